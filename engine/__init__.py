@@ -1,0 +1,1 @@
+"""Reading, fitting, analysis and export. Never imports Qt."""

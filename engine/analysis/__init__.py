@@ -1,0 +1,1 @@
+"""What is learnt from a fitted model: clusters, findings, recognition."""

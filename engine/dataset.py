@@ -1,0 +1,105 @@
+"""What a source yields: samples in their stored type, with their names and classes."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from natsort import natsorted
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def full_scale(dtype: np.dtype[Any]) -> float:
+    """What a stored value is divided by: its integer type's maximum, or 1 for floats."""
+    return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """A category for each sample: its class, its split, its cluster."""
+
+    names: tuple[str, ...]  # in natural order
+    codes: Array  # (N,) int32 index into `names`; -1 for a sample without one
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "Grouping":
+        """Group one text a sample. An empty text is no category."""
+        texts = list(values)
+        names = tuple(natsorted(sorted(set(texts) - {""})))
+        index = {"": -1} | {name: code for code, name in enumerate(names)}
+        return cls(names, np.array([index[text] for text in texts], np.int32))
+
+    @classmethod
+    def empty(cls, count: int) -> "Grouping":
+        return cls((), np.full(count, -1, np.int32))
+
+    def take(self, rows: Array) -> "Grouping":
+        """These samples only. Every name stays, so that a class keeps its colour in a subset."""
+        return Grouping(self.names, self.codes[rows])
+
+    def name_of(self, sample: int) -> str:
+        code = int(self.codes[sample])
+        return self.names[code] if code >= 0 else ""
+
+    def texts(self) -> list[str]:
+        names = (*self.names, "")
+        return [names[code] for code in self.codes.tolist()]
+
+    def counts(self) -> dict[str, int]:
+        """The size of each category that has a sample."""
+        sizes = np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+        return {name: int(size) for name, size in zip(self.names, sizes, strict=True) if size}
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The classes that one label rule gives."""
+
+    rule: str  # never "auto": "folder", "filename", "none", "source" or the path of a labels file
+    description: str  # for the user, such as "Classes from the folder names"
+    classes: Grouping
+    extras: Mapping[str, Grouping] = field(default_factory=dict)  # "split", a labels file's other columns
+    notes: tuple[str, ...] = ()  # such as the number of rows and files without a match
+
+
+class Skipped(NamedTuple):
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Found:
+    """What the source held before it was brought to one size, depth and colour: counts of samples."""
+
+    sizes: Mapping[str, int] = field(default_factory=dict)  # "92x112" -> 400, commonest first
+    depths: Mapping[str, int] = field(default_factory=dict)  # "8-bit" -> 400
+    colored: int = 0  # images whose channels differ
+    resized: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str  # the folder's or file's own name, never a whole path
+    pixels: Array  # (N, H, W), (N, H, W, 3) or a table's (N, D), in the stored type; see `full_scale`
+    files: tuple[str, ...]  # unique; relative to `root` with "/", or NAME#INDEX for a member of one file
+    root: Path | None = None  # the folder that `files` are relative to; None for a bundled example
+    columns: tuple[str, ...] = ()  # a table's feature names
+    labels: Labels | None = None  # classes that the source itself carries: IDX labels, a table's column
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences that tell the user what was resized or left out
+    found: Found = field(default_factory=Found)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[1:]
+
+    @property
+    def is_table(self) -> bool:
+        return self.pixels.ndim == 2
+
+
+Preview = Callable[[Dataset], None]
+"""Called now and then during a long read with the samples read so far."""

@@ -1,0 +1,1 @@
+"""Everything that leaves the program: figures, tables, reports, saved analyses."""

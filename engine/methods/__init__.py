@@ -1,0 +1,1 @@
+"""PCA and its two-dimensional variants."""

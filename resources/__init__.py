@@ -1,0 +1,1 @@
+"""Icons and bundled examples, read through importlib.resources."""
