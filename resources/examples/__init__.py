@@ -1,0 +1,1 @@
+"""The bundled examples and the scripts that make them."""
