@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from engine.errors import InputError
+
 Rank = tuple[int, ...]
 """How many components are kept: `(k,)`, or `(rows, columns)` for (2D)²PCA."""
 
@@ -55,3 +57,33 @@ class Settings:
     linkage: str = "ward"
     distance: str = "euclidean"
     clusters: int | None = None
+
+    def check(self) -> None:
+        """Refuse values and combinations that have no meaning."""
+        choices = {
+            "color": COLORS,
+            "fit": FITS,
+            "method": METHODS,
+            "linkage": LINKAGES,
+            "distance": DISTANCES,
+        }
+        for name, known in choices.items():
+            if getattr(self, name) not in known:
+                raise InputError(
+                    f'There is no {name} "{getattr(self, name)}". Choose one of: {", ".join(known)}.'
+                )
+        if not 0 < self.threshold <= 1:
+            raise InputError("The threshold is a share of the variance: above 0 and at most 1, such as 0.8.")
+        if any(count is not None and count < 1 for count in (*(self.k or ()), self.limit, self.clusters)):
+            raise InputError("k, the limit and the number of clusters are each at least 1.")
+        if self.k and len(self.k) > 1 and self.method != "2d2pca":
+            raise InputError("Only (2D)²PCA takes k as ROWSxCOLUMNS. Give one number.")
+        if self.distance == "columns" and self.method == "pca":
+            raise InputError("The columns distance needs feature matrices. Use it with 2dpca or 2d2pca.")
+        if self.linkage not in linkages_for(self.distance):
+            raise InputError("Ward linkage needs the Euclidean distance. Use complete, average or single.")
+
+
+def linkages_for(distance: str) -> tuple[str, ...]:
+    """The valid linkages, the default first. Ward's update holds only for Euclidean distances."""
+    return LINKAGES if distance == "euclidean" else ("average", "complete", "single", "none")

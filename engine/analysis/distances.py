@@ -1,0 +1,54 @@
+"""Distances between samples' features."""
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.progress import Progress, blocks, silent
+from engine.samples import BLOCK_VALUES
+from engine.storage import allocate
+
+DISTANCE_NAMES = {"euclidean": "Euclidean distance", "columns": "sum of column distances"}
+
+
+class DistancesTo:
+    """Distances from any features to a fixed set (N, ...), with what depends on that set done once."""
+
+    def __init__(self, features: Array, distance: str) -> None:
+        self._columns = features.shape[1] if distance == "columns" else 1
+        self._known = self._split(features)
+        self._squares = np.einsum("cij,cij->ci", self._known, self._known)
+
+    def _split(self, features: Array) -> Array:
+        """(columns, n, values)."""
+        columns = features.reshape(len(features), self._columns, -1).transpose(1, 0, 2)
+        return np.ascontiguousarray(columns, dtype=np.float64)
+
+    def __call__(self, features: Array) -> Array:
+        """(n, N)."""
+        total: Array | None = None
+        for asked, known, squares in zip(self._split(features), self._known, self._squares, strict=True):
+            own = np.einsum("ij,ij->i", asked, asked)[:, None]
+            squared = (-2 * asked) @ known.T
+            squared += squares
+            squared += own
+            # The product form cancels for samples that nearly coincide; those are measured directly.
+            rows, columns = np.nonzero(squared < 1e-6 * own)
+            for part in blocks(len(rows), BLOCK_VALUES // asked.shape[1]):
+                gaps = asked[rows[part]] - known[columns[part]]
+                squared[rows[part], columns[part]] = np.einsum("ij,ij->i", gaps, gaps)
+            np.sqrt(squared, out=squared)
+            total = squared if total is None else np.add(total, squared, out=total)
+        assert total is not None
+        return total
+
+
+def pairwise(features: Array, distance: str, progress: Progress = silent) -> Array:
+    """(N, N), symmetric to the last bit."""
+    count, measure = len(features), DistancesTo(features, distance)
+    matrix = allocate((count, count), np.float64)
+    for part in blocks(count, min(256, BLOCK_VALUES // count), "Measuring distances", progress):
+        matrix[part] = measure(features[part])
+        matrix[part, : part.start] = matrix[: part.start, part].T
+        square = np.triu(matrix[part, part], 1)
+        matrix[part, part] = square + square.T
+    return matrix

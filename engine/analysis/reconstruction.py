@@ -1,0 +1,71 @@
+"""One sample beside what the model makes of it."""
+
+from dataclasses import dataclass
+from math import inf, log10
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.result import Analysis, rank_text
+from engine.settings import Rank
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """Pictures are pixel values in the samples' shape, unclipped, and NaN outside the region."""
+
+    k: Rank
+    original: Array
+    rebuilt: Array
+    rmse: float
+    peak: float  # the largest possible value: 1 for integer pixels, else the set's range
+
+    @property
+    def difference(self) -> Array:
+        difference: Array = self.original - self.rebuilt
+        return difference
+
+    @property
+    def psnr(self) -> float:
+        """In decibels; infinite when only rounding is left."""
+        return 20 * log10(self.peak / self.rmse) if self.rmse > 1e-9 * self.peak else inf
+
+    @property
+    def quality(self) -> str:
+        if self.original.ndim == 1:
+            return f"RMSE {self.rmse:.3g}" if self.psnr < inf else "RMSE 0"
+        return f"RMSE {self.rmse:.4f}, PSNR {self.psnr:.1f} dB" if self.psnr < inf else "RMSE 0, PSNR ∞"
+
+
+def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
+    """At any k up to `limit(analysis)`. Beyond what is made, it may take a pass over all the pixels."""
+    samples, model = analysis.samples, analysis.model
+    original = samples.to_picture(samples.values([sample])[0], sample)
+    rebuilt = samples.to_picture(model.rebuild_sample(samples, sample, k), sample)
+    if analysis.stand_in:  # the original is a thumbnail, but the saved scores know the true error
+        left = max(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
+        rmse = np.sqrt(left / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
+    else:
+        rmse = np.sqrt(np.nanmean(np.square(original - rebuilt)))
+    integers = samples.pixels.dtype.kind in "iu"
+    return Reconstruction(k, original, rebuilt, float(rmse), 1 if integers else peak_of(analysis))
+
+
+def peak_of(analysis: Analysis) -> float:
+    return analysis.contrast.high - analysis.contrast.low
+
+
+def limit(analysis: Analysis) -> Rank:
+    """The highest k at which a sample can be rebuilt without solving again."""
+    return analysis.model.made if analysis.stand_in else analysis.model.computed
+
+
+def strip_ranks(analysis: Analysis, k: Rank) -> list[tuple[Rank, str]]:
+    """k = 1, 3, the current k and all, ascending and without repeats, each with its caption."""
+    most, model = limit(analysis), analysis.model
+    ranks = sorted({*(tuple(min(count, side) for side in most) for count in (1, 3)), k, most})
+    whole = most == model.computed and model.spectrum.complete
+    return [
+        (rank, f"all {rank_text(rank)}" if whole and rank == most else f"k = {rank_text(rank)}")
+        for rank in ranks
+    ]

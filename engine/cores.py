@@ -1,0 +1,52 @@
+"""Block work spread over the cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+_blas_limit = threading.Lock()
+
+
+def worker_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> Any:
+    return ThreadpoolController()
+
+
+@contextmanager
+def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
+    """A `map` that runs on a thread a core, in order, with few results waiting.
+
+    BLAS gets one thread meanwhile, so that conversion and addition run in parallel as well as the
+    products. That limit holds for the whole process, so a second caller gets the plain `map`.
+    """
+    if not worthwhile or not _blas_limit.acquire(blocking=False):
+        yield map
+        return
+    try:
+        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+
+            def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+                waiting: deque[Future[Any]] = deque()
+                for item in items:
+                    waiting.append(pool.submit(function, item))
+                    if len(waiting) > 2 * worker_count():
+                        yield waiting.popleft().result()
+                while waiting:
+                    yield waiting.popleft().result()
+
+            yield each
+    finally:
+        _blas_limit.release()

@@ -1,0 +1,120 @@
+"""Principal component analysis, by the Gram matrix or the covariance, whichever is smaller."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from engine.cores import on_every_core
+from engine.dataset import Array
+from engine.methods.model import Model
+from engine.methods.products import Centred, mean_of
+from engine.methods.solver import signs, solve
+from engine.progress import Progress, blocks, silent
+from engine.samples import BLOCK_VALUES, Samples
+from engine.settings import Rank
+from engine.storage import allocate
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pca(Model):
+    components: Array  # (r, D), unit rows. By the covariance all that were computed, else those made.
+    weights: Array | None  # (m, N) the Gram matrix's eigenvectors, from which components are made
+
+    @property
+    def made(self) -> Rank:
+        return (self.scores.shape[1],)
+
+    @property
+    def axes(self) -> Array:
+        return self.components[: self.made[0]]
+
+    def affordable(self, count: int, budget: int) -> Rank:
+        return (min(len(self.spectrum), budget // (8 * max(count, len(self.mean)))),)
+
+    def make(self, samples: Samples, k: Rank, progress: Progress) -> Self:
+        if self.weights is None:
+            return self._with_scores(samples, k[0], progress)
+        return self._with_components(samples, self.weights[: k[0]], progress)
+
+    def _with_scores(self, samples: Samples, count: int, progress: Progress) -> Self:
+        centred = Centred(samples, self.mean, by_gram=False)
+        scores, energy = allocate((len(samples), count), np.float64), np.empty(len(samples))
+
+        def fill(part: slice) -> None:
+            z = centred.slab(part)
+            scores[part], energy[part] = z @ self.components[:count].T, np.einsum("ij,ij->i", z, z)
+
+        _run(fill, centred, "Computing scores", progress)
+        return replace(self, scores=scores, energy=energy)
+
+    def _with_components(self, samples: Samples, weights: Array, progress: Progress) -> Self:
+        centred = Centred(samples, self.mean, by_gram=True)
+        lengths = np.sqrt(self.spectrum.eigenvalues[: len(weights)] * (len(samples) - 1))
+        components, scaled = allocate((len(weights), samples.size), np.float64), weights / lengths[:, None]
+
+        def fill(part: slice) -> Array:
+            z = centred.slab(part)
+            components[:, part] = scaled @ z.T
+            squares: Array = np.einsum("ji,ji->i", z, z)
+            return squares
+
+        energy = _run(fill, centred, "Making eigenimages", progress)
+        scores = weights.T * lengths
+        for part in blocks(len(weights), max(1, BLOCK_VALUES // samples.size)):
+            sign = signs(components[part])
+            components[part] *= sign[:, None]
+            scores[:, part] *= sign
+        return replace(self, components=components, scores=np.ascontiguousarray(scores), energy=energy)
+
+    def truncate(self, features: Array, k: Rank) -> Array:
+        return features[:, : k[0]]
+
+    def project(self, values: Array, k: Rank) -> Array:
+        scores: Array = (values - self.mean) @ self.components[: k[0]].T
+        return scores
+
+    def rebuild(self, features: Array) -> Array:
+        values: Array = features @ self.components[: features.shape[1]] + self.mean
+        return values
+
+    def rebuild_sample(self, samples: Samples, sample: int, k: Rank) -> Array:
+        if self.weights is None or self.has_made(k):
+            return super().rebuild_sample(samples, sample, k)
+        # A reconstruction is also a mix of the training samples, which needs no eigenimages.
+        mix = self.weights[: k[0], sample] @ self.weights[: k[0]]
+        slabs = Centred(samples, self.mean, by_gram=True).slabs("", silent)
+        rebuilt: Array = self.mean + np.concatenate([z @ mix for z in slabs])
+        return rebuilt
+
+    def storage(self, k: Rank) -> tuple[int, int]:
+        return k[0], (k[0] + 1) * len(self.mean)
+
+
+def _run(fill: Callable[[slice], Array | None], centred: Centred, stage: str, progress: Progress) -> Array:
+    """Call `fill` for each slab, on every core. Returns the sum (order,) of what it returns."""
+    total = np.zeros(centred.order)
+    parts = blocks(centred.depth, max(128, BLOCK_VALUES // 4 // centred.order), stage, progress)
+    with on_every_core(worthwhile=centred.order * centred.depth > 8 * BLOCK_VALUES) as each:
+        for result in each(fill, parts):
+            if result is not None:
+                total += result
+    return total
+
+
+def fit_pca(samples: Samples, threshold: float, count: int, progress: Progress) -> Pca:
+    """At least `count` eigenvalues and enough for the threshold; all of them when that is quick."""
+    centred = Centred(samples, mean_of(samples, progress), by_gram=len(samples) < samples.size)
+    spectrum, vectors = solve(centred, threshold, count, progress)
+    return Pca(
+        method="pca",
+        shape=samples.shape,
+        mean=centred.mean,
+        spectra=(spectrum,),
+        orders=(centred.order,),
+        scores=np.empty((len(samples), 0)),
+        energy=np.empty(0),
+        components=np.empty((0, samples.size)) if centred.by_gram else vectors * signs(vectors)[:, None],
+        weights=vectors if centred.by_gram else None,
+    )

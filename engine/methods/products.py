@@ -1,0 +1,139 @@
+"""The Gram or covariance matrix of the samples, formed in blocks or applied without being formed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.cores import on_every_core, worker_count
+from engine.dataset import Array
+from engine.progress import Progress, blocks
+from engine.samples import ALL, BLOCK_VALUES, Samples
+
+EXACT_DEPTH = 1024
+"""A sum of this many products of 8-bit values less 128 is an integer of at most 2^24: exact in float32."""
+TILE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """The centred samples, laid out as a matrix Z whose Z'Z / (N - 1) is the one to decompose.
+
+    Z is samples by pixels for the covariance and pixels by samples for the Gram matrix.
+    """
+
+    samples: Samples
+    mean: Array  # (D,)
+    by_gram: bool
+
+    @property
+    def order(self) -> int:
+        return len(self.samples) if self.by_gram else self.samples.size
+
+    @property
+    def depth(self) -> int:
+        return self.samples.size if self.by_gram else len(self.samples)
+
+    def slab(self, part: slice) -> Array:
+        """Rows of Z, (len(part), order) float64."""
+        rows, columns = (ALL, part) if self.by_gram else (part, ALL)
+        block = self.samples.values(rows, columns)
+        block -= self.mean[columns]
+        return block.T if self.by_gram else block
+
+    def slabs(self, stage: str, progress: Progress) -> Iterator[Array]:
+        for part in blocks(self.depth, max(256, BLOCK_VALUES // self.order), stage, progress):
+            yield self.slab(part)
+
+    def total_variance(self, progress: Progress) -> float:
+        squares = sum(float(np.einsum("ij,ij->", z, z)) for z in self.slabs("Measuring variance", progress))
+        return squares / (len(self.samples) - 1)
+
+    def apply(self, vectors: Array, progress: Progress) -> Array:
+        """The matrix times each row of `vectors` (b, order), in one pass over the pixels."""
+        result = np.zeros_like(vectors)
+        for z in self.slabs("", progress):
+            result += (vectors @ z.T) @ z
+        return result / (len(self.samples) - 1)
+
+
+def is_eight_bit(samples: Samples) -> bool:
+    return samples.pixels.dtype == np.uint8 and samples.gain is None
+
+
+def mean_of(samples: Samples, progress: Progress) -> Array:
+    """(D,) in prepared values."""
+    stage, total = "Finding the mean", np.zeros(samples.size)
+    if is_eight_bit(samples):
+        # 256 rows of bytes add up within 16 bits, which NumPy sums several times faster than wider types.
+        for part in blocks(len(samples), min(256, 16 * samples.block_rows), stage, progress):
+            total += samples.stored(part).sum(axis=0, dtype=np.uint16)
+        total /= 255 * len(samples)
+        return total if samples.flat_mask is None else total * samples.flat_mask
+    # Summing differences from one sample keeps the digits that a large mean would take.
+    first = samples.values([0])[0]
+    for part in blocks(len(samples), samples.block_rows, stage, progress):
+        total += (samples.values(part) - first).sum(axis=0)
+    mean: Array = first + total / len(samples)
+    return mean
+
+
+def form_matrix(centred: Centred, progress: Progress) -> Array:
+    """Z'Z / (N - 1), (order, order) float64."""
+    stage = "Forming the Gram matrix" if centred.by_gram else "Forming the covariance matrix"
+    if not is_eight_bit(centred.samples):
+        matrix = _products(centred.slab, centred, stage, progress)
+        matrix /= len(centred.samples) - 1
+        return matrix
+
+    samples = centred.samples
+
+    def integers(part: slice) -> Array:
+        rows, columns = (ALL, part) if centred.by_gram else (part, ALL)
+        block: Array = (samples.stored(rows, columns) ^ np.uint8(128)).view(np.int8).astype(np.float32)
+        if samples.flat_mask is not None:
+            block *= samples.flat_mask[columns]
+        return block.T if centred.by_gram else block
+
+    # The sums are exact integers, so centring them afterwards in float64 cancels nothing that matters.
+    matrix, count = _products(integers, centred, stage, progress), len(samples)
+    if centred.by_gram:
+        means = matrix.mean(axis=1)
+        means -= means.mean() / 2
+    else:
+        means = centred.mean * 255 - (128 if samples.flat_mask is None else 128 * samples.flat_mask)
+    for part in blocks(len(matrix), 32):
+        matrix[part] -= means[part, None] + means if centred.by_gram else np.outer(count * means[part], means)
+        matrix[part] *= 1 / (255**2 * (count - 1))
+    return matrix
+
+
+def _products(slab: Callable[[slice], Array], centred: Centred, stage: str, progress: Progress) -> Array:
+    """The sum of Z'Z over slabs. Only the tiles on and above the diagonal are multiplied."""
+    order, parts = centred.order, list(blocks(centred.depth, EXACT_DEPTH))
+    sides = list(blocks(order, -(-order // -(-order // TILE))))
+    tiles = [(rows, columns) for index, rows in enumerate(sides) for columns in sides[index:]]
+    matrix = np.zeros((order, order))
+    # Each core converts a slab, and then each takes whole tiles: no two write to one place, and the
+    # order of the additions, and so the result, does not depend on the number of cores.
+    with on_every_core(worthwhile=order * order * centred.depth > 4e9) as each:
+        if len(tiles) == 1:
+            for done, square in enumerate(each(lambda part: (z := slab(part)).T @ z, parts)):
+                progress(stage, done, len(parts))
+                matrix += square
+            return matrix
+        for batch in blocks(len(parts), max(2, min(worker_count(), 4)), stage, progress):
+            slabs = list(each(slab, parts[batch]))
+
+            def add(tile: tuple[slice, slice], slabs: list[Array] = slabs) -> None:
+                for z in slabs:
+                    matrix[tile] += z[:, tile[0]].T @ z[:, tile[1]]
+
+            for _ in each(add, sorted(tiles, key=lambda tile: tile[0] == tile[1])):
+                progress(stage, batch.start, len(parts))
+    for rows, columns in tiles:
+        if rows != columns:
+            for strip in blocks(rows.stop - rows.start, 64):
+                band = slice(rows.start + strip.start, rows.start + strip.stop)
+                matrix[columns, band] = matrix[band, columns].T
+    return matrix

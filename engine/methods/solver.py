@@ -1,0 +1,104 @@
+"""The eigenpairs of the centred samples. The solver is chosen here, by shape and memory."""
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.errors import InputError
+from engine.memory import available_memory
+from engine.methods.krylov import STAGE, leading_eigenpairs
+from engine.methods.products import Centred, form_matrix, is_eight_bit
+from engine.methods.spectrum import Spectrum
+from engine.progress import Progress
+
+FULL_ORDER = 1500
+"""Up to this order a full decomposition takes a fraction of a second, so every component is computed."""
+FORMED_ORDER = 8192
+"""Above this order, passes over the pixels cost less than forming the matrix."""
+LEADING = 100
+"""The fewest components computed, however low the threshold."""
+
+
+def solve(centred: Centred, threshold: float, count: int, progress: Progress) -> tuple[Spectrum, Array]:
+    """The spectrum and its eigenvectors (m, order): at least `count`, and enough for the threshold."""
+    order, most = centred.order, min(len(centred.samples) - 1, centred.samples.active_size)
+    room = available_memory() // (8 * order)  # in vectors
+    fits_whole = order <= FULL_ORDER or 5 * order < room  # eigh needs about four more matrices
+    needs_most = threshold >= 1 or count > order // 8
+    formed = (order <= FORMED_ORDER and 2 * order < room) or (
+        fits_whole and (needs_most or order <= FULL_ORDER)
+    )
+    matrix = form_matrix(centred, progress) if formed else None
+    total = centred.total_variance(progress) if matrix is None else float(np.trace(matrix))
+
+    def wanted(estimates: Array) -> int:
+        reach = int(np.searchsorted(np.cumsum(estimates), threshold * total)) + 1
+        return min(most, max(count, LEADING, reach))
+
+    def apply(vectors: Array) -> Array:
+        if matrix is None:
+            return centred.apply(vectors, lambda *_: progress(STAGE, 0, 0))
+        product: Array = vectors @ matrix
+        return product
+
+    if order > FULL_ORDER and not (needs_most and fits_whole):
+        # Past half the order, the full decomposition is the quicker way to finish.
+        largest = min(order // 2 if fits_whole else order, room // 4)
+        block = 64 if matrix is None else 16
+        if found := leading_eigenpairs(apply, order, wanted, largest, block, progress):
+            values, vectors = found
+            exhausted = values.sum() >= total * (1 - 1e-13)
+            return Spectrum(values, total, len(values) if exhausted else most), vectors
+        if not fits_whole:
+            raise InputError(
+                "That many components do not fit in memory. "
+                "Lower the threshold or k, or choose a smaller working size."
+            )
+
+    matrix = form_matrix(centred, progress) if matrix is None else matrix
+    progress("Finding the components", 0, 0)
+    values, vectors = decompose(matrix)
+    if is_eight_bit(centred.samples):
+        zero = _rounding(values, centred)
+    else:
+        zero = _refine_smallest(centred, values, vectors, progress)
+    kept = min(most, int(np.sum(values > zero)))
+    return Spectrum(values[:kept], total, kept), vectors[:kept]
+
+
+def decompose(matrix: Array) -> tuple[Array, Array]:
+    """All eigenvalues, descending, and the eigenvectors, one a row."""
+    values, vectors = np.linalg.eigh(matrix)
+    return values[::-1].copy(), np.ascontiguousarray(vectors[:, ::-1].T)
+
+
+def _rounding(values: Array, centred: Centred) -> float:
+    """What rounding leaves of a zero eigenvalue: in the decomposition, and in centring sums of bytes."""
+    uncentred = centred.samples.size / 4 if centred.by_gram else centred.order**0.5
+    return float(values[0] * centred.order + 8 * uncentred) * float(np.finfo(float).eps)
+
+
+def _refine_smallest(centred: Centred, values: Array, vectors: Array, progress: Progress) -> float:
+    """Recompute, in place, the eigenpairs that the largest drowns. Returns what counts as zero.
+
+    A product of the data with itself has half their digits, which loses a table column in metres beside
+    one in millions. Projected on the small eigenvectors alone, the data have all their digits again.
+    """
+    small = values < values[0] * 1e-8
+    if small.sum() <= centred.by_gram:  # centring always leaves the Gram matrix one zero
+        return float(values[0]) * 1e-8
+    part = np.zeros((small.sum(), small.sum()))
+    for z in centred.slabs("Refining the smallest components", progress):
+        projected = z @ vectors[small].T
+        part += projected.T @ projected
+    values[small], rotation = decompose(part / (len(centred.samples) - 1))
+    vectors[small] = rotation @ vectors[small]
+    stored = centred.samples.pixels.dtype
+    precision = float(np.finfo(stored if stored.kind == "f" else float).eps)
+    return max(float(values[0]) * 1e-22, float(values.sum() + centred.mean @ centred.mean) * precision**2)
+
+
+def signs(axes: Array) -> Array:
+    """(m,) ±1, which makes the largest loading of each row positive. The first of equals decides."""
+    size = np.abs(axes)
+    largest = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-12), axis=1)
+    return np.where(axes[np.arange(len(axes)), largest] < 0, -1.0, 1.0)

@@ -1,0 +1,111 @@
+"""2DPCA and (2D)²PCA, which keep each image a matrix. Colour channels share the axes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.errors import InputError
+from engine.methods.model import Model
+from engine.methods.products import mean_of
+from engine.methods.solver import decompose, signs
+from engine.methods.spectrum import Spectrum
+from engine.progress import Progress, blocks
+from engine.samples import Samples
+from engine.settings import METHODS, Rank
+from engine.storage import allocate
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TwoDimensional(Model):
+    """Features are (n, columns, rows, channels): the matrix U'(A - mean)V, one column after another."""
+
+    width_axes: Array  # (m, W) V', unit rows
+    height_axes: Array | None  # (m', H) U', for (2D)²PCA
+
+    @property
+    def made(self) -> Rank:
+        return (self.scores.shape[2], self.scores.shape[1])[-len(self.spectra) :]
+
+    @property
+    def axes(self) -> Array:
+        return self.width_axes
+
+    def affordable(self, count: int, budget: int) -> Rank:
+        share = min(1.0, budget / (8 * count * self.storage(self.computed)[0])) ** (1 / len(self.spectra))
+        return tuple(int(share * side) for side in self.computed)
+
+    def make(self, samples: Samples, k: Rank, progress: Progress) -> Self:
+        shape = self.project(self.mean[None], k).shape[1:]
+        scores, energy = allocate((len(samples), *shape), np.float64), np.empty(len(samples))
+        for part in blocks(len(samples), samples.block_rows, "Computing features", progress):
+            values = samples.values(part)
+            scores[part], energy[part] = self.project(values, k), np.square(values - self.mean).sum(axis=1)
+        return replace(self, scores=scores, energy=energy)
+
+    def truncate(self, features: Array, k: Rank) -> Array:
+        return features[:, : k[-1], : None if self.height_axes is None else k[0]]
+
+    def project(self, values: Array, k: Rank) -> Array:
+        planes = _planes(values - self.mean, self.shape) @ self.width_axes[: k[-1]].T
+        if self.height_axes is not None:
+            planes = self.height_axes[: k[0]] @ planes
+        features: Array = planes.transpose(0, 3, 2, 1)
+        return features
+
+    def rebuild(self, features: Array) -> Array:
+        planes = np.ascontiguousarray(features.transpose(0, 3, 2, 1))
+        if self.height_axes is not None:
+            planes = self.height_axes[: planes.shape[2]].T @ planes
+        planes = planes @ self.width_axes[: planes.shape[3]]
+        values: Array = planes.transpose(0, 2, 3, 1).reshape(len(features), -1) + self.mean
+        return values
+
+    def storage(self, k: Rank) -> tuple[int, int]:
+        height, width = self.shape[:2]
+        channels = len(self.mean) // (height * width)
+        if self.height_axes is None:
+            return height * k[0] * channels, width * k[0] + len(self.mean)
+        return k[0] * k[1] * channels, height * k[0] + width * k[1] + len(self.mean)
+
+
+def _planes(values: Array, shape: tuple[int, ...]) -> Array:
+    """(n, D) as (n, channels, H, W)."""
+    return np.ascontiguousarray(values.reshape(len(values), *shape[:2], -1).transpose(0, 3, 1, 2))
+
+
+def fit_two_dimensional(samples: Samples, both_sides: bool, progress: Progress) -> TwoDimensional:
+    method = "2d2pca" if both_sides else "2dpca"
+    if len(samples.shape) == 1:
+        raise InputError(f"{METHODS[method]} needs images, and this is a table. Use PCA.")
+    mean, (height, width) = mean_of(samples, progress), samples.shape[:2]
+    across, down = np.zeros((width, width)), np.zeros((height, height) if both_sides else 0)
+    for part in blocks(len(samples), samples.block_rows, "Forming the image covariance", progress):
+        planes = _planes(samples.values(part) - mean, samples.shape)
+        lines = planes.reshape(-1, width)
+        across += lines.T @ lines
+        if both_sides:
+            lines = planes.transpose(0, 1, 3, 2).reshape(-1, height)
+            down += lines.T @ lines
+    progress("Finding the axes", 0, 0)
+    sides = [("row axes", down), ("column axes", across)] if both_sides else [("axes", across)]
+    spectra, axes = zip(*(_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True)
+    return TwoDimensional(
+        method=method,
+        shape=samples.shape,
+        mean=mean,
+        spectra=spectra,
+        orders=tuple(len(matrix) for _, matrix in sides),
+        scores=np.empty((len(samples), 0, 0, samples.channels)),
+        energy=np.empty(0),
+        width_axes=axes[-1],
+        height_axes=axes[0] if both_sides else None,
+    )
+
+
+def _axes(matrix: Array, noun: str) -> tuple[Spectrum, Array]:
+    values, vectors = decompose(matrix)
+    kept = int(np.sum(values > values[0] * len(values) * np.finfo(float).eps))
+    axes = vectors[:kept] * signs(vectors[:kept])[:, None]
+    return Spectrum(values[:kept], float(np.trace(matrix)), kept, noun), axes
