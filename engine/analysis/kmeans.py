@@ -20,7 +20,7 @@ def group(features: Array, count: int, seed: int, progress: Progress) -> tuple[A
     centres = training[random.permutation(len(training))[:count]]
     for done in range(ROUNDS):
         progress(STAGE, done, ROUNDS)
-        centres = _regroup(training, centres, lambda *_, done=done: progress(STAGE, done, ROUNDS))[1]  # type: ignore[misc]
+        centres = _regroup(training, centres, lambda *_, done=done: progress(STAGE, done, ROUNDS))[1]
     return _regroup(features, centres, progress)
 
 

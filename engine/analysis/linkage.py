@@ -44,16 +44,11 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
 def _joined(method: str, matrix: Array, sizes: Array, one: int, other: int) -> Array:
     """Lance and Williams' distances from every cluster to the union of two."""
     first, second, a, b = matrix[one], matrix[other], sizes[one], sizes[other]
-    joined: Array
-    if method == "single":
-        joined = np.minimum(first, second)
-    elif method == "complete":
-        joined = np.maximum(first, second)
-    elif method == "average":
-        joined = (a * first + b * second) / (a + b)
-    else:
-        joined = ((a + sizes) * first + (b + sizes) * second - sizes * first[other]) / (a + b + sizes)
-    return joined
+    if method in ("single", "complete"):
+        return np.asarray((np.minimum if method == "single" else np.maximum)(first, second))
+    if method == "average":
+        return np.asarray((a * first + b * second) / (a + b))
+    return np.asarray(((a + sizes) * first + (b + sizes) * second - sizes * first[other]) / (a + b + sizes))
 
 
 def _numbered(merges: Array) -> Array:

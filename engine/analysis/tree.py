@@ -119,7 +119,7 @@ def cut(tree: Tree, count: int) -> Clustering:
 
 
 def adjusted_rand_index(classes: Grouping, clusters: Grouping) -> float | None:
-    """Agreement over the labelled samples: 1 for the same groups, about 0 for chance. None without classes."""
+    """Agreement over the labelled samples: 1 for the same groups, 0 for chance. None without classes."""
     if len(classes.counts()) < 2:
         return None
     known = classes.codes >= 0

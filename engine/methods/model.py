@@ -35,7 +35,7 @@ class Model(ABC):
         return tuple(len(spectrum) for spectrum in self.spectra)
 
     def rank(self, threshold: float, k: Rank | None = None) -> Rank:
-        """k as far as there are components, or else what the threshold gives. One number serves both sides."""
+        """k as far as there are components, or what the threshold gives. One number serves both sides."""
         if k is None:
             return tuple(spectrum.count_for(threshold) for spectrum in self.spectra)
         both = (k[0], k[-1])[-len(self.spectra) :]
