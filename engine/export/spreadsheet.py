@@ -1,0 +1,102 @@
+"""CSV that a spreadsheet reads as it was meant: any script, text as text and numbers as numbers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.export.files import replacing
+from engine.progress import Progress, blocks, silent
+
+MARK = b"\xef\xbb\xbf"
+BLOCK_CELLS = 20_000
+MANY_NUMBERS = 100_000
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
+_NEEDS_CARE = re.compile(r"""[,;"\t\r\n]|\0['=+\-@]""")
+
+Column = Sequence[str] | Array
+"""Texts, numbers (n,) or several columns of numbers (n, c). NaN is an empty cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str  # of its file, without ".csv"
+    header: Sequence[str]
+    columns: Sequence[Column]
+
+
+def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:
+    with replacing(path) as file:
+        file.writelines(encoded(table, progress))
+
+
+def encoded(table: Table, progress: Progress = silent) -> Iterator[bytes]:
+    """The file, a few milliseconds' work at a time. Numbers have ten significant digits."""
+    yield MARK + b",".join(_texts(table.header)) + b"\r\n"
+    count, width = len(table.columns[0]), len(table.header)
+    for part in blocks(count, BLOCK_CELLS // width, f"Writing {table.name}.csv", progress):
+        cells = [
+            _numbers(column[part], column.size) if isinstance(column, np.ndarray) else _texts(column[part])
+            for column in table.columns
+        ]
+        yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
+
+
+def _texts(texts: Sequence[str]) -> list[bytes]:
+    if _NEEDS_CARE.search("\0" + "\0".join(texts)):
+        texts = [_cell(text) for text in texts]
+    return [text.encode("utf-8", "surrogateescape") for text in texts]
+
+
+def _cell(text: str) -> str:
+    text = "'" + text if _FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _numbers(values: Array, whole_size: int) -> list[bytes]:
+    """One text for each row of `values`."""
+    values = values.reshape(len(values), -1)
+    if values.dtype.kind == "f" and whole_size > MANY_NUMBERS and (rows := _scientific(values)):
+        return rows
+    line = b",".join([b"%.10g" if values.dtype.kind == "f" else b"%d"] * values.shape[1])
+    return [(line % tuple(row)).replace(b"nan", b"") for row in values.tolist()]
+
+
+def _scientific(values: Array) -> list[bytes] | None:
+    """As "%.9e" but several times sooner, by looking the digits up. None for values beyond 1e±98."""
+    size = np.abs(values, dtype=float)
+    powers = np.floor(np.log10(np.where(size == 0, 1, size)))
+    if not np.abs(powers).max() < 99:
+        return None
+    leads, fours, exponents, scales = _digit_tables()
+    index = powers.astype(np.intp) + 99
+    digits = (size * scales[index] + 0.5).astype(np.int64)
+    carried = digits >= 10**10
+    digits[carried], index[carried] = 10**9, index[carried] + 1
+    upper = digits // 10_000
+    lead = upper // 10_000
+    text = np.empty(values.shape, [("lead", "u4"), ("a", "u4"), ("b", "u4"), ("power", "u4"), ("end", "S1")])
+    text["lead"] = leads[lead + 100 * (values < 0)]
+    text["a"], text["b"] = fours[upper - lead * 10_000], fours[digits - upper * 10_000]
+    text["power"], text["end"] = exponents[index], b","
+    text["end"][:, -1] = b"\n"
+    return text.tobytes().replace(b" ", b"").splitlines()
+
+
+@cache
+def _digit_tables() -> tuple[Array, Array, Array, Array]:
+    def words(texts: list[str]) -> Array:
+        return np.frombuffer("".join(texts).encode(), np.uint32)
+
+    return (
+        words([f"{sign}{number // 10}.{number % 10}" for sign in " -" for number in range(100)]),
+        words([f"{number:04}" for number in range(10_000)]),
+        words([f"e{power:+03}" for power in range(-99, 100)]),
+        10.0 ** (9 - np.arange(-99, 100)),
+    )
