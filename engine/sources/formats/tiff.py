@@ -1,0 +1,173 @@
+"""TIFF through tifffile, which gives the stored values; what they mean is applied here."""
+
+import logging
+import struct
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from engine.dataset import Array
+from engine.sources.formats.page import (
+    CONVERTED,
+    Page,
+    Unusable,
+    cmyk_to_rgb,
+    depth_name,
+    stretch,
+    turned,
+    upright,
+    upright_size,
+)
+
+# Damage is reported through `Unusable`; without a handler tifffile also writes to standard error.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_CHANNELS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.CIELAB: 3,
+    PHOTOMETRIC.ICCLAB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
+_JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def tiff(path: str, head: bytes) -> Iterator[Page]:
+    with tifffile.TiffFile(path) as file:
+        stored = [page.aspage() for page in file.pages]
+        pages = [page for page in stored if not page.is_reduced and not page.is_mask]
+        if stored and (stored[0].is_dng or head[8:10] == b"CR" or (stored[0].subifds and not pages)):
+            raise Unusable("a camera's raw file; export it as TIFF or JPEG")
+        pages = pages or stored[:1]
+        planes = (file.imagej_metadata or {}).get("images", 1)
+        if len(pages) == 1 and planes > 1 and pages[0].is_contiguous and pages[0].samplesperpixel == 1:
+            # ImageJ writes a large stack as one page with the other planes' pixels after it.
+            for plane in range(planes):
+                yield _describe(pages[0], plane, planes)
+            return
+        count = sum(page.imagedepth for page in pages)
+        for page in pages:
+            for plane in range(page.imagedepth):
+                yield _describe(page, plane, count)
+        if not pages or _promises_more(file):
+            raise Unusable("the file is cut short" + (f" after page {count}" if pages else ""))
+
+
+def _promises_more(file: tifffile.TiffFile) -> bool:
+    """Whether the last page that could be read points to another."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    link = file.filehandle.read(file.tiff.offsetsize)
+    return len(link) == file.tiff.offsetsize and (
+        struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
+    )
+
+
+def _describe(page: Any, plane: int, count: int) -> Page:
+    turn = int(page.tags.valueof("Orientation", 1))
+    converted = page.photometric in (*_LAB, PHOTOMETRIC.SEPARATED)
+    return Page(
+        upright_size(page.imagewidth, page.imagelength, turn),
+        depth_name(np.dtype(page.dtype), int(np.max(page.bitspersample))),
+        partial(_load, page, plane, turn),
+        count,
+        turned(turn) + ((CONVERTED,) if converted else ()),
+        EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
+    )
+
+
+def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
+    channels = _CHANNELS.get(page.photometric)
+    if channels is None or page.dtype is None or page.dtype.kind not in "buif":
+        raise Unusable("a kind of TIFF that holds neither grey nor colour values")
+    if not channels <= page.samplesperpixel <= channels + 1 and channels < 3:
+        raise Unusable(f"it has {page.samplesperpixel} channels; save it as grey, RGB or a page a channel")
+    ends = (start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(ends) > page.parent.filehandle.size:
+        raise Unusable("the file is cut short")
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS:
+        return _through_libtiff(page)
+
+    values = _stored(page, plane)
+    extras = list(page.extrasamples) or [EXTRASAMPLE.UNASSALPHA] * (values.shape[2] - channels)
+    alphas = [channels + at for at, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED]
+    color = _color(page, values[..., :channels])
+    if alphas:
+        alpha = _spread(page, values[..., alphas[:1]])
+        if alpha.dtype != color.dtype:
+            alpha = np.rint(alpha * (np.iinfo(color.dtype).max / np.iinfo(alpha.dtype).max))
+        color = np.concatenate([color, alpha.astype(color.dtype)], axis=2)
+    return upright(color, turn)
+
+
+def _stored(page: Any, plane: int) -> Array:
+    """(H, W, samples) in native byte order."""
+    if plane < page.imagedepth:
+        values = page.asarray().reshape(page.shaped)[:, plane]
+    else:
+        handle = page.parent.filehandle
+        handle.seek(page.dataoffsets[0] + plane * page.nbytes)
+        values = handle.read_array(page.parent.byteorder + page.dtype.char, page.size)
+        values = values.reshape(page.shaped)[:, 0]
+    samples: Array = np.moveaxis(values, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    return samples
+
+
+def _spread(page: Any, values: Array) -> Array:
+    """Values of 1, 4 or 12 bits over the whole range of their type."""
+    if values.dtype.kind in "bu" and isinstance(page.bitspersample, int):
+        return stretch(values, (1 << page.bitspersample) - 1)
+    return values
+
+
+def _color(page: Any, values: Array) -> Array:
+    """(H, W, 1) grey or (H, W, 3) RGB."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        palette = page.colormap.T
+        # Writers widen an 8-bit palette by 256 or 257, or not at all.
+        high, low = np.divmod(palette, 256)
+        if not high.any() or not low.any() or (high == low).all():
+            palette = (high if high.any() else low).astype(np.uint8)
+        expanded: Array = palette[values[..., 0].astype(np.uint16)]
+        return expanded
+    if page.photometric in _LAB:
+        return _lab_to_rgb(values, signed=page.photometric == PHOTOMETRIC.CIELAB)
+    values = _spread(page, values)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        return 1 - values if values.dtype.kind == "f" else ~values
+    return cmyk_to_rgb(values, page.iccprofile) if page.photometric == PHOTOMETRIC.SEPARATED else values
+
+
+def _lab_to_rgb(values: Array, signed: bool) -> Array:
+    import imagecodecs
+    from PIL import ImageCms
+
+    lab = np.ascontiguousarray(values).view(f"u{values.itemsize}")
+    if signed:  # Little CMS counts a and b from the middle of the range
+        half = 1 << (8 * values.itemsize - 1)
+        lab = lab ^ np.array([0, half, half], lab.dtype)
+    return imagecodecs.cms_transform(
+        lab,
+        ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes(),
+        imagecodecs.cms_profile("srgb"),
+        colorspace="lab",
+        outcolorspace="rgb",
+        outdtype=lab.dtype,
+    )
+
+
+def _through_libtiff(page: Any) -> Array:
+    """Upright RGB for YCbCr, whose subsampled chroma tifffile does not read."""
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    with open(page.parent.filehandle.path, "rb") as file, TiffImageFile(file) as image:  # noqa: PTH123
+        image.seek(page.index)
+        image.use_load_libtiff = True
+        return np.asarray(image.convert("RGB"))

@@ -1,0 +1,76 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset(
+    {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"}
+    | {"inf", "-inf", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+)
+_SPACES = " \u00a0\u202f\u2009'’"
+_EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:(?:[{0}][0-9]{{2,3}})*[{0}][0-9]{{3}})"
+_FORMS = {
+    mark: re.compile(
+        rf"(?:(?:[0-9]+|{_GROUPED.format(other + _SPACES)})(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
+    )
+    for mark, other in (".,", ",.")
+}
+_WITHOUT_GROUPING = {
+    ".": str.maketrans("", "", "," + _SPACES),
+    ",": str.maketrans(",", ".", "." + _SPACES),
+}
+_PLAIN = str.maketrans("−–０１２３４５６７８９．－", "--0123456789.-", "$€£¥")
+
+
+class Ambiguous(ValueError):
+    """`1,234`, where nothing says whether the comma marks decimals or thousands."""
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The cell's value for each decimal mark under which it is a finite number."""
+    text = cell.translate(_PLAIN).strip().removeprefix("'")
+    if len(text) > 400:
+        return {}
+    sign = 1
+    if text[:1] == "(" and text[-1:] == ")":  # an accountant's negative
+        text, sign = text[1:-1].strip(), -1
+    elif text[:1] in ("+", "-"):
+        text, sign = text[1:].lstrip(), -1 if text[0] == "-" else 1
+    elif text[-1:] == "-":
+        text, sign = text[:-1], -1
+    parts = 100 if text[-1:] == "%" else 1
+    text = text.removesuffix("%").rstrip()
+    values = {
+        mark: sign * float(text.translate(_WITHOUT_GROUPING[mark])) / parts
+        for mark, form in _FORMS.items()
+        if form.fullmatch(text)
+    }
+    return {mark: value for mark, value in values.items() if math.isfinite(value)}
+
+
+def is_number(cell: str) -> bool:
+    return (cell.isdigit() and cell.isascii()) or bool(readings(cell))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that these cells prove to be in use: `1,5` does, and `1,500` does not."""
+    proofs = (readings(cell) for cell in cells if "," in cell or "." in cell)
+    return {mark for values in proofs if len(values) == 1 for mark in values}
+
+
+def value_of(cell: str, mark: str) -> float:
+    """`mark` settles only a cell that reads both ways, and is "" when unknown. Raises `ValueError`."""
+    values = readings(cell)
+    if not values:
+        raise ValueError(cell)
+    if len(set(values.values())) == 1:
+        return next(iter(values.values()))
+    if not mark and "," in cell:
+        raise Ambiguous(cell)
+    return values[mark or "."]

@@ -1,0 +1,172 @@
+"""Tell what a source is, and hand it to its reader. A reader is imported when it is needed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.dataset import Dataset, Preview, Skipped
+from engine.errors import InputError
+from engine.progress import Progress, blocks, silent
+from engine.settings import Settings
+from engine.sources import formats
+from engine.sources.clutter import named_as_picture
+from engine.sources.examples import PREFIX, read_example
+from engine.sources.names import counted, printable, quoted
+from engine.storage import allocate
+
+IDX_FOLDER_FILES = 64  # a folder with more files is one of images
+
+# Files that people try to open, by their first bytes.
+_NOT_SOURCES = {
+    b"PK\3\4": "is a ZIP archive, a workbook or an .npz. Unpack it, or save the data as CSV or .npy",
+    b"\xd0\xcf\x11\xe0": "is an Office document. Save the table as CSV",
+    b"\x1f\x8b": "is compressed, and not an IDX file. Unpack it first",
+    b"%PDF": "is a PDF document. Export its pictures as PNG",
+    **{
+        bytes([0x80, protocol]): "is a pickle, which could run code. Save the array with numpy.save"
+        for protocol in (2, 3, 4, 5)
+    },
+}
+
+
+def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
+    """The samples of `settings.source`, at its `size`, `color`, `fit` and `background`. At least two."""
+    dataset = _read(settings, progress, preview)
+    _require(dataset, settings.source, 2)
+    return dataset
+
+
+def read_like(
+    source: str,
+    shape: tuple[int, ...],
+    columns: tuple[str, ...],
+    settings: Settings,
+    progress: Progress = silent,
+) -> Dataset:
+    """New samples for a basis of this working `shape`, or of a table's `columns`. At least one."""
+    settings = replace(settings, source=source)
+    if len(shape) > 1:
+        settings = replace(
+            settings, size=f"{shape[1]}x{shape[0]}", color="rgb" if len(shape) == 3 else "gray"
+        )
+    dataset = _read(settings, progress, None)
+    _require(dataset, source, 1)
+    if dataset.is_table != (len(shape) == 1):
+        given, wanted = ("is a table", "images") if dataset.is_table else ("holds images", "a table")
+        raise InputError(f"{printable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}.")
+    return _with_columns(dataset, columns, shape[0], progress) if dataset.is_table else dataset
+
+
+def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+    source = settings.source
+    if source.startswith(PREFIX):
+        return read_example(source.removeprefix(PREFIX), settings, progress)
+    shown = printable(source)
+    try:
+        path = Path(source).expanduser()
+        if not source or not path.exists():
+            raise InputError(f"{shown or 'The source'} does not exist. Check the path.")
+        if path.is_dir():
+            return _read_folder(path.resolve(), settings, progress, preview)
+        if not path.is_file():
+            raise InputError(f"{shown} is neither a folder nor an ordinary file. Save the data to a file.")
+        # A link keeps its own name, and the labels file beside it.
+        return _read_file(path.parent.resolve() / path.name, settings, progress, preview)
+    except OSError as error:
+        raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error
+    except MemoryError:
+        raise InputError(
+            f"{shown} does not fit in memory. Choose a smaller working size (--size) or fewer samples."
+        ) from None
+
+
+def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+    from engine.sources.images import read_images
+    from engine.sources.scan import scan
+
+    files, skipped = scan(root, progress)
+    unnamed = [file for file in files if not named_as_picture(file)] if len(files) <= IDX_FOLDER_FILES else []
+    # Beside IDX files, one picture is a preview; more are the data.
+    if unnamed and len(files) - len(unnamed) < 2:
+        from engine.sources.idx import read_idx_folder, recognise
+
+        found = [idx for file in unnamed if (idx := recognise(root, file))]
+        if not all(idx.is_labels for idx in found):
+            dataset = read_idx_folder(root, found, settings, progress, preview)
+            skipped += [
+                Skipped(printable(file), "not part of the IDX set") for file in files if file not in unnamed
+            ]
+            return replace(dataset, skipped=(*skipped, *dataset.skipped))
+    return read_images(printable(root.name), root, files, skipped, settings, progress, preview)
+
+
+def _read_file(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+    head = formats.read_head(str(path))
+    name = printable(path.name)
+    if not formats.is_image(head):
+        from engine.sources import idx, npy
+
+        if head.startswith(npy.SIGNATURE):
+            return npy.read_npy(path, settings, progress, preview)
+        if file := idx.recognise(path.parent, path.name):
+            return idx.read_idx_file(file, settings, progress, preview)
+        for signature, fault in _NOT_SOURCES.items():
+            if head.startswith(signature):
+                raise InputError(f"{name} {fault}.")
+        if not named_as_picture(name):
+            if b"\0\0\0\0" in head:  # no text has these, in any encoding
+                raise InputError(
+                    f"{name} is in no format that EigenLens reads. "
+                    "Open a folder of images, an image stack, an IDX file, a CSV table or a .npy array."
+                )
+            from engine.sources.table import read_table
+
+            return read_table(path, settings, progress, preview)
+    from engine.sources.images import read_images
+
+    return read_images(name, path.parent, [path.name], [], settings, progress, preview)
+
+
+def _require(dataset: Dataset, source: str, least: int) -> None:
+    if len(dataset.files) >= least:
+        return
+    noun = "row" if dataset.is_table else "image"
+    has = f"only one {noun}" if dataset.files else f"no {noun}s"
+    needed = "At least two are needed" if least == 2 else "At least one is needed"
+    message = f"{printable(source)} has {has}. {needed}"
+    if dataset.skipped:
+        file, reason = dataset.skipped[0]
+        message += f".\nSkipped {counted(len(dataset.skipped), 'file')}, such as {quoted(file)}: {reason}"
+    elif not dataset.files and Path(source).is_dir():
+        message += f" ({formats.NAMES}); a table is opened as a file"
+    elif Path(source).is_file() and not dataset.is_table:
+        message += ": open a folder of them"
+    raise InputError(message + ".")
+
+
+def _with_columns(dataset: Dataset, columns: tuple[str, ...], count: int, progress: Progress) -> Dataset:
+    from engine.sources.arrays import default_columns
+    from engine.sources.columns import listed
+
+    def nameless(names: tuple[str, ...]) -> bool:
+        return set(names) <= set(default_columns(2 * len(names) + 50))
+
+    if nameless(columns) or nameless(dataset.columns):
+        if len(dataset.columns) != count:
+            raise InputError(
+                f"{dataset.name} has {counted(len(dataset.columns), 'column')} of numbers, but the analysis "
+                f"has {count:,}. Give it the same columns."
+            )
+        return replace(dataset, columns=columns or dataset.columns)
+    index = {name.casefold(): at for at, name in enumerate(dataset.columns)}
+    index |= {name: at for at, name in enumerate(dataset.columns)}
+    if missing := [name for name in columns if name not in index and name.casefold() not in index]:
+        raise InputError(f"{dataset.name} has no numbers under {listed(missing)}. Give it the same columns.")
+    order = np.array([index[name if name in index else name.casefold()] for name in columns])
+    values = allocate((len(dataset.files), len(order)), np.float64)
+    for rows in blocks(len(values), (1 << 20) // len(order), "Reading the table", progress):
+        values[rows] = dataset.pixels[rows][:, order]
+    spare = sorted(set(range(len(dataset.columns))) - set(order.tolist()))
+    notes = [f"Not in the analysis: {listed([dataset.columns[at] for at in spare])}."] if spare else []
+    return replace(dataset, pixels=values, columns=columns, notes=(*dataset.notes, *notes))

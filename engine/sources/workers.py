@@ -1,0 +1,184 @@
+"""Decode on every core, and hand the batches back in order.
+
+Decoders release the GIL, so threads do for ordinary images. On tiny files the time goes to Python itself,
+and all threads but one then pass their files to a process. That is a plain `python -c`: a fork is unsafe
+under Qt, and multiprocessing's spawn would run a user's script again.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any
+
+from engine.sources.conform import Target
+from engine.sources.decode import decode
+from engine.sources.samples import Batch
+
+TINY_PIXELS = 80 * 80  # below this, a second thread only fights for the GIL
+FILES_PER_PROCESS = 8_000  # tiny files that repay a process's start
+PATIENCE = 0.02  # seconds between looks at the cancel flag
+
+_Decode = Callable[[Sequence[str]], Iterator[Batch]]
+_Outbox = queue.Queue[Batch | BaseException | None]
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def decode_all(root: str, names: Sequence[str], target: Target, pixels: int) -> Generator[Batch, None, None]:
+    """Batches for files of about `pixels` pixels each; an empty one now and then while none is ready.
+
+    Closing the generator ends the threads and processes.
+    """
+    cores = core_count()
+    tiny = pixels < TINY_PIXELS
+    length = max(1, min(500, 1_000_000 // pixels, len(names) // (4 * cores)))
+    runs = [names[start : start + length] for start in range(0, len(names), length)]
+    crew = _Crew(root, target, runs, ahead=4 * cores)
+    try:
+        for _ in range(1 if tiny else min(cores, len(runs))):
+            crew.start(crew.work_here)
+        for _ in range(min(cores - 1, len(names) // FILES_PER_PROCESS) if tiny else 0):
+            crew.start_process()
+        yield from crew.results()
+    finally:
+        crew.dismiss()
+
+
+class _Crew:
+    def __init__(self, root: str, target: Target, runs: list[Sequence[str]], ahead: int) -> None:
+        self.root, self.target = root, target
+        self.jobs = iter(runs)
+        self.count = len(runs)
+        self.claiming = threading.Lock()
+        # One outbox for each run that has been begun, in order. Both kinds of queue are bounded, so
+        # memory stays small however far the workers could run ahead of a slow file.
+        self.outboxes: queue.Queue[_Outbox] = queue.Queue(ahead)
+        self.stop = threading.Event()
+        self.threads: list[threading.Thread] = []
+        self.processes: list[subprocess.Popen[bytes]] = []
+
+    def start(self, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, name="eigenlens-decode")
+        thread.start()
+        self.threads.append(thread)
+
+    def start_process(self) -> None:
+        # The worker imports what this process does, and nothing from the current folder.
+        code = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+        try:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", code, *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError:
+            return  # the other workers take its share
+        self.processes.append(process)
+        self.start(lambda: self._work_through(process))
+
+    def work_here(self) -> None:
+        self._work(self._decode_here)
+
+    def _decode_here(self, names: Sequence[str]) -> Iterator[Batch]:
+        return decode(self.root, names, self.target, self.stop)
+
+    def _work_through(self, process: subprocess.Popen[bytes]) -> None:
+        orders, answers = process.stdin, process.stdout
+        assert orders
+        assert answers
+
+        def decode_there(names: Sequence[str]) -> Iterator[Batch]:
+            received = 0
+            try:
+                pickle.dump((self.root, names, self.target), orders)
+                orders.flush()
+                while (batch := pickle.load(answers)) is not None:
+                    received += 1
+                    yield batch
+            except (OSError, EOFError, pickle.UnpicklingError):
+                # The process was killed. The same files give the same batches, so go on from there.
+                for index, batch in enumerate(self._decode_here(names)):
+                    if index >= received:
+                        yield batch
+
+        with contextlib.suppress(OSError), orders, answers:
+            if answers.read(1):  # it has started; until then it would only hold the others up
+                self._work(decode_there)
+
+    def _work(self, decode_run: _Decode) -> None:
+        while not self.stop.is_set():
+            outbox: _Outbox = queue.Queue(4)
+            with self.claiming:
+                names = next(self.jobs, None)
+                if names is None:
+                    return
+                self._put(self.outboxes, outbox)
+            try:
+                for batch in decode_run(names):
+                    self._put(outbox, batch)
+                self._put(outbox, None)
+            except BaseException as error:  # raised again by the reader
+                self._put(outbox, error)
+
+    def _put(self, box: queue.Queue[Any], item: object) -> None:
+        while not self.stop.is_set():
+            with contextlib.suppress(queue.Full):
+                return box.put(item, timeout=PATIENCE)
+        return None
+
+    def results(self) -> Iterator[Batch]:
+        for _ in range(self.count):
+            outbox = self.outboxes.get()
+            while True:
+                try:
+                    item = outbox.get(timeout=PATIENCE)
+                except queue.Empty:
+                    item = Batch()
+                if item is None:
+                    break
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+
+    def dismiss(self) -> None:
+        self.stop.set()
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        # A thread inside one huge image cannot be interrupted. It ends by itself; Cancel does not wait.
+        deadline = time.monotonic() + 5 * PATIENCE
+        for thread in self.threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def serve() -> None:
+    """A worker process: decode each run that comes on standard input, and end when that closes."""
+    orders: queue.SimpleQueue[tuple[str, Sequence[str], Target]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        # The pipe closes however the parent ends, also in the middle of a run.
+        try:
+            while True:
+                orders.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    answers = sys.stdout.buffer
+    answers.write(b"!")
+    while True:
+        answers.flush()
+        for batch in decode(*orders.get(), threading.Event()):
+            pickle.dump(batch, answers, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(None, answers)
