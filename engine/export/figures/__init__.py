@@ -1,0 +1,63 @@
+"""Figures for a paper. `describe` says what one shows, and only `render` imports matplotlib."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+from engine.display.view import View
+from engine.errors import InputError
+from engine.export.figures import pictures, plots, table, tree
+from engine.export.figures.drawing import Drawing
+from engine.export.figures.options import FigureOptions
+from engine.export.figures.titles import TITLES
+from engine.progress import Progress, silent
+from engine.result import Analysis
+
+__all__ = ["TITLES", "Drawing", "FigureOptions", "available", "describe", "render"]
+
+STAGE = "Drawing figures"
+_Describe = Callable[[Analysis, View], Drawing]
+_FIGURES: dict[str, _Describe] = {
+    "images": pictures.images,
+    "eigenimages": pictures.eigenimages,
+    "ccr": plots.ccr,
+    "scatter": plots.scatter,
+    "dendrogram": tree.dendrogram,
+    "reconstruction": pictures.reconstruction,
+    "histogram": plots.histogram,
+    "scree": plots.scree,
+    "distances": tree.distances,
+}
+_FOR_TABLES = _FIGURES | {
+    "images": table.rows,
+    "eigenimages": table.loadings,
+    "reconstruction": table.reconstruction,
+    "axes": table.axes,
+}
+
+
+def available(analysis: Analysis) -> list[str]:
+    names = _FOR_TABLES if analysis.is_table else _FIGURES
+    return [name for name in names if name != "dendrogram" or analysis.clustering]
+
+
+def describe(name: str, analysis: Analysis, view: View) -> Drawing:
+    """Any thread may call."""
+    if name not in (names := available(analysis)):
+        raise InputError(f'This analysis has no figure "{name}". It has: {", ".join(names)}.')
+    return (_FOR_TABLES if analysis.is_table else _FIGURES)[name](analysis, view)
+
+
+def render(
+    drawings: Iterable[Drawing], options: FigureOptions, progress: Progress = silent, apart: bool = False
+) -> Iterator[bytes]:
+    """Each drawing's file, in order.
+
+    matplotlib holds the GIL and keeps its style in globals, so a program with other threads passes `apart`
+    to draw in a child process. That ends with the iterator, also when `progress` cancels.
+    """
+    from engine.export.figures.studio import studio
+
+    drawings = list(drawings)
+    with studio(apart and bool(drawings)) as draw:
+        for done, drawing in enumerate(drawings):
+            yield draw(drawing, options, partial(progress, STAGE, done, len(drawings)))

@@ -1,0 +1,1 @@
+"""Draws a `Drawing` with matplotlib, which nothing else imports."""

@@ -1,0 +1,151 @@
+"""What goes inside a plot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.transforms import IdentityTransform
+
+from engine.display.palette import SYMBOLS
+from engine.export.figures.drawing import (
+    INK,
+    Arrow,
+    Bars,
+    Branches,
+    Counts,
+    Label,
+    Layer,
+    Line,
+    Marks,
+    Points,
+    Raster,
+    Rule,
+    Steps,
+    Thumbnails,
+)
+from engine.export.painting.canvas import SMALL, Box, Canvas
+from engine.export.painting.legend import mark_style, symbol_path
+from engine.export.painting.lettering import fitted, width_of
+
+MOST_VECTORS = 5_000
+"""More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
+ROUNDS = 12
+
+
+def paint_layers(canvas: Canvas, axes: Axes, layers: Sequence[Layer], cell: Box) -> None:
+    """The layers that are measured in the axes' units."""
+    scale = canvas.scale
+    for layer in layers:
+        match layer:
+            case Points():
+                _points(axes, layer, scale)
+            case Marks():
+                crowd = float(np.clip((100 / max(1, len(layer.x))) ** 0.25, 0.25, 1))
+                style = mark_style(layer.shape, layer.color, scale * crowd)
+                axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MOST_VECTORS, **style)
+            case Line():
+                axes.plot(layer.x, layer.y, color=layer.color, marker="o" if layer.dots else "", ms=3 * scale)
+            case Branches():
+                width = scale * float(np.clip(14 / max(1, len(layer.codes)) ** 0.5, 0.35, 1.2))
+                colors = to_rgba_array(layer.colors)[layer.codes]
+                axes.add_collection(
+                    LineCollection(list(layer.corners), colors=colors, lw=width, capstyle="projecting")
+                )
+                axes.autoscale_view()
+            case Steps(bottom=None):
+                axes.stairs(layer.top, layer.edges, fill=True, color=layer.color, alpha=0.22, lw=0)
+                axes.stairs(layer.top, layer.edges, color=layer.color, lw=1.1 * scale, zorder=2)
+            case Steps():
+                axes.stairs(layer.top, layer.edges, baseline=layer.bottom, fill=True, color=layer.color, lw=0)
+            case Bars():
+                seen = layer.heights != 0
+                bottom = None if layer.bottom is None else layer.bottom[seen]
+                axes.bar(layer.x[seen], layer.heights[seen], 0.75, bottom, color=layer.color, lw=0)
+            case Rule():
+                rule = axes.axvline if layer.vertical else axes.axhline
+                rule(layer.value, color=layer.color, lw=0.7 * scale, ls=(0, (5, 3)), zorder=1.5)
+            case Arrow():
+                look = {"arrowstyle": "-|>", "color": INK, "lw": 1.3 * scale, "shrinkA": 0, "shrinkB": 0}
+                axes.annotate("", layer.end, layer.start, arrowprops=look, zorder=5).set_in_layout(False)
+                axes.update_datalim(
+                    np.add(layer.start, np.outer([0, 1.15], np.subtract(layer.end, layer.start)))
+                )
+                axes.autoscale_view()
+            case Raster():
+                image = canvas.image(axes, layer.picture, (*layer.x, *layer.y), cell, axes.transData)
+                axes.add_image(image).set_in_layout(False)
+
+
+def _points(axes: Axes, points: Points, scale: float) -> None:
+    count = len(points.x)
+    width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
+    colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
+    symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS), np.c_[points.x, points.y]
+    # The classes take turns, so that the last does not bury the others.
+    random = np.random.default_rng(0)
+    for part in np.array_split(random.permutation(count), min(ROUNDS, 1 + count // 100)):
+        for symbol in random.permutation(np.unique(symbols[part])):
+            own = part[symbols[part] == symbol]
+            collection = PathCollection(
+                [symbol_path(symbol)],
+                sizes=[width**2],
+                offsets=places[own],
+                offset_transform=axes.transData,
+                transform=IdentityTransform(),
+                facecolors=colors[points.codes[own]],
+                linewidths=0,
+                rasterized=count > MOST_VECTORS,
+                zorder=2,
+            )
+            axes.add_collection(collection, autolim=False)
+    axes.update_datalim(places)
+    axes.autoscale_view()
+
+
+def place_layers(canvas: Canvas, axes: Axes, layers: Sequence[Layer], box: Box) -> None:
+    """The layers that are measured in points, once the plot has its place."""
+    for layer in layers:
+        match layer:
+            case Label():
+                _label(canvas, axes, layer, box)
+            case Thumbnails():
+                _thumbnails(canvas, axes, layer)
+            case Counts():
+                _counts(canvas, axes, layer, box)
+
+
+def _label(canvas: Canvas, axes: Axes, label: Label, box: Box) -> None:
+    size = (SMALL + 0.5) * canvas.scale
+    text = fitted(label.text, size, box.width - size)
+    width, (dx, dy) = width_of(text, size), np.multiply(label.offset, canvas.scale)
+    x, y = (axes.transData - canvas.points).transform((label.x, label.y))
+    left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
+    bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
+    backing = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 0.8 * canvas.scale}
+    canvas.text(left, bottom + 0.2 * size, text, size, color=label.color, bbox=backing)
+
+
+def _thumbnails(canvas: Canvas, axes: Axes, layer: Thumbnails) -> None:
+    to_points = axes.transData - canvas.points
+    room = 0.94 * np.abs(to_points.transform(layer.cell) - to_points.transform((0, 0)))
+    places = to_points.transform(np.c_[layer.x, layer.y])
+    for (x, y), picture, color in zip(places, layer.pictures, layer.colors, strict=True):
+        sides = np.array(picture.shape[1::-1])
+        width, height = sides * (room / sides).min()
+        box = Box(x - width / 2, y - height / (1 if layer.hanging else 2), width, height)
+        canvas.picture(picture, box)
+        if color:
+            canvas.rectangle(box, fill=False, ec=color, lw=min(canvas.scale, width / 16))
+
+
+def _counts(canvas: Canvas, axes: Axes, counts: Counts, box: Box) -> None:
+    room = box.width / counts.values.shape[1]
+    size = min((SMALL + 0.5) * canvas.scale, 0.75 * room, 0.85 * room / width_of(str(counts.values.max()), 1))
+    if size >= 3 * canvas.scale:
+        for row, column in np.argwhere(counts.values).tolist():
+            color, text = "white" if counts.dark[row, column] else INK, str(counts.values[row, column])
+            axes.text(
+                column + 0.5, row + 0.5, text, size=size, color=color, ha="center", va="center_baseline"
+            )
