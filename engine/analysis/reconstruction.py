@@ -1,12 +1,13 @@
 """One sample beside what the model makes of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log10
 
 import numpy as np
 
 from engine.dataset import Array
 from engine.result import Analysis, rank_text
+from engine.samples import Samples
 from engine.settings import Rank
 
 
@@ -40,13 +41,20 @@ class Reconstruction:
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     """At any k up to `limit(analysis)`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
+    result = beside(analysis, samples, sample, model.rebuild_sample(samples, sample, k), k)
+    if not analysis.stand_in:
+        return result
+    # The original is a thumbnail, but the saved scores know the true error.
+    left = max(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
+    rmse = np.sqrt(left / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
+    return replace(result, rmse=float(rmse))
+
+
+def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank) -> Reconstruction:
+    """One of `samples`, the analysis's own or new ones, beside prepared values (D,) rebuilt at k."""
     original = samples.to_picture(samples.values([sample])[0], sample)
-    rebuilt = samples.to_picture(model.rebuild_sample(samples, sample, k), sample)
-    if analysis.stand_in:  # the original is a thumbnail, but the saved scores know the true error
-        left = max(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
-        rmse = np.sqrt(left / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
-    else:
-        rmse = np.sqrt(np.nanmean(np.square(original - rebuilt)))
+    rebuilt = samples.to_picture(values, sample)
+    rmse = np.sqrt(np.nanmean(np.square(original - rebuilt)))
     integers = samples.pixels.dtype.kind in "iu"
     return Reconstruction(k, original, rebuilt, float(rmse), 1 if integers else peak_of(analysis))
 

@@ -1,0 +1,69 @@
+"""Analyses of arrays, and the public sets as arrays."""
+
+import gzip
+
+import numpy as np
+import pytest
+from natsort import natsorted
+from PIL import Image
+
+from engine.dataset import Dataset, Grouping, Labels
+from engine.pipeline import analyse, cluster, needs_tree
+from engine.settings import Settings
+from engine.sources import read_source
+
+
+@pytest.fixture(scope="session")
+def analysed():
+    """Analyse pixels with these classes and settings; with no tree, unless a linkage is given."""
+
+    def analysed(pixels, classes=None, split=None, **settings):
+        groups = Grouping.empty(len(pixels)) if classes is None else Grouping.of(map(str, classes))
+        extras = {} if split is None else {"split": Grouping.of(split)}
+        dataset = Dataset(
+            "set",
+            pixels,
+            tuple(f"set#{index}" for index in range(len(pixels))),
+            columns=tuple(f"x{index}" for index in range(pixels.shape[1])) if pixels.ndim == 2 else (),
+            labels=Labels("source", "Given", groups, extras),
+        )
+        analysis = analyse(Settings("set", **{"linkage": "none", **settings}), dataset=dataset)
+        return cluster(analysis) if needs_tree(analysis) else analysis
+
+    return analysed
+
+
+@pytest.fixture(scope="session")
+def clothes():
+    dataset = read_source(Settings("example:clothes"))
+    return dataset.pixels, np.array(dataset.labels.classes.texts())
+
+
+def _folder(root, size=None):
+    paths, pictures = natsorted(root.glob("*/*"), key=str), []
+    for path in paths:
+        with Image.open(path) as image:
+            pictures.append(np.asarray(image.resize(size or image.size, Image.LANCZOS)))
+    return np.stack(pictures), np.array([path.parent.name for path in paths])
+
+
+@pytest.fixture(scope="session")
+def orl(data):
+    return _folder(data / "orl")
+
+
+@pytest.fixture(scope="session")
+def hands(data):
+    return _folder(data / "hands", (96, 64))
+
+
+@pytest.fixture(scope="session")
+def digits(data):
+    """MNIST's 10,000 test digits."""
+    images, labels = (
+        gzip.decompress((data / "mnist" / f"t10k-{name}-ubyte.gz").read_bytes())
+        for name in ("images-idx3", "labels-idx1")
+    )
+    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28), np.frombuffer(
+        labels, np.uint8, offset=8
+    )
