@@ -99,7 +99,7 @@ def _batch(names: list[str], block: Array, target: Target, kept: Array) -> Batch
     batch, images = Batch(), []
     for row, (name, stored) in enumerate(zip(names, block, strict=True)):
         try:
-            image, facts = conform(stored, target)
+            image, facts = conform(stored, size, target)
         except Unusable as error:
             batch.skipped.append(Skipped(name, str(error)))
             kept[row] = False

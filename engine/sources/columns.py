@@ -96,27 +96,28 @@ def listed(names: list[str]) -> str:
 
 
 def _holds_numbers(cells: list[str]) -> bool:
+    """A third is enough: better to name a bad cell than to drop a feature as text."""
     votes = Counter(is_number(cell) for cell in cells if not is_missing(cell))
-    return votes[True] >= max(1, votes[False])
+    return 2 * votes[True] >= max(1, votes[False])
 
 
 def _find_header(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int | None, int]:
     """The header's index, if there is one, and that of the first row of data."""
+    filled = [sum(map(bool, row)) for row in rows]
+    doubtful = []  # `Year,2024` above a header, or data with a gap
     for start, row in enumerate(rows):
         numbers = sum(at < len(row) and is_number(row[at]) for at in numeric)
-        filled = sum(map(bool, row))
-        if 2 * numbers >= len(numeric) and (filled == numbers or 2 * filled > width):
+        if 2 * numbers >= len(numeric) and 2 * filled[start] > max(filled):
             if _is_numbered_header(row, rows[start + 1 :], numeric):
                 return start, start + 1
-            break
-    else:
-        start = len(rows) - 1
-    fullest = max(
-        range(start), key=lambda at: (sum(map(bool, rows[at])), rows[at][0][:1] != "#"), default=None
-    )
+            if numbers == len(numeric) or filled[start] >= max(filled):
+                break
+            doubtful.append(start)
+    above = [at for at in range(start) if at not in doubtful]
+    fullest = max(above, key=lambda at: (filled[at], rows[at][0][:1] != "#"), default=None)
     # A title is one cell or a few; a header leaves at most the row names without a name.
-    if fullest is None or sum(map(bool, rows[fullest])) < max(min(2, width - 1), len(numeric) - 1):
-        return None, start
+    if fullest is None or filled[fullest] < max(min(2, width - 1), len(numeric) - 1):
+        return None, min([*doubtful, start])
     return fullest, fullest + 1
 
 
@@ -125,10 +126,8 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
     if not below:
         return False
     for at, cell in enumerate(row):
-        named = plain_name(cell) in (*CLASS_NAMES, "name", "sample") or _ID_NAME.fullmatch(cell)
-        if named and not any(
-            _ID_NAME.fullmatch(other[at]) or other[at] == cell for other in below if at < len(other)
-        ):
+        named = plain_name(cell) in (*CLASS_NAMES, "name", "sample", "id", "sampleid", "index")
+        if named and not any(other[at : at + 1] == [cell] for other in below):
             return True
     cells = row[1:] if not row[0] or 0 not in numeric else row
     if len(cells) < 2 or not all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in cells):

@@ -72,9 +72,12 @@ def _rgb(name: str) -> tuple[int, int, int]:
     return red, green, blue
 
 
-def conform(pixels: Array, target: Target, premultiplied: bool = False) -> tuple[Array, list[str]]:
+def conform(
+    pixels: Array, size: Size, target: Target, premultiplied: bool = False
+) -> tuple[Array, list[str]]:
     """(H, W) or (H, W, 1 to 4) as (h, w), or (h, w, 3) if its channels differ, in the same type.
 
+    `size` is the image's own, before any shrinking by its decoder.
     Also says which of `COLORED` and `FLATTENED` the image was.
     """
     facts = []
@@ -93,7 +96,7 @@ def conform(pixels: Array, target: Target, premultiplied: bool = False) -> tuple
         else:
             pixels = pixels[..., 0]
     if pixels.shape[1::-1] != target.size:
-        pixels = _fit(pixels, target)
+        pixels = _fit(pixels, size, target)
     return pixels, facts
 
 
@@ -134,17 +137,16 @@ def _luma(pixels: Array) -> Array:
     return np.concatenate([_cast((pixels[part] * LUMA).sum(axis=2), pixels.dtype) for part in rows])
 
 
-def _fit(pixels: Array, target: Target) -> Array:
-    (height, width), (new_width, new_height) = pixels.shape[:2], target.size
+def _fit(pixels: Array, size: Size, target: Target) -> Array:
+    (width, height), (new_width, new_height) = size, target.size
     if target.fit == "crop":
         scale = max(new_width / width, new_height / height)
-        left, top = max(0, (width - new_width / scale) / 2), max(0, (height - new_height / scale) / 2)
-        return _resample(pixels, target.size, (left, top, width - left, height - top))
+        return _resample(pixels, target.size, (new_width / scale / width, new_height / scale / height))
     scale = min(new_width / width, new_height / height)
     inner = max(1, round(width * scale)), max(1, round(height * scale))
     if target.fit == "stretch" or inner == target.size:
-        return _resample(pixels, target.size, (0, 0, width, height))
-    small = np.atleast_3d(_resample(pixels, inner, (0, 0, width, height)))
+        return _resample(pixels, target.size)
+    small = np.atleast_3d(_resample(pixels, inner))
     paint = _paint(target.background, pixels.dtype)
     if target.color == "gray" and len(paint) == 3:
         paint = _luma(paint[None, None])[0]
@@ -155,8 +157,13 @@ def _fit(pixels: Array, target: Target) -> Array:
     return padded if padded.shape[2] == 3 else padded[..., 0]
 
 
-def _resample(pixels: Array, size: Size, box: tuple[float, float, float, float]) -> Array:
+def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
+    """Scale the `middle` fractions of the width and height to `size`, with antialiasing."""
     from PIL import Image
+
+    height, width = pixels.shape[:2]
+    left, top = max(0, width * (1 - middle[0]) / 2), max(0, height * (1 - middle[1]) / 2)
+    box = left, top, width - left, height - top
 
     def resized(plane: Array) -> Array:
         image = Image.fromarray(plane)
@@ -165,7 +172,7 @@ def _resample(pixels: Array, size: Size, box: tuple[float, float, float, float])
     if pixels.dtype == np.uint8:
         return resized(np.ascontiguousarray(pixels))
     if pixels.ndim == 3:
-        return np.stack([_resample(pixels[..., channel], size, box) for channel in range(3)], axis=2)
+        return np.stack([_resample(pixels[..., channel], size, middle) for channel in range(3)], axis=2)
     values = resized(pixels.astype(np.float32, order="C"))
     if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
         values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped

@@ -9,7 +9,7 @@ import numpy as np
 from engine.dataset import Array, Skipped
 from engine.sources import formats, limits
 from engine.sources.clutter import is_document, named_as_picture
-from engine.sources.conform import Target, conform
+from engine.sources.conform import COLORED, Target, conform
 from engine.sources.formats.page import Page, Size, Unusable
 from engine.sources.names import printable
 from engine.sources.samples import BLOCK_BYTES, Batch, stacked
@@ -122,10 +122,15 @@ class _Run:
 
     def _resize(self, page: Page) -> Array:
         _check_size(page.size)
-        return self._conform(page.load(self.target.fraction_needed(page.size)), page)
+        fraction = self.target.fraction_needed(page.size)
+        if page.load_luma and self.target.color == "gray" and fraction <= 0.5:
+            pixels = self._conform(page.load_luma(fraction), page)
+            self.batch.facts[COLORED] += 1  # its chroma is never decoded, so the header is believed
+            return pixels
+        return self._conform(page.load(fraction), page)
 
     def _conform(self, pixels: Array, page: Page) -> Array:
-        pixels, facts = conform(usable_type(pixels), self.target, page.premultiplied)
+        pixels, facts = conform(usable_type(pixels), page.size, self.target, page.premultiplied)
         self.batch.facts.update(facts)
         return pixels
 

@@ -55,7 +55,11 @@ def open_sheet(path: Path, progress: Progress = silent) -> Iterator[Sheet]:
     if match is None:
         raise _not_text(name)
     encoding = "utf_8_sig" if "utf_8" in match.could_be_from_charset else match.encoding
-    notes = () if encoding.startswith("utf") else (f"{name} is not Unicode and was read as {encoding}.",)
+    notes = (
+        ()
+        if encoding.startswith("utf")
+        else (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",)
+    )
     with path.open(encoding=encoding, newline="") as file:
         lines = _lines(file, name, size, progress)
         head: list[str] = []

@@ -6,7 +6,7 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from io import BufferedIOBase
 from pathlib import Path
@@ -55,13 +55,13 @@ def _set_name(file_name: str) -> str:
 
 
 def recognise(root: Path, name: str) -> IdxFile | None:
-    try:
-        with (root / name).open("rb") as file:
-            start = file.read(1 << 16)
-        if packed := start.startswith(GZIP):
-            start = zlib.decompressobj(31).decompress(start, 4096)
-    except (OSError, zlib.error):
-        return None
+    start, packed = b"", False
+    # A file that is damaged further on is still known by its start, and refused when it is read.
+    with suppress(OSError, EOFError, zlib.error), (root / name).open("rb") as file:
+        packed = file.peek().startswith(GZIP)
+        stream = gzip.GzipFile(fileobj=file) if packed else file
+        while len(start) < 4096 and (more := stream.read1(4096)):
+            start += more
     if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _TYPES or not 1 <= start[3] <= 4:
         return None
     # A header that is itself cut short promises more than the file holds, and is refused as such.

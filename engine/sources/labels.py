@@ -1,6 +1,7 @@
 """Choose and apply a label rule. No pixels are read."""
 
 import posixpath
+import unicodedata
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,24 @@ from pathlib import Path
 from engine.dataset import Dataset, Grouping, Labels
 from engine.errors import InputError
 from engine.sources.layout import by_filename, by_folder, split_named
+from engine.sources.names import quoted, user_path
 
 LABELS_FILES = ("labels.csv", "labels.tsv", "metadata.csv", "metadata.tsv")
 
 
 def find_labels(dataset: Dataset, rule: str) -> Labels:
     """The classes by `rule`: auto, folder, filename, none, source or the path of a labels file."""
+    labels = _apply(dataset, rule)
+    spellings: dict[str, str] = {}
+    for name in labels.classes.names:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
+        if other != name:  # a slip in typing, or EMNIST's A and a: only the user knows
+            note = f"{quoted(other)} and {quoted(name)} are spelt alike, but are two classes."
+            return replace(labels, notes=(*labels.notes, note))
+    return labels
+
+
+def _apply(dataset: Dataset, rule: str) -> Labels:
     count = len(dataset.files)
     own = dataset.labels
     if own and rule in ("auto", "source"):
@@ -42,7 +55,7 @@ def find_labels(dataset: Dataset, rule: str) -> Labels:
     if rule not in ("auto", "source"):
         from engine.sources.labels_file import read_labels
 
-        labels = read_labels(dataset, [Path(rule).expanduser()], rule)
+        labels = read_labels(dataset, [user_path(rule)], rule)
         return replace(labels, extras=extras | dict(labels.extras))
 
     notes: tuple[str, ...] = ()

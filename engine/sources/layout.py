@@ -58,7 +58,7 @@ def _take_split(paths: list[tuple[str, ...]]) -> tuple[list[tuple[str, ...]], li
         rest = []
         for path, split in zip(paths, splits, strict=True):
             below = path[level + 1 :]
-            while split and below and split_named(below[0]) == split:  # seg_train/seg_train/cat
+            while split and len(below) > 1 and split_named(below[0]) == split:  # seg_train/seg_train/cat
                 below = below[1:]
             rest.append(path[:level] + below if split or (below and below in inner) else path)
         return rest, splits

@@ -3,6 +3,7 @@
 import heapq
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,7 +23,14 @@ def composed(text: str) -> str:
 
 def printable(name: str) -> str:
     r"""A name that can be written anywhere: a byte that is not UTF-8 becomes `\xe9`."""
-    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
+    if name.isascii():
+        return name
+    return name.encode("utf-8", sys.getfilesystemencodeerrors()).decode("utf-8", "backslashreplace")
+
+
+def user_path(text: str) -> Path:
+    """A path as typed. `Path.expanduser` would raise on a file named `~draft.csv`."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def without_index(name: str) -> str:

@@ -12,7 +12,7 @@ from engine.settings import Settings
 from engine.sources import formats
 from engine.sources.clutter import named_as_picture
 from engine.sources.examples import PREFIX, read_example
-from engine.sources.names import counted, printable, quoted
+from engine.sources.names import counted, printable, quoted, user_path
 from engine.storage import allocate
 
 IDX_FOLDER_FILES = 64  # a folder with more files is one of images
@@ -64,7 +64,7 @@ def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Da
         return read_example(source.removeprefix(PREFIX), settings, progress)
     shown = printable(source)
     try:
-        path = Path(source).expanduser()
+        path = user_path(source)
         if not source or not path.exists():
             raise InputError(f"{shown or 'The source'} does not exist. Check the path.")
         if path.is_dir():

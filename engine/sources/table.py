@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -115,15 +116,15 @@ def _is_summary(row: Row) -> bool:
 
 def _numbers(sheet: Sheet, columns: Columns, block: list[Row]) -> Array:
     """(rows, features) float64."""
-    cells = [row.cells[at] for row in block for at in columns.features]
-    text = "\0".join(cells)
+    pick = itemgetter(*columns.features, columns.features[0])  # one too many, so that it gives a tuple
+    text = "\n".join(["\t".join(pick(row.cells)[:-1]) for row in block])
     marks = set(columns.marks)
-    # Most blocks are plain numbers, which NumPy converts at once. It would also take 1_000 and nan.
-    if "_" not in text and ("," not in marks or "." not in text):
+    # Most blocks are plain numbers, which NumPy converts at once.
+    if text.strip() and ("," not in marks or "." not in text):
+        lines = (text.replace(",", ".") if marks == {","} else text).split("\n")
         with suppress(ValueError):
-            plain = text.replace(",", ".").split("\0") if marks == {","} else cells
-            values = np.array(plain, np.float64).reshape(len(block), -1)
-            if np.isfinite(values).all():
+            values = np.loadtxt(lines, delimiter="\t", comments=None, ndmin=2)
+            if values.shape == (len(block), len(columns.features)) and np.isfinite(values).all():
                 return values
     pairs = list(zip(columns.features, columns.marks, strict=True))
     return np.array([[_number(sheet, columns, row, at, mark) for at, mark in pairs] for row in block])

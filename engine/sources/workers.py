@@ -20,8 +20,8 @@ from engine.sources.conform import Target
 from engine.sources.decode import decode
 from engine.sources.samples import Batch
 
-TINY_PIXELS = 80 * 80  # below this, a second thread only fights for the GIL
-FILES_PER_PROCESS = 8_000  # tiny files that repay a process's start
+TINY_PIXELS = 50 * 50  # below this, a second thread only fights for the GIL
+FILES_PER_PROCESS = 4_000  # tiny files that repay a process's start
 PATIENCE = 0.02  # seconds between looks at the cancel flag
 
 _Decode = Callable[[Sequence[str]], Iterator[Batch]]

@@ -18,7 +18,7 @@ _FORMATS = {
     "common.jpeg": rb"\xff\xd8\xff",
     "netpbm.netpbm": rb"P[2356](?:\s|#[^\r\n]*[\r\n])++[0-9]",
     "common.bitmap_or_float_map": rb"P[14f](?:\s|#[^\r\n]*[\r\n])++[0-9]",
-    "common.bmp": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "bmp.bmp": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "common.gif": rb"GIF8[79]a",
     "common.webp": rb"RIFF.{4}WEBP",
     "tiff.tiff": rb"II[*+]\0|MM\0[*+]",

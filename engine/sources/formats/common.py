@@ -16,7 +16,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from engine.dataset import Array
-from engine.sources.formats.page import CONVERTED, Page, cmyk_to_rgb, turned, upright, upright_size, whole
+from engine.sources.formats.page import CONVERTED, Page, cmyk_to_rgb, turned, upright, upright_size
 
 # Cameras write faulty EXIF blocks, which say nothing about the pixels.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
@@ -28,49 +28,37 @@ def jpeg(path: str, head: bytes) -> Iterator[Page]:
     from PIL.JpegImagePlugin import JpegImageFile
 
     # This class sees only the first frame of a phone's MPO, as it should.
-    return _pages(JpegImageFile, path)
+    return pillow_pages(JpegImageFile, path)
 
 
 def gif(path: str, head: bytes) -> Iterator[Page]:
     from PIL.GifImagePlugin import GifImageFile
 
-    return _pages(GifImageFile, path)
+    return pillow_pages(GifImageFile, path)
 
 
 def webp(path: str, head: bytes) -> Iterator[Page]:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    return _pages(WebPImageFile, path)
+    return pillow_pages(WebPImageFile, path)
 
 
 def avif(path: str, head: bytes) -> Iterator[Page]:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    return _pages(AvifImageFile, path)
+    return pillow_pages(AvifImageFile, path)
 
 
 def bitmap_or_float_map(path: str, head: bytes) -> Iterator[Page]:
     from PIL.PpmImagePlugin import PpmImageFile
 
-    return _pages(PpmImageFile, path)
+    return pillow_pages(PpmImageFile, path)
 
 
 def animated_png(path: str) -> Iterator[Page]:
     from PIL.PngImagePlugin import PngImageFile
 
-    return _pages(PngImageFile, path)
-
-
-def bmp(path: str, head: bytes) -> Iterator[Page]:
-    from PIL.BmpImagePlugin import BmpImageFile
-
-    header_size, width, height, _, bits, compression = struct.unpack_from("<IiiHHI", head.ljust(34), 14)
-    if header_size >= 40 and bits in (16, 32) and compression == 3 and any(head[54:66]):
-        # Channels given by bit masks, of which Pillow knows only a few layouts.
-        from imagecodecs import bmp_decode
-
-        return iter([Page((width, abs(height)), "8-bit", lambda _: bmp_decode(whole(path, head)))])
-    return _pages(BmpImageFile, path)
+    return pillow_pages(PngImageFile, path)
 
 
 def png_orientation(data: bytes) -> int:
@@ -96,22 +84,27 @@ def _orientation(image: Image.Image) -> int:
         return 1  # viewers, too, show a picture with a faulty EXIF block as it is stored
 
 
-def _pages(kind: type[ImageFile.ImageFile], path: str) -> Iterator[Page]:
+def pillow_pages(kind: type[ImageFile.ImageFile], path: str) -> Iterator[Page]:
     with Path(path).open("rb") as file, kind(file) as image:
         count = getattr(image, "n_frames", 1)
         turn = _orientation(image)
         changes = turned(turn) + ((CONVERTED,) if image.mode == "CMYK" else ())
         for frame in range(count):
             size, depth = upright_size(*image.size, turn), _DEPTHS.get(image.mode, "8-bit")
-            yield Page(size, depth, partial(_load, image, frame, turn), count, changes)
+            load = partial(_load, image, frame, turn)
+            luma = partial(load, mode="L") if (image.format, image.mode) == ("JPEG", "RGB") else None
+            yield Page(size, depth, load, count, changes, load_luma=luma)
 
 
-def _load(image: Image.Image, frame: int, turn: int, fraction: float) -> Array:
+def _load(image: Image.Image, frame: int, turn: int, fraction: float, mode: str | None = None) -> Array:
     image.seek(frame)
+    drafted = None
     if fraction < 1:
         # A JPEG is decoded at 1/2, 1/4 or 1/8 of its size for a fraction of the work.
-        image.draft(None, (math.ceil(image.width * fraction), math.ceil(image.height * fraction)))
+        drafted = image.draft(mode, (math.ceil(image.width * fraction), math.ceil(image.height * fraction)))
     image.load()
+    if drafted and drafted[1][2:] != image.size:  # its last row or column stands for less than the others
+        image = image.resize(image.size, Image.Resampling.BICUBIC, drafted[1])
     if image.mode == "CMYK":
         return upright(cmyk_to_rgb(np.asarray(image), image.info.get("icc_profile")), turn)
     if image.has_transparency_data and image.mode not in ("LA", "RGBA"):

@@ -30,9 +30,10 @@ class Page(NamedTuple):
     # Takes the fraction of the size that is enough. Gives upright (H, W), or (H, W, C) with grey or RGB
     # and perhaps alpha, where the type's maximum (1 for floats) is white.
     load: Callable[[float], Array]
-    of: int = 1  # how many pages the file has
+    of: int = 1  # the file's pages: 1 if this is the only one, else their number or a few more
     changes: tuple[str, ...] = ()
     premultiplied: bool = False
+    load_luma: Callable[[float], Array] | None = None  # a colour image's grey, where that is quicker
 
 
 def whole(path: str, head: bytes) -> bytes:

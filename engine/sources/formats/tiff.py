@@ -4,6 +4,7 @@ import logging
 import struct
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -42,23 +43,32 @@ _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 def tiff(path: str, head: bytes) -> Iterator[Page]:
     with tifffile.TiffFile(path) as file:
-        stored = [page.aspage() for page in file.pages]
-        pages = [page for page in stored if not page.is_reduced and not page.is_mask]
-        if stored and (stored[0].is_dng or head[8:10] == b"CR" or (stored[0].subifds and not pages)):
+        if not file.pages:
+            raise Unusable("the file is cut short")
+        first = file.pages.first
+        full = (
+            page
+            for page in (page.aspage() for page in file.pages)
+            if not page.is_reduced and not page.is_mask
+        )
+        leading = list(islice(full, 2))
+        if first.is_dng or head[8:10] == b"CR" or (first.subifds and not leading):
             raise Unusable("a camera's raw file; export it as TIFF or JPEG")
-        pages = pages or stored[:1]
+        leading = leading or [first]
         planes = (file.imagej_metadata or {}).get("images", 1)
-        if len(pages) == 1 and planes > 1 and pages[0].is_contiguous and pages[0].samplesperpixel == 1:
+        if len(file.pages) == 1 and planes > 1 and first.is_contiguous and first.samplesperpixel == 1:
             # ImageJ writes a large stack as one page with the other planes' pixels after it.
-            for plane in range(planes):
-                yield _describe(pages[0], plane, planes)
+            held = (file.filehandle.size - first.dataoffsets[0]) // first.nbytes
+            yield from (_describe(first, plane, planes) for plane in range(min(planes, held)))
+            if held < planes:
+                raise Unusable(f"the file is cut short after page {held}")
             return
-        count = sum(page.imagedepth for page in pages)
-        for page in pages:
+        at_most = leading[0].imagedepth * (len(file.pages) if len(leading) > 1 else 1)
+        for page in chain(leading, full):
             for plane in range(page.imagedepth):
-                yield _describe(page, plane, count)
-        if not pages or _promises_more(file):
-            raise Unusable("the file is cut short" + (f" after page {count}" if pages else ""))
+                yield _describe(page, plane, at_most)
+        if _promises_more(file):
+            raise Unusable(f"the file is cut short after page {len(file.pages)}")
 
 
 def _promises_more(file: tifffile.TiffFile) -> bool:
@@ -93,7 +103,7 @@ def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
     if max(ends) > page.parent.filehandle.size:
         raise Unusable("the file is cut short")
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS:
-        return _through_libtiff(page)
+        return upright(_through_libtiff(page, turn), turn)
 
     values = _stored(page, plane)
     extras = list(page.extrasamples) or [EXTRASAMPLE.UNASSALPHA] * (values.shape[2] - channels)
@@ -163,11 +173,11 @@ def _lab_to_rgb(values: Array, signed: bool) -> Array:
     )
 
 
-def _through_libtiff(page: Any) -> Array:
-    """Upright RGB for YCbCr, whose subsampled chroma tifffile does not read."""
-    from PIL.TiffImagePlugin import TiffImageFile
+def _through_libtiff(page: Any, turn: int) -> Array:
+    """RGB as stored, for YCbCr, which tifffile neither converts nor reads when subsampled."""
+    import imagecodecs
 
-    with open(page.parent.filehandle.path, "rb") as file, TiffImageFile(file) as image:  # noqa: PTH123
-        image.seek(page.index)
-        image.use_load_libtiff = True
-        return np.asarray(image.convert("RGB"))
+    page.parent.filehandle.seek(0)
+    rgba = imagecodecs.tiff_decode(page.parent.filehandle.read(), index=page.index, asrgb=True)
+    # libtiff flips by the orientation but never transposes. Flipping again undoes that.
+    return upright(rgba[..., :3], (turn - 1) % 4 + 1)

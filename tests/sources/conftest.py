@@ -1,0 +1,66 @@
+"""Small seeded pictures, and short ways to write and read them."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from engine.dataset import full_scale
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources import read_like, read_source
+
+
+@pytest.fixture
+def greys():
+    """(4, 6, 8) uint8."""
+    return np.random.default_rng(0).integers(0, 256, (4, 6, 8), np.uint8)
+
+
+@pytest.fixture
+def colours():
+    """(4, 6, 8, 3) uint8."""
+    return np.random.default_rng(1).integers(0, 256, (4, 6, 8, 3), np.uint8)
+
+
+@pytest.fixture
+def read():
+    return lambda source, **settings: read_source(Settings(str(source), **settings))
+
+
+@pytest.fixture
+def read_one():
+    """One file's samples as RGB fractions of white, (N, H, W, 3), at a given height and width."""
+
+    def read_one(path, shape, **settings):
+        dataset = read_like(str(path), (*shape[:2], 3), (), Settings("", **settings))
+        assert not dataset.skipped
+        return dataset.pixels / full_scale(dataset.pixels.dtype)
+
+    return read_one
+
+
+@pytest.fixture
+def refusal(read):
+    """The message with which a source is refused."""
+
+    def refusal(source, **settings):
+        with pytest.raises(InputError) as caught:
+            read(source, **settings)
+        assert len(str(caught.value).splitlines()) <= 2
+        return str(caught.value)
+
+    return refusal
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Write a 4x4 PNG under each name, filled with its place in the list."""
+
+    def folder(*names):
+        root = tmp_path / "set"
+        for value, name in enumerate(names):
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.new("L", (4, 4), value).save(root / name, "PNG")
+        return root
+
+    return folder

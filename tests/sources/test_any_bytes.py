@@ -1,0 +1,141 @@
+"""Any bytes give a data set or our own clear error, within bounded memory."""
+
+import csv
+import gzip
+import io
+import math
+import os
+import struct
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources import find_labels, read_source
+
+seeded = settings(
+    max_examples=int(os.environ.get("EIGENLENS_EXAMPLES", 120)),
+    derandomize=True,
+    database=None,
+    deadline=None,
+)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("any")
+
+
+def check(source, rule="auto"):
+    tracemalloc.start()
+    try:
+        dataset = read_source(Settings(str(source)))
+        labels = find_labels(dataset, rule)
+    except InputError as error:
+        assert 1 <= len(str(error).splitlines()) <= 2
+    else:
+        assert len(dataset.pixels) == len(set(dataset.files)) == len(labels.classes.codes) >= 2
+        assert np.isfinite(dataset.pixels).all()
+        assert len(set(dataset.columns)) == (dataset.shape[0] if dataset.is_table else 0)
+    finally:
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 20_000_000
+
+
+@st.composite
+def damaged(draw, sound):
+    data = draw(sound)
+    if draw(st.integers(0, 2)):
+        return data
+    at = draw(st.integers(0, len(data)))
+    return data[:at] + draw(st.binary(max_size=4)) + data[at + draw(st.sampled_from([0, 1, 4, 9999])) :]
+
+
+@st.composite
+def idx_files(draw, dimensions):
+    code, size = draw(st.sampled_from([(8, 1), (9, 1), (11, 2), (12, 4), (13, 4), (14, 8)]))
+    shape = [draw(st.sampled_from([3, 3, 3, 2, 1, 0, 60_000, 2**32 - 1])) for _ in range(draw(dimensions))]
+    length = min(math.prod(shape) * size, 700)
+    data = struct.pack(f">HBB{len(shape)}I", 0, code, len(shape), *shape)
+    data += draw(st.binary(min_size=length, max_size=length))
+    return gzip.compress(data, mtime=0) if draw(st.booleans()) else data
+
+
+@seeded
+@given(damaged(idx_files(st.integers(0, 5))), damaged(idx_files(st.integers(1, 2))))
+def test_idx(scratch, images, labels):
+    (folder := scratch / "idx").mkdir(exist_ok=True)
+    (folder / "images").write_bytes(images)
+    (folder / "labels").write_bytes(labels)
+    check(folder / "images")
+    check(folder)
+
+
+WORDS = [
+    "",
+    " ",
+    "1",
+    "0",
+    "2",
+    "-2.5",
+    "1,5",
+    "1,234",
+    "1e999",
+    "nan",
+    "id",
+    "label",
+    "x",
+    "pixel0",
+    "#",
+    '"',
+    "Total",
+    "file",
+    "rock/01.png",
+    "é",
+    "column 1",
+    "x (2)",
+]
+cells = st.sampled_from(WORDS) | st.sampled_from(WORDS[2:6]) | st.text(max_size=3)
+tables = st.builds(
+    lambda rows, delimiter, encoding: "\n".join(map(delimiter.join, rows)).encode(encoding, "replace"),
+    st.integers(1, 4).flatmap(lambda n: st.lists(st.lists(cells, min_size=n, max_size=n + 1), max_size=6)),
+    st.sampled_from(",;\t "),
+    st.sampled_from(["utf-8", "utf-16", "cp1252"]),
+)
+
+
+@seeded
+@given(damaged(tables) | st.binary(max_size=100))
+def test_tables_and_labels_files(scratch, data):
+    (scratch / "t.csv").write_bytes(data)
+    check(scratch / "t.csv")
+    check("example:hands", str(scratch / "t.csv"))
+
+
+def npy_file():
+    np.save(file := io.BytesIO(), np.arange(24.0).reshape(2, 3, 4))
+    return file.getvalue()
+
+
+@seeded
+@given(damaged(st.just(npy_file())))
+def test_npy(scratch, data):
+    (scratch / "a.npy").write_bytes(data)
+    check(scratch / "a.npy")
+
+
+@seeded
+@given(
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=2, max_size=6),
+    st.sampled_from([",.", ";.", "\t.", ";,"]),
+)
+def test_numbers_come_back_exactly(scratch, rows, dialect):
+    with (scratch / "n.csv").open("w", newline="") as file:
+        written = [[repr(value).replace(".", dialect[1]) for value in row] for row in rows]
+        csv.writer(file, delimiter=dialect[0]).writerows([["x", "y"], *written])
+    assert read_source(Settings(str(scratch / "n.csv"))).pixels.tolist() == list(map(list, rows))

@@ -1,0 +1,130 @@
+"""Decoding on several threads and processes: order, previews, and nothing left behind."""
+
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import psutil
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+
+from engine.errors import Cancelled
+from engine.settings import Settings
+from engine.sources import read_source, samples, workers
+
+IMAGES = np.random.default_rng(0).integers(0, 256, (600, 5, 7), np.uint8)
+PROJECT = Path(workers.__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    root = tmp_path_factory.mktemp("many")
+    for index, image in enumerate(IMAGES):
+        (root / f"{index}.png").write_bytes(imagecodecs.png_encode(image))
+    (root / "300b.png").touch()
+    return Settings(str(root))
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """Leave all the decoding to two worker processes, and check that none of them or their threads stays."""
+    started = []
+    popen = subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
+    monkeypatch.setattr(workers, "core_count", lambda: 3)
+    monkeypatch.setattr(workers, "FILES_PER_PROCESS", 100)
+    monkeypatch.setattr(workers._Crew, "work_here", lambda crew: None)
+    yield started
+    assert [process.returncode is not None for process in started] == [True, True]
+    for thread in threading.enumerate():
+        if thread.name == "eigenlens-decode":
+            thread.join(10)
+            assert not thread.is_alive()
+
+
+def test_processes_give_the_samples_in_order(many, processes):
+    dataset = read_source(many)
+    assert_array_equal(dataset.pixels, IMAGES)
+    assert dataset.skipped == (("300b.png", "the file is empty"),)
+
+
+def test_a_killed_process_loses_nothing(many, processes):
+    def kill(stage, done, total):
+        for process in processes if done else ():
+            process.kill()
+
+    assert_array_equal(read_source(many, kill).pixels, IMAGES)
+
+
+def test_cancel_ends_the_processes(many, processes):
+    def cancel(stage, done, total):
+        if stage == "Reading images" and done:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        read_source(many, cancel)
+    assert all(process.returncode is not None for process in processes)
+
+
+def test_no_process_outlives_a_crash(many, tmp_path):
+    script = tmp_path / "unguarded.py"
+    script.write_text(f"""
+import sys, time
+sys.path.insert(0, {str(PROJECT)!r})
+from engine.settings import Settings
+from engine.sources import read_source, workers
+workers.core_count, workers.FILES_PER_PROCESS, workers._Crew.work_here = lambda: 2, 100, lambda crew: None
+def hang(stage, done, total):
+    if stage == "Reading images" and done:
+        print("reading", flush=True)
+        time.sleep(60)
+read_source({many!r}, hang)
+""")
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE) as parent:
+        try:
+            assert parent.stdout.readline().strip() == b"reading"
+            children = psutil.Process(parent.pid).children(recursive=True)
+        finally:
+            parent.kill()
+    assert children
+
+    def alive(child):
+        try:
+            return child.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    deadline = time.monotonic() + 10
+    while any(map(alive, children)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_a_small_folder_starts_no_process(many, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: pytest.fail("started a process"))
+    assert len(read_source(many).files) == 600
+
+
+def test_threads_keep_stacks_and_deeper_files_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "core_count", lambda: 4)
+    monkeypatch.setattr("engine.sources.decode.BLOCK_BYTES", 20_000)
+    images = np.random.default_rng(0).integers(0, 256, (9, 20, 90, 90), np.uint8)
+    for index, stack in enumerate(images):
+        tifffile.imwrite(tmp_path / f"{index}.tif", stack * np.uint16(257) if index == 6 else stack)
+    dataset = read_source(Settings(str(tmp_path)))
+    assert_array_equal(dataset.pixels, images.reshape(-1, 90, 90) * np.uint16(257))
+
+
+def test_previews_are_views_of_the_samples_so_far(many, monkeypatch):
+    monkeypatch.setattr(samples, "PREVIEW_SECONDS", -1)
+    previews = []
+    dataset = read_source(many, preview=previews.append)
+    assert 0 < len(previews[0].files) < len(previews[-1].files)
+    for preview in previews:
+        assert preview.files == dataset.files[: len(preview.pixels)]
+        assert np.shares_memory(preview.pixels, dataset.pixels)
