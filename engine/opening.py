@@ -1,18 +1,24 @@
 """Open whatever the user names: a plain source or a saved analysis."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from engine.dataset import Preview
 from engine.display.view import View
+from engine.errors import InputError
 from engine.pipeline import analyse
 from engine.progress import Progress, silent
 from engine.result import Analysis
-from engine.settings import Settings, linkages_for
+from engine.settings import LABEL_RULES, Settings, is_saved, overridden
+from engine.sources import read_source
+from engine.sources.examples import PREFIX
 
-LABEL_RULES = ("auto", "folder", "filename", "none", "source")
+__all__ = ["Opened", "open_source", "overridden", "refit"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +41,58 @@ def open_source(
     images: Path | None = None,
 ) -> Opened:
     """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source."""
-    settings = overridden(Settings(_anchored(source)), overrides)
-    return Opened(analyse(settings, None, progress, preview, spare_bytes))
+    source, overrides = _anchored(source), _with_anchored_labels(overrides)
+    if not is_saved(source):
+        if images is not None:
+            raise InputError(
+                f"--images locates the source of a saved analysis, and {source} is none. Leave it out."
+            )
+        return Opened(analyse(overridden(Settings(source), overrides), None, progress, preview, spare_bytes))
+
+    from engine.export.saved.restoring import restore
+
+    restored = restore(Path(source), images, progress, preview)
+    saved, view = restored.analysis, restored.contents.view
+    settings = overridden(saved.settings, overrides)
+    if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
+        saved = replace(saved, settings=replace(saved.settings, labels=""))
+    analysis = analyse(settings, saved, progress, preview, spare_bytes)
+    same_basis = analysis.samples is saved.samples and settings.method == saved.settings.method
+    if not same_basis or analysis.k != saved.k:
+        view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
+    if analysis.dataset.files != saved.dataset.files or not np.array_equal(analysis.rows, saved.rows):
+        view = replace(view, selected=(), current=0)
+    if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
+        return Opened(analysis, view, path=Path(source))
+    limits = restored.contents.limits if same_basis else None
+    return Opened(analysis, view, limits, restored.notes, Path(source), restored.missing, restored.changed)
 
 
-def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
-    """The settings with these fields, and with the defaults for others that they leave without meaning."""
-    result = replace(settings, **overrides)
-    if "k" not in overrides and ("threshold" in overrides or result.method != settings.method):
-        result = replace(result, k=None)
-    if "distance" not in overrides and result.method == "pca":
-        result = replace(result, distance="euclidean")
-    if "linkage" not in overrides and result.linkage not in linkages_for(result.distance):
-        result = replace(result, linkage=linkages_for(result.distance)[0])
-    return result if result.labels in LABEL_RULES else replace(result, labels=_anchored(result.labels))
+def refit(
+    analysis: Analysis,
+    overrides: Mapping[str, Any],
+    progress: Progress = silent,
+    preview: Preview | None = None,
+    spare_bytes: int = 0,
+) -> Analysis:
+    """The source as it is now, with the settings, class edits and exclusions of a saved analysis."""
+    from engine.export.saved.restoring import pruned
+
+    overrides = _with_anchored_labels(overrides)
+    dataset = read_source(overridden(analysis.settings, overrides), progress, preview)
+    settings = overridden(pruned(analysis.settings, dataset.files), overrides)
+    if analysis.settings.only and not settings.only:
+        raise InputError(f"None of the chosen samples is left in {dataset.name}. Open it anew.")
+    return analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset)
+
+
+def _with_anchored_labels(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+    rule = overrides.get("labels", "auto")
+    return overrides if rule in LABEL_RULES else {**overrides, "labels": _anchored(rule)}
 
 
 def _anchored(source: str) -> str:
     """A path that still holds when the analysis is saved from another current folder."""
-    return (
-        source if source.startswith("example:") or not source else str(Path(source).expanduser().absolute())
-    )
+    if source.startswith(PREFIX) or not source:
+        return source
+    return str(Path(os.path.expanduser(source)).absolute())  # noqa: PTH111, which leaves ~draft.csv alone

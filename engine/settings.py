@@ -1,6 +1,9 @@
 """One frozen record of everything that decides a result."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from engine.errors import InputError
 
@@ -12,6 +15,8 @@ COLORS = ("auto", "gray", "rgb")
 FITS = ("crop", "pad", "stretch")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
+LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
+SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
 
 
 @dataclass(frozen=True)
@@ -87,3 +92,27 @@ class Settings:
 def linkages_for(distance: str) -> tuple[str, ...]:
     """The valid linkages, the default first. Ward's update holds only for Euclidean distances."""
     return LINKAGES if distance == "euclidean" else ("average", "complete", "single", "none")
+
+
+def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    """The settings with these fields, and with the defaults for others that they leave without meaning."""
+    result = replace(settings, **overrides)
+    if "k" not in overrides and ("threshold" in overrides or result.method != settings.method):
+        result = replace(result, k=None)
+    if "distance" not in overrides and result.method == "pca":
+        result = replace(result, distance="euclidean")
+    if "linkage" not in overrides and result.linkage not in linkages_for(result.distance):
+        result = replace(result, linkage=linkages_for(result.distance)[0])
+    return result
+
+
+def is_saved(source: str) -> bool:
+    """Whether a source is a saved analysis, by its name or else by its first member."""
+    path = Path(source)
+    try:
+        if source.lower().endswith(SAVED_SUFFIX) or not path.is_file():
+            return source.lower().endswith(SAVED_SUFFIX) and (path.is_file() or not path.exists())
+        with path.open("rb") as file:
+            return file.read(30 + len(SAVED_MANIFEST))[30:] == SAVED_MANIFEST.encode()
+    except OSError:
+        return False

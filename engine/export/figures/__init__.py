@@ -1,6 +1,6 @@
 """Figures for a paper. `describe` says what one shows, and only `render` imports matplotlib."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 
 from engine.display.view import View
@@ -49,7 +49,7 @@ def describe(name: str, analysis: Analysis, view: View) -> Drawing:
 
 def render(
     drawings: Iterable[Drawing], options: FigureOptions, progress: Progress = silent, apart: bool = False
-) -> Iterator[bytes]:
+) -> Generator[bytes, None, None]:
     """Each drawing's file, in order.
 
     matplotlib holds the GIL and keeps its style in globals, so a program with other threads passes `apart`

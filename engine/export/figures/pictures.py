@@ -19,7 +19,7 @@ from engine.result import Analysis, rank_text
 MOST_IMAGES = 500
 MOST_NAMED = 60
 MOST_EIGENIMAGES = 23
-STAND_IN = "The originals are the saved thumbnails"
+STAND_IN = "Originals that are missing or changed are shown by their saved thumbnails"
 
 
 def images(analysis: Analysis, view: View) -> Drawing:

@@ -31,13 +31,11 @@ from engine.result import Analysis
 
 SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
 SCATTER_SIZE = (5.6, 4.8)
-THUMBNAILS_ACROSS = 16
 
 
 def ccr(analysis: Analysis, view: View) -> Drawing:
     threshold, spectra = analysis.settings.threshold, analysis.model.spectra
     layers: list[Layer] = [Rule(threshold)]
-    drop = -6
     for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
         count = spectrum.count_for(threshold)
         layers.append(Line(np.arange(len(spectrum) + 1), np.r_[0, spectrum.ccr], color, len(spectrum) <= 30))
@@ -46,11 +44,8 @@ def ccr(analysis: Analysis, view: View) -> Drawing:
             marked.append((k, f"{_kept(analysis, spectrum, k)}: {spectrum.ccr[k - 1]:.1%}", INK))
         for place, text, ink in marked:
             height = float(spectrum.ccr[place - 1])
-            # Labels of points at about one height go below one another.
-            near = abs(height - threshold) < 0.1
             layers.append(Marks(np.array([place]), np.array([height]), "dot", ink))
-            layers.append(Label(place, height, text, (7, drop if near else -6), ink))
-            drop -= 13 * near
+            layers.append(Label(place, height, text, (7, -5), ink))
     most = max(map(len, spectra))
     x = Axis(
         f"Number of {'components' if analysis.model.method == 'pca' else 'axes'}", (0, most * 1.02), "whole"
@@ -70,9 +65,8 @@ def scree(analysis: Analysis, view: View) -> Drawing:
         layers.append(Line(numbers[seen], spectrum.eigenvalues[seen], color, high - low <= 120))
         if low <= k <= high:
             value, ink = spectrum.eigenvalues[k - 1 : k], palette.MARKER if len(spectra) == 1 else color
-            rise = 6 + 13 * (spectrum is not spectra[-1])
             layers.append(Marks(np.array([k]), value, "dot", ink))
-            layers.append(Label(k, float(value[0]), _kept(analysis, spectrum, k), (6, rise), ink))
+            layers.append(Label(k, float(value[0]), _kept(analysis, spectrum, k), (6, 5), ink))
     x = Axis("Component" if analysis.model.method == "pca" else "Axis", (low, high), "whole")
     top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, Line)), default=0) or 1
     y = Axis("Eigenvalue", kind="log") if view.scree_log else Axis("Eigenvalue", (-0.02 * top, 1.08 * top))
@@ -108,7 +102,7 @@ def scatter(analysis: Analysis, view: View, new: Array | None = None) -> Drawing
     )
     layers: list[Layer] = [Points(x[inside], y[inside], colors.groups.codes[inside], colors.colors)]
     if view.thumbnails and len(inside):
-        layers.append(_thumbnails(analysis, colors, inside, x, y, ranges))
+        layers.append(_thumbnails(analysis, view, inside, ranges))
     rings, more = selection_rings(analysis, view, x, y)
     if new is not None:
         rings.append(Marks(new[:, 0], new[:, 1], "star"))
@@ -148,22 +142,23 @@ def padded(values: Array) -> Range:
     return low - margin, high + margin
 
 
-def _thumbnails(
-    analysis: Analysis, colors: Coloring, inside: Array, x: Array, y: Array, ranges: tuple[Range, Range]
-) -> Thumbnails:
+def _thumbnails(analysis: Analysis, view: View, inside: Array, ranges: tuple[Range, Range]) -> Thumbnails:
+    x, y = analysis.coordinates.column(view.x), analysis.coordinates.column(view.y)
+    colors, selected = coloring(analysis, view.color_by), np.isin(np.arange(len(x)), view.selected)
     height, width = thumbnail(analysis, 0).shape[:2]
-    longest = THUMBNAILS_ACROSS * max(height, width)
+    longest = (12 if len(inside) < 150 else 16) * max(height, width)
     cell = (
         (ranges[0][1] - ranges[0][0]) * width / longest,
         (ranges[1][1] - ranges[1][0]) * height / longest * SCATTER_SIZE[0] / SCATTER_SIZE[1],
     )
     # In a seeded order, or the first class would claim every place; and none that the frame would cut.
     order = np.random.default_rng(0).permutation(inside)
+    order = order[np.argsort(~selected[order], kind="stable")]
     for values, (low, high), side in zip((x, y), ranges, cell, strict=True):
         order = order[(values[order] >= low + side / 2) & (values[order] <= high - side / 2)]
     shown = order[thinned(x[order], y[order], cell)] if len(order) else order
     pictures = tuple(parts.reduced(thumbnail(analysis, sample), 128) for sample in shown.tolist())
-    frames = tuple(colors.colors[code] for code in colors.groups.codes[shown])
+    frames = tuple(INK if selected[one] else colors.colors[colors.groups.codes[one]] for one in shown)
     return Thumbnails(x[shown], y[shown], pictures, frames, cell)
 
 

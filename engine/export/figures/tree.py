@@ -33,7 +33,6 @@ from engine.export.figures.titles import TITLES
 from engine.result import Analysis, rank_text
 
 MOST_NAMED = 60
-SIZE = (7.0, 4.2)
 STRIP = 0.05  # of the tree's height
 
 
@@ -72,14 +71,15 @@ def dendrogram(analysis: Analysis, view: View) -> Drawing:
         if not analysis.is_table:
             pictures = tuple(parts.reduced(thumbnail(analysis, leaf), 128) for leaf in leaves.tolist())
             tall = pictures[0].shape[0] / pictures[0].shape[1]
-            room = top * min(0.25, 2.5 * tall / len(leaves))
-            level = np.full(len(leaves), bottom)
-            layers.append(Thumbnails(places, level, pictures, ("",) * len(leaves), (1, room), hanging=True))
-            bottom -= room
+            rows = 1 if len(leaves) <= 24 else 2  # taking turns, each picture has two leaves' width
+            room = top * min(0.25, 2.6 * rows * tall / len(leaves))
+            level = bottom - room * (np.arange(len(leaves)) % rows)
+            layers.append(Thumbnails(places, level, pictures, ("",) * len(leaves), (rows, room), True))
+            bottom -= rows * room
 
     what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
     which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if len(leaves) < tree.leaves else ""
-    x = Axis(what + which, (first, last), "bare", names)
+    x = Axis(what + which, (first - 0.005 * len(leaves), last + 0.005 * len(leaves)), "bare", names)
     plot = Plot(tuple(layers), x, Axis("Merge height", (bottom, top), "height"))
     agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
     strip = "each group's commonest class" if tree.grouped else "the classes"
@@ -88,8 +88,9 @@ def dendrogram(analysis: Analysis, view: View) -> Drawing:
         f"Branches are coloured by cluster; the strip shows {strip}" if analysis.has_classes else "",
         "" if agreement is None else f"Adjusted Rand index {agreement:.2f}",
     )
+    body = Panels((plot,), size=(7.0, 5.0 if names else 4.2))
     legend = parts.legend_of(replace(colors, groups=colors.groups.take(leaves)), more=more)
-    return Drawing("dendrogram", TITLES["dendrogram"], Panels((plot,), size=SIZE), legend, note=note)
+    return Drawing("dendrogram", TITLES["dendrogram"], body, legend, note=note)
 
 
 def distances(analysis: Analysis, view: View) -> Drawing:

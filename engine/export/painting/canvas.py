@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,8 +72,8 @@ class Canvas:
         across, down = (side * self.figure.dpi / 72 for side in box[2:])
         if self.vector:
             # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
-            picture = np.repeat(picture, ceil(min(down, 1200) / height), axis=0)
-            picture = np.repeat(picture, ceil(min(across, 1200) / width), axis=1)
+            picture = np.repeat(picture, max(1, round(min(down, 1200) / height)), axis=0)
+            picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
         enlarged = across >= 1.5 * width and down >= 1.5 * height
         smooth = "nearest" if enlarged or min(height, width) == 1 else "auto"
         image = AxesImage(axes, interpolation="none" if self.vector else smooth, extent=extent)

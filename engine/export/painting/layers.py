@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_rgba_array
-from matplotlib.transforms import IdentityTransform
+from matplotlib.transforms import Bbox, IdentityTransform
 
 from engine.display.palette import SYMBOLS
 from engine.export.figures.drawing import (
@@ -55,7 +55,14 @@ def paint_layers(canvas: Canvas, axes: Axes, layers: Sequence[Layer], cell: Box)
                 )
                 axes.autoscale_view()
             case Steps(bottom=None):
-                axes.stairs(layer.top, layer.edges, fill=True, color=layer.color, alpha=0.22, lw=0)
+                axes.stairs(
+                    layer.top,
+                    layer.edges,
+                    fill=True,
+                    color=layer.color,
+                    alpha=min(0.25, 0.9 / len(layers)),
+                    lw=0,
+                )
                 axes.stairs(layer.top, layer.edges, color=layer.color, lw=1.1 * scale, zorder=2)
             case Steps():
                 axes.stairs(layer.top, layer.edges, baseline=layer.bottom, fill=True, color=layer.color, lw=0)
@@ -106,25 +113,32 @@ def _points(axes: Axes, points: Points, scale: float) -> None:
 
 def place_layers(canvas: Canvas, axes: Axes, layers: Sequence[Layer], box: Box) -> None:
     """The layers that are measured in points, once the plot has its place."""
+    taken: list[Bbox] = []
     for layer in layers:
         match layer:
             case Label():
-                _label(canvas, axes, layer, box)
+                taken.append(_label(canvas, axes, layer, box, taken))
             case Thumbnails():
                 _thumbnails(canvas, axes, layer)
             case Counts():
                 _counts(canvas, axes, layer, box)
 
 
-def _label(canvas: Canvas, axes: Axes, label: Label, box: Box) -> None:
+def _label(canvas: Canvas, axes: Axes, label: Label, box: Box, taken: list[Bbox]) -> Bbox:
     size = (SMALL + 0.5) * canvas.scale
     text = fitted(label.text, size, box.width - size)
     width, (dx, dy) = width_of(text, size), np.multiply(label.offset, canvas.scale)
     x, y = (axes.transData - canvas.points).transform((label.x, label.y))
     left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
     bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
+    # It goes on in the direction of its offset, or else back, until it is clear of the labels before it.
+    steps = np.r_[0:8, -1:-8:-1] * np.copysign(0.7 * size, dy)
+    places = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
+    inside = (place for place in places if box.bottom <= place.y0 <= box.bottom + box.height - size)
+    place = next((place for place in inside if not any(map(place.overlaps, taken))), places[0])
     backing = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 0.8 * canvas.scale}
-    canvas.text(left, bottom + 0.2 * size, text, size, color=label.color, bbox=backing)
+    canvas.text(left, place.y0 + 0.2 * size, text, size, color=label.color, bbox=backing)
+    return place
 
 
 def _thumbnails(canvas: Canvas, axes: Axes, layer: Thumbnails) -> None:

@@ -1,0 +1,1 @@
+"""The commands that need no window. Each module is imported only when its command runs."""

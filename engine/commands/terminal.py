@@ -1,0 +1,52 @@
+"""What a command says: messages, and a progress bar on a terminal."""
+
+import re
+import sys
+import time
+from typing import Any, Self, TextIO
+
+DELAY = 0.3  # seconds; quick work shows no bar
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    """On standard error unless told. A file's name can neither steer the terminal nor fail to be encoded."""
+    stream = stream or sys.stderr
+    encoding = stream.encoding or "utf-8"
+    plain = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+class Bar:
+    """A progress callback, which clears its line when its `with` block ends."""
+
+    def __init__(self) -> None:
+        self._from = time.monotonic() + DELAY if sys.stderr.isatty() else float("inf")
+        self._bar: Any = None
+        self._stage = ""
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        if time.monotonic() < self._from:
+            return
+        if self._bar is None or stage != self._stage or done < self._bar.n:
+            from tqdm import tqdm
+
+            self.clear()
+            self._stage = stage
+            layout = "{desc} {percentage:3.0f}%|{bar}| {remaining} left" if total else "{desc}... {elapsed}"
+            self._bar = tqdm(
+                desc=stage, total=total or None, initial=done, leave=False, bar_format=layout, miniters=0
+            )
+        self._bar.total = max(total, done) or None
+        self._bar.update(done - self._bar.n)
+
+    def clear(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()

@@ -1,0 +1,103 @@
+"""Write a set of outputs into a folder."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from engine.display.view import View
+from engine.export.figures import Drawing, FigureOptions, available, describe, render
+from engine.export.files import make_folder, write_whole
+from engine.export.originals import spare_originals
+from engine.export.spreadsheet import MARK, Table, write_csv
+from engine.export.summary import as_json, summary_of
+from engine.export.tables import tables_of, write_model
+from engine.pipeline import cluster, needs_tree
+from engine.progress import Progress, silent
+from engine.result import Analysis
+
+Writer = Callable[[Path], None]
+
+
+def export_all(
+    analysis: Analysis,
+    view: View,
+    folder: Path,
+    options: FigureOptions | None,
+    progress: Progress = silent,
+    apart: bool = False,
+    *,
+    figures: Sequence[str] | None = None,
+    tables: bool = True,
+    findings: bool = False,
+    report: bool = False,
+    compare: bool = False,
+) -> list[Path]:
+    """The files written. No `options` means no figure files; no `figures` means all that there are.
+
+    A tree that is still to build is built. Any thread may call, with `apart` if there are others.
+    """
+    analysis = cluster(analysis, progress) if needs_tree(analysis) else analysis
+    drawings, sheets, others = list[Drawing](), list[Table](), dict[str, Writer]()
+    if tables:
+        sheets += tables_of(analysis, progress)
+        others["summary.json"] = partial(write_whole, data=as_json(summary_of(analysis)))
+        others["model.npz"] = partial(write_model, analysis=analysis, progress=progress)
+    names = [name for name in available(analysis) if figures is None or name in figures]
+    for done, name in enumerate(names if options or report else ()):
+        progress("Composing figures", done, len(names))
+        drawings.append(describe(name, analysis, view))
+    return write_outputs(analysis, folder, drawings, sheets, options, progress, apart, others=others)
+
+
+def write_outputs(
+    analysis: Analysis,
+    folder: Path,
+    drawings: Sequence[Drawing],
+    tables: Sequence[Table],
+    options: FigureOptions | None,
+    progress: Progress = silent,
+    apart: bool = False,
+    *,
+    others: Mapping[str, Writer] | None = None,
+    inputs: Iterable[str] = (),
+) -> list[Path]:
+    """Each under its own name. If one would replace a source file or one of `inputs`, none is written."""
+    folder = Path(folder)
+    writers = {
+        folder / f"{table.name}.csv": partial(write_csv, table=table, progress=progress) for table in tables
+    }
+    written: dict[Path, Writer] = {
+        **writers,
+        **{folder / name: write for name, write in (others or {}).items()},
+    }
+    pictures = [folder / f"{drawing.name}.{options.format}" for drawing in drawings] if options else []
+    spare_originals(analysis, [*written, *pictures], inputs)
+    make_folder(folder)
+    for path, write in written.items():
+        write(path)
+    if options:
+        with closing(render(drawings, options, progress, apart)) as files:
+            for path, data in zip(pictures, files, strict=True):
+                write_whole(path, data)
+    return [*written, *pictures]
+
+
+def export_labels(analysis: Analysis, path: Path) -> None:
+    """`file,class` for the whole data set, with the user's edits: a labels file that opens again."""
+    path = Path(path)
+    if not _is_exported_labels(path):
+        spare_originals(analysis, [path])
+    write_csv(
+        path, Table("labels", ("file", "class"), (analysis.dataset.files, analysis.labels.classes.texts()))
+    )
+
+
+def _is_exported_labels(path: Path) -> bool:
+    """An earlier export may be replaced although the classes were read from it."""
+    header = MARK + b"file,class\r\n"
+    try:
+        with path.open("rb") as file:
+            return file.read(len(header)) == header
+    except OSError:
+        return False

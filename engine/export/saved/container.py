@@ -1,0 +1,174 @@
+"""The ZIP archive of a saved analysis. Nothing in it is believed before it has been checked."""
+
+import contextlib
+import json
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from engine.dataset import Array
+from engine.errors import InputError
+from engine.export.arrays import BLOCK_BYTES
+from engine.progress import Progress, blocks
+from engine.settings import SAVED_MANIFEST
+from engine.sources.names import printable
+from engine.storage import allocate
+
+FORMAT = "EigenLens analysis"
+VERSION = 1
+STAGE = "Opening the saved analysis"
+DEFLATED_TEXT = 16 << 20  # bytes; a longer manifest is stored as it is
+ALLOWANCE, EXPANSION = (
+    256 << 20,
+    200,
+)  # unpacked, a file is at most this many bytes plus this many times its size
+LARGEST = 1e200  # of a number: sums of them must stay finite
+
+T = TypeVar("T")
+
+
+class Damaged(Exception):
+    """Its text says what is wrong."""
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise Damaged(f"{what} is not valid")
+
+
+class Record:
+    """A JSON object whose fields are checked as they are asked for. Unknown fields are ignored."""
+
+    def __init__(self, fields: Any, name: str) -> None:
+        require(isinstance(fields, dict), name)
+        self._fields: dict[str, Any] = fields
+
+    def has(self, key: str) -> bool:
+        return self._fields.get(key) is not None
+
+    def is_text(self, key: str) -> bool:
+        return isinstance(self._fields.get(key), str)
+
+    def one(self, key: str, kind: type[T]) -> T:
+        return _checked(self._fields.get(key), kind, key)
+
+    def optional(self, key: str, kind: type[T]) -> T | None:
+        return self.one(key, kind) if self.has(key) else None
+
+    def many(self, key: str, kind: type[T], lengths: Sequence[int] = ()) -> tuple[T, ...]:
+        items = self.one(key, list)
+        require(not lengths or len(items) in lengths, key)
+        return tuple(_checked(item, kind, key) for item in items)
+
+    def mapping(self, key: str, kind: type[T]) -> dict[str, T]:
+        return {name: _checked(value, kind, key) for name, value in self.one(key, dict).items()}
+
+    def record(self, key: str) -> "Record":
+        return Record(self._fields.get(key), key)
+
+    def records(self, key: str) -> list["Record"]:
+        return [Record(item, key) for item in self.one(key, list)]
+
+
+def _checked(value: Any, kind: type[T], key: str) -> T:
+    value = float(value) if kind is float and type(value) is int and abs(value) < LARGEST else value
+    bounds = {int: (0, 2**53), float: (-LARGEST, LARGEST)}.get(kind)
+    require(type(value) is kind, key)
+    require(bounds is None or bounds[0] <= value < bounds[1], key)
+    checked: T = value
+    return checked
+
+
+class Container:
+    def __init__(self, archive: zipfile.ZipFile, size: int, progress: Progress) -> None:
+        self._archive, self._progress = archive, progress
+        members = archive.infolist()
+        self._done, self._total = 0, sum(member.file_size for member in members)
+        plain = all(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
+        require(plain, "its compression")
+        text = self._member(SAVED_MANIFEST)
+        if text.file_size > max(DEFLATED_TEXT, size):
+            raise Damaged("it unpacks to far more than an analysis does")
+        with archive.open(text) as file:
+            self.manifest = Record(json.loads(file.read(text.file_size + 1)), SAVED_MANIFEST)
+        require(self.manifest.one("format", str) == FORMAT, "format")
+        self.version = self.manifest.one("version", int)
+        require(self.version, "version")
+        if self.version <= VERSION and self._total > ALLOWANCE + EXPANSION * size:
+            raise Damaged("it unpacks to far more than an analysis does")
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
+        try:
+            return self._archive.getinfo(name)
+        except KeyError:
+            raise Damaged(f"it has no {name}") from None
+
+    def has(self, name: str) -> bool:
+        return f"{name}.npy" in self._archive.namelist()
+
+    def array(self, name: str, dtype: str | None, *shape: int | range) -> Array:
+        """Of this type (None for any kind of pixel), with each side as long as told or within a range."""
+        member = self._member(f"{name}.npy")
+        with self._archive.open(member) as file:
+            require(np.lib.format.read_magic(file) == (1, 0), name)
+            sides, by_columns, stored = np.lib.format.read_array_header_1_0(file)
+            allowed = [range(side, side + 1) if isinstance(side, int) else side for side in shape]
+            fits = len(sides) == len(shape) and all(map(range.__contains__, allowed, sides))
+            require(fits and not by_columns, f"the shape of {name}")
+            require(
+                stored == dtype if dtype else stored.kind in "iuf" and stored.itemsize <= 8,
+                f"the type of {name}",
+            )
+            require(
+                math.prod(sides) * stored.itemsize == member.file_size - file.tell(), f"the size of {name}"
+            )
+            array = allocate(sides, stored.newbyteorder("="))
+            flat = array.reshape(-1)
+            for part in blocks(len(flat), BLOCK_BYTES // stored.itemsize):
+                self._progress(STAGE, self._done, self._total)
+                flat[part] = np.frombuffer(file.read(flat[part].nbytes), stored, len(flat[part]))
+                self._done += flat[part].nbytes
+                require(
+                    stored.kind != "f" or float(np.abs(flat[part]).max()) < LARGEST, f"a number in {name}"
+                )
+        return array
+
+    def indices(self, name: str, count: int | range, low: int, end: int) -> Array:
+        indices = self.array(name, "<i4", count)
+        require(low <= indices.min() and indices.max() < end, f"an index in {name}")
+        return indices
+
+
+@contextlib.contextmanager
+def opened(path: Path, progress: Progress) -> Iterator[Container]:
+    """Whatever is wrong with the file, in the block too, comes out as an `InputError`."""
+    shown = printable(str(path))
+    if not path.exists():
+        raise InputError(f"{shown} does not exist. Check the path.")
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error
+    # What zipfile, json and NumPy's header parser raise for broken bytes.
+    broken = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            container = Container(archive, path.stat().st_size, progress)
+            if container.version > VERSION:
+                raise InputError(
+                    f"{shown} was saved by a newer version of EigenLens (format {container.version}; "
+                    f"this one reads {VERSION}). Update EigenLens to open it."
+                )
+            yield container
+    except (Damaged, *broken, tokenize.TokenError, SyntaxError, TypeError) as error:
+        cause = str(error) if isinstance(error, Damaged) else "it cannot be unpacked"
+        raise InputError(
+            f"{shown} is damaged, or is no saved analysis: {cause}.\n"
+            "Open another copy, or analyse the images again."
+        ) from error

@@ -1,0 +1,76 @@
+"""What a saved analysis keeps of its samples: a checksum and a thumbnail of each."""
+
+import zlib
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from engine.dataset import Array, Dataset
+from engine.progress import Progress, blocks
+from engine.samples import BLOCK_VALUES
+from engine.storage import allocate
+
+SIDE, SMALL_SIDE = 64, 32  # of a thumbnail, at most; the smaller in a set of more than MANY
+MANY = 10_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StandIns(Dataset):
+    """A data set with enlarged thumbnails for the samples that are missing or changed.
+
+    It keeps what was saved of the originals, so that saving again loses nothing.
+    """
+
+    checksums: Array  # (M,) uint32
+    thumbnails: Array  # (M, h, w[, 3]), or a table's values
+
+
+def checksums_of(pixels: Array, progress: Progress) -> Array:
+    """(M,) the CRC-32 of each sample's little-endian bytes."""
+    sums = np.empty(len(pixels), np.uint32)
+    for part in blocks(
+        len(pixels), min(4096, BLOCK_VALUES // prod(pixels.shape[1:])), "Checking the samples", progress
+    ):
+        block = np.ascontiguousarray(pixels[part], pixels.dtype.newbyteorder("<"))
+        sums[part] = [zlib.crc32(sample.data) for sample in block]
+    return sums
+
+
+def thumbnails_of(pixels: Array, progress: Progress) -> Array:
+    """In the stored type, so that the set's contrast holds. Small images and tables are kept whole."""
+    longest = SIDE if len(pixels) <= MANY else SMALL_SIDE
+    if pixels.ndim == 2 or max(pixels.shape[1:3]) <= longest:
+        return pixels
+    height, width = (max(1, round(side * longest / max(pixels.shape[1:3]))) for side in pixels.shape[1:3])
+    small = allocate((len(pixels), height, width, *pixels.shape[3:]), pixels.dtype)
+    resize(pixels, small, np.arange(len(pixels)), "Making thumbnails", progress)
+    return small
+
+
+def resize(source: Array, target: Array, rows: Array, stage: str, progress: Progress) -> None:
+    """Fill these rows of `target` from those of `source`, whose images are of another size."""
+    step = BLOCK_VALUES // max(source[0].size, target[0].size)
+    for part in blocks(len(rows), step, stage, progress):
+        block = source[rows[part]]
+        if source.shape != target.shape:
+            for axis in (1, 2):
+                block = _resampled(block, axis, target.shape[axis])
+            if target.dtype.kind != "f":
+                top = np.iinfo(target.dtype).max
+                # The largest 64-bit integer rounds up to a float that no longer fits.
+                block = np.minimum(np.rint(block), top if top < 2**53 else np.nextafter(float(top), 0))
+        target[rows[part]] = block
+
+
+def _resampled(block: Array, axis: int, length: int) -> Array:
+    """Shrunk by the means of runs of pixels, or enlarged by linear interpolation."""
+    old, along = block.shape[axis], (-1, *[1] * (block.ndim - 1 - axis))
+    if length <= old:
+        starts = (np.arange(length) * old + length // 2) // length
+        result = np.add.reduceat(block, starts, axis, float) / np.diff(starts, append=old).reshape(along)
+    else:
+        places = np.clip((np.arange(length) + 0.5) * old / length - 0.5, 0, old - 1)
+        before, share = places.astype(int), (places % 1).reshape(along)
+        result = block.take(before, axis) * (1 - share) + block.take(before + 1, axis, mode="clip") * share
+    return np.asarray(result)

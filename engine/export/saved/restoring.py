@@ -1,0 +1,176 @@
+"""From a saved file and what is left of its source to an analysis, without fitting anything."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.analysis.coordinates import coordinates_of
+from engine.analysis.tree import cut
+from engine.dataset import Array, Dataset, Labels, Preview
+from engine.errors import InputError
+from engine.export.saved.fingerprints import resize
+from engine.export.saved.locating import Located, locate
+from engine.export.saved.reading import Contents, read_contents
+from engine.pipeline import pixel_errors
+from engine.prepare import shifted
+from engine.progress import Progress, blocks
+from engine.result import Analysis
+from engine.samples import Samples
+from engine.settings import Settings
+from engine.sources import find_labels
+from engine.sources.names import counted
+from engine.storage import allocate
+from engine.subset import chosen_rows, edited
+
+
+@dataclass(frozen=True, eq=False)
+class Restored:
+    contents: Contents
+    analysis: Analysis  # its tree is not yet cut where the settings say
+    notes: tuple[str, ...]
+    missing: tuple[str, ...]
+    changed: tuple[str, ...]
+
+
+def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Restored:
+    contents = read_contents(path, progress)
+    found, files = locate(contents, images, progress, preview), contents.dataset.files
+    missing, changed = files, tuple[str, ...]()
+    if found:
+        missing = tuple(files[row] for row in np.flatnonzero(found.rows < 0))
+        changed = tuple(files[row] for row in np.flatnonzero((found.rows >= 0) & ~found.same))
+    original = (
+        _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
+    )
+    settings, dataset, labels, rows = original or _with_stand_ins(contents, found, progress)
+
+    model, samples = contents.model, _samples(dataset, rows, contents.preparation, progress)
+    k, classes = (
+        model.rank(settings.threshold, settings.k),
+        edited(labels, dataset.files, settings.class_edits),
+    )
+    analysis = Analysis(
+        settings=settings,
+        dataset=dataset,
+        found_labels=labels,
+        labels=classes,
+        rows=rows,
+        samples=samples,
+        contrast=contents.contrast,
+        model=model,
+        k=k,
+        coordinates=coordinates_of(model, k, settings.distance, progress),
+        classes=classes.classes.take(rows),
+        errors=pixel_errors(model.residuals(k), samples),
+        clustering=cut(contents.tree, 1) if contents.tree else None,
+        stand_in=original is None,
+    )
+    return Restored(contents, analysis, _notes(contents, found, analysis, missing, changed), missing, changed)
+
+
+def pruned(settings: Settings, files: tuple[str, ...]) -> Settings:
+    """Without the choices of files that are not among these."""
+    kept = set(files)
+    return replace(
+        settings,
+        class_edits=tuple(edit for edit in settings.class_edits if edit[0] in kept),
+        only=tuple(file for file in settings.only if file in kept),
+        exclude=tuple(file for file in settings.exclude if file in kept),
+    )
+
+
+_Parts = tuple[Settings, Dataset, Labels, Array]
+
+
+def _with_originals(contents: Contents, found: Located, progress: Progress) -> _Parts | None:
+    """Every analysed sample is as it was. Others may be gone, as when excluded images have been deleted."""
+    saved, now, present = contents.dataset, found.dataset, np.flatnonzero(found.rows >= 0)
+    settings = replace(contents.settings, source=found.source)
+    if now.files == saved.files:
+        return settings, now, contents.labels, contents.rows
+    pixels = allocate((len(present), *now.shape), now.pixels.dtype)
+    _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
+    dataset = replace(
+        Dataset(**{field.name: getattr(saved, field.name) for field in fields(Dataset)}),
+        pixels=pixels,
+        files=tuple(saved.files[row] for row in present),
+        root=now.root,
+        labels=now.labels and _taken(now.labels, found.rows[present]),
+    )
+    settings, labels = pruned(settings, dataset.files), _taken(contents.labels, present)
+    rows = np.searchsorted(present, contents.rows)
+    # With --limit, another sample would move up into the place of one that is gone.
+    try:
+        chosen = chosen_rows(dataset, edited(labels, dataset.files, settings.class_edits).classes, settings)
+    except InputError:
+        return None
+    return (settings, dataset, labels, rows) if np.array_equal(chosen, rows) else None
+
+
+def _with_stand_ins(contents: Contents, found: Located | None, progress: Progress) -> _Parts:
+    saved, settings = contents.dataset, contents.settings
+    pixels, same = saved.thumbnails, found.same if found else np.zeros(len(saved.files), bool)
+    if saved.shape != contents.model.shape:
+        pixels = allocate((len(saved.files), *contents.model.shape), saved.thumbnails.dtype)
+        resize(saved.thumbnails, pixels, np.flatnonzero(~same), "Enlarging the thumbnails", progress)
+        if found:
+            _copy(found.dataset.pixels, found.rows[same], pixels, np.flatnonzero(same), progress)
+    dataset = replace(saved, pixels=pixels, root=found.dataset.root if found else None)
+    return (
+        replace(settings, source=found.source) if found else settings,
+        dataset,
+        contents.labels,
+        contents.rows,
+    )
+
+
+def _copy(source: Array, rows: Array, target: Array, places: Array, progress: Progress) -> None:
+    for part in blocks(len(rows), Samples(source).block_rows, "Checking the samples", progress):
+        target[places[part]] = source[rows[part]]
+
+
+def _taken(labels: Labels, rows: Array) -> Labels:
+    extras = {name: grouping.take(rows) for name, grouping in labels.extras.items()}
+    return replace(labels, classes=labels.classes.take(rows), extras=extras)
+
+
+def _samples(dataset: Dataset, rows: Array, preparation: dict[str, Array], progress: Progress) -> Samples:
+    if "shifts" not in preparation:
+        return Samples(dataset.pixels, None if len(rows) == len(dataset.files) else rows, **preparation)
+    moved = Samples(allocate((len(rows), *dataset.shape), dataset.pixels.dtype), **preparation)
+    for part in blocks(len(rows), moved.block_rows, "Aligning", progress):
+        moved.pixels[part] = shifted(dataset.pixels[rows[part]], preparation["shifts"][part])
+    return moved
+
+
+def _notes(
+    contents: Contents,
+    found: Located | None,
+    analysis: Analysis,
+    missing: tuple[str, ...],
+    changed: tuple[str, ...],
+) -> tuple[str, ...]:
+    def listed(files: tuple[str, ...], one: str, many: str) -> str:
+        more = f" and {len(files) - 10:,} more" if len(files) > 10 else ""
+        verb = one if len(files) == 1 else many
+        return f"{analysis.counted(len(files))} {verb}: {', '.join(files[:10])}{more}."
+
+    if found is None:
+        return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
+    notes = [listed(missing, "is missing", "are missing")] if missing else []
+    if changed:
+        notes.append(listed(changed, "has changed since the save", "have changed since the save"))
+    if added := len(found.dataset.files) - int((found.rows >= 0).sum()):
+        notes.append(
+            f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
+        )
+    present = found.rows >= 0
+    try:
+        now = find_labels(found.dataset, contents.settings.labels).classes.take(found.rows[present])
+    except InputError:
+        notes.append("The labels file cannot be read now. The classes are as they were saved.")
+    else:
+        if now.texts() != contents.labels.classes.take(np.flatnonzero(present)).texts():
+            notes.append("The source gives other classes now. The classes are as they were saved.")
+    return tuple(notes)

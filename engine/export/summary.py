@@ -1,0 +1,106 @@
+"""summary.json, and the settings in a form that names no folder of this computer."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from engine.analysis.tree import adjusted_rand_index
+from engine.result import Analysis
+from engine.settings import LABEL_RULES, Rank, Settings
+from engine.sources.examples import PREFIX
+from engine.sources.names import printable
+from engine.version import __version__
+
+
+def summary_of(analysis: Analysis) -> dict[str, Any]:
+    model, settings = analysis.model, analysis.settings
+    summary = {
+        "version": __version__,
+        "settings": portable(settings),
+        "method": settings.method,
+        "n_samples": len(analysis),
+        "shape": analysis.samples.shape,
+        "classes": analysis.classes.counts(),
+        "eigenvalues": model.spectrum.eigenvalues.tolist(),
+        "total_variance": model.spectrum.total,
+        "threshold": settings.threshold,
+        "k": plain_rank(analysis.k),
+        "tree": _tree(analysis),
+        "skipped": [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)],
+        "notes": notes_of(analysis),
+    }
+    if len(model.spectra) > 1:
+        summary["row_eigenvalues"] = model.spectra[0].eigenvalues.tolist()
+    return summary
+
+
+def as_json(value: object) -> bytes:
+    # A lone surrogate, from a name that is not UTF-8, becomes the very escape that JSON has for it.
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
+
+
+def plain_rank(k: Rank) -> int | list[int]:
+    return k[0] if len(k) == 1 else list(k)
+
+
+def portable(settings: Settings) -> dict[str, Any]:
+    """Paths are as seen from the folder that holds the source; a labels file elsewhere keeps its name."""
+    source, labels = settings.source, settings.labels
+    path = Path(os.path.abspath(source))  # noqa: PTH100, as resolve() would follow a link to another name
+    if labels not in LABEL_RULES:
+        file = Path(os.path.abspath(labels))  # noqa: PTH100
+        near = file.is_relative_to(path) or file.parent == path.parent
+        labels = file.relative_to(path.parent).as_posix() if near else file.name
+        labels = f"./{labels}" if labels in LABEL_RULES else labels
+    plain = {name: getattr(settings, name) for name in asdict(Settings(source))}
+    return plain | {
+        "source": source if source.startswith(PREFIX) else printable(path.name),
+        "labels": printable(labels),
+        "class_edits": dict(settings.class_edits),
+        "region": settings.region and str(settings.region),
+        "k": settings.k and plain_rank(settings.k),
+    }
+
+
+def notes_of(analysis: Analysis) -> list[str]:
+    """All that the user must be told about how the samples were read and the settings met."""
+    notes = [*analysis.dataset.notes, *analysis.labels.notes]
+    asked, clusters = analysis.settings.k, analysis.settings.clusters
+    if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
+        kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))
+        notes.append(f"k is more than there are to keep, so {kept} are used.")
+    if clustering := analysis.clustering:
+        if clustering.tree.grouped:
+            notes.append(f"The tree's leaves are {clustering.tree.leaves:,} k-means groups of the samples.")
+        if clusters and clusters > clustering.count:
+            notes.append(f"The tree has only {clustering.count:,} leaves, so there are that many clusters.")
+    if analysis.stand_in:
+        notes.append("Saved thumbnails stand in for the samples that are missing or changed.")
+    return [_without_root(analysis, note) for note in notes]
+
+
+def skipped_of(analysis: Analysis) -> list[tuple[str, str]]:
+    return [(file, _without_root(analysis, reason)) for file, reason in analysis.dataset.skipped]
+
+
+def _without_root(analysis: Analysis, text: str) -> str:
+    """A decoder's own message may hold the path that it was given."""
+    root = analysis.dataset.root
+    return text.replace(f"{root}{os.sep}", "") if root and root.name else text
+
+
+def _tree(analysis: Analysis) -> dict[str, Any] | None:
+    if analysis.clustering is None:
+        return None
+    tree = analysis.clustering.tree
+    return {
+        "description": tree.description,
+        "linkage": tree.method,
+        "distance": tree.distance,
+        "grouped": tree.grouped,
+        "leaves": tree.leaves,
+        "clusters": analysis.clustering.count,
+        "adjusted_rand_index": adjusted_rand_index(analysis.classes, analysis.clustering.clusters),
+    }
