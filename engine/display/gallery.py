@@ -45,6 +45,12 @@ class Gallery:
         return float(some.max() if self.analysis.is_table else np.quantile(some[some > 1e-12], 0.998))
 
     @property
+    def aspect(self) -> float:
+        """A tile's height over its width."""
+        height, width = self.picture(0).shape[:2]
+        return float(height / width)
+
+    @property
     def scale_label(self) -> str:
         return (
             "Relative to the tile's largest" if isinstance(self.analysis.model, TwoDimensional) else "Loading"

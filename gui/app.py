@@ -1,0 +1,49 @@
+"""Starts the window."""
+
+import gc
+import signal
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gui import system_check
+
+if TYPE_CHECKING:
+    from gui.window import Window
+
+
+def launch(
+    source: str | None, overrides: dict[str, Any], shown: Callable[["Window"], None] | None = None
+) -> int:
+    """Run the window until it closes. `overrides` are fields of Settings; `shown` lets a script drive it."""
+    if problem := system_check.problem():
+        print(f"eigenlens: {problem}", file=sys.stderr)
+        return 1
+    gc.disable()
+    from PySide6.QtWidgets import QApplication
+
+    # isort: split
+    from pyqtgraph.util.garbage_collector import GarbageCollector
+
+    from gui.window import Window
+
+    # The GUI thread waits this long for the GIL after each call into Qt while a worker runs Python.
+    sys.setswitchinterval(0.0002)
+    # Qt's loop would never hand Ctrl+C to Python. Unsaved edits are offered back at the next start.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    application = QApplication(["eigenlens"])
+    application.setOrganizationName("EigenLens")
+    application.setApplicationName("EigenLens")
+    application.setStyle("Fusion")
+    # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
+    collector = GarbageCollector()
+    window = Window()
+    window.closed.connect(application.quit)
+    window.documents.start(source, overrides)
+    window.show()
+    gc.freeze()  # so that no collection spends frames on the libraries' own objects
+    if shown:
+        shown(window)
+    status = application.exec()
+    collector.timer.stop()
+    return status

@@ -1,0 +1,63 @@
+"""Help and About."""
+
+import html
+from collections.abc import Iterable
+from importlib.resources import files
+
+from PySide6.QtWidgets import QDialog, QLabel, QTextBrowser, QWidget
+
+from engine.version import __version__
+from gui.dialogs.base import DELETE_ON_CLOSE
+from gui.glossary import TERMS
+from gui.theme import application_icon
+from gui.widgets.controls import button, column, label, row
+
+FIRST_STEPS = (
+    "Open a folder of images, or drop one on the window. Its subfolders become the classes.",
+    "Click an image in the grid, the scatter or the dendrogram to see it reconstructed.",
+    "Move k, or drag the threshold line, and watch every view follow.",
+    "Try the tabs above the panels, and rest the pointer on anything to have it explained.",
+    "Export one figure from its title bar, or all of them with the tables from the toolbar.",
+)
+MOUSE = {
+    "Click, or drag a lasso": "Select. Shift adds, Ctrl toggles and Alt takes away",
+    "Arrow keys": "Move to the next sample, or move k and the threshold in the CCR plot",
+    "Wheel, + and −": "Zoom a plot; Home shows all of it",
+    "Drag with the right button": "Pan a plot",
+    "Ctrl+wheel": "Change the size of the thumbnails",
+    "Ctrl+Tab": "Next tab",
+}
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> str:
+    cells = (f"<tr><td><b>{html.escape(a)}</b></td><td>{html.escape(b)}</td></tr>" for a, b in rows)
+    return f'<table cellpadding="4">{"".join(cells)}</table>'
+
+
+def _show(parent: QWidget, title: str, text: QTextBrowser, *above: QWidget) -> None:
+    dialog = QDialog(parent, windowTitle=title)
+    dialog.setAttribute(DELETE_ON_CLOSE)
+    layout = column(row(*above, None), (text, 1), row(None, button("Close", dialog.close)))
+    layout.setContentsMargins(12, 12, 12, 12)
+    dialog.setLayout(layout)
+    dialog.resize(720, 560)
+    dialog.show()
+
+
+def show_help(parent: QWidget, shortcuts: Iterable[tuple[str, str]]) -> None:
+    steps, text = "".join(f"<li>{step}</li>" for step in FIRST_STEPS), QTextBrowser()
+    text.setHtml(
+        f"<h2>First steps</h2><ol>{steps}</ol><h2>Terms</h2>{_table(TERMS.items())}"
+        f"<h2>Mouse and keys</h2>{_table([*MOUSE.items(), *shortcuts])}"
+    )
+    _show(parent, "EigenLens Help", text)
+
+
+def show_about(parent: QWidget) -> None:
+    logo, text = QLabel(pixmap=application_icon().pixmap(64)), QTextBrowser(openLinks=False)
+    text.setMarkdown((files("resources") / "examples" / "CREDITS.md").read_text("utf-8"))
+    about = (
+        f"EigenLens {__version__}\nA desktop explorer for principal component analysis of images.\n"
+        "Built with Qt (PySide6), pyqtgraph, NumPy, Pillow and matplotlib."
+    )
+    _show(parent, "About EigenLens", text, logo, label(about))

@@ -1,0 +1,110 @@
+"""What the source held, and how it is brought to one size, colour and set of classes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from engine.errors import InputError
+from engine.result import Analysis
+from engine.settings import LABEL_RULES
+from gui.dialogs.base import Form, choose_path
+from gui.state import State
+from gui.widgets.controls import Choice, Number, label, row
+
+SIZES = (("auto", "Automatic"), ("native", "As they are"), ("custom", "Width × height"))
+COLORS = (("auto", "Automatic"), ("gray", "Grey"), ("rgb", "Colour"))
+FITS = (("crop", "Scale and crop the centre"), ("pad", "Scale and pad"), ("stretch", "Stretch"))
+BACKGROUNDS = {"white": "White", "black": "Black", "gray": "Grey"}
+RULES = {"auto": "Automatic", "folder": "Folder names", "filename": "File names", "none": "No classes"}
+CHOOSE = ""
+
+
+def _listed(counts: Mapping[str, int], most: int) -> str:
+    shown = [f"{name[:30]} ({count:,})" for name, count in list(counts.items())[:most]]
+    return ", ".join(shown) + (f" and {len(counts) - most:,} more" if len(counts) > most else "")
+
+
+class ImportSettings(Form):
+    def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
+        super().__init__(parent, "Import Settings", "Apply")
+        self.setMinimumWidth(520)
+        self._state, settings, dataset = state, state.settings, analysis.dataset
+        found, classes = dataset.found, analysis.labels.classes.counts()
+        skipped = f"; {len(dataset.skipped):,} skipped" if dataset.skipped else ""
+        facts = {"Found": analysis.counted(len(dataset.files)) + skipped}
+        if not dataset.is_table:
+            facts["Sizes"] = _listed(found.sizes, 4) + (
+                f"; {found.resized:,} resized" if found.resized else ""
+            )
+            facts["Depth"] = _listed(found.depths, 4)
+            facts["In colour"] = f"{found.colored:,}" if found.colored else "None"
+        facts["Label rule"] = analysis.labels.description
+        facts["Classes"] = _listed(classes, 12) or "None"
+        self.facts = {name: label(text, wrap=True) for name, text in facts.items()}
+        for name, fact in self.facts.items():
+            self.add(f"{name}:", fact)
+
+        self.sizing = Choice(
+            "Working size",
+            self._enable,
+            "Automatic keeps images of up to 100,000 pixels, and shrinks larger ones to 256 on the longer side.",
+        )
+        self.sizing.offer(SIZES, settings.size if settings.size in ("auto", "native") else "custom")
+        self.wide, self.high = Number("Width", lambda _: None), Number("Height", lambda _: None)
+        self.color = Choice(
+            "Colour", lambda _: None, "Automatic is colour only if some image has channels that differ."
+        )
+        self.fit = Choice("Fit", lambda _: None, "What happens to an image of another shape.")
+        self.background = Choice("Background", lambda _: None, "What lies behind transparency and padding.")
+        self.color.offer(COLORS, settings.color)
+        self.fit.offer(FITS, settings.fit)
+        self.background.offer(
+            ({settings.background: settings.background} | BACKGROUNDS).items(), settings.background
+        )
+        self.rule = Choice("Classes from", self._choose_rule, width=20)
+        self._offer_rules(settings.labels)
+        if not dataset.is_table:
+            self.wide.offer(dataset.shape[1], 30_000)
+            self.high.offer(dataset.shape[0], 30_000)
+            self.add("Working size:", row((self.sizing, 1), self.wide, "×", self.high))
+            self.add("C&olour:", self.color)
+            self.add("&Fit:", self.fit)
+            self.add("&Background:", self.background)
+        self.add("C&lasses from:", self.rule)
+        self._enable(self.sizing.value)
+
+    def _enable(self, size: str) -> None:
+        for side in (self.wide, self.high):
+            side.setEnabled(size == "custom")
+
+    def _offer_rules(self, rule: str) -> None:
+        self._rule = rule
+        own = {} if rule in RULES else {rule: "The source's own" if rule in LABEL_RULES else Path(rule).name}
+        self.rule.offer((RULES | own | {CHOOSE: "A labels file…"}).items(), rule)
+
+    def _choose_rule(self, rule: str) -> None:
+        self._offer_rules(self._rule if rule == CHOOSE else rule)
+        if rule == CHOOSE:
+            filters = ("Tables (*.csv *.tsv *.txt)", "All files (*)")
+            choose_path(
+                self, "Choose a Labels File", lambda path: self._offer_rules(str(path)), filters=filters
+            )
+
+    def submit(self) -> None:
+        if self._state.opening:
+            raise InputError("Another source is being opened.")
+        old = self._state.settings
+        size = (
+            f"{self.wide.value()}x{self.high.value()}" if self.sizing.value == "custom" else self.sizing.value
+        )
+        self._state.apply(
+            size=size,
+            color=self.color.value,
+            fit=self.fit.value,
+            background=self.background.value,
+            labels=self.rule.value,
+            # A region is in pixels of the old size, and a choice of classes is by the old rule's names.
+            region=old.region if size == old.size else None,
+            classes=old.classes if self.rule.value == old.labels else (),
+        )

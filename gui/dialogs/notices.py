@@ -1,0 +1,47 @@
+"""What was skipped or changed while reading, and why."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QDialog, QHeaderView, QWidget
+
+from engine.result import Analysis
+from gui.dialogs.base import DELETE_ON_CLOSE
+from gui.widgets.controls import button, column, label, row
+from gui.widgets.table import Table
+
+
+def notes_of(analysis: Analysis) -> tuple[str, ...]:
+    return *analysis.dataset.notes, *analysis.labels.notes
+
+
+def notice_text(analysis: Analysis) -> str:
+    """For the status bar; empty when there is nothing to tell."""
+    skipped, resized, notes = (
+        len(analysis.dataset.skipped),
+        analysis.dataset.found.resized,
+        len(notes_of(analysis)),
+    )
+    parts = [f"{skipped:,} skipped"] * bool(skipped) + [f"{resized:,} resized"] * bool(resized)
+    if notes > bool(resized):
+        parts.append(f"{notes} note{'s' if notes > 1 else ''}")
+    return ", ".join(parts)
+
+
+class Notices(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, notes: Sequence[str], files: Sequence[tuple[str, str]]
+    ) -> None:
+        super().__init__(parent, windowTitle=title)
+        self.setAttribute(DELETE_ON_CLOSE)
+        self.notes = label("\n".join(notes) or ("" if files else "Every file was read as it is."), wrap=True)
+        self.table = Table("Files", numbers=False)
+        self.table.show_cells(
+            range(1, len(files) + 1), ("File", "Reason"), lambda line, part: files[line][part]
+        )
+        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
+        self.table.setColumnWidth(0, 220)
+        layout = column(self.notes, (self.table, 1), row(None, button("Close", self.close)))
+        layout.setContentsMargins(14, 14, 14, 12)
+        self.setLayout(layout)
+        self.table.setVisible(bool(files))
+        self.resize(760, 380 if files else 100)

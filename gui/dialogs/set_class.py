@@ -1,0 +1,31 @@
+"""Give the selected samples a class."""
+
+import unicodedata
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from engine.result import Analysis
+from gui.dialogs.base import Form
+from gui.state import State
+from gui.widgets.controls import label
+
+
+class SetClass(Form):
+    def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
+        super().__init__(parent, "Set Class", "Set Class")
+        samples = state.selection.samples
+        self._state, self._files, self._what = state, analysis.files(samples), analysis.counted(len(samples))
+        self.name = QComboBox(editable=True, accessibleName="Class")
+        self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
+        self.name.addItems(analysis.labels.classes.names)
+        self.name.setEditText(analysis.classes.name_of(int(samples[0])))
+        self.add(f"&Class for {self._what}:", self.name)
+        self.rows.addRow(
+            label("An empty name removes the class. The source files are not changed.", muted=True)
+        )
+        self.name.setFocus(Qt.FocusReason.TabFocusReason)  # which selects the text
+
+    def submit(self) -> None:
+        name = unicodedata.normalize("NFC", self.name.currentText().strip())
+        self._state.set_classes(f"Set the Class of {self._what}", dict.fromkeys(self._files, name))

@@ -1,0 +1,45 @@
+"""Each term in words for a student. Tooltips and Help both show these."""
+
+TERMS = {
+    "Method": "PCA treats each image as one long row of pixels. 2DPCA keeps it a matrix and finds axes along "
+    "its width; (2D)²PCA finds axes along its height too.",
+    "Component": "A direction in which the samples vary. The first carries the most variance, and each later "
+    "one the most that is left, at right angles to those before.",
+    "Eigenimage": "A component drawn as an image. Any image of the set is the mean plus a weighted sum of "
+    "eigenimages.",
+    "Score": "How much of a component a sample has: its weight in that sum, and its place along that axis.",
+    "Eigenvalue": "The variance of the scores along a component. Its share is its part of the total variance.",
+    "CCR": "Cumulative contribution ratio: the share of the total variance that the first k components carry "
+    "together.",
+    "k": "How many components are kept for reconstruction and clustering. Moving it never refits.",
+    "Threshold": "The share of the variance to keep. k becomes the fewest components whose CCR reaches it.",
+    "Reconstruction": "A sample rebuilt from the mean and its first k scores. The difference is what those "
+    "components miss.",
+    "RMSE": "Root-mean-square error: the typical difference per pixel, where black is 0 and white is 1.",
+    "PSNR": "Peak signal-to-noise ratio: the same error in decibels. Higher is better; above about 35 dB the "
+    "loss is hard to see.",
+    "Dendrogram": "A tree that joins the closest samples first. The height of a join is the distance between "
+    "its branches; cutting the tree gives clusters.",
+    "Linkage": "How the distance between two clusters is measured. Ward: the growth in variance when they "
+    "join. Complete: their farthest pair. Average: the mean over all pairs. Single: their closest pair.",
+    "Distance": "Euclidean: the straight line between two samples' features. Columns: the sum of the straight "
+    "lines between matching columns of two feature matrices; Ward linkage is not valid for it.",
+    "ARI": "Adjusted Rand index: how well the clusters agree with the classes. 1 is the same groups and 0 is "
+    "chance.",
+    "Scree plot": "The eigenvalues in order. Where the curve flattens, further components add little.",
+    "Between classes": "The share of a component's variance that lies between the class means. Near 100%, "
+    "this axis alone separates the classes.",
+    "Residual": "How far a sample is from its reconstruction. It is large for what the components cannot "
+    "describe.",
+    "Hotelling's T²": "How far a sample's scores are from the mean, in standard deviations, squared. It is "
+    "large for an extreme mix of ordinary components.",
+    "Normalise": "Give every image the same brightness and contrast, so that lighting is not a component.",
+    "Align": "Shift every image into register with the set's mean, so that position is not a component.",
+    "Region": "Only the pixels inside it are analysed.",
+    "Recognition": "Each test sample gets the class of its nearest training sample in component space. The "
+    "components come from the training samples alone.",
+}
+
+
+def explain(*terms: str) -> str:
+    return "\n\n".join(TERMS[term] for term in terms)

@@ -1,0 +1,90 @@
+"""The status bar: what is open, what was skipped, what is selected, and the work in hand."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton, QWidget
+
+from gui.dialogs.notices import notice_text
+from gui.state import State
+from gui.theme import icon
+from gui.widgets.controls import Caption, label, menu_text, row, tip
+
+
+class Status(QStatusBar):
+    def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._state = state
+        self.description, self.selected, self.stage, self.news = (
+            label(),
+            label(muted=True),
+            label(muted=True),
+            Caption(),
+        )
+        self.notice = _flat_button(actions["notices"], "", "Show what was skipped or changed, and why")
+        self.notice.setIcon(icon("notice"))
+        self.rule = _flat_button(actions["import_settings"], "", "Change where the classes come from")
+        self.whole = _flat_button(actions["whole_set"], "Back to All", "Analyse the whole set again")
+        self.cancel = _flat_button(actions["cancel"], "Cancel", "Stop the work in hand (Esc)")
+        self.cancel.setAutoRaise(False)
+        self.bar = QProgressBar(textVisible=False, maximumWidth=140, maximumHeight=12)
+        self._work, line = QWidget(), QWidget()
+        self._work.setLayout(row(self.stage, self.bar, self.cancel))
+        layout = row(
+            self.description, self.rule, self.notice, self.whole, self.selected, (self.news, 1), self._work
+        )
+        layout.setContentsMargins(6, 0, 0, 0)
+        layout.setSpacing(10)
+        line.setLayout(layout)
+        line.setFixedHeight(self.cancel.sizeHint().height())
+        self.addPermanentWidget(line, 1)
+        self._work.hide()
+        self._news_timer = QTimer(self, singleShot=True, interval=10_000)
+        self._news_timer.timeout.connect(self.news.clear)
+        self._poll = QTimer(self, interval=80)  # work that is done sooner shows no bar
+        self._poll.timeout.connect(self._show_progress)
+        state.worker.busy_changed.connect(self._busy_changed)
+        state.changed.connect(self._follow)
+        self._described: object = self
+        self._follow()
+
+    def tell(self, text: str) -> None:
+        self.news.say(text)
+        self._news_timer.start()
+
+    def _follow(self) -> None:
+        analysis, count = self._state.analysis, len(self._state.selection.samples)
+        self.selected.setText(f"{count:,} selected" if count else "")
+        if (described := analysis and (analysis.classes, analysis.labels)) == self._described:
+            return
+        self._described = described
+        self.description.setText(analysis.description if analysis else "")
+        self.whole.setVisible(analysis is not None and len(analysis) < len(analysis.dataset.files))
+        edited = ", edited" if analysis and analysis.settings.class_edits else ""
+        rule = analysis.labels.description if analysis else ""
+        rule = self.fontMetrics().elidedText(rule, Qt.TextElideMode.ElideMiddle, 220) + edited
+        for button, text in ((self.rule, rule), (self.notice, notice_text(analysis) if analysis else "")):
+            button.setText(menu_text(text))
+            button.setVisible(bool(text))
+
+    def _busy_changed(self) -> None:
+        if self._state.worker.status is None:
+            self._poll.stop()
+            self._work.hide()
+        elif not self._poll.isActive():
+            self._poll.start()
+
+    def _show_progress(self) -> None:
+        stage, done, total = self._state.worker.status or ("", 0, 0)
+        self.stage.setText(stage)
+        self.bar.setRange(0, 1000 if total else 0)
+        self.bar.setValue(1000 * done // total if total else 0)
+        self._work.show()
+
+
+def _flat_button(action: QAction, text: str, help: str) -> QToolButton:
+    button = QToolButton(autoRaise=True, text=text, toolTip=tip(help))
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    button.clicked.connect(action.trigger)
+    return button

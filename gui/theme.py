@@ -1,0 +1,86 @@
+"""The light and dark looks, and the icons."""
+
+from functools import cache
+from importlib.resources import files
+
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QIconEngine, QPainter, QPalette, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QApplication
+
+from engine.display.palette import ACCENT
+
+Role = QPalette.ColorRole
+# Role -> light, dark. Mid draws lines, and PlaceholderText is text of second rank.
+_COLORS = {
+    Role.Window: ("#eef0f3", "#202226"),
+    Role.Base: ("#ffffff", "#2a2d32"),
+    Role.AlternateBase: ("#f5f6f8", "#31343a"),
+    Role.Button: ("#fafbfc", "#3a3e45"),
+    Role.Mid: ("#d0d4da", "#474b53"),
+    Role.PlaceholderText: ("#5f6670", "#a5abb5"),
+    Role.ToolTipBase: ("#ffffff", "#3a3e45"),
+    Role.Highlight: (ACCENT, "#4a9bed"),
+    Role.Accent: (ACCENT, "#4a9bed"),
+    Role.Link: (ACCENT, "#7db9f5"),
+    Role.HighlightedText: ("#ffffff", "#101214"),
+}
+_TEXT = (Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText)
+
+
+def apply_theme(choice: str) -> None:
+    """`choice` is "system", "light" or "dark"."""
+    system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    dark = choice == "dark" or (choice == "system" and system_dark)
+    palette = QPalette(QColor(_COLORS[Role.Button][dark]), QColor(_COLORS[Role.Window][dark]))
+    for role, pair in _COLORS.items():
+        palette.setColor(role, QColor(pair[dark]))
+    for role in _TEXT:
+        palette.setColor(role, QColor("#e6e8eb" if dark else "#1c1f24"))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7b818b" if dark else "#9aa0a8"))
+    QApplication.setPalette(palette)
+
+
+def color(role: Role, alpha: int = 255) -> QColor:
+    result = QApplication.palette().color(role)
+    result.setAlpha(alpha)
+    return result
+
+
+@cache
+def _drawing(name: str, ink: str) -> QSvgRenderer:
+    source = (files("resources") / "icons" / f"{name}.svg").read_bytes()
+    return QSvgRenderer(source.replace(b"currentColor", ink.encode()))
+
+
+class _ThemedIcon(QIconEngine):
+    """Drawn at the size asked for, in the text colour of the moment."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    def clone(self) -> QIconEngine:
+        return _ThemedIcon(self._name)
+
+    def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
+        group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
+        _drawing(self._name, QApplication.palette().color(group, Role.Text).name()).render(
+            painter, QRectF(rect)
+        )
+
+    def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
+        pixmap = QPixmap(size)
+        pixmap.fill(Qt.GlobalColor.transparent)
+        with QPainter(pixmap) as painter:
+            self.paint(painter, QRect(QPoint(), size), mode, state)
+        return pixmap
+
+
+@cache
+def icon(name: str) -> QIcon:
+    return QIcon(_ThemedIcon(name))
+
+
+def application_icon() -> QIcon:
+    return QIcon(icon("eigenlens").pixmap(256))

@@ -1,0 +1,91 @@
+"""The toolbar: open, method, k, threshold, export."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QToolBar, QWidget
+
+from engine.analysis.reconstruction import limit
+from engine.settings import METHODS
+from gui.glossary import explain
+from gui.state import State
+from gui.widgets.controls import Choice, Number, label, row, tip
+
+
+class Toolbar(QToolBar):
+    def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
+        super().__init__("Toolbar", movable=False, objectName="toolbar", iconSize=QSize(18, 18))
+        self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self._state = state
+        self.method = Choice("Method", lambda name: state.apply(method=name), explain("Method"))
+        self.slider = QSlider(Qt.Orientation.Horizontal, minimum=1, minimumWidth=90, accessibleName="k")
+        self.slider.setToolTip(tip(explain("k")))
+        self.slider.valueChanged.connect(state.move_k)
+        self.k = Number("k", self._type_k, explain("k"))
+        self.rows = Number(
+            "Row axes", lambda count: state.apply(k=(count, state.k[-1])), "The number of row axes"
+        )
+        self._times, self.ccr = label("×"), label(help=explain("CCR"))
+        self.ccr.setMinimumWidth(self.fontMetrics().horizontalAdvance("(100.0%)") + 4)
+        self.threshold = QDoubleSpinBox(
+            suffix="%", decimals=1, minimum=0.1, maximum=100, keyboardTracking=False
+        )
+        self.threshold.setAccessibleName("Threshold")
+        self.threshold.setToolTip(tip(explain("Threshold")))
+        self.threshold.valueChanged.connect(lambda percent: state.apply(threshold=round(percent / 100, 6)))
+        self._k_name = label("Components k", explain("k"), muted=True)
+        self._controls = QWidget()
+        layout = row(
+            "Method",
+            self.method,
+            self._k_name,
+            (self.slider, 1),
+            self.rows,
+            self._times,
+            self.k,
+            self.ccr,
+            "Threshold",
+            self.threshold,
+        )
+        layout.setContentsMargins(8, 0, 8, 0)
+        for index in (8, 2):
+            layout.insertSpacing(index, 12)
+        self._controls.setLayout(layout)
+        self.addActions([actions["open_folder"], actions["import_settings"]])
+        self.addSeparator()
+        self.addWidget(self._controls)
+        self.addSeparator()
+        self.addActions([actions["save"], actions["export"]])
+        state.changed.connect(self._follow)
+        self._follow()
+
+    def _type_k(self, count: int) -> None:
+        self._state.apply(
+            k=(*self._state.k[:-1], count) if self._state.settings.method == "2d2pca" else (count,)
+        )
+
+    def _follow(self) -> None:
+        analysis, settings = self._state.analysis, self._state.settings
+        self._controls.setEnabled(analysis is not None and not self._state.opening)
+        self.method.offer(METHODS.items(), settings.method)
+        self.method.setEnabled(analysis is not None and not analysis.is_table)
+        for widget in (self.rows, self._times):
+            widget.setVisible(analysis is not None and len(analysis.k) == 2)
+        if self.threshold.value() != round(100 * settings.threshold, 1):
+            with QSignalBlocker(self.threshold):
+                self.threshold.setValue(100 * settings.threshold)
+        if analysis is None:
+            return
+        k, most, spectra = self._state.k, limit(analysis), analysis.model.spectra
+        with QSignalBlocker(self.slider):
+            self.slider.setMaximum(most[-1])
+            self.slider.setValue(k[-1])
+        # Typing a k beyond those computed asks the solver for more.
+        self.k.offer(k[-1], most[-1] if analysis.stand_in else spectra[-1].most)
+        self.rows.offer(k[0], most[0])
+        self.ccr.setText(
+            "(" + ", ".join(f"{s.ccr[count - 1]:.1%}" for s, count in zip(spectra, k, strict=True)) + ")"
+        )
+        self._k_name.setText("Components k" if analysis.model.method == "pca" else "Axes k")

@@ -1,0 +1,142 @@
+"""What every view inherits: late redrawing, the empty state, and its figure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, TypeVar
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QStackedLayout, QWidget
+
+from engine.export.figures import Drawing, describe
+from engine.export.spreadsheet import Table
+from engine.progress import Progress
+from engine.result import Analysis
+from gui.results import CANCELLED, Key, same_key
+from gui.state import State
+from gui.theme import Role
+from gui.widgets.controls import Part, button, column, label, row
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """What a view would export now. The two functions run on the worker."""
+
+    name: str  # of the file, without its ending
+    describe: Callable[[], Drawing]
+    table: Callable[[], Table] | None = None  # its numbers, which can be exported in its place
+
+
+class Panel(QWidget):
+    """A change marks a view dirty. It redraws once, later, and only if it is visible."""
+
+    redrawn = Signal(bool)  # whether it is filled
+
+    title: ClassVar[str]
+    help: ClassVar[str]
+    figure_name: ClassVar[str] = ""  # in engine.export.figures, for a view that draws the analysis alone
+    empty: ClassVar[str] = ""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(autoFillBackground=True, accessibleName=self.title)
+        self.setBackgroundRole(Role.Base)
+        self.state = state
+        self.dirty = True
+        self._seen: dict[str, Key] = {}
+        self._action: Callable[[], object] | None = None
+        self.message = label(muted=True, wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.remedy = button("", self._act)
+        self._content, self._blank = QWidget(), QWidget()
+        self._blank.setLayout(column(None, self.message, row(None, self.remedy, None), None))
+        self._blank.setContentsMargins(12, 0, 12, 0)
+        self._stack = QStackedLayout(self)
+        self._stack.addWidget(self._blank)
+        self._stack.addWidget(self._content)
+        self._timer = QTimer(self, singleShot=True, interval=0)
+        self._timer.timeout.connect(self._refresh)
+        state.changed.connect(self.mark_dirty)
+
+    def redraw(self, analysis: Analysis) -> None:
+        """Bring the view up to date, doing only what `differs`. To show a message instead, call `say`."""
+        raise NotImplementedError
+
+    def redraw_without_analysis(self) -> None:
+        self.say(f"Analysing {self.state.opening}…" if self.state.opening else self.empty)
+
+    def figure(self, analysis: Analysis) -> Figure | None:
+        if not self.figure_name:
+            return None
+        return Figure(self.figure_name, partial(describe, self.figure_name, analysis, self.state.full_view()))
+
+    def want_figure(self, copy: bool) -> None:
+        if self.dirty:
+            self._refresh()
+        if self.state.analysis and self.filled and (figure := self.figure(self.state.analysis)):
+            self.state.figure_wanted.emit(figure, copy)
+
+    def take_focus(self) -> None:
+        """To the part that the arrow keys move in."""
+        parts = self.findChildren(QAbstractScrollArea)
+        next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
+            Qt.FocusReason.OtherFocusReason
+        )
+
+    @property
+    def filled(self) -> bool:
+        return self._stack.currentWidget() is self._content
+
+    def arrange(self, *parts: Part) -> None:
+        layout = column(*parts)
+        layout.setContentsMargins(6, 4, 6, 4)
+        self._content.setLayout(layout)
+
+    def differs(self, name: str, *key: object) -> bool:
+        """Whether these things have changed since this name was last asked about."""
+        changed = not same_key(self._seen.get(name), key)
+        self._seen[name] = key
+        return changed
+
+    def say(self, message: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
+        self._said, self._action = True, action
+        self.message.setText(message)
+        self.remedy.setText(remedy)
+        self.remedy.setVisible(bool(remedy))
+
+    def need(self, name: str, key: Key, work: Callable[[Progress], T], waiting: str = "") -> T | None:
+        """A result from the worker. Until it is there the view says `waiting`; without that it is live."""
+        value = self.state.results.get(name, key, work, live=not waiting)
+        if problem := self.state.results.problem(name):
+            self.say(problem, "Try Again" if problem == CANCELLED else "", partial(self._retry, name))
+        elif value is None and waiting:
+            self.say(waiting)
+        return value
+
+    def mark_dirty(self) -> None:
+        self.dirty = True
+        if self.isVisible():
+            self._timer.start()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.dirty:
+            self._refresh()
+
+    def _refresh(self) -> None:
+        self.dirty = self._said = False
+        if self.state.analysis is None:
+            self.redraw_without_analysis()
+        else:
+            self.redraw(self.state.analysis)
+        self._stack.setCurrentWidget(self._blank if self._said else self._content)
+        self.redrawn.emit(self.filled)
+
+    def _retry(self, name: str) -> None:
+        self.state.results.forget(name)
+        self.state.changed.emit()
+
+    def _act(self) -> None:
+        if self._action:
+            self._action()

@@ -1,0 +1,44 @@
+"""A message across the top of the window. It blocks nothing, and what is on screen stays."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from engine.display.palette import ACCENT, MARKER
+from gui.widgets.controls import button, icon_button, label, row
+
+
+class Banner(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.message = label(wrap=True)
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.message.setMinimumWidth(100)  # a long path must not widen the window
+        self.remedy = button("", lambda: self._action and self._action())
+        self._action: Callable[[], object] | None = None
+        self.is_problem = False
+        layout = row((self.message, 1), self.remedy, icon_button("close", "Dismiss (Esc)", self.hide))
+        layout.setContentsMargins(14, 5, 6, 5)
+        self.setLayout(layout)
+        self.hide()
+
+    def show_problem(self, text: str) -> None:
+        self.show_notice(text)
+        self.is_problem = True
+
+    def show_notice(self, text: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
+        self._action, self.is_problem = action, False
+        self.message.setText(text)
+        self.remedy.setText(remedy)
+        self.remedy.setVisible(bool(remedy))
+        self.show()
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        ink = QColor(MARKER if self.is_problem else ACCENT)
+        with QPainter(self) as painter:
+            painter.fillRect(0, 0, 4, self.height(), ink)
+            ink.setAlpha(45)
+            painter.fillRect(self.rect(), ink)

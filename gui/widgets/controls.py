@@ -1,0 +1,155 @@
+"""Small controls. Qt reads text as HTML or for mnemonics unless told not to, so users' text comes through here."""
+
+import html
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QSpinBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from gui.theme import Role, icon
+
+
+def tip(text: str) -> str:
+    """Plain text as a tooltip that wraps."""
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def menu_text(text: str) -> str:
+    return text.replace("&", "&&")
+
+
+def label(text: str = "", help: str = "", muted: bool = False, wrap: bool = False) -> QLabel:
+    result = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, toolTip=tip(help))
+    if muted:
+        result.setForegroundRole(Role.PlaceholderText)
+    return result
+
+
+class Caption(QLabel):
+    """One line that never widens its panel: what does not fit is elided, and the tooltip has it whole."""
+
+    def __init__(self, muted: bool = True, bold: bool = False, centred: bool = False) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setForegroundRole(Role.PlaceholderText if muted else Role.WindowText)
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter if centred else Qt.AlignmentFlag.AlignVCenter)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        font = self.font()
+        font.setBold(bold)
+        self.setFont(font)
+
+    def say(self, text: str, help: str = "") -> None:
+        self.setText(text)
+        self.setToolTip(tip(f"{text}\n\n{help}".strip()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class Choice(QComboBox):
+    """Values with their texts. Only the user's choosing calls back, so linked views do not echo."""
+
+    def __init__(self, name: str, chosen: Callable[[Any], None], help: str = "", width: int = 0) -> None:
+        super().__init__(toolTip=tip(help or name), accessibleName=name, maxVisibleItems=20)
+        self._options: list[tuple[Any, str]] = []
+        self._chosen = chosen
+        self.activated.connect(self._activated)
+        policy = QComboBox.SizeAdjustPolicy
+        self.setSizeAdjustPolicy(
+            policy.AdjustToMinimumContentsLengthWithIcon if width else policy.AdjustToContents
+        )
+        self.setMinimumContentsLength(width)
+        self.setIconSize(QSize(1, 1))
+
+    def offer(self, options: Iterable[tuple[Any, str]], value: object) -> None:
+        if (options := list(options)) != self._options:
+            self._options = options
+            self.clear()
+            self.addItems([text for _, text in options])
+        self.setCurrentIndex(next((index for index, option in enumerate(options) if option[0] == value), 0))
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(min(480, self.view().sizeHintForColumn(0) + 32))
+        super().showPopup()
+
+    @property
+    def value(self) -> Any:
+        return self._options[self.currentIndex()][0]
+
+    def _activated(self, _index: int) -> None:
+        self._chosen(self.value)
+
+
+class Number(QSpinBox):
+    def __init__(self, name: str, chosen: Callable[[int], None], help: str = "", prefix: str = "") -> None:
+        super().__init__(
+            toolTip=tip(help or name), accessibleName=name, keyboardTracking=False, prefix=prefix
+        )
+        self.valueChanged.connect(chosen)
+
+    def offer(self, value: int, most: int, least: int = 1) -> None:
+        with QSignalBlocker(self):
+            if (least, most) != (self.minimum(), self.maximum()):
+                self.setRange(least, most)
+            if value != self.value():  # setting the same value would wipe what is being typed
+                self.setValue(value)
+
+
+def button(text: str, clicked: Callable[[], object], help: str = "") -> QPushButton:
+    result = QPushButton(text, toolTip=tip(help), autoDefault=False)
+    result.clicked.connect(lambda: clicked())
+    return result
+
+
+def icon_button(name: str, help: str, clicked: Callable[[], object]) -> QToolButton:
+    result = QToolButton(autoRaise=True, toolTip=tip(help), accessibleName=help, icon=icon(name))
+    result.clicked.connect(lambda: clicked())
+    return result
+
+
+def check_box(text: str, clicked: Callable[[bool], None], help: str = "") -> QCheckBox:
+    result = QCheckBox(text, toolTip=tip(help))
+    result.clicked.connect(lambda: clicked(result.isChecked()))
+    return result
+
+
+Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
+"""A text becomes a label, None a stretch, and a pair a part with its stretch."""
+
+
+def row(*parts: Part) -> QBoxLayout:
+    return _filled(QHBoxLayout(), parts)
+
+
+def column(*parts: Part) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts)
+
+
+def _filled(layout: QBoxLayout, parts: Iterable[Part]) -> QBoxLayout:
+    layout.setSpacing(5)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        item, stretch = part if isinstance(part, tuple) else (part, 0)
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item, stretch)
+        else:
+            layout.addWidget(label(item, muted=True) if isinstance(item, str) else item, stretch)
+    return layout

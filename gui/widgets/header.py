@@ -1,0 +1,49 @@
+"""A view's title, with the buttons that copy, export and maximise it."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+from gui.theme import Role
+from gui.views.base import Panel
+from gui.widgets.controls import Caption, column, icon_button, row
+
+
+class Header(QWidget):
+    def __init__(self, panel: Panel, maximise: Callable[[], None] | None = None) -> None:
+        super().__init__(autoFillBackground=True)
+        self.setBackgroundRole(Role.AlternateBase)
+        self._maximise = maximise
+        title = Caption(muted=False, bold=True)
+        title.say(panel.title, panel.help)
+        self.copy = icon_button("copy", "Copy this figure (Ctrl+C)", lambda: panel.want_figure(copy=True))
+        self.export = icon_button(
+            "export", "Export this figure (Ctrl+Shift+E)", lambda: panel.want_figure(copy=False)
+        )
+        self.maximise = icon_button("maximise", "Maximise or restore (Ctrl+M)", maximise or (lambda: None))
+        layout = row((title, 1), self.copy, self.export, self.maximise)
+        layout.setContentsMargins(8, 1, 2, 1)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        for button in (self.copy, self.export, self.maximise):
+            button.setIconSize(QSize(15, 15))
+            button.setFocusPolicy(button.focusPolicy().NoFocus)  # each has a shortcut, and Tab stays short
+        self.maximise.setVisible(maximise is not None)
+        panel.redrawn.connect(self._enable)
+
+    def _enable(self, filled: bool) -> None:
+        self.copy.setEnabled(filled)
+        self.export.setEnabled(filled)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._maximise:
+            self._maximise()
+
+
+def headed(panel: Panel) -> QWidget:
+    frame, layout = QWidget(), column(Header(panel), (panel, 1))
+    layout.setSpacing(0)
+    frame.setLayout(layout)
+    return frame

@@ -1,0 +1,153 @@
+"""The main window, which puts the parts together."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QByteArray, QPoint, QSettings, QSize, Signal
+from PySide6.QtGui import QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QApplication, QDialog, QMainWindow, QMenu, QWidget
+
+from engine.result import Analysis
+from gui import actions
+from gui.dialogs.notices import Notices, notes_of
+from gui.documents import Documents
+from gui.exports import Exports
+from gui.pages import Pages
+from gui.state import State
+from gui.status import Status
+from gui.theme import application_icon, apply_theme
+from gui.toolbar import Toolbar
+from gui.views.base import Panel
+from gui.widgets.banner import Banner
+from gui.widgets.controls import column
+
+THEMES = ("system", "light", "dark")
+DEFAULT_SIZE = QSize(1440, 900)
+
+
+class Window(QMainWindow):
+    closed = Signal()
+
+    def __init__(self) -> None:
+        kept = QSettings()
+        apply_theme(theme := str(kept.value("theme", "system")))
+        super().__init__(windowTitle="EigenLens", windowIcon=application_icon(), acceptDrops=True)
+        self.state = State(self)
+        self.commands, menus = actions.install(self)
+        self.toolbar, self.banner = Toolbar(self.state, self.commands), Banner()
+        self.pages = Pages(self.state, _kept_bytes("window/docks"))
+        self.status = Status(self.state, self.commands)
+        self.documents = Documents(
+            self, self.state, self.banner, self.status.tell, menus["Open Recent"], menus["Examples"]
+        )
+        self.exports = Exports(self, self.state, self.status.tell)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        centre, layout = QWidget(), column(self.banner, (self.pages, 1))
+        layout.setSpacing(0)
+        centre.setLayout(layout)
+        self.setCentralWidget(centre)
+
+        themes = QActionGroup(self)
+        for name in THEMES:
+            themes.addAction(self.commands[name]).setCheckable(True)
+            self.commands[name].setChecked(name == theme)
+        self._selection_menu = QMenu(self)
+        self._selection_menu.addActions([self.commands[name] for name in actions.FOR_SELECTION])
+        self._may_close = False
+        self.state.changed.connect(self._follow)
+        self.state.problem.connect(self.banner.show_problem)
+        self.state.menu_wanted.connect(self._show_selection_menu)
+        self.state.opened.connect(self._opened)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+        if not self.restoreGeometry(_kept_bytes("window/geometry")):
+            self.resize(self.screen().availableSize().boundedTo(DEFAULT_SIZE))
+        self._follow()
+
+    def active_panel(self) -> Panel:
+        """The view that has the keyboard, else the first on the page."""
+        page = self.pages.currentWidget()
+        panels = [panel for panel in page.findChildren(Panel) if panel.isVisibleTo(page)]
+        focus = QApplication.focusWidget()
+        return next((p for p in panels if focus and (p is focus or p.isAncestorOf(focus))), panels[0])
+
+    def go_to_panel(self, index: int) -> None:
+        self.pages.setCurrentIndex(0)
+        self.pages.docks.reveal(list(self.pages.docks.docks)[index])
+
+    def maximise_panel(self) -> None:
+        if self.pages.currentIndex() == 0:
+            self.pages.docks.toggle_maximised(self.active_panel())
+
+    def reset_layout(self) -> None:
+        self.pages.setCurrentIndex(0)
+        self.pages.docks.reset()
+
+    def set_theme(self, choice: str) -> None:
+        QSettings().setValue("theme", choice)
+        apply_theme(choice)
+
+    def open_form(self, form: Callable[[QWidget, State, Analysis], QDialog]) -> None:
+        assert self.state.analysis is not None
+        form(self, self.state, self.state.analysis).open()
+
+    def show_notices(self) -> None:
+        if analysis := self.state.analysis:
+            Notices(self, "Skipped Files and Notes", notes_of(analysis), analysis.dataset.skipped).show()
+
+    def cancel(self) -> None:
+        """Stop the work in hand or, if there is none, dismiss the banner."""
+        if self.state.worker.status is None:
+            self.banner.hide()
+        else:
+            self.state.worker.cancel()
+            self.status.tell("Cancelled.")
+
+    def _follow(self) -> None:
+        actions.update(self.commands, self.state)
+
+    def _follow_system_theme(self) -> None:
+        apply_theme(str(QSettings().value("theme", "system")))
+
+    def _opened(self) -> None:
+        self.active_panel().take_focus()
+
+    def _show_selection_menu(self, place: QPoint) -> None:
+        self._selection_menu.popup(place)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        if len(paths) > 1:
+            self.banner.show_problem(
+                "Drop one folder or file. To analyse several images, drop the folder that holds them."
+            )
+        elif self.pages.tabText(self.pages.currentIndex()) == "New Images" and self.state.analysis:
+            self.state.choose(new_source=paths[0])
+        else:
+            self.documents.open(paths[0])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close and self.documents.must_wait:
+            event.ignore()
+            self.documents.when_safe(self._close_now)
+            return
+        kept = QSettings()
+        kept.setValue("window/geometry", self.saveGeometry())
+        kept.setValue("window/docks", self.pages.docks.arrangement)
+        self.hide()  # at once, though a thread may have a native call to finish
+        self.state.worker.close()
+        self.documents.close()
+        event.accept()
+        self.closed.emit()
+
+    def _close_now(self) -> None:
+        self._may_close = True
+        self.close()
+
+
+def _kept_bytes(key: str) -> QByteArray:
+    value = QSettings().value(key)
+    return value if isinstance(value, QByteArray) else QByteArray()
