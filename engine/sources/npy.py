@@ -1,5 +1,6 @@
 """NumPy's `.npy`: N x H x W (x 3) is an image stack, and N x D a table."""
 
+import io
 import math
 import tokenize
 import warnings
@@ -14,6 +15,7 @@ from engine.errors import InputError
 from engine.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources.arrays import Part, check_shape, read_parts, rows_per_block
+from engine.sources.formats import read_head
 from engine.sources.names import printable
 
 SIGNATURE = b"\x93NUMPY"
@@ -43,7 +45,8 @@ def _map(path: Path, name: str) -> Array:
     """The array, read as it is used. Nothing in the file is ever unpickled."""
     form = np.lib.format
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        # From the head alone: NumPy would set aside as much as a damaged length field asks for.
+        with io.BytesIO(read_head(str(path))) as file, warnings.catch_warnings(action="ignore"):
             old = form.read_magic(file) == (1, 0)
             shape, fortran, dtype = (form.read_array_header_1_0 if old else form.read_array_header_2_0)(file)
             start = file.tell()

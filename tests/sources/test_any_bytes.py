@@ -10,13 +10,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import find_labels, read_source
 
+HANDS = read_source(Settings("example:hands"))
 seeded = settings(
     max_examples=int(os.environ.get("EIGENLENS_EXAMPLES", 120)),
     derandomize=True,
@@ -33,7 +35,7 @@ def scratch(tmp_path_factory):
 def check(source, rule="auto"):
     tracemalloc.start()
     try:
-        dataset = read_source(Settings(str(source)))
+        dataset = source if isinstance(source, Dataset) else read_source(Settings(str(source)))
         labels = find_labels(dataset, rule)
     except InputError as error:
         assert 1 <= len(str(error).splitlines()) <= 2
@@ -114,7 +116,7 @@ tables = st.builds(
 def test_tables_and_labels_files(scratch, data):
     (scratch / "t.csv").write_bytes(data)
     check(scratch / "t.csv")
-    check("example:hands", str(scratch / "t.csv"))
+    check(HANDS, str(scratch / "t.csv"))
 
 
 def npy_file():
@@ -124,6 +126,7 @@ def npy_file():
 
 @seeded
 @given(damaged(st.just(npy_file())))
+@example(npy_file().replace(b"\1\0", b"\2\0", 1))  # its header's length becomes 660 MB
 def test_npy(scratch, data):
     (scratch / "a.npy").write_bytes(data)
     check(scratch / "a.npy")

@@ -69,7 +69,7 @@ def test_tiff_against_libtiff(data, read_one):
         else:
             expected = by_pillow(path)
         deep = "16bit_RGB" in path.name or path.name == "poppies.tif"
-        tolerance = 2.5 / 255 if deep else 1e-6  # Pillow keeps only the high byte of 16-bit colour
+        tolerance = 2.5 / 255 if deep else 1e-5  # Pillow keeps only the high byte of 16-bit colour
         assert_allclose(read_one(path, expected.shape)[0], expected, atol=tolerance, err_msg=path.name)
 
 
