@@ -52,3 +52,16 @@ def pairwise(features: Array, distance: str, progress: Progress = silent) -> Arr
         square = np.triu(matrix[part, part], 1)
         matrix[part, part] = square + square.T
     return matrix
+
+
+def hotelling(features: Array, known: Array) -> Array:
+    """(n,) Hotelling's T² of features (n, k, ...), given the training samples' (N, k, ...).
+
+    Each squared score is divided by its variance; for the 2D methods, each column's squared length is.
+    """
+    axes = list(range(known.ndim))
+    variances = np.einsum(known, axes, known, axes, [1]) / (len(known) - 1)
+    # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
+    variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)
+    t2: Array = np.einsum(features, axes, features, axes, [0, 1]) @ (1 / variances)
+    return t2

@@ -1,0 +1,76 @@
+"""Samples whose neighbours belong to another class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.search import nearest
+from engine.dataset import Array
+from engine.methods import all_alike
+from engine.methods.pca import fit_pca
+from engine.progress import Progress, blocks, silent
+from engine.result import Analysis
+from engine.samples import Samples
+
+VOTERS = 10
+FEWEST = 3
+"""A smaller class has too few members to vouch for one another."""
+LARGE, WIDE = 10_000, 64
+"""Above this many samples, features of more numbers than that are cut to their principal components."""
+STAGE = "Checking the labels"
+
+
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    """Worst first; each array is (n,)."""
+
+    samples: Array
+    suggested: Array  # indices into `Analysis.classes.names`
+    scores: Array  # above 0, up to 1: the suggested class's share of the vote less the own class's
+    reason: str = ""  # why the list cannot be made
+
+
+def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
+    labelled = np.flatnonzero(analysis.classes.codes >= 0)
+    codes = analysis.classes.codes[labelled]
+    sizes = np.bincount(codes)
+    if reason := _obstacle(analysis, sizes):
+        return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
+    features, distance = analysis.features[labelled], analysis.settings.distance
+    if len(features) > LARGE and features[0].size > WIDE:
+        features, distance = _leading(features, progress), "euclidean"
+    near, _ = nearest(features, None, distance, VOTERS, progress, STAGE)
+
+    suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
+    for part in blocks(len(codes), 4096, STAGE, progress):
+        votes, own = codes[near[part]], codes[part, None]
+        # Nearer neighbours count for more, and no more vote than the sample's own class could supply.
+        weights = (ranks < np.maximum(sizes[own] - 1, 1)) / np.sqrt(ranks + 1)
+        weights /= weights.sum(axis=1, keepdims=True)
+        shares = np.einsum("nij,nj->ni", votes[:, :, None] == votes[:, None, :], weights) * (votes != own)
+        suggested[part] = votes[np.arange(len(votes)), shares.argmax(axis=1)]
+        scores[part] = shares.max(axis=1) - (weights * (votes == own)).sum(axis=1)
+    listed = np.flatnonzero((scores > 1e-9) & (sizes[codes] >= FEWEST))
+    listed = listed[np.argsort(-scores[listed].round(9), kind="stable")]
+    return Suspects(labelled[listed], suggested[listed], np.minimum(scores[listed], 1))
+
+
+def _obstacle(analysis: Analysis, sizes: Array) -> str:
+    if not len(sizes):
+        return f"These {analysis.noun}s have no classes, so there are no labels to check."
+    if np.count_nonzero(sizes) < 2:
+        return "There is only one class, so no other can be suggested."
+    if sizes.max() < FEWEST:
+        return f"Checking labels needs a class of at least {analysis.counted(FEWEST)}."
+    return ""
+
+
+def _leading(features: Array, progress: Progress) -> Array:
+    def report(_: str, done: int, total: int) -> None:
+        progress(STAGE, done, total)
+
+    flat = Samples(features.reshape(len(features), -1))
+    if features.ndim == 2 or all_alike(flat):  # PCA's scores are in that order already
+        return flat.pixels[:, :WIDE]
+    model = fit_pca(flat, 0, WIDE, report)
+    return model.make(flat, model.rank(0, (WIDE,)), report).scores

@@ -1,0 +1,187 @@
+import io
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA
+
+from engine.analysis.duplicates import find_duplicates
+from engine.analysis.findings import find
+from engine.analysis.outliers import find_outliers
+from engine.analysis.suspects import find_suspects
+from engine.errors import Cancelled
+from engine.settings import METHODS, Region
+
+
+def jpeg(picture, quality):
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=quality)
+    with Image.open(file) as image:
+        return np.asarray(image)
+
+
+def resized(picture, factor):
+    image = Image.fromarray(picture)
+    other = image.resize([round(side * factor) for side in image.size], Image.BICUBIC)
+    return np.asarray(other.resize(image.size, Image.LANCZOS))
+
+
+def drawn(digits, seed):
+    random = np.random.default_rng(seed)
+    some = random.permutation(len(digits[0]))[:3000]
+    return digits[0][some], digits[1][some], random
+
+
+def groups(analysis):
+    return [group.samples.tolist() for group in find_duplicates(analysis).groups]
+
+
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(["clothes", "one garment", "negative", "blank"])))
+def test_planted_strangers(analysed, digits, clothes, seed, kind):
+    pixels, _, random = drawn(digits, seed)
+    planted = random.permutation(3000)[:30]
+    pixels[planted] = {
+        "clothes": random.permutation(clothes[0])[:30],
+        "one garment": clothes[0][clothes[1] == clothes[1][-1]][:30],
+        "negative": 255 - pixels[planted],
+        "blank": 0,
+    }[kind]
+    analysis = analysed(pixels, method=list(METHODS)[seed % 3])
+    assert np.isin(find_outliers(analysis).samples[:60], planted).sum() >= 20
+
+
+@pytest.mark.parametrize(("seed", "method"), list(enumerate(METHODS)))
+def test_planted_wrong_labels(analysed, digits, seed, method):
+    pixels, truth, random = drawn(digits, seed)
+    planted, classes = random.permutation(3000)[:60], truth.copy()
+    classes[planted] = (truth[planted] + random.integers(1, 10, 60)) % 10
+    suspects = find_suspects(analysed(pixels, classes, method=method))
+    caught = np.isin(suspects.samples[:120], planted)
+    assert caught.sum() >= 48
+    assert np.mean(suspects.suggested[:120][caught] == truth[suspects.samples[:120][caught]]) > 0.9
+
+
+@pytest.mark.parametrize("quality", [30, 50, 75, 90])
+def test_planted_jpeg_copies(analysed, digits, quality):
+    pixels = drawn(digits, quality)[0]
+    found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels[:20]]]), k=(1,)))
+    assert all([index, 3000 + index] in found for index in range(20))
+    assert sum(map(len, found)) <= 40 + 10
+
+
+def test_look_alikes_are_not_copies(analysed, digits, orl, hands):
+    assert sum(map(len, groups(analysed(digits[0][digits[1] == 1], k=(1,))))) <= 4
+    for pixels in (orl[0], hands[0]):
+        copies = [jpeg(pixels[0], 60), resized(pixels[1], 0.5)]
+        found = groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
+        assert found == [[0, len(pixels)], [1, len(pixels) + 1]]
+
+
+@pytest.mark.parametrize(
+    "form", [lambda x: x, lambda x: 255 - x, lambda x: x * np.uint16(16), lambda x: x * 1e-3]
+)
+def test_copies_among_clothes(analysed, clothes, form):
+    pixels = clothes[0]
+    copies = [pixels[5], jpeg(pixels[200], 70), resized(pixels[200], 2), resized(pixels[400], 0.75)]
+    analysis = analysed(
+        form(np.concatenate([pixels, copies])), align=True, normalize=True, exclude=("set#0",)
+    )
+    found = [(analysis.rows[one.samples].tolist(), one.exact) for one in find_duplicates(analysis).groups]
+    assert found == [([5, 500], True), ([200, 501, 502], False), ([400, 503], False)]
+
+
+def test_a_small_mark_or_another_colour_is_another_picture(analysed, clothes):
+    big = np.kron(clothes[0][::25], np.ones((4, 4), np.uint8))
+    pixels = np.stack([big, big // 2, big // 2], axis=-1)
+    marked, tinted = pixels[0].copy(), pixels[1] * np.array([0.5, 1.5, 1])
+    marked[54:58, 54:58] ^= 128
+    analysis = analysed(np.concatenate([pixels, [marked, tinted.astype(np.uint8), jpeg(pixels[2], 75)]]))
+    assert groups(analysis) == [[2, 22]]
+
+
+def test_residual_and_t2_agree_with_scikit_learn(analysed, clothes):
+    values, reference = clothes[0][::4].reshape(125, -1) / 255, PCA(6, svd_solver="full")
+    scores, found = reference.fit_transform(values), find_outliers(analysed(clothes[0][::4], k=(6,)))
+    residuals = np.sqrt(np.mean((values - reference.inverse_transform(scores)) ** 2, axis=1))
+    assert found.residuals == pytest.approx(residuals[found.samples])
+    assert found.t2 == pytest.approx(
+        cdist(scores, np.zeros((1, 6)), "mahalanobis", VI=np.linalg.inv(np.cov(scores.T)))[found.samples, 0]
+        ** 2
+    )
+    assert np.all(np.diff(found.scores) <= 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"k": (1,)},
+        {"threshold": 1},
+        {"method": "2dpca", "distance": "columns"},
+        {"method": "2d2pca", "normalize": True, "region": Region("ellipse", 2, 2, 24, 24)},
+    ],
+)
+def test_strangers_with_a_component_of_their_own(analysed, clothes, settings):
+    pixels = clothes[0][::3].copy()
+    pixels[:4] = 255 * (np.arange(28) // 4 % 2) ^ np.random.default_rng(0).integers(0, 8, (4, 28, 28))
+    assert set(find(analysed(pixels, clothes[1][::3], **settings)).outliers.samples[:4]) == {0, 1, 2, 3}
+
+
+def test_a_table(analysed):
+    random, classes = np.random.default_rng(0), np.repeat(["a", "b"], 50)
+    x = random.normal(size=100) + 12 * (classes == "b")
+    table = np.column_stack([x, 2 * x + random.normal(0, 0.1, 100), np.zeros(100)])
+    table[7, 1] += 2  # ordinary in each column, but off the line
+    table[20], table[21] = table[10] * [1, 1, -1], table[11] + 1e-9
+    classes[60], classes[61] = "a", ""
+    found = find(analysed(table, classes))
+    assert found.outliers.samples[0] == 7
+    assert [group.samples.tolist() for group in found.duplicates.groups] == [[10, 20]]
+    assert (found.suspects.samples.tolist(), found.suspects.suggested.tolist()) == ([60], [1])
+
+
+def test_a_small_class_is_not_outvoted(analysed):
+    table = np.r_[np.arange(30.0), 100, 101, 102, 200][:, None]
+    suspects = find_suspects(analysed(table, ["a"] * 30 + ["b"] * 3 + ["c"]))
+    assert len(suspects.samples) == 0 and not suspects.reason
+
+
+def test_lists_that_cannot_be_made_say_why(analysed, clothes):
+    pixels = clothes[0][::10]
+    assert "at least 8 images" in find(analysed(pixels[:2])).outliers.reason
+    assert "no classes" in find(analysed(pixels)).suspects.reason
+    assert "one class" in find(analysed(pixels, ["a"] * 50)).suspects.reason
+    assert "at least 3" in find(analysed(pixels, range(50))).suspects.reason
+    saved = find(replace(analysed(pixels, clothes[1][::10]), stand_in=True))
+    assert "original images" in saved.duplicates.reason
+    assert len(saved.outliers.samples) == 50 and not saved.suspects.reason
+
+
+@pytest.mark.parametrize("shape", [(3,), (1, 1), (1, 9), (5, 4, 3), (40, 40)])
+@pytest.mark.parametrize("odd", [0, 4, 8])
+def test_all_equal_but_one(analysed, shape, odd):
+    pixels = np.zeros((9, *shape), np.float32)
+    pixels[odd] = 1
+    found = find(analysed(pixels))
+    assert found.outliers.samples[0] == odd and np.isfinite(found.outliers.scores).all()
+    assert [len(group.samples) for group in found.duplicates.groups] == [8]
+
+
+def test_memory_is_far_below_a_matrix_of_pairs_and_cancel_works(analysed):
+    random = np.random.default_rng(0)
+    analysis = analysed(random.integers(0, 256, (12_000, 4, 4), np.uint8), random.integers(0, 3, 12_000))
+    tracemalloc.start()
+    find(analysis)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 12_000**2 * 2
+
+    def cancel(stage, done, total):
+        if "duplicates" in stage and done:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        find(analysis, cancel)
