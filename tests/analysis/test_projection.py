@@ -1,0 +1,101 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from sklearn.decomposition import PCA
+
+from engine.analysis.projection import calibrate, project, project_dataset
+from engine.analysis.reconstruction import reconstruct
+from engine.dataset import Dataset
+from engine.errors import InputError
+from engine.settings import Region
+
+PREPARED = {"align": True, "normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}
+
+
+def projected(analysis, pixels, limits=None):
+    dataset = Dataset("new", np.asarray(pixels), tuple(f"new#{index}" for index in range(len(pixels))))
+    return project_dataset(analysis, dataset, limits or calibrate(analysis))
+
+
+@pytest.mark.parametrize("prepared", [{}, PREPARED])
+@pytest.mark.parametrize("kind", [{}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}])
+def test_a_training_image_lands_on_itself_without_the_originals(analysed, clothes, tmp_path, kind, prepared):
+    pixels, classes, some = clothes[0][::5], clothes[1][::5], [3, 40, 99]
+    for sample in some:
+        Image.fromarray(pixels[sample]).save(tmp_path / f"{sample}.png")
+    analysis = analysed(pixels, classes, **kind, **prepared)
+    limits, lost = calibrate(analysis), np.zeros_like(pixels)
+    saved = replace(
+        analysis,
+        dataset=replace(analysis.dataset, pixels=lost),
+        samples=replace(analysis.samples, pixels=lost),
+        stand_in=True,
+    )
+    result = project(saved, str(tmp_path), limits)
+    np.testing.assert_allclose(result.features, analysis.features[some], atol=1e-8)
+    np.testing.assert_allclose(result.points, analysis.coordinates.points[some], atol=1e-6)
+    assert result.nearest[:, 0].tolist() == some and result.predicted.texts() == list(classes[some])
+    assert result.residuals == pytest.approx(analysis.errors[some])
+    np.testing.assert_allclose(
+        result.reconstruct(1).rebuilt, reconstruct(analysis, 40, analysis.k).rebuilt, atol=1e-8
+    )
+    with pytest.raises(InputError, match="original images"):
+        calibrate(saved)
+
+
+def test_new_images_agree_with_scikit_learn(analysed, clothes):
+    values = clothes[0].reshape(500, -1) / 255
+    reference = PCA(9, svd_solver="full").fit(values[::2])
+    scores, result = (
+        reference.transform(values[1::2]),
+        projected(analysed(clothes[0][::2], k=(9,)), clothes[0][1::2]),
+    )
+    assert result.features == pytest.approx(scores)
+    assert result.t2 == pytest.approx((scores**2 / reference.explained_variance_).sum(axis=1))
+    assert result.unusual.mean() <= 0.1 and set(result.predicted.texts()) == {""}
+
+
+def test_blanks_and_noise_are_unlike_clothes(analysed, clothes):
+    noise = np.random.default_rng(0).integers(0, 256, (28, 28), np.uint8)
+    result = projected(analysed(*clothes), [noise * 0, noise * 0 + 255, noise, noise // 64 + 70])
+    assert result.unusual.all() and "blank" in result.why_unusual(0)
+
+
+@pytest.mark.parametrize("unseen", ["pictures", "people"])
+@pytest.mark.parametrize("settings", [{}, {"method": "2dpca"}, {"normalize": True, "align": True}])
+def test_unseen_faces_pass_and_other_pictures_do_not(analysed, orl, hands, clothes, unseen, settings):
+    train = np.arange(400) % 10 < 5 if unseen == "pictures" else np.arange(400) < 200
+    analysis = analysed(orl[0][train], orl[1][train], **settings)
+    limits, random = calibrate(analysis), np.random.default_rng(0)
+    assert projected(analysis, orl[0][~train], limits).unusual.mean() <= 0.1
+    made = [np.full((112, 92), level) for level in (0, 110, 255)]
+    made += [random.integers(0, 256, (112, 92)), random.normal(110, 3, (112, 92))]
+    assert projected(analysis, np.array(made).astype(np.uint8), limits).unusual.all()
+    for pictures in (hands[0][::6], clothes[0][::8]):
+        fitted = [ImageOps.fit(Image.fromarray(one).convert("L"), (92, 112)) for one in pictures]
+        assert projected(analysis, fitted, limits).unusual.mean() >= (0.9 if "align" in settings else 0.98)
+
+
+@pytest.mark.parametrize("threshold", [0.8, 1])
+def test_a_table(analysed, threshold):
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 1, 300)
+    table = np.column_stack([x, 0.8 * x + random.normal(0, 0.02, 300)])
+    classes = np.where(x < 0.1, "low", np.where(x > 0.9, "high", ""))
+    analysis = analysed(table[:200], classes[:200], threshold=threshold)
+    assert projected(analysis, table[200:]).unusual.mean() <= 0.1
+    result = projected(analysis, [[0.3, 0.24], [0.5, 0.9], [5, 4]])
+    assert result.unusual.tolist() == [False, True, True]
+    assert result.predicted.texts() == ["low", "high", "high"]
+
+
+@pytest.mark.parametrize("method", ["pca", "2dpca", "2d2pca"])
+@pytest.mark.parametrize("count", [2, 3, 6])
+def test_tiny_sets(analysed, clothes, method, count):
+    analysis = analysed(clothes[0][:count], "abcdef"[:count], method=method)
+    json.dumps(asdict(calibrate(analysis)), allow_nan=False)
+    noise = np.random.default_rng(0).integers(0, 2, (28, 28), np.uint8) * 255
+    assert projected(analysis, [clothes[0][0], noise]).unusual.tolist() == [False, True]
