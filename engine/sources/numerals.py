@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"}
@@ -21,6 +20,7 @@ _WITHOUT_GROUPING = {
     ".": str.maketrans("", "", "," + _SPACES),
     ",": str.maketrans(",", ".", "." + _SPACES),
 }
+_ORDINARY = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")  # a short cut for most cells
 _PLAIN = str.maketrans("−–０１２３４５６７８９．－", "--0123456789.-", "$€£¥")
 
 
@@ -51,17 +51,16 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
-    return (cell.isdigit() and cell.isascii()) or bool(readings(cell))
+    return bool(_ORDINARY.fullmatch(cell) or readings(cell))
 
 
 def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
+def decimal_marks(cells: list[str]) -> set[str]:
     """The marks that these cells prove to be in use: `1,5` does, and `1,500` does not."""
-    proofs = (readings(cell) for cell in cells if "," in cell or "." in cell)
-    return {mark for values in proofs if len(values) == 1 for mark in values}
+    return {mark for mark in ".," if any(list(readings(cell)) == [mark] for cell in cells if mark in cell)}
 
 
 def value_of(cell: str, mark: str) -> float:

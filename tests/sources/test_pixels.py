@@ -426,3 +426,15 @@ def test_a_figure_that_we_exported_is_ignored(international, folder, read):
         Image.new("L", (4, 4)).save(root / name, pnginfo=info)
     dataset = read(root)
     assert (dataset.files, dataset.skipped) == (("a.png", "b.png", "mine.png"), ())
+
+
+def test_a_ten_bit_heic_keeps_its_depth(tmp_path, read):
+    images = np.resize(np.array([0, 1, 2, 3, 512, 1023], np.uint16), (2, 64, 64, 3))
+
+    def write(path, image):
+        file = pillow_heif.from_bytes("RGB;16", (64, 64), (image << 6).tobytes())
+        file.save(path, quality=-1, chroma=444, matrix_coefficients=0)
+
+    dataset = read(save(tmp_path, images, [write] * 2))
+    assert_allclose(scaled(dataset), images / 1023, atol=1e-5)
+    assert dataset.found.depths == {"10-bit": 2}
