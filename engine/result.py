@@ -42,6 +42,11 @@ class Analysis:
         return self.model.features(self.k)
 
     @property
+    def variance_kept(self) -> float:
+        """The share of the variance that the reconstructions at k keep."""
+        return float(1 - self.model.residuals(self.k).sum() / self.model.energy.sum())
+
+    @property
     def is_table(self) -> bool:
         return self.dataset.is_table
 
@@ -54,7 +59,7 @@ class Analysis:
         return f"{count:,} {self.noun}{'' if count == 1 else 's'}"
 
     def file(self, sample: int) -> str:
-        return self.dataset.files[self.rows[sample]]
+        return self.dataset.files[int(self.rows[sample])]
 
     def files(self, samples: Array | None = None) -> list[str]:
         rows = self.rows if samples is None else self.rows[samples]

@@ -40,18 +40,17 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
         extras = {name: getattr(arguments, name) for name in ("findings", "report", "compare")}
-        paths = export_all(analysis, view, arguments.out, options, bar, **extras)
+        later: list[str] = []
+        paths = export_all(analysis, view, arguments.out, options, bar, noted=later.append, **extras)
         if arguments.save:
             from engine.export.saved import save
 
             make_folder(arguments.save.parent)
             save(analysis, view, arguments.save, bar, opened.limits)
-    kept = 1 - analysis.model.residuals(analysis.k).sum() / analysis.model.energy.sum()
+    tell(later, [])
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    say(
-        f"{METHODS[analysis.settings.method]}, k = {rank_text(analysis.k)}: {kept:.1%} of the variance",
-        sys.stdout,
-    )
+    method, k = METHODS[analysis.settings.method], rank_text(analysis.k)
+    say(f"{method}, k = {k}: {analysis.variance_kept:.1%} of the variance", sys.stdout)
     also = f", and {arguments.save}" if arguments.save else ""
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}{also}", sys.stdout)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.display.view import View
 from engine.export.figures import Drawing, FigureOptions, available, describe, render
+from engine.export.figures.parts import to_rebuild
 from engine.export.files import make_folder, write_whole
 from engine.export.originals import spare_originals
 from engine.export.spreadsheet import MARK, Table, write_csv
@@ -32,22 +33,55 @@ def export_all(
     findings: bool = False,
     report: bool = False,
     compare: bool = False,
+    noted: Callable[[str], None] = lambda _: None,
 ) -> list[Path]:
     """The files written. No `options` means no figure files; no `figures` means all that there are.
 
     A tree that is still to build is built. Any thread may call, with `apart` if there are others.
+    `noted` is told why a list of findings could not be made.
     """
     analysis = cluster(analysis, progress) if needs_tree(analysis) else analysis
     drawings, sheets, others = list[Drawing](), list[Table](), dict[str, Writer]()
     if tables:
         sheets += tables_of(analysis, progress)
-        others["summary.json"] = partial(write_whole, data=as_json(summary_of(analysis)))
         others["model.npz"] = partial(write_model, analysis=analysis, progress=progress)
     names = [name for name in available(analysis) if figures is None or name in figures]
     for done, name in enumerate(names if options or report else ()):
         progress("Composing figures", done, len(names))
         drawings.append(describe(name, analysis, view))
-    return write_outputs(analysis, folder, drawings, sheets, options, progress, apart, others=others)
+    drawn, comparison, notes = list(drawings), None, list[str]()  # the report may show more than is `drawn`
+    if compare:
+        from engine.analysis.compare import compare as compare_methods
+        from engine.export.results import comparison as compared
+
+        comparison = compare_methods(analysis, progress)
+        sheets += [compared.comparison_table(comparison), compared.storage_table(comparison)]
+        sample = to_rebuild(analysis, view)[0]
+        drawings += [compared.side_by_side(comparison, sample), compared.error_against_storage(comparison)]
+        drawn = list(drawings)
+    if findings or report:
+        from engine.analysis.findings import find
+        from engine.export.results.findings import findings_figures, findings_tables, reasons
+
+        found = find(analysis, progress)
+        drawings += findings_figures(analysis, view, found) if options or report else []
+        if findings:
+            sheets += findings_tables(analysis, found)
+            drawn, notes = drawings, reasons(found)
+    if report:
+        from engine.export.report.command import EDITS, reproducing
+        from engine.export.report.page import report_page
+
+        command = reproducing(analysis.settings, *["--compare"] * compare, "--findings", "--report")
+        page = report_page(analysis, drawings, found, comparison, command, progress, apart)
+        others["report.html"] = partial(write_whole, data=page)
+        if command.edits:
+            others[EDITS] = partial(write_whole, data=command.edits)
+    if tables:
+        others["summary.json"] = partial(write_whole, data=as_json(summary_of(analysis, notes)))
+    for note in notes:
+        noted(note)
+    return write_outputs(analysis, folder, drawn, sheets, options, progress, apart, others=others)
 
 
 def write_outputs(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from engine.dataset import Dataset
 from engine.errors import InputError
 from engine.result import Analysis
 from engine.settings import LABEL_RULES
@@ -26,10 +27,14 @@ def spare_originals(analysis: Analysis, targets: Iterable[Path], more: Iterable[
 
 
 def _originals(analysis: Analysis) -> Iterator[str]:
-    dataset = analysis.dataset
     yield analysis.settings.source
     if analysis.found_labels.rule not in LABEL_RULES:
         yield analysis.found_labels.rule
+    yield from files_of(analysis.dataset)
+
+
+def files_of(dataset: Dataset) -> Iterator[str]:
+    """The paths of the files that were read, the skipped ones included."""
     if dataset.root is not None:
         # No export is named like a member of a stack, so the stack's own file stands for its members.
         names = {without_index(name) for name in (*dataset.files, *(file for file, _ in dataset.skipped))}

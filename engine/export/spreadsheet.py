@@ -1,10 +1,11 @@
 """CSV that a spreadsheet reads as it was meant: any script, text as text and numbers as numbers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,11 @@ class Table:
     name: str  # of its file, without ".csv"
     header: Sequence[str]
     columns: Sequence[Column]
+
+    @classmethod
+    def of(cls, name: str, columns: Mapping[str, Any]) -> "Table":
+        """From a Column for each title."""
+        return cls(name, tuple(columns), tuple(columns.values()))
 
 
 def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from engine.sources.names import printable
 from engine.version import __version__
 
 
-def summary_of(analysis: Analysis) -> dict[str, Any]:
+def summary_of(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[str, Any]:
     model, settings = analysis.model, analysis.settings
     summary = {
         "version": __version__,
@@ -29,7 +30,7 @@ def summary_of(analysis: Analysis) -> dict[str, Any]:
         "k": plain_rank(analysis.k),
         "tree": _tree(analysis),
         "skipped": [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)],
-        "notes": notes_of(analysis),
+        "notes": [*notes_of(analysis), *more_notes],
     }
     if len(model.spectra) > 1:
         summary["row_eigenvalues"] = model.spectra[0].eigenvalues.tolist()

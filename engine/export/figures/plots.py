@@ -30,6 +30,7 @@ from engine.methods.spectrum import Spectrum
 from engine.result import Analysis
 
 SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
+UNUSUAL = "#e00000"
 SCATTER_SIZE = (5.6, 4.8)
 
 
@@ -91,8 +92,10 @@ def _partial(analysis: Analysis) -> str:
     return f"The first {len(spectrum):,} of up to {spectrum.counted(spectrum.most)} were computed."
 
 
-def scatter(analysis: Analysis, view: View, new: Array | None = None) -> Drawing:
-    """`new` (n, 2) are the places of new samples."""
+def scatter(
+    analysis: Analysis, view: View, new: Array | None = None, unusual: Array | None = None
+) -> Drawing:
+    """`new` (n, 2) are the places of new samples, of which some are `unusual` (n,)."""
     coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
     extra = np.empty((0, 2)) if new is None else new
@@ -104,9 +107,11 @@ def scatter(analysis: Analysis, view: View, new: Array | None = None) -> Drawing
     if view.thumbnails and len(inside):
         layers.append(_thumbnails(analysis, view, inside, ranges))
     rings, more = selection_rings(analysis, view, x, y)
-    if new is not None:
-        rings.append(Marks(new[:, 0], new[:, 1], "star"))
-        more += (Entry(f"New ({len(new):,})", INK, "star"),)
+    odd = np.zeros(len(extra), bool) if unusual is None else unusual
+    for name, color, places in (("New", INK, extra[~odd]), ("New, unusual", UNUSUAL, extra[odd])):
+        if len(places):
+            rings.append(Marks(places[:, 0], places[:, 1], "star", color))
+            more += (Entry(f"{name} ({len(places):,})", color, "star"),)
     plot = Plot(
         (*layers, *rings),
         Axis(coordinates.label(view.x), ranges[0]),

@@ -29,7 +29,7 @@ def mark_style(shape: str, color: str, scale: float) -> dict[str, Any]:
     marker, size, face, edge, line = {
         "ring": ("o", 9, "none", color, 0.9),
         "dot": ("o", 6, color, "white", 0.7),
-        "star": ("*", 11, color, "white", 0.5),
+        "star": ("*", 12, "white", color, 1.1),
     }[shape]
     return {"ls": "", "marker": marker, "ms": size * scale, "mfc": face, "mec": edge, "mew": line * scale}
 
@@ -40,11 +40,11 @@ class LegendLayout:
     entries: tuple[Entry, ...]  # the last may say how many are left out
     size: float
     rows: int
-    column: float  # the room for a name
+    columns: tuple[float, ...]  # the room for a name in each
 
     @property
     def width(self) -> float:
-        return ceil(len(self.entries) / self.rows) * (self.column + (KEY + GAP) * self.size)
+        return sum(self.columns) + len(self.columns) * (KEY + GAP) * self.size
 
     @classmethod
     def within(cls, legend: Legend, width: float, height: float, scale: float) -> "LegendLayout":
@@ -68,8 +68,16 @@ class LegendLayout:
             kept = max(0, places - 1 - len(marks))
             rest = Entry(f"+{len(entries) - kept - len(marks):,}", "none")
             entries = (*entries[:kept], rest, *marks)
-            widest = max(widest, width_of(rest.name, 1))
-        return cls(legend.title, entries, size, ceil(len(entries) / columns), min(room, widest) * size)
+        rows, title = ceil(len(entries) / columns), width_of(legend.title[:12], 1) - KEY
+        widths = [
+            min(
+                room,
+                WIDEST,
+                max(title, *(width_of(entry.name[:80], 1) for entry in entries[start : start + rows])),
+            )
+            for start in range(0, len(entries), rows)
+        ]
+        return cls(legend.title, entries, size, rows, tuple(size * width for width in widths))
 
     def paint(self, canvas: Canvas, left: float, top: float) -> None:
         size, left = self.size, left + GAP * self.size
@@ -79,8 +87,11 @@ class LegendLayout:
             top -= LINE * size
         for index, entry in enumerate(self.entries):
             column, row = divmod(index, self.rows)
-            x, y = left + column * (self.column + (KEY + GAP) * size), top - (row + 0.5) * LINE * size
-            canvas.text(x + KEY * size, y - 0.36 * size, fitted(entry.name, size, self.column), size)
+            x, y = (
+                left + sum(self.columns[:column]) + column * (KEY + GAP) * size,
+                top - (row + 0.5) * LINE * size,
+            )
+            canvas.text(x + KEY * size, y - 0.36 * size, fitted(entry.name, size, self.columns[column]), size)
             _key(canvas, entry, x + size / 2, y, size)
 
 
@@ -95,6 +106,6 @@ def _key(canvas: Canvas, entry: Entry, x: float, y: float, size: float) -> None:
         style = "-" if entry.mark == "line" else (0, (2, 1))
         key = Line2D([x - 0.6 * size, x + 0.6 * size], [y, y], color=entry.color, ls=style)
     else:
-        key = Line2D([x], [y], **mark_style(entry.mark, entry.color, size / 9))
+        key = Line2D([x], [y], **mark_style(entry.mark, entry.color, size / 10))
     key.set_transform(canvas.points)
     canvas.figure.add_artist(key)

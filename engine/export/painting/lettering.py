@@ -40,6 +40,8 @@ def fitted(text: str, size: float, room: float) -> str:
 
 
 def wrapped(text: str, size: float, room: float) -> list[str]:
+    if "\n" in text:
+        return [line for paragraph in text.split("\n") for line in wrapped(paragraph, size, room)]
     lines: list[str] = []
     for word in printable(text).split(" "):
         if lines and width_of(f"{lines[-1]} {word}", size) <= room:

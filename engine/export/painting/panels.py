@@ -93,9 +93,13 @@ def _numbers(drawn: DrawnAxis, axis: Axis) -> None:
         drawn.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
     elif axis.kind == "log":  # matplotlib's own labels are mathematics, which is turned off
         low, high = drawn.get_view_interval()
-        if high < 30 * low:
+        if high < 200 * low and high < 2000:
             drawn.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-        drawn.set_major_formatter(lambda value, _: f"{value:,g}")
+        drawn.set_major_formatter(
+            lambda value, _: (
+                f"{value:,.10g}" if value < 1e6 else f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
+            )
+        )
         drawn.set_minor_formatter(ticker.NullFormatter())
 
 

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from engine.analysis.projection import Limits
 from engine.dataset import Array, Dataset
 from engine.progress import Progress, blocks
 from engine.samples import BLOCK_VALUES
@@ -24,6 +25,7 @@ class StandIns(Dataset):
 
     checksums: Array  # (M,) uint32
     thumbnails: Array  # (M, h, w[, 3]), or a table's values
+    limits: Limits
 
 
 def checksums_of(pixels: Array, progress: Progress) -> Array:

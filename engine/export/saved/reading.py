@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from engine.analysis.projection import Limits
 from engine.analysis.tree import Tree
 from engine.dataset import Array, Found, Grouping, Labels, Skipped
 from engine.display.pictures import Contrast
@@ -20,8 +20,8 @@ from engine.methods.model import Model
 from engine.prepare import region_mask
 from engine.progress import Progress
 from engine.settings import LABEL_RULES, Region, Settings
-from engine.sources import limits
 from engine.sources.examples import PREFIX
+from engine.sources.limits import MAX_SAMPLES, MAX_WORKING_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +36,13 @@ class Contents:
     model: Model
     tree: Tree | None
     view: View
-    limits: Any
 
 
 def read_contents(path: Path, progress: Progress) -> Contents:
     with opened(path, progress) as file:
         home, source = path.parent, file.manifest.record("source")
         shape = source.many("shape", int, (1, 2, 3))
-        require(0 < prod(shape[:2]) <= limits.MAX_WORKING_PIXELS and shape[2:] in ((), (3,)), "shape")
+        require(0 < prod(shape[:2]) <= MAX_WORKING_PIXELS and shape[2:] in ((), (3,)), "shape")
         places = _places(source, home)
         settings = _settings(file.manifest.record("settings"), places[0], home, shape)
         dataset = _dataset(file, source, shape, home)
@@ -53,6 +52,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
         low, high = source.many("contrast", float, (2,))
         require(low < high, "contrast")
         model = read_model(file, settings, shape, len(rows))
+        require(len(dataset.limits.k) == len(model.spectra) and all(dataset.limits.k), "limits")
         return Contents(
             settings,
             places,
@@ -64,7 +64,6 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             model,
             read_tree(file, settings, len(rows)),
             _view(file.manifest.record("view"), len(rows), model),
-            None,
         )
 
 
@@ -123,7 +122,7 @@ def _settings(record: Record, source: str, home: Path, shape: tuple[int, ...]) -
 
 def _dataset(file: Container, source: Record, shape: tuple[int, ...], home: Path) -> StandIns:
     files, columns = source.many("files", str), source.many("columns", str)
-    require(len(set(files)) == len(files) <= limits.MAX_SAMPLES and "\0" not in "".join(files), "files")
+    require(len(set(files)) == len(files) <= MAX_SAMPLES and "\0" not in "".join(files), "files")
     require(not columns or (len(columns),) == shape, "columns")
     sides: list[int | range] = [*shape]
     if len(shape) > 1:
@@ -146,7 +145,15 @@ def _dataset(file: Container, source: Record, shape: tuple[int, ...], home: Path
         ),
         checksums=file.array("source/checksums", "<u4", len(files)),
         thumbnails=thumbnails,
+        limits=_limits(file.manifest.record("limits")),
     )
+
+
+def _limits(record: Record) -> Limits:
+    residual, t2, edges, contrast = (
+        record.one(key, float) for key in ("residual", "t2", "edges", "contrast")
+    )
+    return Limits(k=record.many("k", int), residual=residual, t2=t2, edges=edges, contrast=contrast)
 
 
 def _labels(file: Container, record: Record, folder: str, count: int, home: Path) -> Labels:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.analysis.projection import Limits, calibrate
 from engine.dataset import Array, Labels
 from engine.display.view import View
 from engine.export.arrays import member, write_array
@@ -30,8 +31,13 @@ SPARE_COMPONENTS, SPARE_BYTES = 100, 24 << 20  # how far beyond k scores are sav
 Arrays = dict[str, Array | None]
 
 
-def save(analysis: Analysis, view: View, path: Path, progress: Progress = silent, limits: Any = None) -> None:
-    """Any thread may call. An earlier file stays whole until the new one is."""
+def save(
+    analysis: Analysis, view: View, path: Path, progress: Progress = silent, limits: Limits | None = None
+) -> None:
+    """Any thread may call. An earlier file stays whole until the new one is.
+
+    `limits` spare calibrating again, if they were measured at this k.
+    """
     path = Path(path)
     spare_originals(analysis, [path])
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -44,6 +50,7 @@ def save(analysis: Analysis, view: View, path: Path, progress: Progress = silent
             "source": _source(analysis, path.parent, arrays, progress),
             "labels": _labels(analysis.found_labels, "labels", path.parent, arrays),
             "model": _model(analysis, view, arrays, progress),
+            "limits": _limits(analysis, limits, progress),
             "view": _view(view),
         }
         _samples_and_tree(analysis, arrays)
@@ -162,6 +169,20 @@ def _spectra(model: Model) -> list[dict[str, float]]:
         {"total_variance": float(spectrum.total), "possible": int(spectrum.most), "matrix_side": int(order)}
         for spectrum, order in zip(model.spectra, model.orders, strict=True)
     ]
+
+
+def _limits(analysis: Analysis, limits: Limits | None, progress: Progress) -> dict[str, Any]:
+    if isinstance(analysis.dataset, StandIns):
+        limits = analysis.dataset.limits
+    elif limits is None or limits.k != analysis.k:
+        limits = calibrate(analysis, progress)
+    return {
+        "k": limits.k,
+        "residual": limits.residual,
+        "t2": limits.t2,
+        "edges": limits.edges,
+        "contrast": limits.contrast,
+    }
 
 
 def _samples_and_tree(analysis: Analysis, arrays: Arrays) -> None:

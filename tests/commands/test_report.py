@@ -1,0 +1,90 @@
+import base64
+import json
+import re
+import shlex
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from engine.display.view import View
+from engine.export.bundle import export_all
+from engine.export.report.command import reproducing
+from engine.pipeline import run
+from engine.settings import Region, Settings
+
+SCRIPT = "<script>alert('x')</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.links = set(), {}, []
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts[self.lasttag] = self.texts.get(self.lasttag, "") + data
+
+
+def assert_reproduced(words, eigenlens):
+    assert words[0] == "eigenlens"
+    eigenlens("", *[word for word in words[1:] if word != "--report"], "--figures", "none")
+    assert Path("reproduced/scores.csv").read_bytes() == Path("out/scores.csv").read_bytes()
+    first, second = (
+        json.loads(Path(folder, "summary.json").read_bytes()) for folder in ("out", "reproduced")
+    )
+    assert first | {"notes": []} == second | {"notes": []}
+
+
+def test_the_report_is_self_contained_and_its_command_reproduces_it(pictures, eigenlens, tmp_path):
+    Path("set/a/<i>broken.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    edits = ("--assign", "a/1.png", SCRIPT, "--exclude", "b/0.png")
+    Path("edits.json").write_text(json.dumps({"class_edits": {"a/2.png": "-dash"}}))
+    eigenlens("analyze --out out --figures none --report --edits edits.json", tmp_path / "set", *edits)
+    page, source = Page(Path("out/report.html")), Path("out/report.html").read_text("utf-8")
+    assert not page.tags & {"script", "link", "i", "iframe"} and "url(" not in source
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert sum(link.startswith("data:image/png") for link in page.links) >= 11
+    assert str(tmp_path) not in source
+    assert SCRIPT in page.texts["p"] and "a/<i>broken.png" in page.texts["td"]
+    k = json.loads(Path("out/summary.json").read_bytes())["k"]
+    assert re.search(
+        rf"We analysed 23 images in 5 classes\..*We kept {k} components.*Ward's", page.texts["p"]
+    )
+    assert not list(Path("out").glob("*.png")) and not Path("out/outliers.csv").exists()
+
+    Path("edits.json").write_bytes(base64.b64decode(page.links[-1].partition(",")[2]))
+    assert Path("edits.json").read_bytes() == Path("out/edits.json").read_bytes()
+    assert_reproduced(shlex.split(page.texts["code"]), eigenlens)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {
+            "class_edits": (("a/0.png", 'it\'s, "so"'), ("a/1.png", "")),
+            "classes": ('it\'s, "so"', "b"),
+            "limit": 6,
+        },
+        {
+            "only": ("a/1.png", "b/2.png", "c/3.png", "c/4.png"),
+            "exclude": ("c/3.png",),
+            "threshold": 0.1 + 0.2,
+        },
+        {"method": "2d2pca", "k": (3, 2), "distance": "columns", "linkage": "average", "clusters": 2},
+        {"size": "9x9", "fit": "pad", "background": "#123456", "color": "rgb", "linkage": "none"},
+        {"normalize": True, "align": True, "region": Region("ellipse", 0, 1, 6, 6), "labels": "mine.csv"},
+    ],
+)
+def test_the_command_holds_every_setting(pictures, eigenlens, tmp_path, settings):
+    Path("mine.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
+    analysis = run(Settings(str(tmp_path / "set"), **settings))
+    export_all(analysis, View(), Path("out"), None)
+    command = reproducing(analysis.settings)
+    assert command.edits is None
+    assert_reproduced(shlex.split(command.line), eigenlens)

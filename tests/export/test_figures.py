@@ -1,0 +1,309 @@
+import base64
+import io
+import itertools
+import pickle
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import psutil
+import pytest
+from matplotlib.text import Text
+from PIL import Image
+
+from engine.analysis.components import Editor, Plane, separation, sweep
+from engine.analysis.findings import find
+from engine.analysis.neighbours import cluster_summaries, neighbours
+from engine.dataset import Dataset, Grouping, Labels
+from engine.display import palette
+from engine.display.heat_map import heat_map
+from engine.display.histogram import histogram
+from engine.display.principal_axes import covariance, principal_axes
+from engine.display.view import View
+from engine.errors import Cancelled, InputError
+from engine.export.figures import TITLES, FigureOptions, available, describe, render
+from engine.export.figures.drawing import Drawing, Sheet, Tile
+from engine.export.painting.lettering import fonts_for
+from engine.export.painting.page import composed
+from engine.export.results import components, findings
+from engine.export.spreadsheet import encoded
+from engine.pipeline import analyse, cluster, needs_tree, run
+from engine.settings import Region, Settings
+from engine.version import __version__
+
+ODD = ["$x$", "_first", "<b>a&b</b>", "a--b\x07", "$\\frac{"]
+
+
+def made(shape, names=("a", "b", "c"), columns=(), **settings):
+    random = np.random.default_rng(0)
+    pixels = random.normal(size=shape) if len(shape) == 2 else random.integers(0, 256, shape, np.uint8)
+    classes = [names[row % len(names)] for row in range(shape[0])]
+    files = tuple(f"{name}/{row}.png" for row, name in enumerate(classes))
+    dataset = Dataset(
+        "set", pixels, files, columns=columns, labels=Labels("source", "", Grouping.of(classes))
+    )
+    analysis = analyse(Settings("set", **settings), dataset=dataset)
+    return cluster(analysis) if needs_tree(analysis) else analysis
+
+
+def file_of(drawing, *options):
+    return next(render([drawing], FigureOptions(*options)))
+
+
+def pixels_of(drawing, dpi=100):
+    return np.asarray(Image.open(io.BytesIO(file_of(drawing, "png", dpi))).convert("RGB"))
+
+
+def lettering(drawing, size=None):
+    """The texts that are drawn, after checking that all lie on the page and none on another."""
+    drawn, original = [], Text.draw
+
+    def spy(self, renderer):
+        original(self, renderer)
+        if self.get_visible() and self.get_text().strip():
+            drawn.append((self.get_text(), self.get_window_extent(renderer)))
+
+    with composed(drawing, FigureOptions("png", 72, size)) as figure, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", spy)
+        figure.canvas.draw()
+        page = figure.bbox.padded(0.5)
+    for text, box in drawn:
+        assert page.contains(*box.min) and page.contains(*box.max), f"{drawing.name}: {text!r} is clipped"
+    shrunk = [
+        (text, box.expanded(0.95, 0.6) if box.width > box.height else box.expanded(0.6, 0.9))
+        for text, box in drawn
+    ]
+    for (text, box), (other, second) in itertools.combinations(shrunk, 2):
+        assert not box.overlaps(second), f"{drawing.name}: {text!r} lies on {other!r}"
+    return [text for text, _ in drawn]
+
+
+KINDS = {
+    "colour 2dpca": lambda: made((12, 6, 9, 3), method="2dpca", distance="columns", linkage="average"),
+    "prepared 2d2pca": lambda: made(
+        (9, 9, 8), method="2d2pca", normalize=True, region=Region("ellipse", 0, 0, 8, 8)
+    ),
+    "two unlabelled, no tree": lambda: made((2, 4, 4), [""], linkage="none"),
+    "one row of pixels": lambda: made((4, 1, 40), ["", "a"], threshold=1),
+    "table": lambda: made((12, 3), ODD, columns=("$a$", "long name " * 9, "_c")),
+    "one column": lambda: made((5, 1), [""]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_figure_of_every_kind_of_analysis(kind):
+    analysis = KINDS[kind]()
+    names = set(TITLES) - ({"axes"} if not analysis.is_table else set())
+    assert set(available(analysis)) == names - ({"dendrogram"} if not analysis.clustering else set())
+    view = View(selected=(1,), thumbnails=True, scree_log=True)
+    for name in available(analysis):
+        assert lettering(pickle.loads(pickle.dumps(describe(name, analysis, view))))
+
+
+@pytest.mark.parametrize("size", [(1.5, 1.5), (3.3, 2.5), (12, 2), (2, 9)])
+def test_nothing_is_clipped_with_long_names(size):
+    analysis = made(
+        (16, 6, 6), [f"a rather long name for class number {n} " * 2 for n in range(8)], method="2dpca"
+    )
+    for name in available(analysis):
+        assert lettering(describe(name, analysis, View(selected=tuple(range(12)))), size)
+
+
+@pytest.mark.parametrize("count", [40, 100])
+def test_the_legend_names_every_class(count):
+    names = [f"person {n}" for n in range(count)]
+    assert set(names) <= set(lettering(describe("scatter", made((200, 4, 4), names), View())))
+
+
+def test_a_legend_past_its_room_says_how_many_are_left_out():
+    texts = lettering(
+        describe("scatter", made((300, 4, 4), [f"c{n}" for n in range(300)]), View(selected=(0,)))
+    )
+    shown = sum(bool(re.fullmatch(r"c\d+", text)) for text in texts)
+    assert f"+{300 - shown}" in texts and any(text.startswith("Sel") for text in texts)
+
+
+def test_names_are_drawn_letter_for_letter():
+    drawing = describe("scatter", made((10, 4, 4), ODD), View())
+    assert {name.replace("\x07", "\ufffd") for name in ODD} <= set(lettering(drawing))
+    assert ElementTree.fromstring(file_of(drawing, "svg")).tag.endswith("svg")
+
+
+def test_japanese_is_drawn_with_a_system_font():
+    def drawing(name):
+        return Drawing("x", "x", Sheet((Tile(np.zeros((1, 1, 3), np.uint8), (name,)),)))
+
+    if not fonts_for(drawing("グー")):
+        pytest.skip("the system has no Japanese font")
+    # Without a font, all katakana are the same box.
+    assert not np.array_equal(pixels_of(drawing("グー")), pixels_of(drawing("パー")))
+    assert file_of(drawing("グー"), "pdf").startswith(b"%PDF")
+
+
+def test_a_png_has_its_size_dpi_and_mark():
+    image = Image.open(io.BytesIO(file_of(describe("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3))))
+    assert image.size == (990, 690) and round(image.info["dpi"][0]) == 300
+    assert image.info["Software"] == f"EigenLens {__version__}"
+
+
+def test_pixels_are_crisp_in_every_format():
+    board = np.repeat(np.indices((4, 4)).sum(axis=0)[..., None] % 2 * 255, 3, axis=2).astype(np.uint8)
+    drawing = Drawing("x", "x", Sheet((Tile(board),)))
+    assert set(np.unique(pixels_of(drawing))) == {0, 255}
+    embedded = re.search(rb'base64,([^"]+)"', file_of(drawing, "svg"))[1]
+    image = np.asarray(Image.open(io.BytesIO(base64.b64decode(embedded))).convert("L"))
+    assert set(np.unique(image)) == {0, 255} and len(image) > 200
+    assert b"/Interpolate true" not in file_of(drawing, "pdf")
+
+
+def test_the_scatter_shows_its_view():
+    analysis = made((30, 4, 4), clusters=2)
+    x, y = analysis.features[:, 2], analysis.features[:, 1]
+    drawing = describe("scatter", analysis, View(x=2, color_by="cluster", scatter_range=((0, 9), (-9, 9))))
+    points = drawing.body.plots[0].layers[0]
+    assert np.array_equal(points.x, x[x >= 0]) and np.array_equal(points.y, y[x >= 0])
+    assert {analysis.coordinates.label(2), "Cluster"} <= set(lettering(drawing))
+    assert analysis.clustering.tree.description in drawing.note
+    plot = pixels_of(drawing)[:, :500].reshape(-1, 3)
+    for color in palette.rgb(palette.colors(2, True)[:2]):
+        assert (np.abs(plot - (0.9 * color + 25.5)).max(axis=1) < 3).sum() > 50
+
+
+def test_the_grid_and_the_reconstructions_show_their_view():
+    analysis = made((30, 4, 4))
+    tiles = describe("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles
+    expected = sorted(range(1, 30, 3), key=lambda sample: -analysis.errors[sample])
+    assert [tile.caption[0] for tile in tiles] == [analysis.file(sample) for sample in expected]
+    sheet = describe("reconstruction", analysis, View(selected=tuple(range(5, 20)))).body
+    assert [tile.caption[0] for tile in sheet.tiles[: sheet.columns]] == analysis.files(np.arange(5, 15))
+    assert sheet.tiles[10].caption[0] == f"RMSE {analysis.errors[5]:.4f}"
+    assert describe("reconstruction", analysis, View(current=7)).body.tiles[0].caption == (analysis.file(7),)
+
+
+def test_the_marker_and_the_notes_are_printed():
+    analysis = made((20, 6, 6, 3), method="2dpca")
+    assert analysis.model.spectrum.marker_label(0.8) in lettering(describe("ccr", analysis, View()))
+    for name, words in {
+        "scatter": "Principal coordinates",
+        "dendrogram": "Ward linkage, Euclidean",
+        "eigenimages": "Each axis",
+    }.items():
+        assert words in " ".join(lettering(describe(name, analysis, View())))
+
+
+def test_a_dense_scatter_makes_a_small_file():
+    drawing = describe("scatter", made((70_000, 3), linkage="none"), View())
+    assert len(file_of(drawing, "svg")) < 4e6
+
+
+@pytest.mark.parametrize("kind", ["prepared 2d2pca", "two unlabelled, no tree", "table"])
+def test_the_figures_of_further_results(kind):
+    analysis = KINDS[kind]()
+    summaries, editor, found = cluster_summaries(analysis), Editor.of(analysis, 1), find(analysis)
+    near = neighbours(analysis, 1)
+    drawings = [
+        components.sweep_figure(analysis, 0, sweep(analysis, 0), separation(analysis)),
+        components.preparation_figure(analysis, [0, 1]),
+        components.neighbours_figure(analysis, 1, near),
+        components.cluster_means_figure(analysis, summaries),
+        components.make_up_figure(analysis, summaries),
+        components.edited_figure(editor, editor.scores + 1),
+        components.probe_figure(analysis, View(), (0, 0), Plane.of(analysis, 0, 1).probe(0, 0)),
+        findings.residual_figure(analysis, View(selected=(0,)), found.outliers),
+        findings.outliers_figure(analysis, found.outliers),
+        findings.duplicates_figure(analysis, found.duplicates),
+        findings.suspects_figure(analysis, found.suspects),
+    ]
+    assert all(lettering(drawing) for drawing in drawings)
+    assert found.outliers.reason in drawings[8].note
+    counts = b"".join(encoded(components.make_up_table(summaries))).splitlines()[1:]
+    assert sum(int(line.rpartition(b",")[2]) for line in counts) == (len(analysis) if summaries else 0)
+    assert len(b"".join(encoded(components.neighbours_table(analysis, near))).splitlines()) == 1 + len(
+        near.samples
+    )
+
+
+def test_what_is_shared_with_the_window_agrees_with_numpy_and_scipy():
+    from scipy.cluster.hierarchy import leaves_list
+    from scipy.spatial.distance import cdist
+
+    analysis = made((60, 3))
+    scores, values = analysis.features[:, 0], analysis.dataset.pixels
+    bins = histogram(scores, analysis.classes)
+    assert np.array_equal(bins.counts[1], np.histogram(scores[1::3], bins.edges)[0])
+    heat, order = heat_map(analysis), leaves_list(analysis.clustering.tree.linkage)
+    np.testing.assert_allclose(
+        heat.distances, cdist(analysis.features[order], analysis.features[order]), atol=1e-9
+    )
+    assert list(heat_map(analysis, most=7).samples[[0, -1]]) == list(order[[0, -1]])
+    np.testing.assert_allclose(covariance(analysis), np.cov(values.T))
+    variances, vectors = np.linalg.eigh(np.cov(values.T))
+    arrow = principal_axes(analysis, (2, 0), (0, 1)).arrows[0]
+    np.testing.assert_allclose(abs(arrow), abs(2 * variances[-1] ** 0.5 * vectors[[2, 0], -1]))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"dpi": 10**6},
+        {"dpi": 0},
+        {"size": (900, 4)},
+        {"size": (np.nan, 4)},
+        {"size": (50, 50)},
+        {"format": "gif"},
+    ],
+)
+def test_absurd_options_are_refused(wrong):
+    with pytest.raises(InputError):
+        FigureOptions(**wrong)
+
+
+def painters():
+    return [child for child in psutil.Process().children() if "studio" in " ".join(child.cmdline())]
+
+
+def test_a_child_draws_the_same_file_and_ends_on_cancel():
+    drawing, cancelling = describe("scatter", run(Settings("example:points")), View()), False
+
+    def progress(*_):
+        if cancelling:
+            raise Cancelled
+
+    files = render([drawing, replace(drawing, name="again")], FigureOptions("svg"), progress, apart=True)
+    assert next(files) == file_of(drawing, "svg") and len(painters()) == 1
+    cancelling = True
+    with pytest.raises(Cancelled):
+        next(files)
+    assert not painters()
+
+
+def test_a_child_that_dies_gives_a_message():
+    drawing = Drawing("x", "Title", Sheet(()))
+    with pytest.raises(InputError, match="Title"):
+        list(render([drawing], FigureOptions(), lambda *_: [p.kill() for p in painters()], apart=True))
+
+
+def test_the_child_does_not_outlive_a_crash_and_the_parent_needs_no_matplotlib():
+    script = """
+import os, sys, psutil
+from engine.export.figures import *
+from engine.export.figures.drawing import Sheet
+files = render([Drawing("x", "x", Sheet(()))] * 2, FigureOptions(), apart=True)
+next(files)
+print(psutil.Process().children()[0].pid, "matplotlib" in sys.modules, flush=True)
+sys.stdin.read()
+os._exit(1)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
+        pid, imported = parent.stdout.readline().split()
+        child = psutil.Process(int(pid))
+    assert imported == b"False"
+    for _ in range(200):
+        if not psutil.wait_procs([child], 0.05)[1] or child.status() == psutil.STATUS_ZOMBIE:
+            return
+    pytest.fail("the child is still running")
