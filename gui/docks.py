@@ -15,6 +15,7 @@ from gui.views.gallery import GalleryView
 from gui.views.grid import GridView
 from gui.views.reconstruction import ReconstructionView
 from gui.views.scatter import ScatterView
+from gui.widgets.controls import having
 from gui.widgets.header import Header
 
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
@@ -33,7 +34,7 @@ class Docks(QMainWindow):
         self._remembered: QByteArray | None = remembered
         for view in MAIN_VIEWS:
             panel = view(state)
-            dock = self.docks[panel] = QDockWidget(panel.title, self, objectName=view.__name__)
+            dock = self.docks[panel] = having(QDockWidget(panel.title, self), objectName=view.__name__)
             dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
             self._headers[panel] = Header(panel, partial(self.toggle_maximised, panel))
             dock.setTitleBarWidget(self._headers[panel])

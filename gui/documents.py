@@ -74,7 +74,10 @@ class Documents(QObject):
         self._state.open(source or FIRST_SOURCE, overrides)
         if lost := next(recovery.abandoned(), None):
             question = f"EigenLens did not close properly, and had unsaved edits to {Path(lost.source).name}."
-            answers = {"Restore Edits": partial(self._recover, lost), "Discard": lost.discard}
+            answers: dict[str, Then] = {
+                "Restore Edits": partial(self._recover, lost),
+                "Discard": lost.discard,
+            }
             ask(self._window, question, "Do you want them back?", answers, cancel="Later")
 
     def open(self, source: str) -> None:
@@ -95,7 +98,8 @@ class Documents(QObject):
             if self._state.settings.exclude == self._stored.exclude:
                 answers["Export &Labels"] = partial(self.export_labels, then)
             detail = "The classes that you set and the samples that you excluded will be lost otherwise."
-            ask(self._window, "Keep your edits?", detail, answers | {"&Discard": then})
+            answers["&Discard"] = then
+            ask(self._window, "Keep your edits?", detail, answers)
         else:
             then()
 

@@ -8,7 +8,8 @@ TERMS = {
     "Eigenimage": "A component drawn as an image. Any image of the set is the mean plus a weighted sum of "
     "eigenimages.",
     "Score": "How much of a component a sample has: its weight in that sum, and its place along that axis.",
-    "Eigenvalue": "The variance of the scores along a component. Its share is its part of the total variance.",
+    "Eigenvalue": "The variance of the scores along a component. "
+    "Its share is its part of the total variance.",
     "CCR": "Cumulative contribution ratio: the share of the total variance that the first k components carry "
     "together.",
     "k": "How many components are kept for reconstruction and clustering. Moving it never refits.",
@@ -22,7 +23,8 @@ TERMS = {
     "its branches; cutting the tree gives clusters.",
     "Linkage": "How the distance between two clusters is measured. Ward: the growth in variance when they "
     "join. Complete: their farthest pair. Average: the mean over all pairs. Single: their closest pair.",
-    "Distance": "Euclidean: the straight line between two samples' features. Columns: the sum of the straight "
+    "Distance": "Euclidean: the straight line between two samples' features. "
+    "Columns: the sum of the straight "
     "lines between matching columns of two feature matrices; Ward linkage is not valid for it.",
     "ARI": "Adjusted Rand index: how well the clusters agree with the classes. 1 is the same groups and 0 is "
     "chance.",

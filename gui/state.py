@@ -42,11 +42,17 @@ class History:
 
 
 @dataclass(frozen=True)
+class Pair:
+    samples: tuple[int, int]
+    distance: str  # in words
+
+
+@dataclass(frozen=True)
 class Tools:
     """Choices that the views of one tab share."""
 
     probe: tuple[float, float] = (0, 0)
-    pair: tuple[int, int] | None = None  # samples whose distance was clicked
+    pair: Pair | None = None  # whose distance was clicked
     basis: str = "variance"  # of the comparison
     train_per_class: int | None = None
     confused: tuple[int, int] | None = None  # the cell of the confusion matrix that was clicked
@@ -169,7 +175,14 @@ class State(QObject):
 
     def choose(self, **changes: Any) -> None:
         """Change fields of the tools."""
-        self.tools = replace(self.tools, **changes)
+        if (tools := replace(self.tools, **changes)) != self.tools:
+            self.tools = tools
+            self.changed.emit()
+
+    def project(self, source: str) -> None:
+        """Put new samples on the basis. They are read afresh, even from the source of last time."""
+        self.results.forget("projected")
+        self.tools = replace(self.tools, new_source=source, new_sample=0)
         self.changed.emit()
 
     def select(
@@ -233,9 +246,10 @@ class State(QObject):
             self.tools = replace(self.tools, probe=(0, 0), pair=None, confused=None)
         if not (analysis.clustering and old.clustering and analysis.clustering.tree is old.clustering.tree):
             self.view = replace(self.view, tree_range=None)
-        last = max(analysis.coordinates.count - 1, 1)
-        self.view = replace(self.view, **{name: min(getattr(self.view, name), last) for name in ("x", "y")})
-        self.view = replace(self.view, component=min(self.view.component, analysis.coordinates.count - 1))
+        view, last = self.view, analysis.coordinates.count - 1
+        self.view = replace(
+            view, x=min(view.x, last), y=min(view.y, max(last, 1)), component=min(view.component, last)
+        )
         self._accepted_history = self.history
         if analysis.settings != self.settings:
             self._analyse(dragged=True)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton, QWidget
 from gui.dialogs.notices import notice_text
 from gui.state import State
 from gui.theme import icon
-from gui.widgets.controls import Caption, label, menu_text, row, tip
+from gui.widgets.controls import Caption, having, label, menu_text, row, tip
 
 
 class Status(QStatusBar):
@@ -28,7 +28,7 @@ class Status(QStatusBar):
         self.whole = _flat_button(actions["whole_set"], "Back to All", "Analyse the whole set again")
         self.cancel = _flat_button(actions["cancel"], "Cancel", "Stop the work in hand (Esc)")
         self.cancel.setAutoRaise(False)
-        self.bar = QProgressBar(textVisible=False, maximumWidth=140, maximumHeight=12)
+        self.bar = having(QProgressBar(textVisible=False), maximumWidth=140, maximumHeight=12)
         self._work, line = QWidget(), QWidget()
         self._work.setLayout(row(self.stage, self.bar, self.cancel))
         layout = row(
@@ -84,7 +84,7 @@ class Status(QStatusBar):
 
 
 def _flat_button(action: QAction, text: str, help: str) -> QToolButton:
-    button = QToolButton(autoRaise=True, text=text, toolTip=tip(help))
+    button = having(QToolButton(autoRaise=True), text=text, toolTip=tip(help))
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.clicked.connect(action.trigger)
     return button

@@ -10,17 +10,20 @@ from engine.analysis.reconstruction import limit
 from engine.settings import METHODS
 from gui.glossary import explain
 from gui.state import State
-from gui.widgets.controls import Choice, Number, label, row, tip
+from gui.widgets.controls import Choice, Number, having, label, row, tip
 
 
 class Toolbar(QToolBar):
     def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
-        super().__init__("Toolbar", movable=False, objectName="toolbar", iconSize=QSize(18, 18))
+        super().__init__("Toolbar", movable=False, iconSize=QSize(18, 18))
+        having(self, objectName="toolbar")
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self._state = state
         self.method = Choice("Method", lambda name: state.apply(method=name), explain("Method"))
-        self.slider = QSlider(Qt.Orientation.Horizontal, minimum=1, minimumWidth=90, accessibleName="k")
+        self.slider = having(
+            QSlider(Qt.Orientation.Horizontal), minimum=1, minimumWidth=90, accessibleName="k"
+        )
         self.slider.setToolTip(tip(explain("k")))
         self.slider.valueChanged.connect(state.move_k)
         self.k = Number("k", self._type_k, explain("k"))
@@ -29,8 +32,8 @@ class Toolbar(QToolBar):
         )
         self._times, self.ccr = label("×"), label(help=explain("CCR"))
         self.ccr.setMinimumWidth(self.fontMetrics().horizontalAdvance("(100.0%)") + 4)
-        self.threshold = QDoubleSpinBox(
-            suffix="%", decimals=1, minimum=0.1, maximum=100, keyboardTracking=False
+        self.threshold = having(
+            QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=100), keyboardTracking=False
         )
         self.threshold.setAccessibleName("Threshold")
         self.threshold.setToolTip(tip(explain("Threshold")))

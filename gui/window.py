@@ -18,7 +18,7 @@ from gui.theme import application_icon, apply_theme
 from gui.toolbar import Toolbar
 from gui.views.base import Panel
 from gui.widgets.banner import Banner
-from gui.widgets.controls import column
+from gui.widgets.controls import column, having
 
 THEMES = ("system", "light", "dark")
 DEFAULT_SIZE = QSize(1440, 900)
@@ -26,11 +26,15 @@ DEFAULT_SIZE = QSize(1440, 900)
 
 class Window(QMainWindow):
     closed = Signal()
+    state: State
+    documents: Documents
+    exports: Exports
 
     def __init__(self) -> None:
         kept = QSettings()
         apply_theme(theme := str(kept.value("theme", "system")))
-        super().__init__(windowTitle="EigenLens", windowIcon=application_icon(), acceptDrops=True)
+        super().__init__()
+        having(self, windowTitle="EigenLens", windowIcon=application_icon(), acceptDrops=True)
         self.state = State(self)
         self.commands, menus = actions.install(self)
         self.toolbar, self.banner = Toolbar(self.state, self.commands), Banner()
@@ -125,7 +129,7 @@ class Window(QMainWindow):
                 "Drop one folder or file. To analyse several images, drop the folder that holds them."
             )
         elif self.pages.tabText(self.pages.currentIndex()) == "New Images" and self.state.analysis:
-            self.state.choose(new_source=paths[0])
+            self.state.project(paths[0])
         else:
             self.documents.open(paths[0])
 

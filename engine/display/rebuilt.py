@@ -22,12 +22,12 @@ class Rebuilt:
     limit: float  # the difference at either end of that map
 
     @classmethod
-    def of(cls, analysis: Analysis, result: Reconstruction) -> "Rebuilt":
+    def of(cls, analysis: Analysis, result: Reconstruction, new: bool = False) -> "Rebuilt":
         # A fixed scale lets the difference be seen to fade as k grows.
         limit = (analysis.contrast.high - analysis.contrast.low) / 2
         color_map = "color" if result.original.ndim == 3 else "puor"
         pictures = [
-            (show(analysis, result.original), "Thumbnail" if analysis.stand_in else "Original"),
+            (show(analysis, result.original), "Thumbnail" if analysis.stand_in and not new else "Original"),
             (show(analysis, result.rebuilt), f"k = {rank_text(result.k)}"),
         ]
         if not analysis.is_table:

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.errors import InputError
-from gui.widgets.controls import column, label
+from gui.widgets.controls import column, having, label
 
 DELETE_ON_CLOSE = Qt.WidgetAttribute.WA_DeleteOnClose
 
@@ -75,7 +75,8 @@ class Form(QDialog):
     """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
 
     def __init__(self, parent: QWidget, title: str, verb: str) -> None:
-        super().__init__(parent, windowTitle=title, minimumWidth=420)
+        super().__init__(parent)
+        having(self, windowTitle=title, minimumWidth=420)
         self.setAttribute(DELETE_ON_CLOSE)
         self.rows, self.problem = QFormLayout(), label(wrap=True)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)

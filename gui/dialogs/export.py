@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QSettings, QStandardPaths
 from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QLineEdit, QWidget
@@ -12,7 +13,7 @@ from engine.export.figures import TITLES, FigureOptions, available
 from engine.export.figures.options import DPI, FORMATS, INCHES
 from engine.result import Analysis
 from gui.dialogs.base import Form, choose_path
-from gui.widgets.controls import Choice, Number, button, check_box, column, row
+from gui.widgets.controls import Choice, Number, button, check_box, column, having, row
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Bundle:
     folder: Path
     options: FigureOptions
     figures: tuple[str, ...]
-    extras: dict[str, bool]  # export_all's switches
+    extras: dict[str, Any]  # export_all's switches
 
 
 class _FigureForm(Form):
@@ -98,7 +99,9 @@ class ExportAll(_FigureForm):
         self.add("Also:", column(*self.extras.values()))
         documents = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
         base = Path(str(QSettings().value("folder/export", documents if documents.is_dir() else Path.home())))
-        self.folder = QLineEdit(str(base / f"{analysis.dataset.name}-eigenlens"), accessibleName="Folder")
+        self.folder = having(
+            QLineEdit(str(base / f"{analysis.dataset.name}-eigenlens")), accessibleName="Folder"
+        )
         self.add("Folder:", row((self.folder, 1), button("&Browse…", self._browse)))
         self.folder.setFocus()
         self.folder.selectAll()

@@ -10,7 +10,7 @@ from engine.version import __version__
 from gui.dialogs.base import DELETE_ON_CLOSE
 from gui.glossary import TERMS
 from gui.theme import application_icon
-from gui.widgets.controls import button, column, label, row
+from gui.widgets.controls import button, column, having, label, row
 
 FIRST_STEPS = (
     "Open a folder of images, or drop one on the window. Its subfolders become the classes.",
@@ -35,7 +35,7 @@ def _table(rows: Iterable[tuple[str, str]]) -> str:
 
 
 def _show(parent: QWidget, title: str, text: QTextBrowser, *above: QWidget) -> None:
-    dialog = QDialog(parent, windowTitle=title)
+    dialog = having(QDialog(parent), windowTitle=title)
     dialog.setAttribute(DELETE_ON_CLOSE)
     layout = column(row(*above, None), (text, 1), row(None, button("Close", dialog.close)))
     layout.setContentsMargins(12, 12, 12, 12)

@@ -48,7 +48,8 @@ class ImportSettings(Form):
         self.sizing = Choice(
             "Working size",
             self._enable,
-            "Automatic keeps images of up to 100,000 pixels, and shrinks larger ones to 256 on the longer side.",
+            "Automatic keeps images of up to 100,000 pixels, and shrinks larger ones to 256 on the "
+            "longer side.",
         )
         self.sizing.offer(SIZES, settings.size if settings.size in ("auto", "native") else "custom")
         self.wide, self.high = Number("Width", lambda _: None), Number("Height", lambda _: None)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QHeaderView, QWidget
 
 from engine.result import Analysis
 from gui.dialogs.base import DELETE_ON_CLOSE
-from gui.widgets.controls import button, column, label, row
+from gui.widgets.controls import button, column, having, label, row
 from gui.widgets.table import Table
 
 
@@ -31,7 +31,8 @@ class Notices(QDialog):
     def __init__(
         self, parent: QWidget, title: str, notes: Sequence[str], files: Sequence[tuple[str, str]]
     ) -> None:
-        super().__init__(parent, windowTitle=title)
+        super().__init__(parent)
+        having(self, windowTitle=title)
         self.setAttribute(DELETE_ON_CLOSE)
         self.notes = label("\n".join(notes) or ("" if files else "Every file was read as it is."), wrap=True)
         self.table = Table("Files", numbers=False)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 from engine.result import Analysis
 from gui.dialogs.base import Form
 from gui.state import State
-from gui.widgets.controls import label
+from gui.widgets.controls import having, label
 
 
 class SetClass(Form):
@@ -16,7 +16,7 @@ class SetClass(Form):
         super().__init__(parent, "Set Class", "Set Class")
         samples = state.selection.samples
         self._state, self._files, self._what = state, analysis.files(samples), analysis.counted(len(samples))
-        self.name = QComboBox(editable=True, accessibleName="Class")
+        self.name = having(QComboBox(editable=True), accessibleName="Class")
         self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
         self.name.addItems(analysis.labels.classes.names)
         self.name.setEditText(analysis.classes.name_of(int(samples[0])))

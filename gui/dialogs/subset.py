@@ -7,7 +7,7 @@ from engine.errors import InputError
 from engine.result import Analysis
 from gui.dialogs.base import Form
 from gui.state import State
-from gui.widgets.controls import Number, button, check_box, row
+from gui.widgets.controls import Number, button, check_box, having, row
 
 CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -17,7 +17,7 @@ class Subset(Form):
         super().__init__(parent, "Choose a Subset", "Analyse")
         self._state, settings = state, state.settings
         self._counts = analysis.labels.classes.counts()
-        self.classes = QListWidget(accessibleName="Classes", uniformItemSizes=True)
+        self.classes = having(QListWidget(), accessibleName="Classes", uniformItemSizes=True)
         for name, count in self._counts.items():
             item = QListWidgetItem(f"{name} ({count:,})", self.classes)
             item.setCheckState(CHECKED if not settings.classes or name in settings.classes else UNCHECKED)

@@ -6,8 +6,8 @@ from functools import partial
 from typing import ClassVar, TypeVar
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QAbstractScrollArea, QStackedLayout, QWidget
+from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
 
 from engine.export.figures import Drawing, describe
 from engine.export.spreadsheet import Table
@@ -17,6 +17,7 @@ from gui.results import CANCELLED, Key, same_key
 from gui.state import State
 from gui.theme import Role
 from gui.widgets.controls import Part, button, column, label, row
+from gui.widgets.plot import ARROWS
 
 T = TypeVar("T")
 
@@ -53,7 +54,9 @@ class Panel(QWidget):
         self._content, self._blank = QWidget(), QWidget()
         self._blank.setLayout(column(None, self.message, row(None, self.remedy, None), None))
         self._blank.setContentsMargins(12, 0, 12, 0)
-        self._stack = QStackedLayout(self)
+        self._stack = QStackedLayout()
+        self._layout = column((self._stack, 1))
+        self.setLayout(self._layout)
         self._stack.addWidget(self._blank)
         self._stack.addWidget(self._content)
         self._timer = QTimer(self, singleShot=True, interval=0)
@@ -68,9 +71,13 @@ class Panel(QWidget):
         self.say(f"Analysing {self.state.opening}…" if self.state.opening else self.empty)
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        if not self.figure_name:
-            return None
-        return Figure(self.figure_name, partial(describe, self.figure_name, analysis, self.state.full_view()))
+        """Called only while the view is filled."""
+        return self.own_figure(analysis) if self.figure_name else None
+
+    def own_figure(self, analysis: Analysis, table: Callable[[], Table] | None = None) -> Figure:
+        return Figure(
+            self.figure_name, partial(describe, self.figure_name, analysis, self.state.full_view()), table
+        )
 
     def want_figure(self, copy: bool) -> None:
         if self.dirty:
@@ -93,6 +100,22 @@ class Panel(QWidget):
         layout = column(*parts)
         layout.setContentsMargins(6, 4, 6, 4)
         self._content.setLayout(layout)
+
+    def keep_above(self, controls: QLayout) -> None:
+        """Controls that stay while the view shows a message."""
+        controls.setContentsMargins(6, 4, 6, 0)
+        self._layout.insertLayout(0, controls)
+
+    def step_with_arrows(self) -> None:
+        """For a view of the current sample alone: the arrow keys move to the next."""
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.hasFocus() and event.key() in ARROWS and self.state.analysis:
+            right, up = ARROWS[event.key()]
+            self.state.pick((self.state.selection.current + right - up) % len(self.state.analysis))
+        else:
+            event.ignore()
 
     def differs(self, name: str, *key: object) -> bool:
         """Whether these things have changed since this name was last asked about."""

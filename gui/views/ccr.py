@@ -6,17 +6,15 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from engine.display.palette import ACCENT, CLASS_COLORS, MARKER
+from engine.display.palette import MARKER
 from engine.methods.spectrum import Spectrum
 from engine.result import Analysis, rank_text
 from gui.glossary import explain
 from gui.state import State
 from gui.theme import Role, color
 from gui.views.base import Panel
+from gui.widgets.curves import SPECTRUM_INKS
 from gui.widgets.plot import Frame, Plot, path_through, pen
-
-INKS = (ACCENT, CLASS_COLORS[2])
-"""Of the last spectrum and, for (2D)²PCA, the row axes."""
 
 
 class CcrView(Panel):
@@ -78,7 +76,7 @@ class CcrView(Panel):
 
 def _draw_curves(spectra: tuple[Spectrum, ...], painter: QPainter, frame: Frame) -> None:
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    for spectrum, ink in zip(spectra[::-1], INKS, strict=False):
+    for spectrum, ink in zip(spectra[::-1], SPECTRUM_INKS, strict=False):
         x, y = frame.x(np.arange(len(spectrum) + 1)), frame.y(100 * np.r_[0, spectrum.ccr])
         painter.setPen(pen(ink, 2 * frame.ratio))
         painter.drawPath(path_through(x, y))
@@ -105,7 +103,9 @@ def _draw_marks(
 
     lines = len(labels) * metrics.height()
     top = frame.y(100 * threshold) + 6 if threshold > 0.4 else frame.y(100 * threshold) - 6 - lines
-    for number, (spectrum, label, ink) in enumerate(zip(spectra[::-1], labels[::-1], INKS, strict=False)):
+    for number, (spectrum, label, ink) in enumerate(
+        zip(spectra[::-1], labels[::-1], SPECTRUM_INKS, strict=False)
+    ):
         count = spectrum.count_for(threshold)
         point = QPointF(frame.x(count), frame.y(100 * spectrum.ccr[count - 1]))
         write(

@@ -34,8 +34,10 @@ THUMBNAILS = (13, 56)
 class DendrogramView(Panel):
     title = "Dendrogram"
     help = (
-        f"{explain('Dendrogram')}\n\nDrag the dashed line to cut it, and click a branch to select its samples. "
-        "The strip under the leaves shows their classes. The wheel zooms, and thumbnails appear once there is room."
+        f"{explain('Dendrogram')}\n\nDrag the dashed line to cut it, and click a branch to select "
+        "its samples. "
+        "The strip under the leaves shows their classes. "
+        "The wheel zooms, and thumbnails appear once there is room."
     )
     figure_name = "dendrogram"
     empty = "This tree will show which images are alike, and cut them into clusters."
@@ -53,6 +55,7 @@ class DendrogramView(Panel):
         self._branches, self._leaves, self._marks = (self.plot.layer() for _ in range(3))
         self.cut_line = self.plot.draggable_line(0, palette.MARKER, self._drag_cut)
         self.cut_line.sigPositionChangeFinished.connect(self.mark_dirty)
+        self.distance.hide()
         self.plot.hideAxis("bottom")
         self.plot.only_positive("left")
         self.plot.name_axes("", "Height")

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
-
 from engine.analysis.hints import Hint, hints
 from engine.display.gallery import Gallery
 from engine.result import Analysis
@@ -13,9 +11,8 @@ from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.color_bar import ColorBar
 from gui.widgets.controls import Caption, Choice, button, row
+from gui.widgets.hint import HintRow
 from gui.widgets.tiles import Tile, Tiles
-
-REMEDIES = {"normalize": "Normalise", "align": "Align"}
 
 
 class GalleryView(Panel):
@@ -32,15 +29,13 @@ class GalleryView(Panel):
         self.tiles, self.scale, self.note = Tiles(self.title, 72, lines=2), ColorBar(), Caption()
         self.color_map = Choice("Colour map", lambda name: state.look(color_map=name))
         self.more = button("More", self._make_more, "Make more eigenimages")
-        self.hint, self.cure = Caption(muted=False), button("", self._cure)
-        self._hint_row = QWidget()
-        self._hint_row.setLayout(row((self.hint, 1), self.cure))
+        self.hint = HintRow(state)
+        self.more.hide()
         self.enlarged: Enlarged | None = None
-        self._hints: tuple[Hint, ...] = ()
         self.tiles.chosen.connect(lambda index: self.tiles.set_current(index))
         self.tiles.activated.connect(self._enlarge)
         self.arrange(
-            row(self.color_map, (self.scale, 4), None, self.more), self._hint_row, (self.tiles, 1), self.note
+            row(self.color_map, (self.scale, 4), None, self.more), self.hint, (self.tiles, 1), self.note
         )
 
     def redraw(self, analysis: Analysis) -> None:
@@ -67,17 +62,10 @@ class GalleryView(Panel):
             self.tiles.current = -1
             self.tiles.verticalScrollBar().setValue(0)
 
-        self._hints = self.need("hints", (analysis.coordinates,), lambda _: hints(analysis)) or ()
-        self._hint_row.setVisible(bool(self._hints))
-        if self._hints:
-            first, remedy = self._hints[0], REMEDIES[self._hints[0].remedy]
-            self.hint.say(
-                f"{analysis.coordinates.name(first.axis)} mostly follows {first.cause}.", first.text
-            )
-            self.cure.setText(remedy)
-            self.cure.setToolTip(f"<qt>{explain(remedy)}</qt>")
-        causes = {hint.axis: hint for hint in self._hints if model.method == "pca"}
-        if self.differs("tiles", self._gallery, self.state.k, self._hints):
+        found = self.need("hints", (analysis.coordinates,), lambda _: hints(analysis)) or ()
+        self.hint.show_hint(found[0] if found else None)
+        causes = {hint.axis: hint for hint in found if model.method == "pca"}
+        if self.differs("tiles", self._gallery, self.state.k, found):
             tile = partial(_tile, self._gallery, self.state.k, causes)
             self.tiles.show_tiles(len(self._gallery.entries) + 1, tile, self._aspect, new_pictures)
 
@@ -91,9 +79,6 @@ class GalleryView(Panel):
     def _make_more(self) -> None:
         self.state.make_components(2 * len(self._gallery.entries))
 
-    def _cure(self) -> None:
-        self.state.apply(**{self._hints[0].remedy: True})
-
 
 def _tile(gallery: Gallery, k: tuple[int, ...], causes: dict[int, Hint], index: int) -> Tile:
     if index == 0:
@@ -101,10 +86,11 @@ def _tile(gallery: Gallery, k: tuple[int, ...], causes: dict[int, Hint], index: 
     side, component = gallery.entries[index - 1]
     name, share, hint = gallery.name(index - 1), gallery.share(index - 1), causes.get(component)
     eigenvalue = gallery.analysis.model.spectra[side].eigenvalues[component]
+    help = f"{name}: eigenvalue {eigenvalue:.6g}, {share} of the variance."
     return Tile(
         key=index,
         picture=partial(gallery.picture, index - 1),
         lines=(f"{name} {share}", hint.cause) if hint else (name, share),
-        help=f"{name}: eigenvalue {eigenvalue:.6g}, {share} of the variance.\n{hint.text if hint else ''}".strip(),
+        help=f"{help}\n{hint.text}" if hint else help,
         faint=component >= k[side],
     )

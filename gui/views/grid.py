@@ -12,7 +12,7 @@ from engine.display.samples import grid_order
 from engine.result import Analysis
 from gui.state import State
 from gui.views.base import Panel
-from gui.widgets.controls import Choice, row, tip
+from gui.widgets.controls import Choice, having, row, tip
 from gui.widgets.sample_tiles import SampleTiles, short_name
 from gui.widgets.tiles import Tile
 
@@ -22,16 +22,20 @@ SORTABLE_AXES = 50
 
 class GridView(Panel):
     title = "Images"
-    help = "Every sample, with its class colour and name. Click one to reconstruct it; Ctrl and Shift select more."
+    help = (
+        "Every sample, with its class colour and name. Click one to reconstruct it; "
+        "Ctrl and Shift select more."
+    )
     figure_name = "images"
     empty = "Open a folder of images, or drop one here. Its subfolders become the classes."
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.tiles = SampleTiles(state, "Images", SIDES[3])
+        self.tiles.ranked = False
         self.filter = Choice("Show one class", lambda name: state.look(grid_class=name), width=7)
         self.sort = Choice("Sort the images", self._sort, width=7)
-        self.zoom = QSlider(Qt.Orientation.Horizontal, maximum=len(SIDES) - 1, value=3, pageStep=1)
+        self.zoom = having(QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1)
         self.zoom.setAccessibleName("Thumbnail size")
         self.zoom.setToolTip(tip("Thumbnail size (Ctrl+wheel)"))
         self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(SIDES[step]))

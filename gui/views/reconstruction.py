@@ -2,9 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeyEvent
-
 from engine.analysis.reconstruction import limit, reconstruct
 from engine.display.rebuilt import Rebuilt, strip
 from engine.progress import Progress
@@ -15,7 +12,6 @@ from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.controls import Caption
 from gui.widgets.picture_row import PictureRow
-from gui.widgets.plot import ARROWS
 from gui.widgets.rebuilt import RebuiltPictures
 
 
@@ -23,6 +19,7 @@ class ReconstructionView(Panel):
     title = "Reconstruction"
     help = f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample."
     figure_name = "reconstruction"
+    with_strip = True
     empty = "Click an image to see it rebuilt from its first k components."
 
     def __init__(self, state: State) -> None:
@@ -32,7 +29,7 @@ class ReconstructionView(Panel):
             RebuiltPictures(),
             PictureRow(4),
         )
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.step_with_arrows()
         self.arrange(self.name, (self.rebuilt, 7), (self.strip, 4))
 
     def redraw(self, analysis: Analysis) -> None:
@@ -47,18 +44,17 @@ class ReconstructionView(Panel):
         self.name.say(analysis.file(sample) + (f"  ·  {name}" if name else ""))
         if self.differs("pictures", rebuilt):
             self.rebuilt.show_rebuilt(analysis, rebuilt)
-        self.strip.setVisible(not analysis.is_table)
-        if not analysis.is_table:
+        self.strip.setVisible(self.with_strip and not analysis.is_table)
+        if self.with_strip and not analysis.is_table:
             pictures = self.need("strip", key, partial(strip, analysis, key[1], k))
             self.strip.show_pictures(pictures or ())
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ARROWS and self.state.analysis:
-            right, up = ARROWS[event.key()]
-            self.state.pick((self.state.selection.current + right - up) % len(self.state.analysis))
-        else:
-            event.ignore()
 
 
 def _rebuilt(analysis: Analysis, sample: int, k: Rank, _progress: Progress) -> tuple[int, Rebuilt]:
     return sample, Rebuilt.of(analysis, reconstruct(analysis, sample, k))
+
+
+class DifferenceView(ReconstructionView):
+    title = "Where it differs"
+    help = "The selected sample, its reconstruction, and a map of what the components miss."
+    with_strip = False

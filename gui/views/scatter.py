@@ -3,31 +3,23 @@
 import numpy as np
 
 from engine.display.samples import coloring
+from engine.display.view import Range
 from engine.result import Analysis
 from gui.glossary import explain
 from gui.state import State
 from gui.views.base import Panel
-from gui.widgets.controls import Caption, Choice, Number, check_box, icon_button, row
+from gui.widgets.coloring import ColorChoice, coloring_key
+from gui.widgets.controls import Caption, Number, check_box, icon_button, row
 from gui.widgets.legend import Legend
 from gui.widgets.point_plot import PointPlot
-
-
-def color_options(analysis: Analysis) -> list[tuple[str, str]]:
-    classes = [("class", "By class")] if analysis.has_classes else []
-    return [*classes, ("cluster", "By cluster"), *((f"extra:{n}", f"By {n}") for n in analysis.labels.extras)]
-
-
-def coloring_key(analysis: Analysis, color_by: str) -> tuple[object, ...]:
-    """What a colouring depends on, so that moving k redraws no points that are coloured by class."""
-    by_cluster = color_by == "cluster" or not analysis.has_classes
-    return color_by, analysis.classes, analysis.clustering if by_cluster else None
 
 
 class ScatterView(Panel):
     title = "Projection"
     help = (
         f"Each sample at its scores on two components.\n\n{explain('Score')}\n\n"
-        "Click a point, or drag a lasso; Shift adds and Alt takes away. The wheel zooms and the right button pans."
+        "Click a point, or drag a lasso; Shift adds and Alt takes away. "
+        "The wheel zooms and the right button pans."
     )
     figure_name = "scatter"
     empty = "Each image will be a point here, placed by its scores on two components."
@@ -37,7 +29,7 @@ class ScatterView(Panel):
         self.plot, self.legend, self.note = PointPlot(state, self.title), Legend(state), Caption()
         self.across = Number("Horizontal axis", lambda axis: self._choose_axis("x", axis))
         self.up = Number("Vertical axis", lambda axis: self._choose_axis("y", axis))
-        self.color_by = Choice("Colour the points", lambda name: state.look(color_by=name), width=9)
+        self.color_by = ColorChoice(state)
         self.thumbnails = check_box(
             "Pictures",
             lambda on: state.look(thumbnails=on),
@@ -46,8 +38,8 @@ class ScatterView(Panel):
         self.fit = icon_button("fit", "Show all points (Home)", self._fit)
         self.plot.refit.connect(self._fit)
         self.plot.box.sigRangeChangedManually.connect(self._zoomed)
-        self.controls = row("x", self.across, "y", self.up, self.color_by, self.thumbnails, None, self.fit)
-        self.arrange(self.controls, (row((self.plot, 1), self.legend), 1), self.note)
+        controls = row("x", self.across, "y", self.up, self.color_by, self.thumbnails, None, self.fit)
+        self.arrange(controls, (row((self.plot, 1), self.legend), 1), self.note)
 
     def redraw(self, analysis: Analysis) -> None:
         view, coordinates = self.state.view, analysis.coordinates
@@ -60,7 +52,7 @@ class ScatterView(Panel):
             if box.prefix() != coordinates.prefix:
                 box.setPrefix(coordinates.prefix)
             box.offer(axis + 1, max(2, most))
-        self.color_by.offer(color_options(analysis), view.color_by)
+        self.color_by.follow(analysis)
         self.thumbnails.setChecked(view.thumbnails)
         self.note.say(coordinates.note)
         self.note.setVisible(bool(coordinates.note))
@@ -77,8 +69,11 @@ class ScatterView(Panel):
             self.legend.show_coloring(self._coloring)
         self.plot.show_points(analysis, self._points[0], self._points[1], self._coloring, view.thumbnails)
         if self.differs("range", view.scatter_range) or moved:
-            self.plot.show_range(*view.scatter_range or self.plot.whole_range())
+            self.plot.show_range(*view.scatter_range or self.whole_range())
         self.fit.setEnabled(view.scatter_range is not None)
+
+    def whole_range(self) -> tuple[Range, Range]:
+        return self.plot.whole_range()
 
     def _choose_axis(self, name: str, number: int) -> None:
         self.state.look(**{name: number - 1}, scatter_range=None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from engine.dataset import Array
@@ -26,23 +26,8 @@ class BarPlot(Plot):
         self.series, count = series, len(columns)
         low, high = padded(np.concatenate([[0], *(values for _, _, values in series)]))
         self.show_range((-0.6, count - 0.4), (low, high + (high - low) * 0.16 * (len(series) > 1)))
-        self._columns = columns
-        self._name_columns()
+        self.name_places("bottom", enumerate(columns))
         self._bars.draw(partial(_draw, series))
-
-    def _resized(self) -> None:
-        super()._resized()
-        if self.series:
-            self._name_columns()
-
-    def _name_columns(self) -> None:
-        step = -(-len(self._columns) * 44 // max(44, int(self.box.width())))
-        room = int(self.box.width() * step / (len(self._columns) + 0.2)) - 6
-        metrics, shown = self.fontMetrics(), list(enumerate(self._columns))[::step]
-        names = [
-            (index, metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room)) for index, name in shown
-        ]
-        self.getAxis("bottom").setTicks([names])
 
 
 def _draw(series: Sequence[Series], painter: QPainter, frame: Frame) -> None:

@@ -1,8 +1,8 @@
-"""Small controls. Qt reads text as HTML or for mnemonics unless told not to, so users' text comes through here."""
+"""Small controls. Qt reads text as HTML or for mnemonics, so users' text comes through here."""
 
 import html
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -23,6 +23,16 @@ from PySide6.QtWidgets import (
 
 from gui.theme import Role, icon
 
+Q = TypeVar("Q", bound=QWidget)
+
+
+def having(widget: Q, **properties: object) -> Q:
+    """Sets Qt properties. Constructors take these too, but PySide's stubs know only a class's own."""
+    for name, value in properties.items():
+        if not widget.setProperty(name, value):
+            raise AttributeError(f"{type(widget).__name__} has no property {name}")
+    return widget
+
 
 def tip(text: str) -> str:
     """Plain text as a tooltip that wraps."""
@@ -34,7 +44,7 @@ def menu_text(text: str) -> str:
 
 
 def label(text: str = "", help: str = "", muted: bool = False, wrap: bool = False) -> QLabel:
-    result = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, toolTip=tip(help))
+    result = having(QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap), toolTip=tip(help))
     if muted:
         result.setForegroundRole(Role.PlaceholderText)
     return result
@@ -66,7 +76,8 @@ class Choice(QComboBox):
     """Values with their texts. Only the user's choosing calls back, so linked views do not echo."""
 
     def __init__(self, name: str, chosen: Callable[[Any], None], help: str = "", width: int = 0) -> None:
-        super().__init__(toolTip=tip(help or name), accessibleName=name, maxVisibleItems=20)
+        super().__init__(maxVisibleItems=20)
+        having(self, toolTip=tip(help or name), accessibleName=name)
         self._options: list[tuple[Any, str]] = []
         self._chosen = chosen
         self.activated.connect(self._activated)
@@ -98,9 +109,8 @@ class Choice(QComboBox):
 
 class Number(QSpinBox):
     def __init__(self, name: str, chosen: Callable[[int], None], help: str = "", prefix: str = "") -> None:
-        super().__init__(
-            toolTip=tip(help or name), accessibleName=name, keyboardTracking=False, prefix=prefix
-        )
+        super().__init__(prefix=prefix)
+        having(self, toolTip=tip(help or name), accessibleName=name, keyboardTracking=False)
         self.valueChanged.connect(chosen)
 
     def offer(self, value: int, most: int, least: int = 1) -> None:
@@ -112,19 +122,19 @@ class Number(QSpinBox):
 
 
 def button(text: str, clicked: Callable[[], object], help: str = "") -> QPushButton:
-    result = QPushButton(text, toolTip=tip(help), autoDefault=False)
+    result = having(QPushButton(text, autoDefault=False), toolTip=tip(help))
     result.clicked.connect(lambda: clicked())
     return result
 
 
 def icon_button(name: str, help: str, clicked: Callable[[], object]) -> QToolButton:
-    result = QToolButton(autoRaise=True, toolTip=tip(help), accessibleName=help, icon=icon(name))
+    result = having(QToolButton(autoRaise=True), toolTip=tip(help), accessibleName=help, icon=icon(name))
     result.clicked.connect(lambda: clicked())
     return result
 
 
 def check_box(text: str, clicked: Callable[[bool], None], help: str = "") -> QCheckBox:
-    result = QCheckBox(text, toolTip=tip(help))
+    result = having(QCheckBox(text), toolTip=tip(help))
     result.clicked.connect(lambda: clicked(result.isChecked()))
     return result
 

@@ -49,7 +49,11 @@ def opaque(colors: Array) -> Array:
 def draw_canvas(painter: QPainter, corner: QPointF, canvas: Array, ratio: float) -> None:
     """(H, W) uint32 in device pixels, zero where it is transparent."""
     image = QImage(
-        canvas.data, *canvas.shape[::-1], canvas.strides[0], QImage.Format.Format_ARGB32_Premultiplied
+        canvas.data,
+        canvas.shape[1],
+        canvas.shape[0],
+        canvas.strides[0],
+        QImage.Format.Format_ARGB32_Premultiplied,
     )
     image.setDevicePixelRatio(ratio)
     painter.drawImage(corner, image)

@@ -29,6 +29,7 @@ class Legend(QListWidget):
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setIconSize(QSize(16, 16))
+        self.hide()
         self.itemClicked.connect(self._select)
         self.itemActivated.connect(self._select)
 

@@ -12,6 +12,7 @@ from gui.widgets.images import draw_canvas, opaque
 from gui.widgets.plot import Frame
 
 MOST_SYMBOLS = 1500
+STAR = 7  # in SYMBOLS
 
 
 @lru_cache(maxsize=1024)
@@ -35,7 +36,14 @@ def in_sight(frame: Frame, x: Array, y: Array) -> Array:
 
 
 def draw_points(
-    painter: QPainter, frame: Frame, x: Array, y: Array, codes: Array, colors: tuple[str, ...], edge: str = ""
+    painter: QPainter,
+    frame: Frame,
+    x: Array,
+    y: Array,
+    codes: Array,
+    colors: tuple[str, ...],
+    edge: str = "",
+    star: bool = False,
 ) -> None:
     """`codes` index `colors`. With an `edge` colour the points are larger and outlined."""
     shown = in_sight(frame, x, y)
@@ -46,9 +54,10 @@ def draw_points(
     if len(shown) > MOST_SYMBOLS:
         _draw_dense(painter, frame, across, down, codes, colors)
         return
-    size = (9 if len(shown) <= 150 else 7.5 if len(shown) <= 600 else 6) + 1.5 * bool(edge)
+    size = (9 if len(shown) <= 150 else 7.5 if len(shown) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
     sprites = {
-        code: sprite(colors[code], symbol_of(code), size, frame.ratio, edge) for code in set(codes.tolist())
+        code: sprite(colors[code], STAR if star else symbol_of(code), size, frame.ratio, edge)
+        for code in set(codes.tolist())
     }
     half = int(size * 1.5 + 3) / 2
     for left, top, code in zip((across - half).tolist(), (down - half).tolist(), codes.tolist(), strict=True):

@@ -1,14 +1,26 @@
 """A themed pyqtgraph plot, and layers that are drawn in screen pixels and kept until the view moves."""
 
 import html
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QTransform
+from PySide6.QtGui import (
+    QColor,
+    QFontMetrics,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QTransform,
+)
 
 from engine.dataset import Array
 from gui.theme import Role, color
@@ -79,6 +91,15 @@ def draw_segments(painter: QPainter, frame: Frame, ends: Array, inks: Array, wid
     draw_canvas(painter, QPointF(), canvas, frame.ratio)
 
 
+@contextmanager
+def _reported() -> Iterator[None]:
+    """An exception that leaves an item's paint method crashes PySide itself, and the session with it."""
+    try:
+        yield
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+
+
 class Layer(pg.GraphicsObject):
     """One graphics item for any number of points or lines. Repainting it costs one copy of pixels."""
 
@@ -107,7 +128,7 @@ class Layer(pg.GraphicsObject):
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
             self._pixmap.fill(Qt.GlobalColor.transparent)
-            with QPainter(self._pixmap) as own:
+            with QPainter(self._pixmap) as own, _reported():
                 own.setFont(self._plot.font())
                 self._draw(own, frame)
         corner = painter.transform().map(QPointF()).toPoint()
@@ -144,27 +165,61 @@ class _Box(pg.ViewBox):
 
 
 class _Axis(pg.AxisItem):
-    """One level of round ticks, as many as have room for their labels."""
+    """One level of ticks, as many as have room for their labels: round numbers, powers of ten, or names."""
 
     def __init__(self, side: str) -> None:
         super().__init__(side, maxTickLength=4)
         self.accepts: Callable[[float], bool] = lambda tick: True
+        self.powers = False  # the values are logarithms
+        self.names: dict[float, str] = {}  # evenly spaced
+        self._room = 0.0  # pixels for one name
         self.enableAutoSIPrefix(False)
         self.setStyle(tickAlpha=255, hideOverlappingLabels=8)
 
-    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
-        least = abs(high - low) * (48 if self.orientation == "bottom" else 26) / max(size, 1)
-        if not 0 < least < np.inf:
-            return []
-        power = 10.0 ** np.floor(np.log10(least))
-        return [(next(power * step for step in (1, 2, 5, 10) if power * step >= least), 0)]
+    def paint(self, *arguments: object) -> None:
+        with _reported():
+            super().paint(*arguments)
+
+    def renew(self) -> None:
+        self.picture = None
+        self.update()
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
-        levels = super().tickValues(low, high, size)
-        return [(spacing, [tick for tick in ticks if self.accepts(tick)]) for spacing, ticks in levels]
+        low, high, across = min(low, high), max(low, high), self.orientation == "bottom"
+        if not (0 < high - low < np.inf and size > 1):
+            return []
+        if self.names:
+            metrics, places = (
+                QFontMetrics(self.font()),
+                [place for place in self.names if low <= place <= high],
+            )
+            widest = max((metrics.horizontalAdvance(self.names[place]) for place in places[:50]), default=0)
+            step = int(np.ceil((min(widest, 70) + 6 if across else metrics.ascent()) * (high - low) / size))
+            self._room = size * step / (high - low) - 4 if across else 110
+            return [(1, places[::step])]
+        least = (high - low) * max((48 if across else 26) / size, 1 / 12)
+        if self.powers and high - low > 0.8:
+            decades = range(int(np.floor(low)), int(high) + 1, int(np.ceil(least)))
+            ticks = [
+                decade + np.log10(lead) for decade in decades for lead in ((1, 2, 5) if least < 0.3 else (1,))
+            ]
+            return [(1, [tick for tick in ticks if low <= tick <= high])]
+        if self.powers:
+            rounded = _round_numbers(10**low, 10**high, least * 10**high * 2.3)
+            return [(1, [float(np.log10(tick)) for tick in rounded if tick > 0 and self.accepts(tick)])]
+        return [(1, [tick for tick in _round_numbers(low, high, least) if self.accepts(tick)])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        return [f"{round(tick / spacing) * spacing + 0.0:,.7g}".replace("-", "−") for tick in values]
+        if self.names:
+            metrics, middle = QFontMetrics(self.font()), Qt.TextElideMode.ElideMiddle
+            return [metrics.elidedText(self.names[place], middle, int(self._room)) for place in values]
+        return [f"{10**tick if self.powers else tick:,.8g}".replace("-", "−") for tick in values]
+
+
+def _round_numbers(low: float, high: float, least: float) -> list[float]:
+    power = 10.0 ** np.floor(np.log10(least))
+    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= least)
+    return [float(index * step) for index in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1)]
 
 
 class Plot(pg.PlotWidget):
@@ -208,8 +263,16 @@ class Plot(pg.PlotWidget):
     def whole_numbers(self, side: str) -> None:
         self.getAxis(side).accepts = lambda tick: tick == int(tick)
 
-    def only_positive(self, side: str) -> None:
-        self.getAxis(side).accepts = lambda tick: tick >= 0
+    def only_positive(self, side: str, whole: bool = False) -> None:
+        self.getAxis(side).accepts = lambda tick: tick >= 0 and (not whole or tick == int(tick))
+
+    def powers_of_ten(self, side: str, on: bool) -> None:
+        self.getAxis(side).powers = on
+        self.getAxis(side).renew()
+
+    def name_places(self, side: str, names: Iterable[tuple[float, str]]) -> None:
+        self.getAxis(side).names = dict(names)
+        self.getAxis(side).renew()
 
     def show_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
         self.box.setRange(xRange=x, yRange=y, padding=0)

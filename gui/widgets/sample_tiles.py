@@ -37,6 +37,7 @@ class SampleTiles(Tiles):
     def __init__(self, state: State, name: str, side: int = 64, lines: int = 2) -> None:
         super().__init__(name, side, lines)
         self.order: Array = np.empty(0, int)
+        self.ranked = True  # a new order is read from its top, wherever the current sample is
         self._state, self._anchor = state, 0
         self._pictures_of: Key | None = None
         self._followed: Selection | None = None
@@ -52,9 +53,10 @@ class SampleTiles(Tiles):
         self.show_tiles(len(order), tile, aspect_of(analysis.samples.shape), new_pictures)
         if order is not self.order or selection is not self._followed:
             places = np.flatnonzero(order == selection.current)
-            moved = self._followed is None or selection.current != self._followed.current
             place = self.current if self.current in places else int(places[0]) if len(places) else -1
-            if moved or new_pictures:
+            if self.ranked and order is not self.order:
+                self.verticalScrollBar().setValue(0)
+            elif self._followed is None or selection.current != self._followed.current or new_pictures:
                 self.set_current(place)
             self.current = place
         self.order, self._pictures_of, self._followed = order, pictures_of, selection
@@ -63,11 +65,6 @@ class SampleTiles(Tiles):
         """Pictures that are no samples yet, and cannot be selected."""
         self.show_tiles(count, tile, aspect_of(shape), not same_key(self._pictures_of, key))
         self.order, self._pictures_of, self._followed, self.current = np.empty(0, int), key, None, -1
-
-    def selected(self) -> Array:
-        """The selected samples among these."""
-        chosen: Array = self.order[self._state.selection.mask[self.order]]
-        return chosen
 
     def _choose(self, place: int, keys: Modifiers) -> None:
         if place >= len(self.order):

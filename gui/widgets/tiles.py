@@ -59,6 +59,7 @@ class Tiles(QAbstractScrollArea):
         font.setPointSizeF(font.pointSizeF() * 0.88)
         self.setFont(font)
         self.count, self.current = 0, -1
+        self.together = 1  # tiles that a line break must not part
         self.tile: Callable[[int], Tile] | None = None
         self._side, self._lines, self._aspect = side, lines, 1.0
         self._pixmaps: dict[Hashable, QPixmap] = {}
@@ -88,7 +89,7 @@ class Tiles(QAbstractScrollArea):
 
     @property
     def columns(self) -> int:
-        return max(1, round(self.viewport().width() / (self._side + 2 * PAD)))
+        return max(1, round(self.viewport().width() / (self._side + 2 * PAD) / self.together)) * self.together
 
     @property
     def _picture_size(self) -> QSizeF:

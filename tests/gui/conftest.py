@@ -1,0 +1,46 @@
+"""A real window with settings of its own, which must leave no thread and raise in no slot."""
+
+import gc
+import threading
+
+import pytest
+from PySide6.QtCore import QEvent, QSettings, Qt
+from PySide6.QtWidgets import QApplication
+
+from gui import recovery
+from tests.gui.user import User
+
+
+@pytest.fixture
+def start(qtbot, tmp_path, monkeypatch, capfd):
+    """Opens a window as the command line does, and returns its user."""
+    QApplication.setOrganizationName("EigenLens tests")
+    QApplication.setStyle("Fusion")
+    QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
+    QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "config"))
+    monkeypatch.setattr(recovery, "_folder", lambda: tmp_path / "recovery")
+    gc.disable()  # as the application does, so that no worker finalises a Qt object
+    users = []
+
+    def start(source=None, size=(1440, 900), wait=True, **settings):
+        users.append(User(qtbot, source and str(source), settings, size))
+        if wait:
+            users[-1].settle()
+        return users[-1]
+
+    yield start
+    for user in users:
+        user.window.state.worker.close()
+        user.window.deleteLater()
+    users.clear()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.enable()
+    gc.collect()
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("worker")]
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.fixture
+def user(start):
+    return start("example:hands")

@@ -1,0 +1,218 @@
+"""The six main panels: what they draw, and how they are linked."""
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, QRect
+from PySide6.QtWidgets import QTextBrowser
+from scipy.cluster import hierarchy
+from sklearn.decomposition import PCA
+
+from engine import pipeline
+from engine.display.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
+from tests.gui.user import ALT, CTRL, SHIFT, count_color, pixels
+
+SIX = ["Images", "Projection", "Reconstruction", "Cumulative contribution", "Dendrogram", "Eigenimages"]
+
+
+def reference(user, k=None):
+    x = user.analysis.dataset.pixels.reshape(len(user.analysis), -1) / 255
+    return x, PCA(k, svd_solver="full").fit(x)
+
+
+@pytest.mark.parametrize("size", [(1440, 900), (1280, 680)])
+def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
+    user = start(size=size)
+    assert user.window.windowTitle() == "clothes - EigenLens"
+    assert user.window.size().toTuple() == size
+    assert user.window.status.description.text() == "500 images, 5 classes, 28x28 grey"
+    assert [panel.title for panel in user.panels() if panel.filled] == SIX
+    for panel in user.panels():
+        assert user.window.rect().contains(QRect(panel.mapTo(user.window, QPoint()), panel.size()))
+        assert panel.width() > 220 and panel.height() > 200
+    scatter, tree = pixels(user.view("Projection").plot), pixels(user.view("Dendrogram").plot)
+    assert all(count_color(scatter, code) > 300 for code in CLASS_COLORS[:5])
+    assert all(count_color(tree, code) > 30 for code in (*CLUSTER_COLORS[:5], *CLASS_COLORS[:5]))
+    assert count_color(pixels(user.view("Cumulative contribution").plot), MARKER) > 100
+    assert count_color(pixels(user.view("Eigenimages").tiles), "#8073ac") > 100
+
+
+def test_orl(start, data):
+    user = start(data / "orl")
+    assert user.view("Cumulative contribution").labels == ["44 components reach 80%"]
+    legend = user.view("Projection").legend
+    assert [legend.item(index).text() for index in range(legend.count())] == [f"s{n}" for n in range(1, 41)]
+    assert legend.viewport().rect().contains(legend.visualItemRect(legend.item(39)))
+    user.click(legend.viewport(), legend.visualItemRect(legend.item(39)).center())
+    assert user.selected == list(range(390, 400))
+
+
+def test_a_click_in_the_grid_draws_that_reconstruction(user):
+    user.click_tile(user.view("Images").tiles, 5)
+    view, k = user.view("Reconstruction"), user.analysis.k[0]
+    x, pca = reference(user, k)
+    rebuilt = pca.inverse_transform(pca.transform(x))[5]
+    rmse = np.sqrt(np.mean((x[5] - rebuilt) ** 2))
+    assert view.name.text().startswith(user.analysis.file(5))
+    assert view.rebuilt.quality.text() == f"RMSE {rmse:.4f}, PSNR {-20 * np.log10(rmse):.1f} dB"
+    assert [caption for _, caption in view.strip.pictures] == ["k = 1", "k = 3", f"k = {k}", "all 41"]
+    row, drawn = view.rebuilt.pictures, pixels(view.rebuilt.pictures)
+    for place, expected in zip(row.places(), (x[5], rebuilt), strict=False):
+        centres = (np.arange(64) + 0.5) / 64 * place.width()
+        shown = drawn[np.ix_((place.top() + centres).astype(int), (place.left() + centres).astype(int))]
+        assert np.corrcoef(shown[..., 0].ravel(), expected)[0, 1] > 0.98
+
+
+def test_keys_and_modifiers_in_the_grid(user):
+    tiles = user.view("Images").tiles
+    user.click_tile(tiles, 1)
+    user.click_tile(tiles, 3, SHIFT)
+    user.click_tile(tiles, 2, CTRL)
+    assert user.selected == [1, 3]
+    user.press("Down")
+    user.press("Right")
+    assert user.selected == [3 + tiles.columns]
+    user.press("End")
+    assert user.view("Reconstruction").name.text().startswith(user.analysis.file(41))
+    assert tiles.viewport().rect().contains(tiles.box(41).center().toPoint())
+
+
+def test_the_grid_filters_sorts_and_zooms(user):
+    grid, (x, pca) = user.view("Images"), reference(user, user.analysis.k[0])
+    user.choose(grid.sort, "By PC2")
+    assert grid.tiles.order.tolist() == np.argsort(pca.transform(x)[:, 1]).tolist()
+    user.choose(grid.filter, "rock")
+    user.choose(grid.sort, "By error")
+    errors = np.square(x - pca.inverse_transform(pca.transform(x))).sum(axis=1)
+    assert grid.tiles.order.tolist() == (14 + np.argsort(-errors[14:28])).tolist()
+    columns = grid.tiles.columns
+    user.wheel(grid.tiles.viewport(), -1, CTRL)
+    assert grid.tiles.columns > columns
+
+
+def test_scatter_hover_click_lasso_and_zoom(user):
+    view, (x, pca) = user.view("Projection"), reference(user)
+    plot, scores = view.plot, pca.transform(x)
+    assert plot.getAxis("bottom").labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
+    sample = int(scores[:, 0].argmax())
+    user.hover(plot, *scores[sample, :2])
+    assert plot.card.isVisible() and plot.card.lines[0] == user.analysis.file(sample)
+    user.click_at(plot, *scores[sample, :2])
+    assert user.selected == [sample] == [user.view("Images").tiles.current]
+    user.press("Left", plot)
+    assert scores[user.selected[0], 0] < scores[sample, 0]
+
+    (left, _), (bottom, top) = np.array(plot.box.viewRange()) * 0.985
+    ordered = np.sort(scores[:, 0])
+    right = ordered[10 + np.diff(ordered[10:30]).argmax() :][:2].mean()
+    outline = [(left, top), (right, top), (right, bottom), (left, bottom)]
+    user.drag(plot, outline)
+    assert user.selected == np.flatnonzero(scores[:, 0] < right).tolist()
+    user.click_at(plot, *scores[user.selected[0], :2], ALT)
+    assert len(user.selected) == np.sum(scores[:, 0] < right) - 1
+
+    user.wheel(plot.viewport(), 2)
+    assert user.state.view.scatter_range[0][0] > left
+    user.press("Home", plot)
+    assert plot.box.viewRange()[0][0] < left
+
+
+def test_scatter_axes_colouring_and_thumbnails(user):
+    view = user.view("Projection")
+    user.enter(view.up, 5)
+    assert view.plot.getAxis("left").labelText.startswith("PC5")
+    user.choose(view.color_by, "By cluster")
+    assert (
+        count_color(pixels(view.plot), CLUSTER_COLORS[0])
+        > 100
+        > count_color(pixels(view.plot), CLASS_COLORS[0])
+    )
+    user.click(view.thumbnails)
+    pixels(view.plot)
+    places = [place for _, place in view.plot._thumbnails]
+    assert len(places) > 10
+    assert not any(a.intersects(b) for index, a in enumerate(places) for b in places[:index])
+
+
+def test_dragging_the_threshold_and_k_updates_every_view_without_a_refit(user, monkeypatch):
+    monkeypatch.setattr(pipeline, "fit", None)
+    ccr, toolbar, (x, pca) = user.view("Cumulative contribution"), user.window.toolbar, reference(user)
+    user.drag(ccr.plot, [(35, 80), (35, 70), (35, 60)])
+    k = int(np.searchsorted(np.cumsum(pca.explained_variance_ratio_), 0.6)) + 1
+    assert ccr.labels == [f"{k} components reach 60%"]
+    assert (toolbar.k.value(), toolbar.threshold.value()) == (k, 60)
+    user.drag(ccr.plot, [(k, 20), (15, 20), (25, 20)])
+    assert user.view("Reconstruction").rebuilt.pictures.pictures[1][1] == "k = 25"
+    np.testing.assert_allclose(
+        user.analysis.clustering.tree.linkage, hierarchy.linkage(pca.transform(x)[:, :25], "ward")
+    )
+    assert [user.view("Eigenimages").tiles.tile(index).faint for index in (25, 26)] == [False, True]
+    user.press("End", toolbar.slider)
+    assert user.view("Reconstruction").rebuilt.quality.text() == "RMSE 0, PSNR ∞"
+    user.enter(toolbar.threshold, 90)
+    assert user.analysis.k == (reference(user, 0.9)[1].n_components_,)
+
+
+def test_the_dendrogram_cuts_selects_and_shows_thumbnails(user):
+    view, (x, pca) = user.view("Dendrogram"), reference(user, user.analysis.k[0])
+    user.choose(view.linkage, "Complete")
+    linkage, tree = hierarchy.linkage(pca.transform(x), "complete"), user.analysis.clustering.tree
+    assert "Complete linkage, Euclidean distance" in view.note.text()
+    low = linkage[-9:-7, 2].mean()
+    user.drag(view.plot, [(0.3, user.analysis.clustering.height), (0.3, low * 0.7), (0.3, low)])
+    assert abs(view.clusters.value() - 9) <= 1
+    assert user.analysis.clustering.count == view.clusters.value()
+
+    root = hierarchy.to_tree(linkage)
+    user.click_at(view.plot, tree.x[root.right.id], (root.dist + root.right.dist) / 2)
+    assert user.selected == sorted(root.right.pre_order())
+    user.click_at(view.plot, 7.5, -0.02 * root.dist)
+    user.press("Right", view.plot)
+    assert user.selected == [hierarchy.leaves_list(linkage)[8]]
+
+    floor = view.plot.widget_point(0, 0).y()
+    user.wheel(view.plot.viewport(), 5)
+    assert view.plot.widget_point(0, 0).y() < floor - 12
+    under = pixels(view.plot)[view.plot.widget_point(0, 0).y() + 18 :, 70:-20]
+    assert (under.max(axis=2) < 200).mean() > 0.2
+
+
+def test_an_eigenimage_enlarges_and_goes_on_an_axis(user):
+    gallery = user.view("Eigenimages")
+    user.click_tile(gallery.tiles, 4)
+    picture, (_, pca) = gallery.enlarged.picture.pictures[0][0].astype(int), reference(user)
+    assert gallery.enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
+    assert np.corrcoef((picture[..., 2] - picture[..., 0]).ravel(), pca.components_[3])[0, 1] > 0.6
+    user.click(gallery.enlarged.to_y)
+    assert user.view("Projection").plot.getAxis("left").labelText.startswith("PC4")
+    user.choose(gallery.color_map, "Grey")
+    assert np.ptp(gallery.tiles.tile(1).picture(), axis=2).max() == 0
+
+
+def test_a_panel_maximises_and_the_layout_is_remembered_and_reset(start):
+    user = start("example:hands")
+    user.press("Ctrl+2")
+    user.press("Ctrl+M")
+    assert [panel.title for panel in user.panels()] == ["Projection"]
+    user.press("Ctrl+M")
+    docks, grid = user.window.pages.docks, user.view("Images")
+    width, handle = grid.width(), QPoint(grid.width() + 2, 300)
+    user.drag_through(docks, [handle, handle + QPoint(40, 0), handle + QPoint(120, 0)])
+    assert grid.width() > width + 100
+    user.press("Ctrl+Q")
+    again = start("example:hands")
+    assert again.view("Images").width() > width + 100
+    again.menu("View", "Reset Layout")
+    assert again.view("Images").width() == pytest.approx(width, abs=8)
+
+
+def test_the_dark_theme_reaches_the_plots(user):
+    user.menu("View", "Dark Theme")
+    assert all(np.median(pixels(user.view(title))) < 80 for title in SIX[1::2][:2])
+    user.menu("View", "Light Theme")
+    assert np.median(pixels(user.view("Dendrogram"))) > 240
+
+
+def test_help_explains_the_terms_and_about_gives_credit(user):
+    for entry, words in (("EigenLens Help", "Cumulative contribution ratio"), ("About", "Fashion-MNIST")):
+        user.menu("Help", entry)
+        assert any(words in text.toPlainText() for text in user.window.findChildren(QTextBrowser))
