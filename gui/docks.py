@@ -31,7 +31,6 @@ class Docks(QMainWindow):
         self.docks: dict[Panel, QDockWidget] = {}
         self._headers: dict[Panel, Header] = {}
         self._before_maximising: QByteArray | None = None
-        self._remembered: QByteArray | None = remembered
         for view in MAIN_VIEWS:
             panel = view(state)
             dock = self.docks[panel] = having(QDockWidget(panel.title, self), objectName=view.__name__)
@@ -40,11 +39,12 @@ class Docks(QMainWindow):
             dock.setTitleBarWidget(self._headers[panel])
             dock.setWidget(panel)
         self._arrange()
+        self._sized = self.restoreState(remembered)
 
     @property
     def arrangement(self) -> QByteArray:
         """To remember; never that of a maximised panel."""
-        return self._remembered or self._before_maximising or self.saveState()
+        return self._before_maximising or self.saveState()
 
     def reset(self) -> None:
         self._restore()
@@ -68,10 +68,9 @@ class Docks(QMainWindow):
 
     def showEvent(self, event: QShowEvent) -> None:
         # Sizes can be given only once there is a size to share.
-        if self._remembered is not None:
-            remembered, self._remembered = self._remembered, None
-            if not self.restoreState(remembered):
-                self._size()
+        if not self._sized:
+            self._sized = True
+            self._size()
 
     def _restore(self) -> None:
         if self._before_maximising is not None:

@@ -55,7 +55,7 @@ PAGES = (
     Page(
         "Clusters",
         "Each cluster's mean and its class make-up",
-        ((1, "dendrogram.DendrogramView"), (1, "clusters.ClustersView")),
+        ((1, ((3, "dendrogram.DendrogramView"), (2, "clusters.MakeUpView"))), (1, "clusters.ClustersView")),
     ),
     Page(
         "Prepare",

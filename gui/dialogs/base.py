@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import (
+    QAbstractSpinBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -84,13 +85,13 @@ class Form(QDialog):
         self.problem.hide()
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.ok = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
-        self.ok.setDefault(True)
         buttons.accepted.connect(self._submit)
         buttons.rejected.connect(self.reject)
         layout = column(self.rows, self.problem, None, buttons)
         layout.setContentsMargins(14, 14, 14, 12)
         layout.setSpacing(10)
         self.setLayout(layout)
+        self.ok.setDefault(True)  # which holds only once the button is in its dialog
 
     def add(self, name: str, control: QWidget | QLayout) -> None:
         self.rows.addRow(name, control)
@@ -99,6 +100,8 @@ class Form(QDialog):
         raise NotImplementedError
 
     def _submit(self) -> None:
+        for box in self.findChildren(QAbstractSpinBox):
+            box.interpretText()  # what was typed counts even if the focus never left the box
         try:
             self.submit()
         except InputError as error:

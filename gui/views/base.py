@@ -72,7 +72,7 @@ class Panel(QWidget):
 
     def figure(self, analysis: Analysis) -> Figure | None:
         """Called only while the view is filled."""
-        return self.own_figure(analysis) if self.figure_name else None
+        return self.own_figure(analysis)
 
     def own_figure(self, analysis: Analysis, table: Callable[[], Table] | None = None) -> Figure:
         return Figure(

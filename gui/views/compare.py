@@ -7,6 +7,12 @@ import numpy as np
 from engine.analysis.compare import BASES, Comparison, Row, compare
 from engine.display.rebuilt import Pictures
 from engine.display.samples import show
+from engine.export.results.comparison import (
+    comparison_table,
+    error_against_storage,
+    side_by_side,
+    storage_table,
+)
 from engine.progress import Progress
 from engine.result import Analysis, rank_text
 from engine.settings import METHODS
@@ -81,7 +87,11 @@ class SideBySideView(_Compared):
         self.pictures.show_pictures(pictures or ())
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.comparison is not None
+        return Figure(
+            "comparison",
+            partial(side_by_side, self.comparison, self.state.selection.current, self.state.tools.basis),
+        )
 
 
 def _pictures(comparison: Comparison, basis: str, sample: int, _progress: Progress) -> Pictures:
@@ -129,7 +139,9 @@ class StorageView(_Compared):
         self._curves.draw(partial(draw_curves, curves))
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.comparison is not None
+        plot = partial(error_against_storage, self.comparison, self.state.tools.basis)
+        return Figure("storage", plot, partial(storage_table, self.comparison))
 
 
 class ComparisonTable(_Compared):
@@ -150,7 +162,9 @@ class ComparisonTable(_Compared):
             self.table.show_cells(names, COLUMNS, lambda line, part: cells[line][part])
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.comparison is not None
+        pictures = partial(side_by_side, self.comparison, self.state.selection.current)
+        return Figure("comparison", pictures, partial(comparison_table, self.comparison))
 
 
 def _cells(line: Row) -> tuple[str, ...]:

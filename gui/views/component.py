@@ -6,6 +6,7 @@ from engine.analysis.components import DEVIATIONS, Separation, Sweep, separation
 from engine.analysis.hints import hints
 from engine.dataset import Array
 from engine.display.samples import show
+from engine.export.results.components import separation_table, sweep_figure
 from engine.progress import Progress
 from engine.result import Analysis
 from gui.glossary import explain
@@ -87,7 +88,10 @@ class ComponentView(Panel):
             tiles.show_samples(analysis, samples, partial(_score, scores[samples]))
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        if self._swept is None:
+            return None
+        table = partial(separation_table, analysis, self._separation) if self._separation else None
+        return Figure("component", partial(sweep_figure, analysis, *self._swept, self._separation), table)
 
     def _plot_best(self) -> None:
         if self._separation:

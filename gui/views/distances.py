@@ -10,6 +10,7 @@ from engine.display import palette
 from engine.display.heat_map import COLOR_MAP, HeatMap, heat_map
 from engine.display.pictures import mapped
 from engine.display.samples import thumbnail
+from engine.export.results.pair import pair_figure
 from engine.export.spreadsheet import Table as Sheet
 from engine.progress import Progress
 from engine.result import Analysis
@@ -120,4 +121,5 @@ class PairView(Panel):
         self.distance.say(pair.distance)
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        pair = self.state.tools.pair
+        return Figure("pair", partial(pair_figure, analysis, pair.samples, pair.distance)) if pair else None

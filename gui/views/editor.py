@@ -1,5 +1,7 @@
 """Sliders for the current sample's leading scores."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QGridLayout, QSlider
@@ -7,6 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QSlider
 from engine.analysis.components import Editor
 from engine.dataset import Array
 from engine.display.samples import show
+from engine.export.results.components import edited_figure
 from engine.result import Analysis, rank_text
 from gui.glossary import explain
 from gui.state import State
@@ -77,7 +80,7 @@ class EditorView(Panel):
         self.pictures.show_pictures(pictures or ())
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        return Figure("edited", partial(edited_figure, self._editor, self._scores)) if self._editor else None
 
     def _slide(self, index: int, value: int) -> None:
         if self._editor:

@@ -9,6 +9,15 @@ from engine.analysis.outliers import Outliers, find_outliers
 from engine.analysis.suspects import Suspects, find_suspects
 from engine.dataset import Array
 from engine.display.samples import coloring
+from engine.export.results.findings import (
+    duplicates_figure,
+    duplicates_table,
+    outliers_figure,
+    outliers_table,
+    residual_figure,
+    suspects_figure,
+    suspects_table,
+)
 from engine.result import Analysis
 from gui.glossary import explain
 from gui.state import State
@@ -55,7 +64,9 @@ class InfluenceView(Panel):
             self.plot.fit()
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._found is not None
+        plot = partial(residual_figure, analysis, self.state.full_view(), self._found)
+        return Figure("residual_t2", plot, partial(outliers_table, analysis, self._found))
 
 
 class _RankedList(Panel):
@@ -95,7 +106,12 @@ class OutliersView(_RankedList):
         self.state.exclude(self.state.selection.samples)
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._found is not None
+        return Figure(
+            "outliers",
+            partial(outliers_figure, analysis, self._found),
+            partial(outliers_table, analysis, self._found),
+        )
 
 
 class SuspectsView(_RankedList):
@@ -141,7 +157,12 @@ class SuspectsView(_RankedList):
             )
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._found is not None
+        return Figure(
+            "suspects",
+            partial(suspects_figure, analysis, self._found),
+            partial(suspects_table, analysis, self._found),
+        )
 
 
 class DuplicatesView(_RankedList):
@@ -187,4 +208,9 @@ class DuplicatesView(_RankedList):
             self.state.exclude(np.concatenate([group.samples[1:] for group in self._found.groups]))
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._found is not None
+        return Figure(
+            "duplicates",
+            partial(duplicates_figure, analysis, self._found),
+            partial(duplicates_table, analysis, self._found),
+        )

@@ -1,8 +1,11 @@
 """The current sample's nearest neighbours."""
 
+from functools import partial
+
 import numpy as np
 
 from engine.analysis.neighbours import Neighbours, neighbours
+from engine.export.results.components import neighbours_figure, neighbours_table
 from engine.result import Analysis
 from gui.state import State
 from gui.views.base import Figure, Panel
@@ -42,4 +45,11 @@ class NeighboursView(Panel):
             )
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        if self._found is None:
+            return None
+        sample, near = self._found
+        return Figure(
+            "neighbours",
+            partial(neighbours_figure, analysis, sample, near),
+            partial(neighbours_table, analysis, near),
+        )

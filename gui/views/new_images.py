@@ -13,6 +13,7 @@ from engine.display import palette
 from engine.display.rebuilt import Rebuilt
 from engine.display.samples import show
 from engine.display.view import Range
+from engine.export.results.projection import projected_reconstructions, projected_scatter, projected_table
 from engine.result import Analysis
 from gui.dialogs.base import choose_path
 from gui.dialogs.notices import Notices
@@ -75,7 +76,12 @@ class NewListView(Panel):
         self.tiles.set_current(chosen)
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._projected is not None
+        return Figure(
+            "new_images",
+            partial(projected_reconstructions, self._projected),
+            partial(projected_table, self._projected),
+        )
 
     def _choose(self, folder: bool) -> None:
         choose_path(self, "Project New Images", self._chosen, folder=folder)
@@ -143,7 +149,12 @@ class NewScatterView(ScatterView):
         return x, y
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._projected is not None
+        return Figure(
+            "new_scatter",
+            partial(projected_scatter, self._projected, self.state.full_view()),
+            partial(projected_table, self._projected),
+        )
 
     def _click(self, point: QPointF) -> None:
         frame = self.plot.frame()
@@ -206,4 +217,6 @@ class NewImageView(Panel):
         )
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self._projected is not None
+        chosen = [min(self.state.tools.new_sample, len(self._projected) - 1)]
+        return Figure("new_image", partial(projected_reconstructions, self._projected, chosen))

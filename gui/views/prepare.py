@@ -1,9 +1,12 @@
 """Normalising and aligning, with samples before and after."""
 
+from functools import partial
+
 import numpy as np
 
 from engine.analysis.hints import hints
 from engine.display.samples import thumbnail
+from engine.export.results.components import preparation_figure
 from engine.result import Analysis
 from engine.samples import Samples
 from gui.glossary import explain
@@ -68,4 +71,4 @@ class PrepareView(Panel):
             )
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        return Figure("preparation", partial(preparation_figure, analysis, self._shown))

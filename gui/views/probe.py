@@ -9,6 +9,7 @@ from PySide6.QtGui import QPainter
 from engine.analysis.components import Plane, Probe
 from engine.display.palette import MARKER
 from engine.display.samples import show, thumbnail
+from engine.export.results.components import probe_figure
 from engine.result import Analysis
 from gui.state import State
 from gui.theme import Role, color
@@ -81,4 +82,9 @@ class ProbedView(Panel):
             self.pictures.show_pictures([(show(analysis, self.probe.picture), made), real])
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        if self.probe is None:
+            return None
+        return Figure(
+            "probe",
+            partial(probe_figure, analysis, self.state.full_view(), self.state.tools.probe, self.probe),
+        )

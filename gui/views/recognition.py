@@ -7,6 +7,15 @@ import numpy as np
 from engine.analysis.recognition import Evaluation, evaluate
 from engine.dataset import Array
 from engine.display.pictures import mapped
+from engine.export.results.recognition import (
+    accuracy_figure,
+    accuracy_table,
+    confusion_figure,
+    confusion_table,
+    headline,
+    mistakes_figure,
+    predictions_table,
+)
 from engine.result import Analysis, rank_text
 from engine.settings import METHODS
 from gui.glossary import explain
@@ -88,10 +97,7 @@ class AccuracyView(_Evaluated):
     def show_evaluation(self, analysis: Analysis, evaluation: Evaluation) -> None:
         if not self.differs("curves", evaluation):
             return
-        self.headline.say(
-            f"{METHODS[evaluation.method]} recognises {evaluation.accuracy:.1%} of "
-            f"{evaluation.n_test:,} at k = {rank_text(evaluation.k)}"
-        )
+        self.headline.say(headline(evaluation))
         self.note.setText(" ".join((evaluation.split.description, *evaluation.split.notes)))
         curves = [
             Curve(
@@ -111,7 +117,10 @@ class AccuracyView(_Evaluated):
         self._curves.draw(partial(draw_curves, curves, key_below=True))
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.evaluation is not None
+        return Figure(
+            "accuracy", partial(accuracy_figure, self.evaluation), partial(accuracy_table, self.evaluation)
+        )
 
     def _choose_split(self, by_count: bool) -> None:
         sizes = self.state.analysis.classes.counts().values() if self.state.analysis else ()
@@ -141,7 +150,10 @@ class ConfusionView(_Evaluated):
         self.matrix.mark(_cell(self.state, evaluation))
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.evaluation is not None
+        return Figure(
+            "confusion", partial(confusion_figure, self.evaluation), partial(confusion_table, self.evaluation)
+        )
 
     def _choose(self, actual: int, predicted: int) -> None:
         if evaluation := self.evaluation:
@@ -186,4 +198,6 @@ class MistakesView(_Evaluated):
         )
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return None
+        assert self.evaluation is not None
+        pairs = partial(mistakes_figure, analysis, self.evaluation, _cell(self.state, self.evaluation))
+        return Figure("mistakes", pairs, partial(predictions_table, analysis, self.evaluation))

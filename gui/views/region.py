@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 
 from engine.dataset import Array
 from engine.display.palette import MARKER
+from engine.export.results.components import preparation_figure
 from engine.methods.products import mean_of
 from engine.progress import Progress
 from engine.result import Analysis
@@ -16,7 +17,7 @@ from engine.settings import Region
 from gui.glossary import explain
 from gui.selection import Modifiers
 from gui.state import State
-from gui.views.base import Panel
+from gui.views.base import Figure, Panel
 from gui.widgets.controls import Choice, Number, button, label, row
 from gui.widgets.images import to_image
 from gui.widgets.plot import Frame, Plot, pen
@@ -64,6 +65,9 @@ class RegionView(Panel):
         self.sides["height"].offer(shown.height, height - shown.y)
         self.clear.setEnabled(region is not None)
         self._region.draw(partial(_draw_region, region, self._whole) if region else None)
+
+    def figure(self, analysis: Analysis) -> Figure | None:
+        return Figure("region", partial(preparation_figure, analysis, [self.state.selection.current]))
 
     def _change(self, name: str, value: str | int) -> None:
         if name != "shape" or self.state.settings.region:

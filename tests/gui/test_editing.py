@@ -1,0 +1,159 @@
+"""Subsets, classes by hand, saving, and edits that must never be lost."""
+
+import shutil
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from engine import pipeline
+from engine.export import saved
+from tests.gui.user import SHIFT, write_images
+
+NAMES = [f"{number}.bmp" for number in range(12)]
+
+
+@pytest.fixture
+def flat(tmp_path):
+    return write_images(tmp_path / "work" / "flat", NAMES)
+
+
+def give_class(user, first, last, name):
+    tiles = user.view("Images").tiles
+    user.click_tile(tiles, first)
+    user.click_tile(tiles, last, SHIFT)
+    user.press("Ctrl+L")
+    user.enter(user.dialog.name.lineEdit(), name)
+
+
+def test_subsets_and_exclusion_reread_nothing(user, monkeypatch):
+    monkeypatch.setattr(pipeline, "read_source", None)
+    user.press("Ctrl+U")
+    form = user.dialog
+    form.classes.setCurrentRow(0)
+    QTest.keyClick(form.classes, Qt.Key.Key_Space)
+    user.click(form.limited)
+    user.enter(form.limit, 5)
+    assert user.window.status.description.text() == "10 of 42 images, 2 classes, 64x64 grey"
+    tiles = user.view("Images").tiles
+    user.click_tile(tiles, 2)
+    user.click_tile(tiles, 6, SHIFT)
+    user.menu("Analysis", "Analyse Only")
+    assert user.analysis.rows.tolist() == [16, 17, 18, 28, 29] and user.selected == list(range(5))
+    user.click_tile(tiles, 0)
+    user.press("Del")
+    assert user.analysis.rows.tolist() == [17, 18, 28, 29]
+    user.press("Ctrl+A")
+    user.press("Del")
+    assert "At least two are needed" in user.problem and len(user.analysis) == 4
+    user.click(user.window.status.whole)
+    assert len(user.analysis) == 42
+    for count in (4, 5, 10, 42):
+        user.press("Ctrl+Z")
+        assert len(user.analysis) == count
+
+
+def test_classes_by_hand_with_undo_and_a_labels_file_that_opens_again(start, flat):
+    originals = {path: path.read_bytes() for path in flat.iterdir()}
+    user = start(flat)
+    give_class(user, 0, 3, "=rock")
+    give_class(user, 4, 9, "paper")
+    assert user.analysis.classes.counts() == {"=rock": 4, "paper": 6}
+    user.press("Ctrl+Z")
+    assert user.analysis.classes.counts() == {"=rock": 4}
+    user.press("Ctrl+Shift+Z")
+    assert user.view("Projection").legend.item(1).text() == "paper"
+    user.menu("File", "Export Labels")
+    user.name_file(flat / "labels.csv")
+    user.press("Ctrl+Q")
+    assert not user.window.isVisible()
+    assert start(flat).analysis.classes.texts() == ["=rock"] * 4 + ["paper"] * 6 + [""] * 2
+    assert all(path.read_bytes() == content for path, content in originals.items())
+
+
+def test_unsaved_edits_are_not_lost_without_a_question(start, flat, tmp_path):
+    user = start(flat)
+    give_class(user, 0, 3, "rock")
+    user.menu("Examples", "Hands")
+    user.answer("Cancel")
+    user.press("Ctrl+Q")
+    user.answer("Cancel")
+    assert user.window.isVisible() and user.analysis.classes.counts() == {"rock": 4}
+    user.drop(tmp_path / "nowhere")
+    user.answer("Discard")
+    assert user.problem and user.window.documents.unsaved
+    user.press("Ctrl+Q")
+    user.answer("Save Analysis")
+    user.name_file(tmp_path / "kept")
+    assert not user.window.isVisible()
+    assert start(tmp_path / "kept.eigenlens").analysis.classes.counts() == {"rock": 4}
+
+
+def test_a_save_that_fails_keeps_the_window_open(start, flat, tmp_path):
+    user = start(flat)
+    user.press("Ctrl+S")
+    (tmp_path / "gone").mkdir()
+    user.name_file(tmp_path / "gone/a.eigenlens")
+    shutil.rmtree(tmp_path / "gone")
+    give_class(user, 0, 3, "rock")
+    user.press("Ctrl+Q")
+    user.answer("Save Analysis")
+    assert "cannot be written" in user.problem and user.window.isVisible() and user.window.documents.unsaved
+
+
+def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
+    start, flat, tmp_path, monkeypatch
+):
+    user = start(flat)
+    user.enter(user.view("Projection").up, 4)
+    user.enter(user.window.toolbar.k, 5)
+    give_class(user, 2, 4, "rock")
+    user.press("Ctrl+S")
+    user.name_file(flat.parent / "a.eigenlens")
+    assert user.window.windowTitle() == "a - EigenLens"
+    quality = user.view("Reconstruction").rebuilt.quality.text()
+
+    flat.rename(tmp_path / "moved")
+    monkeypatch.setattr(pipeline, "fit", None)
+    again = start(flat.parent / "a.eigenlens")
+    assert again.analysis.stand_in and all(panel.filled for panel in again.panels())
+    assert (again.selected, again.state.view.y, again.analysis.k) == ([2, 3, 4], 3, (5,))
+    assert again.view("Reconstruction").rebuilt.quality.text() == quality
+    give_class(again, 0, 1, "paper")
+    again.click(again.window.banner.remedy)
+    again.name_file(tmp_path / "moved")
+    assert not again.analysis.stand_in and not again.problem
+    assert again.analysis.classes.counts() == {"paper": 2, "rock": 3} and again.window.documents.unsaved
+
+
+def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_path):
+    analysis = start(flat).analysis
+    saved.save(analysis, start(flat).state.view, tmp_path / "a.eigenlens")
+    flat.rename(tmp_path / "new")
+    user = start(tmp_path / "a.eigenlens")
+    for index in range(2, user.window.pages.count()):
+        user.tab(user.window.pages.tabText(index))
+        assert all(panel.filled or "fault" not in panel.message.text() for panel in user.panels())
+    user.drop(tmp_path / "new")
+    assert user.view("New images").note.text().startswith("12 new")
+    user.press("End", user.window.toolbar.slider)
+    user.press("Home", user.window.toolbar.slider)
+    assert user.view("New images").note.text().startswith("12 new")
+
+
+def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
+    user = start(flat)
+    give_class(user, 0, 3, "rock")
+    user.press("Del")
+    assert start().dialog is None  # a window that is still open has not crashed
+    (journal,) = (tmp_path / "recovery").glob("*.json")
+    shutil.copy(journal, journal.with_name("crashed.json"))
+
+    again = start()
+    assert "flat" in again.dialog.text()
+    again.answer("Restore")
+    assert again.analysis.labels.classes.counts() == {"rock": 4} and len(again.analysis) == 8
+    assert again.window.documents.unsaved and not journal.with_name("crashed.json").exists()
+    again.press("Ctrl+Q")
+    again.answer("Discard")
+    assert list((tmp_path / "recovery").glob("*.json")) == [journal]
