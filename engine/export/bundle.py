@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.display.view import View
 from engine.export.figures import Drawing, FigureOptions, available, describe, render
-from engine.export.figures.parts import to_rebuild
+from engine.export.figures.parts import STAGE, to_rebuild
 from engine.export.files import make_folder, write_whole
 from engine.export.originals import spare_originals
 from engine.export.spreadsheet import MARK, Table, write_csv
@@ -47,8 +47,12 @@ def export_all(
         others["model.npz"] = partial(write_model, analysis=analysis, progress=progress)
     names = [name for name in available(analysis) if figures is None or name in figures]
     for done, name in enumerate(names if options or report else ()):
-        progress("Composing figures", done, len(names))
-        drawings.append(describe(name, analysis, view))
+
+        def composing(*_: object, done: int = done) -> None:
+            progress(STAGE, done, len(names))
+
+        composing()
+        drawings.append(describe(name, analysis, view, composing))
     drawn, comparison, notes = list(drawings), None, list[str]()  # the report may show more than is `drawn`
     if compare:
         from engine.analysis.compare import compare as compare_methods

@@ -18,12 +18,23 @@ def spare_originals(analysis: Analysis, targets: Iterable[Path], more: Iterable[
     Files are told apart by identity, so that a link or another spelling of the name changes nothing.
     """
     existing = {identity: path for path in targets if (identity := _identity(path))}
-    for original in (*_originals(analysis), *more) if existing else ():
+    in_folder = existing.values() if Path(analysis.settings.source).is_dir() else ()
+    pictures = [str(path) for path in in_folder if _is_users_picture(path, analysis.dataset)]
+    for original in (*pictures, *_originals(analysis), *more) if existing else ():
         if (identity := _identity(original)) in existing:
             raise InputError(
-                f"{printable(str(existing[identity]))} is one of the files that are analysed, "
+                f"{printable(str(existing[identity]))} is one of the source's files, "
                 "and is never overwritten. Choose another place."
             )
+
+
+def _is_users_picture(path: Path, dataset: Dataset) -> bool:
+    """A picture in the source's folder that EigenLens did not draw, even if it was not read this time."""
+    if path.suffix != ".png" or dataset.root is None or not path.resolve().is_relative_to(dataset.root):
+        return False
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return b"Software\0EigenLens" not in file.read(1024)
+    return False
 
 
 def _originals(analysis: Analysis) -> Iterator[str]:

@@ -121,6 +121,7 @@ def test_unusable_input_is_status_1_and_writes_nothing(pictures, eigenlens, line
 @pytest.mark.parametrize("figures", ["png", "svg"])
 def test_an_export_into_the_source_folder_is_not_read_back(pictures, eigenlens, figures):
     eigenlens(f"analyze set --out set --force --dpi 30 --figures {figures} --findings --save set/a.eigenlens")
+    eigenlens(f"analyze set --out set --force --dpi 30 --figures {figures}")
     eigenlens(QUICK)
     assert (summary()["n_samples"], summary()["skipped"]) == (24, [])
 
@@ -143,6 +144,13 @@ def test_a_source_file_is_never_overwritten(pictures, eigenlens, clash):
     before = own.read_bytes()
     assert "never overwritten" in eigenlens(line, status=1)
     assert own.read_bytes() == before and not (own.parent / "summary.json").exists()
+
+
+def test_a_picture_named_like_a_figure_outlasts_a_second_export(pictures, eigenlens):
+    before = Path("set/a/0.png").rename("set/scatter.png").read_bytes()
+    eigenlens("analyze set --out set --force --figures none")
+    assert "never overwritten" in eigenlens("analyze set --out set --force", status=1)
+    assert Path("set/scatter.png").read_bytes() == before
 
 
 def test_the_view_options_reach_the_figures(pictures, eigenlens):

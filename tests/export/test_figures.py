@@ -172,6 +172,18 @@ def test_the_scatter_shows_its_view():
         assert (np.abs(plot - (0.9 * color + 25.5)).max(axis=1) < 3).sum() > 50
 
 
+def test_a_zoom_that_has_left_the_data_behind_still_gives_a_figure():
+    view = View(
+        scatter_range=((50, 60), (50, 60)),
+        thumbnails=True,
+        tree_range=(90, 99),
+        scree_range=(90, 99),
+        scree_log=True,
+    )
+    for name in ("scatter", "dendrogram", "scree"):
+        assert lettering(describe(name, made((9, 4, 4)), view))
+
+
 def test_the_grid_and_the_reconstructions_show_their_view():
     analysis = made((30, 4, 4))
     tiles = describe("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles

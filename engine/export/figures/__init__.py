@@ -15,23 +15,29 @@ from engine.result import Analysis
 __all__ = ["TITLES", "Drawing", "FigureOptions", "available", "describe", "render"]
 
 STAGE = "Drawing figures"
-_Describe = Callable[[Analysis, View], Drawing]
+_Describe = Callable[[Analysis, View, Progress], Drawing]
+
+
+def _quick(function: Callable[[Analysis, View], Drawing]) -> _Describe:
+    return lambda analysis, view, _: function(analysis, view)
+
+
 _FIGURES: dict[str, _Describe] = {
     "images": pictures.images,
-    "eigenimages": pictures.eigenimages,
-    "ccr": plots.ccr,
+    "eigenimages": _quick(pictures.eigenimages),
+    "ccr": _quick(plots.ccr),
     "scatter": plots.scatter,
     "dendrogram": tree.dendrogram,
-    "reconstruction": pictures.reconstruction,
-    "histogram": plots.histogram,
-    "scree": plots.scree,
+    "reconstruction": _quick(pictures.reconstruction),
+    "histogram": _quick(plots.histogram),
+    "scree": _quick(plots.scree),
     "distances": tree.distances,
 }
 _FOR_TABLES = _FIGURES | {
-    "images": table.rows,
-    "eigenimages": table.loadings,
-    "reconstruction": table.reconstruction,
-    "axes": table.axes,
+    "images": _quick(table.rows),
+    "eigenimages": _quick(table.loadings),
+    "reconstruction": _quick(table.reconstruction),
+    "axes": _quick(table.axes),
 }
 
 
@@ -40,11 +46,11 @@ def available(analysis: Analysis) -> list[str]:
     return [name for name in names if name != "dendrogram" or analysis.clustering]
 
 
-def describe(name: str, analysis: Analysis, view: View) -> Drawing:
+def describe(name: str, analysis: Analysis, view: View, progress: Progress = silent) -> Drawing:
     """Any thread may call."""
     if name not in (names := available(analysis)):
         raise InputError(f'This analysis has no figure "{name}". It has: {", ".join(names)}.')
-    return (_FOR_TABLES if analysis.is_table else _FIGURES)[name](analysis, view)
+    return (_FOR_TABLES if analysis.is_table else _FIGURES)[name](analysis, view, progress)
 
 
 def render(

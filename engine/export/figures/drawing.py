@@ -13,7 +13,7 @@ FAINT = "#777777"
 class Entry:
     name: str
     color: str
-    mark: int | str = "patch"  # an index into palette.SYMBOLS, "patch", "line", "dashes" or a Marks.shape
+    mark: int | str = "patch"  # an index into palette.SYMBOLS, "patch", "line" or a Marks.shape
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,14 @@ import numpy as np
 
 from engine.dataset import Array
 from engine.display import palette
-from engine.display.samples import Coloring
+from engine.display.samples import Coloring, thumbnail
 from engine.display.view import View
 from engine.export.figures.drawing import Entry, Legend
+from engine.progress import Progress, blocks
 from engine.result import Analysis
 
 MOST_REBUILT = 10
+STAGE = "Composing figures"
 
 
 def legend_of(coloring: Coloring, symbols: bool = False, more: tuple[Entry, ...] = ()) -> Legend | None:
@@ -59,6 +61,13 @@ def reduced(picture: Array, longest: int) -> Array:
     from PIL import Image
 
     return np.asarray(Image.fromarray(picture).reduce(factor))
+
+
+def thumbnails(analysis: Analysis, samples: Array, longest: int, progress: Progress) -> tuple[Array, ...]:
+    pictures = []
+    for part in blocks(len(samples), 1, STAGE, progress):
+        pictures.append(reduced(thumbnail(analysis, int(samples[part.start])), longest))
+    return tuple(pictures)
 
 
 def sentences(*parts: str) -> str:

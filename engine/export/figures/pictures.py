@@ -9,11 +9,12 @@ from engine.analysis.reconstruction import reconstruct
 from engine.dataset import Array
 from engine.display.gallery import Gallery
 from engine.display.pictures import signed
-from engine.display.samples import coloring, grid_order, show, thumbnail
+from engine.display.samples import coloring, grid_order, show
 from engine.display.view import View
 from engine.export.figures import parts
 from engine.export.figures.drawing import ColorBar, Drawing, Sheet, Tile
 from engine.export.figures.titles import TITLES
+from engine.progress import Progress
 from engine.result import Analysis, rank_text
 
 MOST_IMAGES = 500
@@ -22,17 +23,18 @@ MOST_EIGENIMAGES = 23
 STAND_IN = "Originals that are missing or changed are shown by their saved thumbnails"
 
 
-def images(analysis: Analysis, view: View) -> Drawing:
+def images(analysis: Analysis, view: View, progress: Progress) -> Drawing:
     order, colors = grid_order(analysis, view), coloring(analysis, "class")
     shown, selected = parts.spread(order, MOST_IMAGES), set(view.selected)
+    pictures = parts.thumbnails(analysis, shown, 128 if len(shown) > MOST_NAMED else 320, progress)
     tiles = tuple(
         Tile(
-            parts.reduced(thumbnail(analysis, sample), 128 if len(shown) > MOST_NAMED else 320),
+            picture,
             (parts.short_name(analysis.file(sample)),) if len(shown) <= MOST_NAMED else (),
             colors.colors[colors.groups.codes[sample]] if colors.title else "",
             sample in selected,
         )
-        for sample in shown.tolist()
+        for sample, picture in zip(shown.tolist(), pictures, strict=True)
     )
     legend = parts.legend_of(replace(colors, groups=colors.groups.take(shown)))
     framed = "Selected images are framed" if any(tile.selected for tile in tiles) else ""

@@ -27,6 +27,7 @@ from engine.export.figures.drawing import (
 )
 from engine.export.figures.titles import TITLES
 from engine.methods.spectrum import Spectrum
+from engine.progress import Progress, silent
 from engine.result import Analysis
 
 SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
@@ -58,7 +59,9 @@ def ccr(analysis: Analysis, view: View) -> Drawing:
 def scree(analysis: Analysis, view: View) -> Drawing:
     spectra = analysis.model.spectra
     most = max(map(len, spectra))
-    low, high = view.scree_range or (min(0.5, 1 - 0.02 * most), max(most + 0.5, 1.02 * most))
+    low, high = min(0.5, 1 - 0.02 * most), max(most + 0.5, 1.02 * most)
+    if view.scree_range and view.scree_range[0] <= most and view.scree_range[1] >= 1:
+        low, high = view.scree_range
     layers: list[Layer] = []
     for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
         numbers = np.arange(1, len(spectrum) + 1)
@@ -93,7 +96,11 @@ def _partial(analysis: Analysis) -> str:
 
 
 def scatter(
-    analysis: Analysis, view: View, new: Array | None = None, unusual: Array | None = None
+    analysis: Analysis,
+    view: View,
+    progress: Progress = silent,
+    new: Array | None = None,
+    unusual: Array | None = None,
 ) -> Drawing:
     """`new` (n, 2) are the places of new samples, of which some are `unusual` (n,)."""
     coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
@@ -105,7 +112,7 @@ def scatter(
     )
     layers: list[Layer] = [Points(x[inside], y[inside], colors.groups.codes[inside], colors.colors)]
     if view.thumbnails and len(inside):
-        layers.append(_thumbnails(analysis, view, inside, ranges))
+        layers.append(_thumbnails(analysis, view, inside, ranges, progress))
     rings, more = selection_rings(analysis, view, x, y)
     odd = np.zeros(len(extra), bool) if unusual is None else unusual
     for name, color, places in (("New", INK, extra[~odd]), ("New, unusual", UNUSUAL, extra[odd])):
@@ -147,7 +154,9 @@ def padded(values: Array) -> Range:
     return low - margin, high + margin
 
 
-def _thumbnails(analysis: Analysis, view: View, inside: Array, ranges: tuple[Range, Range]) -> Thumbnails:
+def _thumbnails(
+    analysis: Analysis, view: View, inside: Array, ranges: tuple[Range, Range], progress: Progress
+) -> Thumbnails:
     x, y = analysis.coordinates.column(view.x), analysis.coordinates.column(view.y)
     colors, selected = coloring(analysis, view.color_by), np.isin(np.arange(len(x)), view.selected)
     height, width = thumbnail(analysis, 0).shape[:2]
@@ -162,7 +171,7 @@ def _thumbnails(analysis: Analysis, view: View, inside: Array, ranges: tuple[Ran
     for values, (low, high), side in zip((x, y), ranges, cell, strict=True):
         order = order[(values[order] >= low + side / 2) & (values[order] <= high - side / 2)]
     shown = order[thinned(x[order], y[order], cell)] if len(order) else order
-    pictures = tuple(parts.reduced(thumbnail(analysis, sample), 128) for sample in shown.tolist())
+    pictures = parts.thumbnails(analysis, shown, 128, progress)
     frames = tuple(INK if selected[one] else colors.colors[colors.groups.codes[one]] for one in shown)
     return Thumbnails(x[shown], y[shown], pictures, frames, cell)
 

@@ -120,22 +120,22 @@ def rebuilt_panels(
     analysis: Analysis, titles: Sequence[str], originals: Sequence[Array], rebuilt: Sequence[Array]
 ) -> tuple[Panels, Legend]:
     key = (Entry("Original", PALE), Entry(f"k = {rank_text(analysis.k)}", palette.MARKER, "dot"))
-    return against(analysis, titles, originals, rebuilt), Legend("", key)
+    return _against(analysis, titles, originals, rebuilt), Legend("", key)
 
 
-def against(
-    analysis: Analysis, titles: Sequence[str], bars: Sequence[Array], dots: Sequence[Array] | None = None
+def _against(
+    analysis: Analysis, titles: Sequence[str], bars: Sequence[Array], dots: Sequence[Array]
 ) -> Panels:
     """A small plot for each row of values, all on one scale."""
-    both = np.array([*bars, *([] if dots is None else dots)])
+    both = np.array([*bars, *dots])
     low, high = min(0, float(both.min())), max(0, float(both.max()))
     y = Axis("Value", (low - 0.06 * (high - low) * (low < 0), high + 0.06 * (high - low) or 1))
     x, places, plots = column_axis(analysis), np.arange(1, both.shape[1] + 1), []
     for index, title in enumerate(titles):
         layers = [_bars(bars[index], PALE)]
-        if dots is not None and len(places) > 30:
+        if len(places) > 30:
             layers.append(Line(places, dots[index], palette.MARKER))
-        elif dots is not None:
+        else:
             layers.append(Marks(places, dots[index], "dot", palette.MARKER))
         plots.append(Plot(tuple(layers), x, y, title))
     return _small_multiples(plots)
@@ -155,6 +155,6 @@ def _bars(values: Array, color: str) -> Layer:
 def _small_multiples(plots: Sequence[Plot]) -> Panels:
     wide = len(plots[0].x.names) > 12
     columns = min(len(plots), 2 if wide or len(plots) == 4 else 3 if len(plots) < 10 else 4)
-    height = 2.5 if any(len(name) > 6 for _, name in plots[0].x.names) else 2.0
+    height = 1.9 + 0.05 * min(max((len(name) for _, name in plots[0].x.names), default=0), 24)
     width = 7.0 if wide else min(7.5, 1 + 2.0 * columns)
     return Panels(tuple(plots), columns, (width, min(9.5, 0.3 + height * ceil(len(plots) / columns))))

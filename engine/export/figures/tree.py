@@ -11,7 +11,7 @@ from engine.display import palette
 from engine.display.dendrogram import bracket_clusters, brackets, leaf_samples
 from engine.display.heat_map import COLOR_MAP, heat_map
 from engine.display.pictures import mapped
-from engine.display.samples import Coloring, coloring, thumbnail
+from engine.display.samples import Coloring, coloring
 from engine.display.view import View
 from engine.export.figures import parts
 from engine.export.figures.drawing import (
@@ -30,13 +30,14 @@ from engine.export.figures.drawing import (
     Thumbnails,
 )
 from engine.export.figures.titles import TITLES
+from engine.progress import Progress
 from engine.result import Analysis, rank_text
 
 MOST_NAMED = 60
 STRIP = 0.05  # of the tree's height
 
 
-def dendrogram(analysis: Analysis, view: View) -> Drawing:
+def dendrogram(analysis: Analysis, view: View, progress: Progress) -> Drawing:
     clustering = analysis.clustering
     assert clustering
     tree, colors = clustering.tree, coloring(analysis, "class")
@@ -64,22 +65,23 @@ def dendrogram(analysis: Analysis, view: View) -> Drawing:
         bottom, more = bottom - 0.03 * top, (Entry(f"Selected ({len(selected):,})", INK),)
 
     names: tuple[tuple[float, str], ...] = ()
+    margin = 0.005 * len(leaves)
     if len(leaves) <= MOST_NAMED:
         places = np.arange(first, last) + 0.5
         if not tree.grouped:
             names = tuple(zip(places.tolist(), map(parts.short_name, analysis.files(leaves)), strict=True))
         if not analysis.is_table:
-            pictures = tuple(parts.reduced(thumbnail(analysis, leaf), 128) for leaf in leaves.tolist())
+            pictures = parts.thumbnails(analysis, leaves, 128, progress)
             tall = pictures[0].shape[0] / pictures[0].shape[1]
             rows = 1 if len(leaves) <= 24 else 2  # taking turns, each picture has two leaves' width
             room = top * min(0.25, 2.6 * rows * tall / len(leaves))
             level = bottom - room * (np.arange(len(leaves)) % rows)
             layers.append(Thumbnails(places, level, pictures, ("",) * len(leaves), (rows, room), True))
-            bottom -= rows * room
+            bottom, margin = bottom - rows * room, margin + (rows - 1) / 2
 
     what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
     which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if len(leaves) < tree.leaves else ""
-    x = Axis(what + which, (first - 0.005 * len(leaves), last + 0.005 * len(leaves)), "bare", names)
+    x = Axis(what + which, (first - margin, last + margin), "bare", names)
     plot = Plot(tuple(layers), x, Axis("Merge height", (bottom, top), "height"))
     agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
     strip = "each group's commonest class" if tree.grouped else "the classes"
@@ -93,8 +95,8 @@ def dendrogram(analysis: Analysis, view: View) -> Drawing:
     return Drawing("dendrogram", TITLES["dendrogram"], body, legend, note=note)
 
 
-def distances(analysis: Analysis, view: View) -> Drawing:
-    heat, colors = heat_map(analysis), coloring(analysis, view.color_by)
+def distances(analysis: Analysis, view: View, progress: Progress) -> Drawing:
+    heat, colors = heat_map(analysis, progress), coloring(analysis, view.color_by)
     count, largest = len(heat.samples), float(heat.distances.max()) or 1
     layers = [Raster(mapped(heat.distances, 0, largest, COLOR_MAP), (0, count), (count, 0))]
     edge = 0.0

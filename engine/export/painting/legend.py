@@ -102,9 +102,8 @@ def _key(canvas: Canvas, entry: Entry, x: float, y: float, size: float) -> None:
     if isinstance(entry.mark, int):
         marker = MarkerStyle(symbol_path(entry.mark))
         key = Line2D([x], [y], marker=marker, ms=0.85 * size, color=entry.color, mew=0)
-    elif entry.mark in ("line", "dashes"):
-        style = "-" if entry.mark == "line" else (0, (2, 1))
-        key = Line2D([x - 0.6 * size, x + 0.6 * size], [y, y], color=entry.color, ls=style)
+    elif entry.mark == "line":
+        key = Line2D([x - 0.6 * size, x + 0.6 * size], [y, y], color=entry.color)
     else:
         key = Line2D([x], [y], **mark_style(entry.mark, entry.color, size / 10))
     key.set_transform(canvas.points)

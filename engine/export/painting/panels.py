@@ -34,6 +34,10 @@ def paint_panels(canvas: Canvas, panels: Panels, box: Box) -> Box:
             # A matrix keeps its limits and gives up room; a scatter keeps its room and shows more.
             axes.set_aspect("equal", adjustable="box" if plot.x.range else "datalim")
             axes.apply_aspect()
+    if any(plot.equal and not plot.x.range for plot in panels.plots):  # showing more has changed its ticks
+        layout.execute(figure)
+        for axes in drawn:
+            axes.apply_aspect()
     boxes = [canvas.box_of(axes) for axes in drawn]
     for axes, plot, own in zip(drawn, panels.plots, boxes, strict=True):
         _refit_labels(canvas, axes, plot, own)
@@ -67,7 +71,7 @@ def _frame(canvas: Canvas, axes: Axes, plot: Plot, cell: Box) -> None:
         axes.spines["left"].set_bounds(0, top)
     square = min(cell.width, cell.height)
     _names(
-        axes.xaxis, plot.x, 0.72 * (square if plot.equal else cell.width), 0.28 * cell.height, canvas.scale
+        axes.xaxis, plot.x, 0.72 * (square if plot.equal else cell.width), 0.36 * cell.height, canvas.scale
     )
     _names(
         axes.yaxis, plot.y, 0.72 * (square if plot.equal else cell.height), 0.22 * cell.width, canvas.scale
@@ -111,7 +115,9 @@ def _names(drawn: DrawnAxis, axis: Axis, length: float, depth: float, scale: flo
     size = float(np.clip(pitch / 1.1, 4 * scale, SMALL * scale))
     places, names = zip(*axis.names[:: ceil(size / pitch)], strict=True)
     beside = isinstance(drawn, YAxis)
-    fits = not beside and max(width_of(name[:80], size) for name in names) < pitch
+    widest = max(width_of(name[:80], size) for name in names)
+    fits = not beside and widest < pitch
+    size = size if fits else max(0.75 * size, min(size, size * depth / (widest or 1)))
     labels = [fitted(name, size, pitch if fits else depth) for name in names]
     drawn.set_ticks(places, labels, fontsize=size, rotation=0 if beside or fits else 90)
     drawn.set_tick_params(length=0)

@@ -36,7 +36,7 @@ def natural_size(sheet: Sheet) -> tuple[float, float]:
     """In points."""
     columns = sheet.columns or _pleasing_columns(sheet)
     grid = _grid(sheet, columns, WIDTH, TALLEST, 1, LARGEST_TILE * max(1, _aspect(sheet) ** -0.5))
-    return max(grid.width, 200), max(grid.height, 110)
+    return max(grid.width, 200), max(grid.height, 80)
 
 
 def _pleasing_columns(sheet: Sheet) -> int:
@@ -80,14 +80,17 @@ def paint_sheet(canvas: Canvas, sheet: Sheet, box: Box) -> Box:
 
     room = grid.tile[0] + grid.gap / 4
     widest = max((width_of(line, 1) for tile in sheet.tiles if tile for line in tile.caption), default=0)
-    size = min(grid.size, max(room / (widest or 1), min(4.5 * canvas.scale, room / 8)))
+    size = min(grid.size, max(room / (widest or 1), min(5.5 * canvas.scale, room / 7.8)))
     for row, height in enumerate(grid.heights):
         bottom = top - grid.gap / 2 - grid.tile[1]
         if sheet.row_names:
             name, name_size = sheet.row_names[row], (SMALL + 0.5) * canvas.scale
             name_size = max(0.6 * name_size, min(name_size, 0.95 * height / (width_of(name, 1) or 1)))
-            middle = (left + grid.names / 2, bottom + grid.tile[1] / 2)
             name = fitted(name, name_size, height)
+            middle = (
+                left + grid.names / 2,
+                min(bottom + grid.tile[1] / 2, top - width_of(name, name_size) / 2),
+            )
             canvas.text(*middle, name, name_size, rotation=90, ha="center", va="center")
         for column, tile in enumerate(sheet.tiles[row * grid.columns : (row + 1) * grid.columns]):
             if tile:

@@ -80,7 +80,7 @@ def neighbours_figure(analysis: Analysis, sample: int, found: Neighbours) -> Dra
         tiles.append(sample_tile(analysis, other, analysis.classes.name_of(other), f"{distance:.3g}"))
     measure = f"{DISTANCE_NAMES[analysis.settings.distance]} at k = {rank_text(analysis.k)}"
     note = f"The framed {analysis.noun} and its nearest neighbours, each with its {measure}"
-    sheet = Sheet(tuple(tiles), len(tiles) if len(tiles) < 10 else None)
+    sheet = Sheet(tuple(tiles), min(len(tiles), 5) if len(tiles) <= 10 else None)
     return sheet_drawing(analysis, "neighbours", "Nearest neighbours", sheet, note)
 
 
@@ -131,15 +131,16 @@ def _tree_note(analysis: Analysis) -> str:
 
 
 def edited_figure(editor: Editor, scores: Array) -> Drawing:
-    """The sample, its reconstruction, the picture with these scores, and the real one nearest to that."""
+    """The sample, its reconstruction, the picture with these scores, and the other one nearest to that."""
     analysis, sample, count = editor.analysis, editor.sample, len(scores)
     points = analysis.coordinates.points[:, : max(count, analysis.k[-1])]
-    nearest = int(np.square(points - np.r_[scores, points[sample, count:]]).sum(axis=1).argmin())
+    squares = np.square(points - np.r_[scores, points[sample, count:]]).sum(axis=1)
+    squares[sample] = np.inf
     tiles = [
         sample_tile(analysis, sample, "original"),
         picture_tile(analysis, editor.picture(editor.scores), f"k = {rank_text(analysis.k)}"),
         picture_tile(analysis, editor.picture(scores), "Edited"),
-        sample_tile(analysis, nearest, "nearest to the edited"),
+        sample_tile(analysis, int(squares.argmin()), "nearest other"),
     ]
     changes = ", ".join(
         f"{analysis.coordinates.name(axis)} from {old:.3g} to {new:.3g}"

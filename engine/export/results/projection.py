@@ -19,7 +19,7 @@ from engine.result import rank_text
 def projected_scatter(projected: Projected, view: View) -> Drawing:
     points, count = projected.points, projected.points.shape[1]
     places = [points[:, axis] if axis < count else np.zeros(len(points)) for axis in (view.x, view.y)]
-    return scatter(projected.analysis, view, np.column_stack(places), projected.unusual)
+    return scatter(projected.analysis, view, new=np.column_stack(places), unusual=projected.unusual)
 
 
 def projected_reconstructions(projected: Projected, chosen: Sequence[int] = ()) -> Drawing:
