@@ -41,12 +41,12 @@ class Exports(QObject):
                 self._window,
                 f"{bundle.folder} is not empty.",
                 detail,
-                {"Export Anyway": partial(self._export, bundle)},
+                {"Export Anyway": partial(self.export, bundle)},
             )
         else:
-            self._export(bundle)
+            self.export(bundle)
 
-    def _export(self, bundle: Bundle) -> None:
+    def export(self, bundle: Bundle) -> None:
         assert self._state.analysis is not None
         work = partial(_export_all, self._state.analysis, self._state.full_view(), bundle)
         # A lane for each place, so that a second export does not cancel the first.

@@ -1,0 +1,71 @@
+"""The fit alone, 100 components of 8-bit images, against scikit-learn."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from engine.methods import fit
+from engine.progress import silent
+from engine.samples import Samples
+from tests.benchmarks.timing import head, line, side_by_side, verdict
+
+
+def ours(pixels):
+    """As far as scikit-learn's `fit` goes: eigenvalues and components."""
+    samples = Samples(pixels)
+    model = fit(samples, "pca", 0.01, (100,))
+    if len(model.components) < 100:
+        model = model.make(samples, (100,), silent)
+    return model.spectrum.eigenvalues[:100], model.components[:100]
+
+
+def multiply_rate():
+    """float32 operations a second."""
+    a, b = np.random.default_rng(0).random((2, 4096, 4096), np.float32)
+    return 2 * 4096**3 / side_by_side(lambda: a @ b)[0][0]
+
+
+def measure(inputs):
+    rate = multiply_rate()
+    print(f"float32 matrix multiply: {rate / 1e9:.0f} GFLOP/s\n")
+    head(
+        "samples x pixels",
+        "EigenLens",
+        "`PCA()`",
+        "fastest setting",
+        "share of the multiply rate",
+        "our error",
+        "its error",
+    )
+    for pixels, targets in (
+        (np.load(inputs.hands(2000, 128)), (10, 1.5)),
+        (np.load(inputs.hands(10_000, 64)), (15, 1.2)),
+        (inputs.digits()[0], (1.4, 1)),
+    ):
+        # scikit-learn is handed its floats ready made; we start from the bytes.
+        doubles = pixels.reshape(len(pixels), -1) / 255
+        singles, (count, size) = doubles.astype(np.float32), doubles.shape
+        (full,), (exact,) = side_by_side(partial(PCA().fit, doubles), rounds=3 if size < 1000 else 1)
+        (own, fast), ((values, components), rough) = side_by_side(
+            partial(ours, pixels), partial(PCA(100, random_state=0).fit, singles), rounds=5
+        )
+        errors = [
+            np.abs(found / exact.explained_variance_[:100] - 1).max()
+            for found in (values, rough.explained_variance_)
+        ]
+        assert errors[0] < 1e-5, errors
+        assert np.einsum("ij,ij->i", components, exact.components_[:100]).min() > 1 - 1e-4
+        ratios = [
+            f"{t / own:.1f}x (target {goal}x, {verdict(t / own >= goal)})"
+            for t, goal in zip((full, fast), targets, strict=True)
+        ]
+        # The least work that an exact answer takes is one triangle of the smaller product.
+        share = count * size * min(count, size) / own / rate
+        line(
+            f"{count:,} x {size:,}",
+            f"{own:.2f} s",
+            *ratios,
+            f"{share:.0%}",
+            *(f"{error:.0e}" for error in errors),
+        )

@@ -1,0 +1,118 @@
+"""Scale: time and peak memory of `eigenlens analyze --figures none`."""
+
+import json
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from engine.analysis.tree import adjusted_rand_index, build_tree, cut
+from engine.pipeline import analyse
+from engine.settings import Settings
+from tests.benchmarks.timing import EIGENLENS, head, line, verdict
+
+MIB = 1 << 20
+
+
+@dataclass
+class Outcome:
+    seconds: float
+    peak: float  # MiB resident
+    summary: dict
+
+
+def analyzed(inputs, source, *options, cap=None):
+    """`cap` limits the process's own memory, in MiB; mapped files are outside it."""
+    out, temporary = inputs.scratch / "scale", inputs.scratch / "temporary"
+    temporary.mkdir(exist_ok=True)
+    command = [
+        *EIGENLENS,
+        "analyze",
+        str(source),
+        "--out",
+        str(out),
+        "--figures",
+        "none",
+        "--force",
+        *options,
+    ]
+    start = time.perf_counter()
+    process = psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, stderr=subprocess.DEVNULL)
+    if cap:
+        process.rlimit(psutil.RLIMIT_DATA, (cap * MIB, cap * MIB))
+    peak = 0
+    while process.poll() is None:  # the kernel's own high-water mark, which polling cannot miss for long
+        with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
+            peak = max([peak, *(int(row.split()[1]) / 1024 for row in status if row.startswith("VmHWM"))])
+        time.sleep(0.01)
+    assert process.returncode == 0 and not any(temporary.iterdir())
+    return Outcome(time.perf_counter() - start, peak, json.loads((out / "summary.json").read_text()))
+
+
+def arpack_eigenvalues(pixels, count):
+    x = pixels.reshape(len(pixels), -1) / 255
+    x -= x.mean(axis=0)
+    covariance = LinearOperator((x.shape[1],) * 2, lambda v: (x @ v) @ x / (len(x) - 1), dtype=float)
+    return eigsh(covariance, count, tol=1e-9, return_eigenvectors=False)[::-1]
+
+
+def measure(inputs):
+    head("case", "result", "target")
+    small, large = (analyzed(inputs, inputs.digit_idx(times)) for times in (1, 10))
+    ratio = large.seconds / small.seconds
+    line(
+        "60,000 to 600,000 digits, with the tree",
+        f"{small.seconds:.1f} s to {large.seconds:.1f} s: {ratio:.1f}x",
+        f"at most 12x, {verdict(ratio <= 12)}",
+    )
+    for outcome in (small, large):
+        count = outcome.summary["n_samples"]
+        most = 2 * count * 784 / MIB + 500
+        line(
+            f"peak memory, {count:,} digits",
+            f"{outcome.peak:,.0f} MiB",
+            f"at most {most:,.0f} MiB, {verdict(outcome.peak <= most)}",
+        )
+    capped = analyzed(inputs, inputs.digit_idx(10), cap=420)
+    np.testing.assert_allclose(capped.summary["eigenvalues"], large.summary["eigenvalues"], rtol=1e-9)
+    line(
+        "600,000 digits (449 MiB) under a cap of 420 MiB",
+        f"{capped.seconds:.1f} s, the same eigenvalues",
+        "no file left, met",
+    )
+
+    source = inputs.hands(20_000, 128)
+    wide, tight = (analyzed(inputs, source, "--linkage", "none", cap=cap) for cap in (None, 1200))
+    found = np.array(wide.summary["eigenvalues"])
+    np.testing.assert_allclose(tight.summary["eigenvalues"], found, rtol=1e-8)
+    error = np.abs(found[:20] / arpack_eigenvalues(np.load(source), 20) - 1).max()
+    assert error < 1e-5
+    line(
+        "20,000 x 16,384",
+        f"{len(found)} components in {wide.seconds:.0f} s, {wide.peak:,.0f} MiB; "
+        f"the first 20 within {error:.0e} of ARPACK's",
+        "",
+    )
+    line(
+        "the same under a cap of 1,200 MiB (its covariance takes 2,048)",
+        f"{tight.seconds:.0f} s, the same eigenvalues",
+        "",
+    )
+
+    analysis = analyse(Settings(str(inputs.data / "mnist"), limit=1000))
+
+    def agreement(**options):
+        return adjusted_rand_index(
+            analysis.classes, cut(build_tree(analysis.features, "ward", "euclidean", **options), 10).clusters
+        )
+
+    exact, grouped = agreement(), np.mean([agreement(exact_limit=0, seed=seed) for seed in range(5)])
+    line(
+        "ARI on 10,000 digits, exact tree and grouped (five seeds)",
+        f"{exact:.3f} and {grouped:.3f}",
+        f"within 0.05, {verdict(grouped >= exact - 0.05)}",
+    )

@@ -1,0 +1,178 @@
+"""Runs the real application and plays one scene in it: python -m tests.benchmarks.scenes NAME SOURCE...
+
+A scene is a generator. It yields a condition to wait for, and returns what is printed as JSON.
+"""
+
+import json
+import math
+import os
+import sys
+import time
+import traceback
+from pathlib import Path
+from statistics import median
+
+from gui.app import launch as launch_window
+
+
+class Stage:
+    def __init__(self, window, scene):
+        from PySide6.QtCore import Qt, QTimer
+
+        self.window, self.state, self.panels = window, window.state, list(window.pages.docks.docks)
+        self.longest, self._last = 0.0, time.perf_counter()
+        self._scene, self._condition = scene(self, *sys.argv[2:]), lambda: True
+        self._timer = QTimer(window, interval=1, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._beat)
+        self._timer.start()
+        window.resize(1440, 900)
+
+    def _beat(self):
+        now = time.perf_counter()
+        self.longest, self._last = max(self.longest, 1000 * (now - self._last)), now
+        try:
+            if self._condition():
+                self._condition = next(self._scene)
+        except StopIteration as end:
+            print(json.dumps(end.value))
+            self._timer.stop()
+            self.window.close()
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    def settled(self):
+        assert not self.window.banner.isVisible(), self.window.banner.message.text()
+        return self.state.worker.idle and all(panel.filled and not panel.dirty for panel in self.panels)
+
+    def pause(self, seconds):
+        end = time.perf_counter() + seconds
+        return lambda: time.perf_counter() > end
+
+    def wait_of(self, action, *conditions):
+        """The longest wait of the event loop from the action until it has all been drawn."""
+        self.longest = 0
+        action()
+        yield from conditions
+        yield self.pause(0.06)
+        return self.longest
+
+
+def mouse(widget, kind, point, held=False):
+    from PySide6.QtCore import QEvent, QPointF, Qt
+    from PySide6.QtGui import QMouseEvent
+    from PySide6.QtWidgets import QApplication
+
+    left, none = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+    buttons = none if kind == "Move" else left, left if held or kind == "ButtonPress" else none
+    point = QPointF(point)
+    event = QMouseEvent(
+        getattr(QEvent.Type, f"Mouse{kind}"),
+        point,
+        widget.mapToGlobal(point),
+        *buttons,
+        Qt.KeyboardModifier.NoModifier,
+    )
+    QApplication.sendEvent(widget, event)
+
+
+def launch(stage, _source):
+    yield stage.settled
+    stage.window.repaint()
+    return time.time()
+
+
+def interact(stage, _source):
+    yield stage.settled
+    yield stage.pause(0.5)
+    grid, scatter = stage.panels[:2]
+    tiles, plot, slider = grid.tiles, scatter.plot, stage.window.toolbar.slider
+    points, bar = stage.state.analysis.coordinates.points, tiles.verticalScrollBar()
+    radius = 1.2 * points[:, :2].std()
+
+    def click(step):
+        for kind in ("ButtonPress", "ButtonRelease"):
+            mouse(tiles.viewport(), kind, tiles.box(step).center())
+
+    def lasso(step):
+        corners = [
+            plot.widget_point(radius * math.cos(turn / 2), radius * math.sin(turn / 2) * (1 + step / 50))
+            for turn in range(12)
+        ]
+        moves = [
+            ("Move", corners[0]),
+            ("ButtonPress", corners[0]),
+            *(("Move", corner, True) for corner in corners),
+            ("ButtonRelease", corners[-1]),
+        ]
+        longest = 0
+        for move in moves:
+            longest = max(
+                longest, (yield from stage.wait_of(lambda move=move: mouse(plot.viewport(), *move)))
+            )
+        assert len(stage.state.selection.samples) > len(points) / 5
+        return longest
+
+    actions = {
+        "clicking an image": lambda step: stage.wait_of(lambda: click(step), stage.settled),
+        "moving k": lambda step: stage.wait_of(lambda: slider.setValue(20 + 2 * step), stage.settled),
+        "hovering": lambda step: stage.wait_of(
+            lambda: mouse(plot.viewport(), "Move", plot.widget_point(*points[17 * step, :2]))
+        ),
+        "a lasso": lasso,
+        "scrolling the grid": lambda step: stage.wait_of(
+            lambda: bar.setValue(bar.value() + bar.pageStep() // 2)
+        ),
+    }
+    results = {}
+    for name, action in actions.items():
+        waits = []
+        for step in range(5 if action is lasso else 15):
+            waits.append((yield from action(step)))
+        results[name] = median(waits)
+    return results
+
+
+def work(stage, mnist, files, out):
+    from engine.export.figures import TITLES, FigureOptions
+    from gui.dialogs.export import Bundle
+
+    window, state = stage.window, stage.state
+    yield stage.settled
+    yield stage.pause(0.5)
+    bundle = Bundle(Path(out), FigureOptions(), tuple(TITLES), {"tables": True})
+    actions = {
+        "opening 60,000 PNG files, through to the tree": lambda: window.documents.open(files),
+        "opening MNIST's 70,000, through to the tree": lambda: window.documents.open(mnist),
+        "exporting all of its figures and tables": lambda: window.exports.export(bundle),
+        "refitting 10,000 of them, with the exact tree": lambda: state.apply(limit=1000),
+    }
+    results = {}
+    for name, action in actions.items():
+        results[name] = yield from stage.wait_of(action, stage.settled)
+    window.documents.open(files)
+    yield lambda: state.preview is not None
+    start = time.perf_counter()
+    window.commands["cancel"].trigger()
+    yield lambda: not state.opening and not window.status.cancel.isVisible() and not stage.panels[0].dirty
+    results["from Cancel until the last analysis is back"] = 1000 * (time.perf_counter() - start)
+    return results
+
+
+def reopen(stage, *sources):
+    import psutil
+
+    used = []
+    for turn in range(30):
+        stage.window.documents.open(sources[turn % len(sources)])
+        yield stage.settled
+        yield stage.pause(0.1)
+        used.append(psutil.Process().memory_info().rss / 2**20)
+    return sum(used[3:9]) / 6, sum(used[-6:]) / 6
+
+
+if __name__ == "__main__":
+    stages = []
+    sys.exit(
+        launch_window(sys.argv[2], {}, lambda window: stages.append(Stage(window, globals()[sys.argv[1]])))
+    )
