@@ -9,19 +9,19 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _blas_limit = threading.Lock()
 
 
-def worker_count() -> int:
+def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
 def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController()
 
 
@@ -36,13 +36,13 @@ def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
         yield map
         return
     try:
-        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(core_count()) as pool:
 
             def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
                 waiting: deque[Future[Any]] = deque()
                 for item in items:
                     waiting.append(pool.submit(function, item))
-                    if len(waiting) > 2 * worker_count():
+                    if len(waiting) > 2 * core_count():
                         yield waiting.popleft().result()
                 while waiting:
                     yield waiting.popleft().result()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from natsort import natsorted
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,6 +26,8 @@ class Grouping:
     @classmethod
     def of(cls, values: Iterable[str]) -> "Grouping":
         """Group one text a sample. An empty text is no category."""
+        from natsort import natsorted  # late: an unlabelled set need not wait for it
+
         texts = list(values)
         names = tuple(natsorted(sorted(set(texts) - {""})))
         index = {"": -1} | {name: code for code, name in enumerate(names)}

@@ -17,6 +17,7 @@ from engine.opening import Opened, open_source
 from engine.progress import Progress
 from engine.result import Analysis
 from engine.settings import Rank, Settings, overridden
+from gui.redraws import Redraws
 from gui.results import CANCELLED, Results
 from gui.selection import NO_KEYS, Modifiers, Selection
 from gui.worker import Worker
@@ -72,7 +73,7 @@ class State(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.worker = Worker(self)
+        self.worker, self.redraws = Worker(self), Redraws(self)
         self.results = Results(self.worker, self.changed.emit)
         self.analysis: Analysis | None = None
         self.settings = Settings("")

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QIconEngine, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
@@ -48,9 +48,13 @@ def color(role: Role, alpha: int = 255) -> QColor:
 
 
 @cache
-def _drawing(name: str, ink: str) -> QSvgRenderer:
+def _drawn(name: str, ink: str, width: int, height: int) -> QPixmap:
     source = (files("resources") / "icons" / f"{name}.svg").read_bytes()
-    return QSvgRenderer(source.replace(b"currentColor", ink.encode()))
+    pixmap = QPixmap(width, height)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        QSvgRenderer(source.replace(b"currentColor", ink.encode())).render(painter)
+    return pixmap
 
 
 class _ThemedIcon(QIconEngine):
@@ -64,17 +68,12 @@ class _ThemedIcon(QIconEngine):
         return _ThemedIcon(self._name)
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
-        group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
-        _drawing(self._name, QApplication.palette().color(group, Role.Text).name()).render(
-            painter, QRectF(rect)
-        )
+        painter.drawPixmap(rect, self.pixmap(rect.size() * painter.device().devicePixelRatioF(), mode, state))
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, QRect(QPoint(), size), mode, state)
-        return pixmap
+        group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
+        ink = QApplication.palette().color(group, Role.Text).name()
+        return _drawn(self._name, ink, size.width(), size.height())
 
 
 @cache

@@ -1,8 +1,11 @@
 """Work off the GUI thread: progress, cancelling, and the dropping of stale results."""
 
+import os
+import sys
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +14,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from engine.errors import Cancelled, InputError
 from engine.progress import Progress
 
+MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
 Work = Callable[[Progress], Any]
 """Runs on another thread, so it must touch, and hold, no Qt object."""
 
@@ -32,6 +36,12 @@ class Job:
         self.status = stage or self.status[0], done, total
 
 
+def _give_way() -> None:
+    """When every core is busy, the GUI thread comes first. Only Linux has a niceness for each thread."""
+    if sys.platform == "linux":
+        os.nice(5)
+
+
 class Worker(QObject):
     """Each lane has one wanted job. A newer job cancels it, and what it still returns is dropped.
 
@@ -44,7 +54,8 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
-        self._threads: dict[Job, threading.Thread] = {}
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _give_way)
+        self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -94,16 +105,14 @@ class Worker(QObject):
         self._closed = True
         for lane in list(self._wanted):
             self.drop(lane)
-        for thread in self._threads.values():
-            thread.join()
-        self._threads.clear()
+        self._threads.shutdown()
 
     def _start(self, lane: str) -> None:
         # A cancelled job may be stuck in a native call. One may run beside it; more would only pile up.
         job = self._wanted[lane][0] if lane in self._wanted else None
-        if job and job not in self._threads and sum(other.lane == lane for other in self._threads) < 2:
-            self._threads[job] = threading.Thread(target=self._run, args=(job,), name=f"worker: {lane}")
-            self._threads[job].start()
+        if job and job not in self.started and sum(other.lane == lane for other in self.started) < 2:
+            self.started.add(job)
+            self._threads.submit(self._run, job)
 
     def _run(self, job: Job) -> None:
         work, job.work = job.work, None
@@ -122,8 +131,7 @@ class Worker(QObject):
         self._ended.emit(job)
 
     def _deliver(self, job: Job) -> None:
-        if thread := self._threads.pop(job, None):
-            thread.join()
+        self.started.discard(job)
         (succeeded, value), job.outcome = job.outcome, None
         if job.cancelled.is_set():
             self._start(job.lane)

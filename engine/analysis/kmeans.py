@@ -5,8 +5,8 @@ import numpy as np
 from engine.dataset import Array
 from engine.progress import Progress, blocks
 
-ROUNDS = 10
-TRAINING_PER_GROUP = 30
+ROUNDS = 5
+TRAINING_PER_GROUP = 10
 STAGE = "Grouping similar samples"
 
 
@@ -30,7 +30,7 @@ def _regroup(features: Array, centres: Array, progress: Progress) -> tuple[Array
     points = (flat * scale).astype(np.float32)
     half_squares = np.einsum("ij,ij->i", points, points) / 2
     groups, sums = np.empty(len(features), np.int32), np.zeros(flat.shape)
-    for part in blocks(len(features), 512, STAGE, progress):
+    for part in blocks(len(features), 256, STAGE, progress):
         block = features[part].reshape(-1, flat.shape[1])
         closeness = (block * scale).astype(np.float32) @ points.T
         closeness -= half_squares

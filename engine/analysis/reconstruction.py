@@ -46,17 +46,23 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
     left = max(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
-    rmse = np.sqrt(left / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
-    return replace(result, rmse=float(rmse))
+    return replace(result, rmse=_rmse(samples, sample, left))
+
+
+def _rmse(samples: Samples, sample: int, squares: float) -> float:
+    """From a squared distance in prepared values to pixel values."""
+    return float(
+        np.sqrt(squares / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
+    )
 
 
 def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank) -> Reconstruction:
     """One of `samples`, the analysis's own or new ones, beside prepared values (D,) rebuilt at k."""
-    original = samples.to_picture(samples.values([sample])[0], sample)
-    rebuilt = samples.to_picture(values, sample)
-    rmse = np.sqrt(np.nanmean(np.square(original - rebuilt)))
+    prepared = samples.values([sample])[0]
+    original, rebuilt = samples.to_picture(prepared, sample), samples.to_picture(values, sample)
+    rmse = _rmse(samples, sample, np.square(prepared - values).sum())
     integers = samples.pixels.dtype.kind in "iu"
-    return Reconstruction(k, original, rebuilt, float(rmse), 1 if integers else peak_of(analysis))
+    return Reconstruction(k, original, rebuilt, rmse, 1 if integers else peak_of(analysis))
 
 
 def peak_of(analysis: Analysis) -> float:

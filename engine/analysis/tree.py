@@ -11,7 +11,7 @@ from engine.dataset import Array, Grouping
 from engine.progress import Progress, silent
 
 EXACT_LIMIT = 10_000
-GROUPS = 1_000
+GROUPS = 4_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,8 +30,10 @@ def color_table(name: str) -> Array:
 def mapped(values: Array, low: float, high: float, color_map: str) -> Array:
     """Values (..., H, W) through a colour map."""
     steps = np.clip((values - low) * (254 / (high - low or 1)) + 0.5, 0, 254)
-    picture: Array = color_table(color_map)[np.nan_to_num(steps).astype(np.uint8)]
-    picture[np.isnan(values)] = OUTSIDE
+    table = np.vstack([color_table(color_map), np.full(3, OUTSIDE, np.uint8)])
+    picture: Array = table.take(
+        np.fmin(steps, 255).astype(np.uint8), axis=0
+    )  # fmin sends NaN to the last row
     return picture
 
 
@@ -56,7 +58,7 @@ class Contrast:
     def show(self, picture: Array) -> Array:
         """One picture, (H, W) or (H, W, 3) in pixel values. It is clipped, as a reconstruction overshoots."""
         levels = np.clip((picture - self.low) * (255 / (self.high - self.low)) + 0.5, 0, 255)
-        shown: Array = np.nan_to_num(levels, nan=OUTSIDE).astype(np.uint8)
+        shown: Array = np.where(np.isnan(levels), OUTSIDE, levels).astype(np.uint8)
         return shown if shown.ndim == 3 else np.repeat(shown[:, :, None], 3, axis=2)
 
 

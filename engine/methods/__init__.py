@@ -1,6 +1,7 @@
 """PCA and its two-dimensional variants."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from engine.errors import InputError
 from engine.methods.model import Model
@@ -35,5 +36,5 @@ def fit(
 def all_alike(samples: Samples) -> bool:
     # Normalising rounds, so copies that differed in brightness alone are equal only nearly.
     first, rounding = samples.values([0]), 0 if samples.gain is None else 1e-9
-    parts = blocks(len(samples), samples.block_rows)
-    return all(abs(samples.values(part) - first).max() <= rounding for part in parts)
+    parts = chain([slice(1, 2)], blocks(len(samples), samples.block_rows))  # the second mostly settles it
+    return all(abs(samples.values(part) - first).max(initial=0) <= rounding for part in parts)

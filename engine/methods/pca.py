@@ -9,7 +9,7 @@ import numpy as np
 from engine.cores import on_every_core
 from engine.dataset import Array
 from engine.methods.model import Model
-from engine.methods.products import Centred, mean_of
+from engine.methods.products import Centred, centre
 from engine.methods.solver import signs, solve
 from engine.progress import Progress, blocks, silent
 from engine.samples import BLOCK_VALUES, Samples
@@ -105,14 +105,17 @@ def _run(fill: Callable[[slice], Array | None], centred: Centred, stage: str, pr
 
 def fit_pca(samples: Samples, threshold: float, count: int, progress: Progress) -> Pca:
     """At least `count` eigenvalues and enough for the threshold; all of them when that is quick."""
-    centred = Centred(samples, mean_of(samples, progress), by_gram=len(samples) < samples.size)
+    centred = centre(samples, progress)
     spectrum, vectors = solve(centred, threshold, count, progress)
+    if centred.live is not None:
+        found, vectors = vectors, np.zeros((len(vectors), samples.size))
+        vectors[:, centred.live] = found
     return Pca(
         method="pca",
         shape=samples.shape,
         mean=centred.mean,
         spectra=(spectrum,),
-        orders=(centred.order,),
+        orders=(min(len(samples), samples.size),),
         scores=np.empty((len(samples), 0)),
         energy=np.empty(0),
         components=np.empty((0, samples.size)) if centred.by_gram else vectors * signs(vectors)[:, None],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.cores import on_every_core, worker_count
+from engine.cores import on_every_core, core_count
 from engine.dataset import Array
 from engine.progress import Progress, blocks
 from engine.samples import ALL, BLOCK_VALUES, Samples
@@ -25,10 +25,12 @@ class Centred:
     samples: Samples
     mean: Array  # (D,)
     by_gram: bool
+    live: Array | None = None  # for the covariance, the only pixels that can vary; None for all
 
     @property
     def order(self) -> int:
-        return len(self.samples) if self.by_gram else self.samples.size
+        pixels = self.samples.size if self.live is None else len(self.live)
+        return len(self.samples) if self.by_gram else pixels
 
     @property
     def depth(self) -> int:
@@ -39,7 +41,11 @@ class Centred:
         rows, columns = (ALL, part) if self.by_gram else (part, ALL)
         block = self.samples.values(rows, columns)
         block -= self.mean[columns]
-        return block.T if self.by_gram else block
+        return self.oriented(block)
+
+    def oriented(self, block: Array) -> Array:
+        """Samples by pixels, as rows of Z."""
+        return block.T if self.by_gram else block if self.live is None else block.take(self.live, axis=-1)
 
     def slabs(self, stage: str, progress: Progress) -> Iterator[Array]:
         for part in blocks(self.depth, max(256, BLOCK_VALUES // self.order), stage, progress):
@@ -59,6 +65,15 @@ class Centred:
 
 def is_eight_bit(samples: Samples) -> bool:
     return samples.pixels.dtype == np.uint8 and samples.gain is None
+
+
+def centre(samples: Samples, progress: Progress) -> Centred:
+    """By the smaller matrix. The covariance leaves out pixels beyond the region and black margins."""
+    mean = mean_of(samples, progress)
+    if len(samples) < samples.size:
+        return Centred(samples, mean, by_gram=True)
+    live = mean > 0 if is_eight_bit(samples) else samples.flat_mask
+    return Centred(samples, mean, False, None if live is None or live.all() else np.flatnonzero(live))
 
 
 def mean_of(samples: Samples, progress: Progress) -> Array:
@@ -90,10 +105,11 @@ def form_matrix(centred: Centred, progress: Progress) -> Array:
 
     def integers(part: slice) -> Array:
         rows, columns = (ALL, part) if centred.by_gram else (part, ALL)
-        block: Array = (samples.stored(rows, columns) ^ np.uint8(128)).view(np.int8).astype(np.float32)
-        if samples.flat_mask is not None:
-            block *= samples.flat_mask[columns]
-        return block.T if centred.by_gram else block
+        block = samples.stored(rows, columns)
+        if centred.by_gram and samples.flat_mask is not None:
+            block = block[:, samples.flat_mask[columns]]
+        integers: Array = (centred.oriented(block) ^ np.uint8(128)).view(np.int8).astype(np.float32)
+        return integers
 
     # The sums are exact integers, so centring them afterwards in float64 cancels nothing that matters.
     matrix, count = _products(integers, centred, stage, progress), len(samples)
@@ -101,7 +117,7 @@ def form_matrix(centred: Centred, progress: Progress) -> Array:
         means = matrix.mean(axis=1)
         means -= means.mean() / 2
     else:
-        means = centred.mean * 255 - (128 if samples.flat_mask is None else 128 * samples.flat_mask)
+        means = centred.oriented(centred.mean) * 255 - 128
     for part in blocks(len(matrix), 32):
         matrix[part] -= means[part, None] + means if centred.by_gram else np.outer(count * means[part], means)
         matrix[part] *= 1 / (255**2 * (count - 1))
@@ -122,7 +138,7 @@ def _products(slab: Callable[[slice], Array], centred: Centred, stage: str, prog
                 progress(stage, done, len(parts))
                 matrix += square
             return matrix
-        for batch in blocks(len(parts), max(2, min(worker_count(), 4)), stage, progress):
+        for batch in blocks(len(parts), max(2, min(core_count(), 4)), stage, progress):
             slabs = list(each(slab, parts[batch]))
 
             def add(tile: tuple[slice, slice], slabs: list[Array] = slabs) -> None:

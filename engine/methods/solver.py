@@ -20,8 +20,8 @@ LEADING = 100
 
 def solve(centred: Centred, threshold: float, count: int, progress: Progress) -> tuple[Spectrum, Array]:
     """The spectrum and its eigenvectors (m, order): at least `count`, and enough for the threshold."""
-    order, most = centred.order, min(len(centred.samples) - 1, centred.samples.active_size)
-    room = available_memory() // (8 * order)  # in vectors
+    order, most = centred.order, min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
+    room = available_memory() // (8 * order) if order > FULL_ORDER else 0  # in vectors
     fits_whole = order <= FULL_ORDER or 5 * order < room  # eigh needs about four more matrices
     needs_most = threshold >= 1 or count > order // 8
     formed = (order <= FORMED_ORDER and 2 * order < room) or (

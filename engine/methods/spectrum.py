@@ -31,7 +31,7 @@ class Spectrum:
 
     @cached_property
     def ccr(self) -> Array:
-        return np.minimum(np.cumsum(self.ratios), 1.0)
+        return np.asarray(np.cumsum(self.ratios).clip(max=1))
 
     def reaches(self, threshold: float) -> bool:
         return self.complete or (threshold < 1 and self.ccr[-1] >= threshold - ROUNDING)

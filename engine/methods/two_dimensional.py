@@ -1,10 +1,12 @@
 """2DPCA and (2D)²PCA, which keep each image a matrix. Colour channels share the axes."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
+from engine.cores import on_every_core
 from engine.dataset import Array
 from engine.errors import InputError
 from engine.methods.model import Model
@@ -15,6 +17,8 @@ from engine.progress import Progress, blocks
 from engine.samples import Samples
 from engine.settings import METHODS, Rank
 from engine.storage import allocate
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,9 +43,15 @@ class TwoDimensional(Model):
     def make(self, samples: Samples, k: Rank, progress: Progress) -> Self:
         shape = self.project(self.mean[None], k).shape[1:]
         scores, energy = allocate((len(samples), *shape), np.float64), np.empty(len(samples))
-        for part in blocks(len(samples), samples.block_rows, "Computing features", progress):
+
+        def fill(part: slice) -> None:
             values = samples.values(part)
-            scores[part], energy[part] = self.project(values, k), np.square(values - self.mean).sum(axis=1)
+            scores[part] = self.project(values, k)
+            values -= self.mean
+            energy[part] = np.einsum("ij,ij->i", values, values)
+
+        for _ in _each_block(fill, samples, "Computing features", progress):
+            pass
         return replace(self, scores=scores, energy=energy)
 
     def truncate(self, features: Array, k: Rank) -> Array:
@@ -70,6 +80,12 @@ class TwoDimensional(Model):
         return k[0] * k[1] * channels, height * k[0] + width * k[1] + len(self.mean)
 
 
+def _each_block(work: Callable[[slice], T], samples: Samples, stage: str, progress: Progress) -> Iterator[T]:
+    # The products are many and small, which BLAS's own threads share out badly.
+    with on_every_core(worthwhile=len(samples) > 2 * samples.block_rows) as each:
+        yield from each(work, blocks(len(samples), samples.block_rows // 4, stage, progress))
+
+
 def _planes(values: Array, shape: tuple[int, ...]) -> Array:
     """(n, D) as (n, channels, H, W)."""
     return np.ascontiguousarray(values.reshape(len(values), *shape[:2], -1).transpose(0, 3, 1, 2))
@@ -80,14 +96,17 @@ def fit_two_dimensional(samples: Samples, both_sides: bool, progress: Progress) 
     if len(samples.shape) == 1:
         raise InputError(f"{METHODS[method]} needs images, and this is a table. Use PCA.")
     mean, (height, width) = mean_of(samples, progress), samples.shape[:2]
-    across, down = np.zeros((width, width)), np.zeros((height, height) if both_sides else 0)
-    for part in blocks(len(samples), samples.block_rows, "Forming the image covariance", progress):
+    across, down = np.zeros((width, width)), np.zeros((height * both_sides,) * 2)
+
+    def products(part: slice) -> tuple[Array, Array]:
         planes = _planes(samples.values(part) - mean, samples.shape)
-        lines = planes.reshape(-1, width)
-        across += lines.T @ lines
-        if both_sides:
-            lines = planes.transpose(0, 1, 3, 2).reshape(-1, height)
-            down += lines.T @ lines
+        rows = planes.reshape(-1, width)
+        columns = planes.transpose(0, 1, 3, 2).reshape(-1, height) if both_sides else np.empty((0, 0))
+        return rows.T @ rows, columns.T @ columns
+
+    for of_rows, of_columns in _each_block(products, samples, "Forming the image covariance", progress):
+        across += of_rows
+        down += of_columns
     progress("Finding the axes", 0, 0)
     sides = [("row axes", down), ("column axes", across)] if both_sides else [("axes", across)]
     spectra, axes = zip(*(_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True)

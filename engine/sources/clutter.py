@@ -54,9 +54,13 @@ def is_document(name: str, head: bytes) -> bool:
 
 
 def exported_figures(folder: str, names: list[str]) -> frozenset[str]:
-    """The figures of an earlier export among `names`. A user's images beside them are still read."""
+    """The figures of a folder that holds an earlier export and no other picture.
+
+    Among a user's images a name proves nothing, and a figure is known by the mark inside it.
+    """
     figures = _FIGURES.intersection(names)
-    for name, mark in _EXPORT_MARKS.items() if figures else ():
+    alone = figures and all(name in figures or not named_as_picture(name) for name in names)
+    for name, mark in _EXPORT_MARKS.items() if alone else ():
         try:
             with Path(folder, name).open("rb") as file:
                 if mark in file.read(1 << 22):

@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
+from engine.cores import core_count
 from engine.sources.conform import Target
 from engine.sources.decode import decode
 from engine.sources.samples import Batch
@@ -26,10 +27,6 @@ PATIENCE = 0.02  # seconds between looks at the cancel flag
 
 _Decode = Callable[[Sequence[str]], Iterator[Batch]]
 _Outbox = queue.Queue[Batch | BaseException | None]
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def decode_all(root: str, names: Sequence[str], target: Target, pixels: int) -> Generator[Batch, None, None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, TypeVar
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
 
@@ -46,6 +46,7 @@ class Panel(QWidget):
         self.setBackgroundRole(Role.Base)
         self.state = state
         self.dirty = True
+        self.renewed = False  # whether the last redraw found anything to do
         self._seen: dict[str, Key] = {}
         self._action: Callable[[], object] | None = None
         self.message = label(muted=True, wrap=True)
@@ -59,8 +60,6 @@ class Panel(QWidget):
         self.setLayout(self._layout)
         self._stack.addWidget(self._blank)
         self._stack.addWidget(self._content)
-        self._timer = QTimer(self, singleShot=True, interval=0)
-        self._timer.timeout.connect(self._refresh)
         state.changed.connect(self.mark_dirty)
 
     def redraw(self, analysis: Analysis) -> None:
@@ -81,7 +80,7 @@ class Panel(QWidget):
 
     def want_figure(self, copy: bool) -> None:
         if self.dirty:
-            self._refresh()
+            self.refresh()
         if self.state.analysis and self.filled and (figure := self.figure(self.state.analysis)):
             self.state.figure_wanted.emit(figure, copy)
 
@@ -120,7 +119,7 @@ class Panel(QWidget):
     def differs(self, name: str, *key: object) -> bool:
         """Whether these things have changed since this name was last asked about."""
         changed = not same_key(self._seen.get(name), key)
-        self._seen[name] = key
+        self._seen[name], self.renewed = key, self.renewed or changed
         return changed
 
     def say(self, message: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
@@ -141,14 +140,14 @@ class Panel(QWidget):
     def mark_dirty(self) -> None:
         self.dirty = True
         if self.isVisible():
-            self._timer.start()
+            self.state.redraws.add(self)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.dirty:
-            self._refresh()
+            self.refresh()
 
-    def _refresh(self) -> None:
-        self.dirty = self._said = False
+    def refresh(self) -> None:
+        self.dirty = self._said = self.renewed = False
         if self.state.analysis is None:
             self.redraw_without_analysis()
         else:

@@ -40,6 +40,7 @@ class SampleTiles(Tiles):
         self.ranked = True  # a new order is read from its top, wherever the current sample is
         self._state, self._anchor = state, 0
         self._pictures_of: Key | None = None
+        self._shown: Key | None = None
         self._followed: Selection | None = None
         self.chosen.connect(self._choose)
 
@@ -50,7 +51,17 @@ class SampleTiles(Tiles):
         selection, pictures_of = self._state.selection, (analysis.samples, analysis.model.mean)
         tile = partial(_tile, analysis, order, coloring(analysis, "class"), selection, note)
         new_pictures = not same_key(self._pictures_of, pictures_of)
-        self.show_tiles(len(order), tile, aspect_of(analysis.samples.shape), new_pictures)
+        # Moving k changes nothing that a plain list shows, so it is not painted again.
+        shown = (
+            order,
+            selection,
+            note,
+            analysis.classes,
+            None if analysis.has_classes else analysis.clustering,
+        )
+        if new_pictures or not same_key(self._shown, shown):
+            self.show_tiles(len(order), tile, aspect_of(analysis.samples.shape), new_pictures)
+        self.tile, self._shown = tile, shown
         if order is not self.order or selection is not self._followed:
             places = np.flatnonzero(order == selection.current)
             place = self.current if self.current in places else int(places[0]) if len(places) else -1

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 
-from PySide6.QtCore import QEvent, QPoint, QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
@@ -27,7 +28,7 @@ from gui.widgets.images import draw_centred, to_pixmap
 
 PAD = 4
 BAR = 4
-MAKING_TIME = 0.008
+MAKING_TIME = 0.005
 """Seconds of one paint that may go on making pictures; the rest follow in the next."""
 
 
@@ -63,7 +64,8 @@ class Tiles(QAbstractScrollArea):
         self.tile: Callable[[int], Tile] | None = None
         self._side, self._lines, self._aspect = side, lines, 1.0
         self._pixmaps: dict[Hashable, QPixmap] = {}
-        self._made_for = (QSizeF(), 0.0)
+        self._made_for, self._top = (QSizeF(), 0.0), 0
+        self._lay_out()
 
     def show_tiles(self, count: int, tile: Callable[[int], Tile], aspect: float, new_pictures: bool) -> None:
         """`aspect` is a picture's height over its width."""
@@ -87,42 +89,30 @@ class Tiles(QAbstractScrollArea):
             bar.setValue(bar.value() + int(min(box.top(), below)))
         self.viewport().update()
 
-    @property
-    def columns(self) -> int:
-        return max(1, round(self.viewport().width() / (self._side + 2 * PAD) / self.together)) * self.together
-
-    @property
-    def _picture_size(self) -> QSizeF:
-        width = max(4, self.viewport().width() // self.columns - 2 * PAD)
-        return QSizeF(width, round(width * self._aspect))
-
-    @property
-    def _shown_lines(self) -> int:
-        return self._lines if self._side >= 40 else 0
-
-    @property
-    def _row_height(self) -> int:
-        return (
-            int(self._picture_size.height()) + 2 * PAD + BAR + self._shown_lines * self.fontMetrics().height()
-        )
-
     def box(self, index: int) -> QRectF:
         """A tile's place in the viewport."""
-        (line, place), width = divmod(index, self.columns), self.viewport().width() // self.columns
-        return QRectF(
-            place * width, line * self._row_height - self.verticalScrollBar().value(), width, self._row_height
-        )
+        line, place = divmod(index, self.columns)
+        return QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
 
     def index_at(self, point: QPoint) -> int:
-        place = point.x() // max(1, self.viewport().width() // self.columns)
-        index = (point.y() + self.verticalScrollBar().value()) // self._row_height * self.columns + place
+        place = point.x() // self._width
+        index = (point.y() + self._top) // self._row_height * self.columns + place
         return index if 0 <= place < self.columns and 0 <= index < self.count else -1
 
     def _lay_out(self) -> None:
-        bar, height = self.verticalScrollBar(), self.viewport().height()
-        bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - height))
-        bar.setPageStep(height)
+        bar, room = self.verticalScrollBar(), self.viewport().size()
+        self.columns = max(1, round(room.width() / (self._side + 2 * PAD) / self.together)) * self.together
+        self._width = max(room.width() // self.columns, 2 * PAD + 4)
+        self._picture_size = QSizeF(self._width - 2 * PAD, round((self._width - 2 * PAD) * self._aspect))
+        self._shown_lines, self._line = self._lines if self._side >= 40 else 0, self.fontMetrics().height()
+        self._row_height = int(self._picture_size.height()) + 2 * PAD + BAR + self._shown_lines * self._line
+        bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
+        bar.setPageStep(room.height())
         bar.setSingleStep(max(12, self._row_height // 3))
+        self.viewport().update()
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self._top = self.verticalScrollBar().value()
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -131,42 +121,45 @@ class Tiles(QAbstractScrollArea):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.tile is None:
             return
-        size, ratio, top = self._picture_size, self.devicePixelRatioF(), self.verticalScrollBar().value()
-        first = top // self._row_height * self.columns
-        last = min(self.count, -(-(top + self.viewport().height()) // self._row_height) * self.columns)
-        if (size, ratio) != self._made_for or len(self._pixmaps) > 4 * (last - first) + 200:
+        size, ratio, area = self._picture_size, self.devicePixelRatioF(), event.rect()
+        first = (self._top + area.top()) // self._row_height * self.columns
+        last = min(self.count, ((self._top + area.bottom()) // self._row_height + 1) * self.columns)
+        most = 4 * self.columns * (self.height() // self._row_height + 2) + 200
+        if (size, ratio) != self._made_for or len(self._pixmaps) > most:
             self._made_for, self._pixmaps = (size, ratio), {}
-        deadline, made = time.perf_counter() + MAKING_TIME, 0
+        spent, unmade = 0.0, QRectF()
+        inks = {role: color(role) for role in (Role.Text, Role.PlaceholderText, Role.AlternateBase)}
         with QPainter(self.viewport()) as painter:
             for index in range(first, last):
-                tile = self.tile(index)
-                if tile.key not in self._pixmaps:
-                    if made and time.perf_counter() > deadline:
-                        self.viewport().update()
-                    else:
-                        self._pixmaps[tile.key], made = to_pixmap(tile.picture(), size, ratio), made + 1
-                self._paint_tile(painter, tile, self.box(index), size, index == self.current)
+                tile, box = self.tile(index), self.box(index)
+                if tile.key not in self._pixmaps and spent < MAKING_TIME:
+                    start = time.perf_counter()
+                    self._pixmaps[tile.key] = to_pixmap(tile.picture(), size, ratio)
+                    spent += time.perf_counter() - start
+                if tile.key in self._pixmaps:
+                    self._paint_tile(painter, tile, box, inks, index == self.current)
+                else:
+                    painter.fillRect(box.adjusted(PAD, PAD, -PAD, -PAD), inks[Role.AlternateBase])
+                    unmade = unmade.united(box)
+        if not unmade.isNull():
+            QTimer.singleShot(1, self, partial(self.viewport().update, unmade.toRect()))
 
-    def _paint_tile(self, painter: QPainter, tile: Tile, box: QRectF, size: QSizeF, current: bool) -> None:
+    def _paint_tile(
+        self, painter: QPainter, tile: Tile, box: QRectF, inks: dict[Role, QColor], current: bool
+    ) -> None:
         if tile.selected:
             painter.fillRect(box.adjusted(1, 1, -1, -1), color(Role.Highlight, 110))
-        place = QRectF(box.left() + PAD, box.top() + PAD, size.width(), size.height())
+        place, metrics = QRectF(box.topLeft() + QPointF(PAD, PAD), self._picture_size), painter.fontMetrics()
         painter.setOpacity(0.45 if tile.faint else 1)
-        if tile.key in self._pixmaps:
-            draw_centred(painter, self._pixmaps[tile.key], place)
-        else:
-            painter.fillRect(place, color(Role.AlternateBase))
+        draw_centred(painter, self._pixmaps[tile.key], place)
         painter.setOpacity(1)
+        line = QRectF(box.left(), place.bottom() + BAR, self._width, self._line)
         if tile.color:
-            painter.fillRect(QRectF(place.left(), place.bottom(), size.width(), BAR), QColor(tile.color))
-        metrics = self.fontMetrics()
+            painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), QColor(tile.color))
         for number, text in enumerate(tile.lines[: self._shown_lines]):
-            painter.setPen(color(Role.PlaceholderText if number or tile.faint else Role.Text))
-            line = QRectF(
-                box.left(), place.bottom() + BAR + number * metrics.height(), box.width(), metrics.height()
-            )
-            shown = metrics.elidedText(text, Qt.TextElideMode.ElideLeft, int(box.width()) - 3)
-            painter.drawText(line, Qt.AlignmentFlag.AlignCenter, shown)
+            painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
+            shown = metrics.elidedText(text, Qt.TextElideMode.ElideLeft, self._width - 3)
+            painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, shown)
         if current:
             painter.setPen(QPen(color(Role.Highlight), 3 if self.hasFocus() else 1.5))
             painter.drawRect(box.adjusted(1.5, 1.5, -1.5, -1.5))

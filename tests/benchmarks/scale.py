@@ -41,7 +41,7 @@ def analyzed(inputs, source, *options, cap=None):
         *options,
     ]
     start = time.perf_counter()
-    process = psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, stderr=subprocess.DEVNULL)
+    process = psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, stdout=subprocess.DEVNULL)
     if cap:
         process.rlimit(psutil.RLIMIT_DATA, (cap * MIB, cap * MIB))
     peak = 0

@@ -159,7 +159,7 @@ def test_a_stale_result_never_shows(user, pets, tmp_path, gate):
     user.until(reached.is_set)
     user.drop(pets)
     release.set()
-    user.until(lambda: not any(thread.name.startswith("worker") for thread in threading.enumerate()))
+    user.until(lambda: not user.state.worker.started)
     user.settle()
     assert user.window.windowTitle() == "pets - EigenLens" and len(user.analysis) == 8
 

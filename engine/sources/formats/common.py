@@ -21,6 +21,7 @@ from engine.sources.formats.page import CONVERTED, Page, cmyk_to_rgb, turned, up
 # Cameras write faulty EXIF blocks, which say nothing about the pixels.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
+READ_BLOCK = 4 << 20  # bytes; libjpeg takes its fast path only while much input is at hand
 _DEPTHS = {"1": "1-bit", "F": "32-bit float", "I;16": "16-bit"}
 
 
@@ -96,7 +97,11 @@ def pillow_pages(kind: type[ImageFile.ImageFile], path: str) -> Iterator[Page]:
             yield Page(size, depth, load, count, changes, load_luma=luma)
 
 
-def _load(image: Image.Image, frame: int, turn: int, fraction: float, mode: str | None = None) -> Array:
+def _load(
+    file: ImageFile.ImageFile, frame: int, turn: int, fraction: float, mode: str | None = None
+) -> Array:
+    file.decodermaxblock = READ_BLOCK
+    image: Image.Image = file
     image.seek(frame)
     drafted = None
     if fraction < 1:

@@ -1,0 +1,33 @@
+"""The views that wait to be redrawn."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt, QTimer
+from shiboken6 import isValid
+
+if TYPE_CHECKING:
+    from gui.views.base import Panel
+
+
+class Redraws(QObject):
+    """Six new views together take several frames to paint, so the event loop gets a turn after each."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._waiting: dict[Panel, None] = {}
+        self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._timer.timeout.connect(self._redraw_some)
+
+    def add(self, panel: "Panel") -> None:
+        self._waiting[panel] = None
+        if not self._timer.isActive():
+            self._timer.start(0)
+
+    def _redraw_some(self) -> None:
+        while self._waiting:
+            del self._waiting[panel := next(iter(self._waiting))]
+            if isValid(panel) and panel.dirty and panel.isVisible():
+                panel.refresh()
+                if panel.renewed:
+                    self._timer.start(1)  # a zero timer could run again before the painting
+                    return
