@@ -40,8 +40,12 @@ def open_source(
     preview: Preview | None = None,
     spare_bytes: int = 0,
     images: Path | None = None,
+    join_edits: bool = True,
 ) -> Opened:
-    """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source."""
+    """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source.
+
+    Class edits and exclusions among the overrides join the saved ones or, without `join_edits`, replace them.
+    """
     source, overrides = _anchored(source), _with_anchored_labels(overrides)
     if not is_saved(source):
         if images is not None:
@@ -55,7 +59,7 @@ def open_source(
 
     restored = restore(Path(source), images, progress, preview)
     saved, view = restored.analysis, restored.contents.view
-    settings = _added_to(saved.settings, overrides)
+    settings = (_added_to if join_edits else overridden)(saved.settings, overrides)
     if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
         saved = replace(saved, settings=replace(saved.settings, labels=""))
     analysis = _analysed(settings, overrides, saved, progress, preview, spare_bytes)

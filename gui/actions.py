@@ -95,6 +95,7 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
             icon="settings",
             short="Import",
         ),
+        Action("read_again", "Read A&gain", lambda w: w.documents.read_again(), "F5"),
         Action("notices", "S&kipped Files and Notes…", lambda w: w.show_notices()),
         Action(
             "new_images", "Project &New Images…", lambda w: w.state.page_wanted.emit("New Images"), "Ctrl+N"
@@ -114,7 +115,7 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
         ),
         Action(
             "export_figure",
-            "Export This Fi&gure…",
+            "Export &This Figure…",
             lambda w: w.active_panel().want_figure(copy=False),
             "Ctrl+Shift+E",
         ),

@@ -9,11 +9,12 @@ from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QMenu, QWidget
 
 from engine.display.view import View
-from engine.opening import Opened
+from engine.opening import Opened, open_source, refit
 from engine.progress import Progress
 from engine.result import Analysis
 from engine.settings import Settings
 from engine.sources import EXAMPLES
+from engine.sources.names import without_index
 from gui import recovery
 from gui.dialogs.base import ask, choose_path
 from gui.dialogs.notices import Notices
@@ -51,7 +52,8 @@ class Documents(QObject):
         self._recovering: recovery.Abandoned | None = None
         self._journal = recovery.Journal(state.worker)
         self._waiting: Then | None = None
-        self._as_opened, self._carried = Settings(""), dict[str, Any]()
+        self._as_opened = Settings("")
+        self._stored_next: Settings | None = None
         for name, description in EXAMPLES.items():
             text = f"&{name.capitalize()}: {description}"
             examples.addAction(text).triggered.connect(
@@ -71,7 +73,7 @@ class Documents(QObject):
         return self.unsaved or self._state.worker.running("save")
 
     def start(self, source: str | None, overrides: dict[str, Any]) -> None:
-        self._state.open(source or FIRST_SOURCE, overrides)
+        self._open(source or FIRST_SOURCE, overrides)
         if lost := next(recovery.abandoned(), None):
             question = f"EigenLens did not close properly, and had unsaved edits to {Path(lost.source).name}."
             answers: dict[str, Then] = {
@@ -133,39 +135,41 @@ class Documents(QObject):
                 for name, value in vars(self._state.settings).items()
                 if value != getattr(self._as_opened, name)
             }
-            self._open(str(self._path), changed, images)
+            self._open(str(self._path), changed, self._stored, images=images, join_edits=False)
 
-        analysis = self._state.analysis
-        one_file = (
-            analysis is not None
-            and len(
-                {
-                    name.partition("#")[0]
-                    for name in analysis.dataset.files[:: len(analysis.dataset.files) - 1]
-                }
-            )
-            == 1
-        )
+        assert self._state.analysis is not None
+        files = self._state.analysis.dataset.files
+        one_file = without_index(files[0]) == without_index(files[-1])
         choose_path(self._window, "Locate the Images", chosen, folder=not one_file)
 
     def close(self) -> None:
         self._journal.clear()
 
-    def _open(self, source: str, overrides: dict[str, Any], images: Path | None = None) -> None:
+    def read_again(self) -> None:
+        """Fit the source as it is now, keeping the settings and edits."""
+        if analysis := self._state.analysis:
+            self._begin(analysis.dataset.name, partial(_refit, analysis, self._path), self._stored)
+
+    def _open(
+        self, source: str, overrides: dict[str, Any], stored: Settings | None = None, **options: Any
+    ) -> None:
+        self._begin(Path(source).name or source, partial(open_source, source, overrides, **options), stored)
+
+    def _begin(self, name: str, work: Callable[..., Opened], stored: Settings | None) -> None:
+        """`stored` has the edits that are on disk, if the new analysis brings others with it."""
         self._banner.hide()
-        self._recovering, self._carried = None, overrides
-        self._state.open(source, overrides, images)
+        self._recovering, self._stored_next = None, stored
+        self._state.open(name, work)
 
     def _recover(self, lost: recovery.Abandoned) -> None:
-        self._open(lost.source, lost.overrides)
+        # No sample has an empty name, so whatever comes back counts as unsaved.
+        self._open(lost.source, lost.overrides, Settings("", exclude=("",)), join_edits=False)
         self._recovering = lost
 
     def _opened(self, opened: Opened) -> None:
         analysis = opened.analysis
         self._path, self._as_opened, self._journalled = opened.path, analysis.settings, Settings("")
-        # Edits that came from a crash, or across from before the images were located, are on no disk yet.
-        carried = {"class_edits", "exclude"} & self._carried.keys()
-        self._stored = Settings("", exclude=("",)) if carried else analysis.settings
+        self._stored = self._stored_next or analysis.settings
         self._journal.clear()
         self._name_window(analysis)
         self._remember(str(opened.path or analysis.settings.source))
@@ -177,7 +181,10 @@ class Documents(QObject):
                 *((name, "Missing") for name in opened.missing),
             ]
             listed = partial(Notices, self._window, "Changed Images", opened.notes, files)
-            self._banner.show_notice(" ".join(opened.notes), "Show Which…", lambda: listed().show())
+            advice = "File > Read Again fits them as they are now."
+            self._banner.show_notice(
+                " ".join((*opened.notes, advice)), "Show Which…", lambda: listed().show()
+            )
         elif opened.notes:
             self._banner.show_notice(
                 " ".join(opened.notes), "Locate Images…" if analysis.stand_in else "", self.locate
@@ -268,6 +275,10 @@ def _recent() -> list[str]:
 
 def _edits(settings: Settings) -> tuple[object, ...]:
     return settings.class_edits, settings.exclude
+
+
+def _refit(analysis: Analysis, path: Path | None, progress: Progress, **options: Any) -> Opened:
+    return Opened(refit(analysis, {}, progress, **options), path=path)
 
 
 def _save(analysis: Analysis, view: View, path: Path, limits: Any, progress: Progress) -> Settings:

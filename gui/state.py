@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -13,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from engine import pipeline
 from engine.dataset import Array, Dataset
 from engine.display.view import View
-from engine.opening import Opened, open_source
+from engine.opening import Opened
 from engine.progress import Progress
 from engine.result import Analysis
 from engine.settings import Rank, Settings, overridden
@@ -101,14 +100,12 @@ class State(QObject):
             self.view, selected=tuple(self.selection.samples.tolist()), current=self.selection.current
         )
 
-    def open(self, source: str, overrides: dict[str, Any], images: Path | None = None) -> None:
-        """What is on screen stays until the new source has been analysed."""
+    def open(self, name: str, work: Callable[..., Opened]) -> None:
+        """`work` takes a progress callback, `preview` and `spare_bytes`. What is on screen stays."""
         if self.analysis:
             self.settings, self.history = self.analysis.settings, self._accepted_history
-        self.opening, self.preview, self._previews = Path(source).name or source, None, SimpleQueue()
-        work = partial(
-            open_source, source, overrides, preview=self._previews.put, spare_bytes=SPARE_BYTES, images=images
-        )
+        self.opening, self.preview, self._previews = name, None, SimpleQueue()
+        work = partial(work, preview=self._previews.put, spare_bytes=SPARE_BYTES)
         self.worker.submit("analysis", work, self._opened, self._failed)
         self._preview_timer.start()
         self.changed.emit()

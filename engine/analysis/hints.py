@@ -23,7 +23,7 @@ class Hint:
     cause: str  # "brightness" or "position"
     share: float  # of the axis's variance that the cause explains (adjusted R²)
     remedy: str  # the field of Settings to turn on: "normalize" or "align"
-    text: str  # such as "PC1 mostly follows position (87% of its variance)."
+    text: str  # such as "PC1 mostly follows position."
 
 
 def hints(analysis: Analysis) -> tuple[Hint, ...]:
@@ -55,9 +55,7 @@ def hints(analysis: Analysis) -> tuple[Hint, ...]:
     for cause, remedy, shares in causes:
         for axis, share in enumerate(shares.tolist()):
             if share >= (found[axis].share if axis in found else MOSTLY):
-                text = (
-                    f"{analysis.coordinates.name(axis)} mostly follows {cause} ({share:.0%} of its variance)."
-                )
+                text = f"{analysis.coordinates.name(axis)} mostly follows {cause}."
                 found[axis] = Hint(axis, cause, share, remedy, text)
     return tuple(found[axis] for axis in sorted(found))
 

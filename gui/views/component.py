@@ -67,9 +67,7 @@ class ComponentView(Panel):
         found = self.need("hints", (coordinates,), lambda _: hints(analysis)) or ()
         self.hint.show_hint(next((hint for hint in found if hint.axis == axis), None))
 
-        self._swept = self.need(
-            "sweep", (coordinates, axis), lambda _: (axis, sweep(analysis, axis, EXTREMES))
-        )
+        self._swept = self.need("sweep", (coordinates, axis), partial(_sweep, analysis, axis))
         if self._swept is None or self._swept[0] >= coordinates.count:
             return
         axis, swept = self._swept
@@ -102,6 +100,10 @@ class ComponentView(Panel):
 
 def _separation(analysis: Analysis, progress: Progress) -> tuple[object, Separation | None]:
     return analysis.coordinates, separation(analysis, progress)
+
+
+def _sweep(analysis: Analysis, axis: int, _progress: Progress) -> tuple[int, Sweep]:
+    return axis, sweep(analysis, axis, EXTREMES)
 
 
 def _cell(shares: Array, between: Separation | None, line: int, part: int) -> str:

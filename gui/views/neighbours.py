@@ -34,10 +34,10 @@ class NeighboursView(Panel):
         key = analysis.model, analysis.k, analysis.settings.distance, sample
         self._found = self.need("neighbours", key, lambda _: (sample, neighbours(analysis, sample, COUNT)))
         if self._found:
-            sample, near = self._found
+            shown, near = self._found
             if self.differs("order", near):
-                self._order = np.r_[sample, near.samples]
-            self.name.say(f"Nearest to {analysis.file(sample)}")
+                self._order = np.r_[shown, near.samples]
+            self.name.say(f"Nearest to {analysis.file(shown)}")
             self.tiles.show_samples(
                 analysis,
                 self._order,

@@ -22,6 +22,6 @@ class HintRow(QWidget):
         self.setVisible(hint is not None)
         if hint:
             self._remedy = hint.remedy
-            self.text.say(hint.text)
+            self.text.say(hint.text, f"That explains {hint.share:.0%} of its variance.")
             self.cure.setText(REMEDIES[hint.remedy])
             self.cure.setToolTip(tip(explain(REMEDIES[hint.remedy])))

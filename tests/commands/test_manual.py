@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,13 +11,45 @@ from main import main
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "saved-analyses.md"])
+PAGES = [*sorted(DOCS.glob("*.md")), DOCS.parent / "README.md"]
+COMMAND = re.compile(r"^(?:\.venv/bin/)?eigenlens ((?:analyze|evaluate|project) .+)$", re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if COMMAND.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
 def test_the_commands_that_a_page_shows_run(page, tmp_path, monkeypatch, eigenlens):
     monkeypatch.chdir(tmp_path)
-    lines = re.findall(r"^eigenlens (.+)$", (DOCS / page).read_text("utf-8"), re.MULTILINE)
-    assert lines
-    for line in lines:
-        eigenlens(line)
+    for line in COMMAND.findall(page.read_text("utf-8")):
+        eigenlens(line, "--dpi", 40)
+        assert any(Path(re.search(r"--out (\S+)", line)[1]).iterdir())
+
+
+def test_the_notebook_page_runs_without_qt():
+    code = re.search(r"```python\n(.*?)```", (DOCS / "notebook.md").read_text("utf-8"), re.DOTALL)[1]
+    assert len([line for line in code.splitlines() if line]) == 10
+    check = """
+import sys
+assert not any(name.startswith("PySide6") for name in sys.modules)
+import numpy, sklearn.decomposition
+pca = sklearn.decomposition.PCA(0.9).fit(analysis.dataset.pixels.reshape(42, -1) / 255)
+assert scores.shape == (42, pca.n_components_) and len(classes) == 42
+assert numpy.allclose(eigenimage, pca.components_[0].reshape(64, 64))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", code + check], cwd=DOCS.parent, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "") and "PSNR" in done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_links_only_to_what_exists(page):
+    for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)$", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

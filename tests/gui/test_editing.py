@@ -157,3 +157,32 @@ def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
     again.press("Ctrl+Q")
     again.answer("Discard")
     assert list((tmp_path / "recovery").glob("*.json")) == [journal]
+
+
+def test_changed_images_are_named_and_can_be_read_again(start, flat, tmp_path):
+    user = start(flat)
+    give_class(user, 0, 3, "rock")
+    user.press("Ctrl+S")
+    user.name_file(tmp_path / "a.eigenlens")
+    write_images(flat, ["5.bmp"], seed=1)
+    again = start(tmp_path / "a.eigenlens")
+    assert "5.bmp" in again.problem and again.analysis.stand_in
+    again.press("F5")
+    assert not again.analysis.stand_in and again.analysis.classes.counts() == {"rock": 4}
+    assert again.analysis.model.spectrum.total != user.analysis.model.spectrum.total
+
+
+def test_the_first_recovery_format_is_restored(start, tmp_path):
+    (tmp_path / "recovery").mkdir()
+    (tmp_path / "recovery/old.json").write_text(
+        """{"format": 1, "source": "example:hands", "settings": {"size": "auto", "color": "auto",
+        "fit": "crop",
+        "background": "white", "labels": "auto", "class_edits": [["rock/01.png", "fist"]], "classes": [],
+        "limit": null, "only": [], "exclude": ["paper/01.png"], "normalize": false, "align": false,
+        "region": {"shape": "rect", "x": 2, "y": 2, "width": 50, "height": 60}, "method": "pca",
+        "threshold": 0.8, "k": [4], "linkage": "ward", "distance": "euclidean", "clusters": null}}"""
+    )
+    user = start()
+    user.answer("Restore")
+    assert user.analysis.classes.counts() == {"fist": 1, "paper": 13, "rock": 13, "scissors": 14}
+    assert (user.analysis.k, user.analysis.samples.active_size) == ((4,), 3000)
