@@ -30,8 +30,10 @@ _TEXT = (Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText)
 
 def apply_theme(choice: str) -> None:
     """`choice` is "system", "light" or "dark"."""
-    system_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-    dark = choice == "dark" or (choice == "system" and system_dark)
+    hints = QGuiApplication.styleHints()
+    schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+    hints.setColorScheme(schemes.get(choice, Qt.ColorScheme.Unknown))  # for title bars and native dialogs
+    dark = schemes.get(choice, hints.colorScheme()) == Qt.ColorScheme.Dark
     palette = QPalette(QColor(_COLORS[Role.Button][dark]), QColor(_COLORS[Role.Window][dark]))
     for role, pair in _COLORS.items():
         palette.setColor(role, QColor(pair[dark]))
@@ -39,6 +41,9 @@ def apply_theme(choice: str) -> None:
         palette.setColor(role, QColor("#e6e8eb" if dark else "#1c1f24"))
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7b818b" if dark else "#9aa0a8"))
     QApplication.setPalette(palette)
+    # Fusion outlines a check box in a darker shade of the window, which would vanish on a dark one.
+    palette.setColor(Role.Window, QColor("#c0c4cc" if dark else _COLORS[Role.Window][0]))
+    QApplication.setPalette(palette, "QCheckBox")
 
 
 def color(role: Role, alpha: int = 255) -> QColor:

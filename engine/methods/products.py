@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.cores import on_every_core, core_count
+from engine.cores import core_count, on_every_core
 from engine.dataset import Array
 from engine.progress import Progress, blocks
 from engine.samples import ALL, BLOCK_VALUES, Samples

@@ -1,12 +1,10 @@
 """Decode on every core, and hand the batches back in order.
 
 Decoders release the GIL, so threads do for ordinary images. On tiny files the time goes to Python itself,
-and all threads but one then pass their files to a process. That is a plain `python -c`: a fork is unsafe
-under Qt, and multiprocessing's spawn would run a user's script again.
+and all threads but one then pass their files to a process.
 """
 
 import contextlib
-import os
 import pickle
 import queue
 import subprocess
@@ -16,6 +14,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
+from engine.children import PATIENCE, parents_orders, start_child
 from engine.cores import core_count
 from engine.sources.conform import Target
 from engine.sources.decode import decode
@@ -23,7 +22,6 @@ from engine.sources.samples import Batch
 
 TINY_PIXELS = 50 * 50  # below this, a second thread only fights for the GIL
 FILES_PER_PROCESS = 4_000  # tiny files that repay a process's start
-PATIENCE = 0.02  # seconds between looks at the cancel flag
 
 _Decode = Callable[[Sequence[str]], Iterator[Batch]]
 _Outbox = queue.Queue[Batch | BaseException | None]
@@ -68,17 +66,8 @@ class _Crew:
         self.threads.append(thread)
 
     def start_process(self) -> None:
-        # The worker imports what this process does, and nothing from the current folder.
-        code = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
         try:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", code, *map(str, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            process = start_child(__name__)
         except OSError:
             return  # the other workers take its share
         self.processes.append(process)
@@ -161,21 +150,11 @@ class _Crew:
 
 def serve() -> None:
     """A worker process: decode each run that comes on standard input, and end when that closes."""
-    orders: queue.SimpleQueue[tuple[str, Sequence[str], Target]] = queue.SimpleQueue()
-
-    def listen() -> None:
-        # The pipe closes however the parent ends, also in the middle of a run.
-        try:
-            while True:
-                orders.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
     answers = sys.stdout.buffer
     answers.write(b"!")
-    while True:
-        answers.flush()
-        for batch in decode(*orders.get(), threading.Event()):
+    answers.flush()
+    for root, names, target in parents_orders():
+        for batch in decode(root, names, target, threading.Event()):
             pickle.dump(batch, answers, pickle.HIGHEST_PROTOCOL)
         pickle.dump(None, answers)
+        answers.flush()

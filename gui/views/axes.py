@@ -15,7 +15,7 @@ from gui.theme import Role, color
 from gui.views.base import Figure, Panel
 from gui.views.scatter import ScatterView
 from gui.widgets.coloring import coloring_key
-from gui.widgets.controls import Caption, Choice, row
+from gui.widgets.controls import Choice, Note, row
 from gui.widgets.plot import Frame, padded, pen
 from gui.widgets.point_plot import PointPlot
 from gui.widgets.table import Table
@@ -28,7 +28,7 @@ class AxesView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.plot, self.note = PointPlot(state, self.title), Caption()
+        self.plot, self.note = PointPlot(state, self.title), Note()
         self.across = Choice(
             "Horizontal column", lambda index: state.look(columns=(index, state.view.columns[1])), width=12
         )
@@ -96,7 +96,7 @@ class CovarianceView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.table, self.note = Table(self.title), Caption()
+        self.table, self.note = Table(self.title), Note()
         self.arrange((self.table, 1), self.note)
 
     def redraw(self, analysis: Analysis) -> None:

@@ -37,6 +37,7 @@ class Panel(QWidget):
     redrawn = Signal(bool)  # whether it is filled
 
     title: ClassVar[str]
+    table_title: ClassVar[str] = ""  # if the title does not suit a table
     help: ClassVar[str]
     figure_name: ClassVar[str] = ""  # in engine.export.figures, for a view that draws the analysis alone
     empty: ClassVar[str] = ""

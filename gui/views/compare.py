@@ -174,5 +174,5 @@ def _cells(line: Row) -> tuple[str, ...]:
         *sizes,
         f"{line.error:.4f}",
         f"{line.seconds:.2f} s",
-        "–" if line.ari is None else f"{line.ari:.2f}",
+        "–" if line.ari is None else f"{line.ari:z.2f}",
     )

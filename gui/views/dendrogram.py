@@ -19,7 +19,7 @@ from gui.selection import Modifiers
 from gui.state import State
 from gui.theme import Role, color
 from gui.views.base import Panel
-from gui.widgets.controls import Caption, Choice, Number, icon_button, row
+from gui.widgets.controls import Choice, Note, Number, icon_button, row
 from gui.widgets.hover import HoverCard
 from gui.widgets.images import draw_centred, to_image, to_pixmap
 from gui.widgets.plot import Frame, Plot, draw_segments, pen
@@ -44,7 +44,7 @@ class DendrogramView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.plot, self.note = Plot(self.title, zoom=(True, False)), Caption()
+        self.plot, self.note = Plot(self.title, zoom=(True, False)), Note()
         self.card = HoverCard(self.plot)
         self.linkage = Choice("Linkage", lambda name: state.apply(linkage=name), explain("Linkage"))
         self.distance = Choice("Distance", lambda name: state.apply(distance=name), explain("Distance"))
@@ -99,7 +99,7 @@ class DendrogramView(Panel):
         self._shown = summary[1] if summary and current else np.empty(0, int)
         if self.differs("leaves", self._shown, analysis.samples):
             self._leaves.draw(partial(_draw_leaves, analysis, self._shown) if current else None)
-        agreement = f"ARI {summary[2]:.2f}  ·  " if summary and current and summary[2] is not None else ""
+        agreement = f"ARI {summary[2]:z.2f}  ·  " if summary and current and summary[2] is not None else ""
         self.note.say(agreement + tree.description, explain("ARI") if agreement else "")
         if self.differs("marks", tree, self.state.selection):
             places = tree.places

@@ -18,7 +18,7 @@ from gui.glossary import explain
 from gui.state import Pair, State
 from gui.views.base import Figure, Panel
 from gui.widgets.color_bar import ColorBar
-from gui.widgets.controls import Caption, row
+from gui.widgets.controls import Caption, Note, row
 from gui.widgets.matrix import Matrix
 from gui.widgets.picture_row import PictureRow
 from gui.widgets.table import Table
@@ -39,7 +39,7 @@ class DistancesView(Panel):
             Table(self.title),
             QTabWidget(documentMode=True),
         )
-        self.scale, self.note = ColorBar(), Caption()
+        self.scale, self.note = ColorBar(), Note()
         self.tabs.addTab(self.matrix, "Heat Map")
         self.tabs.addTab(self.table, "Table")
         self.matrix.box.setAspectLocked(True)

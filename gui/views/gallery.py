@@ -10,13 +10,14 @@ from gui.glossary import explain
 from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.color_bar import ColorBar
-from gui.widgets.controls import Caption, Choice, button, row
+from gui.widgets.controls import Choice, Note, button, row
 from gui.widgets.hint import HintRow
 from gui.widgets.tiles import Tile, Tiles
 
 
 class GalleryView(Panel):
     title = "Eigenimages"
+    table_title = "Loadings"
     help = (
         f"The mean, then each component with its share of the variance.\n\n{explain('Eigenimage')}\n\n"
         "Those beyond k are faint. Click one to enlarge it or to put it on an axis of the scatter."
@@ -26,7 +27,7 @@ class GalleryView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.tiles, self.scale, self.note = Tiles(self.title, 72, lines=2), ColorBar(), Caption()
+        self.tiles, self.scale, self.note = Tiles(self.title, 72, lines=2), ColorBar(), Note()
         self.color_map = Choice("Colour map", lambda name: state.look(color_map=name))
         self.more = button("More", self._make_more, "Make more eigenimages")
         self.hint = HintRow(state)
@@ -51,7 +52,6 @@ class GalleryView(Panel):
             )
             self.scale.show_scale(gallery.color_map, -gallery.limit, gallery.limit, gallery.scale_label)
             self.note.say("Loadings: a bar for each column." if analysis.is_table else gallery.explanation)
-            self.note.setVisible(bool(self.note.text()))
             for control in (self.color_map, self.scale):
                 control.setVisible(not analysis.is_table)
             unmade = model.method == "pca" and model.made[0] < model.spectrum.most

@@ -13,7 +13,7 @@ from engine.result import Analysis
 from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.controls import Choice, having, row, tip
-from gui.widgets.sample_tiles import SampleTiles, short_name
+from gui.widgets.sample_tiles import SampleTiles, tile_name
 from gui.widgets.tiles import Tile
 
 SIDES = (20, 28, 40, 52, 68, 92, 128, 200)
@@ -22,6 +22,7 @@ SORTABLE_AXES = 50
 
 class GridView(Panel):
     title = "Images"
+    table_title = "Rows"
     help = (
         "Every sample, with its class colour and name. Click one to reconstruct it; "
         "Ctrl and Shift select more."
@@ -95,5 +96,5 @@ class GridView(Panel):
 
 
 def _unanalysed(preview: Dataset, contrast: Contrast, index: int) -> Tile:
-    scale, name = full_scale(preview.pixels.dtype), short_name(preview.files[index]).rpartition("/")[2]
+    scale, name = full_scale(preview.pixels.dtype), tile_name(preview.files[index])
     return Tile(index, lambda: contrast.show(preview.pixels[index] / scale), (name,))

@@ -26,7 +26,7 @@ from gui.widgets.controls import Caption, button, label, row
 from gui.widgets.markers import draw_points
 from gui.widgets.plot import Frame, padded, pen
 from gui.widgets.rebuilt import RebuiltPictures
-from gui.widgets.sample_tiles import SampleTiles, aspect_of, short_name
+from gui.widgets.sample_tiles import SampleTiles, aspect_of, tile_name
 from gui.widgets.tiles import Tile, Tiles
 
 
@@ -46,6 +46,7 @@ def _projected(panel: Panel, analysis: Analysis, waiting: str) -> Projected | No
 
 class NewListView(Panel):
     title = "New images"
+    table_title = "New rows"
     help = "Each is prepared just as the training images were, and placed on their basis without refitting."
 
     def __init__(self, state: State) -> None:
@@ -100,7 +101,7 @@ def _tile(new: Projected, chosen: int, index: int) -> Tile:
     return Tile(
         key=index,
         picture=lambda: show(analysis, samples.to_picture(samples.values([index])[0])),
-        lines=(short_name(file).rpartition("/")[2], predicted, "⚠ unusual" if why else ""),
+        lines=(tile_name(file), predicted, "⚠ unusual" if why else ""),
         color=palette.colors(len(new.predicted.names))[new.predicted.codes[index]],
         help=f"{file}\n{why}".strip(),
         selected=index == chosen,

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.analysis.hints import hints
 from engine.display.samples import thumbnail
+from engine.export.figures.parts import short_name
 from engine.export.results.components import preparation_figure
 from engine.result import Analysis
 from engine.samples import Samples
@@ -15,7 +16,6 @@ from gui.views.base import Figure, Panel
 from gui.widgets.controls import check_box, label
 from gui.widgets.hint import HintRow
 from gui.widgets.picture_row import PictureRow
-from gui.widgets.sample_tiles import short_name
 
 SHOWN = 5
 

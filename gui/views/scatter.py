@@ -9,7 +9,7 @@ from gui.glossary import explain
 from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.coloring import ColorChoice, coloring_key
-from gui.widgets.controls import Caption, Number, check_box, icon_button, row
+from gui.widgets.controls import Note, Number, check_box, icon_button, row
 from gui.widgets.legend import Legend
 from gui.widgets.point_plot import PointPlot
 
@@ -26,7 +26,7 @@ class ScatterView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.plot, self.legend, self.note = PointPlot(state, self.title), Legend(state), Caption()
+        self.plot, self.legend, self.note = PointPlot(state, self.title), Legend(state), Note()
         self.across = Number("Horizontal axis", lambda axis: self._choose_axis("x", axis))
         self.up = Number("Vertical axis", lambda axis: self._choose_axis("y", axis))
         self.color_by = ColorChoice(state)
@@ -55,7 +55,6 @@ class ScatterView(Panel):
         self.color_by.follow(analysis)
         self.thumbnails.setChecked(view.thumbnails)
         self.note.say(coordinates.note)
-        self.note.setVisible(bool(coordinates.note))
         if max(view.x, view.y) >= coordinates.count and coordinates.count < most:
             self.say("Computing the scores…")
             return

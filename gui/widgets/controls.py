@@ -72,6 +72,23 @@ class Caption(QLabel):
             painter.drawText(self.rect(), self.alignment(), shown)
 
 
+class Note(QLabel):
+    """Small print that the reader needs whole, so it wraps. It is hidden while it is empty."""
+
+    def __init__(self) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setForegroundRole(Role.PlaceholderText)
+        self.setMinimumWidth(1)  # a long name must not widen its panel
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.9)
+        self.setFont(font)
+
+    def say(self, text: str, help: str = "") -> None:
+        self.setText(text)
+        self.setToolTip(tip(help))
+        self.setVisible(bool(text))
+
+
 class Choice(QComboBox):
     """Values with their texts. Only the user's choosing calls back, so linked views do not echo."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
@@ -16,24 +16,29 @@ class Header(QWidget):
         super().__init__(autoFillBackground=True)
         self.setBackgroundRole(Role.AlternateBase)
         self._maximise = maximise
-        title = Caption(muted=False, bold=True)
-        title.say(panel.title, panel.help)
+        self._panel, self.title = panel, Caption(muted=False, bold=True)
         self.copy = icon_button("copy", "Copy this figure (Ctrl+C)", lambda: panel.want_figure(copy=True))
         self.export = icon_button(
             "export", "Export this figure (Ctrl+Shift+E)", lambda: panel.want_figure(copy=False)
         )
         self.maximise = icon_button("maximise", "Maximise or restore (Ctrl+M)", maximise or (lambda: None))
-        layout = row((title, 1), self.copy, self.export, self.maximise)
+        layout = row((self.title, 1), self.copy, self.export, self.maximise)
         layout.setContentsMargins(8, 1, 2, 1)
         layout.setSpacing(0)
         self.setLayout(layout)
         for button in (self.copy, self.export, self.maximise):
             button.setIconSize(QSize(15, 15))
-            button.setFocusPolicy(button.focusPolicy().NoFocus)  # each has a shortcut, and Tab stays short
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # each has a shortcut, and Tab stays short
         self.maximise.setVisible(maximise is not None)
-        panel.redrawn.connect(self._enable)
+        panel.redrawn.connect(self._follow)
+        self._follow(False)
 
-    def _enable(self, filled: bool) -> None:
+    def _follow(self, filled: bool) -> None:
+        panel, analysis = self._panel, self._panel.state.analysis
+        self.title.say(
+            panel.table_title if panel.table_title and analysis and analysis.is_table else panel.title,
+            panel.help,
+        )
         self.copy.setEnabled(filled)
         self.export.setEnabled(filled)
 

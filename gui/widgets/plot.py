@@ -278,9 +278,9 @@ class Plot(pg.PlotWidget):
         self.box.setRange(xRange=x, yRange=y, padding=0)
 
     def draggable_line(self, angle: int, ink: str, moved: Callable[[float], None]) -> Any:
-        line = pg.InfiniteLine(
-            angle=angle, movable=True, pen=pen(ink, 1.5, Qt.PenStyle.DashLine), hoverPen=pen(ink, 4)
-        )
+        ratio = self.devicePixelRatioF()
+        resting = pen(ink, 1.5 * ratio, Qt.PenStyle.DashLine)
+        line = pg.InfiniteLine(angle=angle, movable=True, pen=resting, hoverPen=pen(ink, 4 * ratio))
         line.setCursor(Qt.CursorShape.SizeHorCursor if angle else Qt.CursorShape.SizeVerCursor)
         line.sigDragged.connect(lambda: moved(line.value()))
         self.addItem(line, ignoreBounds=True)

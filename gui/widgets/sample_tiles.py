@@ -9,6 +9,7 @@ from PySide6.QtGui import QContextMenuEvent
 from engine.dataset import Array
 from engine.display.samples import Coloring, coloring, thumbnail
 from engine.result import Analysis
+from engine.sources.names import without_index
 from gui.results import Key, same_key
 from gui.selection import Modifiers, Selection
 from gui.state import State
@@ -19,8 +20,10 @@ def aspect_of(shape: tuple[int, ...]) -> float:
     return shape[0] / shape[1] if len(shape) > 1 else 1.0
 
 
-def short_name(file: str) -> str:
-    return file[file.rfind("#") :] if file.rpartition("#")[2].isdigit() and "#" in file else file
+def tile_name(file: str) -> str:
+    """What tells a sample from its neighbours, in the few letters that a tile has room for."""
+    name = file.removeprefix(without_index(file)) or file.rpartition("/")[2]
+    return name if len(name) <= 8 else name.rpartition(".")[0] or name
 
 
 def describe(analysis: Analysis, sample: int) -> str:
@@ -105,7 +108,7 @@ def _tile(
     return Tile(
         key=sample,
         picture=partial(thumbnail, analysis, sample),
-        lines=(short_name(analysis.file(sample)).rpartition("/")[2], second),
+        lines=(tile_name(analysis.file(sample)), second),
         color=colors.colors[colors.groups.codes[sample]],
         help=describe(analysis, sample) + (f"\n{second}" if note else ""),
         selected=bool(selection.mask[sample]),

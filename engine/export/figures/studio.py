@@ -3,19 +3,15 @@
 import contextlib
 import os
 import pickle
-import queue
-import subprocess
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 
+from engine.children import PATIENCE, parents_orders, start_child
 from engine.errors import InputError
 from engine.export.figures.drawing import Drawing
 from engine.export.figures.options import FigureOptions
-
-PATIENCE = 0.02  # seconds between looks at the cancel flag
 
 Draw = Callable[[Drawing, FigureOptions, Callable[[], None]], bytes]
 """Its last argument is called while it waits, and may raise `Cancelled`."""
@@ -26,16 +22,7 @@ def studio(apart: bool) -> Iterator[Draw]:
     if not apart:
         yield _draw_here
         return
-    # A plain `python -c`: a fork is unsafe under Qt, and multiprocessing would run a user's script again.
-    code = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-c", code, *map(str, sys.path)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+    process = start_child(__name__)
     orders, answers = process.stdin, process.stdout
     assert orders and answers
     courier = ThreadPoolExecutor(1, "eigenlens-figures")
@@ -81,22 +68,11 @@ def _draw_here(drawing: Drawing, options: FigureOptions, waiting: Callable[[], N
 
 def serve() -> None:
     """The child: answers each order with the file, or with a traceback."""
-    orders: queue.SimpleQueue[tuple[Drawing, FigureOptions]] = queue.SimpleQueue()
-
-    def listen() -> None:
-        # The pipe closes however the parent ends, also in the middle of a figure.
-        try:
-            while True:
-                orders.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while True:
+    for drawing, options in parents_orders():
         answer: bytes | str
         try:
-            answer = _draw_here(*orders.get(), lambda: None)
+            answer = _draw_here(drawing, options, lambda: None)
         except MemoryError:
             os._exit(1)
         except Exception:

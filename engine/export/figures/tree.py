@@ -88,7 +88,7 @@ def dendrogram(analysis: Analysis, view: View, progress: Progress) -> Drawing:
     note = parts.sentences(
         f"{tree.description}; features at k = {rank_text(analysis.k)}",
         f"Branches are coloured by cluster; the strip shows {strip}" if analysis.has_classes else "",
-        "" if agreement is None else f"Adjusted Rand index {agreement:.2f}",
+        "" if agreement is None else f"Adjusted Rand index {agreement:z.2f}",
     )
     body = Panels((plot,), size=(7.0, 5.0 if names else 4.2))
     legend = parts.legend_of(replace(colors, groups=colors.groups.take(leaves)), more=more)

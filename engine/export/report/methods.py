@@ -108,5 +108,5 @@ def _tree(analysis: Analysis) -> list[str]:
         f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
         f"{DISTANCE_NAMES[tree.distance]}, and the tree was cut into {clustering.count:,} "
         f"cluster{'s' if clustering.count > 1 else ''}"
-        + ("." if agreement is None else f" (adjusted Rand index with the classes: {agreement:.2f}).")
+        + ("." if agreement is None else f" (adjusted Rand index with the classes: {agreement:z.2f}).")
     ]

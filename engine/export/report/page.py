@@ -71,7 +71,7 @@ def _headline(analysis: Analysis) -> list[tuple[str, str]]:
     if clustering := analysis.clustering:
         pairs.append(("Clusters", f"{clustering.count:,}"))
         if (agreement := adjusted_rand_index(analysis.classes, clustering.clusters)) is not None:
-            pairs.append(("Adj. Rand index", f"{agreement:.2f}"))
+            pairs.append(("Adj. Rand index", f"{agreement:z.2f}"))
     return pairs
 
 
@@ -107,7 +107,7 @@ def _comparison(comparison: Comparison) -> list[str]:
             (
                 *(METHODS[row.method], rank_text(row.k), f"{row.variance:.1%}", f"{row.per_image:,}"),
                 *(f"{row.basis:,}", row.matrices, f"{row.error:.4f}", f"{row.seconds:.2f}"),
-                "" if row.ari is None else f"{row.ari:.2f}",
+                "" if row.ari is None else f"{row.ari:z.2f}",
             )
             for row in table.rows
         ]
