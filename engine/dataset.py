@@ -20,7 +20,7 @@ def full_scale(dtype: np.dtype[Any]) -> float:
 class Grouping:
     """A category for each sample: its class, its split, its cluster."""
 
-    names: tuple[str, ...]  # in natural order
+    names: tuple[str, ...]  # in natural order, then any that the user added
     codes: Array  # (N,) int32 index into `names`; -1 for a sample without one
 
     @classmethod

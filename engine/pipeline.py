@@ -127,7 +127,10 @@ def pixel_errors(residuals: Array, samples: Samples) -> Array:
 
 def _with_cut(analysis: Analysis, clustering: Clustering) -> Analysis:
     tree, classes = clustering.tree, len(analysis.classes.counts())
-    count = min(analysis.settings.clusters or (classes if classes > 1 else tree.widest_gap()), tree.leaves)
+    count = min(
+        analysis.settings.clusters or (classes if 1 < classes < max(len(analysis), 4) else tree.widest_gap()),
+        tree.leaves,
+    )
     return replace(analysis, clustering=clustering if count == clustering.count else cut(tree, count))
 
 

@@ -14,9 +14,13 @@ from engine.settings import Settings
 def edited(labels: Labels, files: tuple[str, ...], edits: tuple[tuple[str, str], ...]) -> Labels:
     if not edits:
         return labels
-    changes = dict(edits)
-    texts = (changes.get(file, name) for file, name in zip(files, labels.classes.texts(), strict=True))
-    return replace(labels, classes=Grouping.of(texts))
+    # New classes come after the old ones, which so keep their colours.
+    changes, names = dict(edits), tuple(dict.fromkeys([*labels.classes.names, *(n for _, n in edits if n)]))
+    index, codes = {"": -1} | {name: code for code, name in enumerate(names)}, labels.classes.codes.copy()
+    for row, file in enumerate(files):
+        if file in changes:
+            codes[row] = index[changes[file]]
+    return replace(labels, classes=Grouping(names, codes))
 
 
 def ranks_in_class(classes: Grouping) -> Array:

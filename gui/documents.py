@@ -124,7 +124,10 @@ class Documents(QObject):
             self._stored = Settings("", class_edits=settings.class_edits, exclude=self._stored.exclude)
             self._stored_as(path, then)
 
-        choose_path(self._window, "Export Labels", chosen, filters=["Labels (*.csv)"], save_as="labels.csv")
+        # In the images' own folder it is found again.
+        root = self._state.analysis.dataset.root if self._state.analysis else None
+        name = str((root or Path()) / "labels.csv")
+        choose_path(self._window, "Export Labels", chosen, filters=["Labels (*.csv)"], save_as=name)
 
     def locate(self) -> None:
         """Open the saved analysis again with its images, keeping what has been changed since."""

@@ -65,6 +65,7 @@ class State(QObject):
 
     changed = Signal()
     opened = Signal(object)  # Opened
+    accepted = Signal()  # a change of the settings has worked
     problem = Signal(str)
     figure_wanted = Signal(object, bool)  # a view's Figure, and whether to copy it rather than save it
     menu_wanted = Signal(object)  # the place on screen for the selection's menu
@@ -151,8 +152,12 @@ class State(QObject):
         self.apply(**edit.after)
 
     def set_classes(self, text: str, classes: dict[str, str]) -> None:
-        """Give files their classes."""
-        self.edit(text, class_edits=tuple((dict(self.settings.class_edits) | classes).items()))
+        """Give files their classes. A subset that was chosen by class keeps its members."""
+        assert self.analysis is not None
+        changes: dict[str, Any] = {"class_edits": tuple((dict(self.settings.class_edits) | classes).items())}
+        if self.analysis.settings.classes or self.analysis.settings.limit:
+            changes |= {"classes": (), "limit": None, "only": tuple(self.analysis.files())}
+        self.edit(text, **changes)
 
     def exclude(self, samples: Array) -> None:
         assert self.analysis is not None
@@ -249,6 +254,7 @@ class State(QObject):
             view, x=min(view.x, last), y=min(view.y, max(last, 1)), component=min(view.component, last)
         )
         self._accepted_history = self.history
+        self.accepted.emit()
         if analysis.settings != self.settings:
             self._analyse(dragged=True)
             self.worker.drop("tree")

@@ -43,7 +43,7 @@ def apply_theme(choice: str) -> None:
     QApplication.setPalette(palette)
     # Fusion outlines a check box in a darker shade of the window, which would vanish on a dark one.
     palette.setColor(Role.Window, QColor("#c0c4cc" if dark else _COLORS[Role.Window][0]))
-    QApplication.setPalette(palette, "QCheckBox")
+    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]  # the stubs want bytes
 
 
 def color(role: Role, alpha: int = 255) -> QColor:

@@ -22,6 +22,7 @@ from gui.widgets.controls import column, having
 
 THEMES = ("system", "light", "dark")
 DEFAULT_SIZE = QSize(1440, 900)
+FRAME = QSize(8, 40)  # room for the title bar, whose size is not known before the window is shown
 
 
 class Window(QMainWindow):
@@ -60,11 +61,12 @@ class Window(QMainWindow):
         self._may_close = False
         self.state.changed.connect(self._follow)
         self.state.problem.connect(self.banner.show_problem)
+        self.state.accepted.connect(self.banner.dismiss_problem)
         self.state.menu_wanted.connect(self._show_selection_menu)
         self.state.opened.connect(self._opened)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         if not self.restoreGeometry(_kept_bytes("window/geometry")):
-            self.resize(self.screen().availableSize().boundedTo(DEFAULT_SIZE))
+            self.resize((self.screen().availableSize() - FRAME).boundedTo(DEFAULT_SIZE))
         self._follow()
 
     def active_panel(self) -> Panel:

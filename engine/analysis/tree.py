@@ -120,7 +120,8 @@ def cut(tree: Tree, count: int) -> Clustering:
 
 def adjusted_rand_index(classes: Grouping, clusters: Grouping) -> float | None:
     """Agreement over the labelled samples: 1 for the same groups, 0 for chance. None without classes."""
-    if len(classes.counts()) < 2:
+    sizes = classes.counts().values()
+    if len(sizes) < 2 or max(sizes) < 2:
         return None
     known = classes.codes >= 0
     one, other = classes.codes[known].astype(np.int64), clusters.codes[known]

@@ -88,5 +88,6 @@ def bars(values: Array, limit: float, size: int = 48) -> Array:
     levels = np.linspace(1, -1, size + 1)[:, None]
     drawn = (levels * heights > 0) & (np.abs(levels) <= np.abs(heights))
     picture = mapped(np.where(drawn, 0.65 * np.sign(heights), 0), -1, 1, "puor")
-    picture[size // 2] = 150
+    picture = np.pad(picture, ((3, 3), (3, 4), (0, 0)), constant_values=247)
+    picture[3 + size // 2] = 150
     return picture

@@ -6,6 +6,7 @@ from itertools import chain
 from engine.errors import InputError
 from engine.methods.model import Model
 from engine.methods.pca import fit_pca
+from engine.methods.products import LARGEST
 from engine.methods.two_dimensional import fit_two_dimensional
 from engine.progress import Progress, blocks, silent
 from engine.samples import Samples
@@ -35,6 +36,6 @@ def fit(
 
 def all_alike(samples: Samples) -> bool:
     # Normalising rounds, so copies that differed in brightness alone are equal only nearly.
-    first, rounding = samples.values([0]), 0 if samples.gain is None else 1e-9
+    first, rounding = samples.values([0]), 1 / LARGEST if samples.gain is None else 1e-9
     parts = chain([slice(1, 2)], blocks(len(samples), samples.block_rows))  # the second mostly settles it
     return all(abs(samples.values(part) - first).max(initial=0) <= rounding for part in parts)

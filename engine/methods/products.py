@@ -7,12 +7,14 @@ import numpy as np
 
 from engine.cores import core_count, on_every_core
 from engine.dataset import Array
+from engine.errors import InputError
 from engine.progress import Progress, blocks
 from engine.samples import ALL, BLOCK_VALUES, Samples
 
 EXACT_DEPTH = 1024
 """A sum of this many products of 8-bit values less 128 is an integer of at most 2^24: exact in float32."""
 TILE = 1024
+LARGEST = 1e60  # the solvers take up to fourth powers
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,10 @@ def mean_of(samples: Samples, progress: Progress) -> Array:
     # Summing differences from one sample keeps the digits that a large mean would take.
     first = samples.values([0])[0]
     for part in blocks(len(samples), samples.block_rows, stage, progress):
-        total += (samples.values(part) - first).sum(axis=0)
+        block = samples.values(part)
+        if samples.pixels.dtype == np.float64 and max(block.max(), -block.min()) > LARGEST:
+            raise InputError(f"Some values are beyond {LARGEST:g}, too large to analyse. Rescale them.")
+        total += (block - first).sum(axis=0)
     mean: Array = first + total / len(samples)
     return mean
 

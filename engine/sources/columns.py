@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from engine.errors import InputError
 from engine.sources.arrays import default_columns
@@ -14,9 +15,10 @@ from engine.sources.numerals import decimal_marks, is_missing, is_number
 CLASS_NAMES = ("label", "class", "target", "species", "labels", "classes", "classname", "classlabel")
 _ID_NAME = re.compile(
     r"(?i:id|idx|index|no\.?|nr\.?|#|n°|№|(?:row|sample)[-_. ]?(?:no\.?|nr|num|number|names?|id|index)"
-    r"|row|unnamed: ?0(?:\.[0-9])?|.*[-_. ]id|id[-_. ].*)|.*[a-z]I[dD]"
+    r"|row|番号|\.\.\.1|unnamed: ?0(?:\.[0-9])?|.*[-_. ]id|id[-_. ].*)|.*[a-z]I[dD]"
 )
-_PIXEL_NAME = re.compile(r"(?:pixel|pix|px)[-_. ]?[0-9]+(?:[-_.x][0-9]+)?|[0-9]+x[0-9]+", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"[0-9]{1,8}(?:\.[0-9]{1,6})?")
+_PIXEL_NAME = re.compile(r"(?:pixel|pix|px)[-_. ]?[0-9]+(?:[-_.x][0-9]+)?|x?[0-9]+x[0-9]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
     header = None if header_at is None else rows[header_at]
     if header:
         header[0] = re.sub(r"^#\s+", "", header[0]) or header[0]  # as numpy.savetxt writes it
-        if _lacks_row_names(header, rows[start:], numeric):
+        if _lacks_row_names(header, rows[start:], numeric, sheet.delimiter):
             header = ["", *header]
         width = len(header)
     else:
@@ -79,12 +81,19 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
     used = [at for at in used if at != label and at not in ids]
     features = [at for at in used if _holds_numbers(cells[at]) or all(map(is_missing, cells[at]))]
     texts = sorted(set(used) - set(features))
+    # Whatever its name, a leading 1, 2, 3... only numbers the rows, unless it is one of just two features.
+    if len(features) > 2 and features[0] == used[0] and len(body) > 4 and counts_rows(cells[features[0]]):
+        ids.append(features.pop(0))
     if not features:
         raise InputError(f"{sheet.name} has no columns of numbers besides its class and id. Add features.")
 
     names = _unique(given)
     above = start if header_at is None else header_at
     notes = [f"Left out as a title: {counted(above, 'row')} above the table."] if above else []
+    if header is None:
+        notes.append(f"No header was found, so row {head[start].number} is the first sample.")
+    elif all(is_number(given[at]) for at in features):
+        notes.append(f"Row {head[start - 1].number} was read as the header, although it holds numbers.")
     if ids:
         notes.append(f"Left out as row names or numbers: {listed([names[at] for at in ids])}.")
     marks = _marks([cells[at] for at in features], sheet.delimiter)
@@ -130,28 +139,35 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
         if named and not any(other[at : at + 1] == [cell] for other in below):
             return True
     cells = row[1:] if not row[0] or 0 not in numeric else row
-    if len(cells) < 2 or not all(cell.isascii() and cell.isdigit() and len(cell) < 9 for cell in cells):
+    if len(cells) < 2 or not all(_PLAIN_NUMBER.fullmatch(cell) for cell in cells):
         return False
-    first = int(cells[0])
-    if [int(cell) for cell in cells] != list(range(first, first + len(cells))):
+    first, steps = float(cells[0]), {round(float(b) - float(a), 6) for a, b in pairwise(cells)}
+    if len(steps) > 1 or min(steps) <= 0:
         return False
-    whole = all(cell.isdigit() for other in below for cell in other[len(row) - len(cells) :])
+    if not row[0] or len(cells) > 7 or (steps == {1} and 1800 < first < 2200 and 0 not in numeric):
+        return True
+    # A few evenly spaced whole numbers can be data, but hardly above rows of fractions.
+    whole = all(
+        cell.isdigit() for other in below for cell in other[len(row) - len(cells) :] if is_number(cell)
+    )
     return (
-        not row[0]
-        or (1800 < first < 2200 and 0 not in numeric)
-        or (first == 0 and (not whole or len(cells) > 7))
+        all(map(str.isdigit, cells))
+        and not whole
+        and ((first, steps) == (0, {1}) or (len(cells) > 2 and first >= 100))
     )
 
 
-def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int]) -> bool:
+def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int], delimiter: str) -> bool:
     """R's write.table gives the row names no cell in the header."""
+    firsts = [row[0] for row in body]
+    # Between commas, one number too many may as well be the two halves of a decimal comma.
+    could_name = 0 not in numeric or (delimiter != "," and all(map(str.isdigit, firsts)))
     return all(len(row) == len(header) + 1 for row in body) and (
-        _counts_rows([row[0] for row in body])
-        or (0 not in numeric and len({row[0] for row in body}) == len(body))
+        counts_rows(firsts) or (could_name and len(set(firsts)) == len(body))
     )
 
 
-def _counts_rows(cells: list[str]) -> bool:
+def counts_rows(cells: list[str]) -> bool:
     return any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
 
 
@@ -159,7 +175,7 @@ def _names_rows(cells: list[str], names: list[str], columns: int) -> bool:
     """Whether a first column without a name only identifies the rows."""
     if any(names):
         return len(set(cells)) == len(cells) or all(cell.isdigit() for cell in cells)
-    return columns > 2 and len(cells) > 3 and _counts_rows(cells)
+    return columns > 2 and len(cells) > 3 and counts_rows(cells)
 
 
 def _unique(given: list[str]) -> tuple[str, ...]:

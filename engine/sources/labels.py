@@ -4,6 +4,7 @@ import posixpath
 import unicodedata
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from engine.dataset import Dataset, Grouping, Labels
@@ -17,6 +18,9 @@ LABELS_FILES = ("labels.csv", "labels.tsv", "metadata.csv", "metadata.tsv")
 def find_labels(dataset: Dataset, rule: str) -> Labels:
     """The classes by `rule`: auto, folder, filename, none, source or the path of a labels file."""
     labels = _apply(dataset, rule)
+    if "NA" in labels.classes.names:  # R's missing value, or North America
+        note = "'NA' was read as a class. If it means that there is none, leave those cells empty."
+        labels = replace(labels, notes=(*labels.notes, note))
     spellings: dict[str, str] = {}
     for name in labels.classes.names:
         other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
@@ -104,7 +108,9 @@ def _labels_file_in(folder: Path) -> list[Path]:
     # Trying the usual spellings is quicker than listing 70,000 images again.
     for name in LABELS_FILES:
         stem, extension = name.split(".")
-        for spelling in (name, name.capitalize(), name.upper(), f"{stem}.{extension.upper()}"):
+        for spelling in map(
+            ".".join, product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper()))
+        ):
             with suppress(OSError):
                 if (folder / spelling).is_file():
                     return [folder / spelling]

@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.dataset import Dataset, Grouping, Labels
 from engine.errors import InputError
 from engine.sources.clutter import named_as_picture
-from engine.sources.columns import CLASS_NAMES, filled_width
+from engine.sources.columns import CLASS_NAMES, counts_rows, filled_width
 from engine.sources.delimited import Row, open_sheet, plain_name, unescaped
 from engine.sources.extras import classes_of, extra_groupings
 from engine.sources.matching import Finder
@@ -17,7 +17,7 @@ from engine.sources.names import composed, counted, quoted
 HEAD_ROWS = 200
 _FILE_NAMES = (
     *("file", "filename", "filepath", "filepaths", "files", "path", "image", "imagename", "imagepath"),
-    *("imagefile", "imageid", "img", "imgname", "imgpath", "fname", "name", "id"),
+    *("imagefile", "imageid", "img", "imgname", "imgpath", "fname", "photo", "picture", "name", "id"),
 )
 _CLASS_NAMES = (*CLASS_NAMES, "category", "breed")
 
@@ -97,7 +97,26 @@ def _read(path: Path, finder: Finder, others_label: bool) -> _Entries:
         notes.append(
             f"No sample for {counted(len(strays), 'row')} of {sheet.name}, such as {quoted(strays[0])}."
         )
-    return _Entries(sheet.name, columns, _class_column(columns, others_label), set(chosen), notes)
+    label = _class_column(columns, others_label)
+    if label and plain_name(label) not in _CLASS_NAMES and len(columns) > 1:
+        columns, label = _from_one_hot(columns) or (columns, label)
+        notes += [f"No column of {sheet.name} is named class, so {quoted(label)} was taken."] * (
+            label != "class"
+        )
+    return _Entries(sheet.name, columns, label, set(chosen), notes)
+
+
+def _from_one_hot(columns: dict[str, list[str]]) -> tuple[dict[str, list[str]], str] | None:
+    """A column of ones and zeros for each class, as one column of their titles."""
+    flags = [title for title, cells in columns.items() if set(cells) <= {"", "0", "1", "0.0", "1.0"}]
+    ticked = [
+        [title for title, cell in zip(flags, cells, strict=True) if cell.startswith("1")]
+        for cells in zip(*(columns[title] for title in flags), strict=True)
+    ]
+    if len(flags) < 2 or max(map(len, ticked)) != 1:
+        return None
+    others = {title: cells for title, cells in columns.items() if title not in flags}
+    return others | {"class": ["".join(titles) for titles in ticked]}, "class"
 
 
 def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tuple[list[str], int, int]:
@@ -105,11 +124,17 @@ def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tup
     if not head:
         raise InputError(f"{name} is empty. It needs a column of file names and a column of classes.")
     width = max(filled_width(row.cells) for row in head)
-    hits = [
-        {found[0] for row in head if at < len(row.cells) and (found := finder.find(row.cells[at], home))}
-        for at in range(min(width, 100))
+    cells = [[row.cells[at].strip() for row in head if at < len(row.cells)] for at in range(min(width, 100))]
+    found = [{cell: match for cell in column if (match := finder.find(cell, home))} for column in cells]
+    # Row numbers match 0.png, 1.png... by chance. A column that spells the files out is the one meant.
+    spelt = [
+        any(rank == 0 or named_as_picture(cell) for cell, (_, rank) in matches.items()) for matches in found
     ]
-    best = max(range(len(hits)), key=lambda at: len(hits[at]))
+    hits = [
+        {sample for sample, _ in matches.values()} if whole or not any(spelt) else set()
+        for matches, whole in zip(found, spelt, strict=True)
+    ]
+    best = max(range(len(hits)), key=lambda at: (len(hits[at]), not counts_rows(cells[at][1:])))
 
     def is_data(row: Row) -> bool:
         cell = row.cells[best] if best < len(row.cells) else ""
@@ -119,12 +144,15 @@ def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tup
     above = [
         [composed(cell.strip()) for cell in row.cells[: filled_width(row.cells)]] for row in head[: first + 1]
     ]
+    # R's write.table gives its row names no title.
+    short = best and 0 < first < len(head) and len(head[first - 1].cells) == width - 1
+    if short and all(len(row.cells) == width for row in head[first:]) and len(set(cells[0])) == len(head):
+        above[first - 1].insert(0, "")
     for at, titles in enumerate(above):
         plain = [plain_name(title) for title in titles]
         named = [plain.index(known) for known in _FILE_NAMES if known in plain[:100]]
         classed = any(known in plain for known in _CLASS_NAMES)
         if len(titles) > 1 and ((named and classed) or (at < first and (named or classed))):
-            # A column of ids can match files such as 3.png by chance; one that is named as files is meant.
             file_at = next(
                 (column for column in named if hits[column]), best if hits[best] or not named else named[0]
             )

@@ -1,5 +1,6 @@
 """Find the sample that a row of a labels file means."""
 
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -66,7 +67,13 @@ class Finder:
             path = _loose(file)
             for key in (path, path.rpartition(".")[0]) if named_as_picture(path) else (path,):
                 index[key] = sample if index.get(key, sample) == sample else _SEVERAL
-        return index
+        # A spreadsheet turns the id 007 into 7.
+        padded = Counter(key.lstrip("0") or "0" for key in index if key.isdigit())
+        return {
+            short: at
+            for key, at in index.items()
+            if padded[short := key.lstrip("0") or "0"] == 1 and key.isdigit()
+        } | index
 
     @cached_property
     def _by_ending(self) -> dict[str, int]:

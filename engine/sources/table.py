@@ -1,11 +1,13 @@
 """CSV and TSV tables: a sample a row. Columns named as pixels are images."""
 
 import math
+import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -24,7 +26,11 @@ from engine.sources.numerals import Ambiguous, is_number, value_of
 
 HEAD_ROWS = 200
 BLOCK_CELLS = 50_000  # converted in one call, which holds the GIL
-_SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean", "average", "summe", "合計"})
+MOST_SUMMARIES = 8  # rows
+_TOTALS = r"(?:grand )?totals?|sum|summe|mean|average|avg|mittelwert|moyenne|median|合計|平均"
+_STATISTICS = r"s\.?d\.?|sem|std(?:\.? ?dev\.?)?|stdev|standard deviation|variance|min|max|count|標準偏差"
+_SUMMARY = re.compile(f"(?:{_TOTALS}|{_STATISTICS}):?", re.IGNORECASE)
+_NUMBERED = re.compile(r"[vx]?[0-9]+", re.IGNORECASE)
 
 
 def read_table(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
@@ -39,6 +45,10 @@ def read_table(path: Path, settings: Settings, progress: Progress, preview: Prev
             blocks.append(_compact(_numbers(sheet, columns, block)))
             for at, cells in texts.items():
                 cells += [sys.intern(composed(unescaped(row.cells[at].strip()))) for row in block]
+    if _ends_in_sums(blocks):
+        notes.append("The last row holds the sums of the others and was left out.")
+        blocks = [block for block in (*blocks[:-1], _compact(blocks[-1][:-1])) if len(block)]
+        texts = {at: cells[:-1] for at, cells in texts.items()}
     name, count = sheet.name, sum(map(len, blocks))
     if not count:
         raise InputError(f"{name} has no rows of data. At least two are needed.")
@@ -47,10 +57,11 @@ def read_table(path: Path, settings: Settings, progress: Progress, preview: Prev
     others = {columns.names[at]: cells for at, cells in texts.items()}
     label = None if columns.label is None else columns.names[columns.label]
     pixels = pixel_columns(features)
-    if not columns.header:
-        pixels, label = _unnamed_pixels(blocks, features)
+    if not pixels and (not columns.header or all(map(_NUMBERED.fullmatch, features))):
+        pixels, beside = _unnamed_pixels(blocks, features)
+        label = label or beside
         if pixels:
-            notes.append("The table has no header; its square count of 8-bit values was read as pixels.")
+            notes.append("The columns have no names; their square count of 8-bit values was read as pixels.")
     if label is None:
         label = _only_text(others)
     if pixels:
@@ -82,10 +93,11 @@ def _take(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
 
 
 def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
-    """Rows of the table's width, without comments, repeated headers and a closing total."""
+    """Rows of the table's width, without comments, repeated headers and closing totals or means."""
     width = len(columns.names)
     unused = set(range(width)) - {*columns.features, *columns.texts, columns.label, *columns.ids}
-    held: Row | None = None
+    worded = sorted(set(range(width)) - set(columns.features) | {0})
+    held, seen = deque[Row](), set[str]()
     for row in rows:
         cells = row.cells
         if cells[0][:1] == "#" and not any(map(is_number, cells[1:])):
@@ -101,17 +113,34 @@ def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[
                     "Put quotation marks round a cell that holds the delimiter, or name the column."
                 )
             cells += [""] * (width - len(cells))
-        if held:
-            yield held
-        held = row
-    if held and _is_summary(held):
-        notes.append(f"The last row, {held.number}, sums up the others and was left out.")
-    elif held:
-        yield held
+        held.append(row)
+        if len(held) > MOST_SUMMARIES:
+            seen.add(_summary_word(held[0], worded))
+            yield held.popleft()
+    # A class may be called "average" too, but then more than one row is.
+    words, kept = [_summary_word(row, worded) for row in held], len(held)
+    while kept > 2 and (word := words[kept - 1]) and word not in seen and words.count(word) == 1:
+        kept -= 1
+    if not any(re.match(_TOTALS, word) for word in words[kept:]):  # alone, Max and SD are names
+        kept = len(held)
+    if left_out := [str(row.number) for row in held][kept:]:
+        notes.append(f"Left out as a summary of the others: row {', '.join(left_out)}.")
+    yield from islice(held, kept)
 
 
-def _is_summary(row: Row) -> bool:
-    return next(filter(None, map(str.strip, row.cells))).lower().rstrip(":") in _SUMMARIES
+def _summary_word(row: Row, columns: list[int]) -> str:
+    return next((cell.lower() for at in columns if _SUMMARY.fullmatch(cell := row.cells[at].strip())), "")
+
+
+def _ends_in_sums(blocks: list[Array]) -> bool:
+    """Whether the last row is a spreadsheet's AutoSum, which has no word beside it."""
+    if sum(map(len, blocks)) < 5 or blocks[0].shape[1] < 2:
+        return False
+    last = blocks[-1][-1].astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        others = sum(block.sum(axis=0, dtype=float) for block in blocks) - last
+        larger = sum(np.count_nonzero(np.abs(block) >= np.abs(last), axis=0) for block in blocks)
+        return bool(np.all(np.abs(others - last) <= 1e-3 * np.abs(last)) and np.any(larger == 1))
 
 
 def _numbers(sheet: Sheet, columns: Columns, block: list[Row]) -> Array:
@@ -149,7 +178,11 @@ def _number(sheet: Sheet, columns: Columns, row: Row, at: int, mark: str) -> flo
 
 def _compact(values: Array) -> Array:
     """The block as bytes if that loses nothing."""
-    if values.min() >= 0 and values.max() <= 255 and ((small := values.astype(np.uint8)) == values).all():
+    if (
+        values.min(initial=0) >= 0
+        and values.max(initial=0) <= 255
+        and ((small := values.astype(np.uint8)) == values).all()
+    ):
         return small
     return values
 

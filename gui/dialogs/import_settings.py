@@ -21,7 +21,9 @@ CHOOSE = ""
 
 
 def _listed(counts: Mapping[str, int], most: int) -> str:
-    shown = [f"{name[:30]} ({count:,})" for name, count in list(counts.items())[:most]]
+    shown = [
+        f"{name[:30]}{'…' * (len(name) > 30)} ({count:,})" for name, count in list(counts.items())[:most]
+    ]
     return ", ".join(shown) + (f" and {len(counts) - most:,} more" if len(counts) > most else "")
 
 

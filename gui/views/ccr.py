@@ -30,6 +30,8 @@ class CcrView(Panel):
         self.plot = Plot(self.title)
         self.labels: list[str] = []
         self._curves, self._marks = self.plot.layer(), self.plot.layer()
+        self._marks.setZValue(50)
+        self._marks.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
         self.threshold_line = self.plot.draggable_line(0, MARKER, self._drag_threshold)
         self.k_line = self.plot.draggable_line(90, "#888888", self._drag_k)
         self.threshold_line.setBounds((1, 100))

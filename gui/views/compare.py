@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from PySide6.QtWidgets import QHeaderView
 
 from engine.analysis.compare import BASES, Comparison, Row, compare
 from engine.display.rebuilt import Pictures
@@ -25,16 +26,7 @@ from gui.widgets.picture_row import PictureRow
 from gui.widgets.plot import Plot, padded
 from gui.widgets.table import Table
 
-COLUMNS = (
-    "k",
-    "Variance kept",
-    "Numbers per image",
-    "Numbers in the basis",
-    "Matrix decomposed",
-    "RMSE",
-    "Fit time",
-    "ARI",
-)
+COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
 
 
 class _Compared(Panel):
@@ -146,7 +138,10 @@ class StorageView(_Compared):
 
 class ComparisonTable(_Compared):
     title = "The numbers"
-    help = explain("RMSE", "ARI")
+    help = (
+        "For each method: the variance kept, the numbers stored for each image and for the basis, and the "
+        f"size of the matrix that was decomposed.\n\n{explain('RMSE', 'ARI')}"
+    )
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -160,6 +155,7 @@ class ComparisonTable(_Compared):
             cells = [_cells(line) for _, line in rows]
             names = [f"{BASES[name]}: {METHODS[line.method]}" for name, line in rows]
             self.table.show_cells(names, COLUMNS, lambda line, part: cells[line][part])
+            self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
 
     def figure(self, analysis: Analysis) -> Figure | None:
         assert self.comparison is not None

@@ -28,6 +28,10 @@ class Banner(QWidget):
         self.show_notice(text)
         self.is_problem = True
 
+    def dismiss_problem(self) -> None:
+        if self.is_problem:
+            self.hide()
+
     def show_notice(self, text: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
         self._action, self.is_problem = action, False
         self.message.setText(text)

@@ -35,10 +35,8 @@ class Header(QWidget):
 
     def _follow(self, filled: bool) -> None:
         panel, analysis = self._panel, self._panel.state.analysis
-        self.title.say(
-            panel.table_title if panel.table_title and analysis and analysis.is_table else panel.title,
-            panel.help,
-        )
+        for_table = panel.table_title if analysis and analysis.is_table else ""
+        self.title.say(for_table or panel.title, panel.help)
         self.copy.setEnabled(filled)
         self.export.setEnabled(filled)
 

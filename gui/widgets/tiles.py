@@ -28,6 +28,10 @@ from gui.widgets.images import draw_centred, to_pixmap
 
 PAD = 4
 BAR = 4
+ELIDED = (
+    Qt.TextElideMode.ElideLeft,
+    Qt.TextElideMode.ElideRight,
+)  # a name differs at its end, a note at its start
 MAKING_TIME = 0.005
 """Seconds of one paint that may go on making pictures; the rest follow in the next."""
 
@@ -158,7 +162,7 @@ class Tiles(QAbstractScrollArea):
             painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), QColor(tile.color))
         for number, text in enumerate(tile.lines[: self._shown_lines]):
             painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
-            shown = metrics.elidedText(text, Qt.TextElideMode.ElideLeft, self._width - 3)
+            shown = metrics.elidedText(text, ELIDED[number > 0], self._width - 3)
             painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, shown)
         if current:
             painter.setPen(QPen(color(Role.Highlight), 3 if self.hasFocus() else 1.5))

@@ -163,3 +163,9 @@ def test_a_share_that_equals_the_threshold_reaches_it():
     spectrum = Spectrum(np.full(10, 0.1), 1.0, 10)
     assert spectrum.marker_label(0.8) == "8 components reach 80%"
     assert spectrum.marker_label(0.05) == "1 component reaches 5%"
+
+
+@pytest.mark.parametrize(("scale", "words"), [(1e200, "too large"), (1e-200, "identical")])
+def test_values_whose_squares_do_not_exist_are_refused(scale, words):
+    with pytest.raises(InputError, match=words):
+        fit(Samples(np.eye(3) * scale), "pca", 0.8)

@@ -47,7 +47,7 @@ def test_subsets_and_exclusion_reread_nothing(user, monkeypatch):
     user.press("Del")
     assert "At least two are needed" in user.problem and len(user.analysis) == 4
     user.click(user.window.status.whole)
-    assert len(user.analysis) == 42
+    assert len(user.analysis) == 42 and not user.problem
     for count in (4, 5, 10, 42):
         user.press("Ctrl+Z")
         assert len(user.analysis) == count
@@ -186,3 +186,14 @@ def test_the_first_recovery_format_is_restored(start, tmp_path):
     user.answer("Restore")
     assert user.analysis.classes.counts() == {"fist": 1, "paper": 13, "rock": 13, "scissors": 14}
     assert (user.analysis.k, user.analysis.samples.active_size) == ((4,), 3000)
+
+
+def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
+    user = start("example:hands", classes=("rock",))
+    color = user.view("Images").tiles.tile(13).color
+    give_class(user, 0, 3, "fist")
+    assert user.analysis.classes.counts() == {"rock": 10, "fist": 4}
+    assert user.view("Images").tiles.tile(13).color == color
+    give_class(user, 4, 13, "stone")
+    user.click(user.window.status.whole)
+    assert user.analysis.classes.counts() == {"paper": 14, "scissors": 14, "fist": 4, "stone": 10}

@@ -109,3 +109,26 @@ def test_a_chosen_file_that_cannot_be_used_is_refused(text, words, tmp_path, fol
         (tmp_path / "mine.csv").write_text(text)
     with pytest.raises(InputError, match=words):
         find_labels(read(folder(*FILES)), str(tmp_path / "mine.csv"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",shot,class\n0,2.png,cat\n1,0.png,dog\n2,1.png,cat\n",
+        "ID,ファイル名,class\n0,2.png,cat\n1,0.png,dog\n2,1.png,cat\n",
+        "id,shot,class\n1,0.png,dog\n2,1.png,cat\n3,2.png,cat\n",
+        ",shot,class\n0,2,cat\n1,0,dog\n2,1,cat\n",
+        '"file"\t"class"\n"1"\t"0.png"\t"dog"\n"2"\t"1.png"\t"cat"\n"3"\t"2.png"\t"cat"\n',
+        "filename, cat, dog\n0.png, 0, 1\n1.png, 1, 0\n2.png, 1, 0\n",
+    ],
+)
+def test_numbered_files_are_not_matched_by_the_row_numbers(text, folder, read):
+    root = folder("0.png", "1.png", "2.png")
+    (root / "Labels.CSV").write_bytes(text.encode())
+    assert find_labels(read(root), "auto").classes.texts() == ["dog", "cat", "cat"]
+
+
+def test_ids_that_lost_their_zeros_still_match(folder, read):
+    root = folder("000.png", "001.png", "010.png")
+    (root / "labels.csv").write_text("id,label\n10,a\n0,b\n1,c\n")
+    assert find_labels(read(root), "auto").classes.texts() == ["b", "c", "a"]

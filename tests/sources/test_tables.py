@@ -46,6 +46,9 @@ SPELLINGS = {
     "no header, decimal commas": EUROPEAN.partition("\n")[2],
     "repeated header": "\n".join([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "total": with_ids("id,", "1234") + "\nTotal,13.45,17180.625,",
+    "autosum": CLEAN + "13.45,17180.625,",
+    "mean and deviation": CLEAN + "\n3.36,4295.2,Average\n5.6,7156,SD\n",
+    "r row names of a subset": with_ids("", "1479").replace(",", "\t"),
     "id": with_ids("Id,", [17, 4, 99, 5]),
     "text id": with_ids("sample_id,", "abcd"),
     "pandas index": with_ids(",", [0, 1, 5, 7]),
@@ -91,6 +94,9 @@ def test_a_numeric_class_column_is_no_feature(name, table, read):
         (",0,1\n0,7,8\n1,9,4\n", ("0", "1"), [7, 8]),
         ("sample,400,450\na,7,8\nb,9,4\n", ("400", "450"), [7, 8]),
         ("country,2019,2020\na,7,8\nb,9,4\n", ("2019", "2020"), [7, 8]),
+        ("400,410,420\n0.5,2,3\n1.5,3,9\n", ("400", "410", "420"), [0.5, 2, 3]),
+        ("X,a,b\n" + "".join(f"{n},7,{n % 2}\n" for n in range(1, 7)), ("a", "b"), [7, 1]),
+        ("1,2,3\n4.5,5,7\n", ("column 1", "column 2", "column 3"), [1, 2, 3]),
         ("1,2,3\n4,5,7\n", ("column 1", "column 2", "column 3"), [1, 2, 3]),
         ("0.5,2,no\n1.5,3,yes\n", ("column 1", "column 2"), [0.5, 2]),
         ("  1.5   2\n 10.5  30\n", ("column 1", "column 2"), [1.5, 2]),
@@ -114,7 +120,7 @@ def test_a_class_far_down_a_long_file_keeps_its_letters(encoding, word, table, r
     assert read(table(text.encode(encoding))).labels.classes.names == ("a", word)
 
 
-@pytest.mark.parametrize("header", ["pixel{0}", "pixel_{1}_{2}", "{1}x{2}", None])
+@pytest.mark.parametrize("header", ["pixel{0}", "pixel_{1}_{2}", "{1}x{2}", "X{1}x{2}", "{0}", None])
 @pytest.mark.parametrize("label_first", [True, False])
 def test_pixel_columns_are_images(header, label_first, table, read):
     images = np.random.default_rng(0).integers(0, 256, (6, 8, 8), np.uint8)
@@ -224,3 +230,9 @@ def test_a_truncated_npy_is_refused(tmp_path, greys, refusal):
     np.save(path := tmp_path / "a.npy", greys)
     path.write_bytes(path.read_bytes()[:-1])
     assert "cut short" in refusal(path)
+
+
+def test_a_class_named_like_a_summary_stays(table, read):
+    dataset = read(table("x,y,class\n1,2,good\n3,5,average\n4,1,good\n2,9,poor\n7,7,average\n"))
+    assert dataset.labels.classes.counts() == {"average": 2, "good": 2, "poor": 1}
+    assert len(read(table("name,x,y\nAnn,1,2\nBo,3,5\nCy,4,1\nMax,2,9\n")).files) == 4

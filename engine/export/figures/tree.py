@@ -21,7 +21,6 @@ from engine.export.figures.drawing import (
     ColorBar,
     Drawing,
     Entry,
-    Label,
     Layer,
     Panels,
     Plot,
@@ -54,7 +53,6 @@ def dendrogram(analysis: Analysis, view: View, progress: Progress) -> Drawing:
     layers: list[Layer] = [
         Branches(corners[seen], bracket_clusters(clustering)[seen], branch_colors),
         Rule(clustering.height, color=INK),
-        Label(last, clustering.height, count, (-3, 3)),
         Raster(_strip(colors, leaves), (first, last), (-(STRIP + 0.01) * top, -0.01 * top)),
     ]
     bottom, more = -(STRIP + 0.02) * top, tuple[Entry, ...]()
@@ -87,6 +85,7 @@ def dendrogram(analysis: Analysis, view: View, progress: Progress) -> Drawing:
     strip = "each group's commonest class" if tree.grouped else "the classes"
     note = parts.sentences(
         f"{tree.description}; features at k = {rank_text(analysis.k)}",
+        f"The dashed cut gives {count}",
         f"Branches are coloured by cluster; the strip shows {strip}" if analysis.has_classes else "",
         "" if agreement is None else f"Adjusted Rand index {agreement:z.2f}",
     )

@@ -78,7 +78,7 @@ def paint_sheet(canvas: Canvas, sheet: Sheet, box: Box) -> Box:
     left, top = box.left + (box.width - grid.width) / 2, box.bottom + (box.height + grid.height) / 2
     filled = Box(left, top - grid.height, grid.width, grid.height)
 
-    room = grid.tile[0] + grid.gap / 4
+    room = grid.tile[0] - grid.gap / 2
     widest = max((width_of(line, 1) for tile in sheet.tiles if tile for line in tile.caption), default=0)
     size = min(grid.size, max(room / (widest or 1), min(5.5 * canvas.scale, room / 7.8)))
     for row, height in enumerate(grid.heights):
