@@ -60,6 +60,8 @@ def open_source(
     restored = restore(Path(source), images, progress, preview)
     saved, view = restored.analysis, restored.contents.view
     settings = (_added_to if join_edits else overridden)(saved.settings, overrides)
+    if not join_edits:
+        overrides = {}  # they restate a window's settings, and ask for nothing anew
     if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
         saved = replace(saved, settings=replace(saved.settings, labels=""))
     analysis = _analysed(settings, overrides, saved, progress, preview, spare_bytes)

@@ -77,9 +77,9 @@ def analyse(
         samples = before.samples
     else:
         _needs_images(stand_in)
-        samples = prepare(
-            dataset.pixels, None if len(rows) == len(dataset.files) else rows, settings, progress
-        )
+        earlier = before.samples if before and rows is before.rows else None
+        some = None if len(rows) == len(dataset.files) else rows
+        samples = prepare(dataset.pixels, some, settings, progress, earlier=earlier)
 
     model = before.model if before and samples is before.samples and same("method") else None
     model, k = _fitted(model, samples, settings, progress, spare_bytes, at_least, stand_in)

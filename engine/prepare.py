@@ -20,15 +20,21 @@ def prepare(
     settings: Settings,
     progress: Progress = silent,
     reference: Array | None = None,
+    earlier: Samples | None = None,
 ) -> Samples:
-    """These rows of `pixels`, prepared. New images are given the `reference` of the training samples."""
+    """These rows of `pixels`, prepared. New images are given the `reference` of the training samples.
+
+    An `earlier` preparation of the same rows spares aligning them again.
+    """
     samples = Samples(pixels, rows)
     if pixels.ndim == 2 and (settings.align or settings.normalize or settings.region):
         raise InputError(
             "Normalising, aligning and regions apply to images, and this is a table. Turn them off."
         )
     mask = region_mask(settings.region, samples.shape) if settings.region else None
-    if settings.align:
+    if settings.align and earlier is not None and earlier.shifts is not None:
+        samples = replace(earlier, offset=None, gain=None)
+    elif settings.align:
         samples = _aligned(samples, reference, progress)
     samples = replace(samples, mask=mask)
     return _normalised(samples, progress) if settings.normalize else samples

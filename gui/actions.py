@@ -97,9 +97,7 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
         ),
         Action("read_again", "Read A&gain", lambda w: w.documents.read_again(), "F5"),
         Action("notices", "S&kipped Files and Notes…", lambda w: w.show_notices()),
-        Action(
-            "new_images", "Project &New Images…", lambda w: w.state.page_wanted.emit("New Images"), "Ctrl+N"
-        ),
+        Action("new_images", "Project &New Images…", lambda w: w.project_new(), "Ctrl+N"),
         None,
         Action("save", "&Save Analysis", lambda w: w.documents.save(), "Ctrl+S", icon="save", short="Save"),
         Action("save_as", "Save Analysis &As…", lambda w: w.documents.save_as(), "Ctrl+Shift+S"),

@@ -1,8 +1,9 @@
 """The six main panels, as docks."""
 
+import json
 from functools import partial
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow
 
@@ -19,18 +20,21 @@ from gui.widgets.controls import having
 from gui.widgets.header import Header
 
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
+Shares = list[list[float]]
+"""Each dock's width and height, as shares of the whole."""
+DEFAULT_SHARES = [[0.2, 1], [0.515, 0.565], [0.277, 0.465], [0.223, 0.427], [0.288, 0.427], [0.277, 0.527]]
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class Docks(QMainWindow):
-    def __init__(self, state: State, remembered: QByteArray) -> None:
+    def __init__(self, state: State) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.setDockNestingEnabled(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.docks: dict[Panel, QDockWidget] = {}
         self._headers: dict[Panel, Header] = {}
-        self._before_maximising: QByteArray | None = None
+        self._before_maximising: tuple[QByteArray, Shares] | None = None
         for view in MAIN_VIEWS:
             panel = view(state)
             dock = self.docks[panel] = having(QDockWidget(panel.title, self), objectName=view.__name__)
@@ -39,17 +43,21 @@ class Docks(QMainWindow):
             dock.setTitleBarWidget(self._headers[panel])
             dock.setWidget(panel)
         self._arrange()
-        self._sized = self.restoreState(remembered)
+        kept = QSettings()
+        places, shares = kept.value("docks/places"), kept.value("docks/shares")
+        restored = isinstance(places, QByteArray) and shares and self.restoreState(places)
+        self._unapplied: Shares | None = json.loads(shares) if restored else DEFAULT_SHARES
 
-    @property
-    def arrangement(self) -> QByteArray:
-        """To remember; never that of a maximised panel."""
-        return self._before_maximising or self.saveState()
+    def remember(self) -> None:
+        """Never the layout of a maximised panel."""
+        places, shares = self._before_maximising or self._layout_now()
+        QSettings().setValue("docks/places", places)
+        QSettings().setValue("docks/shares", json.dumps(shares))
 
     def reset(self) -> None:
         self._restore()
         self._arrange()
-        self._size()
+        self._size(DEFAULT_SHARES)
 
     def reveal(self, panel: Panel) -> None:
         if not panel.isVisible():
@@ -61,20 +69,28 @@ class Docks(QMainWindow):
         if self._before_maximising is not None:
             self._restore()
             return
-        self._before_maximising = self.saveState()
+        self._before_maximising = self._layout_now()
         for other, dock in self.docks.items():
             dock.setVisible(other is panel)
         self._headers[panel].maximise.setIcon(icon("restore"))
 
     def showEvent(self, event: QShowEvent) -> None:
         # Sizes can be given only once there is a size to share.
-        if not self._sized:
-            self._sized = True
-            self._size()
+        if self._unapplied is not None:
+            self._size(self._unapplied)
+            self._unapplied = None
+
+    def _layout_now(self) -> tuple[QByteArray, Shares]:
+        """Qt's own record loses the widths of nested docks, so the sizes are kept beside it."""
+        shares = [
+            [dock.width() / self.width(), dock.height() / self.height()] for dock in self.docks.values()
+        ]
+        return self.saveState(), self._unapplied or shares
 
     def _restore(self) -> None:
         if self._before_maximising is not None:
-            self.restoreState(self._before_maximising)
+            self.restoreState(self._before_maximising[0])
+            self._size(self._before_maximising[1])
             self._before_maximising = None
             for header in self._headers.values():
                 header.maximise.setIcon(icon("maximise"))
@@ -92,12 +108,8 @@ class Docks(QMainWindow):
         for dock in self.docks.values():
             dock.show()
 
-    def _size(self) -> None:
-        grid, scatter, reconstruction, ccr, dendrogram, gallery = self.docks.values()
-        width, height = self.width() - 12, self.height() - 6
-        for docks, shares, whole, direction in (
-            ([grid, scatter, reconstruction], (0.2, 0.52, 0.28), width, ACROSS),
-            ([ccr, dendrogram], (0.225, 0.29), width, ACROSS),
-            ([scatter, ccr, reconstruction, gallery], (0.57, 0.43, 0.47, 0.53), height, DOWN),
-        ):
-            self.resizeDocks(docks, [int(share * whole) for share in shares], direction)
+    def _size(self, shares: Shares) -> None:
+        for side, (direction, whole) in enumerate(((ACROSS, self.width()), (DOWN, self.height()))):
+            self.resizeDocks(
+                list(self.docks.values()), [round(share[side] * whole) for share in shares], direction
+            )

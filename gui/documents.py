@@ -52,7 +52,7 @@ class Documents(QObject):
         self._recovering: recovery.Abandoned | None = None
         self._journal = recovery.Journal(state.worker)
         self._waiting: Then | None = None
-        self._as_opened = Settings("")
+        self._labels_as_opened = ""
         self._stored_next: Settings | None = None
         for name, description in EXAMPLES.items():
             text = f"&{name.capitalize()}: {description}"
@@ -95,6 +95,7 @@ class Documents(QObject):
         """Go on once no edit can be lost by it."""
         if self._state.worker.running("save"):
             self._waiting = partial(self.when_safe, then)
+            self._tell("Waiting for the save to finish…")
         elif self.unsaved:
             answers: dict[str, Then] = {"&Save Analysis": partial(self.save, then)}
             if self._state.settings.exclude == self._stored.exclude:
@@ -133,12 +134,10 @@ class Documents(QObject):
         """Open the saved analysis again with its images, keeping what has been changed since."""
 
         def chosen(images: Path) -> None:
-            changed = {
-                name: value
-                for name, value in vars(self._state.settings).items()
-                if value != getattr(self._as_opened, name)
-            }
-            self._open(str(self._path), changed, self._stored, images=images, join_edits=False)
+            settings = {name: value for name, value in vars(self._state.settings).items() if name != "source"}
+            if settings["labels"] == self._labels_as_opened:  # a labels file is located with the images
+                del settings["labels"]
+            self._open(str(self._path), settings, self._stored, images=images, join_edits=False)
 
         assert self._state.analysis is not None
         files = self._state.analysis.dataset.files
@@ -171,7 +170,11 @@ class Documents(QObject):
 
     def _opened(self, opened: Opened) -> None:
         analysis = opened.analysis
-        self._path, self._as_opened, self._journalled = opened.path, analysis.settings, Settings("")
+        self._path, self._labels_as_opened, self._journalled = (
+            opened.path,
+            analysis.settings.labels,
+            Settings(""),
+        )
         self._stored = self._stored_next or analysis.settings
         self._journal.clear()
         self._name_window(analysis)
@@ -204,7 +207,7 @@ class Documents(QObject):
 
         def saved(settings: Settings) -> None:
             assert self._state.analysis is not None
-            self._path, self._stored, self._as_opened = path, settings, settings
+            self._path, self._stored, self._labels_as_opened = path, settings, settings.labels
             self._name_window(self._state.analysis)
             self._remember(str(path))
             self._stored_as(path, then)

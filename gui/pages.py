@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
-from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
 from engine.result import Analysis
@@ -104,10 +104,10 @@ PAGES = (
 
 
 class Pages(QTabWidget):
-    def __init__(self, state: State, arrangement: QByteArray) -> None:
+    def __init__(self, state: State) -> None:
         super().__init__(documentMode=True)
         self._state = state
-        self.docks = Docks(state, arrangement)
+        self.docks = Docks(state)
         self.addTab(self.docks, "Explore")
         self.setTabToolTip(0, tip("The six main panels"))
         for page in PAGES:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QMainWindow, QMenu, QWidget
 
 from engine.result import Analysis
 from gui import actions
+from gui.dialogs.base import choose_path
 from gui.dialogs.notices import Notices, notes_of
 from gui.documents import Documents
 from gui.exports import Exports
@@ -39,7 +40,7 @@ class Window(QMainWindow):
         self.state = State(self)
         self.commands, menus = actions.install(self)
         self.toolbar, self.banner = Toolbar(self.state, self.commands), Banner()
-        self.pages = Pages(self.state, _kept_bytes("window/docks"))
+        self.pages = Pages(self.state)
         self.status = Status(self.state, self.commands)
         self.documents = Documents(
             self, self.state, self.banner, self.status.tell, menus["Open Recent"], menus["Examples"]
@@ -60,12 +61,14 @@ class Window(QMainWindow):
         self._selection_menu.addActions([self.commands[name] for name in actions.FOR_SELECTION])
         self._may_close = False
         self.state.changed.connect(self._follow)
-        self.state.problem.connect(self.banner.show_problem)
+        self.state.problem.connect(self._show_problem)
+        self.pages.currentChanged.connect(self._follow)
         self.state.accepted.connect(self.banner.dismiss_problem)
         self.state.menu_wanted.connect(self._show_selection_menu)
         self.state.opened.connect(self._opened)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
-        if not self.restoreGeometry(_kept_bytes("window/geometry")):
+        geometry = kept.value("window/geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize((self.screen().availableSize() - FRAME).boundedTo(DEFAULT_SIZE))
         self._follow()
 
@@ -110,6 +113,21 @@ class Window(QMainWindow):
 
     def _follow(self) -> None:
         actions.update(self.commands, self.state)
+        if self._on_new_images:  # what is highlighted there is no part of the selection
+            for name in ("exclude", "set_class"):
+                self.commands[name].setEnabled(False)
+
+    @property
+    def _on_new_images(self) -> bool:
+        return self.pages.tabText(self.pages.currentIndex()) == "New Images"
+
+    def project_new(self) -> None:
+        self.pages.show_page("New Images")
+        choose_path(self, "Project New Images", lambda path: self.state.project(str(path)), folder=True)
+
+    def _show_problem(self, text: str) -> None:
+        lost = self.state.analysis is not None and self.state.analysis.stand_in
+        self.banner.show_problem(text, "Locate Images…" if lost else "", self.documents.locate)
 
     def _follow_system_theme(self) -> None:
         apply_theme(str(QSettings().value("theme", "system")))
@@ -130,7 +148,7 @@ class Window(QMainWindow):
             self.banner.show_problem(
                 "Drop one folder or file. To analyse several images, drop the folder that holds them."
             )
-        elif self.pages.tabText(self.pages.currentIndex()) == "New Images" and self.state.analysis:
+        elif self._on_new_images and self.state.analysis:
             self.state.project(paths[0])
         else:
             self.documents.open(paths[0])
@@ -142,7 +160,7 @@ class Window(QMainWindow):
             return
         kept = QSettings()
         kept.setValue("window/geometry", self.saveGeometry())
-        kept.setValue("window/docks", self.pages.docks.arrangement)
+        self.pages.docks.remember()
         self.hide()  # at once, though a thread may have a native call to finish
         self.state.worker.close()
         self.documents.close()
@@ -152,8 +170,3 @@ class Window(QMainWindow):
     def _close_now(self) -> None:
         self._may_close = True
         self.close()
-
-
-def _kept_bytes(key: str) -> QByteArray:
-    value = QSettings().value(key)
-    return value if isinstance(value, QByteArray) else QByteArray()

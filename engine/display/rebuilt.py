@@ -26,8 +26,9 @@ class Rebuilt:
         # A fixed scale lets the difference be seen to fade as k grows.
         limit = (analysis.contrast.high - analysis.contrast.low) / 2
         color_map = "color" if result.original.ndim == 3 else "puor"
+        name = "Original" if analysis.samples.shifts is None else "Aligned"
         pictures = [
-            (show(analysis, result.original), "Thumbnail" if analysis.stand_in and not new else "Original"),
+            (show(analysis, result.original), "Thumbnail" if analysis.stand_in and not new else name),
             (show(analysis, result.rebuilt), f"k = {rank_text(result.k)}"),
         ]
         if not analysis.is_table:

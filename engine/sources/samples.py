@@ -154,6 +154,12 @@ class Samples:
             done.append((found.colored, "converted from colour to grey"))
         done += [(count, fact) for fact, count in sorted(self.facts.items()) if fact != COLORED]
         notes = [f"{counted(n, 'image')} {'was' if n == 1 else 'were'} {what}." for n, what in done if n]
+        if self.target.color == "auto" and 0 < 2 * found.colored < len(self.files):
+            notes.append(
+                f"Only {counted(found.colored, 'image')} of {len(self.files):,} "
+                f"{'is' if found.colored == 1 else 'are'} in colour, "
+                "but so all are analysed in colour. Choose grey (--color gray) to avoid that."
+            )
         if len(found.depths) > 1:
             mix = ", ".join(f"{count:,} of {depth}" for depth, count in found.depths.items())
             notes.append(f"The images differ in depth ({mix}) and were put on one scale.")

@@ -144,7 +144,7 @@ def _tile(
     cluster = summaries[index]
     size = len(cluster.members)
     shares = [
-        f"{name or '(none)'} {count / size:.0%}" for name, count in cluster.classes if analysis.has_classes
+        f"{name or '(none)'}: {count / size:.0%}" for name, count in cluster.classes if analysis.has_classes
     ]
     counts = "".join(
         f"\n{name or '(none)'}: {count:,}" for name, count in cluster.classes[:15] if analysis.has_classes

@@ -70,9 +70,11 @@ class InfluenceView(Panel):
 
 
 class _RankedList(Panel):
+    lines = 2
+
     def __init__(self, state: State, action: str, help: str) -> None:
         super().__init__(state)
-        self.tiles, self.note = SampleTiles(state, self.title, 68), Caption()
+        self.tiles, self.note = SampleTiles(state, self.title, 68, self.lines), Caption()
         self.action = button(action, self.act, help)
         self.arrange(self.note, (self.tiles, 1), row(self.action, None))
 
@@ -84,7 +86,7 @@ class OutliersView(_RankedList):
     title = "Outliers"
     help = (
         "Every sample, the least like the rest first, by its residual and its T². "
-        "The number is how far it stands out."
+        "Each has its rank, and how far it stands out."
     )
 
     def __init__(self, state: State) -> None:
@@ -99,7 +101,9 @@ class OutliersView(_RankedList):
         if found := _outliers(self, analysis):
             self._found = found
             self.note.say("The most unusual first")
-            self.tiles.show_samples(analysis, found.samples, lambda place: f"{found.scores[place]:.1f}")
+            self.tiles.show_samples(
+                analysis, found.samples, lambda place: f"{place + 1:,}: {found.scores[place]:.1f}"
+            )
             self.action.setEnabled(len(self.state.selection.samples) > 0)
 
     def act(self) -> None:
@@ -116,6 +120,7 @@ class OutliersView(_RankedList):
 
 class SuspectsView(_RankedList):
     title = "Suspect labels"
+    lines = 3
     help = (
         "Samples whose neighbours belong to another class, the surest first, with the class that they "
         "suggest."
@@ -143,7 +148,7 @@ class SuspectsView(_RankedList):
             analysis,
             found.samples,
             lambda place: (
-                f"{classes.name_of(found.samples[place])} → {classes.names[found.suggested[place]]}"
+                f"{classes.name_of(found.samples[place])}\n→ {classes.names[found.suggested[place]]}"
             ),
         )
         self.action.setEnabled(bool(self.state.selection.mask[found.samples].any()))

@@ -22,7 +22,7 @@ from gui.state import State
 from gui.theme import Role, color
 from gui.views.base import Figure, Panel
 from gui.views.scatter import ScatterView
-from gui.widgets.controls import Caption, button, label, row
+from gui.widgets.controls import Caption, Note, button, label, row
 from gui.widgets.markers import draw_points
 from gui.widgets.plot import Frame, padded, pen
 from gui.widgets.rebuilt import RebuiltPictures
@@ -51,7 +51,7 @@ class NewListView(Panel):
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self.tiles, self.note = Tiles(self.title, 76, lines=3), Caption()
+        self.tiles, self.note = Tiles(self.title, 76, lines=3), Note()
         self.notice = button("Notes…", self._show_notes, "What was skipped or resized")
         self.folder = button("Choose Folder…", partial(self._choose, folder=True))
         self.file = button("File…", partial(self._choose, folder=False), "One image, a stack or a table")

@@ -9,7 +9,7 @@ from PySide6.QtGui import QPainter
 from engine.analysis.components import Plane, Probe
 from engine.display.palette import MARKER
 from engine.display.samples import show, thumbnail
-from engine.export.results.components import probe_figure
+from engine.export.results.components import probe_figure, probe_scatter
 from engine.result import Analysis
 from gui.state import State
 from gui.theme import Role, color
@@ -37,6 +37,11 @@ class ProbeView(ScatterView):
         super().redraw(analysis)
         if self.differs("probe", self.state.tools.probe):
             self.plot.above.draw(partial(_draw_probe, *self.state.tools.probe))
+
+    def figure(self, analysis: Analysis) -> Figure | None:
+        return Figure(
+            "probe_scatter", partial(probe_scatter, analysis, self.state.full_view(), self.state.tools.probe)
+        )
 
     def _step(self, right: int, up: int) -> None:
         move = np.ptp(self.plot.box.viewRange(), axis=1) * (right, up) / 40

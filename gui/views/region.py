@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 
 from engine.dataset import Array
 from engine.display.palette import MARKER
-from engine.export.results.components import preparation_figure
+from engine.export.results.components import region_figure
 from engine.methods.products import mean_of
 from engine.progress import Progress
 from engine.result import Analysis
@@ -40,6 +40,7 @@ class RegionView(Panel):
         self.clear = button("Whole Image", lambda: state.apply(region=None), "Remove the region")
         self._picture, self._region = self.plot.layer(), self.plot.layer()
         self._whole = Region("rect", 0, 0, 1, 1)
+        self._mean: Array | None = None
         for side in ("left", "bottom"):
             self.plot.hideAxis(side)
         self.plot.box.setAspectLocked(True)
@@ -53,7 +54,7 @@ class RegionView(Panel):
         samples, region = analysis.samples, self.state.settings.region
         height, width = samples.shape[:2]
         self._whole = Region(self.outline.value, 0, 0, width, height)
-        mean = self.need("whole mean", (samples,), partial(_whole_mean, analysis))
+        mean = self._mean = self.need("whole mean", (samples,), partial(_whole_mean, analysis))
         if mean is not None and self.differs("mean", mean):
             self._picture.draw(partial(_draw_picture, to_image(mean)))
             self.plot.show_range((0, width), (-height, 0))
@@ -67,7 +68,7 @@ class RegionView(Panel):
         self._region.draw(partial(_draw_region, region, self._whole) if region else None)
 
     def figure(self, analysis: Analysis) -> Figure | None:
-        return Figure("region", partial(preparation_figure, analysis, [self.state.selection.current]))
+        return None if self._mean is None else Figure("region", partial(region_figure, analysis, self._mean))
 
     def _change(self, name: str, value: str | int) -> None:
         if name != "shape" or self.state.settings.region:

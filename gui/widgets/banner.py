@@ -24,8 +24,8 @@ class Banner(QWidget):
         self.setLayout(layout)
         self.hide()
 
-    def show_problem(self, text: str) -> None:
-        self.show_notice(text)
+    def show_problem(self, text: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
+        self.show_notice(text, remedy, action)
         self.is_problem = True
 
     def dismiss_problem(self) -> None:

@@ -40,7 +40,7 @@ class SampleTiles(Tiles):
     def __init__(self, state: State, name: str, side: int = 64, lines: int = 2) -> None:
         super().__init__(name, side, lines)
         self.order: Array = np.empty(0, int)
-        self.ranked = True  # a new order is read from its top, wherever the current sample is
+        self.ranked = True  # read from its top, so it never scrolls to a sample picked elsewhere
         self._state, self._anchor = state, 0
         self._pictures_of: Key | None = None
         self._shown: Key | None = None
@@ -68,8 +68,10 @@ class SampleTiles(Tiles):
         if order is not self.order or selection is not self._followed:
             places = np.flatnonzero(order == selection.current)
             place = self.current if self.current in places else int(places[0]) if len(places) else -1
-            if self.ranked and order is not self.order:
-                self.verticalScrollBar().setValue(0)
+            if self.ranked:
+                self.verticalScrollBar().setValue(
+                    self.verticalScrollBar().value() if order is self.order else 0
+                )
             elif self._followed is None or selection.current != self._followed.current or new_pictures:
                 self.set_current(place)
             self.current = place
@@ -104,11 +106,12 @@ def _tile(
     place: int,
 ) -> Tile:
     sample = int(order[place])
+    file = analysis.file(sample)
     second = note(place) if note else analysis.classes.name_of(sample)
     return Tile(
         key=sample,
         picture=partial(thumbnail, analysis, sample),
-        lines=(tile_name(analysis.file(sample)), second),
+        lines=(file if note and len(file) <= 10 else tile_name(file), *second.split("\n")),
         color=colors.colors[colors.groups.codes[sample]],
         help=describe(analysis, sample) + (f"\n{second}" if note else ""),
         selected=bool(selection.mask[sample]),

@@ -21,7 +21,7 @@ def main():
     names = sys.argv[1:] or list(SECTIONS)
     if not os.environ.get("EIGENLENS_TEST_DATA") or not set(names) <= set(SECTIONS):
         sys.exit(f"{__doc__}\nEIGENLENS_TEST_DATA must name the folder with orl, mnist, hands and formats.")
-    blas = threadpool_info()[0]
+    blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, {blas['internal_api']} "
         f"{blas.get('architecture', '')}"

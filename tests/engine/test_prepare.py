@@ -98,3 +98,11 @@ def test_shifted_and_dimmed_faces_are_recognised_again(data):
     assert (
         neighbour_accuracy(analysed(pixels, normalize=True, align=True).features, faces.classes.codes) >= 0.95
     )
+
+
+def test_changing_the_rest_of_the_preparation_keeps_the_alignment():
+    first = analyse(Settings("example:hands", align=True, normalize=True))
+    settings = Settings("example:hands", align=True, region=Region("rect", 5, 5, 40, 40))
+    later, afresh = analyse(settings, first), analyse(settings)
+    assert later.samples.pixels is first.samples.pixels
+    np.testing.assert_array_equal(later.model.spectrum.eigenvalues, afresh.model.spectrum.eigenvalues)

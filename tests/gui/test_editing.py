@@ -120,7 +120,11 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     assert (again.selected, again.state.view.y, again.analysis.k) == ([2, 3, 4], 3, (5,))
     assert again.view("Reconstruction").rebuilt.quality.text() == quality
     give_class(again, 0, 1, "paper")
+    shutil.copytree(tmp_path / "moved", tmp_path / "changed")
+    write_images(tmp_path / "changed", ["5.bmp"], seed=1)
     again.click(again.window.banner.remedy)
+    again.name_file(tmp_path / "changed")
+    again.menu("File", "Locate Images")
     again.name_file(tmp_path / "moved")
     assert not again.analysis.stand_in and not again.problem
     assert again.analysis.classes.counts() == {"paper": 2, "rock": 3} and again.window.documents.unsaved

@@ -198,9 +198,11 @@ def test_a_panel_maximises_and_the_layout_is_remembered_and_reset(start):
     width, handle = grid.width(), QPoint(grid.width() + 2, 300)
     user.drag_through(docks, [handle, handle + QPoint(40, 0), handle + QPoint(120, 0)])
     assert grid.width() > width + 100
+    sizes = [panel.size().toTuple() for panel in map(user.view, SIX)]
+    user.press("Ctrl+M")
     user.press("Ctrl+Q")
     again = start("example:hands")
-    assert again.view("Images").width() > width + 100
+    np.testing.assert_allclose([panel.size().toTuple() for panel in map(again.view, SIX)], sizes, atol=3)
     again.menu("View", "Reset Layout")
     assert again.view("Images").width() == pytest.approx(width, abs=8)
 

@@ -265,7 +265,6 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
     )
     model = user.analysis.model
     user.press("Ctrl+N")
-    user.click(user.view("New images").folder)
     user.name_file(tmp_path / "new")
     detail, plot = user.view("Its reconstruction and nearest matches"), user.view("In the projection").plot
     assert detail.name.text().endswith("predicted: rock") and detail.nearest.order[0] == 20
@@ -277,7 +276,9 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
     user.click_tile(user.view("New images").tiles, 1)
     assert "Unlike the set" in detail.warning.text()
     assert user.view("New images").note.text() == "2 new, 1 unusual, 1 resized"
-    assert user.analysis.model is model
+    user.press("Ctrl+A")
+    user.press("Del")
+    assert user.analysis.model is model and not user.problem
 
 
 def test_a_table_has_axes_covariance_loadings_and_bars(start):

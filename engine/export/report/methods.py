@@ -40,7 +40,7 @@ def _samples(analysis: Analysis) -> list[str]:
     if any(choices):
         whole = analysis.counted(len(analysis.dataset.files))
         sentences.append(f"They were drawn from {whole} by {', then '.join(filter(None, choices))}.")
-    if edits := len(settings.class_edits):
+    if edits := len(dict(settings.class_edits).keys() & analysis.files()):
         sentences.append(f"The class of {edits:,} {noun}{'s' if edits > 1 else ''} was set individually.")
     if skipped := len(analysis.dataset.skipped):
         sentences.append(f"{skipped:,} file{'s' if skipped > 1 else ''} could not be used.")
@@ -58,7 +58,13 @@ def _pixels(analysis: Analysis) -> list[str]:
     )
     sentences = [f"The images were analysed in {kind} at {width} × {height} pixels{scaled}."]
     if resized:
-        sentences.append(f"Those of another size ({resized:,}) were {_FITS[settings.fit]} to it.")
+        # The count is the whole source's, so it would misdescribe a subset.
+        which = (
+            f"Those of another size ({resized:,})"
+            if len(analysis) == len(analysis.dataset.files)
+            else "Any of another size"
+        )
+        sentences.append(f"{which} were {_FITS[settings.fit]} to it.")
     if settings.align:
         sentences.append(
             "Each was shifted by whole pixels into register with the set's mean, by cross-correlation."

@@ -1,6 +1,7 @@
 """What the components mean, what preparing does, and what lies near."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from engine.dataset import Array
 from engine.display import palette
 from engine.display.samples import coloring
 from engine.display.view import View
-from engine.export.figures import parts
-from engine.export.figures.drawing import Axis, Bars, Drawing, Layer, Panels, Plot, Sheet, Tile
+from engine.export.figures import parts, plots
+from engine.export.figures.drawing import Axis, Bars, Drawing, Layer, Marks, Panels, Plot, Sheet, Tile
 from engine.export.results.tiles import first_of, in_rows, picture_tile, sample_tile, sheet_drawing
 from engine.export.spreadsheet import Table
 from engine.result import Analysis, rank_text
@@ -163,3 +164,22 @@ def probe_figure(analysis: Analysis, view: View, point: tuple[float, float], pro
     )
     note = f"What the model makes at {where}, with every other score at zero, and the nearest {analysis.noun}"
     return sheet_drawing(analysis, "probe", "Probe", in_rows([tiles]), note)
+
+
+def probe_scatter(analysis: Analysis, view: View, point: tuple[float, float]) -> Drawing:
+    drawing = plots.scatter(analysis, view)
+    assert isinstance(drawing.body, Panels)
+    (plot,), mark = (
+        drawing.body.plots,
+        Marks(np.array(point[:1]), np.array(point[1:]), "star", palette.MARKER),
+    )
+    body = replace(drawing.body, plots=(replace(plot, layers=(*plot.layers, mark)),))
+    return replace(drawing, body=body, note=parts.sentences("The star is the probe", drawing.note))
+
+
+def region_figure(analysis: Analysis, mean: Array) -> Drawing:
+    """`mean` is the whole mean image, (H, W, 3) uint8."""
+    mask, region = analysis.samples.mask, analysis.settings.region
+    picture = mean if mask is None else np.where(mask[..., None], mean, mean // 3)
+    note = f"The mean image, dimmed outside the region {region}" if region else "The mean image"
+    return sheet_drawing(analysis, "region", "Region", in_rows([[Tile(picture)]]), note)

@@ -95,7 +95,8 @@ def mistakes_figure(
     sheet = in_rows(rows, ("Tested", "Nearest") * (len(rows) // 2))
     note = first_of(len(shown), len(places)) if rows else "There are none"
     title = "Tested and nearest" if cell else "Mistakes"
-    return sheet_drawing(analysis, "mistakes", title, sheet, note, headline(evaluation))
+    which = f"{evaluation.classes[cell[0]]} recognised as {evaluation.classes[cell[1]]}" if cell else ""
+    return sheet_drawing(analysis, "mistakes", title, sheet, which, note, headline(evaluation))
 
 
 def accuracy_table(evaluation: Evaluation) -> Table:
