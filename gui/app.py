@@ -1,5 +1,6 @@
 """Starts the window."""
 
+import ctypes
 import gc
 import signal
 import sys
@@ -11,6 +12,8 @@ from gui import system_check
 if TYPE_CHECKING:
     from gui.window import Window
 
+M_ARENA_MAX = -8  # glibc's malloc.h
+
 
 def launch(
     source: str | None, overrides: dict[str, Any], shown: Callable[["Window"], None] | None = None
@@ -19,6 +22,9 @@ def launch(
     if problem := system_check.problem():
         print(f"eigenlens: {problem}", file=sys.stderr)
         return 1
+    if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # With a heap for each worker thread, what one set frees is of no use to the next, and memory grows.
+        tune(M_ARENA_MAX, 1)
     gc.disable()
     from PySide6.QtWidgets import QApplication
 

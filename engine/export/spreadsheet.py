@@ -15,7 +15,7 @@ from engine.progress import Progress, blocks, silent
 
 MARK = b"\xef\xbb\xbf"
 BLOCK_CELLS = 20_000
-MANY_NUMBERS = 100_000
+MANY_NUMBERS = 50_000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')

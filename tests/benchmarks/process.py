@@ -24,6 +24,7 @@ def measure(inputs):
         (script, ours), _ = side_by_side(
             partial(run, sys.executable, ROOT / "tests/benchmarks/script.py", folder, theirs, *size),
             partial(run, *EIGENLENS, "analyze", folder, "--out", out, *options),
+            rounds=5,
         )
         with np.load(theirs) as expected, np.load(out / "model.npz") as found:
             assert abs(found["scores"].shape[1] - expected["scores"].shape[1]) <= bool(size)

@@ -41,7 +41,12 @@ def analyzed(inputs, source, *options, cap=None):
         *options,
     ]
     start = time.perf_counter()
-    process = psutil.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}, stdout=subprocess.DEVNULL)
+    process = psutil.Popen(
+        command,
+        env=os.environ | {"TMPDIR": str(temporary)},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     if cap:
         process.rlimit(psutil.RLIMIT_DATA, (cap * MIB, cap * MIB))
     peak = 0

@@ -5,7 +5,6 @@ from functools import partial
 
 from engine.display.view import View
 from engine.errors import InputError
-from engine.export.figures import pictures, plots, table, tree
 from engine.export.figures.drawing import Drawing
 from engine.export.figures.options import FigureOptions
 from engine.export.figures.titles import TITLES
@@ -22,35 +21,34 @@ def _quick(function: Callable[[Analysis, View], Drawing]) -> _Describe:
     return lambda analysis, view, _: function(analysis, view)
 
 
-_FIGURES: dict[str, _Describe] = {
-    "images": pictures.images,
-    "eigenimages": _quick(pictures.eigenimages),
-    "ccr": _quick(plots.ccr),
-    "scatter": plots.scatter,
-    "dendrogram": tree.dendrogram,
-    "reconstruction": _quick(pictures.reconstruction),
-    "histogram": _quick(plots.histogram),
-    "scree": _quick(plots.scree),
-    "distances": tree.distances,
-}
-_FOR_TABLES = _FIGURES | {
-    "images": _quick(table.rows),
-    "eigenimages": _quick(table.loadings),
-    "reconstruction": _quick(table.reconstruction),
-    "axes": _quick(table.axes),
-}
+def _describers(for_table: bool) -> dict[str, _Describe]:
+    # Late, as neither a run without figures nor the window's start should wait for them.
+    from engine.export.figures import pictures, plots, table, tree
+
+    return {
+        "images": _quick(table.rows) if for_table else pictures.images,
+        "eigenimages": _quick(table.loadings if for_table else pictures.eigenimages),
+        "ccr": _quick(plots.ccr),
+        "scatter": plots.scatter,
+        "dendrogram": tree.dendrogram,
+        "reconstruction": _quick(table.reconstruction if for_table else pictures.reconstruction),
+        "histogram": _quick(plots.histogram),
+        "scree": _quick(plots.scree),
+        "distances": tree.distances,
+        "axes": _quick(table.axes),
+    }
 
 
 def available(analysis: Analysis) -> list[str]:
-    names = _FOR_TABLES if analysis.is_table else _FIGURES
-    return [name for name in names if name != "dendrogram" or analysis.clustering]
+    lacking = {"axes": not analysis.is_table, "dendrogram": analysis.clustering is None}
+    return [name for name in TITLES if not lacking.get(name)]
 
 
 def describe(name: str, analysis: Analysis, view: View, progress: Progress = silent) -> Drawing:
     """Any thread may call."""
     if name not in (names := available(analysis)):
         raise InputError(f'This analysis has no figure "{name}". It has: {", ".join(names)}.')
-    return (_FOR_TABLES if analysis.is_table else _FIGURES)[name](analysis, view, progress)
+    return _describers(analysis.is_table)[name](analysis, view, progress)
 
 
 def render(
