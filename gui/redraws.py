@@ -15,6 +15,7 @@ class Redraws(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._waiting: dict[Panel, None] = {}
+        self._outdated = False
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._redraw_some)
 
@@ -22,6 +23,15 @@ class Redraws(QObject):
         self._waiting[panel] = None
         if not self._timer.isActive():
             self._timer.start(0)
+
+    def renumber(self) -> None:
+        """The samples are other ones now."""
+        self._outdated = True
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a view may still show the samples by their old numbers."""
+        return self._outdated and bool(self._waiting)
 
     def _redraw_some(self) -> None:
         while self._waiting:
@@ -31,3 +41,4 @@ class Redraws(QObject):
                 if panel.renewed:
                     self._timer.start(1)  # a zero timer could run again before the painting
                     return
+        self._outdated = False

@@ -191,8 +191,9 @@ class State(QObject):
     def select(
         self, samples: Array | list[int], keys: Modifiers = NO_KEYS, current: int | None = None
     ) -> None:
-        self.selection = self.selection.with_samples(samples, keys, current)
-        self.changed.emit()
+        if not self.redraws.outdated:
+            self.selection = self.selection.with_samples(samples, keys, current)
+            self.changed.emit()
 
     def pick(self, sample: int, keys: Modifiers = NO_KEYS) -> None:
         self.select([sample], keys, sample)
@@ -225,6 +226,7 @@ class State(QObject):
     def _opened(self, opened: Opened) -> None:
         self._stop_opening()
         self.results.forget()
+        self.redraws.renumber()
         self.analysis, self.settings, self.view = (
             opened.analysis,
             opened.analysis.settings,
@@ -239,6 +241,8 @@ class State(QObject):
     def _analysed(self, analysis: Analysis) -> None:
         old, self.analysis = self.analysis, analysis
         assert old is not None
+        if analysis.rows is not old.rows:
+            self.redraws.renumber()
         if analysis.dataset is not old.dataset and analysis.dataset.files != old.dataset.files:
             self.selection = Selection.of(len(analysis), [])
         elif analysis.rows is not old.rows:

@@ -281,9 +281,12 @@ def test_other_colour_spaces_become_rgb(write, tmp_path, read_one):
 
 
 def press_profile():
-    """A CMYK profile in which black ink alone sets the lightness, and all is a little red."""
+    """A CMYK profile in which black ink sets the lightness, and all but black itself is a little red.
+
+    Versions of Little CMS differ in how they compensate for a tinted black.
+    """
     ramp = bytes(range(256))
-    table = b"".join(bytes([60 if corner % 2 else 230, 150, 128]) for corner in range(16))
+    table = b"".join(bytes([60, 128, 128] if corner % 2 else [230, 150, 128]) for corner in range(16))
     matrix = struct.pack(">9i", *(np.eye(3, dtype=int).ravel() << 16))
     lut = b"mft1\0\0\0\0" + bytes([4, 3, 2, 0]) + matrix + ramp * 4 + table + ramp * 3
     header = struct.pack(
