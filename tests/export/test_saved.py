@@ -95,7 +95,9 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
     alone = reopened(tmp_path / "b.eigenlens")
     assert alone.analysis.stand_in and alone.missing == analysis.dataset.files
     assert_same(alone.analysis, analysis)
-    assert np.abs(alone.analysis.dataset.pixels.astype(float) - analysis.dataset.pixels).mean() < 16
+    thumbnails, rows = alone.analysis.dataset.pixels, analysis.rows
+    assert np.abs(thumbnails[rows].astype(float) - analysis.dataset.pixels[rows]).mean() < 16
+    assert not np.delete(thumbnails, rows, axis=0).any()
     assert all(describe(name, alone.analysis, VIEW) for name in available(alone.analysis))
     assert export_all(alone.analysis, VIEW, tmp_path / "out", None, findings=True)
     projected = project(alone.analysis, new, alone.limits)

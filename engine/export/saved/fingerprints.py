@@ -39,14 +39,20 @@ def checksums_of(pixels: Array, progress: Progress) -> Array:
     return sums
 
 
-def thumbnails_of(pixels: Array, progress: Progress) -> Array:
-    """In the stored type, so that the set's contrast holds. Small images and tables are kept whole."""
-    longest = SIDE if len(pixels) <= MANY else SMALL_SIDE
-    if pixels.ndim == 2 or max(pixels.shape[1:3]) <= longest:
+def thumbnails_of(pixels: Array, rows: Array, progress: Progress) -> Array:
+    """In the stored type, so that the set's contrast holds. Small images and tables are kept whole.
+
+    All but these rows are blank: a picture that was left out must not travel with the file.
+    """
+    longest, shape = SIDE if len(pixels) <= MANY else SMALL_SIDE, pixels.shape
+    if pixels.ndim > 2 and max(shape[1:3]) > longest:
+        sides = (max(1, round(side * longest / max(shape[1:3]))) for side in shape[1:3])
+        shape = (len(pixels), *sides, *shape[3:])
+    if shape == pixels.shape and len(rows) == len(pixels):
         return pixels
-    height, width = (max(1, round(side * longest / max(pixels.shape[1:3]))) for side in pixels.shape[1:3])
-    small = allocate((len(pixels), height, width, *pixels.shape[3:]), pixels.dtype)
-    resize(pixels, small, np.arange(len(pixels)), "Making thumbnails", progress)
+    small = allocate(shape, pixels.dtype)
+    small[...] = 0
+    resize(pixels, small, rows, "Making thumbnails", progress)
     return small
 
 

@@ -62,8 +62,11 @@ def save(
 
 
 def _deflates(array: Array) -> bool:
-    """Floats hardly shrink. A sparse table or deep image could shrink so far as to look like a ZIP bomb."""
-    return array.dtype.kind != "f" and (array.ndim == 1 or (array.ndim > 2 and array.itemsize <= 2))
+    """Floats hardly shrink. What is sparse, deep or blank could shrink until it looks like a ZIP bomb."""
+    if array.dtype.kind == "f" or array.ndim <= 2:
+        return array.dtype.kind != "f" and array.ndim == 1
+    some = array[:: max(1, len(array) // 500)]
+    return array.itemsize <= 2 and (array.nbytes < 64 << 20 or 20 * int(np.count_nonzero(some)) > some.size)
 
 
 def _rule(rule: str, home: Path) -> object:
@@ -102,7 +105,7 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         arrays["source/checksums"], arrays["source/thumbnails"] = dataset.checksums, dataset.thumbnails
     else:
         arrays["source/checksums"] = checksums_of(dataset.pixels, progress)
-        arrays["source/thumbnails"] = thumbnails_of(dataset.pixels, progress)
+        arrays["source/thumbnails"] = thumbnails_of(dataset.pixels, analysis.rows, progress)
     return {
         "name": dataset.name,
         "place": source if source.startswith(PREFIX) else place_of(source, home),
