@@ -270,8 +270,8 @@ class Documents(QObject):
 
 
 def limits_key(analysis: Analysis) -> tuple[object, ...]:
-    """What the limits for new images depend on."""
-    return analysis.samples, analysis.model.method, analysis.k, analysis.settings.distance
+    """What the limits for new images depend on. Without the images, the saved ones serve every k."""
+    return analysis.samples, analysis.model.method, None if analysis.stand_in else analysis.k
 
 
 def _recent() -> list[str]:

@@ -143,6 +143,7 @@ def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_pat
     user.press("End", user.window.toolbar.slider)
     user.press("Home", user.window.toolbar.slider)
     assert user.view("New images").note.text().startswith("12 new")
+    assert user.analysis.k == (1,) and all(panel.filled for panel in user.panels())
 
 
 def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
