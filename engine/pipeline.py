@@ -9,15 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.coordinates import coordinates_of
-from engine.analysis.tree import Clustering, build_tree, cut
-from engine.dataset import Array, Dataset, Preview
+from engine.analysis.tree import Clustering, Tree, build_tree, cut
+from engine.dataset import Dataset, Preview
 from engine.display.pictures import Contrast
-from engine.errors import InputError
 from engine.methods import fit
 from engine.methods.model import Model
 from engine.prepare import prepare
 from engine.progress import Progress, silent
-from engine.result import Analysis
+from engine.result import Analysis, require_images
 from engine.samples import Samples
 from engine.settings import Rank, Settings
 from engine.sources import find_labels, read_source
@@ -76,7 +75,7 @@ def analyse(
     if before and rows is before.rows and same(*PREPARING):
         samples = before.samples
     else:
-        _needs_images(stand_in)
+        require_images(stand_in, "This change")
         earlier = before.samples if before and rows is before.rows else None
         some = None if len(rows) == len(dataset.files) else rows
         samples = prepare(dataset.pixels, some, settings, progress, earlier=earlier)
@@ -101,11 +100,11 @@ def analyse(
         k=k,
         coordinates=coordinates,
         classes=classes,
-        errors=kept.errors if kept else pixel_errors(model.residuals(k), samples),
+        errors=kept.errors if kept else samples.pixel_errors(model.residuals(k)),
         stand_in=stand_in,
     )
     if kept and kept.clustering and same("linkage", "distance"):
-        return _with_cut(analysis, kept.clustering)
+        return _with_cut(analysis, kept.clustering.tree, kept.clustering)
     return analysis
 
 
@@ -116,22 +115,16 @@ def needs_tree(analysis: Analysis) -> bool:
 def cluster(analysis: Analysis, progress: Progress = silent) -> Analysis:
     """The analysis with its tree."""
     tree = build_tree(analysis.features, analysis.settings.linkage, analysis.settings.distance, progress)
-    return _with_cut(analysis, cut(tree, 1))
+    return _with_cut(analysis, tree)
 
 
-def pixel_errors(residuals: Array, samples: Samples) -> Array:
-    """Squared distances in prepared values (N,) as RMSE in pixel values."""
-    errors: Array = np.sqrt(residuals / samples.active_size)
-    return errors if samples.gain is None else errors / samples.gain
-
-
-def _with_cut(analysis: Analysis, clustering: Clustering) -> Analysis:
-    tree, classes = clustering.tree, len(analysis.classes.counts())
+def _with_cut(analysis: Analysis, tree: Tree, earlier: Clustering | None = None) -> Analysis:
+    classes = len(analysis.classes.counts())
     count = min(
         analysis.settings.clusters or (classes if 1 < classes < max(len(analysis), 4) else tree.widest_gap()),
         tree.leaves,
     )
-    return replace(analysis, clustering=clustering if count == clustering.count else cut(tree, count))
+    return replace(analysis, clustering=earlier if earlier and count == earlier.count else cut(tree, count))
 
 
 def _fitted(
@@ -145,7 +138,7 @@ def _fitted(
 ) -> tuple[Model, Rank]:
     asked = (max(at_least, settings.k[-1] if settings.k else 1),)
     if model is None or not model.covers(settings.threshold, asked):
-        _needs_images(stand_in)
+        require_images(stand_in, "This change")
         # Twice as many as before, so that a slider that creeps past the end does not solve at every step.
         asked = (max(asked[0], 2 * len(model.spectrum)),) if model else asked
         model = fit(samples, settings.method, settings.threshold, asked, progress)
@@ -153,18 +146,10 @@ def _fitted(
     # The scatter needs a second component even when the first reaches the threshold.
     needed = model.rank(0, tuple(max(side, at_least, 2) for side in k))
     if not model.has_made(needed):
-        _needs_images(stand_in)
+        require_images(stand_in, "This change")
         spare = model.affordable(len(samples), spare_bytes)
         grown = tuple(
             max(sides) for sides in zip(needed, spare, (2 * made for made in model.made), strict=True)
         )
         model = model.make(samples, model.rank(0, grown), progress)
     return model, k
-
-
-def _needs_images(stand_in: bool) -> None:
-    if stand_in:
-        raise InputError(
-            "This change needs the original images, and the saved analysis has only their thumbnails. "
-            "Locate the images first."
-        )

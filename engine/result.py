@@ -9,6 +9,7 @@ from engine.analysis.coordinates import Coordinates
 from engine.analysis.tree import Clustering
 from engine.dataset import Array, Dataset, Grouping, Labels
 from engine.display.pictures import Contrast
+from engine.errors import InputError
 from engine.methods.model import Model
 from engine.samples import Samples
 from engine.settings import Rank, Settings
@@ -87,3 +88,12 @@ class Analysis:
 
 def rank_text(k: Rank) -> str:
     return "×".join(str(side) for side in k)
+
+
+def require_images(stand_in: bool, what: str) -> None:
+    """Refuse work that thumbnails cannot serve. `what` begins the message."""
+    if stand_in:
+        raise InputError(
+            f"{what} needs the original images, and the saved analysis has only their thumbnails. "
+            "Locate the images first."
+        )

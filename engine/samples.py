@@ -85,6 +85,11 @@ class Samples:
             -1, *self.shape
         )
 
+    def pixel_errors(self, squares: Array, rows: Rows = ALL) -> Array:
+        """Squared distances in prepared values, one for each of these samples, as RMSE in pixel values."""
+        errors: Array = np.sqrt(squares / self.active_size)
+        return errors if self.gain is None else errors / self.gain[rows]
+
     def to_picture(self, values: Array, sample: int | None = None) -> Array:
         """Prepared values (D,) as pixel values in `shape`, NaN outside the region.
 

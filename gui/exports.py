@@ -13,7 +13,6 @@ from engine.errors import InputError
 from engine.export.figures import FigureOptions, render
 from engine.export.files import write_whole
 from engine.export.spreadsheet import write_csv
-from engine.pipeline import run
 from engine.progress import Progress
 from engine.result import Analysis
 from gui.dialogs.base import ask, choose_path
@@ -116,8 +115,7 @@ def _write(
 def _export_all(analysis: Analysis, view: View, bundle: Bundle, progress: Progress) -> str:
     from engine.export.bundle import export_all
 
-    whole = run(analysis.settings, analysis, progress)
     written = export_all(
-        whole, view, bundle.folder, bundle.options, progress, True, figures=bundle.figures, **bundle.extras
+        analysis, view, bundle.folder, bundle.options, progress, True, figures=bundle.figures, **bundle.extras
     )
     return f"Exported {len(written)} files to {bundle.folder}"

@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.methods import fit
 from engine.methods.model import Model
 from engine.progress import Progress, silent
-from engine.result import Analysis
+from engine.result import Analysis, require_images
 from engine.settings import METHODS, Rank
 
 BASES = {
@@ -80,11 +80,7 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
     """Fits every method afresh, so that the times are comparable."""
     if analysis.is_table:
         raise InputError("The 2D methods need images, and this is a table, so there is nothing to compare.")
-    if analysis.stand_in:
-        raise InputError(
-            "Comparing methods needs the original images, and the saved analysis has only their thumbnails. "
-            "Locate the images first."
-        )
+    require_images(analysis.stand_in, "Comparing methods")
     samples, target = analysis.samples, _variance_kept(analysis)
     models, seconds = dict[str, Model](), dict[str, float]()
     for method in METHODS:

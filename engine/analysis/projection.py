@@ -10,12 +10,10 @@ from engine.analysis.recognition import features_of
 from engine.analysis.reconstruction import Reconstruction, beside
 from engine.analysis.search import nearest
 from engine.dataset import Array, Dataset, Grouping
-from engine.errors import InputError
 from engine.methods import all_alike, fit
-from engine.pipeline import pixel_errors
 from engine.prepare import prepare
 from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
+from engine.result import Analysis, require_images
 from engine.samples import Samples
 from engine.settings import Rank
 from engine.sources import read_like
@@ -82,11 +80,7 @@ class Projected:
 
 def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
     """By cross-validation: a model rebuilds its own samples far better than any new one."""
-    if analysis.stand_in:
-        raise InputError(
-            "Calibrating needs the original images, and the saved analysis has only their thumbnails. "
-            "Locate the images first."
-        )
+    require_images(analysis.stand_in, "Calibrating")
     samples, folds, measures = analysis.samples, _folds(analysis), list[Array]()
     for fold in np.unique(folds):
         stage = "Calibrating on held-out samples"
@@ -173,7 +167,7 @@ def project_dataset(
         nearest=near,
         distances=distances,
         predicted=Grouping(analysis.classes.names, predicted),
-        residuals=pixel_errors(left, samples),
+        residuals=samples.pixel_errors(left),
         t2=hotelling(features, known),
         beyond=measures * (1, 1, 1, -1) > (limits.residual, limits.t2, limits.edges, -limits.contrast),
     )

@@ -13,7 +13,7 @@ from engine.methods import all_alike, fit
 from engine.methods.model import Model
 from engine.prepare import prepare
 from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
+from engine.result import Analysis, require_images
 from engine.samples import Samples
 from engine.settings import METHODS, Rank
 from engine.storage import allocate
@@ -70,11 +70,7 @@ def evaluate(
     all_methods: bool = True,
 ) -> Evaluation:
     """The mean, the alignment, the components and k come from each training part alone."""
-    if analysis.stand_in:
-        raise InputError(
-            "Recognition needs the original images, and the saved analysis has only their thumbnails. "
-            "Locate the images first."
-        )
+    require_images(analysis.stand_in, "Recognition")
     settings, pixels, codes = analysis.settings, analysis.dataset.pixels, analysis.classes.codes
     parts = split(analysis, train_per_class)
     methods = list(METHODS) if all_methods and not analysis.is_table else [settings.method]

@@ -45,22 +45,15 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     if not analysis.stand_in:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
-    left = max(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
-    return replace(result, rmse=_rmse(samples, sample, left))
-
-
-def _rmse(samples: Samples, sample: int, squares: float) -> float:
-    """From a squared distance in prepared values to pixel values."""
-    return float(
-        np.sqrt(squares / samples.active_size) / (1 if samples.gain is None else samples.gain[sample])
-    )
+    left = np.maximum(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
+    return replace(result, rmse=samples.pixel_errors(left, [sample]).item())
 
 
 def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank) -> Reconstruction:
     """One of `samples`, the analysis's own or new ones, beside prepared values (D,) rebuilt at k."""
     prepared = samples.values([sample])[0]
     original, rebuilt = samples.to_picture(prepared, sample), samples.to_picture(values, sample)
-    rmse = _rmse(samples, sample, np.square(prepared - values).sum())
+    rmse = samples.pixel_errors(np.square(prepared - values).sum(), [sample]).item()
     integers = samples.pixels.dtype.kind in "iu"
     return Reconstruction(k, original, rebuilt, rmse, 1 if integers else peak_of(analysis))
 

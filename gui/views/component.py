@@ -3,7 +3,6 @@
 from functools import partial
 
 from engine.analysis.components import DEVIATIONS, Separation, Sweep, separation, sweep
-from engine.analysis.hints import hints
 from engine.dataset import Array
 from engine.display.samples import show
 from engine.export.results.components import separation_table, sweep_figure
@@ -13,7 +12,7 @@ from gui.glossary import explain
 from gui.state import State
 from gui.views.base import Figure, Panel
 from gui.widgets.controls import Caption, button, column, label, row
-from gui.widgets.hint import HintRow
+from gui.widgets.hint import HintRow, hints_for
 from gui.widgets.picture_row import PictureRow
 from gui.widgets.sample_tiles import SampleTiles
 from gui.widgets.table import Table
@@ -64,7 +63,7 @@ class ComponentView(Panel):
             )
         if self.differs("marked", coordinates, self._separation, axis):
             self.table.mark(axis)
-        found = self.need("hints", (coordinates,), lambda _: hints(analysis)) or ()
+        found = hints_for(self, analysis)
         self.hint.show_hint(next((hint for hint in found if hint.axis == axis), None))
 
         self._swept = self.need("sweep", (coordinates, axis), partial(_sweep, analysis, axis))

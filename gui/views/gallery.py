@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from engine.analysis.hints import Hint, hints
+from engine.analysis.hints import Hint
 from engine.display.gallery import Gallery
 from engine.result import Analysis
 from gui.dialogs.enlarged import Enlarged
@@ -11,7 +11,7 @@ from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.color_bar import ColorBar
 from gui.widgets.controls import Choice, Note, button, row
-from gui.widgets.hint import HintRow
+from gui.widgets.hint import HintRow, hints_for
 from gui.widgets.tiles import Tile, Tiles
 
 
@@ -62,7 +62,7 @@ class GalleryView(Panel):
             self.tiles.current = -1
             self.tiles.verticalScrollBar().setValue(0)
 
-        found = self.need("hints", (analysis.coordinates,), lambda _: hints(analysis)) or ()
+        found = hints_for(self, analysis)
         self.hint.show_hint(found[0] if found else None)
         causes = {hint.axis: hint for hint in found if model.method == "pca"}
         if self.differs("tiles", self._gallery, self.state.k, found):

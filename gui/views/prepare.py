@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from engine.analysis.hints import hints
 from engine.display.samples import thumbnail
 from engine.export.figures.parts import short_name
 from engine.export.results.components import preparation_figure
@@ -14,7 +13,7 @@ from gui.glossary import explain
 from gui.state import State
 from gui.views.base import Figure, Panel
 from gui.widgets.controls import check_box, label
-from gui.widgets.hint import HintRow
+from gui.widgets.hint import HintRow, hints_for
 from gui.widgets.picture_row import PictureRow
 
 SHOWN = 5
@@ -44,7 +43,7 @@ class PrepareView(Panel):
     def redraw(self, analysis: Analysis) -> None:
         self.normalize.setChecked(self.state.settings.normalize)
         self.align.setChecked(self.state.settings.align)
-        found = self.need("hints", (analysis.coordinates,), lambda _: hints(analysis)) or ()
+        found = hints_for(self, analysis)
         for index, line in enumerate(self.hints):
             line.show_hint(found[index] if index < len(found) else None)
         selection, spread = (

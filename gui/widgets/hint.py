@@ -2,12 +2,19 @@
 
 from PySide6.QtWidgets import QWidget
 
-from engine.analysis.hints import Hint
+from engine.analysis.hints import Hint, hints
+from engine.result import Analysis
 from gui.glossary import explain
 from gui.state import State
+from gui.views.base import Panel
 from gui.widgets.controls import Caption, button, row, tip
 
 REMEDIES = {"normalize": "Normalise", "align": "Align"}
+
+
+def hints_for(panel: Panel, analysis: Analysis) -> tuple[Hint, ...]:
+    """Found once on the worker, for every view that shows them; none until then."""
+    return panel.need("hints", (analysis.coordinates,), lambda _: hints(analysis)) or ()
 
 
 class HintRow(QWidget):

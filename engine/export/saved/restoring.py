@@ -12,7 +12,6 @@ from engine.errors import InputError
 from engine.export.saved.fingerprints import resize
 from engine.export.saved.locating import Located, locate
 from engine.export.saved.reading import Contents, read_contents
-from engine.pipeline import pixel_errors
 from engine.prepare import shifted
 from engine.progress import Progress, blocks
 from engine.result import Analysis
@@ -62,7 +61,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         k=k,
         coordinates=coordinates_of(model, k, settings.distance, progress),
         classes=classes.classes.take(rows),
-        errors=pixel_errors(model.residuals(k), samples),
+        errors=samples.pixel_errors(model.residuals(k)),
         clustering=cut(contents.tree, 1) if contents.tree else None,
         stand_in=original is None,
     )
