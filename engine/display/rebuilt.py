@@ -14,6 +14,10 @@ Pictures = list[tuple[Array, str]]
 """(H, W, 3) uint8, each with its caption."""
 
 
+def original_name(analysis: Analysis) -> str:
+    return "Original" if analysis.samples.shifts is None else "Aligned"
+
+
 @dataclass(frozen=True, eq=False)
 class Rebuilt:
     reconstruction: Reconstruction
@@ -26,9 +30,11 @@ class Rebuilt:
         # A fixed scale lets the difference be seen to fade as k grows.
         limit = (analysis.contrast.high - analysis.contrast.low) / 2
         color_map = "color" if result.original.ndim == 3 else "puor"
-        name = "Original" if analysis.samples.shifts is None else "Aligned"
         pictures = [
-            (show(analysis, result.original), "Thumbnail" if analysis.stand_in and not new else name),
+            (
+                show(analysis, result.original),
+                "Thumbnail" if analysis.stand_in and not new else original_name(analysis),
+            ),
             (show(analysis, result.rebuilt), f"k = {rank_text(result.k)}"),
         ]
         if not analysis.is_table:

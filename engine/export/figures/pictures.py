@@ -9,6 +9,7 @@ from engine.analysis.reconstruction import reconstruct
 from engine.dataset import Array
 from engine.display.gallery import Gallery
 from engine.display.pictures import signed
+from engine.display.rebuilt import original_name
 from engine.display.samples import coloring, grid_order, show
 from engine.display.view import View
 from engine.export.figures import parts
@@ -103,7 +104,7 @@ def rebuilt_sheet(
     differences, bar = difference_tiles(analysis, np.subtract(originals, rebuilt))
     tiles = [Tile(show(analysis, picture), name) for picture, name in zip(originals, names, strict=True)]
     tiles += [Tile(show(analysis, picture), text) for picture, text in zip(rebuilt, qualities, strict=True)]
-    rows = ("Original", f"k = {rank_text(analysis.k)}", "Difference")
+    rows = (original_name(analysis), f"k = {rank_text(analysis.k)}", "Difference")
     return Sheet((*tiles, *differences), len(names), rows), bar
 
 
