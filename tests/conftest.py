@@ -1,6 +1,7 @@
 """Fixtures for every test, and Qt's set-up for those that need it."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,13 @@ def data():
     if not folder:
         pytest.skip("EIGENLENS_TEST_DATA does not name the folder of public test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """A home folder with what release 0.1.0 stored, and the sources. tests/stored/make.py wrote them."""
+    home = tmp_path / "home"
+    shutil.unpack_archive(Path(__file__).with_name("stored") / "4415266.zip", home)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
+    return home

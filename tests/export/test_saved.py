@@ -329,7 +329,7 @@ def test_a_zip_bomb_is_refused_before_it_is_unpacked(saved, name, size):
 
 def test_the_version_1_file_opens():
     """Every release must open this file. It is never written again."""
-    opened = reopened(Path(__file__).with_name("version1.eigenlens"))
+    opened = reopened(Path(__file__).parents[1] / "stored/version1.eigenlens")
     analysis = opened.analysis
     assert analysis.stand_in and analysis.description == "17 of 18 images, 4 classes, 10x12 grey"
     assert opened.view == VIEW and analysis.classes.texts()[:3] == ["グー", "", "a"]
