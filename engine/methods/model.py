@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.dataset import Array
 from engine.methods.spectrum import Spectrum
-from engine.progress import Progress
+from engine.progress import Progress, blocks
 from engine.samples import Samples
 from engine.settings import Rank
 
@@ -59,6 +59,16 @@ class Model(ABC):
         axes = list(range(features.ndim))
         left: Array = np.maximum(self.energy - np.einsum(features, axes, features, axes, [0]), 0)
         return left
+
+    def errors(self, samples: Samples, k: Rank) -> Array:
+        """(N,) each training sample's RMSE, in pixel values."""
+        squares = self.residuals(k)
+        # Beside a table's column of Unix times, the subtraction leaves no digit of the other columns.
+        lost = np.flatnonzero(squares < 1e-9 * self.energy) if len(self.shape) == 1 else np.empty(0, int)
+        for part in blocks(len(lost), samples.block_rows):
+            rows = lost[part]
+            squares[rows] = np.square(samples.values(rows) - self.rebuild(self.features(k)[rows])).sum(axis=1)
+        return samples.pixel_errors(squares)
 
     @property
     @abstractmethod

@@ -28,6 +28,7 @@ class Centred:
     mean: Array  # (D,)
     by_gram: bool
     live: Array | None = None  # for the covariance, the only pixels that can vary; None for all
+    known: Array | None = None  # (m, order) eigenvectors that are projected out of Z, to find smaller ones
 
     @property
     def order(self) -> int:
@@ -43,7 +44,11 @@ class Centred:
         rows, columns = (ALL, part) if self.by_gram else (part, ALL)
         block = self.samples.values(rows, columns)
         block -= self.mean[columns]
-        return self.oriented(block)
+        z = self.oriented(block)
+        if self.known is not None:
+            for _ in range(2):  # the second time takes out what rounding left of the first
+                z -= (z @ self.known.T) @ self.known
+        return z
 
     def oriented(self, block: Array) -> Array:
         """Samples by pixels, as rows of Z."""

@@ -1,5 +1,7 @@
 """The eigenpairs of the centred samples. The solver is chosen here, by shape and memory."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.dataset import Array
@@ -16,11 +18,16 @@ FORMED_ORDER = 8192
 """Above this order, passes over the pixels cost less than forming the matrix."""
 LEADING = 100
 """The fewest components computed, however low the threshold."""
+DROWNED = 1e-8
+"""A product of the data with itself has half their digits, which loses a table column in metres beside one
+in millions. Eigenvalues below this share of the largest are computed again, from the data without the large
+components."""
 
 
 def solve(centred: Centred, threshold: float, count: int, progress: Progress) -> tuple[Spectrum, Array]:
     """The spectrum and its eigenvectors (m, order): at least `count`, and enough for the threshold."""
     order, most = centred.order, min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
+    most -= 0 if centred.known is None else len(centred.known)
     room = available_memory() // (8 * order) if order > FULL_ORDER else 0  # in vectors
     fits_whole = order <= FULL_ORDER or 5 * order < room  # eigh needs about four more matrices
     needs_most = threshold >= 1 or count > order // 8
@@ -46,6 +53,10 @@ def solve(centred: Centred, threshold: float, count: int, progress: Progress) ->
         block = 64 if matrix is None else 16
         if found := leading_eigenpairs(apply, order, wanted, largest, block, progress):
             values, vectors = found
+            hides_more = values[-1] < values[0] * DROWNED or len(values) < wanted(values)
+            if hides_more and not is_eight_bit(centred.samples):
+                large = Spectrum(values[values >= values[0] * DROWNED], total, most)
+                return _solve_rest(centred, large, vectors[: len(large)], threshold, count, progress)
             exhausted = values.sum() >= total * (1 - 1e-13)
             return Spectrum(values, total, len(values) if exhausted else most), vectors
         if not fits_whole:
@@ -77,21 +88,39 @@ def _rounding(values: Array, centred: Centred) -> float:
     return float(values[0] * centred.order + 8 * uncentred) * float(np.finfo(float).eps)
 
 
-def _refine_smallest(centred: Centred, values: Array, vectors: Array, progress: Progress) -> float:
-    """Recompute, in place, the eigenpairs that the largest drowns. Returns what counts as zero.
+def _solve_rest(
+    centred: Centred, large: Spectrum, vectors: Array, threshold: float, count: int, progress: Progress
+) -> tuple[Spectrum, Array]:
+    """The large eigenpairs, followed by those of what the data hold at right angles to them."""
+    rest = replace(centred, known=vectors if centred.known is None else np.vstack([centred.known, vectors]))
+    left, zero = rest.total_variance(progress), _zero(centred, large.eigenvalues)
+    if left <= zero or large.complete:
+        return replace(large, most=len(large)), vectors
+    share = max(0, 1 - (1 - threshold) * large.total / left)
+    small, further = solve(rest, share, count - len(large), progress)
+    further -= (further @ vectors.T) @ vectors  # the least trace of a large component would swamp the scores
+    kept = int(np.sum(small.eigenvalues > zero))
+    most = len(large) + (small.most if kept == len(small) else kept)
+    values = np.r_[large.eigenvalues, small.eigenvalues[:kept]]
+    return Spectrum(values, large.total, most), np.vstack([vectors, further[:kept]])
 
-    A product of the data with itself has half their digits, which loses a table column in metres beside
-    one in millions. Projected on the small eigenvectors alone, the data have all their digits again.
-    """
-    small = values < values[0] * 1e-8
+
+def _refine_smallest(centred: Centred, values: Array, vectors: Array, progress: Progress) -> float:
+    """Recompute, in place, the eigenpairs that the largest drowns. Returns what counts as zero."""
+    small = values < values[0] * DROWNED
     if small.sum() <= centred.by_gram:  # centring always leaves the Gram matrix one zero
-        return float(values[0]) * 1e-8
+        return float(values[0]) * DROWNED
     part = np.zeros((small.sum(), small.sum()))
     for z in centred.slabs("Refining the smallest components", progress):
         projected = z @ vectors[small].T
         part += projected.T @ projected
     values[small], rotation = decompose(part / (len(centred.samples) - 1))
     vectors[small] = rotation @ vectors[small]
+    return _zero(centred, values)
+
+
+def _zero(centred: Centred, values: Array) -> float:
+    """The most variance that rounding can make: in projecting the data, or in storing them."""
     stored = centred.samples.pixels.dtype
     precision = float(np.finfo(stored if stored.kind == "f" else float).eps)
     return max(float(values[0]) * 1e-22, float(values.sum() + centred.mean @ centred.mean) * precision**2)

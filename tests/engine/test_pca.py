@@ -169,3 +169,30 @@ def test_a_share_that_equals_the_threshold_reaches_it():
 def test_values_whose_squares_do_not_exist_are_refused(scale, words):
     with pytest.raises(InputError, match=words):
         fit(Samples(np.eye(3) * scale), "pca", 0.8)
+
+
+@pytest.mark.parametrize("shape", [(700, 600), (600, 700)])
+@pytest.mark.parametrize("spreads", [[3e7], [3e10], [3e7, 3e7, 2e3], [1e5]])
+def test_a_large_table_keeps_its_small_columns_beside_unix_times(monkeypatch, shape, spreads):
+    monkeypatch.setattr(solver, "FULL_ORDER", 0)
+    monkeypatch.setattr(solver, "LEADING", 10)
+    random = np.random.default_rng(0)
+    table = random.normal(size=shape)
+    table[:, : len(spreads)] = (50 + random.random((shape[0], len(spreads)))) * spreads
+    model = fit(Samples(table), "pca", 0.8, (10,))
+    assert model.rank(0.8, (10,)) == (10,) and not model.spectrum.complete
+    left, singular, _ = np.linalg.svd(table - table.mean(axis=0), full_matrices=False)
+    np.testing.assert_allclose(model.spectrum.eigenvalues[:10], singular[:10] ** 2 / (shape[0] - 1), 1e-5)
+    model, scores = model.make(Samples(table), (10,), silent), left * singular
+    np.testing.assert_allclose(abs(model.scores[:, :6]), abs(scores[:, :6]), rtol=1e-6, atol=0.01)
+    errors = np.sqrt(np.square(scores[:, 6:]).sum(axis=1) / shape[1])
+    np.testing.assert_allclose(model.errors(Samples(table), (6,)), errors, 1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_table_of_low_rank_gains_no_components(monkeypatch, dtype):
+    monkeypatch.setattr(solver, "FULL_ORDER", 0)
+    random = np.random.default_rng(0)
+    table = (random.normal(size=(1000, 5)) @ random.normal(size=(5, 900))).astype(dtype)
+    spectrum = fit(Samples(table), "pca", 0.8, (10,)).spectrum
+    assert len(spectrum) == 5 and spectrum.complete
