@@ -16,6 +16,11 @@ def full_scale(dtype: np.dtype[Any]) -> float:
     return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
 
 
+def unit_of(dtype: np.dtype[Any], white: float = 0) -> float:
+    """See `Dataset.unit`. `white` is the source's own, if that is not the type's maximum."""
+    return 1.0 if dtype.itemsize == 1 else float(white or full_scale(dtype))
+
+
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """A category for each sample: its class, its split, its cluster."""
@@ -92,6 +97,7 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()  # sentences that tell the user what was resized or left out
     found: Found = field(default_factory=Found)
+    unit: float = 1.0  # errors are pixel values times this: the source's own counts, but 0 to 1 for 8 bits
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -100,7 +100,7 @@ def analyse(
         k=k,
         coordinates=coordinates,
         classes=classes,
-        errors=kept.errors if kept else samples.pixel_errors(model.residuals(k)),
+        errors=kept.errors if kept else dataset.unit * model.errors(samples, k),
         stand_in=stand_in,
     )
     if kept and kept.clustering and same("linkage", "distance"):

@@ -30,7 +30,7 @@ class Analysis:
     k: Rank
     coordinates: Coordinates
     classes: Grouping  # for the N samples; its names are those of the whole data set
-    errors: Array  # (N,) RMSE of each reconstruction at k, in pixel values
+    errors: Array  # (N,) RMSE of each reconstruction at k, in the source's units (`Dataset.unit`)
     clustering: Clustering | None = None  # None until the tree is built, or when there is to be none
     # A saved analysis whose images are missing or changed has its thumbnails for pixels, and cannot refit.
     stand_in: bool = False

@@ -16,9 +16,10 @@ TERMS = {
     "Threshold": "The share of the variance to keep. k becomes the fewest components whose CCR reaches it.",
     "Reconstruction": "A sample rebuilt from the mean and its first k scores. The difference is what those "
     "components miss.",
-    "RMSE": "Root-mean-square error: the typical difference per pixel, where black is 0 and white is 1.",
-    "PSNR": "Peak signal-to-noise ratio: the same error in decibels. Higher is better; above about 35 dB the "
-    "loss is hard to see.",
+    "RMSE": "Root-mean-square error: the typical difference per pixel, in the source's own units. For 8-bit "
+    "images, black is 0 and white is 1.",
+    "PSNR": "Peak signal-to-noise ratio: the same error in decibels. The peak is white for 8-bit images, "
+    "and the set's range for others. Higher is better; above about 35 dB the loss is hard to see.",
     "Dendrogram": "A tree that joins the closest samples first. The height of a join is the distance between "
     "its branches; cutting the tree gives clusters.",
     "Linkage": "How the distance between two clusters is measured. Ward: the growth in variance when they "

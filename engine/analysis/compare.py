@@ -34,7 +34,7 @@ class Row:
     basis: int  # numbers stored for the components or axes, and the mean
     total: int  # for all the images and the basis
     orders: tuple[int, ...]  # the side of each square matrix that was decomposed
-    error: float  # RMSE over all the images, in pixel values
+    error: float  # RMSE over all the images, in the source's units
     seconds: float  # to fit, and to make the features at k
     ari: float | None  # of the clusters against the classes; None without classes or a linkage
 
@@ -57,7 +57,7 @@ class Curve:
     method: str
     per_image: Array
     total: Array
-    errors: Array  # RMSE in pixel values
+    errors: Array  # RMSE in the source's units
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,8 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
             if method == "pca":  # it needs its eigenimages to rebuild quickly; the 2D methods have their axes
                 models[method] = made
         best = options.frontier()
-        curves.append(Curve(method, options.per_image[best], options.total[best], options.errors[best]))
+        errors = analysis.dataset.unit * options.errors[best]
+        curves.append(Curve(method, options.per_image[best], options.total[best], errors))
 
     tables = {
         name: Table(_rule(name, target, budgets.get(name, 0), rows[name], models), tuple(rows[name]))
@@ -160,7 +161,7 @@ def _row(
         basis=basis,
         total=int(options.total[option]),
         orders=model.orders,
-        error=float(options.errors[option]),
+        error=analysis.dataset.unit * float(options.errors[option]),
         seconds=seconds,
         ari=ari,
     )

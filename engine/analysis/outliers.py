@@ -33,7 +33,7 @@ class Outliers:
 
     samples: Array
     scores: Array  # how far above the typical sample, in robust standard deviations
-    residuals: Array  # RMSE at k in pixel values, as in `Analysis.errors`
+    residuals: Array  # RMSE at k, as in `Analysis.errors`
     t2: Array  # Hotelling's T² at k
     reason: str = ""  # why the list cannot be made
 

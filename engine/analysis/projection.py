@@ -56,7 +56,7 @@ class Projected:
     nearest: Array  # (n, up to 5) samples of the analysis, nearest first
     distances: Array  # (n, up to 5)
     predicted: Grouping  # the class of the nearest sample that has one; the names are the analysis's
-    residuals: Array  # (n,) RMSE in pixel values, as in `Analysis.errors`
+    residuals: Array  # (n,) RMSE, as in `Analysis.errors`
     t2: Array  # (n,)
     beyond: Array  # (n, 4) bool: past the limit of the residual, T², the edges, the contrast
 
@@ -167,7 +167,7 @@ def project_dataset(
         nearest=near,
         distances=distances,
         predicted=Grouping(analysis.classes.names, predicted),
-        residuals=samples.pixel_errors(left),
+        residuals=analysis.dataset.unit * samples.pixel_errors(left),
         t2=hotelling(features, known),
         beyond=measures * (1, 1, 1, -1) > (limits.residual, limits.t2, limits.edges, -limits.contrast),
     )

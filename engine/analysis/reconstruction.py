@@ -18,8 +18,8 @@ class Reconstruction:
     k: Rank
     original: Array
     rebuilt: Array
-    rmse: float
-    peak: float  # the largest possible value: 1 for integer pixels, else the set's range
+    rmse: float  # in the source's units
+    peak: float  # likewise: 1 for 8-bit pixels, else the set's range, whatever type holds it
 
     @property
     def difference(self) -> Array:
@@ -35,18 +35,25 @@ class Reconstruction:
     def quality(self) -> str:
         if self.original.ndim == 1:
             return f"RMSE {self.rmse:.3g}" if self.psnr < inf else "RMSE 0"
-        return f"RMSE {self.rmse:.4f}, PSNR {self.psnr:.1f} dB" if self.psnr < inf else "RMSE 0, PSNR ∞"
+        return (
+            f"RMSE {error_text(self.rmse)}, PSNR {self.psnr:.1f} dB" if self.psnr < inf else "RMSE 0, PSNR ∞"
+        )
+
+
+def error_text(rmse: float) -> str:
+    """Four decimals suit pixel values from 0 to 1; counts and very small values get four digits."""
+    return f"{rmse:.4f}" if 1e-4 <= rmse < 1 else f"{rmse:,.0f}" if 1e3 <= rmse < 1e9 else f"{rmse:.4g}"
 
 
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     """At any k up to `limit(analysis)`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
     result = beside(analysis, samples, sample, model.rebuild_sample(samples, sample, k), k)
-    if not analysis.stand_in:
+    if not analysis.stand_in or analysis.is_table:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
     left = np.maximum(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
-    return replace(result, rmse=samples.pixel_errors(left, [sample]).item())
+    return replace(result, rmse=analysis.dataset.unit * samples.pixel_errors(left, [sample]).item())
 
 
 def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank) -> Reconstruction:
@@ -54,12 +61,9 @@ def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: 
     prepared = samples.values([sample])[0]
     original, rebuilt = samples.to_picture(prepared, sample), samples.to_picture(values, sample)
     rmse = samples.pixel_errors(np.square(prepared - values).sum(), [sample]).item()
-    integers = samples.pixels.dtype.kind in "iu"
-    return Reconstruction(k, original, rebuilt, rmse, 1 if integers else peak_of(analysis))
-
-
-def peak_of(analysis: Analysis) -> float:
-    return analysis.contrast.high - analysis.contrast.low
+    unit, span = analysis.dataset.unit, analysis.contrast.high - analysis.contrast.low
+    peak = 1 if analysis.samples.pixels.itemsize == 1 else span
+    return Reconstruction(k, original, rebuilt, unit * rmse, unit * peak)
 
 
 def limit(analysis: Analysis) -> Rank:

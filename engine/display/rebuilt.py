@@ -23,7 +23,7 @@ class Rebuilt:
     reconstruction: Reconstruction
     pictures: Pictures  # the original, the reconstruction and the difference
     color_map: str  # of the difference
-    limit: float  # the difference at either end of that map
+    limit: float  # the difference at either end of that map, in the source's units
 
     @classmethod
     def of(cls, analysis: Analysis, result: Reconstruction, new: bool = False) -> "Rebuilt":
@@ -39,7 +39,7 @@ class Rebuilt:
         ]
         if not analysis.is_table:
             pictures.append((signed(result.difference, limit, color_map), "Difference"))
-        return cls(result, pictures, color_map, limit)
+        return cls(result, pictures, color_map, analysis.dataset.unit * limit)
 
 
 def strip(analysis: Analysis, sample: int, k: Rank, progress: Progress) -> Pictures:

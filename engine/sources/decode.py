@@ -115,6 +115,8 @@ class _Run:
             return
         if page.changes:
             self.batch.facts.update(page.changes)
+        if page.white > self.batch.white:
+            self.batch.white = page.white
         self.batch.files.append(name)
         self.images.append(pixels)
         self.kinds.append((page.size, page.depth))

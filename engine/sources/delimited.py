@@ -38,6 +38,8 @@ class Sheet:
     delimiter: str
     rows: Iterator[Row]  # without the blank ones; read once
     notes: tuple[str, ...]
+    path: Path
+    encoding: str
 
 
 @contextmanager
@@ -73,7 +75,26 @@ def open_sheet(path: Path, progress: Progress = silent) -> Iterator[Sheet]:
             delimiter, head[0] = declared[1], "\n"
         else:
             delimiter = max(_DELIMITERS, key=lambda delimiter: _plausibility(head, delimiter))
-        yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes)
+        yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes, path, encoding)
+
+
+def has_more_rows(sheet: Sheet, most: int, progress: Progress) -> bool:
+    """Whether more than `most` rows are filled, without splitting any into cells.
+
+    Comments and repeats of the first row do not count.
+    """
+    if sheet.path.stat().st_size < 2 * most:
+        return False
+    count, quoted, first = 0, False, None
+    with sheet.path.open(encoding=sheet.encoding, errors="replace") as file:
+        while count <= most and (lines := file.readlines(1 << 18)):
+            progress("Counting the rows", 0, 0)
+            for line in lines:
+                if '"' in line and line.count('"') % 2:
+                    quoted = not quoted
+                if not quoted and line != first and line[0] != "#" and line.strip(' \t\n,;|"\x1a'):
+                    count, first = count + 1, first or line
+    return count > most
 
 
 def _telling_bytes(path: Path) -> bytes:

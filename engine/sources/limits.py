@@ -11,7 +11,11 @@ MAX_TEXT_BYTES = 2_000_000_000
 
 def check_samples(source: str, count: int) -> None:
     if count > MAX_SAMPLES:
-        raise InputError(f"{source} holds more than the limit of {MAX_SAMPLES:,} samples. Open a part of it.")
+        raise too_many_samples(source)
+
+
+def too_many_samples(source: str) -> InputError:
+    return InputError(f"{source} holds more than the limit of {MAX_SAMPLES:,} samples. Open a part of it.")
 
 
 def check_columns(source: str, count: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.dataset import Array, Dataset, Found, Preview, Skipped, full_scale
+from engine.dataset import Array, Dataset, Found, Preview, Skipped, full_scale, unit_of
 from engine.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
@@ -35,6 +35,7 @@ class Batch:
     skipped: list[Skipped] = field(default_factory=list)
     finished: int = 0  # whole files
     pages_left: int = 0  # in the file that this batch ends in
+    white: int = 0  # the largest `Page.white`
 
 
 def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
@@ -84,6 +85,7 @@ class Samples:
         channels = (3,) if target.color == "rgb" else ()
         self.room: Array = np.empty((0, *target.size[::-1], *channels), np.uint8)
         self.shown = time.monotonic()
+        self.white = 0
 
     def add(self, batch: Batch, to_come: int) -> None:
         """Append a batch, with room for the `to_come` samples that are expected after it."""
@@ -95,6 +97,7 @@ class Samples:
         self._make_room(batch.pixels, stop, to_come)
         put(self.room[start:stop], batch.pixels)
         self.files += batch.files
+        self.white = max(self.white, batch.white)
         self.kinds.update(batch.kinds)
         self.facts.update(batch.facts)
         if self.preview and time.monotonic() - self.shown > PREVIEW_SECONDS:
@@ -137,6 +140,8 @@ class Samples:
             skipped=tuple(self.skipped),
             notes=self._notes(settings, found),
             found=found,
+            # Images of several depths are on the scale of the type that holds them all.
+            unit=unit_of(self.room.dtype, self.white if len(depths) == 1 else 0),
         )
 
     def _notes(self, settings: Settings, found: Found) -> tuple[str, ...]:

@@ -17,9 +17,10 @@ from engine.dataset import Array, Dataset, Grouping, Labels, Preview
 from engine.errors import InputError
 from engine.progress import Progress
 from engine.settings import Settings
+from engine.sources import limits
 from engine.sources.arrays import Part, read_parts
 from engine.sources.columns import Columns, filled_width, find_columns, listed, pixel_columns
-from engine.sources.delimited import Row, Sheet, open_sheet, unescaped
+from engine.sources.delimited import Row, Sheet, has_more_rows, open_sheet, unescaped
 from engine.sources.extras import classes_of, extra_groupings
 from engine.sources.names import composed, quoted
 from engine.sources.numerals import Ambiguous, is_number, value_of
@@ -37,6 +38,9 @@ def read_table(path: Path, settings: Settings, progress: Progress, preview: Prev
     with open_sheet(path, progress) as sheet:
         head = _take(sheet.rows, HEAD_ROWS, least=8)
         columns = find_columns(sheet, head)
+        above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])
+        if has_more_rows(sheet, limits.MAX_SAMPLES + above, progress):
+            raise limits.too_many_samples(sheet.name)
         notes = [*sheet.notes, *columns.notes]
         rows = _data_rows(sheet, columns, chain(head[columns.start :], sheet.rows), notes)
         blocks: list[Array] = []
@@ -71,14 +75,18 @@ def read_table(path: Path, settings: Settings, progress: Progress, preview: Prev
         notes.append(f"Not analysed: {listed(unused)}, as {'not pixels' if pixels else 'text'}.")
 
     side = math.isqrt(len(pixels))
+    unit = 1
     if pixels:
-        part = Part(name, (count, side, side), _images(blocks, pixels, side))
+        images, unit = _images(blocks, pixels, side)
+        part = Part(name, (count, side, side), images)
     else:
         part = Part(name, (count, len(features)), blocks)
     dataset = read_parts(
         name, path.parent, [part], _labels(others, label, count), settings, progress, preview
     )
-    return replace(dataset, columns=() if pixels else tuple(features), notes=(*notes, *dataset.notes))
+    return replace(
+        dataset, columns=() if pixels else tuple(features), unit=unit, notes=(*notes, *dataset.notes)
+    )
 
 
 def _take(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
@@ -201,13 +209,14 @@ def _unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], s
     return list(range(count - 1)), names[-1]
 
 
-def _images(blocks: list[Array], pixels: list[int], side: int) -> Iterator[Array]:
+def _images(blocks: list[Array], pixels: list[int], side: int) -> tuple[Iterator[Array], int]:
+    """The images, and their `Dataset.unit`."""
     chosen = [block[:, pixels] for block in blocks]
     if not all(_compact(block).dtype == np.uint8 for block in chosen):
         # Fractions that stay within one were scaled before they were saved.
         white = 1 if max(np.abs(block, dtype=np.float64).max() for block in chosen) <= 1 else 255
-        return ((block / white).reshape(-1, side, side) for block in chosen)
-    return (block.astype(np.uint8).reshape(-1, side, side) for block in chosen)
+        return ((block / white).reshape(-1, side, side) for block in chosen), white
+    return (block.astype(np.uint8).reshape(-1, side, side) for block in chosen), 1
 
 
 def _only_text(texts: dict[str, list[str]]) -> str | None:

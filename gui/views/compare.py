@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtWidgets import QHeaderView
 
 from engine.analysis.compare import BASES, Comparison, Row, compare
+from engine.analysis.reconstruction import error_text
 from engine.display.rebuilt import Pictures
 from engine.display.samples import show
 from engine.export.results.comparison import (
@@ -92,7 +93,7 @@ def _pictures(comparison: Comparison, basis: str, sample: int, _progress: Progre
     for line, result in zip(comparison.tables[basis].rows, made, strict=True):
         caption = (
             f"{METHODS[line.method]}, k = {rank_text(line.k)}\n{line.per_image:,} numbers\nRMSE "
-            f"{result.rmse:.4f}"
+            f"{error_text(result.rmse)}"
         )
         pictures.append((show(analysis, result.rebuilt), caption))
     return pictures
@@ -168,7 +169,7 @@ def _cells(line: Row) -> tuple[str, ...]:
     return (
         rank_text(line.k),
         *sizes,
-        f"{line.error:.4f}",
+        error_text(line.error),
         f"{line.seconds:.2f} s",
         "–" if line.ari is None else f"{line.ari:z.2f}",
     )

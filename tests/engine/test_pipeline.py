@@ -4,12 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tifffile
 from sklearn.decomposition import PCA
 
 from engine import pipeline
+from engine.analysis.compare import compare
+from engine.analysis.projection import calibrate, project
 from engine.analysis.reconstruction import reconstruct, strip_ranks
+from engine.display.view import View
 from engine.errors import InputError
+from engine.export.saved import save
 from engine.methods import solver
+from engine.opening import open_source
 from engine.pipeline import analyse, run
 from engine.settings import Settings
 
@@ -97,3 +103,30 @@ def test_a_reconstruction_and_its_error(hands):
     assert shown.psnr == pytest.approx(-20 * np.log10(errors[5]))
     assert [caption for _, caption in strip_ranks(hands, (9,))] == ["k = 1", "k = 3", "k = 9", "all 41"]
     assert reconstruct(hands, 5, (41,)).quality == "RMSE 0, PSNR ∞"
+
+
+@pytest.mark.parametrize("storage", ["int16", "uint16", "int32", "uint32", "int64", "float32", "pgm"])
+def test_errors_are_in_the_sources_units_whatever_type_holds_them(tmp_path, storage):
+    counts = np.random.default_rng(0).poisson(np.linspace(50, 3000, 120), (20, 120))
+    for index, frame in enumerate(counts.reshape(20, 10, 12)):
+        if storage == "pgm":
+            (tmp_path / f"{index}.pgm").write_bytes(b"P5 12 10 4095 " + frame.astype(">u2").tobytes())
+        else:
+            tifffile.imwrite(tmp_path / f"{index}.tif", frame.astype(storage))
+    reference = PCA(3, svd_solver="full").fit(counts)
+    errors = np.sqrt(
+        np.square(counts - reference.inverse_transform(reference.transform(counts))).mean(axis=1)
+    )
+    psnr = 20 * np.log10(np.ptp(np.quantile(counts, (0.0002, 0.9998))) / errors[5])
+    analysis = run(Settings(str(tmp_path), k=(3,)))
+    save(analysis, View(), tmp_path / "a.eigenlens")
+    row = compare(analysis).tables["variance"].rows[0]
+    assert row.error == pytest.approx(np.sqrt(np.square(errors).mean()), 1e-3)
+    np.testing.assert_allclose(project(analysis, str(tmp_path), calibrate(analysis)).residuals, errors, 2e-3)
+    for path in tmp_path.glob("[0-9]*"):
+        path.unlink()
+    for one in (analysis, open_source(str(tmp_path / "a.eigenlens"), {}).analysis):
+        np.testing.assert_allclose(one.errors, errors, 2e-3)
+        shown = reconstruct(one, 5, (3,))
+        assert shown.psnr == pytest.approx(psnr, abs=0.02)
+        assert shown.quality.startswith(f"RMSE {errors[5]:.3f}"[:9])

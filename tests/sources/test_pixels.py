@@ -441,3 +441,18 @@ def test_a_ten_bit_heic_keeps_its_depth(tmp_path, read):
     dataset = read(save(tmp_path, images, [write] * 2))
     assert_allclose(scaled(dataset), images / 1023, atol=1e-5)
     assert dataset.found.depths == {"10-bit": 2}
+
+
+@pytest.mark.parametrize("shape", [(6, 8), (6, 8, 3)])
+@pytest.mark.parametrize(
+    ("order", "scale", "end"), [("<", "-1.0", "\n"), (">", "1", "\n"), ("<", "-1", "\r\n")]
+)
+def test_pfm_in_grey_and_in_colour(tmp_path, read, shape, order, scale, end):
+    pictures = np.random.default_rng(0).random((3, *shape), np.float32)
+    header = end.join(["PF" if len(shape) == 3 else "Pf", "8 6", scale, ""]).encode()
+    for index, picture in enumerate(pictures):
+        content = header + picture[::-1].astype(f"{order}f4").tobytes()
+        (tmp_path / f"{index}.pfm").write_bytes(content[: -9 if index == 2 else None])
+    dataset = read(tmp_path)
+    assert np.array_equal(dataset.pixels, pictures[:2])
+    assert dataset.skipped == (("2.pfm", "the file is cut short"),)

@@ -236,3 +236,18 @@ def test_a_class_named_like_a_summary_stays(table, read):
     dataset = read(table("x,y,class\n1,2,good\n3,5,average\n4,1,good\n2,9,poor\n7,7,average\n"))
     assert dataset.labels.classes.counts() == {"average": 2, "good": 2, "poor": 1}
     assert len(read(table("name,x,y\nAnn,1,2\nBo,3,5\nCy,4,1\nMax,2,9\n")).files) == 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_one_row_too_many_is_refused_before_any_is_converted(
+    tmp_path, monkeypatch, read, refusal, encoding, end
+):
+    monkeypatch.setattr(limits, "MAX_SAMPLES", 300)
+    rows = [f'{n % 7}.5,{n * n},"two{end}lines"' for n in range(301)]
+    lines = ["x,y,note", *rows[:250], "", ",,", "# a comment", "x,y,note", *rows[250:]]
+    (tmp_path / "t.csv").write_text(end.join(lines[:-1]) + end, encoding, newline="")
+    assert len(read(tmp_path / "t.csv").files) == 300
+    (tmp_path / "t.csv").write_text(end.join(lines), encoding, newline="")
+    monkeypatch.setattr("engine.sources.table._numbers", None)
+    assert "limit of 300 samples" in refusal(tmp_path / "t.csv")

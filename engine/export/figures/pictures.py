@@ -115,4 +115,5 @@ def difference_tiles(analysis: Analysis, differences: Array) -> tuple[list[Tile]
     limit, colored = max(float(np.nanquantile(np.abs(differences), 0.999)), least), differences.ndim == 4
     tiles = [Tile(signed(values, limit, "color" if colored else "puor")) for values in differences]
     label = "Difference, in each channel" if colored else "Difference"
-    return tiles, ColorBar("gray" if colored else "puor", -limit, limit, label)
+    end = analysis.dataset.unit * limit
+    return tiles, ColorBar("gray" if colored else "puor", -end, end, label)

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.analysis.compare import BASES, Comparison
 from engine.analysis.findings import Findings
+from engine.analysis.reconstruction import error_text
 from engine.analysis.tree import adjusted_rand_index
 from engine.export.figures import Drawing, FigureOptions, render
 from engine.export.report import markup
@@ -106,7 +107,7 @@ def _comparison(comparison: Comparison) -> list[str]:
         rows = [
             (
                 *(METHODS[row.method], rank_text(row.k), f"{row.variance:.1%}", f"{row.per_image:,}"),
-                *(f"{row.basis:,}", row.matrices, f"{row.error:.4f}", f"{row.seconds:.2f}"),
+                *(f"{row.basis:,}", row.matrices, error_text(row.error), f"{row.seconds:.2f}"),
                 "" if row.ari is None else f"{row.ari:z.2f}",
             )
             for row in table.rows

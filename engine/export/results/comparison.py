@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.compare import BASES, Comparison
+from engine.analysis.reconstruction import error_text
 from engine.display import palette
 from engine.export.figures import parts
 from engine.export.figures.drawing import Axis, Drawing, Entry, Layer, Legend, Line, Marks, Panels, Plot
@@ -26,7 +27,7 @@ def side_by_side(comparison: Comparison, sample: int, basis: str | None = None) 
         ]
         for method, result in zip(comparison.tables[name].rows, results, strict=True):
             title = f"{METHODS[method.method]}, k = {rank_text(method.k)}"
-            caption = (title, f"{method.per_image:,} numbers", f"RMSE {result.rmse:.4f}")
+            caption = (title, f"{method.per_image:,} numbers", f"RMSE {error_text(result.rmse)}")
             row.append(picture_tile(analysis, result.rebuilt, *caption))
         rows.append(row)
     sheet = in_rows(rows, [] if basis else [BASES[name] for name in bases])

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.projection import Limits
 from engine.analysis.tree import Tree
-from engine.dataset import Array, Found, Grouping, Labels, Skipped
+from engine.dataset import Array, Found, Grouping, Labels, Skipped, unit_of
 from engine.display.pictures import Contrast
 from engine.display.view import Range, View
 from engine.errors import InputError
@@ -129,7 +129,10 @@ def _dataset(file: Container, source: Record, shape: tuple[int, ...], home: Path
         sides[:2] = [range(1, side + 1) for side in shape[:2]]
     thumbnails = file.array("source/thumbnails", None, len(files), *sides)
     own = source.record("labels") if source.has("labels") else None
+    unit = source.one("unit", float) if source.has("unit") else unit_of(thumbnails.dtype)
+    require(0 < unit < 1e20, "unit")
     return StandIns(
+        unit=unit,
         name=source.one("name", str),
         pixels=thumbnails,
         files=files,

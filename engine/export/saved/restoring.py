@@ -61,7 +61,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         k=k,
         coordinates=coordinates_of(model, k, settings.distance, progress),
         classes=classes.classes.take(rows),
-        errors=samples.pixel_errors(model.residuals(k)),
+        errors=dataset.unit * model.errors(samples, k),
         clustering=cut(contents.tree, 1) if contents.tree else None,
         stand_in=original is None,
     )

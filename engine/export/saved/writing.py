@@ -119,6 +119,7 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         "depths": dict(dataset.found.depths),
         "colored": int(dataset.found.colored),
         "resized": int(dataset.found.resized),
+        "unit": dataset.unit,
         "contrast": [analysis.contrast.low, analysis.contrast.high],
     }
 

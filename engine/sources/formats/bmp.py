@@ -31,4 +31,4 @@ def bmp(path: str, head: bytes) -> Iterator[Page]:
         channels = [np.rint((words & mask) * (white / mask)).astype(dtype) for mask in masks]
         return np.dstack(channels)[:: -1 if height > 0 else 1]
 
-    return iter([Page((width, abs(height)), f"{deepest}-bit", load)])
+    return iter([Page((width, abs(height)), f"{deepest}-bit", load, white=(1 << deepest) - 1)])

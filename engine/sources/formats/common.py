@@ -22,7 +22,7 @@ from engine.sources.formats.page import CONVERTED, Page, cmyk_to_rgb, turned, up
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 READ_BLOCK = 4 << 20  # bytes; libjpeg takes its fast path only while much input is at hand
-_DEPTHS = {"1": "1-bit", "F": "32-bit float", "I;16": "16-bit"}
+_DEPTHS = {"1": "1-bit", "I;16": "16-bit"}
 
 
 def jpeg(path: str, head: bytes) -> Iterator[Page]:
@@ -50,7 +50,7 @@ def avif(path: str, head: bytes) -> Iterator[Page]:
     return pillow_pages(AvifImageFile, path)
 
 
-def bitmap_or_float_map(path: str, head: bytes) -> Iterator[Page]:
+def bitmap(path: str, head: bytes) -> Iterator[Page]:
     from PIL.PpmImagePlugin import PpmImageFile
 
     return pillow_pages(PpmImageFile, path)

@@ -17,9 +17,10 @@ def heif(path: str, head: bytes) -> Iterator[Page]:
     images = pillow_heif.open_heif(Path(path).read_bytes(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     for image in images:
         bits = cast(int, image.info["bit_depth"])
-        load = partial(_load, image, bits)
-        yield Page(image.size, f"{bits}-bit", load, len(images), premultiplied=image.premultiplied_alpha)
+        white, multiplied = (1 << bits) - 1, image.premultiplied_alpha
+        load = partial(_load, image, white)
+        yield Page(image.size, f"{bits}-bit", load, len(images), premultiplied=multiplied, white=white)
 
 
-def _load(image: object, bits: int, fraction: float) -> Array:
-    return stretch(np.asarray(image), (1 << bits) - 1)
+def _load(image: object, white: int, fraction: float) -> Array:
+    return stretch(np.asarray(image), white)

@@ -1,5 +1,9 @@
-"""PGM and PPM. Pillow cuts 16-bit colour to 8 bits, and rescales other maxima one pixel at a time."""
+"""PGM, PPM and PFM.
 
+Pillow cuts 16-bit colour to 8 bits, rescales other maxima one pixel at a time, and has no colour PFM.
+"""
+
+import math
 import re
 from collections.abc import Iterator
 
@@ -9,6 +13,7 @@ from engine.dataset import Array
 from engine.sources.formats.page import Page, Unusable, stretch, whole
 
 _HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 3 + rb"(?:#[^\r\n]*)?\s")
+_FLOAT_HEADER = re.compile(rb"P([fF])\s+([0-9]{1,10})\s+([0-9]{1,10})\s+(-?)[0-9.eE+-]+\s")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 _WORDS = re.compile(rb".{1,100000}\S*", re.DOTALL)  # a block that ends between two numbers
 
@@ -19,7 +24,6 @@ def netpbm(path: str, head: bytes) -> Iterator[Page]:
         raise Unusable("the file is damaged or cut short (no PGM or PPM header)")
     kind, width, height, white = map(int, header.groups())
     shape = (height, width, 3) if kind in (3, 6) else (height, width)
-    count = width * height * (3 if kind in (3, 6) else 1)
 
     def load(_: float) -> Array:
         data, start = whole(path, head), header.end()
@@ -28,12 +32,33 @@ def netpbm(path: str, head: bytes) -> Iterator[Page]:
             blocks = _WORDS.finditer(_COMMENT.sub(b"", data[start:]))
             values = np.concatenate([np.array(block[0].split(), np.uint16) for block in blocks])
         else:
-            step = 1 if white < 256 else 2
-            if data[start - 1 : start + 1] == b"\r\n" and len(data) - start == count * step + 1:
-                start += 1  # a header written with Windows line ends
-            values = np.frombuffer(data, f">u{step}", (len(data) - start) // step, start)
-        if len(values) < count:
-            raise Unusable("the file is cut short")
-        return stretch(values[:count].reshape(shape), white)
+            values = _binary(data, start, ">u1" if white < 256 else ">u2", shape)
+        return stretch(_shaped(values, shape), white)
 
-    yield Page((width, height), f"{white.bit_length()}-bit", load)
+    yield Page((width, height), f"{white.bit_length()}-bit", load, white=white)
+
+
+def float_map(path: str, head: bytes) -> Iterator[Page]:
+    """A negative scale marks little-endian values, and the bottom row comes first."""
+    if not (header := _FLOAT_HEADER.match(head)):
+        raise Unusable("the file is damaged or cut short (no PFM header)")
+    width, height, dtype = int(header[2]), int(header[3]), "<f4" if header[4] else ">f4"
+    shape = (height, width, 3) if header[1] == b"F" else (height, width)
+
+    def load(_: float) -> Array:
+        return _shaped(_binary(whole(path, head), header.end(), dtype, shape), shape)[::-1]
+
+    yield Page((width, height), "32-bit float", load)
+
+
+def _binary(data: bytes, start: int, dtype: str, shape: tuple[int, ...]) -> Array:
+    step = np.dtype(dtype).itemsize
+    if data[start - 1 : start + 1] == b"\r\n" and len(data) - start == math.prod(shape) * step + 1:
+        start += 1  # a header written with Windows line ends
+    return np.frombuffer(data, dtype, (len(data) - start) // step, start)
+
+
+def _shaped(values: Array, shape: tuple[int, ...]) -> Array:
+    if len(values) < math.prod(shape):
+        raise Unusable("the file is cut short")
+    return values[: math.prod(shape)].reshape(shape)

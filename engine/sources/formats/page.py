@@ -34,6 +34,7 @@ class Page(NamedTuple):
     changes: tuple[str, ...] = ()
     premultiplied: bool = False
     load_luma: Callable[[float], Array] | None = None  # a colour image's grey, where that is quicker
+    white: int = 0  # the stored value of white, where `load` has stretched the values to fill their type
 
 
 def whole(path: str, head: bytes) -> bytes:

@@ -83,13 +83,15 @@ def _promises_more(file: tifffile.TiffFile) -> bool:
 def _describe(page: Any, plane: int, count: int) -> Page:
     turn = int(page.tags.valueof("Orientation", 1))
     converted = page.photometric in (*_LAB, PHOTOMETRIC.SEPARATED)
+    dtype, bits = np.dtype(page.dtype), int(np.max(page.bitspersample))
     return Page(
         upright_size(page.imagewidth, page.imagelength, turn),
-        depth_name(np.dtype(page.dtype), int(np.max(page.bitspersample))),
+        depth_name(dtype, bits),
         partial(_load, page, plane, turn),
         count,
         turned(turn) + ((CONVERTED,) if converted else ()),
         EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
+        white=(1 << bits - (dtype.kind == "i")) - 1 if dtype.kind in "iu" else 0,
     )
 
 
