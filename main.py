@@ -1,50 +1,54 @@
-"""EigenLens: the window, or a command that needs none."""
+"""EigenLens: the window, or a command that needs none.
 
+It is installed as `_eigenlens`, since a user's own `main.py` could take the place of a module named `main`.
+"""
+
+import io
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-
-from engine.commands.arguments import UsageError, command_of, overrides_of, parse
-from engine.commands.terminal import say
-from engine.errors import InputError
-from engine.settings import Settings, is_saved, overridden
+from pathlib import Path
+from typing import Any
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    """The exit status: 0, 1 for input that cannot be used, 2 for wrong usage, or 130 after Ctrl+C."""
-    words = sys.argv[1:] if words is None else words
-    command = command_of(words)
-    try:
-        return _run(command, words)
-    except UsageError as error:
-        say(f"eigenlens: {error}\nSee: eigenlens {command}{' ' if command else ''}--help")
-        return 2
-    except InputError as error:
-        say(f"eigenlens: {error}")
-        return 1
-    except MemoryError:
-        say("eigenlens: Memory ran out. Choose a smaller working size (--size) or fewer samples (--limit).")
-        return 1
-    except KeyboardInterrupt:
-        say("eigenlens: Interrupted.")
-        return 130
+    sys.path.sort(key=_holds_namesake)
+    from engine.commands.dispatch import dispatch
+
+    return dispatch(sys.argv[1:] if words is None else words, _launch)
 
 
-def _run(command: str, words: Sequence[str]) -> int:
-    arguments = parse(words)
-    overrides = {} if command == "project" else overrides_of(arguments)
-    # A saved analysis brings a method of its own, and the most permissive one stands for it here.
-    saved = is_saved(arguments.source or "")
+def main_without_console() -> int:
+    """`eigenlens-window`. Windows gives it no standard streams, so a refusal is shown in a box."""
+    if sys.platform != "win32" or sys.stderr is not None:
+        return main()
+    import ctypes
+
+    sys.stdout = sys.stderr = said = io.StringIO()
+    status = 1
     try:
-        overridden(Settings("", method="2d2pca" if saved else "pca"), overrides).check()
-    except InputError as error:
-        raise UsageError(str(error)) from error
-    if command:
-        import_module(f"engine.commands.{command}").run(arguments, overrides)
-        return 0
+        status = main()
+    except Exception as error:
+        said.write(f"EigenLens could not start: {error!r}")
+    finally:
+        if status:
+            ctypes.windll.user32.MessageBoxW(None, said.getvalue()[-2000:], "EigenLens", 0)
+    return status
+
+
+def _launch(source: str | None, overrides: dict[str, Any]) -> int:
     from gui.app import launch
 
-    return launch(arguments.source, overrides)
+    return launch(source, overrides)
+
+
+def _holds_namesake(entry: str) -> bool:
+    """Whether a folder on the path has a module of the user's that is named like one of our packages."""
+    names = [f"{name}{end}" for name in ("engine", "gui", "resources") for end in (".py", "/__init__.py")]
+    try:
+        ours = Path(entry, "engine/commands/dispatch.py").exists()
+        return not ours and any(Path(entry, name).exists() for name in names)
+    except OSError:
+        return False
 
 
 if __name__ == "__main__":

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from engine.identity.record import Identities
 
 Array = NDArray[Any]
 
@@ -98,6 +101,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # sentences that tell the user what was resized or left out
     found: Found = field(default_factory=Found)
     unit: float = 1.0  # errors are pixel values times this: the source's own counts, but 0 to 1 for 8 bits
+    identities: "Identities | None" = None  # where the pixels are not the samples' own, but stand in for them
 
     @property
     def shape(self) -> tuple[int, ...]:

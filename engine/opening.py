@@ -1,6 +1,5 @@
 """Open whatever the user names: a plain source or a saved analysis."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,15 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.dataset import Preview
+from engine.dataset import Dataset, Preview
 from engine.display.view import View
 from engine.errors import InputError
-from engine.pipeline import analyse
+from engine.identity.following import by_name, follow
+from engine.identity.record import Identities
+from engine.paths import user_path
+from engine.pipeline import analyse, read_again, reads_otherwise
 from engine.progress import Progress, silent
 from engine.result import Analysis
-from engine.settings import LABEL_RULES, Settings, is_saved, overridden
+from engine.settings import LABEL_RULES, Settings, edits_of, is_saved, overridden, with_edits
 from engine.sources import read_source
 from engine.sources.examples import PREFIX
+from engine.subset import sample_names
 
 if TYPE_CHECKING:
     from engine.analysis.projection import Limits
@@ -31,6 +34,7 @@ class Opened:
     path: Path | None = None  # of the saved analysis, if it is one
     missing: tuple[str, ...] = ()  # files of a saved analysis that were not found
     changed: tuple[str, ...] = ()  # and those whose pixels differ now
+    stamp: int | None = None  # of the saved analysis as it was read; see `container.stamp_of`
 
 
 def open_source(
@@ -40,11 +44,10 @@ def open_source(
     preview: Preview | None = None,
     spare_bytes: int = 0,
     images: Path | None = None,
-    join_edits: bool = True,
 ) -> Opened:
     """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source.
 
-    Class edits and exclusions among the overrides join the saved ones or, without `join_edits`, replace them.
+    Class edits and exclusions among the overrides join the saved ones.
     """
     source, overrides = _anchored(source), _with_anchored_labels(overrides)
     if not is_saved(source):
@@ -53,75 +56,112 @@ def open_source(
                 f"--images locates the source of a saved analysis, and {source} is none. Leave it out."
             )
         settings = overridden(Settings(source), overrides)
-        return Opened(_analysed(settings, overrides, None, progress, preview, spare_bytes))
+        settings.check()
+        dataset = read_source(settings, progress, preview)
+        settings = _added_to(Settings(source), overrides, dataset)
+        return Opened(analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset))
 
     from engine.export.saved.restoring import restore
 
-    restored = restore(Path(source), images, progress, preview)
-    saved, view = restored.analysis, restored.contents.view
-    settings = (_added_to if join_edits else overridden)(saved.settings, overrides)
-    if not join_edits:
-        overrides = {}  # they restate a window's settings, and ask for nothing anew
+    opened = restore(Path(source), images, progress, preview)
+    saved = opened.analysis
+    settings = _added_to(saved.settings, overrides, saved.dataset)
     if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
-        saved = replace(saved, settings=replace(saved.settings, labels=""))
-    analysis = _analysed(settings, overrides, saved, progress, preview, spare_bytes)
-    same_basis = analysis.samples is saved.samples and settings.method == saved.settings.method
-    if not same_basis or analysis.k != saved.k:
-        view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
-    if analysis.dataset.files != saved.dataset.files or not np.array_equal(analysis.rows, saved.rows):
-        view = replace(view, selected=(), current=0)
-    if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
-        return Opened(analysis, view, path=Path(source))
-    # Without the images nothing can be calibrated, and the limits go on being applied at their own k.
-    holds = same_basis and (analysis.stand_in or analysis.k == saved.k)
-    limits = restored.contents.dataset.limits if holds else None
-    return Opened(analysis, view, limits, restored.notes, Path(source), restored.missing, restored.changed)
+        opened = replace(opened, analysis=replace(saved, settings=replace(saved.settings, labels="")))
+    return _changed(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
 
 
-def refit(
-    analysis: Analysis,
-    overrides: Mapping[str, Any],
+def reopen(
+    path: Path,
+    settings: Settings,
+    known: Identities | None,
     progress: Progress = silent,
     preview: Preview | None = None,
     spare_bytes: int = 0,
-) -> Analysis:
-    """The source as it is now, with the settings, class edits and exclusions of a saved analysis."""
-    from engine.export.saved.restoring import pruned
+    images: Path | None = None,
+) -> Opened:
+    """A saved analysis with settings that were made since, whose edits are on the `known` samples."""
+    from engine.export.saved.restoring import restore
 
-    overrides = _with_anchored_labels(overrides)
-    dataset = read_source(overridden(analysis.settings, overrides), progress, preview)
-    settings = _added_to(pruned(analysis.settings, dataset.files), overrides)
-    if analysis.settings.only and not settings.only:
-        raise InputError(f"None of the chosen samples is left in {dataset.name}. Open it anew.")
-    return analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset)
+    opened = restore(path, images, progress, preview)
+    saved = opened.analysis
+    # A labels file that has moved is found with the images.
+    moved = (
+        Path(settings.labels).name == Path(saved.settings.labels).name and not Path(settings.labels).exists()
+    )
+    settings = replace(
+        settings, source=saved.settings.source, labels=saved.settings.labels if moved else settings.labels
+    )
+    dataset = saved.dataset
+    if reads_otherwise(settings, saved.settings):
+        dataset = read_source(settings, progress, preview)
+    following = follow(known, dataset, settings, progress) if known else by_name(dataset)
+    return _changed(opened, analyse(settings, saved, progress, None, spare_bytes, 0, dataset, following))
 
 
-def _added_to(saved: Settings, overrides: Mapping[str, Any]) -> Settings:
-    """One more class edit or exclusion joins the saved ones, where any other setting replaces its own."""
-    joined = {
-        "class_edits": tuple(dict([*saved.class_edits, *overrides.get("class_edits", ())]).items()),
-        "exclude": tuple(dict.fromkeys([*saved.exclude, *overrides.get("exclude", ())])),
-    }
-    return overridden(saved, {**overrides, **joined})
-
-
-def _analysed(
+def resume(
     settings: Settings,
-    overrides: Mapping[str, Any],
-    previous: Analysis | None,
-    progress: Progress,
-    preview: Preview | None,
-    spare_bytes: int,
-) -> Analysis:
-    """The stages ignore a class edit whose file is gone; one that has just been given is a slip."""
-    analysis = analyse(settings, previous, progress, preview, spare_bytes)
-    edited = {file for file, _ in overrides.get("class_edits", ())}
-    if unknown := edited and edited.difference(analysis.dataset.files):
-        raise InputError(
-            f'{analysis.dataset.name} has no sample "{min(unknown)}". '
-            "Name it as the file column of scores.csv does."
-        )
-    return analysis
+    known: Identities | None,
+    progress: Progress = silent,
+    preview: Preview | None = None,
+    spare_bytes: int = 0,
+) -> Opened:
+    """The source as it is now, with settings whose edits are on the `known` samples.
+
+    Settings that no longer fit it are given up, so that the edits need not be.
+    """
+    dataset, problem = read_source(settings, progress, preview), None
+    ordinary = replace(settings, region=None, classes=(), limit=None)
+    attempts = {
+        "": settings,
+        "The classes come from the source instead.": replace(settings, labels="auto"),
+        "The subset and the region were reset.": ordinary,
+        "The classes' rule, the subset and the region were reset.": replace(ordinary, labels="auto"),
+        "All samples are analysed.": overridden(ordinary, {"labels": "auto", "only": (), "exclude": ()}),
+    }
+    for remedy, tried in attempts.items():
+        try:
+            following = follow(known, dataset, tried, progress) if known else by_name(dataset)
+            analysis = analyse(tried, None, progress, None, spare_bytes, 0, dataset, following)
+        except InputError as error:
+            problem = problem or error
+        else:
+            return Opened(analysis, notes=(f"{problem} {remedy}",) if problem else ())
+    assert problem is not None
+    raise problem
+
+
+def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress = silent) -> Analysis:
+    """The source as it is now, with an analysis's settings and edits. `overrides` name samples as now."""
+    overrides = _with_anchored_labels(overrides)
+    dataset, following = read_again(overridden(analysis.settings, overrides), analysis, progress)
+    settings = _added_to(following.settings(analysis.settings), overrides, dataset)
+    return analyse(settings, None, progress, dataset=dataset)
+
+
+def _changed(opened: Opened, analysis: Analysis) -> Opened:
+    """What still holds of a saved analysis for one that was made from it."""
+    saved, view = opened.analysis, opened.view or View()
+    same_basis = analysis.samples is saved.samples and analysis.settings.method == saved.settings.method
+    if not same_basis or analysis.k != saved.k:
+        view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
+    if analysis.dataset is not saved.dataset or not np.array_equal(analysis.rows, saved.rows):
+        view = replace(view, selected=(), current=0)
+    if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
+        return Opened(analysis, view, path=opened.path, stamp=opened.stamp)
+    # Without the images nothing can be calibrated, and the limits go on being applied at their own k.
+    holds = same_basis and (analysis.stand_in or analysis.k == saved.k)
+    return replace(opened, analysis=analysis, view=view, limits=opened.limits if holds else None)
+
+
+def _added_to(settings: Settings, overrides: Mapping[str, Any], dataset: Dataset) -> Settings:
+    """A class edit or an exclusion joins those of `settings`; any other setting replaces its own."""
+    given = edits_of(overridden(Settings(""), overrides))
+    names = sample_names(dataset, (edit.file for edit in given))
+    kept = [edit for edit in edits_of(settings) if edit.kind != "only" or "only" not in overrides]
+    given = [replace(edit, file=name) for edit, name in zip(given, names, strict=True)]
+    settings = overridden(settings, overrides)
+    return with_edits(settings, [*kept, *given], settings.unplaced)
 
 
 def _with_anchored_labels(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -131,6 +171,4 @@ def _with_anchored_labels(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
 
 def _anchored(source: str) -> str:
     """A path that still holds when the analysis is saved from another current folder."""
-    if source.startswith(PREFIX) or not source:
-        return source
-    return str(Path(os.path.expanduser(source)).absolute())  # noqa: PTH111, which leaves ~draft.csv alone
+    return source if source.startswith(PREFIX) or not source else str(user_path(source).absolute())

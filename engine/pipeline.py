@@ -12,14 +12,17 @@ from engine.analysis.coordinates import coordinates_of
 from engine.analysis.tree import Clustering, Tree, build_tree, cut
 from engine.dataset import Dataset, Preview
 from engine.display.pictures import Contrast
+from engine.identity.exported import labels_of
+from engine.identity.following import Following, follow
+from engine.identity.record import identities_of
 from engine.methods import fit
 from engine.methods.model import Model
 from engine.prepare import prepare
 from engine.progress import Progress, silent
 from engine.result import Analysis, require_images
 from engine.samples import Samples
-from engine.settings import Rank, Settings
-from engine.sources import find_labels, read_source
+from engine.settings import Rank, Settings, has_edits
+from engine.sources import read_source
 from engine.subset import chosen_rows, edited
 
 READING = ("source", "size", "color", "fit", "background")
@@ -40,11 +43,13 @@ def analyse(
     spare_bytes: int = 0,
     at_least: int = 0,
     dataset: Dataset | None = None,
+    following: Following | None = None,
 ) -> Analysis:
     """Every stage but the building of a new tree.
 
     Beyond k, components are made as far as `spare_bytes` allows and up to `at_least`, so that moving k
-    finds them ready. A `dataset` that is given takes the place of reading the source.
+    finds them ready. A `dataset` that is given takes the place of reading the source, and
+    `following` then says which of its samples the settings' edits are on.
     """
     settings.check()
 
@@ -54,12 +59,16 @@ def analyse(
         )
 
     if dataset is None:
-        dataset = (
-            previous.dataset if previous and same(*READING) else read_source(settings, progress, preview)
-        )
+        if previous and not reads_otherwise(settings, previous.settings):
+            dataset = previous.dataset
+        elif previous and same("source") and has_edits(settings):
+            dataset, following = read_again(settings, previous, progress, preview)
+        else:
+            dataset = read_source(settings, progress, preview)
+    settings = following.settings(settings) if following else settings
     before = previous if previous and previous.dataset is dataset else None
 
-    found = before.found_labels if before and same("labels") else find_labels(dataset, settings.labels)
+    found = before.found_labels if before and same("labels") else labels_of(dataset, settings, progress)
     if before and same("labels", "class_edits"):
         labels = before.labels
     else:
@@ -102,10 +111,24 @@ def analyse(
         classes=classes,
         errors=kept.errors if kept else dataset.unit * model.errors(samples, k),
         stand_in=stand_in,
+        followed=following,
     )
     if kept and kept.clustering and same("linkage", "distance"):
         return _with_cut(analysis, kept.clustering.tree, kept.clustering)
     return analysis
+
+
+def reads_otherwise(settings: Settings, other: Settings) -> bool:
+    return any(getattr(settings, name) != getattr(other, name) for name in READING)
+
+
+def read_again(
+    settings: Settings, previous: Analysis, progress: Progress = silent, preview: Preview | None = None
+) -> tuple[Dataset, Following]:
+    """The source as it is now, and what became of the samples that `previous` was given."""
+    dataset = read_source(settings, progress, preview)
+    known = identities_of(previous.dataset, previous.settings, progress)
+    return dataset, follow(known, dataset, settings, progress)
 
 
 def needs_tree(analysis: Analysis) -> bool:

@@ -10,6 +10,7 @@ from engine.analysis.tree import Clustering
 from engine.dataset import Array, Dataset, Grouping, Labels
 from engine.display.pictures import Contrast
 from engine.errors import InputError
+from engine.identity.following import Following
 from engine.methods.model import Model
 from engine.samples import Samples
 from engine.settings import Rank, Settings
@@ -34,6 +35,7 @@ class Analysis:
     clustering: Clustering | None = None  # None until the tree is built, or when there is to be none
     # A saved analysis whose images are missing or changed has its thumbnails for pixels, and cannot refit.
     stand_in: bool = False
+    followed: Following | None = None  # if the source was read again for it: what became of the samples
 
     def __len__(self) -> int:
         return len(self.rows)

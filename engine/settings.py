@@ -1,11 +1,11 @@
 """One frozen record of everything that decides a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
+from engine.paths import user_path
 
 Rank = tuple[int, ...]
 """How many components are kept: `(k,)`, or `(rows, columns)` for (2D)²PCA."""
@@ -16,6 +16,7 @@ FITS = ("crop", "pad", "stretch")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
+EDIT_KINDS = ("class_edits", "only", "exclude")
 SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
 
 
@@ -31,6 +32,21 @@ class Region:
 
     def __str__(self) -> str:
         return f"{self.shape}:{self.x},{self.y},{self.width},{self.height}"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One choice that the user made for one sample."""
+
+    file: str
+    kind: str  # the field of Settings that holds it: "class_edits", "exclude" or "only"
+    name: str = ""  # the class
+    checksum: int | None = None  # of the sample, once that is gone; None if it was never seen
+
+    @property
+    def description(self) -> str:
+        given = f'class "{self.name}"' if self.name else "no class"
+        return {"exclude": "excluded", "only": "chosen"}.get(self.kind, given)
 
 
 @dataclass(frozen=True)
@@ -62,6 +78,7 @@ class Settings:
     linkage: str = "ward"
     distance: str = "euclidean"
     clusters: int | None = None
+    unplaced: tuple[Edit, ...] = ()  # edits whose samples are not in the source now, kept for their return
 
     def check(self) -> None:
         """Refuse values and combinations that have no meaning."""
@@ -89,6 +106,30 @@ class Settings:
             raise InputError("Ward linkage needs the Euclidean distance. Use complete, average or single.")
 
 
+def edits_of(settings: Settings) -> list[Edit]:
+    """Those that are on a sample."""
+    edits = [Edit(file, "class_edits", name) for file, name in settings.class_edits]
+    return edits + [Edit(file, kind) for kind in ("only", "exclude") for file in getattr(settings, kind)]
+
+
+def has_edits(settings: Settings) -> bool:
+    return any((settings.class_edits, settings.classes, settings.only, settings.exclude, settings.unplaced))
+
+
+def with_edits(settings: Settings, placed: Iterable[Edit], unplaced: Iterable[Edit]) -> Settings:
+    """With these edits in place of its own. Of two classes for one sample, the later holds."""
+    kinds: dict[str, dict[str, str]] = {kind: {} for kind in EDIT_KINDS}
+    for edit in placed:
+        kinds[edit.kind][edit.file] = edit.name
+    return replace(
+        settings,
+        class_edits=tuple(kinds["class_edits"].items()),
+        only=tuple(kinds["only"]),
+        exclude=tuple(kinds["exclude"]),
+        unplaced=tuple(dict.fromkeys(unplaced)),
+    )
+
+
 def linkages_for(distance: str) -> tuple[str, ...]:
     """The valid linkages, the default first. Ward's update holds only for Euclidean distances."""
     return LINKAGES if distance == "euclidean" else ("average", "complete", "single", "none")
@@ -97,6 +138,8 @@ def linkages_for(distance: str) -> tuple[str, ...]:
 def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The settings with these fields, and with the defaults for others that they leave without meaning."""
     result = replace(settings, **overrides)
+    if "only" in overrides and "unplaced" not in overrides:
+        result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))
     if "k" not in overrides and ("threshold" in overrides or result.method != settings.method):
         result = replace(result, k=None)
     if "distance" not in overrides and result.method == "pca":
@@ -108,7 +151,7 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
 
 def is_saved(source: str) -> bool:
     """Whether a source is a saved analysis, by its name or else by its first member."""
-    path = Path(source)
+    path = user_path(source)
     try:
         if source.lower().endswith(SAVED_SUFFIX) or not path.is_file():
             return source.lower().endswith(SAVED_SUFFIX) and (path.is_file() or not path.exists())

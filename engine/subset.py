@@ -1,5 +1,8 @@
 """The user's class edits, and which samples of a data set are analysed."""
 
+import contextlib
+import os
+import posixpath
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,6 +11,7 @@ import numpy as np
 
 from engine.dataset import Array, Dataset, Grouping, Labels
 from engine.errors import InputError
+from engine.paths import user_path
 from engine.settings import Settings
 
 
@@ -43,6 +47,10 @@ def chosen_rows(dataset: Dataset, classes: Grouping, settings: Settings) -> Arra
         keep &= np.isin(classes.codes, [classes.names.index(name) for name in wanted])
     if settings.limit is not None:
         keep &= ranks_in_class(classes) < settings.limit
+    if not settings.only and any(edit.kind == "only" for edit in settings.unplaced):
+        raise InputError(
+            f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
+        )
     if settings.only:
         keep &= _named(dataset, settings.only)
     if settings.exclude:
@@ -56,11 +64,31 @@ def chosen_rows(dataset: Dataset, classes: Grouping, settings: Settings) -> Arra
 
 
 def _named(dataset: Dataset, names: Iterable[str]) -> Array:
-    wanted = set(names)
-    found = np.array([file in wanted for file in dataset.files])
-    if found.sum() < len(wanted):
-        missing = min(wanted.difference(dataset.files))
-        raise InputError(
-            f'{dataset.name} has no sample "{missing}". Name it as the file column of scores.csv does.'
-        )
-    return found
+    wanted = set(sample_names(dataset, names))
+    return np.array([file in wanted for file in dataset.files])
+
+
+def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
+    r"""The data set's own names for samples that were typed, perhaps as `a\0.jpg` or as a file's path."""
+    names, known = list(typed), set(dataset.files)
+    if known.issuperset(names):
+        return names
+    spellings = {_spelling(file): file for file in dataset.files}
+    for index, name in enumerate(names):
+        if name not in known:
+            paths = [name]
+            with contextlib.suppress(ValueError, OSError):
+                path = user_path(name)
+                paths += [os.path.relpath(path.parent.resolve() / path.name, dataset.root)] * bool(
+                    dataset.root
+                )
+            names[index] = next((spellings[key] for key in map(_spelling, paths) if key in spellings), "")
+            if not names[index]:
+                raise InputError(
+                    f'{dataset.name} has no sample "{name}". Name it as the file column of scores.csv does.'
+                )
+    return names
+
+
+def _spelling(name: str) -> str:
+    return os.path.normcase(posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/")))

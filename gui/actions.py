@@ -13,6 +13,7 @@ from gui.dialogs.help import show_about, show_help
 from gui.dialogs.import_settings import ImportSettings
 from gui.dialogs.set_class import SetClass
 from gui.dialogs.subset import Subset
+from gui.keys import key_name, own_keys
 from gui.state import State
 from gui.theme import icon
 from gui.widgets.controls import menu_text, tip
@@ -58,6 +59,11 @@ def _analyse_selection(window: "Window") -> None:
     state.edit("Analyse the Selection", only=tuple(state.analysis.files(state.selection.samples)))
 
 
+def _back_to_all(window: "Window") -> None:
+    unplaced = tuple(edit for edit in window.state.settings.unplaced if edit.kind == "class_edits")
+    window.state.edit("Back to All", **WHOLE_SET, unplaced=unplaced)
+
+
 def _theme(choice: str) -> Action:
     text = "S&ystem Theme" if choice == "system" else f"&{choice.capitalize()} Theme"
     return Action(choice, text, lambda w: w.set_theme(choice), enabled=_always)
@@ -95,12 +101,14 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
             icon="settings",
             short="Import",
         ),
-        Action("read_again", "Read A&gain", lambda w: w.documents.read_again(), "F5"),
+        Action("read_again", "Read A&gain", lambda w: w.state.read_again(), "F5"),
         Action("notices", "S&kipped Files and Notes…", lambda w: w.show_notices()),
         Action("new_images", "Project &New Images…", lambda w: w.project_new(), "Ctrl+N"),
         None,
-        Action("save", "&Save Analysis", lambda w: w.documents.save(), "Ctrl+S", icon="save", short="Save"),
-        Action("save_as", "Save Analysis &As…", lambda w: w.documents.save_as(), "Ctrl+Shift+S"),
+        Action(
+            "save", "&Save Analysis", lambda w: w.documents.saving.save(), "Ctrl+S", icon="save", short="Save"
+        ),
+        Action("save_as", "Save Analysis &As…", lambda w: w.documents.saving.save_as(), "Ctrl+Shift+S"),
         Action(
             "locate",
             "Lo&cate Images…",
@@ -117,7 +125,7 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
             lambda w: w.active_panel().want_figure(copy=False),
             "Ctrl+Shift+E",
         ),
-        Action("export_labels", "Export &Labels…", lambda w: w.documents.export_labels()),
+        Action("export_labels", "Export &Labels…", lambda w: w.documents.saving.export_labels()),
         None,
         Action("quit", "&Quit", lambda w: w.close(), "Ctrl+Q", _always),
     ),
@@ -152,6 +160,12 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
         Action("invert", "&Invert Selection", partial(_select, which="others"), "Ctrl+Shift+I"),
         None,
         Action("set_class", "Set C&lass…", lambda w: w.open_form(SetClass), "Ctrl+L", _selected, "tag"),
+        Action(
+            "unplaced",
+            "Un&placed Edits…",
+            lambda w: w.documents.show_unplaced(),
+            enabled=lambda s: _ready(s) and s.settings.unplaced,
+        ),
     ),
     "&Analysis": (
         Action("subset", "Choose a &Subset…", lambda w: w.open_form(Subset), "Ctrl+U"),
@@ -172,7 +186,7 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
         Action(
             "whole_set",
             "Back to &All",
-            lambda w: w.state.edit("Back to All", **WHOLE_SET),
+            _back_to_all,
             "Ctrl+0",
             lambda s: _ready(s) and any(getattr(s.settings, name) for name in WHOLE_SET),
         ),
@@ -202,6 +216,9 @@ MENUS: dict[str, tuple[Action | str | None, ...]] = {
             )
         ),
         None,
+        Action("next_tab", "Next &Tab", lambda w: w.pages.step(1), "Ctrl+Tab", _always),
+        Action("previous_tab", "Previous Ta&b", lambda w: w.pages.step(-1), "Ctrl+Shift+Backtab", _always),
+        None,
         Action(
             "maximise",
             "&Maximise or Restore This Panel",
@@ -226,7 +243,7 @@ FOR_SELECTION = ("set_class", "only", "exclude", "select_all", "select_none", "i
 
 def shortcuts() -> list[tuple[str, str]]:
     return [
-        (action.keys.replace(";", ", "), action.text.replace("&", "").rstrip("…"))
+        (", ".join(map(key_name, own_keys(action.keys))), action.text.replace("&", "").rstrip("…"))
         for action in ACTIONS
         if action.keys
     ]
@@ -244,8 +261,9 @@ def install(window: "Window") -> tuple[dict[str, QAction], dict[str, QMenu]]:
                 menus[entry.replace("&", "")] = menu.addMenu(entry)
             else:
                 action = actions[entry.name] = QAction(entry.text, window, iconText=entry.short)
-                action.setShortcuts([QKeySequence(keys) for keys in entry.keys.split(";")])
-                action.setToolTip(tip(f"{entry.text.replace('&', '').rstrip('…')} ({entry.keys})"))
+                action.setShortcuts([QKeySequence(keys) for keys in own_keys(entry.keys)])
+                keys = "".join(f" ({key_name(key)})" for key in own_keys(entry.keys)[:1])
+                action.setToolTip(tip(entry.text.replace("&", "").rstrip("…") + keys))
                 if entry.icon:
                     action.setIcon(icon(entry.icon))
                 action.triggered.connect(lambda _checked=False, run=entry.run: run(window))

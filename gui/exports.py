@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QMimeData, QObject
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QWidget
 
-from engine.display.view import View
 from engine.errors import InputError
 from engine.export.figures import FigureOptions, render
 from engine.export.files import write_whole
@@ -17,8 +17,10 @@ from engine.progress import Progress
 from engine.result import Analysis
 from gui.dialogs.base import ask, choose_path
 from gui.dialogs.export import Bundle, ExportAll, ExportOne
+from gui.snapshot import Snapshot
 from gui.state import State
 from gui.views.base import Figure
+from gui.worker import Work
 
 CLIPBOARD = FigureOptions("png", 200)
 
@@ -27,42 +29,87 @@ class Exports(QObject):
     def __init__(self, window: QWidget, state: State, tell: Callable[[str], None]) -> None:
         super().__init__(window)
         self._window, self._state, self._tell = window, state, tell
+        self._under_way: set[Path] = set()
+        self._waiting: Callable[[], object] | None = None
         state.figure_wanted.connect(self._export_one)
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._under_way)
+
+    def before_quitting(self, then: Callable[[], object]) -> None:
+        def wait() -> None:
+            self._waiting = then
+            self._tell("EigenLens will quit when the export has finished…")
+            self._go_on()
+
+        def stop() -> None:
+            for place in self._under_way:
+                self._state.worker.drop(f"export {place}")
+            self._under_way.clear()
+            then()
+
+        detail = "If it is stopped, nothing of it is kept, and earlier files stay as they were."
+        ask(
+            self._window,
+            "An export has not finished.",
+            detail,
+            {"&Wait, Then Quit": wait, "&Stop and Quit": stop},
+        )
+
     def export_all(self) -> None:
-        assert self._state.analysis is not None
-        ExportAll(self._window, self._state.analysis, self._confirm).open()
+        asked = self._state.snapshot()
+        ExportAll(self._window, asked.base, partial(self._look_into, asked)).open()
 
-    def _confirm(self, bundle: Bundle) -> None:
-        if _has_files(bundle.folder):
+    def _look_into(self, asked: Snapshot, bundle: Bundle) -> None:
+        def export() -> None:
+            self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
+
+        def confirm(earlier: list[str] | None) -> None:
+            if earlier is None:
+                return export()
             detail = "Files of the same names as those exported will be replaced."
-            ask(
-                self._window,
-                f"{bundle.folder} is not empty.",
-                detail,
-                {"Export Anyway": partial(self.export, bundle)},
-            )
-        else:
-            self.export(bundle)
+            if earlier:
+                detail += (
+                    f" These files of an earlier export will be replaced or removed: {', '.join(earlier)}."
+                )
+            self._waiting = None
+            return ask(self._window, f"{bundle.folder} is not empty.", detail, {"Export Anyway": export})
 
-    def export(self, bundle: Bundle) -> None:
-        assert self._state.analysis is not None
-        work = partial(_export_all, self._state.analysis, self._state.full_view(), bundle)
+        self._start(bundle.folder, partial(_earlier_files, bundle.folder), confirm)
+
+    def _start(self, place: Path, work: Work, done: Callable[[Any], None]) -> None:
+        def ended(value: object) -> None:
+            self._under_way.discard(place)
+            done(value)
+            self._go_on()
+
+        def failed(message: str | None) -> None:
+            self._under_way.discard(place)
+            self._waiting = None
+            if message:
+                self._state.problem.emit(message)
+
+        self._under_way.add(place)
         # A lane for each place, so that a second export does not cancel the first.
-        self._state.run(f"export {bundle.folder}", work, self._tell)
+        self._state.worker.submit(f"export {place}", work, ended, failed)
+
+    def _go_on(self) -> None:
+        if self._waiting and not self.busy:
+            waiting, self._waiting = self._waiting, None
+            waiting()
 
     def _export_one(self, figure: Figure, copy: bool) -> None:
         if copy:
             self._state.run("copy", partial(_copy, figure), self._copied)
         else:
-            ExportOne(self._window, figure.table is not None, partial(self._choose_file, figure)).open()
-
-    def _choose_file(self, figure: Figure, options: FigureOptions | None) -> None:
-        def chosen(path: Path) -> None:
             assert self._state.analysis is not None
-            self._state.run(
-                f"export {path}", partial(_write, self._state.analysis, figure, options, path), self._tell
-            )
+            choose = partial(self._choose_file, self._state.analysis, figure)
+            ExportOne(self._window, figure.table is not None, choose).open()
+
+    def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions | None) -> None:
+        def chosen(path: Path) -> None:
+            self._start(path, partial(_write, analysis, figure, options, path), self._tell)
 
         ending = options.format if options else "csv"
         choose_path(
@@ -81,11 +128,15 @@ class Exports(QObject):
         self._tell("Copied the figure.")
 
 
-def _has_files(folder: Path) -> bool:
+def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
+    """None for a folder that holds nothing at all."""
+    from engine.export.earlier import earlier_outputs
+    from engine.export.folder import has_files
+
     try:
-        return any(folder.iterdir())
-    except OSError:  # it is new, or else the export will say what is wrong with it
-        return False
+        return [path.name for path in earlier_outputs(folder)] if has_files(folder) else None
+    except OSError:  # the export will say what is wrong with it
+        return None
 
 
 def _copy(figure: Figure, progress: Progress) -> tuple[bytes, QImage]:
@@ -112,9 +163,10 @@ def _write(
     return f"Exported {path}"
 
 
-def _export_all(analysis: Analysis, view: View, bundle: Bundle, progress: Progress) -> str:
+def _export_all(asked: Snapshot, bundle: Bundle, progress: Progress) -> str:
     from engine.export.bundle import export_all
 
+    analysis, view = asked.finished(progress)
     written = export_all(
         analysis, view, bundle.folder, bundle.options, progress, True, figures=bundle.figures, **bundle.extras
     )

@@ -122,6 +122,10 @@ class Pages(QTabWidget):
     def show_page(self, name: str) -> None:
         self.setCurrentIndex(next(index for index in range(self.count()) if self.tabText(index) == name))
 
+    def step(self, by: int) -> None:
+        shown = [index for index in range(self.count()) if self.isTabVisible(index)]
+        self.setCurrentIndex(shown[(shown.index(self.currentIndex()) + by) % len(shown)])
+
     def _build(self, index: int) -> None:
         holder = self.widget(index)
         if index > 0 and holder and (layout := holder.layout()) and layout.isEmpty():

@@ -1,22 +1,33 @@
 """A copy on disk of the edits that are not saved yet, to offer back after a crash."""
 
+import base64
+import io
 import json
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
+from engine.dataset import Dataset, Grouping
+from engine.errors import InputError
 from engine.export.files import write_whole
-from engine.progress import Progress
-from engine.settings import Region, Settings
+from engine.identity.record import Form, Identities, identities_of
+from engine.opening import Opened, open_source, reopen, resume
+from engine.progress import Progress, silent
+from engine.result import Analysis
+from engine.settings import Edit, Region, Settings, is_saved
 from gui.worker import Worker
 
-FORMAT = 1
+FORMAT = 2
+MOST_LIKENESS_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
 
 
 def _folder() -> Path:
@@ -33,15 +44,45 @@ def _lock(path: Path) -> QLockFile:
 
 
 @dataclass(frozen=True)
+class Saved:
+    """The saved analysis that the edits were made to."""
+
+    path: Path
+    stamp: int | None
+    holds_samples: bool  # as they were read for the window; not after Read Again
+
+
+@dataclass(frozen=True)
 class Abandoned:
     """The edits of a window that never closed."""
 
     path: Path
-    source: str  # the source or saved analysis that was open
-    overrides: dict[str, Any]  # its settings
+    settings: Settings
+    saved: Saved | None
+    known: Identities | None  # the samples that the settings name
+
+    @property
+    def name(self) -> str:
+        return (self.saved.path if self.saved else Path(self.settings.source)).name
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
+
+    def restore(self, images: Path | None, progress: Progress, **options: Any) -> Opened:
+        """On the saved analysis if that can serve, or else on the source as it is now."""
+        settings, known, saved = self.settings, self.known, self.saved
+        if saved and saved.holds_samples:
+            with suppress(InputError):
+                opened = reopen(saved.path, settings, known, progress, images=images, **options)
+                return replace(opened, stamp=opened.stamp if saved.stamp is None else saved.stamp)
+        if is_saved(settings.source):
+            analysis = open_source(settings.source, {}, progress, images=images).analysis
+            settings = replace(settings, source=analysis.settings.source)
+            known = identities_of(analysis.dataset, analysis.settings, progress)
+        elif images:
+            settings = replace(settings, source=str(images))
+        opened = resume(settings, known, progress, **options)
+        return replace(opened, path=saved.path, stamp=saved.stamp) if saved else opened
 
 
 def abandoned() -> Iterator[Abandoned]:
@@ -51,12 +92,27 @@ def abandoned() -> Iterator[Abandoned]:
         if lock.tryLock(0):
             lock.unlock()
             try:
-                record = json.loads(path.read_text("utf-8"))
-                overrides = {name: _frozen(value) for name, value in record["settings"].items()}
-            except (OSError, ValueError, KeyError):
+                lost = _read(path)
+            except (OSError, ValueError, KeyError, TypeError):
                 continue
-            if record.get("format") == FORMAT:
-                yield Abandoned(path, record["source"], overrides)
+            yield lost
+
+
+def _read(path: Path) -> Abandoned:
+    record = json.loads(path.read_bytes())
+    if record["format"] not in (1, FORMAT):
+        raise ValueError("a later release's")
+    source, fields = record["source"], {name: _frozen(value) for name, value in record["settings"].items()}
+    fields["unplaced"] = tuple(Edit(*edit) for edit in fields.get("unplaced", ()))
+    saved, known = record.get("saved"), record.get("samples")
+    if is_saved(source):  # format 1 names nothing but the saved analysis
+        saved = source, None, True
+    return Abandoned(
+        path,
+        Settings(source, **fields),
+        saved and Saved(Path(saved[0]), *saved[1:]),
+        known and _identities(known),
+    )
 
 
 def _frozen(value: Any) -> Any:
@@ -65,26 +121,41 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
+def _identities(record: dict[str, Any]) -> Identities:
+    with np.load(io.BytesIO(base64.b64decode(record["arrays"]))) as arrays:
+        classes = Grouping(tuple(record["classes"]), arrays["codes"]) if "codes" in arrays else None
+        return Identities(
+            record["name"],
+            tuple(record["files"]),
+            arrays["checksums"],
+            classes,
+            arrays.get("likenesses"),
+            Form(*_frozen(record["form"])),
+        )
+
+
 class Journal:
     """This window's copy. For the GUI thread; the writing is done on the worker."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker, self._path = worker, _folder() / f"{uuid.uuid4().hex}.json"
         self._lock, self._writing = _lock(self._path), threading.Lock()
+        self._samples: WeakKeyDictionary[Dataset, bytes] = WeakKeyDictionary()
 
     def keep(
         self,
-        source: str,
+        analysis: Analysis,
         settings: Settings,
+        saved: Saved | None,
         done: Callable[[None], None],
         failed: Callable[[str | None], None],
     ) -> None:
+        """`settings` may be ahead of the analysis, whose samples they name."""
         if not self._lock.isLocked():
             QDir().mkpath(str(self._path.parent))  # if this fails, so does the writing, which says why
             self._lock.tryLock(0)
-        self._worker.submit(
-            "recovery", partial(_write, self._path, self._writing, source, settings), done, failed, True
-        )
+        work = partial(_write, self._path, self._writing, self._samples, analysis, settings, saved)
+        self._worker.submit("recovery", work, done, failed, True)
 
     def clear(self) -> None:
         self._worker.drop("recovery")
@@ -93,10 +164,40 @@ class Journal:
         self._lock.unlock()
 
 
-def _write(path: Path, writing: threading.Lock, source: str, settings: Settings, progress: Progress) -> None:
+def _write(
+    path: Path,
+    writing: threading.Lock,
+    samples: WeakKeyDictionary[Dataset, bytes],
+    analysis: Analysis,
+    settings: Settings,
+    saved: Saved | None,
+    progress: Progress,
+) -> None:
+    if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
+        samples[analysis.dataset] = _samples(identities_of(analysis.dataset, analysis.settings, silent))
     fields = vars(settings) | {"region": settings.region and asdict(settings.region)}
-    del fields["source"]
-    text = json.dumps({"format": FORMAT, "source": source, "settings": fields})
+    fields["unplaced"] = [astuple(edit) for edit in settings.unplaced]
+    record = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
+    record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
+    text = b'%b, "samples": %b}' % (json.dumps(record).encode()[:-1], samples[analysis.dataset])
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
-        write_whole(path, text.encode())
+        write_whole(path, text)
+
+
+def _samples(known: Identities) -> bytes:
+    assert known.form is not None
+    arrays: dict[str, Any] = {"checksums": known.checksums}
+    if known.classes:
+        arrays["codes"] = known.classes.codes
+    if known.likenesses is not None and known.likenesses.nbytes <= MOST_LIKENESS_BYTES:
+        arrays["likenesses"] = known.likenesses
+    np.savez(packed := io.BytesIO(), **arrays)
+    record = {
+        "name": known.name,
+        "files": known.files,
+        "classes": known.classes.names if known.classes else (),
+        "form": astuple(known.form),
+        "arrays": base64.b64encode(packed.getvalue()).decode(),
+    }
+    return json.dumps(record).encode()

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ class Redraws(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self._application = QApplication.instance() or self
         self._waiting: dict[Panel, None] = {}
         self._outdated = False
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -27,6 +29,16 @@ class Redraws(QObject):
     def renumber(self) -> None:
         """The samples are other ones now."""
         self._outdated = True
+        self._application.installEventFilter(self)
+        self._timer.start(0)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """A view that is pointed or typed at is redrawn first, as its samples' numbers are stale."""
+        if isinstance(watched, QWidget) and (event.isInputEvent() or event.type() == QEvent.Type.ToolTip):
+            for panel in list(self._waiting):
+                if isValid(panel) and panel.dirty and panel.isAncestorOf(watched):
+                    panel.refresh()
+        return False
 
     @property
     def outdated(self) -> bool:
@@ -42,3 +54,4 @@ class Redraws(QObject):
                     self._timer.start(1)  # a zero timer could run again before the painting
                     return
         self._outdated = False
+        self._application.removeEventFilter(self)

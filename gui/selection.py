@@ -42,8 +42,3 @@ class Selection:
         if current is None:
             current = self.current if mask[self.current] or not mask.any() else int(mask.argmax())
         return Selection(mask, current)
-
-    def carried(self, old_rows: Array, new_rows: Array) -> "Selection":
-        """The same rows of the data set, among another subset's samples."""
-        current = min(int(np.searchsorted(new_rows, old_rows[self.current])), len(new_rows) - 1)
-        return Selection(np.isin(new_rows, old_rows[self.mask]), current)

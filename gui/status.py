@@ -56,7 +56,9 @@ class Status(QStatusBar):
     def _follow(self) -> None:
         analysis, count = self._state.analysis, len(self._state.selection.samples)
         self.selected.setText(f"{count:,} selected" if count else "")
-        if (described := analysis and (analysis.classes, analysis.labels)) == self._described:
+        if (
+            described := analysis and (analysis.classes, analysis.labels, analysis.settings.unplaced)
+        ) == self._described:
             return
         self._described = described
         self.description.setText(analysis.description if analysis else "")

@@ -31,6 +31,7 @@ class Window(QMainWindow):
     state: State
     documents: Documents
     exports: Exports
+    pages: Pages
 
     def __init__(self) -> None:
         kept = QSettings()
@@ -154,6 +155,11 @@ class Window(QMainWindow):
             self.documents.open(paths[0])
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.exports.busy:
+            event.ignore()
+            self._may_close = False
+            self.exports.before_quitting(self.close)
+            return
         if not self._may_close and self.documents.must_wait:
             event.ignore()
             self.documents.when_safe(self._close_now)

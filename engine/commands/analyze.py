@@ -13,10 +13,12 @@ from engine.export.bundle import export_all
 from engine.export.files import make_folder
 from engine.export.summary import notes_of, skipped_of
 from engine.opening import Opened, open_source, refit
+from engine.paths import same_file
 from engine.pipeline import analyse, cluster, needs_tree
 from engine.result import Analysis, rank_text
 from engine.settings import METHODS, is_saved
 from engine.sources.names import counted
+from engine.subset import sample_names
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -27,6 +29,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
     with Bar() as bar:
         again = arguments.refit and is_saved(arguments.source)
         opened = open_source(arguments.source, {} if again else overrides, bar, images=arguments.images)
+        stamp = opened.stamp if arguments.save and same_file(arguments.save, opened.path or "") else None
         if again:
             view = replace(opened.view or View(), selected=(), current=0)
             opened = Opened(refit(opened.analysis, overrides, bar), view)
@@ -40,13 +43,14 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
         extras = {name: getattr(arguments, name) for name in ("findings", "report", "compare")}
+        extras |= {"just_read": opened.path is None, "edits_file": arguments.edits}
         later: list[str] = []
         paths = export_all(analysis, view, arguments.out, options, bar, noted=later.append, **extras)
         if arguments.save:
             from engine.export.saved import save
 
             make_folder(arguments.save.parent)
-            save(analysis, view, arguments.save, bar, opened.limits)
+            save(analysis, view, arguments.save, bar, opened.limits, stamp)
     tell(later, [])
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
     method, k = METHODS[analysis.settings.method], rank_text(analysis.k)
@@ -68,11 +72,12 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         view = replace(view, color_by=known[name])
     if arguments.select:
         samples = {file: sample for sample, file in enumerate(analysis.files())}
-        if unknown := [file for file in arguments.select if file not in samples]:
+        files = sample_names(analysis.dataset, arguments.select)
+        if unknown := [file for file in files if file not in samples]:
             raise InputError(
                 f'"{unknown[0]}" is not analysed. Name it as the file column of scores.csv does.'
             )
-        selected = tuple(samples[file] for file in dict.fromkeys(arguments.select))
+        selected = tuple(samples[file] for file in dict.fromkeys(files))
         view = replace(view, selected=selected, current=selected[0])
     return replace(
         view,

@@ -112,7 +112,11 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     )
     add = parser.add_argument_group("output").add_argument
     add("--out", type=values.path, required=True, metavar="DIR", help="the folder to write to")
-    add("--force", action="store_true", help="write into a folder that is not empty")
+    add(
+        "--force",
+        action="store_true",
+        help="write into a folder that is not empty, in place of an earlier run",
+    )
     add("--figures", choices=("png", "svg", "pdf", "none"), default="png", help="(default: png)")
     add("--dpi", type=values.count, default=300, metavar="N", help="of PNG figures (default: 300)")
     add("--figure-size", type=values.inches, metavar="WxH", help="in inches (default: each figure's own)")

@@ -39,7 +39,10 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
                 write_whole, data=as_json(recognition.evaluation_summary(analysis, result))
             )
         }
-        paths = write_outputs(analysis, arguments.out, drawings, tables, options, bar, others=others)
+        inputs = [str(arguments.edits)] if arguments.edits else []
+        paths = write_outputs(
+            analysis, arguments.out, drawings, tables, options, bar, others=others, inputs=inputs
+        )
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
     say(f"{result.split.description}\n{recognition.headline(result)}", sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)

@@ -1,6 +1,5 @@
 """What every command does first: check its options and its folder, before any work."""
 
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +8,8 @@ from engine.commands.arguments import UsageError
 from engine.commands.terminal import say
 from engine.errors import InputError
 from engine.export.figures import FigureOptions
-from engine.export.files import unwritable
+from engine.export.files import draft_in, unwritable
+from engine.export.folder import has_files
 from engine.sources.names import counted
 
 
@@ -25,14 +25,18 @@ def figure_options(arguments: Namespace) -> FigureOptions | None:
 def check_folder(folder: Path, force: bool) -> None:
     """Nothing is created, so that a command which fails leaves no empty folder."""
     try:
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        nearest = next((path for path in (folder, *folder.absolute().parents) if path.exists()), None)
+        if nearest is None:
+            raise InputError(f"{folder} is on a drive or share that is not there. Choose another place.")
         if not nearest.is_dir():
             raise InputError(f"{nearest} is a file, not a folder. Choose another place.")
-        if nearest is folder and not force and any(folder.iterdir()):
+        if not force and has_files(folder):
             raise InputError(
                 f"{folder} is not empty. Choose another folder, or add --force to write into it."
             )
-        tempfile.TemporaryFile(dir=nearest).close()
+        # On Windows, tempfile would try 2**31 names in a folder that takes no files (CPython issue 66305).
+        (probe := draft_in(nearest)).touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise unwritable(folder, error) from error
 

@@ -6,6 +6,7 @@ import unicodedata
 from argparse import ArgumentTypeError
 from pathlib import Path
 
+from engine.paths import user_path
 from engine.settings import SAVED_SUFFIX, Rank, Region
 
 _BY = r"\s*[xX×]\s*"
@@ -85,7 +86,7 @@ def axes(text: str) -> tuple[int, int]:
 def path(text: str) -> Path:
     if not text:  # an unset shell variable would mean the current folder
         raise _wrong(text, "a path")
-    return Path(text).expanduser() if text.startswith("~/") else Path(text)
+    return user_path(text)
 
 
 def saved_file(text: str) -> Path:

@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from engine.display.view import View
+from engine.export.earlier import earlier_outputs
 from engine.export.figures import Drawing, FigureOptions, available, describe, render
 from engine.export.figures.parts import STAGE, to_rebuild
-from engine.export.files import make_folder, write_whole
-from engine.export.originals import spare_originals
-from engine.export.spreadsheet import MARK, Table, write_csv
+from engine.export.files import write_whole
+from engine.export.folder import whole_run
+from engine.export.originals import originals_among, spare_originals
+from engine.export.spreadsheet import Table, write_csv
 from engine.export.summary import as_json, summary_of
 from engine.export.tables import tables_of, write_model
 from engine.pipeline import cluster, needs_tree
@@ -34,11 +36,14 @@ def export_all(
     report: bool = False,
     compare: bool = False,
     noted: Callable[[str], None] = lambda _: None,
+    just_read: bool = False,
+    edits_file: Path | None = None,
 ) -> list[Path]:
     """The files written. No `options` means no figure files; no `figures` means all that there are.
 
     A tree that is still to build is built. Any thread may call, with `apart` if there are others.
-    `noted` is told why a list of findings could not be made.
+    `noted` is told why a list of findings could not be made. Unless the source was `just_read`, a report
+    reads it again, to give a command that holds for it as it is now. `edits_file` is the user's own.
     """
     analysis = cluster(analysis, progress) if needs_tree(analysis) else analysis
     drawings, sheets, others = list[Drawing](), list[Table](), dict[str, Writer]()
@@ -75,8 +80,10 @@ def export_all(
     if report:
         from engine.export.report.command import EDITS, reproducing
         from engine.export.report.page import report_page
+        from engine.export.report.repeating import repeating
 
-        command = reproducing(analysis.settings, *["--compare"] * compare, "--findings", "--report")
+        settings, caveat = repeating(analysis, just_read, progress)
+        command = reproducing(settings, *["--compare"] * compare, "--findings", "--report", caveat=caveat)
         page = report_page(analysis, drawings, found, comparison, command, progress, apart)
         others["report.html"] = partial(write_whole, data=page)
         if command.edits:
@@ -85,7 +92,11 @@ def export_all(
         others["summary.json"] = partial(write_whole, data=as_json(summary_of(analysis, notes)))
     for note in notes:
         noted(note)
-    return write_outputs(analysis, folder, drawn, sheets, options, progress, apart, others=others)
+    # A report's own edits.json holds all that the user's did, and so may take its place.
+    inputs = [str(edits_file)] if edits_file and not (report and command.edits) else []
+    return write_outputs(
+        analysis, folder, drawn, sheets, options, progress, apart, others=others, inputs=inputs
+    )
 
 
 def write_outputs(
@@ -100,42 +111,26 @@ def write_outputs(
     others: Mapping[str, Writer] | None = None,
     inputs: Iterable[str] = (),
 ) -> list[Path]:
-    """Each under its own name. If one would replace a source file or one of `inputs`, none is written."""
-    folder = Path(folder)
-    writers = {
-        folder / f"{table.name}.csv": partial(write_csv, table=table, progress=progress) for table in tables
+    """All or none, in place of an earlier run's. No file of the source, or of `inputs`, is touched."""
+    folder, inputs = Path(folder), list(inputs)
+    writers: dict[str, Writer] = {
+        **{f"{table.name}.csv": partial(write_csv, table=table, progress=progress) for table in tables},
+        **(others or {}),
     }
-    written: dict[Path, Writer] = {
-        **writers,
-        **{folder / name: write for name, write in (others or {}).items()},
-    }
-    pictures = [folder / f"{drawing.name}.{options.format}" for drawing in drawings] if options else []
-    spare_originals(analysis, [*written, *pictures], inputs)
-    make_folder(folder)
-    for path, write in written.items():
-        write(path)
-    if options:
-        with closing(render(drawings, options, progress, apart)) as files:
-            for path, data in zip(pictures, files, strict=True):
-                write_whole(path, data)
-    return [*written, *pictures]
+    pictures = [f"{drawing.name}.{options.format}" for drawing in drawings] if options else []
+    paths = [folder / name for name in (*writers, *pictures)]
+    spare_originals(analysis, paths, inputs)
 
+    def outdated() -> list[Path]:
+        earlier = earlier_outputs(folder)
+        kept = originals_among(analysis, earlier, inputs)
+        return [path for path in earlier if path not in kept]
 
-def export_labels(analysis: Analysis, path: Path) -> None:
-    """`file,class` for the whole data set, with the user's edits: a labels file that opens again."""
-    path = Path(path)
-    if not _is_exported_labels(path):
-        spare_originals(analysis, [path])
-    write_csv(
-        path, Table("labels", ("file", "class"), (analysis.dataset.files, analysis.labels.classes.texts()))
-    )
-
-
-def _is_exported_labels(path: Path) -> bool:
-    """An earlier export may be replaced although the classes were read from it."""
-    header = MARK + b"file,class\r\n"
-    try:
-        with path.open("rb") as file:
-            return file.read(len(header)) == header
-    except OSError:
-        return False
+    with whole_run(folder, outdated) as stage:
+        for name, write in writers.items():
+            write(stage / name)
+        if options:
+            with closing(render(drawings, options, progress, apart)) as files:
+                for name, data in zip(pictures, files, strict=True):
+                    write_whole(stage / name, data)
+    return paths

@@ -19,11 +19,10 @@ def write_whole(path: Path, data: bytes) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A hidden file beside `path`, which takes its place when the block ends without an error."""
     path = Path(path)
-    draft = path.parent / f".eigenlens-{os.urandom(6).hex()}.part"
+    draft = draft_in(path.parent)
     try:
         existed = path.exists()
-        if existed and not path.is_file():
-            raise InputError(f"{path} is a folder or a device, not a file. Choose another name.")
+        check_replaceable(path)
         with draft.open("xb") as file:
             if existed:
                 with contextlib.suppress(OSError):  # some file systems have no permissions
@@ -40,6 +39,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def draft_in(folder: Path) -> Path:
+    return folder / f".eigenlens-{os.urandom(6).hex()}.part"
+
+
+def is_draft(path: Path) -> bool:
+    return path.match(".eigenlens-*.part")
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device, not a file. Choose another name.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only, and is left as it is. Choose another place.")
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -50,4 +64,6 @@ def make_folder(folder: Path) -> None:
 
 
 def unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path} cannot be written ({error.strerror}). Choose another place.")
+    held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113, as Path's can raise
+    remedy = "Close it in any program that has it open, or choose" if held else "Choose"
+    return InputError(f"{path} cannot be written ({error.strerror}). {remedy} another place.")

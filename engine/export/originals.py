@@ -7,25 +7,31 @@ from pathlib import Path
 
 from engine.dataset import Dataset
 from engine.errors import InputError
+from engine.paths import inside
 from engine.result import Analysis
 from engine.settings import LABEL_RULES
 from engine.sources.names import printable, without_index
+from engine.sources.sheets import sheets_of
 
 
 def spare_originals(analysis: Analysis, targets: Iterable[Path], more: Iterable[str] = ()) -> None:
-    """Refuse if a target is a file of the source, its labels file, or one of `more`.
+    for path in originals_among(analysis, targets, more):
+        raise InputError(
+            f"{printable(str(path))} is one of the source's files, and is never overwritten. "
+            "Choose another place."
+        )
+
+
+def originals_among(analysis: Analysis, paths: Iterable[Path], more: Iterable[str] = ()) -> list[Path]:
+    """Those that are a file of the source, a labels file of it, or one of `more`.
 
     Files are told apart by identity, so that a link or another spelling of the name changes nothing.
     """
-    existing = {identity: path for path in targets if (identity := _identity(path))}
-    in_folder = existing.values() if Path(analysis.settings.source).is_dir() else ()
+    existing = {path: identity for path in paths if (identity := _identity(path))}
+    in_folder = existing if Path(analysis.settings.source).is_dir() else ()
     pictures = [str(path) for path in in_folder if _is_users_picture(path, analysis.dataset)]
-    for original in (*pictures, *_originals(analysis), *more) if existing else ():
-        if (identity := _identity(original)) in existing:
-            raise InputError(
-                f"{printable(str(existing[identity]))} is one of the source's files, "
-                "and is never overwritten. Choose another place."
-            )
+    originals = set(map(_identity, (*pictures, *_originals(analysis), *more))) if existing else set()
+    return [path for path, identity in existing.items() if identity in originals]
 
 
 def _is_users_picture(path: Path, dataset: Dataset) -> bool:
@@ -41,6 +47,7 @@ def _originals(analysis: Analysis) -> Iterator[str]:
     yield analysis.settings.source
     if analysis.found_labels.rule not in LABEL_RULES:
         yield analysis.found_labels.rule
+    yield from (str(path) for paths in sheets_of(analysis.dataset) for path in paths)
     yield from files_of(analysis.dataset)
 
 
@@ -49,7 +56,7 @@ def files_of(dataset: Dataset) -> Iterator[str]:
     if dataset.root is not None:
         # No export is named like a member of a stack, so the stack's own file stands for its members.
         names = {without_index(name) for name in (*dataset.files, *(file for file, _ in dataset.skipped))}
-        yield from (f"{dataset.root}/{name}" for name in names)
+        yield from (inside(dataset.root, name) for name in names)
 
 
 def _identity(path: Path | str) -> tuple[int, int | str] | None:

@@ -4,14 +4,14 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from engine.analysis.tree import adjusted_rand_index
+from engine.paths import whole_path
 from engine.result import Analysis
 from engine.settings import LABEL_RULES, Rank, Settings
 from engine.sources.examples import PREFIX
-from engine.sources.names import printable
+from engine.sources.names import counted, printable
 from engine.version import __version__
 
 
@@ -49,9 +49,9 @@ def plain_rank(k: Rank) -> int | list[int]:
 def portable(settings: Settings) -> dict[str, Any]:
     """Paths are as seen from the folder that holds the source; a labels file elsewhere keeps its name."""
     source, labels = settings.source, settings.labels
-    path = Path(os.path.abspath(source))  # noqa: PTH100, as resolve() would follow a link to another name
+    path = whole_path(source)
     if labels not in LABEL_RULES:
-        file = Path(os.path.abspath(labels))  # noqa: PTH100
+        file = whole_path(labels)
         near = file.is_relative_to(path) or file.parent == path.parent
         labels = file.relative_to(path.parent).as_posix() if near else file.name
         labels = f"./{labels}" if labels in LABEL_RULES else labels
@@ -60,6 +60,9 @@ def portable(settings: Settings) -> dict[str, Any]:
         "source": source if source.startswith(PREFIX) else printable(path.name),
         "labels": printable(labels),
         "class_edits": dict(settings.class_edits),
+        "unplaced": [
+            {"file": edit.file, "kind": edit.kind, "class": edit.name} for edit in settings.unplaced
+        ],
         "region": settings.region and str(settings.region),
         "k": settings.k and plain_rank(settings.k),
     }
@@ -67,7 +70,7 @@ def portable(settings: Settings) -> dict[str, Any]:
 
 def notes_of(analysis: Analysis) -> list[str]:
     """All that the user must be told about how the samples were read and the settings met."""
-    notes = [*analysis.dataset.notes, *analysis.labels.notes]
+    notes = [*analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)]
     asked, clusters = analysis.settings.k, analysis.settings.clusters
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
         kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))
@@ -80,6 +83,15 @@ def notes_of(analysis: Analysis) -> list[str]:
     if analysis.stand_in:
         notes.append("Saved thumbnails stand in for the samples that are missing or changed.")
     return [_without_root(analysis, note) for note in notes]
+
+
+def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:
+    if not (edits := settings.unplaced):
+        return []
+    listed = ", ".join(f"{edit.file} ({edit.description})" for edit in edits[:most])
+    more = f" and {len(edits) - most:,} more" if len(edits) > most else ""
+    kept = "is kept until its sample is" if len(edits) == 1 else "are kept until their samples are"
+    return [f"{counted(len(edits), 'edit')} cannot be placed, and {kept} back: {listed}{more}."]
 
 
 def skipped_of(analysis: Analysis) -> list[tuple[str, str]]:

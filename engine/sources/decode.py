@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from engine.dataset import Array, Skipped
+from engine.paths import inside
 from engine.sources import formats, limits
 from engine.sources.clutter import is_document, named_as_picture
 from engine.sources.conform import COLORED, Target, conform
@@ -55,7 +56,7 @@ def stored_sizes(root: str, name: str) -> Counter[Size]:
 
 
 def _pages(root: str, name: str) -> Iterator[Page]:
-    path = f"{root}/{name}"
+    path = inside(root, name)
     try:
         head = formats.read_head(path)
     except OSError as error:

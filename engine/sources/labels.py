@@ -1,18 +1,14 @@
 """Choose and apply a label rule. No pixels are read."""
 
-import posixpath
 import unicodedata
-from contextlib import suppress
 from dataclasses import replace
-from itertools import product
-from pathlib import Path
 
 from engine.dataset import Dataset, Grouping, Labels
 from engine.errors import InputError
-from engine.sources.layout import by_filename, by_folder, split_named
-from engine.sources.names import quoted, user_path
-
-LABELS_FILES = ("labels.csv", "labels.tsv", "metadata.csv", "metadata.tsv")
+from engine.paths import user_path
+from engine.sources.layout import by_filename, by_folder
+from engine.sources.names import quoted
+from engine.sources.sheets import is_one_file, sheets_of
 
 
 def find_labels(dataset: Dataset, rule: str) -> Labels:
@@ -33,8 +29,6 @@ def find_labels(dataset: Dataset, rule: str) -> Labels:
 def _apply(dataset: Dataset, rule: str) -> Labels:
     count = len(dataset.files)
     own = dataset.labels
-    if own and rule in ("auto", "source"):
-        return own
     folders, split = (
         by_folder(dataset.files) if not own or rule == "folder" else (Grouping.empty(count), None)
     )
@@ -62,56 +56,42 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
         labels = read_labels(dataset, [user_path(rule)], rule)
         return replace(labels, extras=extras | dict(labels.extras))
 
-    notes: tuple[str, ...] = ()
-    if paths := _labels_files(dataset):
-        from engine.sources.labels_file import read_labels
-
-        try:
-            rule = str(paths[0]) if len(paths) == 1 else "source"
-            labels = read_labels(dataset, paths, rule, others_label=bool(folders.names))
-        except InputError as error:  # the user did not ask for this file, so it must not stop the set opening
-            # Beside a single stack or table, it is likely about something else.
-            notes = () if _is_one_file(dataset) else (f"A labels file was not used. {error}",)
-        else:
-            extras.update(labels.extras)
-            if labels.classes.names:
-                return replace(labels, extras=extras)
-            notes = labels.notes
-    if folders.names:
+    found, notes = _from_sheets(dataset, extras, bool((own.classes if own else folders).names))
+    if own and found:  # a sample without a class there keeps its own
+        classes = [new or old for new, old in zip(found.classes.texts(), own.classes.texts(), strict=True)]
+        return replace(found, classes=Grouping.of(classes))
+    if found:
+        return found
+    if own:
+        labels = replace(own, extras=extras)
+    elif folders.names:
         labels = from_layout("folder", folders)
-    elif not _is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
+    elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
         labels = from_layout("filename", named)
     else:
         labels = unlabelled
     return replace(labels, notes=(*notes, *labels.notes))
 
 
-def _is_one_file(dataset: Dataset) -> bool:
-    return all(file.startswith(f"{dataset.name}#") for file in dataset.files)
+def _from_sheets(
+    dataset: Dataset, extras: dict[str, Grouping], labelled: bool
+) -> tuple[Labels | None, tuple[str, ...]]:
+    """The first labels file with classes gives them. The columns of all are added to `extras`."""
+    found, notes, columns = None, list[str](), dict[str, Grouping]()
+    for paths in sheets_of(dataset):
+        from engine.sources.labels_file import read_labels
 
-
-def _labels_files(dataset: Dataset) -> list[Path]:
-    """The labels file in the folder or the folders that wrap its images, else one for each split."""
-    if dataset.root is None:
-        return []
-    folders = {file.rpartition("/")[0] for file in dataset.files}
-    wrapper = posixpath.commonpath(folders)
-    for folder in reversed([Path(wrapper), *Path(wrapper).parents]):
-        if found := _labels_file_in(dataset.root / folder):
-            return found
-    children = {Path(folder).relative_to(wrapper).parts[:1] for folder in folders}
-    splits = sorted(child[0] for child in children if child and split_named(child[0]))
-    return [path for split in splits for path in _labels_file_in(dataset.root / wrapper / split)]
-
-
-def _labels_file_in(folder: Path) -> list[Path]:
-    # Trying the usual spellings is quicker than listing 70,000 images again.
-    for name in LABELS_FILES:
-        stem, extension = name.split(".")
-        for spelling in map(
-            ".".join, product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper()))
-        ):
-            with suppress(OSError):
-                if (folder / spelling).is_file():
-                    return [folder / spelling]
-    return []
+        try:
+            rule = str(paths[0]) if len(paths) == 1 else "source"
+            labels = read_labels(dataset, paths, rule, others_label=labelled or found is not None)
+        except InputError as error:  # the user did not ask for this file, so it must not stop the set opening
+            # Beside a single stack or table, it is likely about something else.
+            notes += (
+                [] if dataset.labels or is_one_file(dataset) else [f"A labels file was not used. {error}"]
+            )
+            continue
+        columns |= {title: column for title, column in labels.extras.items() if title not in columns}
+        found = found or (labels if labels.classes.names else None)
+        notes += labels.notes
+    extras.update(columns)
+    return found and replace(found, extras=extras, notes=tuple(notes)), tuple(notes)

@@ -1,4 +1,4 @@
-"""Classes from a table of file names: a `labels.csv`, a `metadata.csv`, or one that the window exported."""
+"""Classes from a table of file names, such as a `labels.csv` or a `metadata.csv`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

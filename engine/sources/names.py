@@ -28,11 +28,6 @@ def printable(name: str) -> str:
     return name.encode("utf-8", sys.getfilesystemencodeerrors()).decode("utf-8", "backslashreplace")
 
 
-def user_path(text: str) -> Path:
-    """A path as typed. `Path.expanduser` would raise on a file named `~draft.csv`."""
-    return Path(os.path.expanduser(text))  # noqa: PTH111
-
-
 def without_index(name: str) -> str:
     """`stack.tif` for `stack.tif#3`."""
     return _MEMBER.sub("", name) if "#" in name else name

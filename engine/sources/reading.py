@@ -7,12 +7,13 @@ import numpy as np
 
 from engine.dataset import Dataset, Preview, Skipped
 from engine.errors import InputError
+from engine.paths import user_path
 from engine.progress import Progress, blocks, silent
 from engine.settings import Settings
 from engine.sources import formats
 from engine.sources.clutter import named_as_picture
 from engine.sources.examples import PREFIX, read_example
-from engine.sources.names import counted, printable, quoted, user_path
+from engine.sources.names import counted, printable, quoted
 from engine.storage import allocate
 
 IDX_FOLDER_FILES = 64  # a folder with more files is one of images

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.dataset import Skipped
 from engine.errors import InputError
+from engine.paths import inside
 from engine.progress import Progress
 from engine.sources import limits
 from engine.sources.clutter import SYSTEM_NAMES, exported_figures, is_document
@@ -52,7 +53,7 @@ class _Walk:
     def entries(self, prefix: str) -> Iterator[str]:
         """One folder's names in order, a subfolder's with "/" after it. None on a second visit."""
         self.progress(STAGE, self.count, 0)
-        folder = f"{self.root}/{prefix}"
+        folder = inside(self.root, prefix)
         status = Path(folder).stat()
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
         if identity in self.visited:

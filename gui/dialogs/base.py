@@ -27,14 +27,16 @@ def ask(
     detail: str,
     answers: Mapping[str, Callable[[], object]],
     cancel: str = "Cancel",
+    cancelled: Callable[[], object] = lambda: None,
 ) -> None:
-    """The first answer is the default. Esc, and the `cancel` button, do nothing."""
+    """The first answer is the default. Esc is the `cancel` button."""
     box = QMessageBox(QMessageBox.Icon.Question, "EigenLens", f"{question}\n\n{detail}", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = [box.addButton(text, QMessageBox.ButtonRole.AcceptRole) for text in answers]
-    box.setEscapeButton(box.addButton(cancel, QMessageBox.ButtonRole.RejectRole))
+    buttons.append(box.addButton(cancel, QMessageBox.ButtonRole.RejectRole))
+    box.setEscapeButton(buttons[-1])
     box.setDefaultButton(buttons[0])
-    for button, answer in zip(buttons, answers.values(), strict=True):
+    for button, answer in zip(buttons, (*answers.values(), cancelled), strict=True):
         button.clicked.connect(lambda _checked=False, answer=answer: answer())
     box.setAttribute(DELETE_ON_CLOSE)
     box.open()

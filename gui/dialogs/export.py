@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDoubleSpinBox, QGridLayout, QLineEdit, QWidget
 from engine.errors import InputError
 from engine.export.figures import TITLES, FigureOptions, available
 from engine.export.figures.options import DPI, FORMATS, INCHES
+from engine.paths import user_path
 from engine.result import Analysis
 from gui.dialogs.base import Form, choose_path
 from gui.widgets.controls import Choice, Number, button, check_box, column, having, row
@@ -118,6 +119,6 @@ class ExportAll(_FigureForm):
         if not self.folder.text().strip():
             raise InputError("Name a folder to export into.")
         self._bundle = Bundle(
-            Path(self.folder.text().strip()).expanduser().absolute(), self.options(), figures, extras
+            user_path(self.folder.text().strip()).absolute(), self.options(), figures, extras
         )
         QSettings().setValue("folder/export", str(self._bundle.folder.parent))

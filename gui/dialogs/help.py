@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QDialog, QLabel, QTextBrowser, QWidget
 from engine.version import __version__
 from gui.dialogs.base import DELETE_ON_CLOSE
 from gui.glossary import TERMS
+from gui.keys import worded
 from gui.theme import application_icon
 from gui.widgets.controls import button, column, having, label, row
 
@@ -25,7 +26,7 @@ MOUSE = {
     "Wheel, + and −": "Zoom a plot; Home shows all of it",
     "Drag with the right button": "Pan a plot",
     "Ctrl+wheel": "Change the size of the thumbnails",
-    "Ctrl+Tab": "Next tab",
+    "Ctrl+arrows, then Ctrl+Space": "Add a distant tile to the selection",
 }
 
 
@@ -45,10 +46,11 @@ def _show(parent: QWidget, title: str, text: QTextBrowser, *above: QWidget) -> N
 
 
 def show_help(parent: QWidget, shortcuts: Iterable[tuple[str, str]]) -> None:
+    mouse = [(worded(keys), worded(effect)) for keys, effect in MOUSE.items()]
     steps, text = "".join(f"<li>{step}</li>" for step in FIRST_STEPS), QTextBrowser()
     text.setHtml(
         f"<h2>First steps</h2><ol>{steps}</ol><h2>Terms</h2>{_table(TERMS.items())}"
-        f"<h2>Mouse and keys</h2>{_table([*MOUSE.items(), *shortcuts])}"
+        f"<h2>Mouse and keys</h2>{_table([*mouse, *shortcuts])}"
     )
     _show(parent, "EigenLens Help", text)
 

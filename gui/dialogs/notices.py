@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QDialog, QHeaderView, QWidget
 
+from engine.export.summary import unplaced_notes
 from engine.result import Analysis
 from gui.dialogs.base import DELETE_ON_CLOSE
 from gui.widgets.controls import button, column, having, label, row
@@ -11,7 +12,7 @@ from gui.widgets.table import Table
 
 
 def notes_of(analysis: Analysis) -> tuple[str, ...]:
-    return *analysis.dataset.notes, *analysis.labels.notes
+    return *analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)
 
 
 def notice_text(analysis: Analysis) -> str:

@@ -5,6 +5,7 @@ import unicodedata
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from engine.errors import InputError
 from engine.result import Analysis
 from gui.dialogs.base import Form
 from gui.state import State
@@ -15,12 +16,12 @@ class SetClass(Form):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Set Class", "Set Class")
         samples = state.selection.samples
-        self._state, self._files, self._what = state, analysis.files(samples), analysis.counted(len(samples))
+        self._state = state
         self.name = having(QComboBox(editable=True), accessibleName="Class")
         self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
         self.name.addItems(analysis.labels.classes.names)
         self.name.setEditText(analysis.classes.name_of(int(samples[0])))
-        self.add(f"&Class for {self._what}:", self.name)
+        self.add(f"&Class for {analysis.counted(len(samples))}:", self.name)
         self.rows.addRow(
             label("An empty name removes the class. The source files are not changed.", muted=True)
         )
@@ -28,4 +29,10 @@ class SetClass(Form):
 
     def submit(self) -> None:
         name = unicodedata.normalize("NFC", self.name.currentText().strip())
-        self._state.set_classes(f"Set the Class of {self._what}", dict.fromkeys(self._files, name))
+        # Named only now, as the source may have been read again while this was open.
+        analysis, samples = self._state.analysis, self._state.selection.samples
+        assert analysis is not None
+        if not len(samples):
+            raise InputError("The selected samples are no longer analysed.")
+        text = f"Set the Class of {analysis.counted(len(samples))}"
+        self._state.set_classes(text, dict.fromkeys(analysis.files(samples), name))

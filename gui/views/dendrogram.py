@@ -15,6 +15,7 @@ from engine.progress import Progress
 from engine.result import Analysis
 from engine.settings import linkages_for
 from gui.glossary import explain
+from gui.keys import worded
 from gui.selection import Modifiers
 from gui.state import State
 from gui.theme import Role, color
@@ -51,7 +52,9 @@ class DendrogramView(Panel):
         self.clusters = Number(
             "Clusters", lambda count: state.apply(clusters=count), "The number of clusters"
         )
-        self.fit = icon_button("fit", "Show the whole tree (Home)", lambda: state.look(tree_range=None))
+        self.fit = icon_button(
+            "fit", worded("Show the whole tree (Home)"), lambda: state.look(tree_range=None)
+        )
         self._branches, self._leaves, self._marks = (self.plot.layer() for _ in range(3))
         self.cut_line = self.plot.draggable_line(0, palette.MARKER, self._drag_cut)
         self.cut_line.sigPositionChangeFinished.connect(self.mark_dirty)

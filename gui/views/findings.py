@@ -20,6 +20,7 @@ from engine.export.results.findings import (
 )
 from engine.result import Analysis
 from gui.glossary import explain
+from gui.keys import worded
 from gui.state import State
 from gui.views.base import Figure, Panel
 from gui.widgets.coloring import coloring_key
@@ -93,7 +94,7 @@ class OutliersView(_RankedList):
         super().__init__(
             state,
             "Exclude and Refit",
-            "Leave the selected samples out and fit again (Del). Undo brings them back.",
+            worded("Leave the selected samples out and fit again (Del). Undo brings them back."),
         )
         self._found: Outliers | None = None
 

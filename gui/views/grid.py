@@ -10,6 +10,7 @@ from engine.dataset import Dataset, full_scale
 from engine.display.pictures import Contrast
 from engine.display.samples import grid_order
 from engine.result import Analysis
+from gui.keys import worded
 from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.controls import Choice, having, row, tip
@@ -38,7 +39,7 @@ class GridView(Panel):
         self.sort = Choice("Sort the images", self._sort, width=7)
         self.zoom = having(QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1)
         self.zoom.setAccessibleName("Thumbnail size")
-        self.zoom.setToolTip(tip("Thumbnail size (Ctrl+wheel)"))
+        self.zoom.setToolTip(tip(worded("Thumbnail size (Ctrl+wheel)")))
         self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(SIDES[step]))
         self.tiles.zoomed.connect(lambda steps: self.zoom.setValue(self.zoom.value() + steps))
         self._order = np.empty(0, int)

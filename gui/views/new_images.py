@@ -17,7 +17,7 @@ from engine.export.results.projection import projected_reconstructions, projecte
 from engine.result import Analysis
 from gui.dialogs.base import choose_path
 from gui.dialogs.notices import Notices
-from gui.documents import limits_key
+from gui.saving import limits_key
 from gui.state import State
 from gui.theme import Role, color
 from gui.views.base import Figure, Panel

@@ -6,6 +6,7 @@ from engine.display.samples import coloring
 from engine.display.view import Range
 from engine.result import Analysis
 from gui.glossary import explain
+from gui.keys import worded
 from gui.state import State
 from gui.views.base import Panel
 from gui.widgets.coloring import ColorChoice, coloring_key
@@ -35,7 +36,7 @@ class ScatterView(Panel):
             lambda on: state.look(thumbnails=on),
             "Draw thumbnails in place of dots; zoom in for more.",
         )
-        self.fit = icon_button("fit", "Show all points (Home)", self._fit)
+        self.fit = icon_button("fit", worded("Show all points (Home)"), self._fit)
         self.plot.refit.connect(self._fit)
         self.plot.box.sigRangeChangedManually.connect(self._zoomed)
         controls = row("x", self.across, "y", self.up, self.color_by, self.thumbnails, None, self.fit)

@@ -12,6 +12,7 @@ from engine.export.tables import variance_table
 from engine.methods.spectrum import Spectrum
 from engine.result import Analysis, rank_text
 from gui.glossary import explain
+from gui.keys import worded
 from gui.state import State
 from gui.views.base import Figure, Panel
 from gui.widgets.controls import Choice, check_box, column, icon_button, row
@@ -29,7 +30,7 @@ class ScreeView(Panel):
         super().__init__(state)
         self.plot, self.table = Plot(self.title, zoom=(True, False)), Table("Eigenvalues")
         self.log = check_box("Logarithmic", lambda on: state.look(scree_log=on))
-        self.fit = icon_button("fit", "Show all (Home)", lambda: state.look(scree_range=None))
+        self.fit = icon_button("fit", worded("Show all (Home)"), lambda: state.look(scree_range=None))
         self.side = Choice("Which axes the table lists", lambda _: self.mark_dirty())
         self._curves, self._mark = self.plot.layer(), self.plot.layer()
         self.plot.whole_numbers("bottom")

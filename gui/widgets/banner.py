@@ -16,8 +16,8 @@ class Banner(QWidget):
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setMinimumWidth(100)  # a long path must not widen the window
-        self.remedy = button("", lambda: self._action and self._action())
-        self._action: Callable[[], object] | None = None
+        self.remedy = button("", lambda: self.action and self.action())
+        self.action: Callable[[], object] | None = None
         self.is_problem = False
         layout = row((self.message, 1), self.remedy, icon_button("close", "Dismiss (Esc)", self.hide))
         layout.setContentsMargins(14, 5, 6, 5)
@@ -33,7 +33,7 @@ class Banner(QWidget):
             self.hide()
 
     def show_notice(self, text: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
-        self._action, self.is_problem = action, False
+        self.action, self.is_problem = action, False
         self.message.setText(text)
         self.remedy.setText(remedy)
         self.remedy.setVisible(bool(remedy))

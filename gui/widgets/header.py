@@ -6,6 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
+from gui.keys import worded
 from gui.theme import Role
 from gui.views.base import Panel
 from gui.widgets.controls import Caption, column, icon_button, row
@@ -17,11 +18,15 @@ class Header(QWidget):
         self.setBackgroundRole(Role.AlternateBase)
         self._maximise = maximise
         self._panel, self.title = panel, Caption(muted=False, bold=True)
-        self.copy = icon_button("copy", "Copy this figure (Ctrl+C)", lambda: panel.want_figure(copy=True))
-        self.export = icon_button(
-            "export", "Export this figure (Ctrl+Shift+E)", lambda: panel.want_figure(copy=False)
+        self.copy = icon_button(
+            "copy", worded("Copy this figure (Ctrl+C)"), lambda: panel.want_figure(copy=True)
         )
-        self.maximise = icon_button("maximise", "Maximise or restore (Ctrl+M)", maximise or (lambda: None))
+        self.export = icon_button(
+            "export", worded("Export this figure (Ctrl+Shift+E)"), lambda: panel.want_figure(copy=False)
+        )
+        self.maximise = icon_button(
+            "maximise", worded("Maximise or restore (Ctrl+M)"), maximise or (lambda: None)
+        )
         layout = row((self.title, 1), self.copy, self.export, self.maximise)
         layout.setContentsMargins(8, 1, 2, 1)
         layout.setSpacing(0)
@@ -36,7 +41,7 @@ class Header(QWidget):
     def _follow(self, filled: bool) -> None:
         panel, analysis = self._panel, self._panel.state.analysis
         for_table = panel.table_title if analysis and analysis.is_table else ""
-        self.title.say(for_table or panel.title, panel.help)
+        self.title.say(for_table or panel.title, worded(panel.help))
         self.copy.setEnabled(filled)
         self.export.setEnabled(filled)
 

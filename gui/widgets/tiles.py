@@ -205,7 +205,10 @@ class Tiles(QAbstractScrollArea):
             else:
                 self.chosen.emit(index, event.modifiers())
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and 0 <= self.current < self.count:
-            self.activated.emit(self.current)
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:  # macOS keeps Ctrl+Space for itself
+                self.chosen.emit(self.current, event.modifiers())
+            else:
+                self.activated.emit(self.current)
         else:
             event.ignore()
 

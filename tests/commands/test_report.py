@@ -1,16 +1,23 @@
 import base64
 import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from engine.display.view import View
 from engine.export.bundle import export_all
 from engine.export.report.command import reproducing
+from engine.export.report.repeating import repeating
 from engine.pipeline import run
+from engine.progress import silent
 from engine.settings import Region, Settings
 
 SCRIPT = "<script>alert('x')</script>"
@@ -30,14 +37,15 @@ class Page(HTMLParser):
         self.texts[self.lasttag] = self.texts.get(self.lasttag, "") + data
 
 
-def assert_reproduced(words, eigenlens):
+def assert_reproduced(words, eigenlens, same_settings=True):
     assert words[0] == "eigenlens"
     eigenlens("", *[word for word in words[1:] if word != "--report"], "--figures", "none")
     assert Path("reproduced/scores.csv").read_bytes() == Path("out/scores.csv").read_bytes()
     first, second = (
         json.loads(Path(folder, "summary.json").read_bytes()) for folder in ("out", "reproduced")
     )
-    assert first | {"notes": []} == second | {"notes": []}
+    aside = {"notes": []} if same_settings else {"notes": [], "settings": {}}
+    assert first | aside == second | aside
 
 
 def test_the_report_is_self_contained_and_its_command_reproduces_it(pictures, eigenlens, tmp_path):
@@ -85,6 +93,80 @@ def test_the_command_holds_every_setting(pictures, eigenlens, tmp_path, settings
     Path("mine.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
     analysis = run(Settings(str(tmp_path / "set"), **settings))
     export_all(analysis, View(), Path("out"), None)
-    command = reproducing(analysis.settings)
-    assert command.edits is None
-    assert_reproduced(shlex.split(command.line), eigenlens)
+    command = reproducing(repeating(analysis, True, silent)[0])
+    assert command.line == command.powershell
+    Path("edits.json").write_bytes(command.edits or b"")
+    assert_reproduced(shlex.split(command.line), eigenlens, "classes" not in settings)
+
+
+def grow():
+    shutil.copy("set/a/0.png", "set/a/00.png")
+    Image.new("L", (6, 8), 99).save("set/c/9.png")
+
+
+def recolour():
+    Image.new("RGB", (6, 8), "red").save("set/b/9.png")
+
+
+def relabel():
+    Path("set/labels.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
+
+
+@pytest.mark.parametrize("change", [grow, recolour, relabel, lambda: Path("set/b/0.png").unlink()])
+@pytest.mark.parametrize("subset", ["", "--limit 3"])
+def test_the_command_holds_for_the_source_as_it_is_now(pictures, eigenlens, change, subset, monkeypatch):
+    monkeypatch.setattr("engine.export.bundle.available", lambda _: [])
+    eigenlens(f"analyze set --out first --figures none --exclude b/0.png --save a.eigenlens {subset}")
+    change()
+    eigenlens("analyze a.eigenlens --out out --figures none --report")
+    page = Page(Path("out/report.html"))
+    assert "gives the same numbers" in page.texts["p"] and "another order" not in page.texts["p"]
+    assert_reproduced(shlex.split(page.texts["code"]), eigenlens, False)
+
+
+def test_no_command_is_promised_for_a_source_that_has_lost_a_sample(pictures, eigenlens):
+    eigenlens("analyze set --out first --figures none --save a.eigenlens")
+    Path("set/b/0.png").unlink()
+    eigenlens("analyze a.eigenlens --out out --figures none --report")
+    text = Page(Path("out/report.html")).texts["p"]
+    assert "gives the same numbers" not in text and "now gives other numbers" in text
+
+
+@pytest.mark.parametrize("shell", ["sh", "pwsh"])
+def test_each_shell_reads_the_command_as_it_was_meant(shell, tmp_path):
+    if not shutil.which(shell) or sys.platform == "win32":
+        pytest.skip(f"needs {shell} and a POSIX system")
+    (tmp_path / "eigenlens").write_text('#!/bin/sh\nprintf "%s\\0" "$@"')
+    (tmp_path / "eigenlens").chmod(0o755)
+    names = [
+        "my set",
+        "Bob's",
+        "Bob\u2019s $5",
+        "a,b",
+        "t.csv#3",
+        "@x",
+        "(1);&|",
+        "1kb",
+        "007",
+        "é*",
+        "`a`",
+        "a\\b",
+    ]
+    lines, meant = [], []
+    for name in names:
+        command = reproducing(Settings(name, background="#123456", region=Region("rect", 1, 2, 3, 4)))
+        lines.append(command.line if shell == "sh" else command.powershell)
+        meant += [
+            "analyze",
+            name,
+            "--out",
+            "reproduced",
+            "--background",
+            "#123456",
+            "--region",
+            "rect:1,2,3,4",
+        ]
+    (script := tmp_path / "lines.ps1").write_text("\n".join(lines), "utf-8")
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "POWERSHELL_TELEMETRY_OPTOUT": "1"}
+    done = subprocess.run([shell, script], env=os.environ | path, capture_output=True, check=True)
+    assert done.stdout.decode().split("\0")[:-1] == meant

@@ -262,7 +262,7 @@ def test_wrong_arrays_are_refused(saved):
         wrong = [array[None], array[:0], np.array([print], object), array.astype(complex)]
         if name != "model/eigenvalues.npy":
             wrong.append(array[1:] if name != "samples/rows.npy" else array[::-1])
-        if array.dtype.kind in "if":
+        if array.dtype.kind in "if" and name != "source/sketches.npy":
             wrong.append(np.full_like(array, np.nan if array.dtype.kind == "f" else 10**6))
         if name.startswith("tree/"):
             wrong.append(np.zeros_like(array))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from engine.errors import Cancelled, InputError
-from engine.export.bundle import export_labels
 from engine.export.files import write_whole
+from engine.export.labels import export_labels
 from engine.export.spreadsheet import MANY_NUMBERS, Table, encoded, write_csv
 from engine.pipeline import run
 from engine.settings import Settings

@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
+from engine import pipeline
 from gui import recovery
 from tests.gui.user import User
 
@@ -44,3 +45,24 @@ def start(qtbot, tmp_path, monkeypatch, capfd):
 @pytest.fixture
 def user(start):
     return start("example:hands")
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds one stage on the worker, as a native call would, until it is released."""
+    reached, release = threading.Event(), threading.Event()
+
+    def hold(stage, module=pipeline):
+        original = getattr(module, stage)
+
+        def held(*arguments, **options):
+            if not reached.is_set():
+                reached.set()
+                assert release.wait(60)
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(module, stage, held)
+        return reached, release
+
+    yield hold
+    release.set()

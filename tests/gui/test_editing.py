@@ -18,14 +18,6 @@ def flat(tmp_path):
     return write_images(tmp_path / "work" / "flat", NAMES)
 
 
-def give_class(user, first, last, name):
-    tiles = user.view("Images").tiles
-    user.click_tile(tiles, first)
-    user.click_tile(tiles, last, SHIFT)
-    user.press("Ctrl+L")
-    user.enter(user.dialog.name.lineEdit(), name)
-
-
 def test_subsets_and_exclusion_reread_nothing(user, monkeypatch):
     monkeypatch.setattr(pipeline, "read_source", None)
     user.press("Ctrl+U")
@@ -56,8 +48,8 @@ def test_subsets_and_exclusion_reread_nothing(user, monkeypatch):
 def test_classes_by_hand_with_undo_and_a_labels_file_that_opens_again(start, flat):
     originals = {path: path.read_bytes() for path in flat.iterdir()}
     user = start(flat)
-    give_class(user, 0, 3, "=rock")
-    give_class(user, 4, 9, "paper")
+    user.give_class(0, 3, "=rock")
+    user.give_class(4, 9, "paper")
     assert user.analysis.classes.counts() == {"=rock": 4, "paper": 6}
     user.press("Ctrl+Z")
     assert user.analysis.classes.counts() == {"=rock": 4}
@@ -73,7 +65,7 @@ def test_classes_by_hand_with_undo_and_a_labels_file_that_opens_again(start, fla
 
 def test_unsaved_edits_are_not_lost_without_a_question(start, flat, tmp_path):
     user = start(flat)
-    give_class(user, 0, 3, "rock")
+    user.give_class(0, 3, "rock")
     user.menu("Examples", "Hands")
     user.answer("Cancel")
     user.press("Ctrl+Q")
@@ -95,7 +87,7 @@ def test_a_save_that_fails_keeps_the_window_open(start, flat, tmp_path):
     (tmp_path / "gone").mkdir()
     user.name_file(tmp_path / "gone/a.eigenlens")
     shutil.rmtree(tmp_path / "gone")
-    give_class(user, 0, 3, "rock")
+    user.give_class(0, 3, "rock")
     user.press("Ctrl+Q")
     user.answer("Save Analysis")
     assert "cannot be written" in user.problem and user.window.isVisible() and user.window.documents.unsaved
@@ -107,7 +99,7 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     user = start(flat)
     user.enter(user.view("Projection").up, 4)
     user.enter(user.window.toolbar.k, 5)
-    give_class(user, 2, 4, "rock")
+    user.give_class(2, 4, "rock")
     user.press("Ctrl+S")
     user.name_file(flat.parent / "a.eigenlens")
     assert user.window.windowTitle() == "a - EigenLens"
@@ -119,7 +111,7 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     assert again.analysis.stand_in and all(panel.filled for panel in again.panels())
     assert (again.selected, again.state.view.y, again.analysis.k) == ([2, 3, 4], 3, (5,))
     assert again.view("Reconstruction").rebuilt.quality.text() == quality
-    give_class(again, 0, 1, "paper")
+    again.give_class(0, 1, "paper")
     shutil.copytree(tmp_path / "moved", tmp_path / "changed")
     write_images(tmp_path / "changed", ["5.bmp"], seed=1)
     again.click(again.window.banner.remedy)
@@ -148,7 +140,7 @@ def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_pat
 
 def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
     user = start(flat)
-    give_class(user, 0, 3, "rock")
+    user.give_class(0, 3, "rock")
     user.press("Del")
     assert start().dialog is None  # a window that is still open has not crashed
     (journal,) = (tmp_path / "recovery").glob("*.json")
@@ -166,7 +158,7 @@ def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
 
 def test_changed_images_are_named_and_can_be_read_again(start, flat, tmp_path):
     user = start(flat)
-    give_class(user, 0, 3, "rock")
+    user.give_class(0, 3, "rock")
     user.press("Ctrl+S")
     user.name_file(tmp_path / "a.eigenlens")
     write_images(flat, ["5.bmp"], seed=1)
@@ -196,9 +188,9 @@ def test_the_first_recovery_format_is_restored(start, tmp_path):
 def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
     user = start("example:hands", classes=("rock",))
     color = user.view("Images").tiles.tile(13).color
-    give_class(user, 0, 3, "fist")
+    user.give_class(0, 3, "fist")
     assert user.analysis.classes.counts() == {"rock": 10, "fist": 4}
     assert user.view("Images").tiles.tile(13).color == color
-    give_class(user, 4, 13, "stone")
+    user.give_class(4, 13, "stone")
     user.click(user.window.status.whole)
     assert user.analysis.classes.counts() == {"paper": 14, "scissors": 14, "fist": 4, "stone": 10}

@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from engine import pipeline
+from engine import opening
 from gui import system_check
 from gui.dialogs.notices import Notices
 from tests.gui.user import pixels, write_images
@@ -22,27 +22,6 @@ NAMES = [f"{kind}/{number}.png" for kind in ("cat", "dog") for number in range(4
 @pytest.fixture
 def pets(tmp_path):
     return write_images(tmp_path / "pets", NAMES)
-
-
-@pytest.fixture
-def gate(monkeypatch):
-    """Holds one stage on the worker, as a native call would, until it is released."""
-    reached, release = threading.Event(), threading.Event()
-
-    def hold(stage):
-        original = getattr(pipeline, stage)
-
-        def held(*arguments):
-            if not reached.is_set():
-                reached.set()
-                assert release.wait(60)
-            return original(*arguments)
-
-        monkeypatch.setattr(pipeline, stage, held)
-        return reached, release
-
-    yield hold
-    release.set()
 
 
 def test_the_dialog_the_examples_and_the_recent_list(user, pets):
@@ -187,14 +166,14 @@ def test_the_other_views_do_not_wait_for_the_tree(start, gate):
 
 
 def test_the_grid_fills_while_loading_goes_on(start, pets, monkeypatch):
-    release, read = threading.Event(), pipeline.read_source
+    release, read = threading.Event(), opening.read_source
 
     def slowly(settings, progress, preview):
         preview(dataset := read(settings, progress))
         assert release.wait(60)
         return dataset
 
-    monkeypatch.setattr(pipeline, "read_source", slowly)
+    monkeypatch.setattr(opening, "read_source", slowly)
     user = start(pets, wait=False)
     user.until(lambda: user.view("Images").filled)
     assert user.view("Images").tiles.count == 8 and user.analysis is None

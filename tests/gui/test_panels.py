@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QPoint, QRect
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QTextBrowser
 from scipy.cluster import hierarchy
 from sklearn.decomposition import PCA
@@ -218,3 +219,20 @@ def test_help_explains_the_terms_and_about_gives_credit(user):
     for entry, words in (("EigenLens Help", "Cumulative contribution ratio"), ("About", "Fashion-MNIST")):
         user.menu("Help", entry)
         assert any(words in text.toPlainText() for text in user.window.findChildren(QTextBrowser))
+
+
+@pytest.mark.parametrize("title", ["Dendrogram", "Projection"])
+def test_hovering_just_as_a_smaller_set_arrives(user, title):
+    def hover():
+        if len(user.analysis) < 42 and not hovered:
+            hovered.append(True)
+            QTest.mouseMove(view.plot.viewport(), point)
+
+    view, hovered = user.view(title), []
+    place = (41.5, -0.01) if title == "Dendrogram" else user.analysis.coordinates.points[41, :2]
+    point = view.plot.widget_point(*place)
+    user.state.changed.connect(hover)
+    user.press("Ctrl+U")
+    user.click(user.dialog.limited)
+    user.enter(user.dialog.limit, 1)
+    assert hovered and len(user.analysis) == 3

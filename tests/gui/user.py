@@ -150,7 +150,7 @@ class User:
             QTest.keyClick(combo.view(), key)
         self.settle()
 
-    def menu(self, *path):
+    def menu(self, *path, wait=True):
         """Click through the menus, by the start of each text."""
         menu = self.window.menuBar()
         for text in path:
@@ -160,19 +160,37 @@ class User:
             if submenu := action.menu():
                 self.until(submenu.isVisible)
                 menu = submenu
-        self.settle()
+        if wait:
+            self.settle()
 
     @property
     def dialog(self):
         return QApplication.activeModalWidget()
 
-    def answer(self, text):
+    def answer(self, text, wait=True):
         buttons = self.dialog.findChildren(QAbstractButton)
-        self.click(next(button for button in buttons if button.text().replace("&", "").startswith(text)))
+        self.click(
+            next(button for button in buttons if button.text().replace("&", "").startswith(text)), wait=wait
+        )
 
     def name_file(self, path):
         assert isinstance(self.dialog, QFileDialog)
         self.enter(self.dialog.findChild(QLineEdit, "fileNameEdit"), path)
+
+    def give_class(self, first, last, name):
+        tiles = self.view("Images").tiles
+        self.click_tile(tiles, first)
+        self.click_tile(tiles, last, SHIFT)
+        self.press("Ctrl+L")
+        self.enter(self.dialog.name.lineEdit(), name)
+
+    def exclude(self, sample, wait=True):
+        self.click_tile(self.view("Images").tiles, sample)
+        self.press("Del", wait=wait)
+
+    def save_as(self, path):
+        self.press("Ctrl+Shift+S")
+        self.name_file(path)
 
     def drop(self, *paths, wait=True):
         content = QMimeData()

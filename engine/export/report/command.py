@@ -1,5 +1,6 @@
-"""The command that gives an analysis's numbers again."""
+"""The command line for some settings, quoted so that a POSIX shell and PowerShell both take it."""
 
+import re
 import shlex
 from dataclasses import dataclass
 
@@ -8,20 +9,25 @@ from engine.settings import Settings, linkages_for
 
 EDITS = "edits.json"
 MOST_INLINE = 40  # class edits and chosen files; more go into a file
+_APOSTROPHES = "['\u2018-\u201b]"  # PowerShell takes each of these for a single quote
 
 
 @dataclass(frozen=True)
 class Command:
-    line: str  # for a POSIX shell, in the folder that holds the source
+    """To be run in the folder that holds the source."""
+
+    line: str
+    powershell: str  # the same line, unless a name cannot be quoted for both
     edits: bytes | None  # the file that it names as --edits
+    caveat: str  # why it may give other numbers; empty if it does not
 
 
-def reproducing(settings: Settings, *flags: str) -> Command:
+def reproducing(settings: Settings, *flags: str, caveat: str = "") -> Command:
     given = portable(settings)
     defaults = portable(Settings(settings.source, linkage=linkages_for(settings.distance)[0]))
     lists = {name: given.pop(name) for name in ("class_edits", "only", "exclude")}
-    source = given.pop("source")
-    words = ["eigenlens", "analyze", f"./{source}" if source[:1] == "-" else source, "--out", "reproduced"]
+    source, _ = given.pop("source"), given.pop("unplaced")
+    words = ["eigenlens", "analyze", f"./{source}" if source[:1] in "-~" else source, "--out", "reproduced"]
     for name, value in given.items():
         if value == defaults[name]:
             continue
@@ -30,17 +36,30 @@ def reproducing(settings: Settings, *flags: str) -> Command:
         elif value is True:
             words.append(f"--{name}")
         else:
-            text = ",".join(map(_quoted, value)) if name == "classes" else str(value)
+            text = ",".join(value) if name == "classes" else str(value)
             words += [f"--{name}={text}"] if text[:1] == "-" else [f"--{name}", text]
 
     choices: list[tuple[str, ...]] = [("--assign", *edit) for edit in settings.class_edits]
     choices += [(f"--{name}", file) for name in ("only", "exclude") for file in lists[name]]
     inline = len(choices) <= MOST_INLINE and all(
-        text.isprintable() and text[:1] != "-" for choice in choices for text in choice[1:]
+        can_be_typed(text) and text[0] != "-" for choice in choices for text in choice[1:]
     )
     words += [word for choice in choices for word in choice] if inline else ["--edits", EDITS]
-    return Command(shlex.join([*words, *flags]), None if inline else as_json(lists))
+    posix, powershell = (" ".join(line) for line in zip(*map(_quoted, [*words, *flags]), strict=True))
+    return Command(posix, powershell, None if inline else as_json(lists), caveat)
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if "," in name or '"' in name or name[:1] == " " else name
+def can_be_typed(text: str) -> bool:
+    """Windows PowerShell drops an empty word, and mangles a double quote or a closing backslash."""
+    return text.isprintable() and not re.search(r'^$|"|\\$', text) and len(set(_quoted(text))) == 1
+
+
+def _quoted(word: str) -> tuple[str, str]:
+    """For a POSIX shell, and for PowerShell."""
+    if re.fullmatch(r"--?[a-z-]+|[A-Za-z0-9_./][A-Za-z0-9_./:-]*", word):
+        return word, word
+    if not re.search(_APOSTROPHES, word):
+        return f"'{word}'", f"'{word}'"
+    if not re.search('[$`!\\\\"\u201c-\u201e]', word):
+        return f'"{word}"', f'"{word}"'
+    return shlex.quote(word), "'" + re.sub(_APOSTROPHES, r"\g<0>\g<0>", word) + "'"

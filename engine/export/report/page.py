@@ -14,6 +14,7 @@ from engine.export.report import markup
 from engine.export.report.command import EDITS, Command
 from engine.export.report.markup import tag
 from engine.export.report.methods import methods_paragraph
+from engine.export.report.repeating import CHANGED
 from engine.export.summary import notes_of, portable, skipped_of
 from engine.progress import Progress
 from engine.result import Analysis, rank_text
@@ -177,7 +178,11 @@ def _reproducing(analysis: Analysis, command: Command) -> list[str]:
     needed = [] if settings["source"].startswith(PREFIX) else [settings["source"]]
     needed += [] if settings["labels"] in LABEL_RULES else [settings["labels"]]
     where = f"In the folder that holds {' and '.join(needed)}, this" if needed else "This"
-    parts = [tag("p", f"{where} command gives the same numbers."), f"<pre>{tag('code', command.line)}</pre>"]
+    claim = "repeats the analysis" if command.caveat == CHANGED else "gives the same numbers"
+    parts = [tag("p", f"{where} command {claim}. {command.caveat}".strip())]
+    parts.append(f"<pre>{tag('code', command.line)}</pre>")
+    if command.powershell != command.line:
+        parts += [tag("p", "In PowerShell:"), f"<pre>{tag('code', command.powershell)}</pre>"]
     if command.edits:
         link = markup.download(EDITS, command.edits)
         parts.append(

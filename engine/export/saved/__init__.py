@@ -3,6 +3,6 @@
 `engine.opening.open_source` opens one.
 """
 
-from engine.export.saved.writing import save
+from engine.export.saved.writing import Overtaken, save
 
-__all__ = ["save"]
+__all__ = ["Overtaken", "save"]

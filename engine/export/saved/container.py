@@ -85,6 +85,21 @@ def _checked(value: Any, kind: type[T], key: str) -> T:
     return checked
 
 
+def stamp_of(path: Path) -> int | None:
+    """A number that changes with a saved file's content, whatever the clocks say. None without a file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return stamp_in(archive)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+        return -1
+
+
+def stamp_in(archive: zipfile.ZipFile) -> int:
+    return zlib.crc32(repr([(member.filename, member.CRC) for member in archive.infolist()]).encode())
+
+
 class Container:
     def __init__(self, archive: zipfile.ZipFile, size: int, progress: Progress) -> None:
         self._archive, self._progress = archive, progress
@@ -98,6 +113,7 @@ class Container:
         with archive.open(text) as file:
             self.manifest = Record(json.loads(file.read(text.file_size + 1)), SAVED_MANIFEST)
         require(self.manifest.one("format", str) == FORMAT, "format")
+        self.stamp = stamp_in(archive)
         self.version = self.manifest.one("version", int)
         require(self.version, "version")
         if self.version <= VERSION and self._total > ALLOWANCE + EXPANSION * size:

@@ -1,8 +1,6 @@
-"""What a saved analysis keeps of its samples: a checksum and a thumbnail of each."""
+"""What a saved analysis keeps of its samples: a thumbnail of each."""
 
-import zlib
 from dataclasses import dataclass
-from math import prod
 
 import numpy as np
 
@@ -23,20 +21,8 @@ class StandIns(Dataset):
     It keeps what was saved of the originals, so that saving again loses nothing.
     """
 
-    checksums: Array  # (M,) uint32
     thumbnails: Array  # (M, h, w[, 3]), or a table's values
     limits: Limits
-
-
-def checksums_of(pixels: Array, progress: Progress) -> Array:
-    """(M,) the CRC-32 of each sample's little-endian bytes."""
-    sums = np.empty(len(pixels), np.uint32)
-    for part in blocks(
-        len(pixels), min(4096, BLOCK_VALUES // prod(pixels.shape[1:])), "Checking the samples", progress
-    ):
-        block = np.ascontiguousarray(pixels[part], pixels.dtype.newbyteorder("<"))
-        sums[part] = [zlib.crc32(sample.data) for sample in block]
-    return sums
 
 
 def thumbnails_of(pixels: Array, rows: Array, progress: Progress) -> Array:

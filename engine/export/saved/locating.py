@@ -8,8 +8,10 @@ import numpy as np
 
 from engine.dataset import Array, Dataset, Preview
 from engine.errors import InputError
-from engine.export.saved.fingerprints import checksums_of
+from engine.export.saved.places import trust_share
 from engine.export.saved.reading import Contents
+from engine.identity.pairing import paired
+from engine.identity.record import comparable, unchanged
 from engine.progress import Progress
 from engine.sources import path_of, read_like, read_source
 from engine.sources.examples import PREFIX
@@ -24,6 +26,7 @@ class Located:
     dataset: Dataset  # as it is now
     rows: Array  # (M,) where each saved row is in it; -1 if missing
     same: Array  # (M,) bool
+    replaced: Array  # (M,) bool: missing, with something else under its name
 
 
 def locate(
@@ -33,6 +36,7 @@ def locate(
     places = contents.places
     if images is not None:
         images = images.absolute()
+        trust_share(images)
         places = [str(images), str(images / Path(places[0]).name)]
     best, seen = None, set()
     for place in places:
@@ -44,6 +48,8 @@ def locate(
             best = found
         if best and best.same.all():
             break
+    if images is not None and best is None:  # the folder and all that it holds may have been renamed
+        best = _compared(contents, str(images), progress, preview)
     if images is not None and best is None:
         raise InputError(
             f"{printable(str(images))} holds none of the samples of this analysis, such as "
@@ -62,7 +68,7 @@ def _promising(contents: Contents, place: str) -> bool:
             return Path(place).is_file() and saved.files[0].startswith(f"{saved.name}#")
         there, names = replace(saved, root=Path(place)), saved.files[:: 1 + len(saved.files) // PROBES]
         inside = (name for name in names if not Path(name).anchor and ".." not in Path(name).parts)
-        return any(path_of(there, name) for name in inside)
+        return Path(place).name == saved.name != "" or any(path_of(there, name) for name in inside)
     except (OSError, ValueError):  # a name that this system cannot have
         return False
 
@@ -79,16 +85,10 @@ def _compared(contents: Contents, place: str, progress: Progress, preview: Previ
             now = read_like(place, shape, saved.columns, settings, progress)
         except InputError:
             return None
-    if now.files == saved.files:
-        rows: Array = np.arange(len(saved.files))
-    else:
-        index = {_key(file, now.name): row for row, file in enumerate(now.files)}
-        rows = np.array([index.get(_key(file, saved.name), -1) for file in saved.files])
-    same = (rows >= 0) & (checksums_of(now.pixels, progress)[rows] == saved.checksums)
-    comparable = now.pixels.dtype == saved.pixels.dtype
-    return Located(place, now, rows, same & comparable) if (rows >= 0).any() else None
-
-
-def _key(file: str, source_name: str) -> str:
-    """The same after a stack has been renamed, or a folder has been through macOS."""
-    return composed(file[len(source_name) :] if file.startswith(f"{source_name}#") else file)
+    identities = comparable(contents.known.form, now, settings, progress)
+    rows = paired(contents.known, identities, progress, any_copy=True)
+    same = unchanged(contents.known, identities, rows) & (now.pixels.dtype == saved.pixels.dtype)
+    # What has taken a missing sample's name is not that sample, but the user knows it as a change.
+    others = {composed(now.files[row]) for row in np.setdiff1d(np.arange(len(now.files)), rows)}
+    replaced = (rows < 0) & [bool(others) and composed(file) in others for file in saved.files]
+    return Located(place, now, rows, same, replaced) if ((rows >= 0) | replaced).any() else None

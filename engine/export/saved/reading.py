@@ -1,6 +1,6 @@
 """Read and check all that a saved analysis holds. Its source is not looked at here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 
@@ -16,10 +16,11 @@ from engine.export.saved.container import Container, Damaged, Record, opened, re
 from engine.export.saved.fingerprints import StandIns
 from engine.export.saved.places import candidates
 from engine.export.saved.reading_model import read_model, read_tree
+from engine.identity.record import CELLS, Form, Identities, likenesses_of
 from engine.methods.model import Model
 from engine.prepare import region_mask
-from engine.progress import Progress
-from engine.settings import LABEL_RULES, Region, Settings
+from engine.progress import Progress, silent
+from engine.settings import EDIT_KINDS, LABEL_RULES, Edit, Region, Settings
 from engine.sources.examples import PREFIX
 from engine.sources.limits import MAX_SAMPLES, MAX_WORKING_PIXELS
 
@@ -36,6 +37,8 @@ class Contents:
     model: Model
     tree: Tree | None
     view: View
+    known: Identities
+    stamp: int
 
 
 def read_contents(path: Path, progress: Progress) -> Contents:
@@ -46,6 +49,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
         places = _places(source, home)
         settings = _settings(file.manifest.record("settings"), places[0], home, shape)
         dataset = _dataset(file, source, shape, home)
+        known = _identities(file, dataset, shape, settings)
         count = len(dataset.files)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
@@ -56,7 +60,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
         return Contents(
             settings,
             places,
-            dataset,
+            replace(dataset, identities=known),
             _labels(file, file.manifest.record("labels"), "labels", count, home),
             Contrast(low, high),
             rows,
@@ -64,6 +68,8 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             model,
             read_tree(file, settings, len(rows)),
             _view(file.manifest.record("view"), len(rows), model),
+            known,
+            file.stamp,
         )
 
 
@@ -109,6 +115,7 @@ def _settings(record: Record, source: str, home: Path, shape: tuple[int, ...]) -
         linkage=record.one("linkage", str),
         distance=record.one("distance", str),
         clusters=record.optional("clusters", int),
+        unplaced=tuple(map(_edit, record.records("unplaced"))) if record.has("unplaced") else (),
     )
     needs_images = settings.normalize or settings.align or region or settings.method != "pca"
     require(len(shape) > 1 or not needs_images, "shape")
@@ -118,6 +125,28 @@ def _settings(record: Record, source: str, home: Path, shape: tuple[int, ...]) -
     except InputError as error:
         raise Damaged("its settings are not valid") from error
     return settings
+
+
+def _edit(record: Record) -> Edit:
+    require(record.one("kind", str) in EDIT_KINDS, "unplaced")
+    file, kind, name = (record.one(key, str) for key in ("file", "kind", "class"))
+    return Edit(file, kind, name, record.optional("checksum", int))
+
+
+def _identities(file: Container, dataset: StandIns, shape: tuple[int, ...], settings: Settings) -> Identities:
+    count = len(dataset.files)
+    if len(shape) > 1 and file.has("source/sketches"):
+        likenesses = file.array("source/sketches", "i1", count, CELLS**2)
+    else:
+        likenesses = likenesses_of(dataset.thumbnails, silent)
+    return Identities(
+        dataset.name,
+        dataset.files,
+        file.array("source/checksums", "<u4", count),
+        dataset.labels.classes if dataset.labels else None,
+        likenesses,
+        replace(Form.of(dataset, settings), shape=shape),
+    )
 
 
 def _dataset(file: Container, source: Record, shape: tuple[int, ...], home: Path) -> StandIns:
@@ -146,7 +175,6 @@ def _dataset(file: Container, source: Record, shape: tuple[int, ...], home: Path
             source.one("colored", int),
             source.one("resized", int),
         ),
-        checksums=file.array("source/checksums", "<u4", len(files)),
         thumbnails=thumbnails,
         limits=_limits(file.manifest.record("limits")),
     )

@@ -1,6 +1,7 @@
 """From a saved file and what is left of its source to an analysis, without fitting anything."""
 
-from dataclasses import dataclass, fields, replace
+from contextlib import suppress
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,33 +13,28 @@ from engine.errors import InputError
 from engine.export.saved.fingerprints import resize
 from engine.export.saved.locating import Located, locate
 from engine.export.saved.reading import Contents, read_contents
+from engine.identity.exported import labels_of
+from engine.identity.following import by_name
+from engine.opening import Opened
 from engine.prepare import shifted
 from engine.progress import Progress, blocks
 from engine.result import Analysis
 from engine.samples import Samples
 from engine.settings import Settings
-from engine.sources import find_labels
-from engine.sources.names import counted
+from engine.sources.names import composed, counted
 from engine.storage import allocate
 from engine.subset import chosen_rows, edited
 
 
-@dataclass(frozen=True, eq=False)
-class Restored:
-    contents: Contents
-    analysis: Analysis  # its tree is not yet cut where the settings say
-    notes: tuple[str, ...]
-    missing: tuple[str, ...]
-    changed: tuple[str, ...]
-
-
-def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Restored:
+def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Opened:
+    """Its tree is not yet cut where the settings say."""
     contents = read_contents(path, progress)
     found, files = locate(contents, images, progress, preview), contents.dataset.files
     missing, changed = files, tuple[str, ...]()
     if found:
-        missing = tuple(files[row] for row in np.flatnonzero(found.rows < 0))
-        changed = tuple(files[row] for row in np.flatnonzero((found.rows >= 0) & ~found.same))
+        there = (found.rows >= 0) | found.replaced
+        missing = tuple(files[row] for row in np.flatnonzero(~there))
+        changed = tuple(files[row] for row in np.flatnonzero(there & ~found.same))
     original = (
         _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
     )
@@ -65,28 +61,20 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         clustering=cut(contents.tree, 1) if contents.tree else None,
         stand_in=original is None,
     )
-    return Restored(contents, analysis, _notes(contents, found, analysis, missing, changed), missing, changed)
-
-
-def pruned(settings: Settings, files: tuple[str, ...]) -> Settings:
-    """Without the choices of files that are not among these."""
-    kept = set(files)
-    return replace(
-        settings,
-        class_edits=tuple(edit for edit in settings.class_edits if edit[0] in kept),
-        only=tuple(file for file in settings.only if file in kept),
-        exclude=tuple(file for file in settings.exclude if file in kept),
+    notes = _notes(contents, found, analysis, missing, changed, progress)
+    return Opened(
+        analysis, contents.view, contents.dataset.limits, notes, path, missing, changed, contents.stamp
     )
 
 
 _Parts = tuple[Settings, Dataset, Labels, Array]
 
 
-def _with_originals(contents: Contents, found: Located, progress: Progress) -> _Parts | None:
+def _with_originals(contents: Contents, found: Located, progress: Progress) -> _Parts:
     """Every analysed sample is as it was. Others may be gone, as when excluded images have been deleted."""
     saved, now, present = contents.dataset, found.dataset, np.flatnonzero(found.rows >= 0)
     settings = replace(contents.settings, source=found.source)
-    if now.files == saved.files:
+    if now.files == saved.files and np.array_equal(found.rows, np.arange(len(now.files))):
         return settings, now, contents.labels, contents.rows
     pixels = allocate((len(present), *now.shape), now.pixels.dtype)
     _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
@@ -95,16 +83,23 @@ def _with_originals(contents: Contents, found: Located, progress: Progress) -> _
         pixels=pixels,
         files=tuple(saved.files[row] for row in present),
         root=now.root,
+        unit=now.unit,
+        identities=None,
         labels=now.labels and _taken(now.labels, found.rows[present]),
     )
-    settings, labels = pruned(settings, dataset.files), _taken(contents.labels, present)
+    lost = {saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)}
+    settings, labels = (
+        replace(by_name(dataset), lost=lost).settings(settings),
+        _taken(contents.labels, present),
+    )
     rows = np.searchsorted(present, contents.rows)
+    with suppress(InputError):
+        classes = edited(labels, dataset.files, settings.class_edits).classes
+        if np.array_equal(chosen_rows(dataset, classes, settings), rows):
+            return settings, dataset, labels, rows
     # With --limit, another sample would move up into the place of one that is gone.
-    try:
-        chosen = chosen_rows(dataset, edited(labels, dataset.files, settings.class_edits).classes, settings)
-    except InputError:
-        return None
-    return (settings, dataset, labels, rows) if np.array_equal(chosen, rows) else None
+    only = (*(dataset.files[row] for row in rows), *settings.exclude)
+    return replace(settings, classes=(), limit=None, only=only), dataset, labels, rows
 
 
 def _with_stand_ins(contents: Contents, found: Located | None, progress: Progress) -> _Parts:
@@ -149,6 +144,7 @@ def _notes(
     analysis: Analysis,
     missing: tuple[str, ...],
     changed: tuple[str, ...],
+    progress: Progress,
 ) -> tuple[str, ...]:
     def listed(files: tuple[str, ...], one: str, many: str) -> str:
         more = f" and {len(files) - 10:,} more" if len(files) > 10 else ""
@@ -160,16 +156,29 @@ def _notes(
     notes = [listed(missing, "is missing", "are missing")] if missing else []
     if changed:
         notes.append(listed(changed, "has changed since the save", "have changed since the save"))
-    if added := len(found.dataset.files) - int((found.rows >= 0).sum()):
+    present, saved, now = found.rows >= 0, contents.dataset, found.dataset
+    if moved := sum(
+        composed(saved.files[row]).removeprefix(f"{saved.name}#")
+        != composed(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
+        for row in np.flatnonzero(present).tolist()
+    ):
+        notes.append(
+            f"The source has {analysis.counted(moved)} under another name. The saved names are shown."
+        )
+    if added := len(now.files) - int((present | found.replaced).sum()):
         notes.append(
             f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
         )
-    present = found.rows >= 0
     try:
-        now = find_labels(found.dataset, contents.settings.labels).classes.take(found.rows[present])
+        labels = labels_of(now, replace(contents.settings, source=found.source), progress)
     except InputError:
         notes.append("The labels file cannot be read now. The classes are as they were saved.")
     else:
-        if now.texts() != contents.labels.classes.take(np.flatnonzero(present)).texts():
+        edits = dict(contents.settings.class_edits)
+        unedited = np.flatnonzero(present & [file not in edits for file in saved.files])
+        if (
+            labels.classes.take(found.rows[unedited]).texts()
+            != contents.labels.classes.take(unedited).texts()
+        ):
             notes.append("The source gives other classes now. The classes are as they were saved.")
     return tuple(notes)

@@ -10,13 +10,15 @@ import numpy as np
 from engine.analysis.projection import Limits, calibrate
 from engine.dataset import Array, Labels
 from engine.display.view import View
+from engine.errors import InputError
 from engine.export.arrays import member, write_array
 from engine.export.files import replacing
 from engine.export.originals import spare_originals
-from engine.export.saved.container import DEFLATED_TEXT, FORMAT, VERSION
-from engine.export.saved.fingerprints import StandIns, checksums_of, thumbnails_of
+from engine.export.saved.container import DEFLATED_TEXT, FORMAT, VERSION, stamp_in, stamp_of
+from engine.export.saved.fingerprints import StandIns, thumbnails_of
 from engine.export.saved.places import place_of
 from engine.export.summary import skipped_of
+from engine.identity.record import identities_of
 from engine.methods.model import Model
 from engine.methods.pca import Pca
 from engine.methods.two_dimensional import TwoDimensional
@@ -31,14 +33,30 @@ SPARE_COMPONENTS, SPARE_BYTES = 100, 24 << 20  # how far beyond k scores are sav
 Arrays = dict[str, Array | None]
 
 
-def save(
-    analysis: Analysis, view: View, path: Path, progress: Progress = silent, limits: Limits | None = None
-) -> None:
-    """Any thread may call. An earlier file stays whole until the new one is.
+class Overtaken(InputError):
+    """The file is no longer the one that was opened or last saved."""
 
-    `limits` spare calibrating again, if they were measured at this k.
+
+def save(
+    analysis: Analysis,
+    view: View,
+    path: Path,
+    progress: Progress = silent,
+    limits: Limits | None = None,
+    stamp: int | None = None,
+) -> int:
+    """Returns the file's new stamp. Any thread may call. An earlier file stays whole until the new one is.
+
+    `limits` spare calibrating again, if they were measured at this k. Given the `stamp` that the file had,
+    it is replaced only if nothing else has written it since.
     """
-    path = Path(path)
+    path = Path(path).resolve() if Path(path).is_symlink() else Path(path)
+
+    def check() -> None:
+        if stamp is not None and stamp_of(path) not in (None, stamp):
+            raise Overtaken(f"{path} has been changed by another window or program. Save under another name.")
+
+    check()
     spare_originals(analysis, [path])
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         arrays: Arrays = {}
@@ -59,6 +77,8 @@ def save(
         for name, array in arrays.items():
             if array is not None:
                 write_array(archive, name, array, "Saving", progress, _deflates(array))
+        check()
+        return stamp_in(archive)
 
 
 def _deflates(array: Array) -> bool:
@@ -96,15 +116,21 @@ def _settings(settings: Settings, home: Path) -> dict[str, Any]:
         "linkage": settings.linkage,
         "distance": settings.distance,
         "clusters": settings.clusters,
+        "unplaced": [
+            {"file": edit.file, "kind": edit.kind, "class": edit.name, "checksum": edit.checksum}
+            for edit in settings.unplaced
+        ],
     }
 
 
 def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) -> dict[str, Any]:
     dataset, source = analysis.dataset, analysis.settings.source
+    known = identities_of(dataset, analysis.settings, progress)
+    arrays["source/checksums"] = known.checksums
+    arrays["source/sketches"] = None if dataset.is_table else known.likenesses
     if isinstance(dataset, StandIns):
-        arrays["source/checksums"], arrays["source/thumbnails"] = dataset.checksums, dataset.thumbnails
+        arrays["source/thumbnails"] = dataset.thumbnails
     else:
-        arrays["source/checksums"] = checksums_of(dataset.pixels, progress)
         arrays["source/thumbnails"] = thumbnails_of(dataset.pixels, analysis.rows, progress)
     return {
         "name": dataset.name,

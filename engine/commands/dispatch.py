@@ -1,0 +1,46 @@
+"""From a command line to the command or the window that it names, and to the exit status."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+from engine.commands.arguments import UsageError, command_of, overrides_of, parse
+from engine.commands.terminal import say
+from engine.errors import InputError
+from engine.settings import Settings, is_saved, overridden
+
+Window = Callable[[str | None, dict[str, Any]], int]
+
+
+def dispatch(words: Sequence[str], window: Window) -> int:
+    """The exit status: 0, 1 for input that cannot be used, 2 for wrong usage, or 130 after Ctrl+C."""
+    command = command_of(words)
+    try:
+        return _run(command, words, window)
+    except UsageError as error:
+        say(f"eigenlens: {error}\nSee: eigenlens {command}{' ' if command else ''}--help")
+        return 2
+    except InputError as error:
+        say(f"eigenlens: {error}")
+        return 1
+    except MemoryError:
+        say("eigenlens: Memory ran out. Choose a smaller working size (--size) or fewer samples (--limit).")
+        return 1
+    except KeyboardInterrupt:
+        say("eigenlens: Interrupted.")
+        return 130
+
+
+def _run(command: str, words: Sequence[str], window: Window) -> int:
+    arguments = parse(words)
+    overrides = {} if command == "project" else overrides_of(arguments)
+    # A saved analysis brings a method of its own, and the most permissive one stands for it here.
+    saved = is_saved(arguments.source or "")
+    try:
+        overridden(Settings("", method="2d2pca" if saved else "pca"), overrides).check()
+    except InputError as error:
+        raise UsageError(str(error)) from error
+    if command:
+        import_module(f"engine.commands.{command}").run(arguments, overrides)
+        return 0
+    return window(arguments.source, overrides)

@@ -1,0 +1,92 @@
+"""The settings that give an analysis's numbers again from its source, as that is now."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from engine.dataset import Array, Dataset, Grouping, Labels
+from engine.errors import InputError
+from engine.export.report.command import can_be_typed
+from engine.identity.exported import labels_of
+from engine.identity.pairing import paired
+from engine.identity.record import comparable, identities_of, unchanged
+from engine.progress import Progress
+from engine.result import Analysis
+from engine.settings import Settings
+from engine.sources import read_source
+from engine.subset import chosen_rows, edited
+
+CHANGED = (
+    "The source no longer holds all the samples as they were analysed, so it now gives other numbers. "
+    "The command is for the source as it was."
+)
+REORDERED = "Samples have been renamed since, so the rows come in another order."
+
+
+def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:
+    """And what the reader of the command must be told, if anything."""
+    settings, caveat = analysis.settings, ""
+    dataset, found, rows = analysis.dataset, analysis.found_labels, analysis.rows
+    if analysis.stand_in:
+        caveat = CHANGED
+    elif not just_read:
+        try:
+            settings, dataset, rows = _found_again(analysis, progress)
+        except InputError:
+            caveat = CHANGED
+        else:
+            caveat = REORDERED if (np.diff(rows) < 0).any() else ""
+            try:
+                found = labels_of(dataset, settings, progress)
+            except InputError:
+                settings, found = replace(settings, labels="none"), _no_labels(dataset)
+    return _choosing(settings, dataset, found, rows, analysis.classes), caveat
+
+
+def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Dataset, Array]:
+    """The source now, and the analysed samples' rows in it."""
+    settings, shape = analysis.settings, analysis.dataset.shape
+    dataset = read_source(settings, progress)
+    if dataset.shape != shape and len(shape) > 1:  # new images have changed what "auto" gives
+        settings = replace(settings, size=f"{shape[1]}x{shape[0]}", color="rgb" if shape[2:] else "gray")
+        dataset = read_source(settings, progress)
+    if dataset.shape == shape:
+        known = identities_of(analysis.dataset, analysis.settings, progress)
+        now = comparable(known.form, dataset, settings, progress)
+        rows = paired(known, now, progress, any_copy=True)
+        if now.files == dataset.files and unchanged(known, now, rows)[analysis.rows].all():
+            return settings, dataset, rows[analysis.rows]
+    raise InputError(CHANGED)
+
+
+def _no_labels(dataset: Dataset) -> Labels:
+    return Labels("none", "", Grouping.empty(len(dataset.files)))
+
+
+def _choosing(
+    settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Grouping
+) -> Settings:
+    """The user's own choices if they give these rows and classes, or else the shortest list that does."""
+    files, present = dataset.files, set(dataset.files)
+    if present.issuperset(dict(settings.class_edits)) and all(
+        can_be_typed(name) and "," not in name and name == name.strip() for name in settings.classes
+    ):
+        given = edited(found, files, settings.class_edits).classes
+        with suppress(InputError):
+            chosen = chosen_rows(dataset, given, settings)
+            if np.array_equal(chosen, np.sort(rows)) and given.take(rows).texts() == classes.texts():
+                return settings
+    names = [files[row] for row in rows.tolist()]
+    wanted = zip(names, classes.texts(), found.classes.take(rows).texts(), strict=True)
+    others = [files[row] for row in np.setdiff1d(np.arange(len(files)), rows).tolist()]
+    only, exclude = (names, []) if len(names) < len(others) else ([], others)
+    return replace(
+        settings,
+        class_edits=tuple((file, name) for file, name, own in wanted if name != own),
+        classes=(),
+        limit=None,
+        only=tuple(only),
+        exclude=tuple(exclude),
+        unplaced=(),
+    )

@@ -1,0 +1,157 @@
+"""Exported labels lie over the source's own, are found again, and replace nothing of the user's."""
+
+import csv
+import shutil
+import struct
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.errors import InputError
+from engine.export.labels import export_labels
+from engine.opening import refit
+from engine.pipeline import run
+from engine.settings import Settings
+from engine.sources.sheets import export_place
+
+
+@pytest.fixture
+def folder(tmp_path, write_set):
+    return write_set(tmp_path / "set", each=4)
+
+
+def exported(source, sample=1, **settings):
+    """With one sample's class set to "new", at the place that the window offers."""
+    analysis = run(Settings(str(source), **settings))
+    analysis = run(replace(analysis.settings, class_edits=((analysis.file(sample), "new"),)), analysis)
+    path = export_place(analysis.dataset)
+    assert export_labels(analysis, path)
+    return analysis, path
+
+
+def opened(source, **settings):
+    return run(Settings(str(source), **settings))
+
+
+def columns(analysis):
+    return {name: column.texts() for name, column in analysis.extras.items()}
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "labels.csv", "Labels.CSV", "labels.tsv"])
+def test_the_users_sheet_and_its_columns_stay(folder, name):
+    rows = [
+        f"{kind}/{n}.png,{kind * 2},{'train' if n else 'test'},site{n}" for kind in "abc" for n in range(4)
+    ]
+    (folder / name).write_text(text := "\n".join(["file,class,split,site", *rows, "gone.png,x,test,y"]))
+    analysis, _ = exported(folder)
+    again = opened(folder)
+    assert again.classes.texts() == analysis.classes.texts() and again.classes.counts()["new"] == 1
+    assert columns(again) == columns(analysis) and set(columns(again)) == {"split", "site"}
+    assert (folder / name).read_text() == text
+
+
+def test_a_two_column_sheet_does_not_hide_the_metadata(folder):
+    (folder / "labels.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
+    (folder / "metadata.csv").write_text("file,class,split\na/0.png,p,train\nb/0.png,q,test\n")
+    analysis = opened(folder)
+    assert analysis.classes.counts() == {"x": 1, "y": 1} and set(analysis.extras) == {"split"}
+
+
+@pytest.mark.parametrize("rule", ["auto", "folder"])
+@pytest.mark.parametrize("text", ["\ufefffile,class\r\na/0.png,x\r\nold.png,y\r\n", "notes,of mine\n1,2\n"])
+def test_a_file_of_the_users_is_never_replaced(folder, text, rule):
+    for path in (folder / "labels.csv", folder.parent / "elsewhere.csv"):
+        path.write_bytes(text.encode())
+        with pytest.raises(InputError, match="never overwritten"):
+            export_labels(opened(folder, labels=rule), path)
+        assert path.read_bytes() == text.encode()
+
+
+def test_an_export_with_the_users_own_column_is_read_but_not_replaced(folder):
+    _, path = exported(folder)
+    lines = path.read_text("utf-8-sig").splitlines()
+    path.write_text("\n".join(f"{line},{'sex' if n == 0 else 'mf'[n % 2]}" for n, line in enumerate(lines)))
+    analysis = opened(folder)
+    assert analysis.extras["sex"].counts() == {"f": 6, "m": 6}
+    with pytest.raises(InputError, match="never overwritten"):
+        export_labels(analysis, path)
+    assert exported(folder, 2)[1] != path and opened(folder).classes.counts()["new"] == 2
+    assert "sex" in opened(folder).extras
+
+
+def test_another_sources_export_is_not_replaced(folder, write_set):
+    _, path = exported(folder)
+    with pytest.raises(InputError, match="never overwritten"):
+        export_labels(opened(write_set(folder.parent / "other", "xy", seed=1)), path)
+
+
+def test_they_follow_their_files_and_keep_the_rows_of_missing_ones(folder):
+    exported(folder)
+    (folder / "a").rename(folder / "z")
+    analysis = opened(folder, size="5x5")
+    assert analysis.classes.name_of(analysis.files().index("z/1.png")) == "new"
+    (folder / "z/1.png").rename(folder.parent / "away.png")
+    exported(folder, 0)
+    (folder.parent / "away.png").rename(folder / "b/back.png")
+    analysis = opened(folder)
+    assert analysis.classes.name_of(analysis.files().index("b/back.png")) == "new"
+
+
+def test_an_unplaced_class_is_exported_too(folder):
+    analysis = opened(folder, class_edits=(("a/1.png", "new"),))
+    (folder / "a/1.png").rename(folder.parent / "away.png")
+    export_labels(refit(analysis, {}), folder / "labels.csv")
+    (folder.parent / "away.png").rename(folder / "a/7.png")
+    assert opened(folder).classes.texts()[:4] == ["a", "a", "a", "new"]
+
+
+def test_a_tables_are_found_again_and_follow_its_rows(tmp_path):
+    rows = [f"{n},{n * n % 7},{'ab'[n % 2]},{'NS'[n // 4]}" for n in range(1, 8)]
+    for name in ("t.csv", "u.csv"):
+        (tmp_path / name).write_text("\n".join(["x,y,class,site", *(f"0.{row}" for row in rows)]))
+    exported(tmp_path / "t.csv")
+    (tmp_path / "t.csv").write_text("\n".join(["x,y,class,site", "9,9,c,N", *(f"0.{row}" for row in rows)]))
+    analysis = opened(tmp_path / "t.csv")
+    assert analysis.classes.texts()[:4] == ["c", "b", "new", "b"] and "site" in analysis.extras
+    assert "new" not in opened(tmp_path / "u.csv").classes.names
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_an_idx_sets_are_found_again(tmp_path, whole):
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 6, 4, 4), np.uint8)
+    for part, images in zip(("train", "t10k"), pixels, strict=True):
+        (tmp_path / f"{part}-images-idx3-ubyte").write_bytes(
+            struct.pack(">4i", 2051, 6, 4, 4) + images.tobytes()
+        )
+        (tmp_path / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 6) + bytes([0, 1] * 3))
+    source = tmp_path if whole else tmp_path / "train-images-idx3-ubyte"
+    analysis, _ = exported(source)
+    again = opened(source)
+    assert again.classes.texts() == analysis.classes.texts() and columns(again) == columns(analysis)
+    assert "new" in again.classes.names and not again.dataset.skipped
+
+
+@pytest.mark.parametrize(("delimiter", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8")])
+def test_they_survive_a_spreadsheet(folder, delimiter, encoding):
+    analysis, path = exported(folder)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows([header, *rows[::-1]])
+    assert opened(folder).classes.texts() == analysis.classes.texts()
+
+
+def test_elsewhere_they_are_used_when_they_are_named(folder):
+    analysis = opened(folder, class_edits=(("a/1.png", "new"),))
+    path = folder.parent / "mine.csv"
+    assert not export_labels(analysis, path)
+    assert opened(folder, labels=str(path)).classes.texts() == analysis.classes.texts()
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "edited"), [("table", "birds.csv", "c"), ("hyperstack", "cells.tif", "x")]
+)
+def test_the_releases_two_column_exports_are_found(stored, name, source, edited):
+    shutil.copy(stored / f"{name}-labels.csv", stored / "labels.csv")
+    assert opened(stored / source).classes.counts()[edited] == 1
