@@ -20,12 +20,15 @@ def start_child(module: str) -> subprocess.Popen[bytes]:
     The child imports what this process does, and nothing from the current folder.
     """
     code = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import serve; serve()"
+    python, environment = sys.executable, os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    if sys.platform == "win32":  # a venv's python.exe only starts the real one, which must be the child
+        python, environment["__PYVENV_LAUNCHER__"] = getattr(sys, "_base_executable", python), python
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", code, *map(str, sys.path)],
+        [python, "-P", "-c", code, *map(str, sys.path)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        env=environment,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 

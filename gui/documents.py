@@ -95,9 +95,7 @@ class Documents(QObject):
             answers: dict[str, Then] = {"&Save Analysis": partial(self.saving.save, again)}
             if self.saving.document.has_choices_of(self._state.settings):
                 answers["Export &Labels"] = partial(self.saving.export_labels, again)
-            detail = (
-                "The classes that you set and the samples that you chose or excluded will be lost otherwise."
-            )
+            detail = "The classes, samples and settings that you have chosen will be lost otherwise."
             answers["&Discard"] = then
             ask(self._window, "Keep your edits?", detail, answers)
         else:
@@ -174,6 +172,7 @@ class Documents(QObject):
         self.saving.document = Document(opened.path, settings, settings, 0 if opened.view else None, stamps)
         self._reading, self._journalled, self._recovering = 0, None, None
         self._journal.clear()
+        self._tell("")
         self._name_window()
         self._announce(opened)
 
@@ -203,20 +202,20 @@ class Documents(QObject):
         analysis, self._listed = opened.analysis, opened.analysis.settings.unplaced
         if opened.limits is not None:
             self._state.results.put("limits", limits_key(analysis), opened.limits)
-        text = " ".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
+        text = "\n".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
+        advice = "\nFile > Read Again fits the source as it is now." * bool(opened.view and opened.notes)
         if opened.changed:
             files = [
                 *((name, "Changed") for name in opened.changed),
                 *((name, "Missing") for name in opened.missing),
             ]
             listed = partial(Notices, self._window, "Changed Images", opened.notes, files)
-            advice = "File > Read Again fits them as they are now."
-            self._banner.show_notice(f"{text} {advice}", "Show Which…", lambda: listed().show())
+            self._banner.show_notice(text + advice, "Show Which…", lambda: listed().show())
         elif analysis.stand_in:
             self._banner.show_notice(text, "Locate Images…", self.locate)
         elif text:
             remedy = "Show the Edits…" if analysis.settings.unplaced else ""
-            self._banner.show_notice(text, remedy, self.show_unplaced)
+            self._banner.show_notice(text + advice, remedy, self.show_unplaced)
         else:
             self._banner.hide()
 

@@ -39,7 +39,11 @@ class Document:
         return self.classes is not None and _classes(self.classes) == _classes(settings)
 
     def has_choices_of(self, settings: Settings) -> bool:
-        return self.choices is not None and _choices(self.choices) == _choices(settings)
+        """The chosen and excluded samples and, once it has been saved, every other setting."""
+        if self.choices is None or _choices(self.choices) != _choices(settings):
+            return False
+        edits: dict[str, Any] = dict.fromkeys(("class_edits", "unplaced"), ())
+        return self.path is None or replace(self.choices, **edits) == replace(settings, **edits)
 
 
 @dataclass(frozen=True)
@@ -137,6 +141,7 @@ class Saving(QObject):
             "Save &As…": partial(self._choose, order),
             "&Replace": partial(self._add, replace(order, anyway=True), order.path),
         }
+        self._tell("")
         question = f"{order.path.name} has been changed by another window or program."
         ask(self._window, question, "Replacing it would erase those changes.", answers)
 

@@ -10,7 +10,7 @@ from engine.analysis.reconstruction import limit
 from engine.settings import METHODS
 from gui.glossary import explain
 from gui.state import State
-from gui.widgets.controls import Choice, Number, having, label, row, tip
+from gui.widgets.controls import Choice, MenuKeys, Number, having, label, row, tip
 
 
 class Toolbar(QToolBar):
@@ -36,6 +36,7 @@ class Toolbar(QToolBar):
             QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=100), keyboardTracking=False
         )
         self.threshold.setAccessibleName("Threshold")
+        self.threshold.installEventFilter(MenuKeys(self))
         self.threshold.setToolTip(tip(explain("Threshold")))
         self.threshold.valueChanged.connect(lambda percent: state.apply(threshold=round(percent / 100, 6)))
         self._k_name = label("Components k", explain("k"), muted=True)

@@ -1,5 +1,6 @@
 """What a command says: messages, and a progress bar on a terminal."""
 
+import os
 import re
 import sys
 import time
@@ -14,7 +15,10 @@ def say(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stderr
     encoding = stream.encoding or "utf-8"
     plain = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
-    print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    try:
+        print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    except BrokenPipeError:  # as under `head`; Python would complain again when it ends
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class Bar:

@@ -40,7 +40,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def draft_in(folder: Path) -> Path:
-    return folder / f".eigenlens-{os.urandom(6).hex()}.part"
+    return folder / f".eigenlens-{os.getpid()}-{os.urandom(6).hex()}.part"
 
 
 def is_draft(path: Path) -> bool:

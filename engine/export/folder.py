@@ -26,6 +26,7 @@ def whole_run(folder: Path, outdated: Callable[[], list[Path]]) -> Iterator[Path
     try:
         made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
         make_folder(folder)
+        _remove_abandoned(folder)
         new.mkdir(parents=True)
         old.mkdir()
         try:
@@ -42,6 +43,17 @@ def whole_run(folder: Path, outdated: Callable[[], list[Path]]) -> Iterator[Path
         for path in (old, stage, *made):  # each only if it is empty
             with suppress(OSError):
                 path.rmdir()
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """What killed runs were writing, but not earlier files that one of them had moved aside."""
+    for stage in folder.glob(".eigenlens-*-*.part"):
+        import psutil
+
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(stage.name.split("-")[1])):
+                (stage / "old").rmdir()
+                shutil.rmtree(stage)
 
 
 def _swap(folder: Path, new: Path, old: Path, outdated: list[Path]) -> None:

@@ -9,32 +9,52 @@ import numpy as np
 from engine.dataset import Array, Dataset, Grouping, Labels
 from engine.errors import InputError
 from engine.identity.pairing import paired
-from engine.identity.record import Form, Identities, comparable
+from engine.identity.record import CELLS, Form, Identities, comparable
 from engine.paths import user_path
 from engine.progress import Progress
 from engine.settings import FITS, LABEL_RULES, Settings
 from engine.sources import find_labels
-from engine.sources.names import composed, counted, printable, quoted
-from engine.sources.sheets import EXPORT_MARK, exports_of, is_export
+from engine.sources.names import composed, counted, printable, quoted, without_index
+from engine.sources.sheets import EXPORT_MARK, exports_of, is_export, is_one_file
 
-_FORM = re.compile(
-    rf"{EXPORT_MARK} \(([1-9]\d{{0,6}}(?:x[1-9]\d{{0,4}}(?:x3)?)?) "
-    rf"(u?int(?:8|16|32|64)|float(?:16|32|64)) ({'|'.join(FITS)}) (.+)\)"
+SOURCE_CLASS = "source class"
+_IMAGES = re.compile(
+    rf"([1-9]\d{{0,4}})x([1-9]\d{{0,4}}) (grey|colour) "
+    rf"(u?int(?:8|16|32|64)|float(?:16|32|64)) ({'|'.join(FITS)}) (.+)"
 )
+_MARK = re.compile(rf"([0-9]{{1,10}})(?: ([0-9a-f]{{{2 * CELLS**2}}}))?")
 
 
 @dataclass(frozen=True, eq=False)
 class Export:
     """An exported file, as it fits a data set now."""
 
-    rows: list[list[str]]  # file, class, checksum and whatever the user has added
+    rows: list[list[str]]  # file, class, source class, checksum, and whatever the user has added
     added: list[str]  # the titles of the user's further columns
     samples: Array  # each row's in the data set, or -1
+
+    @property
+    def unplaced(self) -> list[list[str]]:
+        """The edited rows that have no sample."""
+        return [row for row, at in zip(self.rows, self.samples, strict=True) if at < 0 and row[1] != row[2]]
 
 
 def checksum_title(form: Form) -> str:
     """A checksum holds for one way of reading, which the title of its column therefore gives."""
-    return f"{EXPORT_MARK} ({'x'.join(map(str, form.shape))} {form.dtype} {form.fit} {form.background})"
+    if len(form.shape) > 1:
+        kind = f"{form.shape[1]}x{form.shape[0]} {'colour' if form.shape[2:] else 'grey'} {form.dtype}"
+        return f"{EXPORT_MARK} ({kind} {form.fit} {form.background})"
+    names = "+".join(form.columns)
+    plain = names.count("+") == len(form.columns) - 1 and re.fullmatch(r"[^()\r\n]{1,500}", names)
+    return f"{EXPORT_MARK} ({f'of {names}' if plain else 'all columns'})"
+
+
+def checksum_cells(known: Identities) -> list[str]:
+    """An image's has its sketch too, by which it is known after it has been saved again."""
+    sums, sketches = known.checksums.tolist(), known.likenesses
+    if sketches is None or (known.form and len(known.form.shape) == 1):
+        return list(map(str, sums))
+    return [f"{number} {sketch.tobytes().hex()}" for number, sketch in zip(sums, sketches, strict=True)]
 
 
 def labels_of(dataset: Dataset, settings: Settings, progress: Progress) -> Labels:
@@ -51,22 +71,12 @@ def labels_of(dataset: Dataset, settings: Settings, progress: Progress) -> Label
                 raise
             labels = replace(labels, notes=(*labels.notes, f"A labels file was not used. {error}"))
             continue
-        if (export.samples >= 0).any():
-            labels = _laid_over(labels, export, path, dataset)
-            continue
-        ours = (
-            named
-            or dataset.name in path.name
-            or not {row[0] for row in export.rows}.isdisjoint(dataset.files)
-        )
-        problem = f"No row of {printable(path.name)} fits a sample of this set as it is now. {_BY_NAME}"
-        if named:
-            raise InputError(problem)
-        labels = replace(labels, notes=(*labels.notes, *[problem] * ours))
+        ours = dataset.name in path.name or not {row[0] for row in export.rows}.isdisjoint(dataset.files)
+        if ours or (export.samples >= 0).any():
+            labels = _laid_over(labels, export, path, named)
+        elif named:
+            raise InputError(f"No row of {printable(path.name)} is of this set. Choose another labels file.")
     return labels
-
-
-_BY_NAME = "To apply its rows by name alone, empty the cells of its checksum column."
 
 
 def read_export(path: Path, dataset: Dataset, settings: Settings, progress: Progress) -> Export:
@@ -78,42 +88,63 @@ def read_export(path: Path, dataset: Dataset, settings: Settings, progress: Prog
     except OSError as error:
         raise InputError(f"{printable(path.name)} cannot be read ({error.strerror}).") from error
     titles = [title.strip() for title in header]
-    form = next(filter(None, map(_FORM.fullmatch, titles)), None)
-    if form is None or not {"file", "class"} <= set(titles):
+    own = ("file", "class", SOURCE_CLASS, next((t for t in titles if t.startswith(EXPORT_MARK)), EXPORT_MARK))
+    if not set(own) <= set(titles):
         raise InputError(f"The titles of {sheet.name} have been changed. Put them back, or export it again.")
-    order = [titles.index(title) for title in ("file", "class", form[0])]
+    order = [titles.index(title) for title in own]
     order += [at for at, title in enumerate(titles) if at not in order and title]
     rows = [[line[at] if at < len(line) else "" for at in order] for line in lines]
 
-    shape = tuple(map(int, form[1].split("x")))
-    as_read = Form(shape, form[2], (), form[3], form[4]) if len(shape) > 1 and not dataset.is_table else None
-    now = comparable(as_read, dataset, settings, progress)
+    form = _form(own[-1].removeprefix(f"{EXPORT_MARK} (").removesuffix(")"), dataset, settings)
+    now = comparable(form, dataset, settings, progress)
     by_name = dict(zip(now.files, now.checksums.tolist(), strict=True))
-    sums = [int(row[2]) if re.fullmatch("[0-9]{1,10}", row[2]) else by_name.get(row[0], -1) for row in rows]
-    name = rows[0][0].rpartition("#")[0] if rows and dataset.files[0].startswith(f"{dataset.name}#") else ""
-    known = Identities(name or dataset.name, tuple(row[0] for row in rows), np.array(sums, np.int64))
+    marks = [_MARK.fullmatch(row[3]) for row in rows]
+    sums = [int(mark[1]) if mark else by_name.get(row[0], -1) for row, mark in zip(rows, marks, strict=True)]
+    sketches = bytes.fromhex("".join((mark and mark[2]) or "00" * CELLS**2 for mark in marks))
+    known = Identities(
+        without_index(rows[0][0]) if rows and is_one_file(dataset) else dataset.name,
+        tuple(row[0] for row in rows),
+        np.array(sums, np.int64),
+        likenesses=None if dataset.is_table else np.frombuffer(sketches, np.int8).reshape(-1, CELLS**2),
+    )
     places = {file: sample for sample, file in enumerate(dataset.files)}
     samples = np.array([*(places.get(file, -1) for file in now.files), -1])[paired(known, now, progress)]
-    return Export(rows, [titles[at] for at in order[3:]], samples)
+    return Export(rows, [titles[at] for at in order[len(own) :]], samples)
 
 
-def _laid_over(labels: Labels, export: Export, path: Path, dataset: Dataset) -> Labels:
+def _form(text: str, dataset: Dataset, settings: Settings) -> Form | None:
+    if dataset.is_table:
+        columns = tuple(text.removeprefix("of ").split("+"))
+        own = replace(Form.of(dataset, settings), shape=(len(columns),), columns=columns)
+        return own if text.startswith("of ") else None
+    if not (match := _IMAGES.fullmatch(text)):
+        return None
+    return Form(
+        (int(match[2]), int(match[1]), *[3] * (match[3] == "colour")), match[4], (), match[5], match[6]
+    )
+
+
+def _laid_over(labels: Labels, export: Export, path: Path, whole: bool) -> Labels:
+    """Unless the `whole` file is asked for, a row that was never edited leaves the source's class alone."""
     from engine.sources.extras import extra_groupings
 
-    name, before = printable(path.name), labels.classes.texts()
-    classes, columns = list(before), {title: [""] * len(before) for title in export.added}
+    name, classes = printable(path.name), labels.classes.texts()
+    columns = {title: [""] * len(classes) for title in export.added}
     for row, sample in zip(export.rows, export.samples.tolist(), strict=True):
-        for cells, cell in zip((classes, *columns.values()), (row[1], *row[3:]), strict=False):
-            if sample >= 0:
+        if sample >= 0:
+            if whole or row[1] != row[2] or not classes[sample]:
+                classes[sample] = composed(row[1].strip())
+            for cells, cell in zip(columns.values(), row[4:], strict=True):
                 cells[sample] = composed(cell.strip())
     extras, unfit = extra_groupings(columns)
-    notes = [*(labels.notes if (export.samples >= 0).sum() < len(before) else ()), *unfit]
-    if labels.classes.names and (changed := sum(map(str.__ne__, before, classes))):
-        below = labels.description.removeprefix("Classes ")
-        notes.append(f"{name} gives {counted(changed, 'sample')} another class than those {below}.")
-    if len(strays := np.flatnonzero(export.samples < 0)):
-        first = export.rows[strays[0]][0]
-        notes.append(f"No sample for {counted(len(strays), 'row')} of {name}, such as {quoted(first)}.")
-        notes += [_BY_NAME] * (dataset.is_table and len(strays) > len(export.rows) / 2)
-    grouping = Grouping.of(classes)
-    return Labels(str(path), f"Classes from {name}", grouping, {**labels.extras, **extras}, tuple(notes))
+    notes = [*labels.notes, *unfit]
+    if lost := export.unplaced:
+        listed = ", ".join(f"{file} ({quoted(name)})" for file, name, *_ in lost[:10])
+        notes.append(
+            f"The samples of {counted(len(lost), 'edited row')} of {name} are gone or changed: {listed}"
+            f"{'…' if lost[10:] else ''}. A row whose checksum you empty goes by its name."
+        )
+    below = f"{labels.description} and" if labels.classes.names and not whole else "Classes from"
+    return Labels(
+        str(path), f"{below} {name}", Grouping.of(classes), {**labels.extras, **extras}, tuple(notes)
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from engine.dataset import Dataset
 from engine.sources.layout import split_named
+from engine.sources.names import without_index
 
 LABELS_FILES = ("labels.csv", "labels.tsv", "metadata.csv", "metadata.tsv")
 SPARE_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
@@ -52,8 +53,10 @@ def export_place(dataset: Dataset) -> Path:
     root = dataset.root or Path()
     name = f"{dataset.name}.labels.csv" if is_one_file(dataset) else "labels.csv"
     for path in exports_of(dataset):
-        unchanged = re.fullmatch(rb"\W*file\W+class\W+EigenLens checksum \([^()]*\)\W*", _first_line(path))
-        if unchanged and (path.name in (name, SPARE_NAME) or not is_one_file(dataset)):
+        unchanged = re.fullmatch(
+            rb"\W*file\W+class\W+source class\W+EigenLens checksum \([^()]*\)\W*", _first_line(path)
+        )
+        if unchanged and path.name in (name, SPARE_NAME):
             return path
     taken = {path.name.lower() for path in _files_in(root, dataset)}
     return root / (SPARE_NAME if name.lower() in taken else name)
@@ -74,7 +77,8 @@ def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
 
 def _files_in(folder: Path, dataset: Dataset) -> Iterator[Path]:
     # Trying the usual spellings is quicker than listing 70,000 images again.
-    for name in (SPARE_NAME, f"{dataset.name}.labels.csv", *LABELS_FILES):
+    holders = {without_index(file) for file in (dataset.files[0], dataset.files[-1]) if "#" in file}
+    for name in (SPARE_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES):
         stem, _, extension = name.rpartition(".")
         for parts in product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper())):
             with suppress(OSError):

@@ -4,8 +4,8 @@ import html
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
@@ -124,11 +124,22 @@ class Choice(QComboBox):
         self._chosen(self.value)
 
 
+class MenuKeys(QObject):
+    """For a number box, whose own editor would keep Undo, Redo, Export and Subset from the menus."""
+
+    KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_E, Qt.Key.Key_U)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        asked = event.type() == QEvent.Type.ShortcutOverride
+        return asked and isinstance(event, QKeyEvent) and event.key() in self.KEYS
+
+
 class Number(QSpinBox):
     def __init__(self, name: str, chosen: Callable[[int], None], help: str = "", prefix: str = "") -> None:
         super().__init__(prefix=prefix)
         having(self, toolTip=tip(help or name), accessibleName=name, keyboardTracking=False)
         self.valueChanged.connect(chosen)
+        self.installEventFilter(MenuKeys(self))
 
     def offer(self, value: int, most: int, least: int = 1) -> None:
         with QSignalBlocker(self):

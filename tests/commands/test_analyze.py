@@ -133,6 +133,8 @@ def test_a_source_file_is_never_overwritten(pictures, eigenlens, clash):
     if clash == "image":
         line, own = "analyze set --out set/../set --force", Path("set/a/0.png").rename("set/scatter.png")
     elif clash == "link":
+        if sys.platform == "win32":
+            pytest.skip("Windows makes links only for administrators")
         own = Path("set/a/0.png").rename(OUT / "ccr.png")
         Path("set/a/0.png").symlink_to(own.absolute())
     elif clash == "labels":

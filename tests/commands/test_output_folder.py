@@ -112,9 +112,10 @@ def test_a_folder_in_a_files_place_changes_nothing(pictures, eigenlens):
 
 
 def test_what_a_killed_run_left_does_not_fill_a_folder(pictures, eigenlens):
-    Path("out/.eigenlens-0123456789ab.part/new").mkdir(parents=True)
+    for part in ("old", "new/half"):
+        Path("out/.eigenlens-99999999-0123456789ab.part", part).mkdir(parents=True)
     eigenlens("analyze set --out out --figures none")
-    assert "scores.csv" in contents()
+    assert "scores.csv" in contents() and not list(Path("out").glob(".*"))
 
 
 def test_a_folder_that_takes_no_files_is_refused_at_once(pictures, eigenlens):

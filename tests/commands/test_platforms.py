@@ -40,7 +40,7 @@ def test_a_sample_is_named_as_a_shell_completes_it(pictures, eigenlens, rows, na
     name = name.format(Path.cwd())
     other = ("--assign", name.replace("0.png", "1.png"), "z", "--select", name.replace("0.png", "2.png"))
     eigenlens(f"analyze set --out out {QUICK} --exclude", name, *other)
-    assert {"file": "a/1.png", "class": "z"}.items() <= rows(Path("out/scores.csv"))[1].items()
+    assert {"file": "a/1.png", "class": "z"}.items() <= rows(Path("out/scores.csv"))[0].items()
     assert json.loads(Path("out/summary.json").read_bytes())["settings"]["exclude"] == ["a/0.png"]
 
 

@@ -53,7 +53,7 @@ def edits_in(classes, names):
         (["9,9,9,a", *ROWS], 3, 6),
         (ROWS[1:], 1, 4),
         (ROWS[::-1], 7, 4),
-        (["9,9,9,a", *(row.replace("25", "26").replace("2.5,4", "2.5,5") for row in ROWS)], 3, 6),
+        (["9,9,9,a", *(row.replace("25", "26") for row in ROWS)], 3, 6),
     ],
     ids=["inserted", "deleted", "sorted", "corrected"],
 )

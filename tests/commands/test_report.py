@@ -49,7 +49,8 @@ def assert_reproduced(words, eigenlens, same_settings=True):
 
 
 def test_the_report_is_self_contained_and_its_command_reproduces_it(pictures, eigenlens, tmp_path):
-    Path("set/a/<i>broken.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    broken = "a/&lt;broken.png" if sys.platform == "win32" else "a/<i>broken.png"
+    Path("set", broken).write_bytes(b"\x89PNG\r\n\x1a\n")
     edits = ("--assign", "a/1.png", SCRIPT, "--exclude", "b/0.png")
     Path("edits.json").write_text(json.dumps({"class_edits": {"a/2.png": "-dash"}}))
     eigenlens("analyze --out out --figures none --report --edits edits.json", tmp_path / "set", *edits)
@@ -58,7 +59,7 @@ def test_the_report_is_self_contained_and_its_command_reproduces_it(pictures, ei
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert sum(link.startswith("data:image/png") for link in page.links) >= 11
     assert str(tmp_path) not in source
-    assert SCRIPT in page.texts["p"] and "a/<i>broken.png" in page.texts["td"]
+    assert SCRIPT in page.texts["p"] and broken in page.texts["td"]
     k = json.loads(Path("out/summary.json").read_bytes())["k"]
     assert re.search(
         rf"We analysed 23 images in 5 classes\..*We kept {k} components.*Ward's", page.texts["p"]

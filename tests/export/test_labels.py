@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from engine.errors import InputError
 from engine.export.labels import export_labels
@@ -130,6 +131,7 @@ def test_an_idx_sets_are_found_again(tmp_path, whole):
     again = opened(source)
     assert again.classes.texts() == analysis.classes.texts() and columns(again) == columns(analysis)
     assert "new" in again.classes.names and not again.dataset.skipped
+    assert opened(tmp_path / "train-images-idx3-ubyte" if whole else tmp_path).classes.counts()["new"] == 1
 
 
 @pytest.mark.parametrize(("delimiter", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8")])
@@ -155,3 +157,30 @@ def test_elsewhere_they_are_used_when_they_are_named(folder):
 def test_the_releases_two_column_exports_are_found(stored, name, source, edited):
     shutil.copy(stored / f"{name}-labels.csv", stored / "labels.csv")
     assert opened(stored / source).classes.counts()[edited] == 1
+
+
+def test_a_class_that_was_never_edited_follows_the_source(folder):
+    exported(folder)
+    (folder / "b").rename(folder / "z")
+    analysis = opened(folder)
+    assert analysis.classes.counts() == {"a": 3, "c": 4, "new": 1, "z": 4} and not analysis.labels.notes
+
+
+def test_a_stranger_under_an_edited_name_is_not_given_its_class(folder):
+    exported(folder)
+    with Image.open(folder / "a/1.png") as image:
+        image.point(lambda value: value + 2).save(folder / "a/1.png")
+    assert opened(folder).classes.name_of(1) == "new"
+    Image.fromarray(np.random.default_rng(3).integers(0, 256, (12, 10), np.uint8)).save(folder / "a/1.png")
+    analysis = opened(folder)
+    assert analysis.classes.name_of(1) == "a" and "a/1.png ('new')" in analysis.labels.notes[0]
+
+
+def test_a_tables_outlast_a_new_column_and_a_changed_row_is_listed(tmp_path):
+    rows, path = [f"0.{n},{n * n % 7},{'ab'[n % 2]}" for n in range(1, 8)], tmp_path / "t.csv"
+    path.write_text("\n".join(["x,y,class", *rows]))
+    exported(path)
+    path.write_text("\n".join(["w,x,y,class", *(f"{n * n}.5,{row}" for n, row in enumerate(rows[::-1]))]))
+    assert opened(path).classes.name_of(5) == "new"
+    path.write_text("\n".join(["x,y,class", *rows]).replace("0.2,", "0.25,"))
+    assert "t.csv#1 ('new')" in opened(path).labels.notes[0] and "new" not in opened(path).classes.names

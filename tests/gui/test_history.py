@@ -47,7 +47,7 @@ def test_every_change_of_the_analysis_is_undone_and_redone(user):
         change()
         assert user.window.commands["undo"].text() == f"&Undo {text}"
         states.append(user.analysis)
-    user.click_tile(user.view("Images").tiles, 0)
+    toolbar.k.setFocus()
     for keys, expected in (("Ctrl+Z", states[-2::-1]), ("Ctrl+Shift+Z", states[1:])):
         for state in expected:
             user.press(keys)

@@ -57,7 +57,7 @@ def test_a_save_holds_what_came_before_it_and_nothing_after(user, file, gate):
     user.press("Up", user.window.toolbar.threshold, wait=False)
     finish(user, release)
     assert (held(file).settings.exclude, held(file).settings.threshold) == (("3.bmp",), 0.8)
-    assert user.analysis.settings.threshold == 0.81 and not user.window.documents.unsaved
+    assert user.analysis.settings.threshold == 0.81 and user.window.documents.unsaved
 
 
 def test_an_edit_made_during_a_save_is_still_unsaved(user, file, gate):
@@ -135,3 +135,13 @@ def test_an_export_holds_the_edit_that_was_made_just_before(user, tmp_path, gate
     user.settle()
     assert "replaced or removed: distances.csv, images.png" in user.dialog.text()
     user.answer("Cancel")
+
+
+def test_a_saved_analysis_asks_about_changed_settings_too(user):
+    user.enter(user.window.toolbar.k, 2)
+    user.press("Ctrl+Q")
+    assert "Keep your edits?" in user.dialog.text()
+    user.answer("Cancel")
+    user.press("Ctrl+Z")
+    user.press("Ctrl+Q")
+    assert not user.window.isVisible()

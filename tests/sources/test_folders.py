@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 import unicodedata
 
 import pytest
@@ -105,6 +106,7 @@ def test_the_quick_sort_agrees_with_natsort(monkeypatch):
     assert names.natural_order(texts) == natsorted(texts)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
 def test_clutter_is_ignored(folder, read):
     hidden = ["__MACOSX/cat/1.png", ".ipynb_checkpoints/1.png", "cat/._1.png", "cat/@eaDir/1.png/thumb.jpg"]
     root = folder("cat/1.png", "dog/1.png", "$RECYCLE.BIN/1.png", *hidden)
@@ -131,6 +133,7 @@ def test_an_earlier_export_is_ignored(place, folder, read):
     assert (dataset.files, dataset.skipped) == (("cat/1.png", "dog/images.png"), ())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
 def test_names_are_kept_letter_for_letter(classes):
     kinds = ["グー", "set[1]", "two words", "<b>a", "a&b", "$x$", "_first", "=1+1", "a#1"]
     assert classes([f"{kind}/{kind}.png" for kind in kinds])[1] == kinds
@@ -146,6 +149,7 @@ def test_both_spellings_of_cafe_are_one_class(folder, read):
     assert find_labels(dataset, "auto").classes.counts() == {"café": 2, "tea": 1}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
 def test_bytes_that_are_not_utf8_become_printable(folder, read):
     raw = os.fsdecode(b"caf\xe9/\xff.png")
     try:
@@ -158,6 +162,7 @@ def test_bytes_that_are_not_utf8_become_printable(folder, read):
     assert path_of(dataset, dataset.files[0]) == dataset.root / raw
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
 def test_links_make_no_loop_and_no_repeat(folder, read):
     outer = folder("in/cat/1.png", "in/dog/1.png", "elsewhere/1.png", "sibling/1.png")
     root = outer / "in"

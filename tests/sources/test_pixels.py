@@ -2,6 +2,7 @@
 
 import io
 import struct
+import sys
 import zlib
 
 import imagecodecs
@@ -373,6 +374,7 @@ def test_a_truncated_file_is_skipped_and_the_rest_loads(form, folder, read, capf
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
 def test_unusable_files_are_listed_with_the_reason(folder, read):
     root = folder("a.png", "z.png")
     (root / "empty.png").touch()

@@ -21,7 +21,7 @@ CHANGED = (
     "The source no longer holds all the samples as they were analysed, so it now gives other numbers. "
     "The command is for the source as it was."
 )
-REORDERED = "Samples have been renamed since, so the rows come in another order."
+REORDERED = "Samples have been renamed or moved since, so the rows come in another order."
 
 
 def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:

@@ -162,9 +162,7 @@ def _notes(
         != composed(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
         for row in np.flatnonzero(present).tolist()
     ):
-        notes.append(
-            f"The source has {analysis.counted(moved)} under another name. The saved names are shown."
-        )
+        notes.append(f"The source has {analysis.counted(moved)} under another name or number than is shown.")
     if added := len(now.files) - int((present | found.replaced).sum()):
         notes.append(
             f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
@@ -172,7 +170,7 @@ def _notes(
     try:
         labels = labels_of(now, replace(contents.settings, source=found.source), progress)
     except InputError:
-        notes.append("The labels file cannot be read now. The classes are as they were saved.")
+        notes.append("The labels file cannot be read now. The saved classes are used.")
     else:
         edits = dict(contents.settings.class_edits)
         unedited = np.flatnonzero(present & [file not in edits for file in saved.files])
@@ -180,5 +178,5 @@ def _notes(
             labels.classes.take(found.rows[unedited]).texts()
             != contents.labels.classes.take(unedited).texts()
         ):
-            notes.append("The source gives other classes now. The classes are as they were saved.")
+            notes.append("The source gives other classes now. The saved ones are used.")
     return tuple(notes)
