@@ -61,9 +61,11 @@ class Exports(QObject):
         asked = self._state.snapshot()
         ExportAll(self._window, asked.base, partial(self._look_into, asked)).open()
 
+    def export(self, asked: Snapshot, bundle: Bundle) -> None:
+        self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
+
     def _look_into(self, asked: Snapshot, bundle: Bundle) -> None:
-        def export() -> None:
-            self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
+        export = partial(self.export, asked, bundle)
 
         def confirm(earlier: list[str] | None) -> None:
             if earlier is None:

@@ -144,7 +144,7 @@ def work(stage, mnist, files, out):
     actions = {
         "opening 60,000 PNG files, through to the tree": lambda: window.documents.open(files),
         "opening MNIST's 70,000, through to the tree": lambda: window.documents.open(mnist),
-        "exporting all of its figures and tables": lambda: window.exports.export(bundle),
+        "exporting all of its figures and tables": lambda: window.exports.export(state.snapshot(), bundle),
         "refitting 10,000 of them, with the exact tree": lambda: state.apply(limit=1000),
     }
     results = {}
