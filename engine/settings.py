@@ -1,109 +1,122 @@
-"""One frozen record of everything that decides a result."""
+"""One frozen record of everything that decides a result.
+
+A setting is declared here and nowhere else. Its option, its place in a saved file and in a report's command,
+its step of Undo, and the stages that it makes run again all follow from the declaration.
+"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from engine.core import values
+from engine.core.catalog import FEATURES, METHODS
+from engine.core.paths import user_path
+from engine.core.values import EDIT_KINDS, Edit, Kind, Rank, Region, one_of
 from engine.errors import InputError
-from engine.paths import user_path
 
-Rank = tuple[int, ...]
-"""How many components are kept: `(k,)`, or `(rows, columns)` for (2D)²PCA."""
-
-METHODS = {"pca": "PCA", "2dpca": "2DPCA", "2d2pca": "(2D)²PCA"}
 COLORS = ("auto", "gray", "rgb")
 FITS = ("crop", "pad", "stretch")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
-EDIT_KINDS = ("class_edits", "only", "exclude")
 SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
+STAGES = ("read", "label", "edit", "subset", "prepare", "extract", "fit", "rank", "measure", "tree", "cut")
 
 
 @dataclass(frozen=True)
-class Region:
-    """A rectangle, or the ellipse inside it, in pixels of the working size."""
-
-    shape: str  # "rect" or "ellipse"
-    x: int
-    y: int
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.shape}:{self.x},{self.y},{self.width},{self.height}"
+class Setting:
+    default: Any
+    stage: str  # the first of STAGES that reads it
+    kind: Kind
+    help: str  # empty if it has no option of its own
+    title: str  # in the Edit menu, where its name would not do
 
 
-@dataclass(frozen=True)
-class Edit:
-    """One choice that the user made for one sample."""
-
-    file: str
-    kind: str  # the field of Settings that holds it: "class_edits", "exclude" or "only"
-    name: str = ""  # the class
-    checksum: int | None = None  # of the sample, once that is gone; None if it was never seen
-
-    @property
-    def description(self) -> str:
-        given = f'class "{self.name}"' if self.name else "no class"
-        return {"exclude": "excluded", "only": "chosen"}.get(self.kind, given)
+def setting(default: Any, stage: str, kind: Kind, help: str = "", title: str = "") -> Any:
+    return field(default=default, metadata={"setting": Setting(default, stage, kind, help, title)})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Fields are in the order of the stages that read them, and named as on the command line."""
+    """A value may be given as on the command line, or in any form that is natural in Python."""
 
-    source: str
-    size: str = "auto"  # "auto", "native" or "WxH"
-    color: str = "auto"
-    fit: str = "crop"
-    background: str = "white"  # a colour name or #rrggbb, behind transparency and padding
+    source: str = setting("", "read", values.PATH)
+    size: str = setting("auto", "read", values.SIZE, "working size; auto shrinks large images")
+    color: str = setting("auto", "read", one_of(COLORS), "auto is colour only if some image has colour")
+    fit: str = setting("crop", "read", one_of(FITS), "for images of another shape")
+    background: str = setting("white", "read", values.COLOR, "behind transparency and padding")
+    labels: str = setting("auto", "label", values.LABEL_RULE, "where the classes come from")
+    # (file, class); an empty class removes it
+    class_edits: tuple[tuple[str, str], ...] = setting((), "edit", values.CLASS_EDITS)
 
-    labels: str = "auto"  # "auto", "folder", "filename", "none" or the path of a labels file
-    class_edits: tuple[tuple[str, str], ...] = ()  # (file, class); an empty class removes it
+    classes: tuple[str, ...] = setting((), "subset", values.NAMES, "only these classes")
+    limit: int | None = setting(None, "subset", values.COUNT, "only the first N of each class")
+    only: tuple[str, ...] = setting((), "subset", values.FILES, "only this sample (repeatable)")
+    exclude: tuple[str, ...] = setting((), "subset", values.FILES, "leave this sample out (repeatable)")
 
-    classes: tuple[str, ...] = ()
-    limit: int | None = None
-    only: tuple[str, ...] = ()  # files; empty for all
-    exclude: tuple[str, ...] = ()
+    normalize: bool = setting(
+        False, "prepare", values.SWITCH, "even out brightness and contrast", "Normalise"
+    )
+    align: bool = setting(False, "prepare", values.SWITCH, "shift the images into register")
+    region: Region | None = setting(None, "prepare", values.REGION, "only these pixels")
 
-    normalize: bool = False
-    align: bool = False
-    region: Region | None = None
+    method: str = setting("pca", "fit", one_of(METHODS), "how the components are found")
+    threshold: float = setting(0.8, "rank", values.SHARE, "of the variance to keep")
+    k: Rank | None = setting(None, "rank", values.RANK, "components to keep, whatever the threshold", "k")
 
-    method: str = "pca"
-    threshold: float = 0.8
-    k: Rank | None = None
+    linkage: str = setting("ward", "tree", one_of(LINKAGES), "average with --distance columns")
+    distance: str = setting("euclidean", "measure", one_of(DISTANCES), "columns is for the 2D methods")
+    clusters: int | None = setting(
+        None, "cut", values.COUNT, "otherwise the classes, or the tree's widest gap"
+    )
 
-    linkage: str = "ward"
-    distance: str = "euclidean"
-    clusters: int | None = None
-    unplaced: tuple[Edit, ...] = ()  # edits whose samples are not in the source now, kept for their return
+    # Edits whose samples are not in the source now, kept for their return.
+    unplaced: tuple[Edit, ...] = setting((), "subset", values.EDITS)
+    features: str = setting("pixels", "extract", one_of(FEATURES), "what the model sees")
+
+    def __post_init__(self) -> None:
+        for name, declared in SETTINGS.items():
+            if (value := getattr(self, name)) is not declared.default:
+                try:
+                    object.__setattr__(self, name, declared.kind.read(value))
+                except (InputError, TypeError, ValueError, KeyError) as error:
+                    raise InputError(f"The setting {name} cannot be used: {error}.") from error
 
     def check(self) -> None:
-        """Refuse values and combinations that have no meaning."""
-        choices = {
-            "color": COLORS,
-            "fit": FITS,
-            "method": METHODS,
-            "linkage": LINKAGES,
-            "distance": DISTANCES,
-        }
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise InputError(
-                    f'There is no {name} "{getattr(self, name)}". Choose one of: {", ".join(known)}.'
-                )
-        if not 0 < self.threshold <= 1:
-            raise InputError("The threshold is a share of the variance: above 0 and at most 1, such as 0.8.")
-        if any(count is not None and count < 1 for count in (*(self.k or ()), self.limit, self.clusters)):
-            raise InputError("k, the limit and the number of clusters are each at least 1.")
-        if self.k and len(self.k) > 1 and self.method != "2d2pca":
-            raise InputError("Only (2D)²PCA takes k as ROWSxCOLUMNS. Give one number.")
-        if self.distance == "columns" and self.method == "pca":
+        """Refuse combinations that have no meaning."""
+        method = METHODS[self.method]
+        if self.k and len(self.k) > len(method.nouns):
+            raise InputError(f"{method.title} does not take k as ROWSxCOLUMNS. Give one number.")
+        if self.distance not in distances_for(self.method):
             raise InputError("The columns distance needs feature matrices. Use it with 2dpca or 2d2pca.")
         if self.linkage not in linkages_for(self.distance):
             raise InputError("Ward linkage needs the Euclidean distance. Use complete, average or single.")
+
+    def agrees(self, other: "Settings", *stages: str) -> bool:
+        """Whether the two are the same in all that these stages read."""
+        names = (name for name, declared in SETTINGS.items() if declared.stage in stages)
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def as_json(self, stored: bool = False) -> dict[str, Any]:
+        """For a reader or, with `stored`, for `from_json`."""
+        forms = ((name, (stored and one.kind.stored) or one.kind.plain) for name, one in SETTINGS.items())
+        return {name: None if (value := getattr(self, name)) is None else form(value) for name, form in forms}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Settings":
+        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults."""
+        return cls(**{name: value for name, value in stored.items() if name in SETTINGS})
+
+
+SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}
+
+
+def option_for(name: str) -> str:
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+
+
+def distances_for(method: str) -> tuple[str, ...]:
+    return DISTANCES if METHODS[method].matrices else DISTANCES[:1]
 
 
 def edits_of(settings: Settings) -> list[Edit]:
@@ -137,12 +150,14 @@ def linkages_for(distance: str) -> tuple[str, ...]:
 
 def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The settings with these fields, and with the defaults for others that they leave without meaning."""
+    if unknown := overrides.keys() - SETTINGS.keys():
+        raise InputError(f'There is no setting "{min(unknown)}". There are: {", ".join(SETTINGS)}.')
     result = replace(settings, **overrides)
     if "only" in overrides and "unplaced" not in overrides:
         result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))
     if "k" not in overrides and ("threshold" in overrides or result.method != settings.method):
         result = replace(result, k=None)
-    if "distance" not in overrides and result.method == "pca":
+    if "distance" not in overrides and result.distance not in distances_for(result.method):
         result = replace(result, distance="euclidean")
     if "linkage" not in overrides and result.linkage not in linkages_for(result.distance):
         result = replace(result, linkage=linkages_for(result.distance)[0])

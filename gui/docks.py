@@ -7,17 +7,17 @@ from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow
 
-from gui.state import State
+from gui.session.state import State
 from gui.theme import icon
-from gui.views.base import Panel
-from gui.views.ccr import CcrView
-from gui.views.dendrogram import DendrogramView
-from gui.views.gallery import GalleryView
-from gui.views.grid import GridView
-from gui.views.reconstruction import ReconstructionView
-from gui.views.scatter import ScatterView
+from gui.views.dendrogram_view import DendrogramView
+from gui.views.gallery_view import GalleryView
+from gui.views.grid_view import GridView
+from gui.views.header import Header
+from gui.views.panel import Panel
+from gui.views.reconstruction_view import ReconstructionView
+from gui.views.scatter_view import ScatterView
+from gui.views.variance_views import CcrView
 from gui.widgets.controls import having
-from gui.widgets.header import Header
 
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
 Shares = list[list[float]]

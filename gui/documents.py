@@ -8,20 +8,21 @@ from typing import Any
 from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QMenu, QWidget
 
+from engine.core.names import without_index
+from engine.core.progress import Progress
+from engine.core.values import Edit
 from engine.export.summary import unplaced_notes
-from engine.identity.record import identities_of
-from engine.opening import Opened, open_source, reopen
-from engine.progress import Progress
-from engine.settings import Edit, Settings
-from engine.sources import EXAMPLES
-from engine.sources.names import without_index
+from engine.saved.opened import Opened
+from engine.saved.opening import open_source, reopen
+from engine.settings import Settings
+from engine.sources.identity.record import identities_of
 from gui import recovery
-from gui.dialogs.base import ask, choose_path
+from gui.dialogs.forms import ask, choose_path
 from gui.dialogs.notices import Notices
 from gui.dialogs.unplaced import Unplaced
-from gui.saving import SAVED, Document, Saving, Then, limits_key
-from gui.snapshot import Snapshot
-from gui.state import State
+from gui.saving import SAVED, Document, Saving, Then
+from gui.session.snapshot import Snapshot
+from gui.session.state import State
 from gui.widgets.banner import Banner
 from gui.widgets.controls import menu_text
 
@@ -31,32 +32,20 @@ FILES = ("All files (*)", SAVED, "Tables and arrays (*.csv *.tsv *.npy)", "Image
 
 
 class Documents(QObject):
-    def __init__(
-        self,
-        window: QWidget,
-        state: State,
-        banner: Banner,
-        tell: Callable[[str], None],
-        recent: QMenu,
-        examples: QMenu,
-    ) -> None:
+    def __init__(self, window: QWidget, state: State, banner: Banner) -> None:
         super().__init__(window)
-        self._window, self._state, self._banner = window, state, banner
-        self._tell, self._recent = tell, recent
-        self.saving = Saving(window, state, tell)
+        self._window, self._state, self._banner, self._tell = window, state, banner, state.news.emit
+        self.saving, self.recent = Saving(window, state), QMenu("Open &Recent", window)
         self._journal = recovery.Journal(state.worker)
         self._journalled: Settings | None = None
         self._reading = 0  # by which the document's stored settings name their samples
         self._recovering: recovery.Abandoned | None = None  # kept until this window has its own copy
         self._waiting: Then | None = None
         self._listed: tuple[Edit, ...] = ()  # the unplaced edits that the user has been told of
-        for name, description in EXAMPLES.items():
-            text = f"&{name.capitalize()}: {description}"
-            examples.addAction(text).triggered.connect(
-                lambda _=False, name=name: self.open(f"example:{name}")
-            )
         self._list_recent()
         state.changed.connect(self._keep_edits)
+        state.problem.connect(self._show_problem)
+        state.accepted.connect(banner.dismiss_problem)
         state.reread.connect(self._reread)
         state.accepted.connect(self._list_unplaced)
         self.saving.stored.connect(self._stored)
@@ -71,6 +60,10 @@ class Documents(QObject):
     @property
     def must_wait(self) -> bool:
         return self.unsaved or self.saving.busy
+
+    @property
+    def lacks_source(self) -> bool:
+        return self._state.analysis is not None and not self._state.analysis.has_originals
 
     def start(self, source: str | None, overrides: dict[str, Any]) -> None:
         self._open(source or FIRST_SOURCE, overrides)
@@ -115,6 +108,17 @@ class Documents(QObject):
     def show_unplaced(self) -> None:
         if self._state.analysis and self._state.settings.unplaced:
             Unplaced(self._window, self._state, self._state.analysis).open()
+
+    def cancel(self) -> None:
+        """Stop the work in hand or, if there is none, dismiss the banner."""
+        if self._state.worker.status is None:
+            self._banner.hide()
+        else:
+            self._state.worker.cancel()
+            self._tell("Cancelled.")
+
+    def _show_problem(self, text: str) -> None:
+        self._banner.show_problem(text, "Locate Images…" * self.lacks_source, self.locate)
 
     def close(self) -> None:
         self._journal.clear()
@@ -178,14 +182,14 @@ class Documents(QObject):
 
     def _located(self, opened: Opened) -> None:
         self._reread()
-        self.saving.document.reading = self._state.reading
+        self.saving.document.reading = self._state.history.reading
         self._announce(opened)
 
     def _reread(self) -> None:
-        document, carried = self.saving.document, partial(self._state.carried, reading=self._reading)
+        document, carried = self.saving.document, partial(self._state.history.carried, reading=self._reading)
         document.classes = document.classes and carried(document.classes)
         document.choices = document.choices and carried(document.choices)
-        self._reading, self._journalled = self._state.reading, None
+        self._reading, self._journalled = self._state.history.reading, None
         self._banner.hide()
         self._listed = ()
         self._list_unplaced()
@@ -200,8 +204,6 @@ class Documents(QObject):
 
     def _announce(self, opened: Opened) -> None:
         analysis, self._listed = opened.analysis, opened.analysis.settings.unplaced
-        if opened.limits is not None:
-            self._state.results.put("limits", limits_key(analysis), opened.limits)
         text = "\n".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
         advice = "\nFile > Read Again fits the source as it is now." * bool(opened.view and opened.notes)
         if opened.changed:
@@ -211,7 +213,7 @@ class Documents(QObject):
             ]
             listed = partial(Notices, self._window, "Changed Images", opened.notes, files)
             self._banner.show_notice(text + advice, "Show Which…", lambda: listed().show())
-        elif analysis.stand_in:
+        elif not analysis.has_originals:
             self._banner.show_notice(text, "Locate Images…", self.locate)
         elif text:
             remedy = "Show the Edits…" if analysis.settings.unplaced else ""
@@ -243,7 +245,7 @@ class Documents(QObject):
             return
         self._journalled = settings
         if self.unsaved:
-            path, same = document.path, document.reading == self._state.reading
+            path, same = document.path, document.reading == self._state.history.reading
             saved = recovery.Saved(path, document.stamps.get(path), same) if path else None
             self._journal.keep(analysis, settings, saved, self._kept, self._not_kept)
         else:
@@ -264,11 +266,11 @@ class Documents(QObject):
             self._list_recent()
 
     def _list_recent(self) -> None:
-        self._recent.clear()
+        self.recent.clear()
         for source in _recent():
-            action = self._recent.addAction(menu_text(source))
+            action = self.recent.addAction(menu_text(source))
             action.triggered.connect(lambda _=False, source=source: self.open(source))
-        self._recent.setEnabled(not self._recent.isEmpty())
+        self.recent.setEnabled(not self.recent.isEmpty())
 
 
 def _recent() -> list[str]:

@@ -8,27 +8,29 @@ from typing import Any
 from PySide6.QtCore import QMimeData, QObject
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QWidget
+from shiboken6 import isValid
 
+from engine.core.files import write_whole
+from engine.core.progress import Progress
 from engine.errors import InputError
-from engine.export.figures import FigureOptions, render
-from engine.export.files import write_whole
 from engine.export.spreadsheet import write_csv
-from engine.progress import Progress
-from engine.result import Analysis
-from gui.dialogs.base import ask, choose_path
-from gui.dialogs.export import Bundle, ExportAll, ExportOne
-from gui.snapshot import Snapshot
-from gui.state import State
-from gui.views.base import Figure
-from gui.worker import Work
+from engine.figures.options import FigureOptions
+from engine.figures.rendering import render
+from engine.pipeline.result import Analysis
+from gui.dialogs.export_forms import Bundle, ExportAll, ExportOne
+from gui.dialogs.forms import ask, choose_path
+from gui.session.snapshot import Snapshot
+from gui.session.state import State
+from gui.session.worker import Work
+from gui.views.panel import Figure
 
 CLIPBOARD = FigureOptions("png", 200)
 
 
 class Exports(QObject):
-    def __init__(self, window: QWidget, state: State, tell: Callable[[str], None]) -> None:
+    def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
-        self._window, self._state, self._tell = window, state, tell
+        self._window, self._state, self._tell = window, state, state.news.emit
         self._under_way: set[Path] = set()
         self._waiting: Callable[[], object] | None = None
         state.figure_wanted.connect(self._export_one)
@@ -38,23 +40,29 @@ class Exports(QObject):
         return bool(self._under_way)
 
     def before_quitting(self, then: Callable[[], object]) -> None:
-        def wait() -> None:
-            self._waiting = then
-            self._tell("EigenLens will quit when the export has finished…")
-            self._go_on()
+        """`then` follows once the export has ended, even if that is before the user has answered."""
+
+        def ended() -> None:
+            if isValid(question):
+                question.done(0)
+            then()
 
         def stop() -> None:
             for place in self._under_way:
                 self._state.worker.drop(f"export {place}")
             self._under_way.clear()
+            self._waiting = None
             then()
 
+        def stay() -> None:
+            self._waiting = None
+
+        wait = partial(self._tell, "EigenLens will quit when the export has finished…")
+        answers: dict[str, Callable[[], object]] = {"&Wait, Then Quit": wait, "&Stop and Quit": stop}
         detail = "If it is stopped, nothing of it is kept, and earlier files stay as they were."
-        ask(
-            self._window,
-            "An export has not finished.",
-            detail,
-            {"&Wait, Then Quit": wait, "&Stop and Quit": stop},
+        question, self._waiting = (
+            ask(self._window, "An export has not finished.", detail, answers, "Cancel", stay),
+            ended,
         )
 
     def export_all(self) -> None:
@@ -69,14 +77,15 @@ class Exports(QObject):
 
         def confirm(earlier: list[str] | None) -> None:
             if earlier is None:
-                return export()
+                export()
+                return
             detail = "Files of the same names as those exported will be replaced."
             if earlier:
                 detail += (
                     f" These files of an earlier export will be replaced or removed: {', '.join(earlier)}."
                 )
             self._waiting = None
-            return ask(self._window, f"{bundle.folder} is not empty.", detail, {"Export Anyway": export})
+            ask(self._window, f"{bundle.folder} is not empty.", detail, {"Export Anyway": export})
 
         self._start(bundle.folder, partial(_earlier_files, bundle.folder), confirm)
 
@@ -89,12 +98,15 @@ class Exports(QObject):
         def failed(message: str | None) -> None:
             self._under_way.discard(place)
             self._waiting = None
-            if message:
-                self._state.problem.emit(message)
+            self._report(message)
 
         self._under_way.add(place)
         # A lane for each place, so that a second export does not cancel the first.
         self._state.worker.submit(f"export {place}", work, ended, failed)
+
+    def _report(self, message: str | None) -> None:
+        if message:
+            self._state.problem.emit(message)
 
     def _go_on(self) -> None:
         if self._waiting and not self.busy:
@@ -103,7 +115,7 @@ class Exports(QObject):
 
     def _export_one(self, figure: Figure, copy: bool) -> None:
         if copy:
-            self._state.run("copy", partial(_copy, figure), self._copied)
+            self._state.worker.submit("copy", partial(_copy, figure), self._copied, self._report)
         else:
             assert self._state.analysis is not None
             choose = partial(self._choose_file, self._state.analysis, figure)
@@ -169,7 +181,5 @@ def _export_all(asked: Snapshot, bundle: Bundle, progress: Progress) -> str:
     from engine.export.bundle import export_all
 
     analysis, view = asked.finished(progress)
-    written = export_all(
-        analysis, view, bundle.folder, bundle.options, progress, True, figures=bundle.figures, **bundle.extras
-    )
+    written = export_all(analysis, view, bundle.folder, bundle.options, progress, True, **bundle.choices)
     return f"Exported {len(written)} files to {bundle.folder}"

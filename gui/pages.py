@@ -5,100 +5,97 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QApplication, QSplitter, QTabWidget, QWidget
 
-from engine.result import Analysis
+from engine.analysis.tool import always
+from engine.pipeline.result import Analysis
+from gui.dialogs.forms import choose_path
 from gui.docks import Docks
-from gui.state import State
+from gui.session.state import State
+from gui.views.header import headed
+from gui.views.panel import Panel
 from gui.widgets.controls import column, tip
-from gui.widgets.header import headed
 
 Layout = str | tuple[tuple[int, "Layout"], ...]
-"""A view as "module.Class" in gui.views, or parts with their shares. Nesting turns from across to down."""
+"""A view's class, or parts with their shares. Nesting turns from across to down."""
 
 
 @dataclass(frozen=True)
 class Page:
     name: str
     help: str
+    module: str  # of its views, where they do not name another
     layout: Layout
-    suits: Callable[[Analysis], bool] = lambda analysis: True
-
-
-def _images(analysis: Analysis) -> bool:
-    return not analysis.is_table
+    suits: Callable[[Analysis], bool] = always
 
 
 PAGES = (
     Page(
         "Axes",
         "The table in two of its own columns with the principal axes, beside the rotated projection",
-        ((1, ((7, ((1, "axes.AxesView"), (1, "axes.RotatedView"))), (3, "axes.CovarianceView"))),),
-        lambda analysis: analysis.is_table,
+        "axes_views",
+        ((1, ((7, ((1, "AxesView"), (1, "RotatedView"))), (3, "CovarianceView"))),),
+        lambda analysis: not analysis.pictorial,
     ),
-    Page("Scree", "The eigenvalues, as a plot and a table", "scree.ScreeView"),
+    Page("Scree", "The eigenvalues, as a plot and a table", "variance_views", "ScreeView"),
     Page(
         "Components",
         "What each component means, and how well it separates the classes",
-        ((3, "component.ComponentView"), (2, "histogram.HistogramView")),
+        "component_views",
+        ((3, "ComponentView"), (2, "HistogramView")),
     ),
     Page(
         "Morph",
         "Make pictures from scores: drag a probe through the scatter, or edit an image with sliders",
-        ((3, "probe.ProbeView"), (2, ((2, "probe.ProbedView"), (3, "editor.EditorView")))),
+        "morph_views",
+        ((3, "ProbeView"), (2, ((2, "ProbedView"), (3, "EditorView")))),
     ),
     Page(
         "Distances",
         "The pairwise distances, and the selected sample's nearest neighbours",
-        ((3, "distances.DistancesView"), (2, ((1, "distances.PairView"), (1, "neighbours.NeighboursView")))),
+        "distance_views",
+        ((3, "DistancesView"), (2, ((1, "PairView"), (1, "NeighboursView")))),
     ),
     Page(
         "Clusters",
         "Each cluster's mean and its class make-up",
-        ((1, ((3, "dendrogram.DendrogramView"), (2, "clusters.MakeUpView"))), (1, "clusters.ClustersView")),
+        "cluster_views",
+        ((1, ((3, "dendrogram_view.DendrogramView"), (2, "MakeUpView"))), (1, "ClustersView")),
     ),
     Page(
         "Prepare",
         "Even out lighting, align the images and choose a region",
-        ((2, "region.RegionView"), (3, "prepare.PrepareView")),
-        _images,
+        "prepare_views",
+        ((2, "RegionView"), (3, "PrepareView")),
+        lambda analysis: analysis.has_pictures,
     ),
     Page(
         "Findings",
         "Outliers, duplicates and suspect labels",
+        "findings_views",
         (
-            (5, ((3, "findings.InfluenceView"), (2, "reconstruction.DifferenceView"))),
-            (3, "findings.OutliersView"),
-            (3, "findings.SuspectsView"),
-            (3, "findings.DuplicatesView"),
+            (5, ((3, "InfluenceView"), (2, "reconstruction_view.DifferenceView"))),
+            *((3, view) for view in ("OutliersView", "SuspectsView", "DuplicatesView")),
         ),
     ),
     Page(
         "Compare",
         "PCA, 2DPCA and (2D)²PCA side by side",
-        (
-            (
-                1,
-                (
-                    (3, ((1, "compare.SideBySideView"), (1, "compare.StorageView"))),
-                    (2, "compare.ComparisonTable"),
-                ),
-            ),
-        ),
-        _images,
+        "compare_views",
+        ((1, ((3, ((1, "SideBySideView"), (1, "StorageView"))), (2, "ComparisonTable"))),),
+        lambda analysis: analysis.pictorial,
     ),
     Page(
         "Recognition",
         "How well the nearest neighbour in component space tells the classes",
-        (
-            (1, ((1, "recognition.AccuracyView"), (1, "recognition.MistakesView"))),
-            (1, "recognition.ConfusionView"),
-        ),
+        "recognition_views",
+        ((1, ((1, "AccuracyView"), (1, "MistakesView"))), (1, "ConfusionView")),
     ),
     Page(
         "New Images",
         "Put new images on this basis without refitting",
-        ((1, "new_images.NewListView"), (2, "new_images.NewScatterView"), (2, "new_images.NewImageView")),
+        "new_image_views",
+        ((1, "NewListView"), (2, "NewScatterView"), (2, "NewImageView")),
     ),
 )
 
@@ -115,12 +112,40 @@ class Pages(QTabWidget):
             holder.setLayout(column())
             self.setTabToolTip(self.addTab(holder, page.name), tip(page.help))
         self.setTabVisible(1, False)
+        self._built: list[QWidget] = []
         self.currentChanged.connect(self._build)
-        state.opened.connect(self._start_afresh)
+        state.closing.connect(self._drop_pages)
+        state.opened.connect(self._offer_pages)
         state.page_wanted.connect(self.show_page)
 
     def show_page(self, name: str) -> None:
         self.setCurrentIndex(next(index for index in range(self.count()) if self.tabText(index) == name))
+
+    @property
+    def on_new_images(self) -> bool:
+        return self.tabText(self.currentIndex()) == "New Images"
+
+    def project_new(self) -> None:
+        self.show_page("New Images")
+        choose_path(self, "Project New Images", self._state.project, folder=True)
+
+    def active_panel(self) -> Panel:
+        """The view that has the keyboard, else the first on the page."""
+        page, focus = self.currentWidget(), QApplication.focusWidget()
+        panels = [panel for panel in page.findChildren(Panel) if panel.isVisibleTo(page)]
+        return next((p for p in panels if focus and (p is focus or p.isAncestorOf(focus))), panels[0])
+
+    def go_to_panel(self, index: int) -> None:
+        self.setCurrentIndex(0)
+        self.docks.reveal(list(self.docks.docks)[index])
+
+    def maximise_panel(self) -> None:
+        if self.currentIndex() == 0:
+            self.docks.toggle_maximised(self.active_panel())
+
+    def reset_layout(self) -> None:
+        self.setCurrentIndex(0)
+        self.docks.reset()
 
     def step(self, by: int) -> None:
         shown = [index for index in range(self.count()) if self.isTabVisible(index)]
@@ -129,33 +154,28 @@ class Pages(QTabWidget):
     def _build(self, index: int) -> None:
         holder = self.widget(index)
         if index > 0 and holder and (layout := holder.layout()) and layout.isEmpty():
-            layout.addWidget(self._part(PAGES[index - 1].layout, across=True))
+            self._built.append(self._part(PAGES[index - 1].module, PAGES[index - 1].layout, across=True))
+            layout.addWidget(self._built[-1])
 
-    def _part(self, layout: Layout, across: bool) -> QWidget:
+    def _part(self, home: str, layout: Layout, across: bool) -> QWidget:
         if isinstance(layout, str):
-            module, name = layout.split(".")
-            return headed(getattr(import_module(f"gui.views.{module}"), name)(self._state))
+            module, _, name = layout.rpartition(".")
+            return headed(getattr(import_module(f"gui.views.{module or home}"), name)(self._state))
         splitter = QSplitter(
             Qt.Orientation.Horizontal if across else Qt.Orientation.Vertical, childrenCollapsible=False
         )
         for _, part in layout:
-            splitter.addWidget(self._part(part, not across))
+            splitter.addWidget(self._part(home, part, not across))
         splitter.setSizes([10_000 * share for share, _ in layout])
         return splitter
 
-    def _start_afresh(self) -> None:
-        """A hidden view would keep the last set's pixels alive, so a new source drops the built pages."""
-        analysis = self._state.analysis
-        assert analysis is not None
+    def _drop_pages(self) -> None:
+        """Their views may not suit the next source, and would keep this one's pixels alive."""
         self.setCurrentIndex(0)
+        while self._built:
+            self._built[-1].setParent(None)
+            self._built.pop().deleteLater()
+
+    def _offer_pages(self) -> None:
         for index, page in enumerate(PAGES, 1):
-            self.setTabVisible(index, page.suits(analysis))
-            holder = self.widget(index)
-            if (
-                holder
-                and (layout := holder.layout())
-                and (item := layout.takeAt(0))
-                and (built := item.widget())
-            ):
-                built.hide()
-                built.deleteLater()
+            self.setTabVisible(index, self._state.analysis is not None and page.suits(self._state.analysis))

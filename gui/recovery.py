@@ -7,24 +7,26 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
-from engine.dataset import Dataset, Grouping
+from engine.core.dataset import Dataset, Form, Grouping, Identities
+from engine.core.files import write_whole
+from engine.core.progress import Progress, silent
 from engine.errors import InputError
-from engine.export.files import write_whole
-from engine.identity.record import Form, Identities, identities_of
-from engine.opening import Opened, open_source, reopen, resume
-from engine.progress import Progress, silent
-from engine.result import Analysis
-from engine.settings import Edit, Region, Settings, is_saved
-from gui.worker import Worker
+from engine.pipeline.result import Analysis
+from engine.saved.opened import Opened
+from engine.saved.opening import open_source, reopen, resume
+from engine.settings import Settings, is_saved
+from engine.sources.identity.record import identities_of
+from gui.session.worker import Worker
 
 FORMAT = 2
 MOST_LIKENESS_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
@@ -93,7 +95,7 @@ def abandoned() -> Iterator[Abandoned]:
             lock.unlock()
             try:
                 lost = _read(path)
-            except (OSError, ValueError, KeyError, TypeError):
+            except (OSError, ValueError, KeyError, TypeError, InputError, msgspec.ValidationError):
                 continue
             yield lost
 
@@ -102,23 +104,16 @@ def _read(path: Path) -> Abandoned:
     record = json.loads(path.read_bytes())
     if record["format"] not in (1, FORMAT):
         raise ValueError("a later release's")
-    source, fields = record["source"], {name: _frozen(value) for name, value in record["settings"].items()}
-    fields["unplaced"] = tuple(Edit(*edit) for edit in fields.get("unplaced", ()))
+    source = record["source"]
     saved, known = record.get("saved"), record.get("samples")
     if is_saved(source):  # format 1 names nothing but the saved analysis
         saved = source, None, True
     return Abandoned(
         path,
-        Settings(source, **fields),
+        Settings.from_json(record["settings"] | {"source": source}),
         saved and Saved(Path(saved[0]), *saved[1:]),
         known and _identities(known),
     )
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, dict):
-        return Region(**value)
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _identities(record: dict[str, Any]) -> Identities:
@@ -130,7 +125,7 @@ def _identities(record: dict[str, Any]) -> Identities:
             arrays["checksums"],
             classes,
             arrays.get("likenesses"),
-            Form(*_frozen(record["form"])),
+            msgspec.convert(record["form"], Form),
         )
 
 
@@ -175,9 +170,8 @@ def _write(
 ) -> None:
     if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
         samples[analysis.dataset] = _samples(identities_of(analysis.dataset, analysis.settings, silent))
-    fields = vars(settings) | {"region": settings.region and asdict(settings.region)}
-    fields["unplaced"] = [astuple(edit) for edit in settings.unplaced]
-    record = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
+    fields = settings.as_json(stored=True)
+    record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
     text = b'%b, "samples": %b}' % (json.dumps(record).encode()[:-1], samples[analysis.dataset])
     with writing:
@@ -197,7 +191,7 @@ def _samples(known: Identities) -> bytes:
         "name": known.name,
         "files": known.files,
         "classes": known.classes.names if known.classes else (),
-        "form": astuple(known.form),
+        "form": asdict(known.form),
         "arrays": base64.b64encode(packed.getvalue()).decode(),
     }
     return json.dumps(record).encode()

@@ -10,14 +10,13 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.paths import same_file
-from engine.progress import Progress
-from engine.result import Analysis
+from engine.core.paths import same_file
+from engine.core.progress import Progress
 from engine.settings import Settings
-from engine.sources.sheets import export_place
-from gui.dialogs.base import ask, choose_path
-from gui.snapshot import Snapshot
-from gui.state import State
+from engine.sources.labels.sheets import export_place
+from gui.dialogs.forms import ask, choose_path
+from gui.session.snapshot import Snapshot
+from gui.session.state import State
 
 SAVED = "Saved analyses (*.eigenlens)"
 Then = Callable[[], object]
@@ -32,7 +31,7 @@ class Document:
     # The settings whose class edits, and whose chosen samples, are stored; None if it is not known which.
     classes: Settings | None = None
     choices: Settings | None = None
-    reading: int | None = 0  # of the source, that the file holds; see `State.reading`
+    reading: int | None = 0  # of the source, that the file holds; see `History.reading`
     stamps: dict[Path, int] = field(default_factory=dict)  # of each file, as this window last knew it
 
     def has_classes_of(self, settings: Settings) -> bool:
@@ -50,7 +49,6 @@ class Document:
 class _Order:
     document: Document
     snapshot: Snapshot
-    limits: Any
     then: Then | None
     path: Path = Path()
     labels: bool = False  # Export Labels, which keeps the class edits alone
@@ -63,9 +61,9 @@ class Saving(QObject):
     stored = Signal(object)  # the Document
     ended = Signal(bool, object)  # whether an order worked, and what was to follow it
 
-    def __init__(self, window: QWidget, state: State, tell: Callable[[str], None]) -> None:
+    def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
-        self._window, self._state, self._tell = window, state, tell
+        self._window, self._state, self._tell = window, state, state.news.emit
         self.document = Document()
         self._orders: list[_Order] = []
 
@@ -92,10 +90,7 @@ class Saving(QObject):
         )
 
     def _order(self, then: Then | None) -> _Order:
-        snapshot = self._state.snapshot()
-        return _Order(
-            self.document, snapshot, self._state.results.peek("limits", limits_key(snapshot.base)), then
-        )
+        return _Order(self.document, self._state.snapshot(), then)
 
     def _choose(self, order: _Order) -> None:
         path = order.document.path
@@ -112,9 +107,7 @@ class Saving(QObject):
         if order.labels:
             work = partial(_export_labels, order.snapshot, order.path)
         else:
-            work = partial(
-                _save, order.snapshot, order.path, order.limits, order.document.stamps, order.anyway
-            )
+            work = partial(_save, order.snapshot, order.path, order.document.stamps, order.anyway)
         self._state.worker.submit("save", work, self._written, self._failed)
 
     def _written(self, news: str) -> None:
@@ -128,7 +121,7 @@ class Saving(QObject):
                 self._ask_what_to_do(order)
             return
         if document is self.document:
-            document.classes = self._state.carried(snapshot.settings, snapshot.reading)
+            document.classes = self._state.history.carried(snapshot.settings, snapshot.reading)
             if not order.labels:
                 document.path, document.choices = order.path, document.classes
                 document.reading = snapshot.reading if snapshot.keeps_samples else None
@@ -155,11 +148,6 @@ class Saving(QObject):
         self.ended.emit(False, None)
 
 
-def limits_key(analysis: Analysis) -> tuple[object, ...]:
-    """What the limits for new images depend on. Without the images, the saved ones serve every k."""
-    return analysis.samples, analysis.model.method, None if analysis.stand_in else analysis.k
-
-
 def _classes(settings: Settings) -> object:
     return settings.class_edits, [edit for edit in settings.unplaced if edit.kind == "class_edits"]
 
@@ -168,27 +156,22 @@ def _choices(settings: Settings) -> object:
     return settings.only, settings.exclude, [edit for edit in settings.unplaced if edit.kind != "class_edits"]
 
 
-def _save(
-    snapshot: Snapshot, path: Path, limits: Any, stamps: dict[Path, int], anyway: bool, progress: Progress
-) -> str:
+def _save(snapshot: Snapshot, path: Path, stamps: dict[Path, int], anyway: bool, progress: Progress) -> str:
     """Empty if the file has been overtaken. `stamps` is kept up here, as Cancel may come too late."""
-    from engine.export.saved import Overtaken, save
+    from engine.saved.writing import Overtaken, save
 
     analysis, view = snapshot.finished(progress)
-    limits = limits if limits_key(analysis) == limits_key(snapshot.base) else None
     with _writing:
         known = next((known for known in stamps if same_file(known, path)), path)
         try:
-            stamps[known] = save(
-                analysis, view, path, progress, limits, None if anyway else stamps.get(known)
-            )
+            stamps[known] = save(analysis, view, path, progress, None if anyway else stamps.get(known))
         except Overtaken:
             return ""
     return f"Saved {path}"
 
 
 def _export_labels(snapshot: Snapshot, path: Path, progress: Progress) -> str:
-    from engine.export.labels import export_labels
+    from engine.export.label_export import export_labels
 
     if export_labels(snapshot.analysed(progress), path, progress):
         return f"Saved {path}, which is found again with the source"

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton, QWidget
 
 from gui.dialogs.notices import notice_text
-from gui.state import State
+from gui.session.state import State
 from gui.theme import icon
 from gui.widgets.controls import Caption, having, label, menu_text, row, tip
 
@@ -24,7 +24,7 @@ class Status(QStatusBar):
         )
         self.notice = _flat_button(actions["notices"], "", "Show what was skipped or changed, and why")
         self.notice.setIcon(icon("notice"))
-        self.rule = _flat_button(actions["import_settings"], "", "Change where the classes come from")
+        self.rule = _flat_button(actions["import"], "", "Change where the classes come from")
         self.whole = _flat_button(actions["whole_set"], "Back to All", "Analyse the whole set again")
         self.cancel = _flat_button(actions["cancel"], "Cancel", "Stop the work in hand (Esc)")
         self.cancel.setAutoRaise(False)
@@ -46,6 +46,8 @@ class Status(QStatusBar):
         self._poll.timeout.connect(self._show_progress)
         state.worker.busy_changed.connect(self._busy_changed)
         state.changed.connect(self._follow)
+        state.shown.changed.connect(self._follow)
+        state.news.connect(self.tell)
         self._described: object = self
         self._follow()
 
@@ -54,7 +56,7 @@ class Status(QStatusBar):
         self._news_timer.start()
 
     def _follow(self) -> None:
-        analysis, count = self._state.analysis, len(self._state.selection.samples)
+        analysis, count = self._state.analysis, len(self._state.shown.view.selection.samples)
         self.selected.setText(f"{count:,} selected" if count else "")
         if (
             described := analysis and (analysis.classes, analysis.labels, analysis.settings.unplaced)

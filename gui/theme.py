@@ -3,12 +3,12 @@
 from functools import cache
 from importlib.resources import files
 
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QRect, QSettings, QSize, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QIconEngine, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from engine.display.palette import ACCENT
+from engine.figures.palette import ACCENT
 
 Role = QPalette.ColorRole
 # Role -> light, dark. Mid draws lines, and PlaceholderText is text of second rank.
@@ -88,3 +88,12 @@ def icon(name: str) -> QIcon:
 
 def application_icon() -> QIcon:
     return QIcon(icon("eigenlens").pixmap(256))
+
+
+def chosen_theme() -> str:
+    return str(QSettings().value("theme", "system"))
+
+
+def choose_theme(choice: str) -> None:
+    QSettings().setValue("theme", choice)
+    apply_theme(choice)

@@ -6,10 +6,9 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QToolBar, QWidget
 
-from engine.analysis.reconstruction import limit
-from engine.settings import METHODS
+from engine.core.catalog import METHODS
 from gui.glossary import explain
-from gui.state import State
+from gui.session.state import State
 from gui.widgets.controls import Choice, MenuKeys, Number, having, label, row, tip
 
 
@@ -28,7 +27,7 @@ class Toolbar(QToolBar):
         self.slider.valueChanged.connect(state.move_k)
         self.k = Number("k", self._type_k, explain("k"))
         self.rows = Number(
-            "Row axes", lambda count: state.apply(k=(count, state.k[-1])), "The number of row axes"
+            "Row axes", lambda count: state.apply(k=(count, state.ahead.k[-1])), "The number of row axes"
         )
         self._times, self.ccr = label("×"), label(help=explain("CCR"))
         self.ccr.setMinimumWidth(self.fontMetrics().horizontalAdvance("(100.0%)") + 4)
@@ -57,7 +56,7 @@ class Toolbar(QToolBar):
         for index in (8, 2):
             layout.insertSpacing(index, 12)
         self._controls.setLayout(layout)
-        self.addActions([actions["open_folder"], actions["import_settings"]])
+        self.addActions([actions["open_folder"], actions["import"]])
         self.addSeparator()
         self.addWidget(self._controls)
         self.addSeparator()
@@ -66,15 +65,14 @@ class Toolbar(QToolBar):
         self._follow()
 
     def _type_k(self, count: int) -> None:
-        self._state.apply(
-            k=(*self._state.k[:-1], count) if self._state.settings.method == "2d2pca" else (count,)
-        )
+        same = self._state.settings.agrees(self._state.ahead.settings, "fit")
+        self._state.apply(k=(*self._state.ahead.k[:-1], count) if same else count)
 
     def _follow(self) -> None:
         analysis, settings = self._state.analysis, self._state.settings
-        self._controls.setEnabled(analysis is not None and not self._state.opening)
-        self.method.offer(METHODS.items(), settings.method)
-        self.method.setEnabled(analysis is not None and not analysis.is_table)
+        self._controls.setEnabled(self._state.ready)
+        self.method.offer(((name, method.title) for name, method in METHODS.items()), settings.method)
+        self.method.setEnabled(analysis is not None and analysis.pictorial)
         for widget in (self.rows, self._times):
             widget.setVisible(analysis is not None and len(analysis.k) == 2)
         if self.threshold.value() != round(100 * settings.threshold, 1):
@@ -82,14 +80,14 @@ class Toolbar(QToolBar):
                 self.threshold.setValue(100 * settings.threshold)
         if analysis is None:
             return
-        k, most, spectra = self._state.k, limit(analysis), analysis.model.spectra
+        k, most, spectra = self._state.ahead.k, analysis.highest_k, analysis.model.spectra
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(most[-1])
             self.slider.setValue(k[-1])
         # Typing a k beyond those computed asks the solver for more.
-        self.k.offer(k[-1], most[-1] if analysis.stand_in else spectra[-1].most)
+        self.k.offer(k[-1], spectra[-1].most if analysis.has_originals else most[-1])
         self.rows.offer(k[0], most[0])
         self.ccr.setText(
             "(" + ", ".join(f"{s.ccr[count - 1]:.1%}" for s, count in zip(spectra, k, strict=True)) + ")"
         )
-        self._k_name.setText("Components k" if analysis.model.method == "pca" else "Axes k")
+        self._k_name.setText(f"{analysis.method.axes_name.capitalize()} k")

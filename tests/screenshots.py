@@ -23,12 +23,12 @@ def scene(stage):
         window.grab().save(str(IMAGES / f"{name}.png"))
 
     yield stage.settled
-    state.pick(302)
+    state.shown.pick(302)
     yield from shot("explorer", "Explore")
     yield from shot("findings", "Findings")
     window.documents.open("example:hands")
-    yield lambda: not state.opening
-    state.pick(30)
+    yield lambda: not state.loading.name
+    state.shown.pick(30)
     yield from shot("compare", "Compare")
 
 

@@ -1,1 +1,1 @@
-"""What is learnt from a fitted model: clusters, findings, recognition."""
+"""The tools: a module or package each, with a row in `engine.core.catalog.TOOLS`. See `tool.Tool`."""

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.dataset import Array
-from engine.methods.pca import Pca
-from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
-from engine.samples import BLOCK_VALUES
+from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.figures import drawing as d
+from engine.pipeline.coordinates import Coordinates
+from engine.pipeline.result import Analysis
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
 
@@ -43,89 +46,84 @@ def separation(analysis: Analysis, progress: Progress = silent) -> Separation | 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    scores: Array  # (7,) at DEVIATIONS
-    pictures: Array  # (7, *shape) the mean, moved along the axis to each score
+    coordinates: Coordinates
+    axis: int
+    pictures: Array  # (7, *shape) the mean, moved along the axis by each of DEVIATIONS
     lowest: Array  # (n,) real samples, the lowest score first
     highest: Array  # (n,) the highest first; none is in both
+    separation: Separation | None
 
 
-def sweep(analysis: Analysis, axis: int, extremes: int = 5) -> Sweep:
-    column, direction = analysis.coordinates.column(axis), _direction(analysis, axis)
+def sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: Progress = silent) -> Sweep:
+    column, along = analysis.coordinates.column(axis), direction(analysis, axis)
     scores = np.array(DEVIATIONS) * column.std(ddof=1)
-    pictures = [analysis.samples.to_picture(analysis.model.mean + score * direction) for score in scores]
+    pictures = np.stack(
+        [analysis.samples.to_picture(analysis.model.mean + score * along) for score in scores]
+    )
     order, count = np.argsort(column), min(extremes, len(column) // 2)
-    return Sweep(scores, np.stack(pictures), order[:count], order[::-1][:count])
+    return Sweep(
+        analysis.coordinates,
+        axis,
+        pictures,
+        order[:count],
+        order[::-1][:count],
+        separation(analysis, progress),
+    )
 
 
-@dataclass(frozen=True, eq=False)
-class Editor:
-    """Sliders for one sample's leading scores. Make it once a sample; `picture` runs while dragging."""
-
-    analysis: Analysis
-    sample: int
-    scores: Array  # (n,) the sample's own, on the first n axes
-    deviations: Array  # (n,) the set's standard deviation on each
-    rebuilt: Array  # (D,) prepared values at k
-    directions: Array  # (n, D)
-
-    @classmethod
-    def of(cls, analysis: Analysis, sample: int, count: int = 8) -> "Editor":
-        """With at most `count` scores: PCA has no more than k, as the rest play no part in the picture."""
-        model = analysis.model
-        points = analysis.coordinates.points[
-            :, : min(count, *analysis.k) if isinstance(model, Pca) else count
-        ]
-        return cls(
-            analysis,
-            sample,
-            points[sample].copy(),
-            points.std(axis=0, ddof=1),
-            model.rebuild_sample(analysis.samples, sample, analysis.k),
-            np.stack([_direction(analysis, axis) for axis in range(points.shape[1])]),
-        )
-
-    def picture(self, scores: Array) -> Array:
-        """The sample's reconstruction at k, with these (n,) in place of its own scores."""
-        values = self.rebuilt + (scores - self.scores) @ self.directions
-        return self.analysis.samples.to_picture(values, self.sample)
-
-
-@dataclass(frozen=True, eq=False)
-class Probe:
-    picture: Array  # what the model makes at the point, with every other score at zero
-    nearest: int  # the sample that is nearest in the plane
-
-
-@dataclass(frozen=True, eq=False)
-class Plane:
-    """Two axes of the scatter. Make it once a pair; `probe` runs while dragging."""
-
-    analysis: Analysis
-    points: Array  # (2, N)
-    directions: Array  # (2, D)
-
-    @classmethod
-    def of(cls, analysis: Analysis, across: int, up: int) -> "Plane":
-        directions = np.stack([_direction(analysis, across), _direction(analysis, up)])
-        points = np.stack([analysis.coordinates.column(across), analysis.coordinates.column(up)])
-        # With one axis on both, a point stands for the mean of its two scores.
-        return cls(analysis, points, directions / 2 if across == up else directions)
-
-    def probe(self, x: float, y: float) -> Probe:
-        values = self.analysis.model.mean + np.array([x, y]) @ self.directions
-        squares = np.square(self.points[0] - x) + np.square(self.points[1] - y)
-        return Probe(self.analysis.samples.to_picture(values), int(squares.argmin()))
-
-
-def _direction(analysis: Analysis, axis: int) -> Array:
+def direction(analysis: Analysis, axis: int) -> Array:
     """(D,) how the prepared values change for one unit along the axis; zero beyond the last axis."""
     model, coordinates = analysis.model, analysis.coordinates
-    direction: Array
+    change: Array
     if axis >= coordinates.count:
-        direction = np.zeros_like(model.mean)
-    elif isinstance(model, Pca):
-        direction = model.axes[axis]
+        change = np.zeros_like(model.mean)
+    elif not model.method.matrices:
+        change = model.axes[axis]
     else:
         unit = (np.arange(coordinates.count) == axis).astype(float)
-        direction = model.rebuild(coordinates.features_at(unit, analysis.features))[0] - model.mean
-    return direction
+        change = model.rebuild(coordinates.features_at(unit, analysis.features))[0] - model.mean
+    return change
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: sweep(analysis, view.component, progress=progress),
+    lambda analysis, view: (analysis.coordinates, analysis.classes, view.component),
+)
+
+
+def swept(analysis: Analysis, found: Sweep) -> list[d.Tile]:
+    steps = [f"{step:+}σ".replace("-", "−") if step else "Mean" for step in DEVIATIONS]
+    return [
+        picture_tile(analysis, picture, step) for picture, step in zip(found.pictures, steps, strict=True)
+    ]
+
+
+def extreme_tiles(analysis: Analysis, view: View, found: Sweep, samples: Array) -> d.Tiles:
+    scores = found.coordinates.column(found.axis)
+    return sample_tiles(analysis, view, samples, lambda at: [f"{scores[samples[at]]:+.3g}"], found)
+
+
+def shares_text(found: Sweep) -> str:
+    if found.axis >= found.coordinates.count:
+        return found.coordinates.label(found.axis)
+    between = f", {found.separation.shares[found.axis]:.0%} of it between classes" if found.separation else ""
+    share = found.coordinates.shares[found.axis]
+    return f"{found.coordinates.name(found.axis)}: {share:.1%} of the variance{between}"
+
+
+@TOOL.figure("component", "What a component means")
+def sweep_figure(analysis: Analysis, view: View, found: Sweep) -> d.Drawing:
+    ends = (
+        extreme_tiles(analysis, view, found, end).first(len(DEVIATIONS))
+        for end in (found.lowest, found.highest)
+    )
+    sheet = in_rows([swept(analysis, found), *ends], ("Sweep", "Lowest", "Highest"))
+    what = f"The mean moved along it by standard deviations, and the {analysis.noun}s with its extreme scores"
+    return sheet_drawing(analysis, sheet, shares_text(found), what, found.coordinates.note)
+
+
+@TOOL.table("separation", "component,ratio,between_classes")
+def separation_table(analysis: Analysis, view: View, found: Sweep) -> Columns:
+    count = found.coordinates.count
+    between = found.separation.shares if found.separation else np.full(count, np.nan)
+    return np.arange(1, count + 1), found.coordinates.shares, between

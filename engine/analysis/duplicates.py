@@ -2,21 +2,28 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from engine.analysis.search import nearest
-from engine.analysis.sketch import blurred, grey, shrunk, sketches
-from engine.dataset import Array
-from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
-from engine.samples import Samples
+from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.progress import Progress, blocks, silent
+from engine.features.samples import Samples
+from engine.features.sketch import blurred, grey, shrunk, sketches
+from engine.figures import drawing as d
+from engine.methods.search import nearest
+from engine.pipeline.result import Analysis
 
 CANDIDATES = 4
 """The nearest sketches that each image is compared with. Larger groups form by their members' links."""
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
 STAGE = "Finding duplicates"
+ACROSS, MOST_GROUPS = 8, 16  # in the figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +31,30 @@ class DuplicateGroup:
     samples: Array  # (n,) ascending, at least two
     exact: bool  # whether all have the very same pixels
 
+    @property
+    def kind(self) -> str:
+        return "exact" if self.exact else "near"
+
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
     groups: tuple[DuplicateGroup, ...]  # exact ones first, then the larger, then in the samples' order
     reason: str = ""  # why the list cannot be made
 
+    @cached_property
+    def members(self) -> tuple[Array, Array]:
+        """All the groups' samples, and the index of each one's group."""
+        sizes = np.array([len(group.samples) for group in self.groups], int)
+        samples = np.concatenate([np.empty(0, int), *(group.samples for group in self.groups)])
+        return samples, np.repeat(np.arange(len(sizes)), sizes)
+
 
 def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicates:
     """On whole pictures as they were read: before alignment, normalising and the region."""
-    if analysis.stand_in:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    if not analysis.has_originals:
         return Duplicates(
             (),
             f"Duplicates are confirmed on the original {analysis.noun}s, which this saved analysis has not "
@@ -41,25 +62,15 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
         )
     samples = Samples(analysis.dataset.pixels, analysis.rows)
     first = _first_equal(samples, progress)
-    distinct, leader = np.flatnonzero(first == np.arange(len(first))), first.tolist()
-
-    def root(sample: int) -> int:
-        while leader[sample] != sample:
-            leader[sample] = leader[leader[sample]]
-            sample = leader[sample]
-        return sample
-
-    if not analysis.is_table:
-        for one, other in distinct[_near_copies(samples.take(distinct), progress)].tolist():
-            leader[root(other)] = root(one)
-    members: dict[int, list[int]] = {}
-    for sample in range(len(first)):
-        members.setdefault(root(sample), []).append(sample)
-    groups = [
-        DuplicateGroup(np.array(group), bool(np.all(first[group] == group[0])))
-        for group in members.values()
-        if len(group) > 1
-    ]
+    distinct, links = np.flatnonzero(first == np.arange(len(first))), np.c_[np.arange(len(first)), first]
+    if analysis.has_pictures:
+        links = np.r_[links, distinct[_near_copies(samples.take(distinct), progress)]]
+    graph = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (len(first), len(first)))
+    codes = connected_components(graph, directed=False)[1]
+    copies = np.flatnonzero(np.bincount(codes)[codes] > 1)
+    copies = copies[np.argsort(codes[copies], kind="stable")]
+    members = np.split(copies, np.flatnonzero(np.diff(codes[copies])) + 1) if len(copies) else []
+    groups = [DuplicateGroup(group, bool(np.all(first[group] == group[0]))) for group in members]
     return Duplicates(tuple(sorted(groups, key=lambda group: (not group.exact, -len(group.samples)))))
 
 
@@ -139,3 +150,53 @@ def _clipped_ringing(one: Array, other: Array, edges: Array) -> Array:
     small, near = high - low < 0.12 * (white - black), blurred(edges, 4) > 0.001 * (white - black)
     ringing: Array = ((low == black) | (high == white)) & small & near
     return ringing
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: find_duplicates(analysis, progress),
+    lambda analysis, view: (analysis.dataset, analysis.rows),
+    "Looking for copies…",
+    lambda found: found.reason,
+)
+
+
+def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tiles:
+    samples, groups = found.members
+    return sample_tiles(
+        analysis, view, samples, lambda at: [f"{groups[at] + 1}: {found.groups[groups[at]].kind}"], found
+    )
+
+
+@TOOL.figure("duplicates", "Duplicates")
+def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Drawing:
+    rows, tiles, shown = (
+        list[list[d.Tile | None]](),
+        duplicate_tiles(analysis, view, found),
+        found.groups[:MOST_GROUPS],
+    )
+    for index in range(len(shown)):
+        group = tiles.at(np.flatnonzero(found.members[1] == index)[:ACROSS])
+        if rows and len(rows[-1]) + 1 + len(group) <= ACROSS:
+            rows[-1] += [None, *group]
+        else:
+            rows.append([*group])
+    cut = f"Up to {ACROSS} of each are shown" * any(len(group.samples) > ACROSS for group in shown)
+    key = "Below each is its group, and whether the copies are exact"
+    return sheet_drawing(analysis, in_rows(rows), first_of(len(shown), len(found.groups)), key, cut)
+
+
+@TOOL.table("duplicates", "group,file")
+def duplicates_table(analysis: Analysis, view: View, found: Duplicates) -> Columns:
+    return found.members[1] + 1, analysis.files(found.members[0])
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Duplicates) -> list[ReportPart]:
+    rows = [
+        (one.kind, ", ".join(analysis.files(one.samples[:10])), f"{len(one.samples):,}")
+        for one in found.groups[:50]
+    ]
+    return [
+        Heading("Duplicates"),
+        found.reason or Listing(("Copies", "Files", "Count"), rows, 2, len(found.groups)),
+    ]

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.dataset import Array, full_scale
-from engine.prepare import best_shifts, standardised
-from engine.result import Analysis
+from engine.analysis.tool import Tool
+from engine.core.dataset import Array, full_scale
+from engine.features.prepare import best_shifts, standardised
+from engine.pipeline.result import Analysis
 
 LEADING = 3
 MOSTLY = 0.55
@@ -28,13 +29,9 @@ class Hint:
 
 def hints(analysis: Analysis) -> tuple[Hint, ...]:
     """At most one for each leading axis, and none whose remedy is on or cannot be applied."""
-    settings, samples = analysis.settings, analysis.samples
-    if (
-        analysis.is_table
-        or analysis.stand_in
-        or len(samples) < FEWEST
-        or (settings.normalize and settings.align)
-    ):
+    settings, samples = analysis.settings, analysis.pictures
+    curable = analysis.has_pictures and analysis.has_originals and not (settings.normalize and settings.align)
+    if not curable or len(samples) < FEWEST:
         return ()
     some = np.sort(np.random.default_rng(0).permutation(len(samples))[:MOST])
     step = -(-max(samples.shape[:2]) // SIDE)
@@ -86,3 +83,6 @@ def _explained(causes: Array, scores: Array) -> Array:
     unexplained = np.divide(left, total, out=np.ones_like(total), where=total > 0)
     shares: Array = 1 - unexplained * (len(scores) - 1) / (len(scores) - 1 - rank)
     return shares
+
+
+TOOL = Tool(lambda analysis, view, progress: hints(analysis), lambda analysis, view: (analysis.coordinates,))

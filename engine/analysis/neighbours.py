@@ -1,23 +1,29 @@
-"""What lies near: one sample's nearest neighbours, and what each cluster holds."""
+"""One sample's nearest neighbours, and the distance of any two."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.search import lengths
-from engine.dataset import Array
-from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
-from engine.samples import BLOCK_VALUES
+from engine.analysis.tiling import in_rows, sample_tile, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import BLOCK_VALUES, blocks
+from engine.core.values import rank_text
+from engine.figures import drawing as d
+from engine.methods.distances import DISTANCE_NAMES
+from engine.methods.search import lengths
+from engine.pipeline.result import Analysis
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
+    of: int
     samples: Array  # (n,) nearest first
     distances: Array  # (n,) between features at k, by the analysis's distance
 
 
-def neighbours(analysis: Analysis, sample: int, count: int = 8) -> Neighbours:
+def neighbours(analysis: Analysis, sample: int, count: int = 17) -> Neighbours:
     """The nearest other samples, in one pass over the features."""
     features, distances = analysis.features, np.empty(len(analysis))
     for part in blocks(len(features), BLOCK_VALUES // 8 // features[0].size):
@@ -26,35 +32,44 @@ def neighbours(analysis: Analysis, sample: int, count: int = 8) -> Neighbours:
     count = min(count, len(features) - 1)
     near = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
     near = near[np.argsort(distances[near], kind="stable")[:count]]
-    return Neighbours(near, distances[near])
+    return Neighbours(sample, near, distances[near])
 
 
-@dataclass(frozen=True, eq=False)
-class ClusterSummary:
-    name: str
-    members: Array  # (n,) samples, ascending
-    mean: Array  # pixel values in the samples' shape, NaN outside the region
-    classes: tuple[tuple[str, int], ...]  # name and count, commonest first; "" for the unlabelled
+TOOL = Tool(
+    lambda analysis, view, progress: neighbours(analysis, view.selection.current),
+    lambda analysis, view: (analysis.model, analysis.k, analysis.settings.distance, view.selection.current),
+)
 
 
-def cluster_summaries(
-    analysis: Analysis, progress: Progress = silent, most: int = 200
-) -> tuple[ClusterSummary, ...]:
-    """The `most` largest clusters, in the tree's order; none without a tree. One pass over the pixels."""
-    if analysis.clustering is None:
-        return ()
-    clusters, samples, names = analysis.clustering.clusters, analysis.samples, ("", *analysis.classes.names)
-    largest = np.sort(np.argsort(-np.bincount(clusters.codes), kind="stable")[:most])
-    summaries, done = [], 0
-    for code in largest.tolist():
-        members, total = np.flatnonzero(clusters.codes == code), np.zeros(samples.size)
-        for part in blocks(len(members), samples.block_rows):
-            progress("Averaging the clusters", done + part.start, len(samples))
-            total += samples.values(members[part]).sum(axis=0)
-        done += len(members)
-        counts = np.bincount(analysis.classes.codes[members] + 1)
-        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        classes = tuple((names[index], int(counts[index])) for index in order)
-        mean = samples.to_picture(total / len(members))
-        summaries.append(ClusterSummary(clusters.names[code], members, mean, classes))
-    return tuple(summaries)
+def neighbour_tiles(analysis: Analysis, view: View, found: Neighbours) -> d.Tiles:
+    """The sample itself comes first."""
+    order, texts = np.r_[found.of, found.samples], ["itself", *(f"{value:.3g}" for value in found.distances)]
+    return sample_tiles(
+        analysis, view, order, lambda at: [analysis.classes.name_of(order[at]), texts[at]], found
+    )
+
+
+def _measure(analysis: Analysis) -> str:
+    return f"{DISTANCE_NAMES[analysis.settings.distance]} at k = {rank_text(analysis.k)}"
+
+
+@TOOL.figure("neighbours", "Nearest neighbours")
+def neighbours_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
+    tiles = neighbour_tiles(analysis, view, found)
+    note = f"The first {analysis.noun} and its nearest neighbours, each with its {_measure(analysis)}"
+    return sheet_drawing(analysis, d.Sheet(tiles.first(tiles.size)), note)
+
+
+@TOOL.figure("pair", "Two samples and their distance")
+def pair_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
+    """Those that were clicked, or else the current sample and its nearest."""
+    one, other = view.pair or (found.of, int(found.samples[0]))
+    distance = lengths(analysis.features[[one]] - analysis.features[other], analysis.settings.distance)[0]
+    tiles = [sample_tile(analysis, sample, analysis.classes.name_of(sample)) for sample in (one, other)]
+    text = f"The {_measure(analysis)}: {distance:.5g}"
+    return sheet_drawing(analysis, in_rows([tiles]), text, brief=text)
+
+
+@TOOL.table("neighbours", "file,class,distance")
+def neighbours_table(analysis: Analysis, view: View, found: Neighbours) -> Columns:
+    return analysis.files(found.samples), analysis.classes.take(found.samples).texts(), found.distances

@@ -8,14 +8,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.distances import hotelling
-from engine.analysis.sketch import sketches
-from engine.dataset import Array
+from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry
+from engine.analysis.reconstruction import differences, reconstruct
+from engine.analysis.tiling import in_rows, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.progress import Progress, blocks, silent
+from engine.core.values import rank_text
+from engine.features.samples import Samples
+from engine.features.sketch import sketches
+from engine.figures import drawing as d
+from engine.figures import palette
 from engine.methods import all_alike
-from engine.methods.pca import fit_pca
-from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
-from engine.samples import Samples
+from engine.methods.distances import hotelling
+from engine.methods.model import Ask
+from engine.methods.pca import Pca
+from engine.pipeline.result import Analysis
 
 FEWEST = 8
 FITTED = 3_000
@@ -25,6 +35,7 @@ TRIMMED = 0.1
 DEPTHS = (0.5, 0.8, 0.95)
 """Shares of the variance. Gross strangers show with few components, subtle ones only with many."""
 STAGE = "Finding outliers"
+ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +85,10 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
 
 def _points(analysis: Analysis, rows: Array) -> Array:
     """(n, d) what the samples are judged on."""
-    if analysis.stand_in:
+    if not analysis.has_originals:
         return analysis.features[rows].reshape(len(rows), -1)
     samples = analysis.samples
-    if analysis.is_table:
+    if not analysis.pictorial:
         return samples.values(rows)
     return sketches(samples, rows, 32 if samples.channels == 1 else 20).reshape(len(rows), -1)
 
@@ -88,13 +99,13 @@ class _Yardstick:
     def __init__(
         self, analysis: Analysis, points: Array, like: "_Yardstick | None", progress: Progress
     ) -> None:
-        self.pictures = not (analysis.is_table or analysis.stand_in)
+        self.pictures = analysis.pictorial and analysis.has_originals
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
         # A table's small columns matter as much as its large ones, so it is judged on all components too.
-        depths = (*DEPTHS, 1) if analysis.is_table else DEPTHS
+        depths = DEPTHS if analysis.pictorial else (*DEPTHS, 1)
         counts, samples = [0] * len(depths), Samples(points)
         if not all_alike(samples):
-            model = fit_pca(samples, DEPTHS[-1], 1, progress)
+            model = Pca.fit(samples, Ask("pca", DEPTHS[-1]), progress)
             # Few points cannot fix the variances of many components.
             counts = [min(model.spectrum.count_for(depth), -(-len(points) // 4)) for depth in depths]
             model = model.make(
@@ -125,3 +136,66 @@ def _excess(measures: Array, unit: float) -> Array:
     spread = np.maximum(1.4826 * np.median(np.abs(above), axis=0), np.abs(above).mean(axis=0) / 100)
     excess: Array = np.maximum(above, 0) / np.maximum(spread, 1e-5 * unit)
     return excess
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: find_outliers(analysis, progress),
+    lambda analysis, view: (analysis.model, analysis.k),
+    "Looking for outliers…",
+    lambda found: found.reason,
+)
+
+
+def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
+    return sample_tiles(
+        analysis, view, found.samples, lambda at: [f"{at + 1:,}: {found.scores[at]:.1f}"], found
+    )
+
+
+@TOOL.figure("outliers", "Outliers")
+def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
+    """The worst, each image above a map of where it differs from its reconstruction."""
+    tiles = outlier_tiles(analysis, view, found).first(2 * ACROSS if analysis.pictorial else MOST_LISTED)
+    note = f"The {len(tiles)} {analysis.noun}s that are least like the rest, each with its rank and score"
+    if not (analysis.pictorial and analysis.has_originals):
+        return sheet_drawing(analysis, d.Sheet(tiles), note)
+    rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in found.samples[: len(tiles)].tolist())
+    maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
+    rows = [row[start : start + ACROSS] for start in range(0, len(tiles), ACROSS) for row in (tiles, maps)]
+    below = f"Below each is its difference from its reconstruction at k = {rank_text(analysis.k)}"
+    return sheet_drawing(analysis, in_rows(rows), note, below, color_bar=bar)
+
+
+@TOOL.figure("residuals", "Residual against T²")
+def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
+    colors, worst, places = (
+        coloring(analysis, view.color_by),
+        slice(MOST_LABELLED),
+        np.empty((2, len(analysis))),
+    )
+    places[:, found.samples] = found.t2, found.residuals
+    x, y, files = found.t2[worst], found.residuals[worst], analysis.files(found.samples[worst])
+    ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
+    layers: tuple[d.Layer, ...] = (
+        *colors.points(places[0], places[1], view),
+        *ranks,
+        d.Marks(x, y, "ring", palette.MARKER),
+    )
+    at = f"at k = {rank_text(analysis.k)}"
+    plot = d.Plot(layers, d.Axis(f"Hotelling's T² {at}"), d.Axis(f"Residual (RMSE) {at}"))
+    note = f"The worst outliers are ringed. {'; '.join(f'{n}: {file}' for n, file in enumerate(files, 1))}."
+    return d.Drawing.of(
+        plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note, brief=""
+    )
+
+
+@TOOL.table("outliers", "file,score,residual,t2")
+def outliers_table(analysis: Analysis, view: View, found: Outliers) -> Columns:
+    return analysis.files(found.samples), found.scores, found.residuals, found.t2
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
+    worst = zip(analysis.files(found.samples[:10]), found.scores, found.residuals, found.t2, strict=False)
+    rows = [(file, f"{score:.1f}", f"{residual:.3g}", f"{t2:.1f}") for file, score, residual, t2 in worst]
+    return [Heading("Outliers"), found.reason or Listing(("File", "Score", "Residual", "T²"), rows)]

@@ -1,14 +1,25 @@
 """One sample beside what the model makes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import inf, log10
+from typing import Any
 
 import numpy as np
 
-from engine.dataset import Array
-from engine.result import Analysis, rank_text
-from engine.samples import Samples
-from engine.settings import Rank
+from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
+from engine.analysis.tiling import in_rows, picture_tile, short_name, to_rebuild
+from engine.analysis.tool import plain_tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.core.values import Rank, rank_text
+from engine.features.samples import Samples
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.color_maps import signed, signed_bar
+from engine.figures.drawing import sentences
+from engine.pipeline.result import Analysis
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +57,14 @@ def error_text(rmse: float) -> str:
 
 
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
-    """At any k up to `limit(analysis)`. Beyond what is made, it may take a pass over all the pixels."""
+    """At any k up to `analysis.highest_k`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
     result = beside(analysis, samples, sample, model.rebuild_sample(samples, sample, k), k)
-    if not analysis.stand_in or analysis.is_table:
+    if analysis.has_originals or not analysis.has_pictures:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
-    left = np.maximum(0, model.energy[sample] - np.square(model.features(k)[sample]).sum())
-    return replace(result, rmse=analysis.dataset.unit * samples.pixel_errors(left, [sample]).item())
+    left = model.residuals(k)[sample]
+    return replace(result, rmse=analysis.unit * samples.pixel_errors(left, [sample]).item())
 
 
 def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank) -> Reconstruction:
@@ -61,22 +72,94 @@ def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: 
     prepared = samples.values([sample])[0]
     original, rebuilt = samples.to_picture(prepared, sample), samples.to_picture(values, sample)
     rmse = samples.pixel_errors(np.square(prepared - values).sum(), [sample]).item()
-    unit, span = analysis.dataset.unit, analysis.contrast.high - analysis.contrast.low
+    unit, span = analysis.unit, analysis.contrast.high - analysis.contrast.low
     peak = 1 if analysis.samples.pixels.itemsize == 1 else span
     return Reconstruction(k, original, rebuilt, unit * rmse, unit * peak)
 
 
-def limit(analysis: Analysis) -> Rank:
-    """The highest k at which a sample can be rebuilt without solving again."""
-    return analysis.model.made if analysis.stand_in else analysis.model.computed
-
-
 def strip_ranks(analysis: Analysis, k: Rank) -> list[tuple[Rank, str]]:
     """k = 1, 3, the current k and all, ascending and without repeats, each with its caption."""
-    most, model = limit(analysis), analysis.model
+    most, model = analysis.highest_k, analysis.model
     ranks = sorted({*(tuple(min(count, side) for side in most) for count in (1, 3)), k, most})
     whole = most == model.computed and model.spectrum.complete
     return [
         (rank, f"all {rank_text(rank)}" if whole and rank == most else f"k = {rank_text(rank)}")
-        for rank in ranks
+        for rank in (ranks if model.method.nested else [k])
     ]
+
+
+def strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
+    tiles = []
+    for rank, caption in strip_ranks(analysis, analysis.k):
+        progress("", 0, 0)
+        tiles.append(picture_tile(analysis, reconstruct(analysis, sample, rank).rebuilt, caption))
+    return d.Drawing(d.Sheet(tuple(tiles), 4))
+
+
+def differences(analysis: Analysis, values: Array, fixed: bool = False) -> tuple[list[d.Tile], d.ColorBar]:
+    """(n, *shape) in pixel values, on one scale. A `fixed` one shows them fade as k grows."""
+    span, color_map = analysis.contrast.high - analysis.contrast.low, "color" if values.ndim == 4 else "puor"
+    # With every component only rounding is left, which must not be blown up into a picture.
+    limit = span / 2 if fixed else max(float(np.nanquantile(np.abs(values), 0.999)), 0.01 * span)
+    tiles = [d.Tile(signed(one, limit, color_map)) for one in values]
+    return tiles, signed_bar(color_map, analysis.unit * limit, "Difference")
+
+
+def compared(
+    analysis: Analysis, results: Sequence[Reconstruction], names: Sequence[str], **more: Any
+) -> d.Drawing:
+    """Originals above their reconstructions and the differences; for vectors, bars with dots."""
+    k = f"k = {rank_text(results[0].k)}"
+    if not analysis.pictorial:
+        legend = d.Legend("", (d.Entry("Original", PALE), d.Entry(k, palette.MARKER, "dot")))
+        return d.Drawing(_against(analysis, results, names), legend, **more)
+    maps, bar = differences(analysis, np.stack([one.difference for one in results]), fixed=not names[0])
+    rows = [
+        [picture_tile(analysis, one.original, name) for one, name in zip(results, names, strict=True)],
+        [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results],
+        maps,
+    ]
+    titles = ("Original" if analysis.pictures.shifts is None else "Aligned", k, "Difference")
+    return d.Drawing(in_rows(rows, titles), color_bar=bar, **more)
+
+
+def detail(analysis: Analysis, result: Reconstruction, is_thumbnail: bool = False) -> d.Drawing:
+    """One sample, with its pictures side by side."""
+    drawing = compared(analysis, [result], [""], note=result.quality)
+    if not isinstance(body := drawing.body, d.Sheet):
+        return drawing
+    titles = ("Thumbnail", *body.row_names[1:]) if is_thumbnail else body.row_names
+    tiles = (tile and replace(tile, caption=(title,)) for tile, title in zip(body.tiles, titles, strict=True))
+    return replace(drawing, body=d.Sheet(tuple(tiles), 3))
+
+
+def _against(analysis: Analysis, results: Sequence[Reconstruction], titles: Sequence[str]) -> d.Panels:
+    """A small plot for each, all on one scale."""
+    both = np.array([(one.original, one.rebuilt) for one in results])
+    low, high = min(0, float(both.min())), max(0, float(both.max()))
+    y = d.Axis("Value", (low - 0.06 * (high - low) * (low < 0), high + 0.06 * (high - low) or 1))
+    x, places, plots = column_axis(analysis), np.arange(1, both.shape[2] + 1), []
+    for (original, rebuilt), title in zip(both, titles, strict=True):
+        many, ink = len(places) > 30, palette.MARKER
+        dots = d.Line(places, rebuilt, ink) if many else d.Marks(places, rebuilt, "dot", ink)
+        plots.append(d.Plot((column_bars(original, PALE), dots), x, y, title))
+    return small_multiples(plots)
+
+
+TOOL = plain_tool()
+
+
+@TOOL.figure("reconstruction", "Reconstruction")
+def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    samples, selected = to_rebuild(analysis, view), len(view.selection.samples)
+    results = [reconstruct(analysis, sample, analysis.k) for sample in samples]
+    names = [
+        short_name(analysis.file(sample)) + ("" if analysis.pictorial else f", {result.quality}")
+        for sample, result in zip(samples, results, strict=True)
+    ]
+    stand_ins = analysis.has_pictures and not analysis.has_originals
+    note = sentences(
+        f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples)),
+        "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
+    )
+    return compared(analysis, results, names, note=note)

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.search import nearest
-from engine.dataset import Array
+from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array, Grouping
+from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.progress import Progress, blocks, silent
+from engine.features.samples import Samples
+from engine.figures import drawing as d
 from engine.methods import all_alike
-from engine.methods.pca import fit_pca
-from engine.progress import Progress, blocks, silent
-from engine.result import Analysis
-from engine.samples import Samples
+from engine.methods.pca import principal
+from engine.methods.search import nearest
+from engine.pipeline.result import Analysis
 
 VOTERS = 10
 FEWEST = 3
@@ -72,5 +77,51 @@ def _leading(features: Array, progress: Progress) -> Array:
     flat = Samples(features.reshape(len(features), -1))
     if features.ndim == 2 or all_alike(flat):  # PCA's scores are in that order already
         return flat.pixels[:, :WIDE]
-    model = fit_pca(flat, 0, WIDE, report)
-    return model.make(flat, model.rank(0, (WIDE,)), report).scores
+    return principal(features, WIDE, report).scores
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: find_suspects(analysis, progress),
+    lambda analysis, view: (analysis.model, analysis.k, analysis.settings.distance, analysis.classes),
+    "Checking the labels…",
+    lambda found: found.reason,
+)
+
+
+def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
+    def caption(place: int) -> list[str]:
+        classes = analysis.classes
+        return [classes.name_of(found.samples[place]), f"→ {classes.names[found.suggested[place]]}"]
+
+    return sample_tiles(analysis, view, found.samples, caption, found)
+
+
+@TOOL.figure("suspects", "Suspect labels")
+def suspects_figure(analysis: Analysis, view: View, found: Suspects) -> d.Drawing:
+    tiles = suspect_tiles(analysis, view, found).first(32)
+    key = "Each with its class and, after the arrow, the one that its neighbours suggest; worst first"
+    return sheet_drawing(
+        analysis, d.Sheet(tiles, min(8, len(tiles))), first_of(len(tiles), len(found.samples)), key
+    )
+
+
+def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str], list[str], Array]:
+    suggested = Grouping(analysis.classes.names, found.suggested).texts()
+    return (
+        analysis.files(found.samples),
+        analysis.classes.take(found.samples).texts(),
+        suggested,
+        found.scores,
+    )
+
+
+@TOOL.table("suspects", "file,class,suggested,score")
+def suspects_table(analysis: Analysis, view: View, found: Suspects) -> Columns:
+    return _columns(analysis, found)
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Suspects) -> list[ReportPart]:
+    rows = [(*texts, f"{score:.2f}") for *texts, score in zip(*_columns(analysis, found), strict=True)]
+    listing = Listing(("File", "Class", "Suggested", "Score"), rows[:10], 3, len(rows))
+    return [Heading("Suspect labels"), found.reason or listing]

@@ -5,20 +5,22 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
-from engine.display.view import View
+from engine.core.catalog import EXTRAS
+from engine.core.files import make_folder
+from engine.core.names import counted
+from engine.core.paths import same_file
 from engine.errors import InputError
 from engine.export.bundle import export_all
-from engine.export.files import make_folder
 from engine.export.summary import notes_of, skipped_of
-from engine.opening import Opened, open_source, refit
-from engine.paths import same_file
-from engine.pipeline import analyse, cluster, needs_tree
-from engine.result import Analysis, rank_text
-from engine.settings import METHODS, is_saved
-from engine.sources.names import counted
-from engine.subset import sample_names
+from engine.pipeline import analyse, completed
+from engine.pipeline.result import Analysis
+from engine.pipeline.subset import sample_names
+from engine.saved.opened import Opened
+from engine.saved.opening import open_source, refit
+from engine.settings import is_saved
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -31,7 +33,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         opened = open_source(arguments.source, {} if again else overrides, bar, images=arguments.images)
         stamp = opened.stamp if arguments.save and same_file(arguments.save, opened.path or "") else None
         if again:
-            view = replace(opened.view or View(), selected=(), current=0)
+            view = replace(opened.view or View(), selection=Selection.of([]))
             opened = Opened(refit(opened.analysis, overrides, bar), view)
         analysis = opened.analysis
         view = _view(analysis, opened.view or View(), arguments)
@@ -39,22 +41,22 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
             analysis = analyse(analysis.settings, analysis, bar, at_least=highest)
             if highest > (count := analysis.coordinates.count) and (arguments.axes or arguments.component):
                 raise InputError(f"There is no component {highest}: the last is {count}. Choose a lower one.")
-        analysis = cluster(analysis, bar) if needs_tree(analysis) else analysis
+        analysis = completed(analysis, bar)
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
-        extras = {name: getattr(arguments, name) for name in ("findings", "report", "compare")}
-        extras |= {"just_read": opened.path is None, "edits_file": arguments.edits}
-        later: list[str] = []
-        paths = export_all(analysis, view, arguments.out, options, bar, noted=later.append, **extras)
+        later, extras = list[str](), [name for name in EXTRAS if getattr(arguments, name)]
+        more = {"report": arguments.report, "just_read": opened.path is None, "edits_file": arguments.edits}
+        paths = export_all(
+            analysis, view, arguments.out, options, bar, extras=extras, noted=later.append, **more
+        )
         if arguments.save:
-            from engine.export.saved import save
+            from engine.saved.writing import save
 
             make_folder(arguments.save.parent)
-            save(analysis, view, arguments.save, bar, opened.limits, stamp)
+            save(analysis, view, arguments.save, bar, stamp)
     tell(later, [])
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    method, k = METHODS[analysis.settings.method], rank_text(analysis.k)
-    say(f"{method}, k = {k}: {analysis.variance_kept:.1%} of the variance", sys.stdout)
+    say(analysis.headline, sys.stdout)
     also = f", and {arguments.save}" if arguments.save else ""
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}{also}", sys.stdout)
 
@@ -78,7 +80,7 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
                 f'"{unknown[0]}" is not analysed. Name it as the file column of scores.csv does.'
             )
         selected = tuple(samples[file] for file in dict.fromkeys(files))
-        view = replace(view, selected=selected, current=selected[0])
+        view = replace(view, selection=Selection.of(selected, selected[0]))
     return replace(
         view,
         thumbnails=arguments.thumbnails or view.thumbnails,

@@ -1,11 +1,15 @@
 """The command line's grammar. It imports nothing slow, so that `--help` answers at once."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
-from engine.commands import values
-from engine.settings import COLORS, DISTANCES, FITS, LINKAGES, METHODS
+from engine.core import values
+from engine.core.catalog import EXTRAS
+from engine.core.paths import user_path
+from engine.errors import InputError
+from engine.settings import SAVED_SUFFIX, SETTINGS, STAGES, option_for
 from engine.version import __version__
 
 SOURCE = "a folder of images, an image stack, an IDX file, a table, a saved .eigenlens file or example:NAME"
@@ -13,6 +17,13 @@ COMMANDS = {
     "analyze": "Analyse a source, and write its tables, model and figures to a folder.",
     "evaluate": "Measure how well the nearest neighbour in component space recognises the classes.",
     "project": "Put new images on the basis of a saved analysis, without refitting.",
+}
+# In the help, by the first stage of each.
+GROUPS = {
+    "read": "reading",
+    "subset": "choosing samples; FILE is as in scores.csv",
+    "prepare": "preparing",
+    "fit": "fitting and clustering",
 }
 USAGES = {
     "": "[SOURCE] [settings]",
@@ -64,9 +75,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of Settings that the command line gives."""
-    names = """size color fit background labels classes limit only exclude normalize align region method
-    threshold k linkage distance clusters""".split()  # noqa: SIM905
-    given = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    options = (name for name, declared in SETTINGS.items() if declared.help)
+    given = {name: value for name in options if (value := getattr(arguments, name)) is not None}
     if arguments.assign:
         given["class_edits"] = [tuple(pair) for pair in arguments.assign]
     if arguments.edits:
@@ -76,64 +86,82 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
+def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse shows the message of its own kind of error alone."""
+
+    def typed(text: str) -> Any:
+        try:
+            return read(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from error
+
+    return typed
+
+
+@_typed
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable would mean the current folder
+        raise values.wrong(text, "a path")
+    return user_path(text)
+
+
+@_typed
+def _saved_file(text: str) -> Path:
+    if not text.lower().endswith(SAVED_SUFFIX):
+        raise values.wrong(text, f"a name that ends in {SAVED_SUFFIX}")
+    return user_path(text)
+
+
 def _settings(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading").add_argument
-    add("--size", type=values.size, metavar="auto|native|WxH", help="working size; auto shrinks large images")
-    add("--color", choices=COLORS, help="auto (the default) is colour only if some image has colour")
-    add("--fit", choices=FITS, help="for images of another shape (default: crop)")
-    add("--background", type=values.background, metavar="COLOR", help="behind transparency (default: white)")
-    add("--labels", metavar="auto|folder|filename|none|FILE.csv", help="where the classes come from")
-
-    add = parser.add_argument_group("choosing samples; FILE is as in scores.csv").add_argument
-    add("--classes", type=values.classes, metavar="A,B", help="only these classes")
-    add("--limit", type=values.count, metavar="N", help="only the first N of each class")
-    add("--only", action="append", metavar="FILE", help="only this sample (repeatable)")
-    add("--exclude", action="append", metavar="FILE", help="leave this sample out (repeatable)")
+    groups = {stage: parser.add_argument_group(title) for stage, title in GROUPS.items()}
+    for name, declared in SETTINGS.items():
+        kind, default = declared.kind, f" (default: {declared.default})" * bool(declared.default)
+        how: dict[str, Any] = {"type": _typed(kind.read), "metavar": kind.metavar}
+        if kind is values.SWITCH:
+            how = {"action": "store_true", "default": None}
+        elif kind is values.FILES:
+            how = {"action": "append", "metavar": kind.metavar}
+        elif kind.choices:
+            how = {"choices": kind.choices}
+        group = [groups[stage] for stage in STAGES[: STAGES.index(declared.stage) + 1] if stage in groups][-1]
+        if declared.help:
+            group.add_argument(option_for(name), help=declared.help + default, **how)
+    add = groups["subset"].add_argument
     add("--assign", action="append", nargs=2, metavar=("FILE", "CLASS"), help="set a class (repeatable)")
-    add("--edits", type=values.path, metavar="FILE.json", help="many of the last three, as a report has them")
-
-    add = parser.add_argument_group("preparing").add_argument
-    add("--normalize", action="store_true", default=None, help="even out brightness and contrast")
-    add("--align", action="store_true", default=None, help="shift the images into register")
-    add("--region", type=values.region, metavar="[rect:|ellipse:]X,Y,W,H", help="only these pixels")
-
-    add = parser.add_argument_group("fitting and clustering").add_argument
-    add("--method", choices=METHODS, help="(default: pca)")
-    add("--threshold", type=values.threshold, metavar="SHARE", help="of the variance to keep (default: 0.8)")
-    add("-k", type=values.rank, metavar="N|ROWSxCOLUMNS", help="components to keep, whatever the threshold")
-    add("--linkage", choices=LINKAGES, help="(default: ward, or average with --distance columns)")
-    add("--distance", choices=DISTANCES, help="columns is for the 2D methods (default: euclidean)")
-    add("--clusters", type=values.count, metavar="N", help="(default: the classes, or the tree's widest gap)")
+    add("--edits", type=_path, metavar="FILE.json", help="many of the last three, as a report has them")
 
 
 def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
-    parser.add_argument(
-        "--images", type=values.path, metavar="PATH", help="where a saved analysis's source is now"
-    )
+    parser.add_argument("--images", type=_path, metavar="PATH", help="where a saved analysis's source is now")
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=values.path, required=True, metavar="DIR", help="the folder to write to")
+    add("--out", type=_path, required=True, metavar="DIR", help="the folder to write to")
     add(
         "--force",
         action="store_true",
         help="write into a folder that is not empty, in place of an earlier run",
     )
     add("--figures", choices=("png", "svg", "pdf", "none"), default="png", help="(default: png)")
-    add("--dpi", type=values.count, default=300, metavar="N", help="of PNG figures (default: 300)")
-    add("--figure-size", type=values.inches, metavar="WxH", help="in inches (default: each figure's own)")
+    add("--dpi", type=_typed(values.count), default=300, metavar="N", help="of PNG figures (default: 300)")
+    add(
+        "--figure-size",
+        type=_typed(values.inches),
+        metavar="WxH",
+        help="in inches (default: each figure's own)",
+    )
     if command == "evaluate":
         text = "train on the first N of each class (default: the source's own split, else five folds)"
-        add("--train-per-class", type=values.count, metavar="N", help=text)
+        add("--train-per-class", type=_typed(values.count), metavar="N", help=text)
     if command != "analyze":
         return
-    add("--findings", action="store_true", help="list outliers, duplicates and suspect labels")
-    add("--compare", action="store_true", help="compare the three methods")
+    for name, extra in EXTRAS.items():
+        add(f"--{name}", action="store_true", help=f"add {extra.help}")
     add("--report", action="store_true", help="write a self-contained report.html")
-    add("--save", type=values.saved_file, metavar="FILE.eigenlens", help="save the analysis")
+    add("--save", type=_saved_file, metavar="FILE.eigenlens", help="save the analysis")
     add("--refit", action="store_true", help="fit a saved analysis again, to its source as it is now")
 
     add = parser.add_argument_group("what the figures show").add_argument
-    add("--axes", type=values.axes, metavar="X,Y", help="the scatter's components (default: 1,2)")
-    add("--component", type=values.count, metavar="N", help="the histogram's component (default: 1)")
+    add("--axes", type=_typed(values.axes), metavar="X,Y", help="the scatter's components (default: 1,2)")
+    add("--component", type=_typed(values.count), metavar="N", help="the histogram's component (default: 1)")
     add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is split, or one of the labels file")
     add("--select", action="append", metavar="FILE", help="mark and reconstruct this sample (repeatable)")
     add("--thumbnails", action="store_true", default=None, help="draw pictures in the scatter")

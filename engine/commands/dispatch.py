@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.commands.arguments import UsageError, command_of, overrides_of, parse
 from engine.commands.terminal import say
+from engine.core.catalog import METHODS
 from engine.errors import InputError
 from engine.settings import Settings, is_saved, overridden
 
@@ -35,9 +36,11 @@ def _run(command: str, words: Sequence[str], window: Window) -> int:
     arguments = parse(words)
     overrides = {} if command == "project" else overrides_of(arguments)
     # A saved analysis brings a method of its own, and the most permissive one stands for it here.
-    saved = is_saved(arguments.source or "")
+    widest = max(METHODS, key=lambda name: (METHODS[name].matrices, len(METHODS[name].nouns)))
     try:
-        overridden(Settings("", method="2d2pca" if saved else "pca"), overrides).check()
+        overridden(
+            Settings(method=widest) if is_saved(arguments.source or "") else Settings(), overrides
+        ).check()
     except InputError as error:
         raise UsageError(str(error)) from error
     if command:

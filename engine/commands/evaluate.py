@@ -5,15 +5,19 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
-from engine.analysis.recognition import evaluate
+from engine.analysis.recognition import TOOL, headline
+from engine.analysis.recognition.trials import Evaluation
+from engine.analysis.view import View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
-from engine.export.bundle import write_outputs
-from engine.export.files import write_whole
-from engine.export.results import recognition
-from engine.export.summary import as_json, notes_of, skipped_of
-from engine.opening import open_source
-from engine.sources.names import counted
+from engine.core.files import write_whole
+from engine.core.names import counted
+from engine.core.values import plain_rank
+from engine.export.bundle import Outputs, write_outputs
+from engine.export.summary import as_json, notes_of, portable, provenance, skipped_of
+from engine.pipeline.result import Analysis
+from engine.saved.opening import open_source
+from engine.version import __version__
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -24,25 +28,31 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         analysis = opened.analysis
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
-        result = evaluate(analysis, arguments.train_per_class, bar)
+        view = View(train_per_class=arguments.train_per_class)
+        result = TOOL.compute(analysis, view, bar)
         bar.clear()
         tell(result.split.notes, [])
-        drawings = [recognition.accuracy_figure(result), recognition.confusion_figure(result)]
-        drawings += [recognition.mistakes_figure(analysis, result)] if result.accuracy < 1 else []
-        tables = [
-            recognition.accuracy_table(result),
-            recognition.confusion_table(result),
-            recognition.predictions_table(analysis, result),
-        ]
-        others = {
-            "evaluation.json": partial(
-                write_whole, data=as_json(recognition.evaluation_summary(analysis, result))
-            )
-        }
-        inputs = [str(arguments.edits)] if arguments.edits else []
-        paths = write_outputs(
-            analysis, arguments.out, drawings, tables, options, bar, others=others, inputs=inputs
+        outputs = Outputs(
+            others={"evaluation.json": partial(write_whole, data=as_json(_summary(analysis, result)))}
         )
+        outputs.add(TOOL, analysis, view, result, None if options else ())
+        inputs = [str(arguments.edits)] if arguments.edits else []
+        paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=inputs)
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    say(f"{result.split.description}\n{recognition.headline(result)}", sys.stdout)
+    say(f"{result.split.description}\n{headline(result)}", sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)
+
+
+def _summary(analysis: Analysis, result: Evaluation) -> dict[str, Any]:
+    return {
+        "version": __version__,
+        "accuracy": result.accuracy,
+        "k": plain_rank(result.k),
+        "n_train": result.n_train,
+        "n_test": result.n_test,
+        "method": result.method,
+        "split": result.split.description,
+        "methods": {one.method: {"accuracy": one.accuracy, "k": plain_rank(one.k)} for one in result.curves},
+        "settings": portable(analysis.settings),
+        **provenance(analysis, result.split.notes),
+    }

@@ -5,16 +5,16 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.projection import project
+from engine.analysis.projection import TOOL
+from engine.analysis.view import Selection
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
+from engine.core.names import counted
 from engine.errors import InputError
-from engine.export.bundle import write_outputs
+from engine.export.bundle import Outputs, write_outputs
 from engine.export.originals import files_of
-from engine.export.results.projection import projected_reconstructions, projected_scatter, projected_table
-from engine.opening import open_source
+from engine.saved.opening import open_source
 from engine.settings import is_saved
-from engine.sources.names import counted
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -27,15 +27,13 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         )
     with Bar() as bar:
         opened = open_source(arguments.source, overrides, bar, images=arguments.images)
-        assert opened.limits and opened.view
-        analysis, projected = opened.analysis, project(opened.analysis, arguments.new, opened.limits, bar)
-        new, view = projected.dataset, replace(opened.view, scatter_range=None, selected=())
+        assert opened.view
+        view = replace(opened.view, scatter_range=None, selection=Selection.of([]), new_source=arguments.new)
+        analysis, projected = opened.analysis, TOOL.compute(opened.analysis, view, bar)
+        new = projected.dataset
         bar.clear()
         tell([*opened.notes, *new.notes], list(new.skipped))
-        drawings = (
-            [projected_scatter(projected, view), projected_reconstructions(projected)] if options else []
-        )
-        tables = [projected_table(projected)]
-        paths = write_outputs(analysis, arguments.out, drawings, tables, options, bar, inputs=files_of(new))
+        outputs = Outputs().add(TOOL, analysis, view, projected, None if options else ())
+        paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=files_of(new))
     say(f"{new.name}: {analysis.counted(len(projected))}, {projected.unusual.sum():,} unusual", sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from engine.commands.arguments import UsageError
 from engine.commands.terminal import say
+from engine.core.files import draft_in, unwritable
+from engine.core.names import counted
 from engine.errors import InputError
-from engine.export.figures import FigureOptions
-from engine.export.files import draft_in, unwritable
 from engine.export.folder import has_files
-from engine.sources.names import counted
+from engine.figures.options import FigureOptions
 
 
 def figure_options(arguments: Namespace) -> FigureOptions | None:

@@ -1,25 +1,58 @@
 """Write a set of outputs into a folder."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import zipfile
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Self, TypeVar
 
-from engine.display.view import View
+from engine.analysis.tool import Tool, tools
+from engine.analysis.view import View
+from engine.core.archives import write_array
+from engine.core.catalog import EXTRAS, MAIN
+from engine.core.files import replacing, write_whole
+from engine.core.outputs import ReportPart, Table
+from engine.core.progress import Progress, silent
 from engine.export.earlier import earlier_outputs
-from engine.export.figures import Drawing, FigureOptions, available, describe, render
-from engine.export.figures.parts import STAGE, to_rebuild
-from engine.export.files import write_whole
 from engine.export.folder import whole_run
 from engine.export.originals import originals_among, spare_originals
-from engine.export.spreadsheet import Table, write_csv
+from engine.export.spreadsheet import write_csv
 from engine.export.summary import as_json, summary_of
-from engine.export.tables import tables_of, write_model
-from engine.pipeline import cluster, needs_tree
-from engine.progress import Progress, silent
-from engine.result import Analysis
+from engine.figures.drawing import Drawing
+from engine.figures.options import FigureOptions
+from engine.figures.rendering import render
+from engine.pipeline import completed
+from engine.pipeline.result import Analysis
 
+R = TypeVar("R")
 Writer = Callable[[Path], None]
+
+
+@dataclass
+class Outputs:
+    drawings: list[Drawing] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    others: dict[str, Writer] = field(default_factory=dict)  # by the names of their files
+    notes: list[str] = field(default_factory=list)  # why a list could not be made
+    report: list[ReportPart | Drawing] = field(default_factory=list)
+
+    def add(
+        self, tool: Tool[R], analysis: Analysis, view: View, result: R, figures: Collection[str] | None = None
+    ) -> Self:
+        """Its tables and these figures, or all. A figure that would hold nothing is left out."""
+        reason = tool.reason(result)
+        outputs = (one for name, one in tool.figures.items() if figures is None or name in figures)
+        drawn = (one.make(analysis, view, result) for one in outputs if one.suits(analysis) and not reason)
+        drawings = [drawing for drawing in drawn if drawing.plots or drawing.tiles]
+        self.drawings += drawings
+        self.tables += [
+            one.make(analysis, view, result) for one in tool.tables.values() if one.suits(analysis)
+        ]
+        self.notes += [reason] * bool(reason)
+        self.report += [*(tool.report(analysis, view, result) if tool.report else ()), *drawings]
+        return self
 
 
 def export_all(
@@ -30,94 +63,99 @@ def export_all(
     progress: Progress = silent,
     apart: bool = False,
     *,
-    figures: Sequence[str] | None = None,
+    figures: Collection[str] | None = None,
     tables: bool = True,
-    findings: bool = False,
+    extras: Collection[str] = (),
     report: bool = False,
-    compare: bool = False,
     noted: Callable[[str], None] = lambda _: None,
     just_read: bool = False,
     edits_file: Path | None = None,
 ) -> list[Path]:
     """The files written. No `options` means no figure files; no `figures` means all that there are.
 
-    A tree that is still to build is built. Any thread may call, with `apart` if there are others.
-    `noted` is told why a list of findings could not be made. Unless the source was `just_read`, a report
-    reads it again, to give a command that holds for it as it is now. `edits_file` is the user's own.
+    `extras` are keys of EXTRAS. Any thread may call, with `apart` if there are others. Unless the source was
+    `just_read`, a report reads it again, to give a command that holds now. `edits_file` is the user's own.
     """
-    analysis = cluster(analysis, progress) if needs_tree(analysis) else analysis
-    drawings, sheets, others = list[Drawing](), list[Table](), dict[str, Writer]()
+    analysis, drawn = completed(analysis, progress), bool(options or report)
+    main = _of_group(MAIN, analysis, view, progress, figures if drawn else (), tables)
+    sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
+    for name, extra in EXTRAS.items():
+        if name in extras or (report and extra.always_reported):
+            outputs = _of_group(name, analysis, view, progress, None if drawn else ())
+            sections[extra.title] = outputs.report
+            if name in extras:
+                written.drawings += outputs.drawings
+                written.tables += outputs.tables
+                written.notes += outputs.notes
     if tables:
-        sheets += tables_of(analysis, progress)
-        others["model.npz"] = partial(write_model, analysis=analysis, progress=progress)
-    names = [name for name in available(analysis) if figures is None or name in figures]
-    for done, name in enumerate(names if options or report else ()):
-
-        def composing(*_: object, done: int = done) -> None:
-            progress(STAGE, done, len(names))
-
-        composing()
-        drawings.append(describe(name, analysis, view, composing))
-    drawn, comparison, notes = list(drawings), None, list[str]()  # the report may show more than is `drawn`
-    if compare:
-        from engine.analysis.compare import compare as compare_methods
-        from engine.export.results import comparison as compared
-
-        comparison = compare_methods(analysis, progress)
-        sheets += [compared.comparison_table(comparison), compared.storage_table(comparison)]
-        sample = to_rebuild(analysis, view)[0]
-        drawings += [compared.side_by_side(comparison, sample), compared.error_against_storage(comparison)]
-        drawn = list(drawings)
-    if findings or report:
-        from engine.analysis.findings import find
-        from engine.export.results.findings import findings_figures, findings_tables, reasons
-
-        found = find(analysis, progress)
-        drawings += findings_figures(analysis, view, found) if options or report else []
-        if findings:
-            sheets += findings_tables(analysis, found)
-            drawn, notes = drawings, reasons(found)
+        written.others["model.npz"] = partial(_write_model, analysis, progress)
+        written.others["summary.json"] = partial(
+            write_whole, data=as_json(summary_of(analysis, written.notes))
+        )
     if report:
-        from engine.export.report.command import EDITS, reproducing
-        from engine.export.report.page import report_page
+        from engine.export.report.command import EDITS_FILE, reproducing
         from engine.export.report.repeating import repeating
+        from engine.export.report.sections import report_page
 
         settings, caveat = repeating(analysis, just_read, progress)
-        command = reproducing(settings, *["--compare"] * compare, "--findings", "--report", caveat=caveat)
-        page = report_page(analysis, drawings, found, comparison, command, progress, apart)
-        others["report.html"] = partial(write_whole, data=page)
-        if command.edits:
-            others[EDITS] = partial(write_whole, data=command.edits)
-    if tables:
-        others["summary.json"] = partial(write_whole, data=as_json(summary_of(analysis, notes)))
-    for note in notes:
+        flags = (f"--{name}" for name, extra in EXTRAS.items() if extra.title in sections)
+        command = reproducing(settings, *flags, "--report", caveat=caveat)
+        page = report_page(analysis, sections, command, progress, apart)
+        written.others["report.html"] = partial(write_whole, data=page)
+        if command.edits:  # which hold all that the user's own file did, and so may take its place
+            written.others[EDITS_FILE], edits_file = partial(write_whole, data=command.edits), None
+    for note in written.notes:
         noted(note)
-    # A report's own edits.json holds all that the user's did, and so may take its place.
-    inputs = [str(edits_file)] if edits_file and not (report and command.edits) else []
-    return write_outputs(
-        analysis, folder, drawn, sheets, options, progress, apart, others=others, inputs=inputs
-    )
+    inputs = [str(edits_file)] if edits_file else []
+    return write_outputs(analysis, folder, written, options, progress, apart, inputs)
+
+
+def _of_group(
+    group: str,
+    analysis: Analysis,
+    view: View,
+    progress: Progress,
+    figures: Collection[str] | None,
+    tables: bool = True,
+) -> Outputs:
+    """An extra that does not suit the analysis refuses, with its reason. A main tool is passed over."""
+    outputs = Outputs()
+    for tool in tools(group):
+        drawn = any(figures is None or name in figures for name in tool.figures)
+        wanted = drawn or (tables and any(one.suits(analysis) for one in tool.tables.values()))
+        if group != MAIN or (wanted and tool.suits(analysis)):
+            outputs.add(tool, analysis, view, tool.compute(analysis, view, progress), figures)
+    return outputs
+
+
+def _write_model(analysis: Analysis, progress: Progress, path: Path) -> None:
+    arrays = analysis.model.exported(analysis.k)
+    if analysis.clustering and not analysis.clustering.tree.grouped:
+        arrays["linkage"] = analysis.clustering.tree.linkage
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            write_array(archive, name, array, f"Writing {path.name}", progress)
 
 
 def write_outputs(
     analysis: Analysis,
     folder: Path,
-    drawings: Sequence[Drawing],
-    tables: Sequence[Table],
+    outputs: Outputs,
     options: FigureOptions | None,
     progress: Progress = silent,
     apart: bool = False,
-    *,
-    others: Mapping[str, Writer] | None = None,
     inputs: Iterable[str] = (),
 ) -> list[Path]:
     """All or none, in place of an earlier run's. No file of the source, or of `inputs`, is touched."""
     folder, inputs = Path(folder), list(inputs)
     writers: dict[str, Writer] = {
-        **{f"{table.name}.csv": partial(write_csv, table=table, progress=progress) for table in tables},
-        **(others or {}),
+        **{
+            f"{table.name}.csv": partial(write_csv, table=table, progress=progress)
+            for table in outputs.tables
+        },
+        **outputs.others,
     }
-    pictures = [f"{drawing.name}.{options.format}" for drawing in drawings] if options else []
+    pictures = [f"{drawing.name}.{options.format}" for drawing in outputs.drawings] if options else []
     paths = [folder / name for name in (*writers, *pictures)]
     spare_originals(analysis, paths, inputs)
 
@@ -130,7 +168,7 @@ def write_outputs(
         for name, write in writers.items():
             write(stage / name)
         if options:
-            with closing(render(drawings, options, progress, apart)) as files:
+            with closing(render(outputs.drawings, options, progress, apart)) as files:
                 for name, data in zip(pictures, files, strict=True):
                     write_whole(stage / name, data)
     return paths

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from engine.core.files import check_replaceable, draft_in, is_draft, make_folder, unwritable
 from engine.errors import InputError
-from engine.export.files import check_replaceable, draft_in, is_draft, make_folder, unwritable
 
 _swapping = threading.Lock()
 

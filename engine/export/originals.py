@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from engine.dataset import Dataset
+from engine.core.dataset import Dataset
+from engine.core.names import printable, without_index
+from engine.core.paths import inside
 from engine.errors import InputError
-from engine.paths import inside
-from engine.result import Analysis
+from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
-from engine.sources.names import printable, without_index
-from engine.sources.sheets import sheets_of
+from engine.sources.labels.sheets import sheets_of
 
 
 def spare_originals(analysis: Analysis, targets: Iterable[Path], more: Iterable[str] = ()) -> None:

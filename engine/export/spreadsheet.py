@@ -1,17 +1,16 @@
 """CSV that a spreadsheet reads as it was meant: any script, text as text and numbers as numbers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from engine.dataset import Array
-from engine.export.files import replacing
-from engine.progress import Progress, blocks, silent
+from engine.core.dataset import Array
+from engine.core.files import replacing
+from engine.core.outputs import Table
+from engine.core.progress import Progress, blocks, silent
 
 MARK = b"\xef\xbb\xbf"
 BLOCK_CELLS = 20_000
@@ -20,21 +19,6 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _NEEDS_CARE = re.compile(r"""[,;"\t\r\n]|\0['=+\-@]""")
-
-Column = Sequence[str] | Array
-"""Texts, numbers (n,) or several columns of numbers (n, c). NaN is an empty cell."""
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    name: str  # of its file, without ".csv"
-    header: Sequence[str]
-    columns: Sequence[Column]
-
-    @classmethod
-    def of(cls, name: str, columns: Mapping[str, Any]) -> "Table":
-        """From a Column for each title."""
-        return cls(name, tuple(columns), tuple(columns.values()))
 
 
 def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:

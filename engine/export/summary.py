@@ -3,15 +3,15 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
-from engine.analysis.tree import adjusted_rand_index
-from engine.paths import whole_path
-from engine.result import Analysis
-from engine.settings import LABEL_RULES, Rank, Settings
+from engine.core.names import counted, printable
+from engine.core.paths import whole_path
+from engine.core.values import plain_rank
+from engine.methods.tree import adjusted_rand_index
+from engine.pipeline.result import Analysis
+from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
-from engine.sources.names import counted, printable
 from engine.version import __version__
 
 
@@ -29,8 +29,7 @@ def summary_of(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[str, 
         "threshold": settings.threshold,
         "k": plain_rank(analysis.k),
         "tree": _tree(analysis),
-        "skipped": [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)],
-        "notes": [*notes_of(analysis), *more_notes],
+        **provenance(analysis, more_notes),
     }
     if len(model.spectra) > 1:
         summary["row_eigenvalues"] = model.spectra[0].eigenvalues.tolist()
@@ -42,10 +41,6 @@ def as_json(value: object) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
 
 
-def plain_rank(k: Rank) -> int | list[int]:
-    return k[0] if len(k) == 1 else list(k)
-
-
 def portable(settings: Settings) -> dict[str, Any]:
     """Paths are as seen from the folder that holds the source; a labels file elsewhere keeps its name."""
     source, labels = settings.source, settings.labels
@@ -55,22 +50,23 @@ def portable(settings: Settings) -> dict[str, Any]:
         near = file.is_relative_to(path) or file.parent == path.parent
         labels = file.relative_to(path.parent).as_posix() if near else file.name
         labels = f"./{labels}" if labels in LABEL_RULES else labels
-    plain = {name: getattr(settings, name) for name in asdict(Settings(source))}
-    return plain | {
-        "source": source if source.startswith(PREFIX) else printable(path.name),
-        "labels": printable(labels),
-        "class_edits": dict(settings.class_edits),
-        "unplaced": [
-            {"file": edit.file, "kind": edit.kind, "class": edit.name} for edit in settings.unplaced
-        ],
-        "region": settings.region and str(settings.region),
-        "k": settings.k and plain_rank(settings.k),
-    }
+    name = source if source.startswith(PREFIX) else printable(path.name)
+    return settings.as_json() | {"source": name, "labels": printable(labels)}
+
+
+def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
+    """How every JSON output ends."""
+    skipped = [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)]
+    return {"skipped": skipped, "notes": [*notes_of(analysis), *more_notes]}
+
+
+def reading_notes(analysis: Analysis) -> list[str]:
+    return [*analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)]
 
 
 def notes_of(analysis: Analysis) -> list[str]:
     """All that the user must be told about how the samples were read and the settings met."""
-    notes = [*analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)]
+    notes = reading_notes(analysis)
     asked, clusters = analysis.settings.k, analysis.settings.clusters
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
         kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))
@@ -80,7 +76,7 @@ def notes_of(analysis: Analysis) -> list[str]:
             notes.append(f"The tree's leaves are {clustering.tree.leaves:,} k-means groups of the samples.")
         if clusters and clusters > clustering.count:
             notes.append(f"The tree has only {clustering.count:,} leaves, so there are that many clusters.")
-    if analysis.stand_in:
+    if not analysis.has_originals:
         notes.append("Saved thumbnails stand in for the samples that are missing or changed.")
     return [_without_root(analysis, note) for note in notes]
 

@@ -1,37 +1,37 @@
-"""PCA and its two-dimensional variants."""
+"""The methods, a file each, and the solvers. `engine.core.catalog.METHODS` has a row for each method."""
 
-from collections.abc import Callable
+from importlib import import_module
 from itertools import chain
 
+from engine.core.catalog import METHODS
+from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
-from engine.methods.model import Model
-from engine.methods.pca import fit_pca
+from engine.features.samples import Samples
+from engine.methods.model import Ask, Model
 from engine.methods.products import LARGEST
-from engine.methods.two_dimensional import fit_two_dimensional
-from engine.progress import Progress, blocks, silent
-from engine.samples import Samples
-from engine.settings import Rank
-
-_FITS: dict[str, Callable[[Samples, float, int, Progress], Model]] = {
-    "pca": fit_pca,
-    "2dpca": lambda samples, _threshold, _count, progress: fit_two_dimensional(samples, False, progress),
-    "2d2pca": lambda samples, _threshold, _count, progress: fit_two_dimensional(samples, True, progress),
-}
 
 
-def fit(
-    samples: Samples, method: str, threshold: float, k: Rank | None = None, progress: Progress = silent
-) -> Model:
-    """A model with enough eigenvalues for the threshold and for k. It has no scores until `make`."""
+def model_class(method: str) -> type[Model]:
+    module, name = METHODS[method].model.rsplit(".", 1)
+    found: type[Model] = getattr(import_module(f"{__name__}.{module}"), name)
+    return found
+
+
+def fit(samples: Samples, ask: Ask, progress: Progress = silent) -> Model:
+    """A model with enough eigenvalues for the threshold and the count. It has no scores until `make`."""
+    method, what = METHODS[ask.method], "rows" if len(samples.shape) == 1 else "images"
+    if method.matrices and len(samples.shape) == 1:
+        raise InputError(f"{method.title} needs images, and this is a table. Use PCA.")
+    if method.needs_classes and len(ask.classes.counts() if ask.classes else ()) < 2:
+        raise InputError(f"{method.title} needs at least two classes. Choose another label rule or method.")
     if all_alike(samples):
-        what = "rows" if len(samples.shape) == 1 else "images"
         where = " inside the region" if samples.mask is not None else ""
         when = " once normalised" if samples.gain is not None else ""
         raise InputError(
             f"All {len(samples):,} {what} are identical{where}{when}, so there is no variation to analyse. "
             f"At least two {what} must differ."
         )
-    return _FITS[method](samples, threshold, k[-1] if k else 1, progress)
+    return model_class(ask.method).fit(samples, ask, progress)
 
 
 def all_alike(samples: Samples) -> bool:

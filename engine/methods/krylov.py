@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.dataset import Array
-from engine.progress import Progress
+from engine.core.dataset import Array
+from engine.core.progress import Progress
 
 TOLERANCE = 1e-5
 """An eigenvalue lies within the residual of its estimate, so this bounds the relative error. The error

@@ -1,23 +1,44 @@
 """The interface that every method offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from engine.dataset import Array
+from engine.core.catalog import Method
+from engine.core.dataset import Array, Grouping
+from engine.core.memory import allocate
+from engine.core.progress import Progress, blocks
+from engine.core.values import Rank
+from engine.features.samples import Samples
 from engine.methods.spectrum import Spectrum
-from engine.progress import Progress, blocks
-from engine.samples import Samples
-from engine.settings import Rank
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True)
+class Ask:
+    """What a fit is asked for."""
+
+    method: str  # a key of METHODS
+    threshold: float
+    count: int | None = None  # of components: at least so many or, if the method is not nested, exactly
+    classes: Grouping | None = None  # for a method that needs them
+
+
+class Stored(Protocol):
+    """A model's arrays in a saved analysis, each checked as it is read."""
+
+    def has(self, name: str) -> bool: ...
+
+    def floats(self, name: str, *shape: int | range) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Model(ABC):
     """A fitted basis. Fitting finds the eigenvalues; `make` then adds as many scores as are needed."""
 
-    method: str
+    method: Method
     shape: tuple[int, ...]  # of one sample
     mean: Array  # (D,) in prepared values
     spectra: tuple[Spectrum, ...]  # one for each entry of a Rank
@@ -53,13 +74,6 @@ class Model(ABC):
         """The training samples' features, a view of `scores`. k is at most `made`."""
         return self.truncate(self.scores, k)
 
-    def residuals(self, k: Rank) -> Array:
-        """(N,) each training sample's squared distance from its reconstruction, in prepared values."""
-        features = self.features(k)
-        axes = list(range(features.ndim))
-        left: Array = np.maximum(self.energy - np.einsum(features, axes, features, axes, [0]), 0)
-        return left
-
     def errors(self, samples: Samples, k: Rank) -> Array:
         """(N,) each training sample's RMSE, in pixel values."""
         squares = self.residuals(k)
@@ -70,6 +84,40 @@ class Model(ABC):
             squares[rows] = np.square(samples.values(rows) - self.rebuild(self.features(k)[rows])).sum(axis=1)
         return samples.pixel_errors(squares)
 
+    def features_of(self, samples: Samples, k: Rank, stage: str, progress: Progress) -> Array:
+        """(n, ...) the features of samples that it was not fitted to. k is at most `made`."""
+        features = allocate((len(samples), *self.features(k).shape[1:]), np.float64)
+        for part in blocks(len(samples), samples.block_rows, stage, progress):
+            features[part] = self.project(samples.values(part), k)
+        return features
+
+    def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
+        """(D,) what one component stands for. A method with matrices shows it on a `centred` sample."""
+        component: Array = self.axes[index]
+        return component
+
+    def exported(self, k: Rank) -> dict[str, Array]:
+        """For model.npz and for notebooks."""
+        arrays = self.mean, self.spectrum.eigenvalues, self.axes[: k[-1]], self.features(k)
+        return dict(zip(("mean", "eigenvalues", "components", "scores"), arrays, strict=True))
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def restored(cls, stored: Stored, **shared: Any) -> Self:
+        """From what `arrays` gave. `shared` are the fields of Model itself, but for the scores."""
+
+    @abstractmethod
+    def arrays(self, k: Rank) -> dict[str, Array | None]:
+        """What a saved analysis must hold of it up to k, beyond the mean, the energy and the spectra."""
+
+    @abstractmethod
+    def residuals(self, k: Rank) -> Array:
+        """(N,) each training sample's squared distance from its reconstruction, in prepared values."""
+
     @property
     @abstractmethod
     def made(self) -> Rank:
@@ -79,6 +127,10 @@ class Model(ABC):
     @abstractmethod
     def axes(self) -> Array:
         """The components that are made (made, D), or all the width axes (m, W); one a row."""
+
+    def axes_of(self, side: int) -> Array:
+        """Those of one side of k."""
+        return self.axes
 
     @abstractmethod
     def make(self, samples: Samples, k: Rank, progress: Progress) -> Self:
@@ -112,3 +164,18 @@ class Model(ABC):
             features = self.project(samples.values([sample]), k)
         rebuilt: Array = self.rebuild(features)[0]
         return rebuilt
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Orthonormal(Model):
+    """With orthonormal axes, and only then, each squared score is what it takes from the residual."""
+
+    def residuals(self, k: Rank) -> Array:
+        features = self.features(k)
+        axes = list(range(features.ndim))
+        left: Array = np.maximum(self.energy - np.einsum(features, axes, features, axes, [0]), 0)
+        return left
+
+    @abstractmethod
+    def gains(self, values: Array, part: slice) -> Array:
+        """(n, *computed) what each component or pair of axes takes from these training samples' residuals."""

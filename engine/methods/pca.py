@@ -2,25 +2,68 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from engine.cores import on_every_core
-from engine.dataset import Array
-from engine.methods.model import Model
+from engine.core.catalog import METHODS
+from engine.core.dataset import Array
+from engine.core.memory import allocate
+from engine.core.parallel import on_every_core
+from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.core.values import Rank
+from engine.features.samples import Samples
+from engine.methods.model import Ask, Orthonormal, Stored
 from engine.methods.products import Centred, centre
 from engine.methods.solver import signs, solve
-from engine.progress import Progress, blocks, silent
-from engine.samples import BLOCK_VALUES, Samples
-from engine.settings import Rank
-from engine.storage import allocate
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Pca(Model):
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Pca(Orthonormal):
     components: Array  # (r, D), unit rows. By the covariance all that were computed, else those made.
     weights: Array | None  # (m, N) the Gram matrix's eigenvectors, from which components are made
+
+    @classmethod
+    def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self:
+        """All the eigenvalues when that is quick."""
+        centred = centre(samples, progress)
+        spectrum, vectors = solve(centred, ask.threshold, ask.count or 1, progress)
+        if centred.live is not None:
+            found, vectors = vectors, np.zeros((len(vectors), samples.size))
+            vectors[:, centred.live] = found
+        return cls(
+            method=METHODS[ask.method],
+            shape=samples.shape,
+            mean=centred.mean,
+            spectra=(spectrum,),
+            orders=(min(len(samples), samples.size),),
+            scores=np.empty((len(samples), 0)),
+            energy=np.empty(0),
+            components=np.empty((0, samples.size)) if centred.by_gram else vectors * signs(vectors)[:, None],
+            weights=vectors if centred.by_gram else None,
+        )
+
+    @classmethod
+    def restored(cls, stored: Stored, **shared: Any) -> Self:
+        count, size, computed = len(shared["energy"]), len(shared["mean"]), len(shared["spectra"][0])
+        scores, by_gram = stored.floats("scores", count, range(1, computed + 1)), stored.has("sample_weights")
+        return cls(
+            **shared,
+            scores=scores,
+            components=stored.floats("components", scores.shape[1] if by_gram else computed, size),
+            weights=stored.floats("sample_weights", computed, count) if by_gram else None,
+        )
+
+    def arrays(self, k: Rank) -> dict[str, Array | None]:
+        components = self.components if self.weights is None else self.components[: k[0]]
+        return {"scores": self.features(k), "components": components, "sample_weights": self.weights}
+
+    def gains(self, values: Array, part: slice) -> Array:
+        if self.weights is None:
+            return np.asarray(np.square(self.project(values, self.computed)))
+        # The scores, without making every eigenimage.
+        variances = self.spectrum.eigenvalues * (self.weights.shape[1] - 1)
+        return np.asarray(np.square(self.weights[:, part].T) * variances)
 
     @property
     def made(self) -> Rank:
@@ -103,21 +146,8 @@ def _run(fill: Callable[[slice], Array | None], centred: Centred, stage: str, pr
     return total
 
 
-def fit_pca(samples: Samples, threshold: float, count: int, progress: Progress) -> Pca:
-    """At least `count` eigenvalues and enough for the threshold; all of them when that is quick."""
-    centred = centre(samples, progress)
-    spectrum, vectors = solve(centred, threshold, count, progress)
-    if centred.live is not None:
-        found, vectors = vectors, np.zeros((len(vectors), samples.size))
-        vectors[:, centred.live] = found
-    return Pca(
-        method="pca",
-        shape=samples.shape,
-        mean=centred.mean,
-        spectra=(spectrum,),
-        orders=(min(len(samples), samples.size),),
-        scores=np.empty((len(samples), 0)),
-        energy=np.empty(0),
-        components=np.empty((0, samples.size)) if centred.by_gram else vectors * signs(vectors)[:, None],
-        weights=vectors if centred.by_gram else None,
-    )
+def principal(points: Array, count: int, progress: Progress) -> Pca:
+    """A PCA of plain points (n, ...), with `count` scores made or as many as there are."""
+    flat = Samples(points.reshape(len(points), -1))
+    model = Pca.fit(flat, Ask("pca", 0, count), progress)
+    return model.make(flat, model.rank(0, (count,)), progress)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.cores import core_count, on_every_core
-from engine.dataset import Array
+from engine.core.dataset import Array
+from engine.core.parallel import core_count, on_every_core
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.errors import InputError
-from engine.progress import Progress, blocks
-from engine.samples import ALL, BLOCK_VALUES, Samples
+from engine.features.samples import ALL, Samples
 
 EXACT_DEPTH = 1024
 """A sum of this many products of 8-bit values less 128 is an integer of at most 2^24: exact in float32."""

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.dataset import Array
+from engine.core.dataset import Array
+from engine.core.memory import available_memory
+from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.methods.krylov import STAGE, leading_eigenpairs
 from engine.methods.products import Centred, form_matrix, is_eight_bit
 from engine.methods.spectrum import Spectrum
-from engine.progress import Progress
-from engine.storage import available_memory
 
 FULL_ORDER = 1500
 """Up to this order a full decomposition takes a fraction of a second, so every component is computed."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.dataset import Array
+from engine.core.dataset import Array
 
 ROUNDING = 1e-12
 """A CCR this close below the threshold reaches it: four equal shares of five are 80%."""

@@ -2,31 +2,102 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from math import prod
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from engine.cores import on_every_core
-from engine.dataset import Array
-from engine.errors import InputError
-from engine.methods.model import Model
+from engine.core.catalog import METHODS
+from engine.core.dataset import Array
+from engine.core.memory import allocate
+from engine.core.parallel import on_every_core
+from engine.core.progress import Progress, blocks
+from engine.core.values import Rank
+from engine.features.samples import Samples
+from engine.methods.model import Ask, Orthonormal, Stored
 from engine.methods.products import mean_of
 from engine.methods.solver import decompose, signs
 from engine.methods.spectrum import Spectrum
-from engine.progress import Progress, blocks
-from engine.samples import Samples
-from engine.settings import METHODS, Rank
-from engine.storage import allocate
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TwoDimensional(Model):
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TwoDimensional(Orthonormal):
     """Features are (n, columns, rows, channels): the matrix U'(A - mean)V, one column after another."""
 
     width_axes: Array  # (m, W) V', unit rows
     height_axes: Array | None  # (m', H) U', for (2D)²PCA
+
+    @classmethod
+    def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self:
+        method = METHODS[ask.method]
+        both_sides = len(method.nouns) == 2
+        mean, (height, width) = mean_of(samples, progress), samples.shape[:2]
+        across, down = np.zeros((width, width)), np.zeros((height * both_sides,) * 2)
+
+        def products(part: slice) -> tuple[Array, Array]:
+            planes = _planes(samples.values(part) - mean, samples.shape)
+            rows = planes.reshape(-1, width)
+            columns = planes.transpose(0, 1, 3, 2).reshape(-1, height) if both_sides else np.empty((0, 0))
+            return rows.T @ rows, columns.T @ columns
+
+        for of_rows, of_columns in _each_block(products, samples, "Forming the image covariance", progress):
+            across += of_rows
+            down += of_columns
+        progress("Finding the axes", 0, 0)
+        sides = list(zip(method.nouns, (down, across)[-len(method.nouns) :], strict=True))
+        spectra, axes = zip(
+            *(_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True
+        )
+        return cls(
+            method=method,
+            shape=samples.shape,
+            mean=mean,
+            spectra=spectra,
+            orders=tuple(len(matrix) for _, matrix in sides),
+            scores=np.empty((len(samples), 0, 0, samples.channels)),
+            energy=np.empty(0),
+            width_axes=axes[-1],
+            height_axes=axes[0] if both_sides else None,
+        )
+
+    @classmethod
+    def restored(cls, stored: Stored, **shared: Any) -> Self:
+        shape, (*rows, columns) = shared["shape"], map(len, shared["spectra"])
+        made = range(1, columns + 1), range(1, rows[0] + 1) if rows else shape[0]
+        return cls(
+            **shared,
+            scores=stored.floats("scores", len(shared["energy"]), *made, prod(shape[2:])),
+            width_axes=stored.floats("components", columns, shape[1]),
+            height_axes=stored.floats("row_components", rows[0], shape[0]) if rows else None,
+        )
+
+    def arrays(self, k: Rank) -> dict[str, Array | None]:
+        return {"scores": self.features(k), "components": self.width_axes, "row_components": self.height_axes}
+
+    def exported(self, k: Rank) -> dict[str, Array]:
+        matrices = self.features(k).transpose(0, 2, 1, 3)
+        arrays = super().exported(k) | {"mean": self.mean.reshape(self.shape)}
+        arrays["scores"] = matrices if len(self.shape) == 3 else matrices[..., 0]
+        if self.height_axes is not None:
+            arrays |= {
+                "row_eigenvalues": self.spectra[0].eigenvalues,
+                "row_components": self.height_axes[: k[0]],
+            }
+        return arrays
+
+    def gains(self, values: Array, part: slice) -> Array:
+        squares = np.square(self.project(values, self.computed))
+        return np.asarray(np.einsum("ncrx->nc" if self.height_axes is None else "ncrx->nrc", squares))
+
+    def axes_of(self, side: int) -> Array:
+        return self.height_axes if self.height_axes is not None and side == 0 else self.width_axes
+
+    def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
+        axis, along = self.axes_of(side)[index], int(side == len(self.spectra) - 1)
+        part = np.multiply.outer(axis, np.tensordot(centred().reshape(self.shape), axis, (along, 0)))
+        return np.asarray(np.moveaxis(part, 0, along).ravel())
 
     @property
     def made(self) -> Rank:
@@ -89,38 +160,6 @@ def _each_block(work: Callable[[slice], T], samples: Samples, stage: str, progre
 def _planes(values: Array, shape: tuple[int, ...]) -> Array:
     """(n, D) as (n, channels, H, W)."""
     return np.ascontiguousarray(values.reshape(len(values), *shape[:2], -1).transpose(0, 3, 1, 2))
-
-
-def fit_two_dimensional(samples: Samples, both_sides: bool, progress: Progress) -> TwoDimensional:
-    method = "2d2pca" if both_sides else "2dpca"
-    if len(samples.shape) == 1:
-        raise InputError(f"{METHODS[method]} needs images, and this is a table. Use PCA.")
-    mean, (height, width) = mean_of(samples, progress), samples.shape[:2]
-    across, down = np.zeros((width, width)), np.zeros((height * both_sides,) * 2)
-
-    def products(part: slice) -> tuple[Array, Array]:
-        planes = _planes(samples.values(part) - mean, samples.shape)
-        rows = planes.reshape(-1, width)
-        columns = planes.transpose(0, 1, 3, 2).reshape(-1, height) if both_sides else np.empty((0, 0))
-        return rows.T @ rows, columns.T @ columns
-
-    for of_rows, of_columns in _each_block(products, samples, "Forming the image covariance", progress):
-        across += of_rows
-        down += of_columns
-    progress("Finding the axes", 0, 0)
-    sides = [("row axes", down), ("column axes", across)] if both_sides else [("axes", across)]
-    spectra, axes = zip(*(_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True)
-    return TwoDimensional(
-        method=method,
-        shape=samples.shape,
-        mean=mean,
-        spectra=spectra,
-        orders=tuple(len(matrix) for _, matrix in sides),
-        scores=np.empty((len(samples), 0, 0, samples.channels)),
-        energy=np.empty(0),
-        width_axes=axes[-1],
-        height_axes=axes[0] if both_sides else None,
-    )
 
 
 def _axes(matrix: Array, noun: str) -> tuple[Spectrum, Array]:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped
+from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped
+from engine.core.memory import allocate
+from engine.core.progress import Progress, blocks
 from engine.errors import InputError
-from engine.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.conform import Target, conform
-from engine.sources.decode import usable_type
-from engine.sources.formats.page import Unusable, depth_name
-from engine.sources.samples import STAGE, Batch, Samples, stacked
-from engine.storage import allocate
+from engine.sources.images.batches import STAGE, Batch, Gatherer, stacked
+from engine.sources.images.conform import Target, conform
+from engine.sources.images.decode import usable_type
+from engine.sources.images.formats.page import Unusable, depth_name
 
 BLOCK_VALUES = 1 << 20
 
@@ -67,7 +67,7 @@ def read_parts(
     sizes: Counter[tuple[int, int]] = Counter()
     for part in parts:
         sizes[part.shape[2], part.shape[1]] += part.shape[0]
-    samples = Samples(name, root, Target.of(settings, sizes.most_common(1)[0][0]), progress, preview)
+    samples = Gatherer(name, root, Target.of(settings, sizes.most_common(1)[0][0]), progress, preview)
     kept = np.ones(total, bool)
     done = 0
     for part in parts:

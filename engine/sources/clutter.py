@@ -32,6 +32,19 @@ _EXPORT_MARKS = {
 }
 
 
+# Files that people try to open, by their first bytes.
+NOT_SOURCES = {
+    b"PK\3\4": "is a ZIP archive, a workbook or an .npz. Unpack it, or save the data as CSV or .npy",
+    b"\xd0\xcf\x11\xe0": "is an Office document. Save the table as CSV",
+    b"\x1f\x8b": "is compressed, and not an IDX file. Unpack it first",
+    b"%PDF": "is a PDF document. Export its pictures as PNG",
+    **{
+        bytes([0x80, protocol]): "is a pickle, which could run code. Save the array with numpy.save"
+        for protocol in (2, 3, 4, 5)
+    },
+}
+
+
 def _extension(name: str) -> str:
     _, dot, extension = name.rpartition("/")[2].rpartition(".")
     return extension.lower() if dot else ""

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.dataset import Dataset, Grouping, Labels
+from engine.core.dataset import Dataset, Grouping, Labels
+from engine.core.names import quoted
+from engine.core.progress import Progress
 from engine.errors import InputError
-from engine.progress import Progress
 from engine.settings import Settings
-from engine.sources.names import quoted
 
 PREFIX = "example:"
 EXAMPLES = {

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from engine.dataset import Array, Dataset, Grouping, Labels, Preview
+from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview
+from engine.core.names import counted, printable
+from engine.core.progress import Progress, blocks
 from engine.errors import InputError
-from engine.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.arrays import Part, check_shape, grouping_of, read_parts, rows_per_block
 from engine.sources.layout import SPLITS, split_in
-from engine.sources.names import counted, printable
 
 GZIP = b"\x1f\x8b"
 DEFLATE_RATIO = 1032  # the most that gzip can pack into a byte
@@ -69,7 +69,11 @@ def recognise(root: Path, name: str) -> IdxFile | None:
     return IdxFile(root / name, printable(name), packed, np.dtype(_TYPES[start[2]]), shape, start[:4096])
 
 
-def read_idx_file(file: IdxFile, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+def read_file(
+    path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset | None:
+    if (file := recognise(path.parent, path.name)) is None:
+        return None
     if file.is_labels:
         raise InputError(f"{file.name} holds only labels. Open the images file beside it, or their folder.")
     root = file.path.parent

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.dataset import Grouping
+from engine.core.dataset import Grouping
+from engine.core.names import composed, without_index
 from engine.sources.clutter import named_as_picture
-from engine.sources.names import composed, without_index
 
 SPLITS = ("train", "val", "test")
 _SPLIT_WORD = r"(?:(train(?:ing)?)|(val(?:id(?:ation)?)?|dev)|(test(?:ing)?|t10k))"

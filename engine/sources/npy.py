@@ -10,20 +10,34 @@ from typing import Any
 
 import numpy as np
 
-from engine.dataset import Array, Dataset, Preview
+from engine.core.dataset import Array, Dataset, Preview
+from engine.core.names import printable
+from engine.core.progress import Progress, blocks
 from engine.errors import InputError
-from engine.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources.arrays import Part, check_shape, read_parts, rows_per_block
-from engine.sources.formats import read_head
-from engine.sources.names import printable
+from engine.sources.images.formats import read_head
 
 SIGNATURE = b"\x93NUMPY"
 
 
-def read_npy(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+def read_file(
+    path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset | None:
+    if not head.startswith(SIGNATURE):
+        return None
     name = printable(path.name)
-    array = _map(path, name)
+    return read_array(name, path.parent, _map(path, name), settings, progress, preview)
+
+
+def read_array(
+    name: str,
+    root: Path | None,
+    array: Array,
+    settings: Settings,
+    progress: Progress,
+    preview: Preview | None,
+) -> Dataset:
     notes = []
     if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4:
         array = np.moveaxis(array, 1, 3)
@@ -35,9 +49,7 @@ def read_npy(path: Path, settings: Settings, progress: Progress, preview: Previe
         dtype = _meant_type(array, progress)
         notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
     rows = (np.asarray(array[part], dtype) for part in blocks(len(array), step))
-    dataset = read_parts(
-        name, path.parent, [Part(name, array.shape, rows)], None, settings, progress, preview
-    )
+    dataset = read_parts(name, root, [Part(name, array.shape, rows)], None, settings, progress, preview)
     return replace(dataset, notes=(*notes, *dataset.notes))
 
 

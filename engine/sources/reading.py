@@ -1,34 +1,29 @@
 """Tell what a source is, and hand it to its reader. A reader is imported when it is needed."""
 
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from engine.dataset import Dataset, Preview, Skipped
+from engine.core.dataset import Dataset, Preview, Skipped
+from engine.core.memory import allocate
+from engine.core.names import counted, printable, quoted
+from engine.core.paths import user_path
+from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
-from engine.paths import user_path
-from engine.progress import Progress, blocks, silent
 from engine.settings import Settings
-from engine.sources import formats
-from engine.sources.clutter import named_as_picture
+from engine.sources.clutter import NOT_SOURCES, named_as_picture
 from engine.sources.examples import PREFIX, read_example
-from engine.sources.names import counted, printable, quoted
-from engine.storage import allocate
+from engine.sources.images import formats
 
+# Tried in turn. Each has a `read_file`, which returns None for a file that is not of its kind.
+READERS = ("images.image_files", "npy", "idx", "tables.text_table")
+_UNKNOWN = (
+    "is in no format that EigenLens reads. "
+    "Open a folder of images, an image stack, an IDX file, a CSV table or a .npy array"
+)
 IDX_FOLDER_FILES = 64  # a folder with more files is one of images
-
-# Files that people try to open, by their first bytes.
-_NOT_SOURCES = {
-    b"PK\3\4": "is a ZIP archive, a workbook or an .npz. Unpack it, or save the data as CSV or .npy",
-    b"\xd0\xcf\x11\xe0": "is an Office document. Save the table as CSV",
-    b"\x1f\x8b": "is compressed, and not an IDX file. Unpack it first",
-    b"%PDF": "is a PDF document. Export its pictures as PNG",
-    **{
-        bytes([0x80, protocol]): "is a pickle, which could run code. Save the array with numpy.save"
-        for protocol in (2, 3, 4, 5)
-    },
-}
 
 
 def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
@@ -83,8 +78,8 @@ def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Da
 
 
 def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
-    from engine.sources.images import read_images
-    from engine.sources.scan import scan
+    from engine.sources.images.image_files import read_images
+    from engine.sources.images.scan import scan
 
     files, skipped = scan(root, progress)
     unnamed = [file for file in files if not named_as_picture(file)] if len(files) <= IDX_FOLDER_FILES else []
@@ -104,29 +99,13 @@ def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Pr
 
 def _read_file(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     head = formats.read_head(str(path))
-    name = printable(path.name)
-    if not formats.is_image(head):
-        from engine.sources import idx, npy
-
-        if head.startswith(npy.SIGNATURE):
-            return npy.read_npy(path, settings, progress, preview)
-        if file := idx.recognise(path.parent, path.name):
-            return idx.read_idx_file(file, settings, progress, preview)
-        for signature, fault in _NOT_SOURCES.items():
-            if head.startswith(signature):
-                raise InputError(f"{name} {fault}.")
-        if not named_as_picture(name):
-            if b"\0\0\0\0" in head:  # no text has these, in any encoding
-                raise InputError(
-                    f"{name} is in no format that EigenLens reads. "
-                    "Open a folder of images, an image stack, an IDX file, a CSV table or a .npy array."
-                )
-            from engine.sources.table import read_table
-
-            return read_table(path, settings, progress, preview)
-    from engine.sources.images import read_images
-
-    return read_images(name, path.parent, [path.name], [], settings, progress, preview)
+    for module in READERS:
+        reader = import_module(f"engine.sources.{module}")
+        dataset: Dataset | None = reader.read_file(path, head, settings, progress, preview)
+        if dataset is not None:
+            return dataset
+    faults = (fault for signature, fault in NOT_SOURCES.items() if head.startswith(signature))
+    raise InputError(f"{printable(path.name)} {next(faults, _UNKNOWN)}.")
 
 
 def _require(dataset: Dataset, source: str, least: int) -> None:
@@ -148,7 +127,7 @@ def _require(dataset: Dataset, source: str, least: int) -> None:
 
 def _with_columns(dataset: Dataset, columns: tuple[str, ...], count: int, progress: Progress) -> Dataset:
     from engine.sources.arrays import default_columns
-    from engine.sources.columns import listed
+    from engine.sources.tables.columns import listed
 
     def nameless(names: tuple[str, ...]) -> bool:
         return set(names) <= set(default_columns(2 * len(names) + 50))

@@ -7,7 +7,7 @@ from importlib.resources import files
 from PySide6.QtWidgets import QDialog, QLabel, QTextBrowser, QWidget
 
 from engine.version import __version__
-from gui.dialogs.base import DELETE_ON_CLOSE
+from gui.dialogs.forms import DELETE_ON_CLOSE
 from gui.glossary import TERMS
 from gui.keys import worded
 from gui.theme import application_icon

@@ -6,10 +6,10 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from engine.errors import InputError
-from engine.result import Analysis
+from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
-from gui.dialogs.base import Form, choose_path
-from gui.state import State
+from gui.dialogs.forms import Form, choose_path
+from gui.session.state import State
 from gui.widgets.controls import Choice, Number, label, row
 
 SIZES = (("auto", "Automatic"), ("native", "As they are"), ("custom", "Width × height"))
@@ -95,7 +95,7 @@ class ImportSettings(Form):
             )
 
     def submit(self) -> None:
-        if self._state.opening:
+        if not self._state.ready:
             raise InputError("Another source is being opened.")
         old = self._state.settings
         size = (

@@ -4,15 +4,11 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QDialog, QHeaderView, QWidget
 
-from engine.export.summary import unplaced_notes
-from engine.result import Analysis
-from gui.dialogs.base import DELETE_ON_CLOSE
+from engine.export.summary import reading_notes
+from engine.pipeline.result import Analysis
+from gui.dialogs.forms import DELETE_ON_CLOSE
+from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import button, column, having, label, row
-from gui.widgets.table import Table
-
-
-def notes_of(analysis: Analysis) -> tuple[str, ...]:
-    return *analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)
 
 
 def notice_text(analysis: Analysis) -> str:
@@ -20,7 +16,7 @@ def notice_text(analysis: Analysis) -> str:
     skipped, resized, notes = (
         len(analysis.dataset.skipped),
         analysis.dataset.found.resized,
-        len(notes_of(analysis)),
+        len(reading_notes(analysis)),
     )
     parts = [f"{skipped:,} skipped"] * bool(skipped) + [f"{resized:,} resized"] * bool(resized)
     if notes > bool(resized):
@@ -36,9 +32,9 @@ class Notices(QDialog):
         having(self, windowTitle=title)
         self.setAttribute(DELETE_ON_CLOSE)
         self.notes = label("\n".join(notes) or ("" if files else "Every file was read as it is."), wrap=True)
-        self.table = Table("Files", numbers=False)
+        self.table = CellTable("Files", numbers=False)
         self.table.show_cells(
-            range(1, len(files) + 1), ("File", "Reason"), lambda line, part: files[line][part]
+            range(1, len(files) + 1), ("File", "Reason"), lambda line, part: files[line][part], files
         )
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.table.setColumnWidth(0, 220)

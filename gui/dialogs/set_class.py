@@ -6,16 +6,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from engine.errors import InputError
-from engine.result import Analysis
-from gui.dialogs.base import Form
-from gui.state import State
+from engine.pipeline.result import Analysis
+from gui.dialogs.forms import Form
+from gui.session.state import State
 from gui.widgets.controls import having, label
 
 
 class SetClass(Form):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Set Class", "Set Class")
-        samples = state.selection.samples
+        samples = state.shown.view.selection.samples
         self._state = state
         self.name = having(QComboBox(editable=True), accessibleName="Class")
         self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
@@ -30,7 +30,7 @@ class SetClass(Form):
     def submit(self) -> None:
         name = unicodedata.normalize("NFC", self.name.currentText().strip())
         # Named only now, as the source may have been read again while this was open.
-        analysis, samples = self._state.analysis, self._state.selection.samples
+        analysis, samples = self._state.analysis, self._state.shown.view.selection.samples
         assert analysis is not None
         if not len(samples):
             raise InputError("The selected samples are no longer analysed.")

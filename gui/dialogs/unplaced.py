@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QDialog, QWidget
 
-from engine.result import Analysis
+from engine.pipeline.result import Analysis
 from engine.settings import edits_of, with_edits
-from gui.dialogs.base import DELETE_ON_CLOSE
-from gui.state import State
+from gui.dialogs.forms import DELETE_ON_CLOSE
+from gui.session.state import State
+from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import button, column, having, label, row
-from gui.widgets.table import Table
 
 EXPLANATION = (
     "The samples of these edits are gone, or have changed too much to be known again. Each edit is kept, "
@@ -29,11 +29,12 @@ class Unplaced(QDialog):
             )
             for edit in state.settings.unplaced
         ]
-        self.table = Table("Edits", numbers=False)
+        self.table = CellTable("Edits", numbers=False)
         self.table.show_cells(
             range(1, len(lines) + 1),
             ("Name", "Edit", "Under that name now"),
             lambda line, at: lines[line][at],
+            lines,
         )
         by_name = button("Apply by &Name", self._apply, "Give each edit to the sample that has its name now")
         by_name.setEnabled(any(file in self._files for file, _, _ in lines))

@@ -1,1 +1,1 @@
-"""One file a view. No view knows another: they meet in `gui.state`."""
+"""One file a view. No view knows another: they meet in `gui.session.state`."""

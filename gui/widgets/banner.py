@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from engine.display.palette import ACCENT, MARKER
+from engine.figures.palette import ACCENT, MARKER
 from gui.widgets.controls import button, icon_button, label, row
 
 

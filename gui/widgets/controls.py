@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QApplication,
     QBoxLayout,
     QCheckBox,
     QComboBox,
@@ -88,6 +89,11 @@ class Note(QLabel):
         self.setToolTip(tip(help))
         self.setVisible(bool(text))
 
+    def stand_out(self) -> None:
+        """For a note that is a result."""
+        self.setForegroundRole(Role.WindowText)
+        self.setFont(QApplication.font())
+
 
 class Choice(QComboBox):
     """Values with their texts. Only the user's choosing calls back, so linked views do not echo."""
@@ -130,8 +136,10 @@ class MenuKeys(QObject):
     KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_E, Qt.Key.Key_U)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        asked = event.type() == QEvent.Type.ShortcutOverride
-        return asked and isinstance(event, QKeyEvent) and event.key() in self.KEYS
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        box: Any = watched
+        return event.key() in self.KEYS and box.cleanText() == box.textFromValue(box.value())  # nothing typed
 
 
 class Number(QSpinBox):

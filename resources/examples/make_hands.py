@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from engine.dataset import Array
+from engine.core.dataset import Array
 
 SIDE = 64
 FINE = 3  # drawn this many times larger, then averaged

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.dataset import Array
+from engine.core.dataset import Array
 
 
 def points() -> Array:

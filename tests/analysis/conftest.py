@@ -7,10 +7,10 @@ import pytest
 from natsort import natsorted
 from PIL import Image
 
-from engine.dataset import Dataset, Grouping, Labels
+from engine.core.dataset import Dataset, Grouping, Labels
 from engine.pipeline import analyse, cluster, needs_tree
 from engine.settings import Settings
-from engine.sources import read_source
+from engine.sources.reading import read_source
 
 
 @pytest.fixture(scope="session")

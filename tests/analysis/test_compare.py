@@ -1,13 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
-from engine.analysis.compare import BASES, compare
+from engine.analysis.compare.fitting import BASES, compare
 from engine.errors import Cancelled, InputError
+from tests.made import without_originals
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +73,7 @@ def test_refusals_and_cancel(analysed, few):
     with pytest.raises(InputError, match="table"):
         compare(analysed(np.eye(3)))
     with pytest.raises(InputError, match="original images"):
-        compare(replace(analysed(few[0]), stand_in=True))
+        compare(without_originals(analysed(few[0])))
 
     def cancel(*_):
         raise Cancelled

@@ -1,17 +1,19 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import f_oneway
 from sklearn.decomposition import PCA
 
-from engine.analysis.components import Editor, Plane, separation, sweep
+from engine.analysis.clusters import cluster_summaries
+from engine.analysis.components import separation, sweep
+from engine.analysis.editor import Editor
 from engine.analysis.hints import hints
-from engine.analysis.neighbours import cluster_summaries, neighbours
+from engine.analysis.neighbours import neighbours
+from engine.analysis.probe import Plane
 from engine.analysis.reconstruction import reconstruct
-from engine.prepare import shifted
-from engine.settings import Region
+from engine.core.values import Region
+from engine.features.prepare import shifted
+from tests.made import without_originals
 
 KINDS = [{}, {"method": "2dpca"}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}]
 
@@ -46,16 +48,16 @@ def test_sweep_probe_and_sliders_agree_with_scikit_learn(analysed, few):
     swept = sweep(analysis, 1)
     assert swept.pictures[0] == picture([0, -3 * reference.explained_variance_[1] ** 0.5, 0, 0])
     assert (swept.lowest[0], swept.highest[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
-    probe = Plane.of(analysis, 2, 0).probe(1.5, -2)
-    assert probe.picture == picture([-2, 0, 1.5, 0])
-    assert probe.nearest == cdist([[1.5, -2]], scores[:, [2, 0]]).argmin()
+    plane = Plane.of(analysis, 2, 0)
+    assert plane.picture(analysis, (1.5, -2)) == picture([-2, 0, 1.5, 0])
+    assert plane.nearest((1.5, -2)) == cdist([[1.5, -2]], scores[:, [2, 0]]).argmin()
     assert Editor.of(analysis, 7).picture(np.array([1, 2, 3, 4])) == picture([1, 2, 3, 4])
 
 
 @pytest.mark.parametrize("method", ["2dpca", "2d2pca"])
 def test_a_probed_picture_lands_on_its_point(analysed, few, method):
     analysis = analysed(few[0], method=method)
-    picture = Plane.of(analysis, 0, 2).probe(1.5, -2).picture
+    picture = Plane.of(analysis, 0, 2).picture(analysis, (1.5, -2))
     point = analysis.coordinates.place(analysis.model.project(picture.reshape(1, -1), analysis.k))[0]
     assert point[:4] == pytest.approx([1.5, 0, -2, 0], abs=1e-8)
 
@@ -69,7 +71,7 @@ def test_untouched_sliders_give_the_reconstruction(analysed, few, kind):
 
 def test_two_rows_have_one_axis(analysed):
     analysis = analysed(np.array([[0.0, 0], [2, 0]]))
-    assert Plane.of(analysis, 0, 1).probe(0.5, 9).picture == pytest.approx([1.5, 0])
+    assert Plane.of(analysis, 0, 1).picture(analysis, (0.5, 9)) == pytest.approx([1.5, 0])
     assert sweep(analysis, 1).pictures == pytest.approx(np.tile([1, 0], (7, 1)))
     assert neighbours(analysis, 0).samples.tolist() == [1]
 
@@ -100,7 +102,7 @@ def test_hints_on_drawn_pictures(analysed):
     assert remedies(analysed(lit)) == {"normalize"}
     assert remedies(analysed(moved, method="2dpca")) == {"align"}
     assert remedies(analysed(lit, normalize=True)) == remedies(analysed(moved, align=True)) == set()
-    assert remedies(analysed(lit[:5])) == remedies(replace(analysed(lit), stand_in=True)) == set()
+    assert remedies(analysed(lit[:5])) == remedies(without_originals(analysed(lit))) == set()
     assert remedies(analysed(lit[:, 0])) == set()
 
 

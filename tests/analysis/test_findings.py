@@ -1,6 +1,6 @@
 import io
 import tracemalloc
-from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,11 +9,13 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from engine.analysis.duplicates import find_duplicates
-from engine.analysis.findings import find
 from engine.analysis.outliers import find_outliers
 from engine.analysis.suspects import find_suspects
+from engine.core.catalog import METHODS
+from engine.core.progress import silent
+from engine.core.values import Region
 from engine.errors import Cancelled
-from engine.settings import METHODS, Region
+from tests.made import without_originals
 
 
 def jpeg(picture, quality):
@@ -33,6 +35,11 @@ def drawn(digits, seed):
     random = np.random.default_rng(seed)
     some = random.permutation(len(digits[0]))[:3000]
     return digits[0][some], digits[1][some], random
+
+
+def find(analysis, progress=silent):
+    lists = (find_outliers, find_duplicates, find_suspects)
+    return SimpleNamespace(**{one.__name__.removeprefix("find_"): one(analysis, progress) for one in lists})
 
 
 def groups(analysis):
@@ -155,7 +162,7 @@ def test_lists_that_cannot_be_made_say_why(analysed, clothes):
     assert "no classes" in find(analysed(pixels)).suspects.reason
     assert "one class" in find(analysed(pixels, ["a"] * 50)).suspects.reason
     assert "at least 3" in find(analysed(pixels, range(50))).suspects.reason
-    saved = find(replace(analysed(pixels, clothes[1][::10]), stand_in=True))
+    saved = find(without_originals(analysed(pixels, clothes[1][::10])))
     assert "original images" in saved.duplicates.reason
     assert len(saved.outliers.samples) == 50 and not saved.suspects.reason
 

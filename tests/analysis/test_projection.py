@@ -6,18 +6,20 @@ import pytest
 from PIL import Image, ImageOps
 from sklearn.decomposition import PCA
 
-from engine.analysis.projection import calibrate, project, project_dataset
+from engine.analysis.projection.calibration import calibrate
+from engine.analysis.projection.placing import place, project
 from engine.analysis.reconstruction import reconstruct
-from engine.dataset import Dataset
+from engine.core.dataset import Dataset
+from engine.core.values import Region
 from engine.errors import InputError
-from engine.settings import Region
+from tests.made import without_originals
 
 PREPARED = {"align": True, "normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}
 
 
 def projected(analysis, pixels, limits=None):
     dataset = Dataset("new", np.asarray(pixels), tuple(f"new#{index}" for index in range(len(pixels))))
-    return project_dataset(analysis, dataset, limits or calibrate(analysis))
+    return place(analysis, dataset, limits or calibrate(analysis))
 
 
 @pytest.mark.parametrize("prepared", [{}, PREPARED])
@@ -28,12 +30,9 @@ def test_a_training_image_lands_on_itself_without_the_originals(analysed, clothe
         Image.fromarray(pixels[sample]).save(tmp_path / f"{sample}.png")
     analysis = analysed(pixels, classes, **kind, **prepared)
     limits, lost = calibrate(analysis), np.zeros_like(pixels)
-    saved = replace(
-        analysis,
-        dataset=replace(analysis.dataset, pixels=lost),
-        samples=replace(analysis.samples, pixels=lost),
-        stand_in=True,
-    )
+    hidden = replace(analysis.samples, pixels=lost)
+    saved = replace(analysis, dataset=replace(analysis.dataset, pixels=lost), pictures=hidden, samples=hidden)
+    saved = without_originals(saved)
     result = project(saved, str(tmp_path), limits)
     np.testing.assert_allclose(result.features, analysis.features[some], atol=1e-8)
     np.testing.assert_allclose(result.points, analysis.coordinates.points[some], atol=1e-6)

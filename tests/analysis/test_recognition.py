@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
@@ -7,9 +5,10 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from engine.analysis import recognition
-from engine.analysis.recognition import evaluate
+from engine.analysis.recognition import trials as recognition
+from engine.analysis.recognition.trials import evaluate
 from engine.errors import Cancelled, InputError
+from tests.made import without_originals
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +111,7 @@ def test_impossible_splits(analysed, classes, count, message):
 
 def test_it_needs_the_images_and_can_be_cancelled(analysed, few):
     with pytest.raises(InputError, match="original images"):
-        evaluate(replace(analysed(*few), stand_in=True), None)
+        evaluate(without_originals(analysed(*few)), None)
 
     def cancel(stage, done, total):
         if "Recognising" in stage and done:

@@ -5,16 +5,17 @@ from functools import partial
 import numpy as np
 from sklearn.decomposition import PCA
 
+from engine.core.progress import silent
+from engine.features.samples import Samples
 from engine.methods import fit
-from engine.progress import silent
-from engine.samples import Samples
+from engine.methods.model import Ask
 from tests.benchmarks.timing import head, line, side_by_side, verdict
 
 
 def ours(pixels):
     """As far as scikit-learn's `fit` goes: eigenvalues and components."""
     samples = Samples(pixels)
-    model = fit(samples, "pca", 0.01, (100,))
+    model = fit(samples, Ask("pca", 0.01, 100))
     if len(model.components) < 100:
         model = model.make(samples, (100,), silent)
     return model.spectrum.eigenvalues[:100], model.components[:100]

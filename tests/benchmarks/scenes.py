@@ -110,7 +110,7 @@ def interact(stage, _source):
             longest = max(
                 longest, (yield from stage.wait_of(lambda move=move: mouse(plot.viewport(), *move)))
             )
-        assert len(stage.state.selection.samples) > len(points) / 5
+        assert len(stage.state.shown.view.selection.samples) > len(points) / 5
         return longest
 
     actions = {
@@ -134,13 +134,13 @@ def interact(stage, _source):
 
 
 def work(stage, mnist, files, out):
-    from engine.export.figures import TITLES, FigureOptions
-    from gui.dialogs.export import Bundle
+    from engine.figures.options import FigureOptions
+    from gui.dialogs.export_forms import Bundle
 
     window, state = stage.window, stage.state
     yield stage.settled
     yield stage.pause(0.5)
-    bundle = Bundle(Path(out), FigureOptions(), tuple(TITLES), {"tables": True})
+    bundle = Bundle(Path(out), FigureOptions(), {})
     actions = {
         "opening 60,000 PNG files, through to the tree": lambda: window.documents.open(files),
         "opening MNIST's 70,000, through to the tree": lambda: window.documents.open(mnist),
@@ -151,10 +151,12 @@ def work(stage, mnist, files, out):
     for name, action in actions.items():
         results[name] = yield from stage.wait_of(action, stage.settled)
     window.documents.open(files)
-    yield lambda: state.preview is not None
+    yield lambda: state.loading.preview is not None
     start = time.perf_counter()
     window.commands["cancel"].trigger()
-    yield lambda: not state.opening and not window.status.cancel.isVisible() and not stage.panels[0].dirty
+    yield (
+        lambda: not state.loading.name and not window.status.cancel.isVisible() and not stage.panels[0].dirty
+    )
     results["from Cancel until the last analysis is back"] = 1000 * (time.perf_counter() - start)
     return results
 

@@ -26,13 +26,13 @@ def test_the_commands_that_a_page_shows_run(page, tmp_path, monkeypatch, eigenle
 
 
 def test_the_notebook_page_runs_without_qt():
-    code = re.search(r"```python\n(.*?)```", (DOCS / "notebook.md").read_text("utf-8"), re.DOTALL)[1]
-    assert len([line for line in code.splitlines() if line]) == 10
+    code = "".join(re.findall(r"```python\n(.*?)```", (DOCS / "notebook.md").read_text("utf-8"), re.DOTALL))
     check = """
 import sys
 assert not any(name.startswith("PySide6") for name in sys.modules)
 import numpy, sklearn.decomposition
 pca = sklearn.decomposition.PCA(0.9).fit(analysis.dataset.pixels.reshape(42, -1) / 255)
+assert numpy.allclose(a.scores, scores[:, :3]) and picture.shape == (64, 64) and len(rocks.files) == 14
 assert scores.shape == (42, pca.n_components_) and len(classes) == 42
 assert numpy.allclose(eigenimage, pca.components_[0].reshape(64, 64))
 """

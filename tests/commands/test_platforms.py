@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from engine.opening import open_source
+from engine.saved.opening import open_source
+from engine.saved.schema import Place
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 QUICK = "--figures none"
@@ -49,18 +50,17 @@ def test_long_paths(pictures, eigenlens, rows):
     here = rf"\\?\{Path.cwd()}"
     eigenlens(f"analyze {QUICK}", rf"{here}\set", "--out", rf"{here}\out", "--save", rf"{here}\a.eigenlens")
     assert len(rows(Path("out/scores.csv"))) == 24
-    assert not any(
-        open_source(path, {}).analysis.stand_in for path in ("a.eigenlens", rf"{here}\a.eigenlens")
+    assert all(
+        open_source(path, {}).analysis.has_originals for path in ("a.eigenlens", rf"{here}\a.eigenlens")
     )
 
 
 @on_windows
 def test_a_share_is_called_only_if_this_user_has_named_it(home):
-    from engine.export.saved.container import Record
-    from engine.export.saved.places import candidates, trust_share
+    from engine.saved.places import candidates, trust_share
 
     source = Path(r"\\server.invalid\lab\set")
-    place = Record({"relative": None, "absolute": source.as_posix()}, "place")
+    place = Place(relative=None, absolute=source.as_posix())
     assert source not in candidates(place, home)
     trust_share(source.with_name("other"))
     assert source in candidates(place, home)

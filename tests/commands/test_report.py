@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from engine.display.view import View
+from engine.analysis.view import View
+from engine.core.progress import silent
+from engine.core.values import Region
 from engine.export.bundle import export_all
 from engine.export.report.command import reproducing
 from engine.export.report.repeating import repeating
 from engine.pipeline import run
-from engine.progress import silent
-from engine.settings import Region, Settings
+from engine.settings import Settings
 
 SCRIPT = "<script>alert('x')</script>"
 
@@ -116,7 +117,7 @@ def relabel():
 @pytest.mark.parametrize("change", [grow, recolour, relabel, lambda: Path("set/b/0.png").unlink()])
 @pytest.mark.parametrize("subset", ["", "--limit 3"])
 def test_the_command_holds_for_the_source_as_it_is_now(pictures, eigenlens, change, subset, monkeypatch):
-    monkeypatch.setattr("engine.export.bundle.available", lambda _: [])
+    monkeypatch.setattr("engine.export.report.sections.render", lambda drawings, *_: (b"" for _ in drawings))
     eigenlens(f"analyze set --out first --figures none --exclude b/0.png --save a.eigenlens {subset}")
     change()
     eigenlens("analyze a.eigenlens --out out --figures none --report")

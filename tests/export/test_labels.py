@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from engine.errors import InputError
-from engine.export.labels import export_labels
-from engine.opening import refit
+from engine.export.label_export import export_labels
 from engine.pipeline import run
+from engine.saved.opening import refit
 from engine.settings import Settings
-from engine.sources.sheets import export_place
+from engine.sources.labels.sheets import export_place
 
 
 @pytest.fixture

@@ -5,10 +5,11 @@ import os
 import numpy as np
 import pytest
 
+from engine.core.files import write_whole
+from engine.core.outputs import Table
 from engine.errors import Cancelled, InputError
-from engine.export.files import write_whole
-from engine.export.labels import export_labels
-from engine.export.spreadsheet import MANY_NUMBERS, Table, encoded, write_csv
+from engine.export.label_export import export_labels
+from engine.export.spreadsheet import MANY_NUMBERS, encoded, write_csv
 from engine.pipeline import run
 from engine.settings import Settings
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from engine import pipeline
-from engine.export import saved
+from engine.saved.writing import save
 from tests.gui.user import SHIFT, write_images
 
 NAMES = [f"{number}.bmp" for number in range(12)]
@@ -54,7 +54,7 @@ def test_classes_by_hand_with_undo_and_a_labels_file_that_opens_again(start, fla
     user.press("Ctrl+Z")
     assert user.analysis.classes.counts() == {"=rock": 4}
     user.press("Ctrl+Shift+Z")
-    assert user.view("Projection").legend.item(1).text() == "paper"
+    assert user.view("Projection").chart.legend.item(1).text() == "paper"
     user.menu("File", "Export Labels")
     user.name_file(flat / "labels.csv")
     user.press("Ctrl+Q")
@@ -103,14 +103,14 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     user.press("Ctrl+S")
     user.name_file(flat.parent / "a.eigenlens")
     assert user.window.windowTitle() == "a - EigenLens"
-    quality = user.view("Reconstruction").rebuilt.quality.text()
+    quality = user.view("Reconstruction").chart.note.text()
 
     flat.rename(tmp_path / "moved")
     monkeypatch.setattr(pipeline, "fit", None)
     again = start(flat.parent / "a.eigenlens")
-    assert again.analysis.stand_in and all(panel.filled for panel in again.panels())
-    assert (again.selected, again.state.view.y, again.analysis.k) == ([2, 3, 4], 3, (5,))
-    assert again.view("Reconstruction").rebuilt.quality.text() == quality
+    assert not again.analysis.has_originals and all(panel.filled for panel in again.panels())
+    assert (again.selected, again.state.shown.view.y, again.analysis.k) == ([2, 3, 4], 3, (5,))
+    assert again.view("Reconstruction").chart.note.text() == quality
     again.give_class(0, 1, "paper")
     shutil.copytree(tmp_path / "moved", tmp_path / "changed")
     write_images(tmp_path / "changed", ["5.bmp"], seed=1)
@@ -118,13 +118,13 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     again.name_file(tmp_path / "changed")
     again.menu("File", "Locate Images")
     again.name_file(tmp_path / "moved")
-    assert not again.analysis.stand_in and not again.problem
+    assert again.analysis.has_originals and not again.problem
     assert again.analysis.classes.counts() == {"paper": 2, "rock": 3} and again.window.documents.unsaved
 
 
 def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_path):
     analysis = start(flat).analysis
-    saved.save(analysis, start(flat).state.view, tmp_path / "a.eigenlens")
+    save(analysis, start(flat).state.shown.view, tmp_path / "a.eigenlens")
     flat.rename(tmp_path / "new")
     user = start(tmp_path / "a.eigenlens")
     for index in range(2, user.window.pages.count()):
@@ -163,9 +163,9 @@ def test_changed_images_are_named_and_can_be_read_again(start, flat, tmp_path):
     user.name_file(tmp_path / "a.eigenlens")
     write_images(flat, ["5.bmp"], seed=1)
     again = start(tmp_path / "a.eigenlens")
-    assert "5.bmp" in again.problem and again.analysis.stand_in
+    assert "5.bmp" in again.problem and not again.analysis.has_originals
     again.press("F5")
-    assert not again.analysis.stand_in and again.analysis.classes.counts() == {"rock": 4}
+    assert again.analysis.has_originals and again.analysis.classes.counts() == {"rock": 4}
     assert again.analysis.model.spectrum.total != user.analysis.model.spectrum.total
 
 
@@ -187,10 +187,10 @@ def test_the_first_recovery_format_is_restored(start, tmp_path):
 
 def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
     user = start("example:hands", classes=("rock",))
-    color = user.view("Images").tiles.tile(13).color
+    color = user.view("Images").tiles.tiles.tile(13).color
     user.give_class(0, 3, "fist")
     assert user.analysis.classes.counts() == {"rock": 10, "fist": 4}
-    assert user.view("Images").tiles.tile(13).color == color
+    assert user.view("Images").tiles.tiles.tile(13).color == color
     user.give_class(4, 13, "stone")
     user.click(user.window.status.whole)
     assert user.analysis.classes.counts() == {"paper": 14, "scissors": 14, "fist": 4, "stone": 10}

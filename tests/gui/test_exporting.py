@@ -7,8 +7,9 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
-from engine.export.figures import TITLES
-from gui.widgets.header import Header
+from engine.analysis.tool import figures_for
+from engine.core.catalog import MAIN
+from gui.views.header import Header
 from main import main
 
 
@@ -18,7 +19,9 @@ def test_the_window_and_the_command_line_export_the_same_numbers(user, tmp_path)
     user.choose(user.dialog.format, "SVG")
     user.click(user.dialog.extras["report"])
     user.enter(user.dialog.folder, tmp_path / "window")
-    assert {path.stem for path in (tmp_path / "window").glob("*.svg")} >= set(TITLES) - {"axes"}
+    assert {path.stem for path in (tmp_path / "window").glob("*.svg")} >= set(
+        figures_for(user.analysis, MAIN)
+    )
     assert (tmp_path / "window/report.html").exists()
     assert (
         main(["analyze", "example:hands", "-k", "6", "--figures", "none", "--out", str(tmp_path / "command")])

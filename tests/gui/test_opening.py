@@ -11,7 +11,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from engine import opening
+from engine.saved import opening
 from gui import system_check
 from gui.dialogs.notices import Notices
 from tests.gui.user import pixels, write_images
@@ -30,7 +30,7 @@ def test_the_dialog_the_examples_and_the_recent_list(user, pets):
     assert user.window.windowTitle() == "pets - EigenLens"
     assert user.window.status.rule.text() == "Classes from the folder names"
     user.menu("Examples", "Points")
-    assert user.analysis.is_table
+    assert not user.analysis.has_pictures
     user.menu("File", "Open Recent", str(pets))
     assert user.analysis.classes.counts() == {"cat": 4, "dog": 4}
 
@@ -116,7 +116,7 @@ def test_import_settings_show_what_was_found_and_change_it(start, pets, tmp_path
     assert user.analysis.description == "8 images, 4 classes, 5x12 colour"
     assert not user.analysis.dataset.pixels[:, 0].any()
     user.choose(user.view("Projection").color_by, "By site")
-    assert user.view("Projection").legend.item(1).text() == "y"
+    assert user.view("Projection").chart.legend.item(1).text() == "y"
 
 
 def test_names_stay_text(start, tmp_path):
@@ -124,7 +124,7 @@ def test_names_stay_text(start, tmp_path):
     user = start(
         write_images(folder, [f"{name}/{n}.png" for name in ("<img src=x>", "$x$", "グー") for n in range(2)])
     )
-    legend, tiles = user.view("Projection").legend, user.view("Images").tiles
+    legend, tiles = user.view("Projection").chart.legend, user.view("Images").tiles
     assert {legend.item(index).text() for index in range(3)} == {"<img src=x>", "$x$", "グー"}
     assert any("&lt;img src=x&gt;" in legend.item(index).toolTip() for index in range(3))
     user.click_tile(tiles, user.analysis.files().index("<img src=x>/0.png"))

@@ -9,8 +9,9 @@ from scipy.cluster import hierarchy
 from sklearn.decomposition import PCA
 
 from engine import pipeline
-from engine.display.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
-from tests.gui.user import ALT, CTRL, SHIFT, count_color, pixels
+from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
+from gui.canvas.brushes import picture_places
+from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels
 
 SIX = ["Images", "Projection", "Reconstruction", "Cumulative contribution", "Dendrogram", "Eigenimages"]
 
@@ -39,8 +40,8 @@ def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
 
 def test_orl(start, data):
     user = start(data / "orl")
-    assert user.view("Cumulative contribution").labels == ["44 components reach 80%"]
-    legend = user.view("Projection").legend
+    assert labels(user.view("Cumulative contribution")) == ["44 components reach 80%"]
+    legend = user.view("Projection").chart.legend
     assert [legend.item(index).text() for index in range(legend.count())] == [f"s{n}" for n in range(1, 41)]
     assert legend.viewport().rect().contains(legend.visualItemRect(legend.item(39)))
     user.click(legend.viewport(), legend.visualItemRect(legend.item(39)).center())
@@ -54,9 +55,9 @@ def test_a_click_in_the_grid_draws_that_reconstruction(user):
     rebuilt = pca.inverse_transform(pca.transform(x))[5]
     rmse = np.sqrt(np.mean((x[5] - rebuilt) ** 2))
     assert view.name.text().startswith(user.analysis.file(5))
-    assert view.rebuilt.quality.text() == f"RMSE {rmse:.4f}, PSNR {-20 * np.log10(rmse):.1f} dB"
-    assert [caption for _, caption in view.strip.pictures] == ["k = 1", "k = 3", f"k = {k}", "all 41"]
-    row, drawn = view.rebuilt.pictures, pixels(view.rebuilt.pictures)
+    assert view.chart.note.text() == f"RMSE {rmse:.4f}, PSNR {-20 * np.log10(rmse):.1f} dB"
+    assert captions(view.strip) == ["k = 1", "k = 3", f"k = {k}", "all 41"]
+    row, drawn = view.chart.pictures, pixels(view.chart.pictures)
     for place, expected in zip(row.places(), (x[5], rebuilt), strict=False):
         centres = (np.arange(64) + 0.5) / 64 * place.width()
         shown = drawn[np.ix_((place.top() + centres).astype(int), (place.left() + centres).astype(int))]
@@ -96,7 +97,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
     assert plot.getAxis("bottom").labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
     sample = int(scores[:, 0].argmax())
     user.hover(plot, *scores[sample, :2])
-    assert plot.card.isVisible() and plot.card.lines[0] == user.analysis.file(sample)
+    assert view.picking.card.isVisible() and view.picking.card.lines[0] == user.analysis.file(sample)
     user.click_at(plot, *scores[sample, :2])
     assert user.selected == [sample] == [user.view("Images").tiles.current]
     user.press("Left", plot)
@@ -112,7 +113,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
     assert len(user.selected) == np.sum(scores[:, 0] < right) - 1
 
     user.wheel(plot.viewport(), 2)
-    assert user.state.view.scatter_range[0][0] > left
+    assert user.state.shown.view.scatter_range[0][0] > left
     user.press("Home", plot)
     assert plot.box.viewRange()[0][0] < left
 
@@ -129,7 +130,7 @@ def test_scatter_axes_colouring_and_thumbnails(user):
     )
     user.click(view.thumbnails)
     pixels(view.plot)
-    places = [place for _, place in view.plot._thumbnails]
+    places = [place for _, place in picture_places(view.plot.shown, view.plot.frame())]
     assert len(places) > 10
     assert not any(a.intersects(b) for index, a in enumerate(places) for b in places[:index])
 
@@ -137,18 +138,18 @@ def test_scatter_axes_colouring_and_thumbnails(user):
 def test_dragging_the_threshold_and_k_updates_every_view_without_a_refit(user, monkeypatch):
     monkeypatch.setattr(pipeline, "fit", None)
     ccr, toolbar, (x, pca) = user.view("Cumulative contribution"), user.window.toolbar, reference(user)
-    user.drag(ccr.plot, [(35, 80), (35, 70), (35, 60)])
+    user.drag(ccr.plot, [(35, 0.8), (35, 0.7), (35, 0.6)])
     k = int(np.searchsorted(np.cumsum(pca.explained_variance_ratio_), 0.6)) + 1
-    assert ccr.labels == [f"{k} components reach 60%"]
+    assert labels(ccr) == [f"{k} components reach 60%"]
     assert (toolbar.k.value(), toolbar.threshold.value()) == (k, 60)
-    user.drag(ccr.plot, [(k, 20), (15, 20), (25, 20)])
-    assert user.view("Reconstruction").rebuilt.pictures.pictures[1][1] == "k = 25"
+    user.drag(ccr.plot, [(k, 0.2), (15, 0.2), (25, 0.2)])
+    assert captions(user.view("Reconstruction").chart)[1] == "k = 25"
     np.testing.assert_allclose(
         user.analysis.clustering.tree.linkage, hierarchy.linkage(pca.transform(x)[:, :25], "ward")
     )
-    assert [user.view("Eigenimages").tiles.tile(index).faint for index in (25, 26)] == [False, True]
+    assert [user.view("Eigenimages").tiles.tiles.tile(index).faint for index in (25, 26)] == [False, True]
     user.press("End", toolbar.slider)
-    assert user.view("Reconstruction").rebuilt.quality.text() == "RMSE 0, PSNR ∞"
+    assert user.view("Reconstruction").chart.note.text() == "RMSE 0, PSNR ∞"
     user.enter(toolbar.threshold, 90)
     assert user.analysis.k == (reference(user, 0.9)[1].n_components_,)
 
@@ -157,7 +158,7 @@ def test_the_dendrogram_cuts_selects_and_shows_thumbnails(user):
     view, (x, pca) = user.view("Dendrogram"), reference(user, user.analysis.k[0])
     user.choose(view.linkage, "Complete")
     linkage, tree = hierarchy.linkage(pca.transform(x), "complete"), user.analysis.clustering.tree
-    assert "Complete linkage, Euclidean distance" in view.note.text()
+    assert "Complete linkage, Euclidean distance" in view.chart.note.text()
     low = linkage[-9:-7, 2].mean()
     user.drag(view.plot, [(0.3, user.analysis.clustering.height), (0.3, low * 0.7), (0.3, low)])
     assert abs(view.clusters.value() - 9) <= 1
@@ -180,13 +181,13 @@ def test_the_dendrogram_cuts_selects_and_shows_thumbnails(user):
 def test_an_eigenimage_enlarges_and_goes_on_an_axis(user):
     gallery = user.view("Eigenimages")
     user.click_tile(gallery.tiles, 4)
-    picture, (_, pca) = gallery.enlarged.picture.pictures[0][0].astype(int), reference(user)
+    picture, (_, pca) = gallery.enlarged.chart.drawing.tiles[0].pixels().astype(int), reference(user)
     assert gallery.enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
     assert np.corrcoef((picture[..., 2] - picture[..., 0]).ravel(), pca.components_[3])[0, 1] > 0.6
     user.click(gallery.enlarged.to_y)
     assert user.view("Projection").plot.getAxis("left").labelText.startswith("PC4")
     user.choose(gallery.color_map, "Grey")
-    assert np.ptp(gallery.tiles.tile(1).picture(), axis=2).max() == 0
+    assert np.ptp(gallery.tiles.tiles.tile(1).pixels(), axis=2).max() == 0
 
 
 def test_a_panel_maximises_and_the_layout_is_remembered_and_reset(start):

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from PySide6.QtTest import QTest
 
-from engine.opening import open_source
+from engine.saved.opening import open_source
 from tests.gui.user import NO_KEYS
 
 STEPS = 60

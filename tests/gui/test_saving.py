@@ -6,8 +6,9 @@ import threading
 import pytest
 from PySide6.QtTest import QTest
 
-from engine.export import bundle, saved
-from engine.opening import open_source
+from engine.export import bundle
+from engine.saved import writing
+from engine.saved.opening import open_source
 from tests.gui.user import write_images
 
 
@@ -43,7 +44,7 @@ def test_another_source_never_reaches_the_file(user, file, gate):
     user.press("Ctrl+S", wait=False)
     finish(user, release)
     assert (held(file).dataset.name, held(file).settings.align) == ("flat", True)
-    assert user.analysis.is_table
+    assert not user.analysis.has_pictures
     user.press("Ctrl+S")
     assert user.dialog.windowTitle() == "Save Analysis"
     user.dialog.reject()
@@ -61,7 +62,7 @@ def test_a_save_holds_what_came_before_it_and_nothing_after(user, file, gate):
 
 
 def test_an_edit_made_during_a_save_is_still_unsaved(user, file, gate):
-    reached, release = gate("save", saved)
+    reached, release = gate("save", writing)
     user.click_tile(user.view("Images").tiles, 3)
     user.press("Ctrl+S", wait=False)
     user.until(reached.is_set)

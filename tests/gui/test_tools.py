@@ -8,12 +8,16 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from engine.display.palette import ACCENT, CLASS_COLORS
-from engine.export.figures import FigureOptions, render
+from engine.analysis.column_plots import PALE
+from engine.core.values import Region
 from engine.export.spreadsheet import encoded
+from engine.figures import drawing as d
+from engine.figures.options import FigureOptions
+from engine.figures.palette import CLASS_COLORS, MARKER
+from engine.figures.rendering import render
 from engine.pipeline import analyse
-from engine.settings import Region, Settings
-from tests.gui.user import count_color, pixels
+from engine.settings import Settings
+from tests.gui.user import captions, count_color, labels, pixels
 
 
 @pytest.fixture(scope="module")
@@ -65,23 +69,23 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
 def test_the_method_selector_changes_every_panel(user):
     toolbar = user.window.toolbar
     user.choose(toolbar.method, "2DPCA")
-    assert "Principal coordinates" in user.view("Projection").note.text()
-    assert user.view("Cumulative contribution").labels[0].endswith("axes reach 80%")
+    assert "Principal coordinates" in user.view("Projection").chart.note.text()
+    assert labels(user.view("Cumulative contribution"))[0].endswith("axes reach 80%")
     gallery = user.view("Eigenimages")
-    before = gallery.tiles.tile(1).picture()
+    before = gallery.tiles.tiles.tile(1).pixels()
     user.click_tile(user.view("Images").tiles, 20)
     assert user.analysis.file(20) in gallery.note.text()
-    assert not np.array_equal(before, gallery.tiles.tile(1).picture())
+    assert not np.array_equal(before, gallery.tiles.tiles.tile(1).pixels())
     tree = user.view("Dendrogram")
     user.choose(tree.distance, "Columns")
     assert [tree.linkage.itemText(index) for index in range(4)] == ["Average", "Complete", "Single", "None"]
-    assert "Average linkage, sum of column distances" in tree.note.text()
+    assert "Average linkage, sum of column distances" in tree.chart.note.text()
     user.choose(toolbar.method, "(2D)")
     user.enter(toolbar.k, 5)
     user.enter(toolbar.rows, 3)
-    assert user.view("Reconstruction").rebuilt.pictures.pictures[1][1] == "k = 3×5"
+    assert captions(user.view("Reconstruction").chart)[1] == "k = 3×5"
     user.choose(toolbar.method, "PCA")
-    assert "Euclidean" in tree.note.text()
+    assert "Euclidean" in tree.chart.note.text()
 
 
 def test_the_scree_plot_and_its_table(user, hands):
@@ -89,14 +93,14 @@ def test_the_scree_plot_and_its_table(user, hands):
     view = user.view("Scree plot")
     assert float(view.table.cells.cell(1, 0)) == pytest.approx(hands[1].explained_variance_[1], rel=1e-5)
     user.click(view.log)
-    point = view.plot.widget_point(3, np.log10(hands[1].explained_variance_[2]))
+    point = view.plot.widget_point(3, hands[1].explained_variance_[2])
     assert count_color(
-        pixels(view.plot)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4], ACCENT
+        pixels(view.plot)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4], CLASS_COLORS[0]
     )
     user.click(view.table.viewport(), view.table.visualRect(view.table.cells.index(11, 0)).center())
     assert user.analysis.k == (12,)
     user.wheel(view.plot.viewport(), 3)
-    assert np.ptp(user.state.view.scree_range) < 30
+    assert np.ptp(user.state.shown.view.scree_range) < 30
 
 
 def test_a_component_its_histogram_and_the_best_pair(user, hands):
@@ -108,7 +112,7 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     assert f"{between[1]:.0%} of it between classes" in view.name.text()
     assert (view.lowest.order[0], view.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
     assert all(count_color(pixels(histogram.plot), code) > 100 for code in CLASS_COLORS[:3])
-    edges = histogram.bins.edges
+    edges = histogram.plot.shown.first(d.Steps).edges
     user.click_at(histogram.plot, edges[:2].mean(), 1)
     assert user.selected == np.flatnonzero(scores[:, 1] < edges[1]).tolist()
     user.click(view.best)
@@ -121,27 +125,29 @@ def test_the_probe_and_the_sliders_make_pictures(user, hands):
     _, pca, scores = hands
     user.tab("Morph")
     user.drag(user.view("Probe").plot, [(0, 0), (1, 1), scores[20, :2]])
-    probe = user.view("At the probe").probe
-    assert probe.nearest == 20
+    plane, point = user.view("At the probe").result, user.state.shown.view.probe
+    assert plane.nearest(point) == 20
     np.testing.assert_allclose(
-        probe.picture.ravel(), pca.mean_ + scores[20, :2] @ pca.components_[:2], atol=0.01
+        plane.picture(user.analysis, point).ravel(),
+        pca.mean_ + scores[20, :2] @ pca.components_[:2],
+        atol=0.01,
     )
     editor = user.view("Edit the scores")
     user.press("Home", editor.sliders[0])
     edited = np.r_[-4 * scores[:, 0].std(ddof=1), scores[0, 1:]]
     expected = user.analysis.contrast.show(pca.inverse_transform(edited[None]).reshape(64, 64))
-    np.testing.assert_allclose(editor.pictures.pictures[1][0], expected, atol=1)
+    np.testing.assert_allclose(editor.chart.drawing.tiles[2].pixels(), expected, atol=1)
     user.click(editor.reset)
-    assert np.array_equal(*(picture for picture, _ in editor.pictures.pictures))
+    assert np.array_equal(*(tile.pixels() for tile in editor.chart.drawing.tiles[1:3]))
 
 
 def test_a_distance_cell_shows_its_pair_and_neighbours(user, hands):
     distances, order = cdist(hands[2], hands[2]), np.argsort(user.analysis.clustering.tree.places)
     user.tab("Distances")
     view = user.view("Pairwise distances")
-    user.click_at(view.matrix, 30.5, -4.5)
+    user.click_at(view.plot, 30.5, 4.5)
     assert user.selected == sorted(order[[4, 30]])
-    assert user.view("The pair").distance.text().endswith(f"{distances[order[4], order[30]]:.5g}")
+    assert user.view("The pair").chart.note.text().endswith(f"{distances[order[4], order[30]]:.5g}")
     assert view.table.cells.cell(4, 30) == f"{distances[order[4], order[30]]:.5g}"
     assert (
         user.view("Nearest neighbours").tiles.order.tolist() == np.argsort(distances[order[4]])[:18].tolist()
@@ -154,14 +160,14 @@ def test_a_cluster_mean_selects_its_members(user, hands):
     user.click_tile(view.tiles, 1)
     assert user.selected == np.flatnonzero(user.analysis.clustering.clusters.codes == 1).tolist()
     mean = user.analysis.contrast.show(hands[0][user.selected].mean(axis=0).reshape(64, 64))
-    np.testing.assert_allclose(view.tiles.tile(1).picture(), mean, atol=1)
+    np.testing.assert_allclose(view.tiles.tiles.tile(1).pixels(), mean, atol=1)
     assert all(count_color(pixels(user.view("Class make-up").plot), code) > 500 for code in CLASS_COLORS[:3])
 
 
 def test_a_region_is_drawn_on_the_mean(user, hands):
     user.tab("Prepare")
     view = user.view("Region")
-    user.drag(view.plot, [(10, -8), (20, -20), (50, -40)])
+    user.drag(view.plot, [(10, 8), (20, 20), (50, 40)])
     assert user.analysis.settings.region == Region("rect", 10, 8, 40, 32)
     inside = hands[0].reshape(42, 64, 64)[:, 8:40, 10:50].reshape(42, -1)
     assert user.analysis.model.spectrum.eigenvalues[0] == pytest.approx(
@@ -187,7 +193,7 @@ def test_a_component_that_follows_brightness_says_so_and_one_click_mends_it(star
     assert user.analysis.settings.normalize and not hint.isVisible()
     user.tab("Prepare")
     view = user.view("Lighting and position")
-    before, after = ([picture.mean() for picture, _ in row.pictures] for row in (view.before, view.after))
+    before, after = np.reshape([tile.pixels().mean() for tile in view.chart.drawing.tiles], (2, -1))
     assert np.ptp(after) < np.ptp(before) / 5
 
 
@@ -218,17 +224,17 @@ def test_findings_are_acted_on_and_undone(start, tmp_path):
 def test_the_comparison(user):
     user.tab("Compare")
     view = user.view("Side by side")
-    assert [caption.split()[0].rstrip(",") for _, caption in view.pictures.pictures] == [
+    assert [caption.split()[0].rstrip(",") for caption in captions(view.chart)] == [
         "Original",
         "PCA",
         "2DPCA",
         "(2D)²PCA",
     ]
     user.choose(view.basis, "Equal storage per image")
-    assert view.pictures.pictures[2][1].startswith("2DPCA, k = 1\n64 numbers")
+    assert captions(view.chart)[2].startswith("2DPCA, k = 1\n64 numbers")
     assert user.view("The numbers").table.cells.cell(0, 0) == str(user.analysis.k[0])
     assert all(
-        count_color(pixels(user.view("Error against storage").plot), code) > 100 for code in CLASS_COLORS[:3]
+        count_color(pixels(user.view("Error against storage").chart), code) > 100 for code in CLASS_COLORS[:3]
     )
 
 
@@ -250,7 +256,7 @@ def test_recognition_and_its_mistakes(start):
         in view.headline.text()
     )
     first = np.flatnonzero(predicted != classes)[0]
-    user.click_at(user.view("Confusion matrix").matrix, predicted[first] + 0.5, -classes[first] - 0.5)
+    user.click_at(user.view("Confusion matrix").plot, predicted[first] + 0.5, classes[first] + 0.5)
     mistaken = np.flatnonzero((classes == classes[first]) & (predicted == predicted[first])).tolist()
     pairs = user.view("Mistakes").tiles.order.reshape(-1, 2)
     assert user.selected == mistaken == pairs[:, 0].tolist()
@@ -283,14 +289,17 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
 
 def test_a_table_has_axes_covariance_loadings_and_bars(start):
     user = start("example:points")
-    table, bars = user.analysis.dataset.pixels, user.view("Reconstruction").rebuilt.bars
+    table, bars = user.analysis.dataset.pixels, user.view("Reconstruction").chart.canvas
     pca = PCA(1).fit(table)
     np.testing.assert_allclose(
-        [values for _, _, values in bars.series], [table[0], pca.inverse_transform(pca.transform(table))[0]]
+        [bars.shown.first(d.Bars).heights, bars.shown.first(d.Marks).y],
+        [table[0], pca.inverse_transform(pca.transform(table))[0]],
     )
-    assert all(count_color(pixels(bars), code) > 500 for code in CLASS_COLORS[:2])
+    assert count_color(pixels(bars), PALE) > 500 and count_color(pixels(bars), MARKER) > 50
     user.click_tile(user.view("Eigenimages").tiles, 1)
-    np.testing.assert_allclose(user.view("Eigenimages").enlarged.bars.series[0][2], pca.components_[0])
+    np.testing.assert_allclose(
+        user.view("Eigenimages").enlarged.chart.canvas.shown.first(d.Bars).heights, pca.components_[0]
+    )
     user.press(Qt.Key.Key_Escape, user.view("Eigenimages").enlarged)
     user.tab("Axes")
     plot = user.view("Principal axes").plot

@@ -9,7 +9,8 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWh
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
 
-from gui.views.base import Panel
+from engine.figures import drawing as d
+from gui.views.panel import Panel
 from gui.window import Window
 
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -34,6 +35,14 @@ def count_color(picture, code):
     return int((np.abs(picture - list(bytes.fromhex(code[1:]))).max(axis=2) < 12).sum())
 
 
+def captions(chart):
+    return ["\n".join(tile.caption) for tile in chart.drawing.tiles]
+
+
+def labels(view):
+    return [layer.text for layer in view.plot.shown.layers if isinstance(layer, d.Label)]
+
+
 class User:
     def __init__(self, qtbot, source, settings, size):
         self.qtbot, self.window = qtbot, Window()
@@ -49,7 +58,7 @@ class User:
 
     @property
     def selected(self):
-        return self.state.selection.samples.tolist()
+        return self.state.shown.view.selection.samples.tolist()
 
     @property
     def problem(self):

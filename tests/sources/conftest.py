@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engine.dataset import full_scale
+from engine.core.dataset import full_scale
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources import read_like, read_source
+from engine.sources.reading import read_like, read_source
 
 
 @pytest.fixture

@@ -13,10 +13,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from engine.dataset import Dataset
+from engine.core.dataset import Dataset
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources import find_labels, read_source
+from engine.sources.labels.rules import find_labels
+from engine.sources.reading import read_source
 
 HANDS = read_source(Settings("example:hands"))
 seeded = settings(

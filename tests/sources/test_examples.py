@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from engine.sources import EXAMPLES, find_labels
+from engine.sources.examples import EXAMPLES
+from engine.sources.labels.rules import find_labels
 from resources.examples.make_hands import hands
 
 

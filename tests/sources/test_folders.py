@@ -9,7 +9,10 @@ import unicodedata
 import pytest
 from natsort import natsorted
 
-from engine.sources import find_labels, limits, names, path_of
+from engine.core import names
+from engine.core.names import path_of
+from engine.sources import limits
+from engine.sources.labels.rules import find_labels
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from engine.sources import find_labels
+from engine.sources.labels.rules import find_labels
 
 DIGITS = np.array([10, 2, 2, 0], np.uint8)
 
@@ -90,7 +90,7 @@ def test_a_skipped_image_takes_its_label_with_it(tmp_path, greys, read):
 def test_a_header_that_promises_too_much_is_refused_before_allocating(
     count, pack, tmp_path, refusal, monkeypatch
 ):
-    monkeypatch.setattr("engine.sources.samples.allocate", lambda *_: pytest.fail("allocated"))
+    monkeypatch.setattr("engine.sources.images.batches.allocate", lambda *_: pytest.fail("allocated"))
     (tmp_path / "a").write_bytes(
         pack(struct.pack(">4I", 0x803, count, 28, 28) + np.random.default_rng(0).bytes(5000))
     )

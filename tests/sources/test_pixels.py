@@ -13,8 +13,8 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from engine.dataset import full_scale
-from engine.sources import find_labels
+from engine.core.dataset import full_scale
+from engine.sources.labels.rules import find_labels
 
 
 def pillow(form, mode=None, **options):
@@ -391,7 +391,7 @@ def test_unusable_files_are_listed_with_the_reason(folder, read):
 
 
 def test_an_unreadable_file_is_skipped(folder, read, monkeypatch):
-    from engine.sources import formats
+    from engine.sources.images import formats
 
     # Permissions do not stop root, who runs the tests in a container.
     def guarded(path, read_head=formats.read_head):

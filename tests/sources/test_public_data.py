@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image, ImageOps
 
-from engine.dataset import full_scale
-from engine.sources import find_labels
+from engine.core.dataset import full_scale
+from engine.sources.labels.rules import find_labels
 
 
 def fractions(pixels):

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources import read_like
+from engine.sources.reading import read_like
 
 
 def save(root, images, extension="png"):

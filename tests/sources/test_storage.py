@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine import storage
+from engine.core import memory as storage
 from engine.errors import InputError
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="these caps are Linux's")
@@ -18,7 +18,7 @@ def run_capped(kind, code, scratch):
     """Run `code` with 100 MB to spare under a resource limit."""
     start = f"""
 import os, resource, numpy as np, psutil
-from engine.storage import allocate
+from engine.core.memory import allocate
 from engine.settings import Settings
 from engine.sources import read_source
 used = psutil.Process().memory_info().{"data" if kind == "DATA" else "vms"}

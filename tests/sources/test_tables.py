@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from engine.sources import find_labels, limits
+from engine.sources import limits
+from engine.sources.labels.rules import find_labels
 
 CLEAN = "length,mass,species\n5.1,1200.5,café\n-4.9,0.125,café\n6,980,Große Art\n7.25,15000,Große Art\n"
 VALUES = [[5.1, 1200.5], [-4.9, 0.125], [6, 980], [7.25, 15000]]
@@ -249,5 +250,5 @@ def test_one_row_too_many_is_refused_before_any_is_converted(
     (tmp_path / "t.csv").write_text(end.join(lines[:-1]) + end, encoding, newline="")
     assert len(read(tmp_path / "t.csv").files) == 300
     (tmp_path / "t.csv").write_text(end.join(lines), encoding, newline="")
-    monkeypatch.setattr("engine.sources.table._numbers", None)
+    monkeypatch.setattr("engine.sources.tables.text_table._numbers", None)
     assert "limit of 300 samples" in refusal(tmp_path / "t.csv")

@@ -15,10 +15,12 @@ from numpy.testing import assert_array_equal
 
 from engine.errors import Cancelled
 from engine.settings import Settings
-from engine.sources import read_source, samples, workers
+from engine.sources.images import batches as samples
+from engine.sources.images import decoders as workers
+from engine.sources.reading import read_source
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (600, 5, 7), np.uint8)
-PROJECT = Path(workers.__file__).parents[2]
+PROJECT = Path(workers.__file__).parents[3]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,7 @@ def processes(monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
     monkeypatch.setattr(workers, "core_count", lambda: 3)
     monkeypatch.setattr(workers, "FILES_PER_PROCESS", 100)
-    monkeypatch.setattr(workers._Crew, "work_here", lambda crew: None)
+    monkeypatch.setattr(workers._Decoders, "work_here", lambda crew: None)
     yield started
     assert [process.returncode is not None for process in started] == [True, True]
     for thread in threading.enumerate():
@@ -77,8 +79,9 @@ def test_no_process_outlives_a_crash(many, tmp_path):
 import sys, time
 sys.path.insert(0, {str(PROJECT)!r})
 from engine.settings import Settings
-from engine.sources import read_source, workers
-workers.core_count, workers.FILES_PER_PROCESS, workers._Crew.work_here = lambda: 2, 100, lambda crew: None
+from engine.sources.reading import read_source
+from engine.sources.images import decoders as workers
+workers.core_count, workers.FILES_PER_PROCESS, workers._Decoders.work_here = lambda: 2, 100, lambda crew: None
 def hang(stage, done, total):
     if stage == "Reading images" and done:
         print("reading", flush=True)
@@ -112,7 +115,7 @@ def test_a_small_folder_starts_no_process(many, monkeypatch):
 
 def test_threads_keep_stacks_and_deeper_files_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "core_count", lambda: 4)
-    monkeypatch.setattr("engine.sources.decode.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("engine.sources.images.decode.BLOCK_BYTES", 20_000)
     images = np.random.default_rng(0).integers(0, 256, (9, 20, 90, 90), np.uint8)
     for index, stack in enumerate(images):
         tifffile.imwrite(tmp_path / f"{index}.tif", stack * np.uint16(257) if index == 6 else stack)

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from engine.display.view import View
+from engine.export.saved import save
 from PIL import Image
 
-from engine.display.view import View
 from engine.export.bundle import export_labels
-from engine.export.saved import save
 from engine.pipeline import run
 from engine.settings import Settings
 from gui import recovery

@@ -4,10 +4,11 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from engine.core.values import EDIT_KINDS
 from engine.export.summary import as_json, portable
-from engine.settings import Settings, linkages_for
+from engine.settings import SETTINGS, Settings, linkages_for, option_for
 
-EDITS = "edits.json"
+EDITS_FILE = "edits.json"
 MOST_INLINE = 40  # class edits and chosen files; more go into a file
 _APOSTROPHES = "['\u2018-\u201b]"  # PowerShell takes each of these for a single quote
 
@@ -23,28 +24,23 @@ class Command:
 
 
 def reproducing(settings: Settings, *flags: str, caveat: str = "") -> Command:
-    given = portable(settings)
-    defaults = portable(Settings(settings.source, linkage=linkages_for(settings.distance)[0]))
-    lists = {name: given.pop(name) for name in ("class_edits", "only", "exclude")}
-    source, _ = given.pop("source"), given.pop("unplaced")
+    given, defaults = portable(settings), Settings(linkage=linkages_for(settings.distance)[0])
+    source, lists = given["source"], {name: given[name] for name in EDIT_KINDS}
     words = ["eigenlens", "analyze", f"./{source}" if source[:1] in "-~" else source, "--out", "reproduced"]
-    for name, value in given.items():
-        if value == defaults[name]:
-            continue
-        if name == "k":
-            words += ["-k", "x".join(map(str, settings.k or ()))]
-        elif value is True:
-            words.append(f"--{name}")
-        else:
-            text = ",".join(value) if name == "classes" else str(value)
-            words += [f"--{name}={text}"] if text[:1] == "-" else [f"--{name}", text]
+    for name, declared in SETTINGS.items():
+        value = given[name] if name == "labels" else getattr(settings, name)
+        if declared.help and name not in lists and value != getattr(defaults, name):
+            option, text = option_for(name), declared.kind.text(value)
+            words += (
+                [option] if value is True else [f"{option}={text}"] if text[:1] == "-" else [option, text]
+            )
 
     choices: list[tuple[str, ...]] = [("--assign", *edit) for edit in settings.class_edits]
     choices += [(f"--{name}", file) for name in ("only", "exclude") for file in lists[name]]
     inline = len(choices) <= MOST_INLINE and all(
         can_be_typed(text) and text[0] != "-" for choice in choices for text in choice[1:]
     )
-    words += [word for choice in choices for word in choice] if inline else ["--edits", EDITS]
+    words += [word for choice in choices for word in choice] if inline else ["--edits", EDITS_FILE]
     posix, powershell = (" ".join(line) for line in zip(*map(_quoted, [*words, *flags]), strict=True))
     return Command(posix, powershell, None if inline else as_json(lists), caveat)
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.dataset import Array, Dataset, Grouping, Labels
+from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.report.command import can_be_typed
-from engine.identity.exported import labels_of
-from engine.identity.pairing import paired
-from engine.identity.record import comparable, identities_of, unchanged
-from engine.progress import Progress
-from engine.result import Analysis
+from engine.pipeline.result import Analysis
+from engine.pipeline.subset import chosen_rows, edited
 from engine.settings import Settings
-from engine.sources import read_source
-from engine.subset import chosen_rows, edited
+from engine.sources.identity.exported import labels_of
+from engine.sources.identity.pairing import paired
+from engine.sources.identity.record import comparable, identities_of, unchanged
+from engine.sources.reading import read_source
 
 CHANGED = (
     "The source no longer holds all the samples as they were analysed, so it now gives other numbers. "
@@ -28,7 +28,7 @@ def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[
     """And what the reader of the command must be told, if anything."""
     settings, caveat = analysis.settings, ""
     dataset, found, rows = analysis.dataset, analysis.found_labels, analysis.rows
-    if analysis.stand_in:
+    if not analysis.has_originals:
         caveat = CHANGED
     elif not just_read:
         try:

@@ -1,0 +1,36 @@
+"""Plots with a bar for each column, for features that are no pictures."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.figures import drawing as d
+from engine.pipeline.result import Analysis
+
+MOST_BARS = 200
+PALE = "#b9cfe4"
+
+
+def column_names(analysis: Analysis) -> tuple[str, ...]:
+    return analysis.dataset.columns or tuple(f"Column {n + 1}" for n in range(analysis.samples.size))
+
+
+def column_axis(analysis: Analysis) -> d.Axis:
+    names, count = analysis.dataset.columns, analysis.samples.size
+    named = tuple(enumerate(names, 1)) if count <= MOST_BARS else ()
+    return d.Axis("" if named else "Column", (0.4, count + 0.6), "whole", named)
+
+
+def column_bars(values: Array, color: str) -> d.Layer:
+    places = np.arange(1, len(values) + 1)
+    return d.Bars(places, values, color) if len(values) <= MOST_BARS else d.Line(places, values, color)
+
+
+def small_multiples(plots: Sequence[d.Plot]) -> d.Panels:
+    wide = len(plots[0].x.names) > 12
+    columns = min(len(plots), 2 if wide or len(plots) == 4 else 3 if len(plots) < 10 else 4)
+    height = 1.9 + 0.05 * min(max((len(name) for _, name in plots[0].x.names), default=0), 24)
+    width = 7.0 if wide else min(7.5, 1 + 2.0 * columns)
+    return d.Panels(tuple(plots), columns, (width, min(9.5, 0.3 + height * ceil(len(plots) / columns))))

@@ -1,0 +1,112 @@
+"""The methods side by side: figures, tables and the report's section. `fitting` has the numbers."""
+
+import numpy as np
+
+from engine.analysis.compare.fitting import BASES, Comparison, Entrant, compare
+from engine.analysis.reconstruction import error_text
+from engine.analysis.tiling import in_rows, picture_tile, sheet_drawing, short_name
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.catalog import METHODS
+from engine.core.memo import Key
+from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.values import rank_text
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.pipeline.result import Analysis
+
+COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
+
+
+def _inputs(analysis: Analysis, _view: View) -> Key:
+    settings = analysis.settings
+    kept = (settings.method, settings.k) if settings.k else settings.threshold
+    return analysis.samples, analysis.classes, kept, settings.linkage, settings.distance, settings.clusters
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: compare(analysis, progress),
+    _inputs,
+    "Fitting all three methods…",
+    suits=lambda analysis: analysis.pictorial and analysis.has_originals,
+)
+
+
+@TOOL.figure("compare", "One image by each method")
+def side_by_side(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+    bases, sample, rows = [view.basis] if view.basis else list(BASES), view.selection.current, []
+    for name in bases:
+        results, numbers = found.rebuild(sample, name), f"{analysis.samples.size:,} numbers"
+        row = [
+            picture_tile(
+                analysis, results[0].original, "Original", numbers, short_name(analysis.file(sample))
+            )
+        ]
+        for one, result in zip(found.tables[name].rows, results, strict=True):
+            title, error = f"{METHODS[one.method].title}, k = {rank_text(one.k)}", error_text(result.rmse)
+            row.append(
+                picture_tile(analysis, result.rebuilt, title, f"{one.per_image:,} numbers", f"RMSE {error}")
+            )
+        rows.append(row)
+    rules = "\n".join(f"{BASES[name]}. {found.tables[name].rule}" for name in bases)
+    return sheet_drawing(analysis, in_rows(rows, [] if view.basis else list(BASES.values())), rules)
+
+
+@TOOL.figure("compare_storage", "Error against storage")
+def error_against_storage(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+    basis, plots = view.basis or "variance", []
+    costs = {"per_image": ("per image", "Without the basis"), "total": ("in all", "With the basis")}
+    for cost, (label, title) in costs.items():
+        layers: list[d.Layer] = []
+        for curve, row in zip(found.curves, found.tables[basis].rows, strict=True):
+            color, order = palette.method_color(curve.method), np.argsort(getattr(curve, cost), kind="stable")
+            layers.append(d.Line(getattr(curve, cost)[order], curve.errors[order], color, len(order) < 10))
+            layers.append(d.Marks(np.array([getattr(row, cost)]), np.array([row.error]), "dot", color))
+        plots.append(
+            d.Plot(tuple(layers), d.Axis(f"Numbers stored {label}", kind="log"), d.Axis("RMSE"), title)
+        )
+    entries = (
+        d.Entry(METHODS[one.method].title, palette.method_color(one.method), "line") for one in found.curves
+    )
+    body = d.Panels(tuple(plots), 2, (7.0, 3.3))
+    return d.Drawing(body, d.Legend("", tuple(entries)), note=f"Dots: {BASES[basis].lower()}.")
+
+
+@TOOL.table("compare", "equal,method,k,variance,per_image,basis,total,matrix,rmse,seconds,ari")
+def comparison_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
+    rows = [row for table in found.tables.values() for row in table.rows]
+    return (
+        [name for name, table in found.tables.items() for _ in table.rows],
+        [row.method for row in rows],
+        ["x".join(map(str, row.k)) for row in rows],
+        *(
+            np.array([getattr(row, name) for row in rows])
+            for name in ("variance", "per_image", "basis", "total")
+        ),
+        [row.matrices.replace("×", "x") for row in rows],
+        np.array([row.error for row in rows]),
+        np.array([row.seconds for row in rows]).round(4),
+        np.array([row.ari for row in rows], float),
+    )
+
+
+@TOOL.table("compare_storage", "method,per_image,total,rmse")
+def storage_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
+    numbers = ([getattr(curve, name) for curve in found.curves] for name in ("per_image", "total", "errors"))
+    return [curve.method for curve in found.curves for _ in curve.errors], *map(np.concatenate, numbers)
+
+
+def cells(row: Entrant) -> tuple[str, ...]:
+    """Under COLUMNS."""
+    sizes = f"{row.variance:.1%}", f"{row.per_image:,}", f"{row.basis:,}", row.matrices
+    agreement = "–" if row.ari is None else f"{row.ari:z.2f}"
+    return rank_text(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Comparison) -> list[ReportPart]:
+    parts: list[ReportPart] = []
+    for name, table in found.tables.items():
+        rows = [(METHODS[row.method].title, *cells(row)) for row in table.rows]
+        parts += [Heading(BASES[name]), table.rule, Listing(("Method", *COLUMNS), rows)]
+    return parts

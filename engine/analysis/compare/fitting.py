@@ -1,0 +1,204 @@
+"""The three methods side by side on the same samples, at equal variance kept and at equal storage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from engine.analysis.compare.tradeoff import Tradeoff, tradeoff
+from engine.analysis.reconstruction import Reconstruction, beside
+from engine.core.catalog import METHODS
+from engine.core.dataset import Array
+from engine.core.progress import Progress, silent
+from engine.core.values import Rank
+from engine.errors import InputError
+from engine.features.samples import Samples
+from engine.methods import fit
+from engine.methods.model import Ask, Model, Orthonormal
+from engine.methods.tree import adjusted_rand_index, build_tree, cut
+from engine.pipeline.result import Analysis, require_originals
+
+COMPARED = [name for name, method in METHODS.items() if method.compared]
+BASELINE, COARSEST = "pca", "2dpca"  # the one whose needs set the budgets, and the one whose steps round them
+BASES = {
+    "variance": "Equal variance kept",
+    "storage": "Equal storage per image",
+    "total": "Equal storage with the basis",
+}
+"""What is held equal. Each flatters a method: the first 2DPCA, the second PCA with its large basis."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    method: str  # a key of METHODS
+    k: Rank
+    variance: float  # the share of the whole that the reconstructions keep
+    per_image: int  # numbers stored
+    basis: int  # numbers stored for the components or axes, and the mean
+    total: int  # for all the images and the basis
+    orders: tuple[int, ...]  # the side of each square matrix that was decomposed
+    error: float  # RMSE over all the images, in the source's units
+    seconds: float  # to fit, and to make the features at k
+    ari: float | None  # of the clusters against the classes; None without classes or a linkage
+
+    @property
+    def matrices(self) -> str:
+        """Such as "112×112 and 92×92"."""
+        return " and ".join(f"{order}×{order}" for order in self.orders)
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    rule: str  # how each k was chosen, in sentences for the reader
+    rows: tuple[Entrant, ...]  # in the order of COMPARED
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorCurve:
+    """Error against storage, (m,) each, by rising storage per image and falling error."""
+
+    method: str
+    per_image: Array
+    total: Array
+    errors: Array  # RMSE in the source's units
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    analysis: Analysis
+    tables: Mapping[str, Contest]  # by the keys of BASES
+    curves: tuple[ErrorCurve, ...]  # in the order of COMPARED
+    models: Mapping[str, Model]
+
+    def rebuild(self, sample: int, basis: str) -> tuple[Reconstruction, ...]:
+        """One sample as each row of that table rebuilds it. Quick enough for the GUI thread."""
+        samples, made = self.analysis.samples, []
+        for row in self.tables[basis].rows:
+            rebuilt = self.models[row.method].rebuild_sample(samples, sample, row.k)
+            made.append(beside(self.analysis, samples, sample, rebuilt, row.k))
+        return tuple(made)
+
+
+def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
+    """Fits every method afresh, so that the times are comparable."""
+    if not analysis.pictorial:
+        raise InputError("The 2D methods need images, and this is a table, so there is nothing to compare.")
+    require_originals(analysis.dataset, "Comparing methods")
+    samples, target = analysis.samples, _variance_kept(analysis)
+    models, seconds = dict[str, Orthonormal](), dict[str, float]()
+    for method in COMPARED:
+        start = perf_counter()
+        models[method] = _fit(samples, Ask(method, target), progress)
+        seconds[method] = perf_counter() - start
+
+    pca, count = models[BASELINE], len(samples)
+    steps = tradeoff(models[COARSEST], samples, _named(COARSEST, progress))
+    per_image, basis = pca.storage(pca.rank(target))
+    budgets = {
+        "storage": _rounded_up(per_image, steps.per_image),
+        "total": _rounded_up(count * per_image + basis, steps.total),
+    }
+    most = (max(budgets["storage"], budgets["total"] // (count + samples.size)),)
+    if not pca.covers(target, most):
+        models[BASELINE] = _fit(samples, Ask(BASELINE, target, most[0]), progress)
+
+    rows, curves = {name: list[Entrant]() for name in BASES}, []
+    for method in COMPARED:
+        model, report = models[method], _named(method, progress)
+        options = steps if method == COARSEST else tradeoff(model, samples, report)
+        chosen = {
+            "variance": options.cheapest_keeping(target),
+            "storage": options.best_within(options.per_image, budgets["storage"]),
+            "total": options.best_within(options.total, budgets["total"]),
+        }
+        for option in sorted(set(chosen.values())):
+            start = perf_counter()
+            made = model.make(samples, options.rank(option), report)
+            row = _row(
+                analysis, method, made, options, option, seconds[method] + perf_counter() - start, report
+            )
+            for name in BASES:
+                rows[name] += [row] if chosen[name] == option else []
+            if not made.method.matrices:  # it needs its eigenimages to rebuild quickly
+                models[method] = made
+        best = options.frontier()
+        errors = analysis.unit * options.errors[best]
+        curves.append(ErrorCurve(method, options.per_image[best], options.total[best], errors))
+
+    tables = {
+        name: Contest(_rule(name, target, budgets.get(name, 0), rows[name], models), tuple(rows[name]))
+        for name in BASES
+    }
+    return Comparison(analysis, tables, tuple(curves), models)
+
+
+def _variance_kept(analysis: Analysis) -> float:
+    """The threshold or, when k is set by hand, the share that this k keeps."""
+    if analysis.settings.k is None:
+        return analysis.settings.threshold
+    return min(1.0, analysis.variance_kept)
+
+
+def _rounded_up(wanted: int, steps: Array) -> int:
+    return max(wanted, int(steps[min(int(np.searchsorted(steps, wanted)), len(steps) - 1)]))
+
+
+def _fit(samples: Samples, ask: Ask, progress: Progress) -> Orthonormal:
+    model = fit(samples, ask, _named(ask.method, progress))
+    assert isinstance(model, Orthonormal)
+    return model
+
+
+def _named(method: str, progress: Progress) -> Progress:
+    return lambda _stage, done, total: progress(f"Comparing methods: {METHODS[method].title}", done, total)
+
+
+def _row(
+    analysis: Analysis,
+    method: str,
+    model: Model,
+    options: Tradeoff,
+    option: int,
+    seconds: float,
+    progress: Progress,
+) -> Entrant:
+    k, settings, classes = options.rank(option), analysis.settings, len(analysis.classes.counts())
+    ari = None
+    if classes > 1 and settings.linkage != "none":
+        distance = settings.distance if model.method.matrices else "euclidean"
+        tree = build_tree(model.features(k), settings.linkage, distance, progress)
+        ari = adjusted_rand_index(analysis.classes, cut(tree, settings.clusters or classes).clusters)
+    per_image, basis = model.storage(k)
+    return Entrant(
+        method=method,
+        k=k,
+        variance=float(options.kept[option]),
+        per_image=per_image,
+        basis=basis,
+        total=int(options.total[option]),
+        orders=model.orders,
+        error=analysis.unit * float(options.errors[option]),
+        seconds=seconds,
+        ari=ari,
+    )
+
+
+def _rule(name: str, target: float, budget: int, rows: list[Entrant], models: Mapping[str, Model]) -> str:
+    share = f"{round(100 * target, 1):g}%"
+    if name == "variance":
+        return (
+            f"Each method stores the fewest numbers that keep {share} of the variance; "
+            "(2D)²PCA must keep that much after both of its sides are cut."
+        )
+    what = "an image, the basis not counted" if name == "storage" else "for all the images and the basis"
+    rule = (
+        f"Each method has its least error within {budget:,} numbers {what}. That is what PCA needs for "
+        f"{share} of the variance, rounded up to a whole number of 2DPCA's axes."
+    )
+    whole = [
+        METHODS[row.method].title
+        for row in rows
+        if row.k == models[row.method].computed and row.variance > 1 - 1e-9
+    ]
+    return rule + "".join(f" {method} has no more components to add." for method in whole)

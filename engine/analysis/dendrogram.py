@@ -1,0 +1,101 @@
+"""The tree and its cut."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil, floor
+
+import numpy as np
+
+from engine.analysis.coloring import coloring, selected_entry
+from engine.analysis.tiling import sample_tiles, thumbnail
+from engine.analysis.tool import Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.names import counted
+from engine.core.progress import Progress
+from engine.core.values import rank_text
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import sentences
+from engine.figures.printing import MOST_NAMED
+from engine.methods.tree import Clustering, adjusted_rand_index
+from engine.pipeline.result import Analysis
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    clustering: Clustering
+    corners: Array  # (L - 1, 4, 2) of each merge: from its left child up, across, and down to its right one
+    clusters: Array  # (L - 1,) each merge's cluster; -1 above the cut
+    shown: Array  # (L,) the sample that stands for each place: for a group, the first of its commonest class
+    agreement: float | None  # of the clusters with the classes
+
+
+def lay_out(analysis: Analysis, _view: View, _progress: Progress) -> Dendrogram:
+    assert analysis.clustering
+    clustering, tree, classes = analysis.clustering, analysis.clustering.tree, analysis.classes
+    children = tree.linkage[:, :2].astype(int)
+    below = np.r_[np.zeros(tree.leaves), tree.heights][children]
+    heights = np.c_[below[:, 0], tree.heights, tree.heights, below[:, 1]]
+    clusters = clustering.at_place[tree.spans[tree.leaves :, 0]]
+    clusters[tree.leaves - clustering.count :] = -1
+
+    pairs = tree.places.astype(np.int64) * (len(classes.names) + 1) + classes.codes + 1
+    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+    ordered = firsts[np.lexsort((-counts, tree.places[firsts]))]
+    return Dendrogram(
+        clustering,
+        np.stack([tree.x[children][:, [0, 0, 1, 1]], heights], axis=2),
+        clusters,
+        ordered[np.unique(tree.places[ordered], return_index=True)[1]],
+        adjusted_rand_index(classes, clustering.clusters),
+    )
+
+
+TOOL = Tool(
+    lay_out,
+    lambda analysis, view: (analysis.clustering, analysis.classes),
+    suits=lambda analysis: analysis.settings.linkage != "none",
+)
+
+
+@TOOL.figure("dendrogram", "Dendrogram")
+def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+    clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
+    colors, zoom = coloring(replace(analysis, clustering=clustering)), view.tree_range
+    low, high = (
+        (max(zoom[0], 0), min(zoom[1], tree.leaves))
+        if zoom and zoom[0] < tree.leaves and zoom[1] > 0
+        else (0, tree.leaves)
+    )
+    first, last = floor(low), ceil(high)
+    tiles = sample_tiles(analysis, None, found.shown)
+    if tree.grouped:  # a group has no name
+        tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
+    layers = (
+        d.Branches(found.corners, found.clusters, (*palette.colors(clustering.count, True)[:-1], d.FAINT)),
+        d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
+        d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
+        d.Rug(
+            np.flatnonzero(np.bincount(tree.places[selection.samples])) + 0.5,
+            tree.places[selection.current] + 0.5,
+        ),
+    )
+    what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
+    which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""
+    y = d.Axis("Merge height", (0, float(tree.heights.max()) * 1.06 or 1), "height")
+    strip = "each group's commonest class" if tree.grouped else "the classes"
+    agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
+    note = sentences(
+        f"{tree.description}; features at k = {rank_text(analysis.k)}",
+        f"The dashed cut gives {counted(clustering.count, 'cluster')}",
+        f"Branches are coloured by cluster; the strip shows {strip}" * analysis.has_classes,
+        agreement and f"Adjusted Rand index {agreement}",
+    )
+    return d.Drawing.of(
+        d.Plot(layers, d.Axis(what + which, (low, high), "bare"), y),
+        colors.legend(*selected_entry(view, "patch"), among=found.shown[first:last]),
+        (7.0, 5.0 if last - first <= MOST_NAMED and not tree.grouped else 4.2),
+        note=note,
+        brief=(agreement and f"ARI {agreement}  ·  ") + tree.description,
+    )

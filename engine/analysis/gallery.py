@@ -1,0 +1,166 @@
+"""The mean, and what each component stands for."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
+from engine.analysis.hints import Hint
+from engine.analysis.tiling import show
+from engine.analysis.tool import Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import Progress, silent
+from engine.core.values import Rank, rank_text
+from engine.figures import drawing as d
+from engine.figures.color_maps import bars, mapped, signed, signed_bar
+from engine.figures.drawing import aspect_of, sentences
+from engine.pipeline.result import Analysis
+
+MOST_EIGENIMAGES, MOST_LOADINGS = 23, 5
+NEGATIVE, POSITIVE = "#e08214", "#6a559b"
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """The mean is at place 0. Pictures are made when they are asked for."""
+
+    analysis: Analysis
+    color_map: str
+    sample: int  # on which a method with matrices shows its axes
+    entries: list[tuple[int, int]]  # for each further place: its side of k, and its component
+    limit: float  # the end of the one colour bar
+
+    @property
+    def color_bar(self) -> d.ColorBar:
+        label = "Relative to the tile's largest" if self.analysis.method.matrices else "Loading"
+        return signed_bar(self.color_map, self.limit, label)
+
+    @property
+    def explanation(self) -> str:
+        """What a reader must know to read the tiles; empty for plain eigenimages."""
+        analysis, parts, shape = self.analysis, [], self.analysis.samples.shape
+        if analysis.method.matrices:
+            parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
+        if self.color_map == "color":
+            parts.append("Mid-grey is no change; the colour shown is added as the score rises")
+        elif len(shape) == 3:
+            parts.append(
+                f"Red, green and blue, {'left to right' if shape[0] >= shape[1] else 'from the top'}"
+            )
+        return sentences(*parts) if analysis.pictorial else "Loadings: a bar for each column."
+
+    def caption(self, place: int) -> tuple[str, ...]:
+        if not place:
+            return ("Mean",)
+        side, index = self.entries[place - 1]
+        ratio = self.analysis.model.spectra[side].ratios[index]
+        share = f"{ratio:.1%}" if ratio >= 0.001 else f"{100 * ratio:.1g}%"
+        return f"{self.analysis.method.prefixes[side]}{index + 1}", share
+
+    def picture(self, place: int) -> Array:
+        """(H, W, 3) uint8."""
+        analysis, model, samples = self.analysis, self.analysis.model, self.analysis.samples
+        if not place and analysis.pictorial:
+            return show(analysis, samples.to_picture(model.mean))
+        if not place:
+            return bars(model.mean, float(np.abs(model.mean).max()))
+        side, index = self.entries[place - 1]
+        values = model.eigenimage(side, index, lambda: samples.values([self.sample])[0] - model.mean)
+        if not analysis.pictorial:
+            return bars(values, self.limit)
+        shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
+        if not model.method.matrices:
+            return signed(shaped.reshape(samples.shape), self.limit, self.color_map)
+        picture = signed(shaped.reshape(samples.shape), float(np.abs(values).max()) or 1, self.color_map)
+        along = int(side == len(model.spectra) - 1)
+        return _with_strip(picture, model.axes_of(side)[index], along, self.color_bar.color_map)
+
+    def tiles(self, k: Rank, hints: tuple[Hint, ...] = ()) -> d.Tiles:
+        """Those beyond k are faint."""
+        causes = {} if self.analysis.method.matrices else {hint.axis: hint for hint in hints}
+
+        def tile(place: int) -> d.Tile:
+            picture, caption = partial(self.picture, place), self.caption(place)
+            if not place:
+                return d.Tile(picture, caption, help="The average of all the samples.")
+            side, index = self.entries[place - 1]
+            eigenvalue = self.analysis.model.spectra[side].eigenvalues[index]
+            help = f"{caption[0]}: eigenvalue {eigenvalue:.6g}, {caption[1]} of the variance."
+            if hint := causes.get(index):
+                caption, help = (" ".join(caption), hint.cause), f"{help}\n{hint.text}"
+            return d.Tile(picture, caption, faint=index >= k[side], help=help)
+
+        return d.Tiles(len(self.entries) + 1, tile, self.aspect, (self,), (k, hints))
+
+    @cached_property
+    def aspect(self) -> float:
+        return aspect_of(self.picture(1).shape)
+
+    def enlarged(self, place: int) -> d.Drawing:
+        title = ": ".join(self.caption(place)) + " of the variance" * bool(place)
+        if not self.analysis.pictorial:
+            return d.Drawing.of(self.loadings(place), title=title)
+        sheet = d.Sheet((d.Tile(self.picture(place), (title,)),))
+        return d.Drawing(
+            sheet, None, self.color_bar if place else None, self.explanation * bool(place), title=title
+        )
+
+    def loadings(self, place: int) -> d.Plot:
+        model, x = self.analysis.model, column_axis(self.analysis)
+        if not place:
+            return d.Plot((d.Rule(0), column_bars(model.mean, PALE)), x, d.Axis("Value"), "Mean")
+        axis = model.axes[place - 1]
+        limit = 1.08 * float(np.abs(model.axes[: max(place, MOST_LOADINGS)]).max())
+        layers = d.Rule(0), column_bars(axis.clip(min=0), POSITIVE), column_bars(axis.clip(max=0), NEGATIVE)
+        return d.Plot(
+            layers, x, d.Axis("Loading", (-limit, limit)), self.analysis.coordinates.label(place - 1)
+        )
+
+
+def gallery_of(analysis: Analysis, view: View, _progress: Progress = silent) -> Gallery:
+    model, color_map, limit = analysis.model, view.color_map, 1.0
+    if color_map not in ("puor", "gray") or not analysis.pictorial:
+        color_map = "color" if analysis.samples.channels == 3 else "puor"
+    if not model.method.matrices:  # a few extreme loadings may pass the limit, so that the rest is not pale
+        some = np.abs(model.axes[:16, :: 1 + 7 * (len(model.mean) // 20_000)])
+        limit = float(np.quantile(some[some > 1e-12], 0.998) if analysis.pictorial else some.max())
+    counts = model.computed if model.method.matrices else model.made
+    sides = range(len(counts))[::-1]  # which take turns
+    entries = [(side, index) for index in range(max(counts)) for side in sides if index < counts[side]]
+    return Gallery(analysis, color_map, view.selection.current, entries, limit)
+
+
+TOOL = Tool(
+    gallery_of,
+    lambda analysis, view: (
+        analysis.model,
+        view.color_map,
+        analysis.method.matrices and view.selection.current,
+    ),
+)
+
+
+@TOOL.figure("eigenimages", "Eigenimages")
+def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
+    entries = enumerate(gallery.entries[: 8 * MOST_EIGENIMAGES], 1)
+    kept = [place for place, (side, index) in entries if index < max(analysis.k[side], 2)]
+    kept = kept[: MOST_EIGENIMAGES if analysis.pictorial else MOST_LOADINGS]
+    first = f"The first {len(kept)} of k = {rank_text(analysis.k)}" if len(kept) < sum(analysis.k) else ""
+    if not analysis.pictorial:
+        plots = small_multiples([gallery.loadings(place) for place in (0, *kept)])
+        return d.Drawing(plots, note=sentences(first), title="Loadings")
+    note = sentences(first, "Percentages are shares of the variance", gallery.explanation)
+    return d.Drawing(d.Sheet(gallery.tiles(analysis.k).at([0, *kept])), None, gallery.color_bar, note)
+
+
+def _with_strip(picture: Array, axis: Array, along: int, color_map: str) -> Array:
+    """The picture with its axis as a strip below it or, for a row axis, to its left."""
+    if picture.shape[along] > len(axis):  # three channels in a row
+        axis = np.concatenate([axis, [np.nan], axis, [np.nan], axis])
+    thickness, limit = max(3, max(picture.shape[:2]) // 9), float(np.nanmax(np.abs(axis)))
+    strip = np.tile(axis, (thickness, 1))
+    strip[: max(1, thickness // 4)] = np.nan
+    drawn = mapped(strip, -limit, limit, color_map)
+    return np.vstack([picture, drawn]) if along else np.hstack([drawn[::-1].transpose(1, 0, 2), picture])

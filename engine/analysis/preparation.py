@@ -1,0 +1,57 @@
+"""What preparing does to the images, and the region on their mean."""
+
+import numpy as np
+
+from engine.analysis.tiling import in_rows, sheet_drawing, short_name, thumbnail
+from engine.analysis.tool import Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.features.prepare import region_mask
+from engine.features.samples import Samples
+from engine.figures import drawing as d
+from engine.methods.products import mean_of
+from engine.pipeline.result import Analysis
+
+SHOWN = 6
+
+
+def whole_mean(analysis: Analysis, _view: View, progress: Progress) -> Array:
+    """(H, W, 3) uint8: outside the region too, and aligned if the samples are."""
+    plain = Samples(analysis.pictures.pixels, analysis.pictures.rows)
+    return analysis.contrast.show(mean_of(plain, progress).reshape(plain.shape))
+
+
+TOOL = Tool(
+    whole_mean, lambda analysis, view: (analysis.pictures,), suits=lambda analysis: analysis.has_pictures
+)
+
+
+@TOOL.figure("region", "Region")
+def region_figure(analysis: Analysis, view: View, mean: Array) -> d.Drawing:
+    region, (height, width) = analysis.settings.region, mean.shape[:2]
+    picture = np.where(region_mask(region, mean.shape)[..., None], mean, mean // 3) if region else mean
+    x, y = d.Axis(range=(0, width), kind="bare"), d.Axis(range=(height, 0), kind="bare")
+    note = f"The mean image, dimmed outside the region {region}." if region else "The mean image."
+    return d.Drawing.of(
+        d.Plot((d.Raster(picture, (0, width), (height, 0)),), x, y, equal=True), note=note, brief=""
+    )
+
+
+@TOOL.figure("preparation", "Before and after preparing")
+def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
+    """The selected images, and others from across the set."""
+    others, selection = np.linspace(0, len(analysis) - 1, SHOWN).astype(int)[1:].tolist(), view.selection
+    shown = list(dict.fromkeys([selection.current, *selection.samples[:SHOWN].tolist(), *others]))[:SHOWN]
+    read, shifts = Samples(analysis.dataset.pixels, analysis.rows), analysis.pictures.shifts
+    before = [d.Tile(thumbnail(analysis, one, read), (short_name(analysis.file(one)),)) for one in shown]
+    moves = [() if shifts is None else (f"x {shifts[one, 1]:+}, y {shifts[one, 0]:+}",) for one in shown]
+    after = [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]
+    settings = analysis.settings
+    return sheet_drawing(
+        analysis,
+        in_rows([before, after], ("Before", "After")),
+        "Brightness and contrast are evened out" * settings.normalize,
+        "Each image is moved into register, by pixels to the right and down" * settings.align,
+        f"Only the region {settings.region} is analysed" if settings.region else "",
+    )

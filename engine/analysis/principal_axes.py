@@ -1,0 +1,90 @@
+"""A table's rows in two of its own columns, with the mean and the principal axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.coloring import coloring, selected_entry
+from engine.analysis.column_plots import column_names
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.outputs import Block
+from engine.core.progress import Progress, blocks, silent
+from engine.figures import drawing as d
+from engine.figures.drawing import sentences
+from engine.pipeline.result import Analysis
+
+MOST_COVARIANCES = 200  # columns
+ARROW_LENGTH = 2
+EXPLANATION = f"Arrows are the principal axes, {ARROW_LENGTH} standard deviations long, from the mean."
+
+
+@dataclass(frozen=True, eq=False)
+class PrincipalAxes:
+    names: tuple[str, str]  # of the two columns
+    points: Array  # (N, 2)
+    mean: Array  # (2,)
+    arrows: Array  # (a, 2) from the mean to each tip, as seen in these two columns
+    arrow_names: tuple[str, ...]
+
+
+def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
+    """A lone column serves as both."""
+    model, names = analysis.model, column_names(analysis)
+    pair = [min(column, len(names) - 1) for column in view.columns]
+    shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]
+    lengths = ARROW_LENGTH * np.sqrt(model.spectrum.eigenvalues[shown])
+    return PrincipalAxes(
+        (names[pair[0]], names[pair[1]]),
+        np.hstack([analysis.samples.values(slice(None), slice(column, column + 1)) for column in pair]),
+        model.mean[pair],
+        model.axes[np.ix_(shown, pair)] * lengths[:, None],
+        tuple(analysis.coordinates.name(component) for component in shown),
+    )
+
+
+def covariance(analysis: Analysis, most: int = MOST_COVARIANCES) -> Array:
+    """(d, d) of the first `most` columns, divided by N - 1."""
+    samples, mean = analysis.samples, analysis.model.mean[:most]
+    total = np.zeros((len(mean), len(mean)))
+    for part in blocks(len(samples), 16_384):
+        centred = samples.values(part, slice(0, most)) - mean
+        total += centred.T @ centred
+    return total / (len(samples) - 1)
+
+
+TOOL = Tool(
+    principal_axes,
+    lambda analysis, view: (analysis.model, view.columns, view.x, view.y),
+    suits=lambda analysis: not analysis.pictorial,
+)
+
+
+@TOOL.figure("axes", "Principal axes")
+def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawing:
+    colors, coordinates = coloring(analysis, view.color_by), analysis.coordinates
+    layers: list[d.Layer] = [*colors.points(found.points[:, 0], found.points[:, 1], view)]
+    for name, arrow in zip(found.arrow_names, found.arrows, strict=True):
+        tip = found.mean + arrow
+        layers += [
+            d.Arrow(tuple(found.mean), tuple(tip)),
+            d.Label(tip[0], tip[1], name, tuple(np.copysign(2, arrow))),
+        ]
+    layers.append(d.Marks(found.mean[:1], found.mean[1:], "dot"))
+    original = d.Plot(tuple(layers), d.Axis(found.names[0]), d.Axis(found.names[1]), "Original columns", True)
+    points = colors.points(coordinates.column(view.x), coordinates.column(view.y), view)
+    x, y = d.Axis(coordinates.label(view.x)), d.Axis(coordinates.label(view.y))
+    rotated = d.Plot((d.Rule(0), d.Rule(0, True), *points), x, y, "Projection", True)
+    legend = colors.legend(d.Entry("Mean", d.INK, "dot"), *selected_entry(view), symbols=True)
+    return d.Drawing(
+        d.Panels((original, rotated), 2, (7.0, 3.6)), legend, note=sentences(EXPLANATION, colors.note)
+    )
+
+
+@TOOL.table(
+    "covariance", "column,mean", ",.+", suits=lambda analysis: analysis.samples.size <= MOST_COVARIANCES
+)
+def covariance_table(analysis: Analysis, view: View, _: PrincipalAxes) -> Columns:
+    names = column_names(analysis)[:MOST_COVARIANCES]
+    return names, analysis.model.mean[: len(names)], Block(names, covariance(analysis))

@@ -1,0 +1,104 @@
+"""New samples on an existing basis: their figures and their table. `placing` has the numbers."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from engine.analysis.projection.calibration import limits_of
+from engine.analysis.projection.placing import Projected, project
+from engine.analysis.reconstruction import compared
+from engine.analysis.scatter import SCORE_TITLES, scatter_with, score_block
+from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing, short_name, thumbnail
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.values import rank_text
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import aspect_of, sentences
+from engine.pipeline.result import Analysis
+
+TOOL = Tool(
+    lambda analysis, view, progress: project(
+        analysis, view.new_source, limits_of(analysis, progress), progress
+    ),
+    lambda analysis, view: (view.new_source, analysis.coordinates, analysis.k, analysis.classes),
+    "Projecting…",
+)
+
+
+def new_places(view: View, new: Projected) -> Array:
+    """(2, n) in the scatter."""
+    count = new.points.shape[1]
+    return np.stack(
+        [new.points[:, axis] if axis < count else np.zeros(len(new)) for axis in (view.x, view.y)]
+    )
+
+
+@TOOL.figure("scatter", "New samples in the projection")
+def projected_scatter(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
+    (x, y), codes, odd = new_places(view, new), new.predicted.codes, new.unusual
+    colors = (*palette.colors(len(new.predicted.names))[:-1], d.INK)
+    marks = [d.Marks(x[codes == code], y[codes == code], "star", colors[code]) for code in np.unique(codes)]
+    entries = [d.Entry(f"New ({len(new):,})", d.INK, "star")]
+    entries += [d.Entry(f"Unusual ({odd.sum():,})", d.INK, "cross")] * bool(odd.any())
+    drawing = scatter_with(analysis, view, [*marks, d.Marks(x[odd], y[odd], "cross")], entries)
+    return replace(
+        drawing,
+        note=sentences("Stars have their predicted class's colour" * analysis.has_classes, drawing.note),
+    )
+
+
+def new_tiles(analysis: Analysis, view: View, new: Projected) -> d.Tiles:
+    def tile(index: int) -> d.Tile:
+        file, predicted, why = new.dataset.files[index], new.predicted.name_of(index), new.why_unusual(index)
+        return d.Tile(
+            partial(thumbnail, analysis, index, new.pictures),
+            tuple(filter(None, (short_name(file), predicted, "⚠ unusual" * bool(why)))),
+            palette.colors(len(new.predicted.names))[new.predicted.codes[index]] if predicted else "",
+            selected=index == view.new_sample,
+            help=f"{file}\n{why}".strip(),
+        )
+
+    return d.Tiles(len(new), tile, aspect_of(new.pictures.shape), (new,), (view.new_sample,))
+
+
+def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) -> d.Tiles:
+    near, distances = new.nearest[index], new.distances[index]
+    return sample_tiles(
+        analysis,
+        view,
+        near,
+        lambda at: [analysis.classes.name_of(near[at]), f"{distances[at]:.3g}"],
+        distances,
+    )
+
+
+@TOOL.figure("reconstruction", "New samples")
+def projected_reconstructions(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
+    """The one that is chosen; without one, a few with the unusual ones first."""
+    shown = (
+        np.argsort(~new.unusual, kind="stable")[:8].tolist() if view.new_sample is None else [view.new_sample]
+    )
+    results, tiles = [new.reconstruct(index) for index in shown], new_tiles(analysis, View(), new).at(shown)
+    some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
+    if not analysis.pictorial:
+        return compared(analysis, results, [", ".join(tile.caption) for tile in tiles], note=sentences(some))
+    rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
+    nearest = [nearest_tiles(analysis, View(), new, index).tile(0) for index in shown]
+    sheet = in_rows([tiles, rebuilt, nearest], ("New", f"k = {rank_text(analysis.k)}", "Nearest"))
+    key = "Below each new image is its predicted class" * analysis.has_classes
+    return sheet_drawing(analysis, sheet, some, key, "Below the nearest is its distance")
+
+
+@TOOL.table("scores", "file,predicted,nearest,distance,residual,t2,unusual", SCORE_TITLES)
+def projected_table(analysis: Analysis, view: View, new: Projected) -> Columns:
+    return (
+        new.dataset.files,
+        new.predicted.texts(),
+        analysis.files(new.nearest[:, 0]),
+        np.column_stack([new.distances[:, 0], new.residuals, new.t2]),
+        ["true" if flag else "false" for flag in new.unusual.tolist()],
+        score_block(analysis, new.points),
+    )

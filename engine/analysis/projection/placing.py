@@ -1,0 +1,103 @@
+"""Put new samples on an existing basis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.projection.novelty import novelty
+from engine.analysis.reconstruction import Reconstruction, beside
+from engine.core.dataset import Array, Dataset, Grouping
+from engine.core.progress import Progress, blocks, silent
+from engine.features.kinds import observe
+from engine.features.samples import Samples
+from engine.methods.distances import hotelling
+from engine.methods.search import nearest
+from engine.pipeline.result import Analysis, Limits
+from engine.sources.reading import read_like
+
+NEIGHBOURS = 5
+CAUSES = (
+    "it is rebuilt badly",
+    "its scores are extreme",
+    "its edges are like those of no known image",
+    "it is nearly blank",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Projected:
+    """Arrays have a row for each of the n new samples, in the order of `dataset.files`."""
+
+    analysis: Analysis
+    dataset: Dataset
+    pictures: Samples  # prepared as the training samples were
+    samples: Samples
+    features: Array  # (n, ...) at the analysis's k
+    points: Array  # (n, c) on every axis of `analysis.coordinates`
+    nearest: Array  # (n, up to 5) samples of the analysis, nearest first
+    distances: Array  # (n, up to 5)
+    predicted: Grouping  # the class of the nearest sample that has one; the names are the analysis's
+    residuals: Array  # (n,) RMSE, as in `Analysis.errors`
+    t2: Array  # (n,)
+    beyond: Array  # (n, 4) bool: past the limit of the residual, T², the edges, the contrast
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def unusual(self) -> Array:
+        """(n,) bool."""
+        return np.asarray(self.beyond.any(axis=1))
+
+    def why_unusual(self, index: int) -> str:
+        """A sentence; empty for an ordinary sample."""
+        causes = [cause for cause, past in zip(CAUSES, self.beyond[index], strict=True) if past]
+        return f"Unlike the set: {'; '.join(causes)}." if causes else ""
+
+    def reconstruct(self, index: int) -> Reconstruction:
+        values = self.analysis.model.rebuild(self.features[index : index + 1])[0]
+        return beside(self.analysis, self.samples, index, values, self.analysis.k)
+
+
+def project(analysis: Analysis, source: str, limits: Limits, progress: Progress = silent) -> Projected:
+    """Reads `source` at the analysis's size and colour. The original images are not needed."""
+    dataset = read_like(source, analysis.dataset.shape, analysis.dataset.columns, analysis.settings, progress)
+    return place(analysis, dataset, limits, progress)
+
+
+def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progress = silent) -> Projected:
+    """For samples that are at hand already, in the shape of the analysis's."""
+    model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
+    pictures, samples = observe(dataset.pixels, None, settings, progress, analysis.pictures.reference)
+    # A scatter of scores can show any component that is made, also beyond k.
+    placed = model.features_of(samples, k if model.method.matrices else model.made, stage, progress)
+    points = np.concatenate(
+        [analysis.coordinates.place(placed[part]) for part in blocks(len(placed), 256, stage, progress)]
+    )
+    features, known, codes = model.truncate(placed, k), analysis.features, analysis.classes.codes
+
+    near, distances = nearest(known, features, settings.distance, NEIGHBOURS, progress)
+    predicted, labelled = codes[near[:, 0]], np.flatnonzero(codes >= 0)
+    if len(labelled) and (lacking := predicted < 0).any():
+        further = nearest(known[labelled], features[lacking], settings.distance, 1, progress)[0]
+        predicted[lacking] = codes[labelled[further[:, 0]]]
+
+    left = np.empty(len(samples))
+    for part in blocks(len(samples), samples.block_rows, stage, progress):
+        left[part] = np.square(samples.values(part) - model.rebuild(features[part])).sum(axis=1)
+    judged = tuple(min(sides) for sides in zip(limits.k, model.made, strict=True))
+    measures = novelty(model, judged, samples, "Comparing with the set", progress)
+    return Projected(
+        analysis=analysis,
+        dataset=dataset,
+        pictures=pictures,
+        samples=samples,
+        features=features,
+        points=points,
+        nearest=near,
+        distances=distances,
+        predicted=Grouping(analysis.classes.names, predicted),
+        residuals=analysis.unit * samples.pixel_errors(left),
+        t2=hotelling(features, known),
+        beyond=measures * (1, 1, 1, -1) > (limits.residual, limits.t2, limits.edges, -limits.contrast),
+    )

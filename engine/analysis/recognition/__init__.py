@@ -1,0 +1,141 @@
+"""How well the nearest neighbour recognises the classes. `trials` has the numbers."""
+
+from math import prod
+
+import numpy as np
+
+from engine.analysis.recognition.trials import CURVE_TESTS, Evaluation, evaluate
+from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.catalog import METHODS
+from engine.core.dataset import Array
+from engine.core.memo import Key, remembered
+from engine.core.outputs import Block
+from engine.core.values import rank_text
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.color_maps import mapped
+from engine.figures.drawing import sentences
+from engine.methods.distances import DISTANCE_NAMES
+from engine.pipeline.result import Analysis
+
+ACROSS, MOST_MISTAKES, MOST_COUNTED = 8, 16, 60
+
+
+def _inputs(analysis: Analysis, view: View) -> Key:
+    settings = analysis.settings
+    chosen = settings.method, settings.threshold, settings.k, settings.distance, view.train_per_class
+    return analysis.samples, analysis.classes, *chosen
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: evaluate(analysis, view.train_per_class, progress),
+    _inputs,
+    "Training and testing…",
+    suits=lambda analysis: analysis.has_originals and len(analysis.classes.counts()) > 1,
+)
+
+
+def headline(found: Evaluation) -> str:
+    """Such as "PCA: 88.0% of 200 right at k = 110"."""
+    right = f"{found.accuracy:.1%} of {found.n_test:,} right"
+    return f"{METHODS[found.method].title}: {right} at k = {rank_text(found.k)}"
+
+
+@TOOL.figure("accuracy", "Accuracy against k")
+def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
+    layers, entries = list[d.Layer](), []
+    for curve in found.curves:
+        color = palette.method_color(curve.method)
+        layers.append(d.Line(curve.ks, curve.accuracies, color, dots=True))
+        # A curve has as many axes on each side. Of its k, this is the one that stores as many numbers.
+        square = np.array([prod(curve.k) ** (1 / len(curve.k))])
+        layers.append(d.Marks(square, np.array([curve.accuracy]), "ring", color))
+        name = f"{METHODS[curve.method].title}: {curve.accuracy:.1%} at {rank_text(curve.k)}"
+        entries.append(d.Entry(name, color, "line"))
+    x = d.Axis("k", kind="log" if max(curve.ks[-1] for curve in found.curves) > 30 else "whole")
+    other = {DISTANCE_NAMES[curve.distance] for curve in found.curves if curve.distance != "euclidean"}
+    note = sentences(
+        found.split.description,
+        "Rings mark the chosen k",
+        *(f"{METHODS[curve.method].title} keeps k×k" for curve in found.curves if len(curve.k) > 1),
+        f"The 2D methods use the {other.pop()}" if other else "",
+        f"The curves use {CURVE_TESTS:,} of the test samples" * (found.n_test > CURVE_TESTS),
+    )
+    plot = d.Plot(tuple(layers), x, d.Axis("Accuracy", (0, 1.03), "percent"))
+    return d.Drawing.of(
+        plot, d.Legend("", tuple(entries)), note=note, brief=sentences(note, *found.split.notes)
+    )
+
+
+@remembered
+def _shares(counts: Array) -> Array:
+    """Of each true class. A cell stands for several classes where there are more than a figure has pixels."""
+    starts = np.arange(0, len(counts), -(-len(counts) // 1000))
+    rows = np.add.reduceat(counts, starts)
+    shares: Array = np.add.reduceat(rows, starts, axis=1) / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+    return shares
+
+
+@TOOL.figure("confusion", "Confusion matrix")
+def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
+    size, shares = len(found.classes), _shares(found.confusion)
+    layers: list[d.Layer] = [d.Raster(mapped(shares, 0, 1, "blues"), (0, size), (size, 0))]
+    layers += [d.Counts(found.confusion, shares > 0.6)] * (size <= MOST_COUNTED)
+    names = tuple((place + 0.5, name) for place, name in enumerate(found.classes))
+    x, y = d.Axis("Predicted class", (0, size), names=names), d.Axis("True class", (size, 0), names=names)
+    side, bar = (
+        float(np.clip(3 + 0.09 * size, 3.6, 6.5)),
+        d.ColorBar("blues", 0, 1, "Share of the true class"),
+    )
+    plot, note = d.Plot(tuple(layers), x, y, equal=True), sentences(headline(found), found.split.description)
+    return d.Drawing.of(plot, None, (side, side), color_bar=bar, note=note, brief=bar.label)
+
+
+def confused_cell(view: View, found: Evaluation) -> tuple[int, int] | None:
+    return view.confused if view.confused and max(view.confused) < len(found.classes) else None
+
+
+def mistake_tiles(analysis: Analysis, view: View, found: Evaluation) -> tuple[d.Tiles, str]:
+    """The mistaken samples, or a clicked cell's, each before its nearest match; and what they are."""
+    cell = confused_cell(view, found)
+    places = found.cell(*cell) if cell else np.flatnonzero(found.actual != found.predicted)
+    order = np.c_[found.tested[places], found.nearest[places]].ravel()
+    tiles = sample_tiles(
+        analysis, view, order, lambda at: ["≈ " * (at % 2) + analysis.classes.name_of(order[at])]
+    )
+    what = f"of {found.classes[cell[0]]} recognised as {found.classes[cell[1]]}" if cell else "mistaken"
+    return tiles, f"{analysis.counted(len(places))} {what}"
+
+
+@TOOL.figure("mistakes", "Mistakes")
+def mistakes_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
+    pairs, which = mistake_tiles(analysis, view, found)
+    tiles = pairs.first(2 * MOST_MISTAKES)
+    rows = [
+        tiles[at + side : at + 2 * ACROSS : 2] for at in range(0, len(tiles), 2 * ACROSS) for side in (0, 1)
+    ]
+    sheet = in_rows(rows, ("Tested", "Nearest") * (len(rows) // 2))
+    return sheet_drawing(analysis, sheet, which, first_of(len(tiles) // 2, pairs.size // 2), headline(found))
+
+
+@TOOL.table("accuracy", "method,k,accuracy")
+def accuracy_table(analysis: Analysis, view: View, found: Evaluation) -> Columns:
+    ks, accuracies = [curve.ks for curve in found.curves], [curve.accuracies for curve in found.curves]
+    return (
+        [one.method for one in found.curves for _ in one.ks],
+        np.concatenate(ks),
+        np.concatenate(accuracies),
+    )
+
+
+@TOOL.table("confusion", "class", ",.+")
+def confusion_table(analysis: Analysis, view: View, found: Evaluation) -> Columns:
+    return found.classes, Block(found.classes, found.confusion)
+
+
+@TOOL.table("predictions", "file,class,predicted,nearest,distance")
+def predictions_table(analysis: Analysis, view: View, found: Evaluation) -> Columns:
+    actual, predicted = (analysis.classes.take(samples).texts() for samples in (found.tested, found.nearest))
+    return analysis.files(found.tested), actual, predicted, analysis.files(found.nearest), found.distances

@@ -1,0 +1,192 @@
+"""Nearest-neighbour recognition in component space, measured on samples that the model has not seen."""
+
+from dataclasses import dataclass
+from statistics import median_low
+
+import numpy as np
+
+from engine.analysis.recognition.splits import Split, split
+from engine.core.catalog import METHODS
+from engine.core.dataset import Array
+from engine.core.progress import Progress, silent
+from engine.core.values import Rank
+from engine.errors import InputError
+from engine.features.kinds import observe
+from engine.features.samples import Samples
+from engine.methods import all_alike, fit
+from engine.methods.model import Ask
+from engine.methods.search import nearest
+from engine.pipeline.result import Analysis, require_originals
+
+CURVE_VARIANCE = 0.95
+"""A curve runs to the k that keeps this share, or to the chosen k, or to 10, whichever is largest."""
+CURVE_TESTS = 10_000
+"""The most test samples behind a curve. The accuracy at the chosen k is always that of them all."""
+DENSE_PAIRS = 20_000_000
+"""Up to this many pairs of a training and a test sample, a curve has every k up to 10 and close steps."""
+
+
+@dataclass(frozen=True, eq=False)
+class AccuracyCurve:
+    method: str  # a key of METHODS
+    distance: str
+    ks: Array  # (m,) ascending; (2D)²PCA keeps k × k
+    accuracies: Array  # (m,) from 0 to 1
+    k: Rank  # chosen from the training part: the analysis's k if set, for its own method; else by threshold
+    accuracy: float  # at that k
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """For the analysis's own method. Samples are indices into the analysis."""
+
+    method: str
+    split: Split
+    accuracy: float  # from 0 to 1, at the chosen k
+    k: Rank  # with several folds, the median of theirs
+    n_train: int  # with several folds, the mean of theirs
+    curves: tuple[AccuracyCurve, ...]  # in the order of METHODS
+    classes: tuple[str, ...]  # those that take part
+    confusion: Array  # (C, C) counts; a row for each true class, a column for each predicted one
+    tested: Array  # (n_test,) samples, ascending
+    nearest: Array  # (n_test,) the training sample that is nearest to each
+    distances: Array  # (n_test,)
+    actual: Array  # (n_test,) indices into `classes`
+    predicted: Array  # (n_test,)
+
+    @property
+    def n_test(self) -> int:
+        return len(self.tested)
+
+    def cell(self, actual: int, predicted: int) -> Array:
+        """The places in `tested` that one cell of the confusion matrix counts."""
+        return np.flatnonzero((self.actual == actual) & (self.predicted == predicted))
+
+
+def evaluate(
+    analysis: Analysis,
+    train_per_class: int | None = None,
+    progress: Progress = silent,
+    all_methods: bool = True,
+) -> Evaluation:
+    """The mean, the alignment, the components and k come from each training part alone."""
+    require_originals(analysis.dataset, "Recognition")
+    settings, pixels, codes = analysis.settings, analysis.dataset.pixels, analysis.classes.codes
+    parts = split(analysis, train_per_class)
+    others = all_methods and analysis.pictorial
+    methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
+    trials = {method: _Trial(analysis, method, parts) for method in methods}
+    for number, (train, test) in enumerate(parts.folds):
+        fold = f", fold {number + 1} of {len(parts.folds)}" if len(parts.folds) > 1 else ""
+
+        def preparing(stage: str, done: int, total: int, fold: str = fold) -> None:
+            progress(stage + fold, done, total)
+
+        pictures, known = observe(pixels, analysis.rows[train], settings, preparing)
+        if all_alike(known):
+            raise InputError(
+                f"The training {analysis.noun}s of {analysis.dataset.name} are all identical, so there is "
+                "nothing to learn. Train on more of each class."
+            )
+        _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference)
+        for trial in trials.values():
+            trial.run(train, known, test, unseen, fold, progress)
+
+    own, tested = trials[settings.method], np.sort(np.concatenate([test for _, test in parts.folds]))
+    present = np.unique(codes[np.concatenate([tested, *(train for train, _ in parts.folds)])])
+    actual, predicted = (np.searchsorted(present, codes[rows]) for rows in (tested, own.nearest[tested]))
+    confusion = np.zeros((len(present), len(present)), np.int32)
+    np.add.at(confusion, (actual, predicted), 1)
+    curve = own.curve()
+    return Evaluation(
+        method=settings.method,
+        split=parts,
+        accuracy=curve.accuracy,
+        k=curve.k,
+        n_train=round(sum(len(train) for train, _ in parts.folds) / len(parts.folds)),
+        curves=tuple(trial.curve() for trial in trials.values()),
+        classes=tuple(analysis.classes.names[code] for code in present),
+        confusion=confusion,
+        tested=tested,
+        nearest=own.nearest[tested],
+        distances=own.distances[tested],
+        actual=actual,
+        predicted=predicted,
+    )
+
+
+class _Trial:
+    """One method's results, gathered over the folds."""
+
+    def __init__(self, analysis: Analysis, method: str, parts: Split) -> None:
+        settings = analysis.settings
+        self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
+        self.codes = analysis.classes.codes
+        self.asked = settings.k if method == settings.method else None
+        self.distance = settings.distance if METHODS[method].matrices else "euclidean"
+        self.share = min(1, CURVE_TESTS / sum(len(test) for _, test in parts.folds))
+        self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= DENSE_PAIRS
+        self.nearest, self.distances = np.full(len(analysis), -1), np.zeros(len(analysis))
+        self.chosen, self.grid, self.right, self.tried = list[Rank](), list[int](), list[list[int]](), 0
+
+    def run(
+        self, train: Array, known: Samples, test: Array, unseen: Samples, fold: str, progress: Progress
+    ) -> None:
+        stage = f"Recognising by {METHODS[self.method].title}{fold}"
+
+        def fitting(_: str, done: int, total: int) -> None:
+            progress(f"Training {METHODS[self.method].title}{fold}", done, total)
+
+        nested, asked = METHODS[self.method].nested, max(self.asked) if self.asked else None
+        count = max(1, *self.grid, asked or 1) if nested else asked
+        model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train)), fitting)
+        k = model.rank(self.threshold, self.asked)
+        if not self.grid:
+            top = min(max(*model.rank(CURVE_VARIANCE), *k, 10), max(model.computed))
+            self.grid = (
+                sorted({*_grid(top, self.dense), *(k if len(set(k)) == 1 else ())}) if nested else [k[-1]]
+            )
+        made = model.rank(0, (max(self.grid[-1], *k),))
+        model = model.make(known, made, fitting)
+        features = model.features_of(unseen, made, stage, progress)
+
+        def matches(rank: Rank, asked: Array, step: int) -> tuple[Array, Array]:
+            def report(_: str, done: int, total: int) -> None:
+                progress(stage, 100 * step + 100 * done // total, 100 * (len(self.grid) + 1))
+
+            near, distances = nearest(
+                model.features(rank), model.truncate(asked, rank), self.distance, 1, report
+            )
+            return train[near[:, 0]], distances[:, 0]
+
+        self.chosen.append(k)
+        self.nearest[test], self.distances[test] = matches(k, features, 0)
+        if self.share < 1:
+            some = np.random.default_rng(0).permutation(len(test))[: round(self.share * len(test))]
+            test, features = test[some], features[some]
+        found, right = {k: self.nearest[test]}, []
+        for step, count in enumerate(self.grid, 1):
+            if (rank := model.rank(0, (count,))) not in found:
+                found[rank] = matches(rank, features, step)[0]
+            right.append(int(np.sum(self.codes[found[rank]] == self.codes[test])))
+        self.right.append(right)
+        self.tried += len(test)
+
+    def curve(self) -> AccuracyCurve:
+        tested = self.nearest >= 0
+        return AccuracyCurve(
+            method=self.method,
+            distance=self.distance,
+            ks=np.array(self.grid),
+            accuracies=np.sum(self.right, axis=0) / self.tried,
+            k=tuple(median_low(side) for side in zip(*self.chosen, strict=True)),
+            accuracy=float(np.mean(self.codes[self.nearest[tested]] == self.codes[tested])),
+        )
+
+
+def _grid(top: int, dense: bool) -> list[int]:
+    """Values of k from 1 to `top`, in steps that grow."""
+    counts = [1]
+    while counts[-1] < top:
+        counts.append(max(counts[-1] + 1, int(counts[-1] * (1.2 if dense else 1.8))))
+    return [*counts[:-1], top]

@@ -1,0 +1,123 @@
+"""Samples and the model's pictures as tiles, for the window's lists and for sheets of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.coloring import coloring
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.names import without_index
+from engine.features.samples import Samples
+from engine.figures import drawing as d
+from engine.figures.color_maps import bars
+from engine.figures.drawing import aspect_of, sentences
+from engine.pipeline.result import Analysis
+
+MOST_REBUILT = 10
+
+
+def show(analysis: Analysis, picture: Array) -> Array:
+    """Pixel values as (H, W, 3) uint8. A vector of features becomes bars about the mean."""
+    if picture.ndim > 1:
+        return analysis.contrast.show(picture)
+    return bars(picture - analysis.model.mean, 2.5 * float(np.sqrt(analysis.model.spectrum.total / 2)))
+
+
+def thumbnail(analysis: Analysis, sample: int, pictures: Samples | None = None) -> Array:
+    """(H, W, 3) uint8, aligned and evened out if those are on. `pictures` are new ones, prepared alike."""
+    pictures = analysis.pictures if pictures is None else pictures
+    if pictures.gain is None and pictures.mask is None:
+        return show(analysis, pictures.pictures([sample])[0])
+    return show(analysis, pictures.to_picture(pictures.values([sample])[0]))
+
+
+def short_name(file: str) -> str:
+    """`#12` for a member of a stack or table, whose file's name would take up the whole caption."""
+    return file.removeprefix(without_index(file)) or file if len(file) > 14 else file
+
+
+def about(analysis: Analysis, sample: int) -> str:
+    """A sample's name, class and cluster, one a line."""
+    name, clustering = analysis.classes.name_of(sample), analysis.clustering
+    lines = [analysis.file(sample), *[f"Class: {name}"] * bool(name)]
+    return "\n".join(lines + ([f"Cluster: {clustering.clusters.name_of(sample)}"] if clustering else []))
+
+
+def sample_tile(analysis: Analysis, sample: int, *caption: str) -> d.Tile:
+    """With its name and its class's colour."""
+    colors, sample = coloring(analysis), int(sample)
+    return d.Tile(
+        partial(thumbnail, analysis, sample),
+        (short_name(analysis.file(sample)), *filter(None, caption)),
+        colors.colors[colors.groups.codes[sample]] if colors.title else "",
+        help="\n".join(
+            [about(analysis, sample), *(line for line in caption if line != analysis.classes.name_of(sample))]
+        ),
+    )
+
+
+def sample_tiles(
+    analysis: Analysis,
+    view: View | None,
+    samples: Array,
+    caption: Callable[[int], Sequence[str]] | None = None,
+    source: object = None,
+) -> d.Tiles:
+    """Below each name is the class, or the `caption` for its place, which reads only `source`."""
+
+    def tile(place: int) -> d.Tile:
+        sample = int(samples[place])
+        lines = caption(place) if caption else [analysis.classes.name_of(sample)]
+        return replace(
+            sample_tile(analysis, sample, *lines), selected=view is not None and sample in view.selection
+        )
+
+    # Bars are drawn about the mean, so that is among what the pictures are made from.
+    pictures = analysis.pictures, None if analysis.has_pictures else analysis.model.mean
+    inputs = (
+        view and view.selection,
+        analysis.classes,
+        None if analysis.has_classes else analysis.clustering,
+        source,
+    )
+    return d.Tiles(len(samples), tile, aspect_of(analysis.pictures.shape), pictures, inputs, samples)
+
+
+def picture_tile(analysis: Analysis, picture: Array, *caption: str) -> d.Tile:
+    """Of values in the shape of the features."""
+    return d.Tile(show(analysis, picture), caption)
+
+
+def in_rows(rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = ()) -> d.Sheet:
+    columns = max(map(len, rows), default=0)
+    tiles = tuple(tile for row in rows for tile in (*row, *[None] * (columns - len(row))))
+    return d.Sheet(tiles, columns, tuple(names)) if columns else d.Sheet(())
+
+
+def sheet_drawing(analysis: Analysis, sheet: d.Sheet, *notes: str, **more: Any) -> d.Drawing:
+    key = "Bars show how far each column is from its mean" if sheet.tiles and not analysis.pictorial else ""
+    return d.Drawing(sheet, note=sentences(*notes, key), **{"brief": "", **more})
+
+
+def first_of(shown: int, count: int) -> str:
+    return f"The first {shown:,} of {count:,}" if shown < count else ""
+
+
+def spread(samples: Array, most: int) -> Array:
+    """At most this many, evenly spaced, in their order."""
+    return samples if len(samples) <= most else samples[np.arange(most) * len(samples) // most]
+
+
+def to_rebuild(analysis: Analysis, view: View, few: int = 6) -> list[int]:
+    """Up to ten selected samples; else the current one and a few others, of other classes if possible."""
+    if len(selected := view.selection.samples):
+        return [int(sample) for sample in selected[:MOST_REBUILT]]
+    first, codes = view.selection.current, analysis.classes.codes
+    others = np.unique(codes, return_index=True)[1]
+    others = spread(others[codes[others] != codes[first]], few - 1)
+    rest = (spread(np.arange(len(analysis)), few) + first + len(analysis) // (2 * few)) % len(analysis)
+    return list(dict.fromkeys([first, *others.tolist(), *rest.tolist()]))[:few]

@@ -1,0 +1,92 @@
+"""The eigenvalues: the cumulative contribution ratio, and the scree plot."""
+
+import numpy as np
+
+from engine.analysis.tool import Columns, plain_tool
+from engine.analysis.view import View
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import Range
+from engine.methods.spectrum import Spectrum
+from engine.pipeline.result import Analysis
+
+SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
+HEADER = "component,eigenvalue,ratio,ccr"
+TOOL = plain_tool()
+
+
+@TOOL.figure("ccr", "Cumulative contribution ratio")
+def ccr(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    threshold, spectra = analysis.settings.threshold, analysis.model.spectra
+    layers: list[d.Layer] = [d.Rule(threshold, color=palette.MARKER, handle="threshold")]
+    for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
+        count = spectrum.count_for(threshold)
+        layers.append(
+            d.Line(np.arange(len(spectrum) + 1), np.r_[0, spectrum.ccr], color, len(spectrum) <= 30)
+        )
+        marked = [(count, spectrum.marker_label(threshold), palette.MARKER if len(spectra) == 1 else color)]
+        if k != count:
+            marked.append((k, f"{_kept(analysis, spectrum, k)}: {spectrum.ccr[k - 1]:.1%}", d.INK))
+        for place, text, ink in marked:
+            height = spectrum.ccr[place - 1 : place]
+            layers += [
+                d.Marks(np.array([place]), height, "dot", ink),
+                d.Label(place, height[0], text, (7, -5), ink),
+            ]
+    x = d.Axis(f"Number of {analysis.method.axes_name}", (0, max(map(len, spectra)) * 1.02), "whole")
+    return _drawing(analysis, layers, x, d.Axis("Cumulative contribution ratio", (0, 1.03), "percent"))
+
+
+def scree_span(analysis: Analysis) -> Range:
+    most = max(analysis.model.computed)
+    return min(0.5, 1 - 0.02 * most), max(most + 0.5, 1.02 * most)
+
+
+@TOOL.figure("scree", "Scree plot")
+def scree(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    spectra, zoom, layers = analysis.model.spectra, view.scree_range, list[d.Layer]()
+    low, high = zoom if zoom and zoom[0] <= max(map(len, spectra)) and zoom[1] >= 1 else scree_span(analysis)
+    for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
+        numbers = np.arange(1, len(spectrum) + 1)
+        seen = (numbers > low - 1) & (numbers < high + 1)
+        layers.append(d.Line(numbers[seen], spectrum.eigenvalues[seen], color, high - low <= 120))
+        if low <= k <= high:
+            value, ink = spectrum.eigenvalues[k - 1 : k], palette.MARKER if len(spectra) == 1 else color
+            layers.append(d.Marks(np.array([k]), value, "dot", ink))
+            layers.append(d.Label(k, float(value[0]), _kept(analysis, spectrum, k), (6, 5), ink))
+    top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, d.Line)), default=0) or 1
+    y = (
+        d.Axis("Eigenvalue", kind="log")
+        if view.scree_log
+        else d.Axis("Eigenvalue", (-0.02 * top, 1.08 * top))
+    )
+    return _drawing(analysis, layers, d.Axis(analysis.method.axis_name, (low, high), "whole"), y)
+
+
+def _kept(analysis: Analysis, spectrum: Spectrum, k: int) -> str:
+    return f"k = {k:,}" if len(analysis.k) == 1 else f"{spectrum.counted(k)} kept"
+
+
+def _drawing(analysis: Analysis, layers: list[d.Layer], x: d.Axis, y: d.Axis) -> d.Drawing:
+    spectra, last = analysis.model.spectra, analysis.model.spectrum
+    sides = tuple(
+        d.Entry(one.noun.capitalize(), ink, "line") for one, ink in zip(spectra, SIDE_COLORS, strict=False)
+    )
+    note = (
+        "" if last.complete else f"The first {len(last):,} of up to {last.counted(last.most)} were computed."
+    )
+    return d.Drawing.of(d.Plot(tuple(layers), x, y), d.Legend("", sides) if sides[1:] else None, note=note)
+
+
+def _columns(spectrum: Spectrum) -> Columns:
+    return np.arange(1, len(spectrum) + 1), spectrum.eigenvalues, spectrum.ratios, spectrum.ccr
+
+
+@TOOL.table("variance", HEADER)
+def variance(analysis: Analysis, view: View, _: None) -> Columns:
+    return _columns(analysis.model.spectrum)
+
+
+@TOOL.table("row_variance", HEADER, suits=lambda analysis: len(analysis.k) > 1)
+def row_variance(analysis: Analysis, view: View, _: None) -> Columns:
+    return _columns(analysis.model.spectra[0])

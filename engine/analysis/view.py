@@ -1,0 +1,64 @@
+"""What the user has chosen to look at. It decides what a view or figure shows, and no result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.memo import same
+from engine.figures.drawing import Range
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    samples: Array  # in the order in which they were chosen
+    current: int  # the sample that is reconstructed, selected or not
+
+    @classmethod
+    def of(cls, samples: Array | Sequence[int], current: int = 0) -> "Selection":
+        return cls(np.asarray(samples, np.intp), current)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Selection) and same(
+            (self.samples, self.current), (other.samples, other.current)
+        )
+
+    def __contains__(self, sample: int) -> bool:
+        return sample < len(self._mask) and bool(self._mask[sample])
+
+    @cached_property
+    def _mask(self) -> Array:
+        return np.bincount(self.samples) > 0
+
+
+@dataclass(frozen=True)
+class View:
+    x: int = 0  # the scatter's axes, from 0
+    y: int = 1
+    color_by: str = "class"  # "class", "cluster", or "extra:NAME" for a further grouping
+    thumbnails: bool = False  # in the scatter, in place of dots
+    scatter_range: tuple[Range, Range] | None = None  # x and y when zoomed
+    tree_range: Range | None = None  # places when zoomed
+
+    grid_class: str = ""  # empty for all
+    grid_sort: str = "name"  # "name", "class", "score" (of `component`) or "error"
+    color_map: str = "auto"  # of the eigenimages: "auto", "puor", "gray" or, for colour images, "color"
+    component: int = 0  # the one in the histogram and the component panel
+
+    scree_log: bool = False
+    scree_range: Range | None = None  # components when zoomed
+    columns: tuple[int, int] = (0, 1)  # of a table, in the axes plot
+
+    selection: Selection = field(default_factory=partial(Selection.of, ()))
+
+    # The rest is not saved.
+    probe: tuple[float, float] = (0, 0)
+    scores: tuple[float, ...] = ()  # as the current sample's have been edited
+    pair: tuple[int, int] | None = None  # the samples whose distance was clicked
+    basis: str = ""  # what the comparison holds equal; empty for each in turn
+    train_per_class: int | None = None
+    confused: tuple[int, int] | None = None  # the cell of the confusion matrix that was clicked
+    new_source: str = ""
+    new_sample: int | None = None

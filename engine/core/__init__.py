@@ -1,0 +1,1 @@
+"""Records, progress, memory and child processes, which every other part builds on."""

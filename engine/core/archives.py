@@ -1,0 +1,29 @@
+"""Arrays as the `.npy` members of a ZIP archive, written in blocks so that Cancel is felt."""
+
+import zipfile
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.progress import Progress, blocks
+
+BLOCK_BYTES = 1 << 20
+
+
+def member(name: str, deflate: bool) -> zipfile.ZipInfo:
+    """Without a date, so that the same content is the same file."""
+    info = zipfile.ZipInfo(name)
+    info.compress_type = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
+    info.external_attr = 0o644 << 16
+    return info
+
+
+def write_array(
+    archive: zipfile.ZipFile, name: str, array: Array, stage: str, progress: Progress, deflate: bool = False
+) -> None:
+    dtype = array.dtype.newbyteorder("<")
+    header = {"descr": dtype.str, "fortran_order": False, "shape": array.shape}
+    with archive.open(member(f"{name}.npy", deflate), "w", force_zip64=True) as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for part in blocks(len(array), BLOCK_BYTES // max(1, array[:1].nbytes), stage, progress):
+            file.write(array[part].astype(dtype, copy=False).tobytes())

@@ -1,0 +1,110 @@
+"""One row for each method, kind of feature and tool. A row's module is imported only when it is used."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Method:
+    """Code outside `engine.methods` asks these what a method can do, never which one it is."""
+
+    title: str
+    model: str  # its Model class in engine.methods
+    sentence: str  # for the report's methods paragraph
+    nouns: tuple[str, ...] = ("components",)  # one for each side of k
+    prefixes: tuple[str, ...] = ("PC",)  # likewise, before the number of one
+    # A sample's features are a matrix, not a vector of scores. The method then needs pictures, offers the
+    # columns distance, and its scatter shows principal coordinates.
+    matrices: bool = False
+    needs_classes: bool = False  # and so is fitted again when they change
+    nested: bool = True  # the first components do not depend on how many there are
+    compared: bool = False  # always run by the comparison and by recognition; the model must be Orthonormal
+
+    @property
+    def axis_name(self) -> str:
+        return "Axis" if self.matrices else "Component"
+
+    @property
+    def axes_name(self) -> str:
+        return self.nouns[-1].split()[-1]
+
+
+METHODS = {
+    "pca": Method(
+        "PCA",
+        "pca.Pca",
+        "Principal component analysis (PCA) was applied to the centred, unscaled {values}, "
+        "with variances divided by N − 1.",
+        compared=True,
+    ),
+    "2dpca": Method(
+        "2DPCA",
+        "two_dimensional.TwoDimensional",
+        "Two-dimensional PCA (2DPCA) was applied: the centred image matrices were projected on the "
+        "eigenvectors of their width-by-width image covariance matrix.",
+        ("axes",),
+        ("Axis ",),
+        matrices=True,
+        compared=True,
+    ),
+    "2d2pca": Method(
+        "(2D)²PCA",
+        "two_dimensional.TwoDimensional",
+        "Two-directional two-dimensional PCA ((2D)²PCA) was applied: the centred image matrices were "
+        "projected on the eigenvectors of both their height-by-height and width-by-width image "
+        "covariance matrices.",
+        ("row axes", "column axes"),
+        ("Row ", "Column "),
+        matrices=True,
+        compared=True,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class FeatureKind:
+    values: str  # what the report calls them
+    module: str = ""  # in engine.features, with `extract(pictures, progress)`; empty for the pictures' own
+
+
+FEATURES = {"pixels": FeatureKind("pixel values")}
+
+
+@dataclass(frozen=True)
+class Extra:
+    """Outputs that an option of `analyze`, or a tick in the Export dialog, adds."""
+
+    title: str  # of its section in the report
+    help: str
+    always_reported: bool = False
+
+
+EXTRAS = {
+    "compare": Extra("Comparison", "the three methods side by side"),
+    "findings": Extra("Findings", "outliers, duplicates and suspect labels", always_reported=True),
+}
+MAIN, WINDOW = "analyze", ""
+# Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
+TOOLS = {
+    "grid": MAIN,
+    "gallery": MAIN,
+    "variance": MAIN,
+    "scatter": MAIN,
+    "dendrogram": MAIN,
+    "reconstruction": MAIN,
+    "histogram": MAIN,
+    "heat_map": MAIN,
+    "principal_axes": MAIN,
+    "compare": "compare",
+    "outliers": "findings",
+    "duplicates": "findings",
+    "suspects": "findings",
+    "recognition": "evaluate",
+    "projection": "project",
+    "components": WINDOW,
+    "probe": WINDOW,
+    "editor": WINDOW,
+    "neighbours": WINDOW,
+    "clusters": WINDOW,
+    "preparation": WINDOW,
+    "hints": WINDOW,
+}

@@ -1,0 +1,36 @@
+"""Tell whether something has changed, so that what was made from it can be kept."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Key = tuple[Any, ...]
+
+
+def same(one: Any, other: Any) -> bool:
+    """Arrays are compared by value. Results are never changed in place, so theirs is identity."""
+    if one is other:
+        return True
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        return np.array_equal(one, other)
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(same, one, other))
+    return bool(one == other)
+
+
+def remembered(function: Callable[P, T]) -> Callable[P, T]:
+    """Keeps the last result and its arguments, which must therefore be small: no Analysis, no pixels."""
+    last: tuple[Key, T] | None = None
+
+    @wraps(function)
+    def call(*arguments: P.args, **named: P.kwargs) -> T:
+        nonlocal last
+        if (known := last) is None or named or not same(known[0], arguments):
+            last = known = arguments, function(*arguments, **named)
+        return known[1]
+
+    return call

@@ -1,0 +1,107 @@
+"""Room for a set's pixels: in memory when they fit, else in a temporary memory-mapped file."""
+
+import contextlib
+import math
+import mmap
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from engine.core.dataset import Array
+from engine.errors import InputError
+
+SMALL = 16 << 20  # bytes; asking the system would take longer than filling the array
+DISK_RESERVE = 256 << 20  # bytes left free for the results and for other programs
+CGROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An uninitialised array. Raises `InputError` when neither memory nor the temporary folder has room."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    # Half is left for the fit's own matrices.
+    if size <= SMALL or size <= available_memory() // 2:
+        with contextlib.suppress(MemoryError):
+            return np.empty(shape, dtype)
+    return np.frombuffer(_map_file(size), dtype).reshape(shape)
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take, under the machine's, its container's and its own caps."""
+    import psutil
+
+    rooms = [psutil.virtual_memory().available, *_cgroup_rooms()]
+    if sys.platform == "linux":
+        import resource
+
+        used = psutil.Process().memory_info()
+        for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
+            cap = resource.getrlimit(kind)[0]
+            if cap != resource.RLIM_INFINITY:
+                rooms.append(cap - taken)
+    return max(0, int(min(rooms)))
+
+
+def _cgroup_rooms() -> Iterator[int]:
+    """The room under each control group above this process, of version 2 or 1."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers:
+            top, cap_file, used_key = CGROUPS, "memory.max", "anon"
+        elif "memory" in controllers.split(","):
+            top, cap_file, used_key = CGROUPS / "memory", "memory.limit_in_bytes", "total_rss"
+        else:
+            continue
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            try:
+                cap = int((top / group / cap_file).read_text())
+                words = (top / group / "memory.stat").read_text().split()
+                # Cached files are charged to the group too, but give way on demand.
+                yield cap - int(words[words.index(used_key) + 1])
+            except (OSError, ValueError):  # no such controller, or a cap of "max"
+                continue
+
+
+def _folder_on_disk() -> str:
+    """The temporary folder, or /var/tmp where the system keeps /tmp itself in memory."""
+    import psutil
+
+    folder = tempfile.gettempdir()
+    in_memory = {mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype == "tmpfs"}
+    if folder in in_memory and "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
+        return "/var/tmp"
+    return folder
+
+
+def _map_file(size: int) -> mmap.mmap:
+    folder = _folder_on_disk()
+    needs = f"The data need {_in_units(size)}, more than fits in memory"
+    remedy = "Choose a smaller working size (--size), grey (--color gray) or fewer files"
+    try:
+        free = shutil.disk_usage(folder).free
+        if size > free - DISK_RESERVE:
+            raise InputError(
+                f"{needs} or in {folder} ({_in_units(free)} free).\n{remedy}, or set TMPDIR to a larger disk."
+            )
+        # The file has no name, so the system frees it with the mapping, also after a crash.
+        with tempfile.TemporaryFile(dir=folder) as file:
+            file.truncate(size)
+            if sys.platform == "linux":
+                # A disk that filled up under a sparse file would kill the process.
+                os.posix_fallocate(file.fileno(), 0, size)
+            return mmap.mmap(file.fileno(), size)
+    except OSError as error:
+        raise InputError(
+            f"{needs}, and a temporary file cannot stand in ({error.strerror}).\n{remedy}."
+        ) from error
+
+
+def _in_units(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

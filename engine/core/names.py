@@ -1,0 +1,70 @@
+"""File names as text: their order, their spelling, and the way back to the file."""
+
+import heapq
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.core.dataset import Dataset
+
+_NUMBER = re.compile(r"0*([0-9]+)")
+_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
+_MEMBER = re.compile(r"#[0-9]+$")
+_SORT_BLOCK = 16_384  # one sort holds the GIL
+
+
+def composed(text: str) -> str:
+    """One spelling for `café`, which macOS stores decomposed."""
+    return unicodedata.normalize("NFC", text)
+
+
+def printable(name: str) -> str:
+    r"""A name that can be written anywhere: a byte that is not UTF-8 becomes `\xe9`."""
+    if name.isascii():
+        return name
+    return name.encode("utf-8", sys.getfilesystemencodeerrors()).decode("utf-8", "backslashreplace")
+
+
+def without_index(name: str) -> str:
+    """`stack.tif` for `stack.tif#3`."""
+    return _MEMBER.sub("", name) if "#" in name else name
+
+
+def path_of(dataset: Dataset, name: str) -> Path | None:
+    """The file that holds the sample `name`; None for a bundled example or a file that is gone."""
+    if dataset.root is not None:
+        for text in (name, without_index(name)):
+            raw = _BYTE.sub(lambda match: bytes([int(match[1], 16)]), text.encode())
+            for path in (dataset.root / text, dataset.root / os.fsdecode(raw)):
+                if path.is_file():
+                    return path
+    return None
+
+
+def _by_length(number: re.Match[str]) -> str:
+    digits = number[1]
+    return f"\1{chr(len(digits))}{digits}"
+
+
+def natural_order(names: Sequence[str]) -> list[str]:
+    """natsort's order, several times sooner: each key is one string, with a number's length before it."""
+    runs = []
+    for start in range(0, len(names), _SORT_BLOCK):
+        block = names[start : start + _SORT_BLOCK]
+        keys = _NUMBER.sub(_by_length, unicodedata.normalize("NFD", "\0".join(block))).split("\0")
+        runs.append(sorted([f"{key}\0{name}" for key, name in zip(keys, block, strict=True)]))
+    return [key.partition("\0")[2] for key in heapq.merge(*runs)]
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 image`, `2,000 images`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(text: str) -> str:
+    """A user's text, fit for a one-line message."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text[:41])
+    return f"'{line[:40]}…'" if len(line) > 40 else f"'{line}'"

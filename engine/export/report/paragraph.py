@@ -1,0 +1,108 @@
+"""A paragraph for the methods section of a paper."""
+
+from engine.core.catalog import FEATURES
+from engine.methods.distances import DISTANCE_NAMES
+from engine.methods.tree import adjusted_rand_index
+from engine.pipeline.result import Analysis
+from engine.version import __version__
+
+_FITS = {"crop": "scaled and centre-cropped", "pad": "scaled and padded", "stretch": "stretched"}
+
+
+def methods_paragraph(analysis: Analysis) -> str:
+    sentences = [*_samples(analysis), *_pixels(analysis), *_model(analysis), *_tree(analysis)]
+    return " ".join([*sentences, f"The analysis was made with EigenLens {__version__}."])
+
+
+def _samples(analysis: Analysis) -> list[str]:
+    settings, noun, classes = analysis.settings, analysis.noun, len(analysis.classes.counts())
+    what = analysis.counted(len(analysis))
+    what += f" of {analysis.samples.size:,} variable{'s' if analysis.samples.size > 1 else ''}" * (
+        not analysis.has_pictures
+    )
+    sentences = [f"We analysed {what}{f' in {classes:,} classes' if classes > 1 else ''}."]
+    choices = [
+        f"keeping the class{'es' if len(settings.classes) > 1 else ''} {', '.join(settings.classes)}"
+        * bool(settings.classes),
+        f"taking the first {settings.limit}{' of each class' * analysis.has_classes}" * bool(settings.limit),
+        f"selecting {len(settings.only):,} by name" * bool(settings.only),
+        f"excluding {len(settings.exclude):,}" * bool(settings.exclude),
+    ]
+    if any(choices):
+        whole = analysis.counted(len(analysis.dataset.files))
+        sentences.append(f"They were drawn from {whole} by {', then '.join(filter(None, choices))}.")
+    if edits := len(dict(settings.class_edits).keys() & analysis.files()):
+        sentences.append(f"The class of {edits:,} {noun}{'s' if edits > 1 else ''} was set individually.")
+    if skipped := len(analysis.dataset.skipped):
+        sentences.append(f"{skipped:,} file{'s' if skipped > 1 else ''} could not be used.")
+    return sentences
+
+
+def _pixels(analysis: Analysis) -> list[str]:
+    if not analysis.has_pictures:
+        return []
+    settings, samples, resized = analysis.settings, analysis.pictures, analysis.dataset.found.resized
+    height, width = samples.shape[:2]
+    kind = "colour (RGB)" if samples.channels == 3 else "grey"
+    scaled = (
+        ", with pixel values divided by their type's maximum" if samples.pixels.dtype.kind in "iu" else ""
+    )
+    sentences = [f"The images were analysed in {kind} at {width} × {height} pixels{scaled}."]
+    if resized:
+        # The count is the whole source's, so it would misdescribe a subset.
+        which = (
+            f"Those of another size ({resized:,})"
+            if len(analysis) == len(analysis.dataset.files)
+            else "Any of another size"
+        )
+        sentences.append(f"{which} were {_FITS[settings.fit]} to it.")
+    if settings.align:
+        sentences.append(
+            "Each was shifted by whole pixels into register with the set's mean, by cross-correlation."
+        )
+    if region := settings.region:
+        sentences.append(
+            f"Only {'an ellipse' if region.shape == 'ellipse' else 'a rectangle'} of {region.width} × "
+            f"{region.height} pixels was used, {region.x} from the left and {region.y} from the top."
+        )
+    if settings.normalize:
+        channels = " in each channel" if samples.channels == 3 else ""
+        sentences.append(f"Each image was normalised to zero mean{channels} and unit root mean square.")
+    return sentences
+
+
+def _model(analysis: Analysis) -> list[str]:
+    settings, spectra = analysis.settings, analysis.model.spectra
+    kept = " and ".join(
+        f"{spectrum.counted(k)} ({spectrum.ccr[k - 1]:.1%} of the variance)"
+        for spectrum, k in zip(spectra, analysis.k, strict=True)
+    )
+    why = (
+        ""
+        if settings.k
+        else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
+    )
+    values = FEATURES[settings.features].values if analysis.has_pictures else "variables"
+    sentences = [analysis.method.sentence.format(values=values)]
+    sentences.append(f"We kept {kept}{why}.")
+    if note := analysis.coordinates.note:
+        sentences.append(f"Scatter plots show the {note[0].lower()}{note[1:]}.")
+    return sentences
+
+
+def _tree(analysis: Analysis) -> list[str]:
+    if (clustering := analysis.clustering) is None:
+        return []
+    tree, what = clustering.tree, "feature matrices" if analysis.method.matrices else "scores"
+    first = (
+        f"gathered into {tree.leaves:,} groups by k-means, and the groups, weighted by size, were "
+        * tree.grouped
+    )
+    linkage = "Ward's" if tree.method == "ward" else tree.method
+    agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
+    return [
+        f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
+        f"{DISTANCE_NAMES[tree.distance]}, and the tree was cut into {clustering.count:,} "
+        f"cluster{'s' if clustering.count > 1 else ''}"
+        + ("." if agreement is None else f" (adjusted Rand index with the classes: {agreement:z.2f}).")
+    ]

@@ -1,0 +1,131 @@
+"""What the report says, in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.progress import Progress
+from engine.core.values import rank_text
+from engine.export.report import markup
+from engine.export.report.command import EDITS_FILE, Command
+from engine.export.report.markup import tag
+from engine.export.report.paragraph import methods_paragraph
+from engine.export.report.repeating import CHANGED
+from engine.export.summary import notes_of, portable, skipped_of
+from engine.figures.drawing import Drawing
+from engine.figures.options import FigureOptions
+from engine.figures.rendering import render
+from engine.methods.tree import adjusted_rand_index
+from engine.pipeline.result import Analysis
+from engine.settings import LABEL_RULES
+from engine.sources.examples import PREFIX
+from engine.version import __version__
+
+DPI = 180
+ROWS, MOST_ROWS = 10, 1000
+
+
+def report_page(
+    analysis: Analysis,
+    tool_sections: Mapping[str, Sequence[ReportPart | Drawing]],
+    command: Command,
+    progress: Progress,
+    apart: bool,
+) -> bytes:
+    """The first of the tools' sections comes before the numbers, and the others after."""
+    first, *others = tool_sections.items()
+    parts: dict[str, Sequence[ReportPart | Drawing]] = dict(
+        [("Methods", [methods_paragraph(analysis)]), first, ("Numbers", _numbers(analysis)), *others]
+    )
+    skipped = skipped_of(analysis)
+    listed = Listing(("File", "Reason"), skipped[:MOST_ROWS], 2, len(skipped))
+    parts["Skipped files"] = [listed if skipped else "No file was skipped."]
+    drawings = [part for section in parts.values() for part in section if isinstance(part, Drawing)]
+    with closing(render(drawings, FigureOptions("png", DPI), progress, apart)) as files:
+        sections = {title: [_html(part, files) for part in section] for title, section in parts.items()}
+    sections["Reproducing"] = _reproducing(analysis, command)
+    anchors = {title: title.split()[0].lower() for title, content in sections.items() if content}
+    name, software = analysis.dataset.name, f"EigenLens {__version__}"
+    body = [tag("h1", name), tag("p", f"{analysis.description}. Analysed with {software}.")]
+    body.append(
+        "<nav>" + " ".join(f'<a href="#{anchor}">{title}</a>' for title, anchor in anchors.items()) + "</nav>"
+    )
+    body.append(markup.numbers(_headline(analysis)))
+    body += [markup.bullets(notes)] if (notes := notes_of(analysis)) else []
+    for title, anchor in anchors.items():
+        body += [f'<h2 id="{anchor}">{title}</h2>', *sections[title]]
+    return markup.page(f"{name} - EigenLens", software, body)
+
+
+def _headline(analysis: Analysis) -> list[tuple[str, str]]:
+    pairs = [
+        ("Method", analysis.method.title),
+        ("k", rank_text(analysis.k)),
+        ("Variance kept", f"{analysis.variance_kept:.1%}"),
+        ("RMSE at k", f"{np.sqrt(np.mean(np.square(analysis.errors))):.3g}"),
+    ]
+    if clustering := analysis.clustering:
+        pairs.append(("Clusters", f"{clustering.count:,}"))
+        if (agreement := adjusted_rand_index(analysis.classes, clustering.clusters)) is not None:
+            pairs.append(("Adj. Rand index", f"{agreement:z.2f}"))
+    return pairs
+
+
+def _numbers(analysis: Analysis) -> list[ReportPart]:
+    parts: list[ReportPart] = []
+    for one, k in zip(analysis.model.spectra, analysis.k, strict=True):
+        shown = sorted({*range(min(ROWS, len(one))), k - 1})
+        rows = [
+            (f"{i + 1:,}", f"{one.eigenvalues[i]:.6g}", f"{one.ratios[i]:.2%}", f"{one.ccr[i]:.2%}")
+            for i in shown
+        ]
+        levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.reaches(level)]
+        parts += [
+            Heading(one.noun.capitalize()),
+            "; ".join([f"The total variance is {one.total:.6g}", *levels]) + ".",
+        ]
+        parts.append(Listing(("Number", "Eigenvalue", "Share", "Cumulative"), rows, 0))
+    if counts := list(analysis.classes.counts().items()):
+        listed = ", ".join(f"{name} ({count:,})" for name, count in counts[:MOST_ROWS])
+        parts += [
+            Heading("Classes"),
+            f"{analysis.labels.description}: {listed}.{_rest(len(counts), MOST_ROWS)}",
+        ]
+    return parts
+
+
+def _html(part: ReportPart | Drawing, files: Iterator[bytes]) -> str:
+    match part:
+        case Drawing():
+            return markup.figure(part, next(files), DPI)
+        case Heading():
+            return tag("h3", part.text)
+        case Listing() if part.rows:
+            rest = _rest(part.of, len(part.rows)).strip()
+            return markup.table(part.header, part.rows, part.texts) + (rest and tag("p", rest))
+        case _:
+            return tag("p", part if isinstance(part, str) else "None were found.")
+
+
+def _reproducing(analysis: Analysis, command: Command) -> list[str]:
+    settings = portable(analysis.settings)
+    needed = [] if settings["source"].startswith(PREFIX) else [settings["source"]]
+    needed += [] if settings["labels"] in LABEL_RULES else [settings["labels"]]
+    where = f"In the folder that holds {' and '.join(needed)}, this" if needed else "This"
+    claim = "repeats the analysis" if command.caveat == CHANGED else "gives the same numbers"
+    parts = [tag("p", f"{where} command {claim}. {command.caveat}".strip())]
+    parts.append(f"<pre>{tag('code', command.line)}</pre>")
+    if command.powershell != command.line:
+        parts += [tag("p", "In PowerShell:"), f"<pre>{tag('code', command.powershell)}</pre>"]
+    if command.edits:
+        link = markup.download(EDITS_FILE, command.edits)
+        parts.append(
+            f"<p>It reads the class edits and chosen files from {link}. Save that in the same folder.</p>"
+        )
+    return parts
+
+
+def _rest(count: int, shown: int) -> str:
+    return f" These are the first {shown:,} of {count:,}." if count > shown else ""

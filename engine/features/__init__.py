@@ -1,0 +1,1 @@
+"""What a person sees of a sample, and what the model sees."""

@@ -1,0 +1,33 @@
+"""From a data set's pixels to what a person sees of each sample, and on to what the model sees."""
+
+from importlib import import_module
+
+from engine.core.catalog import FEATURES
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.features.prepare import prepare
+from engine.features.samples import Samples
+from engine.settings import Settings
+
+
+def observe(
+    pixels: Array,
+    rows: Array | None,
+    settings: Settings,
+    progress: Progress,
+    reference: Array | None = None,
+) -> tuple[Samples, Samples]:
+    """The pictures and the features of samples that are new to a model. See `prepare`."""
+    pictures = prepare(pixels, rows, settings, progress, reference)
+    return pictures, extract(pictures, settings, progress)
+
+
+def extract(pictures: Samples, settings: Settings, progress: Progress) -> Samples:
+    """By the row of `engine.core.catalog.FEATURES` that the settings name."""
+    if not (module := FEATURES[settings.features].module):
+        return pictures
+    if len(pictures.shape) == 1:
+        raise InputError(f"The features {settings.features} need images, and this is a table.")
+    features: Samples = import_module(f"engine.features.{module}").extract(pictures, progress)
+    return features

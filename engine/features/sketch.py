@@ -1,0 +1,64 @@
+"""Small, smooth copies of images, on which findings cost the same whatever the working size."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.features.samples import Rows, Samples
+
+LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def planes_of(samples: Samples, values: Array) -> Array:
+    """Prepared values (n, D) as (n, channels, h, w), cropped to the region."""
+    return cropped(samples, values.reshape(len(values), *samples.shape[:2], -1).transpose(0, 3, 1, 2))
+
+
+def cropped(samples: Samples, planes: Array) -> Array:
+    """(..., H, W) cut to the rectangle around the region."""
+    if samples.mask is None:
+        return planes
+    rows, columns = (np.flatnonzero(samples.mask.any(axis=axis)) for axis in (1, 0))
+    return planes[..., rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+
+def sketches(samples: Samples, rows: Rows, side: int) -> Array:
+    """(n, channels, h, w) prepared values, at most `side` pixels each way."""
+    return shrunk(planes_of(samples, samples.values(rows)), side)
+
+
+def grey(planes: Array) -> Array:
+    """(n, channels, h, w) as (n, h, w)."""
+    luma: Array = planes[:, 0] if planes.shape[1] == 1 else np.einsum("nchw,c->nhw", planes, LUMA)
+    return luma
+
+
+def shrunk(planes: Array, side: int) -> Array:
+    """(..., h, w) with antialiasing, to at most `side` pixels each way."""
+    height, width = planes.shape[-2:]
+    if height > side:
+        planes = _tents(height, side) @ np.ascontiguousarray(planes)
+    return planes @ _tents(width, side).T if width > side else planes
+
+
+def blurred(planes: Array, sigma: float) -> Array:
+    """(..., h, w) under a Gaussian of `sigma` pixels."""
+    smooth: Array = _bells(planes.shape[-2], sigma) @ planes @ _bells(planes.shape[-1], sigma).T
+    return smooth
+
+
+@lru_cache(16)
+def _tents(before: int, after: int) -> Array:
+    gaps = (np.arange(before) + 0.5) * after / before - (np.arange(after)[:, None] + 0.5)
+    weights = np.maximum(0, 1 - np.abs(gaps))
+    tents: Array = weights / weights.sum(axis=1, keepdims=True)
+    return tents
+
+
+@lru_cache(16)
+def _bells(size: int, sigma: float) -> Array:
+    gaps = np.abs(np.arange(size) - np.arange(size)[:, None]) / sigma
+    weights = np.exp(-np.square(np.minimum(gaps, 5)) / 2) * (gaps < 5)  # no slow subnormal numbers
+    bells: Array = weights / weights.sum(axis=1, keepdims=True)
+    return bells

@@ -1,0 +1,1 @@
+"""A plot as plain data, its colours, and the matplotlib renderer."""

@@ -1,0 +1,152 @@
+"""What goes inside a plot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.transforms import Bbox, IdentityTransform
+
+from engine.figures import drawing as d
+from engine.figures.palette import SYMBOLS
+from engine.figures.paper.legend import mark_style, symbol_path
+from engine.figures.paper.lettering import fitted, width_of
+from engine.figures.paper.surface import SMALL, Box, Surface
+
+MOST_VECTORS = 5_000
+"""More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
+ROUNDS = 12
+
+
+def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: Box) -> None:
+    """The layers that are measured in the axes' units."""
+    scale = surface.scale
+    for layer in layers:
+        match layer:
+            case d.Points():
+                _points(axes, layer, scale)
+            case d.Marks():
+                crowd = float(np.clip((100 / max(1, len(layer.x))) ** 0.25, 0.25, 1))
+                style = mark_style(layer.shape, layer.color, scale * crowd)
+                axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MOST_VECTORS, **style)
+            case d.Line():
+                axes.plot(layer.x, layer.y, color=layer.color, marker="o" if layer.dots else "", ms=3 * scale)
+            case d.Branches():
+                width = scale * float(np.clip(14 / max(1, len(layer.codes)) ** 0.5, 0.35, 1.2))
+                colors = to_rgba_array(layer.colors)[layer.codes]
+                axes.add_collection(
+                    LineCollection(list(layer.corners), colors=colors, lw=width, capstyle="projecting")
+                )
+                axes.autoscale_view()
+            case d.Steps(bottom=None):
+                axes.stairs(
+                    layer.top,
+                    layer.edges,
+                    fill=True,
+                    color=layer.color,
+                    alpha=min(0.25, 0.9 / len(layers)),
+                    lw=0,
+                )
+                axes.stairs(layer.top, layer.edges, color=layer.color, lw=1.1 * scale, zorder=2)
+            case d.Steps():
+                axes.stairs(layer.top, layer.edges, baseline=layer.bottom, fill=True, color=layer.color, lw=0)
+            case d.Bars():
+                seen = layer.heights != 0
+                bottom = None if layer.bottom is None else layer.bottom[seen]
+                axes.bar(layer.x[seen], layer.heights[seen], 0.75, bottom, color=layer.color, lw=0)
+            case d.Rule():
+                rule = axes.axvline if layer.vertical else axes.axhline
+                rule(layer.value, color=layer.color, lw=0.7 * scale, ls=(0, (5, 3)), zorder=1.5)
+            case d.Arrow():
+                look = {"arrowstyle": "-|>", "color": d.INK, "lw": 1.3 * scale, "shrinkA": 0, "shrinkB": 0}
+                axes.annotate("", layer.end, layer.start, arrowprops=look, zorder=5).set_in_layout(False)
+                axes.update_datalim(
+                    np.add(layer.start, np.outer([0, 1.15], np.subtract(layer.end, layer.start)))
+                )
+                axes.autoscale_view()
+            case d.Raster():
+                image = surface.image(axes, layer.picture, (*layer.x, *layer.y), cell, axes.transData)
+                axes.add_image(image).set_in_layout(False)
+
+
+def _points(axes: Axes, points: d.Points, scale: float) -> None:
+    count = len(points.x)
+    width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
+    colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
+    symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS), np.c_[points.x, points.y]
+    # The classes take turns, so that the last does not bury the others.
+    random = np.random.default_rng(0)
+    for part in np.array_split(random.permutation(count), min(ROUNDS, 1 + count // 100)):
+        for symbol in random.permutation(np.unique(symbols[part])):
+            own = part[symbols[part] == symbol]
+            collection = PathCollection(
+                [symbol_path(symbol)],
+                sizes=[width**2],
+                offsets=places[own],
+                offset_transform=axes.transData,
+                transform=IdentityTransform(),
+                facecolors=colors[points.codes[own]],
+                linewidths=0,
+                rasterized=count > MOST_VECTORS,
+                zorder=2,
+            )
+            axes.add_collection(collection, autolim=False)
+    axes.update_datalim(places)
+    axes.autoscale_view()
+
+
+def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: Box) -> None:
+    """The layers that are measured in points, once the plot has its place."""
+    taken: list[Bbox] = []
+    for layer in layers:
+        match layer:
+            case d.Label():
+                taken.append(_label(surface, axes, layer, box, taken))
+            case d.Thumbnails():
+                _thumbnails(surface, axes, layer)
+            case d.Counts():
+                _counts(surface, axes, layer, box)
+
+
+def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[Bbox]) -> Bbox:
+    size = (SMALL + 0.5) * surface.scale
+    text = fitted(label.text, size, box.width - size)
+    width, (dx, dy) = width_of(text, size), np.multiply(label.offset, surface.scale)
+    x, y = (axes.transData - surface.points).transform((label.x, label.y))
+    left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
+    bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
+    # It goes on in the direction of its offset, or else back, until it is clear of the labels before it.
+    steps = np.r_[0:8, -1:-8:-1] * np.copysign(0.7 * size, dy)
+    places = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
+    inside = (place for place in places if box.bottom <= place.y0 <= box.bottom + box.height - size)
+    place = next((place for place in inside if not any(map(place.overlaps, taken))), places[0])
+    backing = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 0.8 * surface.scale}
+    surface.text(left, place.y0 + 0.2 * size, text, size, color=label.color, bbox=backing)
+    return place
+
+
+def _thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
+    to_points = axes.transData - surface.points
+    room = 0.94 * np.abs(to_points.transform(layer.cell) - to_points.transform((0, 0)))
+    places = to_points.transform(np.c_[layer.x, layer.y])
+    for (x, y), picture, color in zip(places, layer.pictures, layer.colors, strict=True):
+        sides = np.array(picture.shape[1::-1])
+        width, height = sides * (room / sides).min()
+        box = Box(x - width / 2, y - height / (1 if layer.hanging else 2), width, height)
+        surface.picture(picture, box)
+        if color:
+            surface.rectangle(box, fill=False, ec=color, lw=min(surface.scale, width / 16))
+
+
+def _counts(surface: Surface, axes: Axes, counts: d.Counts, box: Box) -> None:
+    room = box.width / counts.values.shape[1]
+    size = min(
+        (SMALL + 0.5) * surface.scale, 0.75 * room, 0.85 * room / width_of(str(counts.values.max()), 1)
+    )
+    if size >= 3 * surface.scale:
+        for row, column in np.argwhere(counts.values).tolist():
+            color, text = "white" if counts.dark[row, column] else d.INK, str(counts.values[row, column])
+            axes.text(
+                column + 0.5, row + 0.5, text, size=size, color=color, ha="center", va="center_baseline"
+            )

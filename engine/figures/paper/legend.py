@@ -1,0 +1,113 @@
+"""A legend beside the figure, in as many columns as it needs, and the marks that it explains."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+
+from engine.figures.drawing import FAINT, Entry, Legend
+from engine.figures.palette import SYMBOLS
+from engine.figures.paper.lettering import fitted, width_of
+from engine.figures.paper.surface import SMALL, Box, Surface
+
+# In units of the lettering's size.
+LINE, KEY, GAP, NARROWEST, WIDEST = 1.45, 1.6, 0.9, 7, 22
+MOST_ENTRIES = 200
+
+
+def symbol_path(symbol: int) -> Path:
+    outline = SYMBOLS[symbol]
+    return Path(np.vstack([outline, outline[:1]]), closed=True)
+
+
+def mark_style(shape: str, color: str, scale: float) -> dict[str, Any]:
+    """Line2D's arguments for a Marks.shape."""
+    marker, size, face, edge, line = {
+        "ring": ("o", 9, "none", color, 0.9),
+        "dot": ("o", 6, color, "white", 0.7),
+        "star": ("*", 12, "white", color, 1.1),
+        "cross": ("x", 10, "none", color, 0.9),
+    }[shape]
+    return {"ls": "", "marker": marker, "ms": size * scale, "mfc": face, "mec": edge, "mew": line * scale}
+
+
+@dataclass(frozen=True)
+class LegendLayout:
+    title: str
+    entries: tuple[Entry, ...]  # the last may say how many are left out
+    size: float
+    rows: int
+    columns: tuple[float, ...]  # the room for a name in each
+
+    @property
+    def width(self) -> float:
+        return sum(self.columns) + len(self.columns) * (KEY + GAP) * self.size
+
+    @classmethod
+    def within(cls, legend: Legend, width: float, height: float, scale: float) -> "LegendLayout":
+        """Smaller lettering comes before shortened names, and those before leaving entries out."""
+        entries = legend.entries
+        widest = max(width_of(entry.name[:80], 1) for entry in entries[:MOST_ENTRIES])
+        widest = min(max(widest, width_of(legend.title[:12], 1) - KEY), WIDEST)
+        for size in np.array([SMALL + 0.5, 7, 6, 5]) * scale:
+            most_rows = max(1, int(height / (LINE * size)) - bool(legend.title))
+            columns = ceil(min(len(entries), MOST_ENTRIES) / most_rows)
+            room = width / columns / size - KEY - GAP
+            if room >= min(widest, NARROWEST * (2 if size > 6 * scale else 1)):
+                break
+        else:
+            columns = max(1, int(width / size / (min(widest, NARROWEST) + KEY + GAP)))
+            room = width / columns / size - KEY - GAP
+        places = min(columns * most_rows, MOST_ENTRIES)
+        if len(entries) > places:
+            # The last entries explain marks such as the selection's, and matter more than one class.
+            marks = tuple(entry for entry in entries[-3:] if entry.mark in ("ring", "dot", "star", "cross"))
+            kept = max(0, places - 1 - len(marks))
+            rest = Entry(f"+{len(entries) - kept - len(marks):,}", "none")
+            entries = (*entries[:kept], rest, *marks)
+        rows, title = ceil(len(entries) / columns), width_of(legend.title[:12], 1) - KEY
+        widths = [
+            min(
+                room,
+                WIDEST,
+                max(title, *(width_of(entry.name[:80], 1) for entry in entries[start : start + rows])),
+            )
+            for start in range(0, len(entries), rows)
+        ]
+        return cls(legend.title, entries, size, rows, tuple(size * width for width in widths))
+
+    def paint(self, surface: Surface, left: float, top: float) -> None:
+        size, left = self.size, left + GAP * self.size
+        if self.title:
+            title = fitted(self.title, size, self.width - GAP * size)
+            surface.text(left, top - LINE * size / 2, title, size, va="center", color=FAINT)
+            top -= LINE * size
+        for index, entry in enumerate(self.entries):
+            column, row = divmod(index, self.rows)
+            x, y = (
+                left + sum(self.columns[:column]) + column * (KEY + GAP) * size,
+                top - (row + 0.5) * LINE * size,
+            )
+            surface.text(
+                x + KEY * size, y - 0.36 * size, fitted(entry.name, size, self.columns[column]), size
+            )
+            _key(surface, entry, x + size / 2, y, size)
+
+
+def _key(surface: Surface, entry: Entry, x: float, y: float, size: float) -> None:
+    if entry.mark == "patch":
+        surface.rectangle(Box(x - 0.45 * size, y - 0.45 * size, 0.9 * size, 0.9 * size), fc=entry.color, lw=0)
+        return
+    if isinstance(entry.mark, int):
+        marker = MarkerStyle(symbol_path(entry.mark))
+        key = Line2D([x], [y], marker=marker, ms=0.85 * size, color=entry.color, mew=0)
+    elif entry.mark == "line":
+        key = Line2D([x - 0.6 * size, x + 0.6 * size], [y, y], color=entry.color)
+    else:
+        key = Line2D([x], [y], **mark_style(entry.mark, entry.color, size / 10))
+    key.set_transform(surface.points)
+    surface.figure.add_artist(key)

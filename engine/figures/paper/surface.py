@@ -1,0 +1,99 @@
+"""A figure measured in points, and pictures placed on it with crisp pixels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.patches import Rectangle
+from matplotlib.transforms import Affine2D, Transform
+
+from engine.core.dataset import Array
+from engine.figures.color_maps import color_table
+from engine.figures.drawing import ColorBar
+from engine.figures.paper.lettering import fitted
+
+TEXT, SMALL = 9.0, 7.5  # points, at a scale of 1
+MARGIN = 6.0
+
+
+class Box(NamedTuple):
+    """In points, from the figure's lower left corner."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Surface:
+    figure: Figure
+    scale: float  # of lettering, lines and gaps
+    vector: bool
+
+    @property
+    def points(self) -> Transform:
+        return Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
+
+    def fraction(self, box: Box) -> tuple[float, float, float, float]:
+        width, height = self.figure.get_size_inches() * 72
+        return box.left / width, box.bottom / height, box.width / width, box.height / height
+
+    def box_of(self, axes: Axes) -> Box:
+        return Box(*axes.get_window_extent().transformed(self.points.inverted()).bounds)
+
+    def text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
+        self.figure.text(x, y, text, fontsize=size, transform=self.points, **style)
+
+    def rectangle(self, box: Box, **style: Any) -> None:
+        self.figure.add_artist(Rectangle(box[:2], *box[2:], transform=self.points, zorder=2, **style))
+
+    def picture(self, picture: Array, box: Box) -> None:
+        """(H, W, 3) uint8, stretched over the box."""
+        extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
+        self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points))
+
+    def image(
+        self,
+        axes: Axes,
+        picture: Array,
+        extent: tuple[float, float, float, float],
+        box: Box,
+        units: Transform,
+    ) -> AxesImage:
+        """The picture over `extent` (left, right, bottom, top), which is about as large as `box`."""
+        height, width = picture.shape[:2]
+        across, down = (side * self.figure.dpi / 72 for side in box[2:])
+        if self.vector:
+            # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
+            picture = np.repeat(picture, max(1, round(min(down, 1200) / height)), axis=0)
+            picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
+        enlarged = across >= 1.5 * width and down >= 1.5 * height
+        smooth = "nearest" if enlarged or min(height, width) == 1 else "auto"
+        image = AxesImage(axes, interpolation="none" if self.vector else smooth, extent=extent)
+        image.set(data=picture, transform=units, clip_on=False)
+        return image
+
+    @cached_property
+    def _overlay(self) -> Axes:
+        """Only the images of an Axes go into SVG and PDF as they are, without being resampled."""
+        overlay = self.figure.add_axes((0, 0, 1, 1), zorder=1)
+        overlay.set_axis_off()
+        return overlay
+
+    def color_bar(self, bar: ColorBar, box: Box, room: float) -> None:
+        """`room` is the height that its label may take."""
+        colors = ScalarMappable(
+            Normalize(bar.low, bar.high), ListedColormap(color_table(bar.color_map) / 255)
+        )
+        drawn = self.figure.colorbar(colors, cax=self.figure.add_axes(self.fraction(box)), format="{x:g}")
+        size = SMALL * self.scale
+        drawn.set_label(fitted(bar.label, size, room), fontsize=size)
+        drawn.ax.locator_params(nbins=5)
+        drawn.outline.set_linewidth(0.4 * self.scale)

@@ -1,0 +1,66 @@
+"""Distances between samples' features."""
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.memory import allocate
+from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+
+DISTANCE_NAMES = {"euclidean": "Euclidean distance", "columns": "sum of column distances"}
+
+
+class DistancesTo:
+    """Distances from any features to a fixed set (N, ...), with what depends on that set done once."""
+
+    def __init__(self, features: Array, distance: str) -> None:
+        self._columns = features.shape[1] if distance == "columns" else 1
+        self._known = self._split(features)
+        self._squares = np.einsum("cij,cij->ci", self._known, self._known)
+
+    def _split(self, features: Array) -> Array:
+        """(columns, n, values)."""
+        columns = features.reshape(len(features), self._columns, -1).transpose(1, 0, 2)
+        return np.ascontiguousarray(columns, dtype=np.float64)
+
+    def __call__(self, features: Array) -> Array:
+        """(n, N)."""
+        total: Array | None = None
+        for asked, known, squares in zip(self._split(features), self._known, self._squares, strict=True):
+            own = np.einsum("ij,ij->i", asked, asked)[:, None]
+            squared = (-2 * asked) @ known.T
+            squared += squares
+            squared += own
+            # The product form cancels for samples that nearly coincide; those are measured directly.
+            rows, columns = np.nonzero(squared < 1e-6 * own)
+            for part in blocks(len(rows), BLOCK_VALUES // asked.shape[1]):
+                gaps = asked[rows[part]] - known[columns[part]]
+                squared[rows[part], columns[part]] = np.einsum("ij,ij->i", gaps, gaps)
+            np.sqrt(squared, out=squared)
+            total = squared if total is None else np.add(total, squared, out=total)
+        assert total is not None
+        return total
+
+
+def pairwise(features: Array, distance: str, progress: Progress = silent) -> Array:
+    """(N, N), symmetric to the last bit."""
+    count, measure = len(features), DistancesTo(features, distance)
+    matrix = allocate((count, count), np.float64)
+    for part in blocks(count, min(256, BLOCK_VALUES // count), "Measuring distances", progress):
+        matrix[part] = measure(features[part])
+        matrix[part, : part.start] = matrix[: part.start, part].T
+        square = np.triu(matrix[part, part], 1)
+        matrix[part, part] = square + square.T
+    return matrix
+
+
+def hotelling(features: Array, known: Array) -> Array:
+    """(n,) Hotelling's T² of features (n, k, ...), given the training samples' (N, k, ...).
+
+    Each squared score is divided by its variance; for the 2D methods, each column's squared length is.
+    """
+    axes = list(range(known.ndim))
+    variances = np.einsum(known, axes, known, axes, [1]) / (len(known) - 1)
+    # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
+    variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)
+    t2: Array = np.einsum(features, axes, features, axes, [0, 1]) @ (1 / variances)
+    return t2

@@ -1,0 +1,142 @@
+"""The result of the stages, which the views and the exports draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from engine.core.catalog import Method
+from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.names import counted
+from engine.core.values import Rank, rank_text
+from engine.errors import InputError
+from engine.features.samples import Samples
+from engine.figures.color_maps import Contrast
+from engine.methods.model import Model
+from engine.methods.tree import Clustering
+from engine.pipeline.coordinates import Coordinates
+from engine.settings import Settings
+from engine.sources.identity.following import Following
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A new sample beyond any of these is unusual. The numbers are finite, so JSON can hold them."""
+
+    k: Rank  # at which they were measured, and at which they are applied
+    residual: float  # RMSE in prepared values: pixel values, unless the images are normalised
+    t2: float
+    edges: float  # see engine.analysis.projection.novelty
+    contrast: float  # a lower limit, on the standard deviation within a picture
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """A "sample" is an index into the N samples that are analysed; a "row" is one into the data set."""
+
+    settings: Settings
+    dataset: Dataset
+    found_labels: Labels  # for every row, as the label rule gives them
+    labels: Labels  # for every row, with the user's edits
+    rows: Array  # (N,) ascending
+    classes: Grouping  # for the N samples; its names are those of the whole data set
+    pictures: Samples  # what a person sees, after preparation; a table's rows
+    contrast: Contrast
+    samples: Samples  # what the model sees: the same, unless the settings choose other features
+    model: Model  # made up to k at least
+    k: Rank
+    coordinates: Coordinates
+    errors: Array  # (N,) RMSE of each reconstruction at k, in `unit`
+    clustering: Clustering | None = None  # None until the tree is built, or when there is to be none
+    limits: Limits | None = None  # as they were saved, for as long as they hold
+    followed: Following | None = None  # if the source was read again for it: what became of the samples
+
+    def __repr__(self) -> str:
+        return f"<Analysis of {self.dataset.name}: {self.description}; {self.headline}>"
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def features(self) -> Array:
+        return self.model.features(self.k)
+
+    @property
+    def variance_kept(self) -> float:
+        """The share of the variance that the reconstructions at k keep."""
+        return float(1 - self.model.residuals(self.k).sum() / self.model.energy.sum())
+
+    @property
+    def method(self) -> Method:
+        return self.model.method
+
+    @property
+    def headline(self) -> str:
+        return f"{self.method.title}, k = {rank_text(self.k)}: {self.variance_kept:.1%} of the variance"
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether a sample can be shown as a picture."""
+        return not self.dataset.is_table
+
+    @property
+    def pictorial(self) -> bool:
+        """Whether the mean, a component and a reconstruction can be, too."""
+        return len(self.samples.shape) > 1
+
+    @property
+    def unit(self) -> float:
+        """What the model's values are multiplied by, to give errors in the source's own units."""
+        return self.dataset.unit if self.samples is self.pictures else 1.0
+
+    @property
+    def has_originals(self) -> bool:
+        """Not in a saved analysis whose samples are missing or changed, which can fit nothing anew."""
+        return self.dataset.stand_ins is None
+
+    @property
+    def highest_k(self) -> Rank:
+        """At which a sample can be rebuilt without solving again."""
+        return self.model.computed if self.has_originals else self.model.made
+
+    @property
+    def noun(self) -> str:
+        return "image" if self.has_pictures else "row"
+
+    def counted(self, count: int) -> str:
+        """Such as "400 images" or "1 row"."""
+        return counted(count, self.noun)
+
+    def file(self, sample: int) -> str:
+        return self.dataset.files[int(self.rows[sample])]
+
+    def files(self, samples: Array | None = None) -> list[str]:
+        rows = self.rows if samples is None else self.rows[samples]
+        return [self.dataset.files[row] for row in rows.tolist()]
+
+    @cached_property
+    def extras(self) -> Mapping[str, Grouping]:
+        """The split and a labels file's further columns, for the N samples."""
+        return {name: grouping.take(self.rows) for name, grouping in self.labels.extras.items()}
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.classes.sizes[:-1].any())
+
+    @property
+    def description(self) -> str:
+        """Such as "400 images, 40 classes, 92x112 grey"."""
+        whole, classes, shape = len(self.dataset.files), len(self.classes.counts()), self.dataset.shape
+        count = self.counted(len(self)) if len(self) == whole else f"{len(self):,} of {self.counted(whole)}"
+        named = "no classes" if not classes else f"{classes} class{'es' if classes > 1 else ''}"
+        if not self.has_pictures:
+            return f"{count}, {named}, {shape[0]:,} column{'s' if shape[0] > 1 else ''}"
+        return f"{count}, {named}, {shape[1]}x{shape[0]} {'colour' if len(shape) == 3 else 'grey'}"
+
+
+def require_originals(dataset: Dataset, what: str) -> None:
+    """Refuse work that thumbnails cannot serve. `what` begins the message."""
+    if dataset.stand_ins:
+        raise InputError(
+            f"{what} needs the original images, and the saved analysis has only their thumbnails. "
+            "Locate the images first."
+        )

@@ -1,0 +1,94 @@
+"""The user's class edits, and which samples of a data set are analysed."""
+
+import contextlib
+import os
+import posixpath
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.paths import user_path
+from engine.errors import InputError
+from engine.settings import Settings
+
+
+def edited(labels: Labels, files: tuple[str, ...], edits: tuple[tuple[str, str], ...]) -> Labels:
+    if not edits:
+        return labels
+    # New classes come after the old ones, which so keep their colours.
+    changes, names = dict(edits), tuple(dict.fromkeys([*labels.classes.names, *(n for _, n in edits if n)]))
+    index, codes = {"": -1} | {name: code for code, name in enumerate(names)}, labels.classes.codes.copy()
+    for row, file in enumerate(files):
+        if file in changes:
+            codes[row] = index[changes[file]]
+    return replace(labels, classes=Grouping(names, codes))
+
+
+def ranks_in_class(classes: Grouping) -> Array:
+    """(N,) how many samples of the same class come before each. The unlabelled count as one class."""
+    order = np.argsort(classes.codes, kind="stable")
+    ordered, ranks = classes.codes[order], np.empty(len(order), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    return ranks
+
+
+def chosen_rows(dataset: Dataset, classes: Grouping, settings: Settings) -> Array:
+    """(n,) ascending. Exclusion comes last, so that it does not pull a further image in under the limit."""
+    keep = np.ones(len(dataset.files), bool)
+    if settings.classes:
+        wanted = [unicodedata.normalize("NFC", name) for name in settings.classes]
+        if missing := [name for name in wanted if name not in classes.names]:
+            known = ", ".join(classes.names[:12]) + (", ..." if len(classes.names) > 12 else "")
+            remedy = f"Its classes are: {known}." if known else "It has no classes."
+            raise InputError(f'{dataset.name} has no class "{missing[0]}". {remedy}')
+        keep &= np.isin(classes.codes, [classes.names.index(name) for name in wanted])
+    if settings.limit is not None:
+        keep &= ranks_in_class(classes) < settings.limit
+    if not settings.only and any(edit.kind == "only" for edit in settings.unplaced):
+        raise InputError(
+            f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
+        )
+    if settings.only:
+        keep &= _named(dataset, settings.only)
+    if settings.exclude:
+        keep &= ~_named(dataset, settings.exclude)
+    if keep.sum() < 2:
+        raise InputError(
+            f"This subset of {dataset.name} leaves {'one sample' if keep.any() else 'no samples'}. "
+            "At least two are needed."
+        )
+    return np.flatnonzero(keep)
+
+
+def _named(dataset: Dataset, names: Iterable[str]) -> Array:
+    wanted = set(sample_names(dataset, names))
+    return np.array([file in wanted for file in dataset.files])
+
+
+def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
+    r"""The data set's own names for samples that were typed, perhaps as `a\0.jpg` or as a file's path."""
+    names, known = list(typed), set(dataset.files)
+    if known.issuperset(names):
+        return names
+    spellings = {_spelling(file): file for file in dataset.files}
+    for index, name in enumerate(names):
+        if name not in known:
+            paths = [name]
+            with contextlib.suppress(ValueError, OSError):
+                path = user_path(name)
+                paths += [os.path.relpath(path.parent.resolve() / path.name, dataset.root)] * bool(
+                    dataset.root
+                )
+            names[index] = next((spellings[key] for key in map(_spelling, paths) if key in spellings), "")
+            if not names[index]:
+                raise InputError(
+                    f'{dataset.name} has no sample "{name}". Name it as the file column of scores.csv does.'
+                )
+    return names
+
+
+def _spelling(name: str) -> str:
+    return os.path.normcase(posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/")))

@@ -1,0 +1,1 @@
+"""Saved analyses: `writing.save` writes one, and `opening.open_source` opens it or any other source."""

@@ -1,0 +1,261 @@
+"""Read and check all that a saved analysis holds. Its source is not looked at here."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from engine.analysis.view import Selection, View
+from engine.core.catalog import FEATURES, METHODS
+from engine.core.dataset import (
+    Array,
+    Census,
+    Dataset,
+    Grouping,
+    Identities,
+    Labels,
+    Skipped,
+    StandIns,
+    unit_of,
+)
+from engine.core.progress import Progress, silent
+from engine.errors import InputError
+from engine.features.prepare import region_mask
+from engine.figures.color_maps import Contrast
+from engine.figures.drawing import Range
+from engine.methods import model_class
+from engine.methods.model import Model
+from engine.methods.spectrum import Spectrum
+from engine.methods.tree import Tree
+from engine.pipeline.result import Limits
+from engine.saved import schema
+from engine.saved.container import Container, Damaged, opened, require
+from engine.saved.places import candidates
+from engine.settings import LABEL_RULES, Settings
+from engine.sources.examples import PREFIX
+from engine.sources.identity.record import CELLS, form_of, likenesses_of
+from engine.sources.limits import MAX_SAMPLES, MAX_WORKING_PIXELS
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    settings: Settings  # its source is the likeliest of `places`
+    places: list[str]
+    dataset: Dataset  # with the thumbnails for pixels, not yet enlarged
+    known: Identities
+    shape: tuple[int, ...]  # of the pictures as they were analysed
+    labels: Labels
+    contrast: Contrast
+    rows: Array
+    preparation: dict[str, Array]  # fields of Samples
+    model: Model
+    tree: Tree | None
+    limits: Limits
+    view: View
+    stamp: int
+
+
+def read_contents(path: Path, progress: Progress) -> Contents:
+    with opened(path, progress) as file:
+        manifest, home = file.manifest(), path.parent
+        source, shape, count = manifest.source, manifest.source.shape, len(manifest.source.files)
+        require(prod(shape[:2]) <= MAX_WORKING_PIXELS and shape[2:] in ((), (3,)), "shape")
+        require(not isinstance(source.place, str) or source.place.startswith(PREFIX), "place")
+        places = (
+            [source.place] if isinstance(source.place, str) else [*map(str, candidates(source.place, home))]
+        )
+        settings = _settings(manifest.settings, places[0], home, shape)
+        dataset = _dataset(file, source, home)
+        known = _identities(file, dataset, shape, settings)
+        rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
+        require((np.diff(rows) > 0).all(), "samples/rows")
+        require(source.contrast[0] < source.contrast[1], "contrast")
+        model = _model(file, manifest.model, settings, shape, len(rows))
+        require(len(manifest.limits.k) == len(model.spectra), "limits")
+        return Contents(
+            settings,
+            places,
+            replace(dataset, stand_ins=StandIns(known, dataset.pixels)),
+            known,
+            shape,
+            _labels(file, manifest.labels, "labels", count, home),
+            Contrast(*source.contrast),
+            rows,
+            _preparation(file, settings, shape, len(rows)),
+            model,
+            _tree(file, settings, len(rows)),
+            Limits(*msgspec.structs.astuple(manifest.limits)),
+            _view(manifest.view, len(rows), model),
+            file.stamp,
+        )
+
+
+def _rule(rule: str | schema.Place, home: Path) -> str:
+    if isinstance(rule, str):
+        require(rule in LABEL_RULES, "the label rule")
+        return rule
+    paths = candidates(rule, home)
+    return str(next((path for path in paths if path.is_file()), paths[0]))
+
+
+def _settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int, ...]) -> Settings:
+    rule = stored.get("labels")
+    labels = _rule(rule if isinstance(rule, str) else msgspec.convert(rule, schema.Place), home)
+    try:
+        settings = Settings.from_json(stored | {"source": source, "labels": labels})
+        settings.check()
+        as_for_a_table = settings.agrees(Settings(), "prepare", "extract")
+        require(len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].matrices), "shape")
+        require(settings.region is None or region_mask(settings.region, shape).any(), "region")
+    except InputError as error:
+        raise Damaged("its settings are not valid") from error
+    return settings
+
+
+def _dataset(file: Container, source: schema.Source, home: Path) -> Dataset:
+    files, shape = source.files, source.shape
+    require(len(set(files)) == len(files) <= MAX_SAMPLES and "\0" not in "".join(files), "files")
+    require(not source.columns or (len(source.columns),) == shape, "columns")
+    sides: list[int | range] = [*shape]
+    if len(shape) > 1:
+        sides[:2] = [range(1, side + 1) for side in shape[:2]]
+    thumbnails = file.array("source/thumbnails", None, len(files), *sides)
+    return Dataset(
+        source.name,
+        thumbnails,
+        files,
+        columns=source.columns,
+        labels=_labels(file, source.labels, "source/labels", len(files), home) if source.labels else None,
+        skipped=tuple(Skipped(one.file, one.reason) for one in source.skipped),
+        notes=source.notes,
+        found=Census(source.sizes, source.depths, source.colored, source.resized),
+        unit=source.unit or unit_of(thumbnails.dtype),
+    )
+
+
+def _identities(file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings) -> Identities:
+    count, classes = len(dataset.files), dataset.labels.classes if dataset.labels else None
+    if len(shape) > 1 and file.has("source/sketches"):
+        likenesses = file.array("source/sketches", "i1", count, CELLS**2)
+    else:
+        likenesses = likenesses_of(dataset.pixels, silent)
+    checksums, form = file.array("source/checksums", "<u4", count), form_of(dataset, settings)
+    return Identities(dataset.name, dataset.files, checksums, classes, likenesses, replace(form, shape=shape))
+
+
+def _labels(file: Container, saved: schema.SavedLabels, folder: str, count: int, home: Path) -> Labels:
+    def grouping(names: tuple[str, ...], member: str) -> Grouping:
+        require(len(set(names) - {""}) == len(names), member)
+        codes = file.indices(member, count, -1, len(names))
+        if not file.has(f"{member}_numbers"):
+            return Grouping(names, codes)
+        numbers = file.array(f"{member}_numbers", "<f8", count)
+        return Grouping(names, codes, np.where(file.indices(f"{member}_known", count, 0, 2), numbers, np.nan))
+
+    extras = {
+        one.name: grouping(one.values, f"{folder}/grouping{at}") for at, one in enumerate(saved.groupings)
+    }
+    classes = grouping(saved.classes, f"{folder}/classes")
+    return Labels(_rule(saved.rule, home), saved.description, classes, extras, saved.notes)
+
+
+def _preparation(file: Container, settings: Settings, shape: tuple[int, ...], count: int) -> dict[str, Array]:
+    fields, channels = {}, prod(shape[2:])
+    if settings.normalize:
+        fields["offset"] = file.array("samples/offset", "<f8", count, channels)
+        fields["gain"] = file.array("samples/gain", "<f8", count)
+        require(fields["gain"].min() > 0, "samples/gain")
+    if settings.align:
+        fields["shifts"] = file.array("samples/shifts", "<i4", count, 2).astype(int)
+        fields["reference"] = file.array("samples/reference", "<f4", *shape[:2], channels)
+    if settings.region:
+        fields["mask"] = region_mask(settings.region, shape)
+    return fields
+
+
+@dataclass(frozen=True)
+class _ModelArrays:
+    file: Container
+
+    def has(self, name: str) -> bool:
+        return self.file.has(f"model/{name}")
+
+    def floats(self, name: str, *shape: int | range) -> Array:
+        return self.file.array(f"model/{name}", "<f8", *shape)
+
+
+def _model(
+    file: Container, saved: schema.SavedModel, settings: Settings, shape: tuple[int, ...], count: int
+) -> Model:
+    method, stored, spectra = METHODS[settings.method], _ModelArrays(file), []
+    require(len(saved.spectra) == len(method.nouns), "spectra")
+    for one, noun, name in zip(
+        saved.spectra, method.nouns, schema.EIGENVALUES[-len(method.nouns) :], strict=True
+    ):
+        values = stored.floats(name, range(1, one.possible + 1))
+        require(values.min() > 0 and values.sum() <= one.total_variance * 1.001, f"model/{name}")
+        spectra.append(Spectrum(values, one.total_variance, one.possible, noun))
+    shape = saved.shape if saved.shape and FEATURES[settings.features].module else shape
+    model = model_class(settings.method).restored(
+        stored,
+        method=method,
+        shape=shape,
+        mean=stored.floats("mean", prod(shape)),
+        energy=stored.floats("energy", count),
+        spectra=tuple(spectra),
+        orders=tuple(one.matrix_side for one in saved.spectra),
+    )
+    k = model.rank(settings.threshold, settings.k)
+    needed = model.rank(0, tuple(max(2, side) for side in k))
+    require(model.covers(settings.threshold, k) and model.has_made(needed), "k")
+    require(model.energy.min() >= 0 < model.energy.max(), "model/energy")
+    return model
+
+
+def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
+    if settings.linkage == "none" or not file.has("tree/linkage"):
+        return None
+    linkage = file.array("tree/linkage", "<f8", range(count), 4)
+    leaves = len(linkage) + 1
+    leaf_of = file.indices("tree/leaves", count, 0, leaves).astype(np.intp)
+    require(np.bincount(leaf_of, minlength=leaves).all(), "tree/leaves")
+    # Every node but the root is merged once, after it was made, and the counts add up.
+    children = linkage[:, :2]
+    require(np.array_equal(np.sort(children, None), np.arange(2 * leaves - 2)), "tree/linkage")
+    require((children < leaves + np.arange(leaves - 1)[:, None]).all(), "tree/linkage")
+    sizes = np.r_[np.ones(leaves), linkage[:, 3]]
+    require(np.array_equal(sizes[children.astype(int)].sum(axis=1), linkage[:, 3]), "tree/linkage")
+    require((np.diff(linkage[:, 2], prepend=0) >= 0).all(), "tree/linkage")
+    return Tree.laid_out(linkage, leaf_of, settings.linkage, settings.distance)
+
+
+def _view(saved: schema.SavedView, count: int, model: Model) -> View:
+    """A choice that has lost its meaning is dropped: no result depends on it."""
+
+    def span(ends: Range | None) -> Range | None:
+        return ends if ends and ends[0] < ends[1] else None
+
+    def below(end: int, first: int, second: int = 0) -> tuple[int, int]:
+        return first if first < end else 0, second if second < end else 1
+
+    across, up = span(saved.scatter_x_range), span(saved.scatter_y_range)
+    axes = count if model.method.matrices else model.made[0]
+    selected = [sample for sample in dict.fromkeys(saved.selected) if sample < count]
+    return View(
+        *below(axes, *saved.scatter_axes),
+        color_by=saved.color_by,
+        thumbnails=saved.thumbnails,
+        scatter_range=(across, up) if across and up else None,
+        tree_range=span(saved.tree_range),
+        grid_class=saved.grid_class,
+        grid_sort=saved.grid_sort if saved.grid_sort in ("class", "score", "error") else "name",
+        color_map=saved.color_map if saved.color_map in ("puor", "gray", "color") else "auto",
+        component=below(axes, saved.component)[0],
+        scree_log=saved.scree_log,
+        scree_range=span(saved.scree_range),
+        columns=below(len(model.mean), *saved.columns),
+        selection=Selection.of(selected, below(count, saved.current)[0]),
+    )

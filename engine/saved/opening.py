@@ -1,0 +1,161 @@
+"""Open whatever the user names: a plain source or a saved analysis."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.analysis.view import Selection, View
+from engine.core.dataset import Dataset, Identities, Preview
+from engine.core.paths import user_path
+from engine.core.progress import Progress, silent
+from engine.errors import InputError
+from engine.pipeline import analyse, read_again
+from engine.pipeline.result import Analysis
+from engine.pipeline.subset import sample_names
+from engine.saved.opened import Opened
+from engine.settings import LABEL_RULES, Settings, edits_of, is_saved, overridden, with_edits
+from engine.sources.examples import PREFIX
+from engine.sources.identity.following import by_name, follow
+from engine.sources.reading import read_source
+
+
+def open_source(
+    source: str,
+    overrides: Mapping[str, Any],
+    progress: Progress = silent,
+    preview: Preview | None = None,
+    spare_bytes: int = 0,
+    images: Path | None = None,
+    dataset: Dataset | None = None,
+) -> Opened:
+    """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source.
+
+    Class edits and exclusions among the overrides join the saved ones.
+    A `dataset` that is given takes the place of reading the source.
+    """
+    source, overrides = _anchored(source), _with_anchored_labels(overrides)
+    if not is_saved(source):
+        if images is not None:
+            raise InputError(
+                f"--images locates the source of a saved analysis, and {source} is none. Leave it out."
+            )
+        settings = overridden(Settings(source), overrides)
+        settings.check()
+        dataset = dataset or read_source(settings, progress, preview)
+        settings = _added_to(Settings(source), overrides, dataset)
+        return Opened(analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset))
+
+    from engine.saved.restoring import restore
+
+    opened = restore(Path(source), images, progress, preview)
+    saved = opened.analysis
+    settings = _added_to(saved.settings, overrides, saved.dataset)
+    if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
+        opened = replace(opened, analysis=replace(saved, settings=replace(saved.settings, labels="")))
+    return _changed(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
+
+
+def reopen(
+    path: Path,
+    settings: Settings,
+    known: Identities | None,
+    progress: Progress = silent,
+    preview: Preview | None = None,
+    spare_bytes: int = 0,
+    images: Path | None = None,
+) -> Opened:
+    """A saved analysis with settings that were made since, whose edits are on the `known` samples."""
+    from engine.saved.restoring import restore
+
+    opened = restore(path, images, progress, preview)
+    saved = opened.analysis
+    # A labels file that has moved is found with the images.
+    moved = (
+        Path(settings.labels).name == Path(saved.settings.labels).name and not Path(settings.labels).exists()
+    )
+    settings = replace(
+        settings, source=saved.settings.source, labels=saved.settings.labels if moved else settings.labels
+    )
+    dataset = saved.dataset
+    if not settings.agrees(saved.settings, "read"):
+        dataset = read_source(settings, progress, preview)
+    following = follow(known, dataset, settings, progress) if known else by_name(dataset)
+    return _changed(opened, analyse(settings, saved, progress, None, spare_bytes, 0, dataset, following))
+
+
+def resume(
+    settings: Settings,
+    known: Identities | None,
+    progress: Progress = silent,
+    preview: Preview | None = None,
+    spare_bytes: int = 0,
+) -> Opened:
+    """The source as it is now, with settings whose edits are on the `known` samples.
+
+    Settings that no longer fit it are given up, so that the edits need not be.
+    """
+    dataset, problem = read_source(settings, progress, preview), None
+    ordinary = replace(settings, region=None, classes=(), limit=None)
+    attempts = {
+        "": settings,
+        "The classes come from the source instead.": replace(settings, labels="auto"),
+        "The subset and the region were reset.": ordinary,
+        "The classes' rule, the subset and the region were reset.": replace(ordinary, labels="auto"),
+        "All samples are analysed.": overridden(ordinary, {"labels": "auto", "only": (), "exclude": ()}),
+    }
+    for remedy, tried in attempts.items():
+        try:
+            following = follow(known, dataset, tried, progress) if known else by_name(dataset)
+            analysis = analyse(
+                tried, None, progress, None, spare_bytes, 0, following.noted(dataset, tried), following
+            )
+        except InputError as error:
+            problem = problem or error
+        else:
+            return Opened(analysis, notes=(f"{problem} {remedy}",) if problem else ())
+    assert problem is not None
+    raise problem
+
+
+def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress = silent) -> Analysis:
+    """The source as it is now, with an analysis's settings and edits. `overrides` name samples as now."""
+    overrides = _with_anchored_labels(overrides)
+    dataset, following = read_again(overridden(analysis.settings, overrides), analysis, progress)
+    settings = _added_to(following.settings(analysis.settings), overrides, dataset)
+    return analyse(settings, None, progress, dataset=dataset)
+
+
+def _changed(opened: Opened, analysis: Analysis) -> Opened:
+    """What still holds of a saved analysis for one that was made from it."""
+    saved, view = opened.analysis, opened.view or View()
+    same_basis = analysis.samples is saved.samples and analysis.method is saved.method
+    if not same_basis or analysis.k != saved.k:
+        view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
+    if analysis.dataset is not saved.dataset or not np.array_equal(analysis.rows, saved.rows):
+        view = replace(view, selection=Selection.of([]))
+    if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
+        return Opened(analysis, view, path=opened.path, stamp=opened.stamp)
+    return replace(opened, analysis=analysis, view=view)
+
+
+def _added_to(settings: Settings, overrides: Mapping[str, Any], dataset: Dataset) -> Settings:
+    """A class edit or an exclusion joins those of `settings`; any other setting replaces its own."""
+    given = edits_of(overridden(Settings(""), overrides))
+    names = sample_names(dataset, (edit.file for edit in given))
+    kept = [edit for edit in edits_of(settings) if edit.kind != "only" or "only" not in overrides]
+    given = [replace(edit, file=name) for edit, name in zip(given, names, strict=True)]
+    settings = overridden(settings, overrides)
+    return with_edits(settings, [*kept, *given], settings.unplaced)
+
+
+def _with_anchored_labels(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+    rule = overrides.get("labels", "auto")
+    return overrides if rule in LABEL_RULES else {**overrides, "labels": _anchored(rule)}
+
+
+def _anchored(source: str) -> str:
+    """A path that still holds when the analysis is saved from another current folder."""
+    return source if source.startswith(PREFIX) or not source else str(user_path(source).absolute())

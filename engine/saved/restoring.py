@@ -1,0 +1,174 @@
+"""From a saved file and what is left of its source to an analysis, without fitting anything."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.core.dataset import Array, Dataset, Labels, Preview
+from engine.core.memory import allocate
+from engine.core.names import composed, counted
+from engine.core.progress import Progress, blocks
+from engine.errors import InputError
+from engine.features.kinds import extract
+from engine.features.prepare import shifted
+from engine.features.samples import Samples
+from engine.methods.tree import cut
+from engine.pipeline.coordinates import coordinates_of
+from engine.pipeline.result import Analysis
+from engine.pipeline.subset import chosen_rows, edited
+from engine.saved.contents import Contents, read_contents
+from engine.saved.locating import Located, locate
+from engine.saved.opened import Opened
+from engine.saved.thumbnails import resize
+from engine.settings import Settings
+from engine.sources.identity.exported import labels_of
+from engine.sources.identity.following import by_name
+
+
+def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Opened:
+    """Its tree is not yet cut where the settings say."""
+    contents = read_contents(path, progress)
+    found, files = locate(contents, images, progress, preview), contents.dataset.files
+    missing, changed = files, tuple[str, ...]()
+    if found:
+        there = (found.rows >= 0) | found.replaced
+        missing = tuple(files[row] for row in np.flatnonzero(~there))
+        changed = tuple(files[row] for row in np.flatnonzero(there & ~found.same))
+    original = (
+        _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
+    )
+    settings, dataset, labels, rows = original or _with_stand_ins(contents, found, progress)
+
+    model, pictures = contents.model, _pictures(dataset, rows, contents.preparation, progress)
+    samples, k = extract(pictures, settings, progress), model.rank(settings.threshold, settings.k)
+    edited_labels = edited(labels, dataset.files, settings.class_edits)
+    if samples.shape != model.shape:
+        raise InputError(f"{path} is damaged: its model does not fit its features. Analyse the images again.")
+    analysis = Analysis(
+        settings=settings,
+        dataset=dataset,
+        found_labels=labels,
+        labels=edited_labels,
+        rows=rows,
+        classes=edited_labels.classes.take(rows),
+        pictures=pictures,
+        contrast=contents.contrast,
+        samples=samples,
+        model=model,
+        k=k,
+        coordinates=coordinates_of(model, k, settings.distance, progress),
+        errors=(dataset.unit if samples is pictures else 1) * model.errors(samples, k),
+        clustering=cut(contents.tree, 1) if contents.tree else None,
+        limits=contents.limits,
+    )
+    notes = _notes(contents, found, analysis, missing, changed, progress)
+    return Opened(analysis, contents.view, notes, path, missing, changed, contents.stamp)
+
+
+_Parts = tuple[Settings, Dataset, Labels, Array]
+
+
+def _with_originals(contents: Contents, found: Located, progress: Progress) -> _Parts:
+    """Every analysed sample is as it was. Others may be gone, as when excluded images have been deleted."""
+    saved, now, present = contents.dataset, found.dataset, np.flatnonzero(found.rows >= 0)
+    settings = replace(contents.settings, source=found.source)
+    if now.files == saved.files and np.array_equal(found.rows, np.arange(len(now.files))):
+        return settings, now, contents.labels, contents.rows
+    pixels = allocate((len(present), *now.shape), now.pixels.dtype)
+    _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
+    dataset = replace(
+        saved,
+        pixels=pixels,
+        files=tuple(saved.files[row] for row in present),
+        root=now.root,
+        unit=now.unit,
+        stand_ins=None,
+        labels=now.labels and now.labels.take(found.rows[present]),
+    )
+    lost = {saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)}
+    settings, labels = replace(by_name(dataset), lost=lost).settings(settings), contents.labels.take(present)
+    rows = np.searchsorted(present, contents.rows)
+    with suppress(InputError):
+        classes = edited(labels, dataset.files, settings.class_edits).classes
+        if np.array_equal(chosen_rows(dataset, classes, settings), rows):
+            return settings, dataset, labels, rows
+    # With --limit, another sample would move up into the place of one that is gone.
+    only = (*(dataset.files[row] for row in rows), *settings.exclude)
+    return replace(settings, classes=(), limit=None, only=only), dataset, labels, rows
+
+
+def _with_stand_ins(contents: Contents, found: Located | None, progress: Progress) -> _Parts:
+    saved, settings = contents.dataset, contents.settings
+    pixels, same = saved.pixels, found.same if found else np.zeros(len(saved.files), bool)
+    if saved.shape != contents.shape:
+        pixels = allocate((len(saved.files), *contents.shape), saved.pixels.dtype)
+        resize(saved.pixels, pixels, np.flatnonzero(~same), "Enlarging the thumbnails", progress)
+        if found:
+            _copy(found.dataset.pixels, found.rows[same], pixels, np.flatnonzero(same), progress)
+    dataset = replace(saved, pixels=pixels, root=found.dataset.root if found else None)
+    return (
+        replace(settings, source=found.source) if found else settings,
+        dataset,
+        contents.labels,
+        contents.rows,
+    )
+
+
+def _copy(source: Array, rows: Array, target: Array, places: Array, progress: Progress) -> None:
+    for part in blocks(len(rows), Samples(source).block_rows, "Checking the samples", progress):
+        target[places[part]] = source[rows[part]]
+
+
+def _pictures(dataset: Dataset, rows: Array, preparation: dict[str, Array], progress: Progress) -> Samples:
+    if "shifts" not in preparation:
+        return Samples(dataset.pixels, None if len(rows) == len(dataset.files) else rows, **preparation)
+    moved = Samples(allocate((len(rows), *dataset.shape), dataset.pixels.dtype), **preparation)
+    for part in blocks(len(rows), moved.block_rows, "Aligning", progress):
+        moved.pixels[part] = shifted(dataset.pixels[rows[part]], preparation["shifts"][part])
+    return moved
+
+
+def _notes(
+    contents: Contents,
+    found: Located | None,
+    analysis: Analysis,
+    missing: tuple[str, ...],
+    changed: tuple[str, ...],
+    progress: Progress,
+) -> tuple[str, ...]:
+    def listed(files: tuple[str, ...], one: str, many: str) -> str:
+        more = f" and {len(files) - 10:,} more" if len(files) > 10 else ""
+        verb = one if len(files) == 1 else many
+        return f"{analysis.counted(len(files))} {verb}: {', '.join(files[:10])}{more}."
+
+    if found is None:
+        return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
+    notes = [listed(missing, "is missing", "are missing")] if missing else []
+    if changed:
+        notes.append(listed(changed, "has changed since the save", "have changed since the save"))
+    present, saved, now = found.rows >= 0, contents.dataset, found.dataset
+    if moved := sum(
+        composed(saved.files[row]).removeprefix(f"{saved.name}#")
+        != composed(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
+        for row in np.flatnonzero(present).tolist()
+    ):
+        notes.append(f"The source has {analysis.counted(moved)} under another name or number than is shown.")
+    if added := len(now.files) - int((present | found.replaced).sum()):
+        notes.append(
+            f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
+        )
+    try:
+        labels = labels_of(now, replace(contents.settings, source=found.source), progress)
+    except InputError:
+        notes.append("The labels file cannot be read now. The saved classes are used.")
+    else:
+        edits = dict(contents.settings.class_edits)
+        unedited = np.flatnonzero(present & [file not in edits for file in saved.files])
+        if (
+            labels.classes.take(found.rows[unedited]).texts()
+            != contents.labels.classes.take(unedited).texts()
+        ):
+            notes.append("The source gives other classes now. The saved ones are used.")
+    return tuple(notes)

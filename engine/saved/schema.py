@@ -1,0 +1,108 @@
+"""eigenlens.json, as docs/saved-analyses.md describes it. The same records are written and read."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+LARGEST = 1e200  # of a number: sums of them must stay finite
+EIGENVALUES = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
+Positive = Annotated[int, Meta(gt=0, lt=2**53)]
+Real = Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]
+Span = tuple[Real, Real]
+
+
+class Place(Struct):
+    absolute: str
+    relative: str | None = None
+
+
+class NamedValues(Struct):
+    name: str
+    values: tuple[str, ...]
+
+
+class SavedLabels(Struct):
+    rule: str | Place
+    description: str
+    classes: tuple[str, ...]
+    groupings: list[NamedValues]
+    notes: tuple[str, ...]
+
+
+class SkippedFile(Struct):
+    file: str
+    reason: str
+
+
+class Source(Struct):
+    name: str
+    place: str | Place
+    shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)]
+    files: tuple[str, ...]
+    columns: tuple[str, ...]
+    skipped: list[SkippedFile]
+    notes: tuple[str, ...]
+    sizes: dict[str, Count]
+    depths: dict[str, Count]
+    colored: Count
+    resized: Count
+    contrast: Span
+    labels: SavedLabels | None = None
+    unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
+
+
+class SavedSpectrum(Struct):
+    total_variance: Real
+    possible: Count
+    matrix_side: Count
+
+
+class SavedModel(Struct):
+    spectra: list[SavedSpectrum]
+    shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)] | None = None  # of the features
+
+
+class SavedLimits(Struct):
+    k: tuple[Positive, ...]
+    residual: Real
+    t2: Real
+    edges: Real
+    contrast: Real
+
+
+class SavedView(Struct, kw_only=True):
+    """Fields that View has too are named as there."""
+
+    scatter_axes: tuple[Count, Count]
+    scatter_x_range: Span | None = None
+    scatter_y_range: Span | None = None
+    thumbnails: bool = field(name="scatter_thumbnails")
+    color_by: str
+    tree_range: Span | None = None
+    grid_class: str
+    grid_sort: str
+    color_map: str
+    component: Count
+    scree_log: bool
+    scree_range: Span | None = None
+    columns: tuple[Count, Count] = field(name="table_columns")
+    selected: list[Count]
+    current: Count
+
+
+class Preamble(Struct):
+    """What every version starts with."""
+
+    format: Literal["EigenLens analysis"]
+    version: Positive
+
+
+class Manifest(Preamble):
+    written_by: str
+    settings: dict[str, Any]  # see Settings.as_json; its labels are a rule or a Place
+    source: Source
+    labels: SavedLabels
+    model: SavedModel
+    limits: SavedLimits
+    view: SavedView

@@ -1,0 +1,99 @@
+"""What is kept of a data set in order to know its samples again."""
+
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from engine.core.dataset import Array, Dataset, Form, Identities, full_scale
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources.reading import read_like
+
+CELLS = 4
+"""Along each side of a sketch: enough to tell a retouched picture from another, and too few to show it."""
+STAGE = "Checking the samples"
+
+
+def form_of(dataset: Dataset, settings: Settings) -> Form:
+    return Form(dataset.shape, dataset.pixels.dtype.name, dataset.columns, settings.fit, settings.background)
+
+
+def identities_of(dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
+    """`settings` are those that it was read with."""
+    if dataset.stand_ins:
+        return dataset.stand_ins.identities
+    return Identities(
+        dataset.name,
+        dataset.files,
+        checksums_of(dataset.pixels, progress),
+        dataset.labels.classes if dataset.labels else None,
+        likenesses_of(dataset.pixels, progress),
+        form_of(dataset, settings),
+    )
+
+
+def comparable(form: Form | None, dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
+    """The identities of `dataset` in the `form` of earlier ones, for which it may be read once more."""
+    if form and form != replace(form_of(dataset, settings), dtype=form.dtype) and not dataset.stand_ins:
+        earlier = replace(settings, fit=form.fit, background=form.background)
+        with suppress(InputError):  # a table that has lost a column is compared on the others
+            dataset = read_like(settings.source, form.shape, form.columns, earlier, progress)
+    if dataset.stand_ins:
+        return dataset.stand_ins.identities
+    alike = form is not None and len(form.shape) > 1 and not dataset.is_table
+    return Identities(
+        dataset.name,
+        dataset.files,
+        checksums_of(dataset.pixels, progress, form.dtype if form and alike else ""),
+        dataset.labels.classes if dataset.labels else None,
+        likenesses_of(dataset.pixels, progress) if alike or dataset.is_table else None,
+        form_of(dataset, settings),
+    )
+
+
+def unchanged(known: Identities, now: Identities, rows: Array) -> Array:
+    """(M,) bool: whether each known sample is at its row of `now` with the very same content."""
+    same: Array = (rows >= 0) & np.equal(now.checksums[rows], known.checksums)
+    return same
+
+
+def checksums_of(pixels: Array, progress: Progress, dtype: str = "") -> Array:
+    """(M,) the CRC-32 of each sample's little-endian bytes; if a `dtype` is given, as that would hold it."""
+    sums, wanted = np.empty(len(pixels), np.uint32), np.dtype(dtype or pixels.dtype)
+    for part in blocks(len(pixels), min(4096, BLOCK_VALUES // prod(pixels.shape[1:])), STAGE, progress):
+        block = pixels[part]
+        if block.dtype != wanted:  # one deeper image widens the whole set
+            block = block / full_scale(block.dtype)
+            block = block if wanted.kind == "f" else np.rint(block.clip(-1, 1) * full_scale(wanted))
+        block = np.ascontiguousarray(block, wanted.newbyteorder("<"))
+        sums[part] = [zlib.crc32(sample.data) for sample in block]
+    return sums
+
+
+def likenesses_of(pixels: Array, progress: Progress) -> Array:
+    """What survives a small change: a table's own values, or for images (M, 16) int8 sketches.
+
+    A sketch is the mean grey of 4 x 4 cells, less its mean and at length 127.
+    """
+    if pixels.ndim == 2:
+        return pixels
+    step = max(1, min(pixels.shape[1:3]) // 64)
+    thinned, sketches = pixels[:, ::step, ::step], np.empty((len(pixels), CELLS**2), np.int8)
+    down, across = (_cell_means(side) for side in thinned.shape[1:3])
+    for part in blocks(len(pixels), BLOCK_VALUES // thinned[0].size, STAGE, progress):
+        block = thinned[part].astype(np.float64)
+        cells = (down @ (block.sum(axis=3) if block.ndim == 4 else block) @ across.T).reshape(len(block), -1)
+        cells -= cells.mean(axis=1, keepdims=True)
+        sketches[part] = np.rint(127 * cells / np.maximum(np.linalg.norm(cells, axis=1)[:, None], 1e-300))
+    return sketches
+
+
+def _cell_means(side: int) -> Array:
+    """(4, side) weights."""
+    members = np.arange(side) * CELLS // side == np.arange(CELLS)[:, None]
+    weights: Array = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return weights

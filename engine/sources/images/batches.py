@@ -1,0 +1,171 @@
+"""Gather conformed images into one array of one type, and say what was done to them."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array, Census, Dataset, Preview, Skipped, full_scale, unit_of
+from engine.core.memory import allocate
+from engine.core.names import counted
+from engine.core.progress import Progress, blocks
+from engine.settings import Settings
+from engine.sources import limits
+from engine.sources.images.conform import COLORED, Target
+from engine.sources.images.formats.page import Size
+
+STAGE = "Reading images"
+BLOCK_BYTES = 4 << 20
+PREVIEW_SECONDS = 0.25
+_FITTED = {"crop": "scaled and centre-cropped", "pad": "scaled and padded", "stretch": "stretched"}
+
+
+@dataclass
+class Batch:
+    """Consecutive samples. It crosses from a decoding thread or process to the reader."""
+
+    files: list[str] = field(default_factory=list)
+    pixels: Array | None = None  # (n, h, w) or (n, h, w, 3) at the working size
+    kinds: Counter[tuple[Size, str]] = field(default_factory=Counter)  # stored size and depth
+    facts: Counter[str] = field(default_factory=Counter)  # `COLORED`, and what was done
+    skipped: list[Skipped] = field(default_factory=list)
+    finished: int = 0  # whole files
+    pages_left: int = 0  # in the file that this batch ends in
+    white: int = 0  # the largest `Page.white`
+
+
+def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
+    """The type that holds each of these on one scale, without loss."""
+    kinds = set(dtypes)
+    if len(kinds) == 1 or all(dtype.kind == "u" for dtype in kinds):
+        return np.result_type(*kinds)
+    return np.result_type(np.float32, *kinds)
+
+
+def put(into: Array, pixels: Array) -> None:
+    """Copy images into an array that may be deeper or in colour, keeping their fraction of white."""
+    if pixels.ndim < into.ndim:
+        pixels = pixels[..., None]
+    if pixels.dtype == into.dtype:
+        into[...] = pixels
+    elif into.dtype.kind == "u":  # 65535 is 255 * 257, so this is exact
+        factor = np.iinfo(into.dtype).max // np.iinfo(pixels.dtype).max
+        np.multiply(pixels, into.dtype.type(factor), out=into)
+    else:
+        into[...] = pixels / full_scale(pixels.dtype)
+
+
+def stacked(images: list[Array]) -> Array:
+    forms = {(image.dtype, image.shape) for image in images}
+    if len(forms) == 1:
+        return np.array(images)
+    shape = max((shape for _, shape in forms), key=len)
+    stack = np.empty((len(images), *shape), common_type(dtype for dtype, _ in forms))
+    for row, image in zip(stack, images, strict=True):
+        put(row, image)
+    return stack
+
+
+class Gatherer:
+    """The set so far. It starts in the first image's type and widens when a deeper or coloured one comes."""
+
+    def __init__(
+        self, name: str, root: Path | None, target: Target, progress: Progress, preview: Preview | None
+    ) -> None:
+        self.name, self.root, self.target = name, root, target
+        self.progress, self.preview = progress, preview
+        self.files: list[str] = []
+        self.skipped: list[Skipped] = []
+        self.kinds: Counter[tuple[Size, str]] = Counter()
+        self.facts: Counter[str] = Counter()
+        channels = (3,) if target.color == "rgb" else ()
+        self.room: Array = np.empty((0, *target.size[::-1], *channels), np.uint8)
+        self.shown = time.monotonic()
+        self.white = 0
+
+    def add(self, batch: Batch, to_come: int) -> None:
+        """Append a batch, with room for the `to_come` samples that are expected after it."""
+        self.skipped += batch.skipped
+        if batch.pixels is None:
+            return
+        start, stop = len(self.files), len(self.files) + len(batch.files)
+        limits.check_samples(self.name, stop + batch.pages_left)
+        self._make_room(batch.pixels, stop, to_come)
+        put(self.room[start:stop], batch.pixels)
+        self.files += batch.files
+        self.white = max(self.white, batch.white)
+        self.kinds.update(batch.kinds)
+        self.facts.update(batch.facts)
+        if self.preview and time.monotonic() - self.shown > PREVIEW_SECONDS:
+            self.preview(Dataset(self.name, self.room[:stop], tuple(self.files), self.root))
+            self.shown = time.monotonic()
+
+    def _make_room(self, pixels: Array, needed: int, to_come: int) -> None:
+        old, count = self.room, len(self.files)
+        dtype = common_type([old.dtype, pixels.dtype]) if count else pixels.dtype
+        shape = max(old.shape[1:], pixels.shape[1:], key=len)
+        if needed <= len(old) and (dtype, shape) == (old.dtype, old.shape[1:]):
+            return
+        # Growing by half keeps a folder of many stacks from being copied once for each.
+        capacity = max(needed + to_come, len(old) * 3 // 2 if needed > len(old) else 0)
+        self.room = allocate((capacity, *shape), dtype)
+        for rows in blocks(count, BLOCK_BYTES // self.room[0].nbytes, STAGE, self.progress):
+            put(self.room[rows], old[rows])
+
+    def sizes(self) -> Counter[Size]:
+        sizes: Counter[Size] = Counter()
+        for (size, _), count in self.kinds.items():
+            sizes[size] += count
+        return sizes
+
+    def dataset(self, settings: Settings) -> Dataset:
+        sizes, depths = self.sizes(), Counter[str]()
+        for (_, depth), count in self.kinds.items():
+            depths[depth] += count
+        found = Census(
+            {f"{width}x{height}": count for (width, height), count in sizes.most_common()},
+            dict(depths.most_common()),
+            self.facts[COLORED],
+            len(self.files) - sizes[self.target.size],
+        )
+        return Dataset(
+            self.name,
+            self.room[: len(self.files)],
+            tuple(self.files),
+            self.root,
+            skipped=tuple(self.skipped),
+            notes=self._notes(settings, found),
+            found=found,
+            # Images of several depths are on the scale of the type that holds them all.
+            unit=unit_of(self.room.dtype, self.white if len(depths) == 1 else 0),
+        )
+
+    def _notes(self, settings: Settings, found: Census) -> tuple[str, ...]:
+        width, height = self.target.size
+        done: list[tuple[int, str]] = []
+        others = found.resized
+        for (old_width, old_height), count in self.sizes().most_common(1):
+            if settings.size == "auto" and (old_width, old_height) != (width, height):
+                done.append((count, f"shrunk from {old_width}x{old_height} to {width}x{height} (size auto)"))
+                others -= count
+        alike = sum(n for (w, h), n in self.sizes().items() if w * height == h * width and w != width)
+        how = "scaled" if alike == others else _FITTED[self.target.fit]
+        done.append((others, f"of another size and {how} to {width}x{height}"))
+        if self.target.color == "gray":
+            done.append((found.colored, "converted from colour to grey"))
+        done += [(count, fact) for fact, count in sorted(self.facts.items()) if fact != COLORED]
+        notes = [f"{counted(n, 'image')} {'was' if n == 1 else 'were'} {what}." for n, what in done if n]
+        if self.target.color == "auto" and 0 < 2 * found.colored < len(self.files):
+            notes.append(
+                f"Only {counted(found.colored, 'image')} of {len(self.files):,} "
+                f"{'is' if found.colored == 1 else 'are'} in colour, "
+                "but so all are analysed in colour. Choose grey (--color gray) to avoid that."
+            )
+        if len(found.depths) > 1:
+            mix = ", ".join(f"{count:,} of {depth}" for depth, count in found.depths.items())
+            notes.append(f"The images differ in depth ({mix}) and were put on one scale.")
+        return tuple(notes)

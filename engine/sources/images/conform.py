@@ -1,0 +1,179 @@
+"""Bring one image to the working size and colour."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array, full_scale
+from engine.core.names import quoted
+from engine.core.progress import blocks
+from engine.errors import InputError
+from engine.settings import COLORS, FITS, Settings
+from engine.sources import limits
+from engine.sources.images.formats.page import Size, Unusable
+
+AUTO_PIXELS = 100_000
+AUTO_SIDE = 256
+LUMA = np.array([19595, 38470, 7471]) / 65536  # ITU-R 601, rounded as Pillow rounds it
+BLOCK_PIXELS = 1 << 20  # bounds the floating-point copies of a large image
+
+COLORED = "colored"
+FLATTENED = "transparent in places and put on the background colour"
+
+
+@dataclass(frozen=True)
+class Target:
+    size: Size
+    color: str
+    fit: str
+    background: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, settings: Settings, commonest: Size) -> "Target":
+        for option, value, choices in (("color", settings.color, COLORS), ("fit", settings.fit, FITS)):
+            if value not in choices:
+                raise InputError(f"{quoted(value)} is no value for {option}. Use {', '.join(choices)}.")
+        size = _working_size(settings.size, commonest)
+        if size[0] * size[1] > limits.MAX_WORKING_PIXELS:
+            raise InputError(
+                f"A working size of {size[0]}x{size[1]} is past the limit of "
+                f"{limits.MAX_WORKING_PIXELS // 10**6} megapixels. Choose a smaller one (--size)."
+            )
+        return cls(size, settings.color, settings.fit, _rgb(settings.background))
+
+    def fraction_needed(self, size: Size) -> float:
+        """How far a decoder may shrink an image: to twice the working size, which leaves room to filter."""
+        return 2 * max(self.size[0] / size[0], self.size[1] / size[1])
+
+
+def _working_size(choice: str, commonest: Size) -> Size:
+    width, height = commonest
+    if choice == "native" or (choice == "auto" and width * height <= AUTO_PIXELS):
+        return commonest
+    if choice == "auto":
+        scale = AUTO_SIDE / max(commonest)
+        return max(1, round(width * scale)), max(1, round(height * scale))
+    if match := re.fullmatch(r"\s*0*([1-9][0-9]{0,9})\s*[xX×]\s*0*([1-9][0-9]{0,9})\s*", choice):
+        return int(match[1]), int(match[2])
+    raise InputError(f"{quoted(choice)} is no size. Use auto, native or WxH, such as 128x96.")
+
+
+def _rgb(name: str) -> tuple[int, int, int]:
+    if name == "white":  # the default is not worth importing Pillow for
+        return 255, 255, 255
+    from PIL import ImageColor
+
+    try:
+        red, green, blue, *_ = ImageColor.getrgb(name)
+    except ValueError:
+        raise InputError(f"{quoted(name)} is no colour. Use a name such as black, or #rrggbb.") from None
+    return red, green, blue
+
+
+def conform(
+    pixels: Array, size: Size, target: Target, premultiplied: bool = False
+) -> tuple[Array, list[str]]:
+    """(H, W) or (H, W, 1 to 4) as (h, w), or (h, w, 3) if its channels differ, in the same type.
+
+    `size` is the image's own, before any shrinking by its decoder.
+    Also says which of `COLORED` and `FLATTENED` the image was.
+    """
+    facts = []
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise Unusable("it has NaN or infinite pixels")
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
+        if pixels[..., -1].min() < full_scale(pixels.dtype):
+            pixels = _flatten(pixels, _paint(target.background, pixels.dtype), premultiplied)
+            facts.append(FLATTENED)
+        else:
+            pixels = pixels[..., :-1]
+    if pixels.ndim == 3:
+        if _channels_differ(pixels):
+            facts.append(COLORED)
+            pixels = _luma(pixels) if target.color == "gray" else pixels
+        else:
+            pixels = pixels[..., 0]
+    if pixels.shape[1::-1] != target.size:
+        pixels = _fit(pixels, size, target)
+    return pixels, facts
+
+
+def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind != "f":
+        values = np.clip(np.rint(values, dtype=np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype)
+
+
+def _paint(color: tuple[int, int, int], dtype: np.dtype[Any]) -> Array:
+    """(3,) in the image's own scale, or (1,) for a grey."""
+    return _cast(np.array(color[: 1 if len(set(color)) == 1 else 3]) / 255 * full_scale(dtype), dtype)
+
+
+def _channels_differ(pixels: Array) -> bool:
+    # A photograph gives itself away in the sparse sample.
+    return pixels.shape[2] == 3 and any(
+        (part[..., 0] != part[..., 1]).any() or (part[..., 0] != part[..., 2]).any()
+        for part in (pixels[::16, ::16], pixels)
+    )
+
+
+def _flatten(pixels: Array, paint: Array, premultiplied: bool) -> Array:
+    height, width, channels = pixels.shape
+    flat = np.empty((height, width, max(channels - 1, len(paint))), pixels.dtype)
+    for rows in blocks(height, BLOCK_PIXELS // width):
+        color, alpha = pixels[rows, :, :-1], np.clip(pixels[rows, :, -1:] / full_scale(pixels.dtype), 0, 1)
+        flat[rows] = _cast((color if premultiplied else color * alpha) + paint * (1 - alpha), pixels.dtype)
+    return flat
+
+
+def _luma(pixels: Array) -> Array:
+    if pixels.dtype == np.uint8:
+        from PIL import Image
+
+        return np.asarray(Image.fromarray(np.ascontiguousarray(pixels)).convert("L"))
+    rows = blocks(len(pixels), BLOCK_PIXELS // pixels.shape[1])
+    return np.concatenate([_cast((pixels[part] * LUMA).sum(axis=2), pixels.dtype) for part in rows])
+
+
+def _fit(pixels: Array, size: Size, target: Target) -> Array:
+    (width, height), (new_width, new_height) = size, target.size
+    if target.fit == "crop":
+        scale = max(new_width / width, new_height / height)
+        return _resample(pixels, target.size, (new_width / scale / width, new_height / scale / height))
+    scale = min(new_width / width, new_height / height)
+    inner = max(1, round(width * scale)), max(1, round(height * scale))
+    if target.fit == "stretch" or inner == target.size:
+        return _resample(pixels, target.size)
+    small = np.atleast_3d(_resample(pixels, inner))
+    paint = _paint(target.background, pixels.dtype)
+    if target.color == "gray" and len(paint) == 3:
+        paint = _luma(paint[None, None])[0]
+    padded = np.empty((new_height, new_width, max(small.shape[2], len(paint))), pixels.dtype)
+    padded[:] = paint
+    left, top = (new_width - inner[0]) // 2, (new_height - inner[1]) // 2
+    padded[top : top + inner[1], left : left + inner[0]] = small
+    return padded if padded.shape[2] == 3 else padded[..., 0]
+
+
+def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
+    """Scale the `middle` fractions of the width and height to `size`, with antialiasing."""
+    from PIL import Image
+
+    height, width = pixels.shape[:2]
+    left, top = max(0, width * (1 - middle[0]) / 2), max(0, height * (1 - middle[1]) / 2)
+    box = left, top, width - left, height - top
+
+    def resized(plane: Array) -> Array:
+        image = Image.fromarray(plane)
+        return np.asarray(image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=3))
+
+    if pixels.dtype == np.uint8:
+        return resized(np.ascontiguousarray(pixels))
+    if pixels.ndim == 3:
+        return np.stack([_resample(pixels[..., channel], size, middle) for channel in range(3)], axis=2)
+    values = resized(pixels.astype(np.float32, order="C"))
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+        values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped
+    return _cast(values, pixels.dtype)

@@ -1,0 +1,185 @@
+"""TIFF through tifffile, which gives the stored values; what they mean is applied here."""
+
+import logging
+import struct
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from engine.core.dataset import Array
+from engine.sources.images.formats.page import (
+    CONVERTED,
+    Page,
+    Unusable,
+    cmyk_to_rgb,
+    depth_name,
+    stretch,
+    turned,
+    upright,
+    upright_size,
+)
+
+# Damage is reported through `Unusable`; without a handler tifffile also writes to standard error.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_CHANNELS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.CIELAB: 3,
+    PHOTOMETRIC.ICCLAB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
+_JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def tiff(path: str, head: bytes) -> Iterator[Page]:
+    with tifffile.TiffFile(path) as file:
+        if not file.pages:
+            raise Unusable("the file is cut short")
+        first = file.pages.first
+        full = (
+            page
+            for page in (page.aspage() for page in file.pages)
+            if not page.is_reduced and not page.is_mask
+        )
+        leading = list(islice(full, 2))
+        if first.is_dng or head[8:10] == b"CR" or (first.subifds and not leading):
+            raise Unusable("a camera's raw file; export it as TIFF or JPEG")
+        leading = leading or [first]
+        planes = (file.imagej_metadata or {}).get("images", 1)
+        if len(file.pages) == 1 and planes > 1 and first.is_contiguous and first.samplesperpixel == 1:
+            # ImageJ writes a large stack as one page with the other planes' pixels after it.
+            held = (file.filehandle.size - first.dataoffsets[0]) // first.nbytes
+            yield from (_describe(first, plane, planes) for plane in range(min(planes, held)))
+            if held < planes:
+                raise Unusable(f"the file is cut short after page {held}")
+            return
+        at_most = leading[0].imagedepth * (len(file.pages) if len(leading) > 1 else 1)
+        for page in chain(leading, full):
+            for plane in range(page.imagedepth):
+                yield _describe(page, plane, at_most)
+        if _promises_more(file):
+            raise Unusable(f"the file is cut short after page {len(file.pages)}")
+
+
+def _promises_more(file: tifffile.TiffFile) -> bool:
+    """Whether the last page that could be read points to another."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    link = file.filehandle.read(file.tiff.offsetsize)
+    return len(link) == file.tiff.offsetsize and (
+        struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
+    )
+
+
+def _describe(page: Any, plane: int, count: int) -> Page:
+    turn = int(page.tags.valueof("Orientation", 1))
+    converted = page.photometric in (*_LAB, PHOTOMETRIC.SEPARATED)
+    dtype, bits = np.dtype(page.dtype), int(np.max(page.bitspersample))
+    return Page(
+        upright_size(page.imagewidth, page.imagelength, turn),
+        depth_name(dtype, bits),
+        partial(_load, page, plane, turn),
+        count,
+        turned(turn) + ((CONVERTED,) if converted else ()),
+        EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
+        white=(1 << bits - (dtype.kind == "i")) - 1 if dtype.kind in "iu" else 0,
+    )
+
+
+def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
+    channels = _CHANNELS.get(page.photometric)
+    if channels is None or page.dtype is None or page.dtype.kind not in "buif":
+        raise Unusable("a kind of TIFF that holds neither grey nor colour values")
+    if not channels <= page.samplesperpixel <= channels + 1 and channels < 3:
+        raise Unusable(f"it has {page.samplesperpixel} channels; save it as grey, RGB or a page a channel")
+    ends = (start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(ends) > page.parent.filehandle.size:
+        raise Unusable("the file is cut short")
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEGS:
+        return upright(_through_libtiff(page, turn), turn)
+
+    values = _stored(page, plane)
+    extras = list(page.extrasamples) or [EXTRASAMPLE.UNASSALPHA] * (values.shape[2] - channels)
+    alphas = [channels + at for at, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED]
+    color = _color(page, values[..., :channels])
+    if alphas:
+        alpha = _spread(page, values[..., alphas[:1]])
+        if alpha.dtype != color.dtype:
+            alpha = np.rint(alpha * (np.iinfo(color.dtype).max / np.iinfo(alpha.dtype).max))
+        color = np.concatenate([color, alpha.astype(color.dtype)], axis=2)
+    return upright(color, turn)
+
+
+def _stored(page: Any, plane: int) -> Array:
+    """(H, W, samples) in native byte order."""
+    if plane < page.imagedepth:
+        values = page.asarray().reshape(page.shaped)[:, plane]
+    else:
+        handle = page.parent.filehandle
+        handle.seek(page.dataoffsets[0] + plane * page.nbytes)
+        values = handle.read_array(page.parent.byteorder + page.dtype.char, page.size)
+        values = values.reshape(page.shaped)[:, 0]
+    samples: Array = np.moveaxis(values, 0, 2).reshape(page.imagelength, page.imagewidth, -1)
+    return samples
+
+
+def _spread(page: Any, values: Array) -> Array:
+    """Values of 1, 4 or 12 bits over the whole range of their type."""
+    if values.dtype.kind in "bu" and isinstance(page.bitspersample, int):
+        return stretch(values, (1 << page.bitspersample) - 1)
+    return values
+
+
+def _color(page: Any, values: Array) -> Array:
+    """(H, W, 1) grey or (H, W, 3) RGB."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        palette = page.colormap.T
+        # Writers widen an 8-bit palette by 256 or 257, or not at all.
+        high, low = np.divmod(palette, 256)
+        if not high.any() or not low.any() or (high == low).all():
+            palette = (high if high.any() else low).astype(np.uint8)
+        expanded: Array = palette[values[..., 0].astype(np.uint16)]
+        return expanded
+    if page.photometric in _LAB:
+        return _lab_to_rgb(values, signed=page.photometric == PHOTOMETRIC.CIELAB)
+    values = _spread(page, values)
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        return 1 - values if values.dtype.kind == "f" else ~values
+    return cmyk_to_rgb(values, page.iccprofile) if page.photometric == PHOTOMETRIC.SEPARATED else values
+
+
+def _lab_to_rgb(values: Array, signed: bool) -> Array:
+    import imagecodecs
+    from PIL import ImageCms
+
+    lab = np.ascontiguousarray(values).view(f"u{values.itemsize}")
+    if signed:  # Little CMS counts a and b from the middle of the range
+        half = 1 << (8 * values.itemsize - 1)
+        lab = lab ^ np.array([0, half, half], lab.dtype)
+    return imagecodecs.cms_transform(
+        lab,
+        ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes(),
+        imagecodecs.cms_profile("srgb"),
+        colorspace="lab",
+        outcolorspace="rgb",
+        outdtype=lab.dtype,
+    )
+
+
+def _through_libtiff(page: Any, turn: int) -> Array:
+    """RGB as stored, for YCbCr, which tifffile neither converts nor reads when subsampled."""
+    import imagecodecs
+
+    page.parent.filehandle.seek(0)
+    rgba = imagecodecs.tiff_decode(page.parent.filehandle.read(), index=page.index, asrgb=True)
+    # libtiff flips by the orientation but never transposes. Flipping again undoes that.
+    return upright(rgba[..., :3], (turn - 1) % 4 + 1)

@@ -1,0 +1,97 @@
+"""List a folder's files in natural order."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from engine.core.dataset import Skipped
+from engine.core.names import natural_order, printable
+from engine.core.paths import inside
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.sources import limits
+from engine.sources.clutter import SYSTEM_NAMES, exported_figures, is_document
+
+STAGE = "Finding files"
+
+
+def scan(root: Path, progress: Progress) -> tuple[list[str], list[Skipped]]:
+    """Paths relative to the resolved folder `root`, with "/", and what could not be listed."""
+    walk = _Walk(root, progress)
+    try:
+        open_folders = [("", walk.entries(""))]
+    except OSError as error:
+        raise InputError(
+            f"{printable(str(root))} cannot be read ({error.strerror}). Check its permissions."
+        ) from error
+    files = []
+    while open_folders:
+        prefix, names = open_folders[-1]
+        for name in names:
+            path = prefix + name
+            if name[-1] != "/":
+                files.append(path)
+                continue
+            try:
+                open_folders.append((path, walk.entries(path)))
+                break
+            except OSError as error:
+                walk.skipped.append(Skipped(printable(path), f"the folder cannot be read ({error.strerror})"))
+        else:
+            open_folders.pop()
+    return files, walk.skipped
+
+
+class _Walk:
+    def __init__(self, root: Path, progress: Progress) -> None:
+        self.root = root
+        self.progress = progress
+        self.skipped: list[Skipped] = []
+        self.visited: set[object] = set()
+        self.count = 0
+
+    def entries(self, prefix: str) -> Iterator[str]:
+        """One folder's names in order, a subfolder's with "/" after it. None on a second visit."""
+        self.progress(STAGE, self.count, 0)
+        folder = inside(self.root, prefix)
+        status = Path(folder).stat()
+        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
+        if identity in self.visited:
+            return iter(())
+        self.visited.add(identity)
+        names = []
+        with os.scandir(folder) as listing:
+            for entry in listing:
+                name = entry.name
+                if name[0] == "." or name.lower() in SYSTEM_NAMES:
+                    continue
+                if entry.is_file(follow_symlinks=False):
+                    names.append(name)
+                elif entry.is_dir(follow_symlinks=False):
+                    names.append(name + "/")
+                elif entry.is_symlink():
+                    names += self._follow(entry, prefix)
+                self.count += 1
+                if not self.count % 4096:
+                    self.progress(STAGE, self.count, 0)
+                    limits.check_samples(printable(str(self.root)), self.count)
+        if figures := exported_figures(folder, names):
+            names = [name for name in names if name not in figures]
+        return iter(natural_order(names))
+
+    def _follow(self, link: os.DirEntry[str], prefix: str) -> list[str]:
+        try:
+            link.stat()
+        except OSError:
+            if not is_document(link.name, b""):
+                self.skipped.append(Skipped(printable(prefix + link.name), "a link to a missing file"))
+            return []
+        if not link.is_dir():
+            return [link.name] if link.is_file() else []
+        target = Path(link.path).resolve()
+        leads_up = self.root.is_relative_to(target) or Path(link.path).parent.resolve().is_relative_to(target)
+        # A folder that the walk reaches anyway is read under its own name, not the link's.
+        reached = target.is_relative_to(self.root) and not any(
+            part[0] == "." for part in target.relative_to(self.root).parts
+        )
+        return [] if leads_up or reached else [link.name + "/"]

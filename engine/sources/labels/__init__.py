@@ -1,0 +1,1 @@
+"""Where the classes come from."""

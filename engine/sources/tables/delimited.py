@@ -1,0 +1,190 @@
+"""The rows of a CSV or TSV file, however it was saved."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import charset_normalizer
+
+from engine.core.names import printable
+from engine.core.progress import Progress, silent
+from engine.errors import InputError
+from engine.sources import limits
+
+# Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
+HEAD_LINES = 200
+HEAD_CHARACTERS = 300_000
+LONGEST_LINE = 32_000_000  # characters
+_DELIMITERS = ("\t", ";", ",", "|", " ")  # in order of preference
+_MIXED = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])|,.*,.*,.*,")
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    number: int  # as a spreadsheet shows it, from 1
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    delimiter: str
+    rows: Iterator[Row]  # without the blank ones; read once
+    notes: tuple[str, ...]
+    path: Path
+    encoding: str
+
+
+@contextmanager
+def open_sheet(path: Path, progress: Progress = silent) -> Iterator[Sheet]:
+    name = printable(path.name)
+    size = path.stat().st_size
+    if size > limits.MAX_TEXT_BYTES:
+        limit = limits.MAX_TEXT_BYTES // 10**9
+        raise InputError(f"{name} is past the limit of {limit} GB for a table. Save it as .npy.")
+    # Every encoding that can hold the bytes is returned, best first. Text is never valid UTF-8 by chance.
+    matches = charset_normalizer.from_bytes(
+        _telling_bytes(path), cp_isolation=ENCODINGS, threshold=2, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if match is None:
+        raise _not_text(name)
+    encoding = "utf_8_sig" if "utf_8" in match.could_be_from_charset else match.encoding
+    notes = (
+        ()
+        if encoding.startswith("utf")
+        else (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",)
+    )
+    with path.open(encoding=encoding, newline="") as file:
+        lines = _lines(file, name, size, progress)
+        head: list[str] = []
+        room = HEAD_CHARACTERS
+        for line in lines:
+            head.append(line)
+            room -= max(len(line), HEAD_CHARACTERS // HEAD_LINES) if line.strip() else 1
+            if room <= 0 and len(head) > 3:
+                break
+        if head and (declared := _DECLARED.fullmatch(head[0])) and declared[1] in _DELIMITERS:
+            delimiter, head[0] = declared[1], "\n"
+        else:
+            delimiter = max(_DELIMITERS, key=lambda delimiter: _plausibility(head, delimiter))
+        yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes, path, encoding)
+
+
+def has_more_rows(sheet: Sheet, most: int, progress: Progress) -> bool:
+    """Whether more than `most` rows are filled, without splitting any into cells.
+
+    Comments and repeats of the first row do not count.
+    """
+    if sheet.path.stat().st_size < 2 * most:
+        return False
+    count, quoted, first = 0, False, None
+    with sheet.path.open(encoding=sheet.encoding, errors="replace") as file:
+        while count <= most and (lines := file.readlines(1 << 18)):
+            progress("Counting the rows", 0, 0)
+            for line in lines:
+                if '"' in line and line.count('"') % 2:
+                    quoted = not quoted
+                if not quoted and line != first and line[0] != "#" and line.strip(' \t\n,;|"\x1a'):
+                    count, first = count + 1, first or line
+    return count > most
+
+
+def _telling_bytes(path: Path) -> bytes:
+    """The first block that is not plain ASCII: decoding a large file whole would freeze the window."""
+    with path.open("rb") as file:
+        while block := file.read(1 << 16):
+            if not block.isascii() or b"\0" in block:
+                # End between two characters: no part of a longer one is below "@".
+                for _ in range(1 << 14):
+                    if block[-1] < ord("@"):
+                        break
+                    block += file.read(4)
+                return block
+    return b""
+
+
+def _not_text(name: str) -> InputError:
+    return InputError(f"{name} is not text in an encoding that can be read. Save it as CSV in UTF-8.")
+
+
+def _lines(file: TextIO, name: str, size: int, progress: Progress) -> Iterator[str]:
+    done = reported = 0
+    try:
+        while line := file.readline(LONGEST_LINE):
+            if "\0" in line:
+                raise _not_text(name)
+            if len(line) == LONGEST_LINE:
+                raise InputError(f"{name} has a line past the limit of {LONGEST_LINE:,} characters.")
+            done += len(line)
+            if done - reported > 100_000:
+                progress("Reading the table", done // 1000, size // 1000)
+                reported = done
+            # DOS ends a file with Ctrl+Z, and files that were joined keep their byte-order marks.
+            yield line.strip("\x1a\ufeff")
+    except UnicodeError as error:
+        raise _not_text(name) from error
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.strip() for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _plausibility(head: list[str], delimiter: str) -> float:
+    """High when the rows are equally long and their cells hold no other delimiter but a decimal comma."""
+    try:
+        rows = [row for row in _split((line[:20_000] for line in head[:60]), delimiter) if any(row)]
+    except csv.Error:
+        return 0
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    cells = [cell for row in rows for cell in row[:20]]
+    clean = sum(not _MIXED.search(cell[:200]) for cell in cells) / len(cells)
+    # Lines that were cut above differ in length, but plainly have this delimiter.
+    even = sum(count for width, count in widths.items() if width > 500) or max(widths.values())
+    return even / len(rows) * (0.5 + clean) * (0.3 if delimiter == " " else 1)
+
+
+def _rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
+    number = count = 0
+    ended = False
+
+    def watched() -> Iterator[str]:
+        nonlocal ended
+        yield from lines
+        ended = True
+
+    try:
+        for number, cells in enumerate(_split(watched(), delimiter), 1):
+            if ended:  # the reader gave up waiting for a closing quote, and the later rows are in one cell
+                raise InputError(f"{name}: row {number} opens a quotation mark that is never closed.")
+            if any(map(str.strip, cells)):
+                count += 1
+                if count > limits.MAX_SAMPLES + HEAD_LINES:
+                    limits.check_samples(name, count)
+                limits.check_columns(name, len(cells))
+                yield Row(number, cells)
+    except csv.Error as error:
+        raise InputError(
+            f"{name}: row {number + 1} cannot be read ({error}). Check its quotation marks."
+        ) from error
+
+
+def plain_name(cell: str) -> str:
+    """A column's name for comparing: `Class Name` and `class_name` are `classname`."""
+    return re.sub(r"[\s_.\-]+", "", cell.casefold()).lstrip("#") or cell.strip()
+
+
+def unescaped(cell: str) -> str:
+    """A cell without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.lstrip("'")[:1] in tuple("=+-@\t\r") else cell

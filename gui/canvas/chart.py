@@ -1,0 +1,50 @@
+"""A whole Drawing on screen: its plot or its pictures, with the legend, the colour bar and the note."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from engine.figures import drawing as d
+from gui.canvas.legend_list import LegendList
+from gui.canvas.picture_rows import PictureRows
+from gui.canvas.plot_canvas import Canvas
+from gui.canvas.scale_bar import ScaleBar
+from gui.widgets.controls import Note, column, row
+
+
+class Chart(QWidget):
+    def __init__(self, name: str, legend: bool = True, **canvas: Any) -> None:
+        """Without a `legend`, for a small panel, only a key to curves is shown. `canvas` is for Canvas."""
+        super().__init__()
+        self.drawing = d.Drawing(d.Sheet(()))
+        self.pictures, self.legend, self.scale, self.note = PictureRows(), LegendList(), ScaleBar(), Note()
+        self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
+        self._body = row((self.pictures, 1), self.legend)
+        self.setLayout(column((self._body, 1), row((self.note, 1), self.scale)))
+        self.show_drawing(self.drawing)
+
+    @cached_property
+    def canvas(self) -> Canvas:
+        """Made late, as it costs a frame and a chart of pictures needs none."""
+        self._body.insertWidget(0, canvas := self._make_canvas(), 1)
+        return canvas
+
+    def show_drawing(self, drawing: d.Drawing, plot: int = 0, controls: Sequence[d.Layer] = ()) -> None:
+        """One of its plots, with any layers that mark a view's own controls and are no part of the figure."""
+        self.drawing, legend = drawing, drawing.legend
+        if isinstance(drawing.body, d.Sheet):
+            self.pictures.show_sheet(drawing.body)
+        else:
+            key = legend.entries if legend and legend.codes is None else ()
+            self.canvas.show_plot(
+                replace(drawing.plots[plot], layers=(*drawing.plots[plot].layers, *controls)), key
+            )
+        self.pictures.setVisible(not drawing.plots)
+        if "canvas" in vars(self):
+            self.canvas.setVisible(bool(drawing.plots))
+        self.legend.show_legend(legend if self._has_legend else None)
+        self.scale.show_bar(drawing.color_bar)
+        self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))

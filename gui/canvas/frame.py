@@ -1,0 +1,93 @@
+"""From the data's units to a plot's pixels, and the pens that draw there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from engine.core.dataset import Array
+from engine.figures import drawing as d
+from engine.figures.drawing import Range
+from engine.figures.printing import within
+from gui.canvas.qimages import draw_canvas, opaque
+from gui.theme import Role, color
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Pixels are counted from the top left corner. The ends of a logarithmic axis are exponents."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+    width: float
+    height: float
+    ratio: float  # device pixels in one of these
+    logs: tuple[bool, bool]
+
+    def x(self, values: Any) -> Any:
+        values = np.log10(values) if self.logs[0] else values
+        return (values - self.left) * (self.width / (self.right - self.left))
+
+    def y(self, values: Any) -> Any:
+        values = np.log10(values) if self.logs[1] else values
+        return (self.top - values) * (self.height / (self.top - self.bottom))
+
+    def point(self, x: float, y: float) -> QPointF:
+        return QPointF(self.x(x), self.y(y))
+
+    def box(self, x: Range, y: Range) -> QRectF:
+        return QRectF(self.point(x[0], y[0]), self.point(x[1], y[1])).normalized()
+
+    def data(self, point: QPointF) -> tuple[float, float]:
+        x = self.left + point.x() / self.width * (self.right - self.left)
+        y = self.top - point.y() / self.height * (self.top - self.bottom)
+        return 10**x if self.logs[0] else x, 10**y if self.logs[1] else y
+
+    def seen(self, points: d.Points | d.Marks) -> Array:
+        """Indices of those in the plot area."""
+        low, high = self.data(QPointF()), self.data(QPointF(self.width, self.height))
+        return within(points, (low[0], high[0]), (low[1], high[1]))
+
+
+Draw = Callable[[QPainter, Frame], None]
+
+
+def themed(ink: str) -> QColor:
+    roles = {d.INK: Role.Text, d.FAINT: Role.PlaceholderText}
+    return color(roles[ink]) if ink in roles else QColor(ink)
+
+
+def pen(ink: QColor | str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
+    result = QPen(themed(ink) if isinstance(ink, str) else ink, width, style)
+    result.setCosmetic(True)
+    return result
+
+
+def path_through(x: Array, y: Array, joined: Array | str = "all") -> Any:
+    return pg.arrayToQPath(np.asarray(x, float), np.asarray(y, float), joined, finiteCheck=False)
+
+
+def draw_segments(painter: QPainter, frame: Frame, ends: Array, inks: Array, width: int) -> None:
+    """Level and upright lines (n, 4), from x, y to x, y in pixels, in colours (n, 3).
+
+    They are filled into an array: Qt takes several frames over the 30,000 lines of a large tree.
+    """
+    thickness = max(1, round(width * frame.ratio))
+    size = np.array([frame.width, frame.height]) * frame.ratio + thickness
+    corners = (ends.reshape(-1, 2, 2) * frame.ratio - thickness // 2).astype(np.intp)
+    low, high = np.minimum(corners[:, 0], corners[:, 1]), np.maximum(corners[:, 0], corners[:, 1]) + thickness
+    low, high = np.maximum(low, 0), np.minimum(high, size.astype(np.intp))
+    shown = np.flatnonzero((high[:, 0] > low[:, 0]) & (high[:, 1] > low[:, 1]))
+    low, sides = low[shown], (high - low)[shown]
+    areas = sides[:, 0] * sides[:, 1]
+    line = np.repeat(np.arange(len(shown)), areas)
+    down, across = np.divmod(np.arange(len(line)) - (np.cumsum(areas) - areas)[line], sides[line, 0])
+    canvas = np.zeros((int(size[1]), int(size[0])), np.uint32)
+    canvas[low[line, 1] + down, low[line, 0] + across] = opaque(inks[shown])[line]
+    draw_canvas(painter, QPointF(), canvas, frame.ratio)

@@ -1,0 +1,80 @@
+"""The legend of a colouring, in as many columns as it needs. Clicking an entry selects its samples."""
+
+import numpy as np
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QIcon, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QFrame, QListView, QListWidget, QListWidgetItem
+
+from engine.figures import drawing as d
+from gui.canvas.markers import sprite
+from gui.widgets.controls import tip
+
+MOST_ENTRIES = 300
+MOST_WIDTH = 200
+SQUARE = 1  # in SYMBOLS
+
+
+class LegendList(QListWidget):
+    picked = Signal(object, object)  # an entry's samples, and the modifier keys
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._legend: d.Legend | None = None
+        self._entries: list[d.Entry] = []
+        self.setAccessibleName("Legend")
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFlow(QListView.Flow.TopToBottom)
+        self.setWrapping(True)
+        self.setResizeMode(QListView.ResizeMode.Adjust)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setIconSize(QSize(16, 16))
+        self.hide()
+        self.itemClicked.connect(self._select)
+        self.itemActivated.connect(self._select)
+
+    def show_legend(self, legend: d.Legend | None) -> None:
+        """Its groups of samples."""
+        self._legend, entries = (
+            legend,
+            [one for one in legend.entries if one.code is not None] if legend else [],
+        )
+        self.setVisible(bool(entries))
+        if legend is None or entries == self._entries:
+            return
+        self._entries, metrics = entries, self.fontMetrics()
+        self.clear()
+        widest = max((metrics.horizontalAdvance(entry.name) for entry in entries[:MOST_ENTRIES]), default=0)
+        self.setGridSize(QSize(min(widest, 110) + 30, metrics.height() + 2))
+        for entry in entries[:MOST_ENTRIES]:
+            symbol = sprite(
+                entry.color,
+                entry.mark if isinstance(entry.mark, int) else SQUARE,
+                9,
+                self.devicePixelRatioF(),
+            )
+            item = QListWidgetItem(QIcon(symbol), entry.name, self)
+            item.setSizeHint(self.gridSize())
+            item.setToolTip(tip(f"{legend.title} {entry.name}\nClick to select it."))
+        if len(entries) > MOST_ENTRIES:
+            QListWidgetItem(f"+{len(entries) - MOST_ENTRIES:,}", self).setFlags(Qt.ItemFlag.NoItemFlags)
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        cell = self.gridSize()
+        if cell.isValid():
+            room = self.height() - self.horizontalScrollBar().sizeHint().height() - 2
+            columns = -(-self.count() // max(1, room // cell.height()))
+            self.setFixedWidth(max(1, min(columns, MOST_WIDTH // cell.width())) * cell.width() + 4)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, 20)
+
+    def _select(self, item: QListWidgetItem) -> None:
+        if self._legend and self.row(item) < MOST_ENTRIES:
+            members = np.flatnonzero(self._legend.codes == self._entries[self.row(item)].code)
+            self.picked.emit(members, QApplication.keyboardModifiers())

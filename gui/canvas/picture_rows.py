@@ -1,0 +1,70 @@
+"""A small Sheet on screen: its captioned pictures, as large as there is room for."""
+
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from engine.figures import drawing as d
+from engine.figures.drawing import aspect_of
+from gui.canvas.qimages import draw_centred, to_pixmap
+from gui.theme import Role, color
+
+GAP = 6
+
+
+class PictureRows(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.sheet = d.Sheet(())
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def show_sheet(self, sheet: d.Sheet) -> None:
+        if sheet is not self.sheet:
+            self.sheet = sheet
+            self.update()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(60, 44)
+
+    def places(self) -> list[QRectF]:
+        """Where each tile is drawn."""
+        sheet, metrics, tiles = self.sheet, self.fontMetrics(), [tile for tile in self.sheet.tiles if tile]
+        columns = sheet.columns or len(sheet.tiles)
+        rows, slot = -(-len(sheet.tiles) // columns), (self.width() + GAP) / columns
+        above = metrics.height() * bool(sheet.row_names)
+        text = metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + GAP * (rows > 1)
+        size = QSizeF(1, aspect_of(tiles[-1].pixels().shape))
+        size.scale(slot - GAP, max(4, self.height() / rows - text), Qt.AspectRatioMode.KeepAspectRatio)
+        widest = max((metrics.horizontalAdvance(line) for tile in tiles for line in tile.caption), default=0)
+        slot, line = min(slot, max(size.width(), widest) + 2 * GAP), size.height() + text
+        left = (self.width() - slot * min(columns, len(sheet.tiles)) + slot - size.width()) / 2
+        top = (self.height() - rows * line) / 2 + above
+        corners = (
+            QPointF(left + slot * (at % columns), top + line * (at // columns))
+            for at in range(len(sheet.tiles))
+        )
+        return [QRectF(corner, size) for corner in corners]
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not any(self.sheet.tiles):
+            return
+        metrics, places = self.fontMetrics(), self.places()
+        room = abs(places[1].left() - places[0].left()) - 2 if len(places) > 1 else self.width()
+        with QPainter(self) as painter:
+            painter.setPen(color(Role.PlaceholderText))
+            for name, place in zip(self.sheet.row_names, places[:: self.sheet.columns], strict=False):
+                painter.drawText(place.topLeft() - QPointF(0, metrics.descent()), name)
+            for tile, place in (
+                (tile, place) for tile, place in zip(self.sheet.tiles, places, strict=True) if tile
+            ):
+                drawn = draw_centred(
+                    painter, to_pixmap(tile.pixels(), place.size(), self.devicePixelRatioF()), place
+                )
+                painter.setPen(color(Role.Mid))
+                painter.drawRect(drawn.adjusted(-0.5, -0.5, 0, 0))
+                for number, text in enumerate(tile.caption):
+                    painter.setPen(color(Role.PlaceholderText if number else Role.Text))
+                    top = place.bottom() + 2 + number * metrics.height()
+                    line = QRectF(place.center().x() - room / 2, top, room, metrics.height())
+                    shown = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, int(room) + 1)
+                    painter.drawText(line, Qt.AlignmentFlag.AlignCenter, shown)

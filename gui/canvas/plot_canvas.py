@@ -1,0 +1,128 @@
+"""One Plot on screen. Showing it again repaints only the strata whose layers have changed."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QColor, QPainter
+
+from engine.core.memo import Key, same
+from engine.figures import drawing as d
+from engine.figures.drawing import Range, padded
+from gui.canvas.brushes import Brushes, room_below
+from gui.canvas.frame import Frame, pen
+from gui.canvas.plot_area import PlotArea, Stratum
+
+SELECTION = (d.Selected, d.Rug)
+ABOVE = (d.Marks, d.Label, d.Arrow, d.Outline)
+
+
+class Canvas(PlotArea):
+    dragged = Signal(str, float)  # a Rule's handle, and where it is now
+    zoomed = Signal(object, object)  # by the user: the ranges of x and y
+
+    def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
+        super().__init__(name, zoom, strokes)
+        self.shown = d.Plot((), d.Axis(), d.Axis())
+        self._data, self._selection, self._above = (self.stratum() for _ in range(3))
+        self._above.setZValue(50)
+        self._above.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
+        self._painted: dict[Stratum, Key] = {}
+        self._handles: dict[str, Any] = {}
+        self._ranges: tuple[Range, Range] | None = None
+        self.refit.connect(self.fit)
+        self.box.sigResized.connect(self._make_room)
+        self.box.sigRangeChangedManually.connect(self._zoomed)
+
+    def show_plot(self, plot: d.Plot, key: tuple[d.Entry, ...] = ()) -> None:
+        old, self.shown = self.shown, plot
+        layers = [layer for layer in plot.layers if not (isinstance(layer, d.Rule) and layer.handle)]
+        self._paint(self._data, [layer for layer in layers if not isinstance(layer, SELECTION + ABOVE)])
+        self._paint(self._above, [layer for layer in layers if isinstance(layer, ABOVE)], key)
+        points, selected = plot.first(d.Points), plot.first(d.Selected)
+        self._paint(self._selection, [layer for layer in layers if isinstance(layer, SELECTION)], on=points)
+        self._data.setOpacity(0.25 if selected and len(selected.samples) > 1 else 1)
+
+        self.getAxis("bottom").show_axis(plot.x)
+        self.getAxis("left").show_axis(plot.y)
+        if plot.equal != old.equal:
+            self.box.setAspectLocked(plot.equal)
+        if (ranges := (_range(plot, plot.x, "x"), _range(plot, plot.y, "y"))) != self._ranges:
+            self._ranges = ranges
+            self.fit()
+        self._place_handles()
+
+    def fit(self) -> None:
+        if self._ranges:
+            self.box.invertY(self._ranges[1][0] > self._ranges[1][1])
+            self.box.setRange(xRange=self._ranges[0], yRange=sorted(self._ranges[1]), padding=0)
+            self._make_room()
+
+    def _paint(
+        self,
+        stratum: Stratum,
+        layers: list[d.Layer],
+        key: tuple[d.Entry, ...] = (),
+        on: d.Layer | None = None,
+    ) -> None:
+        """`on` is a layer of another stratum that these depend on."""
+        plot = self.shown
+        content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, on) if layer)
+
+        def draw(painter: QPainter, frame: Frame) -> None:
+            brushes = Brushes(plot, painter, frame)
+            for layer in layers:
+                brushes.paint(layer)
+            if key:
+                brushes.key(key)
+
+        if not same(self._painted.get(stratum), content):
+            self._painted[stratum] = content
+            stratum.draw(draw if layers or key else None)
+
+    def _place_handles(self) -> None:
+        for rule in self.shown.layers:
+            if isinstance(rule, d.Rule) and rule.handle:
+                line = self._handles.get(rule.handle) or self._handle(rule)
+                if not line.moving:
+                    line.setBounds((self.shown.x if rule.vertical else self.shown.y).range)
+                    line.setValue(rule.value)
+
+    def _handle(self, rule: d.Rule) -> Any:
+        ratio, ink = self.devicePixelRatioF(), QColor(rule.color)
+        pens = {"pen": pen(ink, 1.5 * ratio, Qt.PenStyle.DashLine), "hoverPen": pen(ink, 4 * ratio)}
+        line = self._handles[rule.handle] = pg.InfiniteLine(angle=90 * rule.vertical, movable=True, **pens)
+        line.setCursor(Qt.CursorShape.SizeHorCursor if rule.vertical else Qt.CursorShape.SizeVerCursor)
+        line.sigDragged.connect(lambda: self.dragged.emit(rule.handle, line.value()))
+        line.sigPositionChangeFinished.connect(self._place_handles)
+        self.addItem(line, ignoreBounds=True)
+        return line
+
+    def _make_room(self) -> None:
+        for side in ("left", "bottom"):
+            self.getAxis(side).fit_label()
+        if self._ranges and (below := room_below(self.shown, frame := self.frame())):
+            top = self._ranges[1][1]
+            self.box.setYRange(-top * below / (frame.height - below), top, padding=0)
+
+    def _zoomed(self) -> None:
+        self._make_room()
+        self.zoomed.emit(*(tuple(map(float, ends)) for ends in self.box.viewRange()))
+
+
+def _range(plot: d.Plot, axis: d.Axis, side: str) -> Range:
+    """In the view's units: the axis's own range, or one that holds all the layers."""
+    ends: list[Any] = [axis.range] if axis.range else []
+    for layer in () if ends else plot.layers:
+        if isinstance(layer, d.Points | d.Marks | d.Line) and len(values := getattr(layer, side)):
+            ends.append((values.min(), values.max()))
+        elif isinstance(layer, d.Steps | d.Bars):
+            across, up = (layer.edges, layer.top) if isinstance(layer, d.Steps) else (layer.x, layer.heights)
+            ends.append(across if side == "x" else np.r_[0, up])
+        elif isinstance(layer, d.Arrow):
+            start, end = layer.start[side == "y"], layer.end[side == "y"]
+            ends.append((start, end + 0.15 * (end - start)))
+    values = np.concatenate(ends or [(1.0, 2.0)])
+    values = np.log10(values) if axis.kind == "log" else values
+    return (float(values[0]), float(values[1])) if axis.range else padded(values, 0.05)

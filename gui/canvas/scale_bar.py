@@ -1,0 +1,40 @@
+"""A horizontal colour bar."""
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from engine.figures import drawing as d
+from engine.figures.color_maps import color_table
+from gui.canvas.qimages import to_image
+from gui.theme import Role, color
+from gui.widgets.controls import tip
+
+
+class ScaleBar(QWidget):
+    def __init__(self) -> None:
+        super().__init__(minimumWidth=110, maximumWidth=320)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.85)
+        self.setFont(font)
+        self.setFixedHeight(self.fontMetrics().height() + 9)
+        self.bar: d.ColorBar | None = None
+
+    def show_bar(self, bar: d.ColorBar | None) -> None:
+        self.setVisible(bar is not None)
+        if bar and bar != self.bar:
+            self.bar = bar
+            self.setToolTip(tip(bar.label))
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if (bar := self.bar) is None:
+            return
+        with QPainter(self) as painter:
+            painter.drawImage(QRect(0, 0, self.width(), 8), to_image(color_table(bar.color_map)[None]))
+            painter.setPen(color(Role.PlaceholderText))
+            sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
+            for value, side in zip((bar.low, (bar.low + bar.high) / 2, bar.high), sides, strict=True):
+                text = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+                painter.drawText(self.rect().adjusted(0, 9, 0, 0), side, text.replace("-", "−"))

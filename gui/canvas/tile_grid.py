@@ -1,0 +1,236 @@
+"""A scrolling grid of captioned pictures. Only those in sight are made, so 70,000 cost what 40 do."""
+
+import time
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QFontMetrics,
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QResizeEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
+
+from engine.core.memo import same
+from engine.core.names import without_index
+from engine.figures import drawing as d
+from engine.sources.clutter import named_as_picture
+from gui.canvas.qimages import draw_centred, to_pixmap
+from gui.theme import Role, color
+from gui.widgets.controls import tip
+
+PAD = 4
+BAR = 4
+MAKING_TIME = 0.005
+"""Seconds of one paint that may go on making pictures; the rest follow in the next."""
+
+
+class TileGrid(QAbstractScrollArea):
+    chosen = Signal(int, object)  # by a click or an arrow key, with the modifier keys
+    activated = Signal(int)  # by a click or Enter
+    zoomed = Signal(int)  # steps of the wheel with Ctrl
+
+    def __init__(self, name: str, side: int = 64, lines: int = 1) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # A bar that came and went would change the width, and so the need for it.
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        font = self.font()
+        font.setPointSizeF(font.pointSizeF() * 0.88)
+        self.setFont(font)
+        self.tiles, self.current = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ()), -1
+        self.together = 1  # tiles that a line break must not part
+        self._side, self._lines = side, lines
+        self._pixmaps: dict[int, QPixmap] = {}
+        self._made_for, self._top = (QSizeF(), 0.0), 0
+        self._lay_out()
+
+    @property
+    def count(self) -> int:
+        return self.tiles.size
+
+    def show_tiles(self, tiles: d.Tiles) -> None:
+        old, self.tiles = self.tiles, tiles
+        if not same(old.pictures, tiles.pictures):
+            self._pixmaps.clear()
+        if old != tiles or old.size != tiles.size:
+            self._lay_out()
+
+    def set_side(self, side: int) -> None:
+        top = self.verticalScrollBar().value() // self._row_height * self.columns
+        self._side = side
+        self._lay_out()
+        self.verticalScrollBar().setValue(top // self.columns * self._row_height)
+
+    def set_current(self, index: int) -> None:
+        """Mark a tile and scroll it into sight."""
+        self.current = index
+        if index >= 0:
+            box, bar = self.box(index), self.verticalScrollBar()
+            below = max(0, box.bottom() - self.viewport().height())
+            bar.setValue(bar.value() + int(min(box.top(), below)))
+        self.viewport().update()
+
+    def box(self, index: int) -> QRectF:
+        """A tile's place in the viewport."""
+        line, place = divmod(index, self.columns)
+        return QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
+
+    def index_at(self, point: QPoint) -> int:
+        place = point.x() // self._width
+        index = (point.y() + self._top) // self._row_height * self.columns + place
+        return index if 0 <= place < self.columns and 0 <= index < self.count else -1
+
+    def _lay_out(self) -> None:
+        bar, room, aspect = (
+            self.verticalScrollBar(),
+            self.viewport().size(),
+            min(max(self.tiles.aspect, 0.3), 2),
+        )
+        self.columns = max(1, round(room.width() / (self._side + 2 * PAD) / self.together)) * self.together
+        self._width = max(room.width() // self.columns, 2 * PAD + 4)
+        self._picture_size = QSizeF(self._width - 2 * PAD, round((self._width - 2 * PAD) * aspect))
+        self._shown_lines, self._line = self._lines if self._side >= 40 else 0, self.fontMetrics().height()
+        self._row_height = int(self._picture_size.height()) + 2 * PAD + BAR + self._shown_lines * self._line
+        bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
+        bar.setPageStep(room.height())
+        bar.setSingleStep(max(12, self._row_height // 3))
+        self.viewport().update()
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self._top = self.verticalScrollBar().value()
+        self.viewport().update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._lay_out()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        size, ratio, area = self._picture_size, self.devicePixelRatioF(), event.rect()
+        first = (self._top + area.top()) // self._row_height * self.columns
+        last = min(self.count, ((self._top + area.bottom()) // self._row_height + 1) * self.columns)
+        most = 4 * self.columns * (self.height() // self._row_height + 2) + 200
+        if (size, ratio) != self._made_for or len(self._pixmaps) > most:
+            self._made_for, self._pixmaps = (size, ratio), {}
+        spent, unmade = 0.0, QRectF()
+        inks = {role: color(role) for role in (Role.Text, Role.PlaceholderText, Role.AlternateBase)}
+        with QPainter(self.viewport()) as painter:
+            for index in range(first, last):
+                tile, box = self.tiles.tile(index), self.box(index)
+                key = index if self.tiles.samples is None else int(self.tiles.samples[index])
+                if key not in self._pixmaps and spent < MAKING_TIME:
+                    start = time.perf_counter()
+                    self._pixmaps[key] = to_pixmap(tile.pixels(), size, ratio)
+                    spent += time.perf_counter() - start
+                if key in self._pixmaps:
+                    self._paint_tile(painter, tile, self._pixmaps[key], box, inks, index == self.current)
+                else:
+                    painter.fillRect(box.adjusted(PAD, PAD, -PAD, -PAD), inks[Role.AlternateBase])
+                    unmade = unmade.united(box)
+        if not unmade.isNull():
+            QTimer.singleShot(1, self, partial(self.viewport().update, unmade.toRect()))
+
+    def _paint_tile(
+        self,
+        painter: QPainter,
+        tile: d.Tile,
+        pixmap: QPixmap,
+        box: QRectF,
+        inks: dict[Role, QColor],
+        current: bool,
+    ) -> None:
+        if tile.selected:
+            painter.fillRect(box.adjusted(1, 1, -1, -1), color(Role.Highlight, 110))
+        place, metrics = QRectF(box.topLeft() + QPointF(PAD, PAD), self._picture_size), painter.fontMetrics()
+        painter.setOpacity(0.45 if tile.faint else 1)
+        draw_centred(painter, pixmap, place)
+        painter.setOpacity(1)
+        line = QRectF(box.left(), place.bottom() + BAR, self._width, self._line)
+        if tile.color:
+            painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), QColor(tile.color))
+        for number, text in enumerate(tile.caption[: self._shown_lines]):
+            painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
+            shown = _fitted(metrics, text, self._width - 3, is_name=not number)
+            painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, shown)
+        if current:
+            painter.setPen(QPen(color(Role.Highlight), 3 if self.hasFocus() else 1.5))
+            painter.drawRect(box.adjusted(1.5, 1.5, -1.5, -1.5))
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.current = (
+            max(self.current, 0) if event.reason() == Qt.FocusReason.TabFocusReason else self.current
+        )
+        self.viewport().update()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self.viewport().update()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index, left = self.index_at(event.position().toPoint()), event.button() == Qt.MouseButton.LeftButton
+        # The right button keeps a selection that it lands in, for the menu to act on.
+        if index >= 0 and (left or not self.tiles.tile(index).selected):
+            self.chosen.emit(index, event.modifiers())
+            if left:
+                self.activated.emit(index)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        page = self.columns * max(1, self.viewport().height() // self._row_height)
+        steps: dict[int, int] = {
+            Qt.Key.Key_Left: -1,
+            Qt.Key.Key_Right: 1,
+            Qt.Key.Key_Up: -self.columns,
+            Qt.Key.Key_Down: self.columns,
+            Qt.Key.Key_PageUp: -page,
+            Qt.Key.Key_PageDown: page,
+            Qt.Key.Key_Home: -self.count,
+            Qt.Key.Key_End: self.count,
+            Qt.Key.Key_Space: 0,
+        }
+        if event.key() in steps and self.count:
+            index = min(max(self.current + steps[event.key()], 0), self.count - 1)
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier and steps[event.key()]:
+                self.set_current(index)  # moves without selecting, for Ctrl+Space to add
+            else:
+                self.chosen.emit(index, event.modifiers())
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and 0 <= self.current < self.count:
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:  # macOS keeps Ctrl+Space for itself
+                self.chosen.emit(self.current, event.modifiers())
+            else:
+                self.activated.emit(self.current)
+        else:
+            event.ignore()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.zoomed.emit(1 if event.angleDelta().y() > 0 else -1)
+        else:
+            super().wheelEvent(event)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent):
+            index = self.index_at(event.pos())
+            text = tip(self.tiles.tile(index).help) if index >= 0 else ""
+            QToolTip.showText(event.globalPos(), text, self.viewport(), self.box(index).toRect())
+            return True
+        return super().viewportEvent(event)
+
+
+def _fitted(metrics: QFontMetrics, text: str, room: int, is_name: bool) -> str:
+    """A name loses its folder, its extension and then its start: its neighbours' differ at the end."""
+    if not is_name:
+        return metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
+    leaf = text.removeprefix(without_index(text)) or text.rpartition("/")[2]
+    stem = leaf.rpartition(".")[0] if named_as_picture(leaf) else leaf
+    return metrics.elidedText(leaf if len(leaf) <= 8 else stem or leaf, Qt.TextElideMode.ElideLeft, room)

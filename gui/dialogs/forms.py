@@ -1,0 +1,114 @@
+"""Questions, file choosers and forms."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QLayout,
+    QMessageBox,
+    QWidget,
+)
+
+from engine.errors import InputError
+from gui.widgets.controls import column, having, label
+
+DELETE_ON_CLOSE = Qt.WidgetAttribute.WA_DeleteOnClose
+
+
+def ask(
+    parent: QWidget,
+    question: str,
+    detail: str,
+    answers: Mapping[str, Callable[[], object]],
+    cancel: str = "Cancel",
+    cancelled: Callable[[], object] = lambda: None,
+) -> QMessageBox:
+    """The first answer is the default. Esc is the `cancel` button."""
+    box = QMessageBox(QMessageBox.Icon.Question, "EigenLens", f"{question}\n\n{detail}", parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    buttons = [box.addButton(text, QMessageBox.ButtonRole.AcceptRole) for text in answers]
+    buttons.append(box.addButton(cancel, QMessageBox.ButtonRole.RejectRole))
+    box.setEscapeButton(buttons[-1])
+    box.setDefaultButton(buttons[0])
+    for button, answer in zip(buttons, (*answers.values(), cancelled), strict=True):
+        button.clicked.connect(lambda _checked=False, answer=answer: answer())
+    box.setAttribute(DELETE_ON_CLOSE)
+    box.open()
+    return box
+
+
+def choose_path(
+    parent: QWidget,
+    title: str,
+    chosen: Callable[[Path], object],
+    folder: bool = False,
+    filters: Sequence[str] = (),
+    save_as: str = "",
+) -> None:
+    """A folder, an existing file or, given a name to `save_as`, a new file of that kind."""
+    remembered = "folder/saving" if save_as else "folder/opening"
+    dialog = QFileDialog(parent, title, str(QSettings().value(remembered, "")))
+    if folder:
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+    elif save_as:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(save_as).suffix)
+        dialog.selectFile(save_as)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    if filters:
+        dialog.setNameFilters(filters)
+
+    def accepted() -> None:
+        path = Path(dialog.selectedFiles()[0])
+        QSettings().setValue(remembered, str(path.parent))
+        chosen(path)
+
+    dialog.accepted.connect(accepted)
+    dialog.setAttribute(DELETE_ON_CLOSE)
+    dialog.open()
+
+
+class Form(QDialog):
+    """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
+
+    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+        super().__init__(parent)
+        having(self, windowTitle=title, minimumWidth=420)
+        self.setAttribute(DELETE_ON_CLOSE)
+        self.rows, self.problem = QFormLayout(), label(wrap=True)
+        self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.problem.setStyleSheet("color: #d55e00")
+        self.problem.hide()
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.ok = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+        buttons.accepted.connect(self._submit)
+        buttons.rejected.connect(self.reject)
+        layout = column(self.rows, self.problem, None, buttons)
+        layout.setContentsMargins(14, 14, 14, 12)
+        layout.setSpacing(10)
+        self.setLayout(layout)
+        self.ok.setDefault(True)  # which holds only once the button is in its dialog
+
+    def add(self, name: str, control: QWidget | QLayout) -> None:
+        self.rows.addRow(name, control)
+
+    def submit(self) -> None:
+        raise NotImplementedError
+
+    def _submit(self) -> None:
+        for box in self.findChildren(QAbstractSpinBox):
+            box.interpretText()  # what was typed counts even if the focus never left the box
+        try:
+            self.submit()
+        except InputError as error:
+            self.problem.setText(str(error))
+            self.problem.show()
+        else:
+            self.accept()

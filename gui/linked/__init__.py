@@ -1,0 +1,1 @@
+"""Parts of views that follow and change the one selection."""

@@ -1,0 +1,105 @@
+"""Links a canvas's Points to the selection: hover, click, lasso and arrow keys."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
+
+from engine.core.dataset import Array
+from engine.figures import drawing as d
+from engine.figures.printing import within
+from gui.canvas.brushes import picture_places
+from gui.canvas.frame import Frame, pen
+from gui.canvas.plot_canvas import Canvas
+from gui.linked.hover import HoverCard
+from gui.session.shown import Modifiers
+from gui.session.state import State
+from gui.theme import Role, color
+
+REACH = 10
+"""Pixels within which the pointer picks a point."""
+
+
+class Picking(QObject):
+    def __init__(self, canvas: Canvas, state: State) -> None:
+        super().__init__(canvas)
+        self.card, self._lasso = HoverCard(canvas), canvas.stratum()
+        self._canvas, self._state = canvas, state
+        self._stroke: list[QPointF] = []
+        canvas.hovered.connect(self._hover)
+        canvas.stepped.connect(self._step)
+        canvas.box.clicked.connect(self._click)
+        canvas.box.stroked.connect(self._draw_stroke)
+        state.changed.connect(self.card.hide)
+
+    @property
+    def _points(self) -> d.Points:
+        return self._canvas.shown.first(d.Points) or d.Points(np.empty(0), np.empty(0), np.empty(0), ())
+
+    def sample_at(self, point: QPointF) -> int | None:
+        frame, points = self._canvas.frame(), self._points
+        for sample, place in picture_places(self._canvas.shown, frame):
+            if place.contains(point):
+                return sample
+        (left, top), (right, bottom) = (frame.data(point + QPointF(side, side)) for side in (-REACH, REACH))
+        near = within(points, (left, right), (bottom, top))
+        gaps = np.hypot(frame.x(points.x[near]) - point.x(), frame.y(points.y[near]) - point.y())
+        return int(near[gaps.argmin()]) if len(near) else None
+
+    def _hover(self, point: QPointF | None) -> None:
+        if point is None or (sample := self.sample_at(point)) is None or self._state.analysis is None:
+            self.card.hide()
+        else:
+            place = self._canvas.mapFromScene(self._canvas.box.mapToScene(point))
+            self.card.point_at(self._state.analysis, sample, place)
+
+    def _click(self, point: QPointF, keys: Modifiers) -> None:
+        sample = self.sample_at(point)
+        self._state.shown.select([] if sample is None else [sample], keys, sample)
+
+    def _step(self, right: int, up: int, keys: Modifiers) -> None:
+        """To the nearest point within 45 degrees of the arrow."""
+        frame, points, current = self._canvas.frame(), self._points, self._state.shown.view.selection.current
+        across, down = frame.x(points.x), frame.y(points.y)
+        across, down = across - across[current], down - down[current]
+        ahead, aside = right * across - up * down, np.abs(up * across + right * down)
+        if len(ways := np.flatnonzero((ahead > 0) & (aside <= ahead))):
+            sample, box = int(ways[np.hypot(ahead[ways], aside[ways]).argmin()]), self._canvas.box
+            self._state.shown.pick(sample, keys)
+            if sample not in frame.seen(points):
+                box.translateBy(
+                    x=points.x[sample] - points.x[current], y=points.y[sample] - points.y[current]
+                )
+                box.sigRangeChangedManually.emit([True, True])
+
+    def _draw_stroke(self, start: QPointF, point: QPointF, keys: Modifiers, ended: bool) -> None:
+        self._stroke = [*(self._stroke or [start]), point]
+        outline = QPolygonF(self._stroke)
+        self._lasso.draw(None if ended else partial(_draw_lasso, outline))
+        if ended:
+            self._stroke = []
+            self._state.shown.select(self._inside(outline), keys)
+
+    def _inside(self, outline: QPolygonF) -> Array:
+        """Filling the outline once and looking each point up costs the same for any number of corners."""
+        frame, points = self._canvas.frame(), self._points
+        stencil = QImage(int(frame.width) + 1, int(frame.height) + 1, QImage.Format.Format_Alpha8)
+        stencil.fill(0)
+        with QPainter(stencil) as painter:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor("black"))
+            painter.drawPolygon(outline, Qt.FillRule.WindingFill)
+        filled = np.frombuffer(stencil.constBits(), np.uint8).reshape(stencil.height(), -1)
+        shown = frame.seen(points)
+        inside: Array = shown[
+            filled[frame.y(points.y[shown]).astype(int), frame.x(points.x[shown]).astype(int)] > 0
+        ]
+        return inside
+
+
+def _draw_lasso(outline: QPolygonF, painter: QPainter, frame: Frame) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(pen(color(Role.Highlight)))
+    painter.setBrush(color(Role.Highlight, 40))
+    painter.drawPolygon(outline, Qt.FillRule.WindingFill)

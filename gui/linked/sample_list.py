@@ -1,0 +1,51 @@
+"""Tiles of samples, linked to the one selection."""
+
+import numpy as np
+from PySide6.QtGui import QContextMenuEvent
+
+from engine.core.dataset import Array
+from engine.core.memo import same
+from engine.figures import drawing as d
+from gui.canvas.tile_grid import TileGrid
+from gui.session.shown import Modifiers
+from gui.session.state import State
+
+
+class SampleList(TileGrid):
+    def __init__(self, state: State, name: str, side: int = 64, lines: int = 2) -> None:
+        super().__init__(name, side, lines)
+        self.ranked = True  # read from its top, so it never scrolls to a sample picked elsewhere
+        self._state, self._anchor, self._followed = state, 0, -1
+        self.chosen.connect(self._choose)
+
+    @property
+    def order(self) -> Array:
+        """The samples that it shows."""
+        return np.empty(0, int) if self.tiles.samples is None else self.tiles.samples
+
+    def show_tiles(self, tiles: d.Tiles) -> None:
+        old, current = self.tiles, self._state.shown.view.selection.current
+        super().show_tiles(tiles)
+        places = np.flatnonzero(self.order == current)
+        place = self.current if self.current in places else int(places[0]) if len(places) else -1
+        if self.ranked and not same(old.samples, tiles.samples):
+            self.verticalScrollBar().setValue(0)
+        elif not self.ranked and (current != self._followed or not same(old.pictures, tiles.pictures)):
+            self.set_current(place)
+        self.current, self._followed = place, current
+
+    def _choose(self, place: int, keys: Modifiers) -> None:
+        if place >= len(self.order):
+            return
+        self.set_current(place)
+        if keys & Modifiers.ShiftModifier:
+            low, high = sorted((min(self._anchor, len(self.order) - 1), place))
+            self._state.shown.select(
+                self.order[low : high + 1], Modifiers.ShiftModifier, int(self.order[place])
+            )
+        else:
+            self._anchor = place
+            self._state.shown.pick(int(self.order[place]), keys)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self._state.menu_wanted.emit(event.globalPos())

@@ -1,0 +1,34 @@
+"""A source that is being opened, and what has been read of it so far."""
+
+from collections import deque
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from engine.core.dataset import Dataset, Preview
+
+
+class Loading(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.name = ""  # empty while nothing is being opened
+        self.preview: Dataset | None = None
+        self._arrived: deque[Dataset] = deque()
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._take)
+
+    def begin(self, name: str) -> Preview:
+        """The callback is for the worker."""
+        self.name, self.preview, self._arrived = name, None, deque(maxlen=1)
+        self._timer.start()
+        return self._arrived.append
+
+    def end(self) -> None:
+        self._timer.stop()
+        self.name, self.preview, self._arrived = "", None, deque()
+
+    def _take(self) -> None:
+        if self._arrived:
+            self.preview = self._arrived.pop()
+            self.changed.emit()

@@ -1,0 +1,68 @@
+"""Results that views ask for as they need them: a reconstruction, the findings, a comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from engine.core.memo import Key, same
+from engine.core.progress import Progress
+from gui.session.worker import Worker
+
+T = TypeVar("T")
+CANCELLED = "Cancelled."
+
+
+@dataclass
+class _Entry:
+    key: Key
+    value: Any = None
+    problem: str = ""
+
+
+class Results(QObject):
+    """One result for each name, kept as long as its key, the things it was made from, stays the same."""
+
+    arrived = Signal(str)  # the name of a result that has come, failed or is to be made again
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__(worker)
+        self._worker = worker
+        self._entries: dict[str, _Entry] = {}
+
+    def get(self, name: str, key: Key, work: Callable[[Progress], T], live: bool = False) -> T | None:
+        """The result, or None while it is being made or if it failed.
+
+        A `live` result follows a drag: the job in hand finishes, and the last result stands until the next.
+        """
+        entry = self._entries.get(name)
+        if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
+            self._entries[name] = entry = _Entry(key, entry.value if entry and live else None)
+            self._worker.submit(
+                name, work, partial(self._done, name, entry), partial(self._failed, name, entry), live
+            )
+        value: T | None = entry.value
+        return value
+
+    def problem(self, name: str) -> str:
+        return self._entries[name].problem if name in self._entries else ""
+
+    def forget(self, *names: str) -> None:
+        """These results, or all."""
+        for name in names or list(self._entries):
+            self._worker.drop(name)
+            self._entries.pop(name, None)
+
+    def retry(self, name: str) -> None:
+        self.forget(name)
+        self.arrived.emit(name)
+
+    def _done(self, name: str, entry: _Entry, value: object) -> None:
+        entry.value = value
+        self.arrived.emit(name)
+
+    def _failed(self, name: str, entry: _Entry, message: str | None) -> None:
+        entry.value, entry.problem = None, message or CANCELLED
+        self.arrived.emit(name)

@@ -1,0 +1,104 @@
+"""What the user has asked for at one moment, and the work that turns it into an analysis. No Qt here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine import pipeline
+from engine.analysis.view import Selection, View
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.pipeline.result import Analysis
+from engine.settings import Settings
+from gui.session.history import Move
+
+SPARE_BYTES = 96 << 20
+"""Spent on components beyond k, so that the slider and the gallery find them ready."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A save or an export takes one when it is asked for, so that nothing done later can reach its file."""
+
+    settings: Settings  # as asked for; their samples are named as in `base`
+    base: Analysis  # the last one that was finished
+    view: View  # of `base`
+    reading: int
+    reread: bool  # whether Read Again is under way
+    edited: bool  # whether any settings, Undo's included, name samples
+    at_least: int
+
+    @property
+    def keeps_samples(self) -> bool:
+        """Whether the analysis that is asked for is of the same reading as `base`."""
+        return not self.reread and self.settings.agrees(self.base.settings, "read")
+
+    def analysed(self, progress: Progress) -> Analysis:
+        settings, base = self.settings, self.base
+        if settings == base.settings and not (self.reread or self.at_least):
+            return replace(base, followed=None)
+        dataset = following = None
+        if self.reread or (self.edited and not self.keeps_samples):
+            dataset, following = pipeline.read_again(settings, base, progress)
+        return pipeline.analyse(
+            settings, base, progress, None, SPARE_BYTES, self.at_least, dataset, following
+        )
+
+    def finished(self, progress: Progress) -> tuple[Analysis, View]:
+        analysis = pipeline.completed(self.analysed(progress), progress)
+        return analysis, carried_view(self.view, self.base, analysis)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    analysis: Analysis
+    worked: list[Move] | None = None  # if not all the moves did: those that did, as they were then made
+    problem: str = ""
+
+
+def catch_up(asked: Snapshot, moves: Sequence[Move], progress: Progress) -> Outcome:
+    """If the moves fail together, each is tried in turn, so that one bad step does not cost the others."""
+    try:
+        return Outcome(asked.analysed(progress))
+    except InputError as error:
+        if len(moves) + asked.reread < 2:
+            raise
+        problem = str(error)
+    settings, analysis, worked = asked.base.settings, replace(asked.base, followed=None), []
+    for move in (*moves, *[None] * asked.reread):
+        tried = move.made_on(settings) if move else settings
+        try:
+            analysis = replace(asked, settings=tried, reread=move is None).analysed(progress)
+        except InputError as error:
+            problem = str(error)
+        else:
+            worked += [Move(move.text, settings, tried)] if move else []
+            settings = tried
+    return Outcome(analysis, worked, problem)
+
+
+def carried_view(view: View, old: Analysis, new: Analysis) -> View:
+    """Without the selection's samples that have left, and the ranges that have lost their meaning."""
+    if new.rows is not old.rows:
+        view = _with_same_samples(view, old, new)
+    if new.samples is not old.samples or new.method is not old.method:
+        view = replace(view, scatter_range=None, scree_range=None, probe=(0, 0), pair=None, confused=None)
+    if new.model is not old.model or new.k != old.k:
+        view = replace(view, scores=())
+    if not (new.clustering and old.clustering and new.clustering.tree is old.clustering.tree):
+        view = replace(view, tree_range=None)
+    last = new.coordinates.count - 1
+    return replace(
+        view, x=min(view.x, last), y=min(view.y, max(last, 1)), component=min(view.component, last)
+    )
+
+
+def _with_same_samples(view: View, old: Analysis, new: Analysis) -> View:
+    rows = old.rows[np.r_[view.selection.current, view.selection.samples]]
+    if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
+        names = new.followed.names if new.followed else {}
+        places = {file: row for row, file in enumerate(new.dataset.files)}
+        rows = np.array([places.get(names.get(old.dataset.files[row], ""), -1) for row in rows.tolist()])
+    current = min(int(np.searchsorted(new.rows, rows[0])), len(new) - 1)
+    return replace(view, selection=Selection(np.flatnonzero(np.isin(new.rows, rows[1:])), current))

@@ -1,0 +1,274 @@
+"""The settings that are asked for, and the analysis that follows them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication
+
+from engine import pipeline
+from engine.analysis.view import View
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.pipeline.result import Analysis
+from engine.saved.opened import Opened
+from engine.settings import Settings, has_edits, overridden
+from engine.sources.identity.following import Following
+from gui.session.history import History, Move, Step, text_for
+from gui.session.loading import Loading
+from gui.session.redraws import Redraws
+from gui.session.results import CANCELLED, Results
+from gui.session.shown import Shown
+from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up
+from gui.session.worker import Worker
+
+DRAGGED = {"k", "threshold", "clusters"}
+QUICK_TREE = 600
+"""Up to this many samples the tree takes a frame or two, and follows a drag of k without going blank."""
+
+
+class State(QObject):
+    """For the GUI thread only. If `analysis` cannot catch up with `settings`, they fall back to its own."""
+
+    changed = Signal()
+    closing = Signal()  # another document is about to take this one's place
+    opened = Signal()
+    accepted = Signal()  # a change of the settings has worked
+    reread = Signal()  # the analysis is of a new reading of the same source
+    problem = Signal(str)
+    news = Signal(str)
+    figure_wanted = Signal(object, bool)  # a view's Figure, and whether to copy it rather than save it
+    menu_wanted = Signal(object)  # the place on screen for the selection's menu
+    page_wanted = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.worker, self.redraws, self.loading = Worker(self), Redraws(self), Loading(self)
+        self.results, self.shown, self.history = Results(self.worker), Shown(self, self.redraws), History()
+        self.analysis: Analysis | None = None
+        self.settings, self.tree_problem = Settings(), ""
+        self._at_least, self._dragging, self._reread, self._edited = 0, False, False, False
+        self._gesture = QTimer(self, interval=20)  # runs until the button that moves something is let go
+        self._gesture.timeout.connect(lambda: None if _button_held() else self._gesture.stop())
+
+    @property
+    def ready(self) -> bool:
+        return self.analysis is not None and not self.loading.name
+
+    @property
+    def ahead(self) -> Analysis:
+        """With the settings and the k that are asked for, so that a drag shows at once. Only for drawing."""
+        analysis, settings = self.analysis, self.settings
+        assert analysis is not None
+        if settings is analysis.settings or not settings.agrees(analysis.settings, "read", "fit"):
+            return analysis
+        k = tuple(map(min, analysis.model.rank(settings.threshold, settings.k), analysis.highest_k))
+        return replace(analysis, settings=settings, k=k)
+
+    def snapshot(self) -> Snapshot:
+        assert self.analysis is not None
+        self._edited = self._edited or has_edits(self.settings) or has_edits(self.analysis.settings)
+        asked = self.history.reading, self._reread, self._edited, self._at_least
+        return Snapshot(self.settings, self.analysis, self.shown.view, *asked)
+
+    def open(
+        self,
+        name: str,
+        work: Callable[..., Opened],
+        done: Callable[[Opened], None],
+        failed: Callable[[str], None] | None = None,
+        same: bool = False,
+    ) -> None:
+        """`work` takes a progress callback, `preview` and `spare_bytes`. What is on screen stays meanwhile.
+
+        If it gives the `same` document, found in another place, the view and the history go on.
+        """
+        work = partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES)
+        not_opened = partial(self._not_opened, failed or self.problem.emit)
+        self.worker.submit("analysis", work, partial(self._opened, done, same), not_opened)
+        self.changed.emit()
+
+    def read_again(self) -> None:
+        """Fit the source as it is now, keeping the settings, the edits and their history."""
+        self._reread = True
+        self._analyse()
+
+    def apply(self, **changes: Any) -> None:
+        """Change fields of the settings."""
+        self.edit(text_for(changes), **changes)
+
+    def edit(self, text: str, **changes: Any) -> None:
+        """The same, as a step with a name of its own in the Edit menu."""
+        settings, dragged = overridden(self.settings, changes), changes.keys() <= DRAGGED
+        if self.ready and settings != self.settings:
+            self.history.record(Move(text, self.settings, settings), dragged and self._gesture.isActive())
+            if dragged and _button_held():
+                self._gesture.start()
+            self._ask(settings, dragged)
+
+    def undo(self) -> None:
+        self._ask(self.history.undo(self.settings))
+
+    def redo(self) -> None:
+        self._ask(self.history.redo(self.settings))
+
+    def move_k(self, count: float) -> None:
+        """Among the components that are computed. With two sides, the rows follow at the same CCR."""
+        assert self.analysis is not None
+        *rows, columns = self.analysis.model.spectra
+        k = [min(max(round(count), 1), len(columns))]
+        if rows and self.settings.agrees(self.analysis.settings, "fit"):
+            k.insert(0, rows[0].count_for(1 if k[0] == len(columns) else float(columns.ccr[k[0] - 1])))
+        self.apply(k=k)
+
+    def set_classes(self, text: str, classes: dict[str, str]) -> None:
+        """Give files their classes. A subset that was chosen by class keeps its members."""
+        assert self.analysis is not None
+        changes: dict[str, Any] = {"class_edits": dict(self.settings.class_edits) | classes}
+        if self.analysis.settings.classes or self.analysis.settings.limit:
+            changes |= {"classes": (), "limit": None, "only": tuple(self.analysis.files())}
+        self.edit(text, **changes)
+
+    def exclude(self, samples: Array) -> None:
+        assert self.analysis is not None
+        files = dict.fromkeys((*self.settings.exclude, *self.analysis.files(samples)))
+        self.edit(f"Exclude {self.analysis.counted(len(samples))}", exclude=tuple(files))
+
+    def make_components(self, count: int) -> None:
+        """Have at least this many components at hand, without moving k."""
+        if self.ready:
+            self._at_least = count
+            self._analyse()
+
+    def project(self, source: str | Path) -> None:
+        """Put new samples on the basis. They are read afresh, even from the source of last time."""
+        self.results.forget("engine.analysis.projection")
+        self.shown.view = replace(self.shown.view, new_source=str(source), new_sample=None)
+        self.shown.changed.emit()
+
+    def build_tree(self) -> None:
+        self.tree_problem = ""
+        if self.analysis and pipeline.needs_tree(self.analysis):
+            self.worker.submit(
+                "tree", partial(pipeline.cluster, self.analysis), self._clustered, self._no_tree
+            )
+        else:
+            self.worker.drop("tree")
+        self.changed.emit()
+
+    def _ask(self, settings: Settings, dragged: bool = False) -> None:
+        self.settings, running = settings, self.worker.running("analysis")
+        # A drag lets the job in hand finish; cancelling it at each step would show nothing until a pause.
+        if not (dragged and self._dragging and running):
+            self._analyse(dragged and not running)
+        self.changed.emit()
+
+    def _analyse(self, dragged: bool = False, resumed: bool = False) -> None:
+        self._dragging, asked = dragged, self.snapshot()
+        work = partial(_catch_up, asked, tuple(self.history.moves), dragged)
+        self.worker.submit("analysis", work, partial(self._analysed, asked.settings, resumed), self._failed)
+
+    def _opened(self, done: Callable[[Opened], None], same: bool, opened: Opened) -> None:
+        self.loading.end()
+        if same:
+            self._take(opened.analysis)
+            self.history.accept()
+        else:
+            self.closing.emit()
+            self.results.forget()
+            self.redraws.renumber()
+            self.analysis, self.shown.view = opened.analysis, opened.view or View()
+            self.history, self._edited = History(), False
+        self.settings, self._reread, self._at_least = opened.analysis.settings, False, 0
+        done(opened)
+        if not same:
+            self.opened.emit()
+        self.build_tree()
+
+    def _not_opened(self, failed: Callable[[str], None], message: str | None) -> None:
+        self.loading.end()
+        if self.history.moves or self._reread:
+            self._analyse(resumed=True)
+        self._after_failure(message, failed)
+
+    def _analysed(self, asked: Settings, resumed: bool, outcome: Outcome) -> None:
+        history, reading, moves, later = self.history, self.history.reading, self.history.moves, self.settings
+        self._take(outcome.analysis)
+        history.accept(outcome.worked, reading)
+        self.settings, self._reread = outcome.analysis.settings, False
+        if later != asked and outcome.worked is None:  # a drag has gone on meanwhile
+            history.moves = [Move(moves[-1].text, self.settings, history.carried(later, reading))]
+            self.worker.drop("tree")
+            self._ask(history.moves[0].after, dragged=True)
+            return
+        if not resumed:
+            self.accepted.emit()
+        if history.reading != reading:
+            self.reread.emit()
+        if outcome.problem:
+            self.problem.emit(outcome.problem)
+        self.build_tree()
+
+    def _take(self, analysis: Analysis) -> None:
+        old, self.analysis = self.analysis, analysis
+        assert old is not None
+        if analysis.dataset is not old.dataset:
+            self.history.add_reading(partial(_followed, analysis.followed, old.settings, analysis.settings))
+        if analysis.rows is not old.rows:
+            self.redraws.renumber()
+        self.shown.view = carried_view(self.shown.view, old, analysis)
+        if analysis.samples is not old.samples or analysis.method is not old.method:
+            self.results.forget()
+            self._at_least = 0
+
+    def _failed(self, message: str | None) -> None:
+        assert self.analysis is not None
+        wanted, (moves, added) = self.settings, self.history.fall_back(failed=bool(message))
+        self.settings, self._reread, self._at_least = self.analysis.settings, False, 0
+        if not message:
+            # Classes given while other work was running do not fall with it, and Redo brings back the rest.
+            others = [move for move in moves if move.after.class_edits == move.before.class_edits]
+            for move in (move for move in moves if move not in others):
+                self.edit(move.text, **vars(move.made_on(self.settings)))
+            if added and others and wanted != self.settings:
+                self.history.undone = (Step(others[0].text, wanted, self.history.reading),)
+        self._after_failure(message, self.problem.emit)
+
+    def _after_failure(self, message: str | None, show: Callable[[str], None]) -> None:
+        if self.analysis and not (self.worker.running("tree") or self.worker.running("analysis")):
+            if message:
+                self.build_tree()
+            elif pipeline.needs_tree(self.analysis):
+                self.tree_problem = CANCELLED
+        if message:
+            show(message)
+        self.changed.emit()
+
+    def _clustered(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.changed.emit()
+
+    def _no_tree(self, message: str | None) -> None:
+        self.tree_problem = message or CANCELLED
+        self.changed.emit()
+
+
+def _button_held() -> bool:
+    return QGuiApplication.mouseButtons() != Qt.MouseButton.NoButton
+
+
+def _catch_up(asked: Snapshot, moves: tuple[Move, ...], dragged: bool, progress: Progress) -> Outcome:
+    outcome = catch_up(asked, moves, progress)
+    if dragged and len(outcome.analysis) <= QUICK_TREE and pipeline.needs_tree(outcome.analysis):
+        return replace(outcome, analysis=pipeline.cluster(outcome.analysis, progress))
+    return outcome
+
+
+def _followed(following: Following | None, old: Settings, new: Settings, settings: Settings) -> Settings:
+    if new.source != old.source:  # located elsewhere, and its labels file with it
+        labels = new.labels if settings.labels == old.labels else settings.labels
+        settings = replace(settings, source=new.source, labels=labels)
+    return following.settings(settings) if following else settings

@@ -1,0 +1,69 @@
+"""A table in two of its own columns with the principal axes, the rotated projection, and the covariance."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.analysis import principal_axes
+from engine.analysis.column_plots import column_names
+from engine.analysis.view import View
+from engine.figures import drawing as d
+from engine.pipeline.result import Analysis
+from gui.linked.picking import Picking
+from gui.views.panel import Panel
+from gui.views.scatter_view import ScatterView
+from gui.widgets.cell_table import CellTable
+from gui.widgets.controls import Choice, Note, row
+
+
+class AxesView(Panel):
+    title = "Principal axes"
+    help = f"The rows in two of the table's columns, at equal aspect. {principal_axes.EXPLANATION}"
+    tool, figure_name = principal_axes.TOOL, "axes"
+
+    def build(self) -> None:
+        self.plot = self.new_chart(legend=False, zoom=(True, True), strokes=True).canvas
+        self.picking = Picking(self.plot, self.state)
+        self.across = Choice(
+            "Horizontal column", lambda at: self.look(columns=(at, self.view.columns[1])), width=12
+        )
+        self.up = Choice(
+            "Vertical column", lambda at: self.look(columns=(self.view.columns[0], at)), width=12
+        )
+        self.arrange(row("x", self.across, "y", self.up, None), (self.chart, 1))
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        for choice, index in zip((self.across, self.up), view.columns, strict=True):
+            choice.offer(enumerate(column_names(analysis)), index)
+
+
+class RotatedView(ScatterView):
+    title = "Rotated on to the axes"
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        drawing = self.drawing(analysis)
+        self.chart.show_drawing(replace(drawing, body=d.Panels((replace(drawing.plots[0], equal=True),))))
+
+
+class CovarianceView(Panel):
+    title = "Mean and covariance matrix"
+    help = (
+        "The covariance of each pair of columns, divided by N − 1. The principal axes are its eigenvectors."
+    )
+    tool, figure_name, table_name = principal_axes.TOOL, "axes", "covariance"
+
+    def build(self) -> None:
+        self.table, self.note = CellTable(self.title), Note()
+        self.arrange((self.table, 1), self.note)
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        matrix = self.need(
+            "covariance", (analysis.samples,), lambda _: principal_axes.covariance(analysis), "Computing…"
+        )
+        if matrix is not None:
+            names, size = column_names(analysis)[: len(matrix)], analysis.samples.size
+            values = np.vstack([analysis.model.mean[: len(matrix)], matrix])
+            self.table.show_cells(
+                ("Mean", *names), names, lambda line, part: f"{values[line, part]:.7g}", matrix
+            )
+            self.note.say(f"The first {len(matrix)} of {size:,} columns." * (len(matrix) < size))

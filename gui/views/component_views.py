@@ -1,0 +1,97 @@
+"""What one component means: its sweep, its extremes, its histogram, and how far it separates the classes."""
+
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from engine.analysis import components, hints, histogram
+from engine.analysis.view import View
+from engine.figures import drawing as d
+from engine.pipeline.result import Analysis
+from gui.canvas.picture_rows import PictureRows
+from gui.glossary import explain
+from gui.linked.choices import ColorChoice, HintRow
+from gui.linked.sample_list import SampleList
+from gui.session.shown import Modifiers
+from gui.views.panel import Panel
+from gui.widgets.cell_table import CellTable
+from gui.widgets.controls import Caption, button, column, row
+
+
+class ComponentView(Panel):
+    title = "Component"
+    help = explain("Component", "Between classes")
+    tool, figure_name, table_name = components.TOOL, "component", "separation"
+    result: components.Sweep
+
+    def build(self) -> None:
+        self.table, self.name, self.hint = (
+            CellTable("Components"),
+            Caption(muted=False, bold=True),
+            HintRow(self.state),
+        )
+        help = "Put the two components that best separate the classes on the scatter"
+        self.best, self.sweep = button("Plot the Best Two", self._plot_best, help), PictureRows()
+        self.lowest, self.highest = (
+            SampleList(self.state, "Lowest scores"),
+            SampleList(self.state, "Highest scores"),
+        )
+        self.table.chosen.connect(lambda line: self.look(component=line))
+        self.table.setFixedWidth(self.fontMetrics().horizontalAdvance("Between classes") * 2 + 70)
+        extremes = row(column("Lowest scores", self.lowest), column("Highest scores", self.highest))
+        swept = "The mean, moved along it by standard deviations (σ)"
+        right = column(self.name, self.hint, swept, (self.sweep, 2), (extremes, 3))
+        self.arrange(row(column(self.table, self.best), (right, 1)))
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        found, coordinates, between = self.result, self.result.coordinates, self.result.separation
+
+        def cell(line: int, part: int) -> str:
+            return (
+                f"{coordinates.shares[line]:.2%}"
+                if not part
+                else f"{between.shares[line]:.1%}"
+                if between
+                else "–"
+            )
+
+        names = [coordinates.name(axis) for axis in range(coordinates.count)]
+        self.table.show_cells(
+            names, ("Variance", "Between classes"), cell, (coordinates, between and between.shares)
+        )
+        self.table.mark(view.component)
+        self.best.setEnabled(between is not None)
+        known = self.result_of(hints.TOOL, analysis) or ()
+        self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
+        self.name.say(components.shares_text(found), coordinates.note)
+        if sheet := self.need("sweep", (found,), lambda _: d.Sheet(tuple(components.swept(analysis, found)))):
+            self.sweep.show_sheet(sheet)
+        for tiles, samples in ((self.lowest, found.lowest), (self.highest, found.highest)):
+            tiles.show_tiles(components.extreme_tiles(analysis, view, found, samples))
+
+    def _plot_best(self) -> None:
+        if self.result.separation:
+            x, y = self.result.separation.best_pair
+            self.look(x=x, y=y, scatter_range=None, color_by="class")
+            self.state.page_wanted.emit("Explore")
+
+
+class HistogramView(Panel):
+    title = "Histogram of scores"
+    help = (
+        "Classes that do not overlap here are separated by this one axis. "
+        f"Click a bar to select it.\n\n{explain('Score')}"
+    )
+    tool, figure_name = histogram.TOOL, "histogram"
+
+    def build(self) -> None:
+        self.plot, self.color_by = self.new_chart().canvas, ColorChoice(self.state)
+        self.plot.box.clicked.connect(self._click)
+        self.arrange(row(self.color_by, None), (self.chart, 1))
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        self.color_by.follow(analysis, view)
+
+    def _click(self, point: QPointF, keys: Modifiers) -> None:
+        bins = histogram.bins_for(self.state.ahead, self.view)
+        bar = np.searchsorted(bins.edges, self.plot.frame().data(point)[0]) - 1
+        self.select(np.flatnonzero(bins.bins == bar), keys)

@@ -1,0 +1,57 @@
+"""A view's title, with the buttons that copy, export and maximise it."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QMouseEvent
+from PySide6.QtWidgets import QWidget
+
+from gui.keys import worded
+from gui.theme import Role
+from gui.views.panel import Panel
+from gui.widgets.controls import Caption, column, icon_button, row
+
+
+class Header(QWidget):
+    def __init__(self, panel: Panel, maximise: Callable[[], None] | None = None) -> None:
+        super().__init__(autoFillBackground=True)
+        self.setBackgroundRole(Role.AlternateBase)
+        self._maximise = maximise
+        self._panel, self.title = panel, Caption(muted=False, bold=True)
+        self.copy = icon_button(
+            "copy", worded("Copy this figure (Ctrl+C)"), lambda: panel.want_figure(copy=True)
+        )
+        self.export = icon_button(
+            "export", worded("Export this figure (Ctrl+Shift+E)"), lambda: panel.want_figure(copy=False)
+        )
+        self.maximise = icon_button(
+            "maximise", worded("Maximise or restore (Ctrl+M)"), maximise or (lambda: None)
+        )
+        layout = row((self.title, 1), self.copy, self.export, self.maximise)
+        layout.setContentsMargins(8, 1, 2, 1)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        for button in (self.copy, self.export, self.maximise):
+            button.setIconSize(QSize(15, 15))
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # each has a shortcut, and Tab stays short
+        self.maximise.setVisible(maximise is not None)
+        panel.redrawn.connect(self._follow)
+        self._follow(False)
+
+    def _follow(self, filled: bool) -> None:
+        panel, analysis = self._panel, self._panel.state.analysis
+        for_table = panel.vector_title if analysis and not analysis.has_pictures else ""
+        self.title.say(for_table or panel.title, worded(panel.help))
+        self.copy.setEnabled(filled)
+        self.export.setEnabled(filled)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self._maximise:
+            self._maximise()
+
+
+def headed(panel: Panel) -> QWidget:
+    frame, layout = QWidget(), column(Header(panel), (panel, 1))
+    layout.setSpacing(0)
+    frame.setLayout(layout)
+    return frame

@@ -1,0 +1,133 @@
+"""New samples on the existing basis."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from engine.analysis import projection
+from engine.analysis.projection.placing import Projected
+from engine.analysis.reconstruction import detail
+from engine.analysis.view import View
+from engine.figures import drawing as d
+from engine.pipeline.result import Analysis
+from gui.canvas.tile_grid import TileGrid
+from gui.dialogs.forms import choose_path
+from gui.dialogs.notices import Notices
+from gui.linked.sample_list import SampleList
+from gui.session.state import State
+from gui.views.panel import Panel
+from gui.views.scatter_view import ScatterView
+from gui.widgets.controls import Caption, Note, button, label, row
+
+
+class NewListView(Panel):
+    title = "New images"
+    vector_title = "New rows"
+    help = "Each is prepared just as the training images were, and placed on their basis without refitting."
+    tool, figure_name, table_name = projection.TOOL, "reconstruction", "scores"
+    result: Projected
+
+    def build(self) -> None:
+        self.tiles, self.note = TileGrid(self.title, 76, lines=3), Note()
+        self.notice = button("Notes…", self._show_notes, "What was skipped or resized")
+        choose = partial(choose_path, self, "Project New Images", self.state.project)
+        self.folder = button("Choose Folder…", partial(choose, folder=True))
+        self.file = button("File…", choose, "One image, a stack or a table")
+        self.tiles.chosen.connect(lambda index: self.look(new_sample=index))
+        self.keep_above(row(self.folder, self.file, None))
+        self.arrange(row((self.note, 1), self.notice), (self.tiles, 1))
+
+    @property
+    def view(self) -> View:
+        """Its figure is of the whole list."""
+        return replace(self.state.shown.view, new_sample=None)
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        if not view.new_source:
+            self.say(f"Choose or drop new {analysis.noun}s to put them on this basis.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        new, dataset, chosen = self.result, self.result.dataset, _chosen(self.state, self.result)
+        told = {"new": len(new), "unusual": new.unusual.sum(), "skipped": len(dataset.skipped)}
+        told["resized"] = dataset.found.resized
+        self.note.say(
+            ", ".join(f"{count:,} {word}" for word, count in told.items() if count or word == "unusual")
+        )
+        self.notice.setVisible(bool(dataset.skipped or dataset.notes))
+        self.tiles.show_tiles(projection.new_tiles(analysis, replace(view, new_sample=chosen), new))
+        if chosen != self.tiles.current:
+            self.tiles.set_current(chosen)
+
+    def _show_notes(self) -> None:
+        Notices(
+            self, "Skipped Files and Notes", self.result.dataset.notes, self.result.dataset.skipped
+        ).show()
+
+
+def _chosen(state: State, new: Projected) -> int:
+    return min(state.shown.view.new_sample or 0, len(new) - 1)
+
+
+class NewScatterView(ScatterView):
+    title = "In the projection"
+    help = (
+        "The new samples are the large outlined stars, in the colour of their predicted class. "
+        "Unusual ones are crossed."
+    )
+    tool, table_name = projection.TOOL, "scores"
+
+    def link(self) -> None:
+        super().link()
+        self.plot.box.clicked.connect(self._click)
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        super().follow(analysis, view)
+        if not view.new_source:
+            self.say("New samples will be marked here among the known ones.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        x, y = projection.new_places(view, self.result)[:, _chosen(self.state, self.result)]
+        self.chart.show_drawing(self.drawing(analysis), controls=[d.Outline((x, x), (y, y), ellipse=True)])
+
+    def _click(self, point: QPointF) -> None:
+        frame, (x, y) = self.plot.frame(), projection.new_places(self.view, self.result)
+        gaps = np.hypot(frame.x(x) - point.x(), frame.y(y) - point.y())
+        if gaps.min() < 10:
+            self.look(new_sample=int(gaps.argmin()))
+
+
+class NewImageView(Panel):
+    title = "Its reconstruction and nearest matches"
+    help = "A new sample gets the class of its nearest known one. It is flagged when it is unlike the set."
+    tool, figure_name = projection.TOOL, "reconstruction"
+    result: Projected
+
+    def build(self) -> None:
+        self.name, self.warning = Caption(muted=False, bold=True), label(wrap=True)
+        self.nearest = SampleList(self.state, "Nearest known samples", 84, 3)
+        self.new_chart().note.stand_out()
+        below = "Nearest known, with their distances"
+        self.arrange(self.name, self.warning, (self.chart, 1), below, (self.nearest, 1))
+
+    @property
+    def view(self) -> View:
+        return replace(
+            self.state.shown.view, new_sample=_chosen(self.state, self.result) if self.result else 0
+        )
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        if not view.new_source:
+            self.say("Each new sample will be rebuilt here, beside its nearest matches.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        new, index = self.result, _chosen(self.state, self.result)
+        predicted, why = new.predicted.name_of(index), new.why_unusual(index)
+        self.name.say(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
+        self.warning.setText(f"⚠ {why}" if why else "It is like the set.")
+        if drawing := self.need(
+            "new rebuilt", (new, index), lambda _: detail(analysis, new.reconstruct(index))
+        ):
+            self.chart.show_drawing(drawing)
+        self.nearest.show_tiles(projection.nearest_tiles(analysis, view, new, index))

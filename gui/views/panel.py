@@ -1,0 +1,207 @@
+"""What every view inherits: late redrawing, its tool's result, the empty state, and its figure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
+
+from engine.analysis.tool import Tool, is_plain
+from engine.analysis.view import View
+from engine.core.memo import Key
+from engine.core.outputs import Table
+from engine.core.progress import Progress
+from engine.figures.drawing import Drawing
+from engine.pipeline.result import Analysis
+from gui.canvas.chart import Chart
+from gui.canvas.plot_area import ARROWS
+from gui.session.redraws import Redrawn
+from gui.session.results import CANCELLED
+from gui.session.state import State
+from gui.theme import Role
+from gui.widgets.controls import Part, button, column, label, row
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """What a view would export now. The two functions run on the worker."""
+
+    name: str  # of the file, without its ending
+    describe: Callable[[], Drawing]
+    table: Callable[[], Table] | None  # its numbers, which can be exported in its place
+
+
+class Panel(Redrawn):
+    """A change marks a view dirty. It redraws once, later, and only if it is visible.
+
+    A view adds controls and picking to what its tool describes. Showing the same thing again costs little,
+    so it need not ask what has changed.
+    """
+
+    redrawn = Signal(bool)  # whether it is filled
+
+    title: ClassVar[str]
+    vector_title: ClassVar[str] = ""  # if the title does not suit a table
+    help: ClassVar[str]
+    empty: ClassVar[str] = ""
+    tool: ClassVar[Tool[Any]]
+    figure_name: ClassVar[str]  # among the tool's figures
+    table_name = ""
+    chart: Chart
+    result: Any = None  # the tool's
+
+    def __init__(self, state: State) -> None:
+        super().__init__(autoFillBackground=True, accessibleName=self.title)
+        self.setBackgroundRole(Role.Base)
+        self.state, self.look, self.select = state, state.shown.look, state.shown.select
+        self._needed: set[str] = set()
+        self._action: Callable[[], object] | None = None
+        self.message = label(muted=True, wrap=True)
+        self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.remedy = button("", lambda: self._action and self._action())
+        self._content, self._blank, self._stack = QWidget(), QWidget(), QStackedLayout()
+        self._blank.setLayout(column(None, self.message, row(None, self.remedy, None), None))
+        self._blank.setContentsMargins(12, 0, 12, 0)
+        self._layout = column((self._stack, 1))
+        self.setLayout(self._layout)
+        self._stack.addWidget(self._blank)
+        self._stack.addWidget(self._content)
+        state.changed.connect(self.mark_dirty)
+        state.shown.changed.connect(self.mark_dirty)
+        state.results.arrived.connect(self._arrived)
+        self.build()
+
+    def build(self) -> None:
+        """Make the controls, and `arrange` them."""
+        self.arrange(self.new_chart())
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        """Before the tool is asked: update the controls, or `say` why there can be no result."""
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        """With `result` at hand."""
+        self.chart.show_drawing(self.drawing(analysis))
+
+    def redraw_without_analysis(self) -> None:
+        self.say(f"Analysing {self.state.loading.name}…" if self.state.loading.name else self.empty)
+
+    @property
+    def view(self) -> View:
+        return self.state.shown.view
+
+    def drawing(self, analysis: Analysis) -> Drawing:
+        return self.tool.figures[self.figure_name].make(analysis, self.view, self.result)
+
+    def show_later(self, analysis: Analysis, *inputs: object) -> None:
+        """For a figure of pictures that take a while to make from these inputs."""
+        describe = self.figure(analysis).describe
+        if drawing := self.need(self.title, (self.result, *inputs), lambda _: describe()):
+            self.chart.show_drawing(drawing)
+
+    def figure(self, analysis: Analysis) -> Figure:
+        """Called only while the view is filled."""
+        given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
+        describe = partial(self.tool.figures[self.figure_name].make, *given)
+        return Figure(self.figure_name, describe, partial(table.make, *given) if table else None)
+
+    def want_figure(self, copy: bool) -> None:
+        if self.dirty:
+            self.refresh()
+        if self.state.analysis and self.filled:
+            self.state.figure_wanted.emit(self.figure(self.state.analysis), copy)
+
+    def new_chart(self, **options: Any) -> Chart:
+        self.chart = Chart(self.title, **options)
+        self.chart.legend.picked.connect(self.select)
+        return self.chart
+
+    def take_focus(self) -> None:
+        """To the part that the arrow keys move in."""
+        parts = self.findChildren(QAbstractScrollArea)
+        next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
+            Qt.FocusReason.OtherFocusReason
+        )
+
+    @property
+    def filled(self) -> bool:
+        return self._stack.currentWidget() is self._content
+
+    def arrange(self, *parts: Part) -> None:
+        layout = column(*parts)
+        layout.setContentsMargins(6, 4, 6, 4)
+        self._content.setLayout(layout)
+
+    def keep_above(self, controls: QLayout) -> None:
+        """Controls that stay while the view shows a message."""
+        controls.setContentsMargins(6, 4, 6, 0)
+        self._layout.insertLayout(0, controls)
+
+    def step_with_arrows(self) -> None:
+        """For a view of the current sample alone: the arrow keys move to the next."""
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.hasFocus() and event.key() in ARROWS and self.state.analysis:
+            right, up = ARROWS[event.key()]
+            self.state.shown.pick((self.view.selection.current + right - up) % len(self.state.analysis))
+        else:
+            event.ignore()
+
+    def say(self, message: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
+        self._said, self._action = True, action
+        self.message.setText(message)
+        self.remedy.setText(remedy)
+        self.remedy.setVisible(bool(remedy))
+
+    def need(self, name: str, key: Key, work: Callable[[Progress], T], waiting: str = "") -> T | None:
+        """A result from the worker. Until it is there the view says `waiting`; without that it is live."""
+        self._needed.add(name)
+        value = self.state.results.get(name, key, work, live=not waiting)
+        if problem := self.state.results.problem(name):
+            self.say(
+                problem, "Try Again" if problem == CANCELLED else "", partial(self.state.results.retry, name)
+            )
+        elif value is None and waiting:
+            self.say(waiting)
+        return value
+
+    def result_of(self, tool: Tool[T], analysis: Analysis) -> T | None:
+        """Views of one tool share it."""
+        work = partial(tool.compute, analysis, self.view)
+        return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting)
+
+    def mark_dirty(self) -> None:
+        self.dirty = True
+        if self.isVisible():
+            self.state.redraws.add(self)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.dirty:
+            self.refresh()
+
+    def refresh(self) -> None:
+        self.dirty = self._said = False
+        if (analysis := self.state.analysis) is None:
+            self.redraw_without_analysis()
+        else:
+            self.follow(analysis, self.view)
+            if not self._said and self._has_result(analysis):
+                self.redraw(analysis, self.view)
+        self._stack.setCurrentWidget(self._blank if self._said else self._content)
+        self.redrawn.emit(self.filled)
+
+    def _has_result(self, analysis: Analysis) -> bool:
+        if not is_plain(self.tool):
+            self.result = self.result_of(self.tool, analysis)
+            if not self._said and (self.result is None or self.tool.reason(self.result)):
+                self.say("" if self.result is None else self.tool.reason(self.result))
+        return not self._said
+
+    def _arrived(self, name: str) -> None:
+        if name in self._needed:
+            self.mark_dirty()

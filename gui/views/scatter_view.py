@@ -1,0 +1,64 @@
+"""The projection scatter."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+from engine.analysis import scatter
+from engine.analysis.tool import Tool
+from engine.analysis.view import View
+from engine.pipeline.result import Analysis
+from gui.glossary import explain
+from gui.keys import worded
+from gui.linked.choices import ColorChoice
+from gui.linked.picking import Picking
+from gui.views.panel import Panel
+from gui.widgets.controls import Number, check_box, icon_button, row
+
+
+class ScatterView(Panel):
+    title = "Projection"
+    help = (
+        f"Each sample at its scores on two components.\n\n{explain('Score')}\n\n"
+        "Click a point, or drag a lasso; Shift adds and Alt takes away. "
+        "The wheel zooms and the right button pans."
+    )
+    empty = "Each image will be a point here, placed by its scores on two components."
+    tool: ClassVar[Tool[Any]] = scatter.TOOL
+    figure_name = "scatter"
+
+    def build(self) -> None:
+        self.across = Number("Horizontal axis", partial(self._choose_axis, "x"))
+        self.up = Number("Vertical axis", partial(self._choose_axis, "y"))
+        self.color_by = ColorChoice(self.state)
+        help = "Draw thumbnails in place of dots; zoom in for more."
+        self.thumbnails = check_box("Pictures", lambda on: self.look(thumbnails=on), help)
+        self.fit = icon_button("fit", worded("Show all points (Home)"), lambda: self.look(scatter_range=None))
+        self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
+        self.plot.refit.connect(self.fit.click)
+        self.plot.zoomed.connect(lambda x, y: self.look(scatter_range=(x, y)))
+        self.link()
+        self.arrange(
+            row("x", self.across, "y", self.up, self.color_by, self.thumbnails, None, self.fit),
+            (self.chart, 1),
+        )
+
+    def link(self) -> None:
+        self.picking = Picking(self.plot, self.state)
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        coordinates = analysis.coordinates
+        most = coordinates.count if analysis.method.matrices else analysis.highest_k[0]
+        for box, axis in ((self.across, view.x), (self.up, view.y)):
+            if box.prefix() != coordinates.prefix:
+                box.setPrefix(coordinates.prefix)
+            box.offer(axis + 1, max(2, most))
+        self.color_by.follow(analysis, view)
+        self.thumbnails.setChecked(view.thumbnails)
+        self.fit.setEnabled(view.scatter_range is not None)
+        if most > coordinates.count <= max(view.x, view.y):
+            self.say("Computing the scores…")
+
+    def _choose_axis(self, name: str, number: int) -> None:
+        self.look(**{name: number - 1}, scatter_range=None)
+        if self.state.analysis and number > self.state.analysis.coordinates.count:
+            self.state.make_components(number)

@@ -1,0 +1,90 @@
+"""A read-only table whose cells are made when they come into sight."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtWidgets import QAbstractItemView, QFrame, QHeaderView, QTableView
+
+from engine.core.memo import same
+from gui.widgets.controls import tip
+
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+
+
+class _Cells(QAbstractTableModel):
+    def __init__(self, parent: QTableView, numbers: bool) -> None:
+        super().__init__(parent)
+        self._side = Qt.AlignmentFlag.AlignRight if numbers else Qt.AlignmentFlag.AlignLeft
+        self.columns: Sequence[str] = ()
+        self.rows: Sequence[str] | range = ()
+        self.cell: Callable[[int, int], str] = lambda row, column: ""
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self.columns)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return self._side | Qt.AlignmentFlag.AlignVCenter
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tip(self.cell(index.row(), index.column()))
+        return self.cell(index.row(), index.column()) if role == Qt.ItemDataRole.DisplayRole else None
+
+    def headerData(self, section: int, side: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        names = self.columns if side == Qt.Orientation.Horizontal else self.rows
+        return str(names[section]) if role == Qt.ItemDataRole.DisplayRole and section < len(names) else None
+
+
+class CellTable(QTableView):
+    chosen = Signal(int, int)  # row and column, by a click or the keys
+
+    def __init__(self, name: str, numbers: bool = True) -> None:
+        super().__init__()
+        self.cells = _Cells(self, numbers)
+        self.setModel(self.cells)
+        self.setAccessibleName(name)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setAlternatingRowColors(True)
+        self.setShowGrid(False)
+        self.setTabKeyNavigation(False)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setDefaultAlignment(self.cells.data(ROOT, Qt.ItemDataRole.TextAlignmentRole))
+        self.setWordWrap(False)
+        self._marking = False
+        self._of: object = None
+
+    def show_cells(
+        self, rows: Sequence[str] | range, columns: Sequence[str], cell: Callable[[int, int], str], of: object
+    ) -> None:
+        """Nothing is done if the cells are `of` the same thing as before."""
+        if same(self._of, of):
+            return
+        self._of = of
+        self.cells.beginResetModel()
+        self.cells.rows, self.cells.columns, self.cells.cell = rows, columns, cell
+        self.cells.endResetModel()
+        modes = QHeaderView.ResizeMode
+        self.horizontalHeader().setSectionResizeMode(
+            modes.Stretch if len(columns) <= 8 else modes.Interactive
+        )
+
+    def mark(self, row: int, column: int = 0) -> None:
+        """Highlight a cell without taking that for the user's choice."""
+        self._marking = True
+        self.setCurrentIndex(self.cells.index(row, column))
+        self._marking = False
+
+    def currentChanged(self, current: Index, previous: Index) -> None:
+        super().currentChanged(current, previous)
+        if current.isValid() and not self._marking:
+            self.chosen.emit(current.row(), current.column())
+
+    def focusInEvent(self, event: Any) -> None:
+        self._marking = True  # Qt makes the first cell current when the table gets the focus
+        super().focusInEvent(event)
+        self._marking = False

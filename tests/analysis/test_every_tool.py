@@ -1,0 +1,101 @@
+"""What must hold for every row of the catalog's TOOLS."""
+
+import csv
+import pickle
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from engine.analysis.tool import describe, figures_for, tools
+from engine.core.catalog import MAIN, TOOLS
+from engine.core.memo import same
+from engine.core.progress import silent
+from engine.errors import InputError
+from engine.export.spreadsheet import encoded
+from engine.figures.printing import for_paper
+from engine.pipeline import run
+from tests.made import KINDS, lettering, made, selecting
+
+EVERY = pytest.mark.parametrize("tool", tools(), ids=list(TOOLS))
+
+
+def view_for(analysis, folder):
+    np.save(folder / "new.npy", analysis.dataset.pixels)
+    return selecting(1, thumbnails=True, scree_log=True, pair=(0, 1), new_source=str(folder / "new.npy"))
+
+
+def tables_of(tool, analysis, view, result):
+    made = (one.make(analysis, view, result) for one in tool.tables.values() if one.suits(analysis))
+    return {table.name: b"".join(encoded(table)).decode("utf-8-sig") for table in made}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def analysis(request):
+    return KINDS[request.param]()
+
+
+@EVERY
+def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
+    view = view_for(analysis, tmp_path)
+    if not tool.suits(analysis):
+        assert not tool.figures.keys() & figures_for(analysis, TOOLS[tool.name.rpartition(".")[2]]).keys()
+        return
+    try:
+        result = tool.compute(analysis, view, silent)
+    except InputError as refusal:
+        assert str(refusal).endswith(".") and tool not in tools(MAIN)
+        return
+    for name, figure in tool.figures.items():
+        if figure.suits(analysis) and not tool.reason(result):
+            drawing = pickle.loads(pickle.dumps(for_paper(figure.make(analysis, view, result))))
+            assert drawing.name == name and drawing.title and lettering(drawing)
+    for name, text in tables_of(tool, analysis, view, result).items():
+        lines = list(csv.reader(text.splitlines()))
+        assert re.fullmatch(tool.tables[name].header, text.splitlines()[0])
+        assert {len(line) for line in lines} == {len(lines[0])}
+    assert tool.report is None or tool.report(analysis, view, result)
+
+
+@EVERY
+def test_a_result_that_the_window_keeps_is_never_stale(tool, tmp_path):
+    before = made((18, 6, 6), k=(3,))
+    view = view_for(before, tmp_path)
+    if not tool.suits(before):
+        before = made((18, 4), k=(3,))
+    kept = tool.compute(before, view, silent)
+    changes = [{"k": (2,)}, {"clusters": 5}, {"linkage": "single"}, {"limit": 5}]
+    changes += [{"class_edits": {before.file(0): "b"}}]
+    changes += [{"method": "2dpca"}, {"normalize": True}] * before.has_pictures
+    later = [(run(replace(before.settings, **change), before), view) for change in changes]
+    later += [(before, replace(view, x=2, component=1, columns=(2, 3), train_per_class=2, color_map="gray"))]
+    later += [(before, replace(view, selection=selecting(4, current=4).selection))]
+    for analysis, shown in later:
+        if same(tool.inputs(before, view), tool.inputs(analysis, shown)):
+            results = kept, tool.compute(analysis, shown, silent)
+            old, new = (contents(tool, analysis, shown, result) for result in results)
+            assert old == new
+
+
+def contents(tool, analysis, view, result):
+    """All but the comparison's table, which holds timings."""
+    figures = (one.make(analysis, view, result) for one in tool.figures.values() if one.suits(analysis))
+    tables = tables_of(tool, analysis, view, result) | {"compare": ""}
+    return tables, [plain(for_paper(drawing)) for drawing in figures]
+
+
+def plain(value):
+    if isinstance(value, np.ndarray):
+        return (value.round(9) if value.dtype.kind == "f" else value).tolist()
+    if isinstance(value, tuple):
+        return [plain(one) for one in value]
+    return plain(tuple(vars(value).values())) if hasattr(value, "__dataclass_fields__") else value
+
+
+def test_the_main_figures_are_those_of_the_manual(analysis):
+    names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
+    names |= {"axes"} if not analysis.has_pictures else set()
+    assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())
+    with pytest.raises(InputError, match="It has: images"):
+        describe("nothing", analysis, selecting())

@@ -1,0 +1,235 @@
+import base64
+import io
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from engine.analysis.heat_map import heat_map
+from engine.analysis.histogram import binned
+from engine.analysis.principal_axes import covariance, principal_axes
+from engine.analysis.tool import describe, figures_for
+from engine.analysis.view import View
+from engine.core.catalog import MAIN
+from engine.errors import Cancelled, InputError
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import Drawing, Sheet, Tile
+from engine.figures.options import FigureOptions
+from engine.figures.paper.lettering import fonts_for
+from engine.figures.printing import for_paper
+from engine.figures.rendering import render
+from engine.pipeline import run
+from engine.settings import Settings
+from engine.version import __version__
+from tests.made import ODD, lettering, made, selecting
+
+
+def file_of(drawing, *options):
+    return next(render([drawing], FigureOptions(*options)))
+
+
+def pixels_of(drawing, dpi=100):
+    return np.asarray(Image.open(io.BytesIO(file_of(drawing, "png", dpi))).convert("RGB"))
+
+
+@pytest.mark.parametrize("size", [(1.5, 1.5), (3.3, 2.5), (12, 2), (2, 9)])
+def test_nothing_is_clipped_with_long_names(size):
+    analysis = made(
+        (16, 6, 6), [f"a rather long name for class number {n} " * 2 for n in range(8)], method="2dpca"
+    )
+    for name in figures_for(analysis, MAIN):
+        assert lettering(describe(name, analysis, selecting(*range(12))), size)
+
+
+@pytest.mark.parametrize("count", [40, 100])
+def test_the_legend_names_every_class(count):
+    names = [f"person {n}" for n in range(count)]
+    assert set(names) <= set(lettering(describe("scatter", made((200, 4, 4), names), View())))
+
+
+def test_a_legend_past_its_room_says_how_many_are_left_out():
+    texts = lettering(describe("scatter", made((300, 4, 4), [f"c{n}" for n in range(300)]), selecting(0)))
+    shown = sum(bool(re.fullmatch(r"c\d+", text)) for text in texts)
+    assert f"+{300 - shown}" in texts and any(text.startswith("Sel") for text in texts)
+
+
+def test_names_are_drawn_letter_for_letter():
+    drawing = describe("scatter", made((10, 4, 4), ODD), View())
+    assert {name.replace("\x07", "\ufffd") for name in ODD} <= set(lettering(drawing))
+    assert ElementTree.fromstring(file_of(drawing, "svg")).tag.endswith("svg")
+
+
+def test_japanese_is_drawn_with_a_system_font():
+    def drawing(name):
+        return Drawing(Sheet((Tile(np.zeros((1, 1, 3), np.uint8), (name,)),)))
+
+    if not fonts_for(drawing("グー")):
+        pytest.skip("the system has no Japanese font")
+    # Without a font, all katakana are the same box.
+    assert not np.array_equal(pixels_of(drawing("グー")), pixels_of(drawing("パー")))
+    assert file_of(drawing("グー"), "pdf").startswith(b"%PDF")
+
+
+def test_a_png_has_its_size_dpi_and_mark():
+    image = Image.open(io.BytesIO(file_of(describe("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3))))
+    assert image.size == (990, 690) and round(image.info["dpi"][0]) == 300
+    assert image.info["Software"] == f"EigenLens {__version__}"
+
+
+def test_pixels_are_crisp_in_every_format():
+    board = np.repeat(np.indices((4, 4)).sum(axis=0)[..., None] % 2 * 255, 3, axis=2).astype(np.uint8)
+    drawing = Drawing(Sheet((Tile(board),)))
+    assert set(np.unique(pixels_of(drawing))) == {0, 255}
+    embedded = re.search(rb'base64,([^"]+)"', file_of(drawing, "svg"))[1]
+    image = np.asarray(Image.open(io.BytesIO(base64.b64decode(embedded))).convert("L"))
+    assert set(np.unique(image)) == {0, 255} and len(image) > 200
+    assert b"/Interpolate true" not in file_of(drawing, "pdf")
+
+
+def test_the_scatter_shows_its_view():
+    analysis = made((30, 4, 4), clusters=2)
+    x, y = analysis.features[:, 2], analysis.features[:, 1]
+    drawing = describe("scatter", analysis, View(x=2, color_by="cluster", scatter_range=((0, 9), (-9, 9))))
+    points = for_paper(drawing).plots[0].first(d.Points)
+    assert np.array_equal(points.x, x[x >= 0]) and np.array_equal(points.y, y[x >= 0])
+    assert {analysis.coordinates.label(2), "Cluster"} <= set(lettering(drawing))
+    assert analysis.clustering.tree.description in drawing.note
+    plot = pixels_of(drawing)[:, :500].reshape(-1, 3)
+    for color in palette.rgb(palette.colors(2, True)[:2]):
+        assert (np.abs(plot - (0.9 * color + 25.5)).max(axis=1) < 3).sum() > 50
+
+
+def test_a_zoom_that_has_left_the_data_behind_still_gives_a_figure():
+    view = View(
+        scatter_range=((50, 60), (50, 60)),
+        thumbnails=True,
+        tree_range=(90, 99),
+        scree_range=(90, 99),
+        scree_log=True,
+    )
+    for name in ("scatter", "dendrogram", "scree"):
+        assert lettering(describe(name, made((9, 4, 4)), view))
+
+
+def test_the_grid_and_the_reconstructions_show_their_view():
+    analysis = made((30, 4, 4))
+    tiles = describe("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles
+    expected = sorted(range(1, 30, 3), key=lambda sample: -analysis.errors[sample])
+    assert [tile.caption[0] for tile in tiles] == [analysis.file(sample) for sample in expected]
+    sheet = describe("reconstruction", analysis, selecting(*range(5, 20))).body
+    assert [tile.caption[0] for tile in sheet.tiles[: sheet.columns]] == analysis.files(np.arange(5, 15))
+    assert sheet.tiles[10].caption[0] == f"RMSE {analysis.errors[5]:.4f}"
+    assert describe("reconstruction", analysis, selecting(current=7)).body.tiles[0].caption == (
+        analysis.file(7),
+    )
+
+
+def test_the_marker_and_the_notes_are_printed():
+    analysis = made((20, 6, 6, 3), method="2dpca")
+    assert analysis.model.spectrum.marker_label(0.8) in lettering(describe("ccr", analysis, View()))
+    for name, words in {
+        "scatter": "Principal coordinates",
+        "dendrogram": "Ward linkage, Euclidean",
+        "eigenimages": "Each axis",
+    }.items():
+        assert words in " ".join(lettering(describe(name, analysis, View())))
+
+
+def test_a_dense_scatter_makes_a_small_file():
+    drawing = describe("scatter", made((70_000, 3), linkage="none"), View())
+    assert len(file_of(drawing, "svg")) < 4e6
+
+
+def test_what_is_shared_with_the_window_agrees_with_numpy_and_scipy():
+    from scipy.cluster.hierarchy import leaves_list
+    from scipy.spatial.distance import cdist
+
+    analysis = made((60, 3))
+    scores, values = analysis.features[:, 0], analysis.dataset.pixels
+    bins = binned(scores, analysis.classes)
+    assert np.array_equal(bins.counts[1], np.histogram(scores[1::3], bins.edges)[0])
+    heat, order = heat_map(analysis, View()), leaves_list(analysis.clustering.tree.linkage)
+    np.testing.assert_allclose(
+        heat.distances, cdist(analysis.features[order], analysis.features[order]), atol=1e-9
+    )
+    assert list(heat_map(analysis, View(), most=7).samples[[0, -1]]) == list(order[[0, -1]])
+    np.testing.assert_allclose(covariance(analysis), np.cov(values.T))
+    variances, vectors = np.linalg.eigh(np.cov(values.T))
+    arrow = principal_axes(analysis, View(columns=(2, 0))).arrows[0]
+    np.testing.assert_allclose(abs(arrow), abs(2 * variances[-1] ** 0.5 * vectors[[2, 0], -1]))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"dpi": 10**6},
+        {"dpi": 0},
+        {"size": (900, 4)},
+        {"size": (np.nan, 4)},
+        {"size": (50, 50)},
+        {"format": "gif"},
+    ],
+)
+def test_absurd_options_are_refused(wrong):
+    with pytest.raises(InputError):
+        FigureOptions(**wrong)
+
+
+def painters():
+    children = psutil.process_iter(["ppid", "cmdline"])
+    return [
+        one for one in children if one.info["ppid"] == os.getpid() and "rendering" in str(one.info["cmdline"])
+    ]
+
+
+def test_a_child_draws_the_same_file_and_ends_on_cancel():
+    drawing, cancelling = describe("scatter", run(Settings("example:points")), View()), False
+
+    def progress(*_):
+        if cancelling:
+            raise Cancelled
+
+    files = render([drawing, replace(drawing, name="again")], FigureOptions("svg"), progress, apart=True)
+    assert next(files) == file_of(drawing, "svg") and len(painters()) == 1
+    cancelling = True
+    with pytest.raises(Cancelled):
+        next(files)
+    assert not painters()
+
+
+def test_a_child_that_dies_gives_a_message():
+    drawing = Drawing(Sheet(()), title="Title")
+    with pytest.raises(InputError, match="Title"):
+        list(render([drawing], FigureOptions(), lambda *_: [p.kill() for p in painters()], apart=True))
+
+
+def test_the_child_does_not_outlive_a_crash_and_the_parent_needs_no_matplotlib():
+    script = """
+import os, sys, psutil
+from engine.figures.drawing import Drawing, Sheet
+from engine.figures.options import FigureOptions
+from engine.figures.rendering import render
+files = render([Drawing(Sheet(()))] * 2, FigureOptions(), apart=True)
+next(files)
+print(psutil.Process().children()[0].pid, "matplotlib" in sys.modules, flush=True)
+sys.stdin.read()
+os._exit(1)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
+        pid, imported = parent.stdout.readline().split()
+        child = psutil.Process(int(pid))
+    assert imported == b"False"
+    for _ in range(200):
+        if not psutil.wait_procs([child], 0.05)[1] or child.status() == psutil.STATUS_ZOMBIE:
+            return
+    pytest.fail("the child is still running")

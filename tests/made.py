@@ -1,0 +1,82 @@
+"""Small analyses, and a check of figures, for tests in several folders."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from engine.analysis.view import Selection, View
+from engine.core.dataset import Dataset, Grouping, Labels, StandIns
+from engine.core.values import Region
+from engine.figures.options import FigureOptions
+from engine.figures.paper.composing import composed
+from engine.figures.printing import for_paper
+from engine.pipeline import analyse, cluster, needs_tree
+from engine.settings import Settings
+
+
+def selecting(*samples, current=0, **view):
+    return View(selection=Selection.of(samples, current), **view)
+
+
+def without_originals(analysis):
+    """As if it had been opened from a saved file whose images are gone."""
+    return replace(
+        analysis, dataset=replace(analysis.dataset, stand_ins=StandIns(None, analysis.dataset.pixels))
+    )
+
+
+ODD = ["$x$", "_first", "<b>a&b</b>", "a--b\x07", "$\\frac{"]
+
+
+def made(shape, names=("a", "b", "c"), columns=(), **settings):
+    random = np.random.default_rng(0)
+    pixels = random.normal(size=shape) if len(shape) == 2 else random.integers(0, 256, shape, np.uint8)
+    classes = [names[row % len(names)] for row in range(shape[0])]
+    files = tuple(f"{name}/{row}.png" for row, name in enumerate(classes))
+    dataset = Dataset(
+        "set", pixels, files, columns=columns, labels=Labels("source", "", Grouping.of(classes))
+    )
+    analysis = analyse(Settings("set", **settings), dataset=dataset)
+    return cluster(analysis) if needs_tree(analysis) else analysis
+
+
+def lettering(drawing, size=None):
+    """The texts that are drawn, after checking that all lie on the page and none on another."""
+    drawn, original = [], Text.draw
+
+    def spy(self, renderer):
+        original(self, renderer)
+        if self.get_visible() and self.get_text().strip():
+            drawn.append((self.get_text(), self.get_window_extent(renderer)))
+
+    with (
+        composed(for_paper(drawing), FigureOptions("png", 72, size)) as figure,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(Text, "draw", spy)
+        figure.canvas.draw()
+        page = figure.bbox.padded(0.5)
+    for text, box in drawn:
+        assert page.contains(*box.min) and page.contains(*box.max), f"{drawing.name}: {text!r} is clipped"
+    shrunk = [
+        (text, box.expanded(0.95, 0.6) if box.width > box.height else box.expanded(0.6, 0.9))
+        for text, box in drawn
+    ]
+    for (text, box), (other, second) in itertools.combinations(shrunk, 2):
+        assert not box.overlaps(second), f"{drawing.name}: {text!r} lies on {other!r}"
+    return [text for text, _ in drawn]
+
+
+KINDS = {
+    "colour 2dpca": lambda: made((12, 6, 9, 3), method="2dpca", distance="columns", linkage="average"),
+    "prepared 2d2pca": lambda: made(
+        (9, 9, 8), method="2d2pca", normalize=True, region=Region("ellipse", 0, 0, 8, 8)
+    ),
+    "two unlabelled, no tree": lambda: made((2, 4, 4), [""], linkage="none"),
+    "one row of pixels": lambda: made((4, 1, 40), ["", "a"], threshold=1),
+    "table": lambda: made((12, 3), ODD, columns=("$a$", "long name " * 9, "_c")),
+    "one column": lambda: made((5, 1), [""]),
+}

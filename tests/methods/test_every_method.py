@@ -1,0 +1,94 @@
+"""What must hold for every row of the catalog's METHODS and FEATURES, and for rows that are added."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from engine.analysis.projection.calibration import calibrate
+from engine.analysis.projection.placing import project
+from engine.analysis.recognition.trials import evaluate
+from engine.analysis.reconstruction import reconstruct
+from engine.analysis.tool import describe, figures_for
+from engine.analysis.view import View
+from engine.core.catalog import EXTRAS, FEATURES, MAIN, METHODS, WINDOW
+from engine.errors import InputError
+from engine.export.bundle import export_all
+from engine.pipeline import run
+from engine.saved.opening import open_source
+from engine.saved.writing import save
+from engine.settings import Settings
+from tests import toys
+from tests.made import lettering, selecting
+
+ROWS = [("method", name) for name in (*METHODS, "means")]
+ROWS += [("features", name) for name in (*FEATURES, "profile")][1:]
+
+
+@pytest.fixture(params=ROWS, ids=lambda row: row[1])
+def analysis(request, monkeypatch, tmp_path, write_set):
+    toys.install(monkeypatch)
+    return run(Settings(str(write_set(tmp_path / "set", "abcd")), k=2, **dict([request.param])))
+
+
+def test_scores_reconstructions_and_errors_agree(analysis):
+    model, k, values = analysis.model, analysis.k, analysis.samples.values(slice(None))
+    np.testing.assert_allclose(model.project(values, k), analysis.features, atol=1e-9)
+    left = np.square(values - model.rebuild(analysis.features))
+    np.testing.assert_allclose(analysis.errors, np.sqrt(left.mean(axis=1)))
+    assert analysis.variance_kept == pytest.approx(1 - left.sum() / values.var(axis=0).sum() / len(values))
+    np.testing.assert_allclose(
+        reconstruct(analysis, 3, k).rebuilt.ravel(), model.rebuild(analysis.features)[3]
+    )
+
+
+def test_it_is_fitted_again_just_when_its_row_says_so(analysis):
+    relabelled = run(replace(analysis.settings, class_edits={"a/0.png": "b"}), analysis)
+    assert (relabelled.model is not analysis.model) == analysis.method.needs_classes
+    fewer = run(replace(analysis.settings, k=1), analysis)
+    assert (fewer.model.spectra is analysis.model.spectra) == analysis.method.nested
+    for later in (relabelled, fewer):
+        np.testing.assert_allclose(later.features, run(later.settings).features, atol=1e-9)
+
+
+def test_it_is_saved_and_places_new_images_without_the_old(analysis, tmp_path):
+    limits = calibrate(analysis)
+    save(analysis, View(), tmp_path / "a.eigenlens")
+    for folder in (None, tmp_path / "new"):
+        if folder:
+            shutil.move(tmp_path / "set", folder)
+        opened = open_source(str(tmp_path / "a.eigenlens"), {}).analysis
+        np.testing.assert_allclose(opened.features, analysis.features, atol=1e-9)
+        np.testing.assert_allclose(opened.errors, analysis.errors, atol=1e-9)
+    placed = project(opened, str(tmp_path / "new"), limits)
+    np.testing.assert_allclose(placed.features, analysis.features, atol=1e-9)
+    assert placed.predicted.texts() == analysis.classes.texts()
+
+
+def test_every_tool_takes_it(analysis, tmp_path):
+    assert evaluate(analysis, 3).accuracy > 0.8
+    for name in figures_for(analysis, MAIN, WINDOW):
+        assert lettering(describe(name, analysis, selecting(1, pair=(0, 1))))
+    extras = EXTRAS if analysis.pictorial else ["findings"]
+    export_all(analysis, View(), tmp_path / "out", None, extras=extras)
+    scores = np.load(tmp_path / "out/model.npz")["scores"]
+    assert len(scores) == len(analysis) and (tmp_path / "out/outliers.csv").exists()
+
+
+def test_a_method_that_needs_classes_says_so(monkeypatch):
+    toys.install(monkeypatch)
+    with pytest.raises(InputError, match="Class means needs at least two classes"):
+        run(Settings("example:hands", method="means", labels="none"))
+
+
+def test_no_code_outside_the_methods_asks_which_one_it_has():
+    root, asking = Path(__file__).parents[2], re.compile(r"""(==|!=| in) \(?["'](pca|2dpca|2d2pca)["']""")
+    files = [path for folder in ("engine", "gui") for path in (root / folder).rglob("*.py")]
+    assert [
+        path.name
+        for path in files
+        if path.parent.name != "methods" and asking.search(path.read_text("utf-8"))
+    ] == []

@@ -1,0 +1,90 @@
+"""The tree against SciPy's."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+from sklearn.metrics import adjusted_rand_score
+
+from engine.analysis.dendrogram import lay_out
+from engine.core.dataset import Grouping
+from engine.core.progress import silent
+from engine.methods import tree as trees
+from engine.methods.distances import pairwise
+from engine.methods.linkage import agglomerate
+from engine.methods.tree import adjusted_rand_index, build_tree, cut
+from engine.pipeline import analyse
+from engine.settings import Settings
+
+METHODS = ["ward", "complete", "average", "single"]
+POINTS = np.random.default_rng(0).standard_normal((300, 5))
+
+
+def blobs(count):
+    kinds = np.arange(count) % 4
+    return np.random.default_rng(1).standard_normal((count, 4)) + 20 * np.eye(4)[kinds], kinds
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_linkage_layout_and_cut_are_scipys(method):
+    tree, reference = build_tree(POINTS, method, "euclidean"), hierarchy.linkage(POINTS, method)
+    np.testing.assert_allclose(tree.linkage, reference, rtol=1e-9)
+    drawn = hierarchy.dendrogram(reference, no_plot=True)
+    assert np.argsort(tree.places).tolist() == drawn["leaves"]
+    expected = np.stack([np.array(drawn["icoord"]) / 10, drawn["dcoord"]], axis=2)
+    np.testing.assert_allclose(
+        lay_out(SimpleNamespace(clustering=cut(tree, 1), classes=Grouping.empty(300)), None, silent).corners,
+        expected[np.argsort(expected[:, 1, 1])],
+        rtol=1e-9,
+    )
+    for count in (1, 2, 7, 300):
+        clustering = cut(tree, count)
+        assert adjusted_rand_score(clustering.clusters.codes, hierarchy.cut_tree(reference, count)[:, 0]) == 1
+        assert tree.count_at(clustering.height) == count
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_weighted_leaf_counts_as_that_many_copies(method):
+    sizes = np.random.default_rng(2).integers(1, 6, 40)
+    reference = hierarchy.linkage(np.repeat(POINTS[:40], sizes, axis=0), method)
+    found = agglomerate(pairwise(POINTS[:40], "euclidean"), sizes, method, silent)
+    np.testing.assert_allclose(found[:, 2], reference[-39:, 2])
+
+
+def test_many_identical_rows():
+    tree = build_tree(np.r_[np.full((1100, 3), 0.1), np.ones((2, 3))], "ward", "euclidean")
+    assert np.count_nonzero(tree.heights) == 1
+    assert sorted(cut(tree, tree.widest_gap()).clusters.counts().values()) == [2, 1100]
+
+
+def test_the_widest_gap_finds_separate_blobs():
+    assert build_tree(blobs(80)[0], "average", "euclidean").widest_gap() == 4
+
+
+def test_a_large_set_is_grouped_and_every_sample_gets_a_cluster(monkeypatch):
+    monkeypatch.setattr(trees, "GROUPS", 50)
+    points, kinds = blobs(3000)
+    tree = build_tree(points, "ward", "euclidean", exact_limit=1000)
+    assert tree.grouped
+    assert "50 k-means groups" in tree.description
+    assert adjusted_rand_score(cut(tree, 4).clusters.codes, kinds) == 1
+    np.testing.assert_allclose(tree.heights[-3:], hierarchy.linkage(points, "ward")[-3:, 2])
+    assert np.array_equal(tree.leaf_of, build_tree(points, "ward", "euclidean", exact_limit=1000).leaf_of)
+
+
+def test_the_adjusted_rand_index_is_scikit_learns_over_the_labelled():
+    one, other = np.random.default_rng(3).integers(0, 4, (2, 200))
+    other[:100] = one[:100]
+    found = adjusted_rand_index(Grouping(("a", "b", "c"), one - 1), Grouping(tuple("1234"), other))
+    assert found == pytest.approx(adjusted_rand_score(one[one > 0], other[one > 0]))
+
+
+def test_grouping_digits_agrees_with_the_classes_as_well_as_the_exact_tree(data):
+    analysis = analyse(Settings(str(data / "mnist"), limit=1000))
+
+    def agreement(**options):
+        tree = build_tree(analysis.features, "ward", "euclidean", **options)
+        return adjusted_rand_index(analysis.classes, cut(tree, 10).clusters)
+
+    assert np.mean([agreement(exact_limit=0, seed=seed) for seed in range(5)]) >= agreement() - 0.05
