@@ -5,8 +5,9 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from engine.core.dataset import Dataset
 
@@ -68,3 +69,8 @@ def quoted(text: str) -> str:
     """A user's text, fit for a one-line message."""
     line = "".join(letter if letter.isprintable() else " " for letter in text[:41])
     return f"'{line[:40]}…'" if len(line) > 40 else f"'{line}'"
+
+
+def listed(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quoted) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(map(text, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from engine.core.names import counted, printable
+from engine.core.names import counted, listed, printable
 from engine.core.paths import whole_path
 from engine.core.values import plain_rank
 from engine.methods.tree import adjusted_rand_index
@@ -84,10 +84,9 @@ def notes_of(analysis: Analysis) -> list[str]:
 def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:
     if not (edits := settings.unplaced):
         return []
-    listed = ", ".join(f"{edit.file} ({edit.description})" for edit in edits[:most])
-    more = f" and {len(edits) - most:,} more" if len(edits) > most else ""
+    some = listed(edits, most, lambda edit: f"{edit.file} ({edit.description})")
     kept = "is kept until its sample is" if len(edits) == 1 else "are kept until their samples are"
-    return [f"{counted(len(edits), 'edit')} cannot be placed, and {kept} back: {listed}{more}."]
+    return [f"{counted(len(edits), 'edit')} cannot be placed, and {kept} back: {some}."]
 
 
 def skipped_of(analysis: Analysis) -> list[tuple[str, str]]:

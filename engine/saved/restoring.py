@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.core.dataset import Array, Dataset, Labels, Preview
 from engine.core.memory import allocate
-from engine.core.names import composed, counted
+from engine.core.names import composed, counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.features.kinds import extract
@@ -138,16 +138,15 @@ def _notes(
     changed: tuple[str, ...],
     progress: Progress,
 ) -> tuple[str, ...]:
-    def listed(files: tuple[str, ...], one: str, many: str) -> str:
-        more = f" and {len(files) - 10:,} more" if len(files) > 10 else ""
+    def told(files: tuple[str, ...], one: str, many: str) -> str:
         verb = one if len(files) == 1 else many
-        return f"{analysis.counted(len(files))} {verb}: {', '.join(files[:10])}{more}."
+        return f"{analysis.counted(len(files))} {verb}: {listed(files, 10, str)}."
 
     if found is None:
         return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
-    notes = [listed(missing, "is missing", "are missing")] if missing else []
+    notes = [told(missing, "is missing", "are missing")] if missing else []
     if changed:
-        notes.append(listed(changed, "has changed since the save", "have changed since the save"))
+        notes.append(told(changed, "has changed since the save", "have changed since the save"))
     present, saved, now = found.rows >= 0, contents.dataset, found.dataset
     if moved := sum(
         composed(saved.files[row]).removeprefix(f"{saved.name}#")

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped
 from engine.core.memory import allocate
-from engine.core.progress import Progress, blocks
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
@@ -17,8 +17,6 @@ from engine.sources.images.batches import STAGE, Batch, Gatherer, stacked
 from engine.sources.images.conform import Target, conform
 from engine.sources.images.decode import usable_type
 from engine.sources.images.formats.page import Unusable, depth_name
-
-BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 
 from engine.core.dataset import Dataset, Preview, Skipped
 from engine.core.memory import allocate
-from engine.core.names import counted, printable, quoted
+from engine.core.names import counted, listed, printable, quoted
 from engine.core.paths import user_path
-from engine.core.progress import Progress, blocks, silent
+from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.clutter import NOT_SOURCES, named_as_picture
@@ -127,7 +127,6 @@ def _require(dataset: Dataset, source: str, least: int) -> None:
 
 def _with_columns(dataset: Dataset, columns: tuple[str, ...], count: int, progress: Progress) -> Dataset:
     from engine.sources.arrays import default_columns
-    from engine.sources.tables.columns import listed
 
     def nameless(names: tuple[str, ...]) -> bool:
         return set(names) <= set(default_columns(2 * len(names) + 50))
@@ -145,7 +144,7 @@ def _with_columns(dataset: Dataset, columns: tuple[str, ...], count: int, progre
         raise InputError(f"{dataset.name} has no numbers under {listed(missing)}. Give it the same columns.")
     order = np.array([index[name if name in index else name.casefold()] for name in columns])
     values = allocate((len(dataset.files), len(order)), np.float64)
-    for rows in blocks(len(values), (1 << 20) // len(order), "Reading the table", progress):
+    for rows in blocks(len(values), BLOCK_VALUES // len(order), "Reading the table", progress):
         values[rows] = dataset.pixels[rows][:, order]
     spare = sorted(set(range(len(dataset.columns))) - set(order.tolist()))
     notes = [f"Not in the analysis: {listed([dataset.columns[at] for at in spare])}."] if spare else []

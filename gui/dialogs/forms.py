@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.errors import InputError
-from gui.widgets.controls import column, having, label
+from gui.widgets.controls import Part, column, label
 
 DELETE_ON_CLOSE = Qt.WidgetAttribute.WA_DeleteOnClose
 
@@ -75,13 +75,27 @@ def choose_path(
     dialog.open()
 
 
-class Form(QDialog):
+class Dialog(QDialog):
+    """It is deleted when it is closed."""
+
+    def __init__(self, parent: QWidget, title: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(DELETE_ON_CLOSE)
+
+    def arrange(self, *parts: Part) -> None:
+        layout = column(*parts)
+        layout.setContentsMargins(14, 14, 14, 12)
+        layout.setSpacing(10)
+        self.setLayout(layout)
+
+
+class Form(Dialog):
     """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
 
     def __init__(self, parent: QWidget, title: str, verb: str) -> None:
-        super().__init__(parent)
-        having(self, windowTitle=title, minimumWidth=420)
-        self.setAttribute(DELETE_ON_CLOSE)
+        super().__init__(parent, title)
+        self.setMinimumWidth(420)
         self.rows, self.problem = QFormLayout(), label(wrap=True)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.problem.setStyleSheet("color: #d55e00")
@@ -90,10 +104,7 @@ class Form(QDialog):
         self.ok = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self._submit)
         buttons.rejected.connect(self.reject)
-        layout = column(self.rows, self.problem, None, buttons)
-        layout.setContentsMargins(14, 14, 14, 12)
-        layout.setSpacing(10)
-        self.setLayout(layout)
+        self.arrange(self.rows, self.problem, None, buttons)
         self.ok.setDefault(True)  # which holds only once the button is in its dialog
 
     def add(self, name: str, control: QWidget | QLayout) -> None:

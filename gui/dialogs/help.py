@@ -4,14 +4,14 @@ import html
 from collections.abc import Iterable
 from importlib.resources import files
 
-from PySide6.QtWidgets import QDialog, QLabel, QTextBrowser, QWidget
+from PySide6.QtWidgets import QLabel, QTextBrowser, QWidget
 
 from engine.version import __version__
-from gui.dialogs.forms import DELETE_ON_CLOSE
+from gui.dialogs.forms import Dialog
 from gui.glossary import TERMS
 from gui.keys import worded
 from gui.theme import application_icon
-from gui.widgets.controls import button, column, having, label, row
+from gui.widgets.controls import button, label, row
 
 FIRST_STEPS = (
     "Open a folder of images, or drop one on the window. Its subfolders become the classes.",
@@ -36,11 +36,8 @@ def _table(rows: Iterable[tuple[str, str]]) -> str:
 
 
 def _show(parent: QWidget, title: str, text: QTextBrowser, *above: QWidget) -> None:
-    dialog = having(QDialog(parent), windowTitle=title)
-    dialog.setAttribute(DELETE_ON_CLOSE)
-    layout = column(row(*above, None), (text, 1), row(None, button("Close", dialog.close)))
-    layout.setContentsMargins(12, 12, 12, 12)
-    dialog.setLayout(layout)
+    dialog = Dialog(parent, title)
+    dialog.arrange(row(*above, None), (text, 1), row(None, button("Close", dialog.close)))
     dialog.resize(720, 560)
     dialog.show()
 
@@ -60,6 +57,6 @@ def show_about(parent: QWidget) -> None:
     text.setMarkdown((files("resources") / "examples" / "CREDITS.md").read_text("utf-8"))
     about = (
         f"EigenLens {__version__}\nA desktop explorer for principal component analysis of images.\n"
-        "Built with Qt (PySide6), pyqtgraph, NumPy, Pillow and matplotlib."
+        "Built with Qt (PySide6), pyqtgraph, NumPy, SciPy, Pillow and matplotlib."
     )
     _show(parent, "About EigenLens", text, logo, label(about))

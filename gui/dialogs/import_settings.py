@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from engine.core.names import listed
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
@@ -21,10 +22,9 @@ CHOOSE = ""
 
 
 def _listed(counts: Mapping[str, int], most: int) -> str:
-    shown = [
-        f"{name[:30]}{'…' * (len(name) > 30)} ({count:,})" for name, count in list(counts.items())[:most]
-    ]
-    return ", ".join(shown) + (f" and {len(counts) - most:,} more" if len(counts) > most else "")
+    return listed(
+        [f"{name[:30]}{'…' * (len(name) > 30)} ({count:,})" for name, count in counts.items()], most, str
+    )
 
 
 class ImportSettings(Form):

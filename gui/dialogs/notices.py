@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QDialog, QHeaderView, QWidget
+from PySide6.QtWidgets import QHeaderView, QWidget
 
 from engine.export.summary import reading_notes
 from engine.pipeline.result import Analysis
-from gui.dialogs.forms import DELETE_ON_CLOSE
+from gui.dialogs.forms import Dialog
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import button, column, having, label, row
+from gui.widgets.controls import button, label, row
 
 
 def notice_text(analysis: Analysis) -> str:
@@ -24,13 +24,11 @@ def notice_text(analysis: Analysis) -> str:
     return ", ".join(parts)
 
 
-class Notices(QDialog):
+class Notices(Dialog):
     def __init__(
         self, parent: QWidget, title: str, notes: Sequence[str], files: Sequence[tuple[str, str]]
     ) -> None:
-        super().__init__(parent)
-        having(self, windowTitle=title)
-        self.setAttribute(DELETE_ON_CLOSE)
+        super().__init__(parent, title)
         self.notes = label("\n".join(notes) or ("" if files else "Every file was read as it is."), wrap=True)
         self.table = CellTable("Files", numbers=False)
         self.table.show_cells(
@@ -38,8 +36,6 @@ class Notices(QDialog):
         )
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.table.setColumnWidth(0, 220)
-        layout = column(self.notes, (self.table, 1), row(None, button("Close", self.close)))
-        layout.setContentsMargins(14, 14, 14, 12)
-        self.setLayout(layout)
+        self.arrange(self.notes, (self.table, 1), row(None, button("Close", self.close)))
         self.table.setVisible(bool(files))
         self.resize(760, 380 if files else 100)

@@ -1,13 +1,13 @@
 """The edits whose samples are not in the source now."""
 
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from engine.pipeline.result import Analysis
 from engine.settings import edits_of, with_edits
-from gui.dialogs.forms import DELETE_ON_CLOSE
+from gui.dialogs.forms import Dialog
 from gui.session.state import State
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import button, column, having, label, row
+from gui.widgets.controls import button, label, row
 
 EXPLANATION = (
     "The samples of these edits are gone, or have changed too much to be known again. Each edit is kept, "
@@ -15,11 +15,9 @@ EXPLANATION = (
 )
 
 
-class Unplaced(QDialog):
+class Unplaced(Dialog):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
-        super().__init__(parent)
-        having(self, windowTitle="Unplaced Edits")
-        self.setAttribute(DELETE_ON_CLOSE)
+        super().__init__(parent, "Unplaced Edits")
         self._state, self._files = state, set(analysis.dataset.files)
         lines = [
             (
@@ -40,9 +38,7 @@ class Unplaced(QDialog):
         by_name.setEnabled(any(file in self._files for file, _, _ in lines))
         close = button("Close", self.close)
         buttons = row(by_name, button("&Forget Them", self._forget), None, close)
-        layout = column(label(EXPLANATION, wrap=True), (self.table, 1), buttons)
-        layout.setContentsMargins(14, 14, 14, 12)
-        self.setLayout(layout)
+        self.arrange(label(EXPLANATION, wrap=True), (self.table, 1), buttons)
         close.setDefault(True)
         self.resize(640, 340)
 

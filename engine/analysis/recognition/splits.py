@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.names import listed
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
@@ -100,5 +101,4 @@ def _folds(analysis: Analysis, labelled: Array, notes: list[str]) -> Split:
 
 
 def _listed(classes: list[str]) -> str:
-    more = f" and {len(classes) - 5:,} more" if len(classes) > 5 else ""
-    return f"class{'es' if len(classes) > 1 else ''} {', '.join(classes[:5])}{more}"
+    return f"class{'es' if len(classes) > 1 else ''} {listed(classes, 5, str)}"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Form, Grouping, Identities, Labels
-from engine.core.names import composed, counted, printable, quoted, without_index
+from engine.core.names import composed, counted, listed, printable, quoted, without_index
 from engine.core.paths import user_path
 from engine.core.progress import Progress
 from engine.errors import InputError
@@ -60,8 +60,7 @@ def checksum_cells(known: Identities) -> list[str]:
 
 
 def retouched_notes(files: Sequence[str]) -> list[str]:
-    listed = ", ".join(files[:10]) + "…" * (len(files) > 10)
-    return [f"Changed, but alike enough to keep their edits: {listed}."] if files else []
+    return [f"Changed, but alike enough to keep their edits: {listed(files, 10, str)}."] if files else []
 
 
 def labels_of(dataset: Dataset, settings: Settings, progress: Progress) -> Labels:
@@ -149,10 +148,10 @@ def _laid_over(labels: Labels, export: Export, path: Path, whole: bool) -> Label
     extras, unfit = extra_groupings(columns)
     notes = [*labels.notes, *unfit, *retouched_notes(export.retouched)]
     if lost := export.unplaced:
-        listed = ", ".join(f"{file} ({quoted(name)})" for file, name, *_ in lost[:10])
+        some = listed(lost, 10, lambda row: f"{row[0]} ({quoted(row[1])})")
         notes.append(
-            f"The samples of {counted(len(lost), 'edited row')} of {name} are gone or changed: {listed}"
-            f"{'…' if lost[10:] else ''}. If a name still holds, empty that row's checksum."
+            f"The samples of {counted(len(lost), 'edited row')} of {name} are gone or changed: {some}. "
+            "If a name still holds, empty that row's checksum."
         )
     below = f"{labels.description} and" if labels.classes.names and not whole else "Classes from"
     # The source's own classes come first, and so keep their colours.

@@ -1,16 +1,14 @@
 """Bring one image to the working size and colour."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from engine.core.dataset import Array, full_scale
-from engine.core.names import quoted
 from engine.core.progress import blocks
 from engine.errors import InputError
-from engine.settings import COLORS, FITS, Settings
+from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.images.formats.page import Size, Unusable
 
@@ -32,9 +30,6 @@ class Target:
 
     @classmethod
     def of(cls, settings: Settings, commonest: Size) -> "Target":
-        for option, value, choices in (("color", settings.color, COLORS), ("fit", settings.fit, FITS)):
-            if value not in choices:
-                raise InputError(f"{quoted(value)} is no value for {option}. Use {', '.join(choices)}.")
         size = _working_size(settings.size, commonest)
         if size[0] * size[1] > limits.MAX_WORKING_PIXELS:
             raise InputError(
@@ -55,9 +50,8 @@ def _working_size(choice: str, commonest: Size) -> Size:
     if choice == "auto":
         scale = AUTO_SIDE / max(commonest)
         return max(1, round(width * scale)), max(1, round(height * scale))
-    if match := re.fullmatch(r"\s*0*([1-9][0-9]{0,9})\s*[xX×]\s*0*([1-9][0-9]{0,9})\s*", choice):
-        return int(match[1]), int(match[2])
-    raise InputError(f"{quoted(choice)} is no size. Use auto, native or WxH, such as 128x96.")
+    across, _, down = choice.partition("x")
+    return int(across), int(down)
 
 
 def _rgb(name: str) -> tuple[int, int, int]:
@@ -65,11 +59,7 @@ def _rgb(name: str) -> tuple[int, int, int]:
         return 255, 255, 255
     from PIL import ImageColor
 
-    try:
-        red, green, blue, *_ = ImageColor.getrgb(name)
-    except ValueError:
-        raise InputError(f"{quoted(name)} is no colour. Use a name such as black, or #rrggbb.") from None
-    return red, green, blue
+    return ImageColor.getrgb(name)[:3]
 
 
 def conform(

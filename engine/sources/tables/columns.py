@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from engine.core.names import composed, counted, quoted
+from engine.core.names import composed, counted, listed
 from engine.errors import InputError
 from engine.sources.arrays import default_columns
 from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
@@ -98,10 +98,6 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
         notes.append(f"Left out as row names or numbers: {listed([names[at] for at in ids])}.")
     marks = _marks([cells[at] for at in features], sheet.delimiter)
     return Columns(names, header, start, features, texts, label, ids, marks, tuple(notes))
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def _holds_numbers(cells: list[str]) -> bool:

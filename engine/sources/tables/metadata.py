@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import Array, Grouping
-from engine.core.names import natural_order, quoted
+from engine.core.names import listed, natural_order
 from engine.sources.layout import split_named
 from engine.sources.tables.delimited import plain_name
 from engine.sources.tables.numerals import is_missing, readings
@@ -62,7 +62,7 @@ def extra_groupings(columns: Mapping[str, list[str]]) -> tuple[dict[str, Groupin
             unfit.append(name)
     if not unfit:
         return extras, ()
-    return extras, (f"Too many values or columns to colour by: {', '.join(map(quoted, unfit[:5]))}.",)
+    return extras, (f"Too many values or columns to colour by: {listed(unfit)}.",)
 
 
 def _measurements(cells: list[str]) -> Array | None:

@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview
-from engine.core.names import composed, quoted
+from engine.core.names import composed, listed, quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.arrays import Part, read_parts
 from engine.sources.clutter import NOT_SOURCES
-from engine.sources.tables.columns import Columns, filled_width, find_columns, listed, pixel_columns
+from engine.sources.tables.columns import Columns, filled_width, find_columns, pixel_columns
 from engine.sources.tables.delimited import Row, Sheet, has_more_rows, open_sheet, unescaped
 from engine.sources.tables.metadata import classes_of, extra_groupings
 from engine.sources.tables.numerals import Ambiguous, is_number, value_of
