@@ -115,7 +115,7 @@ class Pages(QTabWidget):
         self._built: list[QWidget] = []
         self.currentChanged.connect(self._build)
         state.closing.connect(self._drop_pages)
-        state.opened.connect(self._offer_pages)
+        state.changed.connect(self._offer_pages)
         state.page_wanted.connect(self.show_page)
 
     def show_page(self, name: str) -> None:
@@ -178,4 +178,7 @@ class Pages(QTabWidget):
 
     def _offer_pages(self) -> None:
         for index, page in enumerate(PAGES, 1):
-            self.setTabVisible(index, self._state.analysis is not None and page.suits(self._state.analysis))
+            if (analysis := self._state.analysis) and page.suits(analysis) != self.isTabVisible(index):
+                if index == self.currentIndex():
+                    self.setCurrentIndex(0)
+                self.setTabVisible(index, page.suits(analysis))

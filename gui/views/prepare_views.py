@@ -8,6 +8,7 @@ from PySide6.QtCore import QPointF, Qt
 
 from engine.analysis import hints, preparation
 from engine.analysis.view import View
+from engine.core.catalog import FEATURES
 from engine.core.values import Region
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
@@ -31,8 +32,10 @@ class PrepareView(Panel):
         self.align = check_box(
             "A&lign: shift the images into register", lambda on: apply(align=on), explain("Align")
         )
+        self.features = Choice("What the model sees", lambda name: apply(features=name))
         self.hints = [HintRow(self.state) for _ in range(3)]
-        self.keep_above(column(self.normalize, self.align))
+        self.keep_above(column(self.normalize, self.align, row(self.features, None)))
+        self.features.setHidden(len(FEATURES) < 2)
         self.arrange(
             *self.hints, "The selected images, and others from across the set", (self.new_chart(), 1)
         )
@@ -40,6 +43,8 @@ class PrepareView(Panel):
     def follow(self, analysis: Analysis, view: View) -> None:
         self.normalize.setChecked(self.state.settings.normalize)
         self.align.setChecked(self.state.settings.align)
+        kinds = ((name, kind.values.capitalize()) for name, kind in FEATURES.items())
+        self.features.offer(kinds, self.state.settings.features)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         found = self.result_of(hints.TOOL, analysis) or ()

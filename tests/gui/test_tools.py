@@ -17,6 +17,7 @@ from engine.figures.palette import CLASS_COLORS, MARKER
 from engine.figures.rendering import render
 from engine.pipeline import analyse
 from engine.settings import Settings
+from tests import toys
 from tests.gui.user import captions, count_color, labels, pixels
 
 
@@ -45,10 +46,13 @@ def write_set(folder, source, change=lambda pixels, files: None):
         ("example:hands", {"method": "2dpca", "distance": "columns", "color": "rgb"}),
         ("example:hands", {"method": "2d2pca", "labels": "none"}),
         ("example:points", {}),
+        ("example:hands", {"method": "means"}),
+        ("example:hands", {"features": "profile"}),
     ],
-    ids=["prepared", "2dpca-colour", "2d2pca-unlabelled", "table"],
+    ids=["prepared", "2dpca-colour", "2d2pca-unlabelled", "table", "added-method", "added-features"],
 )
-def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settings):
+def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settings, monkeypatch):
+    toys.install(monkeypatch)
     user, drawn = start(source, (1280, 680), **settings), 0
     user.state.project(source)
     pages = user.window.pages
@@ -86,6 +90,22 @@ def test_the_method_selector_changes_every_panel(user):
     assert captions(user.view("Reconstruction").chart)[1] == "k = 3×5"
     user.choose(toolbar.method, "PCA")
     assert "Euclidean" in tree.chart.note.text()
+
+
+def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monkeypatch):
+    toys.install(monkeypatch)
+    user = start("example:hands")
+    user.choose(user.window.toolbar.method, "Class means")
+    user.tab("Prepare")
+    user.choose(user.view("Lighting and position").features, "Row means")
+    assert user.analysis.model.axes.shape == (2, 64) and user.analysis.pictures.shape == (64, 64)
+    pages = user.window.pages
+    tabs = [pages.tabText(index) for index in range(pages.count()) if pages.isTabVisible(index)]
+    assert "Axes" in tabs and "Compare" not in tabs
+    user.tab("Axes")
+    user.press("Ctrl+Z")
+    assert user.analysis.model.axes.shape == (2, 64 * 64) and not user.problem
+    assert pages.tabText(pages.currentIndex()) != "Axes"
 
 
 def test_the_scree_plot_and_its_table(user, hands):
