@@ -168,3 +168,13 @@ def test_the_releases_saved_table_follows_its_rows(stored, eigenlens, rows, monk
     eigenlens(f"analyze table.eigenlens --refit --out out {QUICK}")
     classes = {row["file"]: row["class"] for row in rows(Path("out/scores.csv"))}
     assert "birds.csv#3" not in classes and classes["birds.csv#6"] == "c" and len(classes) == 12
+
+
+def test_a_picture_saved_in_another_format_keeps_its_edit_and_is_named(folder, refit):
+    with Image.open("set/a/5.png") as image:
+        image.save("set/a/5.jpg", quality=95)
+    Path("set/a/5.png").unlink()
+    assert edits_in(refit()[0], names()) == (["a/2.png"], ["a/5.jpg"])
+    assert "Changed, but alike enough to keep their edits: a/5.jpg." in refit.said
+    refit()
+    assert "alike enough" not in refit.said

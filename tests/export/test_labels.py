@@ -184,3 +184,24 @@ def test_a_tables_outlast_a_new_column_and_a_changed_row_is_listed(tmp_path):
     assert opened(path).classes.name_of(5) == "new"
     path.write_text("\n".join(["x,y,class", *rows]).replace("0.2,", "0.25,"))
     assert "t.csv#1 ('new')" in opened(path).labels.notes[0] and "new" not in opened(path).classes.names
+
+
+def test_an_export_keeps_what_another_window_has_exported_since(folder):
+    first = opened(folder, class_edits={"b/0.png": "mine"})
+    _, path = exported(folder)
+    export_labels(first, path)
+    assert opened(folder).classes.counts() == {"a": 3, "b": 3, "c": 4, "mine": 1, "new": 1}
+
+
+def test_an_export_of_which_no_row_fits_any_more_is_noted_and_can_be_replaced(tmp_path):
+    rows, path = [f"0.{n},{n * n % 7},{'ab'[n % 2]}" for n in range(1, 8)], tmp_path / "t.csv"
+    path.write_text("\n".join(["x,y,class", *rows]))
+    exported(path)
+    path.write_text("\n".join(["x,y,class", *(f"9{row}" for row in rows)]))
+    assert "t.csv#1 ('new')" in opened(path).labels.notes[0]
+    assert exported(path, 3)[0].classes.texts() == opened(path).classes.texts()
+
+
+def test_the_sources_classes_keep_their_order_and_so_their_colours(folder):
+    export_labels(opened(folder, class_edits={"c/0.png": "0 first"}), folder / "labels.csv")
+    assert opened(folder).classes.names == ("a", "b", "c", "0 first")

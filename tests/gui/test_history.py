@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from PySide6.QtCore import QPoint
+from PySide6.QtTest import QTest
 
 from tests.gui.user import write_images
 
@@ -205,3 +206,12 @@ def test_the_releases_journals_are_restored(start, stored, tmp_path, monkeypatch
     user = start("example:points")
     user.answer("Restore")
     assert len(user.analysis) == count and user.analysis.classes.counts()[edited] == 1
+
+
+def test_undo_in_a_half_typed_number_takes_back_only_the_typing(user):
+    box = user.window.toolbar.k
+    user.enter(box, 5)
+    box.selectAll()
+    QTest.keyClicks(box, "7")
+    user.press("Ctrl+Z")
+    assert user.analysis.k == (5,) and box.cleanText() != "7"

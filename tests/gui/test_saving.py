@@ -146,3 +146,13 @@ def test_a_saved_analysis_asks_about_changed_settings_too(user):
     user.press("Ctrl+Z")
     user.press("Ctrl+Q")
     assert not user.window.isVisible()
+
+
+def test_the_question_about_an_export_goes_when_that_has_ended(user, tmp_path, gate):
+    reached, release = gate("render", bundle)
+    export(user, tmp_path / "out")
+    user.until(reached.is_set)
+    user.press("Ctrl+Q", wait=False)
+    release.set()
+    user.until(lambda: not user.window.isVisible())
+    assert user.dialog is None and (tmp_path / "out/images.png").exists()
