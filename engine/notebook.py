@@ -72,7 +72,7 @@ class Result:
         return as_figure(for_paper(describe(name, analysis, chosen)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a saved analysis, which the window opens too."""
+        """Write a saved analysis, which the window opens too."""
         save(self.analysis, View(), user_path(os.fspath(path)))
 
     def _number(self, sample: Any) -> int:

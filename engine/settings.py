@@ -98,7 +98,7 @@ class Settings:
         return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def as_json(self, stored: bool = False) -> dict[str, Any]:
-        """For a reader or, with `stored`, for `from_json`."""
+        """The settings as summary.json shows them or, with `stored`, as `from_json` reads them."""
         forms = ((name, (stored and one.kind.stored) or one.kind.plain) for name, one in SETTINGS.items())
         return {name: None if (value := getattr(self, name)) is None else form(value) for name, form in forms}
 
@@ -120,7 +120,7 @@ def distances_for(method: str) -> tuple[str, ...]:
 
 
 def edits_of(settings: Settings) -> list[Edit]:
-    """Those that are on a sample."""
+    """The edits that are on a sample, without the unplaced ones."""
     edits = [Edit(file, "class_edits", name) for file, name in settings.class_edits]
     return edits + [Edit(file, kind) for kind in ("only", "exclude") for file in getattr(settings, kind)]
 

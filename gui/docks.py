@@ -49,7 +49,7 @@ class Docks(QMainWindow):
         self._unapplied: Shares | None = json.loads(shares) if restored else DEFAULT_SHARES
 
     def remember(self) -> None:
-        """Never the layout of a maximised panel."""
+        """Store the layout for the next start, as it was before any panel was maximised."""
         places, shares = self._before_maximising or self._layout_now()
         QSettings().setValue("docks/places", places)
         QSettings().setValue("docks/shares", json.dumps(shares))

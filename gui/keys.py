@@ -27,7 +27,7 @@ def on_mac() -> bool:
 
 
 def own_keys(keys: str) -> list[str]:
-    """This platform's, for keys that are separated by ";"."""
+    """This platform's equivalents of keys that are separated by ";"."""
     table = MAC_KEYS if on_mac() else {}
     return [own for key in filter(None, keys.split(";")) for own in table.get(key, (key,))]
 

@@ -70,7 +70,7 @@ class Menus(QObject):
         self._follow()
 
     def _table(self, documents: Documents, exports: Exports) -> dict[str, Sequence[Action | QMenu | None]]:
-        """None is a separator."""
+        """The entries of each menu. None is a separator."""
         window, state, pages, saving, form = (
             self._window,
             self._state,

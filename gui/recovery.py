@@ -88,7 +88,7 @@ class Abandoned:
 
 
 def abandoned() -> Iterator[Abandoned]:
-    """The newest first."""
+    """The edits that crashed windows have left, the newest first."""
     for path in sorted(_folder().glob("*.json"), key=lambda path: -path.stat().st_mtime):
         lock = _lock(path)
         if lock.tryLock(0):

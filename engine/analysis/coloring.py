@@ -23,7 +23,7 @@ class Coloring:
     note: str = ""
 
     def legend(self, *more: d.Entry, symbols: bool = False, among: Array | None = None) -> d.Legend | None:
-        """Of the groups that have a sample, or one `among` these."""
+        """A legend of the groups that have a sample; with `among`, one of those samples."""
         sizes, names = (self.groups if among is None else self.groups.take(among)).sizes, self.groups.names
         codes = np.flatnonzero(sizes[:-1]).tolist()
         codes += [-1] * bool(codes and sizes[-1])
@@ -34,7 +34,7 @@ class Coloring:
         return d.Legend(self.title, (*entries, *more), self.groups.codes) if codes or more else None
 
     def points(self, x: Array, y: Array, view: View) -> tuple[d.Points, d.Selected]:
-        """One for each sample, and the selection among them."""
+        """A layer with a point for each sample, and one that marks the selection."""
         chosen = view.selection
         return d.Points(x, y, self.groups.codes, self.colors), d.Selected(chosen.samples, chosen.current)
 
@@ -45,7 +45,7 @@ class Coloring:
 
 
 def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
-    """By what was asked for or else, as in an unlabelled set, by cluster."""
+    """The colouring that was asked for or, if the set has no such groups, the one by cluster."""
     name = color_by.removeprefix("extra:")
     if name != color_by and name in analysis.labels.extras:
         groups = _taken(analysis.labels.extras[name], analysis.rows)

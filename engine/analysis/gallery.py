@@ -78,7 +78,7 @@ class Gallery:
         return _with_strip(picture, model.axes_of(side)[index], along, self.color_bar.color_map)
 
     def tiles(self, k: Rank, hints: tuple[Hint, ...] = ()) -> d.Tiles:
-        """Those beyond k are faint."""
+        """The mean's tile and the components'; those beyond k are faint."""
         causes = {} if self.analysis.method.matrices else {hint.axis: hint for hint in hints}
 
         def tile(place: int) -> d.Tile:

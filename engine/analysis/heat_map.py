@@ -81,7 +81,7 @@ def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
 
 @TOOL.table("distances", "file", ",.+", suits=lambda analysis: len(analysis) <= MOST)
 def distances_table(analysis: Analysis, view: View, heat: HeatMap) -> Columns:
-    """In sample order."""
+    """Its rows are in sample order, whereas the heat map's are in the tree's."""
     order = np.argsort(heat.samples)
     files = analysis.files(heat.samples[order])
     return files, Block(files, heat.distances[np.ix_(order, order)])

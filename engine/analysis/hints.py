@@ -58,7 +58,7 @@ def hints(analysis: Analysis) -> tuple[Hint, ...]:
 
 
 def _brightness(values: Array, scores: Array) -> Array:
-    """(c,) for pixel values (n, d) and centred scores (n, c)."""
+    """(c,) how far each of the centred scores (n, c) follows the brightness of the pixel values (n, d)."""
     shares = _explained(values.mean(axis=1, keepdims=True), scores)
     # A larger shape on a dark ground also raises the mean, and normalising is no remedy for that. Light
     # changes the whole picture one way: it scales the mean image or adds to it.
@@ -68,7 +68,7 @@ def _brightness(values: Array, scores: Array) -> Array:
 
 
 def _position(pictures: Array, scores: Array) -> Array:
-    """(c,) for pictures (n, H, W[, 3]) and centred scores (n, c)."""
+    """(c,) how far each of the centred scores (n, c) follows the position in the pictures (n, H, W[, 3])."""
     images = standardised(pictures)
     down, across = best_shifts(images, images.mean(axis=0)).T
     # A moving shape traces a curve through the components, so the later ones follow the squares.

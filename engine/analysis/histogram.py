@@ -37,7 +37,7 @@ class Histogram:
 
 @remembered
 def binned(scores: Array, groups: Grouping) -> Histogram:
-    """Of `scores` (N,), in bins that all groups share."""
+    """Count each group's `scores` (N,), in bins that all groups share."""
     count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
     low, high = float(scores.min()), float(scores.max())
     low, high = (low, high) if high > low else (low - 0.5, low + 0.5)

@@ -62,7 +62,7 @@ def neighbours_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Dr
 
 @TOOL.figure("pair", "Two samples and their distance")
 def pair_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
-    """Those that were clicked, or else the current sample and its nearest."""
+    """Shows the pair that was clicked, or else the current sample and its nearest neighbour."""
     one, other = view.pair or (found.of, int(found.samples[0]))
     distance = lengths(analysis.features[[one]] - analysis.features[other], analysis.settings.distance)[0]
     tiles = [sample_tile(analysis, sample, analysis.classes.name_of(sample)) for sample in (one, other)]

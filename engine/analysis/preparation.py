@@ -17,7 +17,7 @@ SHOWN = 6
 
 
 def whole_mean(analysis: Analysis, _view: View, progress: Progress) -> Array:
-    """(H, W, 3) uint8: outside the region too, and aligned if the samples are."""
+    """The mean image (H, W, 3) uint8, also outside the region, and aligned if the samples are."""
     plain = Samples(analysis.pictures.pixels, analysis.pictures.rows)
     return analysis.contrast.show(mean_of(plain, progress).reshape(plain.shape))
 

@@ -30,7 +30,7 @@ class PrincipalAxes:
 
 
 def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
-    """A lone column serves as both."""
+    """The rows and axes in the view's two columns. A table of one column has it on both sides."""
     model, names = analysis.model, column_names(analysis)
     pair = [min(column, len(names) - 1) for column in view.columns]
     shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]

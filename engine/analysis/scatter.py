@@ -27,7 +27,7 @@ def scatter(analysis: Analysis, view: View, _: None) -> d.Drawing:
 def scatter_with(
     analysis: Analysis, view: View, marks: Sequence[d.Marks] = (), entries: Sequence[d.Entry] = ()
 ) -> d.Drawing:
-    """With further marks, for which it makes room."""
+    """The scatter with further marks, and a range that includes them."""
     coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
     across, up = view.scatter_range or (

@@ -48,7 +48,7 @@ def about(analysis: Analysis, sample: int) -> str:
 
 
 def sample_tile(analysis: Analysis, sample: int, *caption: str) -> d.Tile:
-    """With its name and its class's colour."""
+    """A sample's tile, with its name and its class's colour."""
     colors, sample = coloring(analysis), int(sample)
     return d.Tile(
         partial(thumbnail, analysis, sample),
@@ -88,7 +88,7 @@ def sample_tiles(
 
 
 def picture_tile(analysis: Analysis, picture: Array, *caption: str) -> d.Tile:
-    """Of values in the shape of the features."""
+    """A tile for values in the shape of the features, such as a reconstruction."""
     return d.Tile(show(analysis, picture), caption)
 
 

@@ -49,7 +49,7 @@ class Tool(Generic[R]):
 
     @property
     def name(self) -> str:
-        """Of the module that declares it."""
+        """The name of the module that declares the tool."""
         return self.inputs.__module__
 
     def figure(
@@ -92,7 +92,7 @@ def _nothing(*_: object) -> None:
 
 
 def plain_tool() -> Tool[None]:
-    """One whose outputs need nothing but the analysis."""
+    """A tool that computes nothing, as its outputs need only the analysis."""
     return Tool(_nothing, lambda *_: ())
 
 

@@ -43,7 +43,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def command_of(words: Sequence[str]) -> str:
-    """Empty for the window."""
+    """The command that the words name; empty if they open the window."""
     return words[0] if words and words[0] in COMMANDS else ""
 
 
@@ -87,7 +87,7 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    """argparse shows the message of its own kind of error alone."""
+    """Turn a reader's InputError into argparse's own error, the only kind whose message it shows."""
 
     def typed(text: str) -> Any:
         try:

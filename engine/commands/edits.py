@@ -17,7 +17,7 @@ class _Edits(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def read_edits(path: Path) -> dict[str, list[Any]]:
-    """Fields of Settings."""
+    """The file's edits, as fields of Settings."""
     try:
         edits = msgspec.to_builtins(msgspec.convert(json.loads(path.read_bytes()), _Edits))
     except OSError as error:

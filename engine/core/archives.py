@@ -11,7 +11,7 @@ BLOCK_BYTES = 1 << 20
 
 
 def member(name: str, deflate: bool) -> zipfile.ZipInfo:
-    """Without a date, so that the same content is the same file."""
+    """An archive member without a date, so that the same content gives the same file."""
     info = zipfile.ZipInfo(name)
     info.compress_type = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     info.external_attr = 0o644 << 16

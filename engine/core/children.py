@@ -18,20 +18,20 @@ PATIENCE = 0.02
 
 
 class ChildDied(Exception):
-    """It was killed, as for lack of memory."""
+    """The child was killed, for example for lack of memory."""
 
 
 class Child:
     """It ends when its standard input closes, and so with its parent, however that ends."""
 
     def __init__(self, module: str) -> None:
-        """It imports `module` as it starts."""
+        """Start a child, which imports `module` at once."""
         self._process = _start(module)
         assert self._process.stdin and self._process.stdout
         self._orders, self._answers = self._process.stdin, self._process.stdout
 
     def results(self, function: Callable[..., Iterable[T]], *arguments: object) -> Iterator[T]:
-        """What the function yields there. Take them all before the next call."""
+        """Run the function in the child, and yield what it yields. Take them all before the next call."""
         try:
             pickle.dump((function, arguments), self._orders, pickle.HIGHEST_PROTOCOL)
             self._orders.flush()
@@ -45,7 +45,7 @@ class Child:
     def wait_for(
         self, waiting: Callable[[], None], function: Callable[..., Iterable[T]], *more: object
     ) -> list[T]:
-        """The same, calling `waiting` meanwhile, which may raise `Cancelled`."""
+        """All the `results`. Meanwhile `waiting` is called, and may raise `Cancelled`."""
         with ThreadPoolExecutor(1, "eigenlens-child") as courier:
             job = courier.submit(lambda: list(self.results(function, *more)))
             try:

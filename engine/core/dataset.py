@@ -58,7 +58,7 @@ class Grouping:
 
     @cached_property
     def sizes(self) -> Array:
-        """Of each category and, last, of the samples without one."""
+        """The number of samples in each category and, last, the number without one."""
         return np.roll(np.bincount(self.codes + 1, minlength=len(self.names) + 1), -1)
 
     def counts(self) -> dict[str, int]:
@@ -109,7 +109,7 @@ class Form:
 
 @dataclass(frozen=True, eq=False)
 class Identities:
-    """Arrays have a row for each of the M samples."""
+    """What a source's samples are recognised by later. Arrays have a row for each of the M samples."""
 
     name: str  # of the source, with which the names of a stack's or a table's members start
     files: tuple[str, ...]

@@ -18,7 +18,7 @@ class Table:
 
     @classmethod
     def of(cls, name: str, columns: Mapping[str, Any]) -> "Table":
-        """From a Column for each title."""
+        """A table from a Column for each title."""
         return cls(name, tuple(columns), tuple(columns.values()))
 
 

@@ -14,7 +14,7 @@ _swapping = threading.Lock()
 
 
 def has_files(folder: Path) -> bool:
-    """What a killed run has left does not count."""
+    """Whether the folder holds anything but the drafts that a killed run has left."""
     return folder.is_dir() and not all(map(is_draft, folder.iterdir()))
 
 

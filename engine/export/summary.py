@@ -55,7 +55,7 @@ def portable(settings: Settings) -> dict[str, Any]:
 
 
 def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
-    """How every JSON output ends."""
+    """The skipped files and the notes, with which every JSON output ends."""
     skipped = [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)]
     return {"skipped": skipped, "notes": [*notes_of(analysis), *more_notes]}
 
@@ -94,7 +94,7 @@ def skipped_of(analysis: Analysis) -> list[tuple[str, str]]:
 
 
 def _without_root(analysis: Analysis, text: str) -> str:
-    """A decoder's own message may hold the path that it was given."""
+    """The text without the source's absolute path, which a decoder's own message may hold."""
     root = analysis.dataset.root
     return text.replace(f"{root}{os.sep}", "") if root and root.name else text
 

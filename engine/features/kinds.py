@@ -24,7 +24,7 @@ def observe(
 
 
 def extract(pictures: Samples, settings: Settings, progress: Progress) -> Samples:
-    """By the row of `engine.core.catalog.FEATURES` that the settings name."""
+    """The pictures' features, of the kind in `engine.core.catalog.FEATURES` that the settings name."""
     if not (module := FEATURES[settings.features].module):
         return pictures
     if len(pictures.shape) == 1:

@@ -79,7 +79,7 @@ def signed(values: Array, limit: float, color_map: str) -> Array:
 
 
 def signed_bar(color_map: str, limit: float, label: str) -> d.ColorBar:
-    """For `signed`. In a colour picture, each channel runs from dark to bright."""
+    """The colour bar for `signed`. In a colour picture, each channel runs from dark to bright."""
     if color_map == "color":
         return d.ColorBar("gray", -limit, limit, f"{label}, in each channel")
     return d.ColorBar(color_map, -limit, limit, label)

@@ -36,7 +36,7 @@ def _colors(first: tuple[str, ...], count: int) -> tuple[str, ...]:
 
 
 def colors(count: int, clusters: bool = False) -> tuple[str, ...]:
-    """One for each code, and a last one that code -1, the unlabelled, finds."""
+    """A colour for each code, and a last one for the unlabelled, whose code is -1."""
     first = CLUSTER_COLORS if clusters else CLASS_COLORS
     return (*(first[:count] if count <= len(first) else _colors(first, count)), UNLABELLED)
 

@@ -97,7 +97,7 @@ class Model(ABC):
         return component
 
     def exported(self, k: Rank) -> dict[str, Array]:
-        """For model.npz and for notebooks."""
+        """The arrays up to k, for model.npz and for notebooks."""
         arrays = self.mean, self.spectrum.eigenvalues, self.axes[: k[-1]], self.features(k)
         return dict(zip(("mean", "eigenvalues", "components", "scores"), arrays, strict=True))
 
@@ -129,7 +129,7 @@ class Model(ABC):
         """The components that are made (made, D), or all the width axes (m, W); one a row."""
 
     def axes_of(self, side: int) -> Array:
-        """Those of one side of k."""
+        """The axes of one side of k: the rows' or the columns'."""
         return self.axes
 
     @abstractmethod

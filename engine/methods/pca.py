@@ -25,7 +25,7 @@ class Pca(Orthonormal):
 
     @classmethod
     def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self:
-        """All the eigenvalues when that is quick."""
+        """Finds all the eigenvalues when that is quick, and otherwise the leading ones."""
         centred = centre(samples, progress)
         spectrum, vectors = solve(centred, ask.threshold, ask.count or 1, progress)
         if centred.live is not None:

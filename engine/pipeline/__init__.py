@@ -139,7 +139,7 @@ def needs_tree(analysis: Analysis) -> bool:
 
 
 def completed(analysis: Analysis, progress: Progress = silent) -> Analysis:
-    """With its tree, if it is to have one."""
+    """The analysis with its tree, if the settings ask for one."""
     return cluster(analysis, progress) if needs_tree(analysis) else analysis
 
 

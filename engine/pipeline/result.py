@@ -80,7 +80,7 @@ class Analysis:
 
     @property
     def pictorial(self) -> bool:
-        """Whether the mean, a component and a reconstruction can be, too."""
+        """Whether the mean, a component and a reconstruction can be shown as pictures."""
         return len(self.samples.shape) > 1
 
     @property
@@ -95,7 +95,7 @@ class Analysis:
 
     @property
     def highest_k(self) -> Rank:
-        """At which a sample can be rebuilt without solving again."""
+        """The highest k at which a sample can be rebuilt without solving again."""
         return self.model.computed if self.has_originals else self.model.made
 
     @property

@@ -29,7 +29,7 @@ ALLOWANCE, EXPANSION = 256 << 20, 200
 
 
 class Damaged(Exception):
-    """Its text says what is wrong."""
+    """A saved file fails a check. The message says which."""
 
 
 def require(condition: object, what: str) -> None:

@@ -30,7 +30,7 @@ def place_of(path: str, home: Path) -> schema.Place:
 
 
 def candidates(place: schema.Place, home: Path) -> list[Path]:
-    """Where it may be now, the likeliest first; never empty."""
+    """The paths where a saved place may be now, the likeliest first; never empty."""
     relative, absolute = place.relative, place.absolute
     require("\0" not in f"{relative}{absolute}", "a path")
     paths = []

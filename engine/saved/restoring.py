@@ -28,7 +28,7 @@ from engine.sources.identity.following import by_name
 
 
 def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Opened:
-    """Its tree is not yet cut where the settings say."""
+    """Open a saved analysis as it was stored. Its tree is not yet cut where the settings say."""
     contents = read_contents(path, progress)
     found, files = locate(contents, images, progress, preview), contents.dataset.files
     missing, changed = files, tuple[str, ...]()

@@ -72,7 +72,7 @@ class SavedLimits(Struct):
 
 
 class SavedView(Struct, kw_only=True):
-    """Fields that View has too are named as there."""
+    """The view as it is stored. A field that View has too has the same name there."""
 
     scatter_axes: tuple[Count, Count]
     scatter_x_range: Span | None = None

@@ -34,7 +34,7 @@ class Brushes:
         self.painter.restore()
 
     def key(self, entries: Sequence[d.Entry]) -> None:
-        """At the right, in the corner that the first curve leaves free."""
+        """Paint the key to the curves at the right, in the corner that the first curve leaves free."""
         metrics, line = self.painter.fontMetrics(), self.plot.first(d.Line)
         left = self.frame.width - max(metrics.horizontalAdvance(entry.name) for entry in entries) - 30
         rising = line is not None and self.plot.y.kind == "percent"

@@ -34,7 +34,7 @@ class LegendList(QListWidget):
         self.itemActivated.connect(self._select)
 
     def show_legend(self, legend: d.Legend | None) -> None:
-        """Its groups of samples."""
+        """List the entries that stand for groups of samples."""
         self._legend, entries = (
             legend,
             [one for one in legend.entries if one.code is not None] if legend else [],

@@ -22,7 +22,7 @@ class HoverCard(QWidget):
         self._pixmap = QPixmap()
 
     def point_at(self, analysis: Analysis, sample: int, point: QPoint, note: str = "") -> None:
-        """Beside `point`, on whichever side has room."""
+        """Show the sample beside `point`, on whichever side has room."""
         metrics, parent = self.fontMetrics(), self.parentWidget()
         assert parent is not None
         self.lines = f"{about(analysis, sample)}\n{note}".strip().splitlines()

@@ -59,7 +59,7 @@ class Picking(QObject):
         self._state.shown.select([] if sample is None else [sample], keys, sample)
 
     def _step(self, right: int, up: int, keys: Modifiers) -> None:
-        """To the nearest point within 45 degrees of the arrow."""
+        """Move to the nearest point within 45 degrees of the arrow key's direction."""
         frame, points, current = self._canvas.frame(), self._points, self._state.shown.view.selection.current
         across, down = frame.x(points.x), frame.y(points.y)
         across, down = across - across[current], down - down[current]

@@ -60,7 +60,7 @@ class History:
         return settings
 
     def record(self, move: Move, goes_on: bool) -> None:
-        """A drag that `goes_on` is one step with its start."""
+        """Add an undo step or, if a drag `goes_on`, extend the one that began it."""
         if not (goes_on and self.done and self.done[-1].text == move.text):
             self.done, self.undone = (*self.done, Step(move.text, move.before, self.reading)), ()
         elif self.moves:

@@ -19,7 +19,7 @@ class Loading(QObject):
         self._timer.timeout.connect(self._take)
 
     def begin(self, name: str) -> Preview:
-        """The callback is for the worker."""
+        """Note that a source is being opened. Returns a callback for the worker to give previews to."""
         self.name, self.preview, self._arrived = name, None, deque(maxlen=1)
         self._timer.start()
         return self._arrived.append

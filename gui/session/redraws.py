@@ -31,7 +31,7 @@ class Redraws(QObject):
             self._timer.start(0)
 
     def renumber(self) -> None:
-        """The samples are other ones now."""
+        """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
         self._outdated = True
         self._application.installEventFilter(self)
         self._timer.start(0)

@@ -50,7 +50,7 @@ class Results(QObject):
         return self._entries[name].problem if name in self._entries else ""
 
     def forget(self, *names: str) -> None:
-        """These results, or all."""
+        """Drop these results, or all, and cancel their jobs."""
         for name in names or list(self._entries):
             self._worker.drop(name)
             self._entries.pop(name, None)

@@ -101,7 +101,7 @@ class State(QObject):
         self.edit(text_for(changes), **changes)
 
     def edit(self, text: str, **changes: Any) -> None:
-        """The same, as a step with a name of its own in the Edit menu."""
+        """Change fields of the settings, as a step that the Edit menu calls `text`."""
         settings, dragged = overridden(self.settings, changes), changes.keys() <= DRAGGED
         if self.ready and settings != self.settings:
             self.history.record(Move(text, self.settings, settings), dragged and self._gesture.isActive())

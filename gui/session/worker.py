@@ -21,7 +21,7 @@ Work = Callable[[Progress], Any]
 
 @dataclass(eq=False)
 class Job:
-    """The only thing that the two threads share."""
+    """One piece of work: the only object that the GUI thread and a worker share."""
 
     lane: str
     work: Work | None

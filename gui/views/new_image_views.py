@@ -41,7 +41,7 @@ class NewListView(Panel):
 
     @property
     def view(self) -> View:
-        """Its figure is of the whole list."""
+        """Without the chosen new sample, since this view's figure is of the whole list."""
         return replace(self.state.shown.view, new_sample=None)
 
     def follow(self, analysis: Analysis, view: View) -> None:

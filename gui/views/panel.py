@@ -84,7 +84,7 @@ class Panel(Redrawn):
         """Before the tool is asked: update the controls, or `say` why there can be no result."""
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        """With `result` at hand."""
+        """Show the tool's figure. Called only when `result` is at hand."""
         self.chart.show_drawing(self.drawing(analysis))
 
     def redraw_without_analysis(self) -> None:
@@ -98,13 +98,13 @@ class Panel(Redrawn):
         return self.tool.figures[self.figure_name].make(analysis, self.view, self.result)
 
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
-        """For a figure of pictures that take a while to make from these inputs."""
+        """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
         describe = self.figure(analysis).describe
         if drawing := self.need(self.title, (self.result, *inputs), lambda _: describe()):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> Figure:
-        """Called only while the view is filled."""
+        """What Copy and Export would give now. Called only while the view is filled."""
         given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
         describe = partial(self.tool.figures[self.figure_name].make, *given)
         return Figure(self.figure_name, describe, partial(table.make, *given) if table else None)
@@ -121,7 +121,7 @@ class Panel(Redrawn):
         return self.chart
 
     def take_focus(self) -> None:
-        """To the part that the arrow keys move in."""
+        """Give the keyboard to the part that the arrow keys move in."""
         parts = self.findChildren(QAbstractScrollArea)
         next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
             Qt.FocusReason.OtherFocusReason
@@ -137,12 +137,12 @@ class Panel(Redrawn):
         self._content.setLayout(layout)
 
     def keep_above(self, controls: QLayout) -> None:
-        """Controls that stay while the view shows a message."""
+        """Add controls that stay while the view shows a message."""
         controls.setContentsMargins(6, 4, 6, 0)
         self._layout.insertLayout(0, controls)
 
     def step_with_arrows(self) -> None:
-        """For a view of the current sample alone: the arrow keys move to the next."""
+        """Let the arrow keys move to the next sample, in a view that shows only the current one."""
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -171,7 +171,7 @@ class Panel(Redrawn):
         return value
 
     def result_of(self, tool: Tool[T], analysis: Analysis) -> T | None:
-        """Views of one tool share it."""
+        """A tool's result, or None until it is there. Views of the same tool share it."""
         work = partial(tool.compute, analysis, self.view)
         return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting)
 

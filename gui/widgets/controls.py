@@ -90,7 +90,7 @@ class Note(QLabel):
         self.setVisible(bool(text))
 
     def stand_out(self) -> None:
-        """For a note that is a result."""
+        """Use the ordinary font and colour, for a note that is a result."""
         self.setForegroundRole(Role.WindowText)
         self.setFont(QApplication.font())
 

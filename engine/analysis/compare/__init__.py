@@ -97,7 +97,7 @@ def storage_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
 
 
 def cells(row: Entrant) -> tuple[str, ...]:
-    """Under COLUMNS."""
+    """The texts of one row of the table, one for each of COLUMNS."""
     sizes = f"{row.variance:.1%}", f"{row.per_image:,}", f"{row.basis:,}", row.matrices
     agreement = "–" if row.ari is None else f"{row.ari:z.2f}"
     return rank_text(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement

@@ -29,7 +29,7 @@ TOOL = Tool(
 
 
 def new_places(view: View, new: Projected) -> Array:
-    """(2, n) in the scatter."""
+    """(2, n) the new samples' x and y in the scatter."""
     count = new.points.shape[1]
     return np.stack(
         [new.points[:, axis] if axis < count else np.zeros(len(new)) for axis in (view.x, view.y)]
@@ -77,7 +77,7 @@ def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) ->
 
 @TOOL.figure("reconstruction", "New samples")
 def projected_reconstructions(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
-    """The one that is chosen; without one, a few with the unusual ones first."""
+    """Shows the chosen new sample or, without one, a few with the unusual ones first."""
     shown = (
         np.argsort(~new.unusual, kind="stable")[:8].tolist() if view.new_sample is None else [view.new_sample]
     )

@@ -22,7 +22,7 @@ _measured: WeakKeyDictionary[Model, Limits] = WeakKeyDictionary()
 
 
 def limits_of(analysis: Analysis, progress: Progress = silent) -> Limits:
-    """The saved ones, or those last measured if they were at this k."""
+    """The saved limits, or else those for this k, which are measured only once."""
     limits = analysis.limits or _measured.get(analysis.model)
     if limits is None or (limits.k != analysis.k and analysis.has_originals):
         limits = _measured[analysis.model] = calibrate(analysis, progress)

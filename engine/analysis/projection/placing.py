@@ -66,7 +66,7 @@ def project(analysis: Analysis, source: str, limits: Limits, progress: Progress 
 
 
 def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progress = silent) -> Projected:
-    """For samples that are at hand already, in the shape of the analysis's."""
+    """Project samples that have been read already, in the same shape as the analysed ones."""
     model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
     pictures, samples = observe(dataset.pixels, None, settings, progress, analysis.pictures.reference)
     # A scatter of scores can show any component that is made, also beyond k.

@@ -38,7 +38,7 @@ class AccuracyCurve:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """For the analysis's own method. Samples are indices into the analysis."""
+    """How well the analysis's own method recognises the classes. Samples are indices into the analysis."""
 
     method: str
     split: Split

@@ -15,7 +15,7 @@ _APOSTROPHES = "['\u2018-\u201b]"  # PowerShell takes each of these for a single
 
 @dataclass(frozen=True)
 class Command:
-    """To be run in the folder that holds the source."""
+    """The command that repeats an analysis, when it is run in the folder that holds the source."""
 
     line: str
     powershell: str  # the same line, unless a name cannot be quoted for both
@@ -51,7 +51,7 @@ def can_be_typed(text: str) -> bool:
 
 
 def _quoted(word: str) -> tuple[str, str]:
-    """For a POSIX shell, and for PowerShell."""
+    """A word, quoted for a POSIX shell and for PowerShell."""
     if re.fullmatch(r"--?[a-z-]+|[A-Za-z0-9_./][A-Za-z0-9_./:-]*", word):
         return word, word
     if not re.search(_APOSTROPHES, word):

@@ -25,7 +25,7 @@ REORDERED = "Samples have been renamed or moved since, so the rows come in anoth
 
 
 def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:
-    """And what the reader of the command must be told, if anything."""
+    """The settings that repeat the analysis on the source as it is now, and any caveat about them."""
     settings, caveat = analysis.settings, ""
     dataset, found, rows = analysis.dataset, analysis.found_labels, analysis.rows
     if not analysis.has_originals:

@@ -86,7 +86,7 @@ def _letters(path: str) -> frozenset[int]:
 
 @cache
 def _system_fonts() -> list[FontEntry]:
-    """One for each family; plain sans-serif ones first."""
+    """One installed font of each family, the plain sans-serif ones first."""
     manager = font_manager.fontManager
     # matplotlib lists the fonts once and for all, so it would miss one that was installed for this figure.
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:

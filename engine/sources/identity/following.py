@@ -64,7 +64,7 @@ class Following:
 
 
 def by_name(dataset: Dataset) -> Following:
-    """For edits of which nothing but the names is known."""
+    """Follow each sample by its name alone, for edits that were kept without checksums."""
     return Following({file: file for file in dataset.files})
 
 

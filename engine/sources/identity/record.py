@@ -23,7 +23,7 @@ def form_of(dataset: Dataset, settings: Settings) -> Form:
 
 
 def identities_of(dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
-    """`settings` are those that it was read with."""
+    """What the data set's samples are recognised by. `settings` are those that it was read with."""
     if dataset.stand_ins:
         return dataset.stand_ins.identities
     return Identities(

@@ -36,7 +36,7 @@ def _first_line(path: Path) -> bytes:
 
 
 def sheets_of(dataset: Dataset) -> list[list[Path]]:
-    """The user's own, the first in rank first. The files of one entry serve a split each."""
+    """The user's own labels files, the one that counts most first. An entry may have a file a split."""
     wrappers, splits = _folders(dataset)
     whole = [[path] for folder in wrappers for path in _files_in(folder, dataset) if not is_export(path)]
     parts = [[path for path in _files_in(folder, dataset) if not is_export(path)] for folder in splits]
@@ -45,7 +45,7 @@ def sheets_of(dataset: Dataset) -> list[list[Path]]:
 
 
 def exports_of(dataset: Dataset) -> list[Path]:
-    """The window's, the first in rank first."""
+    """The labels files that the window has exported for this source, the one that counts most first."""
     return [path for folder in _folders(dataset)[0] for path in _files_in(folder, dataset) if is_export(path)]
 
 
