@@ -60,10 +60,8 @@ class Exports(QObject):
         wait = partial(self._tell, "EigenLens will quit when the export has finished…")
         answers: dict[str, Callable[[], object]] = {"&Wait, Then Quit": wait, "&Stop and Quit": stop}
         detail = "If it is stopped, nothing of it is kept, and earlier files stay as they were."
-        question, self._waiting = (
-            ask(self._window, "An export has not finished.", detail, answers, "Cancel", stay),
-            ended,
-        )
+        question = ask(self._window, "An export has not finished.", detail, answers, "Cancel", stay)
+        self._waiting = ended
 
     def export_all(self) -> None:
         asked = self._state.snapshot()

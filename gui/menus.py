@@ -71,13 +71,11 @@ class Menus(QObject):
 
     def _table(self, documents: Documents, exports: Exports) -> dict[str, Sequence[Action | QMenu | None]]:
         """The entries of each menu. None is a separator."""
-        window, state, pages, saving, form = (
-            self._window,
-            self._state,
-            self._pages,
-            documents.saving,
-            self._form,
-        )
+        window = self._window
+        state = self._state
+        pages = self._pages
+        saving = documents.saving
+        form = self._form
         selected, anytime = self._selected, lambda: True
 
         def given(*names: str) -> Callable[[], object]:

@@ -16,12 +16,10 @@ class Status(QStatusBar):
     def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
         super().__init__(sizeGripEnabled=False)
         self._state = state
-        self.description, self.selected, self.stage, self.news = (
-            label(),
-            label(muted=True),
-            label(muted=True),
-            Caption(),
-        )
+        self.description = label()
+        self.selected = label(muted=True)
+        self.stage = label(muted=True)
+        self.news = Caption()
         self.notice = _flat_button(actions["notices"], "", "Show what was skipped or changed, and why")
         self.notice.setIcon(icon("notice"))
         self.rule = _flat_button(actions["import"], "", "Change where the classes come from")

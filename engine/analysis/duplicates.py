@@ -169,11 +169,9 @@ def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tile
 
 @TOOL.figure("duplicates", "Duplicates")
 def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Drawing:
-    rows, tiles, shown = (
-        list[list[d.Tile | None]](),
-        duplicate_tiles(analysis, view, found),
-        found.groups[:MOST_GROUPS],
-    )
+    rows = list[list[d.Tile | None]]()
+    tiles = duplicate_tiles(analysis, view, found)
+    shown = found.groups[:MOST_GROUPS]
     for index in range(len(shown)):
         group = tiles.at(np.flatnonzero(found.members[1] == index)[:ACROSS])
         if rows and len(rows[-1]) + 1 + len(group) <= ACROSS:

@@ -69,10 +69,8 @@ def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
             d.Raster(strip[:, None], (edge, gap), (count, 0)),
         ]
     files = analysis.files(heat.samples) if count <= MOST_NAMED else []
-    names, label = (
-        tuple((at + 0.5, short_name(file)) for at, file in enumerate(files)),
-        f"{analysis.noun.capitalize()}s",
-    )
+    names = tuple((at + 0.5, short_name(file)) for at, file in enumerate(files))
+    label = f"{analysis.noun.capitalize()}s"
     x, y = d.Axis(label, (edge, count), "bare", names), d.Axis(label, (count, edge), "bare", names)
     bar = d.ColorBar(COLOR_MAP, 0, float(heat.distances.max()) or 1, heat.label)
     plot, brief = d.Plot(tuple(layers), x, y, equal=True), f"{heat.label}. {heat.note}"

@@ -168,11 +168,9 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
 
 @TOOL.figure("residuals", "Residual against T²")
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
-    colors, worst, places = (
-        coloring(analysis, view.color_by),
-        slice(MOST_LABELLED),
-        np.empty((2, len(analysis))),
-    )
+    colors = coloring(analysis, view.color_by)
+    worst = slice(MOST_LABELLED)
+    places = np.empty((2, len(analysis)))
     places[:, found.samples] = found.t2, found.residuals
     x, y, files = found.t2[worst], found.residuals[worst], analysis.files(found.samples[worst])
     ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]

@@ -98,10 +98,8 @@ def _with_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pr
         marks[0, rug.x.astype(int)] = palette.rgb((d.INK,))
         below.append(d.Raster(marks[:, first:last], (first, last), (bottom - 0.02 * top, bottom)))
         bottom -= 0.03 * top
-    tiles, places = (
-        leaves.tiles.at(range(first, last) if count <= MOST_NAMED else ()),
-        np.arange(first, last) + 0.5,
-    )
+    tiles = leaves.tiles.at(range(first, last) if count <= MOST_NAMED else ())
+    places = np.arange(first, last) + 0.5
     names = tuple(
         (place, tile.caption[0]) for place, tile in zip(places.tolist(), tiles, strict=False) if tile.caption
     )
@@ -111,10 +109,8 @@ def _with_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pr
         level, pictures = bottom - room * (np.arange(count) % rows), _pixels(tiles, 128, progress)
         below.append(d.Thumbnails(places, level, pictures, ("",) * count, (rows, room), True))
         bottom, margin = bottom - rows * room, margin + (rows - 1) / 2
-    x, y = (
-        replace(plot.x, range=(first - margin, last + margin), names=names),
-        replace(plot.y, range=(bottom, top)),
-    )
+    x = replace(plot.x, range=(first - margin, last + margin), names=names)
+    y = replace(plot.y, range=(bottom, top))
     return replace(plot, layers=(*plot.layers, *below), x=x, y=y)
 
 
@@ -122,10 +118,8 @@ def thinned(x: Array, y: Array, cell: tuple[float, float], most: int = 600) -> A
     """Indices of points whose pictures, `cell` wide and high in the points' units, do not overlap."""
     u, v = x / cell[0], y / cell[1]
     # One candidate for each half cell bounds the loop, however many points there are.
-    columns, rows = (
-        (2 * (u - u.min(initial=0))).astype(np.int64),
-        (2 * (v - v.min(initial=0))).astype(np.int64),
-    )
+    columns = (2 * (u - u.min(initial=0))).astype(np.int64)
+    rows = (2 * (v - v.min(initial=0))).astype(np.int64)
     columns, rows = columns - columns.min(initial=2**62), rows - rows.min(initial=2**62)
     first = np.full((columns.max(initial=0) + 1, rows.max(initial=0) + 1), -1)
     first[columns[::-1], rows[::-1]] = np.arange(len(u))[::-1]

@@ -52,11 +52,9 @@ def save(
     check()
     spare_originals(analysis, [path])
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        arrays, home, settings = (
-            _samples_and_tree(analysis),
-            path.parent,
-            analysis.settings.as_json(stored=True),
-        )
+        arrays = _samples_and_tree(analysis)
+        home = path.parent
+        settings = analysis.settings.as_json(stored=True)
         del settings["source"]
         manifest = schema.Manifest(
             "EigenLens analysis",

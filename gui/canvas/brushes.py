@@ -178,10 +178,8 @@ class Brushes:
         ):
             for row, column in np.argwhere(counts.values).tolist():
                 self.painter.setPen(QColor("white" if counts.dark[row, column] else "black"))
-                box, flags = (
-                    self.frame.box((column, column + 1), (row, row + 1)),
-                    Qt.AlignmentFlag.AlignCenter,
-                )
+                box = self.frame.box((column, column + 1), (row, row + 1))
+                flags = Qt.AlignmentFlag.AlignCenter
                 self.painter.drawText(box, flags | Qt.TextFlag.TextDontClip, str(counts.values[row, column]))
 
     def _leaves(self, leaves: d.Leaves) -> None:

@@ -35,10 +35,8 @@ class LegendList(QListWidget):
 
     def show_legend(self, legend: d.Legend | None) -> None:
         """List the entries that stand for groups of samples."""
-        self._legend, entries = (
-            legend,
-            [one for one in legend.entries if one.code is not None] if legend else [],
-        )
+        self._legend = legend
+        entries = [one for one in legend.entries if one.code is not None] if legend else []
         self.setVisible(bool(entries))
         if legend is None or entries == self._entries:
             return

@@ -67,10 +67,8 @@ class Ticks(pg.AxisItem):
         if not (0 < high - low < np.inf and size > 1):
             return []
         if self.names:
-            metrics, places = (
-                QFontMetrics(self.font()),
-                [place for place in self.names if low <= place <= high],
-            )
+            metrics = QFontMetrics(self.font())
+            places = [place for place in self.names if low <= place <= high]
             widest = max((metrics.horizontalAdvance(self.names[place]) for place in places[:50]), default=0)
             step = int(np.ceil((min(widest, 70) + 6 if across else metrics.ascent()) * (high - low) / size))
             self._room = size * step / (high - low) - 4 if across else 110

@@ -95,11 +95,9 @@ class TileGrid(QAbstractScrollArea):
         return index if 0 <= place < self.columns and 0 <= index < self.count else -1
 
     def _lay_out(self) -> None:
-        bar, room, aspect = (
-            self.verticalScrollBar(),
-            self.viewport().size(),
-            min(max(self.tiles.aspect, 0.3), 2),
-        )
+        bar = self.verticalScrollBar()
+        room = self.viewport().size()
+        aspect = min(max(self.tiles.aspect, 0.3), 2)
         self.columns = max(1, round(room.width() / (self._side + 2 * PAD) / self.together)) * self.together
         self._width = max(room.width() // self.columns, 2 * PAD + 4)
         self._picture_size = QSizeF(self._width - 2 * PAD, round((self._width - 2 * PAD) * aspect))

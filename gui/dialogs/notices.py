@@ -13,11 +13,9 @@ from gui.widgets.controls import button, label, row
 
 def notice_text(analysis: Analysis) -> str:
     """For the status bar; empty when there is nothing to tell."""
-    skipped, resized, notes = (
-        len(analysis.dataset.skipped),
-        analysis.dataset.found.resized,
-        len(reading_notes(analysis)),
-    )
+    skipped = len(analysis.dataset.skipped)
+    resized = analysis.dataset.found.resized
+    notes = len(reading_notes(analysis))
     parts = [f"{skipped:,} skipped"] * bool(skipped) + [f"{resized:,} resized"] * bool(resized)
     if notes > bool(resized):
         parts.append(f"{notes} note{'s' if notes > 1 else ''}")

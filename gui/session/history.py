@@ -80,10 +80,8 @@ class History:
     def accept(self, worked: list[Move] | None = None, reading: int = 0) -> None:
         """The analysis has caught up: with every move, or only with those that `worked` at that reading."""
         if worked is not None:
-            self.done, self.undone = (
-                (*self._accepted[0], *(Step(m.text, m.before, reading) for m in worked)),
-                (),
-            )
+            self.done = (*self._accepted[0], *(Step(m.text, m.before, reading) for m in worked))
+            self.undone = ()
         self._accepted, self.moves = (self.done, self.undone), []
 
     def fall_back(self, failed: bool) -> tuple[list[Move], bool]:

@@ -24,17 +24,13 @@ class ComponentView(Panel):
     result: components.Sweep
 
     def build(self) -> None:
-        self.table, self.name, self.hint = (
-            CellTable("Components"),
-            Caption(muted=False, bold=True),
-            HintRow(self.state),
-        )
+        self.table = CellTable("Components")
+        self.name = Caption(muted=False, bold=True)
+        self.hint = HintRow(self.state)
         help = "Put the two components that best separate the classes on the scatter"
         self.best, self.sweep = button("Plot the Best Two", self._plot_best, help), PictureRows()
-        self.lowest, self.highest = (
-            SampleList(self.state, "Lowest scores"),
-            SampleList(self.state, "Highest scores"),
-        )
+        self.lowest = SampleList(self.state, "Lowest scores")
+        self.highest = SampleList(self.state, "Highest scores")
         self.table.chosen.connect(lambda line: self.look(component=line))
         self.table.setFixedWidth(self.fontMetrics().horizontalAdvance("Between classes") * 2 + 70)
         extremes = row(column("Lowest scores", self.lowest), column("Highest scores", self.highest))

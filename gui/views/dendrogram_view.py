@@ -118,8 +118,6 @@ class DendrogramView(Panel):
             self.card.hide()
             return
         size = np.count_nonzero(self._tree.places == int(x))
-        place, note = (
-            self.plot.mapFromScene(self.plot.box.mapToScene(point)),
-            f"One of a group of {size:,}" * bool(size > 1),
-        )
+        place = self.plot.mapFromScene(self.plot.box.mapToScene(point))
+        note = f"One of a group of {size:,}" * bool(size > 1)
         self.card.point_at(self.state.analysis, int(self.result.shown[int(x)]), place, note)

@@ -72,10 +72,8 @@ class EditorView(Panel):
     result: editor.Editor
 
     def build(self) -> None:
-        self.sliders, grid = (
-            [QSlider(Qt.Orientation.Horizontal) for _ in range(editor.MOST_SCORES)],
-            QGridLayout(),
-        )
+        self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(editor.MOST_SCORES)]
+        grid = QGridLayout()
         self._names, self._values = ([label() for _ in self.sliders] for _ in range(2))
         for index, slider in enumerate(self.sliders):
             slider.setRange(-4 * STEPS, 4 * STEPS)

@@ -85,10 +85,8 @@ def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Dra
     layers += [d.Counts(found.confusion, shares > 0.6)] * (size <= MOST_COUNTED)
     names = tuple((place + 0.5, name) for place, name in enumerate(found.classes))
     x, y = d.Axis("Predicted class", (0, size), names=names), d.Axis("True class", (size, 0), names=names)
-    side, bar = (
-        float(np.clip(3 + 0.09 * size, 3.6, 6.5)),
-        d.ColorBar("blues", 0, 1, "Share of the true class"),
-    )
+    side = float(np.clip(3 + 0.09 * size, 3.6, 6.5))
+    bar = d.ColorBar("blues", 0, 1, "Share of the true class")
     plot, note = d.Plot(tuple(layers), x, y, equal=True), sentences(headline(found), found.split.description)
     return d.Drawing.of(plot, None, (side, side), color_bar=bar, note=note, brief=bar.label)
 

@@ -88,10 +88,8 @@ class LegendLayout:
             top -= LINE * size
         for index, entry in enumerate(self.entries):
             column, row = divmod(index, self.rows)
-            x, y = (
-                left + sum(self.columns[:column]) + column * (KEY + GAP) * size,
-                top - (row + 0.5) * LINE * size,
-            )
+            x = left + sum(self.columns[:column]) + column * (KEY + GAP) * size
+            y = top - (row + 0.5) * LINE * size
             surface.text(
                 x + KEY * size, y - 0.36 * size, fitted(entry.name, size, self.columns[column]), size
             )

@@ -99,10 +99,8 @@ def _heirs(
 ) -> dict[str, tuple[str, ...]]:
     """A class that the source still gives is its own heir. Another's are the classes of its samples now."""
     classes = labels_of(dataset, settings, progress).classes
-    now, heirs = (
-        dict(zip(dataset.files, classes.texts(), strict=True)),
-        defaultdict[str, dict[str, None]](dict),
-    )
+    now = dict(zip(dataset.files, classes.texts(), strict=True))
+    heirs = defaultdict[str, dict[str, None]](dict)
     before = known.classes.texts() if known.classes else [file.rpartition("/")[0] for file in known.files]
     for file, old in zip(known.files, before, strict=True):
         heirs[old][now[names[file]] if file in names else ""] = None
