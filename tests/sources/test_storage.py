@@ -20,7 +20,7 @@ def run_capped(kind, code, scratch):
 import os, resource, numpy as np, psutil
 from engine.core.memory import allocate
 from engine.settings import Settings
-from engine.sources import read_source
+from engine.sources.reading import read_source
 used = psutil.Process().memory_info().{"data" if kind == "DATA" else "vms"}
 resource.setrlimit(resource.RLIMIT_{kind}, (used + 100_000_000,) * 2)
 """
