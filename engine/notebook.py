@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engine.analysis.coloring import color_choice
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.tool import describe
 from engine.analysis.view import Selection, View
@@ -23,8 +24,8 @@ from engine.saved.contents import read_contents
 from engine.saved.opening import open_source
 from engine.saved.writing import save
 from engine.settings import Settings, is_saved, overridden
-from engine.sources.npy import read_array
-from engine.sources.reading import read_source
+from engine.sources.containers.npy import read_array
+from engine.sources.reading import finished, read_source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +45,7 @@ class Result:
     files: list[str]
     classes: list[str]
     clusters: list[str]  # empty without a tree
-    columns: dict[str, Array | list[str]]  # further ones of the labels file or table: numbers, or names
+    columns: dict[str, Array | list[str]]  # as in samples.csv: numbers, or texts
     notes: list[str]  # how the source was read
 
     def __repr__(self) -> str:
@@ -53,9 +54,10 @@ class Result:
     def reconstruct(self, sample: int | str, k: int | Rank | None = None) -> Array:
         """A sample, by its number or name, from its first k components, in its own shape."""
         rank = self.analysis.k if k is None else self.analysis.model.rank(0, Settings(k=k).k)  # type: ignore[arg-type]
-        return reconstruct(
+        rebuilt = reconstruct(
             self.analysis, self._number(sample), tuple(map(min, rank, self.analysis.highest_k))
         ).rebuilt
+        return _in_own_units(self.analysis, rebuilt)
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
         """One of the figures, by the name of its file. Further keywords are fields of `View`."""
@@ -65,10 +67,19 @@ class Result:
             self._number(one)
             for one in (select if isinstance(select, list | tuple | np.ndarray | range) else [select])
         ]
+        if unknown := view.keys() - (known := {one.name for one in fields(View)} - {"selection"}):
+            raise InputError(
+                f'A figure has no option "{min(unknown)}". There are: {", ".join(sorted(known))}.'
+            )
+        if "color_by" in view:
+            view["color_by"] = color_choice(self.analysis, view["color_by"])
         chosen = View(**view, selection=Selection.of(selected, selected[0] if selected else 0))
         analysis = analyse(
             self.analysis.settings, self.analysis, at_least=max(chosen.x, chosen.y, chosen.component) + 1
         )
+        for axis in (view[name] for name in ("x", "y", "component") if name in view):
+            if not 0 <= axis < (count := analysis.coordinates.count):
+                raise InputError(f"There is no component number {axis}. Give one from 0 to {count - 1}.")
         return as_figure(for_paper(describe(name, analysis, chosen)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -90,6 +101,8 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
     name = os.fspath(source) if is_path else "array"
     if isinstance(labels, str | os.PathLike):
         given, labels = given | {"labels": os.fspath(labels)}, None
+    if "assign" in given:
+        given = {("class_edits" if key == "assign" else key): value for key, value in given.items()}
     settings = overridden(Settings(name), given)
     if not is_path:
         dataset = _from_array(source, settings)
@@ -110,17 +123,19 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
     model, arrays = analysis.model, analysis.model.exported(analysis.k)
     return Result(
         analysis,
-        arrays["scores"],
-        arrays["components"] if model.method.matrices else arrays["components"].reshape(-1, *model.shape),
-        model.spectrum.eigenvalues,
-        model.spectrum.ratios,
-        model.mean.reshape(model.shape),
+        arrays["scores"].copy(),
+        (
+            arrays["components"] if model.method.matrices else arrays["components"].reshape(-1, *model.shape)
+        ).copy(),
+        model.spectrum.eigenvalues.copy(),
+        model.spectrum.ratios.copy(),
+        _in_own_units(analysis, model.mean.reshape(model.shape).copy()),
         plain_rank(analysis.k),
         analysis.files(),
         analysis.classes.texts(),
         analysis.clustering.clusters.texts() if analysis.clustering else [],
         {
-            title: one.texts() if one.numbers is None else one.numbers
+            title: one.numbers if one.kind == "number" and one.numbers is not None else one.texts()
             for title, one in analysis.extras.items()
         },
         [
@@ -131,6 +146,13 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
     )
 
 
+def _in_own_units(analysis: Analysis, values: Array) -> Array:
+    if not analysis.settings.scale or analysis.pictures.reference is None:
+        return values
+    means, deviations = analysis.pictures.reference
+    return np.asarray(values * deviations + means)
+
+
 def _from_array(source: Any, settings: Settings) -> Dataset:
     try:
         array = np.asarray(source)
@@ -138,10 +160,11 @@ def _from_array(source: Any, settings: Settings) -> Dataset:
         raise InputError("The samples differ in shape. Make them alike, or open their folder.") from error
     if array.dtype.kind not in "buif" or array.ndim < 2 or len(array) < 2:
         raise InputError("The source is a path, or an array of numbers with at least two samples.")
-    dataset = read_array("array", None, array, settings, silent, None)
+    dataset = read_array("array", array, settings)
     titles = getattr(source, "columns", None)  # of a data frame
-    return (
-        dataset
-        if titles is None or not dataset.is_table
-        else replace(dataset, columns=tuple(map(str, titles)))
-    )
+    if titles is not None and dataset.is_table and len(titles) == len(dataset.columns):
+        dataset = replace(dataset, columns=tuple(map(str, titles)))
+    dataset = finished(dataset, settings, silent)
+    if len(dataset.files) < 2:
+        raise InputError("Fewer than two samples of the array are left. At least two are needed.")
+    return dataset

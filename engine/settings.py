@@ -15,12 +15,16 @@ from engine.core.values import EDIT_KINDS, Edit, Kind, Rank, Region, one_of
 from engine.errors import InputError
 
 COLORS = ("auto", "gray", "rgb")
-FITS = ("crop", "pad", "stretch")
+FITS = ("extend", "crop", "pad", "stretch")
+MISSING = ("drop", "mean")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
 SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
-STAGES = ("read", "label", "edit", "subset", "prepare", "extract", "fit", "rank", "measure", "tree", "cut")
+STAGES = (
+    "read", "label", "edit", "role", "subset", "prepare", "extract",
+    "fit", "rank", "measure", "tree", "cut", "show",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Settings:
     source: str = setting("", "read", values.PATH)
     size: str = setting("auto", "read", values.SIZE, "working size; auto shrinks large images")
     color: str = setting("auto", "read", one_of(COLORS), "auto is colour only if some image has colour")
-    fit: str = setting("crop", "read", one_of(FITS), "for images of another shape")
+    fit: str = setting("extend", "read", one_of(FITS), "for images of another shape")
     background: str = setting("white", "read", values.COLOR, "behind transparency and padding")
     labels: str = setting("auto", "label", values.LABEL_RULE, "where the classes come from")
     # (file, class); an empty class removes it
@@ -73,6 +77,57 @@ class Settings:
     # Edits whose samples are not in the source now, kept for their return.
     unplaced: tuple[Edit, ...] = setting((), "subset", values.EDITS)
     features: str = setting("pixels", "extract", one_of(FEATURES), "what the model sees")
+
+    ignore: tuple[str, ...] = setting(
+        (), "read", values.GLOBS, "leave these files out (repeatable)", "Ignore Files"
+    )
+    keep: tuple[str, ...] = setting(
+        (),
+        "read",
+        values.GLOBS,
+        "take back a file or a table's column that was left out (repeatable)",
+        "Take Back",
+    )
+    keep_all: bool = setting(False, "read", values.SWITCH, "read companions such as masks too", "Keep All")
+    array: str = setting("", "read", values.NAME, "which array, series or worksheet of the file", "Array")
+    axis_order: str = setting("", "read", values.AXIS_ORDER, "what an array's axes are, such as YXN", "Axes")
+    sample_axis: str = setting("", "read", values.AXIS, "the axis that the samples run along", "Sample Axis")
+    slice: tuple[str, ...] = setting(
+        (), "read", values.SLICES, "only this index, from 0 (repeatable)", "Slice"
+    )
+    every: int = setting(1, "read", values.COUNT, "only every Nth frame, file or row", "Every")
+    plain: bool = setting(
+        False,
+        "read",
+        values.SWITCH,
+        "take each page as a viewer shows it, without the file's axes",
+        "Plain Pages",
+    )
+    transpose: bool = setting(False, "read", values.SWITCH, "a table's samples are its columns", "Transpose")
+    drop_column: tuple[str, ...] = setting(
+        (), "read", values.COLUMNS, "do not analyse this column of a table (repeatable)", "Drop Column"
+    )
+    missing: str = setting(
+        "drop",
+        "read",
+        one_of(MISSING),
+        "leave out rows or pixels with gaps, or fill them in",
+        "Missing Values",
+    )
+    class_column: str = setting(
+        "", "label", values.COLUMN_OR_NONE, "which column is the class", "Class Column"
+    )
+    split_column: str = setting(
+        "", "role", values.COLUMN_OR_NONE, "which column is the split", "Split Column"
+    )
+    ignore_column: tuple[str, ...] = setting(
+        (), "role", values.COLUMNS, "offer and write this column nowhere (repeatable)", "Ignore Column"
+    )
+    where: tuple[str, ...] = setting(
+        (), "subset", values.CONDITIONS, "only these samples; VALUE may be LOW..HIGH (repeatable)", "Subset"
+    )
+    scale: bool = setting(False, "prepare", values.SWITCH, "give each column of a table unit variance")
+    channel: int | None = setting(None, "show", values.COUNT, "the channel that pictures show, from 1")
 
     def __post_init__(self) -> None:
         for name, declared in SETTINGS.items():
@@ -104,8 +159,12 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Settings":
-        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults."""
-        return cls(**{name: value for name, value in stored.items() if name in SETTINGS})
+        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults.
+
+        Format 1 has no `plain`: it took every file and every page for a picture.
+        """
+        known = {name: value for name, value in stored.items() if name in SETTINGS}
+        return cls(**(known if "plain" in known else {"plain": True, "keep_all": True} | known))
 
 
 SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}

@@ -11,12 +11,14 @@ from PySide6.QtWidgets import QMenu, QWidget
 from engine.core.names import without_index
 from engine.core.progress import Progress
 from engine.core.values import Edit
+from engine.errors import Curable, InputError, SeveralArrays
 from engine.export.summary import unplaced_notes
 from engine.saved.opened import Opened
 from engine.saved.opening import open_source, reopen
 from engine.settings import Settings
 from engine.sources.identity.record import identities_of
 from gui import recovery
+from gui.dialogs.array_form import ArrayForm
 from gui.dialogs.forms import ask, choose_path
 from gui.dialogs.notices import Notices
 from gui.dialogs.unplaced import Unplaced
@@ -28,7 +30,13 @@ from gui.widgets.controls import menu_text
 
 FIRST_SOURCE = "example:clothes"
 MOST_RECENT = 10
-FILES = ("All files (*)", SAVED, "Tables and arrays (*.csv *.tsv *.npy)", "Image stacks (*.tif *.tiff *.gif)")
+FILES = (
+    "All files (*)",
+    SAVED,
+    "Tables and arrays (*.csv *.tsv *.xlsx *.npy *.npz *.mat *.h5 *.hdf5)",
+    "Image stacks (*.tif *.tiff *.gif *.dcm *.fits *.nii *.nii.gz *.zip)",
+    "Video (*.mp4 *.mov *.avi *.mkv *.webm)",
+)
 
 
 class Documents(QObject):
@@ -125,11 +133,33 @@ class Documents(QObject):
 
     def _choose_source(self, files: tuple[str, ...], chosen: Callable[[Path], None]) -> None:
         one_file = bool(files) and without_index(files[0]) == without_index(files[-1])
+        one_file = one_file or self._state.settings.source.lower().endswith(".zip")
         choose_path(self._window, "Locate the Images", chosen, folder=not one_file)
 
     def _open(self, source: str, overrides: dict[str, Any]) -> None:
+        errors: list[InputError] = []
+
+        def work(progress: Progress, **options: Any) -> Opened:
+            try:
+                return open_source(source, overrides, progress, **options)
+            except (SeveralArrays, Curable) as error:
+                errors.append(error)
+                raise
+
+        def again(**changes: Any) -> None:
+            self.when_safe(partial(self._open, source, overrides | changes))
+
+        def failed(message: str) -> None:
+            match [errors.pop().with_traceback(None)] if errors else []:  # whose frames hold the pixels
+                case [SeveralArrays() as error]:
+                    ArrayForm(self._window, name, error.choices, lambda array: again(array=array)).open()
+                case [Curable() as error]:
+                    self._banner.show_problem(message, error.button, partial(again, **error.changes))
+                case _:
+                    self._state.problem.emit(message)
+
         self._banner.hide()
-        self._state.open(Path(source).name or source, partial(open_source, source, overrides), self._opened)
+        self._state.open(name := Path(source).name or source, work, self._opened, failed)
 
     def _offer(self, journals: Iterator[recovery.Abandoned]) -> None:
         def discard(lost: recovery.Abandoned) -> None:

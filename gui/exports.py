@@ -117,7 +117,10 @@ class Exports(QObject):
         else:
             assert self._state.analysis is not None
             choose = partial(self._choose_file, self._state.analysis, figure)
-            ExportOne(self._window, figure.table is not None, choose).open()
+            if figure.describe:
+                ExportOne(self._window, figure.table is not None, choose).open()
+            else:
+                choose(None)
 
     def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions | None) -> None:
         def chosen(path: Path) -> None:
@@ -153,6 +156,7 @@ def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
 
 def _copy(figure: Figure, progress: Progress) -> tuple[bytes, QImage]:
     """A QImage is a plain value, which any thread may make."""
+    assert figure.describe is not None
     (content,) = render([figure.describe()], CLIPBOARD, progress, apart=True)
     return content, QImage.fromData(content)
 
@@ -163,7 +167,7 @@ def _write(
     from engine.export.originals import spare_originals
 
     spare_originals(analysis, [path])
-    if options:
+    if options and figure.describe:
         if path.suffix.lower() != f".{options.format}":
             raise InputError(
                 f"{path.name} is no name for a {options.format.upper()} file. End it in .{options.format}."

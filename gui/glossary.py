@@ -20,6 +20,10 @@ TERMS = {
     "images, black is 0 and white is 1.",
     "PSNR": "Peak signal-to-noise ratio: the same error in decibels. The peak is white for 8-bit images, "
     "and the set's range for others. Higher is better; above about 35 dB the loss is hard to see.",
+    "Scale": "Divide each column by its standard deviation, so that none leads by its unit alone.",
+    "Transpose": "Take a table's columns for the samples, and its rows for the features.",
+    "Biplot": "A table's rows at their scores, with an arrow for each column. "
+    "Rows that lie far along an arrow are high in that column.",
     "Dendrogram": "A tree that joins the closest samples first. The height of a join is the distance between "
     "its branches; cutting the tree gives clusters.",
     "Linkage": "How the distance between two clusters is measured. Ward: the growth in variance when they "

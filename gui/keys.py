@@ -13,6 +13,7 @@ MAC_KEYS = {
     "Ctrl+M": ("Ctrl+Shift+M",),
     "Ctrl+Y": (),
     "Ctrl+Tab": ("Meta+Tab",),
+    "Ctrl+Shift+Tab": ("Meta+Shift+Tab",),
     "Ctrl+Shift+Backtab": ("Meta+Shift+Backtab",),
     "Ctrl+Space": ("Ctrl+Return",),
 }

@@ -26,7 +26,7 @@ from gui.session.state import State
 from gui.theme import choose_theme, chosen_theme, icon
 from gui.widgets.controls import menu_text, tip
 
-WHOLE_SET = {"classes": (), "limit": None, "only": (), "exclude": ()}
+WHOLE_SET = {"classes": (), "where": (), "limit": None, "only": (), "exclude": ()}
 PANELS = ("&Images", "&Projection", "&Reconstruction", "&CCR", "De&ndrogram", "&Eigenimages")
 THEMES = {"system": "S&ystem Theme", "light": "&Light Theme", "dark": "&Dark Theme"}
 FOR_SELECTION = ("set_class", "only", "exclude", "select_all", "select_none", "invert")
@@ -129,6 +129,7 @@ class Menus(QObject):
                 None,
                 Action("copy_figure", "&Copy This Figure", figure(copy=True), "Ctrl+C", None, "copy"),
                 None,
+                Action("search", "&Find by Name", pages.search, "Ctrl+F"),
                 Action("select_all", "Select &All", partial(self._select_all_but, ()), "Ctrl+A"),
                 Action(
                     "select_none", "Select &None", partial(state.shown.select, []), "Ctrl+Shift+A", selected
@@ -173,7 +174,11 @@ class Menus(QObject):
                 None,
                 Action("next_tab", "Next &Tab", partial(pages.step, 1), "Ctrl+Tab", anytime),
                 Action(
-                    "previous_tab", "Previous Ta&b", partial(pages.step, -1), "Ctrl+Shift+Backtab", anytime
+                    "previous_tab",
+                    "Previous Ta&b",
+                    partial(pages.step, -1),
+                    "Ctrl+Shift+Tab;Ctrl+Shift+Backtab",
+                    anytime,
                 ),
                 None,
                 Action(
@@ -258,7 +263,8 @@ class Menus(QObject):
     def _show_help(self) -> None:
         keyed = (entry for entry in self._entries if entry.keys)
         show_help(
-            self._window, [(", ".join(map(key_name, own_keys(one.keys))), _plain(one)) for one in keyed]
+            self._window,
+            [(", ".join(dict.fromkeys(map(key_name, own_keys(one.keys)))), _plain(one)) for one in keyed],
         )
 
 

@@ -11,6 +11,7 @@ from engine.analysis.tool import always
 from engine.pipeline.result import Analysis
 from gui.dialogs.forms import choose_path
 from gui.docks import Docks
+from gui.linked.choices import SearchBox
 from gui.session.state import State
 from gui.views.header import headed
 from gui.views.panel import Panel
@@ -31,10 +32,19 @@ class Page:
 
 PAGES = (
     Page(
+        "Data",
+        "What was read and left out, and each column's role",
+        "data_views",
+        (
+            (2, ((3, "reading_view.ReadingView"), (2, "LeftOutView"))),
+            (3, ((1, "ColumnsView"), (1, "SamplesView"))),
+        ),
+    ),
+    Page(
         "Axes",
-        "The table in two of its own columns with the principal axes, beside the rotated projection",
+        "The table in two of its own columns with the principal axes, the rotated projection and the biplot",
         "axes_views",
-        ((1, ((7, ((1, "AxesView"), (1, "RotatedView"))), (3, "CovarianceView"))),),
+        ((1, ((1, ((1, "AxesView"), (1, "RotatedView"))), (1, ((1, "BiplotView"), (1, "CovarianceView"))))),),
         lambda analysis: not analysis.pictorial,
     ),
     Page("Scree", "The eigenvalues, as a plot and a table", "variance_views", "ScreeView"),
@@ -111,7 +121,7 @@ class Pages(QTabWidget):
             holder = QWidget()
             holder.setLayout(column())
             self.setTabToolTip(self.addTab(holder, page.name), tip(page.help))
-        self.setTabVisible(1, False)
+        self.setTabVisible(2, False)
         self._built: list[QWidget] = []
         self.currentChanged.connect(self._build)
         state.closing.connect(self._drop_pages)
@@ -138,6 +148,13 @@ class Pages(QTabWidget):
     def go_to_panel(self, index: int) -> None:
         self.setCurrentIndex(0)
         self.docks.reveal(list(self.docks.docks)[index])
+
+    def search(self) -> None:
+        """Give the keyboard to the search box of this page, or else of the grid."""
+        if not self.currentWidget().findChildren(SearchBox) or self.currentIndex() == 0:
+            self.go_to_panel(0)
+        for box in self.currentWidget().findChildren(SearchBox):
+            box.setFocus(Qt.FocusReason.ShortcutFocusReason)
 
     def maximise_panel(self) -> None:
         if self.currentIndex() == 0:

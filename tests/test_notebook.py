@@ -53,7 +53,7 @@ def test_a_figure_and_a_short_repr():
         ("example:hands", {"labels": ["a", "b"]}, "2 labels for 42 samples"),
         ([np.eye(2), np.eye(3)], {}, "differ in shape"),
         (np.arange(5), {}, "array of numbers"),
-        (np.full((3, 2), np.nan), {}, "NaN|not a number|finite"),
+        (np.full((3, 2), np.nan), {}, "Missing values leave no rows"),
     ],
 )
 def test_what_cannot_be_used_is_named(source, settings, words):

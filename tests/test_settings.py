@@ -1,12 +1,14 @@
 """What must hold for every setting. A new one fails here until CHANGES has a value for it."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from engine import pipeline
+from engine.analysis.tiling import thumbnail
 from engine.analysis.view import View
 from engine.core.values import Edit
 from engine.errors import InputError
@@ -37,7 +39,25 @@ CHANGES = {
     "distance": "columns",
     "clusters": 5,
     "unplaced": [Edit("gone.png", "exclude", "", 7)],
+    "ignore": "a/0*",
+    "keep": "a/0_mask.png",
+    "keep_all": True,
+    "every": 2,
+    "class_column": "site",
+    "split_column": "part",
+    "ignore_column": "site",
+    "where": "site=x",
 }
+FOR_A_STACK = {
+    "array": "other",
+    "axis_order": "NCYX",
+    "sample_axis": 1,
+    "slice": {"C": 1},
+    "plain": True,
+    "channel": 2,
+}
+FOR_A_TABLE = {"transpose": True, "drop_column": "b", "missing": "mean", "scale": True}
+CHANGES |= FOR_A_STACK | FOR_A_TABLE
 EVERY = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "source"])
 # The pipeline's function for each stage that is worth sparing.
 WORK = {
@@ -54,13 +74,20 @@ WORK = {
 @pytest.fixture
 def before(tmp_path, write_set, monkeypatch):
     toys.install(monkeypatch)
-    return lambda name: pipeline.run(
-        Settings(
-            str(write_set(tmp_path / "set")),
-            linkage="average",
-            method="2dpca" if name == "distance" else "pca",
-        )
-    )
+    random, folder = np.random.default_rng(0), write_set(tmp_path / "set")
+    shutil.copy(folder / "b/0.png", folder / "a/0_mask.png")
+    rows = [f"{kind}/{n}.png,{'xy'[n % 2]},{n % 3}\n" for kind in "abc" for n in range(6)]
+    (folder / "sheet.csv").write_text("file,site,part\n" + "".join(rows))
+    np.savez(tmp_path / "a.npz", one=random.random((8, 6, 5, 2)), other=random.random((9, 4, 4)))
+    rows = [",".join(map(str, row)) for row in random.random((12, 5)).round(2)]
+    (tmp_path / "a.csv").write_text("\n".join(["a,b,c,d,e", *rows, "1,,3,4,2"]))
+
+    def before(name):
+        source = "a.npz" if name in FOR_A_STACK else "a.csv" if name in FOR_A_TABLE else "set"
+        method, array = "2dpca" if name == "distance" else "pca", "one" * (name in FOR_A_STACK)
+        return pipeline.run(Settings(str(tmp_path / source), linkage="average", method=method, array=array))
+
+    return before
 
 
 def assert_same(one, other):
@@ -69,6 +96,9 @@ def assert_same(one, other):
     for part in (
         lambda analysis: analysis.pictures.values(slice(None)),
         lambda analysis: analysis.features,
+        lambda analysis: thumbnail(analysis, 0),
+        lambda analysis: analysis.split.codes if analysis.split else 0,
+        lambda analysis: len(analysis.all_columns),
         lambda analysis: analysis.errors,
         lambda analysis: analysis.coordinates.points[:, :2],
         lambda analysis: analysis.clustering.tree.heights,
@@ -109,8 +139,10 @@ def test_it_survives_saving(name, before, tmp_path):
 @EVERY
 def test_its_text_for_a_command_reads_back_and_nonsense_is_refused(name, before):
     kind, value = SETTINGS[name].kind, getattr(Settings(**{name: CHANGES[name]}), name)
-    if SETTINGS[name].help and name not in ("only", "exclude", "normalize", "align"):
-        assert kind.read(kind.text(value)) == value
+    if SETTINGS[name].help and not isinstance(value, bool):
+        assert kind.read(value[0] if kind.repeated else kind.text(value)) == (
+            value[:1] if kind.repeated else value
+        )
     if name != "classes":  # a class can be any value's text
         with pytest.raises(InputError, match=f"The setting {name} cannot be used"):
             Settings(**{name: -1.5})

@@ -62,14 +62,14 @@ TOOL = Tool(
 @TOOL.figure("dendrogram", "Dendrogram")
 def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
-    colors, zoom = coloring(replace(analysis, clustering=clustering)), view.tree_range
+    colors, zoom = coloring(replace(analysis, clustering=clustering), view.color_by), view.tree_range
     low, high = (
         (max(zoom[0], 0), min(zoom[1], tree.leaves))
         if zoom and zoom[0] < tree.leaves and zoom[1] > 0
         else (0, tree.leaves)
     )
     first, last = floor(low), ceil(high)
-    tiles = sample_tiles(analysis, None, found.shown)
+    tiles = sample_tiles(analysis, View(color_by=view.color_by), found.shown)
     if tree.grouped:  # a group has no name
         tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
     layers = (
@@ -85,11 +85,13 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""
     y = d.Axis("Merge height", (0, float(tree.heights.max()) * 1.06 or 1), "height")
     strip = "each group's commonest class" if tree.grouped else "the classes"
+    if colors.title not in ("Class", "Cluster"):
+        strip = colors.title + " for one member of each group" * tree.grouped
     agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
     note = sentences(
         f"{tree.description}; features at k = {rank_text(analysis.k)}",
         f"The dashed cut gives {counted(clustering.count, 'cluster')}",
-        f"Branches are coloured by cluster; the strip shows {strip}" * analysis.has_classes,
+        f"Branches are coloured by cluster; the strip shows {strip}" * (colors.title != "Cluster"),
         agreement and f"Adjusted Rand index {agreement}",
     )
     return d.Drawing.of(

@@ -179,7 +179,7 @@ def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Dr
         else:
             rows.append([*group])
     cut = f"Up to {ACROSS} of each are shown" * any(len(group.samples) > ACROSS for group in shown)
-    key = "Below each is its group, and whether the copies are exact"
+    key = "Below each is its group, and whether the copies are exact" if shown else "No copies were found"
     return sheet_drawing(analysis, in_rows(rows), first_of(len(shown), len(found.groups)), key, cut)
 
 

@@ -64,10 +64,10 @@ def edited_figure(_analysis: Analysis, view: View, editor: Editor) -> d.Drawing:
     squares = np.square(points - np.r_[scores, points[sample, len(scores) :]]).sum(axis=1)
     squares[sample] = np.inf
     tiles = [
-        sample_tile(analysis, sample, "original"),
+        sample_tile(analysis, view, sample, "original"),
         picture_tile(analysis, editor.picture(editor.scores), f"k = {rank_text(analysis.k)}"),
         picture_tile(analysis, editor.picture(scores), "Edited"),
-        sample_tile(analysis, int(squares.argmin()), "nearest other"),
+        sample_tile(analysis, view, int(squares.argmin()), "nearest other"),
     ]
     changes = ", ".join(
         f"{analysis.coordinates.name(axis)} from {old:.3g} to {new:.3g}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
 from engine.analysis.hints import Hint
-from engine.analysis.tiling import show
+from engine.analysis.tiling import in_color, show
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -45,10 +45,14 @@ class Gallery:
             parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
         if self.color_map == "color":
             parts.append("Mid-grey is no change; the colour shown is added as the score rises")
-        elif len(shape) == 3:
+        elif len(shape) == 3 and analysis.contrast.part(np.zeros((1, 1, shape[2]))).ndim == 3:
+            names = "; ".join(analysis.dataset.bands) or "red, green and blue"
             parts.append(
-                f"Red, green and blue, {'left to right' if shape[0] >= shape[1] else 'from the top'}"
+                f"{names[0].upper()}{names[1:]}, "
+                f"{'left to right' if shape[0] >= shape[1] else 'from the top'}"
             )
+        elif len(shape) == 3:
+            parts.append(analysis.contrast.key)
         return sentences(*parts) if analysis.pictorial else "Loadings: a bar for each column."
 
     def caption(self, place: int) -> tuple[str, ...]:
@@ -71,15 +75,16 @@ class Gallery:
         if not analysis.pictorial:
             return bars(values, self.limit)
         shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
+        shaped = analysis.contrast.part(shaped.reshape(samples.shape))
         if not model.method.matrices:
-            return signed(shaped.reshape(samples.shape), self.limit, self.color_map)
-        picture = signed(shaped.reshape(samples.shape), float(np.abs(values).max()) or 1, self.color_map)
+            return signed(shaped, self.limit, self.color_map)
+        picture = signed(shaped, float(np.abs(values).max()) or 1, self.color_map)
         along = int(side == len(model.spectra) - 1)
         return _with_strip(picture, model.axes_of(side)[index], along, self.color_bar.color_map)
 
     def tiles(self, k: Rank, hints: tuple[Hint, ...] = ()) -> d.Tiles:
         """The mean's tile and the components'; those beyond k are faint."""
-        causes = {} if self.analysis.method.matrices else {hint.axis: hint for hint in hints}
+        causes = {} if self.analysis.method.matrices else {hint.axis: hint for hint in hints if hint.cause}
 
         def tile(place: int) -> d.Tile:
             picture, caption = partial(self.picture, place), self.caption(place)
@@ -122,7 +127,7 @@ class Gallery:
 def gallery_of(analysis: Analysis, view: View, _progress: Progress = silent) -> Gallery:
     model, color_map, limit = analysis.model, view.color_map, 1.0
     if color_map not in ("puor", "gray") or not analysis.pictorial:
-        color_map = "color" if analysis.samples.channels == 3 else "puor"
+        color_map = "color" if in_color(analysis) else "puor"
     if not model.method.matrices:  # a few extreme loadings may pass the limit, so that the rest is not pale
         some = np.abs(model.axes[:16, :: 1 + 7 * (len(model.mean) // 20_000)])
         limit = float(np.quantile(some[some > 1e-12], 0.998) if analysis.pictorial else some.max())
@@ -136,6 +141,7 @@ TOOL = Tool(
     gallery_of,
     lambda analysis, view: (
         analysis.model,
+        analysis.contrast,
         view.color_map,
         analysis.method.matrices and view.selection.current,
     ),
@@ -157,8 +163,7 @@ def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
 
 def _with_strip(picture: Array, axis: Array, along: int, color_map: str) -> Array:
     """The picture with its axis as a strip below it or, for a row axis, to its left."""
-    if picture.shape[along] > len(axis):  # three channels in a row
-        axis = np.concatenate([axis, [np.nan], axis, [np.nan], axis])
+    axis = np.resize(np.append(axis, np.nan), picture.shape[along])  # again for each channel in a row
     thickness, limit = max(3, max(picture.shape[:2]) // 9), float(np.nanmax(np.abs(axis)))
     strip = np.tile(axis, (thickness, 1))
     strip[: max(1, thickness // 4)] = np.nan

@@ -1,6 +1,8 @@
 """All the samples, in the order that the user asks for."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,41 +11,117 @@ from engine.analysis.column_plots import column_axis
 from engine.analysis.tiling import sample_tiles, spread
 from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
-from engine.core.dataset import Array, Dataset, Grouping, full_scale
+from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.memo import remembered
+from engine.core.names import composed, quoted
 from engine.core.values import rank_text
+from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast
 from engine.figures.drawing import aspect_of, sentences
 from engine.figures.printing import MOST_NAMED
+from engine.pipeline.columns import condition_parts, having
 from engine.pipeline.result import Analysis
 
 MOST_IMAGES, MOST_ROWS = 500, 300
+MOST_VALUES, RANGES, MOST_FILTERS = 20, 4, 400
 TOOL = plain_tool()
+_taken = remembered(Grouping.take)
 
 
 @remembered
-def _ordered(classes: Grouping, name: str, key: Array | None) -> Array:
-    shown = np.arange(len(classes.codes))
-    if name in classes.names:
-        shown = np.flatnonzero(classes.codes == classes.names.index(name))
+def _ordered(shown: Array, key: Array | None) -> Array:
     if key is None:
         return shown
-    order: Array = shown[np.argsort(key[shown], kind="stable" if key.dtype.kind == "u" else None)]
+    order: Array = shown[
+        np.argsort(key[shown], kind="stable" if key.dtype.kind == "u" or len(key) < 5_000 else None)
+    ]
     return order
 
 
+@remembered
+def _filtered(
+    classes: Grouping, name: str, rows: Array, column: Grouping | None, value: str, found: Array | None
+) -> Array:
+    keep = np.ones(len(rows), bool) if found is None else found[rows]
+    if name in classes.names:
+        keep &= classes.codes == classes.names.index(name)
+    return np.flatnonzero(keep if column is None else keep & having(column, value)[rows])
+
+
+@remembered
+def _lowered(files: tuple[str, ...]) -> list[str]:
+    return [composed(file).casefold() for file in files]
+
+
+@remembered
+def _found(files: tuple[str, ...], text: str) -> Array:
+    wanted = composed(text.strip()).casefold()
+    return np.array([wanted in file for file in _lowered(files)])
+
+
+def searched(analysis: Analysis, view: View) -> Array | None:
+    """Bool for every row: whether its name holds the text that is searched for. None without a search."""
+    return _found(analysis.dataset.files, view.search) if view.search.strip() else None
+
+
+def _condition(analysis: Analysis, view: View) -> tuple[Grouping | None, str]:
+    """The grid's filter, unless its column is gone."""
+    with suppress(InputError, KeyError):
+        title, value = condition_parts(analysis.dataset, analysis.all_columns, view.grid_where)
+        having(analysis.all_columns[title].take(np.zeros(1, int)), value)
+        return analysis.all_columns[title], value
+    return None, ""
+
+
+@remembered
+def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[tuple[str, str]]:
+    """Each value of the columns, or range of many numbers, as a condition and as a text."""
+    offered = []
+    for title, column in zip(titles, columns, strict=True):
+        if column.numbers is None or 0 < len(column.names) <= MOST_VALUES:
+            offered += [(f"{title}={name}", f"{title}: {name}") for name in column.names]
+            continue
+        some = column.numbers[:: 1 + len(column.numbers) // 2_000]
+        some = np.sort(
+            np.r_[some[~np.isnan(some)], np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)]
+        )
+        edges = [
+            number_text(edge, column.dated)
+            for edge in np.unique(some[np.linspace(0, len(some) - 1, RANGES + 1).astype(int)])
+        ]
+        offered += [(f"{title}={low}..{high}", f"{title}: {low} to {high}") for low, high in pairwise(edges)]
+    return offered[:MOST_FILTERS]
+
+
 def grid_tiles(analysis: Analysis, view: View) -> d.Tiles:
-    """Below each name is the class, or else the number that they are sorted by."""
+    """Below each name is what they are sorted by, or else what they are coloured by."""
+    shown = _filtered(
+        analysis.classes,
+        view.grid_class,
+        analysis.rows,
+        *_condition(analysis, view),
+        searched(analysis, view),
+    )
+    if column := _sort_column(analysis, view):
+        order = _ordered(shown, column.codes.astype(np.uint32) if column.numbers is None else column.numbers)
+        return sample_tiles(analysis, view, order, lambda place: [column.name_of(order[place])], column)
     values = {"error": analysis.errors, "score": analysis.coordinates.column(view.component)}.get(
         view.grid_sort
     )
     if values is None:
         # As unsigned numbers, the codes send the unlabelled to the end.
         key = analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
-        return sample_tiles(analysis, view, _ordered(analysis.classes, view.grid_class, key))
-    order = _ordered(analysis.classes, view.grid_class, -values if view.grid_sort == "error" else values)
+        return sample_tiles(analysis, view, _ordered(shown, key))
+    order = _ordered(shown, -values if view.grid_sort == "error" else values)
     return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
+
+
+def _sort_column(analysis: Analysis, view: View) -> Grouping | None:
+    column = (
+        analysis.all_columns.get(view.grid_sort.removeprefix("extra:")) if ":" in view.grid_sort else None
+    )
+    return column and _taken(column, analysis.rows)
 
 
 def preview_tiles(preview: Dataset) -> d.Tiles:
@@ -60,17 +138,19 @@ def preview_tiles(preview: Dataset) -> d.Tiles:
 
 @TOOL.figure("images", "Images")
 def images(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    tiles, colors = grid_tiles(analysis, view), coloring(analysis)
+    tiles, colors = grid_tiles(analysis, view), coloring(analysis, view.color_by)
     assert tiles.samples is not None
     places = spread(np.arange(tiles.size), MOST_IMAGES if analysis.has_pictures else MOST_ROWS)
     shown = tiles.samples[places]
+    if not len(shown):
+        return d.Drawing(d.Sheet(()), note="No sample passes the grid's filter and search.")
     legend, note = colors.legend(among=shown), _note(analysis, view, len(shown), tiles.size)
     if analysis.has_pictures:
         some = tuple(
             replace(tile, caption=tile.caption[: len(shown) <= MOST_NAMED]) for tile in tiles.at(places)
         )
         framed = "Selected images are framed" if any(tile.selected for tile in some) else ""
-        return d.Drawing(d.Sheet(some), legend, note=sentences(note, framed))
+        return d.Drawing(d.Sheet(some), legend, note=sentences(note, framed, analysis.contrast.key))
     columns, codes = spread(np.arange(analysis.samples.size), 1000), colors.groups.codes[shown]
     lines = np.stack(np.broadcast_arrays(columns + 1, analysis.samples.values(shown)[:, columns]), axis=2)
     layer: d.Layer = d.Branches(lines, codes, colors.colors)
@@ -85,7 +165,9 @@ def _note(analysis: Analysis, view: View, shown: int, count: int) -> str:
         "class": "class",
         "score": f"{analysis.coordinates.name(view.component)} score, lowest first",
         "error": f"reconstruction error at k = {rank_text(analysis.k)}, largest first",
-    }.get(view.grid_sort, "name")
+    }.get(view.grid_sort, view.grid_sort.removeprefix("extra:") if _sort_column(analysis, view) else "name")
     of_class = f" of class {view.grid_class}" if view.grid_class in analysis.classes.names else ""
+    of_class += f" with {view.grid_where}" * bool(_condition(analysis, view)[0])
+    of_class += f" with {quoted(view.search)} in the name" * bool(view.search.strip())
     which = f"{analysis.counted(count)}{of_class}, by {order}"
     return which if shown == count else f"{shown:,} evenly spaced of {which}"

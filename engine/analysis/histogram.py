@@ -1,10 +1,10 @@
 """The histogram of one component's scores, by class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis.coloring import coloring, selected_entry
+from engine.analysis.coloring import LEVELS, Coloring, coloring, selected_entry
 from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
@@ -48,13 +48,28 @@ def binned(scores: Array, groups: Grouping) -> Histogram:
     return Histogram(np.linspace(low, high, count + 1), present - 1, counts[present], bins)
 
 
+@remembered
+def _coarse(colors: Coloring) -> Coloring:
+    """A scale in few steps, each a layer of the stack."""
+    step, codes = LEVELS // (MOST_OVERLAID + 6), colors.groups.codes
+    return replace(
+        colors,
+        groups=Grouping(colors.groups.names, np.where(codes < 0, -1, codes // step * step + step // 2)),
+    )
+
+
+def _coloring(analysis: Analysis, view: View) -> Coloring:
+    colors = coloring(analysis, view.color_by)
+    return _coarse(colors) if colors.scale else colors
+
+
 def bins_for(analysis: Analysis, view: View) -> Histogram:
-    return binned(analysis.coordinates.column(view.component), coloring(analysis, view.color_by).groups)
+    return binned(analysis.coordinates.column(view.component), _coloring(analysis, view).groups)
 
 
 @TOOL.figure("histogram", "Histogram of scores")
 def histogram(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    colors, scores = coloring(analysis, view.color_by), analysis.coordinates.column(view.component)
+    colors, scores = _coloring(analysis, view), analysis.coordinates.column(view.component)
     bins, selection = bins_for(analysis, view), view.selection
     steps = [
         d.Steps(bins.edges, top, colors.colors[code], top - counts if bins.stacked else None)

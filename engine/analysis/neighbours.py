@@ -65,7 +65,7 @@ def pair_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
     """Shows the pair that was clicked, or else the current sample and its nearest neighbour."""
     one, other = view.pair or (found.of, int(found.samples[0]))
     distance = lengths(analysis.features[[one]] - analysis.features[other], analysis.settings.distance)[0]
-    tiles = [sample_tile(analysis, sample, analysis.classes.name_of(sample)) for sample in (one, other)]
+    tiles = [sample_tile(analysis, view, sample, analysis.classes.name_of(sample)) for sample in (one, other)]
     text = f"The {_measure(analysis)}: {distance:.5g}"
     return sheet_drawing(analysis, in_rows([tiles]), text, brief=text)
 

@@ -23,7 +23,9 @@ def whole_mean(analysis: Analysis, _view: View, progress: Progress) -> Array:
 
 
 TOOL = Tool(
-    whole_mean, lambda analysis, view: (analysis.pictures,), suits=lambda analysis: analysis.has_pictures
+    whole_mean,
+    lambda analysis, view: (analysis.pictures, analysis.contrast),
+    suits=lambda analysis: analysis.has_pictures,
 )
 
 

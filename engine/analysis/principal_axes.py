@@ -34,9 +34,10 @@ def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent)
     model, names = analysis.model, column_names(analysis)
     pair = [min(column, len(names) - 1) for column in view.columns]
     shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]
+    unit = " (standard deviations)" * analysis.settings.scale
     lengths = ARROW_LENGTH * np.sqrt(model.spectrum.eigenvalues[shown])
     return PrincipalAxes(
-        (names[pair[0]], names[pair[1]]),
+        (names[pair[0]] + unit, names[pair[1]] + unit),
         np.hstack([analysis.samples.values(slice(None), slice(column, column + 1)) for column in pair]),
         model.mean[pair],
         model.axes[np.ix_(shown, pair)] * lengths[:, None],

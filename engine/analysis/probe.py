@@ -51,7 +51,7 @@ def probe_figure(analysis: Analysis, view: View, plane: Plane) -> d.Drawing:
     made = picture_tile(analysis, plane.picture(analysis, view.probe), "Made by the model", where)
     note = f"What the model makes there, with every other score at zero, and the nearest {analysis.noun}"
     return sheet_drawing(
-        analysis, in_rows([[made, sample_tile(analysis, plane.nearest(view.probe), "nearest")]]), note
+        analysis, in_rows([[made, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]), note
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
-from engine.analysis.tiling import in_rows, picture_tile, short_name, to_rebuild
+from engine.analysis.tiling import in_color, in_rows, picture_tile, short_name, to_rebuild
 from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -98,11 +98,24 @@ def strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
 
 def differences(analysis: Analysis, values: Array, fixed: bool = False) -> tuple[list[d.Tile], d.ColorBar]:
     """(n, *shape) in pixel values, on one scale. A `fixed` one shows them fade as k grows."""
-    span, color_map = analysis.contrast.high - analysis.contrast.low, "color" if values.ndim == 4 else "puor"
+    span, color_map = (
+        analysis.contrast.high - analysis.contrast.low,
+        "color" if values.ndim == 4 and in_color(analysis) else "puor",
+    )
     # With every component only rounding is left, which must not be blown up into a picture.
     limit = span / 2 if fixed else max(float(np.nanquantile(np.abs(values), 0.999)), 0.01 * span)
-    tiles = [d.Tile(signed(one, limit, color_map)) for one in values]
-    return tiles, signed_bar(color_map, analysis.unit * limit, "Difference")
+    shown = [analysis.contrast.part(one) for one in values]
+    if (
+        color_map != "color" and shown[0].ndim == 3
+    ):  # of its channels, each pixel shows the one that differs most
+        shown = [np.take_along_axis(one, np.abs(one).argmax(axis=2)[..., None], 2)[..., 0] for one in shown]
+    tiles = [d.Tile(signed(one, limit, color_map)) for one in shown]
+    label = (
+        "Largest difference"
+        if color_map != "color" and analysis.contrast.part(values[0]).ndim == 3
+        else "Difference"
+    )
+    return tiles, signed_bar(color_map, analysis.unit * limit, label)
 
 
 def compared(
@@ -161,5 +174,7 @@ def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
     note = sentences(
         f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples)),
         "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
+        analysis.contrast.key,
+        "Values are in standard deviations from each column's mean" * analysis.settings.scale,
     )
     return compared(analysis, results, names, note=note)

@@ -35,7 +35,11 @@ def scatter_with(
         padded(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),
     )
     points, selected = colors.points(x, y, view)
-    pictures = [d.Pictures(sample_tiles(analysis, None, np.arange(len(x))))] if view.thumbnails else []
+    pictures = (
+        [d.Pictures(sample_tiles(analysis, View(color_by=view.color_by), np.arange(len(x))))]
+        if view.thumbnails
+        else []
+    )
     axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
     seen = len(within(points, across, up)) if view.scatter_range else len(x)
     zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.coloring import coloring
+from engine.analysis.coloring import coloring, column_of
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.names import without_index
@@ -47,9 +47,9 @@ def about(analysis: Analysis, sample: int) -> str:
     return "\n".join(lines + ([f"Cluster: {clustering.clusters.name_of(sample)}"] if clustering else []))
 
 
-def sample_tile(analysis: Analysis, sample: int, *caption: str) -> d.Tile:
-    """A sample's tile, with its name and its class's colour."""
-    colors, sample = coloring(analysis), int(sample)
+def sample_tile(analysis: Analysis, view: View, sample: int, *caption: str) -> d.Tile:
+    """A sample's tile, with its name and its colour."""
+    colors, sample = coloring(analysis, view.color_by), int(sample)
     return d.Tile(
         partial(thumbnail, analysis, sample),
         (short_name(analysis.file(sample)), *filter(None, caption)),
@@ -62,26 +62,27 @@ def sample_tile(analysis: Analysis, sample: int, *caption: str) -> d.Tile:
 
 def sample_tiles(
     analysis: Analysis,
-    view: View | None,
+    view: View,
     samples: Array,
     caption: Callable[[int], Sequence[str]] | None = None,
     source: object = None,
 ) -> d.Tiles:
-    """Below each name is the class, or the `caption` for its place, which reads only `source`."""
+    """Below each name is its colour's value, or the `caption` for its place, which reads only `source`."""
+    column = column_of(analysis, view.color_by)
 
     def tile(place: int) -> d.Tile:
         sample = int(samples[place])
-        lines = caption(place) if caption else [analysis.classes.name_of(sample)]
-        return replace(
-            sample_tile(analysis, sample, *lines), selected=view is not None and sample in view.selection
-        )
+        lines = caption(place) if caption else [(column or analysis.classes).name_of(sample)]
+        return replace(sample_tile(analysis, view, sample, *lines), selected=sample in view.selection)
 
     # Bars are drawn about the mean, so that is among what the pictures are made from.
-    pictures = analysis.pictures, None if analysis.has_pictures else analysis.model.mean
+    pictures = analysis.pictures, analysis.contrast, None if analysis.has_pictures else analysis.model.mean
     inputs = (
-        view and view.selection,
+        view.selection,
         analysis.classes,
-        None if analysis.has_classes else analysis.clustering,
+        coloring(analysis, view.color_by).groups
+        if column or analysis.has_classes or analysis.clustering
+        else None,
         source,
     )
     return d.Tiles(len(samples), tile, aspect_of(analysis.pictures.shape), pictures, inputs, samples)
@@ -100,7 +101,7 @@ def in_rows(rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = ()) 
 
 def sheet_drawing(analysis: Analysis, sheet: d.Sheet, *notes: str, **more: Any) -> d.Drawing:
     key = "Bars show how far each column is from its mean" if sheet.tiles and not analysis.pictorial else ""
-    return d.Drawing(sheet, note=sentences(*notes, key), **{"brief": "", **more})
+    return d.Drawing(sheet, note=sentences(*notes, key, analysis.contrast.key), **{"brief": "", **more})
 
 
 def first_of(shown: int, count: int) -> str:
@@ -121,3 +122,8 @@ def to_rebuild(analysis: Analysis, view: View, few: int = 6) -> list[int]:
     others = spread(others[codes[others] != codes[first]], few - 1)
     rest = (spread(np.arange(len(analysis)), few) + first + len(analysis) // (2 * few)) % len(analysis)
     return list(dict.fromkeys([first, *others.tolist(), *rest.tolist()]))[:few]
+
+
+def in_color(analysis: Analysis) -> bool:
+    """Whether signed values can be shown as a change of colour."""
+    return analysis.samples.channels == 3 and not analysis.dataset.bands and analysis.contrast.channel is None

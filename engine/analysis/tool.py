@@ -50,7 +50,7 @@ class Tool(Generic[R]):
     @property
     def name(self) -> str:
         """The name of the module that declares the tool."""
-        return self.inputs.__module__
+        return (self.suits if is_plain(self) and self.suits is not always else self.inputs).__module__
 
     def figure(
         self, name: str, title: str, suits: Suits = always
@@ -91,9 +91,9 @@ def _nothing(*_: object) -> None:
     return None
 
 
-def plain_tool() -> Tool[None]:
+def plain_tool(suits: Suits = always) -> Tool[None]:
     """A tool that computes nothing, as its outputs need only the analysis."""
-    return Tool(_nothing, lambda *_: ())
+    return Tool(_nothing, lambda *_: (), suits=suits)
 
 
 def is_plain(tool: Tool[Any]) -> bool:

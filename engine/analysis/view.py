@@ -37,13 +37,13 @@ class Selection:
 class View:
     x: int = 0  # the scatter's axes, from 0
     y: int = 1
-    color_by: str = "class"  # "class", "cluster", or "extra:NAME" for a further grouping
+    color_by: str = "class"  # "class", "cluster", or "extra:NAME" for a column
     thumbnails: bool = False  # in the scatter, in place of dots
     scatter_range: tuple[Range, Range] | None = None  # x and y when zoomed
     tree_range: Range | None = None  # places when zoomed
 
     grid_class: str = ""  # empty for all
-    grid_sort: str = "name"  # "name", "class", "score" (of `component`) or "error"
+    grid_sort: str = "name"  # "name", "class", "score" (of `component`), "error" or "extra:NAME"
     color_map: str = "auto"  # of the eigenimages: "auto", "puor", "gray" or, for colour images, "color"
     component: int = 0  # the one in the histogram and the component panel
 
@@ -52,8 +52,10 @@ class View:
     columns: tuple[int, int] = (0, 1)  # of a table, in the axes plot
 
     selection: Selection = field(default_factory=partial(Selection.of, ()))
+    grid_where: str = ""  # COLUMN=VALUE, as in the setting `where`
 
     # The rest is not saved.
+    search: str = ""  # a part of the names to show
     probe: tuple[float, float] = (0, 0)
     scores: tuple[float, ...] = ()  # as the current sample's have been edited
     pair: tuple[int, int] | None = None  # the samples whose distance was clicked

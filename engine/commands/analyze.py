@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+from engine.analysis.coloring import color_choice
 from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
@@ -66,12 +67,8 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         view = replace(view, x=arguments.axes[0], y=arguments.axes[1], scatter_range=None)
     if arguments.component:
         view = replace(view, component=arguments.component - 1)
-    if name := arguments.color_by:
-        known = {extra: f"extra:{extra}" for extra in analysis.labels.extras}
-        known |= {"class": "class", "cluster": "cluster"}
-        if name not in known:
-            raise InputError(f'There is no "{name}" to colour by. Choose one of: {", ".join(known)}.')
-        view = replace(view, color_by=known[name])
+    if arguments.color_by:
+        view = replace(view, color_by=color_choice(analysis, arguments.color_by))
     if arguments.select:
         samples = {file: sample for sample, file in enumerate(analysis.files())}
         files = sample_names(analysis.dataset, arguments.select)

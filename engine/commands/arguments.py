@@ -12,7 +12,7 @@ from engine.errors import InputError
 from engine.settings import SAVED_SUFFIX, SETTINGS, STAGES, option_for
 from engine.version import __version__
 
-SOURCE = "a folder of images, an image stack, an IDX file, a table, a saved .eigenlens file or example:NAME"
+SOURCE = "a folder or ZIP of images, a stack, video, array or table, a saved .eigenlens file or example:NAME"
 COMMANDS = {
     "analyze": "Analyse a source, and write its tables, model and figures to a folder.",
     "evaluate": "Measure how well the nearest neighbour in component space recognises the classes.",
@@ -21,9 +21,11 @@ COMMANDS = {
 # In the help, by the first stage of each.
 GROUPS = {
     "read": "reading",
+    "label": "classes and columns",
     "subset": "choosing samples; FILE is as in scores.csv",
     "prepare": "preparing",
     "fit": "fitting and clustering",
+    "show": "showing",
 }
 USAGES = {
     "": "[SOURCE] [settings]",
@@ -119,8 +121,8 @@ def _settings(parser: argparse.ArgumentParser) -> None:
         how: dict[str, Any] = {"type": _typed(kind.read), "metavar": kind.metavar}
         if kind is values.SWITCH:
             how = {"action": "store_true", "default": None}
-        elif kind is values.FILES:
-            how = {"action": "append", "metavar": kind.metavar}
+        elif kind.repeated:
+            how |= {"action": "extend"}
         elif kind.choices:
             how = {"choices": kind.choices}
         group = [groups[stage] for stage in STAGES[: STAGES.index(declared.stage) + 1] if stage in groups][-1]
@@ -162,7 +164,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     add = parser.add_argument_group("what the figures show").add_argument
     add("--axes", type=_typed(values.axes), metavar="X,Y", help="the scatter's components (default: 1,2)")
     add("--component", type=_typed(values.count), metavar="N", help="the histogram's component (default: 1)")
-    add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is split, or one of the labels file")
+    add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is as in samples.csv")
     add("--select", action="append", metavar="FILE", help="mark and reconstruct this sample (repeatable)")
     add("--thumbnails", action="store_true", default=None, help="draw pictures in the scatter")
     add("--log-scree", action="store_true", default=None, help="a logarithmic scree plot")

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from engine.commands.arguments import UsageError
 from engine.commands.terminal import say
+from engine.core.dataset import LEFT_OUT
 from engine.core.files import draft_in, unwritable
 from engine.core.names import counted
 from engine.errors import InputError
 from engine.export.folder import has_files
 from engine.figures.options import FigureOptions
+
+MOST_LEFT_OUT = 5
 
 
 def figure_options(arguments: Namespace) -> FigureOptions | None:
@@ -44,7 +47,12 @@ def check_folder(folder: Path, force: bool) -> None:
 def tell(notes: Iterable[str], skipped: list[tuple[str, str]]) -> None:
     for note in notes:
         say(f"Note: {note}")
-    if skipped:
+    left_out = [(file, reason) for file, reason in skipped if reason.startswith(LEFT_OUT)]
+    for file, reason in left_out[:MOST_LEFT_OUT]:
+        say(f"  {file}: {reason}")
+    if len(left_out) > MOST_LEFT_OUT:
+        say(f"  and {len(left_out) - MOST_LEFT_OUT:,} more")
+    if skipped := [(file, reason) for file, reason in skipped if not reason.startswith(LEFT_OUT)]:
         say(f"Skipped {counted(len(skipped), 'file')}:")
     for file, reason in skipped:
         say(f"  {file}: {reason}")

@@ -32,8 +32,7 @@ METHODS = {
     "pca": Method(
         "PCA",
         "pca.Pca",
-        "Principal component analysis (PCA) was applied to the centred, unscaled {values}, "
-        "with variances divided by N − 1.",
+        "Principal component analysis (PCA) was applied to the {values}, with variances divided by N − 1.",
         compared=True,
     ),
     "2dpca": Method(
@@ -94,6 +93,8 @@ TOOLS = {
     "histogram": MAIN,
     "heat_map": MAIN,
     "principal_axes": MAIN,
+    "biplot": MAIN,
+    "inventory": MAIN,
     "compare": "compare",
     "outliers": "findings",
     "duplicates": "findings",

@@ -10,6 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# Where a column comes from, if not from a sheet.
+FOLDERS, NAMES, AXES, FILES, TABLE, ROW_NAMES = (
+    "the folders", "the file names", "the stack's axes", "the files", "the table", "the table's row names"
+)  # fmt: skip
+LEFT_OUT = "left out: "
+"""How the reason begins for what was sound but not wanted, and so can be taken back."""
+
+
+def number_text(number: float, dated: bool = False) -> str:
+    if number != number:
+        return ""
+    if not dated:
+        return f"{number:.15g}"
+    return str(np.datetime64(round(number * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
 
 
 def full_scale(dtype: np.dtype[Any]) -> float:
@@ -24,11 +38,17 @@ def unit_of(dtype: np.dtype[Any], white: float = 0) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """A category for each sample: its class, its split, its cluster, or the range that its number is in."""
+    """A column: for each sample a category, such as its class or its cluster, or else a number or a date."""
 
-    names: tuple[str, ...]  # in natural order, then any that the user added
+    names: tuple[str, ...]  # in natural order, then any that the user added; numbers may go without
     codes: Array  # (N,) int32 index into `names`; -1 for a sample without one
     numbers: Array | None = None  # (N,) if the column is one of numbers; NaN for a sample without one
+    dated: bool = False  # the numbers are days since 1970
+    origin: str = ""  # for the user: a sheet's name, or one of the origins above
+
+    @classmethod
+    def of_numbers(cls, numbers: Array, origin: str = "") -> "Grouping":
+        return cls((), np.broadcast_to(np.int32(-1), len(numbers)), np.asarray(numbers, float), origin=origin)
 
     @classmethod
     def of(cls, values: Iterable[str]) -> "Grouping":
@@ -46,13 +66,25 @@ class Grouping:
 
     def take(self, rows: Array) -> "Grouping":
         """These samples only. Every name stays, so that a class keeps its colour in a subset."""
-        return Grouping(self.names, self.codes[rows], None if self.numbers is None else self.numbers[rows])
+        return replace(
+            self, codes=self.codes[rows], numbers=None if self.numbers is None else self.numbers[rows]
+        )
+
+    @property
+    def kind(self) -> str:
+        return "category" if self.numbers is None else "date" if self.dated else "number"
 
     def name_of(self, sample: int) -> str:
+        if self.numbers is not None and not self.names:
+            return number_text(float(self.numbers[sample]), self.dated)
         code = int(self.codes[sample])
         return self.names[code] if code >= 0 else ""
 
     def texts(self) -> list[str]:
+        if self.numbers is not None and not self.names:
+            distinct, codes = np.unique(self.numbers, return_inverse=True)
+            spelt = [number_text(number, self.dated) for number in distinct.tolist()]
+            return [spelt[code] for code in codes.tolist()]
         names = (*self.names, "")
         return [names[code] for code in self.codes.tolist()]
 
@@ -73,8 +105,11 @@ class Labels:
     rule: str  # never "auto": "folder", "filename", "none", "source" or the path of a labels file
     description: str  # for the user, such as "Classes from the folder names"
     classes: Grouping
-    extras: Mapping[str, Grouping] = field(default_factory=dict)  # "split", a labels file's other columns
+    extras: Mapping[str, Grouping] = field(
+        default_factory=dict
+    )  # every column; "split" is train, val and test
     notes: tuple[str, ...] = ()  # such as the number of rows and files without a match
+    class_column: str = ""  # the one of `extras` that gave the classes, if one did
 
     def take(self, rows: Array) -> "Labels":
         extras = {name: grouping.take(rows) for name, grouping in self.extras.items()}
@@ -94,6 +129,19 @@ class Census:
     depths: Mapping[str, int] = field(default_factory=dict)  # "8-bit" -> 400
     colored: int = 0  # images whose channels differ
     resized: int = 0
+    bands: int = 0  # the channels of an image, if those are no colours
+
+
+@dataclass(frozen=True)
+class Axes:
+    """How a stack or an array was taken apart into samples."""
+
+    letters: str = ""  # one for each axis, such as "TZYX"
+    shape: tuple[int, ...] = ()
+    along: int | None = None  # the axis that the samples run along
+    guessed: bool = False  # the file does not say what its axes are
+    arrays: tuple[str, ...] = ()  # those of the file that can be samples, if it names them
+    array: str = ""  # the one that was read
 
 
 @dataclass(frozen=True)
@@ -130,9 +178,9 @@ class StandIns:
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str  # the folder's or file's own name, never a whole path
-    pixels: Array  # (N, H, W), (N, H, W, 3) or a table's (N, D), in the stored type; see `full_scale`
+    pixels: Array  # (N, H, W), (N, H, W, C) or a table's (N, D), in the stored type; see `full_scale`
     files: tuple[str, ...]  # unique; relative to `root` with "/", or NAME#INDEX for a member of one file
-    root: Path | None = None  # the folder that `files` are relative to; None for a bundled example
+    root: Path | None = None  # the folder or ZIP that `files` are relative to; None for a bundled example
     columns: tuple[str, ...] = ()  # a table's feature names
     labels: Labels | None = None  # classes that the source itself carries: IDX labels, a table's column
     skipped: tuple[Skipped, ...] = ()
@@ -140,6 +188,33 @@ class Dataset:
     found: Census = field(default_factory=Census)
     unit: float = 1.0  # errors are pixel values times this: the source's own counts, but 0 to 1 for 8 bits
     stand_ins: StandIns | None = None  # if the pixels are only enlarged thumbnails
+    facts: Mapping[str, Grouping] = field(default_factory=dict)  # columns from the files and their axes
+    bands: tuple[str, ...] = ()  # the channels' names, unless they are red, green and blue
+    axes: Axes | None = None
+    gaps: Array | None = None  # (N, H, bytes) the pixels without a value, as packed bits
+    sheets: tuple[str, ...] = ()  # files under `root` that may hold columns
+    # Rows of words under a table's header, such as units: for each, the cell under each of `columns`.
+    subtitles: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    def take(self, rows: Array, pixels: Array) -> "Dataset":
+        """These samples only, whose `pixels` the caller has gathered."""
+        return replace(
+            self,
+            pixels=pixels,
+            files=tuple(self.files[row] for row in rows.tolist()),
+            labels=self.labels and self.labels.take(rows),
+            facts={name: column.take(rows) for name, column in self.facts.items()},
+            gaps=None if self.gaps is None else self.gaps[rows],
+        )
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def valid(self, rows: Array) -> Array | None:
+        """(H, W) bool: the pixels that have a value in all these samples. None if all have."""
+        if self.gaps is None or not (lacking := np.bitwise_or.reduce(self.gaps[rows], axis=0)).any():
+            return None
+        return np.asarray(np.unpackbits(lacking, axis=1, count=self.shape[1]) == 0)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -152,3 +227,12 @@ class Dataset:
 
 Preview = Callable[[Dataset], None]
 """Called now and then during a long read with the samples read so far."""
+
+
+def compacted(dataset: Dataset, rows: Array) -> Dataset:
+    """These ascending rows of a data set that is still being read. They are moved up in its own array."""
+    pixels, step = dataset.pixels, max(1, (1 << 20) // int(np.prod(dataset.shape)))
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        pixels[start : start + len(some)] = pixels[some]
+    return dataset.take(rows, pixels[: len(rows)])

@@ -1,11 +1,12 @@
 """File names as text: their order, their spelling, and the way back to the file."""
 
+import fnmatch
 import heapq
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,3 +75,30 @@ def quoted(text: str) -> str:
 def listed(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quoted) -> str:
     """The first few, and how many more there are."""
     return ", ".join(map(text, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
+def matching(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    """Those that a pattern spells out, or fits as a glob: the whole path, its end or one of its folders."""
+    if not patterns:
+        return []
+    exact = {composed(pattern.replace("\\", "/")).strip("/").removeprefix("./") for pattern in patterns} | {
+        *patterns
+    }
+    globs = [fnmatch.translate(glob.replace("**/", "*")) for glob in exact if re.search(r"[*?[]", glob)]
+    fits = re.compile("|".join(globs) or "(?!)", re.IGNORECASE).match
+
+    def stretches(name: str) -> Iterator[str]:
+        parts = composed(printable(name)).split("/")
+        return (
+            "/".join(parts[start:stop])
+            for start in range(len(parts))
+            for stop in range(start + 1, len(parts) + 1)
+        )
+
+    return [name for name in names if any(text in exact or fits(text) for text in stretches(name))]
+
+
+def title_among(name: str, titles: Collection[str]) -> str:
+    """The column that a user means: the one spelt so, or else the only one that differs just in case."""
+    alike = [name] if name in titles else [title for title in titles if title.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else ""

@@ -4,7 +4,7 @@ import csv
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -56,6 +56,7 @@ class Kind:
     plain: Callable[[Any], Any] = lambda value: value  # for summary.json
     stored: Callable[[Any], Any] | None = None  # for a saved file, if that differs
     choices: Collection[str] = ()
+    repeated: bool = False  # a tuple of texts, each with an option of its own
 
 
 def wrong(value: object, wanted: str) -> InputError:
@@ -156,7 +157,32 @@ def _several(value: Any) -> Any:
 
 
 def _files(value: Any) -> tuple[str, ...]:
-    return value if isinstance(value, tuple) else tuple(map(_path, _several(value)))
+    value = list(value) if isinstance(value, Iterator) else value
+    if isinstance(value, tuple):
+        return value
+    if strange := [one for one in _several(value) if not isinstance(one, str | os.PathLike)]:
+        raise wrong(strange[0], 'a name, such as "cat/1.png" or "array#0"')
+    return tuple(map(os.fspath, _several(value)))
+
+
+def _name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise wrong(value, "a name")
+    return unicodedata.normalize("NFC", value)
+
+
+def _pairs(pattern: str, wanted: str) -> Callable[[Any], tuple[str, ...]]:
+    """Texts such as `Z=0`, which may also be given as a mapping."""
+
+    def read(value: Any) -> tuple[str, ...]:
+        if isinstance(value, Mapping):
+            value = [f"{key}={one}" for key, ones in value.items() for one in _several(ones)]
+        for text in (texts := tuple(map(_name, _several(value)))):
+            if not re.fullmatch(pattern, text, re.DOTALL):
+                raise wrong(text, wanted)
+        return texts
+
+    return read
 
 
 def _class_edits(value: Any) -> tuple[tuple[str, str], ...]:
@@ -197,7 +223,17 @@ REGION = Kind(
     "[rect:|ellipse:]X,Y,W,H", _region, str, str, lambda one: {"shape": one.shape, "box": astuple(one)[1:]}
 )
 NAMES = Kind("A,B", _names, ",".join)
-FILES = Kind("FILE", _files)
+FILES = Kind("FILE", _files, repeated=True)
+NAME = Kind("NAME", _name)
+COLUMN_OR_NONE = Kind("NAME|none", _name)
+AXIS = Kind("AXIS", lambda axis: _name(str(axis) if isinstance(axis, int) else axis))
+AXIS_ORDER = Kind(
+    "LETTERS", lambda text: "".join(_numbers(text, "([A-Za-z]*)", "letters, such as YXN")).upper()
+)
+COLUMNS = Kind("NAME", lambda names: tuple(map(_name, _several(names))), repeated=True)
+GLOBS = Kind("GLOB", _files, repeated=True)
+CONDITIONS = Kind("COLUMN=VALUE", _pairs(".+=.*", "COLUMN=VALUE, such as sex=F"), repeated=True)
+SLICES = Kind("AXIS=INDEX", _pairs(r"\w+=[0-9]{1,9}", "AXIS=INDEX, such as Z=0"), repeated=True)
 CLASS_EDITS = Kind("", _class_edits, plain=dict)
 EDITS = Kind(
     "",

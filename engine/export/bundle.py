@@ -130,6 +130,8 @@ def _of_group(
 
 def _write_model(analysis: Analysis, progress: Progress, path: Path) -> None:
     arrays = analysis.model.exported(analysis.k)
+    if analysis.settings.scale and analysis.pictures.reference is not None:
+        arrays["column_means"], arrays["column_deviations"] = analysis.pictures.reference
     if analysis.clustering and not analysis.clustering.tree.grouped:
         arrays["linkage"] = analysis.clustering.tree.linkage
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:

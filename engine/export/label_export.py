@@ -30,7 +30,7 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
     path, dataset, settings = Path(path), analysis.dataset, analysis.settings
     known = identities_of(dataset, settings, progress)
     assert known.form is not None
-    classes, own = analysis.labels.classes.texts(), find_labels(dataset, "auto").classes.texts()
+    classes, own = analysis.labels.classes.texts(), _source_classes(analysis)
     absent = [
         [edit.file, edit.name, "" if edit.name else "?", "" if edit.checksum is None else str(edit.checksum)]
         for edit in settings.unplaced
@@ -57,4 +57,12 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
     titles = "file", "class", SOURCE_CLASS, checksum_title(known.form)
     columns = {title: [*present[at], *(row[at] for row in absent)] for at, title in enumerate(titles)}
     write_csv(path, Table.of("labels", columns), progress)
-    return same_file(labels_of(dataset, replace(settings, labels="auto"), silent).rule, path)
+    return same_file(labels_of(dataset, replace(settings, labels="auto", class_column=""), silent).rule, path)
+
+
+def _source_classes(analysis: Analysis) -> list[str]:
+    """What the export will lie over."""
+    try:
+        return find_labels(analysis.dataset, "auto", analysis.settings.class_column).classes.texts()
+    except InputError:  # the column is one of a labels file that lies elsewhere
+        return find_labels(analysis.dataset, "auto").classes.texts()

@@ -47,7 +47,10 @@ def _originals(analysis: Analysis) -> Iterator[str]:
     yield analysis.settings.source
     if analysis.found_labels.rule not in LABEL_RULES:
         yield analysis.found_labels.rule
-    yield from (str(path) for paths in sheets_of(analysis.dataset) for path in paths)
+    used = {column.origin for column in analysis.found_labels.extras.values()}
+    yield from (
+        str(path) for path, named in sheets_of(analysis.dataset).items() if named or path.name in used
+    )
     yield from files_of(analysis.dataset)
 
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from engine.analysis.hints import data_hints
 from engine.core.names import counted, listed, printable
 from engine.core.paths import whole_path
 from engine.core.values import plain_rank
@@ -67,6 +68,7 @@ def reading_notes(analysis: Analysis) -> list[str]:
 def notes_of(analysis: Analysis) -> list[str]:
     """All that the user must be told about how the samples were read and the settings met."""
     notes = reading_notes(analysis)
+    notes += [hint.text + f" Try --{hint.remedy}." * bool(hint.remedy) for hint in data_hints(analysis)]
     asked, clusters = analysis.settings.k, analysis.settings.clusters
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
         kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))

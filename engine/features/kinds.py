@@ -17,9 +17,10 @@ def observe(
     settings: Settings,
     progress: Progress,
     reference: Array | None = None,
+    valid: Array | None = None,
 ) -> tuple[Samples, Samples]:
     """The pictures and the features of samples that are new to a model. See `prepare`."""
-    pictures = prepare(pixels, rows, settings, progress, reference)
+    pictures = prepare(pixels, rows, settings, progress, reference, valid=valid)
     return pictures, extract(pictures, settings, progress)
 
 

@@ -17,13 +17,15 @@ ALL = slice(None)
 class Samples:
     """A prepared value is `(stored / full scale - offset) * gain`, and zero outside the mask."""
 
-    pixels: Array  # (M, H, W), (M, H, W, 3) or (M, D) in the stored type, already shifted if aligned
+    pixels: Array  # (M, H, W), (M, H, W, C) or (M, D) in the stored type, already shifted if aligned
     rows: Array | None = None  # (N,) the rows of `pixels` in use; None for all
     offset: Array | None = None  # (N, channels), if normalised
     gain: Array | None = None  # (N,), if normalised
-    mask: Array | None = None  # (H, W) bool, if there is a region
+    mask: Array | None = None  # (H, W) bool, if there is a region or some pixels have no value
     shifts: Array | None = None  # (N, 2) pixels moved down and right, if aligned
-    reference: Array | None = None  # what the images were aligned with, in the shape of one
+    reference: Array | None = (
+        None  # what images were aligned with, or a scaled table's (2, D) means and deviations
+    )
 
     def __len__(self) -> int:
         return len(self.pixels if self.rows is None else self.rows)

@@ -30,7 +30,7 @@ def sketches(samples: Samples, rows: Rows, side: int) -> Array:
 
 def grey(planes: Array) -> Array:
     """(n, channels, h, w) as (n, h, w)."""
-    luma: Array = planes[:, 0] if planes.shape[1] == 1 else np.einsum("nchw,c->nhw", planes, LUMA)
+    luma: Array = np.einsum("nchw,c->nhw", planes, LUMA) if planes.shape[1] == 3 else planes.mean(axis=1)
     return luma
 
 

@@ -11,6 +11,8 @@ from engine.figures import drawing as d
 OUTSIDE = 128
 """The grey of pixels outside the region, which are NaN."""
 
+_TINTS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "magenta": (1, 0, 1)}
+
 COLOR_MAPS = {
     # Cynthia Brewer's PuOr: orange for negative values, purple for positive ones.
     "puor": "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b",
@@ -44,29 +46,72 @@ class Contrast:
 
     low: float
     high: float
+    bands: tuple[str, ...] = ()  # the channels' names, if they are no colours
+    channel: int | None = None  # the one that is shown; None for all together
+    spans: tuple[tuple[float, float], ...] = ()  # black and white for each channel that is shown on its own
 
     @classmethod
     def fitted(cls, pixels: Array) -> "Contrast":
         """To a spread of the set, so that 12-bit data in 16-bit files are not shown as black."""
         some = pixels[:: max(1, len(pixels) // 200)]
         some = some[:, ::3, ::3] if some.ndim > 2 and some[0].size > 10_000 else some
+        some = np.nan_to_num(some) if some.dtype.kind == "f" else some  # while a source is being read
         # Deep images often have a few hot pixels, which would leave the rest dark.
         low, high = (some.min(), some.max()) if some.itemsize == 1 else np.quantile(some, (0.0002, 0.9998))
         low, high = (some.min(), some.max()) if low == high else (low, high)
         scale = full_scale(pixels.dtype)
         return cls(float(low) / scale, float(high) / scale) if high > low else cls(0, 1)
 
+    def showing(self, pixels: Array, bands: tuple[str, ...], channel: int | None) -> "Contrast":
+        """One channel, or all. A faint channel would be lost on the scale of a bright one."""
+        some = pixels[:: max(1, len(pixels) // 50)]
+        if channel is not None:
+            planes = [some[..., channel]]
+        elif len(bands) > len(_TINTS):
+            planes = [some[:, ::2, ::2].mean(axis=3) / full_scale(pixels.dtype)]
+        else:
+            planes = [some[..., at] for at in range(len(bands))]
+        spans = tuple((one.low, one.high) for one in map(Contrast.fitted, planes))
+        return Contrast(self.low, self.high, bands, channel, spans)
+
+    @property
+    def key(self) -> str:
+        """What a reader must know of the channels in a picture; empty for grey and colour."""
+        if self.channel is not None:
+            return f"Only {(self.bands or ('red', 'green', 'blue'))[self.channel]} is shown"
+        if len(self.bands) > len(_TINTS):
+            return f"The mean of the {len(self.bands):,} channels is shown"
+        text = ", ".join(
+            f"{band} is {tint}" for band, tint in zip(self.bands, _tints(len(self.bands)), strict=False)
+        )
+        return text[:1].upper() + text[1:]
+
+    def part(self, values: Array) -> Array:
+        """Of (H, W[, C]), the one channel that is shown, the mean of many, or else all."""
+        if values.ndim == 3 and self.channel is not None:
+            return values[..., self.channel]
+        return values.mean(axis=2) if values.ndim == 3 and values.shape[2] > len(_TINTS) else values
+
     def show(self, picture: Array) -> Array:
-        """One picture, (H, W) or (H, W, 3) in pixel values. It is clipped, as a reconstruction overshoots."""
-        levels = np.clip((picture - self.low) * (255 / (self.high - self.low)) + 0.5, 0, 255)
+        """One picture, (H, W[, C]) in pixel values. It is clipped, as a reconstruction overshoots."""
+        picture = self.part(picture)
+        low, high = np.transpose(self.spans) if self.spans else (self.low, self.high)
+        levels = np.clip((picture - low) * (255 / (high - low)) + 0.5, 0, 255)
+        if levels.ndim == 3 and levels.shape[2] != 3:
+            levels = np.minimum(levels @ np.array([_TINTS[tint] for tint in _tints(levels.shape[2])]), 255)
         shown: Array = np.where(np.isnan(levels), OUTSIDE, levels).astype(np.uint8)
         return shown if shown.ndim == 3 else np.repeat(shown[:, :, None], 3, axis=2)
 
 
-def signed(values: Array, limit: float, color_map: str) -> Array:
-    """Signed values, (H, W) or (H, W, 3), on a scale that is symmetric about zero.
+def _tints(count: int) -> tuple[str, ...]:
+    """Green and magenta add up to white, and colour-blind readers can tell them apart."""
+    return ("green", "magenta") if count == 2 else ("red", "green", "blue", "magenta")[:count]
 
-    In "color", mid-grey is zero and each channel moves up or down from it. In a colour map, the three
+
+def signed(values: Array, limit: float, color_map: str) -> Array:
+    """Signed values, (H, W) or (H, W, C), on a scale that is symmetric about zero.
+
+    In "color", mid-grey is zero and each of three channels moves up or down from it. In a colour map, the
     channels stand side by side or, for a wide picture, one above another.
     """
     if color_map == "color":
@@ -74,7 +119,9 @@ def signed(values: Array, limit: float, color_map: str) -> Array:
     if values.ndim == 3:
         axis = int(values.shape[0] >= values.shape[1])
         gap = np.full_like(values[:, :1, 0] if axis else values[:1, :, 0], np.nan)
-        values = np.concatenate([values[..., 0], gap, values[..., 1], gap, values[..., 2]], axis)
+        values = np.concatenate(
+            [part for plane in np.moveaxis(values, 2, 0) for part in (gap, plane)][1:], axis
+        )
     return mapped(values, -limit, limit, color_map)
 
 

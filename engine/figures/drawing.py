@@ -1,7 +1,7 @@
 """What a figure shows, as plain data. The window's canvas and matplotlib both render it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from engine.core.dataset import Array
@@ -19,19 +19,21 @@ class Entry:
     code: int | None = None  # of the group of samples that it stands for
 
 
+@dataclass(frozen=True)
+class ColorBar:
+    color_map: str  # one of color_maps.COLOR_MAPS
+    low: float
+    high: float
+    label: str
+    ticks: tuple[str, ...] = ()  # evenly spaced from low to high, in place of numbers
+
+
 @dataclass(frozen=True, eq=False)
 class Legend:
     title: str
     entries: tuple[Entry, ...]
     codes: Array | None = None  # (N,) each sample's group
-
-
-@dataclass(frozen=True)
-class ColorBar:
-    color_map: str  # one of pictures.COLOR_MAPS
-    low: float
-    high: float
-    label: str
+    scale: ColorBar | None = None  # for a column of numbers, in place of entries for groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,10 @@ class Points:
     y: Array
     codes: Array  # (n,) into `colors`
     colors: tuple[str, ...]
+    symbols: bool = True  # not where the colours are a scale
+
+    def take(self, samples: Array) -> "Points":
+        return replace(self, x=self.x[samples], y=self.y[samples], codes=self.codes[samples])
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ def _settled(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
         match layer:
             case d.Points():
                 seen = within(layer, plot.x.range, plot.y.range)
-                layers.append(d.Points(layer.x[seen], layer.y[seen], layer.codes[seen], layer.colors))
+                layers.append(layer.take(seen))
             case d.Selected() if points:
                 layers.append(d.Marks(points.x[layer.samples], points.y[layer.samples], "ring"))
             case d.Pictures() if points:

@@ -12,6 +12,7 @@ from engine.core.catalog import METHODS
 from engine.core.dataset import Dataset, Grouping, Preview
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank
+from engine.errors import InputError
 from engine.features.kinds import extract
 from engine.features.prepare import prepare
 from engine.features.samples import Samples
@@ -19,6 +20,7 @@ from engine.figures.color_maps import Contrast
 from engine.methods import fit
 from engine.methods.model import Ask, Model
 from engine.methods.tree import Clustering, Tree, build_tree, cut
+from engine.pipeline.columns import offered, split_of
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.subset import chosen_rows, edited
@@ -26,6 +28,7 @@ from engine.settings import Settings, has_edits
 from engine.sources.identity.exported import labels_of
 from engine.sources.identity.following import Following, follow
 from engine.sources.identity.record import identities_of
+from engine.sources.labels.rules import with_chosen_class
 from engine.sources.reading import read_source
 
 
@@ -53,7 +56,7 @@ def analyse(
     settings.check()
 
     if dataset is None:
-        if previous and settings.agrees(previous.settings, "read"):
+        if previous and previous.serves(settings):
             dataset = previous.dataset
         elif previous and settings.source == previous.settings.source and has_edits(settings):
             dataset, following = read_again(settings, previous, progress, preview)
@@ -65,14 +68,24 @@ def analyse(
     def same(*stages: str) -> bool:
         return old is not None and settings.agrees(old.settings, *stages)
 
-    found = old.found_labels if old and same("label") else labels_of(dataset, settings, progress)
+    if old and same("label"):
+        found = old.found_labels
+    elif old and dataset.stand_ins and settings.labels == old.settings.labels:  # the sheets may be gone too
+        found = with_chosen_class(dataset, old.found_labels, settings.class_column)
+    else:
+        found = labels_of(dataset, settings, progress)
     labels = (
         old.labels if old and same("label", "edit") else edited(found, dataset.files, settings.class_edits)
     )
+    if old and labels is old.labels and same("role"):
+        columns, split = old.all_columns, old.all_split
+    else:
+        columns = offered(dataset, labels, settings)
+        split = split_of(dataset, columns, settings.split_column)
     if old and labels is old.labels and same("subset"):
         rows, classes = old.rows, old.classes
     else:
-        rows = chosen_rows(dataset, labels.classes, settings)
+        rows = chosen_rows(dataset, labels, settings)
         rows = old.rows if old and np.array_equal(rows, old.rows) else rows
         classes = labels.classes.take(rows)
 
@@ -82,7 +95,9 @@ def analyse(
         require_originals(dataset, "This change")
         earlier = old.pictures if old and rows is old.rows else None
         some = None if len(rows) == len(dataset.files) else rows
-        pictures = prepare(dataset.pixels, some, settings, progress, earlier=earlier)
+        pictures = prepare(
+            dataset.pixels, some, settings, progress, earlier=earlier, valid=dataset.valid(rows)
+        )
     if old and pictures is old.pictures and same("extract"):
         samples = old.samples
     else:
@@ -109,7 +124,11 @@ def analyse(
         rows=rows,
         classes=classes,
         pictures=pictures,
-        contrast=old.contrast if old else Contrast.fitted(dataset.pixels),
+        all_columns=columns,
+        all_split=split,
+        contrast=old.contrast
+        if old and same("show")
+        else contrast_for(dataset, settings, old.contrast if old else None),
         samples=samples,
         model=model,
         k=k,
@@ -122,6 +141,16 @@ def analyse(
     if kept and kept.clustering and same("measure", "tree"):
         return _with_cut(analysis, kept.clustering.tree, kept.clustering)
     return analysis
+
+
+def contrast_for(dataset: Dataset, settings: Settings, known: Contrast | None = None) -> Contrast:
+    channels = dataset.shape[2] if len(dataset.shape) == 3 else 1
+    if settings.channel and settings.channel > channels:
+        raise InputError(
+            f"There is no channel {settings.channel}: the last is {channels}. Choose a lower one."
+        )
+    channel = settings.channel - 1 if settings.channel and channels > 1 else None
+    return (known or Contrast.fitted(dataset.pixels)).showing(dataset.pixels, dataset.bands, channel)
 
 
 def read_again(

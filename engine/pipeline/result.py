@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from engine.core.catalog import Method
-from engine.core.dataset import Array, Dataset, Grouping, Labels
-from engine.core.names import counted
+from engine.core.dataset import TABLE, Array, Dataset, Grouping, Labels
+from engine.core.names import counted, title_among
 from engine.core.values import Rank, rank_text
 from engine.errors import InputError
 from engine.features.samples import Samples
@@ -40,6 +40,8 @@ class Analysis:
     rows: Array  # (N,) ascending
     classes: Grouping  # for the N samples; its names are those of the whole data set
     pictures: Samples  # what a person sees, after preparation; a table's rows
+    all_columns: Mapping[str, Grouping]  # for every row; see `columns.offered`
+    all_split: Grouping | None  # likewise
     contrast: Contrast
     samples: Samples  # what the model sees: the same, unless the settings choose other features
     model: Model  # made up to k at least
@@ -115,8 +117,26 @@ class Analysis:
 
     @cached_property
     def extras(self) -> Mapping[str, Grouping]:
-        """The split and a labels file's further columns, for the N samples."""
-        return {name: grouping.take(self.rows) for name, grouping in self.labels.extras.items()}
+        """The columns that are no features, for the N samples."""
+        return {
+            name: one.take(self.rows) for name, one in self.all_columns.items() if name in self.labels.extras
+        }
+
+    @property
+    def split(self) -> Grouping | None:
+        return self.all_split and self.all_split.take(self.rows)
+
+    def serves(self, settings: Settings) -> bool:
+        """Whether these settings read the source as this analysis has it."""
+        own, dataset = self.settings, self.dataset
+        if not settings.agrees(own, "read"):
+            return False
+        # A table's column of numbers is either a feature or the class.
+        was = self.labels.extras.get(self.labels.class_column) if own.class_column else None
+        moves = title_among(settings.class_column, dataset.columns) or (
+            was and was.origin == TABLE and not was.names
+        )
+        return settings.class_column == own.class_column or not (dataset.is_table and moves)
 
     @property
     def has_classes(self) -> bool:
@@ -130,7 +150,8 @@ class Analysis:
         named = "no classes" if not classes else f"{classes} class{'es' if classes > 1 else ''}"
         if not self.has_pictures:
             return f"{count}, {named}, {shape[0]:,} column{'s' if shape[0] > 1 else ''}"
-        return f"{count}, {named}, {shape[1]}x{shape[0]} {'colour' if len(shape) == 3 else 'grey'}"
+        kind = f"in {shape[2]:,} channels" if self.dataset.bands else "colour" if len(shape) == 3 else "grey"
+        return f"{count}, {named}, {shape[1]}x{shape[0]} {kind}"
 
 
 def require_originals(dataset: Dataset, what: str) -> None:

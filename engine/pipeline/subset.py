@@ -4,7 +4,7 @@ import contextlib
 import os
 import posixpath
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
 from engine.errors import InputError
+from engine.pipeline.columns import meeting, offered
 from engine.settings import Settings
 
 
@@ -35,32 +36,51 @@ def ranks_in_class(classes: Grouping) -> Array:
     return ranks
 
 
-def chosen_rows(dataset: Dataset, classes: Grouping, settings: Settings) -> Array:
-    """(n,) ascending. Exclusion comes last, so that it does not pull a further image in under the limit."""
+def chosen_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
+    """(n,) ascending."""
     keep = np.ones(len(dataset.files), bool)
-    if settings.classes:
-        wanted = [unicodedata.normalize("NFC", name) for name in settings.classes]
-        if missing := [name for name in wanted if name not in classes.names]:
-            known = ", ".join(classes.names[:12]) + (", ..." if len(classes.names) > 12 else "")
-            remedy = f"Its classes are: {known}." if known else "It has no classes."
-            raise InputError(f'{dataset.name} has no class "{missing[0]}". {remedy}')
-        keep &= np.isin(classes.codes, [classes.names.index(name) for name in wanted])
-    if settings.limit is not None:
-        keep &= ranks_in_class(classes) < settings.limit
-    if not settings.only and any(edit.kind == "only" for edit in settings.unplaced):
-        raise InputError(
-            f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
-        )
-    if settings.only:
-        keep &= _named(dataset, settings.only)
-    if settings.exclude:
-        keep &= ~_named(dataset, settings.exclude)
+    for _, passing in filters(dataset, labels, settings):
+        keep &= passing
     if keep.sum() < 2:
         raise InputError(
             f"This subset of {dataset.name} leaves {'one sample' if keep.any() else 'no samples'}. "
             "At least two are needed."
         )
     return np.flatnonzero(keep)
+
+
+def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
+    """Each choice of samples: why a row fails it, and the rows that pass.
+
+    Exclusion comes last, so that it does not pull a further image in under the limit.
+    """
+    classes, met = labels.classes, np.ones(len(dataset.files), bool)
+    if settings.classes:
+        wanted = [unicodedata.normalize("NFC", name) for name in settings.classes]
+        if missing := [name for name in wanted if name not in classes.names]:
+            known = ", ".join(classes.names[:12]) + (", ..." if len(classes.names) > 12 else "")
+            remedy = f"Its classes are: {known}." if known else "It has no classes."
+            raise InputError(f'{dataset.name} has no class "{missing[0]}". {remedy}')
+        yield (
+            "its class is not chosen",
+            np.isin(classes.codes, [classes.names.index(name) for name in wanted]),
+        )
+    if settings.where:
+        columns = offered(dataset, labels, replace(settings, ignore_column=())) | {"class": classes}
+        met = meeting(dataset, columns, settings.where)
+        yield f"it does not meet {', '.join(settings.where)}", met
+    if settings.limit is not None:
+        early = np.zeros(len(met), bool)
+        early[met] = ranks_in_class(classes.take(met)) < settings.limit
+        yield f"it is not among the first {settings.limit:,}", early
+    if not settings.only and any(edit.kind == "only" for edit in settings.unplaced):
+        raise InputError(
+            f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
+        )
+    if settings.only:
+        yield "it is not among the chosen samples", _named(dataset, settings.only)
+    if settings.exclude:
+        yield "excluded", ~_named(dataset, settings.exclude)
 
 
 def _named(dataset: Dataset, names: Iterable[str]) -> Array:

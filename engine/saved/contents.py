@@ -1,5 +1,6 @@
 """Read and check all that a saved analysis holds. Its source is not looked at here."""
 
+import re
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
@@ -12,6 +13,7 @@ from engine.analysis.view import Selection, View
 from engine.core.catalog import FEATURES, METHODS
 from engine.core.dataset import (
     Array,
+    Axes,
     Census,
     Dataset,
     Grouping,
@@ -23,7 +25,7 @@ from engine.core.dataset import (
 )
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
-from engine.features.prepare import region_mask
+from engine.features.prepare import mask_of, region_mask
 from engine.figures.color_maps import Contrast
 from engine.figures.drawing import Range
 from engine.methods import model_class
@@ -37,7 +39,7 @@ from engine.saved.places import candidates
 from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
 from engine.sources.identity.record import CELLS, form_of, likenesses_of
-from engine.sources.limits import MAX_SAMPLES, MAX_WORKING_PIXELS
+from engine.sources.limits import MAX_CHANNELS, MAX_SAMPLES, MAX_WORKING_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,19 +58,26 @@ class Contents:
     limits: Limits
     view: View
     stamp: int
+    version: int
 
 
 def read_contents(path: Path, progress: Progress) -> Contents:
     with opened(path, progress) as file:
         manifest, home = file.manifest(), path.parent
         source, shape, count = manifest.source, manifest.source.shape, len(manifest.source.files)
-        require(prod(shape[:2]) <= MAX_WORKING_PIXELS and shape[2:] in ((), (3,)), "shape")
+        channels = (len(source.bands),) if 1 < len(source.bands) <= MAX_CHANNELS else (3,)
+        require(shape[2:] == channels or not (shape[2:] or source.bands), "shape")
+        require(prod(shape[:2]) * max(1, channels[0] / 3) <= MAX_WORKING_PIXELS, "shape")
         require(not isinstance(source.place, str) or source.place.startswith(PREFIX), "place")
         places = (
             [source.place] if isinstance(source.place, str) else [*map(str, candidates(source.place, home))]
         )
         settings = _settings(manifest.settings, places[0], home, shape)
         dataset = _dataset(file, source, home)
+        if len(shape) > 1 and file.has("samples/valid"):
+            valid = file.indices("samples/valid", prod(shape[:2]), 0, 2).reshape(shape[:2])
+            gaps = np.packbits(valid == 0, axis=1)
+            dataset = replace(dataset, gaps=np.broadcast_to(gaps, (count, *gaps.shape)))
         known = _identities(file, dataset, shape, settings)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
@@ -84,12 +93,13 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             _labels(file, manifest.labels, "labels", count, home),
             Contrast(*source.contrast),
             rows,
-            _preparation(file, settings, shape, len(rows)),
+            _preparation(file, settings, shape, len(rows), dataset.valid(rows)),
             model,
             _tree(file, settings, len(rows)),
             Limits(*msgspec.structs.astuple(manifest.limits)),
             _view(manifest.view, len(rows), model),
             file.stamp,
+            file.version,
         )
 
 
@@ -107,7 +117,9 @@ def _settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int,
     try:
         settings = Settings.from_json(stored | {"source": source, "labels": labels})
         settings.check()
-        as_for_a_table = settings.agrees(Settings(), "prepare", "extract")
+        as_for_a_table = settings.agrees(Settings(scale=settings.scale), "prepare", "extract")
+        require(len(shape) == 1 or not settings.scale, "shape")
+        require((settings.channel or 1) <= prod(shape[2:]), "channel")
         require(len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].matrices), "shape")
         require(settings.region is None or region_mask(settings.region, shape).any(), "region")
     except InputError as error:
@@ -131,9 +143,18 @@ def _dataset(file: Container, source: schema.Source, home: Path) -> Dataset:
         labels=_labels(file, source.labels, "source/labels", len(files), home) if source.labels else None,
         skipped=tuple(Skipped(one.file, one.reason) for one in source.skipped),
         notes=source.notes,
-        found=Census(source.sizes, source.depths, source.colored, source.resized),
+        found=Census(source.sizes, source.depths, source.colored, source.resized, len(source.bands)),
         unit=source.unit or unit_of(thumbnails.dtype),
+        bands=source.bands,
+        axes=_axes(source.axes),
     )
+
+
+def _axes(saved: schema.SavedAxes | None) -> Axes | None:
+    if saved is None:
+        return None
+    require(len(saved.letters) == len(saved.shape) > (-1 if saved.along is None else saved.along), "axes")
+    return Axes(*msgspec.structs.astuple(saved))
 
 
 def _identities(file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings) -> Identities:
@@ -156,13 +177,20 @@ def _labels(file: Container, saved: schema.SavedLabels, folder: str, count: int,
         return Grouping(names, codes, np.where(file.indices(f"{member}_known", count, 0, 2), numbers, np.nan))
 
     extras = {
-        one.name: grouping(one.values, f"{folder}/grouping{at}") for at, one in enumerate(saved.groupings)
+        one.name: replace(grouping(one.values, f"{folder}/grouping{at}"), origin=one.origin, dated=one.dated)
+        for at, one in enumerate(saved.groupings)
     }
+    dates = (one.numbers for one in extras.values() if one.dated)
+    require(all(days is not None and not (np.abs(days) > 1e6).any() for days in dates), "a date")
     classes = grouping(saved.classes, f"{folder}/classes")
-    return Labels(_rule(saved.rule, home), saved.description, classes, extras, saved.notes)
+    return Labels(
+        _rule(saved.rule, home), saved.description, classes, extras, saved.notes, saved.class_column
+    )
 
 
-def _preparation(file: Container, settings: Settings, shape: tuple[int, ...], count: int) -> dict[str, Array]:
+def _preparation(
+    file: Container, settings: Settings, shape: tuple[int, ...], count: int, valid: Array | None
+) -> dict[str, Array]:
     fields, channels = {}, prod(shape[2:])
     if settings.normalize:
         fields["offset"] = file.array("samples/offset", "<f8", count, channels)
@@ -171,8 +199,8 @@ def _preparation(file: Container, settings: Settings, shape: tuple[int, ...], co
     if settings.align:
         fields["shifts"] = file.array("samples/shifts", "<i4", count, 2).astype(int)
         fields["reference"] = file.array("samples/reference", "<f4", *shape[:2], channels)
-    if settings.region:
-        fields["mask"] = region_mask(settings.region, shape)
+    if (mask := mask_of(settings.region, valid, shape)) is not None:
+        fields["mask"] = mask
     return fields
 
 
@@ -251,7 +279,10 @@ def _view(saved: schema.SavedView, count: int, model: Model) -> View:
         scatter_range=(across, up) if across and up else None,
         tree_range=span(saved.tree_range),
         grid_class=saved.grid_class,
-        grid_sort=saved.grid_sort if saved.grid_sort in ("class", "score", "error") else "name",
+        grid_where=saved.grid_where,
+        grid_sort=saved.grid_sort
+        if re.fullmatch("(?s)class|score|error|extra:.+", saved.grid_sort)
+        else "name",
         color_map=saved.color_map if saved.color_map in ("puor", "gray", "color") else "auto",
         component=below(axes, saved.component)[0],
         scree_log=saved.scree_log,

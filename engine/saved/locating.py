@@ -1,6 +1,7 @@
 """Find a saved analysis's source again, and see which of its samples are as they were."""
 
 import os
+import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -65,7 +66,9 @@ def _promising(contents: Contents, place: str) -> bool:
     saved = contents.dataset
     try:
         if not Path(place).is_dir():
-            return Path(place).is_file() and saved.files[0].startswith(f"{saved.name}#")
+            return Path(place).is_file() and (
+                saved.files[0].startswith(f"{saved.name}#") or zipfile.is_zipfile(place)
+            )
         there, names = replace(saved, root=Path(place)), saved.files[:: 1 + len(saved.files) // PROBES]
         inside = (name for name in names if not Path(name).anchor and ".." not in Path(name).parts)
         return Path(place).name == saved.name != "" or any(path_of(there, name) for name in inside)

@@ -80,7 +80,7 @@ def reopen(
         settings, source=saved.settings.source, labels=saved.settings.labels if moved else settings.labels
     )
     dataset = saved.dataset
-    if not settings.agrees(saved.settings, "read"):
+    if not saved.serves(settings):
         dataset = read_source(settings, progress, preview)
     following = follow(known, dataset, settings, progress) if known else by_name(dataset)
     return _changed(opened, analyse(settings, saved, progress, None, spare_bytes, 0, dataset, following))
@@ -98,13 +98,14 @@ def resume(
     Settings that no longer fit it are given up, so that the edits need not be.
     """
     dataset, problem = read_source(settings, progress, preview), None
-    ordinary = replace(settings, region=None, classes=(), limit=None)
+    ordinary = replace(settings, region=None, classes=(), where=(), limit=None)
+    own_labels: dict[str, Any] = {"labels": "auto", "class_column": "", "split_column": ""}
     attempts = {
         "": settings,
-        "The classes come from the source instead.": replace(settings, labels="auto"),
+        "The classes come from the source instead.": replace(settings, **own_labels),
         "The subset and the region were reset.": ordinary,
-        "The classes' rule, the subset and the region were reset.": replace(ordinary, labels="auto"),
-        "All samples are analysed.": overridden(ordinary, {"labels": "auto", "only": (), "exclude": ()}),
+        "The classes' rule, the subset and the region were reset.": replace(ordinary, **own_labels),
+        "All samples are analysed.": overridden(ordinary, {**own_labels, "only": (), "exclude": ()}),
     }
     for remedy, tried in attempts.items():
         try:

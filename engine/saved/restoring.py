@@ -12,14 +12,17 @@ from engine.core.names import composed, counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.features.kinds import extract
-from engine.features.prepare import shifted
+from engine.features.prepare import scaled, shifted
 from engine.features.samples import Samples
 from engine.methods.tree import cut
+from engine.pipeline import contrast_for
+from engine.pipeline.columns import offered, split_of
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import chosen_rows, edited
 from engine.saved.contents import Contents, read_contents
 from engine.saved.locating import Located, locate
+from engine.saved.migrating import with_its_classes
 from engine.saved.opened import Opened
 from engine.saved.thumbnails import resize
 from engine.settings import Settings
@@ -36,14 +39,18 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         there = (found.rows >= 0) | found.replaced
         missing = tuple(files[row] for row in np.flatnonzero(~there))
         changed = tuple(files[row] for row in np.flatnonzero(there & ~found.same))
+    if found and contents.version == 1:
+        contents = with_its_classes(contents, found, progress)
     original = (
         _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
     )
     settings, dataset, labels, rows = original or _with_stand_ins(contents, found, progress)
 
     model, pictures = contents.model, _pictures(dataset, rows, contents.preparation, progress)
+    pictures = scaled(pictures, None, progress) if settings.scale else pictures
     samples, k = extract(pictures, settings, progress), model.rank(settings.threshold, settings.k)
     edited_labels = edited(labels, dataset.files, settings.class_edits)
+    columns = offered(dataset, edited_labels, settings)
     if samples.shape != model.shape:
         raise InputError(f"{path} is damaged: its model does not fit its features. Analyse the images again.")
     analysis = Analysis(
@@ -54,7 +61,9 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         rows=rows,
         classes=edited_labels.classes.take(rows),
         pictures=pictures,
-        contrast=contents.contrast,
+        all_columns=columns,
+        all_split=split_of(dataset, columns, settings.split_column),
+        contrast=contrast_for(dataset, settings, contents.contrast),
         samples=samples,
         model=model,
         k=k,
@@ -79,24 +88,25 @@ def _with_originals(contents: Contents, found: Located, progress: Progress) -> _
     pixels = allocate((len(present), *now.shape), now.pixels.dtype)
     _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
     dataset = replace(
-        saved,
-        pixels=pixels,
+        now.take(found.rows[present], pixels),
+        name=saved.name,
         files=tuple(saved.files[row] for row in present),
-        root=now.root,
-        unit=now.unit,
-        stand_ins=None,
-        labels=now.labels and now.labels.take(found.rows[present]),
+        columns=saved.columns,
+        skipped=saved.skipped,
+        notes=saved.notes,
+        found=saved.found,
     )
     lost = {saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)}
     settings, labels = replace(by_name(dataset), lost=lost).settings(settings), contents.labels.take(present)
     rows = np.searchsorted(present, contents.rows)
     with suppress(InputError):
-        classes = edited(labels, dataset.files, settings.class_edits).classes
-        if np.array_equal(chosen_rows(dataset, classes, settings), rows):
+        if np.array_equal(
+            chosen_rows(dataset, edited(labels, dataset.files, settings.class_edits), settings), rows
+        ):
             return settings, dataset, labels, rows
     # With --limit, another sample would move up into the place of one that is gone.
     only = (*(dataset.files[row] for row in rows), *settings.exclude)
-    return replace(settings, classes=(), limit=None, only=only), dataset, labels, rows
+    return replace(settings, classes=(), where=(), limit=None, only=only), dataset, labels, rows
 
 
 def _with_stand_ins(contents: Contents, found: Located | None, progress: Progress) -> _Parts:

@@ -20,6 +20,8 @@ class Place(Struct):
 class NamedValues(Struct):
     name: str
     values: tuple[str, ...]
+    origin: str = ""
+    dated: bool = False
 
 
 class SavedLabels(Struct):
@@ -28,6 +30,16 @@ class SavedLabels(Struct):
     classes: tuple[str, ...]
     groupings: list[NamedValues]
     notes: tuple[str, ...]
+    class_column: str = ""
+
+
+class SavedAxes(Struct):
+    letters: str
+    shape: tuple[Count, ...]
+    along: Count | None
+    guessed: bool
+    arrays: tuple[str, ...]
+    array: str
 
 
 class SkippedFile(Struct):
@@ -50,6 +62,8 @@ class Source(Struct):
     contrast: Span
     labels: SavedLabels | None = None
     unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
+    bands: tuple[str, ...] = ()
+    axes: SavedAxes | None = None
 
 
 class SavedSpectrum(Struct):
@@ -81,6 +95,7 @@ class SavedView(Struct, kw_only=True):
     color_by: str
     tree_range: Span | None = None
     grid_class: str
+    grid_where: str = ""
     grid_sort: str
     color_map: str
     component: Count

@@ -115,6 +115,8 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         contrast=(analysis.contrast.low, analysis.contrast.high),
         labels=_labels(dataset.labels, "source/labels", home, arrays) if dataset.labels else None,
         unit=dataset.unit,
+        bands=dataset.bands,
+        axes=schema.SavedAxes(*astuple(dataset.axes)) if dataset.axes else None,
     )
 
 
@@ -126,9 +128,13 @@ def _labels(labels: Labels, folder: str, home: Path, arrays: Arrays) -> schema.S
             known = np.abs(grouping.numbers) < schema.LARGEST
             arrays[f"{folder}/grouping{index}_numbers"] = np.where(known, grouping.numbers, 0.0)
             arrays[f"{folder}/grouping{index}_known"] = known.astype(np.int32)
-    groupings = [schema.NamedValues(name, grouping.names) for name, grouping in labels.extras.items()]
+    groupings = [
+        schema.NamedValues(name, one.names, one.origin, one.dated) for name, one in labels.extras.items()
+    ]
     rule = _rule(labels.rule, home)
-    return schema.SavedLabels(rule, labels.description, labels.classes.names, groupings, labels.notes)
+    return schema.SavedLabels(
+        rule, labels.description, labels.classes.names, groupings, labels.notes, labels.class_column
+    )
 
 
 def _model(analysis: Analysis, view: View, arrays: Arrays, progress: Progress) -> schema.SavedModel:
@@ -151,6 +157,8 @@ def _samples_and_tree(analysis: Analysis) -> Arrays:
     pictures = analysis.pictures
     arrays: Arrays = {"samples/rows": analysis.rows.astype(np.int32)}
     arrays["samples/offset"], arrays["samples/gain"] = pictures.offset, pictures.gain
+    if (valid := analysis.dataset.valid(analysis.rows)) is not None:
+        arrays["samples/valid"] = valid.astype(np.int32).ravel()
     if pictures.shifts is not None and pictures.reference is not None:
         arrays["samples/shifts"] = pictures.shifts.astype(np.int32)
         arrays["samples/reference"] = pictures.reference.astype(np.float32)

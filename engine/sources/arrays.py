@@ -1,22 +1,25 @@
-"""Images and tables that come as blocks of an array: from IDX files, `.npy` files and pixel tables."""
+"""Images and tables that come as blocks of an array: from IDX files, containers and pixel tables."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped
+from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped, full_scale
 from engine.core.memory import allocate
-from engine.core.progress import BLOCK_VALUES, Progress, blocks
+from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.images.batches import STAGE, Batch, Gatherer, stacked
+from engine.sources.images.batches import STAGE, Batch, Gatherer, Kind, stacked
 from engine.sources.images.conform import Target, conform
 from engine.sources.images.decode import usable_type
 from engine.sources.images.formats.page import Unusable, depth_name
+from engine.sources.stacks import Cut, description, place_columns
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,11 @@ class Part:
     """The samples of one file."""
 
     file: str  # relative to the root
-    shape: tuple[int, ...]  # (N, H, W), (N, H, W, 1 to 4) or a table's (N, D)
+    shape: tuple[int, ...]  # (N, H, W), (N, H, W, C) or a table's (N, D)
     blocks: Iterable[Array]  # consecutive rows; read once
+    bands: tuple[str, ...] = ()  # if the channels are no colours
+    step: int = 1  # if the blocks hold only every Nth row of the file
+    white: int = 0  # if the blocks are integers, but for those with gaps
 
 
 def rows_per_block(shape: tuple[int, ...]) -> int:
@@ -33,7 +39,7 @@ def rows_per_block(shape: tuple[int, ...]) -> int:
 
 
 def check_shape(file: str, shape: tuple[int, ...]) -> None:
-    """Refuse an array that is neither images nor a table, or is past a limit."""
+    """Refuse an IDX array that is neither images nor a table, or is past a limit."""
     if not (len(shape) in (2, 3) or (len(shape) == 4 and shape[3] <= 4)) or 0 in shape[1:]:
         raise InputError(
             f"{file} holds an array of shape ({', '.join(map(str, shape[:8]))}). "
@@ -42,9 +48,54 @@ def check_shape(file: str, shape: tuple[int, ...]) -> None:
     limits.check_samples(file, shape[0])
     if len(shape) == 2:
         limits.check_columns(file, shape[1])
-    elif shape[1] * shape[2] > limits.MAX_IMAGE_PIXELS:
-        limit = limits.MAX_IMAGE_PIXELS // 10**6
-        raise InputError(f"{file} has images past the limit of {limit} megapixels. Scale them down.")
+    else:
+        limits.check_array(file, shape[2], shape[1], 1)
+
+
+def read_cut(
+    name: str,
+    root: Path | None,
+    layout: Cut,
+    labels: Labels | None,
+    settings: Settings,
+    progress: Progress,
+    preview: Preview | None,
+) -> Dataset:
+    """The samples of one array. `labels` has an entry for each index of the sample axis."""
+    pictured, dtype, notes = len(layout.shape) > 1, layout.stack.dtype, []
+    every = settings.every if pictured else 1  # a table's rows may yet be transposed
+    places = np.arange(0, layout.count, every)
+    shape = (len(places), *layout.shape)
+
+    def rows(stage: str = "") -> Iterator[Array]:
+        for part in blocks(len(places), rows_per_block(shape), stage, progress if stage else silent):
+            yield layout.samples(slice(part.start * every, (part.stop - 1) * every + 1, every))
+
+    values, white = rows(), int(full_scale(dtype)) if dtype.kind in "iu" else 0
+    if pictured and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None:
+        dtype, white = _meant_type(rows("Measuring images")), 0
+        values = (block.astype(dtype) for block in values)
+        notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
+    alpha = settings.plain and layout.shape[2:] in ((2,), (4,))
+    part = Part(name, shape, values, () if alpha else layout.bands, every, white)
+    facts = place_columns(layout.title, places, layout.stack.seconds) if pictured else {}
+    dataset = read_parts(
+        name, root, [part], labels and labels.take(places), settings, progress, preview, facts
+    )
+    if layout.axes.array or layout.axes.letters not in ("NX", "NYX", "NYXS") or settings.slice:
+        notes.insert(0, description(layout.axes, len(dataset.bands)))
+    return replace(dataset, axes=layout.axes, notes=(*notes, *dataset.notes))
+
+
+def _meant_type(values: Iterable[Array]) -> np.dtype[Any]:
+    """int64 is NumPy's default and no image's depth: divided by its maximum, every pixel would be black."""
+    low = high = 0
+    for block in values:
+        low, high = min(low, int(block.min())), max(high, int(block.max()))
+    for kind in (np.uint8, np.uint16, np.int16):
+        if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+            return np.dtype(kind)
+    return np.dtype(np.float64)
 
 
 def read_parts(
@@ -55,8 +106,9 @@ def read_parts(
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
+    facts: Mapping[str, Grouping] | None = None,
 ) -> Dataset:
-    """`labels` has one entry for each row of each part."""
+    """`labels` and `facts` have one entry for each row of each part. A table's gaps are left as NaN."""
     total = sum(part.shape[0] for part in parts)
     limits.check_samples(name, total)
     if len(parts[0].shape) == 2:
@@ -65,39 +117,42 @@ def read_parts(
     sizes: Counter[tuple[int, int]] = Counter()
     for part in parts:
         sizes[part.shape[2], part.shape[1]] += part.shape[0]
-    samples = Gatherer(name, root, Target.of(settings, sizes.most_common(1)[0][0]), progress, preview)
-    kept = np.ones(total, bool)
-    done = 0
+    target = Target.of(settings, sizes.most_common(1)[0][0], len(parts[0].bands))
+    samples, kept, done = Gatherer(name, root, target, progress, preview), np.ones(total, bool), 0
     for part in parts:
         first = done
         for block in part.blocks:
             # Resizing is slow for each image, and enlarging makes a block far bigger than it came.
-            resized = block.shape[2:0:-1] != samples.target.size
-            step = min(256, rows_per_block((0, *samples.target.size))) if resized else len(block)
+            resized = block.shape[2:0:-1] != target.size
+            step = min(256, rows_per_block((0, *target.size, target.bands or 1))) if resized else len(block)
             for rows in blocks(len(block), step):
                 progress(STAGE, done, total)
                 stop = done + rows.stop - rows.start
-                names = [f"{part.file}#{index}" for index in range(done - first, stop - first)]
-                samples.add(_batch(names, block[rows], samples.target, kept[done:stop]), total - stop)
+                indices = range((done - first) * part.step, (stop - first) * part.step, part.step)
+                batch = _batch(
+                    [f"{part.file}#{index}" for index in indices], block[rows], target, kept[done:stop]
+                )
+                batch.bands, batch.white = part.bands, part.white
+                samples.add(batch, total - stop)
                 done = stop
-    if labels and not kept.all():
-        extras = {key: grouping.take(kept) for key, grouping in labels.extras.items()}
-        labels = replace(labels, classes=labels.classes.take(kept), extras=extras)
-    return replace(samples.dataset(settings), labels=labels)
+    dataset = samples.dataset(settings)
+    facts = {title: column.take(kept) for title, column in (facts or {}).items()}
+    return replace(dataset, labels=labels if not labels or kept.all() else labels.take(kept), facts=facts)
 
 
 def _batch(names: list[str], block: Array, target: Target, kept: Array) -> Batch:
     """Conform a block, and clear `kept` for each image that is skipped."""
-    size, depth = (block.shape[2], block.shape[1]), depth_name(block.dtype)
+    kind = Kind((block.shape[2], block.shape[1]), depth_name(block.dtype))
     block = usable_type(block)
     if block.ndim == 4 and block.shape[3] == 1:
         block = block[..., 0]
-    if block.ndim == 3 and size == target.size and (block.dtype.kind != "f" or np.isfinite(block).all()):
-        return Batch(names, block, Counter({(size, depth): len(block)}))
+    as_it_is = block.ndim == 3 or (target.bands and target.color != "gray")
+    if as_it_is and kind.size == target.size and (block.dtype.kind != "f" or np.isfinite(block).all()):
+        return Batch(names, block, [(kind, len(block))])
     batch, images = Batch(), []
     for row, (name, stored) in enumerate(zip(names, block, strict=True)):
         try:
-            image, facts = conform(stored, size, target)
+            image, facts = conform(stored, kind.size, target)
         except Unusable as error:
             batch.skipped.append(Skipped(name, str(error)))
             kept[row] = False
@@ -105,29 +160,19 @@ def _batch(names: list[str], block: Array, target: Target, kept: Array) -> Batch
         images.append(image)
         batch.files.append(name)
         batch.facts.update(facts)
-    batch.kinds[size, depth] = len(images)
+    batch.kinds.append((kind, len(images)))
     batch.pixels = stacked(images) if images else None
     return batch
 
 
 def _read_table(name: str, root: Path | None, parts: list[Part], total: int, progress: Progress) -> Dataset:
-    width = parts[0].shape[1]
+    width, done = parts[0].shape[1], 0
     values = allocate((total, width), np.float64)
-    done = 0
-    for part in parts:
-        first = done
-        for block in part.blocks:
-            progress("Reading the table", done, total)
-            rows = values[done : done + len(block)]
-            with np.errstate(all="ignore"):
-                rows[:] = block
-            if not np.isfinite(rows).all():
-                row, column = np.argwhere(~np.isfinite(rows))[0]
-                raise InputError(
-                    f"{part.file}: row {done - first + row + 1}, column {column + 1} is "
-                    f"{rows[row, column]}, not a number. Fill it in or remove the row."
-                )
-            done += len(block)
+    for block in chain.from_iterable(part.blocks for part in parts):
+        progress("Reading the table", done, total)
+        with np.errstate(all="ignore"):
+            values[done : done + len(block)] = block
+        done += len(block)
     files = tuple(f"{part.file}#{index}" for part in parts for index in range(part.shape[0]))
     return Dataset(name, values, files, root, default_columns(width))
 

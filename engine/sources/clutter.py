@@ -1,5 +1,7 @@
 """What systems, tools and EigenLens itself leave in a folder: no sample, no class and nothing to report."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 SYSTEM_NAMES = frozenset(
@@ -15,13 +17,56 @@ _DOCUMENTS = frozenset(
 )
 _DOCUMENT_NAMES = ("readme", "license", "licence", "copying", "notice", "authors", "changelog", "_success")
 _PICTURES = frozenset(
-    "png apng jpg jpeg jpe jfif mpo bmp dib gif tif tiff webp pbm pgm ppm pnm pfm heic heif avif".split()  # noqa: SIM905
+    [
+        "png",
+        "apng",
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "mpo",
+        "bmp",
+        "dib",
+        "gif",
+        "tif",
+        "tiff",
+        "webp",
+        "pbm",
+        "pgm",
+        "ppm",
+        "pnm",
+        "pfm",
+        "heic",
+        "heif",
+        "avif",
+        "jp2",
+        "j2k",
+        "j2c",
+        "jpf",
+        "jpx",
+        "dcm",
+        "fits",
+        "fit",
+        "fts",
+        "nii",
+        "nii.gz",
+    ]
 )
+_VIDEOS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
+SHEET_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
+MOST_SHEETS = 200
+# Excel's lock files, and a competition's example answers.
+_NO_SHEET = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
+OUTPUT_HEADER = re.compile(
+    rb"\xef\xbb\xbf(?:group,file|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"
+    rb"distance|(?:.*,)?analysed,reason)|predicted,nearest,distance,residual,t2,unusual.*|score,residual,t2))\r\n"
+)
+"""The first line of our own tables that name samples, and so could be taken for the user's sheets."""
 _DRAWINGS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
 _FIGURES = frozenset(
     f"{figure}.{form}"
     for figure in """images eigenimages ccr scatter dendrogram reconstruction histogram scree axes distances
-    accuracy confusion compare""".split()  # noqa: SIM905
+    accuracy confusion compare biplot""".split()  # noqa: SIM905
     for form in ("png", "svg", "pdf")
 )
 _EXPORT_MARKS = {
@@ -34,9 +79,8 @@ _EXPORT_MARKS = {
 
 # Files that people try to open, by their first bytes.
 NOT_SOURCES = {
-    b"PK\3\4": "is a ZIP archive, a workbook or an .npz. Unpack it, or save the data as CSV or .npy",
-    b"\xd0\xcf\x11\xe0": "is an Office document. Save the table as CSV",
-    b"\x1f\x8b": "is compressed, and not an IDX file. Unpack it first",
+    b"\xd0\xcf\x11\xe0": "is an old Office document. Save the table as .xlsx or CSV",
+    b"\x1f\x8b": "is compressed, and neither IDX nor NIfTI. Unpack it first",
     b"%PDF": "is a PDF document. Export its pictures as PNG",
     **{
         bytes([0x80, protocol]): "is a pickle, which could run code. Save the array with numpy.save"
@@ -46,12 +90,35 @@ NOT_SOURCES = {
 
 
 def _extension(name: str) -> str:
+    if name.lower().endswith(".nii.gz"):
+        return "nii.gz"
     _, dot, extension = name.rpartition("/")[2].rpartition(".")
     return extension.lower() if dot else ""
 
 
 def named_as_picture(name: str) -> bool:
     return _extension(name) in _PICTURES
+
+
+def stem_of(name: str) -> str:
+    """Without the extension, if that is a picture's: `subject04.sad` is all name."""
+    extension = _extension(name)
+    return name[: -len(extension) - 1] if extension in _PICTURES or extension in _VIDEOS else name
+
+
+def named_as_video(name: str) -> bool:
+    return name.lower().endswith(_VIDEOS) and _extension(name) in _VIDEOS
+
+
+def sheets_among(files: Sequence[str]) -> tuple[str, ...]:
+    """The files that may be sheets, the nearest first. A text named as an image is about that one alone."""
+    tables = [file for file in files if file.lower().endswith(SHEET_ENDINGS)]
+    stems = {stem_of(file.rpartition("/")[2]) for file in files} if tables else set()
+    leaves = ((file, file.rpartition("/")[2]) for file in tables)
+    kept = [
+        file for file, leaf in leaves if leaf.rpartition(".")[0] not in stems and not _NO_SHEET.match(leaf)
+    ]
+    return tuple(sorted(kept, key=lambda file: file.count("/"))[:MOST_SHEETS])
 
 
 def is_document(name: str, head: bytes) -> bool:

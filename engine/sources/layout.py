@@ -3,18 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import Grouping
+from engine.core.dataset import FOLDERS, Grouping
 from engine.core.names import composed, without_index
-from engine.sources.clutter import named_as_picture
+from engine.sources.clutter import stem_of
 
 SPLITS = ("train", "val", "test")
-_SPLIT_WORD = r"(?:(train(?:ing)?)|(val(?:id(?:ation)?)?|dev)|(test(?:ing)?|t10k))"
+_SPLIT_WORD = (
+    r"(?:(train(?:ing)?)|(val(?:id(?:ation)?)?|dev|public[-_ ]?test)|((?:private[-_ ]?)?test(?:ing)?|t10k))"
+)
 _FILLER = r"(?:seg|sets?|data(?:set)?|images?|imgs?|split)"
 _SPLIT_NAME = re.compile(rf"(?:{_FILLER}[-_ ]?)?{_SPLIT_WORD}(?:[-_ ]?{_FILLER})?[-_ ]?[0-9]*", re.IGNORECASE)
 _SPLIT_PART = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.IGNORECASE)
+
+# Beside labelled splits: images that have no class, and the folder that some sets wrap them in.
+_UNLABELLED = re.compile(
+    r"(?<![a-z])(?:unlabel+ed|unsup\w*|pred\w*|inference|unseen)(?![a-z])", re.IGNORECASE
+)
+_WRAPPER = re.compile(r"images?|imgs?|unknown|unlabel+ed", re.IGNORECASE)
+_FIELD = re.compile(r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]|[^-_. ()]+")
+MOST_FIELDS = 12
 
 # Readings of "the name's leading part", in order of preference.
 _LEADING_PARTS = (
@@ -52,15 +63,28 @@ def _take_split(paths: list[tuple[str, ...]]) -> tuple[list[tuple[str, ...]], li
         splits = [split_named(path[level]) if len(path) > level else "" for path in paths]
         inner = {path[level + 1 :] for path, split in zip(paths, splits, strict=True) if split}
         others = any(len(path) > level and not split for path, split in zip(paths, splits, strict=True))
+        classed = bool(inner - {()})
+        unlabelled = {
+            path[level]
+            for path, split in zip(paths, splits, strict=True)
+            if classed and len(path) > level and not split and set(path[level + 1 :]) <= {path[level]}
+        } - {path[level] for path in paths if len(path) > level + 1 and path[level + 1] != path[level]}
+        named = len(set(splits) - {""}) + any(map(_UNLABELLED.search, unlabelled))
         # Beside "car" and "boat", "train" is a class.
-        if len(set(splits) - {""}) < 2 or (others and inner == {()}):
+        if named < 2 or (others and not classed):
             continue
         rest = []
-        for path, split in zip(paths, splits, strict=True):
+        for at, (path, split) in enumerate(zip(paths, splits, strict=True)):
             below = path[level + 1 :]
             while split and len(below) > 1 and split_named(below[0]) == split:  # seg_train/seg_train/cat
                 below = below[1:]
-            rest.append(path[:level] + below if split or (below and below in inner) else path)
+            alone = split == "test" and len(below) == 1 and splits.count(split) == 1 and len(inner) > 2
+            wraps = alone and (_WRAPPER.fullmatch(below[0]) or split_named(below[0]) == split)
+            if wraps and [one[level + 1 :] for one in paths].count(below) == 1:
+                below = ()
+            if len(path) > level and path[level] in unlabelled:
+                splits[at], below = path[level], ()
+            rest.append(path[:level] + below if splits[at] or (below and below in inner) else path)
         return rest, splits
     return paths, [""] * len(paths)
 
@@ -104,4 +128,26 @@ def _fits(sizes: Counter[str], most: int) -> bool:
 
 def _stem(file: str) -> str:
     name = composed(without_index(file.rpartition("/")[2]))
-    return name.rpartition(".")[0] if named_as_picture(name) else name
+    return stem_of(name)
+
+
+def folder_levels(folders: Grouping) -> dict[str, Grouping]:
+    """The folders as a column and, if they are nested, each level as one too."""
+    paths = [name.split("/") for name in folders.names]
+    columns, depth = {"folder": folders} if paths else {}, max(map(len, paths), default=0)
+    for level in range(depth * (depth > 1)):
+        parts = Grouping.of([*(path[level] if level < len(path) else "" for path in paths), ""])
+        columns[f"folder {level + 1}"] = parts.take(folders.codes)
+    return {title: replace(column, origin=FOLDERS) for title, column in columns.items()}
+
+
+def name_fields(files: Sequence[str]) -> dict[str, list[str]]:
+    """The parts of the names, if nine in ten have as many. A part that never changes is left out."""
+    some = Counter(len(_FIELD.findall(_stem(file))) for file in files[:: 1 + len(files) // 200])
+    count, regular = some.most_common(1)[0]
+    if not 2 <= count <= MOST_FIELDS or regular < 0.9 * some.total():
+        return {}
+    blank = [""] * count
+    rows = [parts if len(parts := _FIELD.findall(_stem(file))) == count else blank for file in files]
+    columns = {f"name {at + 1}": [row[at] for row in rows] for at in range(count)}
+    return {title: cells for title, cells in columns.items() if len(set(cells) - {""}) > 1}

@@ -5,6 +5,8 @@ from engine.errors import InputError
 MAX_SAMPLES = 2_000_000  # also files in a folder, and rows
 MAX_IMAGE_PIXELS = 300_000_000
 MAX_WORKING_PIXELS = 50_000_000
+MAX_CHANNELS = 4_096
+MAX_UNPACKED_BYTES = 2_000_000_000  # of what can only be read whole, such as a member of a ZIP
 MAX_COLUMNS = 1_000_000
 MAX_TEXT_BYTES = 2_000_000_000
 
@@ -21,3 +23,24 @@ def too_many_samples(source: str) -> InputError:
 def check_columns(source: str, count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns. Remove some.")
+
+
+def check_array(source: str, width: int, height: int, channels: int) -> None:
+    """For one sample of a stack."""
+    if channels > MAX_CHANNELS:
+        raise InputError(
+            f"{source} has {channels:,} channels in a sample, past the limit of {MAX_CHANNELS:,}. "
+            "Choose one index of an axis (--slice), or other axes (--sample-axis)."
+        )
+    if width * height * (channels if channels > 4 else 1) > MAX_IMAGE_PIXELS:
+        raise InputError(
+            f"{source} has images past the limit of {MAX_IMAGE_PIXELS // 10**6} megapixels. Scale them down."
+        )
+
+
+def check_unpacked(source: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        limit = MAX_UNPACKED_BYTES // 10**9
+        raise InputError(
+            f"{source} unpacks to more than the limit of {limit} GB. Save the data as .npy or HDF5."
+        )

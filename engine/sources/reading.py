@@ -1,27 +1,38 @@
 """Tell what a source is, and hand it to its reader. A reader is imported when it is needed."""
 
+import math
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Dataset, Preview, Skipped
-from engine.core.memory import allocate
-from engine.core.names import counted, listed, printable, quoted
+from engine.core.dataset import Dataset, Preview, Skipped, compacted
+from engine.core.names import counted, printable, quoted, without_index
 from engine.core.paths import user_path
-from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
-from engine.errors import InputError
+from engine.core.progress import Progress, silent
+from engine.errors import Curable, InputError
 from engine.settings import Settings
+from engine.sources.arrays import default_columns
 from engine.sources.clutter import NOT_SOURCES, named_as_picture
 from engine.sources.examples import PREFIX, read_example
 from engine.sources.images import formats
+from engine.sources.images.gaps import without_gaps
+from engine.sources.zipped import is_zip
 
-# Tried in turn. Each has a `read_file`, which returns None for a file that is not of its kind.
-READERS = ("images.image_files", "npy", "idx", "tables.text_table")
+# Tried in turn. Each returns None for a file that is not of its kind.
+READERS = (
+    "images.image_files.read_file",
+    "containers.npy.read_file",
+    "containers.hdf5.read_file",
+    "containers.matlab.read_file",
+    "idx.read_file",
+    "tables.text_table.read_file",
+    "images.image_files.read_zip",
+)
 _UNKNOWN = (
     "is in no format that EigenLens reads. "
-    "Open a folder of images, an image stack, an IDX file, a CSV table or a .npy array"
+    "Open a folder or ZIP of images, a stack, a video, an array or a table"
 )
 IDX_FOLDER_FILES = 64  # a folder with more files is one of images
 
@@ -29,6 +40,11 @@ IDX_FOLDER_FILES = 64  # a folder with more files is one of images
 def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
     """The samples of `settings.source`, at its `size`, `color`, `fit` and `background`. At least two."""
     dataset = _read(settings, progress, preview)
+    # Some writers call every plane of a stack a channel. One sample alone could not be analysed anyway.
+    if len(dataset.files) == 1 and len(dataset.bands) > 4 and dataset.axes and not settings.sample_axis:
+        dataset = _read(replace(settings, sample_axis="C"), progress, preview)
+        dataset = dataset.noting("The file has channels but no time or depth, so each channel is a sample.")
+    dataset = finished(dataset, settings, progress)
     _require(dataset, settings.source, 2)
     return dataset
 
@@ -40,22 +56,64 @@ def read_like(
     settings: Settings,
     progress: Progress = silent,
 ) -> Dataset:
-    """New samples for a basis of this working `shape`, or of a table's `columns`. At least one."""
-    settings = replace(settings, source=source)
+    """Samples of this working `shape`, or with a table's `columns`. At least one."""
+    averaged = settings.color == "gray"
     if len(shape) > 1:
-        settings = replace(
-            settings, size=f"{shape[1]}x{shape[0]}", color="rgb" if len(shape) == 3 else "gray"
-        )
+        color = {(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
+        settings = replace(settings, source=source, size=f"{shape[1]}x{shape[0]}", color=color)
+    else:
+        settings = replace(settings, source=source, keep=(*settings.keep, *columns))
     dataset = _read(settings, progress, None)
-    _require(dataset, source, 1)
-    if dataset.is_table != (len(shape) == 1):
+    if dataset.files and dataset.is_table != (len(shape) == 1):
         given, wanted = ("is a table", "images") if dataset.is_table else ("holds images", "a table")
         raise InputError(f"{printable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}.")
-    return _with_columns(dataset, columns, shape[0], progress) if dataset.is_table else dataset
+    dataset = finished(dataset, settings, progress, columns or default_columns(shape[0] * dataset.is_table))
+    _require(dataset, source, 1)
+    if dataset.shape != shape or (dataset.found.bands and len(shape) == 2 and not averaged):
+        has = counted(dataset.found.bands or math.prod(dataset.shape[2:]), "channel")
+        raise InputError(
+            f"{printable(source)} has {has}, but the analysis has {math.prod(shape[2:])}. "
+            "Give it the same channels."
+        )
+    return dataset
+
+
+def finished(
+    dataset: Dataset, settings: Settings, progress: Progress, like: tuple[str, ...] | None = None
+) -> Dataset:
+    """What a reader gave, without gaps and as the settings ask. `like` is an analysis's columns."""
+    if (
+        dataset.files
+        and like is None
+        and not (dataset.axes and dataset.axes.letters)
+        and (settings.slice or settings.sample_axis or settings.axis_order)
+    ):
+        raise InputError(
+            f"{dataset.name} has no axes to choose among. Those are for stacks, arrays and video."
+        )
+    if dataset.is_table:
+        from engine.sources.tables.shaping import shaped
+
+        return shaped(dataset, settings, progress, like or ())
+    if dataset.files and (settings.transpose or settings.drop_column):
+        raise InputError(
+            f"{dataset.name} holds images, and only a table can be transposed or lose a column. "
+            "For a sheet's column, use --ignore-column."
+        )
+    if settings.every > 1 and not _thinned(dataset, settings.every):
+        dataset = compacted(dataset, np.arange(0, len(dataset.files), settings.every))
+    return without_gaps(dataset, settings, progress)
+
+
+def _thinned(dataset: Dataset, every: int) -> bool:
+    """Whether the reader has passed over frames already, as it does within a stack."""
+    numbers = [int(file.rpartition("#")[2]) for file in dataset.files if without_index(file) != file]
+    return bool(numbers) and not any(number % every for number in numbers)
 
 
 def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     source = settings.source
+    is_zip.cache_clear()
     if source.startswith(PREFIX):
         return read_example(source.removeprefix(PREFIX), settings, progress)
     shown = printable(source)
@@ -78,7 +136,7 @@ def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Da
 
 
 def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
-    from engine.sources.images.image_files import read_images
+    from engine.sources.images.image_files import read_listed
     from engine.sources.images.scan import scan
 
     files, skipped = scan(root, progress)
@@ -94,14 +152,14 @@ def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Pr
                 Skipped(printable(file), "not part of the IDX set") for file in files if file not in unnamed
             ]
             return replace(dataset, skipped=(*skipped, *dataset.skipped))
-    return read_images(printable(root.name), root, files, skipped, settings, progress, preview)
+    return read_listed(root, files, skipped, settings, progress, preview)
 
 
 def _read_file(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     head = formats.read_head(str(path))
-    for module in READERS:
-        reader = import_module(f"engine.sources.{module}")
-        dataset: Dataset | None = reader.read_file(path, head, settings, progress, preview)
+    for module, _, function in (reader.rpartition(".") for reader in READERS):
+        read = getattr(import_module(f"engine.sources.{module}"), function)
+        dataset: Dataset | None = read(path, head, settings, progress, preview)
         if dataset is not None:
             return dataset
     faults = (fault for signature, fault in NOT_SOURCES.items() if head.startswith(signature))
@@ -117,35 +175,13 @@ def _require(dataset: Dataset, source: str, least: int) -> None:
     message = f"{printable(source)} has {has}. {needed}"
     if dataset.skipped:
         file, reason = dataset.skipped[0]
-        message += f".\nSkipped {counted(len(dataset.skipped), 'file')}, such as {quoted(file)}: {reason}"
+        count = counted(len(dataset.skipped), noun if dataset.is_table else "file")
+        message += f".\nSkipped {count}, such as {quoted(file)}: {reason}"
     elif not dataset.files and Path(source).is_dir():
         message += f" ({formats.NAMES}); a table is opened as a file"
     elif Path(source).is_file() and not dataset.is_table:
         message += ": open a folder of them"
+        if dataset.bands and dataset.axes:
+            message += ", or let the samples run along its channels (--sample-axis C)."
+            raise Curable(message, "Take the Channels for Samples", sample_axis="C")
     raise InputError(message + ".")
-
-
-def _with_columns(dataset: Dataset, columns: tuple[str, ...], count: int, progress: Progress) -> Dataset:
-    from engine.sources.arrays import default_columns
-
-    def nameless(names: tuple[str, ...]) -> bool:
-        return set(names) <= set(default_columns(2 * len(names) + 50))
-
-    if nameless(columns) or nameless(dataset.columns):
-        if len(dataset.columns) != count:
-            raise InputError(
-                f"{dataset.name} has {counted(len(dataset.columns), 'column')} of numbers, but the analysis "
-                f"has {count:,}. Give it the same columns."
-            )
-        return replace(dataset, columns=columns or dataset.columns)
-    index = {name.casefold(): at for at, name in enumerate(dataset.columns)}
-    index |= {name: at for at, name in enumerate(dataset.columns)}
-    if missing := [name for name in columns if name not in index and name.casefold() not in index]:
-        raise InputError(f"{dataset.name} has no numbers under {listed(missing)}. Give it the same columns.")
-    order = np.array([index[name if name in index else name.casefold()] for name in columns])
-    values = allocate((len(dataset.files), len(order)), np.float64)
-    for rows in blocks(len(values), BLOCK_VALUES // len(order), "Reading the table", progress):
-        values[rows] = dataset.pixels[rows][:, order]
-    spare = sorted(set(range(len(dataset.columns))) - set(order.tolist()))
-    notes = [f"Not in the analysis: {listed([dataset.columns[at] for at in spare])}."] if spare else []
-    return replace(dataset, pixels=values, columns=columns, notes=(*dataset.notes, *notes))

@@ -54,11 +54,12 @@ class Brushes:
     def _points(self, points: d.Points) -> None:
         self.painter.setOpacity(0.3 if self.plot.first(d.Pictures) else 1)
         draw_points(self.painter, self.frame, points)
+        self.painter.setOpacity(1)
 
     def _selected(self, selected: d.Selected) -> None:
         points, chosen = self.plot.first(d.Points), selected.samples
         assert points is not None
-        some = d.Points(points.x[chosen], points.y[chosen], points.codes[chosen], points.colors)
+        some = points.take(chosen)
         draw_points(self.painter, self.frame, some, color(Role.Text).name())
         for ink, width in ((color(Role.Base), 4), (color(Role.Text), 1.8)):
             self._pen(ink, width)

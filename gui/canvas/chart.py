@@ -12,7 +12,7 @@ from gui.canvas.legend_list import LegendList
 from gui.canvas.picture_rows import PictureRows
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.scale_bar import ScaleBar
-from gui.widgets.controls import Note, column, row
+from gui.widgets.controls import Note, column, label, row
 
 
 class Chart(QWidget):
@@ -23,7 +23,9 @@ class Chart(QWidget):
         self.pictures, self.legend, self.scale, self.note = PictureRows(), LegendList(), ScaleBar(), Note()
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
         self._body = row((self.pictures, 1), self.legend)
-        self.setLayout(column((self._body, 1), row((self.note, 1), self.scale)))
+        self.key_title, self.key = label(muted=True), ScaleBar()  # of samples that are coloured by a number
+        self.key_title.setMaximumWidth(140)
+        self.setLayout(column((self._body, 1), row((self.note, 1), self.key_title, self.key, self.scale)))
         self.show_drawing(self.drawing)
 
     @cached_property
@@ -46,5 +48,8 @@ class Chart(QWidget):
         if "canvas" in vars(self):
             self.canvas.setVisible(bool(drawing.plots))
         self.legend.show_legend(legend if self._has_legend else None)
+        self.key.show_bar(key_bar := legend.scale if legend else None)
+        self.key_title.setText(key_bar.label if key_bar else "")
+        self.key_title.setVisible(key_bar is not None)
         self.scale.show_bar(drawing.color_bar)
         self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))

@@ -46,7 +46,9 @@ def draw_points(
         return
     size = (9 if len(shown) <= 150 else 7.5 if len(shown) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
     sprites = {
-        code: sprite(colors[code], STAR if star else symbol_of(code), size, frame.ratio, edge)
+        code: sprite(
+            colors[code], STAR if star else symbol_of(code * points.symbols), size, frame.ratio, edge
+        )
         for code in set(codes.tolist())
     }
     half = int(size * 1.5 + 3) / 2

@@ -25,6 +25,7 @@ class ScaleBar(QWidget):
         self.setVisible(bar is not None)
         if bar and bar != self.bar:
             self.bar = bar
+            self.setMinimumWidth(max(110, self.fontMetrics().horizontalAdvance("  ".join(bar.ticks[::2]))))
             self.setToolTip(tip(bar.label))
             self.update()
 
@@ -35,6 +36,15 @@ class ScaleBar(QWidget):
             painter.drawImage(QRect(0, 0, self.width(), 8), to_image(color_table(bar.color_map)[None]))
             painter.setPen(color(Role.PlaceholderText))
             sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
-            for value, side in zip((bar.low, (bar.low + bar.high) / 2, bar.high), sides, strict=True):
-                text = f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
-                painter.drawText(self.rect().adjusted(0, 9, 0, 0), side, text.replace("-", "−"))
+            texts = list(bar.ticks or map(_number, (bar.low, (bar.low + bar.high) / 2, bar.high)))
+            if self.fontMetrics().horizontalAdvance("  ".join(texts)) > self.width():
+                texts[1] = ""
+            for text, side in zip(texts, sides, strict=True):
+                painter.drawText(self.rect().adjusted(0, 9, 0, 0), side, text)
+
+
+def _number(value: float) -> str:
+    text = (
+        f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
+    )
+    return text.replace("-", "−")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
@@ -15,10 +16,16 @@ from gui.widgets.controls import Choice, Number, label, row
 
 SIZES = (("auto", "Automatic"), ("native", "As they are"), ("custom", "Width × height"))
 COLORS = (("auto", "Automatic"), ("gray", "Grey"), ("rgb", "Colour"))
-FITS = (("crop", "Scale and crop the centre"), ("pad", "Scale and pad"), ("stretch", "Stretch"))
+FITS = (
+    ("extend", "Scale, and extend its border"),
+    ("crop", "Scale and crop the centre"),
+    ("pad", "Scale and pad"),
+    ("stretch", "Stretch"),
+)
 BACKGROUNDS = {"white": "White", "black": "Black", "gray": "Grey"}
 RULES = {"auto": "Automatic", "folder": "Folder names", "filename": "File names", "none": "No classes"}
 CHOOSE = ""
+_BY_THE_OLD_RULE: dict[str, Any] = {"classes": (), "where": (), "class_column": "", "split_column": ""}
 
 
 def _listed(counts: Mapping[str, int], most: int) -> str:
@@ -89,7 +96,7 @@ class ImportSettings(Form):
     def _choose_rule(self, rule: str) -> None:
         self._offer_rules(self._rule if rule == CHOOSE else rule)
         if rule == CHOOSE:
-            filters = ("Tables (*.csv *.tsv *.txt)", "All files (*)")
+            filters = ("Tables (*.csv *.tsv *.txt *.xlsx)", "All files (*)")
             choose_path(
                 self, "Choose a Labels File", lambda path: self._offer_rules(str(path)), filters=filters
             )
@@ -109,5 +116,5 @@ class ImportSettings(Form):
             labels=self.rule.value,
             # A region is in pixels of the old size, and a choice of classes is by the old rule's names.
             region=old.region if size == old.size else None,
-            classes=old.classes if self.rule.value == old.labels else (),
+            **({} if self.rule.value == old.labels else _BY_THE_OLD_RULE),
         )

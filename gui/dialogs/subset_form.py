@@ -1,10 +1,11 @@
-"""Choose the classes to analyse, and how many of each."""
+"""Choose the classes and the columns' values to analyse, and how many of each class."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
+from gui.dialogs.conditions import Conditions
 from gui.dialogs.forms import Form
 from gui.session.state import State
 from gui.widgets.controls import Number, button, check_box, having, row
@@ -36,6 +37,11 @@ class Subset(Form):
                     None,
                 ),
             )
+        self.conditions = Conditions(analysis, settings.where)
+        if self.conditions.column.count():
+            self.add("C&olumn:", self.conditions)
+        else:
+            self.conditions.hide()
         self.add("", row(self.limited, self.limit, "of each class" if self._counts else "", None))
 
     def _check(self, state: Qt.CheckState) -> None:
@@ -52,5 +58,9 @@ class Subset(Form):
             raise InputError("Tick at least one class.")
         classes = () if len(names) == len(self._counts) else tuple(names)
         self._state.edit(
-            "Subset", classes=classes, limit=self.limit.value() if self.limited.isChecked() else None, only=()
+            "Subset",
+            classes=classes,
+            where=self.conditions.chosen(),
+            limit=self.limit.value() if self.limited.isChecked() else None,
+            only=(),
         )

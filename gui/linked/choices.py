@@ -1,16 +1,18 @@
 """Controls that several views have."""
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
+from engine.analysis.coloring import column_of, telling_columns
 from engine.analysis.hints import Hint
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
 from engine.settings import Settings, distances_for
 from gui.glossary import explain
 from gui.session.state import State
-from gui.widgets.controls import Caption, Choice, button, row, tip
+from gui.widgets.controls import Choice, Note, button, row, tip
 
-REMEDIES = {"normalize": "Normalise", "align": "Align"}
+REMEDIES = {"normalize": "Normalise", "align": "Align", "scale": "Scale", "transpose": "Transpose"}
+_COLORS = ("red", "green", "blue")
 
 
 class ColorChoice(Choice):
@@ -19,7 +21,11 @@ class ColorChoice(Choice):
 
     def follow(self, analysis: Analysis, view: View) -> None:
         classes = [("class", "By class")] if analysis.has_classes else []
-        extras = [(f"extra:{name}", f"By {name}") for name in analysis.labels.extras]
+        named = view.color_by.removeprefix("extra:")
+        titles = dict.fromkeys(
+            [*telling_columns(analysis), *[named] * bool(column_of(analysis, view.color_by))]
+        )
+        extras = [(f"extra:{title}", f"By {title}") for title in titles]
         self.offer([*classes, ("cluster", "By cluster"), *extras], view.color_by)
 
 
@@ -34,19 +40,50 @@ class DistanceChoice(Choice):
 
 
 class HintRow(QWidget):
-    """Says that a component mostly follows brightness or position, and offers the remedy."""
+    """Says what a component mostly follows, and offers the remedy or a look at the cause."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._remedy = ""
-        self.text, self.cure = Caption(muted=False), button("", lambda: state.apply(**{self._remedy: True}))
+        self._state, self._hint = state, Hint(0, "", 0, "", "")
+        self.text, self.cure = Note(), button("", self._act)
+        self.text.stand_out()
         self.setLayout(row((self.text, 1), self.cure))
         self.hide()
 
     def show_hint(self, hint: Hint | None) -> None:
         self.setVisible(hint is not None)
         if hint:
-            self._remedy = hint.remedy
-            self.text.say(hint.text, f"That explains {hint.share:.0%} of its variance.")
-            self.cure.setText(REMEDIES[hint.remedy])
-            self.cure.setToolTip(tip(explain(REMEDIES[hint.remedy])))
+            self._hint, remedy = hint, REMEDIES.get(hint.remedy)
+            self.text.say(hint.text, f"That explains {hint.share:.0%} of its variance." * bool(hint.cause))
+            self.cure.setText(remedy or "Show")
+            self.cure.setToolTip(tip(explain(remedy) if remedy else f"Colour the samples by {hint.cause}."))
+
+    def _act(self) -> None:
+        if self._hint.remedy:
+            self._state.apply(**{self._hint.remedy: True})
+        else:
+            self._state.shown.look(color_by=f"extra:{self._hint.cause}")
+
+
+class ChannelChoice(Choice):
+    def __init__(self, state: State) -> None:
+        help = "The channel that pictures show. All of them are analysed."
+        super().__init__("Channel", lambda number: state.apply(channel=number), help, width=7)
+        self.hide()
+
+    def follow(self, analysis: Analysis, settings: Settings) -> None:
+        self.offer(
+            [(None, "All channels"), *enumerate(analysis.dataset.bands or _COLORS, 1)], settings.channel
+        )
+        self.setVisible(bool(analysis.dataset.bands or settings.channel))
+
+
+class SearchBox(QLineEdit):
+    def __init__(self, state: State) -> None:
+        super().__init__(placeholderText="Search by name", clearButtonEnabled=True)
+        self.setAccessibleName("Search by name")
+        self.textEdited.connect(lambda text: state.shown.look(search=text))
+
+    def follow(self, view: View) -> None:
+        if self.text() != view.search:
+            self.setText(view.search)

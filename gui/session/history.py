@@ -101,6 +101,6 @@ class History:
 def text_for(names: Iterable[str]) -> str:
     """What the Edit menu calls a change of these settings."""
     name = next(iter(names))
-    if SETTINGS[name].stage in ("read", "label"):
+    if SETTINGS[name].stage in ("read", "label") and not SETTINGS[name].title:
         return "Import Settings"
     return SETTINGS[name].title or name.capitalize()

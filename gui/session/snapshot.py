@@ -32,7 +32,7 @@ class Snapshot:
     @property
     def keeps_samples(self) -> bool:
         """Whether the analysis that is asked for is of the same reading as `base`."""
-        return not self.reread and self.settings.agrees(self.base.settings, "read")
+        return not self.reread and self.base.serves(self.settings)
 
     def analysed(self, progress: Progress) -> Analysis:
         settings, base = self.settings, self.base

@@ -223,6 +223,8 @@ class State(QObject):
         if analysis.samples is not old.samples or analysis.method is not old.method:
             self.results.forget()
             self._at_least = 0
+        elif analysis.contrast != old.contrast:
+            self.results.forget()
 
     def _failed(self, message: str | None) -> None:
         assert self.analysis is not None

@@ -1,14 +1,15 @@
-"""A table in two of its own columns with the principal axes, the rotated projection, and the covariance."""
+"""A table in two of its own columns and in the principal axes, its biplot, and its covariance."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis import principal_axes
+from engine.analysis import biplot, principal_axes
 from engine.analysis.column_plots import column_names
 from engine.analysis.view import View
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
+from gui.glossary import explain
 from gui.linked.picking import Picking
 from gui.views.panel import Panel
 from gui.views.scatter_view import ScatterView
@@ -67,3 +68,15 @@ class CovarianceView(Panel):
                 ("Mean", *names), names, lambda line, part: f"{values[line, part]:.7g}", matrix
             )
             self.note.say(f"The first {len(matrix)} of {size:,} columns." * (len(matrix) < size))
+
+
+class BiplotView(ScatterView):
+    title = "Biplot"
+    help = explain("Biplot")
+    tool, figure_name, table_name = biplot.TOOL, "biplot", "loadings"
+
+    def build(self) -> None:
+        super().build()
+        self.thumbnails.hide()
+        self.fit.hide()
+        self.plot.zoomed.disconnect()  # its scales are equal, so the scatter's range does not suit it

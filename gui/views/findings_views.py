@@ -22,7 +22,7 @@ class InfluenceView(Panel):
     tool, figure_name, table_name = outliers.TOOL, "residuals", "outliers"
 
     def build(self) -> None:
-        self.plot = self.new_chart(legend=False, zoom=(True, True), strokes=True).canvas
+        self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
         self.picking = Picking(self.plot, self.state)
         self.arrange(self.chart)
 

@@ -1,6 +1,7 @@
 """The eigenimage gallery."""
 
 from engine.analysis import gallery, hints
+from engine.analysis.tiling import in_color
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
 from gui.canvas.scale_bar import ScaleBar
@@ -40,7 +41,7 @@ class GalleryView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         model, found = analysis.model, self.result_of(hints.TOOL, analysis) or ()
-        options = [("color", "Colour")] * (analysis.samples.channels == 3) + [
+        options = [("color", "Colour")] * in_color(analysis) + [
             ("puor", "PuOr"),
             ("gray", "Grey"),
         ]

@@ -42,7 +42,7 @@ class Header(QWidget):
         panel, analysis = self._panel, self._panel.state.analysis
         for_table = panel.vector_title if analysis and not analysis.has_pictures else ""
         self.title.say(for_table or panel.title, worded(panel.help))
-        self.copy.setEnabled(filled)
+        self.copy.setEnabled(filled and bool(panel.figure_name))
         self.export.setEnabled(filled)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:

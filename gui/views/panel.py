@@ -32,7 +32,7 @@ class Figure:
     """What a view would export now. The two functions run on the worker."""
 
     name: str  # of the file, without its ending
-    describe: Callable[[], Drawing]
+    describe: Callable[[], Drawing] | None  # None for a view that is only a table
     table: Callable[[], Table] | None  # its numbers, which can be exported in its place
 
 
@@ -50,7 +50,7 @@ class Panel(Redrawn):
     help: ClassVar[str]
     empty: ClassVar[str] = ""
     tool: ClassVar[Tool[Any]]
-    figure_name: ClassVar[str]  # among the tool's figures
+    figure_name: ClassVar[str]  # among the tool's figures; empty if it shows only a table
     table_name = ""
     chart: Chart
     result: Any = None  # the tool's
@@ -100,19 +100,21 @@ class Panel(Redrawn):
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
         """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
         describe = self.figure(analysis).describe
-        if drawing := self.need(self.title, (self.result, *inputs), lambda _: describe()):
+        if describe and (drawing := self.need(self.title, (self.result, *inputs), lambda _: describe())):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> Figure:
         """What Copy and Export would give now. Called only while the view is filled."""
         given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
-        describe = partial(self.tool.figures[self.figure_name].make, *given)
-        return Figure(self.figure_name, describe, partial(table.make, *given) if table else None)
+        describe = partial(self.tool.figures[self.figure_name].make, *given) if self.figure_name else None
+        return Figure(
+            self.figure_name or self.table_name, describe, partial(table.make, *given) if table else None
+        )
 
     def want_figure(self, copy: bool) -> None:
         if self.dirty:
             self.refresh()
-        if self.state.analysis and self.filled:
+        if self.state.analysis and self.filled and (self.figure_name or not copy):
             self.state.figure_wanted.emit(self.figure(self.state.analysis), copy)
 
     def new_chart(self, **options: Any) -> Chart:

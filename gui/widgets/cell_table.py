@@ -11,6 +11,7 @@ from gui.widgets.controls import tip
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
+MOST_FITTED = 40
 
 
 class _Cells(QAbstractTableModel):
@@ -57,18 +58,28 @@ class CellTable(QTableView):
         self.setWordWrap(False)
         self._marking = False
         self._of: object = None
+        self.fitted = False  # whether columns are as wide as their first cells, not all alike
+
+    def shows(self, of: object) -> bool:
+        return same(self._of, of)
 
     def show_cells(
         self, rows: Sequence[str] | range, columns: Sequence[str], cell: Callable[[int, int], str], of: object
     ) -> None:
         """Nothing is done if the cells are `of` the same thing as before."""
-        if same(self._of, of):
+        if self.shows(of):
             return
         self._of = of
         self.cells.beginResetModel()
         self.cells.rows, self.cells.columns, self.cells.cell = rows, columns, cell
         self.cells.endResetModel()
         modes = QHeaderView.ResizeMode
+        if self.fitted:
+            self.horizontalHeader().setStretchLastSection(True)
+            for part, title in enumerate(columns[:MOST_FITTED]):
+                texts = [title, *(cell(line, part)[:40] for line in range(min(len(rows), 20)))]
+                self.setColumnWidth(part, max(map(self.fontMetrics().horizontalAdvance, texts)) + 24)
+            return
         self.horizontalHeader().setSectionResizeMode(
             modes.Stretch if len(columns) <= 8 else modes.Interactive
         )

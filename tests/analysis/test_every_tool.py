@@ -95,7 +95,7 @@ def plain(value):
 
 def test_the_main_figures_are_those_of_the_manual(analysis):
     names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
-    names |= {"axes"} if not analysis.has_pictures else set()
+    names |= {"axes", "biplot"} if not analysis.has_pictures else set()
     assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())
     with pytest.raises(InputError, match="It has: images"):
         describe("nothing", analysis, selecting())

@@ -27,7 +27,7 @@ def summary(folder=OUT):
 
 def test_the_outputs_agree_with_scikit_learn_and_scipy(pictures, eigenlens, rows):
     assert eigenlens("analyze set --out out --dpi 40 --threshold 0.97") == ""
-    tables = ["summary.json", "variance.csv", "scores.csv", "distances.csv", "model.npz"]
+    tables = ["summary.json", "variance.csv", "scores.csv", "distances.csv", "samples.csv", "model.npz"]
     assert {path.name for path in OUT.iterdir()} == {*tables, *(f"{n}.png" for n in [*FIGURES, "distances"])}
     values = pictures.reshape(24, -1)
     whole, reference = PCA().fit(values), PCA(0.97).fit(values)

@@ -48,7 +48,7 @@ def test_the_users_sheet_and_its_columns_stay(folder, name):
     analysis, _ = exported(folder)
     again = opened(folder)
     assert again.classes.texts() == analysis.classes.texts() and again.classes.counts()["new"] == 1
-    assert columns(again) == columns(analysis) and set(columns(again)) == {"split", "site"}
+    assert columns(again) == columns(analysis) and {"split", "site"} <= set(columns(again))
     assert (folder / name).read_text() == text
 
 
@@ -56,7 +56,10 @@ def test_a_two_column_sheet_does_not_hide_the_metadata(folder):
     (folder / "labels.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
     (folder / "metadata.csv").write_text("file,class,split\na/0.png,p,train\nb/0.png,q,test\n")
     analysis = opened(folder)
-    assert analysis.classes.counts() == {"x": 1, "y": 1} and set(analysis.extras) == {"split"}
+    assert analysis.classes.counts() == {"x": 1, "y": 1} and analysis.split.counts() == {
+        "train": 1,
+        "test": 1,
+    }
 
 
 @pytest.mark.parametrize("rule", ["auto", "folder"])

@@ -16,7 +16,7 @@ def mac(monkeypatch, start):
 
 def test_the_tabs_are_stepped_through_from_any_view(user):
     user.press("Ctrl+Tab")
-    assert user.window.pages.tabText(user.window.pages.currentIndex()) == "Scree"
+    assert user.window.pages.tabText(user.window.pages.currentIndex()) == "Data"
     user.press("Ctrl+Shift+Backtab")
     assert user.window.pages.currentIndex() == 0
 

@@ -65,7 +65,9 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
                 continue
             assert len(np.unique(pixels(panel))) > 20, panel.title
             figure, drawn = panel.figure(user.analysis), drawn + 1
-            assert next(render([figure.describe()], FigureOptions("png", 30))).startswith(b"\x89PNG")
+            assert figure.describe or figure.table
+            if figure.describe:
+                assert next(render([figure.describe()], FigureOptions("png", 30))).startswith(b"\x89PNG")
             assert figure.table is None or b"," in b"".join(encoded(figure.table()))
     assert drawn >= 22
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.saved.opening import open_source
+from engine.analysis.view import View
+from engine.saved.opening import open_source, refit
+from engine.saved.writing import save
 
 NAMES = """hyperstack masks table labels_file covariates shapes two_channels display_table gaps""".split()  # noqa: SIM905
 
@@ -28,3 +30,28 @@ def test_a_saved_analysis_opens_as_it_was(stored, name, with_source):
     np.testing.assert_allclose(analysis.samples.values(slice(None)).sum(axis=1), expected["sums"])
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, expected["eigenvalues"])
     np.testing.assert_allclose(analysis.features, expected["scores"])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_fitting_it_again_reads_the_source_as_it_was_read_then(stored, name, tmp_path):
+    expected = json.loads((stored / "expected.json").read_bytes())[name]
+    saved = open_source(str(stored / f"{name}.eigenlens"), {}).analysis
+    save(saved, View(), tmp_path / "again.eigenlens")
+    analysis = refit(open_source(str(tmp_path / "again.eigenlens"), {}).analysis, {})
+    assert (analysis.files(), analysis.classes.texts()) == (expected["files"], expected["classes"])
+    np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, expected["eigenvalues"])
+
+
+def test_the_version_2_file_opens():
+    """Every release must open this file. It is never written again."""
+    opened = open_source(str(Path(__file__).parents[1] / "stored/version2.eigenlens"), {})
+    analysis, values = opened.analysis, opened.analysis.samples.values(slice(None))
+    assert (
+        analysis.description == "7 of 8 images, 2 classes, 6x5 in 2 channels"
+        and analysis.contrast.channel == 1
+    )
+    assert analysis.samples.active_size == 58 and analysis.extras["day"].name_of(0) == "2024-03-02"
+    assert (analysis.dataset.axes.letters, opened.view.color_by) == ("TCYX", "extra:speed")
+    np.testing.assert_allclose(
+        analysis.model.spectrum.eigenvalues, np.linalg.eigvalsh(np.cov(values.T))[:-7:-1]
+    )

@@ -52,7 +52,7 @@ def test_further_columns_can_colour_the_scatter(folder, read):
     extras = find_labels(read(root), "auto").extras
     assert extras["site"].texts() == list("xyz") * 10
     assert extras["split"].counts() == {"train": 20, "test": 10}
-    assert extras["age"].texts()[:6] == ["0 to 2"] * 5 + ["2.5 to 4.5"]
+    assert extras["age"].kind == "number" and extras["age"].numbers.tolist() == [n / 2 for n in range(30)]
 
 
 def test_each_split_may_have_its_own_file(folder, read):

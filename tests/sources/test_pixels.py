@@ -344,7 +344,9 @@ def test_preview_pages_are_left_out(tmp_path, greys, read):
 
 
 def test_an_imagej_stack_with_one_directory_is_whole(tmp_path, greys, read):
-    tifffile.imwrite(tmp_path / "a.tif", wide(greys), imagej=True, truncate=True, byteorder=">")
+    tifffile.imwrite(
+        tmp_path / "a.tif", wide(greys), imagej=True, truncate=True, byteorder=">", metadata={"axes": "ZYX"}
+    )
     assert_array_equal(read(tmp_path / "a.tif").pixels, wide(greys))
 
 
@@ -384,7 +386,12 @@ def test_unusable_files_are_listed_with_the_reason(folder, read):
     tifffile.imwrite(root / "nan.tif", np.full((4, 4), np.nan))
     tifffile.imwrite(root / "bands.tif", np.zeros((4, 4, 5)), photometric="minisblack", planarconfig="contig")
     reasons = dict(read(root).skipped)
-    words = {"empty.png": "empty", "error.jpg": "not a PNG", "link.png": "missing", "nan.tif": "NaN"}
+    words = {
+        "empty.png": "empty",
+        "error.jpg": "not a PNG",
+        "link.png": "missing",
+        "nan.tif": "100% of its pixels have no value",
+    }
     words |= {"postscript.png": "not a PNG", "bands.tif": "5 channels"}
     assert reasons.keys() == words.keys()
     assert all(word in reasons[name] for name, word in words.items())

@@ -51,7 +51,7 @@ def test_auto_shrinks_only_past_100000_pixels(tmp_path, read):
 @pytest.mark.parametrize("color", ["gray", "rgb"])
 def test_a_jpeg_decoded_small_matches_one_decoded_whole(color, tmp_path, colours, read):
     save(tmp_path, [np.asarray(Image.fromarray(image).resize((1001, 757))) for image in colours], "jpg")
-    dataset = read(tmp_path, size="40x40", color=color)
+    dataset = read(tmp_path, size="40x40", color=color, fit="crop")
     with Image.open(tmp_path / "1.jpg") as image:
         expected = np.asarray(ImageOps.fit(image.convert("L" if color == "gray" else "RGB"), (40, 40)), int)
     assert np.abs(dataset.pixels[1] - expected).mean() < 1.5

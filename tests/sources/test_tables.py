@@ -145,23 +145,19 @@ def test_pixel_columns_of_other_values(table, read):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("x,y\n1,2\n\n3,\n5,6\n", "t.csv: row 4, column 2 ('y') is empty"),
-        ("x,y\n1,2\n3,\n", "row 3, column 2 ('y') is empty"),
+        ("x,y\n1,2\n3,\n", "row 3 has no value under 'y'"),
         ("x,y\n1,abc\n3,4\n5,6\n", "row 2, column 2 ('y') is 'abc', not a number"),
         ("x,y\n1,2\n3,abc\n", "row 3, column 2 ('y') is 'abc'"),
         ("x,y\n1,2\nabc,def\n", "row 3, column 1 ('x') is 'abc'"),
         ("x,y\n1,2\n3,abc\n4,5\n6,def\n7,ghi\n", "row 3, column 2 ('y') is 'abc'"),
-        ("x,y\n1,NA\n3,NA\n5,6\n", "row 2, column 2 ('y') is 'NA'"),
         ("1,abc,3\n4,5,6\n7,8,9\n", "row 1, column 2 is 'abc'"),
-        ("x,y\n" + "1,2\n" * 999 + "nan,2\n", "row 1001, column 1 ('x') is 'nan'"),
         ("x,y\n1,2\n1e999,1_0\n3,4\n", "row 3, column 1"),
-        ("x,y,z\n1,2,3\n4,5\n6,7,8\n", "row 3, column 3 ('z') is empty"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3 has a cell where the table has no column"),
         ('x,y\n"1,234",2\n"5,678",3\n', "decimals or thousands"),
         ("", "is empty"),
         ("x,y\n1,2\n", "only one row"),
         ("Just some\nwords\n", "no columns of numbers"),
-        (b"PK\3\4", "save the data as CSV"),
+        (b"PK\3\4", "damaged ZIP"),
         (pickle.dumps([1]), "pickle"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
@@ -216,10 +212,10 @@ def test_other_npy_layouts(tmp_path, greys, colours, read):
     [
         (np.array([{}, {}]), "pickled"),
         (np.zeros(5), "shape (5)"),
-        (np.zeros((2, 5, 5, 5)), "shape (2, 5, 5, 5)"),
+        (np.zeros((2,) * 9), "shape (2, 2, 2"),
         (np.zeros((2, 2), complex), "real numbers"),
         (np.zeros((0, 2)), "no samples"),
-        (np.array([[1, 2], [3, np.nan]]), "row 2, column 2 is nan"),
+        (np.array([[1, 2], [3, np.nan]]), "no value under 'column 2'"),
     ],
 )
 def test_an_unusable_npy_is_refused(array, words, tmp_path, refusal):
@@ -252,3 +248,16 @@ def test_one_row_too_many_is_refused_before_any_is_converted(
     (tmp_path / "t.csv").write_text(end.join(lines), encoding, newline="")
     monkeypatch.setattr("engine.sources.tables.text_table._numbers", None)
     assert "limit of 300 samples" in refusal(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "cp1250", "cp1251", "cp949", "gb18030", "cp950", "mac_roman", "cp850"]
+)
+def test_utf_8_is_always_right_and_no_legacy_encoding_breaks_the_rows(encoding, table, read):
+    words = ["€ü", "😀", "−½", "Łódź", "кошка", "고양이", "北京", "許功蓋", "Ångström", "µm", "°C"]
+    for word in (word for word in words if b"?" not in word.encode(encoding, "replace")):
+        for count in (3, 4, 40):
+            rows = [f"{n * n % 7},{n / 4},{word if n % 2 else 'a'}" for n in range(count)]
+            dataset = read(table("\r\n".join(["x,y,class", *rows]).encode(encoding)))
+            assert dataset.pixels.tolist() == [[n * n % 7, n / 4] for n in range(count)]
+            assert len(names := dataset.labels.classes.names) == 2 and (encoding != "utf-8" or word in names)

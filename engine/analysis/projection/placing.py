@@ -1,13 +1,15 @@
 """Put new samples on an existing basis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from engine.analysis.projection.novelty import novelty
 from engine.analysis.reconstruction import Reconstruction, beside
-from engine.core.dataset import Array, Dataset, Grouping
+from engine.core.dataset import Array, Dataset, Grouping, Skipped, compacted
 from engine.core.progress import Progress, blocks, silent
+from engine.errors import InputError, SeveralArrays
 from engine.features.kinds import observe
 from engine.features.samples import Samples
 from engine.methods.distances import hotelling
@@ -61,14 +63,39 @@ class Projected:
 
 def project(analysis: Analysis, source: str, limits: Limits, progress: Progress = silent) -> Projected:
     """Reads `source` at the analysis's size and colour. The original images are not needed."""
-    dataset = read_like(source, analysis.dataset.shape, analysis.dataset.columns, analysis.settings, progress)
-    return place(analysis, dataset, limits, progress)
+    # Gaps are not filled in: the new samples' own means are not the set's.
+    settings, known = replace(analysis.settings, missing="drop", class_column=""), analysis.dataset
+    if Path(settings.source).name != Path(source).name:  # these choices were about that one file
+        settings = replace(settings, every=1, array="")
+    try:
+        dataset = read_like(source, known.shape, known.columns, settings, progress)
+    except SeveralArrays:
+        dataset = read_like(
+            source, known.shape, known.columns, replace(settings, array=analysis.settings.array), progress
+        )
+    return place(analysis, _without_gaps(dataset, analysis.pictures.mask), limits, progress)
+
+
+def _without_gaps(dataset: Dataset, mask: Array | None) -> Dataset:
+    """Less the images that lack a pixel which the analysis uses."""
+    if dataset.gaps is None:
+        return dataset
+    lacking = (dataset.gaps if mask is None else dataset.gaps & np.packbits(mask, axis=1)).any(axis=(1, 2))
+    if lacking.all():
+        raise InputError(f"Every image of {dataset.name} lacks pixels that the analysis uses. Fill them in.")
+    skipped = (
+        Skipped(dataset.files[row], "it lacks pixels that the analysis uses")
+        for row in np.flatnonzero(lacking)
+    )
+    return replace(compacted(dataset, np.flatnonzero(~lacking)), skipped=(*dataset.skipped, *skipped))
 
 
 def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progress = silent) -> Projected:
     """Project samples that have been read already, in the same shape as the analysed ones."""
     model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
-    pictures, samples = observe(dataset.pixels, None, settings, progress, analysis.pictures.reference)
+    pictures, samples = observe(
+        dataset.pixels, None, settings, progress, analysis.pictures.reference, analysis.pictures.mask
+    )
     # A scatter of scores can show any component that is made, also beyond k.
     placed = model.features_of(samples, k if model.method.matrices else model.made, stage, progress)
     points = np.concatenate(

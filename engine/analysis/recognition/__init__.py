@@ -26,7 +26,8 @@ ACROSS, MOST_MISTAKES, MOST_COUNTED = 8, 16, 60
 def _inputs(analysis: Analysis, view: View) -> Key:
     settings = analysis.settings
     chosen = settings.method, settings.threshold, settings.k, settings.distance, view.train_per_class
-    return analysis.samples, analysis.classes, *chosen
+    split = analysis.labels.extras.get("split"), settings.split_column, settings.ignore_column
+    return analysis.samples, analysis.classes, *split, *chosen
 
 
 TOOL = Tool(
@@ -58,7 +59,8 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
     other = {DISTANCE_NAMES[curve.distance] for curve in found.curves if curve.distance != "euclidean"}
     note = sentences(
         found.split.description,
-        "Rings mark the chosen k",
+        "Rings mark the chosen k"
+        + ", the median of the folds' own" * (len(found.split.folds) > 1 and not analysis.settings.k),
         *(f"{METHODS[curve.method].title} keeps k×k" for curve in found.curves if len(curve.k) > 1),
         f"The 2D methods use the {other.pop()}" if other else "",
         f"The curves use {CURVE_TESTS:,} of the test samples" * (found.n_test > CURVE_TESTS),

@@ -59,7 +59,7 @@ def _first(analysis: Analysis, count: int, labelled: Array, notes: list[str]) ->
 
 def _source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | None:
     """None if the source has no split. If it has one that cannot be used, that is added to `notes`."""
-    if (parts := analysis.extras.get("split")) is None:
+    if (parts := analysis.split) is None:
         return None
     train, val, test = (
         np.flatnonzero(labelled & (parts.codes == (parts.names.index(name) if name in parts.names else -2)))

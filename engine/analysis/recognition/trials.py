@@ -76,19 +76,20 @@ def evaluate(
     others = all_methods and analysis.pictorial
     methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
     trials = {method: _Trial(analysis, method, parts) for method in methods}
+    mask = analysis.pictures.mask
     for number, (train, test) in enumerate(parts.folds):
         fold = f", fold {number + 1} of {len(parts.folds)}" if len(parts.folds) > 1 else ""
 
         def preparing(stage: str, done: int, total: int, fold: str = fold) -> None:
             progress(stage + fold, done, total)
 
-        pictures, known = observe(pixels, analysis.rows[train], settings, preparing)
+        pictures, known = observe(pixels, analysis.rows[train], settings, preparing, valid=mask)
         if all_alike(known):
             raise InputError(
                 f"The training {analysis.noun}s of {analysis.dataset.name} are all identical, so there is "
                 "nothing to learn. Train on more of each class."
             )
-        _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference)
+        _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference, mask)
         for trial in trials.values():
             trial.run(train, known, test, unseen, fold, progress)
 

@@ -30,10 +30,11 @@ def reproducing(settings: Settings, *flags: str, caveat: str = "") -> Command:
     for name, declared in SETTINGS.items():
         value = given[name] if name == "labels" else getattr(settings, name)
         if declared.help and name not in lists and value != getattr(defaults, name):
-            option, text = option_for(name), declared.kind.text(value)
-            words += (
-                [option] if value is True else [f"{option}={text}"] if text[:1] == "-" else [option, text]
-            )
+            option = option_for(name)
+            for text in value if declared.kind.repeated else [declared.kind.text(value)]:
+                words += (
+                    [option] if value is True else [f"{option}={text}"] if text[:1] == "-" else [option, text]
+                )
 
     choices: list[tuple[str, ...]] = [("--assign", *edit) for edit in settings.class_edits]
     choices += [(f"--{name}", file) for name in ("only", "exclude") for file in lists[name]]

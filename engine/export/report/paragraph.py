@@ -1,12 +1,12 @@
 """A paragraph for the methods section of a paper."""
 
 from engine.core.catalog import FEATURES
+from engine.core.dataset import LEFT_OUT
 from engine.methods.distances import DISTANCE_NAMES
 from engine.methods.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
+from engine.sources.images.batches import FITTED
 from engine.version import __version__
-
-_FITS = {"crop": "scaled and centre-cropped", "pad": "scaled and padded", "stretch": "stretched"}
 
 
 def methods_paragraph(analysis: Analysis) -> str:
@@ -24,6 +24,7 @@ def _samples(analysis: Analysis) -> list[str]:
     choices = [
         f"keeping the class{'es' if len(settings.classes) > 1 else ''} {', '.join(settings.classes)}"
         * bool(settings.classes),
+        f"keeping those with {', '.join(settings.where)}" * bool(settings.where),
         f"taking the first {settings.limit}{' of each class' * analysis.has_classes}" * bool(settings.limit),
         f"selecting {len(settings.only):,} by name" * bool(settings.only),
         f"excluding {len(settings.exclude):,}" * bool(settings.exclude),
@@ -33,9 +34,10 @@ def _samples(analysis: Analysis) -> list[str]:
         sentences.append(f"They were drawn from {whole} by {', then '.join(filter(None, choices))}.")
     if edits := len(dict(settings.class_edits).keys() & analysis.files()):
         sentences.append(f"The class of {edits:,} {noun}{'s' if edits > 1 else ''} was set individually.")
-    if skipped := len(analysis.dataset.skipped):
+    if skipped := sum(not reason.startswith(LEFT_OUT) for _, reason in analysis.dataset.skipped):
         sentences.append(f"{skipped:,} file{'s' if skipped > 1 else ''} could not be used.")
-    return sentences
+    sentences += [f"One in every {settings.every:,} of the source's {noun}s was read."] * (settings.every > 1)
+    return sentences + [note for note in analysis.dataset.notes if note.startswith(("Left out", "Filled in"))]
 
 
 def _pixels(analysis: Analysis) -> list[str]:
@@ -44,6 +46,7 @@ def _pixels(analysis: Analysis) -> list[str]:
     settings, samples, resized = analysis.settings, analysis.pictures, analysis.dataset.found.resized
     height, width = samples.shape[:2]
     kind = "colour (RGB)" if samples.channels == 3 else "grey"
+    kind = f"{samples.channels:,} channels" if analysis.dataset.bands else kind
     scaled = (
         ", with pixel values divided by their type's maximum" if samples.pixels.dtype.kind in "iu" else ""
     )
@@ -55,7 +58,7 @@ def _pixels(analysis: Analysis) -> list[str]:
             if len(analysis) == len(analysis.dataset.files)
             else "Any of another size"
         )
-        sentences.append(f"{which} were {_FITS[settings.fit]} to it.")
+        sentences.append(f"{which} were {FITTED[settings.fit]}{',' * (settings.fit == 'extend')} to it.")
     if settings.align:
         sentences.append(
             "Each was shifted by whole pixels into register with the set's mean, by cross-correlation."
@@ -65,8 +68,12 @@ def _pixels(analysis: Analysis) -> list[str]:
             f"Only {'an ellipse' if region.shape == 'ellipse' else 'a rectangle'} of {region.width} × "
             f"{region.height} pixels was used, {region.x} from the left and {region.y} from the top."
         )
+    if samples.mask is not None and analysis.dataset.valid(analysis.rows) is not None:
+        sentences.append(
+            f"Only the {int(samples.mask.sum()):,} pixels with a value in every image were used."
+        )
     if settings.normalize:
-        channels = " in each channel" if samples.channels == 3 else ""
+        channels = " in each channel" if samples.channels > 1 else ""
         sentences.append(f"Each image was normalised to zero mean{channels} and unit root mean square.")
     return sentences
 
@@ -83,6 +90,9 @@ def _model(analysis: Analysis) -> list[str]:
         else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
     )
     values = FEATURES[settings.features].values if analysis.has_pictures else "variables"
+    values = (
+        f"centred {values}, each scaled to unit variance" if settings.scale else f"centred, unscaled {values}"
+    )
     sentences = [analysis.method.sentence.format(values=values)]
     sentences.append(f"We kept {kept}{why}.")
     if note := analysis.coordinates.note:

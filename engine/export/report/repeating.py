@@ -40,7 +40,10 @@ def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[
             try:
                 found = labels_of(dataset, settings, progress)
             except InputError:
-                settings, found = replace(settings, labels="none"), _no_labels(dataset)
+                settings, found = (
+                    replace(settings, labels="none", class_column="", split_column=""),
+                    _no_labels(dataset),
+                )
     return _choosing(settings, dataset, found, rows, analysis.classes), caveat
 
 
@@ -49,7 +52,9 @@ def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Data
     settings, shape = analysis.settings, analysis.dataset.shape
     dataset = read_source(settings, progress)
     if dataset.shape != shape and len(shape) > 1:  # new images have changed what "auto" gives
-        settings = replace(settings, size=f"{shape[1]}x{shape[0]}", color="rgb" if shape[2:] else "gray")
+        settings = replace(
+            settings, size=f"{shape[1]}x{shape[0]}", color={(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
+        )
         dataset = read_source(settings, progress)
     if dataset.shape == shape:
         known = identities_of(analysis.dataset, analysis.settings, progress)
@@ -72,10 +77,10 @@ def _choosing(
     if present.issuperset(dict(settings.class_edits)) and all(
         can_be_typed(name) and "," not in name and name == name.strip() for name in settings.classes
     ):
-        given = edited(found, files, settings.class_edits).classes
+        given = edited(found, files, settings.class_edits)
         with suppress(InputError):
             chosen = chosen_rows(dataset, given, settings)
-            if np.array_equal(chosen, np.sort(rows)) and given.take(rows).texts() == classes.texts():
+            if np.array_equal(chosen, np.sort(rows)) and given.classes.take(rows).texts() == classes.texts():
                 return settings
     names = [files[row] for row in rows.tolist()]
     wanted = zip(names, classes.texts(), found.classes.take(rows).texts(), strict=True)
@@ -85,6 +90,7 @@ def _choosing(
         settings,
         class_edits=tuple((file, name) for file, name, own in wanted if name != own),
         classes=(),
+        where=(),
         limit=None,
         only=tuple(only),
         exclude=tuple(exclude),

@@ -12,7 +12,7 @@ import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from engine.figures.drawing import INK, Drawing, Sheet
+from engine.figures.drawing import INK, ColorBar, Drawing, Sheet
 from engine.figures.options import FigureOptions
 from engine.figures.paper.legend import LegendLayout
 from engine.figures.paper.lettering import BASE_FONT, fonts_for, printable, width_of, wrapped
@@ -84,8 +84,8 @@ def _measures(drawing: Drawing, options: FigureOptions) -> tuple[float, float, f
     width, height = natural_size(body) if isinstance(body, Sheet) else (72 * body.size[0], 72 * body.size[1])
     rows = 1 if isinstance(body, Sheet) else ceil(len(body.plots) / body.columns)
     columns = 1 if isinstance(body, Sheet) else body.columns
-    width += _bar_width(drawing, 1)
-    if drawing.legend:
+    width += sum(_bar_width(bar, 1) for bar in _bars(drawing))
+    if drawing.legend and drawing.legend.entries:
         width += LegendLayout.within(drawing.legend, 0.6 * width, height, 1).width
     height += _note_height(wrapped(drawing.note, SMALL, width), 1)
     width, height = width + 2 * MARGIN, height + 2 * MARGIN
@@ -103,9 +103,10 @@ def _compose(surface: Surface, drawing: Drawing, width: float, height: float) ->
     width, height = width - 2 * margin, height - 2 * margin
     lines = wrapped(drawing.note, SMALL * scale, width)
     foot = _note_height(lines, scale)
-    legend = drawing.legend and LegendLayout.within(drawing.legend, 0.4 * width, height - foot, scale)
-    bar = _bar_width(drawing, scale)
-    box = Box(margin, margin + foot, width - bar - (legend.width if legend else 0), height - foot)
+    listed = drawing.legend if drawing.legend and drawing.legend.entries else None
+    legend = listed and LegendLayout.within(listed, 0.4 * width, height - foot, scale)
+    bars = sum(_bar_width(bar, scale) for bar in _bars(drawing))
+    box = Box(margin, margin + foot, width - bars - (legend.width if legend else 0), height - foot)
     if isinstance(drawing.body, Sheet):
         filled = paint_sheet(surface, drawing.body, box)
     else:
@@ -114,24 +115,23 @@ def _compose(surface: Surface, drawing: Drawing, width: float, height: float) ->
         y = margin + (index + 0.2) * NOTE_LINE * SMALL * scale
         surface.text(margin, y, line, SMALL * scale, color="#555555")
     right = filled.left + filled.width
-    if drawing.color_bar:
+    for bar in _bars(drawing):
         middle = filled.bottom + filled.height / 2
         room = 2 * min(middle - box.bottom, box.bottom + box.height - middle)
         length = min(max(0.7 * filled.height, 70 * scale), 190 * scale, 0.9 * room)
-        surface.color_bar(
-            drawing.color_bar, Box(right + 8 * scale, middle - length / 2, 8 * scale, length), room
-        )
+        surface.color_bar(bar, Box(right + 8 * scale, middle - length / 2, 8 * scale, length), room)
+        right += _bar_width(bar, scale)
     if legend:
-        legend.paint(surface, right + bar, box.bottom + box.height)
+        legend.paint(surface, right, box.bottom + box.height)
 
 
-def _bar_width(drawing: Drawing, scale: float) -> float:
-    if drawing.color_bar is None:
-        return 0
-    bar = drawing.color_bar
-    digits = max(
-        width_of(f"{end:.2g}" if abs(end) < 100 else f"{end:.0f}"[:8], SMALL) for end in (bar.low, bar.high)
-    )
+def _bars(drawing: Drawing) -> list[ColorBar]:
+    return [bar for bar in (drawing.color_bar, drawing.legend and drawing.legend.scale) if bar]
+
+
+def _bar_width(bar: ColorBar, scale: float) -> float:
+    ends = (f"{end:.2g}" if abs(end) < 100 else f"{end:.0f}"[:8] for end in (bar.low, bar.high))
+    digits = max(width_of(text, SMALL) for text in bar.ticks or ends)
     return (44 + max(digits, 16)) * scale
 
 

@@ -74,7 +74,7 @@ def _points(axes: Axes, points: d.Points, scale: float) -> None:
     count = len(points.x)
     width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
     colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
-    symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS), np.c_[points.x, points.y]
+    symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS) * points.symbols, np.c_[points.x, points.y]
     # The classes take turns, so that the last does not bury the others.
     random = np.random.default_rng(0)
     for part in np.array_split(random.permutation(count), min(ROUNDS, 1 + count // 100)):

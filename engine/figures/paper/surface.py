@@ -96,4 +96,6 @@ class Surface:
         size = SMALL * self.scale
         drawn.set_label(fitted(bar.label, size, room), fontsize=size)
         drawn.ax.locator_params(nbins=5)
+        if bar.ticks:
+            drawn.set_ticks(np.linspace(bar.low, bar.high, len(bar.ticks)).tolist(), labels=bar.ticks)
         drawn.outline.set_linewidth(0.4 * self.scale)

@@ -20,7 +20,7 @@ from engine.sources.labels.sheets import EXPORT_MARK, belongs_to, exports_of, is
 
 SOURCE_CLASS = "source class"
 _IMAGES = re.compile(
-    rf"([1-9]\d{{0,4}})x([1-9]\d{{0,4}}) (grey|colour) "
+    rf"([1-9]\d{{0,4}})x([1-9]\d{{0,4}}) (grey|colour|[1-9]\d{{0,3}}-channel) "
     rf"(u?int(?:8|16|32|64)|float(?:16|32|64)) ({'|'.join(FITS)}) (.+)"
 )
 _MARK = re.compile(rf"([0-9]{{1,10}})(?: ([0-9a-f]{{{2 * CELLS**2}}}))?")
@@ -44,7 +44,8 @@ class Export:
 def checksum_title(form: Form) -> str:
     """A checksum holds for one way of reading, which the title of its column therefore gives."""
     if len(form.shape) > 1:
-        kind = f"{form.shape[1]}x{form.shape[0]} {'colour' if form.shape[2:] else 'grey'} {form.dtype}"
+        colors = {(): "grey", (3,): "colour"}.get(form.shape[2:], f"{form.shape[-1]}-channel")
+        kind = f"{form.shape[1]}x{form.shape[0]} {colors} {form.dtype}"
         return f"{EXPORT_MARK} ({kind} {form.fit} {form.background})"
     names = "+".join(form.columns)
     plain = names.count("+") == len(form.columns) - 1 and re.fullmatch(r"[^()\r\n]{1,500}", names)
@@ -67,7 +68,7 @@ def labels_of(dataset: Dataset, settings: Settings, progress: Progress) -> Label
     """The classes by `settings.labels`, before any edit."""
     rule = settings.labels
     named = rule not in LABEL_RULES and is_export(user_path(rule))
-    labels = find_labels(dataset, "auto" if named else rule)
+    labels = find_labels(dataset, "auto" if named else rule, settings.class_column)
     paths = [user_path(rule)] if named else exports_of(dataset) if rule in ("auto", "source") else []
     for path in reversed(paths):
         try:
@@ -79,7 +80,7 @@ def labels_of(dataset: Dataset, settings: Settings, progress: Progress) -> Label
             continue
         ours = belongs_to(path, dataset) or not {row[0] for row in export.rows}.isdisjoint(dataset.files)
         if ours or (export.samples >= 0).any():
-            labels = _laid_over(labels, export, path, named)
+            labels = _laid_over(labels, export, path, named, bool(settings.class_column))
         elif named:
             raise InputError(f"No row of {printable(path.name)} is of this set. Choose another labels file.")
     return labels
@@ -128,25 +129,28 @@ def _form(text: str, dataset: Dataset, settings: Settings) -> Form | None:
         return own if text.startswith("of ") else None
     if not (match := _IMAGES.fullmatch(text)):
         return None
-    return Form(
-        (int(match[2]), int(match[1]), *[3] * (match[3] == "colour")), match[4], (), match[5], match[6]
-    )
+    channels = {"grey": (), "colour": (3,)}.get(match[3])
+    channels = (int(match[3].partition("-")[0]),) if channels is None else channels
+    return Form((int(match[2]), int(match[1]), *channels), match[4], (), match[5], match[6])
 
 
-def _laid_over(labels: Labels, export: Export, path: Path, whole: bool) -> Labels:
-    """Unless the `whole` file is asked for, a row that was never edited leaves the source's class alone."""
-    from engine.sources.tables.metadata import extra_groupings
+def _laid_over(labels: Labels, export: Export, path: Path, whole: bool, chosen: bool) -> Labels:
+    """Unless the `whole` file is asked for, a row that was never edited leaves the source's class alone.
+
+    If a column was `chosen` for the class, only the edits that were made to its values apply.
+    """
+    from engine.sources.tables.metadata import typed_columns
 
     name, classes = printable(path.name), labels.classes.texts()
     columns = {title: [""] * len(classes) for title in export.added}
     for row, sample in zip(export.rows, export.samples.tolist(), strict=True):
         if sample >= 0:
-            if whole or row[1] != row[2] or not classes[sample]:
+            if row[2] == classes[sample] if chosen else whole or row[1] != row[2] or not classes[sample]:
                 classes[sample] = composed(row[1].strip())
             for cells, cell in zip(columns.values(), row[4:], strict=True):
                 cells[sample] = composed(cell.strip())
-    extras, unfit = extra_groupings(columns)
-    notes = [*labels.notes, *unfit, *retouched_notes(export.retouched)]
+    extras = typed_columns(columns, name)
+    notes = [*labels.notes, *retouched_notes(export.retouched)]
     if lost := export.unplaced:
         some = listed(lost, 10, lambda row: f"{row[0]} ({quoted(row[1])})")
         notes.append(
@@ -158,4 +162,6 @@ def _laid_over(labels: Labels, export: Export, path: Path, whole: bool) -> Label
     names = tuple(dict.fromkeys([*labels.classes.names, *Grouping.of(classes).names]))
     codes = {"": -1} | {name: code for code, name in enumerate(names)}
     grouping = Grouping(names, np.array([codes[name] for name in classes], np.int32))
-    return Labels(str(path), f"{below} {name}", grouping, {**labels.extras, **extras}, tuple(notes))
+    return Labels(
+        str(path), f"{below} {name}", grouping, {**labels.extras, **extras}, tuple(notes), labels.class_column
+    )

@@ -44,7 +44,9 @@ def comparable(form: Form | None, dataset: Dataset, settings: Settings, progress
             dataset = read_like(settings.source, form.shape, form.columns, earlier, progress)
     if dataset.stand_ins:
         return dataset.stand_ins.identities
+    # A page of a stack is not the sample that holds it as one of its channels.
     alike = form is not None and len(form.shape) > 1 and not dataset.is_table
+    alike = alike and form is not None and (not dataset.bands or form.shape[2:] == dataset.shape[2:])
     return Identities(
         dataset.name,
         dataset.files,

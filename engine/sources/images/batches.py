@@ -5,23 +5,47 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.core.dataset import Array, Census, Dataset, Preview, Skipped, full_scale, unit_of
+from engine.core.dataset import (
+    AXES,
+    FILES,
+    Array,
+    Census,
+    Dataset,
+    Grouping,
+    Preview,
+    Skipped,
+    full_scale,
+    unit_of,
+)
 from engine.core.memory import allocate
 from engine.core.names import counted
 from engine.core.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.images.conform import COLORED, Target
-from engine.sources.images.formats.page import Size
+from engine.sources.images.formats.page import Place, Size
 
 STAGE = "Reading images"
 BLOCK_BYTES = 4 << 20
 PREVIEW_SECONDS = 0.25
-_FITTED = {"crop": "scaled and centre-cropped", "pad": "scaled and padded", "stretch": "stretched"}
+FITTED = {
+    "extend": "scaled and padded with the colour of their own border",
+    "crop": "scaled and centre-cropped",
+    "pad": "scaled and padded",
+    "stretch": "stretched",
+}
+
+
+class Kind(NamedTuple):
+    """How an image is stored."""
+
+    size: Size
+    depth: str
+    format: str = ""  # of its file
 
 
 @dataclass
@@ -29,13 +53,15 @@ class Batch:
     """Consecutive samples. It crosses from a decoding thread or process to the reader."""
 
     files: list[str] = field(default_factory=list)
-    pixels: Array | None = None  # (n, h, w) or (n, h, w, 3) at the working size
-    kinds: Counter[tuple[Size, str]] = field(default_factory=Counter)  # stored size and depth
+    pixels: Array | None = None  # (n, h, w) or (n, h, w, c) at the working size
+    kinds: list[tuple[Kind, int]] = field(default_factory=list)  # in order, each with its count
     facts: Counter[str] = field(default_factory=Counter)  # `COLORED`, and what was done
     skipped: list[Skipped] = field(default_factory=list)
     finished: int = 0  # whole files
     pages_left: int = 0  # in the file that this batch ends in
     white: int = 0  # the largest `Page.white`
+    bands: tuple[str, ...] = ()
+    places: dict[str, Place] = field(default_factory=dict)  # of the samples that are in a stack
 
 
 def common_type(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
@@ -80,9 +106,11 @@ class Gatherer:
         self.progress, self.preview = progress, preview
         self.files: list[str] = []
         self.skipped: list[Skipped] = []
-        self.kinds: Counter[tuple[Size, str]] = Counter()
+        self.kinds: list[tuple[Kind, int]] = []
+        self.bands: tuple[str, ...] = ()
+        self.places: dict[str, Place] = {}
         self.facts: Counter[str] = Counter()
-        channels = (3,) if target.color == "rgb" else ()
+        channels = (3,) if target.color == "rgb" and not target.bands else ()
         self.room: Array = np.empty((0, *target.size[::-1], *channels), np.uint8)
         self.shown = time.monotonic()
         self.white = 0
@@ -98,7 +126,9 @@ class Gatherer:
         put(self.room[start:stop], batch.pixels)
         self.files += batch.files
         self.white = max(self.white, batch.white)
-        self.kinds.update(batch.kinds)
+        self.kinds += batch.kinds
+        self.bands = self.bands or batch.bands
+        self.places |= batch.places
         self.facts.update(batch.facts)
         if self.preview and time.monotonic() - self.shown > PREVIEW_SECONDS:
             self.preview(Dataset(self.name, self.room[:stop], tuple(self.files), self.root))
@@ -118,20 +148,23 @@ class Gatherer:
 
     def sizes(self) -> Counter[Size]:
         sizes: Counter[Size] = Counter()
-        for (size, _), count in self.kinds.items():
-            sizes[size] += count
+        for kind, count in self.kinds:
+            sizes[kind.size] += count
         return sizes
 
     def dataset(self, settings: Settings) -> Dataset:
         sizes, depths = self.sizes(), Counter[str]()
-        for (_, depth), count in self.kinds.items():
-            depths[depth] += count
+        for kind, count in self.kinds:
+            depths[kind.depth] += count
         found = Census(
             {f"{width}x{height}": count for (width, height), count in sizes.most_common()},
             dict(depths.most_common()),
             self.facts[COLORED],
             len(self.files) - sizes[self.target.size],
+            self.target.bands,
         )
+        # Images of several depths are on the scale of the type that holds them all.
+        white = self.white if len(depths) == 1 or not any(kind.format for kind, _ in self.kinds) else 0
         return Dataset(
             self.name,
             self.room[: len(self.files)],
@@ -140,9 +173,35 @@ class Gatherer:
             skipped=tuple(self.skipped),
             notes=self._notes(settings, found),
             found=found,
-            # Images of several depths are on the scale of the type that holds them all.
-            unit=unit_of(self.room.dtype, self.white if len(depths) == 1 else 0),
+            unit=1.0 if white == 255 else unit_of(self.room.dtype, white),
+            facts=self._columns(),
+            bands=self.bands if self.room.ndim == 4 else (),
+            axes=next((place.axes for place in self.places.values()), None),
         )
+
+    def _columns(self) -> dict[str, Grouping]:
+        """Each sample's place in its stack, and its file's own width, height and format."""
+        if not self.kinds or not self.kinds[0][0].format:
+            return {}
+        columns, places = {}, [self.places.get(file) for file in self.files] if self.places else []
+        for title in dict.fromkeys(place.title for place in places if place and place.title):
+            indices = [place.along if place and place.title == title else None for place in places]
+            columns[title] = Grouping.of_numbers(np.array(indices, float), AXES)
+        if any(place and place.seconds for place in places):
+            columns["time"] = Grouping.of_numbers(
+                np.array([one and one.seconds for one in places], float).round(9), AXES
+            )
+        kinds, counts = zip(*self.kinds, strict=True)
+        sizes, names = (
+            np.repeat([kind.size for kind in kinds], counts, axis=0),
+            sorted({kind.format for kind in kinds}),
+        )
+        codes = np.repeat([names.index(kind.format) for kind in kinds], counts).astype(np.int32)
+        return columns | {
+            "width": Grouping.of_numbers(sizes[:, 0], FILES),
+            "height": Grouping.of_numbers(sizes[:, 1], FILES),
+            "format": Grouping(tuple(names), codes, origin=FILES),
+        }
 
     def _notes(self, settings: Settings, found: Census) -> tuple[str, ...]:
         width, height = self.target.size
@@ -153,10 +212,15 @@ class Gatherer:
                 done.append((count, f"shrunk from {old_width}x{old_height} to {width}x{height} (size auto)"))
                 others -= count
         alike = sum(n for (w, h), n in self.sizes().items() if w * height == h * width and w != width)
-        how = "scaled" if alike == others else _FITTED[self.target.fit]
-        done.append((others, f"of another size and {how} to {width}x{height}"))
+        how = (
+            "scaled"
+            if alike == others
+            else FITTED[self.target.fit].replace("their", "its" if others == 1 else "their")
+        )
+        done.append((others, f"of another size and {how}{',' * ('border' in how)} to {width}x{height}"))
         if self.target.color == "gray":
             done.append((found.colored, "converted from colour to grey"))
+            done.append((len(self.files) * bool(found.bands), f"averaged over {found.bands:,} channels"))
         done += [(count, fact) for fact, count in sorted(self.facts.items()) if fact != COLORED]
         notes = [f"{counted(n, 'image')} {'was' if n == 1 else 'were'} {what}." for n, what in done if n]
         if self.target.color == "auto" and 0 < 2 * found.colored < len(self.files):
@@ -165,7 +229,7 @@ class Gatherer:
                 f"{'is' if found.colored == 1 else 'are'} in colour, "
                 "but so all are analysed in colour. Choose grey (--color gray) to avoid that."
             )
-        if len(found.depths) > 1:
+        if len(found.depths) > 1 and self.kinds[0][0].format:
             mix = ", ".join(f"{count:,} of {depth}" for depth, count in found.depths.items())
             notes.append(f"The images differ in depth ({mix}) and were put on one scale.")
         return tuple(notes)

@@ -17,6 +17,7 @@ AUTO_SIDE = 256
 LUMA = np.array([19595, 38470, 7471]) / 65536  # ITU-R 601, rounded as Pillow rounds it
 BLOCK_PIXELS = 1 << 20  # bounds the floating-point copies of a large image
 
+_FOR_DECODERS = ("array", "axis_order", "sample_axis", "slice", "every", "plain")
 COLORED = "colored"
 FLATTENED = "transparent in places and put on the background colour"
 
@@ -27,16 +28,19 @@ class Target:
     color: str
     fit: str
     background: tuple[int, int, int]
+    bands: int  # the channels of each image, if those are no colours
+    reading: Settings  # for what they say about stacks
 
     @classmethod
-    def of(cls, settings: Settings, commonest: Size) -> "Target":
+    def of(cls, settings: Settings, commonest: Size, bands: int = 0) -> "Target":
         size = _working_size(settings.size, commonest)
-        if size[0] * size[1] > limits.MAX_WORKING_PIXELS:
+        if size[0] * size[1] * max(1, bands / 3) > limits.MAX_WORKING_PIXELS:
             raise InputError(
                 f"A working size of {size[0]}x{size[1]} is past the limit of "
                 f"{limits.MAX_WORKING_PIXELS // 10**6} megapixels. Choose a smaller one (--size)."
             )
-        return cls(size, settings.color, settings.fit, _rgb(settings.background))
+        reading = Settings(**{name: getattr(settings, name) for name in _FOR_DECODERS})
+        return cls(size, settings.color, settings.fit, _rgb(settings.background), bands, reading)
 
     def fraction_needed(self, size: Size) -> float:
         """How far a decoder may shrink an image: to twice the working size, which leaves room to filter."""
@@ -67,14 +71,21 @@ def conform(
 ) -> tuple[Array, list[str]]:
     """(H, W) or (H, W, 1 to 4) as (h, w), or (h, w, 3) if its channels differ, in the same type.
 
+    The target's bands all stay, unless it is grey. A pixel without a value is NaN, as is any that it blurs.
     `size` is the image's own, before any shrinking by its decoder.
     Also says which of `COLORED` and `FLATTENED` the image was.
     """
-    facts = []
+    facts: list[str] = []
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise Unusable("it has NaN or infinite pixels")
+        if target.reading.plain:
+            raise Unusable("it has NaN or infinite pixels")
+        pixels = np.where(np.isfinite(pixels), pixels, np.nan)
+    if target.bands:
+        if target.color == "gray":
+            pixels = _cast(pixels.mean(axis=2), pixels.dtype)
+        return pixels if pixels.shape[1::-1] == target.size else _fit(pixels, size, target), facts
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        if pixels[..., -1].min() < full_scale(pixels.dtype):
+        if not pixels[..., -1].min() >= full_scale(pixels.dtype):
             pixels = _flatten(pixels, _paint(target.background, pixels.dtype), premultiplied)
             facts.append(FLATTENED)
         else:
@@ -104,8 +115,9 @@ def _paint(color: tuple[int, int, int], dtype: np.dtype[Any]) -> Array:
 def _channels_differ(pixels: Array) -> bool:
     # A photograph gives itself away in the sparse sample.
     return pixels.shape[2] == 3 and any(
-        (part[..., 0] != part[..., 1]).any() or (part[..., 0] != part[..., 2]).any()
+        not np.array_equal(part[..., 0], part[..., other], equal_nan=part.dtype.kind == "f")
         for part in (pixels[::16, ::16], pixels)
+        for other in (1, 2)
     )
 
 
@@ -138,13 +150,22 @@ def _fit(pixels: Array, size: Size, target: Target) -> Array:
         return _resample(pixels, target.size)
     small = np.atleast_3d(_resample(pixels, inner))
     paint = _paint(target.background, pixels.dtype)
-    if target.color == "gray" and len(paint) == 3:
+    if target.fit == "extend":
+        paint = _border(small)
+    elif (target.color == "gray" or target.bands) and len(paint) == 3:
         paint = _luma(paint[None, None])[0]
     padded = np.empty((new_height, new_width, max(small.shape[2], len(paint))), pixels.dtype)
     padded[:] = paint
     left, top = (new_width - inner[0]) // 2, (new_height - inner[1]) // 2
     padded[top : top + inner[1], left : left + inner[0]] = small
-    return padded if padded.shape[2] == 3 else padded[..., 0]
+    return padded if padded.shape[2] > 1 else padded[..., 0]
+
+
+def _border(pixels: Array) -> Array:
+    """(C,) the median of the outermost pixels of (H, W, C), so that padding adds no contrast of its own."""
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    rim = rim[np.isfinite(rim).all(axis=1)]
+    return _cast(np.median(rim, axis=0) if len(rim) else np.full(pixels.shape[2], np.nan), pixels.dtype)
 
 
 def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
@@ -159,11 +180,13 @@ def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -
         image = Image.fromarray(plane)
         return np.asarray(image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=3))
 
-    if pixels.dtype == np.uint8:
+    if pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,)):
         return resized(np.ascontiguousarray(pixels))
     if pixels.ndim == 3:
-        return np.stack([_resample(pixels[..., channel], size, middle) for channel in range(3)], axis=2)
+        return np.stack(
+            [_resample(pixels[..., channel], size, middle) for channel in range(pixels.shape[2])], axis=2
+        )
     values = resized(pixels.astype(np.float32, order="C"))
-    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+    if pixels.dtype.kind == "f" and not ((pixels < 0).any() or (pixels > 1).any()):
         values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped
     return _cast(values, pixels.dtype)

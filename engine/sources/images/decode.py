@@ -3,18 +3,22 @@
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from engine.core.dataset import Array, Skipped
 from engine.core.names import printable
 from engine.core.paths import inside
+from engine.errors import InputError
+from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.clutter import is_document, named_as_picture
 from engine.sources.images import formats
-from engine.sources.images.batches import BLOCK_BYTES, Batch, stacked
+from engine.sources.images.batches import BLOCK_BYTES, Batch, Kind, stacked
 from engine.sources.images.conform import COLORED, Target, conform
-from engine.sources.images.formats.page import Page, Size, Unusable
+from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable
+from engine.sources.zipped import is_zip, member_bytes
 
 LARGE_PIXELS = 40_000_000
 _one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
@@ -23,16 +27,18 @@ _BYTE = np.dtype(np.uint8)
 
 def decode(root: str, names: Sequence[str], target: Target, stop: threading.Event) -> Iterator[Batch]:
     """Batches of bounded size, in order. A file that cannot be used is in a batch's `skipped`."""
-    run = _Run(target)
+    run, every = _Run(target), target.reading.every
     for name in names:
         shown = printable(name)
         try:
-            for index, page in enumerate(_pages(root, name)):
+            pages, form = _pages(root, name, target.reading)
+            for index, page in enumerate(pages):
                 if stop.is_set():
                     return
-                run.add(shown if page.of == 1 else f"{shown}#{index}", page)
+                if not index % every:
+                    run.add(shown if page.of == 1 else f"{shown}#{index}", page, form)
                 if run.size > BLOCK_BYTES:
-                    run.batch.pages_left = page.of - index - 1
+                    run.batch.pages_left = max(0, page.of - index - 1) // every
                     yield run.finish()
                     run = _Run(target)
         # Decoders raise every kind of error on a damaged file, and one file must not end the read.
@@ -42,32 +48,45 @@ def decode(root: str, names: Sequence[str], target: Target, stop: threading.Even
     yield run.finish()
 
 
-def stored_sizes(root: str, name: str) -> Counter[Size]:
-    """The upright sizes of a file's pages, from its headers alone."""
-    sizes: Counter[Size] = Counter()
+def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size, int]]:
+    """The upright sizes of a file's pages, each with its number of bands, from the headers alone.
+
+    Raises `InputError` if the file is past a limit, or the settings do not suit its axes.
+    """
+    forms: Counter[tuple[Size, int]] = Counter()
     try:
-        for page in _pages(root, name):
+        for page in _pages(root, name, settings)[0]:
             _check_size(page.size)
-            sizes[page.size] += 1
-            if sizes[page.size] == 100:  # enough for a guess
+            form = page.size, len(page.bands)
+            forms[form] += min(page.of, 100) if page.place else 1
+            if forms[form] >= min(page.of, 100):  # enough for a guess
                 break
+    except InputError:
+        raise
     except Exception:  # reported when the file is decoded
-        return sizes
-    return sizes
+        return forms
+    return forms
 
 
-def _pages(root: str, name: str) -> Iterator[Page]:
-    path = inside(root, name)
+def head_of(root: str, name: str) -> tuple[str, bytes]:
+    """A file's path and first bytes. A member of the ZIP `root` has no path, and all its bytes are given."""
+    if is_zip(root):
+        return "", member_bytes(root, name)
+    return (path := inside(root, name)), formats.read_head(path)
+
+
+def _pages(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], str]:
+    """Also the name of the file's format."""
     try:
-        head = formats.read_head(path)
+        path, head = head_of(root, name)
     except OSError as error:
         if is_document(name, b""):
-            return iter(())
+            return iter(()), ""
         raise Unusable(f"the file cannot be read ({error.strerror})") from error
-    if decoder := formats.decoder_for(head):
-        return decoder(path, head)
-    if is_document(name, head):
-        return iter(())
+    if found := formats.decoder_for(head):
+        return found[0](path, head, settings), found[1]
+    if is_document(name, head[:HEAD_BYTES]):
+        return iter(()), ""
     if not head:
         raise Unusable("the file is empty")
     raise Unusable(f"{'damaged, or ' if named_as_picture(name) else ''}not a {formats.NAMES} image")
@@ -82,8 +101,8 @@ def _check_size(size: Size) -> None:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, Unusable):
-        return str(error)
+    if isinstance(error, Unusable | InputError):
+        return " ".join(str(error).splitlines()).removesuffix(".")
     if isinstance(error, MemoryError):
         return "there is not enough memory to decode it"
     # An OSError's own text would put an absolute path into reports.
@@ -97,11 +116,17 @@ class _Run:
         self.plain = target.size[::-1]
         self.batch = Batch()
         self.images: list[Array] = []
-        self.kinds: list[tuple[Size, str]] = []
+        self.kinds: list[tuple[Size, str, str]] = []
         self.size = 0  # bytes
 
-    def add(self, name: str, page: Page) -> None:
+    def add(self, name: str, page: Page, form: str) -> None:
         try:
+            if len(page.bands) != self.target.bands:
+                ours, theirs = (
+                    f"{count} channels" if count else "grey or colour"
+                    for count in (len(page.bands), self.target.bands)
+                )
+                raise Unusable(f"it has {ours}, but most of the images have {theirs}")
             if page.size == self.target.size:
                 pixels = page.load(1)
                 # The common case skips `conform`: a 28x28 file takes only ten microseconds to decode.
@@ -119,9 +144,12 @@ class _Run:
             self.batch.facts.update(page.changes)
         if page.white > self.batch.white:
             self.batch.white = page.white
+        if page.place:
+            self.batch.places[name] = page.place
+        self.batch.bands = page.bands
         self.batch.files.append(name)
         self.images.append(pixels)
-        self.kinds.append((page.size, page.depth))
+        self.kinds.append((page.size, page.depth, form))
         self.size += pixels.nbytes
 
     def _resize(self, page: Page) -> Array:
@@ -139,7 +167,7 @@ class _Run:
         return pixels
 
     def finish(self) -> Batch:
-        self.batch.kinds.update(self.kinds)
+        self.batch.kinds = [(Kind(*kind), len(list(run))) for kind, run in groupby(self.kinds)]
         self.batch.pixels = stacked(self.images) if self.images else None
         return self.batch
 

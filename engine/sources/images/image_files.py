@@ -1,21 +1,29 @@
-"""Read image files: a folder's, or the pages of one."""
+"""Read image files: a folder's, a ZIP's, or the pages of one."""
 
+import threading
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from engine.core.dataset import Dataset, Preview, Skipped
-from engine.core.names import printable
+from engine.core.dataset import LEFT_OUT, Array, Dataset, Preview, Skipped
+from engine.core.names import counted, matching, printable
 from engine.core.progress import Progress
+from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.clutter import NOT_SOURCES, named_as_picture
+from engine.sources.clutter import NOT_SOURCES, is_document, named_as_picture, named_as_video, sheets_among
 from engine.sources.images import formats
 from engine.sources.images.batches import STAGE, Gatherer
+from engine.sources.images.companions import companions
 from engine.sources.images.conform import Target
-from engine.sources.images.decode import stored_sizes
+from engine.sources.images.decode import decode, head_of, stored_forms
 from engine.sources.images.decoders import decode_all
-from engine.sources.images.formats.page import Size
+from engine.sources.images.formats.page import Size, stream
+from engine.sources.stacks import description
+from engine.sources.zipped import ZIP, members, reading_members
 
 PROBES = 12
 
@@ -24,10 +32,90 @@ def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
     """A file that is only named as a picture is taken too, so that the user learns what is wrong with it."""
-    other = head.startswith((b"\x93NUMPY", b"\0\0", *NOT_SOURCES))
-    if not formats.is_image(head) and (other or not named_as_picture(path.name)):
+    other = head.startswith((b"\x93NUMPY", b"\0\0", ZIP, *NOT_SOURCES))
+    if not formats.decoder_for(head) and (other or not named_as_picture(path.name)):
         return None
     return read_images(printable(path.name), path.parent, [path.name], [], settings, progress, preview)
+
+
+def read_zip(
+    path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset | None:
+    if not head.startswith(ZIP):
+        return None
+    try:
+        with reading_members():
+            return read_listed(path, members(path), [], settings, progress, preview)
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        raise InputError(
+            f"{printable(path.name)} is a damaged ZIP file, or is cut short. Copy it again."
+        ) from error
+
+
+def read_listed(
+    root: Path,
+    files: list[str],
+    skipped: list[Skipped],
+    settings: Settings,
+    progress: Progress,
+    preview: Preview | None,
+) -> Dataset:
+    """The samples among the files of a folder or a ZIP."""
+    sheets, left_out = sheets_among(files), _left_out(str(root), files, settings)
+    chosen = _in_series_order(str(root), [file for file in files if file not in left_out], progress)
+    skipped = [*skipped, *(Skipped(printable(file), LEFT_OUT + why) for file, why in left_out.items())]
+    dataset = read_images(printable(root.name), root, chosen, skipped, settings, progress, preview)
+    kinds = Counter(why.partition(" of ")[0] for why in left_out.values())
+    notes = (f"Left out as {kind}: {counted(count, 'file')}." for kind, count in kinds.items())
+    return replace(dataset, sheets=sheets, notes=(*notes, *dataset.notes))
+
+
+def _left_out(root: str, files: list[str], settings: Settings) -> dict[str, str]:
+    """The files that are not to be samples, each with the reason."""
+
+    def look(name: str) -> Array | None:
+        with suppress(InputError):
+            forms = stored_forms(root, name, Settings())
+            for (size, bands), _ in forms.most_common(1):
+                target = Target.of(Settings(size="native", color="gray"), size, bands)
+                return next(decode(root, [name], target, threading.Event())).pixels
+        return None
+
+    found = {
+        file: "ignored by choice" for file in matching(files, settings.ignore) if not is_document(file, b"")
+    }
+    if not settings.keep_all:
+        rest = [file for file in files if file not in found] if found else files
+        found |= companions(rest, look)
+        videos = [file for file in rest if named_as_video(file)]
+        if (
+            videos and sum(map(named_as_picture, rest)) > 1
+        ):  # one clip's frames would outnumber the photographs
+            found |= dict.fromkeys(videos, "a video among pictures")
+    kept = set(matching(list(found), settings.keep))
+    return {file: found[file] for file in files if file in found and file not in kept} if found else {}
+
+
+def _in_series_order(root: str, files: list[str], progress: Progress) -> list[str]:
+    """The names of DICOM files say nothing of their order."""
+
+    def key(name: str) -> tuple[Any, ...] | None:
+        with suppress(Exception):  # reported when the file is decoded
+            path, head = head_of(root, name)
+            if head[128:132] == b"DICM":
+                from engine.sources.images.formats.dicom import series_order
+
+                with stream(path, head) as file:
+                    return series_order(file)
+        return None
+
+    if not any(key(name) for name in files[:: max(1, len(files) // PROBES)] if not named_as_picture(name)):
+        return files
+    keys, folders = {}, dict[str, int]()
+    for done, name in enumerate(files):
+        progress("Putting the slices in order", done, len(files))
+        keys[name] = folders.setdefault(name.rpartition("/")[0], len(folders)), key(name) or ()
+    return sorted(files, key=keys.__getitem__)
 
 
 def read_images(
@@ -42,7 +130,7 @@ def read_images(
     """Any number of samples, none included, from `files` under `root`."""
 
     def read(commonest: Size) -> Gatherer:
-        samples = Gatherer(name, root, Target.of(settings, commonest), progress, preview)
+        samples = Gatherer(name, root, Target.of(settings, commonest, bands), progress, preview)
         samples.skipped += skipped
         left, pages_left = len(files), 0
         with closing(decode_all(str(root), files, samples.target, commonest[0] * commonest[1])) as batches:
@@ -56,25 +144,40 @@ def read_images(
 
     # Opening every file twice would double the time for small images. So the commonest size is guessed,
     # and the files are read again in the rare case that the guess was wrong.
-    samples = read(_guess_size(str(root), files, settings, progress))
+    size, bands = _guess_form(str(root), files, settings, progress)
+    samples = read(size)
     for commonest, _ in samples.sizes().most_common(1):
-        if Target.of(settings, commonest) != samples.target:
+        if Target.of(settings, commonest, bands) != samples.target:
             del samples
             samples = read(commonest)
-    return samples.dataset(settings)
+    dataset = samples.dataset(settings)
+    if dataset.axes and (dataset.found.bands or dataset.axes.array or settings.slice):
+        return replace(dataset, notes=(description(dataset.axes, dataset.found.bands), *dataset.notes))
+    return dataset
 
 
-def _guess_size(root: str, files: Sequence[str], settings: Settings, progress: Progress) -> Size:
-    def measure(names: Sequence[str]) -> Counter[Size]:
-        sizes: Counter[Size] = Counter()
+def _guess_form(root: str, files: Sequence[str], settings: Settings, progress: Progress) -> tuple[Size, int]:
+    """The commonest size, and the commonest number of bands."""
+    refusals: list[InputError] = []
+
+    def measure(names: Sequence[str]) -> Counter[tuple[Size, int]]:
+        forms: Counter[tuple[Size, int]] = Counter()
         for done, name in enumerate(names):
             if not done % 16:
                 progress("Measuring images", done, len(names))
-            sizes.update(stored_sizes(root, name))
-        return sizes
+            try:
+                forms.update(stored_forms(root, name, settings))
+            except InputError as error:
+                refusals.append(error)
+        return forms
 
-    sizes = measure(files[:: max(1, len(files) // PROBES)])
-    divided = not sizes or max(sizes.values()) < 0.75 * sizes.total()
-    if divided and len(files) >= 2 * PROBES and settings.size in ("auto", "native"):
-        sizes = measure(files)
-    return sizes.most_common(1)[0][0] if sizes else (1, 1)
+    forms = measure(files[:: max(1, len(files) // PROBES)])
+    divided = not forms or max(forms.values()) < 0.75 * forms.total()
+    mixed = len({bands for _, bands in forms}) > 1
+    if divided and len(files) >= 2 * PROBES and (settings.size in ("auto", "native") or mixed or not forms):
+        forms = measure(files)
+    if refusals and not forms:
+        raise refusals[0]
+    counts = Counter(bands for _, bands in forms.elements())
+    usual = max(counts, key=counts.__getitem__, default=0)
+    return next((form for form, _ in forms.most_common() if form[1] == usual), ((1, 1), 0))

@@ -1,91 +1,110 @@
-"""Classes from a table of file names, such as a `labels.csv` or a `metadata.csv`."""
+"""One sheet about the samples, such as a `labels.csv`: its columns, laid out by sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
 
-from engine.core.dataset import Dataset, Grouping, Labels
-from engine.core.names import composed, counted, quoted
+from engine.core.names import composed, counted, printable, quoted
+from engine.core.progress import silent
 from engine.errors import InputError
 from engine.sources.clutter import named_as_picture
 from engine.sources.labels.matching import Finder
+from engine.sources.layout import split_in
 from engine.sources.tables.columns import CLASS_NAMES, counts_rows, filled_width
-from engine.sources.tables.delimited import Row, open_sheet, plain_name, unescaped
-from engine.sources.tables.metadata import classes_of, extra_groupings
+from engine.sources.tables.delimited import Row, Sheet, open_sheet, plain_name, unescaped
+from engine.sources.tables.metadata import MOST_COLUMNS
+from engine.sources.tables.workbook import is_workbook, open_workbook
+from engine.sources.zipped import ZIP, open_under
 
 HEAD_ROWS = 200
 _FILE_NAMES = (
     *("file", "filename", "filepath", "filepaths", "files", "path", "image", "imagename", "imagepath"),
     *("imagefile", "imageid", "img", "imgname", "imgpath", "fname", "photo", "picture", "name", "id"),
 )
-_CLASS_NAMES = (*CLASS_NAMES, "category", "breed")
+NAMED_AS_CLASS = (*CLASS_NAMES, "category", "breed")
+_FRAME_NAMES = ("frame", "frames", "frameno", "framenumber", "frameindex", "index", "slice", "page", "sample")
+SEARCHED_CELLS = 300_000  # for a name of a sample, in a sheet whose first rows are about others
 
 
-@dataclass(frozen=True)
-class _Entries:
-    """One file's rows, laid out by sample."""
+class Unrelated(InputError):
+    """A file that is not about these samples."""
 
-    name: str
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    path: Path
     columns: dict[str, list[str]]  # a cell for each sample; empty without a row
-    label: str | None
     matched: set[int]  # samples
     notes: list[str]
+    meant: bool  # whether it was chosen or named as a labels file, and not only found by its content
+
+    @property
+    def name(self) -> str:
+        return printable(self.path.name)
 
 
-def read_labels(dataset: Dataset, paths: Sequence[Path], rule: str, others_label: bool = False) -> Labels:
-    """The classes that these files give together.
-
-    With `others_label`, the samples have classes from elsewhere, and only a column named as a class
-    replaces them; if there is none, the result has extras but no classes.
-    """
-    finder = Finder(dataset)
-    count = len(dataset.files)
-    columns: dict[str, list[str]] = {}
-    classes, matched, notes, names = [""] * count, set[int](), [], []
-    for path in paths:
-        entries = _read(path, finder, others_label)
-        names.append(entries.name)
-        notes += entries.notes
-        matched |= entries.matched
-        for key, cells in entries.columns.items():
-            merged = classes if key == entries.label else columns.setdefault(key, [""] * count)
-            for sample in entries.matched:
-                merged[sample] = cells[sample]
-    if missing := count - len(matched):
-        first = next(file for sample, file in enumerate(dataset.files) if sample not in matched)
-        notes.append(f"No row in {names[0]} for {counted(missing, 'sample')}, such as {quoted(first)}.")
-    extras, unfit = extra_groupings(columns)
-    grouping = classes_of(classes) if any(classes) else Grouping.empty(count)
-    return Labels(rule, f"Classes from {names[0]}", grouping, extras, (*notes, *unfit))
-
-
-def _read(path: Path, finder: Finder, others_label: bool) -> _Entries:
+def read_entries(path: Path, finder: Finder, meant: bool) -> list[Entries]:
+    """One for a text file, and one for each worksheet that names samples."""
     try:
-        with open_sheet(path) as sheet:
-            head = list(islice(sheet.rows, HEAD_ROWS))
-            header, file_at, start = _find_columns(sheet.name, head, finder, path.parent)
-            chosen, strays = _match(sheet.name, chain(head[start:], sheet.rows), file_at, finder, path.parent)
+        with open_under(finder.root, path) as file:
+            if file.read(4) == ZIP and is_workbook(file):
+                return _from_workbook(file, path, finder, meant)
+        with open_sheet(path, root=finder.root) as sheet:
+            return [_read(sheet, path, finder, meant)]
     except OSError as error:
         raise InputError(
             f"The labels file {quoted(path.name)} cannot be read ({error.strerror}). "
-            "Choose a CSV file, or the rule auto, folder, filename or none."
+            "Choose a CSV or xlsx file, or the rule auto, folder, filename or none."
         ) from error
-    if not chosen:
-        raise InputError(
+
+
+def _from_workbook(file: BinaryIO, path: Path, finder: Finder, meant: bool) -> list[Entries]:
+    found, refusal = [], Unrelated(f"{printable(path.name)} is empty. It needs a column of file names.")
+    with open_workbook(file, printable(path.name), silent) as worksheets:
+        for at, start in enumerate(worksheets.values()):
+            try:
+                found.append(_read(start(), path, finder, meant))
+            except Unrelated as error:
+                refusal = refusal if at else error
+    if not found:
+        raise refusal
+    return found
+
+
+def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
+    head, home = list(islice(sheet.rows, HEAD_ROWS)), path.parent
+    if head and not _names_any(head, finder, home):
+        head += islice(sheet.rows, SEARCHED_CELLS // max(len(row.cells) for row in head))
+    if by_frame := _numbers_frames(head, finder, path, meant):
+        header, file_at, rows = *by_frame, _as_frames(chain(head[1:], sheet.rows), by_frame[1], finder)
+    else:
+        header, file_at, start = _find_columns(sheet.name, head, finder, home)
+        rows = chain(head[start:], sheet.rows)
+        # Numbers match 0.png, 1.png... by chance.
+        cells = [row.cells[file_at].strip() for row in head[start:] if file_at < len(row.cells)]
+        by_chance = (
+            all(map(str.isdigit, cells)) and plain_name([*header, *[""] * 100][file_at]) not in _FILE_NAMES
+        )
+        if not meant and (by_chance or not _names_any(head, finder, home)):
+            rows = iter(())
+    chosen, strays = _match(sheet.name, rows, file_at, finder, home)
+    if not chosen or (not meant and 2 * len(chosen) < min(len(finder.files), len(strays) + 3)):
+        raise Unrelated(
             f"No row of {sheet.name} names a sample of this set. "
             f"It needs a column of file names, such as {quoted(finder.files[0])}, and a column of classes."
         )
     columns: dict[str, list[str]] = {}
-    for at, title in enumerate(header):
+    for at, title in enumerate(header[: MOST_COLUMNS + 1]):
         if at != file_at:
             cells = [""] * len(finder.files)
             for sample, row in chosen.items():
                 cells[sample] = composed(unescaped(row.cells[at].strip())) if at < len(row.cells) else ""
             if title or any(cells):
                 columns[title if title and title not in columns else f"column {at + 1}"] = cells
-    if not columns:
-        raise InputError(f"{sheet.name} has file names but no column of classes. Add one named class.")
+    if not columns and not split_in(path.name):
+        raise Unrelated(f"{sheet.name} has file names but no column of classes. Add one named class.")
     for row in chosen.values():
         if len(row.cells) > len(header) and filled_width(row.cells) > len(header):
             raise InputError(
@@ -93,39 +112,63 @@ def _read(path: Path, finder: Finder, others_label: bool) -> _Entries:
                 "Put quotation marks round a cell that holds the delimiter."
             )
     notes = list(sheet.notes)
-    if strays:
+    if len(header) > MOST_COLUMNS + 1:
+        notes.append(f"Only the first {MOST_COLUMNS} columns of {sheet.name} were read.")
+    if strays := [name for name in strays if name not in finder.left_out]:
         notes.append(
             f"No sample for {counted(len(strays), 'row')} of {sheet.name}, such as {quoted(strays[0])}."
         )
-    label = _class_column(columns, others_label)
-    if label and plain_name(label) not in _CLASS_NAMES and len(columns) > 1:
-        columns, label = _from_one_hot(columns) or (columns, label)
-        notes += [f"No column of {sheet.name} is named class, so {quoted(label)} was taken."] * (
-            label != "class"
-        )
-    return _Entries(sheet.name, columns, label, set(chosen), notes)
+    return Entries(path, columns, set(chosen), notes, meant)
 
 
-def _from_one_hot(columns: dict[str, list[str]]) -> tuple[dict[str, list[str]], str] | None:
-    """A column of ones and zeros for each class, as one column of their titles."""
-    flags = [title for title, cells in columns.items() if set(cells) <= {"", "0", "1", "0.0", "1.0"}]
-    ticked = [
-        [title for title, cell in zip(flags, cells, strict=True) if cell.startswith("1")]
-        for cells in zip(*(columns[title] for title in flags), strict=True)
-    ]
-    if len(flags) < 2 or max(map(len, ticked)) != 1:
+def _names_any(rows: list[Row], finder: Finder, home: Path) -> bool:
+    return any(finder.find(cell, home, row.cells) for row in rows for cell in row.cells[:100])
+
+
+def _numbers_frames(head: list[Row], finder: Finder, path: Path, meant: bool) -> tuple[list[str], int] | None:
+    """The titles, and the column that counts the frames, in a sheet named as the stack or chosen for it."""
+    if (
+        not finder.stack
+        or len(head) < 3
+        or not (meant or path.stem.startswith(finder.stack.partition(".")[0]))
+    ):
         return None
-    others = {title: cells for title, cells in columns.items() if title not in flags}
-    return others | {"class": ["".join(titles) for titles in ticked]}, "class"
+    titles = [composed(cell.strip()) for cell in head[0].cells]
+    if any("#" in cell for cell in head[1].cells):
+        return None
+    for at, title in enumerate(titles):
+        if plain_name(title) in _FRAME_NAMES and counts_rows(
+            [[*row.cells, *titles][at].strip() for row in head[1:]]
+        ):
+            return titles, at
+    return None
+
+
+def _as_frames(rows: Iterator[Row], at: int, finder: Finder) -> Iterator[Row]:
+    """With the sample's name in place of a number that counts from 0 or 1."""
+    first = None
+    for row in rows:
+        if at < len(row.cells) and (cell := row.cells[at].strip()).isdecimal():
+            first = int(cell) if first is None else first
+            yield Row(
+                row.number, [*row.cells[:at], f"{finder.stack}#{int(cell) - first}", *row.cells[at + 1 :]]
+            )
 
 
 def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tuple[list[str], int, int]:
     """The columns' titles, the one that holds file names, and the first row of data."""
     if not head:
-        raise InputError(f"{name} is empty. It needs a column of file names and a column of classes.")
+        raise Unrelated(f"{name} is empty. It needs a column of file names and a column of classes.")
     width = max(filled_width(row.cells) for row in head)
     cells = [[row.cells[at].strip() for row in head if at < len(row.cells)] for at in range(min(width, 100))]
-    found = [{cell: match for cell in column if (match := finder.find(cell, home))} for column in cells]
+    found = [
+        {
+            f"{row.number}/{row.cells[at].strip()}": match
+            for row in head
+            if at < len(row.cells) and (match := finder.find(row.cells[at], home, row.cells))
+        }
+        for at in range(len(cells))
+    ]
     # Row numbers match 0.png, 1.png... by chance. A column that spells the files out is the one meant.
     spelt = [
         any(rank == 0 or named_as_picture(cell) for cell, (_, rank) in matches.items()) for matches in found
@@ -138,20 +181,23 @@ def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tup
 
     def is_data(row: Row) -> bool:
         cell = row.cells[best] if best < len(row.cells) else ""
-        return named_as_picture(cell.strip()) or finder.find(cell, home) is not None
+        if cell.isdigit() and filled_width(row.cells) == 1 < width:  # the count of the rows, as in CelebA
+            return False
+        return named_as_picture(cell.strip()) or finder.find(cell, home, row.cells) is not None
 
     first = next((at for at, row in enumerate(head) if is_data(row)), len(head))
     above = [
         [composed(cell.strip()) for cell in row.cells[: filled_width(row.cells)]] for row in head[: first + 1]
     ]
-    # R's write.table gives its row names no title.
-    short = best and 0 < first < len(head) and len(head[first - 1].cells) == width - 1
+    # R's write.table gives its row names no title, nor does CelebA its file names.
+    short = 0 < first < len(head) and len(head[first - 1].cells) == width - 1
+    short = short and bool(best or (width > 2 and plain_name(head[first - 1].cells[0]) not in _FILE_NAMES))
     if short and all(len(row.cells) == width for row in head[first:]) and len(set(cells[0])) == len(head):
         above[first - 1].insert(0, "")
     for at, titles in enumerate(above):
         plain = [plain_name(title) for title in titles]
         named = [plain.index(known) for known in _FILE_NAMES if known in plain[:100]]
-        classed = any(known in plain for known in _CLASS_NAMES)
+        classed = any(known in plain for known in NAMED_AS_CLASS)
         if len(titles) > 1 and ((named and classed) or (at < first and (named or classed))):
             file_at = next(
                 (column for column in named if hits[column]), best if hits[best] or not named else named[0]
@@ -173,7 +219,7 @@ def _match(
     strays = []
     for row in rows:
         cell = row.cells[file_at] if file_at < len(row.cells) else ""
-        found = finder.find(cell, home)
+        found = finder.find(cell, home, row.cells)
         if found is None:
             strays.append(cell)
             continue
@@ -197,14 +243,3 @@ def _match(
 
 def _content(row: Row, file_at: int) -> list[str]:
     return [cell.strip() for at, cell in enumerate(row.cells) if at != file_at and cell.strip()]
-
-
-def _class_column(columns: dict[str, list[str]], only_named: bool) -> str | None:
-    plain = {plain_name(title): title for title in reversed(columns)}
-    named = next((plain[known] for known in _CLASS_NAMES if known in plain), None)
-    if named or only_named:
-        return named
-    candidates = [title for title in columns if plain_name(title) != "split"] or list(columns)
-    # A caption or a running number differs in every row.
-    repeating = [t for t in candidates if len({*columns[t]} - {""}) < sum(map(bool, columns[t]))]
-    return (repeating or candidates)[0]

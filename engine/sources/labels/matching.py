@@ -1,12 +1,14 @@
 """Find the sample that a row of a labels file means."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from engine.core.dataset import Dataset
 from engine.core.names import composed, printable
-from engine.sources.clutter import named_as_picture
+from engine.sources.clutter import stem_of
+from engine.sources.labels.sheets import is_one_file
 from engine.sources.tables.delimited import unescaped
 
 _SEVERAL = -1
@@ -29,10 +31,22 @@ class Finder:
         self.files = dataset.files
         self.root = dataset.root
         self.exact = {file: sample for sample, file in enumerate(self.files)}
+        self.stack = dataset.name if is_one_file(dataset) else ""
+        self.left_out = {file for file, _ in dataset.skipped}
         self.prefixes: dict[Path, str] = {}
 
-    def find(self, cell: str, home: Path) -> tuple[int, int] | None:
-        """The sample and the match's rank, 0 being exact, for a cell of a labels file in `home`."""
+    def find(self, cell: str, home: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
+        """The sample and the match's rank, 0 being exact, for a cell of a labels file in `home`.
+
+        If several folders have that name, another cell of its `row` may say which.
+        """
+        if (found := self._find(cell, home)) or not row or self._by_ending.get(_loose(cell)) != _SEVERAL:
+            return found
+        tries = (self._find(f"{other.strip()}/{cell.strip()}", home) for other in row[:100] if other.strip())
+        samples = {one[0] for one in tries if one}
+        return (samples.pop(), 1) if len(samples) == 1 else None
+
+    def _find(self, cell: str, home: Path) -> tuple[int, int] | None:
         name = unescaped(cell)
         prefix = self._prefix(home)
         for spelling in (prefix + name, name):
@@ -65,7 +79,7 @@ class Finder:
         index: dict[str, int] = {}
         for sample, file in enumerate(self.files):
             path = _loose(file)
-            for key in (path, path.rpartition(".")[0]) if named_as_picture(path) else (path,):
+            for key in {path, stem_of(path)}:
                 index[key] = sample if index.get(key, sample) == sample else _SEVERAL
         # A spreadsheet turns the id 007 into 7.
         padded = Counter(key.lstrip("0") or "0" for key in index if key.isdigit())

@@ -1,19 +1,25 @@
 """Choose and apply a label rule. No pixels are read."""
 
+import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import replace
 
-from engine.core.dataset import Dataset, Grouping, Labels
-from engine.core.names import quoted
+import numpy as np
+
+from engine.core.dataset import FILES, FOLDERS, NAMES, Dataset, Grouping, Labels
+from engine.core.names import listed, quoted, title_among
 from engine.core.paths import user_path
 from engine.errors import InputError
 from engine.sources.labels.sheets import is_one_file, sheets_of
-from engine.sources.layout import by_filename, by_folder
+from engine.sources.layout import by_filename, by_folder, folder_levels, name_fields
+
+_ABOUT_THE_CHOICE = re.compile("is named class, so|is not taken for the class|names give no class")
 
 
-def find_labels(dataset: Dataset, rule: str) -> Labels:
-    """The classes by `rule`: auto, folder, filename, none, source or the path of a labels file."""
-    labels = _apply(dataset, rule)
+def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
+    """The columns and classes by `rule`: auto, folder, filename, none, source or a labels file's path."""
+    labels = with_chosen_class(dataset, _apply(dataset, rule), class_column)
     if "NA" in labels.classes.names:  # R's missing value, or North America
         note = "'NA' was read as a class. If it means that there is none, leave those cells empty."
         labels = replace(labels, notes=(*labels.notes, note))
@@ -26,14 +32,30 @@ def find_labels(dataset: Dataset, rule: str) -> Labels:
     return labels
 
 
+def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
+    if not name:
+        return labels
+    from engine.sources.tables.metadata import with_class
+
+    # What was said about the column that would have been taken no longer holds.
+    labels = replace(labels, notes=tuple(note for note in labels.notes if not _ABOUT_THE_CHOICE.search(note)))
+    if name == "none":
+        return Labels("none", "No classes", Grouping.empty(len(dataset.files)), labels.extras, labels.notes)
+    if not (title := title_among(name, labels.extras)):
+        raise no_column(dataset, name, labels.extras)
+    return with_class(labels, title)
+
+
+def no_column(dataset: Dataset, name: str, titles: Collection[str]) -> InputError:
+    known = f"Its columns are: {listed(list(titles), 30, str)}." if titles else "It has no columns."
+    return InputError(f"{dataset.name} has no column {quoted(name)}. {known}")
+
+
 def _apply(dataset: Dataset, rule: str) -> Labels:
-    count = len(dataset.files)
-    own = dataset.labels
-    folders, split = (
-        by_folder(dataset.files) if not own or rule == "folder" else (Grouping.empty(count), None)
-    )
-    extras = dict(own.extras) if own else {"split": split} if split else {}
-    unlabelled = Labels("none", "No classes", Grouping.empty(count), extras)
+    count, own = len(dataset.files), dataset.labels
+    laid_out = not own or rule == "folder"
+    folders, split = by_folder(dataset.files) if laid_out else (Grouping.empty(count), None)
+    extras = dict(own.extras) if own else {"split": replace(split, origin=FOLDERS)} if split else {}
 
     def from_layout(rule: str, classes: Grouping) -> Labels:
         names = "folder names" if rule == "folder" else "file names"
@@ -42,56 +64,79 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
             notes = (f"The {names} give no classes.",)
         elif without := int((classes.codes < 0).sum()):
             notes = (f"The {names} give no class for {without:,} of the {count:,} samples.",)
-        return Labels(rule, f"Classes from the {names}", classes, extras, notes)
+        return Labels(rule, f"Classes from the {names}", classes, notes=notes)
 
-    if rule == "none":
-        return unlabelled
+    labels = sheets = Labels("none", "No classes", Grouping.empty(count))
     if rule == "folder":
-        return from_layout(rule, folders)
-    if rule == "filename":
-        return from_layout(rule, by_filename(dataset.files, count - 1))
-    if rule not in ("auto", "source"):
-        from engine.sources.labels.labels_file import read_labels
+        labels = from_layout(rule, folders)
+    elif rule == "filename":
+        labels = from_layout(rule, by_filename(dataset.files, count - 1))
+    elif rule != "none":
+        chosen = rule not in ("auto", "source")
+        sheets = _from_sheets(
+            dataset, rule if chosen else "", chosen or not (own.classes if own else folders).names
+        )
+        if sheets.classes.names:
+            labels = replace(sheets, notes=(), rule=rule if chosen else sheets.rule)
+            if own and own.classes.names and not chosen:  # a sample without a class there keeps its own
+                pairs = zip(sheets.classes.texts(), own.classes.texts(), strict=True)
+                labels = replace(
+                    labels, classes=Grouping.of(new or old for new, old in pairs), class_column=""
+                )
+        elif own:
+            labels = own
+        elif folders.names:
+            labels = from_layout("folder", folders)
+        elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
+            labels = from_layout("filename", named)
+    extras |= sheets.extras
+    implied = {**folder_levels(folders), **(_from_names(dataset) if laid_out else {}), **dataset.facts}
+    role = labels.class_column
+    for title, column in implied.items():
+        if title in extras and extras[title].texts() != column.texts():
+            title = f"{title} ({'file' if column.origin == FILES else 'found'})"
+        extras.setdefault(title, column)
+        if labels.rule in ("folder", "filename") and labels.classes.names == column.names and not role:
+            role = title if np.array_equal(labels.classes.codes, column.codes) else ""
+    return replace(labels, extras=extras, notes=(*sheets.notes, *labels.notes), class_column=role)
 
-        labels = read_labels(dataset, [user_path(rule)], rule)
-        return replace(labels, extras=extras | dict(labels.extras))
 
-    found, notes = _from_sheets(dataset, extras, bool((own.classes if own else folders).names))
-    if own and found:  # a sample without a class there keeps its own
-        classes = [new or old for new, old in zip(found.classes.texts(), own.classes.texts(), strict=True)]
-        return replace(found, classes=Grouping.of(classes))
-    if found:
-        return found
-    if own:
-        labels = replace(own, extras=extras)
-    elif folders.names:
-        labels = from_layout("folder", folders)
-    elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
-        labels = from_layout("filename", named)
-    else:
-        labels = unlabelled
-    return replace(labels, notes=(*notes, *labels.notes))
+def _from_names(dataset: Dataset) -> dict[str, Grouping]:
+    if is_one_file(dataset) or not (fields := name_fields(dataset.files)):
+        return {}
+    from engine.sources.tables.metadata import typed_column
+
+    columns = {
+        title: typed_column(cells, [*filter(None, dict.fromkeys(cells))], True)
+        for title, cells in fields.items()
+    }
+    return {
+        title: replace(column, origin=NAMES)
+        for title, column in columns.items()
+        if column.numbers is not None or len(column.names) < 0.8 * len(dataset.files)  # not a hash
+    }
 
 
-def _from_sheets(
-    dataset: Dataset, extras: dict[str, Grouping], labelled: bool
-) -> tuple[Labels | None, tuple[str, ...]]:
-    """The first labels file with classes gives them. The columns of all are added to `extras`."""
-    found, notes, columns = None, list[str](), dict[str, Grouping]()
-    for paths in sheets_of(dataset):
-        from engine.sources.labels.labels_file import read_labels
+def _from_sheets(dataset: Dataset, chosen: str, guess: bool) -> Labels:
+    """The columns of the `chosen` sheet, or of all that lie with the source and name its samples."""
+    paths = {user_path(chosen): True} if chosen else sheets_of(dataset)
+    nothing = Labels("none", "No classes", Grouping.empty(len(dataset.files)))
+    if not paths:
+        return nothing
+    from engine.sources.labels.joining import joined
+    from engine.sources.labels.labels_file import Unrelated, read_entries
+    from engine.sources.labels.matching import Finder
 
+    finder, sheets, notes = Finder(dataset), [], []
+    for path, meant in paths.items():
         try:
-            rule = str(paths[0]) if len(paths) == 1 else "source"
-            labels = read_labels(dataset, paths, rule, others_label=labelled or found is not None)
-        except InputError as error:  # the user did not ask for this file, so it must not stop the set opening
-            # Beside a single stack or table, it is likely about something else.
-            notes += (
-                [] if dataset.labels or is_one_file(dataset) else [f"A labels file was not used. {error}"]
-            )
-            continue
-        columns |= {title: column for title, column in labels.extras.items() if title not in columns}
-        found = found or (labels if labels.classes.names else None)
-        notes += labels.notes
-    extras.update(columns)
-    return found and replace(found, extras=extras, notes=tuple(notes)), tuple(notes)
+            sheets += read_entries(path, finder, meant)
+        except InputError as error:
+            if chosen:
+                raise
+            # The user did not ask for this file, so it must not stop the set opening. Beside a single stack
+            # or table, it is likely about something else.
+            elsewhere = isinstance(error, Unrelated) and (not meant or dataset.labels or is_one_file(dataset))
+            notes += [] if elsewhere else [f"A labels file was not used. {error}"]
+    labels = joined(dataset, sheets, guess) if sheets else nothing
+    return replace(labels, notes=(*notes, *labels.notes))

@@ -1,5 +1,6 @@
-"""The labels files that lie with a source, and are read without being asked for."""
+"""The sheets that lie with a source, and are read without being asked for."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -10,9 +11,16 @@ from pathlib import Path
 from engine.core.dataset import Dataset
 from engine.core.names import without_index
 from engine.core.paths import same_file
+from engine.errors import InputError
+from engine.sources.clutter import OUTPUT_HEADER, SHEET_ENDINGS
 from engine.sources.layout import split_named
+from engine.sources.zipped import ZIP, open_under
 
-LABELS_FILES = ("labels.csv", "labels.tsv", "metadata.csv", "metadata.tsv")
+LABELS_FILES = tuple(
+    f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
+)
+MOST_BESIDE = 200  # files beside a stack that are looked into
+SMALL_WORKBOOK = 2_000_000  # bytes
 SPARE_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
 EXPORT_MARK = "EigenLens checksum"
 
@@ -35,13 +43,59 @@ def _first_line(path: Path) -> bytes:
     return b""
 
 
-def sheets_of(dataset: Dataset) -> list[list[Path]]:
-    """The user's own labels files, the one that counts most first. An entry may have a file a split."""
+def sheets_of(dataset: Dataset) -> dict[Path, bool]:
+    """The user's files that may be sheets, the one that counts most first, and whether its name says so."""
+    if dataset.root is None:
+        return {}
     wrappers, splits = _folders(dataset)
-    whole = [[path] for folder in wrappers for path in _files_in(folder, dataset) if not is_export(path)]
-    parts = [[path for path in _files_in(folder, dataset) if not is_export(path)] for folder in splits]
-    ranks = range(max(map(len, parts), default=0))
-    return whole + [[paths[rank] for paths in parts if rank < len(paths)] for rank in ranks]
+    named = [
+        path for folder in (*wrappers, *splits) for path in _files_in(folder, dataset) if not is_export(path)
+    ]
+    found = (
+        _beside(dataset, dataset.root)
+        if is_one_file(dataset)
+        else [dataset.root / name for name in dataset.sheets]
+    )
+    others = {
+        path: path.name.lower() in LABELS_FILES
+        for path in found
+        if not any(same_file(path, other) for other in named) and not _is_ours(path, dataset.root)
+    }
+    return dict.fromkeys(named, True) | dict(sorted(others.items(), key=lambda item: not item[1]))
+
+
+def _start(path: Path, root: Path) -> bytes:
+    with suppress(OSError, ValueError, InputError), open_under(root, path) as file:
+        return file.read(1 << 16).replace(b"\0", b"")
+    return b""
+
+
+def _is_ours(path: Path, root: Path) -> bool:
+    start = _start(path, root)
+    first, _, rest = start.partition(b"\n")
+    square = first.startswith(b"\xef\xbb\xbffile," + rest.partition(b",")[0])  # distances.csv
+    return not start or square or EXPORT_MARK.encode() in first or bool(OUTPUT_HEADER.match(start))
+
+
+def _beside(dataset: Dataset, folder: Path) -> list[Path]:
+    """The folder may hold anything, so only a file that starts with the source's name, or has it, is read."""
+    paths, stem = [], dataset.name.partition(".")[0]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(SHEET_ENDINGS))  # noqa: PTH208
+        for name in sorted(names, key=lambda name: not name.startswith(stem))[:MOST_BESIDE]:
+            if name == dataset.name or name.startswith((".", "~$")) or not (path := folder / name).is_file():
+                continue
+            start = _start(path, folder)
+            small_workbook = (
+                start.startswith(ZIP) and path.stat().st_size < SMALL_WORKBOOK and not dataset.is_table
+            )
+            if (
+                f"{dataset.name}#".encode() in start
+                or small_workbook
+                or (name.startswith(stem) and not dataset.is_table)
+            ):
+                paths.append(path)
+    return paths
 
 
 def exports_of(dataset: Dataset) -> list[Path]:
@@ -51,15 +105,15 @@ def exports_of(dataset: Dataset) -> list[Path]:
 
 def belongs_to(path: Path, dataset: Dataset) -> bool:
     """Whether an export is this source's by its place alone, however much the samples have changed."""
-    if is_one_file(dataset):
+    if is_one_file(dataset) or _is_zipped(dataset):
         return path.name == f"{dataset.name}.labels.csv"
     return any(same_file(path, export) for export in exports_of(dataset))
 
 
 def export_place(dataset: Dataset) -> Path:
     """Where exported labels are found again and replace nothing of the user's."""
-    root = dataset.root or Path()
-    name = f"{dataset.name}.labels.csv" if is_one_file(dataset) else "labels.csv"
+    root = (_folders(dataset)[0] or [Path()])[0]
+    name = f"{dataset.name}.labels.csv" if is_one_file(dataset) or _is_zipped(dataset) else "labels.csv"
     for path in exports_of(dataset):
         unchanged = re.fullmatch(
             rb"\W*file\W+class\W+source class\W+EigenLens checksum \([^()]*\)\W*", _first_line(path)
@@ -70,10 +124,16 @@ def export_place(dataset: Dataset) -> Path:
     return root / (SPARE_NAME if name.lower() in taken else name)
 
 
+def _is_zipped(dataset: Dataset) -> bool:
+    return dataset.root is not None and dataset.root.is_file()
+
+
 def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
     """The source's folder with those that wrap all its images; and those of its splits."""
     if dataset.root is None:
         return [], []
+    if _is_zipped(dataset):
+        return [dataset.root.parent], []
     folders = {file.rpartition("/")[0] for file in dataset.files}
     wrapper = Path(posixpath.commonpath(folders))
     children = {Path(folder).relative_to(wrapper).parts[:1] for folder in folders}
@@ -86,7 +146,8 @@ def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
 def _files_in(folder: Path, dataset: Dataset) -> Iterator[Path]:
     # Trying the usual spellings is quicker than listing 70,000 images again.
     holders = {without_index(file) for file in (dataset.files[0], dataset.files[-1]) if "#" in file}
-    for name in (SPARE_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES):
+    names = [SPARE_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES]
+    for name in [f"{dataset.name}.labels.csv"] if _is_zipped(dataset) else names:
         stem, _, extension = name.rpartition(".")
         for parts in product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper())):
             with suppress(OSError):

@@ -8,15 +8,19 @@ from itertools import pairwise
 
 from engine.core.names import composed, counted, listed
 from engine.errors import InputError
+from engine.settings import Settings
 from engine.sources.arrays import default_columns
 from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
+from engine.sources.tables.metadata import ID_NAME
 from engine.sources.tables.numerals import decimal_marks, is_missing, is_number
 
 CLASS_NAMES = ("label", "class", "target", "species", "labels", "classes", "classname", "classlabel")
-_ID_NAME = re.compile(
-    r"(?i:id|idx|index|no\.?|nr\.?|#|n°|№|(?:row|sample)[-_. ]?(?:no\.?|nr|num|number|names?|id|index)"
-    r"|row|番号|\.\.\.1|unnamed: ?0(?:\.[0-9])?|.*[-_. ]id|id[-_. ].*)|.*[a-z]I[dD]"
+_NUMBERED_THING = re.compile(
+    r"(?:subject|patient|participant|specimen|case|record|obs(?:ervation)?|serial|sample|individual|s|sl|sr)"
+    r"[-_. ]*(?:no\.?|nr\.?|num|number|code|#)|subject|patient|participant|specimen|obs|sample|serial",
+    re.IGNORECASE,
 )
+MOST_SUBTITLES = 3  # rows
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,8}(?:\.[0-9]{1,6})?")
 _PIXEL_NAME = re.compile(r"(?:pixel|pix|px)[-_. ]?[0-9]+(?:[-_.x][0-9]+)?|x?[0-9]+x[0-9]+", re.IGNORECASE)
 
@@ -32,6 +36,7 @@ class Columns:
     ids: list[int]
     marks: list[str]  # each feature's decimal mark, or "" if nothing tells
     notes: tuple[str, ...]
+    subtitles: list[list[str]]  # rows of words under the header, such as units
 
 
 def filled_width(cells: list[str]) -> int:
@@ -47,7 +52,7 @@ def pixel_columns(names: list[str]) -> list[int]:
     return named if len(named) > 1 and math.isqrt(len(named)) ** 2 == len(named) else []
 
 
-def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
+def find_columns(sheet: Sheet, head: list[Row], settings: Settings) -> Columns:
     if not head:
         raise InputError(f"{sheet.name} is empty. A table needs at least two rows of numbers.")
     rows = [[cell.strip() for cell in row.cells[: filled_width(row.cells)]] for row in head]
@@ -61,6 +66,15 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
         )
     header_at, start = _find_header(rows, numeric, width)
     header = None if header_at is None else rows[header_at]
+    subtitles: list[list[str]] = []
+    while (
+        header
+        and len(subtitles) < MOST_SUBTITLES
+        and start < len(rows) - 2
+        and _is_subtitle(rows[start], numeric)
+    ):
+        subtitles.append(rows[start])
+        start += 1
     if header:
         header[0] = re.sub(r"^#\s+", "", header[0]) or header[0]  # as numpy.savetxt writes it
         if _lacks_row_names(header, rows[start:], numeric, sheet.delimiter):
@@ -74,7 +88,7 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
 
     plain = [plain_name(name) for name in given]
     label = next((plain.index(name) for name in CLASS_NAMES if name in plain), None)
-    ids = [at for at in range(width) if at != label and _ID_NAME.fullmatch(given[at])]
+    ids = [at for at in range(width) if at != label and ID_NAME.fullmatch(given[at])]
     used = [at for at in range(width) if given[at] or any(cells[at])]
     if used and not given[used[0]] and _names_rows(cells[used[0]], given, len(used)):
         ids.append(used[0])
@@ -84,20 +98,51 @@ def find_columns(sheet: Sheet, head: list[Row]) -> Columns:
     # Whatever its name, a leading 1, 2, 3... only numbers the rows, unless it is one of just two features.
     if len(features) > 2 and features[0] == used[0] and len(body) > 4 and counts_rows(cells[features[0]]):
         ids.append(features.pop(0))
+    for at in () if settings.keep_all or settings.transpose or len(features) > 2_000 else list(features):
+        if len(features) > 2 and _only_identifies(given[at], cells[at], leading=at == used[0]):
+            features.remove(at)
+            ids.append(at)
+    names, kept = unique_titles(given), set(settings.keep)
+    taken_back = [at for at in ids if names[at] in kept and _holds_numbers(cells[at])]
+    features, ids = sorted([*features, *taken_back]), [at for at in ids if at not in taken_back]
     if not features:
         raise InputError(f"{sheet.name} has no columns of numbers besides its class and id. Add features.")
 
-    names = _unique(given)
     above = start if header_at is None else header_at
     notes = [f"Left out as a title: {counted(above, 'row')} above the table."] if above else []
     if header is None:
         notes.append(f"No header was found, so row {head[start].number} is the first sample.")
     elif all(is_number(given[at]) for at in features):
-        notes.append(f"Row {head[start - 1].number} was read as the header, although it holds numbers.")
+        notes.append(
+            f"Row {head[start - 1 - len(subtitles)].number} was read as the header, "
+            "although it holds numbers."
+        )
+    if subtitles and not settings.transpose:
+        numbers = ", ".join(str(row.number) for row in head[start - len(subtitles) : start])
+        notes.append(f"Left out as units or further titles: row {numbers}.")
     if ids:
         notes.append(f"Left out as row names or numbers: {listed([names[at] for at in ids])}.")
     marks = _marks([cells[at] for at in features], sheet.delimiter)
-    return Columns(names, header, start, features, texts, label, ids, marks, tuple(notes))
+    return Columns(names, header, start, features, texts, label, ids, marks, tuple(notes), subtitles)
+
+
+def _is_subtitle(row: list[str], numeric: list[int]) -> bool:
+    """Words where the numbers belong. The unit of a pure number is 1."""
+    cells = [row[at] for at in numeric if at < len(row) and not is_missing(row[at])]
+    words = [cell for cell in cells if not is_number(cell)]
+    return (
+        bool(words)
+        and all(cell == "1" for cell in cells if cell not in words)
+        and 2 * len(words) > len(cells)
+    )
+
+
+def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
+    """A running number, or whole numbers under a title such as `Patient no`."""
+    if not title or not all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in cells):
+        return False
+    running = len(cells) > 7 and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
+    return bool(_NUMBERED_THING.fullmatch(title)) or (running and (leading or int(cells[0]) <= 1))
 
 
 def _holds_numbers(cells: list[str]) -> bool:
@@ -113,7 +158,9 @@ def _find_header(rows: list[list[str]], numeric: list[int], width: int) -> tuple
     for start, row in enumerate(rows):
         numbers = sum(at < len(row) and is_number(row[at]) for at in numeric)
         if 2 * numbers >= len(numeric) and 2 * filled[start] > max(filled):
-            if _is_numbered_header(row, rows[start + 1 :], numeric):
+            # Under a whole row of titles, `,2,4` is data with a gap.
+            titled = any(filled[at] >= width and not any(map(is_number, rows[at])) for at in range(start))
+            if not titled and _is_numbered_header(row, rows[start + 1 :], numeric):
                 return start, start + 1
             if numbers == len(numeric) or filled[start] >= max(filled):
                 break
@@ -174,7 +221,7 @@ def _names_rows(cells: list[str], names: list[str], columns: int) -> bool:
     return columns > 2 and len(cells) > 3 and counts_rows(cells)
 
 
-def _unique(given: list[str]) -> tuple[str, ...]:
+def unique_titles(given: list[str]) -> tuple[str, ...]:
     names, seen = [], Counter[str]()
     for name, default in zip(given, default_columns(len(given)), strict=True):
         name = name or default
@@ -185,6 +232,8 @@ def _unique(given: list[str]) -> tuple[str, ...]:
 
 def _marks(columns: list[list[str]], delimiter: str) -> list[str]:
     """Each column's own evidence, else the table's, else the comma that makes semicolons necessary."""
+    if not delimiter:  # a workbook's numbers are no text
+        return ["."] * len(columns)
     proven = [decimal_marks(cells) for cells in columns]
     anywhere = set[str]().union(*proven)
     commas = any("," in cell for cells in columns for cell in cells)

@@ -1,12 +1,16 @@
 """The rows of a CSV or TSV file, however it was saved."""
 
 import csv
+import io
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -16,9 +20,11 @@ from engine.core.names import printable
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.sources import limits
+from engine.sources.zipped import open_under
 
 # Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
+# Latin-1 holds any bytes, so that an encoding which is not listed garbles only names.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "cp949", "latin_1"]
 HEAD_LINES = 200
 HEAD_CHARACTERS = 300_000
 LONGEST_LINE = 32_000_000  # characters
@@ -35,58 +41,58 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Sheet:
     name: str
-    delimiter: str
+    delimiter: str  # empty for a worksheet
     rows: Iterator[Row]  # without the blank ones; read once
-    notes: tuple[str, ...]
-    path: Path
-    encoding: str
+    notes: tuple[str, ...] = ()
+    has_more_rows: Callable[[int], bool] = lambda most: False  # tells without reading the cells
 
 
 @contextmanager
-def open_sheet(path: Path, progress: Progress = silent) -> Iterator[Sheet]:
+def open_sheet(path: Path, progress: Progress = silent, root: Path | None = None) -> Iterator[Sheet]:
+    """`root` is the ZIP, if the file is a member of one."""
     name = printable(path.name)
-    size = path.stat().st_size
-    if size > limits.MAX_TEXT_BYTES:
-        limit = limits.MAX_TEXT_BYTES // 10**9
-        raise InputError(f"{name} is past the limit of {limit} GB for a table. Save it as .npy.")
-    # Every encoding that can hold the bytes is returned, best first. Text is never valid UTF-8 by chance.
+    with open_under(root, path) as raw:
+        if (size := raw.seek(0, os.SEEK_END)) > limits.MAX_TEXT_BYTES:
+            limit = limits.MAX_TEXT_BYTES // 10**9
+            raise InputError(f"{name} is past the limit of {limit} GB for a table. Save it as .npy.")
+        raw.seek(0)
+        encoding = _encoding(raw.read())
+        legacy = not encoding.startswith("utf")
+        notes = (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",) * legacy
+        raw.seek(0)
+        with io.TextIOWrapper(raw, encoding, "replace", newline="") as file:
+            lines = _lines(file, name, size, progress)
+            head: list[str] = []
+            room = HEAD_CHARACTERS
+            for line in lines:
+                head.append(line)
+                room -= max(len(line), HEAD_CHARACTERS // HEAD_LINES) if line.strip() else 1
+                if room <= 0 and len(head) > 3:
+                    break
+            if head and (declared := _DECLARED.fullmatch(head[0])) and declared[1] in _DELIMITERS:
+                delimiter, head[0] = declared[1], "\n"
+            else:
+                delimiter = max(_DELIMITERS, key=lambda delimiter: _plausibility(head, delimiter))
+            counter = partial(_has_more_rows, path, encoding, progress)
+            yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes, counter)
+
+
+def _encoding(data: bytes) -> str:
+    """The library lists every encoding that can hold the bytes, best first. Text is never UTF-8 by chance."""
+    candidates = ENCODINGS[b"\0" in data :]
+    steps = min(len(data) // 512 + 1, 400)  # of 512 bytes, that are judged: a table is mostly digits
     matches = charset_normalizer.from_bytes(
-        _telling_bytes(path), cp_isolation=ENCODINGS, threshold=2, preemptive_behaviour=False
+        data, steps, cp_isolation=candidates, threshold=inf, preemptive_behaviour=False
     )
-    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if match is None:
-        raise _not_text(name)
-    encoding = "utf_8_sig" if "utf_8" in match.could_be_from_charset else match.encoding
-    notes = (
-        ()
-        if encoding.startswith("utf")
-        else (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",)
-    )
-    with path.open(encoding=encoding, newline="") as file:
-        lines = _lines(file, name, size, progress)
-        head: list[str] = []
-        room = HEAD_CHARACTERS
-        for line in lines:
-            head.append(line)
-            room -= max(len(line), HEAD_CHARACTERS // HEAD_LINES) if line.strip() else 1
-            if room <= 0 and len(head) > 3:
-                break
-        if head and (declared := _DECLARED.fullmatch(head[0])) and declared[1] in _DELIMITERS:
-            delimiter, head[0] = declared[1], "\n"
-        else:
-            delimiter = max(_DELIMITERS, key=lambda delimiter: _plausibility(head, delimiter))
-        yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes, path, encoding)
+    return "utf_8" if any("utf_8" in one.could_be_from_charset for one in matches) else matches[0].encoding
 
 
-def has_more_rows(sheet: Sheet, most: int, progress: Progress) -> bool:
-    """Whether more than `most` rows are filled, without splitting any into cells.
-
-    Comments and repeats of the first row do not count.
-    """
-    if sheet.path.stat().st_size < 2 * most:
+def _has_more_rows(path: Path, encoding: str, progress: Progress, most: int) -> bool:
+    """Comments and repeats of the first row do not count."""
+    if path.stat().st_size < 2 * most:
         return False
     count, quoted, first = 0, False, None
-    with sheet.path.open(encoding=sheet.encoding, errors="replace") as file:
+    with path.open(encoding=encoding, errors="replace") as file:
         while count <= most and (lines := file.readlines(1 << 18)):
             progress("Counting the rows", 0, 0)
             for line in lines:
@@ -95,20 +101,6 @@ def has_more_rows(sheet: Sheet, most: int, progress: Progress) -> bool:
                 if not quoted and line != first and line[0] != "#" and line.strip(' \t\n,;|"\x1a'):
                     count, first = count + 1, first or line
     return count > most
-
-
-def _telling_bytes(path: Path) -> bytes:
-    """The first block that is not plain ASCII: decoding a large file whole would freeze the window."""
-    with path.open("rb") as file:
-        while block := file.read(1 << 16):
-            if not block.isascii() or b"\0" in block:
-                # End between two characters: no part of a longer one is below "@".
-                for _ in range(1 << 14):
-                    if block[-1] < ord("@"):
-                        break
-                    block += file.read(4)
-                return block
-    return b""
 
 
 def _not_text(name: str) -> InputError:

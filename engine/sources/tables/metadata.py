@@ -1,31 +1,131 @@
-"""A table's or labels file's columns as groupings, to colour the scatter by."""
+"""The cells of a sheet's or a table's columns as typed columns, and which of them can be the class."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
-from engine.core.dataset import Array, Grouping
-from engine.core.names import listed, natural_order
+from engine.core.dataset import ROW_NAMES, TABLE, Array, Grouping, Labels
+from engine.core.names import natural_order, quoted
 from engine.sources.layout import split_named
 from engine.sources.tables.delimited import plain_name
-from engine.sources.tables.numerals import is_missing, readings
+from engine.sources.tables.numerals import decimal_marks, is_missing, is_number, value_of
 
-MAX_COLUMNS = 50
-MAX_CATEGORIES = 200
-MAX_NUMBERS = 20  # a column with more distinct numbers is a measurement
-RANGES = 6
+MOST_COLUMNS = 500
+MOST_SPELT = 1_000  # distinct numbers that are kept as they were written
+MOST_SORTED = 100_000
+ID_NAME = re.compile(
+    r"(?i:id|idx|index|no\.?|nr\.?|#|n°|№|(?:row|sample)[-_. ]?(?:no\.?|nr|num|number|names?|id|index)"
+    r"|row|番号|\.\.\.1|unnamed: ?0(?:\.[0-9])?|.*[-_. ]id|id[-_. ].*)|.*[a-z]I[dD]"
+)
+_MEASURE = re.compile(
+    r"(?<![a-z])(?:age|time|frame|speed|dose|day|month|year|count|size|length|width|height|weight|mass|score"
+    r"|temp\w*|depth|fold|[xyz])(?![a-z])",
+    re.IGNORECASE,
+)
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
+_CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)  # as a number, 007 would lose its spelling
+_CLOCK = r"(?:[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?Z?)?"
+_DATES = {
+    # Each with the places of the year, month and day among its groups.
+    re.compile(r"([12][0-9]{3})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})" + _CLOCK): [(0, 1, 2)],
+    re.compile(r"((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])" + _CLOCK): [(0, 1, 2)],
+    re.compile(r"([0-9]{1,2})\.([0-9]{1,2})\.([12][0-9]{3})" + _CLOCK): [(2, 1, 0)],
+    re.compile(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]([12][0-9]{3})" + _CLOCK): [(2, 1, 0), (2, 0, 1)],
+}
 
 
-def classes_of(cells: list[str]) -> Grouping:
-    """A class column. Saved as floating point, the class 3 reads 3.0 or 3.000e+00."""
+def typed_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Grouping]:
+    """A column that says train, val or test also gives the one named split."""
+    typed: dict[str, Grouping] = {}
+    for title, cells in columns.items():
+        distinct = [cell for cell in dict.fromkeys(cells) if cell]
+        if not distinct or len(typed) >= MOST_COLUMNS:
+            continue
+        named = plain_name(title) in ("split", "set", "subset")
+        if len(distinct) < 9 and all(splits := [split_named(cell) for cell in distinct]):
+            if named or len(set(splits)) > 1:
+                typed["split"] = replace(_grouped([split_named(cell) for cell in cells]), origin=origin)
+            if named:
+                continue
+        # That title promises train, val and test.
+        typed["split (column)" if title == "split" else title] = replace(
+            typed_column(cells, distinct), origin=origin
+        )
+    return typed
+
+
+def typed_column(cells: list[str], distinct: list[str], codes_too: bool = False) -> Grouping:
+    """Dates, numbers or else categories. With `codes_too`, 007 is a number."""
+    known = [cell for cell in distinct if not is_missing(cell)]
+    values = _days(known)
+    dated = values is not None
+    if not dated and known and (codes_too or not _CODE.search("\n".join(known))):
+        values = _numbers(known)
+    if values is None:
+        return _grouped(cells)
+    order = np.argsort(values, kind="stable")
+    places = {known[at]: place for place, at in enumerate(order.tolist())}
+    codes = np.array([places.get(cell, -1) for cell in cells], np.int32)
+    numbers = np.append(values[order], np.nan)[codes]
+    if len(known) > MOST_SPELT:
+        return replace(Grouping.of_numbers(numbers), dated=dated)
+    return Grouping(tuple(places), codes, numbers, dated)
+
+
+def _numbers(cells: list[str]) -> Array | None:
+    with suppress(ValueError):
+        if np.isfinite(values := np.array(cells, float)).all():
+            return values
+    if not all(map(is_number, cells)):
+        return None
+    mark = "," if decimal_marks(cells) == {","} else "."
+    return np.array([value_of(cell, mark) for cell in cells])
+
+
+def _days(cells: list[str]) -> Array | None:
+    """Since 1970. None unless all are dates, and can be read in only one order of day and month."""
+    for pattern, orders in _DATES.items() if cells else ():
+        if not all(map(pattern.fullmatch, cells)):
+            continue
+        parts = [
+            [int(part or 0) for part in match.groups()] for match in map(pattern.fullmatch, cells) if match
+        ]
+        readings = []
+        for order in orders:
+            with suppress(ValueError):
+                moments = (
+                    datetime(one[order[0]], one[order[1]], one[order[2]], one[3], one[4], one[5])
+                    for one in parts
+                )
+                readings.append(
+                    [(moment - datetime(1970, 1, 1)).total_seconds() / 86400 for moment in moments]
+                )
+        return np.array(readings[0]) if readings and readings[0] == readings[-1] else None
+    return None
+
+
+def _grouped(cells: list[str]) -> Grouping:
+    """As `Grouping.of`, but quick also when every cell differs."""
+    names = [cell for cell in dict.fromkeys(cells) if cell]
+    names = natural_order(names) if len(names) <= MOST_SORTED else names
+    index = {name: code for code, name in enumerate(names)}
+    return Grouping(tuple(names), np.array([index.get(cell, -1) for cell in cells], np.int32))
+
+
+def classes_of(column: Grouping) -> Grouping:
+    """A column as classes. Saved as floating point, the class 3 reads 3.0 or 3.000e+00."""
+    if column.numbers is None:
+        return Grouping(column.names, column.codes)
+    cells = column.texts()
     spelled = {cell: _whole_number(cell) for cell in dict.fromkeys(cells)}
-    if all(spelled[cell] for cell in spelled if cell):
-        cells = [spelled[cell] for cell in cells]
-    return _grouped(cells)
+    return _grouped(
+        [spelled[cell] for cell in cells] if all(spelled[cell] for cell in spelled if cell) else cells
+    )
 
 
 def _whole_number(cell: str) -> str:
@@ -34,53 +134,68 @@ def _whole_number(cell: str) -> str:
     return match[1] if (match := _WHOLE.fullmatch(cell)) else ""
 
 
-def _grouped(cells: list[str]) -> Grouping:
-    """As `Grouping.of`, but quick also when every cell differs."""
-    names = natural_order([cell for cell in dict.fromkeys(cells) if cell])
-    index = {name: code for code, name in enumerate(names)}
-    return Grouping(tuple(names), np.array([index.get(cell, -1) for cell in cells], np.int32))
+def with_class(labels: Labels, title: str) -> Labels:
+    """With the classes of one of its columns; unchanged without a `title`."""
+    if not title:
+        return labels
+    rule, classes = "source" if labels.rule == "none" else labels.rule, classes_of(labels.extras[title])
+    return Labels(
+        rule, f"Classes from the column {quoted(title)}", classes, labels.extras, labels.notes, title
+    )
 
 
-def extra_groupings(columns: Mapping[str, list[str]]) -> tuple[dict[str, Grouping], tuple[str, ...]]:
-    """A grouping for each column that can be shown as colours, and a note on those that cannot."""
-    extras, unfit = {}, []
-    for name, cells in columns.items():
-        distinct = set(cells) - {""}
-        if not distinct:
-            continue
-        if plain_name(name) in ("split", "set", "subset") and all(map(split_named, distinct)):
-            extras["split"] = _grouped([split_named(cell) for cell in cells])
-            continue
-        name = "split (column)" if name == "split" else name  # that key promises train, val and test
-        if len(extras) >= MAX_COLUMNS:
-            unfit.append(name)
-        elif (values := _measurements(cells)) is not None and len(distinct) > MAX_NUMBERS:
-            extras[name] = _ranges(values)
-        elif len(distinct) <= MAX_CATEGORIES:
-            extras[name] = replace(_grouped(cells), numbers=values)
-        else:
-            unfit.append(name)
-    if not unfit:
-        return extras, ()
-    return extras, (f"Too many values or columns to colour by: {listed(unfit)}.",)
+def _variety(column: Grouping) -> tuple[int, int]:
+    """How many values there are, and how many samples have one."""
+    if column.numbers is None:
+        return len(column.counts()), int((column.codes >= 0).sum())
+    known = column.numbers[~np.isnan(column.numbers)]
+    return len(np.unique(known)), len(known)
 
 
-def _measurements(cells: list[str]) -> Array | None:
-    """(N,) numbers, NaN where missing; None for a column of text."""
-    known = {}
-    for cell in set(cells):
-        found = readings(cell)
-        if not found and not is_missing(cell):
-            return None
-        known[cell] = next(iter(found.values()), np.nan)
-    values = np.array([known[cell] for cell in cells])
-    return None if np.isnan(values).all() else values
+def may_be_class(column: Grouping) -> bool:
+    """For a column that is named as the class: unless it identifies or measures the samples."""
+    distinct, filled = _variety(column)
+    fractions = column.numbers is not None and bool((np.nan_to_num(column.numbers) % 1).any())
+    return not ((filled >= 10 and distinct > 0.8 * filled) or (fractions and distinct > min(10, filled / 2)))
 
 
-def _ranges(values: Array) -> Grouping:
-    """Ranges that hold about equally many samples, from low to high."""
-    known = ~np.isnan(values)
-    edges = np.unique(np.quantile(values[known], np.arange(RANGES) / RANGES, method="higher"))
-    codes = np.where(known, np.searchsorted(edges, values, side="right") - 1, -1).astype(np.int32)
-    parts = (values[codes == code] for code in range(len(edges)))
-    return Grouping(tuple(f"{part.min():.6g} to {part.max():.6g}" for part in parts), codes, values)
+def looks_like_class(title: str, column: Grouping) -> bool:
+    """For a column with another name: a few words, or codes that count up from 0 or 1."""
+    distinct, filled = _variety(column)
+    if distinct > max(filled / 2, min(filled - 1, 5)) or ID_NAME.fullmatch(title) or column.dated:
+        return False
+    if column.numbers is None:
+        return not all(map(split_named, column.names)) and not title.startswith("split")
+    codes = np.unique(column.numbers[~np.isnan(column.numbers)]).tolist()
+    counting = codes in ([*range(distinct)], [*range(1, distinct + 1)], [-1, 1])
+    return counting and not _MEASURE.search(title)
+
+
+def table_labels(
+    columns: Mapping[str, list[str]],
+    count: int,
+    named: str | None,
+    guessed: Sequence[str],
+    ids: Sequence[str] = (),
+) -> Labels | None:
+    """A table's columns that are no data. The class is `named`, or the only one of `guessed` that suits."""
+    extras, notes = typed_columns(columns, TABLE), []
+    extras |= {title: replace(extras[title], origin=ROW_NAMES) for title in ids if title in extras}
+    suiting = [title for title in guessed if title in extras and looks_like_class(title, extras[title])]
+    title = suiting[0] if len(suiting) == 1 and not named else ""
+    if named in extras and may_be_class(extras[named]):
+        title = named
+    elif named in extras:
+        notes.append(passed_over(named))
+    return (
+        with_class(Labels("none", "No classes", Grouping.empty(count), extras, tuple(notes)), title)
+        if extras
+        else None
+    )
+
+
+def passed_over(title: str) -> str:
+    return (
+        f"The column {quoted(title)} is not taken for the class, as it measures or identifies the samples. "
+        "To take it all the same, choose it (--class-column)."
+    )

@@ -1,8 +1,9 @@
-"""CSV and TSV tables: a sample a row. Columns named as pixels are images."""
+"""CSV, TSV and xlsx tables: a sample a row. Columns named as pixels are images."""
 
 import math
 import re
 import sys
+from array import array
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,18 +14,23 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview
-from engine.core.names import composed, listed, quoted
+from engine.core.dataset import Array, Axes, Dataset, Grouping, Preview, number_text
+from engine.core.names import composed, counted, listed, printable, quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.arrays import Part, read_parts
 from engine.sources.clutter import NOT_SOURCES
+from engine.sources.stacks import the_one
 from engine.sources.tables.columns import Columns, filled_width, find_columns, pixel_columns
-from engine.sources.tables.delimited import Row, Sheet, has_more_rows, open_sheet, unescaped
-from engine.sources.tables.metadata import classes_of, extra_groupings
-from engine.sources.tables.numerals import Ambiguous, is_number, value_of
+from engine.sources.tables.delimited import Row, Sheet, open_sheet, unescaped
+from engine.sources.tables.metadata import table_labels
+from engine.sources.tables.numerals import Ambiguous, is_missing, is_number, value_of
+from engine.sources.tables.pixel_tables import as_images, compact, packed_column, read_packed, unnamed_pixels
+from engine.sources.tables.shaping import LINE
+from engine.sources.tables.workbook import is_workbook, open_workbook
+from engine.sources.zipped import ZIP
 
 HEAD_ROWS = 200
 BLOCK_CELLS = 50_000  # converted in one call, which holds the GIL
@@ -38,27 +44,69 @@ _NUMBERED = re.compile(r"[vx]?[0-9]+", re.IGNORECASE)
 def read_file(
     path: Path, start: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
+    if start.startswith(ZIP):
+        return _read_workbook(path, settings, progress, preview)
     if b"\0\0\0\0" in start or start.startswith(
         tuple(NOT_SOURCES)
     ):  # no text has four zeros, in any encoding
         return None
     with open_sheet(path, progress) as sheet:
-        head = _take(sheet.rows, HEAD_ROWS, least=8)
-        columns = find_columns(sheet, head)
-        above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])
-        if has_more_rows(sheet, limits.MAX_SAMPLES + above, progress):
-            raise limits.too_many_samples(sheet.name)
-        notes = [*sheet.notes, *columns.notes]
-        rows = _data_rows(sheet, columns, chain(head[columns.start :], sheet.rows), notes)
-        blocks: list[Array] = []
-        texts: dict[int, list[str]] = {at: [] for at in (columns.label, *columns.texts) if at is not None}
-        while block := _take(rows, BLOCK_CELLS):
-            blocks.append(_compact(_numbers(sheet, columns, block)))
-            for at, cells in texts.items():
-                cells += [sys.intern(composed(unescaped(row.cells[at].strip()))) for row in block]
+        return _read_sheet(sheet, path.parent, settings, progress, preview)
+
+
+def _read_workbook(
+    path: Path, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset | None:
+    name, tables, refusals = printable(path.name), {}, []
+    with path.open("rb") as file:
+        if not is_workbook(file):
+            return None
+        with open_workbook(file, name, progress) as worksheets:
+            for title, start in worksheets.items():
+                try:
+                    head = _take((sheet := start()).rows, HEAD_ROWS, least=8)
+                    columns = find_columns(sheet, head, settings)
+                except InputError as error:
+                    refusals.append(error)
+                else:
+                    if len(head) - columns.start > 1 or len(worksheets) == 1:
+                        tables[title] = counted(len(columns.features), "column")
+            if not tables:
+                raise (
+                    refusals[0] if refusals else InputError(f"{name} has no table. Give it rows of numbers.")
+                )
+            title = the_one(name, tables, settings.array)
+            dataset = _read_sheet(worksheets[title](), path.parent, settings, progress, preview)
+    if len(worksheets) == 1:
+        return dataset
+    note = f"The worksheet {quoted(title)} was read."
+    return replace(dataset, axes=Axes(arrays=tuple(tables), array=title), notes=(note, *dataset.notes))
+
+
+def _read_sheet(
+    sheet: Sheet, root: Path, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset:
+    head = _take(sheet.rows, HEAD_ROWS, least=8)
+    if not settings.plain and (packed := packed_column(head)) is not None:
+        return read_packed(sheet, head, packed, root, settings, progress, preview)
+    columns = find_columns(sheet, head, settings)
+    above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])
+    if sheet.has_more_rows(limits.MAX_SAMPLES + above):
+        raise limits.too_many_samples(sheet.name)
+    notes = [*sheet.notes, *columns.notes]
+    rows = _data_rows(sheet, columns, chain(head[columns.start :], sheet.rows), notes)
+    lines = array("i")
+    blocks: list[Array] = []
+    aside = sorted(at for at in (columns.label, *columns.texts, *columns.ids) if at is not None)
+    texts: dict[int, list[str]] = {at: [] for at in aside}
+    while block := _take(rows, BLOCK_CELLS):
+        blocks.append(compact(_numbers(sheet, columns, block)))
+        lines.extend(row.number for row in block)
+        for at, cells in texts.items():
+            cells += [sys.intern(composed(unescaped(row.cells[at].strip()))) for row in block]
     if _ends_in_sums(blocks):
         notes.append("The last row holds the sums of the others and was left out.")
-        blocks = [block for block in (*blocks[:-1], _compact(blocks[-1][:-1])) if len(block)]
+        blocks = [block for block in (*blocks[:-1], compact(blocks[-1][:-1])) if len(block)]
         texts = {at: cells[:-1] for at, cells in texts.items()}
     name, count = sheet.name, sum(map(len, blocks))
     if not count:
@@ -67,32 +115,43 @@ def read_file(
     features = [columns.names[at] for at in columns.features]
     others = {columns.names[at]: cells for at, cells in texts.items()}
     label = None if columns.label is None else columns.names[columns.label]
-    pixels = pixel_columns(features)
-    if not pixels and (not columns.header or all(map(_NUMBERED.fullmatch, features))):
-        pixels, beside = _unnamed_pixels(blocks, features)
+    pixels = [] if settings.transpose else pixel_columns(features)
+    if (
+        not pixels
+        and not settings.transpose
+        and (not columns.header or all(map(_NUMBERED.fullmatch, features)))
+    ):
+        pixels, beside = unnamed_pixels(blocks, features)
         label = label or beside
         if pixels:
             notes.append("The columns have no names; their square count of 8-bit values was read as pixels.")
-    if label is None:
-        label = _only_text(others)
-    if pixels:
-        for at in sorted(set(range(len(features))) - set(pixels)):
-            others[features[at]] = [f"{value:.15g}" for block in blocks for value in block[:, at].tolist()]
-    if unused := [key for key in others if key != label]:
+    words, ids = ([columns.names[at] for at in some] for some in (columns.texts, columns.ids))
+    for at in sorted(set(range(len(features))) - set(pixels)) if pixels else ():
+        others[features[at]] = [number_text(value) for block in blocks for value in block[:, at].tolist()]
+    labels = table_labels(others, count, label, words, ids)
+    if unused := [key for key in others if key not in (labels and labels.class_column, label, *ids)]:
         notes.append(f"Not analysed: {listed(unused)}, as {'not pixels' if pixels else 'text'}.")
 
-    side = math.isqrt(len(pixels))
-    unit = 1
     if pixels:
-        images, unit = _images(blocks, pixels, side)
-        part = Part(name, (count, side, side), images)
-    else:
-        part = Part(name, (count, len(features)), blocks)
+        side = math.isqrt(len(pixels))
+        images, unit = as_images([block[:, pixels] for block in blocks], side)
+        dataset = read_parts(
+            name, root, [Part(name, (count, side, side), images)], labels, settings, progress, preview
+        )
+        return replace(dataset, unit=unit, notes=(*notes, *dataset.notes))
     dataset = read_parts(
-        name, path.parent, [part], _labels(others, label, count), settings, progress, preview
+        name, root, [Part(name, (count, len(features)), blocks)], labels, settings, progress, None
     )
+    subtitles = {
+        row[0] or f"row {number}": tuple((row + [""] * len(columns.names))[at] for at in columns.features)
+        for number, row in enumerate(columns.subtitles, 2)
+    }
     return replace(
-        dataset, columns=() if pixels else tuple(features), unit=unit, notes=(*notes, *dataset.notes)
+        dataset,
+        columns=tuple(features),
+        notes=tuple(notes),
+        subtitles={title: dict(zip(features, cells, strict=True)) for title, cells in subtitles.items()},
+        facts={LINE: Grouping.of_numbers(np.array(lines[:count]))},
     )
 
 
@@ -153,7 +212,7 @@ def _ends_in_sums(blocks: list[Array]) -> bool:
         return False
     last = blocks[-1][-1].astype(float)
     with np.errstate(over="ignore", invalid="ignore"):
-        others = sum(block.sum(axis=0, dtype=float) for block in blocks) - last
+        others = sum(np.nansum(block, axis=0, dtype=float) for block in blocks) - last
         larger = sum(np.count_nonzero(np.abs(block) >= np.abs(last), axis=0) for block in blocks)
         return bool(np.all(np.abs(others - last) <= 1e-3 * np.abs(last)) and np.any(larger == 1))
 
@@ -177,7 +236,7 @@ def _numbers(sheet: Sheet, columns: Columns, block: list[Row]) -> Array:
 def _number(sheet: Sheet, columns: Columns, row: Row, at: int, mark: str) -> float:
     cell = row.cells[at].strip()
     try:
-        return value_of(cell, mark)
+        return np.nan if is_missing(cell) else value_of(cell, mark)
     except ValueError as error:
         column = f"column {at + 1}" + (f" ({quoted(columns.names[at])})" if columns.header else "")
         if isinstance(error, Ambiguous):
@@ -186,56 +245,5 @@ def _number(sheet: Sheet, columns: Columns, row: Row, at: int, mark: str) -> flo
                 "Save the table with decimal points and no thousands separators."
             )
         else:
-            what = f"is {quoted(cell)}, not a number" if cell else "is empty"
-            fault = f"{what}. Fill it in, or remove the row or the column."
+            fault = f"is {quoted(cell)}, not a number. Correct it, or empty the cell."
         raise InputError(f"{sheet.name}: row {row.number}, {column} {fault}") from None
-
-
-def _compact(values: Array) -> Array:
-    """The block as bytes if that loses nothing."""
-    if (
-        values.min(initial=0) >= 0
-        and values.max(initial=0) <= 255
-        and ((small := values.astype(np.uint8)) == values).all()
-    ):
-        return small
-    return values
-
-
-def _unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], str | None]:
-    """MNIST's CSV without its header: a square of 8-bit values, perhaps with the class before or after."""
-    side, count = math.isqrt(len(names)), len(names)
-    if side < 8 or count - side**2 > 1 or any(block.dtype != np.uint8 for block in blocks):
-        return [], None
-    if count == side**2:
-        return list(range(count)), None
-    # A corner pixel is constant or takes many values; a class takes a few.
-    first, last = (len(np.unique(np.concatenate([block[:, at] for block in blocks]))) for at in (0, -1))
-    if first > 1 and (last == 1 or first <= last):
-        return list(range(1, count)), names[0]
-    return list(range(count - 1)), names[-1]
-
-
-def _images(blocks: list[Array], pixels: list[int], side: int) -> tuple[Iterator[Array], int]:
-    """The images, and their `Dataset.unit`."""
-    chosen = [block[:, pixels] for block in blocks]
-    if not all(_compact(block).dtype == np.uint8 for block in chosen):
-        # Fractions that stay within one were scaled before they were saved.
-        white = 1 if max(np.abs(block, dtype=np.float64).max() for block in chosen) <= 1 else 255
-        return ((block / white).reshape(-1, side, side) for block in chosen), white
-    return (block.astype(np.uint8).reshape(-1, side, side) for block in chosen), 1
-
-
-def _only_text(texts: dict[str, list[str]]) -> str | None:
-    """The only text column or, beside columns of names, the only one whose values repeat."""
-    repeating = [name for name, cells in texts.items() if len(texts) == 1 or len(set(cells)) < len(cells)]
-    return repeating[0] if len(repeating) == 1 else None
-
-
-def _labels(others: dict[str, list[str]], label: str | None, count: int) -> Labels | None:
-    extras, notes = extra_groupings({name: cells for name, cells in others.items() if name != label})
-    if label is None:
-        return Labels("none", "No classes", Grouping.empty(count), extras, notes) if extras else None
-    return Labels(
-        "source", f"Classes from the column {quoted(label)}", classes_of(others[label]), extras, notes
-    )

@@ -7,6 +7,7 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from engine.core.dataset import Array
+from engine.settings import Settings
 from engine.sources.images.formats.common import pillow_pages
 from engine.sources.images.formats.page import Page, Unusable, whole
 
@@ -14,10 +15,10 @@ _HEADER = struct.Struct("<10xIIii2xHI20x4I")
 _BIT_MASKS = (3, 6)  # values of the header's compression field
 
 
-def bmp(path: str, head: bytes) -> Iterator[Page]:
+def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     start, version, width, height, bits, compression, *masks = _HEADER.unpack_from(head.ljust(_HEADER.size))
     if version < 40 or compression not in _BIT_MASKS or bits not in (16, 32) or not all(masks[:3]):
-        return pillow_pages(BmpImageFile, path)
+        return pillow_pages(BmpImageFile, path, head)
     if not masks[3] or (version < 56 and compression == 3):
         del masks[3]  # no alpha
     deepest = max(mask.bit_count() for mask in masks)

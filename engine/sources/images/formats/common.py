@@ -10,13 +10,21 @@ import struct
 import warnings
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from engine.core.dataset import Array
-from engine.sources.images.formats.page import CONVERTED, Page, cmyk_to_rgb, turned, upright, upright_size
+from engine.settings import Settings
+from engine.sources.images.formats.page import (
+    CONVERTED,
+    Page,
+    cmyk_to_rgb,
+    stream,
+    turned,
+    upright,
+    upright_size,
+)
 
 # Cameras write faulty EXIF blocks, which say nothing about the pixels.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
@@ -25,41 +33,35 @@ READ_BLOCK = 4 << 20  # bytes; libjpeg takes its fast path only while much input
 _DEPTHS = {"1": "1-bit", "I;16": "16-bit"}
 
 
-def jpeg(path: str, head: bytes) -> Iterator[Page]:
+def jpeg(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     from PIL.JpegImagePlugin import JpegImageFile
 
     # This class sees only the first frame of a phone's MPO, as it should.
-    return pillow_pages(JpegImageFile, path)
+    return pillow_pages(JpegImageFile, path, head)
 
 
-def gif(path: str, head: bytes) -> Iterator[Page]:
+def gif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     from PIL.GifImagePlugin import GifImageFile
 
-    return pillow_pages(GifImageFile, path)
+    return pillow_pages(GifImageFile, path, head)
 
 
-def webp(path: str, head: bytes) -> Iterator[Page]:
+def webp(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     from PIL.WebPImagePlugin import WebPImageFile
 
-    return pillow_pages(WebPImageFile, path)
+    return pillow_pages(WebPImageFile, path, head)
 
 
-def avif(path: str, head: bytes) -> Iterator[Page]:
+def avif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     from PIL.AvifImagePlugin import AvifImageFile
 
-    return pillow_pages(AvifImageFile, path)
+    return pillow_pages(AvifImageFile, path, head)
 
 
-def bitmap(path: str, head: bytes) -> Iterator[Page]:
-    from PIL.PpmImagePlugin import PpmImageFile
-
-    return pillow_pages(PpmImageFile, path)
-
-
-def animated_png(path: str) -> Iterator[Page]:
+def animated_png(path: str, head: bytes) -> Iterator[Page]:
     from PIL.PngImagePlugin import PngImageFile
 
-    return pillow_pages(PngImageFile, path)
+    return pillow_pages(PngImageFile, path, head)
 
 
 def png_orientation(data: bytes) -> int:
@@ -85,8 +87,8 @@ def _orientation(image: Image.Image) -> int:
         return 1  # viewers, too, show a picture with a faulty EXIF block as it is stored
 
 
-def pillow_pages(kind: type[ImageFile.ImageFile], path: str) -> Iterator[Page]:
-    with Path(path).open("rb") as file, kind(file) as image:
+def pillow_pages(kind: type[ImageFile.ImageFile], path: str, head: bytes) -> Iterator[Page]:
+    with stream(path, head) as file, kind(file) as image:
         count = getattr(image, "n_frames", 1)
         turn = _orientation(image)
         changes = turned(turn) + ((CONVERTED,) if image.mode == "CMYK" else ())

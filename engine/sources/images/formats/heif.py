@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 import pillow_heif
 
 from engine.core.dataset import Array
-from engine.sources.images.formats.page import Page, stretch
+from engine.settings import Settings
+from engine.sources.images.formats.page import Page, stretch, whole
 
 
-def heif(path: str, head: bytes) -> Iterator[Page]:
+def heif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     # Its own widening to 16 bits is a shift, which would leave white short of the maximum.
-    images = pillow_heif.open_heif(Path(path).read_bytes(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = pillow_heif.open_heif(whole(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     for image in images:
         bits = cast(int, image.info["bit_depth"])
         white, multiplied = (1 << bits) - 1, image.premultiplied_alpha

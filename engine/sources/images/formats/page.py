@@ -1,12 +1,15 @@
 """What every image decoder yields, and the steps that several share."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from engine.core.dataset import Array
+from engine.core.dataset import Array, Axes, full_scale
+from engine.sources.stacks import Cut
 
 Size = tuple[int, int]
 """Width and height in pixels."""
@@ -22,6 +25,13 @@ class Unusable(Exception):
     """A file or page that is skipped. The message is the reason."""
 
 
+class Place(NamedTuple):
+    axes: Axes
+    title: str  # of the column for `along`
+    along: int  # the index on the sample axis
+    seconds: float | None = None
+
+
 class Page(NamedTuple):
     """One image of a file, known from its header. `load` works until the next page is asked for."""
 
@@ -35,10 +45,39 @@ class Page(NamedTuple):
     premultiplied: bool = False
     load_luma: Callable[[float], Array] | None = None  # a colour image's grey, where that is quicker
     white: int = 0  # the stored value of white, where `load` has stretched the values to fill their type
+    bands: tuple[str, ...] = ()  # the names of its channels, if those are neither colours nor alpha
+    place: Place | None = None  # in a stack whose pages are all of one size
 
 
 def whole(path: str, head: bytes) -> bytes:
-    return head if len(head) < HEAD_BYTES else Path(path).read_bytes()
+    """A member of a ZIP has no path, and its head is all of it."""
+    return head if len(head) < HEAD_BYTES or not path else Path(path).read_bytes()
+
+
+def stream(path: str, head: bytes) -> BinaryIO:
+    return Path(path).open("rb") if path else io.BytesIO(head)
+
+
+def stack_pages(layout: Cut, depth: str = "", of: int = 0) -> Iterator[Page]:
+    """A page for each sample of a stack. `of` is the file's pages, if it has others too."""
+    stack, (height, width), bands = layout.stack, layout.shape[:2], layout.bands
+    white = int(full_scale(stack.dtype)) if stack.dtype.kind in "iu" else 0
+
+    def load(index: int, _fraction: float) -> Array:
+        picture: Array = layout.samples(slice(index, index + 1))[0]
+        # As in an array, 64-bit integers are counts and no depth.
+        return picture.astype(float) if picture.dtype.kind in "iu" and picture.itemsize == 8 else picture
+
+    for index in range(layout.count):
+        yield Page(
+            (width, height),
+            depth or depth_name(stack.dtype),
+            partial(load, index),
+            of or layout.count,
+            white=white * (stack.dtype.itemsize < 8),
+            bands=bands,
+            place=Place(layout.axes, layout.title, index, index * stack.seconds if stack.seconds else None),
+        )
 
 
 def depth_name(dtype: np.dtype[Any], bits: int = 0) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from imagecodecs import png_decode
 
+from engine.settings import Settings
 from engine.sources.images.formats.page import Page, Unusable, turned, upright, upright_size, whole
 
 # libpng remarks on harmless things, such as interlacing; without a handler they go to standard error.
@@ -17,7 +18,7 @@ _TEXTS = (b"tEXt", b"iTXt", b"zTXt")
 _ORIENTED_TEXTS = (b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
-def png(path: str, head: bytes) -> Iterator[Page]:
+def png(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     data = whole(path, head)
     oriented = False
     at, end = 8, len(data) - 12
@@ -27,7 +28,7 @@ def png(path: str, head: bytes) -> Iterator[Page]:
             if kind == b"acTL":
                 from engine.sources.images.formats.common import animated_png
 
-                yield from animated_png(path)
+                yield from animated_png(path, head)
                 return
             if kind == b"IEND":
                 break

@@ -1,4 +1,4 @@
-"""TIFF through tifffile, which gives the stored values; what they mean is applied here."""
+"""A TIFF file's pages through tifffile, which gives the stored values; what they mean is applied here."""
 
 import logging
 import struct
@@ -23,6 +23,7 @@ from engine.sources.images.formats.page import (
     upright,
     upright_size,
 )
+from engine.sources.stacks import with_gaps
 
 # Damage is reported through `Unusable`; without a handler tifffile also writes to standard error.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -41,66 +42,77 @@ _LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 
 
-def tiff(path: str, head: bytes) -> Iterator[Page]:
-    with tifffile.TiffFile(path) as file:
-        if not file.pages:
-            raise Unusable("the file is cut short")
-        first = file.pages.first
-        full = (
-            page
-            for page in (page.aspage() for page in file.pages)
-            if not page.is_reduced and not page.is_mask
-        )
-        leading = list(islice(full, 2))
-        if first.is_dng or head[8:10] == b"CR" or (first.subifds and not leading):
-            raise Unusable("a camera's raw file; export it as TIFF or JPEG")
-        leading = leading or [first]
-        planes = (file.imagej_metadata or {}).get("images", 1)
-        if len(file.pages) == 1 and planes > 1 and first.is_contiguous and first.samplesperpixel == 1:
-            # ImageJ writes a large stack as one page with the other planes' pixels after it.
-            held = (file.filehandle.size - first.dataoffsets[0]) // first.nbytes
-            yield from (_describe(first, plane, planes) for plane in range(min(planes, held)))
-            if held < planes:
-                raise Unusable(f"the file is cut short after page {held}")
-            return
-        at_most = leading[0].imagedepth * (len(file.pages) if len(leading) > 1 else 1)
-        for page in chain(leading, full):
-            for plane in range(page.imagedepth):
-                yield _describe(page, plane, at_most)
-        if _promises_more(file):
-            raise Unusable(f"the file is cut short after page {len(file.pages)}")
+def pages_of(file: tifffile.TiffFile, head: bytes, plain: bool) -> Iterator[Page]:
+    """Each page as a sample, but for previews and masks."""
+    first = file.pages.first
+    full = (
+        page for page in (page.aspage() for page in file.pages) if not page.is_reduced and not page.is_mask
+    )
+    leading = list(islice(full, 2))
+    if first.is_dng or head[8:10] == b"CR" or (first.subifds and not leading):
+        raise Unusable("a camera's raw file; export it as TIFF or JPEG")
+    leading = leading or [first]
+    planes = (file.imagej_metadata or {}).get("images", 1)
+    if len(file.pages) == 1 and planes > 1 and first.is_contiguous and first.samplesperpixel == 1:
+        # ImageJ writes a large stack as one page with the other planes' pixels after it.
+        held = (file.filehandle.size - first.dataoffsets[0]) // first.nbytes
+        yield from (describe(first, plane, planes, plain) for plane in range(min(planes, held)))
+        if held < planes:
+            raise Unusable(f"the file is cut short after page {held}")
+        return
+    at_most = leading[0].imagedepth * (len(file.pages) if len(leading) > 1 else 1)
+    for page in chain(leading, full):
+        for plane in range(page.imagedepth):
+            yield describe(page, plane, at_most, plain)
+    check_end(file)
 
 
-def _promises_more(file: tifffile.TiffFile) -> bool:
-    """Whether the last page that could be read points to another."""
+def check_end(file: tifffile.TiffFile) -> None:
+    """The last page that could be read must not point to another."""
     file.filehandle.seek(file.pages.next_page_offset or 0)
     link = file.filehandle.read(file.tiff.offsetsize)
-    return len(link) == file.tiff.offsetsize and (
-        struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
-    )
+    if (
+        len(link) == file.tiff.offsetsize
+        and struct.unpack(file.tiff.offsetformat, link)[0] >= file.filehandle.size
+    ):
+        raise Unusable(f"the file is cut short after page {len(file.pages)}")
 
 
-def _describe(page: Any, plane: int, count: int) -> Page:
+def describe(page: Any, plane: int, count: int, plain: bool) -> Page:
     turn = int(page.tags.valueof("Orientation", 1))
     converted = page.photometric in (*_LAB, PHOTOMETRIC.SEPARATED)
     dtype, bits = np.dtype(page.dtype), int(np.max(page.bitspersample))
+    bands = () if plain else _bands(page)
     return Page(
         upright_size(page.imagewidth, page.imagelength, turn),
         depth_name(dtype, bits),
-        partial(_load, page, plane, turn),
+        partial(_load, page, plane, turn, plain),
         count,
         turned(turn) + ((CONVERTED,) if converted else ()),
         EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
         white=(1 << bits - (dtype.kind == "i")) - 1 if dtype.kind in "iu" else 0,
+        bands=bands,
     )
 
 
-def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
-    channels = _CHANNELS.get(page.photometric)
+def _bands(page: Any) -> tuple[str, ...]:
+    """The names of all its samples, if it has some that are neither a colour nor marked as alpha."""
+    colors, count = _CHANNELS.get(page.photometric, 0), page.samplesperpixel
+    if page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) or count == colors:
+        return ()
+    # Old programs wrote RGB with alpha and no mark.
+    if count == colors + 1 and (any(page.extrasamples) or (colors == 3 and not page.extrasamples)):
+        return ()
+    named = ("red", "green", "blue") if colors == 3 else ()
+    return (*named, *(f"channel {number + 1}" for number in range(len(named), count)))
+
+
+def _load(page: Any, plane: int, turn: int, plain: bool, fraction: float) -> Array:
+    channels, banded = _CHANNELS.get(page.photometric), not plain and bool(_bands(page))
     if channels is None or page.dtype is None or page.dtype.kind not in "buif":
         raise Unusable("a kind of TIFF that holds neither grey nor colour values")
-    if not channels <= page.samplesperpixel <= channels + 1 and channels < 3:
-        raise Unusable(f"it has {page.samplesperpixel} channels; save it as grey, RGB or a page a channel")
+    if not channels <= page.samplesperpixel <= channels + 1 and channels < 3 and not banded:
+        raise Unusable(f"it has {page.samplesperpixel} channels, and so is no plain picture")
     ends = (start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=False))
     if max(ends) > page.parent.filehandle.size:
         raise Unusable("the file is cut short")
@@ -108,6 +120,12 @@ def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
         return upright(_through_libtiff(page, turn), turn)
 
     values = _stored(page, plane)
+    # ImageJ and OME keep a grey image's display table where a picture has its palette.
+    displayed = page.photometric == PHOTOMETRIC.PALETTE and (page.parent.is_imagej or page.parent.is_ome)
+    if not plain and (
+        banded or displayed or (page.photometric == PHOTOMETRIC.MINISBLACK and values.shape[2] == 1)
+    ):
+        return upright(with_gaps(_spread(page, values), _no_data(page)), turn)
     extras = list(page.extrasamples) or [EXTRASAMPLE.UNASSALPHA] * (values.shape[2] - channels)
     alphas = [channels + at for at, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED]
     color = _color(page, values[..., :channels])
@@ -116,7 +134,13 @@ def _load(page: Any, plane: int, turn: int, fraction: float) -> Array:
         if alpha.dtype != color.dtype:
             alpha = np.rint(alpha * (np.iinfo(color.dtype).max / np.iinfo(alpha.dtype).max))
         color = np.concatenate([color, alpha.astype(color.dtype)], axis=2)
-    return upright(color, turn)
+    return upright(color if plain or alphas else with_gaps(color, _no_data(page)), turn)
+
+
+def _no_data(page: Any) -> float | None:
+    """GDAL declares it on the first page alone."""
+    text = page.parent.pages.first.tags.valueof("GDAL_NODATA")
+    return None if text is None else float(str(text).replace(",", "."))
 
 
 def _stored(page: Any, plane: int) -> Array:

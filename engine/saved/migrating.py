@@ -1,0 +1,38 @@
+"""What a saved analysis of format 1 needs, beyond `Settings.from_json`, to be read as it was then."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.core.dataset import Grouping
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.saved.contents import Contents
+from engine.saved.locating import Located
+from engine.sources.identity.exported import labels_of
+from engine.sources.labels.rules import find_labels
+from engine.sources.tables.metadata import classes_of
+
+
+def with_its_classes(contents: Contents, found: Located, progress: Progress) -> Contents:
+    """Format 1 took other columns for the class, and found fewer sheets. Name the choice that it made."""
+    settings, present = replace(contents.settings, source=found.source), np.flatnonzero(found.rows >= 0)
+    saved = contents.labels.classes.take(present).texts()
+    try:
+        now = labels_of(found.dataset, settings, progress)
+    except InputError:
+        return contents
+
+    def gives_them(classes: Grouping) -> bool:
+        return classes.take(found.rows[present]).texts() == saved
+
+    if gives_them(now.classes):
+        return contents
+    titles = (title for title, column in now.extras.items() if gives_them(classes_of(column)))
+    if title := next(titles, "") if any(saved) else "none":
+        return replace(contents, settings=replace(contents.settings, class_column=title))
+    if (rule := contents.labels.rule) in ("folder", "filename") and gives_them(
+        find_labels(found.dataset, rule).classes
+    ):
+        return replace(contents, settings=replace(contents.settings, labels=rule))
+    return contents

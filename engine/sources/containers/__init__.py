@@ -1,0 +1,80 @@
+"""Files of named arrays: find the one that holds the samples, and the columns beside it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine.core.dataset import Dataset, Grouping, Labels, Preview, number_text
+from engine.core.names import listed, printable
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources.arrays import read_cut
+from engine.sources.layout import split_in
+from engine.sources.stacks import ALL, Stack, cut, the_one
+from engine.sources.tables.metadata import may_be_class, typed_columns, with_class
+
+_CLASS = re.compile(r"(?<![a-z])(?:y|labels?|targets?|class(?:es)?|gnd)(?![a-z])", re.IGNORECASE)
+MOST_COLUMNS = 50
+
+
+def read_container(
+    path: Path, arrays: Mapping[str, Stack], settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset:
+    """Nothing is read of `arrays` but the samples, and those with one value for each."""
+    file = printable(path.name)
+    fitting = {
+        name: stack
+        for name, stack in arrays.items()
+        if stack.dtype.kind in "buif" and sum(side > 1 for side in stack.shape) > 1
+    }
+    if not fitting:
+        held = f" It holds {listed(list(arrays))}." if arrays else ""
+        raise InputError(
+            f"{file} has no array of numbers with two or more axes.{held} Save the samples as one."
+        )
+    # Beside images, a table is about them.
+    images = {name: stack for name, stack in fitting.items() if len(stack.shape) > 2}
+    offered = fitting if settings.array else images or fitting
+    about = {name: " x ".join(map(str, stack.shape)) for name, stack in offered.items()}
+    name = the_one(file, about, settings.array)
+    layout = cut(file, fitting[name], settings, tables=True)
+    layout = replace(layout, axes=replace(layout.axes, arrays=tuple(fitting), array=name))
+    labels = None if settings.transpose else _labels(arrays, name, layout.count)
+    return read_cut(file, path.parent, layout, labels, settings, progress, preview)
+
+
+def _labels(arrays: Mapping[str, Stack], chosen: str, count: int) -> Labels | None:
+    """The arrays with a value for each sample. Beside `x_train`, `y_test` is none of them."""
+    columns: dict[str, list[str]] = {}
+    for name, stack in arrays.items():
+        ours = split_in(name) in ("", split_in(chosen)) and stack.dtype.kind in "buifUSO"
+        if ours and [side for side in stack.shape if side != 1] == [count] and len(columns) < MOST_COLUMNS:
+            values = np.ravel(stack.read((ALL,) * len(stack.shape))).tolist()
+            columns[name] = [_text(value) for value in values]
+    extras = typed_columns(columns, "the file's other arrays")
+    named = next((name for name in extras if _CLASS.search(name) and may_be_class(extras[name])), "")
+    return with_class(Labels("none", "No classes", Grouping.empty(count), extras), named) if extras else None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return number_text(value) if isinstance(value, float) else str(value).strip()
+
+
+@contextmanager
+def damage_named(path: Path, kind: str) -> Iterator[None]:
+    """A library raises every kind of error on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{printable(path.name)} is a damaged {kind} file, or is cut short. Copy it again."
+        ) from error

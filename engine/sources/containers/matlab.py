@@ -1,0 +1,53 @@
+"""MATLAB's `.mat` up to version 7. A variable can only be read whole."""
+
+import math
+import warnings
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array, Dataset, Preview
+from engine.core.names import printable, quoted
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources import limits
+from engine.sources.containers import damage_named, read_container
+from engine.sources.stacks import Stack
+
+_TYPES = {"double": "f8", "single": "f4", "logical": "?", "char": "U1"}
+
+
+def read_file(
+    path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
+) -> Dataset | None:
+    marked = head.startswith(b"MATLAB") and head[126:128] in (b"IM", b"MI")
+    if not marked and not (path.suffix.lower() == ".mat" and b"\0" in head[:4]):  # version 4 has no mark
+        return None
+    from scipy.io import loadmat, whosmat
+
+    @cache
+    def load(name: str, size: int) -> Array:
+        limits.check_unpacked(printable(path.name), size)
+        values: Any = loadmat(path, appendmat=False, variable_names=[name])[name]
+        if values.dtype.kind == "c":
+            raise InputError(
+                f"{printable(path.name)}: {quoted(name)} is complex. Save an array of real numbers."
+            )
+        return np.asarray(values)
+
+    def stack(name: str, shape: tuple[int, ...], kind: str) -> Stack:
+        dtype = np.dtype(_TYPES.get(kind, kind))
+        size = math.prod(shape) * dtype.itemsize
+        # MATLAB packs doubles that are whole numbers into a smaller type.
+        return Stack("", shape, dtype, lambda index: load(name, size)[index].astype(dtype), samples_last=True)
+
+    with damage_named(path, "MATLAB"), warnings.catch_warnings(action="ignore"):
+        arrays = {
+            name: stack(name, shape, kind)
+            for name, shape, kind in whosmat(path, appendmat=False)
+            if kind in _TYPES or "int" in kind
+        }
+        return read_container(path, arrays, settings, progress, preview)

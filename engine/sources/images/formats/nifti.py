@@ -1,0 +1,44 @@
+"""NIfTI 1 and 2 through NiBabel, with the slope and intercept applied. Its second axis gives the rows."""
+
+import gzip
+import logging
+from collections.abc import Iterator
+from typing import Any, cast
+
+import nibabel
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.settings import Settings
+from engine.sources.images.formats.page import Page, Unusable, stack_pages, stream
+from engine.sources.stacks import Index, Stack, cut
+
+logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it reports what it has mended in a header
+_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+
+
+def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+    with stream(path, head) as raw, gzip.GzipFile(fileobj=raw) if head[0] == 0x1F else raw as file:
+        kind: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
+        file.seek(0)
+        image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=cast(Any, file))}, mmap=False)
+        values, header = image.dataobj, image.header
+        shape, dtype = tuple(map(int, image.shape)), values.dtype
+        letters = "XYZTCQR"[: len(shape)]
+        if dtype.names:  # red, green and blue
+
+            def read(index: Index) -> Array:
+                return np.stack([values[index[:-1]][name] for name in dtype.names[:3]], axis=-1)[
+                    ..., index[-1]
+                ]
+
+            stack = Stack(f"{letters}S", (*shape, 3), np.dtype("u1"), read)
+        elif dtype.kind not in "iuf":
+            raise Unusable("its values are complex")
+        else:
+            dtype = dtype if (values.slope, values.inter) == (1, 0) else np.result_type(dtype, np.float32)
+            seconds = float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0)
+            stack = Stack(
+                letters, shape, dtype, lambda index: values[index].astype(dtype), seconds=round(seconds, 6)
+            )
+        yield from stack_pages(cut("The NIfTI file", stack, settings))

@@ -1,0 +1,231 @@
+"""Take an array of any axes apart into samples."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product, zip_longest
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import AXES, Array, Axes, Grouping, full_scale
+from engine.core.names import listed, quoted
+from engine.errors import InputError, SeveralArrays
+from engine.settings import Settings
+from engine.sources import limits
+
+Index = tuple[int | slice, ...]
+ALL = slice(None)
+TITLES = {"T": "frame", "Z": "slice", "C": "channel"}  # of the column with a sample's place on its axis
+_WORDS = {"TIME": "T", "FRAME": "T", "DEPTH": "Z", "SLICE": "Z", "CHANNEL": "C", "BAND": "C"}
+
+
+@dataclass(frozen=True)
+class Stack:
+    """An array that is read a part at a time.
+
+    Its axes are Y and X, T for time, Z for depth, C for channels, S for red, green and blue, and any other
+    letter, such as N, for one that only counts. A table's columns are X.
+    """
+
+    letters: str  # empty if the file does not say
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Index], Any]
+    bands: tuple[str, ...] = ()  # the names along C
+    no_data: float | None = None  # the value that marks a pixel as invalid
+    seconds: float = 0  # from one frame to the next
+    samples_last: bool = False  # as is the custom in MATLAB
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A stack, and what each of its axes is used for."""
+
+    stack: Stack
+    axes: Axes
+    fixed: dict[int, int]
+    picture: tuple[int, ...]  # the axes of rows and columns; for a table, the one of its features
+    inner: tuple[int, ...]  # those that become channels
+    colored: bool  # whether the channels are red, green and blue
+
+    @property
+    def count(self) -> int:
+        return 1 if self.axes.along is None else self.stack.shape[self.axes.along]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one sample."""
+        channels = math.prod(self.stack.shape[axis] for axis in self.inner)
+        return (*(self.stack.shape[axis] for axis in self.picture), *[channels] * (channels > 1))
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        if self.colored or len(self.shape) < 3:
+            return ()
+        names = []
+        for axis in self.inner:
+            letter, size = self.axes.letters[axis], self.stack.shape[axis]
+            own = self.stack.bands if letter == "C" and len(self.stack.bands) == size else ()
+            names.append(own or [f"{TITLES.get(letter, 'channel')} {at + 1}" for at in range(size)])
+        return tuple(map(", ".join, product(*names)))
+
+    @property
+    def title(self) -> str:
+        """Of the column that holds a sample's index."""
+        return "" if self.axes.along is None else TITLES.get(self.axes.letters[self.axes.along], "index")
+
+    def samples(self, part: slice) -> Array:
+        """(n, *shape), with NaN for the stack's no-data value."""
+        along = self.axes.along
+        index = tuple(
+            part if axis == along else self.fixed.get(axis, ALL) for axis in range(len(self.stack.shape))
+        )
+        values, left = (
+            np.asarray(self.stack.read(index)),
+            [at for at in range(len(index)) if at not in self.fixed],
+        )
+        order = [left.index(axis) for axis in (along, *self.picture, *self.inner) if axis is not None]
+        values = values.transpose(order).reshape(-1, *self.shape)
+        return with_gaps(values, self.stack.no_data, scaled=len(self.shape) > 1)
+
+
+def with_gaps(values: Array, no_data: float | None, scaled: bool = True) -> Array:
+    """NaN in place of `no_data`. Integers then become floats; if `scaled`, fractions of their maximum."""
+    if no_data is None:
+        return values
+    with np.errstate(over="ignore"):
+        lacking = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
+    if not lacking.any():
+        return values
+    floats = values.astype(np.result_type(values.dtype, np.float32))
+    floats /= full_scale(values.dtype) if scaled else 1
+    floats[lacking] = np.nan
+    return floats
+
+
+def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cut:
+    """The samples run along time, else depth, else an axis that only counts. `tables` allows mere rows."""
+    shape, asked = stack.shape, settings.sample_axis
+    if 0 in shape:
+        raise InputError(f"{file} holds no samples. At least two are needed.")
+    if len(shape) < 2 or len(shape) > 8:
+        raise InputError(
+            f"{file} holds an array of shape ({', '.join(map(str, shape[:8]))}). "
+            "Images are N x H x W, perhaps with channels, and a table is N x D."
+        )
+    letters = settings.axis_order or stack.letters or _guessed(stack, asked)
+    if len(letters) != len(shape):
+        raise InputError(
+            f"{file} has {len(shape)} axes, {_spelt(stack.letters, shape)}. Give a letter for each."
+        )
+    fixed = {}
+    for choice in settings.slice:
+        name, _, number = choice.partition("=")
+        axis = _axis_named(file, name, letters, shape)
+        if int(number) >= shape[axis]:
+            raise InputError(
+                f"{file} has no index {number} on axis {name}. Choose one from 0 to {shape[axis] - 1}."
+            )
+        fixed[axis] = int(number)
+    free = [axis for axis in range(len(shape)) if axis not in fixed]
+    runs = [axis for axis in free if letters[axis] not in "YXCS" and shape[axis] > 1]
+    along = min(runs, key=lambda axis: "TZN".find(letters[axis]) % 4, default=None)
+    if asked and (along := _axis_named(file, asked, letters, shape)) in fixed:
+        raise InputError(
+            f"The samples of {file} cannot run along axis {asked}, as it is sliced. Choose another."
+        )
+    rest = [axis for axis in free if axis != along]
+    # Where Y or X is taken, depth or time stands in for it.
+    sides = [
+        axis for axis in rest if letters[axis] in "YX" or (letters[axis] not in "CS" and shape[axis] > 1)
+    ]
+    picture = sorted(sides, key=lambda axis: letters[axis] not in "YX")[:2]
+    picture.sort(key=lambda axis: (letters[axis] == "X", letters[axis] == "Y"))
+    inner = [axis for axis in rest if axis not in picture and shape[axis] > 1]
+    if len(picture) < 2 and not (tables and picture and not inner):
+        raise InputError(f"These axes leave no picture in {file}: {_spelt(letters, shape)}. Choose others.")
+    fixed |= {axis: 0 for axis in rest if axis not in (*picture, *inner)}
+    colored = [(letters[axis], shape[axis]) for axis in inner] == [("S", 3)]
+    axes = Axes(letters, shape, along, not (stack.letters or settings.axis_order))
+    result = Cut(stack, axes, fixed, tuple(picture), tuple(inner), colored)
+    limits.check_samples(file, -(-result.count // settings.every))
+    if len(picture) == 2:
+        limits.check_array(file, *(*result.shape, 1)[:3])
+    else:
+        limits.check_columns(file, result.shape[0])
+    return result
+
+
+def _guessed(stack: Stack, asked: str) -> str:
+    """The letters of an array that has none."""
+    shape, along = stack.shape, 0
+    if asked.isdigit() and int(asked) < len(shape):
+        along = int(asked)
+    elif stack.samples_last and len(shape) > 2 and not shape[0] != shape[1] == shape[2]:
+        along = len(shape) - 1
+    sides = [side for axis, side in enumerate(shape) if axis != along]
+    if len(sides) < 3:
+        letters = "YX"[-len(sides) :]
+    else:
+        last = sides[-1] <= 4 or (len(sides) == 3 and sides[0] > 4 and (sides[-1] < sides[0] or along > 0))
+        letters = "QRPA"[: len(sides) - 3] + ("YXC" if last else "CYX")
+        letters = letters.replace("C", "S") if sides[letters.index("C")] == 3 else letters
+    return f"{letters[:along]}N{letters[along:]}"
+
+
+def _axis_named(file: str, name: str, letters: str, shape: tuple[int, ...]) -> int:
+    if name.isdigit() and int(name) < len(letters):
+        return int(name)
+    letter = _WORDS.get(name.upper().removesuffix("S"), name.upper())
+    alike = {"C": "S", "S": "C", "T": "NIQ", "Z": "NIQ", "N": "IQTZ"}.get(letter, "")
+    for one in (letter, *alike):
+        if len(one) == 1 and one in letters:
+            return letters.index(one)
+    raise InputError(f"{file} has no axis {quoted(name)}. It has {_spelt(letters, shape)}, numbered from 0.")
+
+
+def _spelt(letters: str, shape: tuple[int, ...]) -> str:
+    return " x ".join(
+        f"{letter} {side:,}".strip() for letter, side in zip_longest(letters, shape, fillvalue="")
+    )
+
+
+def description(axes: Axes, bands: int) -> str:
+    """A sentence for the user."""
+    what = f"The array {quoted(axes.array)}" if axes.array else "The array" if axes.guessed else "The stack"
+    along = "It is one sample" if axes.along is None else f"The samples run along {axes.letters[axes.along]}"
+    how = "was taken for" if axes.guessed else "is"
+    channels = f", with {bands:,} channels{' each' * (axes.along is not None)}" if bands else ""
+    return f"{what} {how} {_spelt(axes.letters, axes.shape)}. {along}{channels}."
+
+
+def fixed_indices(axes: Axes, settings: Settings) -> dict[int, int]:
+    """The setting `slice`, by the numbers of the axes."""
+    fixed = {}
+    for name, _, index in (choice.partition("=") for choice in settings.slice):
+        with suppress(InputError):  # it is for a reading that is still under way
+            fixed[_axis_named("", name, axes.letters, axes.shape)] = int(index)
+    return fixed
+
+
+def the_one(file: str, choices: dict[str, str], asked: str) -> str:
+    """The name of the array to read, among those that can be samples."""
+    if asked and (name := asked.strip("/")) not in choices:
+        raise InputError(
+            f"{file} has no array {quoted(asked)} of samples. It has: {listed(list(choices), 20)}."
+        )
+    if asked:
+        return name
+    if len(choices) > 1:
+        raise SeveralArrays(file, choices)
+    return next(iter(choices))
+
+
+def place_columns(title: str, places: Array, seconds: float) -> dict[str, Grouping]:
+    """A column with each sample's index on its axis and, if the file tells, one with its time."""
+    columns = {title: Grouping.of_numbers(places, AXES)} if title else {}
+    if seconds and title == "frame":
+        columns["time"] = Grouping.of_numbers(np.round(places * seconds, 9), AXES)
+    return columns

@@ -1,0 +1,25 @@
+"""Choose which array or worksheet of a file holds the samples."""
+
+from collections.abc import Callable, Mapping
+
+from PySide6.QtWidgets import QListWidget, QWidget
+
+from gui.dialogs.forms import Form
+from gui.widgets.controls import having, label
+
+
+class ArrayForm(Form):
+    def __init__(
+        self, parent: QWidget, file: str, choices: Mapping[str, str], chosen: Callable[[str], None]
+    ) -> None:
+        super().__init__(parent, "Choose the Samples", "Open")
+        self.arrays = having(QListWidget(), accessibleName="Arrays")
+        self.arrays.addItems([f"{name} ({about})" for name, about in choices.items()])
+        self.arrays.setCurrentRow(0)
+        self.arrays.itemDoubleClicked.connect(self.ok.click)
+        self.rows.addRow(label(f"{file} holds several sets of samples. Which is to be opened?", wrap=True))
+        self.rows.addRow(self.arrays)
+        self.accepted.connect(lambda: chosen(list(choices)[self.arrays.currentRow()]))
+
+    def submit(self) -> None:
+        """One is always chosen."""

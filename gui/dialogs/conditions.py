@@ -1,0 +1,94 @@
+"""A control for the setting `where`: tick a column's values, or give a range of its numbers."""
+
+from contextlib import suppress
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
+
+from engine.analysis.coloring import telling_columns
+from engine.analysis.grid import MOST_VALUES
+from engine.core.dataset import number_text
+from engine.core.names import listed, quoted
+from engine.errors import InputError
+from engine.pipeline import columns
+from engine.pipeline.result import Analysis
+from gui.widgets.controls import Choice, Note, column, having, row
+
+CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+
+
+class Conditions(QWidget):
+    def __init__(self, analysis: Analysis, where: tuple[str, ...]) -> None:
+        super().__init__()
+        self._columns, self._shown = analysis.all_columns, ""
+        self._values: dict[str, list[str]] = {}  # of each column that has a condition
+        for condition in where:
+            title, _, value = condition.partition("=")
+            with suppress(InputError):
+                title, value = columns.condition_parts(analysis.dataset, self._columns, condition)
+            self._values.setdefault(title, []).append(value)
+        titles = list(
+            dict.fromkeys(
+                [*(one for one in self._values if one in self._columns), *telling_columns(analysis)]
+            )
+        )
+        self.column = Choice(
+            "Column", self._show, "A sample must meet the condition of every column.", width=16
+        )
+        self.column.offer(((title, title) for title in titles), None)
+        self.values = having(QListWidget(), accessibleName="Values", uniformItemSizes=True, maximumHeight=150)
+        self.low, self.high = (having(QLineEdit(), accessibleName=name) for name in ("From", "To"))
+        self.range, self.summary = QWidget(), Note()
+        self.range.setLayout(row("From", self.low, "to", self.high))
+        self.setLayout(column(self.column, self.values, self.range, self.summary))
+        self.setFocusProxy(self.column)
+        self._show(titles[0] if titles else "")
+        self.values.itemChanged.connect(self._take)
+        for box in (self.low, self.high):
+            box.textEdited.connect(self._take)
+
+    def chosen(self) -> tuple[str, ...]:
+        """Raises `InputError` for a column with nothing ticked, or a range that cannot be read."""
+        for title, values in self._values.items():
+            if not values:
+                raise InputError(f"Tick at least one value of {quoted(title)}.")
+            for value in values if title in self._columns else ():
+                columns.having(self._columns[title].take(np.zeros(1, int)), value)
+        return self._conditions()
+
+    def _conditions(self) -> tuple[str, ...]:
+        return tuple(f"{title}={value}" for title, values in self._values.items() for value in values)
+
+    def _show(self, title: str) -> None:
+        self._shown, known, values = "", self._columns.get(title), self._values.get(title)
+        few = known is not None and 0 < len(known.names) <= MOST_VALUES and all(map(str.isdigit, known.names))
+        ranged = known is not None and known.numbers is not None and not few
+        ranged = ranged or any(".." in value for value in values or () if known and known.numbers is not None)
+        self.values.clear()
+        if known is not None and known.numbers is not None and ranged:
+            low, dots, high = (values or [".."])[0].partition("..")
+            ends = np.fmin.reduce(known.numbers), np.fmax.reduce(known.numbers)
+            for box, text, end in zip((self.low, self.high), (low, high if dots else low), ends, strict=True):
+                box.setText(text)
+                box.setPlaceholderText(number_text(end, known.dated))
+        for name in known.names if known and not ranged else ():
+            QListWidgetItem(name, self.values).setCheckState(
+                CHECKED if values is None or name in values else UNCHECKED
+            )
+        self.values.setVisible(not ranged)
+        self.range.setVisible(ranged)
+        self._shown = title
+        self.summary.say(", ".join(self._conditions()))
+
+    def _take(self) -> None:
+        if not self._shown:
+            return
+        items = [self.values.item(at) for at in range(self.values.count())]
+        ticked = [item.text() for item in items if item.checkState() == CHECKED]
+        self._values[self._shown] = (
+            ticked if items else [f"{self.low.text().strip()}..{self.high.text().strip()}"]
+        )
+        if len(ticked) == len(items) > 0 or self._values[self._shown] == [".."]:
+            del self._values[self._shown]
+        self.summary.say(listed(self._conditions(), 8, str))

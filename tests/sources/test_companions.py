@@ -1,0 +1,95 @@
+"""Masks and their kin are no samples; classes that only sound like them are."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from engine import analyze
+
+LAYOUTS = [
+    ("a/{n}.png", "a/{n}_mask.png"),
+    ("scan ({n}).png", "scan ({n})_mask_1.png"),
+    ("{n}_sat.jpg", "{n}-GT.png"),
+    ("img_{n}.tif", "mask_{n}.tif"),
+    ("cell{n}.png", "cell{n}.thumb.jpg"),
+    ("slide{n}.png", "slide{n}_overlay.png"),
+    ("images/{n}.jpg", "masks/{n}.png"),
+    ("train/{n}.jpg", "train_masks/{n}_mask.gif"),
+    ("JPEGImages/2007_{n}.jpg", "SegmentationClass/2007_{n}.png"),
+    ("leftImg8bit/train/ulm/ulm_{n}_leftImg8bit.png", "gtFine/train/ulm/ulm_{n}_gtFine_labelIds.png"),
+    ("test/bent/{n}.png", "ground_truth/bent/{n}_mask.png"),
+    ("images/{n}_training.tif", "1st_manual/{n}_manual1.gif"),
+    ("case{n}/image.png", "case{n}/mask.png"),
+    ("id{n}/images/id{n}.png", "id{n}/masks/f3a{n}9.png"),
+    ("photos/{n}.png", "thumbnails/{n}.png"),
+    ("scan/{n}.png", "mask/{n}.png"),
+]
+
+
+def write(root, pattern, flat=False):
+    names, random = [pattern.format(n=n) for n in range(4)], np.random.default_rng(len(pattern))
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        pixels = random.integers(0, 256, (12, 12), np.uint8)
+        Image.fromarray(pixels // 128 * 255 if flat else pixels).save(root / name)
+    return names
+
+
+@pytest.mark.parametrize(("image", "companion"), LAYOUTS)
+def test_companions_are_left_out_counted_and_can_be_taken_back(image, companion, tmp_path, read):
+    images, companions = write(tmp_path, image), write(tmp_path, companion, flat=True)
+    dataset = read(tmp_path)
+    assert list(dataset.files) == images and [file for file, _ in dataset.skipped] == companions
+    assert dataset.notes[0].endswith(": 4 files.")
+    assert len(read(tmp_path, keep_all=True).files) == 8
+    assert set(read(tmp_path, keep=companions[1]).files) == {*images, companions[1]}
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["masks/{n}.png"],
+        ["{n}_mask.png", "{n}_gt.png"],
+        ["with_mask/{n}.png", "without_mask/{n}.png"],
+        ["mask/{n}.png", "face/{n}.png"],
+        ["person{n}.jpg", "person{n}_mask.jpg"],
+        ["thumb/{n}.png", "index/{n}.png"],
+        ["thumbs_up/{n}.png", "fist/{n}.png"],
+        ["mask_{n}.png", "hat_{n}.png"],
+        ["seg_train/cat/{n}.png", "other/cat/{n}.png"],
+        ["cars/ford_gt/{n}.png", "cars/golf/{n}.png"],
+        ["labelled/{n}.png", "rest/{n}.png"],
+    ],
+    ids=" ".join,
+)
+def test_these_are_all_samples(patterns, tmp_path, read):
+    names = [name for pattern in patterns for name in write(tmp_path, pattern)]
+    dataset = read(tmp_path)
+    assert set(dataset.files) == set(names) and not dataset.skipped
+
+
+@pytest.mark.parametrize("glob", ["*_old.png", "a/*_OLD.*", "**/*_old.png", "?_old.png"])
+def test_files_can_be_ignored(glob, tmp_path, read):
+    names, _ = write(tmp_path, "a/{n}.png"), write(tmp_path, "a/{n}_old.png")
+    write(tmp_path, "drafts/x/{n}.png")
+    dataset = read(tmp_path, ignore=[glob, "drafts"])
+    assert list(dataset.files) == names and len(dataset.skipped) == 8
+
+
+@pytest.mark.parametrize(
+    ("others", "split"),
+    [
+        (["unlabeled/{n}.png"], "unlabeled"),
+        (["test/{n}.png"], "test"),
+        (["test/images/{n}.png"], "test"),
+        (["test/test/{n}.png"], "test"),
+        (["val/cat/{n}.png", "seg_pred/seg_pred/{n}.png"], "seg_pred"),
+    ],
+)
+def test_unlabelled_images_beside_the_splits_are_a_split_with_no_classes(others, split, tmp_path):
+    for pattern in ["train/cat/{n}.png", "train/dog/{n}.png", *others]:
+        last = write(tmp_path, pattern)
+    found = analyze(tmp_path)
+    rows = [found.files.index(name) for name in last]
+    assert set(found.classes) == {"cat", "dog", ""} and {found.classes[row] for row in rows} == {""}
+    assert {found.columns["split"][row] for row in rows} == {split}

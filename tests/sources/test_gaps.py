@@ -1,0 +1,159 @@
+"""Missing values, and the shaping of tables."""
+
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+
+from engine import analyze
+from engine.analysis.projection.placing import project
+from engine.errors import InputError
+from engine.pipeline.result import Limits
+
+IMAGES = np.random.default_rng(0).random((10, 8, 9)).astype(np.float32)
+TABLE = np.random.default_rng(1).normal(size=(30, 4)).round(3) * (1, 2, 3, 1000)
+
+
+def variances(values):
+    return PCA().fit(np.reshape(values, (len(values), -1)).astype(float)).explained_variance_[:3]
+
+
+def table(path, rows, header="a,b,c,d"):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("no_data", [np.nan, np.inf, -9999])
+def test_the_pixels_valid_in_all_are_analysed_and_a_spoiler_is_left_out(no_data, tmp_path):
+    images, valid = IMAGES.copy(), np.ones((8, 9), bool)
+    images[:, 0], images[3, 4, 4], images[7, :5] = no_data, no_data, no_data
+    valid[0] = valid[4, 4] = False
+    (folder := tmp_path / "set").mkdir()
+    for number, image in enumerate(images):
+        tifffile.imwrite(folder / f"{number}.tif", image, extratags=[(42113, "s", 0, "-9999")])
+    found = analyze(folder)
+    assert_allclose(found.eigenvalues[:3], variances(np.delete(IMAGES, 7, 0)[:, valid]))
+    assert "1 image" in found.notes[0] and "Of the 72 pixels, 10 have no value" in found.notes[1]
+    valid[4, 4] = True
+    assert_allclose(
+        analyze(folder, exclude="3.tif").eigenvalues[:3], variances(np.delete(IMAGES, [3, 7], 0)[:, valid])
+    )
+    assert analyze(folder, keep="7.tif").analysis.samples.active_size == 27
+
+    found.save(tmp_path / "a.eigenlens")
+    folder.rename(tmp_path / "moved away")
+    alone = analyze(tmp_path / "a.eigenlens")
+    assert_allclose(alone.reconstruct(2), found.reconstruct(2))
+    new = project(alone.analysis, str(tmp_path / "moved away/3.tif"), Limits((1,), 1, 1, 1, 0))
+    assert_allclose(new.features[0], found.scores[3], atol=1e-9)
+
+
+def test_scattered_gaps_can_be_filled_in():
+    images = IMAGES.copy()
+    images.reshape(10, -1)[np.arange(72) % 10, np.arange(72)] = np.nan
+    with pytest.raises(InputError, match="--missing mean"):
+        analyze(images)
+    filled = np.where(np.isnan(images), np.nanmean(images, axis=0), images)
+    assert_allclose(analyze(images, missing="mean").eigenvalues[:3], variances(filled), 1e-6)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "n/a", "NaN", "?", "#DIV/0!"])
+def test_a_row_with_a_gap_is_named_and_left_out_or_filled(gap, tmp_path):
+    rows = TABLE.tolist()
+    rows[4][1] = gap
+    found = analyze(path := table(tmp_path / "t.csv", rows))
+    assert_allclose(found.eigenvalues[:3], variances(np.delete(TABLE, 4, 0)))
+    assert found.analysis.dataset.skipped == (("t.csv#4", "left out: row 6 has no value under 'b'"),)
+    assert found.files[4] == "t.csv#5"
+    rows[4][1] = np.delete(TABLE[:, 1], 4).mean()
+    assert_allclose(analyze(path, missing="mean").eigenvalues[:3], variances(rows))
+    assert len(analyze(path, drop_column="b").files) == 30
+
+
+def test_a_mostly_empty_column_costs_no_rows(tmp_path):
+    rows = [[*row, n if n < 3 else ""] for n, row in enumerate(TABLE)]
+    assert_allclose(analyze(table(tmp_path / "t.csv", rows, "a,b,c,d,e")).eigenvalues[:3], variances(TABLE))
+
+
+def test_scaling_gives_the_correlation_matrix_and_new_rows_the_same_scale(tmp_path):
+    path = table(tmp_path / "t.csv", [[*row, 0.1] for row in TABLE], "a,b,c,d,same")
+    found = analyze(path, scale=True, k=4)
+    assert_allclose(found.eigenvalues, np.linalg.eigvalsh(np.corrcoef(TABLE.T))[::-1])
+    assert_allclose(found.reconstruct(5)[:4], TABLE[5])
+    found.save(tmp_path / "a.eigenlens")
+    table(path, [[*row, 0.1] for row in TABLE[:2] + 1e-9], "a,b,c,d,same").rename(tmp_path / "new.csv")
+    new = project(
+        analyze(tmp_path / "a.eigenlens").analysis, str(tmp_path / "new.csv"), Limits((1,), 1, 1, 1, 0)
+    )
+    assert_allclose(new.features, found.scores[:2], atol=1e-7)
+
+
+@pytest.mark.parametrize(("title", "first"), [("run", 1), ("Patient no", None), ("sample_id", 500)])
+def test_what_only_numbers_the_rows_is_no_data_unless_it_is_kept(title, first, tmp_path):
+    numbers = [n * n + 40 if first is None else first + n for n in range(30)]
+    path = table(
+        tmp_path / "t.csv", [[*row, n] for row, n in zip(TABLE, numbers, strict=True)], f"a,b,c,d,{title}"
+    )
+    assert_allclose(analyze(path).eigenvalues[:3], variances(TABLE))
+    assert analyze(path).columns[title].tolist() == numbers
+    assert_allclose(analyze(path, keep=title).eigenvalues[:3], variances(np.c_[TABLE, numbers]))
+
+
+@pytest.mark.parametrize("units", ["mm,mm,g,kg", "(m),[s],%,1", ",,°C,m/s"])
+def test_a_row_of_units_is_no_data(units, tmp_path):
+    found = analyze(table(tmp_path / "t.csv", TABLE, f"a,b,c,d\n{units}"))
+    assert_allclose(found.eigenvalues[:3], variances(TABLE))
+    assert found.analysis.dataset.columns == tuple("abcd")
+
+
+def test_a_column_of_numbers_as_the_class_is_no_feature(tmp_path):
+    path = table(tmp_path / "t.csv", [[n % 3 * 10, *row] for n, row in enumerate(TABLE)], "dose,a,b,c,d")
+    found = analyze(path, class_column="dose")
+    assert found.classes[:3] == ["0", "10", "20"]
+    assert_allclose(found.eigenvalues[:3], variances(TABLE))
+
+
+def test_transposing_names_the_samples_and_the_features(tmp_path):
+    rows = [[f"G{n}", *row] for n, row in enumerate(TABLE)]
+    path = table(tmp_path / "t.csv", rows, "gene,w,x,y,z\ncondition,cold,cold,hot,hot")
+    found = analyze(path, transpose=True, drop_column="G0")
+    assert_allclose(found.eigenvalues, variances(TABLE[1:].T))
+    assert found.classes == ["cold", "cold", "hot", "hot"] and found.columns["name"] == list("wxyz")
+    assert found.analysis.dataset.columns[0] == "G1"
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "settings", "hint"),
+    [
+        ("name,a,b,c,d", TABLE, {}, "'d' holds over 99% of the variance"),
+        ("name,a,b,c,d", TABLE, {"scale": True}, ""),
+        ("name,a,b,c,d", TABLE / TABLE.std(axis=0) * (1, 1, 2, 3), {}, ""),
+        ("gene_id,a,b,c,d", TABLE, {}, "seem to be in the columns"),
+        ("name,Sample1,Sample2,Sample3,Sample4", TABLE, {}, "seem to be in the columns"),
+        ("name,x1,x2,y1,y2", TABLE / TABLE.std(axis=0), {}, ""),
+        ("name,gene1,gene2,gene3,gene4", TABLE / TABLE.std(axis=0), {}, ""),
+    ],
+)
+def test_hints_appear_only_where_they_hold(header, values, settings, hint, tmp_path):
+    path = table(tmp_path / "t.csv", [[f"r{n}", *row] for n, row in enumerate(values)], header)
+    said = [note for note in analyze(path, **settings).notes if "Try --" in note]
+    assert len(said) == bool(hint) and hint in "".join(said)
+
+
+@pytest.mark.parametrize("cell", ["{}", '"{}"', '"[{}]"'])
+def test_a_whole_image_in_one_cell(cell, tmp_path, read):
+    images = np.random.default_rng(0).integers(0, 256, (6, 5, 5), np.uint8)
+    between, usage = ", " if "[" in cell else " ", ["Training", "PublicTest", "PrivateTest"]
+    rows = [
+        [n % 2, cell.format(between.join(map(str, one.ravel()))), usage[n % 3]]
+        for n, one in enumerate(images)
+    ]
+    dataset = read(table(tmp_path / "t.csv", rows, "mood,pixels,Usage"))
+    assert np.array_equal(dataset.pixels, images) and dataset.labels.classes.texts() == list("010101")
+    assert dataset.labels.extras["split"].texts() == ["train", "val", "test"] * 2
+
+
+def test_a_first_row_with_a_gap_is_not_taken_for_the_header(tmp_path, read):
+    dataset = read(table(tmp_path / "t.csv", [["", 2, 4, 6], *TABLE]))
+    assert dataset.columns == tuple("abcd") and [file for file, _ in dataset.skipped] == ["t.csv#0"]

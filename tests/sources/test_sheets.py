@@ -1,0 +1,132 @@
+"""Sheets are found by their content and joined, and every sample has typed columns."""
+
+import datetime
+
+import numpy as np
+import openpyxl
+import pytest
+import tifffile
+
+from engine import analyze
+from engine.errors import InputError
+
+NAMES = [f"IMG{n:02}.png" for n in range(12)]
+
+
+def sheet(path, header, row, numbers=range(12)):
+    path.write_text("\n".join([header, *(row(n) for n in numbers)]) + "\n", "utf-8")
+
+
+def test_several_sheets_of_any_name_are_joined(folder):
+    root = folder(*NAMES)
+    sheet(root / "survey 2024.tsv", "photo\tdepth\tday", lambda n: f"IMG{n:02}\t{n},5\t{n + 13}.02.2024")
+    book = openpyxl.Workbook()
+    book.active.append(["Nothing here"])
+    for row in [
+        ["Species", "file", "seen"],
+        *([["coral", "sponge"][n % 2], NAMES[n], datetime.date(2024, 1, n + 1)] for n in range(12)),
+    ]:
+        (book["kinds"] if "kinds" in book else book.create_sheet("kinds")).append(row)
+    book.save(root / "kinds.xlsx")
+    sheet(root / "prices.csv", "item,class", lambda n: f"thing{n},{n % 2}")
+    found = analyze(root)
+    assert found.classes == ["coral", "sponge"] * 6 and found.columns["depth"][3] == 3.5 and not found.notes
+    assert [found.analysis.extras[name].kind for name in ("day", "seen", "Species")] == [
+        "date",
+        "date",
+        "category",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("file,speed", lambda n: n // 3 * 0.37),
+        ("file,age", lambda n: n % 3),
+        ("file,patient_id", lambda n: f"P{n // 3}"),
+        ("file,note", lambda n: f"about {min(n, 9)}"),
+        ("file,target", lambda n: n * 1.5),
+        ("file,label", lambda n: f"cell {n}"),
+        ("file,taken", lambda n: f"2024-01-0{n % 2 + 1}"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_identifier_or_a_measurement_is_the_class_only_by_choice(header, row, folder):
+    sheet((root := folder(*NAMES)) / "metadata.csv", header, lambda n: f"{NAMES[n]},{row(n)}")
+    assert not any(analyze(root).classes)
+    chosen = analyze(root, class_column=header.partition(",")[2].upper())
+    assert len(set(chosen.classes)) == len({row(n) for n in range(12)}) and not chosen.notes
+
+
+def test_the_folders_classes_stand_unless_a_column_is_named_as_the_class(folder):
+    root = folder(*(f"{'ab'[n % 2]}/{n // 2}.png" for n in range(12)))
+    sheet(root / "x.csv", "dir,name,site", lambda n: f"{'ab'[n % 2]},{n // 2},{'pqr'[n % 3]}")
+    found = analyze(root)
+    assert set(found.classes) == {"a", "b"} and found.columns["site"][:2] == ["p", "r"]
+    assert not any(analyze(root, class_column="none").classes)
+    with pytest.raises(InputError, match=r"no column 'sight'\. Its columns are: dir, site"):
+        analyze(root, class_column="sight")
+    sheet(root / "x.csv", "dir,name,label", lambda n: f"{'ab'[n % 2]},{n // 2},{'pqr'[n % 3]}")
+    assert set(analyze(root).classes) == set("pqr")
+
+
+def test_row_numbers_name_no_samples(folder):
+    sheet(
+        (root := folder(*(f"{n}.png" for n in range(12)))) / "training log.csv",
+        "epoch,class",
+        lambda n: f"{n},{n % 2}",
+    )
+    assert not any(analyze(root).classes)
+
+
+def test_a_sheet_for_each_split(folder):
+    root = folder(*NAMES)
+    sheet(root / "train.csv", "id,label", lambda n: f"IMG{n:02},{n % 2}", range(8))
+    sheet(root / "test.csv", "id", lambda n: f"IMG{n:02}", range(8, 12))
+    sheet(root / "sample_submission.csv", "id,label", lambda n: f"IMG{n:02},0", range(8, 12))
+    found = analyze(root)
+    assert found.classes == [*"01" * 4, *[""] * 4] and found.columns["split"] == ["train"] * 8 + ["test"] * 4
+
+
+def test_a_few_images_of_a_long_sheet(folder):
+    sheet(
+        (root := folder(*NAMES)) / "all.csv",
+        "lesion,image,label",
+        lambda n: f"L{n},IMG{n:02},{n % 2}",
+        range(3000, -1, -1),
+    )
+    assert analyze(root).classes == list("01" * 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "first"), [("x.csv", "which", "a.tif#{0}"), ("a.csv", "frame", "{1}")]
+)
+def test_a_sheet_beside_a_stack(name, header, first, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.random.default_rng(0).random((12, 5, 6)))
+    sheet(tmp_path / name, f"{header},speed", lambda n: f"{first.format(n, n + 1)},{n / 4}")
+    sheet(tmp_path / "other.csv", "frame,class", lambda n: f"{n},{n % 2}")
+    found = analyze(tmp_path / "a.tif", every=5)
+    assert found.columns["speed"].tolist() == [0, 1.25, 2.5] and not any(found.classes)
+
+
+def test_the_fields_of_names_and_the_files_own_facts(folder):
+    names = [f"obj{n % 3}__{n * 5}_2024-03-0{n % 4 + 1}.png" for n in range(12)]
+    found = analyze(folder(*names))
+    at, columns = found.files.index(names[7]), found.columns
+    assert [columns[title][at] for title in columns] == ["obj1", 35, "2024-03-04", 4, 4, "PNG"]
+    lit = analyze(folder(*(f"y/subject0{n % 3}.{['sad', 'leftlight'][n % 2]}" for n in range(6))) / "y")
+    assert set(lit.columns["name 2"]) == {"sad", "leftlight"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (("01/02/2024", "03/04/2024"), "category"),
+        (("01/02/2024", "13/04/2024"), "date"),
+        (("007", "12"), "category"),
+        (("-1", "NA"), "number"),
+    ],
+)
+def test_a_columns_type(cells, kind, folder):
+    sheet((root := folder(*NAMES)) / "x.csv", "file,a,b", lambda n: f"{NAMES[n]},{cells[n % 2]},x")
+    assert analyze(root).analysis.extras["a"].kind == kind
