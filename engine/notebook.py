@@ -57,7 +57,7 @@ class Result:
         rebuilt = reconstruct(
             self.analysis, self._number(sample), tuple(map(min, rank, self.analysis.highest_k))
         ).rebuilt
-        return _in_own_units(self.analysis, rebuilt)
+        return self.analysis.in_own_units(rebuilt)
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
         """One of the figures, by the name of its file. Further keywords are fields of `View`."""
@@ -129,7 +129,7 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
         ).copy(),
         model.spectrum.eigenvalues.copy(),
         model.spectrum.ratios.copy(),
-        _in_own_units(analysis, model.mean.reshape(model.shape).copy()),
+        analysis.in_own_units(model.mean.reshape(model.shape).copy()),
         plain_rank(analysis.k),
         analysis.files(),
         analysis.classes.texts(),
@@ -144,13 +144,6 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
             *(f"Skipped {file}: {why}" for file, why in skipped_of(analysis)),
         ],
     )
-
-
-def _in_own_units(analysis: Analysis, values: Array) -> Array:
-    if not analysis.settings.scale or analysis.pictures.reference is None:
-        return values
-    means, deviations = analysis.pictures.reference
-    return np.asarray(values * deviations + means)
 
 
 def _from_array(source: Any, settings: Settings) -> Dataset:

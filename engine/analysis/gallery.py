@@ -46,7 +46,8 @@ class Gallery:
         if self.color_map == "color":
             parts.append("Mid-grey is no change; the colour shown is added as the score rises")
         elif len(shape) == 3 and analysis.contrast.part(np.zeros((1, 1, shape[2]))).ndim == 3:
-            names = "; ".join(analysis.dataset.bands) or "red, green and blue"
+            *first, last = analysis.dataset.bands or ("red", "green", "blue")
+            names = f"{('; ' if ',' in last else ', ').join(first)} and {last}"
             parts.append(
                 f"{names[0].upper()}{names[1:]}, "
                 f"{'left to right' if shape[0] >= shape[1] else 'from the top'}"
@@ -69,7 +70,7 @@ class Gallery:
         if not place and analysis.pictorial:
             return show(analysis, samples.to_picture(model.mean))
         if not place:
-            return bars(model.mean, float(np.abs(model.mean).max()))
+            return bars(mean := analysis.in_own_units(model.mean), float(np.abs(mean).max()))
         side, index = self.entries[place - 1]
         values = model.eigenimage(side, index, lambda: samples.values([self.sample])[0] - model.mean)
         if not analysis.pictorial:
@@ -115,7 +116,12 @@ class Gallery:
     def loadings(self, place: int) -> d.Plot:
         model, x = self.analysis.model, column_axis(self.analysis)
         if not place:
-            return d.Plot((d.Rule(0), column_bars(model.mean, PALE)), x, d.Axis("Value"), "Mean")
+            return d.Plot(
+                (d.Rule(0), column_bars(self.analysis.in_own_units(model.mean), PALE)),
+                x,
+                d.Axis("Value"),
+                "Mean",
+            )
         axis = model.axes[place - 1]
         limit = 1.08 * float(np.abs(model.axes[: max(place, MOST_LOADINGS)]).max())
         layers = d.Rule(0), column_bars(axis.clip(min=0), POSITIVE), column_bars(axis.clip(max=0), NEGATIVE)

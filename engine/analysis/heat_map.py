@@ -9,7 +9,7 @@ from engine.analysis.tiling import short_name
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.memo import Key
+from engine.core.memo import Key, remembered
 from engine.core.outputs import Block
 from engine.core.progress import Progress, silent
 from engine.core.values import rank_text
@@ -55,13 +55,20 @@ def _inputs(analysis: Analysis, _view: View) -> Key:
     return analysis.model, analysis.k, analysis.settings.distance, order
 
 
+@remembered
+def _greyed(distances: Array) -> Array:
+    return mapped(distances, 0, float(distances.max()), "gray")
+
+
 TOOL = Tool(heat_map, _inputs, "Measuring the distances…")
 
 
 @TOOL.figure("distances", "Pairwise distances")
 def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
     colors, count, edge = coloring(analysis, view.color_by), len(heat.samples), 0.0
-    layers = [d.Raster(heat.picture, (0, count), (count, 0))]
+    color_map = "gray" if colors.scale else COLOR_MAP  # one scale of colours must not mean two things
+    picture = _greyed(heat.distances) if colors.scale else heat.picture
+    layers = [d.Raster(picture, (0, count), (count, 0))]
     if colors.title:
         strip, edge, gap = colors.strip(heat.samples), -0.04 * count, -0.008 * count
         layers += [
@@ -72,7 +79,7 @@ def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
     names = tuple((at + 0.5, short_name(file)) for at, file in enumerate(files))
     label = f"{analysis.noun.capitalize()}s"
     x, y = d.Axis(label, (edge, count), "bare", names), d.Axis(label, (count, edge), "bare", names)
-    bar = d.ColorBar(COLOR_MAP, 0, float(heat.distances.max()) or 1, heat.label)
+    bar = d.ColorBar(color_map, 0, float(heat.distances.max()) or 1, heat.label)
     plot, brief = d.Plot(tuple(layers), x, y, equal=True), f"{heat.label}. {heat.note}"
     return d.Drawing.of(plot, colors.legend(), (5.1, 5.1), color_bar=bar, note=heat.note, brief=brief)
 

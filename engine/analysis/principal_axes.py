@@ -88,4 +88,4 @@ def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawi
 )
 def covariance_table(analysis: Analysis, view: View, _: PrincipalAxes) -> Columns:
     names = column_names(analysis)[:MOST_COVARIANCES]
-    return names, analysis.model.mean[: len(names)], Block(names, covariance(analysis))
+    return names, analysis.in_own_units(analysis.model.mean)[: len(names)], Block(names, covariance(analysis))

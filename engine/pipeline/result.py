@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from engine.core.catalog import Method
 from engine.core.dataset import TABLE, Array, Dataset, Grouping, Labels
 from engine.core.names import counted, title_among
@@ -89,6 +91,13 @@ class Analysis:
     def unit(self) -> float:
         """What the model's values are multiplied by, to give errors in the source's own units."""
         return self.dataset.unit if self.samples is self.pictures else 1.0
+
+    def in_own_units(self, values: Array) -> Array:
+        """The model's values, with a table's scaling undone."""
+        if not self.settings.scale or self.pictures.reference is None:
+            return values
+        means, deviations = self.pictures.reference
+        return np.asarray(values * deviations + means)
 
     @property
     def has_originals(self) -> bool:

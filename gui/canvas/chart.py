@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from engine.figures import drawing as d
@@ -24,7 +25,7 @@ class Chart(QWidget):
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
         self._body = row((self.pictures, 1), self.legend)
         self.key_title, self.key = label(muted=True), ScaleBar()  # of samples that are coloured by a number
-        self.key_title.setMaximumWidth(140)
+        self.key_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(column((self._body, 1), row((self.note, 1), self.key_title, self.key, self.scale)))
         self.show_drawing(self.drawing)
 
@@ -49,7 +50,7 @@ class Chart(QWidget):
             self.canvas.setVisible(bool(drawing.plots))
         self.legend.show_legend(legend if self._has_legend else None)
         self.key.show_bar(key_bar := legend.scale if legend else None)
-        self.key_title.setText(key_bar.label if key_bar else "")
+        self.key_title.setText(key_bar.label[:24] if key_bar else "")
         self.key_title.setVisible(key_bar is not None)
         self.scale.show_bar(drawing.color_bar)
         self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))

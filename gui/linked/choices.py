@@ -72,9 +72,7 @@ class ChannelChoice(Choice):
         self.hide()
 
     def follow(self, analysis: Analysis, settings: Settings) -> None:
-        self.offer(
-            [(None, "All channels"), *enumerate(analysis.dataset.bands or _COLORS, 1)], settings.channel
-        )
+        self.offer([(None, "Merged"), *enumerate(analysis.dataset.bands or _COLORS, 1)], settings.channel)
         self.setVisible(bool(analysis.dataset.bands or settings.channel))
 
 

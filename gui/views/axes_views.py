@@ -8,6 +8,7 @@ from engine.analysis import biplot, principal_axes
 from engine.analysis.column_plots import column_names
 from engine.analysis.view import View
 from engine.figures import drawing as d
+from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.picking import Picking
@@ -63,11 +64,14 @@ class CovarianceView(Panel):
         )
         if matrix is not None:
             names, size = column_names(analysis)[: len(matrix)], analysis.samples.size
-            values = np.vstack([analysis.model.mean[: len(matrix)], matrix])
+            values = np.vstack([analysis.in_own_units(analysis.model.mean)[: len(matrix)], matrix])
             self.table.show_cells(
                 ("Mean", *names), names, lambda line, part: f"{values[line, part]:.7g}", matrix
             )
-            self.note.say(f"The first {len(matrix)} of {size:,} columns." * (len(matrix) < size))
+            some = f"The first {len(matrix)} of {size:,} columns" * (len(matrix) < size)
+            self.note.say(
+                sentences(some, "The columns are scaled, so these are correlations" * analysis.settings.scale)
+            )
 
 
 class BiplotView(ScatterView):

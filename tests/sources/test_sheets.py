@@ -123,6 +123,8 @@ def test_the_fields_of_names_and_the_files_own_facts(folder):
     [
         (("01/02/2024", "03/04/2024"), "category"),
         (("01/02/2024", "13/04/2024"), "date"),
+        (("4 Jan 2024", "17-February-2024"), "date"),
+        (('"May 4, 2024"', "Dec 17 2024"), "date"),
         (("007", "12"), "category"),
         (("-1", "NA"), "number"),
     ],

@@ -30,6 +30,11 @@ _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
 _CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)  # as a number, 007 would lose its spelling
 _CLOCK = r"(?:[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?Z?)?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WORDED = re.compile(  # 4 Jan 2024, or January 4, 2024
+    rf"^(?:([0-9]{{1,2}})[-. ]+)?({'|'.join(_MONTHS)})[a-z]*[-. ]+(?(1)|([0-9]{{1,2}}),? )([12][0-9]{{3}})",
+    re.IGNORECASE | re.ASCII,
+)
 _DATES = {
     # Each with the places of the year, month and day among its groups.
     re.compile(r"([12][0-9]{3})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})" + _CLOCK): [(0, 1, 2)],
@@ -89,6 +94,8 @@ def _numbers(cells: list[str]) -> Array | None:
 
 def _days(cells: list[str]) -> Array | None:
     """Since 1970. None unless all are dates, and can be read in only one order of day and month."""
+    if cells and _WORDED.match(cells[0]):
+        cells = [_WORDED.sub(_numbered_month, cell) for cell in cells]
     for pattern, orders in _DATES.items() if cells else ():
         if not all(map(pattern.fullmatch, cells)):
             continue
@@ -107,6 +114,10 @@ def _days(cells: list[str]) -> Array | None:
                 )
         return np.array(readings[0]) if readings and readings[0] == readings[-1] else None
     return None
+
+
+def _numbered_month(match: re.Match[str]) -> str:
+    return f"{match[4]}-{_MONTHS.index(match[2].lower()) + 1}-{match[1] or match[3]}"
 
 
 def _grouped(cells: list[str]) -> Grouping:
