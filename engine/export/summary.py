@@ -15,6 +15,11 @@ from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
 from engine.version import __version__
 
+_OPTIONS = {
+    "scale": " Try --scale or, if it is no measurement, --drop-column.",
+    "transpose": " Try --transpose.",
+}
+
 
 def summary_of(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[str, Any]:
     model, settings = analysis.model, analysis.settings
@@ -68,7 +73,7 @@ def reading_notes(analysis: Analysis) -> list[str]:
 def notes_of(analysis: Analysis) -> list[str]:
     """All that the user must be told about how the samples were read and the settings met."""
     notes = reading_notes(analysis)
-    notes += [hint.text + f" Try --{hint.remedy}." * bool(hint.remedy) for hint in data_hints(analysis)]
+    notes += [hint.text + _OPTIONS.get(hint.remedy, "") for hint in data_hints(analysis)]
     asked, clusters = analysis.settings.k, analysis.settings.clusters
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
         kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))

@@ -21,6 +21,11 @@ _PARTS = {"0": "train", "1": "val", "2": "test"}  # as CelebA and others number 
 def offered(dataset: Dataset, labels: Labels, settings: Settings) -> dict[str, Grouping]:
     """For every row: the columns that are not ignored, and then a table's first features."""
     ignored = {title_among(name, labels.extras) for name in settings.ignore_column}
+    if labels.class_column in ignored - {""}:
+        raise InputError(
+            f"The column {quoted(labels.class_column)} is the class, and so cannot be ignored. "
+            "Choose another class, or none (--class-column none)."
+        )
     features = {
         title: Grouping.of_numbers(dataset.pixels[:, at], ANALYSED)
         for at, title in enumerate(dataset.columns[:MOST_FEATURES])
@@ -54,7 +59,7 @@ def meeting(dataset: Dataset, columns: Mapping[str, Grouping], conditions: Itera
         title, value = condition_parts(dataset, columns, condition)
         known = columns.get(title) or Grouping.of_numbers(dataset.pixels[:, dataset.columns.index(title)])
         met[title].append(having(known, value))
-        if not met[title][-1].any() and ".." not in value:
+        if not met[title][-1].any() and (".." not in value or known.numbers is None):
             values = listed(list(dict.fromkeys(filter(None, known.texts()))), 12, str)
             raise InputError(
                 f"No sample of {dataset.name} has {quoted(value)} under {quoted(title)}. It has: {values}."

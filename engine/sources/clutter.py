@@ -17,40 +17,8 @@ _DOCUMENTS = frozenset(
 )
 _DOCUMENT_NAMES = ("readme", "license", "licence", "copying", "notice", "authors", "changelog", "_success")
 _PICTURES = frozenset(
-    [
-        "png",
-        "apng",
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "mpo",
-        "bmp",
-        "dib",
-        "gif",
-        "tif",
-        "tiff",
-        "webp",
-        "pbm",
-        "pgm",
-        "ppm",
-        "pnm",
-        "pfm",
-        "heic",
-        "heif",
-        "avif",
-        "jp2",
-        "j2k",
-        "j2c",
-        "jpf",
-        "jpx",
-        "dcm",
-        "fits",
-        "fit",
-        "fts",
-        "nii",
-        "nii.gz",
-    ]
+    """png apng jpg jpeg jpe jfif mpo bmp dib gif tif tiff webp pbm pgm ppm pnm pfm heic heif avif
+    jp2 j2k j2c jpf jpx dcm fits fit fts fits.gz nii nii.gz""".split()  # noqa: SIM905
 )
 _VIDEOS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
 SHEET_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
@@ -80,7 +48,7 @@ _EXPORT_MARKS = {
 # Files that people try to open, by their first bytes.
 NOT_SOURCES = {
     b"\xd0\xcf\x11\xe0": "is an old Office document. Save the table as .xlsx or CSV",
-    b"\x1f\x8b": "is compressed, and neither IDX nor NIfTI. Unpack it first",
+    b"\x1f\x8b": "is compressed, and neither IDX, NIfTI nor FITS. Unpack it first",
     b"%PDF": "is a PDF document. Export its pictures as PNG",
     **{
         bytes([0x80, protocol]): "is a pickle, which could run code. Save the array with numpy.save"
@@ -90,9 +58,9 @@ NOT_SOURCES = {
 
 
 def _extension(name: str) -> str:
-    if name.lower().endswith(".nii.gz"):
-        return "nii.gz"
-    _, dot, extension = name.rpartition("/")[2].rpartition(".")
+    rest, dot, extension = name.rpartition("/")[2].rpartition(".")
+    if extension == "gz" and rest.lower().endswith((".nii", ".fits")):
+        return f"{rest.rpartition('.')[2].lower()}.gz"
     return extension.lower() if dot else ""
 
 
@@ -103,7 +71,7 @@ def named_as_picture(name: str) -> bool:
 def stem_of(name: str) -> str:
     """Without the extension, if that is a picture's: `subject04.sad` is all name."""
     extension = _extension(name)
-    return name[: -len(extension) - 1] if extension in _PICTURES or extension in _VIDEOS else name
+    return name[: -len(extension) - 1] if extension in _PICTURES or extension in (*_VIDEOS, "npy") else name
 
 
 def named_as_video(name: str) -> bool:

@@ -25,6 +25,8 @@ _UNLABELLED = re.compile(
 )
 _WRAPPER = re.compile(r"images?|imgs?|unknown|unlabel+ed", re.IGNORECASE)
 _FIELD = re.compile(r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]|[^-_. ()]+")
+_COARSE_FIELD = re.compile(r"[^_ ()]+")
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?|[^\W\d]*[0-9]+\.[0-9]+[^\W\d]*")
 MOST_FIELDS = 12
 
 # Readings of "the name's leading part", in order of preference.
@@ -43,7 +45,11 @@ def split_named(name: str) -> str:
 
 def split_in(path: str) -> str:
     """The split that the last such word of a path names, else ""."""
-    found = [match.lastindex for match in _SPLIT_PART.finditer(path) if match.lastindex]
+    found = [
+        match.lastindex
+        for match in _SPLIT_PART.finditer(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", path))
+        if match.lastindex
+    ]
     return SPLITS[found[-1] - 1] if found else ""
 
 
@@ -143,11 +149,24 @@ def folder_levels(folders: Grouping) -> dict[str, Grouping]:
 
 def name_fields(files: Sequence[str]) -> dict[str, list[str]]:
     """The parts of the names, if nine in ten have as many. A part that never changes is left out."""
-    some = Counter(len(_FIELD.findall(_stem(file))) for file in files[:: 1 + len(files) // 200])
-    count, regular = some.most_common(1)[0]
-    if not 2 <= count <= MOST_FIELDS or regular < 0.9 * some.total():
+    for fields in (_fields, _FIELD.findall, _COARSE_FIELD.findall):
+        some = Counter(len(fields(_stem(file))) for file in files[:: 1 + len(files) // 200])
+        count, regular = some.most_common(1)[0]
+        if 2 <= count <= MOST_FIELDS and regular >= 0.9 * some.total():
+            break
+    else:
         return {}
     blank = [""] * count
-    rows = [parts if len(parts := _FIELD.findall(_stem(file))) == count else blank for file in files]
+    rows = [parts if len(parts := fields(_stem(file))) == count else blank for file in files]
     columns = {f"name {at + 1}": [row[at] for row in rows] for at in range(count)}
     return {title: cells for title, cells in columns.items() if len(set(cells) - {""}) > 1}
+
+
+def _fields(stem: str) -> list[str]:
+    """Between underscores, `-4` and `0.25` are numbers."""
+    coarse = _COARSE_FIELD.findall(stem)
+    return [
+        part
+        for one in coarse
+        for part in ([one] if len(coarse) > 1 and _NUMBER.fullmatch(one) else _FIELD.findall(one))
+    ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Dataset, Preview, Skipped, compacted
+from engine.core.dataset import Array, Dataset, Preview, Skipped, compacted
 from engine.core.names import counted, printable, quoted, without_index
 from engine.core.paths import user_path
 from engine.core.progress import Progress, silent
@@ -55,8 +55,9 @@ def read_like(
     columns: tuple[str, ...],
     settings: Settings,
     progress: Progress = silent,
+    means: Array | None = None,
 ) -> Dataset:
-    """Samples of this working `shape`, or with a table's `columns`. At least one."""
+    """Samples of this working `shape`, or with a table's `columns`. At least one. `means` fill their gaps."""
     averaged = settings.color == "gray"
     if len(shape) > 1:
         color = {(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
@@ -67,7 +68,10 @@ def read_like(
     if dataset.files and dataset.is_table != (len(shape) == 1):
         given, wanted = ("is a table", "images") if dataset.is_table else ("holds images", "a table")
         raise InputError(f"{printable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}.")
-    dataset = finished(dataset, settings, progress, columns or default_columns(shape[0] * dataset.is_table))
+    like = columns or default_columns(shape[0] * dataset.is_table)
+    dataset = finished(
+        dataset, settings, progress, like, means if dataset.is_table or dataset.shape == shape else None
+    )
     _require(dataset, source, 1)
     if dataset.shape != shape or (dataset.found.bands and len(shape) == 2 and not averaged):
         has = counted(dataset.found.bands or math.prod(dataset.shape[2:]), "channel")
@@ -79,7 +83,11 @@ def read_like(
 
 
 def finished(
-    dataset: Dataset, settings: Settings, progress: Progress, like: tuple[str, ...] | None = None
+    dataset: Dataset,
+    settings: Settings,
+    progress: Progress,
+    like: tuple[str, ...] | None = None,
+    means: Array | None = None,
 ) -> Dataset:
     """What a reader gave, without gaps and as the settings ask. `like` is an analysis's columns."""
     if (
@@ -94,7 +102,7 @@ def finished(
     if dataset.is_table:
         from engine.sources.tables.shaping import shaped
 
-        return shaped(dataset, settings, progress, like or ())
+        return shaped(dataset, settings, progress, like or (), means)
     if dataset.files and (settings.transpose or settings.drop_column):
         raise InputError(
             f"{dataset.name} holds images, and only a table can be transposed or lose a column. "
@@ -102,7 +110,7 @@ def finished(
         )
     if settings.every > 1 and not _thinned(dataset, settings.every):
         dataset = compacted(dataset, np.arange(0, len(dataset.files), settings.every))
-    return without_gaps(dataset, settings, progress)
+    return without_gaps(dataset, settings, progress, means)
 
 
 def _thinned(dataset: Dataset, every: int) -> bool:
@@ -177,8 +185,8 @@ def _require(dataset: Dataset, source: str, least: int) -> None:
         file, reason = dataset.skipped[0]
         count = counted(len(dataset.skipped), noun if dataset.is_table else "file")
         message += f".\nSkipped {count}, such as {quoted(file)}: {reason}"
-    elif not dataset.files and Path(source).is_dir():
-        message += f" ({formats.NAMES}); a table is opened as a file"
+    elif not dataset.files and dataset.root == Path(source).resolve():
+        message += f" ({formats.NAMES}); a table is opened as a file of its own"
     elif Path(source).is_file() and not dataset.is_table:
         message += ": open a folder of them"
         if dataset.bands and dataset.axes:

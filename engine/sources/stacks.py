@@ -95,8 +95,11 @@ def with_gaps(values: Array, no_data: float | None, scaled: bool = True) -> Arra
     """NaN in place of `no_data`. Integers then become floats; if `scaled`, fractions of their maximum."""
     if no_data is None:
         return values
-    with np.errstate(over="ignore"):
-        lacking = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if values.dtype.kind == "f" and 1e30 < abs(no_data) < np.inf:  # the type's extreme, to a few digits
+            lacking = np.abs(values / np.float64(no_data) - 1) < 1e-4
+        else:
+            lacking = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
     if not lacking.any():
         return values
     floats = values.astype(np.result_type(values.dtype, np.float32))
@@ -192,9 +195,10 @@ def _spelt(letters: str, shape: tuple[int, ...]) -> str:
     )
 
 
-def description(axes: Axes, bands: int) -> str:
-    """A sentence for the user."""
+def description(axes: Axes, bands: int, first: bool = False) -> str:
+    """A sentence for the user about the source, or about the `first` of its files."""
     what = f"The array {quoted(axes.array)}" if axes.array else "The array" if axes.guessed else "The stack"
+    what = what.replace("The ", "The first file's ", first)
     along = "It is one sample" if axes.along is None else f"The samples run along {axes.letters[axes.along]}"
     how = "was taken for" if axes.guessed else "is"
     channels = f", with {bands:,} channels{' each' * (axes.along is not None)}" if bands else ""

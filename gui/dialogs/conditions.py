@@ -13,7 +13,7 @@ from engine.core.names import listed, quoted
 from engine.errors import InputError
 from engine.pipeline import columns
 from engine.pipeline.result import Analysis
-from gui.widgets.controls import Choice, Note, column, having, row
+from gui.widgets.controls import Caption, Choice, column, having, row
 
 CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -39,7 +39,7 @@ class Conditions(QWidget):
         self.column.offer(((title, title) for title in titles), None)
         self.values = having(QListWidget(), accessibleName="Values", uniformItemSizes=True, maximumHeight=150)
         self.low, self.high = (having(QLineEdit(), accessibleName=name) for name in ("From", "To"))
-        self.range, self.summary = QWidget(), Note()
+        self.range, self.summary = QWidget(), Caption()
         self.range.setLayout(row("From", self.low, "to", self.high))
         self.setLayout(column(self.column, self.values, self.range, self.summary))
         self.setFocusProxy(self.column)

@@ -114,7 +114,7 @@ class ReadingView(DataPanel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         dataset, settings, axes = analysis.dataset, self.state.settings, analysis.dataset.axes or Axes()
         self.summary.setText(f"{dataset.name}: {analysis.description}. {analysis.labels.description}.")
-        told = [description(axes, dataset.found.bands)] if axes.letters else []
+        told = [description(axes, dataset.found.bands, not is_one_file(dataset))] if axes.letters else []
         self.notes.setText(
             "\n".join(dict.fromkeys([*told, *reading_notes(analysis)])) or "Every file was read as it is."
         )

@@ -366,3 +366,53 @@ print(read_source(Settings(sys.argv[1])).pixels.nbytes, peak() - before)
     )
     size, grown = map(int, done.stdout.split())
     assert size == stack.nbytes and grown < 1.6 * size
+
+
+@pytest.mark.parametrize("ending", ["nii.gz", "fits", "fits.gz"])
+def test_measurements_in_several_types_keep_their_own_values(ending, tmp_path, read):
+    for number, (image, kind) in enumerate(zip(STACK, ["i2", "f4", "u2", "i2", "i4"], strict=True)):
+        if ending == "nii.gz":
+            nibabel.save(
+                nibabel.Nifti1Image(image.T.astype(kind), np.eye(4)), tmp_path / f"{number}.{ending}"
+            )
+        else:
+            fits.writeto(tmp_path / f"{number}.{ending}", image.astype(kind))
+    dataset = read(tmp_path)
+    assert np.array_equal(dataset.pixels, STACK) and dataset.unit == 1
+
+
+def test_a_damaged_gzipped_volume_is_not_analysed(tmp_path, refusal):
+    packed = bytearray(gzip.compress(nibabel.Nifti1Image(STACK.T, np.eye(4)).to_bytes(), 0))
+    packed[2000] ^= 255
+    (tmp_path / "a.nii.gz").write_bytes(packed)
+    assert "damaged or cut short" in refusal(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize(("ending", "codec"), [("avi", "mpeg4"), ("mkv", "ffv1")])
+def test_a_video_that_is_cut_short_says_so(ending, codec, tmp_path, read):
+    path = write_video(
+        tmp_path / f"a.{ending}", np.random.default_rng(0).integers(0, 256, (30, 64, 64, 3), np.uint8), codec
+    )
+    assert not read(path).skipped
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert len(read(path).skipped) == 1
+
+
+def test_packed_netcdf_values_and_one_hot_labels(tmp_path):
+    with h5py.File(tmp_path / "a.nc", "w") as file:
+        file["sst"], file["Y"] = STACK, np.eye(3)[[2, 0, 0, 1, 2]]
+        file["sst"].attrs.update({"scale_factor": 0.01, "add_offset": 270})
+    found = analyze(tmp_path / "a.nc")
+    assert_allclose(found.analysis.dataset.pixels, STACK * 0.01 + 270, 1e-6)
+    assert found.classes == list("20012")
+
+
+def test_labels_follow_a_transposed_array(tmp_path):
+    scipy.io.savemat(tmp_path / "a.mat", {"X": STACK.reshape(5, -1).T * 1.0, "labels": [1, 1, 2, 2, 1]})
+    assert analyze(tmp_path / "a.mat", transpose=True).classes == list("11221")
+
+
+def test_a_folder_of_arrays(tmp_path, colours, read):
+    for number, image in enumerate(colours):
+        np.save(tmp_path / f"{number}.npy", image.transpose(2, 0, 1) if number else image)
+    assert_array_equal(read(tmp_path).pixels, colours)

@@ -89,7 +89,10 @@ def test_scaling_gives_the_correlation_matrix_and_new_rows_the_same_scale(tmp_pa
     assert_allclose(new.features, found.scores[:2], atol=1e-7)
 
 
-@pytest.mark.parametrize(("title", "first"), [("run", 1), ("Patient no", None), ("sample_id", 500)])
+@pytest.mark.parametrize(
+    ("title", "first"),
+    [("run", 1), ("Patient no", None), ("SEQN", None), ("objid", None), ("sample_id", 500)],
+)
 def test_what_only_numbers_the_rows_is_no_data_unless_it_is_kept(title, first, tmp_path):
     numbers = [n * n + 40 if first is None else first + n for n in range(30)]
     path = table(
@@ -157,3 +160,62 @@ def test_a_whole_image_in_one_cell(cell, tmp_path, read):
 def test_a_first_row_with_a_gap_is_not_taken_for_the_header(tmp_path, read):
     dataset = read(table(tmp_path / "t.csv", [["", 2, 4, 6], *TABLE]))
     assert dataset.columns == tuple("abcd") and [file for file, _ in dataset.skipped] == ["t.csv#0"]
+
+
+def test_dead_pixels_do_not_spread_when_images_are_shrunk():
+    random = np.random.default_rng(0)
+    levels = random.random((6, 1, 1))
+    images = np.where(random.random((6, 64, 64)) < 0.01, np.nan, levels)
+    images[:, :, :16] = np.nan
+    found = analyze(images, size="8x8").analysis
+    assert found.samples.active_size == 48
+    assert_allclose(found.dataset.pixels[:, :, 2:], np.broadcast_to(levels, (6, 8, 6)), 1e-5)
+
+
+def test_a_no_data_value_that_was_written_with_few_digits(tmp_path):
+    images = IMAGES.copy()
+    images[:, 0] = np.finfo(np.float32).min
+    tifffile.imwrite(tmp_path / "a.tif", images, extratags=[(42113, "s", 0, "-3.40282e+38", True)])
+    assert_allclose(analyze(tmp_path / "a.tif").eigenvalues[:3], variances(IMAGES[:, 1:]))
+
+
+@pytest.mark.parametrize("values", [IMAGES, TABLE], ids=["images", "table"])
+def test_a_new_samples_gaps_get_the_analysed_means(values, tmp_path):
+    values = values.copy()
+    values[2, 1] = np.nan
+    np.save(tmp_path / "all.npy", values)
+    np.save(tmp_path / "new.npy", values[2:4])
+    found = analyze(tmp_path / "all.npy", missing="mean")
+    assert_allclose(
+        project(found.analysis, str(tmp_path / "new.npy"), Limits((1,), 1, 1, 1, 0)).features,
+        found.scores[2:4],
+        atol=1e-6,
+    )
+
+
+@pytest.mark.parametrize(("header", "first"), [("a b c d", "a"), ("measured on Monday", "column 1")])
+def test_numpys_own_text_files(header, first, tmp_path, read):
+    np.savetxt(tmp_path / "t.txt", TABLE, header=header)
+    dataset = read(tmp_path / "t.txt")
+    assert np.array_equal(dataset.pixels, TABLE) and dataset.columns[0] == first
+
+
+@pytest.mark.parametrize(
+    ("header", "footer"),
+    [("a,b,c,d", "Source: our own survey"), ("TOA5,CR1000,123,Std,CPU:x,1\na,b,c,d\nV,V,mm,°C", "")],
+)
+def test_what_surrounds_a_table_is_no_data(header, footer, tmp_path, read):
+    dataset = read(table(tmp_path / "t.csv", [*TABLE, [footer]], header))
+    assert np.array_equal(dataset.pixels, TABLE) and dataset.columns == tuple("abcd")
+
+
+def test_a_header_of_unevenly_spaced_wavelengths(tmp_path, read):
+    header = ",".join(f"{900 + n * 6 + n * n / 7:.1f}" for n in range(72))
+    assert read(table(tmp_path / "t.csv", IMAGES.reshape(10, -1), header)).pixels.shape == (10, 72)
+
+
+def test_a_transposed_table_loses_its_annotations_and_the_features_with_gaps(tmp_path):
+    rows = [[f"G{n}", n * n + 50, *row] for n, row in enumerate(TABLE)]
+    rows[3][2] = "<NA>"
+    found = analyze(table(tmp_path / "t.csv", rows, "Geneid,Length,w,x,y,z"), transpose=True)
+    assert_allclose(found.eigenvalues, variances(np.delete(TABLE, 3, 0).T))

@@ -77,7 +77,7 @@ def test_every_value_type(code, dtype, tmp_path, greys, read):
 
 def test_a_skipped_image_takes_its_label_with_it(tmp_path, greys, read):
     values = greys.astype(">f4")
-    values[0, 0, 0] = np.nan
+    values[0] = np.nan
     (tmp_path / "images").write_bytes(idx(values, 13))
     (tmp_path / "labels").write_bytes(idx(DIGITS))
     dataset = read(tmp_path, size="4x3")

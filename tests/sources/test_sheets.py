@@ -132,3 +132,33 @@ def test_the_fields_of_names_and_the_files_own_facts(folder):
 def test_a_columns_type(cells, kind, folder):
     sheet((root := folder(*NAMES)) / "x.csv", "file,a,b", lambda n: f"{NAMES[n]},{cells[n % 2]},x")
     assert analyze(root).analysis.extras["a"].kind == kind
+
+
+def test_a_sheets_name_says_which_split_its_names_are_in(folder):
+    root = folder(*(f"{part}/{n}.png" for part in ("test", "train") for n in range(12)))
+    sheet(root / "trainLabels.csv", "id,label", lambda n: f"{n},{'ab'[n % 2]}")
+    assert analyze(root).classes == [""] * 12 + list("ab" * 6)
+    (root / "trainLabels.csv").rename(root / "labels.csv")
+    assert "each fit several files" in analyze(root).notes[0]
+
+
+def test_a_sheet_of_boxes_gives_what_its_rows_agree_on(folder):
+    header = "filename,class,xmin,ymin,xmax,ymax"
+    sheet(
+        (root := folder(*NAMES)) / "boxes.csv",
+        header,
+        lambda n: f"{NAMES[n // 2]},{'ab'[n // 2 % 2 or n == 0]},{n},1,9,9",
+        range(24),
+    )
+    found = analyze(root)
+    assert found.classes == ["", *"ba" * 5, "b"] and "xmin" not in found.columns
+
+
+def test_signs_and_decimals_in_names(folder):
+    found = analyze(folder(*(f"a_{dose}_{turn}.png" for dose in (0.25, 1) for turn in (-4, 4))))
+    assert found.columns["name 2"].tolist() == [0.25, 0.25, 1, 1] and set(found.columns["name 3"]) == {-4, 4}
+
+
+def test_a_folder_for_each_image_gives_no_classes_unless_asked_for(folder):
+    root = folder(*(f"patient{n}/view.png" for n in range(12)))
+    assert not any(analyze(root).classes) and all(analyze(root, labels="folder").classes)

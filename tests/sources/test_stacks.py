@@ -167,3 +167,10 @@ def test_all_channels_are_analysed_and_any_is_shown(method, channels, tmp_path):
     assert_allclose(analyze(tmp_path / "a.eigenlens").scores, found.scores, atol=1e-9)
     with pytest.raises(InputError, match=f"the last is {channels}"):
         analyze(images, axis_order="NYXC", channel=7)
+
+
+def test_depth_has_no_time_and_a_cut_hyperstack_is_not_read_as_pages(tmp_path, read, refusal):
+    path = write(tmp_path / "a.tif", TZC, "", imagej=True, metadata={"axes": "TZCYX", "finterval": 2})
+    assert "time" in read(path).facts and "time" not in read(path, sample_axis="Z").facts
+    path.write_bytes(path.read_bytes()[:1500])
+    assert "cut short" in refusal(path)

@@ -1,6 +1,7 @@
 """Put new samples on an existing basis."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,16 +64,17 @@ class Projected:
 
 def project(analysis: Analysis, source: str, limits: Limits, progress: Progress = silent) -> Projected:
     """Reads `source` at the analysis's size and colour. The original images are not needed."""
-    # Gaps are not filled in: the new samples' own means are not the set's.
-    settings, known = replace(analysis.settings, missing="drop", class_column=""), analysis.dataset
+    settings, known = replace(analysis.settings, class_column=""), analysis.dataset
     if Path(settings.source).name != Path(source).name:  # these choices were about that one file
         settings = replace(settings, every=1, array="")
+    means = None
+    if settings.missing == "mean" and analysis.samples is analysis.pictures:
+        means = analysis.in_own_units(analysis.samples.to_picture(analysis.model.mean))
+    read = partial(read_like, source, known.shape, known.columns, progress=progress, means=means)
     try:
-        dataset = read_like(source, known.shape, known.columns, settings, progress)
+        dataset = read(settings)
     except SeveralArrays:
-        dataset = read_like(
-            source, known.shape, known.columns, replace(settings, array=analysis.settings.array), progress
-        )
+        dataset = read(replace(settings, array=analysis.settings.array))
     return place(analysis, _without_gaps(dataset, analysis.pictures.mask), limits, progress)
 
 

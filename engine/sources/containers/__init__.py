@@ -39,26 +39,54 @@ def read_container(
         )
     # Beside images, a table is about them.
     images = {name: stack for name, stack in fitting.items() if len(stack.shape) > 2}
-    offered = fitting if settings.array else images or fitting
+    tables = {name: stack for name, stack in fitting.items() if not _CLASS.search(name)}
+    offered = fitting if settings.array else images or tables or fitting
     about = {name: " x ".join(map(str, stack.shape)) for name, stack in offered.items()}
     name = the_one(file, about, settings.array)
     layout = cut(file, fitting[name], settings, tables=True)
     layout = replace(layout, axes=replace(layout.axes, arrays=tuple(fitting), array=name))
-    labels = None if settings.transpose else _labels(arrays, name, layout.count)
+    if settings.transpose and len(layout.shape) == 1:
+        dataset = read_cut(file, path.parent, layout, None, settings, progress, preview)
+        beside = _columns(arrays, name, len(dataset.columns))
+        return replace(
+            dataset,
+            subtitles={
+                title: dict(zip(dataset.columns, cells, strict=True)) for title, cells in beside.items()
+            },
+        )
+    extras = typed_columns(_columns(arrays, name, layout.count), "the file's other arrays")
+    named = next((title for title in extras if _CLASS.search(title) and may_be_class(extras[title])), "")
+    labels = (
+        with_class(Labels("none", "No classes", Grouping.empty(layout.count), extras), named)
+        if extras
+        else None
+    )
     return read_cut(file, path.parent, layout, labels, settings, progress, preview)
 
 
-def _labels(arrays: Mapping[str, Stack], chosen: str, count: int) -> Labels | None:
-    """The arrays with a value for each sample. Beside `x_train`, `y_test` is none of them."""
+def _columns(arrays: Mapping[str, Stack], chosen: str, count: int) -> dict[str, list[str]]:
+    """The arrays with a value or a one-hot row for each sample. Beside `x_train`, `y_test` is none."""
     columns: dict[str, list[str]] = {}
     for name, stack in arrays.items():
-        ours = split_in(name) in ("", split_in(chosen)) and stack.dtype.kind in "buifUSO"
-        if ours and [side for side in stack.shape if side != 1] == [count] and len(columns) < MOST_COLUMNS:
-            values = np.ravel(stack.read((ALL,) * len(stack.shape))).tolist()
-            columns[name] = [_text(value) for value in values]
-    extras = typed_columns(columns, "the file's other arrays")
-    named = next((name for name in extras if _CLASS.search(name) and may_be_class(extras[name])), "")
-    return with_class(Labels("none", "No classes", Grouping.empty(count), extras), named) if extras else None
+        ours = name != chosen and split_in(name) in ("", split_in(chosen)) and stack.dtype.kind in "buifUSO"
+        sides = [side for side in stack.shape if side != 1]
+        ticks = (
+            len(stack.shape) == 2 == len(sides)
+            and sides[0] == count
+            and sides[1] <= 1_000
+            and _CLASS.search(name)
+        )
+        if ours and (sides == [count] or ticks) and len(columns) < MOST_COLUMNS:
+            values = np.asarray(stack.read((ALL,) * len(stack.shape)))
+            if not ticks:
+                columns[name] = [_text(value) for value in values.ravel().tolist()]
+            elif (
+                values.dtype.kind in "buif"
+                and np.isin(values, (0, 1)).all()
+                and (values.sum(axis=1) == 1).all()
+            ):
+                columns[name] = list(map(str, values.argmax(axis=1).tolist()))
+    return columns
 
 
 def _text(value: object) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Dataset, Preview
+from engine.core.dataset import Array, Dataset, Preview
 from engine.core.names import printable
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.containers import damage_named, read_container
-from engine.sources.stacks import Stack
+from engine.sources.stacks import Index, Stack, with_gaps
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MOST_OBJECTS = 100_000
@@ -49,9 +49,22 @@ def read_file(
 def _stack(item: Any, matlab: bool) -> Stack:
     if matlab:  # it stores the axes in reverse
         return Stack("", item.shape[::-1], item.dtype, lambda index: item[index[::-1]].T, samples_last=True)
-    marks = (np.ravel(item.attrs[key]) for key in _NO_DATA if key in item.attrs)
-    no_data = next((float(mark[0]) for mark in marks if mark.size and mark.dtype.kind in "iuf"), None)
-    return Stack(_letters(item), item.shape, item.dtype, item.__getitem__, no_data=no_data)
+
+    def number(*keys: str) -> float | None:
+        marks = (np.ravel(item.attrs[key]) for key in keys if key in item.attrs)
+        return next((float(mark[0]) for mark in marks if mark.size and mark.dtype.kind in "iuf"), None)
+
+    no_data, factor, offset = number(*_NO_DATA), number("scale_factor"), number("add_offset")
+    if (factor is None and offset is None) or item.dtype.kind not in "iuf":
+        return Stack(_letters(item), item.shape, item.dtype, item.__getitem__, no_data=no_data)
+    dtype = np.result_type(item.dtype, np.float32)
+
+    def unpacked(index: Index) -> Array:
+        """As NetCDF packs its values."""
+        values = with_gaps(np.asarray(item[index]), no_data, scaled=False)
+        return np.asarray(values * (factor or 1.0) + (offset or 0), dtype)
+
+    return Stack(_letters(item), item.shape, dtype, unpacked)
 
 
 def _letters(item: Any) -> str:

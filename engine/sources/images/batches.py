@@ -231,5 +231,6 @@ class Gatherer:
             )
         if len(found.depths) > 1 and self.kinds[0][0].format:
             mix = ", ".join(f"{count:,} of {depth}" for depth, count in found.depths.items())
-            notes.append(f"The images differ in depth ({mix}) and were put on one scale.")
+            how = "keep their own values" if self.target.counts else "were put on one scale"
+            notes.append(f"The images differ in depth ({mix}) and {how}.")
         return tuple(notes)

@@ -15,68 +15,66 @@ from engine.sources.clutter import is_document, stem_of
 
 _KINDS = {
     "a mask": """mask masks gt gts groundtruth truth gtfine gtcoarse seg segs segm segmentation segmentations
-    segmentationclass segmentationobject label labels labelids annot annotation annotations anno
-    trimap trimaps manual matte mattes""",
+    label labels labelids ann annot annotation annotations anno trimap trimaps manual matte mattes""",
     "a thumbnail": "thumb thumbs thumbnail thumbnails tn preview previews",
     "an overlay": "overlay overlays overlaid outline outlines annotated",
 }
 MARKS = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 _IMAGE_WORDS = frozenset(
-    """image images img imgs jpegimages leftimg8bit raw orig original originals rgb sat input inputs
-    training""".split()  # noqa: SIM905
+    "image images img imgs raw orig original originals rgb sat input inputs training".split()  # noqa: SIM905
 )
-_ANY_MARK = re.compile("mask|gt|truth|seg|label|anno|trimap|manual|matte|thumb|tn|preview|overla|outline")
-_WORDS = re.compile(r"leftimg8bit|[^\W\d_]+|[0-9]+")
+_ANY_MARK = re.compile(
+    "mask|gt|truth|seg|label|ann|trimap|manual|matte|thumb|tn|preview|overla|outline|1stho"
+)
+# Some sets' own words: Cityscapes', and CHASE's first and second human observer.
+_SPELLINGS = {
+    "leftImg8bit": "image",
+    "gtFine": "gt",
+    "labelIds": "label",
+    "1stHO": "manual",
+    "2ndHO": "manual",
+}
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=train)(?=annot)|(?<=val)(?=annot)|(?<=test)(?=annot)")
+_WORDS = re.compile(r"[^\W\d_]+|[0-9]+")
 _NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
-# These name classes too: people with a mask, a Ford GT, or a thumb among fingers.
-_DOUBTFUL = frozenset("mask gt seg label labels manual matte thumb thumbs tn outline outlines".split())  # noqa: SIM905
-PROBES = 3
+# These name classes too: people with a mask, a Ford GT, a thumb among fingers, or Ann.
+_DOUBTFUL = frozenset("mask gt seg label labels ann manual matte thumb thumbs tn outline outlines".split())  # noqa: SIM905
+PROBES, MOST_FOLDERS = 3, 50
 
 Look = Callable[[str], Array | None]
 """A file's first pages in grey, (n, H, W)."""
+_Key = tuple[str, ...]
 
 
 class _File(NamedTuple):
     path: str
     folder: str
-    key: tuple[str, ...]  # the words of its name that tell it from others
-    numbered: bool  # whether a word follows its mark
+    key: _Key  # the words of its name that tell it from others
+    numbered: bool  # whether a word follows its mark, as in `a_mask_2`
+
+
+_Index = dict[_Key, dict[str, _File]]  # by a key, and then by folder
 
 
 def companions(files: Sequence[str], look: Look) -> dict[str, str]:
-    """Each companion among the files, and what it is."""
+    """Each companion among the files, and what it is. Where names leave a doubt, the pixels decide."""
     if not _ANY_MARK.search("\n".join(files).lower()):
         return {}
-    originals: dict[tuple[str, ...], dict[str, _File]] = defaultdict(dict)  # by their key and folder
-    groups: dict[tuple[str, str], list[_File]] = defaultdict(
-        list
-    )  # by their mark, and the folder that has it
-    marked_folder = cache(_marked_folder)
-    for path in files:
-        if is_document(path, b""):
-            continue
-        folder, _, name = path.rpartition("/")
-        words = _WORDS.findall(stem_of(name).lower())
-        mark, home = marked_folder(folder)
-        own = next((word for word in words if word in MARKS), "") if _NEGATIONS.isdisjoint(words) else ""
-        key = tuple(word for word in words if word not in _IMAGE_WORDS and word not in MARKS)
-        file = _File(path, folder, key, len(words) > 2 and words[-2] in MARKS)
-        if mark or own:
-            groups[mark or own, home].append(file)
-        else:
-            originals[file.key][folder] = file
-    folders, found = {folder for same in originals.values() for folder in same}, dict[str, str]()
+    originals, groups = _sorted_out(files)
+    exact, loose = (_indexed(originals, keys) for keys in (lambda file: [file.key], _loose_keys))
+    folders, found = {file.folder.lower() for file in originals}, dict[str, str]()
     for (mark, home), group in groups.items():
-        pairs = [(file, partner) for file in group if (partner := _partner(file, home, originals))]
-        beside_images = bool(home) and any(
-            f"{home.rpartition('/')[0]}/{word}".lstrip("/") in folders for word in _IMAGE_WORDS
-        )
-        if home and not beside_images and 2 * len(pairs) < len(group):
-            continue
-        if (
-            not beside_images
-            and _doubtful(mark, home, pairs)
-            and not all(_looks_so(*pair, look) for pair in pairs[:PROBES])
+        pairs = _paired(group, bool(home), exact, _exact_keys)
+        doubt = _doubtful(mark, home, pairs)
+        if 2 * len(pairs) < len(group) and len(more := _paired(group, bool(home), loose, _loose_keys)) > len(
+            pairs
+        ):
+            pairs, doubt = more, True
+        parent = home.rpartition("/")[0].lower()
+        beside_images = bool(home) and any(f"{parent}/{word}".lstrip("/") in folders for word in _IMAGE_WORDS)
+        if not beside_images and (
+            (home and 2 * len(pairs) < len(group))
+            or (doubt and not all(_looks_so(*pair, look) for pair in pairs[:PROBES]))
         ):
             continue
         found |= {file.path: MARKS[mark] for file in group} if home else {}
@@ -84,31 +82,78 @@ def companions(files: Sequence[str], look: Look) -> dict[str, str]:
     return found
 
 
+def _words(name: str) -> list[str]:
+    for spelling, word in _SPELLINGS.items():
+        name = name.replace(spelling, word)
+    return _WORDS.findall(_WORD_START.sub(" ", name).lower())
+
+
+def _sorted_out(files: Sequence[str]) -> tuple[list[_File], dict[tuple[str, str], list[_File]]]:
+    """The files without a mark; and the others, by their mark and the folder that has it, if one does."""
+    originals, groups, marked_folder = [], defaultdict(list), cache(_marked_folder)
+    for path in (path for path in files if not is_document(path, b"")):
+        folder, _, name = path.rpartition("/")
+        words, (mark, home) = _words(stem_of(name)), marked_folder(folder)
+        own = next((word for word in words if word in MARKS), "") if _NEGATIONS.isdisjoint(words) else ""
+        key = tuple(word for word in words if word not in _IMAGE_WORDS and word not in MARKS)
+        file = _File(path, folder, key, len(words) > 2 and words[-2] in MARKS)
+        if mark or own:
+            groups[mark or own, home].append(file)
+        else:
+            originals.append(file)
+    return originals, groups
+
+
 def _marked_folder(folder: str) -> tuple[str, str]:
     """The mark of the innermost folder that has one, and that folder's path."""
     parts = folder.split("/")
     for depth in range(len(parts), 0, -1):
-        words = _WORDS.findall(parts[depth - 1].lower())
+        words = _words(parts[depth - 1])
         mark = next((word for word in reversed(words) if word in MARKS), "")
-        # seg_train is a split of the images themselves.
-        if (
-            mark
-            and _NEGATIONS.isdisjoint(words)
-            and not (mark == "seg" and len(words) > 1 and words[0] == mark)
-        ):
+        is_split = words[:1] == ["seg"] and len(words) > 1  # seg_train holds the images themselves
+        if mark and _NEGATIONS.isdisjoint(words) and not is_split:
             return mark, "/".join(parts[:depth])
     return "", ""
 
 
-def _partner(file: _File, home: str, originals: dict[tuple[str, ...], dict[str, _File]]) -> _File | None:
-    """In its own folder or, if that is a marked one, anywhere. It may be one of several: `a_mask_2`."""
-    for key in (file.key, *[file.key[:-1]] * (len(file.key) > 1 and file.numbered)):
-        same = originals.get(key, {})
-        if file.folder in same:
-            return same[file.folder]
-        if near := list(islice(same.values(), 50)) if home and key else []:
-            return max(near, key=lambda one: len({*one.folder.split("/")} & {*file.folder.split("/")}))
-    return None
+def _exact_keys(file: _File) -> list[_Key]:
+    return [file.key, *[file.key[:-1]] * (len(file.key) > 1 and file.numbered)]
+
+
+def _loose_keys(file: _File) -> list[_Key]:
+    """Either name may go on, as `case_1_0000` and `x_1_L` do, or they may share only their numbers."""
+    starts = [file.key[:stop] for stop in range(len(file.key), max(0, len(file.key) - 3), -1)]
+    numbers = ("#", *filter(str.isdigit, file.key))
+    return [key for key in (*starts, numbers) if any(map(str.isdigit, key))]
+
+
+def _indexed(files: list[_File], keys: Callable[[_File], list[_Key]]) -> _Index:
+    index: _Index = defaultdict(dict)
+    for file in files:
+        for key in keys(file):
+            index[key].setdefault(file.folder, file)
+    return index
+
+
+def _paired(
+    group: list[_File], anywhere: bool, index: _Index, keys: Callable[[_File], list[_Key]]
+) -> list[tuple[_File, _File]]:
+    """A partner lies in the file's own folder or, if that is a marked one, `anywhere`."""
+    pairs = []
+    for file in group:
+        for key in keys(file):
+            same, parts = index.get(key, {}), set(file.folder.split("/"))
+            near = (
+                [same[file.folder]]
+                if file.folder in same
+                else list(islice(same.values(), MOST_FOLDERS * bool(anywhere and key)))
+            )
+            if near:
+                pairs.append(
+                    (file, max(near, key=lambda one: len(parts.intersection(one.folder.split("/")))))
+                )
+                break
+    return pairs
 
 
 def _doubtful(mark: str, home: str, pairs: list[tuple[_File, _File]]) -> bool:
@@ -116,7 +161,7 @@ def _doubtful(mark: str, home: str, pairs: list[tuple[_File, _File]]) -> bool:
         return False
     file, partner = pairs[0]
     if not home:
-        return mark == "mask" and file.path.lower().endswith((".jpg", ".jpeg"))
+        return mark in ("mask", "ann") and file.path.lower().endswith((".jpg", ".jpeg"))
     return partner.folder.rpartition("/")[0] == home.rpartition("/")[0] != partner.folder
 
 
@@ -125,9 +170,6 @@ def _looks_so(file: _File, partner: _File, look: Look) -> bool:
     ours, theirs = look(file.path), look(partner.path)
     if ours is None or theirs is None:
         return False
-
-    def flatness(pages: Array) -> float:
-        counts = np.sort(np.unique(pages[0], return_counts=True)[1])
-        return float(counts[-8:].sum() / counts.sum())
-
-    return bool(2 * ours[0].size < theirs[0].size or flatness(ours) > 0.9 > flatness(theirs))
+    counts, others = (np.sort(np.unique(pages, return_counts=True)[1]) for pages in (ours, theirs))
+    flat = counts[-8:].sum() > 0.9 * ours.size and others[-8:].sum() < 0.9 * theirs.size
+    return bool(2 * ours[0].size < theirs[0].size or flat or len(counts) <= min(64, len(others) / 4))

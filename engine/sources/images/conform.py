@@ -30,6 +30,7 @@ class Target:
     background: tuple[int, int, int]
     bands: int  # the channels of each image, if those are no colours
     reading: Settings  # for what they say about stacks
+    counts: bool = False  # whether integers are taken as they are, not as fractions of their type's maximum
 
     @classmethod
     def of(cls, settings: Settings, commonest: Size, bands: int = 0) -> "Target":
@@ -71,7 +72,7 @@ def conform(
 ) -> tuple[Array, list[str]]:
     """(H, W) or (H, W, 1 to 4) as (h, w), or (h, w, 3) if its channels differ, in the same type.
 
-    The target's bands all stay, unless it is grey. A pixel without a value is NaN, as is any that it blurs.
+    The target's bands all stay, unless it is grey. A pixel without a value is NaN.
     `size` is the image's own, before any shrinking by its decoder.
     Also says which of `COLORED` and `FLATTENED` the image was.
     """
@@ -186,7 +187,13 @@ def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -
         return np.stack(
             [_resample(pixels[..., channel], size, middle) for channel in range(pixels.shape[2])], axis=2
         )
-    values = resized(pixels.astype(np.float32, order="C"))
+    values = pixels.astype(np.float32, order="C")
+    if pixels.dtype.kind == "f" and not (known := ~np.isnan(values)).all():
+        # The mean of those that have a value, or one dead pixel would take all that its filter touches.
+        weights, sums = resized(known.astype(np.float32)), resized(np.where(known, values, np.float32(0)))
+        values = np.divide(sums, weights, out=np.full_like(sums, np.nan), where=weights > 0.5)
+    else:
+        values = resized(values)
     if pixels.dtype.kind == "f" and not ((pixels < 0).any() or (pixels > 1).any()):
         values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped
     return _cast(values, pixels.dtype)

@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -110,6 +111,11 @@ def _reason(error: Exception) -> str:
     return f"the file is damaged or cut short ({printable(detail.strip().splitlines()[0][:100])})"
 
 
+def _as_counts(load: Callable[[float], Array], fraction: float) -> Array:
+    pixels = load(fraction)
+    return pixels.astype(np.result_type(pixels.dtype, np.float32))
+
+
 class _Run:
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -127,6 +133,8 @@ class _Run:
                     for count in (len(page.bands), self.target.bands)
                 )
                 raise Unusable(f"it has {ours}, but most of the images have {theirs}")
+            if self.target.counts:
+                page = page._replace(load=partial(_as_counts, page.load), white=0)
             if page.size == self.target.size:
                 pixels = page.load(1)
                 # The common case skips `conform`: a 28x28 file takes only ten microseconds to decode.

@@ -16,8 +16,10 @@ SPOILING = 0.25
 STAGE = "Looking for gaps"
 
 
-def without_gaps(dataset: Dataset, settings: Settings, progress: Progress) -> Dataset:
-    """Changes the pixels in place."""
+def without_gaps(
+    dataset: Dataset, settings: Settings, progress: Progress, means: Array | None = None
+) -> Dataset:
+    """Changes the pixels in place. An analysis's `means` may fill gaps in place of the set's own."""
     pixels = dataset.pixels
     if pixels.dtype.kind != "f" or not len(pixels):
         return dataset
@@ -37,7 +39,7 @@ def without_gaps(dataset: Dataset, settings: Settings, progress: Progress) -> Da
     shares = np.bitwise_count(gaps & usual).sum(axis=(1, 2)) / max(1, int(np.bitwise_count(usual).sum()))
     dataset = _without_spoilers(replace(dataset, gaps=gaps), shares, settings)
     if settings.missing == "mean":
-        dataset = _with_means(dataset, progress)
+        dataset = _with_means(dataset, progress) if means is None else _filled(dataset, means)
     for image in dataset.pixels:
         if (holes := np.isnan(image)).any():
             # A typical value keeps the gaps from affecting the contrast and the alignment.
@@ -68,6 +70,15 @@ def _without_spoilers(dataset: Dataset, shares: Array, settings: Settings) -> Da
         compacted(dataset, np.delete(np.arange(len(shares)), out)), skipped=(*dataset.skipped, *skipped)
     )
     return dataset.noting(f"Left out for lacking too many pixels: {counted(len(out), 'image')}.")
+
+
+def _filled(dataset: Dataset, means: Array) -> Dataset:
+    np.copyto(dataset.pixels, means, "unsafe", np.isnan(dataset.pixels))
+    never = np.packbits(np.atleast_3d(np.isnan(means)).any(axis=2), axis=1)
+    assert dataset.gaps is not None
+    return replace(dataset, gaps=dataset.gaps & never).noting(
+        "Gaps were filled in with the analysed images' mean."
+    )
 
 
 def _with_means(dataset: Dataset, progress: Progress) -> Dataset:

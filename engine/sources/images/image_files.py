@@ -26,13 +26,17 @@ from engine.sources.stacks import description
 from engine.sources.zipped import ZIP, members, reading_members
 
 PROBES = 12
+MEASURED = {"DICOM", "FITS", "NIfTI"}
+"""Formats whose values are measurements, and so mean the same in any type."""
 
 
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
     """A file that is only named as a picture is taken too, so that the user learns what is wrong with it."""
-    other = head.startswith((b"\x93NUMPY", b"\0\0", ZIP, *NOT_SOURCES))
+    other = head.startswith((b"\0\0", ZIP, *NOT_SOURCES))
+    if head.startswith(b"\x93NUMPY"):  # alone it is a whole set
+        return None
     if not formats.decoder_for(head) and (other or not named_as_picture(path.name)):
         return None
     return read_images(printable(path.name), path.parent, [path.name], [], settings, progress, preview)
@@ -87,11 +91,10 @@ def _left_out(root: str, files: list[str], settings: Settings) -> dict[str, str]
     if not settings.keep_all:
         rest = [file for file in files if file not in found] if found else files
         found |= companions(rest, look)
-        videos = [file for file in rest if named_as_video(file)]
-        if (
-            videos and sum(map(named_as_picture, rest)) > 1
-        ):  # one clip's frames would outnumber the photographs
-            found |= dict.fromkeys(videos, "a video among pictures")
+        # One clip's frames would outnumber the photographs, and an array beside them is about them.
+        if sum(map(named_as_picture, rest)) > 1:
+            found |= {file: "a video among pictures" for file in rest if named_as_video(file)}
+            found |= {file: "an array among pictures" for file in rest if file.endswith(".npy")}
     kept = set(matching(list(found), settings.keep))
     return {file: found[file] for file in files if file in found and file not in kept} if found else {}
 
@@ -129,8 +132,9 @@ def read_images(
 ) -> Dataset:
     """Any number of samples, none included, from `files` under `root`."""
 
-    def read(commonest: Size) -> Gatherer:
-        samples = Gatherer(name, root, Target.of(settings, commonest, bands), progress, preview)
+    def read(commonest: Size, counts: bool = False) -> Gatherer:
+        target = replace(Target.of(settings, commonest, bands), counts=counts)
+        samples = Gatherer(name, root, target, progress, preview)
         samples.skipped += skipped
         left, pages_left = len(files), 0
         with closing(decode_all(str(root), files, samples.target, commonest[0] * commonest[1])) as batches:
@@ -147,12 +151,15 @@ def read_images(
     size, bands = _guess_form(str(root), files, settings, progress)
     samples = read(size)
     for commonest, _ in samples.sizes().most_common(1):
-        if Target.of(settings, commonest, bands) != samples.target:
+        kinds = {kind for kind, _ in samples.kinds}
+        counts = len({kind.depth for kind in kinds}) > 1 and {kind.format for kind in kinds} <= MEASURED
+        if counts or Target.of(settings, commonest, bands) != samples.target:
             del samples
-            samples = read(commonest)
+            samples = read(commonest, counts)
     dataset = samples.dataset(settings)
     if dataset.axes and (dataset.found.bands or dataset.axes.array or settings.slice):
-        return replace(dataset, notes=(description(dataset.axes, dataset.found.bands), *dataset.notes))
+        told = description(dataset.axes, dataset.found.bands, first=len(files) > 1)
+        return replace(dataset, notes=(told, *dataset.notes))
     return dataset
 
 

@@ -1,5 +1,6 @@
 """One sheet about the samples, such as a `labels.csv`: its columns, laid out by sample."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -25,6 +26,7 @@ _FILE_NAMES = (
 )
 NAMED_AS_CLASS = (*CLASS_NAMES, "category", "breed")
 _FRAME_NAMES = ("frame", "frames", "frameno", "framenumber", "frameindex", "index", "slice", "page", "sample")
+_BOX = re.compile(r"(?:b?box)?(?:[xy](?:min|max|[012]|cent(?:er|re))?|[wh]|left|top|right|bottom)")
 SEARCHED_CELLS = 300_000  # for a name of a sample, in a sheet whose first rows are about others
 
 
@@ -49,7 +51,11 @@ def read_entries(path: Path, finder: Finder, meant: bool) -> list[Entries]:
     """One for a text file, and one for each worksheet that names samples."""
     try:
         with open_under(finder.root, path) as file:
-            if file.read(4) == ZIP and is_workbook(file):
+            if file.read(4) == ZIP:
+                if not is_workbook(file):
+                    raise Unrelated(
+                        f"{printable(path.name)} is no workbook, or a damaged one. Save it again."
+                    )
                 return _from_workbook(file, path, finder, meant)
         with open_sheet(path, root=finder.root) as sheet:
             return [_read(sheet, path, finder, meant)]
@@ -75,6 +81,7 @@ def _from_workbook(file: BinaryIO, path: Path, finder: Finder, meant: bool) -> l
 
 def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
     head, home = list(islice(sheet.rows, HEAD_ROWS)), path.parent
+    finder.begin(path.name)
     if head and not _names_any(head, finder, home):
         head += islice(sheet.rows, SEARCHED_CELLS // max(len(row.cells) for row in head))
     if by_frame := _numbers_frames(head, finder, path, meant):
@@ -89,7 +96,13 @@ def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
         )
         if not meant and (by_chance or not _names_any(head, finder, home)):
             rows = iter(())
-    chosen, strays = _match(sheet.name, rows, file_at, finder, home)
+    boxes = [at for at, title in enumerate(header) if _BOX.fullmatch(plain_name(title))]
+    chosen, strays = _match(sheet.name, rows, file_at, finder, home, merge=len(boxes) > 1)
+    if not chosen and finder.ambiguous and (meant or not finder.ambiguous.isdigit()):
+        raise InputError(
+            f"The names in {sheet.name}, such as {quoted(finder.ambiguous)}, each fit several files. "
+            "Give their folders too."
+        )
     if not chosen or (not meant and 2 * len(chosen) < min(len(finder.files), len(strays) + 3)):
         raise Unrelated(
             f"No row of {sheet.name} names a sample of this set. "
@@ -97,7 +110,7 @@ def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
         )
     columns: dict[str, list[str]] = {}
     for at, title in enumerate(header[: MOST_COLUMNS + 1]):
-        if at != file_at:
+        if at != file_at and not (len(boxes) > 1 and at in boxes):
             cells = [""] * len(finder.files)
             for sample, row in chosen.items():
                 cells[sample] = composed(unescaped(row.cells[at].strip())) if at < len(row.cells) else ""
@@ -114,7 +127,7 @@ def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
     notes = list(sheet.notes)
     if len(header) > MOST_COLUMNS + 1:
         notes.append(f"Only the first {MOST_COLUMNS} columns of {sheet.name} were read.")
-    if strays := [name for name in strays if name not in finder.left_out]:
+    if strays := [name for name in strays if not finder.was_passed_over(name)]:
         notes.append(
             f"No sample for {counted(len(strays), 'row')} of {sheet.name}, such as {quoted(strays[0])}."
         )
@@ -210,9 +223,9 @@ def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tup
 
 
 def _match(
-    name: str, rows: Iterator[Row], file_at: int, finder: Finder, home: Path
+    name: str, rows: Iterator[Row], file_at: int, finder: Finder, home: Path, merge: bool
 ) -> tuple[dict[int, Row], list[str]]:
-    """Each sample's row, and the names in the rows that fit none."""
+    """Each sample's row, and the names that fit none. To `merge` rows is to keep what they share."""
     chosen: dict[int, Row] = {}
     ranks: dict[int, int] = {}
     clashes: dict[int, Row] = {}
@@ -231,6 +244,9 @@ def _match(
             clashes.pop(sample, None)
         elif rank > ranks[sample]:
             strays.append(cell)
+        elif merge:
+            pairs = zip(chosen[sample].cells, row.cells, strict=False)
+            chosen[sample] = Row(chosen[sample].number, [old if old == new else "" for old, new in pairs])
         elif _content(row, file_at) != _content(chosen[sample], file_at):
             clashes[sample] = row
     for sample, row in clashes.items():

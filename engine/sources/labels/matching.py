@@ -9,6 +9,7 @@ from engine.core.dataset import Dataset
 from engine.core.names import composed, printable
 from engine.sources.clutter import stem_of
 from engine.sources.labels.sheets import is_one_file
+from engine.sources.layout import split_in, split_named
 from engine.sources.tables.delimited import unescaped
 
 _SEVERAL = -1
@@ -33,6 +34,10 @@ class Finder:
         self.exact = {file: sample for sample, file in enumerate(self.files)}
         self.stack = dataset.name if is_one_file(dataset) else ""
         self.left_out = {file for file, _ in dataset.skipped}
+        axes = dataset.axes
+        self.frames = axes.shape[axes.along] if axes and axes.along is not None else 0
+        self.folders: list[str] = []  # that the sheet in hand is about
+        self.ambiguous = ""  # a name in it that fits several samples
         self.prefixes: dict[Path, str] = {}
 
     def find(self, cell: str, home: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
@@ -42,9 +47,27 @@ class Finder:
         """
         if (found := self._find(cell, home)) or not row or self._by_ending.get(_loose(cell)) != _SEVERAL:
             return found
-        tries = (self._find(f"{other.strip()}/{cell.strip()}", home) for other in row[:100] if other.strip())
-        samples = {one[0] for one in tries if one}
-        return (samples.pop(), 1) if len(samples) == 1 else None
+        for folders in (row[:100], self.folders):
+            tries = (
+                self._find(f"{other.strip()}/{cell.strip()}", home) for other in folders if other.strip()
+            )
+            if len(samples := {one[0] for one in tries if one}) == 1:
+                return samples.pop(), 1
+        self.ambiguous = self.ambiguous or cell.strip()
+        return None
+
+    def begin(self, sheet: str) -> None:
+        """The names in `train.csv` are those in the folder `train`."""
+        split, self.ambiguous = split_in(sheet), ""
+        folders = {file.rpartition("/")[0] for file in self.files} if split else ()
+        self.folders = [folder for folder in folders if split in map(split_named, folder.split("/"))][:100]
+
+    def was_passed_over(self, name: str) -> bool:
+        """Whether the source has this sample, although the data set does not."""
+        stack, _, index = name.rpartition("#")
+        return name in self.left_out or (
+            stack == self.stack and index.isdecimal() and int(index) < self.frames
+        )
 
     def _find(self, cell: str, home: Path) -> tuple[int, int] | None:
         name = unescaped(cell)

@@ -14,7 +14,9 @@ from engine.errors import InputError
 from engine.sources.labels.sheets import is_one_file, sheets_of
 from engine.sources.layout import by_filename, by_folder, folder_levels, name_fields
 
-_ABOUT_THE_CHOICE = re.compile("is named class, so|is not taken for the class|names give no class")
+_ABOUT_THE_CHOICE = re.compile(
+    "folder of its own|is named class, so|is not taken for the class|names give no class"
+)
 
 
 def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
@@ -85,6 +87,10 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
                 )
         elif own:
             labels = own
+        elif folders.names and count >= 10 and len(folders.names) > 0.8 * count:
+            labels = replace(
+                labels, notes=("Nearly every image has a folder of its own, so those are no classes.",)
+            )
         elif folders.names:
             labels = from_layout("folder", folders)
         elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:

@@ -12,13 +12,17 @@ from engine.settings import Settings
 from engine.sources.arrays import default_columns
 from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
 from engine.sources.tables.metadata import ID_NAME
-from engine.sources.tables.numerals import decimal_marks, is_missing, is_number
+from engine.sources.tables.numerals import decimal_marks, is_missing, is_number, readings
 
 CLASS_NAMES = ("label", "class", "target", "species", "labels", "classes", "classname", "classlabel")
 _NUMBERED_THING = re.compile(
     r"(?:subject|patient|participant|specimen|case|record|obs(?:ervation)?|serial|sample|individual|s|sl|sr)"
     r"[-_. ]*(?:no\.?|nr\.?|num|number|code|#)|subject|patient|participant|specimen|obs|sample|serial",
     re.IGNORECASE,
+)
+# Of whole numbers that nearly all differ.
+_KEY = re.compile(
+    r"seqn|(?!.*(?:acid|lipid|solid|fluid|liquid|humid|oid)).*id|.*\b(?:code|code number)", re.IGNORECASE
 )
 MOST_SUBTITLES = 3  # rows
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,8}(?:\.[0-9]{1,6})?")
@@ -64,7 +68,9 @@ def find_columns(sheet: Sheet, head: list[Row], settings: Settings) -> Columns:
         raise InputError(
             f"{sheet.name} has no columns of numbers. A table has a sample a row and a feature a column."
         )
-    header_at, start = _find_header(rows, numeric, width)
+    if sheet.delimiter == " " and not settings.plain:
+        rows = [_without_hash(row, width, [other[0] for other in later]) for row in rows]
+    header_at, start = _find_header(rows, numeric, width, settings.plain)
     header = None if header_at is None else rows[header_at]
     subtitles: list[list[str]] = []
     while (
@@ -141,6 +147,8 @@ def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
     """A running number, or whole numbers under a title such as `Patient no`."""
     if not title or not all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in cells):
         return False
+    if _KEY.fullmatch(title) and len(set(cells)) > max(7, 0.9 * len(cells)):
+        return True
     running = len(cells) > 7 and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
     return bool(_NUMBERED_THING.fullmatch(title)) or (running and (leading or int(cells[0]) <= 1))
 
@@ -151,7 +159,16 @@ def _holds_numbers(cells: list[str]) -> bool:
     return 2 * votes[True] >= max(1, votes[False])
 
 
-def _find_header(rows: list[list[str]], numeric: list[int], width: int) -> tuple[int | None, int]:
+def _without_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
+    """Between spaces, the `#` of a comment or of numpy.savetxt's header is a cell of its own."""
+    if row[0] != "#" or (len(row) == width and all(map(str.isdigit, firsts))):  # or the title of row numbers
+        return row
+    return row[1:] if len(row) == width + 1 else row[:1]
+
+
+def _find_header(
+    rows: list[list[str]], numeric: list[int], width: int, plain: bool
+) -> tuple[int | None, int]:
     """The header's index, if there is one, and that of the first row of data."""
     filled = [sum(map(bool, row)) for row in rows]
     doubtful = []  # `Year,2024` above a header, or data with a gap
@@ -160,13 +177,25 @@ def _find_header(rows: list[list[str]], numeric: list[int], width: int) -> tuple
         if 2 * numbers >= len(numeric) and 2 * filled[start] > max(filled):
             # Under a whole row of titles, `,2,4` is data with a gap.
             titled = any(filled[at] >= width and not any(map(is_number, rows[at])) for at in range(start))
-            if not titled and _is_numbered_header(row, rows[start + 1 :], numeric):
+            below = rows[start + 1 :]
+            if not titled and (
+                _is_numbered_header(row, below, numeric) or (not plain and _is_scale(row, below, numeric))
+            ):
                 return start, start + 1
             if numbers == len(numeric) or filled[start] >= max(filled):
                 break
             doubtful.append(start)
     above = [at for at in range(start) if at not in doubtful]
-    fullest = max(above, key=lambda at: (filled[at], rows[at][0][:1] != "#"), default=None)
+
+    def fitness(at: int) -> tuple[int, bool, bool]:
+        """A logger's first line has its serial number and the like."""
+        return (
+            min(filled[at], filled[at] if plain else width),
+            rows[at][0][:1] != "#",
+            plain or not any(map(is_number, rows[at])) or at > 0,
+        )
+
+    fullest = max(above, key=fitness, default=None)
     # A title is one cell or a few; a header leaves at most the row names without a name.
     if fullest is None or filled[fullest] < max(min(2, width - 1), len(numeric) - 1):
         return None, min([*doubtful, start])
@@ -198,6 +227,16 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
         and not whole
         and ((first, steps) == (0, {1}) or (len(cells) > 2 and first >= 100))
     )
+
+
+def _is_scale(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
+    """Whether a row is unevenly spaced wavelengths: many, in order, and far above the values below."""
+    values, others = (
+        [abs(min(readings(one[at]).values(), default=0)) for one in some for at in numeric if at < len(one)]
+        for some in ([row], below[:5])
+    )
+    ordered = len(values) > 7 and values in (sorted(set(values)), sorted(set(values), reverse=True))
+    return ordered and bool(others) and min(values) > 10 * max(others)
 
 
 def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int], delimiter: str) -> bool:

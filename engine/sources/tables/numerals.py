@@ -6,6 +6,7 @@ import re
 MISSING = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"}
     | {"inf", "-inf", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
+    | {"<na>", "\\n", "n.d.", "nat", "#null!"}
 )
 _SPACES = " \u00a0\u202f\u2009'’"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"

@@ -6,7 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import LEFT_OUT, ROW_NAMES, TABLE, Dataset, Grouping, Labels, Skipped, compacted
+from engine.core.dataset import (
+    LEFT_OUT,
+    ROW_NAMES,
+    TABLE,
+    Array,
+    Dataset,
+    Grouping,
+    Labels,
+    Skipped,
+    compacted,
+)
 from engine.core.memory import allocate
 from engine.core.names import counted, listed, quoted, title_among
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
@@ -28,12 +38,30 @@ FEATURE_WORD = re.compile(
 )
 
 
-def shaped(dataset: Dataset, settings: Settings, progress: Progress, wanted: tuple[str, ...] = ()) -> Dataset:
-    """With `wanted`, it has just these columns, for an analysis that has them."""
+_ANNOTATION = re.compile(
+    r"start|end|(?:gene[_ ]?)?length|chr(?:om(?:osome)?)?|pos(?:ition)?|entrez.*", re.IGNORECASE
+)
+
+
+def shaped(
+    dataset: Dataset,
+    settings: Settings,
+    progress: Progress,
+    wanted: tuple[str, ...] = (),
+    means: Array | None = None,
+) -> Dataset:
+    """With `wanted`, it has just these columns, for an analysis that has them. Its `means` then fill gaps."""
     dropped = [name for name in settings.drop_column if name not in wanted]
     if settings.transpose:
         early = [name for name in dropped if name in dataset.columns]
-        dataset = _transposed(_set_aside(dataset, early, progress))
+        about = [
+            name for name in dataset.columns if _ANNOTATION.fullmatch(name) and name not in settings.keep
+        ]
+        dataset = _set_aside(dataset, {*early, *about}, progress)
+        dataset = dataset.noting(*[f"Left out as being about the features: {listed(about)}."] * bool(about))
+        dataset = _transposed(_without_sparse(dataset, settings, progress))
+        if settings.missing == "drop" and not wanted:
+            dataset = _without_spoilt_features(dataset, progress)
         dropped = [name for name in dropped if name not in early]
     titles = [*dataset.columns, *(dataset.labels.extras if dataset.labels else ())]
     names = [title_among(name, titles) or name for name in dropped]
@@ -53,7 +81,7 @@ def shaped(dataset: Dataset, settings: Settings, progress: Progress, wanted: tup
     dataset = (
         _with_columns(dataset, wanted, progress) if wanted else _without_sparse(dataset, settings, progress)
     )
-    return replace(_without_gaps(dataset, settings, progress), facts={}, subtitles={})
+    return replace(_without_gaps(dataset, settings, progress, means), facts={}, subtitles={})
 
 
 def _transposed(dataset: Dataset) -> Dataset:
@@ -125,12 +153,28 @@ def _without_sparse(dataset: Dataset, settings: Settings, progress: Progress) ->
     )
 
 
-def _without_gaps(dataset: Dataset, settings: Settings, progress: Progress) -> Dataset:
+def _without_spoilt_features(dataset: Dataset, progress: Progress) -> Dataset:
+    """After transposing, the file's rows with gaps are features."""
+    sound = np.isfinite(dataset.pixels).all(axis=0)
+    if sound.all() or not sound.any():
+        return dataset
+    names = [dataset.columns[at] for at in np.flatnonzero(~sound).tolist()]
+    note = f"Left out for missing values: {counted(len(names), 'feature')} ({listed(names)})."
+    return _picked(dataset, np.flatnonzero(sound).tolist(), progress).noting(note)
+
+
+def _without_gaps(dataset: Dataset, settings: Settings, progress: Progress, means: Array | None) -> Dataset:
     values, spoilt = dataset.pixels, np.zeros(len(dataset.files), bool)
     for rows in blocks(len(values), BLOCK_VALUES // values.shape[1], "Reading the table", progress):
         spoilt[rows] = ~np.isfinite(values[rows]).all(axis=1)
     if not spoilt.any():
         return dataset
+    if settings.missing == "mean" and means is not None:
+        holes = ~np.isfinite(values)
+        np.copyto(values, means, where=holes)
+        return dataset.noting(
+            f"Filled in with the analysed rows' means: {counted(int(holes.sum()), 'missing value')}."
+        )
     if settings.missing == "mean":
         filled = 0
         for title, column in zip(dataset.columns, values.T, strict=True):
@@ -154,9 +198,8 @@ def _without_gaps(dataset: Dataset, settings: Settings, progress: Progress) -> D
         skipped.append(Skipped(dataset.files[row], f"{LEFT_OUT}{where} has no value under {quoted(title)}"))
     some = listed(skipped, 5, lambda one: one.file)
     note = f"Left out for missing values: {counted(len(skipped), 'row')} ({some})."
-    return replace(compacted(dataset, np.flatnonzero(~spoilt)), skipped=(*dataset.skipped, *skipped)).noting(
-        note
-    )
+    dataset = compacted(dataset, np.flatnonzero(~spoilt)).noting(note)
+    return replace(dataset, skipped=(*dataset.skipped, *skipped))
 
 
 def _nameless(names: Sequence[str]) -> bool:

@@ -191,6 +191,11 @@ def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[
         if len(held) > MOST_SUMMARIES:
             seen.add(_summary_word(held[0], worded))
             yield held.popleft()
+    footnotes: list[str] = []
+    while len(held) > 2 and width > 1 and _is_footnote(held[-1], columns):
+        footnotes.insert(0, str(held.pop().number))
+    if footnotes:
+        notes.append(f"Left out as a footnote: row {', '.join(footnotes)}.")
     # A class may be called "average" too, but then more than one row is.
     words, kept = [_summary_word(row, worded) for row in held], len(held)
     while kept > 2 and (word := words[kept - 1]) and word not in seen and words.count(word) == 1:
@@ -200,6 +205,17 @@ def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[
     if left_out := [str(row.number) for row in held][kept:]:
         notes.append(f"Left out as a summary of the others: row {', '.join(left_out)}.")
     yield from islice(held, kept)
+
+
+def _is_footnote(row: Row, columns: Columns) -> bool:
+    """Words in the first cell, and nothing else."""
+    first = row.cells[0].strip()
+    return (
+        filled_width(row.cells) == 1
+        and not is_number(first)
+        and not is_missing(first)
+        and (" " in first or 0 in columns.features or first[0] in "!*")
+    )
 
 
 def _summary_word(row: Row, columns: list[int]) -> str:

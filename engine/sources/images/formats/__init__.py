@@ -35,6 +35,7 @@ _FORMATS = {
     "fits.fits": rb"SIMPLE  = +[TF]",
     "nifti.nifti": NIFTI,
     "video.video": VIDEO,
+    "one_array.npy": rb"\x93NUMPY",
 }
 _TITLES = {"netpbm": "Netpbm", "float_map": "PFM", "bitmap": "Netpbm", "webp": "WebP", "heif": "HEIC"}
 _TITLES |= {"jpeg2000": "JPEG 2000", "nifti": "NIfTI", "video": "video"}
@@ -55,10 +56,10 @@ def read_head(path: str) -> bytes:
 def decoder_for(head: bytes) -> tuple[Decoder, str] | None:
     """Also the format's name."""
     match = _SIGNATURES.match(head)
-    if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI is usually gzipped
+    if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI and FITS often are gzipped
         with suppress(zlib.error):
             match = _SIGNATURES.match(inner := zlib.decompressobj(31).decompress(head, 400))
-            match = match if re.match(NIFTI, inner, re.DOTALL) else None
+            match = match if re.match(NIFTI + b"|SIMPLE  =", inner, re.DOTALL) else None
     return _decoder(match.lastindex) if match else None
 
 

@@ -1,16 +1,17 @@
 """NIfTI 1 and 2 through NiBabel, with the slope and intercept applied. Its second axis gives the rows."""
 
-import gzip
 import logging
+import math
 from collections.abc import Iterator
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import nibabel
 import numpy as np
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.images.formats.page import Page, Unusable, stack_pages, stream
+from engine.sources.images.formats.page import Page, Unusable, stack_pages, unpacked, whole_or_unusable
 from engine.sources.stacks import Index, Stack, cut
 
 logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it reports what it has mended in a header
@@ -18,10 +19,10 @@ _SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 
 
 def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
-    with stream(path, head) as raw, gzip.GzipFile(fileobj=raw) if head[0] == 0x1F else raw as file:
+    with unpacked(path, head) as (file, length):
         kind: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
         file.seek(0)
-        image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=cast(Any, file))}, mmap=False)
+        image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=file)}, mmap=False)
         values, header = image.dataobj, image.header
         shape, dtype = tuple(map(int, image.shape)), values.dtype
         letters = "XYZTCQR"[: len(shape)]
@@ -41,4 +42,6 @@ def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
             stack = Stack(
                 letters, shape, dtype, lambda index: values[index].astype(dtype), seconds=round(seconds, 6)
             )
+        needed = values.offset + math.prod(shape) * values.dtype.itemsize
+        stack = replace(stack, read=whole_or_unusable(stack.read, length, needed))
         yield from stack_pages(cut("The NIfTI file", stack, settings))

@@ -1,15 +1,18 @@
 """What every image decoder yields, and the steps that several share."""
 
+import gzip
 import io
+import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from engine.core.dataset import Array, Axes, full_scale
-from engine.sources.stacks import Cut
+from engine.sources.stacks import Cut, Index
 
 Size = tuple[int, int]
 """Width and height in pixels."""
@@ -58,10 +61,39 @@ def stream(path: str, head: bytes) -> BinaryIO:
     return Path(path).open("rb") if path else io.BytesIO(head)
 
 
+@contextmanager
+def unpacked(path: str, head: bytes) -> Iterator[tuple[Any, Callable[[], int]]]:
+    """The file, gzipped or not, and what gives its length. That checks all of a gzipped one."""
+    with stream(path, head) as raw, gzip.GzipFile(fileobj=raw) if head[0] == 0x1F else raw as file:
+
+        @cache
+        def length() -> int:
+            try:
+                return file.seek(0, io.SEEK_END)
+            except (OSError, EOFError, zlib.error):
+                return 0
+
+        yield file, length
+
+
+def whole_or_unusable(
+    read: Callable[[Index], Any], length: Callable[[], int], needed: int
+) -> Callable[[Index], Any]:
+    """A stack's `read`, for a file that must have the length that its header promises."""
+
+    def checked(index: Index) -> Any:
+        if length() < needed:
+            raise Unusable("the file is damaged or cut short")
+        return read(index)
+
+    return checked
+
+
 def stack_pages(layout: Cut, depth: str = "", of: int = 0) -> Iterator[Page]:
     """A page for each sample of a stack. `of` is the file's pages, if it has others too."""
     stack, (height, width), bands = layout.stack, layout.shape[:2], layout.bands
     white = int(full_scale(stack.dtype)) if stack.dtype.kind in "iu" else 0
+    seconds = stack.seconds if layout.title == "frame" else 0
 
     def load(index: int, _fraction: float) -> Array:
         picture: Array = layout.samples(slice(index, index + 1))[0]
@@ -76,7 +108,7 @@ def stack_pages(layout: Cut, depth: str = "", of: int = 0) -> Iterator[Page]:
             of or layout.count,
             white=white * (stack.dtype.itemsize < 8),
             bands=bands,
-            place=Place(layout.axes, layout.title, index, index * stack.seconds if stack.seconds else None),
+            place=Place(layout.axes, layout.title, index, index * seconds if seconds else None),
         )
 
 

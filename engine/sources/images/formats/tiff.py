@@ -11,6 +11,7 @@ import numpy as np
 import tifffile
 
 from engine.core.dataset import Array, full_scale
+from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.images.formats.page import Page, Unusable, stack_pages, stream
 from engine.sources.images.formats.tiff_pages import check_end, describe, pages_of
@@ -35,6 +36,11 @@ def tiff(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
         asked = bool(settings.slice or settings.sample_axis or settings.axis_order or settings.array)
         plain = settings.plain and not asked
         every = [] if plain else _series_of(file, asked)
+        if not every and not plain and _is_hyperstack(file):
+            raise InputError(
+                "The TIFF file is cut short, so its planes cannot be put on their axes. "
+                "Copy it again, or take what is left as single pages (--plain)."
+            )
         if not every:
             yield from pages_of(file, head, plain)
             return
@@ -48,6 +54,11 @@ def tiff(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
             axes = replace(layout.axes, arrays=tuple(named) * (len(named) > 1), array=settings.array)
             yield from _samples(series, replace(layout, axes=axes), count)
         check_end(file)
+
+
+def _is_hyperstack(file: tifffile.TiffFile) -> bool:
+    about = file.imagej_metadata or {}
+    return sum(about.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1
 
 
 def _series_of(file: tifffile.TiffFile, asked: bool) -> list[Any]:

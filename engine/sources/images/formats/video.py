@@ -43,7 +43,7 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
             pixels = frame.to_ndarray(format=wanted)
             return np.rot90(pixels[..., layout.fixed[3]] if 3 in layout.fixed else pixels, turns)
 
-        start = None
+        start, seconds, index = None, None, -1
         for index, frame in enumerate(container.decode(track)):
             turns, start = round(frame.rotation / 90) % 4, frame.time if start is None else start
             seconds = None if frame.time is None or start is None else round(frame.time - start, 6)
@@ -55,4 +55,20 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
                 (TURNED,) * bool(turns),
                 white=(1 << max(bits, 8)) - 1,
                 place=Place(layout.axes, "frame", index, seconds),
+            )
+        # MP4's count includes frames that an edit has cut away, and its sound may outlast the pictures.
+        counted_right = head.startswith(b"RIFF") and track.frames
+        timed = (
+            track.duration * track.time_base
+            if track.duration and track.time_base
+            else length * (not container.streams.audio)
+        )
+        step = 1 / float(track.average_rate or 1)
+        if (
+            index + 1 < track.frames
+            if counted_right
+            else seconds is not None and seconds + 3 * step < 0.9 * timed
+        ):
+            raise Unusable(
+                f"only {index + 1:,} of its {count:,} frames are there; the column time says which"
             )

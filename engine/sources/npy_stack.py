@@ -1,0 +1,57 @@
+"""A `.npy` array as a stack, read as it is used."""
+
+import io
+import math
+import tokenize
+import warnings
+from functools import cache
+from typing import IO, Literal
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.errors import InputError
+from engine.sources import limits
+from engine.sources.stacks import ALL, Index, Stack
+
+HEADER_BYTES = 1 << 16
+
+
+def stack_in(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack:
+    form = np.lib.format
+    try:
+        # From the head alone: NumPy would set aside as much as a damaged length field asks for.
+        with io.BytesIO(file.read(HEADER_BYTES)) as head, warnings.catch_warnings(action="ignore"):
+            old = form.read_magic(head) == (1, 0)
+            shape, fortran, dtype = (form.read_array_header_1_0 if old else form.read_array_header_2_0)(head)
+            start = head.tell()
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        raise InputError(f"{name} has a damaged .npy header. Save it again with numpy.save.") from error
+    length = math.prod(shape) * dtype.itemsize
+    if min(shape, default=0) < 0 or (start + length > size and not dtype.hasobject):
+        raise InputError(f"{name} is cut short: its header promises more than it holds. Copy it again.")
+    order: Literal["F", "C"] = "F" if fortran else "C"
+
+    @cache
+    def whole() -> Array:
+        if mapped:
+            return np.memmap(file, dtype, "r", start, shape, order)
+        limits.check_unpacked(name, length)
+        file.seek(start)
+        return np.frombuffer(file.read(length), dtype).reshape(shape, order=order)
+
+    def read(index: Index) -> Array:
+        if fortran or not isinstance(index[0], slice) or index[0] == ALL:
+            return whole()[index]
+        rows, row_bytes = range(shape[0])[index[0]], length // shape[0]
+        # Consecutive rows come in one piece, so that only a block of them is ever held.
+        pieces = [(rows[0], len(rows))] if rows.step == 1 else [(row, 1) for row in rows]
+        data = b"".join(_at(file, start + first * row_bytes, count * row_bytes) for first, count in pieces)
+        return np.frombuffer(data, dtype).reshape(-1, *shape[1:])[ALL, *index[1:]]
+
+    return Stack("", shape, dtype, read)
+
+
+def _at(file: IO[bytes], offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
