@@ -130,6 +130,7 @@ class Census:
     colored: int = 0  # images whose channels differ
     resized: int = 0
     bands: int = 0  # the channels of an image, if those are no colours
+    measured: bool = field(default=False, compare=False)  # its values mean the same in any type
 
 
 @dataclass(frozen=True)

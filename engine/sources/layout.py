@@ -31,6 +31,7 @@ MOST_FIELDS = 12
 
 # Readings of "the name's leading part", in order of preference.
 _LEADING_PARTS = (
+    re.compile(r"([^\W\d_]*[0-9]+(?:\.[0-9]+)?[^\W\d_]*)[_ (]+[0-9]"),  # 0.25mM_3, pH7.4_1
     re.compile(r"(.+?)[-_. (]+[0-9]"),  # red_fox_01, obj7__12, cat (2)
     re.compile(r"([^-_. (]+)[-_. (]"),  # subject04.sad
     re.compile(r"([^0-9]+)[0-9]+$"),  # cat12

@@ -51,3 +51,19 @@ def test_the_recordings(data):
     assert analyze(data / "calcium/zebrafish.ome.tif").analysis.dataset.pixels.shape == (20, 76, 87, 2)
     mouse = analyze(data / "calcium/mouse.tif")
     assert not any(mouse.classes) and np.isfinite(mouse.columns["corridorPosition"]).all()
+
+
+def test_a_decimal_in_a_file_name_does_not_end_its_class(folder):
+    doses = ["0.25mM", "0.5mM", "1.5mM", "2mM"]
+    found = analyze(folder(*(f"{dose}_{n}.png" for dose in doses for n in range(3))))
+    assert sorted(set(found.classes)) == doses
+
+
+@pytest.mark.parametrize(
+    ("header", "places"),
+    [("NO,NO2,O3,CO", 0), ("ID (mm),a,b,c", 3), ("ID,OD,b,c", 3), ("400.1,402.3,404.4,406.6", 3)],
+)
+def test_measurements_under_doubtful_titles_are_features(header, places, tmp_path, read):
+    values = np.random.default_rng(0).uniform(1, 30, (12, 4)).round(places)
+    np.savetxt(tmp_path / "a.csv", values, "%g", ",", header=header, comments="")
+    assert np.allclose(read(tmp_path / "a.csv").pixels, values)

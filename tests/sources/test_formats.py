@@ -22,6 +22,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from engine import analyze
+from engine.analysis.projection.calibration import calibrate
+from engine.analysis.projection.placing import project
 from engine.core.dataset import full_scale
 from engine.errors import SeveralArrays
 from engine.settings import Settings
@@ -416,3 +418,17 @@ def test_a_folder_of_arrays(tmp_path, colours, read):
     for number, image in enumerate(colours):
         np.save(tmp_path / f"{number}.npy", image.transpose(2, 0, 1) if number else image)
     assert_array_equal(read(tmp_path).pixels, colours)
+
+
+@pytest.mark.parametrize("known", [("i2", "f4", "u2"), ("u2",), ("f4",)])
+@pytest.mark.parametrize("new", ["i2", "f4", "u2"])
+def test_a_new_measurement_is_projected_alike_in_any_type(known, new, tmp_path):
+    values = np.random.default_rng(0).integers(0, 30_000, (6, 8, 8))
+    for name in ("known", "new"):
+        (tmp_path / name).mkdir()
+    for at, image in enumerate(values):
+        fits.writeto(tmp_path / f"known/{at}.fits", image.astype(known[at % len(known)]))
+    fits.writeto(tmp_path / "new/0.fits", values[0].astype(new))
+    found = analyze(tmp_path / "known", k=2)
+    placed = project(found.analysis, str(tmp_path / "new"), calibrate(found.analysis))
+    assert_allclose(placed.features[0], found.scores[0, :2], rtol=1e-5)

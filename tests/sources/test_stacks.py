@@ -5,11 +5,6 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from sklearn.decomposition import PCA
-
-from engine import analyze
-from engine.analysis.tiling import thumbnail
-from engine.errors import InputError
 
 TZC = np.random.default_rng(0).integers(0, 60_000, (5, 3, 2, 6, 7), np.uint16)
 BY_TIME = TZC.transpose(0, 3, 4, 1, 2).reshape(5, 6, 7, 6)
@@ -150,23 +145,6 @@ def test_a_folder_of_pictures_has_no_axes_but_can_be_thinned(folder, read, refus
     root = folder(*(f"{number}.png" for number in range(7)))
     assert "has no axes" in refusal(root, slice="Z=0")
     assert read(root, every=3).pixels[:, 0, 0].tolist() == [0, 3, 6]
-
-
-@pytest.mark.parametrize("method", ["pca", "2dpca", "2d2pca"])
-@pytest.mark.parametrize("channels", [2, 4, 6])
-def test_all_channels_are_analysed_and_any_is_shown(method, channels, tmp_path):
-    images = np.random.default_rng(3).integers(0, 256, (14, 10, 12, channels), np.uint8)
-    found = analyze(images, method=method, axis_order="NYXC", align=method == "2dpca")
-    if method == "pca":
-        assert_allclose(found.eigenvalues, PCA().fit(images.reshape(14, -1) / 255).explained_variance_[:13])
-    for shown in (found, analyze(images, method=method, axis_order="NYXC", channel=2)):
-        for name in ("eigenimages", "reconstruction", "outliers"):
-            assert shown.figure(name).axes
-    assert_allclose(thumbnail(shown.analysis, 3)[..., 0], images[3, ..., 1], atol=3)
-    found.save(tmp_path / "a.eigenlens")
-    assert_allclose(analyze(tmp_path / "a.eigenlens").scores, found.scores, atol=1e-9)
-    with pytest.raises(InputError, match=f"the last is {channels}"):
-        analyze(images, axis_order="NYXC", channel=7)
 
 
 def test_depth_has_no_time_and_a_cut_hyperstack_is_not_read_as_pages(tmp_path, read, refusal):

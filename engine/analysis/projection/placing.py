@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.projection.novelty import novelty
 from engine.analysis.reconstruction import Reconstruction, beside
-from engine.core.dataset import Array, Dataset, Grouping, Skipped, compacted
+from engine.core.dataset import Array, Dataset, Grouping, Skipped, compacted, full_scale
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError, SeveralArrays
 from engine.features.kinds import observe
@@ -75,7 +75,16 @@ def project(analysis: Analysis, source: str, limits: Limits, progress: Progress 
         dataset = read(settings)
     except SeveralArrays:
         dataset = read(replace(settings, array=analysis.settings.array))
-    return place(analysis, _without_gaps(dataset, analysis.pictures.mask), limits, progress)
+    dataset = _without_gaps(_in_units_of(known, dataset), analysis.pictures.mask)
+    return place(analysis, dataset, limits, progress)
+
+
+def _in_units_of(known: Dataset, new: Dataset) -> Dataset:
+    """A measurement of 1,000 is the same in whatever type the known and the new files hold it."""
+    if not new.found.measured or set(known.found.depths) in (set(new.found.depths), {"8-bit"}):
+        return new
+    counts = 1 if new.unit == 1 else new.unit / full_scale(new.pixels.dtype)
+    return replace(new, pixels=new.pixels * (counts / known.unit), unit=known.unit)
 
 
 def _without_gaps(dataset: Dataset, mask: Array | None) -> Dataset:

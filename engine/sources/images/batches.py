@@ -146,6 +146,11 @@ class Gatherer:
         for rows in blocks(count, BLOCK_BYTES // self.room[0].nbytes, STAGE, self.progress):
             put(self.room[rows], old[rows])
 
+    @property
+    def measured(self) -> bool:
+        """Whether the values are measurements, and so mean the same in any type."""
+        return {kind.format for kind, _ in self.kinds} <= {"DICOM", "FITS", "NIfTI"}
+
     def sizes(self) -> Counter[Size]:
         sizes: Counter[Size] = Counter()
         for kind, count in self.kinds:
@@ -162,6 +167,7 @@ class Gatherer:
             self.facts[COLORED],
             len(self.files) - sizes[self.target.size],
             self.target.bands,
+            self.measured,
         )
         # Images of several depths are on the scale of the type that holds them all.
         white = self.white if len(depths) == 1 or not any(kind.format for kind, _ in self.kinds) else 0

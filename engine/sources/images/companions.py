@@ -38,7 +38,9 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=train)(?=annot)|(?<=val)(?=an
 _WORDS = re.compile(r"[^\W\d_]+|[0-9]+")
 _NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
 # These name classes too: people with a mask, a Ford GT, a thumb among fingers, or Ann.
-_DOUBTFUL = frozenset("mask gt seg label labels ann manual matte thumb thumbs tn outline outlines".split())  # noqa: SIM905
+_DOUBTFUL = frozenset(
+    "mask masks gt seg label labels ann manual matte thumb thumbs tn outline outlines overlay".split()  # noqa: SIM905
+)
 PROBES, MOST_FOLDERS = 3, 50
 
 Look = Callable[[str], Array | None]
@@ -166,10 +168,12 @@ def _doubtful(mark: str, home: str, pairs: list[tuple[_File, _File]]) -> bool:
 
 
 def _looks_so(file: _File, partner: _File, look: Look) -> bool:
-    """Whether it is much smaller than its partner, or nearly all of a few values and its partner is not."""
+    """Whether it is much smaller than its partner, is its partner painted over, or alone is nearly flat."""
     ours, theirs = look(file.path), look(partner.path)
     if ours is None or theirs is None:
         return False
+    if "overlay" in file.path.lower() and ours.shape == theirs.shape:
+        return bool(np.mean(np.abs(ours - theirs.astype(float)) <= 0.05 * np.ptp(theirs.astype(float))) > 0.4)
     counts, others = (np.sort(np.unique(pages, return_counts=True)[1]) for pages in (ours, theirs))
     flat = counts[-8:].sum() > 0.9 * ours.size and others[-8:].sum() < 0.9 * theirs.size
     return bool(2 * ours[0].size < theirs[0].size or flat or len(counts) <= min(64, len(others) / 4))

@@ -26,8 +26,6 @@ from engine.sources.stacks import description
 from engine.sources.zipped import ZIP, members, reading_members
 
 PROBES = 12
-MEASURED = {"DICOM", "FITS", "NIfTI"}
-"""Formats whose values are measurements, and so mean the same in any type."""
 
 
 def read_file(
@@ -151,8 +149,7 @@ def read_images(
     size, bands = _guess_form(str(root), files, settings, progress)
     samples = read(size)
     for commonest, _ in samples.sizes().most_common(1):
-        kinds = {kind for kind, _ in samples.kinds}
-        counts = len({kind.depth for kind in kinds}) > 1 and {kind.format for kind in kinds} <= MEASURED
+        counts = samples.measured and len({kind.depth for kind, _ in samples.kinds}) > 1
         if counts or Target.of(settings, commonest, bands) != samples.target:
             del samples
             samples = read(commonest, counts)

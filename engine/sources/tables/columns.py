@@ -94,7 +94,13 @@ def find_columns(sheet: Sheet, head: list[Row], settings: Settings) -> Columns:
 
     plain = [plain_name(name) for name in given]
     label = next((plain.index(name) for name in CLASS_NAMES if name in plain), None)
-    ids = [at for at in range(width) if at != label and ID_NAME.fullmatch(given[at])]
+    ids = [
+        at
+        for at in range(width)
+        if at != label
+        and ID_NAME.fullmatch(given[at])
+        and (settings.plain or not _measures(at, given, cells))
+    ]
     used = [at for at in range(width) if given[at] or any(cells[at])]
     if used and not given[used[0]] and _names_rows(cells[used[0]], given, len(used)):
         ids.append(used[0])
@@ -141,6 +147,16 @@ def _is_subtitle(row: list[str], numeric: list[int]) -> bool:
         and all(cell == "1" for cell in cells if cell not in words)
         and 2 * len(words) > len(cells)
     )
+
+
+def _measures(at: int, titles: list[str], cells: list[list[str]]) -> bool:
+    """Whether `ID` is an inner diameter, or `NO` a gas."""
+    if titles[at] == "NO":
+        return not {"NO2", "NOX", "NO₂", "O3"}.isdisjoint(title.upper() for title in titles)
+    fractions = all(is_number(cell) for cell in cells[at] if not is_missing(cell)) and any(
+        re.search(r"[.,][0-9]*[1-9]", cell) for cell in cells[at]
+    )
+    return fractions and (titles[at].endswith((")", "]")) or "OD" in titles)
 
 
 def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
@@ -230,13 +246,16 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
 
 
 def _is_scale(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Whether a row is unevenly spaced wavelengths: many, in order, and far above the values below."""
+    """Whether a row is wavelengths: in order, many or evenly spaced, and far above the values below."""
     values, others = (
         [abs(min(readings(one[at]).values(), default=0)) for one in some for at in numeric if at < len(one)]
         for some in ([row], below[:5])
     )
-    ordered = len(values) > 7 and values in (sorted(set(values)), sorted(set(values), reverse=True))
-    return ordered and bool(others) and min(values) > 10 * max(others)
+    if len(values) < 3 or values not in (sorted(set(values)), sorted(set(values), reverse=True)):
+        return False
+    steps = [abs(b - a) for a, b in pairwise(values)]
+    spaced = len(values) > 7 or max(steps) < 1.2 * min(steps)
+    return spaced and bool(others) and min(values) > 10 * max(others)
 
 
 def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int], delimiter: str) -> bool:

@@ -56,19 +56,14 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
                 white=(1 << max(bits, 8)) - 1,
                 place=Place(layout.axes, "frame", index, seconds),
             )
-        # MP4's count includes frames that an edit has cut away, and its sound may outlast the pictures.
-        counted_right = head.startswith(b"RIFF") and track.frames
-        timed = (
-            track.duration * track.time_base
-            if track.duration and track.time_base
-            else length * (not container.streams.audio)
-        )
-        step = 1 / float(track.average_rate or 1)
-        if (
-            index + 1 < track.frames
-            if counted_right
-            else seconds is not None and seconds + 3 * step < 0.9 * timed
-        ):
-            raise Unusable(
-                f"only {index + 1:,} of its {count:,} frames are there; the column time says which"
-            )
+        # Frame counts mislead: an edit cuts frames from MP4, and AVI counts the gaps between them.
+        if head.startswith(b"RIFF") and track.frames and track.time_base:
+            length = float(track.frames * track.time_base)
+        elif track.duration and track.time_base:
+            length = float(track.duration * track.time_base)
+        elif container.streams.audio:  # which may outlast the pictures
+            return
+        if start is not None and seconds is not None:
+            reached, step = start + seconds, max(1 / float(track.average_rate or 1), seconds / max(index, 1))
+            if reached + 3 * step < 0.9 * length:
+                raise Unusable(f"it is cut short: the frames end at {reached:.3g} of {length:.3g} seconds")
