@@ -71,7 +71,10 @@ class Settings:
     linkage: str = setting("ward", "tree", one_of(LINKAGES), "average with --distance columns")
     distance: str = setting("euclidean", "measure", one_of(DISTANCES), "columns is for the 2D methods")
     clusters: int | None = setting(
-        None, "cut", values.COUNT, "otherwise the classes, or the tree's widest gap"
+        None,
+        "cut",
+        values.COUNT,
+        "otherwise the classes, or the tree's widest gap if the scores have several modes",
     )
 
     # Edits whose samples are not in the source now, kept for their return.

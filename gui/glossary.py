@@ -24,6 +24,16 @@ TERMS = {
     "Transpose": "Take a table's columns for the samples, and its rows for the features.",
     "Biplot": "A table's rows at their scores, with an arrow for each column. "
     "Rows that lie far along an arrow are high in that column.",
+    "Noise floor": "What the eigenvalues would be if the pixels varied as much as they do, but each on its "
+    "own (parallel analysis). Components below it could be chance.",
+    "p-value": "How often chance alone gives a result at least this strong. A corrected one allows for the "
+    "number of tests. Above 0.05, nothing is claimed; that does not show that there is no effect.",
+    "PERMANOVA": "A test of whether classes differ: their labels are shuffled many times, to see how much of "
+    "the variance (R²) falls between classes by chance. PERMDISP tests their spread likewise.",
+    "Effect": "How closely a component follows a column, from 0 to 1: the correlation |r| for numbers, and "
+    "the correlation ratio η for categories.",
+    "False alarms": "The share of ordinary new samples that may be flagged. A lower one needs more known "
+    "samples.",
     "Dendrogram": "A tree that joins the closest samples first. The height of a join is the distance between "
     "its branches; cutting the tree gives clusters.",
     "Linkage": "How the distance between two clusters is measured. Ward: the growth in variance when they "

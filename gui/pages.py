@@ -73,6 +73,12 @@ PAGES = (
         ((1, ((3, "dendrogram_view.DendrogramView"), (2, "MakeUpView"))), (1, "ClustersView")),
     ),
     Page(
+        "Tests",
+        "Whether the classes differ, and what each component follows, against chance",
+        "chance_views",
+        ((2, "GroupsView"), (3, ((1, "AssociationsView"), (1, "AssociationView")))),
+    ),
+    Page(
         "Prepare",
         "Even out lighting, align the images and choose a region",
         "prepare_views",

@@ -14,6 +14,7 @@ from engine.figures import palette
 from engine.figures.color_maps import mapped
 from engine.pipeline.columns import ANALYSED
 from engine.pipeline.result import Analysis
+from engine.sources.labels.rules import no_column
 
 SCATTER_SIZE = (5.6, 4.8)
 SCALE, LEVELS = "viridis", 64
@@ -64,7 +65,7 @@ def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
         return _by_column(name, column)
     if color_by != "cluster" and analysis.has_classes:
         return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
-    if (clustering := analysis.clustering) is None:
+    if (clustering := analysis.clustering) is None or clustering.count == 1:
         return Coloring("", Grouping.empty(len(analysis)), (palette.ACCENT,))
     colors = palette.colors(clustering.count, clusters=True)
     return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
@@ -128,3 +129,10 @@ def color_choice(analysis: Analysis, name: str) -> str:
     if not (title := title_among(name.removeprefix("extra:"), known)):
         raise InputError(f'There is no "{name}" to colour by. Choose one of: {listed(list(known), 60, str)}.')
     return known[title]
+
+
+def column_titled(analysis: Analysis, name: str) -> str:
+    """The title of the column that a user typed."""
+    if not (title := title_among(name, analysis.all_columns)):
+        raise no_column(analysis.dataset, name, analysis.all_columns)
+    return title

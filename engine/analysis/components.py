@@ -4,44 +4,80 @@ Pictures are pixel values in the samples' shape, unclipped, and NaN outside the 
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from engine.analysis.chance import LEVEL, is_recording, limit_of
+from engine.analysis.design import design_for
 from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
-from engine.core.dataset import Array
+from engine.core.dataset import Array, Grouping
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.figures import drawing as d
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
+SHUFFLES, MOST_SHUFFLED = 199, 1_000_000  # scores
 
 
 @dataclass(frozen=True, eq=False)
 class Separation:
     shares: Array  # (c,) of each axis's variance over the labelled samples, the part between class means
-    best_pair: tuple[int, int]  # the two axes of largest share, the better first; (0, 1) with one axis
+    chance: float  # what shuffled classes give on average
+    limit: float  # what the best of all the axes passes with shuffled classes only once in 20 times
+
+    @property
+    def best_pair(self) -> tuple[int, int] | None:
+        """The two of largest share that pass the limit. A lone one goes with the leading other axis."""
+        passing = [
+            axis
+            for axis in np.argsort(-self.shares, kind="stable")[:2].tolist()
+            if self.shares[axis] > self.limit
+        ]
+        return (passing[0], [*passing, int(passing[0] == 0)][1]) if passing else None
+
+
+_separations: WeakKeyDictionary[Coordinates, tuple[Grouping, Separation]] = WeakKeyDictionary()
 
 
 def separation(analysis: Analysis, progress: Progress = silent) -> Separation | None:
     """None unless there are two classes, one of them with two samples."""
+    if (known := _separations.get(analysis.coordinates)) and known[0] is analysis.classes:
+        return known[1]
     codes, points = analysis.classes.codes, analysis.coordinates.points
     labelled = np.flatnonzero(codes >= 0)
-    labelled = labelled[np.argsort(codes[labelled], kind="stable")]
-    _, starts, sizes = np.unique(codes[labelled], return_index=True, return_counts=True)
-    if len(sizes) < 2 or sizes.max() < 2:
+    present, own = np.unique(codes[labelled], return_inverse=True)
+    if not 1 < len(present) < len(labelled):
         return None
-    shares = np.zeros(points.shape[1])
+    shares = _shares(points, labelled, own, progress)
+    if is_recording(analysis) or len(labelled) * points.shape[1] <= MOST_SHUFFLED:
+        design = design_for(analysis, labelled, "", progress)
+        shuffled = (codes[design.samples[order]] for [order] in design.null.orders(SHUFFLES, 1))
+        limit = limit_of(np.array([_shares(points, design.samples, one, progress).max() for one in shuffled]))
+    else:  # so many samples are as good as normal
+        from scipy.special import betaincinv
+
+        limit = float(
+            betaincinv((len(present) - 1) / 2, (len(own) - len(present)) / 2, 1 - LEVEL / len(shares))
+        )
+    found = Separation(shares, (len(present) - 1) / (len(own) - 1), limit)
+    _separations[analysis.coordinates] = analysis.classes, found
+    return found
+
+
+def _shares(points: Array, labelled: Array, codes: Array, progress: Progress) -> Array:
+    order, shares = labelled[np.argsort(codes, kind="stable")], np.zeros(points.shape[1])
+    sizes = np.unique(codes, return_counts=True)[1]
     for part in blocks(len(shares), BLOCK_VALUES // len(labelled), "Comparing the classes", progress):
-        scores = points[labelled, part]
+        scores = points[order, part]
         scores -= scores.mean(axis=0)
-        between = (1 / sizes) @ np.square(np.add.reduceat(scores, starts))
+        between = (1 / sizes) @ np.square(np.add.reduceat(scores, np.cumsum(sizes) - sizes))
         total = np.einsum("ij,ij->j", scores, scores)
         np.divide(between, total, out=shares[part], where=total > 0)
-    first, second = [*np.argsort(-shares, kind="stable").tolist(), 1][:2]
-    return Separation(np.minimum(shares, 1), (first, second))
+    return shares.clip(max=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +142,11 @@ def extreme_tiles(analysis: Analysis, view: View, found: Sweep, samples: Array) 
 def shares_text(found: Sweep) -> str:
     if found.axis >= found.coordinates.count:
         return found.coordinates.label(found.axis)
-    between = f", {found.separation.shares[found.axis]:.0%} of it between classes" if found.separation else ""
+    between = ""
+    if apart := found.separation:
+        how = "more than" if apart.shares[found.axis] > apart.limit else "within"
+        chance = f"{how} the {apart.limit:.1%} that chance can give"
+        between = f", {apart.shares[found.axis]:.1%} of it between classes ({chance})"
     share = found.coordinates.shares[found.axis]
     return f"{found.coordinates.name(found.axis)}: {share:.1%} of the variance{between}"
 
@@ -122,8 +162,9 @@ def sweep_figure(analysis: Analysis, view: View, found: Sweep) -> d.Drawing:
     return sheet_drawing(analysis, sheet, shares_text(found), what, found.coordinates.note)
 
 
-@TOOL.table("separation", "component,ratio,between_classes")
+@TOOL.table("separation", "component,ratio,between_classes,chance,limit")
 def separation_table(analysis: Analysis, view: View, found: Sweep) -> Columns:
     count = found.coordinates.count
     between = found.separation.shares if found.separation else np.full(count, np.nan)
-    return np.arange(1, count + 1), found.coordinates.shares, between
+    levels = (found.separation.chance, found.separation.limit) if found.separation else (np.nan, np.nan)
+    return np.arange(1, count + 1), found.coordinates.shares, between, np.tile(levels, (count, 1))

@@ -87,11 +87,14 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     strip = "each group's commonest class" if tree.grouped else "the classes"
     if colors.title not in ("Class", "Cluster"):
         strip = colors.title + " for one member of each group" * tree.grouped
+    uncut = clustering.count == 1 and not analysis.settings.clusters
     agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
     note = sentences(
         f"{tree.description}; features at k = {rank_text(analysis.k)}",
-        f"The dashed cut gives {counted(clustering.count, 'cluster')}",
-        f"Branches are coloured by cluster; the strip shows {strip}" * (colors.title != "Cluster"),
+        "No clusters stand out, so the tree is not cut"
+        if uncut
+        else f"The dashed cut gives {counted(clustering.count, 'cluster')}",
+        f"Branches are coloured by cluster; the strip shows {strip}" * (colors.title not in ("", "Cluster")),
         agreement and f"Adjusted Rand index {agreement}",
     )
     return d.Drawing.of(
@@ -99,5 +102,7 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
         colors.legend(*selected_entry(view, "patch"), among=found.shown[first:last]),
         (7.0, 5.0 if last - first <= MOST_NAMED and not tree.grouped else 4.2),
         note=note,
-        brief=(agreement and f"ARI {agreement}  ·  ") + tree.description,
+        brief="No clusters stand out  ·  " * uncut
+        + (agreement and f"ARI {agreement}  ·  ")
+        + tree.description,
     )

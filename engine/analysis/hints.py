@@ -9,13 +9,17 @@ import numpy as np
 from engine.analysis.tool import Tool
 from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
 from engine.core.names import quoted
-from engine.features.prepare import best_shifts, standardised
+from engine.features.prepare import best_shifts, prepare, standardised
+from engine.features.samples import ALL
 from engine.pipeline.result import Analysis
+from engine.settings import Settings
 from engine.sources.tables.shaping import FEATURE_WORD
 
 LEADING = 3
 MOSTLY = 0.55
 """The share of an axis's variance that a cause must explain."""
+REMOVED = 0.3
+"""The most of an axis that its remedy may leave."""
 FEWEST, MOST = 12, 240
 """Images looked at. With fewer, chance explains as much as any cause."""
 SIDE = 64
@@ -145,11 +149,27 @@ def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
         causes.append(("position", "align", _position(small, scores)))
     found: dict[int, Hint] = {}
     for cause, remedy, shares in causes:
+        left = _left_after(remedy, small, inside, scores, settings) if shares.max() >= MOSTLY else shares
         for axis, share in enumerate(shares.tolist()):
-            if share >= (found[axis].share if axis in found else MOSTLY):
+            if share >= (found[axis].share if axis in found else MOSTLY) and left[axis] <= REMOVED:
                 text = f"{analysis.coordinates.name(axis)} mostly follows {cause}."
                 found[axis] = Hint(axis, cause, share, remedy, text)
     return tuple(found[axis] for axis in sorted(found))
+
+
+def _left_after(remedy: str, pictures: Array, inside: Array, scores: Array, settings: Settings) -> Array:
+    """(c,) the share of the pictures' change along each axis that the remedy leaves."""
+    tried = prepare(
+        pictures,
+        None,
+        Settings(normalize=settings.normalize or remedy == "normalize", align=remedy == "align"),
+        valid=inside,
+    )
+    now = prepare(pictures, None, Settings(normalize=settings.normalize), valid=inside)
+    after, before = (np.square(one.values(ALL).T @ scores).sum(axis=0) for one in (tried, now))
+    if tried.gain is not None and now.gain is None:
+        after *= np.mean(tried.gain**-2)  # back to the pictures' own contrast
+    return np.asarray(after / np.maximum(before, np.finfo(float).tiny))
 
 
 def _brightness(values: Array, scores: Array) -> Array:

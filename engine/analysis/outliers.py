@@ -4,23 +4,25 @@ A few strangers of one kind pull a component of their own, which then rebuilds t
 measures residual and T² against models that were fitted without the worst samples.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.analysis.chance import LEVEL
 from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry
 from engine.analysis.reconstruction import differences, reconstruct
-from engine.analysis.tiling import in_rows, sample_tiles, sheet_drawing
+from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
 from engine.core.values import rank_text
 from engine.features.samples import Samples
 from engine.features.sketch import sketches
 from engine.figures import drawing as d
 from engine.figures import palette
+from engine.figures.drawing import sentences
 from engine.methods import all_alike
 from engine.methods.distances import hotelling
 from engine.methods.model import Ask
@@ -34,6 +36,8 @@ ROUNDS = 4
 TRIMMED = 0.1
 DEPTHS = (0.5, 0.8, 0.95)
 """Shares of the variance. Gross strangers show with few components, subtle ones only with many."""
+SKEW = 1.2
+"""Residuals and T have longer tails than a normal measure."""
 STAGE = "Finding outliers"
 ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
 
@@ -47,6 +51,12 @@ class Outliers:
     residuals: Array  # RMSE at k, as in `Analysis.errors`
     t2: Array  # Hotelling's T² at k
     reason: str = ""  # why the list cannot be made
+    cut_off: float = np.inf  # the worst of as many samples of noise passes it at most once in 20 times
+
+    @property
+    def count(self) -> int:
+        """Of those beyond the cut-off, which come first."""
+        return int((self.scores > self.cut_off).sum())
 
 
 def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
@@ -80,7 +90,17 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     scores = np.empty(len(order))
     scores[order] = np.sqrt(np.square(np.column_stack([_excess(measures, 1), own[order]])).mean(axis=1))
     ranked, features = np.argsort(-scores, kind="stable"), analysis.features
-    return Outliers(ranked, scores[ranked], analysis.errors[ranked], hotelling(features, features)[ranked])
+    t2 = hotelling(features, features)[ranked]
+    return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
+
+
+def _cut_off(scores: Array) -> float:
+    """Bonferroni's bound for the largest of N. Few samples fix their own spread poorly, hence Student's t."""
+    from scipy.special import stdtrit
+
+    middle, high = np.quantile(scores, (0.5, 0.8))
+    bound = float(stdtrit(0.3 * len(scores), 1 - LEVEL / len(scores)))
+    return SKEW * max(bound, float(middle + bound * (high - middle) / 0.84))
 
 
 def _points(analysis: Analysis, rows: Array) -> Array:
@@ -146,17 +166,30 @@ TOOL = Tool(
 )
 
 
+def summary(analysis: Analysis, found: Outliers) -> str:
+    which = (
+        f"{analysis.counted(found.count)} {'is' if found.count == 1 else 'are'}"
+        if found.count
+        else f"No {analysis.noun} is"
+    )
+    return f"{which} beyond the cut-off, a score of {found.cut_off:.1f}."
+
+
 def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
-    return sample_tiles(
-        analysis, view, found.samples, lambda at: [f"{at + 1:,}: {found.scores[at]:.1f}"], found
+    """Those within the cut-off are faint."""
+    tiles = sample_tiles(analysis, view, found.samples, lambda at: [f"score {found.scores[at]:.1f}"], found)
+    return replace(
+        tiles, tile=lambda at: replace(tiles.tile(at), faint=bool(found.scores[at] <= found.cut_off))
     )
 
 
 @TOOL.figure("outliers", "Outliers")
 def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     """The worst, each image above a map of where it differs from its reconstruction."""
-    tiles = outlier_tiles(analysis, view, found).first(2 * ACROSS if analysis.pictorial else MOST_LISTED)
-    note = f"The {len(tiles)} {analysis.noun}s that are least like the rest, each with its rank and score"
+    most = 2 * ACROSS if analysis.pictorial else MOST_LISTED
+    tiles = outlier_tiles(analysis, view, found).first(min(most, found.count) or ACROSS)
+    which = first_of(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
+    note = sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
     if not (analysis.pictorial and analysis.has_originals):
         return sheet_drawing(analysis, d.Sheet(tiles), note)
     rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in found.samples[: len(tiles)].tolist())
@@ -169,7 +202,7 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
 @TOOL.figure("residuals", "Residual against T²")
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     colors = coloring(analysis, view.color_by)
-    worst = slice(MOST_LABELLED)
+    worst = slice(min(MOST_LABELLED, found.count))
     places = np.empty((2, len(analysis)))
     places[:, found.samples] = found.t2, found.residuals
     x, y, files = found.t2[worst], found.residuals[worst], analysis.files(found.samples[worst])
@@ -181,19 +214,28 @@ def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
     )
     at = f"at k = {rank_text(analysis.k)}"
     plot = d.Plot(layers, d.Axis(f"Hotelling's T² {at}"), d.Axis(f"Residual (RMSE) {at}"))
-    note = f"The worst outliers are ringed. {'; '.join(f'{n}: {file}' for n, file in enumerate(files, 1))}."
+    ringed = "; ".join(f"{rank}: {file}" for rank, file in enumerate(files, 1))
+    note = sentences(summary(analysis, found), ringed and f"The worst are ringed. {ringed}")
     return d.Drawing.of(
         plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note, brief=""
     )
 
 
-@TOOL.table("outliers", "file,score,residual,t2")
+@TOOL.table("outliers", "file,score,residual,t2", "(,beyond)?")
 def outliers_table(analysis: Analysis, view: View, found: Outliers) -> Columns:
-    return analysis.files(found.samples), found.scores, found.residuals, found.t2
+    beyond = ["true"] * found.count + ["false"] * (len(found.samples) - found.count)
+    return analysis.files(found.samples), found.scores, found.residuals, found.t2, Block(["beyond"], beyond)
 
 
 @TOOL.reporting
 def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
-    worst = zip(analysis.files(found.samples[:10]), found.scores, found.residuals, found.t2, strict=False)
+    worst = zip(
+        analysis.files(found.samples[: min(10, found.count)]),
+        found.scores,
+        found.residuals,
+        found.t2,
+        strict=False,
+    )
     rows = [(file, f"{score:.1f}", f"{residual:.3g}", f"{t2:.1f}") for file, score, residual, t2 in worst]
-    return [Heading("Outliers"), found.reason or Listing(("File", "Score", "Residual", "T²"), rows)]
+    listing = [Listing(("File", "Score", "Residual", "T²"), rows, of=found.count)] * bool(rows)
+    return [Heading("Outliers"), found.reason or summary(analysis, found), *listing]

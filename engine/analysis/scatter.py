@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry
+from engine.analysis.chance import LEVEL, is_recording
+from engine.analysis.coloring import MOST_CATEGORIES, SCATTER_SIZE, coloring, selected_entry
 from engine.analysis.tiling import sample_tiles
 from engine.analysis.tool import Columns, plain_tool
 from engine.analysis.view import View
-from engine.core.dataset import Array
+from engine.core.dataset import Array, Grouping
+from engine.core.memo import remembered
 from engine.core.outputs import Block
 from engine.figures import drawing as d
 from engine.figures.drawing import padded, sentences
@@ -43,13 +45,41 @@ def scatter_with(
     axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
     seen = len(within(points, across, up)) if view.scatter_range else len(x)
     zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""
+    shown = (
+        view.ellipses and not colors.scale and colors.title not in ("", "Cluster")
+    )  # clusters differ by design
+    means = _ellipses(x, y, colors.groups, colors.colors) if shown else ()
+    key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
+    key += ", if the frames are independent" * bool(means and is_recording(analysis))
     return d.Drawing.of(
-        d.Plot((points, *pictures, selected, *marks), *axes),
+        d.Plot((points, *pictures, *means, selected, *marks), *axes),
         colors.legend(*selected_entry(view), *entries, symbols=True),
         SCATTER_SIZE,
-        note=sentences(coordinates.note, colors.note, zoomed),
-        brief=coordinates.note,
+        note=sentences(coordinates.note, colors.note, key, zoomed),
+        brief=sentences(coordinates.note, key),
     )
+
+
+@remembered
+def _ellipses(x: Array, y: Array, groups: Grouping, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
+    """Each group's mean and, from four samples on, Hotelling's confidence region for it."""
+    layers, angles = list[d.Layer](), np.linspace(0, 2 * np.pi, 73)
+    for code in np.flatnonzero(groups.sizes[:-1])[:MOST_CATEGORIES].tolist():
+        points = np.stack([x, y])[:, groups.codes == code]
+        mean, count = points.mean(axis=1, keepdims=True), points.shape[1]
+        if count > 3:
+            # The quantile of F with 2 and n − 2 degrees of freedom has a closed form.
+            radius = np.sqrt((count - 1) / count * (LEVEL ** (-2 / (count - 2)) - 1))
+            variances, axes = np.linalg.eigh(np.cov(points))
+            rim = mean + radius * (axes * np.sqrt(variances.clip(0))) @ np.stack(
+                [np.cos(angles), np.sin(angles)]
+            )
+            layers.append(d.Line(rim[0], rim[1], colors[code]))
+        layers += [
+            d.Marks(mean[0], mean[1], "dot", colors[code]),
+            d.Marks(mean[0], mean[1], "ring", colors[code]),
+        ]
+    return tuple(layers)
 
 
 def score_block(analysis: Analysis, points: Array) -> Block:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.analysis.chance import agreement_limit, is_recording, wilson
 from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
+from engine.core.names import listed
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
@@ -22,6 +24,9 @@ FEWEST = 3
 """A smaller class has too few members to vouch for one another."""
 LARGE, WIDE = 10_000, 64
 """Above this many samples, features of more numbers than that are cut to their principal components."""
+TRUSTED, BAND_TRUSTED, BAND = 0.75, 0.6, 0.05
+"""Votes are believed from the clearest down, a band of that share of the set at a time: while those in
+the band agree with the labels this often, and all so far with 95% confidence that often."""
 STAGE = "Checking the labels"
 
 
@@ -33,6 +38,7 @@ class Suspects:
     suggested: Array  # indices into `Analysis.classes.names`
     scores: Array  # above 0, up to 1: the suggested class's share of the vote less the own class's
     reason: str = ""  # why the list cannot be made
+    support: str = ""  # a sentence on how often such votes are right
 
 
 def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
@@ -47,6 +53,7 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     near, _ = nearest(features, None, distance, VOTERS, progress, STAGE)
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
+    clearness = np.empty(len(codes))
     for part in blocks(len(codes), 4096, STAGE, progress):
         votes, own = codes[near[part]], codes[part, None]
         # Nearer neighbours count for more, and no more vote than the sample's own class could supply.
@@ -54,10 +61,65 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
         weights /= weights.sum(axis=1, keepdims=True)
         shares = np.einsum("nij,nj->ni", votes[:, :, None] == votes[:, None, :], weights) * (votes != own)
         suggested[part] = votes[np.arange(len(votes)), shares.argmax(axis=1)]
-        scores[part] = shares.max(axis=1) - (weights * (votes == own)).sum(axis=1)
-    listed = np.flatnonzero((scores > 1e-9) & (sizes[codes] >= FEWEST))
-    listed = listed[np.argsort(-scores[listed].round(9), kind="stable")]
-    return Suspects(labelled[listed], suggested[listed], np.minimum(scores[listed], 1))
+        kept = (weights * (votes == own)).sum(axis=1)
+        scores[part], clearness[part] = shares.max(axis=1) - kept, np.maximum(shares.max(axis=1), kept)
+    judged, agrees = sizes[codes] >= FEWEST, scores <= 1e-9
+    believed = _believed(clearness.round(9), agrees, judged)
+    known = _recognised(codes, agrees, believed, judged)
+    lucky = is_recording(analysis) and np.mean(codes == codes[near[:, 0]]) <= agreement_limit(
+        codes, np.arange(len(codes)), near[:, 0], True
+    )
+    if lucky:
+        reason = (
+            "No labels are listed as suspect: these are frames of a recording, and their neighbours agree no "
+            "more than with the labels shifted in time. Try a longer recording or another k."
+        )
+        return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
+    if not believed.any() or known.sum() < 2:
+        return Suspects(
+            np.empty(0, int), np.empty(0, int), np.empty(0), _unsupported(analysis, agrees[judged], sizes)
+        )
+    chosen = np.flatnonzero(believed & ~agrees & known[codes] & known[suggested])
+    right = f"{agrees[believed].mean():.0%} of {analysis.counted(int(believed.sum()))}"
+    support = f"Votes as clear as these agree with the label for {right}."
+    if doubtful := [analysis.classes.names[code] for code in np.flatnonzero(~known & (sizes >= FEWEST))]:
+        support += f" Not judged, for being recognised too seldom: {listed(doubtful)}."
+    chosen = chosen[np.argsort(-scores[chosen].round(9), kind="stable")]
+    return Suspects(labelled[chosen], suggested[chosen], np.minimum(scores[chosen], 1), support=support)
+
+
+def _believed(clearness: Array, agrees: Array, judged: Array) -> Array:
+    """Bool: the samples whose vote is so clear that votes like it are mostly right."""
+    levels = np.unique(
+        np.quantile(clearness[judged], np.arange(0, 1, max(BAND, 20 / judged.sum())), method="lower")
+    )[::-1]
+    believed = above = np.zeros(len(agrees), bool)
+    for level in levels:
+        wider = judged & (clearness >= level)
+        if agrees[wider & ~above].mean() < BAND_TRUSTED:
+            break
+        if wilson(agrees[wider].sum(), wider.sum(), 1.645)[0] >= TRUSTED:
+            believed = wider
+        above = wider
+    # A few clear votes among many poor ones are a corner of the set, or luck.
+    return believed if 2 * believed.sum() >= judged.sum() else np.zeros(len(agrees), bool)
+
+
+def _recognised(codes: Array, agrees: Array, believed: Array, judged: Array) -> Array:
+    """Bool for each class: whether most of its believed votes agree. A large one wins votes by chance."""
+    right, counts = (np.bincount(codes, chosen) for chosen in (agrees & believed, believed))
+    return np.asarray((right > counts / 2) & (right >= 2) & (np.bincount(codes, judged) > 0))
+
+
+def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
+    remedies = "Normalise, Align, a region, another k" if analysis.has_pictures else "Scale, another k"
+    return (
+        "No labels are listed as suspect: held out, "
+        f"{agrees.mean():.0%} of {analysis.counted(len(agrees))} get their own class "
+        f"from their neighbours, and the largest class alone would give {sizes.max() / sizes.sum():.0%}. "
+        "That is too little "
+        f"to tell a wrong label from a hard {analysis.noun}. Try {remedies} or more {analysis.noun}s."
+    )
 
 
 def _obstacle(analysis: Analysis, sizes: Array) -> str:
@@ -100,9 +162,8 @@ def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
 def suspects_figure(analysis: Analysis, view: View, found: Suspects) -> d.Drawing:
     tiles = suspect_tiles(analysis, view, found).first(32)
     key = "Each with its class and, after the arrow, the one that its neighbours suggest; worst first"
-    return sheet_drawing(
-        analysis, d.Sheet(tiles, min(8, len(tiles))), first_of(len(tiles), len(found.samples)), key
-    )
+    some = first_of(len(tiles), len(found.samples))
+    return sheet_drawing(analysis, d.Sheet(tiles, min(8, len(tiles))), some, key, found.support)
 
 
 def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str], list[str], Array]:
@@ -124,4 +185,4 @@ def suspects_table(analysis: Analysis, view: View, found: Suspects) -> Columns:
 def report(analysis: Analysis, view: View, found: Suspects) -> list[ReportPart]:
     rows = [(*texts, f"{score:.2f}") for *texts, score in zip(*_columns(analysis, found), strict=True)]
     listing = Listing(("File", "Class", "Suggested", "Score"), rows[:10], 3, len(rows))
-    return [Heading("Suspect labels"), found.reason or listing]
+    return [Heading("Suspect labels"), *([found.reason] if found.reason else [found.support, listing])]

@@ -46,6 +46,9 @@ class Tool(Generic[R]):
     figures: dict[str, Output[R, Drawing]] = field(default_factory=dict)  # by the names of their files
     tables: dict[str, Output[R, Table]] = field(default_factory=dict)
     report: Make[R, list[ReportPart]] | None = None  # its figures follow these
+    findings: Make[R, dict[str, Any]] | None = None  # its keys in the JSON file of its Extra
+    # The result only adds to the figures: tables go without it, and a view draws before it has arrived.
+    adorns: bool = False
 
     @property
     def name(self) -> str:
@@ -81,6 +84,10 @@ class Tool(Generic[R]):
             return headed
 
         return declare
+
+    def stating(self, write: Make[R, dict[str, Any]]) -> Make[R, dict[str, Any]]:
+        self.findings = write
+        return write
 
     def reporting(self, write: Make[R, list[ReportPart]]) -> Make[R, list[ReportPart]]:
         self.report = write

@@ -2,21 +2,26 @@
 
 import numpy as np
 
-from engine.analysis.tool import Columns, plain_tool
+from engine.analysis.noise import Floor, method_text, noise_floor
+from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import Range
+from engine.figures.drawing import Range, sentences
 from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
 
 SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
 HEADER = "component,eigenvalue,ratio,ccr"
-TOOL = plain_tool()
+TOOL: Tool[Floor | None] = Tool(
+    lambda analysis, view, progress: noise_floor(analysis, progress),
+    lambda analysis, view: (analysis.samples, analysis.model.spectrum),
+    adorns=True,
+)
 
 
 @TOOL.figure("ccr", "Cumulative contribution ratio")
-def ccr(analysis: Analysis, view: View, _: None) -> d.Drawing:
+def ccr(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
     threshold, spectra = analysis.settings.threshold, analysis.model.spectra
     layers: list[d.Layer] = [d.Rule(threshold, color=palette.MARKER, handle="threshold")]
     for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
@@ -33,8 +38,18 @@ def ccr(analysis: Analysis, view: View, _: None) -> d.Drawing:
                 d.Marks(np.array([place]), height, "dot", ink),
                 d.Label(place, height[0], text, (7, -5), ink),
             ]
+    if floor and not floor.reason:
+        layers += _floor_on_ccr(spectra[-1], floor)
     x = d.Axis(f"Number of {analysis.method.axes_name}", (0, max(map(len, spectra)) * 1.02), "whole")
-    return _drawing(analysis, layers, x, d.Axis("Cumulative contribution ratio", (0, 1.03), "percent"))
+    return _drawing(analysis, layers, x, d.Axis("Cumulative contribution ratio", (0, 1.03), "percent"), floor)
+
+
+def _floor_on_ccr(spectrum: Spectrum, floor: Floor) -> list[d.Layer]:
+    """The part of the curve that is noise is greyed."""
+    counts, ccr = np.arange(floor.count, len(spectrum) + 1), np.r_[0, spectrum.ccr][floor.count :]
+    rest = [d.Line(counts, ccr, palette.UNLABELLED, len(spectrum) <= 30)] * (not floor.at_least)
+    mark = d.Marks(counts[:1], ccr[:1], "ring", d.FAINT)
+    return [*rest, mark, d.Label(floor.count, min(float(ccr[0]), 0.12), floor.label, (9, 2), d.FAINT)]
 
 
 def scree_span(analysis: Analysis) -> Range:
@@ -43,7 +58,7 @@ def scree_span(analysis: Analysis) -> Range:
 
 
 @TOOL.figure("scree", "Scree plot")
-def scree(analysis: Analysis, view: View, _: None) -> d.Drawing:
+def scree(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
     spectra, zoom, layers = analysis.model.spectra, view.scree_range, list[d.Layer]()
     low, high = zoom if zoom and zoom[0] <= max(map(len, spectra)) and zoom[1] >= 1 else scree_span(analysis)
     for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
@@ -54,20 +69,30 @@ def scree(analysis: Analysis, view: View, _: None) -> d.Drawing:
             value, ink = spectrum.eigenvalues[k - 1 : k], palette.MARKER if len(spectra) == 1 else color
             layers.append(d.Marks(np.array([k]), value, "dot", ink))
             layers.append(d.Label(k, float(value[0]), _kept(analysis, spectrum, k), (6, 5), ink))
+    if floor and not floor.reason:
+        numbers = np.arange(1, len(floor.eigenvalues) + 1)
+        seen = (numbers > low - 1) & (numbers < high + 1) & (floor.eigenvalues > 0)
+        layers.append(d.Line(numbers[seen], floor.eigenvalues[seen], palette.UNLABELLED, len(numbers) < 3))
+        if low <= (last := max(floor.count, 1)) <= high:
+            height = floor.eigenvalues[last - 1 : last]
+            layers += [d.Marks(np.array([last]), height, "ring", d.FAINT)] * bool(floor.count)
+            layers.append(d.Label(last, float(height[0]), floor.label, (8, 20), d.FAINT))
     top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, d.Line)), default=0) or 1
     y = (
         d.Axis("Eigenvalue", kind="log")
         if view.scree_log
         else d.Axis("Eigenvalue", (-0.02 * top, 1.08 * top))
     )
-    return _drawing(analysis, layers, d.Axis(analysis.method.axis_name, (low, high), "whole"), y)
+    return _drawing(analysis, layers, d.Axis(analysis.method.axis_name, (low, high), "whole"), y, floor)
 
 
 def _kept(analysis: Analysis, spectrum: Spectrum, k: int) -> str:
     return f"k = {k:,}" if len(analysis.k) == 1 else f"{spectrum.counted(k)} kept"
 
 
-def _drawing(analysis: Analysis, layers: list[d.Layer], x: d.Axis, y: d.Axis) -> d.Drawing:
+def _drawing(
+    analysis: Analysis, layers: list[d.Layer], x: d.Axis, y: d.Axis, floor: Floor | None
+) -> d.Drawing:
     spectra, last = analysis.model.spectra, analysis.model.spectrum
     sides = tuple(
         d.Entry(one.noun.capitalize(), ink, "line") for one, ink in zip(spectra, SIDE_COLORS, strict=False)
@@ -75,7 +100,15 @@ def _drawing(analysis: Analysis, layers: list[d.Layer], x: d.Axis, y: d.Axis) ->
     note = (
         "" if last.complete else f"The first {len(last):,} of up to {last.counted(last.most)} were computed."
     )
-    return d.Drawing.of(d.Plot(tuple(layers), x, y), d.Legend("", sides) if sides[1:] else None, note=note)
+    if floor is None or floor.reason:
+        return d.Drawing.of(
+            d.Plot(tuple(layers), x, y), d.Legend("", sides) if sides[1:] else None, note=note
+        )
+    grey = (
+        "Grey is the noise floor" if y.kind != "percent" else "The grey part is at the noise floor or below"
+    )
+    rule = sentences(note, f"{grey} ({method_text(analysis, floor)})")
+    return d.Drawing.of(d.Plot(tuple(layers), x, y), note=rule, brief=note if y.kind == "percent" else rule)
 
 
 def _columns(spectrum: Spectrum) -> Columns:
@@ -83,10 +116,10 @@ def _columns(spectrum: Spectrum) -> Columns:
 
 
 @TOOL.table("variance", HEADER)
-def variance(analysis: Analysis, view: View, _: None) -> Columns:
+def variance(analysis: Analysis, view: View, _: Floor | None) -> Columns:
     return _columns(analysis.model.spectrum)
 
 
 @TOOL.table("row_variance", HEADER, suits=lambda analysis: len(analysis.k) > 1)
-def row_variance(analysis: Analysis, view: View, _: None) -> Columns:
+def row_variance(analysis: Analysis, view: View, _: Floor | None) -> Columns:
     return _columns(analysis.model.spectra[0])

@@ -53,8 +53,14 @@ class View:
 
     selection: Selection = field(default_factory=partial(Selection.of, ()))
     grid_where: str = ""  # COLUMN=VALUE, as in the setting `where`
+    ellipses: bool = False  # around the groups' means in the scatter
+    within: str = ""  # the column within whose values the tests shuffle
 
     # The rest is not saved.
+    association: tuple[int, str] | None = None  # the component and the column that were clicked
+    leave_one_out: bool = False
+    hold_out: str = ""  # a column
+    false_alarms: float = 0.05  # among new samples
     search: str = ""  # a part of the names to show
     probe: tuple[float, float] = (0, 0)
     scores: tuple[float, ...] = ()  # as the current sample's have been edited

@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.coloring import color_choice
+from engine.analysis.coloring import color_choice, column_titled
 from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
@@ -45,10 +45,19 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         analysis = completed(analysis, bar)
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
+        results: list[str] = []
         later, extras = list[str](), [name for name in EXTRAS if getattr(arguments, name)]
         more = {"report": arguments.report, "just_read": opened.path is None, "edits_file": arguments.edits}
         paths = export_all(
-            analysis, view, arguments.out, options, bar, extras=extras, noted=later.append, **more
+            analysis,
+            view,
+            arguments.out,
+            options,
+            bar,
+            extras=extras,
+            noted=later.append,
+            stated=results.append,
+            **more,
         )
         if arguments.save:
             from engine.saved.writing import save
@@ -57,7 +66,8 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
             save(analysis, view, arguments.save, bar, stamp)
     tell(later, [])
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    say(analysis.headline, sys.stdout)
+    for line in (analysis.headline, *(line for line in results if line not in later)):
+        say(line, sys.stdout)
     also = f", and {arguments.save}" if arguments.save else ""
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}{also}", sys.stdout)
 
@@ -69,6 +79,8 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         view = replace(view, component=arguments.component - 1)
     if arguments.color_by:
         view = replace(view, color_by=color_choice(analysis, arguments.color_by))
+    if arguments.within:
+        view = replace(view, within=column_titled(analysis, arguments.within))
     if arguments.select:
         samples = {file: sample for sample, file in enumerate(analysis.files())}
         files = sample_names(analysis.dataset, arguments.select)
@@ -81,5 +93,6 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
     return replace(
         view,
         thumbnails=arguments.thumbnails or view.thumbnails,
+        ellipses=arguments.ellipses or view.ellipses,
         scree_log=arguments.log_scree or view.scree_log,
     )

@@ -152,11 +152,22 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     )
     if command == "evaluate":
         text = "train on the first N of each class (default: the source's own split, else five folds)"
-        add("--train-per-class", type=_typed(values.count), metavar="N", help=text)
+        how = parser.add_argument_group("what is held out").add_mutually_exclusive_group().add_argument
+        how("--train-per-class", type=_typed(values.count), metavar="N", help=text)
+        how(
+            "--leave-one-out",
+            action="store_true",
+            help="test each sample in turn, with all the others to train",
+        )
+        how("--hold-out", metavar="COLUMN", help="test each value of this column in turn")
+    if command == "project":
+        text = "how often an ordinary sample may be flagged (default: 0.05)"
+        add("--false-alarms", type=_typed(values.SHARE.read), default=0.05, metavar="SHARE", help=text)
     if command != "analyze":
         return
     for name, extra in EXTRAS.items():
         add(f"--{name}", action="store_true", help=f"add {extra.help}")
+    add("--within", metavar="COLUMN", help="for the tests: shuffle only within each value of this column")
     add("--report", action="store_true", help="write a self-contained report.html")
     add("--save", type=_saved_file, metavar="FILE.eigenlens", help="save the analysis")
     add("--refit", action="store_true", help="fit a saved analysis again, to its source as it is now")
@@ -167,4 +178,10 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is as in samples.csv")
     add("--select", action="append", metavar="FILE", help="mark and reconstruct this sample (repeatable)")
     add("--thumbnails", action="store_true", default=None, help="draw pictures in the scatter")
+    add(
+        "--ellipses",
+        action="store_true",
+        default=None,
+        help="draw each class's mean and its 95%% confidence ellipse",
+    )
     add("--log-scree", action="store_true", default=None, help="a logarithmic scree plot")

@@ -5,7 +5,7 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
-from engine.analysis.recognition import TOOL, headline
+from engine.analysis.recognition import TOOL, against_chance, headline
 from engine.analysis.recognition.trials import Evaluation
 from engine.analysis.view import View
 from engine.commands.start import check_folder, figure_options, tell
@@ -28,7 +28,11 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         analysis = opened.analysis
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
-        view = View(train_per_class=arguments.train_per_class)
+        view = View(
+            train_per_class=arguments.train_per_class,
+            leave_one_out=arguments.leave_one_out,
+            hold_out=arguments.hold_out or "",
+        )
         result = TOOL.compute(analysis, view, bar)
         bar.clear()
         tell(result.split.notes, [])
@@ -39,7 +43,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         inputs = [str(arguments.edits)] if arguments.edits else []
         paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=inputs)
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    say(f"{result.split.description}\n{headline(result)}", sys.stdout)
+    say(f"{result.split.description}\n{headline(result)}\n{against_chance(result)}", sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)
 
 
@@ -55,4 +59,7 @@ def _summary(analysis: Analysis, result: Evaluation) -> dict[str, Any]:
         "methods": {one.method: {"accuracy": one.accuracy, "k": plain_rank(one.k)} for one in result.curves},
         "settings": portable(analysis.settings),
         **provenance(analysis, result.split.notes),
+        "interval": result.interval,
+        "chance": result.chance,
+        "leaked": analysis.files(result.split.leaked),
     }

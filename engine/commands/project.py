@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.projection import TOOL
+from engine.analysis.projection import TOOL, flags_text
 from engine.analysis.view import Selection
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
@@ -28,7 +28,13 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
     with Bar() as bar:
         opened = open_source(arguments.source, overrides, bar, images=arguments.images)
         assert opened.view
-        view = replace(opened.view, scatter_range=None, selection=Selection.of([]), new_source=arguments.new)
+        view = replace(
+            opened.view,
+            scatter_range=None,
+            selection=Selection.of([]),
+            new_source=arguments.new,
+            false_alarms=arguments.false_alarms,
+        )
         analysis, projected = opened.analysis, TOOL.compute(opened.analysis, view, bar)
         new = projected.dataset
         bar.clear()
@@ -36,4 +42,5 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         outputs = Outputs().add(TOOL, analysis, view, projected, None if options else ())
         paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=files_of(new))
     say(f"{new.name}: {analysis.counted(len(projected))}, {projected.unusual.sum():,} unusual", sys.stdout)
+    say(flags_text(projected), sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)

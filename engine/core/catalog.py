@@ -17,6 +17,7 @@ class Method:
     matrices: bool = False
     needs_classes: bool = False  # and so is fitted again when they change
     nested: bool = True  # the first components do not depend on how many there are
+    has_noise_floor: bool = False  # its eigenvalues are those of the features' covariance
     compared: bool = False  # always run by the comparison and by recognition; the model must be Orthonormal
 
     @property
@@ -33,6 +34,7 @@ METHODS = {
         "PCA",
         "pca.Pca",
         "Principal component analysis (PCA) was applied to the {values}, with variances divided by N − 1.",
+        has_noise_floor=True,
         compared=True,
     ),
     "2dpca": Method(
@@ -75,11 +77,18 @@ class Extra:
     title: str  # of its section in the report
     help: str
     always_reported: bool = False
+    json: str = ""  # the file that holds its tools' findings
 
 
 EXTRAS = {
     "compare": Extra("Comparison", "the three methods side by side"),
     "findings": Extra("Findings", "outliers, duplicates and suspect labels", always_reported=True),
+    "tests": Extra(
+        "Tests",
+        "the noise floor, whether the classes differ, and what the components follow",
+        True,
+        "tests.json",
+    ),
 }
 MAIN, WINDOW = "analyze", ""
 # Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
@@ -99,6 +108,9 @@ TOOLS = {
     "outliers": "findings",
     "duplicates": "findings",
     "suspects": "findings",
+    "noise": "tests",
+    "groups": "tests",
+    "associations": "tests",
     "recognition": "evaluate",
     "projection": "project",
     "components": WINDOW,

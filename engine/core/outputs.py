@@ -24,10 +24,10 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Several columns of numbers, whose titles depend on the data."""
+    """Columns whose titles depend on the data, or come after such."""
 
     titles: Sequence[str]
-    values: Array
+    values: Column
 
 
 @dataclass(frozen=True)

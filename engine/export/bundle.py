@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from engine.analysis.tool import Tool, tools
 from engine.analysis.view import View
@@ -25,6 +25,7 @@ from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
 from engine.pipeline import completed
 from engine.pipeline.result import Analysis
+from engine.version import __version__
 
 R = TypeVar("R")
 Writer = Callable[[Path], None]
@@ -37,6 +38,7 @@ class Outputs:
     others: dict[str, Writer] = field(default_factory=dict)  # by the names of their files
     notes: list[str] = field(default_factory=list)  # why a list could not be made
     report: list[ReportPart | Drawing] = field(default_factory=list)
+    findings: dict[str, Any] = field(default_factory=dict)
 
     def add(
         self, tool: Tool[R], analysis: Analysis, view: View, result: R, figures: Collection[str] | None = None
@@ -50,6 +52,7 @@ class Outputs:
         self.tables += [
             one.make(analysis, view, result) for one in tool.tables.values() if one.suits(analysis)
         ]
+        self.findings |= tool.findings(analysis, view, result) if tool.findings else {}
         self.notes += [reason] * bool(reason)
         self.report += [*(tool.report(analysis, view, result) if tool.report else ()), *drawings]
         return self
@@ -68,6 +71,7 @@ def export_all(
     extras: Collection[str] = (),
     report: bool = False,
     noted: Callable[[str], None] = lambda _: None,
+    stated: Callable[[str], None] = lambda _: None,
     just_read: bool = False,
     edits_file: Path | None = None,
 ) -> list[Path]:
@@ -87,19 +91,27 @@ def export_all(
                 written.drawings += outputs.drawings
                 written.tables += outputs.tables
                 written.notes += outputs.notes
+                if extra.json:
+                    found = {"version": __version__, **outputs.findings, "notes": outputs.notes}
+                    written.others[extra.json] = partial(write_whole, data=as_json(found))
+                    for sentence in (part for part in outputs.report if isinstance(part, str)):
+                        stated(sentence)
     if tables:
         written.others["model.npz"] = partial(_write_model, analysis, progress)
         written.others["summary.json"] = partial(
             write_whole, data=as_json(summary_of(analysis, written.notes))
         )
     if report:
+        from engine.analysis.recognition import recognition_section
         from engine.export.report.command import EDITS_FILE, reproducing
         from engine.export.report.repeating import repeating
         from engine.export.report.sections import report_page
 
         settings, caveat = repeating(analysis, just_read, progress)
         flags = (f"--{name}" for name, extra in EXTRAS.items() if extra.title in sections)
-        command = reproducing(settings, *flags, "--report", caveat=caveat)
+        sections["Recognition"] = [*recognition_section(analysis, view, progress)]
+        within = ["--within", view.within] if view.within in analysis.all_columns else []
+        command = reproducing(settings, *flags, *within, "--report", caveat=caveat)
         page = report_page(analysis, sections, command, progress, apart)
         written.others["report.html"] = partial(write_whole, data=page)
         if command.edits:  # which hold all that the user's own file did, and so may take its place
@@ -124,7 +136,8 @@ def _of_group(
         drawn = any(figures is None or name in figures for name in tool.figures)
         wanted = drawn or (tables and any(one.suits(analysis) for one in tool.tables.values()))
         if group != MAIN or (wanted and tool.suits(analysis)):
-            outputs.add(tool, analysis, view, tool.compute(analysis, view, progress), figures)
+            result = None if tool.adorns and not drawn else tool.compute(analysis, view, progress)
+            outputs.add(tool, analysis, view, result, figures)
     return outputs
 
 

@@ -17,6 +17,7 @@ _FIGURE_MARKS = {
 _MARKS = {
     "summary.json": rb'\A{\n  "version": "[^"]+",\n  "settings": {\n    "source"',
     "evaluation.json": rb'\A{\n  "version": "[^"]+",\n  "accuracy": [^{]+"n_train"',
+    "tests.json": rb'\A{\n  "version": "[^"]+",\n  "components_above_noise"',
     "model.npz": rb"(?s)mean\.npy.{46,90}eigenvalues\.npy.{46,90}components\.npy.{46,90}scores\.npy",
     "report.html": rb'<meta name="generator" content="EigenLens',
 }

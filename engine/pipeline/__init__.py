@@ -19,6 +19,7 @@ from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
 from engine.methods import fit
 from engine.methods.model import Ask, Model
+from engine.methods.structure import default_clusters
 from engine.methods.tree import Clustering, Tree, build_tree, cut
 from engine.pipeline.columns import offered, split_of
 from engine.pipeline.coordinates import coordinates_of
@@ -180,9 +181,9 @@ def cluster(analysis: Analysis, progress: Progress = silent) -> Analysis:
 
 def _with_cut(analysis: Analysis, tree: Tree, earlier: Clustering | None = None) -> Analysis:
     classes = len(analysis.classes.counts())
+    count = analysis.settings.clusters or (classes if 1 < classes < max(len(analysis), 4) else 0)
     count = min(
-        analysis.settings.clusters or (classes if 1 < classes < max(len(analysis), 4) else tree.widest_gap()),
-        tree.leaves,
+        count or default_clusters(tree, analysis.coordinates.points[:, : max(2, analysis.k[-1])]), tree.leaves
     )
     return replace(analysis, clustering=earlier if earlier and count == earlier.count else cut(tree, count))
 

@@ -20,15 +20,15 @@ from engine.settings import Settings
 from engine.sources.identity.following import Following
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limits:
-    """A new sample beyond any of these is unusual. The numbers are finite, so JSON can hold them."""
+    """What a new sample is measured against; see `engine.analysis.projection.novelty`."""
 
     k: Rank  # at which they were measured, and at which they are applied
-    residual: float  # RMSE in prepared values: pixel values, unless the images are normalised
-    t2: float
-    edges: float  # see engine.analysis.projection.novelty
-    contrast: float  # a lower limit, on the standard deviation within a picture
+    held: Array  # (n, measures) of known samples that their model had not seen
+    spread: Array | None = None  # (D,) how large residuals usually are at each pixel
+    # All that a saved analysis of format 1 has: the highest residual, T² and edges, and the lowest contrast.
+    fixed: tuple[float, float, float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from engine.analysis.projection.novelty import MEASURES
 from engine.analysis.view import Selection, View
 from engine.core.catalog import FEATURES, METHODS
 from engine.core.dataset import (
@@ -96,7 +97,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             _preparation(file, settings, shape, len(rows), dataset.valid(rows)),
             model,
             _tree(file, settings, len(rows)),
-            Limits(*msgspec.structs.astuple(manifest.limits)),
+            _limits(file, manifest.limits, model, len(rows)),
             _view(manifest.view, len(rows), model),
             file.stamp,
             file.version,
@@ -243,6 +244,22 @@ def _model(
     return model
 
 
+def _limits(file: Container, saved: schema.SavedLimits, model: Model, count: int) -> Limits:
+    held = (
+        file.array("limits/held", "<f8", range(1, count + 1), len(MEASURES))
+        if file.has("limits/held")
+        else np.empty((0, len(MEASURES)))
+    )
+    spread = (
+        file.array("limits/spread", "<f8", len(model.mean))
+        if file.has("limits/spread") and len(model.shape) > 1
+        else None
+    )
+    require(spread is None or spread.min() > 1e-9, "limits/spread")
+    fixed = None if saved.residual is None else (saved.residual, saved.t2, saved.edges, saved.contrast)
+    return Limits(saved.k, held, spread, fixed)
+
+
 def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
     if settings.linkage == "none" or not file.has("tree/linkage"):
         return None
@@ -280,6 +297,8 @@ def _view(saved: schema.SavedView, count: int, model: Model) -> View:
         tree_range=span(saved.tree_range),
         grid_class=saved.grid_class,
         grid_where=saved.grid_where,
+        ellipses=saved.ellipses,
+        within=saved.within,
         grid_sort=saved.grid_sort
         if re.fullmatch("(?s)class|score|error|extra:.+", saved.grid_sort)
         else "name",

@@ -7,6 +7,7 @@ import numpy as np
 from engine.core.dataset import Grouping
 from engine.core.progress import Progress
 from engine.errors import InputError
+from engine.pipeline.subset import edited
 from engine.saved.contents import Contents
 from engine.saved.locating import Located
 from engine.sources.identity.exported import labels_of
@@ -36,3 +37,14 @@ def with_its_classes(contents: Contents, found: Located, progress: Progress) -> 
     ):
         return replace(contents, settings=replace(contents.settings, labels=rule))
     return contents
+
+
+def with_its_cut(contents: Contents) -> Contents:
+    """Format 1 cut a tree without classes at its widest gap, whether or not there were clusters."""
+    settings, count = contents.settings, len(contents.rows)
+    classes = edited(contents.labels, contents.dataset.files, settings.class_edits).classes.take(
+        contents.rows
+    )
+    if contents.tree is None or settings.clusters or 1 < len(classes.counts()) < max(count, 4):
+        return contents
+    return replace(contents, settings=replace(settings, clusters=contents.tree.widest_gap()))

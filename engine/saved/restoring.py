@@ -22,7 +22,7 @@ from engine.pipeline.result import Analysis
 from engine.pipeline.subset import chosen_rows, edited
 from engine.saved.contents import Contents, read_contents
 from engine.saved.locating import Located, locate
-from engine.saved.migrating import with_its_classes
+from engine.saved.migrating import with_its_classes, with_its_cut
 from engine.saved.opened import Opened
 from engine.saved.thumbnails import resize
 from engine.settings import Settings
@@ -41,6 +41,8 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         changed = tuple(files[row] for row in np.flatnonzero(there & ~found.same))
     if found and contents.version == 1:
         contents = with_its_classes(contents, found, progress)
+    if contents.version == 1:
+        contents = with_its_cut(contents)
     original = (
         _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
     )

@@ -77,12 +77,13 @@ class SavedModel(Struct):
     shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)] | None = None  # of the features
 
 
-class SavedLimits(Struct):
+class SavedLimits(Struct, omit_defaults=True):
     k: tuple[Positive, ...]
-    residual: Real
-    t2: Real
-    edges: Real
-    contrast: Real
+    # Fixed limits, from format 1. Without them, the held-out measures are among the arrays.
+    residual: Real | None = None
+    t2: Real = 0
+    edges: Real = 0
+    contrast: Real = 0
 
 
 class SavedView(Struct, kw_only=True):
@@ -96,6 +97,8 @@ class SavedView(Struct, kw_only=True):
     tree_range: Span | None = None
     grid_class: str
     grid_where: str = ""
+    ellipses: bool = False
+    within: str = ""
     grid_sort: str
     color_map: str
     component: Count

@@ -17,7 +17,7 @@ from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.originals import spare_originals
 from engine.export.summary import skipped_of
-from engine.pipeline.result import Analysis
+from engine.pipeline.result import Analysis, Limits
 from engine.saved import schema
 from engine.saved.container import DEFLATED_TEXT, VERSION, stamp_in, stamp_of
 from engine.saved.places import place_of
@@ -64,7 +64,7 @@ def save(
             _source(analysis, home, arrays, progress),
             _labels(analysis.found_labels, "labels", home, arrays),
             _model(analysis, view, arrays, progress),
-            schema.SavedLimits(*astuple(limits_of(analysis, progress))),
+            _limits(limits_of(analysis, progress), arrays),
             _view(view),
         )
         plain = msgspec.to_builtins(manifest, enc_hook=lambda value: value.tolist())  # NumPy's own types
@@ -151,6 +151,11 @@ def _model(analysis: Analysis, view: View, arrays: Arrays, progress: Progress) -
     return schema.SavedModel(
         [schema.SavedSpectrum(one.total, one.most, side) for one, side in sides], model.shape
     )
+
+
+def _limits(limits: Limits, arrays: Arrays) -> schema.SavedLimits:
+    arrays["limits/held"], arrays["limits/spread"] = limits.held if len(limits.held) else None, limits.spread
+    return schema.SavedLimits(limits.k, *limits.fixed or ())
 
 
 def _samples_and_tree(analysis: Analysis) -> Arrays:

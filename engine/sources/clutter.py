@@ -26,15 +26,15 @@ MOST_SHEETS = 200
 # Excel's lock files, and a competition's example answers.
 _NO_SHEET = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
 OUTPUT_HEADER = re.compile(
-    rb"\xef\xbb\xbf(?:group,file|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"
-    rb"distance|(?:.*,)?analysed,reason)|predicted,nearest,distance,residual,t2,unusual.*|score,residual,t2))\r\n"
+    rb"\xef\xbb\xbf(?:group,file(?:,kind,spans)?|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"
+    rb"distance|(?:.*,)?analysed,reason)|predicted,nearest,distance,residual,t2,unusual.*|score,residual,t2(?:,beyond)?))\r\n"
 )
 """The first line of our own tables that name samples, and so could be taken for the user's sheets."""
 _DRAWINGS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
 _FIGURES = frozenset(
     f"{figure}.{form}"
     for figure in """images eigenimages ccr scatter dendrogram reconstruction histogram scree axes distances
-    accuracy confusion compare biplot""".split()  # noqa: SIM905
+    accuracy confusion compare biplot associations""".split()  # noqa: SIM905
     for form in ("png", "svg", "pdf")
 )
 _EXPORT_MARKS = {

@@ -1,10 +1,14 @@
 """Controls that several views have."""
 
-from PySide6.QtWidgets import QLineEdit, QWidget
+from typing import Any
+
+from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
 from engine.analysis.coloring import column_of, telling_columns
 from engine.analysis.hints import Hint
+from engine.analysis.noise import Floor
 from engine.analysis.view import View
+from engine.core.values import Rank
 from engine.pipeline.result import Analysis
 from engine.settings import Settings, distances_for
 from gui.glossary import explain
@@ -85,3 +89,32 @@ class SearchBox(QLineEdit):
     def follow(self, view: View) -> None:
         if self.text() != view.search:
             self.setText(view.search)
+
+
+class FloorButton(QPushButton):
+    """Sets k at the noise floor."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(autoDefault=False)
+        self._count = 0
+        self.setToolTip(tip(explain("Noise floor")))
+        self.clicked.connect(lambda: state.apply(k=self._count))
+
+    def follow(self, floor: Floor | None, k: Rank) -> None:
+        self._count = floor.count if floor else 0
+        self.setVisible(floor is None or not floor.reason)
+        self.setEnabled(self._count not in (0, k[-1]))
+        known = f"Keep the {self._count:,} Above Noise" if self._count else "All Within Noise"
+        self.setText(known if floor else "Noise Floor…")
+
+
+class ColumnChoice(Choice):
+    """One of the columns that could group the samples, or none."""
+
+    def follow(self, analysis: Analysis, chosen: str, first: list[tuple[Any, str]], text: str) -> None:
+        titles = [
+            title
+            for title in telling_columns(analysis)
+            if analysis.all_columns[title].names or title == chosen
+        ]
+        self.offer([*first, *((title, text.format(title)) for title in titles)], chosen)

@@ -82,5 +82,6 @@ class BiplotView(ScatterView):
     def build(self) -> None:
         super().build()
         self.thumbnails.hide()
+        self.ellipses.hide()
         self.fit.hide()
         self.plot.zoomed.disconnect()  # its scales are equal, so the scatter's range does not suit it

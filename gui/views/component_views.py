@@ -14,7 +14,7 @@ from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Caption, button, column, row
+from gui.widgets.controls import Caption, Note, button, column, row
 
 
 class ComponentView(Panel):
@@ -26,36 +26,44 @@ class ComponentView(Panel):
     def build(self) -> None:
         self.table = CellTable("Components")
         self.name = Caption(muted=False, bold=True)
-        self.hint = HintRow(self.state)
+        self.hint, self.chance = HintRow(self.state), Note()
         help = "Put the two components that best separate the classes on the scatter"
         self.best, self.sweep = button("Plot the Best Two", self._plot_best, help), PictureRows()
         self.lowest = SampleList(self.state, "Lowest scores")
         self.highest = SampleList(self.state, "Highest scores")
         self.table.chosen.connect(lambda line: self.look(component=line))
         self.table.setFixedWidth(self.fontMetrics().horizontalAdvance("Between classes") * 2 + 70)
+        self.chance.setFixedWidth(self.table.width())
         extremes = row(column("Lowest scores", self.lowest), column("Highest scores", self.highest))
         swept = "The mean, moved along it by standard deviations (σ)"
         right = column(self.name, self.hint, swept, (self.sweep, 2), (extremes, 3))
-        self.arrange(row(column(self.table, self.best), (right, 1)))
+        self.arrange(row(column(self.table, self.chance, self.best), (right, 1)))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         found, coordinates, between = self.result, self.result.coordinates, self.result.separation
 
         def cell(line: int, part: int) -> str:
-            return (
-                f"{coordinates.shares[line]:.2%}"
-                if not part
-                else f"{between.shares[line]:.1%}"
-                if between
-                else "–"
-            )
+            if part and between:
+                share = f"{between.shares[line]:.1%}"
+                return share if between.shares[line] > between.limit else f"({share})"
+            return "–" if part else f"{coordinates.shares[line]:.2%}"
 
         names = [coordinates.name(axis) for axis in range(coordinates.count)]
         self.table.show_cells(
             names, ("Variance", "Between classes"), cell, (coordinates, between and between.shares)
         )
         self.table.mark(view.component)
-        self.best.setEnabled(between is not None)
+        self.best.setEnabled(bool(between and between.best_pair))
+        chance = ""
+        if between:
+            chance = (
+                f"Shuffled classes give {between.chance:.1%}, "
+                f"and on the best component up to {between.limit:.1%}. "
+            )
+            chance += (
+                "Shares in brackets are within that." if between.best_pair else "No component does better."
+            )
+        self.chance.say(chance)
         known = self.result_of(hints.TOOL, analysis) or ()
         self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
         self.name.say(components.shares_text(found), coordinates.note)
@@ -65,7 +73,7 @@ class ComponentView(Panel):
             tiles.show_tiles(components.extreme_tiles(analysis, view, found, samples))
 
     def _plot_best(self) -> None:
-        if self.result.separation:
+        if self.result.separation and self.result.separation.best_pair:
             x, y = self.result.separation.best_pair
             self.look(x=x, y=y, scatter_range=None, color_by="class")
             self.state.page_wanted.emit("Explore")

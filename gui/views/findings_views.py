@@ -6,14 +6,14 @@ import numpy as np
 
 from engine.analysis import duplicates, outliers, suspects
 from engine.analysis.view import View
-from engine.core.names import counted
+from engine.core.dataset import Array
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.keys import worded
 from gui.linked.picking import Picking
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
-from gui.widgets.controls import Caption, button, row
+from gui.widgets.controls import Note, button, row
 
 
 class InfluenceView(Panel):
@@ -32,9 +32,10 @@ class _RankedList(Panel):
     action_text: ClassVar[tuple[str, str]]  # of its button, and the help for that
 
     def build(self) -> None:
-        self.tiles, self.note = SampleList(self.state, self.title, 68, self.lines), Caption()
+        self.tiles, self.note = SampleList(self.state, self.title, 68, self.lines), Note()
         self.action = button(self.action_text[0], self.act, worded(self.action_text[1]))
-        self.arrange(self.note, (self.tiles, 1), row(self.action, None))
+        self.buttons = row(self.action, None)
+        self.arrange(self.note, (self.tiles, 1), self.buttons)
 
     def act(self) -> None:
         raise NotImplementedError
@@ -44,7 +45,7 @@ class OutliersView(_RankedList):
     title = "Outliers"
     help = (
         "Every sample, the least like the rest first, by its residual and its T². "
-        "Each has its rank, and how far it stands out."
+        "Its score is in robust standard deviations. Those within the cut-off are faint."
     )
     tool, figure_name, table_name = outliers.TOOL, "outliers", "outliers"
     action_text = (
@@ -53,7 +54,7 @@ class OutliersView(_RankedList):
     )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.note.say("The most unusual first")
+        self.note.say(f"{outliers.summary(analysis, self.result)} The most unusual come first.")
         self.tiles.show_tiles(outliers.outlier_tiles(analysis, view, self.result))
         self.action.setEnabled(len(view.selection.samples) > 0)
 
@@ -64,8 +65,8 @@ class OutliersView(_RankedList):
 class SuspectsView(_RankedList):
     title = "Suspect labels"
     help = (
-        "Samples whose neighbours belong to another class, the surest first, with the class that they "
-        "suggest."
+        "Samples whose neighbours clearly vote for another class, with that class. "
+        "They are listed only as far as such votes are mostly right."
     )
     tool, figure_name, table_name, lines = suspects.TOOL, "suspects", "suspects", 3
     action_text = "Accept Suggestion", "Give the selected samples their suggested class. It can be undone."
@@ -73,8 +74,10 @@ class SuspectsView(_RankedList):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         if not len(self.result.samples):
-            self.say("No label looks wrong.")
-        self.note.say(f"{analysis.counted(len(self.result.samples))}, the surest first")
+            self.say(f"No clear vote of its neighbours contradicts a label. {self.result.support}")
+        self.note.say(
+            f"{analysis.counted(len(self.result.samples))}, the clearest vote first. {self.result.support}"
+        )
         self.tiles.show_tiles(suspects.suspect_tiles(analysis, view, self.result))
         self.action.setEnabled(bool(np.isin(self.result.samples, view.selection.samples).any()))
 
@@ -91,14 +94,32 @@ class DuplicatesView(_RankedList):
         "Exact copies, and recompressed or resized ones, confirmed on the pixels. Each group stands together."
     )
     tool, figure_name, table_name = duplicates.TOOL, "duplicates", "duplicates"
-    action_text = "Exclude the Copies", "Keep the first of each group and fit again. It can be undone."
+    lines = 3
+    action_text = (
+        "Exclude the Copies",
+        "Keep the first of each group whose members agree in class and split, and fit again.",
+    )
     result: duplicates.Duplicates
 
+    def build(self) -> None:
+        super().build()
+        help = "Exclude the other members of the selected samples' groups, as where they disagree."
+        self.keep = button("Keep Selected", lambda: self.state.exclude(self._others), help)
+        self.buttons.insertWidget(1, self.keep)
+
+    @property
+    def _others(self) -> Array:
+        return self.result.besides(self.view.selection.samples)
+
     def redraw(self, analysis: Analysis, view: View) -> None:
+        text = duplicates.summary(analysis, self.result)
         if not self.result.groups:
-            self.say(f"No {analysis.noun} is a copy of another.")
+            self.say(text)
         self.tiles.show_tiles(duplicates.duplicate_tiles(analysis, view, self.result))
-        self.note.say(f"{analysis.counted(self.tiles.count)} in {counted(len(self.result.groups), 'group')}")
+        torn = any(group.spans for group in self.result.groups[:1])
+        self.note.say(text + " There, select the one to keep." * torn, self.result.searched)
+        self.action.setEnabled(bool(self.result.groups) and not self.result.groups[-1].spans)
+        self.keep.setEnabled(len(self._others) > 0)
 
     def act(self) -> None:
-        self.state.exclude(np.concatenate([group.samples[1:] for group in self.result.groups]))
+        self.state.exclude(self.result.spare())

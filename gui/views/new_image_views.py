@@ -11,15 +11,19 @@ from engine.analysis.projection.placing import Projected
 from engine.analysis.reconstruction import detail
 from engine.analysis.view import View
 from engine.figures import drawing as d
+from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.canvas.tile_grid import TileGrid
 from gui.dialogs.forms import choose_path
 from gui.dialogs.notices import Notices
+from gui.glossary import explain
 from gui.linked.sample_list import SampleList
 from gui.session.state import State
 from gui.views.panel import Panel
 from gui.views.scatter_view import ScatterView
-from gui.widgets.controls import Caption, Note, button, label, row
+from gui.widgets.controls import Caption, Choice, Note, button, column, label, row
+
+RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 class NewListView(Panel):
@@ -36,7 +40,8 @@ class NewListView(Panel):
         self.folder = button("Choose Folder…", partial(choose, folder=True))
         self.file = button("File…", choose, "One image, a stack or a table")
         self.tiles.chosen.connect(lambda index: self.look(new_sample=index))
-        self.keep_above(row(self.folder, self.file, None))
+        self.rate = Choice("False alarms", lambda rate: self.look(false_alarms=rate), explain("False alarms"))
+        self.keep_above(column(row(self.folder, self.file, None), row("False alarms", self.rate, None)))
         self.arrange(row((self.note, 1), self.notice), (self.tiles, 1))
 
     @property
@@ -45,16 +50,15 @@ class NewListView(Panel):
         return replace(self.state.shown.view, new_sample=None)
 
     def follow(self, analysis: Analysis, view: View) -> None:
+        self.rate.offer(((rate, f"{100 * rate:g}%") for rate in RATES), view.false_alarms)
         if not view.new_source:
             self.say(f"Choose or drop new {analysis.noun}s to put them on this basis.")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         new, dataset, chosen = self.result, self.result.dataset, _chosen(self.state, self.result)
-        told = {"new": len(new), "unusual": new.unusual.sum(), "skipped": len(dataset.skipped)}
-        told["resized"] = dataset.found.resized
-        self.note.say(
-            ", ".join(f"{count:,} {word}" for word, count in told.items() if count or word == "unusual")
-        )
+        told = {"skipped": len(dataset.skipped), "resized": dataset.found.resized}
+        others = ", ".join(f"{count:,} {word}" for word, count in told.items() if count)
+        self.note.say(sentences(projection.flags_text(new), others))
         self.notice.setVisible(bool(dataset.skipped or dataset.notes))
         self.tiles.show_tiles(projection.new_tiles(analysis, replace(view, new_sample=chosen), new))
         if chosen != self.tiles.current:
@@ -123,9 +127,9 @@ class NewImageView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         new, index = self.result, _chosen(self.state, self.result)
-        predicted, why = new.predicted.name_of(index), new.why_unusual(index)
+        predicted, why = new.predicted.name_of(index), new.verdicts.reason(index)
         self.name.say(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
-        self.warning.setText(f"⚠ {why}" if why else "It is like the set.")
+        self.warning.setText(f"⚠ {why}" if new.unusual[index] else why)
         if drawing := self.need(
             "new rebuilt", (new, index), lambda _: detail(analysis, new.reconstruct(index))
         ):

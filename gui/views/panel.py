@@ -198,7 +198,11 @@ class Panel(Redrawn):
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:
-        if not is_plain(self.tool):
+        if self.tool.adorns:  # the view does without it, also if it was cancelled
+            self._needed.add(self.tool.name)
+            work = partial(self.tool.compute, analysis, self.view)
+            self.result = self.state.results.get(self.tool.name, self.tool.inputs(analysis, self.view), work)
+        elif not is_plain(self.tool):
             self.result = self.result_of(self.tool, analysis)
             if not self._said and (self.result is None or self.tool.reason(self.result)):
                 self.say("" if self.result is None else self.tool.reason(self.result))

@@ -6,10 +6,12 @@ from engine.analysis.view import View
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.cells import Cells
-from gui.linked.choices import DistanceChoice
+from gui.linked.choices import ColumnChoice, DistanceChoice
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
-from gui.widgets.controls import Caption, Choice, Number, row
+from gui.widgets.controls import Caption, Note, Number, row
+
+FIRST, ONE_OUT = "\0first", "\0one"  # no column can have these titles
 
 
 class AccuracyView(Panel):
@@ -22,26 +24,43 @@ class AccuracyView(Panel):
 
     def build(self) -> None:
         help = "Automatic is the source's own train and test split, else five folds."
-        self.split, self.distance = Choice("The split", self._choose_split, help), DistanceChoice(self.state)
+        self.split, self.distance = (
+            ColumnChoice("The split", self._choose_split, help, 20),
+            DistanceChoice(self.state),
+        )
         self.first = Number("Training samples of each class", lambda count: self.look(train_per_class=count))
         self.headline = Caption(muted=False, bold=True)
         self.keep_above(row("Train on", self.split, self.first, None, self.distance))
-        self.arrange(self.headline, (self.new_chart(), 1))
+        self.chance = Note()
+        self.chance.stand_out()
+        self.arrange(self.headline, self.chance, (self.new_chart(), 1))
 
     def follow(self, analysis: Analysis, view: View) -> None:
         by_count = view.train_per_class is not None
-        self.split.offer(((False, "an automatic split"), (True, "the first of each class")), by_count)
+        ways = [
+            ("", "an automatic split"),
+            (FIRST, "the first of each class"),
+            (ONE_OUT, "all but one, in turn"),
+        ]
+        chosen = FIRST if by_count else ONE_OUT if view.leave_one_out else view.hold_out
+        self.split.follow(analysis, chosen, ways, "all but one {}, in turn")
         self.first.setVisible(by_count)
         self.first.offer(view.train_per_class or 1, len(analysis))
         self.distance.follow(self.state.settings)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.headline.say(recognition.headline(self.result))
+        self.chance.say(recognition.against_chance(self.result))
         super().redraw(analysis, view)
 
-    def _choose_split(self, by_count: bool) -> None:
+    def _choose_split(self, way: str) -> None:
         sizes = self.state.ahead.classes.counts().values()
-        self.look(train_per_class=max(1, min(sizes, default=2) // 2) if by_count else None)
+        first = max(1, min(sizes, default=2) // 2) if way == FIRST else None
+        self.look(
+            train_per_class=first,
+            leave_one_out=way == ONE_OUT,
+            hold_out="" if way in (FIRST, ONE_OUT) else way,
+        )
 
 
 class ConfusionView(Panel):

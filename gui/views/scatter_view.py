@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from engine.analysis import scatter
+from engine.analysis.coloring import coloring
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
@@ -32,13 +33,17 @@ class ScatterView(Panel):
         self.color_by = ColorChoice(self.state)
         help = "Draw thumbnails in place of dots; zoom in for more."
         self.thumbnails = check_box("Pictures", lambda on: self.look(thumbnails=on), help)
+        help = "Mark each class's mean, with its 95% confidence ellipse."
+        self.ellipses = check_box("Means", lambda on: self.look(ellipses=on), help)
         self.fit = icon_button("fit", worded("Show all points (Home)"), lambda: self.look(scatter_range=None))
         self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
         self.plot.refit.connect(self.fit.click)
         self.plot.zoomed.connect(lambda x, y: self.look(scatter_range=(x, y)))
         self.link()
         self.arrange(
-            row("x", self.across, "y", self.up, self.color_by, self.thumbnails, None, self.fit),
+            row(
+                "x", self.across, "y", self.up, self.color_by, self.thumbnails, self.ellipses, None, self.fit
+            ),
             (self.chart, 1),
         )
 
@@ -54,6 +59,9 @@ class ScatterView(Panel):
             box.offer(axis + 1, max(2, most))
         self.color_by.follow(analysis, view)
         self.thumbnails.setChecked(view.thumbnails)
+        self.ellipses.setChecked(view.ellipses)
+        colors = coloring(analysis, view.color_by)
+        self.ellipses.setEnabled(not colors.scale and colors.title not in ("", "Cluster"))
         self.fit.setEnabled(view.scatter_range is not None)
         if most > coordinates.count <= max(view.x, view.y):
             self.say("Computing the scores…")

@@ -9,6 +9,7 @@ from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.keys import worded
+from gui.linked.choices import FloorButton
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Choice, check_box, column, icon_button, row
@@ -27,10 +28,12 @@ class CcrView(Panel):
         self.plot.dragged.connect(self._drag)
         self.plot.stepped.connect(self._step)
         self.plot.box.clicked.connect(lambda point: self._drag("k", self.plot.frame().data(point)[0]))
-        self.arrange(self.chart)
+        self.to_floor = FloorButton(self.state)
+        self.arrange((self.chart, 1), row(None, self.to_floor))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         ahead = self.state.ahead
+        self.to_floor.follow(self.result, ahead.k)
         self.chart.show_drawing(self.drawing(ahead), controls=[d.Rule(ahead.k[-1], True, "#888888", "k")])
 
     def _drag(self, handle: str, value: float) -> None:
@@ -48,7 +51,10 @@ class CcrView(Panel):
 
 class ScreeView(Panel):
     title = "Scree plot"
-    help = f"{explain('Scree plot', 'Eigenvalue')}\n\nThe wheel zooms. Click a point or a row to set k."
+    help = (
+        f"{explain('Scree plot', 'Eigenvalue', 'Noise floor')}\n\n"
+        "The wheel zooms. Click a point or a row to set k."
+    )
     tool, figure_name = variance.TOOL, "scree"
 
     def build(self) -> None:
@@ -61,11 +67,13 @@ class ScreeView(Panel):
         self.plot.box.clicked.connect(lambda point: self.state.move_k(self.plot.frame().data(point)[0]))
         self.plot.zoomed.connect(lambda x, _: self.look(scree_range=x))
         self.table.chosen.connect(self._choose_row)
-        plot = column(row(self.log, None, self.fit), (self.chart, 1))
+        self.to_floor = FloorButton(self.state)
+        plot = column(row(self.log, self.to_floor, None, self.fit), (self.chart, 1))
         self.arrange(row((plot, 5), (column(self.side, (self.table, 1)), 2)))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         spectra, ahead, (low, high) = analysis.model.spectra, self.state.ahead, variance.scree_span(analysis)
+        self.to_floor.follow(self.result, ahead.k)
         self.log.setChecked(view.scree_log)
         self.fit.setEnabled(view.scree_range is not None)
         sides = [(side - len(spectra), spectrum.noun.capitalize()) for side, spectrum in enumerate(spectra)]

@@ -1,5 +1,6 @@
 import io
 import tracemalloc
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -191,4 +192,4 @@ def test_memory_is_far_below_a_matrix_of_pairs_and_cancel_works(analysed):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        find(analysis, cancel)
+        find(replace(analysis, dataset=replace(analysis.dataset)), cancel)  # copies are remembered

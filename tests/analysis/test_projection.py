@@ -1,5 +1,4 @@
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,16 +59,16 @@ def test_new_images_agree_with_scikit_learn(analysed, clothes):
 def test_blanks_and_noise_are_unlike_clothes(analysed, clothes):
     noise = np.random.default_rng(0).integers(0, 256, (28, 28), np.uint8)
     result = projected(analysed(*clothes), [noise * 0, noise * 0 + 255, noise, noise // 64 + 70])
-    assert result.unusual.all() and "blank" in result.why_unusual(0)
+    assert result.unusual.all() and "blank" in result.verdicts.reason(0)
 
 
 @pytest.mark.parametrize("unseen", ["pictures", "people"])
 @pytest.mark.parametrize("settings", [{}, {"method": "2dpca"}, {"normalize": True, "align": True}])
 def test_unseen_faces_pass_and_other_pictures_do_not(analysed, orl, hands, clothes, unseen, settings):
-    train = np.arange(400) % 10 < 5 if unseen == "pictures" else np.arange(400) < 200
+    train = np.arange(400) % 10 < 5 if unseen == "pictures" else np.arange(400) // 10 % 2 == 0
     analysis = analysed(orl[0][train], orl[1][train], **settings)
     limits, random = calibrate(analysis), np.random.default_rng(0)
-    assert projected(analysis, orl[0][~train], limits).unusual.mean() <= 0.1
+    assert projected(analysis, orl[0][~train], limits).unusual.mean() <= 0.15  # 5%, give or take two people
     made = [np.full((112, 92), level) for level in (0, 110, 255)]
     made += [random.integers(0, 256, (112, 92)), random.normal(110, 3, (112, 92))]
     assert projected(analysis, np.array(made).astype(np.uint8), limits).unusual.all()
@@ -95,6 +94,28 @@ def test_a_table(analysed, threshold):
 @pytest.mark.parametrize("count", [2, 3, 6])
 def test_tiny_sets(analysed, clothes, method, count):
     analysis = analysed(clothes[0][:count], "abcdef"[:count], method=method)
-    json.dumps(asdict(calibrate(analysis)), allow_nan=False)
     noise = np.random.default_rng(0).integers(0, 2, (28, 28), np.uint8) * 255
-    assert projected(analysis, [clothes[0][0], noise]).unusual.tolist() == [False, True]
+    result = projected(analysis, [clothes[0][0], noise])
+    assert not result.unusual.any() and result.verdicts.reason(1).startswith("Too few known samples to tell")
+
+
+def test_a_face_among_clothes_is_flagged_with_its_measure_and_limit(analysed, clothes, orl):
+    faces = [ImageOps.fit(Image.fromarray(one), (28, 28)) for one in orl[0][::10]]
+    found = projected(analysed(*clothes), faces).verdicts
+    assert found.unusual.mean() >= 0.95 and found.values[0] > found.limits[0]
+    assert f"limit {found.limits[0]:.3g}; p = {found.p[0]:.3f}" in found.reason(0)
+
+
+def test_a_small_defect_in_a_part_is_flagged_and_the_rate_can_be_set(analysed):
+    random, (down, across) = np.random.default_rng(0), np.indices((64, 64))
+    x, y, light = random.normal((32, 32, 150), (0.7, 0.7, 10), (460, 3)).T[..., None, None]
+    ring = np.clip(8 - np.abs(np.hypot(across - x, down - y) - 18), 0, 1)
+    parts = (30 + light * ring + random.normal(0, 6, ring.shape)).clip(0, 255).astype(np.uint8)
+    parts[-20:, 12:15, 30:34] = 60
+    analysis = analysed(parts[:140])
+    new = projected(analysis, parts[140:])
+    assert new.unusual[-20:].all() and new.verdicts.reason(319).startswith("One part of it")
+    assert new.verdicts.reason(int(new.verdicts.p.argmax())).startswith("Not flagged, which does not show")
+    for rate in (0.02, 0.2):
+        flagged = place(analysis, new.dataset, calibrate(analysis), rate=rate).unusual
+        assert flagged[:-20].mean() == pytest.approx(rate, abs=0.02 + rate / 3) and flagged[-20:].all()

@@ -171,8 +171,8 @@ def test_findings_and_the_comparison(pictures, eigenlens, rows):
     Image.fromarray(np.eye(8, 6, dtype=np.uint8) * 255).save("set/c/odd.png")
     eigenlens(f"{QUICK} --findings --compare --assign a/3.png b")
     assert [list(row.values()) for row in rows(OUT / "duplicates.csv")] == [
-        ["1", "b/1.png"],
-        ["1", "b/copy.png"],
+        ["1", "b/1.png", "exact", ""],
+        ["1", "b/copy.png", "exact", ""],
     ]
     assert rows(OUT / "outliers.csv")[0]["file"] == "c/odd.png"
     assert ["a/3.png", "b", "a"] in [list(row.values())[:3] for row in rows(OUT / "suspects.csv")[:2]]
@@ -230,3 +230,16 @@ def test_orl_gives_the_reference_values(data, tmp_path, eigenlens):
     eigenlens("analyze --figures none --out", tmp_path, data / "orl")
     assert summary(tmp_path)["k"] == 44
     np.testing.assert_allclose(summary(tmp_path)["eigenvalues"][:3], [43.4281, 31.8299, 16.8711], atol=5e-5)
+
+
+def test_the_tests_are_written_and_reported(pictures, eigenlens, rows):
+    eigenlens("analyze set --out out --dpi 40 --tests --ellipses --report")
+    found, page = json.loads(Path("out/tests.json").read_text()), Path("out/report.html").read_text("utf-8")
+    assert found["components_above_noise"] == 2 and found["groups"]["p"] == 0.001
+    assert found["groups"]["permutations"] == 999 and len(found["groups"]["pairs"]) == 3
+    first = rows(Path("out/associations.csv"))[0]
+    assert ",".join(first) == "component,column,effect,p" and float(first["effect"]) > 0.99
+    assert all(
+        words in page for words in ("parallel analysis", "classes differed", "PC1 followed", "above chance")
+    )
+    assert "no column" in eigenlens("analyze set --out other --tests --within site", status=1)

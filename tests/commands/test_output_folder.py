@@ -46,7 +46,7 @@ def test_every_file_of_an_earlier_run_goes(pictures, eigenlens, form):
 
 def test_the_users_own_files_stay_whatever_their_names(pictures, eigenlens):
     eigenlens("analyze set --out out --figures none --findings")
-    annotated = Path("out/outliers.csv").read_bytes().replace(b"t2\r\n", b"t2,my notes\r\n")
+    annotated = Path("out/outliers.csv").read_bytes().replace(b"\r\n", b",my notes\r\n", 1)
     mine = {"outliers.csv": annotated, "report.html": b"<p>Mine", "edits.json": b'{"exclude": ["a/0.png"]}'}
     for name, content in mine.items():
         Path("out", name).write_bytes(content)

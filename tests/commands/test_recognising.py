@@ -36,7 +36,7 @@ def test_project_agrees_with_scikit_learn(pictures, eigenlens, rows, originals):
         shutil.rmtree("set")
     assert ("not found" in eigenlens("project kept/a.eigenlens new --out out --dpi 40")) != originals
     usual, odd = rows(OUT / "scores.csv")
-    assert ",".join(usual) == "file,predicted,nearest,distance,residual,t2,unusual,pc1,pc2,pc3"
+    assert ",".join(usual) == "file,predicted,nearest,distance,residual,t2,unusual,pc1,pc2,pc3,p,reason"
     assert (usual["predicted"], usual["unusual"], odd["unusual"]) == ("c", "false", "true")
     values = pictures.reshape(24, -1)
     expected = PCA(3).fit(values[:23]).transform(values[23:])[0]

@@ -131,10 +131,10 @@ def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_pat
         user.tab(user.window.pages.tabText(index))
         assert all(panel.filled or "fault" not in panel.message.text() for panel in user.panels())
     user.drop(tmp_path / "new")
-    assert user.view("New images").note.text().startswith("12 new")
+    assert user.view("New images").tiles.count == 12
     user.press("End", user.window.toolbar.slider)
     user.press("Home", user.window.toolbar.slider)
-    assert user.view("New images").note.text().startswith("12 new")
+    assert user.view("New images").tiles.count == 12
     assert user.analysis.k == (1,) and all(panel.filled for panel in user.panels())
 
 

@@ -40,7 +40,7 @@ def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
 
 def test_orl(start, data):
     user = start(data / "orl")
-    assert labels(user.view("Cumulative contribution")) == ["44 components reach 80%"]
+    assert labels(user.view("Cumulative contribution")) == ["44 components reach 80%", "35 above noise"]
     legend = user.view("Projection").chart.legend
     assert [legend.item(index).text() for index in range(legend.count())] == [f"s{n}" for n in range(1, 41)]
     assert legend.viewport().rect().contains(legend.visualItemRect(legend.item(39)))
@@ -140,7 +140,7 @@ def test_dragging_the_threshold_and_k_updates_every_view_without_a_refit(user, m
     ccr, toolbar, (x, pca) = user.view("Cumulative contribution"), user.window.toolbar, reference(user)
     user.drag(ccr.plot, [(35, 0.8), (35, 0.7), (35, 0.6)])
     k = int(np.searchsorted(np.cumsum(pca.explained_variance_ratio_), 0.6)) + 1
-    assert labels(ccr) == [f"{k} components reach 60%"]
+    assert labels(ccr)[0] == f"{k} components reach 60%"
     assert (toolbar.k.value(), toolbar.threshold.value()) == (k, 60)
     user.drag(ccr.plot, [(k, 0.2), (15, 0.2), (25, 0.2)])
     assert captions(user.view("Reconstruction").chart)[1] == "k = 25"

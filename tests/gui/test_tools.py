@@ -131,7 +131,7 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     user.tab("Components")
     view, histogram = user.view("Component"), user.view("Histogram of scores")
     user.click(view.table.viewport(), view.table.visualRect(view.table.cells.index(1, 0)).center())
-    assert f"{between[1]:.0%} of it between classes" in view.name.text()
+    assert f"{between[1]:.1%} of it between classes" in view.name.text()
     assert (view.lowest.order[0], view.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
     assert all(count_color(pixels(histogram.plot), code) > 100 for code in CLASS_COLORS[:3])
     edges = histogram.plot.shown.first(d.Steps).edges
@@ -240,7 +240,7 @@ def test_findings_are_acted_on_and_undone(start, tmp_path):
     assert user.analysis.classes.name_of(wrong) == user.analysis.classes.names[-1]
     assert len(copies.tiles.order) == 2
     user.click(copies.action)
-    assert len(user.analysis) == 501 and copies.message.text() == "No image is a copy of another."
+    assert len(user.analysis) == 501 and copies.message.text().startswith("No copies were found.")
 
 
 def test_the_comparison(user):
@@ -302,8 +302,8 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
         > 60
     )
     user.click_tile(user.view("New images").tiles, 1)
-    assert "Unlike the set" in detail.warning.text()
-    assert user.view("New images").note.text() == "2 new, 1 unusual, 1 resized"
+    assert "⚠ It is rebuilt badly" in detail.warning.text()
+    assert user.view("New images").note.text().startswith("1 of 2 is flagged")
     user.press("Ctrl+A")
     user.press("Del")
     assert user.analysis.model is model and not user.problem

@@ -88,11 +88,8 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
 
     opened = reopened(tmp_path / "a.eigenlens")
     assert_same(opened.analysis, analysis)
-    assert (opened.analysis.settings, opened.view, opened.analysis.limits) == (
-        analysis.settings,
-        VIEW,
-        limits,
-    )
+    assert (opened.analysis.settings, opened.view) == (analysis.settings, VIEW)
+    np.testing.assert_equal(vars(opened.analysis.limits), vars(limits))
     assert opened.analysis.has_originals and not opened.notes
     assert np.array_equal(opened.analysis.samples.values(slice(None)), analysis.samples.values(slice(None)))
 
@@ -269,7 +266,7 @@ def test_wrong_arrays_are_refused(saved):
     for name in [name for name in members if name.endswith(".npy")]:
         array = np.load(io.BytesIO(members[name]))
         wrong = [array[None], array[:0], np.array([print], object), array.astype(complex)]
-        if name != "model/eigenvalues.npy":
+        if name not in ("model/eigenvalues.npy", "limits/held.npy"):
             wrong.append(array[1:] if name != "samples/rows.npy" else array[::-1])
         if array.dtype.kind in "if" and name != "source/sketches.npy":
             wrong.append(np.full_like(array, np.nan if array.dtype.kind == "f" else 10**6))

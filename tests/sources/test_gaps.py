@@ -45,7 +45,7 @@ def test_the_pixels_valid_in_all_are_analysed_and_a_spoiler_is_left_out(no_data,
     folder.rename(tmp_path / "moved away")
     alone = analyze(tmp_path / "a.eigenlens")
     assert_allclose(alone.reconstruct(2), found.reconstruct(2))
-    new = project(alone.analysis, str(tmp_path / "moved away/3.tif"), Limits((1,), 1, 1, 1, 0))
+    new = project(alone.analysis, str(tmp_path / "moved away/3.tif"), Limits((1,), np.empty((0, 5))))
     assert_allclose(new.features[0], found.scores[3], atol=1e-9)
 
 
@@ -84,7 +84,7 @@ def test_scaling_gives_the_correlation_matrix_and_new_rows_the_same_scale(tmp_pa
     found.save(tmp_path / "a.eigenlens")
     table(path, [[*row, 0.1] for row in TABLE[:2] + 1e-9], "a,b,c,d,same").rename(tmp_path / "new.csv")
     new = project(
-        analyze(tmp_path / "a.eigenlens").analysis, str(tmp_path / "new.csv"), Limits((1,), 1, 1, 1, 0)
+        analyze(tmp_path / "a.eigenlens").analysis, str(tmp_path / "new.csv"), Limits((1,), np.empty((0, 5)))
     )
     assert_allclose(new.features, found.scores[:2], atol=1e-7)
 
@@ -187,7 +187,7 @@ def test_a_new_samples_gaps_get_the_analysed_means(values, tmp_path):
     np.save(tmp_path / "new.npy", values[2:4])
     found = analyze(tmp_path / "all.npy", missing="mean")
     assert_allclose(
-        project(found.analysis, str(tmp_path / "new.npy"), Limits((1,), 1, 1, 1, 0)).features,
+        project(found.analysis, str(tmp_path / "new.npy"), Limits((1,), np.empty((0, 5)))).features,
         found.scores[2:4],
         atol=1e-6,
     )

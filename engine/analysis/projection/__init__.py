@@ -5,14 +5,16 @@ from functools import partial
 
 import numpy as np
 
+from engine.analysis.chance import p_text
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.projection.placing import Projected, project
-from engine.analysis.reconstruction import compared
+from engine.analysis.reconstruction import compared, differences
 from engine.analysis.scatter import SCORE_TITLES, scatter_with, score_block
 from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing, short_name, thumbnail
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
+from engine.core.outputs import Block
 from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -21,9 +23,15 @@ from engine.pipeline.result import Analysis
 
 TOOL = Tool(
     lambda analysis, view, progress: project(
-        analysis, view.new_source, limits_of(analysis, progress), progress
+        analysis, view.new_source, limits_of(analysis, progress), progress, view.false_alarms
     ),
-    lambda analysis, view: (view.new_source, analysis.coordinates, analysis.k, analysis.classes),
+    lambda analysis, view: (
+        view.new_source,
+        analysis.coordinates,
+        analysis.k,
+        analysis.classes,
+        view.false_alarms,
+    ),
     "Projecting…",
 )
 
@@ -52,13 +60,14 @@ def projected_scatter(analysis: Analysis, view: View, new: Projected) -> d.Drawi
 
 def new_tiles(analysis: Analysis, view: View, new: Projected) -> d.Tiles:
     def tile(index: int) -> d.Tile:
-        file, predicted, why = new.dataset.files[index], new.predicted.name_of(index), new.why_unusual(index)
+        file, predicted, p = new.dataset.files[index], new.predicted.name_of(index), new.verdicts.p[index]
+        flag = ("⚠ " * bool(new.unusual[index])) + ("" if new.verdicts.caveat else p_text(p))
         return d.Tile(
             partial(thumbnail, analysis, index, new.pictures),
-            tuple(filter(None, (short_name(file), predicted, "⚠ unusual" * bool(why)))),
+            tuple(filter(None, (short_name(file), predicted, flag.strip()))),
             palette.colors(len(new.predicted.names))[new.predicted.codes[index]] if predicted else "",
             selected=index == view.new_sample,
-            help=f"{file}\n{why}".strip(),
+            help=f"{file}\n{new.verdicts.reason(index)}",
         )
 
     return d.Tiles(len(new), tile, aspect_of(new.pictures.shape), (new,), (view.new_sample,))
@@ -75,24 +84,46 @@ def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) ->
     )
 
 
+def flags_text(new: Projected) -> str:
+    found = new.verdicts
+    flagged = int(found.unusual.sum())
+    return found.caveat or (
+        f"{flagged:,} of {len(new):,} {'is' if flagged == 1 else 'are'} "
+        f"flagged (⚠), against {found.known:,} held-out "
+        f"known samples. Up to {100 * found.rate:g}% of ordinary ones would be."
+    )
+
+
 @TOOL.figure("reconstruction", "New samples")
 def projected_reconstructions(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
     """Shows the chosen new sample or, without one, a few with the unusual ones first."""
     shown = (
-        np.argsort(~new.unusual, kind="stable")[:8].tolist() if view.new_sample is None else [view.new_sample]
+        np.lexsort((new.verdicts.p, ~new.unusual))[:8].tolist()
+        if view.new_sample is None
+        else [view.new_sample]
     )
     results, tiles = [new.reconstruct(index) for index in shown], new_tiles(analysis, View(), new).at(shown)
     some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
     if not analysis.pictorial:
-        return compared(analysis, results, [", ".join(tile.caption) for tile in tiles], note=sentences(some))
+        return compared(
+            analysis,
+            results,
+            [", ".join(tile.caption) for tile in tiles],
+            note=sentences(some, flags_text(new)),
+        )
     rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
     nearest = [nearest_tiles(analysis, View(), new, index).tile(0) for index in shown]
-    sheet = in_rows([tiles, rebuilt, nearest], ("New", f"k = {rank_text(analysis.k)}", "Nearest"))
+    maps, bar = differences(analysis, np.stack([one.difference for one in results]))
+    sheet = in_rows(
+        [tiles, rebuilt, maps, nearest], ("New", f"k = {rank_text(analysis.k)}", "Difference", "Nearest")
+    )
     key = "Below each new image is its predicted class" * analysis.has_classes
-    return sheet_drawing(analysis, sheet, some, key, "Below the nearest is its distance")
+    return sheet_drawing(
+        analysis, sheet, some, key, flags_text(new), "Below the nearest is its distance", color_bar=bar
+    )
 
 
-@TOOL.table("scores", "file,predicted,nearest,distance,residual,t2,unusual", SCORE_TITLES)
+@TOOL.table("scores", "file,predicted,nearest,distance,residual,t2,unusual", SCORE_TITLES + "(,p,reason)?")
 def projected_table(analysis: Analysis, view: View, new: Projected) -> Columns:
     return (
         new.dataset.files,
@@ -101,4 +132,6 @@ def projected_table(analysis: Analysis, view: View, new: Projected) -> Columns:
         np.column_stack([new.distances[:, 0], new.residuals, new.t2]),
         ["true" if flag else "false" for flag in new.unusual.tolist()],
         score_block(analysis, new.points),
+        Block(["p"], new.verdicts.p),
+        Block(["reason"], [new.verdicts.reason(index) for index in range(len(new))]),
     )

@@ -1,28 +1,49 @@
-"""Four measures of how unlike a model's training samples a new one is."""
+"""Measures of how unlike a model's training samples a new one is."""
 
 from functools import cached_property
 
 import numpy as np
 
+from engine.analysis.chance import drawn
 from engine.core.dataset import Array
 from engine.core.progress import Progress, blocks
 from engine.core.values import Rank
 from engine.features.samples import Samples
-from engine.features.sketch import cropped, grey, planes_of, shrunk
+from engine.features.sketch import blurred, cropped, grey, planes_of, shrunk
 from engine.methods.distances import hotelling
 from engine.methods.model import Model
 from engine.methods.search import nearest
 
-MEASURES = ("residual", "t2", "edges", "contrast")
+MEASURES = ("residual", "T²", "edges", "contrast", "worst patch")
+PATCHES = 16  # a side
 REFERENCES = 1_000
 """The most training samples whose edges a new one is compared with."""
 SIDE, CELLS, DIRECTIONS = 48, 8, 8
 
 
-def novelty(model: Model, k: Rank, samples: Samples, stage: str, progress: Progress) -> Array:
-    """(n, 4) by MEASURES: RMSE, Hotelling's T², the edges' distance and the picture's own deviation.
+def residual_spread(model: Model, k: Rank, samples: Samples, progress: Progress) -> Array | None:
+    """(D,) the typical residual of a model's own samples at each pixel, relative to the whole's."""
+    if len(samples.shape) == 1:
+        return None
+    some, squares = drawn(np.arange(len(samples)), REFERENCES // 2), np.zeros(samples.size)
+    for part in blocks(len(some), samples.block_rows, "Calibrating on held-out samples", progress):
+        squares += np.square(samples.values(some[part]) - model.rebuild(model.features(k)[some[part]])).sum(
+            axis=0
+        )
+    if squares.sum() <= 1e-9 * model.energy[some].sum():  # all components were kept
+        return np.ones(samples.size)
+    # Pooled with its neighbours, and with a floor for the pixels that never vary.
+    planes = blurred(squares.reshape(*samples.shape[:2], -1).transpose(2, 0, 1), 1).transpose(1, 2, 0).ravel()
+    return np.asarray(np.sqrt(planes / planes.mean() + 0.02))
 
-    The first and last are in prepared values. The last two are 0 for a table or a tiny picture.
+
+def novelty(
+    model: Model, k: Rank, samples: Samples, spread: Array | None, stage: str, progress: Progress
+) -> Array:
+    """(n, 5) by MEASURES: RMSE, Hotelling's T², the edges' distance, the contrast, the worst patch.
+
+    The patch's residual is relative to the `spread`, and so shows a small defect, or ink where none ever is.
+    What a table or a tiny picture lacks is 0.
 
     A smooth stranger, such as a hand among faces, is rebuilt better than a new face is, from
     ordinary scores. What gives it away is that its edges run as those of no training sample do. These are
@@ -34,8 +55,11 @@ def novelty(model: Model, k: Rank, samples: Samples, stage: str, progress: Progr
     for part in blocks(len(samples), min(256, samples.block_rows), stage, progress):
         values = samples.values(part)
         features[part] = model.project(values, k)
-        left = np.square(values - model.rebuild(features[part])).sum(axis=1)
-        measures[part, 0] = np.sqrt(left / samples.active_size)
+        left = np.square(values - model.rebuild(features[part]))
+        measures[part, 0] = np.sqrt(left.sum(axis=1) / samples.active_size)
+        if spread is not None:
+            patches = shrunk(planes_of(samples, left / spread**2).mean(axis=1), PATCHES)
+            measures[part, 4] = np.sqrt(patches.max(axis=(1, 2)))
         if edges.exist:
             patterns.append(edges.of(values))
             inside = values if samples.flat_mask is None else values[:, samples.flat_mask]

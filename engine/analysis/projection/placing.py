@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from engine.analysis.chance import LEVEL
 from engine.analysis.projection.novelty import novelty
+from engine.analysis.projection.verdicts import Verdicts, verdicts
 from engine.analysis.reconstruction import Reconstruction, beside
 from engine.core.dataset import Array, Dataset, Grouping, Skipped, compacted, full_scale
 from engine.core.progress import Progress, blocks, silent
@@ -19,12 +21,6 @@ from engine.pipeline.result import Analysis, Limits
 from engine.sources.reading import read_like
 
 NEIGHBOURS = 5
-CAUSES = (
-    "it is rebuilt badly",
-    "its scores are extreme",
-    "its edges are like those of no known image",
-    "it is nearly blank",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +38,7 @@ class Projected:
     predicted: Grouping  # the class of the nearest sample that has one; the names are the analysis's
     residuals: Array  # (n,) RMSE, as in `Analysis.errors`
     t2: Array  # (n,)
-    beyond: Array  # (n, 4) bool: past the limit of the residual, T², the edges, the contrast
+    verdicts: Verdicts
 
     def __len__(self) -> int:
         return len(self.features)
@@ -50,19 +46,16 @@ class Projected:
     @property
     def unusual(self) -> Array:
         """(n,) bool."""
-        return np.asarray(self.beyond.any(axis=1))
-
-    def why_unusual(self, index: int) -> str:
-        """A sentence; empty for an ordinary sample."""
-        causes = [cause for cause, past in zip(CAUSES, self.beyond[index], strict=True) if past]
-        return f"Unlike the set: {'; '.join(causes)}." if causes else ""
+        return self.verdicts.unusual
 
     def reconstruct(self, index: int) -> Reconstruction:
         values = self.analysis.model.rebuild(self.features[index : index + 1])[0]
         return beside(self.analysis, self.samples, index, values, self.analysis.k)
 
 
-def project(analysis: Analysis, source: str, limits: Limits, progress: Progress = silent) -> Projected:
+def project(
+    analysis: Analysis, source: str, limits: Limits, progress: Progress = silent, rate: float = LEVEL
+) -> Projected:
     """Reads `source` at the analysis's size and colour. The original images are not needed."""
     settings, known = replace(analysis.settings, class_column=""), analysis.dataset
     if Path(settings.source).name != Path(source).name:  # these choices were about that one file
@@ -76,7 +69,7 @@ def project(analysis: Analysis, source: str, limits: Limits, progress: Progress 
     except SeveralArrays:
         dataset = read(replace(settings, array=analysis.settings.array))
     dataset = _without_gaps(_in_units_of(known, dataset), analysis.pictures.mask)
-    return place(analysis, dataset, limits, progress)
+    return place(analysis, dataset, limits, progress, rate)
 
 
 def _in_units_of(known: Dataset, new: Dataset) -> Dataset:
@@ -101,7 +94,9 @@ def _without_gaps(dataset: Dataset, mask: Array | None) -> Dataset:
     return replace(compacted(dataset, np.flatnonzero(~lacking)), skipped=(*dataset.skipped, *skipped))
 
 
-def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progress = silent) -> Projected:
+def place(
+    analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progress = silent, rate: float = LEVEL
+) -> Projected:
     """Project samples that have been read already, in the same shape as the analysed ones."""
     model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
     pictures, samples = observe(
@@ -124,7 +119,8 @@ def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progre
     for part in blocks(len(samples), samples.block_rows, stage, progress):
         left[part] = np.square(samples.values(part) - model.rebuild(features[part])).sum(axis=1)
     judged = tuple(min(sides) for sides in zip(limits.k, model.made, strict=True))
-    measures = novelty(model, judged, samples, "Comparing with the set", progress)
+    measures = novelty(model, judged, samples, limits.spread, "Comparing with the set", progress)
+    rounding = 1e-6 * float(np.sqrt(model.spectrum.total / samples.active_size))
     return Projected(
         analysis=analysis,
         dataset=dataset,
@@ -137,5 +133,5 @@ def place(analysis: Analysis, dataset: Dataset, limits: Limits, progress: Progre
         predicted=Grouping(analysis.classes.names, predicted),
         residuals=analysis.unit * samples.pixel_errors(left),
         t2=hotelling(features, known),
-        beyond=measures * (1, 1, 1, -1) > (limits.residual, limits.t2, limits.edges, -limits.contrast),
+        verdicts=verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding),
     )

@@ -11,8 +11,10 @@ from engine.analysis.view import View
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.memo import Key, remembered
-from engine.core.outputs import Block
+from engine.core.outputs import Block, ReportPart
+from engine.core.progress import Progress
 from engine.core.values import rank_text
+from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.color_maps import mapped
@@ -26,12 +28,15 @@ ACROSS, MOST_MISTAKES, MOST_COUNTED = 8, 16, 60
 def _inputs(analysis: Analysis, view: View) -> Key:
     settings = analysis.settings
     chosen = settings.method, settings.threshold, settings.k, settings.distance, view.train_per_class
+    held = view.leave_one_out, view.hold_out, analysis.all_columns.get(view.hold_out)
     split = analysis.labels.extras.get("split"), settings.split_column, settings.ignore_column
-    return analysis.samples, analysis.classes, *split, *chosen
+    return analysis.samples, analysis.classes, *split, *chosen, *held
 
 
 TOOL = Tool(
-    lambda analysis, view, progress: evaluate(analysis, view.train_per_class, progress),
+    lambda analysis, view, progress: evaluate(
+        analysis, view.train_per_class, progress, leave_one_out=view.leave_one_out, hold_out=view.hold_out
+    ),
     _inputs,
     "Training and testing…",
     suits=lambda analysis: analysis.has_originals and len(analysis.classes.counts()) > 1,
@@ -42,6 +47,37 @@ def headline(found: Evaluation) -> str:
     """Such as "PCA: 88.0% of 200 right at k = 110"."""
     right = f"{found.accuracy:.1%} of {found.n_test:,} right"
     return f"{METHODS[found.method].title}: {right} at k = {rank_text(found.k)}"
+
+
+def against_chance(found: Evaluation) -> str:
+    low, high = found.interval
+    return (
+        f"With a 95% interval of {low:.1%} to {high:.1%}, that is "
+        f"{'above' if found.beats_chance else 'not shown to be above'} chance: always naming the commonest "
+        f"class gives {found.chance:.1%}, and shuffled classes reach {found.luck:.1%}."
+    )
+
+
+def recognition_section(analysis: Analysis, view: View, progress: Progress) -> list[ReportPart]:
+    """For the report, by the chosen method alone."""
+    if not TOOL.suits(analysis):
+        return []
+    try:
+        found = evaluate(
+            analysis,
+            view.train_per_class,
+            progress,
+            False,
+            leave_one_out=view.leave_one_out,
+            hold_out=view.hold_out,
+        )
+    except InputError as error:
+        return [str(error)]
+    result = (
+        f"The nearest neighbour after {METHODS[found.method].title} at k = {rank_text(found.k)} recognised "
+        f"{found.accuracy:.1%} of {analysis.counted(found.n_test)} that were held out."
+    )
+    return [" ".join([result, against_chance(found), found.split.description, *found.split.notes])]
 
 
 @TOOL.figure("accuracy", "Accuracy against k")
@@ -55,12 +91,17 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
         layers.append(d.Marks(square, np.array([curve.accuracy]), "ring", color))
         name = f"{METHODS[curve.method].title}: {curve.accuracy:.1%} at {rank_text(curve.k)}"
         entries.append(d.Entry(name, color, "line"))
+    own = next(curve for curve in found.curves if curve.method == found.method)
+    at = np.full(2, prod(own.k) ** (1 / len(own.k)))
+    layers += [d.Line(at, np.array(found.interval), palette.method_color(own.method)), d.Rule(found.chance)]
+    layers.append(d.Label(float(own.ks[0]), found.chance, f"Chance: {found.chance:.1%}", (4, -4), d.FAINT))
     x = d.Axis("k", kind="log" if max(curve.ks[-1] for curve in found.curves) > 30 else "whole")
     other = {DISTANCE_NAMES[curve.distance] for curve in found.curves if curve.distance != "euclidean"}
     note = sentences(
         found.split.description,
         "Rings mark the chosen k"
         + ", the median of the folds' own" * (len(found.split.folds) > 1 and not analysis.settings.k),
+        f"The upright line is the 95% interval of {METHODS[found.method].title}",
         *(f"{METHODS[curve.method].title} keeps k×k" for curve in found.curves if len(curve.k) > 1),
         f"The 2D methods use the {other.pop()}" if other else "",
         f"The curves use {CURVE_TESTS:,} of the test samples" * (found.n_test > CURVE_TESTS),

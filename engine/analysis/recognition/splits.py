@@ -1,28 +1,44 @@
 """Which samples train a recogniser, and which test it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.core.dataset import Array
-from engine.core.names import listed
+from engine.analysis.chance import is_recording
+from engine.analysis.coloring import column_titled
+from engine.analysis.copies import dependent
+from engine.core.dataset import Array, Grouping
+from engine.core.names import listed, quoted
+from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
 
 FOLDS = 5
+MOST_FOLDS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    kind: str  # "first", "source" or "folds"
+    kind: str  # "first", "source", "column", "one" or "folds"
     description: str  # a sentence for the reader
     folds: tuple[tuple[Array, Array], ...]  # the training and the test samples, ascending
     notes: tuple[str, ...]  # sentences on the samples that are left out or cannot be recognised
+    leaked: Array = field(
+        default_factory=lambda: np.empty(0, int)
+    )  # not tested: they have a copy in training
+    independent: int = 0  # the tested samples, with copies of one counted once
 
 
-def split(analysis: Analysis, train_per_class: int | None) -> Split:
-    """The first of each class if a number is given, else the source's own split, else five folds."""
+def split(
+    analysis: Analysis,
+    train_per_class: int | None,
+    progress: Progress = silent,
+    *,
+    leave_one_out: bool = False,
+    hold_out: str = "",
+) -> Split:
+    """As asked for, else the source's own split, else five folds. No test sample has a copy in training."""
     name, counts, labelled = analysis.dataset.name, analysis.classes.counts(), analysis.classes.codes >= 0
     if len(counts) < 2:
         raise InputError(
@@ -35,8 +51,79 @@ def split(analysis: Analysis, train_per_class: int | None) -> Split:
         else [f"Left out for having no class: {analysis.counted(int((~labelled).sum()))}."]
     )
     if train_per_class is not None:
-        return _first(analysis, train_per_class, labelled, notes)
-    return _source(analysis, labelled, notes) or _folds(analysis, labelled, notes)
+        given: Split | None = _first(analysis, train_per_class, labelled, notes)
+    elif hold_out:
+        given = _by_column(analysis, hold_out, labelled, notes)
+    elif leave_one_out and labelled.sum() > MOST_FOLDS:
+        raise InputError(
+            f"Leaving one out fits a model for each {analysis.noun}, and is limited to {MOST_FOLDS:,}. "
+            "Use the five folds, which are as good for so many, or a subset (--limit)."
+        )
+    else:
+        given = None if leave_one_out else _source(analysis, labelled, notes)
+    samples, first = np.flatnonzero(labelled), np.arange(len(analysis))
+    asked = np.searchsorted(samples, given.folds[0][1]) if given and len(given.folds) == 1 else None
+    first[samples] = samples[dependent(analysis, samples, progress, asked).first]
+    found = (
+        _without_leaks(analysis, given, first)
+        if given
+        else _folds(analysis, labelled, first, leave_one_out, notes)
+    )
+    return replace(
+        found, independent=len(np.unique(first[np.concatenate([test for _, test in found.folds])]))
+    )
+
+
+def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
+    leaks = [np.isin(first[test], first[train]) for train, test in given.folds]
+    leaked = np.sort(np.concatenate([test[leak] for (_, test), leak in zip(given.folds, leaks, strict=True)]))
+    folds = tuple(
+        (train, test[~leak]) for (train, test), leak in zip(given.folds, leaks, strict=True) if not leak.all()
+    )
+    if not folds:
+        raise InputError(
+            f"Every test {analysis.noun} of {analysis.dataset.name} has a copy in training, "
+            "so none can be tested. "
+            "Use five folds, which keep copies together (--split-column none)."
+        )
+    some = listed(analysis.files(leaked), 5, str)
+    notes = [f"Not tested, for having a copy in training: {analysis.counted(len(leaked))} ({some})."] * bool(
+        len(leaked)
+    )
+    return replace(given, folds=folds, notes=(*given.notes, *notes), leaked=leaked)
+
+
+def _by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str]) -> Split:
+    title = column_titled(analysis, name)
+    values = Grouping.of(analysis.all_columns[title].take(analysis.rows).texts())
+    used, codes = labelled & (values.codes >= 0), analysis.classes.codes
+    present = np.unique(values.codes[used])
+    if not 1 < len(present) <= MOST_FOLDS:
+        raise InputError(
+            f"Holding out by {quoted(title)} needs from 2 to {MOST_FOLDS:,} values, "
+            f"and it has {len(present):,}."
+        )
+    if lacking := int((labelled & ~used).sum()):
+        notes.append(f"Left out for having no value of {title}: {analysis.counted(lacking)}.")
+    folds = tuple(
+        (np.flatnonzero(used & (values.codes != code)), np.flatnonzero(used & (values.codes == code)))
+        for code in present
+    )
+    unknown = np.unique(np.concatenate([np.setdiff1d(codes[test], codes[train]) for train, test in folds]))
+    if len(unknown) == len(np.unique(codes[used])):
+        raise InputError(
+            f"Each class has only one value of {quoted(title)}, "
+            "so none would be known when it is tested. Choose another column."
+        )
+    if len(unknown):
+        notes.append(
+            f"With only one value of {title}, and so always mistaken: "
+            f"{_listed([analysis.classes.names[code] for code in unknown])}."
+        )
+    description = (
+        f"Each of the {len(present):,} values of {title} was tested in turn, with the others to train."
+    )
+    return Split("column", description, folds, tuple(notes))
 
 
 def _first(analysis: Analysis, count: int, labelled: Array, notes: list[str]) -> Split:
@@ -81,23 +168,48 @@ def _source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | No
     return Split("source", description, ((train, test),), tuple(notes))
 
 
-def _folds(analysis: Analysis, labelled: Array, notes: list[str]) -> Split:
-    codes, sizes = analysis.classes.codes, analysis.classes.counts()
+def _folds(analysis: Analysis, labelled: Array, first: Array, singly: bool, notes: list[str]) -> Split:
+    """The originals are dealt out, and each takes its copies with it."""
+    codes, originals = analysis.classes.codes, labelled & (first == np.arange(len(first)))
+    sizes = analysis.classes.take(originals).counts()
     if max(sizes.values()) < 2:
         raise InputError(
             f"Every class of {analysis.dataset.name} has only one {analysis.noun}, so none is left to test. "
-            "A class needs at least two."
+            "A class needs at least two that are no copies of each other."
         )
     if single := [name for name, size in sizes.items() if size == 1]:
         notes.append(f"With only one {analysis.noun}, and used for training only: {_listed(single)}.")
-    tested = np.flatnonzero(labelled & (np.bincount(codes + 1)[codes + 1] > 1))
-    tested = np.random.default_rng(0).permutation(tested)
-    # Dealt class by class, like cards, so that every fold has its share of each.
-    tested, count = tested[np.argsort(codes[tested], kind="stable")], min(FOLDS, len(tested))
-    tests = [np.sort(tested[fold::count]) for fold in range(count)]
-    folds = tuple((np.setdiff1d(np.flatnonzero(labelled), test), test) for test in tests)
+    if copies := int(labelled.sum() - originals.sum()):
+        notes.append(f"Kept in one fold with what they are copies of: {analysis.counted(copies)}.")
+    tested = np.flatnonzero(originals & (np.bincount(codes + 1, originals)[codes + 1] > 1))
+    count, ordered, places = (
+        len(tested) if singly else min(FOLDS, len(tested)),
+        is_recording(analysis),
+        np.full(len(first), -1),
+    )
     description = f"Seeded, stratified {count}-fold cross-validation: each {analysis.noun} is tested once."
-    return Split("folds", description, folds, tuple(notes))
+    if singly:
+        places[tested], description = (
+            np.arange(count),
+            f"Leave-one-out: each {analysis.noun} is tested with all the others to train.",
+        )
+        notes += ["Neighbouring frames are alike, so this is too hopeful. Use the five folds."] * ordered
+    elif ordered:
+        classes = analysis.classes.take(tested)
+        places[tested] = ranks_in_class(classes) * count // classes.sizes[classes.codes]
+        description = (
+            f"Stratified {count}-fold cross-validation in runs of neighbouring frames: each is tested once."
+        )
+    else:
+        # Dealt class by class, like cards, so that every fold has its share of each.
+        tested = np.random.default_rng(0).permutation(tested)
+        places[tested[np.argsort(codes[tested], kind="stable")]] = np.arange(len(tested)) % count
+    places = np.where(labelled, places[first], -1)
+    folds = tuple(
+        (np.flatnonzero(labelled & (places != fold)), np.flatnonzero(places == fold))
+        for fold in np.unique(places[places >= 0])
+    )
+    return Split("one" if singly else "folds", description, folds, tuple(notes))
 
 
 def _listed(classes: list[str]) -> str:

@@ -5,7 +5,8 @@ from statistics import median_low
 
 import numpy as np
 
-from engine.analysis.recognition.splits import Split, split
+from engine.analysis.chance import agreement_limit, is_recording, wilson
+from engine.analysis.recognition.splits import MOST_FOLDS, Split, split
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
@@ -13,8 +14,9 @@ from engine.core.values import Rank
 from engine.errors import InputError
 from engine.features.kinds import observe
 from engine.features.samples import Samples
-from engine.methods import all_alike, fit
+from engine.methods import all_alike, fit, model_class
 from engine.methods.model import Ask
+from engine.methods.pca import Pca
 from engine.methods.search import nearest
 from engine.pipeline.result import Analysis, require_originals
 
@@ -22,6 +24,8 @@ CURVE_VARIANCE = 0.95
 """A curve runs to the k that keeps this share, or to the chosen k, or to 10, whichever is largest."""
 CURVE_TESTS = 10_000
 """The most test samples behind a curve. The accuracy at the chosen k is always that of them all."""
+MANY_FOLDS = 12
+"""With more, only the chosen method is tried."""
 DENSE_PAIRS = 20_000_000
 """Up to this many pairs of a training and a test sample, a curve has every k up to 10 and close steps."""
 
@@ -53,10 +57,25 @@ class Evaluation:
     distances: Array  # (n_test,)
     actual: Array  # (n_test,) indices into `classes`
     predicted: Array  # (n_test,)
+    luck: float  # the accuracy that shuffled classes pass only once in 20 times
 
     @property
     def n_test(self) -> int:
         return len(self.tested)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, of 95%."""
+        return wilson(self.accuracy * self.split.independent, self.split.independent)
+
+    @property
+    def chance(self) -> float:
+        """The accuracy of always naming the commonest class among the tested."""
+        return float(np.bincount(self.actual).max() / self.n_test)
+
+    @property
+    def beats_chance(self) -> bool:
+        return self.interval[0] > self.chance and self.accuracy > self.luck
 
     def cell(self, actual: int, predicted: int) -> Array:
         """The places in `tested` that one cell of the confusion matrix counts."""
@@ -68,12 +87,17 @@ def evaluate(
     train_per_class: int | None = None,
     progress: Progress = silent,
     all_methods: bool = True,
+    *,
+    leave_one_out: bool = False,
+    hold_out: str = "",
 ) -> Evaluation:
     """The mean, the alignment, the components and k come from each training part alone."""
     require_originals(analysis.dataset, "Recognition")
     settings, pixels, codes = analysis.settings, analysis.dataset.pixels, analysis.classes.codes
-    parts = split(analysis, train_per_class)
-    others = all_methods and analysis.pictorial
+    parts = split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
+    many = len(parts.folds) > MANY_FOLDS
+    others = all_methods and analysis.pictorial and not many
+    points = _in_own_span(analysis, progress) if many else None
     methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
     trials = {method: _Trial(analysis, method, parts) for method in methods}
     mask = analysis.pictures.mask
@@ -83,13 +107,16 @@ def evaluate(
         def preparing(stage: str, done: int, total: int, fold: str = fold) -> None:
             progress(stage + fold, done, total)
 
-        pictures, known = observe(pixels, analysis.rows[train], settings, preparing, valid=mask)
+        if points is None:
+            pictures, known = observe(pixels, analysis.rows[train], settings, preparing, valid=mask)
+            _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference, mask)
+        else:
+            known, unseen = points.take(train), points.take(test)
         if all_alike(known):
             raise InputError(
                 f"The training {analysis.noun}s of {analysis.dataset.name} are all identical, so there is "
                 "nothing to learn. Train on more of each class."
             )
-        _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference, mask)
         for trial in trials.values():
             trial.run(train, known, test, unseen, fold, progress)
 
@@ -98,7 +125,8 @@ def evaluate(
     actual, predicted = (np.searchsorted(present, codes[rows]) for rows in (tested, own.nearest[tested]))
     confusion = np.zeros((len(present), len(present)), np.int32)
     np.add.at(confusion, (actual, predicted), 1)
-    curve = own.curve()
+    curve, used = own.curve(), np.flatnonzero(codes >= 0)
+    asked, matched = np.searchsorted(used, (tested, own.nearest[tested]))
     return Evaluation(
         method=settings.method,
         split=parts,
@@ -113,6 +141,27 @@ def evaluate(
         distances=own.distances[tested],
         actual=actual,
         predicted=predicted,
+        luck=agreement_limit(codes[used], asked, matched, is_recording(analysis)),
+    )
+
+
+def _in_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
+    """The samples turned into N − 1 dimensions, where a PCA of any of them gives the same scores far sooner.
+
+    None if that saves nothing, or if preparing a sample depends on the others.
+    """
+    samples, settings = analysis.samples, analysis.settings
+    if (
+        model_class(settings.method) is not Pca
+        or settings.align
+        or settings.scale
+        or not len(samples) < min(samples.size / 2, MOST_FOLDS + 1)
+    ):
+        return None
+    model = fit(samples, Ask(settings.method, 1), progress)
+    assert isinstance(model, Pca) and model.weights is not None
+    return Samples(
+        np.ascontiguousarray(model.weights.T * np.sqrt(model.spectrum.eigenvalues * (len(samples) - 1)))
     )
 
 

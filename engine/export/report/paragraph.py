@@ -110,6 +110,12 @@ def _tree(analysis: Analysis) -> list[str]:
     )
     linkage = "Ward's" if tree.method == "ward" else tree.method
     agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
+    if clustering.count == 1 and not analysis.settings.clusters:
+        return [
+            f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
+            f"{DISTANCE_NAMES[tree.distance]}. "
+            "The tree was not cut, as Hartigan's dip test found no second mode on the leading components."
+        ]
     return [
         f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
         f"{DISTANCE_NAMES[tree.distance]}, and the tree was cut into {clustering.count:,} "

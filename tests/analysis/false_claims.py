@@ -1,0 +1,74 @@
+"""How often each claim is made of data that have nothing to find. Run it for the table in docs/chance.md."""
+
+import sys
+from collections import Counter
+
+import numpy as np
+
+from engine import analyze
+from engine.analysis.associations import find_associations
+from engine.analysis.components import separation
+from engine.analysis.groups import compare_classes
+from engine.analysis.noise import noise_floor
+from engine.analysis.outliers import find_outliers
+from engine.analysis.projection.calibration import calibrate
+from engine.analysis.projection.placing import place
+from engine.analysis.recognition.trials import evaluate
+from engine.analysis.suspects import find_suspects
+
+NEW = 20
+
+
+def recording(random, count):
+    signals = random.normal(size=(count + 50, 3))
+    for frame in range(1, len(signals)):
+        signals[frame] += 0.9 * signals[frame - 1]
+    return (signals[50:] @ random.normal(size=(3, 64)) + random.normal(size=(count, 64))).reshape(-1, 8, 8)
+
+
+# The samples, the classes, and how the values are drawn.
+KINDS = {
+    "Poisson images": (24, 2, lambda random, count: random.poisson(20, (count, 12, 12)).astype(np.uint8)),
+    "normal table": (60, 3, lambda random, count: random.normal(size=(count, 6)) * [5, 3, 2, 1, 1, 1]),
+    "uniform square": (200, 2, lambda random, count: random.uniform(size=(count, 2))),
+    "recording": (150, 3, recording),
+}
+
+
+def claims(kind, random):
+    count, classes, draw = KINDS[kind]
+    values, new = np.split(draw(random, count + NEW), [count])
+    run = 25 if draw is recording else 1
+    labels = np.repeat(random.permutation(np.arange(count // run) % classes), run)
+    analysis = analyze(values, labels=labels, linkage="none").analysis
+    groups, later = compare_classes(analysis), analyze(new, linkage="none").analysis.dataset
+    found = {
+        "the classes differ": groups.p <= 0.05,
+        "a pair differs": any(pair.p <= 0.05 for pair in groups.pairs),
+        "the spread differs": groups.spread_p <= 0.05,
+        "a component follows a column": (find_associations(analysis).p <= 0.05).any(),
+        "there is a best pair": separation(analysis).best_pair is not None,
+        "recognition is above chance": evaluate(analysis, all_methods=False).beats_chance,
+        "a label is suspect": len(find_suspects(analysis).samples) > 0,
+        "there is an outlier": find_outliers(analysis).count > 0,
+        "there are clusters": analyze(values).analysis.clustering.count > 1,
+        "a new sample is flagged": place(analysis, later, calibrate(analysis)).unusual.mean(),
+    }
+    if draw is not recording:  # which has three real components
+        found["a component is above noise"] = noise_floor(analysis).count > 0
+    return found
+
+
+def rates(kind, draws, seed):
+    total = Counter()
+    for draw in range(draws):
+        total.update(
+            {name: float(made) for name, made in claims(kind, np.random.default_rng([seed, draw])).items()}
+        )
+    return {name: made / draws for name, made in total.items()}
+
+
+if __name__ == "__main__":
+    table = [rates(kind, int(sys.argv[1]), seed=3) for kind in KINDS]
+    for name in table[0]:
+        print("|", " | ".join([name, *(f"{one[name]:.1%}" if name in one else "" for one in table)]), "|")
