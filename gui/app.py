@@ -45,6 +45,13 @@ def launch(
     collector = GarbageCollector()
     window = Window()
     window.closed.connect(application.quit)
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        # The last set leaves holes in the heap, which glibc would keep.
+        window.state.opened.connect(
+            lambda: window.state.worker.submit(
+                "trim", lambda _: trim(0), lambda _: None, lambda _: None, True
+            )
+        )
     window.documents.start(source, overrides)
     window.show()
     gc.freeze()  # so that no collection spends frames on the libraries' own objects

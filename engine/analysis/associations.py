@@ -84,8 +84,10 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
             terms[title] = own
     if design is None or not terms:
         return Associations(
-            reason="No column varies among these samples, so there is none for a component to follow."
+            reason="These samples have no class or other descriptive column for a component to follow."
         )
+    if design.null.levels is not None and len(np.unique(design.null.levels)) == len(design.samples):
+        return Associations(reason=f"No two samples share a value of {within}, so nothing can be shuffled.")
     count = min(max(analysis.k[-1], 2), MOST_COMPONENTS, analysis.coordinates.count)
     scores = analysis.coordinates.points[design.samples, :count]
     scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), np.finfo(float).tiny)
@@ -159,12 +161,10 @@ def associations_figure(analysis: Analysis, view: View, found: Associations) -> 
     (rows, count), passing = found.effects.shape, found.p <= LEVEL
     picture = mapped(found.effects, 0, 1, "blues")
     picture[~passing] = mapped(found.effects[~passing], 2.5, 0, "gray")
-    numbers = d.Counts(
-        np.where(passing, np.maximum(np.rint(100 * found.effects), 1), 0).astype(int), found.effects > 0.6
-    )
+    numbers = d.Counts(np.rint(100 * found.effects).astype(int), passing & (found.effects > 0.6))
     x = d.Axis("", (0, count), names=tuple((at + 0.5, analysis.coordinates.name(at)) for at in range(count)))
     y = d.Axis("", (rows, 0), names=tuple((at + 0.5, title) for at, title in enumerate(found.titles)))
-    key = "Blue cells pass the 5% level, and give the effect in hundredths; grey ones could be chance"
+    key = "Effects are in hundredths. Blue cells pass the 5% level, and grey ones could be chance"
     return d.Drawing.of(
         d.Plot((d.Raster(picture, (0, count), (rows, 0)), numbers), x, y),
         None,

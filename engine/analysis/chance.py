@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import factorial, prod
 
 import numpy as np
 
@@ -112,16 +113,28 @@ def is_recording(analysis: Analysis) -> bool:
     by_class = np.count_nonzero(np.diff(codes)) < splits * len(np.unique(codes))
     if len(analysis) < 12 or (analysis.has_classes and by_class and not one_file):
         return False
-    # A stack that is sorted by class is no recording.
-    means = (
-        np.stack([np.bincount(codes, column) for column in scores.T], axis=1)
-        / np.maximum(np.bincount(codes), 1)[:, None]
-    )
-    scores = scores - means[codes]
+    if not _neighbours_alike(scores, codes, one_file):
+        return False
+    # Samples that are numbered class by class, or site by site, are no recording.
+    batches = (one.codes + 1 for one in analysis.extras.values() if 1 < len(one.names) <= len(codes) / 8)
+    return all(_neighbours_alike(scores, batch, one_file) for batch in batches)
+
+
+def _neighbours_alike(scores: Array, codes: Array, one_file: bool) -> bool:
+    """Beyond what being in one group accounts for."""
+    sums = np.stack([np.bincount(codes, column) for column in scores.T], axis=1)
+    scores = scores - (sums / np.maximum(np.bincount(codes), 1)[:, None])[codes]
     squares = np.maximum(np.square(scores).sum(axis=0), np.finfo(float).tiny)
     # The second lag tells a recording from files that each have a copy beside them.
     first, second = ((scores[lag:] * scores[:-lag]).sum(axis=0) / squares for lag in (1, 2))
     noise = 2.5 / len(scores) ** 0.5
-    return bool(
-        (first > max(noise, 0.1)).any() if one_file else (np.minimum(first, second) > max(noise, 0.4)).any()
-    )
+    alike = first > max(noise, 0.1) if one_file else np.minimum(first, second) > max(noise, 0.4)
+    return bool(alike.any())
+
+
+def too_few(sizes: Array) -> bool:
+    """Whether groups of these sizes can be dealt out in so few ways that no shuffle test can pass."""
+    if sizes.sum() > 20:
+        return False
+    alike = np.unique(sizes, return_counts=True)[1]
+    return factorial(sizes.sum()) / prod(map(factorial, (*sizes, *alike))) < 1 / LEVEL

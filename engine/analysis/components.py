@@ -144,9 +144,7 @@ def shares_text(found: Sweep) -> str:
         return found.coordinates.label(found.axis)
     between = ""
     if apart := found.separation:
-        how = "more than" if apart.shares[found.axis] > apart.limit else "within"
-        chance = f"{how} the {apart.limit:.1%} that chance can give"
-        between = f", {apart.shares[found.axis]:.1%} of it between classes ({chance})"
+        between = f", {apart.shares[found.axis]:.1%} of it between classes (chance: up to {apart.limit:.1%})"
     share = found.coordinates.shares[found.axis]
     return f"{found.coordinates.name(found.axis)}: {share:.1%} of the variance{between}"
 

@@ -47,5 +47,6 @@ def design_for(
             f"Not used, for being a copy of another: {analysis.counted(len(samples) - len(originals))}."
         )
         samples = samples[originals]
+    notes += ["Without the originals, copies were not looked for."] * (not analysis.has_originals)
     null = Null(len(samples), ordered, None if levels is None else levels[samples])
     return Design(samples, null, within * (column is not None), tuple(notes))

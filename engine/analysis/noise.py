@@ -102,7 +102,7 @@ def _drawn_values(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
 
 def method_text(analysis: Analysis, floor: Floor) -> str:
     what = "pixel" if analysis.pictorial else "column"
-    some = f"; on a draw of {floor.sampled}, which can only lower the count" * bool(floor.sampled)
+    some = f"; on a draw of {floor.sampled}, which tends to lower the count" * bool(floor.sampled)
     return f"{RULE}: {SHUFFLES} shuffles of each {what} among the {analysis.noun}s, at the 5% level{some}"
 
 

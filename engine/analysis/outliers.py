@@ -134,6 +134,9 @@ class _Yardstick:
             self.axes, self.variances = model.axes, model.spectrum.eigenvalues[: len(model.axes)]
         self.counts: list[int] = like.counts if like else counts
         spread = float(np.sqrt(np.square(points - self.mean).sum(axis=1).mean()))
+        self.contrast: float = (
+            like.contrast if like else np.median(points.std(axis=1)) * points.shape[1] ** 0.5
+        )
         self.unit: float = like.unit if like else spread or float(np.sqrt(analysis.model.spectrum.total))
 
     def measure(self, points: Array) -> Array:
@@ -142,10 +145,13 @@ class _Yardstick:
         squares, energy = np.square(centred @ self.axes.T), np.einsum("ij,ij->i", centred, centred)
         # A faint or blank picture has a small residual, but one that is large beside what it shows.
         contrast = np.maximum(points.std(axis=1) * points.shape[1] ** 0.5, self.unit / 20)
+        # Where pictures are a signal on a flat ground, a weak signal is ordinary, and noise is all it shows.
+        ordinary = np.maximum(contrast, self.contrast)
         for count in self.counts:
             residual = np.sqrt(np.maximum(energy - squares[:, :count].sum(axis=1), 0))
             t = np.sqrt(squares[:, :count] @ (1 / self.variances[:count]))
-            columns += [residual / self.unit, t, residual / (contrast if self.pictures else self.unit)]
+            relative = np.maximum(residual / ordinary, residual / contrast - 1.2)
+            columns += [residual / self.unit, t, relative if self.pictures else residual / self.unit]
         return np.column_stack(columns)
 
 
@@ -154,6 +160,8 @@ def _excess(measures: Array, unit: float) -> Array:
     above = measures - np.median(measures, axis=0)
     # When most samples are equal their median deviation is nil, and the mean one stands in.
     spread = np.maximum(1.4826 * np.median(np.abs(above), axis=0), np.abs(above).mean(axis=0) / 100)
+    # A fifth of the set is a kind of its own, and no outliers.
+    spread = np.maximum(spread, np.quantile(above, 0.8, axis=0) / 2)
     excess: Array = np.maximum(above, 0) / np.maximum(spread, 1e-5 * unit)
     return excess
 

@@ -71,8 +71,8 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     )
     if lucky:
         reason = (
-            "No labels are listed as suspect: these are frames of a recording, and their neighbours agree no "
-            "more than with the labels shifted in time. Try a longer recording or another k."
+            "No labels are listed as suspect: the samples follow one another as in a recording, and agree "
+            "with their neighbours no more than with the labels shifted. Try more samples or another k."
         )
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     if not believed.any() or known.sum() < 2:
@@ -112,6 +112,8 @@ def _recognised(codes: Array, agrees: Array, believed: Array, judged: Array) -> 
 
 
 def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
+    if agrees.mean() >= TRUSTED and len(agrees) < 30:
+        return f"No labels are listed as suspect: {analysis.counted(len(agrees))} are too few to tell."
     remedies = "Normalise, Align, a region, another k" if analysis.has_pictures else "Scale, another k"
     return (
         "No labels are listed as suspect: held out, "

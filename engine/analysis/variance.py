@@ -49,7 +49,8 @@ def _floor_on_ccr(spectrum: Spectrum, floor: Floor) -> list[d.Layer]:
     counts, ccr = np.arange(floor.count, len(spectrum) + 1), np.r_[0, spectrum.ccr][floor.count :]
     rest = [d.Line(counts, ccr, palette.UNLABELLED, len(spectrum) <= 30)] * (not floor.at_least)
     mark = d.Marks(counts[:1], ccr[:1], "ring", d.FAINT)
-    return [*rest, mark, d.Label(floor.count, min(float(ccr[0]), 0.12), floor.label, (9, 2), d.FAINT)]
+    drop = d.Line(np.full(2, floor.count), np.array([0, ccr[0]]), palette.UNLABELLED)
+    return [*rest, drop, mark, d.Label(floor.count, min(float(ccr[0]), 0.12), floor.label, (9, 2), d.FAINT)]
 
 
 def scree_span(analysis: Analysis) -> Range:
@@ -76,7 +77,10 @@ def scree(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
         if low <= (last := max(floor.count, 1)) <= high:
             height = floor.eigenvalues[last - 1 : last]
             layers += [d.Marks(np.array([last]), height, "ring", d.FAINT)] * bool(floor.count)
-            layers.append(d.Label(last, float(height[0]), floor.label, (8, 20), d.FAINT))
+        if len(places := numbers[seen]):
+            # Some way along the line, clear of the label of k.
+            at = int(places[np.abs(places - (floor.count + 0.2 * (high - low))).argmin()])
+            layers.append(d.Label(at, float(floor.eigenvalues[at - 1]), floor.label, (4, 5), d.FAINT))
     top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, d.Line)), default=0) or 1
     y = (
         d.Axis("Eigenvalue", kind="log")

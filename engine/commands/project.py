@@ -41,6 +41,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         tell([*opened.notes, *new.notes], list(new.skipped))
         outputs = Outputs().add(TOOL, analysis, view, projected, None if options else ())
         paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=files_of(new))
-    say(f"{new.name}: {analysis.counted(len(projected))}, {projected.unusual.sum():,} unusual", sys.stdout)
+    flagged = f"{projected.unusual.sum():,} unusual" if projected.verdicts.judged else "not judged"
+    say(f"{new.name}: {analysis.counted(len(projected))}, {flagged}", sys.stdout)
     say(flags_text(projected), sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)

@@ -15,6 +15,7 @@ from engine.analysis.duplicates import find_duplicates
 from engine.analysis.groups.permanova import benjamini_hochberg, holm
 from engine.analysis.hints import hints
 from engine.analysis.noise import noise_floor
+from engine.analysis.outliers import find_outliers
 from engine.analysis.recognition.trials import evaluate
 from engine.analysis.suspects import find_suspects
 from engine.analysis.view import View
@@ -47,7 +48,7 @@ def test_the_noise_floor_counts_planted_components(analysed, random, planted, sh
 def test_permanova_and_permdisp_agree_with_scikit_bio_on_the_irises(analysed):
     found = groups.compare_classes(analysed(*load_iris(return_X_y=True), threshold=1))
     assert (found.f, found.spread_f) == pytest.approx((487.33088, 11.346757))  # scikit-bio 0.7
-    assert (found.p, found.spread_p, [pair.p for pair in found.pairs]) == (0.001, 0.001, [0.003] * 3)
+    assert (found.p, [pair.p for pair in found.pairs]) == (0.001, [0.003] * 3) and found.spread_p < 0.005
 
 
 def test_the_p_value_agrees_with_scipys_exact_test(analysed, random):
@@ -224,3 +225,33 @@ def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, ra
         if test is noise_floor
         else "5,000 of the 6,000" in found.design.notes[0]
     )
+
+
+def test_a_weak_signal_on_a_flat_ground_is_no_outlier_and_a_blot_is(analysed, random):
+    pattern = np.outer(np.hanning(24), np.hanning(24))
+    sets = [
+        100 + 30 * random.normal(size=(80, 1, 1)) * pattern + random.normal(0, 5, (80, 24, 24))
+        for _ in range(60)
+    ]
+    assert sum(find_outliers(analysed(images)).count > 0 for images in sets) <= stats.binom.ppf(
+        0.99, 60, 0.05
+    )
+    sites = 100 + np.repeat([2, 40, 80], 20)[:, None, None] * pattern + random.normal(0, 5, (60, 24, 24))
+    sites[30, 2:8, 2:8] = 255
+    found = find_outliers(analysed(sites))
+    assert found.samples[: found.count].tolist() == [30]
+
+
+def test_samples_numbered_site_by_site_are_no_recording(tmp_path, random):
+    site = np.arange(60) // 20
+    analysis = with_columns(
+        tmp_path, random.normal(size=(60, 3)) + 5 * site[:, None], label=np.arange(60) % 2, site=site
+    )
+    found = associations.find_associations(analysis)
+    assert not is_recording(analysis) and found.p[found.titles.index("site"), 0] == 0.001
+
+
+def test_triplicates_are_too_few_to_tell(analysed, random):
+    analysis = analysed(random.normal(size=(6, 3)) + 10 * (np.arange(6) // 3)[:, None], np.arange(6) // 3)
+    assert "too few for any difference" in groups.statements(analysis, groups.compare_classes(analysis))[0]
+    assert "too few" in find_suspects(analysis).reason

@@ -105,7 +105,7 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
     assert export_all(alone.analysis, VIEW, tmp_path / "out", None, extras=["findings"])
     projected = project(alone.analysis, new, alone.analysis.limits)
     np.testing.assert_allclose(projected.features, expected.features, atol=1e-10)
-    assert np.array_equal(projected.beyond, expected.beyond)
+    assert np.array_equal(projected.verdicts.p, expected.verdicts.p)
 
     assert reopened(tmp_path / "b.eigenlens", images=tmp_path / "hidden").analysis.has_originals
 

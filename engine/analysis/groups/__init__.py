@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.analysis.chance import LEVEL, MOST_SAMPLES, PERMUTATIONS, p_text
+from engine.analysis.chance import LEVEL, MOST_SAMPLES, PERMUTATIONS, p_text, too_few
 from engine.analysis.design import Design, design_for
 from engine.analysis.groups.permanova import Cloud, benjamini_hochberg, holm, pairs_in_order, pseudo_f, tested
 from engine.analysis.tool import Columns, Tool
@@ -134,11 +134,15 @@ def statements(analysis: Analysis, found: GroupTests) -> list[str]:
         if differ
         else f"No difference between the {found.classes:,} classes was found"
     )
+    sizes = np.sort(np.unique(analysis.classes.codes[found.design.samples], return_counts=True)[1])
+    if not differ and too_few(sizes):
+        verdict = f"The {analysis.counted(count)} were too few for any difference to pass the 5% level"
     features = f"the {DISTANCE_NAMES[analysis.settings.distance]} at k = {rank_text(analysis.k)}"
-    chance = (found.classes - 1) / (count - 1)
+    free = not (found.design.within or found.design.null.ordered)
+    chance = f", against {(found.classes - 1) / (count - 1):.3f} by chance" * free
     lines = [
-        f"{verdict} (PERMANOVA on {features}: R² = {found.r2:.3f}, "
-        f"against {chance:.3f} by chance; pseudo-{f} = {found.f:.2f}, "
+        f"{verdict} (PERMANOVA on {features}: R² = {found.r2:.3f}{chance}; "
+        f"pseudo-{f} = {found.f:.2f}, "
         f"{p_text(found.p)}; {found.design.shuffles})."
     ]
     spread = (
@@ -154,6 +158,7 @@ def statements(analysis: Analysis, found: GroupTests) -> list[str]:
             f"Of the {len(pairs):,} pairs of classes, "
             f"{passing or 'none'} differed at the 5% level after the {found.correction} correction."
         )
+        lines += ["The smallest classes are too small for a pair of them to pass."] * too_few(sizes[:2])
     elif not pairs:
         lines.append("With more than 50 classes, the pairs were not tested.")
     return [*lines, *found.design.notes]

@@ -90,7 +90,7 @@ def flags_text(new: Projected) -> str:
     return found.caveat or (
         f"{flagged:,} of {len(new):,} {'is' if flagged == 1 else 'are'} "
         f"flagged (⚠), against {found.known:,} held-out "
-        f"known samples. Up to {100 * found.rate:g}% of ordinary ones would be."
+        f"known samples. About {100 * found.rate:g}% of ordinary ones would be."
     )
 
 
@@ -130,7 +130,7 @@ def projected_table(analysis: Analysis, view: View, new: Projected) -> Columns:
         new.predicted.texts(),
         analysis.files(new.nearest[:, 0]),
         np.column_stack([new.distances[:, 0], new.residuals, new.t2]),
-        ["true" if flag else "false" for flag in new.unusual.tolist()],
+        [("true" if flag else "false") * new.verdicts.judged for flag in new.unusual.tolist()],
         score_block(analysis, new.points),
         Block(["p"], new.verdicts.p),
         Block(["reason"], [new.verdicts.reason(index) for index in range(len(new))]),

@@ -38,6 +38,10 @@ class Verdicts:
         return math.ceil(1 / self.rate - 1e-9) - 1
 
     @property
+    def judged(self) -> bool:
+        return not 0 <= self.known < self.needed
+
+    @property
     def caveat(self) -> str:
         if self.known < 0:
             return "The analysis was saved with fixed limits. Locate its images for p-values."
@@ -50,7 +54,7 @@ class Verdicts:
 
     def reason(self, index: int) -> str:
         """What decided, in a sentence or two."""
-        if 0 <= self.known < self.needed:
+        if not self.judged:
             return self.caveat
         measure, p = int(self.measure[index]), "" if self.known < 0 else f"; {p_text(self.p[index])}"
         numbers = f"{MEASURES[measure]} {self.values[index]:.3g}, limit {self.limits[index]:.3g}{p}"

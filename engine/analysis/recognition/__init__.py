@@ -61,7 +61,7 @@ def against_chance(found: Evaluation) -> str:
 def recognition_section(analysis: Analysis, view: View, progress: Progress) -> list[ReportPart]:
     """For the report, by the chosen method alone."""
     if not TOOL.suits(analysis):
-        return []
+        return ["Recognition needs the originals."] * (analysis.has_classes and not analysis.has_originals)
     try:
         found = evaluate(
             analysis,
