@@ -1,10 +1,12 @@
 """How many components stand above noise, by parallel analysis: each pixel is shuffled among the samples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from engine.analysis.chance import drawn
 from engine.analysis.tool import Tool
@@ -12,7 +14,7 @@ from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.names import counted
 from engine.core.outputs import Heading, ReportPart
-from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
 
@@ -59,16 +61,25 @@ def _limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
     random, spectra, unit = np.random.default_rng(0), [], float(np.abs(values).max()) or 1
     # A table's columns can differ by more orders of magnitude than float32 has.
     columns: Array = np.ascontiguousarray(values.T / unit, np.float32 if analysis.pictorial else np.float64)
-    for done in range(SHUFFLES):
-        for part in blocks(len(columns), BLOCK_VALUES // 4 // len(values)):
-            progress(STAGE, done, SHUFFLES)
-            random.permuted(columns[part], axis=1, out=columns[part])
-        matrix = columns.T @ columns if len(values) < len(columns) else columns @ columns.T
+    for done, shuffled in enumerate(_shuffles(columns, random)):
+        progress(STAGE, done, SHUFFLES)
+        matrix = shuffled.T @ shuffled if len(values) < len(columns) else shuffled @ shuffled.T
         spectra.append(np.linalg.eigvalsh(matrix)[::-1][: len(values) - 1])
     found = np.array(spectra, float) * (unit**2 / (len(values) - 1))
     limits = np.maximum(found.max(axis=0), found.mean(axis=0) + MARGIN * found.std(axis=0, ddof=1))
     # The smallest eigenvalues of a draw are lower than those of the whole.
     return limits[: max(1, len(limits) // 3)] if sampled else limits, sampled
+
+
+def _shuffles(columns: Array, random: np.random.Generator) -> Iterator[Array]:
+    """Each of (d, n) in an order of its own. Long ones are shuffled once, then rotated, for speed."""
+    width, count = columns.shape
+    if count < 100:
+        yield from (random.permuted(columns, axis=1) for _ in range(SHUFFLES))
+        return
+    rotations = sliding_window_view(np.tile(random.permuted(columns, axis=1), 2), count, axis=1)
+    for _ in range(SHUFFLES):
+        yield rotations[np.arange(width), random.integers(0, count, width)]
 
 
 def _drawn_values(analysis: Analysis, progress: Progress) -> tuple[Array, str]:

@@ -36,7 +36,7 @@ ROUNDS = 4
 TRIMMED = 0.1
 DEPTHS = (0.5, 0.8, 0.95)
 """Shares of the variance. Gross strangers show with few components, subtle ones only with many."""
-SKEW = 1.2
+SKEW = 1.4
 """Residuals and T have longer tails than a normal measure."""
 STAGE = "Finding outliers"
 ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
