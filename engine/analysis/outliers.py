@@ -146,7 +146,7 @@ class _Yardstick:
         # A faint or blank picture has a small residual, but one that is large beside what it shows.
         contrast = np.maximum(points.std(axis=1) * points.shape[1] ** 0.5, self.unit / 20)
         # Where pictures are a signal on a flat ground, a weak signal is ordinary, and noise is all it shows.
-        ordinary = np.maximum(contrast, self.contrast)
+        ordinary = np.maximum(contrast, 0.6 * self.contrast)
         for count in self.counts:
             residual = np.sqrt(np.maximum(energy - squares[:, :count].sum(axis=1), 0))
             t = np.sqrt(squares[:, :count] @ (1 / self.variances[:count]))
