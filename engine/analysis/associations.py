@@ -1,10 +1,11 @@
 """What each leading component follows: its association with every column, against shuffles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.analysis.chance import LEVEL, PERMUTATIONS, p_text, p_value
+from engine.analysis.chance import LEVEL, PERMUTATIONS, p_text, p_value, too_few
 from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry, telling_columns
 from engine.analysis.design import Design, design_for
 from engine.analysis.tool import Columns, Tool
@@ -30,7 +31,7 @@ class Associations:
     p: Array = field(default_factory=lambda: np.empty((0, 0)))  # corrected for them all
     uncorrected: Array = field(default_factory=lambda: np.empty((0, 0)))
     design: Design | None = None
-    untested: tuple[str, ...] = ()  # columns with too many values
+    untested: tuple[str, ...] = ()  # columns
     reason: str = ""
 
 
@@ -70,6 +71,14 @@ def _terms(column: Grouping) -> Array | None:
     return np.asarray(np.c_[known, terms / lengths])
 
 
+def _cannot_pass(column: Grouping, design: Design) -> bool:
+    """Whether the shuffles change it too little."""
+    values, levels = column.codes if column.numbers is None else column.numbers, design.null.levels
+    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    fixed = levels is not None and len(np.unique(np.c_[levels, codes], axis=0)) == len(np.unique(levels))
+    return fixed or too_few(sizes) if column.numbers is None else fixed
+
+
 def find_associations(analysis: Analysis, within: str = "", progress: Progress = silent) -> Associations:
     columns = columns_of(analysis)
     design = design_for(analysis, np.arange(len(analysis)), within, progress) if columns else None
@@ -78,16 +87,17 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
         assert design is not None
         if title == within or (own := _terms(column.take(design.samples))) is None:
             continue
-        if sum(one.shape[1] for one in terms.values()) + own.shape[1] > MOST_TERMS:
+        full = sum(one.shape[1] for one in terms.values()) + own.shape[1] > MOST_TERMS
+        if full or _cannot_pass(column.take(design.samples), design):
             untested.append(title)
         else:
             terms[title] = own
+    if untested and not terms:
+        return Associations(reason=f"{_untested(untested)}.")
     if design is None or not terms:
         return Associations(
             reason="These samples have no class or other descriptive column for a component to follow."
         )
-    if design.null.levels is not None and len(np.unique(design.null.levels)) == len(design.samples):
-        return Associations(reason=f"No two samples share a value of {within}, so nothing can be shuffled.")
     count = min(max(analysis.k[-1], 2), MOST_COMPONENTS, analysis.coordinates.count)
     scores = analysis.coordinates.points[design.samples, :count]
     scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), np.finfo(float).tiny)
@@ -148,9 +158,13 @@ def _in_full(found: Associations, column: int, axis: int) -> str:
     return f"{result_text(found, column, axis)} after correction ({alone} before it)"
 
 
+def _untested(titles: Sequence[str]) -> str:
+    return f"Not tested, for too many values or too few ways to shuffle them: {listed(titles)}"
+
+
 def method_sentences(found: Associations) -> str:
     assert found.design is not None
-    untested = f"Not tested, for their many values: {listed(found.untested)}" * bool(found.untested)
+    untested = _untested(found.untested) * bool(found.untested)
     tests = counted(found.p.size, "test")
     corrected = f"The p-values are from {found.design.shuffles}, corrected for all {tests} (Westfall–Young)"
     return sentences(corrected, *found.design.notes, untested)

@@ -111,7 +111,9 @@ def is_recording(analysis: Analysis) -> bool:
     # Files that are sorted by class, in each split, are of several sittings at least.
     splits = len(analysis.split.names) if analysis.split else 1
     by_class = np.count_nonzero(np.diff(codes)) < splits * len(np.unique(codes))
-    if len(analysis) < 12 or (analysis.has_classes and by_class and not one_file):
+    folders = {file.rpartition("/")[0] for file in analysis.files(np.array([0, len(analysis) - 1]))}
+    filed = len(folders) > 1 or analysis.labels.rule == "filename"
+    if len(analysis) < 12 or (analysis.has_classes and by_class and filed and not one_file):
         return False
     if not _neighbours_alike(scores, codes, one_file):
         return False

@@ -23,6 +23,7 @@ CANDIDATES = 4
 """The nearest sketches that each image is compared with. Larger groups form by their members' links."""
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
+CLOSE_FRAMES = 20
 STAGE = "Finding duplicates"
 
 
@@ -118,10 +119,10 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
     within, first = home[links[:, 0]] == home[links[:, 1]], _firsts(links, len(rows))
     # Where the file does not say what its pages are, or the frames are files: most are in large groups.
     crowded = np.bincount(home, np.bincount(first)[first] > 3) > np.bincount(home) / 2
-    recorded = (crowded & (stacked | is_recording(analysis))) | (
-        stacked & (stack_axis(analysis) in ("T", "Z"))
-    )
-    kept: Array = links[~(within & recorded[home[links[:, 0]]])]
+    ordered = is_recording(analysis)
+    recorded = (crowded & (stacked | ordered)) | (stacked & (stack_axis(analysis) in ("T", "Z")))
+    close = ordered & (np.ptp(rows[links], axis=1) <= CLOSE_FRAMES)
+    kept: Array = links[~(within & (close | recorded[home[links[:, 0]]]))]
     return kept
 
 

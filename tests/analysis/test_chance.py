@@ -255,3 +255,11 @@ def test_triplicates_are_too_few_to_tell(analysed, random):
     analysis = analysed(random.normal(size=(6, 3)) + 10 * (np.arange(6) // 3)[:, None], np.arange(6) // 3)
     assert "too few for any difference" in groups.statements(analysis, groups.compare_classes(analysis))[0]
     assert "too few" in find_suspects(analysis).reason
+    assert "too few" in associations.find_associations(analysis).reason
+
+
+def test_a_folder_of_frames_with_a_block_for_each_class_is_a_recording(tmp_path, random):
+    for at, frame in enumerate(recording(random, 90)):
+        Image.fromarray((128 + 8 * frame).clip(0, 255).astype(np.uint8)).save(tmp_path / f"{at}.png")
+    (tmp_path / "labels.csv").write_text("file,class\n" + "".join(f"{n}.png,{n // 30}\n" for n in range(90)))
+    assert "shifts" in groups.compare_classes(analyze(tmp_path).analysis).design.shuffles

@@ -150,7 +150,7 @@ def statements(analysis: Analysis, found: GroupTests) -> list[str]:
     )
     if found.spread_p <= LEVEL:
         lines.append(f"They differed in spread {spread}{', which can account for part of that' * differ}.")
-    else:
+    elif not too_few(sizes):
         lines.append(f"No difference in spread was found {spread}.")
     if len(pairs) > 1:
         passing = sum(pair.p <= LEVEL for pair in pairs)
