@@ -112,7 +112,7 @@ def is_recording(analysis: Analysis) -> bool:
     splits = len(analysis.split.names) if analysis.split else 1
     by_class = np.count_nonzero(np.diff(codes)) < splits * len(np.unique(codes))
     folders = {file.rpartition("/")[0] for file in analysis.files(np.array([0, len(analysis) - 1]))}
-    filed = len(folders) > 1 or analysis.labels.rule == "filename"
+    filed = len(folders) > 1 or analysis.labels.rule == "filename" or not analysis.has_pictures
     if len(analysis) < 12 or (analysis.has_classes and by_class and filed and not one_file):
         return False
     if not _neighbours_alike(scores, codes, one_file):

@@ -23,7 +23,7 @@ CANDIDATES = 4
 """The nearest sketches that each image is compared with. Larger groups form by their members' links."""
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
-CLOSE_FRAMES = 20
+CLOSE_FRAMES = 3
 STAGE = "Finding duplicates"
 
 
@@ -121,7 +121,7 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
     crowded = np.bincount(home, np.bincount(first)[first] > 3) > np.bincount(home) / 2
     ordered = is_recording(analysis)
     recorded = (crowded & (stacked | ordered)) | (stacked & (stack_axis(analysis) in ("T", "Z")))
-    close = ordered & (np.ptp(rows[links], axis=1) <= CLOSE_FRAMES)
+    close = ordered & stacked[home[links[:, 0]]] & (np.ptp(rows[links], axis=1) <= CLOSE_FRAMES)
     kept: Array = links[~(within & (close | recorded[home[links[:, 0]]]))]
     return kept
 
