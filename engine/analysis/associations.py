@@ -73,31 +73,30 @@ def _terms(column: Grouping) -> Array | None:
 
 def _cannot_pass(column: Grouping, design: Design) -> bool:
     """Whether the shuffles change it too little."""
-    values, levels = column.codes if column.numbers is None else column.numbers, design.null.levels
+    values = column.codes if column.numbers is None else column.numbers
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    fixed = levels is not None and len(np.unique(np.c_[levels, codes], axis=0)) == len(np.unique(levels))
-    return fixed or too_few(sizes) if column.numbers is None else fixed
+    return design.null.fixes(codes) or (column.numbers is None and too_few(sizes))
 
 
 def find_associations(analysis: Analysis, within: str = "", progress: Progress = silent) -> Associations:
-    columns = columns_of(analysis)
-    design = design_for(analysis, np.arange(len(analysis)), within, progress) if columns else None
+    nothing = Associations(
+        reason="These samples have no class or other descriptive column for a component to follow."
+    )
+    if not (columns := columns_of(analysis)):
+        return nothing
+    design = design_for(analysis, np.arange(len(analysis)), within, progress)
     terms, untested = dict[str, Array](), []
-    for title, column in columns.items() if design else ():
-        assert design is not None
-        if title == within or (own := _terms(column.take(design.samples))) is None:
+    for title, whole in columns.items():
+        column = whole.take(design.samples)
+        if title == within or (own := _terms(column)) is None:
             continue
         full = sum(one.shape[1] for one in terms.values()) + own.shape[1] > MOST_TERMS
-        if full or _cannot_pass(column.take(design.samples), design):
+        if full or _cannot_pass(column, design):
             untested.append(title)
         else:
             terms[title] = own
-    if untested and not terms:
-        return Associations(reason=f"{_untested(untested)}.")
-    if design is None or not terms:
-        return Associations(
-            reason="These samples have no class or other descriptive column for a component to follow."
-        )
+    if not terms:
+        return Associations(reason=f"{_untested(untested)}.") if untested else nothing
     count = min(max(analysis.k[-1], 2), MOST_COMPONENTS, analysis.coordinates.count)
     scores = analysis.coordinates.points[design.samples, :count]
     scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), np.finfo(float).tiny)

@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import factorial, prod
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.memo import Key, same
 from engine.core.progress import BLOCK_VALUES, blocks
+from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 from engine.sources.labels.sheets import is_one_file
 
 LEVEL = 0.05
 """How often a claim may appear by chance."""
 PERMUTATIONS = 999
+LIMIT_SHUFFLES = 199
+"""For a limit, which needs no small p-value."""
 MOST_SAMPLES = 5_000
 """Of a larger set, the tests use a seeded random draw."""
 
@@ -28,6 +33,11 @@ class Null:
 
     def take(self, places: Array) -> "Null":
         return Null(len(places), self.ordered, None if self.levels is None else self.levels[places])
+
+    def fixes(self, codes: Array) -> bool:
+        """Whether each level has only one of these labels, so that no draw changes them."""
+        levels = self.levels
+        return levels is not None and len(np.unique(np.c_[levels, codes], axis=0)) == len(np.unique(levels))
 
     def draws(self, most: int) -> int:
         """A recording has only so many shifts."""
@@ -69,7 +79,7 @@ def p_value(observed: Array | float, null: Array) -> Array:
 def agreement_limit(codes: Array, ones: Array, others: Array, ordered: bool) -> float:
     """The share of these pairs of samples that shuffled `codes` put in one class only once in 20 times."""
     null = Null(len(codes), ordered)
-    blocks_of = null.orders(199, max(1, BLOCK_VALUES // len(codes)))
+    blocks_of = null.orders(LIMIT_SHUFFLES, max(1, BLOCK_VALUES // len(codes)))
     shares = [(codes[orders[:, ones]] == codes[orders[:, others]]).mean(axis=1) for orders in blocks_of]
     return limit_of(np.concatenate(shares))
 
@@ -102,8 +112,18 @@ def stack_axis(analysis: Analysis) -> str:
     return axes.letters[axes.along] if axes and axes.along is not None and not axes.guessed else ""
 
 
+_recordings: WeakKeyDictionary[Coordinates, tuple[Key, bool]] = WeakKeyDictionary()
+
+
 def is_recording(analysis: Analysis) -> bool:
     """Whether samples follow one another: the file says so, or the leading scores of neighbours are alike."""
+    key = analysis.labels, analysis.classes, analysis.all_split, tuple(analysis.all_columns)
+    if not ((known := _recordings.get(analysis.coordinates)) and same(known[0], key)):
+        known = _recordings[analysis.coordinates] = key, _in_sequence(analysis)
+    return known[1]
+
+
+def _in_sequence(analysis: Analysis) -> bool:
     one_file = is_one_file(analysis.dataset) and analysis.has_pictures
     if one_file and stack_axis(analysis) in ("T", "Z"):
         return True

@@ -14,7 +14,6 @@ from engine.figures import palette
 from engine.figures.color_maps import mapped
 from engine.pipeline.columns import ANALYSED
 from engine.pipeline.result import Analysis
-from engine.sources.labels.rules import no_column
 
 SCATTER_SIZE = (5.6, 4.8)
 SCALE, LEVELS = "viridis", 64
@@ -129,10 +128,3 @@ def color_choice(analysis: Analysis, name: str) -> str:
     if not (title := title_among(name.removeprefix("extra:"), known)):
         raise InputError(f'There is no "{name}" to colour by. Choose one of: {listed(list(known), 60, str)}.')
     return known[title]
-
-
-def column_titled(analysis: Analysis, name: str) -> str:
-    """The title of the column that a user typed."""
-    if not (title := title_among(name, analysis.all_columns)):
-        raise no_column(analysis.dataset, name, analysis.all_columns)
-    return title

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine.analysis.chance import LEVEL, is_recording, limit_of
+from engine.analysis.chance import LEVEL, LIMIT_SHUFFLES, is_recording, limit_of
 from engine.analysis.design import design_for
 from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
@@ -20,7 +20,7 @@ from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
 DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
-SHUFFLES, MOST_SHUFFLED = 199, 1_000_000  # scores
+MOST_SHUFFLED = 1_000_000  # scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ def separation(analysis: Analysis, progress: Progress = silent) -> Separation | 
     shares = _shares(points, labelled, own, progress)
     if is_recording(analysis) or len(labelled) * points.shape[1] <= MOST_SHUFFLED:
         design = design_for(analysis, labelled, "", progress)
-        shuffled = (codes[design.samples[order]] for [order] in design.null.orders(SHUFFLES, 1))
+        shuffled = (codes[design.samples[order]] for [order] in design.null.orders(LIMIT_SHUFFLES, 1))
         limit = limit_of(np.array([_shares(points, design.samples, one, progress).max() for one in shuffled]))
     else:  # so many samples are as good as normal
         from scipy.special import betaincinv

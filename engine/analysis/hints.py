@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.analysis.chance import drawn
 from engine.analysis.tool import Tool
 from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
 from engine.core.names import quoted
@@ -132,7 +133,7 @@ def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
     curable = analysis.has_pictures and analysis.has_originals and not (settings.normalize and settings.align)
     if not curable or len(samples) < FEWEST:
         return ()
-    some = np.sort(np.random.default_rng(0).permutation(len(samples))[:MOST])
+    some = drawn(np.arange(len(samples)), MOST)
     step = -(-max(samples.shape[:2]) // SIDE)
     rows = some if samples.rows is None else samples.rows[some]
     small = np.divide(samples.pixels[rows, ::step, ::step], full_scale(samples.pixels.dtype), dtype=float)

@@ -83,7 +83,7 @@ def _shuffles(columns: Array, random: np.random.Generator) -> Iterator[Array]:
 
 
 def _drawn_values(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
-    """Centred values with the variances of the whole set. Fewer rows or columns only raise the floor."""
+    """Centred values with the variances of the whole set. Fewer rows or columns tend to raise the floor."""
     samples, mean = analysis.samples, analysis.model.mean
     variances = np.zeros(samples.size)
     for part in blocks(len(samples), samples.block_rows, STAGE, progress):

@@ -11,14 +11,14 @@ from engine.settings import Settings
 from engine.sources.tables.columns import CLASS_NAMES
 from engine.sources.tables.delimited import plain_name
 
-ROLES = FEATURE, CLASS, SPLIT, ORDINARY, IGNORED = "analysed", "class", "split", "column", "ignored"
+FEATURE, CLASS, SPLIT, ORDINARY, IGNORED = "analysed", "class", "split", "column", "ignored"
 MOST_LISTED = 1_000  # of a table's features
 
 
 class ColumnLine(NamedTuple):
     title: str
     kind: str
-    role: str  # one of ROLES
+    role: str  # one of those above
     origin: str
     values: str  # a few words on them
     analysable: bool = True  # whether it can be a feature

@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.coloring import color_choice, column_titled
+from engine.analysis.coloring import color_choice
 from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
@@ -22,6 +22,7 @@ from engine.pipeline.subset import sample_names
 from engine.saved.opened import Opened
 from engine.saved.opening import open_source, refit
 from engine.settings import is_saved
+from engine.sources.labels.rules import column_titled
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -80,7 +81,7 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
     if arguments.color_by:
         view = replace(view, color_by=color_choice(analysis, arguments.color_by))
     if arguments.within:
-        view = replace(view, within=column_titled(analysis, arguments.within))
+        view = replace(view, within=column_titled(analysis.dataset, arguments.within, analysis.all_columns))
     if arguments.select:
         samples = {file: sample for sample, file in enumerate(analysis.files())}
         files = sample_names(analysis.dataset, arguments.select)

@@ -111,6 +111,12 @@ class Labels:
     notes: tuple[str, ...] = ()  # such as the number of rows and files without a match
     class_column: str = ""  # the one of `extras` that gave the classes, if one did
 
+    @classmethod
+    def without_classes(
+        cls, count: int, extras: Mapping[str, Grouping] | None = None, notes: tuple[str, ...] = ()
+    ) -> "Labels":
+        return cls("none", "No classes", Grouping.empty(count), extras or {}, notes)
+
     def take(self, rows: Array) -> "Labels":
         extras = {name: grouping.take(rows) for name, grouping in self.extras.items()}
         return replace(self, classes=self.classes.take(rows), extras=extras)

@@ -10,7 +10,7 @@ from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.names import listed, quoted, title_among
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.labels.rules import no_column
+from engine.sources.labels.rules import column_titled, no_column
 from engine.sources.layout import split_named
 
 ANALYSED = "the analysed values"
@@ -38,8 +38,7 @@ def split_of(dataset: Dataset, columns: Mapping[str, Grouping], name: str) -> Gr
     """Train, val or test for every row, by the column `name`; without one, by the source's own split."""
     if name in ("", "none"):
         return None if name else columns.get("split")
-    if not (title := title_among(name, columns)):
-        raise no_column(dataset, name, columns)
+    title = column_titled(dataset, name, columns)
     texts = columns[title].texts()
     parts = {text: split_named(text) or _PARTS.get(text, "") for text in dict.fromkeys(texts)}
     if set(texts) - {""} == {"0", "1"}:

@@ -159,7 +159,7 @@ def _labels(images: list[IdxFile], partners: list[IdxFile | None]) -> Labels | N
     if len(split.names) > 1:
         extras["split"] = Grouping(split.names, np.repeat(split.codes, counts))
     if not any(partners) or not sum(counts):
-        return Labels("none", "No classes", Grouping.empty(sum(counts)), extras) if extras else None
+        return Labels.without_classes(sum(counts), extras) if extras else None
     values = []
     for partner, count in zip(partners, counts, strict=True):
         if partner is None:

@@ -67,10 +67,7 @@ def compare_classes(analysis: Analysis, within: str = "", progress: Progress = s
         return GroupTests(
             reason=f"The test needs two classes, one of them with two different {analysis.noun}s."
         )
-    levels = design.null.levels
-    if levels is not None and len(set(zip(levels.tolist(), codes.tolist(), strict=True))) == len(
-        set(levels.tolist())
-    ):
+    if design.null.fixes(codes):
         return GroupTests(
             reason=f"Each value of {within} has only one class, so nothing can be shuffled within it."
         )

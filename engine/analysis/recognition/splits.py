@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.analysis.chance import is_recording
-from engine.analysis.coloring import column_titled
 from engine.analysis.copies import dependent
 from engine.core.dataset import Array, Grouping
 from engine.core.names import listed, quoted
@@ -13,6 +12,7 @@ from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
+from engine.sources.labels.rules import column_titled
 
 FOLDS = 5
 MOST_FOLDS = 2_000
@@ -94,7 +94,7 @@ def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
 
 
 def _by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str]) -> Split:
-    title = column_titled(analysis, name)
+    title = column_titled(analysis.dataset, name, analysis.all_columns)
     values = Grouping.of(analysis.all_columns[title].take(analysis.rows).texts())
     used, codes = labelled & (values.codes >= 0), analysis.classes.codes
     present = np.unique(values.codes[used])

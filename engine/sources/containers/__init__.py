@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Dataset, Grouping, Labels, Preview, number_text
+from engine.core.dataset import Dataset, Labels, Preview, number_text
 from engine.core.names import listed, printable
 from engine.core.progress import Progress
 from engine.errors import InputError
@@ -56,11 +56,7 @@ def read_container(
         )
     extras = typed_columns(_columns(arrays, name, layout.count), "the file's other arrays")
     named = next((title for title in extras if _CLASS.search(title) and may_be_class(extras[title])), "")
-    labels = (
-        with_class(Labels("none", "No classes", Grouping.empty(layout.count), extras), named)
-        if extras
-        else None
-    )
+    labels = with_class(Labels.without_classes(layout.count, extras), named) if extras else None
     return read_cut(file, path.parent, layout, labels, settings, progress, preview)
 
 

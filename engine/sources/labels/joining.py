@@ -47,7 +47,7 @@ def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
                 len(titles) > 1
             )
     if not label:
-        return Labels("none", "No classes", Grouping.empty(count), extras, tuple(notes))
+        return Labels.without_classes(count, extras, tuple(notes))
     home, classes = homes[label], classes_of(extras[label])
     several = any(
         one.path != home.path and one.matched - home.matched and label in one.columns for one in sheets

@@ -42,10 +42,15 @@ def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
     # What was said about the column that would have been taken no longer holds.
     labels = replace(labels, notes=tuple(note for note in labels.notes if not _ABOUT_THE_CHOICE.search(note)))
     if name == "none":
-        return Labels("none", "No classes", Grouping.empty(len(dataset.files)), labels.extras, labels.notes)
-    if not (title := title_among(name, labels.extras)):
-        raise no_column(dataset, name, labels.extras)
-    return with_class(labels, title)
+        return Labels.without_classes(len(dataset.files), labels.extras, labels.notes)
+    return with_class(labels, column_titled(dataset, name, labels.extras))
+
+
+def column_titled(dataset: Dataset, name: str, titles: Collection[str]) -> str:
+    """The title of the column that a user typed."""
+    if not (title := title_among(name, titles)):
+        raise no_column(dataset, name, titles)
+    return title
 
 
 def no_column(dataset: Dataset, name: str, titles: Collection[str]) -> InputError:
@@ -68,7 +73,7 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
             notes = (f"The {names} give no class for {without:,} of the {count:,} samples.",)
         return Labels(rule, f"Classes from the {names}", classes, notes=notes)
 
-    labels = sheets = Labels("none", "No classes", Grouping.empty(count))
+    labels = sheets = Labels.without_classes(count)
     if rule == "folder":
         labels = from_layout(rule, folders)
     elif rule == "filename":
@@ -126,7 +131,7 @@ def _from_names(dataset: Dataset) -> dict[str, Grouping]:
 def _from_sheets(dataset: Dataset, chosen: str, guess: bool) -> Labels:
     """The columns of the `chosen` sheet, or of all that lie with the source and name its samples."""
     paths = {user_path(chosen): True} if chosen else sheets_of(dataset)
-    nothing = Labels("none", "No classes", Grouping.empty(len(dataset.files)))
+    nothing = Labels.without_classes(len(dataset.files))
     if not paths:
         return nothing
     from engine.sources.labels.joining import joined

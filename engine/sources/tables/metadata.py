@@ -198,11 +198,7 @@ def table_labels(
         title = named
     elif named in extras:
         notes.append(passed_over(named))
-    return (
-        with_class(Labels("none", "No classes", Grouping.empty(count), extras, tuple(notes)), title)
-        if extras
-        else None
-    )
+    return with_class(Labels.without_classes(count, extras, tuple(notes)), title) if extras else None
 
 
 def passed_over(title: str) -> str:

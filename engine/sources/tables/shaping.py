@@ -70,7 +70,7 @@ def shaped(
     if dataset.labels and dataset.labels.class_column in names:
         dataset = replace(
             dataset,
-            labels=Labels("none", "No classes", Grouping.empty(len(dataset.files)), dataset.labels.extras),
+            labels=Labels.without_classes(len(dataset.files), dataset.labels.extras),
         )
     names += [name for name in [title_among(settings.class_column, titles)] if name not in wanted]
     dataset = _set_aside(dataset, names, progress)
@@ -127,7 +127,7 @@ def _set_aside(dataset: Dataset, names: Collection[str], progress: Progress) -> 
         return dataset
     if len(places) == len(dataset.columns):
         raise InputError(f"No column of {dataset.name} is left to analyse. Keep at least one.")
-    labels = dataset.labels or Labels("none", "No classes", Grouping.empty(len(dataset.files)))
+    labels = dataset.labels or Labels.without_classes(len(dataset.files))
     aside = {
         dataset.columns[at]: Grouping.of_numbers(dataset.pixels[:, at].copy(), TABLE)
         for at in places[:MOST_COLUMNS]
