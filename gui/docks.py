@@ -22,7 +22,7 @@ from gui.widgets.controls import having
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
 Shares = list[list[float]]
 """Each dock's width and height, as shares of the whole."""
-DEFAULT_SHARES = [[0.2, 1], [0.515, 0.565], [0.277, 0.465], [0.223, 0.427], [0.288, 0.427], [0.277, 0.527]]
+DEFAULT_SHARES = [[0.2, 1], [0.515, 0.525], [0.277, 0.465], [0.223, 0.467], [0.288, 0.467], [0.277, 0.527]]
 ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 

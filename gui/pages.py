@@ -76,7 +76,7 @@ PAGES = (
         "Tests",
         "Whether the classes differ, and what each component follows, against chance",
         "chance_views",
-        ((2, "GroupsView"), (3, ((1, "AssociationsView"), (1, "AssociationView")))),
+        ((2, "GroupsView"), (3, ((3, "AssociationsView"), (2, "AssociationView")))),
     ),
     Page(
         "Prepare",
@@ -105,7 +105,7 @@ PAGES = (
         "Recognition",
         "How well the nearest neighbour in component space tells the classes",
         "recognition_views",
-        ((1, ((1, "AccuracyView"), (1, "MistakesView"))), (1, "ConfusionView")),
+        ((1, ((3, "AccuracyView"), (2, "MistakesView"))), (1, "ConfusionView")),
     ),
     Page(
         "New Images",

@@ -14,7 +14,7 @@ from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Caption, Note, button, column, row
+from gui.widgets.controls import Note, button, column, row
 
 
 class ComponentView(Panel):
@@ -25,7 +25,8 @@ class ComponentView(Panel):
 
     def build(self) -> None:
         self.table = CellTable("Components")
-        self.name = Caption(muted=False, bold=True)
+        self.name = Note()
+        self.name.stand_out()
         self.hint, self.chance = HintRow(self.state), Note()
         help = "Put the two components that best separate the classes on the scatter"
         self.best, self.sweep = button("Plot the Best Two", self._plot_best, help), PictureRows()

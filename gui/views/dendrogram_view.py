@@ -73,7 +73,8 @@ class DendrogramView(Panel):
         assert analysis.clustering is not None
         leaves = self._tree.leaves
         self.clusters.offer(min(self.state.settings.clusters or analysis.clustering.count, leaves), leaves)
-        self.clusters.setSuffix(" clusters" * self.distance.isHidden())
+        noun = " cluster" if self.clusters.value() == 1 else " clusters"
+        self.clusters.setSuffix(noun * self.distance.isHidden())
         self.fit.setEnabled(view.tree_range is not None)
         self.plot.box.setLimits(xMin=0, xMax=leaves, minXRange=min(3, leaves))
         super().redraw(analysis, view)
