@@ -25,3 +25,7 @@ class Curable(InputError):
     def __init__(self, message: str, button: str, **changes: object) -> None:
         super().__init__(message)
         self.button, self.changes = button, changes
+
+
+class NoWeights(InputError):
+    """The network is needed, and is not on this computer. The window offers to fetch it."""

@@ -1,8 +1,10 @@
 """What `engine.analyze` does, and what it returns."""
 
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +13,14 @@ from engine.analysis.coloring import color_choice
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.tool import describe
 from engine.analysis.view import Selection, View
+from engine.core.catalog import FEATURES
 from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
 from engine.core.progress import silent
 from engine.core.values import Rank, plain_rank
 from engine.errors import InputError
 from engine.export.summary import notes_of, skipped_of
+from engine.features.network import weights
 from engine.figures.printing import for_paper
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
@@ -26,6 +30,7 @@ from engine.saved.writing import save
 from engine.settings import Settings, is_saved, overridden
 from engine.sources.containers.npy import read_array
 from engine.sources.reading import finished, read_source
+from engine.sources.wholes import with_native
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -118,6 +123,8 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
             own = dataset.labels.extras if dataset.labels else {}
             dataset = replace(dataset, labels=Labels("source", "Classes as given", Grouping.of(names), own))
         given = given | {"class_edits": dict(zip(files, names, strict=True)) | dict(settings.class_edits)}
+    if FEATURES[settings.features].learned:
+        weights.fetch_unless_installed(partial(print, file=sys.stderr), silent)
     opened = open_source(name, given, dataset=dataset)
     analysis = completed(opened.analysis)
     model, arrays = analysis.model, analysis.model.exported(analysis.k)
@@ -153,7 +160,8 @@ def _from_array(source: Any, settings: Settings) -> Dataset:
         raise InputError("The samples differ in shape. Make them alike, or open their folder.") from error
     if array.dtype.kind not in "buif" or array.ndim < 2 or len(array) < 2:
         raise InputError("The source is a path, or an array of numbers with at least two samples.")
-    dataset = read_array("array", array, settings)
+    native = partial(read_array, "array", array, replace(settings, size="native"))
+    dataset = with_native(read_array("array", array, settings), native)
     titles = getattr(source, "columns", None)  # of a data frame
     if titles is not None and dataset.is_table and len(titles) == len(dataset.columns):
         dataset = replace(dataset, columns=tuple(map(str, titles)))

@@ -22,7 +22,7 @@ DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
 SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
 STAGES = (
-    "read", "label", "edit", "role", "subset", "prepare", "extract",
+    "read", "find", "label", "edit", "role", "subset", "prepare", "extract",
     "fit", "rank", "measure", "tree", "cut", "show",
 )  # fmt: skip
 
@@ -79,7 +79,12 @@ class Settings:
 
     # Edits whose samples are not in the source now, kept for their return.
     unplaced: tuple[Edit, ...] = setting((), "subset", values.EDITS)
-    features: str = setting("pixels", "extract", one_of(FEATURES), "what the model sees")
+    features: str = setting(
+        "pixels",
+        "extract",
+        one_of(FEATURES),
+        "what the model sees; network downloads its weights (88 MB) once",
+    )
 
     ignore: tuple[str, ...] = setting(
         (), "read", values.GLOBS, "leave these files out (repeatable)", "Ignore Files"
@@ -131,6 +136,24 @@ class Settings:
     )
     scale: bool = setting(False, "prepare", values.SWITCH, "give each column of a table unit variance")
     channel: int | None = setting(None, "show", values.COUNT, "the channel that pictures show, from 1")
+    object: bool = setting(
+        False,
+        "find",
+        values.SWITCH,
+        "find the one object, and bring it to one place, angle and size",
+        "Object",
+    )
+    keep_angle: bool = setting(False, "find", values.SWITCH, "do not turn the objects", "Keep the Angle")
+    keep_size: bool = setting(
+        False, "find", values.SWITCH, "keep the objects' relative sizes", "Keep the Size"
+    )
+    object_threshold: float = setting(
+        0.35,
+        "find",
+        values.SHARE,
+        "where the outline runs, from the background's colour at 0 to the object's at 1",
+        "Outline Threshold",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in SETTINGS.items():
@@ -139,10 +162,18 @@ class Settings:
                     object.__setattr__(self, name, declared.kind.read(value))
                 except (InputError, TypeError, ValueError, KeyError) as error:
                     raise InputError(f"The setting {name} cannot be used: {error}.") from error
+        if FEATURES[self.features].outlines:
+            object.__setattr__(self, "object", True)
 
     def check(self) -> None:
         """Refuse combinations that have no meaning."""
-        method = METHODS[self.method]
+        method, kind = METHODS[self.method], FEATURES[self.features]
+        if kind.from_source and (self.normalize or self.align):
+            raise InputError(
+                f"Normalising and aligning act on pixels, not on the {kind.values}. Turn them off."
+            )
+        if kind.learned and method.matrices:
+            raise InputError(f"{method.title} needs images, and the network gives vectors. Use PCA.")
         if self.k and len(self.k) > len(method.nouns):
             raise InputError(f"{method.title} does not take k as ROWSxCOLUMNS. Give one number.")
         if self.distance not in distances_for(self.method):
@@ -154,6 +185,10 @@ class Settings:
         """Whether the two are the same in all that these stages read."""
         names = (name for name, declared in SETTINGS.items() if declared.stage in stages)
         return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def differences(self) -> dict[str, Any]:
+        """The settings that are not at their defaults."""
+        return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
 
     def as_json(self, stored: bool = False) -> dict[str, Any]:
         """The settings as summary.json shows them or, with `stored`, as `from_json` reads them."""
@@ -214,10 +249,19 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The settings with these fields, and with the defaults for others that they leave without meaning."""
     if unknown := overrides.keys() - SETTINGS.keys():
         raise InputError(f'There is no setting "{min(unknown)}". There are: {", ".join(SETTINGS)}.')
-    result = replace(settings, **overrides)
+    implied: dict[str, Any] = {}
+    if overrides.get("object") is False and FEATURES[settings.features].outlines:
+        implied["features"] = "pixels"
+    if any(overrides.get(name) for name in ("keep_angle", "keep_size", "object_threshold")):
+        implied["object"] = True
+    result = replace(settings, **(implied | dict(overrides)))
+    if "features" in overrides and (kind := FEATURES[result.features]).from_source:
+        implied = {"normalize": False, "align": False}
+        implied |= {"method": "pca"} if kind.learned and METHODS[result.method].matrices else {}
+        result = replace(result, **{name: value for name, value in implied.items() if name not in overrides})
     if "only" in overrides and "unplaced" not in overrides:
         result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))
-    if "k" not in overrides and ("threshold" in overrides or result.method != settings.method):
+    if "k" not in overrides and ("threshold" in overrides or not result.agrees(settings, "extract", "fit")):
         result = replace(result, k=None)
     if "distance" not in overrides and result.distance not in distances_for(result.method):
         result = replace(result, distance="euclidean")

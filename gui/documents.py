@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QWidget
 from engine.core.names import without_index
 from engine.core.progress import Progress
 from engine.core.values import Edit
-from engine.errors import Curable, InputError, SeveralArrays
+from engine.errors import Curable, InputError, NoWeights, SeveralArrays
 from engine.export.summary import unplaced_notes
 from engine.saved.opened import Opened
 from engine.saved.opening import open_source, reopen
@@ -20,6 +20,7 @@ from engine.sources.identity.record import identities_of
 from gui import recovery
 from gui.dialogs.array_form import ArrayForm
 from gui.dialogs.forms import ask, choose_path
+from gui.dialogs.network import with_network
 from gui.dialogs.notices import Notices
 from gui.dialogs.unplaced import Unplaced
 from gui.saving import SAVED, Document, Saving, Then
@@ -142,7 +143,7 @@ class Documents(QObject):
         def work(progress: Progress, **options: Any) -> Opened:
             try:
                 return open_source(source, overrides, progress, **options)
-            except (SeveralArrays, Curable) as error:
+            except (SeveralArrays, Curable, NoWeights) as error:
                 errors.append(error)
                 raise
 
@@ -155,6 +156,9 @@ class Documents(QObject):
                     ArrayForm(self._window, name, error.choices, lambda array: again(array=array)).open()
                 case [Curable() as error]:
                     self._banner.show_problem(message, error.button, partial(again, **error.changes))
+                case [NoWeights()]:
+                    self._state.problem.emit(message)
+                    with_network(self._window, self._state, again)
                 case _:
                     self._state.problem.emit(message)
 

@@ -52,6 +52,14 @@ TERMS = {
     "large for an extreme mix of ordinary components.",
     "Normalise": "Give every image the same brightness and contrast, so that lighting is not a component.",
     "Align": "Shift every image into register with the set's mean, so that position is not a component.",
+    "Features": "What the model sees of an image: its pixels, the silhouette of its object, or the vector "
+    "that a pretrained network makes of it. Pixels suit images that line up, and the network any others.",
+    "Object": "Find the one object on a plain background, and bring it to the centre, one angle and one "
+    "size. Masks and transparency are used where there are any.",
+    "Patches": "The network sees an image as 16 × 16 patches. A patch that a PCA of the set's patches "
+    "rebuilds badly is like no part of the usual images, as a defect is.",
+    "Map": "t-SNE places the samples so that neighbours at k stay neighbours. The distances between groups, "
+    "their sizes and the axes mean nothing.",
     "Region": "Only the pixels inside it are analysed.",
     "Recognition": "Each test sample gets the class of its nearest training sample in component space. The "
     "components come from the training samples alone.",

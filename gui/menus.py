@@ -9,13 +9,16 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QWidget
 
+from engine.analysis import recipes
 from engine.core.dataset import Array
 from engine.export.summary import reading_notes
 from engine.pipeline.result import Analysis
 from engine.sources.examples import EXAMPLES, PREFIX
 from gui.dialogs.help import show_about, show_help
 from gui.dialogs.import_settings import ImportSettings
+from gui.dialogs.network import Network
 from gui.dialogs.notices import Notices
+from gui.dialogs.recipes import Recipes
 from gui.dialogs.set_class import SetClass
 from gui.dialogs.subset_form import Subset
 from gui.documents import Documents
@@ -65,6 +68,7 @@ class Menus(QObject):
         selection = QMenu(window)
         selection.addActions([self.actions[name] for name in FOR_SELECTION])
         state.menu_wanted.connect(lambda place: selection.popup(place))
+        state.action_wanted.connect(lambda name: self.actions[name].trigger())
         for signal in (state.changed, state.shown.changed, pages.currentChanged):
             signal.connect(self._follow)
         self._follow()
@@ -154,6 +158,15 @@ class Menus(QObject):
                     self._editable,
                 ),
                 Action("whole_set", "Back to &All", self._back_to_all, "Ctrl+0", given(*WHOLE_SET)),
+                None,
+                Action(
+                    "recipes",
+                    "Try Other &Recipes…",
+                    form(Recipes),
+                    "Ctrl+R",
+                    lambda: state.ready and recipes.TOOL.suits(state.ahead),
+                ),
+                Action("network", "&Network…", lambda: Network(window, state).open(), "", anytime),
                 None,
                 Action("auto_k", "&k from the Threshold", partial(state.apply, k=None), "", given("k")),
                 Action(

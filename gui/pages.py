@@ -45,7 +45,7 @@ PAGES = (
         "The table in two of its own columns with the principal axes, the rotated projection and the biplot",
         "axes_views",
         ((1, ((1, ((1, "AxesView"), (1, "RotatedView"))), (1, ((1, "BiplotView"), (1, "CovarianceView"))))),),
-        lambda analysis: not analysis.pictorial,
+        lambda analysis: not analysis.has_pictures,
     ),
     Page("Scree", "The eigenvalues, as a plot and a table", "variance_views", "ScreeView"),
     Page(
@@ -70,7 +70,10 @@ PAGES = (
         "Clusters",
         "Each cluster's mean and its class make-up",
         "cluster_views",
-        ((1, ((3, "dendrogram_view.DendrogramView"), (2, "MakeUpView"))), (1, "ClustersView")),
+        (
+            (1, ((3, "dendrogram_view.DendrogramView"), (2, "MakeUpView"))),
+            (1, ((1, "ShapesView"), (1, "ClustersView"))),
+        ),
     ),
     Page(
         "Tests",
@@ -80,9 +83,9 @@ PAGES = (
     ),
     Page(
         "Prepare",
-        "Even out lighting, align the images and choose a region",
+        "Choose the features, find objects, even out lighting, align the images and choose a region",
         "prepare_views",
-        ((2, "RegionView"), (3, "PrepareView")),
+        ((2, "RegionView"), (3, ((1, "PrepareView"), (1, "OutlinesView")))),
         lambda analysis: analysis.has_pictures,
     ),
     Page(
@@ -179,6 +182,7 @@ class Pages(QTabWidget):
         if index > 0 and holder and (layout := holder.layout()) and layout.isEmpty():
             self._built.append(self._part(PAGES[index - 1].module, PAGES[index - 1].layout, across=True))
             layout.addWidget(self._built[-1])
+            self._offer_pages()
 
     def _part(self, home: str, layout: Layout, across: bool) -> QWidget:
         if isinstance(layout, str):
@@ -205,3 +209,6 @@ class Pages(QTabWidget):
                 if index == self.currentIndex():
                     self.setCurrentIndex(0)
                 self.setTabVisible(index, page.suits(analysis))
+        for panel in (panel for page in self._built for panel in page.findChildren(Panel) if panel.optional):
+            if (analysis := self._state.analysis) and (frame := panel.parentWidget()):
+                frame.setVisible(panel.tool.suits(analysis))

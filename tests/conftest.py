@@ -2,6 +2,10 @@
 
 import os
 import shutil
+import threading
+import uuid
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +67,66 @@ def write_set():
         return folder
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """No test reads or fills the user's cache."""
+    monkeypatch.setenv("EIGENLENS_CACHE", str(tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"))
+
+
+@pytest.fixture
+def network(own_cache, monkeypatch):
+    """A small network in place of the real one. Returns a list that gets each picture that it is given."""
+    from engine.features.network import running
+    from tests import small_network
+
+    small_network.install(monkeypatch)
+    seen, run = [], running.tokens_of
+    monkeypatch.setattr(running, "tokens_of", lambda picture: seen.append(picture) or run(picture))
+    return seen
+
+
+@pytest.fixture
+def real_network(own_cache, tmp_path_factory, monkeypatch):
+    """The real weights, with one cache for all the tests that use them."""
+    from engine.core.progress import silent
+    from engine.features.network import weights
+
+    if not (folder := os.environ.get("EIGENLENS_TEST_WEIGHTS")):
+        pytest.skip("EIGENLENS_TEST_WEIGHTS does not name a folder with the network's weights")
+    monkeypatch.setenv("EIGENLENS_CACHE", str(tmp_path_factory.getbasetemp() / "real-cache"))
+    if not weights.installed():
+        weights.adopt(Path(folder), silent)
+
+
+@pytest.fixture
+def hub(own_cache, monkeypatch):
+    """A model hub on this computer, with the small network. It has an `answer`, and lists `requests`."""
+    from huggingface_hub import constants
+
+    from tests import small_network
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append((self.path, dict(self.headers)))
+            status, content, promised = server.answer
+            self.send_response(status)
+            self.send_header("Content-Length", str(promised))
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(content)
+
+        def log_message(self, *_):
+            pass
+
+    small_network.expect(monkeypatch)
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.answer = [], (200, small_network.FILE, len(small_network.FILE))
+        address = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        (thread := threading.Thread(target=server.serve_forever, args=(0.01,))).start()
+        yield server
+        server.shutdown()
+        thread.join()

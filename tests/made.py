@@ -15,6 +15,7 @@ from engine.figures.paper.composing import composed
 from engine.figures.printing import for_paper
 from engine.pipeline import analyse, cluster, needs_tree
 from engine.settings import Settings
+from tests.drawn import leaf, photograph
 
 
 def selecting(*samples, current=0, **view):
@@ -31,9 +32,10 @@ def without_originals(analysis):
 ODD = ["$x$", "_first", "<b>a&b</b>", "a--b\x07", "$\\frac{"]
 
 
-def made(shape, names=("a", "b", "c"), columns=(), **settings):
+def made(shape, names=("a", "b", "c"), columns=(), pixels=None, **settings):
     random = np.random.default_rng(0)
-    pixels = random.normal(size=shape) if len(shape) == 2 else random.integers(0, 256, shape, np.uint8)
+    if pixels is None:
+        pixels = random.normal(size=shape) if len(shape) == 2 else random.integers(0, 256, shape, np.uint8)
     classes = [names[row % len(names)] for row in range(shape[0])]
     files = tuple(f"{name}/{row}.png" for row, name in enumerate(classes))
     dataset = Dataset(
@@ -78,5 +80,12 @@ KINDS = {
     "two unlabelled, no tree": lambda: made((2, 4, 4), [""], linkage="none"),
     "one row of pixels": lambda: made((4, 1, 40), ["", "a"], threshold=1),
     "table": lambda: made((12, 3), ODD, columns=("$a$", "long name " * 9, "_c")),
+    "silhouettes": lambda: made(
+        (18, 30, 40),
+        pixels=np.array(
+            [photograph(leaf(0.3 + n / 60, (20, 15), 12, 9 * n, (40, 30)), dust=0) for n in range(18)]
+        ),
+        features="silhouette",
+    ),
     "one column": lambda: made((5, 1), [""]),
 }

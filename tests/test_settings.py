@@ -16,6 +16,7 @@ from engine.saved.opening import open_source
 from engine.saved.writing import save
 from engine.settings import SETTINGS, STAGES, Settings
 from tests import toys
+from tests.drawn import write_leaves
 
 CHANGES = {
     "size": "8x8",
@@ -47,6 +48,10 @@ CHANGES = {
     "split_column": "part",
     "ignore_column": "site",
     "where": "site=x",
+    "object": True,
+    "keep_angle": True,
+    "keep_size": True,
+    "object_threshold": 0.6,
 }
 FOR_A_STACK = {
     "array": "other",
@@ -62,6 +67,7 @@ EVERY = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "s
 # The pipeline's function for each stage that is worth sparing.
 WORK = {
     "read": "read_source",
+    "find": "find_specimens",
     "label": "labels_of",
     "subset": "chosen_rows",
     "prepare": "prepare",
@@ -84,6 +90,9 @@ def before(tmp_path, write_set, monkeypatch):
 
     def before(name):
         source = "a.npz" if name in FOR_A_STACK else "a.csv" if name in FOR_A_TABLE else "set"
+        if SETTINGS[name].stage == "find":
+            write_leaves(tmp_path / "leaves", 3)
+            return pipeline.run(Settings(str(tmp_path / "leaves"), size="40x30", object=name != "object"))
         method, array = "2dpca" if name == "distance" else "pca", "one" * (name in FOR_A_STACK)
         return pipeline.run(Settings(str(tmp_path / source), linkage="average", method=method, array=array))
 

@@ -71,7 +71,7 @@ class ClassMeans(Model):
         return k[0], (k[0] + 1) * len(self.mean)
 
 
-def extract(pictures, progress):
+def extract(pictures, origin, progress):
     """A vector that is no picture: the mean of each row of pixels."""
     return Samples(pictures.values(slice(None)).reshape(len(pictures), pictures.shape[0], -1).mean(axis=2))
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from engine.analysis.coloring import coloring
-from engine.analysis.tiling import first_of, sheet_drawing, show
+from engine.analysis.tiling import first_of, sheet_drawing, show, stand_in_note
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -72,7 +72,7 @@ def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
             help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),
         )
 
-    return d.Tiles(len(found), tile, aspect_of(analysis.samples.shape), (found,), (view.selection,))
+    return d.Tiles(len(found), tile, aspect_of(analysis.pictures.shape), (found,), (view.selection,))
 
 
 def largest_note(analysis: Analysis, found: Summaries) -> str:
@@ -89,7 +89,13 @@ def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.
     tiles = cluster_tiles(analysis, view, found).first(MOST_MEANS)
     what = "Each cluster's mean" + ", with its commonest classes" * analysis.has_classes
     return sheet_drawing(
-        analysis, d.Sheet(tiles), first_of(len(tiles), len(found)), what, _tree_note(analysis)
+        analysis,
+        d.Sheet(tiles),
+        first_of(len(tiles), len(found)),
+        what,
+        stand_in_note(analysis),
+        _tree_note(analysis),
+        brief=stand_in_note(analysis),
     )
 
 

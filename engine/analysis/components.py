@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.analysis.chance import LEVEL, LIMIT_SHUFFLES, is_recording, limit_of
 from engine.analysis.design import design_for
-from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing
+from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing, thumbnail
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
@@ -129,9 +129,22 @@ TOOL = Tool(
 
 def swept(analysis: Analysis, found: Sweep) -> list[d.Tile]:
     steps = [f"{step:+}σ".replace("-", "−") if step else "Mean" for step in DEVIATIONS]
+    if analysis.pictures_only:
+        scores = found.coordinates.column(found.axis)
+        scores = scores / (scores.std(ddof=1) or 1)
+        nearest = [int(np.abs(scores - step).argmin()) for step in DEVIATIONS]
+        return [
+            d.Tile(thumbnail(analysis, one), (f"{scores[one]:+z.1f}σ".replace("-", "−"),)) for one in nearest
+        ]
     return [
         picture_tile(analysis, picture, step) for picture, step in zip(found.pictures, steps, strict=True)
     ]
+
+
+def sweep_title(analysis: Analysis) -> str:
+    if analysis.pictures_only:
+        return "Real images along it, with their scores in standard deviations (σ)"
+    return "The mean, moved along it by standard deviations (σ)"
 
 
 def extreme_tiles(analysis: Analysis, view: View, found: Sweep, samples: Array) -> d.Tiles:
@@ -156,7 +169,7 @@ def sweep_figure(analysis: Analysis, view: View, found: Sweep) -> d.Drawing:
         for end in (found.lowest, found.highest)
     )
     sheet = in_rows([swept(analysis, found), *ends], ("Sweep", "Lowest", "Highest"))
-    what = f"The mean moved along it by standard deviations, and the {analysis.noun}s with its extreme scores"
+    what = f"{sweep_title(analysis)}, and the {analysis.noun}s with its extreme scores"
     return sheet_drawing(analysis, sheet, shares_text(found), what, found.coordinates.note)
 
 

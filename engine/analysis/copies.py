@@ -1,4 +1,4 @@
-"""Which samples are copies of one picture: exact, recompressed or resized. The model and k play no part."""
+"""Which samples are copies of one picture: exact, recompressed, resized or edited. k plays no part."""
 
 import hashlib
 from contextlib import suppress
@@ -8,11 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, stack_axis
+from engine.analysis.edited_copies import edited_copies
 from engine.core.dataset import Array, Dataset
 from engine.core.memo import Key, same
 from engine.core.names import without_index
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
+from engine.features.network.vectors import Vectors
 from engine.features.samples import Samples
 from engine.features.sketch import blurred, grey, shrunk, sketches
 from engine.methods.search import nearest
@@ -34,6 +36,7 @@ class Copies:
     first: Array  # the place of the first of its group; its own if it has no copy
     first_equal: Array  # likewise, of those with the very same pixels
     frames: bool = False  # whether frames of one recording were alike, and not taken for copies
+    edited: bool = False  # whether the network looked for mirrored, cropped and brightened ones too
 
     @property
     def originals(self) -> Array:
@@ -49,17 +52,23 @@ def copies_among(
 ) -> Copies:
     """On whole pictures as they were read. With `asked`, only those places' near copies are looked for."""
     rows, dataset = analysis.rows[samples], analysis.dataset
-    if (known := _found.get(dataset)) and same(known[0], (rows, asked)):
+    vectors = (
+        analysis.samples if isinstance(analysis.samples, Vectors) and analysis.samples.has_patches else None
+    )
+    key = rows, asked, vectors and vectors.keys
+    if (known := _found.get(dataset)) and same(known[0], key):
         return known[1]
     equal = _first_equal(Samples(dataset.pixels, rows), progress)
     distinct, links, frames = np.flatnonzero(equal == np.arange(len(rows))), np.empty((0, 2), int), False
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
         near = distinct[_near_copies(Samples(_one_shape(analysis, progress), rows[distinct]), some, progress)]
+        if vectors and not is_recording(analysis):
+            near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
         links = _between_recordings(analysis, rows, near)
         frames = len(links) < len(near)
     first = _firsts(np.r_[np.c_[np.arange(len(rows)), equal], links], len(rows))
-    _found[dataset] = (rows, asked), Copies(first, equal, frames)
+    _found[dataset] = key, Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
     return _found[dataset][1]
 
 

@@ -87,8 +87,12 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
     if analysis.has_pictures:
         searched = (
             "Exact, recompressed and resized copies were looked for, "
-            "but not cropped, mirrored or brightened ones."
+            "but not cropped, mirrored or brightened ones, which need the network's features."
         )
+        if found.edited:
+            searched = (
+                "Exact, recompressed, resized, mirrored, cropped and brightened copies were looked for."
+            )
         searched += " Frames of one recording count only if they are identical." * found.frames
     groups.sort(key=lambda group: (not group.spans, not group.exact, -len(group.samples)))
     return Duplicates(tuple(groups), searched=searched)
@@ -96,7 +100,13 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
 
 TOOL = Tool(
     lambda analysis, view, progress: find_duplicates(analysis, progress),
-    lambda analysis, view: (analysis.dataset, analysis.rows, analysis.classes, analysis.all_split),
+    lambda analysis, view: (
+        analysis.dataset,
+        analysis.rows,
+        analysis.classes,
+        analysis.all_split,
+        analysis.kind.learned and analysis.samples,
+    ),
     "Looking for copies…",
     lambda found: found.reason,
 )

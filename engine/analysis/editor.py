@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.components import direction
-from engine.analysis.tiling import in_rows, picture_tile, sample_tile, sheet_drawing
+from engine.analysis.tiling import in_rows, picture_tile, sample_tile, sheet_drawing, stand_in_note
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -74,4 +74,10 @@ def edited_figure(_analysis: Analysis, view: View, editor: Editor) -> d.Drawing:
         for axis, (old, new) in enumerate(zip(editor.scores, scores, strict=True))
         if not np.isclose(old, new, 0, 1e-3 * editor.deviations[axis])
     )
-    return sheet_drawing(analysis, in_rows([tiles]), changes or "No score is changed")
+    return sheet_drawing(
+        analysis,
+        in_rows([tiles]),
+        changes or "No score is changed",
+        stand_in_note(analysis),
+        brief=stand_in_note(analysis),
+    )

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
+from engine.analysis.ends import Ends, ends_of
 from engine.analysis.hints import Hint
 from engine.analysis.tiling import in_color, show
 from engine.analysis.tool import Tool
@@ -16,6 +17,7 @@ from engine.core.values import Rank, rank_text
 from engine.figures import drawing as d
 from engine.figures.color_maps import bars, mapped, signed, signed_bar
 from engine.figures.drawing import aspect_of, sentences
+from engine.figures.overlays import with_outline
 from engine.pipeline.result import Analysis
 
 MOST_EIGENIMAGES, MOST_LOADINGS = 23, 5
@@ -31,9 +33,13 @@ class Gallery:
     sample: int  # on which a method with matrices shows its axes
     entries: list[tuple[int, int]]  # for each further place: its side of k, and its component
     limit: float  # the end of the one colour bar
+    ends: Ends | None = None  # where the components are no pictures, but the samples are
 
     @property
-    def color_bar(self) -> d.ColorBar:
+    def color_bar(self) -> d.ColorBar | None:
+        if not self.analysis.pictorial:
+            bar = d.ColorBar("puor", -1, 1, "Response", ("lowers", "0", "raises"))
+            return bar if self.ends and self.ends.heat else None
         label = "Relative to the tile's largest" if self.analysis.method.matrices else "Loading"
         return signed_bar(self.color_map, self.limit, label)
 
@@ -41,6 +47,9 @@ class Gallery:
     def explanation(self) -> str:
         """What a reader must know to read the tiles; empty for plain eigenimages."""
         analysis, parts, shape = self.analysis, [], self.analysis.samples.shape
+        if self.ends:
+            return sentences(self.ends.explanation)
+        parts += ["The line is the mean shape's outline"] * analysis.kind.outlines
         if analysis.method.matrices:
             parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
         if self.color_map == "color":
@@ -58,7 +67,7 @@ class Gallery:
 
     def caption(self, place: int) -> tuple[str, ...]:
         if not place:
-            return ("Mean",)
+            return ("Most typical" if self.ends else "Mean",)
         side, index = self.entries[place - 1]
         ratio = self.analysis.model.spectra[side].ratios[index]
         share = f"{ratio:.1%}" if ratio >= 0.001 else f"{100 * ratio:.1g}%"
@@ -67,6 +76,8 @@ class Gallery:
     def picture(self, place: int) -> Array:
         """(H, W, 3) uint8."""
         analysis, model, samples = self.analysis, self.analysis.model, self.analysis.samples
+        if self.ends:
+            return self.ends.tile(place - 1)
         if not place and analysis.pictorial:
             return show(analysis, samples.to_picture(model.mean))
         if not place:
@@ -76,12 +87,15 @@ class Gallery:
         if not analysis.pictorial:
             return bars(values, self.limit)
         shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
-        shaped = analysis.contrast.part(shaped.reshape(samples.shape))
+        limit = (float(np.abs(values).max()) or 1) if model.method.matrices else self.limit
+        picture = signed(analysis.contrast.part(shaped.reshape(samples.shape)), limit, self.color_map)
+        if analysis.kind.outlines:
+            picture = with_outline(picture, model.mean.reshape(samples.shape), faint=True)
         if not model.method.matrices:
-            return signed(shaped, self.limit, self.color_map)
-        picture = signed(shaped, float(np.abs(values).max()) or 1, self.color_map)
-        along = int(side == len(model.spectra) - 1)
-        return _with_strip(picture, model.axes_of(side)[index], along, self.color_bar.color_map)
+            return picture
+        along, axis = int(side == len(model.spectra) - 1), model.axes_of(side)[index]
+        axis = axis.repeat(picture.shape[0] // samples.shape[0] if analysis.kind.outlines else 1)
+        return _with_strip(picture, axis, along, signed_bar(self.color_map, 1, "").color_map)
 
     def tiles(self, k: Rank, hints: tuple[Hint, ...] = ()) -> d.Tiles:
         """The mean's tile and the components'; those beyond k are faint."""
@@ -90,7 +104,13 @@ class Gallery:
         def tile(place: int) -> d.Tile:
             picture, caption = partial(self.picture, place), self.caption(place)
             if not place:
-                return d.Tile(picture, caption, help="The average of all the samples.")
+                return d.Tile(
+                    picture,
+                    caption,
+                    help="The images nearest to the mean."
+                    if self.ends
+                    else "The average of all the samples.",
+                )
             side, index = self.entries[place - 1]
             eigenvalue = self.analysis.model.spectra[side].eigenvalues[index]
             help = f"{caption[0]}: eigenvalue {eigenvalue:.6g}, {caption[1]} of the variance."
@@ -106,6 +126,11 @@ class Gallery:
 
     def enlarged(self, place: int) -> d.Drawing:
         title = ": ".join(self.caption(place)) + " of the variance" * bool(place)
+        if self.ends:
+            sheet, note = self.ends.sheet(place - 1), f"{title}. {self.explanation * bool(place)}"
+            return d.Drawing(
+                sheet, None, self.color_bar if sheet.tiles[sheet.columns :] else None, note, title=title
+            )
         if not self.analysis.pictorial:
             return d.Drawing.of(self.loadings(place), title=title)
         sheet = d.Sheet((d.Tile(self.picture(place), (title,)),))
@@ -130,7 +155,7 @@ class Gallery:
         )
 
 
-def gallery_of(analysis: Analysis, view: View, _progress: Progress = silent) -> Gallery:
+def gallery_of(analysis: Analysis, view: View, progress: Progress = silent) -> Gallery:
     model, color_map, limit = analysis.model, view.color_map, 1.0
     if color_map not in ("puor", "gray") or not analysis.pictorial:
         color_map = "color" if in_color(analysis) else "puor"
@@ -140,7 +165,8 @@ def gallery_of(analysis: Analysis, view: View, _progress: Progress = silent) -> 
     counts = model.computed if model.method.matrices else model.made
     sides = range(len(counts))[::-1]  # which take turns
     entries = [(side, index) for index in range(max(counts)) for side in sides if index < counts[side]]
-    return Gallery(analysis, color_map, view.selection.current, entries, limit)
+    ends = ends_of(analysis, progress) if analysis.pictures_only else None
+    return Gallery(analysis, color_map, view.selection.current, entries, limit, ends)
 
 
 TOOL = Tool(
@@ -158,9 +184,9 @@ TOOL = Tool(
 def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
     entries = enumerate(gallery.entries[: 8 * MOST_EIGENIMAGES], 1)
     kept = [place for place, (side, index) in entries if index < max(analysis.k[side], 2)]
-    kept = kept[: MOST_EIGENIMAGES if analysis.pictorial else MOST_LOADINGS]
+    kept = kept[: MOST_EIGENIMAGES if analysis.has_pictures else MOST_LOADINGS]
     first = f"The first {len(kept)} of k = {rank_text(analysis.k)}" if len(kept) < sum(analysis.k) else ""
-    if not analysis.pictorial:
+    if not analysis.has_pictures:
         plots = small_multiples([gallery.loadings(place) for place in (0, *kept)])
         return d.Drawing(plots, note=sentences(first), title="Loadings")
     note = sentences(first, "Percentages are shares of the variance", gallery.explanation)

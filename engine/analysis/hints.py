@@ -10,7 +10,8 @@ from engine.analysis.chance import drawn
 from engine.analysis.tool import Tool
 from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
 from engine.core.names import quoted
-from engine.features.prepare import best_shifts, prepare, standardised
+from engine.features.aligning import plain_shifts, standardised
+from engine.features.prepare import prepare
 from engine.features.samples import ALL
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
@@ -131,7 +132,7 @@ def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
     """At most one for each leading axis, and none whose remedy is on or cannot be applied."""
     settings, samples = analysis.settings, analysis.pictures
     curable = analysis.has_pictures and analysis.has_originals and not (settings.normalize and settings.align)
-    if not curable or len(samples) < FEWEST:
+    if not curable or analysis.kind.from_source or len(samples) < FEWEST:
         return ()
     some = drawn(np.arange(len(samples)), MOST)
     step = -(-max(samples.shape[:2]) // SIDE)
@@ -146,7 +147,7 @@ def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
         causes.append(
             ("brightness", "normalize", _brightness(small[:, inside].reshape(len(some), -1), scores))
         )
-    if not settings.align:
+    if not (settings.align or settings.object):
         causes.append(("position", "align", _position(small, scores)))
     found: dict[int, Hint] = {}
     for cause, remedy, shares in causes:
@@ -186,7 +187,7 @@ def _brightness(values: Array, scores: Array) -> Array:
 def _position(pictures: Array, scores: Array) -> Array:
     """(c,) how far each of the centred scores (n, c) follows the position in the pictures (n, H, W[, 3])."""
     images = standardised(pictures)
-    down, across = best_shifts(images, images.mean(axis=0)).T
+    down, across = plain_shifts(images, images.mean(axis=0)).T
     # A moving shape traces a curve through the components, so the later ones follow the squares.
     return _explained(np.column_stack([down, across, down**2, across**2, down * across]), scores)
 

@@ -12,7 +12,7 @@ from engine.core.dataset import LEFT_OUT, Grouping
 from engine.core.outputs import Column, Table
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import filters
+from engine.pipeline.subset import NO_OBJECT, filters
 from engine.settings import Settings
 
 TOOL = plain_tool()
@@ -81,6 +81,10 @@ def left_out(analysis: Analysis) -> list[LeftOut]:
         analysis.dataset,
         [LeftOut(file, "excluded", "exclude") for file in analysis.settings.exclude],
     )
+    if analysis.specimens:
+        lines += [
+            LeftOut(dataset.files[row], NO_OBJECT, "") for row in np.flatnonzero(~analysis.specimens.found)
+        ]
     for file, reason in dataset.skipped:
         remedy = "" if not reason.startswith(LEFT_OUT) else "missing" if dataset.is_table else "keep"
         lines.append(LeftOut(file, reason.removeprefix(LEFT_OUT), remedy))

@@ -45,7 +45,7 @@ _shuffled: WeakKeyDictionary[Samples, tuple[Array, str]] = WeakKeyDictionary()
 def noise_floor(analysis: Analysis, progress: Progress = silent) -> Floor:
     if not analysis.method.has_noise_floor:
         return Floor(np.empty(0), reason=f"The noise floor is for PCA, not {analysis.method.title}.")
-    if analysis.has_pictures and not analysis.has_originals:
+    if analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source):
         return Floor(np.empty(0), reason="The noise floor needs the original images. Locate them first.")
     if analysis.samples not in _shuffled:
         _shuffled[analysis.samples] = _limits(analysis, progress)
@@ -107,12 +107,12 @@ def _drawn_values(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
     values -= values.mean(axis=0)
     values *= np.sqrt(shares / values.var(axis=0, ddof=1))
     whole = len(rows) == len(samples) and len(live) == np.count_nonzero(variances)
-    what = "pixel value" if analysis.pictorial else "column"
+    what = "pixel value" if analysis.pictorial else "feature" if analysis.has_pictures else "column"
     return values, "" if whole else f"{analysis.counted(len(rows))} and {counted(len(live), what)}"
 
 
 def method_text(analysis: Analysis, floor: Floor) -> str:
-    what = "pixel" if analysis.pictorial else "column"
+    what = "pixel" if analysis.pictorial else "feature" if analysis.has_pictures else "column"
     some = f"; on a draw of {floor.sampled}, which tends to lower the count" * bool(floor.sampled)
     return f"{RULE}: {SHUFFLES} shuffles of each {what} among the {analysis.noun}s, at the 5% level{some}"
 

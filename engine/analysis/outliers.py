@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.analysis import unexplained
 from engine.analysis.chance import LEVEL
 from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry
 from engine.analysis.reconstruction import differences, reconstruct
@@ -89,6 +90,9 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     measures = np.concatenate([measures, *(first.measure(_points(analysis, rest[part])) for part in parts)])
     scores = np.empty(len(order))
     scores[order] = np.sqrt(np.square(np.column_stack([_excess(measures, 1), own[order]])).mean(axis=1))
+    if (patches := unexplained.worst_patches(analysis, progress)) is not None:
+        # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
+        scores = np.maximum(scores, _excess(patches[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), analysis.features
     t2 = hotelling(features, features)[ranked]
     return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
@@ -105,7 +109,7 @@ def _cut_off(scores: Array) -> float:
 
 def _points(analysis: Analysis, rows: Array) -> Array:
     """(n, d) what the samples are judged on."""
-    if not analysis.has_originals:
+    if not (analysis.has_originals or analysis.kind.from_source):
         return analysis.features[rows].reshape(len(rows), -1)
     samples = analysis.samples
     if not analysis.pictorial:
@@ -119,7 +123,7 @@ class _Yardstick:
     def __init__(
         self, analysis: Analysis, points: Array, like: "_Yardstick | None", progress: Progress
     ) -> None:
-        self.pictures = analysis.pictorial and analysis.has_originals
+        self.pictures = analysis.pictorial and (analysis.has_originals or analysis.kind.from_source)
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
         # A table's small columns matter as much as its large ones, so it is judged on all components too.
         depths = DEPTHS if analysis.pictorial else (*DEPTHS, 1)
@@ -194,16 +198,19 @@ def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
 @TOOL.figure("outliers", "Outliers")
 def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     """The worst, each image above a map of where it differs from its reconstruction."""
-    most = 2 * ACROSS if analysis.pictorial else MOST_LISTED
+    most = 2 * ACROSS if analysis.has_pictures else MOST_LISTED
     tiles = outlier_tiles(analysis, view, found).first(min(most, found.count) or ACROSS)
     which = first_of(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
     note = sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
-    if not (analysis.pictorial and analysis.has_originals):
+    shown = found.samples[: len(tiles)].tolist()
+    maps, bar, below = unexplained.map_tiles(analysis, shown), unexplained.BAR, unexplained.NOTE
+    if analysis.pictorial and analysis.has_originals:
+        rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in shown)
+        maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
+        below = f"Below each is its difference from its reconstruction at k = {rank_text(analysis.k)}"
+    if not maps:
         return sheet_drawing(analysis, d.Sheet(tiles), note)
-    rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in found.samples[: len(tiles)].tolist())
-    maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
     rows = [row[start : start + ACROSS] for start in range(0, len(tiles), ACROSS) for row in (tiles, maps)]
-    below = f"Below each is its difference from its reconstruction at k = {rank_text(analysis.k)}"
     return sheet_drawing(analysis, in_rows(rows), note, below, color_bar=bar)
 
 

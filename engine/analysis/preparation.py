@@ -7,6 +7,7 @@ from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress
+from engine.features.objects.specimens import ANGLE, SIZE
 from engine.features.prepare import region_mask
 from engine.features.samples import Samples
 from engine.figures import drawing as d
@@ -47,12 +48,24 @@ def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
     shown = list(dict.fromkeys([selection.current, *selection.samples[:SHOWN].tolist(), *others]))[:SHOWN]
     read, shifts = Samples(analysis.dataset.pixels, analysis.rows), analysis.pictures.shifts
     before = [d.Tile(thumbnail(analysis, one, read), (short_name(analysis.file(one)),)) for one in shown]
-    moves = [() if shifts is None else (f"x {shifts[one, 1]:+}, y {shifts[one, 0]:+}",) for one in shown]
-    after = [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]
+    moves = [
+        () if shifts is None else (f"x {shifts[one, 1]:+z.1f}, y {shifts[one, 0]:+z.1f}",) for one in shown
+    ]
     settings = analysis.settings
+    if shifts is None and (specimens := analysis.specimens):
+        sizes, angles = (specimens.columns[title].numbers for title in (SIZE, ANGLE))
+        assert sizes is not None and angles is not None
+        moves = [(f"{sizes[row]:.0f} px, {angles[row]:z.0f}°",) for row in analysis.rows[shown]]
+    rows = [before, [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]]
+    if analysis.kind.outlines:
+        rows.append(
+            [d.Tile(thumbnail(analysis, one, analysis.samples, analysis.model_contrast)) for one in shown]
+        )
     return sheet_drawing(
         analysis,
-        in_rows([before, after], ("Before", "After")),
+        in_rows(rows, ("Before", "After", "Silhouette")[: len(rows)]),
+        "Each object is cut out and posed; below it are the size and the angle that it had"
+        * (settings.object and shifts is None),
         "Brightness and contrast are evened out" * settings.normalize,
         "Each image is moved into register, by pixels to the right and down" * settings.align,
         f"Only the region {settings.region} is analysed" if settings.region else "",

@@ -58,7 +58,7 @@ def covariance(analysis: Analysis, most: int = MOST_COVARIANCES) -> Array:
 TOOL = Tool(
     principal_axes,
     lambda analysis, view: (analysis.model, view.columns, view.x, view.y),
-    suits=lambda analysis: not analysis.pictorial,
+    suits=lambda analysis: not analysis.has_pictures,
 )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from engine.analysis.coloring import SCATTER_SIZE
 from engine.analysis.components import direction
 from engine.analysis.scatter import scatter_with
-from engine.analysis.tiling import in_rows, picture_tile, sample_tile, sheet_drawing
+from engine.analysis.tiling import in_rows, picture_tile, sample_tile, sheet_drawing, stand_in_note
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -48,10 +48,18 @@ TOOL = Tool(
 def probe_figure(analysis: Analysis, view: View, plane: Plane) -> d.Drawing:
     (x, y), name = view.probe, analysis.coordinates.name
     where = f"{name(view.x)} {x:.3g}, {name(view.y)} {y:.3g}"
-    made = picture_tile(analysis, plane.picture(analysis, view.probe), "Made by the model", where)
+    made = picture_tile(
+        analysis,
+        plane.picture(analysis, view.probe),
+        "Nearest to the model's" if analysis.pictures_only else "Made by the model",
+        where,
+    )
     note = f"What the model makes there, with every other score at zero, and the nearest {analysis.noun}"
     return sheet_drawing(
-        analysis, in_rows([[made, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]), note
+        analysis,
+        in_rows([[made, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]),
+        note,
+        stand_in_note(analysis),
     )
 
 

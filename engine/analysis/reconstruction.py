@@ -10,6 +10,7 @@ import numpy as np
 from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
 from engine.analysis.tiling import in_color, in_rows, picture_tile, short_name, to_rebuild
 from engine.analysis.tool import plain_tool
+from engine.analysis.unexplained import nearest_tiles, with_nearest
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress
@@ -60,7 +61,7 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     """At any k up to `analysis.highest_k`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
     result = beside(analysis, samples, sample, model.rebuild_sample(samples, sample, k), k)
-    if analysis.has_originals or not analysis.has_pictures:
+    if analysis.has_originals or analysis.kind.from_source or not analysis.has_pictures:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
     left = model.residuals(k)[sample]
@@ -72,7 +73,7 @@ def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: 
     prepared = samples.values([sample])[0]
     original, rebuilt = samples.to_picture(prepared, sample), samples.to_picture(values, sample)
     rmse = samples.pixel_errors(np.square(prepared - values).sum(), [sample]).item()
-    unit, span = analysis.unit, analysis.contrast.high - analysis.contrast.low
+    unit, span = analysis.unit, analysis.model_contrast.high - analysis.model_contrast.low
     peak = 1 if analysis.samples.pixels.itemsize == 1 else span
     return Reconstruction(k, original, rebuilt, unit * rmse, unit * peak)
 
@@ -89,6 +90,10 @@ def strip_ranks(analysis: Analysis, k: Rank) -> list[tuple[Rank, str]]:
 
 
 def strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
+    """The sample at other k or, where it cannot be rebuilt, the images that are nearest to it."""
+    if analysis.pictures_only:
+        near = nearest_tiles(analysis, sample, 5)
+        return d.Drawing(in_rows([near], ("Nearest, with their distances",)))
     tiles = []
     for rank, caption in strip_ranks(analysis, analysis.k):
         progress("", 0, 0)
@@ -99,7 +104,7 @@ def strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
 def differences(analysis: Analysis, values: Array, fixed: bool = False) -> tuple[list[d.Tile], d.ColorBar]:
     """(n, *shape) in pixel values, on one scale. A `fixed` one shows them fade as k grows."""
     span, color_map = (
-        analysis.contrast.high - analysis.contrast.low,
+        analysis.model_contrast.high - analysis.model_contrast.low,
         "color" if values.ndim == 4 and in_color(analysis) else "puor",
     )
     # With every component only rounding is left, which must not be blown up into a picture.
@@ -132,7 +137,8 @@ def compared(
         [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results],
         maps,
     ]
-    titles = ("Original" if analysis.pictures.shifts is None else "Aligned", k, "Difference")
+    first = "Object" if analysis.specimens else "Original" if analysis.pictures.shifts is None else "Aligned"
+    titles = ("Silhouette" if analysis.kind.outlines else first, k, "Difference")
     return d.Drawing(in_rows(rows, titles), color_bar=bar, **more)
 
 
@@ -165,14 +171,17 @@ TOOL = plain_tool()
 @TOOL.figure("reconstruction", "Reconstruction")
 def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
     samples, selected = to_rebuild(analysis, view), len(view.selection.samples)
+    first = f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples))
+    if analysis.pictures_only:
+        return with_nearest(analysis, view, samples, first)
     results = [reconstruct(analysis, sample, analysis.k) for sample in samples]
     names = [
         short_name(analysis.file(sample)) + ("" if analysis.pictorial else f", {result.quality}")
         for sample, result in zip(samples, results, strict=True)
     ]
-    stand_ins = analysis.has_pictures and not analysis.has_originals
+    stand_ins = analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source)
     note = sentences(
-        f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples)),
+        first,
         "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
         analysis.contrast.key,
         "Values are in standard deviations from each column's mean" * analysis.settings.scale,

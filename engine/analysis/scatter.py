@@ -1,6 +1,7 @@
 """Each sample at its scores on two components."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from engine.core.outputs import Block
 from engine.figures import drawing as d
 from engine.figures.drawing import padded, sentences
 from engine.figures.printing import within
+from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
 SCORE_TITLES = r"(,pc\d+)+"
@@ -27,11 +29,17 @@ def scatter(analysis: Analysis, view: View, _: None) -> d.Drawing:
 
 
 def scatter_with(
-    analysis: Analysis, view: View, marks: Sequence[d.Marks] = (), entries: Sequence[d.Entry] = ()
+    analysis: Analysis,
+    view: View,
+    marks: Sequence[d.Marks] = (),
+    entries: Sequence[d.Entry] = (),
+    coordinates: Coordinates | None = None,
 ) -> d.Drawing:
-    """The scatter with further marks, and a range that includes them."""
-    coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
+    """The scatter with further marks, and a range that includes them; or that of other `coordinates`."""
+    coordinates, colors = coordinates or analysis.coordinates, coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
+    if view.map and coordinates is analysis.coordinates:  # the zoom is the map's
+        view = replace(view, scatter_range=None)
     across, up = view.scatter_range or (
         padded(np.concatenate([[x.min(), x.max()], *(mark.x for mark in marks)])),
         padded(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),

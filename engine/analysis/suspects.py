@@ -114,7 +114,8 @@ def _recognised(codes: Array, agrees: Array, believed: Array, judged: Array) -> 
 def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
     if agrees.mean() >= TRUSTED and len(agrees) < 30:
         return f"No labels are listed as suspect: {analysis.counted(len(agrees))} are too few to tell."
-    remedies = "Normalise, Align, a region, another k" if analysis.has_pictures else "Scale, another k"
+    remedies = "other features, Normalise, Align, another k" if analysis.has_pictures else "Scale, another k"
+    remedies = "other features, another k" if analysis.kind.from_source else remedies
     return (
         "No labels are listed as suspect: held out, "
         f"{agrees.mean():.0%} of {analysis.counted(len(agrees))} get their own class "

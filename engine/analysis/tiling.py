@@ -13,26 +13,43 @@ from engine.core.dataset import Array
 from engine.core.names import without_index
 from engine.features.samples import Samples
 from engine.figures import drawing as d
-from engine.figures.color_maps import bars
+from engine.figures.color_maps import Contrast, bars
 from engine.figures.drawing import aspect_of, sentences
+from engine.figures.overlays import with_outline
 from engine.pipeline.result import Analysis
 
 MOST_REBUILT = 10
 
 
 def show(analysis: Analysis, picture: Array) -> Array:
-    """Pixel values as (H, W, 3) uint8. A vector of features becomes bars about the mean."""
+    """The model's values as (H, W, 3) uint8.
+
+    A table's row becomes bars about the mean. A vector of an image is shown by the real image nearest to it.
+    """
     if picture.ndim > 1:
-        return analysis.contrast.show(picture)
+        shown = analysis.model_contrast.show(picture)
+        return with_outline(shown, picture) if analysis.kind.outlines else shown
+    if analysis.has_pictures:
+        gaps = analysis.features - analysis.model.project(picture[None], analysis.k)
+        return thumbnail(analysis, int(np.einsum("ij,ij->i", gaps, gaps).argmin()))
     return bars(picture - analysis.model.mean, 2.5 * float(np.sqrt(analysis.model.spectrum.total / 2)))
 
 
-def thumbnail(analysis: Analysis, sample: int, pictures: Samples | None = None) -> Array:
+def stand_in_note(analysis: Analysis) -> str:
+    """For a figure of what the model makes."""
+    return "A vector has no picture, so the real image nearest to it is shown" * analysis.pictures_only
+
+
+def thumbnail(
+    analysis: Analysis, sample: int, pictures: Samples | None = None, contrast: Contrast | None = None
+) -> Array:
     """(H, W, 3) uint8, aligned and evened out if those are on. `pictures` are new ones, prepared alike."""
     pictures = analysis.pictures if pictures is None else pictures
     if pictures.gain is None and pictures.mask is None:
-        return show(analysis, pictures.pictures([sample])[0])
-    return show(analysis, pictures.to_picture(pictures.values([sample])[0]))
+        picture = pictures.pictures([sample])[0]
+    else:
+        picture = pictures.to_picture(pictures.values([sample])[0])
+    return (contrast or analysis.contrast).show(picture) if analysis.has_pictures else show(analysis, picture)
 
 
 def short_name(file: str) -> str:
@@ -100,7 +117,9 @@ def in_rows(rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = ()) 
 
 
 def sheet_drawing(analysis: Analysis, sheet: d.Sheet, *notes: str, **more: Any) -> d.Drawing:
-    key = "Bars show how far each column is from its mean" if sheet.tiles and not analysis.pictorial else ""
+    key = (
+        "Bars show how far each column is from its mean" if sheet.tiles and not analysis.has_pictures else ""
+    )
     return d.Drawing(sheet, note=sentences(*notes, key, analysis.contrast.key), **{"brief": "", **more})
 
 

@@ -56,6 +56,7 @@ class View:
     ellipses: bool = False  # around the groups' means in the scatter
     within: str = ""  # the column within whose values the tests shuffle
 
+    map: bool = False  # the scatter shows the t-SNE map in place of two components
     # The rest is not saved.
     association: tuple[int, str] | None = None  # the component and the column that were clicked
     leave_one_out: bool = False

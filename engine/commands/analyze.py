@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
+from engine.analysis.advice import advice
 from engine.analysis.coloring import color_choice
 from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
@@ -45,7 +46,11 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
                 raise InputError(f"There is no component {highest}: the last is {count}. Choose a lower one.")
         analysis = completed(analysis, bar)
         bar.clear()
-        tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
+        advised = "" if arguments.recipes else advice(analysis)
+        tell(
+            [*opened.notes, *notes_of(analysis), *[f"{advised} Try --recipes."] * bool(advised)],
+            skipped_of(analysis),
+        )
         results: list[str] = []
         later, extras = list[str](), [name for name in EXTRAS if getattr(arguments, name)]
         more = {"report": arguments.report, "just_read": opened.path is None, "edits_file": arguments.edits}

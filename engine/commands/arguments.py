@@ -17,10 +17,12 @@ COMMANDS = {
     "analyze": "Analyse a source, and write its tables, model and figures to a folder.",
     "evaluate": "Measure how well the nearest neighbour in component space recognises the classes.",
     "project": "Put new images on the basis of a saved analysis, without refitting.",
+    "network": "Show, download or install the network's weights, or clear its cache.",
 }
 # In the help, by the first stage of each.
 GROUPS = {
     "read": "reading",
+    "find": "finding objects",
     "label": "classes and columns",
     "subset": "choosing samples; FILE is as in scores.csv",
     "prepare": "preparing",
@@ -32,6 +34,7 @@ USAGES = {
     "analyze": "analyze SOURCE --out DIR [settings]",
     "evaluate": "evaluate SOURCE --out DIR [settings] [--train-per-class N]",
     "project": "project FILE.eigenlens NEW --out DIR",
+    "network": "network [--download | --weights DIR] [--clear-cache]",
 }
 
 
@@ -60,13 +63,19 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"EigenLens {__version__}")
-    if command == "project":
+    if command:
+        text = "take the network's weights from this folder, in place of the download"
+        parser.add_argument("--weights", type=_path, metavar="DIR", help=text)
+    if command == "network":
+        parser.add_argument("--download", action="store_true", help="download the weights (88 MB)")
+        parser.add_argument("--clear-cache", action="store_true", help="forget the vectors of all images")
+    elif command == "project":
         parser.add_argument("source", metavar="FILE.eigenlens", help="the saved analysis")
         parser.add_argument("new", metavar="NEW", help="an image, a folder of them, a stack or a table")
     else:
         parser.add_argument("source", metavar="SOURCE", nargs=None if command else "?", help=SOURCE)
         _settings(parser)
-    if command:
+    if command not in ("", "network"):
         _outputs(parser, command)
     arguments, unknown = parser.parse_known_args(words[1:] if command else words)
     if unknown:

@@ -34,15 +34,18 @@ def dispatch(words: Sequence[str], window: Window) -> int:
 
 def _run(command: str, words: Sequence[str], window: Window) -> int:
     arguments = parse(words)
-    overrides = {} if command == "project" else overrides_of(arguments)
+    overrides = {} if command in ("project", "network") else overrides_of(arguments)
     # A saved analysis brings a method of its own, and the most permissive one stands for it here.
     widest = max(METHODS, key=lambda name: (METHODS[name].matrices, len(METHODS[name].nouns)))
     try:
         overridden(
-            Settings(method=widest) if is_saved(arguments.source or "") else Settings(), overrides
+            Settings(method=widest) if is_saved(getattr(arguments, "source", None) or "") else Settings(),
+            overrides,
         ).check()
     except InputError as error:
         raise UsageError(str(error)) from error
+    if command and (arguments.weights or "features" in overrides):
+        import_module("engine.commands.network").provide(arguments, overrides)
     if command:
         import_module(f"engine.commands.{command}").run(arguments, overrides)
         return 0

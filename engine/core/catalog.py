@@ -64,10 +64,24 @@ METHODS = {
 @dataclass(frozen=True)
 class FeatureKind:
     values: str  # what the report calls them
-    module: str = ""  # in engine.features, with `extract(pictures, progress)`; empty for the pictures' own
+    module: str = (
+        ""  # in engine.features, with `extract(pictures, origin, progress)`; empty for the pictures' own
+    )
+    title: str = ""  # in the window, if the values' name will not do
+    # They come from the source, each sample's on its own: Normalise and Align have nothing to act on, and
+    # a saved analysis holds them.
+    from_source: bool = False
+    outlines: bool = False  # they are the shapes of the objects, which are therefore always found
+    learned: bool = False  # they are the network's vectors, and no pictures
 
 
-FEATURES = {"pixels": FeatureKind("pixel values")}
+FEATURES = {
+    "pixels": FeatureKind("pixel values", title="Pixels"),
+    "silhouette": FeatureKind("silhouettes", "silhouette", from_source=True, outlines=True),
+    "network": FeatureKind(
+        "network's vectors", "network.vectors", "Network (learned features)", from_source=True, learned=True
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,7 @@ class Extra:
     help: str
     always_reported: bool = False
     json: str = ""  # the file that holds its tools' findings
+    stated: bool = False  # whether the command prints its section
 
 
 EXTRAS = {
@@ -88,7 +103,10 @@ EXTRAS = {
         "the noise floor, whether the classes differ, and what the components follow",
         True,
         "tests.json",
+        stated=True,
     ),
+    "map": Extra("Map", "a t-SNE map of the features at k"),
+    "recipes": Extra("Recipes", "other features and preparations, tried on a sample", stated=True),
 }
 MAIN, WINDOW = "analyze", ""
 # Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
@@ -104,6 +122,10 @@ TOOLS = {
     "principal_axes": MAIN,
     "biplot": MAIN,
     "inventory": MAIN,
+    "outlines": MAIN,
+    "shapes": MAIN,
+    "tsne": "map",
+    "recipes": "recipes",
     "compare": "compare",
     "outliers": "findings",
     "duplicates": "findings",
@@ -120,4 +142,5 @@ TOOLS = {
     "clusters": WINDOW,
     "preparation": WINDOW,
     "hints": WINDOW,
+    "advice": WINDOW,
 }

@@ -1,10 +1,10 @@
 """What a source yields: samples in their stored type, with their names and classes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ Array = NDArray[Any]
 FOLDERS, NAMES, AXES, FILES, TABLE, ROW_NAMES = (
     "the folders", "the file names", "the stack's axes", "the files", "the table", "the table's row names"
 )  # fmt: skip
+OBJECTS = "the objects"
+
 LEFT_OUT = "left out: "
 """How the reason begins for what was sound but not wanted, and so can be taken back."""
 
@@ -182,6 +184,33 @@ class StandIns:
     thumbnails: Array  # (M, h, w[, 3]), or a table's values
 
 
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom."""
+
+
+class Whole(NamedTuple):
+    """A sample's picture before it was cropped, padded or brought to the working size."""
+
+    pixels: Array  # (h, w) or (h, w, C), in a stored type
+    box: Box  # what they cover, in the source's own pixels
+    cover: Array | None = None  # (h, w) from 0 to 1: the user's mask or the transparency, if there is one
+
+
+Load = Callable[[tuple[int, int]], Whole]
+"""Takes the width and height that are enough. Any thread may call."""
+
+
+class Wholes(Protocol):
+    """The way back to the source. Rows are those of the data set, in ascending order."""
+
+    def take(self, rows: Array) -> "Wholes": ...
+
+    def loaders(self, rows: Array) -> Iterator[Load]: ...
+
+    def fingerprints(self, rows: Array) -> Iterator[bytes]:
+        """Equal for two samples, of any data sets, only if their whole pictures are."""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str  # the folder's or file's own name, never a whole path
@@ -202,6 +231,7 @@ class Dataset:
     sheets: tuple[str, ...] = ()  # files under `root` that may hold columns
     # Rows of words under a table's header, such as units: for each, the cell under each of `columns`.
     subtitles: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    wholes: Wholes | None = None  # None if the source has no more to give than `pixels`
 
     def take(self, rows: Array, pixels: Array) -> "Dataset":
         """These samples only, whose `pixels` the caller has gathered."""
@@ -212,6 +242,7 @@ class Dataset:
             labels=self.labels and self.labels.take(rows),
             facts={name: column.take(rows) for name, column in self.facts.items()},
             gaps=None if self.gaps is None else self.gaps[rows],
+            wholes=self.wholes and self.wholes.take(rows),
         )
 
     def noting(self, *notes: str) -> "Dataset":

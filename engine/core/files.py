@@ -39,6 +39,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def cache_folder() -> Path:
+    """Where the network's weights and vectors are kept."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("EIGENLENS_CACHE") or user_cache_path("EigenLens", appauthor=False))
+
+
 def draft_in(folder: Path) -> Path:
     return folder / f".eigenlens-{os.getpid()}-{os.urandom(6).hex()}.part"
 

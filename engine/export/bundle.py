@@ -13,7 +13,7 @@ from engine.analysis.view import View
 from engine.core.archives import write_array
 from engine.core.catalog import EXTRAS, MAIN
 from engine.core.files import replacing, write_whole
-from engine.core.outputs import ReportPart, Table
+from engine.core.outputs import Listing, ReportPart, Table
 from engine.core.progress import Progress, silent
 from engine.export.earlier import earlier_outputs
 from engine.export.folder import whole_run
@@ -94,8 +94,12 @@ def export_all(
                 if extra.json:
                     found = {"version": __version__, **outputs.findings, "notes": outputs.notes}
                     written.others[extra.json] = partial(write_whole, data=as_json(found))
-                    for sentence in (part for part in outputs.report if isinstance(part, str)):
-                        stated(sentence)
+                for part in outputs.report if extra.stated else ():
+                    lines = [part] if isinstance(part, str) else []
+                    if isinstance(part, Listing) and not extra.json:
+                        lines = ["  " + "  ".join(filter(None, row)) for row in part.rows]
+                    for line in lines:
+                        stated(line)
     if tables:
         written.others["model.npz"] = partial(_write_model, analysis, progress)
         written.others["summary.json"] = partial(

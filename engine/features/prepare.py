@@ -9,10 +9,9 @@ from engine.core.memory import allocate
 from engine.core.progress import Progress, blocks, silent
 from engine.core.values import Region
 from engine.errors import Curable, InputError
-from engine.features.samples import Samples
+from engine.features.aligning import aligned
+from engine.features.samples import Samples, levels
 from engine.settings import Settings
-
-ALIGNMENT_ROUNDS = 4
 
 
 def prepare(
@@ -43,7 +42,7 @@ def prepare(
     if settings.align and earlier is not None and earlier.shifts is not None:
         samples = replace(earlier, offset=None, gain=None)
     elif settings.align:
-        samples = _aligned(samples, reference, progress)
+        samples = aligned(samples, reference, progress)
     samples = replace(samples, mask=mask)
     return _normalised(samples, progress) if settings.normalize else samples
 
@@ -92,15 +91,6 @@ def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
     return mask
 
 
-def levels(pictures: Array) -> tuple[Array, Array]:
-    """For values (n, pixels, channels): each channel's mean (n, channels) and 1 / RMS about them (n,)."""
-    offset = np.einsum("npc->nc", pictures) / pictures.shape[1]
-    centred = pictures - offset[:, None]
-    rms = np.sqrt(np.einsum("npc,npc->n", centred, centred) / centred[0].size)
-    # A blank image has no contrast to even out; what rounding leaves must not be blown up.
-    return offset, 1 / np.where(rms > 1e-12 * np.abs(offset).max(axis=1), rms, 1)
-
-
 def _normalised(samples: Samples, progress: Progress) -> Samples:
     offset, gain = np.empty((len(samples), samples.channels)), np.empty(len(samples))
     for part in blocks(len(samples), samples.block_rows, "Evening out brightness and contrast", progress):
@@ -109,54 +99,3 @@ def _normalised(samples: Samples, progress: Progress) -> Samples:
             pictures if samples.mask is None else pictures[:, samples.mask.ravel()]
         )
     return replace(samples, offset=offset, gain=gain)
-
-
-def standardised(pictures: Array) -> Array:
-    """Pictures (n, H, W[, 3]) as (n, H, W, channels) float32, with zero means and unit RMS."""
-    flat = pictures.reshape(len(pictures), pictures.shape[1] * pictures.shape[2], -1)
-    offset, gain = levels(flat)
-    result: Array = ((flat - offset[:, None]) * gain[:, None, None]).astype(np.float32)
-    return result.reshape(*pictures.shape[:3], -1)
-
-
-def best_shifts(images: Array, reference: Array) -> Array:
-    """(n, 2) the moves down and right that correlate standardised images best with `reference`."""
-    size = images.shape[1:3]
-    cross = np.fft.rfft2(images, axes=(1, 2)).conj() * np.fft.rfft2(reference, axes=(0, 1))
-    correlation = np.fft.irfft2(np.einsum("nhwc->nhw", cross), s=size).reshape(len(images), -1)
-    peaks = np.stack(np.unravel_index(correlation.argmax(axis=1), size), axis=1)
-    half = np.array(size) // 2
-    shifts: Array = (peaks + half) % size - half
-    return shifts
-
-
-def shifted(images: Array, shifts: Array) -> Array:
-    """Images (n, H, W, ...) moved by whole pixels. The edge is repeated into the room that this leaves."""
-    height, width = images.shape[1:3]
-    rows = np.clip(np.arange(height) - shifts[:, :1], 0, height - 1)
-    columns = np.clip(np.arange(width) - shifts[:, 1:], 0, width - 1)
-    moved: Array = images[np.arange(len(images))[:, None, None], rows[:, :, None], columns[:, None, :]]
-    return moved
-
-
-def _aligned(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
-    count, step = len(samples), max(1, samples.block_rows // 4)
-    if reference is None:
-        # Each round aligns with the mean of the round before, which grows sharper. The last round is the
-        # one below, so that training images and new ones meet the very same reference.
-        for done in range(ALIGNMENT_ROUNDS):
-            total = np.zeros((*samples.shape[:2], samples.channels))
-            for part in blocks(count, step):
-                progress("Aligning", done * count + part.start, (ALIGNMENT_ROUNDS + 1) * count)
-                images = standardised(samples.pictures(part))
-                if reference is not None:
-                    images = shifted(images, best_shifts(images, reference))
-                total += images.sum(axis=0)
-            reference = (total / count).astype(np.float32)
-    assert reference is not None
-    pixels, shifts = allocate((count, *samples.shape), samples.pixels.dtype), np.empty((count, 2), int)
-    for part in blocks(count, step):
-        progress("Aligning", ALIGNMENT_ROUNDS * count + part.start, (ALIGNMENT_ROUNDS + 1) * count)
-        shifts[part] = best_shifts(standardised(samples.pictures(part)), reference)
-        pixels[part] = shifted(samples.stored(part).reshape(-1, *samples.shape), shifts[part])
-    return Samples(pixels, shifts=shifts, reference=reference)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from typing import Self
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Samples:
         """(D,) bool."""
         return None if self.mask is None else np.repeat(self.mask.ravel(), self.channels)
 
-    def take(self, rows: Array) -> "Samples":
+    def take(self, rows: Array) -> Self:
         """These samples only, prepared as they are. No pixels are copied."""
         each = {name: getattr(self, name) for name in ("offset", "gain", "shifts")}
         kept = {name: values[rows] for name, values in each.items() if values is not None}
@@ -108,3 +109,12 @@ class Samples:
     def _typical(self) -> tuple[Array, float]:
         assert self.offset is not None and self.gain is not None
         return self.offset.mean(axis=0), float(np.median(self.gain))
+
+
+def levels(pictures: Array) -> tuple[Array, Array]:
+    """For values (n, pixels, channels): each channel's mean (n, channels) and 1 / RMS about them (n,)."""
+    offset = np.einsum("npc->nc", pictures) / pictures.shape[1]
+    centred = pictures - offset[:, None]
+    rms = np.sqrt(np.einsum("npc,npc->n", centred, centred) / centred[0].size)
+    # A blank image has no contrast to even out; what rounding leaves must not be blown up.
+    return offset, 1 / np.where(rms > 1e-12 * np.abs(offset).max(axis=1), rms, 1)

@@ -18,6 +18,7 @@ COLOR_MAPS = {
     "puor": "7f3b08 b35806 e08214 fdb863 fee0b6 f7f7f7 d8daeb b2abd2 8073ac 542788 2d004b",
     "gray": "000000 ffffff",
     "viridis": "440154 472d7b 3b528b 2c728e 21918c 28ae80 5ec962 addc30 fde725",
+    "inferno": "000004 320a5e 781c6d bc3754 ed6925 fbb61a fcffa4",
     "blues": "ffffff c6dbef 6baed6 2171b5 08306b",
 }
 

@@ -128,6 +128,10 @@ class Model(ABC):
     def axes(self) -> Array:
         """The components that are made (made, D), or all the width axes (m, W); one a row."""
 
+    def filters(self, count: int) -> Array:
+        """(count, D) what centred values are multiplied by, to give the first scores."""
+        return self.axes[:count]
+
     def axes_of(self, side: int) -> Array:
         """The axes of one side of k: the rows' or the columns'."""
         return self.axes

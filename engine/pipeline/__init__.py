@@ -14,6 +14,8 @@ from engine.core.progress import Progress, silent
 from engine.core.values import Rank
 from engine.errors import InputError
 from engine.features.kinds import extract
+from engine.features.objects.specimens import find_specimens
+from engine.features.origin import Origin
 from engine.features.prepare import prepare
 from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
@@ -21,7 +23,7 @@ from engine.methods import fit
 from engine.methods.model import Ask, Model
 from engine.methods.structure import default_clusters
 from engine.methods.tree import Clustering, Tree, build_tree, cut
-from engine.pipeline.columns import offered, split_of
+from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.subset import chosen_rows, edited
@@ -69,15 +71,22 @@ def analyse(
     def same(*stages: str) -> bool:
         return old is not None and settings.agrees(old.settings, *stages)
 
+    if old and same("find"):
+        specimens = old.specimens
+    else:
+        require_originals(dataset, "This change")
+        specimens = find_specimens(dataset, settings, progress) if settings.object else None
+
     if old and same("label"):
         found = old.found_labels
     elif old and dataset.stand_ins and settings.labels == old.settings.labels:  # the sheets may be gone too
         found = with_chosen_class(dataset, old.found_labels, settings.class_column)
     else:
         found = labels_of(dataset, settings, progress)
-    labels = (
-        old.labels if old and same("label", "edit") else edited(found, dataset.files, settings.class_edits)
-    )
+    if old and same("find", "label", "edit"):
+        labels = old.labels
+    else:
+        labels = with_objects(edited(found, dataset.files, settings.class_edits), dataset, specimens)
     if old and labels is old.labels and same("role"):
         columns, split = old.all_columns, old.all_split
     else:
@@ -90,19 +99,20 @@ def analyse(
         rows = old.rows if old and np.array_equal(rows, old.rows) else rows
         classes = labels.classes.take(rows)
 
-    if old and rows is old.rows and same("prepare"):
+    origin = Origin(dataset, rows, settings, specimens, previous.samples if previous else None)
+    if old and rows is old.rows and same("find", "prepare"):
         pictures = old.pictures
     else:
         require_originals(dataset, "This change")
-        earlier = old.pictures if old and rows is old.rows else None
-        some = None if len(rows) == len(dataset.files) else rows
+        earlier = old.pictures if old and rows is old.rows and same("find") else None
         pictures = prepare(
-            dataset.pixels, some, settings, progress, earlier=earlier, valid=dataset.valid(rows)
+            origin.pixels, origin.some, settings, progress, earlier=earlier, valid=origin.valid
         )
     if old and pictures is old.pictures and same("extract"):
         samples = old.samples
     else:
-        samples = extract(pictures, settings, progress)
+        require_originals(dataset, "This change")
+        samples = extract(pictures, origin, progress)
 
     method = METHODS[settings.method]
     holds = old and samples is old.samples and same("fit") and (method.nested or same("rank"))
@@ -138,6 +148,7 @@ def analyse(
         # Without the images nothing can be calibrated, so the limits go on being applied at their own k.
         limits=fitted.limits if fitted and (kept or dataset.stand_ins) else None,
         followed=following,
+        specimens=specimens,
     )
     if kept and kept.clustering and same("measure", "tree"):
         return _with_cut(analysis, kept.clustering.tree, kept.clustering)

@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels
-from engine.core.names import listed, quoted, title_among
+from engine.core.names import counted, listed, quoted, title_among
 from engine.errors import InputError
+from engine.features.objects.specimens import Specimens
 from engine.settings import Settings
 from engine.sources.labels.rules import column_titled, no_column
 from engine.sources.layout import split_named
@@ -32,6 +34,22 @@ def offered(dataset: Dataset, labels: Labels, settings: Settings) -> dict[str, G
         if title not in labels.extras
     }
     return {title: column for title, column in labels.extras.items() if title not in ignored} | features
+
+
+def with_objects(labels: Labels, dataset: Dataset, specimens: Specimens | None) -> Labels:
+    """With the objects' sizes and angles as columns, and a note of the images that have none."""
+    if specimens is None:
+        return labels
+    columns = {
+        f"{title} (found)" if title in labels.extras else title: column
+        for title, column in specimens.columns.items()
+    }
+    notes = []
+    if empty := [dataset.files[row] for row in np.flatnonzero(~specimens.found)]:
+        notes.append(
+            f"Left out, as no object was found: {counted(len(empty), 'image')} ({listed(empty, 5, str)})."
+        )
+    return replace(labels, extras={**labels.extras, **columns}, notes=(*labels.notes, *notes))
 
 
 def split_of(dataset: Dataset, columns: Mapping[str, Grouping], name: str) -> Grouping | None:

@@ -6,11 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.core.catalog import Method
+from engine.core.catalog import FEATURES, FeatureKind, Method
 from engine.core.dataset import TABLE, Array, Dataset, Grouping, Labels
 from engine.core.names import counted, title_among
 from engine.core.values import Rank, rank_text
 from engine.errors import InputError
+from engine.features.network.patches import PatchBasis
+from engine.features.objects.specimens import Specimens
+from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
 from engine.methods.model import Model
@@ -29,6 +32,7 @@ class Limits:
     spread: Array | None = None  # (D,) how large residuals usually are at each pixel
     # All that a saved analysis of format 1 has: the highest residual, T² and edges, and the lowest contrast.
     fixed: tuple[float, float, float, float] | None = None
+    patches: PatchBasis | None = None  # of the network's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +57,7 @@ class Analysis:
     clustering: Clustering | None = None  # None until the tree is built, or when there is to be none
     limits: Limits | None = None  # as they were saved, for as long as they hold
     followed: Following | None = None  # if the source was read again for it: what became of the samples
+    specimens: Specimens | None = None  # for every row, if objects are found
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.dataset.name}: {self.description}; {self.headline}>"
@@ -86,6 +91,24 @@ class Analysis:
     def pictorial(self) -> bool:
         """Whether the mean, a component and a reconstruction can be shown as pictures."""
         return len(self.samples.shape) > 1
+
+    @property
+    def pictures_only(self) -> bool:
+        """Whether the samples are pictures, but what the model sees and makes is none."""
+        return self.has_pictures and not self.pictorial
+
+    @property
+    def kind(self) -> FeatureKind:
+        return FEATURES[self.settings.features]
+
+    @property
+    def model_contrast(self) -> Contrast:
+        """How the model's own pictures are shown."""
+        return self.contrast if self.samples is self.pictures else Contrast(0, 1)
+
+    def origin(self, samples: Array) -> Origin:
+        """Of these ascending samples."""
+        return Origin(self.dataset, self.rows[samples], self.settings, self.specimens, self.samples)
 
     @property
     def unit(self) -> float:

@@ -9,11 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.dataset import OBJECTS, Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
 from engine.errors import InputError
 from engine.pipeline.columns import meeting, offered
 from engine.settings import Settings
+
+NO_OBJECT = "no object was found"
 
 
 def edited(labels: Labels, files: tuple[str, ...], edits: tuple[tuple[str, str], ...]) -> Labels:
@@ -55,6 +57,9 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
     Exclusion comes last, so that it does not pull a further image in under the limit.
     """
     classes, met = labels.classes, np.ones(len(dataset.files), bool)
+    sizes = next((one.numbers for one in labels.extras.values() if one.origin == OBJECTS), None)
+    if sizes is not None:
+        yield NO_OBJECT, (met := ~np.isnan(sizes))
     if settings.classes:
         wanted = [unicodedata.normalize("NFC", name) for name in settings.classes]
         if missing := [name for name in wanted if name not in classes.names]:
@@ -67,7 +72,7 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
         )
     if settings.where:
         columns = offered(dataset, labels, replace(settings, ignore_column=())) | {"class": classes}
-        met = meeting(dataset, columns, settings.where)
+        met = met & meeting(dataset, columns, settings.where)
         yield f"it does not meet {', '.join(settings.where)}", met
     if settings.limit is not None:
         early = np.zeros(len(met), bool)

@@ -26,6 +26,8 @@ from engine.core.dataset import (
 )
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
+from engine.features.aligning import edge_shape
+from engine.features.network.patches import PatchBasis
 from engine.features.prepare import mask_of, region_mask
 from engine.figures.color_maps import Contrast
 from engine.figures.drawing import Range
@@ -36,6 +38,7 @@ from engine.methods.tree import Tree
 from engine.pipeline.result import Limits
 from engine.saved import schema
 from engine.saved.container import Container, Damaged, opened, require
+from engine.saved.features import SavedFeatures
 from engine.saved.places import candidates
 from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
@@ -54,6 +57,7 @@ class Contents:
     contrast: Contrast
     rows: Array
     preparation: dict[str, Array]  # fields of Samples
+    features: SavedFeatures
     model: Model
     tree: Tree | None
     limits: Limits
@@ -95,6 +99,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             Contrast(*source.contrast),
             rows,
             _preparation(file, settings, shape, len(rows), dataset.valid(rows)),
+            SavedFeatures.read(file, settings, shape, count, rows),
             model,
             _tree(file, settings, len(rows)),
             _limits(file, manifest.limits, model, len(rows)),
@@ -118,7 +123,7 @@ def _settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int,
     try:
         settings = Settings.from_json(stored | {"source": source, "labels": labels})
         settings.check()
-        as_for_a_table = settings.agrees(Settings(scale=settings.scale), "prepare", "extract")
+        as_for_a_table = settings.agrees(Settings(scale=settings.scale), "find", "prepare", "extract")
         require(len(shape) == 1 or not settings.scale, "shape")
         require((settings.channel or 1) <= prod(shape[2:]), "channel")
         require(len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].matrices), "shape")
@@ -197,7 +202,12 @@ def _preparation(
         fields["offset"] = file.array("samples/offset", "<f8", count, channels)
         fields["gain"] = file.array("samples/gain", "<f8", count)
         require(fields["gain"].min() > 0, "samples/gain")
-    if settings.align:
+    if settings.align and file.has("samples/edges"):
+        fields["shifts"] = file.array("samples/moves", "<f8", count, 2)
+        require(np.abs(fields["shifts"]).max() <= max(shape), "samples/moves")
+        real, imaginary = file.array("samples/edges", "<f4", 2, *edge_shape(shape))
+        fields["reference"] = real + 1j * imaginary
+    elif settings.align:
         fields["shifts"] = file.array("samples/shifts", "<i4", count, 2).astype(int)
         fields["reference"] = file.array("samples/reference", "<f4", *shape[:2], channels)
     if (mask := mask_of(settings.region, valid, shape)) is not None:
@@ -257,7 +267,13 @@ def _limits(file: Container, saved: schema.SavedLimits, model: Model, count: int
     )
     require(spread is None or spread.min() > 1e-9, "limits/spread")
     fixed = None if saved.residual is None else (saved.residual, saved.t2, saved.edges, saved.contrast)
-    return Limits(saved.k, held, spread, fixed)
+    patches, width = None, len(model.mean) // 2
+    if file.has("limits/patch_axes"):
+        [usual] = file.array("limits/patch_residual", "<f8", 1).tolist()
+        require(usual > 1e-9, "limits/patch_residual")
+        axes = file.array("limits/patch_axes", "<f4", range(1, width + 1), width)
+        patches = PatchBasis(file.array("limits/patch_mean", "<f4", width), axes, usual)
+    return Limits(saved.k, held, spread, fixed, patches)
 
 
 def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
@@ -299,6 +315,7 @@ def _view(saved: schema.SavedView, count: int, model: Model) -> View:
         grid_where=saved.grid_where,
         ellipses=saved.ellipses,
         within=saved.within,
+        map=saved.map,
         grid_sort=saved.grid_sort
         if re.fullmatch("(?s)class|score|error|extra:.+", saved.grid_sort)
         else "name",

@@ -11,12 +11,13 @@ from engine.core.memory import allocate
 from engine.core.names import composed, counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
-from engine.features.kinds import extract
-from engine.features.prepare import scaled, shifted
+from engine.features.aligning import shifted
+from engine.features.origin import Origin
+from engine.features.prepare import scaled
 from engine.features.samples import Samples
 from engine.methods.tree import cut
 from engine.pipeline import contrast_for
-from engine.pipeline.columns import offered, split_of
+from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import chosen_rows, edited
@@ -48,10 +49,15 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
     )
     settings, dataset, labels, rows = original or _with_stand_ins(contents, found, progress)
 
-    model, pictures = contents.model, _pictures(dataset, rows, contents.preparation, progress)
+    specimens = contents.features.objects(dataset, rows, contents.rows, settings, progress)
+    origin = Origin(dataset, rows, settings, specimens)
+    model, pictures = contents.model, _pictures(origin, contents.preparation, progress)
     pictures = scaled(pictures, None, progress) if settings.scale else pictures
-    samples, k = extract(pictures, settings, progress), model.rank(settings.threshold, settings.k)
-    edited_labels = edited(labels, dataset.files, settings.class_edits)
+    samples, k = (
+        contents.features.features(pictures, origin, progress),
+        model.rank(settings.threshold, settings.k),
+    )
+    edited_labels = with_objects(edited(labels, dataset.files, settings.class_edits), dataset, specimens)
     columns = offered(dataset, edited_labels, settings)
     if samples.shape != model.shape:
         raise InputError(f"{path} is damaged: its model does not fit its features. Analyse the images again.")
@@ -73,6 +79,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         errors=(dataset.unit if samples is pictures else 1) * model.errors(samples, k),
         clustering=cut(contents.tree, 1) if contents.tree else None,
         limits=contents.limits,
+        specimens=specimens,
     )
     notes = _notes(contents, found, analysis, missing, changed, progress)
     return Opened(analysis, contents.view, notes, path, missing, changed, contents.stamp)
@@ -101,10 +108,11 @@ def _with_originals(contents: Contents, found: Located, progress: Progress) -> _
     lost = {saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)}
     settings, labels = replace(by_name(dataset), lost=lost).settings(settings), contents.labels.take(present)
     rows = np.searchsorted(present, contents.rows)
+    given = edited(labels, dataset.files, settings.class_edits)
+    if specimens := contents.features.specimens:
+        given = with_objects(given, dataset, replace(specimens, poses=specimens.poses[present]))
     with suppress(InputError):
-        if np.array_equal(
-            chosen_rows(dataset, edited(labels, dataset.files, settings.class_edits), settings), rows
-        ):
+        if np.array_equal(chosen_rows(dataset, given, settings), rows):
             return settings, dataset, labels, rows
     # With --limit, another sample would move up into the place of one that is gone.
     only = (*(dataset.files[row] for row in rows), *settings.exclude)
@@ -133,12 +141,13 @@ def _copy(source: Array, rows: Array, target: Array, places: Array, progress: Pr
         target[places[part]] = source[rows[part]]
 
 
-def _pictures(dataset: Dataset, rows: Array, preparation: dict[str, Array], progress: Progress) -> Samples:
+def _pictures(origin: Origin, preparation: dict[str, Array], progress: Progress) -> Samples:
     if "shifts" not in preparation:
-        return Samples(dataset.pixels, None if len(rows) == len(dataset.files) else rows, **preparation)
-    moved = Samples(allocate((len(rows), *dataset.shape), dataset.pixels.dtype), **preparation)
+        return Samples(origin.pixels, origin.some, **preparation)
+    pixels, rows = origin.pixels, origin.rows
+    moved = Samples(allocate((len(rows), *pixels.shape[1:]), pixels.dtype), **preparation)
     for part in blocks(len(rows), moved.block_rows, "Aligning", progress):
-        moved.pixels[part] = shifted(dataset.pixels[rows[part]], preparation["shifts"][part])
+        moved.pixels[part] = shifted(pixels[rows[part]], preparation["shifts"][part])
     return moved
 
 

@@ -99,6 +99,7 @@ class SavedView(Struct, kw_only=True):
     grid_where: str = ""
     ellipses: bool = False
     within: str = ""
+    map: bool = False
     grid_sort: str
     color_map: str
     component: Count

@@ -20,6 +20,7 @@ from engine.export.summary import skipped_of
 from engine.pipeline.result import Analysis, Limits
 from engine.saved import schema
 from engine.saved.container import DEFLATED_TEXT, VERSION, stamp_in, stamp_of
+from engine.saved.features import feature_arrays
 from engine.saved.places import place_of
 from engine.saved.thumbnails import thumbnails_of
 from engine.settings import LABEL_RULES, SAVED_MANIFEST
@@ -155,6 +156,9 @@ def _model(analysis: Analysis, view: View, arrays: Arrays, progress: Progress) -
 
 def _limits(limits: Limits, arrays: Arrays) -> schema.SavedLimits:
     arrays["limits/held"], arrays["limits/spread"] = limits.held if len(limits.held) else None, limits.spread
+    if patches := limits.patches:
+        arrays["limits/patch_mean"], arrays["limits/patch_axes"] = patches.mean, patches.axes
+        arrays["limits/patch_residual"] = np.array([patches.usual])
     return schema.SavedLimits(limits.k, *limits.fixed or ())
 
 
@@ -162,11 +166,16 @@ def _samples_and_tree(analysis: Analysis) -> Arrays:
     pictures = analysis.pictures
     arrays: Arrays = {"samples/rows": analysis.rows.astype(np.int32)}
     arrays["samples/offset"], arrays["samples/gain"] = pictures.offset, pictures.gain
-    if (valid := analysis.dataset.valid(analysis.rows)) is not None:
+    if (valid := analysis.origin(np.arange(len(analysis))).valid) is not None:
         arrays["samples/valid"] = valid.astype(np.int32).ravel()
     if pictures.shifts is not None and pictures.reference is not None:
-        arrays["samples/shifts"] = pictures.shifts.astype(np.int32)
-        arrays["samples/reference"] = pictures.reference.astype(np.float32)
+        if np.iscomplexobj(pictures.reference):
+            arrays["samples/moves"] = pictures.shifts
+            arrays["samples/edges"] = np.stack([pictures.reference.real, pictures.reference.imag])
+        else:
+            arrays["samples/shifts"] = pictures.shifts.astype(np.int32)
+            arrays["samples/reference"] = pictures.reference.astype(np.float32)
+    arrays |= feature_arrays(analysis)
     if analysis.clustering:
         arrays["tree/linkage"] = analysis.clustering.tree.linkage
         arrays["tree/leaves"] = analysis.clustering.tree.leaf_of.astype(np.int32)

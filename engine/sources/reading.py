@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from engine.sources.clutter import NOT_SOURCES, named_as_picture
 from engine.sources.examples import PREFIX, read_example
 from engine.sources.images import formats
 from engine.sources.images.gaps import without_gaps
+from engine.sources.wholes import with_native
 from engine.sources.zipped import is_zip
 
 # Tried in turn. Each returns None for a file that is not of its kind.
@@ -120,6 +122,12 @@ def _thinned(dataset: Dataset, every: int) -> bool:
 
 
 def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
+    native = partial(_read_once, replace(settings, size="native"), silent, None)
+    path = None if settings.source.startswith(PREFIX) else user_path(settings.source)
+    return with_native(_read_once(settings, progress, preview), native, path)
+
+
+def _read_once(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     source = settings.source
     is_zip.cache_clear()
     if source.startswith(PREFIX):

@@ -85,7 +85,7 @@ def carried_view(view: View, old: Analysis, new: Analysis) -> View:
     if new.samples is not old.samples or new.method is not old.method:
         view = replace(view, scatter_range=None, scree_range=None, probe=(0, 0), pair=None, confused=None)
     if new.model is not old.model or new.k != old.k:
-        view = replace(view, scores=())
+        view = replace(view, scores=(), scatter_range=None if view.map else view.scatter_range)
     if not (new.clustering and old.clustering and new.clustering.tree is old.clustering.tree):
         view = replace(view, tree_range=None)
     last = new.coordinates.count - 1

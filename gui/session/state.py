@@ -43,6 +43,7 @@ class State(QObject):
     figure_wanted = Signal(object, bool)  # a view's Figure, and whether to copy it rather than save it
     menu_wanted = Signal(object)  # the place on screen for the selection's menu
     page_wanted = Signal(str)
+    action_wanted = Signal(str)  # the name of one of the menus' actions
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QPointF
 
-from engine.analysis import clusters
+from engine.analysis import clusters, shapes
 from engine.analysis.tiling import sample_tiles
 from engine.analysis.view import View
 from engine.figures.drawing import sentences
@@ -62,3 +62,9 @@ class ClustersView(Panel):
     def _choose(self, index: int, keys: Modifiers) -> None:
         self.tiles.set_current(index)
         self.select(self.result[index].members, keys)
+
+
+class ShapesView(Panel):
+    title = "Mean shapes"
+    help = "The outline of each class's mean silhouette. Export it for the outlines' coordinates."
+    tool, figure_name, table_name, optional = shapes.TOOL, "mean_shapes", "mean_shapes", True

@@ -14,7 +14,7 @@ from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Note, button, column, row
+from gui.widgets.controls import Note, button, column, label, row
 
 
 class ComponentView(Panel):
@@ -36,8 +36,8 @@ class ComponentView(Panel):
         self.table.setFixedWidth(self.fontMetrics().horizontalAdvance("Between classes") * 2 + 70)
         self.chance.setFixedWidth(self.table.width())
         extremes = row(column("Lowest scores", self.lowest), column("Highest scores", self.highest))
-        swept = "The mean, moved along it by standard deviations (σ)"
-        right = column(self.name, self.hint, swept, (self.sweep, 2), (extremes, 3))
+        self.swept = label(muted=True)
+        right = column(self.name, self.hint, self.swept, (self.sweep, 2), (extremes, 3))
         self.arrange(row(column(self.table, self.chance, self.best), (right, 1)))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
@@ -67,6 +67,7 @@ class ComponentView(Panel):
         self.chance.say(chance)
         known = self.result_of(hints.TOOL, analysis) or ()
         self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
+        self.swept.setText(components.sweep_title(analysis))
         self.name.say(components.shares_text(found), coordinates.note)
         if sheet := self.need("sweep", (found,), lambda _: d.Sheet(tuple(components.swept(analysis, found)))):
             self.sweep.show_sheet(sheet)

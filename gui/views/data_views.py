@@ -1,7 +1,7 @@
 """The columns with their roles, every sample's values, and what was left out."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from PySide6.QtWidgets import QAbstractItemView
@@ -28,7 +28,7 @@ ROLE_BUTTONS = {
 class DataPanel(Panel):
     """Its export is samples.csv."""
 
-    tool: ClassVar[Tool[Any]] = inventory.TOOL
+    tool: Tool[Any] = inventory.TOOL
     figure_name, table_name = "", "samples"
 
     def new_table(self) -> CellTable:

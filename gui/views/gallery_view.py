@@ -15,7 +15,7 @@ from gui.widgets.controls import Choice, Note, button, row
 
 class GalleryView(Panel):
     title = "Eigenimages"
-    vector_title = "Loadings"
+    vector_title, learned_title = "Loadings", "Components"
     help = (
         f"The mean, then each component with its share of the variance.\n\n{explain('Eigenimage')}\n\n"
         "Those beyond k are faint. Click one to enlarge it or to put it on an axis of the scatter."
@@ -30,7 +30,7 @@ class GalleryView(Panel):
         self.more = button(
             "More", lambda: self.state.make_components(2 * self.tiles.count), "Make more eigenimages"
         )
-        self.hint = HintRow(self.state)
+        self.hint, self._four = HintRow(self.state), False
         self.enlarged: Enlarged | None = None
         self.tiles.chosen.connect(lambda index: self.tiles.set_current(index))
         self.tiles.activated.connect(self._enlarge)
@@ -47,12 +47,15 @@ class GalleryView(Panel):
         ]
         self.color_map.offer(options, self.result.color_map)
         self.color_map.setVisible(analysis.pictorial)
-        self.scale.show_bar(self.result.color_bar if analysis.pictorial else None)
+        self.scale.show_bar(self.result.color_bar)
         self.note.say(self.result.explanation)
         self.more.setVisible(
             not model.method.matrices and analysis.has_originals and model.made[0] < model.spectrum.most
         )
         self.hint.show_hint(found[0] if found else None)
+        if self._four != analysis.pictures_only:  # a tile then holds four pictures
+            self._four = analysis.pictures_only
+            self.tiles.set_side(132 if self._four else 72)
         self.tiles.show_tiles(self.result.tiles(self.state.ahead.k, found))
         if self.enlarged and self.enlarged.isVisible():
             self.enlarged.show_tile(self.result, min(max(self.tiles.current, 0), self.tiles.count - 1))

@@ -41,7 +41,8 @@ class Header(QWidget):
     def _follow(self, filled: bool) -> None:
         panel, analysis = self._panel, self._panel.state.analysis
         for_table = panel.vector_title if analysis and not analysis.has_pictures else ""
-        self.title.say(for_table or panel.title, worded(panel.help))
+        for_vectors = panel.learned_title if analysis and analysis.pictures_only else ""
+        self.title.say(for_table or for_vectors or panel.title, worded(panel.help))
         self.copy.setEnabled(filled and bool(panel.figure_name))
         self.export.setEnabled(filled)
 

@@ -26,6 +26,7 @@ class ProbeView(ScatterView):
         "that point."
     )
     tool, figure_name = probe.TOOL, "probe_scatter"
+    is_main = False
 
     def link(self) -> None:
         self.plot.box.clicked.connect(self._move)

@@ -8,7 +8,6 @@ from PySide6.QtCore import QPointF
 
 from engine.analysis import projection
 from engine.analysis.projection.placing import Projected
-from engine.analysis.reconstruction import detail
 from engine.analysis.view import View
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences
@@ -80,7 +79,7 @@ class NewScatterView(ScatterView):
         "The new samples are the large outlined stars, in the colour of their predicted class. "
         "Unusual ones are crossed."
     )
-    tool, table_name = projection.TOOL, "scores"
+    tool, table_name, is_main = projection.TOOL, "scores", False
 
     def link(self) -> None:
         super().link()
@@ -104,6 +103,7 @@ class NewScatterView(ScatterView):
 
 class NewImageView(Panel):
     title = "Its reconstruction and nearest matches"
+    learned_title = "Its map and nearest matches"
     help = "A new sample gets the class of its nearest known one. It is flagged when it is unlike the set."
     tool, figure_name = projection.TOOL, "reconstruction"
     result: Projected
@@ -130,8 +130,6 @@ class NewImageView(Panel):
         predicted, why = new.predicted.name_of(index), new.verdicts.reason(index)
         self.name.say(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
         self.warning.setText(f"⚠ {why}" if new.unusual[index] else why)
-        if drawing := self.need(
-            "new rebuilt", (new, index), lambda _: detail(analysis, new.reconstruct(index))
-        ):
+        if drawing := self.need("new rebuilt", (new, index), lambda _: projection.new_detail(new, index)):
             self.chart.show_drawing(drawing)
         self.nearest.show_tiles(projection.nearest_tiles(analysis, view, new, index))

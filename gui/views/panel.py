@@ -47,11 +47,13 @@ class Panel(Redrawn):
 
     title: ClassVar[str]
     vector_title: ClassVar[str] = ""  # if the title does not suit a table
+    learned_title: ClassVar[str] = ""  # likewise, the network's vectors
     help: ClassVar[str]
     empty: ClassVar[str] = ""
-    tool: ClassVar[Tool[Any]]
-    figure_name: ClassVar[str]  # among the tool's figures; empty if it shows only a table
+    tool: Tool[Any]
+    figure_name: str  # among the tool's figures; empty if it shows only a table
     table_name = ""
+    optional = False  # whether it is on its page only while its tool suits the analysis
     chart: Chart
     result: Any = None  # the tool's
 
@@ -190,6 +192,8 @@ class Panel(Redrawn):
         self.dirty = self._said = False
         if (analysis := self.state.analysis) is None:
             self.redraw_without_analysis()
+        elif self.optional and not self.tool.suits(analysis):
+            self.say("")
         else:
             self.follow(analysis, self.view)
             if not self._said and self._has_result(analysis):

@@ -1,50 +1,77 @@
-"""Evening out the lighting, aligning, and the region of interest, which is drawn on the mean image."""
+"""What the model sees: the features, objects and their outlines, lighting, position and the region."""
 
 from dataclasses import astuple, replace
 from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtWidgets import QCheckBox
 
-from engine.analysis import hints, preparation
+from engine.analysis import hints, outlines, preparation
 from engine.analysis.view import View
 from engine.core.catalog import FEATURES
 from engine.core.values import Region
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
+from gui.dialogs.network import with_network
 from gui.glossary import explain
 from gui.linked.choices import HintRow
+from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
-from gui.widgets.controls import Choice, Number, button, check_box, column, label, row
+from gui.widgets.controls import Choice, Note, Number, button, check_box, column, having, label, row
 
 SIDES = ("x", "y", "width", "height")
 
 
 class PrepareView(Panel):
-    title = "Lighting and position"
-    help = explain("Normalise", "Align")
+    title = "Preparation and features"
+    help = explain("Features", "Object", "Normalise", "Align")
     tool, figure_name = preparation.TOOL, "preparation"
 
     def build(self) -> None:
-        text, apply = "&Normalise: even out brightness and contrast", self.state.apply
-        self.normalize = check_box(text, lambda on: apply(normalize=on), explain("Normalise"))
-        self.align = check_box(
-            "A&lign: shift the images into register", lambda on: apply(align=on), explain("Align")
+        def switch(name: str, text: str, help: str) -> QCheckBox:
+            return check_box(text, lambda on: self.state.apply(**{name: on}), help)
+
+        self.object = switch("object", "&Object: find it, and pose it", explain("Object"))
+        self.keep_angle = switch("keep_angle", "Keep its angle", "Do not turn the objects.")
+        self.keep_size = switch("keep_size", "Keep its size", "Keep the objects' relative sizes.")
+        self.normalize = switch(
+            "normalize", "&Normalise: even out brightness and contrast", explain("Normalise")
         )
-        self.features = Choice("What the model sees", lambda name: apply(features=name))
+        self.align = switch("align", "A&lign: shift the images into register", explain("Align"))
+        self.features = Choice("What the model sees", self._choose_features, explain("Features"))
+        help = "Try each way on a sample, and compare how well it tells the classes."
+        self.recipes = button("Try Recipes…", partial(self.state.action_wanted.emit, "recipes"), help)
         self.hints = [HintRow(self.state) for _ in range(3)]
-        self.keep_above(column(self.normalize, self.align, row(self.features, None)))
-        self.features.setHidden(len(FEATURES) < 2)
+        self.keep_above(
+            column(
+                row("The model sees", self.features, None, self.recipes),
+                row(self.object, self.keep_angle, self.keep_size, None),
+                self.normalize,
+                self.align,
+            )
+        )
         self.arrange(
             *self.hints, "The selected images, and others from across the set", (self.new_chart(), 1)
         )
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        self.normalize.setChecked(self.state.settings.normalize)
-        self.align.setChecked(self.state.settings.align)
-        kinds = ((name, kind.values.capitalize()) for name, kind in FEATURES.items())
-        self.features.offer(kinds, self.state.settings.features)
+        settings = self.state.settings
+        for name in ("object", "keep_angle", "keep_size", "normalize", "align"):
+            getattr(self, name).setChecked(getattr(settings, name))
+        for box in (self.keep_angle, self.keep_size):
+            box.setEnabled(settings.object)
+        for box in (self.normalize, self.align):
+            box.setEnabled(not FEATURES[settings.features].from_source)
+        kinds = ((name, kind.title or kind.values.capitalize()) for name, kind in FEATURES.items())
+        self.features.offer(kinds, settings.features)
+        self.recipes.setEnabled(analysis.has_originals)
+
+    def _choose_features(self, name: str) -> None:
+        apply = partial(self.state.apply, features=name)
+        with_network(self.window(), self.state, apply) if FEATURES[name].learned else apply()
+        self.mark_dirty()  # until it is applied, the box shows what holds
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         found = self.result_of(hints.TOOL, analysis) or ()
@@ -111,3 +138,23 @@ class RegionView(Panel):
         self.mark_dirty()
         if ended and region.width and region.height:
             self.state.apply(region=region)
+
+
+class OutlinesView(Panel):
+    title = "Outlines"
+    help = f"Check what was taken for the object, and exclude what cannot be mended.\n\n{explain('Object')}"
+    tool, figure_name, table_name, optional = outlines.TOOL, "outlines", "outlines", True
+
+    def build(self) -> None:
+        help = "Where the outline runs, from the background's colour at 0% to the object's at 100%."
+        self.threshold = Number(
+            "Outline threshold", lambda value: self.state.apply(object_threshold=value / 100), help
+        )
+        having(self.threshold, suffix="%", singleStep=5)
+        self.tiles, self.note = SampleList(self.state, self.title, 120), Note()
+        self.arrange(row("Threshold", self.threshold, (self.note, 1)), (self.tiles, 1))
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        self.threshold.offer(round(100 * self.state.settings.object_threshold), 95, 5)
+        self.note.say(outlines.summary(analysis))
+        self.tiles.show_tiles(outlines.outline_tiles(analysis, view))

@@ -2,7 +2,8 @@
 
 from functools import partial
 
-from engine.analysis import reconstruction
+from engine.analysis import reconstruction, unexplained
+from engine.analysis.tiling import thumbnail
 from engine.analysis.view import View
 from engine.core.progress import Progress
 from engine.figures.drawing import Drawing
@@ -15,6 +16,7 @@ from gui.widgets.controls import Caption, tip
 
 class ReconstructionView(Panel):
     title = "Reconstruction"
+    learned_title = "Unexplained and nearest"
     help = f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample."
     empty = "Click an image to see it rebuilt from its first k components."
     tool, figure_name, with_strip = reconstruction.TOOL, "reconstruction", True
@@ -35,21 +37,30 @@ class ReconstructionView(Panel):
             "  ·  ".join(filter(None, (analysis.file(found[0]), analysis.classes.name_of(found[0]))))
         )
         self.chart.show_drawing(found[1])
-        self.chart.note.setToolTip(tip(explain("RMSE", "PSNR")))
-        self.strip.setVisible(self.with_strip and analysis.pictorial)
+        self.chart.note.setToolTip(
+            tip(explain("Patches") if analysis.pictures_only else explain("RMSE", "PSNR"))
+        )
+        self.strip.setVisible(self.with_strip and analysis.has_pictures)
         if not self.strip.isHidden() and (
-            strip := self.need("strip", key, partial(reconstruction.strip, ahead, sample))
+            strip := self.need(
+                "strip", (*key, analysis.classes), partial(reconstruction.strip, ahead, sample)
+            )
         ):
             self.strip.show_drawing(strip)
         return None
 
 
-def _rebuilt(analysis: Analysis, sample: int, _progress: Progress) -> tuple[int, Drawing]:
+def _rebuilt(analysis: Analysis, sample: int, progress: Progress) -> tuple[int, Drawing]:
+    if analysis.pictures_only:
+        maps = unexplained.map_tiles(analysis, [sample], progress)
+        return sample, unexplained.detail(analysis, thumbnail(analysis, sample), maps)
     result = reconstruction.reconstruct(analysis, sample, analysis.k)
-    return sample, reconstruction.detail(analysis, result, is_thumbnail=not analysis.has_originals)
+    return sample, reconstruction.detail(
+        analysis, result, is_thumbnail=not (analysis.has_originals or analysis.kind.from_source)
+    )
 
 
 class DifferenceView(ReconstructionView):
     title = "Where it differs"
     help = "The selected sample, its reconstruction, and a map of what the components miss."
-    with_strip = False
+    learned_title, with_strip = "", False

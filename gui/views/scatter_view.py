@@ -1,9 +1,11 @@
 """The projection scatter."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
-from engine.analysis import scatter
+from PySide6.QtWidgets import QCheckBox
+
+from engine.analysis import advice, scatter, tsne
 from engine.analysis.coloring import coloring
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
@@ -13,7 +15,7 @@ from gui.keys import worded
 from gui.linked.choices import ColorChoice
 from gui.linked.picking import Picking
 from gui.views.panel import Panel
-from gui.widgets.controls import Number, check_box, icon_button, row
+from gui.widgets.controls import Note, Number, button, check_box, icon_button, label, row
 
 
 class ScatterView(Panel):
@@ -24,8 +26,9 @@ class ScatterView(Panel):
         "The wheel zooms and the right button pans."
     )
     empty = "Each image will be a point here, placed by its scores on two components."
-    tool: ClassVar[Tool[Any]] = scatter.TOOL
+    tool: Tool[Any] = scatter.TOOL
     figure_name = "scatter"
+    is_main = True  # and so offers the map and the recipes
 
     def build(self) -> None:
         self.across = Number("Horizontal axis", partial(self._choose_axis, "x"))
@@ -38,20 +41,39 @@ class ScatterView(Panel):
         self.fit = icon_button("fit", worded("Show all points (Home)"), lambda: self.look(scatter_range=None))
         self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
         self.plot.refit.connect(self.fit.click)
-        self.plot.zoomed.connect(lambda x, y: self.look(scatter_range=(x, y)))
-        self.link()
-        self.arrange(
-            row(
-                "x", self.across, "y", self.up, self.color_by, self.thumbnails, self.ellipses, None, self.fit
-            ),
-            (self.chart, 1),
+        self.plot.zoomed.connect(lambda x, y: self.look(scatter_range=(x, y), map=self.map.isChecked()))
+        self.map: QCheckBox = check_box(
+            "Map", lambda on: self.look(map=on, scatter_range=None), explain("Map")
         )
+        self.advice = Note()
+        self.advice.stand_out()
+        self.recipes = button(
+            "Try Recipes…", partial(self.state.action_wanted.emit, "recipes"), explain("Features")
+        )
+        self._axes = [label("x", muted=True), self.across, label("y", muted=True), self.up]
+        for part in (self.advice, self.recipes):
+            part.hide()
+        self.link()
+        self.keep_above(
+            row(*self._axes, self.color_by, self.thumbnails, self.ellipses, self.map, None, self.fit)
+        )
+        self.map.setVisible(self.is_main)
+        self.arrange((self.chart, 1), row((self.advice, 1), self.recipes))
 
     def link(self) -> None:
         self.picking = Picking(self.plot, self.state)
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        coordinates = analysis.coordinates
+        coordinates, mapped = analysis.coordinates, view.map and self.is_main
+        if self.is_main:
+            self.tool, self.figure_name = (tsne.TOOL, "map") if mapped else (scatter.TOOL, "scatter")
+            self.table_name = "map" * mapped
+            advised = self.result_of(advice.TOOL, analysis) or ""
+            self.advice.say(advised)
+            self.recipes.setVisible(bool(advised))
+        self.map.setChecked(mapped)
+        for part in (*self._axes, self.ellipses):
+            part.setHidden(mapped)
         most = coordinates.count if analysis.method.matrices else analysis.highest_k[0]
         for box, axis in ((self.across, view.x), (self.up, view.y)):
             if box.prefix() != coordinates.prefix:
@@ -63,7 +85,7 @@ class ScatterView(Panel):
         colors = coloring(analysis, view.color_by)
         self.ellipses.setEnabled(not colors.scale and colors.title not in ("", "Cluster"))
         self.fit.setEnabled(view.scatter_range is not None)
-        if most > coordinates.count <= max(view.x, view.y):
+        if most > coordinates.count <= max(view.x, view.y) and not mapped:
             self.say("Computing the scores…")
 
     def _choose_axis(self, name: str, number: int) -> None:

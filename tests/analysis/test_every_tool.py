@@ -64,10 +64,15 @@ def test_a_result_that_the_window_keeps_is_never_stale(tool, tmp_path):
     view = view_for(before, tmp_path)
     if not tool.suits(before):
         before = made((18, 4), k=(3,))
+    if not tool.suits(before):
+        before = KINDS["silhouettes"]()
     kept = tool.compute(before, view, silent)
     changes = [{"k": (2,)}, {"clusters": 5}, {"linkage": "single"}, {"limit": 5}]
     changes += [{"class_edits": {before.file(0): "b"}}]
-    changes += [{"method": "2dpca"}, {"normalize": True}] * before.has_pictures
+    changes += [
+        {"method": "2dpca"},
+        {"object_threshold": 0.6} if before.specimens else {"normalize": True},
+    ] * before.has_pictures
     later = [(run(replace(before.settings, **change), before), view) for change in changes]
     later += [(before, replace(view, x=2, component=1, columns=(2, 3), train_per_class=2, color_map="gray"))]
     later += [(before, replace(view, selection=selecting(4, current=4).selection))]
@@ -96,6 +101,7 @@ def plain(value):
 def test_the_main_figures_are_those_of_the_manual(analysis):
     names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
     names |= {"axes", "biplot"} if not analysis.has_pictures else set()
+    names |= {"outlines", "mean_shapes"} if analysis.kind.outlines else set()
     assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())
     with pytest.raises(InputError, match="It has: images"):
         describe("nothing", analysis, selecting())

@@ -58,4 +58,6 @@ def test_every_option_is_in_the_manual(command, capsys):
         main([command, "--help"])
     option = re.compile(r"--[a-z][a-z-]+[a-z]")
     shown = set(option.findall(capsys.readouterr().out))
-    assert "--out" in shown and shown <= set(option.findall((DOCS / "command-line.md").read_text("utf-8")))
+    assert shown > {"--help", "--version"} and shown <= set(
+        option.findall((DOCS / "command-line.md").read_text("utf-8"))
+    )

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
@@ -11,19 +10,16 @@ from engine.analysis.reconstruction import reconstruct
 from engine.core.dataset import Dataset
 from engine.core.values import Region
 from engine.errors import InputError
+from engine.features.aligning import plain_shifts, standardised
 from engine.features.prepare import prepare
 from engine.pipeline import analyse, run
 from engine.settings import Settings
+from tests.drawn import neighbour_accuracy
 
 
 def analysed(pixels, **settings):
     dataset = Dataset("set", pixels, tuple(f"{index}.png" for index in range(len(pixels))))
     return analyse(Settings("set", labels="none", **settings), dataset=dataset)
-
-
-def neighbour_accuracy(points, classes):
-    distances = cdist(points, points) + np.diag(np.full(len(points), np.inf))
-    return np.mean(classes[distances.argmin(axis=1)] == classes)
 
 
 @pytest.mark.parametrize("count", [20, 1500], ids=["gram", "covariance"])
@@ -55,10 +51,36 @@ def test_aligning_undoes_shifts_and_treats_new_images_alike():
     pixels = np.array([np.roll(shape, move, (0, 1)) for move in moves])
     settings = Settings("set", align=True)
     samples = prepare(pixels, None, settings)
-    assert len(np.unique(samples.shifts + moves, axis=0)) == 1
+    assert np.ptp(samples.shifts + moves, axis=0).max() <= 0.1
     assert np.array_equal(
-        prepare(pixels[:1], None, settings, reference=samples.reference).pixels[0], samples.pixels[5]
+        prepare(pixels[:1], None, settings, reference=samples.reference).pixels[0], samples.pixels[0]
     )
+
+
+def test_aligning_is_finer_than_a_pixel():
+    random = np.random.default_rng(0)
+    shape = np.pad(ndimage.gaussian_filter(random.random((50, 110)) ** 4, 2), 16)
+    moves = random.uniform(-5, 5, (20, 2))
+    pixels = np.array([ndimage.shift(ndimage.gaussian_filter(shape, 1), move) for move in moves])
+    samples = prepare(pixels, None, Settings("set", align=True))
+    assert np.ptp(samples.shifts + moves, axis=0).max() <= 0.35
+    assert samples.pixels.std(axis=0).max() < 0.03 * pixels.std(axis=0).max()
+
+
+def test_side_light_and_shadows_do_not_pull_faces(data):
+    faces, random = analyse(Settings(str(data / "orl"))).dataset.pixels[1::2], np.random.default_rng(2027)
+    (y, x), sides = np.mgrid[-1:1:112j, -1:1:92j], random.choice((-1, 1), (200, 1, 1))
+    rims = sides * x + 0.25 * np.exp(-(y**2) / 0.05) + random.uniform(-0.2, 0.4, (200, 1, 1))
+    lit = (faces * (1 + 0.6 * sides * x) / 1.6 * (0.12 + 0.88 / (1 + np.exp(-rims / 0.05)))).astype(np.uint8)
+    even, shadowed = (prepare(one, None, Settings(align=True)).shifts for one in (faces, lit))
+    pulled = np.hypot(*(shadowed - even).T)
+    plain = np.hypot(
+        *np.subtract(
+            *(plain_shifts(standardised(one), standardised(one).mean(axis=0)) for one in (faces, lit))
+        ).T
+    )
+    print("50% and 90%:", np.quantile(pulled, (0.5, 0.9)), "by shades:", np.median(plain))
+    assert np.median(pulled) < 2 and np.quantile(pulled, 0.9) < 6 < np.median(plain)
 
 
 @pytest.mark.parametrize("count", [20, 200], ids=["gram", "covariance"])

@@ -14,7 +14,7 @@ from engine.analysis.recognition.trials import evaluate
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.tool import describe, figures_for
 from engine.analysis.view import View
-from engine.core.catalog import EXTRAS, FEATURES, MAIN, METHODS, WINDOW
+from engine.core.catalog import FEATURES, MAIN, METHODS, WINDOW
 from engine.errors import InputError
 from engine.export.bundle import export_all
 from engine.pipeline import run
@@ -22,6 +22,7 @@ from engine.saved.opening import open_source
 from engine.saved.writing import save
 from engine.settings import Settings
 from tests import toys
+from tests.drawn import leaf, photograph
 from tests.made import lettering, selecting
 
 ROWS = [("method", name) for name in (*METHODS, "means")]
@@ -29,8 +30,15 @@ ROWS += [("features", name) for name in (*FEATURES, "profile")][1:]
 
 
 @pytest.fixture(params=ROWS, ids=lambda row: row[1])
-def analysis(request, monkeypatch, tmp_path, write_set):
+def analysis(request, monkeypatch, tmp_path, write_set, network):
     toys.install(monkeypatch)
+    if request.param[1] in FEATURES and FEATURES[request.param[1]].from_source:
+        for name, ink in (("a", (200, 40, 40)), ("b", (40, 40, 200))):
+            (tmp_path / "set" / name).mkdir(parents=True)
+            for index in range(8):
+                cover = leaf(0.3 + 0.25 * (name == "b") + index / 200, degrees=20 * index, bend=index / 60)
+                photograph(cover, ink, seed=index).save(tmp_path / "set" / name / f"{index}.png")
+        return run(Settings(str(tmp_path / "set"), size="40x30", k=2, features=request.param[1]))
     return run(Settings(str(write_set(tmp_path / "set", "abcd")), k=2, **dict([request.param])))
 
 
@@ -72,7 +80,7 @@ def test_every_tool_takes_it(analysis, tmp_path):
     assert evaluate(analysis, 3).accuracy > 0.8
     for name in figures_for(analysis, MAIN, WINDOW):
         assert lettering(describe(name, analysis, selecting(1, pair=(0, 1))))
-    extras = EXTRAS if analysis.pictorial else ["findings"]
+    extras = ["findings", "tests", *["compare"] * analysis.pictorial]
     export_all(analysis, View(), tmp_path / "out", None, extras=extras)
     scores = np.load(tmp_path / "out/model.npz")["scores"]
     assert len(scores) == len(analysis) and (tmp_path / "out/outliers.csv").exists()

@@ -1,14 +1,16 @@
 """New samples on an existing basis: their figures and their table. `placing` has the numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from engine.analysis import unexplained
 from engine.analysis.chance import p_text
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.projection.placing import Projected, project
-from engine.analysis.reconstruction import compared, differences
+from engine.analysis.reconstruction import compared, detail, differences
 from engine.analysis.scatter import SCORE_TITLES, scatter_with, score_block
 from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing, short_name, thumbnail
 from engine.analysis.tool import Columns, Tool
@@ -84,6 +86,19 @@ def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) ->
     )
 
 
+def _maps(new: Projected, shown: Sequence[int]) -> list[d.Tile]:
+    return unexplained.map_tiles(new.analysis, shown, new=(new.pictures, new.samples, new.patches))
+
+
+def new_detail(new: Projected, index: int) -> d.Drawing:
+    """One new sample beside its reconstruction or, for the network, its map."""
+    if new.analysis.pictures_only:
+        return unexplained.detail(
+            new.analysis, thumbnail(new.analysis, index, new.pictures), _maps(new, [index])
+        )
+    return detail(new.analysis, new.reconstruct(index))
+
+
 def flags_text(new: Projected) -> str:
     found = new.verdicts
     flagged = int(found.unusual.sum())
@@ -104,19 +119,23 @@ def projected_reconstructions(analysis: Analysis, view: View, new: Projected) ->
     )
     results, tiles = [new.reconstruct(index) for index in shown], new_tiles(analysis, View(), new).at(shown)
     some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
-    if not analysis.pictorial:
+    if not analysis.has_pictures:
         return compared(
             analysis,
             results,
             [", ".join(tile.caption) for tile in tiles],
             note=sentences(some, flags_text(new)),
         )
-    rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
-    nearest = [nearest_tiles(analysis, View(), new, index).tile(0) for index in shown]
-    maps, bar = differences(analysis, np.stack([one.difference for one in results]))
-    sheet = in_rows(
-        [tiles, rebuilt, maps, nearest], ("New", f"k = {rank_text(analysis.k)}", "Difference", "Nearest")
-    )
+    rows: dict[str, Sequence[d.Tile]] = {"New": tiles}
+    bar: d.ColorBar | None = None
+    if analysis.pictorial:
+        rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
+        rows[f"k = {rank_text(analysis.k)}"] = rebuilt
+        rows["Difference"], bar = differences(analysis, np.stack([one.difference for one in results]))
+    elif maps := _maps(new, shown):
+        rows["Not explained"], bar = maps, unexplained.BAR
+    rows["Nearest"] = [nearest_tiles(analysis, View(), new, index).tile(0) for index in shown]
+    sheet = in_rows(list(rows.values()), list(rows))
     key = "Below each new image is its predicted class" * analysis.has_classes
     return sheet_drawing(
         analysis, sheet, some, key, flags_text(new), "Below the nearest is its distance", color_bar=bar

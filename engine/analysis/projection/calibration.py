@@ -6,8 +6,11 @@ import numpy as np
 
 from engine.analysis.chance import is_recording
 from engine.analysis.projection.novelty import MEASURES, novelty, residual_spread
+from engine.analysis.unexplained import basis_of
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
+from engine.features.network.patches import patch_basis
+from engine.features.network.vectors import Vectors
 from engine.methods import all_alike, fit
 from engine.methods.model import Ask, Model
 from engine.pipeline.result import Analysis, Limits, require_originals
@@ -23,7 +26,10 @@ def limits_of(analysis: Analysis, progress: Progress = silent) -> Limits:
     """The saved limits, or else those for this k, which are measured only once."""
     limits = _measured.get(analysis.model)
     limits = limits if limits and limits.k == analysis.k else analysis.limits or limits
-    if limits is None or ((limits.k != analysis.k or limits.fixed) and analysis.has_originals):
+    lacks_patches = limits and limits.patches is None and getattr(analysis.samples, "has_patches", False)
+    if limits is None or (
+        (limits.k != analysis.k or limits.fixed or lacks_patches) and analysis.has_originals
+    ):
         limits = _measured[analysis.model] = calibrate(analysis, progress)
     return limits
 
@@ -32,6 +38,7 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
     """By cross-validation: a model rebuilds its own samples far better than any new one."""
     require_originals(analysis.dataset, "Calibrating")
     samples, folds, measures = analysis.samples, _folds(analysis), list[Array]()
+    patches = basis_of(analysis, progress)
     for fold in np.unique(folds):
         stage = "Calibrating on held-out samples"
 
@@ -49,9 +56,14 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
                 model, k, samples.take(held), residual_spread(model, k, known, progress), stage, progress
             )
             found[:, 1] *= analysis.k[-1] / k[-1]  # a small set's folds have fewer components
+            if patches and isinstance(samples, Vectors):
+                basis = patch_basis(samples, np.flatnonzero(folds != fold), report)
+                found[:, MEASURES.index("worst patch")] = basis.worst(samples, held, report)
             measures.append(found)
     spread = residual_spread(analysis.model, analysis.k, samples, progress)
-    return Limits(analysis.k, np.concatenate([np.empty((0, len(MEASURES))), *measures]), spread)
+    return Limits(
+        analysis.k, np.concatenate([np.empty((0, len(MEASURES))), *measures]), spread, patches=patches
+    )
 
 
 def _folds(analysis: Analysis) -> Array:

@@ -7,17 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from engine.analysis.chance import LEVEL
-from engine.analysis.projection.novelty import novelty
+from engine.analysis.projection.novelty import MEASURES, novelty
 from engine.analysis.projection.verdicts import Verdicts, verdicts
 from engine.analysis.reconstruction import Reconstruction, beside
-from engine.core.dataset import Array, Dataset, Grouping, Skipped, compacted, full_scale
+from engine.core.dataset import LEFT_OUT, Array, Dataset, Grouping, Skipped, compacted, full_scale
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError, SeveralArrays
 from engine.features.kinds import observe
+from engine.features.network.patches import PatchBasis
+from engine.features.network.vectors import Vectors
+from engine.features.objects.specimens import find_specimens
+from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.methods.distances import hotelling
 from engine.methods.search import nearest
 from engine.pipeline.result import Analysis, Limits
+from engine.pipeline.subset import NO_OBJECT
 from engine.sources.reading import read_like
 
 NEIGHBOURS = 5
@@ -39,6 +44,7 @@ class Projected:
     residuals: Array  # (n,) RMSE, as in `Analysis.errors`
     t2: Array  # (n,)
     verdicts: Verdicts
+    patches: PatchBasis | None  # that the network's were measured against
 
     def __len__(self) -> int:
         return len(self.features)
@@ -61,14 +67,15 @@ def project(
     if Path(settings.source).name != Path(source).name:  # these choices were about that one file
         settings = replace(settings, every=1, array="")
     means = None
-    if settings.missing == "mean" and analysis.samples is analysis.pictures:
+    if settings.missing == "mean" and analysis.samples is analysis.pictures and not settings.object:
         means = analysis.in_own_units(analysis.samples.to_picture(analysis.model.mean))
     read = partial(read_like, source, known.shape, known.columns, progress=progress, means=means)
     try:
         dataset = read(settings)
     except SeveralArrays:
         dataset = read(replace(settings, array=analysis.settings.array))
-    dataset = _without_gaps(_in_units_of(known, dataset), analysis.pictures.mask)
+    dataset = _in_units_of(known, dataset)
+    dataset = dataset if settings.object else _without_gaps(dataset, analysis.pictures.mask)
     return place(analysis, dataset, limits, progress, rate)
 
 
@@ -77,7 +84,7 @@ def _in_units_of(known: Dataset, new: Dataset) -> Dataset:
     if not new.found.measured or set(known.found.depths) in (set(new.found.depths), {"8-bit"}):
         return new
     counts = 1 if new.unit == 1 else new.unit / full_scale(new.pixels.dtype)
-    return replace(new, pixels=new.pixels * (counts / known.unit), unit=known.unit)
+    return replace(new, pixels=new.pixels * (counts / known.unit), unit=known.unit, wholes=None)
 
 
 def _without_gaps(dataset: Dataset, mask: Array | None) -> Dataset:
@@ -99,9 +106,17 @@ def place(
 ) -> Projected:
     """Project samples that have been read already, in the same shape as the analysed ones."""
     model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
-    pictures, samples = observe(
-        dataset.pixels, None, settings, progress, analysis.pictures.reference, analysis.pictures.mask
-    )
+    rows, specimens = np.arange(len(dataset.files)), None
+    if analysis.specimens:
+        specimens = find_specimens(dataset, settings, progress, analysis.specimens.framing)
+        rows = np.flatnonzero(specimens.found)
+    origin = Origin(dataset, rows, settings, specimens)
+    pictures, samples = observe(origin, progress, analysis.pictures.reference, analysis.pictures.mask)
+    if specimens and origin.some is not None:
+        empty = (
+            Skipped(dataset.files[row], LEFT_OUT + NO_OBJECT) for row in np.flatnonzero(~specimens.found)
+        )
+        dataset = replace(dataset.take(rows, dataset.pixels[rows]), skipped=(*dataset.skipped, *empty))
     # A scatter of scores can show any component that is made, also beyond k.
     placed = model.features_of(samples, k if model.method.matrices else model.made, stage, progress)
     points = np.concatenate(
@@ -120,6 +135,9 @@ def place(
         left[part] = np.square(samples.values(part) - model.rebuild(features[part])).sum(axis=1)
     judged = tuple(min(sides) for sides in zip(limits.k, model.made, strict=True))
     measures = novelty(model, judged, samples, limits.spread, "Comparing with the set", progress)
+    patches = limits.patches if isinstance(samples, Vectors) and samples.has_patches else None
+    if patches and isinstance(samples, Vectors):
+        measures[:, MEASURES.index("worst patch")] = patches.worst(samples, np.arange(len(samples)), progress)
     rounding = 1e-6 * float(np.sqrt(model.spectrum.total / samples.active_size))
     return Projected(
         analysis=analysis,
@@ -134,4 +152,5 @@ def place(
         residuals=analysis.unit * samples.pixel_errors(left),
         t2=hotelling(features, known),
         verdicts=verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding),
+        patches=patches,
     )

@@ -93,11 +93,12 @@ def evaluate(
 ) -> Evaluation:
     """The mean, the alignment, the components and k come from each training part alone."""
     require_originals(analysis.dataset, "Recognition")
-    settings, pixels, codes = analysis.settings, analysis.dataset.pixels, analysis.classes.codes
+    settings, codes = analysis.settings, analysis.classes.codes
     parts = split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
     many = len(parts.folds) > MANY_FOLDS
     others = all_methods and analysis.pictorial and not many
     points = _in_own_span(analysis, progress) if many else None
+    points = analysis.samples if points is None and analysis.kind.from_source else points
     methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
     trials = {method: _Trial(analysis, method, parts) for method in methods}
     mask = analysis.pictures.mask
@@ -108,8 +109,8 @@ def evaluate(
             progress(stage + fold, done, total)
 
         if points is None:
-            pictures, known = observe(pixels, analysis.rows[train], settings, preparing, valid=mask)
-            _, unseen = observe(pixels, analysis.rows[test], settings, preparing, pictures.reference, mask)
+            pictures, known = observe(analysis.origin(train), preparing, valid=mask)
+            _, unseen = observe(analysis.origin(test), preparing, pictures.reference, mask)
         else:
             known, unseen = points.take(train), points.take(test)
         if all_alike(known):

@@ -1,7 +1,11 @@
 """A paragraph for the methods section of a paper."""
 
+import numpy as np
+
 from engine.core.catalog import FEATURES
 from engine.core.dataset import LEFT_OUT
+from engine.features.network.graph import SIDE
+from engine.features.network.weights import MODEL
 from engine.methods.distances import DISTANCE_NAMES
 from engine.methods.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
@@ -59,7 +63,16 @@ def _pixels(analysis: Analysis) -> list[str]:
             else "Any of another size"
         )
         sentences.append(f"{which} were {FITTED[settings.fit]}{',' * (settings.fit == 'extend')} to it.")
-    if settings.align:
+    if settings.object:
+        sentences = [f"The images were read in {kind}.", *_objects(analysis)]
+    if analysis.kind.learned:
+        sentences = sentences[1:] * settings.object
+    if settings.align and samples.reference is not None and np.iscomplexobj(samples.reference):
+        sentences.append(
+            "Each was shifted into register with the set's mean, to a fraction of a pixel, "
+            "by cross-correlating the edges of its logarithm."
+        )
+    elif settings.align:
         sentences.append(
             "Each was shifted by whole pixels into register with the set's mean, by cross-correlation."
         )
@@ -68,14 +81,43 @@ def _pixels(analysis: Analysis) -> list[str]:
             f"Only {'an ellipse' if region.shape == 'ellipse' else 'a rectangle'} of {region.width} × "
             f"{region.height} pixels was used, {region.x} from the left and {region.y} from the top."
         )
-    if samples.mask is not None and analysis.dataset.valid(analysis.rows) is not None:
+    if (
+        not analysis.kind.learned
+        and samples.mask is not None
+        and analysis.origin(np.arange(len(analysis))).valid is not None
+    ):
         sentences.append(
             f"Only the {int(samples.mask.sum()):,} pixels with a value in every image were used."
         )
     if settings.normalize:
         channels = " in each channel" if samples.channels > 1 else ""
         sentences.append(f"Each image was normalised to zero mean{channels} and unit root mean square.")
+    if analysis.kind.learned:
+        sentences.append(
+            f"Each image was scaled to {SIDE} × {SIDE} pixels and passed through the pretrained network "
+            "DINOv2 "
+            f"({MODEL}; Oquab et al., 2023). "
+            "Its vector joined the class token and the mean of the patch tokens, "
+            "each of unit length, and was itself scaled to unit length."
+        )
     return sentences
+
+
+def _objects(analysis: Analysis) -> list[str]:
+    assert analysis.specimens is not None
+    settings, (height, width) = analysis.settings, analysis.pictures.shape[:2]
+    steps = [
+        "centred",
+        *["turned to its longest axis, with its ends matched to the set's mean"] * (not settings.keep_angle),
+    ]
+    steps += ["scaled to equal area"] * (not settings.keep_size)
+    empty = int((~analysis.specimens.found).sum())
+    return [
+        "In each, the object was taken from its mask or transparency or, without those, as the largest part "
+        f"that differed from the background by {settings.object_threshold:.0%} of the object's own contrast.",
+        f"It was {', '.join(steps)}, and drawn at {width} × {height} pixels.",
+        *[f"No object was found in {analysis.counted(empty)}."] * bool(empty),
+    ]
 
 
 def _model(analysis: Analysis) -> list[str]:

@@ -20,6 +20,7 @@ _KINDS = {
     "an overlay": "overlay overlays overlaid outline outlines annotated",
 }
 MARKS = {word: kind for kind, words in _KINDS.items() for word in words.split()}
+MASK_OF = "a mask of "  # how the reason for a mask begins; its image's name follows
 _IMAGE_WORDS = frozenset(
     "image images img imgs raw orig original originals rgb sat input inputs training".split()  # noqa: SIM905
 )

@@ -83,7 +83,7 @@ def conform(
         pixels = np.where(np.isfinite(pixels), pixels, np.nan)
     if target.bands:
         if target.color == "gray":
-            pixels = _cast(pixels.mean(axis=2), pixels.dtype)
+            pixels = cast(pixels.mean(axis=2), pixels.dtype)
         return pixels if pixels.shape[1::-1] == target.size else _fit(pixels, size, target), facts
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
         if not pixels[..., -1].min() >= full_scale(pixels.dtype):
@@ -102,7 +102,7 @@ def conform(
     return pixels, facts
 
 
-def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
+def cast(values: Array, dtype: np.dtype[Any]) -> Array:
     if dtype.kind != "f":
         values = np.clip(np.rint(values, dtype=np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max)
     return values.astype(dtype)
@@ -110,7 +110,7 @@ def _cast(values: Array, dtype: np.dtype[Any]) -> Array:
 
 def _paint(color: tuple[int, int, int], dtype: np.dtype[Any]) -> Array:
     """(3,) in the image's own scale, or (1,) for a grey."""
-    return _cast(np.array(color[: 1 if len(set(color)) == 1 else 3]) / 255 * full_scale(dtype), dtype)
+    return cast(np.array(color[: 1 if len(set(color)) == 1 else 3]) / 255 * full_scale(dtype), dtype)
 
 
 def _channels_differ(pixels: Array) -> bool:
@@ -127,7 +127,7 @@ def _flatten(pixels: Array, paint: Array, premultiplied: bool) -> Array:
     flat = np.empty((height, width, max(channels - 1, len(paint))), pixels.dtype)
     for rows in blocks(height, BLOCK_PIXELS // width):
         color, alpha = pixels[rows, :, :-1], np.clip(pixels[rows, :, -1:] / full_scale(pixels.dtype), 0, 1)
-        flat[rows] = _cast((color if premultiplied else color * alpha) + paint * (1 - alpha), pixels.dtype)
+        flat[rows] = cast((color if premultiplied else color * alpha) + paint * (1 - alpha), pixels.dtype)
     return flat
 
 
@@ -137,19 +137,19 @@ def _luma(pixels: Array) -> Array:
 
         return np.asarray(Image.fromarray(np.ascontiguousarray(pixels)).convert("L"))
     rows = blocks(len(pixels), BLOCK_PIXELS // pixels.shape[1])
-    return np.concatenate([_cast((pixels[part] * LUMA).sum(axis=2), pixels.dtype) for part in rows])
+    return np.concatenate([cast((pixels[part] * LUMA).sum(axis=2), pixels.dtype) for part in rows])
 
 
 def _fit(pixels: Array, size: Size, target: Target) -> Array:
     (width, height), (new_width, new_height) = size, target.size
     if target.fit == "crop":
         scale = max(new_width / width, new_height / height)
-        return _resample(pixels, target.size, (new_width / scale / width, new_height / scale / height))
+        return resample(pixels, target.size, (new_width / scale / width, new_height / scale / height))
     scale = min(new_width / width, new_height / height)
     inner = max(1, round(width * scale)), max(1, round(height * scale))
     if target.fit == "stretch" or inner == target.size:
-        return _resample(pixels, target.size)
-    small = np.atleast_3d(_resample(pixels, inner))
+        return resample(pixels, target.size)
+    small = np.atleast_3d(resample(pixels, inner))
     paint = _paint(target.background, pixels.dtype)
     if target.fit == "extend":
         paint = _border(small)
@@ -166,10 +166,10 @@ def _border(pixels: Array) -> Array:
     """(C,) the median of the outermost pixels of (H, W, C), so that padding adds no contrast of its own."""
     rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     rim = rim[np.isfinite(rim).all(axis=1)]
-    return _cast(np.median(rim, axis=0) if len(rim) else np.full(pixels.shape[2], np.nan), pixels.dtype)
+    return cast(np.median(rim, axis=0) if len(rim) else np.full(pixels.shape[2], np.nan), pixels.dtype)
 
 
-def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
+def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
     """Scale the `middle` fractions of the width and height to `size`, with antialiasing."""
     from PIL import Image
 
@@ -185,7 +185,7 @@ def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -
         return resized(np.ascontiguousarray(pixels))
     if pixels.ndim == 3:
         return np.stack(
-            [_resample(pixels[..., channel], size, middle) for channel in range(pixels.shape[2])], axis=2
+            [resample(pixels[..., channel], size, middle) for channel in range(pixels.shape[2])], axis=2
         )
     values = pixels.astype(np.float32, order="C")
     if pixels.dtype.kind == "f" and not (known := ~np.isnan(values)).all():
@@ -196,4 +196,4 @@ def _resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -
         values = resized(values)
     if pixels.dtype.kind == "f" and not ((pixels < 0).any() or (pixels > 1).any()):
         values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped
-    return _cast(values, pixels.dtype)
+    return cast(values, pixels.dtype)

@@ -22,7 +22,7 @@ from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable
 from engine.sources.zipped import is_zip, member_bytes
 
 LARGE_PIXELS = 40_000_000
-_one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
+one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
 _BYTE = np.dtype(np.uint8)
 
 
@@ -32,7 +32,7 @@ def decode(root: str, names: Sequence[str], target: Target, stop: threading.Even
     for name in names:
         shown = printable(name)
         try:
-            pages, form = _pages(root, name, target.reading)
+            pages, form = pages_of(root, name, target.reading)
             for index, page in enumerate(pages):
                 if stop.is_set():
                     return
@@ -56,7 +56,7 @@ def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size
     """
     forms: Counter[tuple[Size, int]] = Counter()
     try:
-        for page in _pages(root, name, settings)[0]:
+        for page in pages_of(root, name, settings)[0]:
             _check_size(page.size)
             form = page.size, len(page.bands)
             forms[form] += min(page.of, 100) if page.place else 1
@@ -76,7 +76,7 @@ def head_of(root: str, name: str) -> tuple[str, bytes]:
     return (path := inside(root, name)), formats.read_head(path)
 
 
-def _pages(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], str]:
+def pages_of(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], str]:
     """Also the name of the file's format."""
     try:
         path, head = head_of(root, name)
@@ -143,7 +143,7 @@ class _Run:
             elif page.size[0] * page.size[1] < LARGE_PIXELS:
                 pixels = self._resize(page)
             else:
-                with _one_large_image:
+                with one_large_image:
                     pixels = self._resize(page)
         except Exception as error:  # as in `decode`; the file's other pages may be sound
             self.batch.skipped.append(Skipped(name, _reason(error)))

@@ -1,9 +1,10 @@
 """Read image files: a folder's, a ZIP's, or the pages of one."""
 
 import threading
+import time
 import zipfile
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,12 @@ from engine.settings import Settings
 from engine.sources.clutter import NOT_SOURCES, is_document, named_as_picture, named_as_video, sheets_among
 from engine.sources.images import formats
 from engine.sources.images.batches import STAGE, Gatherer
-from engine.sources.images.companions import companions
+from engine.sources.images.companions import MASK_OF, companions
 from engine.sources.images.conform import Target
 from engine.sources.images.decode import decode, head_of, stored_forms
 from engine.sources.images.decoders import decode_all
 from engine.sources.images.formats.page import Size, stream
+from engine.sources.images.whole_files import WholeFiles
 from engine.sources.stacks import description
 from engine.sources.zipped import ZIP, members, reading_members
 
@@ -66,7 +68,11 @@ def read_listed(
     sheets, left_out = sheets_among(files), _left_out(str(root), files, settings)
     chosen = _in_series_order(str(root), [file for file in files if file not in left_out], progress)
     skipped = [*skipped, *(Skipped(printable(file), LEFT_OUT + why) for file, why in left_out.items())]
-    dataset = read_images(printable(root.name), root, chosen, skipped, settings, progress, preview)
+    masks = defaultdict(list)
+    for file, why in left_out.items():
+        if why.startswith(MASK_OF):
+            masks[why.removeprefix(MASK_OF)].append(file)
+    dataset = read_images(printable(root.name), root, chosen, skipped, settings, progress, preview, masks)
     kinds = Counter(why.partition(" of ")[0] for why in left_out.values())
     notes = (f"Left out as {kind}: {counted(count, 'file')}." for kind, count in kinds.items())
     return replace(dataset, sheets=sheets, notes=(*notes, *dataset.notes))
@@ -127,8 +133,10 @@ def read_images(
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
+    masks: Mapping[str, Sequence[str]] | None = None,
 ) -> Dataset:
-    """Any number of samples, none included, from `files` under `root`."""
+    """Any number of samples, none included, from `files` under `root`. `masks` are those of each file."""
+    moment = time.time()
 
     def read(commonest: Size, counts: bool = False) -> Gatherer:
         target = replace(Target.of(settings, commonest, bands), counts=counts)
@@ -154,6 +162,9 @@ def read_images(
             del samples
             samples = read(commonest, counts)
     dataset = samples.dataset(settings)
+    dataset = replace(
+        dataset, wholes=WholeFiles(str(root), dataset.files, files, masks or {}, samples.target, moment)
+    )
     if dataset.axes and (dataset.found.bands or dataset.axes.array or settings.slice):
         told = description(dataset.axes, dataset.found.bands, first=len(files) > 1)
         return replace(dataset, notes=(told, *dataset.notes))

@@ -1,0 +1,61 @@
+"""The map: every sample placed by t-SNE, so that neighbours at k stay neighbours in two dimensions."""
+
+from dataclasses import dataclass, replace
+
+from engine.analysis.coloring import SCATTER_SIZE
+from engine.analysis.scatter import scatter_with
+from engine.analysis.tool import Columns, Tool
+from engine.analysis.view import View
+from engine.core.outputs import ReportPart
+from engine.core.progress import Progress
+from engine.core.values import rank_text
+from engine.errors import InputError
+from engine.figures import drawing as d
+from engine.figures.drawing import sentences
+from engine.methods.embedding import MAPPED, embedded, perplexity_for
+from engine.pipeline.coordinates import Coordinates
+from engine.pipeline.result import Analysis
+
+FEWEST = 8
+CAVEAT = "Only nearness counts: the distances between groups, their sizes and the axes mean nothing"
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Coordinates):
+    def label(self, axis: int) -> str:
+        return self.name(axis)
+
+
+def map_of(analysis: Analysis, _view: View, progress: Progress) -> Map:
+    if len(analysis) < FEWEST:
+        raise InputError(f"A map needs at least {analysis.counted(FEWEST)}.")
+    some = f"It places {analysis.counted(MAPPED)}, and the others stand beside their nearest among those"
+    note = sentences(f"t-SNE at k = {rank_text(analysis.k)}", CAVEAT, some * (len(analysis) > MAPPED))
+    return Map(embedded(analysis.features, progress), analysis.coordinates.shares[:0], "t-SNE ", note)
+
+
+TOOL = Tool(map_of, lambda analysis, view: (analysis.model, analysis.k), "Making the map…")
+
+
+@TOOL.figure("map", "Map")
+def map_figure(analysis: Analysis, view: View, found: Map) -> d.Drawing:
+    zoomed = view.scatter_range if view.map else None
+    drawing = scatter_with(
+        analysis, replace(view, x=0, y=1, ellipses=False, scatter_range=zoomed), coordinates=found
+    )
+    [plot] = drawing.plots
+    plot = replace(plot, x=replace(plot.x, kind="bare"), y=replace(plot.y, kind="bare"))
+    return replace(drawing, body=d.Panels((plot,), size=SCATTER_SIZE))
+
+
+@TOOL.table("map", "file,x,y")
+def map_table(analysis: Analysis, view: View, found: Map) -> Columns:
+    return analysis.files(), found.points
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Map) -> list[ReportPart]:
+    return [
+        f"The map is scikit-learn's t-SNE of the Euclidean distances at k = {rank_text(analysis.k)}, "
+        f"with a perplexity of {perplexity_for(len(analysis)):.3g} and seed 0. {CAVEAT}."
+    ]

@@ -1,0 +1,1 @@
+"""Learned features: a pretrained network, run on this computer."""

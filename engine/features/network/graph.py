@@ -1,0 +1,89 @@
+"""DINOv2, a vision transformer, as an ONNX graph that is built from its makers' own weights."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array
+
+SIDE, PATCH = 224, 14  # pixels
+GRID = SIDE // PATCH
+HEAD = 64  # numbers of a token that each head of attention sees
+_FUSED = "com.microsoft"  # the domain of ONNX Runtime's own operators
+
+
+def layers(weights: Path) -> Iterator[bytes]:
+    """An ONNX model for each, in order, from patches (1, GRID², 3 × PATCH²) to tokens."""
+    from safetensors import safe_open
+
+    with safe_open(weights, "numpy") as file:
+        count = sum(name.endswith("norm1.bias") for name in file.keys())  # noqa: SIM118
+        parts: list[Callable[[_Graph], str]] = [partial(_layer, f"encoder.layer.{n}") for n in range(count)]
+        for part in [_embedding, *parts, _ending]:
+            yield _Graph(file.get_tensor).built(part)
+
+
+class _Graph:
+    """Each method adds nodes, and returns the name of their result. The input is "x"."""
+
+    def __init__(self, weight: Callable[[str], Array]) -> None:
+        self.weight, self.nodes, self.constants = weight, list[Any](), dict[str, Array]()
+
+    def node(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
+        from onnx import helper
+
+        result = f"n{len(self.nodes)}"
+        names = [one if isinstance(one, str) else f"{result}c{at}" for at, one in enumerate(inputs)]
+        self.constants |= {
+            name: one for name, one in zip(names, inputs, strict=True) if not isinstance(one, str)
+        }
+        self.nodes.append(helper.make_node(kind, names, [result], **attributes))
+        return result
+
+    def dense(self, x: str, name: str, scale: Array | float = 1.0) -> str:
+        matrix, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        return self.node("Add", self.node("MatMul", x, matrix.reshape(len(bias), -1).T * scale), bias * scale)
+
+    def normed(self, x: str, name: str) -> str:
+        gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        return self.node("LayerNormalization", x, gain, bias, epsilon=1e-6)
+
+    def built(self, part: "Callable[[_Graph], str]") -> bytes:
+        from onnx import TensorProto, helper, numpy_helper
+
+        given, made = (
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("x", part(self))
+        )
+        constants = [numpy_helper.from_array(values, name) for name, values in self.constants.items()]
+        graph = helper.make_graph(self.nodes, "dinov2", [given], [made], constants)
+        sets = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
+        return bytes(helper.make_model(graph, opset_imports=sets, ir_version=9).SerializeToString())
+
+
+def _embedding(graph: _Graph) -> str:
+    """The patches' places were learned on a finer grid, and are resampled as the reference does it."""
+    places = graph.weight("embeddings.position_embeddings")
+    side, width = round((places.shape[1] - 1) ** 0.5), places.shape[2]
+    planes = places[:, 1:].transpose(0, 2, 1).reshape(1, width, side, side)
+    grid = graph.node("Resize", planes, "", "", np.array([1, width, GRID, GRID], np.int64), mode="cubic")
+    grid = graph.node("Reshape", grid, np.array([1, width, -1], np.int64))
+    patches = graph.dense("x", "embeddings.patch_embeddings.projection")
+    patches = graph.node("Add", patches, graph.node("Transpose", grid, perm=[0, 2, 1]))
+    return graph.node("Concat", graph.weight("embeddings.cls_token") + places[:, :1], patches, axis=1)
+
+
+def _layer(name: str, graph: _Graph) -> str:
+    first, second = (graph.weight(f"{name}.layer_scale{number}.lambda1") for number in "12")
+    y = graph.normed("x", f"{name}.norm1")
+    parts = [graph.dense(y, f"{name}.attention.attention.{part}") for part in ("query", "key", "value")]
+    y = graph.node("MultiHeadAttention", *parts, domain=_FUSED, num_heads=len(first) // HEAD)
+    x = graph.node("Add", "x", graph.dense(y, f"{name}.attention.output.dense", first))
+    y = graph.node("Gelu", graph.dense(graph.normed(x, f"{name}.norm2"), f"{name}.mlp.fc1"), domain=_FUSED)
+    return graph.node("Add", x, graph.dense(y, f"{name}.mlp.fc2", second))
+
+
+def _ending(graph: _Graph) -> str:
+    return graph.normed("x", "layernorm")

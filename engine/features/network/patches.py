@@ -1,0 +1,57 @@
+"""A PCA of a set's patches. What it cannot explain is a part that is like no part of the usual images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.features.network.graph import GRID
+from engine.features.network.vectors import Vectors
+
+FITTED = 100  # images, at most
+ROUGHLY, KEPT = 0.7, 0.98  # shares of their patches' variance
+TRIMMED = 0.2  # of the images: the worst, whose defects must not become components
+WORST = 3  # patches: one in a hundred
+STAGE = "Comparing the patches"
+
+
+@dataclass(frozen=True, eq=False)
+class PatchBasis:
+    mean: Array  # (width,)
+    axes: Array  # (m, width)
+    usual: float  # the root mean square of the patches' residuals
+
+    def unexplained(self, vectors: Vectors, samples: Array, progress: Progress) -> Array:
+        """(n, GRID, GRID) each patch's residual, in multiples of the usual one."""
+        distinct, order = np.unique(samples, return_inverse=True)
+        maps = np.empty((len(distinct), GRID**2), np.float32)
+        for at, patches in enumerate(vectors.patches(distinct, STAGE, progress)):
+            centred = patches - self.mean
+            maps[at] = np.square(centred).sum(axis=1) - np.square(centred @ self.axes.T).sum(axis=1)
+        return np.asarray(np.sqrt(maps.clip(0))[order].reshape(-1, GRID, GRID) / self.usual)
+
+    def worst(self, vectors: Vectors, samples: Array, progress: Progress) -> Array:
+        """(n,) the mean of each image's largest residuals."""
+        maps = self.unexplained(vectors, samples, progress).reshape(len(samples), GRID**2)
+        return np.asarray(np.sort(maps)[:, -WORST:].mean(axis=1), float)
+
+
+def patch_basis(vectors: Vectors, among: Array, progress: Progress) -> PatchBasis:
+    some = np.random.default_rng(0).permutation(among)[:FITTED]
+    rough = _fitted(vectors, some, ROUGHLY, progress)  # with too few components to have one for a defect
+    order = np.argsort(rough.worst(vectors, some, progress), kind="stable")
+    return _fitted(vectors, some[order[: len(some) - int(TRIMMED * len(some))]], KEPT, progress)
+
+
+def _fitted(vectors: Vectors, samples: Array, share: float, progress: Progress) -> PatchBasis:
+    width, count = vectors.size // 2, len(samples) * GRID**2
+    total, products = np.zeros(width), np.zeros((width, width))
+    for patches in vectors.patches(np.sort(samples), STAGE, progress):
+        total += patches.sum(axis=0)
+        products += patches.T @ patches
+    variances, axes = np.linalg.eigh(products / count - np.outer(total, total) / count**2)
+    variances, axes = variances[::-1].clip(0), axes.T[::-1]
+    kept = min(int(np.searchsorted(np.cumsum(variances), share * variances.sum())) + 1, width // 2)
+    usual = max(float(np.sqrt(variances[kept:].sum())), 1e-3)
+    return PatchBasis((total / count).astype(np.float32), axes[:kept].astype(np.float32), usual)

@@ -1,0 +1,121 @@
+"""The network's weights: one file, fetched once and checked. Nothing else in EigenLens uses the internet."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from engine.core.files import cache_folder, make_folder, replacing
+from engine.core.progress import Progress
+from engine.errors import InputError, NoWeights
+
+MODEL, FILE = "facebook/dinov2-small", "model.safetensors"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+BYTES = 88_249_960
+SIZE = f"{BYTES / 1e6:.0f} MB"
+PATIENCE = 20  # seconds without an answer
+BLOCK = 1 << 16
+
+_HOW = "Analysis > Network in the window, or: eigenlens network --download"
+_BY_HAND = (
+    f"Or fetch {FILE} from the page of {MODEL} on Hugging Face with any computer, "
+    "and give its folder (Use a Folder, or --weights DIR)."
+)
+
+
+def path() -> Path:
+    return cache_folder() / f"dinov2-small-{SHA256[:12]}.safetensors"
+
+
+def installed() -> bool:
+    return path().is_file() and path().stat().st_size == BYTES
+
+
+def checked() -> Path:
+    """The file, once its content is known to be right."""
+    try:
+        with path().open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError):
+        raise NoWeights(
+            f"This needs the network {MODEL}, which is not on this computer. "
+            f"Download it once ({SIZE}) with {_HOW}.\n{_BY_HAND}"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path()} cannot be read ({error.strerror}). Check its permissions.") from error
+    if checksum != SHA256:
+        with suppress(OSError):  # so that the download is offered again
+            path().unlink()
+        raise NoWeights(f"The network's weights are damaged. Download them again ({SIZE}) with {_HOW}.")
+    return path()
+
+
+def fetch_unless_installed(say: Callable[[str], object], progress: Progress) -> None:
+    """For one who has asked for the network by name, and cannot be asked again."""
+    if not installed():
+        say(f"Downloading {MODEL} ({SIZE}) from Hugging Face, once. No image leaves this computer.")
+        download(progress)
+
+
+def download(progress: Progress) -> None:
+    """The request names the file and nothing else: it has no token, and nothing about any image."""
+    from huggingface_hub import constants, get_session, hf_hub_url
+
+    stage = f"Downloading the network ({SIZE})"
+    progress(stage, 0, BYTES)
+    address, patience = (
+        hf_hub_url(MODEL, FILE, revision=REVISION),
+        max(PATIENCE, constants.HF_HUB_DOWNLOAD_TIMEOUT),
+    )
+    try:
+        with get_session().stream("GET", address, timeout=patience) as answer:
+            if answer.status_code != 200:
+                raise InputError(
+                    f"The network could not be downloaded: the server answered {answer.status_code}. "
+                    f"Try again later.\n{_BY_HAND}"
+                )
+            wrong = (
+                f"The download is not the file that was expected, and was not kept. Try again.\n{_BY_HAND}"
+            )
+            _keep(answer.iter_bytes(BLOCK), stage, progress, wrong)
+    except InputError:
+        raise
+    except Exception as error:  # the hub's client has changed its HTTP library, and so its errors, twice
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error) or type(error).__name__
+        raise InputError(
+            f"The network could not be downloaded ({cause[:150]}). "
+            f"Check the connection and try again.\n{_BY_HAND}"
+        ) from error
+
+
+def adopt(folder: Path, progress: Progress) -> None:
+    """Copy the weights from a folder of the user's, or from the file itself."""
+    found = (
+        [folder]
+        if folder.is_file()
+        else sorted(folder.glob("*.safetensors"), key=lambda one: one.name != FILE)
+    )
+    if not found:
+        raise InputError(f"{folder} has no {FILE}. Put that file of {MODEL} there ({SIZE}), or download it.")
+    wrong = f"{found[0]} is not the {FILE} of {MODEL}, or is damaged. Fetch it again ({SIZE})."
+    try:
+        with found[0].open("rb") as file:
+            _keep(iter(partial(file.read, BLOCK), b""), "Copying the network", progress, wrong)
+    except OSError as error:
+        raise InputError(f"{found[0]} cannot be read ({error.strerror}). Check its permissions.") from error
+
+
+def _keep(blocks: Iterable[bytes], stage: str, progress: Progress, wrong: str) -> None:
+    data = bytearray()
+    for block in blocks:
+        data += block
+        progress(stage, len(data), BYTES)
+        if len(data) > BYTES:
+            break
+    if hashlib.sha256(data).hexdigest() != SHA256:
+        raise InputError(wrong)
+    make_folder(path().parent)
+    with replacing(path()) as file:
+        file.write(data)

@@ -1,0 +1,89 @@
+"""The objects and the network's vectors in a saved analysis: written, read and joined to the source."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from engine.core.catalog import FEATURES
+from engine.core.dataset import Array, Dataset
+from engine.core.memory import allocate
+from engine.core.progress import Progress
+from engine.features.kinds import extract
+from engine.features.network.sight import Sight
+from engine.features.network.vectors import Vectors
+from engine.features.objects.specimens import DOUBTS, Framing, Specimens, cut_out, outlined
+from engine.features.origin import Origin
+from engine.features.samples import Samples
+from engine.pipeline.result import Analysis
+from engine.saved.container import Container, require
+from engine.settings import Settings
+
+_EACH = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}  # for every row
+
+
+def feature_arrays(analysis: Analysis) -> dict[str, Array]:
+    arrays = {}
+    if specimens := analysis.specimens:
+        framing = specimens.framing
+        arrays = {f"objects/{name}": getattr(specimens, name) for name in _EACH}
+        arrays["objects/scale_and_size"] = np.array([framing.scale, framing.size])
+        arrays["objects/rings"], arrays["objects/ground"] = framing.rings, framing.ground
+        # Of the analysed samples only: what was left out must not travel with the file.
+        arrays["objects/silhouettes"] = specimens.silhouettes[analysis.rows]
+    if isinstance(vectors := analysis.samples, Vectors):
+        arrays["features/vectors"], arrays["features/keys"] = vectors.pixels, vectors.keys
+    return arrays
+
+
+@dataclass(frozen=True, eq=False)
+class SavedFeatures:
+    specimens: Specimens | None  # without pixels, and with the silhouettes of the analysed samples only
+    vectors: tuple[Array, Array] | None  # and their keys
+
+    @classmethod
+    def read(
+        cls, file: Container, settings: Settings, shape: tuple[int, ...], count: int, rows: Array
+    ) -> "SavedFeatures":
+        specimens = vectors = None
+        if settings.object:
+            from engine.features.objects.posing import RINGS, SPOKES
+
+            each = {
+                name: file.array(f"objects/{name}", "<f8", count, *sides) for name, sides in _EACH.items()
+            }
+            scale, size = file.array("objects/scale_and_size", "<f8", 2).tolist()
+            steps = np.abs(np.linalg.det(each["maps"].clip(-1e9, 1e9)))
+            require(1e-6 < scale < 1e6 and size > 0 and (each["poses"][rows, 2] > 0).all(), "objects/poses")
+            require(np.abs(each["maps"]).max() < 1e9 and steps.min() > 1e-12, "objects/maps")
+            require(1 <= each["own"].min() <= each["own"].max() < 1e9, "objects/own")
+            rings = file.array("objects/rings", "<f4", RINGS + 1, SPOKES)
+            framing = Framing(scale, size, rings, file.array("objects/ground", "<f8", prod(shape[2:])))
+            silhouettes = file.array("objects/silhouettes", "u1", len(rows), *shape[:2])
+            specimens = Specimens(framing, **each, silhouettes=silhouettes, pixels=np.empty(0))
+        if FEATURES[settings.features].learned:
+            values = file.array("features/vectors", "<f4", len(rows), range(2, 1 << 16, 2))
+            vectors = values, file.array("features/keys", "u1", len(rows), 32)
+        return cls(specimens, vectors)
+
+    def objects(
+        self, dataset: Dataset, rows: Array, saved_rows: Array, settings: Settings, progress: Progress
+    ) -> Specimens | None:
+        """The analysed samples' are as they were saved. The others' are found again, if they are there."""
+        if (saved := self.specimens) is None:
+            return None
+        count = len(dataset.files)
+        if dataset.stand_ins:
+            now = replace(saved, silhouettes=allocate((count, *dataset.shape[:2]), np.uint8))
+            now.silhouettes[...] = 0
+        else:
+            now = outlined(dataset, settings, progress, saved.framing, np.setdiff1d(np.arange(count), rows))
+            for name in _EACH:
+                getattr(now, name)[rows] = getattr(saved, name)[saved_rows]
+        now.silhouettes[rows] = saved.silhouettes
+        return cut_out(now, dataset, settings, progress)
+
+    def features(self, pictures: Samples, origin: Origin, progress: Progress) -> Samples:
+        if self.vectors is None:
+            return extract(pictures, origin, progress)
+        return Vectors(self.vectors[0], keys=self.vectors[1], sight=Sight(origin))

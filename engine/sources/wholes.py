@@ -1,0 +1,103 @@
+"""Whole pictures for what must see more than the working size: the search for objects, and the network."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from engine.core.dataset import Array, Box, Dataset, Load, Whole, Wholes
+from engine.core.names import printable
+from engine.errors import InputError
+
+
+def own_sizes(dataset: Dataset) -> Array:
+    """(M, 2) each sample's width and height in the source."""
+    width, height = (dataset.facts.get(side) for side in ("width", "height"))
+    if width and height and width.numbers is not None and height.numbers is not None:
+        return np.column_stack([width.numbers, height.numbers])
+    commonest = next((size.split("x") for size in dataset.found.sizes), dataset.shape[1::-1])
+    return np.tile(np.array(commonest, float), (len(dataset.files), 1))
+
+
+def covered(size: Array, shape: tuple[int, ...], fit: str) -> Box:
+    """What a working picture of `shape` covers of a source picture of `size`. Padding lies outside that."""
+    working = np.array(shape[1::-1])
+    scale = size / working if fit == "stretch" else (min if fit == "crop" else max)(size / working)
+    left, top = (size - working * scale) / 2
+    return float(left), float(top), float(size[0] - left), float(size[1] - top)
+
+
+def wholes_of(dataset: Dataset, fit: str, sizes: Array | None = None) -> Wholes:
+    """The source's own or, failing that, the working pictures."""
+    if dataset.wholes:
+        return dataset.wholes
+    known = own_sizes(dataset) if sizes is None else sizes
+    return _Held(
+        lambda row: Whole(dataset.pixels[row], covered(known[row], dataset.shape, fit)),
+        np.arange(len(dataset.files)),
+    )
+
+
+def with_native(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
+    """For an array that was resized: `read` gives it at its own size, and is called if that is needed."""
+    if dataset.wholes or not dataset.found.resized:
+        return dataset
+    files, moment = dataset.files, time.time()
+
+    @cache
+    def native() -> Array:
+        if path:
+            require_unchanged(path, path.name, moment)
+        if (again := read()).files != files:
+            raise changed(again.name)
+        return again.pixels
+
+    def whole(row: int) -> Whole:
+        height, width = native().shape[1:3]
+        return Whole(native()[row], (0, 0, width, height))
+
+    return replace(dataset, wholes=_Held(whole, np.arange(len(files))))
+
+
+def require_unchanged(path: Path, name: str, moment: float) -> None:
+    """A time in the future says only that a clock is wrong. Renaming changes `st_ctime`."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise changed(name) from error
+    if any(moment < stamp <= time.time() for stamp in (status.st_mtime, status.st_ctime)):
+        raise changed(name)
+
+
+def changed(name: str) -> InputError:
+    return InputError(
+        f"{printable(name)} has changed or gone since it was read. Read the source again (File > Read Again)."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """Pictures that are in memory."""
+
+    whole: Callable[[int], Whole]
+    rows: Array
+
+    def take(self, rows: Array) -> "_Held":
+        return replace(self, rows=self.rows[rows])
+
+    def loaders(self, rows: Array) -> Iterator[Load]:
+        return (partial(_as_it_is, self.whole(row)) for row in self.rows[rows].tolist())
+
+    def fingerprints(self, rows: Array) -> Iterator[bytes]:
+        for pixels, box, _ in map(self.whole, self.rows[rows].tolist()):
+            digest = hashlib.sha256(repr((pixels.shape, pixels.dtype, box)).encode())
+            digest.update(np.ascontiguousarray(pixels).data)
+            yield digest.digest()
+
+
+def _as_it_is(whole: Whole, _size: tuple[int, int]) -> Whole:
+    return whole

@@ -1,0 +1,82 @@
+"""The map, the advice and the recipes."""
+
+import csv
+
+import numpy as np
+import pytest
+from sklearn.manifold import trustworthiness
+
+from engine import analyze
+from engine.analysis.advice import advice
+from engine.analysis.recipes import RECIPES, try_recipe
+from engine.analysis.recognition.trials import evaluate
+from engine.core.progress import silent
+from engine.methods import embedding
+from engine.pipeline import analyse
+from engine.settings import Settings
+from main import main
+from tests.drawn import neighbour_accuracy, scene, write_leaves
+
+
+def test_the_map_is_seeded_keeps_neighbours_and_is_written_in_sample_order(tmp_path):
+    assert main(["analyze", "example:hands", "--map", "--out", str(tmp_path), "--figures", "none"]) == 0
+    header, *rows = csv.reader((tmp_path / "map.csv").read_text("utf-8-sig").splitlines())
+    analysis, places = analyse(Settings("example:hands")), np.array([row[1:] for row in rows], float)
+    assert header == ["file", "x", "y"] and [row[0] for row in rows] == analysis.files()
+    np.testing.assert_allclose(places, embedding.embedded(analysis.features, silent), rtol=1e-8)
+    assert trustworthiness(analysis.features, places) > 0.95
+
+
+def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
+    monkeypatch.setattr(embedding, "MAPPED", 100)
+    classes = np.arange(600) % 4
+    points = 8 * np.eye(4, 10)[classes] + np.random.default_rng(0).normal(size=(600, 10))
+    assert neighbour_accuracy(embedding.embedded(points, silent), classes) > 0.99
+
+
+@pytest.mark.parametrize("labels", ["auto", "none"])
+@pytest.mark.parametrize("source", ["example:hands", "example:clothes", "example:points"])
+def test_a_tidy_set_gets_no_advice_whatever_k_is(source, labels):
+    assert not advice(analyse(Settings(source, labels=labels, k=1), spare_bytes=1 << 26))
+
+
+def test_scenes_that_do_not_line_up_get_advice_with_classes_or_without():
+    scenes = np.array([scene(seed) for seed in range(40)])
+    assert "do not line up" in advice(analyze(scenes).analysis)
+    analysis = analyze(scenes, labels=np.arange(40) % 4).analysis
+    share = neighbour_accuracy(analysis.features, analysis.classes.codes)
+    assert f"{share:.0%} of 40 images are nearest to one of their own class (25% by chance)" in advice(
+        analysis
+    )
+
+
+def test_public_sets_get_advice_only_where_it_is_due(data):
+    for name, due in (("flowers", True), ("orl", False), ("hands", False)):
+        for labels in ("auto", "none"):
+            assert bool(advice(analyse(Settings(str(data / name), labels=labels, size="96x72")))) == due
+
+
+def test_a_recipe_scores_what_recognition_gives_once_it_is_applied(tmp_path, network):
+    write_leaves(tmp_path, 10, widths=(0.46, 0.34))
+    analysis = analyse(Settings(str(tmp_path), size="80x60", region="1,1,70,50"))
+    tried = {recipe.title: try_recipe(analysis, recipe, silent) for recipe in RECIPES}
+    assert tried["Silhouette"].accuracy == 1 > 0.8 > tried["Pixels"].accuracy
+    for recipe in RECIPES:
+        applied = analyse(
+            Settings(**vars(analysis.settings) | recipe.applied_to(analysis.settings)), analysis
+        )
+        assert (
+            recipe.holds_in(applied.settings)
+            and tried[recipe.title].accuracy == evaluate(applied, all_methods=False).accuracy
+        )
+
+
+def test_a_recipe_that_cannot_work_says_why():
+    noise = np.random.default_rng(0).integers(100, 140, (20, 30, 30), np.uint8)
+    analysis = analyze(noise, labels=np.arange(20) % 2).analysis
+    found, learned = (try_recipe(analysis, RECIPES[at], silent) for at in (2, 4))
+    assert (
+        "found in none" in found.remark
+        and "download of 88 MB" in learned.remark
+        and not found.text + learned.text
+    )
