@@ -163,7 +163,7 @@ class Menus(QObject):
                     "recipes",
                     "Try Other &Recipes…",
                     form(Recipes),
-                    "Ctrl+R",
+                    "Ctrl+T",
                     lambda: state.ready and recipes.TOOL.suits(state.ahead),
                 ),
                 Action("network", "&Network…", lambda: Network(window, state).open(), "", anytime),

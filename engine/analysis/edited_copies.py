@@ -19,7 +19,7 @@ SIDE = 112  # pixels at which pairs are confirmed
 LEAST_SIDE = 48  # a smaller image has too little detail to tell a copy from a look-alike
 MISMATCH, WORST_PART = 0.15, 0.22
 """What may be left of the fine detail once two pictures are laid over each other: in all, and in any part."""
-MADE_ALIKE, SAME_GRAIN = 0.7, 0.5  # the mismatch of random pairs, and a correlation
+MADE_ALIKE, SAME_GRAIN = 0.45, 0.5  # a mismatch, and a correlation
 STAGE = "Finding edited copies"
 
 
@@ -30,15 +30,12 @@ def edited_copies(vectors: Vectors, progress: Progress) -> Array:
         return np.empty((0, 2), int)
     vectors = vectors.take(large)
     pairs, guesses = proposed(vectors, progress)
-    random = np.random.default_rng(0).permutation(len(vectors))[: 12 * (len(vectors) >= 8)]
-    both = np.r_[pairs, np.c_[random, np.roll(random, 1)]]
-    guesses = np.r_[guesses, np.tile([[1.0, 0]], (len(random), 2, 1))]
-    whole, worst, grain = compared(vectors, both, guesses, progress).T
+    whole, worst, grain = compared(vectors, pairs, guesses, progress).T
     same = (whole <= MISMATCH) & (worst <= WORST_PART)
-    # Where any two pictures fit each other, as parts from one line do, only their noise tells a copy.
-    if len(random) and np.median(whole[len(pairs) :]) < MADE_ALIKE:
+    # Where most pictures nearly fit another, as parts from one line do, only their noise tells a copy.
+    if len(np.unique(pairs[whole < MADE_ALIKE])) > max(len(vectors) / 2, 4):
         same &= grain >= SAME_GRAIN
-    return np.asarray(large[pairs[same[: len(pairs)]]])
+    return np.asarray(large[pairs[same]])
 
 
 def proposed(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:

@@ -49,7 +49,10 @@ def warped(values: Array, box: Box, matrix: Array, size: tuple[int, int], fill: 
         left, top, right, bottom = corners.T[[0, 3]].clip(0, values.shape[1::-1]).ravel().tolist()
         planes = (Image.fromarray(np.ascontiguousarray(one, np.float32)) for one in values.transpose(2, 0, 1))
         return np.dstack(
-            [one.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom)) for one in planes]
+            [
+                np.asarray(one.resize(size, Image.Resampling.BICUBIC, (left, top, right, bottom)))
+                for one in planes
+            ]
         )
     steps = np.maximum(np.linalg.norm(inner[:2, :2], axis=1), 1)
     low = np.floor(corners.min(axis=1) - 2 * steps).clip(0, values.shape[1::-1]).astype(int)

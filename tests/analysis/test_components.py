@@ -12,7 +12,7 @@ from engine.analysis.neighbours import neighbours
 from engine.analysis.probe import Plane
 from engine.analysis.reconstruction import reconstruct
 from engine.core.values import Region
-from engine.features.prepare import shifted
+from engine.features.aligning import shifted
 from tests.made import without_originals
 
 KINDS = [{}, {"method": "2dpca"}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}]

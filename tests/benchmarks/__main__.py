@@ -1,6 +1,6 @@
 """Measures EigenLens beside its peers, and checks that the answers agree.
 
-python -m tests.benchmarks [process] [fit] [scale] [window]
+python -m tests.benchmarks [process] [fit] [scale] [window] [network]
 """
 
 import os
@@ -11,10 +11,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from tests.benchmarks import fit, process, scale, window
+from tests.benchmarks import fit, network, process, scale, window
 from tests.benchmarks.inputs import Inputs
 
-SECTIONS = {"process": process, "fit": fit, "scale": scale, "window": window}
+SECTIONS = {"process": process, "fit": fit, "scale": scale, "window": window, "network": network}
 
 
 def main():

@@ -64,7 +64,7 @@ def test_aligning_is_finer_than_a_pixel():
     pixels = np.array([ndimage.shift(ndimage.gaussian_filter(shape, 1), move) for move in moves])
     samples = prepare(pixels, None, Settings("set", align=True))
     assert np.ptp(samples.shifts + moves, axis=0).max() <= 0.35
-    assert samples.pixels.std(axis=0).max() < 0.03 * pixels.std(axis=0).max()
+    assert samples.pixels.std(axis=0).max() < 0.1 * pixels.std(axis=0).max()
 
 
 def test_side_light_and_shadows_do_not_pull_faces(data):

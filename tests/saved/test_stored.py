@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from engine.analysis.projection.calibration import limits_of
+from engine.analysis.projection.placing import project
 from engine.analysis.view import View
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
@@ -55,3 +57,13 @@ def test_the_version_2_file_opens():
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues, np.linalg.eigvalsh(np.cov(values.T))[:-7:-1]
     )
+
+
+def test_new_images_meet_an_aligned_analysis_of_format_1_as_its_own_did(tmp_path):
+    """The file was saved by 4415266, which aligned by whole pixels."""
+    analysis = open_source(str(Path(__file__).parents[1] / "stored/aligned1.eigenlens"), {}).analysis
+    save(analysis, View(), tmp_path / "again.eigenlens")
+    for one in (analysis, open_source(str(tmp_path / "again.eigenlens"), {}).analysis):
+        new = project(one, "example:hands", limits_of(one))
+        assert one.pictures.shifts.any()
+        np.testing.assert_allclose(new.features[one.rows], analysis.features, atol=1e-9)

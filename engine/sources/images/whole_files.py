@@ -92,14 +92,16 @@ class WholeFiles:
 
     def _pages(self, name: str, indices: list[int]) -> Iterator[Load]:
         """A page can be loaded only in its turn, so it is held at its own size."""
-        wanted = set(indices)
-        for index, page in enumerate(pages_of(self.root, name, self.target.reading)[0]):
-            if index in wanted:
-                yield partial(self._whole, page, np.array(page.load(1)))
-                wanted.remove(index)
-            if not wanted:
-                return
-        raise changed(name)
+        while indices:  # more than once only if a saved analysis has them in another order
+            left = len(indices)
+            for index, page in enumerate(pages_of(self.root, name, self.target.reading)[0]):
+                if index == indices[-left]:
+                    yield partial(self._whole, page, np.array(page.load(1)))
+                    if not (left := left - 1):
+                        return
+            if left == len(indices):
+                raise changed(name)
+            indices = indices[-left:]
 
     def _whole(self, page: Page, stored: Array, size: Size) -> Whole:
         pixels, cover = usable_type(stored), None
