@@ -132,7 +132,8 @@ def swept(analysis: Analysis, found: Sweep) -> list[d.Tile]:
     if analysis.pictures_only:
         scores = found.coordinates.column(found.axis)
         scores = scores / (scores.std(ddof=1) or 1)
-        nearest = [int(np.abs(scores - step).argmin()) for step in DEVIATIONS]
+        places = np.linspace(scores.min(), scores.max(), len(DEVIATIONS))
+        nearest = [int(np.abs(scores - place).argmin()) for place in places]
         return [
             d.Tile(thumbnail(analysis, one), (f"{scores[one]:+z.1f}σ".replace("-", "−"),)) for one in nearest
         ]

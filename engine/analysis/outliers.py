@@ -19,6 +19,7 @@ from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
 from engine.core.values import rank_text
+from engine.features.network.patches import worst_of
 from engine.features.samples import Samples
 from engine.features.sketch import sketches
 from engine.figures import drawing as d
@@ -90,9 +91,9 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     measures = np.concatenate([measures, *(first.measure(_points(analysis, rest[part])) for part in parts)])
     scores = np.empty(len(order))
     scores[order] = np.sqrt(np.square(np.column_stack([_excess(measures, 1), own[order]])).mean(axis=1))
-    if (patches := unexplained.worst_patches(analysis, progress)) is not None:
+    if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
-        scores = np.maximum(scores, _excess(patches[:, None], 1)[:, 0])
+        scores = np.maximum(scores, _excess(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), analysis.features
     t2 = hotelling(features, features)[ranked]
     return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
@@ -184,7 +185,9 @@ def summary(analysis: Analysis, found: Outliers) -> str:
         if found.count
         else f"No {analysis.noun} is"
     )
-    return f"{which} beyond the cut-off, a score of {found.cut_off:.1f}."
+    return (
+        f"{which} beyond the cut-off, a score of {found.cut_off:.1f}. {unexplained.lacking(analysis)}".strip()
+    )
 
 
 def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:

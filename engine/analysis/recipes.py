@@ -19,8 +19,11 @@ from engine.pipeline import analyse
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.subset import ranks_in_class
 from engine.settings import SETTINGS, Settings, option_for, overridden
+from engine.sources.images.conform import resample
+from engine.sources.wholes import wholes_of
 
 MOST, MOST_CLASSES = 150, 30
+SIDE = 112  # pixels: larger images are tried at this size, which is as good a guide and far quicker
 _PLAIN = {"features": "pixels", "object": False, "normalize": False, "align": False}
 
 
@@ -115,9 +118,14 @@ def try_recipe(analysis: Analysis, recipe: Recipe, progress: Progress) -> Tried:
         return Tried(recipe)
     rows = analysis.rows[samples]
     dataset = replace(analysis.dataset.take(rows, analysis.dataset.pixels[rows]), root=None, labels=None)
+    changes = recipe.applied_to(own)
+    if not changes.get("region", own.region) and max(dataset.shape[:2]) > SIDE:
+        width, height = (max(1, round(side * SIDE / max(dataset.shape[:2]))) for side in dataset.shape[1::-1])
+        small = np.array([resample(one, (width, height)) for one in dataset.pixels])
+        dataset = replace(dataset, pixels=small, gaps=None, wholes=wholes_of(dataset, own.fit))
     whole = {name: one.default for name, one in SETTINGS.items() if one.stage in ("label", "role", "subset")}
     classes = dict(zip(dataset.files, analysis.classes.take(samples).texts(), strict=True))
-    changes = whole | recipe.applied_to(own) | {"labels": "none", "class_edits": classes, "k": None}
+    changes |= whole | {"labels": "none", "class_edits": classes, "k": None}
 
     def report(stage: str, done: int, total: int) -> None:
         progress(f"{recipe.title}: {stage}" * bool(stage), done, total)

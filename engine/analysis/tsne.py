@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from engine.analysis.coloring import SCATTER_SIZE
 from engine.analysis.scatter import scatter_with
 from engine.analysis.tool import Columns, Tool
@@ -9,7 +11,6 @@ from engine.analysis.view import View
 from engine.core.outputs import ReportPart
 from engine.core.progress import Progress
 from engine.core.values import rank_text
-from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences
 from engine.methods.embedding import MAPPED, embedded, perplexity_for
@@ -28,13 +29,18 @@ class Map(Coordinates):
 
 def map_of(analysis: Analysis, _view: View, progress: Progress) -> Map:
     if len(analysis) < FEWEST:
-        raise InputError(f"A map needs at least {analysis.counted(FEWEST)}.")
+        return Map(np.empty((0, 2)), np.empty(0), note=f"A map needs at least {analysis.counted(FEWEST)}.")
     some = f"It places {analysis.counted(MAPPED)}, and the others stand beside their nearest among those"
     note = sentences(f"t-SNE at k = {rank_text(analysis.k)}", CAVEAT, some * (len(analysis) > MAPPED))
     return Map(embedded(analysis.features, progress), analysis.coordinates.shares[:0], "t-SNE ", note)
 
 
-TOOL = Tool(map_of, lambda analysis, view: (analysis.model, analysis.k), "Making the map…")
+TOOL = Tool(
+    map_of,
+    lambda analysis, view: (analysis.model, analysis.k),
+    "Making the map…",
+    lambda found: "" if len(found.points) else found.note,
+)
 
 
 @TOOL.figure("map", "Map")
@@ -50,11 +56,13 @@ def map_figure(analysis: Analysis, view: View, found: Map) -> d.Drawing:
 
 @TOOL.table("map", "file,x,y")
 def map_table(analysis: Analysis, view: View, found: Map) -> Columns:
-    return analysis.files(), found.points
+    return analysis.files()[: len(found.points)], found.points
 
 
 @TOOL.reporting
 def report(analysis: Analysis, view: View, found: Map) -> list[ReportPart]:
+    if not len(found.points):
+        return [found.note]
     return [
         f"The map is scikit-learn's t-SNE of the Euclidean distances at k = {rank_text(analysis.k)}, "
         f"with a perplexity of {perplexity_for(len(analysis)):.3g} and seed 0. {CAVEAT}."

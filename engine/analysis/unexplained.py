@@ -1,16 +1,19 @@
 """In place of a reconstruction from the network's vector: where an image is unlike the set, and its like."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from engine.analysis.chance import drawn
 from engine.analysis.neighbours import neighbours
 from engine.analysis.tiling import in_rows, sample_tile, sheet_drawing, thumbnail
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.core.values import rank_text
+from engine.features.network.graph import GRID
 from engine.features.network.patches import PatchBasis, patch_basis
 from engine.features.network.vectors import Vectors
 from engine.features.samples import Samples
@@ -18,29 +21,48 @@ from engine.figures import drawing as d
 from engine.figures.overlays import with_heat
 from engine.pipeline.result import Analysis
 
-BAR = d.ColorBar("inferno", 1, 3.5, "Residual (× usual)")
+BAR = d.ColorBar("inferno", 0.5, 2.5, "Residual (× usual)")
 NOTE = "Bright patches are those that the components of the set's patches do not explain"
 
-_bases: WeakKeyDictionary[Samples, PatchBasis] = WeakKeyDictionary()
+_halves: WeakKeyDictionary[Samples, tuple[Array, PatchBasis, PatchBasis]] = WeakKeyDictionary()
 
 
-def basis_of(analysis: Analysis, progress: Progress) -> PatchBasis | None:
-    """None if there are no patches to fit one to."""
-    vectors = analysis.samples
-    if isinstance(vectors, Vectors) and vectors.has_patches and vectors not in _bases:
-        _bases[vectors] = patch_basis(vectors, np.arange(len(vectors)), progress)
-    return _bases.get(vectors)
+def lacking(analysis: Analysis) -> str:
+    """A sentence if the network's vectors are there, but not its patches."""
+    if not isinstance(analysis.samples, Vectors) or analysis.samples.has_patches:
+        return ""
+    what = "network, which is not installed" if analysis.has_originals else "original images"
+    return f"Defects and edited copies were not looked for: that needs the {what}."
 
 
-def worst_patches(analysis: Analysis, progress: Progress) -> Array | None:
-    """(N,) each half of the images by a basis of the other, as a basis explains its own too well."""
+def maps_of(analysis: Analysis, samples: Array, progress: Progress) -> Array | None:
+    """(n, GRID, GRID), each by a basis of the other half of the set, as a basis explains its own too well."""
     vectors = analysis.samples
     if not (isinstance(vectors, Vectors) and vectors.has_patches):
         return None
-    order, worst = np.random.default_rng(0).permutation(len(vectors)), np.empty(len(vectors))
-    for judged, others in ((order[::2], order[1::2]), (order[1::2], order[::2])):
-        worst[judged] = patch_basis(vectors, others, progress).worst(vectors, judged, progress)
-    return worst
+    (sides, *bases), maps = _bases(vectors, progress), np.empty((len(samples), GRID, GRID), np.float32)
+    for side, basis in enumerate(bases):
+        maps[sides[samples] != side] = basis.unexplained(vectors, samples[sides[samples] != side], progress)
+    return maps
+
+
+def _bases(vectors: Vectors, progress: Progress) -> tuple[Array, PatchBasis, PatchBasis]:
+    """Each sample's half, and the basis of each, with the usual residual of a sample that is new to it."""
+    if vectors not in _halves:
+        sides = np.random.default_rng(0).permutation(len(vectors)) % 2
+        first, second = (patch_basis(vectors, np.flatnonzero(sides == side), progress) for side in (0, 1))
+        held = first.unexplained(vectors, drawn(np.flatnonzero(sides), 50), progress)
+        usual = max(float(np.median(held.mean(axis=(1, 2)))), 1e-3)
+        _halves[vectors] = sides, replace(first, usual=usual), replace(second, usual=usual)
+    return _halves[vectors]
+
+
+def basis_for_new(analysis: Analysis, among: Array, progress: Progress) -> PatchBasis | None:
+    """Of these samples; None if there are no patches."""
+    vectors = analysis.samples
+    if not (isinstance(vectors, Vectors) and vectors.has_patches):
+        return None
+    return replace(patch_basis(vectors, among, progress), usual=_bases(vectors, progress)[1].usual)
 
 
 def map_tiles(
@@ -50,9 +72,17 @@ def map_tiles(
     new: tuple[Samples, Samples, PatchBasis | None] | None = None,
 ) -> list[d.Tile]:
     """None without patches. `new` are the pictures and the vectors of new samples, and their basis."""
-    pictures, vectors, basis = new or (analysis.pictures, analysis.samples, basis_of(analysis, progress))
-    if basis is None or not isinstance(vectors, Vectors):
+    pictures, vectors, basis = new or (analysis.pictures, analysis.samples, None)
+    if not isinstance(vectors, Vectors):
         return []
+    chosen = np.array(samples, int)
+    maps = (
+        basis.unexplained(vectors, chosen, progress)
+        if basis
+        else None
+        if new
+        else maps_of(analysis, chosen, progress)
+    )
     return [
         d.Tile(
             with_heat(
@@ -64,7 +94,7 @@ def map_tiles(
                 BAR.color_map,
             )
         )
-        for one, heat in zip(samples, basis.unexplained(vectors, np.array(samples), progress), strict=True)
+        for one, heat in zip(samples, () if maps is None else maps, strict=False)
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.analysis.hints import data_hints
+from engine.analysis.unexplained import lacking
 from engine.core.names import counted, listed, printable
 from engine.core.paths import whole_path
 from engine.core.values import plain_rank
@@ -85,7 +86,7 @@ def notes_of(analysis: Analysis) -> list[str]:
             notes.append(f"The tree has only {clustering.count:,} leaves, so there are that many clusters.")
     if not analysis.has_originals:
         notes.append("Saved thumbnails stand in for the samples that are missing or changed.")
-    return [_without_root(analysis, note) for note in notes]
+    return [_without_root(analysis, note) for note in (*notes, lacking(analysis)) if note]
 
 
 def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:

@@ -20,6 +20,7 @@ from engine.analysis.view import View
 from engine.core.files import cache_folder
 from engine.core.progress import silent
 from engine.errors import Cancelled, InputError, NoWeights
+from engine.export.summary import notes_of
 from engine.features.network import cache, weights
 from engine.pipeline import analyse, run
 from engine.saved.opening import open_source
@@ -154,6 +155,9 @@ def test_a_saved_analysis_needs_neither_the_network_nor_the_images(network, fold
     shutil.rmtree(cache_folder())
     subset = open_source(str(path), {"limit": 4}).analysis
     np.testing.assert_array_equal(subset.samples.pixels, analysis.samples.pixels[subset.rows])
+    assert "Defects and edited copies were not looked for" in notes_of(subset)[-1] and not notes_of(
+        run(Settings(str(folder)))
+    )
     save(subset, View(), tmp_path / "b.eigenlens")
     shutil.rmtree(folder)
     opened = open_source(str(path), {}).analysis

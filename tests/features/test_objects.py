@@ -53,6 +53,15 @@ def test_objects_come_to_one_pose_and_their_sizes_and_angles_are_columns(tmp_pat
     assert "doubtful" not in outlines.summary(analysis) and not notes_of(analysis)
 
 
+@pytest.mark.parametrize("ground", [(10, 10, 12), (205, 205, 200)])
+def test_an_object_of_two_tones_is_found_whole(tmp_path, ground):
+    ink = np.where(np.arange(160)[:, None] < 76, (250, 250, 245), (70, 40, 20))
+    for index in range(3):
+        photograph(leaf(size=40), ink, ground, index).save(tmp_path / f"{index}.png")
+    sizes = shapes(tmp_path).extras["object size"].numbers
+    np.testing.assert_allclose(sizes, leaf(size=40).sum() ** 0.5, rtol=0.05)
+
+
 def test_the_angle_and_the_size_can_each_be_kept(tmp_path):
     for index, size in enumerate((20, 40)):
         photograph(leaf(size=size, degrees=90)).save(tmp_path / f"{index}.png")
@@ -130,7 +139,7 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
     odd = {
         "another object": leaf(centre=(45, 30)) + leaf(centre=(110, 90), size=26),
         "at the edge": leaf(centre=(145, 60)),
-        "faint edge": np.maximum(leaf(), 0.36 * leaf(size=42)),
+        "faint edge": np.maximum(leaf(), ndimage.gaussian_filter(leaf(size=44), 9) * 0.7),
     }
     for cause, cover in odd.items():
         photograph(cover).save(tmp_path / "broad" / f"{cause}.png")
@@ -147,7 +156,7 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
     low, high = (
         shapes(tmp_path, object_threshold=one).extras["object size"].numbers[faint] for one in (0.2, 0.6)
     )
-    assert low / high == pytest.approx(42 / 30, rel=0.05)
+    assert low > 1.25 * high and high == pytest.approx(leaf().sum() ** 0.5, rel=0.05)
 
 
 def test_each_class_has_its_mean_shape(tmp_path):

@@ -6,10 +6,9 @@ import numpy as np
 
 from engine.analysis.chance import is_recording
 from engine.analysis.projection.novelty import MEASURES, novelty, residual_spread
-from engine.analysis.unexplained import basis_of
+from engine.analysis.unexplained import basis_for_new
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
-from engine.features.network.patches import patch_basis
 from engine.features.network.vectors import Vectors
 from engine.methods import all_alike, fit
 from engine.methods.model import Ask, Model
@@ -38,7 +37,7 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
     """By cross-validation: a model rebuilds its own samples far better than any new one."""
     require_originals(analysis.dataset, "Calibrating")
     samples, folds, measures = analysis.samples, _folds(analysis), list[Array]()
-    patches = basis_of(analysis, progress)
+    patches = basis_for_new(analysis, np.arange(len(analysis)), progress)
     for fold in np.unique(folds):
         stage = "Calibrating on held-out samples"
 
@@ -56,8 +55,8 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
                 model, k, samples.take(held), residual_spread(model, k, known, progress), stage, progress
             )
             found[:, 1] *= analysis.k[-1] / k[-1]  # a small set's folds have fewer components
-            if patches and isinstance(samples, Vectors):
-                basis = patch_basis(samples, np.flatnonzero(folds != fold), report)
+            basis = basis_for_new(analysis, np.flatnonzero(folds != fold), report)
+            if basis and isinstance(samples, Vectors):
                 found[:, MEASURES.index("worst patch")] = basis.worst(samples, held, report)
             measures.append(found)
     spread = residual_spread(analysis.model, analysis.k, samples, progress)

@@ -20,7 +20,7 @@ STAGE = "Comparing the patches"
 class PatchBasis:
     mean: Array  # (width,)
     axes: Array  # (m, width)
-    usual: float  # the root mean square of the patches' residuals
+    usual: float = 1  # the length of a typical residual, which is the unit
 
     def unexplained(self, vectors: Vectors, samples: Array, progress: Progress) -> Array:
         """(n, GRID, GRID) each patch's residual, in multiples of the usual one."""
@@ -32,9 +32,12 @@ class PatchBasis:
         return np.asarray(np.sqrt(maps.clip(0))[order].reshape(-1, GRID, GRID) / self.usual)
 
     def worst(self, vectors: Vectors, samples: Array, progress: Progress) -> Array:
-        """(n,) the mean of each image's largest residuals."""
-        maps = self.unexplained(vectors, samples, progress).reshape(len(samples), GRID**2)
-        return np.asarray(np.sort(maps)[:, -WORST:].mean(axis=1), float)
+        return worst_of(self.unexplained(vectors, samples, progress))
+
+
+def worst_of(maps: Array) -> Array:
+    """(n,) the mean of each map's largest residuals."""
+    return np.asarray(np.sort(maps.reshape(len(maps), GRID**2))[:, -WORST:].mean(axis=1), float)
 
 
 def patch_basis(vectors: Vectors, among: Array, progress: Progress) -> PatchBasis:
@@ -53,5 +56,4 @@ def _fitted(vectors: Vectors, samples: Array, share: float, progress: Progress) 
     variances, axes = np.linalg.eigh(products / count - np.outer(total, total) / count**2)
     variances, axes = variances[::-1].clip(0), axes.T[::-1]
     kept = min(int(np.searchsorted(np.cumsum(variances), share * variances.sum())) + 1, width // 2)
-    usual = max(float(np.sqrt(variances[kept:].sum())), 1e-3)
-    return PatchBasis((total / count).astype(np.float32), axes[:kept].astype(np.float32), usual)
+    return PatchBasis((total / count).astype(np.float32), axes[:kept].astype(np.float32))

@@ -65,6 +65,10 @@ def download(progress: Progress) -> None:
 
     stage = f"Downloading the network ({SIZE})"
     progress(stage, 0, BYTES)
+    if constants.HF_HUB_OFFLINE:
+        raise InputError(
+            f"The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n{_BY_HAND}"
+        )
     address, patience = (
         hf_hub_url(MODEL, FILE, revision=REVISION),
         max(PATIENCE, constants.HF_HUB_DOWNLOAD_TIMEOUT),
@@ -83,7 +87,7 @@ def download(progress: Progress) -> None:
     except InputError:
         raise
     except Exception as error:  # the hub's client has changed its HTTP library, and so its errors, twice
-        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error) or type(error).__name__
+        cause = str(error) or type(error).__name__
         raise InputError(
             f"The network could not be downloaded ({cause[:150]}). "
             f"Check the connection and try again.\n{_BY_HAND}"

@@ -110,16 +110,32 @@ def _gaps(values: Array, rim: Array, ground: Array, finest: float) -> tuple[Arra
     values = ndimage.gaussian_filter(values, (blur, blur, 0))
     plain, level = rim, 0.0
     for _ in range(2):  # the light is fitted to the border, and then to all that is not the object
-        gaps = _distances(values - _lighting(values, plain), ground)
+        changes = values - _lighting(values, plain)
+        gaps = _distances(changes, ground)
         noise = max(float(np.median(gaps[plain])), finest / 2)
         # Otsu's split falls within the noise when the object is very small.
         split = max(float(threshold_otsu(gaps)) if np.ptp(gaps) else 0, CLEAR * noise)
         if not (core := _largest(gaps > split)[0]).any():
             return gaps, 0, 0
         level = float(np.median(gaps[core]))
+        level = _weaker_tone(gaps, changes, ground, level, noise) or level
         plain = ~ndimage.maximum_filter(gaps > level / 4, 2 * (max(gaps.shape) // 50) + 1)
         plain = plain if plain.mean() > 0.05 else rim
     return gaps, level * (level > 1.5 * CLEAR * noise), 3 * noise
+
+
+def _weaker_tone(gaps: Array, changes: Array, ground: Array, level: float, noise: float) -> float:
+    """The distance of a large, sharp-edged part of the object that differs far less than the rest; or 0."""
+    least = max(CLEAR * noise, level / 20)
+    whole = _largest(gaps > least)[0]
+    faint = ndimage.binary_erosion(whole & (gaps < level / 2), iterations=1 + int(whole.sum() ** 0.5 / 40))
+    if faint.sum() < 0.08 * whole.sum() or (tone := float(np.median(gaps[faint]))) < 2 * least:
+        return 0
+    change = np.median(changes[faint], axis=0)
+    if change @ ground < -0.97 * np.linalg.norm(change) * np.linalg.norm(ground):
+        return 0  # only darker than the background, as a shadow is
+    wider, narrower = (_filled(_largest(gaps > share * tone)[0]).sum() for share in (0.35, 0.7))
+    return tone if wider - narrower < 0.25 * faint.sum() else 0  # a glow fades out instead
 
 
 def _lighting(values: Array, plain: Array) -> Array:
