@@ -136,7 +136,7 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
         ).copy(),
         model.spectrum.eigenvalues.copy(),
         model.spectrum.ratios.copy(),
-        analysis.in_own_units(model.mean.reshape(model.shape).copy()),
+        analysis.in_own_units(arrays["mean"].reshape(model.shape).copy()),
         plain_rank(analysis.k),
         analysis.files(),
         analysis.classes.texts(),

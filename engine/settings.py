@@ -154,6 +154,13 @@ class Settings:
         "where the outline runs, from the background's colour at 0 to the object's at 1",
         "Outline Threshold",
     )
+    skip: tuple[int, ...] = setting(
+        (),
+        "measure",
+        values.COMPONENTS,
+        "leave these of the k components out of distances, recognition and reconstructions",
+        "Skip Components",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in SETTINGS.items():
@@ -185,6 +192,10 @@ class Settings:
         """Whether the two are the same in all that these stages read."""
         names = (name for name, declared in SETTINGS.items() if declared.stage in stages)
         return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def skipped(self, k: Rank) -> tuple[int, ...]:
+        """Those of the k components that are skipped, from 0."""
+        return tuple(number - 1 for number in self.skip if number <= k[-1])
 
     def differences(self) -> dict[str, Any]:
         """The settings that are not at their defaults."""
@@ -263,6 +274,8 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
         result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))
     if "k" not in overrides and ("threshold" in overrides or not result.agrees(settings, "extract", "fit")):
         result = replace(result, k=None)
+    if "skip" not in overrides and not result.agrees(settings, "extract", "fit"):
+        result = replace(result, skip=())
     if "distance" not in overrides and result.distance not in distances_for(result.method):
         result = replace(result, distance="euclidean")
     if "linkage" not in overrides and result.linkage not in linkages_for(result.distance):

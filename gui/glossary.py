@@ -2,7 +2,8 @@
 
 TERMS = {
     "Method": "PCA treats each image as one long row of pixels. 2DPCA keeps it a matrix and finds axes along "
-    "its width; (2D)²PCA finds axes along its height too.",
+    "its width; (2D)²PCA finds axes along its height too. Fisherfaces find the axes that best separate the "
+    "classes. NMF finds parts that only add up, and ICA patterns whose scores are independent.",
     "Component": "A direction in which the samples vary. The first carries the most variance, and each later "
     "one the most that is left, at right angles to those before.",
     "Eigenimage": "A component drawn as an image. Any image of the set is the mean plus a weighted sum of "
@@ -12,7 +13,7 @@ TERMS = {
     "Its share is its part of the total variance.",
     "CCR": "Cumulative contribution ratio: the share of the total variance that the first k components carry "
     "together.",
-    "k": "How many components are kept for reconstruction and clustering. Moving it never refits.",
+    "k": "How many components are kept for reconstruction and clustering. Moving it refits only NMF and ICA.",
     "Threshold": "The share of the variance to keep. k becomes the fewest components whose CCR reaches it.",
     "Reconstruction": "A sample rebuilt from the mean and its first k scores. The difference is what those "
     "components miss.",

@@ -7,6 +7,7 @@ from importlib import import_module
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QSplitter, QTabWidget, QWidget
 
+from engine.analysis.series import is_series
 from engine.analysis.tool import always
 from engine.pipeline.result import Analysis
 from gui.dialogs.forms import choose_path
@@ -53,6 +54,13 @@ PAGES = (
         "What each component means, and how well it separates the classes",
         "component_views",
         ((3, "ComponentView"), (2, "HistogramView")),
+    ),
+    Page(
+        "Time Courses",
+        "The scores against time or any column of numbers",
+        "time_course_view",
+        ((3, "TimeCourseView"), (1, "reconstruction_view.DifferenceView")),
+        is_series,
     ),
     Page(
         "Morph",

@@ -71,8 +71,10 @@ class Toolbar(QToolBar):
     def _follow(self) -> None:
         analysis, settings = self._state.analysis, self._state.settings
         self._controls.setEnabled(self._state.ready)
-        self.method.offer(((name, method.title) for name, method in METHODS.items()), settings.method)
-        self.method.setEnabled(analysis is not None and analysis.pictorial)
+        vectors = analysis is not None and not analysis.pictorial
+        offered = ((name, one.title) for name, one in METHODS.items() if not (one.matrices and vectors))
+        self.method.offer(offered, settings.method)
+        self.threshold.setEnabled(not METHODS[settings.method].needs_classes)
         for widget in (self.rows, self._times):
             widget.setVisible(analysis is not None and len(analysis.k) == 2)
         if self.threshold.value() != round(100 * settings.threshold, 1):
@@ -80,12 +82,16 @@ class Toolbar(QToolBar):
                 self.threshold.setValue(100 * settings.threshold)
         if analysis is None:
             return
-        k, most, spectra = self._state.ahead.k, analysis.highest_k, analysis.model.spectra
+        k, most, spectra = self._state.ahead.k, self._state.most_k, analysis.model.spectra
+        # A method that is not nested is fitted again, and meanwhile the controls show what was asked for.
+        asked = (
+            settings.k[-1] if settings.k and not analysis.method.nested and not self._state.settled else k[-1]
+        )
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(most[-1])
-            self.slider.setValue(k[-1])
+            self.slider.setValue(asked)
         # Typing a k beyond those computed asks the solver for more.
-        self.k.offer(k[-1], spectra[-1].most if analysis.has_originals else most[-1])
+        self.k.offer(asked, spectra[-1].most if analysis.has_originals else most[-1])
         self.rows.offer(k[0], most[0])
         self.ccr.setText(
             "(" + ", ".join(f"{s.ccr[count - 1]:.1%}" for s, count in zip(spectra, k, strict=True)) + ")"

@@ -13,7 +13,7 @@ from engine.core.values import Region
 from engine.figures.options import FigureOptions
 from engine.figures.paper.composing import composed
 from engine.figures.printing import for_paper
-from engine.pipeline import analyse, cluster, needs_tree
+from engine.pipeline import analyse, cluster, needs_tree, run
 from engine.settings import Settings
 from tests.drawn import leaf, photograph
 
@@ -87,5 +87,10 @@ KINDS = {
         ),
         features="silhouette",
     ),
+    "two classes by fisher": lambda: made((12, 6, 5), ("a", "b"), method="fisher"),
+    "table by nmf": lambda: made(
+        (12, 3), pixels=np.random.default_rng(0).random((12, 3)), method="nmf", k=2, skip=1
+    ),
+    "recording by ica": lambda: run(Settings("example:cells", every=10, size="8x8", method="ica", k=3)),
     "one column": lambda: made((5, 1), [""]),
 }

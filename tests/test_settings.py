@@ -48,6 +48,7 @@ CHANGES = {
     "split_column": "part",
     "ignore_column": "site",
     "where": "site=x",
+    "skip": "1",
     "object": True,
     "keep_angle": True,
     "keep_size": True,

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.analysis.chance import LEVEL, PERMUTATIONS, p_text, p_value, too_few
 from engine.analysis.coloring import SCATTER_SIZE, coloring, selected_entry, telling_columns
-from engine.analysis.design import Design, design_for
+from engine.analysis.design import Design, cannot_test, design_for
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping, number_text
@@ -41,12 +41,11 @@ def columns_of(analysis: Analysis) -> dict[str, Grouping]:
     for title in telling_columns(analysis):
         if title in analysis.extras and title not in columns:
             columns[title] = analysis.extras[title]
-    # A column that repeats another is no further test. A method that was told the classes follows any.
+    # A column that repeats another is no further test.
     distinct = dict[bytes, str]()
     for title, one in columns.items():
         distinct.setdefault(_pattern(one), title)
-    told = "class" * analysis.method.needs_classes
-    return {title: columns[title] for title in distinct.values() if title != told}
+    return {title: columns[title] for title in distinct.values()}
 
 
 def _pattern(column: Grouping) -> bytes:
@@ -82,6 +81,8 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
     nothing = Associations(
         reason="These samples have no class or other descriptive column for a component to follow."
     )
+    if analysis.method.needs_classes:
+        return Associations(reason=cannot_test(analysis))
     if not (columns := columns_of(analysis)):
         return nothing
     design = design_for(analysis, np.arange(len(analysis)), within, progress)

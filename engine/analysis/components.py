@@ -44,7 +44,9 @@ _separations: WeakKeyDictionary[Coordinates, tuple[Grouping, Separation]] = Weak
 
 
 def separation(analysis: Analysis, progress: Progress = silent) -> Separation | None:
-    """None unless there are two classes, one of them with two samples."""
+    """None unless there are two classes, one of them with two samples, and the axes have not seen them."""
+    if analysis.method.needs_classes:
+        return None
     if (known := _separations.get(analysis.coordinates)) and known[0] is analysis.classes:
         return known[1]
     codes, points = analysis.classes.codes, analysis.coordinates.points
@@ -114,7 +116,7 @@ def direction(analysis: Analysis, axis: int) -> Array:
     if axis >= coordinates.count:
         change = np.zeros_like(model.mean)
     elif not model.method.matrices:
-        change = model.axes[axis]
+        change = model.pattern(axis)
     else:
         unit = (np.arange(coordinates.count) == axis).astype(float)
         change = model.rebuild(coordinates.features_at(unit, analysis.features))[0] - model.mean

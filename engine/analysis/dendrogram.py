@@ -13,7 +13,6 @@ from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.names import counted
 from engine.core.progress import Progress
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences
@@ -90,7 +89,7 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     uncut = clustering.count == 1 and not analysis.settings.clusters
     agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
     note = sentences(
-        f"{tree.description}; features at k = {rank_text(analysis.k)}",
+        f"{tree.description}; features at k = {analysis.k_text}",
         "No clusters stand out, so the tree is not cut"
         if uncut
         else f"The dashed cut gives {counted(clustering.count, 'cluster')}",

@@ -50,3 +50,12 @@ def design_for(
     notes += ["Without the originals, copies were not looked for."] * (not analysis.has_originals)
     null = Null(len(samples), ordered, None if levels is None else levels[samples])
     return Design(samples, null, within * (column is not None), tuple(notes))
+
+
+def cannot_test(analysis: Analysis) -> str:
+    """For a method that is told the classes. Even its held-out positions depend on the other labels."""
+    return (
+        f"The axes of {analysis.method.title} were chosen to separate these classes, "
+        "so nothing can be tested on "
+        "them by shuffling. Use Recognition, or PCA."
+    )

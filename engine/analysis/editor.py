@@ -9,7 +9,6 @@ from engine.analysis.tiling import in_rows, picture_tile, sample_tile, sheet_dra
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
 
@@ -37,7 +36,7 @@ class Editor:
             sample,
             points[sample].copy(),
             points.std(axis=0, ddof=1),
-            model.rebuild_sample(analysis.samples, sample, analysis.k),
+            model.rebuild_sample(analysis.samples, sample, analysis.k, analysis.skipped),
             np.stack([direction(analysis, axis) for axis in range(points.shape[1])]),
         )
 
@@ -52,7 +51,13 @@ class Editor:
 
 TOOL = Tool(
     lambda analysis, view, progress: Editor.of(analysis, view.selection.current),
-    lambda analysis, view: (analysis.coordinates, analysis.k, analysis.classes, view.selection.current),
+    lambda analysis, view: (
+        analysis.coordinates,
+        analysis.k,
+        analysis.skipped,
+        analysis.classes,
+        view.selection.current,
+    ),
 )
 
 
@@ -65,7 +70,7 @@ def edited_figure(_analysis: Analysis, view: View, editor: Editor) -> d.Drawing:
     squares[sample] = np.inf
     tiles = [
         sample_tile(analysis, view, sample, "original"),
-        picture_tile(analysis, editor.picture(editor.scores), f"k = {rank_text(analysis.k)}"),
+        picture_tile(analysis, editor.picture(editor.scores), f"k = {analysis.k_text}"),
         picture_tile(analysis, editor.picture(scores), "Edited"),
         sample_tile(analysis, view, int(squares.argmin()), "nearest other"),
     ]

@@ -50,6 +50,7 @@ class Gallery:
         if self.ends:
             return sentences(self.ends.explanation)
         parts += ["The line is the mean shape's outline"] * analysis.kind.outlines
+        parts += ["Each is the weights that give a score"] * analysis.method.needs_classes
         if analysis.method.matrices:
             parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
         if self.color_map == "color":
@@ -97,8 +98,8 @@ class Gallery:
         axis = axis.repeat(picture.shape[0] // samples.shape[0] if analysis.kind.outlines else 1)
         return _with_strip(picture, axis, along, signed_bar(self.color_map, 1, "").color_map)
 
-    def tiles(self, k: Rank, hints: tuple[Hint, ...] = ()) -> d.Tiles:
-        """The mean's tile and the components'; those beyond k are faint."""
+    def tiles(self, k: Rank, hints: tuple[Hint, ...] = (), skipped: tuple[int, ...] = ()) -> d.Tiles:
+        """The mean's tile and the components'. Those beyond k or skipped are faint, and the others ticked."""
         causes = {} if self.analysis.method.matrices else {hint.axis: hint for hint in hints if hint.cause}
 
         def tile(place: int) -> d.Tile:
@@ -113,12 +114,17 @@ class Gallery:
                 )
             side, index = self.entries[place - 1]
             eigenvalue = self.analysis.model.spectra[side].eigenvalues[index]
-            help = f"{caption[0]}: eigenvalue {eigenvalue:.6g}, {caption[1]} of the variance."
+            what = "adds a variance of" if self.analysis.method.note else "eigenvalue"
+            help = f"{caption[0]}: {what} {eigenvalue:.6g}, {caption[1]} of the variance."
             if hint := causes.get(index):
                 caption, help = (" ".join(caption), hint.cause), f"{help}\n{hint.text}"
-            return d.Tile(picture, caption, faint=index >= k[side], help=help)
+            ticked = index not in skipped if side == len(k) - 1 and index < k[side] else None
+            caption = (" ".join(self.caption(place)), "skipped") if ticked is False else caption
+            return d.Tile(
+                picture, caption, faint=index >= k[side] or ticked is False, help=help, ticked=ticked
+            )
 
-        return d.Tiles(len(self.entries) + 1, tile, self.aspect, (self,), (k, hints))
+        return d.Tiles(len(self.entries) + 1, tile, self.aspect, (self,), (k, hints, skipped))
 
     @cached_property
     def aspect(self) -> float:
@@ -190,7 +196,12 @@ def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
         plots = small_multiples([gallery.loadings(place) for place in (0, *kept)])
         return d.Drawing(plots, note=sentences(first), title="Loadings")
     note = sentences(first, "Percentages are shares of the variance", gallery.explanation)
-    return d.Drawing(d.Sheet(gallery.tiles(analysis.k).at([0, *kept])), None, gallery.color_bar, note)
+    return d.Drawing(
+        d.Sheet(gallery.tiles(analysis.k, skipped=analysis.skipped).at([0, *kept])),
+        None,
+        gallery.color_bar,
+        note,
+    )
 
 
 def _with_strip(picture: Array, axis: Array, along: int, color_map: str) -> Array:

@@ -14,7 +14,6 @@ from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.memo import remembered
 from engine.core.names import composed, quoted
-from engine.core.values import rank_text
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast
@@ -164,7 +163,7 @@ def _note(analysis: Analysis, view: View, shown: int, count: int) -> str:
     order = {
         "class": "class",
         "score": f"{analysis.coordinates.name(view.component)} score, lowest first",
-        "error": f"reconstruction error at k = {rank_text(analysis.k)}, largest first",
+        "error": f"reconstruction error at k = {analysis.k_text}, largest first",
     }.get(view.grid_sort, view.grid_sort.removeprefix("extra:") if _sort_column(analysis, view) else "name")
     of_class = f" of class {view.grid_class}" if view.grid_class in analysis.classes.names else ""
     of_class += f" with {view.grid_where}" * bool(_condition(analysis, view)[0])

@@ -12,7 +12,6 @@ from engine.core.dataset import Array
 from engine.core.memo import Key, remembered
 from engine.core.outputs import Block
 from engine.core.progress import Progress, silent
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures.color_maps import mapped
 from engine.figures.printing import MOST_NAMED
@@ -45,14 +44,14 @@ def heat_map(analysis: Analysis, _view: View, progress: Progress = silent, most:
         note += f" {most:,} of {analysis.counted(len(analysis))}, evenly spaced."
     distance = analysis.settings.distance
     name = DISTANCE_NAMES[distance]
-    label = f"{name[0].upper()}{name[1:]} at k = {rank_text(analysis.k)}"
+    label = f"{name[0].upper()}{name[1:]} at k = {analysis.k_text}"
     distances = pairwise(analysis.features[order], distance, progress)
     return HeatMap(order, distances, mapped(distances, 0, float(distances.max()), COLOR_MAP), label, note)
 
 
 def _inputs(analysis: Analysis, _view: View) -> Key:
     order = analysis.clustering.tree if analysis.clustering else analysis.classes
-    return analysis.model, analysis.k, analysis.settings.distance, order
+    return analysis.model, analysis.k, analysis.skipped, analysis.settings.distance, order
 
 
 @remembered

@@ -9,7 +9,6 @@ from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import BLOCK_VALUES, blocks
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.methods.distances import DISTANCE_NAMES
 from engine.methods.search import lengths
@@ -37,7 +36,13 @@ def neighbours(analysis: Analysis, sample: int, count: int = 17) -> Neighbours:
 
 TOOL = Tool(
     lambda analysis, view, progress: neighbours(analysis, view.selection.current),
-    lambda analysis, view: (analysis.model, analysis.k, analysis.settings.distance, view.selection.current),
+    lambda analysis, view: (
+        analysis.model,
+        analysis.k,
+        analysis.skipped,
+        analysis.settings.distance,
+        view.selection.current,
+    ),
 )
 
 
@@ -50,7 +55,7 @@ def neighbour_tiles(analysis: Analysis, view: View, found: Neighbours) -> d.Tile
 
 
 def _measure(analysis: Analysis) -> str:
-    return f"{DISTANCE_NAMES[analysis.settings.distance]} at k = {rank_text(analysis.k)}"
+    return f"{DISTANCE_NAMES[analysis.settings.distance]} at k = {analysis.k_text}"
 
 
 @TOOL.figure("neighbours", "Nearest neighbours")

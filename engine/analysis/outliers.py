@@ -18,7 +18,6 @@ from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
-from engine.core.values import rank_text
 from engine.features.network.patches import worst_of
 from engine.features.samples import Samples
 from engine.features.sketch import sketches
@@ -94,7 +93,7 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, _excess(worst_of(maps)[:, None], 1)[:, 0])
-    ranked, features = np.argsort(-scores, kind="stable"), analysis.features
+    ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
     t2 = hotelling(features, features)[ranked]
     return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
 
@@ -173,7 +172,7 @@ def _excess(measures: Array, unit: float) -> Array:
 
 TOOL = Tool(
     lambda analysis, view, progress: find_outliers(analysis, progress),
-    lambda analysis, view: (analysis.model, analysis.k),
+    lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
     "Looking for outliers…",
     lambda found: found.reason,
 )
@@ -210,7 +209,7 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
     if analysis.pictorial and analysis.has_originals:
         rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in shown)
         maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
-        below = f"Below each is its difference from its reconstruction at k = {rank_text(analysis.k)}"
+        below = f"Below each is its difference from its reconstruction at k = {analysis.k_text}"
     if not maps:
         return sheet_drawing(analysis, d.Sheet(tiles), note)
     rows = [row[start : start + ACROSS] for start in range(0, len(tiles), ACROSS) for row in (tiles, maps)]
@@ -230,7 +229,7 @@ def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
         *ranks,
         d.Marks(x, y, "ring", palette.MARKER),
     )
-    at = f"at k = {rank_text(analysis.k)}"
+    at = f"at k = {analysis.k_text}"
     plot = d.Plot(layers, d.Axis(f"Hotelling's T² {at}"), d.Axis(f"Residual (RMSE) {at}"))
     ringed = "; ".join(f"{rank}: {file}" for rank, file in enumerate(files, 1))
     note = sentences(summary(analysis, found), ringed and f"The worst are ringed. {ringed}")

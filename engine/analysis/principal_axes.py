@@ -17,7 +17,7 @@ from engine.pipeline.result import Analysis
 
 MOST_COVARIANCES = 200  # columns
 ARROW_LENGTH = 2
-EXPLANATION = f"Arrows are the principal axes, {ARROW_LENGTH} standard deviations long, from the mean."
+EXPLANATION = f"Arrows are the components, {ARROW_LENGTH} standard deviations long, from the mean."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +35,12 @@ def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent)
     pair = [min(column, len(names) - 1) for column in view.columns]
     shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]
     unit = " (standard deviations)" * analysis.settings.scale
-    lengths = ARROW_LENGTH * np.sqrt(model.spectrum.eigenvalues[shown])
+    arrows = [ARROW_LENGTH * model.scores[:, axis].std(ddof=1) * model.pattern(axis)[pair] for axis in shown]
     return PrincipalAxes(
         (names[pair[0]] + unit, names[pair[1]] + unit),
         np.hstack([analysis.samples.values(slice(None), slice(column, column + 1)) for column in pair]),
         model.mean[pair],
-        model.axes[np.ix_(shown, pair)] * lengths[:, None],
+        np.reshape(arrows, (-1, 2)),
         tuple(analysis.coordinates.name(component) for component in shown),
     )
 

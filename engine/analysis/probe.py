@@ -1,4 +1,4 @@
-"""What the model makes at any point of the scatter, with every other score at zero."""
+"""What the model makes at any point of the scatter, with every other score at its mean."""
 
 from dataclasses import dataclass, replace
 
@@ -23,16 +23,19 @@ class Plane:
 
     points: Array  # (2, N)
     directions: Array  # (2, D)
+    centre: Array  # (2,) the scores of the mean
 
     @classmethod
     def of(cls, analysis: Analysis, across: int, up: int) -> "Plane":
         directions = np.stack([direction(analysis, across), direction(analysis, up)])
         points = np.stack([analysis.coordinates.column(across), analysis.coordinates.column(up)])
         # With one axis on both, a point stands for the mean of its two scores.
-        return cls(points, directions / 2 if across == up else directions)
+        return cls(points, directions / 2 if across == up else directions, points.mean(axis=1))
 
     def picture(self, analysis: Analysis, point: Range) -> Array:
-        return analysis.samples.to_picture(analysis.model.mean + np.array(point) @ self.directions)
+        return analysis.samples.to_picture(
+            analysis.model.mean + (np.array(point) - self.centre) @ self.directions
+        )
 
     def nearest(self, point: Range) -> int:
         return int((np.square(self.points[0] - point[0]) + np.square(self.points[1] - point[1])).argmin())
@@ -54,7 +57,7 @@ def probe_figure(analysis: Analysis, view: View, plane: Plane) -> d.Drawing:
         "Nearest to the model's" if analysis.pictures_only else "Made by the model",
         where,
     )
-    note = f"What the model makes there, with every other score at zero, and the nearest {analysis.noun}"
+    note = f"What the model makes there, with every other score at its mean, and the nearest {analysis.noun}"
     return sheet_drawing(
         analysis,
         in_rows([[made, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]),

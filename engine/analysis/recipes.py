@@ -125,7 +125,7 @@ def try_recipe(analysis: Analysis, recipe: Recipe, progress: Progress) -> Tried:
         dataset = replace(dataset, pixels=small, gaps=None, wholes=wholes_of(dataset, own.fit))
     whole = {name: one.default for name, one in SETTINGS.items() if one.stage in ("label", "role", "subset")}
     classes = dict(zip(dataset.files, analysis.classes.take(samples).texts(), strict=True))
-    changes |= whole | {"labels": "none", "class_edits": classes, "k": None}
+    changes |= whole | {"labels": "none", "class_edits": classes, "k": None, "skip": ()}
 
     def report(stage: str, done: int, total: int) -> None:
         progress(f"{recipe.title}: {stage}" * bool(stage), done, total)

@@ -60,11 +60,13 @@ def error_text(rmse: float) -> str:
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     """At any k up to `analysis.highest_k`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
-    result = beside(analysis, samples, sample, model.rebuild_sample(samples, sample, k), k)
+    result = beside(
+        analysis, samples, sample, model.rebuild_sample(samples, sample, k, analysis.settings.skipped(k)), k
+    )
     if analysis.has_originals or analysis.kind.from_source or not analysis.has_pictures:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
-    left = model.residuals(k)[sample]
+    left = model.residuals_without(k, analysis.settings.skipped(k))[sample]
     return replace(result, rmse=analysis.unit * samples.pixel_errors(left, [sample]).item())
 
 
@@ -127,7 +129,7 @@ def compared(
     analysis: Analysis, results: Sequence[Reconstruction], names: Sequence[str], **more: Any
 ) -> d.Drawing:
     """Originals above their reconstructions and the differences; for vectors, bars with dots."""
-    k = f"k = {rank_text(results[0].k)}"
+    k = f"k = {rank_text(results[0].k)}" + f" − {len(analysis.skipped)}" * bool(analysis.skipped)
     if not analysis.pictorial:
         legend = d.Legend("", (d.Entry("Original", PALE), d.Entry(k, palette.MARKER, "dot")))
         return d.Drawing(_against(analysis, results, names), legend, **more)
@@ -183,6 +185,7 @@ def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
     note = sentences(
         first,
         "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
+        f"Rebuilt at k = {analysis.k_text}" * bool(analysis.skipped),
         analysis.contrast.key,
         "Values are in standard deviations from each column's mean" * analysis.settings.scale,
     )

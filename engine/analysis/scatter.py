@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.analysis.chance import LEVEL, is_recording
-from engine.analysis.coloring import MOST_CATEGORIES, SCATTER_SIZE, coloring, selected_entry
+from engine.analysis.coloring import MOST_CATEGORIES, SCATTER_SIZE, Coloring, coloring, selected_entry
+from engine.analysis.series import runs, series_of
 from engine.analysis.tiling import sample_tiles
 from engine.analysis.tool import Columns, plain_tool
 from engine.analysis.view import View
@@ -14,6 +15,7 @@ from engine.core.dataset import Array, Grouping
 from engine.core.memo import remembered
 from engine.core.outputs import Block
 from engine.figures import drawing as d
+from engine.figures import palette
 from engine.figures.drawing import padded, sentences
 from engine.figures.printing import within
 from engine.pipeline.coordinates import Coordinates
@@ -53,19 +55,37 @@ def scatter_with(
     axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
     seen = len(within(points, across, up)) if view.scatter_range else len(x)
     zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""
-    shown = (
-        view.ellipses and not colors.scale and colors.title not in ("", "Cluster")
-    )  # clusters differ by design
+    shown = view.ellipses and has_means(analysis, colors)
     means = _ellipses(x, y, colors.groups, colors.colors) if shown else ()
     key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
     key += ", if the frames are independent" * bool(means and is_recording(analysis))
+    paths = _paths(analysis, view, x, y) if view.paths else []
+    if paths:
+        each = " of each class" * analysis.has_classes
+        key = sentences(key, f"Lines join the samples{each} by {series_of(analysis, view).title}")
     return d.Drawing.of(
-        d.Plot((points, *pictures, *means, selected, *marks), *axes),
+        d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes),
         colors.legend(*selected_entry(view), *entries, symbols=True),
         SCATTER_SIZE,
         note=sentences(coordinates.note, colors.note, key, zoomed),
         brief=sentences(coordinates.note, key),
     )
+
+
+def has_means(analysis: Analysis, colors: Coloring) -> bool:
+    """Clusters differ by design, and so do classes on axes that were told them."""
+    return not (colors.scale or colors.title in ("", "Cluster") or analysis.method.needs_classes)
+
+
+def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
+    """Each class's samples, joined in order."""
+    colors = palette.colors(len(analysis.classes.names))
+    inks = (
+        colors if coloring(analysis, view.color_by).title == "Class" else (palette.UNLABELLED,) * len(colors)
+    )
+    return [
+        d.Line(x[run], y[run], inks[code], thin=True) for code, run in runs(analysis, view)[:MOST_CATEGORIES]
+    ]
 
 
 @remembered

@@ -147,7 +147,13 @@ def _leading(features: Array, progress: Progress) -> Array:
 
 TOOL = Tool(
     lambda analysis, view, progress: find_suspects(analysis, progress),
-    lambda analysis, view: (analysis.model, analysis.k, analysis.settings.distance, analysis.classes),
+    lambda analysis, view: (
+        analysis.model,
+        analysis.k,
+        analysis.skipped,
+        analysis.settings.distance,
+        analysis.classes,
+    ),
     "Checking the labels…",
     lambda found: found.reason,
 )

@@ -49,6 +49,7 @@ class Tool(Generic[R]):
     findings: Make[R, dict[str, Any]] | None = None  # its keys in the JSON file of its Extra
     # The result only adds to the figures: tables go without it, and a view draws before it has arrived.
     adorns: bool = False
+    asked_for: Callable[[View], bool] = lambda _: False  # whether it is written although it does not suit
 
     @property
     def name(self) -> str:

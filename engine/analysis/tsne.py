@@ -10,7 +10,6 @@ from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.outputs import ReportPart
 from engine.core.progress import Progress
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences
 from engine.methods.embedding import MAPPED, embedded, perplexity_for
@@ -31,13 +30,13 @@ def map_of(analysis: Analysis, _view: View, progress: Progress) -> Map:
     if len(analysis) < FEWEST:
         return Map(np.empty((0, 2)), np.empty(0), note=f"A map needs at least {analysis.counted(FEWEST)}.")
     some = f"It places {analysis.counted(MAPPED)}, and the others stand beside their nearest among those"
-    note = sentences(f"t-SNE at k = {rank_text(analysis.k)}", CAVEAT, some * (len(analysis) > MAPPED))
+    note = sentences(f"t-SNE at k = {analysis.k_text}", CAVEAT, some * (len(analysis) > MAPPED))
     return Map(embedded(analysis.features, progress), analysis.coordinates.shares[:0], "t-SNE ", note)
 
 
 TOOL = Tool(
     map_of,
-    lambda analysis, view: (analysis.model, analysis.k),
+    lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
     "Making the map…",
     lambda found: "" if len(found.points) else found.note,
 )
@@ -64,6 +63,6 @@ def report(analysis: Analysis, view: View, found: Map) -> list[ReportPart]:
     if not len(found.points):
         return [found.note]
     return [
-        f"The map is scikit-learn's t-SNE of the Euclidean distances at k = {rank_text(analysis.k)}, "
+        f"The map is scikit-learn's t-SNE of the Euclidean distances at k = {analysis.k_text}, "
         f"with a perplexity of {perplexity_for(len(analysis)):.3g} and seed 0. {CAVEAT}."
     ]

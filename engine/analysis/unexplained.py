@@ -12,7 +12,6 @@ from engine.analysis.tiling import in_rows, sample_tile, sheet_drawing, thumbnai
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
-from engine.core.values import rank_text
 from engine.features.network.graph import GRID
 from engine.features.network.patches import PatchBasis, patch_basis
 from engine.features.network.vectors import Vectors
@@ -126,6 +125,6 @@ def with_nearest(analysis: Analysis, view: View, samples: Sequence[int], *notes:
         zip(("Nearest", "Next"), map(list, zip(*near, strict=True)), strict=False)
     )
     rows = {name: tiles for name, tiles in rows.items() if tiles}
-    below = f"Below the nearest images are their distances at k = {rank_text(analysis.k)}"
+    below = f"Below the nearest images are their distances at k = {analysis.k_text}"
     sheet = in_rows(list(rows.values()), list(rows))
     return sheet_drawing(analysis, sheet, *notes, NOTE * bool(maps), below, color_bar=BAR if maps else None)

@@ -23,14 +23,16 @@ TOOL: Tool[Floor | None] = Tool(
 @TOOL.figure("ccr", "Cumulative contribution ratio")
 def ccr(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
     threshold, spectra = analysis.settings.threshold, analysis.model.spectra
-    layers: list[d.Layer] = [d.Rule(threshold, color=palette.MARKER, handle="threshold")]
+    by_threshold = not analysis.method.own_k
+    layers: list[d.Layer] = [d.Rule(threshold, color=palette.MARKER, handle="threshold")] * by_threshold
     for spectrum, k, color in zip(spectra, analysis.k, SIDE_COLORS[-len(spectra) :], strict=True):
         count = spectrum.count_for(threshold)
         layers.append(
             d.Line(np.arange(len(spectrum) + 1), np.r_[0, spectrum.ccr], color, len(spectrum) <= 30)
         )
         marked = [(count, spectrum.marker_label(threshold), palette.MARKER if len(spectra) == 1 else color)]
-        if k != count:
+        marked *= by_threshold
+        if k != count or not by_threshold:
             marked.append((k, f"{_kept(analysis, spectrum, k)}: {spectrum.ccr[k - 1]:.1%}", d.INK))
         for place, text, ink in marked:
             height = spectrum.ccr[place - 1 : place]
@@ -82,11 +84,8 @@ def scree(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
             at = int(places[np.abs(places - (floor.count + 0.2 * (high - low))).argmin()])
             layers.append(d.Label(at, float(floor.eigenvalues[at - 1]), floor.label, (4, 5), d.FAINT))
     top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, d.Line)), default=0) or 1
-    y = (
-        d.Axis("Eigenvalue", kind="log")
-        if view.scree_log
-        else d.Axis("Eigenvalue", (-0.02 * top, 1.08 * top))
-    )
+    name = "Variance added" if analysis.method.note else "Eigenvalue"
+    y = d.Axis(name, kind="log") if view.scree_log else d.Axis(name, (-0.02 * top, 1.08 * top))
     return _drawing(analysis, layers, d.Axis(analysis.method.axis_name, (low, high), "whole"), y, floor)
 
 
@@ -104,6 +103,7 @@ def _drawing(
     note = (
         "" if last.complete else f"The first {len(last):,} of up to {last.counted(last.most)} were computed."
     )
+    note = sentences(analysis.method.note) or note
     if floor is None or floor.reason:
         return d.Drawing.of(
             d.Plot(tuple(layers), x, y), d.Legend("", sides) if sides[1:] else None, note=note

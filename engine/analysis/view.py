@@ -57,6 +57,9 @@ class View:
     within: str = ""  # the column within whose values the tests shuffle
 
     map: bool = False  # the scatter shows the t-SNE map in place of two components
+    against: str = ""  # the column of numbers that orders time courses and paths; empty for the likeliest
+    overlay: str = ""  # the column that is drawn behind the time courses
+    paths: bool = False  # in the scatter
     # The rest is not saved.
     association: tuple[int, str] | None = None  # the component and the column that were clicked
     leave_one_out: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 from engine.analysis.advice import advice
 from engine.analysis.coloring import color_choice
+from engine.analysis.series import number_column
 from engine.analysis.view import Selection, View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
@@ -61,6 +62,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
             options,
             bar,
             extras=extras,
+            write=arguments.write,
             noted=later.append,
             stated=results.append,
             **more,
@@ -87,6 +89,10 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         view = replace(view, color_by=color_choice(analysis, arguments.color_by))
     if arguments.within:
         view = replace(view, within=column_titled(analysis.dataset, arguments.within, analysis.all_columns))
+    if arguments.against:
+        view = replace(view, against=number_column(analysis, arguments.against))
+    if arguments.overlay:
+        view = replace(view, overlay=number_column(analysis, arguments.overlay))
     if arguments.select:
         samples = {file: sample for sample, file in enumerate(analysis.files())}
         files = sample_names(analysis.dataset, arguments.select)
@@ -100,5 +106,6 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         view,
         thumbnails=arguments.thumbnails or view.thumbnails,
         ellipses=arguments.ellipses or view.ellipses,
+        paths=arguments.paths or view.paths,
         scree_log=arguments.log_scree or view.scree_log,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from engine.core import values
-from engine.core.catalog import EXTRAS
+from engine.core.catalog import EXTRAS, WRITTEN
 from engine.core.paths import user_path
 from engine.errors import InputError
 from engine.settings import SAVED_SUFFIX, SETTINGS, STAGES, option_for
@@ -176,6 +176,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         return
     for name, extra in EXTRAS.items():
         add(f"--{name}", action="store_true", help=f"add {extra.help}")
+    add("--write", action="append", choices=WRITTEN, default=[], help="write these images too (repeatable)")
     add("--within", metavar="COLUMN", help="for the tests: shuffle only within each value of this column")
     add("--report", action="store_true", help="write a self-contained report.html")
     add("--save", type=_saved_file, metavar="FILE.eigenlens", help="save the analysis")
@@ -183,7 +184,12 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
 
     add = parser.add_argument_group("what the figures show").add_argument
     add("--axes", type=_typed(values.axes), metavar="X,Y", help="the scatter's components (default: 1,2)")
-    add("--component", type=_typed(values.count), metavar="N", help="the histogram's component (default: 1)")
+    add(
+        "--component",
+        type=_typed(values.count),
+        metavar="N",
+        help="that of the histogram, and around which time courses are shown (default: 1)",
+    )
     add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is as in samples.csv")
     add("--select", action="append", metavar="FILE", help="mark and reconstruct this sample (repeatable)")
     add("--thumbnails", action="store_true", default=None, help="draw pictures in the scatter")
@@ -193,4 +199,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         default=None,
         help="draw each class's mean and its 95%% confidence ellipse",
     )
+    add("--against", metavar="COLUMN", help="the numbers that order time courses and paths (default: time)")
+    add("--overlay", metavar="COLUMN", help="draw these numbers behind the time courses")
+    add("--paths", action="store_true", default=None, help="join each class's samples in the scatter")
     add("--log-scree", action="store_true", default=None, help="a logarithmic scree plot")

@@ -19,6 +19,8 @@ class Method:
     nested: bool = True  # the first components do not depend on how many there are
     has_noise_floor: bool = False  # its eigenvalues are those of the features' covariance
     compared: bool = False  # always run by the comparison and by recognition; the model must be Orthonormal
+    note: str = ""  # what its shares of the variance are, if they are no eigenvalues
+    own_k: str = ""  # how k is chosen when it is not given, if not by the threshold alone
 
     @property
     def axis_name(self) -> str:
@@ -28,6 +30,8 @@ class Method:
     def axes_name(self) -> str:
         return self.nouns[-1].split()[-1]
 
+
+_STANDING_OUT = "as many as stood out in a PCA, up to its threshold and at most 20"
 
 METHODS = {
     "pca": Method(
@@ -57,6 +61,38 @@ METHODS = {
         ("Row ", "Column "),
         matrices=True,
         compared=True,
+    ),
+    "fisher": Method(
+        "Fisherfaces",
+        "fisher.Fisher",
+        "Regularised linear discriminant analysis (Fisherfaces) was applied to the leading principal "
+        "components of the {values}.",
+        prefixes=("LD",),
+        needs_classes=True,
+        note="The axes are in the order in which they separate the classes. A share is what one adds to the "
+        "reconstructions",
+        own_k="all that the classes have",
+    ),
+    "nmf": Method(
+        "NMF",
+        "nmf.Nmf",
+        "Non-negative matrix factorisation (NMF; scikit-learn's coordinate descent from NNDSVDa) was applied "
+        "to the {values}, denoised by PCA and less each one's lowest level.",
+        prefixes=("NMF",),
+        nested=False,
+        note="Each share is what a component adds to those before it. Another k gives other components",
+        own_k=_STANDING_OUT,
+    ),
+    "ica": Method(
+        "ICA",
+        "ica.Ica",
+        "Independent component analysis (ICA; scikit-learn's FastICA) was applied to the leading principal "
+        "components of the {values}, with the log cosh or the skewness contrast, "
+        "whichever gave the lower entropy.",
+        prefixes=("IC",),
+        nested=False,
+        note="The components are in the order of their shares. Another k gives other components",
+        own_k=_STANDING_OUT,
     ),
 }
 
@@ -96,7 +132,7 @@ class Extra:
 
 
 EXTRAS = {
-    "compare": Extra("Comparison", "the three methods side by side"),
+    "compare": Extra("Comparison", "the methods side by side"),
     "findings": Extra("Findings", "outliers, duplicates and suspect labels", always_reported=True),
     "tests": Extra(
         "Tests",
@@ -108,6 +144,14 @@ EXTRAS = {
     "map": Extra("Map", "a t-SNE map of the features at k"),
     "recipes": Extra("Recipes", "other features and preparations, tried on a sample", stated=True),
 }
+# What `--write` can add.
+WRITTEN = {
+    "rebuilt": "the samples rebuilt at k, and so denoised",
+    "residual": "what the reconstructions leave",
+    "prepared": "the samples as they were analysed",
+    "cleaned": "copies of the analysed files, in folders by class",
+}
+
 MAIN, WINDOW = "analyze", ""
 # Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
 TOOLS = {
@@ -122,6 +166,7 @@ TOOLS = {
     "principal_axes": MAIN,
     "biplot": MAIN,
     "inventory": MAIN,
+    "time_course": MAIN,
     "outlines": MAIN,
     "shapes": MAIN,
     "tsne": "map",

@@ -104,6 +104,14 @@ def rank_text(k: Rank) -> str:
     return "×".join(map(str, k))
 
 
+def _components(value: Any) -> tuple[int, ...]:
+    parts = value.split(",") if isinstance(value, str) else _several(value)
+    try:
+        return tuple(sorted(set(map(count, parts))))
+    except InputError:
+        raise wrong(value, "a list of components from 1, such as 1,2,3") from None
+
+
 def _size(value: Any) -> str:
     pattern = f"(auto|native)|{_POSITIVE}{_BY}{_POSITIVE}"
     return "x".join(_numbers(value, pattern, "auto, native or WxH, such as 128x96"))
@@ -215,6 +223,7 @@ SWITCH = Kind("", _switch)
 COUNT = Kind("N", count)
 SHARE = Kind("SHARE", _share)
 RANK = Kind("N|ROWSxCOLUMNS", _rank, lambda k: "x".join(map(str, k)), plain_rank, list)
+COMPONENTS = Kind("1,2,3", _components, lambda numbers: ",".join(map(str, numbers)), list)
 SIZE = Kind("auto|native|WxH", _size)
 COLOR = Kind("COLOR", _color)
 PATH = Kind("PATH", _path)

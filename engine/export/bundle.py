@@ -15,8 +15,11 @@ from engine.core.catalog import EXTRAS, MAIN
 from engine.core.files import replacing, write_whole
 from engine.core.outputs import Listing, ReportPart, Table
 from engine.core.progress import Progress, silent
+from engine.errors import InputError
+from engine.export import cleaned
 from engine.export.earlier import earlier_outputs
 from engine.export.folder import whole_run
+from engine.export.images import image_notes, writer_for
 from engine.export.originals import originals_among, spare_originals
 from engine.export.spreadsheet import write_csv
 from engine.export.summary import as_json, summary_of
@@ -69,6 +72,7 @@ def export_all(
     figures: Collection[str] | None = None,
     tables: bool = True,
     extras: Collection[str] = (),
+    write: Collection[str] = (),
     report: bool = False,
     noted: Callable[[str], None] = lambda _: None,
     stated: Callable[[str], None] = lambda _: None,
@@ -77,12 +81,16 @@ def export_all(
 ) -> list[Path]:
     """The files written. No `options` means no figure files; no `figures` means all that there are.
 
-    `extras` are keys of EXTRAS. Any thread may call, with `apart` if there are others. Unless the source was
+    `extras` are keys of EXTRAS, and `write` of WRITTEN. Any thread may call,
+    with `apart` if there are others. Unless the source was
     `just_read`, a report reads it again, to give a command that holds now. `edits_file` is the user's own.
     """
+    images = _image_writers(analysis, write, Path(folder), progress)
     analysis, drawn = completed(analysis, progress), bool(options or report)
     main = _of_group(MAIN, analysis, view, progress, figures if drawn else (), tables)
     sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
+    written.others |= images
+    written.notes += image_notes(analysis) * bool(set(write) - {"cleaned"})
     for name, extra in EXTRAS.items():
         if name in extras or (report and extra.always_reported):
             outputs = _of_group(name, analysis, view, progress, None if drawn else ())
@@ -126,6 +134,25 @@ def export_all(
     return write_outputs(analysis, folder, written, options, progress, apart, inputs)
 
 
+def _image_writers(
+    analysis: Analysis, kinds: Collection[str], folder: Path, progress: Progress
+) -> dict[str, Writer]:
+    writers: dict[str, Writer] = dict(
+        writer_for(analysis, kind, progress) for kind in kinds if kind != "cleaned"
+    )
+    if "cleaned" in kinds:
+        if reason := cleaned.obstacle(analysis):
+            raise InputError(reason)
+        writers["cleaned"] = partial(cleaned.write_cleaned, analysis, progress)
+    source = Path(analysis.settings.source)
+    if writers and source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
+        raise InputError(
+            f"{folder} is inside the source, where the written images would become samples. "
+            "Choose another place."
+        )
+    return writers
+
+
 def _of_group(
     group: str,
     analysis: Analysis,
@@ -139,7 +166,7 @@ def _of_group(
     for tool in tools(group):
         drawn = any(figures is None or name in figures for name in tool.figures)
         wanted = drawn or (tables and any(one.suits(analysis) for one in tool.tables.values()))
-        if group != MAIN or (wanted and tool.suits(analysis)):
+        if group != MAIN or (wanted and (tool.suits(analysis) or tool.asked_for(view))):
             result = None if tool.adorns and not drawn else tool.compute(analysis, view, progress)
             outputs.add(tool, analysis, view, result, figures)
     return outputs

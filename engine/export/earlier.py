@@ -8,17 +8,22 @@ from pathlib import Path
 from engine.analysis.tool import tools
 from engine.core.catalog import EXTRAS, MAIN
 from engine.export.folder import has_files
+from engine.export.trees import is_written
 
 _FIGURE_MARKS = {
     "png": rb"Software\0EigenLens",
     "svg": rb"<dc:title>EigenLens \d",
     "pdf": rb"/Creator \(EigenLens",
 }
+# A cleaned copy is never among them: by now it may be the only copy.
+_IMAGES = ("rebuilt", "residual", "prepared")
 _MARKS = {
     "summary.json": rb'\A{\n  "version": "[^"]+",\n  "settings": {\n    "source"',
     "evaluation.json": rb'\A{\n  "version": "[^"]+",\n  "accuracy": [^{]+"n_train"',
     "tests.json": rb'\A{\n  "version": "[^"]+",\n  "components_above_noise"',
     "model.npz": rb"(?s)mean\.npy.{46,90}eigenvalues\.npy.{46,90}components\.npy.{46,90}scores\.npy",
+    **{f"{kind}.tif": rb"EigenLens \d[^\0]*\0" for kind in _IMAGES},
+    **{f"{kind}.csv": rb"\A\xef\xbb\xbffile,class," for kind in _IMAGES},
     "report.html": rb'<meta name="generator" content="EigenLens',
 }
 PEEK = 1 << 20  # bytes at each end of a file
@@ -34,6 +39,7 @@ def earlier_outputs(folder: Path) -> list[Path]:
         headers = ((name, table.header.encode()) for name, table in tool.tables.items())
         marks += [(f"{name}.csv", rb"\A\xef\xbb\xbf%b\r\n" % header) for name, header in headers]
     found = {folder / name for name, mark in marks if re.search(mark, _ends(folder / name))}
+    found |= {folder / kind for kind in _IMAGES if is_written(folder / kind)}
     # The user may have an edits.json of their own. A report's is inside the report too.
     edits, report = folder / "edits.json", folder / "report.html"
     with suppress(OSError):

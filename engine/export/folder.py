@@ -9,6 +9,7 @@ from pathlib import Path
 
 from engine.core.files import check_replaceable, draft_in, is_draft, make_folder, unwritable
 from engine.errors import InputError
+from engine.export.trees import is_written
 
 _swapping = threading.Lock()
 
@@ -61,7 +62,13 @@ def _swap(folder: Path, new: Path, old: Path, outdated: list[Path]) -> None:
     names = sorted(path.name for path in new.iterdir())
     leaving = {*(name for name in names if os.path.lexists(folder / name)), *(path.name for path in outdated)}
     for name in leaving:
-        check_replaceable(folder / name)
+        if not (folder / name).is_dir() or (new / name).is_file():
+            check_replaceable(folder / name)
+        elif not is_written(folder / name):
+            raise InputError(
+                f"{folder / name} holds files that EigenLens did not write, or that have been changed. "
+                "Move it, or choose another place."
+            )
         with suppress(OSError):  # some file systems have no permissions
             shutil.copymode(folder / name, new / name)
     moves = [(folder / name, old / name) for name in sorted(leaving)]

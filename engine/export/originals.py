@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from engine.core.dataset import Dataset
@@ -31,7 +32,12 @@ def originals_among(analysis: Analysis, paths: Iterable[Path], more: Iterable[st
     in_folder = existing if Path(analysis.settings.source).is_dir() else ()
     pictures = [str(path) for path in in_folder if _is_users_picture(path, analysis.dataset)]
     originals = set(map(_identity, (*pictures, *_originals(analysis), *more))) if existing else set()
-    return [path for path, identity in existing.items() if identity in originals]
+    # A folder of an earlier run may hold what is being read now.
+    read = [Path(one).resolve() for one in (analysis.settings.source, *islice(more, 1))]
+    holding = [
+        path for path in existing if path.is_dir() and any(one.is_relative_to(path.resolve()) for one in read)
+    ]
+    return [path for path, identity in existing.items() if identity in originals or path in holding]
 
 
 def _is_users_picture(path: Path, dataset: Dataset) -> bool:

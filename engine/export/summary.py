@@ -79,6 +79,8 @@ def notes_of(analysis: Analysis) -> list[str]:
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
         kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))
         notes.append(f"k is more than there are to keep, so {kept} are used.")
+    if beyond := analysis.settings.skip[len(analysis.skipped) :]:
+        notes.append(f"Beyond k, and so left out anyway: {listed(beyond, 10, str)}.")
     if clustering := analysis.clustering:
         if clustering.tree.grouped:
             notes.append(f"The tree's leaves are {clustering.tree.leaves:,} k-means groups of the samples.")

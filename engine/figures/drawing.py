@@ -66,6 +66,7 @@ class Line:
     y: Array
     color: str
     dots: bool = False
+    thin: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +156,7 @@ class Tile:
     selected: bool = False
     faint: bool = False
     help: str = ""  # under the pointer
+    ticked: bool | None = None  # its box, in the window; None for a tile without one
 
     def pixels(self) -> Array:
         return self.picture() if callable(self.picture) else self.picture
@@ -225,9 +227,16 @@ class Outline:
     ellipse: bool = False
 
 
+@dataclass(frozen=True)
+class Cursor:
+    """An upright line at the current sample, in the window."""
+
+    x: float
+
+
 Layer = (
     Points | Marks | Line | Branches | Steps | Bars | Rule | Label | Arrow | Raster | Counts
-    | Thumbnails | Pictures | Selected | Leaves | Rug | Outline
+    | Thumbnails | Pictures | Selected | Leaves | Rug | Outline | Cursor
 )  # fmt: skip
 L = TypeVar("L")
 
@@ -238,6 +247,7 @@ class Axis:
     range: Range | None = None
     kind: str = "linear"  # "linear", "whole", "percent", "log", "bare", or "height": with no ticks below 0
     names: tuple[tuple[float, str], ...] = ()  # in place of numbers; thinned when there is no room
+    span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from importlib import import_module
 from itertools import chain
 
 from engine.core.catalog import METHODS
+from engine.core.dataset import Grouping
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
 from engine.features.samples import Samples
@@ -22,8 +23,11 @@ def fit(samples: Samples, ask: Ask, progress: Progress = silent) -> Model:
     method, what = METHODS[ask.method], "rows" if len(samples.shape) == 1 else "images"
     if method.matrices and len(samples.shape) == 1:
         raise InputError(f"{method.title} needs images, and this is a table. Use PCA.")
-    if method.needs_classes and len(ask.classes.counts() if ask.classes else ()) < 2:
-        raise InputError(f"{method.title} needs at least two classes. Choose another label rule or method.")
+    if method.needs_classes and not can_learn(ask.classes):
+        raise InputError(
+            f"{method.title} needs at least two classes, one of them with two {what} to train on. "
+            "Choose another label rule or method."
+        )
     if all_alike(samples):
         where = " inside the region" if samples.mask is not None else ""
         when = " once normalised" if samples.gain is not None else ""
@@ -32,6 +36,11 @@ def fit(samples: Samples, ask: Ask, progress: Progress = silent) -> Model:
             f"At least two {what} must differ."
         )
     return model_class(ask.method).fit(samples, ask, progress)
+
+
+def can_learn(classes: Grouping | None) -> bool:
+    """Whether these classes are enough for a method that needs them."""
+    return classes is not None and len(classes.counts()) > 1 and classes.sizes[:-1].max() > 1
 
 
 def all_alike(samples: Samples) -> bool:

@@ -59,6 +59,8 @@ def hotelling(features: Array, known: Array) -> Array:
     Each squared score is divided by its variance; for the 2D methods, each column's squared length is.
     """
     axes = list(range(known.ndim))
+    if known.ndim == 2:  # NMF's scores are not centred
+        features, known = features - known.mean(axis=0), known - known.mean(axis=0)
     variances = np.einsum(known, axes, known, axes, [1]) / (len(known) - 1)
     # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
     variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)

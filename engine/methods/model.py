@@ -24,6 +24,16 @@ class Ask:
     threshold: float
     count: int | None = None  # of components: at least so many or, if the method is not nested, exactly
     classes: Grouping | None = None  # for a method that needs them
+    matching: bool = False  # only new samples will be placed, so the training samples need no held-out scores
+
+
+def without(features: Array, skipped: tuple[int, ...]) -> Array:
+    """Features (n, k, ...) with these components, from 0, at zero. The 2D methods lose those column axes."""
+    if not (within := [index for index in skipped if index < features.shape[1]]):
+        return features
+    kept = features.copy()
+    kept[:, within] = 0
+    return kept
 
 
 class Stored(Protocol):
@@ -74,14 +84,32 @@ class Model(ABC):
         """The training samples' features, a view of `scores`. k is at most `made`."""
         return self.truncate(self.scores, k)
 
-    def errors(self, samples: Samples, k: Rank) -> Array:
+    def references(self, k: Rank) -> Array:
+        """What new samples are matched with: the features, but never held-out ones."""
+        return self.features(k)
+
+    def pattern(self, index: int) -> Array:
+        """(D,) how the samples change with one unit of a score. Not for a method with matrices."""
+        change: Array = self.axes[index]
+        return change
+
+    def residuals_without(self, k: Rank, skipped: tuple[int, ...]) -> Array:
+        """(N,) as `residuals`, if these components are left out too. This holds for orthonormal axes."""
+        if not skipped:
+            return self.residuals(k)
+        lost = self.features(k)[:, list(skipped)]
+        return np.asarray(self.residuals(k) + np.square(lost).reshape(len(lost), -1).sum(axis=1))
+
+    def errors(self, samples: Samples, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         """(N,) each training sample's RMSE, in pixel values."""
-        squares = self.residuals(k)
+        squares = self.residuals_without(k, skipped)
         # Beside a table's column of Unix times, the subtraction leaves no digit of the other columns.
         lost = np.flatnonzero(squares < 1e-9 * self.energy) if len(self.shape) == 1 else np.empty(0, int)
         for part in blocks(len(lost), samples.block_rows):
             rows = lost[part]
-            squares[rows] = np.square(samples.values(rows) - self.rebuild(self.features(k)[rows])).sum(axis=1)
+            squares[rows] = np.square(
+                samples.values(rows) - self.rebuild(without(self.features(k)[rows], skipped))
+            ).sum(axis=1)
         return samples.pixel_errors(squares)
 
     def features_of(self, samples: Samples, k: Rank, stage: str, progress: Progress) -> Array:
@@ -160,13 +188,13 @@ class Model(ABC):
     def storage(self, k: Rank) -> tuple[int, int]:
         """The numbers stored for each sample, and for the basis with its mean."""
 
-    def rebuild_sample(self, samples: Samples, sample: int, k: Rank) -> Array:
+    def rebuild_sample(self, samples: Samples, sample: int, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         """One training sample's reconstruction (D,), for any k up to `computed`."""
         if self.has_made(k):
             features = self.features(k)[sample : sample + 1]
         else:
             features = self.project(samples.values([sample]), k)
-        rebuilt: Array = self.rebuild(features)[0]
+        rebuilt: Array = self.rebuild(without(features, skipped))[0]
         return rebuilt
 
 

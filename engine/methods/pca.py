@@ -13,7 +13,7 @@ from engine.core.parallel import on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.core.values import Rank
 from engine.features.samples import Samples
-from engine.methods.model import Ask, Orthonormal, Stored
+from engine.methods.model import Ask, Orthonormal, Stored, without
 from engine.methods.products import Centred, centre
 from engine.methods.solver import signs, solve
 
@@ -122,11 +122,11 @@ class Pca(Orthonormal):
         values: Array = features @ self.components[: features.shape[1]] + self.mean
         return values
 
-    def rebuild_sample(self, samples: Samples, sample: int, k: Rank) -> Array:
+    def rebuild_sample(self, samples: Samples, sample: int, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         if self.weights is None or self.has_made(k):
-            return super().rebuild_sample(samples, sample, k)
+            return super().rebuild_sample(samples, sample, k, skipped)
         # A reconstruction is also a mix of the training samples, which needs no eigenimages.
-        mix = self.weights[: k[0], sample] @ self.weights[: k[0]]
+        mix = without(self.weights[None, : k[0], sample], skipped)[0] @ self.weights[: k[0]]
         slabs = Centred(samples, self.mean, by_gram=True).slabs("", silent)
         rebuilt: Array = self.mean + np.concatenate([z @ mix for z in slabs])
         return rebuilt

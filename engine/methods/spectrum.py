@@ -13,7 +13,7 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    eigenvalues: Array  # (m,) all that were computed, descending and positive
+    eigenvalues: Array  # (m,) all that were computed, positive; descending unless the method has a note
     total: float  # the variance of the data, whether or not all were computed
     most: int  # how many there can be; more than m when only the leading ones were computed
     noun: str = "components"
@@ -50,5 +50,5 @@ class Spectrum:
     def marker_label(self, threshold: float) -> str:
         """Such as "44 components reach 80%"."""
         count = self.count_for(threshold)
-        reached = threshold if self.reaches(threshold) else float(self.ccr[-1])
+        reached = threshold if self.ccr[-1] >= threshold - 1e-6 else round(float(self.ccr[-1]), 3)
         return f"{self.counted(count)} reach{'es' if count == 1 else ''} {round(100 * reached, 2):g}%"

@@ -120,11 +120,13 @@ def analyse(
     model, k = _fitted(
         fitted.model if fitted else None, dataset, samples, classes, settings, progress, spare_bytes, at_least
     )
+    if len(settings.skipped(k)) == k[-1]:
+        raise InputError(f"That would skip all of the k = {k[-1]} components. Raise k, or skip fewer.")
     kept = fitted if fitted and k == fitted.k else None
     if fitted and model is fitted.model and (not method.matrices or (kept and same("measure"))):
         coordinates = fitted.coordinates
     else:
-        coordinates = coordinates_of(model, k, settings.distance, progress)
+        coordinates = coordinates_of(model, k, settings, progress)
 
     unit = dataset.unit if samples is pictures else 1.0
     analysis = Analysis(
@@ -144,7 +146,9 @@ def analyse(
         model=model,
         k=k,
         coordinates=coordinates,
-        errors=kept.errors if kept else unit * model.errors(samples, k),
+        errors=kept.errors
+        if kept and same("measure")
+        else unit * model.errors(samples, k, settings.skipped(k)),
         # Without the images nothing can be calibrated, so the limits go on being applied at their own k.
         limits=fitted.limits if fitted and (kept or dataset.stand_ins) else None,
         followed=following,

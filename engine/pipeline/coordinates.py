@@ -8,9 +8,10 @@ from engine.core.dataset import Array
 from engine.core.progress import Progress, blocks, silent
 from engine.core.values import Rank
 from engine.methods.distances import DISTANCE_NAMES, DistancesTo, pairwise
-from engine.methods.model import Model
+from engine.methods.model import Model, without
 from engine.methods.pca import Pca, principal
 from engine.methods.solver import decompose, signs
+from engine.settings import Settings
 
 LANDMARKS = 2_000
 """Classical scaling of a distance that is not Euclidean is exact up to this many samples."""
@@ -87,10 +88,15 @@ class ScaledCoordinates(PrincipalCoordinates):
         return points
 
 
-def coordinates_of(model: Model, k: Rank, distance: str, progress: Progress = silent) -> Coordinates:
-    if not model.method.matrices:
-        return Coordinates(model.scores, model.spectrum.ratios[: model.made[0]], model.method.prefixes[0])
-    features, count = model.features(k), max(FEWEST, k[-1])
+def coordinates_of(model: Model, k: Rank, settings: Settings, progress: Progress = silent) -> Coordinates:
+    method, distance = model.method, settings.distance
+    if not method.matrices:
+        note = (
+            "Held-out positions: each sample is placed by axes that were fitted without it"
+            * method.needs_classes
+        )
+        return Coordinates(model.scores, model.spectrum.ratios[: model.made[0]], method.prefixes[0], note)
+    features, count = without(model.features(k), settings.skipped(k)), max(FEWEST, k[-1])
     note = f"Principal coordinates of the distances between feature matrices ({DISTANCE_NAMES[distance]})"
 
     def renamed(_: str, done: int, total: int) -> None:

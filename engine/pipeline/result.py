@@ -16,7 +16,7 @@ from engine.features.objects.specimens import Specimens
 from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
-from engine.methods.model import Model
+from engine.methods.model import Model, without
 from engine.methods.tree import Clustering
 from engine.pipeline.coordinates import Coordinates
 from engine.settings import Settings
@@ -65,14 +65,29 @@ class Analysis:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def features(self) -> Array:
-        return self.model.features(self.k)
+        """At k, with the skipped components at zero."""
+        return without(self.model.features(self.k), self.skipped)
+
+    @property
+    def skipped(self) -> tuple[int, ...]:
+        return self.settings.skipped(self.k)
+
+    @property
+    def k_text(self) -> str:
+        """Such as "20" or "20 without PC1, PC2"."""
+        return self.text_of(self.k)
+
+    def text_of(self, k: Rank) -> str:
+        names = [f"{self.method.prefixes[-1]}{index + 1}" for index in self.settings.skipped(k)]
+        some = ", ".join(names) if len(names) < 5 else f"{len(names)} skipped"
+        return rank_text(k) + f" without {some}" * bool(names)
 
     @property
     def variance_kept(self) -> float:
         """The share of the variance that the reconstructions at k keep."""
-        return float(1 - self.model.residuals(self.k).sum() / self.model.energy.sum())
+        return float(1 - self.model.residuals_without(self.k, self.skipped).sum() / self.model.energy.sum())
 
     @property
     def method(self) -> Method:
@@ -80,7 +95,7 @@ class Analysis:
 
     @property
     def headline(self) -> str:
-        return f"{self.method.title}, k = {rank_text(self.k)}: {self.variance_kept:.1%} of the variance"
+        return f"{self.method.title}, k = {self.k_text}: {self.variance_kept:.1%} of the variance"
 
     @property
     def has_pictures(self) -> bool:

@@ -316,6 +316,9 @@ def _view(saved: schema.SavedView, count: int, model: Model) -> View:
         ellipses=saved.ellipses,
         within=saved.within,
         map=saved.map,
+        against=saved.against,
+        overlay=saved.overlay,
+        paths=saved.paths,
         grid_sort=saved.grid_sort
         if re.fullmatch("(?s)class|score|error|extra:.+", saved.grid_sort)
         else "name",

@@ -100,6 +100,9 @@ class SavedView(Struct, kw_only=True):
     ellipses: bool = False
     within: str = ""
     map: bool = False
+    against: str = ""
+    overlay: str = ""
+    paths: bool = False
     grid_sort: str
     color_map: str
     component: Count

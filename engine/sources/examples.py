@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import Dataset, Grouping, Labels
+from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.names import quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
@@ -14,6 +14,8 @@ PREFIX = "example:"
 EXAMPLES = {
     "clothes": "500 Fashion-MNIST pictures of five kinds of clothing, 28x28",
     "hands": "42 synthetic rock, paper and scissors hands, 64x64",
+    "faces": "112 synthetic faces of eight people under changing light, 46x56",
+    "cells": "a synthetic, noisy movie of six cells, 300 frames of 32x32",
     "points": "100 synthetic points near a line, a table of two columns",
 }
 
@@ -21,7 +23,8 @@ EXAMPLES = {
 def read_example(name: str, settings: Settings, progress: Progress) -> Dataset:
     from importlib import resources
 
-    from engine.sources.arrays import Part, read_parts
+    from engine.sources.arrays import Part, read_cut, read_parts
+    from engine.sources.stacks import Stack, cut
 
     if name not in EXAMPLES:
         known = ", ".join(PREFIX + other for other in EXAMPLES)
@@ -30,9 +33,21 @@ def read_example(name: str, settings: Settings, progress: Progress) -> Dataset:
     with resource.open("rb") as file, np.load(file) as archive:
         saved = dict(archive)
     pixels = saved["pixels"]
+    columns = {key.removeprefix("column:"): _column(saved[key]) for key in saved if key.startswith("column:")}
+    if "seconds" in saved:
+        stack = Stack("TYX", pixels.shape, pixels.dtype, pixels.__getitem__, seconds=float(saved["seconds"]))
+        labels = Labels.without_classes(len(pixels), columns)
+        return read_cut(name, None, cut(name, stack, settings), labels, settings, progress, None)
     dataset = read_parts(name, None, [Part(name, pixels.shape, [pixels])], None, settings, progress, None)
     if dataset.is_table:
         return replace(dataset, columns=tuple(saved["columns"].tolist()))
     files = tuple(saved["files"].tolist())
     classes = Grouping.of(file.partition("/")[0] for file in files)
-    return replace(dataset, files=files, labels=Labels("source", "The example's own classes", classes))
+    return replace(
+        dataset, files=files, labels=Labels("source", "The example's own classes", classes, columns)
+    )
+
+
+def _column(values: Array) -> Grouping:
+    column = Grouping.of(values.tolist()) if values.dtype.kind == "U" else Grouping.of_numbers(values)
+    return replace(column, origin="the example")

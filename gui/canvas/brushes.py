@@ -75,6 +75,12 @@ class Brushes:
             self._pen(points.colors[points.codes[sample]], 2)
             self.painter.drawRect(draw_centred(self.painter, pixmap, place))
 
+    def _thumbnails(self, layer: d.Thumbnails) -> None:
+        size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
+        for x, y, picture in zip(layer.x.tolist(), layer.y.tolist(), layer.pictures, strict=True):
+            place = QRectF(self.frame.point(x, y) - QPointF(size.width(), size.height()) / 2, size)
+            draw_centred(self.painter, to_pixmap(picture, size, self.frame.ratio), place)
+
     def _marks(self, marks: d.Marks) -> None:
         painter, ink = self.painter, themed(marks.color)
         if marks.shape == "star":
@@ -94,7 +100,7 @@ class Brushes:
 
     def _line(self, line: d.Line) -> None:
         x, y = self.frame.x(line.x), self.frame.y(line.y)
-        self._pen(line.color, 1.8)
+        self._pen(line.color, 1 / self.frame.ratio if line.thin else 1.8)  # Qt draws one pixel far sooner
         self.painter.drawPath(path_through(x, y))
         self.painter.setBrush(themed(line.color))
         if line.dots and 7 * len(x) < self.frame.width:
@@ -133,6 +139,10 @@ class Brushes:
         self.painter.drawLine(
             QLineF(at, 0, at, frame.height) if rule.vertical else QLineF(0, at, frame.width, at)
         )
+
+    def _cursor(self, cursor: d.Cursor) -> None:
+        self._pen(d.INK, 1.5)
+        self.painter.drawLine(QLineF(self.frame.x(cursor.x), 0, self.frame.x(cursor.x), self.frame.height))
 
     def _label(self, label: d.Label) -> None:
         metrics, (right, up), frame = self.painter.fontMetrics(), label.offset, self.frame

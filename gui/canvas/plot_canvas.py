@@ -14,7 +14,7 @@ from gui.canvas.brushes import Brushes, room_below
 from gui.canvas.frame import Frame, pen
 from gui.canvas.plot_area import PlotArea, Stratum
 
-SELECTION = (d.Selected, d.Rug)
+SELECTION = (d.Selected, d.Rug, d.Cursor)
 ABOVE = (d.Marks, d.Label, d.Arrow, d.Outline)
 
 

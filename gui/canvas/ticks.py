@@ -56,6 +56,8 @@ class Ticks(pg.AxisItem):
 
     def accepts(self, tick: float) -> bool:
         kind = self.axis.kind
+        if self.axis.span:
+            return self.axis.span[0] <= tick <= self.axis.span[1]
         return kind in ("linear", "log") or (tick >= 0 and (kind != "whole" or tick == int(tick)))
 
     def renew(self) -> None:
@@ -70,8 +72,9 @@ class Ticks(pg.AxisItem):
             metrics = QFontMetrics(self.font())
             places = [place for place in self.names if low <= place <= high]
             widest = max((metrics.horizontalAdvance(self.names[place]) for place in places[:50]), default=0)
-            step = int(np.ceil((min(widest, 70) + 6 if across else metrics.ascent()) * (high - low) / size))
-            self._room = size * step / (high - low) - 4 if across else 110
+            pitch = size * (abs(places[1] - places[0]) if len(places) > 1 else 1) / (high - low)
+            step = int(np.ceil((min(widest, 70) + 6 if across else metrics.ascent()) / pitch))
+            self._room = pitch * step - 4 if across else 110
             return [(1, places[::step])]
         least = (high - low) * max((48 if across else 26) / size, 1 / 12)
         if self.axis.kind == "log" and high - low > 0.8:

@@ -19,7 +19,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QStyle, QStyleOptionButton, QToolTip
 
 from engine.core.memo import same
 from engine.core.names import without_index
@@ -38,6 +38,7 @@ MAKING_TIME = 0.005
 class TileGrid(QAbstractScrollArea):
     chosen = Signal(int, object)  # by a click or an arrow key, with the modifier keys
     activated = Signal(int)  # by a click or Enter
+    ticked = Signal(int)  # a tile's box, by a click or Space
     zoomed = Signal(int)  # steps of the wheel with Ctrl
 
     def __init__(self, name: str, side: int = 64, lines: int = 1) -> None:
@@ -162,6 +163,13 @@ class TileGrid(QAbstractScrollArea):
             painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
             shown = _fitted(metrics, text, self._width - 3, is_name=not number)
             painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, shown)
+        if tile.ticked is not None:
+            option = QStyleOptionButton()
+            option.initFrom(self)
+            option.rect = _tick_box(box).toRect()
+            option.state = QStyle.StateFlag.State_Enabled
+            option.state |= QStyle.StateFlag.State_On if tile.ticked else QStyle.StateFlag.State_Off
+            self.style().drawPrimitive(QStyle.PrimitiveElement.PE_IndicatorCheckBox, option, painter)
         if current:
             painter.setPen(QPen(color(Role.Highlight), 3 if self.hasFocus() else 1.5))
             painter.drawRect(box.adjusted(1.5, 1.5, -1.5, -1.5))
@@ -177,6 +185,10 @@ class TileGrid(QAbstractScrollArea):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index, left = self.index_at(event.position().toPoint()), event.button() == Qt.MouseButton.LeftButton
+        on_box = index >= 0 and _tick_box(self.box(index)).adjusted(-3, -3, 3, 3).contains(event.position())
+        if left and on_box and self.tiles.tile(index).ticked is not None:
+            self.ticked.emit(index)
+            return
         # The right button keeps a selection that it lands in, for the menu to act on.
         if index >= 0 and (left or not self.tiles.tile(index).selected):
             self.chosen.emit(index, event.modifiers())
@@ -196,7 +208,10 @@ class TileGrid(QAbstractScrollArea):
             Qt.Key.Key_End: self.count,
             Qt.Key.Key_Space: 0,
         }
-        if event.key() in steps and self.count:
+        has_box = 0 <= self.current < self.count and self.tiles.tile(self.current).ticked is not None
+        if event.key() == Qt.Key.Key_Space and has_box:
+            self.ticked.emit(self.current)
+        elif event.key() in steps and self.count:
             index = min(max(self.current + steps[event.key()], 0), self.count - 1)
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier and steps[event.key()]:
                 self.set_current(index)  # moves without selecting, for Ctrl+Space to add
@@ -223,6 +238,10 @@ class TileGrid(QAbstractScrollArea):
             QToolTip.showText(event.globalPos(), text, self.viewport(), self.box(index).toRect())
             return True
         return super().viewportEvent(event)
+
+
+def _tick_box(tile: QRectF) -> QRectF:
+    return QRectF(tile.right() - PAD - 14, tile.top() + PAD, 14, 14)
 
 
 def _fitted(metrics: QFontMetrics, text: str, room: int, is_name: bool) -> str:

@@ -9,13 +9,14 @@ from PySide6.QtCore import QSettings, QStandardPaths
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QGridLayout, QLineEdit, QWidget
 
 from engine.analysis.tool import figures_for, tools
-from engine.core.catalog import EXTRAS, MAIN
+from engine.core.catalog import EXTRAS, MAIN, WRITTEN
 from engine.core.paths import user_path
 from engine.errors import InputError
+from engine.export import cleaned, images
 from engine.figures.options import DPI, FORMATS, INCHES, FigureOptions
 from engine.pipeline.result import Analysis
 from gui.dialogs.forms import Form, choose_path
-from gui.widgets.controls import Choice, Number, button, check_box, column, having, row
+from gui.widgets.controls import Choice, Note, Number, button, check_box, column, having, row, tip
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,13 @@ class ExportAll(_FigureForm):
         for name in EXTRAS:
             self.extras[name].setEnabled(all(tool.suits(analysis) for tool in tools(name)))
         self.add("Also:", column(*self.extras.values()))
+        self.images = {kind: QCheckBox(f"{kind.capitalize()}: {what}") for kind, what in WRITTEN.items()}
+        for kind, box in self.images.items():
+            why = cleaned.obstacle(analysis) if kind == "cleaned" else images.obstacle(analysis, kind)
+            having(box, enabled=not why, toolTip=tip(why))
+        self.image_notes = Note()
+        self.image_notes.say(" ".join(images.image_notes(analysis)).replace("(--size native)", "in Import"))
+        self.add(f"{analysis.noun.capitalize()}s:", column(*self.images.values(), self.image_notes))
         documents = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
         base = Path(str(QSettings().value("folder/export", documents if documents.is_dir() else Path.home())))
         self.folder = having(
@@ -111,11 +119,12 @@ class ExportAll(_FigureForm):
     def submit(self) -> None:
         figures = tuple(name for name, box in self.figures.items() if box.isChecked())
         extras = {name: box.isChecked() for name, box in self.extras.items()}
-        if not figures and not any(extras.values()):
+        write = [kind for kind, box in self.images.items() if box.isChecked()]
+        if not (figures or write or any(extras.values())):
             raise InputError("Tick something to export.")
         if not self.folder.text().strip():
             raise InputError("Name a folder to export into.")
         chosen = [name for name in EXTRAS if extras.pop(name)]
-        choices = extras | {"figures": figures, "extras": chosen}
+        choices = extras | {"figures": figures, "extras": chosen, "write": write}
         self._bundle = Bundle(user_path(self.folder.text().strip()).absolute(), self.options(), choices)
         QSettings().setValue("folder/export", str(self._bundle.folder.parent))

@@ -13,6 +13,7 @@ from engine import pipeline
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress
+from engine.core.values import Rank
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
 from engine.settings import Settings, has_edits, overridden
@@ -26,6 +27,7 @@ from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, c
 from gui.session.worker import Worker
 
 DRAGGED = {"k", "threshold", "clusters"}
+REFITTED_K = 50  # the end of the slider, for a method that each k fits anew
 QUICK_TREE = 600
 """Up to this many samples the tree takes a frame or two, and follows a drag of k without going blank."""
 
@@ -68,6 +70,18 @@ class State(QObject):
             return analysis
         k = tuple(map(min, analysis.model.rank(settings.threshold, settings.k), analysis.highest_k))
         return replace(analysis, settings=settings, k=k)
+
+    @property
+    def settled(self) -> bool:
+        return self.analysis is not None and self.settings == self.analysis.settings
+
+    @property
+    def most_k(self) -> Rank:
+        """As far as dragging takes k."""
+        assert self.analysis is not None
+        if self.analysis.method.nested or not self.analysis.has_originals:
+            return self.analysis.highest_k
+        return (min(self.analysis.model.spectrum.most, max(REFITTED_K, self.analysis.k[-1])),)
 
     def snapshot(self) -> Snapshot:
         assert self.analysis is not None
@@ -120,7 +134,7 @@ class State(QObject):
         """Among the components that are computed. With two sides, the rows follow at the same CCR."""
         assert self.analysis is not None
         *rows, columns = self.analysis.model.spectra
-        k = [min(max(round(count), 1), len(columns))]
+        k = [min(max(round(count), 1), len(columns) if self.analysis.method.nested else self.most_k[-1])]
         if rows and self.settings.agrees(self.analysis.settings, "fit"):
             k.insert(0, rows[0].count_for(1 if k[0] == len(columns) else float(columns.ccr[k[0] - 1])))
         self.apply(k=k)

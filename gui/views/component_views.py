@@ -4,6 +4,7 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from engine.analysis import components, hints, histogram
+from engine.analysis.design import cannot_test
 from engine.analysis.view import View
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
@@ -55,7 +56,7 @@ class ComponentView(Panel):
         )
         self.table.mark(view.component)
         self.best.setEnabled(bool(between and between.best_pair))
-        chance = ""
+        chance = cannot_test(analysis) * analysis.method.needs_classes
         if between:
             chance = (
                 f"Shuffled classes give {between.chance:.1%}, "

@@ -18,7 +18,8 @@ class GalleryView(Panel):
     vector_title, learned_title = "Loadings", "Components"
     help = (
         f"The mean, then each component with its share of the variance.\n\n{explain('Eigenimage')}\n\n"
-        "Those beyond k are faint. Click one to enlarge it or to put it on an axis of the scatter."
+        "Those beyond k are faint. Click one to enlarge it or to put it on an axis of the scatter. "
+        "Untick one to leave it out of distances, recognition and reconstructions."
     )
     empty = "The mean image and the components will appear here."
     tool, figure_name = gallery.TOOL, "eigenimages"
@@ -34,6 +35,7 @@ class GalleryView(Panel):
         self.enlarged: Enlarged | None = None
         self.tiles.chosen.connect(lambda index: self.tiles.set_current(index))
         self.tiles.activated.connect(self._enlarge)
+        self.tiles.ticked.connect(self._skip)
         self.state.opened.connect(lambda: self.tiles.verticalScrollBar().setValue(0))
         self.arrange(
             row(self.color_map, (self.scale, 4), None, self.more), self.hint, (self.tiles, 1), self.note
@@ -50,15 +52,21 @@ class GalleryView(Panel):
         self.scale.show_bar(self.result.color_bar)
         self.note.say(self.result.explanation)
         self.more.setVisible(
-            not model.method.matrices and analysis.has_originals and model.made[0] < model.spectrum.most
+            model.method.nested
+            and not model.method.matrices
+            and analysis.has_originals
+            and model.made[0] < model.spectrum.most
         )
         self.hint.show_hint(found[0] if found else None)
         if self._four != analysis.pictures_only:  # a tile then holds four pictures
             self._four = analysis.pictures_only
             self.tiles.set_side(132 if self._four else 72)
-        self.tiles.show_tiles(self.result.tiles(self.state.ahead.k, found))
+        self.tiles.show_tiles(self.result.tiles(self.state.ahead.k, found, self.state.ahead.skipped))
         if self.enlarged and self.enlarged.isVisible():
             self.enlarged.show_tile(self.result, min(max(self.tiles.current, 0), self.tiles.count - 1))
+
+    def _skip(self, place: int) -> None:
+        self.state.apply(skip=set(self.state.settings.skip) ^ {self.result.entries[place - 1][1] + 1})
 
     def _enlarge(self, place: int) -> None:
         self.enlarged = self.enlarged or Enlarged(self.state, self)

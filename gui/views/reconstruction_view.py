@@ -2,22 +2,30 @@
 
 from functools import partial
 
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+
 from engine.analysis import reconstruction, unexplained
 from engine.analysis.tiling import thumbnail
-from engine.analysis.view import View
+from engine.analysis.view import Selection, View
 from engine.core.progress import Progress
 from engine.figures.drawing import Drawing
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart
 from gui.glossary import explain
 from gui.views.panel import Panel
-from gui.widgets.controls import Caption, tip
+from gui.widgets.controls import Caption, row, tip
+from gui.widgets.player import Player
 
 
 class ReconstructionView(Panel):
     title = "Reconstruction"
     learned_title = "Unexplained and nearest"
-    help = f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample."
+    help = (
+        f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample. "
+        "Play steps through them all, or through the selection."
+    )
     empty = "Click an image to see it rebuilt from its first k components."
     tool, figure_name, with_strip = reconstruction.TOOL, "reconstruction", True
 
@@ -25,11 +33,26 @@ class ReconstructionView(Panel):
         self.name, self.strip = Caption(muted=False, bold=True), Chart("At other k")
         self.new_chart().note.stand_out()
         self.step_with_arrows()
-        self.arrange(self.name, (self.chart, 7), (self.strip, 4))
+        self.play = Player("Step through the samples (Space)", self._next_frame, self.mark_dirty)
+        self.state.closing.connect(self.play.stop)
+        self.arrange(row((self.name, 1), self.play), (self.chart, 7), (self.strip, 4))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.play.click() if event.key() == Qt.Key.Key_Space else super().keyPressEvent(event)
+
+    def _next_frame(self) -> None:
+        """Only once the last one is on screen, so that none is passed over."""
+        selection = self.view.selection
+        if self.state.analysis and not (self.dirty or self.state.worker.running("reconstruction")):
+            frames = selection.samples if len(selection.samples) > 1 else np.arange(len(self.state.analysis))
+            later = frames[frames > selection.current]
+            self.look(
+                selection=Selection(selection.samples, int((later if len(later) else frames)[0])), scores=()
+            )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         ahead, sample = self.state.ahead, view.selection.current
-        key = analysis.model, sample, ahead.k
+        key = analysis.model, sample, ahead.k, ahead.skipped
         found = self.need("reconstruction", key, partial(_rebuilt, ahead, sample))
         if found is None:
             return self.say(self.state.results.problem("reconstruction"))
@@ -40,7 +63,7 @@ class ReconstructionView(Panel):
         self.chart.note.setToolTip(
             tip(explain("Patches") if analysis.pictures_only else explain("RMSE", "PSNR"))
         )
-        self.strip.setVisible(self.with_strip and analysis.has_pictures)
+        self.strip.setVisible(self.with_strip and analysis.has_pictures and not self.play.isChecked())
         if not self.strip.isHidden() and (
             strip := self.need(
                 "strip", (*key, analysis.classes), partial(reconstruction.strip, ahead, sample)

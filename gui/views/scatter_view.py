@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox
 
 from engine.analysis import advice, scatter, tsne
 from engine.analysis.coloring import coloring
+from engine.analysis.series import is_series
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
@@ -45,6 +46,8 @@ class ScatterView(Panel):
         self.map: QCheckBox = check_box(
             "Map", lambda on: self.look(map=on, scatter_range=None), explain("Map")
         )
+        help = "Join the samples in order, within each class. The time courses choose the column."
+        self.paths = check_box("Paths", lambda on: self.look(paths=on), help)
         self.advice = Note()
         self.advice.stand_out()
         self.recipes = button(
@@ -55,7 +58,16 @@ class ScatterView(Panel):
             part.hide()
         self.link()
         self.keep_above(
-            row(*self._axes, self.color_by, self.thumbnails, self.ellipses, self.map, None, self.fit)
+            row(
+                *self._axes,
+                self.color_by,
+                self.thumbnails,
+                self.ellipses,
+                self.paths,
+                self.map,
+                None,
+                self.fit,
+            )
         )
         self.map.setVisible(self.is_main)
         self.arrange((self.chart, 1), row((self.advice, 1), self.recipes))
@@ -72,6 +84,8 @@ class ScatterView(Panel):
             self.advice.say(advised)
             self.recipes.setVisible(bool(advised))
         self.map.setChecked(mapped)
+        self.paths.setChecked(view.paths)
+        self.paths.setVisible(view.paths or is_series(analysis))
         for part in (*self._axes, self.ellipses):
             part.setHidden(mapped)
         most = coordinates.count if analysis.method.matrices else analysis.highest_k[0]
@@ -83,7 +97,7 @@ class ScatterView(Panel):
         self.thumbnails.setChecked(view.thumbnails)
         self.ellipses.setChecked(view.ellipses)
         colors = coloring(analysis, view.color_by)
-        self.ellipses.setEnabled(not colors.scale and colors.title not in ("", "Cluster"))
+        self.ellipses.setEnabled(scatter.has_means(analysis, colors))
         self.fit.setEnabled(view.scatter_range is not None)
         if most > coordinates.count <= max(view.x, view.y) and not mapped:
             self.say("Computing the scores…")

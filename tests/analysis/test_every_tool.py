@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.analysis.series import is_series
 from engine.analysis.tool import describe, figures_for, tools
 from engine.core.catalog import MAIN, TOOLS
 from engine.core.memo import same
@@ -16,6 +17,7 @@ from engine.errors import InputError
 from engine.export.spreadsheet import encoded
 from engine.figures.printing import for_paper
 from engine.pipeline import run
+from engine.settings import Settings
 from tests.made import KINDS, lettering, made, selecting
 
 EVERY = pytest.mark.parametrize("tool", tools(), ids=list(TOOLS))
@@ -66,8 +68,10 @@ def test_a_result_that_the_window_keeps_is_never_stale(tool, tmp_path):
         before = made((18, 4), k=(3,))
     if not tool.suits(before):
         before = KINDS["silhouettes"]()
+    if not tool.suits(before):
+        before = run(Settings("example:cells", every=10, k=3))
     kept = tool.compute(before, view, silent)
-    changes = [{"k": (2,)}, {"clusters": 5}, {"linkage": "single"}, {"limit": 5}]
+    changes = [{"k": (2,)}, {"skip": 1}, {"clusters": 5}, {"linkage": "single"}, {"limit": 5}]
     changes += [{"class_edits": {before.file(0): "b"}}]
     changes += [
         {"method": "2dpca"},
@@ -102,6 +106,7 @@ def test_the_main_figures_are_those_of_the_manual(analysis):
     names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
     names |= {"axes", "biplot"} if not analysis.has_pictures else set()
     names |= {"outlines", "mean_shapes"} if analysis.kind.outlines else set()
+    names |= {"time_course"} if is_series(analysis) else set()
     assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())
     with pytest.raises(InputError, match="It has: images"):
         describe("nothing", analysis, selecting())

@@ -35,9 +35,14 @@ def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
 
 
 @pytest.mark.parametrize("labels", ["auto", "none"])
-@pytest.mark.parametrize("source", ["example:hands", "example:clothes", "example:points"])
+@pytest.mark.parametrize("source", ["example:hands", "example:clothes", "example:points", "example:cells"])
 def test_a_tidy_set_gets_no_advice_whatever_k_is(source, labels):
     assert not advice(analyse(Settings(source, labels=labels, k=1), spare_bytes=1 << 26))
+
+
+def test_noisy_frames_in_any_order_line_up():
+    frames = np.random.default_rng(0).permutation(analyse(Settings("example:cells")).dataset.pixels)
+    assert not advice(analyze(frames).analysis)
 
 
 def test_scenes_that_do_not_line_up_get_advice_with_classes_or_without():

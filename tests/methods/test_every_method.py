@@ -44,13 +44,22 @@ def analysis(request, monkeypatch, tmp_path, write_set, network):
 
 def test_scores_reconstructions_and_errors_agree(analysis):
     model, k, values = analysis.model, analysis.k, analysis.samples.values(slice(None))
-    np.testing.assert_allclose(model.project(values, k), analysis.features, atol=1e-9)
+    np.testing.assert_allclose(model.project(values, k), model.references(k), atol=1e-9)
     left = np.square(values - model.rebuild(analysis.features))
     np.testing.assert_allclose(analysis.errors, np.sqrt(left.mean(axis=1)))
     assert analysis.variance_kept == pytest.approx(1 - left.sum() / values.var(axis=0).sum() / len(values))
     np.testing.assert_allclose(
         reconstruct(analysis, 3, k).rebuilt.ravel(), model.rebuild(analysis.features)[3]
     )
+
+
+def test_a_skipped_component_leaves_the_reconstruction_and_its_error(analysis):
+    if analysis.settings.method != "means":  # the toy's axes are skewed, and it does not say how
+        skipping = run(replace(analysis.settings, skip=1), analysis)
+        left = np.square(analysis.samples.values(slice(None)) - analysis.model.rebuild(skipping.features))
+        np.testing.assert_allclose(skipping.errors, np.sqrt(left.mean(axis=1)))
+        assert not skipping.features[:, 0].any() and skipping.model.spectra is analysis.model.spectra
+        assert reconstruct(skipping, 3, skipping.k).rmse == pytest.approx(skipping.errors[3])
 
 
 def test_it_is_fitted_again_just_when_its_row_says_so(analysis):
@@ -72,7 +81,7 @@ def test_it_is_saved_and_places_new_images_without_the_old(analysis, tmp_path):
         np.testing.assert_allclose(opened.features, analysis.features, atol=1e-9)
         np.testing.assert_allclose(opened.errors, analysis.errors, atol=1e-9)
     placed = project(opened, str(tmp_path / "new"), limits)
-    np.testing.assert_allclose(placed.features, analysis.features, atol=1e-9)
+    np.testing.assert_allclose(placed.features, analysis.model.references(analysis.k), atol=1e-9)
     assert placed.predicted.texts() == analysis.classes.texts()
 
 
@@ -93,7 +102,10 @@ def test_a_method_that_needs_classes_says_so(monkeypatch):
 
 
 def test_no_code_outside_the_methods_asks_which_one_it_has():
-    root, asking = Path(__file__).parents[2], re.compile(r"""(==|!=| in) \(?["'](pca|2dpca|2d2pca)["']""")
+    root, asking = (
+        Path(__file__).parents[2],
+        re.compile(r"""(==|!=| in) \(?["'](pca|2dpca|2d2pca|fisher|nmf|ica)["']"""),
+    )
     files = [path for folder in ("engine", "gui") for path in (root / folder).rglob("*.py")]
     assert [
         path.name

@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 
 from engine.sources.examples import EXAMPLES
 from engine.sources.labels.rules import find_labels
+from resources.examples.make_cells import cells
+from resources.examples.make_faces import faces
 from resources.examples.make_hands import hands
 
 
@@ -25,6 +27,13 @@ def test_the_seeded_script_draws_the_hands(read):
     assert_allclose(dataset.pixels.astype(int), list(drawn.values()), atol=1)
     assert dataset.labels.classes.counts() == {"paper": 14, "rock": 14, "scissors": 14}
     assert "synthetic" in EXAMPLES["hands"]
+
+
+def test_the_seeded_scripts_draw_the_faces_and_the_cells(read):
+    assert_allclose(read("example:faces").pixels.astype(int), faces()["pixels"], atol=1)
+    assert np.mean(read("example:cells").pixels != cells()["pixels"]) < 0.01
+    assert list(find_labels(read("example:faces"), "auto").extras)[:2] == ["light", "expression"]
+    assert "synthetic" in EXAMPLES["faces"] and "synthetic" in EXAMPLES["cells"]
 
 
 def test_points(read):

@@ -20,14 +20,14 @@ COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit 
 
 def _inputs(analysis: Analysis, _view: View) -> Key:
     settings = analysis.settings
-    kept = (settings.method, settings.k) if settings.k else settings.threshold
+    kept = (settings.method, analysis.k) if settings.k or not analysis.method.compared else settings.threshold
     return analysis.samples, analysis.classes, kept, settings.linkage, settings.distance, settings.clusters
 
 
 TOOL = Tool(
     lambda analysis, view, progress: compare(analysis, progress),
     _inputs,
-    "Fitting all three methods…",
+    "Fitting the methods…",
     suits=lambda analysis: analysis.pictorial and analysis.has_originals,
 )
 

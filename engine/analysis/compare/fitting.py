@@ -1,4 +1,4 @@
-"""The three methods side by side on the same samples, at equal variance kept and at equal storage."""
+"""The methods side by side on the same samples, at equal variance kept and at equal storage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -83,7 +83,8 @@ class Comparison:
 def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
     """Fits every method afresh, so that the times are comparable."""
     if not analysis.pictorial:
-        raise InputError("The 2D methods need images, and this is a table, so there is nothing to compare.")
+        what = "these features are vectors" if analysis.has_pictures else "this is a table"
+        raise InputError(f"The 2D methods need images, and {what}, so there is nothing to compare.")
     require_originals(analysis.dataset, "Comparing methods")
     samples, target = analysis.samples, _variance_kept(analysis)
     models, seconds = dict[str, Orthonormal](), dict[str, float]()
@@ -130,14 +131,42 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
         name: Contest(_rule(name, target, budgets.get(name, 0), rows[name], models), tuple(rows[name]))
         for name in BASES
     }
-    return Comparison(analysis, tables, tuple(curves), models)
+    if analysis.method.compared:
+        return Comparison(analysis, tables, tuple(curves), models)
+    own, its_model = _chosen_method(analysis, progress)
+    remark = f" {analysis.method.title} is shown at its own k, which sets that share."
+    return Comparison(
+        analysis,
+        {name: Contest(table.rule + remark, (*table.rows, own)) for name, table in tables.items()},
+        (
+            *curves,
+            ErrorCurve(own.method, *(np.array([one]) for one in (own.per_image, own.total, own.error))),
+        ),
+        {**models, own.method: its_model},
+    )
+
+
+def _chosen_method(analysis: Analysis, progress: Progress) -> tuple[Entrant, Model]:
+    """One that is not always compared. It has no components to trade for storage, so it has one row."""
+    settings, k, samples, start = analysis.settings, analysis.k, analysis.samples, perf_counter()
+    report = _named(settings.method, progress)
+    model = fit(samples, Ask(settings.method, settings.threshold, k[-1], analysis.classes), report)
+    seconds, (per_image, basis) = perf_counter() - start, model.storage(k)
+    error = np.sqrt(np.square(model.errors(samples, k)).mean())
+    numbers = k, per_image, len(samples) * per_image + basis, _share_kept(model, k), error
+    options = Tradeoff(*(np.array([one]) for one in numbers))
+    return _row(analysis, settings.method, model, options, 0, seconds, report), model
+
+
+def _share_kept(model: Model, k: Rank) -> float:
+    return float(1 - model.residuals(k).sum() / model.energy.sum())
 
 
 def _variance_kept(analysis: Analysis) -> float:
     """The threshold or, when k is set by hand, the share that this k keeps."""
-    if analysis.settings.k is None:
+    if analysis.settings.k is None and analysis.method.compared:
         return analysis.settings.threshold
-    return min(1.0, analysis.variance_kept)
+    return min(1.0, max(_share_kept(analysis.model, analysis.k), 1e-6))
 
 
 def _rounded_up(wanted: int, steps: Array) -> int:

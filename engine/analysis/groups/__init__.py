@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.analysis.chance import LEVEL, MOST_SAMPLES, PERMUTATIONS, p_text, too_few
-from engine.analysis.design import Design, design_for
+from engine.analysis.design import Design, cannot_test, design_for
 from engine.analysis.groups.permanova import Cloud, benjamini_hochberg, holm, pairs_in_order, pseudo_f, tested
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress, silent
-from engine.core.values import rank_text
 from engine.methods.distances import DISTANCE_NAMES
 from engine.pipeline.result import Analysis
 
@@ -56,9 +55,7 @@ def compare_classes(analysis: Analysis, within: str = "", progress: Progress = s
             reason="Testing whether classes differ needs at least two. Choose a column for the class."
         )
     if analysis.method.needs_classes:
-        return GroupTests(
-            reason=f"{analysis.method.title} separates any classes, so they cannot be tested on it."
-        )
+        return GroupTests(reason=cannot_test(analysis))
     features, distance = analysis.features, analysis.settings.distance
     most = MOST_SAMPLES if distance == "euclidean" and features[0].size <= 500 else MOST_WIDE
     design = design_for(analysis, np.flatnonzero(analysis.classes.codes >= 0), within, progress, most)
@@ -112,6 +109,7 @@ TOOL = Tool(
     lambda analysis, view: (
         analysis.model,
         analysis.k,
+        analysis.skipped,
         analysis.settings.distance,
         analysis.classes,
         view.within,
@@ -134,7 +132,7 @@ def statements(analysis: Analysis, found: GroupTests) -> list[str]:
     sizes = np.sort(np.unique(analysis.classes.codes[found.design.samples], return_counts=True)[1])
     if not differ and too_few(sizes):
         verdict = f"The {analysis.counted(count)} were too few for any difference to pass the 5% level"
-    features = f"the {DISTANCE_NAMES[analysis.settings.distance]} at k = {rank_text(analysis.k)}"
+    features = f"the {DISTANCE_NAMES[analysis.settings.distance]} at k = {analysis.k_text}"
     free = not (found.design.within or found.design.null.ordered)
     chance = f", against {(found.classes - 1) / (count - 1):.3f} by chance" * free
     lines = [

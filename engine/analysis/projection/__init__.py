@@ -17,7 +17,6 @@ from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.outputs import Block
-from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import aspect_of, sentences
@@ -31,6 +30,7 @@ TOOL = Tool(
         view.new_source,
         analysis.coordinates,
         analysis.k,
+        analysis.skipped,
         analysis.classes,
         view.false_alarms,
     ),
@@ -130,7 +130,7 @@ def projected_reconstructions(analysis: Analysis, view: View, new: Projected) ->
     bar: d.ColorBar | None = None
     if analysis.pictorial:
         rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
-        rows[f"k = {rank_text(analysis.k)}"] = rebuilt
+        rows[f"k = {analysis.k_text}"] = rebuilt
         rows["Difference"], bar = differences(analysis, np.stack([one.difference for one in results]))
     elif maps := _maps(new, shown):
         rows["Not explained"], bar = maps, unexplained.BAR

@@ -10,7 +10,7 @@ from engine.analysis.unexplained import basis_for_new
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.features.network.vectors import Vectors
-from engine.methods import all_alike, fit
+from engine.methods import all_alike, can_learn, fit
 from engine.methods.model import Ask, Model
 from engine.pipeline.result import Analysis, Limits, require_originals
 from engine.pipeline.subset import ranks_in_class
@@ -48,6 +48,8 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
         if sum(map(len, measures)) < HELD_OUT and not all_alike(known):
             held = np.random.default_rng(0).permutation(np.flatnonzero(folds == fold))[: 2 * HELD_OUT]
             ask = Ask(analysis.settings.method, 0, analysis.k[-1], analysis.classes.take(folds != fold))
+            if analysis.method.needs_classes and not can_learn(ask.classes):
+                continue
             model = fit(known, ask, report)
             k = model.rank(0, analysis.k)
             model = model.make(known, k, report)

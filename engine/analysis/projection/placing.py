@@ -20,6 +20,7 @@ from engine.features.objects.specimens import find_specimens
 from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.methods.distances import hotelling
+from engine.methods.model import without
 from engine.methods.search import nearest
 from engine.pipeline.result import Analysis, Limits
 from engine.pipeline.subset import NO_OBJECT
@@ -122,7 +123,10 @@ def place(
     points = np.concatenate(
         [analysis.coordinates.place(placed[part]) for part in blocks(len(placed), 256, stage, progress)]
     )
-    features, known, codes = model.truncate(placed, k), analysis.features, analysis.classes.codes
+    features, known = (
+        without(one, analysis.skipped) for one in (model.truncate(placed, k), model.references(k))
+    )
+    codes = analysis.classes.codes
 
     near, distances = nearest(known, features, settings.distance, NEIGHBOURS, progress)
     predicted, labelled = codes[near[:, 0]], np.flatnonzero(codes >= 0)
@@ -150,7 +154,7 @@ def place(
         distances=distances,
         predicted=Grouping(analysis.classes.names, predicted),
         residuals=analysis.unit * samples.pixel_errors(left),
-        t2=hotelling(features, known),
+        t2=hotelling(model.truncate(placed, k), model.features(k)),
         verdicts=verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding),
         patches=patches,
     )

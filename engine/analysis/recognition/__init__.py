@@ -27,7 +27,14 @@ ACROSS, MOST_MISTAKES, MOST_COUNTED = 8, 16, 60
 
 def _inputs(analysis: Analysis, view: View) -> Key:
     settings = analysis.settings
-    chosen = settings.method, settings.threshold, settings.k, settings.distance, view.train_per_class
+    chosen = (
+        settings.method,
+        settings.threshold,
+        settings.k,
+        settings.skip,
+        settings.distance,
+        view.train_per_class,
+    )
     held = view.leave_one_out, view.hold_out, analysis.all_columns.get(view.hold_out)
     split = analysis.labels.extras.get("split"), settings.split_column, settings.ignore_column
     return analysis.samples, analysis.classes, *split, *chosen, *held
@@ -46,7 +53,7 @@ TOOL = Tool(
 def headline(found: Evaluation) -> str:
     """Such as "PCA: 88.0% of 200 right at k = 110"."""
     right = f"{found.accuracy:.1%} of {found.n_test:,} right"
-    return f"{METHODS[found.method].title}: {right} at k = {rank_text(found.k)}"
+    return f"{METHODS[found.method].title}: {right} at k = {found.k_text}"
 
 
 def against_chance(found: Evaluation) -> str:
@@ -74,7 +81,7 @@ def recognition_section(analysis: Analysis, view: View, progress: Progress) -> l
     except InputError as error:
         return [str(error)]
     result = (
-        f"The nearest neighbour after {METHODS[found.method].title} at k = {rank_text(found.k)} recognised "
+        f"The nearest neighbour after {METHODS[found.method].title} at k = {found.k_text} recognised "
         f"{found.accuracy:.1%} of {analysis.counted(found.n_test)} that were held out."
     )
     return [" ".join([result, against_chance(found), found.split.description, *found.split.notes])]

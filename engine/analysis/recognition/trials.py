@@ -15,7 +15,7 @@ from engine.errors import InputError
 from engine.features.kinds import observe
 from engine.features.samples import Samples
 from engine.methods import all_alike, fit, model_class
-from engine.methods.model import Ask
+from engine.methods.model import Ask, without
 from engine.methods.pca import Pca
 from engine.methods.search import nearest
 from engine.pipeline.result import Analysis, require_originals
@@ -57,6 +57,7 @@ class Evaluation:
     distances: Array  # (n_test,)
     actual: Array  # (n_test,) indices into `classes`
     predicted: Array  # (n_test,)
+    k_text: str  # with what is skipped
     luck: float  # the accuracy that shuffled classes pass only once in 20 times
 
     @property
@@ -142,6 +143,7 @@ def evaluate(
         distances=own.distances[tested],
         actual=actual,
         predicted=predicted,
+        k_text=analysis.text_of(curve.k),
         luck=agreement_limit(codes[used], asked, matched, is_recording(analysis)),
     )
 
@@ -153,17 +155,16 @@ def _in_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
     """
     samples, settings = analysis.samples, analysis.settings
     if (
-        model_class(settings.method) is not Pca
+        not (model_class(settings.method) is Pca or (analysis.method.needs_classes and analysis.pictorial))
         or settings.align
         or settings.scale
         or not len(samples) < min(samples.size / 2, MOST_FOLDS + 1)
     ):
         return None
-    model = fit(samples, Ask(settings.method, 1), progress)
+    model = fit(samples, Ask("pca", 1), progress)
     assert isinstance(model, Pca) and model.weights is not None
-    return Samples(
-        np.ascontiguousarray(model.weights.T * np.sqrt(model.spectrum.eigenvalues * (len(samples) - 1)))
-    )
+    points = np.ascontiguousarray(model.weights.T * np.sqrt(model.spectrum.eigenvalues * (len(samples) - 1)))
+    return Samples(points[..., None] if analysis.pictorial else points)  # still pictures, all in one unit
 
 
 class _Trial:
@@ -174,6 +175,7 @@ class _Trial:
         self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
         self.codes = analysis.classes.codes
         self.asked = settings.k if method == settings.method else None
+        self.skip = settings.skip if method == settings.method else ()
         self.distance = settings.distance if METHODS[method].matrices else "euclidean"
         self.share = min(1, CURVE_TESTS / sum(len(test) for _, test in parts.folds))
         self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= DENSE_PAIRS
@@ -190,13 +192,18 @@ class _Trial:
 
         nested, asked = METHODS[self.method].nested, max(self.asked) if self.asked else None
         count = max(1, *self.grid, asked or 1) if nested else asked
-        model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train)), fitting)
+        model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train), True), fitting)
         k = model.rank(self.threshold, self.asked)
+        skipped = tuple(number - 1 for number in self.skip)
         if not self.grid:
             top = min(max(*model.rank(CURVE_VARIANCE), *k, 10), max(model.computed))
             self.grid = (
                 sorted({*_grid(top, self.dense), *(k if len(set(k)) == 1 else ())}) if nested else [k[-1]]
             )
+            # Below some k, nothing is left once the skipped components are.
+            self.grid = [
+                count for count in self.grid if not set(skipped).issuperset(range(count))
+            ] or self.grid
         made = model.rank(0, (max(self.grid[-1], *k),))
         model = model.make(known, made, fitting)
         features = model.features_of(unseen, made, stage, progress)
@@ -206,7 +213,11 @@ class _Trial:
                 progress(stage, 100 * step + 100 * done // total, 100 * (len(self.grid) + 1))
 
             near, distances = nearest(
-                model.features(rank), model.truncate(asked, rank), self.distance, 1, report
+                without(model.references(rank), skipped),
+                without(model.truncate(asked, rank), skipped),
+                self.distance,
+                1,
+                report,
             )
             return train[near[:, 0]], distances[:, 0]
 

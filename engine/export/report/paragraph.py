@@ -129,14 +129,21 @@ def _model(analysis: Analysis) -> list[str]:
     why = (
         ""
         if settings.k
+        else f", {analysis.method.own_k}"
+        if analysis.method.own_k
         else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
     )
     values = FEATURES[settings.features].values if analysis.has_pictures else "variables"
     values = (
         f"centred {values}, each scaled to unit variance" if settings.scale else f"centred, unscaled {values}"
     )
+    values = values if analysis.method.nested or settings.scale else values.removeprefix("centred, ")
     sentences = [analysis.method.sentence.format(values=values)]
     sentences.append(f"We kept {kept}{why}.")
+    if analysis.skipped:
+        sentences.append(
+            f"Distances, the tree, recognition and reconstructions are at k = {analysis.k_text}."
+        )
     if note := analysis.coordinates.note:
         sentences.append(f"Scatter plots show the {note[0].lower()}{note[1:]}.")
     return sentences

@@ -7,7 +7,6 @@ import numpy as np
 
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress
-from engine.core.values import rank_text
 from engine.export.report import markup
 from engine.export.report.command import EDITS_FILE, Command
 from engine.export.report.markup import tag
@@ -62,7 +61,7 @@ def report_page(
 def _headline(analysis: Analysis) -> list[tuple[str, str]]:
     pairs = [
         ("Method", analysis.method.title),
-        ("k", rank_text(analysis.k)),
+        ("k", analysis.k_text),
         ("Variance kept", f"{analysis.variance_kept:.1%}"),
         ("RMSE at k", f"{np.sqrt(np.mean(np.square(analysis.errors))):.3g}"),
     ]
@@ -81,7 +80,7 @@ def _numbers(analysis: Analysis) -> list[ReportPart]:
             (f"{i + 1:,}", f"{one.eigenvalues[i]:.6g}", f"{one.ratios[i]:.2%}", f"{one.ccr[i]:.2%}")
             for i in shown
         ]
-        levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.reaches(level)]
+        levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.ccr[-1] >= level - 1e-6]
         parts += [
             Heading(one.noun.capitalize()),
             "; ".join([f"The total variance is {one.total:.6g}", *levels]) + ".",

@@ -1,6 +1,7 @@
 """What goes inside a plot."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,7 +32,12 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
                 style = mark_style(layer.shape, layer.color, scale * crowd)
                 axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MOST_VECTORS, **style)
             case d.Line():
-                axes.plot(layer.x, layer.y, color=layer.color, marker="o" if layer.dots else "", ms=3 * scale)
+                line: dict[str, Any] = {
+                    "lw": (0.6 if layer.thin else 1.4) * scale,
+                    "marker": "o" if layer.dots else "",
+                    "ms": 3 * scale,
+                }
+                axes.plot(layer.x, layer.y, color=layer.color, zorder=1.8 if layer.thin else 2, **line)
             case d.Branches():
                 width = scale * float(np.clip(14 / max(1, len(layer.codes)) ** 0.5, 0.35, 1.2))
                 colors = to_rgba_array(layer.colors)[layer.codes]

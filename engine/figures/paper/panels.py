@@ -59,6 +59,11 @@ def _frame(surface: Surface, axes: Axes, plot: Plot, cell: Box) -> None:
         axes.spines[side].set_visible(axis.kind != "bare")
     _numbers(axes.xaxis, plot.x)
     _numbers(axes.yaxis, plot.y)
+    if span := plot.x.span:
+        ticks = ticker.MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(*span)
+        axes.set_xticks([tick for tick in ticks if span[0] <= tick <= span[1]])
+        axes.spines["bottom"].set_bounds(*span)
+        axes.spines["left"].set_visible(False)
     if plot.y.kind == "height" and plot.y.range:
         top = plot.y.range[1]
         axes.set_yticks(

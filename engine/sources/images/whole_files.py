@@ -1,6 +1,7 @@
 """Decode image files again, uncropped and at any size, with their masks or transparency."""
 
 import hashlib
+import io
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -52,12 +54,30 @@ class WholeFiles:
         how = self.target.background, self.target.counts, self.target.reading.differences()
         with reading_members():
             for name, indices in self._by_file(rows):
-                if is_zip(self.root):
-                    content = hashlib.sha256(member_bytes(self.root, name))
-                else:
-                    with Path(inside(self.root, name)).open("rb") as file:
-                        content = hashlib.file_digest(file, "sha256")
-                yield from (content.digest() + repr((index, how)).encode() for index in indices)
+                with self._open(name) as file:
+                    content = hashlib.file_digest(file, "sha256").digest()
+                yield from (content + repr((index, how)).encode() for index in indices)
+
+    @property
+    def has_stacks(self) -> bool:
+        return any(without_index(sample) != sample for sample in set(self.samples).difference(self.files))
+
+    def contents(self, rows: Array) -> Iterator[tuple[str, BinaryIO]]:
+        """Each file's name, and the file while it is open."""
+        with reading_members():
+            for name, _ in self._by_file(rows):
+                with self._open(name) as file:
+                    yield name, file
+
+    def _open(self, name: str) -> Any:
+        try:
+            return (
+                io.BytesIO(member_bytes(self.root, name))
+                if is_zip(self.root)
+                else Path(inside(self.root, name)).open("rb")
+            )
+        except (OSError, KeyError) as error:
+            raise changed(name) from error
 
     def _by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
         """Each file with the pages that are asked for; None stands for its only one."""

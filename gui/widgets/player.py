@@ -1,0 +1,33 @@
+"""A button that plays and pauses."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QToolButton
+
+from gui.theme import icon
+from gui.widgets.controls import having, tip
+
+
+class Player(QToolButton):
+    def __init__(
+        self, help: str, step: Callable[[], None], toggled: Callable[[], None], interval: int = 60
+    ) -> None:
+        """While it plays, `step` is called every `interval` milliseconds."""
+        super().__init__(autoRaise=True)
+        having(self, checkable=True, toolTip=tip(help), accessibleName="Play", icon=icon("play"))
+        self._timer = QTimer(self, interval=interval)
+        self._timer.timeout.connect(step)
+        self.toggled.connect(self._follow)
+        self.toggled.connect(lambda _: toggled())
+
+    def stop(self) -> None:
+        self.setChecked(False)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.stop()
+
+    def _follow(self, playing: bool) -> None:
+        self.setIcon(icon("pause" if playing else "play"))
+        self._timer.start() if playing else self._timer.stop()
