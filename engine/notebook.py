@@ -58,11 +58,14 @@ class Result:
 
     def reconstruct(self, sample: int | str, k: int | Rank | None = None) -> Array:
         """A sample, by its number or name, from its first k components, in its own shape."""
-        rank = self.analysis.k if k is None else self.analysis.model.rank(0, Settings(k=k).k)  # type: ignore[arg-type]
+        analysis = self.analysis
+        if k is not None and not analysis.method.nested:  # another k has other components
+            analysis = analyse(overridden(analysis.settings, {"k": k}), analysis)
+        rank = analysis.k if k is None else analysis.model.rank(0, overridden(Settings(), {"k": k}).k)
         rebuilt = reconstruct(
-            self.analysis, self._number(sample), tuple(map(min, rank, self.analysis.highest_k))
+            analysis, self._number(sample), tuple(map(min, rank, analysis.highest_k))
         ).rebuilt
-        return self.analysis.in_own_units(rebuilt)
+        return analysis.in_own_units(rebuilt)
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
         """One of the figures, by the name of its file. Further keywords are fields of `View`."""

@@ -74,7 +74,7 @@ class Toolbar(QToolBar):
         vectors = analysis is not None and not analysis.pictorial
         offered = ((name, one.title) for name, one in METHODS.items() if not (one.matrices and vectors))
         self.method.offer(offered, settings.method)
-        self.threshold.setEnabled(not METHODS[settings.method].needs_classes)
+        self.threshold.setEnabled(not METHODS[settings.method].own_k)
         for widget in (self.rows, self._times):
             widget.setVisible(analysis is not None and len(analysis.k) == 2)
         if self.threshold.value() != round(100 * settings.threshold, 1):

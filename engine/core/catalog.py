@@ -31,7 +31,7 @@ class Method:
         return self.nouns[-1].split()[-1]
 
 
-_STANDING_OUT = "as many as stood out in a PCA, up to its threshold and at most 20"
+_STANDING_OUT = "as many as stood out in a PCA, at most 20"
 
 METHODS = {
     "pca": Method(

@@ -128,7 +128,7 @@ def export_all(
         written.others["report.html"] = partial(write_whole, data=page)
         if command.edits:  # which hold all that the user's own file did, and so may take its place
             written.others[EDITS_FILE], edits_file = partial(write_whole, data=command.edits), None
-    for note in written.notes:
+    for note in dict.fromkeys(written.notes):
         noted(note)
     inputs = [str(edits_file)] if edits_file else []
     return write_outputs(analysis, folder, written, options, progress, apart, inputs)

@@ -9,6 +9,8 @@ from typing import Any
 from engine.sources.images import formats
 
 _TIFF_UNITS = {2: "inch", 3: "cm"}
+_METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
+_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Calibration:
     pixel: tuple[float, float] | None = None  # width and height
     depth: float = 0  # from one slice to the next
     unit: str = ""
+    interval: float = 0  # seconds from one frame to the next
 
 
 def calibration_of(path: Path | None) -> Calibration:
@@ -30,18 +33,23 @@ def _tiff(path: Path) -> Calibration:
     import tifffile
 
     with tifffile.TiffFile(path, _multifile=False) as file:
-        ome = dict(
-            re.findall(r'PhysicalSize(\w+)="([^"]+)"', (file.ome_metadata or "").partition("</Image>")[0])
-        )
-        if "X" in ome:
-            pixel = float(ome["X"]), float(ome.get("Y", ome["X"]))
-            return Calibration(pixel, float(ome.get("Z", 0)), ome.get("XUnit", "µm").replace("µ", "u"))
+        first = (file.ome_metadata or "").partition("</Image>")[0].replace("µ", "u")
+        ome = dict(re.findall(r'\b(?:PhysicalSize|(?=TimeIncrement))(\w+)="([^"]+)"', first))
         imagej, page = file.imagej_metadata or {}, file.pages.first
+        interval = float(imagej.get("finterval", ome.get("TimeIncrement", 0)))
+        interval *= _SECONDS.get(imagej.get("tunit", ome.get("TimeIncrementUnit", "s")), 0)
+        if "X" in ome:
+            unit = ome.get("XUnit", "um")
+
+            def length(side: str) -> float:
+                own = ome.get(f"{side}Unit", "um")
+                return float(ome.get(side, 0)) * (1 if own == unit else _METRES[own] / _METRES[unit])
+
+            return Calibration((length("X"), length("Y") or length("X")), length("Z"), unit, interval)
         unit, (across, down) = imagej.get("unit") or _TIFF_UNITS.get(page.resolutionunit, ""), page.resolution
-        known = unit and ("unit" in imagej or across != 1)
-        return Calibration(
-            (1 / across, 1 / down) if known else None, float(imagej.get("spacing", 0)), unit * bool(known)
-        )
+        if not unit or ("unit" not in imagej and across == 1):
+            return Calibration(interval=interval)
+        return Calibration((1 / across, 1 / down), float(imagej.get("spacing", 0)), unit, interval)
 
 
 def _dicom(path: Path) -> Calibration:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.column_plots import column_names
-from engine.core.dataset import Array, full_scale
+from engine.core.dataset import TABLE, Array, full_scale
 from engine.core.files import replacing
 from engine.core.memory import allocate
 from engine.core.names import path_of, without_index
@@ -130,12 +130,11 @@ class _Values:
                     self.kind == "residual"
                 )
             values[some] = block
-        header = "file", "class", *column_names(analysis)
-        write_csv(
-            path,
-            Table(self.kind, header, [analysis.files(), analysis.classes.texts(), values]),
-            self.progress,
-        )
+        others = {title: one.texts() for title, one in analysis.extras.items() if one.origin == TABLE}
+        others.pop(analysis.labels.class_column, None)
+        header = "file", "class", *column_names(analysis), *others
+        columns = [analysis.files(), analysis.classes.texts(), values, *others.values()]
+        write_csv(path, Table(self.kind, header, columns), self.progress)
 
     def write_folder(self, folder: Path) -> None:
         from PIL import Image
@@ -217,6 +216,8 @@ class _Values:
             {"finterval": round(step("time"), 9)} if axes[0] == "T" and step("time") else {}
         )
         known = calibration_of(path_of(dataset, analysis.file(samples[0])))
+        if "T" in axes[1:] and known.interval:
+            about["finterval"] = known.interval
         turned = (
             dataset.axes
             and dataset.axes.along is not None

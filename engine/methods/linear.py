@@ -131,8 +131,10 @@ def leading(samples: Samples, ask: Ask, progress: Progress) -> Pca:
     pca = Pca.fit(samples, Ask("pca", 0, ask.count or TAIL), progress)
     values, count = pca.spectrum.eigenvalues, ask.count
     if count is None:
-        standing = int((values > STANDS_OUT * values[TAIL - 1]).sum()) if len(values) >= TAIL else len(values)
-        count = max(2, min(pca.spectrum.count_for(ask.threshold), standing, MOST_UNASKED))
+        count = pca.spectrum.count_for(ask.threshold)
+        if len(values) >= TAIL:  # the threshold would merge the weaker sources of a clean recording
+            count = int((values > STANDS_OUT * values[TAIL - 1]).sum())
+        count = max(2, min(count, MOST_UNASKED))
     return pca.make(samples, pca.rank(0, (count,)), progress)
 
 

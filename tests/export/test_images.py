@@ -59,7 +59,12 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(write, tmp_path, kind):
     stack = np.random.default_rng(0).integers(0, 4000, (8, 3, 2, 12, 16), np.uint16)
     own = {
         "imagej": {"finterval": 0.25, "unit": "um", "spacing": 2},
-        "ome": {"TimeIncrement": 0.25, "PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5, "PhysicalSizeZ": 2},
+        "ome": {
+            "TimeIncrement": 0.25,
+            "PhysicalSizeX": 0.5,
+            "PhysicalSizeZ": 2000,
+            "PhysicalSizeZUnit": "nm",
+        },
     }[kind]
     tifffile.imwrite(
         path := tmp_path / "a.tif",
@@ -84,12 +89,22 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(write, tmp_path, kind):
     assert (
         np.array_equal(values, stack) and (axes, resolution) == ("TZCYX", (2, 2)) and "written" not in notes
     )
-    assert (about["finterval"], about["unit"], about["spacing"]) == (0.25, "um", 2)
+    assert (about["finterval"], about["unit"], round(about["spacing"], 9)) == (0.25, "um", 2)
     values, axes, about, resolution, notes = written("--size", "8x6", "--every", 2, "--slice", "C=1")
     assert (values.shape, axes, resolution, about["finterval"]) == ((4, 3, 6, 8), "TZYX", (1, 1), 0.5)
     assert "written at the working size, 8x6" in notes
     _, _, about, _, notes = written("--exclude", "a.tif#3")
     assert "finterval" not in about and "Some frames are left out" in notes
+    write(path, "--write", "prepared", "--sample-axis", "Z")
+    with tifffile.TiffFile(tmp_path / "out/prepared.tif") as file:
+        assert file.shaped_metadata[0]["finterval"] == 0.25
+
+
+def test_a_tables_rows_keep_their_names(write, tmp_path):
+    (tmp_path / "t.csv").write_text("id,a,b\ns0,1.5,2\ns1,3.5,1\ns2,0.5,7\n")
+    write(tmp_path / "t.csv", "--write", "rebuilt")
+    lines = (tmp_path / "out/rebuilt.csv").read_text("utf-8-sig").split()
+    assert [line.split(",")[-1] for line in lines] == ["id", "s0", "s1", "s2"]
 
 
 def test_a_folder_comes_back_as_a_folder_and_no_two_names_collide(write, write_set, tmp_path):

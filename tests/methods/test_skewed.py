@@ -14,6 +14,8 @@ from engine import analyze
 from engine.analysis.associations import find_associations
 from engine.analysis.compare.fitting import compare
 from engine.analysis.groups import compare_classes
+from engine.analysis.projection.calibration import limits_of
+from engine.analysis.projection.placing import project
 from engine.analysis.recognition.trials import evaluate
 from engine.analysis.suspects import find_suspects
 from engine.analysis.tool import describe
@@ -238,3 +240,24 @@ def test_skipping_is_leaving_those_columns_out():
     )
     with pytest.raises(InputError, match="skip all of the k = 1"):
         run(replace(analysis.settings, k=1), analysis)
+
+
+def test_fisherfaces_do_not_flag_the_people_that_they_know(tmp_path):
+    random = np.random.default_rng(0)
+    people = random.random((6, 1, 12, 12)) + 0.3 * random.random((6, 17, 12, 12))
+    known = analyze(people[:, :7].reshape(-1, 12, 12), labels=np.arange(42) // 7, method="fisher").analysis
+    np.save(tmp_path / "new.npy", people[:, 7:].reshape(-1, 12, 12))
+    new = project(known, str(tmp_path / "new.npy"), limits_of(known))
+    assert new.unusual.mean() < 0.15
+
+
+@pytest.mark.parametrize("method", ["nmf", "ica"])
+def test_weak_sources_of_a_clean_recording_count_and_another_k_refits(method):
+    random = np.random.default_rng(0)
+    frames = (
+        random.exponential([8, 4, 1, 1], (80, 4)) @ random.random((4, 100)) + random.random((80, 100)) / 9
+    )
+    found = analyze(frames.reshape(80, 10, 10), method=method)
+    assert found.k == 4
+    fewer = analyze(frames.reshape(80, 10, 10), method=method, k=2)
+    np.testing.assert_allclose(found.reconstruct(5, k=2), fewer.reconstruct(5))

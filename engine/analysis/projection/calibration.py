@@ -72,10 +72,12 @@ def _folds(analysis: Analysis) -> Array:
     codes = analysis.classes.codes + 1
     sizes = np.bincount(codes)
     present = sizes > 0
+    individuals = sizes[0] == 0 and present.sum() >= FOLDS and (present.sum() >= 20 or sizes.max() <= 30)
     if is_recording(analysis):
         turns = np.arange(len(codes)) * FOLDS // len(codes)
-    elif sizes[0] == 0 and present.sum() >= FOLDS and (present.sum() >= 20 or sizes.max() <= 30):
+    elif individuals and not analysis.method.needs_classes:
         # Many or small classes are individuals, and a new picture may be of one that was never seen.
+        # But axes that were told the classes put those they know far out, and strangers near the centre.
         turns = (np.cumsum(present) - 1)[codes]
     else:
         # Neighbouring files are often of one sitting, so they are held out together.

@@ -57,7 +57,8 @@ class Verdicts:
         if not self.judged:
             return self.caveat
         measure, p = int(self.measure[index]), "" if self.known < 0 else f"; {p_text(self.p[index])}"
-        numbers = f"{MEASURES[measure]} {self.values[index]:.3g}, limit {self.limits[index]:.3g}{p}"
+        limit = f"{'lower ' * bool(_SIGNS[measure] < 0)}limit {self.limits[index]:.3g}"
+        numbers = f"{MEASURES[measure]} {self.values[index]:.3g}, {limit}{p}"
         if self.unusual[index]:
             return f"{CAUSES[measure]} ({numbers})."
         return f"Not flagged, which does not show that it is like the set (nearest to its limit: {numbers})."
