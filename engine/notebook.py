@@ -17,10 +17,11 @@ from engine.core.catalog import FEATURES
 from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
 from engine.core.progress import silent
-from engine.core.values import Rank, plain_rank
+from engine.core.values import Rank, k_list, plain_rank
 from engine.errors import InputError
 from engine.export.summary import notes_of, skipped_of
 from engine.features.network import weights
+from engine.figures.options import FigureOptions
 from engine.figures.printing import for_paper
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
@@ -68,17 +69,23 @@ class Result:
         return analysis.in_own_units(rebuilt)
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
-        """One of the figures, by the name of its file. Further keywords are fields of `View`."""
+        """One of the figures, by the name of its file. Keywords are fields of `View` and `FigureOptions`."""
         from engine.figures.paper.composing import as_figure
 
         selected = [
             self._number(one)
             for one in (select if isinstance(select, list | tuple | np.ndarray | range) else [select])
         ]
-        if unknown := view.keys() - (known := {one.name for one in fields(View)} - {"selection"}):
+        styles = {one.name for one in fields(FigureOptions)} - {"format"}
+        if unknown := view.keys() - (
+            known := {one.name for one in fields(View)} - {"selection", "unmarked"} | styles
+        ):
             raise InputError(
                 f'A figure has no option "{min(unknown)}". There are: {", ".join(sorted(known))}.'
             )
+        style: dict[str, Any] = {"dpi": 120} | {name: view.pop(name) for name in view.keys() & styles}
+        style["ks"] = k_list(style.get("ks", ()))
+        options = FigureOptions(**style)
         if "color_by" in view:
             view["color_by"] = color_choice(self.analysis, view["color_by"])
         chosen = View(**view, selection=Selection.of(selected, selected[0] if selected else 0))
@@ -88,7 +95,7 @@ class Result:
         for axis in (view[name] for name in ("x", "y", "component") if name in view):
             if not 0 <= axis < (count := analysis.coordinates.count):
                 raise InputError(f"There is no component number {axis}. Give one from 0 to {count - 1}.")
-        return as_figure(for_paper(describe(name, analysis, chosen)))
+        return as_figure(for_paper(describe(name, analysis, chosen.styled(options)), options), options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a saved analysis, which the window opens too."""

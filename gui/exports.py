@@ -1,6 +1,7 @@
 """Exporting from the window. Figures are drawn in a child process, as matplotlib would hold the GIL."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,18 @@ from engine.core.files import write_whole
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.spreadsheet import write_csv
-from engine.figures.options import FigureOptions
+from engine.figures.options import FORMATS, FigureOptions
 from engine.figures.rendering import render
 from engine.pipeline.result import Analysis
 from gui.dialogs.export_forms import Bundle, ExportAll, ExportOne
+from gui.dialogs.figure_form import remembered
 from gui.dialogs.forms import ask, choose_path
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 from gui.session.worker import Work
 from gui.views.panel import Figure
 
-CLIPBOARD = FigureOptions("png", 200)
+CLIPBOARD_DPI = 200
 
 
 class Exports(QObject):
@@ -65,7 +67,7 @@ class Exports(QObject):
 
     def export_all(self) -> None:
         asked = self._state.snapshot()
-        ExportAll(self._window, asked.base, partial(self._look_into, asked)).open()
+        ExportAll(self._window, self._state, asked, partial(self._look_into, asked)).open()
 
     def export(self, asked: Snapshot, bundle: Bundle) -> None:
         self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
@@ -112,28 +114,26 @@ class Exports(QObject):
             waiting()
 
     def _export_one(self, figure: Figure, copy: bool) -> None:
+        options = replace(remembered(), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ())
         if copy:
-            self._state.worker.submit("copy", partial(_copy, figure), self._copied, self._report)
+            self._state.worker.submit("copy", partial(_copy, figure, options), self._copied, self._report)
         else:
             assert self._state.analysis is not None
             choose = partial(self._choose_file, self._state.analysis, figure)
             if figure.describe:
-                ExportOne(self._window, figure.table is not None, choose).open()
+                ExportOne(
+                    self._window, self._state, figure.describe, figure.ks, figure.table is not None, choose
+                ).open()
             else:
-                choose(None)
+                choose(options, "csv")
 
-    def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions | None) -> None:
+    def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions, ending: str) -> None:
         def chosen(path: Path) -> None:
             self._start(path, partial(_write, analysis, figure, options, path), self._tell)
 
-        ending = options.format if options else "csv"
-        choose_path(
-            self._window,
-            "Export",
-            chosen,
-            filters=[f"{ending.upper()} (*.{ending})"],
-            save_as=f"{figure.name}.{ending}",
-        )
+        patterns = " ".join(f"*.{one}" for one in _formats(figure))
+        filters = [f"By the name's ending ({patterns})"]
+        choose_path(self._window, "Export", chosen, filters=filters, save_as=f"{figure.name}.{ending}")
 
     def _copied(self, made: tuple[bytes, QImage]) -> None:
         content = QMimeData()
@@ -154,28 +154,31 @@ def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
         return None
 
 
-def _copy(figure: Figure, progress: Progress) -> tuple[bytes, QImage]:
+def _copy(figure: Figure, options: FigureOptions, progress: Progress) -> tuple[bytes, QImage]:
     """A QImage is a plain value, which any thread may make."""
     assert figure.describe is not None
-    (content,) = render([figure.describe()], CLIPBOARD, progress, apart=True)
+    (content,) = render([figure.describe(options)], options, progress, apart=True)
     return content, QImage.fromData(content)
 
 
-def _write(
-    analysis: Analysis, figure: Figure, options: FigureOptions | None, path: Path, progress: Progress
-) -> str:
+def _formats(figure: Figure) -> tuple[str, ...]:
+    return FORMATS * bool(figure.describe) + ("csv",) * bool(figure.table)
+
+
+def _write(analysis: Analysis, figure: Figure, options: FigureOptions, path: Path, progress: Progress) -> str:
+    """The name's ending chooses the format."""
     from engine.export.originals import spare_originals
 
     spare_originals(analysis, [path])
-    if options and figure.describe:
-        if path.suffix.lower() != f".{options.format}":
-            raise InputError(
-                f"{path.name} is no name for a {options.format.upper()} file. End it in .{options.format}."
-            )
-        (content,) = render([figure.describe()], options, progress, apart=True)
-        write_whole(path, content)
-    elif figure.table:
+    if (ending := path.suffix.lower()[1:]) not in _formats(figure):
+        raise InputError(
+            f"{path.name} names no format that this view has. End it in .{' or .'.join(_formats(figure))}."
+        )
+    if figure.table and ending == "csv":
         write_csv(path, figure.table(), progress)
+    elif figure.describe:
+        (content,) = render([figure.describe(options)], replace(options, format=ending), progress, apart=True)
+        write_whole(path, content)
     return f"Exported {path}"
 
 

@@ -9,6 +9,7 @@ MAC_KEYS = {
     "Del": ("Backspace", "Del"),
     "F1": ("Ctrl+?", "F1"),
     "F5": ("Ctrl+R", "F5"),
+    "F11": ("Ctrl+Meta+F",),
     "Home": ("0",),
     "Ctrl+M": ("Ctrl+Shift+M",),
     "Ctrl+Y": (),
@@ -20,7 +21,7 @@ MAC_KEYS = {
 _SIGNS = {"Meta": "⌃", "Alt": "⌥", "Shift": "⇧", "Ctrl": "⌘"}  # in the order in which macOS writes them
 _NAMES = {"Backspace": "⌫", "Del": "⌦", "Return": "↩", "Tab": "⇥", "Backtab": "⇥"}
 _WORDS = {"Ctrl": "Command", "Alt": "Option"}
-_KEY = re.compile(r"\b(?:(?:Ctrl|Alt|Shift)(?:\+\w+)*|Del|Home|F\d)\b")
+_KEY = re.compile(r"\b(?:(?:Ctrl|Alt|Shift)(?:\+\w+)*|Del|Home|F\d+)\b")
 
 
 def on_mac() -> bool:
@@ -36,7 +37,7 @@ def own_keys(keys: str) -> list[str]:
 def key_name(key: str) -> str:
     if not on_mac():
         return key.replace("Backtab", "Tab")
-    *held, last = key.split("+")
+    *held, last = re.split(r"\+(?=.)", key)
     if last.islower():  # such as Ctrl+wheel
         return "-".join(_WORDS.get(part, part) for part in (*held, last))
     signs = "".join(sign for name, sign in _SIGNS.items() if name in held)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QWidget
 
@@ -26,7 +26,8 @@ from gui.exports import Exports
 from gui.keys import key_name, own_keys
 from gui.pages import Pages
 from gui.session.state import State
-from gui.theme import choose_theme, chosen_theme, icon
+from gui.theme import TEXT_SIZES, choose_text_size, choose_theme, chosen_text_size, chosen_theme, icon
+from gui.tour import Tour
 from gui.widgets.controls import menu_text, tip
 
 WHOLE_SET = {"classes": (), "where": (), "limit": None, "only": (), "exclude": ()}
@@ -48,10 +49,16 @@ class Action:
 
 class Menus(QObject):
     def __init__(
-        self, window: QMainWindow, state: State, documents: Documents, exports: Exports, pages: Pages
+        self,
+        window: QMainWindow,
+        state: State,
+        documents: Documents,
+        exports: Exports,
+        pages: Pages,
+        tour: Tour,
     ) -> None:
         super().__init__(window)
-        self._window, self._state, self._pages = window, state, pages
+        self._window, self._state, self._pages, self._tour = window, state, pages, tour
         self.actions: dict[str, QAction] = {}
         self._entries: list[Action] = []
         for title, entries in self._table(documents, exports).items():
@@ -69,7 +76,7 @@ class Menus(QObject):
         selection.addActions([self.actions[name] for name in FOR_SELECTION])
         state.menu_wanted.connect(lambda place: selection.popup(place))
         state.action_wanted.connect(lambda name: self.actions[name].trigger())
-        for signal in (state.changed, state.shown.changed, pages.currentChanged):
+        for signal in (state.changed, state.shown.changed, pages.moved):
             signal.connect(self._follow)
         self._follow()
 
@@ -177,7 +184,7 @@ class Menus(QObject):
                     given("clusters"),
                 ),
                 None,
-                Action("cancel", "&Cancel", documents.cancel, "Esc", anytime),
+                Action("cancel", "&Cancel", partial(self._cancel, documents), "Esc", anytime),
             ),
             "&View": (
                 *(
@@ -185,10 +192,10 @@ class Menus(QObject):
                     for at, text in enumerate(PANELS)
                 ),
                 None,
-                Action("next_tab", "Next &Tab", partial(pages.step, 1), "Ctrl+Tab", anytime),
+                Action("next_tab", "Next Sec&tion", partial(pages.step, 1), "Ctrl+Tab", anytime),
                 Action(
                     "previous_tab",
-                    "Previous Ta&b",
+                    "Pre&vious Section",
                     partial(pages.step, -1),
                     "Ctrl+Shift+Tab;Ctrl+Shift+Backtab",
                     anytime,
@@ -203,6 +210,19 @@ class Menus(QObject):
                     "maximise",
                 ),
                 Action("reset_layout", "Re&set Layout", pages.reset_layout, "", anytime),
+                Action("overview", "Show or &Hide the Overview", pages.overview.toggle, "", anytime),
+                None,
+                Action(
+                    "larger",
+                    "L&arger Text",
+                    partial(self._resize_text, 1),
+                    "Ctrl++;Ctrl+=",
+                    lambda: chosen_text_size() + 1 < len(TEXT_SIZES),
+                ),
+                Action(
+                    "smaller", "Smaller Te&xt", partial(self._resize_text, -1), "Ctrl+-", chosen_text_size
+                ),
+                Action("full_screen", "&Full Screen", self._toggle_full_screen, "F11", anytime),
                 None,
                 *(
                     Action(name, text, partial(choose_theme, name), "", anytime)
@@ -216,7 +236,8 @@ class Menus(QObject):
                 for name, text in EXAMPLES.items()
             ],
             "&Help": (
-                Action("help", "EigenLens &Help", self._show_help, "F1", anytime),
+                Action("help", "&Manual", self._show_help, "F1", anytime),
+                Action("tour", "Guided &Tour", self._tour.begin),
                 Action("about", "&About EigenLens", partial(show_about, window), "", anytime),
             ),
         }
@@ -257,8 +278,20 @@ class Menus(QObject):
             form(self._window, self._state, self._state.analysis).open() if self._state.analysis else None
         )
 
+    def _resize_text(self, by: int) -> None:
+        choose_text_size(chosen_text_size() + by)
+        self._follow()
+        self._state.shown.changed.emit()
+
+    def _toggle_full_screen(self) -> None:
+        self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
     def _select_all_but(self, samples: Array | tuple[()]) -> None:
         self._state.shown.select(np.delete(np.arange(len(self._state.ahead)), list(samples)))
+
+    def _cancel(self, documents: Documents) -> None:
+        self._tour.end()
+        documents.cancel()
 
     def _only(self) -> None:
         self._state.edit("Analyse the Selection", only=self._state.ahead.files(self._samples))

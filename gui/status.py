@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton, QWidget
 
@@ -35,7 +35,8 @@ class Status(QStatusBar):
         layout.setContentsMargins(6, 0, 0, 0)
         layout.setSpacing(10)
         line.setLayout(layout)
-        line.setFixedHeight(self.cancel.sizeHint().height())
+        self._line = line
+        self.changeEvent(QEvent(QEvent.Type.FontChange))
         self.addPermanentWidget(line, 1)
         self._work.hide()
         self._news_timer = QTimer(self, singleShot=True, interval=10_000)
@@ -48,6 +49,13 @@ class Status(QStatusBar):
         state.news.connect(self.tell)
         self._described: object = self
         self._follow()
+
+    def changeEvent(self, event: QEvent) -> None:
+        """The bar is as high with the work in hand as without."""
+        if event.type() == QEvent.Type.FontChange and "_line" in vars(self):
+            self._line.setFixedHeight(self.fontMetrics().height() + 8)
+            self._line.setMinimumWidth(1)
+        super().changeEvent(event)
 
     def tell(self, text: str) -> None:
         self.news.say(text)

@@ -1,16 +1,29 @@
-"""The light and dark looks, and the icons."""
+"""The light and dark looks, the size of the text, and the icons."""
 
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
 from PySide6.QtCore import QRect, QSettings, QSize, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QIconEngine, QPainter, QPalette, QPixmap
+from PySide6.QtGui import (
+    QColor,
+    QFontDatabase,
+    QGuiApplication,
+    QIcon,
+    QIconEngine,
+    QPainter,
+    QPalette,
+    QPixmap,
+)
 from PySide6.QtSvg import QSvgRenderer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
+from engine.core.dataset import Array
 from engine.figures.palette import ACCENT
 
 Role = QPalette.ColorRole
+TEXT_SIZES = (1, 1.2, 1.45, 1.75)
+LEAST_LIGHT = 0.5  # gives the dark theme's marks a contrast of 3 to 1
 # Role -> light, dark. Mid draws lines, and PlaceholderText is text of second rank.
 _COLORS = {
     Role.Window: ("#eef0f3", "#202226"),
@@ -50,6 +63,52 @@ def color(role: Role, alpha: int = 255) -> QColor:
     result = QApplication.palette().color(role)
     result.setAlpha(alpha)
     return result
+
+
+def is_dark() -> bool:
+    return QApplication.palette().color(Role.Base).lightness() < 128
+
+
+def legible(colors: Array) -> Array:
+    """(..., 3) uint8. In the dark theme, those that would vanish are mixed with white."""
+    if not is_dark():
+        return colors
+    lightness = ((colors / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722)) ** (1 / 2.2)
+    white = np.maximum(0, (LEAST_LIGHT + 0.15 * lightness - lightness) / (1.001 - lightness))[..., None]
+    return np.asarray(colors + white * (255 - colors) + 0.5).astype(np.uint8)
+
+
+def on_page(picture: Array) -> Array:
+    """(..., 3) uint8 whose white stands for the page. In the dark theme, light and dark change places."""
+    if not is_dark():
+        return picture
+    turned = 255.0 + picture - picture.max(axis=-1, keepdims=True) - picture.min(axis=-1, keepdims=True)
+    base = np.array(color(Role.Base).getRgb())[:3]
+    return np.asarray(base + turned * (255 - base) / 255).astype(np.uint8)
+
+
+def small_print(widget: QWidget, share: float) -> None:
+    """Give it text of this share of the usual size, now and when that changes."""
+    font = widget.font()
+    font.setPointSizeF(QApplication.font().pointSizeF() * share)
+    widget.setProperty("share", share)
+    widget.setFont(font)
+
+
+def chosen_text_size() -> int:
+    """An index into TEXT_SIZES."""
+    return min(max(int(str(QSettings().value("text", 0))), 0), len(TEXT_SIZES) - 1)
+
+
+def choose_text_size(step: int) -> None:
+    QSettings().setValue("text", step)
+    font = QFontDatabase.systemFont(QFontDatabase.SystemFont.GeneralFont)
+    font.setPointSizeF(font.pointSizeF() * TEXT_SIZES[chosen_text_size()])
+    if font.pointSizeF() != QApplication.font().pointSizeF():
+        QApplication.setFont(font)
+        for widget in QApplication.allWidgets():
+            if share := widget.property("share"):
+                small_print(widget, share)
 
 
 @cache

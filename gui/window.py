@@ -8,10 +8,12 @@ from gui.documents import Documents
 from gui.exports import Exports
 from gui.menus import Menus
 from gui.pages import Pages
+from gui.recipe_line import RecipeLine
 from gui.session.state import State
 from gui.status import Status
-from gui.theme import application_icon, apply_theme, chosen_theme
+from gui.theme import application_icon, apply_theme, choose_text_size, chosen_text_size, chosen_theme
 from gui.toolbar import Toolbar
+from gui.tour import Tour
 from gui.widgets.banner import Banner
 from gui.widgets.controls import column, having
 
@@ -24,16 +26,20 @@ class Window(QMainWindow):
 
     def __init__(self) -> None:
         apply_theme(chosen_theme())
+        choose_text_size(chosen_text_size())
         super().__init__()
         having(self, windowTitle="EigenLens", windowIcon=application_icon(), acceptDrops=True)
         self.state, self.banner = State(self), Banner()
         self.pages, self.exports = Pages(self.state), Exports(self, self.state)
         self.documents = Documents(self, self.state, self.banner)
-        self.commands = Menus(self, self.state, self.documents, self.exports, self.pages).actions
+        self.tour = Tour(self, self.pages)
+        self.commands = Menus(self, self.state, self.documents, self.exports, self.pages, self.tour).actions
         self.toolbar, self.status = Toolbar(self.state, self.commands), Status(self.state, self.commands)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
-        centre, layout = QWidget(), column(self.banner, (self.pages, 1))
+        self.recipe = RecipeLine(self.state, self.toolbar.method.showPopup)
+        self.state.closing.connect(self.tour.end)
+        centre, layout = QWidget(), column(self.recipe, self.banner, (self.pages, 1))
         layout.setSpacing(0)
         centre.setLayout(layout)
         self.setCentralWidget(centre)

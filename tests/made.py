@@ -45,17 +45,18 @@ def made(shape, names=("a", "b", "c"), columns=(), pixels=None, **settings):
     return cluster(analysis) if needs_tree(analysis) else analysis
 
 
-def lettering(drawing, size=None):
-    """The texts that are drawn, after checking that all lie on the page and none on another."""
-    drawn, original = [], Text.draw
+def lettering(drawing, size=None, **style):
+    """The texts that are drawn, after checking that all have one size, lie on the page and not on another."""
+    drawn, original, options = [], Text.draw, FigureOptions("png", 72, size, **style)
 
     def spy(self, renderer):
         original(self, renderer)
         if self.get_visible() and self.get_text().strip():
+            assert self.get_fontsize() == options.points >= 6
             drawn.append((self.get_text(), self.get_window_extent(renderer)))
 
     with (
-        composed(for_paper(drawing), FigureOptions("png", 72, size)) as figure,
+        composed(for_paper(drawing, options), options) as figure,
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setattr(Text, "draw", spy)

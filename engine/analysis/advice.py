@@ -1,9 +1,10 @@
 """Whether another recipe is worth a try: the classes do not separate, or the pixels do not line up."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, wilson
-from engine.analysis.tool import Tool
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank
@@ -19,14 +20,27 @@ LINED_UP = 0.25
 """Pixels do not line up if an image's edges typically correlate less with those of its best match."""
 
 
-def advice(analysis: Analysis, progress: Progress = silent) -> str:
+class Agreement(NamedTuple):
+    """How many of some samples are nearest to one of their own class."""
+
+    right: int
+    asked: int
+    chance: float
+    text: str
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Each end holds with 95%."""
+        return wilson(self.right, self.asked, 1.645)
+
+
+def advice(analysis: Analysis, progress: Progress = silent, known: Agreement | None = None) -> str:
     """A sentence, or none if there is nothing to say."""
     if not (analysis.has_pictures and analysis.has_originals) or len(analysis) < FEWEST:
         return ""
-    classes = analysis.classes
-    judged = np.flatnonzero((classes.codes >= 0) & (classes.sizes[classes.codes] > 1))
-    if len(judged) >= FEWEST and len(np.unique(classes.codes[judged])) > 1:
-        return _about_classes(analysis, drawn(judged, KNOWN), progress)
+    if found := known or agreement(analysis, progress):
+        poor = found.interval[1] < found.chance + SEPARATED * (1 - found.chance)
+        return f"The classes do not separate well: at {found.text}." * poor
     if not (analysis.kind.from_source or is_recording(analysis)) and line_up(analysis) < LINED_UP:
         return "These images do not line up: even the best match of a typical one shares few of its edges."
     return ""
@@ -38,7 +52,13 @@ def _rank(analysis: Analysis) -> Rank:
     return tuple(map(min, wanted, analysis.model.made))
 
 
-def _about_classes(analysis: Analysis, judged: Array, progress: Progress) -> str:
+def agreement(analysis: Analysis, progress: Progress = silent) -> Agreement | None:
+    """None with too few samples in classes."""
+    classes = analysis.classes
+    judged = np.flatnonzero((classes.codes >= 0) & (classes.sizes[classes.codes] > 1))
+    if len(judged) < FEWEST or np.count_nonzero(classes.sizes[:-1] > 1) < 2:
+        return None
+    judged = drawn(judged, KNOWN)
     k, codes = _rank(analysis), analysis.classes.codes[judged]
     features, asked = (
         without(analysis.model.features(k)[judged], analysis.settings.skipped(k)),
@@ -47,12 +67,11 @@ def _about_classes(analysis: Analysis, judged: Array, progress: Progress) -> str
     near = nearest(features, features[asked], analysis.settings.distance, 2, progress)[0]
     right = int((codes[np.where(near[:, 0] == asked, near[:, 1], near[:, 0])] == codes[asked]).sum())
     chance = float(np.square(np.bincount(codes) / len(codes)).sum())
-    if wilson(right, len(asked), 1.645)[1] >= chance + SEPARATED * (1 - chance):
-        return ""
-    return (
-        f"The classes do not separate well: at k = {analysis.text_of(k)}, {right / len(asked):.0%} of "
-        f"{analysis.counted(len(asked))} are nearest to one of their own class ({chance:.0%} by chance)."
+    text = (
+        f"k = {analysis.text_of(k)}, {right / len(asked):.0%} of {analysis.counted(len(asked))} "
+        f"are nearest to one of their own class ({chance:.0%} by chance)"
     )
+    return Agreement(right, len(asked), chance, text)
 
 
 def line_up(analysis: Analysis) -> float:
@@ -70,15 +89,3 @@ def line_up(analysis: Analysis) -> float:
 def _unit(images: Array) -> Array:
     rows = images.reshape(len(images), -1)
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
-
-
-TOOL = Tool(
-    lambda analysis, view, progress: advice(analysis, progress),
-    lambda analysis, view: (
-        analysis.model,
-        _rank(analysis),
-        analysis.settings.skip,
-        analysis.classes,
-        analysis.settings.distance,
-    ),
-)

@@ -175,15 +175,17 @@ def associations_figure(analysis: Analysis, view: View, found: Associations) -> 
     (rows, count), passing = found.effects.shape, found.p <= LEVEL
     picture = mapped(found.effects, 0, 1, "blues")
     picture[~passing] = mapped(found.effects[~passing], 2.5, 0, "gray")
-    numbers = d.Counts(np.rint(100 * found.effects).astype(int), passing & (found.effects > 0.6))
+    numbers = d.Counts(np.rint(100 * found.effects).astype(int).astype(str), passing & (found.effects > 0.6))
     x = d.Axis("", (0, count), names=tuple((at + 0.5, analysis.coordinates.name(at)) for at in range(count)))
-    y = d.Axis("", (rows, 0), names=tuple((at + 0.5, title) for at, title in enumerate(found.titles)))
+    y = d.Axis(
+        "", (rows, 0), names=tuple((at + 0.5, title) for at, title in enumerate(found.titles)), every=True
+    )
     key = "Effects are in hundredths. Blue cells pass the 5% level, and grey ones could be chance"
     return d.Drawing.of(
-        d.Plot((d.Raster(picture, (0, count), (rows, 0)), numbers), x, y),
+        d.Plot((d.Raster(picture, (0, count), (rows, 0), True), numbers), x, y),
         None,
         (max(3.4, 1.8 + 0.42 * count), float(np.clip(0.8 + 0.24 * rows, 2.2, 8))),
-        color_bar=d.ColorBar("blues", 0, 1, "Effect: |r| or η"),
+        color_bar=d.ColorBar("blues", 0, 1, "Effect: |r| or η", on_paper=True),
         note=sentences(key, method_sentences(found)),
     )
 

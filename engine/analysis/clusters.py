@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from engine.analysis.coloring import coloring
-from engine.analysis.tiling import first_of, sheet_drawing, show, stand_in_note
+from engine.analysis.tiling import counted_sheet, first_of, sheet_drawing, show, stand_in_note
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -60,6 +60,8 @@ TOOL = Tool(
 
 
 def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
+    striped = coloring(analysis, view.color_by).title == "Cluster"
+
     def tile(place: int) -> d.Tile:
         cluster, size = found[place], len(found[place].members)
         classes = [(name or "(none)", count) for name, count in cluster.classes[:15] if analysis.has_classes]
@@ -67,12 +69,12 @@ def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
         return d.Tile(
             partial(show, analysis, cluster.mean),
             (title, *(f"{name}: {count / size:.0%}" for name, count in classes[:3])),
-            palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1],
+            palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] * striped,
             selected=bool(np.isin(cluster.members, view.selection.samples, kind="table").all()),
             help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),
         )
 
-    return d.Tiles(len(found), tile, aspect_of(analysis.pictures.shape), (found,), (view.selection,))
+    return d.Tiles(len(found), tile, aspect_of(analysis.pictures.shape), (found,), (view.selection, striped))
 
 
 def largest_note(analysis: Analysis, found: Summaries) -> str:
@@ -86,12 +88,12 @@ def _tree_note(analysis: Analysis) -> str:
 
 @TOOL.figure("cluster_means", "Cluster means")
 def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
-    tiles = cluster_tiles(analysis, view, found).first(MOST_MEANS)
+    sheet = counted_sheet(view, cluster_tiles(analysis, view, found), MOST_MEANS)
     what = "Each cluster's mean" + ", with its commonest classes" * analysis.has_classes
     return sheet_drawing(
         analysis,
-        d.Sheet(tiles),
-        first_of(len(tiles), len(found)),
+        sheet,
+        first_of(len(sheet.tiles), len(found)),
         what,
         stand_in_note(analysis),
         _tree_note(analysis),
@@ -101,12 +103,11 @@ def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.
 
 @TOOL.figure("cluster_classes", "What each cluster holds")
 def make_up_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
-    colors, names = coloring(analysis), (*analysis.classes.names, "")
-    codes, counts = {name: code for code, name in enumerate(names)}, np.zeros((len(names), len(found)), int)
-    for place, cluster in enumerate(found):
-        counts[[codes[name] for name, _ in cluster.classes], place] = [count for _, count in cluster.classes]
+    """By class or, while the samples have the colours of a column, by that."""
+    colors = coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
+    inks, codes = colors.colors, colors.groups.codes
+    counts = np.array([np.bincount(codes[one.members] % len(inks), minlength=len(inks)) for one in found]).T
     places, below = np.arange(1, len(found) + 1), np.cumsum(counts, axis=0) - counts
-    inks = palette.colors(len(analysis.classes.names))
     layers = (
         d.Bars(places, counts[code], inks[code], below[code]) for code in np.flatnonzero(counts.any(axis=1))
     )
@@ -114,7 +115,7 @@ def make_up_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawin
     y = d.Axis(
         f"{analysis.noun.capitalize()}s", (0, 1.05 * float(counts.sum(axis=0).max(initial=1))), "whole"
     )
-    some, legend = largest_note(analysis, found), colors.legend() if analysis.has_classes else None
+    some, legend = largest_note(analysis, found), colors.legend()
     return d.Drawing.of(
         d.Plot(tuple(layers), x, y), legend, note=sentences(some, _tree_note(analysis)), brief=some
     )

@@ -1,6 +1,6 @@
 """The colours of samples, and the layers and legends that show samples as points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,9 +65,17 @@ def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
     if color_by != "cluster" and analysis.has_classes:
         return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
     if (clustering := analysis.clustering) is None or clustering.count == 1:
-        return Coloring("", Grouping.empty(len(analysis)), (palette.ACCENT,))
+        return Coloring("", Grouping.empty(len(analysis)), (palette.PLAIN,))
     colors = palette.colors(clustering.count, clusters=True)
     return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
+
+
+def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legend | None:
+    """For the colours below the tiles of a sheet."""
+    if not (stripes := {tile.color for tile in drawing.tiles if tile and tile.color}):
+        return None
+    legend = coloring(analysis, view.color_by).legend()
+    return legend and replace(legend, entries=tuple(one for one in legend.entries if one.color in stripes))
 
 
 def column_of(analysis: Analysis, choice: str) -> Grouping | None:

@@ -28,9 +28,14 @@ def column_bars(values: Array, color: str) -> d.Layer:
     return d.Bars(places, values, color) if len(values) <= MOST_BARS else d.Line(places, values, color)
 
 
-def small_multiples(plots: Sequence[d.Plot]) -> d.Panels:
+def small_multiples(plots: Sequence[d.Plot], fewest: int = 1) -> d.Panels:
     wide = len(plots[0].x.names) > 12
     columns = min(len(plots), 2 if wide or len(plots) == 4 else 3 if len(plots) < 10 else 4)
     height = 1.9 + 0.05 * min(max((len(name) for _, name in plots[0].x.names), default=0), 24)
     width = 7.0 if wide else min(7.5, 1 + 2.0 * columns)
-    return d.Panels(tuple(plots), columns, (width, min(9.5, 0.3 + height * ceil(len(plots) / columns))))
+    return d.Panels(
+        tuple(plots),
+        columns,
+        (width, min(9.5, 0.3 + height * ceil(len(plots) / columns))),
+        min(fewest, len(plots)),
+    )

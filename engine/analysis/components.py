@@ -3,19 +3,22 @@
 Pictures are pixel values in the samples' shape, unclipped, and NaN outside the region.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.analysis.chance import LEVEL, LIMIT_SHUFFLES, is_recording, limit_of
 from engine.analysis.design import design_for
-from engine.analysis.tiling import in_rows, picture_tile, sample_tiles, sheet_drawing, thumbnail
+from engine.analysis.gallery import gallery_of
+from engine.analysis.tiling import in_color, in_rows, picture_tile, sample_tiles, sheet_drawing, thumbnail
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.figures import drawing as d
+from engine.figures.color_maps import signed, signed_bar
+from engine.figures.drawing import sentences
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
@@ -90,6 +93,8 @@ class Sweep:
     lowest: Array  # (n,) real samples, the lowest score first
     highest: Array  # (n,) the highest first; none is in both
     separation: Separation | None
+    eigenimage: d.Tile | None = None
+    bar: d.ColorBar | None = None  # of the eigenimage
 
 
 def sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: Progress = silent) -> Sweep:
@@ -123,9 +128,25 @@ def direction(analysis: Analysis, axis: int) -> Array:
     return change
 
 
+def _with_eigenimage(analysis: Analysis, view: View, progress: Progress) -> Sweep:
+    found, name = (
+        sweep(analysis, view.component, progress=progress),
+        analysis.coordinates.name(view.component),
+    )
+    if found.axis >= analysis.coordinates.count:
+        return found
+    if analysis.method.matrices:  # a principal coordinate is none of the method's own axes
+        change = analysis.contrast.part(analysis.samples.to_picture(direction(analysis, found.axis)))
+        limit, colors = float(np.nanmax(np.abs(change))) or 1, "color" if in_color(analysis) else "puor"
+        tile, bar = d.Tile(signed(change, limit, colors), (name,)), signed_bar(colors, limit, "Change")
+        return replace(found, eigenimage=tile, bar=bar)
+    gallery = gallery_of(analysis, view, progress)
+    return replace(found, eigenimage=d.Tile(gallery.picture(found.axis + 1), (name,)), bar=gallery.color_bar)
+
+
 TOOL = Tool(
-    lambda analysis, view, progress: sweep(analysis, view.component, progress=progress),
-    lambda analysis, view: (analysis.coordinates, analysis.classes, view.component),
+    _with_eigenimage,
+    lambda analysis, view: (analysis.coordinates, analysis.classes, view.component, view.color_map),
 )
 
 
@@ -150,6 +171,12 @@ def sweep_title(analysis: Analysis) -> str:
     return "The mean, moved along it by standard deviations (σ)"
 
 
+def sweep_row(analysis: Analysis, found: Sweep) -> d.Drawing:
+    """For the window: the eigenimage, and then the sweep."""
+    tiles = (*filter(None, [found.eigenimage]), *swept(analysis, found))
+    return d.Drawing(d.Sheet(tiles), color_bar=found.bar, note=sentences(sweep_title(analysis)))
+
+
 def extreme_tiles(analysis: Analysis, view: View, found: Sweep, samples: Array) -> d.Tiles:
     scores = found.coordinates.column(found.axis)
     return sample_tiles(analysis, view, samples, lambda at: [f"{scores[samples[at]]:+.3g}"], found)
@@ -171,9 +198,16 @@ def sweep_figure(analysis: Analysis, view: View, found: Sweep) -> d.Drawing:
         extreme_tiles(analysis, view, found, end).first(len(DEVIATIONS))
         for end in (found.lowest, found.highest)
     )
-    sheet = in_rows([swept(analysis, found), *ends], ("Sweep", "Lowest", "Highest"))
+    rows: list[list[d.Tile | None]] = [[*swept(analysis, found)], *map(list[d.Tile | None], ends)]
+    order: tuple[int, ...] = 0, 6, 3, 1, 5, 2, 4
+    if found.eigenimage:
+        rows = [[found.eigenimage, *rows[0]], *([None, *row] for row in rows[1:])]
+        order = (0, *(column + 1 for column in order))
+    sheet = in_rows(rows, ("Sweep", "Lowest", "Highest"), order=order)
     what = f"{sweep_title(analysis)}, and the {analysis.noun}s with its extreme scores"
-    return sheet_drawing(analysis, sheet, shares_text(found), what, found.coordinates.note)
+    return sheet_drawing(
+        analysis, sheet, shares_text(found), what, found.coordinates.note, color_bar=found.bar
+    )
 
 
 @TOOL.table("separation", "component,ratio,between_classes,chance,limit")

@@ -10,9 +10,8 @@ from engine.analysis.coloring import coloring, selected_entry
 from engine.analysis.tiling import sample_tiles, thumbnail
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
-from engine.core.dataset import Array
+from engine.core.dataset import Array, Grouping
 from engine.core.names import counted
-from engine.core.progress import Progress
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences
@@ -30,9 +29,9 @@ class Dendrogram:
     agreement: float | None  # of the clusters with the classes
 
 
-def lay_out(analysis: Analysis, _view: View, _progress: Progress) -> Dendrogram:
-    assert analysis.clustering
-    clustering, tree, classes = analysis.clustering, analysis.clustering.tree, analysis.classes
+def lay_out(clustering: Clustering | None, classes: Grouping) -> Dendrogram:
+    assert clustering
+    tree = clustering.tree
     children = tree.linkage[:, :2].astype(int)
     below = np.r_[np.zeros(tree.leaves), tree.heights][children]
     heights = np.c_[below[:, 0], tree.heights, tree.heights, below[:, 1]]
@@ -52,7 +51,7 @@ def lay_out(analysis: Analysis, _view: View, _progress: Progress) -> Dendrogram:
 
 
 TOOL = Tool(
-    lay_out,
+    lambda analysis, view, progress: lay_out(analysis.clustering, analysis.classes),
     lambda analysis, view: (analysis.clustering, analysis.classes),
     suits=lambda analysis: analysis.settings.linkage != "none",
 )
@@ -60,8 +59,12 @@ TOOL = Tool(
 
 @TOOL.figure("dendrogram", "Dendrogram")
 def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+    return tree_drawing(replace(analysis, clustering=found.clustering), view, found)
+
+
+def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
-    colors, zoom = coloring(replace(analysis, clustering=clustering), view.color_by), view.tree_range
+    colors, zoom = coloring(analysis, view.color_by), view.tree_range
     low, high = (
         (max(zoom[0], 0), min(zoom[1], tree.leaves))
         if zoom and zoom[0] < tree.leaves and zoom[1] > 0
@@ -71,8 +74,10 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     tiles = sample_tiles(analysis, View(color_by=view.color_by), found.shown)
     if tree.grouped:  # a group has no name
         tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
+    # Branches have the clusters' colours only while the samples do, so that a colour means one thing.
+    inks = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
     layers = (
-        d.Branches(found.corners, found.clusters, (*palette.colors(clustering.count, True)[:-1], d.FAINT)),
+        d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
         d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
         d.Rug(
@@ -93,7 +98,7 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
         "No clusters stand out, so the tree is not cut"
         if uncut
         else f"The dashed cut gives {counted(clustering.count, 'cluster')}",
-        f"Branches are coloured by cluster; the strip shows {strip}" * (colors.title not in ("", "Cluster")),
+        f"The strip shows {strip}" * (colors.title not in ("", "Cluster")),
         agreement and f"Adjusted Rand index {agreement}",
     )
     return d.Drawing.of(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.analysis.copies import copies_among
-from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -134,21 +134,22 @@ def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tile
 
 @TOOL.figure("duplicates", "Duplicates")
 def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Drawing:
-    rows = list[list[d.Tile | None]]()
+    apart = list[d.Tile | None]()
     tiles = duplicate_tiles(analysis, view, found)
-    shown = found.groups[:MOST_GROUPS]
+    shown = found.groups[: view.tiles or MOST_GROUPS]
     for index in range(len(shown)):
-        group = tiles.at(np.flatnonzero(found.members[1] == index)[:ACROSS])
-        if rows and len(rows[-1]) + 1 + len(group) <= ACROSS:
-            rows[-1] += [None, *group]
-        else:
-            rows.append([*group])
+        apart += [*tiles.at(np.flatnonzero(found.members[1] == index)[:ACROSS]), None]
     cut = f"Up to {ACROSS} of each are shown" * any(len(group.samples) > ACROSS for group in shown)
     key = "Below each is its group, and whether the copies are exact or, after ⚠, how they disagree" * bool(
         shown
     )
     return sheet_drawing(
-        analysis, in_rows(rows), summary(analysis, found), first_of(len(shown), len(found.groups)), key, cut
+        analysis,
+        d.Sheet(tuple(apart[:-1])),
+        summary(analysis, found),
+        first_of(len(shown), len(found.groups)),
+        key,
+        cut,
     )
 
 

@@ -1,6 +1,6 @@
 """The mean, and what each component stands for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -18,9 +18,10 @@ from engine.figures import drawing as d
 from engine.figures.color_maps import bars, mapped, signed, signed_bar
 from engine.figures.drawing import aspect_of, sentences
 from engine.figures.overlays import with_outline
+from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.result import Analysis
 
-MOST_EIGENIMAGES, MOST_LOADINGS = 23, 5
+MOST_EIGENIMAGES, MOST_LOADINGS = 50, 5
 NEGATIVE, POSITIVE = "#e08214", "#6a559b"
 
 
@@ -85,8 +86,11 @@ class Gallery:
             return bars(mean := analysis.in_own_units(model.mean), float(np.abs(mean).max()))
         side, index = self.entries[place - 1]
         values = model.eigenimage(side, index, lambda: samples.values([self.sample])[0] - model.mean)
-        if not analysis.pictorial:
-            return bars(values, self.limit)
+        return self.signed(values, side, index) if analysis.pictorial else bars(values, self.limit)
+
+    def signed(self, values: Array, side: int, index: int) -> Array:
+        """The picture of a component's values (D,)."""
+        analysis, model, samples = self.analysis, self.analysis.model, self.analysis.samples
         shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
         limit = (float(np.abs(values).max()) or 1) if model.method.matrices else self.limit
         picture = signed(analysis.contrast.part(shaped.reshape(samples.shape)), limit, self.color_map)
@@ -188,20 +192,26 @@ TOOL = Tool(
 
 @TOOL.figure("eigenimages", "Eigenimages")
 def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
-    entries = enumerate(gallery.entries[: 8 * MOST_EIGENIMAGES], 1)
-    kept = [place for place, (side, index) in entries if index < max(analysis.k[side], 2)]
-    kept = kept[: MOST_EIGENIMAGES if analysis.has_pictures else MOST_LOADINGS]
+    """Those up to k; or as many as the view asks for, whatever k is."""
+    model, most = analysis.model, MOST_EIGENIMAGES if analysis.has_pictures else MOST_LOADINGS
+    if view.tiles and view.tiles > len(gallery.entries) and model.made < analysis.highest_k:
+        model = model.make(analysis.samples, model.rank(0, (view.tiles,)), silent)
+        placed = coordinates_of(model, analysis.k, analysis.settings)
+        gallery = gallery_of(replace(analysis, model=model, coordinates=placed), view)
+    entries = enumerate(gallery.entries[: view.tiles or 8 * most], 1)
+    kept = [place for place, (side, index) in entries if view.tiles or index < max(analysis.k[side], 2)]
+    kept = kept[: view.tiles or most]
     first = f"The first {len(kept)} of k = {rank_text(analysis.k)}" if len(kept) < sum(analysis.k) else ""
+    if view.tiles and len(kept) < view.tiles:
+        first = f"Only {len(kept)} were computed" + (
+            "" if model.spectrum.complete else "; a higher k gives more"
+        )
     if not analysis.has_pictures:
-        plots = small_multiples([gallery.loadings(place) for place in (0, *kept)])
+        plots = small_multiples([gallery.loadings(place) for place in (0, *kept)], 2)
         return d.Drawing(plots, note=sentences(first), title="Loadings")
-    note = sentences(first, "Percentages are shares of the variance", gallery.explanation)
-    return d.Drawing(
-        d.Sheet(gallery.tiles(analysis.k, skipped=analysis.skipped).at([0, *kept])),
-        None,
-        gallery.color_bar,
-        note,
-    )
+    tiles = gallery.tiles(analysis.k, skipped=analysis.skipped).at([0, *kept])
+    note = sentences(first, gallery.explanation, "Percentages are shares of the variance")
+    return d.Drawing(d.Sheet(tiles, counted=bool(view.tiles)), None, gallery.color_bar, note)
 
 
 def _with_strip(picture: Array, axis: Array, along: int, color_map: str) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.coloring import coloring
 from engine.analysis.column_plots import column_axis
-from engine.analysis.tiling import sample_tiles, spread
+from engine.analysis.tiling import evenly, sample_tiles, spread
 from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
@@ -21,8 +21,10 @@ from engine.figures.drawing import aspect_of, sentences
 from engine.figures.printing import MOST_NAMED
 from engine.pipeline.columns import condition_parts, having
 from engine.pipeline.result import Analysis
+from engine.pipeline.subset import ranks_in_class
 
 MOST_IMAGES, MOST_ROWS = 500, 300
+FIRST_PAGE = 24
 MOST_VALUES, RANGES, MOST_FILTERS = 20, 4, 400
 TOOL = plain_tool()
 _taken = remembered(Grouping.take)
@@ -93,6 +95,15 @@ def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[
     return offered[:MOST_FILTERS]
 
 
+@remembered
+def _turns(classes: Grouping, rows: Array) -> Array | None:
+    """A key by which the classes take turns. None if the first page has them all as it is."""
+    own = classes.take(rows)
+    if len(np.unique(own.codes[:FIRST_PAGE])) == np.count_nonzero(own.sizes):
+        return None
+    return ranks_in_class(own).astype(np.uint32)
+
+
 def grid_tiles(analysis: Analysis, view: View) -> d.Tiles:
     """Below each name is what they are sorted by, or else what they are coloured by."""
     shown = _filtered(
@@ -111,6 +122,8 @@ def grid_tiles(analysis: Analysis, view: View) -> d.Tiles:
     if values is None:
         # As unsigned numbers, the codes send the unlabelled to the end.
         key = analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
+        if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
+            key = _turns(analysis.found_labels.classes, analysis.rows)
         return sample_tiles(analysis, view, _ordered(shown, key))
     order = _ordered(shown, -values if view.grid_sort == "error" else values)
     return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
@@ -137,9 +150,12 @@ def preview_tiles(preview: Dataset) -> d.Tiles:
 
 @TOOL.figure("images", "Images")
 def images(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view  # a figure spans them all
     tiles, colors = grid_tiles(analysis, view), coloring(analysis, view.color_by)
     assert tiles.samples is not None
-    places = spread(np.arange(tiles.size), MOST_IMAGES if analysis.has_pictures else MOST_ROWS)
+    places = spread(
+        np.arange(tiles.size), view.tiles or (MOST_IMAGES if analysis.has_pictures else MOST_ROWS)
+    )
     shown = tiles.samples[places]
     if not len(shown):
         return d.Drawing(d.Sheet(()), note="No sample passes the grid's filter and search.")
@@ -149,7 +165,8 @@ def images(analysis: Analysis, view: View, _: None) -> d.Drawing:
             replace(tile, caption=tile.caption[: len(shown) <= MOST_NAMED]) for tile in tiles.at(places)
         )
         framed = "Selected images are framed" if any(tile.selected for tile in some) else ""
-        return d.Drawing(d.Sheet(some), legend, note=sentences(note, framed, analysis.contrast.key))
+        sheet = d.Sheet(some, order=evenly(len(some)), counted=bool(view.tiles))
+        return d.Drawing(sheet, legend, note=sentences(note, framed, analysis.contrast.key))
     columns, codes = spread(np.arange(analysis.samples.size), 1000), colors.groups.codes[shown]
     lines = np.stack(np.broadcast_arrays(columns + 1, analysis.samples.values(shown)[:, columns]), axis=2)
     layer: d.Layer = d.Branches(lines, codes, colors.colors)

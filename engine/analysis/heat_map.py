@@ -71,13 +71,16 @@ def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
     if colors.title:
         strip, edge, gap = colors.strip(heat.samples), -0.04 * count, -0.008 * count
         layers += [
-            d.Raster(strip[None], (0, count), (gap, edge)),
-            d.Raster(strip[:, None], (edge, gap), (count, 0)),
+            d.Raster(strip[None], (0, count), (gap, edge), marks=True),
+            d.Raster(strip[:, None], (edge, gap), (count, 0), marks=True),
         ]
     files = analysis.files(heat.samples) if count <= MOST_NAMED else []
     names = tuple((at + 0.5, short_name(file)) for at, file in enumerate(files))
     label = f"{analysis.noun.capitalize()}s"
-    x, y = d.Axis(label, (edge, count), "bare", names), d.Axis(label, (count, edge), "bare", names)
+    x, y = (
+        d.Axis(label, (edge, count), "bare", names, every=True),
+        d.Axis(label, (count, edge), "bare", names, every=True),
+    )
     bar = d.ColorBar(color_map, 0, float(heat.distances.max()) or 1, heat.label)
     plot, brief = d.Plot(tuple(layers), x, y, equal=True), f"{heat.label}. {heat.note}"
     return d.Drawing.of(plot, colors.legend(), (5.1, 5.1), color_bar=bar, note=heat.note, brief=brief)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.tiling import in_rows, sample_tile, sample_tiles, sheet_drawing
+from engine.analysis.tiling import counted_sheet, in_rows, sample_tile, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -62,7 +62,7 @@ def _measure(analysis: Analysis) -> str:
 def neighbours_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
     tiles = neighbour_tiles(analysis, view, found)
     note = f"The first {analysis.noun} and its nearest neighbours, each with its {_measure(analysis)}"
-    return sheet_drawing(analysis, d.Sheet(tiles.first(tiles.size)), note)
+    return sheet_drawing(analysis, counted_sheet(view, tiles, tiles.size), note)
 
 
 @TOOL.figure("pair", "Two samples and their distance")

@@ -201,8 +201,11 @@ def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
 def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     """The worst, each image above a map of where it differs from its reconstruction."""
     most = 2 * ACROSS if analysis.has_pictures else MOST_LISTED
-    tiles = outlier_tiles(analysis, view, found).first(min(most, found.count) or ACROSS)
+    tiles = outlier_tiles(analysis, view, found).first(view.tiles or min(most, found.count) or ACROSS)
     which = first_of(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
+    which = (
+        f"The last {len(tiles) - found.count} here are within it" if 0 < found.count < len(tiles) else which
+    )
     note = sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
     shown = found.samples[: len(tiles)].tolist()
     maps, bar, below = unexplained.map_tiles(analysis, shown), unexplained.BAR, unexplained.NOTE
@@ -212,8 +215,7 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
         below = f"Below each is its difference from its reconstruction at k = {analysis.k_text}"
     if not maps:
         return sheet_drawing(analysis, d.Sheet(tiles), note)
-    rows = [row[start : start + ACROSS] for start in range(0, len(tiles), ACROSS) for row in (tiles, maps)]
-    return sheet_drawing(analysis, in_rows(rows), note, below, color_bar=bar)
+    return sheet_drawing(analysis, in_rows([tiles, maps], wraps=True), note, below, color_bar=bar)
 
 
 @TOOL.figure("residuals", "Residual against T²")

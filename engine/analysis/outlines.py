@@ -64,7 +64,7 @@ def summary(analysis: Analysis) -> str:
 
 @TOOL.figure("outlines", "Outlines")
 def outlines_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    tiles = outline_tiles(analysis, view).first(MOST_DRAWN)
+    tiles = outline_tiles(analysis, view).first(view.tiles or MOST_DRAWN)
     return sheet_drawing(analysis, d.Sheet(tiles), summary(analysis), first_of(len(tiles), len(analysis)))
 
 

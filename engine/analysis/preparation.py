@@ -45,7 +45,7 @@ def region_figure(analysis: Analysis, view: View, mean: Array) -> d.Drawing:
 def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
     """The selected images, and others from across the set."""
     others, selection = np.linspace(0, len(analysis) - 1, SHOWN).astype(int)[1:].tolist(), view.selection
-    shown = list(dict.fromkeys([selection.current, *selection.samples[:SHOWN].tolist(), *others]))[:SHOWN]
+    shown = list(dict.fromkeys([selection.current, *view.chosen[:SHOWN].tolist(), *others]))[:SHOWN]
     read, shifts = Samples(analysis.dataset.pixels, analysis.rows), analysis.pictures.shifts
     before = [d.Tile(thumbnail(analysis, one, read), (short_name(analysis.file(one)),)) for one in shown]
     moves = [
@@ -63,7 +63,7 @@ def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
         )
     return sheet_drawing(
         analysis,
-        in_rows(rows, ("Before", "After", "Silhouette")[: len(rows)]),
+        in_rows(rows, ("Before", "After", "Silhouette")[: len(rows)], wraps=True),
         "Each object is cut out and posed; below it are the size and the angle that it had"
         * (settings.object and shifts is None),
         "Brightness and contrast are evened out" * settings.normalize,

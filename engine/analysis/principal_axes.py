@@ -6,17 +6,19 @@ import numpy as np
 
 from engine.analysis.coloring import coloring, selected_entry
 from engine.analysis.column_plots import column_names
+from engine.analysis.tiling import spread
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.outputs import Block
 from engine.core.progress import Progress, blocks, silent
 from engine.figures import drawing as d
+from engine.figures import palette
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 
 MOST_COVARIANCES = 200  # columns
-ARROW_LENGTH = 2
+ARROW_LENGTH, MOST_PROJECTED = 2, 300
 EXPLANATION = f"Arrows are the components, {ARROW_LENGTH} standard deviations long, from the mean."
 
 
@@ -27,6 +29,7 @@ class PrincipalAxes:
     mean: Array  # (2,)
     arrows: Array  # (a, 2) from the mean to each tip, as seen in these two columns
     arrow_names: tuple[str, ...]
+    feet: Array  # (n, 2) where the rows that `spread` takes are projected on the first of those axes
 
 
 def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
@@ -36,12 +39,15 @@ def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent)
     shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]
     unit = " (standard deviations)" * analysis.settings.scale
     arrows = [ARROW_LENGTH * model.scores[:, axis].std(ddof=1) * model.pattern(axis)[pair] for axis in shown]
+    some, first = spread(np.arange(len(analysis)), MOST_PROJECTED), shown[0] if shown else 0
+    scores = model.scores[some, first] - model.scores[:, first].mean()
     return PrincipalAxes(
         (names[pair[0]] + unit, names[pair[1]] + unit),
         np.hstack([analysis.samples.values(slice(None), slice(column, column + 1)) for column in pair]),
         model.mean[pair],
         np.reshape(arrows, (-1, 2)),
         tuple(analysis.coordinates.name(component) for component in shown),
+        model.mean[pair] + np.outer(scores, model.pattern(first)[pair]),
     )
 
 
@@ -62,10 +68,29 @@ TOOL = Tool(
 )
 
 
+def shows_projections(analysis: Analysis, view: View) -> bool:
+    """Unasked, only where they are seen to be at right angles to the axis."""
+    if view.projections is None:
+        return analysis.samples.size == 2 and len(analysis) <= MOST_PROJECTED and analysis.method.compared
+    return view.projections
+
+
 @TOOL.figure("axes", "Principal axes")
 def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawing:
     colors, coordinates = coloring(analysis, view.color_by), analysis.coordinates
     layers: list[d.Layer] = [*colors.points(found.points[:, 0], found.points[:, 1], view)]
+    projected = ""
+    if shows_projections(analysis, view) and found.arrow_names:
+        pairs = np.hstack(
+            [found.points[spread(np.arange(len(analysis)), MOST_PROJECTED)], found.feet]
+        ).reshape(-1, 2)
+        along = found.feet[np.argsort(found.feet @ found.arrows[0])[[0, -1]]]
+        layers[:0] = [
+            d.Line(pairs[:, 0], pairs[:, 1], palette.UNLABELLED, thin=True, pairs=True),
+            d.Line(along[:, 0], along[:, 1], d.FAINT, thin=True),
+        ]
+        which = "each row" if len(analysis) <= MOST_PROJECTED else f"{MOST_PROJECTED} of the rows"
+        projected = f"Grey lines project {which} on {found.arrow_names[0]}"
     for name, arrow in zip(found.arrow_names, found.arrows, strict=True):
         tip = found.mean + arrow
         layers += [
@@ -79,7 +104,9 @@ def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawi
     rotated = d.Plot((d.Rule(0), d.Rule(0, True), *points), x, y, "Projection", True)
     legend = colors.legend(d.Entry("Mean", d.INK, "dot"), *selected_entry(view), symbols=True)
     return d.Drawing(
-        d.Panels((original, rotated), 2, (7.0, 3.6)), legend, note=sentences(EXPLANATION, colors.note)
+        d.Panels((original, rotated), 2, (7.0, 3.6), 1),
+        legend,
+        note=sentences(EXPLANATION, projected, colors.note),
     )
 
 

@@ -136,7 +136,7 @@ def try_recipe(analysis: Analysis, recipe: Recipe, progress: Progress) -> Tried:
         remark = f"No object was found in {empty:,} of {analysis.counted(len(rows))}." * bool(empty)
         if not labelled:
             return Tried(recipe, remark=remark)
-        found = evaluate(tried, None, report, all_methods=False)
+        found = evaluate(tried, None, report, curves=False)
     except InputError as error:
         return Tried(recipe, remark=str(error).partition(". ")[0].removesuffix(".") + ".")
     return Tried(recipe, found.n_test + empty, int((found.actual == found.predicted).sum()), remark)

@@ -22,6 +22,9 @@ from engine.figures.color_maps import signed, signed_bar
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 
+USUAL = View()
+STRIP = ("1", "3", "k", "all")
+
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
@@ -51,6 +54,9 @@ class Reconstruction:
             f"RMSE {error_text(self.rmse)}, PSNR {self.psnr:.1f} dB" if self.psnr < inf else "RMSE 0, PSNR ∞"
         )
 
+    def captions(self, view: View) -> list[str]:
+        return self.quality.split(", ") * view.errors
+
 
 def error_text(rmse: float) -> str:
     """Four decimals suit pixel values from 0 to 1; counts and very small values get four digits."""
@@ -60,6 +66,8 @@ def error_text(rmse: float) -> str:
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     """At any k up to `analysis.highest_k`. Beyond what is made, it may take a pass over all the pixels."""
     samples, model = analysis.samples, analysis.model
+    if not min(k):
+        return beside(analysis, samples, sample, model.mean, k)
     result = beside(
         analysis, samples, sample, model.rebuild_sample(samples, sample, k, analysis.settings.skipped(k)), k
     )
@@ -80,10 +88,11 @@ def beside(analysis: Analysis, samples: Samples, sample: int, values: Array, k: 
     return Reconstruction(k, original, rebuilt, unit * rmse, unit * peak)
 
 
-def strip_ranks(analysis: Analysis, k: Rank) -> list[tuple[Rank, str]]:
-    """k = 1, 3, the current k and all, ascending and without repeats, each with its caption."""
+def strip_ranks(analysis: Analysis, k: Rank, asked: Sequence[str] = STRIP) -> list[tuple[Rank, str]]:
+    """Ascending and without repeats, each with its caption. Those `asked` are numbers, "k" and "all"."""
     most, model = analysis.highest_k, analysis.model
-    ranks = sorted({*(tuple(min(count, side) for side in most) for count in (1, 3)), k, most})
+    named = {"k": k, "all": most}
+    ranks = sorted({named.get(word) or tuple(min(int(word), side) for side in most) for word in asked})
     whole = most == model.computed and model.spectrum.complete
     return [
         (rank, f"all {rank_text(rank)}" if whole and rank == most else f"k = {rank_text(rank)}")
@@ -126,7 +135,11 @@ def differences(analysis: Analysis, values: Array, fixed: bool = False) -> tuple
 
 
 def compared(
-    analysis: Analysis, results: Sequence[Reconstruction], names: Sequence[str], **more: Any
+    analysis: Analysis,
+    results: Sequence[Reconstruction],
+    names: Sequence[str],
+    view: View = USUAL,
+    **more: Any,
 ) -> d.Drawing:
     """Originals above their reconstructions and the differences; for vectors, bars with dots."""
     k = f"k = {rank_text(results[0].k)}" + f" − {len(analysis.skipped)}" * bool(analysis.skipped)
@@ -136,12 +149,12 @@ def compared(
     maps, bar = differences(analysis, np.stack([one.difference for one in results]), fixed=not names[0])
     rows = [
         [picture_tile(analysis, one.original, name) for one, name in zip(results, names, strict=True)],
-        [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results],
+        [picture_tile(analysis, one.rebuilt, *one.captions(view)) for one in results],
         maps,
     ]
     first = "Object" if analysis.specimens else "Original" if analysis.pictures.shifts is None else "Aligned"
     titles = ("Silhouette" if analysis.kind.outlines else first, k, "Difference")
-    return d.Drawing(in_rows(rows, titles), color_bar=bar, **more)
+    return d.Drawing(in_rows(rows, titles, wraps=True), color_bar=bar, **more)
 
 
 def detail(analysis: Analysis, result: Reconstruction, is_thumbnail: bool = False) -> d.Drawing:
@@ -172,15 +185,10 @@ TOOL = plain_tool()
 
 @TOOL.figure("reconstruction", "Reconstruction")
 def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    samples, selected = to_rebuild(analysis, view), len(view.selection.samples)
+    samples, selected = to_rebuild(analysis, view, 4 if view.ks else 6), len(view.chosen)
     first = f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples))
     if analysis.pictures_only:
         return with_nearest(analysis, view, samples, first)
-    results = [reconstruct(analysis, sample, analysis.k) for sample in samples]
-    names = [
-        short_name(analysis.file(sample)) + ("" if analysis.pictorial else f", {result.quality}")
-        for sample, result in zip(samples, results, strict=True)
-    ]
     stand_ins = analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source)
     note = sentences(
         first,
@@ -189,4 +197,39 @@ def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
         analysis.contrast.key,
         "Values are in standard deviations from each column's mean" * analysis.settings.scale,
     )
-    return compared(analysis, results, names, note=note)
+    if view.ks:
+        return _at_each_k(analysis, view, samples, note)
+    results = [reconstruct(analysis, sample, analysis.k) for sample in samples]
+    names = [
+        short_name(analysis.file(sample)) + f", {result.quality}" * (view.errors and not analysis.pictorial)
+        for sample, result in zip(samples, results, strict=True)
+    ]
+    return compared(analysis, results, names, view, note=note)
+
+
+def _at_each_k(analysis: Analysis, view: View, samples: list[int], note: str) -> d.Drawing:
+    """A row for each sample, and a column for each k."""
+    ranks = strip_ranks(analysis, analysis.k, view.ks)
+    note = sentences(
+        note, f"{analysis.method.title} has other components at another k" * (not analysis.method.nested)
+    )
+    names = [short_name(analysis.file(sample)) for sample in samples]
+    results = [[reconstruct(analysis, sample, rank) for rank, _ in ranks] for sample in samples]
+    if not analysis.pictorial:
+        titles = [f"{name}, {caption}" for name in names for _, caption in ranks]
+        plots = _against(analysis, [one for row in results for one in row], titles)
+        legend = d.Legend("", (d.Entry("Original", PALE), d.Entry("Rebuilt", palette.MARKER, "dot")))
+        return d.Drawing(replace(plots, columns=len(ranks)), legend, note=note)
+    rows = [
+        [
+            picture_tile(analysis, row[0].original, name),
+            *(
+                picture_tile(analysis, one.rebuilt, caption, *one.captions(view)[:1])
+                for one, (_, caption) in zip(row, ranks, strict=True)
+            ),
+        ]
+        for name, row in zip(names, results, strict=True)
+    ]
+    return d.Drawing(
+        in_rows(rows, counted=True), note=sentences("Each original is beside its reconstructions", note)
+    )

@@ -21,6 +21,7 @@ from engine.figures.printing import within
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
+PAIRED = 4  # components in the grid
 SCORE_TITLES = r"(,pc\d+)+"
 TOOL = plain_tool()
 
@@ -59,16 +60,43 @@ def scatter_with(
     means = _ellipses(x, y, colors.groups, colors.colors) if shown else ()
     key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
     key += ", if the frames are independent" * bool(means and is_recording(analysis))
+    flat = SCATTER_SIZE[0] * (up[1] - up[0]) / (across[1] - across[0])
     paths = _paths(analysis, view, x, y) if view.paths else []
     if paths:
         each = " of each class" * analysis.has_classes
         key = sentences(key, f"Lines join the samples{each} by {series_of(analysis, view).title}")
     return d.Drawing.of(
-        d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes),
+        d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes, equal=view.equal),
         colors.legend(*selected_entry(view), *entries, symbols=True),
-        SCATTER_SIZE,
+        (SCATTER_SIZE[0], min(SCATTER_SIZE[1], max(2.8, flat + 0.5)) if view.equal else SCATTER_SIZE[1]),
         note=sentences(coordinates.note, colors.note, key, zoomed),
         brief=sentences(coordinates.note, key),
+    )
+
+
+@TOOL.figure("scatter_grid", "Components against each other", lambda analysis: analysis.coordinates.count > 2)
+def scatter_grid(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    """A triangle of plots. With equal scales, all their axes are as long."""
+    coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
+    count, gap = min(coordinates.count, PAIRED), d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare"))
+    ends = [padded(coordinates.column(axis)) for axis in range(count)]
+    half = max(high - low for low, high in ends) / 2
+    ends = [(sum(one) / 2 - half, sum(one) / 2 + half) for one in ends] if view.equal else ends
+
+    def plot(x: int, y: int) -> d.Plot:
+        across, up = (
+            d.Axis(coordinates.label(axis) * outer, ends[axis], numbered=outer)
+            for axis, outer in ((x, y == count - 1), (y, x == 0))
+        )
+        points = colors.points(coordinates.column(x), coordinates.column(y), view)
+        return d.Plot(points, across, up, equal=view.equal)
+
+    plots = tuple(plot(x, y) if x < y else gap for y in range(1, count) for x in range(count - 1))
+    return d.Drawing(
+        d.Panels(plots, count - 1, (6.0, 5.8)),
+        colors.legend(*selected_entry(view), symbols=True),
+        note=sentences(coordinates.note, colors.note),
+        brief=sentences(coordinates.note),
     )
 
 

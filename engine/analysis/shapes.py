@@ -49,7 +49,7 @@ TOOL = Tool(
 @TOOL.figure("mean_shapes", "Mean shapes")
 def shapes_figure(analysis: Analysis, view: View, shapes: tuple[Shape, ...]) -> d.Drawing:
     colors, names = (
-        coloring(analysis).colors if analysis.has_classes else (palette.ACCENT,),
+        coloring(analysis).colors if analysis.has_classes else (palette.PLAIN,),
         analysis.classes.names,
     )
     lines = tuple(d.Line(one.outline[:, 0], one.outline[:, 1], colors[one.code]) for one in shapes)

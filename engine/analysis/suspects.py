@@ -169,10 +169,10 @@ def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
 
 @TOOL.figure("suspects", "Suspect labels")
 def suspects_figure(analysis: Analysis, view: View, found: Suspects) -> d.Drawing:
-    tiles = suspect_tiles(analysis, view, found).first(32)
+    tiles = suspect_tiles(analysis, view, found).first(view.tiles or 32)
     key = "Each with its class and, after the arrow, the one that its neighbours suggest; worst first"
     some = first_of(len(tiles), len(found.samples))
-    return sheet_drawing(analysis, d.Sheet(tiles, min(8, len(tiles))), some, key, found.support)
+    return sheet_drawing(analysis, d.Sheet(tiles), some, key, found.support)
 
 
 def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str], list[str], Array]:

@@ -110,10 +110,10 @@ def picture_tile(analysis: Analysis, picture: Array, *caption: str) -> d.Tile:
     return d.Tile(show(analysis, picture), caption)
 
 
-def in_rows(rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = ()) -> d.Sheet:
+def in_rows(rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = (), **more: Any) -> d.Sheet:
     columns = max(map(len, rows), default=0)
     tiles = tuple(tile for row in rows for tile in (*row, *[None] * (columns - len(row))))
-    return d.Sheet(tiles, columns, tuple(names)) if columns else d.Sheet(())
+    return d.Sheet(tiles, columns, tuple(names), **more) if columns else d.Sheet(())
 
 
 def sheet_drawing(analysis: Analysis, sheet: d.Sheet, *notes: str, **more: Any) -> d.Drawing:
@@ -132,10 +132,21 @@ def spread(samples: Array, most: int) -> Array:
     return samples if len(samples) <= most else samples[np.arange(most) * len(samples) // most]
 
 
+def evenly(count: int) -> tuple[int, ...]:
+    """The places below `count`, in an order whose every start is spread over them all."""
+    return tuple(np.argsort(np.arange(count) * 0.6180339887 % 1).tolist())
+
+
+def counted_sheet(view: View, tiles: d.Tiles, usual: int) -> d.Sheet:
+    """The first tiles: as many as the view asks for, or the usual number."""
+    return d.Sheet(tiles.first(view.tiles or usual), counted=bool(view.tiles))
+
+
 def to_rebuild(analysis: Analysis, view: View, few: int = 6) -> list[int]:
     """Up to ten selected samples; else the current one and a few others, of other classes if possible."""
-    if len(selected := view.selection.samples):
-        return [int(sample) for sample in selected[:MOST_REBUILT]]
+    if len(view.chosen):
+        return [int(sample) for sample in view.chosen[: view.tiles or MOST_REBUILT]]
+    few = view.tiles or few
     first, codes = view.selection.current, analysis.classes.codes
     others = np.unique(codes, return_index=True)[1]
     others = spread(others[codes[others] != codes[first]], few - 1)

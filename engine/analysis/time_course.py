@@ -16,7 +16,7 @@ from engine.pipeline.result import Analysis
 ROWS, HEIGHT = 6, 0.82  # components at once, and the share of its row that each fills
 PICTURES = 0.13  # of the width
 MOST_RINGED = 300
-OVERLAY = "#e69f00"
+OVERLAY = palette.MARKER
 
 TOOL = Tool(
     gallery.gallery_of,
@@ -65,7 +65,7 @@ def time_course(analysis: Analysis, view: View, made: gallery.Gallery) -> d.Draw
     if joined:
         inks = (
             *palette.colors(len(analysis.classes.names))[:-1],
-            palette.CLASS_COLORS[0] if whole else palette.UNLABELLED,
+            d.INK if whole else palette.UNLABELLED,
         )
         layers += [
             d.Line(x[run], row[run], inks[code], len(run) < 30, True)
@@ -92,7 +92,7 @@ def time_course(analysis: Analysis, view: View, made: gallery.Gallery) -> d.Draw
         legend = colors.legend(*entries, symbols=True)
     chosen = view.selection.samples[~np.isnan(x[view.selection.samples])]
     chosen = chosen[:: 1 + len(chosen) // MOST_RINGED]
-    layers.append(d.Marks(np.tile(x[chosen], len(axes)), heights[:, chosen].ravel(), "dot", palette.MARKER))
+    layers.append(d.Marks(np.tile(x[chosen], len(axes)), heights[:, chosen].ravel(), "ring"))
 
     low, high = padded(x[known], 0.01)
     room = PICTURES * (high - low) * (analysis.has_pictures and not analysis.method.matrices)

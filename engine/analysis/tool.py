@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
+from engine.analysis.coloring import stripe_legend
+from engine.analysis.steps import recipe_text
 from engine.analysis.view import View
 from engine.core.catalog import TOOLS
 from engine.core.memo import Key
@@ -50,6 +52,7 @@ class Tool(Generic[R]):
     # The result only adds to the figures: tables go without it, and a view draws before it has arrived.
     adorns: bool = False
     asked_for: Callable[[View], bool] = lambda _: False  # whether it is written although it does not suit
+    names_methods: bool = False  # its figures have methods or a k of their own, and say which
 
     @property
     def name(self) -> str:
@@ -62,7 +65,9 @@ class Tool(Generic[R]):
         def declare(draw: Make[R, Drawing]) -> Make[R, Drawing]:
             def named(analysis: Analysis, view: View, result: R) -> Drawing:
                 drawing = draw(analysis, view, result)
-                return replace(drawing, name=name, title=drawing.title or title)
+                recipe = recipe_text(analysis, not self.names_methods)
+                legend = drawing.legend or stripe_legend(analysis, view, drawing)
+                return replace(drawing, legend=legend, name=name, title=drawing.title or title, recipe=recipe)
 
             self.figures[name] = Output(named, suits, title)
             return named

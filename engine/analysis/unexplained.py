@@ -126,5 +126,5 @@ def with_nearest(analysis: Analysis, view: View, samples: Sequence[int], *notes:
     )
     rows = {name: tiles for name, tiles in rows.items() if tiles}
     below = f"Below the nearest images are their distances at k = {analysis.k_text}"
-    sheet = in_rows(list(rows.values()), list(rows))
+    sheet = in_rows(list(rows.values()), list(rows), wraps=True)
     return sheet_drawing(analysis, sheet, *notes, NOTE * bool(maps), below, color_bar=BAR if maps else None)

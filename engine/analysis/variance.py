@@ -11,7 +11,7 @@ from engine.figures.drawing import Range, sentences
 from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
 
-SIDE_COLORS = (palette.CLASS_COLORS[2], palette.CLASS_COLORS[0])  # of row axes, and of any other spectrum
+SIDE_COLORS = (d.FAINT, d.INK)  # of row axes, and of any other spectrum
 HEADER = "component,eigenvalue,ratio,ccr"
 TOOL: Tool[Floor | None] = Tool(
     lambda analysis, view, progress: noise_floor(analysis, progress),

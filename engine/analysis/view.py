@@ -1,7 +1,7 @@
 """What the user has chosen to look at. It decides what a view or figure shows, and no result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.memo import same
 from engine.figures.drawing import Range
+from engine.figures.options import FigureOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class View:
     tree_range: Range | None = None  # places when zoomed
 
     grid_class: str = ""  # empty for all
-    grid_sort: str = "name"  # "name", "class", "score" (of `component`), "error" or "extra:NAME"
+    grid_sort: str = "mixed"  # or "name", "class", "score" (of `component`), "error" or "extra:NAME"
     color_map: str = "auto"  # of the eigenimages: "auto", "puor", "gray" or, for colour images, "color"
     component: int = 0  # the one in the histogram and the component panel
 
@@ -60,6 +61,7 @@ class View:
     against: str = ""  # the column of numbers that orders time courses and paths; empty for the likeliest
     overlay: str = ""  # the column that is drawn behind the time courses
     paths: bool = False  # in the scatter
+    equal: bool = True  # a unit is as long on both axes of the scatter
     # The rest is not saved.
     association: tuple[int, str] | None = None  # the component and the column that were clicked
     leave_one_out: bool = False
@@ -74,3 +76,21 @@ class View:
     confused: tuple[int, int] | None = None  # the cell of the confusion matrix that was clicked
     new_source: str = ""
     new_sample: int | None = None
+    projections: bool | None = None  # a table's rows on the first axis; None if they are few and flat
+    # These come from a figure's options.
+    tiles: int | None = None
+    ks: tuple[str, ...] = ()
+    errors: bool = True
+    unmarked: Selection | None = None  # the selection, if it is to choose samples but not be marked
+
+    def styled(self, options: FigureOptions | None) -> "View":
+        if options is None:
+            return self
+        view = replace(self, tiles=options.tiles, ks=options.ks, errors=options.errors)
+        none = Selection.of((), self.selection.current)
+        return view if options.marks else replace(view, selection=none, unmarked=self.selection)
+
+    @property
+    def chosen(self) -> Array:
+        """The samples that a figure is to show."""
+        return (self.unmarked or self.selection).samples

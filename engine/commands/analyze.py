@@ -61,6 +61,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
             arguments.out,
             options,
             bar,
+            figures=arguments.draw and list(dict.fromkeys(arguments.draw)),
             extras=extras,
             write=arguments.write,
             noted=later.append,
@@ -107,5 +108,7 @@ def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
         thumbnails=arguments.thumbnails or view.thumbnails,
         ellipses=arguments.ellipses or view.ellipses,
         paths=arguments.paths or view.paths,
+        equal=view.equal if arguments.equal_scales is None else arguments.equal_scales,
+        projections=arguments.projections,
         scree_log=arguments.log_scree or view.scree_log,
     )

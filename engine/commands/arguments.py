@@ -9,6 +9,7 @@ from engine.core import values
 from engine.core.catalog import EXTRAS, WRITTEN
 from engine.core.paths import user_path
 from engine.errors import InputError
+from engine.figures.options import FORMATS, PRESETS, SWITCHES
 from engine.settings import SAVED_SUFFIX, SETTINGS, STAGES, option_for
 from engine.version import __version__
 
@@ -142,6 +143,40 @@ def _settings(parser: argparse.ArgumentParser) -> None:
     add("--edits", type=_path, metavar="FILE.json", help="many of the last three, as a report has them")
 
 
+def _figures(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the figures' files").add_argument
+    add("--figures", choices=(*FORMATS, "none"), default="png", help="(default: png)")
+    add("--dpi", type=_typed(values.count), default=300, metavar="N", help="of PNG figures (default: 300)")
+    add("--preset", choices=PRESETS, help="the size and the text of a journal's column, a page or a slide")
+    add(
+        "--figure-size",
+        type=_typed(values.inches),
+        metavar="WxH",
+        help="in inches (default: each figure's own)",
+    )
+    add("--text-size", type=float, metavar="POINTS", help="of all text, 6 or more (default: by the size)")
+    add("--title", metavar="TEXT", help="print this above each figure")
+    add(
+        "--titles",
+        dest="title",
+        action="store_const",
+        const="",
+        help="print each figure's own title above it",
+    )
+    add(
+        "--tiles", type=_typed(values.count), metavar="N", help="how many images, components or terms to show"
+    )
+    add(
+        "--k-list",
+        type=_typed(values.k_list),
+        default=(),
+        metavar="1,3,all",
+        help="rebuild images at each of these k",
+    )
+    for name, what in SWITCHES.items():
+        add(f"--no-{name}", dest=f"with_{name}", action="store_false", help=f"leave out {what}")
+
+
 def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     parser.add_argument("--images", type=_path, metavar="PATH", help="where a saved analysis's source is now")
     add = parser.add_argument_group("output").add_argument
@@ -151,14 +186,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         action="store_true",
         help="write into a folder that is not empty, in place of an earlier run",
     )
-    add("--figures", choices=("png", "svg", "pdf", "none"), default="png", help="(default: png)")
-    add("--dpi", type=_typed(values.count), default=300, metavar="N", help="of PNG figures (default: 300)")
-    add(
-        "--figure-size",
-        type=_typed(values.inches),
-        metavar="WxH",
-        help="in inches (default: each figure's own)",
-    )
+    _figures(parser)
     if command == "evaluate":
         text = "train on the first N of each class (default: the source's own split, else five folds)"
         how = parser.add_argument_group("what is held out").add_mutually_exclusive_group().add_argument
@@ -183,6 +211,12 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     add("--refit", action="store_true", help="fit a saved analysis again, to its source as it is now")
 
     add = parser.add_argument_group("what the figures show").add_argument
+    add(
+        "--draw",
+        action="append",
+        metavar="NAME",
+        help="only this figure, or any of the window's (repeatable)",
+    )
     add("--axes", type=_typed(values.axes), metavar="X,Y", help="the scatter's components (default: 1,2)")
     add(
         "--component",
@@ -202,4 +236,10 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     add("--against", metavar="COLUMN", help="the numbers that order time courses and paths (default: time)")
     add("--overlay", metavar="COLUMN", help="draw these numbers behind the time courses")
     add("--paths", action="store_true", default=None, help="join each class's samples in the scatter")
+    add("--equal-scales", action=argparse.BooleanOptionalAction, help="in the scatter (default: equal)")
+    add(
+        "--projections",
+        action=argparse.BooleanOptionalAction,
+        help="draw a table's rows on to the first axis",
+    )
     add("--log-scree", action="store_true", default=None, help="a logarithmic scree plot")

@@ -39,7 +39,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         outputs = Outputs(
             others={"evaluation.json": partial(write_whole, data=as_json(_summary(analysis, result)))}
         )
-        outputs.add(TOOL, analysis, view, result, None if options else ())
+        outputs.add(TOOL, analysis, view.styled(options), result, None if options else ())
         inputs = [str(arguments.edits)] if arguments.edits else []
         paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=inputs)
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)

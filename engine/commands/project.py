@@ -39,7 +39,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         new = projected.dataset
         bar.clear()
         tell([*opened.notes, *new.notes], list(new.skipped))
-        outputs = Outputs().add(TOOL, analysis, view, projected, None if options else ())
+        outputs = Outputs().add(TOOL, analysis, view.styled(options), projected, None if options else ())
         paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=files_of(new))
     flagged = f"{projected.unusual.sum():,} unusual" if projected.verdicts.judged else "not judged"
     say(f"{new.name}: {analysis.counted(len(projected))}, {flagged}", sys.stdout)

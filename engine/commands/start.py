@@ -11,7 +11,7 @@ from engine.core.files import draft_in, unwritable
 from engine.core.names import counted
 from engine.errors import InputError
 from engine.export.folder import has_files
-from engine.figures.options import FigureOptions
+from engine.figures.options import PRESETS, SWITCHES, FigureOptions
 
 MOST_LEFT_OUT = 5
 
@@ -19,8 +19,12 @@ MOST_LEFT_OUT = 5
 def figure_options(arguments: Namespace) -> FigureOptions | None:
     if arguments.figures == "none":
         return None
+    _, size, text = PRESETS.get(arguments.preset, ("", None, None))
+    size, text = arguments.figure_size or size, text if arguments.text_size is None else arguments.text_size
+    contents = arguments.title, arguments.tiles, arguments.k_list
+    switches = {name: getattr(arguments, f"with_{name}") for name in SWITCHES}
     try:
-        return FigureOptions(arguments.figures, arguments.dpi, arguments.figure_size)
+        return FigureOptions(arguments.figures, arguments.dpi, size, text, *contents, **switches)
     except InputError as error:
         raise UsageError(str(error)) from error
 

@@ -84,6 +84,13 @@ def axes(text: str) -> tuple[int, ...]:
     return tuple(int(number) - 1 for number in pair)
 
 
+def k_list(value: Any) -> tuple[str, ...]:
+    words = re.findall(r"[^,\s]+", value.lower() if isinstance(value, str) else " ".join(map(str, value)))
+    if len(words) > 12 or not all(re.fullmatch("[0-9]{1,9}|k|all", word) for word in words):
+        raise wrong(value, "a list of up to 12 values of k, such as 0,1,3,k,all")
+    return tuple(words)
+
+
 def _share(value: Any) -> float:
     with suppress(ValueError):
         if 0 < (share := float(str(value))) <= 1:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from engine.analysis.tool import Tool, tools
+from engine.analysis.tool import Tool, describe, figures_for, tools
 from engine.analysis.view import View
 from engine.core.archives import write_array
 from engine.core.catalog import EXTRAS, MAIN
@@ -81,15 +81,19 @@ def export_all(
 ) -> list[Path]:
     """The files written. No `options` means no figure files; no `figures` means all that there are.
 
-    `extras` are keys of EXTRAS, and `write` of WRITTEN. Any thread may call,
-    with `apart` if there are others. Unless the source was
-    `just_read`, a report reads it again, to give a command that holds now. `edits_file` is the user's own.
+    `extras` are keys of EXTRAS, and `write` of WRITTEN. Any thread may call; among others, with `apart`.
+    Unless the source was `just_read`, a report reads it again, to give a command that holds now.
+    `edits_file` is the user's own.
     """
     images = _image_writers(analysis, write, Path(folder), progress)
-    analysis, drawn = completed(analysis, progress), bool(options or report)
+    analysis, drawn, view = completed(analysis, progress), bool(options or report), view.styled(options)
     main = _of_group(MAIN, analysis, view, progress, figures if drawn else (), tables)
     sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
     written.others |= images
+    ordinary = figures_for(analysis, MAIN, *extras)
+    written.drawings += [
+        describe(name, analysis, view, progress) for name in figures or () if name not in ordinary
+    ]
     written.notes += image_notes(analysis) * bool(set(write) - {"cleaned"})
     for name, extra in EXTRAS.items():
         if name in extras or (report and extra.always_reported):

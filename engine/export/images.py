@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.column_plots import column_names
-from engine.core.dataset import TABLE, Array, full_scale
+from engine.core.dataset import ROW_NAMES, TABLE, Array, full_scale
 from engine.core.files import replacing
 from engine.core.memory import allocate
 from engine.core.names import path_of, without_index
-from engine.core.outputs import Table
+from engine.core.outputs import Column, Table
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.export.calibration import calibration_of
@@ -130,10 +130,12 @@ class _Values:
                     self.kind == "residual"
                 )
             values[some] = block
-        others = {title: one.texts() for title, one in analysis.extras.items() if one.origin == TABLE}
+        others = {
+            title: one.texts() for title, one in analysis.extras.items() if one.origin in (TABLE, ROW_NAMES)
+        }
         others.pop(analysis.labels.class_column, None)
         header = "file", "class", *column_names(analysis), *others
-        columns = [analysis.files(), analysis.classes.texts(), values, *others.values()]
+        columns: list[Column] = [analysis.files(), analysis.classes.texts(), values, *others.values()]
         write_csv(path, Table(self.kind, header, columns), self.progress)
 
     def write_folder(self, folder: Path) -> None:

@@ -26,6 +26,7 @@ class ColorBar:
     high: float
     label: str
     ticks: tuple[str, ...] = ()  # evenly spaced from low to high, in place of numbers
+    on_paper: bool = False  # as for a Raster
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Line:
     color: str
     dots: bool = False
     thin: bool = False
+    pairs: bool = False  # each two points are a line of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,13 +128,15 @@ class Raster:
     picture: Array  # (H, W, 3) uint8
     x: Range  # left and right
     y: Range  # bottom and top
+    on_paper: bool = False  # its white is the page, and so is dark in a dark theme
+    marks: bool = False  # it has the samples' colours, which a dark theme makes legible
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """The numbers of a matrix, written in its unit cells if there is room. Zeros are left out."""
+    """The numbers of a matrix, written in its unit cells if there is room."""
 
-    values: Array  # (rows, columns)
+    texts: Array  # (rows, columns) str; empty for none
     dark: Array  # (rows, columns) bool: the cells that need white text
 
 
@@ -208,6 +212,7 @@ class Leaves:
     colors: Array  # (L, 3) uint8; the leaf at place p stands at p + 0.5
     tiles: Tiles
     pictured: bool
+    named: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,6 +253,8 @@ class Axis:
     kind: str = "linear"  # "linear", "whole", "percent", "log", "bare", or "height": with no ticks below 0
     names: tuple[tuple[float, str], ...] = ()  # in place of numbers; thinned when there is no room
     span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
+    every: bool = False  # it has all its names or none, as a missing one could not be guessed
+    numbered: bool = True  # not inside a grid of plots that share it
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,6 +264,7 @@ class Plot:
     y: Axis
     title: str = ""
     equal: bool = False  # one unit is as long on both axes
+    tight: bool = False  # if `equal`, it gives up room; otherwise it shows more than its ranges
 
     def first(self, kind: type[L]) -> L | None:
         return next((layer for layer in self.layers if isinstance(layer, kind)), None)
@@ -267,6 +275,7 @@ class Panels:
     plots: tuple[Plot, ...]
     columns: int = 1
     size: tuple[float, float] = (5.4, 4.0)  # inches, without legend and note
+    fewest: int = 0  # of the plots, that a small figure must have; 0 for all
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,6 +285,10 @@ class Sheet:
     tiles: tuple[Tile | None, ...]
     columns: int | None = None  # None for as many as make the pictures largest
     row_names: tuple[str, ...] = ()
+    # What a figure does when there is too little room for them.
+    wraps: bool = False  # the columns go on in further bands; so do the tiles, without `columns`
+    order: tuple[int, ...] = ()  # of the columns or tiles, those to keep first; otherwise from the left
+    counted: bool = False  # the user has asked for this many, so captions go before tiles do
 
 
 @dataclass(frozen=True, eq=False)
@@ -286,6 +299,7 @@ class Drawing:
     note: str = ""  # printed below
     brief: str | None = None  # in the window, in place of a note that its title and controls make needless
     title: str = ""  # for the report and the file's metadata; a paper gives a figure its own caption
+    recipe: str = ""  # the preparation, the method and k; printed below the note
     name: str = ""  # of its file, without the extension
 
     @classmethod

@@ -1,13 +1,36 @@
-"""The format and size of a figure's file."""
+"""The format, size and contents of a figure's file."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from engine.errors import InputError
 
 FORMATS = ("png", "svg", "pdf")
 DPI = (30, 1200)
 INCHES = (1.5, 50.0)
-MOST_PIXELS = 120_000_000
+POINTS, USUAL_POINTS = (6.0, 72.0), 8.0
+LEAST_SIDE = 18  # times the size of the text
+MOST_PIXELS, MOST_TILES = 120_000_000, 500
+
+
+class Preset(NamedTuple):
+    title: str
+    size: tuple[float, float]  # inches
+    text: float  # points
+
+
+PRESETS = {
+    "column": Preset("Journal column", (3.4, 2.6), 7),
+    "page": Preset("Page", (7.0, 5.0), 8),
+    "slide": Preset("Slide", (13.33, 7.5), 18),
+}
+# What a figure has unless it is told not to.
+SWITCHES = {
+    "notes": "the sentences below a figure",
+    "recipe": "the line with the preparation, the method and k",
+    "errors": "RMSE and PSNR below reconstructions",
+    "marks": "the marks of the selection",
+}
 
 
 @dataclass(frozen=True)
@@ -17,19 +40,44 @@ class FigureOptions:
     format: str = "png"
     dpi: int = 300
     size: tuple[float, float] | None = None  # width and height in inches; None for each figure's own
+    text: float | None = None  # in points; None for what suits the size
+    title: str | None = None  # above the figure; empty for each figure's own
+    tiles: int | None = None  # how many images, components or terms; None for each figure's own number
+    ks: tuple[str, ...] = ()  # at which images are rebuilt: numbers, "k" or "all"
+    notes: bool = True
+    recipe: bool = True
+    errors: bool = True
+    marks: bool = True
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise InputError(f'There is no figure format "{self.format}". Choose png, svg or pdf.')
         if not DPI[0] <= self.dpi <= DPI[1]:
             raise InputError(f"A figure has from {DPI[0]} to {DPI[1]:,} dpi. Print needs 300 or 600.")
-        if self.size is None:
-            return
-        if not all(INCHES[0] <= side <= INCHES[1] for side in self.size):
+        if self.text is not None and not POINTS[0] <= self.text <= POINTS[1]:
+            raise InputError(f"A figure's text is from {POINTS[0]:g} to {POINTS[1]:g} points high.")
+        if self.tiles is not None and not 1 <= self.tiles <= MOST_TILES:
+            raise InputError(f"A figure has from 1 to {MOST_TILES} tiles.")
+        if self.size and not all(INCHES[0] <= side <= INCHES[1] for side in self.size):
             raise InputError(f"Each side of a figure is from {INCHES[0]:g} to {INCHES[1]:g} inches long.")
-        pixels = self.size[0] * self.size[1] * self.dpi**2
-        if self.format == "png" and pixels > MOST_PIXELS:
+        if self.size and 72 * min(self.size) < LEAST_SIDE * self.points:
+            raise InputError(
+                f"Text of {self.points:g} points needs {LEAST_SIDE * self.points / 72:.3g} inches each way. "
+                "Choose smaller text or a larger figure."
+            )
+        width, height = self.size or (self.points, self.points)  # a figure's own size grows with its text
+        if self.format == "png" and (pixels := width * height * self.dpi**2) > MOST_PIXELS:
             raise InputError(
                 f"That makes {pixels / 1e6:,.0f} megapixels, and the limit is {MOST_PIXELS // 10**6}. "
                 "Lower its size or dpi, or choose SVG or PDF."
             )
+
+    @property
+    def points(self) -> float:
+        """The one size of all text. It does not depend on the figure."""
+        if self.text or not self.size:
+            return self.text or USUAL_POINTS
+        width, height = self.size
+        if width >= 4 and height >= 3:
+            return round(USUAL_POINTS * max(1, min(width / 7.5, height / 5.5)))
+        return 7 if min(self.size) >= 2.2 else POINTS[0]

@@ -9,40 +9,45 @@ from engine.core.dataset import Array
 
 # Okabe and Ito's colours, with Paul Tol's wine for their black, which a dark theme would swallow.
 CLASS_COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#882255", "#ddcc33")
-# Paul Tol's, in an order that keeps a cluster from being taken for the class of the same number.
-CLUSTER_COLORS = ("#ee3377", "#33bbee", "#999933", "#6655cc", "#ee7733", "#009988", "#aa4499", "#cc3311")
+# Unlike any of those, so that a cluster is not taken for a class.
+CLUSTER_COLORS = ("#e83fb0", "#6a5cf0", "#7cb518", "#96642d", "#10c4c0", "#ff9a8a", "#4f7020", "#b9a0ff")
+METHOD_COLORS = ("#3a4a9f", "#b8860b", "#1b7f79", "#a23b72", "#6b8e23", "#8a5a44")
 UNLABELLED = "#9a9a9a"
-ACCENT = "#1f77d0"
-MARKER = "#d55e00"
+ACCENT = PLAIN = "#1f77d0"  # the second is of samples, where nothing else has a colour
+MARKER = "#e0203c"  # of what the user can move; no class or cluster has it
 
 
 @cache
-def _colors(first: tuple[str, ...], count: int) -> tuple[str, ...]:
-    """`first`, then again and again the colour that looks least like any so far."""
+def _further(count: int) -> tuple[str, ...]:
+    """Again and again, the colour that looks least like any so far."""
     levels = np.linspace(0, 255, 18).round()
     grid = np.stack(np.meshgrid(levels, levels, levels), -1).reshape(-1, 3)
     looks = _oklab(grid)
     chroma = np.hypot(looks[:, 1], looks[:, 2])
     usable = (looks[:, 0] > 0.45) & (looks[:, 0] < 0.85) & (chroma > 0.05) & (chroma < 0.22)  # on both themes
     grid, looks = grid[usable], looks[usable]
-    taken = _oklab(rgb(first))
-    gaps = np.linalg.norm(looks[:, None] - taken, axis=2).min(axis=1)
-    colors = list(first)
-    while len(colors) < min(count, len(grid)):
+    taken = _oklab(rgb((*CLASS_COLORS, *CLUSTER_COLORS, MARKER)))
+    gaps, found = np.linalg.norm(looks[:, None] - taken, axis=2).min(axis=1), list[str]()
+    while len(found) < min(count, len(grid) // 2 * 2):
         best = int(gaps.argmax())
-        colors.append("#" + bytes(grid[best].astype(np.uint8)).hex())
+        found.append("#" + bytes(grid[best].astype(np.uint8)).hex())
         gaps = np.minimum(gaps, np.linalg.norm(looks - looks[best], axis=1))
-    return tuple(colors[index % len(colors)] for index in range(count))
+    return tuple(found[index % len(found)] for index in range(count))
 
 
 def colors(count: int, clusters: bool = False) -> tuple[str, ...]:
     """A colour for each code, and a last one for the unlabelled, whose code is -1."""
-    first = CLUSTER_COLORS if clusters else CLASS_COLORS
-    return (*(first[:count] if count <= len(first) else _colors(first, count)), UNLABELLED)
+    first = (CLUSTER_COLORS if clusters else CLASS_COLORS)[:count]
+    # Classes and clusters take the further colours in turn, and so never share one.
+    return (
+        *first,
+        *(_further(2 * (count - len(first)))[clusters::2] if count > len(first) else ()),
+        UNLABELLED,
+    )
 
 
 def method_color(method: str) -> str:
-    return colors(len(METHODS))[list(METHODS).index(method)]
+    return METHOD_COLORS[list(METHODS).index(method) % len(METHOD_COLORS)]
 
 
 def rgb(codes: tuple[str, ...]) -> Array:

@@ -11,15 +11,17 @@ from engine.core.progress import Progress, silent
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import Range, padded
+from engine.figures.options import FigureOptions
 
 STAGE = "Composing figures"
 MOST_NAMED = 60
+USUAL = FigureOptions()
 STRIP = 0.05  # of a tree's height
 
 
-def for_paper(drawing: d.Drawing, progress: Progress = silent) -> d.Drawing:
+def for_paper(drawing: d.Drawing, options: FigureOptions = USUAL, progress: Progress = silent) -> d.Drawing:
     if isinstance(body := drawing.body, d.Panels):
-        plots = tuple(_settled(plot, body.size, progress) for plot in body.plots)
+        plots = tuple(_settled(plot, options.size or body.size, progress) for plot in body.plots)
         return replace(drawing, body=replace(body, plots=plots))
     tiles = [tile for tile in body.tiles if tile]
     pictures = iter(
@@ -43,11 +45,13 @@ def _pixels(tiles: Sequence[d.Tile], longest: int, progress: Progress) -> tuple[
 
 def _settled(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
     points, selected, layers = plot.first(d.Points), plot.first(d.Selected), list[d.Layer]()
+    tight = plot.tight or bool(plot.first(d.Raster))
     for layer in plot.layers:
         match layer:
             case d.Points():
                 seen = within(layer, plot.x.range, plot.y.range)
                 layers.append(layer.take(seen))
+                tight = tight or len(seen) < len(layer.x)  # more room would show a false emptiness
             case d.Selected() if points:
                 layers.append(d.Marks(points.x[layer.samples], points.y[layer.samples], "ring"))
             case d.Pictures() if points:
@@ -59,7 +63,7 @@ def _settled(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
                 pass
             case _:
                 layers.append(layer)
-    leaves, settled = plot.first(d.Leaves), replace(plot, layers=tuple(layers))
+    leaves, settled = plot.first(d.Leaves), replace(plot, layers=tuple(layers), tight=tight)
     return _with_leaves(settled, leaves, plot.first(d.Rug), progress) if leaves else settled
 
 
@@ -76,6 +80,9 @@ def _thumbnails(
     inside = within(points, (left, right), (low, high))
     longest = (12 if len(inside) < 150 else 16) * max(1, tiles.aspect)
     wide, tall = (right - left) / longest, (high - low) * tiles.aspect / longest * size[0] / size[1]
+    if plot.equal:
+        wide = max(right - left, (high - low) * size[0] / size[1]) / longest
+        tall = wide * tiles.aspect
     # In a seeded order, or the first class would claim every place; and none that the frame would cut.
     whole = within(points, (left + wide / 2, right - wide / 2), (low + tall / 2, high - tall / 2))
     order = np.random.default_rng(0).permutation(whole)
@@ -98,7 +105,7 @@ def _with_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pr
         marks[0, rug.x.astype(int)] = palette.rgb((d.INK,))
         below.append(d.Raster(marks[:, first:last], (first, last), (bottom - 0.02 * top, bottom)))
         bottom -= 0.03 * top
-    tiles = leaves.tiles.at(range(first, last) if count <= MOST_NAMED else ())
+    tiles = leaves.tiles.at(range(first, last) if count <= MOST_NAMED and leaves.named else ())
     places = np.arange(first, last) + 0.5
     names = tuple(
         (place, tile.caption[0]) for place, tile in zip(places.tolist(), tiles, strict=False) if tile.caption
@@ -109,7 +116,7 @@ def _with_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pr
         level, pictures = bottom - room * (np.arange(count) % rows), _pixels(tiles, 128, progress)
         below.append(d.Thumbnails(places, level, pictures, ("",) * count, (rows, room), True))
         bottom, margin = bottom - rows * room, margin + (rows - 1) / 2
-    x = replace(plot.x, range=(first - margin, last + margin), names=names)
+    x = replace(plot.x, range=(first - margin, last + margin), names=names, every=True)
     y = replace(plot.y, range=(bottom, top))
     return replace(plot, layers=(*plot.layers, *below), x=x, y=y)
 

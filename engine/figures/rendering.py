@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from functools import partial
+from threading import Lock
 
 from engine.core.children import Child, ChildDied
 from engine.core.progress import Progress, silent
@@ -27,7 +28,7 @@ def render(
         for done, drawing in enumerate(drawings):
             waiting = partial(progress, STAGE, done, len(drawings))
             waiting()
-            ready = for_paper(drawing, lambda *_: waiting())  # noqa: B023, as it is called at once
+            ready = for_paper(drawing, options, lambda *_: waiting())  # noqa: B023, as it is called at once
             yield from (
                 child.wait_for(waiting, _painted, ready, options) if child else _painted(ready, options)
             )
@@ -38,6 +39,25 @@ def render(
     finally:
         if child:
             child.close()
+
+
+class Previews:
+    """One child for many figures in turn, as starting it takes longer than drawing one."""
+
+    def __init__(self) -> None:
+        self._child, self._turn = Child(f"{__package__}.paper.composing"), Lock()
+
+    def of(self, drawing: Drawing, options: FigureOptions) -> bytes:
+        """Any thread may call."""
+        ready = for_paper(drawing, options)
+        try:
+            with self._turn:
+                return list(self._child.results(_painted, ready, options))[0]  # noqa: RUF015, as all must be taken
+        except ChildDied as error:
+            raise InputError("The preview was stopped.") from error
+
+    def close(self) -> None:
+        self._child.close()
 
 
 def _painted(drawing: Drawing, options: FigureOptions) -> list[bytes]:

@@ -18,6 +18,7 @@ from engine.methods.spectrum import Spectrum
 
 MOST_UNASKED, TAIL, MOST = 20, 40, 200
 STANDS_OUT = 1.5  # times the eigenvalue of rank TAIL, where noise has made the spectrum flat
+GAVISH_DONOHO = 0.56, -0.95, 1.82, 1.43  # their threshold, in median singular values
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -133,7 +134,11 @@ def leading(samples: Samples, ask: Ask, progress: Progress) -> Pca:
     if count is None:
         count = pca.spectrum.count_for(ask.threshold)
         if len(values) >= TAIL:  # the threshold would merge the weaker sources of a clean recording
-            count = int((values > STANDS_OUT * values[TAIL - 1]).sum())
+            noise = STANDS_OUT * values[TAIL - 1]
+            if pca.spectrum.complete:  # the spectrum of a small set's noise is far from flat
+                shape = min(len(samples), samples.size) / max(len(samples), samples.size)
+                noise = max(noise, np.polyval(GAVISH_DONOHO, shape) ** 2 * np.median(values))
+            count = int((values > noise).sum())
         count = max(2, min(count, MOST_UNASKED))
     return pca.make(samples, pca.rank(0, (count,)), progress)
 

@@ -319,8 +319,9 @@ def _view(saved: schema.SavedView, count: int, model: Model) -> View:
         against=saved.against,
         overlay=saved.overlay,
         paths=saved.paths,
+        equal=not (across and up) if saved.equal is None else saved.equal,  # an old zoom had two scales
         grid_sort=saved.grid_sort
-        if re.fullmatch("(?s)class|score|error|extra:.+", saved.grid_sort)
+        if re.fullmatch("(?s)mixed|class|score|error|extra:.+", saved.grid_sort)
         else "name",
         color_map=saved.color_map if saved.color_map in ("puor", "gray", "color") else "auto",
         component=below(axes, saved.component)[0],

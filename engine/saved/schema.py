@@ -103,6 +103,7 @@ class SavedView(Struct, kw_only=True):
     against: str = ""
     overlay: str = ""
     paths: bool = False
+    equal: bool | None = None
     grid_sort: str
     color_map: str
     component: Count

@@ -12,7 +12,7 @@ from engine.figures.printing import thinned
 from gui.canvas.frame import Frame, draw_segments, path_through, pen, themed
 from gui.canvas.markers import draw_points
 from gui.canvas.qimages import draw_centred, to_image, to_pixmap
-from gui.theme import Role, color
+from gui.theme import Role, color, is_dark, legible, on_page
 
 STRIP, MARKS = 7, 7
 """Pixels below zero: for the leaves' colours, and for the selection's marks."""
@@ -101,7 +101,7 @@ class Brushes:
     def _line(self, line: d.Line) -> None:
         x, y = self.frame.x(line.x), self.frame.y(line.y)
         self._pen(line.color, 1 / self.frame.ratio if line.thin else 1.8)  # Qt draws one pixel far sooner
-        self.painter.drawPath(path_through(x, y))
+        self.painter.drawPath(path_through(x, y, "pairs" if line.pairs else "all"))
         self.painter.setBrush(themed(line.color))
         if line.dots and 7 * len(x) < self.frame.width:
             for across, down in zip(x.tolist(), y.tolist(), strict=True):
@@ -117,7 +117,7 @@ class Brushes:
         )
 
     def _steps(self, steps: d.Steps) -> None:
-        x, fill = np.repeat(steps.edges, 2)[1:-1], QColor(steps.color)
+        x, fill = np.repeat(steps.edges, 2)[1:-1], themed(steps.color)
         floor = np.zeros_like(steps.top) if steps.bottom is None else steps.bottom
         y = np.repeat(np.r_[steps.top, floor[::-1]], 2)
         outline = path_through(self.frame.x(np.r_[x, x[::-1], x[0]]), self.frame.y(np.r_[y, y[0]]))
@@ -130,7 +130,7 @@ class Brushes:
         floors = np.zeros(len(bars.x)) if bars.bottom is None else bars.bottom
         for x, floor, height in np.c_[bars.x, floors, bars.heights][bars.heights != 0].tolist():
             self.painter.fillRect(
-                self.frame.box((x - 0.375, x + 0.375), (floor, floor + height)), QColor(bars.color)
+                self.frame.box((x - 0.375, x + 0.375), (floor, floor + height)), themed(bars.color)
             )
 
     def _rule(self, rule: d.Rule) -> None:
@@ -178,26 +178,28 @@ class Brushes:
 
     def _raster(self, raster: d.Raster) -> None:
         box = self.frame.box(raster.x, raster.y)
+        picture = legible(raster.picture) if raster.marks else raster.picture
         shrunk = box.width() * self.frame.ratio < 1.5 * raster.picture.shape[1]
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
-        self.painter.drawImage(box, to_image(raster.picture))
+        self.painter.drawImage(box, to_image(on_page(picture) if raster.on_paper else picture))
 
     def _counts(self, counts: d.Counts) -> None:
         metrics, cell = self.painter.fontMetrics(), self.frame.box((0, 1), (0, 1))
-        if cell.height() >= metrics.ascent() and cell.width() >= metrics.horizontalAdvance(
-            str(counts.values.max())
-        ):
-            for row, column in np.argwhere(counts.values).tolist():
-                self.painter.setPen(QColor("white" if counts.dark[row, column] else "black"))
-                box = self.frame.box((column, column + 1), (row, row + 1))
-                flags = Qt.AlignmentFlag.AlignCenter
-                self.painter.drawText(box, flags | Qt.TextFlag.TextDontClip, str(counts.values[row, column]))
+        widest = metrics.horizontalAdvance(max(counts.texts.ravel().tolist(), key=len))
+        if cell.height() >= metrics.ascent() and cell.width() >= widest:
+            for row, column in np.argwhere(counts.texts != "").tolist():
+                self.painter.setPen(QColor("white" if counts.dark[row, column] != is_dark() else "black"))
+                box, flags = (
+                    self.frame.box((column, column + 1), (row, row + 1)),
+                    Qt.AlignmentFlag.AlignCenter,
+                )
+                self.painter.drawText(box, flags | Qt.TextFlag.TextDontClip, str(counts.texts[row, column]))
 
     def _leaves(self, leaves: d.Leaves) -> None:
         frame, floor = self.frame, self.frame.y(0) + 2
         first, last = max(0, int(frame.left)), min(len(leaves.colors), int(frame.right) + 1)
         strip = QRectF(frame.x(first), floor, frame.x(last) - frame.x(first), STRIP)
-        self.painter.drawImage(strip, to_image(leaves.colors[None, first:last]))
+        self.painter.drawImage(strip, to_image(legible(leaves.colors[None, first:last])))
         for place in range(first, last) if (side := _leaf_side(frame)) else ():
             pixmap = to_pixmap(leaves.tiles.tile(place).pixels(), QSizeF(side, side), frame.ratio)
             draw_centred(self.painter, pixmap, QRectF(frame.x(place + 0.5), floor + STRIP + MARKS, 0, side))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.figures import drawing as d
 from gui.canvas.legend_list import LegendList
@@ -24,7 +24,10 @@ class Chart(QWidget):
         self.pictures, self.legend, self.scale, self.note = PictureRows(), LegendList(), ScaleBar(), Note()
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
         self._body = row((self.pictures, 1), self.legend)
-        self.key_title, self.key = label(muted=True), ScaleBar()  # of samples that are coloured by a number
+        self.key_title, self.key = (
+            label(muted=True),
+            ScaleBar(True),
+        )  # of samples that are coloured by a number
         self.key_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(column((self._body, 1), row((self.note, 1), self.key_title, self.key, self.scale)))
         self.show_drawing(self.drawing)
@@ -54,3 +57,39 @@ class Chart(QWidget):
         self.key_title.setVisible(key_bar is not None)
         self.scale.show_bar(drawing.color_bar)
         self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))
+
+
+class ChartGrid(QWidget):
+    """All the plots of a Drawing, with one legend and note."""
+
+    made = Signal(object)  # a new Canvas
+
+    def __init__(self, name: str, **canvas: Any) -> None:
+        super().__init__()
+        self.canvases: dict[tuple[int, int], Canvas] = {}
+        self.legend, self.key, self.scale, self.note = LegendList(), ScaleBar(True), ScaleBar(), Note()
+        self._make_canvas, self._grid = partial(Canvas, name, **canvas), QGridLayout()
+        self._grid.setSpacing(0)
+        self.setLayout(
+            column((row((self._grid, 1), self.legend), 1), row((self.note, 1), self.key, self.scale))
+        )
+
+    def show_drawing(self, drawing: d.Drawing) -> None:
+        assert isinstance(drawing.body, d.Panels)
+        plots = {
+            divmod(at, drawing.body.columns): plot for at, plot in enumerate(drawing.plots) if plot.layers
+        }
+        for place in plots.keys() - self.canvases.keys():
+            self._grid.addWidget(self.canvases.setdefault(place, self._make_canvas()), *place)
+            self.made.emit(self.canvases[place])
+        for place, canvas in self.canvases.items():
+            canvas.setVisible(place in plots)
+            if plot := plots.get(place):
+                named = replace(plot.x, label=": ".join(filter(None, (plot.title, plot.x.label))))
+                canvas.show_plot(
+                    replace(plot, x=replace(named, numbered=True), y=replace(plot.y, numbered=True))
+                )
+        self.legend.show_legend(drawing.legend)
+        self.key.show_bar(drawing.legend.scale if drawing.legend else None)
+        self.scale.show_bar(drawing.color_bar)
+        self.note.say(drawing.note if drawing.brief is None else drawing.brief)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from engine.figures import drawing as d
 from engine.figures.drawing import Range
 from engine.figures.printing import within
 from gui.canvas.qimages import draw_canvas, opaque
-from gui.theme import Role, color
+from gui.theme import Role, color, is_dark, legible
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,12 @@ Draw = Callable[[QPainter, Frame], None]
 
 def themed(ink: str) -> QColor:
     roles = {d.INK: Role.Text, d.FAINT: Role.PlaceholderText}
-    return color(roles[ink]) if ink in roles else QColor(ink)
+    return color(roles[ink]) if ink in roles else QColor(_legible(ink) if is_dark() else ink)
+
+
+@cache
+def _legible(ink: str) -> str:
+    return "#" + bytes(legible(np.array(QColor(ink).getRgb(), np.uint8)[:3])).hex()
 
 
 def pen(ink: QColor | str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:

@@ -1,11 +1,13 @@
 """The legend of a colouring, in as many columns as it needs. Clicking an entry selects its samples."""
 
 import numpy as np
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QFrame, QListView, QListWidget, QListWidgetItem
 
 from engine.figures import drawing as d
+from engine.figures.captions import told_apart
+from gui.canvas.frame import themed
 from gui.canvas.markers import sprite
 from gui.widgets.controls import tip
 
@@ -43,20 +45,28 @@ class LegendList(QListWidget):
         self._entries, metrics = entries, self.fontMetrics()
         self.clear()
         widest = max((metrics.horizontalAdvance(entry.name) for entry in entries[:MOST_ENTRIES]), default=0)
-        self.setGridSize(QSize(min(widest, 110) + 30, metrics.height() + 2))
-        for entry in entries[:MOST_ENTRIES]:
+        room = min(widest, 8 * metrics.height())
+        self.setGridSize(QSize(room + 30, metrics.height() + 2))
+        names = told_apart([one.name for one in entries[:MOST_ENTRIES]], metrics.horizontalAdvance, room)
+        for entry, name in zip(entries, names, strict=False):
             symbol = sprite(
-                entry.color,
+                themed(entry.color).name(),
                 entry.mark if isinstance(entry.mark, int) else SQUARE,
                 9,
                 self.devicePixelRatioF(),
             )
-            item = QListWidgetItem(QIcon(symbol), entry.name, self)
+            item = QListWidgetItem(QIcon(symbol), name, self)
             item.setSizeHint(self.gridSize())
             item.setToolTip(tip(f"{legend.title} {entry.name}\nClick to select it."))
         if len(entries) > MOST_ENTRIES:
             QListWidgetItem(f"+{len(entries) - MOST_ENTRIES:,}", self).setFlags(Qt.ItemFlag.NoItemFlags)
         self._fit()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange) and self._entries:
+            self._entries = []
+            self.show_legend(self._legend)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF
 from engine.core.dataset import Array
 from engine.figures import drawing as d
 from engine.figures.palette import SYMBOLS, rgb, symbol_of
-from gui.canvas.frame import Frame
+from gui.canvas.frame import Frame, themed
 from gui.canvas.qimages import draw_canvas, opaque
 
 MOST_SYMBOLS = 1500
@@ -36,7 +36,7 @@ def draw_points(
     painter: QPainter, frame: Frame, points: d.Points, edge: str = "", star: bool = False
 ) -> None:
     """With an `edge` colour the points are larger and outlined."""
-    shown, colors = frame.seen(points), points.colors
+    shown, colors = frame.seen(points), tuple(themed(ink).name() for ink in points.colors)
     # Drawn in sample order, the last class would hide the others. 7919 is prime, so this is a permutation.
     if len(shown) % 7919:
         shown = shown[np.arange(len(shown)) * 7919 % len(shown)]

@@ -5,7 +5,9 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.figures import drawing as d
+from engine.figures.captions import cut, told_apart
 from engine.figures.drawing import aspect_of
+from gui.canvas.frame import themed
 from gui.canvas.qimages import draw_centred, to_pixmap
 from gui.theme import Role, color
 
@@ -15,7 +17,7 @@ GAP = 6
 class PictureRows(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.sheet = d.Sheet(())
+        self.sheet, self.wraps = d.Sheet(()), True
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
     def show_sheet(self, sheet: d.Sheet) -> None:
@@ -26,10 +28,23 @@ class PictureRows(QWidget):
     def minimumSizeHint(self) -> QSize:
         return QSize(60, 44)
 
+    def _columns(self) -> int:
+        """One row of pictures breaks into several, if that makes them much larger."""
+        sheet, count = self.sheet, len(self.sheet.tiles)
+        if count > (sheet.columns or count) or sheet.row_names or not sheet.tiles[-1]:
+            return sheet.columns or count
+        aspect, text = aspect_of(sheet.tiles[-1].pixels().shape), 2 * self.fontMetrics().height() + GAP
+
+        def side(columns: int) -> float:
+            return min(self.width() / columns, (self.height() / -(-count // columns) - text) / aspect)
+
+        best = max(range(1, count + 1), key=side)
+        return best if self.wraps and side(best) > 1.3 * side(count) else sheet.columns or count
+
     def places(self) -> list[QRectF]:
         """Where each tile is drawn."""
         sheet, metrics, tiles = self.sheet, self.fontMetrics(), [tile for tile in self.sheet.tiles if tile]
-        columns = sheet.columns or len(sheet.tiles)
+        columns = self._columns()
         rows, slot = -(-len(sheet.tiles) // columns), (self.width() + GAP) / columns
         above = metrics.height() * bool(sheet.row_names)
         text = metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + GAP * (rows > 1)
@@ -49,7 +64,7 @@ class PictureRows(QWidget):
         if not any(self.sheet.tiles):
             return
         metrics, places = self.fontMetrics(), self.places()
-        room = abs(places[1].left() - places[0].left()) - 2 if len(places) > 1 else self.width()
+        room = (places[1].left() - places[0].left() if places[1:] else 0) or self.width()
         with QPainter(self) as painter:
             painter.setPen(color(Role.PlaceholderText))
             for name, place in zip(self.sheet.row_names, places[:: self.sheet.columns], strict=False):
@@ -60,11 +75,17 @@ class PictureRows(QWidget):
                 drawn = draw_centred(
                     painter, to_pixmap(tile.pixels(), place.size(), self.devicePixelRatioF()), place
                 )
+                if tile.color:
+                    painter.fillRect(
+                        QRectF(drawn.left(), drawn.bottom() - 1, drawn.width(), 4), themed(tile.color)
+                    )
                 painter.setPen(color(Role.Mid))
                 painter.drawRect(drawn.adjusted(-0.5, -0.5, 0, 0))
                 for number, text in enumerate(tile.caption):
                     painter.setPen(color(Role.PlaceholderText if number else Role.Text))
                     top = place.bottom() + 2 + number * metrics.height()
                     line = QRectF(place.center().x() - room / 2, top, room, metrics.height())
-                    shown = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, int(room) + 1)
+                    [shown] = (cut if number else told_apart)(
+                        [text], metrics.horizontalAdvance, max(room - 1, 1)
+                    )
                     painter.drawText(line, Qt.AlignmentFlag.AlignCenter, shown)

@@ -26,7 +26,7 @@ class Stratum(pg.GraphicsObject):
         super().__init__()
         self._plot = plot
         self._draw: Draw | None = None
-        self._made_for: tuple[Frame, int] | None = None
+        self._made_for: tuple[Frame, int, float] | None = None
         self._pixmap = QPixmap()
         self.setParentItem(plot.box)
         self.setZValue(-50)  # above the background, below lines that can be dragged
@@ -42,7 +42,7 @@ class Stratum(pg.GraphicsObject):
         frame = self._plot.frame()
         if self._draw is None:
             return
-        if (key := (frame, color(Role.Base).rgb())) != self._made_for:
+        if (key := (frame, color(Role.Base).rgb(), self._plot.font().pointSizeF())) != self._made_for:
             self._made_for = key
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
@@ -131,6 +131,9 @@ class PlotArea(pg.PlotWidget):
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and "strata" in self.__dict__:
             self._recolor()
+        elif event.type() == QEvent.Type.FontChange and "strata" in self.__dict__:
+            for side in ("left", "bottom"):
+                self.getAxis(side).follow_font(self.font())
         super().changeEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
 from engine.core.memo import Key, same
 from engine.figures import drawing as d
-from engine.figures.drawing import Range, padded
+from engine.figures.drawing import Range
+from engine.figures.scales import ends_of
 from gui.canvas.brushes import Brushes, room_below
 from gui.canvas.frame import Frame, pen
 from gui.canvas.plot_area import PlotArea, Stratum
@@ -31,8 +31,9 @@ class Canvas(PlotArea):
         self._painted: dict[Stratum, Key] = {}
         self._handles: dict[str, Any] = {}
         self._ranges: tuple[Range, Range] | None = None
+        self._moved = False  # by the user, since it was last fitted
         self.refit.connect(self.fit)
-        self.box.sigResized.connect(self._make_room)
+        self.box.sigResized.connect(self._resize_view)
         self.box.sigRangeChangedManually.connect(self._zoomed)
 
     def show_plot(self, plot: d.Plot, key: tuple[d.Entry, ...] = ()) -> None:
@@ -48,12 +49,13 @@ class Canvas(PlotArea):
         self.getAxis("left").show_axis(plot.y)
         if plot.equal != old.equal:
             self.box.setAspectLocked(plot.equal)
-        if (ranges := (_range(plot, plot.x, "x"), _range(plot, plot.y, "y"))) != self._ranges:
+        if (ranges := (ends_of(plot, "x"), ends_of(plot, "y"))) != self._ranges or plot.equal != old.equal:
             self._ranges = ranges
             self.fit()
         self._place_handles()
 
     def fit(self) -> None:
+        self._moved = False
         if self._ranges:
             self.box.invertY(self._ranges[1][0] > self._ranges[1][1])
             self.box.setRange(xRange=self._ranges[0], yRange=sorted(self._ranges[1]), padding=0)
@@ -99,6 +101,10 @@ class Canvas(PlotArea):
         self.addItem(line, ignoreBounds=True)
         return line
 
+    def _resize_view(self) -> None:
+        """With equal scales, pyqtgraph would keep one range and cut the other."""
+        self.fit() if self.shown.equal and not self._moved else self._make_room()
+
     def _make_room(self) -> None:
         for side in ("left", "bottom"):
             self.getAxis(side).fit_label()
@@ -107,22 +113,6 @@ class Canvas(PlotArea):
             self.box.setYRange(-top * below / (frame.height - below), top, padding=0)
 
     def _zoomed(self) -> None:
+        self._moved = True
         self._make_room()
         self.zoomed.emit(*(tuple(map(float, ends)) for ends in self.box.viewRange()))
-
-
-def _range(plot: d.Plot, axis: d.Axis, side: str) -> Range:
-    """In the view's units: the axis's own range, or one that holds all the layers."""
-    ends: list[Any] = [axis.range] if axis.range else []
-    for layer in () if ends else plot.layers:
-        if isinstance(layer, d.Points | d.Marks | d.Line) and len(values := getattr(layer, side)):
-            ends.append((values.min(), values.max()))
-        elif isinstance(layer, d.Steps | d.Bars):
-            across, up = (layer.edges, layer.top) if isinstance(layer, d.Steps) else (layer.x, layer.heights)
-            ends.append(across if side == "x" else np.r_[0, up])
-        elif isinstance(layer, d.Arrow):
-            start, end = layer.start[side == "y"], layer.end[side == "y"]
-            ends.append((start, end + 0.15 * (end - start)))
-    values = np.concatenate(ends or [(1.0, 2.0)])
-    values = np.log10(values) if axis.kind == "log" else values
-    return (float(values[0]), float(values[1])) if axis.range else padded(values, 0.05)

@@ -1,25 +1,27 @@
 """A horizontal colour bar."""
 
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.figures import drawing as d
 from engine.figures.color_maps import color_table
 from gui.canvas.qimages import to_image
-from gui.theme import Role, color
+from gui.theme import Role, color, legible, on_page, small_print
 from gui.widgets.controls import tip
 
 
 class ScaleBar(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, of_marks: bool = False) -> None:
+        """The colours `of_marks` are made legible, as the marks are."""
         super().__init__(minimumWidth=110, maximumWidth=320)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() * 0.85)
-        self.setFont(font)
-        self.setFixedHeight(self.fontMetrics().height() + 9)
+        small_print(self, 0.85)
         self.bar: d.ColorBar | None = None
+        self._of_marks = of_marks
+
+    def sizeHint(self) -> QSize:
+        return QSize(110, self.fontMetrics().height() + 9)
 
     def show_bar(self, bar: d.ColorBar | None) -> None:
         self.setVisible(bar is not None)
@@ -32,8 +34,10 @@ class ScaleBar(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if (bar := self.bar) is None:
             return
+        table = color_table(bar.color_map)
+        table = legible(table) if self._of_marks else on_page(table) if bar.on_paper else table
         with QPainter(self) as painter:
-            painter.drawImage(QRect(0, 0, self.width(), 8), to_image(color_table(bar.color_map)[None]))
+            painter.drawImage(QRect(0, 0, self.width(), 8), to_image(table[None]))
             painter.setPen(color(Role.PlaceholderText))
             sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
             texts = list(bar.ticks or map(_number, (bar.low, (bar.low + bar.high) / 2, bar.high)))

@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics
+from PySide6.QtGui import QFont, QFontMetrics
 
 from engine.figures import drawing as d
+from engine.figures.captions import shortest, told_apart
+from engine.figures.scales import tick_text, ticks_of
 
 
 @contextmanager
@@ -54,12 +56,6 @@ class Ticks(pg.AxisItem):
         if text != self.labelText:
             self.setLabel(text)
 
-    def accepts(self, tick: float) -> bool:
-        kind = self.axis.kind
-        if self.axis.span:
-            return self.axis.span[0] <= tick <= self.axis.span[1]
-        return kind in ("linear", "log") or (tick >= 0 and (kind != "whole" or tick == int(tick)))
-
     def renew(self) -> None:
         self.picture = None
         self.update()
@@ -68,36 +64,26 @@ class Ticks(pg.AxisItem):
         low, high, across = min(low, high), max(low, high), self.orientation == "bottom"
         if not (0 < high - low < np.inf and size > 1):
             return []
-        if self.names:
-            metrics = QFontMetrics(self.font())
-            places = [place for place in self.names if low <= place <= high]
-            widest = max((metrics.horizontalAdvance(self.names[place]) for place in places[:50]), default=0)
-            pitch = size * (abs(places[1] - places[0]) if len(places) > 1 else 1) / (high - low)
-            step = int(np.ceil((min(widest, 70) + 6 if across else metrics.ascent()) / pitch))
-            self._room = pitch * step - 4 if across else 110
-            return [(1, places[::step])]
-        least = (high - low) * max((48 if across else 26) / size, 1 / 12)
-        if self.axis.kind == "log" and high - low > 0.8:
-            decades = range(int(np.floor(low)), int(high) + 1, int(np.ceil(least)))
-            ticks = [
-                decade + np.log10(lead) for decade in decades for lead in ((1, 2, 5) if least < 0.3 else (1,))
-            ]
-            return [(1, [tick for tick in ticks if low <= tick <= high])]
-        if self.axis.kind == "log":
-            rounded = _round_numbers(10**low, 10**high, least * 10**high * 2.3)
-            return [(1, [float(np.log10(tick)) for tick in rounded if tick > 0 and self.accepts(tick)])]
-        return [(1, [tick for tick in _round_numbers(low, high, least) if self.accepts(tick)])]
+        metrics = QFontMetrics(self.font())
+        if not self.names:
+            return [(1, ticks_of(self.axis, low, high, size / metrics.height() / (3.2 if across else 1.7)))]
+        places = [place for place in self.names if low <= place <= high]
+        names = shortest([self.names[place] for place in places[:50]])
+        widest = max(map(metrics.horizontalAdvance, names), default=0)
+        pitch = size * (abs(places[1] - places[0]) if len(places) > 1 else 1) / (high - low)
+        least = min(widest, metrics.height() * (2.4 if self.axis.every else 4.7)) + 4
+        step = int(np.ceil((least if across else 0.9 * metrics.ascent()) / pitch))
+        self._room = pitch * step - 4 if across else 7.5 * metrics.height()
+        return [(1, places[::step] if step == 1 or not self.axis.every else [])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.names:
-            metrics, middle = QFontMetrics(self.font()), Qt.TextElideMode.ElideMiddle
-            return [metrics.elidedText(self.names[place], middle, int(self._room)) for place in values]
-        if self.axis.kind == "percent":
-            return [f"{100 * tick:.6g}%" for tick in values]
-        return [f"{10**tick if self.axis.kind == 'log' else tick:,.8g}".replace("-", "−") for tick in values]
+            width = QFontMetrics(self.font()).horizontalAdvance
+            return told_apart([self.names[place] for place in values], width, max(self._room, 1))
+        return [tick_text(self.axis, tick) * self.axis.numbered for tick in values]
 
-
-def _round_numbers(low: float, high: float, least: float) -> list[float]:
-    power = 10.0 ** np.floor(np.log10(least))
-    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= least)
-    return [float(index * step) for index in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1)]
+    def follow_font(self, font: QFont) -> None:
+        self.setFont(font)
+        self.label.setFont(font)
+        self.setStyle(tickFont=font)
+        self.setLabel(self.labelText)

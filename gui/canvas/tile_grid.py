@@ -1,6 +1,8 @@
 """A scrolling grid of captioned pictures. Only those in sight are made, so 70,000 cost what 40 do."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +10,6 @@ from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, QTimer, 
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
-    QFontMetrics,
     QHelpEvent,
     QKeyEvent,
     QMouseEvent,
@@ -21,16 +22,17 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QStyle, QStyleOptionButton, QToolTip
 
-from engine.core.memo import same
-from engine.core.names import without_index
+from engine.core.memo import Key, same
 from engine.figures import drawing as d
-from engine.sources.clutter import named_as_picture
+from engine.figures.captions import cut, told_apart
+from gui.canvas.frame import themed
 from gui.canvas.qimages import draw_centred, to_pixmap
-from gui.theme import Role, color
+from gui.theme import Role, color, small_print
 from gui.widgets.controls import tip
 
 PAD = 4
 BAR = 4
+PARTING = 8  # between pairs
 MAKING_TIME = 0.005
 """Seconds of one paint that may go on making pictures; the rest follow in the next."""
 
@@ -49,13 +51,13 @@ class TileGrid(QAbstractScrollArea):
         # A bar that came and went would change the width, and so the need for it.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() * 0.88)
-        self.setFont(font)
+        small_print(self, 0.88)
         self.tiles, self.current = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ()), -1
-        self.together = 1  # tiles that a line break must not part
+        self.paired = False  # each two tiles stand on one card
+        self.fills = False  # a few tiles are made as large as there is room for
         self._side, self._lines = side, lines
         self._pixmaps: dict[int, QPixmap] = {}
+        self._captions: tuple[Key, dict[int, Sequence[str]]] = (), {}
         self._made_for, self._top = (QSizeF(), 0.0), 0
         self._lay_out()
 
@@ -88,7 +90,12 @@ class TileGrid(QAbstractScrollArea):
     def box(self, index: int) -> QRectF:
         """A tile's place in the viewport."""
         line, place = divmod(index, self.columns)
-        return QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
+        box = QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
+        return (
+            box.adjusted(PARTING * (1 - place % 2), 0, -PARTING * (place % 2), -PARTING)
+            if self.paired
+            else box
+        )
 
     def index_at(self, point: QPoint) -> int:
         place = point.x() // self._width
@@ -99,11 +106,20 @@ class TileGrid(QAbstractScrollArea):
         bar = self.verticalScrollBar()
         room = self.viewport().size()
         aspect = min(max(self.tiles.aspect, 0.3), 2)
-        self.columns = max(1, round(room.width() / (self._side + 2 * PAD) / self.together)) * self.together
+        self._line, together = self.fontMetrics().height(), 1 + self.paired
+        side = self._side * max(1, self._line / 14)  # captions need more room in larger text
+        self.columns = max(1, round(room.width() / (side + 2 * PAD) / together)) * together
+        while self.fills and self.columns > 1:
+            rows, wide = -(-self.count // (self.columns - 1)), room.width() // (self.columns - 1)
+            if rows * ((wide - 2 * PAD) * aspect + 2 * PAD + BAR + self._lines * self._line) > room.height():
+                break
+            self.columns -= 1
         self._width = max(room.width() // self.columns, 2 * PAD + 4)
-        self._picture_size = QSizeF(self._width - 2 * PAD, round((self._width - 2 * PAD) * aspect))
-        self._shown_lines, self._line = self._lines if self._side >= 40 else 0, self.fontMetrics().height()
+        wide = self._width - 2 * PAD - PARTING * self.paired
+        self._picture_size = QSizeF(wide, round(wide * aspect))
+        self._shown_lines = self._lines if self._side >= 40 else 0
         self._row_height = int(self._picture_size.height()) + 2 * PAD + BAR + self._shown_lines * self._line
+        self._row_height += PARTING * self.paired
         bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
         bar.setPageStep(room.height())
         bar.setSingleStep(max(12, self._row_height // 3))
@@ -116,6 +132,27 @@ class TileGrid(QAbstractScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._lay_out()
 
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.FontChange and "columns" in vars(self):
+            self._lay_out()
+
+    def captions(self) -> dict[int, Sequence[str]]:
+        """Those of the tiles in sight, shortened so that they still differ."""
+        first = self._top // self._row_height * self.columns
+        places = range(first, min(self.count, first + (self.height() // self._row_height + 2) * self.columns))
+        whole = [(*tile.caption, *[""] * 4) for tile in self.tiles.at(places if self._shown_lines else ())]
+        width, room = self.fontMetrics().horizontalAdvance, max(self.box(0).width() - 2, 1)
+        if (key := (whole, places, room, self._line)) != self._captions[0]:
+            lines = [[one[line] for one in whole] for line in range(self._shown_lines)]
+            known = lines[1] if lines[1:] else ()
+            shown = [
+                cut(line, width, room) if at else told_apart(line, width, room, known)
+                for at, line in enumerate(lines)
+            ]
+            self._captions = key, dict(zip(places, zip(*shown, strict=True), strict=False))
+        return self._captions[1]
+
     def paintEvent(self, event: QPaintEvent) -> None:
         size, ratio, area = self._picture_size, self.devicePixelRatioF(), event.rect()
         first = (self._top + area.top()) // self._row_height * self.columns
@@ -123,7 +160,7 @@ class TileGrid(QAbstractScrollArea):
         most = 4 * self.columns * (self.height() // self._row_height + 2) + 200
         if (size, ratio) != self._made_for or len(self._pixmaps) > most:
             self._made_for, self._pixmaps = (size, ratio), {}
-        spent, unmade = 0.0, QRectF()
+        spent, unmade, captions = 0.0, QRectF(), self.captions()
         inks = {role: color(role) for role in (Role.Text, Role.PlaceholderText, Role.AlternateBase)}
         with QPainter(self.viewport()) as painter:
             for index in range(first, last):
@@ -133,7 +170,10 @@ class TileGrid(QAbstractScrollArea):
                     start = time.perf_counter()
                     self._pixmaps[key] = to_pixmap(tile.pixels(), size, ratio)
                     spent += time.perf_counter() - start
+                if self.paired and index % 2 == 0:
+                    painter.fillRect(box.united(self.box(index + 1)), color(Role.Mid, 130))
                 if key in self._pixmaps:
+                    tile = replace(tile, caption=tuple(captions.get(index, ())))
                     self._paint_tile(painter, tile, self._pixmaps[key], box, inks, index == self.current)
                 else:
                     painter.fillRect(box.adjusted(PAD, PAD, -PAD, -PAD), inks[Role.AlternateBase])
@@ -152,17 +192,16 @@ class TileGrid(QAbstractScrollArea):
     ) -> None:
         if tile.selected:
             painter.fillRect(box.adjusted(1, 1, -1, -1), color(Role.Highlight, 110))
-        place, metrics = QRectF(box.topLeft() + QPointF(PAD, PAD), self._picture_size), painter.fontMetrics()
+        place = QRectF(box.topLeft() + QPointF(PAD, PAD), self._picture_size)
         painter.setOpacity(0.45 if tile.faint else 1)
         draw_centred(painter, pixmap, place)
         painter.setOpacity(1)
-        line = QRectF(box.left(), place.bottom() + BAR, self._width, self._line)
+        line = QRectF(box.left(), place.bottom() + BAR, box.width(), self._line)
         if tile.color:
-            painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), QColor(tile.color))
-        for number, text in enumerate(tile.caption[: self._shown_lines]):
+            painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), themed(tile.color))
+        for number, text in enumerate(tile.caption):
             painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
-            shown = _fitted(metrics, text, self._width - 3, is_name=not number)
-            painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, shown)
+            painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, text)
         if tile.ticked is not None:
             option = QStyleOptionButton()
             option.initFrom(self)
@@ -242,12 +281,3 @@ class TileGrid(QAbstractScrollArea):
 
 def _tick_box(tile: QRectF) -> QRectF:
     return QRectF(tile.right() - PAD - 14, tile.top() + PAD, 14, 14)
-
-
-def _fitted(metrics: QFontMetrics, text: str, room: int, is_name: bool) -> str:
-    """A name loses its folder, its extension and then its start: its neighbours' differ at the end."""
-    if not is_name:
-        return metrics.elidedText(text, Qt.TextElideMode.ElideRight, room)
-    leaf = text.removeprefix(without_index(text)) or text.rpartition("/")[2]
-    stem = leaf.rpartition(".")[0] if named_as_picture(leaf) else leaf
-    return metrics.elidedText(leaf if len(leaf) <= 8 else stem or leaf, Qt.TextElideMode.ElideLeft, room)

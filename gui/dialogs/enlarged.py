@@ -15,7 +15,7 @@ class Enlarged(QDialog):
         self.chart = Chart("Loadings")
         self.to_x = button("Put on &x Axis", lambda: self._put("x"), "Show this component across the scatter")
         self.to_y = button("Put on &y Axis", lambda: self._put("y"), "Show this component up the scatter")
-        self.details = button("&What It Means", self._explain, "Open this component in the Components tab")
+        self.details = button("&What It Means", self._explain, "Open this component on the Components page")
         buttons = row(self.to_x, self.to_y, self.details, None, button("Close", self.close))
         layout = column((self.chart, 1), buttons)
         layout.setContentsMargins(10, 10, 10, 10)
@@ -38,5 +38,5 @@ class Enlarged(QDialog):
 
     def _explain(self) -> None:
         self._state.shown.look(component=self._component)
-        self._state.page_wanted.emit("Components")
+        self._state.page_wanted.emit("One Component")
         self.close()

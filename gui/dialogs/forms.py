@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from engine.errors import InputError
-from gui.widgets.controls import Part, column, label
+from gui.widgets.controls import Part, column, label, row
 
 DELETE_ON_CLOSE = Qt.WidgetAttribute.WA_DeleteOnClose
 
@@ -93,7 +93,7 @@ class Dialog(QDialog):
 class Form(Dialog):
     """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
 
-    def __init__(self, parent: QWidget, title: str, verb: str) -> None:
+    def __init__(self, parent: QWidget, title: str, verb: str, beside: QLayout | None = None) -> None:
         super().__init__(parent, title)
         self.setMinimumWidth(420)
         self.rows, self.problem = QFormLayout(), label(wrap=True)
@@ -104,11 +104,19 @@ class Form(Dialog):
         self.ok = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self._submit)
         buttons.rejected.connect(self.reject)
-        self.arrange(self.rows, self.problem, None, buttons)
+        if beside:
+            (parts := row(column(self.rows, None), (beside, 1))).setSpacing(14)
+            self.arrange((parts, 1), self.problem, buttons)
+        else:
+            self.arrange(self.rows, self.problem, None, buttons)
         self.ok.setDefault(True)  # which holds only once the button is in its dialog
 
     def add(self, name: str, control: QWidget | QLayout) -> None:
         self.rows.addRow(name, control)
+
+    def show_problem(self, text: str) -> None:
+        self.problem.setText(text)
+        self.problem.setVisible(bool(text))
 
     def submit(self) -> None:
         raise NotImplementedError
@@ -119,7 +127,6 @@ class Form(Dialog):
         try:
             self.submit()
         except InputError as error:
-            self.problem.setText(str(error))
-            self.problem.show()
+            self.show_problem(str(error))
         else:
             self.accept()

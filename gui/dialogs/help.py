@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QLabel, QTextBrowser, QWidget
 
 from engine.version import __version__
 from gui.dialogs.forms import Dialog
+from gui.dialogs.manual import Manual
 from gui.glossary import TERMS
 from gui.keys import worded
 from gui.theme import application_icon
@@ -17,7 +18,7 @@ FIRST_STEPS = (
     "Open a folder of images, or drop one on the window. Its subfolders become the classes.",
     "Click an image in the grid, the scatter or the dendrogram to see it reconstructed.",
     "Move k, or drag the threshold line, and watch every view follow.",
-    "Try the tabs above the panels, and rest the pointer on anything to have it explained.",
+    "Try the pages above the panels, and rest the pointer on anything to have it explained.",
     "Export one figure from its title bar, or all of them with the tables from the toolbar.",
 )
 MOUSE = {
@@ -35,21 +36,14 @@ def _table(rows: Iterable[tuple[str, str]]) -> str:
     return f'<table cellpadding="4">{"".join(cells)}</table>'
 
 
-def _show(parent: QWidget, title: str, text: QTextBrowser, *above: QWidget) -> None:
-    dialog = Dialog(parent, title)
-    dialog.arrange(row(*above, None), (text, 1), row(None, button("Close", dialog.close)))
-    dialog.resize(720, 560)
-    dialog.show()
-
-
 def show_help(parent: QWidget, shortcuts: Iterable[tuple[str, str]]) -> None:
     mouse = [(worded(keys), worded(effect)) for keys, effect in MOUSE.items()]
-    steps, text = "".join(f"<li>{step}</li>" for step in FIRST_STEPS), QTextBrowser()
-    text.setHtml(
+    steps = "".join(f"<li>{step}</li>" for step in FIRST_STEPS)
+    Manual(
+        parent,
         f"<h2>First steps</h2><ol>{steps}</ol><h2>Terms</h2>{_table(TERMS.items())}"
-        f"<h2>Mouse and keys</h2>{_table([*mouse, *shortcuts])}"
-    )
-    _show(parent, "EigenLens Help", text)
+        f"<h2>Mouse and keys</h2>{_table([*mouse, *shortcuts])}",
+    ).show()
 
 
 def show_about(parent: QWidget) -> None:
@@ -59,4 +53,7 @@ def show_about(parent: QWidget) -> None:
         f"EigenLens {__version__}\nA desktop explorer for principal component analysis of images.\n"
         "Built with Qt (PySide6), pyqtgraph, NumPy, SciPy, Pillow and matplotlib."
     )
-    _show(parent, "About EigenLens", text, logo, label(about))
+    dialog = Dialog(parent, "About EigenLens")
+    dialog.arrange(row(logo, label(about), None), (text, 1), row(None, button("Close", dialog.close)))
+    dialog.resize(720, 560)
+    dialog.show()

@@ -27,7 +27,7 @@ class HoverCard(QWidget):
         assert parent is not None
         self.lines = f"{about(analysis, sample)}\n{note}".strip().splitlines()
         self._pixmap = to_pixmap(thumbnail(analysis, sample), QSizeF(SIDE, SIDE), self.devicePixelRatioF())
-        width = min(220, max(SIDE, *(metrics.horizontalAdvance(line) + 2 for line in self.lines))) + 2 * PAD
+        width = min(320, max(SIDE, *(metrics.horizontalAdvance(line) + 2 for line in self.lines))) + 2 * PAD
         height = (
             int(self._pixmap.deviceIndependentSize().height()) + metrics.height() * len(self.lines) + 3 * PAD
         )
@@ -47,5 +47,5 @@ class HoverCard(QWidget):
             painter.setPen(color(Role.Text))
             for number, text in enumerate(self.lines):
                 line = QRectF(PAD, top + number * metrics.height(), room, metrics.height())
-                shown = metrics.elidedText(text, Qt.TextElideMode.ElideLeft, room)
+                shown = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, room)
                 painter.drawText(line, Qt.AlignmentFlag.AlignCenter, shown)

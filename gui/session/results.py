@@ -20,6 +20,7 @@ class _Entry:
     key: Key
     value: Any = None
     problem: str = ""
+    lasting: Key | None = None
 
 
 class Results(QObject):
@@ -32,19 +33,33 @@ class Results(QObject):
         self._worker = worker
         self._entries: dict[str, _Entry] = {}
 
-    def get(self, name: str, key: Key, work: Callable[[Progress], T], live: bool = False) -> T | None:
+    def get(
+        self,
+        name: str,
+        key: Key,
+        work: Callable[[Progress], T],
+        live: bool = False,
+        lasting: Key | None = None,
+    ) -> T | None:
         """The result, or None while it is being made or if it failed.
 
         A `live` result follows a drag: the job in hand finishes, and the last result stands until the next.
+        It also stands for as long as `lasting`, a part of the key, stays the same.
         """
         entry = self._entries.get(name)
         if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
-            self._entries[name] = entry = _Entry(key, entry.value if entry and live else None)
+            stands = entry.value if entry and live else self.standing(name, lasting)
+            self._entries[name] = entry = _Entry(key, stands, lasting=lasting)
             self._worker.submit(
                 name, work, partial(self._done, name, entry), partial(self._failed, name, entry), live
             )
         value: T | None = entry.value
         return value
+
+    def standing(self, name: str, lasting: Key | None) -> Any:
+        """The last result that was got with the same `lasting`, if any. Nothing is started."""
+        entry = self._entries.get(name)
+        return entry.value if entry and lasting and same(entry.lasting, lasting) else None
 
     def problem(self, name: str) -> str:
         return self._entries[name].problem if name in self._entries else ""

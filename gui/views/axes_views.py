@@ -1,13 +1,10 @@
 """A table in two of its own columns and in the principal axes, its biplot, and its covariance."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from engine.analysis import biplot, principal_axes
+from engine.analysis import biplot, eigenvectors, principal_axes
 from engine.analysis.column_plots import column_names
 from engine.analysis.view import View
-from engine.figures import drawing as d
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
@@ -15,7 +12,7 @@ from gui.linked.picking import Picking
 from gui.views.panel import Panel
 from gui.views.scatter_view import ScatterView
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Choice, Note, row
+from gui.widgets.controls import Choice, Note, check_box, row
 
 
 class AxesView(Panel):
@@ -32,19 +29,39 @@ class AxesView(Panel):
         self.up = Choice(
             "Vertical column", lambda at: self.look(columns=(self.view.columns[0], at)), width=12
         )
-        self.arrange(row("x", self.across, "y", self.up, None), (self.chart, 1))
+        help = "Draw a line from each row to its projection on the first axis."
+        self.projections = check_box("Projections", lambda on: self.look(projections=on), help)
+        self.arrange(row("x", self.across, "y", self.up, self.projections, None), (self.chart, 1))
 
     def follow(self, analysis: Analysis, view: View) -> None:
+        self.projections.setChecked(principal_axes.shows_projections(analysis, view))
         for choice, index in zip((self.across, self.up), view.columns, strict=True):
             choice.offer(enumerate(column_names(analysis)), index)
 
 
 class RotatedView(ScatterView):
-    title = "Rotated on to the axes"
+    title, is_main = "Rotated on to the axes", False
+
+
+class EigenvectorsView(Panel):
+    title = "Eigenvectors and loadings"
+    help = f"Each component's weight for each column. {eigenvectors.SCALED}."
+    tool, figure_name, table_name, optional = eigenvectors.TOOL, "eigenvectors", "eigenvectors", True
+    result: eigenvectors.Eigenvectors
+
+    def build(self) -> None:
+        self.table, self.kind = CellTable(self.title), Choice("Which numbers", lambda _: self.mark_dirty())
+        self.kind.offer([("vectors", "Eigenvectors"), ("scaled", "Scaled loadings")], "vectors")
+        self.arrange(row(self.kind, None), (self.table, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        drawing = self.drawing(analysis)
-        self.chart.show_drawing(replace(drawing, body=d.Panels((replace(drawing.plots[0], equal=True),))))
+        found, kind = self.result, self.kind.value
+        if not self.table.shows((found, kind)):
+            values = np.vstack([found.variances, getattr(found, kind)])
+            names = "Eigenvalue", *column_names(analysis)
+            self.table.show_cells(
+                names, found.names, lambda line, part: f"{values[line, part]:z.5g}", (found, kind)
+            )
 
 
 class CovarianceView(Panel):
@@ -78,10 +95,10 @@ class BiplotView(ScatterView):
     title = "Biplot"
     help = explain("Biplot")
     tool, figure_name, table_name = biplot.TOOL, "biplot", "loadings"
+    is_main = False
 
     def build(self) -> None:
         super().build()
-        self.thumbnails.hide()
-        self.ellipses.hide()
-        self.fit.hide()
+        for control in (self.thumbnails, self.equal, self.fit):
+            control.hide()
         self.plot.zoomed.disconnect()  # its scales are equal, so the scatter's range does not suit it

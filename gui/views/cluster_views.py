@@ -1,5 +1,6 @@
 """Each cluster's mean picture and class make-up."""
 
+import numpy as np
 from PySide6.QtCore import QPointF
 
 from engine.analysis import clusters, shapes
@@ -11,22 +12,18 @@ from gui.canvas.tile_grid import TileGrid
 from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
-from gui.widgets.controls import Caption
+from gui.widgets.controls import Caption, Note
 
 
 class MakeUpView(Panel):
-    title = "Class make-up"
-    help = "How many samples of each class are in each cluster. Click a bar to select its cluster."
+    title = "Make-up"
+    help = "How many samples of each colour are in each cluster. Click a bar to select its cluster."
     tool, figure_name, table_name = clusters.TOOL, "cluster_classes", "cluster_classes"
 
     def build(self) -> None:
         super().build()
         self.plot = self.chart.canvas
         self.plot.box.clicked.connect(self._click)
-
-    def follow(self, analysis: Analysis, view: View) -> None:
-        if not analysis.has_classes:
-            self.say("With classes, this shows how they fall into the clusters.")
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
         bar = min(max(round(self.plot.frame().data(point)[0]), 1), len(self.result))
@@ -39,29 +36,43 @@ class ClustersView(Panel):
     tool, figure_name = clusters.TOOL, "cluster_means"
 
     def build(self) -> None:
-        self.tiles, self.note = TileGrid(self.title, 104, lines=4), Caption()
-        self.members = SampleList(self.state, "The selected samples", 52)
+        self.tiles, self.note = TileGrid(self.title, 92, lines=3), Note()
+        self.tiles.fills = True
         self.tiles.chosen.connect(self._choose)
-        self.arrange((self.tiles, 2), self.note, (self.members, 1))
+        self.arrange((self.tiles, 1), self.note)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        selected, listed = view.selection.samples, self.members.order
         self.tiles.show_tiles(clusters.cluster_tiles(analysis, view, self.result))
-        chosen = (
-            f"{analysis.counted(len(selected))} selected"
-            if len(selected)
-            else "Click a cluster to see its members"
-        )
-        self.note.say(sentences(clusters.largest_note(analysis, self.result), chosen))
-        # Picking among the members that are listed must not shrink the list to that one.
-        picking = (
-            self.members.hasFocus() and view.selection.current in listed and listed.max() < len(analysis)
-        )
-        self.members.show_tiles(sample_tiles(analysis, view, listed if picking else selected))
+        self.note.say(sentences(clusters.largest_note(analysis, self.result)))
 
     def _choose(self, index: int, keys: Modifiers) -> None:
         self.tiles.set_current(index)
         self.select(self.result[index].members, keys)
+
+
+class MembersView(Panel):
+    title = "Members"
+    help = "The selected samples or, with fewer than two, the cluster of the current one."
+    tool, figure_name, table_name = clusters.TOOL, "cluster_means", "cluster_classes"
+
+    def build(self) -> None:
+        self.note, self.tiles = Caption(muted=False), SampleList(self.state, self.title, 56)
+        self.arrange(self.note, (self.tiles, 1))
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        listed, chosen = self.tiles.order, view.selection
+        # Picking among the samples that are listed must not change the list.
+        if not (self.tiles.hasFocus() and chosen.current in listed and listed.max() < len(analysis)):
+            listed, text = chosen.samples, f"{analysis.counted(len(chosen.samples))} selected"
+            if len(listed) < 2 and (clustering := analysis.clustering):
+                listed = np.flatnonzero(
+                    clustering.clusters.codes == clustering.clusters.codes[chosen.current]
+                )
+                text = (
+                    f"Cluster {clustering.clusters.name_of(chosen.current)}: {analysis.counted(len(listed))}"
+                )
+            self.note.say(text)
+        self.tiles.show_tiles(sample_tiles(analysis, view, listed))
 
 
 class ShapesView(Panel):

@@ -65,3 +65,22 @@ class ComparisonTable(Panel):
         ]
         self.table.show_cells(names, compare.COLUMNS, lambda line, part: cells[line][part], self.result)
         self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
+
+
+class TreesView(Panel):
+    title = "Each method's tree"
+    help = f"The samples, clustered by each method's features.\n\n{explain('ARI')}"
+    tool, figure_name, table_name = compare.TOOL, "compare_trees", "compare"
+
+    def build(self) -> None:
+        self.grid = self.new_grid()
+        self.arrange(self.grid)
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        if analysis.settings.linkage == "none":
+            self.say("Clustering is off.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
+        if describe and (drawing := self.need(self.title, (self.result, *shown), lambda _: describe(None))):
+            self.grid.show_drawing(drawing)

@@ -1,48 +1,77 @@
 """What one component means: its sweep, its extremes, its histogram, and how far it separates the classes."""
 
+from typing import Any
+
 import numpy as np
 from PySide6.QtCore import QPointF
 
 from engine.analysis import components, hints, histogram
 from engine.analysis.design import cannot_test
+from engine.analysis.tool import Tool
 from engine.analysis.view import View
-from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
-from gui.canvas.picture_rows import PictureRows
 from gui.glossary import explain
 from gui.linked.choices import ColorChoice, HintRow
 from gui.linked.sample_list import SampleList
 from gui.session.shown import Modifiers
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Note, button, column, label, row
+from gui.widgets.controls import Note, Number, button, column, row
 
 
-class ComponentView(Panel):
-    title = "Component"
-    help = explain("Component", "Between classes")
-    tool, figure_name, table_name = components.TOOL, "component", "separation"
+class _SweepPanel(Panel):
+    tool: Tool[Any] = components.TOOL
+    figure_name, table_name = "component", "separation"
     result: components.Sweep
 
+
+class ComponentView(_SweepPanel):
+    title = "Component"
+    help = explain("Component", "Eigenimage")
+
     def build(self) -> None:
-        self.table = CellTable("Components")
-        self.name = Note()
+        self.name, self.hint = Note(), HintRow(self.state)
         self.name.stand_out()
-        self.hint, self.chance = HintRow(self.state), Note()
-        help = "Put the two components that best separate the classes on the scatter"
-        self.best, self.sweep = button("Plot the Best Two", self._plot_best, help), PictureRows()
-        self.lowest = SampleList(self.state, "Lowest scores")
-        self.highest = SampleList(self.state, "Highest scores")
-        self.table.chosen.connect(lambda line: self.look(component=line))
-        self.table.setFixedWidth(self.fontMetrics().horizontalAdvance("Between classes") * 2 + 70)
-        self.chance.setFixedWidth(self.table.width())
-        extremes = row(column("Lowest scores", self.lowest), column("Highest scores", self.highest))
-        self.swept = label(muted=True)
-        right = column(self.name, self.hint, self.swept, (self.sweep, 2), (extremes, 3))
-        self.arrange(row(column(self.table, self.chance, self.best), (right, 1)))
+        self.number = Number("Component", lambda number: self.look(component=number - 1))
+        self.new_chart().pictures.wraps = False
+        self.arrange(row(self.number, (self.name, 1)), self.hint, (self.chart, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, coordinates, between = self.result, self.result.coordinates, self.result.separation
+        found, known = self.result, self.result_of(hints.TOOL, analysis) or ()
+        self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
+        self.number.setPrefix(found.coordinates.prefix)
+        self.number.offer(view.component + 1, found.coordinates.count)
+        self.name.say(components.shares_text(found), found.coordinates.note)
+        if drawing := self.need("sweep", (found,), lambda _: components.sweep_row(analysis, found)):
+            self.chart.show_drawing(drawing)
+
+
+class ExtremesView(_SweepPanel):
+    title = "Extremes"
+    help = "The samples with the lowest and the highest scores on the component."
+
+    def build(self) -> None:
+        self.lowest, self.highest = (SampleList(self.state, f"{end} scores") for end in ("Lowest", "Highest"))
+        self.arrange(row(column("Lowest scores", self.lowest), column("Highest scores", self.highest)))
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        for tiles, samples in ((self.lowest, self.result.lowest), (self.highest, self.result.highest)):
+            tiles.show_tiles(components.extreme_tiles(analysis, view, self.result, samples))
+
+
+class SharesView(_SweepPanel):
+    title = "Shares"
+    help = f"Click a row to see that component.\n\n{explain('Between classes')}"
+
+    def build(self) -> None:
+        self.table, self.chance = CellTable("Components"), Note()
+        help = "Put the two components that best separate the classes on the scatter"
+        self.best = button("Plot the Best Two", self._plot_best, help)
+        self.table.chosen.connect(lambda line: self.look(component=line))
+        self.arrange((self.table, 1), self.chance, self.best)
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        coordinates, between = self.result.coordinates, self.result.separation
 
         def cell(line: int, part: int) -> str:
             if part and between:
@@ -66,14 +95,6 @@ class ComponentView(Panel):
                 "Shares in brackets are within that." if between.best_pair else "No component does better."
             )
         self.chance.say(chance)
-        known = self.result_of(hints.TOOL, analysis) or ()
-        self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
-        self.swept.setText(components.sweep_title(analysis))
-        self.name.say(components.shares_text(found), coordinates.note)
-        if sheet := self.need("sweep", (found,), lambda _: d.Sheet(tuple(components.swept(analysis, found)))):
-            self.sweep.show_sheet(sheet)
-        for tiles, samples in ((self.lowest, found.lowest), (self.highest, found.highest)):
-            tiles.show_tiles(components.extreme_tiles(analysis, view, found, samples))
 
     def _plot_best(self) -> None:
         if self.result.separation and self.result.separation.best_pair:

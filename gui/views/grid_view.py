@@ -70,7 +70,8 @@ class GridView(Panel):
         self.search.follow(view)
         self.channel.follow(analysis, self.state.settings)
         axes = sorted({*range(min(coordinates.count, SORTABLE_AXES)), view.component})
-        sorts = [(("name", 0), "By name"), (("class", 0), "By class"), (("error", 0), "By error")]
+        sorts = [(("mixed", 0), "Classes in turn")] * bool(analysis.found_labels.classes.names)
+        sorts += [(("name", 0), "By name"), (("class", 0), "By class"), (("error", 0), "By error")]
         sorts += [((f"extra:{title}", 0), f"By {title}") for title in titles]
         sorts += [(("score", axis), f"By {coordinates.name(axis)}") for axis in axes]
         self.sort.offer(sorts, (view.grid_sort, view.component if view.grid_sort == "score" else 0))

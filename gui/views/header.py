@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QWidget
 from gui.keys import worded
 from gui.theme import Role
 from gui.views.panel import Panel
-from gui.widgets.controls import Caption, column, icon_button, row
+from gui.widgets.controls import Caption, icon_button, row
 
 
 class Header(QWidget):
-    def __init__(self, panel: Panel, maximise: Callable[[], None] | None = None) -> None:
+    def __init__(self, panel: Panel, maximise: Callable[[], None]) -> None:
         super().__init__(autoFillBackground=True)
         self.setBackgroundRole(Role.AlternateBase)
         self._maximise = maximise
@@ -24,9 +24,7 @@ class Header(QWidget):
         self.export = icon_button(
             "export", worded("Export this figure (Ctrl+Shift+E)"), lambda: panel.want_figure(copy=False)
         )
-        self.maximise = icon_button(
-            "maximise", worded("Maximise or restore (Ctrl+M)"), maximise or (lambda: None)
-        )
+        self.maximise = icon_button("maximise", worded("Maximise or restore (Ctrl+M)"), maximise)
         layout = row((self.title, 1), self.copy, self.export, self.maximise)
         layout.setContentsMargins(8, 1, 2, 1)
         layout.setSpacing(0)
@@ -34,7 +32,6 @@ class Header(QWidget):
         for button in (self.copy, self.export, self.maximise):
             button.setIconSize(QSize(15, 15))
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # each has a shortcut, and Tab stays short
-        self.maximise.setVisible(maximise is not None)
         panel.redrawn.connect(self._follow)
         self._follow(False)
 
@@ -47,12 +44,4 @@ class Header(QWidget):
         self.export.setEnabled(filled)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if self._maximise:
-            self._maximise()
-
-
-def headed(panel: Panel) -> QWidget:
-    frame, layout = QWidget(), column(Header(panel), (panel, 1))
-    layout.setSpacing(0)
-    frame.setLayout(layout)
-    return frame
+        self._maximise()

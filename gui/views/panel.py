@@ -9,14 +9,15 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
 
-from engine.analysis.tool import Tool, is_plain
+from engine.analysis.tool import Make, Tool, is_plain
 from engine.analysis.view import View
 from engine.core.memo import Key
 from engine.core.outputs import Table
 from engine.core.progress import Progress
 from engine.figures.drawing import Drawing
+from engine.figures.options import FigureOptions
 from engine.pipeline.result import Analysis
-from gui.canvas.chart import Chart
+from gui.canvas.chart import Chart, ChartGrid
 from gui.canvas.plot_area import ARROWS
 from gui.session.redraws import Redrawn
 from gui.session.results import CANCELLED
@@ -32,8 +33,15 @@ class Figure:
     """What a view would export now. The two functions run on the worker."""
 
     name: str  # of the file, without its ending
-    describe: Callable[[], Drawing] | None  # None for a view that is only a table
+    describe: Callable[[FigureOptions | None], Drawing] | None  # None for a view that is only a table
     table: Callable[[], Table] | None  # its numbers, which can be exported in its place
+    ks: tuple[str, ...] | None = None  # at which the view rebuilds, if the figure can be at several k
+
+
+def _styled(
+    make: Make[T, Drawing], analysis: Analysis, view: View, result: T, options: FigureOptions | None
+) -> Drawing:
+    return make(analysis, view.styled(options), result)
 
 
 class Panel(Redrawn):
@@ -102,13 +110,15 @@ class Panel(Redrawn):
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
         """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
         describe = self.figure(analysis).describe
-        if describe and (drawing := self.need(self.title, (self.result, *inputs), lambda _: describe())):
+        if describe and (drawing := self.need(self.title, (self.result, *inputs), lambda _: describe(None))):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> Figure:
         """What Copy and Export would give now. Called only while the view is filled."""
         given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
-        describe = partial(self.tool.figures[self.figure_name].make, *given) if self.figure_name else None
+        describe = (
+            partial(_styled, self.tool.figures[self.figure_name].make, *given) if self.figure_name else None
+        )
         return Figure(
             self.figure_name or self.table_name, describe, partial(table.make, *given) if table else None
         )
@@ -123,6 +133,11 @@ class Panel(Redrawn):
         self.chart = Chart(self.title, **options)
         self.chart.legend.picked.connect(self.select)
         return self.chart
+
+    def new_grid(self, **options: Any) -> ChartGrid:
+        grid = ChartGrid(self.title, **options)
+        grid.legend.picked.connect(self.select)
+        return grid
 
     def take_focus(self) -> None:
         """Give the keyboard to the part that the arrow keys move in."""
@@ -162,10 +177,17 @@ class Panel(Redrawn):
         self.remedy.setText(remedy)
         self.remedy.setVisible(bool(remedy))
 
-    def need(self, name: str, key: Key, work: Callable[[Progress], T], waiting: str = "") -> T | None:
+    def need(
+        self,
+        name: str,
+        key: Key,
+        work: Callable[[Progress], T],
+        waiting: str = "",
+        lasting: Key | None = None,
+    ) -> T | None:
         """A result from the worker. Until it is there the view says `waiting`; without that it is live."""
         self._needed.add(name)
-        value = self.state.results.get(name, key, work, live=not waiting)
+        value = self.state.results.get(name, key, work, not waiting, lasting)
         if problem := self.state.results.problem(name):
             self.say(
                 problem, "Try Again" if problem == CANCELLED else "", partial(self.state.results.retry, name)

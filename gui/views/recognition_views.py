@@ -1,8 +1,16 @@
 """Recognition by the nearest neighbour: accuracy against k, the confusion matrix and its mistakes."""
 
+from functools import partial
+from typing import Any
+
+import numpy as np
+
 from engine.analysis import recognition
 from engine.analysis.recognition.trials import Evaluation
+from engine.analysis.tool import Tool
 from engine.analysis.view import View
+from engine.figures import drawing as d
+from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.cells import Cells
@@ -11,16 +19,42 @@ from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
 from gui.widgets.controls import Caption, Note, Number, row
 
+AT_K, CURVES = "recognition at k", "recognition curves"
 FIRST, ONE_OUT = "\0first", "\0one"  # no column can have these titles
 
 
-class AccuracyView(Panel):
+class _Recognising(Panel):
+    """The chosen k is measured first, and the curves follow. They stand while k moves."""
+
+    tool: Tool[Any] = recognition.TOOL
+    result: Evaluation
+
+    @property
+    def measuring(self) -> bool:
+        return self.state.worker.running(AT_K)
+
+    def _has_result(self, analysis: Analysis) -> bool:
+        lasting, work = (
+            recognition.all_but_k(analysis, self.view),
+            partial(recognition.evaluated, analysis, self.view),
+        )
+        key, waiting, results = self.tool.inputs(analysis, self.view), self.tool.waiting, self.state.results
+        if found := self.need(AT_K, key, partial(work, curves=False), waiting, lasting):
+            self._needed.add(CURVES)
+            whole = results.standing(CURVES, lasting)
+            if not self.measuring:
+                whole = results.get(CURVES, (*lasting, analysis.settings.threshold), work, lasting=lasting)
+            self.result = recognition.with_curves(found, whole.curves) if whole else found
+        return not self._said
+
+
+class AccuracyView(_Recognising):
     title = "Accuracy against k"
     help = (
         f"{explain('Recognition')}\n\nThe rings mark each method's chosen k, which is not its best on "
         "the test samples."
     )
-    tool, figure_name, table_name = recognition.TOOL, "accuracy", "accuracy"
+    figure_name, table_name = "accuracy", "accuracy"
 
     def build(self) -> None:
         help = "Automatic is the source's own train and test split, else five folds."
@@ -49,9 +83,16 @@ class AccuracyView(Panel):
         self.distance.follow(self.state.settings)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.headline.say(recognition.headline(self.result))
-        self.chance.say(recognition.against_chance(self.result))
-        super().redraw(analysis, view)
+        found, marks = self.result, list[d.Layer]()
+        headline, below = recognition.headline(found), recognition.other_k(analysis, found)
+        if self.measuring and (read := recognition.read_off(found, analysis.k)):
+            headline = f"{analysis.method.title}: about {read[1]:.0%} at k = {analysis.k_text}, by the curve"
+            marks.append(d.Marks(np.array(read[:1]), np.array(read[1:]), "dot"))
+        if self.measuring:
+            below = f"Measuring… The rest is still at k = {found.k_text}"
+        self.headline.say(headline)
+        self.chance.say(sentences(recognition.against_chance(found) * (not self.measuring), below))
+        self.chart.show_drawing(self.drawing(analysis), controls=marks)
 
     def _choose_split(self, way: str) -> None:
         sizes = self.state.ahead.classes.counts().values()
@@ -63,14 +104,13 @@ class AccuracyView(Panel):
         )
 
 
-class ConfusionView(Panel):
+class ConfusionView(_Recognising):
     title = "Confusion matrix"
     help = (
         "How often each true class was taken for each class. "
         "Click a cell to see its samples beside their matches."
     )
-    tool, figure_name, table_name = recognition.TOOL, "confusion", "confusion"
-    result: Evaluation
+    figure_name, table_name = "confusion", "confusion"
 
     def build(self) -> None:
         self.plot = self.new_chart(zoom=(True, True)).canvas
@@ -88,17 +128,17 @@ class ConfusionView(Panel):
         self.select([] if again else self.result.tested[self.result.cell(actual, predicted)])
 
 
-class MistakesView(Panel):
+class MistakesView(_Recognising):
     title = "Mistakes"
     help = "Each test sample, and next to it the nearest training sample, whose class it was given."
-    tool, figure_name, table_name = recognition.TOOL, "mistakes", "predictions"
+    figure_name, table_name = "mistakes", "predictions"
 
     def build(self) -> None:
-        self.note, self.tiles = Caption(muted=False), SampleList(self.state, self.title, 68)
-        self.tiles.together = 2
+        self.note, self.tiles = Note(), SampleList(self.state, self.title, 76)
+        self.tiles.paired = True
         self.arrange(self.note, (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         tiles, which = recognition.mistake_tiles(analysis, view, self.result)
-        self.note.say(which + ", each before its nearest match" * bool(tiles.size))
+        self.note.say(which + ". In each pair, the right one is the nearest match" * bool(tiles.size))
         self.tiles.show_tiles(tiles)

@@ -1,5 +1,6 @@
 """The current sample, its reconstruction and the difference."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from engine.figures.drawing import Drawing
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart
 from gui.glossary import explain
-from gui.views.panel import Panel
+from gui.views.panel import Figure, Panel
 from gui.widgets.controls import Caption, row, tip
 from gui.widgets.player import Player
 
@@ -40,6 +41,10 @@ class ReconstructionView(Panel):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self.play.click() if event.key() == Qt.Key.Key_Space else super().keyPressEvent(event)
 
+    def figure(self, analysis: Analysis) -> Figure:
+        ks = reconstruction.STRIP if self.with_strip and analysis.pictorial and analysis.method.nested else ()
+        return replace(super().figure(analysis), ks=None if analysis.pictures_only else ks)
+
     def _next_frame(self) -> None:
         """Only once the last one is on screen, so that none is passed over."""
         selection = self.view.selection
@@ -63,7 +68,8 @@ class ReconstructionView(Panel):
         self.chart.note.setToolTip(
             tip(explain("Patches") if analysis.pictures_only else explain("RMSE", "PSNR"))
         )
-        self.strip.setVisible(self.with_strip and analysis.has_pictures and not self.play.isChecked())
+        has_strip = analysis.pictures_only or (analysis.has_pictures and analysis.method.nested)
+        self.strip.setVisible(self.with_strip and has_strip and not self.play.isChecked())
         if not self.strip.isHidden() and (
             strip := self.need(
                 "strip", (*key, analysis.classes), partial(reconstruction.strip, ahead, sample)

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QCheckBox
 
-from engine.analysis import advice, scatter, tsne
+from engine.analysis import scatter, tsne
 from engine.analysis.coloring import coloring
 from engine.analysis.series import is_series
 from engine.analysis.tool import Tool
@@ -16,7 +16,8 @@ from gui.keys import worded
 from gui.linked.choices import ColorChoice
 from gui.linked.picking import Picking
 from gui.views.panel import Panel
-from gui.widgets.controls import Note, Number, button, check_box, icon_button, label, row
+from gui.widgets.controls import Number, check_box, icon_button, label, row
+from gui.widgets.flow import Flow
 
 
 class ScatterView(Panel):
@@ -29,7 +30,7 @@ class ScatterView(Panel):
     empty = "Each image will be a point here, placed by its scores on two components."
     tool: Tool[Any] = scatter.TOOL
     figure_name = "scatter"
-    is_main = True  # and so offers the map and the recipes
+    is_main = True  # and so offers the map
 
     def build(self) -> None:
         self.across = Number("Horizontal axis", partial(self._choose_axis, "x"))
@@ -48,29 +49,20 @@ class ScatterView(Panel):
         )
         help = "Join the samples in order, within each class. The time courses choose the column."
         self.paths = check_box("Paths", lambda on: self.look(paths=on), help)
-        self.advice = Note()
-        self.advice.stand_out()
-        self.recipes = button(
-            "Try Recipes…", partial(self.state.action_wanted.emit, "recipes"), explain("Features")
-        )
+        help = "A unit is as long on both axes, so that the spread is seen as it is."
+        self.equal = check_box("Equal", lambda on: self.look(equal=on, scatter_range=None), help)
         self._axes = [label("x", muted=True), self.across, label("y", muted=True), self.up]
-        for part in (self.advice, self.recipes):
-            part.hide()
         self.link()
-        self.keep_above(
-            row(
-                *self._axes,
-                self.color_by,
-                self.thumbnails,
-                self.ellipses,
-                self.paths,
-                self.map,
-                None,
-                self.fit,
-            )
-        )
+        switches = self.thumbnails, self.ellipses, self.paths, self.equal, self.map
+        self._controls = *self._axes, self.color_by, *switches, self.fit
+        self.keep_above(Flow(*self._controls))
         self.map.setVisible(self.is_main)
-        self.arrange((self.chart, 1), row((self.advice, 1), self.recipes))
+        self.arrange(self.chart)
+
+    def redraw_without_analysis(self) -> None:
+        for control in self._controls:
+            control.setEnabled(False)
+        super().redraw_without_analysis()
 
     def link(self) -> None:
         self.picking = Picking(self.plot, self.state)
@@ -80,9 +72,9 @@ class ScatterView(Panel):
         if self.is_main:
             self.tool, self.figure_name = (tsne.TOOL, "map") if mapped else (scatter.TOOL, "scatter")
             self.table_name = "map" * mapped
-            advised = self.result_of(advice.TOOL, analysis) or ""
-            self.advice.say(advised)
-            self.recipes.setVisible(bool(advised))
+        for control in self._controls[:-1]:
+            control.setEnabled(control is not self.ellipses or control.isEnabled())
+        self.equal.setChecked(view.equal)
         self.map.setChecked(mapped)
         self.paths.setChecked(view.paths)
         self.paths.setVisible(view.paths or is_series(analysis))
@@ -106,3 +98,24 @@ class ScatterView(Panel):
         self.look(**{name: number - 1}, scatter_range=None)
         if self.state.analysis and number > self.state.analysis.coordinates.count:
             self.state.make_components(number)
+
+
+class ScatterGridView(Panel):
+    title = "Components against each other"
+    help = "The first components, two at a time. Click a point, or drag a lasso."
+    tool, figure_name = scatter.TOOL, "scatter_grid"
+
+    def build(self) -> None:
+        self.grid, self.color_by = self.new_grid(strokes=True), ColorChoice(self.state)
+        self.grid.made.connect(lambda canvas: Picking(canvas, self.state))
+        self.equal = check_box("Equal scales", lambda on: self.look(equal=on, scatter_range=None))
+        self.arrange(row(self.color_by, self.equal, None), (self.grid, 1))
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        self.color_by.follow(analysis, view)
+        self.equal.setChecked(view.equal)
+        if analysis.coordinates.count < 3:
+            self.say("There are fewer than three components, and the scatter shows them all.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        self.grid.show_drawing(self.drawing(analysis))

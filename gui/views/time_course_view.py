@@ -20,7 +20,7 @@ class TimeCourseView(Panel):
         "Each component's scores against time or any column of numbers, beside its eigenimage. "
         "Click to pick a sample, drag to select a stretch, and step with the arrow keys."
     )
-    tool, figure_name, optional = time_course.TOOL, "time_course", True
+    tool, figure_name = time_course.TOOL, "time_course"
 
     def build(self) -> None:
         self.against = Choice("Against", lambda title: self.look(against=title), width=10)
@@ -48,7 +48,7 @@ class TimeCourseView(Panel):
         chosen = view.against, view.overlay, view.component, view.color_by, view.selection.samples
         key = self.result, analysis.coordinates, analysis.k, analysis.labels, analysis.clustering, *chosen
         figure = self.figure(analysis).describe
-        if figure and (drawing := self.need(self.title, key, lambda _: figure())):
+        if figure and (drawing := self.need(self.title, key, lambda _: figure(None))):
             at = series.values[view.selection.current]
             self.chart.show_drawing(drawing, controls=[d.Cursor(float(at))] * bool(np.isfinite(at)))
 

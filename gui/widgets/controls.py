@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
-    QApplication,
     QBoxLayout,
     QCheckBox,
     QComboBox,
@@ -22,7 +21,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from gui.theme import Role, icon
+from gui.theme import Role, icon, small_print
 
 Q = TypeVar("Q", bound=QWidget)
 
@@ -80,9 +79,7 @@ class Note(QLabel):
         super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.setForegroundRole(Role.PlaceholderText)
         self.setMinimumWidth(1)  # a long name must not widen its panel
-        font = self.font()
-        font.setPointSizeF(font.pointSizeF() * 0.9)
-        self.setFont(font)
+        small_print(self, 0.9)
 
     def say(self, text: str, help: str = "") -> None:
         self.setText(text)
@@ -92,7 +89,7 @@ class Note(QLabel):
     def stand_out(self) -> None:
         """Use the ordinary font and colour, for a note that is a result."""
         self.setForegroundRole(Role.WindowText)
-        self.setFont(QApplication.font())
+        small_print(self, 1)
 
 
 class Choice(QComboBox):

@@ -22,6 +22,9 @@ class Player(QToolButton):
         self.toggled.connect(self._follow)
         self.toggled.connect(lambda _: toggled())
 
+    def pace(self, interval: int) -> None:
+        self._timer.setInterval(interval)
+
     def stop(self) -> None:
         self.setChecked(False)
 

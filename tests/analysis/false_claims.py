@@ -48,7 +48,7 @@ def claims(kind, random):
         "the spread differs": groups.spread_p <= 0.05,
         "a component follows a column": (find_associations(analysis).p <= 0.05).any(),
         "there is a best pair": separation(analysis).best_pair is not None,
-        "recognition is above chance": evaluate(analysis, all_methods=False).beats_chance,
+        "recognition is above chance": evaluate(analysis, curves=False).beats_chance,
         "a label is suspect": len(find_suspects(analysis).samples) > 0,
         "there is an outlier": find_outliers(analysis).count > 0,
         "there are clusters": analyze(values).analysis.clustering.count > 1,

@@ -53,6 +53,7 @@ def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
         if figure.suits(analysis) and not tool.reason(result):
             drawing = pickle.loads(pickle.dumps(for_paper(figure.make(analysis, view, result))))
             assert drawing.name == name and drawing.title and lettering(drawing)
+            assert lettering(drawing, (3.4, 2.6), title="")
     for name, text in tables_of(tool, analysis, view, result).items():
         lines = list(csv.reader(text.splitlines()))
         assert re.fullmatch(tool.tables[name].header, text.splitlines()[0])
@@ -105,6 +106,8 @@ def plain(value):
 def test_the_main_figures_are_those_of_the_manual(analysis):
     names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
     names |= {"axes", "biplot"} if not analysis.has_pictures else set()
+    names |= {"build_up"} if analysis.pictorial else {"eigenvectors"} if analysis.method.compared else set()
+    names |= {"scatter_grid"} if analysis.coordinates.count > 2 else set()
     names |= {"outlines", "mean_shapes"} if analysis.kind.outlines else set()
     names |= {"time_course"} if is_series(analysis) else set()
     assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())

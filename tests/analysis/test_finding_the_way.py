@@ -72,7 +72,7 @@ def test_a_recipe_scores_what_recognition_gives_once_it_is_applied(tmp_path, net
         )
         assert (
             recipe.holds_in(applied.settings)
-            and tried[recipe.title].accuracy == evaluate(applied, all_methods=False).accuracy
+            and tried[recipe.title].accuracy == evaluate(applied, curves=False).accuracy
         )
 
 

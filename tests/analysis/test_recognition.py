@@ -20,7 +20,7 @@ def test_the_orl_references(analysed, orl):
     result = evaluate(analysed(*orl, threshold=0.95), 5)
     assert (result.accuracy, result.k, result.n_train, result.n_test) == (0.88, (110,), 200, 200)
     assert [(curve.accuracy, curve.k) for curve in result.curves[1:]] == [(0.905, (27,)), (0.905, (26, 27))]
-    columns = evaluate(analysed(*orl, method="2dpca", k=(7,), distance="columns"), 5, all_methods=False)
+    columns = evaluate(analysed(*orl, method="2dpca", k=(7,), distance="columns"), 5, curves=False)
     assert (columns.accuracy, columns.k, len(columns.curves)) == (0.93, (7,), 1)
 
 
@@ -44,7 +44,7 @@ def test_it_agrees_with_scikit_learn(analysed, few):
 
 
 def test_five_folds_are_stratified_and_test_each_sample_once(analysed, few):
-    result, right = evaluate(analysed(*few), None, all_methods=False), 0
+    result, right = evaluate(analysed(*few), None, curves=False), 0
     assert (result.split.kind, result.n_train, result.tested.tolist()) == ("folds", 100, list(range(125)))
     for train, test in result.split.folds:
         assert np.unique(few[1][test], return_counts=True)[1].tolist() == [5] * 5
@@ -57,7 +57,7 @@ def test_test_images_do_not_shape_the_model(analysed, few):
     changed = few[0].copy()
     changed[20:25] = np.random.default_rng(0).integers(0, 256, (5, 28, 28))
     one, other = (
-        evaluate(analysed(pixels, few[1], align=True, normalize=True), 20, all_methods=False)
+        evaluate(analysed(pixels, few[1], align=True, normalize=True), 20, curves=False)
         for pixels in (few[0], changed)
     )
     assert one.k == other.k
@@ -71,16 +71,16 @@ def test_the_sources_split(analysed, few):
     assert set(parts[result.tested]) == {"test"} and "25 images" in result.split.notes[0]
     assert evaluate(analysed(*few, split=parts), 5).split.kind == "first"
     assert "validation" in evaluate(analysed(*few, split=["train"] * 124 + ["val"]), None).split.description
-    unusable = evaluate(analysed(*few, split=["train"] * 125), None, all_methods=False).split
+    unusable = evaluate(analysed(*few, split=["train"] * 125), None, curves=False).split
     assert unusable.kind == "folds" and "no test part" in unusable.notes[0]
     unknown = evaluate(analysed(*few, split=["train"] * 100 + ["test"] * 25), None)
     assert unknown.accuracy == 0 and "always mistaken" in unknown.split.notes[0]
 
 
 def test_curves_of_a_large_set_use_part_of_the_tests(analysed, few, monkeypatch):
-    whole = evaluate(analysed(*few), None, all_methods=False)
+    whole = evaluate(analysed(*few), None, curves=False)
     monkeypatch.setattr(recognition, "CURVE_TESTS", 50)
-    part = evaluate(analysed(*few), None, all_methods=False)
+    part = evaluate(analysed(*few), None, curves=False)
     assert (part.accuracy, part.n_test) == (whole.accuracy, 125)
     assert part.curves[0].accuracies * 50 == pytest.approx(np.round(part.curves[0].accuracies * 50))
 

@@ -83,7 +83,7 @@ def test_skipped_files_and_notes_are_told(pictures, eigenlens, tmp_path):
 @pytest.mark.parametrize(
     "wrong",
     """--threshold=80 --threshold=nan -k=0 -k=3x3 --size=big --region=1,2,3 --region=0,0,0,4 --limit=-1 --nope
-    --method=ica --distance=columns --background=nocolour --save=x.png --classes= --axes=1 --out=
+    --method=lda --distance=columns --background=nocolour --save=x.png --classes= --axes=1 --out=
     --figures=png|--dpi=99999 --method=2dpca|--distance=columns|--linkage=ward""".split(),  # noqa: SIM905
 )
 def test_wrong_usage_is_status_2(pictures, eigenlens, wrong):

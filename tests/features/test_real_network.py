@@ -82,7 +82,7 @@ def test_a_small_defect_is_flagged_and_shown_where_it_is(tmp_path):
     good = open_source(str(tmp_path / "good.eigenlens"), {}).analysis
     new, bad = (project(good, str(tmp_path / name), limits_of(good)) for name in ("new", "bad"))
     print(f"flagged: {bad.unusual.sum()} of 10 defective, {new.unusual.sum()} of 20 good")
-    assert bad.unusual.all() and new.unusual.sum() <= 3 and "One part" in bad.verdicts.reason(0)
+    assert bad.unusual.all() and new.unusual.sum() <= 3 and "rebuilt badly" in bad.verdicts.reason(0)
     for seed, heat in zip(
         kinds["bad"], bad.patches.unexplained(bad.samples, np.arange(10), silent), strict=True
     ):

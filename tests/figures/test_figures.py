@@ -23,7 +23,7 @@ from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import Drawing, Sheet, Tile
 from engine.figures.options import FigureOptions
-from engine.figures.paper.lettering import fonts_for
+from engine.figures.paper.fonts import fonts_for
 from engine.figures.printing import for_paper
 from engine.figures.rendering import render
 from engine.pipeline import run

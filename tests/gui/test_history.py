@@ -28,7 +28,7 @@ def test_every_change_of_the_analysis_is_undone_and_redone(user):
 
     def tick(name):
         user.tab("Prepare")
-        user.click(getattr(user.view("Lighting and position"), name))
+        user.click(getattr(user.view("Preparation and features"), name))
         user.tab("Explore")
 
     toolbar, states = user.window.toolbar, [user.analysis]

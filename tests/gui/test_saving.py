@@ -37,7 +37,7 @@ def finish(user, release):
 def test_another_source_never_reaches_the_file(user, file, gate):
     user.tab("Prepare")
     reached, release = gate("fit")
-    user.click(user.view("Lighting and position").align, wait=False)
+    user.click(user.view("Preparation and features").align, wait=False)
     user.until(reached.is_set)
     user.press("Ctrl+S", wait=False)
     user.menu("Examples", "Points", wait=False)

@@ -99,7 +99,7 @@ def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monke
     user = start("example:hands")
     user.choose(user.window.toolbar.method, "Class means")
     user.tab("Prepare")
-    user.choose(user.view("Lighting and position").features, "Row means")
+    user.choose(user.view("Preparation and features").features, "Row means")
     assert user.analysis.model.axes.shape == (2, 64) and user.analysis.pictures.shape == (64, 64)
     pages = user.window.pages
     tabs = [pages.tabText(index) for index in range(pages.count()) if pages.isTabVisible(index)]
@@ -214,7 +214,7 @@ def test_a_component_that_follows_brightness_says_so_and_one_click_mends_it(star
     user.click(hint.cure)
     assert user.analysis.settings.normalize and not hint.isVisible()
     user.tab("Prepare")
-    view = user.view("Lighting and position")
+    view = user.view("Preparation and features")
     before, after = np.reshape([tile.pixels().mean() for tile in view.chart.drawing.tiles], (2, -1))
     assert np.ptp(after) < np.ptp(before) / 5
 

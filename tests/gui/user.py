@@ -10,6 +10,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
 
 from engine.figures import drawing as d
+from gui.layouts import PAGES
 from gui.views.panel import Panel
 from gui.window import Window
 
@@ -84,10 +85,14 @@ class User:
             self.until(lambda: self.state.worker.idle and not any(panel.dirty for panel in self.panels()))
 
     def tab(self, name):
-        bar = self.window.pages.tabBar()
-        self.click(
-            bar, bar.tabRect([bar.tabText(index) for index in range(bar.count())].index(name)).center()
+        """Go to a page, or to a section by way of its page."""
+        pages = self.window.pages
+        at = next(
+            at for at, page in enumerate(PAGES) if name in (page.name, *(one.name for one in page.sections))
         )
+        self.click(pages.tabBar(), pages.tabBar().tabRect(at).center())
+        if name not in (PAGES[at].name, pages.place):
+            self.click(pages.currentWidget().buttons[name])
 
     def click(self, widget, point=None, keys=NO_KEYS, wait=True):
         assert widget.isVisible() and widget.isEnabled()

@@ -166,7 +166,7 @@ def test_fisherfaces_work_with_two_images_a_class_and_with_some_unlabelled():
 def test_the_lesson_of_the_faces():
     def held_out(**settings):
         return evaluate(
-            analyse(Settings("example:faces", **settings)), all_methods=False, hold_out="light"
+            analyse(Settings("example:faces", **settings)), curves=False, hold_out="light"
         ).accuracy
 
     plain, skipping, fisher = held_out(), held_out(k=20, skip="1,2,3"), held_out(method="fisher")

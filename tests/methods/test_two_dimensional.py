@@ -12,6 +12,7 @@ from engine.methods.distances import pairwise
 from engine.methods.model import Ask
 from engine.pipeline import coordinates
 from engine.pipeline.coordinates import coordinates_of
+from engine.settings import Settings
 
 
 @pytest.fixture(params=[(9, 7), (9, 7, 3)], ids=["grey", "colour"])
@@ -61,7 +62,7 @@ def test_the_scatter_is_the_classical_scaling_of_the_distances(stored, distance)
     np.testing.assert_allclose(pairwise(features, distance), distances, atol=1e-12)
     centring = np.eye(30) - 1 / 30
     values, vectors = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
-    found = coordinates_of(model, (3,), distance)
+    found = coordinates_of(model, (3,), Settings(distance=distance))
     np.testing.assert_allclose(
         abs(found.points[:, :2]), abs(vectors * np.sqrt(abs(values)))[:, :-3:-1], atol=1e-9
     )
@@ -71,7 +72,7 @@ def test_the_scatter_is_the_classical_scaling_of_the_distances(stored, distance)
 
 def test_a_large_set_is_scaled_by_landmarks_and_says_so(stored, monkeypatch):
     monkeypatch.setattr(coordinates, "LANDMARKS", 20)
-    found = coordinates_of(fitted(stored, "2dpca"), (3,), "columns")
+    found = coordinates_of(fitted(stored, "2dpca"), (3,), Settings(distance="columns"))
     assert found.points.shape[0] == 30
     assert "20 landmarks" in found.note
 

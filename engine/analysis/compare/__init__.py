@@ -1,8 +1,11 @@
 """The methods side by side: figures, tables and the report's section. `fitting` has the numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from engine.analysis.compare.fitting import BASES, Comparison, Entrant, compare
+from engine.analysis.dendrogram import lay_out, tree_drawing
 from engine.analysis.reconstruction import error_text
 from engine.analysis.tiling import in_rows, picture_tile, sheet_drawing, short_name
 from engine.analysis.tool import Columns, Tool
@@ -13,6 +16,7 @@ from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
+from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 
 COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
@@ -29,6 +33,7 @@ TOOL = Tool(
     _inputs,
     "Fitting the methods…",
     suits=lambda analysis: analysis.pictorial and analysis.has_originals,
+    names_methods=True,
 )
 
 
@@ -39,17 +44,18 @@ def side_by_side(analysis: Analysis, view: View, found: Comparison) -> d.Drawing
         results, numbers = found.rebuild(sample, name), f"{analysis.samples.size:,} numbers"
         row = [
             picture_tile(
-                analysis, results[0].original, "Original", numbers, short_name(analysis.file(sample))
+                analysis, results[0].original, "Original", short_name(analysis.file(sample)), numbers
             )
         ]
         for one, result in zip(found.tables[name].rows, results, strict=True):
-            title, error = f"{METHODS[one.method].title}, k = {rank_text(one.k)}", error_text(result.rmse)
-            row.append(
-                picture_tile(analysis, result.rebuilt, title, f"{one.per_image:,} numbers", f"RMSE {error}")
-            )
+            cost = f"k = {rank_text(one.k)}", f"{one.per_image:,} numbers"
+            error = [f"RMSE {error_text(result.rmse)}"] * view.errors
+            row.append(picture_tile(analysis, result.rebuilt, METHODS[one.method].title, *cost, *error))
         rows.append(row)
     rules = "\n".join(f"{BASES[name]}. {found.tables[name].rule}" for name in bases)
-    return sheet_drawing(analysis, in_rows(rows, [] if view.basis else list(BASES.values())), rules)
+    return sheet_drawing(
+        analysis, in_rows(rows, [] if view.basis else list(BASES.values()), counted=True), rules
+    )
 
 
 @TOOL.figure("compare_storage", "Error against storage")
@@ -68,8 +74,39 @@ def error_against_storage(analysis: Analysis, view: View, found: Comparison) -> 
     entries = (
         d.Entry(METHODS[one.method].title, palette.method_color(one.method), "line") for one in found.curves
     )
-    body = d.Panels(tuple(plots), 2, (7.0, 3.3))
+    body = d.Panels(tuple(plots), 2, (7.0, 3.3), 1)
     return d.Drawing(body, d.Legend("", tuple(entries)), note=f"Dots: {BASES[basis].lower()}.")
+
+
+@TOOL.figure("compare_trees", "Each method's tree", lambda analysis: analysis.settings.linkage != "none")
+def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+    basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, None]()
+    # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
+    shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
+    for row in found.tables[basis].rows:
+        assert row.clustering
+        drawing = tree_drawing(
+            replace(analysis, clustering=None), shown, lay_out(row.clustering, analysis.classes)
+        )
+        [plot], agreement = drawing.plots, "" if row.ari is None else f"ARI {row.ari:z.2f}"
+        layers = tuple(
+            replace(one, handle="")
+            if isinstance(one, d.Rule)
+            else replace(one, pictured=False, named=False)
+            if isinstance(one, d.Leaves)
+            else one
+            for one in plot.layers
+        )
+        title, y = (
+            f"{METHODS[row.method].title}, k = {rank_text(row.k)}",
+            replace(plot.y, label=plot.y.label * (not plots)),
+        )
+        plots.append(d.Plot(layers, replace(plot.x, label=agreement), y, title))
+        kinds[row.clustering.tree.description] = None
+    note = sentences(BASES[basis], "; ".join(kinds))
+    return d.Drawing(
+        d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), 2), drawing.legend, note=note
+    )
 
 
 @TOOL.table("compare", "equal,method,k,variance,per_image,basis,total,matrix,rmse,seconds,ari")

@@ -16,7 +16,7 @@ from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods import fit
 from engine.methods.model import Ask, Model, Orthonormal
-from engine.methods.tree import adjusted_rand_index, build_tree, cut
+from engine.methods.tree import Clustering, adjusted_rand_index, build_tree, cut
 from engine.pipeline.result import Analysis, require_originals
 
 COMPARED = [name for name, method in METHODS.items() if method.compared]
@@ -41,6 +41,7 @@ class Entrant:
     error: float  # RMSE over all the images, in the source's units
     seconds: float  # to fit, and to make the features at k
     ari: float | None  # of the clusters against the classes; None without classes or a linkage
+    clustering: Clustering | None
 
     @property
     def matrices(self) -> str:
@@ -193,11 +194,12 @@ def _row(
     progress: Progress,
 ) -> Entrant:
     k, settings, classes = options.rank(option), analysis.settings, len(analysis.classes.counts())
-    ari = None
-    if classes > 1 and settings.linkage != "none":
+    ari = clustering = None
+    if settings.linkage != "none":
         distance = settings.distance if model.method.matrices else "euclidean"
         tree = build_tree(model.features(k), settings.linkage, distance, progress)
-        ari = adjusted_rand_index(analysis.classes, cut(tree, settings.clusters or classes).clusters)
+        clustering = cut(tree, settings.clusters or max(classes, 1))
+        ari = adjusted_rand_index(analysis.classes, clustering.clusters) if classes > 1 else None
     per_image, basis = model.storage(k)
     return Entrant(
         method=method,
@@ -210,6 +212,7 @@ def _row(
         error=analysis.unit * float(options.errors[option]),
         seconds=seconds,
         ari=ari,
+        clustering=clustering,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine.analysis import unexplained
 from engine.analysis.chance import p_text
+from engine.analysis.coloring import coloring
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.projection.placing import Projected, project
 from engine.analysis.reconstruction import compared, detail, differences
@@ -46,33 +47,42 @@ def new_places(view: View, new: Projected) -> Array:
     )
 
 
+def _colors(analysis: Analysis, view: View, new: Projected) -> tuple[str, ...]:
+    """Of the predicted classes, but only while the known samples have those too."""
+    count = len(new.predicted.names)
+    by_class = coloring(analysis, view.color_by).title == "Class"
+    return (*(palette.colors(count)[:-1] if by_class else (d.INK,) * count), d.INK)
+
+
 @TOOL.figure("scatter", "New samples in the projection")
 def projected_scatter(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
     (x, y), codes, odd = new_places(view, new), new.predicted.codes, new.unusual
-    colors = (*palette.colors(len(new.predicted.names))[:-1], d.INK)
+    colors = _colors(analysis, view, new)
     marks = [d.Marks(x[codes == code], y[codes == code], "star", colors[code]) for code in np.unique(codes)]
     entries = [d.Entry(f"New ({len(new):,})", d.INK, "star")]
     entries += [d.Entry(f"Unusual ({odd.sum():,})", d.INK, "cross")] * bool(odd.any())
     drawing = scatter_with(analysis, view, [*marks, d.Marks(x[odd], y[odd], "cross")], entries)
     return replace(
         drawing,
-        note=sentences("Stars have their predicted class's colour" * analysis.has_classes, drawing.note),
+        note=sentences("Stars have their predicted class's colour" * (colors[0] != d.INK), drawing.note),
     )
 
 
 def new_tiles(analysis: Analysis, view: View, new: Projected) -> d.Tiles:
+    colors = _colors(analysis, view, new)
+
     def tile(index: int) -> d.Tile:
         file, predicted, p = new.dataset.files[index], new.predicted.name_of(index), new.verdicts.p[index]
         flag = ("⚠ " * bool(new.unusual[index])) + ("" if new.verdicts.caveat else p_text(p))
         return d.Tile(
             partial(thumbnail, analysis, index, new.pictures),
             tuple(filter(None, (short_name(file), predicted, flag.strip()))),
-            palette.colors(len(new.predicted.names))[new.predicted.codes[index]] if predicted else "",
+            colors[new.predicted.codes[index]].replace(d.INK, ""),
             selected=index == view.new_sample,
             help=f"{file}\n{new.verdicts.reason(index)}",
         )
 
-    return d.Tiles(len(new), tile, aspect_of(new.pictures.shape), (new,), (view.new_sample,))
+    return d.Tiles(len(new), tile, aspect_of(new.pictures.shape), (new,), (view.new_sample, colors))
 
 
 def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) -> d.Tiles:
@@ -113,29 +123,33 @@ def flags_text(new: Projected) -> str:
 def projected_reconstructions(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
     """Shows the chosen new sample or, without one, a few with the unusual ones first."""
     shown = (
-        np.lexsort((new.verdicts.p, ~new.unusual))[:8].tolist()
+        np.lexsort((new.verdicts.p, ~new.unusual))[: view.tiles or 8].tolist()
         if view.new_sample is None
         else [view.new_sample]
     )
-    results, tiles = [new.reconstruct(index) for index in shown], new_tiles(analysis, View(), new).at(shown)
+    results, tiles = (
+        [new.reconstruct(index) for index in shown],
+        new_tiles(analysis, own := View(color_by=view.color_by), new).at(shown),
+    )
     some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
     if not analysis.has_pictures:
         return compared(
             analysis,
             results,
             [", ".join(tile.caption) for tile in tiles],
+            view,
             note=sentences(some, flags_text(new)),
         )
     rows: dict[str, Sequence[d.Tile]] = {"New": tiles}
     bar: d.ColorBar | None = None
     if analysis.pictorial:
-        rebuilt = [picture_tile(analysis, one.rebuilt, *one.quality.split(", ")) for one in results]
+        rebuilt = [picture_tile(analysis, one.rebuilt, *one.captions(view)) for one in results]
         rows[f"k = {analysis.k_text}"] = rebuilt
         rows["Difference"], bar = differences(analysis, np.stack([one.difference for one in results]))
     elif maps := _maps(new, shown):
         rows["Not explained"], bar = maps, unexplained.BAR
-    rows["Nearest"] = [nearest_tiles(analysis, View(), new, index).tile(0) for index in shown]
-    sheet = in_rows(list(rows.values()), list(rows))
+    rows["Nearest"] = [nearest_tiles(analysis, own, new, index).tile(0) for index in shown]
+    sheet = in_rows(list(rows.values()), list(rows), wraps=True)
     key = "Below each new image is its predicted class" * analysis.has_classes
     return sheet_drawing(
         analysis, sheet, some, key, flags_text(new), "Below the nearest is its distance", color_bar=bar

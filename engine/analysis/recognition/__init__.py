@@ -1,10 +1,11 @@
 """How well the nearest neighbour recognises the classes. `trials` has the numbers."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from engine.analysis.recognition.trials import CURVE_TESTS, Evaluation, evaluate
+from engine.analysis.recognition.trials import CURVE_TESTS, AccuracyCurve, Evaluation, evaluate
 from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
@@ -13,7 +14,7 @@ from engine.core.dataset import Array
 from engine.core.memo import Key, remembered
 from engine.core.outputs import Block, ReportPart
 from engine.core.progress import Progress
-from engine.core.values import rank_text
+from engine.core.values import Rank, rank_text
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -22,32 +23,75 @@ from engine.figures.drawing import sentences
 from engine.methods.distances import DISTANCE_NAMES
 from engine.pipeline.result import Analysis
 
-ACROSS, MOST_MISTAKES, MOST_COUNTED = 8, 16, 60
+MOST_MISTAKES, MOST_COUNTED = 16, 60
 
 
-def _inputs(analysis: Analysis, view: View) -> Key:
+def all_but_k(analysis: Analysis, view: View) -> Key:
+    """While these stay the same, the curves hold at any k."""
     settings = analysis.settings
-    chosen = (
-        settings.method,
-        settings.threshold,
-        settings.k,
-        settings.skip,
-        settings.distance,
-        view.train_per_class,
-    )
+    chosen = settings.method, settings.skip, settings.distance, view.train_per_class
     held = view.leave_one_out, view.hold_out, analysis.all_columns.get(view.hold_out)
     split = analysis.labels.extras.get("split"), settings.split_column, settings.ignore_column
     return analysis.samples, analysis.classes, *split, *chosen, *held
 
 
+def evaluated(analysis: Analysis, view: View, progress: Progress, curves: bool = True) -> Evaluation:
+    """Without `curves`, only the chosen method at the chosen k, which is far quicker."""
+    return evaluate(
+        analysis,
+        view.train_per_class,
+        progress,
+        curves,
+        leave_one_out=view.leave_one_out,
+        hold_out=view.hold_out,
+    )
+
+
 TOOL = Tool(
-    lambda analysis, view, progress: evaluate(
-        analysis, view.train_per_class, progress, leave_one_out=view.leave_one_out, hold_out=view.hold_out
-    ),
-    _inputs,
+    evaluated,
+    lambda analysis, view: (*all_but_k(analysis, view), analysis.settings.threshold, analysis.settings.k),
     "Training and testing…",
     suits=lambda analysis: analysis.has_originals and len(analysis.classes.counts()) > 1,
+    names_methods=True,
 )
+
+
+@remembered
+def with_curves(found: Evaluation, curves: tuple[AccuracyCurve, ...]) -> Evaluation:
+    """With the curves that were measured at another k."""
+    [own] = found.curves
+    nested = METHODS[own.method].nested
+    return replace(
+        found,
+        curves=tuple(
+            one
+            if one.method != own.method
+            else replace(own, ks=one.ks, accuracies=one.accuracies)
+            if nested
+            else own
+            for one in curves
+        ),
+    )
+
+
+def read_off(found: Evaluation, k: Rank) -> tuple[float, float] | None:
+    """The place of k on its method's curve, and the accuracy there. None beyond the curve."""
+    own = next(curve for curve in found.curves if curve.method == found.method)
+    inside = len(own.ks) > 1 and own.ks[0] <= _place(k) <= own.ks[-1]
+    return (_place(k), float(np.interp(_place(k), own.ks, own.accuracies))) if inside else None
+
+
+def _place(k: Rank) -> float:
+    """A curve has as many axes on each side. Of its k, this is the one that stores as many numbers."""
+    return float(prod(k) ** (1 / len(k)))
+
+
+def other_k(analysis: Analysis, found: Evaluation) -> str:
+    """Why its k is not that of the analysis; empty if it is."""
+    if found.k == analysis.k:
+        return ""
+    why = "the training part has no more" if analysis.settings.k else "here the training part alone chooses k"
+    return f"The whole set has k = {rank_text(analysis.k)}, but {why}."
 
 
 def headline(found: Evaluation) -> str:
@@ -70,14 +114,7 @@ def recognition_section(analysis: Analysis, view: View, progress: Progress) -> l
     if not TOOL.suits(analysis):
         return ["Recognition needs the originals."] * (analysis.has_classes and not analysis.has_originals)
     try:
-        found = evaluate(
-            analysis,
-            view.train_per_class,
-            progress,
-            False,
-            leave_one_out=view.leave_one_out,
-            hold_out=view.hold_out,
-        )
+        found = evaluated(analysis, view, progress, curves=False)
     except InputError as error:
         return [str(error)]
     result = (
@@ -93,16 +130,15 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
     for curve in found.curves:
         color = palette.method_color(curve.method)
         layers.append(d.Line(curve.ks, curve.accuracies, color, dots=True))
-        # A curve has as many axes on each side. Of its k, this is the one that stores as many numbers.
-        square = np.array([prod(curve.k) ** (1 / len(curve.k))])
-        layers.append(d.Marks(square, np.array([curve.accuracy]), "ring", color))
+        layers.append(d.Marks(np.array([_place(curve.k)]), np.array([curve.accuracy]), "ring", color))
         name = f"{METHODS[curve.method].title}: {curve.accuracy:.1%} at {rank_text(curve.k)}"
         entries.append(d.Entry(name, color, "line"))
     own = next(curve for curve in found.curves if curve.method == found.method)
-    at = np.full(2, prod(own.k) ** (1 / len(own.k)))
+    at = np.full(2, _place(own.k))
     layers += [d.Line(at, np.array(found.interval), palette.method_color(own.method)), d.Rule(found.chance)]
-    layers.append(d.Label(float(own.ks[0]), found.chance, f"Chance: {found.chance:.1%}", (4, -4), d.FAINT))
-    x = d.Axis("k", kind="log" if max(curve.ks[-1] for curve in found.curves) > 30 else "whole")
+    layers.append(d.Label(1, found.chance, f"Chance: {found.chance:.1%}", (4, -4), d.FAINT))
+    most = max(curve.ks.max(initial=max(curve.k)) for curve in found.curves)
+    x = d.Axis("k", (0.85, 1.2 * most), "log") if most > 30 else d.Axis("k", (0.5, most + 0.5), "whole")
     other = {DISTANCE_NAMES[curve.distance] for curve in found.curves if curve.distance != "euclidean"}
     note = sentences(
         found.split.description,
@@ -131,14 +167,25 @@ def _shares(counts: Array) -> Array:
 @TOOL.figure("confusion", "Confusion matrix")
 def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
     size, shares = len(found.classes), _shares(found.confusion)
-    layers: list[d.Layer] = [d.Raster(mapped(shares, 0, 1, "blues"), (0, size), (size, 0))]
-    layers += [d.Counts(found.confusion, shares > 0.6)] * (size <= MOST_COUNTED)
+    layers: list[d.Layer] = [d.Raster(mapped(shares, 0, 1, "blues"), (0, size), (size, 0), on_paper=True)]
+    if size <= MOST_COUNTED:
+        layers.append(d.Counts(np.where(found.confusion, found.confusion.astype(str), ""), shares > 0.6))
     names = tuple((place + 0.5, name) for place, name in enumerate(found.classes))
-    x, y = d.Axis("Predicted class", (0, size), names=names), d.Axis("True class", (size, 0), names=names)
-    side = float(np.clip(3 + 0.09 * size, 3.6, 6.5))
-    bar = d.ColorBar("blues", 0, 1, "Share of the true class")
+    x, y = (
+        d.Axis("Predicted class", (0, size), names=names, every=True),
+        d.Axis("True class", (size, 0), names=names, every=True),
+    )
+    side = float(np.clip(1.6 + 0.135 * size, 3.6, 7.5))
+    bar = d.ColorBar("blues", 0, 1, "Share of the true class", on_paper=True)
     plot, note = d.Plot(tuple(layers), x, y, equal=True), sentences(headline(found), found.split.description)
-    return d.Drawing.of(plot, None, (side, side), color_bar=bar, note=note, brief=bar.label)
+    return d.Drawing.of(
+        plot,
+        None,
+        (side, side),
+        color_bar=bar,
+        note=note,
+        brief=sentences(bar.label, "Columns are in the order of the rows"),
+    )
 
 
 def confused_cell(view: View, found: Evaluation) -> tuple[int, int] | None:
@@ -150,9 +197,7 @@ def mistake_tiles(analysis: Analysis, view: View, found: Evaluation) -> tuple[d.
     cell = confused_cell(view, found)
     places = found.cell(*cell) if cell else np.flatnonzero(found.actual != found.predicted)
     order = np.c_[found.tested[places], found.nearest[places]].ravel()
-    tiles = sample_tiles(
-        analysis, view, order, lambda at: ["≈ " * (at % 2) + analysis.classes.name_of(order[at])]
-    )
+    tiles = sample_tiles(analysis, view, order, lambda at: [analysis.classes.name_of(order[at])])
     what = f"of {found.classes[cell[0]]} recognised as {found.classes[cell[1]]}" if cell else "mistaken"
     return tiles, f"{analysis.counted(len(places))} {what}"
 
@@ -160,11 +205,8 @@ def mistake_tiles(analysis: Analysis, view: View, found: Evaluation) -> tuple[d.
 @TOOL.figure("mistakes", "Mistakes")
 def mistakes_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
     pairs, which = mistake_tiles(analysis, view, found)
-    tiles = pairs.first(2 * MOST_MISTAKES)
-    rows = [
-        tiles[at + side : at + 2 * ACROSS : 2] for at in range(0, len(tiles), 2 * ACROSS) for side in (0, 1)
-    ]
-    sheet = in_rows(rows, ("Tested", "Nearest") * (len(rows) // 2))
+    tiles = pairs.first(2 * (view.tiles or MOST_MISTAKES))
+    sheet = in_rows([tiles[::2], tiles[1::2]], ("Tested", "Nearest"), wraps=True)
     return sheet_drawing(analysis, sheet, which, first_of(len(tiles) // 2, pairs.size // 2), headline(found))
 
 

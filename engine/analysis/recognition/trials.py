@@ -87,21 +87,24 @@ def evaluate(
     analysis: Analysis,
     train_per_class: int | None = None,
     progress: Progress = silent,
-    all_methods: bool = True,
+    curves: bool = True,
     *,
     leave_one_out: bool = False,
     hold_out: str = "",
 ) -> Evaluation:
-    """The mean, the alignment, the components and k come from each training part alone."""
+    """The mean, the alignment, the components and k come from each training part alone.
+
+    Without `curves`, only the chosen method is tried, at the chosen k.
+    """
     require_originals(analysis.dataset, "Recognition")
     settings, codes = analysis.settings, analysis.classes.codes
     parts = split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
     many = len(parts.folds) > MANY_FOLDS
-    others = all_methods and analysis.pictorial and not many
+    others = curves and analysis.pictorial and not many
     points = _in_own_span(analysis, progress) if many else None
     points = analysis.samples if points is None and analysis.kind.from_source else points
     methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
-    trials = {method: _Trial(analysis, method, parts) for method in methods}
+    trials = {method: _Trial(analysis, method, parts, curves) for method in methods}
     mask = analysis.pictures.mask
     for number, (train, test) in enumerate(parts.folds):
         fold = f", fold {number + 1} of {len(parts.folds)}" if len(parts.folds) > 1 else ""
@@ -170,8 +173,8 @@ def _in_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
 class _Trial:
     """One method's results, gathered over the folds."""
 
-    def __init__(self, analysis: Analysis, method: str, parts: Split) -> None:
-        settings = analysis.settings
+    def __init__(self, analysis: Analysis, method: str, parts: Split, curved: bool) -> None:
+        settings, self.curved = analysis.settings, curved or not METHODS[method].nested
         self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
         self.codes = analysis.classes.codes
         self.asked = settings.k if method == settings.method else None
@@ -195,7 +198,7 @@ class _Trial:
         model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train), True), fitting)
         k = model.rank(self.threshold, self.asked)
         skipped = tuple(number - 1 for number in self.skip)
-        if not self.grid:
+        if self.curved and not self.grid:
             top = min(max(*model.rank(CURVE_VARIANCE), *k, 10), max(model.computed))
             self.grid = (
                 sorted({*_grid(top, self.dense), *(k if len(set(k)) == 1 else ())}) if nested else [k[-1]]
@@ -204,7 +207,7 @@ class _Trial:
             self.grid = [
                 count for count in self.grid if not set(skipped).issuperset(range(count))
             ] or self.grid
-        made = model.rank(0, (max(self.grid[-1], *k),))
+        made = model.rank(0, (max((*self.grid, *k)),))
         model = model.make(known, made, fitting)
         features = model.features_of(unseen, made, stage, progress)
 
@@ -239,7 +242,7 @@ class _Trial:
         return AccuracyCurve(
             method=self.method,
             distance=self.distance,
-            ks=np.array(self.grid),
+            ks=np.array(self.grid, int),
             accuracies=np.sum(self.right, axis=0) / self.tried,
             k=tuple(median_low(side) for side in zip(*self.chosen, strict=True)),
             accuracy=float(np.mean(self.codes[self.nearest[tested]] == self.codes[tested])),

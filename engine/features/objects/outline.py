@@ -121,7 +121,16 @@ def _gaps(values: Array, rim: Array, ground: Array, finest: float) -> tuple[Arra
         level = _weaker_tone(gaps, changes, ground, level, noise) or level
         plain = ~ndimage.maximum_filter(gaps > level / 4, 2 * (max(gaps.shape) // 50) + 1)
         plain = plain if plain.mean() > 0.05 else rim
-    return gaps, level * (level > 1.5 * CLEAR * noise), 3 * noise
+    return _seamless(gaps, changes), level * (level > 1.5 * CLEAR * noise), 3 * noise
+
+
+def _seamless(gaps: Array, changes: Array) -> Array:
+    """Between a light and a dark part of the object runs a line of the background's own shade."""
+    mended = gaps.copy()
+    for own, change, into in ((gaps, changes, mended), (gaps.T, changes.swapaxes(0, 1), mended.T)):
+        opposed = np.einsum("hwc,hwc->hw", change[:-4], change[4:]) < 0
+        np.maximum(into[2:-2], np.minimum(own[:-4], own[4:]) * opposed, out=into[2:-2])
+    return mended
 
 
 def _weaker_tone(gaps: Array, changes: Array, ground: Array, level: float, noise: float) -> float:

@@ -3,36 +3,44 @@
 import contextlib
 import io
 import logging
+import re
 import warnings
-from collections.abc import Iterator
-from math import ceil
+from collections.abc import Iterator, Sized
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from engine.figures.drawing import INK, ColorBar, Drawing, Sheet
-from engine.figures.options import FigureOptions
-from engine.figures.paper.legend import LegendLayout
-from engine.figures.paper.lettering import BASE_FONT, fonts_for, printable, width_of, wrapped
-from engine.figures.paper.panels import paint_panels
-from engine.figures.paper.sheet import natural_size, paint_sheet
-from engine.figures.paper.surface import MARGIN, SMALL, TEXT, Box, Surface
+from engine.figures.drawing import INK, ColorBar, Drawing, Panels, Sheet, sentences
+from engine.figures.options import USUAL_POINTS, FigureOptions
+from engine.figures.paper.color_bar import bar_width, paint_bar
+from engine.figures.paper.fonts import families_for
+from engine.figures.paper.legend import LegendLayout, in_lines, paint_lines
+from engine.figures.paper.lettering import LINE, printable, wrapped
+from engine.figures.paper.panels import fitting, paint_panels
+from engine.figures.paper.sheet import Arrangement, arranged, natural_size, paint_sheet
+from engine.figures.paper.surface import Box, Surface
 from engine.version import __version__
 
 SOFTWARE = f"EigenLens {__version__}"
 VECTOR_DPI = 300  # of the pictures and dense scatters inside SVG and PDF
-NOTE_LINE = 1.35
+MARGIN = 0.6  # times the size of the text
+FOOT = 0.24  # the most of a given height that the note and the recipe take
 
 
 def paint(drawing: Drawing, options: FigureOptions) -> bytes:
-    title = printable(drawing.title)
+    """The file's metadata have the whole note, which a small figure may lack."""
+    title, about = (
+        printable(options.title or drawing.title),
+        printable(sentences(drawing.note, drawing.recipe)),
+    )
     metadata: dict[str, dict[str, Any]] = {
-        "png": {"Software": SOFTWARE, "Title": title},
+        "png": {"Software": SOFTWARE, "Title": title, "Description": about},
         # Without a date, the same figure is the same file.
-        "svg": {"Creator": SOFTWARE, "Title": title, "Date": None},
-        "pdf": {"Creator": SOFTWARE, "Title": title, "CreationDate": None},
+        "svg": {"Creator": SOFTWARE, "Title": title, "Description": about, "Date": None},
+        "pdf": {"Creator": SOFTWARE, "Title": title, "Subject": about, "CreationDate": None},
     }
     with composed(drawing, options) as figure:
         file = io.BytesIO()
@@ -47,8 +55,8 @@ class _NotebookFigure(Figure):
         return file.getvalue()
 
 
-def as_figure(drawing: Drawing) -> Figure:
-    with composed(drawing, FigureOptions("png", 120)) as figure:
+def as_figure(drawing: Drawing, options: FigureOptions) -> Figure:
+    with composed(drawing, options) as figure:
         figure.draw_without_rendering()  # which makes the ticks while their style holds
         return figure
 
@@ -58,107 +66,132 @@ def composed(drawing: Drawing, options: FigureOptions) -> Iterator[Figure]:
     """The figure, while the style that it is to be drawn in holds."""
     for chatty in ("matplotlib.font_manager", "fontTools"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    with warnings.catch_warnings(), matplotlib.style.context("default"):
+    drawing = replace(
+        drawing,
+        title="" if options.title is None else options.title or drawing.title,
+        note=drawing.note * options.notes,
+        recipe=drawing.recipe * options.recipe,
+    )
+    fonts = families_for(drawing, truetype=options.format == "pdf")
+    with warnings.catch_warnings(), matplotlib.style.context("default"), fonts as families:
         # Where the system has no font for a letter, a box is drawn.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        fonts = fonts_for(drawing)
-        # Journals ask for TrueType, as which matplotlib cannot embed other outlines.
-        truetype = all(font.fname.lower().endswith(".ttf") for font in fonts)
-        matplotlib.rcParams["pdf.fonttype"] = 42 if truetype else 3
-        matplotlib.rcParams["font.family"] = [BASE_FONT, *(font.name for font in fonts)]
-        width, height, scale = _measures(drawing, options)
-        matplotlib.rcParams.update(_style(scale))
-        vector = options.format != "png"
+        size, vector = options.points, options.format != "png"
+        # An SVG names its fonts, and its reader may have none of them.
+        matplotlib.rcParams.update(_style(size, [*families, *["sans-serif"] * (options.format == "svg")]))
+        width, height = (72 * side for side in options.size) if options.size else _own_size(drawing, size)
         dpi = VECTOR_DPI if vector else options.dpi
         # Agg truncates, so 3.3 inches at 300 dpi would be 989 pixels.
-        size = [side / 72 if vector else (round(side / 72 * dpi) + 1e-6) / dpi for side in (width, height)]
-        figure = _NotebookFigure((size[0], size[1]), dpi)
+        inches = [side / 72 if vector else (round(side / 72 * dpi) + 1e-6) / dpi for side in (width, height)]
+        figure = _NotebookFigure((inches[0], inches[1]), dpi)
         FigureCanvasAgg(figure)
-        _compose(Surface(figure, scale, vector), drawing, width, height)
+        page = Box(MARGIN * size, MARGIN * size, width - 2 * MARGIN * size, height - 2 * MARGIN * size)
+        _compose(Surface(figure, size, vector), drawing, page, options)
         yield figure
 
 
-def _measures(drawing: Drawing, options: FigureOptions) -> tuple[float, float, float]:
-    """Width and height in points, and the scale of the lettering."""
-    body = drawing.body
-    width, height = natural_size(body) if isinstance(body, Sheet) else (72 * body.size[0], 72 * body.size[1])
-    rows = 1 if isinstance(body, Sheet) else ceil(len(body.plots) / body.columns)
-    columns = 1 if isinstance(body, Sheet) else body.columns
-    width += sum(_bar_width(bar, 1) for bar in _bars(drawing))
+def _own_size(drawing: Drawing, size: float) -> tuple[float, float]:
+    """In points."""
+    body, unit = drawing.body, 72 * size / USUAL_POINTS
+    width, height = (
+        natural_size(body, size) if isinstance(body, Sheet) else (unit * side for side in body.size)
+    )
+    width += sum(bar_width(bar, size, height) for bar in _bars(drawing))
     if drawing.legend and drawing.legend.entries:
-        width += LegendLayout.within(drawing.legend, 0.6 * width, height, 1).width
-    height += _note_height(wrapped(drawing.note, SMALL, width), 1)
-    width, height = width + 2 * MARGIN, height + 2 * MARGIN
-    if options.size is None:
-        return width, height, 1
-    # Lettering keeps its size on a somewhat smaller page, as a journal's column needs, and grows on a poster.
-    asked = 72 * options.size[0], 72 * options.size[1]
-    least = max(0.6 * width, 140 * columns + 90), max(0.6 * height, 130 * rows + 60)
-    shrunk = min(1, asked[0] / min(least[0], width), asked[1] / min(least[1], height))
-    return *asked, max(shrunk, min(asked[0] / width, asked[1] / height))
+        width += LegendLayout.within(drawing.legend, 0.6 * width, height, size).width + 0.01
+    height += _height(_foot(drawing, size, width + 0.01), size) + _height(
+        wrapped(drawing.title, size, width, 2), size
+    )
+    return width + 2 * MARGIN * size + 0.02, height + 2 * MARGIN * size + 0.02
 
 
-def _compose(surface: Surface, drawing: Drawing, width: float, height: float) -> None:
-    scale, margin = surface.scale, MARGIN * surface.scale
-    width, height = width - 2 * margin, height - 2 * margin
-    lines = wrapped(drawing.note, SMALL * scale, width)
-    foot = _note_height(lines, scale)
-    listed = drawing.legend if drawing.legend and drawing.legend.entries else None
-    legend = listed and LegendLayout.within(listed, 0.4 * width, height - foot, scale)
-    bars = sum(_bar_width(bar, scale) for bar in _bars(drawing))
-    box = Box(margin, margin + foot, width - bars - (legend.width if legend else 0), height - foot)
-    if isinstance(drawing.body, Sheet):
-        filled = paint_sheet(surface, drawing.body, box)
-    else:
-        filled = paint_panels(surface, drawing.body, box)
-    for index, line in enumerate(reversed(lines)):
-        y = margin + (index + 0.2) * NOTE_LINE * SMALL * scale
-        surface.text(margin, y, line, SMALL * scale, color="#555555")
+def _compose(surface: Surface, drawing: Drawing, page: Box, options: FigureOptions) -> None:
+    size, bars, lacking = surface.size, _bars(drawing), ""
+    head = wrapped(drawing.title, size, page.width, 2)
+    most = max(2, int(FOOT * page.height / (LINE * size))) if options.size else 1000
+    listed, keys = drawing.legend if drawing.legend and drawing.legend.entries else None, []
+    if options.size and listed and len(listed.entries) < 9 and listed.codes is None:
+        listed, keys = None, in_lines(listed, page.width, size)  # a few long names take less room above
+    top = _height(head, size) + _height(keys, size)
+    for _ in range(2):  # to say what is left out takes room itself
+        foot = _foot(drawing, size, page.width, most, lacking)
+        bottom, height = (
+            page.bottom + _height(foot, size),
+            page.height - _height(foot, size) - top,
+        )
+        width = page.width - sum(bar_width(bar, size, height) for bar in bars)
+        legend = listed and LegendLayout.within(listed, (0.36 if options.size else 0.5) * width, height, size)
+        box = Box(page.left, bottom, width - (legend.width if legend else 0), height)
+        body, lacking = _fitted(drawing.body, box, size)
+        if not (lacking := lacking * options.notes):
+            break
+    if lacking:
+        foot = _foot(drawing, size, page.width, max(len(foot), 1), lacking)
+    filled = box
+    if body:
+        filled = (
+            paint_panels(surface, body, box) if isinstance(body, Panels) else paint_sheet(surface, body, box)
+        )
+    for index, line in enumerate(reversed(foot)):
+        surface.text(page.left, page.bottom + (index + 0.2) * LINE * size, line, color="#555555")
+    for index, line in enumerate(head):
+        y = page.bottom + page.height - (index + 0.7) * LINE * size
+        surface.text(page.left + page.width / 2, y, line, ha="center")
+    paint_lines(surface, keys, page.left + page.width / 2, page.bottom + page.height - _height(head, size))
     right = filled.left + filled.width
-    for bar in _bars(drawing):
-        middle = filled.bottom + filled.height / 2
-        room = 2 * min(middle - box.bottom, box.bottom + box.height - middle)
-        length = min(max(0.7 * filled.height, 70 * scale), 190 * scale, 0.9 * room)
-        surface.color_bar(bar, Box(right + 8 * scale, middle - length / 2, 8 * scale, length), room)
-        right += _bar_width(bar, scale)
+    for bar in bars:
+        paint_bar(surface, bar, right, box)
+        right += bar_width(bar, size, box.height)
     if legend:
         legend.paint(surface, right, box.bottom + box.height)
+
+
+def _fitted(body: Panels | Sheet, box: Box, size: float) -> tuple[Panels | Arrangement | None, str]:
+    """As much as has room, and a sentence if that is not all."""
+    if isinstance(body, Panels):
+        kept, total = fitting(body, box.width, box.height, size), len(body.plots)
+        return kept, f"Only {len(kept.plots)} of {total} plots fit." * (len(kept.plots) < total)
+    if not (total := sum(map(bool, body.tiles))):
+        return None, ""
+    shown = arranged(body, box.width, box.height, size)
+    return shown, f"Only {len(shown.tiles):,} of these {total:,} pictures fit." * (len(shown.tiles) < total)
+
+
+def _foot(drawing: Drawing, size: float, width: float, most: int = 1000, lacking: str = "") -> list[str]:
+    """In at most so many lines. The note's last sentences are the first to go."""
+    recipe = wrapped(drawing.recipe, size, width, max(1, min(2, most - 1)))
+    ends = [found.start() for found in re.finditer(r"(?<=\.)\s", drawing.note)]
+    for note in (drawing.note, *(f"{drawing.note[:end]} …" for end in reversed(ends))):
+        if len(lines := wrapped(f"{note} {lacking}", size, width)) + len(recipe) <= most:
+            return lines + recipe
+    return wrapped(f"{lacking} {drawing.note}", size, width, max(1, most - len(recipe))) + recipe
 
 
 def _bars(drawing: Drawing) -> list[ColorBar]:
     return [bar for bar in (drawing.color_bar, drawing.legend and drawing.legend.scale) if bar]
 
 
-def _bar_width(bar: ColorBar, scale: float) -> float:
-    ends = (f"{end:.2g}" if abs(end) < 100 else f"{end:.0f}"[:8] for end in (bar.low, bar.high))
-    digits = max(width_of(text, SMALL) for text in bar.ticks or ends)
-    return (44 + max(digits, 16)) * scale
+def _height(lines: Sized, size: float) -> float:
+    return (len(lines) + 0.3) * LINE * size if lines else 0
 
 
-def _note_height(lines: list[str], scale: float) -> float:
-    return (len(lines) + 0.4) * NOTE_LINE * SMALL * scale if lines else 0
-
-
-def _style(scale: float) -> dict[Any, Any]:
-    lengths = {
-        "font.size": TEXT,
-        "axes.linewidth": 0.6,
-        "lines.linewidth": 1.4,
-        "axes.labelpad": 4,
-        "axes.titlepad": 5,
-    }
+def _style(size: float, families: list[str]) -> dict[Any, Any]:
+    lengths = {"axes.linewidth": 0.6, "lines.linewidth": 1.4, "axes.titlepad": 4}
     for ticks in ("xtick", "ytick"):
-        sizes = {"labelsize": SMALL, "major.size": 3, "major.width": 0.6, "major.pad": 2.5, "minor.size": 1.5}
-        lengths |= {f"{ticks}.{name}": value for name, value in (sizes | {"minor.width": 0.4}).items()}
+        lengths |= {f"{ticks}.major.size": 2.8, f"{ticks}.major.width": 0.6, f"{ticks}.major.pad": 2.2}
     inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
     return {
-        **{name: value * scale for name, value in lengths.items()},
+        **{name: value * size / USUAL_POINTS for name, value in lengths.items()},
         **dict.fromkeys(inked, INK),
+        **dict.fromkeys(("font.size", "axes.titlesize"), size),
+        "font.family": families,
+        "font.sans-serif": ["DejaVu Sans", "Arial"],
         "text.parse_math": False,  # a class may be called $x$
         "text.hinting": "no_hinting",  # so that text is as wide as it was measured, at any dpi
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.formatter.useoffset": False,
         "image.composite_image": False,
+        "pdf.fonttype": 42,
+        "svg.fonttype": "none",
         "svg.hashsalt": SOFTWARE,
     }

@@ -13,7 +13,7 @@ from engine.figures import drawing as d
 from engine.figures.palette import SYMBOLS
 from engine.figures.paper.legend import mark_style, symbol_path
 from engine.figures.paper.lettering import fitted, width_of
-from engine.figures.paper.surface import SMALL, Box, Surface
+from engine.figures.paper.surface import Box, Surface
 
 MOST_VECTORS = 5_000
 """More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
@@ -26,11 +26,16 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
     for layer in layers:
         match layer:
             case d.Points():
-                _points(axes, layer, scale)
+                _points(axes, layer, scale * float(np.clip(cell.width / (220 * scale), 0.35, 1)) ** 0.6)
             case d.Marks():
                 crowd = float(np.clip((100 / max(1, len(layer.x))) ** 0.25, 0.25, 1))
                 style = mark_style(layer.shape, layer.color, scale * crowd)
                 axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MOST_VECTORS, **style)
+            case d.Line(pairs=True):
+                ends = list(np.c_[layer.x, layer.y].reshape(-1, 2, 2))
+                axes.add_collection(
+                    LineCollection(ends, colors=layer.color, lw=0.5 * scale, zorder=1.8), False
+                )
             case d.Line():
                 line: dict[str, Any] = {
                     "lw": (0.6 if layer.thin else 1.4) * scale,
@@ -44,7 +49,6 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
                 axes.add_collection(
                     LineCollection(list(layer.corners), colors=colors, lw=width, capstyle="projecting")
                 )
-                axes.autoscale_view()
             case d.Steps(bottom=None):
                 axes.stairs(
                     layer.top,
@@ -67,10 +71,6 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
             case d.Arrow():
                 look = {"arrowstyle": "-|>", "color": d.INK, "lw": 1.3 * scale, "shrinkA": 0, "shrinkB": 0}
                 axes.annotate("", layer.end, layer.start, arrowprops=look, zorder=5).set_in_layout(False)
-                axes.update_datalim(
-                    np.add(layer.start, np.outer([0, 1.15], np.subtract(layer.end, layer.start)))
-                )
-                axes.autoscale_view()
             case d.Raster():
                 image = surface.image(axes, layer.picture, (*layer.x, *layer.y), cell, axes.transData)
                 axes.add_image(image).set_in_layout(False)
@@ -98,8 +98,6 @@ def _points(axes: Axes, points: d.Points, scale: float) -> None:
                 zorder=2,
             )
             axes.add_collection(collection, autolim=False)
-    axes.update_datalim(places)
-    axes.autoscale_view()
 
 
 def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: Box) -> None:
@@ -108,15 +106,16 @@ def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: B
     for layer in layers:
         match layer:
             case d.Label():
-                taken.append(_label(surface, axes, layer, box, taken))
+                taken += _label(surface, axes, layer, box, taken)
             case d.Thumbnails():
                 _thumbnails(surface, axes, layer)
             case d.Counts():
                 _counts(surface, axes, layer, box)
 
 
-def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[Bbox]) -> Bbox:
-    size = (SMALL + 0.5) * surface.scale
+def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[Bbox]) -> list[Bbox]:
+    """Its place, unless there is none that is free."""
+    size = surface.size
     text = fitted(label.text, size, box.width - size)
     width, (dx, dy) = width_of(text, size), np.multiply(label.offset, surface.scale)
     x, y = (axes.transData - surface.points).transform((label.x, label.y))
@@ -126,10 +125,11 @@ def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[B
     steps = np.r_[0:8, -1:-8:-1] * np.copysign(0.7 * size, dy)
     places = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
     inside = (place for place in places if box.bottom <= place.y0 <= box.bottom + box.height - size)
-    place = next((place for place in inside if not any(map(place.overlaps, taken))), places[0])
+    if not (place := next((place for place in inside if not any(map(place.overlaps, taken))), None)):
+        return []
     backing = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 0.8 * surface.scale}
-    surface.text(left, place.y0 + 0.2 * size, text, size, color=label.color, bbox=backing)
-    return place
+    surface.text(left, place.y0 + 0.2 * size, text, color=label.color, bbox=backing)
+    return [place]
 
 
 def _thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
@@ -146,13 +146,9 @@ def _thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
 
 
 def _counts(surface: Surface, axes: Axes, counts: d.Counts, box: Box) -> None:
-    room = box.width / counts.values.shape[1]
-    size = min(
-        (SMALL + 0.5) * surface.scale, 0.75 * room, 0.85 * room / width_of(str(counts.values.max()), 1)
-    )
-    if size >= 3 * surface.scale:
-        for row, column in np.argwhere(counts.values).tolist():
-            color, text = "white" if counts.dark[row, column] else d.INK, str(counts.values[row, column])
-            axes.text(
-                column + 0.5, row + 0.5, text, size=size, color=color, ha="center", va="center_baseline"
-            )
+    (rows, columns), size = counts.texts.shape, surface.size
+    widest = width_of(max(counts.texts.ravel().tolist(), key=len), size)
+    if box.height / rows >= size and box.width / columns >= widest + 0.2 * size:
+        for row, column in np.argwhere(counts.texts != "").tolist():
+            color, text = "white" if counts.dark[row, column] else d.INK, counts.texts[row, column]
+            axes.text(column + 0.5, row + 0.5, text, color=color, ha="center", va="center_baseline")

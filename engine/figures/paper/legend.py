@@ -1,6 +1,6 @@
 """A legend beside the figure, in as many columns as it needs, and the marks that it explains."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
@@ -9,13 +9,14 @@ from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 
+from engine.figures.captions import shortest
 from engine.figures.drawing import FAINT, Entry, Legend
 from engine.figures.palette import SYMBOLS
-from engine.figures.paper.lettering import fitted, width_of
-from engine.figures.paper.surface import SMALL, Box, Surface
+from engine.figures.paper.lettering import fitted, named, width_of
+from engine.figures.paper.surface import Box, Surface
 
 # In units of the lettering's size.
-LINE, KEY, GAP, NARROWEST, WIDEST = 1.45, 1.6, 0.9, 7, 22
+LINE, KEY, GAP, NARROWEST, WIDEST = 1.35, 1.5, 0.8, 7, 22
 MOST_ENTRIES = 200
 
 
@@ -48,20 +49,15 @@ class LegendLayout:
         return sum(self.columns) + len(self.columns) * (KEY + GAP) * self.size
 
     @classmethod
-    def within(cls, legend: Legend, width: float, height: float, scale: float) -> "LegendLayout":
-        """Smaller lettering comes before shortened names, and those before leaving entries out."""
-        entries = legend.entries
-        widest = max(width_of(entry.name[:80], 1) for entry in entries[:MOST_ENTRIES])
-        widest = min(max(widest, width_of(legend.title[:12], 1) - KEY), WIDEST)
-        for size in np.array([SMALL + 0.5, 7, 6, 5]) * scale:
-            most_rows = max(1, int(height / (LINE * size)) - bool(legend.title))
-            columns = ceil(min(len(entries), MOST_ENTRIES) / most_rows)
-            room = width / columns / size - KEY - GAP
-            if room >= min(widest, NARROWEST * (2 if size > 6 * scale else 1)):
-                break
-        else:
-            columns = max(1, int(width / size / (min(widest, NARROWEST) + KEY + GAP)))
-            room = width / columns / size - KEY - GAP
+    def within(cls, legend: Legend, width: float, height: float, size: float) -> "LegendLayout":
+        """Names are shortened before entries are left out."""
+        entries, most_rows = legend.entries, max(2, int(height / (LINE * size)) - bool(legend.title))
+        groups = [entry.name for entry in entries[:MOST_ENTRIES] if entry.code is not None]
+        names = shortest(groups) or [entry.name for entry in entries[:MOST_ENTRIES]]
+        least = min(max(3, *(width_of(name[:80], 1) for name in names)), NARROWEST)
+        columns = ceil(min(len(entries), MOST_ENTRIES) / most_rows)
+        columns = max(1, min(columns, int(width / size / (least + KEY + GAP) + 1e-6)))
+        room = min(max(width / columns / size - KEY - GAP, 2), WIDEST)
         places = min(columns * most_rows, MOST_ENTRIES)
         if len(entries) > places:
             # The last entries explain marks such as the selection's, and matter more than one class.
@@ -69,30 +65,53 @@ class LegendLayout:
             kept = max(0, places - 1 - len(marks))
             rest = Entry(f"+{len(entries) - kept - len(marks):,}", "none")
             entries = (*entries[:kept], rest, *marks)
-        rows, title = ceil(len(entries) / columns), width_of(legend.title[:12], 1) - KEY
-        widths = [
-            min(
-                room,
-                WIDEST,
-                max(title, *(width_of(entry.name[:80], 1) for entry in entries[start : start + rows])),
-            )
-            for start in range(0, len(entries), rows)
-        ]
+        shown = iter(named([entry.name for entry in entries if entry.code is not None], 1, room))
+        entries = tuple(
+            replace(one, name=fitted(one.name, 1, room) if one.code is None else next(shown))
+            for one in entries
+        )
+        rows, title = ceil(len(entries) / columns), min(room, width_of(legend.title[:16], 1) - KEY)
+        parts = (entries[start : start + rows] for start in range(0, len(entries), rows))
+        widths = (max(title, *(width_of(entry.name, 1) for entry in part)) for part in parts)
         return cls(legend.title, entries, size, rows, tuple(size * width for width in widths))
 
     def paint(self, surface: Surface, left: float, top: float) -> None:
         size, left = self.size, left + GAP * self.size
         if self.title:
-            title = fitted(self.title, size, self.width - GAP * size)
-            surface.text(left, top - LINE * size / 2, title, size, va="center", color=FAINT)
+            title = fitted(self.title, size, self.width - GAP * size + 0.01)
+            surface.text(left, top - LINE * size / 2, title, va="center", color=FAINT)
             top -= LINE * size
         for index, entry in enumerate(self.entries):
             column, row = divmod(index, self.rows)
             x = left + sum(self.columns[:column]) + column * (KEY + GAP) * size
             y = top - (row + 0.5) * LINE * size
-            surface.text(
-                x + KEY * size, y - 0.36 * size, fitted(entry.name, size, self.columns[column]), size
-            )
+            surface.text(x + KEY * size, y - 0.36 * size, entry.name)
+            _key(surface, entry, x + size / 2, y, size)
+
+
+def in_lines(legend: Legend, width: float, size: float) -> list[list[Entry]]:
+    """The entries side by side, in as many lines as they take."""
+    lines: list[list[Entry]] = []
+    for entry in legend.entries:
+        entry = replace(entry, name=fitted(entry.name, size, width - (KEY + GAP) * size))
+        if lines and _length([*lines[-1], entry], size) <= width:
+            lines[-1].append(entry)
+        else:
+            lines.append([entry])
+    return lines
+
+
+def _length(entries: list[Entry], size: float) -> float:
+    return sum(width_of(entry.name, size) + (KEY + GAP) * size for entry in entries)
+
+
+def paint_lines(surface: Surface, lines: list[list[Entry]], middle: float, top: float) -> None:
+    size = surface.size
+    for row, line in enumerate(lines):
+        left, y = middle - (_length(line, size) - GAP * size) / 2, top - (row + 0.45) * 1.3 * size
+        for at, entry in enumerate(line):
+            x = left + _length(line[:at], size)
+            surface.text(x + KEY * size, y - 0.36 * size, entry.name)
             _key(surface, entry, x + size / 2, y, size)
 
 

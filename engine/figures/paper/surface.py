@@ -6,20 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D, Transform
 
 from engine.core.dataset import Array
-from engine.figures.color_maps import color_table
-from engine.figures.drawing import ColorBar
-from engine.figures.paper.lettering import fitted
-
-TEXT, SMALL = 9.0, 7.5  # points, at a scale of 1
-MARGIN = 6.0
+from engine.figures.options import USUAL_POINTS
 
 
 class Box(NamedTuple):
@@ -34,8 +27,13 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Surface:
     figure: Figure
-    scale: float  # of lettering, lines and gaps
+    size: float  # of all text, in points
     vector: bool
+
+    @property
+    def scale(self) -> float:
+        """Of lines, marks and gaps."""
+        return self.size / USUAL_POINTS
 
     @property
     def points(self) -> Transform:
@@ -45,11 +43,8 @@ class Surface:
         width, height = self.figure.get_size_inches() * 72
         return box.left / width, box.bottom / height, box.width / width, box.height / height
 
-    def box_of(self, axes: Axes) -> Box:
-        return Box(*axes.get_window_extent().transformed(self.points.inverted()).bounds)
-
-    def text(self, x: float, y: float, text: str, size: float, **style: Any) -> None:
-        self.figure.text(x, y, text, fontsize=size, transform=self.points, **style)
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        self.figure.text(x, y, text, fontsize=self.size, transform=self.points, **style)
 
     def rectangle(self, box: Box, **style: Any) -> None:
         self.figure.add_artist(Rectangle(box[:2], *box[2:], transform=self.points, zorder=2, **style))
@@ -86,16 +81,3 @@ class Surface:
         overlay = self.figure.add_axes((0, 0, 1, 1), zorder=1)
         overlay.set_axis_off()
         return overlay
-
-    def color_bar(self, bar: ColorBar, box: Box, room: float) -> None:
-        """`room` is the height that its label may take."""
-        colors = ScalarMappable(
-            Normalize(bar.low, bar.high), ListedColormap(color_table(bar.color_map) / 255)
-        )
-        drawn = self.figure.colorbar(colors, cax=self.figure.add_axes(self.fraction(box)), format="{x:g}")
-        size = SMALL * self.scale
-        drawn.set_label(fitted(bar.label, size, room), fontsize=size)
-        drawn.ax.locator_params(nbins=5)
-        if bar.ticks:
-            drawn.set_ticks(np.linspace(bar.low, bar.high, len(bar.ticks)).tolist(), labels=bar.ticks)
-        drawn.outline.set_linewidth(0.4 * self.scale)

@@ -1,0 +1,215 @@
+"""How figures are to look, beside a live preview. The choices start as they were last time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QSettings, QSignalBlocker, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
+
+from engine.core.progress import Progress
+from engine.core.values import k_list
+from engine.errors import InputError
+from engine.figures.drawing import Drawing
+from engine.figures.options import DPI, FORMATS, INCHES, MOST_TILES, POINTS, PRESETS, SWITCHES, FigureOptions
+from engine.figures.rendering import Previews
+from gui.dialogs.forms import Form
+from gui.session.state import State
+from gui.theme import Role, color
+from gui.widgets.controls import Caption, Choice, Number, check_box, column, having, row, tip
+
+Describe = Callable[[FigureOptions], Drawing]
+LANE, PREVIEW_PIXELS = "preview", 900
+NAMES = {"notes": "&Notes", "recipe": "Re&cipe", "errors": "&Errors", "marks": "Selection &marks"}
+
+
+def remembered() -> FigureOptions:
+    """A title's own words are not kept: they would misname the next figure."""
+    kept = QSettings()
+
+    def number(name: str, default: float) -> float:
+        return float(str(kept.value(f"export/{name}", default)))
+
+    try:
+        return FigureOptions(
+            str(kept.value("export/format", "png")),
+            int(number("dpi", 300)),
+            (number("width", 6.5), number("height", 4.5))
+            if kept.value("export/sized", False, bool)
+            else None,
+            number("text", 0) or None,
+            "" if kept.value("export/titled", False, bool) else None,
+            int(number("tiles", 0)) or None,
+            (),
+            *(bool(kept.value(f"export/{name}", True, bool)) for name in SWITCHES),
+        )
+    except (InputError, ValueError):
+        return FigureOptions()
+
+
+def remember(options: FigureOptions) -> None:
+    values = {name: getattr(options, name) or 0 for name in ("format", "dpi", "text", "tiles")}
+    values |= {name: getattr(options, name) for name in SWITCHES}
+    values |= {"sized": bool(options.size), "titled": options.title is not None}
+    for name, value in (values | dict(zip(("width", "height"), options.size or (), strict=False))).items():
+        QSettings().setValue(f"export/{name}", value)
+
+
+class Preview(QWidget):
+    def __init__(self) -> None:
+        super().__init__(minimumWidth=380, minimumHeight=280, accessibleName="Preview")
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.image = QImage()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), color(Role.Mid))
+            if not self.image.isNull():
+                room, ratio = self.rect().adjusted(8, 8, -8, -8), self.devicePixelRatioF()
+                smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+                (shown := self.image.scaled(room.size() * ratio, *smooth)).setDevicePixelRatio(ratio)
+                painter.drawImage(room.center() - (shown.rect().center() / ratio), shown)
+
+
+class FigureForm(Form):
+    def __init__(self, parent: QWidget, state: State, title: str, verb: str) -> None:
+        self.preview, self.measures = Preview(), Caption(centred=True)
+        self.beside = column((self.preview, 1), self.measures)
+        super().__init__(parent, title, verb, self.beside)
+        self._results, self._previews = state.results, Previews()
+        self._results.arrived.connect(self._arrived)
+        self.finished.connect(self._stop)
+        self.destroyed.connect(self._previews.close)
+        self.resize(min(parent.width() - 60, 70 * self.fontMetrics().height()), 0)
+
+    def previewed(self) -> tuple[str, Describe]:
+        """The name of the figure in the preview, and what describes it on the worker."""
+        raise NotImplementedError
+
+    def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False) -> None:
+        """Without `ks`, the figure cannot be at several k."""
+        kept, changed = remembered(), self.changed
+        self.format, self.preset = Choice("Format", changed), Choice("Size", self._choose_preset)
+        self.format.offer(
+            [(name, name.upper()) for name in FORMATS] + [("csv", "CSV (the numbers)")] * with_table,
+            kept.format,
+        )
+        self.dpi = having(
+            Number("Resolution", changed, "Dots per inch. Print needs 300 or 600."), suffix=" dpi"
+        )
+        self.dpi.offer(kept.dpi, DPI[1], DPI[0])
+        presets = [("", "Its own"), *((name, one.title) for name, one in PRESETS.items()), ("other", "Other")]
+        known = (name for name, one in PRESETS.items() if one.size == kept.size)
+        self.preset.offer(presets, next(known, "other" if kept.size else ""))
+        width, height = kept.size or (6.5, 4.5)
+        self.wide, self.high = (
+            self._decimal("Width", " in", INCHES, width),
+            self._decimal("Height", " in", INCHES, height),
+        )
+        self.text = having(self._decimal("Text size", " pt", POINTS, kept.points, 1), singleStep=1.0)
+        self.titled = having(check_box("Sho&w", changed), checked=kept.title is not None)
+        self.title = having(QLineEdit(placeholderText="The figure's own"), accessibleName="Title")
+        self.title.textEdited.connect(lambda _: self.titled.setChecked(True))
+        self.tiles = Number(
+            "Tiles", changed, "How many images, components or terms. Those with no room are left out."
+        )
+        having(self.tiles, specialValueText="Usual").offer(kept.tiles or 0, MOST_TILES, 0)
+        self.ks = having(
+            QLineEdit(", ".join(ks or ()), placeholderText="Such as 1, 3, k, all"), accessibleName="At k"
+        )
+        self.ks.setToolTip(
+            tip("Rebuild each image at these k. With none, at the analysis's k, with the difference.")
+        )
+        self.switches = {
+            name: having(check_box(NAMES[name], changed, f"Show {what}."), checked=getattr(kept, name))
+            for name, what in SWITCHES.items()
+        }
+        for box in (self.title, self.ks):
+            box.textEdited.connect(changed)
+        self.add("Format:", row(self.format, self.dpi, None))
+        self.add("Size:", row(self.preset, self.wide, "×", self.high, None))
+        self.add("Text:", row(self.text, "Tiles", self.tiles, None))
+        self.add("Title:", row(self.titled, (self.title, 1)))
+        self.add("At k:", self.ks)
+        self.rows.setRowVisible(self.ks, ks is not None)
+        self.add("Show:", row(*self.switches.values(), None))
+        self.changed()
+
+    def _decimal(
+        self, name: str, unit: str, span: tuple[float, float], value: float, digits: int = 2
+    ) -> QDoubleSpinBox:
+        box = QDoubleSpinBox(
+            suffix=unit, decimals=digits, singleStep=0.25, minimum=span[0], maximum=span[1], value=value
+        )
+        box.valueChanged.connect(self.changed)
+        return having(box, accessibleName=name, keyboardTracking=False)
+
+    def _choose_preset(self, name: str) -> None:
+        if preset := PRESETS.get(name):
+            for box, value in zip(
+                (self.wide, self.high, self.text), (*preset.size, preset.text), strict=True
+            ):
+                with QSignalBlocker(box):
+                    box.setValue(value)
+        elif not name:
+            self.text.setValue(FigureOptions().points)
+        self.changed()
+
+    def options(self) -> FigureOptions:
+        """Raises `InputError` for what cannot be drawn."""
+        try:
+            ks = k_list(self.ks.text())
+        except InputError as error:
+            raise InputError(f"{error}.") from error
+        return FigureOptions(
+            self.format.value if self.format.value in FORMATS else remembered().format,
+            self.dpi.value(),
+            (self.wide.value(), self.high.value()) if self.preset.value else None,
+            self.text.value(),
+            self.title.text().strip() if self.titled.isChecked() else None,
+            self.tiles.value() or None,
+            ks,
+            *(box.isChecked() for box in self.switches.values()),
+        )
+
+    def changed(self, *_: object) -> None:
+        size = self.wide.value(), self.high.value()
+        if self.preset.value in PRESETS and PRESETS[self.preset.value].size != size:
+            self.preset.setCurrentIndex(self.preset.count() - 1)
+        self.dpi.setEnabled(self.format.value == "png")
+        for side in (self.wide, self.high):
+            side.setEnabled(bool(self.preset.value))
+        try:
+            options, (name, describe) = self.options(), self.previewed()
+        except InputError as error:
+            return self.show_problem(str(error))
+        longest = max(options.size or (options.points,))
+        shown = replace(
+            options, format="png", dpi=max(DPI[0], int(PREVIEW_PIXELS * self.devicePixelRatioF() / longest))
+        )
+        made = self._results.get(
+            LANE, (self._previews, name, shown), partial(_previewed, self._previews, describe, shown), True
+        )
+        self.show_problem(self._results.problem(LANE))
+        self.preview.image, text = made or (QImage(), "Drawing…")
+        self.measures.say(text)
+        return self.preview.update()
+
+    def _arrived(self, name: str) -> None:
+        if name == LANE:
+            self.changed()
+
+    def _stop(self) -> None:
+        self._results.arrived.disconnect(self._arrived)
+        self._results.forget(LANE)
+        self._previews.close()
+
+
+def _previewed(
+    previews: Previews, describe: Describe, options: FigureOptions, _: Progress
+) -> tuple[QImage, str]:
+    """A QImage is a plain value, which any thread may make."""
+    image = QImage.fromData(previews.of(describe(options), options))
+    width, height = options.size or (image.width() / options.dpi, image.height() / options.dpi)
+    return image, f"{width:.3g} × {height:.3g} inches, with text of {options.points:g} points"
