@@ -72,7 +72,7 @@ _COMPONENTS = (
         "Build-up",
         "An image as the mean plus its weighted eigenimages",
         "build_up_views",
-        _down((4, "StageView"), (5, "BuildUpView")),
+        _down((1, "StageView"), (1, "BuildUpView")),
         lambda analysis: analysis.pictorial,
     ),
     Section(

@@ -84,7 +84,7 @@ def on_page(picture: Array) -> Array:
         return picture
     turned = 255.0 + picture - picture.max(axis=-1, keepdims=True) - picture.min(axis=-1, keepdims=True)
     base = np.array(color(Role.Base).getRgb())[:3]
-    return np.asarray(base + turned * (255 - base) / 255).astype(np.uint8)
+    return np.asarray(base + turned * (225 - base) / 255).astype(np.uint8)
 
 
 def small_print(widget: QWidget, share: float) -> None:

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QApplication
 
 from gui.app import launch
 from tests.benchmarks.scenes import Stage
@@ -20,7 +21,7 @@ def scene(stage):
         for _ in range(3):
             yield stage.pause(0.4)
             yield lambda: state.worker.idle
-        window.grab().save(str(IMAGES / f"{name}.png"))
+        (QApplication.activeModalWidget() or window).grab().save(str(IMAGES / f"{name}.png"))
 
     yield stage.settled
     state.shown.pick(302)
@@ -30,6 +31,11 @@ def scene(stage):
     yield lambda: not state.loading.name
     state.shown.pick(30)
     yield from shot("compare", "Compare")
+    state.page_wanted.emit("Build-up")
+    yield stage.pause(1)
+    window.commands["export_figure"].trigger()
+    yield from shot("export", "Build-up")
+    QApplication.activeModalWidget().close()
 
 
 if __name__ == "__main__":

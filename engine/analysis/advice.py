@@ -67,8 +67,9 @@ def agreement(analysis: Analysis, progress: Progress = silent) -> Agreement | No
     near = nearest(features, features[asked], analysis.settings.distance, 2, progress)[0]
     right = int((codes[np.where(near[:, 0] == asked, near[:, 1], near[:, 0])] == codes[asked]).sum())
     chance = float(np.square(np.bincount(codes) / len(codes)).sum())
+    share = 1 if right == len(asked) else min(right / len(asked), 0.99)  # 100% means all
     text = (
-        f"k = {analysis.text_of(k)}, {right / len(asked):.0%} of {analysis.counted(len(asked))} "
+        f"k = {analysis.text_of(k)}, {share:.0%} of {analysis.counted(len(asked))} "
         f"are nearest to one of their own class ({chance:.0%} by chance)"
     )
     return Agreement(right, len(asked), chance, text)

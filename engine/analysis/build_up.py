@@ -118,6 +118,7 @@ def build_up_figure(analysis: Analysis, view: View, found: BuildUp) -> d.Drawing
     note = sentences(
         "Below each term is the sum so far, and below the image the whole sum",
         "Each axis has a whole column of weights, so what it adds is shown" * analysis.method.matrices,
+        "The weights are in the source's units" * (analysis.unit != 1 and found.patterns is not None),
         "The image is normalised" * analysis.settings.normalize,
         analysis.contrast.key,
     )

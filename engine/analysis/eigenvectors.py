@@ -64,7 +64,7 @@ def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> 
     plots = plot("Eigenvectors", vectors, "z.3f"), plot("Scaled loadings", found.scaled[rows, :count], "z.3g")
     values = ", ".join(f"{value:.4g}" for value in found.variances[:count])
     some = f"The {len(rows)} columns that load most, of {len(names):,}" * (len(rows) < len(names))
-    size = 2.8 + 1.2 * count, 0.9 + 0.24 * max(len(rows), 4)
+    size = 2.8 + 1.3 * count, 0.9 + 0.24 * max(len(rows), 4)
     bar, note = (
         d.ColorBar("puor", -1, 1, "Eigenvector", on_paper=True),
         sentences(some, f"Eigenvalues: {values}", SCALED),

@@ -85,7 +85,7 @@ def scatter_grid(analysis: Analysis, view: View, _: None) -> d.Drawing:
 
     def plot(x: int, y: int) -> d.Plot:
         across, up = (
-            d.Axis(coordinates.label(axis) * outer, ends[axis], numbered=outer)
+            d.Axis(coordinates.label(axis), ends[axis], numbered=outer)
             for axis, outer in ((x, y == count - 1), (y, x == 0))
         )
         points = colors.points(coordinates.column(x), coordinates.column(y), view)

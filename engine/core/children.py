@@ -60,8 +60,9 @@ class Child:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        with suppress(OSError), self._answers, self._orders:  # an order may be left in the buffer
-            pass
+        for pipe in (self._answers, self._orders):
+            with suppress(OSError):  # an order may be left in the buffer
+                pipe.close()
 
 
 def _start(module: str) -> subprocess.Popen[bytes]:

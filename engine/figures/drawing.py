@@ -254,7 +254,7 @@ class Axis:
     names: tuple[tuple[float, str], ...] = ()  # in place of numbers; thinned when there is no room
     span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
     every: bool = False  # it has all its names or none, as a missing one could not be guessed
-    numbered: bool = True  # not inside a grid of plots that share it
+    numbered: bool = True  # and labelled; on paper, not inside a grid of plots that share it
 
 
 @dataclass(frozen=True, eq=False)

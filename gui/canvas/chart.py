@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -13,7 +14,9 @@ from gui.canvas.legend_list import LegendList
 from gui.canvas.picture_rows import PictureRows
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.scale_bar import ScaleBar
-from gui.widgets.controls import Note, column, label, row
+from gui.widgets.controls import Caption, Note, column, label, row
+
+ACROSS = 3  # plots in a row of a grid
 
 
 class Chart(QWidget):
@@ -66,7 +69,7 @@ class ChartGrid(QWidget):
 
     def __init__(self, name: str, **canvas: Any) -> None:
         super().__init__()
-        self.canvases: dict[tuple[int, int], Canvas] = {}
+        self.canvases, self._titles = list[Canvas](), list[Caption]()
         self.legend, self.key, self.scale, self.note = LegendList(), ScaleBar(True), ScaleBar(), Note()
         self._make_canvas, self._grid = partial(Canvas, name, **canvas), QGridLayout()
         self._grid.setSpacing(0)
@@ -75,20 +78,20 @@ class ChartGrid(QWidget):
         )
 
     def show_drawing(self, drawing: d.Drawing) -> None:
-        assert isinstance(drawing.body, d.Panels)
-        plots = {
-            divmod(at, drawing.body.columns): plot for at, plot in enumerate(drawing.plots) if plot.layers
-        }
-        for place in plots.keys() - self.canvases.keys():
-            self._grid.addWidget(self.canvases.setdefault(place, self._make_canvas()), *place)
-            self.made.emit(self.canvases[place])
-        for place, canvas in self.canvases.items():
-            canvas.setVisible(place in plots)
-            if plot := plots.get(place):
-                named = replace(plot.x, label=": ".join(filter(None, (plot.title, plot.x.label))))
-                canvas.show_plot(
-                    replace(plot, x=replace(named, numbered=True), y=replace(plot.y, numbered=True))
-                )
+        """Gaps are closed up, as a screen is wide."""
+        plots = [plot for plot in drawing.plots if plot.layers]
+        while len(self.canvases) < len(plots):
+            row_of, place = divmod(len(self.canvases), ACROSS)
+            self._titles.append(Caption(muted=False, centred=True))
+            self.canvases.append(self._make_canvas())
+            self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), row_of, place)
+            self.made.emit(self.canvases[-1])
+        for canvas, title, plot in zip_longest(self.canvases, self._titles, plots):
+            canvas.setVisible(plot is not None)
+            title.setVisible(bool(plot and plot.title))
+            if plot:
+                title.say("  ·  ".join(filter(None, (plot.title, plot.x.label))))
+                canvas.show_plot(plot)
         self.legend.show_legend(drawing.legend)
         self.key.show_bar(drawing.legend.scale if drawing.legend else None)
         self.scale.show_bar(drawing.color_bar)

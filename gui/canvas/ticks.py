@@ -49,7 +49,7 @@ class Ticks(pg.AxisItem):
             self.renew()
 
     def fit_label(self) -> None:
-        room = int(self.width() if self.orientation == "bottom" else self.height() + 20)
+        room = int(self.width() if self.orientation == "bottom" else self.height() + 8)
         text = html.escape(
             QFontMetrics(self.font()).elidedText(self.axis.label, Qt.TextElideMode.ElideRight, room)
         )
@@ -80,7 +80,7 @@ class Ticks(pg.AxisItem):
         if self.names:
             width = QFontMetrics(self.font()).horizontalAdvance
             return told_apart([self.names[place] for place in values], width, max(self._room, 1))
-        return [tick_text(self.axis, tick) * self.axis.numbered for tick in values]
+        return [tick_text(self.axis, tick) for tick in values]
 
     def follow_font(self, font: QFont) -> None:
         self.setFont(font)

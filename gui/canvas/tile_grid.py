@@ -142,7 +142,7 @@ class TileGrid(QAbstractScrollArea):
         first = self._top // self._row_height * self.columns
         places = range(first, min(self.count, first + (self.height() // self._row_height + 2) * self.columns))
         whole = [(*tile.caption, *[""] * 4) for tile in self.tiles.at(places if self._shown_lines else ())]
-        width, room = self.fontMetrics().horizontalAdvance, max(self.box(0).width() - 2, 1)
+        width, room = self.fontMetrics().horizontalAdvance, max(self.box(0).width() - 5, 1)
         if (key := (whole, places, room, self._line)) != self._captions[0]:
             lines = [[one[line] for one in whole] for line in range(self._shown_lines)]
             known = lines[1] if lines[1:] else ()

@@ -81,7 +81,8 @@ class FigureForm(Form):
         self._results.arrived.connect(self._arrived)
         self.finished.connect(self._stop)
         self.destroyed.connect(self._previews.close)
-        self.resize(min(parent.width() - 60, 70 * self.fontMetrics().height()), 0)
+        line = self.fontMetrics().height()
+        self.resize(min(parent.width() - 60, 75 * line), min(parent.height() - 60, 36 * line))
 
     def previewed(self) -> tuple[str, Describe]:
         """The name of the figure in the preview, and what describes it on the worker."""

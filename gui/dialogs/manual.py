@@ -27,8 +27,8 @@ class Manual(Dialog):
     def __init__(self, parent: QWidget, terms: str) -> None:
         """`terms` is the HTML of the first page."""
         super().__init__(parent, "EigenLens Manual")
-        readme = (HOME / "README.md").read_text("utf-8")
-        listed = {path: title for title, path in re.findall(r"\| \[([^]]+)\]\((docs/[\w-]+\.md)\)", readme)}
+        readme = (HOME / "README.md").read_text("utf-8").partition("## Manual")[2]
+        listed = {path: title for title, path in re.findall(r"\[([^]]+)\]\((docs/[\w-]+\.md)\)", readme)}
         self._paths = {TERMS: Path(), "EigenLens": HOME / "README.md"} | {
             title: HOME / path for path, title in listed.items()
         }

@@ -1,5 +1,8 @@
 """An image, built up from the mean one term at a time."""
 
+from dataclasses import replace
+from functools import partial
+
 from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtWidgets import QSlider
 
@@ -11,6 +14,7 @@ from gui.views.panel import Panel
 from gui.widgets.controls import having, label, row
 from gui.widgets.player import Player
 
+TERMS = 12  # a screen is wider than a page
 SLOWEST, WHOLE = 600, 12_000  # milliseconds for one term, and for them all
 
 
@@ -60,4 +64,6 @@ class BuildUpView(Panel):
     tool, figure_name = build_up.TOOL, "build_up"
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.show_later(analysis)
+        work = partial(build_up.build_up_figure, analysis, replace(view, tiles=TERMS), self.result)
+        if drawing := self.need(self.title, (self.result,), lambda _: work()):
+            self.chart.show_drawing(drawing)

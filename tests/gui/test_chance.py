@@ -23,7 +23,7 @@ def test_noise_gets_no_claim(start, tmp_path):
     user = start(tmp_path / "set")
     assert user.view("Cumulative contribution").to_floor.text() == "All Within Noise"
     user.tab("Components")
-    assert not user.view("Component").best.isEnabled()
+    assert not user.view("Shares").best.isEnabled()
     user.tab("Tests")
     assert user.view("Do the classes differ?").text.text().startswith("No difference between")
     user.tab("Findings")

@@ -127,8 +127,8 @@ def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_pat
     save(analysis, start(flat).state.shown.view, tmp_path / "a.eigenlens")
     flat.rename(tmp_path / "new")
     user = start(tmp_path / "a.eigenlens")
-    for index in range(2, user.window.pages.count()):
-        user.tab(user.window.pages.tabText(index))
+    for name in user.window.pages.places:
+        user.tab(name)
         assert all(panel.filled or "fault" not in panel.message.text() for panel in user.panels())
     user.drop(tmp_path / "new")
     assert user.view("New images").tiles.count == 12

@@ -43,7 +43,7 @@ def test_the_window_and_the_command_line_export_the_same_numbers(user, tmp_path)
 def test_one_figure_at_a_size_and_one_table(user, tmp_path):
     user.click(user.view("Projection").parent().findChild(Header).export)
     form = user.dialog
-    user.click(form.sized)
+    user.choose(form.preset, "Other")
     for box, value in ((form.wide, 4), (form.high, 3), (form.dpi, 150)):
         user.enter(box, value, Qt.Key.Key_Tab)
     user.answer("Export")

@@ -75,14 +75,14 @@ def test_a_folder_stands_in_when_the_command_line_names_the_network(start, hub, 
 
 def test_advice_leads_to_the_recipes_and_one_click_applies_one(start, leaves):
     user = start(leaves)
-    scatter = user.view("Projection")
-    assert "do not separate" in scatter.advice.text()
-    user.click(scatter.recipes)
+    overview = user.window.pages.overview
+    assert "do not separate" in overview.text.text()
+    user.click(overview.next)
     dialog = user.dialog
     assert dialog.results[3].text().startswith("100%") and not dialog.buttons[0].isEnabled()
     assert "download" in dialog.remarks[4].text() and dialog.fetch.isVisible()
     user.click(dialog.buttons[3])
-    assert user.analysis.kind.outlines and not scatter.recipes.isVisible() and not scatter.advice.isVisible()
+    assert user.analysis.kind.outlines and "do not separate" not in overview.text.text()
     user.tab("Clusters")
     assert [entry.name for entry in user.view("Mean shapes").chart.drawing.legend.entries] == [
         "broad (12)",

@@ -16,9 +16,9 @@ def mac(monkeypatch, start):
 
 def test_the_tabs_are_stepped_through_from_any_view(user):
     user.press("Ctrl+Tab")
-    assert user.window.pages.tabText(user.window.pages.currentIndex()) == "Data"
+    assert user.window.pages.place == "One Component"
     user.press("Ctrl+Shift+Backtab")
-    assert user.window.pages.currentIndex() == 0
+    assert user.window.pages.place == "Explore"
 
 
 def test_a_mac_laptop_reaches_every_command(mac):
@@ -32,7 +32,7 @@ def test_a_mac_laptop_reaches_every_command(mac):
     mac.press("Ctrl+R")
     assert len(mac.analysis) == 40 and mac.analysis.dataset is not dataset
     mac.press("Meta+Tab")
-    assert mac.window.pages.currentIndex() > 0
+    assert mac.window.pages.place != "Explore"
     taken = {key.toString() for action in mac.window.commands.values() for key in action.shortcuts()}
     assert not taken & {"Ctrl+Tab", "Ctrl+Space", "Ctrl+M", "Ctrl+H"}
 
@@ -45,9 +45,9 @@ def test_backspace_in_a_box_excludes_nothing(mac):
 
 
 def test_no_text_on_a_mac_names_another_platforms_key(mac):
-    for index in range(2, mac.window.pages.count()):
-        mac.tab(mac.window.pages.tabText(index))
-    mac.menu("Help", "EigenLens Help")
+    for name in mac.window.pages.places:
+        mac.tab(name)
+    mac.menu("Help", "Manual")
     texts = [thing.toolTip() for thing in (*mac.window.findChildren(QWidget), *mac.window.commands.values())]
     texts.append(mac.window.findChild(QTextBrowser).toPlainText())
     assert not re.findall(r".{,30}\b(?:Ctrl|Alt|Del|Home)\b", "\n".join(texts))

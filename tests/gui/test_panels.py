@@ -33,7 +33,8 @@ def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
         assert panel.width() > 220 and panel.height() > 200
     scatter, tree = pixels(user.view("Projection").plot), pixels(user.view("Dendrogram").plot)
     assert all(count_color(scatter, code) > 300 for code in CLASS_COLORS[:5])
-    assert all(count_color(tree, code) > 30 for code in (*CLUSTER_COLORS[:5], *CLASS_COLORS[:5]))
+    assert all(count_color(tree, code) > 30 for code in CLASS_COLORS[:5])
+    assert not any(count_color(tree, code) for code in CLUSTER_COLORS)
     assert count_color(pixels(user.view("Cumulative contribution").plot), MARKER) > 100
     assert count_color(pixels(user.view("Eigenimages").tiles), "#8073ac") > 100
 
@@ -99,7 +100,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
     user.hover(plot, *scores[sample, :2])
     assert view.picking.card.isVisible() and view.picking.card.lines[0] == user.analysis.file(sample)
     user.click_at(plot, *scores[sample, :2])
-    assert user.selected == [sample] == [user.view("Images").tiles.current]
+    assert user.selected == [sample] == [user.view("Images").tiles.order[user.view("Images").tiles.current]]
     user.press("Left", plot)
     assert scores[user.selected[0], 0] < scores[sample, 0]
 
@@ -217,7 +218,7 @@ def test_the_dark_theme_reaches_the_plots(user):
 
 
 def test_help_explains_the_terms_and_about_gives_credit(user):
-    for entry, words in (("EigenLens Help", "Cumulative contribution ratio"), ("About", "Fashion-MNIST")):
+    for entry, words in (("Manual", "Cumulative contribution ratio"), ("About", "Fashion-MNIST")):
         user.menu("Help", entry)
         assert any(words in text.toPlainText() for text in user.window.findChildren(QTextBrowser))
 

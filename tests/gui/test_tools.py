@@ -13,7 +13,7 @@ from engine.core.values import Region
 from engine.export.spreadsheet import encoded
 from engine.figures import drawing as d
 from engine.figures.options import FigureOptions
-from engine.figures.palette import CLASS_COLORS, MARKER
+from engine.figures.palette import CLASS_COLORS, MARKER, METHOD_COLORS
 from engine.figures.rendering import render
 from engine.pipeline import analyse
 from engine.settings import Settings
@@ -55,8 +55,7 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
     toys.install(monkeypatch)
     user, drawn = start(source, (1280, 680), **settings), 0
     user.state.project(source)
-    pages = user.window.pages
-    for name in [pages.tabText(index) for index in range(pages.count()) if pages.isTabVisible(index)]:
+    for name in user.window.pages.places:
         user.tab(name)
         assert user.window.size().toTuple() == (1280, 680)
         for panel in user.panels():
@@ -67,7 +66,7 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
             figure, drawn = panel.figure(user.analysis), drawn + 1
             assert figure.describe or figure.table
             if figure.describe:
-                assert next(render([figure.describe()], FigureOptions("png", 30))).startswith(b"\x89PNG")
+                assert next(render([figure.describe(None)], FigureOptions("png", 30))).startswith(b"\x89PNG")
             assert figure.table is None or b"," in b"".join(encoded(figure.table()))
     assert drawn >= 22
 
@@ -102,12 +101,12 @@ def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monke
     user.choose(user.view("Preparation and features").features, "Row means")
     assert user.analysis.model.axes.shape == (2, 64) and user.analysis.pictures.shape == (64, 64)
     pages = user.window.pages
-    tabs = [pages.tabText(index) for index in range(pages.count()) if pages.isTabVisible(index)]
-    assert "Axes" in tabs and "Compare" not in tabs
-    user.tab("Axes")
+    assert not {"Compare", "Build-up"} & set(pages.places)
     user.press("Ctrl+Z")
     assert user.analysis.model.axes.shape == (2, 64 * 64) and not user.problem
-    assert pages.tabText(pages.currentIndex()) != "Axes"
+    user.tab("Compare")
+    user.press("Ctrl+Shift+Z")
+    assert pages.place == "Clusters"
 
 
 def test_the_scree_plot_and_its_table(user, hands):
@@ -117,7 +116,7 @@ def test_the_scree_plot_and_its_table(user, hands):
     user.click(view.log)
     point = view.plot.widget_point(3, hands[1].explained_variance_[2])
     assert count_color(
-        pixels(view.plot)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4], CLASS_COLORS[0]
+        pixels(view.plot)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4], "#1c1f24"
     )
     user.click(view.table.viewport(), view.table.visualRect(view.table.cells.index(11, 0)).center())
     assert user.analysis.k == (12,)
@@ -130,14 +129,16 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     between = scores.reshape(3, 14, 41).mean(axis=1).var(axis=0) / scores.var(axis=0)
     user.tab("Components")
     view, histogram = user.view("Component"), user.view("Histogram of scores")
-    user.click(view.table.viewport(), view.table.visualRect(view.table.cells.index(1, 0)).center())
+    shares, ends = user.view("Shares"), user.view("Extremes")
+    user.click(shares.table.viewport(), shares.table.visualRect(shares.table.cells.index(1, 0)).center())
+    assert captions(view.chart)[:2] == ["PC2", "−3σ"] and view.chart.pictures.places()[0].width() > 150
     assert f"{between[1]:.1%} of it between classes" in view.name.text()
-    assert (view.lowest.order[0], view.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
+    assert (ends.lowest.order[0], ends.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
     assert all(count_color(pixels(histogram.plot), code) > 100 for code in CLASS_COLORS[:3])
     edges = histogram.plot.shown.first(d.Steps).edges
     user.click_at(histogram.plot, edges[:2].mean(), 1)
     assert user.selected == np.flatnonzero(scores[:, 1] < edges[1]).tolist()
-    user.click(view.best)
+    user.click(shares.best)
     assert (
         user.view("Projection").plot.getAxis("left").labelText.startswith(f"PC{np.argsort(-between)[1] + 1} ")
     )
@@ -183,7 +184,7 @@ def test_a_cluster_mean_selects_its_members(user, hands):
     assert user.selected == np.flatnonzero(user.analysis.clustering.clusters.codes == 1).tolist()
     mean = user.analysis.contrast.show(hands[0][user.selected].mean(axis=0).reshape(64, 64))
     np.testing.assert_allclose(view.tiles.tiles.tile(1).pixels(), mean, atol=1)
-    assert all(count_color(pixels(user.view("Class make-up").plot), code) > 500 for code in CLASS_COLORS[:3])
+    assert all(count_color(pixels(user.view("Make-up").plot), code) > 500 for code in CLASS_COLORS[:3])
 
 
 def test_a_region_is_drawn_on_the_mean(user, hands):
@@ -253,10 +254,11 @@ def test_the_comparison(user):
         "(2D)²PCA",
     ]
     user.choose(view.basis, "Equal storage per image")
-    assert captions(view.chart)[2].startswith("2DPCA, k = 1\n64 numbers")
+    assert captions(view.chart)[2].startswith("2DPCA\nk = 1\n64 numbers")
     assert user.view("The numbers").table.cells.cell(0, 0) == str(user.analysis.k[0])
     assert all(
-        count_color(pixels(user.view("Error against storage").chart), code) > 100 for code in CLASS_COLORS[:3]
+        count_color(pixels(user.view("Error against storage").chart), code) > 100
+        for code in METHOD_COLORS[:3]
     )
 
 
@@ -298,7 +300,7 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
     assert detail.name.text().endswith("predicted: rock") and detail.nearest.order[0] == 20
     point = plot.widget_point(*hands[2][20, :2])
     assert (
-        count_color(pixels(plot)[point.y() - 17 : point.y() + 18, point.x() - 17 : point.x() + 18], "#d55e00")
+        count_color(pixels(plot)[point.y() - 17 : point.y() + 18, point.x() - 17 : point.x() + 18], MARKER)
         > 60
     )
     user.click_tile(user.view("New images").tiles, 1)

@@ -105,7 +105,15 @@ class User:
         if wait:
             self.settle()
 
+    def by_name(self):
+        """Put the grid in the samples' own order, unless another one was chosen."""
+        if self.state.shown.view.grid_sort == "mixed" and self.analysis:
+            self.state.shown.look(grid_sort="name")
+            self.view("Images").refresh()
+
     def click_tile(self, tiles, index, keys=NO_KEYS):
+        if tiles.accessibleName() == "Images":
+            self.by_name()
         tiles.setFocus()
         self.click(tiles.viewport(), tiles.box(index).center().toPoint(), keys)
 

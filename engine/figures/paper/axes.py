@@ -58,7 +58,7 @@ def writing(axis: Axis, ends: Range, length: float, cell: Range, size: float, be
         max((width_of(text, size) for text in texts), default=0) if beside or upright else size * any(texts)
     )
     reach += size * (TICK if any(texts) else 0.3)
-    label = wrapped(axis.label, size, cell[0], 2)
+    label = wrapped(axis.label * axis.numbered, size, cell[0], 2)
     return Writing(places, texts, upright, reach, label, reach + size * (LINE * len(label) + 0.2))
 
 

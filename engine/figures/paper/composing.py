@@ -111,7 +111,7 @@ def _compose(surface: Surface, drawing: Drawing, page: Box, options: FigureOptio
     most = max(2, int(FOOT * page.height / (LINE * size))) if options.size else 1000
     listed, keys = drawing.legend if drawing.legend and drawing.legend.entries else None, []
     if options.size and listed and len(listed.entries) < 9 and listed.codes is None:
-        listed, keys = None, in_lines(listed, page.width, size)  # a few long names take less room above
+        keys, listed = in_lines(listed, page.width, size), None  # a few long names take less room above
     top = _height(head, size) + _height(keys, size)
     for _ in range(2):  # to say what is left out takes room itself
         foot = _foot(drawing, size, page.width, most, lacking)

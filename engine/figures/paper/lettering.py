@@ -27,7 +27,7 @@ def width_of(text: str, size: float) -> float:
 
 @cache
 def _advance(letter: str, fonts: tuple[str, ...]) -> float:
-    font = FontProperties(list(fonts), size=100)
+    font = FontProperties(family=list(fonts), size=100)
     both, alone = (
         text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{letter}|", "||")
     )

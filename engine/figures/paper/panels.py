@@ -5,14 +5,15 @@ from math import ceil
 
 import numpy as np
 
-from engine.figures.drawing import Panels, Plot, Range
+from engine.figures.drawing import Counts, Panels, Plot, Range
 from engine.figures.paper.axes import OVERHANG, Writing, writing
 from engine.figures.paper.layers import paint_layers, place_layers
 from engine.figures.paper.lettering import LINE, named, width_of
 from engine.figures.paper.surface import Box, Surface
 from engine.figures.scales import ends_of, widened
 
-LEAST = 12, 9  # the width and height of one of several plots, times the size of the text
+MOST_NAMES = 30  # of columns, that are worth a wider plot
+LEAST = 12.0, 9  # the width and height of one of several plots, times the size of the text
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,12 @@ class _Frame:
 
 def fitting(panels: Panels, width: float, height: float, size: float) -> Panels:
     """As many of the plots as have room."""
-    across, down = (
-        max(1, int(side / size / least)) for side, least in zip((width, height), LEAST, strict=True)
-    )
+    plot, wide, high = panels.plots[0], *LEAST
+    if counts := plot.first(Counts):  # which are what such a plot is for
+        wide = 8 + counts.texts.shape[1] * (width_of(max(counts.texts.ravel().tolist(), key=len), 1) + 0.3)
+    elif 4 < len(plot.x.names) <= MOST_NAMES:
+        wide, high = max(wide, 6 + 1.1 * len(plot.x.names)), high + 5
+    across, down = max(1, int(width / size / wide)), max(1, int(height / size / high))
     if not panels.fewest or (panels.columns <= across and len(panels.plots) <= panels.columns * down):
         return panels
     down = 1 if panels.columns == len(panels.plots) else down  # those that stand side by side stay so
@@ -52,7 +56,12 @@ def paint_panels(surface: Surface, panels: Panels, box: Box) -> Box:
     while True:
         room = (box.width - lefts.sum()) / columns - right, (box.height - feet.sum()) / rows - top
         area = max(room[0], size), max(room[1], size)
-        frames = [_frame(plot, *own, area, cell, size) for plot, own in zip(panels.plots, ends, strict=True)]
+        # A label may be longer than its axis, unless it has a neighbour.
+        spans = (
+            (area[0] + size / 2 if columns > 1 else cell[0], cell[1]),
+            (area[1] if rows > 1 else cell[1], cell[0]),
+        )
+        frames = [_frame(plot, *own, area, spans, size) for plot, own in zip(panels.plots, ends, strict=True)]
         before = lefts.sum() + feet.sum()
         for at, frame in enumerate(frames):
             lefts[at % columns] = max(lefts[at % columns], frame.beside.depth)
@@ -76,15 +85,15 @@ def paint_panels(surface: Surface, panels: Panels, box: Box) -> Box:
     return filled
 
 
-def _frame(plot: Plot, x: Range, y: Range, area: Range, cell: Range, size: float) -> _Frame:
+def _frame(plot: Plot, x: Range, y: Range, area: Range, spans: tuple[Range, Range], size: float) -> _Frame:
     width, height = area
     if plot.equal and plot.tight:
         unit = min(width / abs(x[1] - x[0]), height / abs(y[1] - y[0]))
         width, height = max(unit * abs(x[1] - x[0]), 0.01), max(unit * abs(y[1] - y[0]), 0.01)
     elif plot.equal:
         x, y = widened(x, y, width, height)
-    below = writing(plot.x, x, width, cell, size, False)
-    return _Frame(width, height, x, y, below, writing(plot.y, y, height, cell[::-1], size, True))
+    below = writing(plot.x, x, width, spans[0], size, False)
+    return _Frame(width, height, x, y, below, writing(plot.y, y, height, spans[1], size, True))
 
 
 def _paint_plot(surface: Surface, plot: Plot, frame: _Frame, area: Box, cell: Box) -> None:

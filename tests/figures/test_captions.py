@@ -1,0 +1,28 @@
+import pytest
+
+from engine.figures.captions import cut, told_apart
+
+LIGHTS = ["centerlight", "leftlight", "rightlight"]
+
+
+@pytest.mark.parametrize(
+    ("names", "known", "shown"),
+    [
+        (["a/1.png", "b/1.png"], (), ["a/1.png", "b/1.png"]),
+        (["sneaker/001.png", "boot/001.png"], ("sneaker", "boot"), ["001", "001"]),
+        ([f"subject01.{one}" for one in LIGHTS], ["subject01"] * 3, ["centerl…", "leftlig…", "rightli…"]),
+        (["subject01", "subject02", "subject15"], (), ["subje…01", "subje…02", "subje…15"]),
+        (["IMG_20240101_0930.jpg", "IMG_20240101_1015.jpg"], (), ["0930", "1015"]),
+        (["plate_A_well_final", "plate_B_well_final"], (), ["A", "B"]),
+        (["a long movie.tif#12", "a long movie.tif#13"], (), ["#12", "#13"]),
+        (["treatmentA", "treatmentB", "control"], (), ["treatm…A", "treatm…B", "control"]),
+        (["score -1.25", "score -1.75"], (), ["-1.25", "-1.75"]),
+    ],
+)
+def test_names_keep_what_tells_them_apart(names, known, shown):
+    assert told_apart(names, len, 8, known) == shown
+
+
+def test_a_value_is_whole_or_not_there():
+    assert cut(["RMSE 0.0123"], len, 8) == ["R…0.0123"]
+    assert cut(["RMSE 0.0123"], len, 6) == ["RMSE…"]
