@@ -19,7 +19,7 @@ from engine.figures.options import FORMATS, FigureOptions
 from engine.figures.rendering import render
 from engine.pipeline.result import Analysis
 from gui.dialogs.export_forms import Bundle, ExportAll, ExportOne
-from gui.dialogs.figure_form import remembered
+from gui.dialogs.figure_form import remember, remembered
 from gui.dialogs.forms import ask, choose_path
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
@@ -114,7 +114,7 @@ class Exports(QObject):
             waiting()
 
     def _export_one(self, figure: Figure, copy: bool) -> None:
-        options = replace(remembered(), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ())
+        options = replace(remembered(figure.name), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ())
         if copy:
             self._state.worker.submit("copy", partial(_copy, figure, options), self._copied, self._report)
         else:
@@ -122,13 +122,21 @@ class Exports(QObject):
             choose = partial(self._choose_file, self._state.analysis, figure)
             if figure.describe:
                 ExportOne(
-                    self._window, self._state, figure.describe, figure.ks, figure.table is not None, choose
+                    self._window,
+                    self._state,
+                    figure.name,
+                    figure.describe,
+                    figure.ks,
+                    figure.table is not None,
+                    choose,
                 ).open()
             else:
                 choose(options, "csv")
 
     def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions, ending: str) -> None:
         def chosen(path: Path) -> None:
+            if (typed := path.suffix.lower()[1:]) in FORMATS and figure.describe:
+                remember(replace(options, format=typed), figure.name)
             self._start(path, partial(_write, analysis, figure, options, path), self._tell)
 
         patterns = " ".join(f"*.{one}" for one in _formats(figure))

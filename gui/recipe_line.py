@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QToolButton, QWidget
@@ -55,6 +56,8 @@ class RecipeLine(QWidget):
         self.chips.append(Chip(not self.chips, self._open, self._remove))
         self._flow.addWidget(self.chips[-1])
         self.chips[-1].remove.hide()
+        for before, after in pairwise(part for chip in self.chips for part in (chip.name, chip.remove)):
+            self.setTabOrder(before, after)
 
     def _follow(self) -> None:
         found = steps(self._state.analysis) if self._state.analysis else [Step("", "")]

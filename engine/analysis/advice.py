@@ -35,10 +35,11 @@ class Agreement(NamedTuple):
 
 
 def advice(analysis: Analysis, progress: Progress = silent, known: Agreement | None = None) -> str:
-    """A sentence, or none if there is nothing to say."""
+    """A sentence, or none if there is nothing to say. `known` is at the analysis's own k."""
     if not (analysis.has_pictures and analysis.has_originals) or len(analysis) < FEWEST:
         return ""
-    if found := known or agreement(analysis, progress):
+    k = _rank(analysis)
+    if found := (known if k == analysis.k else None) or agreement(analysis, k, progress):
         poor = found.interval[1] < found.chance + SEPARATED * (1 - found.chance)
         return f"The classes do not separate well: at {found.text}." * poor
     if not (analysis.kind.from_source or is_recording(analysis)) and line_up(analysis) < LINED_UP:
@@ -52,14 +53,14 @@ def _rank(analysis: Analysis) -> Rank:
     return tuple(map(min, wanted, analysis.model.made))
 
 
-def agreement(analysis: Analysis, progress: Progress = silent) -> Agreement | None:
+def agreement(analysis: Analysis, k: Rank, progress: Progress = silent) -> Agreement | None:
     """None with too few samples in classes."""
     classes = analysis.classes
     judged = np.flatnonzero((classes.codes >= 0) & (classes.sizes[classes.codes] > 1))
     if len(judged) < FEWEST or np.count_nonzero(classes.sizes[:-1] > 1) < 2:
         return None
     judged = drawn(judged, KNOWN)
-    k, codes = _rank(analysis), analysis.classes.codes[judged]
+    codes = analysis.classes.codes[judged]
     features, asked = (
         without(analysis.model.features(k)[judged], analysis.settings.skipped(k)),
         drawn(np.arange(len(judged)), ASKED),
@@ -67,9 +68,10 @@ def agreement(analysis: Analysis, progress: Progress = silent) -> Agreement | No
     near = nearest(features, features[asked], analysis.settings.distance, 2, progress)[0]
     right = int((codes[np.where(near[:, 0] == asked, near[:, 1], near[:, 0])] == codes[asked]).sum())
     chance = float(np.square(np.bincount(codes) / len(codes)).sum())
+    some = "a draw of " * (len(asked) < len(judged))
     share = 1 if right == len(asked) else min(right / len(asked), 0.99)  # 100% means all
     text = (
-        f"k = {analysis.text_of(k)}, {share:.0%} of {analysis.counted(len(asked))} "
+        f"k = {analysis.text_of(k)}, {share:.0%} of {some}{analysis.counted(len(asked))} "
         f"are nearest to one of their own class ({chance:.0%} by chance)"
     )
     return Agreement(right, len(asked), chance, text)

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.analysis.gallery import Gallery, gallery_of
 from engine.analysis.reconstruction import beside, differences
+from engine.analysis.steps import recipe_text
 from engine.analysis.tiling import in_rows, picture_tile, short_name
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
@@ -73,17 +74,17 @@ class BuildUp:
     def stage(self, count: int) -> d.Drawing:
         """The image, the sum of so many terms, the last of them, and what is still lacking."""
         analysis, samples = self.analysis, self.analysis.samples
-        left = samples.to_picture(samples.values([self.sample])[0] - self.total(count))
-        [lacking], bar = differences(analysis, left[None], fixed=True)
-        term = self.term(count)
-        term = replace(term, caption=(" ".join(term.caption), "the last term"))
-        tiles = (
-            self.original(),
-            self.so_far(count, True),
-            term,
-            replace(lacking, caption=("Still lacking",)),
+        total, term = self.total(count), self.term(count)
+        changes = total - self.total(max(count - 1, 0)), samples.values([self.sample])[0] - total
+        zero = samples.to_picture(0 * total)
+        (added, lacking), bar = differences(
+            analysis, np.stack([samples.to_picture(one) - zero for one in changes]), fixed=True
         )
-        return d.Drawing(d.Sheet(tiles, 4), color_bar=bar)
+        added = replace(
+            added, caption=(" ".join(term.caption), "the last term") if count else ("No term yet",)
+        )
+        tiles = self.original(), self.so_far(count, True), added, replace(lacking, caption=("Still lacking",))
+        return d.Drawing(d.Sheet(tiles, 4), color_bar=bar, recipe=recipe_text(analysis), title="Build-up")
 
 
 def build_up(analysis: Analysis, view: View, progress: Progress) -> BuildUp:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.column_plots import column_names
+from engine.analysis.tiling import first_of
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
@@ -14,7 +15,7 @@ from engine.figures.color_maps import mapped
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 
-LEAST, MOST_DRAWN, MOST_ROWS = 4, 5, 24  # components; those of a figure, and its columns of the table
+LEAST, MOST_DRAWN, MOST_ROWS = 10, 5, 24  # components; those of a figure, and its columns of the table
 SCALED = "Scaled loadings are the eigenvectors times the standard deviations of their scores"
 
 
@@ -61,13 +62,16 @@ def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> 
         )
         return d.Plot((colors, d.Counts(texts, np.abs(vectors) > 0.6)), x, y, title)
 
-    plots = plot("Eigenvectors", vectors, "z.3f"), plot("Scaled loadings", found.scaled[rows, :count], "z.3g")
+    plots = (
+        plot("Eigenvectors", vectors, "z.3f"),
+        plot("Scaled by √eigenvalue", found.scaled[rows, :count], "z.3g"),
+    )
     values = ", ".join(f"{value:.4g}" for value in found.variances[:count])
     some = f"The {len(rows)} columns that load most, of {len(names):,}" * (len(rows) < len(names))
     size = 2.8 + 1.3 * count, 0.9 + 0.24 * max(len(rows), 4)
     bar, note = (
         d.ColorBar("puor", -1, 1, "Eigenvector", on_paper=True),
-        sentences(some, f"Eigenvalues: {values}", SCALED),
+        sentences(some, first_of(count, len(analysis.model.spectrum)), f"Eigenvalues: {values}"),
     )
     return d.Drawing(d.Panels(plots, 2, size, 1), color_bar=bar, note=note)
 

@@ -210,7 +210,7 @@ def eigenimages(analysis: Analysis, view: View, gallery: Gallery) -> d.Drawing:
         plots = small_multiples([gallery.loadings(place) for place in (0, *kept)], 2)
         return d.Drawing(plots, note=sentences(first), title="Loadings")
     tiles = gallery.tiles(analysis.k, skipped=analysis.skipped).at([0, *kept])
-    note = sentences(first, gallery.explanation, "Percentages are shares of the variance")
+    note = sentences(first, gallery.explanation, "Percentages are shares of the variance" * (not view.tiles))
     return d.Drawing(d.Sheet(tiles, counted=bool(view.tiles)), None, gallery.color_bar, note)
 
 

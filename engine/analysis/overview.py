@@ -18,7 +18,11 @@ class Overview:
 
 
 def overview(analysis: Analysis, _view: View, progress: Progress) -> Overview:
-    said, series, found = [_variance(analysis)], is_recording(analysis), agreement(analysis, progress)
+    said, series, found = (
+        [_variance(analysis)],
+        is_recording(analysis),
+        agreement(analysis, analysis.k, progress),
+    )
     if advised := advice(analysis, progress, found):
         return Overview(sentences(*said, advised, "Another recipe may suit them better"), "recipes")
     if series:  # where a sample's nearest is the next frame, whatever its class
@@ -29,9 +33,7 @@ def overview(analysis: Analysis, _view: View, progress: Progress) -> Overview:
         # A sample and its nearest are often each other's, and then count twice: hence the margin.
         above = found.right / found.asked - 2 * (found.right / found.asked - found.interval[0]) > found.chance
         said += [
-            f"At {found.text}".replace(f"At k = {analysis.k_text}, ", "There, ")
-            if above
-            else "Nearest neighbours are not shown to share a class beyond chance"
+            f"At {found.text}" if above else "Nearest neighbours are not shown to share a class beyond chance"
         ]
         if above and analysis.has_originals:
             return Overview(sentences(*said, f"Test that on held-out {analysis.noun}s next"), "recognition")

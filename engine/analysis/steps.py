@@ -56,7 +56,8 @@ def steps(analysis: Analysis) -> list[Step]:
     step("normalised", "normalize")
     step("scaled", "scale")
     step(settings.features, "features")
-    removal = {"method": "pca"} if settings.method != "pca" else {"k": None} if settings.k else {}
+    usual = SETTINGS["method"].default
+    removal = {"method": usual} if settings.method != usual else {"k": None} if settings.k else {}
     found.append(Step(f"{analysis.method.title}, k = {rank_text(analysis.k)}", "fit", removal))
     if skipped := [f"{analysis.method.prefixes[-1]}{index + 1}" for index in analysis.skipped]:
         step(

@@ -46,7 +46,7 @@ def _forms(names: Sequence[str], known: Sequence[str]) -> Iterator[list[str]]:
         lambda forms: [form.removeprefix(without_index(form)) or form for form in forms],
         lambda forms: [_EXTENSION.sub("", form) for form in forms],
         lambda forms: [form.rpartition("/")[2] for form in forms],
-        lambda forms: list(map(_without_start, forms, known)),
+        lambda forms: list(map(_without_known, forms, known)),
         _without_shared,
     )
     yield (forms := list(names))
@@ -56,12 +56,12 @@ def _forms(names: Sequence[str], known: Sequence[str]) -> Iterator[list[str]]:
             yield (forms := shorter)
 
 
-def _without_start(name: str, start: str) -> str:
-    return (
-        name[len(start) + 1 :]
-        if start and name.startswith(start) and _BREAK.match(name, len(start))
-        else name
-    )
+def _without_known(name: str, known: str) -> str:
+    """Less a first or last part that the line below it says."""
+    if known and name.startswith(known) and _BREAK.match(name, len(known)):
+        return name[len(known) + 1 :]
+    rest = len(name) - len(known) - 1
+    return name[:rest] if known and rest > 0 and name.endswith(known) and _BREAK.match(name, rest) else name
 
 
 def _without_shared(names: list[str]) -> list[str]:

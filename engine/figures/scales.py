@@ -24,7 +24,7 @@ def ends_of(plot: d.Plot, side: str) -> Range:
             start, end = layer.start[side == "y"], layer.end[side == "y"]
             ends.append((start, end + 0.15 * (end - start)))
     values = np.concatenate(ends or [(1.0, 2.0)])
-    values = np.log10(values) if axis.kind == "log" else values
+    values = np.log10(values).round(6) if axis.kind == "log" else values
     return (float(values[0]), float(values[1])) if axis.range else padded(values, 0.05)
 
 

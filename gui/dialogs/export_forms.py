@@ -38,6 +38,7 @@ class ExportOne(FigureForm):
         self,
         parent: QWidget,
         state: State,
+        name: str,
         drawn: Describe,
         ks: tuple[str, ...] | None,
         with_table: bool,
@@ -45,16 +46,16 @@ class ExportOne(FigureForm):
     ) -> None:
         """`chosen` also gets the format, which may be that of the figure's numbers."""
         super().__init__(parent, state, "Export Figure", "Export…")
-        self._describe = drawn
-        self.add_figure_rows(ks, with_table)
+        self._name, self._describe = name, drawn
+        self.add_figure_rows(ks, with_table, name)
         self.accepted.connect(lambda: chosen(self._options, self.format.value))
 
     def previewed(self) -> tuple[str, Describe]:
-        return "", self._describe
+        return self._name, self._describe
 
     def submit(self) -> None:
         self._options = self.options()
-        remember(self._options)
+        remember(self._options, self._name)
 
 
 def _described(name: str, analysis: Analysis, view: View, options: FigureOptions) -> Drawing:

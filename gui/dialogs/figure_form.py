@@ -24,8 +24,8 @@ LANE, PREVIEW_PIXELS = "preview", 900
 NAMES = {"notes": "&Notes", "recipe": "Re&cipe", "errors": "&Errors", "marks": "Selection &marks"}
 
 
-def remembered() -> FigureOptions:
-    """A title's own words are not kept: they would misname the next figure."""
+def remembered(figure: str = "") -> FigureOptions:
+    """Each figure has its own number of tiles. A title's words are not kept: they would misname the next."""
     kept = QSettings()
 
     def number(name: str, default: float) -> float:
@@ -40,7 +40,7 @@ def remembered() -> FigureOptions:
             else None,
             number("text", 0) or None,
             "" if kept.value("export/titled", False, bool) else None,
-            int(number("tiles", 0)) or None,
+            int(number(f"tiles of {figure}", 0)) or None,
             (),
             *(bool(kept.value(f"export/{name}", True, bool)) for name in SWITCHES),
         )
@@ -48,8 +48,9 @@ def remembered() -> FigureOptions:
         return FigureOptions()
 
 
-def remember(options: FigureOptions) -> None:
-    values = {name: getattr(options, name) or 0 for name in ("format", "dpi", "text", "tiles")}
+def remember(options: FigureOptions, figure: str = "") -> None:
+    values = {name: getattr(options, name) or 0 for name in ("format", "dpi", "text")}
+    values[f"tiles of {figure}"] = options.tiles or 0
     values |= {name: getattr(options, name) for name in SWITCHES}
     values |= {"sized": bool(options.size), "titled": options.title is not None}
     for name, value in (values | dict(zip(("width", "height"), options.size or (), strict=False))).items():
@@ -88,9 +89,9 @@ class FigureForm(Form):
         """The name of the figure in the preview, and what describes it on the worker."""
         raise NotImplementedError
 
-    def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False) -> None:
+    def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False, figure: str = "") -> None:
         """Without `ks`, the figure cannot be at several k."""
-        kept, changed = remembered(), self.changed
+        kept, changed = remembered(figure), self.changed
         self.format, self.preset = Choice("Format", changed), Choice("Size", self._choose_preset)
         self.format.offer(
             [(name, name.upper()) for name in FORMATS] + [("csv", "CSV (the numbers)")] * with_table,

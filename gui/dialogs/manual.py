@@ -62,7 +62,7 @@ class Manual(Dialog):
         if title == TERMS:
             self.text.setHtml(self._texts[title])
         else:
-            self.text.setMarkdown(self._texts[title])
+            self.text.setMarkdown(self._texts[title].replace("\\|", "∣"))  # Qt would show the backslash
             self._set_out(document, self._paths[title].parent)
         self._find()
 

@@ -32,6 +32,7 @@ class Picking(QObject):
         canvas.box.clicked.connect(self._click)
         canvas.box.stroked.connect(self._draw_stroke)
         state.changed.connect(self.card.hide)
+        canvas.box.sigResized.connect(self.card.hide)
 
     @property
     def _points(self) -> d.Points:

@@ -69,7 +69,7 @@ class CovarianceView(Panel):
     help = (
         "The covariance of each pair of columns, divided by N − 1. The principal axes are its eigenvectors."
     )
-    tool, figure_name, table_name = principal_axes.TOOL, "axes", "covariance"
+    tool, figure_name, table_name = principal_axes.TOOL, "", "covariance"
 
     def build(self) -> None:
         self.table, self.note = CellTable(self.title), Note()

@@ -10,7 +10,7 @@ from engine.analysis import build_up
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.views.panel import Panel
+from gui.views.panel import Figure, Panel
 from gui.widgets.controls import having, label, row
 from gui.widgets.player import Player
 
@@ -44,6 +44,10 @@ class StageView(Panel):
         self.count.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{total:,} of {total:,} terms"))
         if drawing := self.need(self.title, (found, count), lambda _: found.stage(count)):
             self.chart.show_drawing(drawing)
+
+    def figure(self, analysis: Analysis) -> Figure:
+        found, count = self.result, self.slider.value()
+        return Figure("build_up_step", lambda _: found.stage(count), None)
 
     def _begin(self) -> None:
         self.play.pace(max(40, min(SLOWEST, WHOLE // max(self.slider.maximum(), 1))))

@@ -18,6 +18,7 @@ from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart, ChartGrid
+from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_area import ARROWS
 from gui.session.redraws import Redrawn
 from gui.session.results import CANCELLED
@@ -141,7 +142,7 @@ class Panel(Redrawn):
 
     def take_focus(self) -> None:
         """Give the keyboard to the part that the arrow keys move in."""
-        parts = self.findChildren(QAbstractScrollArea)
+        parts = sorted(self.findChildren(QAbstractScrollArea), key=lambda part: isinstance(part, LegendList))
         next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
             Qt.FocusReason.OtherFocusReason
         )
@@ -231,7 +232,7 @@ class Panel(Redrawn):
         elif not is_plain(self.tool):
             self.result = self.result_of(self.tool, analysis)
             if not self._said and (self.result is None or self.tool.reason(self.result)):
-                self.say("" if self.result is None else self.tool.reason(self.result))
+                self.say("Working…" if self.result is None else self.tool.reason(self.result))
         return not self._said
 
     def _arrived(self, name: str) -> None:

@@ -55,6 +55,9 @@ class CellTable(QTableView):
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setDefaultAlignment(self.cells.data(ROOT, Qt.ItemDataRole.TextAlignmentRole))
+        self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
+        if numbers:  # it scrolls before it cuts one
+            self.horizontalHeader().setMinimumSectionSize(self.fontMetrics().horizontalAdvance("-0.00000000"))
         self.setWordWrap(False)
         self._marking = False
         self._of: object = None

@@ -18,6 +18,7 @@ from engine.core.values import Region
 
 QUICK = "analyze set --out out --figures none"
 FIGURES = ["images", "eigenimages", "ccr", "scatter", "dendrogram", "reconstruction", "histogram", "scree"]
+FIGURES += ["build_up", "scatter_grid"]
 OUT = Path("out")
 
 

@@ -11,6 +11,7 @@ LIGHTS = ["centerlight", "leftlight", "rightlight"]
         (["a/1.png", "b/1.png"], (), ["a/1.png", "b/1.png"]),
         (["sneaker/001.png", "boot/001.png"], ("sneaker", "boot"), ["001", "001"]),
         ([f"subject01.{one}" for one in LIGHTS], ["subject01"] * 3, ["centerl…", "leftlig…", "rightli…"]),
+        (["subject01.centerlight", "subject02.centerlight"], ["centerlight"] * 2, ["subje…01", "subje…02"]),
         (["subject01", "subject02", "subject15"], (), ["subje…01", "subje…02", "subje…15"]),
         (["IMG_20240101_0930.jpg", "IMG_20240101_1015.jpg"], (), ["0930", "1015"]),
         (["plate_A_well_final", "plate_B_well_final"], (), ["A", "B"]),

@@ -20,6 +20,7 @@ from engine.core.progress import silent
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
+from engine.figures.color_maps import signed
 from engine.figures.options import PRESETS, FigureOptions
 from engine.figures.paper.fonts import fonts_for
 from engine.figures.rendering import render
@@ -193,3 +194,16 @@ def test_the_command_line_has_the_dialogs_choices(tmp_path):
     assert sorted(path.name for path in tmp_path.glob("*.png")) == ["component.png", "reconstruction.png"]
     with Image.open(tmp_path / "reconstruction.png") as image:
         assert image.size == (533, 300) and "beside its reconstructions" in image.info["Description"]
+
+
+def test_the_last_term_is_drawn_with_its_weight_and_sign(clothes):
+    found = build_up.build_up(clothes, selecting(current=7), silent)
+    for count in range(1, 6):
+        added, drawing = (found.total(count) - found.total(count - 1)).reshape(28, 28), found.stage(count)
+        assert np.array_equal(drawing.tiles[2].pixels(), signed(added, drawing.color_bar.high, "puor"))
+
+
+def test_a_long_name_costs_no_column():
+    analysis = made((12, 6, 6), ["subject01.centerlight"], k=4)
+    assert "all 11" in styled("reconstruction", analysis, ks=("1", "3", "all"), **COLUMN)[1]
+    assert "× PC2" in styled("build_up", analysis, **COLUMN)[1]

@@ -176,3 +176,14 @@ def test_larger_text_and_full_screen(start):
     assert QApplication.font().pointSizeF() == usual
     user.press("F11")
     assert user.window.isFullScreen()
+
+
+def test_the_keys_reach_the_scatter_and_the_recipe(start):
+    user = start("example:hands", normalize=True)
+    user.press("Ctrl+2")
+    user.press("+")
+    assert user.state.shown.view.scatter_range
+    user.window.recipe.chips[0].name.setFocus()
+    for key in ("Tab", "Tab", "Space"):
+        user.press(key)
+    assert not user.analysis.settings.normalize

@@ -1,7 +1,5 @@
 """The tree against SciPy's."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -34,7 +32,7 @@ def test_linkage_layout_and_cut_are_scipys(method):
     assert np.argsort(tree.places).tolist() == drawn["leaves"]
     expected = np.stack([np.array(drawn["icoord"]) / 10, drawn["dcoord"]], axis=2)
     np.testing.assert_allclose(
-        lay_out(SimpleNamespace(clustering=cut(tree, 1), classes=Grouping.empty(300)), None, silent).corners,
+        lay_out(cut(tree, 1), Grouping.empty(300)).corners,
         expected[np.argsort(expected[:, 1, 1])],
         rtol=1e-9,
     )

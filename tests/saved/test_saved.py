@@ -338,7 +338,7 @@ def test_the_version_1_file_opens():
     opened = reopened(Path(__file__).parents[1] / "stored/version1.eigenlens")
     analysis = opened.analysis
     assert not analysis.has_originals and analysis.description == "17 of 18 images, 4 classes, 10x12 grey"
-    assert opened.view == VIEW and analysis.classes.texts()[:3] == ["グー", "", "a"]
+    assert opened.view == replace(VIEW, equal=False) and analysis.classes.texts()[:3] == ["グー", "", "a"]
     assert analysis.settings.align and analysis.settings.region == Region("ellipse", 1, 1, 8, 9)
     # Images this small are their own thumbnails, so the model can be checked from scratch.
     values = analysis.samples.values(slice(None))

@@ -83,7 +83,7 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, None]()
     # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
     shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
-    for row in found.tables[basis].rows:
+    for row in found.tables[basis].rows[: view.tiles]:
         assert row.clustering
         drawing = tree_drawing(
             replace(analysis, clustering=None), shown, lay_out(row.clustering, analysis.classes)
@@ -105,7 +105,9 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
         kinds[row.clustering.tree.description] = None
     note = sentences(BASES[basis], "; ".join(kinds))
     return d.Drawing(
-        d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), 2), drawing.legend, note=note
+        d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), min(2, len(plots))),
+        drawing.legend,
+        note=note,
     )
 
 

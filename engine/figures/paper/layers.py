@@ -116,13 +116,13 @@ def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: B
 def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[Bbox]) -> list[Bbox]:
     """Its place, unless there is none that is free."""
     size = surface.size
-    text = fitted(label.text, size, box.width - size)
+    text = fitted(label.text, size, box.width - size if " " in label.text else 0.4 * box.width)
     width, (dx, dy) = width_of(text, size), np.multiply(label.offset, surface.scale)
     x, y = (axes.transData - surface.points).transform((label.x, label.y))
     left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
     bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
     # It goes on in the direction of its offset, or else back, until it is clear of the labels before it.
-    steps = np.r_[0:8, -1:-8:-1] * np.copysign(0.7 * size, dy)
+    steps = np.r_[0:4, -1:-4:-1] * np.copysign(0.7 * size, dy)
     places = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
     inside = (place for place in places if box.bottom <= place.y0 <= box.bottom + box.height - size)
     if not (place := next((place for place in inside if not any(map(place.overlaps, taken))), None)):

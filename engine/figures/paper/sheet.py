@@ -12,7 +12,7 @@ from engine.figures.paper.surface import Box, Surface
 # All lengths here are in units of the text's size.
 WIDTH, TALLEST, LARGEST = 60, 72, 11.5  # of a sheet and a picture, when no size is asked for
 SMALLEST, SMALLEST_BARE = 3.2, 1.3  # a picture's longer side, with captions and without
-LONGEST_CAPTION, NAMES, STRIPE = 11, 1.5, 0.35
+LONGEST_CAPTION, SHORTEST_NAME, NAMES, STRIPE = 11, 5.5, 1.5, 0.35
 FEWEST = 3  # columns that are worth more than a further line of captions
 
 Stack = tuple[Tile | None, ...]
@@ -49,14 +49,23 @@ class Arrangement:
         return [stripe + LINE * count + 0.2 * bool(count) for count in counts]
 
     @cached_property
-    def needed(self) -> float:
-        """The width of a column that its captions and the smallest picture need."""
+    def _widths(self) -> dict[str, float]:
         texts = [
             text for row in self.rows for text in shortest(*self.first_lines(row))[: len(row) * self.lines]
         ]
         texts += [text for tile in self.tiles for text in tile.caption[1 : self.lines]]
-        widest = max((width_of(text[:80], 1) for text in set(texts)), default=0)
-        return max(min(widest, LONGEST_CAPTION) + 0.6, 1.1 * self.smallest)
+        return {text: min(width_of(text[:80], 1), LONGEST_CAPTION) for text in set(texts)}
+
+    @cached_property
+    def wanted(self) -> float:
+        """The width of a column with its captions whole, and the smallest picture."""
+        return max(max(self._widths.values(), default=0) + 0.6, 1.1 * self.smallest)
+
+    @cached_property
+    def needed(self) -> float:
+        """The same if names are cut short. A value, which has a space in it, cannot be."""
+        widths = (width if " " in text else min(width, SHORTEST_NAME) for text, width in self._widths.items())
+        return max(max(widths, default=0) + 0.6, 1.1 * self.smallest)
 
     @property
     def smallest(self) -> float:
@@ -106,14 +115,14 @@ def natural_size(sheet: Sheet, size: float) -> tuple[float, float]:
     whole = _whole(sheet)
     across = count = len(whole.stacks)
     if _wraps(sheet):
-        most = max(1, int(WIDTH / whole.needed))
+        most = max(1, int(WIDTH / whole.wanted))
         across = (
             ceil(count / ceil(count / min(most, 10)))
             if sheet.columns
             else _pleasing(count, whole.aspect, most)
         )
     bands, largest = ceil(count / across), LARGEST * max(1, whole.aspect**-0.5)
-    pitch = max(whole.needed, min(WIDTH / across, largest))
+    pitch = max(whole.wanted, min(WIDTH / across, largest))
     width, rows = across * pitch + NAMES * bool(sheet.row_names), bands * len(whole.feet)
     rest = bands * (sum(whole.feet) + 0.6 * (len(whole.feet) > 1)) + rows * _gap(pitch)
     side = max(min(pitch - _gap(pitch), (TALLEST - rest) / rows / whole.aspect), whole.smallest)
@@ -148,6 +157,9 @@ def arranged(sheet: Sheet, width: float, height: float, size: float) -> Arrangem
     choices = [across for across in range(1, count + 1) if wraps and trial.holds(count, across, *room)] or [
         count
     ]
+    choices = [
+        one for one in choices if trial.measures(count, one, *room)[1] >= trial.wanted - 1e-6
+    ] or choices
     across = max(
         choices, key=lambda one: (round(trial.measures(count, one, *room)[0], 6), not count % one, -one)
     )
