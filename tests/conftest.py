@@ -75,6 +75,12 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("EIGENLENS_CACHE", str(tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"))
 
 
+@pytest.fixture(autouse=True)
+def no_early_painters(monkeypatch):
+    """A command in the tests' own process draws there, where matplotlib is imported already."""
+    monkeypatch.setattr("engine.commands.dispatch.PAINTERS", {})
+
+
 @pytest.fixture
 def network(own_cache, monkeypatch):
     """A small network in place of the real one. Returns a list that gets each picture that it is given."""

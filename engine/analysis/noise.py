@@ -14,6 +14,7 @@ from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.names import counted
 from engine.core.outputs import Heading, ReportPart
+from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
@@ -58,13 +59,19 @@ def noise_floor(analysis: Analysis, progress: Progress = silent) -> Floor:
 
 def _limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
     values, sampled = _drawn_values(analysis, progress)
-    random, spectra, unit = np.random.default_rng(0), [], float(np.abs(values).max()) or 1
+    random, unit = np.random.default_rng(0), float(np.abs(values).max()) or 1
     # A table's columns can differ by more orders of magnitude than float32 has.
     columns: Array = np.ascontiguousarray(values.T / unit, np.float32 if analysis.pictorial else np.float64)
-    for done, shuffled in enumerate(_shuffles(columns, random)):
-        progress(STAGE, done, SHUFFLES)
+
+    def spectrum(shuffled: Array) -> Array:
         matrix = shuffled.T @ shuffled if len(values) < len(columns) else shuffled @ shuffled.T
-        spectra.append(np.linalg.eigvalsh(matrix)[::-1][: len(values) - 1])
+        return np.linalg.eigvalsh(matrix)[::-1][: len(values) - 1]
+
+    spectra = list[Array]()
+    with on_every_core(worthwhile=values.size > 100_000) as each:
+        for one in each(spectrum, _shuffles(columns, random)):
+            progress(STAGE, len(spectra), SHUFFLES)
+            spectra.append(one)
     found = np.array(spectra, float) * (unit**2 / (len(values) - 1))
     limits = np.maximum(found.max(axis=0), found.mean(axis=0) + MARGIN * found.std(axis=0, ddof=1))
     # The smallest eigenvalues of a draw are lower than those of the whole.

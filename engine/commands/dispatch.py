@@ -8,9 +8,11 @@ from engine.commands.arguments import UsageError, command_of, overrides_of, pars
 from engine.commands.terminal import say
 from engine.core.catalog import METHODS
 from engine.errors import InputError
+from engine.figures.painters import MOST_PAINTERS, started_early
 from engine.settings import Settings, is_saved, overridden
 
 Window = Callable[[str | None, dict[str, Any]], int]
+PAINTERS = {"analyze": MOST_PAINTERS, "evaluate": 1}
 
 
 def dispatch(words: Sequence[str], window: Window) -> int:
@@ -47,6 +49,7 @@ def _run(command: str, words: Sequence[str], window: Window) -> int:
     if command and (arguments.weights or "features" in overrides):
         import_module("engine.commands.network").provide(arguments, overrides)
     if command:
-        import_module(f"engine.commands.{command}").run(arguments, overrides)
+        with started_early(PAINTERS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")):
+            import_module(f"engine.commands.{command}").run(arguments, overrides)
         return 0
     return window(arguments.source, overrides)

@@ -70,7 +70,10 @@ def _start(module: str) -> subprocess.Popen[bytes]:
 
     The child imports what this process does, and nothing from the current folder.
     """
-    code = f"import sys; sys.path[:] = sys.argv[1:]; import {module}, {__name__} as child; child.serve()"
+    code = (
+        f"import gc, sys; sys.path[:] = sys.argv[1:]; gc.disable(); import {module}, {__name__} as child; "
+        "gc.freeze(); gc.enable(); child.serve()"  # what the imports made is never garbage
+    )
     python, environment = sys.executable, os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     if sys.platform == "win32":  # a venv's python.exe only starts the real one, which must be the child
         python, environment["__PYVENV_LAUNCHER__"] = getattr(sys, "_base_executable", python), python

@@ -1,17 +1,23 @@
 """Drawings as files. matplotlib is imported only where one is drawn."""
 
+from collections import deque
 from collections.abc import Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from functools import partial
+from queue import SimpleQueue
 from threading import Lock
 
-from engine.core.children import Child, ChildDied
+from engine.core.children import PATIENCE, Child, ChildDied
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
+from engine.figures.painters import MOST_PAINTERS, PAINTER, painters_for
 from engine.figures.printing import for_paper
 
 STAGE = "Drawing figures"
+AHEAD = 12  # figures that wait for a painter, so that a slow one keeps none idle
 
 
 def render(
@@ -20,32 +26,48 @@ def render(
     """Each drawing's file, in order.
 
     matplotlib holds the GIL and keeps its style in globals, so a program with other threads passes `apart`
-    to draw in a child process. That ends with the iterator, also when `progress` cancels.
+    to draw in child processes. They end with the iterator, also when `progress` cancels.
     """
     drawings = list(drawings)
-    child = Child(__name__) if apart and drawings else None
-    try:
+    idle, jobs = SimpleQueue[Child](), deque[Future[list[bytes]]]()
+
+    def waiting(done: int, *_: object) -> None:
+        progress(STAGE, done, len(drawings))
+
+    def draw(ready: Drawing) -> list[bytes]:
+        child = idle.get()
+        try:
+            return list(child.results(_painted, ready, options))
+        finally:
+            idle.put(child)
+
+    with ThreadPoolExecutor(MOST_PAINTERS, "eigenlens-painter") as couriers, ExitStack() as stack:
+        for child in (children := painters_for(len(drawings), apart, stack)):
+            idle.put(child)
+        stack.callback(couriers.shutdown, wait=False, cancel_futures=True)
         for done, drawing in enumerate(drawings):
-            waiting = partial(progress, STAGE, done, len(drawings))
-            waiting()
-            ready = for_paper(drawing, options, lambda *_: waiting())  # noqa: B023, as it is called at once
-            yield from (
-                child.wait_for(waiting, _painted, ready, options) if child else _painted(ready, options)
-            )
-    except ChildDied as error:
-        raise InputError(
-            f'Drawing "{drawing.title}" was stopped, perhaps for lack of memory. Try a lower dpi or size.'
-        ) from error
-    finally:
-        if child:
-            child.close()
+            waiting(done)
+            if not children:
+                yield from _painted(for_paper(drawing, options, partial(waiting, done)), options)
+                continue
+            for ahead in drawings[done + len(jobs) : done + AHEAD]:
+                jobs.append(couriers.submit(draw, for_paper(ahead, options, partial(waiting, done))))
+            while not wait([jobs[0]], PATIENCE).done:
+                waiting(done)
+            try:
+                yield from jobs.popleft().result()
+            except ChildDied as error:
+                raise InputError(
+                    f'Drawing "{drawing.title}" was stopped, perhaps for lack of memory. '
+                    "Try a lower dpi or size."
+                ) from error
 
 
 class Previews:
     """One child for many figures in turn, as starting it takes longer than drawing one."""
 
     def __init__(self) -> None:
-        self._child, self._turn = Child(f"{__package__}.paper.composing"), Lock()
+        self._child, self._turn = Child(PAINTER), Lock()
 
     def of(self, drawing: Drawing, options: FigureOptions) -> bytes:
         """Any thread may call."""

@@ -18,11 +18,13 @@ from engine.analysis.principal_axes import covariance, principal_axes
 from engine.analysis.tool import describe, figures_for
 from engine.analysis.view import View
 from engine.core.catalog import MAIN
+from engine.core.parallel import core_count
 from engine.errors import Cancelled, InputError
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import Drawing, Sheet, Tile
 from engine.figures.options import FigureOptions
+from engine.figures.paper.composing import composed
 from engine.figures.paper.fonts import fonts_for
 from engine.figures.printing import for_paper
 from engine.figures.rendering import render
@@ -186,7 +188,7 @@ def test_absurd_options_are_refused(wrong):
 def painters():
     children = psutil.process_iter(["ppid", "cmdline"])
     return [
-        one for one in children if one.info["ppid"] == os.getpid() and "rendering" in str(one.info["cmdline"])
+        one for one in children if one.info["ppid"] == os.getpid() and "composing" in str(one.info["cmdline"])
     ]
 
 
@@ -203,6 +205,24 @@ def test_a_child_draws_the_same_file_and_ends_on_cancel():
     with pytest.raises(Cancelled):
         next(files)
     assert not painters()
+
+
+def test_several_children_draw_the_same_files_in_order():
+    analysis, options = run(Settings("example:hands")), FigureOptions(dpi=50)
+    names = "images", "scatter", "eigenimages", "ccr", "scree", "reconstruction"
+    drawings, seen = [describe(name, analysis, View()) for name in names], set()
+    files = list(render(drawings, options, lambda *_: seen.add(len(painters())), apart=True))
+    assert files == list(render(drawings, options))
+    assert max(seen) == min(2, core_count()) and not painters()
+
+
+def test_a_png_holds_what_matplotlib_draws():
+    drawing, options = describe("scatter", run(Settings("example:points")), View()), FigureOptions(dpi=70)
+    with composed(for_paper(drawing, options), options) as figure:
+        figure.savefig(plain := io.BytesIO(), format="png")
+    ours = Image.open(io.BytesIO(next(render([drawing], options))))
+    np.testing.assert_array_equal(np.asarray(ours), np.asarray(Image.open(plain).convert("RGB")))
+    assert ours.info["Title"] == drawing.title and ours.info["dpi"] == pytest.approx((70, 70), abs=0.02)
 
 
 def test_a_child_that_dies_gives_a_message():

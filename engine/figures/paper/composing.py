@@ -4,14 +4,18 @@ import contextlib
 import io
 import logging
 import re
+import struct
 import warnings
 from collections.abc import Iterator, Sized
 from dataclasses import replace
 from typing import Any
 
+import imagecodecs
 import matplotlib.style
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL.PngImagePlugin import PngInfo, putchunk
 
 from engine.figures.drawing import INK, ColorBar, Drawing, Panels, Sheet, sentences
 from engine.figures.options import USUAL_POINTS, FigureOptions
@@ -37,14 +41,40 @@ def paint(drawing: Drawing, options: FigureOptions) -> bytes:
         printable(sentences(drawing.note, drawing.recipe)),
     )
     metadata: dict[str, dict[str, Any]] = {
-        "png": {"Software": SOFTWARE, "Title": title, "Description": about},
         # Without a date, the same figure is the same file.
         "svg": {"Creator": SOFTWARE, "Title": title, "Description": about, "Date": None},
         "pdf": {"Creator": SOFTWARE, "Title": title, "Subject": about, "CreationDate": None},
     }
     with composed(drawing, options) as figure:
+        if options.format == "png":
+            return _png(figure, {"Software": SOFTWARE, "Title": title, "Description": about})
         file = io.BytesIO()
         figure.savefig(file, format=options.format, dpi=figure.dpi, metadata=metadata[options.format])
+        return file.getvalue()
+
+
+def _png(figure: Figure, texts: dict[str, str]) -> bytes:
+    """With one filter and zlib-ng: Pillow tries five on every row, and takes longer than the drawing."""
+    canvas: Any = figure.canvas
+    canvas.draw()
+    drawn = np.asarray(canvas.buffer_rgba())
+    height, width = drawn.shape[:2]
+    rows = np.zeros((height + 1, 1 + 3 * width), np.uint8)
+    for channel in range(3):
+        rows[1:, 1 + channel :: 3] = drawn[..., channel]
+    rows = np.diff(rows, axis=0)
+    rows[:, 0] = 2  # the filter: each row less the one above
+    info, per_metre = PngInfo(), round(figure.dpi / 0.0254)
+    info.add(b"IHDR", struct.pack(">II5B", width, height, 8, 2, 0, 0, 0))  # 8-bit RGB
+    info.add(b"pHYs", struct.pack(">IIB", per_metre, per_metre, 1))
+    for key, text in texts.items():
+        info.add_text(key, text)
+    info.add(b"IDAT", bytes(imagecodecs.zlibng_encode(rows.tobytes(), level=2)))
+    info.add(b"IEND", b"")
+    with io.BytesIO() as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        for kind, content, *_ in info.chunks:
+            putchunk(file, kind, content)
         return file.getvalue()
 
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.patches import Rectangle
 from matplotlib.transforms import Affine2D, Transform
+from PIL import Image
 
 from engine.core.dataset import Array
 from engine.figures.options import USUAL_POINTS
@@ -22,6 +23,21 @@ class Box(NamedTuple):
     bottom: float
     width: float
     height: float
+
+
+class _Upright(AxesImage):
+    """A picture that is neither turned nor clipped, which Pillow scales several times sooner."""
+
+    def make_image(self, renderer: Any, magnification: float = 1.0, unsampled: bool = False) -> Any:
+        if unsampled or magnification != 1:
+            return super().make_image(renderer, magnification, unsampled)
+        (left, bottom), (right, top) = np.rint(self.get_window_extent(renderer).get_points()).astype(int)
+        crisp = self.get_interpolation() == "nearest"
+        picture = Image.fromarray(np.asarray(self.get_array())[::-1]).resize(
+            (max(1, right - left), max(1, top - bottom)),
+            Image.Resampling.NEAREST if crisp else Image.Resampling.BICUBIC,
+        )
+        return np.array(picture.convert("RGBA")), left, bottom, None
 
 
 @dataclass(frozen=True)
@@ -52,7 +68,7 @@ class Surface:
     def picture(self, picture: Array, box: Box) -> None:
         """(H, W, 3) uint8, stretched over the box."""
         extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
-        self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points))
+        self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points, _Upright))
 
     def image(
         self,
@@ -61,6 +77,7 @@ class Surface:
         extent: tuple[float, float, float, float],
         box: Box,
         units: Transform,
+        kind: type[AxesImage] = AxesImage,
     ) -> AxesImage:
         """The picture over `extent` (left, right, bottom, top), which is about as large as `box`."""
         height, width = picture.shape[:2]
@@ -71,7 +88,7 @@ class Surface:
             picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
         enlarged = across >= 1.5 * width and down >= 1.5 * height
         smooth = "nearest" if enlarged or min(height, width) == 1 else "auto"
-        image = AxesImage(axes, interpolation="none" if self.vector else smooth, extent=extent)
+        image = kind(axes, interpolation="none" if self.vector else smooth, extent=extent)
         image.set(data=picture, transform=units, clip_on=False)
         return image
 
