@@ -63,6 +63,9 @@ class Null:
                 )
                 places = (np.arange(count) - start + moves) % (2 * size)
                 taken = start + np.minimum(places, 2 * size - 1 - places)
+            elif self.levels is None and count > MOST_SAMPLES:  # without a sort, which would take seconds
+                yield random.permuted(np.tile(grouped, (rows, 1)), axis=1)
+                continue
             else:
                 taken = np.argsort(levels[grouped] + random.random((rows, count)), axis=1)
             orders = np.empty((rows, count), np.intp)

@@ -2,22 +2,26 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, stack_axis
 from engine.analysis.edited_copies import edited_copies
+from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
-from engine.core.memo import Key, same
+from engine.core.gathering import gathered
+from engine.core.memo import ByNumber, Key, same
 from engine.core.names import without_index
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.features.network.vectors import Vectors
 from engine.features.samples import Samples
-from engine.features.sketch import blurred, grey, shrunk, sketches
-from engine.methods.search import nearest
+from engine.features.sketch import grey, shrunk, sketches
+from engine.methods.neighbour_lists import NeighbourLists
+from engine.methods.search import lengths, nearest
 from engine.pipeline.result import Analysis
 from engine.sources.reading import read_like
 
@@ -26,7 +30,7 @@ CANDIDATES = 4
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
 CLOSE_FRAMES = 3
-STAGE = "Finding duplicates"
+STAGE, CONFIRMING = "Finding duplicates", "Confirming duplicates"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,18 @@ class Copies:
         return np.flatnonzero(self.first == np.arange(len(self.first)))
 
 
-_found: WeakKeyDictionary[Dataset, tuple[Key, Copies]] = WeakKeyDictionary()
+@dataclass(eq=False)
+class _Known:
+    """What was worked out for a source, and still holds after an exclusion."""
+
+    digests: ByNumber = field(default_factory=ByNumber)
+    sketches: ByNumber = field(default_factory=ByNumber)
+    verdicts: ByNumber = field(default_factory=ByNumber)  # by pairs of rows
+    lists: NeighbourLists = field(default_factory=lambda: NeighbourLists(CANDIDATES))
+    last: tuple[Key, Copies] | None = None
+
+
+_known: WeakKeyDictionary[Dataset, _Known] = WeakKeyDictionary()
 
 
 def copies_among(
@@ -55,21 +70,23 @@ def copies_among(
     vectors = (
         analysis.samples if isinstance(analysis.samples, Vectors) and analysis.samples.has_patches else None
     )
-    key = rows, asked, vectors and vectors.keys
-    if (known := _found.get(dataset)) and same(known[0], key):
-        return known[1]
-    equal = _first_equal(Samples(dataset.pixels, rows), progress)
-    distinct, links, frames = np.flatnonzero(equal == np.arange(len(rows))), np.empty((0, 2), int), False
+    key, known = (rows, asked, vectors and vectors.keys), _known.setdefault(dataset, _Known())
+    if (last := known.last) and same(last[0], key):
+        return last[1]
+    digests = known.digests.of(rows, lambda some: _digests(Samples(dataset.pixels, rows[some]), progress))
+    _, firsts, codes = np.unique(digests, return_index=True, return_inverse=True)
+    equal, distinct, links, frames = firsts[codes], np.sort(firsts), np.empty((0, 2), int), False
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
-        near = distinct[_near_copies(Samples(_one_shape(analysis, progress), rows[distinct]), some, progress)]
+        near = distinct[_near_copies(analysis, rows[distinct], some, known, progress)]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
         links = _between_recordings(analysis, rows, near)
         frames = len(links) < len(near)
     first = _firsts(np.r_[np.c_[np.arange(len(rows)), equal], links], len(rows))
-    _found[dataset] = key, Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
-    return _found[dataset][1]
+    found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
+    known.last = key, found
+    return found
 
 
 def dependent(analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None) -> Copies:
@@ -120,11 +137,11 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
     """Less the pairs of frames of one recording, which are alike because little happened between them."""
     if not len(links):
         return links
-    files = [analysis.dataset.files[row] for row in rows.tolist()]
-    homes = np.unique(
-        [stack if (stack := without_index(file)) != file else "" for file in files], return_inverse=True
-    )
-    stacked, home = homes[0] != "", homes[1]
+    files = analysis.dataset.files
+    stacks, names = {"": 0}, (files[row] for row in rows.tolist())
+    homes = (stack if (stack := without_index(name)) != name else "" for name in names)
+    home = np.array([stacks.setdefault(stack, len(stacks)) for stack in homes])
+    stacked = np.arange(home.max() + 1) > 0
     within, first = home[links[:, 0]] == home[links[:, 1]], _firsts(links, len(rows))
     # Where the file does not say what its pages are, or the frames are files: most are in large groups.
     crowded = np.bincount(home, np.bincount(first)[first] > 3) > np.bincount(home) / 2
@@ -135,38 +152,70 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
     return kept
 
 
-def _first_equal(samples: Samples, progress: Progress) -> Array:
-    """(N,) the first sample that has the same values as each."""
-    seen, first = dict[bytes, int](), list[int]()
+def _digests(samples: Samples, progress: Progress) -> Array:
+    """(N,) the same for samples with the same values."""
+    digests = np.empty(len(samples), "S32")
     for part in blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
-        for row in np.ascontiguousarray(samples.stored(part) + 0):  # adding turns -0.0 into 0.0
-            first.append(seen.setdefault(hashlib.sha256(row.data).digest(), len(first)))
-    return np.array(first)
+        rows = np.ascontiguousarray(samples.stored(part) + 0)  # adding turns -0.0 into 0.0
+        digests[part] = [hashlib.sha256(row.data).digest() for row in rows]
+    return digests
 
 
-def _near_copies(samples: Samples, asked: Array | None, progress: Progress) -> Array:
-    """(p, 2) pairs among samples that all differ; if some are `asked` for, each pair has one of them."""
-    parts = blocks(len(samples), samples.block_rows, STAGE, progress)
-    small = np.concatenate([_colour_sketches(samples, part) for part in parts])
-    contrast = np.linalg.norm(small - small.mean(axis=1, keepdims=True), axis=1)
-    small -= small.mean(axis=0)
+def _near_copies(
+    analysis: Analysis, rows: Array, asked: Array | None, known: _Known, progress: Progress
+) -> Array:
+    """(p, 2) pairs of places in rows that all differ; if some are `asked` for, each pair has one of them."""
+    pictures = cache(lambda: Samples(_one_shape(analysis, progress), rows))
+
+    def sketched(places: Array) -> Array:
+        sketch = partial(_colour_sketches, pictures().take(places))
+        return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
+
+    small = known.sketches.of(rows, sketched)
     if asked is None:
-        asked, (others, distances) = (
-            np.arange(len(small)),
-            nearest(small, None, "euclidean", CANDIDATES, progress, STAGE),
-        )
+        asked = np.arange(len(rows))
+        others, distances = known.lists.of(rows, small, "euclidean", progress, STAGE)
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
         distances[others == asked[:, None]] = np.inf
-    # In a set of nearly equal pictures, the small differences are the data.
-    spread = np.median(np.linalg.norm(small, axis=1)) if len(small) >= 10 else np.inf
-    ones, ranks = np.nonzero(distances <= np.minimum(0.3 * contrast[asked], 0.4 * spread)[:, None])
-    pairs = np.unique(np.sort(np.column_stack([asked[ones], others[ones, ranks]])), axis=0)
-    same = np.zeros(len(pairs), bool)
-    for part in blocks(len(pairs), samples.block_rows // 8, "Confirming duplicates", progress):
-        same[part] = _same_picture(*(sketches(samples, rows, CONFIRMED) for rows in pairs[part].T))
+    ones, ranks = np.nonzero(distances <= _closeness(small, progress)[asked, None])
+    if not len(pairs := np.sort(np.column_stack([asked[ones], others[ones, ranks]]))):
+        return pairs
+    numbers, firsts = np.unique(rows[pairs] @ np.array([len(analysis.dataset.files), 1]), return_index=True)
+    pairs = pairs[firsts]
+    same = known.verdicts.of(numbers, lambda some: _confirmed(pictures(), small, pairs[some], progress))
     confirmed: Array = pairs[same]
     return confirmed
+
+
+def _closeness(small: Array, progress: Progress) -> Array:
+    """(N,) how near to each sketch that of a copy lies."""
+    middle = small.mean(axis=0)
+
+    def sizes(part: slice) -> Array:
+        centres = small[part].mean(axis=1, keepdims=True), middle
+        return np.column_stack([lengths(small[part] - centre, "euclidean") for centre in centres])
+
+    contrast, offsets = gathered(sizes, len(small), 2048, STAGE, progress).T
+    # In a set of nearly equal pictures, the small differences are the data.
+    return np.asarray(np.minimum(0.3 * contrast, 0.4 * np.median(offsets) if len(small) >= 10 else np.inf))
+
+
+def _confirmed(samples: Samples, small: Array, pairs: Array, progress: Progress) -> Array:
+    """(p,) bool."""
+
+    def screen(part: slice) -> Array:
+        return may_be_same(*(small[some, : SKETCH**2].reshape(-1, SKETCH, SKETCH) for some in pairs[part].T))
+
+    def judge(part: slice) -> Array:
+        return same_picture(*(sketches(samples, some, CONFIRMED) for some in pairs[left[part]].T))
+
+    same = np.ones(len(pairs), bool)
+    if min(samples.shape[:2]) >= 3 * SKETCH:  # or the sketches would hold fine detail
+        same = gathered(screen, len(pairs), 1024, CONFIRMING, progress)
+    if len(left := np.flatnonzero(same)):
+        same[left] = gathered(judge, len(left), samples.block_rows // 12, CONFIRMING, progress)
+    return same
 
 
 def _colour_sketches(samples: Samples, part: slice) -> Array:
@@ -175,46 +224,3 @@ def _colour_sketches(samples: Samples, part: slice) -> Array:
     luma = grey(planes)
     pieces = [luma] if samples.channels == 1 else [luma, shrunk(planes - luma[:, None], 2)]
     return np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1)
-
-
-def _same_picture(ones: Array, others: Array) -> Array:
-    """(n,) bool for pairs of pictures, each (n, channels, h, w).
-
-    Compression and resizing change fine detail and sharpness, a little everywhere. Two pictures that only
-    look alike differ in where their edges lie, and that outlasts a slight blur.
-    """
-    one, other, each = grey(ones), grey(others), (1, 2)
-    middle = blurred((one + other) / 2, 1)
-    softer = blurred(middle, 1)
-    gap = blurred((one - other) * ~_clipped_ringing(one, other, np.abs(middle - softer)), 1)
-    # Whatever a difference in sharpness explains is forgiven.
-    terms = np.stack([middle - softer, middle - 2 * softer + blurred(softer, 1)], axis=1)
-    terms = (terms - terms.mean(axis=(2, 3), keepdims=True)).reshape(len(one), 2, -1)
-    shift = gap.mean(axis=each)
-    left = gap.reshape(len(one), -1, 1) - shift[:, None, None]
-    left -= terms.mT @ (np.linalg.pinv(terms @ terms.mT) @ (terms @ left))
-    error, contrast, span = left.std(axis=each), middle.std(axis=each), np.ptp(middle, axis=each)
-
-    # The limits lie between copies and look-alikes of MNIST, ORL and photographs; see docs/findings.md.
-    # Small pictures come closer by chance. A difference that is nearly all fine detail may be larger.
-    strict = min(0.1, 0.055 * (one[0].size / 28**2) ** 0.25)
-    coarse = error / np.maximum((one - other).std(axis=each), np.finfo(float).tiny)
-    same: Array = error <= contrast * np.interp(coarse, (0.2, 0.27), (0.14, strict))
-    same &= (np.abs(left).max(axis=each) <= 0.15 * span) & (np.abs(shift) <= 0.15 * contrast)
-    if ones.shape[1] > 1:
-        tint = np.abs(blurred(ones - others - (one - other)[:, None], 3))
-        whole = np.ptp(ones, axis=(1, 2, 3))
-        same &= (tint.mean(axis=(1, 2, 3)) <= 0.03 * whole) & (tint.max(axis=(1, 2, 3)) <= 0.25 * whole)
-    return same
-
-
-def _clipped_ringing(one: Array, other: Array, edges: Array) -> Array:
-    """(n, h, w) bool: small differences beside an edge, where one picture is at its black or its white.
-
-    Half of JPEG's ripple is clipped there, so the rest does not average out under a blur.
-    """
-    low, high = np.minimum(one, other), np.maximum(one, other)
-    black, white = low.min(axis=(1, 2), keepdims=True), high.max(axis=(1, 2), keepdims=True)
-    small, near = high - low < 0.12 * (white - black), blurred(edges, 4) > 0.001 * (white - black)
-    ringing: Array = ((low == black) | (high == white)) & small & near
-    return ringing

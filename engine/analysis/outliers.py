@@ -1,8 +1,4 @@
-"""Samples that are unlike the rest.
-
-A few strangers of one kind pull a component of their own, which then rebuilds them well. So the ranking
-measures residual and T² against models that were fitted without the worst samples.
-"""
+"""Samples that are unlike the rest. `yardsticks` has the measures that rank them."""
 
 from dataclasses import dataclass, replace
 
@@ -15,31 +11,20 @@ from engine.analysis.reconstruction import differences, reconstruct
 from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
+from engine.analysis.yardsticks import excess_of, measures_of
 from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
-from engine.core.progress import Progress, blocks, silent
+from engine.core.progress import Progress, silent
 from engine.features.network.patches import worst_of
-from engine.features.samples import Samples
-from engine.features.sketch import sketches
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences
-from engine.methods import all_alike
 from engine.methods.distances import hotelling
-from engine.methods.model import Ask
-from engine.methods.pca import Pca
 from engine.pipeline.result import Analysis
 
 FEWEST = 8
-FITTED = 3_000
-"""The most samples that the models are fitted to."""
-ROUNDS = 4
-TRIMMED = 0.1
-DEPTHS = (0.5, 0.8, 0.95)
-"""Shares of the variance. Gross strangers show with few components, subtle ones only with many."""
 SKEW = 1.4
 """Residuals and T have longer tails than a normal measure."""
-STAGE = "Finding outliers"
 ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
 
 
@@ -64,35 +49,15 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if len(analysis) < FEWEST:
         reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
         return Outliers(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0), reason)
-    model, order = analysis.model, np.random.default_rng(0).permutation(len(analysis))
+    model = analysis.model
     # The analysis's own residual sees the fine detail that the sketches lose.
-    own = _excess(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))[:, 0]
-    some, rest = order[:FITTED], order[FITTED:]
-    parts = blocks(len(some), analysis.samples.block_rows, STAGE, progress)
-    points = np.concatenate([_points(analysis, some[part]) for part in parts])
-
-    # Each half is judged by a model of the other, as a model rebuilds its own samples too well.
-    odd, kept = np.arange(len(some)) % 2 == 1, np.ones(len(some), bool)
-    for done in range(ROUNDS):
-
-        def report(*_: object, done: int = done) -> None:
-            progress(STAGE, done, ROUNDS)
-
-        first = _Yardstick(analysis, points[kept & odd], None, report)
-        second = _Yardstick(analysis, points[kept & ~odd], first, report)
-        measures = np.empty((len(some), 3 * len(first.counts)))
-        measures[~odd], measures[odd] = first.measure(points[~odd]), second.measure(points[odd])
-        worst = np.argsort(-np.linalg.norm(_excess(measures, 1), axis=1), kind="stable")
-        kept = np.ones(len(some), bool)
-        kept[worst[: max(1, int(TRIMMED * len(some)))]] = False
-
-    parts = blocks(len(rest), analysis.samples.block_rows, STAGE, progress)
-    measures = np.concatenate([measures, *(first.measure(_points(analysis, rest[part])) for part in parts)])
-    scores = np.empty(len(order))
-    scores[order] = np.sqrt(np.square(np.column_stack([_excess(measures, 1), own[order]])).mean(axis=1))
+    own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
+    scores = np.sqrt(
+        np.square(np.column_stack([excess_of(measures_of(analysis, progress), 1), own])).mean(axis=1)
+    )
     if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
-        scores = np.maximum(scores, _excess(worst_of(maps)[:, None], 1)[:, 0])
+        scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
     t2 = hotelling(features, features)[ranked]
     return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
@@ -105,69 +70,6 @@ def _cut_off(scores: Array) -> float:
     middle, high = np.quantile(scores, (0.5, 0.8))
     bound = float(stdtrit(0.3 * len(scores), 1 - LEVEL / len(scores)))
     return SKEW * max(bound, float(middle + bound * (high - middle) / 0.84))
-
-
-def _points(analysis: Analysis, rows: Array) -> Array:
-    """(n, d) what the samples are judged on."""
-    if not (analysis.has_originals or analysis.kind.from_source):
-        return analysis.features[rows].reshape(len(rows), -1)
-    samples = analysis.samples
-    if not analysis.pictorial:
-        return samples.values(rows)
-    return sketches(samples, rows, 32 if samples.channels == 1 else 20).reshape(len(rows), -1)
-
-
-class _Yardstick:
-    """A PCA of ordinary points (n, d). One made `like` another takes its depths and its unit."""
-
-    def __init__(
-        self, analysis: Analysis, points: Array, like: "_Yardstick | None", progress: Progress
-    ) -> None:
-        self.pictures = analysis.pictorial and (analysis.has_originals or analysis.kind.from_source)
-        self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
-        # A table's small columns matter as much as its large ones, so it is judged on all components too.
-        depths = DEPTHS if analysis.pictorial else (*DEPTHS, 1)
-        counts, samples = [0] * len(depths), Samples(points)
-        if not all_alike(samples):
-            model = Pca.fit(samples, Ask("pca", DEPTHS[-1]), progress)
-            # Few points cannot fix the variances of many components.
-            counts = [min(model.spectrum.count_for(depth), -(-len(points) // 4)) for depth in depths]
-            model = model.make(
-                samples, model.rank(0, (max(1, *(like.counts if like else counts)),)), progress
-            )
-            self.axes, self.variances = model.axes, model.spectrum.eigenvalues[: len(model.axes)]
-        self.counts: list[int] = like.counts if like else counts
-        spread = float(np.sqrt(np.square(points - self.mean).sum(axis=1).mean()))
-        self.contrast: float = (
-            like.contrast if like else np.median(points.std(axis=1)) * points.shape[1] ** 0.5
-        )
-        self.unit: float = like.unit if like else spread or float(np.sqrt(analysis.model.spectrum.total))
-
-    def measure(self, points: Array) -> Array:
-        """(n, 3 × depths) at each depth the residual, the root of T², and the residual over the contrast."""
-        centred, columns = points - self.mean, []
-        squares, energy = np.square(centred @ self.axes.T), np.einsum("ij,ij->i", centred, centred)
-        # A faint or blank picture has a small residual, but one that is large beside what it shows.
-        contrast = np.maximum(points.std(axis=1) * points.shape[1] ** 0.5, self.unit / 20)
-        # Where pictures are a signal on a flat ground, a weak signal is ordinary, and noise is all it shows.
-        ordinary = np.maximum(contrast, 0.6 * self.contrast)
-        for count in self.counts:
-            residual = np.sqrt(np.maximum(energy - squares[:, :count].sum(axis=1), 0))
-            t = np.sqrt(squares[:, :count] @ (1 / self.variances[:count]))
-            relative = np.maximum(residual / ordinary, residual / contrast - 1.2)
-            columns += [residual / self.unit, t, relative if self.pictures else residual / self.unit]
-        return np.column_stack(columns)
-
-
-def _excess(measures: Array, unit: float) -> Array:
-    """(n, m) robust standard deviations above each column's median, or 0. `unit` tells what is rounding."""
-    above = measures - np.median(measures, axis=0)
-    # When most samples are equal their median deviation is nil, and the mean one stands in.
-    spread = np.maximum(1.4826 * np.median(np.abs(above), axis=0), np.abs(above).mean(axis=0) / 100)
-    # A fifth of the set is a kind of its own, and no outliers.
-    spread = np.maximum(spread, np.quantile(above, 0.8, axis=0) / 2)
-    excess: Array = np.maximum(above, 0) / np.maximum(spread, 1e-5 * unit)
-    return excess
 
 
 TOOL = Tool(

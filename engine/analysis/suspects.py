@@ -1,6 +1,7 @@
 """Samples whose neighbours belong to another class."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -8,15 +9,15 @@ from engine.analysis.chance import agreement_limit, is_recording, wilson
 from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
-from engine.core.dataset import Array, Grouping
+from engine.core.dataset import Array, Dataset, Grouping
 from engine.core.names import listed
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.methods import all_alike
+from engine.methods.neighbour_lists import NeighbourLists
 from engine.methods.pca import principal
-from engine.methods.search import nearest
 from engine.pipeline.result import Analysis
 
 VOTERS = 10
@@ -41,6 +42,9 @@ class Suspects:
     support: str = ""  # a sentence on how often such votes are right
 
 
+_lists: WeakKeyDictionary[Dataset, NeighbourLists] = WeakKeyDictionary()
+
+
 def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     labelled = np.flatnonzero(analysis.classes.codes >= 0)
     codes = analysis.classes.codes[labelled]
@@ -50,7 +54,8 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     features, distance = analysis.features[labelled], analysis.settings.distance
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
-    near, _ = nearest(features, None, distance, VOTERS, progress, STAGE)
+    lists = _lists.setdefault(analysis.dataset, NeighbourLists(VOTERS))
+    near, _ = lists.of(analysis.rows[labelled], features, distance, progress, STAGE)
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
     clearness = np.empty(len(codes))

@@ -6,6 +6,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from engine.core.dataset import Array
+
 P = ParamSpec("P")
 T = TypeVar("T")
 Key = tuple[Any, ...]
@@ -34,3 +36,22 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
         return known[1]
 
     return call
+
+
+class ByNumber:
+    """Values that are costly to make, such as one for each row of a source. Any thread may ask."""
+
+    def __init__(self) -> None:
+        self._known: tuple[Array, Array] | None = None
+
+    def of(self, numbers: Array, make: Callable[[Array], Array]) -> Array:
+        """(n, ...) not to be changed. `make` gets the places in `numbers`, which ascend, of the unknown."""
+        if (known := self._known) is None or not len(known[0]):
+            known = self._known = numbers, make(np.arange(len(numbers)))
+        keys, values = known
+        if len(lacking := np.flatnonzero(~np.isin(numbers, keys, assume_unique=True))):
+            places = np.searchsorted(keys, numbers[lacking])
+            values = np.insert(values, places, make(lacking), axis=0)
+            keys = np.insert(keys, places, numbers[lacking])
+            self._known = keys, values
+        return values if len(keys) == len(numbers) else values[np.searchsorted(keys, numbers)]

@@ -1,6 +1,7 @@
 """Small, smooth copies of images, on which findings cost the same whatever the working size."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,9 @@ def sketches(samples: Samples, rows: Rows, side: int) -> Array:
 
 def grey(planes: Array) -> Array:
     """(n, channels, h, w) as (n, h, w)."""
-    luma: Array = np.einsum("nchw,c->nhw", planes, LUMA) if planes.shape[1] == 3 else planes.mean(axis=1)
+    if planes.shape[1] != 3:
+        return planes.mean(axis=1) if planes.shape[1] > 1 else planes[:, 0]
+    luma: Array = np.einsum("nchw,c->nhw", planes, LUMA.astype(np.result_type(planes, "f")))
     return luma
 
 
@@ -44,7 +47,8 @@ def shrunk(planes: Array, side: int) -> Array:
 
 def blurred(planes: Array, sigma: float) -> Array:
     """(..., h, w) under a Gaussian of `sigma` pixels."""
-    smooth: Array = _bells(planes.shape[-2], sigma) @ planes @ _bells(planes.shape[-1], sigma).T
+    down, across = (_bells(side, sigma, planes.dtype) for side in planes.shape[-2:])
+    smooth: Array = down @ (planes.reshape(-1, len(across)) @ across.T).reshape(planes.shape)
     return smooth
 
 
@@ -57,8 +61,8 @@ def _tents(before: int, after: int) -> Array:
 
 
 @lru_cache(16)
-def _bells(size: int, sigma: float) -> Array:
+def _bells(size: int, sigma: float, kind: np.dtype[Any]) -> Array:
     gaps = np.abs(np.arange(size) - np.arange(size)[:, None]) / sigma
     weights = np.exp(-np.square(np.minimum(gaps, 5)) / 2) * (gaps < 5)  # no slow subnormal numbers
-    bells: Array = weights / weights.sum(axis=1, keepdims=True)
+    bells: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(np.result_type(kind, "f"))
     return bells

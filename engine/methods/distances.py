@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
+from engine.core.parallel import on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 
 DISTANCE_NAMES = {"euclidean": "Euclidean distance", "columns": "sum of column distances"}
@@ -22,10 +23,11 @@ class DistancesTo:
         columns = features.reshape(len(features), self._columns, -1).transpose(1, 0, 2)
         return np.ascontiguousarray(columns, dtype=np.float64)
 
-    def __call__(self, features: Array) -> Array:
-        """(n, N)."""
+    def __call__(self, features: Array, start: int = 0) -> Array:
+        """(n, N − start)."""
         total: Array | None = None
-        for asked, known, squares in zip(self._split(features), self._known, self._squares, strict=True):
+        sides = self._split(features), self._known[:, start:], self._squares[:, start:]
+        for asked, known, squares in zip(*sides, strict=True):
             own = np.einsum("ij,ij->i", asked, asked)[:, None]
             squared = (-2 * asked) @ known.T
             squared += squares
@@ -45,11 +47,16 @@ def pairwise(features: Array, distance: str, progress: Progress = silent) -> Arr
     """(N, N), symmetric to the last bit."""
     count, measure = len(features), DistancesTo(features, distance)
     matrix = allocate((count, count), np.float64)
-    for part in blocks(count, min(256, BLOCK_VALUES // count), "Measuring distances", progress):
-        matrix[part] = measure(features[part])
-        matrix[part, : part.start] = matrix[: part.start, part].T
-        square = np.triu(matrix[part, part], 1)
-        matrix[part, part] = square + square.T
+
+    def fill(part: slice) -> None:
+        block, size = measure(features[part], part.start), part.stop - part.start
+        square = np.triu(block[:, :size], 1)
+        block[:, :size] = square + square.T
+        matrix[part, part.start :], matrix[part.stop :, part] = block, block[:, size:].T
+
+    with on_every_core(worthwhile=count * features.size > 50_000_000) as each:
+        for _ in each(fill, blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress)):
+            pass
     return matrix
 
 

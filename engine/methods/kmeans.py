@@ -3,7 +3,8 @@
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import Progress, blocks
+from engine.core.gathering import gathered
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
 
 ROUNDS = 5
 TRAINING_PER_GROUP = 10
@@ -28,16 +29,18 @@ def _regroup(features: Array, centres: Array, progress: Progress) -> tuple[Array
     flat = centres.reshape(len(centres), -1)
     scale = 1 / (np.abs(flat).max() or 1)  # float32 is precise enough to choose a centre, but has less range
     points = (flat * scale).astype(np.float32)
-    half_squares = np.einsum("ij,ij->i", points, points) / 2
-    groups, sums = np.empty(len(features), np.int32), np.zeros(flat.shape)
-    for part in blocks(len(features), 256, STAGE, progress):
-        block = features[part].reshape(-1, flat.shape[1])
-        closeness = (block * scale).astype(np.float32) @ points.T
-        closeness -= half_squares
-        groups[part] = nearest = closeness.argmax(axis=1)
-        order = np.argsort(nearest, kind="stable")
-        present, starts = np.unique(nearest[order], return_index=True)
-        sums[present] += np.add.reduceat(block[order], starts)
+    points = np.c_[points, np.einsum("ij,ij->i", points, points) / -2].T
+
+    def assign(part: slice) -> Array:
+        block = (features[part].reshape(-1, flat.shape[1]) * scale).astype(np.float32)
+        extended = np.c_[block, np.ones(len(block), np.float32)]
+        return np.concatenate([(extended[rows] @ points).argmax(axis=1) for rows in blocks(len(block), 256)])
+
+    groups, sums = gathered(assign, len(features), 1024, STAGE, progress), np.zeros(flat.shape)
+    for part in blocks(len(features), BLOCK_VALUES // flat.shape[1]):
+        order = np.argsort(groups[part], kind="stable")
+        present, starts = np.unique(groups[part][order], return_index=True)
+        sums[present] += np.add.reduceat(features[part][order].reshape(len(order), -1), starts)
     sizes = np.bincount(groups, minlength=len(flat))
     used = sizes > 0
     means = (sums[used] / sizes[used, None]).reshape(-1, *centres.shape[1:])

@@ -1,7 +1,8 @@
 """Exact nearest neighbours for many samples at once, in memory linear in their number.
 
-Products in float32 give a lower bound on each distance. Only the pairs that this bound cannot rule out
-are measured, by differences in float64, so the answer is that of the plain computation.
+Most cells of a large set are ruled out whole. Within the others, products in float32 give a lower bound on
+each distance. Only the pairs that this cannot rule out are measured, by differences in float64, so the
+answer is that of the plain computation.
 """
 
 from collections.abc import Callable
@@ -9,13 +10,19 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.parallel import on_every_core
+from engine.core.parallel import Map, on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.methods.cells import CACHED, Cells
+from engine.methods.folding import folding_for, tells_apart
 
 TILE = 1024
 """Known samples met at once, so that a block's bounds stay in cache."""
 BLOCK_PRODUCTS = 3_000_000_000
 """Multiplications between two chances to cancel: about a tenth of a second."""
+FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
+"""With fewer, cells cost more than they save."""
+CLOSE = 0.15
+"""Cells within this share of the reach are searched first, which shortens it for the rest."""
 
 
 def nearest(
@@ -33,15 +40,15 @@ def nearest(
     own = asked is None
     asked = known if asked is None else asked
     count = min(count, len(known) - own)
-    search = _Search(known, asked, distance, count, own, lambda: progress(stage, 0, len(asked)))
     indices, distances = np.empty((len(asked), count), np.intp), np.empty((len(asked), count))
-
-    def fill(part: slice) -> None:
-        indices[part], distances[part] = search.block(part)
-
-    step = max(32, min(256, BLOCK_PRODUCTS // known.size))
     with on_every_core(worthwhile=len(asked) * len(known) > 4_000_000) as each:
-        for _ in each(fill, blocks(len(asked), step, stage, progress)):
+        search = _Search(known, asked, distance, count, own, each, lambda: progress(stage, 0, len(asked)))
+        queue = np.argsort(search.homes, kind="stable")
+
+        def fill(part: slice) -> None:
+            indices[queue[part]], distances[queue[part]] = _Block(search, queue[part]).found()
+
+        for _ in each(fill, blocks(len(asked), search.block_rows, stage, progress)):
             pass
     return indices, distances
 
@@ -53,78 +60,209 @@ def lengths(gaps: Array, distance: str) -> Array:
     return total
 
 
+def between(ones: Array, rows: Array, others: Array, places: Array, distance: str) -> Array:
+    """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
+    distances = np.empty(len(rows))
+    for pairs in blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
+        gaps = _rows(others, places[pairs]).astype(float, copy=False)
+        gaps -= _rows(ones, rows[pairs])
+        distances[pairs] = lengths(gaps, distance)
+    return distances
+
+
+def _rows(features: Array, rows: Array) -> Array:
+    """`take` is the quicker, but would copy all of a view first."""
+    return features.take(rows, axis=0) if features.flags.c_contiguous else features[rows]
+
+
 class _Search:
+    """What all blocks share."""
+
     def __init__(
-        self, known: Array, asked: Array, distance: str, count: int, own: bool, pause: Callable[[], None]
+        self,
+        known: Array,
+        asked: Array,
+        distance: str,
+        count: int,
+        own: bool,
+        each: Map,
+        pause: Callable[[], None],
     ) -> None:
         self.known, self.asked, self.distance, self.count, self.own = known, asked, distance, count, own
         self.columns = known.shape[1] if distance == "columns" else 1
-        self.step = max(1, BLOCK_VALUES // 8 // known[0].size)
         self.tile = max(TILE, count + 1)
+        self.middle = known[:: -(-len(known) // 256)].mean(axis=0)
         self.scale = 1 / (max(known.max(), -known.min(), asked.max(), -asked.min()) or 1)  # float32's range
-        # Shuffled, so that the first tiles already hold near samples when the set is sorted by class.
-        self.order = np.random.default_rng(0).permutation(len(known))
-        self.places = np.argsort(self.order)
-        self.right = np.empty((self.columns, len(known), known[0].size // self.columns + 2), np.float32)
-        for part in blocks(len(known), 8 * self.step):
-            pause()
-            self.right[:, part] = self._extended(known[self.order[part]], left=False)
+        most = min(len(known) // max(100, 2 * count), MOST_CELLS)
+        large = len(asked) >= FEWEST_ASKED and len(known) >= FEWEST_KNOWN and most > 1
+        fold = folding_for(known, self._flat) if large and self.columns == 1 else None
+        points = self._single(known, fold, each, pause)
+        if fold and not tells_apart(known, points, count, self.scale):
+            fold, points = None, self._single(known, None, each, pause)
+        self.places = points if own else self._single(asked, fold, each, pause)
+        self.block_rows = max(32, min(256, BLOCK_PRODUCTS // points.size))
+        if large:
+            longest = (
+                max(float(np.einsum("ij,ij->i", one, one).max()) for one in (points, self.places)) ** 0.5
+            )
+            # Sorting costs more with more cells, and scanning less.
+            cells = min(int((len(asked) * min(points.shape[1], 144) / 12) ** 0.5), most)
+            self.cells = Cells.around(points, cells, longest or 1, each, pause)
+            self.block_rows = min(max(1024, 16 * self.block_rows), -(-len(asked) // 4))
+        else:
+            self.cells = Cells.dealt(len(known), self.tile)
+        self.homes = self.cells.homes(self.places, count + own, each, pause)
+        self.ranks = np.empty(len(known), np.intp)
+        self.ranks[self.cells.order] = np.arange(len(known))
+        self.right = np.empty((self.columns, len(known), points.shape[1] // self.columns + 2), np.float32)
 
-    def _extended(self, features: Array, left: bool) -> Array:
+        def fill(part: slice) -> None:
+            self.right[:, part] = self.extended(points[self.cells.order[part]], left=False)
+
+        for _ in each(fill, blocks(len(known), 2 * CACHED // points.shape[1])):
+            pause()
+
+    def _flat(self, features: Array) -> Array:
+        flat: Array = np.subtract(features, self.middle, dtype=float).reshape(len(features), -1)
+        flat *= self.scale
+        return flat
+
+    def _single(
+        self, features: Array, fold: Callable[[Array], Array] | None, each: Map, pause: Callable[[], None]
+    ) -> Array:
+        """(n, m) float32: the points that bounds are taken between."""
+        fold = fold or self._flat
+        points = np.empty((len(features), fold(features[:1]).shape[1]), np.float32)
+
+        def fill(some: slice) -> None:
+            for part in blocks(some.stop - some.start, CACHED // 2 // features[0].size):
+                points[some][part] = fold(features[some][part])
+
+        for _ in each(fill, blocks(len(features), BLOCK_VALUES // features[0].size)):
+            pause()
+        return points
+
+    def extended(self, points: Array, left: bool) -> Array:
         """(columns, n, values + 2), such that left times right is just under the squared distance."""
-        values = features.reshape(len(features), self.columns, -1).transpose(1, 0, 2) * self.scale
-        rounding = (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that the sum can lose
+        values = points.reshape(len(points), self.columns, -1).transpose(1, 0, 2)
+        rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that sums can lose
         squares = np.einsum("cnv,cnv->cn", values, values)[..., None] * (1 - rounding)
         ones = np.ones_like(squares)
-        parts = (-2 * values, squares, ones) if left else (values, ones, squares)
-        return np.concatenate(parts, axis=2, dtype=np.float32)
+        return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
 
-    def _bounds(self, left: Array, part: slice, start: int) -> Array:
-        """(n, tile) lower bounds on the scaled distances; on their squares if there is one column."""
-        right = self.right[:, start : start + self.tile]
+
+class _Block:
+    """The search for some of the asked samples, which are in the order of their home cells."""
+
+    def __init__(self, search: _Search, samples: Array) -> None:
+        self.search, self.samples = search, samples
+        self.left = search.extended(search.places[samples], left=True)
+        self.squares = self.left[0, :, -2].copy()
+        self.others, self.distances = np.empty((len(samples), search.count), np.intp), np.empty((0, 0))
+        self.hits, self.waiting = list[tuple[Array, Array]](), 0
+
+    def found(self) -> tuple[Array, Array]:
+        search, starts = self.search, self.search.cells.starts.tolist()
+        homes, firsts = np.unique(search.homes[self.samples], return_index=True)
+        gaps = np.empty((len(starts) - 1, len(self.samples)), np.float32)
+        parts = [slice(*ends) for ends in zip(firsts, [*firsts[1:], len(self.samples)], strict=True)]
+        for home, part in zip(homes, parts, strict=True):
+            gaps[:, part] = search.cells.gaps(search.places[self.samples[part]], home)
+            gaps[home, part] = np.inf
+        self._begin([(starts[home], starts[home + 1]) for home in homes], parts)
+        for share in (CLOSE, 1):
+            wanted = gaps <= (share * (1 + 1e-4) * search.scale * self.distances[:, -1]).astype(np.float32)
+            if share < 1:
+                gaps[wanted] = np.inf
+            for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
+                self._visit(np.flatnonzero(wanted[cell]), starts[cell], starts[cell + 1])
+            self._settle()
+        return self.others, self.distances
+
+    def _begin(self, homes: list[tuple[int, int]], parts: list[slice]) -> None:
+        """The first guesses come from the first tile of each home, and give the first reach."""
+        search, count, rows = self.search, self.search.count, np.arange(len(self.samples))
+        kept = []
+        for (start, stop), part in zip(homes, parts, strict=True):
+            bounds = self._bounds(rows[part], start, min(stop, start + search.tile))
+            if search.own:
+                places = search.ranks[self.samples[part]] - start
+                inside = np.flatnonzero((places >= 0) & (places < bounds.shape[1]))
+                bounds[inside, places[inside]] = np.inf
+            best = (
+                bounds.argmin(axis=1)[:, None]
+                if count == 1
+                else np.argpartition(bounds, count - 1)[:, :count]
+            )
+            np.put_along_axis(bounds, best, np.inf, axis=1)
+            self.others[part] = search.cells.order[start + best]
+            kept.append(bounds)
+        self.distances = self._measured(np.repeat(rows, count), self.others.ravel()).reshape(-1, count)
+        self._set_limits(copies=True)
+        for (start, _), part, bounds in zip(homes, parts, kept, strict=True):
+            self._note(rows[part], start, bounds <= self.limits[part, None])
+        self._settle(rows)
+        for (start, stop), part in zip(homes, parts, strict=True):
+            self._visit(rows[part], start + search.tile, stop)
+
+    def _visit(self, rows: Array, start: int, stop: int) -> None:
+        several = len(self.left) > 1
+        for first in range(start, stop, self.search.tile):
+            last = min(stop, first + self.search.tile)
+            for part in blocks(len(rows), 2 * CACHED // (last - first)):
+                bounds = self._bounds(rows[part], first, last)
+                self._note(rows[part], first, bounds <= (self.limits[rows[part], None] if several else 0))
+            if self.waiting > 2 * self.others.size:  # a shorter reach rules out more of what follows
+                self._settle()
+
+    def _bounds(self, rows: Array, start: int, stop: int) -> Array:
+        """(n, m) lower bounds on the scaled distances; with one column, on their squares less the limits."""
+        left, right = self.left.take(rows, axis=1), self.search.right[:, start:stop]
         bounds: Array = left[0] @ right[0].T
-        if self.columns > 1:
+        if len(left) > 1:
             zeros, further = np.zeros(bounds.shape[1], np.float32), np.empty_like(bounds)
             np.sqrt(np.maximum(bounds, zeros, out=bounds), out=bounds)
-            for column in range(1, self.columns):
+            for column in range(1, len(left)):
                 np.matmul(left[column], right[column].T, out=further)
                 bounds += np.sqrt(np.maximum(further, zeros, out=further), out=further)
-        if self.own:
-            places = self.places[part] - start
-            inside = np.flatnonzero((places >= 0) & (places < self.tile))
-            bounds[inside, places[inside]] = np.inf
         return bounds
 
-    def _measured(self, asked: Array, rows: Array, others: Array) -> Array:
-        distances = np.empty(len(rows))
-        for pairs in blocks(len(rows), self.step):
-            distances[pairs] = lengths(asked[rows[pairs]] - self.known[others[pairs]], self.distance)
-        return distances
+    def _note(self, rows: Array, start: int, near: Array) -> None:
+        if len(hits := near.ravel().nonzero()[0]):
+            row, place = np.divmod(hits, near.shape[1])
+            self.hits.append((rows[row], place + start))
+            self.waiting += len(hits)
 
-    def block(self, part: slice) -> tuple[Array, Array]:
-        asked, count = self.asked[part], self.count
-        left, each = self._extended(asked, left=True), np.repeat(np.arange(len(asked)), count)
-        first = self._bounds(left, part, 0)
-        guesses = first.argmin(axis=1) if count == 1 else np.argpartition(first, count - 1)[:, :count]
-        reach = self._measured(asked, each, self.order[guesses.ravel()]).reshape(-1, count).max(axis=1)
-        rows, others, distances = each[:0], each[:0], np.empty(0)
-        start, stop = 0, self.tile
-        # The stretches grow, as the reach that each leaves rules out more of the next.
-        while start < len(self.known):
-            limit = (reach * self.scale) ** (2 if self.columns == 1 else 1) * (1 + 1e-4) + 1e-30
-            if start:
-                limit[reach == 0] = -np.inf  # nothing is nearer than a copy, however many more there are
-            limit = limit.astype(np.float32)[:, None]
-            hits = []
-            for tile in range(start, min(stop, len(self.known)), self.tile):
-                bounds = self._bounds(left, part, tile) if tile else first
-                row, place = np.divmod(np.flatnonzero(bounds <= limit), bounds.shape[1])
-                hits.append((row, self.order[tile + place]))
-            new_rows, new_others = np.concatenate(hits, axis=1)
-            distances = np.concatenate([distances, self._measured(asked, new_rows, new_others)])
-            rows, others = np.concatenate([rows, new_rows]), np.concatenate([others, new_others])
-            order = np.lexsort((others, distances, rows))
-            best = order[np.searchsorted(rows[order], each) + np.tile(np.arange(count), len(asked))]
-            rows, others, distances = each, others[best], distances[best]
-            reach, start, stop = distances[count - 1 :: count], stop, 4 * stop
-        return others.reshape(-1, count), distances.reshape(-1, count)
+    def _measured(self, rows: Array, others: Array) -> Array:
+        search = self.search
+        return between(search.asked, self.samples[rows], search.known, others, search.distance)
+
+    def _settle(self, unsorted: Array | None = None) -> None:
+        """Measure the hits, and keep the best of each sample that had any. Of equals, the first."""
+        count, nothing = self.search.count, np.empty(0, np.intp)
+        rows, places = np.concatenate([*self.hits, (nothing, nothing)], axis=1)
+        others, self.hits, self.waiting = self.search.cells.order[places], [], 0
+        distances = self._measured(rows, others)
+        near = distances <= self.reach[rows]
+        if self.search.own:
+            near &= others != self.samples[rows]
+        changed = np.flatnonzero(np.bincount(rows[near])) if unsorted is None else unsorted
+        rows = np.concatenate([np.repeat(changed, count), rows[near]]).astype(np.uint16)
+        others = np.concatenate([self.others[changed].ravel(), others[near]])
+        distances = np.concatenate([self.distances[changed].ravel(), distances[near]])
+        order = np.argsort(distances)
+        order = order[np.argsort(rows[order], kind="stable")]
+        if ((np.diff(distances[order]) == 0) & (np.diff(rows[order]) == 0)).any():
+            order = np.lexsort((others, distances, rows))  # several times slower
+        best = order[np.searchsorted(rows[order], changed)[:, None] + np.arange(count)]
+        self.others[changed], self.distances[changed] = others[best], distances[best]
+        self._set_limits(copies=False)
+
+    def _set_limits(self, copies: bool) -> None:
+        self.reach: Array = self.distances.max(axis=1)
+        limits = (self.reach * self.search.scale) ** (2 if len(self.left) == 1 else 1) * (1 + 1e-4) + 1e-30
+        if not copies:
+            limits[self.reach == 0] = -1  # nothing is nearer than a copy, however many more there are
+        self.limits: Array = limits.astype(np.float32)
+        if len(self.left) == 1:  # the product then subtracts the limit, which spares a slow comparison
+            self.left[0, :, -2] = self.squares - self.limits

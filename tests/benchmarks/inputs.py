@@ -71,11 +71,12 @@ class Inputs:
         return self._made(f"jpeg-{'detailed' if detailed else 'smooth'}", make)
 
     def digit_idx(self, times):
-        """The training digits, and further copies that are moved by a pixel."""
+        """The training digits, and further copies that are moved by a pixel or two."""
 
         def make(folder):
             images, labels = self.digits()
-            moves = [(0, 0), *((a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b), (0, 2)][:times]
+            moves = [(0, 0), *((a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b), (0, 2)]
+            moves = [*moves, (0, -2), (2, 0), (-2, 0), (1, 2), (-1, -2), (2, -1), (-2, 1)][:times]
             count = times * len(images)
             with (folder / "train-images-idx3-ubyte").open("wb") as file:
                 file.write(struct.pack(">4I", 0x803, count, 28, 28))

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from engine.core.progress import silent
+from engine.methods import neighbour_lists, search
+from engine.methods.neighbour_lists import NeighbourLists
 from engine.methods.search import nearest
 
 RANDOM = np.random.default_rng(0)
@@ -34,3 +37,79 @@ def test_the_sum_of_column_distances():
     indices, distances = nearest(known, asked, "columns", 3)
     assert np.array_equal(indices, np.argsort(matrix)[:, :3])
     np.testing.assert_allclose(distances, np.sort(matrix)[:, :3])
+
+
+def clustered(count, width, seed=0):
+    """In 30 clusters, with a spectrum that falls as that of images does."""
+    random = np.random.default_rng(seed)
+    centres = 3 * np.random.default_rng(9).normal(size=(30, width))
+    return (centres[random.integers(0, 30, count)] + random.normal(size=(count, width))) / np.arange(
+        1, width + 1
+    )
+
+
+LARGE = {
+    "clusters": lambda: clustered(2500, 12),
+    "wide, and so folded": lambda: clustered(2500, 80),
+    "wide noise": lambda: np.random.default_rng(0).normal(size=(2500, 80)),
+    "wide noise beside one large column": lambda: (
+        np.random.default_rng(0).normal(size=(2500, 80)) * np.r_[40, np.ones(79)]
+    ),
+    "mostly one point": lambda: clustered(2500, 5) * (np.arange(2500) % 5 == 0)[:, None],
+    "one stranger": lambda: np.r_[clustered(2499, 5), np.full((1, 5), 1e7)],
+    **{name: (lambda name=name: SETS[name]) for name in SETS if name != "two"},
+}
+
+
+@pytest.fixture
+def cells(monkeypatch):
+    monkeypatch.setattr(search, "FEWEST_ASKED", 100)
+    monkeypatch.setattr(search, "FEWEST_KNOWN", 100)
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_cells_change_no_answer(cells, name):
+    points = LARGE[name]()
+    matrix = cdist(points, points)
+    _, distances = nearest(points[300:], points[:300], "euclidean")
+    np.testing.assert_allclose(distances[:, 0], matrix[:300, 300:].min(axis=1), rtol=1e-9)
+    np.fill_diagonal(matrix, np.inf)
+    indices, distances = nearest(points, None, "euclidean", 7)
+    np.testing.assert_allclose(distances, np.sort(matrix)[:, :7], rtol=1e-9)
+    np.testing.assert_allclose(distances, np.take_along_axis(matrix, indices, 1), rtol=1e-9)
+    assert all(len(set(row)) == len(row) for row in indices.tolist())
+
+
+def test_cells_change_no_sum_of_column_distances(cells):
+    known, asked = np.split(clustered(2400, 12).reshape(-1, 3, 4, 1), [2100])
+    matrix = sum(cdist(asked[:, j, :, 0], known[:, j, :, 0]) for j in range(3))
+    assert np.array_equal(nearest(known, asked, "columns", 3)[0], np.argsort(matrix)[:, :3])
+
+
+def test_cells_spare_most_pairs(monkeypatch):
+    pairs, bounds = [], search._Block._bounds
+    monkeypatch.setattr(
+        search._Block, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
+    )
+    nearest(clustered(10_000, 12), None, "euclidean", 4)
+    assert sum(pairs) < 0.2 * 10_000**2
+
+
+@pytest.mark.parametrize(("moved", "most_searched"), [(0, 0.02), (1e-4, 0.02), (3e-3, 0.25), (0.1, 1)])
+def test_lists_that_are_carried_over_an_exclusion_are_exact(monkeypatch, moved, most_searched):
+    random, points, lists, searched = np.random.default_rng(1), clustered(1500, 8), NeighbourLists(5), [0]
+    lists.of(np.arange(1500), points, "euclidean", silent, "")
+    monkeypatch.setattr(
+        neighbour_lists,
+        "nearest",
+        lambda known, asked, *more: (
+            searched.append(len(known if asked is None else asked)) or nearest(known, asked, *more)
+        ),
+    )
+    kept, turn = np.sort(random.permutation(1500)[:1440]), np.linalg.qr(random.normal(size=(8, 8)))[0]
+    refitted = points[kept] @ turn + 5 + random.normal(0, moved, (1440, 8))
+    indices, distances = lists.of(kept, refitted, "euclidean", silent, "")
+    matrix = cdist(refitted, refitted) + np.diag(np.full(1440, np.inf))
+    assert np.array_equal(indices, np.argsort(matrix)[:, :5])
+    np.testing.assert_allclose(distances, np.sort(matrix)[:, :5], rtol=1e-9)
+    assert sum(searched) <= most_searched * 1440

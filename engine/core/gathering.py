@@ -1,0 +1,21 @@
+"""An array that is made in blocks, on every core."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.parallel import on_every_core
+from engine.core.progress import Progress, blocks
+
+
+def gathered(make: Callable[[slice], Array], total: int, size: int, stage: str, progress: Progress) -> Array:
+    """(total, ...) from what `make` gives for each block of `size`. `total` is at least 1."""
+    whole, done = np.empty(0), 0
+    with on_every_core(worthwhile=total > 4 * size) as each:
+        for block in each(make, blocks(total, size, stage, progress)):
+            if not done:
+                whole = np.empty((total, *block.shape[1:]), block.dtype)
+            whole[done : done + len(block)] = block
+            done += len(block)
+    return whole
