@@ -14,6 +14,7 @@ from engine.core.names import counted
 from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, silent
 from engine.figures import drawing as d
+from engine.methods.neighbour_lists import approximation
 from engine.pipeline.result import Analysis
 
 ACROSS, MOST_GROUPS = 8, 16  # in the figure
@@ -42,6 +43,7 @@ class Duplicates:
     groups: tuple[DuplicateGroup, ...]  # those that disagree first, then exact ones, then the larger
     reason: str = ""  # why the list cannot be made
     searched: str = ""  # a sentence on what was looked for
+    caveat: str = ""  # a sentence, if the search was approximate
 
     @cached_property
     def members(self) -> tuple[Array, Array]:
@@ -83,6 +85,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
             np.split(copied, np.flatnonzero(np.diff(found.first[copied])) + 1) if len(copied) else []
         )
     ]
+    rough = approximation(len(np.unique(found.first_equal))) * analysis.has_pictures
     searched = "Only rows that are equal in every analysed column were looked for."
     if analysis.has_pictures:
         searched = (
@@ -95,7 +98,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
             )
         searched += " Frames of one recording count only if they are identical." * found.frames
     groups.sort(key=lambda group: (not group.spans, not group.exact, -len(group.samples)))
-    return Duplicates(tuple(groups), searched=searched)
+    return Duplicates(tuple(groups), searched=searched, caveat=rough)
 
 
 TOOL = Tool(
@@ -109,15 +112,17 @@ TOOL = Tool(
     ),
     "Looking for copies…",
     lambda found: found.reason,
+    caveat=lambda found: found.caveat,
 )
 
 
 def summary(analysis: Analysis, found: Duplicates) -> str:
     if not found.groups:
-        return f"No copies were found. {found.searched}"
+        return f"No copies were found. {found.searched} {found.caveat}".strip()
     torn = sum(bool(group.spans) for group in found.groups)
     text = f"{analysis.counted(len(found.members[0]))} in {counted(len(found.groups), 'group')}."
-    return text + f" {counted(torn, 'group')} span{'s' * (torn == 1)} classes or splits." * bool(torn)
+    text += f" {counted(torn, 'group')} span{'s' * (torn == 1)} classes or splits." * bool(torn)
+    return f"{text} {found.caveat}".strip()
 
 
 def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tiles:

@@ -16,7 +16,7 @@ from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.methods import all_alike
-from engine.methods.neighbour_lists import NeighbourLists
+from engine.methods.neighbour_lists import NeighbourLists, approximation
 from engine.methods.pca import principal
 from engine.pipeline.result import Analysis
 
@@ -40,6 +40,7 @@ class Suspects:
     scores: Array  # above 0, up to 1: the suggested class's share of the vote less the own class's
     reason: str = ""  # why the list cannot be made
     support: str = ""  # a sentence on how often such votes are right
+    caveat: str = ""  # the end of that, if the neighbours are approximate
 
 
 _lists: WeakKeyDictionary[Dataset, NeighbourLists] = WeakKeyDictionary()
@@ -89,8 +90,16 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     support = f"Votes as clear as these agree with the label for {right}."
     if doubtful := [analysis.classes.names[code] for code in np.flatnonzero(~known & (sizes >= FEWEST))]:
         support += f" Not judged, for being recognised too seldom: {listed(doubtful)}."
+    caveat = approximation(len(codes))
     chosen = chosen[np.argsort(-scores[chosen].round(9), kind="stable")]
-    return Suspects(labelled[chosen], suggested[chosen], np.minimum(scores[chosen], 1), support=support)
+    return Suspects(
+        labelled[chosen],
+        suggested[chosen],
+        np.minimum(scores[chosen], 1),
+        "",
+        f"{support} {caveat}".strip(),
+        caveat,
+    )
 
 
 def _believed(clearness: Array, agrees: Array, judged: Array) -> Array:
@@ -161,6 +170,7 @@ TOOL = Tool(
     ),
     "Checking the labels…",
     lambda found: found.reason,
+    caveat=lambda found: found.caveat,
 )
 
 

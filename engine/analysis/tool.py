@@ -45,6 +45,7 @@ class Tool(Generic[R]):
     waiting: str = ""  # what a view says meanwhile; without it, the last result stands until the next
     reason: Callable[[R], str] = lambda _: ""  # why a result holds nothing
     suits: Suits = always
+    caveat: Callable[[R], str] = lambda _: ""  # what its tables cannot say of themselves
     figures: dict[str, Output[R, Drawing]] = field(default_factory=dict)  # by the names of their files
     tables: dict[str, Output[R, Table]] = field(default_factory=dict)
     report: Make[R, list[ReportPart]] | None = None  # its figures follow these

@@ -39,7 +39,7 @@ class Outputs:
     drawings: list[Drawing] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     others: dict[str, Writer] = field(default_factory=dict)  # by the names of their files
-    notes: list[str] = field(default_factory=list)  # why a list could not be made
+    notes: list[str] = field(default_factory=list)  # why a list could not be made, or is approximate
     report: list[ReportPart | Drawing] = field(default_factory=list)
     findings: dict[str, Any] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ class Outputs:
             one.make(analysis, view, result) for one in tool.tables.values() if one.suits(analysis)
         ]
         self.findings |= tool.findings(analysis, view, result) if tool.findings else {}
-        self.notes += [reason] * bool(reason)
+        self.notes += filter(None, (reason, tool.caveat(result)))
         self.report += [*(tool.report(analysis, view, result) if tool.report else ()), *drawings]
         return self
 

@@ -1,14 +1,17 @@
 """Shift images into register with their mean, by their edges, which light moves less than their shades."""
 
 from collections.abc import Iterator
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.parallel import on_every_core
-from engine.core.progress import Progress, blocks
-from engine.features.samples import Rows, Samples, levels
+from engine.core.parallel import Map, on_every_core
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
+from engine.features.samples import ALL, Rows, Samples, levels
 from engine.features.sketch import blurred, shrunk
 from engine.sources.images.conform import cast
 
@@ -24,21 +27,24 @@ def aligned(samples: Samples, reference: Array | None, progress: Progress) -> Sa
     A saved analysis of format 1 has their standardised mean in its place, and new images must meet that as
     its own did, by whole pixels.
     """
-    count, step = len(samples), max(1, min(samples.block_rows // 2, 256))
+    count, step = len(samples), max(1, min(samples.block_rows // 2, 128))
     pixels, shifts = allocate((count, *samples.shape), samples.pixels.dtype), np.empty((count, 2))
+    known = None
     with on_every_core(worthwhile=count > step) as each:
         if reference is None:
             some = np.sort(np.random.default_rng(0).permutation(count)[:FITTED])
             parts = (some[part] for part in blocks(len(some), step, "Finding the mean's edges", progress))
             spectra = np.concatenate(list(each(lambda rows: _spectra(samples, rows), parts)))
-            reference = _mean_edges(spectra, blocks(ROUNDS, 1, "Sharpening the mean", progress))
+            reference = _mean_edges(spectra, blocks(ROUNDS, 1, "Sharpening the mean", progress), each)
+            known = spectra if len(some) == count else None
         mean = np.fft.fft2(reference) if np.iscomplexobj(reference) else None
 
         def fill(part: slice) -> None:
             if mean is None:
                 shifts[part] = plain_shifts(standardised(samples.pictures(part)), reference)
             else:
-                found = _peaks(_spectra(samples, part), mean) * np.divide(samples.shape[:2], mean.shape[1:])
+                own = _spectra(samples, part) if known is None else known[part]
+                found = _peaks(own, mean) * np.divide(samples.shape[:2], mean.shape[1:])
                 shifts[part] = np.rint(found / STEP) * STEP + 0.0
             pixels[part] = shifted(samples.stored(part).reshape(-1, *samples.shape), shifts[part])
 
@@ -64,28 +70,34 @@ def _spectra(samples: Samples, rows: Rows) -> Array:
     logs = np.log(blurred(planes, max(FINE * side, 0.6)) + 0.15)
     slopes = np.stack([np.gradient(logs, axis=axis) if logs.shape[axis] > 1 else 0 * logs for axis in (2, 3)])
     # The rim of a shadow is the strongest edge of all, and must count for no more than the others.
-    strength = np.hypot(*slopes)
+    strength = np.sqrt(np.square(slopes).sum(axis=0))
     slopes /= strength + 0.8 * strength.mean(axis=(1, 2, 3), keepdims=True) + 1e-6
     slopes -= blurred(slopes, COARSE * side)
     return np.fft.fft2((slopes[0] + 1j * slopes[1]).astype(np.complex64))
 
 
-def _mean_edges(spectra: Array, rounds: Iterator[slice]) -> Array:
+def _mean_edges(spectra: Array, rounds: Iterator[slice], each: Map) -> Array:
     """Each round aligns with the mean of the round before. The typical image stays where it is."""
     mean, (down, across) = spectra.mean(axis=0), (np.fft.fftfreq(side) for side in spectra.shape[2:])
-    for _ in rounds:
-        shifts = _peaks(spectra, mean)
-        turns = -2j * np.pi * (shifts - np.median(shifts, axis=0))
+    parts = [spectra[part] for part in blocks(len(spectra), BLOCK_VALUES // 8 // mean.size)]
+
+    def moved(some: Array, turns: Array) -> Array:
         rows, columns = (
             np.exp(turns[:, [at]] * one).astype(np.complex64) for at, one in enumerate((down, across))
         )
-        mean = np.einsum("nchw,nhw->chw", spectra, rows[:, :, None] * columns[:, None]) / len(spectra)
+        return np.asarray((some * (rows[:, None, :, None] * columns[:, None, None])).sum(axis=0))
+
+    for _ in rounds:
+        shifts = list(each(partial(_peaks, mean=mean), parts))
+        typical = np.median(np.concatenate(shifts), axis=0)
+        turns = (-2j * np.pi * (some - typical) for some in shifts)
+        mean = sum(each(lambda pair: moved(*pair), zip(parts, turns, strict=True))) / len(spectra)
     return np.asarray(np.fft.ifft2(mean), np.complex64)
 
 
 def _peaks(spectra: Array, mean: Array) -> Array:
     """(n, 2) the moves down and right that correlate best, between pixels by a parabola through the peak."""
-    correlation = np.fft.ifft2(np.einsum("nchw,chw->nhw", spectra, mean.conj()).conj()).real
+    correlation = np.fft.ifft2((spectra.conj() * mean).sum(axis=1)).real
     size, each = np.array(correlation.shape[1:]), np.arange(len(spectra))
     peaks = np.stack(np.unravel_index(correlation.reshape(len(each), -1).argmax(axis=1), tuple(size)), axis=1)
     shifts = ((peaks + size // 2) % size - size // 2).astype(float)
@@ -98,32 +110,37 @@ def _peaks(spectra: Array, mean: Array) -> Array:
 
 def shifted(images: Array, shifts: Array) -> Array:
     """Images (n, H, W, ...) moved, by cubic interpolation. The edge is repeated into the room left."""
-    moved, each = images, np.arange(len(images))[:, None]
-    for moves in shifts.T:
-        whole, last = np.floor(-moves).astype(int), moved.shape[1] - 1
-        places, t = (
-            np.arange(last + 1) + whole[:, None],
-            (-moves - whole).reshape(-1, *[1] * (images.ndim - 1)),
-        )
-        if t.any():
+    whole = np.floor(-shifts).astype(int)
+    fractions, moved = -shifts - whole, np.empty_like(images)
+    for part in blocks(len(images), BLOCK_VALUES // 8 // images[0].size):
+        if not fractions[part].any():
+            moved[part] = _windows(images[part], whole[part], 0)
+            continue
+        some = _windows(images[part], whole[part] - 1, 3).astype(np.result_type(images.dtype, np.float32))
+        for axis, t in enumerate(fractions[part].T.reshape(2, -1, *[1] * (images.ndim - 1)), 1):
             weights = (
                 t * (t * (2 - t) - 1),
                 t * t * (3 * t - 5) + 2,
                 t * (t * (4 - 3 * t) + 1),
                 t * t * (t - 1),
             )
-            kind, source = np.result_type(images.dtype, np.float32), np.ascontiguousarray(moved)
-            moved = sum(
-                (
-                    source[each, (places + tap).clip(0, last)] * (weight / 2).astype(kind)
-                    for tap, weight in enumerate(weights, -1)
-                ),
-                start=np.zeros((), kind),
+            taps = (some[(*[ALL] * axis, slice(tap, tap + images.shape[axis]))] for tap in range(4))
+            terms = (
+                tap * (weight / 2).astype(tap.dtype) for tap, weight in zip(list(taps), weights, strict=True)
             )
-        else:
-            moved = moved[each, places.clip(0, last)]
-        moved = moved.swapaxes(1, 2)
-    return moved if moved.dtype == images.dtype else cast(moved, images.dtype)
+            some = reduce(iadd, terms)
+        moved[part] = cast(some, images.dtype)
+    return moved
+
+
+def _windows(images: Array, corners: Array, more: int) -> Array:
+    """(n, H + more, W + more, ...) of each image from its corner (n, 2) on, with the edge repeated."""
+    corners = corners.clip(-np.add(images.shape[1:3], more), images.shape[1:3])
+    before, after = np.maximum(-corners.min(axis=0), 0), np.maximum(corners.max(axis=0) + more, 0)
+    padded = np.pad(images, [(0, 0), *zip(before, after, strict=True), *[(0, 0)] * (images.ndim - 3)], "edge")
+    views = sliding_window_view(padded, (1, *(side + more for side in images.shape[1:3]), *images.shape[3:]))
+    places = np.arange(len(images)), *(corners + before).T, *[0] * (images.ndim - 2)
+    return np.asarray(views[places])
 
 
 def standardised(pictures: Array) -> Array:

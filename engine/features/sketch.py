@@ -33,7 +33,7 @@ def grey(planes: Array) -> Array:
     """(n, channels, h, w) as (n, h, w)."""
     if planes.shape[1] != 3:
         return planes.mean(axis=1) if planes.shape[1] > 1 else planes[:, 0]
-    luma: Array = np.einsum("nchw,c->nhw", planes, LUMA.astype(np.result_type(planes, "f")))
+    luma: Array = np.einsum("nchw,c->nhw", planes, LUMA.astype("f" if planes.dtype == "f" else float))
     return luma
 
 
@@ -41,8 +41,8 @@ def shrunk(planes: Array, side: int) -> Array:
     """(..., h, w) with antialiasing, to at most `side` pixels each way."""
     height, width = planes.shape[-2:]
     if height > side:
-        planes = _tents(height, side) @ np.ascontiguousarray(planes)
-    return planes @ _tents(width, side).T if width > side else planes
+        planes = _tents(height, side, planes.dtype) @ np.ascontiguousarray(planes)
+    return planes @ _tents(width, side, planes.dtype).T if width > side else planes
 
 
 def blurred(planes: Array, sigma: float) -> Array:
@@ -53,10 +53,10 @@ def blurred(planes: Array, sigma: float) -> Array:
 
 
 @lru_cache(16)
-def _tents(before: int, after: int) -> Array:
+def _tents(before: int, after: int, kind: np.dtype[Any]) -> Array:
     gaps = (np.arange(before) + 0.5) * after / before - (np.arange(after)[:, None] + 0.5)
     weights = np.maximum(0, 1 - np.abs(gaps))
-    tents: Array = weights / weights.sum(axis=1, keepdims=True)
+    tents: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(kind if kind == "f" else float)
     return tents
 
 
@@ -64,5 +64,5 @@ def _tents(before: int, after: int) -> Array:
 def _bells(size: int, sigma: float, kind: np.dtype[Any]) -> Array:
     gaps = np.abs(np.arange(size) - np.arange(size)[:, None]) / sigma
     weights = np.exp(-np.square(np.minimum(gaps, 5)) / 2) * (gaps < 5)  # no slow subnormal numbers
-    bells: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(np.result_type(kind, "f"))
+    bells: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(kind if kind == "f" else float)
     return bells

@@ -11,10 +11,19 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.parallel import on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
-from engine.methods.search import between, lengths, nearest
+from engine.methods.search import DRAWN, between, lengths, nearest
 
 SPARE = 3
 MOST_UNSURE = 0.25  # beyond this share, all are searched again
+MOST_EXACT, RECALL = 100_000, 0.998
+
+
+def approximation(count: int) -> str:
+    """A sentence on the neighbours of so many samples; empty if they are exact."""
+    return (
+        f"Among more than {MOST_EXACT:,} samples, neighbours are approximate: the search goes as far as "
+        f"finds {RECALL:.1%} of those of a random {DRAWN:,}."
+    ) * (count > MOST_EXACT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +32,7 @@ class _Searched:
     features: Array
     others: Array  # (N, count + SPARE)
     reach: Array  # (N,) the distance of the last
+    recall: float
 
 
 class NeighbourLists:
@@ -34,9 +44,10 @@ class NeighbourLists:
         self, names: Array, features: Array, distance: str, progress: Progress, stage: str
     ) -> tuple[Array, Array]:
         """As `nearest` gives. `names` ascend, and tell which samples are those of an earlier call."""
+        recall = RECALL if approximation(len(features)) else 1
         if distance != "euclidean" or len(features) <= self.count + SPARE:
-            return nearest(features, None, distance, self.count, progress, stage)
-        last = self._last
+            return nearest(features, None, distance, self.count, progress, stage, recall)
+        last = self._last if self._last and self._last.recall == recall else None
         if last and last.features.shape[1:] == features.shape[1:] and np.isin(names, last.names).all():
             others, distances, unsure = self._carried(last, names, features, progress, stage)
             if len(unsure) <= MOST_UNSURE * len(features):
@@ -48,8 +59,8 @@ class NeighbourLists:
                     )
                 return others, distances
         self._last = last = None
-        others, distances = nearest(features, None, distance, self.count + SPARE, progress, stage)
-        self._last = _Searched(names, features, others.astype(np.int32), distances[:, -1].copy())
+        others, distances = nearest(features, None, distance, self.count + SPARE, progress, stage, recall)
+        self._last = _Searched(names, features, others.astype(np.int32), distances[:, -1].copy(), recall)
         return others[:, : self.count], distances[:, : self.count]
 
     def _carried(

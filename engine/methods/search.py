@@ -23,6 +23,7 @@ FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
 """With fewer, cells cost more than they save."""
 CLOSE = 0.15
 """Cells within this share of the reach are searched first, which shortens it for the rest."""
+DRAWN = 1_000
 
 
 def nearest(
@@ -32,10 +33,12 @@ def nearest(
     count: int = 1,
     progress: Progress = silent,
     stage: str = "Finding neighbours",
+    recall: float = 1,
 ) -> tuple[Array, Array]:
     """Indices into `known` (N, ...) and distances, both (n, count), nearest first, for `asked` (n, ...).
 
     With None, each known sample is asked for and is not its own neighbour. `count` is cut to what there is.
+    With a `recall` below 1, the search goes only as far as finds that share of a random draw's neighbours.
     """
     own = asked is None
     asked = known if asked is None else asked
@@ -44,9 +47,11 @@ def nearest(
     with on_every_core(worthwhile=len(asked) * len(known) > 4_000_000) as each:
         search = _Search(known, asked, distance, count, own, each, lambda: progress(stage, 0, len(asked)))
         queue = np.argsort(search.homes, kind="stable")
+        drawn = np.sort(np.random.default_rng(0).permutation(len(queue))[:DRAWN]) if recall < 1 else None
+        depth = 1.0 if drawn is None else _Block(search, queue[drawn]).depth_for(recall)
 
         def fill(part: slice) -> None:
-            indices[queue[part]], distances[queue[part]] = _Block(search, queue[part]).found()
+            indices[queue[part]], distances[queue[part]] = _Block(search, queue[part]).found(depth)
 
         for _ in each(fill, blocks(len(asked), search.block_rows, stage, progress)):
             pass
@@ -108,7 +113,7 @@ class _Search:
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 12) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
-            self.block_rows = min(max(1024, 16 * self.block_rows), -(-len(asked) // 4))
+            self.block_rows = min(max(2048, 16 * self.block_rows), -(-len(asked) // 4))
         else:
             self.cells = Cells.dealt(len(known), self.tile)
         self.homes = self.cells.homes(self.places, count + own, each, pause)
@@ -157,33 +162,43 @@ class _Block:
     def __init__(self, search: _Search, samples: Array) -> None:
         self.search, self.samples = search, samples
         self.left = search.extended(search.places[samples], left=True)
+        homes, firsts = np.unique(search.homes[samples], return_index=True)
+        self.homes = list(zip(homes, map(slice, firsts, [*firsts[1:], len(samples)]), strict=True))
         self.squares = self.left[0, :, -2].copy()
         self.others, self.distances = np.empty((len(samples), search.count), np.intp), np.empty((0, 0))
         self.hits, self.waiting = list[tuple[Array, Array]](), 0
 
-    def found(self) -> tuple[Array, Array]:
-        search, starts = self.search, self.search.cells.starts.tolist()
-        homes, firsts = np.unique(search.homes[self.samples], return_index=True)
-        gaps = np.empty((len(starts) - 1, len(self.samples)), np.float32)
-        parts = [slice(*ends) for ends in zip(firsts, [*firsts[1:], len(self.samples)], strict=True)]
-        for home, part in zip(homes, parts, strict=True):
-            gaps[:, part] = search.cells.gaps(search.places[self.samples[part]], home)
-            gaps[home, part] = np.inf
-        self._begin([(starts[home], starts[home + 1]) for home in homes], parts)
-        for share in (CLOSE, 1):
+    def depth_for(self, recall: float) -> float:
+        """The share of the reach within which lie the cells of so many of the neighbours."""
+        gaps, (others, distances) = self._gaps(), self.found(1)
+        cells = np.searchsorted(self.search.cells.starts, self.search.ranks[others], "right") - 1
+        depths = np.take_along_axis(gaps.T, cells, 1) / np.maximum(
+            distances[:, -1:] * self.search.scale, 1e-30
+        )
+        return float(np.clip(np.quantile(depths, recall), CLOSE, 1))
+
+    def _gaps(self) -> Array:
+        """(cells, n)."""
+        cells, places = self.search.cells, self.search.places[self.samples]
+        return np.concatenate([cells.gaps(places[part], home) for home, part in self.homes], axis=1)
+
+    def found(self, depth: float) -> tuple[Array, Array]:
+        search, starts, gaps = self.search, self.search.cells.starts.tolist(), self._gaps()
+        gaps[search.homes[self.samples], np.arange(len(self.samples))] = np.inf
+        self._begin([(starts[home], starts[home + 1], part) for home, part in self.homes])
+        for share in (CLOSE, depth):
             wanted = gaps <= (share * (1 + 1e-4) * search.scale * self.distances[:, -1]).astype(np.float32)
-            if share < 1:
-                gaps[wanted] = np.inf
+            np.putmask(gaps, wanted, np.inf)
             for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
                 self._visit(np.flatnonzero(wanted[cell]), starts[cell], starts[cell + 1])
             self._settle()
         return self.others, self.distances
 
-    def _begin(self, homes: list[tuple[int, int]], parts: list[slice]) -> None:
+    def _begin(self, homes: list[tuple[int, int, slice]]) -> None:
         """The first guesses come from the first tile of each home, and give the first reach."""
         search, count, rows = self.search, self.search.count, np.arange(len(self.samples))
         kept = []
-        for (start, stop), part in zip(homes, parts, strict=True):
+        for start, stop, part in homes:
             bounds = self._bounds(rows[part], start, min(stop, start + search.tile))
             if search.own:
                 places = search.ranks[self.samples[part]] - start
@@ -199,10 +214,10 @@ class _Block:
             kept.append(bounds)
         self.distances = self._measured(np.repeat(rows, count), self.others.ravel()).reshape(-1, count)
         self._set_limits(copies=True)
-        for (start, _), part, bounds in zip(homes, parts, kept, strict=True):
+        for (start, _, part), bounds in zip(homes, kept, strict=True):
             self._note(rows[part], start, bounds <= self.limits[part, None])
         self._settle(rows)
-        for (start, stop), part in zip(homes, parts, strict=True):
+        for start, stop, part in homes:
             self._visit(rows[part], start + search.tile, stop)
 
     def _visit(self, rows: Array, start: int, stop: int) -> None:
