@@ -50,3 +50,9 @@ def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
             yield each
     finally:
         _blas_limit.release()
+
+
+def do_all(work: Callable[[Any], object], items: Iterable[Any], worthwhile: bool = True) -> None:
+    """For work that fills an array of the caller's."""
+    with on_every_core(worthwhile) as each:
+        deque(each(work, items), 0)

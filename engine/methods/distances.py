@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.parallel import on_every_core
+from engine.core.parallel import do_all
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 
 DISTANCE_NAMES = {"euclidean": "Euclidean distance", "columns": "sum of column distances"}
@@ -54,9 +54,11 @@ def pairwise(features: Array, distance: str, progress: Progress = silent) -> Arr
         block[:, :size] = square + square.T
         matrix[part, part.start :], matrix[part.stop :, part] = block, block[:, size:].T
 
-    with on_every_core(worthwhile=count * features.size > 50_000_000) as each:
-        for _ in each(fill, blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress)):
-            pass
+    do_all(
+        fill,
+        blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress),
+        worthwhile=count * features.size > 50_000_000,
+    )
     return matrix
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.parallel import on_every_core
+from engine.core.parallel import do_all
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.methods.search import DRAWN, between, lengths, nearest
 
@@ -88,8 +88,10 @@ class NeighbourLists:
             kept = np.argsort(far, kind="stable")[:, : self.count]
             others[part], distances[part] = (np.take_along_axis(one, kept, 1) for one in (near, far))
 
-        with on_every_core(worthwhile=new.size > BLOCK_VALUES) as each:
-            for _ in each(fill, blocks(len(new), BLOCK_VALUES // 8 // new.shape[1], stage, progress)):
-                pass
+        do_all(
+            fill,
+            blocks(len(new), BLOCK_VALUES // 8 // new.shape[1], stage, progress),
+            worthwhile=new.size > BLOCK_VALUES,
+        )
         beyond = last.reach[places] * (1 - 1e-9) - moved - moved.max()
         return others, distances, np.flatnonzero(distances[:, -1] >= beyond)

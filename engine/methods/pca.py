@@ -58,6 +58,12 @@ class Pca(Orthonormal):
         components = self.components if self.weights is None else self.components[: k[0]]
         return {"scores": self.features(k), "components": components, "sample_weights": self.weights}
 
+    def in_own_span(self) -> Array:
+        """(N, m) the scores on all the computed components, but for their signs. By the Gram matrix only."""
+        assert self.weights is not None
+        lengths = np.sqrt(self.spectrum.eigenvalues * (self.weights.shape[1] - 1))
+        return np.ascontiguousarray(self.weights.T * lengths)
+
     def gains(self, values: Array, part: slice) -> Array:
         if self.weights is None:
             return np.asarray(np.square(self.project(values, self.computed)))

@@ -80,8 +80,8 @@ class Container:
     def has(self, name: str) -> bool:
         return f"{name}.npy" in self._archive.namelist()
 
-    def array(self, name: str, dtype: str | None, *shape: int | range) -> Array:
-        """Of this type (None for any kind of pixel), with each side as long as told or within a range."""
+    def array(self, name: str, dtype: str | tuple[str, ...] | None, *shape: int | range) -> Array:
+        """Of such a type (None for any kind of pixel), with each side as long as told or within a range."""
         member = self._member(f"{name}.npy")
         with self._archive.open(member) as file:
             require(np.lib.format.read_magic(file) == (1, 0), name)
@@ -90,7 +90,9 @@ class Container:
             fits = len(sides) == len(shape) and all(map(range.__contains__, allowed, sides))
             require(fits and not by_columns, f"the shape of {name}")
             require(
-                stored == dtype if dtype else stored.kind in "iuf" and stored.itemsize <= 8,
+                stored in (dtype if isinstance(dtype, tuple) else (dtype,))
+                if dtype
+                else stored.kind in "iuf" and stored.itemsize <= 8,
                 f"the type of {name}",
             )
             require(

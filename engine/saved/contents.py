@@ -223,7 +223,8 @@ class _ModelArrays:
         return self.file.has(f"model/{name}")
 
     def floats(self, name: str, *shape: int | range) -> Array:
-        return self.file.array(f"model/{name}", "<f8", *shape)
+        types = ("<f8", "<f4") if name in schema.BASES else "<f8"
+        return self.file.array(f"model/{name}", types, *shape).astype(float, copy=False)
 
 
 def _model(

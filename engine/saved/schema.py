@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 LARGEST = 1e200  # of a number: sums of them must stay finite
 EIGENVALUES = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
+BASES = "components", "patterns", "unmixing"  # the arrays of a model that may be float32
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Positive = Annotated[int, Meta(gt=0, lt=2**53)]
 Real = Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]

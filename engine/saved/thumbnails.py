@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
+from engine.core.parallel import do_all
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 
 SIDE, SMALL_SIDE = 64, 32  # of a thumbnail, at most; the smaller in a set of more than MANY
@@ -30,7 +31,8 @@ def thumbnails_of(pixels: Array, rows: Array, progress: Progress) -> Array:
 def resize(source: Array, target: Array, rows: Array, stage: str, progress: Progress) -> None:
     """Fill these rows of `target` from those of `source`, whose images are of another size."""
     step = BLOCK_VALUES // max(source[0].size, target[0].size)
-    for part in blocks(len(rows), step, stage, progress):
+
+    def fill(part: slice) -> None:
         block = source[rows[part]]
         if source.shape != target.shape:
             for axis in (1, 2):
@@ -40,6 +42,8 @@ def resize(source: Array, target: Array, rows: Array, stage: str, progress: Prog
                 # The largest 64-bit integer rounds up to a float that no longer fits.
                 block = np.minimum(np.rint(block), top if top < 2**53 else np.nextafter(float(top), 0))
         target[rows[part]] = block
+
+    do_all(fill, blocks(len(rows), step, stage, progress), worthwhile=len(rows) > 4 * step)
 
 
 def _resampled(block: Array, axis: int, length: int) -> Array:

@@ -29,6 +29,8 @@ from engine.sources.identity.record import identities_of
 from engine.version import __version__
 
 SPARE_COMPONENTS, SPARE_BYTES = 100, 24 << 20  # how far beyond k scores are saved
+MOST_DOUBLES = 2_000_000
+"""Larger eigenimages are float32, which moves a score by about 1e-8 of the pixels' range."""
 
 Arrays = dict[str, Array | None]
 
@@ -146,6 +148,9 @@ def _model(analysis: Analysis, view: View, arrays: Arrays, progress: Progress) -
         rank = model.rank(0, tuple(max(k, shown, more) for k, more in zip(analysis.k, spare, strict=True)))
         model = model if model.has_made(rank) else model.make(analysis.samples, rank, progress)
     own = {"mean": model.mean, "energy": model.energy, **model.arrays(rank)}
+    for name in schema.BASES if analysis.pictorial else ():
+        if (basis := own.get(name)) is not None and basis.size > MOST_DOUBLES:
+            own[name] = basis.astype(np.float32)
     own |= zip(schema.EIGENVALUES[::-1], (one.eigenvalues for one in model.spectra[::-1]), strict=False)
     arrays |= {f"model/{name}": array for name, array in own.items()}
     sides = zip(model.spectra, model.orders, strict=True)

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageOps
 from sklearn.decomposition import PCA
 
+from engine.analysis.projection import calibration
 from engine.analysis.projection.calibration import calibrate
 from engine.analysis.projection.placing import place, project
 from engine.analysis.reconstruction import reconstruct
@@ -119,3 +120,16 @@ def test_a_small_defect_in_a_part_is_flagged_and_the_rate_can_be_set(analysed):
     for rate in (0.02, 0.2):
         flagged = place(analysis, new.dataset, calibrate(analysis), rate=rate).unusual
         assert flagged[:-20].mean() == pytest.approx(rate, abs=0.02 + rate / 3) and flagged[-20:].all()
+
+
+@pytest.mark.parametrize("prepared", [{}, {"normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}])
+@pytest.mark.parametrize("colour", [False, True])
+def test_mixing_samples_calibrates_as_fitting_each_fold_does(
+    analysed, clothes, monkeypatch, prepared, colour
+):
+    pixels = np.stack([clothes[0][at::8][:60] for at in range(3)], axis=-1) if colour else clothes[0][::8]
+    analysis = analysed(pixels, **prepared)
+    assert calibration.can_mix(analysis.model, analysis.samples)
+    mixed = calibrate(analysis)
+    monkeypatch.setattr(calibration, "can_mix", lambda *_: False)
+    np.testing.assert_allclose(mixed.held, calibrate(analysis).held, rtol=1e-4)

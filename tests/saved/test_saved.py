@@ -346,3 +346,19 @@ def test_the_version_1_file_opens():
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, singular[:16] ** 2 / 16)
     np.testing.assert_allclose(abs(analysis.features), abs(left * singular)[:, : analysis.k[0]], atol=1e-9)
     assert analysis.clustering.count == 4 and opened.analysis.limits.k == analysis.k
+
+
+@pytest.mark.parametrize("method", ["pca", "ica"])
+def test_large_eigenimages_take_half_the_room_and_place_new_images_alike(
+    tmp_path, write_set, monkeypatch, method
+):
+    analysis = run(Settings(str(write_set(tmp_path / "set", shape=(120, 100, 3))), method=method, k=(8,)))
+    new = str(write_set(tmp_path / "new", each=2, shape=(120, 100, 3), seed=1))
+    save(analysis, View(), tmp_path / "whole.eigenlens")
+    monkeypatch.setattr("engine.saved.writing.MOST_DOUBLES", 100_000)
+    save(analysis, View(), tmp_path / "half.eigenlens")
+    assert (tmp_path / "half.eigenlens").stat().st_size < 0.62 * (tmp_path / "whole.eigenlens").stat().st_size
+    half = reopened(tmp_path / "half.eigenlens").analysis
+    ours, exact = project(half, new, half.limits), project(analysis, new, half.limits)
+    np.testing.assert_allclose(ours.features, exact.features, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(ours.residuals, exact.residuals, rtol=1e-6)

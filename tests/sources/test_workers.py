@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 from engine.errors import Cancelled
 from engine.settings import Settings
 from engine.sources.images import batches as samples
+from engine.sources.images import decode
 from engine.sources.images import decoders as workers
 from engine.sources.reading import read_source
 
@@ -131,3 +132,37 @@ def test_previews_are_views_of_the_samples_so_far(many, monkeypatch):
     for preview in previews:
         assert preview.files == dataset.files[: len(preview.pixels)]
         assert np.shares_memory(preview.pixels, dataset.pixels)
+
+
+@pytest.mark.parametrize("every", [1, 3])
+@pytest.mark.parametrize("length", [1, 4, 25])
+def test_threads_that_share_stacks_give_what_one_gives(tmp_path, monkeypatch, length, every):
+    images = np.random.default_rng(0).integers(0, 256, (3, 25, 60, 60), np.uint8)
+    for index, stack in enumerate(images):
+        tifffile.imwrite(tmp_path / f"{index}.tif", stack, compression="zlib", metadata=None)
+    (cut := tmp_path / "1.tif").write_bytes(cut.read_bytes()[:-30_000])
+    (tmp_path / "1b.png").touch()
+    monkeypatch.setattr(workers, "shares_of", lambda *_: [])
+    alone = read_source(Settings(str(tmp_path), every=every))
+    monkeypatch.setattr(workers, "core_count", lambda: 3)
+    monkeypatch.setattr(workers, "shares_of", lambda *_: [decode.Share(at, 3, length) for at in range(3)])
+    shared = read_source(Settings(str(tmp_path), every=every))
+    assert_array_equal(shared.pixels, alone.pixels)
+    assert_array_equal(shared.pixels[: len(images[0, ::every])], images[0, ::every])
+    assert (shared.files, shared.skipped, shared.notes) == (alone.files, alone.skipped, alone.notes)
+    assert {name.partition("#")[0] for name, _ in shared.skipped} == {"1.tif", "1b.png"}
+
+
+def test_slow_pages_of_one_stack_are_decoded_on_every_core(tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "stack.tif", IMAGES[:40])
+    threads, add = set(), decode._Run.add
+
+    def slowly(*given):
+        threads.add(threading.current_thread())
+        time.sleep(0.02)
+        add(*given)
+
+    monkeypatch.setattr(workers, "core_count", lambda: 4)
+    monkeypatch.setattr(decode._Run, "add", slowly)
+    assert_array_equal(read_source(Settings(str(tmp_path / "stack.tif"))).pixels, IMAGES[:40])
+    assert len(threads - {threading.current_thread()}) == 4

@@ -5,7 +5,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine.analysis.chance import is_recording
-from engine.analysis.projection.novelty import MEASURES, novelty, residual_spread
+from engine.analysis.projection.mixing import Mixer, can_mix
+from engine.analysis.projection.novelty import CALIBRATING, MEASURES, novelty, residual_spread
 from engine.analysis.unexplained import basis_for_new
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
@@ -38,29 +39,30 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
     require_originals(analysis.dataset, "Calibrating")
     samples, folds, measures = analysis.samples, _folds(analysis), list[Array]()
     patches = basis_for_new(analysis, np.arange(len(analysis)), progress)
+    mixer = Mixer(analysis.model, samples, progress) if can_mix(analysis.model, samples) else None
+
+    def report(_: str, done: int, total: int) -> None:
+        progress(CALIBRATING, done, total)
+
     for fold in np.unique(folds):
-        stage = "Calibrating on held-out samples"
-
-        def report(_: str, done: int, total: int, stage: str = stage) -> None:
-            progress(stage, done, total)
-
-        known = samples.take(np.flatnonzero(folds != fold))
-        if sum(map(len, measures)) < HELD_OUT and not all_alike(known):
-            held = np.random.default_rng(0).permutation(np.flatnonzero(folds == fold))[: 2 * HELD_OUT]
-            ask = Ask(analysis.settings.method, 0, analysis.k[-1], analysis.classes.take(folds != fold))
-            if analysis.method.needs_classes and not can_learn(ask.classes):
-                continue
+        known = samples.take(train := np.flatnonzero(folds != fold))
+        if sum(map(len, measures)) >= HELD_OUT or all_alike(known):
+            continue
+        held = np.random.default_rng(0).permutation(np.flatnonzero(folds == fold))[: 2 * HELD_OUT]
+        ask = Ask(analysis.settings.method, 0, analysis.k[-1], analysis.classes.take(train))
+        if analysis.method.needs_classes and not can_learn(ask.classes):
+            continue
+        if mixer:
+            found, count = mixer.measures(train, held, analysis.k[-1])
+        else:
             model = fit(known, ask, report)
-            k = model.rank(0, analysis.k)
-            model = model.make(known, k, report)
-            found = novelty(
-                model, k, samples.take(held), residual_spread(model, k, known, progress), stage, progress
-            )
-            found[:, 1] *= analysis.k[-1] / k[-1]  # a small set's folds have fewer components
-            basis = basis_for_new(analysis, np.flatnonzero(folds != fold), report)
-            if basis and isinstance(samples, Vectors):
-                found[:, MEASURES.index("worst patch")] = basis.worst(samples, held, report)
-            measures.append(found)
+            model = model.make(known, k := model.rank(0, analysis.k), report)
+            spread, count = residual_spread(model, k, known, progress), k[-1]
+            found = novelty(model, k, samples.take(held), spread, CALIBRATING, progress)
+        found[:, 1] *= analysis.k[-1] / count  # a small set's folds have fewer components
+        if (basis := basis_for_new(analysis, train, report)) and isinstance(samples, Vectors):
+            found[:, MEASURES.index("worst patch")] = basis.worst(samples, held, report)
+        measures.append(found)
     spread = residual_spread(analysis.model, analysis.k, samples, progress)
     return Limits(
         analysis.k, np.concatenate([np.empty((0, len(MEASURES))), *measures]), spread, patches=patches

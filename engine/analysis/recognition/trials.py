@@ -165,8 +165,8 @@ def _in_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
     ):
         return None
     model = fit(samples, Ask("pca", 1), progress)
-    assert isinstance(model, Pca) and model.weights is not None
-    points = np.ascontiguousarray(model.weights.T * np.sqrt(model.spectrum.eigenvalues * (len(samples) - 1)))
+    assert isinstance(model, Pca)
+    points = model.in_own_span()
     return Samples(points[..., None] if analysis.pictorial else points)  # still pictures, all in one unit
 
 

@@ -1,10 +1,13 @@
 """Turn a run of files into batches of conformed images. Runs on a decoding thread or in a worker process."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +26,29 @@ from engine.sources.zipped import is_zip, member_bytes
 
 LARGE_PIXELS = 40_000_000
 one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
+FEWEST_SHARED, SHORTEST_SHARED = 12, 2e-4  # pages of a stack, and seconds for each, that repay threads
 _BYTE = np.dtype(np.uint8)
 
 
-def decode(root: str, names: Sequence[str], target: Target, stop: threading.Event) -> Iterator[Batch]:
-    """Batches of bounded size, in order. A file that cannot be used is in a batch's `skipped`."""
-    run, every = _Run(target), target.reading.every
+class Share(NamedTuple):
+    """One of several workers that each open the same files, and take turns of so many samples."""
+
+    worker: int = 0
+    workers: int = 1
+    length: int = 1
+
+    def has(self, sample: int) -> bool:
+        return sample // self.length % self.workers == self.worker
+
+
+def decode(
+    root: str, names: Sequence[str], target: Target, stop: threading.Event, share: Share | None = None
+) -> Iterator[Batch]:
+    """Batches of bounded size, in order; with a `share`, one for each of its turns.
+
+    A file that cannot be used is in a batch's `skipped`.
+    """
+    run, every, sample, mine = _Run(target), target.reading.every, 0, (share or Share()).has
     for name in names:
         shown = printable(name)
         try:
@@ -36,17 +56,40 @@ def decode(root: str, names: Sequence[str], target: Target, stop: threading.Even
             for index, page in enumerate(pages):
                 if stop.is_set():
                     return
-                if not index % every:
-                    run.add(shown if page.of == 1 else f"{shown}#{index}", page, form)
-                if run.size > BLOCK_BYTES:
+                if index % every or not mine((sample := sample + 1) - 1):
+                    continue
+                run.add(shown if page.of == 1 else f"{shown}#{index}", page, form)
+                if not sample % share.length if share else run.size > BLOCK_BYTES:
                     run.batch.pages_left = max(0, page.of - index - 1) // every
                     yield run.finish()
                     run = _Run(target)
         # Decoders raise every kind of error on a damaged file, and one file must not end the read.
         except Exception as error:
-            run.batch.skipped.append(Skipped(shown, _reason(error)))
-        run.batch.finished += 1
-    yield run.finish()
+            run.batch.skipped += [Skipped(shown, _reason(error))] * mine(sample)
+        run.batch.finished += mine(sample)
+    if mine(sample):
+        yield run.finish()
+
+
+def shares_of(root: str, name: str, target: Target, cores: int) -> list[Share]:
+    """How a stack is best shared out. None if it is no stack, or if finding a page is most of its work."""
+    finding, decoding, run, pixels, count = np.inf, np.inf, _Run(target), 1, 0
+    with suppress(Exception):  # reported when the file is decoded
+        pages, start = pages_of(root, name, target.reading)[0], time.perf_counter()
+        for page in islice(pages, 3):
+            pixels, count = page.size[0] * page.size[1], page.of // target.reading.every
+            if count < FEWEST_SHARED or pixels >= LARGE_PIXELS:
+                return []
+            found = time.perf_counter()
+            run.add(name, page, "")
+            finding, start = min(finding, found - start), time.perf_counter()
+            decoding = min(decoding, start - found)
+    if len(run.images) < 3 or decoding < SHORTEST_SHARED:
+        return []
+    # Every worker must find every page, and only one at a time can.
+    workers = min(cores, 1 + int(decoding / (2 * finding * target.reading.every + 1e-9)))
+    length = max(1, min(BLOCK_BYTES // run.images[0].nbytes, 4_000_000 // pixels, count // (4 * workers)))
+    return [Share(worker, workers, length) for worker in range(workers)] * (workers > 1)
 
 
 def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size, int]]:

@@ -1,7 +1,8 @@
 """Decode on every core, and hand the batches back in order.
 
 Decoders release the GIL, so threads do for ordinary images. On tiny files the time goes to Python itself,
-and all threads but one then pass their files to a process.
+and all threads but one then pass their files to a process. A stack is opened by every thread, and they take
+turns at its pages.
 """
 
 import queue
@@ -9,14 +10,15 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 from engine.core.children import PATIENCE, Child, ChildDied
 from engine.core.parallel import core_count
 from engine.sources.images.batches import Batch
 from engine.sources.images.conform import Target
-from engine.sources.images.decode import decode
+from engine.sources.images.decode import Share, decode, shares_of
 
 TINY_PIXELS = 50 * 50  # below this, a second thread only fights for the GIL
 FILES_PER_PROCESS = 4_000  # tiny files that repay a process's start
@@ -36,6 +38,9 @@ def decode_all(root: str, names: Sequence[str], target: Target, pixels: int) -> 
     runs = [names[start : start + length] for start in range(0, len(names), length)]
     decoders = _Decoders(root, target, runs, ahead=4 * cores)
     try:
+        if shares := shares_of(root, names[0], target, cores) if names and cores > 1 else []:
+            yield from decoders.in_turns(names, shares)
+            return
         for _ in range(1 if tiny else min(cores, len(runs))):
             decoders.start(decoders.work_here)
         for _ in range(min(cores - 1, len(names) // FILES_PER_PROCESS) if tiny else 0):
@@ -99,12 +104,15 @@ class _Decoders:
                 if names is None:
                     return
                 self._put(self.outboxes, outbox)
-            try:
-                for batch in decode_run(names):
-                    self._put(outbox, batch)
-                self._put(outbox, None)
-            except BaseException as error:  # raised again by the reader
-                self._put(outbox, error)
+            self._fill(outbox, decode_run(names))
+
+    def _fill(self, outbox: _Outbox, batches: Iterator[Batch]) -> None:
+        try:
+            for batch in batches:
+                self._put(outbox, batch)
+            self._put(outbox, None)
+        except BaseException as error:  # raised again by the reader
+            self._put(outbox, error)
 
     def _put(self, box: queue.Queue[Any], item: object) -> None:
         while not self.stop.is_set():
@@ -115,16 +123,18 @@ class _Decoders:
     def results(self) -> Iterator[Batch]:
         for _ in range(self.count):
             outbox = self.outboxes.get()
-            while True:
-                try:
-                    item = outbox.get(timeout=PATIENCE)
-                except queue.Empty:
-                    item = Batch()
-                if item is None:
-                    break
-                if isinstance(item, BaseException):
-                    raise item
-                yield item
+            while (batch := (yield from _next_of(outbox))) is not None:
+                yield batch
+
+    def in_turns(self, names: Sequence[str], shares: list[Share]) -> Iterator[Batch]:
+        outboxes, left = [_Outbox(4) for _ in shares], len(names)
+        for outbox, share in zip(outboxes, shares, strict=True):
+            self.start(partial(self._fill, outbox, decode(self.root, names, self.target, self.stop, share)))
+        for outbox in cycle(outboxes):
+            if not left or (batch := (yield from _next_of(outbox))) is None:
+                return
+            left -= batch.finished
+            yield batch
 
     def close(self) -> None:
         self.stop.set()
@@ -134,6 +144,19 @@ class _Decoders:
         deadline = time.monotonic() + 5 * PATIENCE
         for thread in self.threads:
             thread.join(max(0, deadline - time.monotonic()))
+
+
+def _next_of(outbox: _Outbox) -> Generator[Batch, None, Batch | None]:
+    """Yields empty batches until it has one to return."""
+    while True:
+        try:
+            item = outbox.get(timeout=PATIENCE)
+        except queue.Empty:
+            yield Batch()
+            continue
+        if isinstance(item, BaseException):
+            raise item
+        return item
 
 
 def _decode_alone(root: str, names: Sequence[str], target: Target) -> Iterator[Batch]:
