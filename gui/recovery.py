@@ -18,8 +18,8 @@ import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
 from engine.core.dataset import Dataset, Form, Grouping, Identities
-from engine.core.files import write_whole
-from engine.core.progress import Progress, silent
+from engine.core.files import replacing
+from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
@@ -135,7 +135,7 @@ class Journal:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._path = worker, _folder() / f"{uuid.uuid4().hex}.json"
         self._lock, self._writing = _lock(self._path), threading.Lock()
-        self._samples: WeakKeyDictionary[Dataset, bytes] = WeakKeyDictionary()
+        self._samples: WeakKeyDictionary[Dataset, list[bytes]] = WeakKeyDictionary()
 
     def keep(
         self,
@@ -162,7 +162,7 @@ class Journal:
 def _write(
     path: Path,
     writing: threading.Lock,
-    samples: WeakKeyDictionary[Dataset, bytes],
+    samples: WeakKeyDictionary[Dataset, list[bytes]],
     analysis: Analysis,
     settings: Settings,
     saved: Saved | None,
@@ -173,13 +173,16 @@ def _write(
     fields = settings.as_json(stored=True)
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
-    text = b'%b, "samples": %b}' % (json.dumps(record).encode()[:-1], samples[analysis.dataset])
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
-        write_whole(path, text)
+        with replacing(path) as file:
+            file.writelines(
+                [json.dumps(record).encode()[:-1], b', "samples": ', *samples[analysis.dataset], b"}"]
+            )
 
 
-def _samples(known: Identities) -> bytes:
+def _samples(known: Identities) -> list[bytes]:
+    """JSON in pieces, as one call for a million samples would hold the GIL for several frames."""
     assert known.form is not None
     arrays: dict[str, Any] = {"checksums": known.checksums}
     if known.classes:
@@ -189,9 +192,15 @@ def _samples(known: Identities) -> bytes:
     np.savez(packed := io.BytesIO(), **arrays)
     record = {
         "name": known.name,
-        "files": known.files,
         "classes": known.classes.names if known.classes else (),
         "form": asdict(known.form),
-        "arrays": base64.b64encode(packed.getvalue()).decode(),
     }
-    return json.dumps(record).encode()
+    files = (json.dumps(known.files[part])[1:-1] for part in blocks(len(known.files), 10_000))
+    content = packed.getbuffer()
+    return [
+        json.dumps(record).encode()[:-1] + b', "files": [',
+        *(f"{',' * bool(at)}{some}".encode() for at, some in enumerate(files)),
+        b'], "arrays": "',
+        *(base64.b64encode(content[part]) for part in blocks(len(content), 3 << 18)),
+        b'"}',
+    ]

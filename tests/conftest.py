@@ -1,5 +1,6 @@
 """Fixtures for every test, and Qt's set-up for those that need it."""
 
+import gc
 import os
 import shutil
 import threading
@@ -24,6 +25,16 @@ except ImportError as error:
 else:
     QT_PROBLEM = None
     pytest_plugins = ["pytestqt.plugin"]
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):  # each worker has a core, on which further threads would only spin
+        os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    """Or every collection would go through all the objects of the libraries and of the tests themselves."""
+    gc.freeze()
 
 
 def pytest_terminal_summary(terminalreporter):

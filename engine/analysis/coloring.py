@@ -18,7 +18,7 @@ from engine.pipeline.result import Analysis
 SCATTER_SIZE = (5.6, 4.8)
 SCALE, LEVELS = "viridis", 64
 MOST_CATEGORIES = 200  # of a column that is offered to colour and filter by
-_taken = remembered(Grouping.take)
+_taken, _ungrouped = remembered(Grouping.take), remembered(Grouping.empty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
     if color_by != "cluster" and analysis.has_classes:
         return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
     if (clustering := analysis.clustering) is None or clustering.count == 1:
-        return Coloring("", Grouping.empty(len(analysis)), (palette.PLAIN,))
+        return Coloring("", _ungrouped(len(analysis)), (palette.PLAIN,))
     colors = palette.colors(clustering.count, clusters=True)
     return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
 

@@ -12,7 +12,7 @@ from engine.analysis.tiling import evenly, sample_tiles, spread
 from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
-from engine.core.memo import remembered
+from engine.core.memo import Key, remembered
 from engine.core.names import composed, quoted
 from engine.errors import InputError
 from engine.figures import drawing as d
@@ -104,29 +104,40 @@ def _turns(classes: Grouping, rows: Array) -> Array | None:
     return ranks_in_class(own).astype(np.uint32)
 
 
-def grid_tiles(analysis: Analysis, view: View) -> d.Tiles:
-    """Below each name is what they are sorted by, or else what they are coloured by."""
-    shown = _filtered(
-        analysis.classes,
-        view.grid_class,
-        analysis.rows,
-        *_condition(analysis, view),
-        searched(analysis, view),
-    )
+def order_inputs(analysis: Analysis, view: View) -> Key:
+    """What `grid_order` reads."""
+    chosen = view.grid_class, view.grid_where, view.search, view.grid_sort
+    by = analysis.classes, analysis.found_labels, _sort_column(analysis, view), _sort_values(analysis, view)
+    return analysis.rows, *chosen, *by
+
+
+def grid_order(analysis: Analysis, view: View) -> Array:
+    """The samples that pass the filter and the search, sorted."""
+    where = _condition(analysis, view)
+    shown = _filtered(analysis.classes, view.grid_class, analysis.rows, *where, searched(analysis, view))
     if column := _sort_column(analysis, view):
-        order = _ordered(shown, column.codes.astype(np.uint32) if column.numbers is None else column.numbers)
+        return _ordered(shown, column.codes.astype(np.uint32) if column.numbers is None else column.numbers)
+    if (values := _sort_values(analysis, view)) is not None:
+        return _ordered(shown, -values if view.grid_sort == "error" else values)
+    if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
+        return _ordered(shown, _turns(analysis.found_labels.classes, analysis.rows))
+    # As unsigned numbers, the codes send the unlabelled to the end.
+    return _ordered(shown, analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None)
+
+
+def grid_tiles(analysis: Analysis, view: View, order: Array) -> d.Tiles:
+    """Below each name is what they are sorted by, or else what they are coloured by."""
+    if column := _sort_column(analysis, view):
         return sample_tiles(analysis, view, order, lambda place: [column.name_of(order[place])], column)
-    values = {"error": analysis.errors, "score": analysis.coordinates.column(view.component)}.get(
-        view.grid_sort
-    )
-    if values is None:
-        # As unsigned numbers, the codes send the unlabelled to the end.
-        key = analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
-        if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
-            key = _turns(analysis.found_labels.classes, analysis.rows)
-        return sample_tiles(analysis, view, _ordered(shown, key))
-    order = _ordered(shown, -values if view.grid_sort == "error" else values)
-    return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
+    if (values := _sort_values(analysis, view)) is not None:
+        return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
+    return sample_tiles(analysis, view, order)
+
+
+def _sort_values(analysis: Analysis, view: View) -> Array | None:
+    if view.grid_sort == "score":
+        return analysis.coordinates.column(view.component)
+    return analysis.errors if view.grid_sort == "error" else None
 
 
 def _sort_column(analysis: Analysis, view: View) -> Grouping | None:
@@ -151,7 +162,7 @@ def preview_tiles(preview: Dataset) -> d.Tiles:
 @TOOL.figure("images", "Images")
 def images(analysis: Analysis, view: View, _: None) -> d.Drawing:
     view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view  # a figure spans them all
-    tiles, colors = grid_tiles(analysis, view), coloring(analysis, view.color_by)
+    tiles, colors = grid_tiles(analysis, view, grid_order(analysis, view)), coloring(analysis, view.color_by)
     assert tiles.samples is not None
     places = spread(
         np.arange(tiles.size), view.tiles or (MOST_IMAGES if analysis.has_pictures else MOST_ROWS)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import posixpath
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -88,15 +88,20 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
         yield "excluded", ~_named(dataset, settings.exclude)
 
 
-def _named(dataset: Dataset, names: Iterable[str]) -> Array:
-    wanted = set(sample_names(dataset, names))
-    return np.array([file in wanted for file in dataset.files])
+def _named(dataset: Dataset, names: Collection[str]) -> Array:
+    """No single call goes through all the files, as it would hold the GIL for several frames."""
+
+    def among(wanted: set[str]) -> Array:
+        return np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
+
+    found = among(set(names))
+    return found if found.sum() == len(set(names)) else among(set(sample_names(dataset, names)))
 
 
 def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
     r"""The data set's own names for samples that were typed, perhaps as `a\0.jpg` or as a file's path."""
-    names, known = list(typed), set(dataset.files)
-    if known.issuperset(names):
+    names = list(typed)
+    if not names or (known := set(dataset.files)).issuperset(names):
         return names
     spellings = {_spelling(file): file for file in dataset.files}
     for index, name in enumerate(names):

@@ -1,7 +1,7 @@
 """From the data's units to a plot's pixels, and the pens that draw there."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -30,6 +30,8 @@ class Frame:
     height: float
     ratio: float  # device pixels in one of these
     logs: tuple[bool, bool]
+    # What a painter leaves for later turns of the event loop. It goes beneath what is there by then.
+    later: list["Draw"] = field(default_factory=list, compare=False)
 
     def x(self, values: Any) -> Any:
         values = np.log10(values) if self.logs[0] else values

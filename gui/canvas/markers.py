@@ -1,6 +1,6 @@
 """Points as symbols or, when they are many, as an image."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
@@ -13,6 +13,7 @@ from gui.canvas.frame import Frame, themed
 from gui.canvas.qimages import draw_canvas, opaque
 
 MOST_SYMBOLS = 1500
+AT_ONCE = 40_000  # points; the others follow in later turns of the event loop
 STAR = 7  # in SYMBOLS
 
 
@@ -36,15 +37,24 @@ def draw_points(
     painter: QPainter, frame: Frame, points: d.Points, edge: str = "", star: bool = False
 ) -> None:
     """With an `edge` colour the points are larger and outlined."""
-    shown, colors = frame.seen(points), tuple(themed(ink).name() for ink in points.colors)
-    # Drawn in sample order, the last class would hide the others. 7919 is prime, so this is a permutation.
-    if len(shown) % 7919:
-        shown = shown[np.arange(len(shown)) * 7919 % len(shown)]
-    across, down, codes = frame.x(points.x[shown]), frame.y(points.y[shown]), points.codes[shown]
-    if len(shown) > MOST_SYMBOLS:
+    colors, turns = tuple(themed(ink).name() for ink in points.colors), -(-len(points.x) // AT_ONCE)
+
+    opacity = painter.opacity()
+
+    def draw_turn(turn: int, painter: QPainter, frame: Frame) -> None:
+        painter.setOpacity(opacity)
+        some = points.take(np.arange(turn, len(points.x), turns))
+        _draw_dense(painter, frame, *_placed(frame, some), colors, turns)
+
+    if turns > 1 and len(frame.seen(points.take(np.arange(0, len(points.x), turns)))) > MOST_SYMBOLS:
+        draw_turn(0, painter, frame)
+        frame.later.extend(partial(draw_turn, turn) for turn in range(1, turns))
+        return
+    across, down, codes = _placed(frame, points)
+    if len(codes) > MOST_SYMBOLS:
         _draw_dense(painter, frame, across, down, codes, colors)
         return
-    size = (9 if len(shown) <= 150 else 7.5 if len(shown) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
+    size = (9 if len(codes) <= 150 else 7.5 if len(codes) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
     sprites = {
         code: sprite(
             colors[code], STAR if star else symbol_of(code * points.symbols), size, frame.ratio, edge
@@ -56,10 +66,25 @@ def draw_points(
         painter.drawPixmap(QPointF(left, top), sprites[code])
 
 
+def _placed(frame: Frame, points: d.Points) -> tuple[Array, Array, Array]:
+    """The pixels and codes of those in sight."""
+    shown = frame.seen(points)
+    # Drawn in sample order, the last class would hide the others. 7919 is prime, so this is a permutation.
+    if len(shown) % 7919:
+        shown = shown[np.arange(len(shown)) * 7919 % len(shown)]
+    return frame.x(points.x[shown]), frame.y(points.y[shown]), points.codes[shown]
+
+
 def _draw_dense(
-    painter: QPainter, frame: Frame, across: Array, down: Array, codes: Array, colors: tuple[str, ...]
+    painter: QPainter,
+    frame: Frame,
+    across: Array,
+    down: Array,
+    codes: Array,
+    colors: tuple[str, ...],
+    turns: int = 1,
 ) -> None:
-    dot = max(1, round(frame.ratio * (2 if len(codes) > 12_000 else 3)))
+    dot = max(1, round(frame.ratio * (2 if turns * len(codes) > 12_000 else 3)))
     width, height = int(frame.width * frame.ratio) + dot + 1, int(frame.height * frame.ratio) + dot + 1
     inks = opaque(rgb(colors))[codes]
     corners = (down * frame.ratio).astype(np.intp) * width + (across * frame.ratio).astype(np.intp)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
 
 from gui.canvas.frame import Draw, Frame
@@ -28,6 +28,8 @@ class Stratum(pg.GraphicsObject):
         self._draw: Draw | None = None
         self._made_for: tuple[Frame, int, float] | None = None
         self._pixmap = QPixmap()
+        self._going_on = QTimer(self, singleShot=True, interval=10)
+        self._going_on.timeout.connect(self._go_on)
         self.setParentItem(plot.box)
         self.setZValue(-50)  # above the background, below lines that can be dragged
 
@@ -50,9 +52,19 @@ class Stratum(pg.GraphicsObject):
             with QPainter(self._pixmap) as own, reported():
                 own.setFont(self._plot.font())
                 self._draw(own, frame)
+            if frame.later:
+                self._going_on.start()
         corner = painter.transform().map(QPointF()).toPoint()
         painter.setTransform(QTransform())
         painter.drawPixmap(corner, self._pixmap)
+
+    def _go_on(self) -> None:
+        if self._made_for and (frame := self._made_for[0]).later:
+            with QPainter(self._pixmap) as own, reported():
+                own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
+                frame.later.pop(0)(own, frame)
+            self.update()
+            self._going_on.start()
 
 
 class _Box(pg.ViewBox):

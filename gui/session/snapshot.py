@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine import pipeline
+from engine.analysis.chance import is_recording
 from engine.analysis.view import Selection, View
 from engine.core.progress import Progress
 from engine.errors import InputError
@@ -57,6 +58,15 @@ class Outcome:
     problem: str = ""
 
 
+def make_ready(analysis: Analysis, view: View) -> None:
+    """Work out what the views ask first, which is then kept. For a million samples that takes many frames."""
+    is_recording(analysis)
+    for axis in (view.x, view.y, view.component):
+        analysis.coordinates.column(axis)
+    for groups in (analysis.classes, analysis.clustering and analysis.clustering.clusters):
+        _ = groups and groups.sizes
+
+
 def catch_up(asked: Snapshot, moves: Sequence[Move], progress: Progress) -> Outcome:
     """If the moves fail together, each is tried in turn, so that one bad step does not cost the others."""
     try:
@@ -98,7 +108,8 @@ def _with_same_samples(view: View, old: Analysis, new: Analysis) -> View:
     rows = old.rows[np.r_[view.selection.current, view.selection.samples]]
     if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
         names = new.followed.names if new.followed else {}
-        places = {file: row for row, file in enumerate(new.dataset.files)}
-        rows = np.array([places.get(names.get(old.dataset.files[row], ""), -1) for row in rows.tolist()])
-    current = min(int(np.searchsorted(new.rows, rows[0])), len(new) - 1)
-    return replace(view, selection=Selection(np.flatnonzero(np.isin(new.rows, rows[1:])), current))
+        row_of = {file: row for row, file in enumerate(new.dataset.files)}
+        rows = np.array([row_of.get(names.get(old.dataset.files[row], ""), -1) for row in rows.tolist()])
+    places = np.minimum(np.searchsorted(new.rows, rows), len(new) - 1)
+    kept = places[1:][new.rows[places[1:]] == rows[1:]]
+    return replace(view, selection=Selection(np.sort(kept), int(places[0])))

@@ -23,7 +23,7 @@ from gui.session.loading import Loading
 from gui.session.redraws import Redraws
 from gui.session.results import CANCELLED, Results
 from gui.session.shown import Shown
-from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up
+from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up, make_ready
 from gui.session.worker import Worker
 
 DRAGGED = {"k", "threshold", "clusters"}
@@ -101,7 +101,7 @@ class State(QObject):
 
         If it gives the `same` document, found in another place, the view and the history go on.
         """
-        work = partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES)
+        work = partial(_open, partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES))
         not_opened = partial(self._not_opened, failed or self.problem.emit)
         self.worker.submit("analysis", work, partial(self._opened, done, same), not_opened)
         self.changed.emit()
@@ -277,8 +277,15 @@ def _button_held() -> bool:
     return QGuiApplication.mouseButtons() != Qt.MouseButton.NoButton
 
 
+def _open(work: Callable[[Progress], Opened], progress: Progress) -> Opened:
+    opened = work(progress)
+    make_ready(opened.analysis, opened.view or View())
+    return opened
+
+
 def _catch_up(asked: Snapshot, moves: tuple[Move, ...], dragged: bool, progress: Progress) -> Outcome:
     outcome = catch_up(asked, moves, progress)
+    make_ready(outcome.analysis, asked.view)
     if dragged and len(outcome.analysis) <= QUICK_TREE and pipeline.needs_tree(outcome.analysis):
         return replace(outcome, analysis=pipeline.cluster(outcome.analysis, progress))
     return outcome

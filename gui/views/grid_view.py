@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QSlider
 from engine.analysis import grid
 from engine.analysis.coloring import telling_columns
 from engine.analysis.view import View
+from engine.core.dataset import Array
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.keys import worded
@@ -18,6 +19,7 @@ from gui.widgets.controls import Choice, Note, having, row, tip
 
 SIDES = (20, 28, 40, 52, 68, 92, 128, 200)
 SORTABLE_AXES = 50
+SORTED_AT_ONCE = 100_000
 
 
 class GridView(Panel):
@@ -75,12 +77,21 @@ class GridView(Panel):
         sorts += [((f"extra:{title}", 0), f"By {title}") for title in titles]
         sorts += [(("score", axis), f"By {coordinates.name(axis)}") for axis in axes]
         self.sort.offer(sorts, (view.grid_sort, view.component if view.grid_sort == "score" else 0))
-        self.tiles.show_tiles(grid.grid_tiles(analysis, self.view))
+        if (order := self._order(analysis, self.view)) is None:
+            self.say("Putting the samples in order…")
+            return
+        self.tiles.show_tiles(grid.grid_tiles(analysis, self.view, order))
         self.note.say(
             sentences(
                 "No sample passes the filter and the search" * (not self.tiles.count), analysis.contrast.key
             )
         )
+
+    def _order(self, analysis: Analysis, view: View) -> Array | None:
+        """That of a very large set comes from the worker, and the last one stands meanwhile."""
+        if len(analysis) <= SORTED_AT_ONCE:
+            return grid.grid_order(analysis, view)
+        return self.need("grid", grid.order_inputs(analysis, view), lambda _: grid.grid_order(analysis, view))
 
     def _show_preview(self) -> bool:
         preview = self.state.loading.preview

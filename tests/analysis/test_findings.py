@@ -12,10 +12,13 @@ from sklearn.decomposition import PCA
 from engine.analysis.duplicates import find_duplicates
 from engine.analysis.outliers import find_outliers
 from engine.analysis.suspects import find_suspects
+from engine.analysis.view import View
 from engine.core.catalog import METHODS
 from engine.core.progress import silent
 from engine.core.values import Region
 from engine.errors import Cancelled
+from engine.export.bundle import export_all
+from engine.pipeline import analyse
 from tests.made import without_originals
 
 
@@ -193,3 +196,39 @@ def test_memory_is_far_below_a_matrix_of_pairs_and_cancel_works(analysed):
 
     with pytest.raises(Cancelled):
         find(replace(analysis, dataset=replace(analysis.dataset)), cancel)  # copies are remembered
+
+
+@pytest.mark.parametrize("gone", [[7], [1, 20], list(range(100, 200))])
+def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, monkeypatch, gone):
+    monkeypatch.setattr("engine.analysis.yardsticks.FITTED", 100)
+    pixels, exclude = clothes[0].copy(), tuple(f"set#{row}" for row in gone)
+    pixels[[1, 2, 150]], pixels[20] = [jpeg(pixels[0], quality) for quality in (60, 75, 90)], pixels[21]
+    classes = np.where(np.arange(500) % 50 == 9, clothes[1][0], clothes[1])
+    order = np.r_[0:200, 200 + np.random.default_rng(0).permutation(300)]
+    pixels, classes = pixels[order], classes[order]
+    whole = analysed(pixels, classes)
+    assert groups(whole) == [[0, 1, 2, 150], [20, 21]] and len(find(whole).suspects.samples)
+    carried = find(analyse(replace(whole.settings, exclude=exclude), whole))
+    fresh = find(analysed(pixels, classes, exclude=exclude))
+    assert np.array_equal(*(one.duplicates.members for one in (carried, fresh)))
+    for name in ("outliers", "suspects"):
+        ours, theirs = getattr(carried, name), getattr(fresh, name)
+        assert np.array_equal(ours.samples, theirs.samples)
+        np.testing.assert_allclose(ours.scores, theirs.scores, rtol=1e-9)
+
+
+def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    classes = random.integers(0, 12, 9000)
+    pixels = random.normal(size=(12, 4, 4))[classes] + random.normal(size=(9000, 4, 4))
+
+    def listed():
+        notes, analysis = [], analysed(pixels, classes)
+        export_all(analysis, View(), tmp_path, None, tables=False, extras=["findings"], noted=notes.append)
+        return set(find_suspects(analysis).samples.tolist()), notes
+
+    exact, silence = listed()
+    monkeypatch.setattr("engine.methods.neighbour_lists.MOST_EXACT", 5_000)
+    rough, [note] = listed()
+    assert not silence and "neighbours are approximate" in note
+    assert len(exact) > 100 and len(rough & exact) >= 0.98 * len(exact)

@@ -1,6 +1,6 @@
 """Measures EigenLens beside its peers, and checks that the answers agree.
 
-python -m tests.benchmarks [process] [fit] [scale] [window] [network]
+python -m tests.benchmarks [process] [fit] [scale] [waits] [window] [network]
 """
 
 import os
@@ -11,16 +11,24 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from tests.benchmarks import fit, network, process, scale, window
+from tests.benchmarks import fit, network, process, scale, waits, window
 from tests.benchmarks.inputs import Inputs
 
-SECTIONS = {"process": process, "fit": fit, "scale": scale, "window": window, "network": network}
+SECTIONS = {
+    "process": process,
+    "fit": fit,
+    "scale": scale,
+    "waits": waits,
+    "window": window,
+    "network": network,
+}
 
 
 def main():
     names = sys.argv[1:] or list(SECTIONS)
     if not os.environ.get("EIGENLENS_TEST_DATA") or not set(names) <= set(SECTIONS):
-        sys.exit(f"{__doc__}\nEIGENLENS_TEST_DATA must name the folder with orl, mnist, hands and formats.")
+        sys.exit(f"{__doc__}\nEIGENLENS_TEST_DATA must name the folder with orl, mnist, hands and the rest.")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program is not compiled at every start
     blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, {blas['internal_api']} "

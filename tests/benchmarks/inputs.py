@@ -1,12 +1,15 @@
 """The benchmark's inputs, made from the public data with fixed seeds."""
 
 import gzip
+import shutil
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
+
+from tests.benchmarks.timing import run
 
 
 @dataclass
@@ -69,6 +72,30 @@ class Inputs:
                 cut.save(folder / f"{number:03}.jpg", quality=90 if detailed else 75)
 
         return self._made(f"jpeg-{'detailed' if detailed else 'smooth'}", make)
+
+    def photographs(self):
+        """500: the flowers, and mirrored cuts of some of them."""
+
+        def make(folder):
+            paths = sorted((self.data / "flowers").glob("*/*.jpg"))
+            for number in range(500):
+                (home := folder / (path := paths[number % len(paths)]).parent.name).mkdir(exist_ok=True)
+                if number < len(paths):
+                    shutil.copy(path, home)
+                else:
+                    photo = ImageOps.mirror(Image.open(path))
+                    _cut(photo, photo.size, number).save(home / f"cut-{path.name}", quality=90)
+
+        return self._made("photographs", make)
+
+    def released(self):
+        """The source of release 0.1.0, from this checkout's history."""
+
+        def make(folder):
+            run("git", "archive", "-o", archive := folder / "source.zip", "4415266")
+            shutil.unpack_archive(archive, folder)
+
+        return self._made("released", make)
 
     def digit_idx(self, times):
         """The training digits, and further copies that are moved by a pixel or two."""

@@ -6,6 +6,7 @@ A scene is a generator. It yields a condition to wait for, and returns what is p
 import json
 import math
 import os
+import resource
 import sys
 import time
 import traceback
@@ -34,9 +35,8 @@ class Stage:
             if self._condition():
                 self._condition = next(self._scene)
         except StopIteration as end:
-            print(json.dumps(end.value))
-            self._timer.stop()
-            self.window.close()
+            print(json.dumps(end.value), flush=True)
+            os._exit(0)  # closing would ask about the edits
         except Exception:
             traceback.print_exc()
             os._exit(1)
@@ -44,6 +44,9 @@ class Stage:
     def settled(self):
         assert not self.window.banner.isVisible(), self.window.banner.message.text()
         return self.state.worker.idle and all(panel.filled and not panel.dirty for panel in self.panels)
+
+    def idle(self):
+        return self.state.worker.idle
 
     def pause(self, seconds):
         end = time.perf_counter() + seconds
@@ -87,7 +90,7 @@ def interact(stage, _source):
     yield stage.pause(0.5)
     grid, scatter = stage.panels[:2]
     tiles, plot, slider = grid.tiles, scatter.plot, stage.window.toolbar.slider
-    points, bar = stage.state.analysis.coordinates.points, tiles.verticalScrollBar()
+    points, bar = stage.state.analysis.coordinates.points[:, :2].copy(), tiles.verticalScrollBar()
     radius = 1.2 * points[:, :2].std()
 
     def click(step):
@@ -124,13 +127,39 @@ def interact(stage, _source):
             lambda: bar.setValue(bar.value() + bar.pageStep() // 2)
         ),
     }
+    state, pages = stage.state, stage.window.pages
+    repeated = {
+        "selecting all, or none": lambda step: stage.window.commands[
+            ("select_all", "select_none")[step % 2]
+        ].trigger(),
+        "changing an axis": lambda step: scatter.look(y=2 + step),
+        "colouring by cluster or class": lambda step: scatter.look(color_by=("cluster", "class")[step % 2]),
+        "sorting the grid": lambda step: grid.look(grid_sort=("error", "name")[step % 2]),
+        "cutting the tree": lambda step: state.apply(clusters=4 + step),
+        "changing a class": lambda step: state.set_classes("Set", {state.analysis.files([step])[0]: "x"}),
+        "excluding an image": lambda step: state.exclude([step]),
+        "going to another page and back": lambda step: pages.show_page(("Components", "Explore")[step % 2]),
+    }
+    for name, action in repeated.items():
+        actions[name] = lambda step, action=action: stage.wait_of(lambda: action(step), stage.idle)
     results = {}
     for name, action in actions.items():
         waits = []
-        for step in range(5 if action is lasso else 15):
+        for step in range(5 if action is lasso or name in repeated or name == "moving k" else 15):
             waits.append((yield from action(step)))
         results[name] = median(waits)
-    return results
+    return results, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def recognise(stage, _source):
+    from gui.views.panel import Panel
+
+    yield stage.settled
+    start = time.perf_counter()
+    stage.window.pages.show_page("Recognition")
+    view = next(one for one in stage.window.findChildren(Panel) if one.title == "Accuracy against k")
+    yield lambda: "right at k" in view.headline.text()
+    return time.perf_counter() - start
 
 
 def work(stage, mnist, files, out):

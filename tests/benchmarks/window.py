@@ -12,37 +12,50 @@ from tests.benchmarks.timing import head, line, run, side_by_side, verdict
 FRAME = 1000 / 60
 
 
-def measure(inputs):
+def _environment(inputs):
     offscreen = sys.platform == "linux" and not os.environ.get("DISPLAY")
     home = {name: str(inputs.scratch / "home") for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME")}
-    environment = os.environ | home | ({"QT_QPA_PLATFORM": "offscreen"} if offscreen else {})
-    print(f"Drawn {'offscreen' if offscreen else 'on the display'} at 1440x900.\n")
+    return os.environ | home | ({"QT_QPA_PLATFORM": "offscreen"} if offscreen else {})
 
-    def scene(name, *arguments):
-        return json.loads(
-            run(sys.executable, "-m", "tests.benchmarks.scenes", name, *arguments, env=environment)
-        )
 
-    head("action", "ORL, 400", "MNIST, 70,000", "one frame, or twice ORL")
-    small, large = (scene("interact", inputs.data / name) for name in ("orl", "mnist"))
+def scene(inputs, name, *arguments):
+    program = sys.executable, "-m", "tests.benchmarks.scenes"
+    return json.loads(run(*program, name, *arguments, env=_environment(inputs)))
+
+
+def measure(inputs):
+    environment = _environment(inputs)
+    print(f"Drawn {environment.get('QT_QPA_PLATFORM', 'on the display')} at 1440x900.\n")
+
+    head("action", "ORL, 400", "MNIST, 70,000", "one frame, or twice ORL", "1,020,000 digits", "two frames")
+    sources = inputs.data / "orl", inputs.data / "mnist", inputs.digit_idx(17)
+    (small, _), (large, _), (million, peak) = (scene(inputs, "interact", source) for source in sources)
     for name in small:
         line(
             name,
             f"{small[name]:.1f} ms",
             f"{large[name]:.1f} ms",
             verdict(large[name] <= max(FRAME, 2 * small[name])),
+            f"{million[name]:.1f} ms",
+            verdict(million[name] <= 2 * FRAME),
         )
 
     print()
     head("case", "result", "target")
+    most = 2 * 1_020_000 * 784 / 2**20 + 500
+    line(
+        "peak memory with the million",
+        f"{peak:,.0f} MiB",
+        f"at most {most:,.0f} MiB, {verdict(peak <= most)}",
+    )
     for name, wait in scene(
-        "work", inputs.data / "mnist", inputs.digit_files(), inputs.scratch / "export"
+        inputs, "work", inputs.data / "mnist", inputs.digit_files(), inputs.scratch / "export"
     ).items():
         line(name, f"{wait:.0f} ms", f"at most 50 ms, {verdict(wait <= 3 * FRAME)}")
 
     def launch():
         start = time.time()
-        return scene("launch", inputs.data / "orl") - start
+        return scene(inputs, "launch", inputs.data / "orl") - start
 
     imports, launches = [], []
     for _ in range(7):
@@ -57,7 +70,7 @@ def measure(inputs):
         f"{median(launches):.2f} s and {median(imports):.2f} s: {ratio:.1f}x",
         f"at most 3x, {verdict(ratio <= 3)}",
     )
-    early, late = scene("reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
+    early, late = scene(inputs, "reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
     line(
         "memory over thirty folders: the 4th to 9th, and the last six",
         f"{early:.0f} MiB and {late:.0f} MiB",

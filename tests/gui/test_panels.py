@@ -238,3 +238,23 @@ def test_hovering_just_as_a_smaller_set_arrives(user, title):
     user.click(user.dialog.limited)
     user.enter(user.dialog.limit, 1)
     assert hovered and len(user.analysis) == 3
+
+
+def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start, monkeypatch):
+    monkeypatch.setattr("gui.canvas.markers.MOST_SYMBOLS", 20)
+    user = start()
+    plot, tiles = user.view("Projection").plot, user.view("Images").tiles
+
+    def inked():
+        return (pixels(plot) != pixels(plot)[0, 0]).any(axis=2)
+
+    at_once = inked()
+    monkeypatch.setattr("gui.canvas.markers.AT_ONCE", 100)
+    monkeypatch.setattr("gui.views.grid_view.SORTED_AT_ONCE", 100)
+    for axis in ("3", "2"):
+        user.enter(user.view("Projection").up, axis)
+    user.until(lambda: np.array_equal(inked(), at_once))
+    user.choose(user.view("Images").sort, "By error")
+    assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
+    user.exclude(499)
+    assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
