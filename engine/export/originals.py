@@ -14,6 +14,8 @@ from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
 from engine.sources.labels.sheets import sheets_of
 
+NO_PICTURES, MANY = (".csv", ".json", ".html", ".npz", ".pdf", ".svg"), 1_000
+
 
 def spare_originals(analysis: Analysis, targets: Iterable[Path], more: Iterable[str] = ()) -> None:
     for path in originals_among(analysis, targets, more):
@@ -31,13 +33,20 @@ def originals_among(analysis: Analysis, paths: Iterable[Path], more: Iterable[st
     existing = {path: identity for path in paths if (identity := _identity(path))}
     in_folder = existing if Path(analysis.settings.source).is_dir() else ()
     pictures = [str(path) for path in in_folder if _is_users_picture(path, analysis.dataset)]
-    originals = set(map(_identity, (*pictures, *_originals(analysis), *more))) if existing else set()
+    # To look at each of many pictures takes as long as fitting them, and no table or text is one.
+    texts = all(path.suffix in NO_PICTURES for path in existing)
+    own = _originals(analysis, samples=not (texts and _is_many_files(analysis.dataset)))
+    originals = set(map(_identity, (*pictures, *own, *more))) if existing else set()
     # A folder of an earlier run may hold what is being read now.
     read = [Path(one).resolve() for one in (analysis.settings.source, *islice(more, 1))]
     holding = [
         path for path in existing if path.is_dir() and any(one.is_relative_to(path.resolve()) for one in read)
     ]
     return [path for path, identity in existing.items() if identity in originals or path in holding]
+
+
+def _is_many_files(dataset: Dataset) -> bool:
+    return len(dataset.files) > MANY and not any("#" in name for name in dataset.files)
 
 
 def _is_users_picture(path: Path, dataset: Dataset) -> bool:
@@ -49,7 +58,7 @@ def _is_users_picture(path: Path, dataset: Dataset) -> bool:
     return False
 
 
-def _originals(analysis: Analysis) -> Iterator[str]:
+def _originals(analysis: Analysis, samples: bool) -> Iterator[str]:
     yield analysis.settings.source
     if analysis.found_labels.rule not in LABEL_RULES:
         yield analysis.found_labels.rule
@@ -57,14 +66,16 @@ def _originals(analysis: Analysis) -> Iterator[str]:
     yield from (
         str(path) for path, named in sheets_of(analysis.dataset).items() if named or path.name in used
     )
-    yield from files_of(analysis.dataset)
+    yield from files_of(analysis.dataset, samples)
 
 
-def files_of(dataset: Dataset) -> Iterator[str]:
+def files_of(dataset: Dataset, samples: bool = True) -> Iterator[str]:
     """The paths of the files that were read, the skipped ones included."""
     if dataset.root is not None:
         # No export is named like a member of a stack, so the stack's own file stands for its members.
-        names = {without_index(name) for name in (*dataset.files, *(file for file, _ in dataset.skipped))}
+        names = {
+            without_index(name) for name in (*dataset.files * samples, *(file for file, _ in dataset.skipped))
+        }
         yield from (inside(dataset.root, name) for name in names)
 
 

@@ -227,8 +227,10 @@ class Panel(Redrawn):
     def _has_result(self, analysis: Analysis) -> bool:
         if self.tool.adorns:  # the view does without it, also if it was cancelled
             self._needed.add(self.tool.name)
-            work = partial(self.tool.compute, analysis, self.view)
-            self.result = self.state.results.get(self.tool.name, self.tool.inputs(analysis, self.view), work)
+            work, key = partial(self.tool.compute, analysis, self.view), self.tool.inputs(analysis, self.view)
+            self.result = self.state.results.standing(self.tool.name, key)
+            if not self.state.worker.running("tree"):  # which a view is waiting for
+                self.result = self.state.results.get(self.tool.name, key, work, lasting=key)
         elif not is_plain(self.tool):
             self.result = self.result_of(self.tool, analysis)
             if not self._said and (self.result is None or self.tool.reason(self.result)):

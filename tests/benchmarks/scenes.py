@@ -80,9 +80,11 @@ def mouse(widget, kind, point, held=False):
 
 
 def launch(stage, _source):
-    yield stage.settled
+    yield lambda: all(panel.filled and not panel.dirty for panel in stage.panels)
     stage.window.repaint()
-    return time.time()
+    filled = time.time()
+    yield stage.settled
+    return filled, time.time()
 
 
 def interact(stage, _source):

@@ -22,10 +22,8 @@ def side_by_side(*contestants, rounds=3):
     return [statistics.median(each) for each in times], results
 
 
-def run(*command, **options):
-    done = subprocess.run(
-        [str(part) for part in command], capture_output=True, text=True, cwd=ROOT, **options
-    )
+def run(*command, cwd=ROOT, **options):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, cwd=cwd, **options)
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return done.stdout

@@ -5,7 +5,8 @@ import os
 import sys
 import time
 from functools import partial
-from statistics import median
+
+import numpy as np
 
 from tests.benchmarks.timing import head, line, run, side_by_side, verdict
 
@@ -18,9 +19,9 @@ def _environment(inputs):
     return os.environ | home | ({"QT_QPA_PLATFORM": "offscreen"} if offscreen else {})
 
 
-def scene(inputs, name, *arguments):
+def scene(inputs, name, *arguments, **options):
     program = sys.executable, "-m", "tests.benchmarks.scenes"
-    return json.loads(run(*program, name, *arguments, env=_environment(inputs)))
+    return json.loads(run(*program, name, *arguments, env=_environment(inputs), **options))
 
 
 def measure(inputs):
@@ -53,23 +54,30 @@ def measure(inputs):
     ).items():
         line(name, f"{wait:.0f} ms", f"at most 50 ms, {verdict(wait <= 3 * FRAME)}")
 
-    def launch():
+    def launch(**options):
         start = time.time()
-        return scene(inputs, "launch", inputs.data / "orl") - start
+        return np.atleast_1d(scene(inputs, "launch", inputs.data / "orl", **options)) - start
 
-    imports, launches = [], []
+    imports, launches, released = [], [], []
     for _ in range(7):
         imports += side_by_side(
             partial(run, sys.executable, "-c", "import PySide6.QtWidgets, pyqtgraph", env=environment),
             rounds=1,
         )[0]
         launches.append(launch())
-    ratio = median(launches) / median(imports)
+        released.append(launch(cwd=inputs.released()))
+    (filled, idle), before, bare = np.median(launches, axis=0), np.median(released), np.median(imports)
     line(
         "launch to six filled views of ORL, against importing Qt and pyqtgraph",
-        f"{median(launches):.2f} s and {median(imports):.2f} s: {ratio:.1f}x",
-        f"at most 3x, {verdict(ratio <= 3)}",
+        f"{filled:.2f} s and {bare:.2f} s: {filled / bare:.1f}x",
+        f"at most 3x, {verdict(filled <= 3 * bare)}",
     )
+    line(
+        "the same against 0.1.0",
+        f"{filled:.2f} s and {before:.2f} s",
+        f"no longer, {verdict(filled <= before)}",
+    )
+    line("until the noise floor and the overview are there too", f"{idle:.2f} s", "")
     early, late = scene(inputs, "reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
     line(
         "memory over thirty folders: the 4th to 9th, and the last six",

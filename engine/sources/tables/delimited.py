@@ -14,8 +14,6 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-import charset_normalizer
-
 from engine.core.names import printable
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
@@ -79,6 +77,8 @@ def open_sheet(path: Path, progress: Progress = silent, root: Path | None = None
 
 def _encoding(data: bytes) -> str:
     """The library lists every encoding that can hold the bytes, best first. Text is never UTF-8 by chance."""
+    import charset_normalizer
+
     candidates = ENCODINGS[b"\0" in data :]
     steps = min(len(data) // 512 + 1, 400)  # of 512 bytes, that are judged: a table is mostly digits
     matches = charset_normalizer.from_bytes(
