@@ -70,7 +70,8 @@ class _Yardstick:
         centred, columns = points - self.mean, []
         squares, energy = np.square(centred @ self.axes.T), np.einsum("ij,ij->i", centred, centred)
         # A faint or blank picture has a small residual, but one that is large beside what it shows.
-        contrast = np.maximum(points.std(axis=1) * points.shape[1] ** 0.5, self.unit / 20)
+        np.subtract(points, points.mean(axis=1, keepdims=True), out=centred)
+        contrast = np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred)), self.unit / 20)
         # Where pictures are a signal on a flat ground, a weak signal is ordinary, and noise is all it shows.
         ordinary = np.maximum(contrast, 0.6 * self.contrast)
         for count in self.counts:

@@ -15,7 +15,7 @@ from engine.methods.search import DRAWN, between, lengths, nearest
 
 SPARE = 3
 MOST_UNSURE = 0.25  # beyond this share, all are searched again
-MOST_EXACT, RECALL = 100_000, 0.998
+MOST_EXACT, RECALL = 50_000, 0.998
 
 
 def approximation(count: int) -> str:
@@ -30,7 +30,7 @@ def approximation(count: int) -> str:
 class _Searched:
     names: Array  # (N,) ascending
     features: Array
-    others: Array  # (N, count + SPARE)
+    others: Array  # (N, count + the spare)
     reach: Array  # (N,) the distance of the last
     recall: float
 
@@ -59,7 +59,9 @@ class NeighbourLists:
                     )
                 return others, distances
         self._last = last = None
-        others, distances = nearest(features, None, distance, self.count + SPARE, progress, stage, recall)
+        others, distances = nearest(
+            features, None, distance, self.count + SPARE - (recall < 1), progress, stage, recall
+        )
         self._last = _Searched(names, features, others.astype(np.int32), distances[:, -1].copy(), recall)
         return others[:, : self.count], distances[:, : self.count]
 
@@ -93,5 +95,6 @@ class NeighbourLists:
             blocks(len(new), BLOCK_VALUES // 8 // new.shape[1], stage, progress),
             worthwhile=new.size > BLOCK_VALUES,
         )
-        beyond = last.reach[places] * (1 - 1e-9) - moved - moved.max()
+        # A list that is approximate anyway need not allow for the one sample that moved most.
+        beyond = last.reach[places] * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
         return others, distances, np.flatnonzero(distances[:, -1] >= beyond)

@@ -113,7 +113,7 @@ class _Search:
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 12) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
-            self.block_rows = min(max(2048, 16 * self.block_rows), -(-len(asked) // 4))
+            self.block_rows = min(max(2048, 16 * self.block_rows, 4 * cells), -(-len(asked) // 4))
         else:
             self.cells = Cells.dealt(len(known), self.tile)
         self.homes = self.cells.homes(self.places, count + own, each, pause)

@@ -1,6 +1,7 @@
 """Nearest-neighbour recognition in component space, measured on samples that the model has not seen."""
 
 from dataclasses import dataclass
+from functools import partial
 from statistics import median_low
 
 import numpy as np
@@ -9,6 +10,7 @@ from engine.analysis.chance import agreement_limit, is_recording, wilson
 from engine.analysis.recognition.splits import MOST_FOLDS, Split, split
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
+from engine.core.parallel import core_count, on_every_core
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank
 from engine.errors import InputError
@@ -211,9 +213,13 @@ class _Trial:
         model = model.make(known, made, fitting)
         features = model.features_of(unseen, made, stage, progress)
 
-        def matches(rank: Rank, asked: Array, step: int) -> tuple[Array, Array]:
-            def report(_: str, done: int, total: int) -> None:
-                progress(stage, 100 * step + 100 * done // total, 100 * (len(self.grid) + 1))
+        done = 0
+
+        def matches(rank: Rank, asked: Array) -> tuple[Array, Array]:
+            def report(_: str, some: int, total: int) -> None:
+                progress(
+                    stage, *((done, len(self.grid) + 1) if done else (some, total * (len(self.grid) + 1)))
+                )
 
             near, distances = nearest(
                 without(model.references(rank), skipped),
@@ -225,15 +231,17 @@ class _Trial:
             return train[near[:, 0]], distances[:, 0]
 
         self.chosen.append(k)
-        self.nearest[test], self.distances[test] = matches(k, features, 0)
+        self.nearest[test], self.distances[test] = matches(k, features)
         if self.share < 1:
             some = np.random.default_rng(0).permutation(len(test))[: round(self.share * len(test))]
             test, features = test[some], features[some]
-        found, right = {k: self.nearest[test]}, []
-        for step, count in enumerate(self.grid, 1):
-            if (rank := model.rank(0, (count,))) not in found:
-                found[rank] = matches(rank, features, step)[0]
-            right.append(int(np.sum(self.codes[found[rank]] == self.codes[test])))
+        ranks = [model.rank(0, (count,)) for count in self.grid]
+        found, others, done = {k: self.nearest[test]}, sorted(set(ranks) - {k}, reverse=True), 1
+        # A core for each k, as parts of one search cannot be shared out.
+        with on_every_core(worthwhile=not self.dense and len(others) >= 2 * core_count()) as each:
+            for rank, (near, _) in zip(others, each(partial(matches, asked=features), others), strict=True):
+                found[rank], done = near, done + 1
+        right = [int(np.sum(self.codes[found[rank]] == self.codes[test])) for rank in ranks]
         self.right.append(right)
         self.tried += len(test)
 

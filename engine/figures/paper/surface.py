@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -25,19 +26,23 @@ class Box(NamedTuple):
     height: float
 
 
-class _Upright(AxesImage):
-    """A picture that is neither turned nor clipped, which Pillow scales several times sooner."""
+class _Pictures(Artist):
+    """Upright pictures on a figure of pixels. An AxesImage for each takes several times as long."""
 
-    def make_image(self, renderer: Any, magnification: float = 1.0, unsampled: bool = False) -> Any:
-        if unsampled or magnification != 1:
-            return super().make_image(renderer, magnification, unsampled)
-        (left, bottom), (right, top) = np.rint(self.get_window_extent(renderer).get_points()).astype(int)
-        crisp = self.get_interpolation() == "nearest"
-        picture = Image.fromarray(np.asarray(self.get_array())[::-1]).resize(
-            (max(1, right - left), max(1, top - bottom)),
-            Image.Resampling.NEAREST if crisp else Image.Resampling.BICUBIC,
-        )
-        return np.array(picture.convert("RGBA")), left, bottom, None
+    def __init__(self, points: Transform) -> None:
+        super().__init__()
+        self.set(transform=points, zorder=1)
+        self.placed: list[tuple[Array, Box, bool]] = []  # and whether its pixels are to be crisp
+
+    def draw(self, renderer: Any) -> None:
+        context, finer = renderer.new_gc(), renderer.get_image_magnification()
+        for picture, box, crisp in self.placed:
+            corners = np.rint(self.get_transform().transform([box[:2], np.add(box[:2], box[2:])]) * finer)
+            width, height = np.maximum(corners[1] - corners[0], 1).astype(int).tolist()
+            how = Image.Resampling.NEAREST if crisp else Image.Resampling.BICUBIC
+            scaled = Image.fromarray(picture[::-1]).resize((width, height), how).convert("RGBA")
+            renderer.draw_image(context, *(corners[0] / finer), np.array(scaled))
+        context.restore()
 
 
 @dataclass(frozen=True)
@@ -67,8 +72,11 @@ class Surface:
 
     def picture(self, picture: Array, box: Box) -> None:
         """(H, W, 3) uint8, stretched over the box."""
-        extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
-        self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points, _Upright))
+        if self.vector:
+            extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
+            self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points))
+        else:
+            self._pictures.placed.append((picture, box, self._is_crisp(picture, box)))
 
     def image(
         self,
@@ -77,7 +85,6 @@ class Surface:
         extent: tuple[float, float, float, float],
         box: Box,
         units: Transform,
-        kind: type[AxesImage] = AxesImage,
     ) -> AxesImage:
         """The picture over `extent` (left, right, bottom, top), which is about as large as `box`."""
         height, width = picture.shape[:2]
@@ -86,11 +93,21 @@ class Surface:
             # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
             picture = np.repeat(picture, max(1, round(min(down, 1200) / height)), axis=0)
             picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
-        enlarged = across >= 1.5 * width and down >= 1.5 * height
-        smooth = "nearest" if enlarged or min(height, width) == 1 else "auto"
-        image = kind(axes, interpolation="none" if self.vector else smooth, extent=extent)
+        smooth = "nearest" if self._is_crisp(picture, box) else "auto"
+        image = AxesImage(axes, interpolation="none" if self.vector else smooth, extent=extent)
         image.set(data=picture, transform=units, clip_on=False)
         return image
+
+    def _is_crisp(self, picture: Array, box: Box) -> bool:
+        (height, width), pixels = picture.shape[:2], self.figure.dpi / 72 / 1.5
+        return bool(
+            (box.width * pixels >= width and box.height * pixels >= height) or min(height, width) == 1
+        )
+
+    @cached_property
+    def _pictures(self) -> _Pictures:
+        self.figure.add_artist(pictures := _Pictures(self.points))
+        return pictures
 
     @cached_property
     def _overlay(self) -> Axes:
