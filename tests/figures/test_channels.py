@@ -19,7 +19,7 @@ def test_all_channels_are_analysed_and_any_is_shown(method, channels, tmp_path):
         assert_allclose(found.eigenvalues, PCA().fit(images.reshape(14, -1) / 255).explained_variance_[:13])
     for shown in (found, analyze(images, method=method, axis_order="NYXC", channel=2)):
         for name in ("eigenimages", "reconstruction", "outliers"):
-            assert shown.figure(name).axes
+            assert any(getattr(one, "placed", None) for one in shown.figure(name).artists)
     assert_allclose(thumbnail(shown.analysis, 3)[..., 0], images[3, ..., 1], atol=3)
     found.save(tmp_path / "a.eigenlens")
     assert_allclose(analyze(tmp_path / "a.eigenlens").scores, found.scores, atol=1e-9)

@@ -37,7 +37,7 @@ class _Pictures(Artist):
     def draw(self, renderer: Any) -> None:
         context, finer = renderer.new_gc(), renderer.get_image_magnification()
         for picture, box, crisp in self.placed:
-            corners = np.rint(self.get_transform().transform([box[:2], np.add(box[:2], box[2:])]) * finer)
+            corners = np.rint(self.get_transform().transform(np.reshape(box, (2, 2)).cumsum(axis=0)) * finer)
             width, height = np.maximum(corners[1] - corners[0], 1).astype(int).tolist()
             how = Image.Resampling.NEAREST if crisp else Image.Resampling.BICUBIC
             scaled = Image.fromarray(picture[::-1]).resize((width, height), how).convert("RGBA")
