@@ -64,7 +64,7 @@ def portable(settings: Settings) -> dict[str, Any]:
 def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
     """The skipped files and the notes, with which every JSON output ends."""
     skipped = [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)]
-    return {"skipped": skipped, "notes": [*notes_of(analysis), *more_notes]}
+    return {"skipped": skipped, "notes": [*notes_of(analysis), *dict.fromkeys(more_notes)]}
 
 
 def reading_notes(analysis: Analysis) -> list[str]:

@@ -52,13 +52,14 @@ def pairwise(features: Array, distance: str, progress: Progress = silent) -> Arr
         block, size = measure(features[part], part.start), part.stop - part.start
         square = np.triu(block[:, :size], 1)
         block[:, :size] = square + square.T
-        matrix[part, part.start :], matrix[part.stop :, part] = block, block[:, size:].T
+        matrix[part, part.start :] = block
 
-    do_all(
-        fill,
-        blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress),
-        worthwhile=count * features.size > 50_000_000,
-    )
+    def mirror(part: slice) -> None:
+        matrix[part, : part.start] = matrix[: part.start, part].T
+
+    for work in (fill, mirror):
+        parts = blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress)
+        do_all(work, parts, worthwhile=count * features.size > 50_000_000)
     return matrix
 
 

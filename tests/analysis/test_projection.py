@@ -133,3 +133,10 @@ def test_mixing_samples_calibrates_as_fitting_each_fold_does(
     mixed = calibrate(analysis)
     monkeypatch.setattr(calibration, "can_mix", lambda *_: False)
     np.testing.assert_allclose(mixed.held, calibrate(analysis).held, rtol=1e-4)
+
+
+def test_copies_of_known_samples_are_not_flagged_for_their_scores(analysed):
+    pixels = np.random.default_rng(0).normal(128, 20, (80, 30, 30)).astype(np.uint8)
+    analysis = analysed(pixels)
+    found = projected(analysis, pixels).verdicts
+    assert np.mean(found.unusual & (found.measure == 1)) <= 0.1

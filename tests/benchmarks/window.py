@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import tempfile
 import time
 from functools import partial
 
@@ -15,7 +16,8 @@ FRAME = 1000 / 60
 
 def _environment(inputs):
     offscreen = sys.platform == "linux" and not os.environ.get("DISPLAY")
-    home = {name: str(inputs.scratch / "home") for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME")}
+    # A new one each time, or a scene would be offered the edits of the one before.
+    home = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME"), tempfile.mkdtemp(dir=inputs.scratch))
     return os.environ | home | ({"QT_QPA_PLATFORM": "offscreen"} if offscreen else {})
 
 

@@ -27,6 +27,7 @@ from engine.pipeline.subset import NO_OBJECT
 from engine.sources.reading import read_like
 
 NEIGHBOURS = 5
+COPY = 0.1  # of the distance to the last neighbour: what is nearer to the first is that sample again
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +140,20 @@ def place(
         left[part] = np.square(samples.values(part) - model.rebuild(features[part])).sum(axis=1)
     judged = tuple(min(sides) for sides in zip(limits.k, model.made, strict=True))
     measures = novelty(model, judged, samples, limits.spread, "Comparing with the set", progress)
+    t2, share = MEASURES.index("T²"), np.ones(len(samples))
+    if len(limits.held) and (copies := distances[:, 0] < COPY * distances[:, -1]).any():
+        # Components lean towards their own samples, whose T² is therefore higher than a new one's.
+        own = model.features(judged)
+        share[copies] = np.clip(
+            np.median(limits.held[:, t2]) / (np.median(hotelling(own, own)) or 1), 1e-6, 1
+        )
+    measures[:, t2] *= share
     patches = limits.patches if isinstance(samples, Vectors) and samples.has_patches else None
     if patches and isinstance(samples, Vectors):
         measures[:, MEASURES.index("worst patch")] = patches.worst(samples, np.arange(len(samples)), progress)
     rounding = 1e-6 * float(np.sqrt(model.spectrum.total / samples.active_size))
+    found = verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding)
+    share[found.measure != t2] = 1
     return Projected(
         analysis=analysis,
         dataset=dataset,
@@ -155,6 +166,6 @@ def place(
         predicted=Grouping(analysis.classes.names, predicted),
         residuals=analysis.unit * samples.pixel_errors(left),
         t2=hotelling(model.truncate(placed, k), model.features(k)),
-        verdicts=verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding),
+        verdicts=replace(found, values=found.values / share, limits=found.limits / share),
         patches=patches,
     )
