@@ -46,7 +46,7 @@ _DATA = (
         "Prepare",
         "Choose the features, find objects, even out lighting, align the images and choose a region",
         "prepare_views",
-        ((2, "RegionView"), (3, ((1, "PrepareView"), (1, "OutlinesView")))),
+        ((2, ((1, "RegionView"), (1, "OutlinesView"))), (3, "PrepareView")),
         lambda analysis: analysis.has_pictures,
     ),
 )
