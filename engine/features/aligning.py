@@ -124,11 +124,9 @@ def shifted(images: Array, shifts: Array) -> Array:
                 t * (t * (4 - 3 * t) + 1),
                 t * t * (t - 1),
             )
-            taps = (some[(*[ALL] * axis, slice(tap, tap + images.shape[axis]))] for tap in range(4))
-            terms = (
-                tap * (weight / 2).astype(tap.dtype) for tap, weight in zip(list(taps), weights, strict=True)
-            )
-            some = reduce(iadd, terms)
+            taps = [some[(*[ALL] * axis, slice(tap, tap + images.shape[axis]))] for tap in range(4)]
+            halves = [(weight / 2).astype(some.dtype) for weight in weights]
+            some = reduce(iadd, map(np.multiply, taps, halves))
         moved[part] = cast(some, images.dtype)
     return moved
 
