@@ -54,8 +54,10 @@ class _Known:
 
     digests: ByNumber = field(default_factory=ByNumber)
     sketches: ByNumber = field(default_factory=ByNumber)
+    contrasts: ByNumber = field(default_factory=ByNumber)  # of the sketches
     verdicts: ByNumber = field(default_factory=ByNumber)  # by pairs of rows
     lists: NeighbourLists = field(default_factory=lambda: NeighbourLists(CANDIDATES))
+    homes: Array | None = None  # a number for the stack of each row, or 0
     last: tuple[Key, Copies] | None = None
 
 
@@ -81,7 +83,7 @@ def copies_among(
         near = distinct[_near_copies(analysis, rows[distinct], some, known, progress)]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
-        links = _between_recordings(analysis, rows, near)
+        links = _between_recordings(analysis, rows, near, known)
         frames = len(links) < len(near)
     first = _firsts(np.r_[np.c_[np.arange(len(rows)), equal], links], len(rows))
     found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
@@ -133,14 +135,15 @@ def _one_shape(analysis: Analysis, progress: Progress) -> Array:
     return dataset.pixels
 
 
-def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
+def _between_recordings(analysis: Analysis, rows: Array, links: Array, known: _Known) -> Array:
     """Less the pairs of frames of one recording, which are alike because little happened between them."""
     if not len(links):
         return links
-    files = analysis.dataset.files
-    stacks, names = {"": 0}, (files[row] for row in rows.tolist())
-    homes = (stack if (stack := without_index(name)) != name else "" for name in names)
-    home = np.array([stacks.setdefault(stack, len(stacks)) for stack in homes])
+    if known.homes is None:
+        stacks = {"": 0}
+        homes = (stack if (stack := without_index(name)) != name else "" for name in analysis.dataset.files)
+        known.homes = np.array([stacks.setdefault(stack, len(stacks)) for stack in homes])
+    home = known.homes[rows]
     stacked = np.arange(home.max() + 1) > 0
     within, first = home[links[:, 0]] == home[links[:, 1]], _firsts(links, len(rows))
     # Where the file does not say what its pages are, or the frames are files: most are in large groups.
@@ -153,12 +156,12 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array) -> Array:
 
 
 def _digests(samples: Samples, progress: Progress) -> Array:
-    """(N,) the same for samples with the same values."""
-    digests = np.empty(len(samples), "S32")
+    """(N,) the same for samples with the same values. Among a million others, by a chance of 3e-8."""
+    digests = np.empty(len(samples), "S8")
     for part in blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
         rows = np.ascontiguousarray(samples.stored(part) + 0)  # adding turns -0.0 into 0.0
         digests[part] = [hashlib.sha256(row.data).digest() for row in rows]
-    return digests
+    return digests.view(np.uint64)  # which sorts several times sooner than text
 
 
 def _near_copies(
@@ -172,13 +175,16 @@ def _near_copies(
         return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
 
     small = known.sketches.of(rows, sketched)
+    contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, small[some], progress))
+    # In a set of nearly equal pictures, the small differences are the data.
+    usual = np.median(_lengths_from(small.mean(axis=0), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
         asked = np.arange(len(rows))
         others, distances = known.lists.of(rows, small, "euclidean", progress, STAGE)
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
         distances[others == asked[:, None]] = np.inf
-    ones, ranks = np.nonzero(distances <= _closeness(small, progress)[asked, None])
+    ones, ranks = np.nonzero(distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual))
     if not len(pairs := np.sort(np.column_stack([asked[ones], others[ones, ranks]]))):
         return pairs
     numbers, firsts = np.unique(rows[pairs] @ np.array([len(analysis.dataset.files), 1]), return_index=True)
@@ -188,17 +194,14 @@ def _near_copies(
     return confirmed
 
 
-def _closeness(small: Array, progress: Progress) -> Array:
-    """(N,) how near to each sketch that of a copy lies."""
-    middle = small.mean(axis=0)
+def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Array:
+    """(N,) of each sketch, from that one or else from its own mean brightness."""
 
-    def sizes(part: slice) -> Array:
-        centres = small[part].mean(axis=1, keepdims=True), middle
-        return np.column_stack([lengths(small[part] - centre, "euclidean") for centre in centres])
+    def measure(part: slice) -> Array:
+        middle = small[part].mean(axis=1, keepdims=True) if centre is None else centre
+        return lengths(small[part] - middle, "euclidean")
 
-    contrast, offsets = gathered(sizes, len(small), 2048, STAGE, progress).T
-    # In a set of nearly equal pictures, the small differences are the data.
-    return np.asarray(np.minimum(0.3 * contrast, 0.4 * np.median(offsets) if len(small) >= 10 else np.inf))
+    return gathered(measure, len(small), 2048, STAGE, progress)
 
 
 def _confirmed(samples: Samples, small: Array, pairs: Array, progress: Progress) -> Array:

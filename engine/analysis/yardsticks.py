@@ -4,7 +4,7 @@ A few strangers of one kind pull a component of their own, which then rebuilds t
 are measured against models that were fitted without the worst samples.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,9 +20,12 @@ from engine.methods import all_alike
 from engine.methods.model import Ask
 from engine.methods.pca import Pca
 from engine.pipeline.result import Analysis
+from engine.pipeline.subset import chosen_rows
 
 FITTED = 3_000
 """The most samples that the models are fitted to."""
+LARGE, IGNORED = 3, 0.01
+"""Above so many times that, the draw is made before the exclusions, while they are at most this share."""
 ROUNDS = 4
 TRIMMED = 0.1
 DEPTHS = (0.5, 0.8, 0.95)
@@ -106,13 +109,11 @@ _fitted: WeakKeyDictionary[Dataset, _Fitted] = WeakKeyDictionary()
 def measures_of(analysis: Analysis, progress: Progress) -> Array:
     """(N, m). The draw is by the source's rows, so that excluding others leaves its models as they are."""
     rows, size = analysis.rows, analysis.samples.block_rows // 4
-    turns = np.argsort(np.random.default_rng(0).permutation(len(analysis.dataset.files)))
-    some = np.argsort(turns[rows])[:FITTED]
-    points = gathered(lambda part: _points(analysis, some[part]), len(some), size, STAGE, progress)
+    drawn, points = _draw(analysis, size, progress)
     if not ((fitted := _fitted.get(analysis.dataset)) and np.array_equal(fitted.points, points)):
         yardstick, measures = _fit(analysis, points, progress)
-        fitted, order = _Fitted(points, yardstick, ByNumber()), np.argsort(some)
-        fitted.measures.of(rows[some[order]], lambda _: measures[order])
+        fitted, order = _Fitted(points, yardstick, ByNumber()), np.argsort(drawn)
+        fitted.measures.of(drawn[order], lambda _: measures[order])
         _fitted[analysis.dataset] = fitted
 
     def measured(samples: Array) -> Array:
@@ -122,6 +123,23 @@ def measures_of(analysis: Analysis, progress: Progress) -> Array:
         return gathered(measure, len(samples), size, STAGE, progress)
 
     return fitted.measures.of(rows, measured)
+
+
+def _draw(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Array]:
+    """The rows that the models are fitted to, and their points.
+
+    In a large set of plain pixels it ignores a few exclusions, which would otherwise change every score.
+    """
+    dataset, samples, rows = analysis.dataset, analysis.samples, analysis.rows
+    plain = samples.pixels is dataset.pixels and samples.gain is None and dataset.pixels.dtype.kind == "u"
+    plain = plain and analysis.pictorial and analysis.has_originals
+    if plain and analysis.settings.exclude and len(rows) > LARGE * FITTED:
+        before = chosen_rows(dataset, analysis.labels, replace(analysis.settings, exclude=()))
+        if len(before) - len(rows) <= IGNORED * len(before):
+            rows, analysis = before, replace(analysis, samples=replace(samples, rows=before))
+    turns = np.argsort(np.random.default_rng(0).permutation(len(dataset.files)))
+    some = np.argsort(turns[rows])[:FITTED]
+    return rows[some], gathered(lambda part: _points(analysis, some[part]), len(some), size, STAGE, progress)
 
 
 def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_Yardstick, Array]:

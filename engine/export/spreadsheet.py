@@ -39,9 +39,9 @@ def encoded(table: Table, progress: Progress = silent) -> Iterator[bytes]:
 
 
 def _texts(texts: Sequence[str]) -> list[bytes]:
-    if _NEEDS_CARE.search("\0" + "\0".join(texts)):
-        texts = [_cell(text) for text in texts]
-    return [text.encode("utf-8", "surrogateescape") for text in texts]
+    if len(texts) and not _NEEDS_CARE.search("\0" + "\0".join(texts)):
+        return "\n".join(texts).encode("utf-8", "surrogateescape").split(b"\n")
+    return [_cell(text).encode("utf-8", "surrogateescape") for text in texts]
 
 
 def _cell(text: str) -> str:
@@ -55,7 +55,8 @@ def _numbers(values: Array, whole_size: int) -> list[bytes]:
     if values.dtype.kind == "f" and whole_size > MANY_NUMBERS and (rows := _scientific(values)):
         return rows
     line = b",".join([b"%.10g" if values.dtype.kind == "f" else b"%d"] * values.shape[1])
-    return [(line % tuple(row)).replace(b"nan", b"") for row in values.tolist()]
+    text = (line + b"\n") * len(values) % tuple(values.ravel().tolist())
+    return text.replace(b"nan", b"").splitlines()
 
 
 def _scientific(values: Array) -> list[bytes] | None:

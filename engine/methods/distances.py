@@ -70,9 +70,10 @@ def hotelling(features: Array, known: Array) -> Array:
     """
     axes = list(range(known.ndim))
     if known.ndim == 2:  # NMF's scores are not centred
-        features, known = features - known.mean(axis=0), known - known.mean(axis=0)
+        centred = known - (mean := known.mean(axis=0))
+        features, known = centred if features is known else features - mean, centred
     variances = np.einsum(known, axes, known, axes, [1]) / (len(known) - 1)
     # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
     variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)
-    t2: Array = np.einsum(features, axes, features, axes, [0, 1]) @ (1 / variances)
+    t2: Array = np.einsum(features, axes, features, axes, 1 / variances, [1], [0])
     return t2

@@ -34,7 +34,9 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
         merges[step] = low, high, matrix[low, high]
         joined = _joined(method, matrix, sizes, low, high)
         joined[high] = gone[low] = np.inf
-        matrix[high] = matrix[:, high] = joined
+        if step % 32 == 0:
+            left = np.flatnonzero(gone == 0)  # writing a column is slow, so spare the rows that are gone
+        matrix[high], matrix[left, high] = joined, joined[left]
         sizes[high] += sizes[low]
     if method == "ward":
         merges[:, 2] = np.sqrt(np.maximum(merges[:, 2], 0))

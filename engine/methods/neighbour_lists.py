@@ -11,7 +11,7 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.parallel import do_all
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
-from engine.methods.search import DRAWN, between, lengths, nearest
+from engine.methods.search import DRAWN, lengths, nearest, rows_of
 
 SPARE = 3
 MOST_UNSURE = 0.25  # beyond this share, all are searched again
@@ -31,7 +31,7 @@ class _Searched:
     names: Array  # (N,) ascending
     features: Array
     others: Array  # (N, count + the spare)
-    reach: Array  # (N,) the distance of the last
+    distances: Array  # likewise
     recall: float
 
 
@@ -48,7 +48,13 @@ class NeighbourLists:
         if distance != "euclidean" or len(features) <= self.count + SPARE:
             return nearest(features, None, distance, self.count, progress, stage, recall)
         last = self._last if self._last and self._last.recall == recall else None
-        if last and last.features.shape[1:] == features.shape[1:] and np.isin(names, last.names).all():
+        # Undoing the refit's turn would take longer than a search where features are that wide.
+        same = (
+            last
+            and last.features.shape[1:] == features.shape[1:]
+            and features[0].size <= min(len(features), 2_000)
+        )
+        if last and same and np.isin(names, last.names).all():
             others, distances, unsure = self._carried(last, names, features, progress, stage)
             if len(unsure) <= MOST_UNSURE * len(features):
                 if len(unsure):
@@ -62,7 +68,7 @@ class NeighbourLists:
         others, distances = nearest(
             features, None, distance, self.count + SPARE - (recall < 1), progress, stage, recall
         )
-        self._last = _Searched(names, features, others.astype(np.int32), distances[:, -1].copy(), recall)
+        self._last = _Searched(names, features, others.astype(np.int32), distances, recall)
         return others[:, : self.count], distances[:, : self.count]
 
     def _carried(
@@ -72,29 +78,29 @@ class NeighbourLists:
         places, now = np.searchsorted(last.names, names), np.full(len(last.names), -1)
         now[places] = np.arange(len(names))
         old, new = (one.reshape(len(one), -1) for one in (last.features, features))
+        some, moved = slice(None, None, -(-len(new) // 4_000)), np.zeros(len(new))
+        still = np.array_equal(old[places[some]], new[some]) and np.array_equal(old[places], new)
         # Any rigid motion would do. This one undoes changes of sign and order among the components.
-        some = slice(None, None, -(-len(new) // 4_000))
         before, after = old[places[some]].mean(axis=0), new[some].mean(axis=0)
-        if new.shape[1] > len(new[some]):
-            return now, now, np.arange(len(new))
         left, _, right = np.linalg.svd((old[places[some]] - before).T @ (new[some] - after))
-        turn, moved = left @ right, np.empty(len(new))
+        turn = left @ right
         others, distances = np.empty((len(new), self.count), np.intp), np.empty((len(new), self.count))
 
         def fill(part: slice) -> None:
-            moved[part] = lengths((old[places[part]] - before) @ turn + after - new[part], "euclidean")
-            near = np.sort(now[last.others[places[part]]])
-            rows = np.repeat(np.arange(part.start, part.stop), near.shape[1])
-            far = between(features, rows, features, near.ravel(), "euclidean").reshape(near.shape)
+            near, far = now[last.others[places[part]]], last.distances[places[part]]
+            if not still:
+                moved[part] = lengths((old[places[part]] - before) @ turn + after - new[part], "euclidean")
+                near.sort()  # of equals, the first
+                gaps = rows_of(new, near.ravel()).astype(float, copy=False).reshape(*near.shape, -1)
+                gaps -= new[part, None]
+                far = lengths(gaps.reshape(near.size, -1), "euclidean").reshape(near.shape)
             far[near < 0] = np.inf
             kept = np.argsort(far, kind="stable")[:, : self.count]
-            others[part], distances[part] = (np.take_along_axis(one, kept, 1) for one in (near, far))
+            kept += np.arange(0, near.size, near.shape[1])[:, None]
+            others[part], distances[part] = near.take(kept), far.take(kept)
 
-        do_all(
-            fill,
-            blocks(len(new), BLOCK_VALUES // 8 // new.shape[1], stage, progress),
-            worthwhile=new.size > BLOCK_VALUES,
-        )
+        size = BLOCK_VALUES // 4 // last.others.shape[1] // (8 if still else new.shape[1])
+        do_all(fill, blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES)
         # A list that is approximate anyway need not allow for the one sample that moved most.
-        beyond = last.reach[places] * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
+        beyond = last.distances[places, -1] * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
         return others, distances, np.flatnonzero(distances[:, -1] >= beyond)

@@ -69,13 +69,13 @@ def between(ones: Array, rows: Array, others: Array, places: Array, distance: st
     """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
     distances = np.empty(len(rows))
     for pairs in blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
-        gaps = _rows(others, places[pairs]).astype(float, copy=False)
-        gaps -= _rows(ones, rows[pairs])
+        gaps = rows_of(others, places[pairs]).astype(float, copy=False)
+        gaps -= rows_of(ones, rows[pairs])
         distances[pairs] = lengths(gaps, distance)
     return distances
 
 
-def _rows(features: Array, rows: Array) -> Array:
+def rows_of(features: Array, rows: Array) -> Array:
     """`take` is the quicker, but would copy all of a view first."""
     return features.take(rows, axis=0) if features.flags.c_contiguous else features[rows]
 
@@ -111,9 +111,9 @@ class _Search:
                 max(float(np.einsum("ij,ij->i", one, one).max()) for one in (points, self.places)) ** 0.5
             )
             # Sorting costs more with more cells, and scanning less.
-            cells = min(int((len(asked) * min(points.shape[1], 144) / 12) ** 0.5), most)
+            cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
-            self.block_rows = min(max(2048, 16 * self.block_rows, 4 * cells), -(-len(asked) // 4))
+            self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(asked) // 4))
         else:
             self.cells = Cells.dealt(len(known), self.tile)
         self.homes = self.cells.homes(self.places, count + own, each, pause)

@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
+from engine.analysis import yardsticks
 from engine.analysis.duplicates import find_duplicates
 from engine.analysis.outliers import find_outliers
 from engine.analysis.suspects import find_suspects
@@ -232,3 +233,17 @@ def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path
     rough, [note] = listed()
     assert not silence and "neighbours are approximate" in note
     assert len(exact) > 100 and len(rough & exact) >= 0.98 * len(exact)
+
+
+@pytest.mark.parametrize(("count", "refits"), [(5, 0), (6, 1)])
+def test_a_few_exclusions_leave_the_outliers_models_alone(analysed, clothes, monkeypatch, count, refits):
+    monkeypatch.setattr(yardsticks, "FITTED", 100)
+    whole, fits, fit = analysed(*clothes), [], yardsticks._fit
+    before = yardsticks.measures_of(whole, silent)
+    gone = yardsticks._draw(whole, 64, silent)[0][:count]
+    monkeypatch.setattr(yardsticks, "_fit", lambda *given: fits.append(1) or fit(*given))
+    exclude = tuple(whole.files(gone))
+    after = yardsticks.measures_of(analyse(replace(whole.settings, exclude=exclude), whole), silent)
+    assert len(fits) == refits
+    assert np.array_equal(after, np.delete(before, gone, axis=0)) == (not refits)
+    np.testing.assert_allclose(yardsticks.measures_of(analysed(*clothes, exclude=exclude), silent), after)
