@@ -7,6 +7,7 @@ from typing import Any
 from engine.commands.arguments import UsageError, command_of, overrides_of, parse
 from engine.commands.terminal import say
 from engine.core.catalog import METHODS
+from engine.core.starting import load, spare_the_cores
 from engine.errors import InputError
 from engine.figures.painters import MOST_PAINTERS, started_early
 from engine.settings import Settings, is_saved, overridden
@@ -17,6 +18,7 @@ PAINTERS = {"analyze": MOST_PAINTERS, "evaluate": 1}
 
 def dispatch(words: Sequence[str], window: Window) -> int:
     """The exit status: 0, 1 for input that cannot be used, 2 for wrong usage, or 130 after Ctrl+C."""
+    spare_the_cores()
     command = command_of(words)
     try:
         return _run(command, words, window)
@@ -50,6 +52,6 @@ def _run(command: str, words: Sequence[str], window: Window) -> int:
         import_module("engine.commands.network").provide(arguments, overrides)
     if command:
         with started_early(PAINTERS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")):
-            import_module(f"engine.commands.{command}").run(arguments, overrides)
+            load(f"engine.commands.{command}").run(arguments, overrides)
         return 0
     return window(arguments.source, overrides)

@@ -12,6 +12,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from engine.core.starting import load
+
 T = TypeVar("T")
 PATIENCE = 0.02
 """Seconds between looks at the cancel flag, while waiting for a child."""
@@ -70,10 +72,7 @@ def _start(module: str) -> subprocess.Popen[bytes]:
 
     The child imports what this process does, and nothing from the current folder.
     """
-    code = (
-        f"import gc, sys; sys.path[:] = sys.argv[1:]; gc.disable(); import {module}, {__name__} as child; "
-        "gc.freeze(); gc.enable(); child.serve()"  # what the imports made is never garbage
-    )
+    code = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve({module!r})"
     python, environment = sys.executable, os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     if sys.platform == "win32":  # a venv's python.exe only starts the real one, which must be the child
         python, environment["__PYVENV_LAUNCHER__"] = getattr(sys, "_base_executable", python), python
@@ -87,8 +86,9 @@ def _start(module: str) -> subprocess.Popen[bytes]:
     )
 
 
-def serve() -> None:
+def serve(module: str) -> None:
     """In the child. Each result goes back in a tuple; then comes None, or a traceback."""
+    load(module)
     orders: SimpleQueue[Any] = SimpleQueue()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 

@@ -17,7 +17,6 @@ from engine.figures.paper.surface import Box, Surface
 
 MOST_VECTORS = 5_000
 """More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
-ROUNDS = 12
 
 
 def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: Box) -> None:
@@ -72,8 +71,7 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
                 look = {"arrowstyle": "-|>", "color": d.INK, "lw": 1.3 * scale, "shrinkA": 0, "shrinkB": 0}
                 axes.annotate("", layer.end, layer.start, arrowprops=look, zorder=5).set_in_layout(False)
             case d.Raster():
-                image = surface.image(axes, layer.picture, (*layer.x, *layer.y), cell, axes.transData)
-                axes.add_image(image).set_in_layout(False)
+                surface.image(axes, layer.picture, (*layer.x, *layer.y), cell)
 
 
 def _points(axes: Axes, points: d.Points, scale: float) -> None:
@@ -81,23 +79,20 @@ def _points(axes: Axes, points: d.Points, scale: float) -> None:
     width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
     colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
     symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS) * points.symbols, np.c_[points.x, points.y]
-    # The classes take turns, so that the last does not bury the others.
-    random = np.random.default_rng(0)
-    for part in np.array_split(random.permutation(count), min(ROUNDS, 1 + count // 100)):
-        for symbol in random.permutation(np.unique(symbols[part])):
-            own = part[symbols[part] == symbol]
-            collection = PathCollection(
-                [symbol_path(symbol)],
-                sizes=[width**2],
-                offsets=places[own],
-                offset_transform=axes.transData,
-                transform=IdentityTransform(),
-                facecolors=colors[points.codes[own]],
-                linewidths=0,
-                rasterized=count > MOST_VECTORS,
-                zorder=2,
-            )
-            axes.add_collection(collection, autolim=False)
+    order = np.random.default_rng(0).permutation(count)  # or the last class would bury the others
+    paths = [symbol_path(symbol) for symbol in range(len(SYMBOLS))]
+    collection = PathCollection(
+        [paths[symbol] for symbol in symbols[order].tolist()] if symbols.any() else paths[:1],
+        sizes=[width**2],
+        offsets=places[order],
+        offset_transform=axes.transData,
+        transform=IdentityTransform(),
+        facecolors=colors[points.codes[order]],
+        linewidths=0,
+        rasterized=count > MOST_VECTORS,
+        zorder=2,
+    )
+    axes.add_collection(collection, autolim=False)
 
 
 def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: Box) -> None:

@@ -16,6 +16,9 @@ from PIL import Image
 from engine.core.dataset import Array
 from engine.figures.options import USUAL_POINTS
 
+Extent = tuple[float, float, float, float]
+"""Left, right, bottom and top."""
+
 
 class Box(NamedTuple):
     """In points, from the figure's lower left corner."""
@@ -29,19 +32,21 @@ class Box(NamedTuple):
 class _Pictures(Artist):
     """Upright pictures on a figure of pixels. An AxesImage for each takes several times as long."""
 
-    def __init__(self, points: Transform) -> None:
+    def __init__(self, units: Transform, zorder: float) -> None:
         super().__init__()
-        self.set(transform=points, zorder=1)
-        self.placed: list[tuple[Array, Box, bool]] = []  # and whether its pixels are to be crisp
+        self.set_transform(units)
+        self.set_zorder(zorder)
+        self.placed: list[tuple[Array, Extent, bool]] = []  # and whether its pixels are to be crisp
 
     def draw(self, renderer: Any) -> None:
         context, finer = renderer.new_gc(), renderer.get_image_magnification()
-        for picture, box, crisp in self.placed:
-            corners = np.rint(self.get_transform().transform(np.reshape(box, (2, 2)).cumsum(axis=0)) * finer)
-            width, height = np.maximum(corners[1] - corners[0], 1).astype(int).tolist()
+        for picture, extent, crisp in self.placed:
+            corners = np.rint(self.get_transform().transform(np.reshape(extent, (2, 2)).T) * finer)
+            across, up = np.where(corners[1] < corners[0], -1, 1).tolist()
+            width, height = np.maximum(np.ptp(corners, axis=0), 1).astype(int).tolist()
             how = Image.Resampling.NEAREST if crisp else Image.Resampling.BICUBIC
-            scaled = Image.fromarray(picture[::-1]).resize((width, height), how).convert("RGBA")
-            renderer.draw_image(context, *(corners[0] / finer), np.array(scaled))
+            scaled = Image.fromarray(picture[::-up, ::across]).resize((width, height), how).convert("RGBA")
+            renderer.draw_image(context, *(corners.min(axis=0) / finer), np.array(scaled))
         context.restore()
 
 
@@ -72,31 +77,29 @@ class Surface:
 
     def picture(self, picture: Array, box: Box) -> None:
         """(H, W, 3) uint8, stretched over the box."""
+        extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
         if self.vector:
-            extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
-            self._overlay.add_image(self.image(self._overlay, picture, extent, box, self.points))
+            self._embed(self._overlay, picture, extent, box, self.points)
         else:
-            self._pictures.placed.append((picture, box, self._is_crisp(picture, box)))
+            self._pictures.placed.append((picture, extent, self._is_crisp(picture, box)))
 
-    def image(
-        self,
-        axes: Axes,
-        picture: Array,
-        extent: tuple[float, float, float, float],
-        box: Box,
-        units: Transform,
-    ) -> AxesImage:
-        """The picture over `extent` (left, right, bottom, top), which is about as large as `box`."""
+    def image(self, axes: Axes, picture: Array, extent: Extent, box: Box) -> None:
+        """The picture over an `extent` in the axes' units, which is about as large as `box`."""
+        if self.vector:
+            self._embed(axes, picture, extent, box, axes.transData)
+        else:
+            axes.add_artist(pictures := _Pictures(axes.transData, 0))
+            pictures.placed.append((picture, extent, self._is_crisp(picture, box)))
+
+    def _embed(self, axes: Axes, picture: Array, extent: Extent, box: Box, units: Transform) -> None:
         height, width = picture.shape[:2]
         across, down = (side * self.figure.dpi / 72 for side in box[2:])
-        if self.vector:
-            # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
-            picture = np.repeat(picture, max(1, round(min(down, 1200) / height)), axis=0)
-            picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
-        smooth = "nearest" if self._is_crisp(picture, box) else "auto"
-        image = AxesImage(axes, interpolation="none" if self.vector else smooth, extent=extent)
-        image.set(data=picture, transform=units, clip_on=False)
-        return image
+        # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
+        picture = np.repeat(picture, max(1, round(min(down, 1200) / height)), axis=0)
+        picture = np.repeat(picture, max(1, round(min(across, 1200) / width)), axis=1)
+        image = AxesImage(axes, interpolation="none", extent=extent)
+        image.set(data=picture, transform=units, clip_on=False, in_layout=False)
+        axes.add_image(image)
 
     def _is_crisp(self, picture: Array, box: Box) -> bool:
         (height, width), pixels = picture.shape[:2], self.figure.dpi / 72 / 1.5
@@ -106,7 +109,7 @@ class Surface:
 
     @cached_property
     def _pictures(self) -> _Pictures:
-        self.figure.add_artist(pictures := _Pictures(self.points))
+        self.figure.add_artist(pictures := _Pictures(self.points, 1))
         return pictures
 
     @cached_property
