@@ -71,13 +71,15 @@ def _file_hints(analysis: Analysis) -> tuple[Hint, ...]:
                 causes[title] = values
     found: dict[int, Hint] = {}
     for title, values in causes.items():
-        from scipy.special import betainc
-
         rank = max(1, int(np.ptp(values, axis=0).astype(bool).sum()) - (values.shape[1] > 1))
         for axis, share in enumerate(_explained(values, scores - scores.mean(axis=0)).tolist()):
+            if share < (found[axis].share if axis in found else MOSTLY):
+                continue
+            from scipy.special import betainc  # slow to import, and seldom needed
+
             left = min(max((1 - share) * (count - 1 - rank) / (count - 1), 0), 1)
             likely = betainc((count - 1 - rank) / 2, rank / 2, left) * len(causes) * scores.shape[1] > CHANCE
-            if share >= (found[axis].share if axis in found else MOSTLY) and not likely:
+            if not likely:
                 measure = f"|r| = {np.sqrt(1 - left):.2f}" if values.shape[1] == 1 else f"R² = {1 - left:.2f}"
                 cause = title.removesuffix(" (file)")
                 text = f"{analysis.coordinates.name(axis)} follows the files' {cause} ({measure})."

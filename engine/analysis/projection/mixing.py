@@ -1,4 +1,4 @@
-"""Held-out measures for a PCA of few large pictures, with no fold's eigenimages ever made.
+"""Held-out measures for a PCA of few large pictures, with no fold fitted to the pixels.
 
 A fold's PCA follows from the Gram matrix of the whole, and each of its reconstructions is a mix of the
 samples. The measures are those of `novelty`.
@@ -28,6 +28,10 @@ def can_mix(model: Model, samples: Samples) -> bool:
     return whole and roomy and samples.size > 8 * len(samples) and n.Edges(samples, model).exist
 
 
+def _with_mean(features: Array) -> Array:
+    return np.column_stack([features, np.ones(len(features))])
+
+
 class Mixer:
     def __init__(self, model: Model, samples: Samples, progress: Progress) -> None:
         assert isinstance(model, Pca)
@@ -53,33 +57,34 @@ class Mixer:
         scores, found = model.features(k), np.empty((len(held), len(n.MEASURES)))
         features, mixing = model.project(self.points[held], k), scores / np.square(scores).sum(axis=0)
 
-        def mixes(some: Array) -> Array:
-            """(n, N) how much of each sample is in the reconstructions from these features."""
-            shares = np.zeros((len(some), len(self.points)))
-            shares[:, train] = some @ mixing.T + 1 / len(train)
-            return shares
-
+        shares = np.zeros((k[0] + 1, len(self.points)))  # of each sample, in the fold's eigenimages and mean
+        shares[:-1, train], shares[-1, train] = mixing.T, 1 / len(train)
         some = n.spread_draw(self.samples.take(train))
-        own, new = np.split(
-            self._left(np.r_[train[some], held], mixes(np.r_[scores[some], features])), [len(some)]
-        )
+        squares = self._left(np.r_[train[some], held], _with_mean(np.r_[scores[some], features]), shares)
+        own, new = np.split(squares, [len(some)])
         energy = float(model.energy[some].sum()) / self.unit**2
         spread = n.pooled(own.sum(axis=0).astype(float), self.samples.shape, energy)
         worst = self._each(lambda part: n.worst_patches(self.samples, new[part], spread), len(new), 8)
         left = np.square(self.points[held] - model.rebuild(features)).sum(axis=1)
-        usual = self._patterns(mixes(scores[n.reference_draw(len(train))]) @ self.small)
+        usual = self._patterns(_with_mean(scores[n.reference_draw(len(train))]) @ (shares @ self.small))
         found[:, 0], found[:, 1] = np.sqrt(left / self.samples.active_size), hotelling(features, scores)
         found[:, 2] = nearest(usual, self._patterns(self.small[held]), "euclidean")[1][:, 0]
         found[:, 3], found[:, 4] = self.contrasts[held], self.unit * worst.astype(float)
         return found, k[-1]
 
-    def _left(self, rows: Array, mixes: Array) -> Array:
+    def _left(self, rows: Array, features: Array, shares: Array) -> Array:
         """(n, D) these samples' squared residuals, in `unit`."""
-        mixes[np.arange(len(rows)), rows] -= 1
-        mixes, left = mixes.astype(np.float32), allocate((len(rows), self.samples.size), np.float32)
+        factors = [features.astype(np.float32), shares.astype(np.float32)]
+        if len(shares) * (len(rows) + len(self.points)) > len(rows) * len(self.points):  # the cheaper order
+            factors = [(features @ shares).astype(np.float32)]
+        left = allocate((len(rows), self.samples.size), np.float32)
 
         def fill(part: slice) -> None:
-            np.square(mixes @ self.centred[:, part], out=left[:, part])
+            rebuilt = self.centred[:, part]
+            for factor in factors[::-1]:
+                rebuilt = factor @ rebuilt
+            rebuilt -= self.centred[rows, part]
+            np.square(rebuilt, out=left[:, part])
 
         do_all(fill, blocks(self.samples.size, 2048, n.CALIBRATING, self.progress))
         return left
