@@ -1,5 +1,6 @@
 """Starts the window."""
 
+import builtins
 import ctypes
 import gc
 import signal
@@ -7,6 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from engine.core.starting import spare_the_cores
 from gui import system_check
 
 if TYPE_CHECKING:
@@ -25,10 +27,13 @@ def launch(
     if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
         # With a heap for each worker thread, what one set frees is of no use to the next, and memory grows.
         tune(M_ARENA_MAX, 1)
+    spare_the_cores()
     gc.disable()
+    plain_import = builtins.__import__
     from PySide6.QtWidgets import QApplication
 
-    # isort: split
+    # PySide's hook would read the source of every later module, for a `__feature__` that we never ask for.
+    builtins.__import__ = plain_import
     from pyqtgraph.util.garbage_collector import GarbageCollector
 
     from gui.window import Window

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.core.ordering import natural_order
+
 Array = NDArray[Any]
 # Where a column comes from, if not from a sheet.
 FOLDERS, NAMES, AXES, FILES, TABLE, ROW_NAMES = (
@@ -55,10 +57,8 @@ class Grouping:
     @classmethod
     def of(cls, values: Iterable[str]) -> "Grouping":
         """Group one text a sample. An empty text is no category."""
-        from natsort import natsorted  # late: an unlabelled set need not wait for it
-
         texts = list(values)
-        names = tuple(natsorted(sorted(set(texts) - {""})))
+        names = tuple(natural_order(list(set(texts) - {""})))
         index = {"": -1} | {name: code for code, name in enumerate(names)}
         return cls(names, np.array([index[text] for text in texts], np.int32))
 

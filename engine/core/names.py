@@ -1,7 +1,6 @@
 """File names as text: their order, their spelling, and the way back to the file."""
 
 import fnmatch
-import heapq
 import os
 import re
 import sys
@@ -12,10 +11,8 @@ from typing import Any
 
 from engine.core.dataset import Dataset
 
-_NUMBER = re.compile(r"0*([0-9]+)")
 _BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 _MEMBER = re.compile(r"#[0-9]+$")
-_SORT_BLOCK = 16_384  # one sort holds the GIL
 
 
 def composed(text: str) -> str:
@@ -44,21 +41,6 @@ def path_of(dataset: Dataset, name: str) -> Path | None:
                 if path.is_file():
                     return path
     return None
-
-
-def _by_length(number: re.Match[str]) -> str:
-    digits = number[1]
-    return f"\1{chr(len(digits))}{digits}"
-
-
-def natural_order(names: Sequence[str]) -> list[str]:
-    """natsort's order, several times sooner: each key is one string, with a number's length before it."""
-    runs = []
-    for start in range(0, len(names), _SORT_BLOCK):
-        block = names[start : start + _SORT_BLOCK]
-        keys = _NUMBER.sub(_by_length, unicodedata.normalize("NFD", "\0".join(block))).split("\0")
-        runs.append(sorted([f"{key}\0{name}" for key, name in zip(keys, block, strict=True)]))
-    return [key.partition("\0")[2] for key in heapq.merge(*runs)]
 
 
 def counted(count: int, noun: str) -> str:

@@ -26,12 +26,17 @@ def _further(count: int) -> tuple[str, ...]:
     chroma = np.hypot(looks[:, 1], looks[:, 2])
     usable = (looks[:, 0] > 0.45) & (looks[:, 0] < 0.85) & (chroma > 0.05) & (chroma < 0.22)  # on both themes
     grid, looks = grid[usable], looks[usable]
+    planes = looks.T.copy()
+
+    def gaps_to(look: Array) -> Array:
+        return np.asarray(np.square(planes - look[:, None]).sum(axis=0))
+
     taken = _oklab(rgb((*CLASS_COLORS, *CLUSTER_COLORS, MARKER)))
-    gaps, found = np.linalg.norm(looks[:, None] - taken, axis=2).min(axis=1), list[str]()
+    gaps, found = np.min([gaps_to(look) for look in taken], axis=0), list[str]()
     while len(found) < min(count, len(grid) // 2 * 2):
         best = int(gaps.argmax())
         found.append("#" + bytes(grid[best].astype(np.uint8)).hex())
-        gaps = np.minimum(gaps, np.linalg.norm(looks - looks[best], axis=1))
+        gaps = np.minimum(gaps, gaps_to(looks[best]))
     return tuple(found[index % len(found)] for index in range(count))
 
 

@@ -9,7 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from engine.core.names import natural_order, printable
+from engine.core.names import printable
+from engine.core.ordering import natural_order
 from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.clutter import SYSTEM_NAMES

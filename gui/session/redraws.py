@@ -1,6 +1,6 @@
 """The views that wait to be redrawn."""
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
@@ -16,6 +16,8 @@ class Redrawn(QWidget):
 
 class Redraws(QObject):
     """Six new views together take several frames to paint, so the event loop gets a turn after each."""
+
+    redrew = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -54,6 +56,7 @@ class Redraws(QObject):
             del self._waiting[panel := next(iter(self._waiting))]
             if isValid(panel) and panel.dirty and panel.isVisible():
                 panel.refresh()
+                self.redrew.emit()
                 self._timer.start(1)  # a zero timer could run again before the painting
                 return
         self._outdated = False

@@ -40,6 +40,7 @@ class Results(QObject):
         work: Callable[[Progress], T],
         live: bool = False,
         lasting: Key | None = None,
+        unhurried: bool = False,
     ) -> T | None:
         """The result, or None while it is being made or if it failed.
 
@@ -50,9 +51,8 @@ class Results(QObject):
         if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
             stands = entry.value if entry and live else self.standing(name, lasting)
             self._entries[name] = entry = _Entry(key, stands, lasting=lasting)
-            self._worker.submit(
-                name, work, partial(self._done, name, entry), partial(self._failed, name, entry), live
-            )
+            done, failed = partial(self._done, name, entry), partial(self._failed, name, entry)
+            self._worker.submit(name, work, done, failed, live, unhurried)
         value: T | None = entry.value
         return value
 

@@ -51,6 +51,7 @@ class State(QObject):
         super().__init__(parent)
         self.worker, self.redraws, self.loading = Worker(self), Redraws(self), Loading(self)
         self.results, self.shown, self.history = Results(self.worker), Shown(self, self.redraws), History()
+        self.redraws.redrew.connect(self.worker.hold_back)
         self.analysis: Analysis | None = None
         self.settings, self.tree_problem = Settings(), ""
         self._at_least, self._dragging, self._reread, self._edited = 0, False, False, False
@@ -194,7 +195,8 @@ class State(QObject):
         else:
             self.closing.emit()
             self.results.forget()
-            self.redraws.renumber()
+            if self.analysis:
+                self.redraws.renumber()
             self.analysis, self.shown.view = opened.analysis, opened.view or View()
             self.history, self._edited = History(), False
         self.settings, self._reread, self._at_least = opened.analysis.settings, False, 0

@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
 
 MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
+CALM = 30  # milliseconds without a redraw, after which unhurried jobs start
 Work = Callable[[Progress], Any]
 """Runs on another thread, so it must touch, and hold, no Qt object."""
 
@@ -57,6 +58,8 @@ class Worker(QObject):
         self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _give_way)
         self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
+        self._calm = QTimer(self, singleShot=True, interval=CALM)
+        self._calm.timeout.connect(self._start_all)
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def submit(
@@ -66,13 +69,21 @@ class Worker(QObject):
         done: Callable[[Any], None],
         failed: Callable[[str | None], None],
         quiet: bool = False,
+        unhurried: bool = False,
     ) -> None:
-        """`failed` gets the message, or None when the user cancelled."""
+        """`failed` gets the message, or None when the user cancelled.
+
+        No view is empty without an `unhurried` job, so it waits until they are painted.
+        """
         if not self._closed:
             self.drop(lane)
             self._wanted[lane] = Job(lane, work, quiet), done, failed
-            self._start(lane)
+            self.hold_back() if unhurried else self._start(lane)
             self.busy_changed.emit()
+
+    def hold_back(self) -> None:
+        """Views are being redrawn, which unhurried jobs wait for."""
+        self._calm.start()
 
     def drop(self, lane: str) -> None:
         """Cancel a lane's job without a word to its owner."""
@@ -106,6 +117,10 @@ class Worker(QObject):
         for lane in list(self._wanted):
             self.drop(lane)
         self._threads.shutdown()
+
+    def _start_all(self) -> None:
+        for lane in self._wanted:
+            self._start(lane)
 
     def _start(self, lane: str) -> None:
         # A cancelled job may be stuck in a native call. One may run beside it; more would only pile up.

@@ -42,7 +42,7 @@ class GalleryView(Panel):
         )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        model, found = analysis.model, self.result_of(hints.TOOL, analysis) or ()
+        model, found = analysis.model, self.result_of(hints.TOOL, analysis, unhurried=True) or ()
         options = [("color", "Colour")] * in_color(analysis) + [
             ("puor", "PuOr"),
             ("gray", "Grey"),

@@ -56,7 +56,9 @@ class OverviewStrip(Redrawn):
         self.dirty, found, view = False, None, self._state.shown.view
         if analysis := self._state.analysis:
             work = partial(TOOL.compute, analysis, view)
-            found = self._state.results.get(TOOL.name, TOOL.inputs(analysis, view), work, live=True)
+            found = self._state.results.get(
+                TOOL.name, TOOL.inputs(analysis, view), work, live=True, unhurried=True
+            )
         # Two lines high whatever it says, so that the panels stand still while k is dragged.
         self.text.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         self.text.setText(found.text if found else "")

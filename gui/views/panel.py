@@ -185,10 +185,11 @@ class Panel(Redrawn):
         work: Callable[[Progress], T],
         waiting: str = "",
         lasting: Key | None = None,
+        unhurried: bool = False,
     ) -> T | None:
         """A result from the worker. Until it is there the view says `waiting`; without that it is live."""
         self._needed.add(name)
-        value = self.state.results.get(name, key, work, not waiting, lasting)
+        value = self.state.results.get(name, key, work, not waiting, lasting, unhurried)
         if problem := self.state.results.problem(name):
             self.say(
                 problem, "Try Again" if problem == CANCELLED else "", partial(self.state.results.retry, name)
@@ -197,10 +198,10 @@ class Panel(Redrawn):
             self.say(waiting)
         return value
 
-    def result_of(self, tool: Tool[T], analysis: Analysis) -> T | None:
+    def result_of(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
         """A tool's result, or None until it is there. Views of the same tool share it."""
         work = partial(tool.compute, analysis, self.view)
-        return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting)
+        return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting, None, unhurried)
 
     def mark_dirty(self) -> None:
         self.dirty = True
@@ -230,7 +231,7 @@ class Panel(Redrawn):
             work, key = partial(self.tool.compute, analysis, self.view), self.tool.inputs(analysis, self.view)
             self.result = self.state.results.standing(self.tool.name, key)
             if not self.state.worker.running("tree"):  # which a view is waiting for
-                self.result = self.state.results.get(self.tool.name, key, work, lasting=key)
+                self.result = self.state.results.get(self.tool.name, key, work, lasting=key, unhurried=True)
         elif not is_plain(self.tool):
             self.result = self.result_of(self.tool, analysis)
             if not self._said and (self.result is None or self.tool.reason(self.result)):

@@ -9,7 +9,7 @@ import unicodedata
 import pytest
 from natsort import natsorted
 
-from engine.core import names
+from engine.core import ordering
 from engine.core.names import path_of
 from engine.sources import limits
 from engine.sources.labels.rules import find_labels
@@ -103,10 +103,11 @@ def test_samples_are_in_natural_order(folder, read):
 
 
 def test_the_quick_sort_agrees_with_natsort(monkeypatch):
-    monkeypatch.setattr(names, "_SORT_BLOCK", 100)
+    monkeypatch.setattr(ordering, "_SORT_BLOCK", 100)
     seeded = random.Random(0)
     texts = sorted({"".join(seeded.choices("aB_. é0019", k=seeded.randint(1, 7))) for _ in range(2000)})
-    assert names.natural_order(texts) == natsorted(texts)
+    assert ordering.natural_order(texts) == natsorted(texts)
+    assert ordering.natural_order(["a\0 10", "a\0 9"]) == ["a\0 9", "a\0 10"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from engine.core.dataset import Skipped
-from engine.core.names import natural_order, printable
+from engine.core.names import printable
+from engine.core.ordering import natural_order
 from engine.core.paths import inside
 from engine.core.progress import Progress
 from engine.errors import InputError
