@@ -30,14 +30,11 @@ def launch(
     spare_the_cores()
     gc.disable()
     plain_import = builtins.__import__
+    from PySide6.QtGui import QAccessible
     from PySide6.QtWidgets import QApplication
 
     # PySide's hook would read the source of every later module, for a `__feature__` that we never ask for.
     builtins.__import__ = plain_import
-    from pyqtgraph.util.garbage_collector import GarbageCollector
-
-    from gui.window import Window
-
     # The GUI thread waits this long for the GIL after each call into Qt while a worker runs Python.
     sys.setswitchinterval(0.0002)
     # Qt's loop would never hand Ctrl+C to Python. Unsaved edits are offered back at the next start.
@@ -46,9 +43,18 @@ def launch(
     application.setOrganizationName("EigenLens")
     application.setApplicationName("EigenLens")
     application.setStyle("Fusion")
-    # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
-    collector = GarbageCollector()
-    window = Window()
+    # This connects to D-Bus, which may fork. OpenBLAS hangs or aborts at a fork while it is at work.
+    QAccessible.isActive()
+    from gui.session.head_start import HeadStart
+
+    with HeadStart(source, overrides) as first:
+        from pyqtgraph.util.garbage_collector import GarbageCollector
+
+        from gui.window import Window
+
+        # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
+        collector = GarbageCollector()
+        window = Window()
     window.closed.connect(application.quit)
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         # The last set leaves holes in the heap, which glibc would keep.
@@ -57,7 +63,7 @@ def launch(
                 "trim", lambda _: trim(0), lambda _: None, lambda _: None, True
             )
         )
-    window.documents.start(source, overrides)
+    window.documents.start(first)
     window.show()
     gc.freeze()  # so that no collection spends frames on the libraries' own objects
     if shown:

@@ -128,6 +128,8 @@ def _zero(centred: Centred, values: Array) -> float:
 
 def signs(axes: Array) -> Array:
     """(m,) ±1, which makes the largest loading of each row positive. The first of equals decides."""
-    size = np.abs(axes)
-    largest = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-12), axis=1)
-    return np.where(axes[np.arange(len(axes)), largest] < 0, -1.0, 1.0)
+    high, low = axes.max(axis=1), -axes.min(axis=1)
+    found = np.where(low > high, -1.0, 1.0)
+    for row in np.flatnonzero(np.minimum(high, low) >= (least := np.maximum(high, low) * (1 - 1e-12))):
+        found[row] = -1 if axes[row, np.argmax(np.abs(axes[row]) >= least[row])] < 0 else 1
+    return found

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 
 from engine.figures import drawing as d
 from gui.layouts import PAGES
+from gui.session.head_start import HeadStart
 from gui.views.panel import Panel
 from gui.window import Window
 
@@ -51,7 +52,8 @@ class User:
         if size:
             self.window.resize(*size)
         self.window.show()
-        self.window.documents.start(source, settings)
+        with HeadStart(source, settings) as first:
+            self.window.documents.start(first)
 
     @property
     def analysis(self):
