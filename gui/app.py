@@ -6,6 +6,7 @@ import gc
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from engine.core.starting import spare_the_cores
@@ -45,6 +46,7 @@ def launch(
     application.setStyle("Fusion")
     # This connects to D-Bus, which may fork. OpenBLAS hangs or aborts at a fork while it is at work.
     QAccessible.isActive()
+    from engine.core.memory import give_back
     from gui.session.head_start import HeadStart
 
     with HeadStart(source, overrides) as first:
@@ -56,13 +58,8 @@ def launch(
         collector = GarbageCollector()
         window = Window()
     window.closed.connect(application.quit)
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        # The last set leaves holes in the heap, which glibc would keep.
-        window.state.opened.connect(
-            lambda: window.state.worker.submit(
-                "trim", lambda _: trim(0), lambda _: None, lambda _: None, True
-            )
-        )
+    tidy = partial(window.state.worker.submit, "tidy", lambda _: give_back(), lambda _: None, lambda _: None)
+    window.state.opened.connect(lambda: tidy(quiet=True, unhurried=True))  # after the last set
     window.documents.start(first)
     window.show()
     gc.freeze()  # so that no collection spends frames on the libraries' own objects

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QToolButton, QWidget
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
 from engine.analysis.steps import Step, steps
 from gui.session.state import State
@@ -20,18 +20,22 @@ class Chip(QWidget):
 
     def __init__(self, first: bool, opened: Callable[[Step], None], removed: Callable[[Step], None]) -> None:
         super().__init__()
-        self.step, self.name = Step("", ""), QToolButton(autoRaise=True)
+        self.step, self.name = Step("", ""), having(QToolButton(autoRaise=True), text=" ")
         self.name.clicked.connect(lambda: opened(self.step))
         self.remove = having(
             icon_button("close", "Remove", lambda: removed(self.step)), iconSize=QSize(10, 10)
         )
+        # Were the line's height to change by a pixel, every view would be painted again at once.
+        self.remove.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         (parts := row(label("" if first else ">  ", muted=True), self.name, self.remove)).setSpacing(0)
         self.setLayout(parts)
 
     def show_step(self, step: Step) -> None:
         if step != self.step:
             self.step = step
-            having(self.name, text=menu_text(step.text), toolTip=tip(f"Open the controls of: {step.text}"))
+            having(
+                self.name, text=menu_text(step.text) or " ", toolTip=tip(f"Open the controls of: {step.text}")
+            )
             what = "Back to PCA" if "method" in step.removal else f"Remove: {step.text}"
             what = "Let the threshold choose k" if "k" in step.removal else what
             having(self.remove, toolTip=tip(what), accessibleName=what, visible=bool(step.removal))

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -10,15 +11,16 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-from weakref import WeakKeyDictionary
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+from weakref import WeakKeyDictionary, finalize
 
 import msgspec
 import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
 from engine.core.dataset import Dataset, Form, Grouping, Identities
-from engine.core.files import replacing
+from engine.core.files import replacing, unwritable
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
@@ -29,6 +31,7 @@ from engine.sources.identity.record import identities_of
 from gui.session.worker import Worker
 
 FORMAT = 2
+MOST_HELD = 4 << 20  # bytes; a longer record of the samples waits on disk for the next edit
 MOST_LIKENESS_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
 
 
@@ -135,7 +138,7 @@ class Journal:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._path = worker, _folder() / f"{uuid.uuid4().hex}.json"
         self._lock, self._writing = _lock(self._path), threading.Lock()
-        self._samples: WeakKeyDictionary[Dataset, list[bytes]] = WeakKeyDictionary()
+        self._samples: WeakKeyDictionary[Dataset, IO[bytes]] = WeakKeyDictionary()
 
     def keep(
         self,
@@ -162,26 +165,33 @@ class Journal:
 def _write(
     path: Path,
     writing: threading.Lock,
-    samples: WeakKeyDictionary[Dataset, list[bytes]],
+    samples: WeakKeyDictionary[Dataset, IO[bytes]],
     analysis: Analysis,
     settings: Settings,
     saved: Saved | None,
     progress: Progress,
 ) -> None:
     if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
-        samples[analysis.dataset] = _samples(identities_of(analysis.dataset, analysis.settings, silent))
+        finalize(analysis.dataset, (spool := SpooledTemporaryFile(MOST_HELD, dir=str(path.parent))).close)  # noqa: SIM115
+        try:
+            for piece in _samples(identities_of(analysis.dataset, analysis.settings, silent)):
+                spool.write(piece)
+        except OSError as error:
+            raise unwritable(path, error) from error
+        samples[analysis.dataset] = spool
     fields = settings.as_json(stored=True)
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
         with replacing(path) as file:
-            file.writelines(
-                [json.dumps(record).encode()[:-1], b', "samples": ', *samples[analysis.dataset], b"}"]
-            )
+            file.write(json.dumps(record).encode()[:-1] + b', "samples": ')
+            samples[analysis.dataset].seek(0)
+            shutil.copyfileobj(samples[analysis.dataset], file)
+            file.write(b"}")
 
 
-def _samples(known: Identities) -> list[bytes]:
+def _samples(known: Identities) -> Iterator[bytes]:
     """JSON in pieces, as one call for a million samples would hold the GIL for several frames."""
     assert known.form is not None
     arrays: dict[str, Any] = {"checksums": known.checksums}
@@ -195,12 +205,10 @@ def _samples(known: Identities) -> list[bytes]:
         "classes": known.classes.names if known.classes else (),
         "form": asdict(known.form),
     }
-    files = (json.dumps(known.files[part])[1:-1] for part in blocks(len(known.files), 10_000))
+    yield json.dumps(record).encode()[:-1] + b', "files": ['
+    for part in blocks(len(known.files), 10_000):
+        yield f"{',' * bool(part.start)}{json.dumps(known.files[part])[1:-1]}".encode()
+    yield b'], "arrays": "'
     content = packed.getbuffer()
-    return [
-        json.dumps(record).encode()[:-1] + b', "files": [',
-        *(f"{',' * bool(at)}{some}".encode() for at, some in enumerate(files)),
-        b'], "arrays": "',
-        *(base64.b64encode(content[part]) for part in blocks(len(content), 3 << 18)),
-        b'"}',
-    ]
+    yield from (base64.b64encode(content[part]) for part in blocks(len(content), 3 << 18))
+    yield b'"}'

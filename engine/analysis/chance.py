@@ -147,14 +147,15 @@ def _in_sequence(analysis: Analysis) -> bool:
 
 def _neighbours_alike(scores: Array, codes: Array, one_file: bool) -> bool:
     """Beyond what being in one group accounts for."""
-    sums = np.stack([np.bincount(codes, column) for column in scores.T], axis=1)
-    scores = scores - (sums / np.maximum(np.bincount(codes), 1)[:, None])[codes]
-    squares = np.maximum(np.square(scores).sum(axis=0), np.finfo(float).tiny)
-    # The second lag tells a recording from files that each have a copy beside them.
-    first, second = ((scores[lag:] * scores[:-lag]).sum(axis=0) / squares for lag in (1, 2))
-    noise = 2.5 / len(scores) ** 0.5
-    alike = first > max(noise, 0.1) if one_file else np.minimum(first, second) > max(noise, 0.4)
-    return bool(alike.any())
+    sizes, noise = np.maximum(np.bincount(codes), 1), 2.5 / len(scores) ** 0.5
+    for column in scores.T:
+        left = column - (np.bincount(codes, column) / sizes)[codes]
+        squares = max(float(left @ left), float(np.finfo(float).tiny))
+        # The second lag tells a recording from files that each have a copy beside them.
+        first, second = (left[lag:] @ left[:-lag] / squares for lag in (1, 2))
+        if first > max(noise, 0.1) if one_file else min(first, second) > max(noise, 0.4):
+            return True
+    return False
 
 
 def too_few(sizes: Array) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.chance import drawn, wilson
-from engine.analysis.recognition.trials import evaluate
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.catalog import FEATURES
@@ -116,6 +115,8 @@ def try_recipe(analysis: Analysis, recipe: Recipe, progress: Progress) -> Tried:
         return Tried(recipe, remark=f"Needs a download of {weights.SIZE}, once.")
     if not (labelled or "object" in recipe.changes):
         return Tried(recipe)
+    from engine.analysis.recognition.trials import evaluate  # late: the window imports this module to start
+
     rows = analysis.rows[samples]
     dataset = replace(analysis.dataset.take(rows, analysis.dataset.pixels[rows]), root=None, labels=None)
     changes = recipe.applied_to(own)

@@ -1,6 +1,7 @@
 """Room for a set's pixels: in memory when they fit, else in a temporary memory-mapped file."""
 
 import contextlib
+import ctypes
 import math
 import mmap
 import os
@@ -17,6 +18,7 @@ from engine.core.dataset import Array
 from engine.errors import InputError
 
 SMALL = 16 << 20  # bytes; asking the system would take longer than filling the array
+LARGE = 100 << 20
 DISK_RESERVE = 256 << 20  # bytes left free for the results and for other programs
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -25,11 +27,19 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An uninitialised array. Raises `InputError` when neither memory nor the temporary folder has room."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size >= LARGE:
+        give_back()
     # Half is left for the fit's own matrices.
     if size <= SMALL or size <= available_memory() // 2:
         with contextlib.suppress(MemoryError):
             return np.empty(shape, dtype)
     return np.frombuffer(_map_file(size), dtype).reshape(shape)
+
+
+def give_back() -> None:
+    """Return the holes in the heap to the system. glibc keeps them, though no large array fits in one."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def available_memory() -> int:

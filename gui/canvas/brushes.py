@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
+from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.printing import thinned
@@ -59,8 +60,7 @@ class Brushes:
     def _selected(self, selected: d.Selected) -> None:
         points, chosen = self.plot.first(d.Points), selected.samples
         assert points is not None
-        some = points.take(chosen)
-        draw_points(self.painter, self.frame, some, color(Role.Text).name())
+        draw_points(self.painter, self.frame, points, color(Role.Text).name(), among=chosen)
         for ink, width in ((color(Role.Base), 4), (color(Role.Text), 1.8)):
             self._pen(ink, width)
             self.painter.drawEllipse(
@@ -207,9 +207,13 @@ class Brushes:
     def _rug(self, rug: d.Rug) -> None:
         frame, below = self.frame, STRIP + 1 if self.plot.first(d.Leaves) else 0
         top, width = frame.y(0) + below + 2, max(2.0, (frame.x(1) - frame.x(0)) * bool(below))
-        lefts = np.unique((frame.x(rug.x) - width / 2).astype(int))
-        for left in lefts[(lefts > -width) & (lefts < frame.width)].tolist():
-            self.painter.fillRect(QRectF(left, top, width + 1, MARKS - 2), color(Role.Highlight))
+        # Marks out of sight all fall on the two ends, which are not drawn.
+        first, ink = -int(width) - 1, color(Role.Highlight)
+        taken = np.zeros(int(frame.width) + 2 - first, bool)
+        for part in blocks(len(rug.x), 1 << 15):
+            taken[(frame.x(rug.x[part]) - width / 2).clip(first, frame.width + 1).astype(int) - first] = True
+        for left in (np.flatnonzero(taken[1:-1]) + first + 1).tolist():
+            self.painter.fillRect(QRectF(left, top, width + 1, MARKS - 2), ink)
         self._pen(d.INK, 1.5)
         self.painter.drawRect(
             QRectF(frame.x(rug.current) - width / 2 - 1, top - below - 1, width + 2, below + MARKS)

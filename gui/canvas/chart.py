@@ -61,6 +61,10 @@ class Chart(QWidget):
         self.scale.show_bar(drawing.color_bar)
         self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))
 
+    def let_go(self) -> None:
+        self.drawing = d.Drawing(d.Sheet(()))
+        self.pictures.show_sheet(d.Sheet(()))
+
 
 class ChartGrid(QWidget):
     """All the plots of a Drawing, with one legend and note."""

@@ -13,7 +13,7 @@ from gui.canvas.frame import Frame, themed
 from gui.canvas.qimages import draw_canvas, opaque
 
 MOST_SYMBOLS = 1500
-AT_ONCE = 40_000  # points; the others follow in later turns of the event loop
+AT_ONCE = 30_000  # points; the others follow in later turns of the event loop
 STAR = 7  # in SYMBOLS
 
 
@@ -34,23 +34,30 @@ def sprite(ink: str, symbol: int, size: float, ratio: float, edge: str = "") -> 
 
 
 def draw_points(
-    painter: QPainter, frame: Frame, points: d.Points, edge: str = "", star: bool = False
+    painter: QPainter,
+    frame: Frame,
+    points: d.Points,
+    edge: str = "",
+    star: bool = False,
+    among: Array | None = None,
 ) -> None:
-    """With an `edge` colour the points are larger and outlined."""
-    colors, turns = tuple(themed(ink).name() for ink in points.colors), -(-len(points.x) // AT_ONCE)
+    """All, or those `among` them. With an `edge` colour the points are larger and outlined."""
+    colors, opacity = tuple(themed(ink).name() for ink in points.colors), painter.opacity()
+    turns = -(-len(points.x if among is None else among) // AT_ONCE)
 
-    opacity = painter.opacity()
+    def placed(turn: int, turns: int) -> tuple[Array, Array, Array]:
+        some = np.arange(turn, len(points.x), turns) if among is None else among[turn::turns]
+        return _placed(frame, points.take(some))
 
     def draw_turn(turn: int, painter: QPainter, frame: Frame) -> None:
         painter.setOpacity(opacity)
-        some = points.take(np.arange(turn, len(points.x), turns))
-        _draw_dense(painter, frame, *_placed(frame, some), colors, turns)
+        _draw_dense(painter, frame, *placed(turn, turns), colors, turns)
 
-    if turns > 1 and len(frame.seen(points.take(np.arange(0, len(points.x), turns)))) > MOST_SYMBOLS:
-        draw_turn(0, painter, frame)
+    if turns > 1 and len((first := placed(0, turns))[2]) > MOST_SYMBOLS:
+        _draw_dense(painter, frame, *first, colors, turns)
         frame.later.extend(partial(draw_turn, turn) for turn in range(1, turns))
         return
-    across, down, codes = _placed(frame, points)
+    across, down, codes = _placed(frame, points if among is None else points.take(among))
     if len(codes) > MOST_SYMBOLS:
         _draw_dense(painter, frame, across, down, codes, colors)
         return

@@ -1,5 +1,6 @@
 """One Plot on screen. Showing it again repaints only the strata whose layers have changed."""
 
+from dataclasses import replace
 from typing import Any
 
 import pyqtgraph as pg
@@ -53,6 +54,12 @@ class Canvas(PlotArea):
             self._ranges = ranges
             self.fit()
         self._place_handles()
+
+    def let_go(self) -> None:
+        self.shown = replace(self.shown, layers=())
+        self._painted.clear()
+        for stratum in self.strata:
+            stratum.draw(None)
 
     def fit(self) -> None:
         self._moved = False

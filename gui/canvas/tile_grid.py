@@ -33,6 +33,7 @@ from gui.widgets.controls import tip
 PAD = 4
 BAR = 4
 PARTING = 8  # between pairs
+NO_TILES = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ())
 MAKING_TIME = 0.005
 """Seconds of one paint that may go on making pictures; the rest follow in the next."""
 
@@ -52,7 +53,7 @@ class TileGrid(QAbstractScrollArea):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         small_print(self, 0.88)
-        self.tiles, self.current = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ()), -1
+        self.tiles, self.current = NO_TILES, -1
         self.paired = False  # each two tiles stand on one card
         self.fills = False  # a few tiles are made as large as there is room for
         self._side, self._lines = side, lines
@@ -71,6 +72,9 @@ class TileGrid(QAbstractScrollArea):
             self._pixmaps.clear()
         if old != tiles or old.size != tiles.size:
             self._lay_out()
+
+    def let_go(self) -> None:
+        self.show_tiles(NO_TILES)
 
     def set_side(self, side: int) -> None:
         top = self.verticalScrollBar().value() // self._row_height * self.columns

@@ -62,13 +62,19 @@ class Picking(QObject):
     def _step(self, right: int, up: int, keys: Modifiers) -> None:
         """Move to the nearest point within 45 degrees of the arrow key's direction."""
         frame, points, current = self._canvas.frame(), self._points, self._state.shown.view.selection.current
-        across, down = frame.x(points.x), frame.y(points.y)
-        across, down = across - across[current], down - down[current]
-        ahead, aside = right * across - up * down, np.abs(up * across + right * down)
-        if len(ways := np.flatnonzero((ahead > 0) & (aside <= ahead))):
-            sample, box = int(ways[np.hypot(ahead[ways], aside[ways]).argmin()]), self._canvas.box
+        x, y = frame.x(points.x[current]), frame.y(points.y[current])
+        for reach in (REACH, 8 * REACH, np.inf):  # a large set has one close by, and takes long to go through
+            (left, top), (end, bottom) = (frame.data(QPointF(x + side, y + side)) for side in (-reach, reach))
+            near = within(points, (left, end), (bottom, top))
+            across, down = frame.x(points.x[near]) - x, frame.y(points.y[near]) - y
+            ahead, aside = right * across - up * down, np.abs(up * across + right * down)
+            gaps = np.where((ahead > 0) & (aside <= ahead), np.hypot(ahead, aside), np.inf)
+            if gaps.min(initial=np.inf) < reach:
+                break
+        if gaps.min(initial=np.inf) < np.inf:
+            sample, box = int(near[gaps.argmin()]), self._canvas.box
             self._state.shown.pick(sample, keys)
-            if sample not in frame.seen(points):
+            if not len(frame.seen(points.take(np.array([sample])))):
                 box.translateBy(
                     x=points.x[sample] - points.x[current], y=points.y[sample] - points.y[current]
                 )

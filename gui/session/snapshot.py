@@ -110,6 +110,7 @@ def _with_same_samples(view: View, old: Analysis, new: Analysis) -> View:
         names = new.followed.names if new.followed else {}
         row_of = {file: row for row, file in enumerate(new.dataset.files)}
         rows = np.array([row_of.get(names.get(old.dataset.files[row], ""), -1) for row in rows.tolist()])
-    places = np.minimum(np.searchsorted(new.rows, rows), len(new) - 1)
-    kept = places[1:][new.rows[places[1:]] == rows[1:]]
-    return replace(view, selection=Selection(np.sort(kept), int(places[0])))
+    chosen = np.zeros(len(new.dataset.files) + 1, bool)  # the last is for those that are gone
+    chosen[rows[1:]] = True
+    current = min(int(np.searchsorted(new.rows, rows[0])), len(new) - 1)
+    return replace(view, selection=Selection(np.flatnonzero(chosen[new.rows]), current))

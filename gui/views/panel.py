@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, TypeVar
+from weakref import ref
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
@@ -16,17 +17,22 @@ from engine.core.outputs import Table
 from engine.core.progress import Progress
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
+from engine.methods.model import Model
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart, ChartGrid
 from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_area import ARROWS
+from gui.canvas.plot_canvas import Canvas
+from gui.canvas.tile_grid import TileGrid
 from gui.session.redraws import Redrawn
 from gui.session.results import CANCELLED
 from gui.session.state import State
 from gui.theme import Role
+from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Part, button, column, label, row
 
 T = TypeVar("T")
+LARGE = 100_000  # samples
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,7 @@ class Panel(Redrawn):
         self.setBackgroundRole(Role.Base)
         self.state, self.look, self.select = state, state.shown.look, state.shown.select
         self._needed: set[str] = set()
+        self._drawn_from: ref[Model] | None = None
         self._action: Callable[[], object] | None = None
         self.message = label(muted=True, wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -207,6 +214,17 @@ class Panel(Redrawn):
         self.dirty = True
         if self.isVisible():
             self.state.redraws.add(self)
+        else:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """What is out of sight must not keep the scores of a large set's earlier fit alive."""
+        analysis = self.state.analysis
+        if self._drawn_from and not (analysis and analysis.model is self._drawn_from()):
+            self._drawn_from = self.result = None
+            for part in self.findChildren(QWidget):
+                if isinstance(part, Chart | Canvas | TileGrid | CellTable):
+                    part.let_go()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.dirty:
@@ -221,7 +239,10 @@ class Panel(Redrawn):
         else:
             self.follow(analysis, self.view)
             if not self._said and self._has_result(analysis):
+                self._drawn_from = ref(analysis.model) if len(analysis) > LARGE else None
                 self.redraw(analysis, self.view)
+        if self._said:
+            self._let_go()
         self._stack.setCurrentWidget(self._blank if self._said else self._content)
         self.redrawn.emit(self.filled)
 

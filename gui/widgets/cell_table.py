@@ -87,6 +87,9 @@ class CellTable(QTableView):
             modes.Stretch if len(columns) <= 8 else modes.Interactive
         )
 
+    def let_go(self) -> None:
+        self.show_cells((), (), lambda row, column: "", None)
+
     def mark(self, row: int, column: int = 0) -> None:
         """Highlight a cell without taking that for the user's choice."""
         self._marking = True
