@@ -37,7 +37,7 @@ def launch(
     # PySide's hook would read the source of every later module, for a `__feature__` that we never ask for.
     builtins.__import__ = plain_import
     # The GUI thread waits this long for the GIL after each call into Qt while a worker runs Python.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.00005)
     # Qt's loop would never hand Ctrl+C to Python. Unsaved edits are offered back at the next start.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = QApplication(["eigenlens"])

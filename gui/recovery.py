@@ -182,10 +182,11 @@ def _write(
     fields = settings.as_json(stored=True)
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
+    text = "".join(json.JSONEncoder().iterencode(record))  # `dumps` would hold the GIL over many edits
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
         with replacing(path) as file:
-            file.write(json.dumps(record).encode()[:-1] + b', "samples": ')
+            file.write(text.encode()[:-1] + b', "samples": ')
             samples[analysis.dataset].seek(0)
             shutil.copyfileobj(samples[analysis.dataset], file)
             file.write(b"}")

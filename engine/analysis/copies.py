@@ -226,4 +226,5 @@ def _colour_sketches(samples: Samples, part: slice) -> Array:
     planes = sketches(samples, part, SKETCH)
     luma = grey(planes)
     pieces = [luma] if samples.channels == 1 else [luma, shrunk(planes - luma[:, None], 2)]
-    return np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1)
+    kind = np.float32 if samples.pixels.itemsize <= 2 else np.float64
+    return np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1, dtype=kind)

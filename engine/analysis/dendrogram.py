@@ -9,7 +9,7 @@ import numpy as np
 from engine.analysis.coloring import coloring, selected_entry
 from engine.analysis.tiling import sample_tiles, thumbnail
 from engine.analysis.tool import Tool
-from engine.analysis.view import View
+from engine.analysis.view import View, marked
 from engine.core.dataset import Array, Grouping
 from engine.core.names import counted
 from engine.figures import drawing as d
@@ -81,7 +81,7 @@ def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
         d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
         d.Rug(
-            np.flatnonzero(np.bincount(tree.places[selection.samples])) + 0.5,
+            np.flatnonzero(marked(tree.places[selection.samples])) + 0.5,
             tree.places[selection.current] + 0.5,
         ),
     )

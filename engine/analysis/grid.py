@@ -52,13 +52,13 @@ def _filtered(
 
 @remembered
 def _lowered(files: tuple[str, ...]) -> list[str]:
-    return [composed(file).casefold() for file in files]
+    return [file if (low := composed(file).casefold()) == file else low for file in files]  # seldom a copy
 
 
 @remembered
 def _found(files: tuple[str, ...], text: str) -> Array:
     wanted = composed(text.strip()).casefold()
-    return np.array([wanted in file for file in _lowered(files)])
+    return np.fromiter((wanted in file for file in _lowered(files)), bool, len(files))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:

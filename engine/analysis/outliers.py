@@ -52,9 +52,10 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     model = analysis.model
     # The analysis's own residual sees the fine detail that the sketches lose.
     own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
-    scores = np.sqrt(
-        np.square(np.column_stack([excess_of(measures_of(analysis, progress), 1), own])).mean(axis=1)
-    )
+    squares, measures = np.square(own[:, 0]), measures_of(analysis, progress)
+    for column in measures.T:
+        squares += np.square(excess_of(column.copy(), 1))
+    scores = np.sqrt(squares / (measures.shape[1] + 1))
     if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])

@@ -52,7 +52,8 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     sizes = np.bincount(codes)
     if reason := _obstacle(analysis, sizes):
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
-    features, distance = analysis.features[labelled], analysis.settings.distance
+    features, distance = analysis.features, analysis.settings.distance
+    features = features if len(labelled) == len(features) else features[labelled]
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
     lists = _lists.setdefault(analysis.dataset, NeighbourLists(VOTERS))

@@ -12,6 +12,13 @@ from engine.figures.drawing import Range
 from engine.figures.options import FigureOptions
 
 
+def marked(places: Array) -> Array:
+    """Bool, up to the last of these places."""
+    mask = np.zeros(places.max(initial=-1) + 1, bool)
+    mask[places] = True
+    return mask
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     samples: Array  # in the order in which they were chosen
@@ -31,7 +38,7 @@ class Selection:
 
     @cached_property
     def _mask(self) -> Array:
-        return np.bincount(self.samples) > 0
+        return marked(self.samples)
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,8 @@ class Grouping:
     @cached_property
     def sizes(self) -> Array:
         """The number of samples in each category and, last, the number without one."""
+        if not self.names:
+            return np.array([len(self.codes)])
         return np.roll(np.bincount(self.codes + 1, minlength=len(self.names) + 1), -1)
 
     def counts(self) -> dict[str, int]:

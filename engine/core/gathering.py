@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.memory import allocate
 from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, blocks
 
@@ -15,7 +16,7 @@ def gathered(make: Callable[[slice], Array], total: int, size: int, stage: str, 
     with on_every_core(worthwhile=total > 4 * size) as each:
         for block in each(make, blocks(total, size, stage, progress)):
             if not done:
-                whole = np.empty((total, *block.shape[1:]), block.dtype)
+                whole = allocate((total, *block.shape[1:]), block.dtype)
             whole[done : done + len(block)] = block
             done += len(block)
     return whole

@@ -68,12 +68,14 @@ def hotelling(features: Array, known: Array) -> Array:
 
     Each squared score is divided by its variance; for the 2D methods, each column's squared length is.
     """
-    axes = list(range(known.ndim))
-    if known.ndim == 2:  # NMF's scores are not centred
-        centred = known - (mean := known.mean(axis=0))
-        features, known = centred if features is known else features - mean, centred
-    variances = np.einsum(known, axes, known, axes, [1]) / (len(known) - 1)
+    axes, size = list(range(known.ndim)), BLOCK_VALUES // 8 // known[0].size
+    mean = known.mean(axis=0) if known.ndim == 2 else 0  # NMF's scores are not centred
+    parts = (known[part] - mean for part in blocks(len(known), size))
+    variances = np.sum([np.einsum(one, axes, one, axes, [1]) for one in parts], axis=0) / (len(known) - 1)
     # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
     variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)
-    t2: Array = np.einsum(features, axes, features, axes, 1 / variances, [1], [0])
+    t2 = np.empty(len(features))
+    for part in blocks(len(features), size):
+        one = features[part] - mean
+        t2[part] = np.einsum(one, axes, one, axes, [0, 1]) @ (1 / variances)
     return t2

@@ -4,7 +4,10 @@ A refit moves the features a little. No sample that was beyond a list can have c
 moved together, so a list with a few spare neighbours is nearly always shown to be exact still.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from threading import Lock
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from engine.methods.search import DRAWN, lengths, nearest, rows_of
 SPARE = 3
 MOST_UNSURE = 0.25  # beyond this share, all are searched again
 MOST_EXACT, RECALL = 50_000, 0.998
+_searching = Lock()
 
 
 def approximation(count: int) -> str:
@@ -24,6 +28,17 @@ def approximation(count: int) -> str:
         f"Among more than {MOST_EXACT:,} samples, neighbours are approximate: the search goes as far as "
         f"finds {RECALL:.1%} of those of a random {DRAWN:,}."
     ) * (count > MOST_EXACT)
+
+
+@contextmanager
+def _in_turn(progress: Progress, stage: str) -> Iterator[None]:
+    """Two large searches at once would take no less time, and the memory of both."""
+    while not _searching.acquire(timeout=0.02):
+        progress(stage, 0, 0)
+    try:
+        yield
+    finally:
+        _searching.release()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +80,10 @@ class NeighbourLists:
                     )
                 return others, distances
         self._last = last = None
-        others, distances = nearest(
-            features, None, distance, self.count + SPARE - (recall < 1), progress, stage, recall
-        )
-        self._last = _Searched(names, features, others.astype(np.int32), distances, recall)
+        with _in_turn(progress, stage) if recall < 1 else nullcontext():
+            count = self.count + SPARE - (recall < 1)
+            others, distances = nearest(features, None, distance, count, progress, stage, recall)
+        self._last = _Searched(names, features, others, distances, recall)
         return others[:, : self.count], distances[:, : self.count]
 
     def _carried(
@@ -84,7 +99,7 @@ class NeighbourLists:
         before, after = old[places[some]].mean(axis=0), new[some].mean(axis=0)
         left, _, right = np.linalg.svd((old[places[some]] - before).T @ (new[some] - after))
         turn = left @ right
-        others, distances = np.empty((len(new), self.count), np.intp), np.empty((len(new), self.count))
+        others, distances = np.empty((len(new), self.count), np.int32), np.empty((len(new), self.count))
 
         def fill(part: slice) -> None:
             near, far = now[last.others[places[part]]], last.distances[places[part]]

@@ -5,11 +5,13 @@ each distance. Only the pairs that this cannot rule out are measured, by differe
 answer is that of the plain computation.
 """
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.memory import allocate
 from engine.core.parallel import Map, on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.methods.cells import CACHED, Cells
@@ -43,7 +45,7 @@ def nearest(
     own = asked is None
     asked = known if asked is None else asked
     count = min(count, len(known) - own)
-    indices, distances = np.empty((len(asked), count), np.intp), np.empty((len(asked), count))
+    indices, distances = allocate((len(asked), count), np.int32), allocate((len(asked), count), float)
     with on_every_core(worthwhile=len(asked) * len(known) > 4_000_000) as each:
         search = _Search(known, asked, distance, count, own, each, lambda: progress(stage, 0, len(asked)))
         queue = np.argsort(search.homes, kind="stable")
@@ -53,8 +55,7 @@ def nearest(
         def fill(part: slice) -> None:
             indices[queue[part]], distances[queue[part]] = _Block(search, queue[part]).found(depth)
 
-        for _ in each(fill, blocks(len(asked), search.block_rows, stage, progress)):
-            pass
+        deque(each(fill, blocks(len(asked), search.block_rows, stage, progress)), 0)
     return indices, distances
 
 
@@ -104,28 +105,33 @@ class _Search:
         points = self._single(known, fold, each, pause)
         if fold and not tells_apart(known, points, count, self.scale):
             fold, points = None, self._single(known, None, each, pause)
-        self.places = points if own else self._single(asked, fold, each, pause)
+        places = points if own else self._single(asked, fold, each, pause)
         self.block_rows = max(32, min(256, BLOCK_PRODUCTS // points.size))
         if large:
-            longest = (
-                max(float(np.einsum("ij,ij->i", one, one).max()) for one in (points, self.places)) ** 0.5
-            )
+            longest = max(float(np.einsum("ij,ij->i", one, one).max()) for one in (points, places)) ** 0.5
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
             self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(asked) // 4))
         else:
             self.cells = Cells.dealt(len(known), self.tile)
-        self.homes = self.cells.homes(self.places, count + own, each, pause)
+        self.homes = self.cells.homes(places, count + own, each, pause)
         self.ranks = np.empty(len(known), np.intp)
         self.ranks[self.cells.order] = np.arange(len(known))
-        self.right = np.empty((self.columns, len(known), points.shape[1] // self.columns + 2), np.float32)
+        self._places = None if own else places
+        self.right = allocate((self.columns, len(known), points.shape[1] // self.columns + 2), np.float32)
 
         def fill(part: slice) -> None:
             self.right[:, part] = self.extended(points[self.cells.order[part]], left=False)
 
         for _ in each(fill, blocks(len(known), 2 * CACHED // points.shape[1])):
             pause()
+
+    def places(self, samples: Array) -> Array:
+        """(n, m) the points of these asked samples."""
+        if self._places is not None:
+            return np.asarray(self._places[samples])
+        return self.right[:, self.ranks[samples], :-2].transpose(1, 0, 2).reshape(len(samples), -1)
 
     def _flat(self, features: Array) -> Array:
         flat: Array = np.subtract(features, self.middle, dtype=float).reshape(len(features), -1)
@@ -137,7 +143,7 @@ class _Search:
     ) -> Array:
         """(n, m) float32: the points that bounds are taken between."""
         fold = fold or self._flat
-        points = np.empty((len(features), fold(features[:1]).shape[1]), np.float32)
+        points = allocate((len(features), fold(features[:1]).shape[1]), np.float32)
 
         def fill(some: slice) -> None:
             for part in blocks(some.stop - some.start, CACHED // 2 // features[0].size):
@@ -161,7 +167,8 @@ class _Block:
 
     def __init__(self, search: _Search, samples: Array) -> None:
         self.search, self.samples = search, samples
-        self.left = search.extended(search.places[samples], left=True)
+        self.places = search.places(samples)
+        self.left = search.extended(self.places, left=True)
         homes, firsts = np.unique(search.homes[samples], return_index=True)
         self.homes = list(zip(homes, map(slice, firsts, [*firsts[1:], len(samples)]), strict=True))
         self.squares = self.left[0, :, -2].copy()
@@ -179,7 +186,7 @@ class _Block:
 
     def _gaps(self) -> Array:
         """(cells, n)."""
-        cells, places = self.search.cells, self.search.places[self.samples]
+        cells, places = self.search.cells, self.places
         return np.concatenate([cells.gaps(places[part], home) for home, part in self.homes], axis=1)
 
     def found(self, depth: float) -> tuple[Array, Array]:

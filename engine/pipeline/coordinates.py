@@ -16,6 +16,7 @@ from engine.settings import Settings
 LANDMARKS = 2_000
 """Classical scaling of a distance that is not Euclidean is exact up to this many samples."""
 FEWEST = 10
+KEPT = 7  # columns: those of the scatter, the pairs and the histogram
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,8 @@ class Coordinates:
         if (column := self._columns.get(axis)) is None:  # views ask again at every click
             column = self.points[:, axis].copy() if axis < self.count else np.zeros(len(self.points))
             self._columns[axis] = column
+            for earliest in list(self._columns)[:-KEPT]:
+                self._columns.pop(earliest, None)
         return column
 
     def place(self, features: Array) -> Array:

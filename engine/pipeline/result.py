@@ -160,7 +160,7 @@ class Analysis:
 
     def files(self, samples: Array | None = None) -> list[str]:
         rows = self.rows if samples is None else self.rows[samples]
-        return [self.dataset.files[row] for row in rows.tolist()]
+        return list(map(self.dataset.files.__getitem__, rows.tolist()))
 
     @cached_property
     def extras(self) -> Mapping[str, Grouping]:

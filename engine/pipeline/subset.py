@@ -91,11 +91,13 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
 def _named(dataset: Dataset, names: Collection[str]) -> Array:
     """No single call goes through all the files, as it would hold the GIL for several frames."""
 
-    def among(wanted: set[str]) -> Array:
-        return np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
+    def among(names: Iterable[str]) -> tuple[Array, bool]:
+        wanted = {name for name in names}  # noqa: C416
+        found = np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
+        return found, found.sum() == len(wanted)
 
-    found = among(set(names))
-    return found if found.sum() == len(set(names)) else among(set(sample_names(dataset, names)))
+    found, whole = among(names)
+    return found if whole else among(sample_names(dataset, names))[0]
 
 
 def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:

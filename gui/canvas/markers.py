@@ -13,7 +13,7 @@ from gui.canvas.frame import Frame, themed
 from gui.canvas.qimages import draw_canvas, opaque
 
 MOST_SYMBOLS = 1500
-AT_ONCE = 30_000  # points; the others follow in later turns of the event loop
+AT_ONCE = 12_000  # points; the others follow in later turns of the event loop
 STAR = 7  # in SYMBOLS
 
 

@@ -1,5 +1,6 @@
 """A themed plot area with its mouse and keys, and strata that are kept until the view moves."""
 
+from time import perf_counter
 from typing import Any
 
 import pyqtgraph as pg
@@ -16,11 +17,19 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, 1),
     Qt.Key.Key_Down: (0, -1),
 }
+TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
 class Stratum(pg.GraphicsObject):
     """One graphics item for any number of points or lines. Repainting it costs one copy of pixels."""
+
+    _not_before = 0.0  # when any of them may go on painting
+
+    @classmethod
+    def give_way(cls, seconds: float = 0.025) -> None:
+        """Other painting is due, which must not fall in one turn of the event loop with theirs."""
+        cls._not_before = perf_counter() + seconds
 
     def __init__(self, plot: "PlotArea") -> None:
         super().__init__()
@@ -59,11 +68,16 @@ class Stratum(pg.GraphicsObject):
         painter.drawPixmap(corner, self._pixmap)
 
     def _go_on(self) -> None:
-        if self._made_for and (frame := self._made_for[0]).later:
+        if perf_counter() < self._not_before:
+            self._going_on.start()
+        elif self._made_for and (frame := self._made_for[0]).later:
             with QPainter(self._pixmap) as own, reported():
                 own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
-                frame.later.pop(0)(own, frame)
+                end = perf_counter() + TURN
+                while frame.later and perf_counter() < end:
+                    frame.later.pop(0)(own, frame)
             self.update()
+            self.give_way(TURN)
             self._going_on.start()
 
 

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from engine.core.dataset import Array
+from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures.printing import within
 from gui.canvas.brushes import picture_places
@@ -98,11 +99,14 @@ class Picking(QObject):
             painter.setBrush(QColor("black"))
             painter.drawPolygon(outline, Qt.FillRule.WindingFill)
         filled = np.frombuffer(stencil.constBits(), np.uint8).reshape(stencil.height(), -1)
-        shown = frame.seen(points)
-        inside: Array = shown[
-            filled[frame.y(points.y[shown]).astype(int), frame.x(points.x[shown]).astype(int)] > 0
-        ]
-        return inside
+        inside = np.zeros(len(points.x), bool)
+        for part in blocks(len(inside), 1 << 15):  # which stay in cache
+            some = d.Marks(points.x[part], points.y[part], "dot")
+            shown = frame.seen(some)
+            inside[part][shown] = filled[
+                frame.y(some.y[shown]).astype(int), frame.x(some.x[shown]).astype(int)
+            ]
+        return np.flatnonzero(inside)
 
 
 def _draw_lasso(outline: QPolygonF, painter: QPainter, frame: Frame) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from engine import pipeline
 from engine.analysis.chance import is_recording
 from engine.analysis.view import Selection, View
-from engine.core.progress import Progress
+from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
@@ -105,12 +105,15 @@ def carried_view(view: View, old: Analysis, new: Analysis) -> View:
 
 
 def _with_same_samples(view: View, old: Analysis, new: Analysis) -> View:
-    rows = old.rows[np.r_[view.selection.current, view.selection.samples]]
+    row, chosen = old.rows[view.selection.current], np.zeros(len(new.dataset.files) + 1, bool)
     if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
         names = new.followed.names if new.followed else {}
         row_of = {file: row for row, file in enumerate(new.dataset.files)}
-        rows = np.array([row_of.get(names.get(old.dataset.files[row], ""), -1) for row in rows.tolist()])
-    chosen = np.zeros(len(new.dataset.files) + 1, bool)  # the last is for those that are gone
-    chosen[rows[1:]] = True
-    current = min(int(np.searchsorted(new.rows, rows[0])), len(new) - 1)
+        files = old.files(np.r_[view.selection.current, view.selection.samples])
+        row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
+        chosen[rows] = True  # the last is for those that are gone
+    else:
+        for part in blocks(len(view.selection.samples), 1 << 15):
+            chosen[old.rows[view.selection.samples[part]]] = True
+    current = min(int(np.searchsorted(new.rows, row)), len(new) - 1)
     return replace(view, selection=Selection(np.flatnonzero(chosen[new.rows]), current))

@@ -150,8 +150,11 @@ class State(QObject):
 
     def exclude(self, samples: Array) -> None:
         assert self.analysis is not None
-        files = dict.fromkeys((*self.settings.exclude, *self.analysis.files(samples)))
-        self.edit(f"Exclude {self.analysis.counted(len(samples))}", exclude=tuple(files))
+        before, done = self.settings.exclude, self.analysis.settings.exclude
+        files = before + tuple(self.analysis.files(samples))
+        if before is not done:  # a refit is under way, and may be leaving out the same ones
+            files = tuple(dict.fromkeys(files))
+        self.edit(f"Exclude {self.analysis.counted(len(samples))}", exclude=files)
 
     def make_components(self, count: int) -> None:
         """Have at least this many components at hand, without moving k."""
@@ -168,9 +171,8 @@ class State(QObject):
     def build_tree(self) -> None:
         self.tree_problem = ""
         if self.analysis and pipeline.needs_tree(self.analysis):
-            self.worker.submit(
-                "tree", partial(pipeline.cluster, self.analysis), self._clustered, self._no_tree
-            )
+            work, slow = partial(pipeline.cluster, self.analysis), len(self.analysis) > QUICK_TREE
+            self.worker.submit("tree", work, self._clustered, self._no_tree, unhurried=slow)
         else:
             self.worker.drop("tree")
         self.changed.emit()

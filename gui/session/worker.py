@@ -6,6 +6,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,8 @@ def _give_way() -> None:
     """When every core is busy, the GUI thread comes first. Only Linux has a niceness for each thread."""
     if sys.platform == "linux":
         os.nice(5)
+        with suppress(OSError):  # so that a worker which wakes does not take the GUI thread's core
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class Worker(QObject):
@@ -73,7 +76,7 @@ class Worker(QObject):
     ) -> None:
         """`failed` gets the message, or None when the user cancelled.
 
-        No view is empty without an `unhurried` job, so it waits until they are painted.
+        An `unhurried` job waits until the views are painted, which it would slow.
         """
         if not self._closed:
             self.drop(lane)

@@ -21,7 +21,7 @@ from engine.methods.model import Model
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart, ChartGrid
 from gui.canvas.legend_list import LegendList
-from gui.canvas.plot_area import ARROWS
+from gui.canvas.plot_area import ARROWS, Stratum
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.tile_grid import TileGrid
 from gui.session.redraws import Redrawn
@@ -227,8 +227,8 @@ class Panel(Redrawn):
                     part.let_go()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self.dirty:
-            self.refresh()
+        if self.dirty:  # one that shows nothing stale can take its turn
+            self.refresh() if self.filled or self.message.text() else self.mark_dirty()
 
     def refresh(self) -> None:
         self.dirty = self._said = False
@@ -244,6 +244,7 @@ class Panel(Redrawn):
         if self._said:
             self._let_go()
         self._stack.setCurrentWidget(self._blank if self._said else self._content)
+        Stratum.give_way()
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:

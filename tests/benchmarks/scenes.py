@@ -88,6 +88,9 @@ def launch(stage, _source):
 
 
 def interact(stage, _source):
+    import numpy as np
+    from PySide6.QtCore import Qt
+
     yield stage.settled
     yield stage.pause(0.5)
     grid, scatter = stage.panels[:2]
@@ -140,6 +143,10 @@ def interact(stage, _source):
         "cutting the tree": lambda step: state.apply(clusters=4 + step),
         "changing a class": lambda step: state.set_classes("Set", {state.analysis.files([step])[0]: "x"}),
         "excluding an image": lambda step: state.exclude([step]),
+        "an arrow key in the scatter": lambda step: plot.stepped.emit(1, 0, Qt.KeyboardModifier.NoModifier),
+        "searching by name": lambda step: grid.look(search=("#12", "")[step % 2 if step < 4 else 1]),
+        "undoing": lambda step: state.undo(),
+        "excluding a tenth": lambda step: state.exclude(np.arange(0, len(state.analysis), 10)),
         "going to another page and back": lambda step: pages.show_page(("Components", "Explore")[step % 2]),
     }
     for name, action in repeated.items():
