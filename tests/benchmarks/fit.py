@@ -1,5 +1,6 @@
 """The fit alone, 100 components of 8-bit images, against scikit-learn."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ from engine.core.progress import silent
 from engine.features.samples import Samples
 from engine.methods import fit
 from engine.methods.model import Ask
-from tests.benchmarks.timing import head, line, side_by_side, verdict
+from tests.benchmarks.timing import ROOT, head, line, run, side_by_side, verdict
 
 
 def ours(pixels):
@@ -19,6 +20,18 @@ def ours(pixels):
     if len(model.components) < 100:
         model = model.make(samples, (100,), silent)
     return model.spectrum.eigenvalues[:100], model.components[:100]
+
+
+def against_released(inputs, pixels):
+    """Our time over that of 0.1.0, each by its own checkout's `ours`."""
+    np.save(file := inputs.scratch / "pixels.npy", pixels)
+    code = (
+        "import sys, numpy; from tests.benchmarks.fit import ours, side_by_side; "
+        "pixels = numpy.load(sys.argv[1]); print(side_by_side(lambda: ours(pixels))[0][0])"
+    )
+    checkouts = ROOT, inputs.released()
+    times = [[float(run(sys.executable, "-c", code, file, cwd=one)) for one in checkouts] for _ in range(3)]
+    return np.divide(*np.median(times, axis=0))
 
 
 def multiply_rate():
@@ -35,6 +48,7 @@ def measure(inputs):
         "EigenLens",
         "`PCA()`",
         "fastest setting",
+        "time over 0.1.0's",
         "share of the multiply rate",
         "our error",
         "its error",
@@ -67,6 +81,7 @@ def measure(inputs):
             f"{count:,} x {size:,}",
             f"{own:.2f} s",
             *ratios,
+            f"{against_released(inputs, pixels):.2f}",
             f"{share:.0%}",
             *(f"{error:.0e}" for error in errors),
         )

@@ -9,7 +9,8 @@ from tests.benchmarks.timing import EIGENLENS, ROOT, head, line, run, side_by_si
 
 
 def measure(inputs):
-    head("input", "script", "EigenLens", "ratio", "target", "eigenvalues differ by")
+    released = inputs.released() / "main.py"
+    head("input", "script", "EigenLens", "ratio", "target", "0.1.0's ratio", "eigenvalues differ by")
     for name, folder, size, target in (
         ("60,000 PNG files of 28x28", inputs.digit_files(), (), 3),
         ("2,000 PNG files of 128x128", inputs.hand_files(), (), 8),
@@ -21,9 +22,12 @@ def measure(inputs):
         if size:
             options += ["--size", f"{size[0]}x{size[1]}", "--color", "gray"]
             name += f" ({np.mean([path.stat().st_size for path in folder.iterdir()]) / 1000:.0f} kB)"
-        (script, ours), _ = side_by_side(
+        (script, ours, before), _ = side_by_side(
             partial(run, sys.executable, ROOT / "tests/benchmarks/script.py", folder, theirs, *size),
             partial(run, *EIGENLENS, "analyze", folder, "--out", out, *options),
+            partial(
+                run, sys.executable, released, "analyze", folder, "--out", inputs.scratch / "old", *options
+            ),
             rounds=5,
         )
         with np.load(theirs) as expected, np.load(out / "model.npz") as found:
@@ -41,5 +45,6 @@ def measure(inputs):
             f"{ours:.2f} s",
             f"{ratio:.1f}x",
             f"{target}x, {verdict(ratio >= target)}",
+            f"{script / before:.1f}x",
             f"{error:.0e}",
         )

@@ -171,6 +171,15 @@ def recognise(stage, _source):
     return time.perf_counter() - start
 
 
+def review(stage, _source):
+    yield stage.settled
+    start = time.perf_counter()
+    wait = yield from stage.wait_of(
+        lambda: stage.window.pages.show_page("Findings"), stage.pause(1), stage.idle
+    )
+    return time.perf_counter() - start, wait, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
 def work(stage, mnist, files, out):
     from engine.figures.options import FigureOptions
     from gui.dialogs.export_forms import Bundle

@@ -51,6 +51,12 @@ def measure(inputs):
         f"{peak:,.0f} MiB",
         f"at most {most:,.0f} MiB, {verdict(peak <= most)}",
     )
+    seconds, wait, peak = scene(inputs, "review", sources[-1])
+    line(
+        "the same while the three lists of findings are made",
+        f"{peak:,.0f} MiB; {seconds:.0f} s, with no wait above {wait:.0f} ms",
+        verdict(peak <= most),
+    )
     for name, wait in scene(
         inputs, "work", inputs.data / "mnist", inputs.digit_files(), inputs.scratch / "export"
     ).items():

@@ -1,14 +1,18 @@
 """The six main panels: what they draw, and how they are linked."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint, QRect
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QTextBrowser
 from scipy.cluster import hierarchy
 from sklearn.decomposition import PCA
 
 from engine import pipeline
+from engine.figures import drawing as d
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
 from gui.canvas.brushes import picture_places
 from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels
@@ -258,3 +262,45 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
     assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
     user.exclude(499)
     assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
+
+
+def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatch):
+    monkeypatch.setattr("gui.views.panel.LARGE", 100)
+    user = start()
+    for place in ("One Component", "Pairs", "Clusters", "Findings"):
+        user.tab(place)
+    earlier = weakref.ref(user.analysis.model.scores)
+    user.click_tile(user.view("Outliers").tiles, 0)
+    user.click(user.view("Outliers").action)
+    gc.collect()
+    assert len(user.analysis) == 499 and earlier() is None
+    user.tab("One Component")
+    assert user.view("Extremes").lowest.order[0] == user.analysis.features[:, 0].argmin()
+    user.tab("Explore")
+    assert user.view("Images").tiles.count == len(user.view("Projection").plot.shown.first(d.Points).x) == 499
+
+
+def test_a_new_step_in_the_recipe_resizes_no_view(user):
+    resized = []
+
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):
+            resized.extend([watched.height()] * (event.type() == QEvent.Type.Resize))
+            return False
+
+    user.window.pages.installEventFilter(Watcher(user.window))
+    user.exclude(3)
+    assert "1 excluded" in user.window.recipe.text and not resized
+
+
+def test_arrow_keys_go_to_the_nearest_point_ahead_however_far(start):
+    user = start()
+    plot = user.view("Projection").plot
+    points, frame = plot.shown.first(d.Points), plot.frame()
+    across, down = frame.x(points.x), frame.y(points.y)
+    for _ in range(40):
+        current = user.state.shown.view.selection.current
+        ahead, aside = across - across[current], down - down[current]
+        gaps = np.where((ahead > 0) & (np.abs(aside) <= ahead), np.hypot(ahead, aside), np.inf)
+        user.press("Right", plot)
+        assert user.state.shown.view.selection.current == (gaps.argmin() if gaps.min() < np.inf else current)
