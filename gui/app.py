@@ -46,7 +46,6 @@ def launch(
     application.setStyle("Fusion")
     # This connects to D-Bus, which may fork. OpenBLAS hangs or aborts at a fork while it is at work.
     QAccessible.isActive()
-    from engine.core.memory import give_back
     from gui.session.head_start import HeadStart
 
     with HeadStart(source, overrides) as first:
@@ -58,8 +57,8 @@ def launch(
         collector = GarbageCollector()
         window = Window()
     window.closed.connect(application.quit)
-    tidy = partial(window.state.worker.submit, "tidy", lambda _: give_back(), lambda _: None, lambda _: None)
-    window.state.opened.connect(lambda: tidy(quiet=True, unhurried=True))  # after the last set
+    later = partial(window.state.worker.submit, "tidy", _tidy, lambda _: None, lambda _: None)
+    window.state.opened.connect(lambda: later(quiet=True, unhurried=True))
     window.documents.start(first)
     window.show()
     gc.freeze()  # so that no collection spends frames on the libraries' own objects
@@ -68,3 +67,12 @@ def launch(
     status = application.exec()
     collector.timer.stop()
     return status
+
+
+def _tidy(_: object) -> None:
+    """Give back what the last set left, and import what the other pages would on the GUI thread."""
+    from engine.analysis.tool import tools
+    from engine.core.memory import give_back
+
+    give_back()
+    tools()

@@ -58,7 +58,7 @@ class Grouping:
     def of(cls, values: Iterable[str]) -> "Grouping":
         """Group one text a sample. An empty text is no category."""
         texts = list(values)
-        names = tuple(natural_order(list(set(texts) - {""})))
+        names = tuple(natural_order(list(set(texts) - {""}), any_digits=True))
         index = {"": -1} | {name: code for code, name in enumerate(names)}
         return cls(names, np.array([index[text] for text in texts], np.int32))
 

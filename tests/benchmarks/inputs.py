@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageOps
 
 from tests.benchmarks.timing import run
@@ -43,6 +44,13 @@ class Inputs:
             np.save(folder / "hands.npy", np.array([np.asarray(cut) for cut in cuts]))
 
         return self._made(f"hands-{count}-{side}", make) / "hands.npy"
+
+    def stack(self):
+        def make(folder):
+            pages = np.load(self.hands(400, 512)).astype(np.uint16) * 16
+            tifffile.imwrite(folder / "stack.tif", pages, compression="lzw", photometric="minisblack")
+
+        return self._made("stack", make) / "stack.tif"
 
     def digit_files(self):
         def make(folder):

@@ -52,6 +52,9 @@ def measure(inputs):
     accuracy = json.loads((inputs.scratch / "new/evaluation.json").read_text())["accuracy"]
     whole = both("`--findings` of 70,000 digits", 3, "analyze", mnist, "--findings", *BARE)
     both("`--align` of 360 photographs", 4, "analyze", hands, "--align", *BARE)
+    both(
+        "`analyze` of a compressed stack", 1, "analyze", inputs.stack(), "--size", "128x128", *BARE, rounds=5
+    )
 
     photos, files = inputs.photographs(), {which: inputs.scratch / f"{which}.eigenlens" for which in programs}
     ways = [

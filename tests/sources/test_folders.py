@@ -10,6 +10,7 @@ import pytest
 from natsort import natsorted
 
 from engine.core import ordering
+from engine.core.dataset import Grouping
 from engine.core.names import path_of
 from engine.sources import limits
 from engine.sources.labels.rules import find_labels
@@ -107,6 +108,8 @@ def test_the_quick_sort_agrees_with_natsort(monkeypatch):
     seeded = random.Random(0)
     texts = sorted({"".join(seeded.choices("aB_. é0019", k=seeded.randint(1, 7))) for _ in range(2000)})
     assert ordering.natural_order(texts) == natsorted(texts)
+    classes = ["組\uff11\uff10", "組\uff12", "\u0661\u0660", "\u0662", "3"]  # full-width and Arabic digits
+    assert Grouping.of(classes).names == tuple(natsorted(classes))
     assert ordering.natural_order(["a\0 10", "a\0 9"]) == ["a\0 9", "a\0 10"]
 
 

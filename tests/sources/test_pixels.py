@@ -359,7 +359,9 @@ def test_a_stack_that_is_cut_short_keeps_its_first_pages_and_says_so(tmp_path, g
     (tmp_path / "a.tif").write_bytes((tmp_path / "a.tif").read_bytes()[:end])
     dataset = read(tmp_path / "a.tif")
     assert_array_equal(dataset.pixels, greys[:3])
-    assert dataset.skipped == (("a.tif", "the file is cut short after page 3"),)
+    assert dataset.skipped == (
+        ("a.tif", "the file is cut short after page 3; only the rest of it is skipped"),
+    )
 
 
 @pytest.mark.parametrize("form", ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"])

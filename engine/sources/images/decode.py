@@ -50,7 +50,7 @@ def decode(
     """
     run, every, sample, mine = _Run(target), target.reading.every, 0, (share or Share()).has
     for name in names:
-        shown = printable(name)
+        shown, before = printable(name), sample
         try:
             pages, form = pages_of(root, name, target.reading)
             for index, page in enumerate(pages):
@@ -65,7 +65,8 @@ def decode(
                     run = _Run(target)
         # Decoders raise every kind of error on a damaged file, and one file must not end the read.
         except Exception as error:
-            run.batch.skipped += [Skipped(shown, _reason(error))] * mine(sample)
+            kept = "; only the rest of it is skipped" * (sample > before)
+            run.batch.skipped += [Skipped(shown, _reason(error) + kept)] * mine(sample)
         run.batch.finished += mine(sample)
     if mine(sample):
         yield run.finish()
