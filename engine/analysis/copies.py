@@ -156,7 +156,7 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array, known: _K
 
 
 def _digests(samples: Samples, progress: Progress) -> Array:
-    """(N,) the same for samples with the same values. Among a million others, by a chance of 3e-8."""
+    """(N,) the same for equal samples. Any two of a million unequal ones agree by a chance of 3e-8."""
     digests = np.empty(len(samples), "S8")
     for part in blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
         rows = np.ascontiguousarray(samples.stored(part) + 0)  # adding turns -0.0 into 0.0
@@ -177,7 +177,7 @@ def _near_copies(
     small = known.sketches.of(rows, sketched)
     contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, small[some], progress))
     # In a set of nearly equal pictures, the small differences are the data.
-    usual = np.median(_lengths_from(small.mean(axis=0), small, progress)) if len(small) >= 10 else np.inf
+    usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
         asked = np.arange(len(rows))
         others, distances = known.lists.of(rows, small, "euclidean", progress, STAGE)

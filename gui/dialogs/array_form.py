@@ -19,6 +19,7 @@ class ArrayForm(Form):
         self.arrays.itemDoubleClicked.connect(self.ok.click)
         self.rows.addRow(label(f"{file} holds several sets of samples. Which is to be opened?", wrap=True))
         self.rows.addRow(self.arrays)
+        self.arrays.setFocus()
         self.accepted.connect(lambda: chosen(list(choices)[self.arrays.currentRow()]))
 
     def submit(self) -> None:

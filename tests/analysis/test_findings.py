@@ -84,6 +84,18 @@ def test_planted_jpeg_copies(analysed, digits, quality):
     assert sum(map(len, found)) <= 40 + 10
 
 
+@pytest.mark.parametrize(("side", "noise"), [(20, 7), (48, 6)])
+def test_noisy_exposures_of_like_things_are_not_copies(analysed, side, noise):
+    random, (down, across) = np.random.default_rng(side), np.mgrid[:side, :side] / side
+    places = random.choice([0.3, 0.5, 0.7], (2, 300, 1, 1))  # nine spots, each taken many times
+    spots = 30 + 190 * np.exp(-(np.square(down - places[0]) + np.square(across - places[1])) / 0.05)
+    pixels = (spots + random.normal(0, noise, spots.shape)).round().clip(0, 255).astype(np.uint8)
+    copies = [jpeg(pixels[0], 90), jpeg(pixels[1], 50), resized(pixels[2], 0.75)]
+    found = groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
+    assert all(any({index, 300 + index} <= set(group) for group in found) for index in range(3))
+    assert sum(map(len, found)) <= 6 + 12
+
+
 def test_look_alikes_are_not_copies(analysed, digits, orl, hands):
     assert sum(map(len, groups(analysed(digits[0][digits[1] == 1], k=(1,))))) <= 4
     for pixels in (orl[0], hands[0]):

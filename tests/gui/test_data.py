@@ -137,7 +137,7 @@ def test_an_array_is_chosen_from_a_list(start, tmp_path):
     random = np.random.default_rng(0)
     np.savez(tmp_path / "a.npz", raw=random.random((6, 8, 8)), smooth=random.random((7, 8, 8)))
     user = start(tmp_path / "a.npz")
-    QTest.keyClick(user.dialog.arrays, Qt.Key.Key_Down)
+    QTest.keyClick(user.dialog.focusWidget(), Qt.Key.Key_Down)
     user.answer("Open")
     assert len(user.analysis) == 7
     user.tab("Data")
