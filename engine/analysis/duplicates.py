@@ -85,7 +85,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
             np.split(copied, np.flatnonzero(np.diff(found.first[copied])) + 1) if len(copied) else []
         )
     ]
-    rough = approximation(len(np.unique(found.first_equal))) * analysis.has_pictures
+    rough = approximation(int(np.count_nonzero(np.bincount(found.first_equal)))) * analysis.has_pictures
     searched = "Only rows that are equal in every analysed column were looked for."
     if analysis.has_pictures:
         searched = (

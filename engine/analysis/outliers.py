@@ -1,6 +1,7 @@
 """Samples that are unlike the rest. `yardsticks` has the measures that rank them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,8 +39,9 @@ class Outliers:
     t2: Array  # Hotelling's T² at k
     reason: str = ""  # why the list cannot be made
     cut_off: float = np.inf  # the worst of as many samples of noise passes it at most once in 20 times
+    places: tuple[Array, Array] = (np.empty(0), np.empty(0))  # T² and the residual, in the samples' order
 
-    @property
+    @cached_property
     def count(self) -> int:
         """Of those beyond the cut-off, which come first."""
         return int((self.scores > self.cut_off).sum())
@@ -60,8 +62,8 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
-    t2 = hotelling(features, features)[ranked]
-    return Outliers(ranked, scores[ranked], analysis.errors[ranked], t2, cut_off=_cut_off(scores))
+    t2, errors = hotelling(features, features), analysis.errors
+    return Outliers(ranked, scores[ranked], errors[ranked], t2[ranked], "", _cut_off(scores), (t2, errors))
 
 
 def _cut_off(scores: Array) -> float:
@@ -125,12 +127,10 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     colors = coloring(analysis, view.color_by)
     worst = slice(min(MOST_LABELLED, found.count))
-    places = np.empty((2, len(analysis)))
-    places[:, found.samples] = found.t2, found.residuals
     x, y, files = found.t2[worst], found.residuals[worst], analysis.files(found.samples[worst])
     ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
     layers: tuple[d.Layer, ...] = (
-        *colors.points(places[0], places[1], view),
+        *colors.points(*found.places, view),
         *ranks,
         d.Marks(x, y, "ring", palette.MARKER),
     )

@@ -6,7 +6,7 @@ A scene is a generator. It yields a condition to wait for, and returns what is p
 import json
 import math
 import os
-import resource
+import re
 import sys
 import time
 import traceback
@@ -59,6 +59,11 @@ class Stage:
         yield from conditions
         yield self.pause(0.06)
         return self.longest
+
+
+def peak_memory():
+    """In MiB. `getrusage` would count the peak of the process that started this one."""
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def mouse(widget, kind, point, held=False):
@@ -157,7 +162,7 @@ def interact(stage, _source):
         for step in range(5 if action is lasso or name in repeated or name == "moving k" else 15):
             waits.append((yield from action(step)))
         results[name] = median(waits)
-    return results, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return results, peak_memory()
 
 
 def recognise(stage, _source):
@@ -177,7 +182,7 @@ def review(stage, _source):
     wait = yield from stage.wait_of(
         lambda: stage.window.pages.show_page("Findings"), stage.pause(1), stage.idle
     )
-    return time.perf_counter() - start, wait, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - start, wait, peak_memory()
 
 
 def work(stage, mnist, files, out):

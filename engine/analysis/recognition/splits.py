@@ -69,9 +69,8 @@ def split(
         if given
         else _folds(analysis, labelled, first, leave_one_out, notes)
     )
-    return replace(
-        found, independent=len(np.unique(first[np.concatenate([test for _, test in found.folds])]))
-    )
+    tested = first[np.concatenate([test for _, test in found.folds])]
+    return replace(found, independent=int(np.count_nonzero(np.bincount(tested))))
 
 
 def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
