@@ -36,8 +36,7 @@ def launch(
 
     # PySide's hook would read the source of every later module, for a `__feature__` that we never ask for.
     builtins.__import__ = plain_import
-    # The GUI thread waits this long for the GIL after each call into Qt while a worker runs Python.
-    sys.setswitchinterval(0.00005)
+    sys.setswitchinterval(0.0003)  # while two threads run Python, and nobody waits for a frame
     # Qt's loop would never hand Ctrl+C to Python. Unsaved edits are offered back at the next start.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = QApplication(["eigenlens"])
@@ -56,6 +55,8 @@ def launch(
         # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
         collector = GarbageCollector()
         window = Window()
+    # The GUI thread waits this long for the GIL after each call into Qt while a worker runs Python.
+    sys.setswitchinterval(0.00005)
     window.closed.connect(application.quit)
     later = partial(window.state.worker.submit, "tidy", _tidy, lambda _: None, lambda _: None)
     window.state.opened.connect(lambda: later(quiet=True, unhurried=True))

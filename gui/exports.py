@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QMimeData, QObject
 from PySide6.QtGui import QGuiApplication, QImage
@@ -18,13 +18,14 @@ from engine.export.spreadsheet import write_csv
 from engine.figures.options import FORMATS, FigureOptions
 from engine.figures.rendering import render
 from engine.pipeline.result import Analysis
-from gui.dialogs.export_forms import Bundle, ExportAll, ExportOne
-from gui.dialogs.figure_form import remember, remembered
 from gui.dialogs.forms import ask, choose_path
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 from gui.session.worker import Work
 from gui.views.panel import Figure
+
+if TYPE_CHECKING:  # the forms are imported late, so that starting stays quick
+    from gui.dialogs.export_forms import Bundle
 
 CLIPBOARD_DPI = 200
 
@@ -66,13 +67,15 @@ class Exports(QObject):
         self._waiting = ended
 
     def export_all(self) -> None:
+        from gui.dialogs.export_forms import ExportAll
+
         asked = self._state.snapshot()
         ExportAll(self._window, self._state, asked, partial(self._look_into, asked)).open()
 
-    def export(self, asked: Snapshot, bundle: Bundle) -> None:
+    def export(self, asked: Snapshot, bundle: "Bundle") -> None:
         self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
 
-    def _look_into(self, asked: Snapshot, bundle: Bundle) -> None:
+    def _look_into(self, asked: Snapshot, bundle: "Bundle") -> None:
         export = partial(self.export, asked, bundle)
 
         def confirm(earlier: list[str] | None) -> None:
@@ -114,6 +117,9 @@ class Exports(QObject):
             waiting()
 
     def _export_one(self, figure: Figure, copy: bool) -> None:
+        from gui.dialogs.export_forms import ExportOne
+        from gui.dialogs.figure_form import remembered
+
         options = replace(remembered(figure.name), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ())
         if copy:
             self._state.worker.submit("copy", partial(_copy, figure, options), self._copied, self._report)
@@ -134,6 +140,8 @@ class Exports(QObject):
                 choose(options, "csv")
 
     def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions, ending: str) -> None:
+        from gui.dialogs.figure_form import remember
+
         def chosen(path: Path) -> None:
             if (typed := path.suffix.lower()[1:]) in FORMATS and figure.describe:
                 remember(replace(options, format=typed), figure.name)
@@ -190,7 +198,7 @@ def _write(analysis: Analysis, figure: Figure, options: FigureOptions, path: Pat
     return f"Exported {path}"
 
 
-def _export_all(asked: Snapshot, bundle: Bundle, progress: Progress) -> str:
+def _export_all(asked: Snapshot, bundle: "Bundle", progress: Progress) -> str:
     from engine.export.bundle import export_all
 
     analysis, view = asked.finished(progress)

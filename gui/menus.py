@@ -3,24 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QWidget
+from PySide6.QtWidgets import QMainWindow, QMenu
 
 from engine.analysis import recipes
 from engine.core.dataset import Array
 from engine.export.summary import reading_notes
-from engine.pipeline.result import Analysis
 from engine.sources.examples import EXAMPLES, PREFIX
-from gui.dialogs.help import show_about, show_help
-from gui.dialogs.import_settings import ImportSettings
 from gui.dialogs.network import Network
 from gui.dialogs.notices import Notices
-from gui.dialogs.recipes import Recipes
-from gui.dialogs.set_class import SetClass
-from gui.dialogs.subset_form import Subset
 from gui.documents import Documents
 from gui.exports import Exports
 from gui.keys import key_name, own_keys
@@ -109,7 +105,13 @@ class Menus(QObject):
                 ),
                 documents.recent,
                 Action(
-                    "import", "&Import Settings…", form(ImportSettings), "Ctrl+I", None, "settings", "Import"
+                    "import",
+                    "&Import Settings…",
+                    form("import_settings.ImportSettings"),
+                    "Ctrl+I",
+                    None,
+                    "settings",
+                    "Import",
                 ),
                 Action("read_again", "Read A&gain", state.read_again, "F5"),
                 Action("notices", "S&kipped Files and Notes…", self._show_notices),
@@ -149,11 +151,13 @@ class Menus(QObject):
                     "invert", "&Invert Selection", lambda: self._select_all_but(self._samples), "Ctrl+Shift+I"
                 ),
                 None,
-                Action("set_class", "Set C&lass…", form(SetClass), "Ctrl+L", self._editable, "tag"),
+                Action(
+                    "set_class", "Set C&lass…", form("set_class.SetClass"), "Ctrl+L", self._editable, "tag"
+                ),
                 Action("unplaced", "Un&placed Edits…", documents.show_unplaced, "", given("unplaced")),
             ),
             "&Analysis": (
-                Action("subset", "Choose a &Subset…", form(Subset), "Ctrl+U"),
+                Action("subset", "Choose a &Subset…", form("subset_form.Subset"), "Ctrl+U"),
                 Action(
                     "only", "Analyse &Only the Selection", self._only, "Ctrl+Shift+U", partial(selected, 2)
                 ),
@@ -169,7 +173,7 @@ class Menus(QObject):
                 Action(
                     "recipes",
                     "Try Other &Recipes…",
-                    form(Recipes),
+                    form("recipes.Recipes"),
                     "Ctrl+T",
                     lambda: state.ready and recipes.TOOL.suits(state.ahead),
                 ),
@@ -238,7 +242,7 @@ class Menus(QObject):
             "&Help": (
                 Action("help", "&Manual", self._show_help, "F1", anytime),
                 Action("tour", "Guided &Tour", self._tour.begin),
-                Action("about", "&About EigenLens", partial(show_about, window), "", anytime),
+                Action("about", "&About EigenLens", lambda: _dialog("help.show_about")(window), "", anytime),
             ),
         }
 
@@ -273,9 +277,11 @@ class Menus(QObject):
         """What is highlighted among the new images is no part of the selection."""
         return self._selected() and not self._pages.on_new_images
 
-    def _form(self, form: Callable[[QWidget, State, Analysis], QDialog]) -> Callable[[], object]:
+    def _form(self, name: str) -> Callable[[], object]:
         return lambda: (
-            form(self._window, self._state, self._state.analysis).open() if self._state.analysis else None
+            _dialog(name)(self._window, self._state, self._state.analysis).open()
+            if self._state.analysis
+            else None
         )
 
     def _resize_text(self, by: int) -> None:
@@ -308,10 +314,16 @@ class Menus(QObject):
 
     def _show_help(self) -> None:
         keyed = (entry for entry in self._entries if entry.keys)
-        show_help(
+        _dialog("help.show_help")(
             self._window,
             [(", ".join(dict.fromkeys(map(key_name, own_keys(one.keys)))), _plain(one)) for one in keyed],
         )
+
+
+def _dialog(name: str) -> Any:
+    """Imported when it is first asked for, so that starting stays quick."""
+    module, _, item = name.partition(".")
+    return getattr(import_module(f"gui.dialogs.{module}"), item)
 
 
 def _plain(entry: Action) -> str:

@@ -62,14 +62,26 @@ def measure(inputs):
     ).items():
         line(name, f"{wait:.0f} ms", f"at most 50 ms, {verdict(wait <= 3 * FRAME)}")
 
+    _launches(inputs)
+    early, late = scene(inputs, "reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
+    line(
+        "memory over thirty folders: the 4th to 9th, and the last six",
+        f"{early:.0f} MiB and {late:.0f} MiB",
+        f"no growth, {verdict(late <= 1.05 * early)}",
+    )
+
+
+def _launches(inputs):
     def launch(**options):
         start = time.time()
         return np.atleast_1d(scene(inputs, "launch", inputs.data / "orl", **options)) - start
 
     imports, launches, released = [], [], []
-    for _ in range(7):
+    for _ in range(21):
         imports += side_by_side(
-            partial(run, sys.executable, "-c", "import PySide6.QtWidgets, pyqtgraph", env=environment),
+            partial(
+                run, sys.executable, "-c", "import PySide6.QtWidgets, pyqtgraph", env=_environment(inputs)
+            ),
             rounds=1,
         )[0]
         launches.append(launch())
@@ -86,9 +98,3 @@ def measure(inputs):
         f"no longer, {verdict(filled <= before)}",
     )
     line("until the noise floor and the overview are there too", f"{idle:.2f} s", "")
-    early, late = scene(inputs, "reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
-    line(
-        "memory over thirty folders: the 4th to 9th, and the last six",
-        f"{early:.0f} MiB and {late:.0f} MiB",
-        f"no growth, {verdict(late <= 1.05 * early)}",
-    )
