@@ -53,7 +53,7 @@ def draw_points(
         painter.setOpacity(opacity)
         _draw_dense(painter, frame, *placed(turn, turns), colors, turns)
 
-    if turns > 1 and len((first := placed(0, turns))[2]) > MOST_SYMBOLS:
+    if turns > 1 and turns * len((first := placed(0, turns))[2]) > max(2 * AT_ONCE, MOST_SYMBOLS):
         _draw_dense(painter, frame, *first, colors, turns)
         frame.later.extend(partial(draw_turn, turn) for turn in range(1, turns))
         return
