@@ -35,11 +35,17 @@ class Outliers:
 
     samples: Array
     scores: Array  # how far above the typical sample, in robust standard deviations
-    residuals: Array  # RMSE at k, as in `Analysis.errors`
-    t2: Array  # Hotelling's T² at k
+    places: tuple[Array, Array]  # in the samples' own order: Hotelling's T² at k, and `Analysis.errors`
     reason: str = ""  # why the list cannot be made
     cut_off: float = np.inf  # the worst of as many samples of noise passes it at most once in 20 times
-    places: tuple[Array, Array] = (np.empty(0), np.empty(0))  # T² and the residual, in the samples' order
+
+    @property
+    def t2(self) -> Array:
+        return np.take(self.places[0], self.samples)
+
+    @property
+    def residuals(self) -> Array:
+        return np.take(self.places[1], self.samples)
 
     @cached_property
     def count(self) -> int:
@@ -50,7 +56,7 @@ class Outliers:
 def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if len(analysis) < FEWEST:
         reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
-        return Outliers(np.empty(0, int), np.empty(0), np.empty(0), np.empty(0), reason)
+        return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
     model = analysis.model
     # The analysis's own residual sees the fine detail that the sketches lose.
     own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
@@ -62,8 +68,8 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
-    t2, errors = hotelling(features, features), analysis.errors
-    return Outliers(ranked, scores[ranked], errors[ranked], t2[ranked], "", _cut_off(scores), (t2, errors))
+    places = hotelling(features, features), analysis.errors
+    return Outliers(ranked, scores[ranked], places, cut_off=_cut_off(scores))
 
 
 def _cut_off(scores: Array) -> float:
@@ -126,8 +132,8 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
 @TOOL.figure("residuals", "Residual against T²")
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     colors = coloring(analysis, view.color_by)
-    worst = slice(min(MOST_LABELLED, found.count))
-    x, y, files = found.t2[worst], found.residuals[worst], analysis.files(found.samples[worst])
+    worst = found.samples[: min(MOST_LABELLED, found.count)]
+    (x, y), files = (values[worst] for values in found.places), analysis.files(worst)
     ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
     layers: tuple[d.Layer, ...] = (
         *colors.points(*found.places, view),
