@@ -190,8 +190,8 @@ class Settings:
 
     def agrees(self, other: "Settings", *stages: str) -> bool:
         """Whether the two are the same in all that these stages read."""
-        names = (name for name, declared in SETTINGS.items() if declared.stage in stages)
-        return all(getattr(self, name) == getattr(other, name) for name in names)
+        names = [name for name, declared in SETTINGS.items() if declared.stage in stages]
+        return [getattr(self, name) for name in names] == [getattr(other, name) for name in names]
 
     def skipped(self, k: Rank) -> tuple[int, ...]:
         """Those of the k components that are skipped, from 0."""

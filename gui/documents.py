@@ -68,6 +68,7 @@ class Documents(QObject):
 
     @property
     def must_wait(self) -> bool:
+        self._state.finish_naming()
         return self.unsaved or self.saving.busy
 
     @property
@@ -89,6 +90,7 @@ class Documents(QObject):
 
     def when_safe(self, then: Then) -> None:
         """Go on once no edit can be lost by it."""
+        self._state.finish_naming()
         again = partial(self.when_safe, then)
         if self.saving.busy:
             self._waiting = again

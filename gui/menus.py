@@ -143,7 +143,9 @@ class Menus(QObject):
                 Action("copy_figure", "&Copy This Figure", figure(copy=True), "Ctrl+C", None, "copy"),
                 None,
                 Action("search", "&Find by Name", pages.search, "Ctrl+F"),
-                Action("select_all", "Select &All", partial(self._select_all_but, ()), "Ctrl+A"),
+                Action(
+                    "select_all", "Select &All", partial(self._select_all_but, np.empty(0, int)), "Ctrl+A"
+                ),
                 Action(
                     "select_none", "Select &None", partial(state.shown.select, []), "Ctrl+Shift+A", selected
                 ),
@@ -159,7 +161,11 @@ class Menus(QObject):
             "&Analysis": (
                 Action("subset", "Choose a &Subset…", form("subset_form.Subset"), "Ctrl+U"),
                 Action(
-                    "only", "Analyse &Only the Selection", self._only, "Ctrl+Shift+U", partial(selected, 2)
+                    "only",
+                    "Analyse &Only the Selection",
+                    lambda: state.keep_only(self._samples),
+                    "Ctrl+Shift+U",
+                    partial(selected, 2),
                 ),
                 Action(
                     "exclude",
@@ -292,15 +298,12 @@ class Menus(QObject):
     def _toggle_full_screen(self) -> None:
         self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
 
-    def _select_all_but(self, samples: Array | tuple[()]) -> None:
-        self._state.shown.select(np.delete(np.arange(len(self._state.ahead)), list(samples)))
+    def _select_all_but(self, samples: Array) -> None:
+        self._state.shown.select(np.delete(np.arange(len(self._state.ahead)), samples))
 
     def _cancel(self, documents: Documents) -> None:
         self._tour.end()
         documents.cancel()
-
-    def _only(self) -> None:
-        self._state.edit("Analyse the Selection", only=self._state.ahead.files(self._samples))
 
     def _back_to_all(self) -> None:
         unplaced = [edit for edit in self._state.settings.unplaced if edit.kind == "class_edits"]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -21,7 +22,7 @@ from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
 from engine.core.dataset import Dataset, Form, Grouping, Identities
 from engine.core.files import replacing, unwritable
-from engine.core.progress import Progress, blocks, silent
+from engine.core.progress import Progress, blocks, paced, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
@@ -182,11 +183,13 @@ def _write(
     fields = settings.as_json(stored=True)
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
-    text = "".join(json.JSONEncoder().iterencode(record))  # `dumps` would hold the GIL over many edits
+    # In pieces, as `dumps` would hold the GIL over many edits.
+    pieces = json.JSONEncoder().iterencode(record)
+    texts = list(iter(lambda: "".join(paced(islice(pieces, 20_000))).encode(), b""))
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
         with replacing(path) as file:
-            file.write(text.encode()[:-1] + b', "samples": ')
+            file.writelines([*texts[:-1], texts[-1][:-1], b', "samples": '])
             samples[analysis.dataset].seek(0)
             shutil.copyfileobj(samples[analysis.dataset], file)
             file.write(b"}")

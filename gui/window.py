@@ -1,12 +1,15 @@
 """The main window, which puts the parts together."""
 
-from PySide6.QtCore import QByteArray, QSettings, QSize, Signal
+from contextlib import nullcontext
+
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from gui.documents import Documents
 from gui.exports import Exports
 from gui.menus import Menus
+from gui.pace import painting
 from gui.pages import Pages
 from gui.recipe_line import RecipeLine
 from gui.session.state import State
@@ -53,6 +56,10 @@ class Window(QMainWindow):
 
     def _follow_system_theme(self) -> None:
         apply_theme(chosen_theme())
+
+    def event(self, event: QEvent) -> bool:
+        with painting() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
+            return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

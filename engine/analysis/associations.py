@@ -11,6 +11,7 @@ from engine.analysis.design import Design, cannot_test, design_for
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping, number_text
+from engine.core.memo import remembered
 from engine.core.names import counted, listed
 from engine.core.outputs import Heading, ReportPart
 from engine.core.progress import BLOCK_VALUES, Progress, silent
@@ -198,16 +199,23 @@ def chosen_cell(view: View, found: Associations) -> tuple[int, int]:
     return int(column), int(axis)
 
 
+@remembered
+def _side_by_side(column: Grouping) -> tuple[Array, Array]:
+    """The codes that have a sample, and each sample's place (N,) near that of its own."""
+    used = np.roll(column.sizes, 1) > 0
+    x = np.random.default_rng(0).random(len(column.codes), np.float32)
+    x *= 0.5
+    x += np.roll(np.cumsum(used, dtype=np.float32) - 1.25, -1).take(column.codes)
+    return np.flatnonzero(used) - 1, x
+
+
 @TOOL.figure("association", "A component against a column")
 def association_figure(analysis: Analysis, view: View, found: Associations) -> d.Drawing:
     at, axis = chosen_cell(view, found)
     title, colors = found.titles[at], coloring(analysis, view.color_by)
     column = analysis.classes if title == "class" and analysis.has_classes else analysis.extras[title]
     if column.numbers is None:
-        present = np.unique(column.codes)
-        x = np.searchsorted(present, column.codes) + np.random.default_rng(0).uniform(
-            -0.25, 0.25, len(analysis)
-        )
+        present, x = _side_by_side(column)
         names = tuple((float(place), (*column.names, "(none)")[code]) for place, code in enumerate(present))
         across = d.Axis(title, (-0.6, len(present) - 0.4), names=names)
     else:

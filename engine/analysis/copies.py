@@ -16,6 +16,7 @@ from engine.core.gathering import gathered
 from engine.core.memo import ByNumber, Key, same
 from engine.core.names import without_index
 from engine.core.progress import Progress, blocks
+from engine.core.turns import in_turn
 from engine.errors import InputError
 from engine.features.network.vectors import Vectors
 from engine.features.samples import Samples
@@ -78,9 +79,11 @@ def copies_among(
     digests = known.digests.of(rows, lambda some: _digests(Samples(dataset.pixels, rows[some]), progress))
     _, firsts, codes = np.unique(digests, return_index=True, return_inverse=True)
     equal, distinct, links, frames = firsts[codes], np.sort(firsts), np.empty((0, 2), int), False
+    del digests, firsts, codes
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
-        near = distinct[_near_copies(analysis, rows[distinct], some, known, progress)]
+        with in_turn(len(distinct), progress, STAGE):
+            near = distinct[_near_copies(analysis, rows[distinct], some, known, progress)]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
         links = _between_recordings(analysis, rows, near, known)
@@ -175,23 +178,34 @@ def _near_copies(
         return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
 
     small = known.sketches.of(rows, sketched)
+    if not len(pairs := _candidates(small, rows, asked, known, progress)):
+        return pairs
+    numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
+    same = known.verdicts.of(numbers, lambda some: _confirmed(pictures(), small, pairs[some], progress))
+    confirmed: Array = pairs[same]
+    return confirmed
+
+
+def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress) -> Array:
+    """(p, 2) int32, ascending both ways: the pairs of places whose sketches are close."""
     contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, small[some], progress))
     # In a set of nearly equal pictures, the small differences are the data.
     usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
-        asked = np.arange(len(rows))
         others, distances = known.lists.of(rows, small, "euclidean", progress, STAGE)
+        asked = np.arange(len(rows))
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
         distances[others == asked[:, None]] = np.inf
-    ones, ranks = np.nonzero(distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual))
-    if not len(pairs := np.sort(np.column_stack([asked[ones], others[ones, ranks]]))):
-        return pairs
-    numbers, firsts = np.unique(rows[pairs] @ np.array([len(analysis.dataset.files), 1]), return_index=True)
-    pairs = pairs[firsts]
-    same = known.verdicts.of(numbers, lambda some: _confirmed(pictures(), small, pairs[some], progress))
-    confirmed: Array = pairs[same]
-    return confirmed
+    close = distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual)
+    ones, others = np.repeat(asked.astype(np.int32), close.sum(axis=1)), others[close]
+    del distances
+    numbers = np.minimum(ones, others) * np.int64(len(rows))
+    numbers += np.maximum(ones, others)
+    numbers.sort()
+    pairs = np.empty((len(numbers := numbers[np.diff(numbers, prepend=-1) > 0]), 2), np.int32)
+    np.divmod(numbers, len(rows), out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
+    return pairs
 
 
 def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Array:
@@ -226,5 +240,7 @@ def _colour_sketches(samples: Samples, part: slice) -> Array:
     planes = sketches(samples, part, SKETCH)
     luma = grey(planes)
     pieces = [luma] if samples.channels == 1 else [luma, shrunk(planes - luma[:, None], 2)]
-    kind = np.float32 if samples.pixels.itemsize <= 2 else np.float64
-    return np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1, dtype=kind)
+    flat = np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1)
+    if samples.pixels.itemsize == 1:  # 32 steps to a grey level. Sketches are only compared with each other.
+        return np.asarray(np.rint(flat * 2**13), np.int16)
+    return flat.astype(np.float32) if samples.pixels.itemsize == 2 else flat

@@ -11,6 +11,7 @@ from engine.analysis.tiling import sample_tiles, thumbnail
 from engine.analysis.tool import Tool
 from engine.analysis.view import View, marked
 from engine.core.dataset import Array, Grouping
+from engine.core.memo import remembered
 from engine.core.names import counted
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -62,6 +63,11 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     return tree_drawing(replace(analysis, clustering=found.clustering), view, found)
 
 
+@remembered
+def _leaves_of(places: Array, samples: Array) -> Array:
+    return np.flatnonzero(marked(places.take(samples))) + 0.5
+
+
 def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
     colors, zoom = coloring(analysis, view.color_by), view.tree_range
@@ -80,10 +86,7 @@ def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing
         d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
         d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
-        d.Rug(
-            np.flatnonzero(marked(tree.places[selection.samples])) + 0.5,
-            tree.places[selection.current] + 0.5,
-        ),
+        d.Rug(_leaves_of(tree.places, selection.samples), tree.places[selection.current] + 0.5),
     )
     what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
     which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""

@@ -10,6 +10,7 @@ from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.figures import drawing as d
+from engine.methods.search import from_one
 from engine.pipeline.result import Analysis
 
 MOST_SCORES = 8
@@ -35,7 +36,7 @@ class Editor:
             analysis,
             sample,
             points[sample].copy(),
-            points.std(axis=0, ddof=1),
+            np.array([column.std(ddof=1) for column in points.T]),
             model.rebuild_sample(analysis.samples, sample, analysis.k, analysis.skipped),
             np.stack([direction(analysis, axis) for axis in range(points.shape[1])]),
         )
@@ -66,13 +67,13 @@ def edited_figure(_analysis: Analysis, view: View, editor: Editor) -> d.Drawing:
     """The sample, its reconstruction, the edited picture, and the other sample that is nearest to that."""
     analysis, sample, scores = editor.analysis, editor.sample, editor.edited(view)
     points = analysis.coordinates.points[:, : max(len(scores), analysis.k[-1])]
-    squares = np.square(points - np.r_[scores, points[sample, len(scores) :]]).sum(axis=1)
-    squares[sample] = np.inf
+    distances = from_one(points, np.r_[scores, points[sample, len(scores) :]], "euclidean")
+    distances[sample] = np.inf
     tiles = [
         sample_tile(analysis, view, sample, "original"),
         picture_tile(analysis, editor.picture(editor.scores), f"k = {analysis.k_text}"),
         picture_tile(analysis, editor.picture(scores), "Edited"),
-        sample_tile(analysis, view, int(squares.argmin()), "nearest other"),
+        sample_tile(analysis, view, int(distances.argmin()), "nearest other"),
     ]
     changes = ", ".join(
         f"{analysis.coordinates.name(axis)} from {old:.3g} to {new:.3g}"

@@ -9,6 +9,7 @@ from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
 from engine.core.memo import remembered
+from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
@@ -41,9 +42,11 @@ def binned(scores: Array, groups: Grouping) -> Histogram:
     count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
     low, high = float(scores.min()), float(scores.max())
     low, high = (low, high) if high > low else (low - 0.5, low + 0.5)
-    bins = np.minimum(((scores - low) * (count / (high - low))).astype(int), count - 1)
-    cells = (groups.codes.astype(int) + 1) * count + bins
-    counts = np.bincount(cells, minlength=(len(groups.names) + 1) * count).reshape(-1, count)
+    bins, counts = np.empty(len(scores), np.uint8), np.zeros((len(groups.names) + 1, count), int)
+    for part in blocks(len(scores), max(1 << 15, counts.size)):  # which stay in cache
+        bins[part] = np.minimum(((scores[part] - low) * (count / (high - low))).astype(np.uint8), count - 1)
+        cells = (groups.codes[part] + 1) * count + bins[part]
+        counts += np.bincount(cells, minlength=counts.size).reshape(-1, count)
     present = np.flatnonzero(counts.any(axis=1))
     return Histogram(np.linspace(low, high, count + 1), present - 1, counts[present], bins)
 

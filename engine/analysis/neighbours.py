@@ -8,10 +8,9 @@ from engine.analysis.tiling import counted_sheet, in_rows, sample_tile, sample_t
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.progress import BLOCK_VALUES, blocks
 from engine.figures import drawing as d
 from engine.methods.distances import DISTANCE_NAMES
-from engine.methods.search import lengths
+from engine.methods.search import from_one, lengths
 from engine.pipeline.result import Analysis
 
 
@@ -24,9 +23,8 @@ class Neighbours:
 
 def neighbours(analysis: Analysis, sample: int, count: int = 17) -> Neighbours:
     """The nearest other samples, in one pass over the features."""
-    features, distances = analysis.features, np.empty(len(analysis))
-    for part in blocks(len(features), BLOCK_VALUES // 8 // features[0].size):
-        distances[part] = lengths(features[part] - features[sample], analysis.settings.distance)
+    features = analysis.features
+    distances = from_one(features, features[sample], analysis.settings.distance)
     distances[sample] = np.inf
     count = min(count, len(features) - 1)
     near = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])

@@ -12,10 +12,11 @@ from engine.analysis.reconstruction import differences, reconstruct
 from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
-from engine.analysis.yardsticks import excess_of, measures_of
+from engine.analysis.yardsticks import STAGE, excess_of, measures_of
 from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, silent
+from engine.core.turns import in_turn
 from engine.features.network.patches import worst_of
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -60,16 +61,21 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     model = analysis.model
     # The analysis's own residual sees the fine detail that the sketches lose.
     own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
-    squares, measures = np.square(own[:, 0]), measures_of(analysis, progress)
-    for column in measures.T:
-        squares += np.square(excess_of(column.copy(), 1))
-    scores = np.sqrt(squares / (measures.shape[1] + 1))
+    with in_turn(len(analysis), progress, STAGE):
+        scores = _pooled(own[:, 0], measures_of(analysis, progress))
     if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
     places = hotelling(features, features), analysis.errors
     return Outliers(ranked, scores[ranked], places, cut_off=_cut_off(scores))
+
+
+def _pooled(own: Array, measures: Array) -> Array:
+    squares = np.square(own)
+    for column in measures.T:
+        squares += np.square(excess_of(column.copy(), 1))
+    return np.asarray(np.sqrt(squares / (measures.shape[1] + 1)))
 
 
 def _cut_off(scores: Array) -> float:

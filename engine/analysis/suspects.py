@@ -13,6 +13,7 @@ from engine.core.dataset import Array, Dataset, Grouping
 from engine.core.names import listed
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
+from engine.core.turns import in_turn
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.methods import all_alike
@@ -57,7 +58,8 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
     lists = _lists.setdefault(analysis.dataset, NeighbourLists(VOTERS))
-    near, _ = lists.of(analysis.rows[labelled], features, distance, progress, STAGE)
+    with in_turn(len(codes), progress, STAGE):
+        near = lists.of(analysis.rows[labelled], features, distance, progress, STAGE)[0]
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
     clearness = np.empty(len(codes))

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.lazy import Lazy, held, shelved
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -42,16 +43,18 @@ class ByNumber:
     """Values that are costly to make, such as one for each row of a source. Any thread may ask."""
 
     def __init__(self) -> None:
-        self._known: tuple[Array, Array] | None = None
+        self._known: tuple[Array, Array | Lazy] | None = None
 
     def of(self, numbers: Array, make: Callable[[Array], Array]) -> Array:
         """(n, ...) not to be changed. `make` gets the places in `numbers`, which ascend, of the unknown."""
         if (known := self._known) is None or not len(known[0]):
-            known = self._known = numbers, make(np.arange(len(numbers)))
-        keys, values = known
-        if len(lacking := np.flatnonzero(~np.isin(numbers, keys, assume_unique=True))):
+            keys, values = numbers, make(np.arange(len(numbers)))
+        else:
+            keys, kept = known
+            if not len(lacking := np.flatnonzero(~np.isin(numbers, keys, assume_unique=True))):
+                return held(kept) if len(keys) == len(numbers) else kept[np.searchsorted(keys, numbers)]
             places = np.searchsorted(keys, numbers[lacking])
-            values = np.insert(values, places, make(lacking), axis=0)
+            values = np.insert(held(kept), places, make(lacking), axis=0)
             keys = np.insert(keys, places, numbers[lacking])
-            self._known = keys, values
+        self._known = keys, shelved(values)
         return values if len(keys) == len(numbers) else values[np.searchsorted(keys, numbers)]

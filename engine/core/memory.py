@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from io import BufferedRandom
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,27 @@ def _folder_on_disk() -> str:
     return folder
 
 
+def temporary_file(size: int) -> BufferedRandom | None:
+    """Open, with room for so many bytes; None if the disk has none."""
+    try:
+        folder = _folder_on_disk()
+        return _reserved(folder, size) if size <= shutil.disk_usage(folder).free - DISK_RESERVE else None
+    except OSError:
+        return None
+
+
+def _reserved(folder: str, size: int) -> BufferedRandom:
+    """It has no name, so the system frees it when it is closed, also after a crash."""
+    with contextlib.ExitStack() as unless_reserved:
+        file = unless_reserved.enter_context(tempfile.TemporaryFile(dir=folder))
+        file.truncate(size)
+        if sys.platform == "linux":
+            # A disk that filled up under a sparse file would kill the process that maps it.
+            os.posix_fallocate(file.fileno(), 0, size)
+        unless_reserved.pop_all()
+    return file
+
+
 def _map_file(size: int) -> mmap.mmap:
     folder = _folder_on_disk()
     needs = f"The data need {_in_units(size)}, more than fits in memory"
@@ -100,12 +122,7 @@ def _map_file(size: int) -> mmap.mmap:
             raise InputError(
                 f"{needs} or in {folder} ({_in_units(free)} free).\n{remedy}, or set TMPDIR to a larger disk."
             )
-        # The file has no name, so the system frees it with the mapping, also after a crash.
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.truncate(size)
-            if sys.platform == "linux":
-                # A disk that filled up under a sparse file would kill the process.
-                os.posix_fallocate(file.fileno(), 0, size)
+        with _reserved(folder, size) as file:
             return mmap.mmap(file.fileno(), size)
     except OSError as error:
         raise InputError(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.lazy import Lazy
 from engine.core.parallel import Map
 from engine.core.progress import blocks
 
@@ -33,7 +34,7 @@ class Cells:
 
     @classmethod
     def around(
-        cls, points: Array, count: int, longest: float, each: Map, pause: Callable[[], None]
+        cls, points: Array | Lazy, count: int, longest: float, each: Map, pause: Callable[[], None]
     ) -> "Cells":
         """By k-means of (N, d) float32. No point, nor any place that is asked about, is beyond `longest`."""
         training = points[np.random.default_rng(0).permutation(len(points))[: TRAINING_PER_CELL * count]]
@@ -61,7 +62,7 @@ class Cells:
         rounding = 4 * (points.shape[1] + 8) * float(np.finfo(np.float32).eps) * longest**2
         return cls(order, starts, centres, fronts - np.float32(rounding), (1 / apart).astype(np.float32))
 
-    def homes(self, places: Array, least: int, each: Map, pause: Callable[[], None]) -> Array:
+    def homes(self, places: Array | Lazy, least: int, each: Map, pause: Callable[[], None]) -> Array:
         """(n,) each place's nearest cell, of those with at least so many points."""
         if self.centres is None:
             return np.zeros(len(places), np.intp)
@@ -80,12 +81,13 @@ class Cells:
         return gaps
 
 
-def _nearest(points: Array, centres: Array, each: Map, pause: Callable[[], None]) -> Array:
-    found, halves = np.empty(len(points), np.intp), np.einsum("ij,ij->i", centres, centres) / 2
+def _nearest(points: Array | Lazy, centres: Array, each: Map, pause: Callable[[], None]) -> Array:
+    found, halves = np.empty(len(points), np.int32), np.einsum("ij,ij->i", centres, centres) / 2
 
     def fill(some: slice) -> None:
-        for part in blocks(some.stop - some.start, 2 * CACHED // len(centres)):
-            closeness = points[some][part] @ centres.T
+        block = points[some]
+        for part in blocks(len(block), 2 * CACHED // len(centres)):
+            closeness = block[part] @ centres.T
             closeness -= halves
             found[some][part] = closeness.argmax(axis=1)
 

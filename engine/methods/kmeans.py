@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.gathering import gathered
+from engine.core.lazy import Lazy
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 
 ROUNDS = 5
@@ -11,7 +12,7 @@ TRAINING_PER_GROUP = 10
 STAGE = "Grouping similar samples"
 
 
-def group(features: Array, count: int, seed: int, progress: Progress) -> tuple[Array, Array]:
+def group(features: Array | Lazy, count: int, seed: int, progress: Progress) -> tuple[Array, Array]:
     """Each sample's group (N,) and the groups' means (G, ...), where G is at most `count`.
 
     The centres are learnt on a random part, so the time grows with N only in the last assignment.
@@ -25,7 +26,7 @@ def group(features: Array, count: int, seed: int, progress: Progress) -> tuple[A
     return _regroup(features, centres, progress)
 
 
-def _regroup(features: Array, centres: Array, progress: Progress) -> tuple[Array, Array]:
+def _regroup(features: Array | Lazy, centres: Array, progress: Progress) -> tuple[Array, Array]:
     flat = centres.reshape(len(centres), -1)
     scale = 1 / (np.abs(flat).max() or 1)  # float32 is precise enough to choose a centre, but has less range
     points = (flat * scale).astype(np.float32)

@@ -4,14 +4,12 @@ A refit moves the features a little. No sample that was beyond a list can have c
 moved together, so a list with a few spare neighbours is nearly always shown to be exact still.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from threading import Lock
 
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.lazy import Lazy, shelved
 from engine.core.parallel import do_all
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.methods.search import DRAWN, lengths, nearest, rows_of
@@ -19,7 +17,6 @@ from engine.methods.search import DRAWN, lengths, nearest, rows_of
 SPARE = 3
 MOST_UNSURE = 0.25  # beyond this share, all are searched again
 MOST_EXACT, RECALL = 50_000, 0.998
-_searching = Lock()
 
 
 def approximation(count: int) -> str:
@@ -30,23 +27,12 @@ def approximation(count: int) -> str:
     ) * (count > MOST_EXACT)
 
 
-@contextmanager
-def _in_turn(progress: Progress, stage: str) -> Iterator[None]:
-    """Two large searches at once would take no less time, and the memory of both."""
-    while not _searching.acquire(timeout=0.02):
-        progress(stage, 0, 0)
-    try:
-        yield
-    finally:
-        _searching.release()
-
-
 @dataclass(frozen=True, eq=False)
 class _Searched:
     names: Array  # (N,) ascending
-    features: Array
-    others: Array  # (N, count + the spare)
-    distances: Array  # likewise
+    features: Array | Lazy
+    others: Array | Lazy  # (N, count + the spare)
+    distances: Array | Lazy  # likewise
     recall: float
 
 
@@ -79,11 +65,11 @@ class NeighbourLists:
                         np.take_along_axis(one, kept, 1) for one in (near, far)
                     )
                 return others, distances
+            del others, distances
         self._last = last = None
-        with _in_turn(progress, stage) if recall < 1 else nullcontext():
-            count = self.count + SPARE - (recall < 1)
-            others, distances = nearest(features, None, distance, count, progress, stage, recall)
-        self._last = _Searched(names, features, others, distances, recall)
+        count = self.count + SPARE - (recall < 1)
+        others, distances = nearest(features, None, distance, count, progress, stage, recall)
+        self._last = _Searched(names, shelved(features), shelved(others), shelved(distances), recall)
         return others[:, : self.count], distances[:, : self.count]
 
     def _carried(
@@ -92,19 +78,25 @@ class NeighbourLists:
         """The old lists, measured again, and the samples for which they may be wrong."""
         places, now = np.searchsorted(last.names, names), np.full(len(last.names), -1)
         now[places] = np.arange(len(names))
-        old, new = (one.reshape(len(one), -1) for one in (last.features, features))
-        some, moved = slice(None, None, -(-len(new) // 4_000)), np.zeros(len(new))
-        still = np.array_equal(old[places[some]], new[some]) and np.array_equal(old[places], new)
-        # Any rigid motion would do. This one undoes changes of sign and order among the components.
-        before, after = old[places[some]].mean(axis=0), new[some].mean(axis=0)
-        left, _, right = np.linalg.svd((old[places[some]] - before).T @ (new[some] - after))
-        turn = left @ right
+        new, moved, furthest = features.reshape(len(features), -1), np.zeros(len(names)), np.empty(len(names))
+
+        def old(part: slice) -> Array:
+            return last.features[places[part]].reshape(-1, new.shape[1])
+
+        parts = blocks(len(new), BLOCK_VALUES // 8 // new.shape[1])
+        if not (still := all(np.array_equal(old(part), new[part]) for part in parts)):
+            # Any rigid motion would do. This one undoes changes of sign and order among the components.
+            were, are = old(some := slice(None, None, -(-len(new) // 4_000))), new[some]
+            before, after = were.mean(axis=0), are.mean(axis=0)
+            left, _, right = np.linalg.svd((were - before).T @ (are - after))
+            turn = left @ right
         others, distances = np.empty((len(new), self.count), np.int32), np.empty((len(new), self.count))
 
         def fill(part: slice) -> None:
             near, far = now[last.others[places[part]]], last.distances[places[part]]
+            furthest[part] = far[:, -1]
             if not still:
-                moved[part] = lengths((old[places[part]] - before) @ turn + after - new[part], "euclidean")
+                moved[part] = lengths((old(part) - before) @ turn + after - new[part], "euclidean")
                 near.sort()  # of equals, the first
                 gaps = rows_of(new, near.ravel()).astype(float, copy=False).reshape(*near.shape, -1)
                 gaps -= new[part, None]
@@ -117,5 +109,5 @@ class NeighbourLists:
         size = BLOCK_VALUES // 4 // last.others.shape[1] // (8 if still else new.shape[1])
         do_all(fill, blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES)
         # A list that is approximate anyway need not allow for the one sample that moved most.
-        beyond = last.distances[places, -1] * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
+        beyond = furthest * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
         return others, distances, np.flatnonzero(distances[:, -1] >= beyond)

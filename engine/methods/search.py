@@ -5,12 +5,15 @@ each distance. Only the pairs that this cannot rule out are measured, by differe
 answer is that of the plain computation.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.lazy import Lazy, held, is_many, shelved
 from engine.core.memory import allocate
 from engine.core.parallel import Map, on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
@@ -25,7 +28,7 @@ FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
 """With fewer, cells cost more than they save."""
 CLOSE = 0.15
 """Cells within this share of the reach are searched first, which shortens it for the rest."""
-DRAWN = 1_000
+DRAWN, PROBED = 1_000, 100_000
 
 
 def nearest(
@@ -45,10 +48,11 @@ def nearest(
     own = asked is None
     asked = known if asked is None else asked
     count = min(count, len(known) - own)
-    indices, distances = allocate((len(asked), count), np.int32), allocate((len(asked), count), float)
+    indices = allocate((len(asked), count), np.int32)
+    distances = allocate(indices.shape, np.float32 if recall < 1 and is_many(len(asked)) else float)
     with on_every_core(worthwhile=len(asked) * len(known) > 4_000_000) as each:
-        search = _Search(known, asked, distance, count, own, each, lambda: progress(stage, 0, len(asked)))
-        queue = np.argsort(search.homes, kind="stable")
+        search = _Search(known, asked, distance, count, own, each, lambda *_: progress(stage, 0, len(asked)))
+        queue = np.argsort(search.homes, kind="stable").astype(np.int32)
         drawn = np.sort(np.random.default_rng(0).permutation(len(queue))[:DRAWN]) if recall < 1 else None
         depth = 1.0 if drawn is None else _Block(search, queue[drawn]).depth_for(recall)
 
@@ -66,6 +70,12 @@ def lengths(gaps: Array, distance: str) -> Array:
     return total
 
 
+def from_one(features: Array, one: Array, distance: str) -> Array:
+    """(N,) how far each of the features is from this one."""
+    parts = blocks(len(features), BLOCK_VALUES // 8 // one.size)
+    return np.concatenate([lengths(features[part] - one, distance) for part in parts])
+
+
 def between(ones: Array, rows: Array, others: Array, places: Array, distance: str) -> Array:
     """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
     distances = np.empty(len(rows))
@@ -74,6 +84,10 @@ def between(ones: Array, rows: Array, others: Array, places: Array, distance: st
         gaps -= rows_of(ones, rows[pairs])
         distances[pairs] = lengths(gaps, distance)
     return distances
+
+
+def _largest(features: Array) -> float:
+    return max(float(features.max()), -float(features.min()))
 
 
 def rows_of(features: Array, rows: Array) -> Array:
@@ -92,74 +106,66 @@ class _Search:
         count: int,
         own: bool,
         each: Map,
-        pause: Callable[[], None],
+        pause: Callable[..., None],
     ) -> None:
         self.known, self.asked, self.distance, self.count, self.own = known, asked, distance, count, own
         self.columns = known.shape[1] if distance == "columns" else 1
         self.tile = max(TILE, count + 1)
-        self.middle = known[:: -(-len(known) // 256)].mean(axis=0)
-        self.scale = 1 / (max(known.max(), -known.min(), asked.max(), -asked.min()) or 1)  # float32's range
+        self.scale = 1 / (max(map(_largest, (known,) if own else (known, asked))) or 1)  # float32's range
+        self._flat = partial(_flat, known[:: -(-len(known) // 256)].mean(axis=0), self.scale)
         most = min(len(known) // max(100, 2 * count), MOST_CELLS)
         large = len(asked) >= FEWEST_ASKED and len(known) >= FEWEST_KNOWN and most > 1
         fold = folding_for(known, self._flat) if large and self.columns == 1 else None
         points = self._single(known, fold, each, pause)
-        if fold and not tells_apart(known, points, count, self.scale):
+        some = slice(None, None, -(-len(known) // PROBED))
+        if fold and not tells_apart(known[some], points[some], count, self.scale):
             fold, points = None, self._single(known, None, each, pause)
-        places = points if own else self._single(asked, fold, each, pause)
-        self.block_rows = max(32, min(256, BLOCK_PRODUCTS // points.size))
+        self.places = points if own else self._single(asked, fold, each, pause)
+        self.block_rows = max(32, min(256, BLOCK_PRODUCTS // math.prod(points.shape)))
         if large:
-            longest = max(float(np.einsum("ij,ij->i", one, one).max()) for one in (points, places)) ** 0.5
+            longest = max(_longest(one, pause) for one in ((points,) if own else (points, self.places)))
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
             self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(asked) // 4))
         else:
             self.cells = Cells.dealt(len(known), self.tile)
-        self.homes = self.cells.homes(places, count + own, each, pause)
-        self.ranks = np.empty(len(known), np.intp)
-        self.ranks[self.cells.order] = np.arange(len(known))
-        self._places = None if own else places
-        self.right = allocate((self.columns, len(known), points.shape[1] // self.columns + 2), np.float32)
+        self.homes = self.cells.homes(self.places, count + own, each, pause)
+        self.ranks, order, columns = np.empty(len(known), np.int32), self.cells.order, self.columns
+        self.ranks[order] = np.arange(len(known))
 
-        def fill(part: slice) -> None:
-            self.right[:, part] = self.extended(points[self.cells.order[part]], left=False)
+        def in_order(part: slice | Array) -> Array:
+            return _extended(points[order[part]], columns, left=False).transpose(1, 0, 2)
 
-        for _ in each(fill, blocks(len(known), 2 * CACHED // points.shape[1])):
-            pause()
-
-    def places(self, samples: Array) -> Array:
-        """(n, m) the points of these asked samples."""
-        if self._places is not None:
-            return np.asarray(self._places[samples])
-        return self.right[:, self.ranks[samples], :-2].transpose(1, 0, 2).reshape(len(samples), -1)
-
-    def _flat(self, features: Array) -> Array:
-        flat: Array = np.subtract(features, self.middle, dtype=float).reshape(len(features), -1)
-        flat *= self.scale
-        return flat
+        self.right = shelved(Lazy(len(known), in_order), each, pause)  # (N, columns, values + 2)
 
     def _single(
-        self, features: Array, fold: Callable[[Array], Array] | None, each: Map, pause: Callable[[], None]
-    ) -> Array:
+        self, features: Array, fold: Callable[[Array], Array] | None, each: Map, pause: Progress
+    ) -> Array | Lazy:
         """(n, m) float32: the points that bounds are taken between."""
-        fold = fold or self._flat
-        points = allocate((len(features), fold(features[:1]).shape[1]), np.float32)
+        convert = fold or self._flat
+        points = Lazy(len(features), lambda rows: convert(features[rows]).astype(np.float32))
+        return points if is_many(len(features)) else held(points, each, pause)
 
-        def fill(some: slice) -> None:
-            for part in blocks(some.stop - some.start, CACHED // 2 // features[0].size):
-                points[some][part] = fold(features[some][part])
 
-        for _ in each(fill, blocks(len(features), BLOCK_VALUES // features[0].size)):
-            pause()
-        return points
+def _flat(middle: Array, scale: float, features: Array) -> Array:
+    flat: Array = np.subtract(features, middle, dtype=float).reshape(len(features), -1)
+    flat *= scale
+    return flat
 
-    def extended(self, points: Array, left: bool) -> Array:
-        """(columns, n, values + 2), such that left times right is just under the squared distance."""
-        values = points.reshape(len(points), self.columns, -1).transpose(1, 0, 2)
-        rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that sums can lose
-        squares = np.einsum("cnv,cnv->cn", values, values)[..., None] * (1 - rounding)
-        ones = np.ones_like(squares)
-        return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
+
+def _longest(points: Array | Lazy, pause: Progress) -> float:
+    parts = (points[part] for part in blocks(len(points), CACHED // points.shape[1], "", pause))
+    return math.sqrt(max(np.einsum("ij,ij->i", one, one).max() for one in parts))
+
+
+def _extended(points: Array, columns: int, left: bool) -> Array:
+    """(columns, n, values + 2), such that left times right is just under the squared distance."""
+    values = points.reshape(len(points), columns, -1).transpose(1, 0, 2)
+    rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that sums can lose
+    squares = np.einsum("cnv,cnv->cn", values, values)[..., None] * (1 - rounding)
+    ones = np.ones_like(squares)
+    return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
 
 
 class _Block:
@@ -167,8 +173,8 @@ class _Block:
 
     def __init__(self, search: _Search, samples: Array) -> None:
         self.search, self.samples = search, samples
-        self.places = search.places(samples)
-        self.left = search.extended(self.places, left=True)
+        self.places = search.places[samples]
+        self.left = _extended(self.places, search.columns, left=True)
         homes, firsts = np.unique(search.homes[samples], return_index=True)
         self.homes = list(zip(homes, map(slice, firsts, [*firsts[1:], len(samples)]), strict=True))
         self.squares = self.left[0, :, -2].copy()
@@ -186,8 +192,11 @@ class _Block:
 
     def _gaps(self) -> Array:
         """(cells, n)."""
-        cells, places = self.search.cells, self.places
-        return np.concatenate([cells.gaps(places[part], home) for home, part in self.homes], axis=1)
+        cells = self.search.cells
+        gaps = np.empty((len(cells.starts) - 1, len(self.places)), np.float32)
+        for home, part in self.homes:
+            gaps[:, part] = cells.gaps(self.places[part], home)
+        return gaps
 
     def found(self, depth: float) -> tuple[Array, Array]:
         search, starts, gaps = self.search, self.search.cells.starts.tolist(), self._gaps()
@@ -206,7 +215,7 @@ class _Block:
         search, count, rows = self.search, self.search.count, np.arange(len(self.samples))
         kept = []
         for start, stop, part in homes:
-            bounds = self._bounds(rows[part], start, min(stop, start + search.tile))
+            bounds = self._bounds(rows[part], search.right[start : min(stop, start + search.tile)])
             if search.own:
                 places = search.ranks[self.samples[part]] - start
                 inside = np.flatnonzero((places >= 0) & (places < bounds.shape[1]))
@@ -230,16 +239,16 @@ class _Block:
     def _visit(self, rows: Array, start: int, stop: int) -> None:
         several = len(self.left) > 1
         for first in range(start, stop, self.search.tile):
-            last = min(stop, first + self.search.tile)
-            for part in blocks(len(rows), 2 * CACHED // (last - first)):
-                bounds = self._bounds(rows[part], first, last)
+            tile = self.search.right[first : min(stop, first + self.search.tile)]
+            for part in blocks(len(rows), 2 * CACHED // len(tile)):
+                bounds = self._bounds(rows[part], tile)
                 self._note(rows[part], first, bounds <= (self.limits[rows[part], None] if several else 0))
             if self.waiting > 2 * self.others.size:  # a shorter reach rules out more of what follows
                 self._settle()
 
-    def _bounds(self, rows: Array, start: int, stop: int) -> Array:
+    def _bounds(self, rows: Array, tile: Array) -> Array:
         """(n, m) lower bounds on the scaled distances; with one column, on their squares less the limits."""
-        left, right = self.left.take(rows, axis=1), self.search.right[:, start:stop]
+        left, right = self.left.take(rows, axis=1), tile.transpose(1, 0, 2)
         bounds: Array = left[0] @ right[0].T
         if len(left) > 1:
             zeros, further = np.zeros(bounds.shape[1], np.float32), np.empty_like(bounds)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.core.dataset import Array, Grouping
+from engine.core.lazy import Lazy, held
 from engine.core.progress import Progress, silent
 from engine.methods.distances import DISTANCE_NAMES, pairwise
 from engine.methods.kmeans import group
@@ -93,7 +94,7 @@ class Clustering:
 
 
 def build_tree(
-    features: Array,
+    features: Array | Lazy,
     method: str,
     distance: str,
     progress: Progress = silent,
@@ -103,7 +104,9 @@ def build_tree(
     leaf_of: Array = np.arange(len(features))
     if len(features) > exact_limit:
         leaf_of, features = group(features, GROUPS, seed, progress)
-    linkage = agglomerate(pairwise(features, distance, progress), np.bincount(leaf_of), method, progress)
+    linkage = agglomerate(
+        pairwise(held(features), distance, progress), np.bincount(leaf_of), method, progress
+    )
     return Tree.laid_out(linkage, leaf_of, method, distance)
 
 

@@ -6,11 +6,13 @@ import posixpath
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from engine.core.dataset import OBJECTS, Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
+from engine.core.progress import paced
 from engine.errors import InputError
 from engine.pipeline.columns import meeting, offered
 from engine.settings import Settings
@@ -22,11 +24,11 @@ def edited(labels: Labels, files: tuple[str, ...], edits: tuple[tuple[str, str],
     if not edits:
         return labels
     # New classes come after the old ones, which so keep their colours.
-    changes, names = dict(edits), tuple(dict.fromkeys([*labels.classes.names, *(n for _, n in edits if n)]))
-    index, codes = {"": -1} | {name: code for code, name in enumerate(names)}, labels.classes.codes.copy()
-    for row, file in enumerate(files):
-        if file in changes:
-            codes[row] = index[changes[file]]
+    changes = dict(paced(edits))
+    names = tuple(filter(None, dict.fromkeys(paced(chain(labels.classes.names, changes.values())))))
+    index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
+    given = np.fromiter(paced(map(index.get, map(changes.get, files))), np.int32, len(files))
+    codes = np.where(given == -2, labels.classes.codes, given)
     return replace(labels, classes=Grouping(names, codes))
 
 
@@ -89,11 +91,9 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
 
 
 def _named(dataset: Dataset, names: Collection[str]) -> Array:
-    """No single call goes through all the files, as it would hold the GIL for several frames."""
-
     def among(names: Iterable[str]) -> tuple[Array, bool]:
-        wanted = {name for name in names}  # noqa: C416
-        found = np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
+        wanted = set(paced(names))
+        found = np.fromiter(paced(map(wanted.__contains__, dataset.files)), bool, len(dataset.files))
         return found, found.sum() == len(wanted)
 
     found, whole = among(names)

@@ -1,17 +1,21 @@
 """How each layer of a Plot looks on screen."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
+from engine.core.dataset import Array
+from engine.core.memo import remembered
 from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.printing import thinned
 from gui.canvas.frame import Frame, draw_segments, path_through, pen, themed
-from gui.canvas.markers import draw_points
+from gui.canvas.markers import AT_ONCE, draw_points
 from gui.canvas.qimages import draw_centred, to_image, to_pixmap
 from gui.theme import Role, color, is_dark, legible, on_page
 
@@ -70,10 +74,26 @@ class Brushes:
     def _pictures(self, pictures: d.Pictures) -> None:
         points = self.plot.first(d.Points)
         assert points is not None
-        for sample, place in picture_places(self.plot, self.frame):
-            pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), self.frame.ratio)
-            self._pen(points.colors[points.codes[sample]], 2)
-            self.painter.drawRect(draw_centred(self.painter, pixmap, place))
+
+        def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: Frame) -> None:
+            painter.save()
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
+            painter.setOpacity(1)
+            for sample, place in places:
+                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), frame.ratio)
+                painter.setPen(pen(points.colors[points.codes[sample]], 2 * frame.ratio))
+                painter.drawRect(draw_centred(painter, pixmap, place))
+            painter.restore()
+
+        def share_out(_: QPainter, frame: Frame) -> None:
+            places = picture_places(plot, frame)
+            frame.later[:0] = [partial(draw, places[part]) for part in blocks(len(places), 16)]
+
+        if len(points.x) > AT_ONCE:
+            plot = self.plot
+            self.frame.later.insert(0, share_out)
+        else:
+            draw(picture_places(self.plot, self.frame), self.painter, self.frame)
 
     def _thumbnails(self, layer: d.Thumbnails) -> None:
         size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
@@ -234,11 +254,24 @@ def picture_places(plot: d.Plot, frame: Frame) -> list[tuple[int, QRectF]]:
     points, pictures = plot.first(d.Points), plot.first(d.Pictures)
     if points is None or pictures is None:
         return []
-    size = QSizeF(1, pictures.tiles.aspect).scaled(THUMBNAIL, THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
-    seen, half = frame.seen(points), QPointF(size.width(), size.height()) / 2
-    across, down = frame.x(points.x[seen]), frame.y(points.y[seen])
-    kept = thinned(across, down, (size.width() + 4, size.height() + 4)).tolist()
-    return [(int(seen[at]), QRectF(QPointF(across[at], down[at]) - half, size)) for at in kept]
+    return _picture_places(points.x, points.y, pictures.tiles.aspect, replace(frame, later=[]))
+
+
+@remembered
+def _picture_places(x: Array, y: Array, aspect: float, frame: Frame) -> list[tuple[int, QRectF]]:
+    """Asked again at each move of the pointer."""
+    size = QSizeF(1, aspect).scaled(THUMBNAIL, THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
+    half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
+    # The first point of each half cell stands for the others there.
+    across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
+    first = np.full(across * down, len(x))
+    for part, cells in frame.cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
+        np.minimum.at(first, cells, np.arange(part.start, part.stop))
+    some = np.sort(first[first < len(x)])
+    seen = some[frame.seen(d.Marks(x[some], y[some], "dot"))]
+    left, top = frame.x(x[seen]), frame.y(y[seen])
+    kept = thinned(left, top, cell).tolist()
+    return [(int(seen[at]), QRectF(QPointF(left[at], top[at]) - half, size)) for at in kept]
 
 
 def room_below(plot: d.Plot, frame: Frame) -> float:

@@ -1,6 +1,6 @@
 """From the data's units to a plot's pixels, and the pens that draw there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -11,6 +11,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from engine.core.dataset import Array
+from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures.drawing import Range
 from engine.figures.printing import within
@@ -56,6 +57,25 @@ class Frame:
         """Indices of those in the plot area."""
         low, high = self.data(QPointF()), self.data(QPointF(self.width, self.height))
         return within(points, (low[0], high[0]), (low[1], high[1]))
+
+    def cells(
+        self, points: d.Points | d.Marks, cell: tuple[float, float], across: int
+    ) -> Iterator[tuple[slice, Array]]:
+        """Block by block, the cell that each point is in, counted along rows of so many.
+
+        The grid begins one cell above and left of the plot area. Points out of sight fall on its border.
+        """
+        for part in blocks(len(points.x), 1 << 14):  # which stay in cache
+            column, row = (
+                (place / side + 1).clip(0, whole // side + 2).astype(np.int32)
+                for place, side, whole in zip(
+                    (self.x(points.x[part]), self.y(points.y[part])),
+                    cell,
+                    (self.width, self.height),
+                    strict=True,
+                )
+            )
+            yield part, row * across + column
 
 
 Draw = Callable[[QPainter, Frame], None]

@@ -6,9 +6,12 @@ from typing import Any
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
+from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
+from engine.core.progress import ahead_of_others
 from gui.canvas.frame import Draw, Frame
 from gui.canvas.ticks import Ticks, reported
+from gui.pace import overdue
 from gui.theme import Role, color
 
 ARROWS: dict[int, tuple[int, int]] = {
@@ -18,6 +21,7 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Down: (0, -1),
 }
 TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
+LONGEST_DELAY = 0.1  # seconds
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
@@ -37,6 +41,7 @@ class Stratum(pg.GraphicsObject):
         self._draw: Draw | None = None
         self._made_for: tuple[Frame, int, float] | None = None
         self._pixmap = QPixmap()
+        self._due: float | None = None  # when it must be painted, if that was put off
         self._going_on = QTimer(self, singleShot=True, interval=10)
         self._going_on.timeout.connect(self._go_on)
         self.setParentItem(plot.box)
@@ -44,6 +49,8 @@ class Stratum(pg.GraphicsObject):
 
     def draw(self, draw: Draw | None) -> None:
         self._draw, self._made_for = draw, None
+        if draw is None:
+            self._pixmap = QPixmap()
         self.update()
 
     def boundingRect(self) -> QRectF:
@@ -53,8 +60,9 @@ class Stratum(pg.GraphicsObject):
         frame = self._plot.frame()
         if self._draw is None:
             return
-        if (key := (frame, color(Role.Base).rgb(), self._plot.font().pointSizeF())) != self._made_for:
-            self._made_for = key
+        key = frame, color(Role.Base).rgb(), self._plot.font().pointSizeF()
+        if key != self._made_for and not self._put_off():
+            self._made_for, self._due = key, None
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
             self._pixmap.fill(Qt.GlobalColor.transparent)
@@ -67,11 +75,19 @@ class Stratum(pg.GraphicsObject):
         painter.setTransform(QTransform())
         painter.drawPixmap(corner, self._pixmap)
 
+    def _put_off(self) -> bool:
+        """Several plots that all need painting take a pass each. The last picture stands meanwhile."""
+        if not overdue():
+            return False
+        self._due = self._due or perf_counter() + LONGEST_DELAY
+        QTimer.singleShot(1, self, self.update)
+        return perf_counter() < self._due
+
     def _go_on(self) -> None:
         if perf_counter() < self._not_before:
             self._going_on.start()
         elif self._made_for and (frame := self._made_for[0]).later:
-            with QPainter(self._pixmap) as own, reported():
+            with QPainter(self._pixmap) as own, reported(), ahead_of_others():
                 own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
                 end = perf_counter() + TURN
                 while frame.later and perf_counter() < end:
@@ -109,21 +125,33 @@ class _Box(pg.ViewBox):
             self.sigRangeChangedManually.emit(self.state["mouseEnabled"])
 
 
-class PlotArea(pg.PlotWidget):
+class PlotArea(pg.GraphicsView):
+    """A PlotWidget would take several times as long to make, for menus and axes that are never shown."""
+
     hovered = Signal(object)  # a point of the plot area, or None
     stepped = Signal(int, int, object)  # an arrow key as right and up, with the modifier keys
     refit = Signal()  # Home or 0
 
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
-        box = _Box(strokes)
-        axes = {side: Ticks(side) for side in ("left", "bottom")}
-        super().__init__(viewBox=box, axisItems=axes, enableMenu=False, background=color(Role.Base))
-        self.box, self.strata = box, list[Stratum]()
+        super().__init__(background=color(Role.Base))
+        box, whole, layout = _Box(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
+        self.box, self.axes = box, {side: Ticks(side) for side in ("left", "bottom")}
+        whole.setLayout(layout)
+        layout.setContentsMargins(1, 1, 1, 1)
+        layout.setSpacing(0)
+        layout.addItem(box, 0, 1)
+        for axis, place in zip(self.axes.values(), ((0, 0), (1, 1)), strict=True):
+            axis.linkToView(box)
+            axis.setZValue(0.5)
+            layout.addItem(axis, *place)
+        layout.setRowStretchFactor(0, 100)
+        layout.setColumnStretchFactor(1, 100)
+        self.setCentralItem(whole)
+        self.strata = list[Stratum]()
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAcceptDrops(False)
-        self.hideButtons()
-        self.getPlotItem().setContentsMargins(0, 4, 8, 0)
         box.setMouseEnabled(*zoom)
         box.disableAutoRange()
         box.sigResized.connect(self._resized)
@@ -134,7 +162,7 @@ class PlotArea(pg.PlotWidget):
         return self.strata[-1]
 
     def frame(self) -> Frame:
-        logs = self.getAxis("bottom").axis.kind == "log", self.getAxis("left").axis.kind == "log"
+        logs = self.axes["bottom"].axis.kind == "log", self.axes["left"].axis.kind == "log"
         (left, right), (bottom, top) = self.box.viewRange()
         bottom, top = (top, bottom) if self.box.yInverted() else (bottom, top)
         size = max(1.0, self.box.width()), max(1.0, self.box.height())
@@ -150,16 +178,16 @@ class PlotArea(pg.PlotWidget):
 
     def _recolor(self) -> None:
         self.setBackground(color(Role.Base))
-        for side in ("left", "bottom"):
-            self.getAxis(side).setPen(color(Role.PlaceholderText, 150))
-            self.getAxis(side).setTextPen(color(Role.PlaceholderText))
+        for axis in self.axes.values():
+            axis.setPen(color(Role.PlaceholderText, 150))
+            axis.setTextPen(color(Role.PlaceholderText))
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and "strata" in self.__dict__:
             self._recolor()
         elif event.type() == QEvent.Type.FontChange and "strata" in self.__dict__:
-            for side in ("left", "bottom"):
-                self.getAxis(side).follow_font(self.font())
+            for axis in self.axes.values():
+                axis.follow_font(self.font())
         super().changeEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:

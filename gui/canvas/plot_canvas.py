@@ -46,8 +46,8 @@ class Canvas(PlotArea):
         self._paint(self._selection, [layer for layer in layers if isinstance(layer, SELECTION)], on=points)
         self._data.setOpacity(0.25 if selected and len(selected.samples) > 1 else 1)
 
-        self.getAxis("bottom").show_axis(plot.x)
-        self.getAxis("left").show_axis(plot.y)
+        self.axes["bottom"].show_axis(plot.x)
+        self.axes["left"].show_axis(plot.y)
         if plot.equal != old.equal:
             self.box.setAspectLocked(plot.equal)
         if (ranges := (ends_of(plot, "x"), ends_of(plot, "y"))) != self._ranges or plot.equal != old.equal:
@@ -105,7 +105,7 @@ class Canvas(PlotArea):
         line.setCursor(Qt.CursorShape.SizeHorCursor if rule.vertical else Qt.CursorShape.SizeVerCursor)
         line.sigDragged.connect(lambda: self.dragged.emit(rule.handle, line.value()))
         line.sigPositionChangeFinished.connect(self._place_handles)
-        self.addItem(line, ignoreBounds=True)
+        self.box.addItem(line, ignoreBounds=True)
         return line
 
     def _resize_view(self) -> None:
@@ -113,8 +113,8 @@ class Canvas(PlotArea):
         self.fit() if self.shown.equal and not self._moved else self._make_room()
 
     def _make_room(self) -> None:
-        for side in ("left", "bottom"):
-            self.getAxis(side).fit_label()
+        for axis in self.axes.values():
+            axis.fit_label()
         if self._ranges and (below := room_below(self.shown, frame := self.frame())):
             top = self._ranges[1][1]
             self.box.setYRange(-top * below / (frame.height - below), top, padding=0)

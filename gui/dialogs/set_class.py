@@ -35,4 +35,4 @@ class SetClass(Form):
         if not len(samples):
             raise InputError("The selected samples are no longer analysed.")
         text = f"Set the Class of {analysis.counted(len(samples))}"
-        self._state.set_classes(text, dict.fromkeys(analysis.files(samples), name))
+        self._state.set_classes(text, samples, name)

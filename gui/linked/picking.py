@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject, QPointF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from engine.core.dataset import Array
-from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures.printing import within
 from gui.canvas.brushes import picture_places
@@ -92,20 +91,18 @@ class Picking(QObject):
     def _inside(self, outline: QPolygonF) -> Array:
         """Filling the outline once and looking each point up costs the same for any number of corners."""
         frame, points = self._canvas.frame(), self._points
-        stencil = QImage(int(frame.width) + 1, int(frame.height) + 1, QImage.Format.Format_Alpha8)
+        width, height = int(frame.width) + 1, int(frame.height) + 1
+        stencil = QImage(width + 2, height + 2, QImage.Format.Format_Alpha8)
         stencil.fill(0)
-        with QPainter(stencil) as painter:
+        with QPainter(stencil) as painter:  # its border stays empty, for the points that are out of sight
+            painter.translate(1, 1)
+            painter.setClipRect(0, 0, width, height)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor("black"))
             painter.drawPolygon(outline, Qt.FillRule.WindingFill)
-        filled = np.frombuffer(stencil.constBits(), np.uint8).reshape(stencil.height(), -1)
-        inside = np.zeros(len(points.x), bool)
-        for part in blocks(len(inside), 1 << 15):  # which stay in cache
-            some = d.Marks(points.x[part], points.y[part], "dot")
-            shown = frame.seen(some)
-            inside[part][shown] = filled[
-                frame.y(some.y[shown]).astype(int), frame.x(some.x[shown]).astype(int)
-            ]
+        filled, inside = np.frombuffer(stencil.constBits(), np.uint8) > 0, np.empty(len(points.x), bool)
+        for part, pixels in frame.cells(points, (1, 1), stencil.bytesPerLine()):
+            filled.take(pixels, out=inside[part], mode="clip")
         return np.flatnonzero(inside)
 
 

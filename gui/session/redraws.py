@@ -4,6 +4,8 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
+from gui.pace import preparing
+
 
 class Redrawn(QWidget):
     """What `Redraws` needs of a view."""
@@ -32,6 +34,11 @@ class Redraws(QObject):
         if not self._timer.isActive():
             self._timer.start(0)
 
+    def add_stale(self, panel: Redrawn) -> None:
+        """One that has come into sight with whatever it showed last."""
+        self._application.installEventFilter(self)
+        self.add(panel)
+
     def renumber(self) -> None:
         """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
         self._outdated = True
@@ -55,7 +62,8 @@ class Redraws(QObject):
         while self._waiting:
             del self._waiting[panel := next(iter(self._waiting))]
             if isValid(panel) and panel.dirty and panel.isVisible():
-                panel.refresh()
+                with preparing():
+                    panel.refresh()
                 self.redrew.emit()
                 self._timer.start(1)  # a zero timer could run again before the painting
                 return

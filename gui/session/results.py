@@ -21,6 +21,7 @@ class _Entry:
     value: Any = None
     problem: str = ""
     lasting: Key | None = None
+    live: bool = False
 
 
 class Results(QObject):
@@ -32,6 +33,7 @@ class Results(QObject):
         super().__init__(worker)
         self._worker = worker
         self._entries: dict[str, _Entry] = {}
+        self._suspended = False
 
     def get(
         self,
@@ -48,9 +50,11 @@ class Results(QObject):
         It also stands for as long as `lasting`, a part of the key, stays the same.
         """
         entry = self._entries.get(name)
+        if self._suspended and not live and not (entry and same(entry.key, key)):
+            return None
         if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
             stands = entry.value if entry and live else self.standing(name, lasting)
-            self._entries[name] = entry = _Entry(key, stands, lasting=lasting)
+            self._entries[name] = entry = _Entry(key, stands, lasting=lasting, live=live)
             done, failed = partial(self._done, name, entry), partial(self._failed, name, entry)
             self._worker.submit(name, work, done, failed, live, unhurried)
         value: T | None = entry.value
@@ -69,6 +73,13 @@ class Results(QObject):
         for name in names or list(self._entries):
             self._worker.drop(name)
             self._entries.pop(name, None)
+
+    def suspend(self, suspended: bool) -> None:
+        """While a large set is refitted, long jobs on its old fit would only take time and memory."""
+        self._suspended = suspended
+        running = [name for name, one in self._entries.items() if not one.live and self._worker.running(name)]
+        if suspended and running:
+            self.forget(*running)
 
     def retry(self, name: str) -> None:
         self.forget(name)

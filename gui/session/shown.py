@@ -35,9 +35,8 @@ class Shown(QObject):
             return
         old, chosen = self.view.selection, np.asarray(samples, np.intp)
         mask = np.zeros(1 + max(old.samples.max(initial=old.current), chosen.max(initial=0)), bool)
-        mask[old.samples] = bool(
-            keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier | Modifiers.AltModifier)
-        )
+        if keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier | Modifiers.AltModifier):
+            mask[old.samples] = True
         mask[chosen] = not (
             keys & Modifiers.AltModifier or (keys & Modifiers.ControlModifier and mask[chosen].all())
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine import pipeline
 from engine.analysis.chance import is_recording
+from engine.analysis.scatter import PAIRED
 from engine.analysis.view import Selection, View
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
@@ -61,7 +62,7 @@ class Outcome:
 def make_ready(analysis: Analysis, view: View) -> None:
     """Work out what the views ask first, which is then kept. For a million samples that takes many frames."""
     is_recording(analysis)
-    for axis in (view.x, view.y, view.component):
+    for axis in (*range(PAIRED), view.x, view.y, view.component):
         analysis.coordinates.column(axis)
     for groups in (analysis.classes, analysis.clustering and analysis.clustering.clusters):
         _ = groups and groups.sizes

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
@@ -13,6 +14,7 @@ from engine import pipeline
 from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress
+from engine.core.turns import LARGE
 from engine.core.values import Rank
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
@@ -22,12 +24,14 @@ from gui.session.history import History, Move, Step, text_for
 from gui.session.loading import Loading
 from gui.session.redraws import Redraws
 from gui.session.results import CANCELLED, Results
+from gui.session.sample_edits import SampleEdit, classing, excluding, keeping
 from gui.session.shown import Shown
 from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up, make_ready
 from gui.session.worker import Worker
 
 DRAGGED = {"k", "threshold", "clusters"}
 REFITTED_K = 50  # the end of the slider, for a method that each k fits anew
+NAMED_AT_ONCE = 20_000  # samples of a source
 QUICK_TREE = 600
 """Up to this many samples the tree takes a frame or two, and follows a drag of k without going blank."""
 
@@ -54,6 +58,7 @@ class State(QObject):
         self.redraws.redrew.connect(self.worker.hold_back)
         self.analysis: Analysis | None = None
         self.settings, self.tree_problem = Settings(), ""
+        self._naming: tuple[str, Callable[[], dict[str, Any]]] | None = None
         self._at_least, self._dragging, self._reread, self._edited = 0, False, False, False
         self._gesture = QTimer(self, interval=20)  # runs until the button that moves something is let go
         self._gesture.timeout.connect(lambda: None if _button_held() else self._gesture.stop())
@@ -85,6 +90,7 @@ class State(QObject):
         return (min(self.analysis.model.spectrum.most, max(REFITTED_K, self.analysis.k[-1])),)
 
     def snapshot(self) -> Snapshot:
+        self.finish_naming()
         assert self.analysis is not None
         self._edited = self._edited or has_edits(self.settings) or has_edits(self.analysis.settings)
         asked = self.history.reading, self._reread, self._edited, self._at_least
@@ -102,8 +108,10 @@ class State(QObject):
 
         If it gives the `same` document, found in another place, the view and the history go on.
         """
+        self.finish_naming()
         work = partial(_open, partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES))
         not_opened = partial(self._not_opened, failed or self.problem.emit)
+        self.results.suspend(False)
         self.worker.submit("analysis", work, partial(self._opened, done, same), not_opened)
         self.changed.emit()
 
@@ -118,6 +126,7 @@ class State(QObject):
 
     def edit(self, text: str, **changes: Any) -> None:
         """Change fields of the settings, as a step that the Edit menu calls `text`."""
+        self.finish_naming()
         settings, dragged = overridden(self.settings, changes), changes.keys() <= DRAGGED
         if self.ready and settings != self.settings:
             self.history.record(Move(text, self.settings, settings), dragged and self._gesture.isActive())
@@ -126,10 +135,13 @@ class State(QObject):
             self._ask(settings, dragged)
 
     def undo(self) -> None:
+        self.finish_naming()
         self._ask(self.history.undo(self.settings))
 
     def redo(self) -> None:
-        self._ask(self.history.redo(self.settings))
+        self.finish_naming()
+        if self.history.undone:
+            self._ask(self.history.redo(self.settings))
 
     def move_k(self, count: float) -> None:
         """Among the components that are computed. With two sides, the rows follow at the same CCR."""
@@ -140,21 +152,39 @@ class State(QObject):
             k.insert(0, rows[0].count_for(1 if k[0] == len(columns) else float(columns.ccr[k[0] - 1])))
         self.apply(k=k)
 
-    def set_classes(self, text: str, classes: dict[str, str]) -> None:
-        """Give files their classes. A subset that was chosen by class keeps its members."""
-        assert self.analysis is not None
-        changes: dict[str, Any] = {"class_edits": dict(self.settings.class_edits) | classes}
-        if self.analysis.settings.classes or self.analysis.settings.limit:
-            changes |= {"classes": (), "limit": None, "only": tuple(self.analysis.files())}
-        self.edit(text, **changes)
+    def set_classes(self, text: str, samples: Array, classes: str | list[str]) -> None:
+        self._edit_samples(text, samples, partial(classing, np.array(classes, object)))
 
     def exclude(self, samples: Array) -> None:
-        assert self.analysis is not None
-        before, done = self.settings.exclude, self.analysis.settings.exclude
-        files = before + tuple(self.analysis.files(samples))
-        if before is not done:  # a refit is under way, and may be leaving out the same ones
-            files = tuple(dict.fromkeys(files))
-        self.edit(f"Exclude {self.analysis.counted(len(samples))}", exclude=files)
+        self._edit_samples(f"Exclude {self.ahead.counted(len(samples))}", samples, excluding)
+
+    def keep_only(self, samples: Array) -> None:
+        self._edit_samples("Analyse the Selection", samples, keeping)
+
+    def finish_naming(self) -> None:
+        """An edit whose samples are still being named comes before whatever the user does next."""
+        if self._naming:
+            self.worker.drop("naming")
+            self._named(self._naming[0], self._naming[1]())
+
+    def _edit_samples(self, text: str, samples: Array, change: SampleEdit) -> None:
+        self.finish_naming()
+        if self.analysis is None or not self.ready:
+            return
+        work = partial(change, self.settings, self.analysis, np.asarray(samples, np.intp))
+        if len(self.analysis.dataset.files) <= NAMED_AT_ONCE:
+            self.edit(text, **work())
+            return
+        self.worker.drop("analysis")  # so that the settings stay as they are
+        self._naming = text, work
+        done = partial(self._named, text)
+        self.worker.submit("naming", lambda _: work(), done, lambda _: self.finish_naming(), quiet=True)
+
+    def _named(self, text: str, changes: dict[str, Any]) -> None:
+        self._naming = None
+        self.edit(text, **changes)
+        if not self.worker.running("analysis") and (self.history.moves or self._reread or self._at_least):
+            self._analyse()
 
     def make_components(self, count: int) -> None:
         """Have at least this many components at hand, without moving k."""
@@ -186,6 +216,8 @@ class State(QObject):
 
     def _analyse(self, dragged: bool = False, resumed: bool = False) -> None:
         self._dragging, asked = dragged, self.snapshot()
+        refits = not asked.settings.agrees(asked.base.settings, "subset", "prepare", "extract", "fit")
+        self.results.suspend(refits and len(asked.base) > LARGE)
         work = partial(_catch_up, asked, tuple(self.history.moves), dragged)
         self.worker.submit("analysis", work, partial(self._analysed, asked.settings, resumed), self._failed)
 
@@ -234,6 +266,7 @@ class State(QObject):
     def _take(self, analysis: Analysis) -> None:
         old, self.analysis = self.analysis, analysis
         assert old is not None
+        self.results.suspend(False)
         if analysis.dataset is not old.dataset:
             self.history.add_reading(partial(_followed, analysis.followed, old.settings, analysis.settings))
         if analysis.rows is not old.rows:
@@ -247,6 +280,7 @@ class State(QObject):
 
     def _failed(self, message: str | None) -> None:
         assert self.analysis is not None
+        self.results.suspend(False)
         wanted, (moves, added) = self.settings, self.history.fall_back(failed=bool(message))
         self.settings, self._reread, self._at_least = self.analysis.settings, False, 0
         if not message:

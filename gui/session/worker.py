@@ -12,7 +12,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from engine.core.progress import Progress
+from engine.core.progress import Progress, ahead_of_others, give_way
 from engine.errors import Cancelled, InputError
 
 MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
@@ -33,12 +33,13 @@ class Job:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def progress(self, stage: str, done: int, total: int) -> None:
+        give_way()
         if self.cancelled.is_set():
             raise Cancelled
         self.status = stage or self.status[0], done, total
 
 
-def _give_way() -> None:
+def lower_priority() -> None:
     """When every core is busy, the GUI thread comes first. Only Linux has a niceness for each thread."""
     if sys.platform == "linux":
         os.nice(5)
@@ -58,7 +59,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
-        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _give_way)
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", lower_priority)
         self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
         self._calm = QTimer(self, singleShot=True, interval=CALM)
@@ -155,5 +156,6 @@ class Worker(QObject):
             self._start(job.lane)
             return
         _, done, failed = self._wanted.pop(job.lane)
-        (done if succeeded else failed)(value)
-        self.busy_changed.emit()
+        with ahead_of_others():
+            (done if succeeded else failed)(value)
+            self.busy_changed.emit()

@@ -82,10 +82,12 @@ class SuspectsView(_RankedList):
         self.action.setEnabled(bool(np.isin(self.result.samples, view.selection.samples).any()))
 
     def act(self) -> None:
-        analysis, chosen = self.state.ahead, np.isin(self.result.samples, self.view.selection.samples)
-        files, names = analysis.files(self.result.samples[chosen]), analysis.classes.names
-        suggested = (names[code] for code in self.result.suggested[chosen])
-        self.state.set_classes("Accept Suggestion", dict(zip(files, suggested, strict=True)))
+        names, chosen = (
+            self.state.ahead.classes.names,
+            np.isin(self.result.samples, self.view.selection.samples),
+        )
+        suggested = [names[code] for code in self.result.suggested[chosen].tolist()]
+        self.state.set_classes("Accept Suggestion", self.result.samples[chosen], suggested)
 
 
 class DuplicatesView(_RankedList):

@@ -15,6 +15,7 @@ from engine.analysis.view import View
 from engine.core.memo import Key
 from engine.core.outputs import Table
 from engine.core.progress import Progress
+from engine.core.turns import LARGE
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.methods.model import Model
@@ -32,7 +33,6 @@ from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Part, button, column, label, row
 
 T = TypeVar("T")
-LARGE = 100_000  # samples
 
 
 @dataclass(frozen=True)
@@ -227,8 +227,11 @@ class Panel(Redrawn):
                     part.let_go()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self.dirty:  # one that shows nothing stale can take its turn
-            self.refresh() if self.filled or self.message.text() else self.mark_dirty()
+        """A whole page takes several frames to paint, so each view stays blank until its turn."""
+        if not event.spontaneous():
+            self.dirty = True
+            (self._content if self.filled else self._blank).setUpdatesEnabled(False)
+            self.state.redraws.add_stale(self)
 
     def refresh(self) -> None:
         self.dirty = self._said = False
@@ -244,6 +247,8 @@ class Panel(Redrawn):
         if self._said:
             self._let_go()
         self._stack.setCurrentWidget(self._blank if self._said else self._content)
+        for page in (self._blank, self._content):
+            page.setUpdatesEnabled(True)
         Stratum.give_way()
         self.redrawn.emit(self.filled)
 

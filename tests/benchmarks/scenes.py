@@ -10,6 +10,7 @@ import re
 import sys
 import time
 import traceback
+from importlib import import_module
 from pathlib import Path
 from statistics import median
 
@@ -48,6 +49,17 @@ class Stage:
     def idle(self):
         return self.state.worker.idle
 
+    def calm(self):
+        """Idle for a tenth of a second, as a view asks for its result only when it is drawn."""
+        since = time.perf_counter()
+
+        def is_calm():
+            nonlocal since
+            since = since if self.idle() else time.perf_counter()
+            return time.perf_counter() > since + 0.1
+
+        return is_calm
+
     def pause(self, seconds):
         end = time.perf_counter() + seconds
         return lambda: time.perf_counter() > end
@@ -84,8 +96,15 @@ def mouse(widget, kind, point, held=False):
     QApplication.sendEvent(widget, event)
 
 
+def press(widget, key):
+    from PySide6.QtTest import QTest
+
+    QTest.keyClick(widget, key)
+
+
 def launch(stage, _source):
     yield lambda: all(panel.filled and not panel.dirty for panel in stage.panels)
+    import_module("gui.pace").PASS = math.inf  # nothing is left to a later pass
     stage.window.repaint()
     filled = time.time()
     yield stage.settled
@@ -146,16 +165,25 @@ def interact(stage, _source):
         "colouring by cluster or class": lambda step: scatter.look(color_by=("cluster", "class")[step % 2]),
         "sorting the grid": lambda step: grid.look(grid_sort=("error", "name")[step % 2]),
         "cutting the tree": lambda step: state.apply(clusters=4 + step),
-        "changing a class": lambda step: state.set_classes("Set", {state.analysis.files([step])[0]: "x"}),
+        "changing a class": lambda step: state.set_classes("Set", [step], "x"),
         "excluding an image": lambda step: state.exclude([step]),
         "an arrow key in the scatter": lambda step: plot.stepped.emit(1, 0, Qt.KeyboardModifier.NoModifier),
         "searching by name": lambda step: grid.look(search=("#12", "")[step % 2 if step < 4 else 1]),
         "undoing": lambda step: state.undo(),
+        "zooming in": lambda step: press(plot, Qt.Key.Key_Plus),
+        "zooming out": lambda step: press(plot, Qt.Key.Key_Minus),
+        "inverting the selection": lambda step: stage.window.commands["invert"].trigger(),
+        "pictures in place of dots, or back": lambda step: scatter.thumbnails.click(),
+        "the classes' means, or none": lambda step: scatter.look(thumbnails=False, ellipses=step % 2 == 0),
+        "showing one class": lambda step: grid.look(grid_class=("3", "")[step % 2 if step < 4 else 1]),
+        "giving a tenth a class": lambda step: state.set_classes(
+            "Set", np.arange(step, len(state.analysis), 10), "y"
+        ),
         "excluding a tenth": lambda step: state.exclude(np.arange(0, len(state.analysis), 10)),
         "going to another page and back": lambda step: pages.show_page(("Components", "Explore")[step % 2]),
     }
     for name, action in repeated.items():
-        actions[name] = lambda step, action=action: stage.wait_of(lambda: action(step), stage.idle)
+        actions[name] = lambda step, action=action: stage.wait_of(lambda: action(step), stage.calm())
     results = {}
     for name, action in actions.items():
         waits = []
@@ -176,13 +204,16 @@ def recognise(stage, _source):
     return time.perf_counter() - start
 
 
-def review(stage, _source):
+def visit(stage, _source, *places):
+    """Opens each section for the first time, and waits until all that it shows is made."""
     yield stage.settled
-    start = time.perf_counter()
-    wait = yield from stage.wait_of(
-        lambda: stage.window.pages.show_page("Findings"), stage.pause(1), stage.idle
-    )
-    return time.perf_counter() - start, wait, peak_memory()
+    pages, results = stage.window.pages, {}
+    for name in places or [place for place in pages.places if place != pages.place]:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        start = time.perf_counter()
+        wait = yield from stage.wait_of(lambda name=name: pages.show_page(name), stage.calm())
+        results[name] = time.perf_counter() - start, wait, peak_memory()
+    return results
 
 
 def work(stage, mnist, files, out):

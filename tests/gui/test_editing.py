@@ -7,7 +7,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from engine import pipeline
+from engine.analysis import outliers
 from engine.saved.writing import save
+from gui.session import state
 from tests.gui.user import SHIFT, write_images
 
 NAMES = [f"{number}.bmp" for number in range(12)]
@@ -194,3 +196,57 @@ def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
     user.give_class(4, 13, "stone")
     user.click(user.window.status.whole)
     assert user.analysis.classes.counts() == {"paper": 14, "scissors": 14, "fist": 4, "stone": 10}
+
+
+@pytest.fixture
+def naming(user, monkeypatch, gate):
+    """Sample 3 is excluded as in a very large set, and its name is not yet at hand."""
+    monkeypatch.setattr(state, "NAMED_AT_ONCE", 10)
+    user.give_class(0, 1, "x")
+    reached, release = gate("excluding", state)
+    user.exclude(3, wait=False)
+    user.until(reached.is_set)
+    assert not user.state.settings.exclude
+    return release
+
+
+def test_samples_that_are_named_on_the_worker_are_edited_all_the_same(user, naming):
+    name = user.analysis.file(3)
+    naming.set()
+    user.settle()
+    assert user.analysis.settings.exclude == (name,) and user.analysis.classes.counts()["x"] == 2
+
+
+@pytest.mark.parametrize("then", ["undo", "another edit", "save", "quit"])
+def test_an_edit_that_is_still_being_named_comes_before_the_next_step(user, naming, tmp_path, then):
+    name = user.analysis.file(3)
+    if then == "undo":
+        user.press("Ctrl+Z")
+        assert len(user.analysis) == 42 and user.analysis.classes.counts()["x"] == 2
+        user.press("Ctrl+Shift+Z")
+    elif then == "another edit":
+        user.state.apply(k=3)
+        user.settle()
+        assert [step.text for step in user.state.history.done][1] == "Exclude 1 image"
+    elif then == "save":
+        assert user.state.snapshot().settings.exclude == (name,)
+    else:
+        user.press("Ctrl+Q")
+        user.answer("Cancel")
+    naming.set()
+    user.settle()
+    assert user.analysis.settings.exclude == (name,)
+
+
+def test_long_jobs_on_a_large_sets_old_fit_wait_for_the_new_one(start, monkeypatch, gate):
+    monkeypatch.setattr(state, "LARGE", 100)
+    user, sizes, find = start(), [], outliers.find_outliers
+    monkeypatch.setattr(outliers, "find_outliers", lambda *given: sizes.append(len(given[0])) or find(*given))
+    reached, release = gate("analyse")
+    user.exclude(3, wait=False)
+    user.until(reached.is_set)
+    user.window.pages.show_page("Findings")
+    user.until(lambda: user.view("Outliers").message.text())
+    release.set()
+    user.settle()
+    assert sizes == [499] and user.view("Outliers").tiles.count == 499

@@ -99,7 +99,7 @@ def test_the_grid_filters_sorts_and_zooms(user):
 def test_scatter_hover_click_lasso_and_zoom(user):
     view, (x, pca) = user.view("Projection"), reference(user)
     plot, scores = view.plot, pca.transform(x)
-    assert plot.getAxis("bottom").labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
+    assert plot.axes["bottom"].labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
     sample = int(scores[:, 0].argmax())
     user.hover(plot, *scores[sample, :2])
     assert view.picking.card.isVisible() and view.picking.card.lines[0] == user.analysis.file(sample)
@@ -126,7 +126,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
 def test_scatter_axes_colouring_and_thumbnails(user):
     view = user.view("Projection")
     user.enter(view.up, 5)
-    assert view.plot.getAxis("left").labelText.startswith("PC5")
+    assert view.plot.axes["left"].labelText.startswith("PC5")
     user.choose(view.color_by, "By cluster")
     assert (
         count_color(pixels(view.plot), CLUSTER_COLORS[0])
@@ -190,7 +190,7 @@ def test_an_eigenimage_enlarges_and_goes_on_an_axis(user):
     assert gallery.enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
     assert np.corrcoef((picture[..., 2] - picture[..., 0]).ravel(), pca.components_[3])[0, 1] > 0.6
     user.click(gallery.enlarged.to_y)
-    assert user.view("Projection").plot.getAxis("left").labelText.startswith("PC4")
+    assert user.view("Projection").plot.axes["left"].labelText.startswith("PC4")
     user.choose(gallery.color_map, "Grey")
     assert np.ptp(gallery.tiles.tiles.tile(1).pixels(), axis=2).max() == 0
 
@@ -262,6 +262,23 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
     assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
     user.exclude(499)
     assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
+
+
+def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, monkeypatch):
+    monkeypatch.setattr("gui.pace.PASS", -1)
+    monkeypatch.setattr("gui.canvas.brushes.AT_ONCE", 100)
+    user = start()
+
+    def complete():
+        screen = user.window.screen().grabWindow(user.window.winId()).toImage()
+        return screen == user.window.grab().toImage().convertToFormat(screen.format())
+
+    plot = user.view("Projection").plot
+    user.click(user.view("Projection").thumbnails)
+    user.until(lambda: (pixels(plot).max(axis=2) < 9).mean() > 0.1)  # the pictures' black ground
+    for place in ("Pairs", "Clusters", "Explore"):
+        user.tab(place)
+        user.until(complete)
 
 
 def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatch):

@@ -139,9 +139,7 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     user.click_at(histogram.plot, edges[:2].mean(), 1)
     assert user.selected == np.flatnonzero(scores[:, 1] < edges[1]).tolist()
     user.click(shares.best)
-    assert (
-        user.view("Projection").plot.getAxis("left").labelText.startswith(f"PC{np.argsort(-between)[1] + 1} ")
-    )
+    assert user.view("Projection").plot.axes["left"].labelText.startswith(f"PC{np.argsort(-between)[1] + 1} ")
 
 
 def test_the_probe_and_the_sliders_make_pictures(user, hands):

@@ -61,8 +61,9 @@ LARGE = {
 }
 
 
-@pytest.fixture
-def cells(monkeypatch):
+@pytest.fixture(params=[10**6, 100], ids=["in memory", "on disk"])
+def cells(monkeypatch, request):
+    monkeypatch.setattr("engine.core.lazy.MANY", request.param)
     monkeypatch.setattr(search, "FEWEST_ASKED", 100)
     monkeypatch.setattr(search, "FEWEST_KNOWN", 100)
 

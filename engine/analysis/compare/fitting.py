@@ -10,12 +10,15 @@ from engine.analysis.compare.tradeoff import Tradeoff, tradeoff
 from engine.analysis.reconstruction import Reconstruction, beside
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
-from engine.core.progress import Progress, silent
+from engine.core.lazy import Lazy
+from engine.core.progress import Progress, blocks, silent
+from engine.core.turns import in_turn
 from engine.core.values import Rank
 from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods import fit
 from engine.methods.model import Ask, Model, Orthonormal
+from engine.methods.projected import projected, too_large
 from engine.methods.tree import Clustering, adjusted_rand_index, build_tree, cut
 from engine.pipeline.result import Analysis, require_originals
 
@@ -115,15 +118,18 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
             "total": options.best_within(options.total, budgets["total"]),
         }
         for option in sorted(set(chosen.values())):
-            start = perf_counter()
-            made = model.make(samples, options.rank(option), report)
-            row = _row(
-                analysis, method, made, options, option, seconds[method] + perf_counter() - start, report
-            )
+            with in_turn(count, report, ""):
+                start = perf_counter()
+                made, features = _features(model, samples, options.rank(option), report)
+                took = seconds[method] + perf_counter() - start
+                row = _row(analysis, method, features, made, options, option, took, report)
             for name in BASES:
                 rows[name] += [row] if chosen[name] == option else []
-            if not made.method.matrices:  # it needs its eigenimages to rebuild quickly
+            if (
+                count <= samples.size and not made.method.matrices
+            ):  # it needs its eigenimages to rebuild quickly
                 models[method] = made
+            del made, features
         best = options.frontier()
         errors = analysis.unit * options.errors[best]
         curves.append(ErrorCurve(method, options.per_image[best], options.total[best], errors))
@@ -147,6 +153,19 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
     )
 
 
+def _features(
+    model: Orthonormal, samples: Samples, k: Rank, progress: Progress
+) -> tuple[Orthonormal, Array | Lazy]:
+    """Those that are too large to hold are made once all the same, so that the times are comparable."""
+    if not too_large(model, samples, k):
+        model = model.make(samples, k, progress)
+        return model, model.features(k)
+    features = projected(model, samples, k, progress)
+    for part in blocks(len(samples), 16 * samples.block_rows):
+        features[part]
+    return model, features
+
+
 def _chosen_method(analysis: Analysis, progress: Progress) -> tuple[Entrant, Model]:
     """One that is not always compared. It has no components to trade for storage, so it has one row."""
     settings, k, samples, start = analysis.settings, analysis.k, analysis.samples, perf_counter()
@@ -156,7 +175,7 @@ def _chosen_method(analysis: Analysis, progress: Progress) -> tuple[Entrant, Mod
     error = np.sqrt(np.square(model.errors(samples, k)).mean())
     numbers = k, per_image, len(samples) * per_image + basis, _share_kept(model, k), error
     options = Tradeoff(*(np.array([one]) for one in numbers))
-    return _row(analysis, settings.method, model, options, 0, seconds, report), model
+    return _row(analysis, settings.method, model.features(k), model, options, 0, seconds, report), model
 
 
 def _share_kept(model: Model, k: Rank) -> float:
@@ -187,6 +206,7 @@ def _named(method: str, progress: Progress) -> Progress:
 def _row(
     analysis: Analysis,
     method: str,
+    features: Array | Lazy,
     model: Model,
     options: Tradeoff,
     option: int,
@@ -197,7 +217,7 @@ def _row(
     ari = clustering = None
     if settings.linkage != "none":
         distance = settings.distance if model.method.matrices else "euclidean"
-        tree = build_tree(model.features(k), settings.linkage, distance, progress)
+        tree = build_tree(features, settings.linkage, distance, progress)
         clustering = cut(tree, settings.clusters or max(classes, 1))
         ari = adjusted_rand_index(analysis.classes, clustering.clusters) if classes > 1 else None
     per_image, basis = model.storage(k)

@@ -1,25 +1,24 @@
 """Nearest-neighbour recognition in component space, measured on samples that the model has not seen."""
 
 from dataclasses import dataclass
-from functools import partial
 from statistics import median_low
 
 import numpy as np
 
 from engine.analysis.chance import agreement_limit, is_recording, wilson
+from engine.analysis.recognition.matching import Matcher
 from engine.analysis.recognition.splits import MOST_FOLDS, Split, split
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
-from engine.core.parallel import core_count, on_every_core
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank
 from engine.errors import InputError
 from engine.features.kinds import observe
 from engine.features.samples import Samples
 from engine.methods import all_alike, fit, model_class
-from engine.methods.model import Ask, without
+from engine.methods.model import Ask
 from engine.methods.pca import Pca
-from engine.methods.search import nearest
+from engine.methods.projected import too_large
 from engine.pipeline.result import Analysis, require_originals
 
 CURVE_VARIANCE = 0.95
@@ -210,37 +209,22 @@ class _Trial:
                 count for count in self.grid if not set(skipped).issuperset(range(count))
             ] or self.grid
         made = model.rank(0, (max((*self.grid, *k)),))
-        model = model.make(known, made, fitting)
-        features = model.features_of(unseen, made, stage, progress)
-
-        done = 0
-
-        def matches(rank: Rank, asked: Array) -> tuple[Array, Array]:
-            def report(_: str, some: int, total: int) -> None:
-                progress(
-                    stage, *((done, len(self.grid) + 1) if done else (some, total * (len(self.grid) + 1)))
-                )
-
-            near, distances = nearest(
-                without(model.references(rank), skipped),
-                without(model.truncate(asked, rank), skipped),
-                self.distance,
-                1,
-                report,
-            )
-            return train[near[:, 0]], distances[:, 0]
+        held = not too_large(model, known, made)
+        model = model.make(known, made, fitting) if held else model
+        matcher = Matcher(model, known, held, skipped, self.distance, stage)
 
         self.chosen.append(k)
-        self.nearest[test], self.distances[test] = matches(k, features)
+        near, self.distances[test] = matcher.matches(unseen, [k], progress, False)[k]
+        self.nearest[test] = train[near]
         if self.share < 1:
-            some = np.random.default_rng(0).permutation(len(test))[: round(self.share * len(test))]
-            test, features = test[some], features[some]
-        ranks = [model.rank(0, (count,)) for count in self.grid]
-        found, others, done = {k: self.nearest[test]}, sorted(set(ranks) - {k}, reverse=True), 1
-        # A core for each k, as parts of one search cannot be shared out.
-        with on_every_core(worthwhile=not self.dense and len(others) >= 2 * core_count()) as each:
-            for rank, (near, _) in zip(others, each(partial(matches, asked=features), others), strict=True):
-                found[rank], done = near, done + 1
+            some = np.sort(
+                np.random.default_rng(0).permutation(len(test))[: max(1, round(self.share * len(test)))]
+            )
+            test, unseen = test[some], unseen.take(some)
+        ranks, found = [model.rank(0, (count,)) for count in self.grid], {k: self.nearest[test]}
+        if others := sorted(set(ranks) - {k}, reverse=True):
+            matches = matcher.matches(unseen, others, progress, not self.dense)
+            found |= {rank: train[near] for rank, (near, _) in matches.items()}
         right = [int(np.sum(self.codes[found[rank]] == self.codes[test])) for rank in ranks]
         self.right.append(right)
         self.tried += len(test)

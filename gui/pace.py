@@ -1,0 +1,37 @@
+"""How long one pass of painting goes on, before the event loop has its turn."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from time import perf_counter
+
+from engine.core.progress import ahead_of_others
+
+PASS = 0.008  # seconds, after which what can wait is left to the next pass
+_ends, _spent = inf, 0.0
+
+
+@contextmanager
+def preparing() -> Iterator[None]:
+    """A view's redraw. It counts towards the pass that follows, in the same turn."""
+    global _spent
+    start = perf_counter()
+    with ahead_of_others():
+        yield
+    _spent = perf_counter() - start
+
+
+@contextmanager
+def painting() -> Iterator[None]:
+    """The window's own pass. Outside it, as for a screenshot, nothing waits."""
+    global _ends, _spent
+    _ends, _spent = perf_counter() + PASS - _spent, 0
+    try:
+        with ahead_of_others():
+            yield
+    finally:
+        _ends = inf
+
+
+def overdue() -> bool:
+    return perf_counter() > _ends

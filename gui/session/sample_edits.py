@@ -1,0 +1,41 @@
+"""The changes of the settings that edit some samples. No Qt here: many are named on the worker."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.progress import blocks, paced
+from engine.pipeline.result import Analysis
+from engine.settings import Settings
+
+SampleEdit = Callable[[Settings, Analysis, Array], dict[str, Any]]
+
+
+def excluding(settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+    files: Iterable[str] = chain(settings.exclude, _names(analysis, samples))
+    if settings.exclude is not analysis.settings.exclude:  # a refit is under way, perhaps without these
+        files = dict.fromkeys(paced(files))
+    return {"exclude": tuple(paced(files))}
+
+
+def keeping(_: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+    return {"only": tuple(_names(analysis, samples))}
+
+
+def classing(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+    """One class for all, or one for each. A subset that was chosen by class keeps its members."""
+    given = dict(zip(_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
+    # The pairs that stay are shared with the steps that Undo keeps.
+    old = ((pair[0], given.pop(pair[0])) if pair[0] in given else pair for pair in settings.class_edits)
+    edits = [*paced(old), *paced(given.items())]
+    changes: dict[str, Any] = {"class_edits": tuple(paced(edits))}
+    if analysis.settings.classes or analysis.settings.limit:
+        changes |= {"classes": (), "limit": None} | keeping(settings, analysis, np.arange(len(analysis)))
+    return changes
+
+
+def _names(analysis: Analysis, samples: Array) -> Iterator[str]:
+    return chain.from_iterable(analysis.files(samples[part]) for part in blocks(len(samples), 2_048))
