@@ -48,9 +48,10 @@ def launch(
     from gui.session.head_start import HeadStart
 
     with HeadStart(source, overrides) as first:
-        from pyqtgraph.util.garbage_collector import GarbageCollector
-
         from gui.window import Window
+
+        # isort: split
+        from pyqtgraph.util.garbage_collector import GarbageCollector
 
         # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
         collector = GarbageCollector()

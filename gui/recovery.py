@@ -16,7 +16,6 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 from weakref import WeakKeyDictionary, finalize
 
-import msgspec
 import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
@@ -99,7 +98,7 @@ def abandoned() -> Iterator[Abandoned]:
             lock.unlock()
             try:
                 lost = _read(path)
-            except (OSError, ValueError, KeyError, TypeError, InputError, msgspec.ValidationError):
+            except (OSError, ValueError, KeyError, TypeError, InputError):
                 continue
             yield lost
 
@@ -121,6 +120,12 @@ def _read(path: Path) -> Abandoned:
 
 
 def _identities(record: dict[str, Any]) -> Identities:
+    import msgspec
+
+    try:
+        form = msgspec.convert(record["form"], Form)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from error
     with np.load(io.BytesIO(base64.b64decode(record["arrays"]))) as arrays:
         classes = Grouping(tuple(record["classes"]), arrays["codes"]) if "codes" in arrays else None
         return Identities(
@@ -129,7 +134,7 @@ def _identities(record: dict[str, Any]) -> Identities:
             arrays["checksums"],
             classes,
             arrays.get("likenesses"),
-            msgspec.convert(record["form"], Form),
+            form,
         )
 
 

@@ -137,7 +137,7 @@ class PlotArea(pg.GraphicsView):
         box, whole, layout = _Box(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
         self.box, self.axes = box, {side: Ticks(side) for side in ("left", "bottom")}
         whole.setLayout(layout)
-        layout.setContentsMargins(1, 1, 1, 1)
+        layout.setContentsMargins(1, 5, 9, 1)  # room for the last labels
         layout.setSpacing(0)
         layout.addItem(box, 0, 1)
         for axis, place in zip(self.axes.values(), ((0, 0), (1, 1)), strict=True):

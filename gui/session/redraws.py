@@ -34,16 +34,15 @@ class Redraws(QObject):
         if not self._timer.isActive():
             self._timer.start(0)
 
-    def add_stale(self, panel: Redrawn) -> None:
-        """One that has come into sight with whatever it showed last."""
+    def guard(self) -> None:
+        """Until the views are redrawn, one that gets input is redrawn first."""
         self._application.installEventFilter(self)
-        self.add(panel)
+        self._timer.start(0)
 
     def renumber(self) -> None:
         """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
         self._outdated = True
-        self._application.installEventFilter(self)
-        self._timer.start(0)
+        self.guard()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """A view that is pointed or typed at is redrawn first, as its samples' numbers are stale."""

@@ -39,7 +39,7 @@ class Job:
         self.status = stage or self.status[0], done, total
 
 
-def lower_priority() -> None:
+def _lower_priority() -> None:
     """When every core is busy, the GUI thread comes first. Only Linux has a niceness for each thread."""
     if sys.platform == "linux":
         os.nice(5)
@@ -59,7 +59,7 @@ class Worker(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
-        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", lower_priority)
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _lower_priority)
         self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
         self._calm = QTimer(self, singleShot=True, interval=CALM)

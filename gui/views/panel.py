@@ -229,9 +229,10 @@ class Panel(Redrawn):
     def showEvent(self, event: QShowEvent) -> None:
         """A whole page takes several frames to paint, so each view stays blank until its turn."""
         if not event.spontaneous():
-            self.dirty = True
             (self._content if self.filled else self._blank).setUpdatesEnabled(False)
-            self.state.redraws.add_stale(self)
+            if self.dirty and self.filled:
+                self.state.redraws.guard()
+            self.mark_dirty()
 
     def refresh(self) -> None:
         self.dirty = self._said = False

@@ -266,16 +266,19 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
 
 def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, monkeypatch):
     monkeypatch.setattr("gui.pace.PASS", -1)
-    monkeypatch.setattr("gui.canvas.brushes.AT_ONCE", 100)
     user = start()
 
     def complete():
         screen = user.window.screen().grabWindow(user.window.winId()).toImage()
         return screen == user.window.grab().toImage().convertToFormat(screen.format())
 
-    plot = user.view("Projection").plot
-    user.click(user.view("Projection").thumbnails)
-    user.until(lambda: (pixels(plot).max(axis=2) < 9).mean() > 0.1)  # the pictures' black ground
+    view = user.view("Projection")
+    user.click(view.thumbnails)
+    at_once = pixels(view.plot)
+    monkeypatch.setattr("gui.canvas.brushes.AT_ONCE", 100)
+    for _ in range(2):
+        user.click(view.thumbnails)
+    user.until(lambda: np.array_equal(pixels(view.plot), at_once))
     for place in ("Pairs", "Clusters", "Explore"):
         user.tab(place)
         user.until(complete)
