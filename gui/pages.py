@@ -18,6 +18,7 @@ EXPLORE = "Explore"
 
 class Pages(QTabWidget):
     moved = Signal()  # to another page or section
+    grown = Signal()  # a section has built one more of its views
 
     def __init__(self, state: State) -> None:
         super().__init__(documentMode=True)
@@ -31,6 +32,7 @@ class Pages(QTabWidget):
         self.currentChanged.connect(self.moved)
         for sections in self.findChildren(Sections):
             sections.changed.connect(self.moved)
+            sections.grown.connect(self.grown)
         state.closing.connect(self._drop_pages)
         state.page_wanted.connect(self.show_page)
 
@@ -68,6 +70,8 @@ class Pages(QTabWidget):
     def active_panel(self) -> Panel:
         """The view that has the keyboard, else the first on the page."""
         page, focus = self.currentWidget(), QApplication.focusWidget()
+        if isinstance(page, Sections):
+            page.panes.build_first()
         panels = [panel for panel in page.findChildren(Panel) if panel.isVisibleTo(page)]
         return next((p for p in panels if focus and (p is focus or p.isAncestorOf(focus))), panels[0])
 

@@ -8,41 +8,74 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QSplitter, QStackedLayout, QToolButton, QWidget
 
 from gui.layouts import Layout, Section
+from gui.session.redraws import Redrawn
 from gui.session.state import State
-from gui.theme import icon
+from gui.theme import Role, icon
 from gui.views.header import Header
 from gui.views.panel import Panel
 from gui.widgets.controls import column, having, row, tip
 
 
+class _Pane(Redrawn):
+    """A view below its header, built in a turn of its own: a whole page would take several frames."""
+
+    built = Signal()
+    maximise_wanted = Signal(object)  # the view
+
+    def __init__(self, state: State, view: type[Panel]) -> None:
+        super().__init__(autoFillBackground=True)
+        self.setBackgroundRole(Role.Base)
+        self._state, self.view = state, view
+        self.header: Header | None = None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self.dirty:
+            self._state.redraws.add(self)
+
+    def refresh(self) -> None:
+        self.dirty, panel = False, self.view(self._state)
+        self.header = Header(panel, partial(self.maximise_wanted.emit, panel))
+        (parts := column(self.header, (panel, 1))).setSpacing(0)
+        self.setLayout(parts)
+        self.header.show()
+        panel.show()
+        self.built.emit()
+
+
 class Panes(QWidget):
     """One section's views, of which one can be maximised."""
+
+    built = Signal()  # one more of them
 
     def __init__(self, state: State, section: Section) -> None:
         super().__init__()
         self._state, self._module = state, section.module
-        self._frames: dict[Panel, tuple[QWidget, Header]] = {}
-        self._alone: Panel | None = None
+        self._panes: list[_Pane] = []
+        self._alone: _Pane | None = None
         self.setLayout(column(self._part(section.layout, across=True)))
         state.changed.connect(self._show_some)
         self._show_some()
 
+    def build_first(self) -> None:
+        """For the keyboard, which cannot wait."""
+        if (first := next(pane for pane in self._panes if pane.isVisibleTo(self))).dirty:
+            first.refresh()
+
     def toggle_maximised(self, panel: Panel) -> None:
-        self._alone = None if self._alone else panel
-        self._frames[panel][1].maximise.setIcon(icon("restore" if self._alone else "maximise"))
+        pane = next(pane for pane in self._panes if pane.isAncestorOf(panel))
+        self._alone = None if self._alone else pane
+        assert pane.header is not None
+        pane.header.maximise.setIcon(icon("restore" if self._alone else "maximise"))
         self._show_some()
 
     def _part(self, layout: Layout, across: bool) -> QWidget:
         if isinstance(layout, str):
             module, _, name = layout.rpartition(".")
-            panel = getattr(import_module(f"gui.views.{module or self._module}"), name)(self._state)
-            frame, header = self._frames[panel] = (
-                QWidget(),
-                Header(panel, partial(self.toggle_maximised, panel)),
-            )
-            (parts := column(header, (panel, 1))).setSpacing(0)
-            frame.setLayout(parts)
-            return frame
+            pane = _Pane(self._state, getattr(import_module(f"gui.views.{module or self._module}"), name))
+            pane.built.connect(self.built)
+            pane.maximise_wanted.connect(self.toggle_maximised)
+            self._panes.append(pane)
+            return pane
         direction = Qt.Orientation.Horizontal if across else Qt.Orientation.Vertical
         splitter = QSplitter(direction, childrenCollapsible=False)
         for _, part in layout:
@@ -52,14 +85,19 @@ class Panes(QWidget):
 
     def _show_some(self) -> None:
         analysis = self._state.analysis
-        shown = [one for one in self._frames if not one.optional or (analysis and one.tool.suits(analysis))]
+        shown = [
+            one
+            for one in self._panes
+            if not one.view.optional or (analysis and one.view.tool.suits(analysis))
+        ]
         shown = [self._alone] if self._alone and self._alone in shown else shown
-        for part in (*(frame for frame, _ in self._frames.values()), *self.findChildren(QSplitter)):
+        for part in (*self._panes, *self.findChildren(QSplitter)):
             part.setVisible(any(map(part.isAncestorOf, shown)))
 
 
 class Sections(QWidget):
     changed = Signal()
+    grown = Signal()  # by a view
 
     def __init__(self, state: State, sections: tuple[Section, ...]) -> None:
         super().__init__()
@@ -91,6 +129,7 @@ class Sections(QWidget):
     def panes(self) -> Panes:
         if self.current not in self._built:
             self._built[self.current] = Panes(self._state, self._sections[self.current])
+            self._built[self.current].built.connect(self.grown)
             self._stack.addWidget(self._built[self.current])
         return self._built[self.current]
 

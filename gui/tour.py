@@ -94,6 +94,7 @@ class Tour(QFrame):
         self._later = QTimer(self, singleShot=True, interval=0)  # once the page has been laid out
         self._later.timeout.connect(self._point)
         pages.moved.connect(self._later.start)
+        pages.grown.connect(self._later.start)
         pages.installEventFilter(self)
         self.end()
 

@@ -108,8 +108,8 @@ def sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: Progress 
         analysis.coordinates,
         axis,
         pictures,
-        order[:count],
-        order[::-1][:count],
+        order[:count].copy(),
+        order[::-1][:count].copy(),
         separation(analysis, progress),
     )
 

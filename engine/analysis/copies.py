@@ -13,9 +13,9 @@ from engine.analysis.edited_copies import edited_copies
 from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
-from engine.core.memo import ByNumber, Key, same
+from engine.core.memo import ByNumber, Key, picked, same
 from engine.core.names import without_index
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, blocks, paced
 from engine.core.turns import in_turn
 from engine.errors import InputError
 from engine.features.network.vectors import Vectors
@@ -69,7 +69,7 @@ def copies_among(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Copies:
     """On whole pictures as they were read. With `asked`, only those places' near copies are looked for."""
-    rows, dataset = analysis.rows[samples], analysis.dataset
+    rows, dataset = picked(analysis.rows, samples), analysis.dataset
     vectors = (
         analysis.samples if isinstance(analysis.samples, Vectors) and analysis.samples.has_patches else None
     )
@@ -78,17 +78,19 @@ def copies_among(
         return last[1]
     digests = known.digests.of(rows, lambda some: _digests(Samples(dataset.pixels, rows[some]), progress))
     _, firsts, codes = np.unique(digests, return_index=True, return_inverse=True)
+    firsts = firsts.astype(np.int32)
     equal, distinct, links, frames = firsts[codes], np.sort(firsts), np.empty((0, 2), int), False
     del digests, firsts, codes
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
         with in_turn(len(distinct), progress, STAGE):
-            near = distinct[_near_copies(analysis, rows[distinct], some, known, progress)]
+            near = distinct[_near_copies(analysis, picked(rows, distinct), some, known, progress)]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
         links = _between_recordings(analysis, rows, near, known)
         frames = len(links) < len(near)
-    first = _firsts(np.r_[np.c_[np.arange(len(rows)), equal], links], len(rows))
+    copied = np.flatnonzero(equal != np.arange(len(rows)))
+    first = _firsts(np.r_[np.c_[copied, equal[copied]], links], len(rows))
     found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
     known.last = key, found
     return found
@@ -107,14 +109,14 @@ def dependent(analysis: Analysis, samples: Array, progress: Progress, asked: Arr
 
 
 def _firsts(links: Array, count: int) -> Array:
-    if (links[:, 0] == links[:, 1]).all():
-        return np.arange(count)
+    if not len(links):
+        return np.arange(count, dtype=np.int32)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     graph = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (count, count))
     codes = connected_components(graph, directed=False)[1]
-    return np.asarray(np.unique(codes, return_index=True)[1][codes])
+    return np.unique(codes, return_index=True)[1].astype(np.int32)[codes]
 
 
 def _one_shape(analysis: Analysis, progress: Progress) -> Array:
@@ -145,7 +147,7 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array, known: _K
     if known.homes is None:
         stacks = {"": 0}
         homes = (stack if (stack := without_index(name)) != name else "" for name in analysis.dataset.files)
-        known.homes = np.array([stacks.setdefault(stack, len(stacks)) for stack in homes])
+        known.homes = np.fromiter(paced(stacks.setdefault(stack, len(stacks)) for stack in homes), np.int32)
     home = known.homes[rows]
     stacked = np.arange(home.max() + 1) > 0
     within, first = home[links[:, 0]] == home[links[:, 1]], _firsts(links, len(rows))
@@ -188,7 +190,6 @@ def _near_copies(
 
 def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress) -> Array:
     """(p, 2) int32, ascending both ways: the pairs of places whose sketches are close."""
-    contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, small[some], progress))
     # In a set of nearly equal pictures, the small differences are the data.
     usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
@@ -197,6 +198,7 @@ def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, p
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
         distances[others == asked[:, None]] = np.inf
+    contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
     close = distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual)
     ones, others = np.repeat(asked.astype(np.int32), close.sum(axis=1)), others[close]
     del distances

@@ -71,7 +71,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
             f"Duplicates are confirmed on the original {analysis.noun}s, which this saved analysis has not "
             "found. Locate them first.",
         )
-    found, split = copies_among(analysis, np.arange(len(analysis)), progress), analysis.split
+    found, split = copies_among(analysis, np.arange(len(analysis), dtype=np.int32), progress), analysis.split
     copied = np.flatnonzero(np.bincount(found.first)[found.first] > 1)
     copied = copied[np.argsort(found.first[copied], kind="stable")]
     groups = [

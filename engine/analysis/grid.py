@@ -14,6 +14,7 @@ from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.memo import Key, remembered
 from engine.core.names import composed, quoted
+from engine.core.progress import paced
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast
@@ -47,18 +48,19 @@ def _filtered(
     keep = np.ones(len(rows), bool) if found is None else found[rows]
     if name in classes.names:
         keep &= classes.codes == classes.names.index(name)
-    return np.flatnonzero(keep if column is None else keep & having(column, value)[rows])
+    return np.flatnonzero(keep if column is None else keep & having(column, value)[rows]).astype(np.int32)
 
 
 @remembered
 def _lowered(files: tuple[str, ...]) -> list[str]:
-    return [file if (low := composed(file).casefold()) == file else low for file in files]  # seldom a copy
+    """Seldom a copy of a name."""
+    return list(paced(file if (low := composed(file).casefold()) == file else low for file in files))
 
 
 @remembered
 def _found(files: tuple[str, ...], text: str) -> Array:
     wanted = composed(text.strip()).casefold()
-    return np.fromiter((wanted in file for file in _lowered(files)), bool, len(files))
+    return np.fromiter(paced(wanted in file for file in _lowered(files)), bool, len(files))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:

@@ -58,11 +58,15 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if len(analysis) < FEWEST:
         reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
         return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
+    with in_turn(len(analysis), progress, STAGE):
+        return _ranked(analysis, progress)
+
+
+def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
     model = analysis.model
     # The analysis's own residual sees the fine detail that the sketches lose.
     own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
-    with in_turn(len(analysis), progress, STAGE):
-        scores = _pooled(own[:, 0], measures_of(analysis, progress))
+    scores = _pooled(own[:, 0], measures_of(analysis, progress))
     if (maps := unexplained.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])

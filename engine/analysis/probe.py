@@ -21,16 +21,17 @@ from engine.pipeline.result import Analysis
 class Plane:
     """Two axes of the scatter. It is made once for a pair, and then asked while the probe is dragged."""
 
-    points: Array  # (2, N)
+    points: tuple[Array, Array]  # (N,) each
     directions: Array  # (2, D)
     centre: Array  # (2,) the scores of the mean
 
     @classmethod
     def of(cls, analysis: Analysis, across: int, up: int) -> "Plane":
         directions = np.stack([direction(analysis, across), direction(analysis, up)])
-        points = np.stack([analysis.coordinates.column(across), analysis.coordinates.column(up)])
+        points = analysis.coordinates.column(across), analysis.coordinates.column(up)
         # With one axis on both, a point stands for the mean of its two scores.
-        return cls(points, directions / 2 if across == up else directions, points.mean(axis=1))
+        centre = np.array([side.mean() for side in points])
+        return cls(points, directions / 2 if across == up else directions, centre)
 
     def picture(self, analysis: Analysis, point: Range) -> Array:
         return analysis.samples.to_picture(

@@ -10,6 +10,7 @@ from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping
+from engine.core.memo import picked
 from engine.core.names import listed
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.progress import Progress, blocks, silent
@@ -54,12 +55,12 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     if reason := _obstacle(analysis, sizes):
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     features, distance = analysis.features, analysis.settings.distance
-    features = features if len(labelled) == len(features) else features[labelled]
+    features = picked(features, labelled)
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
     lists = _lists.setdefault(analysis.dataset, NeighbourLists(VOTERS))
     with in_turn(len(codes), progress, STAGE):
-        near = lists.of(analysis.rows[labelled], features, distance, progress, STAGE)[0]
+        near = lists.of(picked(analysis.rows, labelled), features, distance, progress, STAGE)[0]
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
     clearness = np.empty(len(codes))

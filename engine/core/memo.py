@@ -39,6 +39,11 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
+def picked(values: Array, places: Array) -> Array:
+    """At ascending places. If those are all, no copy is made."""
+    return values if len(places) == len(values) else values[places]
+
+
 class ByNumber:
     """Values that are costly to make, such as one for each row of a source. Any thread may ask."""
 

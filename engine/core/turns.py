@@ -24,6 +24,7 @@ def in_turn(count: int, progress: Progress, stage: str) -> Iterator[None]:
         while _waiting[0] != get_ident():
             progress(stage, 0, 0)
             time.sleep(0.02)
+        give_back()
         yield
     finally:
         give_back()

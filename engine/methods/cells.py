@@ -66,7 +66,7 @@ class Cells:
         """(n,) each place's nearest cell, of those with at least so many points."""
         if self.centres is None:
             return np.zeros(len(places), np.intp)
-        large = np.flatnonzero(np.diff(self.starts) >= least)
+        large = np.flatnonzero(np.diff(self.starts) >= least).astype(np.int32)
         homes: Array = large[_nearest(places, self.centres[large], each, pause)]
         return homes
 
@@ -100,4 +100,5 @@ def _sorted(cells: Array) -> tuple[Array, Array, Array]:
     """The points cell by cell, where each cell starts, and the cells that have any."""
     sizes = np.bincount(cells)
     used = np.flatnonzero(sizes)
-    return np.argsort(cells.astype(np.uint16), kind="stable"), np.r_[0, np.cumsum(sizes[used])], used
+    order = np.argsort(cells.astype(np.uint16), kind="stable").astype(np.int32)
+    return order, np.r_[0, np.cumsum(sizes[used])], used

@@ -70,6 +70,7 @@ class ChartGrid(QWidget):
     """All the plots of a Drawing, with one legend and note."""
 
     made = Signal(object)  # a new Canvas
+    unfinished = Signal()  # it wants the drawing again, as it makes only one Canvas in a turn
 
     def __init__(self, name: str, **canvas: Any) -> None:
         super().__init__()
@@ -84,12 +85,15 @@ class ChartGrid(QWidget):
     def show_drawing(self, drawing: d.Drawing) -> None:
         """Gaps are closed up, as a screen is wide."""
         plots = [plot for plot in drawing.plots if plot.layers]
-        while len(self.canvases) < len(plots):
+        if len(self.canvases) < len(plots):
             row_of, place = divmod(len(self.canvases), ACROSS)
             self._titles.append(Caption(muted=False, centred=True))
             self.canvases.append(self._make_canvas())
             self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), row_of, place)
+            self.canvases[-1].hide()
             self.made.emit(self.canvases[-1])
+            self.unfinished.emit()
+            return
         for canvas, title, plot in zip_longest(self.canvases, self._titles, plots):
             canvas.setVisible(plot is not None)
             title.setVisible(bool(plot and plot.title))

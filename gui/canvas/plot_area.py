@@ -5,7 +5,7 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QShowEvent, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
 from engine.core.progress import ahead_of_others
@@ -147,7 +147,7 @@ class PlotArea(pg.GraphicsView):
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
         self.setCentralItem(whole)
-        self.strata = list[Stratum]()
+        self.strata, self._blank_until = list[Stratum](), 0.0
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -190,7 +190,15 @@ class PlotArea(pg.GraphicsView):
                 axis.follow_font(self.font())
         super().changeEvent(event)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._blank_until = perf_counter() + LONGEST_DELAY
+        super().showEvent(event)
+
     def paintEvent(self, event: QPaintEvent) -> None:
+        if overdue() and perf_counter() < self._blank_until:  # several have just come into sight
+            QTimer.singleShot(1, self, self.viewport().update)
+            return
+        self._blank_until = 0.0
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
             with QPainter(self.viewport()) as painter:

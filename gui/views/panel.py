@@ -145,6 +145,7 @@ class Panel(Redrawn):
     def new_grid(self, **options: Any) -> ChartGrid:
         grid = ChartGrid(self.title, **options)
         grid.legend.picked.connect(self.select)
+        grid.unfinished.connect(self.mark_dirty)
         return grid
 
     def take_focus(self) -> None:

@@ -194,12 +194,10 @@ def interact(stage, _source):
 
 
 def recognise(stage, _source):
-    from gui.views.panel import Panel
-
     yield stage.settled
     start = time.perf_counter()
     stage.window.pages.show_page("Recognition")
-    view = next(one for one in stage.window.findChildren(Panel) if one.title == "Accuracy against k")
+    view = stage.window.pages.active_panel()
     yield lambda: "right at k" in view.headline.text()
     return time.perf_counter() - start
 

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 from engine.figures import drawing as d
 from gui.layouts import PAGES
 from gui.session.head_start import HeadStart
+from gui.session.redraws import Redrawn
 from gui.views.panel import Panel
 from gui.window import Window
 
@@ -84,7 +85,12 @@ class User:
     def settle(self):
         for _ in range(3):
             QApplication.processEvents()
-            self.until(lambda: self.state.worker.idle and not any(panel.dirty for panel in self.panels()))
+            self.until(
+                lambda: (
+                    self.state.worker.idle
+                    and not any(one.dirty and one.isVisible() for one in self.window.findChildren(Redrawn))
+                )
+            )
 
     def tab(self, name):
         """Go to a page, or to a section by way of its page."""
