@@ -1,6 +1,6 @@
 """Opening, the recent sources, and the care of edits that are not saved yet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -134,7 +134,7 @@ class Documents(QObject):
     def close(self) -> None:
         self._journal.clear()
 
-    def _choose_source(self, files: tuple[str, ...], chosen: Callable[[Path], None]) -> None:
+    def _choose_source(self, files: Sequence[str], chosen: Callable[[Path], None]) -> None:
         one_file = bool(files) and without_index(files[0]) == without_index(files[-1])
         one_file = one_file or self._state.settings.source.lower().endswith(".zip")
         choose_path(self._window, "Locate the Images", chosen, folder=not one_file)

@@ -14,6 +14,7 @@ from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.memo import Key, remembered
 from engine.core.names import composed, quoted
+from engine.core.numbered import Files, Numbered
 from engine.core.progress import paced
 from engine.errors import InputError
 from engine.figures import drawing as d
@@ -52,15 +53,20 @@ def _filtered(
 
 
 @remembered
-def _lowered(files: tuple[str, ...]) -> list[str]:
+def _lowered(files: Files) -> list[str]:
     """Seldom a copy of a name."""
     return list(paced(file if (low := composed(file).casefold()) == file else low for file in files))
 
 
 @remembered
-def _found(files: tuple[str, ...], text: str) -> Array:
+def _found(files: Files, text: str) -> Array:
     wanted = composed(text.strip()).casefold()
-    return np.fromiter(paced(wanted in file for file in _lowered(files)), bool, len(files))
+    names = (
+        files.spelt(lambda file: composed(file).casefold())
+        if isinstance(files, Numbered)
+        else _lowered(files)
+    )
+    return np.fromiter(paced(wanted in name for name in names), bool, len(files))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:

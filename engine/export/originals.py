@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from engine.core.dataset import Dataset
@@ -74,7 +74,8 @@ def files_of(dataset: Dataset, samples: bool = True) -> Iterator[str]:
     if dataset.root is not None:
         # No export is named like a member of a stack, so the stack's own file stands for its members.
         names = {
-            without_index(name) for name in (*dataset.files * samples, *(file for file, _ in dataset.skipped))
+            without_index(name)
+            for name in chain(dataset.files if samples else (), (file for file, _ in dataset.skipped))
         }
         yield from (inside(dataset.root, name) for name in names)
 

@@ -20,14 +20,14 @@ from engine.settings import Settings
 NO_OBJECT = "no object was found"
 
 
-def edited(labels: Labels, files: tuple[str, ...], edits: tuple[tuple[str, str], ...]) -> Labels:
+def edited(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], ...]) -> Labels:
     if not edits:
         return labels
     # New classes come after the old ones, which so keep their colours.
     changes = dict(paced(edits))
     names = tuple(filter(None, dict.fromkeys(paced(chain(labels.classes.names, changes.values())))))
     index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
-    given = np.fromiter(paced(map(index.get, map(changes.get, files))), np.int32, len(files))
+    given = np.fromiter(paced(map(index.get, map(changes.get, files))), np.int32)
     codes = np.where(given == -2, labels.classes.codes, given)
     return replace(labels, classes=Grouping(names, codes))
 

@@ -35,7 +35,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
     """Open a saved analysis as it was stored. Its tree is not yet cut where the settings say."""
     contents = read_contents(path, progress)
     found, files = locate(contents, images, progress, preview), contents.dataset.files
-    missing, changed = files, tuple[str, ...]()
+    missing, changed = tuple(files), tuple[str, ...]()
     if found:
         there = (found.rows >= 0) | found.replaced
         missing = tuple(files[row] for row in np.flatnonzero(~there))

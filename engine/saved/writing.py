@@ -13,7 +13,7 @@ from engine.analysis.view import View
 from engine.core.archives import member, write_array
 from engine.core.dataset import Array, Labels
 from engine.core.files import replacing
-from engine.core.progress import Progress, silent
+from engine.core.progress import Progress, paced, silent
 from engine.errors import InputError
 from engine.export.originals import spare_originals
 from engine.export.summary import skipped_of
@@ -107,7 +107,7 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         name=dataset.name,
         place=source if source.startswith(PREFIX) else place_of(source, home),
         shape=dataset.shape,
-        files=dataset.files,
+        files=tuple(paced(dataset.files)),
         columns=dataset.columns,
         skipped=[schema.SkippedFile(*one) for one in skipped_of(analysis)],
         notes=dataset.notes,

@@ -11,15 +11,20 @@ from sklearn.decomposition import PCA
 
 from engine.analysis.compare.fitting import compare
 from engine.analysis.duplicates import find_duplicates
+from engine.analysis.grid import searched
 from engine.analysis.outliers import find_outliers
 from engine.analysis.recognition import matching
 from engine.analysis.recognition.trials import evaluate
 from engine.analysis.suspects import find_suspects
+from engine.analysis.view import View
 from engine.core import lazy, memory, progress, turns
 from engine.errors import Cancelled
 from engine.methods import projected
 from engine.methods.pca import Pca
 from engine.pipeline import analyse
+from engine.saved.opening import open_source
+from engine.saved.writing import save
+from engine.settings import Settings
 
 
 @pytest.fixture
@@ -136,3 +141,16 @@ def test_other_threads_wait_at_their_next_block_while_the_window_draws(monkeypat
         assert list(progress.paced(range(5000))) == list(range(5000)) and not done
     thread.join()
     assert len(done) == 2
+
+
+def test_very_many_samples_of_an_array_have_the_same_names_saved_and_searched(tmp_path, clothes, monkeypatch):
+    np.save(source := tmp_path / "Stäck.npy", clothes[0][:90])
+    monkeypatch.setattr(lazy, "MANY", 10)
+    names = tuple(f"Stäck.npy#{index}" for index in range(0, 90, 3))
+    analysis = analyse(Settings(str(source), every=3, exclude=names[2:3], class_edits=((names[5], "x"),)))
+    files = analysis.dataset.files
+    assert not isinstance(files, tuple) and files == names != files[1:] and files[-2:] == names[-2:]
+    assert analysis.files() == [*names[:2], *names[3:]] and analysis.classes.name_of(4) == "x"
+    assert np.flatnonzero(searched(analysis, View(search="stÄck.npy#8"))).tolist() == [27, 28, 29]
+    save(analysis, View(), tmp_path / "set.eigenlens")
+    assert open_source(str(tmp_path / "set.eigenlens"), {}).analysis.files() == analysis.files()
