@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from math import inf
 from time import perf_counter
 
-from engine.core.progress import ahead_of_others
+from engine.core.precedence import ahead_of_others
 
 PASS = 0.008  # seconds, after which what can wait is left to the next pass
 _ends, _spent = inf, 0.0

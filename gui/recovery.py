@@ -21,7 +21,8 @@ from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
 from engine.core.dataset import Dataset, Form, Grouping, Identities
 from engine.core.files import replacing, unwritable
-from engine.core.progress import Progress, blocks, paced, silent
+from engine.core.precedence import paced
+from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened

@@ -15,7 +15,8 @@ from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
 from engine.core.memo import ByNumber, Key, picked, same
 from engine.core.names import without_index
-from engine.core.progress import Progress, blocks, paced
+from engine.core.precedence import paced
+from engine.core.progress import Progress, blocks
 from engine.core.turns import in_turn
 from engine.errors import InputError
 from engine.features.network.vectors import Vectors

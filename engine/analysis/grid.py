@@ -15,7 +15,7 @@ from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_tex
 from engine.core.memo import Key, remembered
 from engine.core.names import composed, quoted
 from engine.core.numbered import Files, Numbered
-from engine.core.progress import paced
+from engine.core.precedence import paced
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast

@@ -53,8 +53,7 @@ def shelved(values: Array | Lazy, each: Map = map, progress: Progress = silent) 
     size = prod(values.shape) * values.dtype.itemsize
     if not is_many(len(values)) or (file := temporary_file(size)) is None:
         return held(values, each, progress)
-    shape, kind, step, reading = values.shape[1:], values.dtype, _block_rows(values), Lock()
-    count = len(values)
+    (count, *shape), kind, step, reading = values.shape, values.dtype, _block_rows(values), Lock()
 
     def run(start: int, stop: int) -> Array:
         block = np.empty((stop - start, *shape), kind)
@@ -69,7 +68,7 @@ def shelved(values: Array | Lazy, each: Map = map, progress: Progress = silent) 
         found, done = np.empty((len(rows), *shape), kind), 0
         while done < len(rows):
             some = rows[done : np.searchsorted(rows, rows[done] + step)]
-            found[done : done + len(some)] = run(some[0], some[-1] + 1)[some - some[0]]
+            found[done : done + len(some)] = run(int(some[0]), int(some[-1]) + 1)[some - some[0]]
             done += len(some)
         return found
 

@@ -1,43 +1,17 @@
 """The progress-and-cancel callback that every stage takes."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
-from threading import Event, get_ident
-from time import perf_counter
-from typing import TypeVar
+from collections.abc import Callable, Iterator
 
-T = TypeVar("T")
+from engine.core.precedence import give_way
+
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the units done and their total (0 if unknown). May raise `Cancelled`."""
 BLOCK_VALUES = 1 << 20
 """Values converted at once: 8 MB as float64, which stays in cache and takes about a millisecond."""
-LONGEST_PAUSE = 0.05  # seconds
-_urgent: tuple[int, float, Event] | None = None  # the thread that goes first, until when at most, and its end
 
 
 def silent(stage: str, done: int, total: int) -> None:
     """Report nothing and never cancel."""
-
-
-@contextmanager
-def ahead_of_others() -> Iterator[None]:
-    """For the GUI thread. Other threads wait at their next block, and leave it a core and the GIL."""
-    global _urgent
-    if _urgent:
-        yield
-        return
-    _urgent = get_ident(), perf_counter() + LONGEST_PAUSE, (ended := Event())
-    try:
-        yield
-    finally:
-        _urgent = None
-        ended.set()
-
-
-def give_way() -> None:
-    if (urgent := _urgent) and urgent[0] != get_ident():
-        urgent[2].wait(urgent[1] - perf_counter())
 
 
 def blocks(total: int, size: int, stage: str = "", progress: Progress = silent) -> Iterator[slice]:
@@ -47,14 +21,3 @@ def blocks(total: int, size: int, stage: str = "", progress: Progress = silent) 
         give_way()
         progress(stage, start, total)
         yield slice(start, min(start + size, total))
-
-
-def paced(items: Iterable[T]) -> Iterator[T]:
-    """For `dict`, `set` or `tuple` of a million names, which in one go would hold the GIL for many frames."""
-
-    def pieces(rest: Iterator[T]) -> Iterator[list[T]]:
-        while piece := list(islice(rest, 2_048)):
-            give_way()
-            yield piece
-
-    return chain.from_iterable(pieces(iter(items)))

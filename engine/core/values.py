@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from engine.core.progress import paced
+from engine.core.precedence import paced
 from engine.errors import InputError
 
 Rank = tuple[int, ...]

@@ -28,7 +28,8 @@ FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
 """With fewer, cells cost more than they save."""
 CLOSE = 0.15
 """Cells within this share of the reach are searched first, which shortens it for the rest."""
-DRAWN, PROBED = 1_000, 100_000
+DRAWN = 1_000
+PROBED = 100_000  # of the known samples at most, to see whether folding serves
 
 
 def nearest(

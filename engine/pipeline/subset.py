@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.core.dataset import OBJECTS, Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
-from engine.core.progress import paced
+from engine.core.precedence import paced
 from engine.errors import InputError
 from engine.pipeline.columns import meeting, offered
 from engine.settings import Settings

@@ -13,7 +13,8 @@ from engine.analysis.view import View
 from engine.core.archives import member, write_array
 from engine.core.dataset import Array, Labels
 from engine.core.files import replacing
-from engine.core.progress import Progress, paced, silent
+from engine.core.precedence import paced
+from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.originals import spare_originals
 from engine.export.summary import skipped_of

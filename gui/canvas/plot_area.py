@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QShowEvent, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
-from engine.core.progress import ahead_of_others
+from engine.core.precedence import ahead_of_others
 from gui.canvas.frame import Draw, Frame
 from gui.canvas.ticks import Ticks, reported
 from gui.pace import overdue

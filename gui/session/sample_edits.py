@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import blocks, paced
+from engine.core.precedence import paced
+from engine.core.progress import blocks
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 

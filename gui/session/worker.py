@@ -12,7 +12,8 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from engine.core.progress import Progress, ahead_of_others, give_way
+from engine.core.precedence import ahead_of_others, give_way
+from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
 
 MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once

@@ -17,7 +17,7 @@ from engine.analysis.recognition import matching
 from engine.analysis.recognition.trials import evaluate
 from engine.analysis.suspects import find_suspects
 from engine.analysis.view import View
-from engine.core import lazy, memory, progress, turns
+from engine.core import lazy, memory, precedence, progress, turns
 from engine.errors import Cancelled
 from engine.methods import projected
 from engine.methods.pca import Pca
@@ -133,12 +133,12 @@ def test_large_jobs_take_turns_in_order_and_a_wait_can_be_cancelled():
 
 
 def test_other_threads_wait_at_their_next_block_while_the_window_draws(monkeypatch):
-    monkeypatch.setattr(progress, "LONGEST_PAUSE", 60)
+    monkeypatch.setattr(precedence, "LONGEST_PAUSE", 60)
     done = []
-    with progress.ahead_of_others():
+    with precedence.ahead_of_others():
         (thread := threading.Thread(target=lambda: done.extend(progress.blocks(2, 1)))).start()
         time.sleep(0.02)
-        assert list(progress.paced(range(5000))) == list(range(5000)) and not done
+        assert list(precedence.paced(range(5000))) == list(range(5000)) and not done
     thread.join()
     assert len(done) == 2
 

@@ -10,6 +10,7 @@ import re
 import sys
 import time
 import traceback
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from statistics import median
@@ -202,14 +203,21 @@ def recognise(stage, _source):
     return time.perf_counter() - start
 
 
-def visit(stage, _source, *places):
+def visit(stage, _source, patience, *places):
     """Opens each section for the first time, and waits until all that it shows is made."""
     yield stage.settled
-    pages, results = stage.window.pages, {}
-    for name in places or [place for place in pages.places if place != pages.place]:
+    yield stage.calm()
+    pages, steps, results = stage.window.pages, {}, {}
+    # Recognition may not end in time, and would weigh on any that followed.
+    for place in sorted(places or pages.places, key=lambda place: place == "Recognition"):
+        steps[place] = partial(pages.show_page, place)
+        if place == "Findings":
+            steps["the same, after an exclusion"] = partial(stage.state.exclude, [5])
+    steps.pop(pages.place, None)
+    for name, step in steps.items():
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        start = time.perf_counter()
-        wait = yield from stage.wait_of(lambda name=name: pages.show_page(name), stage.calm())
+        start, calm, late = time.perf_counter(), stage.calm(), stage.pause(float(patience))
+        wait = yield from stage.wait_of(step, lambda calm=calm, late=late: calm() or late())
         results[name] = time.perf_counter() - start, wait, peak_memory()
     return results
 

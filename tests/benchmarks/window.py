@@ -12,6 +12,7 @@ import numpy as np
 from tests.benchmarks.timing import head, line, run, side_by_side, verdict
 
 FRAME = 1000 / 60
+PATIENCE = 400  # seconds for one section
 
 
 def _environment(inputs):
@@ -43,19 +44,23 @@ def measure(inputs):
             verdict(million[name] <= 2 * FRAME),
         )
 
+    most = 2 * 1_020_000 * 784 / 2**20 + 500
+    print()
+    head("a section's first opening, on the million", "until all is made", "longest wait", "peak memory")
+    for name, (seconds, wait, used) in scene(inputs, "visit", sources[-1], PATIENCE).items():
+        line(
+            name,
+            f"{seconds:.1f} s" if seconds < PATIENCE else f"over {PATIENCE} s",
+            f"{wait:.0f} ms, {verdict(wait <= 2 * FRAME)}",
+            f"{used:,.0f} MiB, {verdict(used <= most)}",
+        )
+
     print()
     head("case", "result", "target")
-    most = 2 * 1_020_000 * 784 / 2**20 + 500
     line(
-        "peak memory with the million",
+        "peak memory with the million, through the actions",
         f"{peak:,.0f} MiB",
         f"at most {most:,.0f} MiB, {verdict(peak <= most)}",
-    )
-    seconds, wait, peak = scene(inputs, "review", sources[-1])
-    line(
-        "the same while the three lists of findings are made",
-        f"{peak:,.0f} MiB; {seconds:.0f} s, with no wait above {wait:.0f} ms",
-        verdict(peak <= most),
     )
     for name, wait in scene(
         inputs, "work", inputs.data / "mnist", inputs.digit_files(), inputs.scratch / "export"
