@@ -4,10 +4,12 @@ The leading principal axes are kept, and all the others become one number: the l
 """
 
 from collections.abc import Callable
+from math import prod
 
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.lazy import Lazy
 
 NARROWEST, WIDEST = 72, 1_024
 """Of features that are worth folding."""
@@ -15,9 +17,9 @@ KEPT = 0.9  # of the variance
 DRAWN, PROBES = 2_000, 16
 
 
-def folding_for(known: Array, flattened: Callable[[Array], Array]) -> Callable[[Array], Array] | None:
+def folding_for(known: Array | Lazy, flattened: Callable[[Array], Array]) -> Callable[[Array], Array] | None:
     """What turns features (n, ...) into (n, m), in `flattened`'s units. None unless m is far smaller."""
-    width = known[0].size
+    width = prod(known.shape[1:])
     if not NARROWEST <= width <= WIDEST:
         return None
     draw = flattened(known[np.random.default_rng(0).permutation(len(known))[:DRAWN]])

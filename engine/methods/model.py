@@ -114,7 +114,7 @@ class Model(ABC):
 
     def features_of(self, samples: Samples, k: Rank, stage: str, progress: Progress) -> Array:
         """(n, ...) the features of samples that it was not fitted to. k is at most `made`."""
-        features = allocate((len(samples), *self.features(k).shape[1:]), np.float64)
+        features = allocate((len(samples), *self.project(self.mean[None], k).shape[1:]), np.float64)
         for part in blocks(len(samples), samples.block_rows, stage, progress):
             features[part] = self.project(samples.values(part), k)
         return features

@@ -8,7 +8,7 @@ from engine.core.lazy import Lazy
 from engine.core.progress import Progress
 from engine.core.values import Rank
 from engine.features.samples import Samples
-from engine.methods.model import Model, Orthonormal
+from engine.methods.model import Model, Orthonormal, without
 
 MOST_HELD = 224 << 20  # bytes
 
@@ -19,15 +19,17 @@ def too_large(model: Model, samples: Samples, k: Rank) -> bool:
     return tall and 8 * len(samples) * model.storage(k)[0] > MOST_HELD
 
 
-def projected(model: Model, samples: Samples, k: Rank, progress: Progress) -> Lazy:
+def projected(
+    model: Model, samples: Samples, k: Rank, progress: Progress, skipped: tuple[int, ...] = ()
+) -> Lazy:
     """`progress` only gives the chance to cancel."""
 
     def make(rows: slice | Array) -> Array:
         some = np.arange(*rows.indices(len(samples))) if isinstance(rows, slice) else rows
 
         def project(part: slice) -> Array:
-            return model.project(samples.values(some[part]), k)
+            return without(model.project(samples.values(some[part]), k), skipped)
 
-        return gathered(project, len(some), samples.block_rows // 4, "", progress)
+        return gathered(project, len(some), samples.block_rows // 8, "", progress)
 
     return Lazy(len(samples), make)

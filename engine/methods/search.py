@@ -29,12 +29,12 @@ FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
 CLOSE = 0.15
 """Cells within this share of the reach are searched first, which shortens it for the rest."""
 DRAWN = 1_000
-PROBED = 100_000  # of the known samples at most, to see whether folding serves
+PROBED = 30_000  # of very many known samples, to see whether folding serves
 
 
 def nearest(
-    known: Array,
-    asked: Array | None,
+    known: Array | Lazy,
+    asked: Array | Lazy | None,
     distance: str,
     count: int = 1,
     progress: Progress = silent,
@@ -77,7 +77,7 @@ def from_one(features: Array, one: Array, distance: str) -> Array:
     return np.concatenate([lengths(features[part] - one, distance) for part in parts])
 
 
-def between(ones: Array, rows: Array, others: Array, places: Array, distance: str) -> Array:
+def between(ones: Array, rows: Array, others: Array | Lazy, places: Array, distance: str) -> Array:
     """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
     distances = np.empty(len(rows))
     for pairs in blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
@@ -87,13 +87,16 @@ def between(ones: Array, rows: Array, others: Array, places: Array, distance: st
     return distances
 
 
-def _largest(features: Array) -> float:
-    return max(float(features.max()), -float(features.min()))
+def _largest(features: Array | Lazy) -> float:
+    """Of a draw, if they would have to be made. Such features are of a like size, as float32 goes."""
+    values = features[:: -(-len(features) // DRAWN)] if isinstance(features, Lazy) else features
+    return max(float(values.max()), -float(values.min()))
 
 
-def rows_of(features: Array, rows: Array) -> Array:
+def rows_of(features: Array | Lazy, rows: Array) -> Array:
     """`take` is the quicker, but would copy all of a view first."""
-    return features.take(rows, axis=0) if features.flags.c_contiguous else features[rows]
+    whole = isinstance(features, np.ndarray) and features.flags.c_contiguous
+    return np.take(features[:], rows, axis=0) if whole else features[rows]
 
 
 class _Search:
@@ -101,8 +104,8 @@ class _Search:
 
     def __init__(
         self,
-        known: Array,
-        asked: Array,
+        known: Array | Lazy,
+        asked: Array | Lazy,
         distance: str,
         count: int,
         own: bool,
@@ -118,13 +121,13 @@ class _Search:
         large = len(asked) >= FEWEST_ASKED and len(known) >= FEWEST_KNOWN and most > 1
         fold = folding_for(known, self._flat) if large and self.columns == 1 else None
         points = self._single(known, fold, each, pause)
-        some = slice(None, None, -(-len(known) // PROBED))
+        some = slice(None, None, -(-len(known) // PROBED) if isinstance(points, Lazy) else 1)
         if fold and not tells_apart(known[some], points[some], count, self.scale):
             fold, points = None, self._single(known, None, each, pause)
         self.places = points if own else self._single(asked, fold, each, pause)
         self.block_rows = max(32, min(256, BLOCK_PRODUCTS // math.prod(points.shape)))
         if large:
-            longest = max(_longest(one, pause) for one in ((points,) if own else (points, self.places)))
+            longest = max(_longest(one, each, pause) for one in ((points,) if own else (points, self.places)))
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
             self.cells = Cells.around(points, cells, longest or 1, each, pause)
@@ -141,7 +144,7 @@ class _Search:
         self.right = shelved(Lazy(len(known), in_order), each, pause)  # (N, columns, values + 2)
 
     def _single(
-        self, features: Array, fold: Callable[[Array], Array] | None, each: Map, pause: Progress
+        self, features: Array | Lazy, fold: Callable[[Array], Array] | None, each: Map, pause: Progress
     ) -> Array | Lazy:
         """(n, m) float32: the points that bounds are taken between."""
         convert = fold or self._flat
@@ -155,9 +158,11 @@ def _flat(middle: Array, scale: float, features: Array) -> Array:
     return flat
 
 
-def _longest(points: Array | Lazy, pause: Progress) -> float:
-    parts = (points[part] for part in blocks(len(points), CACHED // points.shape[1], "", pause))
-    return math.sqrt(max(np.einsum("ij,ij->i", one, one).max() for one in parts))
+def _longest(points: Array | Lazy, each: Map, pause: Progress) -> float:
+    def square(part: slice) -> float:
+        return float(np.einsum("ij,ij->i", block := points[part], block).max())
+
+    return math.sqrt(max(each(square, blocks(len(points), 2 * CACHED // points.shape[1], "", pause))))
 
 
 def _extended(points: Array, columns: int, left: bool) -> Array:
@@ -174,7 +179,7 @@ class _Block:
 
     def __init__(self, search: _Search, samples: Array) -> None:
         self.search, self.samples = search, samples
-        self.places = search.places[samples]
+        self.asked, self.places = search.asked[samples], search.places[samples]
         self.left = _extended(self.places, search.columns, left=True)
         homes, firsts = np.unique(search.homes[samples], return_index=True)
         self.homes = list(zip(homes, map(slice, firsts, [*firsts[1:], len(samples)]), strict=True))
@@ -266,8 +271,7 @@ class _Block:
             self.waiting += len(hits)
 
     def _measured(self, rows: Array, others: Array) -> Array:
-        search = self.search
-        return between(search.asked, self.samples[rows], search.known, others, search.distance)
+        return between(self.asked, rows, self.search.known, others, self.search.distance)
 
     def _settle(self, unsorted: Array | None = None) -> None:
         """Measure the hits, and keep the best of each sample that had any. Of equals, the first."""

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.parallel import core_count, on_every_core
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, blocks, silent
 from engine.core.turns import in_turn
 from engine.core.values import Rank
 from engine.features.samples import Samples
@@ -17,9 +16,9 @@ from engine.methods.model import Model, without
 from engine.methods.projected import projected
 from engine.methods.search import nearest
 
-PART = 96 << 20  # bytes of features, where they are not held whole
-Matches = dict[Rank, tuple[Array, Array]]
-"""For each k: the place among the training samples, and the distance, (n,) each."""
+PART = 64 << 20  # bytes of the training samples' features, where they are not held whole
+Matches = tuple[Array, Array]
+"""The place among the training samples, and the distance, (n,) each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,45 +30,45 @@ class Matcher:
     distance: str
     stage: str
 
-    def matches(self, unseen: Samples, ranks: Sequence[Rank], progress: Progress, shared: bool) -> Matches:
-        """`ranks` descend. If `shared`, each gets a core, as the parts of one search cannot be shared out."""
-        if not self.made:
-            return self._in_parts(unseen, ranks, progress)
+    def at(self, rank: Rank, unseen: Samples, progress: Progress) -> Matches:
         with in_turn(len(self.known), progress, self.stage):
-            asked, found = self.model.features_of(unseen, ranks[0], self.stage, progress), Matches()
+            if self.made:
+                asked = self.model.features_of(unseen, rank, self.stage, progress)
+                return self._nearest(self.model.references(rank), asked, progress, rank)
+            known, tests = (
+                projected(self.model, one, rank, silent, self.skipped) for one in (self.known, unseen)
+            )
+            near, distances = nearest(known, tests, self.distance, 1, progress, self.stage)
+        return near[:, 0], distances[:, 0]
 
-            def report(_: str, done: int, total: int) -> None:
-                progress(self.stage, *((done, total) if len(ranks) == 1 else (len(found), len(ranks))))
-
-            search = partial(self._nearest, self.model.references(ranks[0]), asked, report)
-            with on_every_core(worthwhile=shared and len(ranks) >= 2 * core_count()) as each:
-                for rank, matched in zip(ranks, each(search, ranks), strict=True):
-                    found[rank] = matched
-        return found
-
-    def _in_parts(self, unseen: Samples, ranks: Sequence[Rank], progress: Progress) -> Matches:
-        most = max(1, PART // (8 * self.model.storage(ranks[0])[0]))
-        sizes = (-(-len(one) // -(-len(one) // most)) for one in (unseen, self.known))
-        pairs = list(product(*map(blocks, (len(unseen), len(self.known)), sizes)))
-        found = {rank: (np.zeros(len(unseen), int), np.full(len(unseen), np.inf)) for rank in ranks}
-        done = 0
+    def along(self, ranks: Sequence[Rank], unseen: Samples, progress: Progress, shared: bool) -> list[Array]:
+        """The places alone, for a few test samples. `ranks` descend; if `shared`, each has its own core."""
+        size = len(self.known) if self.made else max(1, PART // (8 * self.model.storage(ranks[0])[0]))
+        found = [(np.zeros(len(unseen), int), np.full(len(unseen), np.inf)) for _ in ranks]
+        done, total = 0, len(ranks) * -(-len(self.known) // size)
 
         def report(*_: object) -> None:
-            progress(self.stage, done, len(pairs))
+            progress(self.stage, done, total)
 
-        tests, training = (projected(self.model, one, ranks[0], report) for one in (unseen, self.known))
-        for some, part in pairs:
+        held = (
+            self.model.references(ranks[0])
+            if self.made
+            else projected(self.model, self.known, ranks[0], report)
+        )
+        asked = self.model.features_of(unseen, ranks[0], self.stage, report)
+        for part in blocks(len(self.known), size):
             with in_turn(len(self.known), report, self.stage):
-                search = partial(self._nearest, training[part], tests[some], report)
-                for rank, (places, least) in found.items():
-                    near, distances = search(rank)
-                    nearer = distances < least[some]  # of equals, the first
-                    places[some][nearer], least[some][nearer] = near[nearer] + part.start, distances[nearer]
+                search = partial(self._nearest, held[part], asked, report)
+                # The parts of one search cannot all be shared out.
+                with on_every_core(worthwhile=shared and len(ranks) >= 2 * core_count()) as each:
+                    for (places, least), (near, distances) in zip(found, each(search, ranks), strict=True):
+                        nearer = distances < least  # of equals, the first
+                        places[nearer], least[nearer] = near[nearer] + part.start, distances[nearer]
+                        done += 1
                 del search
-            done += 1
-        return found
+        return [places for places, _ in found]
 
-    def _nearest(self, known: Array, asked: Array, progress: Progress, rank: Rank) -> tuple[Array, Array]:
+    def _nearest(self, known: Array, asked: Array, progress: Progress, rank: Rank) -> Matches:
         known, asked = (without(self.model.truncate(one, rank), self.skipped) for one in (known, asked))
-        near, distances = nearest(known, asked, self.distance, 1, progress)
+        near, distances = nearest(known, asked, self.distance, 1, progress, self.stage)
         return near[:, 0], distances[:, 0]

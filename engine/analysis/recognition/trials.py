@@ -183,7 +183,7 @@ class _Trial:
         self.distance = settings.distance if METHODS[method].matrices else "euclidean"
         self.share = min(1, CURVE_TESTS / sum(len(test) for _, test in parts.folds))
         self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= DENSE_PAIRS
-        self.nearest, self.distances = np.full(len(analysis), -1), np.zeros(len(analysis))
+        self.nearest, self.distances = np.full(len(analysis), -1, np.int32), np.zeros(len(analysis))
         self.chosen, self.grid, self.right, self.tried = list[Rank](), list[int](), list[list[int]](), 0
 
     def run(
@@ -214,7 +214,7 @@ class _Trial:
         matcher = Matcher(model, known, held, skipped, self.distance, stage)
 
         self.chosen.append(k)
-        near, self.distances[test] = matcher.matches(unseen, [k], progress, False)[k]
+        near, self.distances[test] = matcher.at(k, unseen, progress)
         self.nearest[test] = train[near]
         if self.share < 1:
             some = np.sort(
@@ -223,8 +223,8 @@ class _Trial:
             test, unseen = test[some], unseen.take(some)
         ranks, found = [model.rank(0, (count,)) for count in self.grid], {k: self.nearest[test]}
         if others := sorted(set(ranks) - {k}, reverse=True):
-            matches = matcher.matches(unseen, others, progress, not self.dense)
-            found |= {rank: train[near] for rank, (near, _) in matches.items()}
+            matches = matcher.along(others, unseen, progress, not self.dense)
+            found |= {rank: train[near] for rank, near in zip(others, matches, strict=True)}
         right = [int(np.sum(self.codes[found[rank]] == self.codes[test])) for rank in ranks]
         self.right.append(right)
         self.tried += len(test)
