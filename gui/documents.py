@@ -125,8 +125,9 @@ class Documents(QObject):
         if self._state.worker.status is None:
             self._banner.hide()
         else:
+            text = "Cancelled. Nothing was saved." if self.saving.busy else "Cancelled."
             self._state.worker.cancel()
-            self._tell("Cancelled.")
+            self._tell(text)
 
     def _show_problem(self, text: str) -> None:
         self._banner.show_problem(text, "Locate Images…" * self.lacks_source, self.locate)

@@ -128,9 +128,7 @@ class Menus(QObject):
                 Action("quit", "&Quit", window.close, "Ctrl+Q", anytime),
             ),
             "&Edit": (
-                Action(
-                    "undo", "&Undo", state.undo, "Ctrl+Z", lambda: state.ready and state.history.done, "undo"
-                ),
+                Action("undo", "&Undo", state.undo, "Ctrl+Z", lambda: state.can_undo, "undo"),
                 Action(
                     "redo",
                     "&Redo",

@@ -6,11 +6,10 @@ import json
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -21,8 +20,8 @@ from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
 from engine.core.dataset import Dataset, Form, Grouping, Identities
 from engine.core.files import replacing, unwritable
-from engine.core.precedence import paced
 from engine.core.progress import Progress, blocks, silent
+from engine.core.values import EDIT_KINDS
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
@@ -186,23 +185,32 @@ def _write(
         except OSError as error:
             raise unwritable(path, error) from error
         samples[analysis.dataset] = spool
-    fields = settings.as_json(stored=True)
-    record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source"), "settings": fields}
+    fields = replace(settings, class_edits=(), only=(), exclude=()).as_json(stored=True)
+    record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source")}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
-    # In pieces, as `dumps` would hold the GIL over many edits.
-    pieces = json.JSONEncoder().iterencode(record)
-    texts = list(iter(lambda: "".join(paced(islice(pieces, 20_000))).encode(), b""))
+    record["settings"] = {name: value for name, value in fields.items() if name not in EDIT_KINDS}
+    pieces = [json.dumps(record).encode()[:-2]]
+    for name in EDIT_KINDS:
+        pieces += _member(name, getattr(settings, name), dict if name == "class_edits" else list)
     with writing:
         progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
         with replacing(path) as file:
-            file.writelines([*texts[:-1], texts[-1][:-1], b', "samples": '])
+            file.writelines([*pieces, b'}, "samples": '])
             samples[analysis.dataset].seek(0)
             shutil.copyfileobj(samples[analysis.dataset], file)
             file.write(b"}")
 
 
+def _member(name: str, items: Sequence[Any], kind: type) -> Iterator[bytes]:
+    """A further member of a JSON object, in pieces: one call for a million would hold the GIL for frames."""
+    opening, closing = list(json.dumps(kind()))
+    yield f', "{name}": {opening}'.encode()
+    for part in blocks(len(items), 4_000):
+        yield f"{',' * bool(part.start)}{json.dumps(kind(items[part]))[1:-1]}".encode()
+    yield closing.encode()
+
+
 def _samples(known: Identities) -> Iterator[bytes]:
-    """JSON in pieces, as one call for a million samples would hold the GIL for several frames."""
     assert known.form is not None
     arrays: dict[str, Any] = {"checksums": known.checksums}
     if known.classes:
@@ -215,10 +223,9 @@ def _samples(known: Identities) -> Iterator[bytes]:
         "classes": known.classes.names if known.classes else (),
         "form": asdict(known.form),
     }
-    yield json.dumps(record).encode()[:-1] + b', "files": ['
-    for part in blocks(len(known.files), 10_000):
-        yield f"{',' * bool(part.start)}{json.dumps(known.files[part])[1:-1]}".encode()
-    yield b'], "arrays": "'
+    yield json.dumps(record).encode()[:-1]
+    yield from _member("files", known.files, list)
+    yield b', "arrays": "'
     content = packed.getbuffer()
     yield from (base64.b64encode(content[part]) for part in blocks(len(content), 3 << 18))
     yield b'"}'

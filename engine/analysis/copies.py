@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, stack_axis
 from engine.analysis.edited_copies import edited_copies
+from engine.analysis.exposures import copies_of, grain_of
 from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
@@ -23,7 +24,7 @@ from engine.features.network.vectors import Vectors
 from engine.features.samples import Samples
 from engine.features.sketch import grey, shrunk, sketches
 from engine.methods.neighbour_lists import NeighbourLists
-from engine.methods.search import lengths, nearest
+from engine.methods.search import between, lengths, nearest
 from engine.pipeline.result import Analysis
 from engine.sources.reading import read_like
 
@@ -58,6 +59,7 @@ class _Known:
     sketches: ByNumber = field(default_factory=ByNumber)
     contrasts: ByNumber = field(default_factory=ByNumber)  # of the sketches
     verdicts: ByNumber = field(default_factory=ByNumber)  # by pairs of rows
+    grains: ByNumber = field(default_factory=ByNumber)  # likewise, of those that passed
     lists: NeighbourLists = field(default_factory=lambda: NeighbourLists(CANDIDATES))
     homes: Array | None = None  # a number for the stack of each row, or 0
     last: tuple[Key, Copies] | None = None
@@ -185,8 +187,10 @@ def _near_copies(
         return pairs
     numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
     same = known.verdicts.of(numbers, lambda some: _confirmed(pictures(), small, pairs[some], progress))
-    confirmed: Array = pairs[same]
-    return confirmed
+    if not len(pairs := pairs[same]):
+        return pairs
+    grains = known.grains.of(numbers[same], lambda some: _grains(pictures(), pairs[some], progress))
+    return copies_of(pairs, grains, between(small, pairs[:, 0], small, pairs[:, 1], "euclidean"))
 
 
 def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress) -> Array:
@@ -236,6 +240,13 @@ def _confirmed(samples: Samples, small: Array, pairs: Array, progress: Progress)
     if len(left := np.flatnonzero(same)):
         same[left] = gathered(judge, len(left), samples.block_rows // 12, CONFIRMING, progress)
     return same
+
+
+def _grains(samples: Samples, pairs: Array, progress: Progress) -> Array:
+    def judge(part: slice) -> Array:
+        return grain_of(*(grey(sketches(samples, some, CONFIRMED)) for some in pairs[part].T))
+
+    return gathered(judge, len(pairs), samples.block_rows // 12, CONFIRMING, progress)
 
 
 def _colour_sketches(samples: Samples, part: slice) -> Array:

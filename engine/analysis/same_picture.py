@@ -1,4 +1,4 @@
-"""Whether two pictures that look alike are one picture, recompressed or resized."""
+"""Whether two pictures that look alike are one picture, recompressed or resized. See `exposures` too."""
 
 import numpy as np
 
@@ -43,24 +43,7 @@ def same_picture(ones: Array, others: Array) -> Array:
         tint = np.abs(blurred(ones - others - (one - other)[:, None], 3))
         whole = np.ptp(ones, axis=(1, 2, 3))
         same &= (tint.mean(axis=(1, 2, 3)) <= 0.03 * whole) & (tint.max(axis=(1, 2, 3)) <= 0.25 * whole)
-    if same.any() and min(one.shape[1:]) >= 12:
-        same[same] = ~_two_exposures(one[same], other[same])
     return same
-
-
-def _two_exposures(one: Array, other: Array) -> Array:
-    """(n,) bool: each has an equal grain of its own, and they differ by white, normal noise.
-
-    A copy keeps the finest grain of its original or loses it, and what compression adds comes in patches.
-    """
-    # The second difference both ways leaves white noise its variance, and little of anything else.
-    first, second = (np.diff(np.diff(picture, 2, axis=1), 2, axis=2) / 6 for picture in (one, other))
-    grains, each, chance = (first, second, first - second), (1, 2), one[0].size ** -0.5
-    own, its, apart = (np.square(grain).mean(axis=each) + 1e-20 for grain in grains)
-    even = np.abs(np.log(own / its)) < 14 * chance
-    white = np.abs(np.log(apart / ((one - other).var(axis=each) + 1e-20))) < 8 * chance
-    normal = np.abs(first - second).mean(axis=each) ** 2 / apart > 2 / np.pi - 1.6 * chance
-    return np.asarray(even & white & normal & (apart > 0.68 * (own + its)))
 
 
 def _single(ones: Array, others: Array) -> tuple[Array, Array]:

@@ -28,6 +28,9 @@ class SampleList(TileGrid):
         super().show_tiles(tiles)
         places = np.flatnonzero(self.order == current)
         place = self.current if self.current in places else int(places[0]) if len(places) else -1
+        if self.ranked and not len(self._state.shown.view.selection.samples):
+            # As after an exclusion, when the current sample is just the next by name, far down this list.
+            place = self.current if same(old.samples, tiles.samples) else -1
         if self.ranked and not same(old.samples, tiles.samples):
             self.verticalScrollBar().setValue(0)
         elif not self.ranked and (current != self._followed or not same(old.pictures, tiles.pictures)):

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,10 @@ class State(QObject):
         return replace(analysis, settings=settings, k=k)
 
     @property
+    def can_undo(self) -> bool:
+        return self.ready and bool(self.history.done or self._naming)
+
+    @property
     def settled(self) -> bool:
         return self.analysis is not None and self.settings == self.analysis.settings
 
@@ -136,7 +141,8 @@ class State(QObject):
 
     def undo(self) -> None:
         self.finish_naming()
-        self._ask(self.history.undo(self.settings))
+        if self.history.done:
+            self._ask(self.history.undo(self.settings))
 
     def redo(self) -> None:
         self.finish_naming()
@@ -171,14 +177,17 @@ class State(QObject):
         self.finish_naming()
         if self.analysis is None or not self.ready:
             return
-        work = partial(change, self.settings, self.analysis, np.asarray(samples, np.intp))
+        work: Callable[[], dict[str, Any]] = partial(
+            change, self.settings, self.analysis, np.asarray(samples, np.intp)
+        )
         if len(self.analysis.dataset.files) <= NAMED_AT_ONCE:
             self.edit(text, **work())
             return
         self.worker.drop("analysis")  # so that the settings stay as they are
-        self._naming = text, work
+        self._naming = text, (work := _once(work))
         done = partial(self._named, text)
         self.worker.submit("naming", lambda _: work(), done, lambda _: self.finish_naming(), quiet=True)
+        self.changed.emit()
 
     def _named(self, text: str, changes: dict[str, Any]) -> None:
         self._naming = None
@@ -309,6 +318,17 @@ class State(QObject):
     def _no_tree(self, message: str | None) -> None:
         self.tree_problem = message or CANCELLED
         self.changed.emit()
+
+
+def _once(work: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
+    """A second caller waits for the first one's result."""
+    lock, kept = Lock(), cache(work)
+
+    def call() -> dict[str, Any]:
+        with lock:
+            return kept()
+
+    return call
 
 
 def _button_held() -> bool:

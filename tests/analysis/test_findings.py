@@ -96,6 +96,16 @@ def test_noisy_exposures_of_like_things_are_not_copies(analysed, side, noise):
     assert sum(map(len, found)) <= 6 + 12
 
 
+@pytest.mark.parametrize(("side", "noise"), [(14, 6), (20, 9)])
+def test_nor_are_those_whose_fine_detail_passes_for_shared_grain(analysed, side, noise):
+    random, (down, across) = np.random.default_rng(side), np.mgrid[:side, :side]
+    slant, place = random.choice([0, 1], (3000, 1, 1)), random.choice([0.4, 0.5, 0.6], (3000, 1, 1))
+    lines = 30 + 180 * np.exp(-np.square(across - place * side - slant * (down - side / 2)) / 3)
+    pixels = (lines + random.normal(0, noise, lines.shape)).round().clip(0, 255).astype(np.uint8)
+    found = groups(analysed(np.concatenate([pixels, [jpeg(one, 92) for one in pixels[:5]]]), k=(1,)))
+    assert all([index, 3000 + index] in found for index in range(5)) and len(found) <= 5 + 3
+
+
 def test_look_alikes_are_not_copies(analysed, digits, orl, hands):
     assert sum(map(len, groups(analysed(digits[0][digits[1] == 1], k=(1,))))) <= 4
     for pixels in (orl[0], hands[0]):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
@@ -5,6 +7,7 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from engine.analysis.recognition import headline
 from engine.analysis.recognition import trials as recognition
 from engine.analysis.recognition.trials import evaluate
 from engine.errors import Cancelled, InputError
@@ -119,3 +122,9 @@ def test_it_needs_the_images_and_can_be_cancelled(analysed, few):
 
     with pytest.raises(Cancelled):
         evaluate(analysed(*few), None, cancel)
+
+
+def test_an_accuracy_is_not_rounded_to_all(analysed, clothes):
+    found = evaluate(analysed(*clothes), 30, curves=False)
+    texts = [headline(replace(found, accuracy=share)).split()[1] for share in (0.99997, 1, 0.9994)]
+    assert texts == ["99.997%", "100.0%", "99.9%"]
