@@ -8,7 +8,7 @@ from time import perf_counter
 from engine.core.precedence import ahead_of_others
 
 PASS = 0.008  # seconds, after which what can wait is left to the next pass
-_ends, _spent = inf, 0.0
+_ends, _spent, _served = inf, 0.0, False
 
 
 @contextmanager
@@ -24,8 +24,8 @@ def preparing() -> Iterator[None]:
 @contextmanager
 def painting() -> Iterator[None]:
     """The window's own pass. Outside it, as for a screenshot, nothing waits."""
-    global _ends, _spent
-    _ends, _spent = perf_counter() + PASS - _spent, 0
+    global _ends, _spent, _served
+    _ends, _spent, _served = perf_counter() + PASS - _spent, 0, False
     try:
         with ahead_of_others():
             yield
@@ -35,3 +35,14 @@ def painting() -> Iterator[None]:
 
 def overdue() -> bool:
     return perf_counter() > _ends
+
+
+def must_wait(has_waited: bool) -> bool:
+    """Whether to leave some painting to the next pass. However late, each pass serves one that has waited."""
+    global _served
+    if not overdue():
+        return False
+    if has_waited and not _served:
+        _served = True
+        return False
+    return True

@@ -91,6 +91,7 @@ class ChartGrid(QWidget):
             self.canvases.append(self._make_canvas())
             self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), row_of, place)
             self.canvases[-1].hide()
+            self.canvases[-1].show_plot(plots[len(self.canvases) - 1])
             self.made.emit(self.canvases[-1])
             self.unfinished.emit()
             return

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 from engine.core.precedence import ahead_of_others
 from gui.canvas.frame import Draw, Frame
 from gui.canvas.ticks import Ticks, reported
-from gui.pace import overdue
+from gui.pace import must_wait
 from gui.theme import Role, color
 
 ARROWS: dict[int, tuple[int, int]] = {
@@ -21,7 +21,6 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Down: (0, -1),
 }
 TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
-LONGEST_DELAY = 0.1  # seconds
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
@@ -41,7 +40,7 @@ class Stratum(pg.GraphicsObject):
         self._draw: Draw | None = None
         self._made_for: tuple[Frame, int, float] | None = None
         self._pixmap = QPixmap()
-        self._due: float | None = None  # when it must be painted, if that was put off
+        self._waits = False
         self._going_on = QTimer(self, singleShot=True, interval=10)
         self._going_on.timeout.connect(self._go_on)
         self.setParentItem(plot.box)
@@ -62,7 +61,7 @@ class Stratum(pg.GraphicsObject):
             return
         key = frame, color(Role.Base).rgb(), self._plot.font().pointSizeF()
         if key != self._made_for and not self._put_off():
-            self._made_for, self._due = key, None
+            self._made_for = key
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
             self._pixmap.fill(Qt.GlobalColor.transparent)
@@ -77,11 +76,10 @@ class Stratum(pg.GraphicsObject):
 
     def _put_off(self) -> bool:
         """Several plots that all need painting take a pass each. The last picture stands meanwhile."""
-        if not overdue():
-            return False
-        self._due = self._due or perf_counter() + LONGEST_DELAY
-        QTimer.singleShot(1, self, self.update)
-        return perf_counter() < self._due
+        self._waits = must_wait(self._waits)
+        if self._waits:
+            QTimer.singleShot(1, self, self.update)
+        return self._waits
 
     def _go_on(self) -> None:
         if perf_counter() < self._not_before:
@@ -147,7 +145,7 @@ class PlotArea(pg.GraphicsView):
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
         self.setCentralItem(whole)
-        self.strata, self._blank_until = list[Stratum](), 0.0
+        self.strata, self._blank, self._waits = list[Stratum](), False, False
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -191,14 +189,14 @@ class PlotArea(pg.GraphicsView):
         super().changeEvent(event)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._blank_until = perf_counter() + LONGEST_DELAY
+        self._blank = True
         super().showEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if overdue() and perf_counter() < self._blank_until:  # several have just come into sight
+        self._blank = self._waits = self._blank and must_wait(self._waits)
+        if self._blank:  # several have just come into sight
             QTimer.singleShot(1, self, self.viewport().update)
             return
-        self._blank_until = 0.0
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
             with QPainter(self.viewport()) as painter:
