@@ -1,7 +1,8 @@
 """Tell whether something has changed, so that what was made from it can be kept."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from threading import Lock
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -35,6 +36,17 @@ def remembered(function: Callable[P, T]) -> Callable[P, T]:
         if (known := last) is None or named or not same(known[0], arguments):
             last = known = arguments, function(*arguments, **named)
         return known[1]
+
+    return call
+
+
+def once(work: Callable[[], T]) -> Callable[[], T]:
+    """Any thread may call. A second one waits for the first one's result."""
+    lock, kept = Lock(), cache(work)
+
+    def call() -> T:
+        with lock:
+            return kept()
 
     return call
 

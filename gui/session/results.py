@@ -33,7 +33,7 @@ class Results(QObject):
         super().__init__(worker)
         self._worker = worker
         self._entries: dict[str, _Entry] = {}
-        self._suspended = False
+        self.suspended = False
 
     def get(
         self,
@@ -50,7 +50,7 @@ class Results(QObject):
         It also stands for as long as `lasting`, a part of the key, stays the same.
         """
         entry = self._entries.get(name)
-        if self._suspended and not live and not (entry and same(entry.key, key)):
+        if self.suspended and not live:
             return None
         if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
             stands = entry.value if entry and live else self.standing(name, lasting)
@@ -75,11 +75,10 @@ class Results(QObject):
             self._entries.pop(name, None)
 
     def suspend(self, suspended: bool) -> None:
-        """While a large set is refitted, long jobs on its old fit would only take time and memory."""
-        self._suspended = suspended
-        running = [name for name, one in self._entries.items() if not one.live and self._worker.running(name)]
-        if suspended and running:
-            self.forget(*running)
+        """While a large set is refitted, what long jobs make of its old fit only takes time and memory."""
+        self.suspended = suspended
+        if suspended and (doomed := [name for name, entry in self._entries.items() if not entry.live]):
+            self.forget(*doomed)
 
     def retry(self, name: str) -> None:
         self.forget(name)

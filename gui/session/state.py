@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from PySide6.QtGui import QGuiApplication
 from engine import pipeline
 from engine.analysis.view import View
 from engine.core.dataset import Array
+from engine.core.memo import once
 from engine.core.progress import Progress
 from engine.core.turns import LARGE
 from engine.core.values import Rank
@@ -177,14 +177,12 @@ class State(QObject):
         self.finish_naming()
         if self.analysis is None or not self.ready:
             return
-        work: Callable[[], dict[str, Any]] = partial(
-            change, self.settings, self.analysis, np.asarray(samples, np.intp)
-        )
+        work = once(partial(change, self.settings, self.analysis, np.asarray(samples, np.intp)))
         if len(self.analysis.dataset.files) <= NAMED_AT_ONCE:
             self.edit(text, **work())
             return
         self.worker.drop("analysis")  # so that the settings stay as they are
-        self._naming = text, (work := _once(work))
+        self._naming = text, work
         done = partial(self._named, text)
         self.worker.submit("naming", lambda _: work(), done, lambda _: self.finish_naming(), quiet=True)
         self.changed.emit()
@@ -318,17 +316,6 @@ class State(QObject):
     def _no_tree(self, message: str | None) -> None:
         self.tree_problem = message or CANCELLED
         self.changed.emit()
-
-
-def _once(work: Callable[[], dict[str, Any]]) -> Callable[[], dict[str, Any]]:
-    """A second caller waits for the first one's result."""
-    lock, kept = Lock(), cache(work)
-
-    def call() -> dict[str, Any]:
-        with lock:
-            return kept()
-
-    return call
 
 
 def _button_held() -> bool:

@@ -221,7 +221,8 @@ class Panel(Redrawn):
     def _let_go(self) -> None:
         """What is out of sight must not keep the scores of a large set's earlier fit alive."""
         analysis = self.state.analysis
-        if self._drawn_from and not (analysis and analysis.model is self._drawn_from()):
+        current = analysis and self._drawn_from and analysis.model is self._drawn_from()
+        if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):

@@ -332,3 +332,13 @@ def test_a_table_has_axes_covariance_loadings_and_bars(start):
     assert float(user.view("Mean and covariance matrix").table.cells.cell(1, 1)) == pytest.approx(
         np.cov(table.T)[0, 1]
     )
+
+
+def test_after_an_exclusion_the_arrow_keys_begin_at_the_worst_outlier_again(start):
+    user = start()
+    user.tab("Findings")
+    view = user.view("Outliers")
+    user.click_tile(view.tiles, 0)
+    user.press("Del")
+    user.press("Right", view.tiles)
+    assert len(user.analysis) == 499 and user.selected == [view.result.samples[0]]

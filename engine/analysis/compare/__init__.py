@@ -84,7 +84,7 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
     shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
     for row in found.tables[basis].rows[: view.tiles]:
-        assert row.clustering
+        assert row.tree
         drawing = tree_drawing(
             replace(analysis, clustering=None), shown, lay_out(row.clustering, analysis.classes)
         )
@@ -102,7 +102,7 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
             replace(plot.y, label=plot.y.label * (not plots)),
         )
         plots.append(d.Plot(layers, replace(plot.x, label=agreement), y, title))
-        kinds[row.clustering.tree.description] = None
+        kinds[row.tree.description] = None
     note = sentences(BASES[basis], "; ".join(kinds))
     return d.Drawing(
         d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), min(2, len(plots))),

@@ -1,7 +1,7 @@
 """The methods side by side on the same samples, at equal variance kept and at equal storage."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
@@ -19,7 +19,7 @@ from engine.features.samples import Samples
 from engine.methods import fit
 from engine.methods.model import Ask, Model, Orthonormal
 from engine.methods.projected import projected, too_large
-from engine.methods.tree import Clustering, adjusted_rand_index, build_tree, cut
+from engine.methods.tree import Clustering, Tree, adjusted_rand_index, build_tree, cut
 from engine.pipeline.result import Analysis, require_originals
 
 COMPARED = [name for name, method in METHODS.items() if method.compared]
@@ -44,7 +44,13 @@ class Entrant:
     error: float  # RMSE over all the images, in the source's units
     seconds: float  # to fit, and to make the features at k
     ari: float | None  # of the clusters against the classes; None without classes or a linkage
-    clustering: Clustering | None
+    tree: Tree | None
+    clusters: int
+
+    @property
+    def clustering(self) -> Clustering | None:
+        """Made anew and on a copy, as nine of them would keep 100 bytes for each sample."""
+        return self.tree and cut(replace(self.tree), self.clusters)
 
     @property
     def matrices(self) -> str:
@@ -214,12 +220,15 @@ def _row(
     progress: Progress,
 ) -> Entrant:
     k, settings, classes = options.rank(option), analysis.settings, len(analysis.classes.counts())
-    ari = clustering = None
+    ari, tree, clusters = None, None, settings.clusters or max(classes, 1)
     if settings.linkage != "none":
         distance = settings.distance if model.method.matrices else "euclidean"
         tree = build_tree(features, settings.linkage, distance, progress)
-        clustering = cut(tree, settings.clusters or max(classes, 1))
-        ari = adjusted_rand_index(analysis.classes, clustering.clusters) if classes > 1 else None
+        ari = (
+            adjusted_rand_index(analysis.classes, cut(replace(tree), clusters).clusters)
+            if classes > 1
+            else None
+        )
     per_image, basis = model.storage(k)
     return Entrant(
         method=method,
@@ -232,7 +241,8 @@ def _row(
         error=analysis.unit * float(options.errors[option]),
         seconds=seconds,
         ari=ari,
-        clustering=clustering,
+        tree=tree,
+        clusters=clusters,
     )
 
 
