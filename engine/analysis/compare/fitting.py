@@ -50,7 +50,7 @@ class Entrant:
     @property
     def clustering(self) -> Clustering | None:
         """Made anew and on a copy, as nine of them would keep 100 bytes for each sample."""
-        return self.tree and cut(replace(self.tree), self.clusters)
+        return cut(replace(self.tree), self.clusters) if self.tree else None
 
     @property
     def matrices(self) -> str:
