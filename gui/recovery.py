@@ -6,6 +6,7 @@ import json
 import shutil
 import threading
 import uuid
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -18,6 +19,7 @@ from weakref import WeakKeyDictionary, finalize
 import numpy as np
 from PySide6.QtCore import QDir, QLockFile, QStandardPaths
 
+from engine.core.archives import write_array
 from engine.core.dataset import Dataset, Form, Grouping, Identities
 from engine.core.files import replacing, unwritable
 from engine.core.progress import Progress, blocks, silent
@@ -178,9 +180,10 @@ def _write(
     progress: Progress,
 ) -> None:
     if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
-        finalize(analysis.dataset, (spool := SpooledTemporaryFile(MOST_HELD, dir=str(path.parent))).close)  # noqa: SIM115
+        folder = str(path.parent)
+        finalize(analysis.dataset, (spool := SpooledTemporaryFile(MOST_HELD, dir=folder)).close)  # noqa: SIM115
         try:
-            for piece in _samples(identities_of(analysis.dataset, analysis.settings, silent)):
+            for piece in _samples(identities_of(analysis.dataset, analysis.settings, silent), folder):
                 spool.write(piece)
         except OSError as error:
             raise unwritable(path, error) from error
@@ -210,14 +213,13 @@ def _member(name: str, items: Sequence[Any], kind: type) -> Iterator[bytes]:
     yield closing.encode()
 
 
-def _samples(known: Identities) -> Iterator[bytes]:
+def _samples(known: Identities, folder: str) -> Iterator[bytes]:
     assert known.form is not None
     arrays: dict[str, Any] = {"checksums": known.checksums}
     if known.classes:
         arrays["codes"] = known.classes.codes
     if known.likenesses is not None and known.likenesses.nbytes <= MOST_LIKENESS_BYTES:
         arrays["likenesses"] = known.likenesses
-    np.savez(packed := io.BytesIO(), **arrays)
     record = {
         "name": known.name,
         "classes": known.classes.names if known.classes else (),
@@ -226,6 +228,10 @@ def _samples(known: Identities) -> Iterator[bytes]:
     yield json.dumps(record).encode()[:-1]
     yield from _member("files", known.files, list)
     yield b', "arrays": "'
-    content = packed.getbuffer()
-    yield from (base64.b64encode(content[part]) for part in blocks(len(content), 3 << 18))
+    with SpooledTemporaryFile(MOST_HELD, dir=folder) as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, array in arrays.items():
+                write_array(archive, name, array, "", silent)
+        packed.seek(0)
+        yield from map(base64.b64encode, iter(partial(packed.read, 3 << 16), b""))
     yield b'"}'
