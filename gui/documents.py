@@ -67,11 +67,6 @@ class Documents(QObject):
         return self._state.analysis is not None and not stored
 
     @property
-    def must_wait(self) -> bool:
-        self._state.finish_naming()
-        return self.unsaved or self.saving.busy
-
-    @property
     def lacks_source(self) -> bool:
         return self._state.analysis is not None and not self._state.analysis.has_originals
 
@@ -88,22 +83,26 @@ class Documents(QObject):
     def choose_file(self) -> None:
         choose_path(self._window, "Open File", lambda path: self.open(str(path)), filters=FILES)
 
+    def is_safe(self) -> bool:
+        """Whether no edit would be lost by leaving now."""
+        self._state.finish_naming()
+        return not (self.unsaved or self.saving.busy)
+
     def when_safe(self, then: Then) -> None:
         """Go on once no edit can be lost by it."""
-        self._state.finish_naming()
         again = partial(self.when_safe, then)
-        if self.saving.busy:
+        if self.is_safe():
+            then()
+        elif self.saving.busy:
             self._waiting = again
             self._tell("Waiting for the save to finish…")
-        elif self.unsaved:
+        else:
             answers: dict[str, Then] = {"&Save Analysis": partial(self.saving.save, again)}
             if self.saving.document.has_choices_of(self._state.settings):
                 answers["Export &Labels"] = partial(self.saving.export_labels, again)
             detail = "The classes, samples and settings that you have chosen will be lost otherwise."
             answers["&Discard"] = then
             ask(self._window, "Keep your edits?", detail, answers)
-        else:
-            then()
 
     def locate(self) -> None:
         """Open the saved analysis again with its images, keeping what has been changed since."""
@@ -264,7 +263,7 @@ class Documents(QObject):
         analysis, path = self._state.analysis, self.saving.document.path
         assert analysis is not None
         name = path.stem if path else analysis.dataset.name
-        self._window.setWindowTitle(f"{name.replace('[*]', '[*][*]')} - EigenLens")
+        self._window.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] - EigenLens")
         self._remember(str(path or analysis.settings.source))
 
     def _stored(self, document: Document) -> None:
@@ -283,7 +282,8 @@ class Documents(QObject):
         if analysis is None or settings is self._journalled:
             return
         self._journalled = settings
-        if self.unsaved:
+        self._window.setWindowModified(unsaved := self.unsaved)
+        if unsaved:
             path, same = document.path, document.reading == self._state.history.reading
             saved = recovery.Saved(path, document.stamps.get(path), same) if path else None
             self._journal.keep(analysis, settings, saved, self._kept, self._not_kept)

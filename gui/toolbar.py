@@ -7,6 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QToolBar, QWidget
 
 from engine.core.catalog import METHODS
+from engine.core.phrases import percent
 from gui.glossary import explain
 from gui.session.state import State
 from gui.widgets.controls import Choice, MenuKeys, Number, having, label, row, tip
@@ -37,7 +38,7 @@ class Toolbar(QToolBar):
         self.threshold.setAccessibleName("Threshold")
         self.threshold.installEventFilter(MenuKeys(self))
         self.threshold.setToolTip(tip(explain("Threshold")))
-        self.threshold.valueChanged.connect(lambda percent: state.apply(threshold=round(percent / 100, 6)))
+        self.threshold.valueChanged.connect(lambda value: state.apply(threshold=round(value / 100, 6)))
         self._k_name = label("Components k", explain("k"), muted=True)
         self._controls = QWidget()
         layout = row(
@@ -94,6 +95,6 @@ class Toolbar(QToolBar):
         self.k.offer(asked, spectra[-1].most if analysis.has_originals else most[-1])
         self.rows.offer(k[0], most[0])
         self.ccr.setText(
-            "(" + ", ".join(f"{s.ccr[count - 1]:.1%}" for s, count in zip(spectra, k, strict=True)) + ")"
+            "(" + ", ".join(percent(s.ccr[count - 1], 1) for s, count in zip(spectra, k, strict=True)) + ")"
         )
         self._k_name.setText(f"{analysis.method.axes_name.capitalize()} k")

@@ -31,7 +31,7 @@ class Window(QMainWindow):
         apply_theme(chosen_theme())
         choose_text_size(chosen_text_size())
         super().__init__()
-        having(self, windowTitle="EigenLens", windowIcon=application_icon(), acceptDrops=True)
+        having(self, windowTitle="EigenLens[*]", windowIcon=application_icon(), acceptDrops=True)
         self.state, self.banner = State(self), Banner()
         self.pages, self.exports = Pages(self.state), Exports(self, self.state)
         self.documents = Documents(self, self.state, self.banner)
@@ -82,7 +82,7 @@ class Window(QMainWindow):
             self._may_close = False
             self.exports.before_quitting(self.close)
             return
-        if not self._may_close and self.documents.must_wait:
+        if not (self._may_close or self.documents.is_safe()):
             event.ignore()
             self.documents.when_safe(self._close_now)
             return

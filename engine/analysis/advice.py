@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, wilson
 from engine.core.dataset import Array
+from engine.core.phrases import percent
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank
 from engine.features.sketch import blurred, shrunk
@@ -69,10 +70,9 @@ def agreement(analysis: Analysis, k: Rank, progress: Progress = silent) -> Agree
     right = int((codes[np.where(near[:, 0] == asked, near[:, 1], near[:, 0])] == codes[asked]).sum())
     chance = float(np.square(np.bincount(codes) / len(codes)).sum())
     some = "a draw of " * (len(asked) < len(judged))
-    share = 1 if right == len(asked) else min(right / len(asked), 0.99)  # 100% means all
     text = (
-        f"k = {analysis.text_of(k)}, {share:.0%} of {some}{analysis.counted(len(asked))} "
-        f"are nearest to one of their own class ({chance:.0%} by chance)"
+        f"k = {analysis.text_of(k)}, {percent(right / len(asked))} of {some}{analysis.counted(len(asked))} "
+        f"are nearest to one of their own class ({percent(chance)} by chance)"
     )
     return Agreement(right, len(asked), chance, text)
 

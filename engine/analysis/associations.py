@@ -12,8 +12,8 @@ from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping, number_text
 from engine.core.memo import remembered
-from engine.core.names import counted, listed
 from engine.core.outputs import Heading, ReportPart
+from engine.core.phrases import counted, listed
 from engine.core.progress import BLOCK_VALUES, Progress, silent
 from engine.figures import drawing as d
 from engine.figures.color_maps import mapped

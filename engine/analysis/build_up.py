@@ -11,7 +11,7 @@ from engine.analysis.tiling import in_rows, picture_tile, short_name
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.core.progress import Progress
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences

@@ -10,6 +10,7 @@ from engine.analysis.tiling import counted_sheet, first_of, sheet_drawing, show,
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
+from engine.core.phrases import percent
 from engine.core.progress import Progress, blocks, silent
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -68,7 +69,7 @@ def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
         title = f"Cluster {cluster.name} ({size:,})"
         return d.Tile(
             partial(show, analysis, cluster.mean),
-            (title, *(f"{name}: {count / size:.0%}" for name, count in classes[:3])),
+            (title, *(f"{name}: {percent(count / size)}" for name, count in classes[:3])),
             palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] * striped,
             selected=bool(np.isin(cluster.members, view.selection.samples, kind="table").all()),
             help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),

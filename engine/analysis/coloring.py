@@ -7,7 +7,8 @@ import numpy as np
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping, number_text
 from engine.core.memo import remembered
-from engine.core.names import listed, title_among
+from engine.core.names import title_among
+from engine.core.phrases import listed
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette

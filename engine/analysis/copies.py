@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, stack_axis
 from engine.analysis.edited_copies import edited_copies
-from engine.analysis.exposures import copies_of, grain_of
+from engine.analysis.exposures import GRAIN, copies_of, grain_of
 from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
@@ -33,6 +33,7 @@ CANDIDATES = 4
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
 CLOSE_FRAMES = 3
+VERDICT = np.dtype([("same", bool), ("grain", GRAIN)])
 STAGE, CONFIRMING = "Finding duplicates", "Confirming duplicates"
 
 
@@ -59,7 +60,6 @@ class _Known:
     sketches: ByNumber = field(default_factory=ByNumber)
     contrasts: ByNumber = field(default_factory=ByNumber)  # of the sketches
     verdicts: ByNumber = field(default_factory=ByNumber)  # by pairs of rows
-    grains: ByNumber = field(default_factory=ByNumber)  # likewise, of those that passed
     lists: NeighbourLists = field(default_factory=lambda: NeighbourLists(CANDIDATES))
     homes: Array | None = None  # a number for the stack of each row, or 0
     last: tuple[Key, Copies] | None = None
@@ -186,11 +186,12 @@ def _near_copies(
     if not len(pairs := _candidates(small, rows, asked, known, progress)):
         return pairs
     numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
-    same = known.verdicts.of(numbers, lambda some: _confirmed(pictures(), small, pairs[some], progress))
-    if not len(pairs := pairs[same]):
+    found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
+    pairs = pairs.compress(found["same"], axis=0)
+    if not len(pairs):
         return pairs
-    grains = known.grains.of(numbers[same], lambda some: _grains(pictures(), pairs[some], progress))
-    return copies_of(pairs, grains, between(small, pairs[:, 0], small, pairs[:, 1], "euclidean"))
+    gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
+    return copies_of(pairs, found["grain"][found["same"]], gaps)
 
 
 def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress) -> Array:
@@ -225,28 +226,25 @@ def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Arr
     return gathered(measure, len(small), 2048, STAGE, progress)
 
 
-def _confirmed(samples: Samples, small: Array, pairs: Array, progress: Progress) -> Array:
-    """(p,) bool."""
+def _verdicts(samples: Samples, small: Array, pairs: Array, progress: Progress) -> Array:
+    """(p,) of VERDICT. Only a pair that passes for one picture has its grain measured."""
 
     def screen(part: slice) -> Array:
         return may_be_same(*(small[some, : SKETCH**2].reshape(-1, SKETCH, SKETCH) for some in pairs[part].T))
 
     def judge(part: slice) -> Array:
-        return same_picture(*(sketches(samples, some, CONFIRMED) for some in pairs[left[part]].T))
+        ones, others = (sketches(samples, some, CONFIRMED) for some in pairs[left[part]].T)
+        judged = np.zeros(len(ones), VERDICT)
+        judged["same"] = same = same_picture(ones, others)
+        judged["grain"][same] = grain_of(grey(ones[same]), grey(others[same]))
+        return judged
 
-    same = np.ones(len(pairs), bool)
+    found, left = np.zeros(len(pairs), VERDICT), np.arange(len(pairs))
     if min(samples.shape[:2]) >= 3 * SKETCH:  # or the sketches would hold fine detail
-        same = gathered(screen, len(pairs), 1024, CONFIRMING, progress)
-    if len(left := np.flatnonzero(same)):
-        same[left] = gathered(judge, len(left), samples.block_rows // 12, CONFIRMING, progress)
-    return same
-
-
-def _grains(samples: Samples, pairs: Array, progress: Progress) -> Array:
-    def judge(part: slice) -> Array:
-        return grain_of(*(grey(sketches(samples, some, CONFIRMED)) for some in pairs[part].T))
-
-    return gathered(judge, len(pairs), samples.block_rows // 12, CONFIRMING, progress)
+        left = np.flatnonzero(gathered(screen, len(pairs), 1024, CONFIRMING, progress))
+    if len(left):
+        found[left] = gathered(judge, len(left), samples.block_rows // 12, CONFIRMING, progress)
+    return found
 
 
 def _colour_sketches(samples: Samples, part: slice) -> Array:

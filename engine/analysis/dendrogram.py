@@ -12,7 +12,7 @@ from engine.analysis.tool import Tool
 from engine.analysis.view import View, marked
 from engine.core.dataset import Array, Grouping
 from engine.core.memo import remembered
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences

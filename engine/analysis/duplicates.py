@@ -10,8 +10,8 @@ from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.names import counted
 from engine.core.outputs import Block, Heading, Listing, ReportPart
+from engine.core.phrases import counted
 from engine.core.progress import Progress, silent
 from engine.figures import drawing as d
 from engine.methods.neighbour_lists import approximation

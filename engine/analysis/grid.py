@@ -13,8 +13,9 @@ from engine.analysis.tool import plain_tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.memo import Key, remembered
-from engine.core.names import composed, quoted
+from engine.core.names import composed
 from engine.core.numbered import Files, Numbered
+from engine.core.phrases import quoted
 from engine.core.precedence import paced
 from engine.errors import InputError
 from engine.figures import drawing as d

@@ -9,7 +9,7 @@ import numpy as np
 from engine.analysis.chance import drawn
 from engine.analysis.tool import Tool
 from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
-from engine.core.names import quoted
+from engine.core.phrases import quoted
 from engine.features.aligning import plain_shifts, standardised
 from engine.features.prepare import prepare
 from engine.features.samples import ALL

@@ -12,9 +12,9 @@ from engine.analysis.chance import drawn
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
-from engine.core.names import counted
 from engine.core.outputs import Heading, ReportPart
 from engine.core.parallel import on_every_core
+from engine.core.phrases import counted, percent
 from engine.core.progress import Progress, blocks, silent
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
@@ -151,5 +151,5 @@ def report(analysis: Analysis, view: View, floor: Floor) -> list[ReportPart]:
     count = "At least " * floor.at_least + counted(floor.count, "component")
     return [
         Heading("Noise floor"),
-        f"{count}, with {share:.1%} of the variance, rose above the noise floor ({how}).",
+        f"{count}, with {percent(share, 1)} of the variance, rose above the noise floor ({how}).",
     ]

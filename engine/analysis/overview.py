@@ -6,6 +6,7 @@ from engine.analysis.advice import advice, agreement
 from engine.analysis.chance import is_recording
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.core.progress import Progress
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
@@ -48,13 +49,12 @@ def overview(analysis: Analysis, _view: View, progress: Progress) -> Overview:
 
 def _variance(analysis: Analysis) -> str:
     method, what = analysis.method, f"these {analysis.counted(len(analysis))}"
-    share = analysis.variance_kept
-    kept = "over 99%" if 0.995 <= share < 1 - 1e-9 else f"{share:z.0%}"
+    kept = percent(analysis.variance_kept)
     what = f"the {analysis.kind.values} of {what}" if analysis.kind.from_source else what
     text = f"At k = {analysis.k_text}, {method.title} keeps {kept} of the variance of {what}"
     if method.matrices or method.note or analysis.skipped or analysis.k[-1] < 3:
         return text
-    return f"{text}; the first two components alone keep {analysis.model.spectrum.ccr[1]:.0%}"
+    return f"{text}; the first two components alone keep {percent(analysis.model.spectrum.ccr[1])}"
 
 
 TOOL = Tool(

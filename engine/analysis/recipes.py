@@ -11,6 +11,7 @@ from engine.analysis.view import View
 from engine.core.catalog import FEATURES
 from engine.core.dataset import Array
 from engine.core.outputs import Listing, ReportPart
+from engine.core.phrases import percent
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.features.network import weights
@@ -83,7 +84,7 @@ class Tried:
 
     @property
     def text(self) -> str:
-        return "{:.0%} ({:.0%} to {:.0%})".format(self.accuracy, *self.interval) if self.count else ""
+        return "{} ({} to {})".format(*map(percent, (self.accuracy, *self.interval))) if self.count else ""
 
 
 def sample_of(analysis: Analysis) -> tuple[Array, bool]:
@@ -104,7 +105,7 @@ def about_sample(analysis: Analysis) -> str:
     return (
         "Five-fold accuracy of the nearest neighbour, with its 95% interval, "
         f"on {analysis.counted(len(samples))}. "
-        f"The commonest class is {sizes.max() / len(samples):.0%} of them."
+        f"The commonest class is {percent(sizes.max() / len(samples))} of them."
     ) + " A larger set tends to score higher." * (len(samples) < len(analysis))
 
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.core.dataset import ROW_NAMES, TABLE, Grouping, number_text
-from engine.core.names import listed, title_among
+from engine.core.names import title_among
+from engine.core.phrases import listed
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 from engine.sources.tables.columns import CLASS_NAMES

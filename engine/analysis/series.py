@@ -8,7 +8,8 @@ from engine.analysis.chance import is_recording
 from engine.analysis.coloring import column_of, telling_columns
 from engine.analysis.view import View
 from engine.core.dataset import AXES, FILES, NAMES, OBJECTS, Array
-from engine.core.names import listed, quoted, title_among
+from engine.core.names import title_among
+from engine.core.phrases import listed, quoted
 from engine.errors import InputError
 from engine.pipeline.columns import ANALYSED
 from engine.pipeline.result import Analysis

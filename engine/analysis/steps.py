@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.core.values import rank_text
 from engine.pipeline.result import Analysis
 from engine.settings import SETTINGS

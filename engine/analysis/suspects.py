@@ -11,8 +11,8 @@ from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Dataset, Grouping
 from engine.core.memo import picked
-from engine.core.names import listed
 from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.phrases import listed, percent
 from engine.core.progress import Progress, blocks, silent
 from engine.core.turns import in_turn
 from engine.features.samples import Samples
@@ -90,7 +90,7 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
             np.empty(0, int), np.empty(0, int), np.empty(0), _unsupported(analysis, agrees[judged], sizes)
         )
     chosen = np.flatnonzero(believed & ~agrees & known[codes] & known[suggested])
-    right = f"{agrees[believed].mean():.0%} of {analysis.counted(int(believed.sum()))}"
+    right = f"{percent(agrees[believed].mean())} of {analysis.counted(int(believed.sum()))}"
     support = f"Votes as clear as these agree with the label for {right}."
     if doubtful := [analysis.classes.names[code] for code in np.flatnonzero(~known & (sizes >= FEWEST))]:
         support += f" Not judged, for being recognised too seldom: {listed(doubtful)}."
@@ -136,9 +136,9 @@ def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
     remedies = "other features, another k" if analysis.kind.from_source else remedies
     return (
         "No labels are listed as suspect: held out, "
-        f"{agrees.mean():.0%} of {analysis.counted(len(agrees))} get their own class "
-        f"from their neighbours, and the largest class alone would give {sizes.max() / sizes.sum():.0%}. "
-        "That is too little "
+        f"{percent(agrees.mean())} of {analysis.counted(len(agrees))} get their own class "
+        "from their neighbours, and the largest class alone would give "
+        f"{percent(sizes.max() / sizes.sum())}. That is too little "
         f"to tell a wrong label from a hard {analysis.noun}. Try {remedies} or more {analysis.noun}s."
     )
 

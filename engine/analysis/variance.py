@@ -5,6 +5,7 @@ import numpy as np
 from engine.analysis.noise import Floor, method_text, noise_floor
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import Range, sentences
@@ -33,7 +34,7 @@ def ccr(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
         marked = [(count, spectrum.marker_label(threshold), palette.MARKER if len(spectra) == 1 else color)]
         marked *= by_threshold
         if k != count or not by_threshold:
-            marked.append((k, f"{_kept(analysis, spectrum, k)}: {spectrum.ccr[k - 1]:.1%}", d.INK))
+            marked.append((k, f"{_kept(analysis, spectrum, k)}: {percent(spectrum.ccr[k - 1], 1)}", d.INK))
         for place, text, ink in marked:
             height = spectrum.ccr[place - 1 : place]
             layers += [

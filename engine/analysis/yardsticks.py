@@ -4,6 +4,7 @@ A few strangers of one kind pull a component of their own, which then rebuilds t
 are measured against models that were fitted without the worst samples.
 """
 
+import hashlib
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -98,7 +99,7 @@ def excess_of(measures: Array, unit: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Fitted:
-    points: Array  # of the draw
+    digest: bytes  # of the drawn points
     yardstick: _Yardstick
     measures: ByNumber  # by the source's rows
 
@@ -110,9 +111,10 @@ def measures_of(analysis: Analysis, progress: Progress) -> Array:
     """(N, m). The draw is by the source's rows, so that excluding others leaves its models as they are."""
     rows, size = analysis.rows, analysis.samples.block_rows // 4
     drawn, points = _draw(analysis, size, progress)
-    if not ((fitted := _fitted.get(analysis.dataset)) and np.array_equal(fitted.points, points)):
+    digest = hashlib.sha256(points.data).digest()
+    if not ((fitted := _fitted.get(analysis.dataset)) and fitted.digest == digest):
         yardstick, measures = _fit(analysis, points, progress)
-        fitted, order = _Fitted(points, yardstick, ByNumber()), np.argsort(drawn)
+        fitted, order = _Fitted(digest, yardstick, ByNumber()), np.argsort(drawn)
         fitted.measures.of(drawn[order], lambda _: measures[order])
         _fitted[analysis.dataset] = fitted
 

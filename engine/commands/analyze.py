@@ -13,8 +13,8 @@ from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.catalog import EXTRAS
 from engine.core.files import make_folder
-from engine.core.names import counted
 from engine.core.paths import same_file
+from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.export.bundle import export_all
 from engine.export.summary import notes_of, skipped_of

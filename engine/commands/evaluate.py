@@ -11,7 +11,7 @@ from engine.analysis.view import View
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.files import write_whole
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.core.values import plain_rank
 from engine.export.bundle import Outputs, write_outputs
 from engine.export.summary import as_json, notes_of, portable, provenance, skipped_of

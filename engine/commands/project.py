@@ -9,7 +9,7 @@ from engine.analysis.projection import TOOL, flags_text
 from engine.analysis.view import Selection
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.export.bundle import Outputs, write_outputs
 from engine.export.originals import files_of

@@ -8,7 +8,7 @@ from engine.commands.arguments import UsageError
 from engine.commands.terminal import say
 from engine.core.dataset import LEFT_OUT
 from engine.core.files import draft_in, unwritable
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.export.folder import has_files
 from engine.figures.options import PRESETS, SWITCHES, FigureOptions

@@ -5,9 +5,8 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from engine.core.dataset import Dataset
 
@@ -41,22 +40,6 @@ def path_of(dataset: Dataset, name: str) -> Path | None:
                 if path.is_file():
                     return path
     return None
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 image`, `2,000 images`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def quoted(text: str) -> str:
-    """A user's text, fit for a one-line message."""
-    line = "".join(letter if letter.isprintable() else " " for letter in text[:41])
-    return f"'{line[:40]}…'" if len(line) > 40 else f"'{line}'"
-
-
-def listed(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quoted) -> str:
-    """The first few, and how many more there are."""
-    return ", ".join(map(text, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
 def matching(names: Sequence[str], patterns: Sequence[str]) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Any
 
 from engine.analysis.hints import data_hints
 from engine.analysis.unexplained import lacking
-from engine.core.names import counted, listed, printable
+from engine.core.names import printable
 from engine.core.paths import whole_path
+from engine.core.phrases import counted, listed
 from engine.core.values import plain_rank
 from engine.methods.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis

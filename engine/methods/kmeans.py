@@ -13,7 +13,7 @@ STAGE = "Grouping similar samples"
 
 
 def group(features: Array | Lazy, count: int, seed: int, progress: Progress) -> tuple[Array, Array]:
-    """Each sample's group (N,) and the groups' means (G, ...), where G is at most `count`.
+    """Each sample's group (N,) int16, and the groups' means (G, ...), where G is at most `count`.
 
     The centres are learnt on a random part, so the time grows with N only in the last assignment.
     """
@@ -45,4 +45,4 @@ def _regroup(features: Array | Lazy, centres: Array, progress: Progress) -> tupl
     sizes = np.bincount(groups, minlength=len(flat))
     used = sizes > 0
     means = (sums[used] / sizes[used, None]).reshape(-1, *centres.shape[1:])
-    return (np.cumsum(used, dtype=np.int32) - 1)[groups], means
+    return (np.cumsum(used, dtype=np.int16) - 1)[groups], means

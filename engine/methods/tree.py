@@ -57,7 +57,7 @@ class Tree:
     @cached_property
     def places(self) -> Array:
         """(N,) the place of each sample's leaf."""
-        places: Array = self.spans[self.leaf_of, 0]
+        places: Array = self.spans[:, 0].astype(self.leaf_of.dtype)[self.leaf_of]
         return places
 
     @property
@@ -118,7 +118,8 @@ def cut(tree: Tree, count: int) -> Clustering:
     starts[tree.spans[tree.linkage[kept:, 1].astype(int), 0]] = 1
     at_place = np.cumsum(starts, dtype=np.int32)
     levels = np.r_[0, tree.heights, tree.heights.max(initial=0) * 1.06]
-    clusters = Grouping(tuple(str(number + 1) for number in range(count)), at_place[tree.places])
+    codes = at_place[tree.spans[: tree.leaves, 0]][tree.leaf_of]
+    clusters = Grouping(tuple(str(number + 1) for number in range(count)), codes)
     return Clustering(tree, clusters, at_place, float(levels[kept : kept + 2].mean()))
 
 

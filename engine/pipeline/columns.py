@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels
-from engine.core.names import counted, listed, quoted, title_among
+from engine.core.names import title_among
+from engine.core.phrases import counted, listed, quoted
 from engine.errors import InputError
 from engine.features.objects.specimens import Specimens
 from engine.settings import Settings

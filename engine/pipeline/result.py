@@ -8,7 +8,8 @@ import numpy as np
 
 from engine.core.catalog import FEATURES, FeatureKind, Method
 from engine.core.dataset import TABLE, Array, Dataset, Grouping, Labels
-from engine.core.names import counted, title_among
+from engine.core.names import title_among
+from engine.core.phrases import counted, percent
 from engine.core.values import Rank, rank_text
 from engine.errors import InputError
 from engine.features.network.patches import PatchBasis
@@ -95,7 +96,7 @@ class Analysis:
 
     @property
     def headline(self) -> str:
-        return f"{self.method.title}, k = {self.k_text}: {self.variance_kept:.1%} of the variance"
+        return f"{self.method.title}, k = {self.k_text}: {percent(self.variance_kept, 1)} of the variance"
 
     @property
     def has_pictures(self) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from engine.core.dataset import Array, Dataset, Labels, Preview
 from engine.core.memory import allocate
-from engine.core.names import composed, counted, listed
+from engine.core.names import composed
+from engine.core.phrases import counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.features.aligning import shifted

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels
-from engine.core.names import quoted
+from engine.core.phrases import quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview
-from engine.core.names import counted, printable
+from engine.core.names import printable
+from engine.core.phrases import counted
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.settings import Settings

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview, Skipped, compacted
-from engine.core.names import counted, printable, quoted, without_index
+from engine.core.names import printable, without_index
 from engine.core.paths import user_path
+from engine.core.phrases import counted, quoted
 from engine.core.progress import Progress, silent
 from engine.errors import Curable, InputError
 from engine.settings import Settings

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import AXES, Array, Axes, Grouping, full_scale
-from engine.core.names import listed, quoted
+from engine.core.phrases import listed, quoted
 from engine.errors import InputError, SeveralArrays
 from engine.settings import Settings
 from engine.sources import limits

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 from engine.analysis.coloring import telling_columns
 from engine.analysis.grid import MOST_VALUES
 from engine.core.dataset import number_text
-from engine.core.names import listed, quoted
+from engine.core.phrases import listed, quoted
 from engine.errors import InputError
 from engine.pipeline import columns
 from engine.pipeline.result import Analysis

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from engine.core.names import listed
+from engine.core.phrases import listed
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES

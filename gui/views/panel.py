@@ -224,6 +224,7 @@ class Panel(Redrawn):
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
+            self.state.results.forget(self.title)  # its own figure, whose key holds the result
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
                     part.let_go()

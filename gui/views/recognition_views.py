@@ -9,6 +9,7 @@ from engine.analysis import recognition
 from engine.analysis.recognition.trials import Evaluation
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.figures import drawing as d
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
@@ -86,7 +87,9 @@ class AccuracyView(_Recognising):
         found, marks = self.result, list[d.Layer]()
         headline, below = recognition.headline(found), recognition.other_k(analysis, found)
         if self.measuring and (read := recognition.read_off(found, analysis.k)):
-            headline = f"{analysis.method.title}: about {read[1]:.0%} at k = {analysis.k_text}, by the curve"
+            headline = (
+                f"{analysis.method.title}: about {percent(read[1])} at k = {analysis.k_text}, by the curve"
+            )
             marks.append(d.Marks(np.array(read[:1]), np.array(read[1:]), "dot"))
         if self.measuring:
             below = f"Measuring… The rest is still at k = {found.k_text}"

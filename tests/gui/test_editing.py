@@ -102,10 +102,12 @@ def test_a_saved_analysis_reopens_as_it_was_and_offers_to_locate_its_images(
     user = start(flat)
     user.enter(user.view("Projection").up, 4)
     user.enter(user.window.toolbar.k, 5)
+    assert user.title == "flat - EigenLens"
     user.give_class(2, 4, "rock")
+    assert user.title == "flat* - EigenLens"
     user.press("Ctrl+S")
     user.name_file(flat.parent / "a.eigenlens")
-    assert user.window.windowTitle() == "a - EigenLens"
+    assert user.title == "a - EigenLens"
     quality = user.view("Reconstruction").chart.note.text()
 
     flat.rename(tmp_path / "moved")

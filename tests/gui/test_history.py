@@ -165,7 +165,7 @@ def test_recovery_follows_the_samples(start, pets, tmp_path, monkeypatch, saved)
     again.answer("Restore")
     assert [classes(again).get(f"tiger/{n}.png") for n in (0, 1, 3, 4)] == ["kitten", "kitten", None, "tiger"]
     assert "cat/2.png (excluded)" in again.problem and again.window.documents.unsaved
-    assert again.window.windowTitle() == f"{'a' if saved else 'pets'} - EigenLens"
+    assert again.title == f"{'a' if saved else 'pets'}* - EigenLens"
 
 
 def test_recovery_keeps_the_edits_until_the_source_is_located(start, pets, tmp_path):

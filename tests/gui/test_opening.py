@@ -27,7 +27,7 @@ def pets(tmp_path):
 def test_the_dialog_the_examples_and_the_recent_list(user, pets):
     user.press("Ctrl+O")
     user.name_file(pets)
-    assert user.window.windowTitle() == "pets - EigenLens"
+    assert user.title == "pets - EigenLens"
     assert user.window.status.rule.text() == "Classes from the folder names"
     user.menu("Examples", "Points")
     assert not user.analysis.has_pictures
@@ -60,7 +60,7 @@ def test_bad_input_gets_a_message_and_the_analysis_stays(user, tmp_path, kind, w
     user.drop(folder)
     assert words in user.problem
     assert user.analysis is before
-    assert user.window.windowTitle() == "hands - EigenLens"
+    assert user.title == "hands - EigenLens"
     user.press("Esc")
     assert not user.problem
 
@@ -140,7 +140,7 @@ def test_a_stale_result_never_shows(user, pets, tmp_path, gate):
     release.set()
     user.until(lambda: not user.state.worker.started)
     user.settle()
-    assert user.window.windowTitle() == "pets - EigenLens" and len(user.analysis) == 8
+    assert user.title == "pets - EigenLens" and len(user.analysis) == 8
 
 
 def test_cancel_is_felt_while_a_stage_is_stuck(user, pets, gate):

@@ -28,7 +28,7 @@ def reference(user, k=None):
 @pytest.mark.parametrize("size", [(1440, 900), (1280, 680)])
 def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
     user = start(size=size)
-    assert user.window.windowTitle() == "clothes - EigenLens"
+    assert user.title == "clothes - EigenLens"
     assert user.window.size().toTuple() == size
     assert user.window.status.description.text() == "500 images, 5 classes, 28x28 grey"
     assert [panel.title for panel in user.panels() if panel.filled] == SIX
@@ -298,6 +298,21 @@ def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatc
     assert user.view("Extremes").lowest.order[0] == user.analysis.features[:, 0].argmin()
     user.tab("Explore")
     assert user.view("Images").tiles.count == len(user.view("Projection").plot.shown.first(d.Points).x) == 499
+
+
+def test_a_comparison_is_let_go_before_a_large_refit_needs_the_room(user, monkeypatch, gate):
+    for module in ("gui.views.panel", "gui.session.state"):
+        monkeypatch.setattr(f"{module}.LARGE", 10)
+    user.tab("Trees")
+    comparison = weakref.ref(user.view("Each method's tree").result)
+    user.tab("Explore")
+    reached, release = gate("fit")
+    user.exclude(3, wait=False)
+    user.until(reached.is_set)
+    assert comparison() is None
+    release.set()
+    user.tab("Trees")
+    assert len(user.view("Each method's tree").result.analysis) == 41
 
 
 def test_a_new_step_in_the_recipe_resizes_no_view(user):

@@ -156,3 +156,14 @@ def test_the_question_about_an_export_goes_when_that_has_ended(user, tmp_path, g
     release.set()
     user.until(lambda: not user.window.isVisible())
     assert user.dialog is None and (tmp_path / "out/images.png").exists()
+
+
+def test_a_cancelled_save_says_so_and_leaves_the_file(user, file, gate):
+    before, (reached, release) = file.read_bytes(), gate("save", writing)
+    user.exclude(3)
+    user.press("Ctrl+S", wait=False)
+    user.until(reached.is_set)
+    user.press("Esc", wait=False)
+    finish(user, release)
+    assert "Nothing was saved" in user.window.status.news.text()
+    assert file.read_bytes() == before and user.title.endswith("* - EigenLens")

@@ -65,6 +65,10 @@ class User:
         return self.state.shown.view.selection.samples.tolist()
 
     @property
+    def title(self):
+        return self.window.windowHandle().title()
+
+    @property
     def problem(self):
         return self.window.banner.message.text() if self.window.banner.isVisible() else ""
 

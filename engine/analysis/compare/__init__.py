@@ -13,6 +13,7 @@ from engine.analysis.view import View
 from engine.core.catalog import METHODS
 from engine.core.memo import Key
 from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.phrases import percent
 from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -137,7 +138,7 @@ def storage_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
 
 def cells(row: Entrant) -> tuple[str, ...]:
     """The texts of one row of the table, one for each of COLUMNS."""
-    sizes = f"{row.variance:.1%}", f"{row.per_image:,}", f"{row.basis:,}", row.matrices
+    sizes = percent(row.variance, 1), f"{row.per_image:,}", f"{row.basis:,}", row.matrices
     agreement = "–" if row.ari is None else f"{row.ari:z.2f}"
     return rank_text(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement
 

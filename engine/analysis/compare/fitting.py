@@ -1,7 +1,7 @@
 """The methods side by side on the same samples, at equal variance kept and at equal storage."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
@@ -49,8 +49,8 @@ class Entrant:
 
     @property
     def clustering(self) -> Clustering | None:
-        """Made anew and on a copy, as nine of them would keep 100 bytes for each sample."""
-        return cut(replace(self.tree), self.clusters) if self.tree else None
+        """Made anew, as nine of them would keep 36 bytes for each sample."""
+        return cut(self.tree, self.clusters) if self.tree else None
 
     @property
     def matrices(self) -> str:
@@ -224,11 +224,7 @@ def _row(
     if settings.linkage != "none":
         distance = settings.distance if model.method.matrices else "euclidean"
         tree = build_tree(features, settings.linkage, distance, progress)
-        ari = (
-            adjusted_rand_index(analysis.classes, cut(replace(tree), clusters).clusters)
-            if classes > 1
-            else None
-        )
+        ari = adjusted_rand_index(analysis.classes, cut(tree, clusters).clusters)
     per_image, basis = model.storage(k)
     return Entrant(
         method=method,

@@ -13,6 +13,7 @@ from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.memo import Key, remembered
 from engine.core.outputs import Block, ReportPart
+from engine.core.phrases import percent
 from engine.core.progress import Progress
 from engine.core.values import Rank, rank_text
 from engine.errors import InputError
@@ -94,22 +95,16 @@ def other_k(analysis: Analysis, found: Evaluation) -> str:
     return f"The whole set has k = {rank_text(analysis.k)}, but {why}."
 
 
-def _percent(share: float) -> str:
-    """With more digits where it would round to 100%, which means all."""
-    digits = next((count for count in range(1, 6) if round(100 * share, count) < 100), 1)
-    return f"{share:.{digits}%}"
-
-
 def headline(found: Evaluation) -> str:
     """Such as "PCA: 88.0% of 200 right at k = 110"."""
-    right = f"{_percent(found.accuracy)} of {found.n_test:,} right"
+    right = f"{percent(found.accuracy, 1)} of {found.n_test:,} right"
     return f"{METHODS[found.method].title}: {right} at k = {found.k_text}"
 
 
 def against_chance(found: Evaluation) -> str:
     low, high = found.interval
     return (
-        f"With a 95% interval of {_percent(low)} to {_percent(high)}, that is "
+        f"With a 95% interval of {percent(low, 1)} to {percent(high, 1)}, that is "
         f"{'above' if found.beats_chance else 'not shown to be above'} chance: always naming the commonest "
         f"class gives {found.chance:.1%}, and shuffled classes reach {found.luck:.1%}."
     )
@@ -125,7 +120,7 @@ def recognition_section(analysis: Analysis, view: View, progress: Progress) -> l
         return [str(error)]
     result = (
         f"The nearest neighbour after {METHODS[found.method].title} at k = {found.k_text} recognised "
-        f"{_percent(found.accuracy)} of {analysis.counted(found.n_test)} that were held out."
+        f"{percent(found.accuracy, 1)} of {analysis.counted(found.n_test)} that were held out."
     )
     return [" ".join([result, against_chance(found), found.split.description, *found.split.notes])]
 
@@ -137,7 +132,7 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
         color = palette.method_color(curve.method)
         layers.append(d.Line(curve.ks, curve.accuracies, color, dots=True))
         layers.append(d.Marks(np.array([_place(curve.k)]), np.array([curve.accuracy]), "ring", color))
-        name = f"{METHODS[curve.method].title}: {_percent(curve.accuracy)} at {rank_text(curve.k)}"
+        name = f"{METHODS[curve.method].title}: {percent(curve.accuracy, 1)} at {rank_text(curve.k)}"
         entries.append(d.Entry(name, color, "line"))
     own = next(curve for curve in found.curves if curve.method == found.method)
     at = np.full(2, _place(own.k))

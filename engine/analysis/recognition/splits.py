@@ -7,7 +7,7 @@ import numpy as np
 from engine.analysis.chance import is_recording
 from engine.analysis.copies import dependent
 from engine.core.dataset import Array, Grouping
-from engine.core.names import listed, quoted
+from engine.core.phrases import listed, quoted
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.pipeline.result import Analysis

@@ -4,6 +4,7 @@ import numpy as np
 
 from engine.core.catalog import FEATURES
 from engine.core.dataset import LEFT_OUT
+from engine.core.phrases import percent
 from engine.features.network.graph import SIDE
 from engine.features.network.weights import MODEL
 from engine.methods.distances import DISTANCE_NAMES
@@ -123,7 +124,7 @@ def _objects(analysis: Analysis) -> list[str]:
 def _model(analysis: Analysis) -> list[str]:
     settings, spectra = analysis.settings, analysis.model.spectra
     kept = " and ".join(
-        f"{spectrum.counted(k)} ({spectrum.ccr[k - 1]:.1%} of the variance)"
+        f"{spectrum.counted(k)} ({percent(spectrum.ccr[k - 1], 1)} of the variance)"
         for spectrum, k in zip(spectra, analysis.k, strict=True)
     )
     why = (

@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from engine.core.outputs import Heading, Listing, ReportPart
+from engine.core.phrases import percent
 from engine.core.progress import Progress
 from engine.export.report import markup
 from engine.export.report.command import EDITS_FILE, Command
@@ -62,7 +63,7 @@ def _headline(analysis: Analysis) -> list[tuple[str, str]]:
     pairs = [
         ("Method", analysis.method.title),
         ("k", analysis.k_text),
-        ("Variance kept", f"{analysis.variance_kept:.1%}"),
+        ("Variance kept", percent(analysis.variance_kept, 1)),
         ("RMSE at k", f"{np.sqrt(np.mean(np.square(analysis.errors))):.3g}"),
     ]
     if clustering := analysis.clustering:

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Dataset, Labels, Preview, number_text
-from engine.core.names import listed, printable
+from engine.core.names import printable
+from engine.core.phrases import listed
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import printable, quoted
+from engine.core.names import printable
+from engine.core.phrases import quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings

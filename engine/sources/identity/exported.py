@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Form, Grouping, Identities, Labels
-from engine.core.names import composed, counted, listed, printable, quoted, without_index
+from engine.core.names import composed, printable, without_index
 from engine.core.paths import user_path
+from engine.core.phrases import counted, listed, quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import FITS, LABEL_RULES, Settings

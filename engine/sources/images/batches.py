@@ -22,7 +22,7 @@ from engine.core.dataset import (
     unit_of,
 )
 from engine.core.memory import allocate
-from engine.core.names import counted
+from engine.core.phrases import counted
 from engine.core.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits

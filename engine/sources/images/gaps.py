@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import LEFT_OUT, Array, Dataset, Skipped, compacted
-from engine.core.names import counted, matching
+from engine.core.names import matching
+from engine.core.phrases import counted
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.settings import Settings
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from engine.core.dataset import LEFT_OUT, Array, Dataset, Preview, Skipped
-from engine.core.names import counted, matching, printable
+from engine.core.names import matching, printable
+from engine.core.phrases import counted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings

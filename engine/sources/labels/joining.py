@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.core.dataset import Dataset, Grouping, Labels
-from engine.core.names import counted, quoted
+from engine.core.phrases import counted, quoted
 from engine.sources.labels.labels_file import NAMED_AS_CLASS, Entries
 from engine.sources.layout import split_in
 from engine.sources.tables.delimited import plain_name

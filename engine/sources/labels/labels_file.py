@@ -7,7 +7,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from engine.core.names import composed, counted, printable, quoted
+from engine.core.names import composed, printable
+from engine.core.phrases import counted, quoted
 from engine.core.progress import silent
 from engine.errors import InputError
 from engine.sources.clutter import named_as_picture

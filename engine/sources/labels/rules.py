@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import FILES, FOLDERS, NAMES, Dataset, Grouping, Labels
-from engine.core.names import listed, quoted, title_among
+from engine.core.names import title_among
 from engine.core.paths import user_path
+from engine.core.phrases import listed, quoted
 from engine.errors import InputError
 from engine.sources.labels.sheets import is_one_file, sheets_of
 from engine.sources.layout import by_filename, by_folder, folder_levels, name_fields

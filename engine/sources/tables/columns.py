@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from engine.core.names import composed, counted, listed
+from engine.core.names import composed
+from engine.core.phrases import counted, listed
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.arrays import default_columns

@@ -9,8 +9,8 @@ from datetime import datetime
 import numpy as np
 
 from engine.core.dataset import ROW_NAMES, TABLE, Array, Grouping, Labels
-from engine.core.names import quoted
 from engine.core.ordering import natural_order
+from engine.core.phrases import quoted
 from engine.sources.layout import split_named
 from engine.sources.tables.delimited import plain_name
 from engine.sources.tables.numerals import decimal_marks, is_missing, is_number, value_of

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import composed, quoted
+from engine.core.names import composed
+from engine.core.phrases import quoted
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.settings import Settings

@@ -18,7 +18,8 @@ from engine.core.dataset import (
     compacted,
 )
 from engine.core.memory import allocate
-from engine.core.names import counted, listed, quoted, title_among
+from engine.core.names import title_among
+from engine.core.phrases import counted, listed, quoted
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.errors import Curable, InputError
 from engine.settings import Settings

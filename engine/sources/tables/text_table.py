@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Axes, Dataset, Grouping, Preview, number_text
-from engine.core.names import composed, counted, listed, printable, quoted
+from engine.core.names import composed, printable
+from engine.core.phrases import counted, listed, quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings

@@ -1,0 +1,26 @@
+"""Numbers and users' texts as parts of a sentence."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 image`, `2,000 images`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """With more digits where it would round to 0% or to 100%, which mean none and all."""
+    telling = (count for count in range(digits, 6) if round(100 * share, count) not in (0, 100))
+    return f"{share:z.{next(telling, digits)}%}"
+
+
+def quoted(text: str) -> str:
+    """A user's text, fit for a one-line message."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text[:41])
+    return f"'{line[:40]}…'" if len(line) > 40 else f"'{line}'"
+
+
+def listed(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quoted) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(map(text, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
