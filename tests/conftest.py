@@ -92,6 +92,24 @@ def no_early_painters(monkeypatch):
     monkeypatch.setattr("engine.commands.dispatch.PAINTERS", {})
 
 
+class _InProcess:
+    def __init__(self, _module):
+        pass
+
+    def wait_for(self, waiting, function, *arguments):
+        waiting()
+        return list(function(*arguments))
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def maps_in_process(monkeypatch):
+    """For tests that make many maps, for each of which a child would import scikit-learn anew."""
+    monkeypatch.setattr("engine.methods.embedding.Child", _InProcess)
+
+
 @pytest.fixture
 def network(own_cache, monkeypatch):
     """A small network in place of the real one. Returns a list that gets each picture that it is given."""

@@ -60,7 +60,7 @@ def lettering(drawing, size=None, **style):
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setattr(Text, "draw", spy)
-        figure.canvas.draw()
+        figure.draw_without_rendering()
         page = figure.bbox.padded(0.5)
     for text, box in drawn:
         assert page.contains(*box.min) and page.contains(*box.max), f"{drawing.name}: {text!r} is clipped"

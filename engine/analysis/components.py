@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from engine.analysis.chance import LEVEL, LIMIT_SHUFFLES, is_recording, limit_of
+from engine.analysis.chance import LEVEL, LIMIT_SHUFFLES, Null, is_recording, limit_of
 from engine.analysis.design import design_for
 from engine.analysis.gallery import gallery_of
+from engine.analysis.groups.permanova import Cloud
 from engine.analysis.tiling import in_color, in_rows, picture_tile, sample_tiles, sheet_drawing, thumbnail
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
@@ -60,8 +61,9 @@ def separation(analysis: Analysis, progress: Progress = silent) -> Separation | 
     shares = _shares(points, labelled, own, progress)
     if is_recording(analysis) or len(labelled) * points.shape[1] <= MOST_SHUFFLED:
         design = design_for(analysis, labelled, "", progress)
-        shuffled = (codes[design.samples[order]] for [order] in design.null.orders(LIMIT_SHUFFLES, 1))
-        limit = limit_of(np.array([_shares(points, design.samples, one, progress).max() for one in shuffled]))
+        limit = limit_of(
+            _best_by_chance(points[design.samples], codes[design.samples], design.null, progress)
+        )
     else:  # so many samples are as good as normal
         from scipy.special import betaincinv
 
@@ -71,6 +73,18 @@ def separation(analysis: Analysis, progress: Progress = silent) -> Separation | 
     found = Separation(shares, (len(present) - 1) / (len(own) - 1), limit)
     _separations[analysis.coordinates] = analysis.classes, found
     return found
+
+
+def _best_by_chance(points: Array, codes: Array, null: Null, progress: Progress) -> Array:
+    """For each shuffle of the classes, the largest of the axes' shares."""
+    cloud, best = Cloud(points - points.mean(axis=0), np.ones(points.shape[1])), list[Array]()
+    totals = np.maximum(np.square(cloud.points).sum(axis=0), np.finfo(float).tiny)
+    block = BLOCK_VALUES // 4 // max(len(codes), (codes.max() + 1) * points.shape[1])
+    for orders in null.orders(LIMIT_SHUFFLES, max(1, block)):
+        progress("Comparing the classes", 0, 0)
+        sizes, means = cloud.centroids(codes[orders])
+        best.append((np.einsum("bg,bgc->bc", sizes, np.square(means)) / totals).max(axis=1))
+    return np.concatenate(best).clip(max=1)
 
 
 def _shares(points: Array, labelled: Array, codes: Array, progress: Progress) -> Array:

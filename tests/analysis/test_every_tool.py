@@ -20,6 +20,7 @@ from engine.pipeline import run
 from engine.settings import Settings
 from tests.made import KINDS, lettering, made, selecting
 
+pytestmark = pytest.mark.usefixtures("maps_in_process")
 EVERY = pytest.mark.parametrize("tool", tools(), ids=list(TOOLS))
 
 
@@ -97,7 +98,7 @@ def contents(tool, analysis, view, result):
 
 def plain(value):
     if isinstance(value, np.ndarray):
-        return (value.round(9) if value.dtype.kind == "f" else value).tolist()
+        return value.shape, (value.round(9) + 0 if value.dtype.kind == "f" else value).tobytes()
     if isinstance(value, tuple):
         return [plain(one) for one in value]
     return plain(tuple(vars(value).values())) if hasattr(value, "__dataclass_fields__") else value

@@ -38,6 +38,7 @@ def start(qtbot, tmp_path, monkeypatch, capfd):
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
     gc.collect()
+    gc.freeze()  # what survives is mostly the libraries', and need not be gone through again
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("worker")]
     assert "Traceback" not in capfd.readouterr().err
 

@@ -1,6 +1,7 @@
 """Drives a window by real mouse and key events, and reads its pixels."""
 
 import time
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,7 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineEdit
+from shiboken6 import isValid
 
 from engine.figures import drawing as d
 from gui.layouts import PAGES
@@ -87,14 +89,18 @@ class User:
             time.sleep(0.001)
 
     def settle(self):
-        for _ in range(3):
-            QApplication.processEvents()
-            self.until(
-                lambda: (
-                    self.state.worker.idle
-                    and not any(one.dirty and one.isVisible() for one in self.window.findChildren(Redrawn))
-                )
+        def settled(views):
+            return self.state.worker.idle and not any(
+                one.dirty and isValid(one) and one.isVisible() for one in views
             )
+
+        while True:
+            views = self.window.findChildren(Redrawn)
+            for _ in range(3):
+                QApplication.processEvents()
+                self.until(partial(settled, views))
+            if settled(self.window.findChildren(Redrawn)):  # a page builds its views when it is first shown
+                return
 
     def tab(self, name):
         """Go to a page, or to a section by way of its page."""

@@ -85,6 +85,7 @@ def test_it_is_saved_and_places_new_images_without_the_old(analysis, tmp_path):
     assert placed.predicted.texts() == analysis.classes.texts()
 
 
+@pytest.mark.usefixtures("maps_in_process")
 def test_every_tool_takes_it(analysis, tmp_path):
     assert evaluate(analysis, 3).accuracy > 0.8
     for name in figures_for(analysis, MAIN, WINDOW):
