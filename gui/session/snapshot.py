@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from engine import pipeline
 from engine.analysis.chance import is_recording
 from engine.analysis.scatter import PAIRED
 from engine.analysis.view import Selection, View
+from engine.core.precedence import paced
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
@@ -92,7 +95,7 @@ def catch_up(asked: Snapshot, moves: Sequence[Move], progress: Progress) -> Outc
 def carried_view(view: View, old: Analysis, new: Analysis) -> View:
     """Without the selection's samples that have left, and the ranges that have lost their meaning."""
     if new.rows is not old.rows:
-        view = _with_same_samples(view, old, new)
+        view = replace(view, selection=_same_samples(view.selection, old, new))
     if new.samples is not old.samples or new.method is not old.method:
         view = replace(view, scatter_range=None, scree_range=None, probe=(0, 0), pair=None, confused=None)
     if new.model is not old.model or new.k != old.k:
@@ -105,16 +108,23 @@ def carried_view(view: View, old: Analysis, new: Analysis) -> View:
     )
 
 
-def _with_same_samples(view: View, old: Analysis, new: Analysis) -> View:
-    row, chosen = old.rows[view.selection.current], np.zeros(len(new.dataset.files) + 1, bool)
+_carried: WeakKeyDictionary[Analysis, tuple[Selection, Selection]] = WeakKeyDictionary()
+
+
+def _same_samples(selection: Selection, old: Analysis, new: Analysis) -> Selection:
+    """Kept, so that the worker can do it before the GUI thread asks."""
+    if (known := _carried.get(new)) and known[0] is selection:
+        return known[1]
+    row, chosen = old.rows[selection.current], np.zeros(len(new.dataset.files) + 1, bool)
     if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
         names = new.followed.names if new.followed else {}
-        row_of = {file: row for row, file in enumerate(new.dataset.files)}
-        files = old.files(np.r_[view.selection.current, view.selection.samples])
-        row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
+        row_of = dict(paced(zip(new.dataset.files, count())))
+        files = old.files(np.r_[selection.current, selection.samples])
+        row, *rows = paced(row_of.get(names.get(file, ""), -1) for file in files)
         chosen[rows] = True  # the last is for those that are gone
     else:
-        for part in blocks(len(view.selection.samples), 1 << 15):
-            chosen[old.rows[view.selection.samples[part]]] = True
+        for part in blocks(len(selection.samples), 1 << 15):
+            chosen[old.rows[selection.samples[part]]] = True
     current = min(int(np.searchsorted(new.rows, row)), len(new) - 1)
-    return replace(view, selection=Selection(np.flatnonzero(chosen[new.rows]), current))
+    _carried[new] = known = selection, Selection(np.flatnonzero(chosen[new.rows]), current)
+    return known[1]

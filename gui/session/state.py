@@ -330,7 +330,7 @@ def _open(work: Callable[[Progress], Opened], progress: Progress) -> Opened:
 
 def _catch_up(asked: Snapshot, moves: tuple[Move, ...], dragged: bool, progress: Progress) -> Outcome:
     outcome = catch_up(asked, moves, progress)
-    make_ready(outcome.analysis, asked.view)
+    make_ready(outcome.analysis, carried_view(asked.view, asked.base, outcome.analysis))
     if dragged and len(outcome.analysis) <= QUICK_TREE and pipeline.needs_tree(outcome.analysis):
         return replace(outcome, analysis=pipeline.cluster(outcome.analysis, progress))
     return outcome
