@@ -22,6 +22,7 @@ from gui.theme import Role, color, is_dark, legible, on_page
 STRIP, MARKS = 7, 7
 """Pixels below zero: for the leaves' colours, and for the selection's marks."""
 THUMBNAIL, LEAF_SIDES = 36, (14, 72)
+BACKING = 235  # the opacity behind text, out of 255
 
 
 class Brushes:
@@ -46,7 +47,7 @@ class Brushes:
         top = self.frame.height - len(entries) * metrics.height() - 6 if rising else 2
         for entry in entries:
             self.painter.fillRect(
-                QRectF(left - 3, top, self.frame.width, metrics.height()), color(Role.Base, 200)
+                QRectF(left - 3, top, self.frame.width, metrics.height()), color(Role.Base, BACKING)
             )
             self.painter.fillRect(QRectF(left, top + metrics.height() / 2 - 2, 16, 4), themed(entry.color))
             self.painter.setPen(color(Role.Text))
@@ -65,14 +66,16 @@ class Brushes:
         points, chosen = self.plot.first(d.Points), selected.samples
         assert points is not None
         draw_points(self.painter, self.frame, points, color(Role.Text).name(), among=chosen)
+        if len(chosen) and (pictures := self.plot.first(d.Pictures)):  # which those dots would hide
+            self._pictures(pictures, chosen)
         for ink, width in ((color(Role.Base), 4), (color(Role.Text), 1.8)):
             self._pen(ink, width)
             self.painter.drawEllipse(
                 self.frame.point(points.x[selected.current], points.y[selected.current]), 9, 9
             )
 
-    def _pictures(self, pictures: d.Pictures) -> None:
-        points = self.plot.first(d.Points)
+    def _pictures(self, pictures: d.Pictures, among: Array | None = None) -> None:
+        plot, points = self.plot, self.plot.first(d.Points)
         assert points is not None
 
         def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: Frame) -> None:
@@ -85,15 +88,22 @@ class Brushes:
                 painter.drawRect(draw_centred(painter, pixmap, place))
             painter.restore()
 
-        def share_out(_: QPainter, frame: Frame) -> None:
+        def wanted(frame: Frame) -> list[tuple[int, QRectF]]:
             places = picture_places(plot, frame)
+            if among is None:
+                return places
+            chosen = np.zeros(len(points.x), bool)
+            chosen[among] = True
+            return [one for one in places if chosen[one[0]]]
+
+        def share_out(_: QPainter, frame: Frame) -> None:
+            places = wanted(frame)
             frame.later[:0] = [partial(draw, places[part]) for part in blocks(len(places), 16)]
 
         if len(points.x) > AT_ONCE:
-            plot = self.plot
             self.frame.later.insert(0, share_out)
         else:
-            draw(picture_places(self.plot, self.frame), self.painter, self.frame)
+            draw(wanted(self.frame), self.painter, self.frame)
 
     def _thumbnails(self, layer: d.Thumbnails) -> None:
         size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
@@ -181,7 +191,7 @@ class Brushes:
         while any(map(box.intersects, self._labels)):
             box.translate(0, 4)
         self._labels.append(box)
-        self.painter.fillRect(box, color(Role.Base, 200))
+        self.painter.fillRect(box, color(Role.Base, BACKING))
         self.painter.setPen(themed(label.color))
         self.painter.drawText(box, Qt.AlignmentFlag.AlignCenter, label.text)
 

@@ -12,7 +12,7 @@ from gui.canvas.markers import sprite
 from gui.widgets.controls import tip
 
 MOST_ENTRIES = 300
-MOST_WIDTH = 200
+MOST_WIDTH = 230
 SQUARE = 1  # in SYMBOLS
 
 

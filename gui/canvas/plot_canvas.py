@@ -42,8 +42,8 @@ class Canvas(PlotArea):
         layers = [layer for layer in plot.layers if not (isinstance(layer, d.Rule) and layer.handle)]
         self._paint(self._data, [layer for layer in layers if not isinstance(layer, SELECTION + ABOVE)])
         self._paint(self._above, [layer for layer in layers if isinstance(layer, ABOVE)], key)
-        points, selected = plot.first(d.Points), plot.first(d.Selected)
-        self._paint(self._selection, [layer for layer in layers if isinstance(layer, SELECTION)], on=points)
+        on, selected = (plot.first(d.Points), plot.first(d.Pictures)), plot.first(d.Selected)
+        self._paint(self._selection, [layer for layer in layers if isinstance(layer, SELECTION)], on=on)
         self._data.setOpacity(0.25 if selected and len(selected.samples) > 1 else 1)
 
         self.axes["bottom"].show_axis(plot.x)
@@ -73,11 +73,11 @@ class Canvas(PlotArea):
         stratum: Stratum,
         layers: list[d.Layer],
         key: tuple[d.Entry, ...] = (),
-        on: d.Layer | None = None,
+        on: tuple[d.Layer | None, ...] = (),
     ) -> None:
-        """`on` is a layer of another stratum that these depend on."""
+        """`on` are the layers of another stratum that these depend on."""
         plot = self.shown
-        content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, on) if layer)
+        content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, *on) if layer)
 
         def draw(painter: QPainter, frame: Frame) -> None:
             brushes = Brushes(plot, painter, frame)

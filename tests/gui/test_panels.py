@@ -139,6 +139,14 @@ def test_scatter_axes_colouring_and_thumbnails(user):
     assert len(places) > 10
     assert not any(a.intersects(b) for index, a in enumerate(places) for b in places[:index])
 
+    def inside():
+        origin = view.plot.mapFromScene(view.plot.box.mapToScene(places[-1].center()))
+        return pixels(view.plot)[origin.y() - 8 : origin.y() + 8, origin.x() - 8 : origin.x() + 8]
+
+    picture = inside()
+    user.press("Ctrl+A")
+    assert len(user.selected) == 42 and np.abs(inside() - picture).max() < 8
+
 
 def test_dragging_the_threshold_and_k_updates_every_view_without_a_refit(user, monkeypatch):
     monkeypatch.setattr(pipeline, "fit", None)

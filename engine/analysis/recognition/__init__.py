@@ -150,7 +150,7 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
         f"The 2D methods use the {other.pop()}" if other else "",
         f"The curves use {CURVE_TESTS:,} of the test samples" * (found.n_test > CURVE_TESTS),
     )
-    plot = d.Plot(tuple(layers), x, d.Axis("Accuracy", (0, 1.03), "percent"))
+    plot = d.Plot(tuple(layers), x, d.Axis("Accuracy", (0, 1.06), "percent"))
     return d.Drawing.of(
         plot, d.Legend("", tuple(entries)), note=note, brief=sentences(note, *found.split.notes)
     )
