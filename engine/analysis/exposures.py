@@ -1,14 +1,24 @@
-"""Among pairs that pass for one picture, those that are two noisy exposures of like things."""
+"""Among pairs that pass for one picture, those that are two exposures of like things."""
 
 import numpy as np
 
+from engine.analysis.same_picture import coarse_share
 from engine.core.dataset import Array
+from engine.features.sketch import blurred
 
 LEAST_SIDE = 12
 GRAIN = np.dtype(
-    [*((name, bool) for name in ("even", "noise", "exposures", "first_smoother")), ("apart", "f")]
+    [
+        ("even", bool),  # their grains are equally strong
+        ("noise", bool),  # and they differ by white, normal noise
+        ("exposures", bool),  # their grains are plainly independent
+        ("maybe_exposures", bool),
+        ("reshaped", bool),  # their difference is plainly coarse, as from a slight move or another light
+        ("maybe_reshaped", bool),
+        ("first_smoother", bool),
+        ("apart", "f"),  # the standard deviation of their difference
+    ]
 )
-"""What a pair shows by itself. `apart` is the standard deviation of its difference."""
 CROWD = 7
 """One that differs from so many others by nothing but noise is plainly an exposure too."""
 FEWEST, SHARE = 10, 0.2
@@ -21,8 +31,8 @@ and without) and less than the second; and their sketches by more than the third
 def grain_of(one: Array, other: Array) -> Array:
     """(n,) of GRAIN, for pairs of grey pictures, each (n, h, w).
 
-    Exposures each have an equal grain of their own, and differ by white, normal noise. A copy keeps the
-    finest grain of its original or loses it, and what compression adds comes in patches.
+    Exposures each have an equal grain of their own. A copy keeps the finest grain of its original or loses
+    it, and what compression adds comes in patches.
     """
     found = np.zeros(len(one), GRAIN)
     if not len(one) or min(one.shape[1:]) < LEAST_SIDE:
@@ -36,26 +46,52 @@ def grain_of(one: Array, other: Array) -> Array:
     white = np.abs(np.log(apart / whole)) < 8 * chance
     normal = np.abs(first - second).mean(axis=each) ** 2 / apart > 2 / np.pi - 1.6 * chance
     found["noise"] = found["even"] & white & normal
-    found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
     found["apart"] = np.sqrt(whole).clip(max=np.finfo(np.float32).max)
+
+    cover, shared, tilt = _by_place(first, second, np.ptp(one + other, axis=each) / 800 + tiny)
+    level = tilt < max(5 * chance, 0.05)
+    found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
+    found["exposures"] |= level & (cover > 0.8) & (shared < 0.3)
+    found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
+    coarse = coarse_share(one, other) * (shared < 0.85)
+    found["reshaped"], found["maybe_reshaped"] = coarse > 0.6, coarse > np.where(level, 0.4, 0.53)
     return found
+
+
+def _by_place(first: Array, second: Array, rounding: Array) -> tuple[Array, Array, Array]:
+    """Of two grains: how much of the picture they cover, their correlation, and their difference in power.
+
+    Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide.
+    """
+    power = (np.square(first) + np.square(second)) / 2
+    weights = 1 / (blurred(power, 1.5) + np.square(rounding)[:, None, None])
+    cover, shared, tilt = (
+        np.abs((values * weights).mean(axis=(1, 2)))
+        for values in (power, first * second, np.square(first) - power)
+    )
+    return cover, shared / np.maximum(cover, 1e-9), tilt / np.maximum(cover, 1e-9)
 
 
 def copies_of(pairs: Array, grains: Array, gaps: Array) -> Array:
     """Those of the pairs (p, 2) that are no exposures. `gaps` (p,) are the distances of their sketches.
 
     Of very many pairs, some look like copies by chance, or as their fine detail passes for shared grain.
-    So where exposures abound, their noise is known, and a pair that differs by as much is one too.
+    So where a third are look-alikes, any that differs in shape is taken for one. In a noisy set, so is
+    any that differs by as much as the noise.
     """
     partners = np.bincount(pairs.ravel(), np.repeat(grains["noise"], 2))
     plain = grains["exposures"] | (grains["noise"] & (partners[pairs].max(axis=1) >= CROWD))
-    if plain.sum() < max(FEWEST, SHARE * len(plain)):
-        return np.asarray(pairs[~grains["exposures"]])
-    apart, least = grains["apart"], np.where(grains["even"], *AS_NOISY)
-    usual, coarse = np.median(apart[plain]), np.median(gaps[plain])
-    noise = (apart > least * usual) & (apart < NOISIER * usual) & (gaps >= AS_COARSE * coarse)
-    kept = np.flatnonzero(~grains["exposures"] & ~noise)
+    dropped, noisy = grains["exposures"].copy(), plain.sum() >= max(FEWEST, SHARE * len(pairs))
+    if not noisy and (plain | grains["reshaped"]).sum() < max(FEWEST, len(pairs) / 3):
+        return np.asarray(pairs[~dropped])
+    dropped |= grains["maybe_reshaped"]
+    if noisy:
+        dropped |= grains["maybe_exposures"]
+        apart, least = grains["apart"], np.where(grains["even"], *AS_NOISY)
+        usual, coarse = np.median(apart[plain]), np.median(gaps[plain])
+        dropped |= (apart > least * usual) & (apart < NOISIER * usual) & (gaps >= AS_COARSE * coarse)
     # A copy that has lost its noise resembles every exposure of its subject. Its original is the nearest.
+    kept = np.flatnonzero(~dropped)
     kept = kept[np.argsort(gaps[kept], kind="stable")]
     smoother = np.where(grains["first_smoother"][kept], pairs[kept, 0], pairs[kept, 1])
     return np.asarray(pairs[kept[np.unique(smoother, return_index=True)[1]]])

@@ -46,6 +46,14 @@ def same_picture(ones: Array, others: Array) -> Array:
     return same
 
 
+def coarse_share(ones: Array, others: Array) -> Array:
+    """(n,) for grey pictures (n, h, w): how much of their difference outlasts a blur, sharpness apart."""
+    one, other = _single(ones, others)
+    middle = blurred((one + other) / 2, 1)
+    left = _less_sharpness(blurred(one - other, 1), middle, blurred(middle, 1), 1)
+    return np.asarray(left.std(axis=1) / np.maximum((one - other).std(axis=(1, 2)), 1e-4))
+
+
 def _single(ones: Array, others: Array) -> tuple[Array, Array]:
     """Each pair in a unit of its own, in which float32 keeps all that matters."""
     each = tuple(range(1, ones.ndim))
