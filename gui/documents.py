@@ -58,6 +58,7 @@ class Documents(QObject):
         state.reread.connect(self._reread)
         state.accepted.connect(self._list_unplaced)
         self.saving.stored.connect(self._stored)
+        self.saving.stored.connect(banner.dismiss_problem)
         self.saving.ended.connect(self._go_on)
 
     @property

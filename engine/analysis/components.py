@@ -16,6 +16,7 @@ from engine.analysis.tiling import in_color, in_rows, picture_tile, sample_tiles
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array, Grouping
+from engine.core.phrases import percent
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.figures import drawing as d
 from engine.figures.color_maps import signed, signed_bar
@@ -201,9 +202,10 @@ def shares_text(found: Sweep) -> str:
         return found.coordinates.label(found.axis)
     between = ""
     if apart := found.separation:
-        between = f", {apart.shares[found.axis]:.1%} of it between classes (chance: up to {apart.limit:.1%})"
+        between = f", {percent(apart.shares[found.axis], 1)} of it between classes"
+        between += f" (chance: up to {percent(apart.limit, 1)})"
     share = found.coordinates.shares[found.axis]
-    return f"{found.coordinates.name(found.axis)}: {share:.1%} of the variance{between}"
+    return f"{found.coordinates.name(found.axis)}: {percent(share, 1)} of the variance{between}"
 
 
 @TOOL.figure("component", "What a component means")

@@ -12,6 +12,7 @@ from engine.analysis.tiling import in_color, show
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
 from engine.core.dataset import Array
+from engine.core.phrases import percent
 from engine.core.progress import Progress, silent
 from engine.core.values import Rank, rank_text
 from engine.figures import drawing as d
@@ -72,8 +73,7 @@ class Gallery:
             return ("Most typical" if self.ends else "Mean",)
         side, index = self.entries[place - 1]
         ratio = self.analysis.model.spectra[side].ratios[index]
-        share = f"{ratio:.1%}" if ratio >= 0.001 else f"{100 * ratio:.1g}%"
-        return f"{self.analysis.method.prefixes[side]}{index + 1}", share
+        return f"{self.analysis.method.prefixes[side]}{index + 1}", percent(ratio, 1)
 
     def picture(self, place: int) -> Array:
         """(H, W, 3) uint8."""

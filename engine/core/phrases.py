@@ -11,7 +11,7 @@ def counted(count: int, noun: str) -> str:
 
 def percent(share: float, digits: int = 0) -> str:
     """With more digits where it would round to 0% or to 100%, which mean none and all."""
-    telling = (count for count in range(digits, 6) if round(100 * share, count) not in (0, 100))
+    telling = (count for count in range(digits, 8) if round(100 * share, count) not in (0, 100))
     return f"{share:z.{next(telling, digits)}%}"
 
 

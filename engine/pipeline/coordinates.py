@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.core.dataset import Array
+from engine.core.phrases import percent
 from engine.core.progress import Progress, blocks, silent
 from engine.core.values import Rank
 from engine.methods.distances import DISTANCE_NAMES, DistancesTo, pairwise
@@ -39,7 +40,7 @@ class Coordinates:
     def label(self, axis: int) -> str:
         if axis >= self.count:
             return f"{self.name(axis)} (no variance)"
-        return f"{self.name(axis)} ({self.shares[axis]:.1%})"
+        return f"{self.name(axis)} ({percent(self.shares[axis], 1)})"
 
     def column(self, axis: int) -> Array:
         """(N,); zeros beyond the last axis, as two samples have only one."""

@@ -22,6 +22,7 @@ from gui.theme import Role, color, is_dark, legible, on_page
 STRIP, MARKS = 7, 7
 """Pixels below zero: for the leaves' colours, and for the selection's marks."""
 THUMBNAIL, LEAF_SIDES = 36, (14, 72)
+SCRAMBLING = 10_368_889  # 2²⁴ over the golden ratio
 BACKING = 235  # the opacity behind text, out of 255
 
 
@@ -272,12 +273,13 @@ def _picture_places(x: Array, y: Array, aspect: float, frame: Frame) -> list[tup
     """Asked again at each move of the pointer."""
     size = QSizeF(1, aspect).scaled(THUMBNAIL, THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
     half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
-    # The first point of each half cell stands for the others there.
+    # One point of each half cell stands for the others: in sample order, the first class would claim all.
     across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
-    first = np.full(across * down, len(x))
+    first = np.full(across * down, nobody := 1 << 62)
     for part, cells in frame.cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
-        np.minimum.at(first, cells, np.arange(part.start, part.stop))
-    some = np.sort(first[first < len(x)])
+        samples = np.arange(part.start, part.stop)
+        np.minimum.at(first, cells, (samples * SCRAMBLING & 0xFFFFFF) << 32 | samples)
+    some = np.sort(first[first < nobody]) & 0xFFFFFFFF
     seen = some[frame.seen(d.Marks(x[some], y[some], "dot"))]
     left, top = frame.x(x[seen]), frame.y(y[seen])
     kept = thinned(left, top, cell).tolist()

@@ -8,6 +8,7 @@ from engine.analysis.coloring import column_of, telling_columns
 from engine.analysis.hints import Hint
 from engine.analysis.noise import Floor
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.core.values import Rank
 from engine.pipeline.result import Analysis
 from engine.settings import Settings, distances_for
@@ -58,7 +59,9 @@ class HintRow(QWidget):
         self.setVisible(hint is not None)
         if hint:
             self._hint, remedy = hint, REMEDIES.get(hint.remedy)
-            self.text.say(hint.text, f"That explains {hint.share:.0%} of its variance." * bool(hint.cause))
+            self.text.say(
+                hint.text, f"That explains {percent(hint.share)} of its variance." * bool(hint.cause)
+            )
             self.cure.setText(remedy or "Show")
             self.cure.setToolTip(tip(explain(remedy) if remedy else f"Colour the samples by {hint.cause}."))
 

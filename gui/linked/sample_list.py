@@ -16,7 +16,9 @@ class SampleList(TileGrid):
         super().__init__(name, side, lines)
         self.ranked = True  # read from its top, so it never scrolls to a sample picked elsewhere
         self._state, self._anchor, self._followed = state, 0, -1
+        self._picked: tuple[int, int] | None = None  # the first place that was chosen, and the last one's row
         self.chosen.connect(self._choose)
+        state.opened.connect(self._forget_pick)
 
     @property
     def order(self) -> Array:
@@ -36,11 +38,28 @@ class SampleList(TileGrid):
         elif not self.ranked and (current != self._followed or not same(old.pictures, tiles.pictures)):
             self.set_current(place)
         self.current, self._followed = place, current
+        if self.ranked and self.count and not same(old.samples, tiles.samples):
+            self._go_on()
+
+    def _go_on(self) -> None:
+        """If what was picked here has been excluded, pick what now stands in its place."""
+        analysis, picked = self._state.analysis, self._picked
+        if analysis and picked and not len(self._state.shown.view.selection.samples):
+            self._picked = None
+            if picked[1] not in analysis.rows:
+                self._choose(min(picked[0], self.count - 1), Modifiers.NoModifier)
+
+    def _forget_pick(self) -> None:
+        self._picked = None
 
     def _choose(self, place: int, keys: Modifiers) -> None:
         if place >= len(self.order):
             return
         self.set_current(place)
+        if analysis := self._state.analysis:
+            adds = keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier)
+            first = min(place, self._picked[0]) if self._picked and adds else place
+            self._picked = first, int(analysis.rows[self.order[place]])
         if keys & Modifiers.ShiftModifier:
             low, high = sorted((min(self._anchor, len(self.order) - 1), place))
             self._state.shown.select(

@@ -9,6 +9,7 @@ from engine.analysis import components, hints, histogram
 from engine.analysis.design import cannot_test
 from engine.analysis.tool import Tool
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.choices import ColorChoice, HintRow
@@ -75,9 +76,9 @@ class SharesView(_SweepPanel):
 
         def cell(line: int, part: int) -> str:
             if part and between:
-                share = f"{between.shares[line]:.1%}"
+                share = percent(between.shares[line], 1)
                 return share if between.shares[line] > between.limit else f"({share})"
-            return "–" if part else f"{coordinates.shares[line]:.2%}"
+            return "–" if part else percent(coordinates.shares[line], 2)
 
         names = [coordinates.name(axis) for axis in range(coordinates.count)]
         self.table.show_cells(
@@ -88,8 +89,8 @@ class SharesView(_SweepPanel):
         chance = cannot_test(analysis) * analysis.method.needs_classes
         if between:
             chance = (
-                f"Shuffled classes give {between.chance:.1%}, "
-                f"and on the best component up to {between.limit:.1%}. "
+                f"Shuffled classes give {percent(between.chance, 1)}, "
+                f"and on the best component up to {percent(between.limit, 1)}. "
             )
             chance += (
                 "Shares in brackets are within that." if between.best_pair else "No component does better."

@@ -4,6 +4,7 @@ from functools import partial
 
 from engine.analysis import variance
 from engine.analysis.view import View
+from engine.core.phrases import percent
 from engine.figures import drawing as d
 from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
@@ -95,4 +96,5 @@ class ScreeView(Panel):
 
 
 def _cell(spectrum: Spectrum, line: int, part: int) -> str:
-    return f"{(spectrum.eigenvalues, spectrum.ratios, spectrum.ccr)[part][line]:{'.3%' if part else '.6g'}}"
+    value = (spectrum.eigenvalues, spectrum.ratios, spectrum.ccr)[part][line]
+    return percent(value, 3) if part else f"{value:.6g}"

@@ -15,7 +15,7 @@ from engine import pipeline
 from engine.figures import drawing as d
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
 from gui.canvas.brushes import picture_places
-from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels
+from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels, write_images
 
 SIX = ["Images", "Projection", "Reconstruction", "Cumulative contribution", "Dendrogram", "Eigenimages"]
 
@@ -146,6 +146,14 @@ def test_scatter_axes_colouring_and_thumbnails(user):
     picture = inside()
     user.press("Ctrl+A")
     assert len(user.selected) == 42 and np.abs(inside() - picture).max() < 8
+
+
+def test_pictures_are_of_every_class_where_the_classes_overlap(start, tmp_path):
+    user = start(write_images(tmp_path / "noise", [f"{'abc'[n // 100]}/{n}.png" for n in range(300)]))
+    view = user.view("Projection")
+    user.click(view.thumbnails)
+    shown = np.array([sample for sample, _ in picture_places(view.plot.shown, view.plot.frame())])
+    assert np.bincount(shown // 100, minlength=3).min() >= len(shown) / 6 > 2
 
 
 def test_dragging_the_threshold_and_k_updates_every_view_without_a_refit(user, monkeypatch):

@@ -167,3 +167,6 @@ def test_a_cancelled_save_says_so_and_leaves_the_file(user, file, gate):
     finish(user, release)
     assert "Nothing was saved" in user.window.status.news.text()
     assert file.read_bytes() == before and user.title.endswith("* - EigenLens")
+    assert "was not saved" in user.problem
+    user.press("Ctrl+S")
+    assert not user.problem and len(held(file)) == 11

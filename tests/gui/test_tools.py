@@ -18,7 +18,7 @@ from engine.figures.rendering import render
 from engine.pipeline import analyse
 from engine.settings import Settings
 from tests import toys
-from tests.gui.user import captions, count_color, labels, pixels
+from tests.gui.user import SHIFT, captions, count_color, labels, pixels
 
 
 @pytest.fixture(scope="module")
@@ -334,11 +334,18 @@ def test_a_table_has_axes_covariance_loadings_and_bars(start):
     )
 
 
-def test_after_an_exclusion_the_arrow_keys_begin_at_the_worst_outlier_again(start):
+def test_after_an_exclusion_a_list_goes_on_from_the_same_place(start):
     user = start()
     user.tab("Findings")
     view = user.view("Outliers")
-    user.click_tile(view.tiles, 0)
+    user.click_tile(view.tiles, 5)
+    user.click_tile(view.tiles, 7, SHIFT)
     user.press("Del")
+    assert len(user.analysis) == 497 and user.selected == [view.result.samples[5]]
     user.press("Right", view.tiles)
-    assert len(user.analysis) == 499 and user.selected == [view.result.samples[0]]
+    assert user.selected == [view.result.samples[6]]
+    user.press("Ctrl+Shift+A")
+    user.enter(user.window.toolbar.k, 5)
+    assert not user.selected
+    user.press("Right", view.tiles)
+    assert user.selected == [view.result.samples[0]]

@@ -106,7 +106,7 @@ def against_chance(found: Evaluation) -> str:
     return (
         f"With a 95% interval of {percent(low, 1)} to {percent(high, 1)}, that is "
         f"{'above' if found.beats_chance else 'not shown to be above'} chance: always naming the commonest "
-        f"class gives {found.chance:.1%}, and shuffled classes reach {found.luck:.1%}."
+        f"class gives {percent(found.chance, 1)}, and shuffled classes reach {percent(found.luck, 1)}."
     )
 
 
@@ -137,7 +137,7 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
     own = next(curve for curve in found.curves if curve.method == found.method)
     at = np.full(2, _place(own.k))
     layers += [d.Line(at, np.array(found.interval), palette.method_color(own.method)), d.Rule(found.chance)]
-    layers.append(d.Label(1, found.chance, f"Chance: {found.chance:.1%}", (4, -4), d.FAINT))
+    layers.append(d.Label(1, found.chance, f"Chance: {percent(found.chance, 1)}", (4, -4), d.FAINT))
     most = max(curve.ks.max(initial=max(curve.k)) for curve in found.curves)
     x = d.Axis("k", (0.85, 1.2 * most), "log") if most > 30 else d.Axis("k", (0.5, most + 0.5), "whole")
     other = {DISTANCE_NAMES[curve.distance] for curve in found.curves if curve.distance != "euclidean"}

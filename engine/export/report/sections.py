@@ -78,7 +78,7 @@ def _numbers(analysis: Analysis) -> list[ReportPart]:
     for one, k in zip(analysis.model.spectra, analysis.k, strict=True):
         shown = sorted({*range(min(ROWS, len(one))), k - 1})
         rows = [
-            (f"{i + 1:,}", f"{one.eigenvalues[i]:.6g}", f"{one.ratios[i]:.2%}", f"{one.ccr[i]:.2%}")
+            (f"{i + 1:,}", f"{one.eigenvalues[i]:.6g}", percent(one.ratios[i], 2), percent(one.ccr[i], 2))
             for i in shown
         ]
         levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.ccr[-1] >= level - 1e-6]

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.core.dataset import LEFT_OUT, Array, Dataset, Skipped, compacted
 from engine.core.names import matching
-from engine.core.phrases import counted
+from engine.core.phrases import counted, percent
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.settings import Settings
 
@@ -65,7 +65,8 @@ def _without_spoilers(dataset: Dataset, shares: Array, settings: Settings) -> Da
     if not out or settings.keep_all:
         return dataset
     skipped = [
-        Skipped(dataset.files[row], f"{LEFT_OUT}{shares[row]:.0%} of its pixels have no value") for row in out
+        Skipped(dataset.files[row], f"{LEFT_OUT}{percent(shares[row])} of its pixels have no value")
+        for row in out
     ]
     dataset = replace(
         compacted(dataset, np.delete(np.arange(len(shares)), out)), skipped=(*dataset.skipped, *skipped)
