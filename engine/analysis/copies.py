@@ -45,6 +45,7 @@ class Copies:
     first_equal: Array  # likewise, of those with the very same pixels
     frames: bool = False  # whether frames of one recording were alike, and not taken for copies
     edited: bool = False  # whether the network looked for mirrored, cropped and brightened ones too
+    strict: bool = False  # whether look-alikes abounded, so that heavily compressed copies may be missed
 
     @property
     def originals(self) -> Array:
@@ -84,17 +85,19 @@ def copies_among(
     firsts = firsts.astype(np.int32)
     equal, distinct, links, frames = firsts[codes], np.sort(firsts), np.empty((0, 2), int), False
     del digests, firsts, codes
+    strict = False
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
         with in_turn(len(distinct), progress, STAGE):
-            near = distinct[_near_copies(analysis, picked(rows, distinct), some, known, progress)]
+            near, strict = _near_copies(analysis, picked(rows, distinct), some, known, progress)
+        near = distinct[near]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
         links = _between_recordings(analysis, rows, near, known)
         frames = len(links) < len(near)
     copied = np.flatnonzero(equal != np.arange(len(rows)))
     first = _firsts(np.r_[np.c_[copied, equal[copied]], links], len(rows))
-    found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis))
+    found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis), strict)
     known.last = key, found
     return found
 
@@ -174,8 +177,8 @@ def _digests(samples: Samples, progress: Progress) -> Array:
 
 def _near_copies(
     analysis: Analysis, rows: Array, asked: Array | None, known: _Known, progress: Progress
-) -> Array:
-    """(p, 2) pairs of places in rows that all differ; if some are `asked` for, each pair has one of them."""
+) -> tuple[Array, bool]:
+    """As `copies_of`, of places in rows that all differ. If some are `asked` for, each pair has one."""
     pictures = cache(lambda: Samples(_one_shape(analysis, progress), rows))
 
     def sketched(places: Array) -> Array:
@@ -184,12 +187,12 @@ def _near_copies(
 
     small = known.sketches.of(rows, sketched)
     if not len(pairs := _candidates(small, rows, asked, known, progress)):
-        return pairs
+        return pairs, False
     numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
     found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
     pairs = pairs.compress(found["same"], axis=0)
     if not len(pairs):
-        return pairs
+        return pairs, False
     gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
     return copies_of(pairs, found["grain"][found["same"]], gaps)
 

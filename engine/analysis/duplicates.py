@@ -43,7 +43,7 @@ class Duplicates:
     groups: tuple[DuplicateGroup, ...]  # those that disagree first, then exact ones, then the larger
     reason: str = ""  # why the list cannot be made
     searched: str = ""  # a sentence on what was looked for
-    caveat: str = ""  # a sentence, if the search was approximate
+    caveat: str = ""  # sentences, if the search was approximate or strict
 
     @cached_property
     def members(self) -> tuple[Array, Array]:
@@ -86,6 +86,8 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
         )
     ]
     rough = approximation(int(np.count_nonzero(np.bincount(found.first_equal)))) * analysis.has_pictures
+    if found.strict:
+        rough = f"Many images look alike here, so heavily compressed copies can be missed. {rough}".strip()
     searched = "Only rows that are equal in every analysed column were looked for."
     if analysis.has_pictures:
         searched = (

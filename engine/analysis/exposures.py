@@ -7,6 +7,8 @@ from engine.core.dataset import Array
 from engine.features.sketch import blurred
 
 LEAST_SIDE = 12
+STEPS = 2, 3, 4, 6
+"""Pictures without grain may have been enlarged, and are looked at again at every so many pixels."""
 GRAIN = np.dtype(
     [
         ("even", bool),  # their grains are equally strong
@@ -37,8 +39,7 @@ def grain_of(one: Array, other: Array) -> Array:
     found = np.zeros(len(one), GRAIN)
     if not len(one) or min(one.shape[1:]) < LEAST_SIDE:
         return found
-    # The second difference both ways leaves white noise its variance, and little of anything else.
-    first, second = (np.diff(np.diff(picture, 2, axis=1), 2, axis=2) / 6 for picture in (one, other))
+    first, second = _grain(one), _grain(other)
     each, chance, tiny = (1, 2), one[0].size ** -0.5, np.finfo(float).tiny ** 0.5
     own, its, apart = (np.square(grain).mean(axis=each) + tiny for grain in (first, second, first - second))
     whole = (one - other).var(axis=each) + tiny
@@ -48,18 +49,35 @@ def grain_of(one: Array, other: Array) -> Array:
     found["noise"] = found["even"] & white & normal
     found["apart"] = np.sqrt(whole).clip(max=np.finfo(np.float32).max)
 
-    cover, shared, tilt = _by_place(first, second, np.ptp(one + other, axis=each) / 800 + tiny)
-    level = tilt < max(5 * chance, 0.05)
+    rounding = np.ptp(one + other, axis=each) / 800 + tiny
+    cover, shared, level = _by_place(first, second, rounding)
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
-    found["exposures"] |= level & (cover > 0.8) & (shared < 0.3)
+    found["exposures"] |= _independent(one, other, rounding, (cover, shared, level))
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
     coarse = coarse_share(one, other) * (shared < 0.85)
     found["reshaped"], found["maybe_reshaped"] = coarse > 0.6, coarse > np.where(level, 0.4, 0.53)
     return found
 
 
+def _grain(pictures: Array) -> Array:
+    """The second difference both ways leaves white noise its variance, and little of anything else."""
+    return np.diff(np.diff(pictures, 2, axis=1), 2, axis=2) / 6
+
+
+def _independent(one: Array, other: Array, rounding: Array, finest: tuple[Array, Array, Array]) -> Array:
+    """(n,) bool: whether each has its own, equal grain, at the finest scale at which they have any."""
+    (cover, shared, level), left, found = finest, np.arange(len(one)), np.zeros(len(one), bool)
+    for step in (*STEPS, max(one.shape[1:])):
+        found[left] = level & (cover > 0.8) & (shared < 0.3)
+        if not len(left := left[cover <= 0.8]) or min(one.shape[1:]) < 16 * step:
+            break
+        grains = (_grain(pictures[left, ::step, ::step]) for pictures in (one, other))
+        cover, shared, level = _by_place(next(grains), next(grains), rounding[left])
+    return found
+
+
 def _by_place(first: Array, second: Array, rounding: Array) -> tuple[Array, Array, Array]:
-    """Of two grains: how much of the picture they cover, their correlation, and their difference in power.
+    """Of two grains: how much of the picture they cover, their correlation, and whether they are level.
 
     Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide.
     """
@@ -69,11 +87,13 @@ def _by_place(first: Array, second: Array, rounding: Array) -> tuple[Array, Arra
         np.abs((values * weights).mean(axis=(1, 2)))
         for values in (power, first * second, np.square(first) - power)
     )
-    return cover, shared / np.maximum(cover, 1e-9), tilt / np.maximum(cover, 1e-9)
+    return cover, shared / np.maximum(cover, 1e-9), tilt < cover * max(5 * first[0].size ** -0.5, 0.05)
 
 
-def copies_of(pairs: Array, grains: Array, gaps: Array) -> Array:
-    """Those of the pairs (p, 2) that are no exposures. `gaps` (p,) are the distances of their sketches.
+def copies_of(pairs: Array, grains: Array, gaps: Array) -> tuple[Array, bool]:
+    """Those of the pairs (p, 2) that are no exposures, and whether the test was the strict one.
+
+    `gaps` (p,) are the distances of their sketches.
 
     Of very many pairs, some look like copies by chance, or as their fine detail passes for shared grain.
     So where a third are look-alikes, any that differs in shape is taken for one. In a noisy set, so is
@@ -83,7 +103,7 @@ def copies_of(pairs: Array, grains: Array, gaps: Array) -> Array:
     plain = grains["exposures"] | (grains["noise"] & (partners[pairs].max(axis=1) >= CROWD))
     dropped, noisy = grains["exposures"].copy(), plain.sum() >= max(FEWEST, SHARE * len(pairs))
     if not noisy and (plain | grains["reshaped"]).sum() < max(FEWEST, len(pairs) / 3):
-        return np.asarray(pairs[~dropped])
+        return np.asarray(pairs[~dropped]), False
     dropped |= grains["maybe_reshaped"]
     if noisy:
         dropped |= grains["maybe_exposures"]
@@ -94,4 +114,4 @@ def copies_of(pairs: Array, grains: Array, gaps: Array) -> Array:
     kept = np.flatnonzero(~dropped)
     kept = kept[np.argsort(gaps[kept], kind="stable")]
     smoother = np.where(grains["first_smoother"][kept], pairs[kept, 0], pairs[kept, 1])
-    return np.asarray(pairs[kept[np.unique(smoother, return_index=True)[1]]])
+    return np.asarray(pairs[kept[np.unique(smoother, return_index=True)[1]]]), True

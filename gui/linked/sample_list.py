@@ -1,5 +1,7 @@
 """Tiles of samples, linked to the one selection."""
 
+from typing import NamedTuple
+
 import numpy as np
 from PySide6.QtGui import QContextMenuEvent
 
@@ -11,12 +13,18 @@ from gui.session.shown import Modifiers
 from gui.session.state import State
 
 
+class _Pick(NamedTuple):
+    first: int  # the earliest of the chosen places
+    row: int  # of the sample that was chosen last
+    scrolled: int
+
+
 class SampleList(TileGrid):
     def __init__(self, state: State, name: str, side: int = 64, lines: int = 2) -> None:
         super().__init__(name, side, lines)
         self.ranked = True  # read from its top, so it never scrolls to a sample picked elsewhere
         self._state, self._anchor, self._followed = state, 0, -1
-        self._picked: tuple[int, int] | None = None  # the first place that was chosen, and the last one's row
+        self._picked: _Pick | None = None
         self.chosen.connect(self._choose)
         state.opened.connect(self._forget_pick)
 
@@ -46,8 +54,9 @@ class SampleList(TileGrid):
         analysis, picked = self._state.analysis, self._picked
         if analysis and picked and not len(self._state.shown.view.selection.samples):
             self._picked = None
-            if picked[1] not in analysis.rows:
-                self._choose(min(picked[0], self.count - 1), Modifiers.NoModifier)
+            if picked.row not in analysis.rows:
+                self.verticalScrollBar().setValue(picked.scrolled)
+                self._choose(min(picked.first, self.count - 1), Modifiers.NoModifier)
 
     def _forget_pick(self) -> None:
         self._picked = None
@@ -58,8 +67,10 @@ class SampleList(TileGrid):
         self.set_current(place)
         if analysis := self._state.analysis:
             adds = keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier)
-            first = min(place, self._picked[0]) if self._picked and adds else place
-            self._picked = first, int(analysis.rows[self.order[place]])
+            first = min(place, self._picked.first) if self._picked and adds else place
+            self._picked = _Pick(
+                first, int(analysis.rows[self.order[place]]), self.verticalScrollBar().value()
+            )
         if keys & Modifiers.ShiftModifier:
             low, high = sorted((min(self._anchor, len(self.order) - 1), place))
             self._state.shown.select(

@@ -106,21 +106,24 @@ def test_nor_are_those_whose_fine_detail_passes_for_shared_grain(analysed, side,
     assert all([index, 3000 + index] in found for index in range(5)) and len(found) <= 5 + 3
 
 
-@pytest.mark.parametrize("noise", [0, 2, 5])
-def test_nor_are_shapes_that_differ_by_a_fraction_of_a_pixel(analysed, noise):
+@pytest.mark.parametrize(("noise", "side"), [(0, 32), (2, 32), (5, 32), (3, 64)])
+def test_nor_are_shapes_that_differ_by_a_fraction_of_a_pixel(analysed, noise, side):
     random, (down, across) = np.random.default_rng(noise), np.mgrid[:32, :32]
-    y, x, radius, height = random.uniform((15, 15, 8, 130), (17, 17, 10, 160), (2000, 4)).T[..., None, None]
+    y, x, radius, height = random.uniform((15, 15, 8, 130), (17, 17, 10, 160), (600, 4)).T[..., None, None]
     discs = 40 + height / (1 + np.exp(np.hypot(down - y, across - x) - radius))
     pixels = (discs + random.normal(size=discs.shape) * noise * np.sqrt(discs / 100)).round().astype(np.uint8)
     copies = [jpeg(pixels[0], 90), jpeg(pixels[1], 75), resized(pixels[2], 0.75)]
-    found = groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
-    assert all(any({index, 2000 + index} <= set(group) for group in found) for index in range(3))
-    assert sum(map(len, found)) <= 6 + 20
+    pixels = np.array([Image.fromarray(one).resize((side, side)) for one in (*pixels, *copies)])
+    found = groups(analysis := analysed(pixels, k=(1,)))
+    assert "can be missed" in find_duplicates(analysis).caveat
+    assert all(any({index, 600 + index} <= set(group) for group in found) for index in range(3))
+    assert sum(map(len, found)) <= 6 + 6
 
 
 def test_a_set_in_which_each_picture_has_a_copy_keeps_them_all(analysed, clothes):
     pixels = clothes[0][::5]
-    found = groups(analysed(np.concatenate([pixels, [jpeg(one, 75) for one in pixels]]), k=(1,)))
+    found = groups(analysis := analysed(np.concatenate([pixels, [jpeg(one, 75) for one in pixels]]), k=(1,)))
+    assert not find_duplicates(analysis).caveat
     assert sum([index, 100 + index] in found for index in range(100)) >= 95
 
 

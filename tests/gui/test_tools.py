@@ -344,6 +344,12 @@ def test_after_an_exclusion_a_list_goes_on_from_the_same_place(start):
     assert len(user.analysis) == 497 and user.selected == [view.result.samples[5]]
     user.press("Right", view.tiles)
     assert user.selected == [view.result.samples[6]]
+    user.wheel(view.tiles.viewport(), -6)
+    place = next(at for at in range(400) if view.tiles.box(at).top() >= 0)
+    user.click_tile(view.tiles, place)
+    top = view.tiles.box(place).top()
+    user.press("Del")
+    assert place > 8 and (user.selected, view.tiles.box(place).top()) == ([view.result.samples[place]], top)
     user.press("Ctrl+Shift+A")
     user.enter(user.window.toolbar.k, 5)
     assert not user.selected
