@@ -186,7 +186,8 @@ def _near_copies(
         return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
 
     small = known.sketches.of(rows, sketched)
-    if not len(pairs := _candidates(small, rows, asked, known, progress)):
+    pairs, reach = _candidates(small, rows, asked, known, progress)
+    if not len(pairs):
         return pairs, False
     numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
     found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
@@ -194,11 +195,13 @@ def _near_copies(
     if not len(pairs):
         return pairs, False
     gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
-    return copies_of(pairs, found["grain"][found["same"]], gaps)
+    return copies_of(pairs, found["grain"][found["same"]], gaps, reach[pairs].max(axis=1))
 
 
-def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress) -> Array:
-    """(p, 2) int32, ascending both ways: the pairs of places whose sketches are close."""
+def _candidates(
+    small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress
+) -> tuple[Array, Array]:
+    """Ascending pairs (p, 2) of places whose sketches are close; and how far each list reaches."""
     # In a set of nearly equal pictures, the small differences are the data.
     usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
@@ -206,9 +209,11 @@ def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, p
         asked = np.arange(len(rows))
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
-        distances[others == asked[:, None]] = np.inf
+    reach = np.zeros(len(rows), np.float32)
+    reach[asked] = distances[:, -1]
     contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
     close = distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual)
+    close &= others != asked[:, None]
     ones, others = np.repeat(asked.astype(np.int32), close.sum(axis=1)), others[close]
     del distances
     numbers = np.minimum(ones, others) * np.int64(len(rows))
@@ -216,7 +221,7 @@ def _candidates(small: Array, rows: Array, asked: Array | None, known: _Known, p
     numbers.sort()
     pairs = np.empty((len(numbers := numbers[np.diff(numbers, prepend=-1) > 0]), 2), np.int32)
     np.divmod(numbers, len(rows), out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
-    return pairs
+    return pairs, reach
 
 
 def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Array:

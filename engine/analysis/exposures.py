@@ -7,8 +7,8 @@ from engine.core.dataset import Array
 from engine.features.sketch import blurred
 
 LEAST_SIDE = 12
-STEPS = 2, 3, 4, 6
-"""Pictures without grain may have been enlarged, and are looked at again at every so many pixels."""
+GRAINY, STEPS = 0.8, (2, 3, 4, 6)
+"""Pictures whose grain covers less may have been enlarged, and are tried at every so many pixels too."""
 GRAIN = np.dtype(
     [
         ("even", bool),  # their grains are equally strong
@@ -25,6 +25,8 @@ CROWD = 7
 """One that differs from so many others by nothing but noise is plainly an exposure too."""
 FEWEST, SHARE = 10, 0.2
 """A set is noisy if so many of its pairs are plainly exposures, and that share of them."""
+ALONE = 0.25
+"""A pair that is closer than this share of its reach stands alone, and is not one of many look-alikes."""
 AS_NOISY, NOISIER, AS_COARSE = (0.75, 0.9), 3, 0.7
 """Over the median of the plain exposures, other exposures are apart by more than the first (with even grain,
 and without) and less than the second; and their sketches by more than the third."""
@@ -49,12 +51,11 @@ def grain_of(one: Array, other: Array) -> Array:
     found["noise"] = found["even"] & white & normal
     found["apart"] = np.sqrt(whole).clip(max=np.finfo(np.float32).max)
 
-    rounding = np.ptp(one + other, axis=each) / 800 + tiny
-    cover, shared, level = _by_place(first, second, rounding)
+    cover, shared, level, coarse = _at_own_scale(one, other)
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
-    found["exposures"] |= _independent(one, other, rounding, (cover, shared, level))
+    found["exposures"] |= level & (cover > GRAINY) & (shared < 0.3)
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
-    coarse = coarse_share(one, other) * (shared < 0.85)
+    coarse *= shared < 0.85
     found["reshaped"], found["maybe_reshaped"] = coarse > 0.6, coarse > np.where(level, 0.4, 0.53)
     return found
 
@@ -64,36 +65,39 @@ def _grain(pictures: Array) -> Array:
     return np.diff(np.diff(pictures, 2, axis=1), 2, axis=2) / 6
 
 
-def _independent(one: Array, other: Array, rounding: Array, finest: tuple[Array, Array, Array]) -> Array:
-    """(n,) bool: whether each has its own, equal grain, at the finest scale at which they have any."""
-    (cover, shared, level), left, found = finest, np.arange(len(one)), np.zeros(len(one), bool)
-    for step in (*STEPS, max(one.shape[1:])):
-        found[left] = level & (cover > 0.8) & (shared < 0.3)
-        if not len(left := left[cover <= 0.8]) or min(one.shape[1:]) < 16 * step:
-            break
-        grains = (_grain(pictures[left, ::step, ::step]) for pictures in (one, other))
-        cover, shared, level = _by_place(next(grains), next(grains), rounding[left])
-    return found
+def _at_own_scale(one: Array, other: Array) -> list[Array]:
+    """As `_by_place`, at the finest step at which the pair has a grain all over, if at any."""
+    measures = _by_place(one, other)
+    for step in STEPS:
+        if min(one.shape[1:]) >= 16 * step and len(left := np.flatnonzero(measures[0] <= GRAINY)):
+            thinned = _by_place(one[left, ::step, ::step], other[left, ::step, ::step])
+            grainy = thinned[0] > GRAINY
+            for whole, part in zip(measures, thinned, strict=True):
+                whole[left[grainy]] = part[grainy]
+    return measures
 
 
-def _by_place(first: Array, second: Array, rounding: Array) -> tuple[Array, Array, Array]:
-    """Of two grains: how much of the picture they cover, their correlation, and whether they are level.
+def _by_place(one: Array, other: Array) -> list[Array]:
+    """The share that their grains cover, their correlation, whether they are level, and `coarse_share`.
 
     Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide.
     """
+    first, second = _grain(one), _grain(other)
     power = (np.square(first) + np.square(second)) / 2
-    weights = 1 / (blurred(power, 1.5) + np.square(rounding)[:, None, None])
+    rounding = np.ptp(one + other, axis=(1, 2), keepdims=True) / 800
+    weights = 1 / (blurred(power, 1.5) + np.square(rounding) + np.finfo(float).tiny ** 0.5)
     cover, shared, tilt = (
         np.abs((values * weights).mean(axis=(1, 2)))
         for values in (power, first * second, np.square(first) - power)
     )
-    return cover, shared / np.maximum(cover, 1e-9), tilt < cover * max(5 * first[0].size ** -0.5, 0.05)
+    level = tilt < cover * max(5 * one[0].size ** -0.5, 0.05)
+    return [cover, shared / np.maximum(cover, 1e-9), level, coarse_share(one, other)]
 
 
-def copies_of(pairs: Array, grains: Array, gaps: Array) -> tuple[Array, bool]:
+def copies_of(pairs: Array, grains: Array, gaps: Array, reach: Array) -> tuple[Array, bool]:
     """Those of the pairs (p, 2) that are no exposures, and whether the test was the strict one.
 
-    `gaps` (p,) are the distances of their sketches.
+    `gaps` (p,) are the distances of their sketches, and `reach` those to the last of their neighbours.
 
     Of very many pairs, some look like copies by chance, or as their fine detail passes for shared grain.
     So where a third are look-alikes, any that differs in shape is taken for one. In a noisy set, so is
@@ -102,9 +106,10 @@ def copies_of(pairs: Array, grains: Array, gaps: Array) -> tuple[Array, bool]:
     partners = np.bincount(pairs.ravel(), np.repeat(grains["noise"], 2))
     plain = grains["exposures"] | (grains["noise"] & (partners[pairs].max(axis=1) >= CROWD))
     dropped, noisy = grains["exposures"].copy(), plain.sum() >= max(FEWEST, SHARE * len(pairs))
-    if not noisy and (plain | grains["reshaped"]).sum() < max(FEWEST, len(pairs) / 3):
+    usual_gap = gaps > ALONE * reach
+    if not noisy and (plain | (grains["reshaped"] & usual_gap)).sum() < max(FEWEST, len(pairs) / 3):
         return np.asarray(pairs[~dropped]), False
-    dropped |= grains["maybe_reshaped"]
+    dropped |= grains["maybe_reshaped"] & usual_gap
     if noisy:
         dropped |= grains["maybe_exposures"]
         apart, least = grains["apart"], np.where(grains["even"], *AS_NOISY)

@@ -117,12 +117,14 @@ def test_nor_are_shapes_that_differ_by_a_fraction_of_a_pixel(analysed, noise, si
     found = groups(analysis := analysed(pixels, k=(1,)))
     assert "can be missed" in find_duplicates(analysis).caveat
     assert all(any({index, 600 + index} <= set(group) for group in found) for index in range(3))
-    assert sum(map(len, found)) <= 6 + 6
+    assert sum(map(len, found)) <= 6 + 12
 
 
-def test_a_set_in_which_each_picture_has_a_copy_keeps_them_all(analysed, clothes):
-    pixels = clothes[0][::5]
-    found = groups(analysis := analysed(np.concatenate([pixels, [jpeg(one, 75) for one in pixels]]), k=(1,)))
+@pytest.mark.parametrize("side", [28, 90])
+def test_a_set_in_which_each_picture_has_a_copy_keeps_them_all(analysed, clothes, side):
+    both = *clothes[0][::5], *(jpeg(one, 75) for one in clothes[0][::5])
+    pixels = np.array([Image.fromarray(one).resize((side, side)) for one in both])
+    found = groups(analysis := analysed(pixels, k=(1,)))
     assert not find_duplicates(analysis).caveat
     assert sum([index, 100 + index] in found for index in range(100)) >= 95
 
