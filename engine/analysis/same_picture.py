@@ -5,9 +5,9 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.features.sketch import blurred, grey
 
-SKETCHES_DIFFER = 0.17
+SKETCHES_DIFFER = 0.135
 """The most that sharpness leaves of the difference between the 8×8 sketches of copies, over their contrast.
-Of 2,760 digits, faces, hands and flowers, changed in seven ways, `same_picture` passed none above it."""
+Of 30,000 copies of digits, clothes, photographs and textures, `same_picture` passed none above 0.128."""
 
 
 def may_be_same(ones: Array, others: Array) -> Array:

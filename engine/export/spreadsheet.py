@@ -18,7 +18,7 @@ MANY_NUMBERS = 50_000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
-_NEEDS_CARE = re.compile(r"""[,;"\t\r\n]|\0['=+\-@]""")
+_FORMULA_START = re.compile(r"\0['=+\-@]")
 
 
 def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:
@@ -39,7 +39,8 @@ def encoded(table: Table, progress: Progress = silent) -> Iterator[bytes]:
 
 
 def _texts(texts: Sequence[str]) -> list[bytes]:
-    if len(texts) and not _NEEDS_CARE.search("\0" + "\0".join(texts)):
+    joined = "\0" + "\0".join(texts)
+    if len(texts) and not (_NEEDS_QUOTES.search(joined) or _FORMULA_START.search(joined)):
         return "\n".join(texts).encode("utf-8", "surrogateescape").split(b"\n")
     return [_cell(text).encode("utf-8", "surrogateescape") for text in texts]
 

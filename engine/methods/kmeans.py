@@ -38,10 +38,9 @@ def _regroup(features: Array | Lazy, centres: Array, progress: Progress) -> tupl
         return np.concatenate([(extended[rows] @ points).argmax(axis=1) for rows in blocks(len(block), 256)])
 
     groups, sums = gathered(assign, len(features), 1024, STAGE, progress), np.zeros(flat.shape)
-    for part in blocks(len(features), BLOCK_VALUES // flat.shape[1]):
-        order = np.argsort(groups[part], kind="stable")
-        present, starts = np.unique(groups[part][order], return_index=True)
-        sums[present] += np.add.reduceat(features[part][order].reshape(len(order), -1), starts)
+    for part in blocks(len(features), BLOCK_VALUES // 4 // flat.shape[1]):
+        cells = groups[part, None] * flat.shape[1] + np.arange(flat.shape[1])
+        np.add.at(sums.ravel(), cells.ravel(), features[part].ravel())
     sizes = np.bincount(groups, minlength=len(flat))
     used = sizes > 0
     means = (sums[used] / sizes[used, None]).reshape(-1, *centres.shape[1:])

@@ -174,6 +174,15 @@ def _extended(points: Array, columns: int, left: bool) -> Array:
     return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
 
 
+def _about_least(bounds: Array, count: int) -> Array:
+    """(n, count) places. They ride in the float32s' last bits, which is quicker than `argpartition`."""
+    last = (1 << (bounds.shape[1] - 1).bit_length()) - 1
+    keys = bounds.view(np.int32) & ~last
+    keys |= np.arange(bounds.shape[1], dtype=np.int32)
+    keys.partition(count - 1)
+    return np.asarray(keys[:, :count] & last)
+
+
 class _Block:
     """The search for some of the asked samples, which are in the order of their home cells."""
 
@@ -226,11 +235,7 @@ class _Block:
                 places = search.ranks[self.samples[part]] - start
                 inside = np.flatnonzero((places >= 0) & (places < bounds.shape[1]))
                 bounds[inside, places[inside]] = np.inf
-            best = (
-                bounds.argmin(axis=1)[:, None]
-                if count == 1
-                else np.argpartition(bounds, count - 1)[:, :count]
-            )
+            best = bounds.argmin(axis=1)[:, None] if count == 1 else _about_least(bounds, count)
             np.put_along_axis(bounds, best, np.inf, axis=1)
             self.others[part] = search.cells.order[start + best]
             kept.append(bounds)

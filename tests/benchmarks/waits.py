@@ -50,7 +50,7 @@ def measure(inputs):
     old, new = written("accuracy.csv", "accuracy")
     np.testing.assert_allclose(np.array(new, float), np.array(old, float), atol=3e-4)
     accuracy = json.loads((inputs.scratch / "new/evaluation.json").read_text())["accuracy"]
-    whole = both("`--findings` of 70,000 digits", 3, "analyze", mnist, "--findings", *BARE)
+    whole = both("`--findings` of 70,000 digits", 3, "analyze", mnist, "--findings", *BARE, rounds=5)
     both("`--align` of 360 photographs", 4, "analyze", hands, "--align", *BARE)
     both(
         "`analyze` of a compressed stack", 1, "analyze", inputs.stack(), "--size", "128x128", *BARE, rounds=5
