@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from engine.core.children import Child
 from engine.core.parallel import core_count
 
-PAINTER = f"{__package__}.paper.composing"
+PAINTER = f"{__package__}.paper.painter"
 MOST_PAINTERS = 4
 EACH = 3
 """The fewest figures that repay a further child's start."""
