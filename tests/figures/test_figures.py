@@ -188,7 +188,9 @@ def test_absurd_options_are_refused(wrong):
 def painters():
     children = psutil.process_iter(["ppid", "cmdline"])
     return [
-        one for one in children if one.info["ppid"] == os.getpid() and "composing" in str(one.info["cmdline"])
+        one
+        for one in children
+        if one.info["ppid"] == os.getpid() and "paper.painter" in str(one.info["cmdline"])
     ]
 
 
