@@ -1,48 +1,49 @@
-"""How long one pass of painting goes on, before the event loop has its turn."""
+"""How long drawing goes on in one turn of the event loop."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import inf
 from time import perf_counter
+
+from PySide6.QtCore import QTimer
 
 from engine.core.precedence import ahead_of_others
 
-PASS = 0.008  # seconds, after which what can wait is left to the next pass
-_ends, _spent, _served = inf, 0.0, False
+BUDGET = 0.008  # seconds, after which what can wait is left to the next turn
+_began: float | None = None
+_drawing = _served = False
 
 
 @contextmanager
-def preparing() -> Iterator[None]:
-    """A view's redraw. It counts towards the pass that follows, in the same turn."""
-    global _spent
-    start = perf_counter()
-    with ahead_of_others():
-        yield
-    _spent = perf_counter() - start
+def drawing() -> Iterator[None]:
+    """A view's redraw, or the window's pass of painting. Outside them, as for a screenshot, nothing waits.
 
-
-@contextmanager
-def painting() -> Iterator[None]:
-    """The window's own pass. Outside it, as for a screenshot, nothing waits."""
-    global _ends, _spent, _served
-    _ends, _spent, _served = perf_counter() + PASS - _spent, 0, False
+    Qt can run several passes on end. They share one budget, until a timer shows that the turn is over.
+    """
+    global _began, _drawing
+    if _began is None:
+        _began = perf_counter()
+        QTimer.singleShot(1, _end_turn)
+    outer, _drawing = _drawing, True
     try:
         with ahead_of_others():
             yield
     finally:
-        _ends = inf
+        _drawing = outer
+
+
+def _end_turn() -> None:
+    global _began, _served
+    _began, _served = None, False
 
 
 def overdue() -> bool:
-    return perf_counter() > _ends
+    return _drawing and _began is not None and perf_counter() > _began + BUDGET
 
 
 def must_wait(has_waited: bool) -> bool:
-    """Whether to leave some painting to the next pass. However late, each pass serves one that has waited."""
+    """Whether to leave some painting to the next turn. However late, each turn serves one that has waited."""
     global _served
-    if not overdue():
-        return False
-    if has_waited and not _served:
-        _served = True
-        return False
-    return True
+    if overdue() and (_served or not has_waited):
+        return True
+    _served |= has_waited and _drawing
+    return False

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QWidget
 from gui.documents import Documents
 from gui.exports import Exports
 from gui.menus import Menus
-from gui.pace import painting
+from gui.pace import drawing
 from gui.pages import Pages
 from gui.recipe_line import RecipeLine
 from gui.session.state import State
@@ -58,7 +58,7 @@ class Window(QMainWindow):
         apply_theme(chosen_theme())
 
     def event(self, event: QEvent) -> bool:
-        with painting() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
+        with drawing() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
             return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

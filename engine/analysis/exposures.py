@@ -51,7 +51,7 @@ def grain_of(one: Array, other: Array) -> Array:
     found["noise"] = found["even"] & white & normal
     found["apart"] = np.sqrt(whole).clip(max=np.finfo(np.float32).max)
 
-    cover, shared, level, coarse = _at_own_scale(one, other)
+    cover, shared, level, coarse = _at_own_scale(one, other, _by_place(one + other, first, second))
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
     found["exposures"] |= level & (cover > GRAINY) & (shared < 0.3)
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
@@ -65,33 +65,37 @@ def _grain(pictures: Array) -> Array:
     return np.diff(np.diff(pictures, 2, axis=1), 2, axis=2) / 6
 
 
-def _at_own_scale(one: Array, other: Array) -> list[Array]:
-    """As `_by_place`, at the finest step at which the pair has a grain all over, if at any."""
-    measures = _by_place(one, other)
+def _at_own_scale(one: Array, other: Array, measures: list[Array]) -> list[Array]:
+    """`_by_place` and `coarse_share`, at the finest step at which a pair has a grain all over, if at any."""
+    steps, coarse = np.ones(len(one), int), np.empty(len(one), np.float32)
     for step in STEPS:
         if min(one.shape[1:]) >= 16 * step and len(left := np.flatnonzero(measures[0] <= GRAINY)):
-            thinned = _by_place(one[left, ::step, ::step], other[left, ::step, ::step])
+            first, second = one[left, ::step, ::step], other[left, ::step, ::step]
+            thinned = _by_place(first + second, _grain(first), _grain(second))
             grainy = thinned[0] > GRAINY
-            for whole, part in zip(measures, thinned, strict=True):
+            for whole, part in zip((*measures, steps), (*thinned, np.full(len(left), step)), strict=True):
                 whole[left[grainy]] = part[grainy]
-    return measures
+    for step in np.unique(steps):
+        some = steps == step
+        coarse[some] = coarse_share(one[some, ::step, ::step], other[some, ::step, ::step])
+    return [*measures, coarse]
 
 
-def _by_place(one: Array, other: Array) -> list[Array]:
-    """The share that their grains cover, their correlation, whether they are level, and `coarse_share`.
+def _by_place(summed: Array, first: Array, second: Array) -> list[Array]:
+    """The share of a pair that its two grains cover, their correlation, and whether they are level.
 
-    Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide.
+    Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide. So grains can
+    be level where one sharp edge keeps them from being even.
     """
-    first, second = _grain(one), _grain(other)
     power = (np.square(first) + np.square(second)) / 2
-    rounding = np.ptp(one + other, axis=(1, 2), keepdims=True) / 800
+    rounding = np.ptp(summed, axis=(1, 2), keepdims=True) / 800
     weights = 1 / (blurred(power, 1.5) + np.square(rounding) + np.finfo(float).tiny ** 0.5)
     cover, shared, tilt = (
         np.abs((values * weights).mean(axis=(1, 2)))
         for values in (power, first * second, np.square(first) - power)
     )
-    level = tilt < cover * max(5 * one[0].size ** -0.5, 0.05)
-    return [cover, shared / np.maximum(cover, 1e-9), level, coarse_share(one, other)]
+    level = tilt < cover * max(5 * summed[0].size ** -0.5, 0.05)
+    return [cover, shared / np.maximum(cover, 1e-9), level]
 
 
 def copies_of(pairs: Array, grains: Array, gaps: Array, reach: Array) -> tuple[Array, bool]:

@@ -70,7 +70,7 @@ class ChartGrid(QWidget):
     """All the plots of a Drawing, with one legend and note."""
 
     made = Signal(object)  # a new Canvas
-    unfinished = Signal()  # it wants the drawing again, as it makes or reveals only one Canvas in a turn
+    unfinished = Signal()  # it wants the drawing again, as it makes only one Canvas in a turn
 
     def __init__(self, name: str, **canvas: Any) -> None:
         super().__init__()
@@ -95,12 +95,8 @@ class ChartGrid(QWidget):
             self.made.emit(self.canvases[-1])
             self.unfinished.emit()
             return
-        if (hidden := [canvas for canvas in self.canvases[: len(plots)] if canvas.isHidden()])[1:]:
-            self.unfinished.emit()
         for canvas, title, plot in zip_longest(self.canvases, self._titles, plots):
-            (policy := canvas.sizePolicy()).setRetainSizeWhenHidden(plot is not None)
-            canvas.setSizePolicy(policy)
-            canvas.setVisible(plot is not None and canvas not in hidden[1:])
+            canvas.setVisible(plot is not None)
             title.setVisible(bool(plot and plot.title))
             if plot:
                 title.say("  ·  ".join(filter(None, (plot.title, plot.x.label))))

@@ -75,7 +75,7 @@ class Stratum(pg.GraphicsObject):
         painter.drawPixmap(corner, self._pixmap)
 
     def _put_off(self) -> bool:
-        """Several plots that all need painting take a pass each. The last picture stands meanwhile."""
+        """Several plots that all need painting take a turn each. The last picture stands meanwhile."""
         self._waits = must_wait(self._waits)
         if self._waits:
             QTimer.singleShot(1, self, self.update)

@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
-from gui.pace import preparing
+from gui.pace import drawing
 
 
 class Redrawn(QWidget):
@@ -61,7 +61,7 @@ class Redraws(QObject):
         while self._waiting:
             del self._waiting[panel := next(iter(self._waiting))]
             if isValid(panel) and panel.dirty and panel.isVisible():
-                with preparing():
+                with drawing():
                     panel.refresh()
                 self.redrew.emit()
                 self._timer.start(1)  # a zero timer could run again before the painting

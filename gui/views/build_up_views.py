@@ -42,7 +42,7 @@ class StageView(Panel):
         count = self.slider.value()
         self.count.setText(f"{count:,} of {total:,} terms")
         self.count.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{total:,} of {total:,} terms"))
-        if drawing := self.need(self.title, (found, count), lambda _: found.stage(count)):
+        if drawing := self.own((found, count), lambda _: found.stage(count)):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> Figure:
@@ -69,5 +69,5 @@ class BuildUpView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         work = partial(build_up.build_up_figure, analysis, replace(view, tiles=TERMS), self.result)
-        if drawing := self.need(self.title, (self.result,), lambda _: work()):
+        if drawing := self.own((self.result,), lambda _: work()):
             self.chart.show_drawing(drawing)

@@ -82,5 +82,5 @@ class TreesView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
-        if describe and (drawing := self.need(self.title, (self.result, *shown), lambda _: describe(None))):
+        if describe and (drawing := self.own((self.result, *shown), lambda _: describe(None))):
             self.grid.show_drawing(drawing)

@@ -43,7 +43,7 @@ class ComponentView(_SweepPanel):
         self.number.setPrefix(found.coordinates.prefix)
         self.number.offer(view.component + 1, found.coordinates.count)
         self.name.say(components.shares_text(found), found.coordinates.note)
-        if drawing := self.need(self.title, (found,), lambda _: components.sweep_row(analysis, found)):
+        if drawing := self.own((found,), lambda _: components.sweep_row(analysis, found)):
             self.chart.show_drawing(drawing)
 
 

@@ -56,7 +56,7 @@ class ColumnsView(DataPanel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         key = analysis.labels, analysis.settings.ignore_column, analysis.all_split, analysis.rows
-        lines = self.need(self.title, key, lambda _: roles.column_lines(analysis))
+        lines = self.own(key, lambda _: roles.column_lines(analysis))
         if lines is None:
             return self.say("")
         if not lines:
@@ -102,7 +102,7 @@ class SamplesView(DataPanel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.search.follow(view)
         key = analysis.rows, analysis.labels, analysis.settings.ignore_column
-        why = self.need(self.title, key, lambda _: inventory.reasons(analysis))
+        why = self.own(key, lambda _: inventory.reasons(analysis))
         if why is None or len(why.codes) != len(analysis.dataset.files):
             return
         files, found = analysis.dataset.files, searched(analysis, view)

@@ -130,6 +130,6 @@ class NewImageView(Panel):
         predicted, why = new.predicted.name_of(index), new.verdicts.reason(index)
         self.name.say(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
         self.warning.setText(f"⚠ {why}" if new.unusual[index] else why)
-        if drawing := self.need(self.title, (new, index), lambda _: projection.new_detail(new, index)):
+        if drawing := self.own((new, index), lambda _: projection.new_detail(new, index)):
             self.chart.show_drawing(drawing)
         self.nearest.show_tiles(projection.nearest_tiles(analysis, view, new, index))

@@ -118,7 +118,7 @@ class Panel(Redrawn):
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
         """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
         describe = self.figure(analysis).describe
-        if describe and (drawing := self.need(self.title, (self.result, *inputs), lambda _: describe(None))):
+        if describe and (drawing := self.own((self.result, *inputs), lambda _: describe(None))):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> Figure:
@@ -206,6 +206,10 @@ class Panel(Redrawn):
             self.say(waiting)
         return value
 
+    def own(self, key: Key, work: Callable[[Progress], T]) -> T | None:
+        """What this view alone needs from the worker, as its figure. It is let go of with the view's result."""
+        return self.need(self.title, key, work)
+
     def result_of(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
         """A tool's result, or None until it is there. Views of the same tool share it."""
         work = partial(tool.compute, analysis, self.view)
@@ -224,7 +228,7 @@ class Panel(Redrawn):
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
-            self.state.results.forget(self.title)  # its own figure, whose key holds the result
+            self.state.results.forget(self.title)  # the key of `own` holds the result
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
                     part.let_go()

@@ -48,7 +48,7 @@ class TimeCourseView(Panel):
         chosen = view.against, view.overlay, view.component, view.color_by, view.selection.samples
         key = self.result, analysis.coordinates, analysis.k, analysis.labels, analysis.clustering, *chosen
         figure = self.figure(analysis).describe
-        if figure and (drawing := self.need(self.title, key, lambda _: figure(None))):
+        if figure and (drawing := self.own(key, lambda _: figure(None))):
             at = series.values[view.selection.current]
             self.chart.show_drawing(drawing, controls=[d.Cursor(float(at))] * bool(np.isfinite(at)))
 

@@ -105,7 +105,7 @@ def press(widget, key):
 
 def launch(stage, _source):
     yield lambda: all(panel.filled and not panel.dirty for panel in stage.panels)
-    import_module("gui.pace").PASS = math.inf  # nothing is left to a later pass
+    import_module("gui.pace").BUDGET = math.inf  # nothing is left to a later turn
     stage.window.repaint()
     filled = time.time()
     yield stage.settled

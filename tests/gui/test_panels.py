@@ -281,7 +281,7 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
 
 
 def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, monkeypatch):
-    monkeypatch.setattr("gui.pace.PASS", -1)
+    monkeypatch.setattr("gui.pace.BUDGET", -1)
     user = start()
 
     def complete():
