@@ -1,6 +1,6 @@
 """How long drawing goes on in one turn of the event loop."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
@@ -11,6 +11,7 @@ from engine.core.precedence import ahead_of_others
 BUDGET = 0.008  # seconds, after which what can wait is left to the next turn
 _began: float | None = None
 _drawing = _served = False
+_put_off: list[Callable[[], None]] = []
 
 
 @contextmanager
@@ -34,10 +35,25 @@ def drawing() -> Iterator[None]:
 def _end_turn() -> None:
     global _began, _served
     _began, _served = None, False
+    while _put_off and not spent():
+        _put_off.pop(0)()
+
+
+def begin_next_turn_with(work: Callable[[], None]) -> None:
+    _put_off.append(work)
+
+
+def begun() -> bool:
+    """Whether anything was drawn in this turn."""
+    return _began is not None
+
+
+def spent() -> bool:
+    return _began is not None and perf_counter() > _began + BUDGET
 
 
 def overdue() -> bool:
-    return _drawing and _began is not None and perf_counter() > _began + BUDGET
+    return _drawing and spent()
 
 
 def must_wait(has_waited: bool) -> bool:

@@ -1,15 +1,14 @@
 """The main window, which puts the parts together."""
 
-from contextlib import nullcontext
-
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QWidget
+from shiboken6 import isValid
 
 from gui.documents import Documents
 from gui.exports import Exports
 from gui.menus import Menus
-from gui.pace import drawing
+from gui.pace import begin_next_turn_with, drawing, spent
 from gui.pages import Pages
 from gui.recipe_line import RecipeLine
 from gui.session.state import State
@@ -58,8 +57,17 @@ class Window(QMainWindow):
         apply_theme(chosen_theme())
 
     def event(self, event: QEvent) -> bool:
-        with drawing() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
+        if event.type() != QEvent.Type.UpdateRequest:
             return super().event(event)
+        if spent():  # Qt keeps what is to be painted, and asks for no other pass meanwhile
+            begin_next_turn_with(self._paint)
+            return True
+        with drawing():
+            return super().event(event)
+
+    def _paint(self) -> None:
+        if isValid(self):
+            self.event(QEvent(QEvent.Type.UpdateRequest))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

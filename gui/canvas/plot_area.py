@@ -8,10 +8,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QShowEvent, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
-from engine.core.precedence import ahead_of_others
 from gui.canvas.frame import Draw, Frame
 from gui.canvas.ticks import Ticks, reported
-from gui.pace import must_wait
+from gui.pace import begun, drawing, must_wait
 from gui.theme import Role, color
 
 ARROWS: dict[int, tuple[int, int]] = {
@@ -26,13 +25,6 @@ ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.K
 
 class Stratum(pg.GraphicsObject):
     """One graphics item for any number of points or lines. Repainting it costs one copy of pixels."""
-
-    _not_before = 0.0  # when any of them may go on painting
-
-    @classmethod
-    def give_way(cls, seconds: float = 0.025) -> None:
-        """Other painting is due, which must not fall in one turn of the event loop with theirs."""
-        cls._not_before = perf_counter() + seconds
 
     def __init__(self, plot: "PlotArea") -> None:
         super().__init__()
@@ -82,16 +74,15 @@ class Stratum(pg.GraphicsObject):
         return self._waits
 
     def _go_on(self) -> None:
-        if perf_counter() < self._not_before:
+        if begun():
             self._going_on.start()
         elif self._made_for and (frame := self._made_for[0]).later:
-            with QPainter(self._pixmap) as own, reported(), ahead_of_others():
+            with QPainter(self._pixmap) as own, reported(), drawing():
                 own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
                 end = perf_counter() + TURN
                 while frame.later and perf_counter() < end:
                     frame.later.pop(0)(own, frame)
             self.update()
-            self.give_way(TURN)
             self._going_on.start()
 
 

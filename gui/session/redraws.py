@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
-from gui.pace import drawing
+from gui.pace import drawing, spent
 
 
 class Redrawn(QWidget):
@@ -58,6 +58,9 @@ class Redraws(QObject):
         return self._outdated and bool(self._waiting)
 
     def _redraw_some(self) -> None:
+        if spent():
+            self._timer.start(1)
+            return
         while self._waiting:
             del self._waiting[panel := next(iter(self._waiting))]
             if isValid(panel) and panel.dirty and panel.isVisible():

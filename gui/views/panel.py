@@ -22,7 +22,7 @@ from engine.methods.model import Model
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart, ChartGrid
 from gui.canvas.legend_list import LegendList
-from gui.canvas.plot_area import ARROWS, Stratum
+from gui.canvas.plot_area import ARROWS
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.tile_grid import TileGrid
 from gui.session.redraws import Redrawn
@@ -207,7 +207,7 @@ class Panel(Redrawn):
         return value
 
     def own(self, key: Key, work: Callable[[Progress], T]) -> T | None:
-        """What this view alone needs from the worker, as its figure. It is let go of with the view's result."""
+        """What this view alone needs from the worker, such as its figure. It goes when the result does."""
         return self.need(self.title, key, work)
 
     def result_of(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
@@ -257,7 +257,6 @@ class Panel(Redrawn):
         self._stack.setCurrentWidget(self._blank if self._said else self._content)
         for page in (self._blank, self._content):
             page.setUpdatesEnabled(True)
-        Stratum.give_way()
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:
