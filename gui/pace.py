@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from time import perf_counter
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QCoreApplication, Qt, QTimer
 
 from engine.core.precedence import ahead_of_others
 
@@ -16,20 +17,27 @@ _put_off: list[Callable[[], None]] = []
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """A view's redraw, or the window's pass of painting. Outside them, as for a screenshot, nothing waits.
+    """A result's arrival, a redraw or a pass of painting. Outside them, as for a screenshot, nothing waits.
 
     Qt can run several passes on end. They share one budget, until a timer shows that the turn is over.
     """
     global _began, _drawing
-    if _began is None:
-        _began = perf_counter()
-        QTimer.singleShot(1, _end_turn)
+    _began = perf_counter() if _began is None else _began
     outer, _drawing = _drawing, True
     try:
         with ahead_of_others():
             yield
     finally:
         _drawing = outer
+        _last_in_line().start()
+
+
+@cache
+def _last_in_line() -> QTimer:
+    """Started anew, it fires after the input and the timers that are waiting."""
+    timer = QTimer(QCoreApplication.instance(), singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(_end_turn)
+    return timer
 
 
 def _end_turn() -> None:

@@ -4,7 +4,7 @@ from time import perf_counter
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QShowEvent, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
@@ -32,7 +32,6 @@ class Stratum(pg.GraphicsObject):
         self._draw: Draw | None = None
         self._made_for: tuple[Frame, int, float] | None = None
         self._pixmap = QPixmap()
-        self._waits = False
         self._going_on = QTimer(self, singleShot=True, interval=10)
         self._going_on.timeout.connect(self._go_on)
         self.setParentItem(plot.box)
@@ -52,7 +51,7 @@ class Stratum(pg.GraphicsObject):
         if self._draw is None:
             return
         key = frame, color(Role.Base).rgb(), self._plot.font().pointSizeF()
-        if key != self._made_for and not self._put_off():
+        if key != self._made_for and not self._plot.waits:
             self._made_for = key
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
@@ -65,13 +64,6 @@ class Stratum(pg.GraphicsObject):
         corner = painter.transform().map(QPointF()).toPoint()
         painter.setTransform(QTransform())
         painter.drawPixmap(corner, self._pixmap)
-
-    def _put_off(self) -> bool:
-        """Several plots that all need painting take a turn each. The last picture stands meanwhile."""
-        self._waits = must_wait(self._waits)
-        if self._waits:
-            QTimer.singleShot(1, self, self.update)
-        return self._waits
 
     def _go_on(self) -> None:
         if begun():
@@ -136,7 +128,10 @@ class PlotArea(pg.GraphicsView):
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
         self.setCentralItem(whole)
-        self.strata, self._blank, self._waits = list[Stratum](), False, False
+        self.strata, self.waits = list[Stratum](), False
+        self._painted_at: tuple[QPoint, QSize, QSize] | None = None
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.viewport().setAutoFillBackground(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -180,14 +175,21 @@ class PlotArea(pg.GraphicsView):
         super().changeEvent(event)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._blank = True
+        self._painted_at = None
         super().showEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        self._blank = self._waits = self._blank and must_wait(self._waits)
-        if self._blank:  # several have just come into sight
+        """Several plots that all need painting take turns. One that waits keeps its last picture."""
+        place = self.mapTo(self.window(), QPoint()), self.size(), self.window().size()
+        self.waits = must_wait(self.waits)
+        if self.waits:
             QTimer.singleShot(1, self, self.viewport().update)
-            return
+            if self._painted_at is None:
+                with QPainter(self.viewport()) as painter:
+                    painter.fillRect(event.rect(), color(Role.Base))
+            if self._painted_at in (None, place):
+                return
+        self._painted_at = place
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
             with QPainter(self.viewport()) as painter:

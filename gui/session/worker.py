@@ -12,9 +12,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
-from engine.core.precedence import ahead_of_others, give_way
+from engine.core.precedence import give_way
 from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
+from gui.pace import drawing
 
 MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
 CALM = 30  # milliseconds without a redraw, after which unhurried jobs start
@@ -157,6 +158,6 @@ class Worker(QObject):
             self._start(job.lane)
             return
         _, done, failed = self._wanted.pop(job.lane)
-        with ahead_of_others():
+        with drawing():
             (done if succeeded else failed)(value)
             self.busy_changed.emit()
