@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from time import perf_counter
+from weakref import WeakSet
 
 from PySide6.QtCore import QCoreApplication, Qt, QTimer
 
@@ -13,6 +14,7 @@ BUDGET = 0.008  # seconds, after which what can wait is left to the next turn
 _began: float | None = None
 _drawing = _served = False
 _put_off: list[Callable[[], None]] = []
+_waiting: WeakSet[object] = WeakSet()
 
 
 @contextmanager
@@ -64,10 +66,13 @@ def overdue() -> bool:
     return _drawing and spent()
 
 
-def must_wait(has_waited: bool) -> bool:
-    """Whether to leave some painting to the next turn. However late, each turn serves one that has waited."""
+def must_wait(plot: object) -> bool:
+    """Whether to leave its painting to the next turn. However late, each turn serves one that has waited."""
     global _served
-    if overdue() and (_served or not has_waited):
+    if overdue() and (_served or plot not in _waiting):
+        _waiting.add(plot)
         return True
-    _served |= has_waited and _drawing
+    if _drawing and plot in _waiting:
+        _waiting.remove(plot)
+        _served = True
     return False

@@ -181,7 +181,7 @@ class PlotArea(pg.GraphicsView):
     def paintEvent(self, event: QPaintEvent) -> None:
         """Several plots that all need painting take turns. One that waits keeps its last picture."""
         place = self.mapTo(self.window(), QPoint()), self.size(), self.window().size()
-        self.waits = must_wait(self.waits)
+        self.waits = must_wait(self)
         if self.waits:
             QTimer.singleShot(1, self, self.viewport().update)
             if self._painted_at is None:

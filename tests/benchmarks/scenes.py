@@ -211,8 +211,8 @@ def visit(stage, _source, patience, *places):
     # Recognition may not end in time, and would weigh on any that followed.
     for place in sorted(places or pages.places, key=lambda place: place == "Recognition"):
         steps[place] = partial(pages.show_page, place)
-        if place == "Findings":
-            steps["the same, after an exclusion"] = partial(stage.state.exclude, [5])
+        if place in ("Pairs", "Findings"):
+            steps[f"{place}, after an exclusion"] = partial(stage.state.exclude, [5])
     steps.pop(pages.place, None)
     for name, step in steps.items():
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
