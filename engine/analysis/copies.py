@@ -209,7 +209,7 @@ def _candidates(
         asked = np.arange(len(rows))
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
-    reach = np.zeros(len(rows), np.float32)
+    reach = np.zeros(len(rows), np.result_type(small, np.float32))
     reach[asked] = distances[:, -1]
     contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
     close = distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual)

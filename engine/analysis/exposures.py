@@ -18,7 +18,7 @@ GRAIN = np.dtype(
         ("reshaped", bool),  # their difference is plainly coarse, as from a slight move or another light
         ("maybe_reshaped", bool),
         ("first_smoother", bool),
-        ("apart", "f"),  # the standard deviation of their difference
+        ("log_apart", "f"),  # of the standard deviation of their difference, which may be in any unit
     ]
 )
 CROWD = 7
@@ -49,7 +49,7 @@ def grain_of(one: Array, other: Array) -> Array:
     white = np.abs(np.log(apart / whole)) < 8 * chance
     normal = np.abs(first - second).mean(axis=each) ** 2 / apart > 2 / np.pi - 1.6 * chance
     found["noise"] = found["even"] & white & normal
-    found["apart"] = np.sqrt(whole).clip(max=np.finfo(np.float32).max)
+    found["log_apart"] = np.log(whole) / 2
 
     cover, shared, level, coarse = _at_own_scale(one, other, _by_place(one + other, first, second))
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
@@ -116,7 +116,7 @@ def copies_of(pairs: Array, grains: Array, gaps: Array, reach: Array) -> tuple[A
     dropped |= grains["maybe_reshaped"] & usual_gap
     if noisy:
         dropped |= grains["maybe_exposures"]
-        apart, least = grains["apart"], np.where(grains["even"], *AS_NOISY)
+        apart, least = np.exp(grains["log_apart"], dtype=float), np.where(grains["even"], *AS_NOISY)
         usual, coarse = np.median(apart[plain]), np.median(gaps[plain])
         dropped |= (apart > least * usual) & (apart < NOISIER * usual) & (gaps >= AS_COARSE * coarse)
     # A copy that has lost its noise resembles every exposure of its subject. Its original is the nearest.

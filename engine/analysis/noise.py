@@ -36,8 +36,12 @@ class Floor:
     reason: str = ""
 
     @property
+    def counted(self) -> str:
+        return f"{'≥ ' * self.at_least}{self.count:,}" if self.count else "none"
+
+    @property
     def label(self) -> str:
-        return f"{'≥ ' * self.at_least}{self.count:,} above noise" if self.count else "None above noise"
+        return f"{self.counted} above noise".capitalize()
 
 
 _shuffled: WeakKeyDictionary[Samples, tuple[Array, str]] = WeakKeyDictionary()

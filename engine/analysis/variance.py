@@ -44,7 +44,8 @@ def ccr(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
     if floor and not floor.reason:
         layers += _floor_on_ccr(spectra[-1], floor)
     x = d.Axis(f"Number of {analysis.method.axes_name}", (0, max(map(len, spectra)) * 1.02), "whole")
-    return _drawing(analysis, layers, x, d.Axis("Cumulative contribution ratio", (0, 1.03), "percent"), floor)
+    y = d.Axis("Cumulative contribution ratio", (0, 1.03), "percent", brief="CCR")
+    return _drawing(analysis, layers, x, y, floor)
 
 
 def _floor_on_ccr(spectrum: Spectrum, floor: Floor) -> list[d.Layer]:
@@ -83,7 +84,8 @@ def scree(analysis: Analysis, view: View, floor: Floor | None) -> d.Drawing:
         if len(places := numbers[seen]):
             # Some way along the line, clear of the label of k.
             at = int(places[np.abs(places - (floor.count + 0.2 * (high - low))).argmin()])
-            layers.append(d.Label(at, float(floor.eigenvalues[at - 1]), floor.label, (4, 5), d.FAINT))
+            text = f"Noise floor: {floor.counted} above it"
+            layers.append(d.Label(at, float(floor.eigenvalues[at - 1]), text, (4, 5), d.FAINT))
     top = max((float(line.y.max(initial=0)) for line in layers if isinstance(line, d.Line)), default=0) or 1
     name = "Variance added" if analysis.method.note else "Eigenvalue"
     y = d.Axis(name, kind="log") if view.scree_log else d.Axis(name, (-0.02 * top, 1.08 * top))

@@ -255,6 +255,7 @@ class Axis:
     span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
     every: bool = False  # it has all its names or none, as a missing one could not be guessed
     numbered: bool = True  # and labelled; on paper, not inside a grid of plots that share it
+    brief: str = ""  # the label, where a panel has no room for the whole
 
 
 @dataclass(frozen=True, eq=False)

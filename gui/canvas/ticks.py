@@ -50,9 +50,9 @@ class Ticks(pg.AxisItem):
 
     def fit_label(self) -> None:
         room = int(self.width() if self.orientation == "bottom" else self.height() + 8)
-        text = html.escape(
-            QFontMetrics(self.font()).elidedText(self.axis.label, Qt.TextElideMode.ElideRight, room)
-        )
+        metrics, label = QFontMetrics(self.font()), self.axis.label
+        label = (self.axis.brief or label) if metrics.horizontalAdvance(label) > room else label
+        text = html.escape(metrics.elidedText(label, Qt.TextElideMode.ElideRight, room))
         if text != self.labelText:
             self.setLabel(text)
 

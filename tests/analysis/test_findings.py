@@ -84,6 +84,13 @@ def test_planted_jpeg_copies(analysed, digits, quality):
     assert sum(map(len, found)) <= 40 + 10
 
 
+@pytest.mark.parametrize("unit", [1e-45, 1e45])
+def test_copies_do_not_depend_on_the_unit_of_the_values(analysed, clothes, unit):
+    pixels = clothes[0][:200]
+    pixels = np.concatenate([pixels, [jpeg(one, 75) for one in pixels[:20]]]) * unit
+    assert sorted(groups(analysed(pixels, k=(1,)))) == [[index, 200 + index] for index in range(20)]
+
+
 @pytest.mark.parametrize(("side", "noise"), [(20, 7), (48, 6)])
 def test_noisy_exposures_of_like_things_are_not_copies(analysed, side, noise):
     random, (down, across) = np.random.default_rng(side), np.mgrid[:side, :side] / side
@@ -94,6 +101,8 @@ def test_noisy_exposures_of_like_things_are_not_copies(analysed, side, noise):
     found = groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
     assert all(any({index, 300 + index} <= set(group) for group in found) for index in range(3))
     assert sum(map(len, found)) <= 6 + 12
+    plain, *scaled = (groups(analysed(np.r_[pixels, copies] * unit, k=(1,))) for unit in (1.0, 1e-50, 1e50))
+    assert scaled == [plain, plain]
 
 
 @pytest.mark.parametrize(("side", "noise"), [(14, 6), (20, 9)])

@@ -16,6 +16,8 @@ def test_one_click_sets_k_at_the_noise_floor(start, tmp_path):
     assert "5 above noise" in labels(ccr) and user.analysis.k[0] > 30
     user.click(ccr.to_floor)
     assert user.analysis.k == (5,) and not ccr.to_floor.isEnabled()
+    user.tab("Scree")
+    assert "Noise floor: 5 above it" in labels(user.panels()[0])
 
 
 def test_noise_gets_no_claim(start, tmp_path):

@@ -355,3 +355,13 @@ def test_arrow_keys_go_to_the_nearest_point_ahead_however_far(start):
         gaps = np.where((ahead > 0) & (np.abs(aside) <= ahead), np.hypot(ahead, aside), np.inf)
         user.press("Right", plot)
         assert user.state.shown.view.selection.current == (gaps.argmin() if gaps.min() < np.inf else current)
+
+
+def test_the_ccrs_axis_is_named_in_short_where_it_has_no_room(start):
+    user = start("example:hands", (1280, 680))
+    view = user.view("Cumulative contribution")
+    axis = view.chart.canvas.axes["left"]
+    assert axis.labelText == "CCR"
+    user.press("Ctrl+4")
+    user.press("Ctrl+M")
+    assert axis.labelText == "Cumulative contribution ratio"
