@@ -45,7 +45,7 @@ class Copies:
     first_equal: Array  # likewise, of those with the very same pixels
     frames: bool = False  # whether frames of one recording were alike, and not taken for copies
     edited: bool = False  # whether the network looked for mirrored, cropped and brightened ones too
-    strict: bool = False  # whether look-alikes abounded, so that heavily compressed copies may be missed
+    strict: bool = False  # whether look-alikes abounded, so that some compressed copies may be missed
 
     @property
     def originals(self) -> Array:
@@ -244,9 +244,10 @@ def _verdicts(samples: Samples, small: Array, pairs: Array, progress: Progress) 
         ones, others = (sketches(samples, some, CONFIRMED) for some in pairs[left[part]].T)
         judged = np.zeros(len(ones), VERDICT)
         judged["same"] = same = same_picture(ones, others)
-        judged["grain"][same] = grain_of(grey(ones[same]), grey(others[same]))
+        judged["grain"][same] = grain_of(grey(ones[same]), grey(others[same]), count)
         return judged
 
+    count = (samples.pixels.itemsize == 1) / 255 * min(1, CONFIRMED / max(samples.shape[:2]))
     found, left = np.zeros(len(pairs), VERDICT), np.arange(len(pairs))
     if min(samples.shape[:2]) >= 3 * SKETCH:  # or the sketches would hold fine detail
         left = np.flatnonzero(gathered(screen, len(pairs), 1024, CONFIRMING, progress))

@@ -87,7 +87,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
     ]
     rough = approximation(int(np.count_nonzero(np.bincount(found.first_equal)))) * analysis.has_pictures
     if found.strict:
-        rough = f"Many images look alike here, so heavily compressed copies can be missed. {rough}".strip()
+        rough = f"Many images look alike here, so some compressed copies can be missed. {rough}".strip()
     searched = "Only rows that are equal in every analysed column were looked for."
     if analysis.has_pictures:
         searched = (

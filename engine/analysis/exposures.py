@@ -9,6 +9,8 @@ from engine.features.sketch import blurred
 LEAST_SIDE = 12
 GRAINY, STEPS = 0.8, (2, 3, 4, 6)
 """Pictures whose grain covers less may have been enlarged, and are tried at every so many pixels too."""
+ROUNDING = 0.25
+"""In counts: the grain that saving leaves in a smooth picture and in its copy, which tells nothing."""
 GRAIN = np.dtype(
     [
         ("even", bool),  # their grains are equally strong
@@ -32,8 +34,8 @@ AS_NOISY, NOISIER, AS_COARSE = (0.75, 0.9), 3, 0.7
 and without) and less than the second; and their sketches by more than the third."""
 
 
-def grain_of(one: Array, other: Array) -> Array:
-    """(n,) of GRAIN, for pairs of grey pictures, each (n, h, w).
+def grain_of(one: Array, other: Array, count: float) -> Array:
+    """(n,) of GRAIN, for pairs of grey pictures, each (n, h, w), that were rounded to steps of `count`.
 
     Exposures each have an equal grain of their own. A copy keeps the finest grain of its original or loses
     it, and what compression adds comes in patches.
@@ -51,7 +53,8 @@ def grain_of(one: Array, other: Array) -> Array:
     found["noise"] = found["even"] & white & normal
     found["log_apart"] = np.log(whole) / 2
 
-    cover, shared, level, coarse = _at_own_scale(one, other, _by_place(one + other, first, second))
+    finest = _by_place(one + other, first, second, count)
+    cover, shared, level, coarse = _at_own_scale(one, other, finest, count)
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
     found["exposures"] |= level & (cover > GRAINY) & (shared < 0.3)
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
@@ -65,13 +68,13 @@ def _grain(pictures: Array) -> Array:
     return np.diff(np.diff(pictures, 2, axis=1), 2, axis=2) / 6
 
 
-def _at_own_scale(one: Array, other: Array, measures: list[Array]) -> list[Array]:
+def _at_own_scale(one: Array, other: Array, measures: list[Array], count: float) -> list[Array]:
     """`_by_place` and `coarse_share`, at the finest step at which a pair has a grain all over, if at any."""
     steps, coarse = np.ones(len(one), int), np.empty(len(one), np.float32)
     for step in STEPS:
         if min(one.shape[1:]) >= 16 * step and len(left := np.flatnonzero(measures[0] <= GRAINY)):
             first, second = one[left, ::step, ::step], other[left, ::step, ::step]
-            thinned = _by_place(first + second, _grain(first), _grain(second))
+            thinned = _by_place(first + second, _grain(first), _grain(second), count)
             grainy = thinned[0] > GRAINY
             for whole, part in zip((*measures, steps), (*thinned, np.full(len(left), step)), strict=True):
                 whole[left[grainy]] = part[grainy]
@@ -81,14 +84,14 @@ def _at_own_scale(one: Array, other: Array, measures: list[Array]) -> list[Array
     return [*measures, coarse]
 
 
-def _by_place(summed: Array, first: Array, second: Array) -> list[Array]:
+def _by_place(summed: Array, first: Array, second: Array, count: float) -> list[Array]:
     """The share of a pair that its two grains cover, their correlation, and whether they are level.
 
     Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide. So grains can
     be level where one sharp edge keeps them from being even.
     """
     power = (np.square(first) + np.square(second)) / 2
-    rounding = np.ptp(summed, axis=(1, 2), keepdims=True) / 800
+    rounding = np.maximum(np.ptp(summed, axis=(1, 2), keepdims=True) / 800, ROUNDING * count)
     weights = 1 / (blurred(power, 1.5) + np.square(rounding) + np.finfo(float).tiny ** 0.5)
     cover, shared, tilt = (
         np.abs((values * weights).mean(axis=(1, 2)))

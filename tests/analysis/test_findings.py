@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
@@ -82,6 +83,14 @@ def test_planted_jpeg_copies(analysed, digits, quality):
     found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels[:20]]]), k=(1,)))
     assert all([index, 3000 + index] in found for index in range(20))
     assert sum(map(len, found)) <= 40 + 10
+
+
+@pytest.mark.parametrize("quality", [90, 95])
+def test_the_rounding_of_a_smooth_faint_picture_is_no_grain_of_its_own(analysed, quality):
+    fields = gaussian_filter(np.random.default_rng(0).normal(size=(60, 64, 64)), (0, 7, 7))
+    pixels = (128 + 12 * fields / fields.std()).round().astype(np.uint8)
+    found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels]]), k=(1,)))
+    assert sorted(found) == [[index, 60 + index] for index in range(60)]
 
 
 @pytest.mark.parametrize("unit", [1e-45, 1e45])
