@@ -4,7 +4,7 @@ import json
 from functools import partial
 
 from PySide6.QtCore import QByteArray, QSettings, Qt
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow
 
 from gui.session.state import State
@@ -68,6 +68,7 @@ class Docks(QMainWindow):
     def toggle_maximised(self, panel: Panel) -> None:
         if self._before_maximising is not None:
             self._restore()
+            panel.take_focus()
             return
         self._before_maximising = self._layout_now()
         for other, dock in self.docks.items():
@@ -79,6 +80,11 @@ class Docks(QMainWindow):
         if self._unapplied is not None:
             self._size(self._unapplied)
             self._unapplied = None
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        # Qt would take a resize that happens out of sight from some docks only.
+        if self._before_maximising is None and not event.spontaneous():
+            self._unapplied = self._layout_now()[1]
 
     def _layout_now(self) -> tuple[QByteArray, Shares]:
         """Qt's own record loses the widths of nested docks, so the sizes are kept beside it."""

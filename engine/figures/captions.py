@@ -66,7 +66,7 @@ def _without_known(name: str, known: str) -> str:
 
 def _without_shared(names: list[str]) -> list[str]:
     """Whole words that all begin or end with. A caption with a value, such as "k = 3", is no name."""
-    if len(set(names)) < 2 or any(re.search("[=:(%]", name) for name in names):
+    if len(set(names)) < 2 or any(re.search("[=:%]", name) for name in names):
         return names
     start, end, first = _alike(names), _alike([name[::-1] for name in names]), names[0]
     breaks = [found.start() for found in _BREAK.finditer(first)]

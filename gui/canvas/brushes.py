@@ -177,7 +177,8 @@ class Brushes:
 
     def _label(self, label: d.Label) -> None:
         metrics, (right, up), frame = self.painter.fontMetrics(), label.offset, self.frame
-        box = QRectF(0, 0, metrics.horizontalAdvance(label.text) + 4, metrics.height())
+        text = metrics.elidedText(label.text, Qt.TextElideMode.ElideMiddle, int(frame.width) - 4)
+        box = QRectF(0, 0, metrics.horizontalAdvance(text) + 4, metrics.height())
         corner = frame.point(label.x, label.y) + QPointF(
             right - box.width() * (right < 0), -up - box.height() * (up > 0)
         )
@@ -194,7 +195,7 @@ class Brushes:
         self._labels.append(box)
         self.painter.fillRect(box, color(Role.Base, BACKING))
         self.painter.setPen(themed(label.color))
-        self.painter.drawText(box, Qt.AlignmentFlag.AlignCenter, label.text)
+        self.painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
     def _arrow(self, arrow: d.Arrow) -> None:
         start, end = (complex(self.frame.x(x), self.frame.y(y)) for x, y in (arrow.start, arrow.end))

@@ -55,6 +55,7 @@ class Ticks(pg.AxisItem):
         text = html.escape(metrics.elidedText(label, Qt.TextElideMode.ElideRight, room))
         if text != self.labelText:
             self.setLabel(text)
+            self.resizeEvent()  # which centres it
 
     def renew(self) -> None:
         self.picture = None

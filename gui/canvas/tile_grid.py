@@ -61,6 +61,7 @@ class TileGrid(QAbstractScrollArea):
         self._pixmaps: dict[int, QPixmap] = {}
         self._captions: tuple[Key, dict[int, Sequence[str]]] = (), {}
         self._made_for, self._top = (QSizeF(), 0.0), 0
+        self._first, self.columns, self._row_height = 0, 1, 1  # the tile that stays in the top row
         self._lay_out()
 
     @property
@@ -78,10 +79,8 @@ class TileGrid(QAbstractScrollArea):
         self.show_tiles(NO_TILES)
 
     def set_side(self, side: int) -> None:
-        top = self.verticalScrollBar().value() // self._row_height * self.columns
         self._side = side
         self._lay_out()
-        self.verticalScrollBar().setValue(top // self.columns * self._row_height)
 
     def set_current(self, index: int) -> None:
         """Mark a tile and scroll it into sight."""
@@ -108,7 +107,7 @@ class TileGrid(QAbstractScrollArea):
         return index if 0 <= place < self.columns and 0 <= index < self.count else -1
 
     def _lay_out(self) -> None:
-        bar = self.verticalScrollBar()
+        bar, first, before = self.verticalScrollBar(), self._first, (self.columns, self._row_height)
         room = self.viewport().size()
         aspect = min(max(self.tiles.aspect, 0.3), 2)
         self._line, together = self.fontMetrics().height(), 1 + self.paired
@@ -128,10 +127,14 @@ class TileGrid(QAbstractScrollArea):
         bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
         bar.setPageStep(room.height())
         bar.setSingleStep(max(12, self._row_height // 3))
+        if before != (self.columns, self._row_height):
+            bar.setValue(first // self.columns * self._row_height)
+            self._first = first if bar.value() else 0
         self.viewport().update()
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         self._top = self.verticalScrollBar().value()
+        self._first = self._top // self._row_height * self.columns
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -50,13 +50,16 @@ class SampleList(TileGrid):
             self._go_on()
 
     def _go_on(self) -> None:
-        """If what was picked here has been excluded, pick what now stands in its place."""
+        """Stay with what was picked here. If it has been excluded, pick what now stands in its place."""
         analysis, picked = self._state.analysis, self._picked
         if analysis and picked and not len(self._state.shown.view.selection.samples):
             self._picked = None
             if picked.row not in analysis.rows:
                 self.verticalScrollBar().setValue(picked.scrolled)
                 self._choose(min(picked.first, self.count - 1), Modifiers.NoModifier)
+        elif analysis and picked and picked.row == analysis.rows[self._followed]:
+            self.verticalScrollBar().setValue(picked.scrolled)
+            self.set_current(self.current)
 
     def _forget_pick(self) -> None:
         self._picked = None

@@ -18,6 +18,7 @@ LIGHTS = ["centerlight", "leftlight", "rightlight"]
         (["a long movie.tif#12", "a long movie.tif#13"], (), ["#12", "#13"]),
         (["treatmentA", "treatmentB", "control"], (), ["treatm…A", "treatm…B", "control"]),
         (["score -1.25", "score -1.75"], (), ["-1.25", "-1.75"]),
+        (["Cluster 12 (38)", "Cluster 13 (5)"], (), ["12 (38)", "13 (5)"]),
     ],
 )
 def test_names_keep_what_tells_them_apart(names, known, shown):

@@ -362,6 +362,33 @@ def test_the_ccrs_axis_is_named_in_short_where_it_has_no_room(start):
     view = user.view("Cumulative contribution")
     axis = view.chart.canvas.axes["left"]
     assert axis.labelText == "CCR"
+    assert axis.mapRectFromItem(axis.label, axis.label.boundingRect()).center().y() == pytest.approx(
+        axis.height() / 2, abs=2
+    )
     user.press("Ctrl+4")
     user.press("Ctrl+M")
     assert axis.labelText == "Cumulative contribution ratio"
+    user.press("Ctrl+M")
+    assert user.window.pages.active_panel() is view
+
+
+def test_explore_keeps_its_proportions_through_a_resize_on_another_page(start):
+    user = start("example:hands")
+    ccr, scatter = user.view("Cumulative contribution"), user.view("Projection")
+    share = ccr.height() / scatter.height()
+    user.tab("Components")
+    user.window.resize(1280, 720)
+    user.settle()
+    user.tab("Explore")
+    assert ccr.height() / scatter.height() == pytest.approx(share, rel=0.1)
+
+
+def test_the_grid_keeps_its_first_image_in_the_top_row_at_any_width(start):
+    user = start()
+    tiles = user.view("Images").tiles
+    user.wheel(tiles.viewport(), -30)
+    first, columns = tiles.index_at(QPoint(1, 1)), tiles.columns
+    user.press("Ctrl+1")
+    for wide in (True, False):
+        user.press("Ctrl+M")
+        assert first > 20 and (tiles.columns > columns) == wide and tiles.box(first).top() == 0

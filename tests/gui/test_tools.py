@@ -350,6 +350,10 @@ def test_after_an_exclusion_a_list_goes_on_from_the_same_place(start):
     top = view.tiles.box(place).top()
     user.press("Del")
     assert place > 8 and (user.selected, view.tiles.box(place).top()) == ([view.result.samples[place]], top)
+    user.press("Ctrl+Z")
+    assert len(user.analysis) == 497 and view.tiles.order[view.tiles.current] == user.selected[0]
+    assert view.tiles.box(view.tiles.current).intersects(view.tiles.viewport().rect())
+    assert view.tiles.box(0).bottom() < 0
     user.press("Ctrl+Shift+A")
     user.enter(user.window.toolbar.k, 5)
     assert not user.selected
