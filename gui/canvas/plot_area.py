@@ -184,11 +184,12 @@ class PlotArea(pg.GraphicsView):
         self.waits = must_wait(self)
         if self.waits:
             QTimer.singleShot(1, self, self.viewport().update)
-            if self._painted_at is None:
-                with QPainter(self.viewport()) as painter:
-                    painter.fillRect(event.rect(), color(Role.Base))
-            if self._painted_at in (None, place):
+            if self._painted_at == place:
                 return
+        with QPainter(self.viewport()) as painter:  # the scene's background misses a row at some scales
+            painter.fillRect(event.rect(), color(Role.Base))
+        if self.waits and self._painted_at is None:
+            return
         self._painted_at = place
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
