@@ -54,7 +54,8 @@ def grain_of(one: Array, other: Array, count: float) -> Array:
     found["log_apart"] = np.log(whole) / 2
 
     finest = _by_place(one + other, first, second, count)
-    cover, shared, level, coarse = _at_own_scale(one, other, finest, count)
+    steps, cover, shared, tilt, coarse = _at_own_scale(one, other, finest, count)
+    level = tilt < np.maximum(5 * steps * chance, 0.05)
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
     found["exposures"] |= level & (cover > GRAINY) & (shared < 0.3)
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
@@ -69,23 +70,24 @@ def _grain(pictures: Array) -> Array:
 
 
 def _at_own_scale(one: Array, other: Array, measures: list[Array], count: float) -> list[Array]:
-    """`_by_place` and `coarse_share`, at the finest step at which a pair has a grain all over, if at any."""
+    """The finest step at which a pair has a grain all over, or 1, with `_by_place` and `coarse_share`."""
     steps, coarse = np.ones(len(one), int), np.empty(len(one), np.float32)
     for step in STEPS:
         if min(one.shape[1:]) >= 16 * step and len(left := np.flatnonzero(measures[0] <= GRAINY)):
             first, second = one[left, ::step, ::step], other[left, ::step, ::step]
             thinned = _by_place(first + second, _grain(first), _grain(second), count)
-            grainy = thinned[0] > GRAINY
+            # What JPEG adds passes for grain at a coarser step. At the finest, the copy is the smoother.
+            grainy, thinned[2] = thinned[0] > GRAINY, np.maximum(thinned[2], measures[2][left])
             for whole, part in zip((*measures, steps), (*thinned, np.full(len(left), step)), strict=True):
                 whole[left[grainy]] = part[grainy]
     for step in np.unique(steps):
         some = steps == step
         coarse[some] = coarse_share(one[some, ::step, ::step], other[some, ::step, ::step])
-    return [*measures, coarse]
+    return [steps, *measures, coarse]
 
 
 def _by_place(summed: Array, first: Array, second: Array, count: float) -> list[Array]:
-    """The share of a pair that its two grains cover, their correlation, and whether they are level.
+    """The share of a pair that its two grains cover, their correlation, and how far they are from level.
 
     Every place counts alike, so that neither sharp edges nor brighter, noisier parts decide. So grains can
     be level where one sharp edge keeps them from being even.
@@ -97,8 +99,7 @@ def _by_place(summed: Array, first: Array, second: Array, count: float) -> list[
         np.abs((values * weights).mean(axis=(1, 2)))
         for values in (power, first * second, np.square(first) - power)
     )
-    level = tilt < cover * max(5 * summed[0].size ** -0.5, 0.05)
-    return [cover, shared / np.maximum(cover, 1e-9), level]
+    return [cover, shared / np.maximum(cover, 1e-9), tilt / np.maximum(cover, 1e-9)]
 
 
 def copies_of(pairs: Array, grains: Array, gaps: Array, reach: Array) -> tuple[Array, bool]:

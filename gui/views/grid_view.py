@@ -43,6 +43,7 @@ class GridView(Panel):
         self.state.loading.changed.connect(self.mark_dirty)
         self.search, self.channel, self.note = SearchBox(self.state), ChannelChoice(self.state), Note()
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Ctrl+F leads here, and Tab stays short
+        self.search.textEdited.connect(lambda: self.tiles.verticalScrollBar().setValue(0))
         self.arrange(
             row((self.filter, 1), (self.sort, 1), (self.channel, 1)),
             (self.tiles, 1),

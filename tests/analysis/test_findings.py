@@ -85,10 +85,11 @@ def test_planted_jpeg_copies(analysed, digits, quality):
     assert sum(map(len, found)) <= 40 + 10
 
 
-@pytest.mark.parametrize("quality", [90, 95])
-def test_the_rounding_of_a_smooth_faint_picture_is_no_grain_of_its_own(analysed, quality):
-    fields = gaussian_filter(np.random.default_rng(0).normal(size=(60, 64, 64)), (0, 7, 7))
-    pixels = (128 + 12 * fields / fields.std()).round().astype(np.uint8)
+@pytest.mark.parametrize(("quality", "noise"), [(90, 0), (95, 0), (75, 0.7), (90, 0.6)])
+def test_rounding_and_compression_are_no_grain_of_a_smooth_pictures_own(analysed, quality, noise):
+    fields, grain = np.random.default_rng(0).normal(size=(2, 60, 64, 64))
+    fields = gaussian_filter(fields, (0, 7, 7))
+    pixels = (128 + 12 * fields / fields.std() + noise * grain).round().astype(np.uint8)
     found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels]]), k=(1,)))
     assert sorted(found) == [[index, 60 + index] for index in range(60)]
 

@@ -392,3 +392,7 @@ def test_the_grid_keeps_its_first_image_in_the_top_row_at_any_width(start):
     for wide in (True, False):
         user.press("Ctrl+M")
         assert first > 20 and (tiles.columns > columns) == wide and tiles.box(first).top() == 0
+    user.press("Ctrl+F")
+    QTest.keyClicks(user.window.focusWidget(), "1")
+    user.settle()
+    assert tiles.count == 100 and tiles.box(0).top() == 0
