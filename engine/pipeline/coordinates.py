@@ -1,6 +1,7 @@
 """Where each sample stands in the scatter."""
 
 from dataclasses import dataclass, field
+from weakref import ref
 
 import numpy as np
 
@@ -50,6 +51,12 @@ class Coordinates:
             for earliest in list(self._columns)[:-KEPT]:
                 self._columns.pop(earliest, None)
         return column
+
+    def let_go(self) -> None:
+        """Of the kept columns that nothing else holds."""
+        weak = {axis: ref(column) for axis, column in self._columns.copy().items()}
+        self._columns.clear()
+        self._columns.update({axis: column for axis, one in weak.items() if (column := one()) is not None})
 
     def place(self, features: Array) -> Array:
         """(n, c') for new samples' features, where c' is at most c."""

@@ -5,7 +5,16 @@ from typing import Any
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QShowEvent, QTransform
+from PySide6.QtGui import (
+    QHideEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPixmap,
+    QShowEvent,
+    QTransform,
+)
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
 from gui.canvas.frame import Draw, Frame
@@ -20,6 +29,7 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Down: (0, -1),
 }
 TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
+PICTURES_KEPT = 20_000  # milliseconds out of sight. Those of all the pages take tens of megabytes.
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
@@ -40,8 +50,11 @@ class Stratum(pg.GraphicsObject):
     def draw(self, draw: Draw | None) -> None:
         self._draw, self._made_for = draw, None
         if draw is None:
-            self._pixmap = QPixmap()
+            self.forget_picture()
         self.update()
+
+    def forget_picture(self) -> None:
+        self._made_for, self._pixmap = None, QPixmap()
 
     def boundingRect(self) -> QRectF:
         return QRectF(self._plot.box.rect())
@@ -130,6 +143,7 @@ class PlotArea(pg.GraphicsView):
         self.setCentralItem(whole)
         self.strata, self.waits = list[Stratum](), False
         self._painted_at: tuple[QPoint, QSize, QSize] | None = None
+        self._long_hidden = QTimer(self, singleShot=True, interval=PICTURES_KEPT)
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.viewport().setAutoFillBackground(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -143,6 +157,7 @@ class PlotArea(pg.GraphicsView):
 
     def stratum(self) -> Stratum:
         self.strata.append(Stratum(self))
+        self._long_hidden.timeout.connect(self.strata[-1].forget_picture)
         return self.strata[-1]
 
     def frame(self) -> Frame:
@@ -176,7 +191,12 @@ class PlotArea(pg.GraphicsView):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._painted_at = None
+        self._long_hidden.stop()
         super().showEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._long_hidden.start()
+        super().hideEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         """Several plots that all need painting take turns. One that waits keeps its last picture."""

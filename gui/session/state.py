@@ -220,6 +220,8 @@ class State(QObject):
         if not (dragged and self._dragging and running):
             self._analyse(dragged and not running)
         self.changed.emit()
+        if self.analysis and self.results.suspended:  # now that the views out of sight have let go
+            self.analysis.coordinates.let_go()
 
     def _analyse(self, dragged: bool = False, resumed: bool = False) -> None:
         self._dragging, asked = dragged, self.snapshot()

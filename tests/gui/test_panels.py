@@ -316,6 +316,31 @@ def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatc
     assert user.view("Images").tiles.count == len(user.view("Projection").plot.shown.first(d.Points).x) == 499
 
 
+def test_a_plot_long_out_of_sight_frees_its_picture_and_returns_the_same(start, monkeypatch):
+    monkeypatch.setattr("gui.canvas.plot_area.PICTURES_KEPT", 1)
+    user = start("example:hands")
+    plot = user.view("Projection").plot
+    before = pixels(plot)
+    user.tab("Data")
+    user.until(lambda: all(stratum._pixmap.isNull() for stratum in plot.strata))
+    user.tab("Explore")
+    assert np.array_equal(pixels(plot), before)
+
+
+def test_a_large_refit_frees_the_columns_that_are_not_shown(user, monkeypatch, gate):
+    monkeypatch.setattr("gui.views.panel.LARGE", 10)
+    monkeypatch.setattr("gui.session.state.LARGE", 10)
+    for place in ("Pairs", "Explore"):
+        user.tab(place)
+    coordinates = user.analysis.coordinates
+    columns = [weakref.ref(coordinates.column(axis)) for axis in range(4)]
+    release = gate("analyse")[1]
+    user.state.exclude([3])
+    assert [column() is None for column in columns] == [False, False, True, True]
+    assert coordinates.column(0) is columns[0]()
+    release.set()
+
+
 def test_a_comparison_is_let_go_before_a_large_refit_needs_the_room(user, monkeypatch, gate):
     for module in ("gui.views.panel", "gui.session.state"):
         monkeypatch.setattr(f"{module}.LARGE", 10)
