@@ -422,6 +422,32 @@ def test_a_200_megapixel_photograph_opens(tmp_path, read_one):
     assert_allclose(read_one(tmp_path / "a.jpg", (12, 16)), 128 / 255)
 
 
+def test_a_48_megapixel_avif_opens(tmp_path, read_one):
+    Image.new("L", (8064, 6048), 128).save(tmp_path / "a.avif", speed=10)
+    assert_allclose(read_one(tmp_path / "a.avif", (12, 16)), 128 / 255, atol=1 / 255)
+
+
+@pytest.mark.parametrize("side", [17_400, 65_000])
+def test_a_jpeg_past_the_limit_is_not_called_damaged(side, folder, read):
+    root = folder("a.png", "b.png")
+    Image.new("L", (24, 8)).save(small := io.BytesIO(), "JPEG")
+    sizes = struct.pack(">HH", 8, 24), struct.pack(">HH", side, side)
+    (root / "huge.jpg").write_bytes(small.getvalue().replace(*sizes))
+    [(name, reason)] = read(root).skipped
+    assert name == "huge.jpg" and reason.endswith(" is past the limit of 300 megapixels; scale it down")
+
+
+def test_a_gifs_frame_past_the_limit_is_skipped(folder, read):
+    root = folder("a.png", "b.png")
+    first, second = (Image.new("L", (24, 8), grey) for grey in (0, 200))
+    first.save(small := io.BytesIO(), "GIF", save_all=True, append_images=[second])
+    before, _, after = small.getvalue().rpartition(struct.pack("<HH", 24, 8))
+    (root / "c.gif").write_bytes(before + struct.pack("<HH", 17_400, 17_400) + after)
+    assert read(root).skipped == (
+        ("c.gif#1", "17400x17400 is past the limit of 300 megapixels; scale it down"),
+    )
+
+
 def test_past_300_megapixels_is_skipped_from_the_header(folder, read):
     root = folder("a.png", "b.png")
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 20000, 15001, 8, 0, 0, 0, 0))

@@ -16,12 +16,11 @@ from engine.core.names import printable
 from engine.core.paths import inside
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources import limits
 from engine.sources.clutter import is_document, named_as_picture
 from engine.sources.images import formats
 from engine.sources.images.batches import BLOCK_BYTES, Batch, Kind, stacked
 from engine.sources.images.conform import COLORED, Target, conform
-from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable
+from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable, check_size
 from engine.sources.zipped import is_zip, member_bytes
 
 LARGE_PIXELS = 40_000_000
@@ -101,7 +100,7 @@ def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size
     forms: Counter[tuple[Size, int]] = Counter()
     try:
         for page in pages_of(root, name, settings)[0]:
-            _check_size(page.size)
+            check_size(page.size)
             form = page.size, len(page.bands)
             forms[form] += min(page.of, 100) if page.place else 1
             if forms[form] >= min(page.of, 100):  # enough for a guess
@@ -135,14 +134,6 @@ def pages_of(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], 
     if not head:
         raise Unusable("the file is empty")
     raise Unusable(f"{'damaged, or ' if named_as_picture(name) else ''}not a {formats.NAMES} image")
-
-
-def _check_size(size: Size) -> None:
-    if min(size) < 1:
-        raise Unusable("the image has no pixels")
-    if size[0] * size[1] > limits.MAX_IMAGE_PIXELS:
-        limit = limits.MAX_IMAGE_PIXELS // 10**6
-        raise Unusable(f"{size[0]}x{size[1]} is past the limit of {limit} megapixels; scale it down")
 
 
 def _reason(error: Exception) -> str:
@@ -205,7 +196,7 @@ class _Run:
         self.size += pixels.nbytes
 
     def _resize(self, page: Page) -> Array:
-        _check_size(page.size)
+        check_size(page.size)
         fraction = self.target.fraction_needed(page.size)
         if page.load_luma and self.target.color == "gray" and fraction <= 0.5:
             pixels = self._conform(page.load_luma(fraction), page)

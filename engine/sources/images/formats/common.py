@@ -1,7 +1,6 @@
 """The formats that Pillow reads faithfully.
 
-Each is opened by its own class and not by `Image.open`, which would try every plugin and apply a size
-limit that can only be changed for the whole process.
+Each is opened by its own class and not by `Image.open`, which would try every plugin.
 """
 
 import io
@@ -10,15 +9,20 @@ import struct
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from engine.core.dataset import Array
 from engine.settings import Settings
+from engine.sources import limits
 from engine.sources.images.formats.page import (
     CONVERTED,
+    TOO_LARGE,
     Page,
+    Unusable,
+    check_size,
     cmyk_to_rgb,
     stream,
     turned,
@@ -28,6 +32,11 @@ from engine.sources.images.formats.page import (
 
 # Cameras write faulty EXIF blocks, which say nothing about the pixels.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
+# Pillow's own limit can only be changed for the whole process. AVIF gets half of it, so twice ours lets
+# every image through to `check_size`.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * limits.MAX_IMAGE_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 READ_BLOCK = 4 << 20  # bytes; libjpeg takes its fast path only while much input is at hand
 _DEPTHS = {"1": "1-bit", "I;16": "16-bit"}
@@ -87,8 +96,15 @@ def _orientation(image: Image.Image) -> int:
         return 1  # viewers, too, show a picture with a faulty EXIF block as it is stored
 
 
+def _opened(kind: type[ImageFile.ImageFile], file: BinaryIO) -> ImageFile.ImageFile:
+    try:
+        return kind(file)
+    except Image.DecompressionBombError as error:
+        raise Unusable(f"the image is {TOO_LARGE}") from error
+
+
 def pillow_pages(kind: type[ImageFile.ImageFile], path: str, head: bytes) -> Iterator[Page]:
-    with stream(path, head) as file, kind(file) as image:
+    with stream(path, head) as file, _opened(kind, file) as image:
         count = getattr(image, "n_frames", 1)
         turn = _orientation(image)
         changes = turned(turn) + ((CONVERTED,) if image.mode == "CMYK" else ())
@@ -105,6 +121,7 @@ def _load(
     file.decodermaxblock = READ_BLOCK
     image: Image.Image = file
     image.seek(frame)
+    check_size(image.size)  # a GIF's later frame can be larger than its header says
     drafted = None
     if fraction < 1:
         # A JPEG is decoded at 1/2, 1/4 or 1/8 of its size for a fraction of the work.

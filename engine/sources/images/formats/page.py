@@ -12,12 +12,14 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from engine.core.dataset import Array, Axes, full_scale
+from engine.sources import limits
 from engine.sources.stacks import Cut, Index
 
 Size = tuple[int, int]
 """Width and height in pixels."""
 
 HEAD_BYTES = 1 << 16
+TOO_LARGE = f"past the limit of {limits.MAX_IMAGE_PIXELS // 10**6} megapixels; scale it down"
 
 # What may be done to an image, as the end of a sentence in `Dataset.notes`.
 TURNED = "turned upright by the orientation tag"
@@ -50,6 +52,13 @@ class Page(NamedTuple):
     white: int = 0  # the stored value of white, where `load` has stretched the values to fill their type
     bands: tuple[str, ...] = ()  # the names of its channels, if those are neither colours nor alpha
     place: Place | None = None  # in a stack whose pages are all of one size
+
+
+def check_size(size: Size) -> None:
+    if min(size) < 1:
+        raise Unusable("the image has no pixels")
+    if size[0] * size[1] > limits.MAX_IMAGE_PIXELS:
+        raise Unusable(f"{size[0]}x{size[1]} is {TOO_LARGE}")
 
 
 def whole(path: str, head: bytes) -> bytes:
