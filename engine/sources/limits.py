@@ -4,6 +4,7 @@ from engine.errors import InputError
 
 MAX_SAMPLES = 2_000_000  # also files in a folder, and rows
 MAX_IMAGE_PIXELS = 300_000_000
+MAX_AVIF_PIXELS = 16_384**2  # libavif calls a larger file damaged
 MAX_WORKING_PIXELS = 50_000_000
 MAX_CHANNELS = 4_096
 MAX_UNPACKED_BYTES = 2_000_000_000  # of what can only be read whole, such as a member of a ZIP

@@ -437,6 +437,16 @@ def test_a_jpeg_past_the_limit_is_not_called_damaged(side, folder, read):
     assert name == "huge.jpg" and reason.endswith(" is past the limit of 300 megapixels; scale it down")
 
 
+def test_an_avif_past_its_own_limit_is_not_called_damaged(folder, read):
+    root = folder("a.png", "b.png")
+    Image.new("L", (24, 8)).save(small := io.BytesIO(), "AVIF")
+    sizes = struct.pack(">II", 24, 8), struct.pack(">II", 19_400, 14_500)
+    (root / "huge.avif").write_bytes(small.getvalue().replace(*sizes))
+    assert read(root).skipped == (
+        ("huge.avif", "19400x14500 is past AVIF's limit of 268 megapixels; scale it down"),
+    )
+
+
 def test_a_gifs_frame_past_the_limit_is_skipped(folder, read):
     root = folder("a.png", "b.png")
     first, second = (Image.new("L", (24, 8), grey) for grey in (0, 200))

@@ -5,6 +5,7 @@ Each is opened by its own class and not by `Image.open`, which would try every p
 
 import io
 import math
+import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -40,6 +41,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 READ_BLOCK = 4 << 20  # bytes; libjpeg takes its fast path only while much input is at hand
 _DEPTHS = {"1": "1-bit", "I;16": "16-bit"}
+_AVIF_SIZES, _SIZE = re.compile(rb"\0\0\0\x14ispe\0{4}(.{8})", re.DOTALL), struct.Struct(">II")
 
 
 def jpeg(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
@@ -64,6 +66,10 @@ def webp(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
 def avif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
     from PIL.AvifImagePlugin import AvifImageFile
 
+    for width, height in map(_SIZE.unpack, _AVIF_SIZES.findall(head)):
+        if width * height > limits.MAX_AVIF_PIXELS:
+            limit = f"AVIF's limit of {limits.MAX_AVIF_PIXELS // 10**6} megapixels"
+            raise Unusable(f"{width}x{height} is past {limit}; scale it down")
     return pillow_pages(AvifImageFile, path, head)
 
 
