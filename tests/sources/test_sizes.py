@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from engine.errors import InputError
+from engine.export.report.paragraph import methods_paragraph
+from engine.pipeline import analyse
 from engine.settings import Settings
 from engine.sources.reading import read_like
 
@@ -46,6 +48,14 @@ def test_auto_shrinks_only_past_100000_pixels(tmp_path, read):
     large = save(tmp_path / "b", np.zeros((2, 300, 400), np.uint8))
     assert read(large).notes == ("2 images were shrunk from 400x300 to 256x192 (size auto).",)
     assert (read(large).shape, read(large, size="native").shape) == ((192, 256), (300, 400))
+
+
+@pytest.mark.parametrize(("odd", "padded"), [((600, 800), False), ((600, 600), True)])
+def test_only_an_image_of_another_shape_is_said_to_be_padded(odd, padded, tmp_path):
+    save(tmp_path, [np.full(shape, 50 * n, np.uint8) for n, shape in enumerate([(300, 400)] * 2 + [odd])])
+    analysis = analyse(Settings(str(tmp_path)))
+    for text in (analysis.dataset.notes[1], methods_paragraph(analysis)):
+        assert "of another size" in text and ("padded" in text) == padded
 
 
 @pytest.mark.parametrize("color", ["gray", "rgb"])

@@ -10,7 +10,7 @@ from engine.features.network.weights import MODEL
 from engine.methods.distances import DISTANCE_NAMES
 from engine.methods.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
-from engine.sources.images.batches import FITTED
+from engine.sources.images.batches import fitted
 from engine.version import __version__
 
 
@@ -63,7 +63,10 @@ def _pixels(analysis: Analysis) -> list[str]:
             if len(analysis) == len(analysis.dataset.files)
             else "Any of another size"
         )
-        sentences.append(f"{which} were {FITTED[settings.fit]}{',' * (settings.fit == 'extend')} to it.")
+        sizes = (size.split("x") for size in analysis.dataset.found.sizes)
+        tall, wide = analysis.dataset.shape[:2]
+        how = fitted(((int(across), int(down)) for across, down in sizes), (wide, tall), settings.fit)
+        sentences.append(f"{which} were {how}{',' * ('border' in how)} to it.")
     if settings.object:
         sentences = [f"The images were read in {kind}.", *_objects(analysis)]
     if analysis.kind.learned:

@@ -40,6 +40,13 @@ FITTED = {
 }
 
 
+def fitted(sizes: Iterable[Size], target: Size, fit: str) -> str:
+    """What was done to bring images of these sizes to the target."""
+    return (
+        "scaled" if all(width * target[1] == height * target[0] for width, height in sizes) else FITTED[fit]
+    )
+
+
 class Kind(NamedTuple):
     """How an image is stored."""
 
@@ -212,17 +219,14 @@ class Gatherer:
     def _notes(self, settings: Settings, found: Census) -> tuple[str, ...]:
         width, height = self.target.size
         done: list[tuple[int, str]] = []
-        others = found.resized
-        for (old_width, old_height), count in self.sizes().most_common(1):
+        others, sizes = found.resized, self.sizes().copy()
+        for (old_width, old_height), count in sizes.most_common(1):
             if settings.size == "auto" and (old_width, old_height) != (width, height):
                 done.append((count, f"shrunk from {old_width}x{old_height} to {width}x{height} (size auto)"))
                 others -= count
-        alike = sum(n for (w, h), n in self.sizes().items() if w * height == h * width and w != width)
-        how = (
-            "scaled"
-            if alike == others
-            else FITTED[self.target.fit].replace("their", "its" if others == 1 else "their")
-        )
+                del sizes[old_width, old_height]
+        how = fitted(sizes, self.target.size, self.target.fit)
+        how = how.replace("their", "its" if others == 1 else "their")
         done.append((others, f"of another size and {how}{',' * ('border' in how)} to {width}x{height}"))
         if self.target.color == "gray":
             done.append((found.colored, "converted from colour to grey"))
