@@ -10,7 +10,8 @@ import numpy as np
 
 from engine.analysis.chance import drawn, is_recording, stack_axis
 from engine.analysis.edited_copies import edited_copies
-from engine.analysis.exposures import GRAIN, copies_of, grain_of
+from engine.analysis.exposures import GRAIN, grain_of
+from engine.analysis.look_alikes import Neighbours, copies_of, first_linked
 from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
@@ -33,6 +34,9 @@ CANDIDATES = 4
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
 CLOSE_FRAMES = 3
+NEARLY_EQUAL, STANDS_OUT = 0.05, 0.6
+"""Where the sketches vary by less than the first share of their contrast, a neighbour counts that is within
+the second share of the distance to the last."""
 VERDICT = np.dtype([("same", bool), ("grain", GRAIN)])
 STAGE, CONFIRMING = "Finding duplicates", "Confirming duplicates"
 
@@ -96,7 +100,7 @@ def copies_among(
         links = _between_recordings(analysis, rows, near, known)
         frames = len(links) < len(near)
     copied = np.flatnonzero(equal != np.arange(len(rows)))
-    first = _firsts(np.r_[np.c_[copied, equal[copied]], links], len(rows))
+    first = first_linked(np.r_[np.c_[copied, equal[copied]], links], len(rows))
     found = Copies(first, equal, frames, vectors is not None and not is_recording(analysis), strict)
     known.last = key, found
     return found
@@ -112,17 +116,6 @@ def dependent(analysis: Analysis, samples: Array, progress: Progress, asked: Arr
     return (
         copies_among(analysis, samples, progress, asked) if analysis.has_originals else Copies(alone, alone)
     )
-
-
-def _firsts(links: Array, count: int) -> Array:
-    if not len(links):
-        return np.arange(count, dtype=np.int32)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (count, count))
-    codes = connected_components(graph, directed=False)[1]
-    return np.unique(codes, return_index=True)[1].astype(np.int32)[codes]
 
 
 def _one_shape(analysis: Analysis, progress: Progress) -> Array:
@@ -156,7 +149,7 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array, known: _K
         known.homes = np.fromiter(paced(stacks.setdefault(stack, len(stacks)) for stack in homes), np.int32)
     home = known.homes[rows]
     stacked = np.arange(home.max() + 1) > 0
-    within, first = home[links[:, 0]] == home[links[:, 1]], _firsts(links, len(rows))
+    within, first = home[links[:, 0]] == home[links[:, 1]], first_linked(links, len(rows))
     # Where the file does not say what its pages are, or the frames are files: most are in large groups.
     crowded = np.bincount(home, np.bincount(first)[first] > 3) > np.bincount(home) / 2
     ordered = is_recording(analysis)
@@ -186,22 +179,22 @@ def _near_copies(
         return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
 
     small = known.sketches.of(rows, sketched)
-    pairs, reach = _candidates(small, rows, asked, known, progress)
+    pairs, near = _candidates(small, rows, asked, known, progress)
     if not len(pairs):
-        return pairs, False
+        return pairs, near.nearly_equal
     numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
     found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
     pairs = pairs.compress(found["same"], axis=0)
     if not len(pairs):
-        return pairs, False
+        return pairs, near.nearly_equal
     gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
-    return copies_of(pairs, found["grain"][found["same"]], gaps, reach[pairs].max(axis=1))
+    return copies_of(pairs, found["grain"][found["same"]], gaps, near)
 
 
 def _candidates(
     small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress
-) -> tuple[Array, Array]:
-    """Ascending pairs (p, 2) of places whose sketches are close; and how far each list reaches."""
+) -> tuple[Array, Neighbours]:
+    """Ascending pairs (p, 2) of places whose sketches are close."""
     # In a set of nearly equal pictures, the small differences are the data.
     usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
     if asked is None:
@@ -209,19 +202,21 @@ def _candidates(
         asked = np.arange(len(rows))
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
-    reach = np.zeros(len(rows), np.result_type(small, np.float32))
-    reach[asked] = distances[:, -1]
+    asked, others = asked.astype(np.int32), others.astype(np.int32)
+    distances = distances.astype(np.result_type(small, np.float32))
     contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
-    close = distances <= np.minimum(0.3 * contrast[asked, None], 0.4 * usual)
-    close &= others != asked[:, None]
-    ones, others = np.repeat(asked.astype(np.int32), close.sum(axis=1)), others[close]
-    del distances
+    near = Neighbours(asked, others, distances, bool(usual < NEARLY_EQUAL * contrast.mean()))
+    close = distances <= 0.4 * usual
+    if near.nearly_equal:
+        close |= distances <= STANDS_OUT * distances[:, -1:]
+    close &= (distances <= 0.3 * contrast[asked, None]) & (others != asked[:, None])
+    ones, others = np.repeat(asked, close.sum(axis=1)), others[close]
     numbers = np.minimum(ones, others) * np.int64(len(rows))
     numbers += np.maximum(ones, others)
     numbers.sort()
     pairs = np.empty((len(numbers := numbers[np.diff(numbers, prepend=-1) > 0]), 2), np.int32)
     np.divmod(numbers, len(rows), out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
-    return pairs, reach
+    return pairs, near
 
 
 def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Array:

@@ -118,12 +118,14 @@ TOOL = Tool(
 )
 
 
-def summary(analysis: Analysis, found: Duplicates) -> str:
+def summary(analysis: Analysis, found: Duplicates, advice: str = "") -> str:
+    """`advice` is on the groups that disagree."""
     if not found.groups:
         return f"No copies were found. {found.searched} {found.caveat}".strip()
     torn = sum(bool(group.spans) for group in found.groups)
     text = f"{analysis.counted(len(found.members[0]))} in {counted(len(found.groups), 'group')}."
     text += f" {counted(torn, 'group')} span{'s' * (torn == 1)} classes or splits." * bool(torn)
+    text += f" {advice}" * bool(torn and advice)
     return f"{text} {found.caveat}".strip()
 
 

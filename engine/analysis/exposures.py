@@ -17,21 +17,11 @@ GRAIN = np.dtype(
         ("noise", bool),  # and they differ by white, normal noise
         ("exposures", bool),  # their grains are plainly independent
         ("maybe_exposures", bool),
-        ("reshaped", bool),  # their difference is plainly coarse, as from a slight move or another light
-        ("maybe_reshaped", bool),
+        ("coarse", "f"),  # the share of their difference that is, as from a slight move or another light
         ("first_smoother", bool),
         ("log_apart", "f"),  # of the standard deviation of their difference, which may be in any unit
     ]
 )
-CROWD = 7
-"""One that differs from so many others by nothing but noise is plainly an exposure too."""
-FEWEST, SHARE = 10, 0.2
-"""A set is noisy if so many of its pairs are plainly exposures, and that share of them."""
-ALONE = 0.25
-"""A pair that is closer than this share of its reach stands alone, and is not one of many look-alikes."""
-AS_NOISY, NOISIER, AS_COARSE = (0.75, 0.9), 3, 0.7
-"""Over the median of the plain exposures, other exposures are apart by more than the first (with even grain,
-and without) and less than the second; and their sketches by more than the third."""
 
 
 def grain_of(one: Array, other: Array, count: float) -> Array:
@@ -41,7 +31,10 @@ def grain_of(one: Array, other: Array, count: float) -> Array:
     it, and what compression adds comes in patches.
     """
     found = np.zeros(len(one), GRAIN)
-    if not len(one) or min(one.shape[1:]) < LEAST_SIDE:
+    if not len(one):
+        return found
+    if min(one.shape[1:]) < LEAST_SIDE:
+        found["coarse"] = coarse_share(one, other)
         return found
     first, second = _grain(one), _grain(other)
     each, chance, tiny = (1, 2), one[0].size ** -0.5, np.finfo(float).tiny ** 0.5
@@ -54,13 +47,11 @@ def grain_of(one: Array, other: Array, count: float) -> Array:
     found["log_apart"] = np.log(whole) / 2
 
     finest = _by_place(one + other, first, second, count)
-    steps, cover, shared, tilt, coarse = _at_own_scale(one, other, finest, count)
+    steps, cover, shared, tilt, found["coarse"] = _at_own_scale(one, other, finest, count)
     level = tilt < np.maximum(5 * steps * chance, 0.05)
     found["exposures"] = found["noise"] & (apart > 0.68 * (own + its))
     found["exposures"] |= level & (cover > GRAINY) & (shared < 0.3)
     found["maybe_exposures"] = level & (cover > 0.6) & (shared < 0.45)
-    coarse *= shared < 0.85
-    found["reshaped"], found["maybe_reshaped"] = coarse > 0.6, coarse > np.where(level, 0.4, 0.53)
     return found
 
 
@@ -100,31 +91,3 @@ def _by_place(summed: Array, first: Array, second: Array, count: float) -> list[
         for values in (power, first * second, np.square(first) - power)
     )
     return [cover, shared / np.maximum(cover, 1e-9), tilt / np.maximum(cover, 1e-9)]
-
-
-def copies_of(pairs: Array, grains: Array, gaps: Array, reach: Array) -> tuple[Array, bool]:
-    """Those of the pairs (p, 2) that are no exposures, and whether the test was the strict one.
-
-    `gaps` (p,) are the distances of their sketches, and `reach` those to the last of their neighbours.
-
-    Of very many pairs, some look like copies by chance, or as their fine detail passes for shared grain.
-    So where a third are look-alikes, any that differs in shape is taken for one. In a noisy set, so is
-    any that differs by as much as the noise.
-    """
-    partners = np.bincount(pairs.ravel(), np.repeat(grains["noise"], 2))
-    plain = grains["exposures"] | (grains["noise"] & (partners[pairs].max(axis=1) >= CROWD))
-    dropped, noisy = grains["exposures"].copy(), plain.sum() >= max(FEWEST, SHARE * len(pairs))
-    usual_gap = gaps > ALONE * reach
-    if not noisy and (plain | (grains["reshaped"] & usual_gap)).sum() < max(FEWEST, len(pairs) / 3):
-        return np.asarray(pairs[~dropped]), False
-    dropped |= grains["maybe_reshaped"] & usual_gap
-    if noisy:
-        dropped |= grains["maybe_exposures"]
-        apart, least = np.exp(grains["log_apart"], dtype=float), np.where(grains["even"], *AS_NOISY)
-        usual, coarse = np.median(apart[plain]), np.median(gaps[plain])
-        dropped |= (apart > least * usual) & (apart < NOISIER * usual) & (gaps >= AS_COARSE * coarse)
-    # A copy that has lost its noise resembles every exposure of its subject. Its original is the nearest.
-    kept = np.flatnonzero(~dropped)
-    kept = kept[np.argsort(gaps[kept], kind="stable")]
-    smoother = np.where(grains["first_smoother"][kept], pairs[kept, 0], pairs[kept, 1])
-    return np.asarray(pairs[kept[np.unique(smoother, return_index=True)[1]]]), True

@@ -114,12 +114,11 @@ class DuplicatesView(_RankedList):
         return self.result.besides(self.view.selection.samples)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        text = duplicates.summary(analysis, self.result)
+        text = duplicates.summary(analysis, self.result, "There, select the one to keep.")
         if not self.result.groups:
             self.say(text)
         self.tiles.show_tiles(duplicates.duplicate_tiles(analysis, view, self.result))
-        torn = any(group.spans for group in self.result.groups[:1])
-        self.note.say(text + " There, select the one to keep." * torn, self.result.searched)
+        self.note.say(text, self.result.searched)
         self.action.setEnabled(bool(self.result.groups) and not self.result.groups[-1].spans)
         self.keep.setEnabled(len(self._others) > 0)
 

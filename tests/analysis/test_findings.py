@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
@@ -21,6 +21,7 @@ from engine.core.values import Region
 from engine.errors import Cancelled
 from engine.export.bundle import export_all
 from engine.pipeline import analyse
+from engine.settings import Settings
 from tests.made import without_originals
 
 
@@ -137,6 +138,52 @@ def test_nor_are_shapes_that_differ_by_a_fraction_of_a_pixel(analysed, noise, si
     assert "can be missed" in find_duplicates(analysis).caveat
     assert all(any({index, 600 + index} <= set(group) for group in found) for index in range(3))
     assert sum(map(len, found)) <= 6 + 12
+
+
+def folder_of(pixels, home):
+    """As files, since a stack whose pages are mostly alike is taken for a recording."""
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture).save(home / f"{number:04}.png")
+    return analyse(Settings(str(home), k=(1,), linkage="none"))
+
+
+@pytest.mark.parametrize(("side", "noise", "count"), [(32, 0, 900), (32, 3, 900), (64, 0, 500)])
+def test_nor_are_sharp_shapes_chained_into_groups(tmp_path, side, noise, count):
+    random, pixels = np.random.default_rng(side + noise), []
+    for corners in random.normal((50, 70, 206, 186), 5, (count, 4)):
+        ImageDraw.Draw(large := Image.new("L", (256, 256), 60)).ellipse(corners.tolist(), fill=200)
+        pixels.append(random.normal(large.resize((side, side), Image.LANCZOS), noise).round().astype("u1"))
+    analysis = folder_of(
+        [*pixels, jpeg(pixels[0], 90), jpeg(pixels[1], 50), resized(pixels[2], 0.75)], tmp_path
+    )
+    found = groups(analysis)
+    assert "can be missed" in find_duplicates(analysis).caveat
+    assert all([index, count + index] in found for index in range(3)) and len(found) <= 3 + 4
+    assert max(map(len, found)) == 2
+
+
+@pytest.mark.parametrize("side", [10, 14])
+def test_nor_are_digits_that_are_alike_because_they_are_small(analysed, digits, side):
+    pixels = np.array(
+        [Image.fromarray(one).resize((side, side), Image.BOX) for one in drawn(digits, side)[0]]
+    )
+    found = groups(analysed(np.concatenate([pixels, [jpeg(one, 90) for one in pixels[:20]]]), k=(1,)))
+    assert all([index, 3000 + index] in found for index in range(20)) and sum(map(len, found)) <= 40 + 20
+
+
+def test_many_copies_of_one_picture_are_one_group(tmp_path, clothes):
+    pixels = clothes[0][:200]
+    analysis = folder_of([*pixels, *(jpeg(pixels[0], quality) for quality in range(50, 96, 3))], tmp_path)
+    assert groups(analysis) == [[0, *range(200, 216)]] and not find_duplicates(analysis).caveat
+
+
+def test_among_exposures_of_one_scene_light_copies_are_found_and_the_rest_warned_of(tmp_path, clothes):
+    scene = 30 + 0.75 * np.kron(clothes[0][0], np.ones((3, 3)))
+    pixels = np.random.default_rng(0).normal(scene, 6, (100, 84, 84)).round().clip(0, 255).astype(np.uint8)
+    analysis = folder_of([*pixels, jpeg(pixels[0], 90), resized(pixels[1], 0.75)], tmp_path)
+    assert sorted(groups(analysis)) == [[0, 100], [1, 101]]
+    alone = analyse(replace(analysis.settings, exclude=("0100.png", "0101.png")), analysis)
+    assert not groups(alone) and "can be missed" in find_duplicates(alone).caveat
 
 
 @pytest.mark.parametrize("side", [28, 90])

@@ -1,6 +1,7 @@
 """The benchmark's inputs, made from the public data with fixed seeds."""
 
 import gzip
+import io
 import shutil
 import struct
 from dataclasses import dataclass
@@ -122,6 +123,19 @@ class Inputs:
             )
 
         return self._made(f"idx-{times}", make)
+
+    def digits_with_copies(self):
+        """180,000 digits, of which the last 500 are JPEG copies of the first."""
+
+        def make(folder):
+            shutil.copytree(self.digit_idx(3), folder, dirs_exist_ok=True)
+            images = np.memmap(folder / "train-images-idx3-ubyte", offset=16).reshape(-1, 28, 28)
+            labels = np.memmap(folder / "train-labels-idx1-ubyte", offset=8)
+            for number in range(500):
+                Image.fromarray(images[number]).save(file := io.BytesIO(), "JPEG", quality=50 + number % 45)
+                images[number - 500], labels[number - 500] = Image.open(file), labels[number]
+
+        return self._made("idx-copies", make)
 
 
 def _cut(photo, size, seed):

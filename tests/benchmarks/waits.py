@@ -102,7 +102,7 @@ def measure(inputs):
         f"{small:.1f} s to {large:.0f} s: {large / small:.1f}x",
         f"at most 15x, {verdict(large <= 15 * small)}",
     )
-    _recall(inputs.digit_idx(3))
+    _recall(inputs.digits_with_copies())
 
 
 def _lists(analysis):
