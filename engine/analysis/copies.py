@@ -11,7 +11,7 @@ import numpy as np
 from engine.analysis.chance import drawn, is_recording, stack_axis
 from engine.analysis.edited_copies import edited_copies
 from engine.analysis.exposures import GRAIN, grain_of
-from engine.analysis.look_alikes import Neighbours, copies_of, first_linked
+from engine.analysis.look_alikes import Neighbours, copies_of, first_linked, loose_ends
 from engine.analysis.same_picture import may_be_same, same_picture
 from engine.core.dataset import Array, Dataset
 from engine.core.gathering import gathered
@@ -34,6 +34,8 @@ CANDIDATES = 4
 SKETCH, CONFIRMED = 8, 320
 """The most pixels a side: of a sketch, and of the pictures that confirm a pair."""
 CLOSE_FRAMES = 3
+FOLLOWED = 4
+"""From a sample that is asked for, so many steps are taken to find where its group ends."""
 NEARLY_EQUAL, STANDS_OUT = 0.05, 0.6
 """Where the sketches vary by less than the first share of their contrast, a neighbour counts that is within
 the second share of the distance to the last."""
@@ -171,7 +173,7 @@ def _digests(samples: Samples, progress: Progress) -> Array:
 def _near_copies(
     analysis: Analysis, rows: Array, asked: Array | None, known: _Known, progress: Progress
 ) -> tuple[Array, bool]:
-    """As `copies_of`, of places in rows that all differ. If some are `asked` for, each pair has one."""
+    """As `copies_of`, of places in rows that all differ. With `asked`, of the groups of those places."""
     pictures = cache(lambda: Samples(_one_shape(analysis, progress), rows))
 
     def sketched(places: Array) -> Array:
@@ -179,44 +181,56 @@ def _near_copies(
         return gathered(sketch, len(places), pictures().block_rows // 8, STAGE, progress)
 
     small = known.sketches.of(rows, sketched)
-    pairs, near = _candidates(small, rows, asked, known, progress)
-    if not len(pairs):
-        return pairs, near.nearly_equal
-    numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
-    found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
-    pairs = pairs.compress(found["same"], axis=0)
-    if not len(pairs):
-        return pairs, near.nearly_equal
-    gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
-    return copies_of(pairs, found["grain"][found["same"]], gaps, near)
-
-
-def _candidates(
-    small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress
-) -> tuple[Array, Neighbours]:
-    """Ascending pairs (p, 2) of places whose sketches are close."""
     # In a set of nearly equal pictures, the small differences are the data.
     usual = np.median(_lengths_from(small.mean(0, float), small, progress)) if len(small) >= 10 else np.inf
+    near = _neighbours(small, rows, asked, known, progress)
+    contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
+    nearly_equal = bool(usual < NEARLY_EQUAL * contrast.mean())
+
+    def confirmed() -> tuple[Array, Array]:
+        if not len(pairs := _candidates(near, contrast, usual, nearly_equal)):
+            return pairs, np.empty(0, GRAIN)
+        numbers = rows[pairs[:, 0]] * len(analysis.dataset.files) + rows[pairs[:, 1]]
+        found = known.verdicts.of(numbers, lambda some: _verdicts(pictures(), small, pairs[some], progress))
+        return pairs.compress(found["same"], axis=0), found["grain"][found["same"]]
+
+    pairs, grains = confirmed()
+    if not len(pairs):
+        return pairs, nearly_equal
+    for _ in range(FOLLOWED * (asked is not None)):
+        if len(more := loose_ends(pairs, near)):
+            near = near.joined(_neighbours(small, rows, more, known, progress))
+            pairs, grains = confirmed()
+    gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
+    return copies_of(pairs, grains, gaps, near, nearly_equal)
+
+
+def _neighbours(
+    small: Array, rows: Array, asked: Array | None, known: _Known, progress: Progress
+) -> Neighbours:
     if asked is None:
         others, distances = known.lists.of(rows, small, "euclidean", progress, STAGE)
         asked = np.arange(len(rows))
     else:
         others, distances = nearest(small, small[asked], "euclidean", CANDIDATES + 1, progress, STAGE)
-    asked, others = asked.astype(np.int32), others.astype(np.int32)
     distances = distances.astype(np.result_type(small, np.float32))
-    contrast = known.contrasts.of(rows, lambda some: _lengths_from(None, picked(small, some), progress))
-    near = Neighbours(asked, others, distances, bool(usual < NEARLY_EQUAL * contrast.mean()))
+    return Neighbours(asked.astype(np.int32), others.astype(np.int32), distances)
+
+
+def _candidates(near: Neighbours, contrast: Array, usual: float, nearly_equal: bool) -> Array:
+    """Ascending pairs (p, 2) of places whose sketches are close."""
+    (asked, others, distances), count = near, len(contrast)
     close = distances <= 0.4 * usual
-    if near.nearly_equal:
+    if nearly_equal:
         close |= distances <= STANDS_OUT * distances[:, -1:]
     close &= (distances <= 0.3 * contrast[asked, None]) & (others != asked[:, None])
     ones, others = np.repeat(asked, close.sum(axis=1)), others[close]
-    numbers = np.minimum(ones, others) * np.int64(len(rows))
+    numbers = np.minimum(ones, others) * np.int64(count)
     numbers += np.maximum(ones, others)
     numbers.sort()
     pairs = np.empty((len(numbers := numbers[np.diff(numbers, prepend=-1) > 0]), 2), np.int32)
-    np.divmod(numbers, len(rows), out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
-    return pairs, near
+    np.divmod(numbers, count, out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
+    return pairs
 
 
 def _lengths_from(centre: Array | None, small: Array, progress: Progress) -> Array:

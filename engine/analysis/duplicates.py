@@ -18,6 +18,7 @@ from engine.methods.neighbour_lists import approximation
 from engine.pipeline.result import Analysis
 
 ACROSS, MOST_GROUPS = 8, 16  # in the figure
+STRICT = "Many images look alike here, so some compressed copies can be missed, and a few pairs be no copies."
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,7 @@ def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicat
     ]
     rough = approximation(int(np.count_nonzero(np.bincount(found.first_equal)))) * analysis.has_pictures
     if found.strict:
-        rough = f"Many images look alike here, so some compressed copies can be missed. {rough}".strip()
+        rough = f"{STRICT} {rough}".strip()
     searched = "Only rows that are equal in every analysed column were looked for."
     if analysis.has_pictures:
         searched = (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.analysis.same_picture import coarse_share
+from engine.analysis.same_picture import coarse_share, moved_share
 from engine.core.dataset import Array
 from engine.features.sketch import blurred
 
@@ -18,6 +18,7 @@ GRAIN = np.dtype(
         ("exposures", bool),  # their grains are plainly independent
         ("maybe_exposures", bool),
         ("coarse", "f"),  # the share of their difference that is, as from a slight move or another light
+        ("moved", "f"),  # and the share that a move explains
         ("first_smoother", bool),
         ("log_apart", "f"),  # of the standard deviation of their difference, which may be in any unit
     ]
@@ -33,6 +34,7 @@ def grain_of(one: Array, other: Array, count: float) -> Array:
     found = np.zeros(len(one), GRAIN)
     if not len(one):
         return found
+    found["moved"] = moved_share(one, other)
     if min(one.shape[1:]) < LEAST_SIDE:
         found["coarse"] = coarse_share(one, other)
         return found

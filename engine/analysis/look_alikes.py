@@ -14,6 +14,9 @@ PLAINLY_APART, APART = 0.13, 0.085
 """The coarse part of a pair's difference, over the distance to unrelated pictures."""
 FINEST, RESHAPED, PLAINLY_RESHAPED = 0.13, 0.35, 0.5
 """Coarse shares: the least that is counted, and those above which pictures differ in shape."""
+MOVED, ALONE = 0.15, 0.03
+"""If a move explains that share of a pair's difference, it must be within this share of the distance to
+unrelated pictures."""
 MOST_PAIRS = 50
 """A group of more is seldom one picture's copies."""
 AS_NOISY, NOISIER, AS_COARSE = (0.75, 0.9), 3, 0.7
@@ -27,7 +30,10 @@ class Neighbours(NamedTuple):
     asked: Array  # (n,)
     others: Array  # (n, c)
     distances: Array  # (n, c)
-    nearly_equal: bool  # whether all the pictures are closer than compression can take a copy
+
+    def joined(self, more: "Neighbours") -> "Neighbours":
+        order = np.argsort(np.r_[self.asked, more.asked])
+        return Neighbours(*(np.concatenate(both)[order] for both in zip(self, more, strict=True)))
 
 
 def first_linked(links: Array, count: int) -> Array:
@@ -42,14 +48,17 @@ def first_linked(links: Array, count: int) -> Array:
     return np.unique(codes, return_index=True)[1].astype(np.int32)[codes]
 
 
-def copies_of(pairs: Array, grains: Array, gaps: Array, near: Neighbours) -> tuple[Array, bool]:
+def copies_of(
+    pairs: Array, grains: Array, gaps: Array, near: Neighbours, nearly_equal: bool
+) -> tuple[Array, bool]:
     """Those of the pairs (p, 2) that are copies, and whether the test was the strict one.
 
-    `grains` (p,) are as `grain_of` gives, and `gaps` the distances of their sketches.
+    `grains` (p,) are as `grain_of` gives, and `gaps` the distances of their sketches. In a
+    `nearly_equal` set, all the pictures are closer than compression can take a copy.
 
     Of very many pairs, some look like copies by chance, or as their fine detail passes for shared grain.
-    So in a crowded set, a pair must be far closer than unrelated pictures are. In a noisy set, it must
-    also not differ by as much as the noise.
+    So in a crowded set, a pair must be far closer than unrelated pictures are, and not differ by a
+    move, which compression never makes. In a noisy set, it must also not differ by as much as the noise.
     """
     partners = np.bincount(pairs.ravel(), np.repeat(grains["noise"], 2))
     plain = grains["exposures"] | (grains["noise"] & (partners[pairs].max(axis=1) >= CROWD))
@@ -57,8 +66,9 @@ def copies_of(pairs: Array, grains: Array, gaps: Array, near: Neighbours) -> tup
     room = _room(pairs, grains["coarse"], near)
     apart = gaps * np.maximum(grains["coarse"], FINEST) / room
     crowded = _abound(apart[np.isfinite(room)] > PLAINLY_APART, *CROWDED)
-    if not (noisy or crowded or near.nearly_equal):
+    if not (noisy or crowded or nearly_equal):
         return np.asarray(pairs[~dropped]), False
+    dropped |= (grains["moved"] > MOVED) & (gaps > ALONE * room)
     if not noisy:
         return np.asarray(pairs[~dropped & (apart <= APART)]), True
     dropped |= grains["maybe_exposures"] | ((apart > APART) & (grains["coarse"] > RESHAPED))
@@ -82,15 +92,28 @@ def _room(pairs: Array, coarse: Array, near: Neighbours) -> Array:
     Many copies of one picture are each other's neighbours, and nothing else is near. A chain of look-alikes
     has others as close as its own links, or else its members differ in shape.
     """
-    first = first_linked(pairs, max(near.asked[-1], near.others.max()) + 1)
-    listed = np.flatnonzero(np.isin(near.asked, pairs))
-    members, distances = near.asked[listed], near.distances[listed]
-    reach, outside = np.zeros(len(first)), np.full(len(first), np.inf)
-    reach[members] = distances[:, -1]
-    own = first[near.others[listed]] == first[members, None]
-    np.minimum.at(outside, first[members], np.where(own, np.inf, distances).min(axis=1))
+    first, outside = _surroundings(pairs, near)
+    reach = np.zeros(len(first))
+    reach[near.asked] = near.distances[:, -1]
     groups = first[pairs[:, 0]]
     few = np.bincount(groups)[groups] <= MOST_PAIRS
     reshaped = np.bincount(groups, coarse - np.where(few, PLAINLY_RESHAPED, RESHAPED))[groups] > 0
     beyond = np.where(reshaped & np.isinf(outside[groups]), 0, outside[groups])
     return np.asarray(np.maximum(np.maximum(reach[pairs].max(axis=1), beyond), np.finfo(float).tiny))
+
+
+def loose_ends(pairs: Array, near: Neighbours) -> Array:
+    """The members whose neighbours are not known, of groups near which nothing else has been seen yet."""
+    first, outside = _surroundings(pairs, near)
+    members = np.setdiff1d(pairs, near.asked)
+    return np.asarray(members[np.isinf(outside[first[members]])])
+
+
+def _surroundings(pairs: Array, near: Neighbours) -> tuple[Array, Array]:
+    """For each place, the first of its group; and for such a first, the nearest neighbour outside it."""
+    first = first_linked(pairs, max(near.asked[-1], near.others.max()) + 1)
+    listed, outside = np.flatnonzero(np.isin(near.asked, pairs)), np.full(len(first), np.inf)
+    groups = first[near.asked[listed]]
+    own = first[near.others[listed]] == groups[:, None]
+    np.minimum.at(outside, groups, np.where(own, np.inf, near.distances[listed]).min(axis=1))
+    return first, outside

@@ -54,6 +54,21 @@ def coarse_share(ones: Array, others: Array) -> Array:
     return np.asarray(left.std(axis=1) / np.maximum((one - other).std(axis=(1, 2)), 1e-4))
 
 
+def moved_share(ones: Array, others: Array) -> Array:
+    """(n,) for grey pictures (n, h, w): the share of their difference that only an affine move explains."""
+    if min(ones.shape[1:]) < 4:
+        return np.zeros(len(ones))
+    one, other = _single(ones, others)
+    down, across = np.meshgrid(
+        *(np.linspace(-1, 1, side, dtype="f") for side in one.shape[1:]), indexing="ij"
+    )
+    middle, gap = (one + other) / 2, (one - other).reshape(len(one), -1)
+    moves = [slope * way for slope in np.gradient(middle, axis=(1, 2)) for way in (1, down, across)]
+    sharper = _sharpness(middle, blurred(middle, 0.7), 0.7)
+    before, after = (_unexplained(gap, terms).var(axis=1) for terms in (sharper, sharper + moves))
+    return np.asarray((before - after) / np.maximum(gap.var(axis=1), np.finfo(np.float32).tiny))
+
+
 def _single(ones: Array, others: Array) -> tuple[Array, Array]:
     """Each pair in a unit of its own, in which float32 keeps all that matters."""
     each = tuple(range(1, ones.ndim))
@@ -65,11 +80,22 @@ def _single(ones: Array, others: Array) -> tuple[Array, Array]:
 
 def _less_sharpness(gap: Array, middle: Array, softer: Array, sigma: float) -> Array:
     """(n, h × w) what brightness and sharpness leave of the gaps between pictures like `middle`."""
-    terms = np.stack([middle - softer, middle - 2 * softer + blurred(softer, sigma)], axis=1)
-    terms, left = terms.reshape(len(gap), 2, -1), gap.reshape(len(gap), -1, 1)
+    return _unexplained(gap, _sharpness(middle, softer, sigma))
+
+
+def _sharpness(middle: Array, softer: Array, sigma: float) -> list[Array]:
+    return [middle - softer, middle - 2 * softer + blurred(softer, sigma)]
+
+
+def _unexplained(gap: Array, pictures: list[Array]) -> Array:
+    """(n, h × w) what least squares on a constant and these, each (n, h, w), leaves of the gaps."""
+    terms, left = (
+        np.stack(pictures, axis=1).reshape(len(gap), len(pictures), -1),
+        gap.reshape(len(gap), -1, 1),
+    )
     terms, left = terms - terms.mean(axis=2, keepdims=True), left - left.mean(axis=1, keepdims=True)
     products = np.einsum("nip,njp->nij", terms, terms)
-    products += np.eye(2, dtype="f") * (1e-6 * products.max(axis=(1, 2), keepdims=True) + 1e-20)
+    products += np.eye(terms.shape[1], dtype="f") * (1e-6 * products.max(axis=(1, 2), keepdims=True) + 1e-20)
     left -= terms.mT @ np.linalg.solve(products, terms @ left)
     return np.asarray(left[..., 0])
 

@@ -87,7 +87,10 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     if not believed.any() or known.sum() < 2:
         return Suspects(
-            np.empty(0, int), np.empty(0, int), np.empty(0), _unsupported(analysis, agrees[judged], sizes)
+            np.empty(0, int),
+            np.empty(0, int),
+            np.empty(0),
+            _unsupported(analysis, agrees[judged], sizes[sizes >= FEWEST]),
         )
     chosen = np.flatnonzero(believed & ~agrees & known[codes] & known[suggested])
     right = f"{percent(agrees[believed].mean())} of {analysis.counted(int(believed.sum()))}"

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from engine.analysis import yardsticks
+from engine.analysis.copies import copies_among
 from engine.analysis.duplicates import find_duplicates
 from engine.analysis.outliers import find_outliers
 from engine.analysis.suspects import find_suspects
@@ -169,6 +170,30 @@ def test_nor_are_digits_that_are_alike_because_they_are_small(analysed, digits, 
     )
     found = groups(analysed(np.concatenate([pixels, [jpeg(one, 90) for one in pixels[:20]]]), k=(1,)))
     assert all([index, 3000 + index] in found for index in range(20)) and sum(map(len, found)) <= 40 + 20
+
+
+def test_nor_is_one_drawing_at_places_that_nearly_coincide(tmp_path, clothes):
+    large, places = (
+        Image.fromarray(clothes[0][0]).resize((224, 224)),
+        np.random.default_rng(0).random((200, 2)),
+    )
+    pixels = [np.asarray(large.resize((20, 20), box=(x, y, x + 200, y + 200))) for x, y in 24 * places]
+    distinct = np.unique(pixels, axis=0)
+    analysis = folder_of([*distinct, jpeg(distinct[0], 95)], tmp_path)
+    found = groups(analysis)
+    assert any({0, len(distinct)} <= set(group) for group in found) and sum(map(len, found)) <= 2 + 4
+
+
+def test_asking_for_some_samples_finds_their_copies_and_not_their_look_alikes(tmp_path, clothes):
+    large, random = Image.fromarray(clothes[0][0]).resize((224, 224)), np.random.default_rng(0)
+    boxes = random.uniform((0, 0, 210, 210), (14, 14, 224, 224), (400, 4))
+    pixels = [np.asarray(large.resize((12, 12), box=tuple(box))) for box in boxes]
+    others = [np.asarray(Image.fromarray(one).resize((12, 12))) for one in clothes[0][100::2]]
+    analysis = folder_of(
+        [*pixels, *others, *(jpeg(others[0], quality) for quality in range(88, 96))], tmp_path
+    )
+    first = copies_among(analysis, np.arange(608), silent, np.r_[:100, 400]).first
+    assert set(first[600:]) == {400} and (np.bincount(first)[first[:100]] > 1).sum() <= 3
 
 
 def test_many_copies_of_one_picture_are_one_group(tmp_path, clothes):

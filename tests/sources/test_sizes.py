@@ -58,6 +58,14 @@ def test_only_an_image_of_another_shape_is_said_to_be_padded(odd, padded, tmp_pa
         assert "of another size" in text and ("padded" in text) == padded
 
 
+def test_padded_and_merely_scaled_images_are_counted_apart(tmp_path, read):
+    shapes = [(6, 8)] * 3 + [(12, 16), (3, 4), (8, 8)]
+    assert read(save(tmp_path, [np.zeros(shape, np.uint8) for shape in shapes]), fit="pad").notes == (
+        "2 images were of another size and scaled to 8x6.",
+        "1 image was of another size and scaled and padded to 8x6.",
+    )
+
+
 @pytest.mark.parametrize("color", ["gray", "rgb"])
 def test_a_jpeg_decoded_small_matches_one_decoded_whole(color, tmp_path, colours, read):
     save(tmp_path, [np.asarray(Image.fromarray(image).resize((1001, 757))) for image in colours], "jpg")

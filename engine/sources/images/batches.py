@@ -219,15 +219,15 @@ class Gatherer:
     def _notes(self, settings: Settings, found: Census) -> tuple[str, ...]:
         width, height = self.target.size
         done: list[tuple[int, str]] = []
-        others, sizes = found.resized, self.sizes().copy()
-        for (old_width, old_height), count in sizes.most_common(1):
-            if settings.size == "auto" and (old_width, old_height) != (width, height):
-                done.append((count, f"shrunk from {old_width}x{old_height} to {width}x{height} (size auto)"))
-                others -= count
-                del sizes[old_width, old_height]
-        how = fitted(sizes, self.target.size, self.target.fit)
-        how = how.replace("their", "its" if others == 1 else "their")
-        done.append((others, f"of another size and {how}{',' * ('border' in how)} to {width}x{height}"))
+        others: Counter[str] = Counter()
+        for rank, (size, count) in enumerate(self.sizes().most_common()):
+            if size != (width, height) and not rank and settings.size == "auto":
+                done.append((count, f"shrunk from {size[0]}x{size[1]} to {width}x{height} (size auto)"))
+            elif size != (width, height):
+                others[fitted([size], self.target.size, self.target.fit)] += count
+        for how, count in others.items():
+            told = how.replace("their", "its" if count == 1 else "their") + "," * ("border" in how)
+            done.append((count, f"of another size and {told} to {width}x{height}"))
         if self.target.color == "gray":
             done.append((found.colored, "converted from colour to grey"))
             done.append((len(self.files) * bool(found.bands), f"averaged over {found.bands:,} channels"))
