@@ -86,7 +86,8 @@ def line_up(analysis: Analysis) -> float:
     fine, smooth = _unit(grey - blurred(grey, 1.5)), _unit(blurred(grey, 1) - blurred(grey, 2))
     # Noisy images of one scene are more like the mean of the others than like any one of them.
     with_mean = np.einsum("ij,ij->i", smooth, _unit(smooth.sum(axis=0) - smooth))
-    return float(np.median(np.maximum((fine @ fine.T - 2 * np.eye(len(some))).max(axis=1), with_mean)))
+    best = np.sort(np.maximum((fine @ fine.T - 2 * np.eye(len(some))).max(axis=1), with_mean))
+    return float(best[(len(best) - 1) // 2] + best[len(best) // 2]) / 2  # np.median imports all of np.ma
 
 
 def _unit(images: Array) -> Array:

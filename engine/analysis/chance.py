@@ -133,7 +133,7 @@ def _in_sequence(analysis: Analysis) -> bool:
     scores, codes = analysis.coordinates.points[:, :3], analysis.classes.codes + 1
     # Files that are sorted by class, in each split, are of several sittings at least.
     splits = len(analysis.split.names) if analysis.split else 1
-    by_class = np.count_nonzero(np.diff(codes)) < splits * len(np.unique(codes))
+    by_class = np.count_nonzero(np.diff(codes)) < splits * np.count_nonzero(np.bincount(codes))
     folders = {file.rpartition("/")[0] for file in analysis.files(np.array([0, len(analysis) - 1]))}
     filed = len(folders) > 1 or analysis.labels.rule == "filename" or not analysis.has_pictures
     if len(analysis) < 12 or (analysis.has_classes and by_class and filed and not one_file):

@@ -210,7 +210,7 @@ def write_outputs(
     spare_originals(analysis, paths, inputs)
 
     def outdated() -> list[Path]:
-        earlier = earlier_outputs(folder)
+        earlier = earlier_outputs(folder, paths)
         kept = originals_among(analysis, earlier, inputs)
         return [path for path in earlier if path not in kept]
 

@@ -2,12 +2,13 @@
 
 import base64
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from engine.analysis.tool import tools
 from engine.core.catalog import EXTRAS, MAIN
-from engine.export.folder import has_files
+from engine.core.files import is_draft
 from engine.export.trees import is_written
 
 _FIGURE_MARKS = {
@@ -29,8 +30,9 @@ _MARKS = {
 PEEK = 1 << 20  # bytes at each end of a file
 
 
-def earlier_outputs(folder: Path) -> list[Path]:
-    if not has_files(folder):
+def earlier_outputs(folder: Path, replaced: Collection[Path] = ()) -> list[Path]:
+    """None if the folder holds only what is `replaced` anyway, which spares importing every tool."""
+    if not folder.is_dir() or all(is_draft(path) or path in replaced for path in folder.iterdir()):
         return []
     marks = list(_MARKS.items())
     for tool in tools(MAIN, *EXTRAS, "evaluate", "project"):
