@@ -38,14 +38,17 @@ class Neighbours(NamedTuple):
 
 def first_linked(links: Array, count: int) -> Array:
     """(count,) the first of all that each is joined to by the pairs `links`."""
+    first = np.arange(count, dtype=np.int32)
     if not len(links):
-        return np.arange(count, dtype=np.int32)
+        return first
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    graph = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (count, count))
+    members, ends = np.unique(links, return_inverse=True)  # SciPy would hold the GIL for all of `count`
+    graph = coo_array((np.ones(len(links)), tuple(ends.reshape(-1, 2).T)), (len(members),) * 2)
     codes = connected_components(graph, directed=False)[1]
-    return np.unique(codes, return_index=True)[1].astype(np.int32)[codes]
+    first[members] = members[np.unique(codes, return_index=True)[1]][codes]
+    return first
 
 
 def copies_of(
