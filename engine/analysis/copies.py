@@ -40,6 +40,7 @@ NEARLY_EQUAL, STANDS_OUT = 0.05, 0.6
 """Where the sketches vary by less than the first share of their contrast, a neighbour counts that is within
 the second share of the distance to the last."""
 VERDICT = np.dtype([("same", bool), ("grain", GRAIN)])
+STRICT = "Many images look alike here, so some compressed copies can be missed, and a few pairs be no copies."
 STAGE, CONFIRMING = "Finding duplicates", "Confirming duplicates"
 
 

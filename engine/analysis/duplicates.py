@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.analysis.copies import copies_among
+from engine.analysis.copies import STRICT, copies_among
 from engine.analysis.tiling import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.analysis.view import View
@@ -18,7 +18,6 @@ from engine.methods.neighbour_lists import approximation
 from engine.pipeline.result import Analysis
 
 ACROSS, MOST_GROUPS = 8, 16  # in the figure
-STRICT = "Many images look alike here, so some compressed copies can be missed, and a few pairs be no copies."
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from engine.analysis import yardsticks
 from engine.analysis.copies import copies_among
 from engine.analysis.duplicates import find_duplicates
 from engine.analysis.outliers import find_outliers
+from engine.analysis.recognition.splits import split
 from engine.analysis.suspects import find_suspects
 from engine.analysis.view import View
 from engine.core.catalog import METHODS
@@ -194,6 +195,15 @@ def test_asking_for_some_samples_finds_their_copies_and_not_their_look_alikes(tm
     )
     first = copies_among(analysis, np.arange(608), silent, np.r_[:100, 400]).first
     assert set(first[600:]) == {400} and (np.bincount(first)[first[:100]] > 1).sum() <= 3
+
+
+@pytest.mark.parametrize(("side", "doubted"), [(10, True), (28, False)])
+def test_leaks_among_look_alikes_are_named_with_a_caution(analysed, digits, side, doubted):
+    pixels, classes, _ = drawn(digits, 0)
+    pixels = np.array([Image.fromarray(one).resize((side, side), Image.BOX) for one in pixels])
+    analysis = analysed(np.r_[pixels, [jpeg(pixels[0], 95)]], np.r_[classes, classes[0]], k=(1,))
+    found = split(analysis, 150)
+    assert 3000 in found.leaked and any("look alike" in note for note in found.notes) == doubted
 
 
 def test_many_copies_of_one_picture_are_one_group(tmp_path, clothes):

@@ -58,9 +58,12 @@ def test_only_an_image_of_another_shape_is_said_to_be_padded(odd, padded, tmp_pa
         assert "of another size" in text and ("padded" in text) == padded
 
 
-def test_padded_and_merely_scaled_images_are_counted_apart(tmp_path, read):
-    shapes = [(6, 8)] * 3 + [(12, 16), (3, 4), (8, 8)]
-    assert read(save(tmp_path, [np.zeros(shape, np.uint8) for shape in shapes]), fit="pad").notes == (
+def test_padded_and_merely_scaled_images_are_told_apart(tmp_path):
+    shapes = [(6, 8)] * 3 + [(12, 16), (10, 13), (8, 8)]  # 13x10 leaves no pixel to pad
+    save(tmp_path, [np.full(shape, 9 * n, np.uint8) for n, shape in enumerate(shapes)])
+    analysis = analyse(Settings(str(tmp_path), fit="pad"))
+    assert "(3) were scaled to it or, if of another shape, scaled and padded." in methods_paragraph(analysis)
+    assert analysis.dataset.notes == (
         "2 images were of another size and scaled to 8x6.",
         "1 image was of another size and scaled and padded to 8x6.",
     )

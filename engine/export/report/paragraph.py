@@ -45,6 +45,17 @@ def _samples(analysis: Analysis) -> list[str]:
     return sentences + [note for note in analysis.dataset.notes if note.startswith(("Left out", "Filled in"))]
 
 
+def _fitting(analysis: Analysis) -> str:
+    height, width = analysis.dataset.shape[:2]
+    sizes = {
+        (int(across), int(down)) for across, down in (one.split("x") for one in analysis.dataset.found.sizes)
+    }
+    ways = {fitted(size, (width, height), analysis.settings.fit) for size in sizes - {(width, height)}}
+    if not (other := "".join(ways - {"scaled"})):
+        return "scaled to it"
+    return f"scaled to it or, if of another shape, {other}" if "scaled" in ways else f"{other} to fit"
+
+
 def _pixels(analysis: Analysis) -> list[str]:
     if not analysis.has_pictures:
         return []
@@ -63,10 +74,7 @@ def _pixels(analysis: Analysis) -> list[str]:
             if len(analysis) == len(analysis.dataset.files)
             else "Any of another size"
         )
-        sizes = (size.split("x") for size in analysis.dataset.found.sizes)
-        tall, wide = analysis.dataset.shape[:2]
-        how = fitted(((int(across), int(down)) for across, down in sizes), (wide, tall), settings.fit)
-        sentences.append(f"{which} were {how}{',' * ('border' in how)} to it.")
+        sentences.append(f"{which} were {_fitting(analysis)}.")
     if settings.object:
         sentences = [f"The images were read in {kind}.", *_objects(analysis)]
     if analysis.kind.learned:

@@ -26,7 +26,7 @@ from engine.core.phrases import counted
 from engine.core.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.images.conform import COLORED, Target
+from engine.sources.images.conform import COLORED, Target, inner_size
 from engine.sources.images.formats.page import Place, Size
 
 STAGE = "Reading images"
@@ -40,11 +40,9 @@ FITTED = {
 }
 
 
-def fitted(sizes: Iterable[Size], target: Size, fit: str) -> str:
-    """What was done to bring images of these sizes to the target."""
-    return (
-        "scaled" if all(width * target[1] == height * target[0] for width, height in sizes) else FITTED[fit]
-    )
+def fitted(size: Size, target: Size, fit: str) -> str:
+    """What was done to bring an image of this size to the target."""
+    return "scaled" if inner_size(size, target) == target else FITTED[fit]
 
 
 class Kind(NamedTuple):
@@ -224,7 +222,7 @@ class Gatherer:
             if size != (width, height) and not rank and settings.size == "auto":
                 done.append((count, f"shrunk from {size[0]}x{size[1]} to {width}x{height} (size auto)"))
             elif size != (width, height):
-                others[fitted([size], self.target.size, self.target.fit)] += count
+                others[fitted(size, self.target.size, self.target.fit)] += count
         for how, count in others.items():
             told = how.replace("their", "its" if count == 1 else "their") + "," * ("border" in how)
             done.append((count, f"of another size and {told} to {width}x{height}"))

@@ -140,13 +140,18 @@ def _luma(pixels: Array) -> Array:
     return np.concatenate([cast((pixels[part] * LUMA).sum(axis=2), pixels.dtype) for part in rows])
 
 
+def inner_size(size: Size, target: Size) -> Size:
+    """Of a whole picture that is scaled to lie within the target."""
+    scale = min(target[0] / size[0], target[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
 def _fit(pixels: Array, size: Size, target: Target) -> Array:
     (width, height), (new_width, new_height) = size, target.size
     if target.fit == "crop":
         scale = max(new_width / width, new_height / height)
         return resample(pixels, target.size, (new_width / scale / width, new_height / scale / height))
-    scale = min(new_width / width, new_height / height)
-    inner = max(1, round(width * scale)), max(1, round(height * scale))
+    inner = inner_size(size, target.size)
     if target.fit == "stretch" or inner == target.size:
         return resample(pixels, target.size)
     small = np.atleast_3d(resample(pixels, inner))
