@@ -40,7 +40,7 @@ NEARLY_EQUAL, STANDS_OUT = 0.05, 0.6
 """Where the sketches vary by less than the first share of their contrast, a neighbour counts that is within
 the second share of the distance to the last."""
 VERDICT = np.dtype([("same", bool), ("grain", GRAIN)])
-STRICT = "Many images look alike here, so some compressed copies can be missed, and a few pairs be no copies."
+STRICT = "Many images look alike here, so compressed copies can be missed, and a few matches may be false."
 STAGE, CONFIRMING = "Finding duplicates", "Confirming duplicates"
 
 
@@ -124,10 +124,7 @@ def dependent(analysis: Analysis, samples: Array, progress: Progress, asked: Arr
 def _one_shape(analysis: Analysis, progress: Progress) -> Array:
     """The pixels with every image stretched to the working size, which undoes a change of aspect ratio."""
     dataset, settings = analysis.dataset, analysis.settings
-    shapes = {
-        round(int(width) / int(height), 2)
-        for width, height in (size.split("x") for size in dataset.found.sizes)
-    }
+    shapes = {round(width / height, 2) for width, height in dataset.found.dimensions}
     if len(shapes) > 1 and settings.fit != "stretch" and dataset.root is not None:
 
         def report(_: str, done: int, total: int) -> None:
@@ -199,9 +196,10 @@ def _near_copies(
     if not len(pairs):
         return pairs, nearly_equal
     for _ in range(FOLLOWED * (asked is not None)):
-        if len(more := loose_ends(pairs, near)):
-            near = near.joined(_neighbours(small, rows, more, known, progress))
-            pairs, grains = confirmed()
+        if not len(more := loose_ends(pairs, near)):
+            break
+        near = near.joined(_neighbours(small, rows, more, known, progress))
+        pairs, grains = confirmed()
     gaps = between(small, pairs[:, 0], small, pairs[:, 1], "euclidean")
     return copies_of(pairs, grains, gaps, near, nearly_equal)
 

@@ -143,6 +143,11 @@ class Census:
     bands: int = 0  # the channels of an image, if those are no colours
     measured: bool = field(default=False, compare=False)  # its values mean the same in any type
 
+    @property
+    def dimensions(self) -> list[tuple[int, int]]:
+        """The width and height of each of the `sizes`."""
+        return [(int(width), int(height)) for width, height in (size.split("x") for size in self.sizes)]
+
 
 @dataclass(frozen=True)
 class Axes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.analysis.tool import tools
 from engine.core.catalog import EXTRAS, MAIN
-from engine.core.files import is_draft
+from engine.export.folder import has_files
 from engine.export.trees import is_written
 
 _FIGURE_MARKS = {
@@ -31,8 +31,8 @@ PEEK = 1 << 20  # bytes at each end of a file
 
 
 def earlier_outputs(folder: Path, replaced: Collection[Path] = ()) -> list[Path]:
-    """None if the folder holds only what is `replaced` anyway, which spares importing every tool."""
-    if not folder.is_dir() or all(is_draft(path) or path in replaced for path in folder.iterdir()):
+    """Empty if the folder holds only what is `replaced` anyway, which spares importing every tool."""
+    if not has_files(folder, replaced):
         return []
     marks = list(_MARKS.items())
     for tool in tools(MAIN, *EXTRAS, "evaluate", "project"):

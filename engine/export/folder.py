@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from engine.export.trees import is_written
 _swapping = threading.Lock()
 
 
-def has_files(folder: Path) -> bool:
-    """Whether the folder holds anything but the drafts that a killed run has left."""
-    return folder.is_dir() and not all(map(is_draft, folder.iterdir()))
+def has_files(folder: Path, besides: Collection[Path] = ()) -> bool:
+    """Whether the folder holds anything but those, and the drafts that a killed run has left."""
+    return folder.is_dir() and not all(is_draft(path) or path in besides for path in folder.iterdir())
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def own_sizes(dataset: Dataset) -> Array:
     width, height = (dataset.facts.get(side) for side in ("width", "height"))
     if width and height and width.numbers is not None and height.numbers is not None:
         return np.column_stack([width.numbers, height.numbers])
-    commonest = next((size.split("x") for size in dataset.found.sizes), dataset.shape[1::-1])
+    commonest = next(iter(dataset.found.dimensions), dataset.shape[1::-1])
     return np.tile(np.array(commonest, float), (len(dataset.files), 1))
 
 

@@ -47,10 +47,8 @@ def _samples(analysis: Analysis) -> list[str]:
 
 def _fitting(analysis: Analysis) -> str:
     height, width = analysis.dataset.shape[:2]
-    sizes = {
-        (int(across), int(down)) for across, down in (one.split("x") for one in analysis.dataset.found.sizes)
-    }
-    ways = {fitted(size, (width, height), analysis.settings.fit) for size in sizes - {(width, height)}}
+    sizes = set(analysis.dataset.found.dimensions) - {(width, height)}
+    ways = {fitted(size, (width, height), analysis.settings.fit) for size in sizes}
     if not (other := "".join(ways - {"scaled"})):
         return "scaled to it"
     return f"scaled to it or, if of another shape, {other}" if "scaled" in ways else f"{other} to fit"
