@@ -52,13 +52,23 @@ def data():
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """A home folder with what release 0.1.0 stored, and the sources. tests/stored/make.py wrote them."""
-    home = tmp_path / "home"
-    shutil.unpack_archive(Path(__file__).with_name("stored") / "4415266.zip", home)
-    for variable in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(variable, str(home))
-    return home
+def unpack_release(tmp_path, monkeypatch):
+    """Unpack what a release stored, with its sources, as the home folder. See tests/stored/make.py."""
+
+    def unpack(commit):
+        home = tmp_path / "home"
+        shutil.unpack_archive(Path(__file__).with_name("stored") / f"{commit}.zip", home)
+        for variable in ("HOME", "USERPROFILE"):
+            monkeypatch.setenv(variable, str(home))
+        return home
+
+    return unpack
+
+
+@pytest.fixture
+def stored(unpack_release):
+    """A home folder with what release 0.1.0 stored."""
+    return unpack_release("4415266")
 
 
 @pytest.fixture(scope="session")

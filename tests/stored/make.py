@@ -1,6 +1,7 @@
-"""Stores what a release writes, beside the invented sources that it was written from.
+"""Store what a release writes, beside the invented sources that it was written from.
 
-Run it once for a release, with that release's code, and never again:
+Run this once for a release, with that release's code, and never again. The network's weights must be
+installed. For a later release, first adapt the imports and add the sources whose reading may change.
 
     PYTHONPATH=CHECKOUT_OF_THE_RELEASE python -P tests/stored/make.py tests/stored/COMMIT.zip
 """
@@ -12,80 +13,152 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
+import nibabel
 import numpy as np
+import pydicom
+import scipy.io
 import tifffile
-from engine.display.view import View
-from engine.export.saved import save
-from PIL import Image
+from astropy.io import fits
+from PIL import Image, ImageDraw
 
-from engine.export.bundle import export_labels
+from engine.analysis.projection.calibration import limits_of
+from engine.analysis.projection.placing import project
+from engine.analysis.view import View
+from engine.core.progress import silent
 from engine.pipeline import run
+from engine.saved.writing import save
 from engine.settings import Settings
 from gui import recovery
 
+PROJECTED = ("network", "ica", "aligned", "silhouettes", "objects", "ome_set", "nifti", "bands", "table")
 random = np.random.default_rng(0)
 
 
-def pictures(names, shape=(10, 8)):
+def new_file(name):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    return name
+
+
+def noise(shape, dtype=np.uint8, top=256):
+    return random.integers(0, top, shape).astype(dtype)
+
+
+def write_images(names, shape=(10, 8)):
     for name in names:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(random.integers(0, 256, shape, np.uint8)).save(name)
+        Image.fromarray(noise(shape)).save(new_file(name))
 
 
-def sheet(name, header, rows):
+def write_table(name, header, rows):
     Path(name).write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
 
 
-def sources():
-    """Each is of a kind whose reading may change. Yields its name and its settings."""
-    stack = random.integers(0, 4096, (5, 3, 10, 8), np.uint16)
-    tifffile.imwrite("cells.tif", stack, imagej=True, metadata={"axes": "TCYX"})
-    yield "hyperstack", Settings("cells.tif", exclude=("cells.tif#4",), class_edits=(("cells.tif#1", "x"),))
+def write_leaves(folder, with_masks):
+    for number in range(8):
+        angles = np.linspace(0, 2 * np.pi, 40)
+        radii = 14 + 5 * np.cos(angles) + random.uniform(2, 5) * np.cos((2 + number % 2) * angles)
+        outline = radii * np.exp(1j * (angles + random.uniform(0, 6))) + 32 + 32j
+        mask = Image.new("L", (64, 64))
+        ImageDraw.Draw(mask).polygon([(point.real, point.imag) for point in outline], fill=255)
+        name = f"{folder}/{('oval', 'lobed')[number % 2]}/{number}"
+        Image.fromarray(np.asarray(mask) // 2 + noise((64, 64), top=20)).save(new_file(f"{name}.png"))
+        if with_masks:
+            mask.save(f"{name}_mask.png")
 
-    scans = [f"scans/{kind}/{kind} ({n})" for kind in ("benign", "malignant") for n in range(4)]
-    pictures(f"{scan}.png" for scan in scans)
-    for scan in scans:
-        Image.fromarray(random.random((10, 8)) > 0.5).save(f"{scan}_mask.png")
-    edits = (("benign/benign (0)_mask.png", "mask"),)
-    yield "masks", Settings("scans", class_edits=edits, exclude=("malignant/malignant (1).png",))
 
-    rows = [
-        (n + 1, *random.normal((20, 400), (2, 50)).round(2), "ab"[n % 2], "NS"[n // 6]) for n in range(12)
-    ]
-    sheet("birds.csv", "id,beak,mass,species,site", rows)
-    yield "table", Settings("birds.csv", exclude=("birds.csv#2",), class_edits=(("birds.csv#5", "c"),))
-
-    pictures(f"flat/{n}.png" for n in range(24))
-    rows = [(f"{n}.png", "uvw"[n % 3], ("train", "test")[n // 18], 3 + n / 7) for n in range(24)]
-    sheet("mine.csv", "file,class,split,length", rows)
-    yield (
-        "labels_file",
-        Settings("flat", labels="mine.csv", exclude=("7.png",), class_edits=(("3.png", "z"),)),
+def write_ome_set(folder):
+    """Write a file for each time point. Each file describes the whole set."""
+    ids = [f"urn:uuid:00000000-0000-0000-0000-00000000000{time}" for time in range(4)]
+    planes = "".join(
+        f'<TiffData FirstT="{time}" FirstC="{channel}" IFD="{channel}" PlaneCount="1">'
+        f'<UUID FileName="t{time}.ome.tif">{ids[time]}</UUID></TiffData>'
+        for time in range(4)
+        for channel in range(2)
     )
+    for time in range(4):
+        description = (
+            '<?xml version="1.0" encoding="UTF-8"?>'
+            f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{ids[time]}">'
+            '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" Type="uint16" SizeX="8" '
+            'SizeY="10" SizeC="2" SizeZ="1" SizeT="4"><Channel ID="Channel:0:0" SamplesPerPixel="1"/>'
+            f'<Channel ID="Channel:0:1" SamplesPerPixel="1"/>{planes}</Pixels></Image></OME>'
+        )
+        name, pixels = new_file(f"{folder}/t{time}.ome.tif"), noise((2, 10, 8), np.uint16, 4096)
+        tifffile.imwrite(name, pixels, description=description, metadata=None, photometric="minisblack")
 
-    pictures(f"runs/{n}.png" for n in range(8))
-    sheet("runs/metadata.csv", "file,speed", [(f"{n}.png", n // 2 * 1.5) for n in range(8)])
-    yield "covariates", Settings("runs")
 
-    pictures(f"shapes/{n}.png" for n in range(6))
-    pictures((f"shapes/wide{n}.png" for n in range(2)), (10, 20))
-    yield "shapes", Settings("shapes", labels="none")
+def write_dicom(folder):
+    """Write slices in which white is zero. Half of them have a rescale."""
+    for number in range(6):
+        tags = pydicom.Dataset()
+        tags.SOPClassUID, tags.InstanceNumber = pydicom.uid.SecondaryCaptureImageStorage, number
+        tags.set_pixel_data(noise((10, 8), np.uint16, 4096), "MONOCHROME1", 12)
+        if number % 2:
+            tags.RescaleSlope, tags.RescaleIntercept = 2, -100
+        tags.save_as(new_file(f"{folder}/{number}.dcm"), enforce_file_format=True)
 
-    np.save("pairs.npy", random.integers(0, 256, (6, 10, 8, 2), np.uint8))
-    yield "two_channels", Settings("pairs.npy")
 
-    Path("tinted").mkdir()
-    green = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
-    for n in range(6):
-        tifffile.imwrite(f"tinted/{n}.tif", stack[0, 0].astype(np.uint8) + n**2, imagej=True, colormap=green)
-    yield "display_table", Settings("tinted")
+def edited(source, excluded, relabelled, **settings):
+    return Settings(source, exclude=(excluded,), class_edits=((relabelled, "edited"),), **settings)
 
-    Path("gaps").mkdir()
-    for n, values in enumerate(random.random((6, 10, 8), np.float32)):
-        values[0] = np.nan if n == 2 else values[0]
-        tifffile.imwrite(f"gaps/{n}.tif", values)
-    yield "gaps", Settings("gaps")
+
+def sources():
+    """Write each source, and yield its name and its settings."""
+    write_images((f"photos/{kind}/{number}.png" for kind in "ab" for number in range(4)), (24, 24, 3))
+    yield "network", edited("photos", "a/1.png", "b/2.png", features="network")
+    yield "ica", edited("photos", "a/1.png", "b/2.png", method="ica", k=3)
+    yield "aligned", Settings("photos", align=True, normalize=True)
+
+    write_leaves("leaves", with_masks=False)
+    yield "silhouettes", edited("leaves", "oval/2.png", "lobed/3.png", features="silhouette")
+    write_leaves("masked", with_masks=True)
+    yield "objects", Settings("masked", object=True)
+
+    write_ome_set("ome")
+    yield "ome_set", edited("ome", "t1.ome.tif#1", "t2.ome.tif#0")
+
+    for number in range(4):
+        affine = np.diag([(-1) ** number, 1, 1, 1])
+        nibabel.save(nibabel.Nifti1Image(noise((8, 10, 3), np.int16), affine), new_file(f"mri/{number}.nii"))
+    yield "nifti", edited("mri", "1.nii#1", "3.nii#0")
+
+    for band in range(1, 7):
+        tifffile.imwrite(new_file(f"scene/LT05_B{band}.TIF"), noise((10, 8)))
+    yield "bands", edited("scene", "LT05_B6.TIF", "LT05_B2.TIF")
+    tifffile.imwrite("cube.tif", noise((10, 8, 6)), photometric="minisblack", planarconfig="contig")
+    yield "multiband", Settings("cube.tif")
+
+    write_dicom("dicom")
+    yield "dicom", edited("dicom", "1.dcm", "3.dcm")
+
+    for number in range(6):
+        white_is_zero = "miniswhite" if number % 2 else "minisblack"
+        name, description = new_file(f"inverted/{number}.tif"), "ImageJ=1.54f\n"
+        tifffile.imwrite(name, noise((10, 8)), photometric=white_is_zero, description=description)
+    yield "inverted", edited("inverted", "1.tif", "3.tif")
+
+    for number in range(4):
+        image = fits.PrimaryHDU(noise((3, 10, 8)), fits.Header({"CTYPE3": "RGB"}))
+        image.writeto(new_file(f"sky/{number}.fits"))
+    yield "rgb_fits", edited("sky", "1.fits#1", "2.fits#0")
+
+    write_images(f"faces/{kind}/{number}.png" for kind in ("truth", "lie") for number in range(4))
+    yield "truth", Settings("faces")
+
+    write_images(f"wells/A0{well}_w{channel}.tif" for well in range(4) for channel in (1, 2))
+    yield "channel_files", Settings("wells")
+
+    scipy.io.savemat("rows.mat", {"fea": noise((8, 1024), float), "gnd": np.arange(8)[:, None] // 4})
+    yield "flattened", Settings("rows.mat")
+
+    header = ",".join(["sugar", *(f"{length}nm" for length in range(900, 1140, 4))])
+    write_table("spectra.csv", header, random.normal(5, 1, (10, 61)).round(3))
+    yield "spectra", Settings("spectra.csv")
+
+    rows = [(f"person {n}", *random.normal(40, 9, 2).round(1), "ab"[n % 2], "NS"[n // 6]) for n in range(12)]
+    write_table("staff.csv", "name,age,salary,class,site", rows)
+    yield "table", edited("staff.csv", "staff.csv#2", "staff.csv#5", ignore_column=("site",), limit=5)
 
 
 def main(target):
@@ -107,10 +180,12 @@ def main(target):
                 "scores": analysis.features.tolist(),
                 "clusters": analysis.clustering.clusters.texts(),
             }
+            if name in PROJECTED:
+                projected = project(analysis, settings.source, limits_of(analysis))
+                expected[name]["projected"] = projected.features.tolist()
             if settings.exclude:
-                journal, source = Path(f"{name}.json"), f"~/{settings.source}"
-                recovery._write(journal, threading.Lock(), source, settings, lambda *_: None)
-                export_labels(analysis, Path(f"{name}-labels.csv"))
+                journal, lock = Path(f"{name}.json"), threading.Lock()
+                recovery._write(journal, lock, WeakKeyDictionary(), analysis, settings, None, silent)
         Path("expected.json").write_text(json.dumps(expected))
         shutil.make_archive(str(target.with_suffix("")), "zip")
 

@@ -1,0 +1,73 @@
+"""What release 0.2.0 stored opens whole, also where its sources are read differently now."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from engine.analysis.projection.calibration import limits_of
+from engine.analysis.projection.placing import project
+from engine.analysis.view import View
+from engine.saved.opening import open_source, refit
+from engine.saved.writing import save
+
+EDITED = ["ica", "silhouettes", "ome_set", "nifti", "bands", "dicom", "inverted", "rgb_fits", "table"]
+OTHERS = ["network", "aligned", "objects", "multiband", "truth", "channel_files", "flattened", "spectra"]
+WRONG_VALUES = []
+
+
+@pytest.fixture
+def home(unpack_release):
+    return unpack_release("663a8e0")
+
+
+def expected_of(home, name):
+    return json.loads((home / "expected.json").read_bytes())[name]
+
+
+def assert_as_stored(analysis, expected):
+    assert (analysis.files(), analysis.classes.texts()) == (expected["files"], expected["classes"])
+    assert {title: column.texts() for title, column in analysis.extras.items()} == expected["extras"]
+    assert list(analysis.samples.shape) == expected["shape"]
+    assert analysis.clustering.clusters.texts() == expected["clusters"]
+    np.testing.assert_allclose(analysis.samples.values(slice(None)).sum(axis=1), expected["sums"], atol=1e-6)
+    np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, expected["eigenvalues"])
+    np.testing.assert_allclose(analysis.features, expected["scores"])
+
+
+@pytest.mark.parametrize("with_source", [True, False])
+@pytest.mark.parametrize("name", EDITED + OTHERS)
+def test_a_saved_analysis_opens_as_it_was_and_can_be_saved_again(home, name, with_source):
+    expected = expected_of(home, name)
+    if not with_source:
+        (shutil.rmtree if (source := home / expected["source"]).is_dir() else Path.unlink)(source)
+    analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
+    save(analysis, View(), home / "again.eigenlens")
+    for one in (analysis, open_source(str(home / "again.eigenlens"), {}).analysis):
+        assert one.has_originals == (with_source and name not in WRONG_VALUES)
+        assert_as_stored(one, expected)
+
+
+@pytest.mark.parametrize("name", EDITED)
+def test_edits_stay_on_their_samples_when_the_source_is_read_again(home, name):
+    expected = expected_of(home, name)
+    analysis = refit(open_source(str(home / f"{name}.eigenlens"), {}).analysis, {})
+    assert (analysis.files(), analysis.classes.texts()) == (expected["files"], expected["classes"])
+    assert not analysis.settings.unplaced
+
+
+@pytest.mark.parametrize(
+    "name", ["ica", "aligned", "silhouettes", "objects", "ome_set", "nifti", "bands", "table"]
+)
+def test_new_samples_get_the_scores_that_the_release_gave(home, name):
+    analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
+    new = project(analysis, analysis.settings.source, limits_of(analysis))
+    np.testing.assert_allclose(new.features, expected_of(home, name)["projected"], atol=1e-6)
+
+
+def test_the_network_gives_new_images_the_scores_that_the_release_gave(home, real_network):
+    analysis = open_source(str(home / "network.eigenlens"), {}).analysis
+    new = project(analysis, analysis.settings.source, limits_of(analysis))
+    np.testing.assert_allclose(new.features, expected_of(home, "network")["projected"], atol=1e-3)
