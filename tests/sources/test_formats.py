@@ -188,7 +188,7 @@ def test_a_folder_of_fits_images_with_blank_pixels(tmp_path):
 )
 def test_real_nifti_files(name, read):
     path = shipped(nibabel, f"tests/data/{name}")
-    expected = nibabel.load(path).get_fdata()
+    expected = nibabel.as_closest_canonical(nibabel.load(path)).get_fdata()
     expected = expected.transpose(2, 1, 0) if expected.ndim == 3 else expected.transpose(3, 1, 0, 2)
     assert_allclose(read(path).pixels, expected, rtol=1e-6)
 
@@ -202,7 +202,7 @@ def test_real_dicom_files(name):
     with warnings.catch_warnings(action="ignore"):
         tags = pydicom.dcmread(path := shipped(pydicom, f"data/test_files/{name}.dcm"))
         rule = pydicom.pixels.apply_color_lut if "palette" in name else pydicom.pixels.apply_modality_lut
-        expected = rule(tags.pixel_array, tags)
+        expected = rule(tags.pixel_array, tags) * float(tags.get("DoseGridScaling", 1))
         expected = expected if tags.get("NumberOfFrames", 1) > 1 else expected[None]
         assert_allclose(as_stored(path, expected.shape[1:], size="native"), expected)
 

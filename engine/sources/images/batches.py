@@ -26,6 +26,7 @@ from engine.core.phrases import counted
 from engine.core.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
+from engine.sources.images import dicom_series
 from engine.sources.images.conform import COLORED, Target, inner_size
 from engine.sources.images.formats.page import Place, Size
 
@@ -176,16 +177,17 @@ class Gatherer:
         )
         # Images of several depths are on the scale of the type that holds them all.
         white = self.white if len(depths) == 1 or not any(kind.format for kind, _ in self.kinds) else 0
+        series = dicom_series.series_column(self.files, self.places)
         return Dataset(
             self.name,
             self.room[: len(self.files)],
             tuple(self.files),
             self.root,
             skipped=tuple(self.skipped),
-            notes=self._notes(settings, found),
+            notes=(*self._notes(settings, found), *dicom_series.series_notes(self.files, series)),
             found=found,
             unit=1.0 if white == 255 else unit_of(self.room.dtype, white),
-            facts=self._columns(),
+            facts=self._columns() | ({dicom_series.TITLE: series} if series else {}),
             bands=self.bands if self.room.ndim == 4 else (),
             axes=next((place.axes for place in self.places.values()), None),
         )

@@ -30,11 +30,19 @@ class Unusable(Exception):
     """A file or page that is skipped. The message is the reason."""
 
 
+class Series(NamedTuple):
+    """The DICOM series that an image belongs to."""
+
+    number: int | None
+    uid: str
+
+
 class Place(NamedTuple):
     axes: Axes
     title: str  # of the column for `along`
     along: int  # the index on the sample axis
     seconds: float | None = None
+    series: Series | None = None
 
 
 class Page(NamedTuple):
