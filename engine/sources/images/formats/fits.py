@@ -12,6 +12,7 @@ from astropy.utils.exceptions import AstropyWarning
 from engine.core.dataset import Array
 from engine.settings import Settings
 from engine.sources.images.formats.page import (
+    TAKEN_FOR_COLOR,
     Page,
     Unusable,
     stack_pages,
@@ -22,9 +23,6 @@ from engine.sources.stacks import Index, Stack, cut, the_one
 
 # Headers often bend the standard, which says nothing about the pixels.
 warnings.filterwarnings("ignore", category=AstropyWarning)
-TAKEN_FOR_COLOR = (
-    "stored as three unnamed FITS planes and read as RGB (--sample-axis Z keeps the planes apart)"
-)
 _COLOR_KEYWORDS = ("COLORSPC", "CSPACE", "COLORTYP")  # Some programs write "RGB" under one of these.
 _COLOR_EXTENSIONS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"))
 _DEPTH_NAMES = ("Z", "DEPTH", "SLICE", "SLICES")

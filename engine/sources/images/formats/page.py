@@ -24,6 +24,9 @@ TOO_LARGE = f"past the limit of {limits.MAX_IMAGE_PIXELS // 10**6} megapixels; s
 # What may be done to an image, as the end of a sentence in `Dataset.notes`.
 TURNED = "turned upright by the orientation tag"
 CONVERTED = "converted from CMYK or LAB to RGB"
+TAKEN_FOR_COLOR = (
+    "stored as three unnamed FITS planes and read as RGB (--sample-axis Z keeps the planes apart)"
+)
 
 
 class Unusable(Exception):
