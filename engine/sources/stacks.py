@@ -93,18 +93,26 @@ class Cut:
 
 def with_gaps(values: Array, no_data: float | None, scaled: bool = True) -> Array:
     """NaN in place of `no_data`. Integers then become floats; if `scaled`, fractions of their maximum."""
-    if no_data is None:
-        return values
+    return values if no_data is None else mark_missing(values, is_no_data(values, no_data), scaled)
+
+
+def is_no_data(values: Array, no_data: float) -> Array:
+    found: Array
     with np.errstate(over="ignore", invalid="ignore"):
         if values.dtype.kind == "f" and 1e30 < abs(no_data) < np.inf:  # the type's extreme, to a few digits
-            lacking = np.abs(values / np.float64(no_data) - 1) < 1e-4
+            found = np.abs(values / np.float64(no_data) - 1) < 1e-4
         else:
-            lacking = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
-    if not lacking.any():
+            found = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
+    return found
+
+
+def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> Array:
+    """Put NaN where `missing` is true. Integers become floats; if `scaled`, fractions of their maximum."""
+    if missing is None or not missing.any():
         return values
     floats = values.astype(np.result_type(values.dtype, np.float32))
     floats /= full_scale(values.dtype) if scaled else 1
-    floats[lacking] = np.nan
+    np.copyto(floats, np.nan, where=missing)
     return floats
 
 

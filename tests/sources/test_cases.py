@@ -36,6 +36,21 @@ def test_a_case_gives_its_value(data, source, settings, count, classes, first):
     assert found.eigenvalues[0] == pytest.approx(first, rel=5e-6)
 
 
+SHARES = [
+    ("ome_file_per_time", 6, 0, 88.418),
+    ("imagej_inverted", 12, 0, 86.418),
+]
+
+
+@pytest.mark.parametrize(("source", "count", "classes", "percent"), SHARES, ids=[case[0] for case in SHARES])
+def test_a_case_gives_the_share_of_its_first_component(data, source, count, classes, percent):
+    if not (path := data.parent / "cases" / source).exists():
+        pytest.skip("there is no folder of cases beside the public test data")
+    found = analyze(path)
+    assert (len(found.files), len(set(found.classes) - {""})) == (count, classes)
+    assert 100 * found.eigenvalues[0] / found.eigenvalues.sum() == pytest.approx(percent, abs=5e-4)
+
+
 def test_the_otoliths_keep_their_whole_pictures_and_have_their_lengths(data):
     whole, cropped = (analyze(data / "otoliths", size="64x51", **fit) for fit in ({}, {"fit": "crop"}))
     assert np.isfinite(whole.columns["length_cm"]).all() and set(whole.classes) == {"IC", "NO", "SC"}

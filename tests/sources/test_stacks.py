@@ -150,5 +150,5 @@ def test_a_folder_of_pictures_has_no_axes_but_can_be_thinned(folder, read, refus
 def test_depth_has_no_time_and_a_cut_hyperstack_is_not_read_as_pages(tmp_path, read, refusal):
     path = write(tmp_path / "a.tif", TZC, "", imagej=True, metadata={"axes": "TZCYX", "finterval": 2})
     assert "time" in read(path).facts and "time" not in read(path, sample_axis="Z").facts
-    path.write_bytes(path.read_bytes()[:1500])
+    path.write_bytes(path.read_bytes()[:700])
     assert "cut short" in refusal(path)

@@ -31,6 +31,7 @@ class Target:
     bands: int  # the channels of each image, if those are no colours
     reading: Settings  # for what they say about stacks
     counts: bool = False  # whether integers are taken as they are, not as fractions of their type's maximum
+    alone: bool = False  # whether the source is one file, so that no file beside it may be read
 
     @classmethod
     def of(cls, settings: Settings, commonest: Size, bands: int = 0) -> "Target":

@@ -13,7 +13,6 @@ import numpy as np
 
 from engine.core.dataset import Array, Skipped
 from engine.core.names import printable
-from engine.core.paths import inside
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.clutter import is_document, named_as_picture
@@ -21,7 +20,7 @@ from engine.sources.images import formats
 from engine.sources.images.batches import BLOCK_BYTES, Batch, Kind, stacked
 from engine.sources.images.conform import COLORED, Target, conform
 from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable, check_size
-from engine.sources.zipped import is_zip, member_bytes
+from engine.sources.images.siblings import MissingFiles, Siblings, head_of
 
 LARGE_PIXELS = 40_000_000
 one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
@@ -51,7 +50,7 @@ def decode(
     for name in names:
         shown, before = printable(name), sample
         try:
-            pages, form = pages_of(root, name, target.reading)
+            pages, form = pages_of(root, name, target.reading, target.alone)
             for index, page in enumerate(pages):
                 if stop.is_set():
                     return
@@ -62,6 +61,9 @@ def decode(
                     run.batch.pages_left = max(0, page.of - index - 1) // every
                     yield run.finish()
                     run = _Run(target)
+        except MissingFiles as error:
+            if mine(sample):
+                run.batch.skipped += [Skipped(printable(missing), str(error)) for missing in error.names]
         # Decoders raise every kind of error on a damaged file, and one file must not end the read.
         except Exception as error:
             kept = "; only the rest of it is skipped" * (sample > before)
@@ -75,7 +77,7 @@ def shares_of(root: str, name: str, target: Target, cores: int) -> list[Share]:
     """How a stack is best shared out. None if it is no stack, or if finding a page is most of its work."""
     finding, decoding, run, pixels, count = np.inf, np.inf, _Run(target), 1, 0
     with suppress(Exception):  # reported when the file is decoded
-        pages, start = pages_of(root, name, target.reading)[0], time.perf_counter()
+        pages, start = pages_of(root, name, target.reading, target.alone)[0], time.perf_counter()
         for page in islice(pages, 3):
             pixels, count = page.size[0] * page.size[1], page.of // target.reading.every
             if count < FEWEST_SHARED or pixels >= LARGE_PIXELS:
@@ -92,14 +94,14 @@ def shares_of(root: str, name: str, target: Target, cores: int) -> list[Share]:
     return [Share(worker, workers, length) for worker in range(workers)] * (workers > 1)
 
 
-def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size, int]]:
+def stored_forms(root: str, name: str, settings: Settings, alone: bool = False) -> Counter[tuple[Size, int]]:
     """The upright sizes of a file's pages, each with its number of bands, from the headers alone.
 
     Raises `InputError` if the file is past a limit, or the settings do not suit its axes.
     """
     forms: Counter[tuple[Size, int]] = Counter()
     try:
-        for page in pages_of(root, name, settings)[0]:
+        for page in pages_of(root, name, settings, alone)[0]:
             check_size(page.size)
             form = page.size, len(page.bands)
             forms[form] += min(page.of, 100) if page.place else 1
@@ -112,15 +114,8 @@ def stored_forms(root: str, name: str, settings: Settings) -> Counter[tuple[Size
     return forms
 
 
-def head_of(root: str, name: str) -> tuple[str, bytes]:
-    """A file's path and first bytes. A member of the ZIP `root` has no path, and all its bytes are given."""
-    if is_zip(root):
-        return "", member_bytes(root, name)
-    return (path := inside(root, name)), formats.read_head(path)
-
-
-def pages_of(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], str]:
-    """Also the name of the file's format."""
+def pages_of(root: str, name: str, settings: Settings, alone: bool = False) -> tuple[Iterator[Page], str]:
+    """Also the name of the file's format. A file that is the whole source is read `alone`."""
     try:
         path, head = head_of(root, name)
     except OSError as error:
@@ -128,6 +123,10 @@ def pages_of(root: str, name: str, settings: Settings) -> tuple[Iterator[Page], 
             return iter(()), ""
         raise Unusable(f"the file cannot be read ({error.strerror})") from error
     if found := formats.decoder_for(head):
+        if found[1] == "TIFF":  # an OME-TIFF file can refer to other files
+            from engine.sources.images.formats.tiff import tiff
+
+            return tiff(path, head, settings, Siblings(root, name, alone)), found[1]
         return found[0](path, head, settings), found[1]
     if is_document(name, head[:HEAD_BYTES]):
         return iter(()), ""

@@ -21,9 +21,10 @@ from engine.sources.images import formats
 from engine.sources.images.batches import STAGE, Gatherer
 from engine.sources.images.companions import MASK_OF, companions
 from engine.sources.images.conform import Target
-from engine.sources.images.decode import decode, head_of, stored_forms
+from engine.sources.images.decode import decode, stored_forms
 from engine.sources.images.decoders import decode_all
 from engine.sources.images.formats.page import Size, stream
+from engine.sources.images.siblings import head_of
 from engine.sources.images.whole_files import WholeFiles
 from engine.sources.stacks import description
 from engine.sources.zipped import ZIP, members, reading_members
@@ -40,7 +41,9 @@ def read_file(
         return None
     if not formats.decoder_for(head) and (other or not named_as_picture(path.name)):
         return None
-    return read_images(printable(path.name), path.parent, [path.name], [], settings, progress, preview)
+    return read_images(
+        printable(path.name), path.parent, [path.name], [], settings, progress, preview, alone=True
+    )
 
 
 def read_zip(
@@ -135,12 +138,16 @@ def read_images(
     progress: Progress,
     preview: Preview | None,
     masks: Mapping[str, Sequence[str]] | None = None,
+    alone: bool = False,
 ) -> Dataset:
-    """Any number of samples, none included, from `files` under `root`. `masks` are those of each file."""
+    """Any number of samples, none included, from `files` under `root`. `masks` are those of each file.
+
+    `alone` says that the source is one file, and not the folder `root`.
+    """
     moment = time.time()
 
     def read(commonest: Size, counts: bool = False) -> Gatherer:
-        target = replace(Target.of(settings, commonest, bands), counts=counts)
+        target = replace(Target.of(settings, commonest, bands), counts=counts, alone=alone)
         samples = Gatherer(name, root, target, progress, preview)
         samples.skipped += skipped
         left, pages_left = len(files), 0
@@ -155,11 +162,11 @@ def read_images(
 
     # Opening every file twice would double the time for small images. So the commonest size is guessed,
     # and the files are read again in the rare case that the guess was wrong.
-    size, bands = _guess_form(str(root), files, settings, progress)
+    size, bands = _guess_form(str(root), files, settings, progress, alone)
     samples = read(size)
     for commonest, _ in samples.sizes().most_common(1):
         counts = samples.measured and len({kind.depth for kind, _ in samples.kinds}) > 1
-        if counts or Target.of(settings, commonest, bands) != samples.target:
+        if counts or Target.of(settings, commonest, bands).size != samples.target.size:
             del samples
             samples = read(commonest, counts)
     dataset = samples.dataset(settings)
@@ -172,7 +179,9 @@ def read_images(
     return dataset
 
 
-def _guess_form(root: str, files: Sequence[str], settings: Settings, progress: Progress) -> tuple[Size, int]:
+def _guess_form(
+    root: str, files: Sequence[str], settings: Settings, progress: Progress, alone: bool
+) -> tuple[Size, int]:
     """The commonest size, and the commonest number of bands."""
     refusals: list[InputError] = []
 
@@ -182,7 +191,7 @@ def _guess_form(root: str, files: Sequence[str], settings: Settings, progress: P
             if not done % 16:
                 progress("Measuring images", done, len(names))
             try:
-                forms.update(stored_forms(root, name, settings))
+                forms.update(stored_forms(root, name, settings, alone))
             except InputError as error:
                 refusals.append(error)
         return forms

@@ -1,150 +1,204 @@
-"""TIFF. The file's own account of its axes, as tifffile's series give it, decides what a sample is."""
+"""TIFF. The file's own description of its axes decides what a sample is.
 
-import html
+In a set of OME files, a sample is given by the file that holds its first plane.
+"""
+
 import math
-import re
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import tifffile
 
 from engine.core.dataset import Array, full_scale
+from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.images.formats.page import Page, Unusable, stack_pages, stream
-from engine.sources.images.formats.tiff_pages import check_end, describe, pages_of
+from engine.sources.images.formats.ome_tiff import OPEN_THE_FOLDER, OmeSet, is_ome
+from engine.sources.images.formats.page import Page, Unusable, stack_pages
+from engine.sources.images.formats.tiff_file import OpenTiff, open_tiff
+from engine.sources.images.formats.tiff_pages import describe, pages_of, value_type
+from engine.sources.images.formats.tiff_series import (
+    ELSEWHERE,
+    HERE,
+    LOST,
+    Series,
+    find_series,
+    structure_error,
+)
+from engine.sources.images.siblings import Siblings
 from engine.sources.stacks import Cut, Index, Stack, cut, the_one
 
-_ASIDE = (
-    "thumbnail",
-    "label",
-    "macro",
-    "overview",
-    "map",
-    "preview",
-)  # the series of a slide that are no scans
-_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "min": 60, "h": 3600, "hr": 3600}
+PART_OF_A_SET = "read from one file of an OME set; open its folder to read the whole set"
+MAX_TRUE_CHANNELS = 4  # a lone file with more channels and no other axis is read as a sample for each
 
 
-def tiff(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
-    # A file of a set gives its own planes only, or each would give the whole set.
-    with stream(path, head) as handle, tifffile.TiffFile(handle, _multifile=False) as file:
-        if not file.pages:
-            raise Unusable("the file is cut short")
-        asked = bool(settings.slice or settings.sample_axis or settings.axis_order or settings.array)
+class _Part(NamedTuple):
+    """A series, and which of its samples this file gives."""
+
+    series: Series
+    layout: Cut
+    planes: Array  # (samples, planes of a sample): the numbers of the planes
+    own: Array  # for each sample, whether this file gives it
+
+    @property
+    def locations(self) -> Array:
+        """For each sample that this file gives, where its planes are."""
+        locations: Array = self.series.locations[self.planes[self.own]]
+        return locations
+
+
+def tiff(path: str, head: bytes, settings: Settings, siblings: Siblings | None = None) -> Iterator[Page]:
+    siblings = siblings or Siblings("", path, alone=True)
+    asked = bool(settings.slice or settings.sample_axis or settings.axis_order or settings.array)
+    with open_tiff(path, head) as file:
         plain = settings.plain and not asked
-        every = [] if plain else _series_of(file, asked)
-        if not every and not plain and _is_hyperstack(file):
-            raise InputError(
-                "The TIFF file is cut short, so its planes cannot be put on their axes. "
-                "Copy it again, or take what is left as single pages (--plain)."
-            )
-        if not every:
+        if plain or file.first.is_dng or file.first.imagedepth > 1:
             yield from pages_of(file, head, plain)
-            return
-        named = {f"{one.name or 'series'}{f',{at}' * (len(every) > 1)}": one for at, one in enumerate(every)}
-        if settings.array:
-            name = the_one("The TIFF file", dict.fromkeys(named, ""), settings.array)
-            every = [named[name]]
-        layouts = [cut("The TIFF file", _stack(file, series), settings) for series in every]
-        count = sum(layout.count for layout in layouts)
-        for series, layout in zip(every, layouts, strict=True):
-            axes = replace(layout.axes, arrays=tuple(named) * (len(named) > 1), array=settings.array)
-            yield from _samples(series, replace(layout, axes=axes), count)
-        check_end(file)
+        elif file.has_lost_description:
+            raise structure_error("is cut short and has lost its description")
+        elif ome := _open_ome_set(file, siblings):
+            with closing(ome):
+                yield from _ome_samples(ome, head, settings, asked)
+        elif every := find_series(file, asked):
+            yield from _samples(file, _divide(file, every, settings, siblings.alone), settings.every)
+        else:
+            yield from pages_of(file, head, plain=False)
 
 
-def _is_hyperstack(file: tifffile.TiffFile) -> bool:
-    about = file.imagej_metadata or {}
-    return sum(about.get(axis, 1) > 1 for axis in ("channels", "slices", "frames")) > 1
-
-
-def _series_of(file: tifffile.TiffFile, asked: bool) -> list[Any]:
-    """Those that hold samples. None if the pages say all that there is to know, or the account is wrong."""
-    first = file.pages.first
-    several = file.is_imagej or file.is_stk or file.is_shaped or file.pages.is_multipage
-    if first.is_dng or first.imagedepth > 1 or not (asked or several):
-        return []
-    if not asked and not first.is_tiled and file.flags <= {"uniform"}:
-        return []
+def _open_ome_set(file: OpenTiff, siblings: Siblings) -> OmeSet | None:
     try:
-        every = [one for one in file.series if one.name.lower() not in _ASIDE and not one.keyframe.is_reduced]
-    except (ValueError, RuntimeError, IndexError, KeyError, TypeError):
-        return []
-    told = asked or any(one.kind not in ("generic", "uniform") or one.is_pyramidal for one in file.series)
-    whole = all(_is_whole(file, one) for one in every)
-    return [one for one in every if not one.keyframe.is_mask] if told and whole else []
+        return OmeSet(file, siblings) if is_ome(file) else None
+    except InputError:
+        # Micro-Manager describes its axes for ImageJ too, and a lone image has no axes to lose.
+        if file.file.is_imagej or (file.page_count == 1 and "UUID" not in file.first.description):
+            return None
+        raise
 
 
-def _planes(series: Any) -> tuple[str, tuple[int, ...]]:
-    """The letters and lengths of the axes that run from page to page."""
-    depth = next(
-        at for at in range(series.ndim, -1, -1) if math.prod(series.shape[at:]) >= series.keyframe.size
-    )
-    while depth and series.shape[depth - 1] == 1 and series.axes[depth - 1] in "YX":
-        depth -= 1
-    return series.axes[:depth], tuple(series.shape[:depth])
+def _ome_samples(ome: OmeSet, head: bytes, settings: Settings, asked: bool) -> Iterator[Page]:
+    file, every, alone = ome.tiff, ome.find_series(), ome.siblings.alone
+    is_one_image = file.page_count == 1 and sum(series.locations.size for series in every) <= 1
+    if not every or (is_one_image and not asked):
+        yield from pages_of(file, head, plain=False)
+        return
+    parts = _divide(file, every, settings, alone)
+    pages = _samples(file, parts, settings.every)
+    if alone and ome.others:
+        if not any((part.locations == HERE).all(axis=1).any() for part in parts):
+            raise InputError(
+                f"The TIFF file is one of {len(ome.others) + 1:,} in an OME set, and holds no whole sample. "
+                f"{OPEN_THE_FOLDER}, or take each page as a sample (--plain)."
+            )
+        pages = (page._replace(changes=(*page.changes, PART_OF_A_SET)) for page in pages)
+    yield from pages
+    ome.check_complete()
 
 
-def _is_whole(file: tifffile.TiffFile, series: Any) -> bool:
-    planes = math.prod(_planes(series)[1])
-    if planes * series.keyframe.size != series.size:
-        return False
-    if len(series.pages) == planes:
-        return all(page is not None for page in series.pages)
-    return series.dataoffset is not None and series.dataoffset + series.nbytes <= file.filehandle.size
+def _divide(file: OpenTiff, every: list[Series], settings: Settings, alone: bool) -> list[_Part]:
+    """Cut the chosen series into samples."""
+    named = {one.name or "series": one for one in every}
+    if len(every) > 1:
+        named = {f"{one.name or 'series'},{at}": one for at, one in enumerate(every)}
+    if settings.array:
+        every = [named[the_one("The TIFF file", dict.fromkeys(named, ""), settings.array)]]
+    if alone and len(every) == 1 and not settings.sample_axis and not settings.axis_order:
+        every = [_without_lost_channels(every[0])]
+    arrays, parts = tuple(named) if len(named) > 1 else (), []
+    for series in every:
+        if (series.locations == ELSEWHERE).all():
+            continue
+        layout = cut("The TIFF file", _stack(file, series), settings)
+        layout = replace(layout, axes=replace(layout.axes, arrays=arrays, array=settings.array))
+        planes = _planes_by_sample(series, layout)
+        parts.append(_Part(series, layout, planes, series.locations[planes[:, 0]] != ELSEWHERE))
+    return parts
 
 
-def _plane(series: Any, number: int, count: int = 1) -> Page:
-    if series.is_truncated or len(series.pages) == 1:  # one directory, with all the planes after it
-        return describe(series.keyframe, number, count, plain=False)
-    return describe(series.pages[number].aspage(), 0, count, plain=False)
+def _without_lost_channels(series: Series) -> Series:
+    """Some writers call every plane of a stack a channel. Its loss is reported when it is read along C."""
+    present = int((series.locations == HERE).sum())
+    if series.letters == "C" and present > MAX_TRUE_CHANNELS and (series.locations[present:] == LOST).all():
+        return replace(series, lengths=(present,), locations=series.locations[:present])
+    return series
 
 
-def _stack(file: tifffile.TiffFile, series: Any) -> Stack:
-    (letters, lengths), first = _planes(series), _plane(series, 0)
+def _planes_by_sample(series: Series, layout: Cut) -> Array:
+    depth, along = len(series.lengths), layout.axes.along
+    numbers = np.arange(series.locations.size).reshape(series.lengths)
+    for axis, index in layout.fixed.items():
+        if axis < depth:
+            numbers = numbers.take([index], axis)
+    if along is None or along >= depth:
+        return np.broadcast_to(numbers.ravel(), (layout.count, numbers.size))
+    return np.moveaxis(numbers, along, 0).reshape(layout.count, -1)
+
+
+def _stack(file: OpenTiff, series: Series) -> Stack:
+    lengths, first = series.lengths, describe(file, series.keyframe)
     numbers, samples = np.arange(math.prod(lengths)).reshape(lengths), series.keyframe.samplesperpixel
     inner = (*first.size[::-1], *[samples] * (samples > 1))
 
+    def load(number: int) -> Array:
+        page = series.plane(number)
+        if page.size != first.size:
+            raise Unusable("its planes differ in size")
+        return page.load(1)
+
     def read(index: Index) -> Array:
         chosen, within = numbers[index[: len(lengths)]], index[len(lengths) :]
-        planes = [_plane(series, number).load(1) for number in np.ravel(chosen).tolist()]
+        planes = [load(number) for number in np.ravel(chosen).tolist()]
         if len({plane.dtype for plane in planes}) > 1:  # some have gaps
             planes = [np.divide(plane, full_scale(plane.dtype), dtype=np.float32) for plane in planes]
         values = np.stack([np.atleast_3d(plane)[..., :samples].reshape(inner)[within] for plane in planes])
         return values.reshape(*np.shape(chosen), *values.shape[1:])
 
     last = "" if samples == 1 else "C" if first.bands else "S"
-    dtype, bands, seconds = np.dtype(series.dtype), *_about(file)
-    return Stack(f"{letters}YX{last}", (*lengths, *inner), dtype, read, first.bands or bands, seconds=seconds)
-
-
-def _about(file: tifffile.TiffFile) -> tuple[tuple[str, ...], float]:
-    """The channels' names, and the seconds between frames."""
-    if imagej := file.imagej_metadata:
-        return (), float(imagej.get("finterval", 0)) * _SECONDS.get(imagej.get("tunit", "s"), 0)
-    text = (file.ome_metadata or "").partition("</Image>")[0]
-    names = re.findall(r'<(?:\w+:)?Channel [^>]*?\bName="([^"]+)"', text)
-    step, unit = re.search(r'TimeIncrement="([0-9.]+)"', text), re.search(r'TimeIncrementUnit="(\w+)"', text)
-    return tuple(map(html.unescape, names)), float(step[1]) * _SECONDS.get(
-        unit[1] if unit else "s", 0
-    ) if step else 0
-
-
-def _samples(series: Any, layout: Cut, count: int) -> Iterator[Page]:
-    lengths, first = _planes(series)[1], _plane(series, 0)
-    depth, along = len(lengths), layout.axes.along
-    # A sample that is one whole page keeps what its tags say of palette and alpha.
-    paged = all(axis in layout.fixed or axis == along for axis in range(depth)) and (
-        along is None or along < depth
+    return Stack(
+        f"{series.letters}YX{last}",
+        (*lengths, *inner),
+        value_type(series.keyframe),
+        read,
+        first.bands or series.bands,
+        seconds=series.interval,
     )
-    paged = paged and layout.picture == (depth, depth + 1) and max(layout.fixed, default=-1) < depth
-    for index, page in enumerate(stack_pages(layout, first.depth, count)):
-        if paged:
-            place = [layout.fixed.get(axis, index) for axis in range(depth)]
-            number = int(np.ravel_multi_index(place, lengths)) if place else 0
-            yield _plane(series, number, count)._replace(place=page.place)
-        else:
-            yield page._replace(white=first.white, changes=first.changes)
+
+
+def _samples(file: OpenTiff, parts: list[_Part], step: int) -> Iterator[Page]:
+    """Give this file's samples. Those at the end of which nothing is left are reported together."""
+    is_lost = [lost for part in parts for lost in (part.locations == LOST).all(axis=1).tolist()]
+    count = kept = len(is_lost)
+    while kept and is_lost[kept - 1]:
+        kept -= 1
+    # A sample that spans several files is named by its index, because it is not the same as its file.
+    spans_files = any((part.locations == ELSEWHERE).any() for part in parts)
+    page_count = max(count, 2) if spans_files else count
+    pages = (page for part in parts for page in _samples_of_part(file, part, page_count))
+    for _, page in zip(range(kept), pages, strict=False):
+        # The caller takes every Nth sample of each file, which leaves out nothing if a file has only one.
+        if not (spans_files and count == 1 and page.place and page.place.along % step):
+            yield page
+    if kept < count:
+        cause = "the file is cut short, and lacks" if file.is_cut else "the file is cut short or lacks"
+        raise Unusable(f"{cause} the last {counted(count - kept, 'sample')} of {count:,}")
+    file.check_end()
+
+
+def _samples_of_part(file: OpenTiff, part: _Part, page_count: int) -> Iterator[Page]:
+    series, layout = part.series, part.layout
+    first, depth = describe(file, series.keyframe), len(series.lengths)
+    # A sample that is one whole page keeps what its tags say of palette and alpha.
+    is_paged = part.planes.shape[1] == 1 and layout.picture == (depth, depth + 1)
+    is_paged = is_paged and max([*layout.fixed, layout.axes.along or -1]) < depth
+    for index, page in enumerate(stack_pages(layout, first.depth, page_count)):
+        if not part.own[index]:
+            continue
+        place = page.place
+        if place and series.times and layout.title == "frame":
+            place = place._replace(seconds=series.times[index] if index < len(series.times) else None)
+        sample = page._replace(white=first.white, changes=first.changes)
+        if is_paged:
+            with suppress(Unusable):  # a lost plane is reported when the sample is loaded
+                sample = series.plane(int(part.planes[index, 0]))
+        yield sample._replace(of=page_count, place=place)
