@@ -25,6 +25,7 @@ STACKS = {
 HYPERSTACKS = {
     "shaped": {"metadata": {"axes": "TCYX"}},
     "imagej": {"imagej": True, "metadata": {"axes": "TCYX"}},
+    "imagej with one directory": {"imagej": True, "truncate": True, "metadata": {"axes": "TCYX"}},
     "ome with its XML last": {"ome": True, "metadata": {"axes": "TCYX"}},
     "ome with its XML first": {"metadata": None, "description": OME_XML.format(2, 5)},
 }
@@ -57,6 +58,7 @@ def test_a_partial_directory_is_not_taken_for_a_link_to_the_first_page(tmp_path,
 @pytest.mark.parametrize("compression", [None, "zlib"])
 @pytest.mark.parametrize("options", HYPERSTACKS.values(), ids=HYPERSTACKS)
 def test_no_cut_turns_channels_into_samples(options, compression, tmp_path, read):
+    compression = None if options.get("truncate") else compression
     planes, path = FRAMES[:10].reshape(5, 2, 8, 9), tmp_path / "a.tif"
     tifffile.imwrite(path, planes, compression=compression, photometric="minisblack", **options)
     content, samples = path.read_bytes(), planes.transpose(0, 2, 3, 1)
@@ -100,3 +102,11 @@ def test_an_outdated_shape_is_refused_only_if_it_has_several_axes(tmp_path, read
     assert_array_equal(read(tmp_path / "a.tif").pixels, FRAMES[:10])
     tifffile.imwrite(tmp_path / "a.tif", FRAMES[:10], description='{"shape": [5, 2, 11, 13]}', metadata=None)
     assert "does not match" in refusal(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("description", ['{"shape": "round"}', '{"shape": oval'])
+def test_the_word_shape_in_another_description_is_ignored(description, tmp_path, read):
+    tifffile.imwrite(tmp_path / "a.tif", FRAMES[:10], description=description, metadata=None)
+    dataset = read(tmp_path / "a.tif")
+    assert_array_equal(dataset.pixels, FRAMES[:10])
+    assert not dataset.skipped

@@ -69,11 +69,8 @@ def find_series(tiff: OpenTiff, asked: bool) -> list[Series]:
             return found
     if any(getattr(file, f"is_{name}") for name in _STRUCTURED_FORMATS) and not file.is_imagej:
         raise structure_error("is cut short" if tiff.is_cut else "does not match its own description")
-    if file.is_shaped:
-        return _rebuild_shaped(tiff, asked)
-    if file.is_imagej:
-        return _rebuild_imagej(tiff)
-    return _pages_as_series(tiff) if asked else []
+    rebuilt = _rebuild_shaped(tiff) if file.is_shaped else _rebuild_imagej(tiff) if file.is_imagej else []
+    return _pages_as_series(tiff) if asked and not rebuilt else rebuilt
 
 
 def _series_from_tifffile(tiff: OpenTiff, asked: bool) -> list[Series] | None:
@@ -180,12 +177,12 @@ def _rebuild(tiff: OpenTiff, name: str, letters: str, lengths: tuple[int, ...], 
     """Make a series of a file that may be cut short.
 
     ImageJ and tifffile write uncompressed planes in one block, and the other pages' directories after it.
-    Such a file loses its directories first.
+    Such a file loses its directories first. A large one has no further directories at all.
     """
     page = tiff.page(start)
-    if page.is_final and tiff.is_cut:
-        end = page.dataoffsets[0] + math.prod(lengths) * page.nbytes
-        if tiff.next_offsets[start] >= end:
+    if page.is_final:
+        end, link = page.dataoffsets[0] + math.prod(lengths) * page.nbytes, tiff.next_offsets[start]
+        if (tiff.is_cut and link >= end) or (not link and page.offset < page.dataoffsets[0]):
             return _contiguous_series(tiff, name, letters, lengths, page)
     return _paged_series(tiff, name, letters, lengths, start)
 
@@ -203,8 +200,6 @@ def _rebuild_imagej(tiff: OpenTiff) -> list[Series]:
     lengths = tuple(sizes[letter] for letter in letters)
     if not letters:
         return []
-    if page.is_final and tiff.page_count == 1 and not tiff.is_cut:
-        return [_contiguous_series(tiff, "", letters, lengths, page)]
     if tiff.page_count > count_planes(lengths):
         raise structure_error("has more pages than its ImageJ description lists")
     return [_rebuild(tiff, "", letters, lengths, 0)]
@@ -218,7 +213,7 @@ def _shaped_metadata(page: Any) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _rebuild_shaped(tiff: OpenTiff, asked: bool) -> list[Series]:
+def _rebuild_shaped(tiff: OpenTiff) -> list[Series]:
     every, start = [], 0
     try:
         while start < tiff.page_count:
@@ -239,10 +234,17 @@ def _rebuild_shaped(tiff: OpenTiff, asked: bool) -> list[Series]:
     except (ValueError, LookupError, TypeError) as error:
         # An editor that crops or appends pages keeps the old description. That is harmless if it tells
         # of nothing but a row of pages.
-        first = _shaped_metadata(tiff.first)
-        sides = sum(side > 1 for side in first["shape"]) - (tiff.first.samplesperpixel > 1)
-        has_channel_pages = "C" in first.get("axes", "") and tiff.first.samplesperpixel == 1
-        if tiff.page_count > 1 and (sides > 3 or has_channel_pages):
+        if tiff.page_count > 1 and _describes_several_axes(tiff.first):
             raise structure_error("does not match its own description") from error
-        return _pages_as_series(tiff) if asked else []
+        return []
     return every
+
+
+def _describes_several_axes(page: Any) -> bool:
+    """Whether tifffile's description has channels, or more than one axis, that run from page to page."""
+    try:
+        about = _shaped_metadata(page)
+        page_axes = sum(side > 1 for side in about["shape"]) - page.ndim
+    except (ValueError, LookupError, TypeError):  # another program wrote a description with the word "shape"
+        return False
+    return page_axes > 1 or ("C" in about.get("axes", "") and page.samplesperpixel == 1)
