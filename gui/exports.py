@@ -73,7 +73,13 @@ class Exports(QObject):
         ExportAll(self._window, self._state, asked, partial(self._look_into, asked)).open()
 
     def export(self, asked: Snapshot, bundle: "Bundle") -> None:
-        self._start(bundle.folder, partial(_export_all, asked, bundle), self._tell)
+        self._start(bundle.folder, partial(_export_all, asked, bundle), self._exported)
+
+    def _exported(self, outcome: tuple[str, list[str]]) -> None:
+        message, warnings = outcome
+        self._tell(message)
+        if warnings:
+            ask(self._window, message, "\n\n".join(warnings), {}, "OK")
 
     def _look_into(self, asked: Snapshot, bundle: "Bundle") -> None:
         export = partial(self.export, asked, bundle)
@@ -86,6 +92,7 @@ class Exports(QObject):
             if earlier:
                 detail += (
                     f" These files of an earlier export will be replaced or removed: {', '.join(earlier)}."
+                    " Any that you have changed will be kept."
                 )
             self._waiting = None
             ask(self._window, f"{bundle.folder} is not empty.", detail, {"Export Anyway": export})
@@ -165,7 +172,7 @@ def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
     from engine.export.folder import has_files
 
     try:
-        return [path.name for path in earlier_outputs(folder)] if has_files(folder) else None
+        return earlier_outputs(folder) if has_files(folder) else None
     except OSError:  # the export will say what is wrong with it
         return None
 
@@ -198,9 +205,20 @@ def _write(analysis: Analysis, figure: Figure, options: FigureOptions, path: Pat
     return f"Exported {path}"
 
 
-def _export_all(asked: Snapshot, bundle: "Bundle", progress: Progress) -> str:
+def _export_all(asked: Snapshot, bundle: "Bundle", progress: Progress) -> tuple[str, list[str]]:
+    """Return the message, and the notes about files that were kept or not copied."""
     from engine.export.bundle import export_all
 
     analysis, view = asked.finished(progress)
-    written = export_all(analysis, view, bundle.folder, bundle.options, progress, True, **bundle.choices)
-    return f"Exported {len(written)} files to {bundle.folder}"
+    warnings: list[str] = []
+    written = export_all(
+        analysis,
+        view,
+        bundle.folder,
+        bundle.options,
+        progress,
+        True,
+        warned=warnings.append,
+        **bundle.choices,
+    )
+    return f"Exported {len(written)} files to {bundle.folder}", warnings

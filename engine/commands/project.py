@@ -40,7 +40,11 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         bar.clear()
         tell([*opened.notes, *new.notes], list(new.skipped))
         outputs = Outputs().add(TOOL, analysis, view.styled(options), projected, None if options else ())
-        paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=files_of(new))
+        notes: list[str] = []
+        paths = write_outputs(
+            analysis, arguments.out, outputs, options, bar, inputs=files_of(new), noted=notes.append
+        )
+    tell(notes, [])
     flagged = f"{projected.unusual.sum():,} unusual" if projected.verdicts.judged else "not judged"
     say(f"{new.name}: {analysis.counted(len(projected))}, {flagged}", sys.stdout)
     say(flags_text(projected), sys.stdout)

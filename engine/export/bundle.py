@@ -17,7 +17,7 @@ from engine.core.outputs import Listing, ReportPart, Table
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export import cleaned
-from engine.export.earlier import earlier_outputs
+from engine.export.earlier import EarlierFiles, find_earlier
 from engine.export.folder import whole_run
 from engine.export.images import image_notes, writer_for
 from engine.export.originals import originals_among, spare_originals
@@ -75,6 +75,7 @@ def export_all(
     write: Collection[str] = (),
     report: bool = False,
     noted: Callable[[str], None] = lambda _: None,
+    warned: Callable[[str], None] | None = None,
     stated: Callable[[str], None] = lambda _: None,
     just_read: bool = False,
     edits_file: Path | None = None,
@@ -83,9 +84,11 @@ def export_all(
 
     `extras` are keys of EXTRAS, and `write` of WRITTEN. Any thread may call; among others, with `apart`.
     Unless the source was `just_read`, a report reads it again, to give a command that holds now.
-    `edits_file` is the user's own.
+    `edits_file` is the user's own. Notes about files that were kept or not copied go to `warned`, or else
+    to `noted` with the others.
     """
-    images = _image_writers(analysis, write, Path(folder), progress)
+    warned = warned or noted
+    images = _image_writers(analysis, write, Path(folder), progress, warned)
     analysis, drawn, view = completed(analysis, progress), bool(options or report), view.styled(options)
     main = _of_group(MAIN, analysis, view, progress, figures if drawn else (), tables)
     sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
@@ -135,11 +138,11 @@ def export_all(
     for note in dict.fromkeys(written.notes):
         noted(note)
     inputs = [str(edits_file)] if edits_file else []
-    return write_outputs(analysis, folder, written, options, progress, apart, inputs)
+    return write_outputs(analysis, folder, written, options, progress, apart, inputs, warned)
 
 
 def _image_writers(
-    analysis: Analysis, kinds: Collection[str], folder: Path, progress: Progress
+    analysis: Analysis, kinds: Collection[str], folder: Path, progress: Progress, noted: Callable[[str], None]
 ) -> dict[str, Writer]:
     writers: dict[str, Writer] = dict(
         writer_for(analysis, kind, progress) for kind in kinds if kind != "cleaned"
@@ -147,7 +150,7 @@ def _image_writers(
     if "cleaned" in kinds:
         if reason := cleaned.obstacle(analysis):
             raise InputError(reason)
-        writers["cleaned"] = partial(cleaned.write_cleaned, analysis, progress)
+        writers["cleaned"] = partial(cleaned.write_cleaned, analysis, progress, noted)
     source = Path(analysis.settings.source)
     if writers and source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
         raise InputError(
@@ -195,6 +198,7 @@ def write_outputs(
     progress: Progress = silent,
     apart: bool = False,
     inputs: Iterable[str] = (),
+    noted: Callable[[str], None] = lambda _: None,
 ) -> list[Path]:
     """All or none, in place of an earlier run's. No file of the source, or of `inputs`, is touched."""
     folder, inputs = Path(folder), list(inputs)
@@ -209,12 +213,20 @@ def write_outputs(
     paths = [folder / name for name in (*writers, *pictures)]
     spare_originals(analysis, paths, inputs)
 
-    def outdated() -> list[Path]:
-        earlier = earlier_outputs(folder, paths)
-        kept = originals_among(analysis, earlier, inputs)
-        return [path for path in earlier if path not in kept]
+    def earlier() -> EarlierFiles:
+        found = find_earlier(folder, [path.name for path in paths], progress)
+        # An earlier output may be an input of this run, alone or with its whole folder.
+        candidates = found.outdated | {name.partition("/")[0] for name in found.outdated}
+        in_use = {
+            path.relative_to(folder).as_posix()
+            for path in originals_among(analysis, (folder / name for name in candidates), inputs)
+        }
+        found.outdated = {
+            name for name in found.outdated if in_use.isdisjoint((name, name.partition("/")[0]))
+        }
+        return found
 
-    with whole_run(folder, outdated) as stage:
+    with whole_run(folder, earlier, progress, noted) as stage:
         for name, write in writers.items():
             write(stage / name)
         if options:

@@ -1,13 +1,36 @@
 """A copy of the analysed files, in folders by split and by edited class. The source is never changed."""
 
-import shutil
+import io
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engine.core.files import replacing
+from engine.core.dataset import LEFT_OUT
+from engine.core.files import replacing, write_whole
+from engine.core.names import printable
+from engine.core.paths import inside
+from engine.core.phrases import counted, listed
 from engine.core.progress import Progress
-from engine.export.trees import Names, written_tree
+from engine.errors import InputError
+from engine.export.cleaned_metadata import metadata_table
+from engine.export.cleaned_paths import SidecarCopy, choose_paths
+from engine.export.sidecars import find_sidecars
+from engine.export.spreadsheet import write_csv
+from engine.export.trees import written_tree
 from engine.pipeline.result import Analysis
+from engine.settings import Settings
+from engine.sources.images.scan import scan
 from engine.sources.images.whole_files import WholeFiles
+from engine.sources.reading import read_source
+from engine.sources.wholes import changed, require_unchanged
+from engine.sources.zipped import is_zip, member_bytes, members, reading_members
+
+METADATA_FILE = "metadata.csv"
+SIDECARS_FILE = "sidecars.json"
+COPY_BLOCK_BYTES = 1 << 20
+MOST_NAMED_FILES = 10  # in one note
 
 
 def obstacle(analysis: Analysis) -> str:
@@ -22,13 +45,123 @@ def obstacle(analysis: Analysis) -> str:
     return ""
 
 
-def write_cleaned(analysis: Analysis, progress: Progress, folder: Path) -> None:
-    """Samples without a class lie loose beside the classes' folders."""
-    wholes, split, names = analysis.dataset.wholes, analysis.split, Names()
+def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str], None], folder: Path) -> None:
+    """Copy the images with their sidecar files. Samples without a class lie beside the classes' folders."""
+    wholes, started = analysis.dataset.wholes, time.time()
     assert isinstance(wholes, WholeFiles)
-    with written_tree(folder) as place:
-        for sample, (name, source) in enumerate(wholes.contents(analysis.rows)):
-            progress("Copying the files", sample, len(analysis))
-            folders = split.name_of(sample) if split else "", analysis.classes.name_of(sample)
-            with replacing(place(names.free([*filter(None, folders), name.rpartition("/")[2]]))) as copy:
-                shutil.copyfileobj(source, copy)
+    originals, system_names = analysis.files(), {printable(file): file for file in wholes.files}
+    with reading_members(), written_tree(folder) as place:
+        files = _list_source(wholes.root, progress)
+        masks = {mask for image in originals for mask in wholes.masks.get(image, ())}
+        if missing := masks.difference(files):
+            raise changed(min(missing))
+        sidecars, unpaired = find_sidecars(analysis.dataset, files)
+        images, sidecar_copies = choose_paths(analysis, sidecars, (METADATA_FILE, SIDECARS_FILE), progress)
+        # An image must be the one that was analysed. A sidecar file is copied as it is now.
+        copies = [
+            (system_names[file], path, wholes.moment) for file, path in zip(originals, images, strict=True)
+        ]
+        copies += [(copy.original.file, copy.path, started) for copy in sidecar_copies]
+        for done, (file, path, moment) in enumerate(copies):
+            progress("Copying the files", done, len(copies))
+            with replacing(place(path)) as target:
+                target.writelines(_read_blocks(wholes.root, file, moment))
+    table, notes = metadata_table(analysis, images)
+    write_csv(folder / METADATA_FILE, table, progress)
+    if sidecar_copies or unpaired:
+        _write_sidecar_list(folder / SIDECARS_FILE, sidecar_copies, unpaired)
+    notes += _renaming_notes(originals, images)
+    notes += _not_copied_notes(analysis, unpaired)
+    notes += _check_pairing(folder, sidecar_copies, progress)
+    for note in notes:
+        noted(note)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """Report any failure as a change, because the source could be read when it was opened."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each compression in a ZIP has its own kind of error
+        raise changed(name) from error
+
+
+def _list_source(root: str, progress: Progress) -> list[str]:
+    if Path(root).is_dir():
+        return scan(Path(root), progress)[0]
+    with _reading(Path(root).name):
+        return members(Path(root))
+
+
+def _read_blocks(root: str, name: str, moment: float) -> Iterator[bytes]:
+    """Read a file of the source, which must not change between the `moment` and the end of the reading."""
+    zipped = is_zip(root)
+    path = Path(root if zipped else inside(root, name))
+    require_unchanged(path, name, moment)
+    with _reading(name), io.BytesIO(member_bytes(root, name)) if zipped else path.open("rb") as file:
+        while block := file.read(COPY_BLOCK_BYTES):
+            yield block
+    require_unchanged(path, name, moment)
+
+
+def _renaming_notes(originals: Sequence[str], copies: Sequence[str]) -> list[str]:
+    pairs = zip(originals, copies, strict=True)
+    renamed = sum(original.rpartition("/")[2] != copy.rpartition("/")[2] for original, copy in pairs)
+    if not renamed:
+        return []
+    return [
+        f"Renamed in the cleaned copy: {counted(renamed, 'image')}. "
+        f"The original paths are in cleaned/{METADATA_FILE}."
+    ]
+
+
+def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
+    """Name the metadata tables that the copy's own table replaces, and then the other files."""
+    origins = {column.origin for column in analysis.found_labels.extras.values()}
+    tables = [file for file in unpaired if printable(file).rpartition("/")[2] in origins]
+    others = [file for file in unpaired if printable(file).rpartition("/")[2] not in origins]
+    notes = []
+    if tables:
+        notes.append(
+            f"The cleaned copy has a new {METADATA_FILE} instead of "
+            f"{listed(tables, MOST_NAMED_FILES, printable)}, with the columns that were read."
+        )
+    if others:
+        notes.append(
+            f"The cleaned copy lacks {counted(len(others), 'file')} that could not be matched to one image: "
+            f"{listed(others, MOST_NAMED_FILES, printable)}. The full list is in cleaned/{SIDECARS_FILE}."
+        )
+    return notes
+
+
+def _write_sidecar_list(path: Path, copies: Sequence[SidecarCopy], not_copied: Sequence[str]) -> None:
+    copied = [
+        {"file": copy.path, "image": copy.image, "original_path": printable(copy.original.file)}
+        for copy in copies
+    ]
+    content = json.dumps(
+        {"copied": copied, "not_copied": list(map(printable, not_copied))}, indent=2, ensure_ascii=False
+    )
+    write_whole(path, content.encode())
+
+
+def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progress) -> list[str]:
+    """Open the copy and name the masks that it does not pair, because names and pixels both decide that."""
+    expected = {
+        copy.path: f"{LEFT_OUT}{copy.original.kind} of {copy.image}" for copy in copies if copy.original.kind
+    }
+    if not expected:
+        return []
+    reasons: dict[str, str] = {}
+    with suppress(InputError):  # a copy that cannot be opened with the default settings pairs nothing
+        reasons = dict(read_source(Settings(str(folder), size="8x8"), progress).skipped)
+    unpaired = [path for path, reason in expected.items() if reasons.get(path) != reason]
+    if not unpaired:
+        return []
+    return [
+        f"When the cleaned copy is opened, {counted(len(unpaired), 'sidecar file')} will not be paired "
+        f"with the right image: {listed(unpaired, MOST_NAMED_FILES, str)}. "
+        f"The pairs are in cleaned/{SIDECARS_FILE}."
+    ]

@@ -1,60 +1,130 @@
-"""Know the files of an earlier run in an output folder: by their names, and by what only EigenLens writes."""
+"""Find the files of earlier runs in an output folder, by the record of checksums that each run leaves.
 
-import base64
-import re
-from collections.abc import Collection
+The record is only ever used to look up files that were found in the folder, and links are not followed.
+So a record that is damaged, or that names a file elsewhere, cannot lead outside the folder.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from engine.analysis.tool import tools
-from engine.core.catalog import EXTRAS, MAIN
-from engine.export.folder import has_files
-from engine.export.trees import is_written
+from engine.core.files import write_whole
+from engine.core.progress import Progress, silent
 
-_FIGURE_MARKS = {
-    "png": rb"Software\0EigenLens",
-    "svg": rb"<dc:title>EigenLens \d",
-    "pdf": rb"/Creator \(EigenLens",
-}
-# A cleaned copy is never among them: by now it may be the only copy.
-_IMAGES = ("rebuilt", "residual", "prepared")
-_MARKS = {
-    "summary.json": rb'\A{\n  "version": "[^"]+",\n  "settings": {\n    "source"',
-    "evaluation.json": rb'\A{\n  "version": "[^"]+",\n  "accuracy": [^{]+"n_train"',
-    "tests.json": rb'\A{\n  "version": "[^"]+",\n  "components_above_noise"',
-    "model.npz": rb"(?s)mean\.npy.{46,90}eigenvalues\.npy.{46,90}components\.npy.{46,90}scores\.npy",
-    **{f"{kind}.tif": rb"EigenLens \d[^\0]*\0" for kind in _IMAGES},
-    **{f"{kind}.csv": rb"\A\xef\xbb\xbffile,class," for kind in _IMAGES},
-    "report.html": rb'<meta name="generator" content="EigenLens',
-}
-PEEK = 1 << 20  # bytes at each end of a file
+RECORD = ".eigenlens-outputs.json"
+# Release 0.2.0 left this file in each folder of images. It has each image's size and modification time.
+FOLDER_LISTING = ".eigenlens-written"
+FINDER_SETTINGS = ".DS_Store"  # macOS puts this into any folder that the user looks at
+CLEANED = "cleaned"
 
 
-def earlier_outputs(folder: Path, replaced: Collection[Path] = ()) -> list[Path]:
-    """Empty if the folder holds only what is `replaced` anyway, which spares importing every tool."""
-    if not has_files(folder, replaced):
-        return []
-    marks = list(_MARKS.items())
-    for tool in tools(MAIN, *EXTRAS, "evaluate", "project"):
-        marks += [(f"{name}.{form}", mark) for name in tool.figures for form, mark in _FIGURE_MARKS.items()]
-        # A table to which the user has added a column is the user's.
-        headers = ((name, table.header.encode()) for name, table in tool.tables.items())
-        marks += [(f"{name}.csv", rb"\A\xef\xbb\xbf%b\r\n" % header) for name, header in headers]
-    found = {folder / name for name, mark in marks if re.search(mark, _ends(folder / name))}
-    found |= {folder / kind for kind in _IMAGES if is_written(folder / kind)}
-    # The user may have an edits.json of their own. A report's is inside the report too.
-    edits, report = folder / "edits.json", folder / "report.html"
+@dataclass
+class EarlierFiles:
+    """Files are named by their paths within the output folder, with "/"."""
+
+    checksums: dict[str, str] = field(default_factory=dict)  # as recorded, of the files that still exist
+    outdated: set[str] = field(default_factory=set)  # unchanged, and no longer wanted
+    edited: set[str] = field(default_factory=set)  # changed or added by the user
+
+
+def find_earlier(folder: Path, new_names: Collection[str], progress: Progress = silent) -> EarlierFiles:
+    """Sort the files of earlier runs, for a run that writes files and folders with these names."""
+    recorded, earlier = _read_object(folder / RECORD), EarlierFiles()
+    recorded_names = {name.partition("/")[0] for name in recorded}
+    for entry in sorted(folder.iterdir()):
+        listing = _read_object(entry / FOLDER_LISTING)
+        if entry.name == CLEANED and CLEANED not in new_names:
+            # A cleaned copy stays until it is written again, because by now it may be the only copy.
+            earlier.checksums |= {
+                name: str(recorded[name]) for name in files_under(folder, CLEANED) if name in recorded
+            }
+        elif entry.name in recorded_names or (entry.name in new_names and is_real_folder(entry)):
+            _sort_files(folder, entry.name, recorded, listing, earlier, progress)
+        elif listing and entry.name in ("rebuilt", "residual", "prepared"):
+            _sort_files(folder, entry.name, {}, listing, earlier, progress)
+    return earlier
+
+
+def _sort_files(
+    folder: Path,
+    entry: str,
+    recorded: Mapping[str, Any],
+    listing: Mapping[str, Any],
+    earlier: EarlierFiles,
+    progress: Progress,
+) -> None:
+    names = list(files_under(folder, entry))
+    for done, name in enumerate(names):
+        progress("Checking the earlier files", done, len(names))
+        path, inner_name = folder / name, name.partition("/")[2]
+        unchanged = False
+        if name in recorded:
+            earlier.checksums[name] = str(recorded[name])
+            unchanged = checksum(path) == earlier.checksums[name] != ""
+        elif inner_name in listing:
+            status = path.lstat()
+            unchanged = listing[inner_name] == [status.st_size, int(status.st_mtime)]
+        if unchanged or inner_name == FOLDER_LISTING or path.name == FINDER_SETTINGS:
+            earlier.outdated.add(name)
+        else:
+            earlier.edited.add(name)
+
+
+def earlier_outputs(folder: Path) -> list[str]:
+    """Name the files and folders in which any new run would remove something."""
+    return sorted({name.partition("/")[0] for name in find_earlier(folder, ()).outdated})
+
+
+def checksums_of(folder: Path, progress: Progress = silent) -> dict[str, str]:
+    """Compute the checksum of every file under the folder."""
+    names = [name for entry in folder.iterdir() for name in files_under(folder, entry.name)]
+    checksums = {}
+    for done, name in enumerate(names):
+        progress("Recording the files", done, len(names))
+        checksums[name] = checksum(folder / name)
+    return checksums
+
+
+def write_record(path: Path, checksums: Mapping[str, str]) -> None:
+    write_whole(path, json.dumps(checksums, indent=0, sort_keys=True).encode())
+
+
+def checksum(path: Path) -> str:
+    """Compute a file's SHA-256. It is empty for a link, a device, or a file that cannot be read."""
     with suppress(OSError):
-        if report in found and base64.b64encode(edits.read_bytes()) + b'">edits.json' in report.read_bytes():
-            found.add(edits)
-    return sorted(found)
-
-
-def _ends(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file():
+        if path.is_file() and not path.is_symlink():
             with path.open("rb") as file:
-                head = file.read(PEEK)
-                file.seek(max(len(head), path.stat().st_size - PEEK))
-                return head + file.read(PEEK)
-    return b""
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
+
+
+def is_real_folder(path: Path) -> bool:
+    """Tell a folder from a file, and from a link to a folder. A junction on Windows is such a link."""
+    return path.is_dir() and path.resolve() == path.parent.resolve() / path.name
+
+
+def files_under(folder: Path, name: str) -> Iterator[str]:
+    """List everything but the folders at or under `name`. A link is listed, and not followed."""
+    if not is_real_folder(folder / name):
+        yield name
+        return
+    with os.scandir(folder / name) as listing:
+        entries = list(listing)
+    for entry in entries:
+        if entry.is_dir():
+            yield from files_under(folder, f"{name}/{entry.name}")
+        else:
+            yield f"{name}/{entry.name}"
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    """Read a JSON object. A missing or damaged file lists nothing, so that nothing is removed."""
+    with suppress(OSError, ValueError, RecursionError):
+        if path.is_file() and isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    return {}

@@ -39,6 +39,8 @@ def originals_among(analysis: Analysis, paths: Iterable[Path], more: Iterable[st
     originals = set(map(_identity, (*pictures, *own, *more))) if existing else set()
     # A folder of an earlier run may hold what is being read now.
     read = [Path(one).resolve() for one in (analysis.settings.source, *islice(more, 1))]
+    if analysis.found_labels.rule not in LABEL_RULES:
+        read.append(Path(analysis.found_labels.rule).resolve())
     holding = [
         path for path in existing if path.is_dir() and any(one.is_relative_to(path.resolve()) for one in read)
     ]

@@ -1,16 +1,14 @@
-"""Folders of written images: safe names in them, and how to know that one holds nothing of the user's."""
+"""Folders of written images, and safe names for the files in them."""
 
-import json
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from engine.core.files import make_folder, write_whole
+from engine.core.files import make_folder
 
-MARK = ".eigenlens-written"
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 LONGEST = 200  # bytes of a name
@@ -26,32 +24,58 @@ class Names:
     """Paths that stay apart, also where a file system ignores case."""
 
     def __init__(self) -> None:
-        self._given: dict[tuple[str, ...], str] = {}
+        self._folders: dict[tuple[str, ...], str] = {}
         self._taken: set[str] = set()
+        self._last_numbers: dict[tuple[str, ...], int] = {}
 
     def free(self, parts: Sequence[str], suffix: str | None = None) -> str:
-        """For a file, by its folders and its name, which may get another `suffix`."""
-        folder = ""
-        for depth, part in enumerate(parts[:-1], 1):
-            if (key := tuple(parts[:depth])) not in self._given:
-                self._given[key] = self._numbered(folder + safe(part), "") + "/"
-            folder = self._given[key]
-        stem, own = os.path.splitext(parts[-1])  # noqa: PTH122, as the name may hold anything
-        return self._numbered(
-            folder + safe(stem), _FORBIDDEN.sub("_", f"_{own}")[1:] if suffix is None else suffix
-        )
+        """Reserve a path for a file, given its folders and its name. It may get another `suffix`."""
+        stem, own_suffix = os.path.splitext(parts[-1])  # noqa: PTH122, as the name may hold anything
+        suffix = safe_ending(own_suffix) if suffix is None else suffix
+        return self.free_stem(self.folder(parts[:-1]) + safe(stem), [suffix]) + suffix
 
-    def _numbered(self, stem: str, suffix: str) -> str:
-        name, number = stem + suffix, 1
-        while (key := unicodedata.normalize("NFC", name).casefold()) in self._taken:
-            name = f"{stem} ({(number := number + 1)}){suffix}"
-        self._taken.add(key)
-        return name
+    def folder(self, parts: Sequence[str]) -> str:
+        """Give the path of a folder, with "/" after it. The same parts always give the same path."""
+        path = ""
+        for depth, part in enumerate(parts, 1):
+            if (key := tuple(parts[:depth])) not in self._folders:
+                self._folders[key] = self.free_stem(path + safe(part), [""]) + "/"
+            path = self._folders[key]
+        return path
+
+    def free_stem(self, stem: str, endings: Sequence[str], key: Callable[[str], str] | None = None) -> str:
+        """Number the stem until it is free with each of the endings, and reserve all those paths.
+
+        Stems with an equal `key` are kept apart too.
+        """
+        # The search goes on from the last number that these names got, so equal names take linear time.
+        search = (key(stem),) if key else tuple(folded(stem + ending) for ending in endings)
+        number = self._last_numbers.get(search, 0)
+        while True:
+            number += 1
+            numbered = stem if number == 1 else f"{stem} ({number})"
+            wanted = [folded(numbered + ending) for ending in endings]
+            if key:
+                wanted.append(key(numbered))
+            if self._taken.isdisjoint(wanted):
+                self._taken.update(wanted)
+                self._last_numbers[search] = number
+                return numbered
+
+
+def safe_ending(ending: str) -> str:
+    """Make the end of a name, such as its extension, fit for any system."""
+    return _FORBIDDEN.sub("_", f"_{ending}")[1:]
+
+
+def folded(name: str) -> str:
+    """Spell a name as Windows and macOS compare it."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 @contextmanager
 def written_tree(folder: Path) -> Iterator[Callable[[str], Path]]:
-    """What gives the path for a name, with its folders made. At the end, all that is there is listed."""
+    """Give a function that returns the path for a name, and makes the folders that lead to it."""
 
     def place(name: str) -> Path:
         make_folder((folder / name).parent)
@@ -59,22 +83,3 @@ def written_tree(folder: Path) -> Iterator[Callable[[str], Path]]:
 
     make_folder(folder)
     yield place
-    write_whole(folder / MARK, json.dumps(_listing(folder)).encode())
-
-
-def is_written(folder: Path) -> bool:
-    """Whether EigenLens wrote the folder, and nothing in it has been added or changed since."""
-    with suppress(OSError, ValueError, AttributeError):
-        listed = json.loads((folder / MARK).read_bytes())
-        return not folder.is_symlink() and all(
-            listed.get(name) == one for name, one in _listing(folder).items()
-        )
-    return False
-
-
-def _listing(folder: Path) -> dict[str, list[int]]:
-    files = (path for path in folder.rglob("*") if not path.is_dir() and path.name not in (MARK, ".DS_Store"))
-    return {
-        path.relative_to(folder).as_posix(): [(own := path.lstat()).st_size, int(own.st_mtime)]
-        for path in files
-    }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 SYSTEM_NAMES = frozenset(
     {
@@ -31,19 +30,6 @@ OUTPUT_HEADER = re.compile(
 )
 """The first line of our own tables that name samples, and so could be taken for the user's sheets."""
 _DRAWINGS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
-_FIGURES = frozenset(
-    f"{figure}.{form}"
-    for figure in """images eigenimages ccr scatter dendrogram reconstruction histogram scree axes distances
-    accuracy confusion compare biplot associations""".split()  # noqa: SIM905
-    for form in ("png", "svg", "pdf")
-)
-_EXPORT_MARKS = {
-    "summary.json": b'"n_samples"',
-    "evaluation.json": b'"n_train"',
-    "scores.csv": b",pc1",
-    "report.html": b"EigenLens",
-}
-
 
 # Files that people try to open, by their first bytes.
 NOT_SOURCES = {
@@ -99,20 +85,3 @@ def is_document(name: str, head: bytes) -> bool:
     if extension in _DOCUMENTS or name.rpartition("/")[2].lower().startswith(_DOCUMENT_NAMES):
         return True
     return bool(head) and b"\0" not in head
-
-
-def exported_figures(folder: str, names: list[str]) -> frozenset[str]:
-    """The figures of a folder that holds an earlier export and no other picture.
-
-    Among a user's images a name proves nothing, and a figure is known by the mark inside it.
-    """
-    figures = _FIGURES.intersection(names)
-    alone = figures and all(name in figures or not named_as_picture(name) for name in names)
-    for name, mark in _EXPORT_MARKS.items() if alone else ():
-        try:
-            with Path(folder, name).open("rb") as file:
-                if mark in file.read(1 << 22):
-                    return figures
-        except OSError:
-            continue
-    return frozenset()

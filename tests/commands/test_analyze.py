@@ -29,7 +29,10 @@ def summary(folder=OUT):
 def test_the_outputs_agree_with_scikit_learn_and_scipy(pictures, eigenlens, rows):
     assert eigenlens("analyze set --out out --dpi 40 --threshold 0.97") == ""
     tables = ["summary.json", "variance.csv", "scores.csv", "distances.csv", "samples.csv", "model.npz"]
-    assert {path.name for path in OUT.iterdir()} == {*tables, *(f"{n}.png" for n in [*FIGURES, "distances"])}
+    assert {path.name for path in OUT.glob("[!.]*")} == {
+        *tables,
+        *(f"{n}.png" for n in [*FIGURES, "distances"]),
+    }
     values = pictures.reshape(24, -1)
     whole, reference = PCA().fit(values), PCA(0.97).fit(values)
     scores, k, found = reference.transform(values), reference.n_components_, summary()

@@ -1,5 +1,7 @@
 """An output folder holds one whole run."""
 
+import hashlib
+import json
 import os
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 from PIL import Image
 
 from engine.export import bundle
+from engine.export.earlier import RECORD
 
 QUICK = "--dpi 30"
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
@@ -16,6 +19,19 @@ on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 
 def contents(folder="out"):
     return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def tree(folder="out"):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def edit_in_place(path):
+    """Change the last byte, and keep the size and the modification time."""
+    path, status = Path(path), Path(path).stat()
+    path.write_bytes(content := path.read_bytes()[:-1] + b"!")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    return content
 
 
 def test_a_perfect_result_leaves_no_old_mistakes(pictures, eigenlens):
@@ -55,6 +71,120 @@ def test_the_users_own_files_stay_whatever_their_names(pictures, eigenlens):
     mine |= {name: contents()[name] for name in ("mistakes.png", "model.npz")}
     eigenlens("evaluate set --out out --force --figures none --edits out/edits.json")
     assert mine.items() <= contents().items() and "suspects.csv" not in contents()
+
+
+def test_an_edited_table_and_a_table_that_only_looks_like_ours_stay(pictures, eigenlens):
+    Path("table.csv").write_text("a,b\n1,2\n3,5\n4,4\n")
+    eigenlens("analyze table.csv --out out --figures none --write prepared --write rebuilt")
+    mine = {
+        "prepared.csv": Path("out/prepared.csv").read_bytes().replace(b"\r\n", b",my notes\r\n"),
+        "residual.csv": b"\xef\xbb\xbffile,class,weight\r\n1.png,a,3\r\n",
+    }
+    for name, content in mine.items():
+        Path("out", name).write_bytes(content)
+    for _ in range(2):
+        said = eigenlens("analyze table.csv --out out --figures none --force")
+        assert mine.items() <= contents().items() and "rebuilt.csv" not in contents()
+        assert "Kept 1 file that you changed or added: prepared.csv." in said
+
+
+def test_nothing_is_said_to_be_kept_if_nothing_was_changed(pictures, eigenlens):
+    for _ in range(2):
+        assert eigenlens("analyze set --out out --figures none --force --write rebuilt --write cleaned") == ""
+    assert "kept" not in contents()
+
+
+def test_the_record_has_the_checksum_of_each_file(pictures, eigenlens):
+    eigenlens("analyze set --out", Path("out").absolute(), "--figures", "none", "--write", "rebuilt")
+    files = tree()
+    record = json.loads(files.pop(RECORD))
+    assert record == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+
+def test_only_the_unchanged_files_of_a_written_folder_are_removed(pictures, eigenlens):
+    eigenlens("analyze set --out out --figures none --write rebuilt")
+    edited = edit_in_place("out/rebuilt/a/0.png")
+    Path("out/rebuilt/b/notes.txt").write_bytes(b"mine")
+    said = eigenlens("analyze set --out out --figures none --force")
+    assert tree("out/rebuilt") == {"a/0.png": edited, "b/notes.txt": b"mine"}
+    assert "rebuilt/a/0.png, rebuilt/b/notes.txt" in said and not Path("out/rebuilt/c").exists()
+
+
+@pytest.mark.parametrize("kind", ["rebuilt", "cleaned"])
+def test_a_changed_file_makes_way_for_a_new_output_and_is_not_lost(pictures, eigenlens, kind):
+    line = f"analyze set --figures none --force --write {kind} --limit 4 --out"
+    eigenlens(line, "fresh")
+    eigenlens(f"analyze set --figures none --write {kind} --out out")
+    for kept in ("kept", "kept (2)"):
+        edited = {name: edit_in_place(f"out/{name}") for name in (f"{kind}/a/0.png", "scores.csv")}
+        Path("out", kind, "notes.txt").write_bytes(b"mine")
+        said = eigenlens(line, "out")
+        assert tree(f"out/{kept}") == edited and f"'{kept}'" in said
+        assert tree(f"out/{kind}") == tree(f"fresh/{kind}") | {"notes.txt": b"mine"}
+        assert contents()["scores.csv"] == contents("fresh")["scores.csv"]
+
+
+def test_a_folder_without_a_record_has_files_of_the_same_name_replaced(pictures, eigenlens):
+    """Release 0.2.0 wrote no record, but listed the sizes and times in each folder of images."""
+    eigenlens("analyze set --out out --figures none --findings --write rebuilt")
+    Path("out", RECORD).unlink()
+    statuses = {name: Path("out/rebuilt", name).stat() for name in tree("out/rebuilt")}
+    listing = {name: [status.st_size, int(status.st_mtime)] for name, status in statuses.items()}
+    Path("out/rebuilt/.eigenlens-written").write_text(json.dumps(listing))
+    Path("out/rebuilt/a/0.png").write_bytes(b"retouched")
+    for folder in ("out", "fresh"):
+        eigenlens(f"analyze set --out {folder} --figures none --force --write rebuilt --limit 4")
+    assert tree("out/rebuilt") == tree("fresh/rebuilt") and "outliers.csv" in contents()
+    assert contents()["scores.csv"] == contents("fresh")["scores.csv"]
+    assert tree("out/kept") == {"rebuilt/a/0.png": b"retouched"}
+
+
+@pytest.mark.parametrize(
+    "record", [b"", b"\xff{", b"[1]", b'{"outliers.csv": null}', b"[" * 10**5], ids=range(5)
+)
+def test_a_damaged_record_removes_nothing(pictures, eigenlens, record):
+    eigenlens("analyze set --out out --figures none --findings")
+    Path("out", RECORD).write_bytes(record)
+    eigenlens("analyze set --out out --figures none --force")
+    assert "outliers.csv" in contents() and "scores.csv" in json.loads(contents()[RECORD])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+def test_a_record_does_not_reach_outside_its_folder(pictures, eigenlens):
+    Path("elsewhere").mkdir()
+    Path("elsewhere/mine.txt").write_bytes(b"mine")
+    Path("out").mkdir()
+    Path("out/link").symlink_to("../elsewhere")
+    names = ["../elsewhere/mine.txt", str(Path("elsewhere/mine.txt").absolute()), "link/mine.txt", "link", ""]
+    Path("out", RECORD).write_text(json.dumps(dict.fromkeys(names, hashlib.sha256(b"mine").hexdigest())))
+    eigenlens("analyze set --out out --figures none --force")
+    assert Path("out/link/mine.txt").read_bytes() == b"mine"
+    assert "mine.txt" not in Path("out", RECORD).read_text()
+
+
+@pytest.mark.parametrize("moves", range(0, 16, 3))
+def test_an_interruption_puts_changed_files_back(pictures, eigenlens, monkeypatch, moves):
+    def rename(source, target, real=os.rename):
+        real(source, target)
+        if next(count) == moves:
+            raise KeyboardInterrupt
+
+    line = "analyze set --out out --figures none --force --write rebuilt --limit 2"
+    eigenlens(line)
+    edit_in_place("out/rebuilt/a/0.png")
+    before, count = (contents(), tree()), iter(range(100))
+    monkeypatch.setattr(os, "rename", rename)
+    eigenlens(line, "-k", 1, status=130)
+    assert (contents(), tree()) == before
+
+
+def test_a_users_image_that_is_named_like_a_figure_is_a_sample(pictures, eigenlens, rows):
+    Path("set/d").mkdir()
+    Path("set/d/scatter.png").write_bytes(Path("set/a/0.png").read_bytes())
+    Path("set/d/summary.json").write_text('{"n_samples": 1}')
+    for figures in ("png", "svg", "none"):
+        said = eigenlens(f"analyze set --out set/{figures} --figures {figures} {QUICK}")
+        assert len(rows(Path("set", figures, "scores.csv"))) == 25 and "Skipped" not in said
 
 
 def test_an_earlier_output_that_is_now_the_source_stays(pictures, eigenlens):
@@ -115,7 +245,7 @@ def test_what_a_killed_run_left_does_not_fill_a_folder(pictures, eigenlens):
     for part in ("old", "new/half"):
         Path("out/.eigenlens-99999999-0123456789ab.part", part).mkdir(parents=True)
     eigenlens("analyze set --out out --figures none")
-    assert "scores.csv" in contents() and not list(Path("out").glob(".*"))
+    assert "scores.csv" in contents() and not list(Path("out").glob(".*.part"))
 
 
 def test_a_folder_that_takes_no_files_is_refused_at_once(pictures, eigenlens):

@@ -40,6 +40,22 @@ def test_the_window_and_the_command_line_export_the_same_numbers(user, tmp_path)
     assert json.loads((tmp_path / "window/summary.json").read_text())["k"] == 6
 
 
+def test_an_export_keeps_and_names_a_file_that_the_user_changed(user, tmp_path):
+    command = ["analyze", "example:hands", "--limit", "3", "--figures", "none", "--findings", "--out"]
+    assert main([*command, str(tmp_path / "out")]) == 0
+    edited = (tmp_path / "out/outliers.csv").read_bytes() + b"my own row\r\n"
+    (tmp_path / "out/outliers.csv").write_bytes(edited)
+    user.press("Ctrl+E")
+    user.choose(user.dialog.format, "SVG")
+    user.enter(user.dialog.folder, tmp_path / "out")
+    assert "duplicates.csv" in user.dialog.text() and "outliers.csv" not in user.dialog.text()
+    user.answer("Export Anyway")
+    assert "Kept 1 file that you changed or added: outliers.csv." in user.dialog.text()
+    user.answer("OK")
+    assert (tmp_path / "out/outliers.csv").read_bytes() == edited
+    assert not (tmp_path / "out/duplicates.csv").exists()
+
+
 def test_one_figure_at_a_size_and_one_table(user, tmp_path):
     user.click(user.view("Projection").parent().findChild(Header).export)
     form = user.dialog

@@ -8,6 +8,7 @@ import unicodedata
 
 import pytest
 from natsort import natsorted
+from PIL import Image, PngImagePlugin
 
 from engine.core import ordering
 from engine.core.dataset import Grouping
@@ -132,10 +133,14 @@ def test_clutter_is_ignored(folder, read):
 @pytest.mark.parametrize("place", ["", "results/"])
 def test_an_earlier_export_is_ignored(place, folder, read):
     root = folder("cat/1.png", "dog/images.png", f"{place}scatter.png", f"{place}images.png")
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Software", "EigenLens 0.2.0")
+    for name in ("scatter.png", "images.png"):
+        Image.new("RGB", (40, 30)).save(root / place / name, pnginfo=mark)
     (root / place / "summary.json").write_text(json.dumps({"n_samples": 2}))
     (root / "dog/summary.json").write_text("{}")
     for name in ("ccr.svg", "scores.csv", "report.html", "model.npz"):
-        (root / place / name).write_text("x")
+        (root / place / name).write_text("EigenLens")
     dataset = read(root)
     assert (dataset.files, dataset.skipped) == (("cat/1.png", "dog/images.png"), ())
 

@@ -11,7 +11,7 @@ from engine.core.paths import inside
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.sources import limits
-from engine.sources.clutter import SYSTEM_NAMES, exported_figures, is_document
+from engine.sources.clutter import SYSTEM_NAMES, is_document
 
 STAGE = "Finding files"
 
@@ -76,8 +76,6 @@ class _Walk:
                 if not self.count % 4096:
                     self.progress(STAGE, self.count, 0)
                     limits.check_samples(printable(str(self.root)), self.count)
-        if figures := exported_figures(folder, names):
-            names = [name for name in names if name not in figures]
         return iter(natural_order(names))
 
     def _follow(self, link: os.DirEntry[str], prefix: str) -> list[str]:

@@ -16,6 +16,8 @@ from engine.sources.tables.metadata import (
     typed_columns,
 )
 
+ORIGINAL_PATH = "original_path"  # this column marks the metadata table of a cleaned copy
+
 
 def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
     """Unless it may `guess`, only a column that is named as the class gives classes."""
@@ -30,6 +32,14 @@ def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
     extras: dict[str, Grouping] = _split_by_sheet(sheets, count)
     for title, column in cells.items():
         extras |= typed_columns({title: column}, homes[title].name)
+
+    if ORIGINAL_PATH in cells and "class" in cells:
+        # A cleaned copy states its classes, even if it has none, so nothing is guessed.
+        classes, home = Grouping.of(cells["class"]), homes["class"]
+        if not classes.names:
+            return Labels("source", "No classes", classes, extras, tuple(notes))
+        rule = _rule(dataset, sheets, home, "class")
+        return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), "class")
 
     titles = [title for title in cells if title in extras]
     named = [title for title in titles if plain_name(title) in NAMED_AS_CLASS]
@@ -49,15 +59,17 @@ def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
     if not label:
         return Labels.without_classes(count, extras, tuple(notes))
     home, classes = homes[label], classes_of(extras[label])
+    rule = _rule(dataset, sheets, home, label)
+    return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), label)
+
+
+def _rule(dataset: Dataset, sheets: Sequence[Entries], home: Entries, label: str) -> str:
+    """Give the path of the table with the classes, or "source" if no single file on disk has them all."""
     several = any(
         one.path != home.path and one.matched - home.matched and label in one.columns for one in sheets
     )
-    rule = (
-        "source"
-        if several or (dataset.root and dataset.root.is_file() and dataset.root in home.path.parents)
-        else str(home.path)
-    )
-    return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), label)
+    zipped = dataset.root and dataset.root.is_file() and dataset.root in home.path.parents
+    return "source" if several or zipped else str(home.path)
 
 
 def _merged(sheets: Sequence[Entries]) -> tuple[dict[str, list[str]], dict[str, Entries]]:

@@ -99,6 +99,8 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
             )
         elif folders.names:
             labels = from_layout("folder", folders)
+        elif sheets.rule != "none":
+            pass  # A table states that there are no classes, so none are guessed from the names.
         elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
             labels = from_layout("filename", named)
     extras |= sheets.extras
