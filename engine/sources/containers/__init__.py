@@ -1,7 +1,7 @@
 """Files of named arrays: find the one that holds the samples, and the columns beside it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.arrays import read_cut
 from engine.sources.layout import split_in
-from engine.sources.stacks import ALL, Stack, cut, the_one
+from engine.sources.stacks import ALL, Stack, cut, the_one, with_gaps
 from engine.sources.tables.metadata import may_be_class, typed_columns, with_class
 
 _CLASS = re.compile(r"(?<![a-z])(?:y|labels?|targets?|class(?:es)?|gnd)(?![a-z])", re.IGNORECASE)
@@ -24,9 +24,18 @@ MOST_COLUMNS = 50
 
 
 def read_container(
-    path: Path, arrays: Mapping[str, Stack], settings: Settings, progress: Progress, preview: Preview | None
+    path: Path,
+    arrays: Mapping[str, Stack],
+    settings: Settings,
+    progress: Progress,
+    preview: Preview | None,
+    open_array: Callable[[str], Stack] | None = None,
 ) -> Dataset:
-    """Nothing is read of `arrays` but the samples, and those with one value for each."""
+    """Nothing is read of `arrays` but the samples, and those with one value for each.
+
+    With `open_array`, only the shapes and types in `arrays` are used, and it opens the few that are read.
+    """
+    open_array = open_array or arrays.__getitem__
     file = printable(path.name)
     fitting = {
         name: stack
@@ -44,24 +53,26 @@ def read_container(
     offered = fitting if settings.array else images or tables or fitting
     about = {name: " x ".join(map(str, stack.shape)) for name, stack in offered.items()}
     name = the_one(file, about, settings.array)
-    layout = cut(file, fitting[name], settings, tables=True)
+    layout = cut(file, open_array(name), settings, tables=True)
     layout = replace(layout, axes=replace(layout.axes, arrays=tuple(fitting), array=name))
     if settings.transpose and len(layout.shape) == 1:
         dataset = read_cut(file, path.parent, layout, None, settings, progress, preview)
-        beside = _columns(arrays, name, len(dataset.columns))
+        beside = _columns(arrays, open_array, name, len(dataset.columns))
         return replace(
             dataset,
             subtitles={
                 title: dict(zip(dataset.columns, cells, strict=True)) for title, cells in beside.items()
             },
         )
-    extras = typed_columns(_columns(arrays, name, layout.count), "the file's other arrays")
+    extras = typed_columns(_columns(arrays, open_array, name, layout.count), "the file's other arrays")
     named = next((title for title in extras if _CLASS.search(title) and may_be_class(extras[title])), "")
     labels = with_class(Labels.without_classes(layout.count, extras), named) if extras else None
     return read_cut(file, path.parent, layout, labels, settings, progress, preview)
 
 
-def _columns(arrays: Mapping[str, Stack], chosen: str, count: int) -> dict[str, list[str]]:
+def _columns(
+    arrays: Mapping[str, Stack], open_array: Callable[[str], Stack], chosen: str, count: int
+) -> dict[str, list[str]]:
     """The arrays with a value or a one-hot row for each sample. Beside `x_train`, `y_test` is none."""
     columns: dict[str, list[str]] = {}
     for name, stack in arrays.items():
@@ -74,8 +85,10 @@ def _columns(arrays: Mapping[str, Stack], chosen: str, count: int) -> dict[str, 
             and _CLASS.search(name)
         )
         if ours and (sides == [count] or ticks) and len(columns) < MOST_COLUMNS:
-            values = np.asarray(stack.read((ALL,) * len(stack.shape)))
+            opened = open_array(name)
+            values = np.asarray(opened.read((ALL,) * len(stack.shape)))
             if not ticks:
+                values = with_gaps(values, opened.no_data, scaled=False)
                 columns[name] = [_text(value) for value in values.ravel().tolist()]
             elif (
                 values.dtype.kind in "buif"

@@ -1,6 +1,8 @@
 """HDF5, and the formats built on it: MATLAB's version 7.3 and NetCDF 4."""
 
-from itertools import count
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
 from engine.core.names import printable
+from engine.core.phrases import quoted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
@@ -16,6 +19,8 @@ from engine.sources.stacks import Index, Stack, with_gaps
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MOST_OBJECTS = 100_000
+_ROUNDING = 1e-4  # The relative error of a type's extreme value that was written with few digits.
+_STAGE = "Finding the arrays"
 _NO_DATA = ("_FillValue", "missing_value", "nodata")
 _DIMENSIONS = {"time": "T", "frame": "T", "depth": "Z", "channel": "C", "band": "C", "lat": "Y", "lon": "X"}
 
@@ -27,44 +32,140 @@ def read_file(
         return None
     import h5py
 
-    arrays, seen = dict[str, Stack](), count()
-
-    def visit(name: str, item: Any) -> None:
-        progress("Finding the arrays", 0, 0)
-        if next(seen) > MOST_OBJECTS:
-            raise InputError(
-                f"{printable(path.name)} has more than the limit of {MOST_OBJECTS:,} arrays. Stack them."
-            )
-        # Links and arrays that lie in other files are not followed.
-        own = isinstance(item, h5py.Dataset) and not (item.external or item.is_virtual or name[0] == "#")
-        if own and item.shape and (item.dtype.kind != "O" or h5py.check_string_dtype(item.dtype)):
-            arrays[name] = _stack(item, matlab=head.startswith(b"MATLAB"))
-
+    file_name, matlab = printable(path.name), head.startswith(b"MATLAB")
     # Given a path, the library would lock the file, and refuse one that a notebook has open.
     with damage_named(path, "HDF5"), path.open("rb") as raw, h5py.File(raw, rdcc_nbytes=64 << 20) as file:
-        file.visititems(visit)
-        return read_container(path, arrays, settings, progress, preview)
+        # An open array takes about 20 kB, so each is closed again until it is known to be needed.
+        stored_names, arrays = dict[str, bytes](), dict[str, Stack]()
+
+        def open_array(name: str) -> Stack:
+            item = file[stored_names[name]]
+            return _stack(item, _reader(item, file_name, name), matlab)
+
+        def read(name: str, index: Index) -> Any:
+            return open_array(name).read(index)
+
+        objects = _object_names(file, file_name, progress)
+        for done, stored_name in enumerate(objects):
+            progress(_STAGE, done, len(objects))
+            item = h5py.h5o.open(file.id, stored_name)
+            if not stored_name.startswith(b"#") and _is_readable_array(item):
+                name = stored_name.decode(errors="backslashreplace")
+                stored_names[name] = stored_name
+                arrays[name] = Stack(
+                    "", item.shape[::-1] if matlab else item.shape, item.dtype, partial(read, name)
+                )
+        return read_container(path, arrays, settings, progress, preview, open_array)
 
 
-def _stack(item: Any, matlab: bool) -> Stack:
-    if matlab:  # it stores the axes in reverse
-        return Stack("", item.shape[::-1], item.dtype, lambda index: item[index[::-1]].T, samples_last=True)
+def _object_names(file: Any, file_name: str, progress: Progress) -> list[bytes]:
+    """List the arrays and groups without opening them, and refuse too many. Links are not followed."""
+    import h5py
 
-    def number(*keys: str) -> float | None:
-        marks = (np.ravel(item.attrs[key]) for key in keys if key in item.attrs)
-        return next((float(mark[0]) for mark in marks if mark.size and mark.dtype.kind in "iuf"), None)
+    names: list[bytes] = []
 
-    no_data, factor, offset = number(*_NO_DATA), number("scale_factor"), number("add_offset")
-    if (factor is None and offset is None) or item.dtype.kind not in "iuf":
-        return Stack(_letters(item), item.shape, item.dtype, item.__getitem__, no_data=no_data)
+    def visit(name: bytes) -> bool | None:
+        progress(_STAGE, 0, 0)
+        names.append(name)
+        # Any value but None ends the visit.
+        return True if len(names) > MOST_OBJECTS else None
+
+    if len(file) > MOST_OBJECTS or h5py.h5o.visit(file.id, visit):
+        raise InputError(f"{file_name} has more than the limit of {MOST_OBJECTS:,} arrays. Stack them.")
+    return names
+
+
+def _is_readable_array(item: Any) -> bool:
+    """Tell whether a low-level object is an array that has its values in this file."""
+    import h5py
+
+    if not isinstance(item, h5py.h5d.DatasetID) or not item.shape:
+        return False
+    storage = item.get_create_plist()
+    if storage.get_external_count() or storage.get_layout() == h5py.h5d.VIRTUAL:
+        return False
+    return item.dtype.kind != "O" or h5py.check_string_dtype(item.dtype) is not None
+
+
+def _reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
+    """Return a function that reads a part of an array, and that names a compression which we lack."""
+    if _missing_filters(item):
+        import_module("hdf5plugin")  # It registers Zstandard, Blosc, LZ4, Bitshuffle and others.
+    missing = _missing_filters(item)
+
+    def read(index: Index) -> Any:
+        try:
+            return item[index]
+        except OSError as error:
+            # The array is not refused earlier, because its writer may have skipped an optional filter.
+            if not missing:
+                raise
+            raise InputError(
+                f"{file_name}: the array {quoted(name)} is compressed with {missing[0]}, "
+                "which is not supported. Save it with gzip, or without compression."
+            ) from error
+
+    return read
+
+
+def _missing_filters(item: Any) -> list[str]:
+    """Name the filters of an array that the library cannot apply."""
+    import h5py
+
+    storage, missing = item.id.get_create_plist(), []
+    for position in range(storage.get_nfilters()):
+        number, _flags, _options, name = storage.get_filter(position)
+        if not h5py.h5z.filter_avail(number):
+            title = name.decode(errors="replace").partition(";")[0]
+            missing.append(f"{quoted(title)} (HDF5 filter {number})" if title else f"HDF5 filter {number}")
+    return missing
+
+
+def _stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) -> Stack:
+    if matlab:  # It stores the axes in reverse.
+        return Stack(
+            "", item.shape[::-1], item.dtype, lambda index: read_stored(index[::-1]).T, samples_last=True
+        )
+    if item.dtype.kind not in "iuf":
+        return Stack(_letters(item), item.shape, item.dtype, read_stored)
+    marks = _no_data_marks(item)
+    no_data = marks[0] if marks else None
+    factors, offsets = _numbers(item, "scale_factor"), _numbers(item, "add_offset")
+
+    def read(index: Index) -> Array:
+        """Read the values, with the first mark for missing values in place of the others."""
+        values = np.asarray(read_stored(index))
+        for mark in marks[1:]:
+            values[np.isnan(with_gaps(values, mark, scaled=False))] = no_data
+        return values
+
+    if not factors and not offsets:
+        return Stack(_letters(item), item.shape, item.dtype, read, no_data=no_data)
     dtype = np.result_type(item.dtype, np.float32)
+    factor, offset = float(next(iter(factors), 1) or 1), float(next(iter(offsets), 0))
 
-    def unpacked(index: Index) -> Array:
-        """As NetCDF packs its values."""
-        values = with_gaps(np.asarray(item[index]), no_data, scaled=False)
-        return np.asarray(values * (factor or 1.0) + (offset or 0), dtype)
+    def unpack(index: Index) -> Array:
+        """Undo the scaling with which NetCDF packs its values."""
+        return np.asarray(with_gaps(read(index), no_data, scaled=False) * factor + offset, dtype)
 
-    return Stack(_letters(item), item.shape, dtype, unpacked)
+    return Stack(_letters(item), item.shape, dtype, unpack)
+
+
+def _numbers(item: Any, attribute: str) -> list[float]:
+    """Return the numbers in an attribute, which may hold one or a list."""
+    values = np.ravel(item.attrs.get(attribute, ()))
+    return values.tolist() if values.dtype.kind in "iuf" else []
+
+
+def _no_data_marks(item: Any) -> list[float]:
+    """Return the distinct values that mark a missing value, and that the array's type can hold."""
+    marks = dict.fromkeys(mark for attribute in _NO_DATA for mark in _numbers(item, attribute))
+    if item.dtype.kind == "f":
+        # NaN and infinity are missing values without any mark.
+        largest = float(np.finfo(item.dtype).max)
+        return [max(-largest, min(mark, largest)) for mark in marks if abs(mark) / largest < 1 + _ROUNDING]
+    limits = np.iinfo(item.dtype)
+    return [int(mark) for mark in marks if limits.min <= mark <= limits.max and mark == int(mark)]
 
 
 def _letters(item: Any) -> str:
