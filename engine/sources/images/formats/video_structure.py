@@ -1,0 +1,185 @@
+"""Read what PyAV does not tell about a video file: whether it is whole, and the names of its codecs.
+
+MP4, AVI and Matroska files are all trees of elements, and each element states its own length. These lengths
+show exactly whether a file is cut short. Durations and frame counts do not: an edit list hides frames,
+AVI counts the gaps between frames, and the sound may outlast the images.
+"""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import BinaryIO, NamedTuple
+
+MOV = "mov"
+AVI = "avi"
+MATROSKA = "matroska"
+
+_LONGEST_HEADER_BYTES = 16
+_LONGEST_CODEC_NAME_BYTES = 40
+_MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
+# A program that cannot seek back in its output leaves one of these in place of a list's length.
+_AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
+_SEGMENT = bytes.fromhex("18538067")
+_TRACKS = bytes.fromhex("1654ae6b")
+_TRACK_ENTRY = bytes.fromhex("ae")
+_CODEC_ID = bytes.fromhex("86")
+_CODEC_PRIVATE = bytes.fromhex("63a2")
+_BITMAP_CODEC_OFFSET_BYTES = 16  # The field `biCompression` of a BITMAPINFOHEADER.
+_SAMPLE_ENTRY_CODEC_OFFSET_BYTES = 12  # The type of the first entry of an `stsd` box.
+
+
+class Element(NamedTuple):
+    """A box of MP4, a chunk of AVI, or an element of Matroska."""
+
+    name: bytes
+    start: int  # The offset of its content in the file.
+    length: int | None  # None if the file does not state it.
+
+
+def container_format(head: bytes) -> str:
+    """Return the name of FFmpeg's demuxer for a video that begins with these bytes."""
+    return {b"RIFF": AVI, b"\x1aE\xdf\xa3": MATROSKA}.get(head[:4], MOV)
+
+
+def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
+    """Tell whether the file ends before its elements do. Bytes after the last element do no harm."""
+    check = {MOV: _mov_is_cut_short, AVI: _avi_is_cut_short, MATROSKA: _matroska_is_cut_short}[demuxer]
+    return check(file, file.seek(0, io.SEEK_END))
+
+
+def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
+    """Return the name that the file gives to each track's codec. It is meaningful only for video."""
+    whole_file = Element(b"", 0, file.seek(0, io.SEEK_END))
+
+    def find(parent: Element, *path: bytes) -> Iterator[Element]:
+        if not path:
+            yield parent
+            return
+        end = whole_file.length if parent.length is None else parent.start + parent.length
+        for child in _elements(file, demuxer, parent.start, end or 0):
+            if child.name == path[0]:
+                yield from find(child, *path[1:])
+
+    def text(elements: Iterator[Element], offset: int = 0, length: int = 4) -> str:
+        for element in elements:
+            file.seek(element.start + offset)
+            return file.read(min(length, element.length or 0)).decode("latin-1").strip("\0 ")
+        return ""
+
+    if demuxer == MOV:
+        return [
+            text(find(track, b"mdia", b"minf", b"stbl", b"stsd"), _SAMPLE_ENTRY_CODEC_OFFSET_BYTES)
+            for track in find(whole_file, b"moov", b"trak")
+        ]
+    if demuxer == AVI:
+        return [
+            text(find(track, b"strf"), _BITMAP_CODEC_OFFSET_BYTES)
+            for track in find(whole_file, b"AVI ", b"hdrl", b"strl")
+        ]
+    names = []
+    for track in find(whole_file, _SEGMENT, _TRACKS, _TRACK_ENTRY):
+        name = text(find(track, _CODEC_ID), length=_LONGEST_CODEC_NAME_BYTES)
+        if name == "V_MS/VFW/FOURCC":  # Such a track holds the header of an AVI track.
+            name = text(find(track, _CODEC_PRIVATE), _BITMAP_CODEC_OFFSET_BYTES)
+        names.append(name)
+    return names
+
+
+def _mov_is_cut_short(file: BinaryIO, size: int) -> bool:
+    end, in_fragments, last = 0, False, b""
+    for box in _elements(file, MOV, 0, size):
+        if box.length is None:
+            return False
+        end, last = box.start + box.length, box.name
+        if end > size:
+            # Some cameras append data of their own, which is not a box.
+            return box.name in _MOV_BOXES
+        in_fragments = in_fragments or box.name == b"moof"
+    # The box `moof` announces a fragment, and `mfra` follows the last fragment.
+    return last == b"moof" or (in_fragments and last != b"mfra" and end < size)
+
+
+def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
+    # A file above 1 GB has several parts.
+    for part in _elements(file, AVI, 0, size):
+        if part.name not in (b"AVI ", b"AVIX"):
+            break
+        end = size if part.length is None else part.start + part.length
+        reached = part.start
+        for chunk in _elements(file, AVI, part.start, min(end, size)):
+            reached = chunk.start + (chunk.length or 0)
+            if reached > size or chunk.name == bytes(4):
+                return True
+            if chunk.name == b"idx1":
+                # The index comes last, so this part is whole even if its length was stated wrongly.
+                break
+        else:
+            # One byte of padding may follow the last chunk.
+            if end > size or (part.length is None and reached + 1 < size):
+                return True
+    return False
+
+
+def _matroska_is_cut_short(file: BinaryIO, size: int) -> bool:
+    for segment in _elements(file, MATROSKA, 0, size):
+        if segment.name == _SEGMENT:
+            end = size if segment.length is None else segment.start + segment.length
+            reached = segment.start
+            for element in _elements(file, MATROSKA, segment.start, min(end, size)):
+                reached = element.start + (element.length or 0)
+            # An interrupted download can have its full length, but zeros in place of the last elements.
+            return end > size or reached > size or reached < end
+    return False
+
+
+def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[Element]:
+    """Yield the elements between two offsets, and stop at a header that is incomplete or invalid.
+
+    An element of unknown length is followed by its children.
+    """
+    while start < end:
+        file.seek(start)
+        element = _HEADER_PARSERS[demuxer](file.read(_LONGEST_HEADER_BYTES), start)
+        if element is None or element.start > end:
+            return
+        yield element
+        start = element.start + (element.length or 0)
+        if demuxer == AVI:
+            start += start % 2
+
+
+def _parse_mov_header(header: bytes, offset: int) -> Element | None:
+    length, header_length = int.from_bytes(header[:4]), 8
+    if length == 0:  # The box runs to the end of the file.
+        return Element(header[4:8], offset + header_length, None)
+    if length == 1:  # A length of 64 bits follows the name.
+        length, header_length = int.from_bytes(header[8:16]), 16
+    if length < header_length:
+        return None
+    return Element(header[4:8], offset + header_length, length - header_length)
+
+
+def _parse_avi_header(header: bytes, offset: int) -> Element | None:
+    name, length = header[:4], int.from_bytes(header[4:8], "little")
+    if name not in (b"RIFF", b"LIST"):
+        return Element(name, offset + 8, length)
+    # A list has its own name in the first four bytes of its content.
+    return Element(header[8:12], offset + 12, None if length in _AVI_UNKNOWN_LENGTHS else max(length - 4, 0))
+
+
+def _parse_matroska_header(header: bytes, offset: int) -> Element | None:
+    # The name and the length each show their number of bytes by the position of their first set bit.
+    header = header.ljust(_LONGEST_HEADER_BYTES, b"\0")
+    name_bytes = 9 - header[0].bit_length()
+    length_bytes = 9 - header[name_bytes].bit_length()
+    if name_bytes > 4 or length_bytes > 8:
+        return None
+    header_length, unknown = name_bytes + length_bytes, (1 << 7 * length_bytes) - 1
+    length = int.from_bytes(header[name_bytes:header_length]) & unknown
+    return Element(header[:name_bytes], offset + header_length, None if length == unknown else length)
+
+
+_HEADER_PARSERS: dict[str, Callable[[bytes, int], Element | None]] = {
+    MOV: _parse_mov_header,
+    AVI: _parse_avi_header,
+    MATROSKA: _parse_matroska_header,
+}
