@@ -164,6 +164,18 @@ def test_an_edit_list_is_followed_and_is_no_cut(first, milliseconds, count, tmp_
     assert_array_equal(found.pixels, whole[first : first + count])
 
 
+def test_an_avi_that_lost_a_whole_part_is_reported(tmp_path, read):
+    path = write(tmp_path / "a.avi", "avi")
+    content = bytearray(path.read_bytes())
+    # FFmpeg reserves this chunk for the list of parts, which it fills in for a file above 1 GB.
+    chunk = content.index(b"JUNK")
+    content[chunk : chunk + 4] = b"indx"
+    struct.pack_into("<I", content, chunk + 12, 1)
+    struct.pack_into("<Q", content, chunk + 32, len(content) + 1000)
+    path.write_bytes(content)
+    assert "cut short" in read(path).skipped[0].reason
+
+
 def test_an_avi_that_overstates_its_length_is_whole(tmp_path, read):
     path = write(tmp_path / "a.avi", "avi")
     content = path.read_bytes()

@@ -6,7 +6,9 @@ AVI counts the gaps between frames, and the sound may outlast the images.
 """
 
 import io
+import struct
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 MOV = "mov"
@@ -18,6 +20,9 @@ _LONGEST_CODEC_NAME_BYTES = 40
 _MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
 # A program that cannot seek back in its output leaves one of these in place of a list's length.
 _AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
+_AVI_INDEX_HEADER = struct.Struct("<3xBI16x")  # The type of the index, and its number of entries.
+_AVI_INDEX_ENTRY_BYTES = 16
+_AVI_INDEX_OF_INDEXES = 0
 _SEGMENT = bytes.fromhex("18538067")
 _TRACKS = bytes.fromhex("1654ae6b")
 _TRACK_ENTRY = bytes.fromhex("ae")
@@ -49,15 +54,7 @@ def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
 def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
     """Return the name that the file gives to each track's codec. It is meaningful only for video."""
     whole_file = Element(b"", 0, file.seek(0, io.SEEK_END))
-
-    def find(parent: Element, *path: bytes) -> Iterator[Element]:
-        if not path:
-            yield parent
-            return
-        end = whole_file.length if parent.length is None else parent.start + parent.length
-        for child in _elements(file, demuxer, parent.start, end or 0):
-            if child.name == path[0]:
-                yield from find(child, *path[1:])
+    find = partial(_find, file, demuxer)
 
     def text(elements: Iterator[Element], offset: int = 0, length: int = 4) -> str:
         for element in elements:
@@ -116,7 +113,20 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
             # One byte of padding may follow the last chunk.
             if end > size or (part.length is None and reached + 1 < size):
                 return True
-    return False
+    return any(offset >= size for offset in _avi_part_indexes(file, size))
+
+
+def _avi_part_indexes(file: BinaryIO, size: int) -> Iterator[int]:
+    """Yield the offset of each part's index. The OpenDML header lists them, so it shows a lost part."""
+    for chunk in _find(file, AVI, Element(b"", 0, size), b"AVI ", b"hdrl", b"strl", b"indx"):
+        file.seek(chunk.start)
+        content = file.read(min(chunk.length or 0, size))
+        if len(content) < _AVI_INDEX_HEADER.size:
+            continue
+        index_type, count = _AVI_INDEX_HEADER.unpack_from(content)
+        if index_type == _AVI_INDEX_OF_INDEXES:
+            for entry in range(_AVI_INDEX_HEADER.size, len(content), _AVI_INDEX_ENTRY_BYTES)[:count]:
+                yield int.from_bytes(content[entry : entry + 8], "little")
 
 
 def _matroska_is_cut_short(file: BinaryIO, size: int) -> bool:
@@ -129,6 +139,17 @@ def _matroska_is_cut_short(file: BinaryIO, size: int) -> bool:
             # An interrupted download can have its full length, but zeros in place of the last elements.
             return end > size or reached > size or reached < end
     return False
+
+
+def _find(file: BinaryIO, demuxer: str, parent: Element, *path: bytes) -> Iterator[Element]:
+    """Yield the elements that are reached from `parent` through children with these names."""
+    if not path:
+        yield parent
+        return
+    end = file.seek(0, io.SEEK_END) if parent.length is None else parent.start + parent.length
+    for child in _elements(file, demuxer, parent.start, end):
+        if child.name == path[0]:
+            yield from _find(file, demuxer, child, *path[1:])
 
 
 def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[Element]:
