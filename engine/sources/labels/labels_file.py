@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import BinaryIO
 
@@ -216,11 +216,22 @@ def _find_columns(name: str, head: list[Row], finder: Finder, home: Path) -> tup
             file_at = next(
                 (column for column in named if hits[column]), best if hits[best] or not named else named[0]
             )
+            # In a header of two rows, the lower one repeats the merged title of the file names.
+            lower = above[at + 1] if at + 1 < min(first, len(above)) else []
+            if named and lower[file_at : file_at + 1] == [titles[file_at]]:
+                return _joined_titles(titles, lower), file_at, at + 2
             return titles, file_at, at + 1
     full = [at for at in range(min(first, len(above))) if sum(map(bool, above[at])) >= max(2, width - 1)]
     if full:
         return above[full[0]], best, full[0] + 1
     return [""] * width, best, min(first, len(head) - 1)
+
+
+def _joined_titles(upper: list[str], lower: list[str]) -> list[str]:
+    """Return the titles of the row that names more columns, with its gaps filled from the other row."""
+    if sum(map(bool, lower)) > sum(map(bool, upper)):
+        upper, lower = lower, upper
+    return [title or other for title, other in zip_longest(upper, lower, fillvalue="")]
 
 
 def _match(

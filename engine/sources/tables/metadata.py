@@ -30,7 +30,7 @@ _MEASURE = re.compile(
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
 _CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)  # as a number, 007 would lose its spelling
-_CLOCK = r"(?:[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:\.[0-9]+)?)?Z?)?"
+_CLOCK = r"(?:[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?Z?)?"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WORDED = re.compile(  # 4 Jan 2024, or January 4, 2024
     rf"^(?:([0-9]{{1,2}})[-. ]+)?({'|'.join(_MONTHS)})[a-z]*[-. ]+(?(1)|([0-9]{{1,2}}),? )([12][0-9]{{3}})",
@@ -100,14 +100,12 @@ def _days(cells: list[str]) -> Array | None:
     for pattern, orders in _DATES.items() if cells else ():
         if not all(map(pattern.fullmatch, cells)):
             continue
-        parts = [
-            [int(part or 0) for part in match.groups()] for match in map(pattern.fullmatch, cells) if match
-        ]
+        parts = [_date_parts(match) for match in map(pattern.fullmatch, cells) if match]
         readings = []
         for order in orders:
             with suppress(ValueError):
                 moments = (
-                    datetime(one[order[0]], one[order[1]], one[order[2]], one[3], one[4], one[5])
+                    datetime(one[order[0]], one[order[1]], one[order[2]], one[3], one[4], one[5], one[6])
                     for one in parts
                 )
                 readings.append(
@@ -115,6 +113,12 @@ def _days(cells: list[str]) -> Array | None:
                 )
         return np.array(readings[0]) if readings and readings[0] == readings[-1] else None
     return None
+
+
+def _date_parts(match: re.Match[str]) -> list[int]:
+    """Return the three numbers of a date, and then its hour, minute, second and microsecond."""
+    *whole, fraction = match.groups("0")
+    return [*map(int, whole), int(fraction[:6].ljust(6, "0"))]
 
 
 def _numbered_month(match: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -13,8 +13,11 @@ from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.tables.delimited import Row, Sheet
+from engine.sources.tables.merged_cells import MergedRange, fill_merged, merged_ranges
 
 MOST_SHARED_BYTES = 200_000_000  # of the texts that the cells refer to, which are held in memory
+MOST_MERGED_RANGES = 2_000_000  # in one worksheet
+XML_BLOCK_BYTES = 1 << 20
 
 
 def is_workbook(file: BinaryIO) -> bool:
@@ -26,7 +29,7 @@ def is_workbook(file: BinaryIO) -> bool:
 @contextmanager
 def open_workbook(file: BinaryIO, name: str, progress: Progress) -> Iterator[dict[str, Callable[[], Sheet]]]:
     """For each visible worksheet, what starts reading it. A formula gives its saved value."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     with zipfile.ZipFile(file) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
@@ -36,10 +39,26 @@ def open_workbook(file: BinaryIO, name: str, progress: Progress) -> Iterator[dic
             f"{name} has a part past the limit of {MOST_SHARED_BYTES // 10**6} MB. Save it as CSV."
         )
     with _damage_named(name):
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        # This is what `load_workbook` does, but the reader also tells which member holds each worksheet.
+        reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
+        reader.read()
+        book = reader.wb
+        members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+
+    @cache
+    def merged_in(title: str) -> list[MergedRange]:
+        found = []
+        for block in _blocks_of(reader.archive, members[title], name):
+            progress("Reading the table", 0, 0)
+            found += merged_ranges(block)
+            if len(found) > MOST_MERGED_RANGES:
+                raise InputError(
+                    f"{name} is past the limit of {MOST_MERGED_RANGES:,} merged cells. Unmerge them."
+                )
+        return found
 
     def start(worksheet: Any) -> Sheet:
-        return Sheet(name, "", _rows(worksheet, name, progress))
+        return Sheet(name, "", fill_merged(_rows(worksheet, name, progress), merged_in(worksheet.title)))
 
     with closing(book):
         yield {one.title: partial(start, one) for one in book.worksheets if one.sheet_state == "visible"}
@@ -52,6 +71,21 @@ def _damage_named(name: str) -> Iterator[None]:
             yield
     except Exception as error:  # the library raises every kind of error on a damaged file
         raise InputError(f"{name} is a damaged workbook. Save it again, or as CSV.") from error
+
+
+def _blocks_of(archive: zipfile.ZipFile, member: str, name: str) -> Iterator[bytes]:
+    """Yield a member's XML in blocks that end between two tags."""
+    with _damage_named(name):
+        xml = archive.open(member)
+    with xml:
+        unfinished = b""
+        while True:
+            with _damage_named(name):
+                block = xml.read(XML_BLOCK_BYTES)
+            if not block:
+                return
+            whole, _, unfinished = (unfinished[-XML_BLOCK_BYTES:] + block).rpartition(b">")
+            yield whole
 
 
 def _rows(worksheet: Any, name: str, progress: Progress) -> Iterator[Row]:
@@ -71,5 +105,8 @@ def _rows(worksheet: Any, name: str, progress: Progress) -> Iterator[Row]:
 
 def _text(value: object) -> str:
     if isinstance(value, datetime.datetime):
-        return value.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+        precision = "milliseconds" if value.microsecond else "seconds"
+        return value.isoformat(" ", precision).removesuffix(" 00:00:00")
+    if isinstance(value, datetime.time | datetime.timedelta) and "." in str(value):
+        return str(value).removesuffix("000")  # a workbook keeps milliseconds, not microseconds
     return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value).strip()

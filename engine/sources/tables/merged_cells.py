@@ -1,0 +1,79 @@
+"""A worksheet stores a merged cell's value only at its top left. Give it to the cells that it covers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from engine.sources.tables.delimited import Row
+from engine.sources.tables.numerals import is_number
+
+_MERGE_TAG = re.compile(
+    rb"""mergeCell\s+ref\s*=\s*["']\$?([A-Z]{1,3})\$?([0-9]{1,7}):\$?([A-Z]{1,3})\$?([0-9]{1,7})["']"""
+)
+
+
+class MergedRange(NamedTuple):
+    first_row: int  # rows count from 1
+    last_row: int
+    columns: range  # columns count from 0
+
+
+class _Cover(NamedTuple):
+    """The merged cell that covers a column, from the current row down to `last_row`."""
+
+    text: str
+    last_row: int
+    is_title: bool  # whether it is part of a header of several rows
+
+
+def merged_ranges(xml: bytes) -> list[MergedRange]:
+    """Find the merged ranges in a part of a worksheet's XML.
+
+    They follow the cells, and openpyxl lists them only if it holds all cells in memory. Parsing the XML
+    a second time would double the time to read a workbook, while this search adds little.
+    """
+    from openpyxl.utils import column_index_from_string as number_of
+
+    return [
+        MergedRange(int(top), int(bottom), range(number_of(left.decode()) - 1, number_of(right.decode())))
+        for left, top, right, bottom in _MERGE_TAG.findall(xml)
+    ]
+
+
+def fill_merged(rows: Iterator[Row], ranges: Sequence[MergedRange]) -> Iterator[Row]:
+    """Fill the empty cells that a merged cell covers.
+
+    A merged cell spreads sideways only into columns that an earlier row has used, and only if its row
+    holds something else. So a title, a heading above several columns and a footnote each stay one cell.
+    """
+    if not ranges:
+        yield from rows
+        return
+    starting_in: dict[int, list[MergedRange]] = defaultdict(list)
+    for merged in ranges:
+        starting_in[merged.first_row].append(merged)
+    used_columns: set[int] = set()
+    covers: dict[int, _Cover] = {}
+    for number, cells in rows:
+        filled = {column for column, cell in enumerate(cells) if cell}
+        covers = {column: cover for column, cover in covers.items() if cover.last_row >= number}
+        starting = [merged for merged in starting_in.get(number, ()) if merged.columns.start in filled]
+        is_heading = any(
+            not used_columns.issuperset(merged.columns[1:]) for merged in starting
+        ) and not _has_numbers(cells)
+        for merged in starting:
+            first = merged.columns.start
+            others = used_columns.intersection(merged.columns) if len(filled) > 1 else set()
+            covers |= dict.fromkeys({first, *others}, _Cover(cells[first], merged.last_row, is_heading))
+        for column, cover in covers.items():
+            # A row of years or wavelengths is recognised as the header by its empty first cell.
+            if column not in filled and not (cover.is_title and _has_numbers(cells)):
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = cover.text
+        used_columns |= filled
+        yield Row(number, cells)
+
+
+def _has_numbers(cells: list[str]) -> bool:
+    return any(map(is_number, filter(None, cells)))
