@@ -1,10 +1,13 @@
 """Masks and their kin are no samples; classes that only sound like them are."""
 
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from engine import analyze
+from engine.sources.images import companions as finding
 
 LAYOUTS = [
     ("a/{n}.png", "a/{n}_mask.png"),
@@ -107,3 +110,112 @@ def test_unlabelled_images_beside_the_splits_are_a_split_with_no_classes(others,
     rows = [found.files.index(name) for name in last]
     assert set(found.classes) == {"cat", "dog", ""} and {found.classes[row] for row in rows} == {""}
     assert {found.columns["split"][row] for row in rows} == {split}
+
+
+def photograph(seed):
+    """Random shapes of all sizes, with sensor noise."""
+    random = np.random.default_rng(seed)
+    coarse = Image.fromarray(random.integers(30, 226, (9, 12, 3), np.uint8)).resize((128, 96), Image.BICUBIC)
+    return Image.fromarray(np.clip(coarse + random.normal(0, 4, (96, 128, 3)), 0, 255).astype(np.uint8))
+
+
+def mask(image):
+    return image.convert("L").filter(ImageFilter.GaussianBlur(3)).point(lambda value: 255 * (value > 128))
+
+
+def compressed(image):
+    image.save(file := io.BytesIO(), "JPEG", quality=60)
+    return Image.open(file)
+
+
+def boxed(image):
+    image = image.copy()
+    ImageDraw.Draw(image).rectangle((20, 20, 90, 70), outline="red", width=3)
+    return image
+
+
+def instances(image):
+    return Image.fromarray(np.arange(192, dtype=np.uint16).reshape(12, 16).repeat(8, 0).repeat(8, 1))
+
+
+def save_all(root, pattern, images):
+    names = [pattern.format(n=n) for n in range(len(images))]
+    for name, image in zip(names, images, strict=True):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        image.save(root / name)
+    return names
+
+
+@pytest.mark.parametrize("size", [(128, 96), (40, 30)])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("lie/{n}.png", "truth/{n}.png"),
+        ("lie/anna/{n}.jpg", "truth/anna/{n}.jpg"),
+        ("plain/{n}.png", "annotated/{n}.png"),
+        ("raw/{n}.png", "annotated/{n}.png"),
+        ("final/{n}.png", "preview/{n}.png"),
+        ("images/{n}.png", "masks/{n}.png"),
+        ("{n}.png", "{n}_truth.png"),
+        ("{n}.png", "{n}_preview.png"),
+    ],
+)
+def test_other_photographs_are_samples_whatever_their_name(first, second, size, tmp_path, read):
+    names = save_all(tmp_path, first, [photograph(n) for n in range(4)])
+    names += save_all(tmp_path, second, [photograph(10 + n).resize(size) for n in range(4)])
+    dataset = read(tmp_path)
+    assert set(dataset.files) == set(names) and not dataset.skipped
+
+
+@pytest.mark.parametrize(
+    ("word", "make", "kind"),
+    [
+        ("truth", mask, "a mask"),
+        ("truth", lambda image: compressed(mask(image)), "a mask"),
+        ("mattes", lambda image: mask(image).filter(ImageFilter.GaussianBlur(1)), "a mask"),
+        ("labels", instances, "a mask"),
+        ("masks", lambda image: Image.new("L", image.size), "a mask"),
+        ("annotated", boxed, "an overlay"),
+        ("annotations", lambda image: compressed(boxed(image)), "an overlay"),
+        ("overlays", lambda image: Image.blend(image, mask(image).convert("RGB"), 0.4), "an overlay"),
+        ("overlays", lambda image: ImageOps.expand(boxed(image), (30, 9, 12, 20), "white"), "an overlay"),
+        (
+            "overlays",
+            lambda image: Image.composite(Image.new("RGB", image.size, "red"), image, mask(image)),
+            "an overlay",
+        ),
+        ("preview", compressed, "a thumbnail"),
+        ("preview", lambda image: compressed(image.resize((32, 24))), "a thumbnail"),
+        ("thumbs", lambda image: ImageOps.fit(image, (32, 32)), "a thumbnail"),
+        ("thumbs", lambda image: ImageOps.pad(image, (32, 32)), "a thumbnail"),
+    ],
+)
+def test_real_companions_are_left_out(word, make, kind, tmp_path, read):
+    images = [photograph(n) for n in range(4)]
+    names = save_all(tmp_path, "scans/{n}.png", images)
+    save_all(tmp_path, word + "/{n}.png", [make(image) for image in images])
+    dataset = read(tmp_path)
+    assert list(dataset.files) == names and dataset.notes[0] == f"Left out as {kind}: 4 files."
+
+
+def test_classes_of_silhouettes_are_samples(tmp_path, read):
+    save_all(tmp_path, "lie/{n}.png", [mask(photograph(n)) for n in range(4)])
+    save_all(tmp_path, "truth/{n}.png", [mask(photograph(10 + n)) for n in range(4)])
+    assert len(read(tmp_path).files) == 8
+
+
+def test_a_photograph_among_masks_is_a_sample(tmp_path, read):
+    images = [photograph(n) for n in range(6)]
+    names = save_all(tmp_path, "{n}.png", images)
+    save_all(tmp_path, "{n}_mask.png", [*map(mask, images[:4]), photograph(9), mask(images[5])])
+    assert set(read(tmp_path).files) == {*names, "4_mask.png"}
+
+
+def test_only_a_sample_of_many_masks_is_decoded():
+    files, decoded = [f"{folder}/{n}.png" for folder in ("images", "masks") for n in range(3000)], []
+
+    def look(path):
+        decoded.append(path)
+        return np.eye(8)[None]
+
+    assert list(finding.companions(files, look)) == files[3000:] and len(decoded) < 300

@@ -3,21 +3,32 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
+from posixpath import splitext
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.names import printable
+from engine.core.progress import Progress, silent
 from engine.sources.clutter import is_document, stem_of
+from engine.sources.images.companion_pixels import (
+    has_uniform_regions,
+    is_made_from,
+    is_mask_for,
+    is_mask_like,
+)
 
+_MASK = "a mask"
+_THUMBNAIL = "a thumbnail"
+_OVERLAY = "an overlay"
 _KINDS = {
-    "a mask": """mask masks gt gts groundtruth truth gtfine gtcoarse seg segs segm segmentation segmentations
+    _MASK: """mask masks gt gts groundtruth truth gtfine gtcoarse seg segs segm segmentation segmentations
     label labels labelids ann annot annotation annotations anno trimap trimaps manual matte mattes""",
-    "a thumbnail": "thumb thumbs thumbnail thumbnails tn preview previews",
-    "an overlay": "overlay overlays overlaid outline outlines annotated",
+    _THUMBNAIL: "thumb thumbs thumbnail thumbnails tn preview previews",
+    _OVERLAY: "overlay overlays overlaid outline outlines annotated",
 }
 MARKS = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 MASK_OF = "a mask of "  # how the reason for a mask begins; its image's name follows
@@ -38,11 +49,11 @@ _SPELLINGS = {
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=train)(?=annot)|(?<=val)(?=annot)|(?<=test)(?=annot)")
 _WORDS = re.compile(r"[^\W\d_]+|[0-9]+")
 _NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
-# These name classes too: people with a mask, a Ford GT, a thumb among fingers, or Ann.
-_DOUBTFUL = frozenset(
-    "mask masks gt seg label labels ann manual matte thumb thumbs tn outline outlines overlay".split()  # noqa: SIM905
-)
-PROBES, MOST_FOLDERS = 3, 50
+MOST_FOLDERS = 50  # in which a file's partner is looked for
+# Of a large group of files, an evenly spread sample is checked. If its files disagree, all are checked.
+LEAST_CHECKED_FILES = 4
+MOST_CHECKED_FILES = 200
+MOST_CHECKED_PIXELS = 20_000_000
 
 Look = Callable[[str], Array | None]
 """A file's first pages in grey, (n, H, W)."""
@@ -56,33 +67,110 @@ class _File(NamedTuple):
     numbered: bool  # whether a word follows its mark, as in `a_mask_2`
 
 
+class _Candidate(NamedTuple):
+    """A file whose name suggests a companion."""
+
+    path: str
+    mark: str
+    partner: str  # the image with the matching name; empty if there is none
+    other: str  # an image that is not its partner; empty if there is none
+    beside_images: bool  # whether its folder lies beside one that is named like `images`
+    may_be_class: bool  # whether the names also fit a class of ordinary images
+
+
 _Index = dict[_Key, dict[str, _File]]  # by a key, and then by folder
 
 
-def companions(files: Sequence[str], look: Look) -> dict[str, str]:
-    """Each companion among the files, and what it is. Where names leave a doubt, the pixels decide."""
+def companions(files: Sequence[str], look: Look, progress: Progress = silent) -> dict[str, str]:
+    """Return each companion among the files, and what it is. Names suggest one, and the pixels decide."""
     if not _ANY_MARK.search("\n".join(files).lower()):
         return {}
+    recent_look = lru_cache(4)(look)
+
+    def look_with_progress(path: str) -> Array | None:
+        progress("Checking masks and thumbnails", 0, 0)
+        return recent_look(path)
+
+    found = {}
+    for group in _candidates(files):
+        for file, kind in _confirmed(group, look_with_progress).items():
+            found[file.path] = f"{kind} of {printable(file.partner)}" if file.partner else kind
+    return found
+
+
+def _candidates(files: Sequence[str]) -> list[list[_Candidate]]:
+    """Return the files whose names suggest companions, in groups that are named alike."""
     originals, groups = _sorted_out(files)
     exact, loose = (_indexed(originals, keys) for keys in (lambda file: [file.key], _loose_keys))
-    folders, found = {file.folder.lower() for file in originals}, dict[str, str]()
+    folders = {file.folder.lower() for file in originals}
+    alike = defaultdict(list)
     for (mark, home), group in groups.items():
-        pairs = _paired(group, bool(home), exact, _exact_keys)
-        doubt = _doubtful(mark, home, pairs)
-        if 2 * len(pairs) < len(group) and len(more := _paired(group, bool(home), loose, _loose_keys)) > len(
-            pairs
-        ):
-            pairs, doubt = more, True
-        parent = home.rpartition("/")[0].lower()
+        pairs, is_loose = _paired(group, bool(home), exact, _exact_keys), False
+        if 2 * len(pairs) < len(group):
+            loose_pairs = _paired(group, bool(home), loose, _loose_keys)
+            if len(loose_pairs) > len(pairs):
+                pairs, is_loose = loose_pairs, True
+        parent, _, folder_name = home.lower().rpartition("/")
         beside_images = bool(home) and any(f"{parent}/{word}".lstrip("/") in folders for word in _IMAGE_WORDS)
-        if not beside_images and (
-            (home and 2 * len(pairs) < len(group))
-            or (doubt and not all(_looks_so(*pair, look) for pair in pairs[:PROBES]))
-        ):
+        if home and not beside_images and 2 * len(pairs) < len(group):
             continue
-        found |= {file.path: MARKS[mark] for file in group} if home else {}
-        found |= {file.path: f"{MARKS[mark]} of {printable(partner.path)}" for file, partner in pairs}
-    return found
+        may_be_class = not beside_images and (bool(home) or is_loose)
+        partners = {file.path: partner.path for file, partner in pairs}
+        examples = [partner.path for _, partner in pairs[:1] + pairs[-1:]]
+        for file in group:
+            partner = partners.get(file.path, "")
+            if partner or home:
+                other = next((path for path in examples if path != partner), "")
+                alike[mark, folder_name, splitext(file.path)[1]].append(
+                    _Candidate(file.path, mark, partner, other, beside_images, may_be_class)
+                )
+    return list(alike.values())
+
+
+def _confirmed(group: list[_Candidate], look: Look) -> dict[_Candidate, str]:
+    """Return the files whose pixels show that they are companions, each with its kind."""
+    first = look(group[0].partner or group[0].path)
+    affordable = MOST_CHECKED_PIXELS // (1 if first is None else first.size)
+    count = min(len(group), MOST_CHECKED_FILES, max(LEAST_CHECKED_FILES, affordable))
+    sample = [group[index] for index in np.linspace(0, len(group) - 1, count).round().astype(int)]
+    kinds = {file: _kind_of(file, look) for file in sample}
+    # A class of ordinary images may have a few that are blank, or that resemble another image.
+    if 2 * sum(map(bool, kinds.values())) < count:
+        return {}
+    if len(set(kinds.values())) == 1:
+        return dict.fromkeys(group, kinds[sample[0]])
+    kinds |= {file: _kind_of(file, look) for file in group if file not in kinds}
+    return {file: kind for file, kind in kinds.items() if kind}
+
+
+def _kind_of(file: _Candidate, look: Look) -> str:
+    """Return the kind of companion that the pixels show, or an empty string for an ordinary image."""
+    named_kind, pixels = MARKS[file.mark], look(file.path)
+    if pixels is None:
+        return ""
+    reference_path = file.partner or file.other
+    if is_mask_like(pixels):
+        if named_kind == _MASK and not file.may_be_class and has_uniform_regions(pixels):
+            return named_kind
+        # Drawings and silhouettes look like masks too, but then so do the images of the other classes.
+        reference = look(reference_path) if reference_path else None
+        if reference is None or is_mask_for(pixels, reference):
+            return named_kind
+    # The same face with and without a mask is two samples, but annotations may be drawn on the image.
+    if named_kind == _MASK and not (file.beside_images or file.mark.startswith(("anno", "seg", "label"))):
+        return ""
+    if not reference_path or (reference := look(reference_path)) is None:
+        return ""
+    is_smaller = 2 * pixels[0].size < reference[0].size
+    if not file.partner:  # the image of a thumbnail may have been deleted
+        return _THUMBNAIL if named_kind == _THUMBNAIL and is_smaller else ""
+    if named_kind == _THUMBNAIL and file.may_be_class and np.array_equal(pixels, reference):
+        return ""  # an exact copy is a duplicate, and no thumbnail
+    needs_control = (file.may_be_class or file.beside_images) and not is_smaller
+    other = look(file.other) if file.other and needs_control else None
+    if not is_made_from(pixels, reference, other):
+        return ""
+    return _OVERLAY if named_kind == _MASK else named_kind
 
 
 def _words(name: str) -> list[str]:
@@ -157,24 +245,3 @@ def _paired(
                 )
                 break
     return pairs
-
-
-def _doubtful(mark: str, home: str, pairs: list[tuple[_File, _File]]) -> bool:
-    if mark not in _DOUBTFUL or not pairs:
-        return False
-    file, partner = pairs[0]
-    if not home:
-        return mark in ("mask", "ann") and file.path.lower().endswith((".jpg", ".jpeg"))
-    return partner.folder.rpartition("/")[0] == home.rpartition("/")[0] != partner.folder
-
-
-def _looks_so(file: _File, partner: _File, look: Look) -> bool:
-    """Whether it is much smaller than its partner, is its partner painted over, or alone is nearly flat."""
-    ours, theirs = look(file.path), look(partner.path)
-    if ours is None or theirs is None:
-        return False
-    if "overlay" in file.path.lower() and ours.shape == theirs.shape:
-        return bool(np.mean(np.abs(ours - theirs.astype(float)) <= 0.05 * np.ptp(theirs.astype(float))) > 0.4)
-    counts, others = (np.sort(np.unique(pages, return_counts=True)[1]) for pages in (ours, theirs))
-    flat = counts[-8:].sum() > 0.9 * ours.size and others[-8:].sum() < 0.9 * theirs.size
-    return bool(2 * ours[0].size < theirs[0].size or flat or len(counts) <= min(64, len(others) / 4))

@@ -1,0 +1,151 @@
+"""Tell from grey pixels whether a file is a mask, or was made from another image. Arrays are (n, H, W)."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from engine.core.dataset import Array
+
+MOST_EXAMINED_PIXELS = 1_000_000  # of a mask; a larger one is subsampled
+MOST_MASK_LEVELS = 16  # an image with more grey levels must show in another way that it is a mask
+LEAST_UNIFORM_SHARE = 0.6  # of the foreground, in a label image with many objects
+MOST_MIDTONE_SHARE = 0.2  # of a mask with soft edges or JPEG noise
+LEAST_SHARED_OUTLINE = 0.8  # the share of a mask's outline that a drawing must have too
+MOST_PAINTED_SHARE = 0.7  # of an overlay with opaque regions
+MOST_MISMATCH_RATIO = 0.8  # between the mismatch with its own image and that with another
+COMPARED_SIDE_PIXELS = 64
+MOST_EDGE_MISMATCH = 0.1  # between an image and its overlay or thumbnail; unrelated images have 0.5
+LEAST_EDGE_OVERLAP = 0.25  # below this share, too few edges coincide to compare their directions
+
+
+def is_mask_like(pages: Array) -> bool:
+    """Return whether the image could be a mask, with sharp or with soft edges."""
+    return has_uniform_regions(pages) or _is_nearly_binary(pages)
+
+
+def has_uniform_regions(pages: Array) -> bool:
+    """Return whether the image consists of regions of one value each, as a label image does."""
+    pixels = _subsample(pages)
+    levels, counts = np.unique(pixels, return_counts=True)
+    if len(levels) <= max(2, min(MOST_MASK_LEVELS, pixels.size // 4)):
+        return True
+    # The background does not count, because a photograph may have a uniform one too.
+    inner = pixels[:, :-1, :-1]
+    uniform = (inner == pixels[:, 1:, :-1]) & (inner == pixels[:, :-1, 1:])
+    foreground = inner != levels[counts.argmax()]
+    return bool((uniform & foreground).sum() > LEAST_UNIFORM_SHARE * foreground.sum())
+
+
+def _is_nearly_binary(pages: Array) -> bool:
+    """Soft edges and JPEG noise add many levels to a mask, but most pixels stay close to black or white."""
+    pixels = _subsample(pages)
+    fifths = np.histogram(pixels, 5)[0]
+    dark, midtones, bright = fifths[0], fifths[1:-1].sum(), fifths[-1]
+    return bool(midtones <= min(MOST_MIDTONE_SHARE * pixels.size, dark, bright))
+
+
+def is_mask_for(mask: Array, image: Array) -> bool:
+    """Return whether a mask-like image is much simpler than `image`, or traces its outlines."""
+    if not is_mask_like(image):
+        return True
+    ours, theirs = _subsample(mask), _subsample(image)
+    if has_uniform_regions(mask) and 4 * len(np.unique(ours)) <= len(np.unique(theirs)):
+        return True
+    return _best_mismatch(mask[0], image[0]) <= MOST_EDGE_MISMATCH or _shares_outline(ours, theirs)
+
+
+def _shares_outline(ours: Array, theirs: Array) -> bool:
+    if ours.shape != theirs.shape:
+        return False
+    outline = _differences(ours) != 0
+    return bool((outline & (_differences(theirs) != 0)).sum() >= LEAST_SHARED_OUTLINE * outline.sum())
+
+
+def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
+    """Return whether an image shows `original`, perhaps resized, cropped, framed or drawn upon.
+
+    Images of one set can all be alike. So it must also match `original` better than the `other` image.
+    """
+    mismatch = _best_mismatch(pages[0], original[0])
+    if mismatch > MOST_EDGE_MISMATCH:
+        return False
+    return other is None or mismatch <= MOST_MISMATCH_RATIO * _best_mismatch(pages[0], other[0])
+
+
+def _subsample(pages: Array) -> Array:
+    step = math.ceil(math.sqrt(pages.size / MOST_EXAMINED_PIXELS))
+    return np.nan_to_num(pages[:, ::step, ::step].astype(float), posinf=0, neginf=0)
+
+
+def _differences(pixels: Array) -> Array:
+    """Return the differences between all horizontal and vertical neighbours, as one vector."""
+    return np.concatenate([np.diff(pixels, axis=axis).ravel() for axis in (-1, -2)])
+
+
+def _best_mismatch(page: Array, original: Array) -> float:
+    """Compare the images in each way in which one could have been made from the other."""
+    comparisons = (
+        (page, original),
+        (page, _centre(original, page.shape)),
+        (_centre(page, original.shape), original),
+        (_without_frame(page), original),
+    )
+    mismatches = [_edge_mismatch(ours, theirs) for ours, theirs in comparisons if ours.size and theirs.size]
+    if page.shape == original.shape:
+        mismatches.append(_edge_mismatch(_without_paint(page, original), original))
+    return min(mismatches)
+
+
+def _centre(page: Array, shape: tuple[int, ...]) -> Array:
+    """Crop the middle of an image to the proportions of `shape`."""
+    height, width = page.shape
+    scale = min(height / shape[0], width / shape[1])
+    top, left = round((height - scale * shape[0]) / 2), round((width - scale * shape[1]) / 2)
+    return np.asarray(page[top : height - top, left : width - left])
+
+
+def _without_paint(page: Array, original: Array) -> Array:
+    """Put the original's pixels back where regions were filled with one opaque colour."""
+    if has_uniform_regions(page[None]):  # nothing of a photograph is left to compare
+        return page
+    paint = _commonest_value(page)
+    painted = page == paint
+    if painted.mean() > MOST_PAINTED_SHARE or paint == _commonest_value(original):
+        return page
+    return np.where(painted, original, page)
+
+
+def _commonest_value(page: Array) -> float:
+    levels, counts = np.unique(_subsample(page[None]), return_counts=True)
+    return float(levels[counts.argmax()])
+
+
+def _without_frame(page: Array) -> Array:
+    """Cut off the margins that have mostly the colour of the corner, such as those around a plot."""
+    content = page != page[0, 0]
+    rows, columns = (np.flatnonzero(count > count.max() / 2) for count in (content.sum(1), content.sum(0)))
+    if not len(rows):
+        return page
+    return page[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+
+def _edge_mismatch(first: Array, second: Array) -> float:
+    """Return the share of the images' common edges that go from dark to bright in opposite directions.
+
+    Each edge is weighted by the weaker of its two contrasts, so lines drawn on one image count little.
+    """
+    height, width = np.minimum(np.minimum(first.shape, second.shape), COMPARED_SIDE_PIXELS).tolist()
+    ours, theirs = (_edges(page, width, height) for page in (first, second))
+    weights = np.minimum(np.abs(ours), np.abs(theirs))
+    if weights.sum() < LEAST_EDGE_OVERLAP:
+        return 1.0
+    return float(weights[ours * theirs < 0].sum() / weights.sum())
+
+
+def _edges(page: Array, width: int, height: int) -> Array:
+    """Return the differences between neighbours at this size, scaled to an absolute sum of 1."""
+    image = Image.fromarray(np.nan_to_num(page.astype(np.float32), posinf=0, neginf=0))
+    small = image.resize((width, height), Image.Resampling.BILINEAR)
+    differences = _differences(np.asarray(small, float))
+    return np.asarray(differences / (np.abs(differences).sum() or 1))
