@@ -2,18 +2,27 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from engine.core.files import cache_folder
+from engine.core.progress import Progress, silent
 from engine.errors import InputError
 
 # Bytes. Apart, so that the patches, which are 32 times larger, never push out a vector.
 LIMITS = {"vectors": 250_000_000, "patches": 750_000_000}
-# A cache that is full, locked, damaged or read-only costs time, and must cost nothing else.
-_FAULTS = (OSError, sqlite3.Error)
+DATABASE_NAME = "cache.db"  # as diskcache names it
+LOCK_WAIT_SECONDS = 3.0  # after which the work goes on without the cache
+LOCK_POLL_SECONDS = 0.1
+WAITING = "Waiting for the network's cache, which another program has locked"
+_LOCKED_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+_DAMAGED_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# These caches stayed locked for a whole wait. They are not waited for again until they have been free.
+_still_locked: set[Path] = set()
 
 
 def _folder(kind: str) -> Path:
@@ -21,34 +30,90 @@ def _folder(kind: str) -> Path:
 
 
 class Shelf:
-    def __init__(self, store: Any) -> None:
-        self._store = store
+    """One open cache. If it is full, locked, damaged or read-only, that costs time and nothing else."""
+
+    def __init__(self, kind: str, progress: Progress) -> None:
+        self._kind = kind
+        self._progress = progress
+        self._store: Any = None
+        self._is_usable = True
+        self._was_rebuilt = False
 
     def get(self, key: bytes) -> bytes | None:
-        with suppress(*_FAULTS):
-            found = None if self._store is None else self._store.get(key, retry=True)
-            return found if isinstance(found, bytes) else None
+        value, checksum = self._use(lambda store: store.get(key, tag=True)) or (None, None)
+        # SQLite does not notice damage within a value. The caller then computes it again and replaces it.
+        if isinstance(value, bytes) and checksum in (None, zlib.crc32(value)):
+            return value
         return None
 
     def put(self, key: bytes, value: bytes) -> None:
-        with suppress(*_FAULTS):
-            if self._store is not None:
-                self._store.set(key, value, retry=True)
+        self._use(lambda store: store.set(key, value, tag=zlib.crc32(value)))
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()
+            self._store = None
+
+    def _use(self, action: Callable[[Any], Any]) -> Any:
+        """Return the result of an action on the store, or None if the cache cannot be used."""
+        from diskcache import Timeout
+
+        folder, deadline = _folder(self._kind), time.monotonic() + LOCK_WAIT_SECONDS
+        while self._is_usable:
+            try:
+                if self._store is None:
+                    self._store = _open_store(self._kind)
+                    _still_locked.discard(folder)
+                return action(self._store)
+            except Timeout:
+                self._wait_for_lock(deadline)
+            except sqlite3.Error as error:
+                code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF  # the primary code
+                if code in _LOCKED_CODES:
+                    self._wait_for_lock(deadline)
+                elif code in _DAMAGED_CODES:
+                    self._rebuild()
+                else:
+                    self._is_usable = False
+            except OSError:
+                self._is_usable = False
+            except Exception:  # diskcache raises any kind of error when its stored settings are damaged
+                self._rebuild()
+        return None
+
+    def _wait_for_lock(self, deadline: float) -> None:
+        folder = _folder(self._kind)
+        if folder in _still_locked or time.monotonic() > deadline:
+            _still_locked.add(folder)
+            self._is_usable = False
+        else:
+            self._progress(WAITING, 0, 0)
+
+    def _rebuild(self) -> None:
+        """Delete a damaged cache, so that the next attempt creates an empty one. This is tried once."""
+        self.close()
+        if self._was_rebuilt:
+            self._is_usable = False
+        else:
+            shutil.rmtree(_folder(self._kind), ignore_errors=True)
+            self._was_rebuilt = True
 
 
-@contextmanager
-def opened(kind: str) -> Iterator[Shelf]:
-    """For the calling thread alone."""
+def _open_store(kind: str) -> Any:
     from diskcache import Cache
 
-    store = None
-    with suppress(*_FAULTS):
-        store = Cache(_folder(kind), size_limit=LIMITS[kind], eviction_policy="least-recently-used")
-    try:
-        yield Shelf(store)
-    finally:
-        if store is not None:
-            store.close()
+    # Whatever its timeout, diskcache waits a minute to open a locked database. So the lock is tried first.
+    if (database := _folder(kind) / DATABASE_NAME).exists():
+        with closing(sqlite3.connect(database, timeout=LOCK_POLL_SECONDS)) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+    return Cache(
+        _folder(kind), LOCK_POLL_SECONDS, size_limit=LIMITS[kind], eviction_policy="least-recently-used"
+    )
+
+
+def opened(kind: str, progress: Progress = silent) -> AbstractContextManager[Shelf]:
+    """Open a cache for the calling thread alone. `progress` is told while a lock is waited for."""
+    return closing(Shelf(kind, progress))
 
 
 def size() -> int:

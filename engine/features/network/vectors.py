@@ -41,7 +41,7 @@ class Vectors(Samples):
                 progress(stage, start + done, len(places))
 
             report("", 0, 0)
-            with cache.opened("patches") as shelf:
+            with cache.opened("patches", progress) as shelf:
                 held = {
                     place: shelf.get(self.keys[place].tobytes()) or b"" for place in places[part].tolist()
                 }
@@ -58,7 +58,7 @@ def extract(pictures: Samples, origin: Origin, progress: Progress) -> Vectors:
     if isinstance(origin.earlier, Vectors):
         known = dict(zip(map(bytes, origin.earlier.keys), origin.earlier.pixels, strict=True))
     keys, lacking = np.empty((count, 32), np.uint8), dict[bytes, int]()
-    with cache.opened("vectors") as shelf:
+    with cache.opened("vectors", progress) as shelf:
         for place, key in enumerate(sight.keys()):
             progress("Looking for known images", place, count)
             keys[place] = np.frombuffer(key, np.uint8)
@@ -79,7 +79,11 @@ def _encoded(
         return
     progress("Loading the network", 0, 0)
     running.sessions()
-    with cache.opened("vectors") as vectors, cache.opened("patches") as patches, on_every_core() as each:
+    with (
+        cache.opened("vectors", progress) as vectors,
+        cache.opened("patches", progress) as patches,
+        on_every_core() as each,
+    ):
         for done, (vector, own) in enumerate(each(_encode, sight.pictures(places))):
             vectors.put(key := keys[places[done]].tobytes(), vector.astype("<f4").tobytes())
             patches.put(key, own.tobytes())
