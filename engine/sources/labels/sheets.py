@@ -14,12 +14,12 @@ from engine.core.paths import same_file
 from engine.errors import InputError
 from engine.sources.clutter import OUTPUT_HEADER, SHEET_ENDINGS
 from engine.sources.layout import split_named
-from engine.sources.zipped import ZIP, open_under
+from engine.sources.zipped import ZIP, open_under, reading_members
 
 LABELS_FILES = tuple(
     f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
 )
-MOST_BESIDE = 200  # files beside a stack that are looked into
+MOST_FILES_BESIDE = 2_000  # that are looked into, apart from those that are named as the source
 SMALL_WORKBOOK = 2_000_000  # bytes
 SPARE_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
 EXPORT_MARK = "EigenLens checksum"
@@ -56,11 +56,12 @@ def sheets_of(dataset: Dataset) -> dict[Path, bool]:
         if is_one_file(dataset)
         else [dataset.root / name for name in dataset.sheets]
     )
-    others = {
-        path: path.name.lower() in LABELS_FILES
-        for path in found
-        if not any(same_file(path, other) for other in named) and not _is_ours(path, dataset.root)
-    }
+    with reading_members():
+        others = {
+            path: path.name.lower() in LABELS_FILES
+            for path in found
+            if not any(same_file(path, other) for other in named) and not _is_ours(path, dataset.root)
+        }
     return dict.fromkeys(named, True) | dict(sorted(others.items(), key=lambda item: not item[1]))
 
 
@@ -82,7 +83,8 @@ def _beside(dataset: Dataset, folder: Path) -> list[Path]:
     paths, stem = [], dataset.name.partition(".")[0]
     with suppress(OSError):
         names = sorted(name for name in os.listdir(folder) if name.lower().endswith(SHEET_ENDINGS))  # noqa: PTH208
-        for name in sorted(names, key=lambda name: not name.startswith(stem))[:MOST_BESIDE]:
+        others = [name for name in names if not name.startswith(stem)]
+        for name in [*(name for name in names if name.startswith(stem)), *others[:MOST_FILES_BESIDE]]:
             if name == dataset.name or name.startswith((".", "~$")) or not (path := folder / name).is_file():
                 continue
             start = _start(path, folder)
