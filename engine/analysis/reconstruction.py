@@ -21,6 +21,7 @@ from engine.figures import palette
 from engine.figures.color_maps import signed, signed_bar
 from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
+from engine.pipeline.variants import name_components
 
 USUAL = View()
 STRIP = ("1", "3", "k", "all")
@@ -190,10 +191,14 @@ def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
     if analysis.pictures_only:
         return with_nearest(analysis, view, samples, first)
     stand_ins = analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source)
+    highest_k = strip_ranks(analysis, analysis.k, view.ks)[-1][0] if view.ks else analysis.k
+    without = ""
+    if skipped := analysis.settings.skipped(highest_k):
+        without = f"Rebuilt without {name_components(analysis.settings.method, skipped)}"
     note = sentences(
         first,
         "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
-        f"Rebuilt at k = {analysis.k_text}" * bool(analysis.skipped),
+        without,
         analysis.contrast.key,
         "Values are in standard deviations from each column's mean" * analysis.settings.scale,
     )

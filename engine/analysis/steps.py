@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.core.phrases import counted
 from engine.core.values import rank_text
 from engine.pipeline.result import Analysis
+from engine.pipeline.variants import name_components
 from engine.settings import SETTINGS
 
 LONGEST = 40  # letters of the user's own words in a step
@@ -38,7 +38,8 @@ def steps(analysis: Analysis) -> list[Step]:
     step("transposed", "transpose", "drop_column", "class_column", "split_column", "classes", "where")
     step(f"without {', '.join(settings.drop_column[:9])}", "drop_column")
     step("gaps filled", "missing")
-    step(f"{len(settings.class_edits):,} relabelled", "class_edits")
+    verb = "relabelled" if analysis.found_labels.classes.names else "labelled"
+    step(f"{len(settings.class_edits):,} {verb}", "class_edits")
     names = ", ".join(settings.classes)
     step(
         f"only {names}" if len(names) < LONGEST - 5 else f"only {len(settings.classes):,} classes", "classes"
@@ -59,11 +60,8 @@ def steps(analysis: Analysis) -> list[Step]:
     usual = SETTINGS["method"].default
     removal = {"method": usual} if settings.method != usual else {"k": None} if settings.k else {}
     found.append(Step(f"{analysis.method.title}, k = {rank_text(analysis.k)}", "fit", removal))
-    if skipped := [f"{analysis.method.prefixes[-1]}{index + 1}" for index in analysis.skipped]:
-        step(
-            f"without {', '.join(skipped) if len(skipped) < 5 else counted(len(skipped), 'component')}",
-            "skip",
-        )
+    if analysis.skipped:
+        step(f"without {name_components(settings.method, analysis.skipped)}", "skip")
     return found
 
 

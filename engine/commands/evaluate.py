@@ -58,7 +58,7 @@ def _summary(analysis: Analysis, result: Evaluation) -> dict[str, Any]:
         "split": result.split.description,
         "methods": {one.method: {"accuracy": one.accuracy, "k": plain_rank(one.k)} for one in result.curves},
         "settings": portable(analysis.settings),
-        **provenance(analysis, result.split.notes),
+        **provenance(analysis, list(filter(None, [*result.split.notes, TOOL.caveat(result)]))),
         "interval": result.interval,
         "chance": result.chance,
         "leaked": analysis.files(result.split.leaked),

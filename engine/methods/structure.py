@@ -6,16 +6,26 @@ from engine.core.dataset import Array
 from engine.methods.tree import Tree, cut
 
 AXES, MOST_SAMPLES = 3, 2_000
+FEWEST_TESTED_SAMPLES = 4
 CLEAR_GAP = 6
 """A merge this many times higher than the last is a gap, even if no single axis shows two modes."""
+
+
+def evenly_spaced(count: int) -> Array:
+    """Return the indices of the samples that the dip test looks at."""
+    return np.arange(0, count, -(-count // MOST_SAMPLES))
 
 
 def default_clusters(tree: Tree, points: Array) -> int:
     """Those at the tree's widest gap, if that is clear or the leading scores (N, c) have two modes."""
     count = tree.widest_gap()
-    some = points[:: -(-len(points) // MOST_SAMPLES), :AXES]
+    some = points[evenly_spaced(len(points)), :AXES]
     # The 99th percentile of the dip among uniform samples, which of all with one mode have the largest.
-    if any(dip(column) > 0.635 / (len(some) ** 0.5 + 0.8) for column in some.T if len(some) > 3):
+    if any(
+        dip(column) > 0.635 / (len(some) ** 0.5 + 0.8)
+        for column in some.T
+        if len(some) >= FEWEST_TESTED_SAMPLES
+    ):
         return count
     below, above = np.r_[0, tree.heights][tree.leaves - count :][:2]
     return count if above > CLEAR_GAP * below and cut(tree, count).clusters.sizes[:-1].min() > 2 else 1

@@ -21,10 +21,10 @@ from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
 from engine.methods import fit
 from engine.methods.model import Ask, Model
-from engine.methods.structure import default_clusters
 from engine.methods.tree import Clustering, Tree, build_tree, cut
 from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
+from engine.pipeline.cutting import count_clusters, leading_points
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.subset import chosen_rows, edited
 from engine.settings import Settings, has_edits
@@ -195,10 +195,8 @@ def cluster(analysis: Analysis, progress: Progress = silent) -> Analysis:
 
 
 def _with_cut(analysis: Analysis, tree: Tree, earlier: Clustering | None = None) -> Analysis:
-    classes = len(analysis.classes.counts())
-    count = analysis.settings.clusters or (classes if 1 < classes < max(len(analysis), 4) else 0)
-    count = min(
-        count or default_clusters(tree, analysis.coordinates.points[:, : max(2, analysis.k[-1])]), tree.leaves
+    count = count_clusters(
+        tree, analysis.settings.clusters, analysis.classes, lambda: leading_points(analysis)
     )
     return replace(analysis, clustering=earlier if earlier and count == earlier.count else cut(tree, count))
 

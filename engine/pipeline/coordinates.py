@@ -100,14 +100,19 @@ class ScaledCoordinates(PrincipalCoordinates):
 
 
 def coordinates_of(model: Model, k: Rank, settings: Settings, progress: Progress = silent) -> Coordinates:
-    method, distance = model.method, settings.distance
+    method = model.method
     if not method.matrices:
         note = (
             "Held-out positions: each sample is placed by axes that were fitted without it"
             * method.needs_classes
         )
         return Coordinates(model.scores, model.spectrum.ratios[: model.made[0]], method.prefixes[0], note)
-    features, count = without(model.features(k), settings.skipped(k)), max(FEWEST, k[-1])
+    return principal_coordinates(without(model.features(k), settings.skipped(k)), settings.distance, progress)
+
+
+def principal_coordinates(features: Array, distance: str, progress: Progress) -> Coordinates:
+    """Apply classical scaling to the distances between feature matrices (N, k, ...)."""
+    count = max(FEWEST, features.shape[1])
     note = f"Principal coordinates of the distances between feature matrices ({DISTANCE_NAMES[distance]})"
 
     def renamed(_: str, done: int, total: int) -> None:

@@ -20,6 +20,7 @@ from engine.figures.color_maps import Contrast
 from engine.methods.model import Model, without
 from engine.methods.tree import Clustering
 from engine.pipeline.coordinates import Coordinates
+from engine.pipeline.variants import name_components
 from engine.settings import Settings
 from engine.sources.identity.following import Following
 
@@ -81,9 +82,9 @@ class Analysis:
         return self.text_of(self.k)
 
     def text_of(self, k: Rank) -> str:
-        names = [f"{self.method.prefixes[-1]}{index + 1}" for index in self.settings.skipped(k)]
-        some = ", ".join(names) if len(names) < 5 else f"{len(names)} skipped"
-        return rank_text(k) + f" without {some}" * bool(names)
+        if skipped := self.settings.skipped(k):
+            return f"{rank_text(k)} without {name_components(self.settings.method, skipped)}"
+        return rank_text(k)
 
     @property
     def variance_kept(self) -> float:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QHeaderView
 from engine.analysis import compare
 from engine.analysis.compare.fitting import BASES, Comparison
 from engine.analysis.view import View
-from engine.core.catalog import METHODS
+from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.views.panel import Panel
@@ -31,7 +31,7 @@ class SideBySideView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.basis.offer(BASES.items(), view.basis)
-        self.show_later(analysis, view.basis, view.selection.current)
+        self.show_later(analysis, view.basis, view.selection.current, analysis.skipped)
 
 
 class StorageView(Panel):
@@ -58,11 +58,9 @@ class ComparisonTable(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         basis, tables = view.basis or "variance", self.result.tables
-        self.rule.setText(f"{BASES[basis]}. {tables[basis].rule}")
+        self.rule.setText(sentences(BASES[basis], tables[basis].rule, compare.skipping_note(analysis)))
         cells = [compare.cells(line) for table in tables.values() for line in table.rows]
-        names = [
-            f"{BASES[name]}: {METHODS[line.method].title}" for name in tables for line in tables[name].rows
-        ]
+        names = [f"{BASES[name]}: {line.name}" for name in tables for line in tables[name].rows]
         self.table.show_cells(names, compare.COLUMNS, lambda line, part: cells[line][part], self.result)
         self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
 
@@ -82,5 +80,7 @@ class TreesView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
-        if describe and (drawing := self.own((self.result, *shown), lambda _: describe(None))):
+        if describe and (
+            drawing := self.own((self.result, analysis.skipped, *shown), lambda _: describe(None))
+        ):
             self.grid.show_drawing(drawing)

@@ -87,9 +87,7 @@ class AccuracyView(_Recognising):
         found, marks = self.result, list[d.Layer]()
         headline, below = recognition.headline(found), recognition.other_k(analysis, found)
         if self.measuring and (read := recognition.read_off(found, analysis.k)):
-            headline = (
-                f"{analysis.method.title}: about {percent(read[1])} at k = {analysis.k_text}, by the curve"
-            )
+            headline = f"{found.method_name}: about {percent(read[1])} at k = {analysis.k_text}, by the curve"
             marks.append(d.Marks(np.array(read[:1]), np.array(read[1:]), "dot"))
         if self.measuring:
             below = f"Measuring… The rest is still at k = {found.k_text}"

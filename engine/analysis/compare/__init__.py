@@ -13,12 +13,14 @@ from engine.analysis.view import View
 from engine.core.catalog import METHODS
 from engine.core.memo import Key
 from engine.core.outputs import Heading, Listing, ReportPart
-from engine.core.phrases import percent
+from engine.core.phrases import counted, percent
 from engine.core.values import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences
+from engine.methods.distances import DISTANCE_NAMES
 from engine.pipeline.result import Analysis
+from engine.pipeline.variants import name_components
 
 COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
 
@@ -38,6 +40,14 @@ TOOL = Tool(
 )
 
 
+def skipping_note(analysis: Analysis) -> str:
+    """Say that the comparison differs from the other views, if those skip components."""
+    if not analysis.skipped:
+        return ""
+    names = name_components(analysis.settings.method, analysis.skipped)
+    return f"No component is skipped in this comparison: {analysis.method.title} includes {names}."
+
+
 @TOOL.figure("compare", "One image by each method")
 def side_by_side(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     bases, sample, rows = [view.basis] if view.basis else list(BASES), view.selection.current, []
@@ -55,7 +65,10 @@ def side_by_side(analysis: Analysis, view: View, found: Comparison) -> d.Drawing
         rows.append(row)
     rules = "\n".join(f"{BASES[name]}. {found.tables[name].rule}" for name in bases)
     return sheet_drawing(
-        analysis, in_rows(rows, [] if view.basis else list(BASES.values()), counted=True), rules
+        analysis,
+        in_rows(rows, [] if view.basis else list(BASES.values()), counted=True),
+        rules,
+        skipping_note(analysis),
     )
 
 
@@ -76,12 +89,16 @@ def error_against_storage(analysis: Analysis, view: View, found: Comparison) -> 
         d.Entry(METHODS[one.method].title, palette.method_color(one.method), "line") for one in found.curves
     )
     body = d.Panels(tuple(plots), 2, (7.0, 3.3), 1)
-    return d.Drawing(body, d.Legend("", tuple(entries)), note=f"Dots: {BASES[basis].lower()}.")
+    return d.Drawing(
+        body,
+        d.Legend("", tuple(entries)),
+        note=sentences(f"Dots: {BASES[basis].lower()}", skipping_note(analysis)),
+    )
 
 
 @TOOL.figure("compare_trees", "Each method's tree", lambda analysis: analysis.settings.linkage != "none")
 def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
-    basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, None]()
+    basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, list[str]]()
     # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
     shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
     for row in found.tables[basis].rows[: view.tiles]:
@@ -89,7 +106,9 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
         drawing = tree_drawing(
             replace(analysis, clustering=None), shown, lay_out(row.clustering, analysis.classes)
         )
-        [plot], agreement = drawing.plots, "" if row.ari is None else f"ARI {row.ari:z.2f}"
+        [plot], outcome = drawing.plots, counted(row.clusters, "cluster")
+        if row.ari is not None:
+            outcome += f", ARI {row.ari:z.2f}"
         layers = tuple(
             replace(one, handle="")
             if isinstance(one, d.Rule)
@@ -98,13 +117,16 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
             else one
             for one in plot.layers
         )
-        title, y = (
-            f"{METHODS[row.method].title}, k = {rank_text(row.k)}",
-            replace(plot.y, label=plot.y.label * (not plots)),
-        )
-        plots.append(d.Plot(layers, replace(plot.x, label=agreement), y, title))
-        kinds[row.tree.description] = None
-    note = sentences(BASES[basis], "; ".join(kinds))
+        title = f"{METHODS[row.method].title}, k = {rank_text(row.k)}"
+        y = replace(plot.y, label="" if plots else plot.y.label)
+        if analysis.settings.distance != "euclidean":  # The trees then differ in their distance.
+            y = replace(y, label=DISTANCE_NAMES[row.tree.distance].capitalize())
+        plots.append(d.Plot(layers, replace(plot.x, label=outcome), y, title))
+        kinds.setdefault(row.tree.description, []).append(METHODS[row.method].title)
+    described = list(kinds)
+    if len(kinds) > 1:
+        described = [f"{' and '.join(methods)}: {kind}" for kind, methods in kinds.items()]
+    note = sentences(BASES[basis], *described, skipping_note(analysis))
     return d.Drawing(
         d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), min(2, len(plots))),
         drawing.legend,
@@ -145,8 +167,8 @@ def cells(row: Entrant) -> tuple[str, ...]:
 
 @TOOL.reporting
 def report(analysis: Analysis, view: View, found: Comparison) -> list[ReportPart]:
-    parts: list[ReportPart] = []
+    parts: list[ReportPart] = [skipping_note(analysis)] if analysis.skipped else []
     for name, table in found.tables.items():
-        rows = [(METHODS[row.method].title, *cells(row)) for row in table.rows]
+        rows = [(row.name, *cells(row)) for row in table.rows]
         parts += [Heading(BASES[name]), table.rule, Listing(("Method", *COLUMNS), rows)]
     return parts

@@ -20,7 +20,9 @@ from engine.methods import fit
 from engine.methods.model import Ask, Model, Orthonormal
 from engine.methods.projected import projected, too_large
 from engine.methods.tree import Clustering, Tree, adjusted_rand_index, build_tree, cut
+from engine.pipeline.cutting import count_clusters, leading_points, leading_points_of
 from engine.pipeline.result import Analysis, require_originals
+from engine.pipeline.variants import name_variant
 
 COMPARED = [name for name, method in METHODS.items() if method.compared]
 BASELINE, COARSEST = "pca", "2dpca"  # the one whose needs set the budgets, and the one whose steps round them
@@ -51,6 +53,11 @@ class Entrant:
     def clustering(self) -> Clustering | None:
         """Made anew, as nine of them would keep 36 bytes for each sample."""
         return cut(self.tree, self.clusters) if self.tree else None
+
+    @property
+    def name(self) -> str:
+        """The method, with the distance that its tree and its ARI depend on."""
+        return name_variant(self.method, self.tree.distance) if self.tree else name_variant(self.method)
 
     @property
     def matrices(self) -> str:
@@ -219,11 +226,19 @@ def _row(
     seconds: float,
     progress: Progress,
 ) -> Entrant:
-    k, settings, classes = options.rank(option), analysis.settings, len(analysis.classes.counts())
-    ari, tree, clusters = None, None, settings.clusters or max(classes, 1)
+    k, settings = options.rank(option), analysis.settings
+    ari, tree, clusters = None, None, 1
     if settings.linkage != "none":
         distance = settings.distance if model.method.matrices else "euclidean"
         tree = build_tree(features, settings.linkage, distance, progress)
+
+        def find_points() -> Array:
+            # The analysis's own coordinates are at hand, and they were made from every sample.
+            if (method, k) == (settings.method, analysis.k) and not analysis.skipped:
+                return leading_points(analysis)
+            return leading_points_of(features, distance, progress)
+
+        clusters = count_clusters(tree, settings.clusters, analysis.classes, find_points)
         ari = adjusted_rand_index(analysis.classes, cut(tree, clusters).clusters)
     per_image, basis = model.storage(k)
     return Entrant(

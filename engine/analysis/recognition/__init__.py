@@ -48,11 +48,18 @@ def evaluated(analysis: Analysis, view: View, progress: Progress, curves: bool =
     )
 
 
+def _name_variants(found: Evaluation) -> str:
+    """Say what a method's key stands for in the tables, wherever that is not the usual method."""
+    variants = [curve for curve in found.curves if curve.name != METHODS[curve.method].title]
+    return sentences(*(f'The results under "{curve.method}" are those of {curve.name}' for curve in variants))
+
+
 TOOL = Tool(
     evaluated,
     lambda analysis, view: (*all_but_k(analysis, view), analysis.settings.threshold, analysis.settings.k),
     "Training and testing…",
     suits=lambda analysis: analysis.has_originals and len(analysis.classes.counts()) > 1,
+    caveat=_name_variants,
     names_methods=True,
 )
 
@@ -77,7 +84,7 @@ def with_curves(found: Evaluation, curves: tuple[AccuracyCurve, ...]) -> Evaluat
 
 def read_off(found: Evaluation, k: Rank) -> tuple[float, float] | None:
     """The place of k on its method's curve, and the accuracy there. None beyond the curve."""
-    own = next(curve for curve in found.curves if curve.method == found.method)
+    own = found.own_curve
     inside = len(own.ks) > 1 and own.ks[0] <= _place(k) <= own.ks[-1]
     return (_place(k), float(np.interp(_place(k), own.ks, own.accuracies))) if inside else None
 
@@ -98,7 +105,7 @@ def other_k(analysis: Analysis, found: Evaluation) -> str:
 def headline(found: Evaluation) -> str:
     """Such as "PCA: 88.0% of 200 right at k = 110"."""
     right = f"{percent(found.accuracy, 1)} of {found.n_test:,} right"
-    return f"{METHODS[found.method].title}: {right} at k = {found.k_text}"
+    return f"{found.method_name}: {right} at k = {found.k_text}"
 
 
 def against_chance(found: Evaluation) -> str:
@@ -119,7 +126,7 @@ def recognition_section(analysis: Analysis, view: View, progress: Progress) -> l
     except InputError as error:
         return [str(error)]
     result = (
-        f"The nearest neighbour after {METHODS[found.method].title} at k = {found.k_text} recognised "
+        f"The nearest neighbour after {found.method_name} at k = {found.k_text} recognised "
         f"{percent(found.accuracy, 1)} of {analysis.counted(found.n_test)} that were held out."
     )
     return [" ".join([result, against_chance(found), found.split.description, *found.split.notes])]
@@ -132,9 +139,9 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
         color = palette.method_color(curve.method)
         layers.append(d.Line(curve.ks, curve.accuracies, color, dots=True))
         layers.append(d.Marks(np.array([_place(curve.k)]), np.array([curve.accuracy]), "ring", color))
-        name = f"{METHODS[curve.method].title}: {percent(curve.accuracy, 1)} at {rank_text(curve.k)}"
+        name = f"{curve.name}: {percent(curve.accuracy, 1)} at {rank_text(curve.k)}"
         entries.append(d.Entry(name, color, "line"))
-    own = next(curve for curve in found.curves if curve.method == found.method)
+    own = found.own_curve
     at = np.full(2, _place(own.k))
     layers += [d.Line(at, np.array(found.interval), palette.method_color(own.method)), d.Rule(found.chance)]
     layers.append(d.Label(1, found.chance, f"Chance: {percent(found.chance, 1)}", (4, -4), d.FAINT))
@@ -145,7 +152,7 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
         found.split.description,
         "Rings mark the chosen k"
         + ", the median of the folds' own" * (len(found.split.folds) > 1 and not analysis.settings.k),
-        f"The upright line is the 95% interval of {METHODS[found.method].title}",
+        f"The upright line is the 95% interval of {own.name}",
         *(f"{METHODS[curve.method].title} keeps k×k" for curve in found.curves if len(curve.k) > 1),
         f"The 2D methods use the {other.pop()}" if other else "",
         f"The curves use {CURVE_TESTS:,} of the test samples" * (found.n_test > CURVE_TESTS),
@@ -169,7 +176,9 @@ def _shares(counts: Array) -> Array:
 def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
     size, shares = len(found.classes), _shares(found.confusion)
     layers: list[d.Layer] = [d.Raster(mapped(shares, 0, 1, "blues"), (0, size), (size, 0), on_paper=True)]
+    numbers = ""
     if size <= MOST_COUNTED:
+        numbers = f"Numbers are counts of test {analysis.noun}s"
         layers.append(d.Counts(np.where(found.confusion, found.confusion.astype(str), ""), shares > 0.6))
     names = tuple((place + 0.5, name) for place, name in enumerate(found.classes))
     x, y = (
@@ -177,15 +186,18 @@ def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Dra
         d.Axis("True class", (size, 0), names=names, every=True),
     )
     side = float(np.clip(1.6 + 0.135 * size, 3.6, 7.5))
-    bar = d.ColorBar("blues", 0, 1, "Share of the true class", on_paper=True)
-    plot, note = d.Plot(tuple(layers), x, y, equal=True), sentences(headline(found), found.split.description)
+    bar = d.ColorBar("blues", 0, 1, "Colour: share of the true class", on_paper=True)
+    plot, note = (
+        d.Plot(tuple(layers), x, y, equal=True),
+        sentences(numbers, headline(found), found.split.description),
+    )
     return d.Drawing.of(
         plot,
         None,
         (side, side),
         color_bar=bar,
         note=note,
-        brief=sentences(bar.label, "Columns are in the order of the rows"),
+        brief=sentences(numbers, bar.label, "Columns are in the order of the rows"),
     )
 
 

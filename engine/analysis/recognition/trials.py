@@ -20,6 +20,7 @@ from engine.methods.model import Ask
 from engine.methods.pca import Pca
 from engine.methods.projected import too_large
 from engine.pipeline.result import Analysis, require_originals
+from engine.pipeline.variants import name_variant
 
 CURVE_VARIANCE = 0.95
 """A curve runs to the k that keeps this share, or to the chosen k, or to 10, whichever is largest."""
@@ -39,6 +40,13 @@ class AccuracyCurve:
     accuracies: Array  # (m,) from 0 to 1
     k: Rank  # chosen from the training part: the analysis's k if set, for its own method; else by threshold
     accuracy: float  # at that k
+    skipped: tuple[int, ...]  # the components, from 0, that are left out wherever k reaches them
+
+    @property
+    def name(self) -> str:
+        """The method, with the components and the distance that set this curve apart from its usual one."""
+        highest_k = self.ks.max(initial=self.k[-1])
+        return name_variant(self.method, self.distance, [one for one in self.skipped if one < highest_k])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +68,15 @@ class Evaluation:
     predicted: Array  # (n_test,)
     k_text: str  # with what is skipped
     luck: float  # the accuracy that shuffled classes pass only once in 20 times
+
+    @property
+    def own_curve(self) -> AccuracyCurve:
+        return next(curve for curve in self.curves if curve.method == self.method)
+
+    @property
+    def method_name(self) -> str:
+        """The method and its distance. `k_text` names the skipped components."""
+        return name_variant(self.method, self.own_curve.distance)
 
     @property
     def n_test(self) -> int:
@@ -179,7 +196,7 @@ class _Trial:
         self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
         self.codes = analysis.classes.codes
         self.asked = settings.k if method == settings.method else None
-        self.skip = settings.skip if method == settings.method else ()
+        self.skipped = tuple(number - 1 for number in settings.skip) if method == settings.method else ()
         self.distance = settings.distance if METHODS[method].matrices else "euclidean"
         self.share = min(1, CURVE_TESTS / sum(len(test) for _, test in parts.folds))
         self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= DENSE_PAIRS
@@ -198,7 +215,6 @@ class _Trial:
         count = max(1, *self.grid, asked or 1) if nested else asked
         model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train), True), fitting)
         k = model.rank(self.threshold, self.asked)
-        skipped = tuple(number - 1 for number in self.skip)
         if self.curved and not self.grid:
             top = min(max(*model.rank(CURVE_VARIANCE), *k, 10), max(model.computed))
             self.grid = (
@@ -206,12 +222,12 @@ class _Trial:
             )
             # Below some k, nothing is left once the skipped components are.
             self.grid = [
-                count for count in self.grid if not set(skipped).issuperset(range(count))
+                count for count in self.grid if not set(self.skipped).issuperset(range(count))
             ] or self.grid
         made = model.rank(0, (max((*self.grid, *k)),))
         held = not too_large(model, known, made)
         model = model.make(known, made, fitting) if held else model
-        matcher = Matcher(model, known, held, skipped, self.distance, stage)
+        matcher = Matcher(model, known, held, self.skipped, self.distance, stage)
 
         self.chosen.append(k)
         near, self.distances[test] = matcher.at(k, unseen, progress)
@@ -238,6 +254,7 @@ class _Trial:
             accuracies=np.sum(self.right, axis=0) / self.tried,
             k=tuple(median_low(side) for side in zip(*self.chosen, strict=True)),
             accuracy=float(np.mean(self.codes[self.nearest[tested]] == self.codes[tested])),
+            skipped=self.skipped,
         )
 
 

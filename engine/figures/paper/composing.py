@@ -17,11 +17,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL.PngImagePlugin import PngInfo, putchunk
 
-from engine.figures.drawing import INK, ColorBar, Drawing, Panels, Sheet, sentences
+from engine.figures.drawing import INK, ColorBar, Drawing, Legend, Panels, Sheet, sentences
 from engine.figures.options import USUAL_POINTS, FigureOptions
 from engine.figures.paper.color_bar import bar_width, paint_bar
 from engine.figures.paper.fonts import families_for
-from engine.figures.paper.legend import LegendLayout, in_lines, paint_lines
+from engine.figures.paper.legend import LegendLayout, has_long_name, in_lines, paint_lines
 from engine.figures.paper.lettering import LINE, printable, wrapped
 from engine.figures.paper.panels import fitting, paint_panels
 from engine.figures.paper.sheet import Arrangement, arranged, natural_size, paint_sheet
@@ -127,7 +127,9 @@ def _own_size(drawing: Drawing, size: float) -> tuple[float, float]:
         natural_size(body, size) if isinstance(body, Sheet) else (unit * side for side in body.size)
     )
     width += sum(bar_width(bar, size, height) for bar in _bars(drawing))
-    if drawing.legend and drawing.legend.entries:
+    if drawing.legend and _goes_above(drawing.legend, False):
+        height += _height(in_lines(drawing.legend, width, size), size)
+    elif drawing.legend and drawing.legend.entries:
         width += LegendLayout.within(drawing.legend, 0.6 * width, height, size).width + 0.01
     height += _height(_foot(drawing, size, width + 0.01), size) + _height(
         wrapped(drawing.title, size, width, 2), size
@@ -135,12 +137,17 @@ def _own_size(drawing: Drawing, size: float) -> tuple[float, float]:
     return width + 2 * MARGIN * size + 0.02, height + 2 * MARGIN * size + 0.02
 
 
+def _goes_above(legend: Legend, size_is_fixed: bool) -> bool:
+    """Whether the legend is written in lines above the figure, where its names stay whole."""
+    return len(legend.entries) < 9 and legend.codes is None and (size_is_fixed or has_long_name(legend))
+
+
 def _compose(surface: Surface, drawing: Drawing, page: Box, options: FigureOptions) -> None:
     size, bars, lacking = surface.size, _bars(drawing), ""
     head = wrapped(drawing.title, size, page.width, 2)
     most = max(2, int(FOOT * page.height / (LINE * size))) if options.size else 1000
     listed, keys = drawing.legend if drawing.legend and drawing.legend.entries else None, []
-    if options.size and listed and len(listed.entries) < 9 and listed.codes is None:
+    if listed and _goes_above(listed, bool(options.size)):
         keys, listed = in_lines(listed, page.width, size), None  # a few long names take less room above
     top = _height(head, size) + _height(keys, size)
     for _ in range(2):  # to say what is left out takes room itself

@@ -89,6 +89,11 @@ class LegendLayout:
             _key(surface, entry, x + size / 2, y, size)
 
 
+def has_long_name(legend: Legend) -> bool:
+    """Whether a legend beside the figure would have to shorten one of its names."""
+    return any(width_of(entry.name, 1) > WIDEST for entry in legend.entries)
+
+
 def in_lines(legend: Legend, width: float, size: float) -> list[list[Entry]]:
     """The entries side by side, in as many lines as they take."""
     lines: list[list[Entry]] = []
