@@ -11,6 +11,8 @@ from gui.session.state import State
 from gui.theme import icon
 from gui.widgets.controls import Caption, having, label, menu_text, row, tip
 
+RULE_WIDTH_PIXELS = 270
+
 
 class Status(QStatusBar):
     def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
@@ -71,9 +73,8 @@ class Status(QStatusBar):
         self._described = described
         self.description.setText(analysis.description if analysis else "")
         self.whole.setVisible(analysis is not None and len(analysis) < len(analysis.dataset.files))
-        edited = ", edited" if analysis and analysis.settings.class_edits else ""
         rule = analysis.labels.description if analysis else ""
-        rule = self.fontMetrics().elidedText(rule, Qt.TextElideMode.ElideMiddle, 220) + edited
+        rule = self.fontMetrics().elidedText(rule, Qt.TextElideMode.ElideMiddle, RULE_WIDTH_PIXELS)
         for button, text in ((self.rule, rule), (self.notice, notice_text(analysis) if analysis else "")):
             button.setText(menu_text(text))
             button.setVisible(bool(text))

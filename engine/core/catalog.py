@@ -19,6 +19,7 @@ class Method:
     nested: bool = True  # the first components do not depend on how many there are
     has_noise_floor: bool = False  # its eigenvalues are those of the features' covariance
     compared: bool = False  # always run by the comparison and by recognition; the model must be Orthonormal
+    scales_vectors: bool = False  # it gives each value of a table's row, or of any vector, unit variance
     note: str = ""  # what its shares of the variance are, if they are no eigenvalues
     own_k: str = ""  # how k is chosen when it is not given, if not by the threshold alone
 
@@ -31,7 +32,7 @@ class Method:
         return self.nouns[-1].split()[-1]
 
 
-_STANDING_OUT = "as many as stood out in a PCA, at most 20"
+_STANDING_OUT = "a number between 2 and 20 that was chosen from the eigenvalues of a PCA"
 
 METHODS = {
     "pca": Method(
@@ -69,6 +70,7 @@ METHODS = {
         "components of the {values}.",
         prefixes=("LD",),
         needs_classes=True,
+        scales_vectors=True,
         note="The axes are in the order in which they separate the classes. A share is what one adds to the "
         "reconstructions",
         own_k="all that the classes have",

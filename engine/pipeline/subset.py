@@ -29,7 +29,19 @@ def edited(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], .
     index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
     given = np.fromiter(paced(map(index.get, map(changes.get, files))), np.int32)
     codes = np.where(given == -2, labels.classes.codes, given)
-    return replace(labels, classes=Grouping(names, codes))
+    return replace(labels, classes=Grouping(names, codes), description=_describe_edited(labels, codes))
+
+
+def _describe_edited(found: Labels, codes: Array) -> str:
+    """Say where the classes come from, once the user's edits have changed the found codes into `codes`."""
+    unchanged, labelled = codes == found.classes.codes, codes >= 0
+    if unchanged.all():
+        return found.description
+    if not labelled.any():
+        return "No classes"
+    if (unchanged & labelled).any():
+        return f"{found.description}, edited"
+    return "Classes assigned by the user"
 
 
 def ranks_in_class(classes: Grouping) -> Array:

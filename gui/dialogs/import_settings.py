@@ -48,7 +48,7 @@ class ImportSettings(Form):
             )
             facts["Depth"] = _listed(found.depths, 4)
             facts["In colour"] = f"{found.colored:,}" if found.colored else "None"
-        facts["Label rule"] = analysis.labels.description
+        facts["Label rule"] = analysis.found_labels.description
         facts["Classes"] = _listed(classes, 12) or "None"
         self.facts = {name: label(text, wrap=True) for name, text in facts.items()}
         for name, fact in self.facts.items():

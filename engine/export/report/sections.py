@@ -86,7 +86,8 @@ def _numbers(analysis: Analysis) -> list[ReportPart]:
             Heading(one.noun.capitalize()),
             "; ".join([f"The total variance is {one.total:.6g}", *levels]) + ".",
         ]
-        parts.append(Listing(("Number", "Eigenvalue", "Share", "Cumulative"), rows, 0))
+        quantity = "Variance added" if analysis.method.note else "Eigenvalue"
+        parts.append(Listing(("Number", quantity, "Share", "Cumulative"), rows, 0))
     if counts := list(analysis.classes.counts().items()):
         listed = ", ".join(f"{name} ({count:,})" for name, count in counts[:MOST_ROWS])
         parts += [

@@ -28,6 +28,8 @@ DOUBT_HELP = (
     "Its shape is far from the mean of the others.",
     "It is so much longer than the others that its ends are cut off.",
 )
+UNKNOWN, BY_CONTRAST, GIVEN = range(3)
+"""How an outline was found. One that is given comes from a mask or from the transparency."""
 MARGIN = 1.04
 DUST = 1 / 6
 """A speck under this share of the usual size, and under a tenth of its picture's, is no object."""
@@ -54,6 +56,7 @@ class Specimens:
     doubts: Array  # (M, len(DOUBTS)); from 1 on, the outline is worth a look
     silhouettes: Array  # (M, H, W) uint8: how much of each posed pixel the object covers
     pixels: Array  # (M, H, W[, C]) posed, on the usual background
+    outlined_by: Array | None = None  # (M,) UNKNOWN, BY_CONTRAST or GIVEN; a saved analysis may lack it
 
     @property
     def found(self) -> Array:
@@ -120,8 +123,10 @@ def outlined(
     )
     silhouettes = allocate((count, *dataset.shape[:2]), np.uint8)
     silhouettes[...] = 0
+    outlined_by = np.full(count, UNKNOWN, np.uint8)
+    outlined_by[list(traced)] = [GIVEN if one.given else BY_CONTRAST for one in traced.values()]
     if framing and not traced:
-        return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0))
+        return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0), outlined_by)
     rows, objects = np.array(list(traced)), [one.moments for one in traced.values()]
     rings = framing.rings if framing else posing.mean_rings(objects)
     unlike = np.zeros(len(rows))
@@ -166,7 +171,7 @@ def outlined(
     with on_every_core() as each:
         for done, _ in enumerate(each(draw, traced)):
             progress("Drawing the silhouettes", done, len(traced))
-    return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0))
+    return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0), outlined_by)
 
 
 def _traced(
