@@ -39,6 +39,9 @@ def test_a_case_gives_its_value(data, source, settings, count, classes, first):
 SHARES = [
     ("ome_file_per_time", 6, 0, 88.418),
     ("imagej_inverted", 12, 0, 86.418),
+    ("japanese_zip/pets.zip", 12, 2, 84.551),
+    ("merged_cells/trees.xlsx", 18, 3, 46.135),
+    ("dicom_white_is_zero", 12, 0, 85.051),
 ]
 
 

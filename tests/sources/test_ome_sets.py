@@ -79,6 +79,12 @@ def test_a_file_per_time_point_gives_no_classes_and_plain_gives_pages(tmp_path, 
     assert_array_equal(pages.pixels, PLANES.reshape(-1, 6, 7))
 
 
+def test_whole_images_are_read_again_from_the_set(tmp_path, read):
+    dataset = read(write_set(tmp_path, SPREADS["channel"]), size="4x4", slice=["Z=1", "C=1"])
+    wholes = [load((7, 6)).pixels for load in dataset.wholes.loaders(np.array([3, 1]))]
+    assert_array_equal(wholes, PLANES[[3, 1], 1, 1])
+
+
 def test_a_file_per_position(tmp_path, read):
     images = "".join(
         image_xml(f'<TiffData><UUID FileName="{name}.ome.tif">urn:uuid:{name}</UUID></TiffData>', frames=2)

@@ -20,7 +20,7 @@ from engine.sources.images import formats
 from engine.sources.images.batches import BLOCK_BYTES, Batch, Kind, stacked
 from engine.sources.images.conform import COLORED, Target, conform
 from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable, check_size
-from engine.sources.images.siblings import MissingFiles, Siblings, head_of
+from engine.sources.images.formats.siblings import MissingFiles, Siblings, head_of
 
 LARGE_PIXELS = 40_000_000
 one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core

@@ -24,7 +24,7 @@ from engine.sources.images.conform import Target
 from engine.sources.images.decode import decode, stored_forms
 from engine.sources.images.decoders import decode_all
 from engine.sources.images.formats.page import Size, stream
-from engine.sources.images.siblings import head_of
+from engine.sources.images.formats.siblings import head_of
 from engine.sources.images.whole_files import WholeFiles
 from engine.sources.stacks import description
 from engine.sources.zipped import ZIP, members, reading_members

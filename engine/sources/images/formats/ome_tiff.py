@@ -12,6 +12,7 @@ from engine.core.names import printable
 from engine.sources.images.formats import ome_xml
 from engine.sources.images.formats.ome_xml import Block, Document, Image, Member
 from engine.sources.images.formats.page import Page, Unusable, whole
+from engine.sources.images.formats.siblings import MissingFiles, Siblings
 from engine.sources.images.formats.tiff_file import OpenTiff, open_tiff
 from engine.sources.images.formats.tiff_pages import describe
 from engine.sources.images.formats.tiff_series import (
@@ -23,7 +24,6 @@ from engine.sources.images.formats.tiff_series import (
     count_planes,
     structure_error,
 )
-from engine.sources.images.siblings import MissingFiles, Siblings
 
 MAX_OPEN_FILES = 16  # for each thread
 OPEN_THE_FOLDER = "Open the folder that holds the whole set"
@@ -47,6 +47,7 @@ class OmeSet:
             document = self._read_metadata_file(own.metadata_file) if own.metadata_file else own
         except ValueError as error:
             raise structure_error("has a damaged OME description") from error
+        self.has_metadata_file = own.metadata_file is not None
         self.images = [image for image in document.images if image.blocks]
         if not self.images and len(document.images) == 1:  # the pages are then in the order of the axes
             self.images = [replace(document.images[0], blocks=(Block(Member(), 0, 0, 0),))]
@@ -63,7 +64,7 @@ class OmeSet:
 
     def _read_metadata_file(self, member: Member) -> Document:
         name = self.siblings.resolve(member.file_name)
-        found = self.siblings.read_head(name) if name else None
+        found = self.siblings.find_head(name) if name else None
         if found and not found[1].startswith(_TIFF_SIGNATURES):
             return ome_xml.parse(whole(*found))
         try:
@@ -187,7 +188,7 @@ def _open_with_uuid(siblings: Siblings, name: str) -> Iterator[tuple[OpenTiff | 
         result: tuple[OpenTiff | None, str] = None, ""
         # A damaged file raises any kind of error, and is reported when its own turn comes.
         with suppress(Exception):
-            if (found := siblings.read_head(name)) and found[1].startswith(_TIFF_SIGNATURES):
+            if (found := siblings.find_head(name)) and found[1].startswith(_TIFF_SIGNATURES):
                 tiff = closer.enter_context(open_tiff(*found))
                 if not tiff.has_lost_description:
                     result = tiff, ome_xml.parse_uuid(tiff.first.description) if is_ome(tiff) else ""

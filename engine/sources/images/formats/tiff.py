@@ -17,6 +17,7 @@ from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.images.formats.ome_tiff import OPEN_THE_FOLDER, OmeSet, is_ome
 from engine.sources.images.formats.page import Page, Unusable, stack_pages
+from engine.sources.images.formats.siblings import Siblings
 from engine.sources.images.formats.tiff_file import OpenTiff, open_tiff
 from engine.sources.images.formats.tiff_pages import describe, pages_of, value_type
 from engine.sources.images.formats.tiff_series import (
@@ -27,7 +28,6 @@ from engine.sources.images.formats.tiff_series import (
     find_series,
     structure_error,
 )
-from engine.sources.images.siblings import Siblings
 from engine.sources.stacks import Cut, Index, Stack, cut, the_one
 
 PART_OF_A_SET = "read from one file of an OME set; open its folder to read the whole set"
@@ -84,7 +84,7 @@ def _ome_samples(ome: OmeSet, head: bytes, settings: Settings, asked: bool) -> I
         yield from pages_of(file, head, plain=False)
         return
     parts = _divide(file, every, settings, alone)
-    pages = _samples(file, parts, settings.every)
+    pages = _samples(file, parts, settings.every, ome.has_metadata_file)
     if alone and ome.others:
         if not any((part.locations == HERE).all(axis=1).any() for part in parts):
             raise InputError(
@@ -165,14 +165,14 @@ def _stack(file: OpenTiff, series: Series) -> Stack:
     )
 
 
-def _samples(file: OpenTiff, parts: list[_Part], step: int) -> Iterator[Page]:
+def _samples(file: OpenTiff, parts: list[_Part], step: int, spans_files: bool = False) -> Iterator[Page]:
     """Give this file's samples. Those at the end of which nothing is left are reported together."""
     is_lost = [lost for part in parts for lost in (part.locations == LOST).all(axis=1).tolist()]
     count = kept = len(is_lost)
     while kept and is_lost[kept - 1]:
         kept -= 1
-    # A sample that spans several files is named by its index, because it is not the same as its file.
-    spans_files = any((part.locations == ELSEWHERE).any() for part in parts)
+    # A sample that needs other files is named by its index, because a copy of this file is not enough.
+    spans_files = spans_files or any((part.locations == ELSEWHERE).any() for part in parts)
     page_count = max(count, 2) if spans_files else count
     pages = (page for part in parts for page in _samples_of_part(file, part, page_count))
     for _, page in zip(range(kept), pages, strict=False):

@@ -132,7 +132,7 @@ def _load(tiff: OpenTiff, page: Any, plane: int, turn: int, plain: bool, fractio
         color = np.concatenate([color, alpha.astype(color.dtype)], axis=2)
     elif not plain and (missing := _find_missing(tiff, page, values[..., :channels])) is not None:
         if missing.shape != color.shape:
-            missing = missing.any(axis=2, keepdims=True)
+            missing = np.asarray(missing.any(axis=2, keepdims=True))
         color = mark_missing(color, missing)
     return upright(color, turn)
 

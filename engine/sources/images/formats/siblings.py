@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from engine.core.paths import inside
-from engine.sources.images import formats
+from engine.sources.images.formats import read_head
 from engine.sources.images.formats.page import Unusable
 from engine.sources.zipped import is_zip, member_bytes, members
 
@@ -22,7 +22,7 @@ def head_of(root: str, name: str) -> tuple[str, bytes]:
     """A file's path and first bytes. A member of the ZIP `root` has no path, and all its bytes are given."""
     if is_zip(root):
         return "", member_bytes(root, name)
-    return (path := inside(root, name)), formats.read_head(path)
+    return (path := inside(root, name)), read_head(path)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Siblings:
         # This refuses "..", and also hidden files, which are no part of a source.
         return None if any(part.startswith(".") for part in name.split("/")) else name
 
-    def read_head(self, name: str) -> tuple[str, bytes] | None:
+    def find_head(self, name: str) -> tuple[str, bytes] | None:
         """Return what `head_of` does, or None if there is no such file."""
         try:
             if is_zip(self.root) or Path(inside(self.root, name)).is_file():
