@@ -75,7 +75,7 @@ def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
 
 def _subsample(pages: Array) -> Array:
     step = math.ceil(math.sqrt(pages.size / MOST_EXAMINED_PIXELS))
-    return np.nan_to_num(pages[:, ::step, ::step].astype(float), posinf=0, neginf=0)
+    return np.asarray(np.nan_to_num(pages[:, ::step, ::step].astype(float), posinf=0, neginf=0))
 
 
 def _differences(pixels: Array) -> Array:

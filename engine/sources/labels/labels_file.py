@@ -104,7 +104,10 @@ def _read(sheet: Sheet, path: Path, finder: Finder, meant: bool) -> Entries:
             f"The names in {sheet.name}, such as {quoted(finder.ambiguous)}, each fit several files. "
             "Give their folders too."
         )
-    if not chosen or (not meant and 2 * len(chosen) < min(len(finder.files), len(strays) + 3)):
+    # A few rows may name samples by chance, but not if all do and a column is named as the class.
+    is_plain = not strays and any(plain_name(title) in NAMED_AS_CLASS for title in header)
+    is_sparse = 2 * len(chosen) < min(len(finder.files), len(strays) + 3)
+    if not chosen or (is_sparse and not meant and not is_plain):
         raise Unrelated(
             f"No row of {sheet.name} names a sample of this set. "
             f"It needs a column of file names, such as {quoted(finder.files[0])}, and a column of classes."
