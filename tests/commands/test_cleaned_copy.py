@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -221,4 +222,21 @@ def test_a_file_that_is_cut_short_while_it_is_being_read_is_refused(monkeypatch)
     monkeypatch.setattr(Path, "open", open_and_truncate)
     with pytest.raises(InputError, match=r"patient4/scan2\.png has changed or gone"):
         export_all(analysis, View(), Path("out"), None, write=["cleaned"])
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("size", [0, 100])
+def test_a_zip_that_is_cut_short_while_it_is_being_read_is_refused(monkeypatch, size):
+    write_scans()
+    analysis = opened(shutil.make_archive("set", "zip", "set"))
+
+    def truncate_and_open(archive, *arguments, real=zipfile.ZipFile.open, **options):
+        if Path(archive.filename).name == "set.zip":
+            os.truncate("set.zip", size)
+            archive.fp.seek(0, os.SEEK_END)  # which discards what was read ahead
+        return real(archive, *arguments, **options)
+
+    monkeypatch.setattr(zipfile.ZipFile, "open", truncate_and_open)
+    with pytest.raises(InputError, match="has changed or gone"):
+        export_all(analysis, View(), Path("out"), None, tables=False, write=["cleaned"])
     assert not Path("out").exists()
