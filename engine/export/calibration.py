@@ -1,6 +1,8 @@
 """The size of a source's pixels, as its file states it."""
 
+import html
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +12,19 @@ from engine.sources.images import formats
 
 _TIFF_UNITS = {2: "inch", 3: "cm"}
 _METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
-_SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "s": 1.0,
+    "sec": 1.0,
+    "min": 60.0,
+    "h": 3600.0,
+    "hr": 3600.0,
+}
+_OTHER_SPELLINGS = {"micron": "um", "microns": "um", "meter": "m"}
+SMALLEST_PIXEL_IN_UNITS = 1e-8  # TIFF stores the pixels per unit as a ratio of 32-bit integers.
 
 
 @dataclass(frozen=True)
@@ -29,27 +43,41 @@ def calibration_of(path: Path | None) -> Calibration:
     return Calibration()
 
 
+def _unit_name(text: object) -> str:
+    """Undo ImageJ's escapes, and give the micro and ångström signs one spelling each."""
+    name = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), str(text))
+    name = unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "u")
+    return _OTHER_SPELLINGS.get(name, name)
+
+
+def _in_one_unit(sizes: list[float], units: list[str], interval: float) -> Calibration:
+    """Convert a pixel's width, height and depth to the unit of its width, unless TIFF cannot store that."""
+    unit = "nm" if sizes[0] < SMALLEST_PIXEL_IN_UNITS and units[0] in _METRES else units[0]
+    width, height, depth = (
+        size if own == unit or not size else size * _METRES[own] / _METRES[unit]
+        for size, own in zip(sizes, units, strict=True)
+    )
+    return Calibration((width, height or width), depth, unit, interval)
+
+
 def _tiff(path: Path) -> Calibration:
     import tifffile
 
     with tifffile.TiffFile(path, _multifile=False) as file:
-        first = (file.ome_metadata or "").partition("</Image>")[0].replace("µ", "u")
-        ome = dict(re.findall(r'\b(?:PhysicalSize|(?=TimeIncrement))(\w+)="([^"]+)"', first))
+        first = (file.ome_metadata or "").partition("</Image>")[0]
+        attributes = re.findall(r'\b(?:PhysicalSize|(?=TimeIncrement))(\w+)="([^"]+)"', first)
+        ome = {key: html.unescape(value) for key, value in attributes}
         imagej, page = file.imagej_metadata or {}, file.pages.first
         interval = float(imagej.get("finterval", ome.get("TimeIncrement", 0)))
-        interval *= _SECONDS.get(imagej.get("tunit", ome.get("TimeIncrementUnit", "s")), 0)
+        interval *= _SECONDS.get(_unit_name(imagej.get("tunit", ome.get("TimeIncrementUnit", "s"))), 0)
         if "X" in ome:
-            unit = ome.get("XUnit", "um")
-
-            def length(side: str) -> float:
-                own = ome.get(f"{side}Unit", "um")
-                return float(ome.get(side, 0)) * (1 if own == unit else _METRES[own] / _METRES[unit])
-
-            return Calibration((length("X"), length("Y") or length("X")), length("Z"), unit, interval)
+            sizes = [float(ome.get(side, 0)) for side in "XYZ"]
+            return _in_one_unit(sizes, [_unit_name(ome.get(f"{side}Unit", "um")) for side in "XYZ"], interval)
         unit, (across, down) = imagej.get("unit") or _TIFF_UNITS.get(page.resolutionunit, ""), page.resolution
         if not unit or ("unit" not in imagej and across == 1):
             return Calibration(interval=interval)
-        return Calibration((1 / across, 1 / down), float(imagej.get("spacing", 0)), unit, interval)
+        units = [_unit_name(imagej.get(key, unit)) for key in ("unit", "yunit", "zunit")]
+        return _in_one_unit([1 / across, 1 / down, float(imagej.get("spacing", 0))], units, interval)
 
 
 def _dicom(path: Path) -> Calibration:

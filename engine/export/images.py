@@ -20,6 +20,7 @@ from engine.core.outputs import Column, Table
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.export.calibration import calibration_of
+from engine.export.imagej import StackLayout, write_stack
 from engine.export.spreadsheet import write_csv
 from engine.export.trees import Names, written_tree
 from engine.features.samples import Samples
@@ -28,9 +29,11 @@ from engine.sources.images.conform import cast
 from engine.sources.labels.sheets import is_one_file
 from engine.sources.stacks import TITLES, Stack, cut
 from engine.sources.wholes import covered, own_sizes
-from engine.version import __version__
 
-LARGEST_IMAGEJ = 3_900_000_000  # bytes
+CHECKED_SAMPLES = 256  # to see whether float32 is precise enough
+CHECKED_VALUES_PER_SAMPLE = 1024
+LARGEST_ROUNDING_SHARE = 1e-3  # of the variation between samples
+FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 
 
 def obstacle(analysis: Analysis, kind: str) -> str:
@@ -55,20 +58,53 @@ def writer_for(analysis: Analysis, kind: str, progress: Progress) -> tuple[str, 
 
 
 def image_notes(analysis: Analysis) -> list[str]:
-    """How the written images differ from the source's."""
+    """Say how the rebuilt, residual and prepared images differ from the source's. A cleaned copy does not."""
     if not analysis.has_pictures:
         return []
     (height, width), notes = analysis.dataset.shape[:2], []
+    subject = "Rebuilt, residual and prepared images"
     if analysis.dataset.found.resized:
         notes.append(
-            f"The images are written at the working size, {width}x{height}, which is not that of all the "
-            "source's. For those, choose their size (--size native)."
+            f"{subject} are written at the working size, {width}x{height}, which differs from the size of "
+            "some originals. To keep every pixel, choose the native size (--size native)."
         )
     if analysis.specimens or analysis.pictures.shifts is not None:
-        notes.append(f"The images are written as they were {'posed' if analysis.specimens else 'aligned'}.")
+        notes.append(f"{subject} are written as they were {'posed' if analysis.specimens else 'aligned'}.")
     if is_one_file(analysis.dataset) and len(set(np.diff(analysis.rows).tolist())) > 1:
         notes.append("Some frames are left out, so the stack is written without the step between them.")
+    if analysis.pictures.pixels.dtype == np.float64:
+        if _stored_type(analysis.pictures) == np.float32:
+            notes.append("ImageJ cannot open 64-bit values, so TIFF files are written with 32-bit floats.")
+        else:
+            notes.append(
+                "Images in the source's units keep 64-bit values, because 32 bits would lose their "
+                "variation. ImageJ needs the Bio-Formats plugin to open them."
+            )
     return notes
+
+
+def _stored_type(samples: Samples) -> np.dtype[Any]:
+    """Return the samples' own type or, if ImageJ lacks that, the nearest one that holds their values."""
+    dtype = samples.pixels.dtype
+    if dtype == np.int8:
+        return np.dtype(np.int16)
+    # ImageJ takes 32-bit integers as signed, and a reconstruction can exceed the largest original.
+    may_turn_negative = dtype == np.uint32 and samples.pixels.max() > np.iinfo(np.int32).max // 2
+    if (dtype == np.float64 or may_turn_negative) and _fits_float32(samples):
+        return np.dtype(np.float32)
+    return dtype
+
+
+def _fits_float32(samples: Samples) -> bool:
+    """Check on evenly spaced values that float32 keeps the variation between the samples."""
+    rows = np.arange(0, len(samples), math.ceil(len(samples) / CHECKED_SAMPLES))
+    values = samples.stored(rows, slice(None, None, math.ceil(samples.size / CHECKED_VALUES_PER_SAMPLE)))
+    largest, variation = float(np.abs(values).max()), float(np.ptp(values, axis=0).max())
+    if not variation:
+        return bool((values.astype(np.float32) == values).all())
+    rounding = largest * float(np.finfo(np.float32).eps)
+    lowest, highest = FLOAT32_SAFE_RANGE
+    return lowest < largest < highest and rounding <= LARGEST_ROUNDING_SHARE * variation
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +122,11 @@ class _Values:
         """Whether they are normalised values, which have no unit."""
         return self.kind == "prepared" and self._samples.gain is not None
 
-    @property
+    @cached_property
     def _dtype(self) -> np.dtype[Any]:
-        return (
-            np.dtype(np.float32)
-            if self.kind == "residual" or self._as_prepared
-            else self._samples.pixels.dtype
-        )
+        if self.kind == "residual" or self._as_prepared:
+            return np.dtype(np.float32)
+        return _stored_type(self._samples)
 
     def _blocks(self, samples: Array) -> Iterator[tuple[Array, Array]]:
         """Some samples, and their prepared values (n, D) of this kind."""
@@ -153,37 +187,32 @@ class _Values:
                     self.write_tiff(samples, place(names.free(file.split("/"), ".tif")))
 
     def write_tiff(self, samples: Array, path: Path) -> None:
-        import tifffile
-
-        (height, width), dtype = self._samples.shape[:2], self._dtype
         letters, lengths = self._inner_axes()
-        stacked = len(samples) > 1 or without_index(file := self.analysis.file(samples[0])) != file
-        along, colored = self._along * stacked, letters == "S"
-        axes = along + ("YXS" if colored else f"{letters}YX")
-        shape = (*[len(samples)] * stacked, *((height, width, 3) if colored else (*lengths, height, width)))
+        file = self.analysis.file(samples[0])
+        stacked, colored = len(samples) > 1 or without_index(file) != file, letters == "S"
+        # ImageJ has RGB for 8 bits, and for 16 bits in a single image. Other colour becomes three channels.
+        rgb = colored and (self._dtype == np.uint8 or (self._dtype == np.uint16 and not stacked))
+        if colored:
+            letters, lengths = ("", ()) if rgb else ("C", (3,))
+        names = ("red", "green", "blue") if colored else self.analysis.dataset.bands
+        if letters != "C":  # With further axes, the names are those of a sample's planes.
+            names = ()
+        if stacked:
+            letters, lengths = self._along + letters, (len(samples), *lengths)
+        layout = StackLayout(
+            letters,
+            lengths,
+            self._samples.shape if rgb else self._samples.shape[:2],
+            self._dtype,
+            channel_names=names,
+            composite=colored,
+        )
 
-        def pages() -> Iterator[Array]:
+        def planes() -> Iterator[Array]:
             for picture in self._pictures(samples):
-                yield from [picture] if colored else np.moveaxis(np.atleast_3d(picture), 2, 0)
+                yield from [picture] if rgb else np.moveaxis(np.atleast_3d(picture), 2, 0)
 
-        in_order = "".join(letter for letter in "TZCYXS" if letter in axes) == axes
-        fits = math.prod(shape) * dtype.itemsize < LARGEST_IMAGEJ
-        imagej = in_order and fits and dtype.char in ("B" if colored else "BHhf")
-        about, resolution = self._calibration(samples, axes)
-        with replacing(path) as handle:
-            tifffile.imwrite(
-                handle,
-                pages(),
-                shape=shape,
-                dtype=dtype,
-                imagej=imagej,
-                bigtiff=not fits,
-                photometric="rgb" if colored else "minisblack",
-                metadata={"axes": axes, **about},
-                resolution=resolution,
-                resolutionunit={"inch": 2, "cm": 3}.get(about.get("unit", ""), 1),
-                software=f"EigenLens {__version__}",
-            )
+        write_stack(path, layout, planes(), *self._calibration(samples, f"{letters}YX"))
 
     @property
     def _along(self) -> str:

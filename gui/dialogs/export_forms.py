@@ -98,11 +98,12 @@ class ExportAll(FigureForm):
         for kind, box in self.images.items():
             why = cleaned.obstacle(analysis) if kind == "cleaned" else images.obstacle(analysis, kind)
             having(box, enabled=not why, toolTip=tip(why or f"Write {WRITTEN[kind]}."))
+            box.toggled.connect(self._explain_images)
         self.image_notes = Note()
         self.add(
             f"{analysis.noun.capitalize()}s:", column(_in_columns(self.images.values(), 4), self.image_notes)
         )
-        self.image_notes.say(" ".join(images.image_notes(analysis)).replace("(--size native)", "in Import"))
+        self.image_notes.say("")
         documents = Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation))
         base = Path(str(QSettings().value("folder/export", documents if documents.is_dir() else Path.home())))
         self.folder = having(
@@ -115,6 +116,12 @@ class ExportAll(FigureForm):
 
     def previewed(self) -> tuple[str, Describe]:
         return self.shown.value, partial(_described, self.shown.value, self._asked.base, self._asked.view)
+
+    def _explain_images(self) -> None:
+        """Say how the ticked kinds differ from the originals. A cleaned copy holds the files unchanged."""
+        computed = any(box.isChecked() for kind, box in self.images.items() if kind != "cleaned")
+        notes = images.image_notes(self._asked.base) if computed else []
+        self.image_notes.say(" ".join(notes).replace("(--size native)", "in Import"))
 
     def _browse(self) -> None:
         choose_path(self, "Export Into", lambda path: self.folder.setText(str(path)), folder=True)

@@ -97,7 +97,7 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(write, tmp_path, kind):
     assert "finterval" not in about and "Some frames are left out" in notes
     write(path, "--write", "prepared", "--sample-axis", "Z")
     with tifffile.TiffFile(tmp_path / "out/prepared.tif") as file:
-        assert file.shaped_metadata[0]["finterval"] == 0.25
+        assert file.imagej_metadata["finterval"] == 0.25
 
 
 def test_a_tables_rows_keep_their_names(write, tmp_path):
@@ -115,7 +115,7 @@ def test_a_folder_comes_back_as_a_folder_and_no_two_names_collide(write, write_s
     assert files_in(tmp_path / "out/rebuilt") == names
     rebuilt, residual = (
         np.array(Image.open(tmp_path / "out/rebuilt/b/1.png")),
-        tifffile.imread(tmp_path / "out/residual/b/1.tif"),
+        np.moveaxis(tifffile.imread(tmp_path / "out/residual/b/1.tif"), 0, 2),
     )
     expected = (np.array(Image.open(folder / "b/1.png")) - residual).clip(0, 255)
     np.testing.assert_allclose(rebuilt[1:10, 1:9], expected[1:10, 1:9], atol=0.51)

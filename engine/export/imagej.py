@@ -1,0 +1,116 @@
+"""Write samples as a TIFF that ImageJ opens with the right axes, values and calibration."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.files import replacing
+from engine.version import __version__
+
+LARGEST_PAGED_BYTES = 3_900_000_000  # The offset of a page's header has 32 bits.
+PAGE_HEADER_BYTES = 256  # This is an upper bound.
+AXIS_KEYS = {"T": "frames", "Z": "slices", "C": "channels"}  # ImageJ stores the planes in this order.
+TIFF_UNIT_CODES = {"inch": 2, "cm": 3}
+NO_TIFF_UNIT = 1
+
+
+@dataclass(frozen=True)
+class StackLayout:
+    """The planes of a stack, in the order in which the samples give them."""
+
+    letters: str  # The samples' axis comes first. Any letter but T, Z and C is an unnamed axis.
+    lengths: tuple[int, ...]
+    plane_shape: tuple[int, ...]  # (H, W), or (H, W, 3) for RGB
+    dtype: np.dtype[Any]
+    channel_names: Sequence[str] = ()
+    composite: bool = False  # whether the channels are red, green and blue
+
+    @property
+    def imagej_letters(self) -> str:
+        """Give each axis one of ImageJ's three. Axes for which none is left join the channels."""
+        letters = list(self.letters)
+        for axis, letter in enumerate(letters):
+            if letter not in AXIS_KEYS:
+                # Samples become frames if possible, because a reader takes the frames as samples.
+                choices = "TZ" if axis == 0 else "Z"
+                letters[axis] = next((choice for choice in choices if choice not in letters), "C")
+        return "".join(letters)
+
+    def plane_indices(self) -> Array:
+        """Return each plane's index in the file."""
+        letters = self.imagej_letters
+        order = sorted(range(len(letters)), key=lambda axis: list(AXIS_KEYS).index(letters[axis]))
+        indices = np.arange(math.prod(self.lengths)).reshape([self.lengths[axis] for axis in order])
+        return indices.transpose([order.index(axis) for axis in range(len(order))]).ravel()
+
+    def length_of(self, letter: str) -> int:
+        """Return the length of one of ImageJ's axes."""
+        axes = zip(self.imagej_letters, self.lengths, strict=True)
+        return math.prod(length for own, length in axes if own == letter)
+
+
+def write_stack(
+    path: Path,
+    layout: StackLayout,
+    planes: Iterable[Array],
+    calibration: Mapping[str, Any],
+    resolution: tuple[float, float] | None,
+) -> None:
+    """Write the headers, and then each plane at its offset, so that only one plane is needed at a time."""
+    import tifffile
+
+    indices = layout.plane_indices()
+    plane_bytes = math.prod(layout.plane_shape) * layout.dtype.itemsize
+    # ImageJ cannot open BigTIFF. It gives a large stack a single header, which all the planes follow.
+    paged = len(indices) * (plane_bytes + PAGE_HEADER_BYTES) < LARGEST_PAGED_BYTES
+    with replacing(path) as file:
+        with tifffile.TiffWriter(file, byteorder="<") as writer:
+            pixel_span = writer.write(
+                shape=(len(indices) if paged else 1, *layout.plane_shape),
+                dtype=layout.dtype,
+                photometric="rgb" if len(layout.plane_shape) == 3 else "minisblack",
+                description=_description(layout, calibration),
+                metadata=None,
+                extratags=_label_tags(layout),
+                resolution=resolution,
+                resolutionunit=TIFF_UNIT_CODES.get(calibration.get("unit", ""), NO_TIFF_UNIT),
+                software=f"EigenLens {__version__}",
+                returnoffset=True,
+            )
+        assert pixel_span is not None
+        for index, plane in zip(indices, planes, strict=True):
+            file.seek(pixel_span[0] + int(index) * plane_bytes)
+            file.write(np.ascontiguousarray(plane, layout.dtype.newbyteorder("<")).data)
+
+
+def _description(layout: StackLayout, calibration: Mapping[str, Any]) -> str:
+    """Make ImageJ's description. tifffile's own allows neither 32-bit integers nor an unnamed axis."""
+    entries: dict[str, Any] = {"ImageJ": "1.11a", "images": math.prod(layout.lengths)}
+    if len(layout.letters) > 1 or layout.letters in AXIS_KEYS:
+        lengths = {key: layout.length_of(letter) for letter, key in AXIS_KEYS.items()}
+        entries |= {key: length for key, length in lengths.items() if length > 1}
+        entries["hyperstack"] = "true"
+        if len(layout.plane_shape) == 2:
+            entries["mode"] = "composite" if layout.composite else "grayscale"
+    return "".join(f"{key}={_escape(str(value))}\n" for key, value in {**entries, **calibration}.items())
+
+
+def _escape(text: str) -> str:
+    """Escape text as in a Java properties file, because a TIFF description holds only ASCII."""
+    return "".join(char if " " <= char <= "~" and char != "\\" else f"\\u{ord(char):04X}" for char in text)
+
+
+def _label_tags(layout: StackLayout) -> Any:
+    """Make the tags that label each plane with its channel's name."""
+    import tifffile
+
+    channels = layout.length_of("C")
+    if len(layout.channel_names) != channels:
+        return ()
+    labels = list(layout.channel_names) * (math.prod(layout.lengths) // channels)
+    return tifffile.imagej_metadata_tag({"Labels": labels}, "<")
