@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -50,9 +51,9 @@ def with_native(dataset: Dataset, read: Callable[[], Dataset], path: Path | None
 
     @cache
     def native() -> Array:
-        if path:
-            require_unchanged(path, path.name, moment)
-        if (again := read()).files != files:
+        with reading_again(path, path.name, moment) if path else nullcontext():
+            again = read()
+        if again.files != files:
             raise changed(again.name)
         return again.pixels
 
@@ -61,6 +62,22 @@ def with_native(dataset: Dataset, read: Callable[[], Dataset], path: Path | None
         return Whole(native()[row], (0, 0, width, height))
 
     return replace(dataset, wholes=_Held(whole, np.arange(len(files))))
+
+
+@contextmanager
+def reading_again(path: Path, name: str, moment: float) -> Iterator[None]:
+    """Raise an InputError if the file changes between `moment` and the end of the block."""
+    require_unchanged(path, name, moment)
+    try:
+        yield
+    except MemoryError:
+        raise
+    except InputError:  # It can have another cause, such as a limit that only the native size exceeds.
+        require_unchanged(path, name, moment)
+        raise
+    except Exception as error:  # Decoders raise any kind of error, and this file was decoded before.
+        raise changed(name) from error
+    require_unchanged(path, name, moment)
 
 
 def require_unchanged(path: Path, name: str, moment: float) -> None:
@@ -75,7 +92,8 @@ def require_unchanged(path: Path, name: str, moment: float) -> None:
 
 def changed(name: str) -> InputError:
     return InputError(
-        f"{printable(name)} has changed or gone since it was read. Read the source again (File > Read Again)."
+        f"{printable(name)} has changed or gone since it was read. "
+        "Run the command again, or choose File > Read Again in the window."
     )
 
 

@@ -4,12 +4,12 @@ import hashlib
 import io
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from engine.settings import Settings
 from engine.sources.images.conform import Target, conform, resample
 from engine.sources.images.decode import LARGE_PIXELS, one_large_image, pages_of, usable_type
 from engine.sources.images.formats.page import Page, Size
-from engine.sources.wholes import changed, require_unchanged
+from engine.sources.wholes import changed, reading_again, require_unchanged
 from engine.sources.zipped import is_zip, member_bytes, reading_members
 
 _naming = threading.Lock()
@@ -54,7 +54,7 @@ class WholeFiles:
         how = self.target.background, self.target.counts, self.target.reading.differences()
         with reading_members():
             for name, indices in self._by_file(rows):
-                with self._open(name) as file:
+                with self._reading(name), self._open(name) as file:
                     content = hashlib.file_digest(file, "sha256").digest()
                 yield from (content + repr((index, how)).encode() for index in indices)
 
@@ -68,16 +68,23 @@ class WholeFiles:
             for name, _ in self._by_file(rows):
                 with self._open(name) as file:
                     yield name, file
+                require_unchanged(self._path(name), name, self.moment)
 
-    def _open(self, name: str) -> Any:
+    def _open(self, name: str) -> BinaryIO:
+        if is_zip(self.root):
+            with self._reading(name):
+                return io.BytesIO(member_bytes(self.root, name))
         try:
-            return (
-                io.BytesIO(member_bytes(self.root, name))
-                if is_zip(self.root)
-                else Path(inside(self.root, name)).open("rb")
-            )
-        except (OSError, KeyError) as error:
+            return self._path(name).open("rb")
+        except OSError as error:
             raise changed(name) from error
+
+    def _path(self, name: str) -> Path:
+        """Return the file on disk that holds an image: its own, or the ZIP."""
+        return Path(self.root if is_zip(self.root) else inside(self.root, name))
+
+    def _reading(self, name: str) -> AbstractContextManager[None]:
+        return reading_again(self._path(name), name, self.moment)
 
     def _by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
         """Each file with the pages that are asked for; None stands for its only one."""
@@ -91,37 +98,34 @@ class WholeFiles:
             return self._names[without_index(sample)], int(sample.rpartition("#")[2])
 
         for name, places in groupby(map(place, rows.tolist()), lambda one: one[0]):
-            require_unchanged(
-                Path(self.root if is_zip(self.root) else inside(self.root, name)), name, self.moment
-            )
+            require_unchanged(self._path(name), name, self.moment)
             yield name, [index for _, index in places]
 
     def _only_page(self, name: str, size: Size) -> Whole:
-        try:
+        with self._reading(name):
             page = next(pages := pages_of(self.root, name, self.target.reading)[0])
             with one_large_image if page.size[0] * page.size[1] >= LARGE_PIXELS else nullcontext():
                 fraction = 2 * max(size[0] / page.size[0], size[1] / page.size[1])
                 whole = self._whole(page, page.load(min(1, fraction)), size)
             del pages  # which kept the file open
-        except MemoryError:
-            raise
-        except Exception as error:  # it could be decoded before
-            raise changed(name) from error
         masks = [self._mask(mask, whole.pixels.shape[1::-1]) for mask in self.masks.get(printable(name), ())]
         return whole._replace(cover=np.max(masks, axis=0)) if masks else whole
 
     def _pages(self, name: str, indices: list[int]) -> Iterator[Load]:
         """A page can be loaded only in its turn, so it is held at its own size."""
-        while indices:  # more than once only if a saved analysis has them in another order
-            left = len(indices)
-            for index, page in enumerate(pages_of(self.root, name, self.target.reading)[0]):
-                if index == indices[-left]:
-                    yield partial(self._whole, page, np.array(page.load(1)))
-                    if not (left := left - 1):
-                        return
-            if left == len(indices):
+        position = 0
+        while position < len(indices):  # more than once only if a saved analysis has them in another order
+            first = position
+            with self._reading(name):
+                for index, page in enumerate(pages_of(self.root, name, self.target.reading)[0]):
+                    if index == indices[position]:
+                        stored = np.array(page.load(1))
+                        require_unchanged(self._path(name), name, self.moment)
+                        yield partial(self._whole, page, stored)
+                        if (position := position + 1) == len(indices):
+                            return
+            if position == first:
                 raise changed(name)
-            indices = indices[-left:]
 
     def _whole(self, page: Page, stored: Array, size: Size) -> Whole:
         pixels, cover = usable_type(stored), None
@@ -135,14 +139,15 @@ class WholeFiles:
 
     def _mask(self, name: str, size: Size) -> Array:
         """What differs from the mask's commonest value along its border, whether that is black or white."""
-        try:
-            page = next(pages := pages_of(self.root, name, Settings())[0])
-            values = np.atleast_3d(page.load(1))
-            del pages
-        except Exception as error:
-            raise InputError(
-                f"The mask {printable(name)} cannot be read. Mend it, or move it out of the folder."
-            ) from error
+        with self._reading(name):
+            try:
+                page = next(pages := pages_of(self.root, name, Settings())[0])
+                values = np.atleast_3d(page.load(1))
+                del pages
+            except Exception as error:
+                raise InputError(
+                    f"The mask {printable(name)} cannot be read. Mend it, or move it out of the folder."
+                ) from error
         ground = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), axis=0)
         gaps = np.abs(values.astype(np.float32) - ground.astype(np.float32)).max(axis=2)
         # A few values are labels, any of which is the object. Many are a soft or compressed edge.
