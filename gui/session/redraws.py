@@ -1,10 +1,45 @@
 """The views that wait to be redrawn."""
 
+from weakref import ref
+
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
+from engine.pipeline.result import Analysis
 from gui.pace import drawing, spent
+
+
+def _is_input(event: QEvent) -> bool:
+    return event.isInputEvent() or event.type() in (QEvent.Type.ToolTip, QEvent.Type.Shortcut)
+
+
+class InputBlock(QObject):
+    """Keeps input from a widget and its children while what they hold is out of date.
+
+    Hiding them is not enough: Qt still sends a hidden widget the rest of a click or drag, and the keys if it
+    has the focus. Disabling them would keep the focus from waiting there for the result.
+    """
+
+    def __init__(self, content: QWidget) -> None:
+        super().__init__(content)
+        self._content, self._blocked = content, False
+
+    def set_blocked(self, blocked: bool) -> None:
+        if blocked == self._blocked:
+            return
+        self._blocked = blocked
+        for widget in (self._content, *self._content.findChildren(QWidget)):
+            if not blocked:
+                widget.removeEventFilter(self)
+            elif self._content.isAncestorOf(widget):  # A popup or dialog must still be able to close.
+                widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not _is_input(event):
+            return False
+        event.ignore()  # Qt then offers it to the parents, so that Tab still moves on.
+        return True
 
 
 class Redrawn(QWidget):
@@ -26,6 +61,7 @@ class Redraws(QObject):
         self._application = QApplication.instance() or self
         self._waiting: dict[Redrawn, None] = {}
         self._outdated = False
+        self._analysis: ref[Analysis] | None = None
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._redraw_some)
 
@@ -39,17 +75,26 @@ class Redraws(QObject):
         self._application.installEventFilter(self)
         self._timer.start(0)
 
+    def follow(self, analysis: Analysis | None) -> None:
+        """Guard the views if this is another analysis than the one that they have drawn."""
+        if analysis is not None and (self._analysis is None or self._analysis() is not analysis):
+            self._analysis = ref(analysis)
+            self.guard()
+
     def renumber(self) -> None:
         """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
         self._outdated = True
         self.guard()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """A view that is pointed or typed at is redrawn first, as its samples' numbers are stale."""
-        if isinstance(watched, QWidget) and (event.isInputEvent() or event.type() == QEvent.Type.ToolTip):
+        """Redraw a view before it gets input. If that hides the widget, the input is dropped."""
+        if isinstance(watched, QWidget) and _is_input(event):
             for panel in list(self._waiting):
                 if isValid(panel) and panel.dirty and panel.isVisible() and panel.isAncestorOf(watched):
                     panel.refresh()
+                    if not watched.isVisible():
+                        event.ignore()
+                        return True
         return False
 
     @property

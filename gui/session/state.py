@@ -58,6 +58,7 @@ class State(QObject):
         self.results, self.shown, self.history = Results(self.worker), Shown(self, self.redraws), History()
         self.redraws.redrew.connect(self.worker.hold_back)
         self.analysis: Analysis | None = None
+        self.changed.connect(self._guard_views)
         self.settings, self.tree_problem = Settings(), ""
         self._naming: tuple[str, Callable[[], dict[str, Any]]] | None = None
         self._at_least, self._dragging, self._reread, self._edited = 0, False, False, False
@@ -310,6 +311,9 @@ class State(QObject):
         if message:
             show(message)
         self.changed.emit()
+
+    def _guard_views(self) -> None:
+        self.redraws.follow(self.analysis)
 
     def _clustered(self, analysis: Analysis) -> None:
         self.analysis = analysis

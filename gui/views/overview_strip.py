@@ -6,7 +6,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QShowEvent
 
 from engine.analysis.overview import TOOL
-from gui.session.redraws import Redrawn
+from gui.session.redraws import InputBlock, Redrawn
 from gui.session.state import State
 from gui.widgets.controls import button, icon_button, label, row
 
@@ -39,6 +39,7 @@ class OverviewStrip(Redrawn):
         self.setLayout(row((self.text, 1), self.next, self.tour, hide))
         self.setContentsMargins(8, 2, 4, 2)
         self.next.hide()
+        self._next_input = InputBlock(self.next)
         self.tour.setVisible(not QSettings().value("toured", False, bool))
         if not QSettings().value("overview", True, bool):
             self.hide()
@@ -50,6 +51,7 @@ class OverviewStrip(Redrawn):
         self.setVisible(self.isHidden())
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._state.redraws.guard()
         self._mark_dirty()
 
     def refresh(self) -> None:
@@ -65,6 +67,7 @@ class OverviewStrip(Redrawn):
         self._next = found.next if found else ""
         self.next.setText(NEXT.get(self._next, ""))
         self.next.setVisible(bool(found))
+        self._next_input.set_blocked(not found)
         self.tour.setEnabled(analysis is not None)
 
     def _go_on(self) -> None:

@@ -25,7 +25,7 @@ from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_area import ARROWS
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.tile_grid import TileGrid
-from gui.session.redraws import Redrawn
+from gui.session.redraws import InputBlock, Redrawn
 from gui.session.results import CANCELLED
 from gui.session.state import State
 from gui.theme import Role
@@ -55,7 +55,8 @@ class Panel(Redrawn):
     """A change marks a view dirty. It redraws once, later, and only if it is visible.
 
     A view adds controls and picking to what its tool describes. Showing the same thing again costs little,
-    so it need not ask what has changed.
+    so it need not ask what has changed. Its handlers get input only after it has drawn the current analysis,
+    and only the controls of `keep_above` get any while it shows a message.
     """
 
     redrawn = Signal(bool)  # whether it is filled
@@ -93,6 +94,7 @@ class Panel(Redrawn):
         state.shown.changed.connect(self.mark_dirty)
         state.results.arrived.connect(self._arrived)
         self.build()
+        self._input = InputBlock(self._content)
 
     def build(self) -> None:
         """Make the controls, and `arrange` them."""
@@ -228,6 +230,7 @@ class Panel(Redrawn):
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
+            self._input.set_blocked(True)
             self.state.results.forget(self.title)  # the key of `own` holds the result
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
@@ -237,8 +240,7 @@ class Panel(Redrawn):
         """A whole page takes several frames to paint, so each view stays blank until its turn."""
         if not event.spontaneous():
             (self._content if self.filled else self._blank).setUpdatesEnabled(False)
-            if self.dirty and self.filled:
-                self.state.redraws.guard()
+            self.state.redraws.guard()
             self.mark_dirty()
 
     def refresh(self) -> None:
@@ -255,6 +257,7 @@ class Panel(Redrawn):
         if self._said:
             self._let_go()
         self._stack.setCurrentWidget(self._blank if self._said else self._content)
+        self._input.set_blocked(self._said)
         for page in (self._blank, self._content):
             page.setUpdatesEnabled(True)
         self.redrawn.emit(self.filled)
