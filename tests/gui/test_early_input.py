@@ -12,7 +12,7 @@ from gui.views.panel import Panel
 from tests.gui.user import LEFT, NO_KEYS
 
 PLACES = ["Explore", *(section.name for page in PAGES for section in page.sections)]
-KEYS = (Qt.Key.Key_Right, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_Return)
+KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Space, Qt.Key.Key_Return)
 
 
 def use_every_part(view):
@@ -20,7 +20,8 @@ def use_every_part(view):
     for part in [part for part in view.findChildren(QWidget) if part.isVisible()][::-1]:
         for point in (part.rect().center(), QPoint(8, 8), QPoint(120, 40)):
             if isValid(part) and part.rect().contains(point):
-                QTest.mouseEvent(QTest.MouseAction.MouseClick, part, LEFT, NO_KEYS, point)
+                QTest.mouseMove(part, point)
+                QTest.mouseClick(part, LEFT, NO_KEYS, point)
                 close_dialogs()
         for key in KEYS:
             if isValid(part):
@@ -122,6 +123,7 @@ def test_a_click_on_the_overview_of_the_earlier_fit_goes_nowhere(user):
 
 def test_a_button_that_goes_while_it_is_held_does_nothing(user):
     button, earlier = user.window.pages.overview.next, user.analysis
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # as on macOS; losing the focus would release it
     QTest.mousePress(button, LEFT)
     user.state.changed.connect(lambda: user.analysis is earlier or user.window.pages.overview.refresh())
     user.state.apply(normalize=True)

@@ -70,7 +70,7 @@ class WholeFiles:
                     yield name, file
                 require_unchanged(self._path(name), name, self.moment)
 
-    def _open(self, name: str) -> BinaryIO:
+    def _open(self, name: str) -> io.BufferedIOBase:
         if is_zip(self.root):
             with self._reading(name):
                 return io.BytesIO(member_bytes(self.root, name))
