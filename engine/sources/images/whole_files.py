@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -61,14 +60,6 @@ class WholeFiles:
     @property
     def has_stacks(self) -> bool:
         return any(without_index(sample) != sample for sample in set(self.samples).difference(self.files))
-
-    def contents(self, rows: Array) -> Iterator[tuple[str, BinaryIO]]:
-        """Each file's name, and the file while it is open."""
-        with reading_members():
-            for name, _ in self._by_file(rows):
-                with self._open(name) as file:
-                    yield name, file
-                require_unchanged(self._path(name), name, self.moment)
 
     def _open(self, name: str) -> io.BufferedIOBase:
         if is_zip(self.root):
