@@ -163,7 +163,8 @@ def test_the_cleaned_copy_has_the_edits_and_the_source_is_untouched(write, write
     (tmp_path / "e.json").write_text(json.dumps({"class_edits": edits, "exclude": ["train/a/1.png"]}))
     write(source, "--edits", tmp_path / "e.json", "--write", "cleaned")
     cleaned = tmp_path / "out/cleaned"
-    assert files_in(cleaned) == [
+    images = [name for name in files_in(cleaned) if name != "metadata.csv"]
+    assert images == [
         *(
             "test/2.png",
             "test/A (2)/0.png",
@@ -174,7 +175,7 @@ def test_the_cleaned_copy_has_the_edits_and_the_source_is_untouched(write, write
         ),
         *("train/a/2.png", "train/b/0 (2).png", "train/b/0.png", "train/b/1.png", "train/b/2.png"),
     ]
-    assert sorted((cleaned / name).read_bytes() for name in files_in(cleaned)) == sorted(
+    assert sorted((cleaned / name).read_bytes() for name in images) == sorted(
         content for name, content in before.items() if name != "train/a/1.png"
     )
     assert before == {name: (folder / name).read_bytes() for name in files_in(folder)}
@@ -185,7 +186,7 @@ def test_written_folders_are_replaced_only_while_they_hold_nothing_of_the_users(
     both = "--write", "rebuilt", "--write", "cleaned"
     write(folder, *both)
     write(folder, *both, "--limit", 2)
-    assert len(files_in(out / "cleaned")) == len(files_in(out / "rebuilt")) == 6
+    assert len(list(out.glob("cleaned/*/*.png"))) == len(files_in(out / "rebuilt")) == 6
     assert "never overwritten" in write(out / "cleaned", "--write", "cleaned", status=1)
     write(out / "rebuilt")
     assert (out / "rebuilt").exists()

@@ -60,9 +60,11 @@ def large(monkeypatch):
     monkeypatch.setattr("gui.views.panel.LARGE", 10)
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_every_view_can_be_used_in_the_frame_of_a_page_change(start, large, tmp_path, place):
-    user = start(source_for(place, tmp_path), object=place in ("Prepare", "Clusters"))
+@pytest.mark.parametrize(
+    ("place", "objects"), [*((place, False) for place in PLACES), ("Prepare", True), ("Clusters", True)]
+)
+def test_every_view_can_be_used_in_the_frame_of_a_page_change(start, large, tmp_path, place, objects):
+    user = start(source_for(place, tmp_path), object=objects)  # Outlines and mean shapes need objects.
     views = refit_out_of_sight(user, place)
     user.window.pages.show_page(place)
     assert views and all(view.dirty and view.isVisible() for view in views)
