@@ -1,10 +1,9 @@
 """A copy of the analysed files, in folders by split and by edited class. The source is never changed."""
 
-import io
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from engine.core.dataset import LEFT_OUT
@@ -24,7 +23,7 @@ from engine.settings import Settings
 from engine.sources.images.scan import scan
 from engine.sources.images.whole_files import WholeFiles
 from engine.sources.reading import read_source
-from engine.sources.wholes import changed, require_unchanged
+from engine.sources.wholes import changed, reading_again
 from engine.sources.zipped import is_zip, member_bytes, members, reading_members
 
 METADATA_FILE = "metadata.csv"
@@ -51,7 +50,7 @@ def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str],
     assert isinstance(wholes, WholeFiles)
     originals, system_names = analysis.files(), {printable(file): file for file in wholes.files}
     with reading_members(), written_tree(folder) as place:
-        files = _list_source(wholes.root, progress)
+        files = _list_source(wholes, progress)
         masks = {mask for image in originals for mask in wholes.masks.get(image, ())}
         if missing := masks.difference(files):
             raise changed(min(missing))
@@ -77,33 +76,24 @@ def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str],
         noted(note)
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    """Report any failure as a change, because the source could be read when it was opened."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each compression in a ZIP has its own kind of error
-        raise changed(name) from error
-
-
-def _list_source(root: str, progress: Progress) -> list[str]:
-    if Path(root).is_dir():
-        return scan(Path(root), progress)[0]
-    with _reading(Path(root).name):
-        return members(Path(root))
+def _list_source(wholes: WholeFiles, progress: Progress) -> list[str]:
+    root = Path(wholes.root)
+    if root.is_dir():
+        return scan(root, progress)[0]
+    with reading_again(root, root.name, wholes.moment):
+        return members(root)
 
 
 def _read_blocks(root: str, name: str, moment: float) -> Iterator[bytes]:
     """Read a file of the source, which must not change between the `moment` and the end of the reading."""
-    zipped = is_zip(root)
-    path = Path(root if zipped else inside(root, name))
-    require_unchanged(path, name, moment)
-    with _reading(name), io.BytesIO(member_bytes(root, name)) if zipped else path.open("rb") as file:
-        while block := file.read(COPY_BLOCK_BYTES):
-            yield block
-    require_unchanged(path, name, moment)
+    path = Path(root if is_zip(root) else inside(root, name))
+    with reading_again(path, name, moment):
+        if is_zip(root):
+            yield member_bytes(root, name)
+            return
+        with path.open("rb") as file:
+            while block := file.read(COPY_BLOCK_BYTES):
+                yield block
 
 
 def _renaming_notes(originals: Sequence[str], copies: Sequence[str]) -> list[str]:
