@@ -41,7 +41,11 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         )
         outputs.add(TOOL, analysis, view.styled(options), result, None if options else ())
         inputs = [str(arguments.edits)] if arguments.edits else []
-        paths = write_outputs(analysis, arguments.out, outputs, options, bar, inputs=inputs)
+        notes: list[str] = []
+        paths = write_outputs(
+            analysis, arguments.out, outputs, options, bar, inputs=inputs, noted=notes.append
+        )
+    tell(notes, [])
     say(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
     say(f"{result.split.description}\n{headline(result)}\n{against_chance(result)}", sys.stdout)
     say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)

@@ -88,6 +88,14 @@ def test_an_edited_table_and_a_table_that_only_looks_like_ours_stay(pictures, ei
         assert "Kept 1 file that you changed or added: prepared.csv." in said
 
 
+@pytest.mark.parametrize("command", ["evaluate set", "project a.eigenlens set/b"])
+def test_every_command_names_the_files_that_it_keeps(pictures, eigenlens, command):
+    eigenlens("analyze set --out out --figures none --save a.eigenlens")
+    edited = edit_in_place("out/variance.csv")
+    said = eigenlens(f"{command} --out out --figures none --force")
+    assert "you changed or added: variance.csv." in said and contents()["variance.csv"] == edited
+
+
 def test_nothing_is_said_to_be_kept_if_nothing_was_changed(pictures, eigenlens):
     for _ in range(2):
         assert eigenlens("analyze set --out out --figures none --force --write rebuilt --write cleaned") == ""
