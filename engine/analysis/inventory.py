@@ -21,6 +21,8 @@ OWN_TITLES = ("file", "class", "analysed", "reason")
 
 def reasons(analysis: Analysis) -> Grouping:
     """For every row, why it is not analysed; no category if it is."""
+    if analysis.dataset.stand_ins and analysis.dataset.stand_ins.reasons:
+        return analysis.dataset.stand_ins.reasons
     names, codes = list[str](), np.full(len(analysis.dataset.files), -1, np.int32)
     if len(analysis) < len(codes):
         with suppress(InputError):  # a table that is missing cannot answer for the rows that were not saved

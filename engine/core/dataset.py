@@ -142,6 +142,7 @@ class Census:
     resized: int = 0
     bands: int = 0  # the channels of an image, if those are no colours
     measured: bool = field(default=False, compare=False)  # its values mean the same in any type
+    from_64_bits: bool = field(default=False, compare=False)  # 64-bit integers, read in a smaller type
 
     @property
     def dimensions(self) -> list[tuple[int, int]]:
@@ -170,6 +171,7 @@ class Form:
     columns: tuple[str, ...]
     fit: str
     background: str
+    reader: int = 2  # see `READER_VERSION`; release 0.2.0 had version 2, and did not store it
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,6 +192,8 @@ class StandIns:
 
     identities: Identities
     thumbnails: Array  # (M, h, w[, 3]), or a table's values
+    # Why each sample is not analysed. The values that decided this are not saved. Formats 1 and 2 have none.
+    reasons: Grouping | None = None
 
 
 Box = tuple[float, float, float, float]

@@ -94,6 +94,11 @@ def analyse(
         split = split_of(dataset, columns, settings.split_column)
     if old and labels is old.labels and same("subset"):
         rows, classes = old.rows, old.classes
+    elif old and dataset.stand_ins:
+        # The subset cannot be chosen again, because the values of the left-out samples were not saved.
+        if not replace(settings, unplaced=old.settings.unplaced).agrees(old.settings, "subset"):
+            require_originals(dataset, "This change")
+        rows, classes = old.rows, labels.classes.take(old.rows)
     else:
         rows = chosen_rows(dataset, labels, settings)
         rows = old.rows if old and np.array_equal(rows, old.rows) else rows

@@ -21,7 +21,7 @@ from engine.errors import InputError
 from engine.saved import schema
 from engine.settings import SAVED_MANIFEST
 
-VERSION = 2
+VERSION = 3
 STAGE = "Opening the saved analysis"
 DEFLATED_TEXT = 16 << 20  # bytes; a longer manifest is stored as it is
 # Unpacked, a file is at most this many bytes plus this many times its size.

@@ -83,7 +83,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             valid = file.indices("samples/valid", prod(shape[:2]), 0, 2).reshape(shape[:2])
             gaps = np.packbits(valid == 0, axis=1)
             dataset = replace(dataset, gaps=np.broadcast_to(gaps, (count, *gaps.shape)))
-        known = _identities(file, dataset, shape, settings)
+        known = _identities(file, dataset, shape, settings, source.reader or file.version)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
         require(source.contrast[0] < source.contrast[1], "contrast")
@@ -92,7 +92,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
         return Contents(
             settings,
             places,
-            replace(dataset, stand_ins=StandIns(known, dataset.pixels)),
+            replace(dataset, stand_ins=StandIns(known, dataset.pixels, _reasons(file, source, rows))),
             known,
             shape,
             _labels(file, manifest.labels, "labels", count, home),
@@ -163,14 +163,25 @@ def _axes(saved: schema.SavedAxes | None) -> Axes | None:
     return Axes(*msgspec.structs.astuple(saved))
 
 
-def _identities(file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings) -> Identities:
+def _reasons(file: Container, source: schema.Source, rows: Array) -> Grouping | None:
+    if source.reasons is None:
+        return None
+    codes = file.indices("source/reasons", len(source.files), -1, len(source.reasons))
+    require(np.array_equal(np.flatnonzero(codes < 0), rows), "source/reasons")
+    return Grouping(source.reasons, codes)
+
+
+def _identities(
+    file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings, reader: int
+) -> Identities:
     count, classes = len(dataset.files), dataset.labels.classes if dataset.labels else None
     if len(shape) > 1 and file.has("source/sketches"):
         likenesses = file.array("source/sketches", "i1", count, CELLS**2)
     else:
         likenesses = likenesses_of(dataset.pixels, silent)
     checksums, form = file.array("source/checksums", "<u4", count), form_of(dataset, settings)
-    return Identities(dataset.name, dataset.files, checksums, classes, likenesses, replace(form, shape=shape))
+    form = replace(form, shape=shape, reader=reader)
+    return Identities(dataset.name, dataset.files, checksums, classes, likenesses, form)
 
 
 def _labels(file: Container, saved: schema.SavedLabels, folder: str, count: int, home: Path) -> Labels:

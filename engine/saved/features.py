@@ -31,6 +31,8 @@ def feature_arrays(analysis: Analysis) -> dict[str, Array]:
         arrays["objects/rings"], arrays["objects/ground"] = framing.rings, framing.ground
         # Of the analysed samples only: what was left out must not travel with the file.
         arrays["objects/silhouettes"] = specimens.silhouettes[analysis.rows]
+        if specimens.outlined_by is not None:
+            arrays["objects/outlined_by"] = specimens.outlined_by
     if isinstance(vectors := analysis.samples, Vectors):
         arrays["features/vectors"], arrays["features/keys"] = vectors.pixels, vectors.keys
     return arrays
@@ -61,6 +63,8 @@ class SavedFeatures:
             framing = Framing(scale, size, rings, file.array("objects/ground", "<f8", prod(shape[2:])))
             silhouettes = file.array("objects/silhouettes", "u1", len(rows), *shape[:2])
             specimens = Specimens(framing, **each, silhouettes=silhouettes, pixels=np.empty(0))
+            if file.has("objects/outlined_by"):
+                specimens = replace(specimens, outlined_by=file.array("objects/outlined_by", "u1", count))
         if FEATURES[settings.features].learned:
             values = file.array("features/vectors", "<f4", len(rows), range(2, 1 << 16, 2))
             vectors = values, file.array("features/keys", "u1", len(rows), 32)
@@ -80,6 +84,8 @@ class SavedFeatures:
             now = outlined(dataset, settings, progress, saved.framing, np.setdiff1d(np.arange(count), rows))
             for name in _EACH:
                 getattr(now, name)[rows] = getattr(saved, name)[saved_rows]
+            if now.outlined_by is not None and saved.outlined_by is not None:
+                now.outlined_by[rows] = saved.outlined_by[saved_rows]
         now.silhouettes[rows] = saved.silhouettes
         return cut_out(now, dataset, settings, progress)
 

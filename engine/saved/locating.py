@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import composed, path_of, printable
+from engine.core.names import composed, path_of
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.saved.contents import Contents
@@ -51,11 +51,6 @@ def locate(
             break
     if images is not None and best is None:  # the folder and all that it holds may have been renamed
         best = _compared(contents, str(images), progress, preview)
-    if images is not None and best is None:
-        raise InputError(
-            f"{printable(str(images))} holds none of the samples of this analysis, such as "
-            f'"{contents.dataset.files[0]}". Choose the folder or file that was {contents.dataset.name}.'
-        )
     return best
 
 

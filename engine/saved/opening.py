@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.analysis.view import Selection, View
 from engine.core.dataset import Dataset, Identities, Preview
+from engine.core.names import title_among
 from engine.core.paths import user_path
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
@@ -45,6 +46,9 @@ def open_source(
         settings = overridden(Settings(source), overrides)
         settings.check()
         dataset = dataset or read_source(settings, progress, preview)
+        if ignored := _ignored_features(settings, dataset):
+            overrides = {**overrides, "drop_column": (*settings.drop_column, *ignored)}
+            dataset = read_source(overridden(settings, overrides), progress, preview)
         settings = _added_to(Settings(source), overrides, dataset)
         return Opened(analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset))
 
@@ -53,6 +57,8 @@ def open_source(
     opened = restore(Path(source), images, progress, preview)
     saved = opened.analysis
     settings = _added_to(saved.settings, overrides, saved.dataset)
+    if "ignore_column" in overrides and (ignored := _ignored_features(settings, saved.dataset)):
+        settings = replace(settings, drop_column=(*settings.drop_column, *ignored))
     if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
         opened = replace(opened, analysis=replace(saved, settings=replace(saved.settings, labels="")))
     return _changed(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
@@ -127,6 +133,12 @@ def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress =
     dataset, following = read_again(overridden(analysis.settings, overrides), analysis, progress)
     settings = _added_to(following.settings(analysis.settings), overrides, dataset)
     return analyse(settings, None, progress, dataset=dataset)
+
+
+def _ignored_features(settings: Settings, dataset: Dataset) -> list[str]:
+    """List a table's analysed columns that the user asks to ignore. They must be dropped as well."""
+    titles = (title_among(name, dataset.columns) for name in settings.ignore_column)
+    return [title for title in titles if title]
 
 
 def _changed(opened: Opened, analysis: Analysis) -> Opened:

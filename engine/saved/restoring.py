@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.core.dataset import Array, Dataset, Labels, Preview
 from engine.core.memory import allocate
-from engine.core.names import composed
+from engine.core.names import composed, printable
 from engine.core.phrases import counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
@@ -24,18 +24,39 @@ from engine.pipeline.result import Analysis
 from engine.pipeline.subset import chosen_rows, edited
 from engine.saved.contents import Contents, read_contents
 from engine.saved.locating import Located, locate
-from engine.saved.migrating import with_its_classes, with_its_cut
+from engine.saved.masks import files_with_changed_masks
+from engine.saved.migrating import with_its_classes, with_its_cluster_count, with_its_cut, with_its_reading
 from engine.saved.opened import Opened
+from engine.saved.privacy import with_values_from_source
 from engine.saved.thumbnails import resize
 from engine.settings import Settings
 from engine.sources.identity.exported import labels_of
 from engine.sources.identity.following import by_name
+from engine.sources.identity.record import may_be_read_differently
+
+EARLIER_READING_KEPT = (
+    "An earlier release saved this analysis, and read these files in another way. The analysis keeps that "
+    "reading. For the corrected reading, open the files themselves."
+)
+READER_CORRECTED = (
+    "An earlier release saved this analysis. It read wrong values from some files of this format, so the "
+    "files themselves may be unchanged."
+)
 
 
 def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> Opened:
     """Open a saved analysis as it was stored. Its tree is not yet cut where the settings say."""
     contents = read_contents(path, progress)
-    found, files = locate(contents, images, progress, preview), contents.dataset.files
+    stored_settings, files = contents.settings, contents.dataset.files
+    contents, found = with_its_reading(
+        contents, locate(contents, images, progress, preview), images, progress
+    )
+    reading_notes = (EARLIER_READING_KEPT,) if contents.settings != stored_settings else ()
+    if images is not None and found is None:
+        raise InputError(
+            f"{printable(str(images.absolute()))} holds none of the samples of this analysis, such as "
+            f'"{files[0]}". Choose the folder or file that was {contents.dataset.name}.'
+        )
     missing, changed = tuple(files), tuple[str, ...]()
     if found:
         there = (found.rows >= 0) | found.replaced
@@ -45,10 +66,11 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         contents = with_its_classes(contents, found, progress)
     if contents.version == 1:
         contents = with_its_cut(contents)
-    original = (
-        _with_originals(contents, found, progress) if found and found.same[contents.rows].all() else None
-    )
-    settings, dataset, labels, rows = original or _with_stand_ins(contents, found, progress)
+    current_labels = _current_labels(contents, found, progress) if found else None
+    if found and found.same[contents.rows].all():
+        settings, dataset, labels, rows = _with_originals(contents, found, current_labels, progress)
+    else:
+        settings, dataset, labels, rows = _with_stand_ins(contents, found, progress)
 
     specimens = contents.features.objects(dataset, rows, contents.rows, settings, progress)
     origin = Origin(dataset, rows, settings, specimens)
@@ -82,40 +104,58 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         limits=contents.limits,
         specimens=specimens,
     )
-    notes = _notes(contents, found, analysis, missing, changed, progress)
+    if contents.version == 2:
+        analysis = with_its_cluster_count(analysis)
+    notes = (*reading_notes, *_notes(contents, found, current_labels, analysis, missing, changed, progress))
     return Opened(analysis, contents.view, notes, path, missing, changed, contents.stamp)
 
 
 _Parts = tuple[Settings, Dataset, Labels, Array]
 
 
-def _with_originals(contents: Contents, found: Located, progress: Progress) -> _Parts:
+def _current_labels(contents: Contents, found: Located, progress: Progress) -> Labels | None:
+    """Read the classes and columns that the source gives now, or return None if they cannot be read."""
+    try:
+        return labels_of(found.dataset, replace(contents.settings, source=found.source), progress)
+    except InputError:
+        return None
+
+
+def _with_originals(
+    contents: Contents, found: Located, current_labels: Labels | None, progress: Progress
+) -> _Parts:
     """Every analysed sample is as it was. Others may be gone, as when excluded images have been deleted."""
     saved, now, present = contents.dataset, found.dataset, np.flatnonzero(found.rows >= 0)
     settings = replace(contents.settings, source=found.source)
     if now.files == saved.files and np.array_equal(found.rows, np.arange(len(now.files))):
-        return settings, now, contents.labels, contents.rows
-    pixels = allocate((len(present), *now.shape), now.pixels.dtype)
-    _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
-    dataset = replace(
-        now.take(found.rows[present], pixels),
-        name=saved.name,
-        files=tuple(saved.files[row] for row in present),
-        columns=saved.columns,
-        skipped=saved.skipped,
-        notes=saved.notes,
-        found=saved.found,
-    )
-    lost = {saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)}
-    settings, labels = replace(by_name(dataset), lost=lost).settings(settings), contents.labels.take(present)
-    rows = np.searchsorted(present, contents.rows)
+        dataset, labels, rows = now, contents.labels, contents.rows
+    else:
+        pixels = allocate((len(present), *now.shape), now.pixels.dtype)
+        _copy(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
+        dataset = replace(
+            now.take(found.rows[present], pixels),
+            name=saved.name,
+            files=tuple(saved.files[row] for row in present),
+            columns=saved.columns,
+            skipped=saved.skipped,
+            notes=saved.notes,
+            found=saved.found,
+        )
+        lost = {
+            saved.files[row]: int(contents.known.checksums[row]) for row in np.flatnonzero(found.rows < 0)
+        }
+        settings = replace(by_name(dataset), lost=lost).settings(settings)
+        labels, rows = contents.labels.take(present), np.searchsorted(present, contents.rows)
+    if current_labels and contents.version >= 3:  # Earlier formats hold every value themselves.
+        labels = with_values_from_source(labels, current_labels.take(found.rows[present]), rows, settings)
     given = edited(labels, dataset.files, settings.class_edits)
     if specimens := contents.features.specimens:
         given = with_objects(given, dataset, replace(specimens, poses=specimens.poses[present]))
     with suppress(InputError):
         if np.array_equal(chosen_rows(dataset, given, settings), rows):
             return settings, dataset, labels, rows
-    # With --limit, another sample would move up into the place of one that is gone.
+    # The same choices would now give other rows: with --limit, for example, a sample would move up into
+    # the place of one that is gone. So the analysed samples are listed by name.
     only = (*(dataset.files[row] for row in rows), *settings.exclude)
     return replace(settings, classes=(), where=(), limit=None, only=only), dataset, labels, rows
 
@@ -155,6 +195,7 @@ def _pictures(origin: Origin, preparation: dict[str, Array], progress: Progress)
 def _notes(
     contents: Contents,
     found: Located | None,
+    current_labels: Labels | None,
     analysis: Analysis,
     missing: tuple[str, ...],
     changed: tuple[str, ...],
@@ -169,6 +210,12 @@ def _notes(
     notes = [told(missing, "is missing", "are missing")] if missing else []
     if changed:
         notes.append(told(changed, "has changed since the save", "have changed since the save"))
+        if may_be_read_differently(contents.known, found.dataset):
+            notes.append(READER_CORRECTED)
+    skipped = (*contents.dataset.skipped, *found.dataset.skipped)
+    if remasked := files_with_changed_masks(analysis, skipped, progress):
+        notes.append(told(remasked, "has another mask now", "have other masks now"))
+        notes.append("The saved outlines are used.")
     present, saved, now = found.rows >= 0, contents.dataset, found.dataset
     if moved := sum(
         composed(saved.files[row]).removeprefix(f"{saved.name}#")
@@ -180,15 +227,14 @@ def _notes(
         notes.append(
             f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
         )
-    try:
-        labels = labels_of(now, replace(contents.settings, source=found.source), progress)
-    except InputError:
+    if current_labels is None:
         notes.append("The labels file cannot be read now. The saved classes are used.")
     else:
         edits = dict(contents.settings.class_edits)
         unedited = np.flatnonzero(present & [file not in edits for file in saved.files])
+        unedited = np.intersect1d(unedited, contents.rows)
         if (
-            labels.classes.take(found.rows[unedited]).texts()
+            current_labels.classes.take(found.rows[unedited]).texts()
             != contents.labels.classes.take(unedited).texts()
         ):
             notes.append("The source gives other classes now. The saved ones are used.")

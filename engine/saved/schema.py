@@ -65,6 +65,8 @@ class Source(Struct):
     unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
     bands: tuple[str, ...] = ()
     axes: SavedAxes | None = None
+    reader: Positive | None = None  # formats 1 and 2 were written by the reader of the same version
+    reasons: tuple[str, ...] | None = None  # why samples are not analysed; see the array source/reasons
 
 
 class SavedSpectrum(Struct):

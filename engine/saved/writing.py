@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from engine.analysis.inventory import reasons
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.view import View
 from engine.core.archives import member, write_array
@@ -18,11 +19,13 @@ from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.originals import spare_originals
 from engine.export.summary import skipped_of
+from engine.figures.color_maps import Contrast
 from engine.pipeline.result import Analysis, Limits
 from engine.saved import schema
 from engine.saved.container import DEFLATED_TEXT, VERSION, stamp_in, stamp_of
 from engine.saved.features import feature_arrays
 from engine.saved.places import place_of
+from engine.saved.privacy import without_private_values
 from engine.saved.thumbnails import thumbnails_of
 from engine.settings import LABEL_RULES, SAVED_MANIFEST
 from engine.sources.examples import PREFIX
@@ -30,6 +33,7 @@ from engine.sources.identity.record import identities_of
 from engine.version import __version__
 
 SPARE_COMPONENTS, SPARE_BYTES = 100, 24 << 20  # how far beyond k scores are saved
+TABLE_CONTRAST_ROWS = 200
 MOST_DOUBLES = 2_000_000
 """Larger eigenimages are float32, which moves a score by about 1e-8 of the pixels' range."""
 
@@ -66,7 +70,7 @@ def save(
             f"EigenLens {__version__}",
             settings | {"labels": _rule(analysis.settings.labels, home)},
             _source(analysis, home, arrays, progress),
-            _labels(analysis.found_labels, "labels", home, arrays),
+            _labels(analysis, analysis.found_labels, "labels", home, arrays),
             _model(analysis, view, arrays, progress),
             _limits(limits_of(analysis, progress), arrays),
             _view(view),
@@ -104,6 +108,14 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         if dataset.stand_ins
         else thumbnails_of(dataset.pixels, analysis.rows, progress)
     )
+    why_left_out = reasons(analysis)
+    arrays["source/reasons"] = why_left_out.codes
+    # A table's contrast is its lowest and highest value, which must not be those of a left-out row.
+    contrast = (
+        Contrast.fitted(dataset.pixels[analysis.rows[:TABLE_CONTRAST_ROWS]])
+        if dataset.is_table
+        else analysis.contrast
+    )
     return schema.Source(
         name=dataset.name,
         place=source if source.startswith(PREFIX) else place_of(source, home),
@@ -116,15 +128,20 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         depths=dict(found.depths),
         colored=found.colored,
         resized=found.resized,
-        contrast=(analysis.contrast.low, analysis.contrast.high),
-        labels=_labels(dataset.labels, "source/labels", home, arrays) if dataset.labels else None,
+        contrast=(contrast.low, contrast.high),
+        labels=_labels(analysis, dataset.labels, "source/labels", home, arrays) if dataset.labels else None,
         unit=dataset.unit,
         bands=dataset.bands,
         axes=schema.SavedAxes(*astuple(dataset.axes)) if dataset.axes else None,
+        reader=known.form.reader if known.form else None,
+        reasons=why_left_out.names,
     )
 
 
-def _labels(labels: Labels, folder: str, home: Path, arrays: Arrays) -> schema.SavedLabels:
+def _labels(
+    analysis: Analysis, labels: Labels, folder: str, home: Path, arrays: Arrays
+) -> schema.SavedLabels:
+    labels = without_private_values(labels, analysis.rows, analysis.settings)
     arrays[f"{folder}/classes"] = labels.classes.codes.astype(np.int32)
     for index, grouping in enumerate(labels.extras.values()):
         arrays[f"{folder}/grouping{index}"] = grouping.codes.astype(np.int32)

@@ -74,7 +74,8 @@ def read_cut(
             yield layout.samples(slice(part.start * every, (part.stop - 1) * every + 1, every))
 
     values, white = rows(), int(full_scale(dtype)) if dtype.kind in "iu" else 0
-    if pictured and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None:
+    from_64_bits = pictured and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None
+    if from_64_bits:
         dtype, white = _meant_type(rows("Measuring images")), 0
         values = (block.astype(dtype) for block in values)
         notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
@@ -86,7 +87,8 @@ def read_cut(
     )
     if layout.axes.array or layout.axes.letters not in ("NX", "NYX", "NYXS") or settings.slice:
         notes.insert(0, description(layout.axes, len(dataset.bands)))
-    return replace(dataset, axes=layout.axes, notes=(*notes, *dataset.notes))
+    found = replace(dataset.found, from_64_bits=from_64_bits)
+    return replace(dataset, axes=layout.axes, found=found, notes=(*notes, *dataset.notes))
 
 
 def _meant_type(values: Iterable[Array]) -> np.dtype[Any]:

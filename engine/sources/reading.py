@@ -19,6 +19,7 @@ from engine.sources.arrays import default_columns
 from engine.sources.clutter import NOT_SOURCES, named_as_picture
 from engine.sources.examples import PREFIX, read_example
 from engine.sources.images import formats
+from engine.sources.images.formats.page import TAKEN_FOR_COLOR
 from engine.sources.images.gaps import without_gaps
 from engine.sources.wholes import with_native
 from engine.sources.zipped import is_zip
@@ -47,6 +48,8 @@ def read_source(settings: Settings, progress: Progress = silent, preview: Previe
     if len(dataset.files) == 1 and len(dataset.bands) > 4 and dataset.axes and not settings.sample_axis:
         dataset = _read(replace(settings, sample_axis="C"), progress, preview)
         dataset = dataset.noting("The file has channels but no time or depth, so each channel is a sample.")
+    elif len(dataset.files) == 1 and any(TAKEN_FOR_COLOR in note for note in dataset.notes):
+        dataset = _read(replace(settings, sample_axis="Z"), progress, preview)
     dataset = finished(dataset, settings, progress)
     _require(dataset, settings.source, 2)
     return dataset

@@ -256,7 +256,7 @@ def npy(array):
 
 
 def test_a_newer_file_is_told_from_a_damaged_one(saved):
-    rewrite(saved[1], {"eigenlens.json": json.dumps({"format": "EigenLens analysis", "version": 3})})
+    rewrite(saved[1], {"eigenlens.json": json.dumps({"format": "EigenLens analysis", "version": 99})})
     with pytest.raises(InputError, match="newer version"):
         reopened(saved[1])
 

@@ -10,12 +10,15 @@ import pytest
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.projection.placing import project
 from engine.analysis.view import View
+from engine.pipeline import run
+from engine.saved.migrating import with_its_cluster_count
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
+from engine.settings import Settings
 
 EDITED = ["ica", "silhouettes", "ome_set", "nifti", "bands", "dicom", "inverted", "rgb_fits", "table"]
 OTHERS = ["network", "aligned", "objects", "multiband", "truth", "channel_files", "flattened", "spectra"]
-WRONG_VALUES = []
+WRONG_VALUES = ["dicom"]  # No setting gives these values any more, so the saved thumbnails are used.
 
 
 @pytest.fixture
@@ -71,3 +74,20 @@ def test_the_network_gives_new_images_the_scores_that_the_release_gave(home, rea
     analysis = open_source(str(home / "network.eigenlens"), {}).analysis
     new = project(analysis, analysis.settings.source, limits_of(analysis))
     np.testing.assert_allclose(new.features, expected_of(home, "network")["projected"], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", EDITED + OTHERS)
+def test_a_note_says_when_the_files_are_read_differently_now(home, name):
+    notes = open_source(str(home / f"{name}.eigenlens"), {}).notes
+    differently = name in ("ome_set", "nifti", "inverted", "rgb_fits", "dicom")
+    assert any(note.startswith("An earlier release") for note in notes) == differently
+
+
+def test_the_cut_of_a_tree_without_classes_stays(tmp_path):
+    """Two groups differ only along PC1. Format 2 cut them apart although that component was skipped."""
+    table = np.random.default_rng(0).normal(size=(80, 4))
+    table[:40, 0] += 30
+    np.save(tmp_path / "table.npy", table)
+    analysis = run(Settings(str(tmp_path / "table.npy"), k=4, skip=(1,)))
+    assert analysis.clustering.count == 1
+    assert with_its_cluster_count(analysis).settings.clusters == analysis.clustering.tree.widest_gap() > 1

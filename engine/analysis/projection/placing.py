@@ -8,9 +8,10 @@ import numpy as np
 
 from engine.analysis.chance import LEVEL
 from engine.analysis.projection.novelty import MEASURES, novelty
+from engine.analysis.projection.units import to_known_scale
 from engine.analysis.projection.verdicts import Verdicts, verdicts
 from engine.analysis.reconstruction import Reconstruction, beside
-from engine.core.dataset import LEFT_OUT, Array, Dataset, Grouping, Skipped, compacted, full_scale
+from engine.core.dataset import LEFT_OUT, Array, Dataset, Grouping, Skipped, compacted
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError, SeveralArrays
 from engine.features.kinds import observe
@@ -76,17 +77,9 @@ def project(
         dataset = read(settings)
     except SeveralArrays:
         dataset = read(replace(settings, array=analysis.settings.array))
-    dataset = _in_units_of(known, dataset)
+    dataset = to_known_scale(dataset, known, analysis.contrast)
     dataset = dataset if settings.object else _without_gaps(dataset, analysis.pictures.mask)
     return place(analysis, dataset, limits, progress, rate)
-
-
-def _in_units_of(known: Dataset, new: Dataset) -> Dataset:
-    """A measurement of 1,000 is the same in whatever type the known and the new files hold it."""
-    if not new.found.measured or set(known.found.depths) in (set(new.found.depths), {"8-bit"}):
-        return new
-    counts = 1 if new.unit == 1 else new.unit / full_scale(new.pixels.dtype)
-    return replace(new, pixels=new.pixels * (counts / known.unit), unit=known.unit, wholes=None)
 
 
 def _without_gaps(dataset: Dataset, mask: Array | None) -> Dataset:

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.names import without_index
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.report.command import can_be_typed
+from engine.features.objects.specimens import find_specimens
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import chosen_rows, edited
 from engine.settings import Settings
@@ -61,8 +63,35 @@ def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Data
         now = comparable(known.form, dataset, settings, progress)
         rows = paired(known, now, progress, any_copy=True)
         if now.files == dataset.files and unchanged(known, now, rows)[analysis.rows].all():
+            if analysis.specimens:
+                return _with_same_objects(analysis, settings, dataset, rows, progress)
             return settings, dataset, rows[analysis.rows]
     raise InputError(CHANGED)
+
+
+def _with_same_objects(
+    analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
+) -> tuple[Settings, Dataset, Array]:
+    """Check that the objects are found and posed as before. `rows` has each known sample's row now.
+
+    Every image of the source affects the common scale and mean shape, even an excluded one. So new files
+    must not be read at all. An edited mask or a deleted image gives other objects, and raises `InputError`.
+    """
+    names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
+    if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
+        settings = replace(settings, ignore=(*settings.ignore, *dict.fromkeys(map(without_index, added))))
+        dataset = read_source(settings, progress)
+    row_of = {file: row for row, file in enumerate(dataset.files)}
+    if not all(name in row_of for name in names):
+        raise InputError(CHANGED)
+    rows_now, before = np.array([row_of[name] for name in names]), analysis.specimens
+    now = find_specimens(dataset, settings, progress)
+    assert before is not None
+    for old, new in zip(analysis.rows.tolist(), rows_now.tolist(), strict=True):
+        same_outline = np.array_equal(before.silhouettes[old], now.silhouettes[new])
+        if not (same_outline and np.array_equal(before.pixels[old], now.pixels[new])):
+            raise InputError(CHANGED)
+    return settings, dataset, rows_now
 
 
 def _no_labels(dataset: Dataset) -> Labels:

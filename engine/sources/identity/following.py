@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from engine.core.dataset import Dataset, Identities
 from engine.core.progress import Progress
 from engine.core.values import Edit
 from engine.settings import Settings, edits_of, with_edits
 from engine.sources.identity.exported import labels_of, retouched_notes
 from engine.sources.identity.pairing import paired
-from engine.sources.identity.record import checksums_of, comparable, unchanged
+from engine.sources.identity.record import checksums_of, comparable, may_be_read_differently, unchanged
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,10 @@ def follow(known: Identities, dataset: Dataset, settings: Settings, progress: Pr
     """From the `known` samples to those of `dataset`, which was read with these settings."""
     now = comparable(known.form, dataset, settings, progress)
     rows = paired(known, now, progress)
+    if may_be_read_differently(known, dataset) and known.files == now.files:
+        # The files are all there under their names, so other pixels are most likely the reader's doing.
+        unpaired = np.setdiff1d(np.flatnonzero(rows < 0), rows)
+        rows[unpaired] = unpaired
     present = set(dataset.files)
     names = {
         old: now.files[row]

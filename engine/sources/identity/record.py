@@ -16,10 +16,21 @@ from engine.sources.reading import read_like
 CELLS = 4
 """Along each side of a sketch: enough to tell a retouched picture from another, and too few to show it."""
 STAGE = "Checking the samples"
+READER_VERSION = 3
+"""This rises when a release reads some files differently. Stored checksums come with their version."""
+FORMATS_READ_DIFFERENTLY = {"TIFF", "DICOM", "NIfTI", "FITS", "video"}  # before the present version
 
 
 def form_of(dataset: Dataset, settings: Settings) -> Form:
-    return Form(dataset.shape, dataset.pixels.dtype.name, dataset.columns, settings.fit, settings.background)
+    dtype = dataset.pixels.dtype.name
+    return Form(dataset.shape, dtype, dataset.columns, settings.fit, settings.background, READER_VERSION)
+
+
+def may_be_read_differently(known: Identities, dataset: Dataset) -> bool:
+    """Whether an earlier release may have read other values from these same files."""
+    if known.form is None or known.form.reader >= READER_VERSION or "format" not in dataset.facts:
+        return False
+    return not FORMATS_READ_DIFFERENTLY.isdisjoint(dataset.facts["format"].names)
 
 
 def identities_of(dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
@@ -38,7 +49,8 @@ def identities_of(dataset: Dataset, settings: Settings, progress: Progress) -> I
 
 def comparable(form: Form | None, dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
     """The identities of `dataset` in the `form` of earlier ones, for which it may be read once more."""
-    if form and form != replace(form_of(dataset, settings), dtype=form.dtype) and not dataset.stand_ins:
+    current = form_of(dataset, settings)
+    if form and form != replace(current, dtype=form.dtype, reader=form.reader) and not dataset.stand_ins:
         earlier = replace(settings, fit=form.fit, background=form.background)
         with suppress(InputError):  # a table that has lost a column is compared on the others
             dataset = read_like(settings.source, form.shape, form.columns, earlier, progress)

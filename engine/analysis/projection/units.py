@@ -1,0 +1,56 @@
+"""Bring new images to the scale of the analysed ones when the two are stored in different types.
+
+An 8-bit or 16-bit image holds fractions of white, so 255 and 65,535 mean the same. Measurements, wide
+integers and large floats are counts, so 1,000 means the same in every type.
+"""
+
+from dataclasses import replace
+
+from engine.core.dataset import Dataset, full_scale
+from engine.figures.color_maps import Contrast
+
+LARGEST_FRACTION = 2.0
+"""Floats above this value are counts. A fraction of white can pass 1 a little, as after sharpening."""
+WIDE_INTEGERS = {"32-bit", "32-bit signed", "64-bit", "64-bit signed"}
+
+
+def to_known_scale(new: Dataset, known: Dataset, known_contrast: Contrast) -> Dataset:
+    """Convert the `new` images to the scale of the `known` ones, and say in a note how that was done."""
+    if new.is_table or set(new.found.depths) == set(known.found.depths):
+        return new
+    stored = f"The new images are {_depths(new)}, and the analysed ones are {_depths(known)}."
+    if not _compare_as_counts(new, known, known_contrast):
+        return new.noting(f"{stored} White in one was taken to equal white in the other.")
+    factor = _counts_at_white(new) / full_scale(new.pixels.dtype) / _counts_at_white(known)
+    if factor != 1 / full_scale(new.pixels.dtype):
+        new = replace(new, pixels=new.pixels * factor, unit=known.unit, wholes=None)
+    return new.noting(f"{stored} Their values were compared as they are stored.")
+
+
+def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -> bool:
+    if new.found.measured:
+        # A scan or a sky image has no fixed relation to an 8-bit export of such images.
+        return set(known.found.depths) != {"8-bit"}
+    if _is_float(new) and _is_float(known):
+        return True
+    if _is_float(new):
+        return max(new.pixels.max(), -new.pixels.min()) > LARGEST_FRACTION
+    if _is_float(known):
+        return max(known_contrast.high, -known_contrast.low) > LARGEST_FRACTION
+    return new.found.from_64_bits or not WIDE_INTEGERS.isdisjoint({*new.found.depths, *known.found.depths})
+
+
+def _is_float(dataset: Dataset) -> bool:
+    """Whether the source holds floats. Integers with missing pixels become floats only in memory."""
+    return any(depth.endswith("float") for depth in dataset.found.depths)
+
+
+def _counts_at_white(dataset: Dataset) -> float:
+    """The value in the source that corresponds to a pixel value of 1."""
+    if set(dataset.found.depths) == {"8-bit"}:
+        return 255.0
+    return full_scale(dataset.pixels.dtype) if dataset.unit == 1 else dataset.unit
+
+
+def _depths(dataset: Dataset) -> str:
+    return "64-bit integers" if dataset.found.from_64_bits else " and ".join(dataset.found.depths)

@@ -1,0 +1,40 @@
+"""Notice masks that were edited, added or removed after an analysis of objects was saved."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from engine.core.dataset import LEFT_OUT, Skipped
+from engine.core.progress import Progress
+from engine.features.objects.specimens import GIVEN, outlined
+from engine.pipeline.result import Analysis
+from engine.sources.images.companions import MASK_OF
+
+SILHOUETTE_TOLERANCE = 2  # grey levels of 255, which allows for rounding on another computer
+POSE_TOLERANCE = 1e-3  # pixels of the source
+
+
+def files_with_changed_masks(
+    analysis: Analysis, skipped: Iterable[Skipped], progress: Progress
+) -> tuple[str, ...]:
+    """List the analysed images whose mask now gives another outline than the saved one.
+
+    `skipped` lists the files that were left out, then and now. Their reasons say which images have masks.
+    """
+    saved, files = analysis.specimens, analysis.dataset.files
+    if saved is None or not analysis.has_originals:
+        return ()
+    with_masks = {one.reason.removeprefix(LEFT_OUT + MASK_OF) for one in skipped}
+    to_check = np.array([file in with_masks for file in analysis.files()])
+    if saved.outlined_by is not None:  # An image's transparency serves as its mask too.
+        to_check |= saved.outlined_by[analysis.rows] == GIVEN
+    rows = analysis.rows[to_check]
+    if not len(rows):
+        return ()
+    now = outlined(analysis.dataset, analysis.settings, progress, saved.framing, rows)
+    return tuple(
+        files[row]
+        for row in rows.tolist()
+        if np.abs(now.poses[row, :3] - saved.poses[row, :3]).max() > POSE_TOLERANCE
+        or np.abs(now.silhouettes[row].astype(int) - saved.silhouettes[row]).max() > SILHOUETTE_TOLERANCE
+    )

@@ -1,0 +1,84 @@
+"""Keep the values of left-out samples and of ignored columns out of a saved analysis.
+
+When the analysis is opened again, those values are read from its source, if the source is still there.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.core.dataset import Array, Grouping, Labels
+from engine.core.names import title_among
+from engine.core.phrases import quoted
+from engine.settings import Settings
+
+
+def without_private_values(labels: Labels, analysed_rows: Array, settings: Settings) -> Labels:
+    """Blank the ignored columns, and blank every column of the rows that are not analysed."""
+    count, ignored = len(labels.classes.codes), _ignored_titles(labels, settings)
+    analysed = np.zeros(count, bool)
+    analysed[analysed_rows] = True
+    columns = {
+        title: _keep_only(column, np.zeros(count, bool) if title in ignored else analysed)
+        for title, column in labels.extras.items()
+    }
+    classes = _keep_only(labels.classes, analysed)
+    # A note can quote a value, as in "'Ann' and 'ann' are spelt alike".
+    removed = set(labels.classes.names) - set(classes.names)
+    notes = tuple(note for note in labels.notes if not _quotes_any(note, removed))
+    return replace(labels, classes=classes, extras=columns, notes=notes)
+
+
+def with_values_from_source(
+    saved: Labels, current: Labels, analysed_rows: Array, settings: Settings
+) -> Labels:
+    """Fill in what `without_private_values` blanked. `current` has the same rows as `saved`."""
+    count, ignored = len(saved.classes.codes), _ignored_titles(saved, settings)
+    analysed = np.zeros(count, bool)
+    analysed[analysed_rows] = True
+    columns = dict(saved.extras)
+    for title in columns.keys() & current.extras.keys():
+        if title in ignored:
+            columns[title] = current.extras[title]
+        else:
+            columns[title] = _merge(columns[title], current.extras[title], analysed)
+    return replace(saved, classes=_merge(saved.classes, current.classes, analysed), extras=columns)
+
+
+def _ignored_titles(labels: Labels, settings: Settings) -> set[str]:
+    return {title_among(name, labels.extras) for name in settings.ignore_column}
+
+
+def _quotes_any(note: str, values: set[str]) -> bool:
+    return any(quoted(value) in note for value in values)
+
+
+def _keep_only(column: Grouping, kept: Array) -> Grouping:
+    """Blank the other rows, and drop the category names that only they have."""
+    if kept.all():
+        return column
+    codes = np.where(kept, column.codes, -1)
+    used = np.unique(codes[codes >= 0])
+    return replace(
+        column,
+        names=tuple(column.names[code] for code in used.tolist()),
+        codes=np.where(codes >= 0, np.searchsorted(used, codes), -1).astype(np.int32),
+        numbers=None if column.numbers is None else np.where(kept, column.numbers, np.nan),
+    )
+
+
+def _merge(saved: Grouping, current: Grouping, analysed: Array) -> Grouping:
+    """Take the saved values for the analysed rows, and the current values for the others."""
+    if analysed.all() or saved.kind != current.kind:
+        return saved
+    numbers = None
+    if saved.numbers is not None and current.numbers is not None:
+        numbers = np.where(analysed, saved.numbers, current.numbers)
+        if not (saved.names and current.names):
+            return replace(Grouping.of_numbers(numbers, saved.origin), dated=saved.dated)
+    # The current names come first, so that each category has the colour that it had before saving.
+    names = tuple(dict.fromkeys((*current.names, *saved.names)))
+    index_of = {name: code for code, name in enumerate(names)}
+    recode = np.array([*(index_of[name] for name in saved.names), -1], np.int32)
+    codes = np.where(analysed, recode[saved.codes], current.codes).astype(np.int32)
+    return replace(saved, names=names, codes=codes, numbers=numbers)
