@@ -28,7 +28,8 @@ def number_text(number: float, dated: bool = False) -> str:
         return ""
     if not dated:
         return f"{number:.15g}"
-    return str(np.datetime64(round(number * 86400), "s")).removesuffix("T00:00:00").replace("T", " ")
+    moment = str(np.datetime64(round(number * 86_400_000), "ms"))
+    return moment.removesuffix(".000").removesuffix("T00:00:00").replace("T", " ")
 
 
 def full_scale(dtype: np.dtype[Any]) -> float:

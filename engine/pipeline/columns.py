@@ -127,4 +127,4 @@ def _number(text: str, column: Grouping, open_end: float) -> float:
         and (rows := column.codes == column.names.index(text)).any()
     ):
         return float(column.numbers[rows][0])
-    return float(np.datetime64(text, "s").astype(np.int64)) / 86400 if column.dated else float(text)
+    return float(np.datetime64(text, "ms").astype(np.int64)) / 86_400_000 if column.dated else float(text)

@@ -21,7 +21,6 @@ _PICTURES = frozenset(
 )
 _VIDEOS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
 SHEET_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
-MOST_SHEETS = 200
 # Excel's lock files, and a competition's example answers.
 _NO_SHEET = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
 OUTPUT_HEADER = re.compile(
@@ -72,7 +71,7 @@ def sheets_among(files: Sequence[str]) -> tuple[str, ...]:
     kept = [
         file for file, leaf in leaves if leaf.rpartition(".")[0] not in stems and not _NO_SHEET.match(leaf)
     ]
-    return tuple(sorted(kept, key=lambda file: file.count("/"))[:MOST_SHEETS])
+    return tuple(sorted(kept, key=lambda file: file.count("/")))
 
 
 def is_document(name: str, head: bytes) -> bool:

@@ -98,3 +98,10 @@ def test_milliseconds_are_kept(as_metadata, folder, read):
     np.testing.assert_allclose(seconds, 0.25 * np.arange(6), atol=1e-5)
     assert columns["taken"].texts()[1] == "2024-05-01 00:00:00.250"
     assert columns["clock"].texts()[1] == "09:00:00.250"
+
+
+def test_a_long_column_of_times_is_shown_with_its_milliseconds(tmp_path, read):
+    start = datetime(2024, 5, 1)
+    rows = [[start + timedelta(milliseconds=40 * n), n % 7, n % 5] for n in range(1100)]
+    texts = read(write(tmp_path / "log.xlsx", [["taken", "a", "b"], *rows])).labels.extras["taken"].texts()
+    assert texts[0] == "2024-05-01" and texts[1] == "2024-05-01 00:00:00.040" and len(set(texts)) == 1100

@@ -28,7 +28,9 @@ def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
     )
     if missing := count - len(matched):
         first = next(file for sample, file in enumerate(dataset.files) if sample not in matched)
-        notes.append(f"No row in {sheets[0].name} for {counted(missing, 'sample')}, such as {quoted(first)}.")
+        paths = {sheet.path for sheet in sheets}
+        where = sheets[0].name if len(paths) == 1 else f"any of {len(paths):,} labels files"
+        notes.append(f"No row in {where} for {counted(missing, 'sample')}, such as {quoted(first)}.")
     extras: dict[str, Grouping] = _split_by_sheet(sheets, count)
     for title, column in cells.items():
         extras |= typed_columns({title: column}, homes[title].name)

@@ -8,13 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import FILES, FOLDERS, NAMES, Dataset, Grouping, Labels
-from engine.core.names import title_among
+from engine.core.names import printable, title_among
 from engine.core.paths import user_path
-from engine.core.phrases import listed, quoted
+from engine.core.phrases import counted, listed, quoted
 from engine.errors import InputError
 from engine.sources.labels.sheets import is_one_file, sheets_of
 from engine.sources.layout import by_filename, by_folder, folder_levels, name_fields
+from engine.sources.zipped import reading_members
 
+MOST_UNUSABLE_FILES = 200  # text files and workbooks that are searched for labels in vain
+MOST_CELLS = 50_000_000  # in all labels files; each of their columns holds a cell for every sample
 _ABOUT_THE_CHOICE = re.compile(
     "folder of its own|is named class, so|is not taken for the class|names give no class"
 )
@@ -142,15 +145,39 @@ def _from_sheets(dataset: Dataset, chosen: str, guess: bool) -> Labels:
     from engine.sources.labels.matching import Finder
 
     finder, sheets, notes = Finder(dataset), [], []
-    for path, meant in paths.items():
-        try:
-            sheets += read_entries(path, finder, meant)
-        except InputError as error:
-            if chosen:
-                raise
-            # The user did not ask for this file, so it must not stop the set opening. Beside a single stack
-            # or table, it is likely about something else.
-            elsewhere = isinstance(error, Unrelated) and (not meant or dataset.labels or is_one_file(dataset))
-            notes += [] if elsewhere else [f"A labels file was not used. {error}"]
+    unusable_files = cells = 0
+    with reading_members():
+        for index, (path, meant) in enumerate(paths.items()):
+            if limit := _limit_reached(unusable_files, cells):
+                notes.append(
+                    f"Not searched for labels: {counted(len(paths) - index, 'file')}, such as "
+                    f"{quoted(printable(path.name))}, because {limit}. "
+                    "If they hold labels, join them into one file named labels.csv."
+                )
+                break
+            try:
+                entries = read_entries(path, finder, meant)
+            except InputError as error:
+                if chosen:
+                    raise
+                # The user did not ask for this file, so it must not stop the set opening. Beside a single
+                # stack or table, it is likely about something else.
+                elsewhere = isinstance(error, Unrelated) and (
+                    not meant or dataset.labels or is_one_file(dataset)
+                )
+                notes += [] if elsewhere else [f"A labels file was not used. {error}"]
+                unusable_files += 1
+            else:
+                sheets += entries
+                cells += len(dataset.files) * sum(len(entry.columns) for entry in entries)
     labels = joined(dataset, sheets, guess) if sheets else nothing
     return replace(labels, notes=(*notes, *labels.notes))
+
+
+def _limit_reached(unusable_files: int, cells: int) -> str:
+    """Return the reason why no further labels file is read, or an empty string."""
+    if unusable_files >= MOST_UNUSABLE_FILES:
+        return f"{unusable_files:,} other files gave no labels"
+    if cells >= MOST_CELLS:
+        return "more labels files would take too much memory"
+    return ""
