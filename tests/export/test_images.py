@@ -181,7 +181,7 @@ def test_the_cleaned_copy_has_the_edits_and_the_source_is_untouched(write, write
     assert before == {name: (folder / name).read_bytes() for name in files_in(folder)}
 
 
-def test_written_folders_are_replaced_only_while_they_hold_nothing_of_the_users(write, write_set, tmp_path):
+def test_written_folders_are_replaced_but_the_users_files_in_them_stay(write, write_set, tmp_path):
     folder, out = write_set(tmp_path / "set"), tmp_path / "out"
     both = "--write", "rebuilt", "--write", "cleaned"
     write(folder, *both)
@@ -193,10 +193,8 @@ def test_written_folders_are_replaced_only_while_they_hold_nothing_of_the_users(
     write(folder)
     assert (out / "cleaned").exists() and not (out / "rebuilt").exists()
     (out / "cleaned/a/mine.txt").write_text("notes")
-    assert (
-        "did not write" in write(folder, "--write", "cleaned", status=1)
-        and (out / "cleaned/a/mine.txt").exists()
-    )
+    assert "cleaned/a/mine.txt" in write(folder, "--write", "cleaned")
+    assert (out / "cleaned/a/mine.txt").read_text() == "notes"
 
 
 def test_what_has_no_meaning_is_refused_before_anything_is_written(write, write_set, tmp_path, network):
