@@ -133,3 +133,12 @@ def test_a_button_that_goes_while_it_is_held_does_nothing(user):
     QTest.mouseRelease(button, LEFT)
     user.settle()
     assert user.window.pages.place == "Explore"
+
+
+def test_the_regions_boxes_have_their_values_before_they_take_a_key(user):
+    user.window.pages.show_page("Prepare")
+    user.window.pages.active_panel()  # The keyboard's shortcuts build the first view at once, as this does.
+    QTest.keyClick(user.view("Region").sides["x"], Qt.Key.Key_Up)
+    user.settle()
+    region, (height, width) = user.analysis.settings.region, user.analysis.dataset.shape[:2]
+    assert (region.x, region.y, region.width, region.height) == (1, 0, width - 1, height)
