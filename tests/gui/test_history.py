@@ -1,5 +1,6 @@
 """Every change can be undone, and edits outlast a change of the source and a crash."""
 
+import json
 import shutil
 
 import pytest
@@ -207,6 +208,17 @@ def test_the_releases_journals_are_restored(start, stored, tmp_path, monkeypatch
     user = start("example:points")
     user.answer("Restore")
     assert len(user.analysis) == count and user.analysis.classes.counts()[edited] == 1
+
+
+@pytest.mark.parametrize("name", ["ica", "silhouettes", "dicom", "inverted", "nifti", "table"])
+def test_journals_of_format_2_are_restored(start, unpack_release, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(home := unpack_release("663a8e0"))
+    expected = json.loads((home / "expected.json").read_bytes())[name]
+    (tmp_path / "recovery").mkdir()
+    shutil.copy(home / f"{name}.json", tmp_path / "recovery")
+    user = start("example:points")
+    user.answer("Restore")
+    assert (user.analysis.files(), user.analysis.classes.texts()) == (expected["files"], expected["classes"])
 
 
 def test_undo_in_a_half_typed_number_takes_back_only_the_typing(user):
