@@ -9,20 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from engine.sources.images import formats
+from engine.sources.images.formats.ome_xml import SECONDS_PER_UNIT
 
 _TIFF_UNITS = {2: "inch", 3: "cm"}
 _METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
-_SECONDS = {
-    "ns": 1e-9,
-    "us": 1e-6,
-    "ms": 1e-3,
-    "msec": 1e-3,
-    "s": 1.0,
-    "sec": 1.0,
-    "min": 60.0,
-    "h": 3600.0,
-    "hr": 3600.0,
-}
+_SECONDS = SECONDS_PER_UNIT | {"msec": 1e-3, "sec": 1.0, "hr": 3600.0}
 _OTHER_SPELLINGS = {"micron": "um", "microns": "um", "meter": "m"}
 SMALLEST_PIXEL_IN_UNITS = 1e-8  # TIFF stores the pixels per unit as a ratio of 32-bit integers.
 
@@ -35,11 +26,14 @@ class Calibration:
     interval: float = 0  # seconds from one frame to the next
 
 
-def calibration_of(path: Path | None) -> Calibration:
+def calibration_of(path: Path | None, plain: bool) -> Calibration:
     """Nothing is claimed for a file that does not say, or that cannot be read now."""
     with suppress(Exception):  # each library has errors of its own for a header that lacks something
-        if path and (found := formats.decoder_for(formats.read_head(str(path)))) and found[1] in _READERS:
-            return _READERS[found[1]](path)
+        if path and (found := formats.decoder_for(formats.read_head(str(path)))):
+            if found[1] == "NIfTI":
+                return _nifti(path, plain)
+            if found[1] in _READERS:
+                return _READERS[found[1]](path)
     return Calibration()
 
 
@@ -88,12 +82,15 @@ def _dicom(path: Path) -> Calibration:
     return Calibration((float(across), float(down)), float(header.get("SpacingBetweenSlices") or 0), "mm")
 
 
-def _nifti(path: Path) -> Calibration:
+def _nifti(path: Path, plain: bool) -> Calibration:
     import nibabel
 
+    from engine.sources.images.formats.nifti import ras_axes
+
     header: Any = nibabel.load(path).header
-    (across, down, depth), unit = header["pixdim"][1:4].tolist(), header.get_xyzt_units()[0]
+    order = [0, 1, 2] if plain else [*ras_axes(header)[0], 2][:3]  # The reader has reordered the axes so.
+    (across, down, depth), unit = header["pixdim"][1:4][order].tolist(), header.get_xyzt_units()[0]
     return Calibration((across, down), depth, unit) if unit != "unknown" else Calibration()
 
 
-_READERS = {"TIFF": _tiff, "DICOM": _dicom, "NIfTI": _nifti}
+_READERS = {"TIFF": _tiff, "DICOM": _dicom}

@@ -246,7 +246,7 @@ class _Values:
         about: dict[str, Any] = (
             {"finterval": round(step("time"), 9)} if axes[0] == "T" and step("time") else {}
         )
-        known = calibration_of(path_of(dataset, analysis.file(samples[0])))
+        known = calibration_of(path_of(dataset, analysis.file(samples[0])), analysis.settings.plain)
         if "T" in axes[1:] and known.interval:
             about["finterval"] = known.interval
         turned = (

@@ -10,7 +10,7 @@ from engine.core.dataset import LEFT_OUT, Dataset
 from engine.core.names import printable
 from engine.export.trees import folded, safe_ending
 from engine.sources.clutter import named_as_picture, stem_of
-from engine.sources.images.companions import _IMAGE_WORDS, _NEGATIONS, MARKS, _words
+from engine.sources.images.companions import IMAGE_WORDS, MARKS, NEGATIONS, split_words
 
 # A mask, thumbnail or overlay gets one of these words after its image's name, which pairs them again.
 _WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
@@ -86,7 +86,7 @@ def with_distinct_endings(sidecars: Sequence[Sidecar], image_endings: Sequence[s
 
 def pairing_words(stem: str) -> list[str]:
     """Give the words of a name by which the reader pairs an image with its mask."""
-    return [word for word in _words(stem) if word not in _IMAGE_WORDS and word not in MARKS]
+    return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in MARKS]
 
 
 def subfolder_for(sidecar: Sidecar, stem: str) -> str:
@@ -94,7 +94,7 @@ def subfolder_for(sidecar: Sidecar, stem: str) -> str:
 
     The reader takes `no_1_mask.png` for a picture of "no mask", but it pairs `masks/no_1_mask.png`.
     """
-    if sidecar.kind and not _NEGATIONS.isdisjoint(_words(stem)):
+    if sidecar.kind and not NEGATIONS.isdisjoint(split_words(stem)):
         return _WORD_OF_KIND[sidecar.kind] + "s"
     return ""
 

@@ -111,10 +111,14 @@ class _Held:
         return (partial(_as_it_is, self.whole(row)) for row in self.rows[rows].tolist())
 
     def fingerprints(self, rows: Array) -> Iterator[bytes]:
-        for pixels, box, _ in map(self.whole, self.rows[rows].tolist()):
-            digest = hashlib.sha256(repr((pixels.shape, pixels.dtype, box)).encode())
-            digest.update(np.ascontiguousarray(pixels).data)
-            yield digest.digest()
+        return (fingerprint_of(self.whole(row)) for row in self.rows[rows].tolist())
+
+
+def fingerprint_of(whole: Whole) -> bytes:
+    """Hash an original image's pixels."""
+    digest = hashlib.sha256(repr((whole.pixels.shape, whole.pixels.dtype, whole.box)).encode())
+    digest.update(np.ascontiguousarray(whole.pixels).data)
+    return digest.digest()
 
 
 def _as_it_is(whole: Whole, _size: tuple[int, int]) -> Whole:

@@ -191,3 +191,16 @@ def test_the_times_of_the_planes(tmp_path, read):
     path = write_pages(tmp_path / "a.ome.tif", PLANES.reshape(-1, 6, 7), image_xml("<TiffData/>" + planes))
     assert_allclose(read(path).facts["time"].numbers, np.array(starts) / 1000)
     assert "time" not in read(path, sample_axis="Z").facts
+
+
+def test_an_edit_of_any_channels_file_changes_the_fingerprint(tmp_path, read):
+    """The network's cache would otherwise give the vector of the image as it was before."""
+    folder = write_set(tmp_path / "set", lambda t, z, c: f"c{c}.ome.tif")
+    before = list(read(folder).wholes.fingerprints(np.arange(2)))
+    with tifffile.TiffFile(folder / "c1.ome.tif") as file:
+        offset = file.pages.first.dataoffsets[0]
+    content = bytearray((folder / "c1.ome.tif").read_bytes())
+    content[offset] ^= 1
+    (folder / "c1.ome.tif").write_bytes(content)
+    after = list(read(folder).wholes.fingerprints(np.arange(2)))
+    assert before[0] != after[0] and before[1] == after[1]

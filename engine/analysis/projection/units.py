@@ -34,7 +34,7 @@ def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -
     if _is_float(new) and _is_float(known):
         return True
     if _is_float(new):
-        return max(new.pixels.max(), -new.pixels.min()) > LARGEST_FRACTION
+        return max(float(new.pixels.max()), -float(new.pixels.min())) > LARGEST_FRACTION
     if _is_float(known):
         return max(known_contrast.high, -known_contrast.low) > LARGEST_FRACTION
     return new.found.from_64_bits or not WIDE_INTEGERS.isdisjoint({*new.found.depths, *known.found.depths})

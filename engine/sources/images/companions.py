@@ -32,7 +32,7 @@ _KINDS = {
 }
 MARKS = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 MASK_OF = "a mask of "  # how the reason for a mask begins; its image's name follows
-_IMAGE_WORDS = frozenset(
+IMAGE_WORDS = frozenset(
     "image images img imgs raw orig original originals rgb sat input inputs training".split()  # noqa: SIM905
 )
 _ANY_MARK = re.compile(
@@ -48,7 +48,7 @@ _SPELLINGS = {
 }
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=train)(?=annot)|(?<=val)(?=annot)|(?<=test)(?=annot)")
 _WORDS = re.compile(r"[^\W\d_]+|[0-9]+")
-_NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
+NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
 MOST_FOLDERS = 50  # in which a file's partner is looked for
 # Of a large group of files, an evenly spread sample is checked. If its files disagree, all are checked.
 LEAST_CHECKED_FILES = 4
@@ -111,7 +111,7 @@ def _candidates(files: Sequence[str]) -> list[list[_Candidate]]:
             if len(loose_pairs) > len(pairs):
                 pairs, is_loose = loose_pairs, True
         parent, _, folder_name = home.lower().rpartition("/")
-        beside_images = bool(home) and any(f"{parent}/{word}".lstrip("/") in folders for word in _IMAGE_WORDS)
+        beside_images = bool(home) and any(f"{parent}/{word}".lstrip("/") in folders for word in IMAGE_WORDS)
         if home and not beside_images and 2 * len(pairs) < len(group):
             continue
         may_be_class = not beside_images and (bool(home) or is_loose)
@@ -173,7 +173,7 @@ def _kind_of(file: _Candidate, look: Look) -> str:
     return _OVERLAY if named_kind == _MASK else named_kind
 
 
-def _words(name: str) -> list[str]:
+def split_words(name: str) -> list[str]:
     for spelling, word in _SPELLINGS.items():
         name = name.replace(spelling, word)
     return _WORDS.findall(_WORD_START.sub(" ", name).lower())
@@ -184,9 +184,9 @@ def _sorted_out(files: Sequence[str]) -> tuple[list[_File], dict[tuple[str, str]
     originals, groups, marked_folder = [], defaultdict(list), cache(_marked_folder)
     for path in (path for path in files if not is_document(path, b"")):
         folder, _, name = path.rpartition("/")
-        words, (mark, home) = _words(stem_of(name)), marked_folder(folder)
-        own = next((word for word in words if word in MARKS), "") if _NEGATIONS.isdisjoint(words) else ""
-        key = tuple(word for word in words if word not in _IMAGE_WORDS and word not in MARKS)
+        words, (mark, home) = split_words(stem_of(name)), marked_folder(folder)
+        own = next((word for word in words if word in MARKS), "") if NEGATIONS.isdisjoint(words) else ""
+        key = tuple(word for word in words if word not in IMAGE_WORDS and word not in MARKS)
         file = _File(path, folder, key, len(words) > 2 and words[-2] in MARKS)
         if mark or own:
             groups[mark or own, home].append(file)
@@ -199,10 +199,10 @@ def _marked_folder(folder: str) -> tuple[str, str]:
     """The mark of the innermost folder that has one, and that folder's path."""
     parts = folder.split("/")
     for depth in range(len(parts), 0, -1):
-        words = _words(parts[depth - 1])
+        words = split_words(parts[depth - 1])
         mark = next((word for word in reversed(words) if word in MARKS), "")
         is_split = words[:1] == ["seg"] and len(words) > 1  # seg_train holds the images themselves
-        if mark and _NEGATIONS.isdisjoint(words) and not is_split:
+        if mark and NEGATIONS.isdisjoint(words) and not is_split:
             return mark, "/".join(parts[:depth])
     return "", ""
 

@@ -69,7 +69,7 @@ def read_listed(
     preview: Preview | None,
 ) -> Dataset:
     """The samples among the files of a folder or a ZIP."""
-    sheets, left_out = sheets_among(files), _left_out(str(root), files, settings)
+    sheets, left_out = sheets_among(files), _left_out(str(root), files, settings, progress)
     chosen = _in_series_order(str(root), [file for file in files if file not in left_out], progress)
     skipped = [*skipped, *(Skipped(printable(file), LEFT_OUT + why) for file, why in left_out.items())]
     masks = defaultdict(list)
@@ -82,7 +82,7 @@ def read_listed(
     return replace(dataset, sheets=sheets, notes=(*notes, *dataset.notes))
 
 
-def _left_out(root: str, files: list[str], settings: Settings) -> dict[str, str]:
+def _left_out(root: str, files: list[str], settings: Settings, progress: Progress) -> dict[str, str]:
     """The files that are not to be samples, each with the reason."""
 
     def look(name: str) -> Array | None:
@@ -98,7 +98,7 @@ def _left_out(root: str, files: list[str], settings: Settings) -> dict[str, str]
     }
     if not settings.keep_all:
         rest = [file for file in files if file not in found] if found else files
-        found |= companions(rest, look)
+        found |= companions(rest, look, progress)
         # One clip's frames would outnumber the photographs, and an array beside them is about them.
         if sum(map(named_as_picture, rest)) > 1:
             found |= {file: "a video among pictures" for file in rest if named_as_video(file)}

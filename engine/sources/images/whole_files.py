@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -20,9 +21,13 @@ from engine.settings import Settings
 from engine.sources.images.conform import Target, conform, resample
 from engine.sources.images.decode import LARGE_PIXELS, one_large_image, pages_of, usable_type
 from engine.sources.images.formats.page import Page, Size
-from engine.sources.wholes import changed, reading_again, require_unchanged
+from engine.sources.wholes import changed, fingerprint_of, reading_again, require_unchanged
 from engine.sources.zipped import is_zip, member_bytes, reading_members
 
+# A file's bytes do not identify the images of these formats. An OME-TIFF sample can span several files, and
+# a corrected reader can give other values for the same bytes.
+_FINGERPRINTED_BY_PIXELS = ("TIFF", "DICOM", "NIfTI", "FITS", "video")
+_FULL_SIZE = (sys.maxsize, sys.maxsize)
 _naming = threading.Lock()
 
 
@@ -53,6 +58,12 @@ class WholeFiles:
         how = self.target.background, self.target.counts, self.target.reading.differences()
         with reading_members():
             for name, indices in self._by_file(rows):
+                with self._reading(name):
+                    format_name = self._pages_of(name)[1]
+                if format_name in _FINGERPRINTED_BY_PIXELS:
+                    for load in self._pages(name, [index or 0 for index in indices]):
+                        yield fingerprint_of(load(_FULL_SIZE))
+                    continue
                 with self._reading(name), self._open(name) as file:
                     content = hashlib.file_digest(file, "sha256").digest()
                 yield from (content + repr((index, how)).encode() for index in indices)
@@ -60,6 +71,9 @@ class WholeFiles:
     @property
     def has_stacks(self) -> bool:
         return any(without_index(sample) != sample for sample in set(self.samples).difference(self.files))
+
+    def _pages_of(self, name: str) -> tuple[Iterator[Page], str]:
+        return pages_of(self.root, name, self.target.reading, self.target.alone)
 
     def _open(self, name: str) -> io.BufferedIOBase:
         if is_zip(self.root):
@@ -94,7 +108,7 @@ class WholeFiles:
 
     def _only_page(self, name: str, size: Size) -> Whole:
         with self._reading(name):
-            page = next(pages := pages_of(self.root, name, self.target.reading)[0])
+            page = next(pages := self._pages_of(name)[0])
             with one_large_image if page.size[0] * page.size[1] >= LARGE_PIXELS else nullcontext():
                 fraction = 2 * max(size[0] / page.size[0], size[1] / page.size[1])
                 whole = self._whole(page, page.load(min(1, fraction)), size)
@@ -108,7 +122,7 @@ class WholeFiles:
         while position < len(indices):  # more than once only if a saved analysis has them in another order
             first = position
             with self._reading(name):
-                for index, page in enumerate(pages_of(self.root, name, self.target.reading)[0]):
+                for index, page in enumerate(self._pages_of(name)[0]):
                     if index == indices[position]:
                         stored = np.array(page.load(1))
                         require_unchanged(self._path(name), name, self.moment)
