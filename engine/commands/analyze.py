@@ -21,7 +21,7 @@ from engine.export.summary import notes_of, skipped_of
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import sample_names
-from engine.saved.opened import Opened
+from engine.saved.opened import EARLIER_READING_KEPT, Opened
 from engine.saved.opening import open_source, refit
 from engine.settings import is_saved
 from engine.sources.labels.rules import column_titled
@@ -38,7 +38,8 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         stamp = opened.stamp if arguments.save and same_file(arguments.save, opened.path or "") else None
         if again:
             view = replace(opened.view or View(), selection=Selection.of([]))
-            opened = Opened(refit(opened.analysis, overrides, bar), view)
+            still_true = tuple(note for note in opened.notes if note == EARLIER_READING_KEPT)
+            opened = Opened(refit(opened.analysis, overrides, bar), view, still_true)
         analysis = opened.analysis
         view = _view(analysis, opened.view or View(), arguments)
         if (highest := max(view.x, view.y, view.component) + 1) > max(2, analysis.coordinates.count):

@@ -2,7 +2,9 @@
 
 import os
 import re
+import signal
 import sys
+import threading
 import time
 from typing import Any, Self, TextIO
 
@@ -22,14 +24,21 @@ def say(text: str, stream: TextIO | None = None) -> None:
 
 
 class Bar:
-    """A progress callback, which clears its line when its `with` block ends."""
+    """A progress callback, which clears its line when its `with` block ends.
+
+    Within that block, Ctrl+C takes effect at the next report of progress. At an arbitrary point it could
+    leave a lock held, for which another thread would wait for ever. A second Ctrl+C takes effect at once.
+    """
 
     def __init__(self) -> None:
         self._from = time.monotonic() + DELAY if sys.stderr.isatty() else float("inf")
         self._bar: Any = None
         self._stage = ""
+        self._interrupted = False
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
         if time.monotonic() < self._from:
             return
         if self._bar is None or stage != self._stage or done < self._bar.n:
@@ -50,7 +59,18 @@ class Bar:
             self._bar = None
 
     def __enter__(self) -> Self:
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._note_interrupt)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if signal.getsignal(signal.SIGINT) == self._note_interrupt:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         self.clear()
+        if self._interrupted and error_type is not KeyboardInterrupt:
+            raise KeyboardInterrupt
+
+    def _note_interrupt(self, *_: object) -> None:
+        self._interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -115,8 +115,8 @@ def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
     notes = []
     if tables:
         notes.append(
-            f"The cleaned copy has a new {METADATA_FILE} instead of "
-            f"{listed(tables, MOST_NAMED_FILES, printable)}, with the columns that were read."
+            f"The columns that were read from {listed(tables, MOST_NAMED_FILES, printable)} are in "
+            f"cleaned/{METADATA_FILE}. The original tables were not copied."
         )
     if others:
         notes.append(

@@ -142,7 +142,7 @@ class _Swap:
                 self._move_in(f"{name}/{child.name}")
             return
         if os.path.lexists(target):
-            is_users = name in self._earlier.edited or "/" in name
+            is_users = name != RECORD and name not in self._earlier.outdated
             if is_users and checksum(target) != self._checksums.get(name):
                 kept = self._folder / self._kept_folder / name
                 make_folder(kept.parent)
@@ -180,7 +180,7 @@ class _Swap:
             )
         if moved := sorted(self._set_aside):
             notes.append(
-                f"Moved {counted(len(moved), 'file')} that you changed or added into the folder "
+                f"Moved {counted(len(moved), 'file')} that may hold your own work into the folder "
                 f"{quoted(self._kept_folder)}, to make way for the new outputs: "
                 f"{listed(moved, MOST_NAMED_FILES, printable)}."
             )

@@ -6,6 +6,11 @@ from pathlib import Path
 from engine.analysis.view import View
 from engine.pipeline.result import Analysis
 
+EARLIER_READING_KEPT = (
+    "An earlier release saved this analysis, and read these files in another way. The analysis keeps that "
+    "reading, also when it is fitted again. For the corrected reading, open the source instead of this file."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Opened:

@@ -26,7 +26,7 @@ from engine.saved.contents import Contents, read_contents
 from engine.saved.locating import Located, locate
 from engine.saved.masks import files_with_changed_masks
 from engine.saved.migrating import with_its_classes, with_its_cluster_count, with_its_cut, with_its_reading
-from engine.saved.opened import Opened
+from engine.saved.opened import EARLIER_READING_KEPT, Opened
 from engine.saved.privacy import with_values_from_source
 from engine.saved.thumbnails import resize
 from engine.settings import Settings
@@ -34,13 +34,9 @@ from engine.sources.identity.exported import labels_of
 from engine.sources.identity.following import by_name
 from engine.sources.identity.record import may_be_read_differently
 
-EARLIER_READING_KEPT = (
-    "An earlier release saved this analysis, and read these files in another way. The analysis keeps that "
-    "reading. For the corrected reading, open the files themselves."
-)
 READER_CORRECTED = (
-    "An earlier release saved this analysis. It read wrong values from some files of this format, so the "
-    "files themselves may be unchanged."
+    "An earlier release saved this analysis, and it read some files of this format wrongly. The change may "
+    "be only that EigenLens now reads them correctly."
 )
 
 

@@ -10,7 +10,7 @@ from engine.analysis.projection.placing import project
 from engine.pipeline import run
 from engine.settings import Settings
 
-TYPES = ["uint16", "int32", "int64", "uint64", "float32", "float64"]
+TYPES = ["uint16", "int16", "int32", "int64", "uint64", "float32", "float64"]
 
 
 def project_first_four(tmp_path, known, new, as_files=False):
@@ -46,5 +46,5 @@ def test_8_bit_values_keep_their_scores_in_another_type(tmp_path, known_type, ne
 def test_fractions_of_white_stay_fractions_and_a_note_says_so(tmp_path):
     known = np.random.default_rng(0).integers(0, 256, (12, 6, 5), np.uint8)
     for new in (known[:4] / 255, known[:4].astype(np.uint16) * 257):
-        assert "White in one was taken to equal white" in project_first_four(tmp_path, known, new)[-1]
+        assert "divided by its own value of white" in project_first_four(tmp_path, known, new)[-1]
     assert not project_first_four(tmp_path, known, known[:4])

@@ -247,3 +247,15 @@ def test_the_tests_are_written_and_reported(pictures, eigenlens, rows):
         words in page for words in ("parallel analysis", "classes differed", "PC1 followed", "above chance")
     )
     assert "no column" in eigenlens("analyze set --out other --tests --within site", status=1)
+
+
+def test_ctrl_c_waits_for_the_next_report_of_progress():
+    from engine.commands.terminal import Bar
+
+    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    with pytest.raises(KeyboardInterrupt), Bar() as progress:
+        signal.raise_signal(signal.SIGINT)
+        steps.append("went on")
+        progress("", 0, 0)
+        steps.append("too far")
+    assert steps == ["went on"] and signal.signal(signal.SIGINT, before) is signal.default_int_handler

@@ -144,7 +144,14 @@ def test_a_folder_without_a_record_has_files_of_the_same_name_replaced(pictures,
         eigenlens(f"analyze set --out {folder} --figures none --force --write rebuilt --limit 4")
     assert tree("out/rebuilt") == tree("fresh/rebuilt") and "outliers.csv" in contents()
     assert contents()["scores.csv"] == contents("fresh")["scores.csv"]
-    assert tree("out/kept") == {"rebuilt/a/0.png": b"retouched"}
+    assert tree("out/kept/rebuilt") == {"a/0.png": b"retouched"} and "scores.csv" in tree("out/kept")
+
+
+def test_a_users_file_with_the_name_of_an_output_is_kept(pictures, eigenlens):
+    Path("out").mkdir()
+    Path("out/scores.csv").write_bytes(b"mine")
+    eigenlens("analyze set --out out --figures none --force")
+    assert tree("out/kept") == {"scores.csv": b"mine"} and b"pc1" in contents()["scores.csv"]
 
 
 @pytest.mark.parametrize(

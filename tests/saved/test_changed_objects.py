@@ -58,3 +58,11 @@ def test_a_new_mask_is_noticed(home):
         Image.fromarray(image > 100).save(home / f"leaves/oval/{number}_mask.png")
     opened, _, caveat = reopen(home, "silhouettes")
     assert any("mask" in note and "oval/0.png" in note for note in opened.notes) and caveat == CHANGED
+
+
+def test_the_reports_command_leaves_out_the_masks_of_added_images(home):
+    for ending in (".png", "_mask.png"):
+        Image.open(home / f"masked/oval/2{ending}").rotate(70).save(home / f"masked/oval/20{ending}")
+    opened, settings, caveat = reopen(home, "objects")
+    assert not caveat and set(settings.ignore) == {"oval/20.png", "oval/20_mask.png"}
+    np.testing.assert_allclose(run(settings).features, opened.analysis.features, atol=1e-9)

@@ -15,6 +15,7 @@ from engine.saved.migrating import with_its_cluster_count
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
 from engine.settings import Settings
+from main import main
 
 EDITED = ["ica", "silhouettes", "ome_set", "nifti", "bands", "dicom", "inverted", "rgb_fits", "table"]
 OTHERS = ["network", "aligned", "objects", "multiband", "truth", "channel_files", "flattened", "spectra"]
@@ -91,3 +92,16 @@ def test_the_cut_of_a_tree_without_classes_stays(tmp_path):
     analysis = run(Settings(str(tmp_path / "table.npy"), k=4, skip=(1,)))
     assert analysis.clustering.count == 1
     assert with_its_cluster_count(analysis).settings.clusters == analysis.clustering.tree.widest_gap() > 1
+
+
+def test_a_refit_says_that_it_keeps_the_earlier_reading(home, capsys):
+    words = ["--refit", "--figures", "none", "--out", str(home / "out")]
+    assert main(["analyze", str(home / "ome_set.eigenlens"), *words]) == 0
+    assert "keeps that reading" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["dicom", "bands"])
+def test_new_images_get_a_warning_only_if_the_model_may_hold_wrong_values(home, name):
+    analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
+    notes = project(analysis, analysis.settings.source, limits_of(analysis)).dataset.notes
+    assert any("may therefore be wrong" in note for note in notes) == (name == "dicom")

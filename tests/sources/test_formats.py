@@ -300,7 +300,8 @@ def test_a_zip_is_read_in_place_as_its_folder(tmp_path, write_set):
         for file in sorted(folder.rglob("*"), reverse=True):
             archive.write(file, file.relative_to(tmp_path))
         archive.writestr("__MACOSX/set/b/._0.png", b"junk")
-        archive.write(folder / "b/0.png", "set/b/0_mask.png")
+        Image.fromarray(np.asarray(Image.open(folder / "b/0.png")) > 100).save(tmp_path / "mask.png")
+        archive.write(tmp_path / "mask.png", "set/b/0_mask.png")
     before, packed, plain = set(tmp_path.rglob("*")), analyze(path), analyze(folder)
     assert set(tmp_path.rglob("*")) == before and packed.files == [f"set/{file}" for file in plain.files]
     assert packed.classes == plain.classes and np.array_equal(packed.scores, plain.scores)

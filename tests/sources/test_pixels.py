@@ -360,7 +360,7 @@ def test_a_stack_that_is_cut_short_keeps_its_first_pages_and_says_so(tmp_path, g
     dataset = read(tmp_path / "a.tif")
     assert_array_equal(dataset.pixels, greys[:3])
     assert dataset.skipped == (
-        ("a.tif", "the file is cut short after page 3; only the rest of it is skipped"),
+        ("a.tif", "the file is cut short after page 3; the images before that point are kept"),
     )
 
 
@@ -400,15 +400,15 @@ def test_unusable_files_are_listed_with_the_reason(folder, read):
 
 
 def test_an_unreadable_file_is_skipped(folder, read, monkeypatch):
-    from engine.sources.images import formats
+    from engine.sources.images.formats import siblings
 
     # Permissions do not stop root, who runs the tests in a container.
-    def guarded(path, read_head=formats.read_head):
+    def guarded(path, read_head=siblings.read_head):
         if path.endswith("b.png"):
             raise PermissionError(13, "Permission denied", path)
         return read_head(path)
 
-    monkeypatch.setattr(formats, "read_head", guarded)
+    monkeypatch.setattr(siblings, "read_head", guarded)
     dataset = read(folder("a.png", "b.png", "c.png"))
     assert dataset.skipped == (("b.png", "the file cannot be read (Permission denied)"),)
 

@@ -25,8 +25,13 @@ from engine.methods.model import without
 from engine.methods.search import nearest
 from engine.pipeline.result import Analysis, Limits
 from engine.pipeline.subset import NO_OBJECT
+from engine.sources.identity.record import may_be_read_differently
 from engine.sources.reading import read_like
 
+OTHER_READER = (
+    "An earlier release fitted this analysis, and it read some files of this format wrongly. These scores "
+    "may therefore be wrong. Fit the analysis again from its source (Read Again, or --refit), and save it."
+)
 NEIGHBOURS = 5
 COPY = 0.1  # of the distance to the last neighbour: what is nearer to the first is that sample again
 
@@ -78,6 +83,8 @@ def project(
     except SeveralArrays:
         dataset = read(replace(settings, array=analysis.settings.array))
     dataset = to_known_scale(dataset, known, analysis.contrast)
+    if known.stand_ins and may_be_read_differently(known.stand_ins.identities, dataset):
+        dataset = dataset.noting(OTHER_READER)
     dataset = dataset if settings.object else _without_gaps(dataset, analysis.pictures.mask)
     return place(analysis, dataset, limits, progress, rate)
 

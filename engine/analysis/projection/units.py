@@ -1,7 +1,7 @@
 """Bring new images to the scale of the analysed ones when the two are stored in different types.
 
-An 8-bit or 16-bit image holds fractions of white, so 255 and 65,535 mean the same. Measurements, wide
-integers and large floats are counts, so 1,000 means the same in every type.
+An 8-bit or 16-bit image holds fractions of white, so 255 and 65,535 mean the same. Measurements, signed or
+wide integers, and large floats are counts, so 1,000 means the same in every type.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ from engine.figures.color_maps import Contrast
 
 LARGEST_FRACTION = 2.0
 """Floats above this value are counts. A fraction of white can pass 1 a little, as after sharpening."""
-WIDE_INTEGERS = {"32-bit", "32-bit signed", "64-bit", "64-bit signed"}
+COUNT_DEPTHS = {"16-bit signed", "32-bit", "32-bit signed", "64-bit", "64-bit signed"}
 
 
 def to_known_scale(new: Dataset, known: Dataset, known_contrast: Contrast) -> Dataset:
@@ -20,11 +20,14 @@ def to_known_scale(new: Dataset, known: Dataset, known_contrast: Contrast) -> Da
         return new
     stored = f"The new images are {_depths(new)}, and the analysed ones are {_depths(known)}."
     if not _compare_as_counts(new, known, known_contrast):
-        return new.noting(f"{stored} White in one was taken to equal white in the other.")
+        return new.noting(
+            f"{stored} Each was divided by its own value of white. If they hold "
+            "the same counts, store both in one type."
+        )
     factor = _counts_at_white(new) / full_scale(new.pixels.dtype) / _counts_at_white(known)
     if factor != 1 / full_scale(new.pixels.dtype):
         new = replace(new, pixels=new.pixels * factor, unit=known.unit, wholes=None)
-    return new.noting(f"{stored} Their values were compared as they are stored.")
+    return new.noting(f"{stored} Their values were compared without rescaling.")
 
 
 def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -> bool:
@@ -37,7 +40,7 @@ def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -
         return max(float(new.pixels.max()), -float(new.pixels.min())) > LARGEST_FRACTION
     if _is_float(known):
         return max(known_contrast.high, -known_contrast.low) > LARGEST_FRACTION
-    return new.found.from_64_bits or not WIDE_INTEGERS.isdisjoint({*new.found.depths, *known.found.depths})
+    return new.found.from_64_bits or not COUNT_DEPTHS.isdisjoint({*new.found.depths, *known.found.depths})
 
 
 def _is_float(dataset: Dataset) -> bool:

@@ -19,10 +19,7 @@ from engine.sources.identity.pairing import paired
 from engine.sources.identity.record import comparable, identities_of, unchanged
 from engine.sources.reading import read_source
 
-CHANGED = (
-    "The source no longer holds all the samples as they were analysed, so it now gives other numbers. "
-    "The command is for the source as it was."
-)
+CHANGED = "The source has changed since the analysis, so the command now gives other numbers."
 REORDERED = "Samples have been renamed or moved since, so the rows come in another order."
 
 
@@ -79,7 +76,11 @@ def _with_same_objects(
     """
     names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
     if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
-        settings = replace(settings, ignore=(*settings.ignore, *dict.fromkeys(map(without_index, added))))
+        # Without its image, a new mask or thumbnail would be read as a sample.
+        endings = tuple(f" of {file}" for file in added)
+        sidecars = [one.file for one in dataset.skipped if one.reason.endswith(endings)]
+        new_files = dict.fromkeys([*map(without_index, added), *sidecars])
+        settings = replace(settings, ignore=(*settings.ignore, *new_files))
         dataset = read_source(settings, progress)
     row_of = {file: row for row, file in enumerate(dataset.files)}
     if not all(name in row_of for name in names):

@@ -115,7 +115,7 @@ def _reproducing(analysis: Analysis, command: Command) -> list[str]:
     needed = [] if settings["source"].startswith(PREFIX) else [settings["source"]]
     needed += [] if settings["labels"] in LABEL_RULES else [settings["labels"]]
     where = f"In the folder that holds {' and '.join(needed)}, this" if needed else "This"
-    claim = "repeats the analysis" if command.caveat == CHANGED else "gives the same numbers"
+    claim = "has the same settings" if command.caveat == CHANGED else "gives the same numbers"
     parts = [tag("p", f"{where} command {claim}. {command.caveat}".strip())]
     parts.append(f"<pre>{tag('code', command.line)}</pre>")
     if command.powershell != command.line:

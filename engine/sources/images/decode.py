@@ -66,7 +66,7 @@ def decode(
                 run.batch.skipped += [Skipped(printable(missing), str(error)) for missing in error.names]
         # Decoders raise every kind of error on a damaged file, and one file must not end the read.
         except Exception as error:
-            kept = "; only the rest of it is skipped" * (sample > before)
+            kept = "; the images before that point are kept" * (sample > before)
             run.batch.skipped += [Skipped(shown, _reason(error) + kept)] * mine(sample)
         run.batch.finished += mine(sample)
     if mine(sample):
