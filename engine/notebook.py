@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.analysis.coloring import color_choice
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import color_choice
 from engine.analysis.reconstruction import reconstruct
+from engine.analysis.selection import Selection
 from engine.analysis.tool import describe
-from engine.analysis.view import Selection, View
 from engine.core.catalog import FEATURES
 from engine.core.dataset import Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
 from engine.core.progress import silent
-from engine.core.values import Rank, k_list, plain_rank
+from engine.core.setting_types import Rank, k_list, plain_rank
 from engine.errors import InputError
 from engine.export.summary import notes_of, skipped_of
 from engine.features.network import weights
 from engine.figures.options import FigureOptions
-from engine.figures.printing import for_paper
+from engine.figures.resolve import for_paper
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
 from engine.saved.contents import read_contents
@@ -30,8 +31,8 @@ from engine.saved.opening import open_source
 from engine.saved.writing import save
 from engine.settings import Settings, is_saved, overridden
 from engine.sources.containers.npy import read_array
+from engine.sources.originals import with_native
 from engine.sources.reading import finished, read_source
-from engine.sources.wholes import with_native
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +71,7 @@ class Result:
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
         """One of the figures, by the name of its file. Keywords are fields of `View` and `FigureOptions`."""
-        from engine.figures.paper.composing import as_figure
+        from engine.figures.matplotlib.figure import as_figure
 
         selected = [
             self._number(one)

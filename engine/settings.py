@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from engine.core import values
+from engine.core import setting_types
 from engine.core.catalog import FEATURES, METHODS
 from engine.core.paths import user_path
-from engine.core.values import EDIT_KINDS, Edit, Kind, Rank, Region, one_of
+from engine.core.setting_types import EDIT_KINDS, Edit, Kind, Rank, Region, one_of
 from engine.errors import InputError
 
 COLORS = ("auto", "gray", "rgb")
@@ -44,41 +44,45 @@ def setting(default: Any, stage: str, kind: Kind, help: str = "", title: str = "
 class Settings:
     """A value may be given as on the command line, or in any form that is natural in Python."""
 
-    source: str = setting("", "read", values.PATH)
-    size: str = setting("auto", "read", values.SIZE, "working size; auto shrinks large images")
+    source: str = setting("", "read", setting_types.PATH)
+    size: str = setting("auto", "read", setting_types.SIZE, "working size; auto shrinks large images")
     color: str = setting("auto", "read", one_of(COLORS), "auto is colour only if some image has colour")
     fit: str = setting("extend", "read", one_of(FITS), "for images of another shape")
-    background: str = setting("white", "read", values.COLOR, "behind transparency and padding")
-    labels: str = setting("auto", "label", values.LABEL_RULE, "where the classes come from")
+    background: str = setting("white", "read", setting_types.COLOR, "behind transparency and padding")
+    labels: str = setting("auto", "label", setting_types.LABEL_RULE, "where the classes come from")
     # (file, class); an empty class removes it
-    class_edits: tuple[tuple[str, str], ...] = setting((), "edit", values.CLASS_EDITS)
+    class_edits: tuple[tuple[str, str], ...] = setting((), "edit", setting_types.CLASS_EDITS)
 
-    classes: tuple[str, ...] = setting((), "subset", values.NAMES, "only these classes")
-    limit: int | None = setting(None, "subset", values.COUNT, "only the first N of each class")
-    only: tuple[str, ...] = setting((), "subset", values.FILES, "only this sample (repeatable)")
-    exclude: tuple[str, ...] = setting((), "subset", values.FILES, "leave this sample out (repeatable)")
+    classes: tuple[str, ...] = setting((), "subset", setting_types.NAMES, "only these classes")
+    limit: int | None = setting(None, "subset", setting_types.COUNT, "only the first N of each class")
+    only: tuple[str, ...] = setting((), "subset", setting_types.FILES, "only this sample (repeatable)")
+    exclude: tuple[str, ...] = setting(
+        (), "subset", setting_types.FILES, "leave this sample out (repeatable)"
+    )
 
     normalize: bool = setting(
-        False, "prepare", values.SWITCH, "even out brightness and contrast", "Normalise"
+        False, "prepare", setting_types.SWITCH, "even out brightness and contrast", "Normalise"
     )
-    align: bool = setting(False, "prepare", values.SWITCH, "shift the images into register")
-    region: Region | None = setting(None, "prepare", values.REGION, "only these pixels")
+    align: bool = setting(False, "prepare", setting_types.SWITCH, "shift the images into register")
+    region: Region | None = setting(None, "prepare", setting_types.REGION, "only these pixels")
 
     method: str = setting("pca", "fit", one_of(METHODS), "how the components are found")
-    threshold: float = setting(0.8, "rank", values.SHARE, "of the variance to keep")
-    k: Rank | None = setting(None, "rank", values.RANK, "components to keep, whatever the threshold", "k")
+    threshold: float = setting(0.8, "rank", setting_types.SHARE, "of the variance to keep")
+    k: Rank | None = setting(
+        None, "rank", setting_types.RANK, "components to keep, whatever the threshold", "k"
+    )
 
     linkage: str = setting("ward", "tree", one_of(LINKAGES), "average with --distance columns")
     distance: str = setting("euclidean", "measure", one_of(DISTANCES), "columns is for the 2D methods")
     clusters: int | None = setting(
         None,
         "cut",
-        values.COUNT,
+        setting_types.COUNT,
         "otherwise the classes, or the tree's widest gap if the scores have several modes",
     )
 
     # Edits whose samples are not in the source now, kept for their return.
-    unplaced: tuple[Edit, ...] = setting((), "subset", values.EDITS)
+    unplaced: tuple[Edit, ...] = setting((), "subset", setting_types.EDITS)
     features: str = setting(
         "pixels",
         "extract",
@@ -87,33 +91,43 @@ class Settings:
     )
 
     ignore: tuple[str, ...] = setting(
-        (), "read", values.GLOBS, "leave these files out (repeatable)", "Ignore Files"
+        (), "read", setting_types.GLOBS, "leave these files out (repeatable)", "Ignore Files"
     )
     keep: tuple[str, ...] = setting(
         (),
         "read",
-        values.GLOBS,
+        setting_types.GLOBS,
         "take back a file or a table's column that was left out (repeatable)",
         "Take Back",
     )
-    keep_all: bool = setting(False, "read", values.SWITCH, "read companions such as masks too", "Keep All")
-    array: str = setting("", "read", values.NAME, "which array, series or worksheet of the file", "Array")
-    axis_order: str = setting("", "read", values.AXIS_ORDER, "what an array's axes are, such as YXN", "Axes")
-    sample_axis: str = setting("", "read", values.AXIS, "the axis that the samples run along", "Sample Axis")
-    slice: tuple[str, ...] = setting(
-        (), "read", values.SLICES, "only this index, from 0 (repeatable)", "Slice"
+    keep_all: bool = setting(
+        False, "read", setting_types.SWITCH, "read companions such as masks too", "Keep All"
     )
-    every: int = setting(1, "read", values.COUNT, "only every Nth frame, file or row", "Every")
+    array: str = setting(
+        "", "read", setting_types.NAME, "which array, series or worksheet of the file", "Array"
+    )
+    axis_order: str = setting(
+        "", "read", setting_types.AXIS_ORDER, "what an array's axes are, such as YXN", "Axes"
+    )
+    sample_axis: str = setting(
+        "", "read", setting_types.AXIS, "the axis that the samples run along", "Sample Axis"
+    )
+    slice: tuple[str, ...] = setting(
+        (), "read", setting_types.SLICES, "only this index, from 0 (repeatable)", "Slice"
+    )
+    every: int = setting(1, "read", setting_types.COUNT, "only every Nth frame, file or row", "Every")
     plain: bool = setting(
         False,
         "read",
-        values.SWITCH,
+        setting_types.SWITCH,
         "take each page as a viewer shows it, without the file's axes",
         "Plain Pages",
     )
-    transpose: bool = setting(False, "read", values.SWITCH, "a table's samples are its columns", "Transpose")
+    transpose: bool = setting(
+        False, "read", setting_types.SWITCH, "a table's samples are its columns", "Transpose"
+    )
     drop_column: tuple[str, ...] = setting(
-        (), "read", values.COLUMNS, "do not analyse this column of a table (repeatable)", "Drop Column"
+        (), "read", setting_types.COLUMNS, "do not analyse this column of a table (repeatable)", "Drop Column"
     )
     missing: str = setting(
         "drop",
@@ -123,41 +137,47 @@ class Settings:
         "Missing Values",
     )
     class_column: str = setting(
-        "", "label", values.COLUMN_OR_NONE, "which column is the class", "Class Column"
+        "", "label", setting_types.COLUMN_OR_NONE, "which column is the class", "Class Column"
     )
     split_column: str = setting(
-        "", "role", values.COLUMN_OR_NONE, "which column is the split", "Split Column"
+        "", "role", setting_types.COLUMN_OR_NONE, "which column is the split", "Split Column"
     )
     ignore_column: tuple[str, ...] = setting(
-        (), "role", values.COLUMNS, "offer and write this column nowhere (repeatable)", "Ignore Column"
+        (), "role", setting_types.COLUMNS, "offer and write this column nowhere (repeatable)", "Ignore Column"
     )
     where: tuple[str, ...] = setting(
-        (), "subset", values.CONDITIONS, "only these samples; VALUE may be LOW..HIGH (repeatable)", "Subset"
+        (),
+        "subset",
+        setting_types.CONDITIONS,
+        "only these samples; VALUE may be LOW..HIGH (repeatable)",
+        "Subset",
     )
-    scale: bool = setting(False, "prepare", values.SWITCH, "give each column of a table unit variance")
-    channel: int | None = setting(None, "show", values.COUNT, "the channel that pictures show, from 1")
+    scale: bool = setting(False, "prepare", setting_types.SWITCH, "give each column of a table unit variance")
+    channel: int | None = setting(None, "show", setting_types.COUNT, "the channel that pictures show, from 1")
     object: bool = setting(
         False,
         "find",
-        values.SWITCH,
+        setting_types.SWITCH,
         "find the one object, and bring it to one place, angle and size",
         "Object",
     )
-    keep_angle: bool = setting(False, "find", values.SWITCH, "do not turn the objects", "Keep the Angle")
+    keep_angle: bool = setting(
+        False, "find", setting_types.SWITCH, "do not turn the objects", "Keep the Angle"
+    )
     keep_size: bool = setting(
-        False, "find", values.SWITCH, "keep the objects' relative sizes", "Keep the Size"
+        False, "find", setting_types.SWITCH, "keep the objects' relative sizes", "Keep the Size"
     )
     object_threshold: float = setting(
         0.35,
         "find",
-        values.SHARE,
+        setting_types.SHARE,
         "where the outline runs, from the background's colour at 0 to the object's at 1",
         "Outline Threshold",
     )
     skip: tuple[int, ...] = setting(
         (),
         "measure",
-        values.COMPONENTS,
+        setting_types.COMPONENTS,
         "leave these of the k components out of distances, recognition and reconstructions",
         "Skip Components",
     )

@@ -13,7 +13,7 @@ from engine.core.starting import spare_the_cores
 from gui import system_check
 
 if TYPE_CHECKING:
-    from gui.window import Window
+    from gui.shell.window import Window
 
 M_ARENA_MAX = -8  # glibc's malloc.h
 
@@ -48,7 +48,7 @@ def launch(
     from gui.session.head_start import HeadStart
 
     with HeadStart(source, overrides) as first:
-        from gui.window import Window
+        from gui.shell.window import Window
 
         # isort: split
         from pyqtgraph.util.garbage_collector import GarbageCollector

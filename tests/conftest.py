@@ -117,18 +117,18 @@ class _InProcess:
 @pytest.fixture
 def maps_in_process(monkeypatch):
     """For tests that make many maps, for each of which a child would import scikit-learn anew."""
-    monkeypatch.setattr("engine.methods.embedding.Child", _InProcess)
+    monkeypatch.setattr("engine.methods.tsne.Child", _InProcess)
 
 
 @pytest.fixture
 def network(own_cache, monkeypatch):
     """A small network in place of the real one. Returns a list that gets each picture that it is given."""
-    from engine.features.network import running
+    from engine.features.network import inference
     from tests import small_network
 
     small_network.install(monkeypatch)
-    seen, run = [], running.tokens_of
-    monkeypatch.setattr(running, "tokens_of", lambda picture: seen.append(picture) or run(picture))
+    seen, run = [], inference.tokens_of
+    monkeypatch.setattr(inference, "tokens_of", lambda picture: seen.append(picture) or run(picture))
     return seen
 
 

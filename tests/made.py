@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from engine.analysis.view import Selection, View
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
 from engine.core.dataset import Dataset, Grouping, Labels, StandIns
-from engine.core.values import Region
+from engine.core.setting_types import Region
+from engine.figures.matplotlib.figure import composed
 from engine.figures.options import FigureOptions
-from engine.figures.paper.composing import composed
-from engine.figures.printing import for_paper
+from engine.figures.resolve import for_paper
 from engine.pipeline import analyse, cluster, needs_tree, run
 from engine.settings import Settings
 from tests.drawn import leaf, photograph

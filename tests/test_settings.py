@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from engine import pipeline
-from engine.analysis.tiling import thumbnail
-from engine.analysis.view import View
-from engine.core.values import Edit
+from engine.analysis.options import View
+from engine.analysis.plotting.thumbnails import thumbnail
+from engine.core.setting_types import Edit
 from engine.errors import InputError
 from engine.saved.opening import open_source
 from engine.saved.writing import save

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.column_plots import PALE, column_axis, column_bars, small_multiples
-from engine.analysis.tiling import in_color, in_rows, picture_tile, short_name, to_rebuild
+from engine.analysis.anomaly_maps import nearest_tiles, with_nearest
+from engine.analysis.options import View
+from engine.analysis.plotting.column_plots import PALE, column_axis, column_bars, small_multiples
+from engine.analysis.plotting.thumbnails import in_color, in_rows, picture_tile, short_name, to_rebuild
 from engine.analysis.tool import plain_tool
-from engine.analysis.unexplained import nearest_tiles, with_nearest
-from engine.analysis.view import View
 from engine.core.dataset import Array
 from engine.core.progress import Progress
-from engine.core.values import Rank, rank_text
+from engine.core.setting_types import Rank, rank_text
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.figures import palette

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
-from engine.analysis.coloring import stripe_legend
-from engine.analysis.steps import recipe_text
-from engine.analysis.view import View
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import stripe_legend
+from engine.analysis.plotting.recipe_summary import recipe_text
+from engine.core.cache import Key
 from engine.core.catalog import TOOLS
-from engine.core.memo import Key
 from engine.core.outputs import Block, Column, ReportPart, Table
 from engine.core.progress import Progress, silent
 from engine.errors import InputError

@@ -5,10 +5,11 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.advice import advice
-from engine.analysis.coloring import color_choice
-from engine.analysis.series import number_column
-from engine.analysis.view import Selection, View
+from engine.analysis.data.ordering import number_column
+from engine.analysis.guidance.advice import advice
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import color_choice
+from engine.analysis.selection import Selection
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.catalog import EXTRAS
@@ -24,7 +25,7 @@ from engine.pipeline.subset import sample_names
 from engine.saved.opened import EARLIER_READING_KEPT, Opened
 from engine.saved.opening import open_source, refit
 from engine.settings import is_saved
-from engine.sources.labels.rules import column_titled
+from engine.sources.metadata.rules import column_titled
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from engine.core import values
+from engine.core import setting_types
 from engine.core.catalog import EXTRAS, WRITTEN
 from engine.core.paths import user_path
 from engine.errors import InputError
@@ -113,14 +113,14 @@ def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
 @_typed
 def _path(text: str) -> Path:
     if not text:  # an unset shell variable would mean the current folder
-        raise values.wrong(text, "a path")
+        raise setting_types.wrong(text, "a path")
     return user_path(text)
 
 
 @_typed
 def _saved_file(text: str) -> Path:
     if not text.lower().endswith(SAVED_SUFFIX):
-        raise values.wrong(text, f"a name that ends in {SAVED_SUFFIX}")
+        raise setting_types.wrong(text, f"a name that ends in {SAVED_SUFFIX}")
     return user_path(text)
 
 
@@ -129,7 +129,7 @@ def _settings(parser: argparse.ArgumentParser) -> None:
     for name, declared in SETTINGS.items():
         kind, default = declared.kind, f" (default: {declared.default})" * bool(declared.default)
         how: dict[str, Any] = {"type": _typed(kind.read), "metavar": kind.metavar}
-        if kind is values.SWITCH:
+        if kind is setting_types.SWITCH:
             how = {"action": "store_true", "default": None}
         elif kind.repeated:
             how |= {"action": "extend"}
@@ -146,11 +146,17 @@ def _settings(parser: argparse.ArgumentParser) -> None:
 def _figures(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the figures' files").add_argument
     add("--figures", choices=(*FORMATS, "none"), default="png", help="(default: png)")
-    add("--dpi", type=_typed(values.count), default=300, metavar="N", help="of PNG figures (default: 300)")
+    add(
+        "--dpi",
+        type=_typed(setting_types.count),
+        default=300,
+        metavar="N",
+        help="of PNG figures (default: 300)",
+    )
     add("--preset", choices=PRESETS, help="the size and the text of a journal's column, a page or a slide")
     add(
         "--figure-size",
-        type=_typed(values.inches),
+        type=_typed(setting_types.inches),
         metavar="WxH",
         help="in inches (default: each figure's own)",
     )
@@ -164,11 +170,14 @@ def _figures(parser: argparse.ArgumentParser) -> None:
         help="print each figure's own title above it",
     )
     add(
-        "--tiles", type=_typed(values.count), metavar="N", help="how many images, components or terms to show"
+        "--tiles",
+        type=_typed(setting_types.count),
+        metavar="N",
+        help="how many images, components or terms to show",
     )
     add(
         "--k-list",
-        type=_typed(values.k_list),
+        type=_typed(setting_types.k_list),
         default=(),
         metavar="1,3,all",
         help="rebuild images at each of these k",
@@ -190,7 +199,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     if command == "evaluate":
         text = "train on the first N of each class (default: the source's own split, else five folds)"
         how = parser.add_argument_group("what is held out").add_mutually_exclusive_group().add_argument
-        how("--train-per-class", type=_typed(values.count), metavar="N", help=text)
+        how("--train-per-class", type=_typed(setting_types.count), metavar="N", help=text)
         how(
             "--leave-one-out",
             action="store_true",
@@ -199,7 +208,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         how("--hold-out", metavar="COLUMN", help="test each value of this column in turn")
     if command == "project":
         text = "how often an ordinary sample may be flagged (default: 0.05)"
-        add("--false-alarms", type=_typed(values.SHARE.read), default=0.05, metavar="SHARE", help=text)
+        add("--false-alarms", type=_typed(setting_types.SHARE.read), default=0.05, metavar="SHARE", help=text)
     if command != "analyze":
         return
     for name, extra in EXTRAS.items():
@@ -217,10 +226,15 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         metavar="NAME",
         help="only this figure, or any of the window's (repeatable)",
     )
-    add("--axes", type=_typed(values.axes), metavar="X,Y", help="the scatter's components (default: 1,2)")
+    add(
+        "--axes",
+        type=_typed(setting_types.axes),
+        metavar="X,Y",
+        help="the scatter's components (default: 1,2)",
+    )
     add(
         "--component",
-        type=_typed(values.count),
+        type=_typed(setting_types.count),
         metavar="N",
         help="that of the histogram, and around which time courses are shown (default: 1)",
     )

@@ -9,7 +9,7 @@ from engine.commands.terminal import say
 from engine.core.catalog import METHODS
 from engine.core.starting import load, spare_the_cores
 from engine.errors import InputError
-from engine.figures.painters import MOST_PAINTERS, started_early
+from engine.figures.workers import MOST_PAINTERS, started_early
 from engine.settings import Settings, is_saved, overridden
 
 Window = Callable[[str | None, dict[str, Any]], int]

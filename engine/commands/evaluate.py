@@ -5,14 +5,14 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
+from engine.analysis.options import View
 from engine.analysis.recognition import TOOL, against_chance, headline
-from engine.analysis.recognition.trials import Evaluation
-from engine.analysis.view import View
+from engine.analysis.recognition.cross_validation import Evaluation
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.files import write_whole
 from engine.core.phrases import counted
-from engine.core.values import plain_rank
+from engine.core.setting_types import plain_rank
 from engine.export.bundle import Outputs, write_outputs
 from engine.export.summary import as_json, notes_of, portable, provenance, skipped_of
 from engine.pipeline.result import Analysis

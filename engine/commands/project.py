@@ -5,14 +5,14 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.projection import TOOL, flags_text
-from engine.analysis.view import Selection
+from engine.analysis.new_samples import TOOL, flags_text
+from engine.analysis.selection import Selection
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.export.bundle import Outputs, write_outputs
-from engine.export.originals import files_of
+from engine.export.protect_source import files_of
 from engine.saved.opening import open_source
 from engine.settings import is_saved
 

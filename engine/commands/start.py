@@ -10,7 +10,7 @@ from engine.core.dataset import LEFT_OUT
 from engine.core.files import draft_in, unwritable
 from engine.core.phrases import counted
 from engine.errors import InputError
-from engine.export.folder import has_files
+from engine.export.output_folder import has_files
 from engine.figures.options import PRESETS, SWITCHES, FigureOptions
 
 MOST_LEFT_OUT = 5

@@ -181,7 +181,7 @@ class Identities:
 
     name: str  # of the source, with which the names of a stack's or a table's members start
     files: Files
-    checksums: Array  # (M,) see `engine.sources.identity.record`
+    checksums: Array  # (M,) see `engine.sources.identity.checksums`
     classes: Grouping | None = None  # those that the source itself carries, which tell equal rows apart
     likenesses: Array | None = None  # (M, d) likewise; zeros where a sample's is not known
     form: Form | None = None

@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from engine.analysis.options import View
 from engine.analysis.tool import Tool, describe, figures_for, tools
-from engine.analysis.view import View
 from engine.core.archives import write_array
 from engine.core.catalog import EXTRAS, MAIN
 from engine.core.files import replacing, write_whole
 from engine.core.outputs import Listing, ReportPart, Table
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
-from engine.export import cleaned
-from engine.export.earlier import EarlierFiles, find_earlier
-from engine.export.folder import whole_run
+from engine.export.cleaned import copy
 from engine.export.images import image_notes, writer_for
-from engine.export.originals import originals_among, spare_originals
+from engine.export.output_folder import whole_run
+from engine.export.previous_run import EarlierFiles, find_earlier
+from engine.export.protect_source import originals_among, spare_originals
 from engine.export.spreadsheet import write_csv
 from engine.export.summary import as_json, summary_of
 from engine.figures.drawing import Drawing
@@ -123,7 +123,7 @@ def export_all(
     if report:
         from engine.analysis.recognition import recognition_section
         from engine.export.report.command import EDITS_FILE, reproducing
-        from engine.export.report.repeating import repeating
+        from engine.export.report.reproduce import repeating
         from engine.export.report.sections import report_page
 
         settings, caveat = repeating(analysis, just_read, progress)
@@ -148,9 +148,9 @@ def _image_writers(
         writer_for(analysis, kind, progress) for kind in kinds if kind != "cleaned"
     )
     if "cleaned" in kinds:
-        if reason := cleaned.obstacle(analysis):
+        if reason := copy.obstacle(analysis):
             raise InputError(reason)
-        writers["cleaned"] = partial(cleaned.write_cleaned, analysis, progress, noted)
+        writers["cleaned"] = partial(copy.write_cleaned, analysis, progress, noted)
     source = Path(analysis.settings.source)
     if writers and source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
         raise InputError(

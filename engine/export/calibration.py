@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.sources.images import formats
-from engine.sources.images.formats.ome_xml import SECONDS_PER_UNIT
+from engine.sources import formats
+from engine.sources.formats.ome_xml import SECONDS_PER_UNIT
 
 _TIFF_UNITS = {2: "inch", 3: "cm"}
 _METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0}
@@ -85,7 +85,7 @@ def _dicom(path: Path) -> Calibration:
 def _nifti(path: Path, plain: bool) -> Calibration:
     import nibabel
 
-    from engine.sources.images.formats.nifti import ras_axes
+    from engine.sources.formats.nifti import ras_axes
 
     header: Any = nibabel.load(path).header
     order = [0, 1, 2] if plain else [*ras_axes(header)[0], 2][:3]  # The reader has reordered the axes so.

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.column_plots import column_names
+from engine.analysis.plotting.column_plots import column_names
 from engine.core.dataset import ROW_NAMES, TABLE, Array, full_scale
 from engine.core.files import replacing
 from engine.core.memory import allocate
@@ -20,15 +20,15 @@ from engine.core.outputs import Column, Table
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.export.calibration import calibration_of
+from engine.export.image_folders import Names, written_tree
 from engine.export.imagej import StackLayout, write_stack
 from engine.export.spreadsheet import write_csv
-from engine.export.trees import Names, written_tree
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
-from engine.sources.images.conform import cast
-from engine.sources.labels.sheets import is_one_file
+from engine.sources.images.resize import cast
+from engine.sources.metadata.discovery import is_one_file
+from engine.sources.originals import covered, own_sizes
 from engine.sources.stacks import TITLES, Stack, cut
-from engine.sources.wholes import covered, own_sizes
 
 CHECKED_SAMPLES = 256  # to see whether float32 is precise enough
 CHECKED_VALUES_PER_SAMPLE = 1024

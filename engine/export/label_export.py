@@ -10,16 +10,16 @@ from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.spreadsheet import write_csv
 from engine.pipeline.result import Analysis
-from engine.sources.identity.exported import (
+from engine.sources.identity.checksums import identities_of
+from engine.sources.identity.exported_labels import (
     SOURCE_CLASS,
     checksum_cells,
     checksum_title,
     labels_of,
     read_export,
 )
-from engine.sources.identity.record import identities_of
-from engine.sources.labels.rules import find_labels
-from engine.sources.labels.sheets import belongs_to, export_place, is_export
+from engine.sources.metadata.discovery import belongs_to, export_place, is_export
+from engine.sources.metadata.rules import find_labels
 
 
 def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -> bool:

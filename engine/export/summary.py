@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from engine.analysis.hints import data_hints
-from engine.analysis.unexplained import lacking
+from engine.analysis.anomaly_maps import lacking
+from engine.analysis.guidance.confounds import data_hints
 from engine.core.names import printable
 from engine.core.paths import whole_path
 from engine.core.phrases import counted, listed
-from engine.core.values import plain_rank
-from engine.methods.tree import adjusted_rand_index
+from engine.core.setting_types import plain_rank
+from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX

@@ -7,7 +7,7 @@ from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.features.origin import Origin
-from engine.features.prepare import prepare
+from engine.features.preparation import prepare
 from engine.features.samples import Samples
 
 

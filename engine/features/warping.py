@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Box, Whole, full_scale
-from engine.features.sketch import LUMA
+from engine.features.filters import LUMA
 
 
 def onto(box: Box, size: tuple[int, ...]) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from engine.core.cache import Key, same
 from engine.core.dataset import Array
-from engine.core.memo import Key, same
 
 Range = tuple[float, float]
 INK, FAINT = "#222222", "#777777"  # the window gives these two the colours of its theme

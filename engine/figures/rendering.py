@@ -8,13 +8,13 @@ from functools import partial
 from queue import SimpleQueue
 from threading import Lock
 
-from engine.core.children import PATIENCE, Child, ChildDied
+from engine.core.processes import PATIENCE, Child, ChildDied
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
-from engine.figures.painters import MOST_PAINTERS, PAINTER, painters_for
-from engine.figures.printing import for_paper
+from engine.figures.resolve import for_paper
+from engine.figures.workers import MOST_PAINTERS, PAINTER, painters_for
 
 STAGE = "Drawing figures"
 AHEAD = 12  # figures that wait for a painter, so that a slow one keeps none idle
@@ -83,6 +83,6 @@ class Previews:
 
 
 def _painted(drawing: Drawing, options: FigureOptions) -> list[bytes]:
-    from engine.figures.paper.composing import paint
+    from engine.figures.matplotlib.figure import paint
 
     return [paint(drawing, options)]

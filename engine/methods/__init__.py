@@ -9,7 +9,7 @@ from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods.model import Ask, Model
-from engine.methods.products import LARGEST
+from engine.methods.solvers.gram import LARGEST
 
 
 def model_class(method: str) -> type[Model]:

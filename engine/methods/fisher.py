@@ -9,14 +9,14 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import Progress, blocks
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.errors import InputError
-from engine.features.prepare import scaled
+from engine.features.preparation import scaled
 from engine.features.samples import Samples
-from engine.methods.linear import Linear
 from engine.methods.model import Ask
+from engine.methods.oblique import Linear
 from engine.methods.pca import Pca
-from engine.methods.solver import signs
+from engine.methods.solvers.eigenpairs import signs
 
 KEPT, MOST = 0.995, 400  # of the variance, and the most principal components that the axes are made of
 SHRINKAGE = 0.3

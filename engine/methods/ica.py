@@ -9,8 +9,8 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.features.samples import Samples
-from engine.methods.linear import Linear, iterate, leading
 from engine.methods.model import Ask
+from engine.methods.oblique import Linear, iterate, leading
 
 ROUNDS, SETTLED = 300, 1e-7
 

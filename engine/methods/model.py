@@ -11,7 +11,7 @@ from engine.core.catalog import Method
 from engine.core.dataset import Array, Grouping
 from engine.core.memory import allocate
 from engine.core.progress import Progress, blocks
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.features.samples import Samples
 from engine.methods.spectrum import Spectrum
 

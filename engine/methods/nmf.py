@@ -7,11 +7,11 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import Progress, blocks
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.errors import InputError
 from engine.features.samples import Samples
-from engine.methods.linear import Linear, iterate, leading
 from engine.methods.model import Ask
+from engine.methods.oblique import Linear, iterate, leading
 from engine.methods.pca import Pca
 
 FITTED_VALUES, FEWEST = 8_000_000, 300  # of the samples that the parts are fitted to

@@ -11,11 +11,11 @@ from engine.core.dataset import Array
 from engine.core.memory import allocate
 from engine.core.parallel import on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.features.samples import Samples
 from engine.methods.model import Ask, Orthonormal, Stored, without
-from engine.methods.products import Centred, centre
-from engine.methods.solver import signs, solve
+from engine.methods.solvers.eigenpairs import signs, solve
+from engine.methods.solvers.gram import Centred, centre
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

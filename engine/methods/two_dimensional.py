@@ -12,11 +12,11 @@ from engine.core.dataset import Array
 from engine.core.memory import allocate
 from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, blocks
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.features.samples import Samples
 from engine.methods.model import Ask, Orthonormal, Stored
-from engine.methods.products import mean_of
-from engine.methods.solver import decompose, signs
+from engine.methods.solvers.eigenpairs import decompose, signs
+from engine.methods.solvers.gram import mean_of
 from engine.methods.spectrum import Spectrum
 
 T = TypeVar("T")

@@ -11,27 +11,27 @@ import numpy as np
 from engine.core.catalog import METHODS
 from engine.core.dataset import Dataset, Grouping, Preview
 from engine.core.progress import Progress, silent
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.errors import InputError
 from engine.features.kinds import extract
 from engine.features.objects.specimens import find_specimens
 from engine.features.origin import Origin
-from engine.features.prepare import prepare
+from engine.features.preparation import prepare
 from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
 from engine.methods import fit
+from engine.methods.clustering.tree import Clustering, Tree, build_tree, cut
 from engine.methods.model import Ask, Model
-from engine.methods.tree import Clustering, Tree, build_tree, cut
 from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.cutting import count_clusters, leading_points
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.subset import chosen_rows, edited
 from engine.settings import Settings, has_edits
-from engine.sources.identity.exported import labels_of
-from engine.sources.identity.following import Following, follow
-from engine.sources.identity.record import identities_of
-from engine.sources.labels.rules import with_chosen_class
+from engine.sources.identity.checksums import identities_of
+from engine.sources.identity.exported_labels import labels_of
+from engine.sources.identity.remap import Following, follow
+from engine.sources.metadata.rules import with_chosen_class
 from engine.sources.reading import read_source
 
 

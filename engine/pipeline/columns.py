@@ -13,8 +13,8 @@ from engine.core.phrases import counted, listed, quoted
 from engine.errors import InputError
 from engine.features.objects.specimens import Specimens
 from engine.settings import Settings
-from engine.sources.labels.rules import column_titled, no_column
 from engine.sources.layout import split_named
+from engine.sources.metadata.rules import column_titled, no_column
 
 ANALYSED = "the analysed values"
 MOST_FEATURES = 50  # of a table's own columns, that are offered to colour and sort by

@@ -8,11 +8,11 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.phrases import percent
 from engine.core.progress import Progress, blocks, silent
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.methods.distances import DISTANCE_NAMES, DistancesTo, pairwise
 from engine.methods.model import Model, without
 from engine.methods.pca import Pca, principal
-from engine.methods.solver import decompose, signs
+from engine.methods.solvers.eigenpairs import decompose, signs
 from engine.settings import Settings
 
 LANDMARKS = 2_000

@@ -7,8 +7,8 @@ import numpy as np
 from engine.core.dataset import Array, Grouping
 from engine.core.lazy import Lazy
 from engine.core.progress import Progress
-from engine.methods.structure import AXES, default_clusters, evenly_spaced
-from engine.methods.tree import Tree
+from engine.methods.clustering.dip_test import AXES, default_clusters, evenly_spaced
+from engine.methods.clustering.tree import Tree
 from engine.pipeline.coordinates import principal_coordinates
 from engine.pipeline.result import Analysis
 

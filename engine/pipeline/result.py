@@ -10,24 +10,24 @@ from engine.core.catalog import FEATURES, FeatureKind, Method
 from engine.core.dataset import TABLE, Array, Dataset, Grouping, Labels
 from engine.core.names import title_among
 from engine.core.phrases import counted, percent
-from engine.core.values import Rank, rank_text
+from engine.core.setting_types import Rank, rank_text
 from engine.errors import InputError
 from engine.features.network.patches import PatchBasis
 from engine.features.objects.specimens import Specimens
 from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.figures.color_maps import Contrast
+from engine.methods.clustering.tree import Clustering
 from engine.methods.model import Model, without
-from engine.methods.tree import Clustering
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.variants import name_components
 from engine.settings import Settings
-from engine.sources.identity.following import Following
+from engine.sources.identity.remap import Following
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """What a new sample is measured against; see `engine.analysis.projection.novelty`."""
+    """What a new sample is measured against; see `engine.analysis.new_samples.novelty`."""
 
     k: Rank  # at which they were measured, and at which they are applied
     held: Array  # (n, measures) of known samples that their model had not seen

@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from engine.analysis.projection.novelty import MEASURES
-from engine.analysis.view import Selection, View
+from engine.analysis.new_samples.novelty import MEASURES
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
 from engine.core.catalog import FEATURES, METHODS
 from engine.core.dataset import (
     Array,
@@ -26,15 +27,15 @@ from engine.core.dataset import (
 )
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
-from engine.features.aligning import edge_shape
+from engine.features.alignment import edge_shape
 from engine.features.network.patches import PatchBasis
-from engine.features.prepare import mask_of, region_mask
+from engine.features.preparation import mask_of, region_mask
 from engine.figures.color_maps import Contrast
 from engine.figures.drawing import Range
 from engine.methods import model_class
+from engine.methods.clustering.tree import Tree
 from engine.methods.model import Model
 from engine.methods.spectrum import Spectrum
-from engine.methods.tree import Tree
 from engine.pipeline.result import Limits
 from engine.saved import schema
 from engine.saved.container import Container, Damaged, opened, require
@@ -42,7 +43,7 @@ from engine.saved.features import SavedFeatures
 from engine.saved.places import candidates
 from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
-from engine.sources.identity.record import CELLS, form_of, likenesses_of
+from engine.sources.identity.checksums import CELLS, form_of, likenesses_of
 from engine.sources.limits import MAX_CHANNELS, MAX_SAMPLES, MAX_WORKING_PIXELS
 
 

@@ -10,8 +10,8 @@ from engine.core.dataset import Array, Dataset
 from engine.core.memory import allocate
 from engine.core.progress import Progress
 from engine.features.kinds import extract
-from engine.features.network.sight import Sight
-from engine.features.network.vectors import Vectors
+from engine.features.network.embeddings import Vectors
+from engine.features.network.preprocess import Sight
 from engine.features.objects.specimens import DOUBTS, Framing, Specimens, cut_out, outlined
 from engine.features.origin import Origin
 from engine.features.samples import Samples
@@ -49,7 +49,7 @@ class SavedFeatures:
     ) -> "SavedFeatures":
         specimens = vectors = None
         if settings.object:
-            from engine.features.objects.posing import RINGS, SPOKES
+            from engine.features.objects.pose import RINGS, SPOKES
 
             each = {
                 name: file.array(f"objects/{name}", "<f8", count, *sides) for name, sides in _EACH.items()

@@ -14,8 +14,8 @@ from engine.errors import InputError
 from engine.saved.contents import Contents
 from engine.saved.places import trust_share
 from engine.sources.examples import PREFIX
+from engine.sources.identity.checksums import comparable, unchanged
 from engine.sources.identity.pairing import paired
-from engine.sources.identity.record import comparable, unchanged
 from engine.sources.reading import read_like, read_source
 
 PROBES = 200

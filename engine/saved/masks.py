@@ -8,7 +8,7 @@ from engine.core.dataset import LEFT_OUT, Skipped
 from engine.core.progress import Progress
 from engine.features.objects.specimens import GIVEN, outlined
 from engine.pipeline.result import Analysis
-from engine.sources.images.companions import MASK_OF
+from engine.sources.images.sidecars import MASK_OF
 
 SILHOUETTE_TOLERANCE = 2  # grey levels of 255, which allows for rounding on another computer
 POSE_TOLERANCE = 1e-3  # pixels of the source

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.analysis.view import View
+from engine.analysis.options import View
 from engine.pipeline.result import Analysis
 
 EARLIER_READING_KEPT = (

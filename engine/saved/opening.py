@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.analysis.view import Selection, View
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
 from engine.core.dataset import Dataset, Identities, Preview
 from engine.core.names import title_among
 from engine.core.paths import user_path
@@ -19,7 +20,7 @@ from engine.pipeline.subset import sample_names
 from engine.saved.opened import Opened
 from engine.settings import LABEL_RULES, Settings, edits_of, is_saved, overridden, with_edits
 from engine.sources.examples import PREFIX
-from engine.sources.identity.following import by_name, follow
+from engine.sources.identity.remap import by_name, follow
 from engine.sources.reading import read_source
 
 

@@ -12,11 +12,11 @@ from engine.core.names import composed, printable
 from engine.core.phrases import counted, listed
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
-from engine.features.aligning import shifted
+from engine.features.alignment import shifted
 from engine.features.origin import Origin
-from engine.features.prepare import scaled
+from engine.features.preparation import scaled
 from engine.features.samples import Samples
-from engine.methods.tree import cut
+from engine.methods.clustering.tree import cut
 from engine.pipeline import contrast_for
 from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
@@ -25,14 +25,19 @@ from engine.pipeline.subset import chosen_rows, edited
 from engine.saved.contents import Contents, read_contents
 from engine.saved.locating import Located, locate
 from engine.saved.masks import files_with_changed_masks
-from engine.saved.migrating import with_its_classes, with_its_cluster_count, with_its_cut, with_its_reading
+from engine.saved.migrations.format_1 import (
+    with_its_classes,
+    with_its_cluster_count,
+    with_its_cut,
+    with_its_reading,
+)
 from engine.saved.opened import EARLIER_READING_KEPT, Opened
 from engine.saved.privacy import with_values_from_source
 from engine.saved.thumbnails import resize
 from engine.settings import Settings
-from engine.sources.identity.exported import labels_of
-from engine.sources.identity.following import by_name
-from engine.sources.identity.record import may_be_read_differently
+from engine.sources.identity.checksums import may_be_read_differently
+from engine.sources.identity.exported_labels import labels_of
+from engine.sources.identity.remap import by_name
 
 READER_CORRECTED = (
     "An earlier release saved this analysis, and it read some files of this format wrongly. The change may "

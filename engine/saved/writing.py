@@ -8,16 +8,16 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from engine.analysis.inventory import reasons
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.view import View
+from engine.analysis.data.sample_table import reasons
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.options import View
 from engine.core.archives import member, write_array
 from engine.core.dataset import Array, Labels
 from engine.core.files import replacing
 from engine.core.precedence import paced
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
-from engine.export.originals import spare_originals
+from engine.export.protect_source import spare_originals
 from engine.export.summary import skipped_of
 from engine.figures.color_maps import Contrast
 from engine.pipeline.result import Analysis, Limits
@@ -29,7 +29,7 @@ from engine.saved.privacy import without_private_values
 from engine.saved.thumbnails import thumbnails_of
 from engine.settings import LABEL_RULES, SAVED_MANIFEST
 from engine.sources.examples import PREFIX
-from engine.sources.identity.record import identities_of
+from engine.sources.identity.checksums import identities_of
 from engine.version import __version__
 
 SPARE_COMPONENTS, SPARE_BYTES = 100, 24 << 20  # how far beyond k scores are saved

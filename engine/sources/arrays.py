@@ -17,10 +17,10 @@ from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
+from engine.sources.formats.page import Unusable, depth_name
 from engine.sources.images.batches import STAGE, Batch, Gatherer, Kind, stacked
-from engine.sources.images.conform import Target, conform
 from engine.sources.images.decode import usable_type
-from engine.sources.images.formats.page import Unusable, depth_name
+from engine.sources.images.resize import Target, conform
 from engine.sources.stacks import Cut, description, place_columns
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.core.dataset import FOLDERS, Grouping
 from engine.core.names import composed, without_index
-from engine.sources.clutter import stem_of
+from engine.sources.ignore import stem_of
 
 SPLITS = ("train", "val", "test")
 _SPLIT_WORD = (

@@ -15,14 +15,14 @@ from engine.core.phrases import counted, quoted
 from engine.core.progress import Progress, silent
 from engine.errors import Curable, InputError
 from engine.settings import Settings
+from engine.sources import formats
 from engine.sources.arrays import default_columns
-from engine.sources.clutter import NOT_SOURCES, named_as_picture
 from engine.sources.examples import PREFIX, read_example
-from engine.sources.images import formats
-from engine.sources.images.formats.page import TAKEN_FOR_COLOR
-from engine.sources.images.gaps import without_gaps
-from engine.sources.wholes import with_native
-from engine.sources.zipped import is_zip
+from engine.sources.formats.page import TAKEN_FOR_COLOR
+from engine.sources.ignore import NOT_SOURCES, named_as_picture
+from engine.sources.images.missing import without_gaps
+from engine.sources.originals import with_native
+from engine.sources.zip_files import is_zip
 
 # Tried in turn. Each returns None for a file that is not of its kind.
 READERS = (

@@ -10,10 +10,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.figures import drawing as d
+from gui.canvas.color_bar import ScaleBar
+from gui.canvas.image_rows import PictureRows
 from gui.canvas.legend_list import LegendList
-from gui.canvas.picture_rows import PictureRows
 from gui.canvas.plot_canvas import Canvas
-from gui.canvas.scale_bar import ScaleBar
 from gui.widgets.controls import Caption, Note, column, label, row
 
 ACROSS = 3  # plots in a row of a grid

@@ -14,7 +14,7 @@ from engine.core.dataset import Array
 from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures.drawing import Range
-from engine.figures.printing import within
+from engine.figures.resolve import within
 from gui.canvas.qimages import draw_canvas, opaque
 from gui.theme import Role, color, is_dark, legible
 

@@ -7,12 +7,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
-from engine.core.memo import Key, same
+from engine.core.cache import Key, same
 from engine.figures import drawing as d
 from engine.figures.drawing import Range
 from engine.figures.scales import ends_of
-from gui.canvas.brushes import Brushes, room_below
 from gui.canvas.frame import Frame, pen
+from gui.canvas.layer_painters import Brushes, room_below
 from gui.canvas.plot_area import PlotArea, Stratum
 
 SELECTION = (d.Selected, d.Rug, d.Cursor)

@@ -22,7 +22,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QStyle, QStyleOptionButton, QToolTip
 
-from engine.core.memo import Key, same
+from engine.core.cache import Key, same
 from engine.figures import drawing as d
 from engine.figures.captions import cut, told_apart
 from gui.canvas.frame import themed

@@ -6,8 +6,8 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from engine.analysis.coloring import telling_columns
-from engine.analysis.grid import MOST_VALUES
+from engine.analysis.data.grid import MOST_VALUES
+from engine.analysis.plotting.coloring import telling_columns
 from engine.core.dataset import number_text
 from engine.core.phrases import listed, quoted
 from engine.errors import InputError

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QDialog, QWidget
 
-from engine.analysis.gallery import Gallery
+from engine.analysis.components.eigenimages import Gallery
 from gui.canvas.chart import Chart
 from gui.session.state import State
 from gui.widgets.controls import button, column, row

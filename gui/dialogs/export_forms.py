@@ -9,12 +9,13 @@ from typing import Any
 from PySide6.QtCore import QSettings, QStandardPaths
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
+from engine.analysis.options import View
 from engine.analysis.tool import describe, figures_for, tools
-from engine.analysis.view import View
 from engine.core.catalog import EXTRAS, MAIN, WRITTEN
 from engine.core.paths import user_path
 from engine.errors import InputError
-from engine.export import cleaned, images
+from engine.export import images
+from engine.export.cleaned import copy
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.pipeline import completed
@@ -96,7 +97,7 @@ class ExportAll(FigureForm):
         self.add("Also:", _in_columns(self.extras.values(), 4))
         self.images = {kind: QCheckBox(kind.capitalize()) for kind in WRITTEN}
         for kind, box in self.images.items():
-            why = cleaned.obstacle(analysis) if kind == "cleaned" else images.obstacle(analysis, kind)
+            why = copy.obstacle(analysis) if kind == "cleaned" else images.obstacle(analysis, kind)
             having(box, enabled=not why, toolTip=tip(why or f"Write {WRITTEN[kind]}."))
             box.toggled.connect(self._explain_images)
         self.image_notes = Note()

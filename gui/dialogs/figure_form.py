@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
 from engine.core.progress import Progress
-from engine.core.values import k_list
+from engine.core.setting_types import k_list
 from engine.errors import InputError
 from engine.figures.drawing import Drawing
 from engine.figures.options import DPI, FORMATS, INCHES, MOST_TILES, POINTS, PRESETS, SWITCHES, FigureOptions

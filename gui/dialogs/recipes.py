@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QProgressBar, QWidget
 
-from engine.analysis.recipes import RECIPES, Recipe, Tried, about_sample, try_recipe
+from engine.analysis.guidance.recipe_comparison import RECIPES, Recipe, Tried, about_sample, try_recipe
 from engine.features.network import weights
 from engine.pipeline.result import Analysis
 from gui.dialogs.forms import Dialog

@@ -4,12 +4,12 @@ from typing import Any
 
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
-from engine.analysis.coloring import column_of, telling_columns
-from engine.analysis.hints import Hint
-from engine.analysis.noise import Floor
-from engine.analysis.view import View
+from engine.analysis.guidance.confounds import Hint
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import column_of, telling_columns
+from engine.analysis.statistics.parallel_analysis import Floor
 from engine.core.phrases import percent
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.pipeline.result import Analysis
 from engine.settings import Settings, distances_for
 from gui.glossary import explain

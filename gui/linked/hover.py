@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, QRectF, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QWidget
 
-from engine.analysis.tiling import about, thumbnail
+from engine.analysis.plotting.thumbnails import about, thumbnail
 from engine.pipeline.result import Analysis
 from gui.canvas.qimages import draw_centred, to_pixmap
 from gui.theme import Role, color

@@ -8,13 +8,13 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from engine.core.dataset import Array
 from engine.figures import drawing as d
-from engine.figures.printing import within
-from gui.canvas.brushes import picture_places
+from engine.figures.resolve import within
 from gui.canvas.frame import Frame, pen
+from gui.canvas.layer_painters import picture_places
 from gui.canvas.plot_canvas import Canvas
 from gui.linked.hover import HoverCard
-from gui.session.shown import Modifiers
 from gui.session.state import State
+from gui.session.view_state import Modifiers
 from gui.theme import Role, color
 
 REACH = 10

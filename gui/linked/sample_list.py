@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtGui import QContextMenuEvent
 
+from engine.core.cache import same
 from engine.core.dataset import Array
-from engine.core.memo import same
 from engine.figures import drawing as d
 from gui.canvas.tile_grid import TileGrid
-from gui.session.shown import Modifiers
 from gui.session.state import State
+from gui.session.view_state import Modifiers
 
 
 class _Pick(NamedTuple):

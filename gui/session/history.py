@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 
-from engine.core.values import EDIT_KINDS
+from engine.core.setting_types import EDIT_KINDS
 from engine.settings import SETTINGS, Settings, edits_of, overridden, with_edits
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.core.memo import Key, same
+from engine.core.cache import Key, same
 from engine.core.progress import Progress
 from gui.session.worker import Worker
 

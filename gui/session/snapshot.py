@@ -8,12 +8,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from engine import pipeline
-from engine.analysis.chance import is_recording
-from engine.analysis.scatter import PAIRED
-from engine.analysis.view import Selection, View
+from engine.analysis.components.scatter import PAIRED
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
 from engine.core.precedence import paced
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
+from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 from gui.session.history import Move

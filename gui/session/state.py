@@ -11,23 +11,23 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
 from engine import pipeline
-from engine.analysis.view import View
+from engine.analysis.options import View
+from engine.core.cache import once
 from engine.core.dataset import Array
-from engine.core.memo import once
 from engine.core.progress import Progress
+from engine.core.setting_types import Rank
 from engine.core.turns import LARGE
-from engine.core.values import Rank
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
 from engine.settings import Settings, has_edits, overridden
-from engine.sources.identity.following import Following
+from engine.sources.identity.remap import Following
 from gui.session.history import History, Move, Step, text_for
 from gui.session.loading import Loading
 from gui.session.redraws import Redraws
 from gui.session.results import CANCELLED, Results
 from gui.session.sample_edits import SampleEdit, classing, excluding, keeping
-from gui.session.shown import Shown
 from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up, make_ready
+from gui.session.view_state import Shown
 from gui.session.worker import Worker
 
 DRAGGED = {"k", "threshold", "clusters"}
@@ -202,7 +202,7 @@ class State(QObject):
 
     def project(self, source: str | Path) -> None:
         """Put new samples on the basis. They are read afresh, even from the source of last time."""
-        self.results.forget("engine.analysis.projection")
+        self.results.forget("engine.analysis.new_samples")
         self.shown.view = replace(self.shown.view, new_source=str(source), new_sample=None)
         self.shown.changed.emit()
 

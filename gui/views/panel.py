@@ -10,9 +10,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
 
+from engine.analysis.options import View
 from engine.analysis.tool import Make, Tool, is_plain
-from engine.analysis.view import View
-from engine.core.memo import Key
+from engine.core.cache import Key
 from engine.core.outputs import Table
 from engine.core.progress import Progress
 from engine.core.turns import LARGE

@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QHeaderView, QTableView
 
-from engine.core.memo import same
+from engine.core.cache import same
 from gui.widgets.controls import tip
 
 Index = QModelIndex | QPersistentModelIndex

@@ -6,15 +6,15 @@ from collections import Counter
 import numpy as np
 
 from engine import analyze
-from engine.analysis.associations import find_associations
-from engine.analysis.components import separation
-from engine.analysis.groups import compare_classes
-from engine.analysis.noise import noise_floor
-from engine.analysis.outliers import find_outliers
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import place
-from engine.analysis.recognition.trials import evaluate
-from engine.analysis.suspects import find_suspects
+from engine.analysis.components.one_component import separation
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import place
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
+from engine.analysis.recognition.cross_validation import evaluate
+from engine.analysis.statistics.associations import find_associations
+from engine.analysis.statistics.class_differences import compare_classes
+from engine.analysis.statistics.parallel_analysis import noise_floor
 
 NEW = 20
 

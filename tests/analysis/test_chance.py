@@ -8,20 +8,22 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 
 from engine import analyze
-from engine.analysis import associations, groups, scatter
-from engine.analysis.chance import is_recording, wilson
-from engine.analysis.components import separation
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.groups.permanova import benjamini_hochberg, holm
-from engine.analysis.hints import hints
-from engine.analysis.noise import noise_floor
-from engine.analysis.outliers import find_outliers
-from engine.analysis.recognition.trials import evaluate
-from engine.analysis.suspects import find_suspects
-from engine.analysis.view import View
+from engine.analysis.components import scatter
+from engine.analysis.components.one_component import separation
+from engine.analysis.guidance.confounds import hints
+from engine.analysis.options import View
+from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
+from engine.analysis.recognition.cross_validation import evaluate
+from engine.analysis.statistics import associations, class_differences
+from engine.analysis.statistics.parallel_analysis import noise_floor
+from engine.analysis.statistics.permanova import benjamini_hochberg, holm
 from engine.errors import Cancelled, InputError
 from engine.figures import drawing as d
-from engine.methods.structure import dip
+from engine.methods.clustering.dip_test import dip
+from engine.methods.intervals import wilson
+from engine.pipeline.recording import is_recording
 from tests.analysis.false_claims import rates, recording
 
 
@@ -46,7 +48,7 @@ def test_the_noise_floor_counts_planted_components(analysed, random, planted, sh
 
 
 def test_permanova_and_permdisp_agree_with_scikit_bio_on_the_irises(analysed):
-    found = groups.compare_classes(analysed(*load_iris(return_X_y=True), threshold=1))
+    found = class_differences.compare_classes(analysed(*load_iris(return_X_y=True), threshold=1))
     assert (found.f, found.spread_f) == pytest.approx((487.33088, 11.346757))  # scikit-bio 0.7
     assert (found.p, [pair.p for pair in found.pairs]) == (0.001, [0.003] * 3) and found.spread_p < 0.005
 
@@ -60,7 +62,7 @@ def test_the_p_value_agrees_with_scipys_exact_test(analysed, random):
     exact = stats.permutation_test(
         (np.arange(7), np.arange(7, 14)), gap, n_resamples=np.inf, alternative="greater"
     )
-    found = groups.compare_classes(analysed(values, np.arange(14) // 7, threshold=1))
+    found = class_differences.compare_classes(analysed(values, np.arange(14) // 7, threshold=1))
     assert found.p == pytest.approx(exact.pvalue, abs=3 * (exact.pvalue / 999) ** 0.5)
 
 
@@ -69,7 +71,7 @@ def test_permanova_by_the_distance_of_columns_follows_andersons_formula(analysed
     columns = (analysis.features[:, at].reshape(50, -1) for at in range(3))
     squares, codes = sum(cdist(one, one) for one in columns) ** 2, analysis.classes.codes
     within = sum(squares[codes == code][:, codes == code].sum() / 10 for code in range(5))
-    assert groups.compare_classes(analysis).r2 == pytest.approx(1 - within / (squares.sum() / 50))
+    assert class_differences.compare_classes(analysis).r2 == pytest.approx(1 - within / (squares.sum() / 50))
 
 
 def test_intervals_corrections_and_the_dip_agree_with_their_references(random):
@@ -93,7 +95,10 @@ def test_a_difference_that_the_site_alone_makes_does_not_count_within_sites(tmp_
     site = random.permutation(np.arange(120) % 4)
     kind = (site > 1) ^ (random.uniform(size=120) < 0.15)
     analysis = with_columns(tmp_path, random.normal(size=(120, 3)) + 4 * site[:, None], label=kind, site=site)
-    assert groups.compare_classes(analysis).p == 0.001 and groups.compare_classes(analysis, "site").p > 0.05
+    assert (
+        class_differences.compare_classes(analysis).p == 0.001
+        and class_differences.compare_classes(analysis, "site").p > 0.05
+    )
     held = evaluate(analysis, hold_out="site")
     assert [set(site[test]) for _, test in held.split.folds] == [{0}, {1}, {2}, {3}]
     assert all(not set(site[train]) & set(site[test]) for train, test in held.split.folds)
@@ -104,7 +109,7 @@ def test_a_difference_that_the_site_alone_makes_does_not_count_within_sites(tmp_
 def test_unequal_spread_is_told_from_a_difference(analysed, random):
     wide = np.arange(100) % 2
     analysis = analysed(random.normal(size=(100, 4)) * (1 + 2 * wide[:, None]), wide)
-    verdict, spread = groups.statements(analysis, groups.compare_classes(analysis))
+    verdict, spread = class_differences.statements(analysis, class_differences.compare_classes(analysis))
     assert verdict.startswith("No difference between") and spread.startswith("They differed in spread")
 
 
@@ -126,7 +131,7 @@ def test_effects_agree_with_scipy_also_with_gaps(tmp_path, random):
 def test_a_real_response_in_a_recording_is_found(analysed, random):
     stimulus = np.repeat(random.integers(0, 2, 40), 10)
     analysis = analysed(recording(random, 400) + 12 * stimulus[:, None, None], stimulus)
-    assert is_recording(analysis) and groups.compare_classes(analysis).p < 0.02
+    assert is_recording(analysis) and class_differences.compare_classes(analysis).p < 0.02
     assert associations.find_associations(analysis).p[0, 0] < 0.05 and evaluate(analysis).beats_chance
 
 
@@ -168,7 +173,7 @@ def test_noise_stored_twice_is_not_recognised_and_leaks_are_listed(analysed, ran
     once, classes = random.integers(0, 256, (60, 16, 16), np.uint8), np.arange(60) % 2
     twice = analysed(np.r_[once, once], np.r_[classes, classes])
     assert evaluate(twice).accuracy < 0.7 and not evaluate(twice, leave_one_out=True).beats_chance
-    assert groups.compare_classes(twice).p > 0.05 and not len(find_suspects(twice).samples)
+    assert class_differences.compare_classes(twice).p > 0.05 and not len(find_suspects(twice).samples)
     assert separation(twice).best_pair is None
     found = evaluate(
         analysed(np.r_[once, once[:7]], np.r_[classes, classes[:7]], ["train"] * 40 + ["test"] * 27)
@@ -208,7 +213,7 @@ def test_clusters_are_painted_only_where_there_are_some(analysed, random):
 
 @pytest.mark.parametrize(
     "test",
-    [noise_floor, groups.compare_classes, associations.find_associations],
+    [noise_floor, class_differences.compare_classes, associations.find_associations],
     ids=lambda test: test.__name__,
 )
 def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, random, test):
@@ -253,7 +258,10 @@ def test_samples_numbered_site_by_site_are_no_recording(tmp_path, random):
 
 def test_triplicates_are_too_few_to_tell(analysed, random):
     analysis = analysed(random.normal(size=(6, 3)) + 10 * (np.arange(6) // 3)[:, None], np.arange(6) // 3)
-    assert "too few for any difference" in groups.statements(analysis, groups.compare_classes(analysis))[0]
+    assert (
+        "too few for any difference"
+        in class_differences.statements(analysis, class_differences.compare_classes(analysis))[0]
+    )
     assert "too few" in find_suspects(analysis).reason
     assert "too few" in associations.find_associations(analysis).reason
 
@@ -262,4 +270,4 @@ def test_a_folder_of_frames_with_a_block_for_each_class_is_a_recording(tmp_path,
     for at, frame in enumerate(recording(random, 90)):
         Image.fromarray((128 + 8 * frame).clip(0, 255).astype(np.uint8)).save(tmp_path / f"{at}.png")
     (tmp_path / "labels.csv").write_text("file,class\n" + "".join(f"{n}.png,{n // 30}\n" for n in range(90)))
-    assert "shifts" in groups.compare_classes(analyze(tmp_path).analysis).design.shuffles
+    assert "shifts" in class_differences.compare_classes(analyze(tmp_path).analysis).design.shuffles

@@ -4,15 +4,15 @@ from scipy.spatial.distance import cdist
 from scipy.stats import f_oneway
 from sklearn.decomposition import PCA
 
-from engine.analysis.clusters import cluster_summaries
-from engine.analysis.components import separation, sweep
-from engine.analysis.editor import Editor
-from engine.analysis.hints import hints
-from engine.analysis.neighbours import neighbours
-from engine.analysis.probe import Plane
+from engine.analysis.clustering.cluster_summaries import cluster_summaries
+from engine.analysis.components.inverse_map import Plane
+from engine.analysis.components.one_component import separation, sweep
+from engine.analysis.components.score_editor import Editor
+from engine.analysis.guidance.confounds import hints
+from engine.analysis.nearest_neighbours import neighbours
 from engine.analysis.reconstruction import reconstruct
-from engine.core.values import Region
-from engine.features.aligning import shifted
+from engine.core.setting_types import Region
+from engine.features.alignment import shifted
 from tests.made import without_originals
 
 KINDS = [{}, {"method": "2dpca"}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}]

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.series import is_series
+from engine.analysis.data.ordering import is_series
 from engine.analysis.tool import describe, figures_for, tools
+from engine.core.cache import same
 from engine.core.catalog import MAIN, TOOLS
-from engine.core.memo import same
 from engine.core.progress import silent
 from engine.errors import InputError
 from engine.export.spreadsheet import encoded
-from engine.figures.printing import for_paper
+from engine.figures.resolve import for_paper
 from engine.pipeline import run
 from engine.settings import Settings
 from tests.made import KINDS, lettering, made, selecting
@@ -43,7 +43,7 @@ def analysis(request):
 def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
     view = view_for(analysis, tmp_path)
     if not tool.suits(analysis):
-        assert not tool.figures.keys() & figures_for(analysis, TOOLS[tool.name.rpartition(".")[2]]).keys()
+        assert not tool.figures.keys() & figures_for(analysis, TOOLS[tool.name.removeprefix("engine.analysis.")]).keys()
         return
     try:
         result = tool.compute(analysis, view, silent)

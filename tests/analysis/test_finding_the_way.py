@@ -7,11 +7,11 @@ import pytest
 from sklearn.manifold import trustworthiness
 
 from engine import analyze
-from engine.analysis.advice import advice
-from engine.analysis.recipes import RECIPES, try_recipe
-from engine.analysis.recognition.trials import evaluate
+from engine.analysis.guidance.advice import advice
+from engine.analysis.guidance.recipe_comparison import RECIPES, try_recipe
+from engine.analysis.recognition.cross_validation import evaluate
 from engine.core.progress import silent
-from engine.methods import embedding
+from engine.methods import tsne
 from engine.pipeline import analyse
 from engine.settings import Settings
 from main import main
@@ -23,15 +23,15 @@ def test_the_map_is_seeded_keeps_neighbours_and_is_written_in_sample_order(tmp_p
     header, *rows = csv.reader((tmp_path / "map.csv").read_text("utf-8-sig").splitlines())
     analysis, places = analyse(Settings("example:hands")), np.array([row[1:] for row in rows], float)
     assert header == ["file", "x", "y"] and [row[0] for row in rows] == analysis.files()
-    np.testing.assert_allclose(places, embedding.embedded(analysis.features, silent), rtol=1e-8)
+    np.testing.assert_allclose(places, tsne.embedded(analysis.features, silent), rtol=1e-8)
     assert trustworthiness(analysis.features, places) > 0.95
 
 
 def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
-    monkeypatch.setattr(embedding, "MAPPED", 100)
+    monkeypatch.setattr(tsne, "MAPPED", 100)
     classes = np.arange(600) % 4
     points = 8 * np.eye(4, 10)[classes] + np.random.default_rng(0).normal(size=(600, 10))
-    assert neighbour_accuracy(embedding.embedded(points, silent), classes) > 0.99
+    assert neighbour_accuracy(tsne.embedded(points, silent), classes) > 0.99
 
 
 @pytest.mark.parametrize("labels", ["auto", "none"])

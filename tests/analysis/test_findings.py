@@ -10,16 +10,16 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from engine.analysis import yardsticks
-from engine.analysis.copies import copies_among
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.outliers import find_outliers
+from engine.analysis.options import View
+from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.duplicates.search import copies_among
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
+from engine.analysis.quality.outliers import scores as yardsticks
 from engine.analysis.recognition.splits import split
-from engine.analysis.suspects import find_suspects
-from engine.analysis.view import View
 from engine.core.catalog import METHODS
 from engine.core.progress import silent
-from engine.core.values import Region
+from engine.core.setting_types import Region
 from engine.errors import Cancelled
 from engine.export.bundle import export_all
 from engine.pipeline import analyse
@@ -347,7 +347,7 @@ def test_memory_is_far_below_a_matrix_of_pairs_and_cancel_works(analysed):
 
 @pytest.mark.parametrize("gone", [[7], [1, 20], list(range(100, 200))])
 def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, monkeypatch, gone):
-    monkeypatch.setattr("engine.analysis.yardsticks.FITTED", 100)
+    monkeypatch.setattr("engine.analysis.quality.outliers.scores.FITTED", 100)
     pixels, exclude = clothes[0].copy(), tuple(f"set#{row}" for row in gone)
     pixels[[1, 2, 150]], pixels[20] = [jpeg(pixels[0], quality) for quality in (60, 75, 90)], pixels[21]
     classes = np.where(np.arange(500) % 50 == 9, clothes[1][0], clothes[1])
@@ -375,7 +375,7 @@ def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path
         return set(find_suspects(analysis).samples.tolist()), notes
 
     exact, silence = listed()
-    monkeypatch.setattr("engine.methods.neighbour_lists.MOST_EXACT", 5_000)
+    monkeypatch.setattr("engine.methods.neighbours.lists.MOST_EXACT", 5_000)
     rough, [note] = listed()
     assert not silence and "neighbours are approximate" in note
     assert len(exact) > 100 and len(rough & exact) >= 0.98 * len(exact)

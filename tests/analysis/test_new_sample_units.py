@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.projection.placing import project
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.transform import project
 from engine.pipeline import run
 from engine.settings import Settings
 

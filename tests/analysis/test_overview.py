@@ -2,8 +2,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.overview import overview
-from engine.analysis.view import View
+from engine.analysis.guidance.overview import overview
+from engine.analysis.options import View
 from engine.core.progress import silent
 from tests.drawn import neighbour_accuracy
 

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image, ImageOps
 from sklearn.decomposition import PCA
 
-from engine.analysis.projection import calibration
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import place, project
+from engine.analysis.new_samples import calibration
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import place, project
 from engine.analysis.reconstruction import reconstruct
 from engine.core.dataset import Dataset
-from engine.core.values import Region
+from engine.core.setting_types import Region
 from engine.errors import InputError
 from tests.made import without_originals
 

@@ -7,9 +7,9 @@ from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from engine.analysis.recognition import cross_validation as recognition
 from engine.analysis.recognition import headline
-from engine.analysis.recognition import trials as recognition
-from engine.analysis.recognition.trials import evaluate
+from engine.analysis.recognition.cross_validation import evaluate
 from engine.errors import Cancelled, InputError
 from tests.made import without_originals
 

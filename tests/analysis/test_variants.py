@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from engine.analysis import compare, recognition
+from engine.analysis.options import View
 from engine.analysis.tool import describe
-from engine.analysis.view import View
 from engine.core.progress import silent
 from engine.figures import drawing as d
 from engine.pipeline.variants import name_components

@@ -10,16 +10,16 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from engine.analysis.compare.fitting import compare
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.grid import searched
-from engine.analysis.outliers import find_outliers
-from engine.analysis.recognition import matching
-from engine.analysis.recognition.trials import evaluate
-from engine.analysis.suspects import find_suspects
-from engine.analysis.view import View
+from engine.analysis.data.grid import searched
+from engine.analysis.options import View
+from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
+from engine.analysis.recognition import nearest_neighbour
+from engine.analysis.recognition.cross_validation import evaluate
 from engine.core import lazy, memory, precedence, progress, turns
 from engine.errors import Cancelled
-from engine.methods import projected
+from engine.methods import lazy_scores
 from engine.methods.pca import Pca
 from engine.pipeline import analyse
 from engine.saved.opening import open_source
@@ -65,8 +65,8 @@ def test_findings_that_are_kept_on_disk_are_the_same_after_an_exclusion(analysed
 @pytest.fixture
 def no_room(monkeypatch):
     def take_away():
-        monkeypatch.setattr(projected, "MOST_HELD", 0)
-        monkeypatch.setattr(matching, "PART", 20_000)
+        monkeypatch.setattr(lazy_scores, "MOST_HELD", 0)
+        monkeypatch.setattr(nearest_neighbour, "PART", 20_000)
         monkeypatch.setattr(Pca, "make", None)
 
     return take_away
@@ -96,8 +96,10 @@ def test_a_comparison_that_holds_no_scores_is_the_same(analysed, tall, no_room, 
         rebuilt = [one.rmse for one in found.rebuild(5, "storage")]
         return np.concatenate([rebuilt, *([*row.k, row.ari, *row.clustering.tree.heights] for row in rows)])
 
-    monkeypatch.setattr("engine.methods.tree.build_tree.__defaults__", (progress.silent, exact_limit, 0))
-    monkeypatch.setattr("engine.methods.tree.GROUPS", 40)
+    monkeypatch.setattr(
+        "engine.methods.clustering.tree.build_tree.__defaults__", (progress.silent, exact_limit, 0)
+    )
+    monkeypatch.setattr("engine.methods.clustering.tree.GROUPS", 40)
     analysis = analysed(*tall, linkage="ward")
     whole = seen(compare(analysis))
     no_room()

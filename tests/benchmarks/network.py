@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 
 from engine.core.progress import silent
-from engine.features.network import cache, running, weights
-from engine.features.network.vectors import extract
+from engine.features.network import cache, inference, weights
+from engine.features.network.embeddings import extract
 from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.settings import Settings
@@ -52,7 +52,7 @@ def measure(inputs):
     )
     settings = Settings(str(folder), features="network")
     dataset = read_source(settings)
-    running.sessions()
+    inference.sessions()
 
     def afresh(work, *arguments):
         cache.clear()

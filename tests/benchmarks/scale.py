@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from engine.methods.tree import adjusted_rand_index, build_tree, cut
+from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut
 from engine.pipeline import analyse
 from engine.settings import Settings
 from tests.benchmarks.timing import EIGENLENS, head, line, verdict

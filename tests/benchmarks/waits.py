@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.outliers import find_outliers
-from engine.analysis.projection.placing import project
-from engine.analysis.suspects import find_suspects
-from engine.methods import neighbour_lists
+from engine.analysis.new_samples.transform import project
+from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
+from engine.methods.neighbours import lists
 from engine.pipeline import analyse
 from engine.saved.opening import open_source
 from engine.settings import Settings
@@ -134,10 +134,10 @@ def _recall(source):
         _, duplicates, suspects = _lists(analyse(Settings(str(source))))[1]
         return set(duplicates.members[0].tolist()), set(suspects.samples.tolist())
 
-    rough, most = listed(), neighbour_lists.MOST_EXACT
-    neighbour_lists.MOST_EXACT = np.inf
+    rough, most = listed(), lists.MOST_EXACT
+    lists.MOST_EXACT = np.inf
     exact = listed()
-    neighbour_lists.MOST_EXACT = most
+    lists.MOST_EXACT = most
     for name, ours, theirs in zip(("duplicates", "suspect labels"), rough, exact, strict=True):
         recall = len(ours & theirs) / len(theirs)
         line(

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 import main
-from engine.core.values import Region
+from engine.core.setting_types import Region
 
 QUICK = "analyze set --out out --figures none"
 FIGURES = ["images", "eigenimages", "ccr", "scatter", "dendrogram", "reconstruction", "histogram", "scree"]

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engine.analysis.view import View
+from engine.analysis.options import View
 from engine.errors import InputError
-from engine.export import trees
+from engine.export import image_folders
 from engine.export.bundle import export_all
 from engine.features.objects.specimens import SIZE
 from engine.pipeline import analyse
@@ -172,8 +172,8 @@ def test_an_image_does_not_take_over_the_annotation_of_another(eigenlens):
 
 def test_equal_names_take_linear_time(monkeypatch):
     tried = []
-    monkeypatch.setattr(trees, "folded", lambda name: tried.append(name) or name)
-    names = trees.Names()
+    monkeypatch.setattr(image_folders, "folded", lambda name: tried.append(name) or name)
+    names = image_folders.Names()
     paths = [names.free(["scan.png"]) for _ in range(1000)]
     assert paths == ["scan.png", *(f"scan ({number}).png" for number in range(2, 1001))]
     assert len(tried) < 5000

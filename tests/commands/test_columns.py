@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 from engine import analyze
+from engine.analysis.options import View
 from engine.analysis.tool import describe
-from engine.analysis.view import View
 from engine.figures import drawing as d
 from engine.figures.color_maps import color_table
 from engine.figures.palette import rgb

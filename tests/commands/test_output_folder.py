@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from engine.export import bundle
-from engine.export.earlier import RECORD
+from engine.export.previous_run import RECORD
 
 QUICK = "--dpi 30"
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from engine.analysis.view import View
+from engine.analysis.options import View
 from engine.core.progress import silent
-from engine.core.values import Region
+from engine.core.setting_types import Region
 from engine.export.bundle import export_all
 from engine.export.report.command import reproducing
-from engine.export.report.repeating import repeating
+from engine.export.report.reproduce import repeating
 from engine.pipeline import run
 from engine.settings import Settings
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from engine.analysis.view import View
+from engine.analysis.options import View
 from engine.export import imagej
 from engine.export.bundle import export_all
 from engine.export.images import image_notes

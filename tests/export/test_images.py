@@ -10,7 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from engine.analysis.view import View
+from engine.analysis.options import View
 from engine.export.bundle import export_all
 from engine.pipeline import analyse
 from engine.settings import Settings

@@ -14,7 +14,7 @@ from engine.export.label_export import export_labels
 from engine.pipeline import run
 from engine.saved.opening import refit
 from engine.settings import Settings
-from engine.sources.labels.sheets import export_place
+from engine.sources.metadata.discovery import export_place
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engine.export.report.paragraph import methods_paragraph
+from engine.export.report.methods_paragraph import methods_paragraph
 from engine.pipeline import run
 from engine.settings import Settings
 from main import main

@@ -13,10 +13,10 @@ from PIL import Image
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.gallery import gallery_of
+from engine.analysis.components.eigenimages import gallery_of
+from engine.analysis.options import View
+from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.tool import describe
-from engine.analysis.view import View
 from engine.core.files import cache_folder
 from engine.core.progress import silent
 from engine.errors import Cancelled, InputError, NoWeights

@@ -9,12 +9,12 @@ from PIL import Image
 from scipy import ndimage
 
 from engine import analyze
-from engine.analysis import outlines
-from engine.analysis.inventory import left_out
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.projection.placing import project
-from engine.analysis.shapes import mean_shapes
-from engine.analysis.view import View
+from engine.analysis.data import outlines
+from engine.analysis.data.mean_shapes import mean_shapes
+from engine.analysis.data.sample_table import left_out
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
 from engine.core.progress import silent
 from engine.errors import InputError
 from engine.export.summary import notes_of

@@ -8,10 +8,10 @@ from sklearn.metrics import adjusted_rand_score
 
 from engine.analysis.reconstruction import reconstruct
 from engine.core.dataset import Dataset
-from engine.core.values import Region
+from engine.core.setting_types import Region
 from engine.errors import InputError
-from engine.features.aligning import plain_shifts, standardised
-from engine.features.prepare import prepare
+from engine.features.alignment import plain_shifts, standardised
+from engine.features.preparation import prepare
 from engine.pipeline import analyse, run
 from engine.settings import Settings
 from tests.drawn import neighbour_accuracy

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engine.analysis.advice import advice
-from engine.analysis.duplicates import find_duplicates
-from engine.analysis.outliers import find_outliers
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.projection.placing import project
-from engine.analysis.suspects import find_suspects
-from engine.analysis.view import View
+from engine.analysis.guidance.advice import advice
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
+from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.outliers import find_outliers
 from engine.core.progress import silent
-from engine.methods.embedding import embedded
+from engine.methods.tsne import embedded
 from engine.pipeline import analyse
 from engine.saved.opening import open_source
 from engine.saved.writing import save

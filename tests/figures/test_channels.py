@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.tiling import thumbnail
+from engine.analysis.plotting.thumbnails import thumbnail
 from engine.errors import InputError
 
 

@@ -12,22 +12,22 @@ import psutil
 import pytest
 from PIL import Image
 
-from engine.analysis.heat_map import heat_map
-from engine.analysis.histogram import binned
-from engine.analysis.principal_axes import covariance, principal_axes
+from engine.analysis.clustering.distance_matrix import heat_map
+from engine.analysis.components.histogram import binned
+from engine.analysis.components.principal_axes import covariance, principal_axes
+from engine.analysis.options import View
 from engine.analysis.tool import describe, figures_for
-from engine.analysis.view import View
 from engine.core.catalog import MAIN
 from engine.core.parallel import core_count
 from engine.errors import Cancelled, InputError
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import Drawing, Sheet, Tile
+from engine.figures.matplotlib.figure import composed
+from engine.figures.matplotlib.fonts import fonts_for
 from engine.figures.options import FigureOptions
-from engine.figures.paper.composing import composed
-from engine.figures.paper.fonts import fonts_for
-from engine.figures.printing import for_paper
 from engine.figures.rendering import render
+from engine.figures.resolve import for_paper
 from engine.pipeline import run
 from engine.settings import Settings
 from engine.version import __version__

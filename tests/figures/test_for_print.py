@@ -12,17 +12,17 @@ from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis import build_up
+from engine.analysis.components import build_up
+from engine.analysis.options import View
 from engine.analysis.tool import describe, figures_for
-from engine.analysis.view import View
 from engine.core.catalog import MAIN
 from engine.core.progress import silent
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.color_maps import signed
+from engine.figures.matplotlib.fonts import fonts_for
 from engine.figures.options import PRESETS, FigureOptions
-from engine.figures.paper.fonts import fonts_for
 from engine.figures.rendering import render
 from main import main
 from tests.made import lettering, made, selecting

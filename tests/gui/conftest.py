@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
 from engine import pipeline
-from gui import recovery
+from gui.shell import recovery
 from tests.gui.user import User
 
 

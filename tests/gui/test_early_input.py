@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
-from gui.layouts import PAGES
+from gui.shell.layouts import PAGES
 from gui.views.panel import Panel
 from tests.gui.user import LEFT, NO_KEYS
 

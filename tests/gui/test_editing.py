@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from engine import pipeline
-from engine.analysis import outliers
+from engine.analysis.quality import outliers
 from engine.saved.writing import save
 from gui.session import state
 from tests.gui.user import SHIFT, write_images

@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from engine import pipeline
 from engine.figures import drawing as d
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
-from gui.canvas.brushes import picture_places
+from gui.canvas.layer_painters import picture_places
 from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels, write_images
 
 SIX = ["Images", "Projection", "Reconstruction", "Cumulative contribution", "Dendrogram", "Eigenimages"]
@@ -270,7 +270,7 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
 
     at_once = inked()
     monkeypatch.setattr("gui.canvas.markers.AT_ONCE", 100)
-    monkeypatch.setattr("gui.views.grid_view.SORTED_AT_ONCE", 100)
+    monkeypatch.setattr("gui.views.data.grid.SORTED_AT_ONCE", 100)
     for axis in ("3", "2"):
         user.enter(user.view("Projection").up, axis)
     user.until(lambda: np.array_equal(inked(), at_once))
@@ -291,7 +291,7 @@ def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, m
     view = user.view("Projection")
     user.click(view.thumbnails)
     at_once = pixels(view.plot)
-    monkeypatch.setattr("gui.canvas.brushes.AT_ONCE", 100)
+    monkeypatch.setattr("gui.canvas.layer_painters.AT_ONCE", 100)
     for _ in range(2):
         user.click(view.thumbnails)
     user.until(lambda: np.array_equal(pixels(view.plot), at_once))

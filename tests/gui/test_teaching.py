@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QApplication
 
-from engine.analysis.recognition import trials
+from engine.analysis.recognition import cross_validation
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS
 from gui.dialogs.manual import Manual
 from gui.theme import legible
@@ -99,7 +99,7 @@ def test_moving_k_reads_recognition_off_its_curve(start, gate):
     view = user.view("Accuracy against k")
     assert ("The whole set has k" in view.chance.text()) == (view.result.k != user.analysis.k)
     curve = view.result.curves[0]
-    reached, release = gate("split", trials)
+    reached, release = gate("split", cross_validation)
     user.window.toolbar.k.setValue(3)
     user.until(lambda: reached.is_set() and "by the curve" in view.headline.text())
     assert view.filled and f"about {curve.accuracies[2]:.0%} at k = 3" in view.headline.text()

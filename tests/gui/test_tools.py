@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from engine.analysis.column_plots import PALE
-from engine.core.values import Region
+from engine.analysis.plotting.column_plots import PALE
+from engine.core.setting_types import Region
 from engine.export.spreadsheet import encoded
 from engine.figures import drawing as d
 from engine.figures.options import FigureOptions

@@ -12,11 +12,11 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 from shiboken6 import isValid
 
 from engine.figures import drawing as d
-from gui.layouts import PAGES
 from gui.session.head_start import HeadStart
 from gui.session.redraws import Redrawn
+from gui.shell.layouts import PAGES
+from gui.shell.window import Window
 from gui.views.panel import Panel
-from gui.window import Window
 
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CTRL, SHIFT, ALT = (getattr(Qt.KeyboardModifier, f"{name}Modifier") for name in ("Control", "Shift", "Alt"))

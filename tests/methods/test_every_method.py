@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import project
-from engine.analysis.recognition.trials import evaluate
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
+from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.tool import describe, figures_for
-from engine.analysis.view import View
 from engine.core.catalog import FEATURES, MAIN, METHODS, WINDOW
 from engine.errors import InputError
 from engine.export.bundle import export_all

@@ -7,8 +7,9 @@ from sklearn.decomposition import PCA
 from engine.core.progress import silent
 from engine.errors import Cancelled, InputError
 from engine.features.samples import Samples
-from engine.methods import fit, solver
+from engine.methods import fit
 from engine.methods.model import Ask
+from engine.methods.solvers import eigenpairs
 from engine.methods.spectrum import Spectrum
 
 
@@ -39,10 +40,10 @@ def fitted(stored, k=None, threshold=0.8):
 @pytest.fixture(params=["full", "krylov", "matrix-free"])
 def route(request, monkeypatch):
     if request.param != "full":
-        monkeypatch.setattr(solver, "FULL_ORDER", 0)
-        monkeypatch.setattr(solver, "LEADING", 12)
+        monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
+        monkeypatch.setattr(eigenpairs, "LEADING", 12)
     if request.param == "matrix-free":
-        monkeypatch.setattr(solver, "FORMED_ORDER", 0)
+        monkeypatch.setattr(eigenpairs, "FORMED_ORDER", 0)
     return request.param
 
 
@@ -100,8 +101,8 @@ def test_the_iterative_solver_goes_on_until_the_threshold(route):
 
 def test_without_room_for_the_matrix_it_is_never_formed(monkeypatch):
     stored, x = pictures(3000, 3200, np.uint8, rank=200)
-    monkeypatch.setattr(solver, "available_memory", lambda: 3000 * 3000 * 8)
-    monkeypatch.setattr(solver, "form_matrix", None)
+    monkeypatch.setattr(eigenpairs, "available_memory", lambda: 3000 * 3000 * 8)
+    monkeypatch.setattr(eigenpairs, "form_matrix", None)
     reference = PCA(20, svd_solver="arpack", random_state=0).fit(x)
     found = fit(Samples(stored), Ask("pca", 0.8)).spectrum
     np.testing.assert_allclose(found.ratios[:20], reference.explained_variance_ratio_, rtol=1e-7)
@@ -175,8 +176,8 @@ def test_values_whose_squares_do_not_exist_are_refused(scale, words):
 @pytest.mark.parametrize("shape", [(700, 600), (600, 700)])
 @pytest.mark.parametrize("spreads", [[3e7], [3e10], [3e7, 3e7, 2e3], [1e5]])
 def test_a_large_table_keeps_its_small_columns_beside_unix_times(monkeypatch, shape, spreads):
-    monkeypatch.setattr(solver, "FULL_ORDER", 0)
-    monkeypatch.setattr(solver, "LEADING", 10)
+    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "LEADING", 10)
     random = np.random.default_rng(0)
     table = random.normal(size=shape)
     table[:, : len(spreads)] = (50 + random.random((shape[0], len(spreads)))) * spreads
@@ -192,7 +193,7 @@ def test_a_large_table_keeps_its_small_columns_beside_unix_times(monkeypatch, sh
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_large_table_of_low_rank_gains_no_components(monkeypatch, dtype):
-    monkeypatch.setattr(solver, "FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
     random = np.random.default_rng(0)
     table = (random.normal(size=(1000, 5)) @ random.normal(size=(5, 900))).astype(dtype)
     spectrum = fit(Samples(table), Ask("pca", 0.8, 10)).spectrum

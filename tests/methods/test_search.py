@@ -3,9 +3,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from engine.core.progress import silent
-from engine.methods import neighbour_lists, search
-from engine.methods.neighbour_lists import NeighbourLists
-from engine.methods.search import nearest
+from engine.methods.neighbours import exact
+from engine.methods.neighbours import lists as neighbour_lists
+from engine.methods.neighbours.exact import nearest
+from engine.methods.neighbours.lists import NeighbourLists
 
 RANDOM = np.random.default_rng(0)
 SETS = {
@@ -64,8 +65,8 @@ LARGE = {
 @pytest.fixture(params=[10**6, 100], ids=["in memory", "on disk"])
 def cells(monkeypatch, request):
     monkeypatch.setattr("engine.core.lazy.MANY", request.param)
-    monkeypatch.setattr(search, "FEWEST_ASKED", 100)
-    monkeypatch.setattr(search, "FEWEST_KNOWN", 100)
+    monkeypatch.setattr(exact, "FEWEST_ASKED", 100)
+    monkeypatch.setattr(exact, "FEWEST_KNOWN", 100)
 
 
 @pytest.mark.parametrize("name", LARGE)
@@ -88,9 +89,9 @@ def test_cells_change_no_sum_of_column_distances(cells):
 
 
 def test_cells_spare_most_pairs(monkeypatch):
-    pairs, bounds = [], search._Block._bounds
+    pairs, bounds = [], exact._Block._bounds
     monkeypatch.setattr(
-        search._Block, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
+        exact._Block, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
     )
     nearest(clustered(10_000, 12), None, "euclidean", 4)
     assert sum(pairs) < 0.2 * 10_000**2

@@ -11,17 +11,17 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
 from engine import analyze
-from engine.analysis.associations import find_associations
 from engine.analysis.compare.fitting import compare
-from engine.analysis.groups import compare_classes
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.projection.placing import project
-from engine.analysis.recognition.trials import evaluate
-from engine.analysis.suspects import find_suspects
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
+from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.recognition.cross_validation import evaluate
+from engine.analysis.statistics.associations import find_associations
+from engine.analysis.statistics.class_differences import compare_classes
 from engine.analysis.tool import describe
-from engine.analysis.view import View
 from engine.errors import Cancelled, InputError
-from engine.methods.tree import adjusted_rand_index
+from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline import analyse, run
 from engine.settings import Settings
 from resources.examples.make_cells import footprints

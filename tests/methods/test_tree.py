@@ -5,13 +5,13 @@ import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
-from engine.analysis.dendrogram import lay_out
+from engine.analysis.clustering.dendrogram import lay_out
 from engine.core.dataset import Grouping
 from engine.core.progress import silent
-from engine.methods import tree as trees
+from engine.methods.clustering import tree as trees
+from engine.methods.clustering.linkage import agglomerate
+from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut
 from engine.methods.distances import pairwise
-from engine.methods.linkage import agglomerate
-from engine.methods.tree import adjusted_rand_index, build_tree, cut
 from engine.pipeline import analyse
 from engine.settings import Settings
 

@@ -9,12 +9,12 @@ from sklearn.decomposition import PCA
 
 from engine import pipeline
 from engine.analysis.compare.fitting import compare
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import project
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
 from engine.analysis.reconstruction import reconstruct, strip_ranks
-from engine.analysis.view import View
 from engine.errors import InputError
-from engine.methods import solver
+from engine.methods.solvers import eigenpairs
 from engine.pipeline import analyse, run
 from engine.saved.opening import open_source
 from engine.saved.writing import save
@@ -86,8 +86,8 @@ def test_settings_that_cannot_be_met(hands, changes, message):
 
 
 def test_more_components_are_computed_when_asked_for(monkeypatch):
-    monkeypatch.setattr(solver, "FULL_ORDER", 0)
-    monkeypatch.setattr(solver, "LEADING", 5)
+    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "LEADING", 5)
     few = analyse(Settings("example:clothes", threshold=0.5))
     assert few.model.computed == (5,)
     more = analyse(replace(few.settings, k=(20,)), few)

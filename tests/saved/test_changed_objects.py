@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from engine.core.progress import silent
-from engine.export.report.repeating import CHANGED, repeating
+from engine.export.report.reproduce import CHANGED, repeating
 from engine.pipeline import run
 from engine.saved.opening import open_source
 

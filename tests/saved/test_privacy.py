@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.inventory import reasons
-from engine.analysis.view import View
+from engine.analysis.data.sample_table import reasons
+from engine.analysis.options import View
 from engine.errors import InputError
 from engine.pipeline import analyse
 from engine.saved.opening import open_source

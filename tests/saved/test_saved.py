@@ -12,12 +12,13 @@ import pytest
 from PIL import Image
 
 from engine import pipeline
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import project
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
 from engine.analysis.tool import describe, figures_for
-from engine.analysis.view import Selection, View
 from engine.core.catalog import MAIN
-from engine.core.values import Region
+from engine.core.setting_types import Region
 from engine.errors import InputError
 from engine.export.bundle import export_all
 from engine.pipeline import analyse, run

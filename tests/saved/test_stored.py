@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.analysis.projection.calibration import limits_of
-from engine.analysis.projection.placing import project
-from engine.analysis.view import View
+from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.transform import project
+from engine.analysis.options import View
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from engine.core.dataset import Dataset
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 from engine.sources.reading import read_source
 
 HANDS = read_source(Settings("example:hands"))

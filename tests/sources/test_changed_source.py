@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.features.objects import specimens
 from engine.pipeline import analyse
 from engine.settings import Settings
-from engine.sources import wholes
+from engine.sources import originals
 from main import main
 
 CHANGED = "has changed or gone since it was read"
@@ -62,7 +62,7 @@ def test_damage_just_after_the_check_of_a_file_is_a_clear_error(
 ):
     source, file = write_source(tmp_path, name)
     first = analyse(Settings(str(source), size="32x32"))
-    check, damaged = wholes.require_unchanged, []
+    check, damaged = originals.require_unchanged, []
 
     def check_then_damage(path, *others):
         check(path, *others)
@@ -70,8 +70,8 @@ def test_damage_just_after_the_check_of_a_file_is_a_clear_error(
             time.sleep(CLOCK_TICK_SECONDS)
             damaged.append(damage(file))
 
-    monkeypatch.setattr(wholes, "require_unchanged", check_then_damage)
-    monkeypatch.setattr("engine.sources.images.whole_files.require_unchanged", check_then_damage)
+    monkeypatch.setattr(originals, "require_unchanged", check_then_damage)
+    monkeypatch.setattr("engine.sources.images.originals.require_unchanged", check_then_damage)
     with pytest.raises(InputError, match=CHANGED):
         analyse(replace(first.settings, **stage), first)
 
@@ -102,7 +102,7 @@ def truncate_once_reading_has_begun(monkeypatch, file):
 
     class Truncating:
         def __init__(self, *arguments):
-            self.originals = wholes.wholes_of(*arguments)
+            self.originals = originals.wholes_of(*arguments)
 
         def loaders(self, rows):
             loaders = self.originals.loaders(rows)

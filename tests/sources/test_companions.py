@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from engine import analyze
-from engine.sources.images import companions as finding
+from engine.sources.images import sidecars as finding
 
 LAYOUTS = [
     ("a/{n}.png", "a/{n}_mask.png"),

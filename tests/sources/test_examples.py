@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from engine.sources.examples import EXAMPLES
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 from resources.examples.make_cells import cells
 from resources.examples.make_faces import faces
 from resources.examples.make_hands import hands

@@ -14,7 +14,7 @@ from engine.core import ordering
 from engine.core.dataset import Grouping
 from engine.core.names import path_of
 from engine.sources import limits
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from engine import analyze
-from engine.analysis.projection.calibration import calibrate
-from engine.analysis.projection.placing import project
+from engine.analysis.new_samples.calibration import calibrate
+from engine.analysis.new_samples.transform import project
 from engine.core.dataset import full_scale
 from engine.errors import SeveralArrays
 from engine.settings import Settings

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.projection.placing import project
+from engine.analysis.new_samples.transform import project
 from engine.errors import InputError
 from engine.pipeline.result import Limits
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 DIGITS = np.array([10, 2, 2, 0], np.uint8)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 FILES = ("a.png", "b.png", "c.png")
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from engine import analyze
-from engine.sources.labels import rules
+from engine.sources.metadata import rules
 
 
 def write_labels(root, count):

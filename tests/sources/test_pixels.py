@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from engine.core.dataset import full_scale
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 
 def pillow(form, mode=None, **options):
@@ -400,7 +400,7 @@ def test_unusable_files_are_listed_with_the_reason(folder, read):
 
 
 def test_an_unreadable_file_is_skipped(folder, read, monkeypatch):
-    from engine.sources.images.formats import siblings
+    from engine.sources.formats import siblings
 
     # Permissions do not stop root, who runs the tests in a container.
     def guarded(path, read_head=siblings.read_head):

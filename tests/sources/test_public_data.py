@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageOps
 
 from engine.core.dataset import full_scale
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 
 def fractions(pixels):

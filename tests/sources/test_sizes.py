@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from engine.errors import InputError
-from engine.export.report.paragraph import methods_paragraph
+from engine.export.report.methods_paragraph import methods_paragraph
 from engine.pipeline import analyse
 from engine.settings import Settings
 from engine.sources.reading import read_like

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from engine.sources import limits
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 
 CLEAN = "length,mass,species\n5.1,1200.5,café\n-4.9,0.125,café\n6,980,Große Art\n7.25,15000,Große Art\n"
 VALUES = [[5.1, 1200.5], [-4.9, 0.125], [6, 980], [7.25, 15000]]

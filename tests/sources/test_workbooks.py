@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from engine import analyze
-from engine.sources.labels.rules import find_labels
+from engine.sources.metadata.rules import find_labels
 from engine.sources.tables import workbook
 
 VALUES = np.random.default_rng(0).normal(10, 2, (6, 3)).round(2)

@@ -17,7 +17,7 @@ from engine.errors import Cancelled
 from engine.settings import Settings
 from engine.sources.images import batches as samples
 from engine.sources.images import decode
-from engine.sources.images import decoders as workers
+from engine.sources.images import parallel_decoding as workers
 from engine.sources.reading import read_source
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (600, 5, 7), np.uint8)

@@ -21,11 +21,11 @@ import pydicom
 import scipy.io
 import tifffile
 from astropy.io import fits
-from PIL import Image, ImageDraw
-
 from engine.analysis.projection.calibration import limits_of
 from engine.analysis.projection.placing import project
 from engine.analysis.view import View
+from PIL import Image, ImageDraw
+
 from engine.core.progress import silent
 from engine.pipeline import run
 from engine.saved.writing import save

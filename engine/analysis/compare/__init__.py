@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.analysis.clustering.dendrogram import lay_out, tree_drawing
 from engine.analysis.compare.fitting import BASES, Comparison, Entrant, compare
-from engine.analysis.dendrogram import lay_out, tree_drawing
+from engine.analysis.options import View
+from engine.analysis.plotting.thumbnails import in_rows, picture_tile, sheet_drawing, short_name
 from engine.analysis.reconstruction import error_text
-from engine.analysis.tiling import in_rows, picture_tile, sheet_drawing, short_name
 from engine.analysis.tool import Columns, Tool
-from engine.analysis.view import View
+from engine.core.cache import Key
 from engine.core.catalog import METHODS
-from engine.core.memo import Key
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.phrases import counted, percent
-from engine.core.values import rank_text
+from engine.core.setting_types import rank_text
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences

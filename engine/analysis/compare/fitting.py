@@ -12,14 +12,14 @@ from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.lazy import Lazy
 from engine.core.progress import Progress, blocks, silent
+from engine.core.setting_types import Rank
 from engine.core.turns import in_turn
-from engine.core.values import Rank
 from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods import fit
+from engine.methods.clustering.tree import Clustering, Tree, adjusted_rand_index, build_tree, cut
+from engine.methods.lazy_scores import projected, too_large
 from engine.methods.model import Ask, Model, Orthonormal
-from engine.methods.projected import projected, too_large
-from engine.methods.tree import Clustering, Tree, adjusted_rand_index, build_tree, cut
 from engine.pipeline.cutting import count_clusters, leading_points, leading_points_of
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.variants import name_variant

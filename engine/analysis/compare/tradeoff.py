@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import Progress, blocks
-from engine.core.values import Rank
+from engine.core.setting_types import Rank
 from engine.features.samples import Samples
 from engine.methods.model import Orthonormal
 from engine.methods.spectrum import ROUNDING

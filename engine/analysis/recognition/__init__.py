@@ -5,17 +5,17 @@ from math import prod
 
 import numpy as np
 
-from engine.analysis.recognition.trials import CURVE_TESTS, AccuracyCurve, Evaluation, evaluate
-from engine.analysis.tiling import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.options import View
+from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.recognition.cross_validation import CURVE_TESTS, AccuracyCurve, Evaluation, evaluate
 from engine.analysis.tool import Columns, Tool
-from engine.analysis.view import View
+from engine.core.cache import Key, remembered
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
-from engine.core.memo import Key, remembered
 from engine.core.outputs import Block, ReportPart
 from engine.core.phrases import percent
 from engine.core.progress import Progress
-from engine.core.values import Rank, rank_text
+from engine.core.setting_types import Rank, rank_text
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette

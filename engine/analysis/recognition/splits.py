@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.analysis.chance import is_recording
-from engine.analysis.copies import STRICT, dependent
+from engine.analysis.quality.duplicates.search import STRICT, dependent
 from engine.core.dataset import Array, Grouping
 from engine.core.phrases import listed, quoted
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
+from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
-from engine.sources.labels.rules import column_titled
+from engine.sources.metadata.rules import column_titled
 
 FOLDS = 5
 MOST_FOLDS = 2_000

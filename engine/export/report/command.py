@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from engine.core.values import EDIT_KINDS
+from engine.core.setting_types import EDIT_KINDS
 from engine.export.summary import as_json, portable
 from engine.settings import SETTINGS, Settings, linkages_for, option_for
 

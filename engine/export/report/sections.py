@@ -11,13 +11,13 @@ from engine.core.progress import Progress
 from engine.export.report import markup
 from engine.export.report.command import EDITS_FILE, Command
 from engine.export.report.markup import tag
-from engine.export.report.paragraph import methods_paragraph
-from engine.export.report.repeating import CHANGED
+from engine.export.report.methods_paragraph import methods_paragraph
+from engine.export.report.reproduce import CHANGED
 from engine.export.summary import notes_of, portable, skipped_of
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
-from engine.methods.tree import adjusted_rand_index
+from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
 from engine.sources.examples import PREFIX

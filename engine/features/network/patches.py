@@ -6,8 +6,8 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import Progress
+from engine.features.network.embeddings import Vectors
 from engine.features.network.graph import GRID
-from engine.features.network.vectors import Vectors
 
 FITTED = 100  # images, at most
 ROUGHLY, KEPT = 0.7, 0.98  # shares of their patches' variance

@@ -12,11 +12,11 @@ from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.features.warping import enough, in_grey, values_of, warped
 from engine.settings import Settings
-from engine.sources.images.conform import cast
-from engine.sources.wholes import own_sizes, wholes_of
+from engine.sources.images.resize import cast
+from engine.sources.originals import own_sizes, wholes_of
 
 if TYPE_CHECKING:
-    from engine.features.objects.posing import Moments
+    from engine.features.objects.pose import Moments
 
 SIZE, ANGLE = "object size", "object angle"
 DOUBTS = ("another object", "faint edge", "at the edge", "odd size", "odd shape", "too long")
@@ -104,7 +104,7 @@ def outlined(
     dataset: Dataset, settings: Settings, progress: Progress, framing: Framing | None, rows: Array
 ) -> Specimens:
     """All but the pixels, for these rows. With a `framing`, each picture is posed on its own."""
-    from engine.features.objects import posing
+    from engine.features.objects import pose
 
     own, count, canvas = own_sizes(dataset), len(dataset.files), np.array(dataset.shape[1::-1])
     traced = _traced(dataset, rows, own, settings, progress)
@@ -128,19 +128,17 @@ def outlined(
     if framing and not traced:
         return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0), outlined_by)
     rows, objects = np.array(list(traced)), [one.moments for one in traced.values()]
-    rings = framing.rings if framing else posing.mean_rings(objects)
+    rings = framing.rings if framing else pose.mean_rings(objects)
     unlike = np.zeros(len(rows))
     for at, (row, one) in enumerate(zip(rows, objects, strict=True)):
         progress("Turning the objects", at, len(rows))
-        angle, unlike[at] = posing.settled(one, rings)
+        angle, unlike[at] = pose.settled(one, rings)
         poses[row] = *one.centre, one.size, angle
 
     # The longest axis lies along the longer side of the picture.
     turns = (poses[rows, 3] - np.pi / 2 * (canvas[1] > canvas[0])) * (not settings.keep_angle)
-    spokes = (
-        np.rint(turns[:, None] / (2 * np.pi) * posing.SPOKES).astype(int) + np.arange(4) * posing.SPOKES // 4
-    )
-    reach = np.take_along_axis(np.array([one.reach for one in objects]), spokes % posing.SPOKES, 1)
+    spokes = np.rint(turns[:, None] / (2 * np.pi) * pose.SPOKES).astype(int) + np.arange(4) * pose.SPOKES // 4
+    reach = np.take_along_axis(np.array([one.reach for one in objects]), spokes % pose.SPOKES, 1)
     units = np.ones(len(rows)) if settings.keep_size else poses[rows, 2]
     needs = (2 * reach * (poses[rows, 2] / units)[:, None] / np.tile(canvas, 2)).max(axis=1)
     if framing is None:
@@ -177,8 +175,8 @@ def outlined(
 def _traced(
     dataset: Dataset, rows: Array, own: Array, settings: Settings, progress: Progress
 ) -> dict[int, _Traced]:
-    from engine.features.objects.outline import find_outline
-    from engine.features.objects.posing import moments_of
+    from engine.features.objects.pose import moments_of
+    from engine.features.objects.segmentation import find_outline
 
     def trace(job: tuple[Load, Array]) -> _Traced | None:
         if (one := find_outline(*job, settings.object_threshold)) is None:

@@ -17,7 +17,7 @@ from engine.settings import Settings
 from engine.sources.arrays import read_cut
 from engine.sources.layout import split_in
 from engine.sources.stacks import ALL, Stack, cut, the_one, with_gaps
-from engine.sources.tables.metadata import may_be_class, typed_columns, with_class
+from engine.sources.tables.typed_columns import may_be_class, typed_columns, with_class
 
 _CLASS = re.compile(r"(?<![a-z])(?:y|labels?|targets?|class(?:es)?|gnd)(?![a-z])", re.IGNORECASE)
 MOST_COLUMNS = 50

@@ -13,7 +13,7 @@ from engine.sources.arrays import read_cut
 from engine.sources.containers import damage_named, read_container
 from engine.sources.npy_stack import stack_in
 from engine.sources.stacks import Stack, cut
-from engine.sources.zipped import ZIP
+from engine.sources.zip_files import ZIP
 
 SIGNATURE = b"\x93NUMPY"
 MOST_ARRAYS = 1_000

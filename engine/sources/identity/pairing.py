@@ -9,7 +9,7 @@ import numpy as np
 from engine.core.dataset import Array, Identities
 from engine.core.names import composed, without_index
 from engine.core.progress import Progress
-from engine.sources.identity.record import STAGE
+from engine.sources.identity.checksums import STAGE
 
 MOST_CELLS = 2_000_000_000
 """Compared in search of a table's changed rows: a few seconds. Any further rows stay unpaired."""

@@ -26,9 +26,9 @@ from engine.core.phrases import counted
 from engine.core.progress import Progress, blocks
 from engine.settings import Settings
 from engine.sources import limits
+from engine.sources.formats.page import Place, Size
 from engine.sources.images import dicom_series
-from engine.sources.images.conform import COLORED, Target, inner_size
-from engine.sources.images.formats.page import Place, Size
+from engine.sources.images.resize import COLORED, Target, inner_size
 
 STAGE = "Reading images"
 BLOCK_BYTES = 4 << 20

@@ -15,12 +15,12 @@ from engine.core.dataset import Array, Skipped
 from engine.core.names import printable
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.clutter import is_document, named_as_picture
-from engine.sources.images import formats
+from engine.sources import formats
+from engine.sources.formats.page import HEAD_BYTES, Page, Size, Unusable, check_size
+from engine.sources.formats.siblings import MissingFiles, Siblings, head_of
+from engine.sources.ignore import is_document, named_as_picture
 from engine.sources.images.batches import BLOCK_BYTES, Batch, Kind, stacked
-from engine.sources.images.conform import COLORED, Target, conform
-from engine.sources.images.formats.page import HEAD_BYTES, Page, Size, Unusable, check_size
-from engine.sources.images.formats.siblings import MissingFiles, Siblings, head_of
+from engine.sources.images.resize import COLORED, Target, conform
 
 LARGE_PIXELS = 40_000_000
 one_large_image = threading.Lock()  # each takes gigabytes, so not one on every core
@@ -124,7 +124,7 @@ def pages_of(root: str, name: str, settings: Settings, alone: bool = False) -> t
         raise Unusable(f"the file cannot be read ({error.strerror})") from error
     if found := formats.decoder_for(head):
         if found[1] == "TIFF":  # an OME-TIFF file can refer to other files
-            from engine.sources.images.formats.tiff import tiff
+            from engine.sources.formats.tiff import tiff
 
             return tiff(path, head, settings, Siblings(root, name, alone)), found[1]
         return found[0](path, head, settings), found[1]

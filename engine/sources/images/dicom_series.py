@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from engine.core.dataset import Grouping
-from engine.sources.images.formats.page import Place
+from engine.sources.formats.page import Place
 
 TITLE = "series"
 ORIGIN = "the DICOM headers"

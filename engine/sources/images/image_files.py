@@ -16,18 +16,18 @@ from engine.core.phrases import counted
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.clutter import NOT_SOURCES, is_document, named_as_picture, named_as_video, sheets_among
-from engine.sources.images import formats
+from engine.sources import formats
+from engine.sources.formats.page import Size, stream
+from engine.sources.formats.siblings import head_of
+from engine.sources.ignore import NOT_SOURCES, is_document, named_as_picture, named_as_video, sheets_among
 from engine.sources.images.batches import STAGE, Gatherer
-from engine.sources.images.companions import MASK_OF, companions
-from engine.sources.images.conform import Target
 from engine.sources.images.decode import decode, stored_forms
-from engine.sources.images.decoders import decode_all
-from engine.sources.images.formats.page import Size, stream
-from engine.sources.images.formats.siblings import head_of
-from engine.sources.images.whole_files import WholeFiles
+from engine.sources.images.originals import WholeFiles
+from engine.sources.images.parallel_decoding import decode_all
+from engine.sources.images.resize import Target
+from engine.sources.images.sidecars import MASK_OF, companions
 from engine.sources.stacks import description
-from engine.sources.zipped import ZIP, members, reading_members
+from engine.sources.zip_files import ZIP, members, reading_members
 
 PROBES = 12
 
@@ -114,7 +114,7 @@ def _in_series_order(root: str, files: list[str], progress: Progress) -> list[st
         with suppress(Exception):  # reported when the file is decoded
             path, head = head_of(root, name)
             if head[128:132] == b"DICM":
-                from engine.sources.images.formats.dicom import series_order
+                from engine.sources.formats.dicom import series_order
 
                 with stream(path, head) as file:
                     return series_order(file)

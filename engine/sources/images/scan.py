@@ -11,7 +11,7 @@ from engine.core.paths import inside
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.sources import limits
-from engine.sources.clutter import SYSTEM_NAMES, is_document
+from engine.sources.ignore import SYSTEM_NAMES, is_document
 
 STAGE = "Finding files"
 

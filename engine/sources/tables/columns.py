@@ -12,8 +12,8 @@ from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources.arrays import default_columns
 from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
-from engine.sources.tables.metadata import ID_NAME
 from engine.sources.tables.numerals import decimal_marks, is_missing, is_number, readings
+from engine.sources.tables.typed_columns import ID_NAME
 
 CLASS_NAMES = ("label", "class", "target", "species", "labels", "classes", "classname", "classlabel")
 _NUMBERED_THING = re.compile(

@@ -18,7 +18,7 @@ from engine.core.names import printable
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.sources import limits
-from engine.sources.zipped import open_under
+from engine.sources.zip_files import open_under
 
 # Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
 # Latin-1 holds any bytes, so that an encoding which is not listed garbles only names.

@@ -18,7 +18,7 @@ from engine.settings import Settings
 from engine.sources.arrays import Part, default_columns, read_parts
 from engine.sources.tables.columns import CLASS_NAMES
 from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
-from engine.sources.tables.metadata import table_labels
+from engine.sources.tables.typed_columns import table_labels
 
 _LIST = re.compile(r"\[?\s*(?:[0-9.]+[ ,;]+){15}")
 _SPACED = str.maketrans("[],;", "    ")

@@ -28,7 +28,7 @@ from engine.sources.arrays import default_columns
 from engine.sources.layout import by_filename
 from engine.sources.tables.columns import CLASS_NAMES, unique_titles
 from engine.sources.tables.delimited import plain_name
-from engine.sources.tables.metadata import MOST_COLUMNS, table_labels
+from engine.sources.tables.typed_columns import MOST_COLUMNS, table_labels
 
 LINE = "line"
 """A reader's fact: the row of the file that each sample is in. Only messages use it."""

@@ -22,16 +22,16 @@ from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.arrays import Part, read_parts
-from engine.sources.clutter import NOT_SOURCES
+from engine.sources.ignore import NOT_SOURCES
 from engine.sources.stacks import the_one
 from engine.sources.tables.columns import Columns, filled_width, find_columns, pixel_columns
 from engine.sources.tables.delimited import Row, Sheet, open_sheet, unescaped
-from engine.sources.tables.metadata import table_labels
 from engine.sources.tables.numerals import Ambiguous, is_missing, is_number, value_of
 from engine.sources.tables.pixel_tables import as_images, compact, packed_column, read_packed, unnamed_pixels
 from engine.sources.tables.shaping import LINE
+from engine.sources.tables.typed_columns import table_labels
 from engine.sources.tables.workbook import is_workbook, open_workbook
-from engine.sources.zipped import ZIP
+from engine.sources.zip_files import ZIP
 
 HEAD_ROWS = 200
 BLOCK_CELLS = 50_000  # converted in one call, which holds the GIL

@@ -1,0 +1,1 @@
+"""How the samples group: the dendrogram, distances, cluster summaries and the t-SNE map."""

@@ -1,0 +1,128 @@
+"""Each cluster's mean, and the classes that it holds."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import coloring
+from engine.analysis.plotting.thumbnails import counted_sheet, first_of, sheet_drawing, show, stand_in_note
+from engine.analysis.tool import Columns, Tool
+from engine.core.dataset import Array
+from engine.core.phrases import percent
+from engine.core.progress import Progress, blocks, silent
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import aspect_of, sentences
+from engine.pipeline.result import Analysis
+
+MOST_MEANS = 60  # in a figure
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterSummary:
+    name: str
+    members: Array  # (n,) samples, ascending
+    mean: Array  # pixel values in the samples' shape, NaN outside the region
+    classes: tuple[tuple[str, int], ...]  # name and count, commonest first; "" for the unlabelled
+
+
+def cluster_summaries(
+    analysis: Analysis, progress: Progress = silent, most: int = 200
+) -> tuple[ClusterSummary, ...]:
+    """The `most` largest clusters, in the tree's order; none without a tree. One pass over the pixels."""
+    if analysis.clustering is None:
+        return ()
+    clusters, samples, names = analysis.clustering.clusters, analysis.samples, ("", *analysis.classes.names)
+    largest = np.sort(np.argsort(-np.bincount(clusters.codes), kind="stable")[:most])
+    summaries, done = [], 0
+    for code in largest.tolist():
+        members, total = np.flatnonzero(clusters.codes == code), np.zeros(samples.size)
+        for part in blocks(len(members), samples.block_rows):
+            progress("Averaging the clusters", done + part.start, len(samples))
+            total += samples.values(members[part]).sum(axis=0)
+        done += len(members)
+        counts = np.bincount(analysis.classes.codes[members] + 1)
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        classes = tuple((names[index], int(counts[index])) for index in order)
+        mean = samples.to_picture(total / len(members))
+        summaries.append(ClusterSummary(clusters.names[code], members, mean, classes))
+    return tuple(summaries)
+
+
+Summaries = tuple[ClusterSummary, ...]
+TOOL = Tool(
+    lambda analysis, view, progress: cluster_summaries(analysis, progress),
+    lambda analysis, view: (analysis.clustering, analysis.classes),
+    "Averaging the clusters…",
+    lambda found: "" if found else "The clusters will appear here once there is a tree.",
+)
+
+
+def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
+    striped = coloring(analysis, view.color_by).title == "Cluster"
+
+    def tile(place: int) -> d.Tile:
+        cluster, size = found[place], len(found[place].members)
+        classes = [(name or "(none)", count) for name, count in cluster.classes[:15] if analysis.has_classes]
+        title = f"Cluster {cluster.name} ({size:,})"
+        return d.Tile(
+            partial(show, analysis, cluster.mean),
+            (title, *(f"{name}: {percent(count / size)}" for name, count in classes[:3])),
+            palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] * striped,
+            selected=bool(np.isin(cluster.members, view.selection.samples, kind="table").all()),
+            help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),
+        )
+
+    return d.Tiles(len(found), tile, aspect_of(analysis.pictures.shape), (found,), (view.selection, striped))
+
+
+def largest_note(analysis: Analysis, found: Summaries) -> str:
+    count = analysis.clustering.count if analysis.clustering else 0
+    return f"The {len(found)} largest of {count:,} clusters" if len(found) < count else ""
+
+
+def _tree_note(analysis: Analysis) -> str:
+    return analysis.clustering.tree.description if analysis.clustering else ""
+
+
+@TOOL.figure("cluster_means", "Cluster means")
+def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
+    sheet = counted_sheet(view, cluster_tiles(analysis, view, found), MOST_MEANS)
+    what = "Each cluster's mean" + ", with its commonest classes" * analysis.has_classes
+    return sheet_drawing(
+        analysis,
+        sheet,
+        first_of(len(sheet.tiles), len(found)),
+        what,
+        stand_in_note(analysis),
+        _tree_note(analysis),
+        brief=stand_in_note(analysis),
+    )
+
+
+@TOOL.figure("cluster_classes", "What each cluster holds")
+def make_up_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
+    """By class or, while the samples have the colours of a column, by that."""
+    colors = coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
+    inks, codes = colors.colors, colors.groups.codes
+    counts = np.array([np.bincount(codes[one.members] % len(inks), minlength=len(inks)) for one in found]).T
+    places, below = np.arange(1, len(found) + 1), np.cumsum(counts, axis=0) - counts
+    layers = (
+        d.Bars(places, counts[code], inks[code], below[code]) for code in np.flatnonzero(counts.any(axis=1))
+    )
+    x = d.Axis("Cluster", (0.4, len(found) + 0.6), "whole", tuple(enumerate((one.name for one in found), 1)))
+    y = d.Axis(
+        f"{analysis.noun.capitalize()}s", (0, 1.05 * float(counts.sum(axis=0).max(initial=1))), "whole"
+    )
+    some, legend = largest_note(analysis, found), colors.legend()
+    return d.Drawing.of(
+        d.Plot(tuple(layers), x, y), legend, note=sentences(some, _tree_note(analysis)), brief=some
+    )
+
+
+@TOOL.table("cluster_classes", "cluster,class,count")
+def make_up_table(analysis: Analysis, view: View, found: Summaries) -> Columns:
+    rows = [(cluster.name, name, count) for cluster in found for name, count in cluster.classes]
+    return [row[0] for row in rows], [row[1] for row in rows], np.array([row[2] for row in rows], int)

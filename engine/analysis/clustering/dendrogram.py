@@ -1,0 +1,116 @@
+"""The tree and its cut."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil, floor
+
+import numpy as np
+
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import coloring, selected_entry
+from engine.analysis.plotting.thumbnails import sample_tiles, thumbnail
+from engine.analysis.selection import marked
+from engine.analysis.tool import Tool
+from engine.core.cache import remembered
+from engine.core.dataset import Array, Grouping
+from engine.core.phrases import counted
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import sentences
+from engine.figures.resolve import MOST_NAMED
+from engine.methods.clustering.tree import Clustering, adjusted_rand_index
+from engine.pipeline.result import Analysis
+
+
+@dataclass(frozen=True, eq=False)
+class Dendrogram:
+    clustering: Clustering
+    corners: Array  # (L - 1, 4, 2) of each merge: from its left child up, across, and down to its right one
+    clusters: Array  # (L - 1,) each merge's cluster; -1 above the cut
+    shown: Array  # (L,) the sample that stands for each place: for a group, the first of its commonest class
+    agreement: float | None  # of the clusters with the classes
+
+
+def lay_out(clustering: Clustering | None, classes: Grouping) -> Dendrogram:
+    assert clustering
+    tree = clustering.tree
+    children = tree.linkage[:, :2].astype(int)
+    below = np.r_[np.zeros(tree.leaves), tree.heights][children]
+    heights = np.c_[below[:, 0], tree.heights, tree.heights, below[:, 1]]
+    clusters = clustering.at_place[tree.spans[tree.leaves :, 0]]
+    clusters[tree.leaves - clustering.count :] = -1
+
+    pairs = tree.places.astype(np.int64) * (len(classes.names) + 1) + classes.codes + 1
+    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+    ordered = firsts[np.lexsort((-counts, tree.places[firsts]))]
+    return Dendrogram(
+        clustering,
+        np.stack([tree.x[children][:, [0, 0, 1, 1]], heights], axis=2),
+        clusters,
+        ordered[np.unique(tree.places[ordered], return_index=True)[1]],
+        adjusted_rand_index(classes, clustering.clusters),
+    )
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: lay_out(analysis.clustering, analysis.classes),
+    lambda analysis, view: (analysis.clustering, analysis.classes),
+    suits=lambda analysis: analysis.settings.linkage != "none",
+)
+
+
+@TOOL.figure("dendrogram", "Dendrogram")
+def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+    return tree_drawing(replace(analysis, clustering=found.clustering), view, found)
+
+
+@remembered
+def _leaves_of(places: Array, samples: Array) -> Array:
+    return np.flatnonzero(marked(places.take(samples))) + 0.5
+
+
+def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+    clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
+    colors, zoom = coloring(analysis, view.color_by), view.tree_range
+    low, high = (
+        (max(zoom[0], 0), min(zoom[1], tree.leaves))
+        if zoom and zoom[0] < tree.leaves and zoom[1] > 0
+        else (0, tree.leaves)
+    )
+    first, last = floor(low), ceil(high)
+    tiles = sample_tiles(analysis, View(color_by=view.color_by), found.shown)
+    if tree.grouped:  # a group has no name
+        tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
+    # Branches have the clusters' colours only while the samples do, so that a colour means one thing.
+    inks = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
+    layers = (
+        d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
+        d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
+        d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
+        d.Rug(_leaves_of(tree.places, selection.samples), tree.places[selection.current] + 0.5),
+    )
+    what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
+    which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""
+    y = d.Axis("Merge height", (0, float(tree.heights.max()) * 1.06 or 1), "height")
+    strip = "each group's commonest class" if tree.grouped else "the classes"
+    if colors.title not in ("Class", "Cluster"):
+        strip = colors.title + " for one member of each group" * tree.grouped
+    uncut = clustering.count == 1 and not analysis.settings.clusters
+    agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
+    note = sentences(
+        f"{tree.description}; features at k = {analysis.k_text}",
+        "No clusters stand out, so the tree is not cut"
+        if uncut
+        else f"The dashed cut gives {counted(clustering.count, 'cluster')}",
+        f"The strip shows {strip}" * (colors.title not in ("", "Cluster")),
+        agreement and f"Adjusted Rand index {agreement}",
+    )
+    return d.Drawing.of(
+        d.Plot(layers, d.Axis(what + which, (low, high), "bare"), y),
+        colors.legend(*selected_entry(view, "patch"), among=found.shown[first:last]),
+        (7.0, 5.0 if last - first <= MOST_NAMED and not tree.grouped else 4.2),
+        note=note,
+        brief="No clusters stand out  ·  " * uncut
+        + (agreement and f"ARI {agreement}  ·  ")
+        + tree.description,
+    )

@@ -1,0 +1,1 @@
+"""What the components show: eigenimages, explained variance, the scatter and other plots of scores."""

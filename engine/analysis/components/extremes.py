@@ -1,0 +1,97 @@
+"""A component of vectors has no picture. The images at its two ends stand for it, with where it responds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.plotting.thumbnails import in_rows, short_name, thumbnail
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.features.network.embeddings import Vectors
+from engine.features.network.graph import GRID
+from engine.figures import drawing as d
+from engine.figures.overlays import side_by_side, with_heat
+from engine.pipeline.result import Analysis
+
+EACH, MAPPED = 3, 24  # images at each end, and the components that get heat maps
+
+
+@dataclass(frozen=True, eq=False)
+class Ends:
+    analysis: Analysis
+    heat: dict[tuple[int, int], Array]  # by component and sample: (GRID, GRID), from about −1 to 1
+
+    def samples(self, index: int) -> list[int]:
+        """From the lowest score up, and on up to the highest. For −1, those nearest the mean."""
+        if index < 0:
+            return list(np.argsort(self.analysis.model.energy)[:4].tolist())
+        order, count = np.argsort(self.analysis.model.scores[:, index]), min(EACH, len(self.analysis) // 2)
+        return [*order[:count].tolist(), *order[-count:].tolist()]
+
+    @property
+    def explanation(self) -> str:
+        what = "Each component by the images with its lowest score (left) and its highest (right)"
+        if not self.heat:
+            return what + ". Heat maps need the original images and the network" * self.analysis.kind.learned
+        first = f", for the first {MAPPED}," * (self.analysis.model.made[0] > MAPPED)
+        return f"{what}. Below them{first} is where it responds"
+
+    def tile(self, index: int) -> Array:
+        """Four small pictures in one. Without heat maps, the next two from the ends are below."""
+        samples = self.samples(index)
+        above = [samples[0], samples[-1]]
+        below = [samples[1], samples[-2]] if len(samples) > 3 else above
+        mapped = (index, samples[0]) in self.heat
+        return side_by_side(
+            [
+                [thumbnail(self.analysis, one) for one in above],
+                [self._mapped(index, one) for one in above]
+                if mapped
+                else [thumbnail(self.analysis, one) for one in below],
+            ]
+        )
+
+    def sheet(self, index: int) -> d.Sheet:
+        analysis, samples = self.analysis, self.samples(index)
+        scores = [[f"{analysis.model.scores[one, index]:+.2f}"] * (index >= 0) for one in samples]
+        rows = [
+            [
+                d.Tile(thumbnail(analysis, one), (short_name(analysis.file(one)), *score))
+                for one, score in zip(samples, scores, strict=True)
+            ]
+        ]
+        if (index, samples[0]) in self.heat:
+            rows.append([d.Tile(self._mapped(index, one)) for one in samples])
+        return in_rows(rows)
+
+    def _mapped(self, index: int, sample: int) -> Array:
+        vectors = self.analysis.samples
+        assert isinstance(vectors, Vectors)
+        return with_heat(
+            thumbnail(self.analysis, sample),
+            vectors.sight.box(sample),
+            self.heat[index, sample],
+            -1,
+            1,
+            "puor",
+        )
+
+
+def ends_of(analysis: Analysis, progress: Progress) -> Ends:
+    """The mean of an image's heat map is, but for a factor, what its patches add to its score."""
+    ends, vectors, model = Ends(analysis, {}), analysis.samples, analysis.model
+    if not (isinstance(vectors, Vectors) and vectors.has_patches):
+        return ends
+    shown = [ends.samples(index) for index in range(min(MAPPED, model.made[0]))]
+    samples, half = np.unique(shown), vectors.size // 2
+    weights, responses = model.filters(len(shown))[:, half:], {}
+    for sample, patches in zip(
+        samples.tolist(), vectors.patches(samples, "Mapping the components", progress), strict=True
+    ):
+        scaled = patches / (np.sqrt(2) * np.linalg.norm(patches.mean(axis=0)))
+        responses[sample] = (scaled - model.mean[half:]) @ weights.T
+    for index, own in enumerate(shown):
+        maps = np.array([responses[sample][:, index].reshape(GRID, GRID) for sample in own])
+        maps /= np.quantile(np.abs(maps), 0.98) or 1
+        ends.heat.update(((index, sample), one) for sample, one in zip(own, maps, strict=True))
+    return ends

@@ -1,0 +1,85 @@
+"""The histogram of one component's scores, by class."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import LEVELS, Coloring, coloring, selected_entry
+from engine.analysis.tool import plain_tool
+from engine.core.cache import remembered
+from engine.core.dataset import Array, Grouping
+from engine.core.progress import blocks
+from engine.figures import drawing as d
+from engine.figures.drawing import sentences
+from engine.pipeline.result import Analysis
+
+MOST_OVERLAID = 10
+TOOL = plain_tool()
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    edges: Array  # (B + 1,)
+    codes: Array  # (G,) the groups that have a sample, ascending; -1 for the unlabelled
+    counts: Array  # (G, B)
+    bins: Array  # (N,) each sample's bin
+
+    @property
+    def stacked(self) -> bool:
+        """A few groups are drawn over one another, which shows their overlap; many would be a tangle."""
+        return len(self.codes) > MOST_OVERLAID
+
+    @property
+    def tops(self) -> Array:
+        """(G, B) the top of each group's bars."""
+        return np.cumsum(self.counts, axis=0) if self.stacked else self.counts
+
+
+@remembered
+def binned(scores: Array, groups: Grouping) -> Histogram:
+    """Count each group's `scores` (N,), in bins that all groups share."""
+    count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
+    low, high = float(scores.min()), float(scores.max())
+    low, high = (low, high) if high > low else (low - 0.5, low + 0.5)
+    bins, counts = np.empty(len(scores), np.uint8), np.zeros((len(groups.names) + 1, count), int)
+    for part in blocks(len(scores), max(1 << 15, counts.size)):  # which stay in cache
+        bins[part] = np.minimum(((scores[part] - low) * (count / (high - low))).astype(np.uint8), count - 1)
+        cells = (groups.codes[part] + 1) * count + bins[part]
+        counts += np.bincount(cells, minlength=counts.size).reshape(-1, count)
+    present = np.flatnonzero(counts.any(axis=1))
+    return Histogram(np.linspace(low, high, count + 1), present - 1, counts[present], bins)
+
+
+@remembered
+def _coarse(colors: Coloring) -> Coloring:
+    """A scale in few steps, each a layer of the stack."""
+    step, codes = LEVELS // (MOST_OVERLAID + 6), colors.groups.codes
+    return replace(
+        colors,
+        groups=Grouping(colors.groups.names, np.where(codes < 0, -1, codes // step * step + step // 2)),
+    )
+
+
+def _coloring(analysis: Analysis, view: View) -> Coloring:
+    colors = coloring(analysis, view.color_by)
+    return _coarse(colors) if colors.scale else colors
+
+
+def bins_for(analysis: Analysis, view: View) -> Histogram:
+    return binned(analysis.coordinates.column(view.component), _coloring(analysis, view).groups)
+
+
+@TOOL.figure("histogram", "Histogram of scores")
+def histogram(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    colors, scores = _coloring(analysis, view), analysis.coordinates.column(view.component)
+    bins, selection = bins_for(analysis, view), view.selection
+    steps = [
+        d.Steps(bins.edges, top, colors.colors[code], top - counts if bins.stacked else None)
+        for code, counts, top in zip(bins.codes, bins.counts, bins.tops, strict=True)
+    ]
+    x = d.Axis(f"Score on {analysis.coordinates.label(view.component)}")
+    y = d.Axis(f"{analysis.noun.capitalize()}s", (0, 1.05 * float(bins.tops.max())), "whole")
+    plot = d.Plot((*steps, d.Rug(scores[selection.samples], scores[selection.current])), x, y)
+    note = sentences("The bars are stacked" * bins.stacked, analysis.coordinates.note, colors.note)
+    return d.Drawing.of(plot, colors.legend(*selected_entry(view)), note=note)

@@ -1,0 +1,161 @@
+"""Each sample at its scores on two components."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.analysis.data.ordering import runs, series_of
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import (
+    MOST_CATEGORIES,
+    SCATTER_SIZE,
+    Coloring,
+    coloring,
+    selected_entry,
+)
+from engine.analysis.plotting.thumbnails import sample_tiles
+from engine.analysis.tool import Columns, plain_tool
+from engine.core.cache import remembered
+from engine.core.dataset import Array, Grouping
+from engine.core.outputs import Block
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import padded, sentences
+from engine.figures.resolve import within
+from engine.methods.permutation import LEVEL
+from engine.pipeline.coordinates import Coordinates
+from engine.pipeline.recording import is_recording
+from engine.pipeline.result import Analysis
+
+PAIRED = 4  # components in the grid
+SCORE_TITLES = r"(,pc\d+)+"
+TOOL = plain_tool()
+
+
+@TOOL.figure("scatter", "Projection scatter")
+def scatter(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    return scatter_with(analysis, view)
+
+
+def scatter_with(
+    analysis: Analysis,
+    view: View,
+    marks: Sequence[d.Marks] = (),
+    entries: Sequence[d.Entry] = (),
+    coordinates: Coordinates | None = None,
+) -> d.Drawing:
+    """The scatter with further marks, and a range that includes them; or that of other `coordinates`."""
+    coordinates, colors = coordinates or analysis.coordinates, coloring(analysis, view.color_by)
+    x, y = coordinates.column(view.x), coordinates.column(view.y)
+    if view.map and coordinates is analysis.coordinates:  # the zoom is the map's
+        view = replace(view, scatter_range=None)
+    across, up = view.scatter_range or (
+        padded(np.concatenate([[x.min(), x.max()], *(mark.x for mark in marks)])),
+        padded(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),
+    )
+    points, selected = colors.points(x, y, view)
+    pictures = (
+        [d.Pictures(sample_tiles(analysis, View(color_by=view.color_by), np.arange(len(x))))]
+        if view.thumbnails
+        else []
+    )
+    axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
+    seen = len(within(points, across, up)) if view.scatter_range else len(x)
+    zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""
+    shown = view.ellipses and has_means(analysis, colors)
+    means = _ellipses(x, y, colors.groups, colors.colors) if shown else ()
+    key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
+    key += ", if the frames are independent" * bool(means and is_recording(analysis))
+    flat = SCATTER_SIZE[0] * (up[1] - up[0]) / (across[1] - across[0])
+    paths = _paths(analysis, view, x, y) if view.paths else []
+    if paths:
+        each = " of each class" * analysis.has_classes
+        key = sentences(key, f"Lines join the samples{each} by {series_of(analysis, view).title}")
+    return d.Drawing.of(
+        d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes, equal=view.equal),
+        colors.legend(*selected_entry(view), *entries, symbols=True),
+        (SCATTER_SIZE[0], min(SCATTER_SIZE[1], max(2.8, flat + 0.5)) if view.equal else SCATTER_SIZE[1]),
+        note=sentences(coordinates.note, colors.note, key, zoomed),
+        brief=sentences(coordinates.note, key),
+    )
+
+
+@TOOL.figure("scatter_grid", "Components against each other", lambda analysis: analysis.coordinates.count > 2)
+def scatter_grid(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    """A triangle of plots. With equal scales, all their axes are as long."""
+    coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
+    count, gap = min(coordinates.count, PAIRED), d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare"))
+    ends = [padded(coordinates.column(axis)) for axis in range(count)]
+    half = max(high - low for low, high in ends) / 2
+    ends = [(sum(one) / 2 - half, sum(one) / 2 + half) for one in ends] if view.equal else ends
+
+    def plot(x: int, y: int) -> d.Plot:
+        across, up = (
+            d.Axis(coordinates.label(axis), ends[axis], numbered=outer)
+            for axis, outer in ((x, y == count - 1), (y, x == 0))
+        )
+        points = colors.points(coordinates.column(x), coordinates.column(y), view)
+        return d.Plot(points, across, up, equal=view.equal)
+
+    plots = tuple(plot(x, y) if x < y else gap for y in range(1, count) for x in range(count - 1))
+    return d.Drawing(
+        d.Panels(plots, count - 1, (6.0, 5.8)),
+        colors.legend(*selected_entry(view), symbols=True),
+        note=sentences(coordinates.note, colors.note),
+        brief=sentences(coordinates.note),
+    )
+
+
+def has_means(analysis: Analysis, colors: Coloring) -> bool:
+    """Clusters differ by design, and so do classes on axes that were told them."""
+    return not (colors.scale or colors.title in ("", "Cluster") or analysis.method.needs_classes)
+
+
+def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
+    """Each class's samples, joined in order."""
+    colors = palette.colors(len(analysis.classes.names))
+    inks = (
+        colors if coloring(analysis, view.color_by).title == "Class" else (palette.UNLABELLED,) * len(colors)
+    )
+    return [
+        d.Line(x[run], y[run], inks[code], thin=True) for code, run in runs(analysis, view)[:MOST_CATEGORIES]
+    ]
+
+
+@remembered
+def _ellipses(x: Array, y: Array, groups: Grouping, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
+    """Each group's mean and, from four samples on, Hotelling's confidence region for it."""
+    layers, angles = list[d.Layer](), np.linspace(0, 2 * np.pi, 73)
+    for code in np.flatnonzero(groups.sizes[:-1])[:MOST_CATEGORIES].tolist():
+        points = np.stack([x, y])[:, groups.codes == code]
+        mean, count = points.mean(axis=1, keepdims=True), points.shape[1]
+        if count > 3:
+            # The quantile of F with 2 and n − 2 degrees of freedom has a closed form.
+            radius = np.sqrt((count - 1) / count * (LEVEL ** (-2 / (count - 2)) - 1))
+            variances, axes = np.linalg.eigh(np.cov(points))
+            rim = mean + radius * (axes * np.sqrt(variances.clip(0))) @ np.stack(
+                [np.cos(angles), np.sin(angles)]
+            )
+            layers.append(d.Line(rim[0], rim[1], colors[code]))
+        layers += [
+            d.Marks(mean[0], mean[1], "dot", colors[code]),
+            d.Marks(mean[0], mean[1], "ring", colors[code]),
+        ]
+    return tuple(layers)
+
+
+def score_block(analysis: Analysis, points: Array) -> Block:
+    points = points[:, : analysis.k[-1]]
+    return Block([f"pc{axis + 1}" for axis in range(points.shape[1])], points)
+
+
+@TOOL.table("scores", "file,class,cluster", SCORE_TITLES)
+def scores(analysis: Analysis, view: View, _: None) -> Columns:
+    clusters = analysis.clustering.clusters.texts() if analysis.clustering else [""] * len(analysis)
+    return (
+        analysis.files(),
+        analysis.classes.texts(),
+        clusters,
+        score_block(analysis, analysis.coordinates.points),
+    )

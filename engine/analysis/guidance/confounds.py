@@ -1,0 +1,210 @@
+"""What the leading axes mostly follow that is seldom of interest, and the setting that removes it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.tool import Tool
+from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
+from engine.core.phrases import quoted
+from engine.features.alignment import plain_shifts, standardised
+from engine.features.preparation import prepare
+from engine.features.samples import ALL
+from engine.methods.sampling import drawn
+from engine.pipeline.result import Analysis
+from engine.settings import Settings
+from engine.sources.tables.shaping import FEATURE_WORD
+
+LEADING = 3
+MOSTLY = 0.55
+"""The share of an axis's variance that a cause must explain."""
+REMOVED = 0.3
+"""The most of an axis that its remedy may leave."""
+FEWEST, MOST = 12, 240
+"""Images looked at. With fewer, chance explains as much as any cause."""
+SIDE = 64
+"""Images are thinned to at most this many pixels a side."""
+
+
+CHANCE = 1e-3
+"""How likely it may be that unrelated columns follow any leading axis as closely."""
+DOMINANT = 0.9
+_REPLICATE = re.compile(r"(.*?[^\W\d_].*?)[-_. ]*(?:rep|r)?[0-9]+", re.IGNORECASE)
+_CONTROL = re.compile(r"ctrl|ctl|control|wt|mock|untreated|normal|healthy|vehicle", re.IGNORECASE)
+_SAMPLE_WORD = re.compile(r"sample|gsm|[sed]rr|patient|subject|donor|rep|replicate", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Hint:
+    axis: int
+    cause: str  # "brightness", "position" or a column's title; empty if it is about the whole table
+    share: float  # of the variance that the cause explains (adjusted R²); 0 if it is not measured
+    remedy: str  # the switch of Settings to turn on; empty if there is none, and the cause is a column
+    text: str  # such as "PC1 mostly follows position."
+
+
+def hints(analysis: Analysis) -> tuple[Hint, ...]:
+    about_data = data_hints(analysis)
+    return *about_data, *(
+        one for one in _picture_hints(analysis) if one.axis not in {hint.axis for hint in about_data}
+    )
+
+
+def data_hints(analysis: Analysis) -> tuple[Hint, ...]:
+    """Those that need no pixels, and so are among every command's notes."""
+    return _file_hints(analysis) if analysis.has_pictures else _table_hints(analysis)
+
+
+def _file_hints(analysis: Analysis) -> tuple[Hint, ...]:
+    """Axes that follow how the files were saved: their width, height or format."""
+    scores, count = analysis.coordinates.points[:, :LEADING], len(analysis)
+    causes = {}
+    for title, column in analysis.labels.extras.items():
+        if column.origin == FILES and count >= FEWEST:
+            column = column.take(analysis.rows)
+            values = (
+                np.eye(len(column.names))[column.codes] if column.numbers is None else column.numbers[:, None]
+            )
+            if np.ptp(values, axis=0).any():
+                causes[title] = values
+    found: dict[int, Hint] = {}
+    for title, values in causes.items():
+        rank = max(1, int(np.ptp(values, axis=0).astype(bool).sum()) - (values.shape[1] > 1))
+        for axis, share in enumerate(_explained(values, scores - scores.mean(axis=0)).tolist()):
+            if share < (found[axis].share if axis in found else MOSTLY):
+                continue
+            from scipy.special import betainc  # slow to import, and seldom needed
+
+            left = min(max((1 - share) * (count - 1 - rank) / (count - 1), 0), 1)
+            likely = betainc((count - 1 - rank) / 2, rank / 2, left) * len(causes) * scores.shape[1] > CHANCE
+            if not likely:
+                measure = f"|r| = {np.sqrt(1 - left):.2f}" if values.shape[1] == 1 else f"R² = {1 - left:.2f}"
+                cause = title.removesuffix(" (file)")
+                text = f"{analysis.coordinates.name(axis)} follows the files' {cause} ({measure})."
+                found[axis] = Hint(axis, title, share, "", text)
+    return tuple(found[axis] for axis in sorted(found))
+
+
+def _table_hints(analysis: Analysis) -> tuple[Hint, ...]:
+    settings, names = analysis.settings, analysis.dataset.columns
+    if not analysis.has_originals or len(names) < 2:
+        return ()
+    if not settings.transpose and _seems_transposed(analysis):
+        return (Hint(0, "", 0, "transpose", "The samples seem to be in the columns."),)
+    # Only a column that leads the first axis can hold nearly all the variance.
+    leader = int(np.abs(analysis.model.axes[0]).argmax())
+    share = float(
+        analysis.samples.values(slice(None), slice(leader, leader + 1)).var(ddof=1)
+        / analysis.model.spectrum.total
+    )
+    if settings.scale or share < (DOMINANT if len(names) > 2 else 0.99):
+        return ()
+    shown = f"{share:.0%}" if share < 0.995 else "over 99%"
+    return (
+        Hint(0, "", share, "scale", f"The column {quoted(names[leader])} holds {shown} of the variance."),
+    )
+
+
+def _seems_transposed(analysis: Analysis) -> bool:
+    """Many rows that are named like genes or wavelengths, or a few titles that are named like samples."""
+    dataset, extras = analysis.dataset, analysis.labels.extras
+    if len(dataset.files) < 2 * len(dataset.columns) or len(dataset.columns) < 3 or analysis.has_classes:
+        return False
+    naming = [
+        title
+        for title, one in extras.items()
+        if one.origin == ROW_NAMES or len(one.names) == len(dataset.files)
+    ]
+    steps = np.diff(dataset.pixels[:, 0])
+    naming += [dataset.columns[0]] * bool((steps > 0).all() or (steps < 0).all())
+    if any(FEATURE_WORD.search(title) for title in naming):
+        return True
+    matches = [_REPLICATE.fullmatch(title) for title in dataset.columns[:1_000]]
+    groups = Counter(match[1] for match in matches if match)
+    replicated = (
+        len(groups) > 1 and min(groups.values()) > 1 and len(dataset.files) > 15 * len(dataset.columns)
+    )
+    replicated = replicated and any(_CONTROL.fullmatch(group) for group in groups)
+    return bool(naming) and all(matches) and (replicated or all(map(_SAMPLE_WORD.fullmatch, groups)))
+
+
+def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
+    """At most one for each leading axis, and none whose remedy is on or cannot be applied."""
+    settings, samples = analysis.settings, analysis.pictures
+    curable = analysis.has_pictures and analysis.has_originals and not (settings.normalize and settings.align)
+    if not curable or analysis.kind.from_source or len(samples) < FEWEST:
+        return ()
+    some = drawn(np.arange(len(samples)), MOST)
+    step = -(-max(samples.shape[:2]) // SIDE)
+    rows = some if samples.rows is None else samples.rows[some]
+    small = np.divide(samples.pixels[rows, ::step, ::step], full_scale(samples.pixels.dtype), dtype=float)
+    inside = np.ones(small.shape[1:3], bool) if samples.mask is None else samples.mask[::step, ::step]
+    scores = analysis.coordinates.points[some, :LEADING]
+    scores = scores - scores.mean(axis=0)
+
+    causes = []
+    if not settings.normalize and inside.any():
+        causes.append(
+            ("brightness", "normalize", _brightness(small[:, inside].reshape(len(some), -1), scores))
+        )
+    if not (settings.align or settings.object):
+        causes.append(("position", "align", _position(small, scores)))
+    found: dict[int, Hint] = {}
+    for cause, remedy, shares in causes:
+        left = _left_after(remedy, small, inside, scores, settings) if shares.max() >= MOSTLY else shares
+        for axis, share in enumerate(shares.tolist()):
+            if share >= (found[axis].share if axis in found else MOSTLY) and left[axis] <= REMOVED:
+                text = f"{analysis.coordinates.name(axis)} mostly follows {cause}."
+                found[axis] = Hint(axis, cause, share, remedy, text)
+    return tuple(found[axis] for axis in sorted(found))
+
+
+def _left_after(remedy: str, pictures: Array, inside: Array, scores: Array, settings: Settings) -> Array:
+    """(c,) the share of the pictures' change along each axis that the remedy leaves."""
+    tried = prepare(
+        pictures,
+        None,
+        Settings(normalize=settings.normalize or remedy == "normalize", align=remedy == "align"),
+        valid=inside,
+    )
+    now = prepare(pictures, None, Settings(normalize=settings.normalize), valid=inside)
+    after, before = (np.square(one.values(ALL).T @ scores).sum(axis=0) for one in (tried, now))
+    if tried.gain is not None and now.gain is None:
+        after *= np.mean(tried.gain**-2)  # back to the pictures' own contrast
+    return np.asarray(after / np.maximum(before, np.finfo(float).tiny))
+
+
+def _brightness(values: Array, scores: Array) -> Array:
+    """(c,) how far each of the centred scores (n, c) follows the brightness of the pixel values (n, d)."""
+    shares = _explained(values.mean(axis=1, keepdims=True), scores)
+    # A larger shape on a dark ground also raises the mean, and normalising is no remedy for that. Light
+    # changes the whole picture one way: it scales the mean image or adds to it.
+    changes, light = values.T @ scores, np.column_stack([values.mean(axis=0), np.ones(values.shape[1])])
+    lit = light @ np.linalg.lstsq(light, changes)[0]
+    return np.where(np.square(lit).sum(axis=0) >= MOSTLY * np.square(changes).sum(axis=0), shares, 0)
+
+
+def _position(pictures: Array, scores: Array) -> Array:
+    """(c,) how far each of the centred scores (n, c) follows the position in the pictures (n, H, W[, 3])."""
+    images = standardised(pictures)
+    down, across = plain_shifts(images, images.mean(axis=0)).T
+    # A moving shape traces a curve through the components, so the later ones follow the squares.
+    return _explained(np.column_stack([down, across, down**2, across**2, down * across]), scores)
+
+
+def _explained(causes: Array, scores: Array) -> Array:
+    """(c,) the adjusted R² of a regression of centred scores (n, c) on causes (n, p)."""
+    causes = causes - causes.mean(axis=0)
+    weights, _, rank, _ = np.linalg.lstsq(causes, scores)
+    left, total = np.square(scores - causes @ weights).sum(axis=0), np.square(scores).sum(axis=0)
+    unexplained = np.divide(left, total, out=np.ones_like(total), where=total > 0)
+    shares: Array = 1 - unexplained * (len(scores) - 1) / (len(scores) - 1 - rank)
+    return shares
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: hints(analysis),
+    lambda analysis, view: (analysis.coordinates, analysis.labels),
+)

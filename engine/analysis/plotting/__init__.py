@@ -1,0 +1,1 @@
+"""Parts that many figures share: the samples' colours, thumbnails and the recipe line."""

@@ -1,0 +1,139 @@
+"""The colours of samples, and the layers and legends that show samples as points."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.analysis.options import View
+from engine.core.cache import remembered
+from engine.core.dataset import Array, Grouping, number_text
+from engine.core.names import title_among
+from engine.core.phrases import listed
+from engine.errors import InputError
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.color_maps import mapped
+from engine.pipeline.columns import ANALYSED
+from engine.pipeline.result import Analysis
+
+SCATTER_SIZE = (5.6, 4.8)
+SCALE, LEVELS = "viridis", 64
+MOST_CATEGORIES = 200  # of a column that is offered to colour and filter by
+_taken, _ungrouped = remembered(Grouping.take), remembered(Grouping.empty)
+
+
+@dataclass(frozen=True, eq=False)
+class Coloring:
+    title: str  # of the legend; empty when nothing is coloured
+    groups: Grouping
+    colors: tuple[str, ...]  # indexed by code, -1 included
+    note: str = ""
+    scale: d.ColorBar | None = None  # for numbers, whose groups are then its levels
+
+    def legend(self, *more: d.Entry, symbols: bool = False, among: Array | None = None) -> d.Legend | None:
+        """A legend of the groups that have a sample; with `among`, one of those samples."""
+        if self.scale:
+            none = [d.Entry("(none)", self.colors[-1], 0 if symbols else "patch", -1)] * bool(
+                self.groups.sizes[-1]
+            )
+            return d.Legend("", (*none, *more), self.groups.codes, self.scale)
+        sizes, names = (self.groups if among is None else self.groups.take(among)).sizes, self.groups.names
+        codes = np.flatnonzero(sizes[:-1]).tolist()
+        codes += [-1] * bool(codes and sizes[-1])
+        named, marks = (*names, "(none)"), (palette.symbol_of(code) if symbols else "patch" for code in codes)
+        entries = (
+            d.Entry(named[at], self.colors[at], mark, at) for at, mark in zip(codes, marks, strict=True)
+        )
+        return d.Legend(self.title, (*entries, *more), self.groups.codes) if codes or more else None
+
+    def points(self, x: Array, y: Array, view: View) -> tuple[d.Points, d.Selected]:
+        """A layer with a point for each sample, and one that marks the selection."""
+        chosen = view.selection
+        return d.Points(x, y, self.groups.codes, self.colors, not self.scale), d.Selected(
+            chosen.samples, chosen.current
+        )
+
+    def strip(self, samples: Array) -> Array:
+        """(n, 3) uint8."""
+        inks: Array = palette.rgb(self.colors)[self.groups.codes[samples]]
+        return inks
+
+
+def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
+    """The colouring that was asked for or, if the set has no such groups, the one by cluster."""
+    if (name := color_by.removeprefix("extra:")) != color_by and (column := column_of(analysis, color_by)):
+        return _by_column(name, column)
+    if color_by != "cluster" and analysis.has_classes:
+        return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
+    if (clustering := analysis.clustering) is None or clustering.count == 1:
+        return Coloring("", _ungrouped(len(analysis)), (palette.PLAIN,))
+    colors = palette.colors(clustering.count, clusters=True)
+    return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
+
+
+def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legend | None:
+    """For the colours below the tiles of a sheet."""
+    if not (stripes := {tile.color for tile in drawing.tiles if tile and tile.color}):
+        return None
+    legend = coloring(analysis, view.color_by).legend()
+    return legend and replace(legend, entries=tuple(one for one in legend.entries if one.color in stripes))
+
+
+def column_of(analysis: Analysis, choice: str) -> Grouping | None:
+    """For the N samples, the column that a view names as "extra:NAME", if there is one."""
+    column = analysis.all_columns.get(choice.removeprefix("extra:")) if choice.startswith("extra:") else None
+    return column and _taken(column, analysis.rows)
+
+
+@remembered
+def _by_column(title: str, column: Grouping) -> Coloring:
+    if column.numbers is None or 0 < len(column.names) <= 2 or np.isnan(column.numbers).all():
+        return Coloring(title, column, palette.colors(len(column.names)))
+    low, high = float(np.nanmin(column.numbers)), float(np.nanmax(column.numbers))
+    low, high = (low, high) if high > low else (low - 0.5, low + 0.5)
+    levels = np.minimum((column.numbers - low) * (LEVELS / (high - low)), LEVELS - 1)
+    groups = Grouping(tuple(map(str, range(LEVELS))), np.nan_to_num(levels, nan=-1).astype(np.int32))
+    colors = ["#" + bytes(ink).hex() for ink in mapped(np.arange(LEVELS) + 0.5, 0, LEVELS, SCALE)]
+    days = np.linspace(low, high, 3).tolist() if column.dated else ()
+    ticks = tuple(number_text(day, True)[: 10 if high - low > 3 else 16] for day in days)
+    return Coloring(
+        title, groups, (*colors, palette.UNLABELLED), scale=d.ColorBar(SCALE, low, high, title, ticks)
+    )
+
+
+@remembered
+def _varying(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> tuple[str, ...]:
+    def varies(column: Grouping) -> bool:
+        if column.numbers is None:
+            return len(column.names) + bool(column.sizes[-1]) > 1 and len(column.names) <= MOST_CATEGORIES
+        return bool(np.fmin.reduce(column.numbers) < np.fmax.reduce(column.numbers))
+
+    return tuple(
+        title
+        for title, column in zip(titles, columns, strict=True)
+        if column.origin == ANALYSED or varies(column)
+    )
+
+
+def telling_columns(analysis: Analysis) -> tuple[str, ...]:
+    """Those worth offering beside the class: neither the same for all, nor names."""
+    columns = {
+        title: one for title, one in analysis.all_columns.items() if title != analysis.labels.class_column
+    }
+    return _varying(tuple(columns), tuple(columns.values()))
+
+
+def selected_entry(view: View, mark: str = "ring") -> tuple[d.Entry, ...]:
+    count = len(view.selection.samples)
+    return (d.Entry(f"Selected ({count:,})", d.INK, mark),) if count else ()
+
+
+def color_choice(analysis: Analysis, name: str) -> str:
+    """`View.color_by` for what a user typed."""
+    known = {title: f"extra:{title}" for title in analysis.all_columns} | {
+        "class": "class",
+        "cluster": "cluster",
+    }
+    if not (title := title_among(name.removeprefix("extra:"), known)):
+        raise InputError(f'There is no "{name}" to colour by. Choose one of: {listed(list(known), 60, str)}.')
+    return known[title]

@@ -1,0 +1,1 @@
+"""Problems in a data set: outliers, duplicates and label errors."""

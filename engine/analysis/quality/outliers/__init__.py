@@ -1,0 +1,178 @@
+"""Samples that are unlike the rest. `yardsticks` has the measures that rank them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.analysis import anomaly_maps
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry
+from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.quality.outliers.scores import STAGE, excess_of, measures_of
+from engine.analysis.reconstruction import differences, reconstruct
+from engine.analysis.tool import Columns, Tool
+from engine.core.dataset import Array
+from engine.core.outputs import Block, Heading, Listing, ReportPart
+from engine.core.progress import Progress, silent
+from engine.core.turns import in_turn
+from engine.features.network.patches import worst_of
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.drawing import sentences
+from engine.methods.distances import hotelling
+from engine.methods.permutation import LEVEL
+from engine.pipeline.result import Analysis
+
+FEWEST = 8
+SKEW = 1.4
+"""Residuals and T have longer tails than a normal measure."""
+ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """Every sample, worst first; each array is (N,), or empty if there is a `reason`."""
+
+    samples: Array
+    scores: Array  # how far above the typical sample, in robust standard deviations
+    places: tuple[Array, Array]  # in the samples' own order: Hotelling's T² at k, and `Analysis.errors`
+    reason: str = ""  # why the list cannot be made
+    cut_off: float = np.inf  # the worst of as many samples of noise passes it at most once in 20 times
+
+    @property
+    def t2(self) -> Array:
+        return np.take(self.places[0], self.samples)
+
+    @property
+    def residuals(self) -> Array:
+        return np.take(self.places[1], self.samples)
+
+    @cached_property
+    def count(self) -> int:
+        """Of those beyond the cut-off, which come first."""
+        return int((self.scores > self.cut_off).sum())
+
+
+def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
+    if len(analysis) < FEWEST:
+        reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
+        return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
+    with in_turn(len(analysis), progress, STAGE):
+        return _ranked(analysis, progress)
+
+
+def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
+    model = analysis.model
+    # The analysis's own residual sees the fine detail that the sketches lose.
+    own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
+    scores = _pooled(own[:, 0], measures_of(analysis, progress))
+    if (maps := anomaly_maps.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
+        # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
+        scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
+    ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
+    places = hotelling(features, features), analysis.errors
+    return Outliers(ranked, scores[ranked], places, cut_off=_cut_off(scores))
+
+
+def _pooled(own: Array, measures: Array) -> Array:
+    squares = np.square(own)
+    for column in measures.T:
+        squares += np.square(excess_of(column.copy(), 1))
+    return np.asarray(np.sqrt(squares / (measures.shape[1] + 1)))
+
+
+def _cut_off(scores: Array) -> float:
+    """Bonferroni's bound for the largest of N. Few samples fix their own spread poorly, hence Student's t."""
+    from scipy.special import stdtrit
+
+    middle, high = np.quantile(scores, (0.5, 0.8))
+    bound = float(stdtrit(0.3 * len(scores), 1 - LEVEL / len(scores)))
+    return SKEW * max(bound, float(middle + bound * (high - middle) / 0.84))
+
+
+TOOL = Tool(
+    lambda analysis, view, progress: find_outliers(analysis, progress),
+    lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
+    "Looking for outliers…",
+    lambda found: found.reason,
+)
+
+
+def summary(analysis: Analysis, found: Outliers) -> str:
+    which = (
+        f"{analysis.counted(found.count)} {'is' if found.count == 1 else 'are'}"
+        if found.count
+        else f"No {analysis.noun} is"
+    )
+    sentence = f"{which} beyond the cut-off, a score of {found.cut_off:.1f}."
+    return f"{sentence} {anomaly_maps.lacking(analysis)}".strip()
+
+
+def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
+    """Those within the cut-off are faint."""
+    tiles = sample_tiles(analysis, view, found.samples, lambda at: [f"score {found.scores[at]:.1f}"], found)
+    return replace(
+        tiles, tile=lambda at: replace(tiles.tile(at), faint=bool(found.scores[at] <= found.cut_off))
+    )
+
+
+@TOOL.figure("outliers", "Outliers")
+def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
+    """The worst, each image above a map of where it differs from its reconstruction."""
+    most = 2 * ACROSS if analysis.has_pictures else MOST_LISTED
+    tiles = outlier_tiles(analysis, view, found).first(view.tiles or min(most, found.count) or ACROSS)
+    which = first_of(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
+    which = (
+        f"The last {len(tiles) - found.count} here are within it" if 0 < found.count < len(tiles) else which
+    )
+    note = sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
+    shown = found.samples[: len(tiles)].tolist()
+    maps, bar, below = anomaly_maps.map_tiles(analysis, shown), anomaly_maps.BAR, anomaly_maps.NOTE
+    if analysis.pictorial and analysis.has_originals:
+        rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in shown)
+        maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
+        below = f"Below each is its difference from its reconstruction at k = {analysis.k_text}"
+    if not maps:
+        return sheet_drawing(analysis, d.Sheet(tiles), note)
+    return sheet_drawing(analysis, in_rows([tiles, maps], wraps=True), note, below, color_bar=bar)
+
+
+@TOOL.figure("residuals", "Residual against T²")
+def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
+    colors = coloring(analysis, view.color_by)
+    worst = found.samples[: min(MOST_LABELLED, found.count)]
+    (x, y), files = (values[worst] for values in found.places), analysis.files(worst)
+    ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
+    layers: tuple[d.Layer, ...] = (
+        *colors.points(*found.places, view),
+        *ranks,
+        d.Marks(x, y, "ring", palette.MARKER),
+    )
+    at = f"at k = {analysis.k_text}"
+    plot = d.Plot(layers, d.Axis(f"Hotelling's T² {at}"), d.Axis(f"Residual (RMSE) {at}"))
+    ringed = "; ".join(f"{rank}: {file}" for rank, file in enumerate(files, 1))
+    note = sentences(summary(analysis, found), ringed and f"The worst are ringed. {ringed}")
+    return d.Drawing.of(
+        plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note, brief=""
+    )
+
+
+@TOOL.table("outliers", "file,score,residual,t2", "(,beyond)?")
+def outliers_table(analysis: Analysis, view: View, found: Outliers) -> Columns:
+    beyond = ["true"] * found.count + ["false"] * (len(found.samples) - found.count)
+    return analysis.files(found.samples), found.scores, found.residuals, found.t2, Block(["beyond"], beyond)
+
+
+@TOOL.reporting
+def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
+    worst = zip(
+        analysis.files(found.samples[: min(10, found.count)]),
+        found.scores,
+        found.residuals,
+        found.t2,
+        strict=False,
+    )
+    rows = [(file, f"{score:.1f}", f"{residual:.3g}", f"{t2:.1f}") for file, score, residual, t2 in worst]
+    listing = [Listing(("File", "Score", "Residual", "T²"), rows, of=found.count)] * bool(rows)
+    return [Heading("Outliers"), found.reason or summary(analysis, found), *listing]

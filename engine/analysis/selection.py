@@ -1,0 +1,39 @@
+"""The samples that the user has selected. All views share one selection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.core.cache import same
+from engine.core.dataset import Array
+
+
+def marked(places: Array) -> Array:
+    """Bool, up to the last of these places."""
+    mask = np.zeros(places.max(initial=-1) + 1, bool)
+    mask[places] = True
+    return mask
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    samples: Array  # in the order in which they were chosen
+    current: int  # the sample that is reconstructed, selected or not
+
+    @classmethod
+    def of(cls, samples: Array | Sequence[int], current: int = 0) -> "Selection":
+        return cls(np.asarray(samples, np.intp), current)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Selection) and same(
+            (self.samples, self.current), (other.samples, other.current)
+        )
+
+    def __contains__(self, sample: int) -> bool:
+        return sample < len(self._mask) and bool(self._mask[sample])
+
+    @cached_property
+    def _mask(self) -> Array:
+        return marked(self.samples)

@@ -1,0 +1,1 @@
+"""Tests against chance: parallel analysis, PERMANOVA and associations. See also `methods.permutation`."""

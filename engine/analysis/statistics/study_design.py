@@ -1,0 +1,63 @@
+"""Which samples a test uses, and how their labels are shuffled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.quality.duplicates.search import dependent
+from engine.core.dataset import Array, Grouping
+from engine.core.progress import Progress
+from engine.methods.permutation import PERMUTATIONS, Null
+from engine.methods.sampling import MOST_SAMPLES, drawn
+from engine.pipeline.recording import is_recording
+from engine.pipeline.result import Analysis
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    samples: Array  # ascending
+    null: Null
+    within: str  # the column that restricts the shuffles
+    notes: tuple[str, ...]  # sentences on the samples that are not used
+
+    @property
+    def shuffles(self) -> str:
+        """Such as "999 permutations"."""
+        kind = "shifts that keep the frames' order" if self.null.ordered else "permutations"
+        return f"{self.null.draws(PERMUTATIONS):,} {kind}" + f" within each value of {self.within}" * bool(
+            self.within
+        )
+
+
+def design_for(
+    analysis: Analysis, samples: Array, within: str, progress: Progress, most: int = MOST_SAMPLES
+) -> Design:
+    notes, ordered = [], is_recording(analysis)
+    column = analysis.all_columns.get(within)
+    levels = None if column is None else np.array(Grouping.of(column.take(analysis.rows).texts()).codes)
+    if levels is not None and (lacking := int((levels[samples] < 0).sum())):
+        samples = samples[levels[samples] >= 0]
+        notes.append(f"Not used, for having no value of {within}: {analysis.counted(lacking)}.")
+    if len(samples) > most:
+        how = "evenly spaced" if ordered else "drawn at random"
+        notes.append(f"The test used {most:,} of the {analysis.counted(len(samples))}, {how}.")
+        samples = samples[np.arange(most) * len(samples) // most] if ordered else drawn(samples, most)
+    originals = dependent(analysis, samples, progress).originals if len(samples) > 1 else samples
+    # A few equal rows of rounded measurements are no copies.
+    if len(originals) < len(samples) * (1 if analysis.has_pictures else 0.98):
+        notes.append(
+            f"Not used, for being a copy of another: {analysis.counted(len(samples) - len(originals))}."
+        )
+        samples = samples[originals]
+    notes += ["Without the originals, copies were not looked for."] * (not analysis.has_originals)
+    null = Null(len(samples), ordered, None if levels is None else levels[samples])
+    return Design(samples, null, within * (column is not None), tuple(notes))
+
+
+def cannot_test(analysis: Analysis) -> str:
+    """For a method that is told the classes. Even its held-out positions depend on the other labels."""
+    return (
+        f"The axes of {analysis.method.title} were chosen to separate these classes, "
+        "so nothing can be tested on "
+        "them by shuffling. Use Recognition, or PCA."
+    )

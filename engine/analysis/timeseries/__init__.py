@@ -1,0 +1,1 @@
+"""Recordings and other ordered samples: the time course of each component."""

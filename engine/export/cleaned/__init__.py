@@ -1,0 +1,1 @@
+"""The cleaned copy of a folder: its images, their sidecar files and its metadata table."""

@@ -1,0 +1,53 @@
+"""The metadata table of a cleaned copy, which gives the copy the analysis's classes, split and columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.core.dataset import FILES, OBJECTS, Grouping, number_text
+from engine.core.outputs import Table
+from engine.core.phrases import listed, quoted
+from engine.pipeline.result import Analysis
+from engine.sources.metadata.joining import ORIGINAL_PATH
+from engine.sources.tables.typed_columns import MOST_COLUMNS, typed_column
+
+
+def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, list[str]]:
+    """Make a row for each sample's copy, and notes about the columns that could not be kept as they are."""
+    classes = analysis.classes.texts()
+    columns = {"file": list(copies), "class": classes, ORIGINAL_PATH: analysis.files()}
+    # The split comes last, because the reader takes the last column that says train, val and test.
+    last = {"split": analysis.split.texts()} if analysis.split else {}
+    notes = []
+    for title, column in analysis.extras.items():
+        if column.origin in (FILES, OBJECTS):  # these columns are measured again when the copy is opened
+            continue
+        cells = _cells(column)
+        if title == analysis.labels.class_column and title == "class":
+            continue  # the classes with the user's edits take its place
+        reserved = columns | last
+        if reserved.get(title) == cells:
+            continue
+        free_title = title
+        while free_title in reserved or (free_title != title and free_title in analysis.extras):
+            free_title += " (source)"
+        if free_title != title:
+            notes.append(f"In the cleaned copy, the column {quoted(title)} is named {quoted(free_title)}.")
+        columns[free_title] = cells
+    columns |= last
+    if ignored := [title for title in analysis.labels.extras if title not in analysis.extras]:
+        notes.append(f"The cleaned copy does not have the ignored columns: {listed(ignored)}.")
+    if len(columns) > MOST_COLUMNS + 1:
+        notes.append(f"When the cleaned copy is opened, only its first {MOST_COLUMNS} columns are read.")
+    return Table.of("metadata", columns), notes
+
+
+def _cells(column: Grouping) -> list[str]:
+    """Keep each value's spelling, unless it would then be read as something else, as the number 007 would."""
+    cells = column.texts()
+    if column.numbers is None:
+        return cells
+    read_again = typed_column(cells, [cell for cell in dict.fromkeys(cells) if cell]).numbers
+    if read_again is not None and np.array_equal(read_again, column.numbers, equal_nan=True):
+        return cells
+    return [number_text(number, column.dated) for number in column.numbers.tolist()]

@@ -1,0 +1,81 @@
+"""Choose the paths in a cleaned copy, so that no two files collide and each image keeps its sidecar files."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from engine.core.progress import Progress
+from engine.export.cleaned.sidecars import (
+    Sidecar,
+    pairing_words,
+    split_name,
+    subfolder_for,
+    with_distinct_endings,
+)
+from engine.export.image_folders import Names, folded, safe, safe_ending
+from engine.pipeline.result import Analysis
+
+
+class SidecarCopy(NamedTuple):
+    path: str  # within the cleaned copy
+    image: str  # the path of its image there
+    original: Sidecar
+
+
+def choose_paths(
+    analysis: Analysis, sidecars: Mapping[str, Sequence[Sidecar]], reserved: Sequence[str], progress: Progress
+) -> tuple[list[str], list[SidecarCopy]]:
+    """Give each sample its path in the copy, and put its sidecar files beside it under the same stem."""
+    files, classes = analysis.files(), analysis.classes.texts()
+    splits = analysis.split.texts() if analysis.split else [""] * len(files)
+    folders = [tuple(filter(None, parts)) for parts in zip(splits, classes, strict=True)]
+    names = Names()
+    for name in reserved:
+        names.free([name])
+    for parts in dict.fromkeys(folders):  # the classes' folders get their names before any file does
+        names.folder(parts)
+    key = None
+    if sidecars:
+        has_masks = any(sidecar.kind for own in sidecars.values() for sidecar in own)
+        key = _pairing_key if has_masks else _stem_key
+    images, copies = [""] * len(files), []
+    groups = _sharing_a_stem(files, folders)
+    for done, group in enumerate(groups):
+        progress("Naming the files", done, len(groups))
+        parts, stem = folders[group[0]], split_name(files[group[0]])[1]
+        endings = [safe_ending(split_name(files[sample])[2]) for sample in group]
+        owners = {sidecar: sample for sample in group for sidecar in sidecars.get(files[sample], ())}
+        own = with_distinct_endings(list(owners), endings)
+        all_endings = [*endings, *(sidecar.ending for sidecar in own)]
+        stem_path = names.free_stem(names.folder(parts) + safe(stem), all_endings, key)
+        for sample, ending in zip(group, endings, strict=True):
+            images[sample] = stem_path + ending
+        for sidecar, sample in zip(own, owners.values(), strict=True):
+            path = stem_path + sidecar.ending
+            if subfolder := subfolder_for(sidecar, stem):
+                path = names.free([*parts, subfolder, path.rpartition("/")[2]])
+            copies.append(SidecarCopy(path, images[sample], sidecar))
+    return images, copies
+
+
+def _sharing_a_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> list[list[int]]:
+    """Group the samples. `1.png` and `1.jpg` of one folder share their stem and its sidecar files again."""
+    groups: dict[tuple[object, ...], dict[str, int]] = defaultdict(dict)
+    for sample, file in enumerate(files):
+        source_folder, stem, extension = split_name(file)
+        key: tuple[object, ...] = folders[sample], source_folder, stem
+        if folded(extension) in groups[key]:  # 1.png and 1.PNG are one file where the system ignores case
+            key = (sample,)
+        groups[key][folded(extension)] = sample
+    return [list(group.values()) for group in groups.values()]
+
+
+def _stem_key(path: str) -> str:
+    """Keep `1.jpg` from seeming to own the `1.txt` of a `1.png` from another folder."""
+    return "\0" + folded(path)
+
+
+def _pairing_key(path: str) -> str:
+    """Masks are paired by the words of a name, so `a-1` and `a_1` must be kept apart too."""
+    folder, _, stem = path.rpartition("/")
+    return folded("\0".join(["", folder, *pairing_words(stem)]))

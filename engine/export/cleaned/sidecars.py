@@ -1,0 +1,162 @@
+"""Find the files that belong to each image of a folder: its masks, annotations, world files and the like."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from engine.core.dataset import LEFT_OUT, Dataset
+from engine.core.names import printable
+from engine.export.image_folders import folded, safe_ending
+from engine.sources.ignore import named_as_picture, stem_of
+from engine.sources.images.sidecars import IMAGE_WORDS, MARKS, NEGATIONS, split_words
+
+# A mask, thumbnail or overlay gets one of these words after its image's name, which pairs them again.
+_WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
+_MARKED_ENDING = re.compile(r"[-_. ]([a-z]+)(?:[-_ ][a-z]+)?", re.IGNORECASE)
+# An image's stem may end at a dot, as in `1.png.aux.xml`, or before a word, as in `1_points.json`.
+_END_OF_STEM = re.compile(r"\.|[-_ ](?=[^\W\d])")
+
+
+class Sidecar(NamedTuple):
+    file: str  # its path in the source
+    ending: str  # what follows the image's stem in the name of its copy
+    kind: str = ""  # for an image: "a mask", "a thumbnail" or "an overlay"
+
+
+def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, list[Sidecar]], list[str]]:
+    """Sort the source's `files` into each image's sidecar files, and the files that belong to no image.
+
+    Images are named as in `dataset.files`.
+    """
+    samples, reasons = set(dataset.files), dict(dataset.skipped)
+    sidecars: dict[str, list[Sidecar]] = defaultdict(list)
+    images, others, unpaired = [], [], []
+    for file in files:
+        name = printable(file)
+        kind, _, image = reasons.get(name, "").removeprefix(LEFT_OUT).partition(" of ")
+        if kind in _WORD_OF_KIND and image:
+            sidecars[image].append(Sidecar(file, _marked_ending(name, image, kind), kind))
+        elif kind in _WORD_OF_KIND:
+            unpaired.append(file)
+        elif name in samples or named_as_picture(name):
+            # An image that is not analysed counts too, so that its sidecar files go to no other image.
+            images.append(name)
+        else:
+            others.append(file)
+    index = _ImageIndex(images)
+    for file in others:
+        owners, ending = index.owners(printable(file))
+        for image in owners:
+            sidecars[image].append(Sidecar(file, safe_ending(ending)))
+        if not owners:
+            unpaired.append(file)
+    return sidecars, unpaired
+
+
+def split_name(path: str) -> tuple[str, str, str]:
+    """Give an image's folder, stem and extension. All of `subject04.sad` is its stem."""
+    folder, _, name = path.rpartition("/")
+    stem = stem_of(name)
+    return folder, stem, name[len(stem) :]
+
+
+def with_distinct_endings(sidecars: Sequence[Sidecar], image_endings: Sequence[str]) -> list[Sidecar]:
+    """Give a second mask the ending `_mask_b.png`, and a second text file `_b.txt`.
+
+    A number would not do, because `scan_mask_2.png` would pair with the image `scan (2).png`.
+    """
+    taken, distinct = set(map(folded, image_endings)), []
+    alternatives: dict[str, Iterator[str]] = {}
+    for sidecar in sidecars:
+        ending = sidecar.ending
+        if folded(ending) in taken:
+            extension = "." + ending.rpartition(".")[2]
+            start = ending.removesuffix(extension)
+            if sidecar.kind:
+                start, extension = "_" + _WORD_OF_KIND[sidecar.kind], split_name(ending)[2]
+            letters = alternatives.setdefault(start + extension, map(_as_letters, count(1)))
+            while folded(ending) in taken:
+                ending = f"{start}_{next(letters)}{extension}"
+        taken.add(folded(ending))
+        distinct.append(sidecar._replace(ending=ending))
+    return distinct
+
+
+def pairing_words(stem: str) -> list[str]:
+    """Give the words of a name by which the reader pairs an image with its mask."""
+    return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in MARKS]
+
+
+def subfolder_for(sidecar: Sidecar, stem: str) -> str:
+    """Name the folder beside the image that the sidecar file needs, if it needs one.
+
+    The reader takes `no_1_mask.png` for a picture of "no mask", but it pairs `masks/no_1_mask.png`.
+    """
+    if sidecar.kind and not NEGATIONS.isdisjoint(split_words(stem)):
+        return _WORD_OF_KIND[sidecar.kind] + "s"
+    return ""
+
+
+def _as_letters(number: int) -> str:
+    return str(number).translate(str.maketrans("0123456789", "abcdefghij"))
+
+
+def _marked_ending(file: str, image: str, kind: str) -> str:
+    """Keep an ending such as `_seg.png`. A mask that only its folder marks gets the ending `_mask.png`."""
+    (_, stem, extension), image_stem = split_name(file), split_name(image)[1]
+    own = _MARKED_ENDING.fullmatch(stem.removeprefix(image_stem)) if stem.startswith(image_stem) else None
+    if own and MARKS.get(own[1].lower()) == kind:
+        return own[0] + extension
+    return f"_{_WORD_OF_KIND[kind]}{extension}"
+
+
+class _ImageIndex:
+    """Look images up by their stem, in a sidecar file's own folder or in a parallel one."""
+
+    def __init__(self, images: Sequence[str]) -> None:
+        self._images: dict[str, dict[str, list[str]]] = defaultdict(dict)  # by stem, and then by folder
+        for image in images:
+            folder, stem, _ = split_name(image)
+            self._images[folded(stem)].setdefault(folder, []).append(image)
+        self._image_folders = {folder for by_folder in self._images.values() for folder in by_folder}
+        self._parallel: dict[str, dict[tuple[str, ...], list[str]]] = {}
+
+    def owners(self, file: str) -> tuple[list[str], str]:
+        """Give the images that the file belongs to, and what follows their stem in its name."""
+        folder, _, name = file.rpartition("/")
+        for end in reversed(list(_END_OF_STEM.finditer(name))):
+            stem, ending = folded(name[: end.start()]), name[end.start() :]
+            if stem not in self._images:
+                continue
+            images = self._images[stem].get(folder, [])
+            # In a folder that has images of its own, `cat/1.txt` says nothing about `dog/1.png`.
+            if not images and folder not in self._image_folders:
+                images = self._in_parallel_folder(stem, folder)
+            if images:
+                # `1.png.json` belongs to `1.png` alone, and `1.json` also to `1.jpg` beside it.
+                named = [image for image in images if folded(ending).startswith(folded(split_name(image)[2]))]
+                return named or images, ending
+        return [], ""
+
+    def _in_parallel_folder(self, stem: str, folder: str) -> list[str]:
+        """Find the only image with this stem, or else the only one whose path differs by one folder."""
+        by_folder = self._images[stem]
+        if len(by_folder) == 1:
+            return next(iter(by_folder.values()))
+        if stem not in self._parallel:
+            self._parallel[stem] = defaultdict(list)
+            for image_folder in by_folder:
+                for path in _with_one_folder_dropped(image_folder):
+                    self._parallel[stem][path].append(image_folder)
+        # Two matches for a path are enough to tell that the file is ambiguous.
+        paths = _with_one_folder_dropped(folder)
+        matches = {match for path in paths for match in self._parallel[stem].get(path, [])[:2]}
+        return by_folder[matches.pop()] if len(matches) == 1 else []
+
+
+def _with_one_folder_dropped(folder: str) -> set[tuple[str, ...]]:
+    """Give the whole path, and each shortening by one folder. `images/a` and `labels/a` share one."""
+    parts = tuple(folder.split("/")) if folder else ()
+    return {parts[:level] + parts[level + 1 :] for level in range(len(parts) + 1)}

@@ -1,0 +1,187 @@
+"""An output folder holds one whole run: the new one or, if anything goes wrong, the one before."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from engine.core.files import check_replaceable, draft_in, is_draft, make_folder, unwritable
+from engine.core.names import printable
+from engine.core.phrases import counted, listed, quoted
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.export.previous_run import (
+    RECORD,
+    EarlierFiles,
+    checksum,
+    checksums_of,
+    files_under,
+    is_real_folder,
+    write_record,
+)
+
+KEPT_FOLDER = "kept"
+MOST_NAMED_FILES = 10  # in one note
+
+_swapping = threading.Lock()
+
+
+def has_files(folder: Path) -> bool:
+    """Whether the folder holds anything but a record, and the drafts that a killed run has left."""
+    return folder.is_dir() and not all(is_draft(path) or path.name == RECORD for path in folder.iterdir())
+
+
+@contextmanager
+def whole_run(
+    folder: Path, earlier: Callable[[], EarlierFiles], progress: Progress, noted: Callable[[str], None]
+) -> Iterator[Path]:
+    """Give a hidden folder to write into. Its files then take the place of the `earlier` ones in `folder`."""
+    stage = draft_in(folder)
+    new, old, made = stage / "new", stage / "old", list[Path]()
+    try:
+        made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+        make_folder(folder)
+        _remove_abandoned(folder)
+        new.mkdir(parents=True)
+        old.mkdir()
+        try:
+            yield new
+        except InputError as error:
+            raise InputError(str(error).replace(str(new), str(folder))) from error
+        checksums = checksums_of(new, progress)
+        with _swapping:
+            notes = _Swap(folder, new, old, earlier(), checksums).run()
+        shutil.rmtree(old, ignore_errors=True)
+        for note in notes:
+            noted(note)
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+        for path in (old, stage, *made):  # each only if it is empty
+            with suppress(OSError):
+                path.rmdir()
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """What killed runs were writing, but not earlier files that one of them had moved aside."""
+    for stage in folder.glob(".eigenlens-*-*.part"):
+        import psutil
+
+        with suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(stage.name.split("-")[1])):
+                (stage / "old").rmdir()
+                shutil.rmtree(stage)
+
+
+class _Swap:
+    """Replace the earlier run by the new one. Files are only renamed, so every step can be undone."""
+
+    def __init__(
+        self, folder: Path, new: Path, old: Path, earlier: EarlierFiles, checksums: dict[str, str]
+    ) -> None:
+        self._folder, self._new, self._old = folder, new, old
+        self._earlier, self._checksums = earlier, checksums
+        self._moves: list[tuple[Path, Path]] = []
+        self._set_aside: list[str] = []
+        self._kept_folder, number = KEPT_FOLDER, 1
+        while os.path.lexists(folder / self._kept_folder):
+            number += 1
+            self._kept_folder = f"{KEPT_FOLDER} ({number})"
+
+    def run(self) -> list[str]:
+        """Return notes that name the user's files which were kept."""
+        new_names = [*sorted(path.name for path in self._new.iterdir()), RECORD]
+        outdated_names = sorted({name.partition("/")[0] for name in self._earlier.outdated})
+        remaining = {
+            name: value
+            for name, value in self._earlier.checksums.items()
+            if name not in self._earlier.outdated
+        }
+        write_record(self._new / RECORD, remaining | self._checksums)
+        for name in (*new_names, *outdated_names):
+            self._check(name)
+        try:
+            for name in outdated_names:
+                self._remove_outdated(name)
+            for name in new_names:
+                self._move_in(name)
+        except BaseException:
+            self._undo()
+            raise
+        return self._notes()
+
+    def _check(self, name: str) -> None:
+        """Refuse a name that cannot be replaced, and pass its permissions on to the new output."""
+        existing, new = self._folder / name, self._new / name
+        if not os.path.lexists(existing):
+            return
+        if new.is_dir() and not is_real_folder(existing):
+            raise InputError(
+                f"{existing} is a file or a link, not a folder. Move it, or choose another place."
+            )
+        if new.is_file() or not existing.is_dir():
+            check_replaceable(existing)
+        with suppress(OSError):  # some file systems have no permissions
+            shutil.copymode(existing, new)
+
+    def _remove_outdated(self, name: str) -> None:
+        """Remove a whole folder in one move, unless it holds a file that must stay."""
+        if all(file in self._earlier.outdated for file in files_under(self._folder, name)):
+            self._discard(name)
+        elif is_real_folder(self._folder / name):
+            for child in list((self._folder / name).iterdir()):
+                self._remove_outdated(f"{name}/{child.name}")
+
+    def _move_in(self, name: str) -> None:
+        source, target = self._new / name, self._folder / name
+        if source.is_dir() and is_real_folder(target):
+            for child in list(source.iterdir()):
+                self._move_in(f"{name}/{child.name}")
+            return
+        if os.path.lexists(target):
+            is_users = name != RECORD and name not in self._earlier.outdated
+            if is_users and checksum(target) != self._checksums.get(name):
+                kept = self._folder / self._kept_folder / name
+                make_folder(kept.parent)
+                self._move(target, kept, name)
+                self._set_aside.append(name)
+            else:
+                self._discard(name)
+        self._move(source, target, name)
+
+    def _discard(self, name: str) -> None:
+        self._move(self._folder / name, self._old / f"{len(self._moves)}-{Path(name).name[:40]}", name)
+
+    def _move(self, source: Path, target: Path, name: str) -> None:
+        self._moves.append((source, target))
+        try:
+            source.rename(target)
+        except OSError as error:  # Windows refuses a file that another program holds
+            raise unwritable(self._folder / name, error) from error
+
+    def _undo(self) -> None:
+        for source, target in reversed(self._moves):
+            if not os.path.lexists(source) and os.path.lexists(target):
+                with suppress(OSError):  # the file then stays in the hidden folder, which is not removed
+                    target.rename(source)
+        for path, _, _ in os.walk(self._folder / self._kept_folder, topdown=False):
+            with suppress(OSError):  # only an empty folder can be removed in this way
+                Path(path).rmdir()
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if in_place := sorted(self._earlier.edited.difference(self._checksums, self._set_aside)):
+            notes.append(
+                f"Kept {counted(len(in_place), 'file')} that you changed or added: "
+                f"{listed(in_place, MOST_NAMED_FILES, printable)}."
+            )
+        if moved := sorted(self._set_aside):
+            notes.append(
+                f"Moved {counted(len(moved), 'file')} that may hold your own work into the folder "
+                f"{quoted(self._kept_folder)}, to make way for the new outputs: "
+                f"{listed(moved, MOST_NAMED_FILES, printable)}."
+            )
+        return notes

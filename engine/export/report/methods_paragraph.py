@@ -1,0 +1,229 @@
+"""A paragraph for the methods section of a paper."""
+
+import numpy as np
+
+from engine.core.catalog import FEATURES
+from engine.core.dataset import LEFT_OUT, full_scale
+from engine.core.names import without_index
+from engine.core.phrases import counted, percent
+from engine.features.network.graph import SIDE
+from engine.features.network.weights import MODEL
+from engine.features.objects.specimens import BY_CONTRAST, GIVEN, UNKNOWN
+from engine.methods.clustering.dip_test import FEWEST_TESTED_SAMPLES
+from engine.methods.clustering.tree import adjusted_rand_index
+from engine.methods.distances import DISTANCE_NAMES
+from engine.pipeline.result import Analysis
+from engine.pipeline.variants import name_components
+from engine.sources.images.batches import fitted
+from engine.sources.images.sidecars import MASK_OF
+from engine.version import __version__
+
+
+def methods_paragraph(analysis: Analysis) -> str:
+    sentences = [*_samples(analysis), *_pixels(analysis), *_model(analysis), *_tree(analysis)]
+    return " ".join([*sentences, f"The analysis was made with EigenLens {__version__}."])
+
+
+def _samples(analysis: Analysis) -> list[str]:
+    settings, noun, classes = analysis.settings, analysis.noun, len(analysis.classes.counts())
+    what = analysis.counted(len(analysis))
+    what += f" of {analysis.samples.size:,} variable{'s' if analysis.samples.size > 1 else ''}" * (
+        not analysis.has_pictures
+    )
+    if classes > 1 and (unlabelled := int(analysis.classes.sizes[-1])):
+        what += f", {len(analysis) - unlabelled:,} of them"
+    sentences = [f"We analysed {what}{f' in {classes:,} classes' if classes > 1 else ''}."]
+    choices = [
+        f"keeping the class{'es' if len(settings.classes) > 1 else ''} {', '.join(settings.classes)}"
+        * bool(settings.classes),
+        f"keeping those with {', '.join(settings.where)}" * bool(settings.where),
+        f"taking at most the first {settings.limit}{' of each class' * analysis.has_classes}"
+        * bool(settings.limit),
+        f"selecting {len(settings.only):,} by name" * bool(settings.only),
+        f"excluding {len(settings.exclude):,}" * bool(settings.exclude),
+    ]
+    if any(choices) and len(analysis) < len(analysis.dataset.files):
+        whole = analysis.counted(len(analysis.dataset.files))
+        sentences.append(f"They were drawn from {whole} by {', then '.join(filter(None, choices))}.")
+    if edits := len(dict(settings.class_edits).keys() & analysis.files()):
+        sentences.append(f"The class of {edits:,} {noun}{'s' if edits > 1 else ''} was set individually.")
+    unusable = [name for name, reason in analysis.dataset.skipped if not reason.startswith(LEFT_OUT)]
+    members = sum(without_index(name) != name for name in unusable)
+    if files := len(unusable) - members:
+        sentences.append(f"{counted(files, 'file')} could not be used.")
+    if members:
+        sentences.append(f"{analysis.counted(members)} of the source could not be used.")
+    sentences += [f"One in every {settings.every:,} of the source's {noun}s was read."] * (settings.every > 1)
+    return sentences + [note for note in analysis.dataset.notes if note.startswith(("Left out", "Filled in"))]
+
+
+def _fitting(analysis: Analysis) -> str:
+    height, width = analysis.dataset.shape[:2]
+    sizes = set(analysis.dataset.found.dimensions) - {(width, height)}
+    ways = {fitted(size, (width, height), analysis.settings.fit) for size in sizes}
+    if not (other := "".join(ways - {"scaled"})):
+        return "scaled to it"
+    return f"scaled to it or, if of another shape, {other}" if "scaled" in ways else f"{other} to fit"
+
+
+def _division(analysis: Analysis) -> str:
+    """Say what the source's values were divided by. For a 12-bit image, that is not its type's maximum."""
+    dtype, unit = analysis.dataset.pixels.dtype, analysis.dataset.unit
+    if unit not in (1, full_scale(dtype)):
+        return f", with pixel values divided by {unit:,.0f}"
+    return ", with pixel values divided by their type's maximum" if dtype.kind in "iu" else ""
+
+
+def _pixels(analysis: Analysis) -> list[str]:
+    if not analysis.has_pictures:
+        return []
+    settings, samples, resized = analysis.settings, analysis.pictures, analysis.dataset.found.resized
+    height, width = samples.shape[:2]
+    kind = "colour (RGB)" if samples.channels == 3 else "grey"
+    kind = f"{samples.channels:,} channels" if analysis.dataset.bands else kind
+    sentences = [f"The images were analysed in {kind} at {width} × {height} pixels{_division(analysis)}."]
+    if resized:
+        # The count is the whole source's, so it would misdescribe a subset.
+        which = (
+            f"Those of another size ({resized:,})"
+            if len(analysis) == len(analysis.dataset.files)
+            else "Any of another size"
+        )
+        sentences.append(f"{which} were {_fitting(analysis)}.")
+    if settings.object:
+        sentences = [f"The images were read in {kind}.", *_objects(analysis)]
+    if analysis.kind.learned:
+        sentences = sentences[1:] * settings.object
+    if settings.align and samples.reference is not None and np.iscomplexobj(samples.reference):
+        sentences.append(
+            "Each was shifted into register with the set's mean, to a fraction of a pixel, "
+            "by cross-correlating the edges of its logarithm."
+        )
+    elif settings.align:
+        sentences.append(
+            "Each was shifted by whole pixels into register with the set's mean, by cross-correlation."
+        )
+    if region := settings.region:
+        sentences.append(
+            f"Only {'an ellipse' if region.shape == 'ellipse' else 'a rectangle'} of {region.width} × "
+            f"{region.height} pixels was used, {region.x} from the left and {region.y} from the top."
+        )
+    if (
+        not analysis.kind.learned
+        and samples.mask is not None
+        and analysis.origin(np.arange(len(analysis))).valid is not None
+    ):
+        sentences.append(
+            f"Only the {int(samples.mask.sum()):,} pixels with a value in every image were used."
+        )
+    if settings.normalize:
+        channels = " in each channel" if samples.channels > 1 else ""
+        sentences.append(f"Each image was normalised to zero mean{channels} and unit root mean square.")
+    if analysis.kind.learned:
+        sentences.append(
+            f"Each image was scaled to {SIDE} × {SIDE} pixels and passed through the pretrained network "
+            "DINOv2 "
+            f"({MODEL}; Oquab et al., 2023). "
+            "Its vector joined the class token and the mean of the patch tokens, "
+            "each of unit length, and was itself scaled to unit length."
+        )
+    return sentences
+
+
+def _outlines(analysis: Analysis) -> str:
+    """Name only those ways of finding an outline that were used for the analysed images."""
+    assert analysis.specimens is not None
+    outlined_by = analysis.specimens.outlined_by
+    if outlined_by is None or (outlined_by[analysis.rows] == UNKNOWN).any():
+        return "One object was outlined in each."
+    given = analysis.files(np.flatnonzero(outlined_by[analysis.rows] == GIVEN))
+    reasons = {reason for _, reason in analysis.dataset.skipped}
+    masked = sum(f"{LEFT_OUT}{MASK_OF}{file}" in reasons for file in given)
+    contrast = (
+        "as the largest part that differed from the background by "
+        f"{analysis.settings.object_threshold:.0%} of the object's own contrast"
+    )
+    counts = {
+        "from the image's mask": masked,
+        "from the image's transparency": len(given) - masked,
+        contrast: int((outlined_by[analysis.rows] == BY_CONTRAST).sum()),
+    }
+    used = {way: count for way, count in counts.items() if count}
+    if len(used) == 1:
+        return f"In each, the object was taken {next(iter(used))}."
+    ways = [f"{way} ({analysis.counted(count)})" for way, count in used.items()]
+    return f"The object was taken {' or '.join(ways)}."
+
+
+def _objects(analysis: Analysis) -> list[str]:
+    assert analysis.specimens is not None
+    settings, (height, width) = analysis.settings, analysis.pictures.shape[:2]
+    steps = ["centred"]
+    if not settings.keep_angle:
+        steps.append("turned to match the set's mean (along its longest axis, unless it was round)")
+    if not settings.keep_size:
+        steps.append("scaled to equal area")
+    if not analysis.kind.learned:  # The network sees the object at a size of its own.
+        steps.append(f"drawn at {width} × {height} pixels")
+    done = f"{', '.join(steps[:-1])} and {steps[-1]}" if len(steps) > 1 else steps[0]
+    sentences = [_outlines(analysis), f"It was {done}."]
+    if empty := int((~analysis.specimens.found).sum()):
+        sentences.append(f"No object was found in {analysis.counted(empty)}, which we left out.")
+    return sentences
+
+
+def _model(analysis: Analysis) -> list[str]:
+    settings, spectra = analysis.settings, analysis.model.spectra
+    kept = " and ".join(
+        f"{spectrum.counted(k)} ({percent(spectrum.ccr[k - 1], 1)} of the variance)"
+        for spectrum, k in zip(spectra, analysis.k, strict=True)
+    )
+    why = (
+        ""
+        if settings.k
+        else f", {analysis.method.own_k}"
+        if analysis.method.own_k
+        else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
+    )
+    values = FEATURES[settings.features].values if analysis.has_pictures else "variables"
+    if settings.scale or (analysis.method.scales_vectors and not analysis.pictorial):
+        values = f"centred {values}, each scaled to unit variance"
+    elif analysis.method.nested:
+        values = f"centred, unscaled {values}"
+    else:
+        values = f"unscaled {values}"
+    sentences = [analysis.method.sentence.format(values=values)]
+    sentences.append(f"We kept {kept}{why}.")
+    if analysis.skipped:
+        names = name_components(settings.method, analysis.skipped)
+        sentences.append(f"Of these, we left {names} out of the distances and the reconstructions.")
+    if note := analysis.coordinates.note:
+        sentences.append(f"Scatter plots show the {note[0].lower()}{note[1:]}.")
+    return sentences
+
+
+def _tree(analysis: Analysis) -> list[str]:
+    if (clustering := analysis.clustering) is None:
+        return []
+    tree, what = clustering.tree, "feature matrices" if analysis.method.matrices else "scores"
+    first = (
+        f"gathered into {tree.leaves:,} groups by k-means, and the groups, weighted by size, were "
+        * tree.grouped
+    )
+    linkage = "Ward's" if tree.method == "ward" else tree.method
+    agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
+    if clustering.count == 1 and not analysis.settings.clusters:
+        reason = "Hartigan's dip test found no second mode on the leading components"
+        if len(analysis) < FEWEST_TESTED_SAMPLES:
+            reason = f"there were too few {analysis.noun}s to test for clusters"
+        return [
+            f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
+            f"{DISTANCE_NAMES[tree.distance]}. "
+            f"The tree was not cut, as {reason}."
+        ]
+    return [
+        f"The {what} were {first}clustered hierarchically by {linkage} linkage on the "
+        f"{DISTANCE_NAMES[tree.distance]}, and the tree was cut into {clustering.count:,} "
+        f"cluster{'s' if clustering.count > 1 else ''}"
+        + ("." if agreement is None else f" (adjusted Rand index with the classes: {agreement:z.2f}).")
+    ]

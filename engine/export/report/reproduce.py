@@ -1,0 +1,128 @@
+"""The settings that give an analysis's numbers again from its source, as that is now."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.names import without_index
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.export.report.command import can_be_typed
+from engine.features.objects.specimens import find_specimens
+from engine.pipeline.result import Analysis
+from engine.pipeline.subset import chosen_rows, edited
+from engine.settings import Settings
+from engine.sources.identity.checksums import comparable, identities_of, unchanged
+from engine.sources.identity.exported_labels import labels_of
+from engine.sources.identity.pairing import paired
+from engine.sources.reading import read_source
+
+CHANGED = "The source has changed since the analysis, so the command now gives other numbers."
+REORDERED = "Samples have been renamed or moved since, so the rows come in another order."
+
+
+def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:
+    """The settings that repeat the analysis on the source as it is now, and any caveat about them."""
+    settings, caveat = analysis.settings, ""
+    dataset, found, rows = analysis.dataset, analysis.found_labels, analysis.rows
+    if not analysis.has_originals:
+        caveat = CHANGED
+    elif not just_read:
+        try:
+            settings, dataset, rows = _found_again(analysis, progress)
+        except InputError:
+            caveat = CHANGED
+        else:
+            caveat = REORDERED if (np.diff(rows) < 0).any() else ""
+            try:
+                found = labels_of(dataset, settings, progress)
+            except InputError:
+                settings, found = (
+                    replace(settings, labels="none", class_column="", split_column=""),
+                    _no_labels(dataset),
+                )
+    return _choosing(settings, dataset, found, rows, analysis.classes), caveat
+
+
+def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Dataset, Array]:
+    """The source now, and the analysed samples' rows in it."""
+    settings, shape = analysis.settings, analysis.dataset.shape
+    dataset = read_source(settings, progress)
+    if dataset.shape != shape and len(shape) > 1:  # new images have changed what "auto" gives
+        settings = replace(
+            settings, size=f"{shape[1]}x{shape[0]}", color={(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
+        )
+        dataset = read_source(settings, progress)
+    if dataset.shape == shape:
+        known = identities_of(analysis.dataset, analysis.settings, progress)
+        now = comparable(known.form, dataset, settings, progress)
+        rows = paired(known, now, progress, any_copy=True)
+        if now.files == dataset.files and unchanged(known, now, rows)[analysis.rows].all():
+            if analysis.specimens:
+                return _with_same_objects(analysis, settings, dataset, rows, progress)
+            return settings, dataset, rows[analysis.rows]
+    raise InputError(CHANGED)
+
+
+def _with_same_objects(
+    analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
+) -> tuple[Settings, Dataset, Array]:
+    """Check that the objects are found and posed as before. `rows` has each known sample's row now.
+
+    Every image of the source affects the common scale and mean shape, even an excluded one. So new files
+    must not be read at all. An edited mask or a deleted image gives other objects, and raises `InputError`.
+    """
+    names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
+    if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
+        # Without its image, a new mask or thumbnail would be read as a sample.
+        endings = tuple(f" of {file}" for file in added)
+        sidecars = [one.file for one in dataset.skipped if one.reason.endswith(endings)]
+        new_files = dict.fromkeys([*map(without_index, added), *sidecars])
+        settings = replace(settings, ignore=(*settings.ignore, *new_files))
+        dataset = read_source(settings, progress)
+    row_of = {file: row for row, file in enumerate(dataset.files)}
+    if not all(name in row_of for name in names):
+        raise InputError(CHANGED)
+    rows_now, before = np.array([row_of[name] for name in names]), analysis.specimens
+    now = find_specimens(dataset, settings, progress)
+    assert before is not None
+    for old, new in zip(analysis.rows.tolist(), rows_now.tolist(), strict=True):
+        same_outline = np.array_equal(before.silhouettes[old], now.silhouettes[new])
+        if not (same_outline and np.array_equal(before.pixels[old], now.pixels[new])):
+            raise InputError(CHANGED)
+    return settings, dataset, rows_now
+
+
+def _no_labels(dataset: Dataset) -> Labels:
+    return Labels("none", "", Grouping.empty(len(dataset.files)))
+
+
+def _choosing(
+    settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Grouping
+) -> Settings:
+    """The user's own choices if they give these rows and classes, or else the shortest list that does."""
+    files, present = dataset.files, set(dataset.files)
+    if present.issuperset(dict(settings.class_edits)) and all(
+        can_be_typed(name) and "," not in name and name == name.strip() for name in settings.classes
+    ):
+        given = edited(found, files, settings.class_edits)
+        with suppress(InputError):
+            chosen = chosen_rows(dataset, given, settings)
+            if np.array_equal(chosen, np.sort(rows)) and given.classes.take(rows).texts() == classes.texts():
+                return settings
+    names = [files[row] for row in rows.tolist()]
+    wanted = zip(names, classes.texts(), found.classes.take(rows).texts(), strict=True)
+    others = [files[row] for row in np.setdiff1d(np.arange(len(files)), rows).tolist()]
+    only, exclude = (names, []) if len(names) < len(others) else ([], others)
+    return replace(
+        settings,
+        class_edits=tuple((file, name) for file, name, own in wanted if name != own),
+        classes=(),
+        where=(),
+        limit=None,
+        only=tuple(only),
+        exclude=tuple(exclude),
+        unplaced=(),
+    )

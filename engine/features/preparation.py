@@ -1,0 +1,101 @@
+"""From a data set's pixels to the samples that are analysed: alignment, region, normalisation, scaling."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.memory import allocate
+from engine.core.progress import Progress, blocks, silent
+from engine.core.setting_types import Region
+from engine.errors import Curable, InputError
+from engine.features.alignment import aligned
+from engine.features.samples import Samples, levels
+from engine.settings import Settings
+
+
+def prepare(
+    pixels: Array,
+    rows: Array | None,
+    settings: Settings,
+    progress: Progress = silent,
+    reference: Array | None = None,
+    earlier: Samples | None = None,
+    valid: Array | None = None,
+) -> Samples:
+    """These rows of `pixels`, prepared. New images are given the `reference` of the training samples.
+
+    An `earlier` preparation of the same rows spares aligning them again. Only `valid` pixels (H, W) are used.
+    """
+    samples = Samples(pixels, rows)
+    if pixels.ndim == 2 and (settings.align or settings.normalize or settings.region):
+        raise InputError(
+            "Normalising, aligning and regions apply to images, and this is a table. Turn them off."
+        )
+    if settings.scale and pixels.ndim > 2:
+        raise InputError(
+            "Scaling applies to a table's columns, and these are images. Turn it off, or normalise."
+        )
+    if settings.scale:
+        return scaled(samples, reference, progress)
+    mask = mask_of(settings.region, valid, samples.shape)
+    if settings.align and earlier is not None and earlier.shifts is not None:
+        samples = replace(earlier, offset=None, gain=None)
+    elif settings.align:
+        samples = aligned(samples, reference, progress)
+    samples = replace(samples, mask=mask)
+    return _normalised(samples, progress) if settings.normalize else samples
+
+
+def mask_of(region: Region | None, valid: Array | None, shape: tuple[int, ...]) -> Array | None:
+    """(H, W) bool: the pixels that are analysed. None for all."""
+    mask = valid if region is None else region_mask(region, shape) & (True if valid is None else valid)
+    if mask is not None and valid is not None and not mask.any():
+        raise Curable(
+            f"No pixel{' of the region' * bool(region)} has a value in all the images. "
+            "Fill the gaps in (--missing mean), or leave out the images that have most.",
+            "Fill the Gaps In",
+            missing="mean",
+        )
+    return mask
+
+
+def scaled(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
+    """A table in standard deviations from each column's mean. The `reference` holds both."""
+    parts = list(blocks(len(samples), samples.block_rows))
+    if reference is None:
+        # About the first row, a constant column is exactly zero, and rounding is not blown up.
+        first = samples.values([0])[0]
+        mean = first + sum((samples.values(part) - first).sum(axis=0) for part in parts) / len(samples)
+        squares = sum(np.square(samples.values(part) - mean).sum(axis=0) for part in parts)
+        deviation = np.sqrt(squares / (len(samples) - 1))
+        reference = np.stack([mean, np.where(deviation > 0, deviation, 1)])
+    values = allocate((len(samples), samples.size), np.float64)
+    for part in parts:
+        progress("Scaling the columns", part.start, len(samples))
+        values[part] = (samples.values(part) - reference[0]) / reference[1]
+    return Samples(values, reference=reference)
+
+
+def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
+    """(H, W) bool: the pixels whose centres lie inside."""
+    height, width = shape[:2]
+    if region.x + region.width > width or region.y + region.height > height:
+        raise InputError(
+            f"The region {region} reaches outside the images, which are analysed at {width}x{height}. "
+            "Give X,Y,WIDTH,HEIGHT in pixels of that size."
+        )
+    across = (2 * (np.arange(width) + 0.5 - region.x) / region.width - 1) ** 2
+    down = (2 * (np.arange(height)[:, None] + 0.5 - region.y) / region.height - 1) ** 2
+    mask: Array = (across + down if region.shape == "ellipse" else np.maximum(across, down)) <= 1
+    return mask
+
+
+def _normalised(samples: Samples, progress: Progress) -> Samples:
+    offset, gain = np.empty((len(samples), samples.channels)), np.empty(len(samples))
+    for part in blocks(len(samples), samples.block_rows, "Evening out brightness and contrast", progress):
+        pictures = samples.pictures(part).reshape(part.stop - part.start, -1, samples.channels)
+        offset[part], gain[part] = levels(
+            pictures if samples.mask is None else pictures[:, samples.mask.ravel()]
+        )
+    return replace(samples, offset=offset, gain=gain)

@@ -1,0 +1,125 @@
+"""Fonts for any script, and TrueType copies of those that a PDF could not embed."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from matplotlib import font_manager
+from matplotlib.font_manager import FontEntry
+
+from engine.figures.matplotlib.text import printable
+
+BASE_FONT = "DejaVu Sans"
+
+
+def fonts_for(content: object) -> dict[FontEntry, set[int]]:
+    """The system's fonts for those letters in the content that the base font lacks, each with its letters."""
+    wanted = set(map(ord, printable("".join(_texts(content))))) - _letters(font_manager.findfont(BASE_FONT))
+    chosen = {}
+    for font in _system_fonts() if wanted else ():
+        if found := wanted & _letters(font.fname):
+            chosen[font] = found
+            wanted -= found
+        if not wanted:
+            break
+    return chosen
+
+
+@contextmanager
+def families_for(content: object, truetype: bool) -> Iterator[list[str]]:
+    """Journals ask for `truetype`, as which matplotlib can embed only a .ttf file."""
+    fonts, listed = fonts_for(content), font_manager.fontManager.ttflist
+    others = [font for font in fonts if truetype and not font.fname.lower().endswith(".ttf")]
+    if not others:
+        yield [BASE_FONT, *(font.name for font in fonts)]
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copies = {}
+        for at, font in enumerate(others):
+            _copy_as_truetype(font, fonts[font], path := Path(folder, f"{at}.ttf"))
+            # matplotlib remembers each family's file, so the name is never used again.
+            copies[font] = FontEntry(str(path), name=f"{Path(folder).name} {at}", weight=400, size="scalable")
+        listed += copies.values()
+        try:
+            yield [BASE_FONT, *(copies.get(font, font).name for font in fonts)]
+        finally:
+            listed[:] = [font for font in listed if font not in copies.values()]
+
+
+def _copy_as_truetype(font: FontEntry, letters: set[int], path: Path) -> None:
+    from fontTools.fontBuilder import FontBuilder
+    from fontTools.pens.cu2quPen import Cu2QuPen
+    from fontTools.pens.recordingPen import DecomposingRecordingPen
+    from fontTools.pens.ttGlyphPen import TTGlyphPen
+    from fontTools.ttLib import TTFont
+
+    with TTFont(font.fname, fontNumber=0, lazy=True) as source:
+        known, outlines = source.getBestCmap(), source.getGlyphSet()
+        names = {letter: f"u{letter:04X}" for letter in sorted(letters) if letter in known}
+        glyphs, metrics = {".notdef": TTGlyphPen(None).glyph()}, {".notdef": (0, 0)}
+        for letter, name in names.items():
+            outlines[known[letter]].draw(whole := DecomposingRecordingPen(outlines))
+            whole.replay(Cu2QuPen(pen := TTGlyphPen(None), 1, reverse_direction="glyf" not in source))
+            glyphs[name], metrics[name] = pen.glyph(), source["hmtx"][known[letter]]
+        builder, family = FontBuilder(source["head"].unitsPerEm), re.sub(r"\W", "", font.name, flags=re.ASCII)
+        builder.setupGlyphOrder(list(glyphs))
+        builder.setupCharacterMap(names)
+        builder.setupGlyf(glyphs)
+        builder.setupHorizontalMetrics(metrics)
+        builder.setupHorizontalHeader(ascent=source["hhea"].ascent, descent=source["hhea"].descent)
+    builder.setupNameTable({"familyName": family, "styleName": "Regular", "psName": family or "Font"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(path)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _texts(item)
+    elif is_dataclass(value):
+        for field in fields(value):
+            yield from _texts(getattr(value, field.name))
+
+
+@cache
+def _letters(path: str) -> frozenset[int]:
+    try:
+        font = font_manager.get_font(path)
+    except (OSError, RuntimeError):  # removed since matplotlib listed it, or a bitmap font
+        return frozenset()
+    return frozenset(font.get_charmap())
+
+
+@cache
+def _system_fonts() -> list[FontEntry]:
+    """One installed font of each family, the plain sans-serif ones first."""
+    manager = font_manager.fontManager
+    # matplotlib lists the fonts once and for all, so it would miss one that was installed for this figure.
+    for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
+        try:
+            manager.addfont(path)
+        except (OSError, RuntimeError):
+            continue
+
+    def preference(font: FontEntry) -> tuple[bool, bool, bool, str]:
+        sans = re.search("Sans|Gothic|Meiryo|Hei|Segoe|Arial", font.name)
+        return font.weight not in (400, "normal"), not sans, "JP" not in font.name, font.name
+
+    usable = [
+        font
+        for font in manager.ttflist
+        if font.style == "normal"
+        and "LastResort" not in font.name.replace(" ", "")
+        and Path(font.fname).exists()
+    ]
+    families: dict[str, FontEntry] = {}
+    for font in sorted(usable, key=preference):
+        families.setdefault(font.name, font)
+    return list(families.values())

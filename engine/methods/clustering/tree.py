@@ -1,0 +1,141 @@
+"""The hierarchical tree of the samples, its layout, and its cut into clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.core.dataset import Array, Grouping
+from engine.core.lazy import Lazy, held
+from engine.core.progress import Progress, silent
+from engine.methods.clustering.kmeans import group
+from engine.methods.clustering.linkage import agglomerate
+from engine.methods.distances import DISTANCE_NAMES, pairwise
+
+EXACT_LIMIT = 10_000
+GROUPS = 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes are numbered as in SciPy: the L leaves, then one for each merge."""
+
+    linkage: Array  # (L - 1, 4)
+    leaf_of: Array  # (N,) each sample's leaf
+    method: str
+    distance: str
+    spans: Array  # (2L - 1, 2) each node's first place in the row of leaves, and the place after its last
+    x: Array  # (2L - 1,) each node's position; the leaf at place p stands at p + 0.5
+
+    @classmethod
+    def laid_out(cls, linkage: Array, leaf_of: Array, method: str, distance: str) -> "Tree":
+        """Without recursion: identical samples make a tree as deep as it is wide."""
+        leaves, children = len(linkage) + 1, linkage[:, :2].astype(int).tolist()
+        widths = [1] * leaves + linkage[:, 3].astype(int).tolist()
+        first = [0] * len(widths)
+        for node in reversed(range(leaves, len(widths))):
+            left, right = children[node - leaves]
+            first[left], first[right] = first[node], first[node] + widths[left]
+        x = [place + 0.5 for place in first[:leaves]]
+        for left, right in children:
+            x.append((x[left] + x[right]) / 2)
+        return cls(linkage, leaf_of, method, distance, np.c_[first, np.add(first, widths)], np.array(x))
+
+    @property
+    def leaves(self) -> int:
+        return len(self.linkage) + 1
+
+    @property
+    def grouped(self) -> bool:
+        return self.leaves < len(self.leaf_of)
+
+    @property
+    def heights(self) -> Array:
+        """(L - 1,) of the merges, ascending."""
+        return self.linkage[:, 2]
+
+    @cached_property
+    def places(self) -> Array:
+        """(N,) the place of each sample's leaf."""
+        places: Array = self.spans[:, 0].astype(self.leaf_of.dtype)[self.leaf_of]
+        return places
+
+    @property
+    def description(self) -> str:
+        leaves = f"; leaves are {self.leaves:,} k-means groups" if self.grouped else ""
+        return f"{self.method.capitalize()} linkage, {DISTANCE_NAMES[self.distance]}{leaves}"
+
+    def members(self, node: int) -> Array:
+        """(N,) bool."""
+        places = self.places
+        inside: Array = (places >= self.spans[node, 0]) & (places < self.spans[node, 1])
+        return inside
+
+    def count_at(self, height: float) -> int:
+        """The number of clusters that a cut at this height gives."""
+        return self.leaves - int(np.searchsorted(self.heights, height, side="right"))
+
+    def widest_gap(self) -> int:
+        """The number of clusters, at least two, that lasts over the widest range of heights."""
+        gaps = np.diff(self.heights)[::-1]
+        return int(gaps.argmax()) + 2 if len(gaps) else self.leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    tree: Tree
+    clusters: Grouping  # named "1", "2"... from left to right
+    at_place: Array  # (L,) the cluster of each place
+    height: float  # of the cut, midway between two merges
+
+    @property
+    def count(self) -> int:
+        return len(self.clusters.names)
+
+
+def build_tree(
+    features: Array | Lazy,
+    method: str,
+    distance: str,
+    progress: Progress = silent,
+    exact_limit: int = EXACT_LIMIT,
+    seed: int = 0,
+) -> Tree:
+    leaf_of: Array = np.arange(len(features))
+    if len(features) > exact_limit:
+        leaf_of, features = group(features, GROUPS, seed, progress)
+    linkage = agglomerate(
+        pairwise(held(features), distance, progress), np.bincount(leaf_of), method, progress
+    )
+    return Tree.laid_out(linkage, leaf_of, method, distance)
+
+
+def cut(tree: Tree, count: int) -> Clustering:
+    """Undo the last `count - 1` merges."""
+    count = min(count, tree.leaves)
+    kept = tree.leaves - count
+    starts = np.zeros(tree.leaves, np.int32)
+    starts[tree.spans[tree.linkage[kept:, 1].astype(int), 0]] = 1
+    at_place = np.cumsum(starts, dtype=np.int32)
+    levels = np.r_[0, tree.heights, tree.heights.max(initial=0) * 1.06]
+    codes = at_place[tree.spans[: tree.leaves, 0]][tree.leaf_of]
+    clusters = Grouping(tuple(str(number + 1) for number in range(count)), codes)
+    return Clustering(tree, clusters, at_place, float(levels[kept : kept + 2].mean()))
+
+
+def adjusted_rand_index(classes: Grouping, clusters: Grouping) -> float | None:
+    """Agreement over the labelled samples: 1 for the same groups, 0 for chance. None without classes."""
+    sizes = classes.counts().values()
+    if len(sizes) < 2 or max(sizes) < 2:
+        return None
+    known = classes.codes >= 0
+    one, other = classes.codes[known].astype(np.int64), clusters.codes[known]
+
+    def pairs(codes: Array) -> float:
+        sizes = np.unique(codes, return_counts=True)[1].astype(float)
+        return float(sizes @ (sizes - 1)) / 2
+
+    expected = pairs(one) * pairs(other) / (len(one) * (len(one) - 1) / 2)
+    best = (pairs(one) + pairs(other)) / 2
+    both = pairs(one * len(clusters.names) + other)
+    return 1.0 if best == expected else (both - expected) / (best - expected)

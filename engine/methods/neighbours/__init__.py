@@ -1,0 +1,1 @@
+"""Nearest-neighbour search: the exact search, an index for large sets, and stored neighbour lists."""

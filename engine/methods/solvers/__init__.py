@@ -1,0 +1,1 @@
+"""Eigensolvers. `eigenpairs` chooses between a full decomposition and the Krylov solver."""

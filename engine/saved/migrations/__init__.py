@@ -1,0 +1,1 @@
+"""Migrations, which let the files that earlier releases stored open as they were saved."""

@@ -1,0 +1,69 @@
+"""Image files, recognised by their first bytes. No decoder here starts another program."""
+
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+
+from engine.settings import Settings
+from engine.sources.formats.page import HEAD_BYTES, Page
+
+Decoder = Callable[[str, bytes, Settings], Iterator[Page]]
+"""Takes a file's path, its head, and the settings that say how a stack is taken apart."""
+
+NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
+VIDEO = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"
+# A module is imported when its format is first met. The patterns are strict enough to tell a BMP
+# from a table that starts with "BMI".
+_FORMATS = {
+    "dicom.dicom": rb".{128}DICM",
+    "png.png": rb"\x89PNG\r\n\x1a\n",
+    "common.jpeg": rb"\xff\xd8\xff",
+    "netpbm.netpbm": rb"P[2356](?:\s|#[^\r\n]*[\r\n])++[0-9]",
+    "netpbm.float_map": rb"P[fF]\s++[0-9]",
+    "netpbm.bitmap": rb"P[14](?:\s|#[^\r\n]*[\r\n])++[0-9]",
+    "bmp.bmp": rb"BM.{12}[\x0c\x10\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "common.gif": rb"GIF8[79]a",
+    "common.webp": rb"RIFF.{4}WEBP",
+    "tiff.tiff": rb"II[*+]\0|MM\0[*+]",
+    "common.avif": rb"\0.{3}ftyp(?:avi[fs]|m[is]f1(?:.{4}){1,5}?avi[fs])",
+    "heif.heif": rb"\0.{3}ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)",
+    "jpeg2000.jpeg2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    "fits.fits": rb"SIMPLE  = +[TF]",
+    "nifti.nifti": NIFTI,
+    "video.video": VIDEO,
+    "one_array.npy": rb"\x93NUMPY",
+}
+_TITLES = {"netpbm": "Netpbm", "float_map": "PFM", "bitmap": "Netpbm", "webp": "WebP", "heif": "HEIC"}
+_TITLES |= {"jpeg2000": "JPEG 2000", "nifti": "NIfTI", "video": "video"}
+_SIGNATURES = re.compile(b"|".join(b"(%b)" % pattern for pattern in _FORMATS.values()), re.DOTALL)
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+NAMES = "PNG, JPEG, BMP, GIF, TIFF, WebP, PGM/PPM, HEIC, AVIF, DICOM, FITS or NIfTI"
+
+
+def read_head(path: str) -> bytes:
+    """A file's first bytes: all of a small image. A file object would cost as much as decoding it."""
+    descriptor = os.open(path, _OPEN_FLAGS)
+    try:
+        return os.read(descriptor, HEAD_BYTES)
+    finally:
+        os.close(descriptor)
+
+
+def decoder_for(head: bytes) -> tuple[Decoder, str] | None:
+    """Also the format's name."""
+    match = _SIGNATURES.match(head)
+    if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI and FITS often are gzipped
+        with suppress(zlib.error):
+            match = _SIGNATURES.match(inner := zlib.decompressobj(31).decompress(head, 400))
+            match = match if re.match(NIFTI + b"|SIMPLE  =", inner, re.DOTALL) else None
+    return _decoder(match.lastindex) if match else None
+
+
+@cache
+def _decoder(row: int) -> tuple[Decoder, str]:
+    module, function = list(_FORMATS)[row - 1].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function), _TITLES.get(function, function.upper())

@@ -1,0 +1,202 @@
+"""Arrange the frames of a DICOM file along time, depth and channels, whatever order they are stored in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pydicom
+from pydicom.datadict import keyword_for_tag
+from pydicom.valuerep import DT
+
+from engine.core.dataset import Array
+from engine.sources.formats.page import Unusable
+
+POSITION_DECIMALS = 3  # of a millimetre, to which frames of one slice agree
+PARALLEL_TOLERANCE = 0.01  # the largest difference between the direction cosines of parallel slices
+
+# The functional group of each attribute that can place a frame.
+_GROUP_OF = {
+    "StackID": "FrameContentSequence",
+    "InStackPositionNumber": "FrameContentSequence",
+    "TemporalPositionIndex": "FrameContentSequence",
+    "DimensionIndexValues": "FrameContentSequence",
+    "FrameReferenceDateTime": "FrameContentSequence",
+    "FrameAcquisitionDateTime": "FrameContentSequence",
+    "ImagePositionPatient": "PlanePositionSequence",
+    "ImageOrientationPatient": "PlaneOrientationSequence",
+    "TemporalPositionTimeOffset": "TemporalPositionSequence",
+    "NominalCardiacTriggerDelayTime": "CardiacSynchronizationSequence",
+    "NominalPercentageOfCardiacPhase": "CardiacSynchronizationSequence",
+    "NominalPercentageOfRespiratoryPhase": "RespiratorySynchronizationSequence",
+    "EffectiveEchoTime": "MREchoSequence",
+}
+_TIMES = (
+    "TemporalPositionIndex",
+    "TemporalPositionTimeOffset",
+    "NominalCardiacTriggerDelayTime",
+    "NominalPercentageOfCardiacPhase",
+    "NominalPercentageOfRespiratoryPhase",
+)
+_CLOCKS = ("FrameReferenceDateTime", "FrameAcquisitionDateTime")
+_SECONDS_PER_UNIT = {"TemporalPositionTimeOffset": 1.0, "NominalCardiacTriggerDelayTime": 1e-3}
+
+
+class FrameGrid(NamedTuple):
+    letters: str  # one for each axis of `numbers`
+    numbers: Array  # each frame's index in the file
+    seconds: Array | None = None  # the time of each step along T, if the file states it
+
+
+def stored_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
+    """Put the frames on one axis, in the order of the file."""
+    numbers, steps = np.arange(count), _as_tuple(tags.get("FrameTimeVector"))
+    if milliseconds := float(tags.get("FrameTime") or 0):
+        return FrameGrid("T", numbers, numbers * (milliseconds / 1000))
+    if len(steps) == count > 1:
+        return FrameGrid("T", numbers, np.cumsum(np.array(steps, float)) / 1000)
+    return FrameGrid("Z", numbers)
+
+
+def frame_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
+    """Place the frames by what an enhanced file says about each. Other files keep their order."""
+    if count == 1 or len(tags.get("PerFrameFunctionalGroupsSequence") or ()) != count:
+        return stored_grid(tags, count)
+    attributes = _FrameAttributes(tags, count)
+    slices = _slices(attributes)
+    times = _times(attributes, slices)
+    if len(slices) == 1 and not times:
+        return stored_grid(tags, count)
+    # The frames that share a slice and a time, such as echoes, are channels.
+    channels = attributes.values("DimensionIndexValues") or attributes.values("EffectiveEchoTime")
+    by_slice = []
+    for frames in slices:
+        ordered = sorted(frames, key=channels.__getitem__) if channels else frames
+        by_slice.append(_group_by(ordered, times) if times else [ordered])
+    if len({(len(steps), len(step)) for steps in by_slice for step in steps}) > 1:
+        raise Unusable(
+            f"its {count:,} frames do not fill a grid of slices and times, so some may be missing; "
+            "use --plain to take each frame as a sample"
+        )
+    numbers = np.array(by_slice).swapaxes(0, 1)
+    seconds = _seconds(attributes, numbers) if times else None
+    letters = "".join(letter for letter, size in zip("TZC", numbers.shape, strict=True) if size > 1)
+    return FrameGrid(letters, numbers.squeeze(), seconds)
+
+
+def functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
+    """Return a frame's own functional group, else the one that all frames share, else an empty one."""
+    own = tags.get("PerFrameFunctionalGroupsSequence") or ()
+    holders = [own[number]] if number < len(own) else []
+    for holder in (*holders, *(tags.get("SharedFunctionalGroupsSequence") or ())):
+        if items := holder.get(keyword):
+            group: pydicom.Dataset = items[0]
+            return group
+    return pydicom.Dataset()
+
+
+def slice_depth(orientation: Sequence[float], position: Sequence[float]) -> float:
+    """Return a slice's position along its normal, in millimetres."""
+    directions = np.array(orientation, float)
+    normal = np.cross(directions[:3], directions[3:])
+    return round(float(normal @ np.array(position, float)), POSITION_DECIMALS)
+
+
+class _FrameAttributes:
+    def __init__(self, tags: pydicom.Dataset, count: int) -> None:
+        self._tags, self.count = tags, count
+        self._known: dict[str, list[tuple[Any, ...]]] = {}
+        self._dimensions = [
+            keyword_for_tag(item.get("DimensionIndexPointer") or 0)
+            for item in tags.get("DimensionIndexSequence") or ()
+        ]
+
+    def values(self, keyword: str) -> list[tuple[Any, ...]]:
+        """Return an attribute of every frame, or an empty list if some frame lacks it."""
+        if keyword not in self._known:
+            groups = (functional_group(self._tags, frame, _GROUP_OF[keyword]) for frame in range(self.count))
+            values = [_as_tuple(group.get(keyword)) for group in groups]
+            self._known[keyword] = values if all(values) else []
+        return self._known[keyword]
+
+    def indices(self, keyword: str) -> list[tuple[Any, ...]]:
+        """Return every frame's index along the dimension that the file declares for an attribute."""
+        if keyword not in self._dimensions:
+            return []
+        dimension = self._dimensions.index(keyword)
+        return [indices[dimension : dimension + 1] for indices in self.values("DimensionIndexValues")]
+
+    def values_or_indices(self, keyword: str) -> list[tuple[Any, ...]]:
+        return self.values(keyword) or self.indices(keyword)
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    if value is None or value == "":
+        return ()
+    return tuple(value) if isinstance(value, Sequence) and not isinstance(value, str) else (value,)
+
+
+def _group_by(frames: Sequence[int], keys: Sequence[Any]) -> list[list[int]]:
+    """Group the frames that have equal keys, in the order of the keys."""
+    groups = defaultdict(list)
+    for frame in frames:
+        groups[keys[frame]].append(frame)
+    return [groups[key] for key in sorted(groups)]
+
+
+def _slices(attributes: _FrameAttributes) -> list[list[int]]:
+    """Return the frames of each slice. Parallel slices are ordered by position, as a folder's files are."""
+    frames = range(attributes.count)
+    stacks = attributes.values_or_indices("StackID") or [()] * attributes.count
+    positions = attributes.values("ImagePositionPatient")
+    orientations = attributes.values("ImageOrientationPatient")
+    depths = []
+    if positions and orientations and np.ptp(orientations, axis=0).max() < PARALLEL_TOLERANCE:
+        depths = [slice_depth(orientations[0], position) for position in positions]
+    # The number in the stack comes first, because motion correction moves a slice from one time to the next.
+    keys: Sequence[Any] = attributes.values_or_indices("InStackPositionNumber") or depths
+    if not keys and positions and orientations:  # These slices are not parallel, and keep their order.
+        first_frames: dict[Any, int] = {}
+        planes = zip(positions, orientations, strict=True)
+        keys = [first_frames.setdefault(plane, frame) for frame, plane in enumerate(planes)]
+    keys = keys or attributes.indices("ImagePositionPatient") or [place[::-1] for place in positions]
+    if not keys:
+        return [list(frames)]
+    slices = _group_by(frames, list(zip(stacks, keys, strict=True)))
+    if depths:
+        slices.sort(key=lambda members: (stacks[members[0]], np.mean([depths[frame] for frame in members])))
+    return slices
+
+
+def _times(attributes: _FrameAttributes, slices: list[list[int]]) -> Sequence[Any]:
+    """Return a key for each frame that orders the frames of a slice in time, or an empty list."""
+    candidates = [attributes.values_or_indices(keyword) for keyword in _TIMES]
+    candidates += [attributes.indices(keyword) for keyword in _CLOCKS]
+
+    def varies(keys: Sequence[Any]) -> bool:
+        return bool(keys) and any(len({keys[frame] for frame in frames}) > 1 for frames in slices)
+
+    # Where the file declares another dimension, such as the echo, a later clock time is no step in time.
+    if not varies(attributes.values("DimensionIndexValues")):
+        candidates += [attributes.values(keyword) for keyword in _CLOCKS]
+    return next(filter(varies, candidates), [])
+
+
+def _seconds(attributes: _FrameAttributes, numbers: Array) -> Array | None:
+    """Return the time of each step of a (T, Z, C) grid. Clock times count from the first frame."""
+    for keyword in (*_SECONDS_PER_UNIT, *_CLOCKS):
+        if not (values := attributes.values(keyword)):
+            continue
+        with suppress(ValueError, TypeError):  # A malformed time costs only the column of times.
+            if keyword in _CLOCKS:
+                moments: list[datetime] = [DT(str(value[0])) for value in values]
+                start = min(moments)
+                seconds = np.array([(moment - start).total_seconds() for moment in moments])
+            else:
+                seconds = np.array(values, float)[:, 0] * _SECONDS_PER_UNIT[keyword]
+            steps: Array = seconds[numbers].min(axis=(1, 2))
+            if np.ptp(steps) > 0:
+                return steps
+    return None

@@ -1,0 +1,26 @@
+"""HEIC, at its full depth. libheif turns the picture upright itself."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import cast
+
+import numpy as np
+import pillow_heif
+
+from engine.core.dataset import Array
+from engine.settings import Settings
+from engine.sources.formats.page import Page, stretch, whole
+
+
+def heif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+    # Its own widening to 16 bits is a shift, which would leave white short of the maximum.
+    images = pillow_heif.open_heif(whole(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    for image in images:
+        bits = cast(int, image.info["bit_depth"])
+        white, multiplied = (1 << bits) - 1, image.premultiplied_alpha
+        load = partial(_load, image, white)
+        yield Page(image.size, f"{bits}-bit", load, len(images), premultiplied=multiplied, white=white)
+
+
+def _load(image: object, white: int, fraction: float) -> Array:
+    return stretch(np.asarray(image), white)

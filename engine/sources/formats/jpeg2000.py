@@ -1,0 +1,60 @@
+"""JPEG 2000 and HTJ2K through imagecodecs, at their full depth, which Pillow keeps only for grey."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+
+import imagecodecs
+
+from engine.core.dataset import Array
+from engine.settings import Settings
+from engine.sources.formats.page import Page, Unusable, stretch, whole
+
+_CODESTREAM = b"\xff\x4f\xff\x51"
+_END_OF_CODESTREAM = b"\xff\xd9"
+_SIZES = struct.Struct(">6xH4I16xHB")
+_HIGH_THROUGHPUT = 1 << 14  # the bit of a codestream's capabilities that marks HTJ2K
+
+
+def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+    data = whole(path, head)
+    start = _find_codestream(data)
+    _, right, bottom, left, top, channels, depth = _SIZES.unpack_from(data, start)
+    bits, signed, boxes = (depth & 0x7F) + 1, depth > 0x7F, data[:start]
+    white = 0 if signed else (1 << bits) - 1
+    # The box of channel definitions is where a file marks its alpha.
+    colors = channels in (1, 3) or (channels in (2, 4) and b"cdef" in boxes)
+    bands = () if colors else tuple(f"channel {number + 1}" for number in range(channels))
+
+    def load(_: float) -> Array:
+        values = decode_jpeg2000(data)
+        return values if signed or b"pclr" in boxes else stretch(values, white)
+
+    yield Page(
+        (right - left, bottom - top), f"{bits}-bit{' signed' * signed}", load, white=white, bands=bands
+    )
+
+
+def decode_jpeg2000(data: bytes) -> Array:
+    """Decode a JPEG 2000 or HTJ2K file, or a bare codestream, to (H, W) or (H, W, C)."""
+    start = _find_codestream(data)
+    try:
+        return imagecodecs.jpeg2k_decode(data)
+    except (imagecodecs.Jpeg2kError, NotImplementedError):
+        # OpenJPEG lacks parts of HTJ2K, such as 32-bit values. OpenJPH has more of them, but it ignores a
+        # file's palette, and it accepts a codestream that is cut short.
+        high_throughput = _SIZES.unpack_from(data, start)[0] & _HIGH_THROUGHPUT
+        if not high_throughput or not data.removesuffix(b"\0").endswith(_END_OF_CODESTREAM):
+            raise
+    with suppress(RuntimeError, ValueError):
+        if b"pclr" not in data[:start]:
+            return imagecodecs.htj2k_decode(data[start:], planar=False)
+    raise Unusable("its High-Throughput JPEG 2000 (HTJ2K) data cannot be decoded; save it in another format")
+
+
+def _find_codestream(data: bytes) -> int:
+    start = 0 if data.startswith(_CODESTREAM) else data.find(b"jp2c" + _CODESTREAM) + 4
+    start = start if data.startswith(_CODESTREAM, start) else data.find(_CODESTREAM)
+    if start < 0:
+        raise Unusable("the file is damaged or cut short (no JPEG 2000 codestream)")
+    return start

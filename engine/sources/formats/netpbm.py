@@ -1,0 +1,151 @@
+"""PBM, PGM, PPM and PFM.
+
+Pillow cuts 16-bit colour to 8 bits, rescales other maxima one pixel at a time, has no colour PFM, and
+reads only the first image of a file.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.settings import Settings
+from engine.sources.formats.page import HEAD_BYTES, Page, Unusable, stream, stretch, whole
+
+_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 3 + rb"(?:#[^\r\n]*)?\s")
+_BITS_HEADER = re.compile(rb"P4" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 2 + rb"(?:#[^\r\n]*)?\s")
+_FLOAT_HEADER = re.compile(rb"P([fF])\s+([0-9]{1,10})\s+([0-9]{1,10})\s+(-?)[0-9.eE+-]+\s")
+_COMMENT = re.compile(rb"#[^\r\n]*")
+_WORDS = re.compile(rb".{1,100000}\S*", re.DOTALL)  # a block that ends between two numbers
+
+
+def netpbm(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+    """A binary file may hold several images, one after another."""
+    if not (header := _HEADER.match(head)):
+        raise Unusable("the file is damaged or cut short (no PGM or PPM header)")
+    if header[1] in b"23":
+        yield _text_page(path, head, header)
+    else:
+        yield from _sequence(path, head, _HEADER, _binary_page, settings)
+
+
+def bitmap(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+    if head.startswith(b"P4"):
+        return _sequence(path, head, _BITS_HEADER, _bits_page, settings)
+    from PIL.PpmImagePlugin import PpmImageFile
+
+    from engine.sources.formats.pillow import pillow_pages
+
+    return pillow_pages(PpmImageFile, path, head)
+
+
+_Read = Callable[[int], bytes]
+
+
+def _sequence(
+    path: str,
+    head: bytes,
+    pattern: re.Pattern[bytes],
+    describe: Callable[[re.Match[bytes], _Read], tuple[Page, int]],
+    settings: Settings,
+) -> Iterator[Page]:
+    with stream(path if len(head) == HEAD_BYTES else "", head) as file:
+        end, at, count = file.seek(0, os.SEEK_END), 0, 0
+
+        def read(start: int, size: int) -> bytes:
+            if start + size > end:
+                raise Unusable("the file is cut short")
+            file.seek(start)
+            return file.read(size)
+
+        def header_at(start: int) -> re.Match[bytes] | None:
+            return (
+                pattern.match(read(start, max(0, min(1024, end - start))).lstrip()) if start < end else None
+            )
+
+        header = pattern.match(head)
+        if header is None:
+            raise Unusable("the file is damaged or cut short (no PBM header)")
+        while header:
+            start = at + header.end()
+            length = describe(header, bytes)[1]
+            if end - start == length + 1 and read(start - 1, 2) == b"\r\n":
+                start += 1  # a header written with Windows line ends
+            page, at = describe(header, partial(read, start))[0], start + length
+            header = None if settings.plain else header_at(at)
+            if header:
+                at += read(at, min(1024, end - at)).index(b"P")
+            count = count or (max(2, end // at) if header else 1)
+            yield page._replace(of=count)
+
+
+def _layout(header: re.Match[bytes]) -> tuple[tuple[int, ...], int]:
+    """The shape, and the value of white."""
+    kind, width, height, white = map(int, header.groups())
+    if not 0 < white < 65536:
+        raise Unusable("the file is damaged or cut short (no PGM or PPM header)")
+    return (height, width, 3) if kind in (3, 6) else (height, width), white
+
+
+def _binary_page(header: re.Match[bytes], read: _Read) -> tuple[Page, int]:
+    shape, white = _layout(header)
+    dtype = np.dtype(">u1" if white < 256 else ">u2")
+    length = math.prod(shape) * dtype.itemsize
+
+    def load(_: float) -> Array:
+        return stretch(np.frombuffer(read(length), dtype).reshape(shape), white)
+
+    return Page((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white), length
+
+
+def _bits_page(header: re.Match[bytes], read: _Read) -> tuple[Page, int]:
+    width, height = int(header[1]), int(header[2])
+    length = (width + 7) // 8 * height
+
+    def load(_: float) -> Array:
+        return np.asarray(
+            np.unpackbits(np.frombuffer(read(length), np.uint8).reshape(height, -1), 1, width) == 0
+        )
+
+    return Page((width, height), "1-bit", load), length
+
+
+def _text_page(path: str, head: bytes, header: re.Match[bytes]) -> Page:
+    shape, white = _layout(header)
+
+    def load(_: float) -> Array:
+        blocks = _WORDS.finditer(_COMMENT.sub(b"", whole(path, head)[header.end() :]))
+        values = np.concatenate([np.array(block[0].split(), np.uint16) for block in blocks])
+        return stretch(_shaped(values, shape), white)
+
+    return Page((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white)
+
+
+def float_map(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+    """A negative scale marks little-endian values, and the bottom row comes first."""
+    if not (header := _FLOAT_HEADER.match(head)):
+        raise Unusable("the file is damaged or cut short (no PFM header)")
+    width, height, dtype = int(header[2]), int(header[3]), "<f4" if header[4] else ">f4"
+    shape = (height, width, 3) if header[1] == b"F" else (height, width)
+
+    def load(_: float) -> Array:
+        return _shaped(_binary(whole(path, head), header.end(), dtype, shape), shape)[::-1]
+
+    yield Page((width, height), "32-bit float", load)
+
+
+def _binary(data: bytes, start: int, dtype: str, shape: tuple[int, ...]) -> Array:
+    step = np.dtype(dtype).itemsize
+    if data[start - 1 : start + 1] == b"\r\n" and len(data) - start == math.prod(shape) * step + 1:
+        start += 1  # a header written with Windows line ends
+    return np.frombuffer(data, dtype, (len(data) - start) // step, start)
+
+
+def _shaped(values: Array, shape: tuple[int, ...]) -> Array:
+    if len(values) < math.prod(shape):
+        raise Unusable("the file is cut short")
+    return values[: math.prod(shape)].reshape(shape)

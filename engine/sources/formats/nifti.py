@@ -1,0 +1,101 @@
+"""NIfTI 1 and 2 through NiBabel, with the slope and intercept applied, in the RAS orientation.
+
+X then runs to the subject's right, Y to the front and Z upwards. Y gives the rows.
+"""
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.settings import Settings
+from engine.sources.formats.page import Page, Unusable, stack_pages, unpacked, whole_or_unusable
+from engine.sources.stacks import ALL, Index, Stack, cut
+
+logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it reports what it has mended in a header
+_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+REORIENTED = "flipped or turned to the RAS orientation (right, anterior, superior)"
+
+
+def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+    with unpacked(path, head) as (file, length):
+        kind: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
+        file.seek(0)
+        image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=file)}, mmap=False)
+        values, header = image.dataobj, image.header
+        shape, dtype = tuple(map(int, image.shape)), values.dtype
+        letters = "XYZTCQR"[: len(shape)]
+        if dtype.names:  # red, green and blue
+
+            def read(index: Index) -> Array:
+                return np.stack([values[index[:-1]][name] for name in dtype.names[:3]], axis=-1)[
+                    ..., index[-1]
+                ]
+
+            stack = Stack(f"{letters}S", (*shape, 3), np.dtype("u1"), read)
+        elif dtype.kind not in "iuf":
+            raise Unusable("its values are complex")
+        else:
+            dtype = dtype if (values.slope, values.inter) == (1, 0) else np.result_type(dtype, np.float32)
+            seconds = float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0)
+            stack = Stack(
+                letters, shape, dtype, lambda index: values[index].astype(dtype), seconds=round(seconds, 6)
+            )
+        needed = values.offset + math.prod(shape) * values.dtype.itemsize
+        stack = replace(stack, read=whole_or_unusable(stack.read, length, needed))
+        order, flipped = ras_axes(header)
+        changes: tuple[str, ...] = ()
+        if not settings.plain and (flipped or order != sorted(order)):
+            stack, changes = _reorient(stack, order, flipped), (REORIENTED,)
+        for page in stack_pages(cut("The NIfTI file", stack, settings)):
+            yield page._replace(changes=changes)
+
+
+def ras_axes(header: Any) -> tuple[list[int], list[int]]:
+    """Return the stored axes that become X, Y and Z, and the stored axes that must be flipped.
+
+    A single slice stays one image in whatever plane it lies: the axis of length 1 becomes Z.
+    A file that states no orientation stays as it is stored.
+    """
+    sides = header.get_data_shape()[:3]
+    axes = list(range(len(sides)))
+    if not (header["sform_code"] or header["qform_code"]):
+        return axes, []
+    affine = header.get_best_affine()
+    if not np.isfinite(affine).all():
+        return axes, []
+    targets, directions = nibabel.orientations.io_orientation(affine).T  # type: ignore[no-untyped-call]
+    long_axes = [axis for axis in axes if sides[axis] > 1]
+    if len(long_axes) < 2 or np.isnan(targets[long_axes]).any():
+        return axes, []
+    order = sorted(long_axes, key=lambda axis: targets[axis])
+    order += [axis for axis in axes if axis not in long_axes]
+    return order, [axis for axis in long_axes if directions[axis] < 0]
+
+
+def _reorient(stack: Stack, order: list[int], flipped: list[int]) -> Stack:
+    """Flip and reorder the first axes of a stack.
+
+    A gzipped file can be read quickly only from front to back. So the axes up to the last one that changes
+    are read whole, and that block is kept until another is needed. It is one slice, or else one volume.
+    """
+    changed = [axis for axis, stored in enumerate(order) if stored != axis or axis in flipped]
+    whole_axes = max(2, changed[-1] + 1)
+    order = order[:whole_axes]
+    kept: list[tuple[Index, Array]] = []
+
+    def read(index: Index) -> Array:
+        rest = index[whole_axes:]
+        if not kept or kept[0][0] != rest:
+            kept.clear()
+            block = np.flip(stack.read((*[ALL] * whole_axes, *rest)), tuple(flipped))
+            kept.append((rest, np.moveaxis(block, order, range(whole_axes))))
+        return np.array(kept[0][1][index[:whole_axes]])
+
+    shape = (*(stack.shape[axis] for axis in order), *stack.shape[whole_axes:])
+    return replace(stack, shape=shape, read=read)

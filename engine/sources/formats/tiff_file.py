@@ -1,0 +1,106 @@
+"""An open TIFF file, with the facts about its chain of pages that tifffile does not report."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import tifffile
+from tifffile import FILETYPE
+
+from engine.sources.formats.page import Unusable, stream
+
+CUT_SHORT = "the file is cut short"
+_SUBFILE_TYPE_TAG = 254
+_DESCRIPTION_TAG = 270
+_MAX_TAGS_PER_PAGE = 4096  # the limit of tifffile
+
+
+class OpenTiff:
+    """Counts the pages whose directories are whole.
+
+    tifffile takes the last bytes of a partial directory for a link to the next page. That link can lead
+    back to the first page, so `len(file.pages)` and `file.series` must not be used if `is_cut` is true.
+    """
+
+    def __init__(self, file: tifffile.TiffFile) -> None:
+        self.file = file
+        self.first = file.pages.first
+        self.page_count = 0
+        self.is_cut = False
+        self.has_lost_description = False
+        self.full_pages: list[int] = []  # the pages that are neither previews nor masks
+        self.masks: dict[int, int] = {}  # from the index of a page to the index of its mask
+        self.next_offsets: list[int] = []  # where each page says that the next one is
+        self._tag_format = file.byteorder + ("HHQ8s" if file.is_bigtiff else "HHI4s")
+        self._follow_links()
+
+    def _follow_links(self) -> None:
+        handle, form = self.file.filehandle, self.file.tiff
+        offset, visited = self.first.offset, set()
+        while offset and offset not in visited:
+            visited.add(offset)
+            directory = self._read_directory(offset)
+            if directory is None:
+                self.is_cut = True
+                return
+            tags, offset = directory
+            if not self.page_count:
+                for code, _, length, value in struct.iter_unpack(self._tag_format, tags):
+                    if code == _DESCRIPTION_TAG and length > form.tagoffsetthreshold:
+                        start = int.from_bytes(value, "little" if form.byteorder == "<" else "big")
+                        self.has_lost_description |= start + length > handle.size
+            self._add_page(tags)
+            self.next_offsets.append(offset)
+
+    def _read_directory(self, offset: int) -> tuple[bytes, int] | None:
+        """Return a page's tags and the offset of the next page, or None if they are not all there."""
+        handle, form = self.file.filehandle, self.file.tiff
+        if offset + form.tagnosize > handle.size:
+            return None
+        handle.seek(offset)
+        count = struct.unpack(form.tagnoformat, handle.read(form.tagnosize))[0]
+        length = count * form.tagsize
+        if not 0 < count <= _MAX_TAGS_PER_PAGE or handle.tell() + length + form.offsetsize > handle.size:
+            return None
+        return handle.read(length), struct.unpack(form.offsetformat, handle.read(form.offsetsize))[0]
+
+    def _add_page(self, tags: bytes) -> None:
+        # Tags are sorted by their codes, and the subfile type has the lowest code.
+        form = self.file.tiff
+        code, stored_as, _, value = struct.unpack_from(self._tag_format, tags)
+        number_format = "H" if stored_as == tifffile.DATATYPE.SHORT else "I"
+        kind = (
+            struct.unpack_from(form.byteorder + number_format, value)[0] if code == _SUBFILE_TYPE_TAG else 0
+        )
+        kind &= FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
+        if not kind:
+            self.full_pages.append(self.page_count)
+        elif kind == FILETYPE.MASK and self.full_pages:
+            self.masks.setdefault(self.full_pages[-1], self.page_count)
+        self.page_count += 1
+
+    def page(self, index: int) -> Any:
+        if index >= self.page_count:
+            raise Unusable(CUT_SHORT if self.is_cut else "one of its planes is missing from the file")
+        try:
+            return self.file.pages.get(index).aspage()
+        except tifffile.TiffFileError as error:
+            raise Unusable("the file is damaged or cut short") from error
+
+    def count_contiguous_planes(self, page: Any) -> int:
+        """Count the planes that fit between the start of a page's pixels and the end of the file."""
+        return max(0, int((self.file.filehandle.size - page.dataoffsets[0]) // page.nbytes))
+
+    def check_end(self) -> None:
+        if self.is_cut:
+            raise Unusable(f"{CUT_SHORT} after page {self.page_count}")
+
+
+@contextmanager
+def open_tiff(path: str, head: bytes) -> Iterator[OpenTiff]:
+    # tifffile must not open the other files that an OME file names, because they could be anywhere.
+    with stream(path, head) as handle, tifffile.TiffFile(handle, _multifile=False) as file:
+        if not file.pages:
+            raise Unusable(CUT_SHORT)
+        yield OpenTiff(file)

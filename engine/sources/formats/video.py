@@ -1,0 +1,97 @@
+"""MP4, MOV, AVI, MKV and WebM through FFmpeg, a frame at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import av
+import numpy as np
+from av.sidedata.sidedata import SideDataContainer
+
+from engine.core.dataset import Array
+from engine.errors import InputError
+from engine.settings import Settings
+from engine.sources.formats.page import Page, Place, Unusable, turned, upright, upright_size
+from engine.sources.formats.video_frames import (
+    choose_track,
+    estimate_frame_count,
+    open_video,
+    timed_frames,
+)
+from engine.sources.stacks import Stack, cut
+
+MADE_SQUARE = "resized in width to make the pixels square"
+# The key tells whether rows and columns are swapped, and whether x and y are then reversed.
+_EXIF_ORIENTATIONS = {
+    (False, False, False): 1,
+    (False, True, False): 2,
+    (False, True, True): 3,
+    (False, False, True): 4,
+    (True, False, False): 5,
+    (True, True, False): 6,
+    (True, True, True): 7,
+    (True, False, True): 8,
+}
+
+
+def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+    with open_video(path, head) as container:
+        track = choose_track(container, path, head)
+        count = max(2, estimate_frame_count(container, track))
+        form = track.codec_context.format
+        parts = [part for part in form.components if not part.is_alpha] if form else []
+        bits = max([8, *(part.bits for part in parts)])
+        grey = len(parts) == 1 and not (form and form.has_palette)
+        wanted = ("gray", "gray16le")[bits > 8] if grey else ("rgb24", "rgb48le")[bits > 8]
+        pixel_aspect = track.sample_aspect_ratio or 1
+
+        def display_width(stored_width: int) -> int:
+            return max(1, round(stored_width * pixel_aspect))
+
+        shape: tuple[int, ...] = (count, track.codec_context.height, display_width(track.codec_context.width))
+        if not grey:
+            shape += (3,)
+        # The cut only settles the axes and checks the limits: frames cannot be read out of turn.
+        layout = cut("The video", Stack("TYXS"[: len(shape)], shape, np.dtype("u1"), tuple), settings)
+        if layout.axes.along != 0 or layout.picture != (1, 2):
+            raise InputError(
+                "A video is read frame by frame. Only its colours can be sliced; --every thins it."
+            )
+
+        def load(frame: av.VideoFrame, width: int, orientation: int, _fraction: float) -> Array:
+            pixels = frame.to_ndarray(format=wanted, width=width)
+            return upright(pixels[..., layout.fixed[3]] if 3 in layout.fixed else pixels, orientation)
+
+        index = -1
+        for index, (frame, seconds) in enumerate(timed_frames(container, track, path, head)):
+            width, orientation = display_width(frame.width), _orientation(frame)
+            changes = turned(orientation)
+            if width != frame.width:
+                changes += (MADE_SQUARE,)
+            yield Page(
+                upright_size(width, frame.height, orientation),
+                f"{bits}-bit",
+                partial(load, frame, width, orientation),
+                max(count, index + 1),
+                changes,
+                white=(1 << bits) - 1,
+                place=Place(layout.axes, "frame", index, seconds),
+            )
+        if index < 0:
+            raise Unusable("it has no frames that can be decoded")
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    """Return the EXIF orientation that is nearest to the frame's display matrix."""
+    try:
+        # `frame.side_data` would make a reference cycle, and keep each frame until garbage is collected.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    except ValueError:
+        # PyAV 17 lists no side data if it does not know one of the kinds, such as a JPEG frame's EXIF.
+        return (1, 8, 3, 6)[round(frame.rotation / 90) % 4]
+    if matrix is None:
+        return 1
+    # The matrix shows the stored point (x, y) at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(b) + abs(c) > abs(a) + abs(d):
+        return _EXIF_ORIENTATIONS[True, c < 0, b < 0]
+    return _EXIF_ORIENTATIONS[False, a < 0, d < 0]

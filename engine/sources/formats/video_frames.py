@@ -1,0 +1,162 @@
+"""Open a video with FFmpeg, choose its track, and decode the frames with their times."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from itertools import islice
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from engine.core.phrases import quoted
+from engine.sources.formats.page import Unusable, stream
+from engine.sources.formats.video_structure import AVI, codec_names, container_format, is_cut_short
+
+MOST_PACKETS_TO_CHOOSE_A_TRACK = 100
+UNKNOWN_AVI_FRAME_COUNT = 1 << 30  # FFmpeg states this count when it writes to a pipe.
+CONVERT_IT = "convert the video to H.264 or FFV1"
+
+
+@contextmanager
+def open_video(path: str, head: bytes) -> Iterator[InputContainer]:
+    # With the demuxer named, no file can pose as a playlist that leads to other files or to the network.
+    # Tags such as the title are never used, so their encoding does not matter.
+    with (
+        stream(path, head) as file,
+        av.open(file, "r", container_format(head), metadata_errors="replace") as container,
+    ):
+        yield container
+
+
+def choose_track(container: InputContainer, path: str, head: bytes) -> av.VideoStream:
+    """Return the first video track that is not cover art. Raise `Unusable` if it cannot be decoded."""
+    tracks = [track for track in container.streams.video if not _is_attachment(track)]
+    if not tracks:
+        _check_whole(container, path, head)
+        raise Unusable("it has sound but no pictures")
+    chosen = tracks[0]
+    if len(tracks) > 1:
+        # Cover art can also be stored as an ordinary track that has one frame.
+        with open_video(path, head) as probe:
+            packets = probe.demux(*(probe.streams[track.index] for track in tracks))
+            counts = Counter(
+                packet.stream.index
+                for packet in islice(packets, MOST_PACKETS_TO_CHOOSE_A_TRACK)
+                if packet.size
+            )
+        moving = (track for track in tracks if len(track.index_entries) > 1 or counts[track.index] > 1)
+        chosen = next(moving, chosen)
+    if not chosen.codec_context:
+        _check_whole(container, path, head)
+        with stream(path, head) as file:
+            names = codec_names(file, container_format(head))
+        position = sum(not _is_attachment(track) for track in list(container.streams)[: chosen.index])
+        name = f" {quoted(names[position])}" if position < len(names) and names[position] else ""
+        raise Unusable(f"its codec{name} is not supported; {CONVERT_IT}")
+    return chosen
+
+
+def estimate_frame_count(container: InputContainer, track: av.VideoStream) -> int:
+    """Return the number of frames that the header suggests, or 0 if it does not tell."""
+    if track.frames >= UNKNOWN_AVI_FRAME_COUNT:
+        return 0
+    seconds = (container.duration or 0) / av.time_base
+    return track.frames or round(seconds * float(track.average_rate or 1))
+
+
+def timed_frames(
+    container: InputContainer, track: av.VideoStream, path: str, head: bytes
+) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    """Yield each frame with its time in seconds since the first. Then raise `Unusable` if some are lost."""
+    frames = _decode(container, track, path, head)
+    if container_format(head) == AVI:
+        timed = _with_decoding_times(frames, track)
+    else:
+        timed = ((frame, frame.time) for frame in frames)
+    start = None
+    for frame, time in timed:
+        if start is None:
+            start = time
+        yield frame, None if time is None or start is None else round(time - start, 6)
+
+
+def _is_attachment(track: av.stream.Stream) -> bool:
+    """Tell whether this track is cover art, or the thumbnails of chapters."""
+    return Disposition.attached_pic in track.disposition
+
+
+def _check_whole(container: InputContainer, path: str, head: bytes) -> None:
+    # The index shows a loss even where the file does not state the length of its data.
+    indexed_end = max(
+        (entry.pos + entry.size for track in container.streams.video for entry in track.index_entries),
+        default=0,
+    )
+    with stream(path, head) as file:
+        if indexed_end > file.seek(0, io.SEEK_END) or is_cut_short(file, container_format(head)):
+            raise Unusable("it is cut short")
+
+
+def _decode(
+    container: InputContainer, track: av.VideoStream, path: str, head: bytes
+) -> Iterator[av.VideoFrame]:
+    track.thread_type = "AUTO"
+    packets, failure = container.demux(track), None
+    try:
+        for packet in packets:
+            # The decoder would invent the pixels that an incomplete packet lacks.
+            if packet.is_corrupt:
+                raise Unusable("it is damaged or cut short")
+            if packet.size:
+                yield from packet.decode()
+    except av.error.PatchWelcomeError as error:
+        name = quoted(track.codec_context.name)
+        raise Unusable(f"this variant of the codec {name} is not supported; {CONVERT_IT}") from error
+    except (av.FFmpegError, Unusable) as error:
+        failure = error
+    try:
+        _check_whole(container, path, head)
+    except Unusable as error:
+        failure = error
+    if failure is None:
+        yield from _flush(track)
+        return
+    # The decoder holds some frames back until earlier ones arrive. Those are lost, so these would get
+    # the wrong numbers.
+    with suppress(av.FFmpegError):
+        remaining = _flush(track)
+        yield from remaining[: max(0, len(remaining) - track.codec_context.reorder_depth)]
+    raise failure
+
+
+def _flush(track: av.VideoStream) -> list[av.VideoFrame]:
+    """Return the frames that are still in the decoder."""
+    frames = track.decode(None)
+    for frame in frames:
+        frame.time_base = track.time_base
+    return frames
+
+
+def _with_decoding_times(
+    frames: Iterator[av.VideoFrame], track: av.VideoStream
+) -> Iterator[tuple[av.VideoFrame, float | None]]:
+    """Time each frame by the packet at which it leaves the decoder.
+
+    AVI stores no presentation times, and FFmpeg's guesses are out of order if there are B-frames.
+    The last frames leave the decoder after the last packet, so they continue at the frame rate.
+    """
+    tick = track.time_base or Fraction(1)
+    time, shortest_step = None, None
+    for frame in frames:
+        previous = time
+        if frame.dts is not None:
+            time = frame.dts * tick
+            if previous is not None and time > previous:
+                shortest_step = min(time - previous, shortest_step or time - previous)
+        elif previous is None:
+            time = Fraction(0)
+        else:
+            time = previous + (shortest_step or (1 / track.guessed_rate if track.guessed_rate else tick))
+        yield frame, float(time)

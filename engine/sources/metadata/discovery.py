@@ -1,0 +1,158 @@
+"""The sheets that lie with a source, and are read without being asked for."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+
+from engine.core.dataset import Dataset
+from engine.core.names import without_index
+from engine.core.paths import same_file
+from engine.errors import InputError
+from engine.sources.ignore import OUTPUT_HEADER, SHEET_ENDINGS
+from engine.sources.layout import split_named
+from engine.sources.zip_files import ZIP, open_under, reading_members
+
+LABELS_FILES = tuple(
+    f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
+)
+MOST_FILES_BESIDE = 2_000  # that are looked into, apart from those that are named as the source
+SMALL_WORKBOOK = 2_000_000  # bytes
+SPARE_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
+EXPORT_MARK = "EigenLens checksum"
+
+
+def is_one_file(dataset: Dataset) -> bool:
+    return all(file.startswith(f"{dataset.name}#") for file in dataset.files)
+
+
+def is_export(path: Path) -> bool:
+    """Whether the window exported this labels file."""
+    return EXPORT_MARK.encode() in _first_line(path)
+
+
+def _first_line(path: Path) -> bytes:
+    """A spreadsheet may have saved an export again, as UTF-16 too."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.readline(4096).replace(b"\0", b"")
+    return b""
+
+
+def sheets_of(dataset: Dataset) -> dict[Path, bool]:
+    """The user's files that may be sheets, the one that counts most first, and whether its name says so."""
+    if dataset.root is None:
+        return {}
+    wrappers, splits = _folders(dataset)
+    named = [
+        path for folder in (*wrappers, *splits) for path in _files_in(folder, dataset) if not is_export(path)
+    ]
+    found = (
+        _beside(dataset, dataset.root)
+        if is_one_file(dataset)
+        else [dataset.root / name for name in dataset.sheets]
+    )
+    with reading_members():
+        others = {
+            path: path.name.lower() in LABELS_FILES
+            for path in found
+            if not any(same_file(path, other) for other in named) and not _is_ours(path, dataset.root)
+        }
+    return dict.fromkeys(named, True) | dict(sorted(others.items(), key=lambda item: not item[1]))
+
+
+def _start(path: Path, root: Path) -> bytes:
+    with suppress(OSError, ValueError, InputError), open_under(root, path) as file:
+        return file.read(1 << 16).replace(b"\0", b"")
+    return b""
+
+
+def _is_ours(path: Path, root: Path) -> bool:
+    start = _start(path, root)
+    first, _, rest = start.partition(b"\n")
+    square = first.startswith(b"\xef\xbb\xbffile," + rest.partition(b",")[0])  # distances.csv
+    return not start or square or EXPORT_MARK.encode() in first or bool(OUTPUT_HEADER.match(start))
+
+
+def _beside(dataset: Dataset, folder: Path) -> list[Path]:
+    """The folder may hold anything, so only a file that starts with the source's name, or has it, is read."""
+    paths, stem = [], dataset.name.partition(".")[0]
+    with suppress(OSError):
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(SHEET_ENDINGS))  # noqa: PTH208
+        others = [name for name in names if not name.startswith(stem)]
+        for name in [*(name for name in names if name.startswith(stem)), *others[:MOST_FILES_BESIDE]]:
+            if name == dataset.name or name.startswith((".", "~$")) or not (path := folder / name).is_file():
+                continue
+            start = _start(path, folder)
+            small_workbook = (
+                start.startswith(ZIP) and path.stat().st_size < SMALL_WORKBOOK and not dataset.is_table
+            )
+            if (
+                f"{dataset.name}#".encode() in start
+                or small_workbook
+                or (name.startswith(stem) and not dataset.is_table)
+            ):
+                paths.append(path)
+    return paths
+
+
+def exports_of(dataset: Dataset) -> list[Path]:
+    """The labels files that the window has exported for this source, the one that counts most first."""
+    return [path for folder in _folders(dataset)[0] for path in _files_in(folder, dataset) if is_export(path)]
+
+
+def belongs_to(path: Path, dataset: Dataset) -> bool:
+    """Whether an export is this source's by its place alone, however much the samples have changed."""
+    if is_one_file(dataset) or _is_zipped(dataset):
+        return path.name == f"{dataset.name}.labels.csv"
+    return any(same_file(path, export) for export in exports_of(dataset))
+
+
+def export_place(dataset: Dataset) -> Path:
+    """Where exported labels are found again and replace nothing of the user's."""
+    root = (_folders(dataset)[0] or [Path()])[0]
+    name = f"{dataset.name}.labels.csv" if is_one_file(dataset) or _is_zipped(dataset) else "labels.csv"
+    for path in exports_of(dataset):
+        unchanged = re.fullmatch(
+            rb"\W*file\W+class\W+source class\W+EigenLens checksum \([^()]*\)\W*", _first_line(path)
+        )
+        if unchanged and path.name in (name, SPARE_NAME):
+            return path
+    taken = {path.name.lower() for path in _files_in(root, dataset)}
+    return root / (SPARE_NAME if name.lower() in taken else name)
+
+
+def _is_zipped(dataset: Dataset) -> bool:
+    return dataset.root is not None and dataset.root.is_file()
+
+
+def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
+    """The source's folder with those that wrap all its images; and those of its splits."""
+    if dataset.root is None:
+        return [], []
+    if _is_zipped(dataset):
+        return [dataset.root.parent], []
+    folders = {file.rpartition("/")[0] for file in dataset.files}
+    wrapper = Path(posixpath.commonpath(folders))
+    children = {Path(folder).relative_to(wrapper).parts[:1] for folder in folders}
+    return (
+        [dataset.root / folder for folder in reversed([wrapper, *wrapper.parents])],
+        [dataset.root / wrapper / child[0] for child in sorted(children) if child and split_named(child[0])],
+    )
+
+
+def _files_in(folder: Path, dataset: Dataset) -> Iterator[Path]:
+    # Trying the usual spellings is quicker than listing 70,000 images again.
+    holders = {without_index(file) for file in (dataset.files[0], dataset.files[-1]) if "#" in file}
+    names = [SPARE_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES]
+    for name in [f"{dataset.name}.labels.csv"] if _is_zipped(dataset) else names:
+        stem, _, extension = name.rpartition(".")
+        for parts in product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper())):
+            with suppress(OSError):
+                if (path := folder / ".".join(parts)).is_file():
+                    yield path
+                    break

@@ -1,0 +1,134 @@
+"""The members of a ZIP, read in place. The ZIP stands where a folder would."""
+
+import io
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+from engine.core.names import printable
+from engine.core.ordering import natural_order
+from engine.errors import InputError
+from engine.sources import limits
+from engine.sources.ignore import SYSTEM_NAMES
+
+ZIP = b"PK\3\4"
+UTF8_FLAG = 0x800
+UNICODE_PATH_FIELD = 0x7075  # the id of Info-ZIP's extra field, which WinRAR writes too
+# macOS and Linux write UTF-8 without the flag, and Windows writes its own code page.
+# cp850 has the accented letters of cp437 at the same codes, cp932 extends Shift-JIS, and gb18030 extends GBK.
+NAME_ENCODINGS = ("utf-8", "cp850", "cp932", "gb18030")
+_WORD = re.compile(rb"[\x40-\xff]+")  # no byte of a two-byte character is below 0x40
+_is_reading = ContextVar("is_reading", default=False)
+
+
+@lru_cache(1)
+def is_zip(root: str) -> bool:
+    return Path(root).is_file()
+
+
+@lru_cache(1)
+def _opened(root: str) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+    """Kept, as a directory of 70,000 names takes far longer to read than a member."""
+    archive = zipfile.ZipFile(root)
+    files = archive.infolist()
+    encoding = _encoding_of([_stored_name(member) for member in files if not _declared_name(member)])
+    names = (
+        _declared_name(member) or _stored_name(member).decode(encoding, "surrogateescape") for member in files
+    )
+    # The second byte of a Japanese or Chinese character can be a backslash, so names are decoded first.
+    paths = (name.partition("\0")[0].replace("\\", "/") for name in names)
+    return archive, {
+        "/".join(part for part in path.split("/") if part not in ("", ".", "..")): member
+        for path, member in zip(paths, files, strict=True)
+        if not path.endswith("/")
+    }
+
+
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    """Return the bytes of a name that is not flagged as UTF-8. `zipfile` has decoded them as cp437."""
+    return member.orig_filename.encode("cp437")
+
+
+def _declared_name(member: zipfile.ZipInfo) -> str:
+    """Return the member's name if the ZIP leaves no doubt about its encoding, or else an empty string."""
+    if member.flag_bits & UTF8_FLAG or member.orig_filename.isascii():
+        return member.orig_filename
+    fields = member.extra
+    while len(fields) >= 4:
+        field_id, size = struct.unpack_from("<HH", fields)
+        data, fields = fields[4 : 4 + size], fields[4 + size :]
+        # The field holds its version, a checksum of the stored name, and the same name in UTF-8.
+        if field_id == UNICODE_PATH_FIELD and data[:5] == struct.pack(
+            "<BL", 1, zlib.crc32(_stored_name(member))
+        ):
+            return data[5:].decode("utf-8", "surrogateescape")
+    return ""
+
+
+def _encoding_of(names: list[bytes]) -> str:
+    """Detect the one encoding in which the program that made the ZIP wrote these names."""
+    if not names:
+        return "utf-8"
+    import chardet
+
+    # The detector expects text, so it gets each word once, without the numbers and extensions.
+    words = dict.fromkeys(word for name in names for word in _WORD.findall(name) if not word.isascii())
+    detected = chardet.detect(
+        b" ".join(words), include_encodings=NAME_ENCODINGS, no_match_encoding="cp850", compat_names=False
+    )
+    return detected["encoding"] or "cp850"
+
+
+@contextmanager
+def reading_members() -> Iterator[None]:
+    """Members are read within this, so that none is from an earlier state of the file. It may be nested."""
+    if _is_reading.get():
+        yield
+        return
+    is_zip.cache_clear()
+    _opened.cache_clear()
+    token = _is_reading.set(True)
+    try:
+        yield
+    finally:
+        _is_reading.reset(token)
+        _opened.cache_clear()
+
+
+def members(root: Path) -> list[str]:
+    """As `scan` lists a folder."""
+    archive, named = _opened(str(root))
+    limits.check_samples(printable(root.name), len(named))
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise InputError(f"{printable(root.name)} is locked by a password. Unpack it first.")
+    parts = ((name, name.lower().split("/")) for name in named if name)
+    return natural_order(
+        [name for name, path in parts if not any(p[0] == "." or p in SYSTEM_NAMES for p in path)]
+    )
+
+
+def member_bytes(root: str, name: str) -> bytes:
+    archive, named = _opened(root)
+    limits.check_unpacked(printable(name), named[name].file_size)
+    with archive.open(named[name]) as member:
+        return member.read(named[name].file_size)
+
+
+def open_under(root: Path | None, path: Path) -> BinaryIO:
+    """A file, which may be a member of `root`."""
+    if root is None or root not in path.parents or not root.is_file():
+        return path.open("rb")
+    with reading_members():
+        try:
+            return io.BytesIO(member_bytes(str(root), path.relative_to(root).as_posix()))
+        except (KeyError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise InputError(
+                f"{printable(path.name)} cannot be unpacked from {printable(root.name)}."
+            ) from error

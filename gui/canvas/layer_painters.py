@@ -1,0 +1,299 @@
+"""How each layer of a Plot looks on screen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
+from PySide6.QtGui import QColor, QPainter, QPolygonF
+
+from engine.core.cache import remembered
+from engine.core.dataset import Array
+from engine.core.progress import blocks
+from engine.figures import drawing as d
+from engine.figures import palette
+from engine.figures.resolve import thinned
+from gui.canvas.frame import Frame, draw_segments, path_through, pen, themed
+from gui.canvas.markers import AT_ONCE, draw_points
+from gui.canvas.qimages import draw_centred, to_image, to_pixmap
+from gui.theme import Role, color, is_dark, legible, on_page
+
+STRIP, MARKS = 7, 7
+"""Pixels below zero: for the leaves' colours, and for the selection's marks."""
+THUMBNAIL, LEAF_SIDES = 36, (14, 72)
+SCRAMBLING = 10_368_889  # 2²⁴ over the golden ratio
+BACKING = 235  # the opacity behind text, out of 255
+
+
+class Brushes:
+    """Paints one pass over some of a plot's layers."""
+
+    def __init__(self, plot: d.Plot, painter: QPainter, frame: Frame) -> None:
+        self.plot, self.painter, self.frame = plot, painter, frame
+        self._labels: list[QRectF] = []
+
+    def paint(self, layer: d.Layer) -> None:
+        self.painter.save()
+        smooth = isinstance(layer, d.Line | d.Marks | d.Arrow | d.Selected | d.Outline)
+        self.painter.setRenderHint(QPainter.RenderHint.Antialiasing, smooth)
+        getattr(self, f"_{type(layer).__name__.lower()}")(layer)
+        self.painter.restore()
+
+    def key(self, entries: Sequence[d.Entry]) -> None:
+        """Paint the key to the curves at the right, in the corner that the first curve leaves free."""
+        metrics, line = self.painter.fontMetrics(), self.plot.first(d.Line)
+        left = self.frame.width - max(metrics.horizontalAdvance(entry.name) for entry in entries) - 30
+        rising = line is not None and self.plot.y.kind == "percent"
+        top = self.frame.height - len(entries) * metrics.height() - 6 if rising else 2
+        for entry in entries:
+            self.painter.fillRect(
+                QRectF(left - 3, top, self.frame.width, metrics.height()), color(Role.Base, BACKING)
+            )
+            self.painter.fillRect(QRectF(left, top + metrics.height() / 2 - 2, 16, 4), themed(entry.color))
+            self.painter.setPen(color(Role.Text))
+            self.painter.drawText(QPointF(left + 22, top + metrics.ascent()), entry.name)
+            top += metrics.height()
+
+    def _pen(self, ink: QColor | str, width: float, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> None:
+        self.painter.setPen(pen(ink, width * self.frame.ratio, style))
+
+    def _points(self, points: d.Points) -> None:
+        self.painter.setOpacity(0.3 if self.plot.first(d.Pictures) else 1)
+        draw_points(self.painter, self.frame, points)
+        self.painter.setOpacity(1)
+
+    def _selected(self, selected: d.Selected) -> None:
+        points, chosen = self.plot.first(d.Points), selected.samples
+        assert points is not None
+        draw_points(self.painter, self.frame, points, color(Role.Text).name(), among=chosen)
+        if len(chosen) and (pictures := self.plot.first(d.Pictures)):  # which those dots would hide
+            self._pictures(pictures, chosen)
+        for ink, width in ((color(Role.Base), 4), (color(Role.Text), 1.8)):
+            self._pen(ink, width)
+            self.painter.drawEllipse(
+                self.frame.point(points.x[selected.current], points.y[selected.current]), 9, 9
+            )
+
+    def _pictures(self, pictures: d.Pictures, among: Array | None = None) -> None:
+        plot, points = self.plot, self.plot.first(d.Points)
+        assert points is not None
+
+        def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: Frame) -> None:
+            painter.save()
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
+            painter.setOpacity(1)
+            for sample, place in places:
+                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), frame.ratio)
+                painter.setPen(pen(points.colors[points.codes[sample]], 2 * frame.ratio))
+                painter.drawRect(draw_centred(painter, pixmap, place))
+            painter.restore()
+
+        def wanted(frame: Frame) -> list[tuple[int, QRectF]]:
+            places = picture_places(plot, frame)
+            if among is None:
+                return places
+            chosen = np.zeros(len(points.x), bool)
+            chosen[among] = True
+            return [one for one in places if chosen[one[0]]]
+
+        def share_out(_: QPainter, frame: Frame) -> None:
+            places = wanted(frame)
+            frame.later[:0] = [partial(draw, places[part]) for part in blocks(len(places), 16)]
+
+        if len(points.x) > AT_ONCE:
+            self.frame.later.insert(0, share_out)
+        else:
+            draw(wanted(self.frame), self.painter, self.frame)
+
+    def _thumbnails(self, layer: d.Thumbnails) -> None:
+        size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
+        for x, y, picture in zip(layer.x.tolist(), layer.y.tolist(), layer.pictures, strict=True):
+            place = QRectF(self.frame.point(x, y) - QPointF(size.width(), size.height()) / 2, size)
+            draw_centred(self.painter, to_pixmap(picture, size, self.frame.ratio), place)
+
+    def _marks(self, marks: d.Marks) -> None:
+        painter, ink = self.painter, themed(marks.color)
+        if marks.shape == "star":
+            stars = d.Points(marks.x, marks.y, np.zeros(len(marks.x), int), (ink.name(),))
+            return draw_points(painter, self.frame, stars, color(Role.Text).name(), star=True)
+        self._pen(color(Role.Base) if marks.shape == "dot" else ink, 1.5)
+        painter.setBrush(ink if marks.shape == "dot" else Qt.BrushStyle.NoBrush)
+        for x, y in zip(marks.x[:2000].tolist(), marks.y[:2000].tolist(), strict=True):
+            centre, radius = self.frame.point(x, y), 4.5 if marks.shape == "dot" else 7
+            if marks.shape == "cross":
+                painter.drawLines(
+                    [QLineF(centre - arm, centre + arm) for arm in (QPointF(9, 9), QPointF(9, -9))]
+                )
+            else:
+                painter.drawEllipse(centre, radius, radius)
+        return None
+
+    def _line(self, line: d.Line) -> None:
+        x, y = self.frame.x(line.x), self.frame.y(line.y)
+        self._pen(line.color, 1 / self.frame.ratio if line.thin else 1.8)  # Qt draws one pixel far sooner
+        self.painter.drawPath(path_through(x, y, "pairs" if line.pairs else "all"))
+        self.painter.setBrush(themed(line.color))
+        if line.dots and 7 * len(x) < self.frame.width:
+            for across, down in zip(x.tolist(), y.tolist(), strict=True):
+                self.painter.drawEllipse(QPointF(across, down), 1.7, 1.7)
+
+    def _branches(self, branches: d.Branches) -> None:
+        frame = self.frame
+        x, y = frame.x(branches.corners[..., 0]), frame.y(branches.corners[..., 1])
+        inks = palette.rgb(tuple(themed(ink).name() for ink in branches.colors))[branches.codes]
+        ends = np.stack([x[:, :-1], y[:, :-1], x[:, 1:], y[:, 1:]], axis=2).reshape(-1, 4)
+        draw_segments(
+            self.painter, frame, ends, np.repeat(inks, 3, axis=0), 2 if frame.x(1) - frame.x(0) > 6 else 1
+        )
+
+    def _steps(self, steps: d.Steps) -> None:
+        x, fill = np.repeat(steps.edges, 2)[1:-1], themed(steps.color)
+        floor = np.zeros_like(steps.top) if steps.bottom is None else steps.bottom
+        y = np.repeat(np.r_[steps.top, floor[::-1]], 2)
+        outline = path_through(self.frame.x(np.r_[x, x[::-1], x[0]]), self.frame.y(np.r_[y, y[0]]))
+        fill.setAlpha(70 if steps.bottom is None else 255)
+        self.painter.fillPath(outline, fill)
+        if steps.bottom is None:
+            self.painter.strokePath(outline, pen(steps.color, 2 * self.frame.ratio))
+
+    def _bars(self, bars: d.Bars) -> None:
+        floors = np.zeros(len(bars.x)) if bars.bottom is None else bars.bottom
+        for x, floor, height in np.c_[bars.x, floors, bars.heights][bars.heights != 0].tolist():
+            self.painter.fillRect(
+                self.frame.box((x - 0.375, x + 0.375), (floor, floor + height)), themed(bars.color)
+            )
+
+    def _rule(self, rule: d.Rule) -> None:
+        frame, at = self.frame, self.frame.x(rule.value) if rule.vertical else self.frame.y(rule.value)
+        self._pen(rule.color, 1, Qt.PenStyle.DashLine)
+        self.painter.drawLine(
+            QLineF(at, 0, at, frame.height) if rule.vertical else QLineF(0, at, frame.width, at)
+        )
+
+    def _cursor(self, cursor: d.Cursor) -> None:
+        self._pen(d.INK, 1.5)
+        self.painter.drawLine(QLineF(self.frame.x(cursor.x), 0, self.frame.x(cursor.x), self.frame.height))
+
+    def _label(self, label: d.Label) -> None:
+        metrics, (right, up), frame = self.painter.fontMetrics(), label.offset, self.frame
+        text = metrics.elidedText(label.text, Qt.TextElideMode.ElideMiddle, int(frame.width) - 4)
+        box = QRectF(0, 0, metrics.horizontalAdvance(text) + 4, metrics.height())
+        corner = frame.point(label.x, label.y) + QPointF(
+            right - box.width() * (right < 0), -up - box.height() * (up > 0)
+        )
+        if not QRectF(-99, -99, frame.width + 198, frame.height + 198).contains(
+            frame.point(label.x, label.y)
+        ):
+            return
+        box.moveTo(
+            max(0, min(corner.x(), frame.width - box.width())),
+            max(0, min(corner.y(), frame.height - box.height())),
+        )
+        while any(map(box.intersects, self._labels)):
+            box.translate(0, 4)
+        self._labels.append(box)
+        self.painter.fillRect(box, color(Role.Base, BACKING))
+        self.painter.setPen(themed(label.color))
+        self.painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+
+    def _arrow(self, arrow: d.Arrow) -> None:
+        start, end = (complex(self.frame.x(x), self.frame.y(y)) for x, y in (arrow.start, arrow.end))
+        if abs(end - start) > 3:
+            way = (end - start) / abs(end - start)
+            corners = [start, *(end - way * side for side in (4, 2, 11 + 3.5j, 11 - 3.5j))]
+            points = [QPointF(corner.real, corner.imag) for corner in corners]
+            self._pen(d.INK, 2)
+            self.painter.setBrush(color(Role.Text))
+            self.painter.drawLine(points[0], points[1])
+            self.painter.drawPolygon(QPolygonF(points[2:]))
+
+    def _raster(self, raster: d.Raster) -> None:
+        box = self.frame.box(raster.x, raster.y)
+        picture = legible(raster.picture) if raster.marks else raster.picture
+        shrunk = box.width() * self.frame.ratio < 1.5 * raster.picture.shape[1]
+        self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
+        self.painter.drawImage(box, to_image(on_page(picture) if raster.on_paper else picture))
+
+    def _counts(self, counts: d.Counts) -> None:
+        metrics, cell = self.painter.fontMetrics(), self.frame.box((0, 1), (0, 1))
+        widest = metrics.horizontalAdvance(max(counts.texts.ravel().tolist(), key=len))
+        if cell.height() >= metrics.ascent() and cell.width() >= widest:
+            for row, column in np.argwhere(counts.texts != "").tolist():
+                self.painter.setPen(QColor("white" if counts.dark[row, column] != is_dark() else "black"))
+                box, flags = (
+                    self.frame.box((column, column + 1), (row, row + 1)),
+                    Qt.AlignmentFlag.AlignCenter,
+                )
+                self.painter.drawText(box, flags | Qt.TextFlag.TextDontClip, str(counts.texts[row, column]))
+
+    def _leaves(self, leaves: d.Leaves) -> None:
+        frame, floor = self.frame, self.frame.y(0) + 2
+        first, last = max(0, int(frame.left)), min(len(leaves.colors), int(frame.right) + 1)
+        strip = QRectF(frame.x(first), floor, frame.x(last) - frame.x(first), STRIP)
+        self.painter.drawImage(strip, to_image(legible(leaves.colors[None, first:last])))
+        for place in range(first, last) if (side := _leaf_side(frame)) else ():
+            pixmap = to_pixmap(leaves.tiles.tile(place).pixels(), QSizeF(side, side), frame.ratio)
+            draw_centred(self.painter, pixmap, QRectF(frame.x(place + 0.5), floor + STRIP + MARKS, 0, side))
+
+    def _rug(self, rug: d.Rug) -> None:
+        frame, below = self.frame, STRIP + 1 if self.plot.first(d.Leaves) else 0
+        top, width = frame.y(0) + below + 2, max(2.0, (frame.x(1) - frame.x(0)) * bool(below))
+        # Marks out of sight all fall on the two ends, which are not drawn.
+        first, ink = -int(width) - 1, color(Role.Highlight)
+        taken = np.zeros(int(frame.width) + 2 - first, bool)
+        for part in blocks(len(rug.x), 1 << 15):
+            taken[(frame.x(rug.x[part]) - width / 2).clip(first, frame.width + 1).astype(int) - first] = True
+        for left in (np.flatnonzero(taken[1:-1]) + first + 1).tolist():
+            self.painter.fillRect(QRectF(left, top, width + 1, MARKS - 2), ink)
+        self._pen(d.INK, 1.5)
+        self.painter.drawRect(
+            QRectF(frame.x(rug.current) - width / 2 - 1, top - below - 1, width + 2, below + MARKS)
+        )
+
+    def _outline(self, outline: d.Outline) -> None:
+        box = self.frame.box(outline.x, outline.y)
+        grow = max(0, ((24 if outline.ellipse else 9) - max(box.width(), box.height())) / 2)
+        for ink, width in (("white", 4), (palette.MARKER, 2)):
+            self._pen(ink, width)
+            (self.painter.drawEllipse if outline.ellipse else self.painter.drawRect)(
+                box.adjusted(-grow, -grow, grow, grow)
+            )
+
+
+def picture_places(plot: d.Plot, frame: Frame) -> list[tuple[int, QRectF]]:
+    """The samples that a plot with Pictures shows, and where."""
+    points, pictures = plot.first(d.Points), plot.first(d.Pictures)
+    if points is None or pictures is None:
+        return []
+    return _picture_places(points.x, points.y, pictures.tiles.aspect, replace(frame, later=[]))
+
+
+@remembered
+def _picture_places(x: Array, y: Array, aspect: float, frame: Frame) -> list[tuple[int, QRectF]]:
+    """Asked again at each move of the pointer."""
+    size = QSizeF(1, aspect).scaled(THUMBNAIL, THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
+    half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
+    # One point of each half cell stands for the others: in sample order, the first class would claim all.
+    across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
+    first = np.full(across * down, nobody := 1 << 62)
+    for part, cells in frame.cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
+        samples = np.arange(part.start, part.stop)
+        np.minimum.at(first, cells, (samples * SCRAMBLING & 0xFFFFFF) << 32 | samples)
+    some = np.sort(first[first < nobody]) & 0xFFFFFFFF
+    seen = some[frame.seen(d.Marks(x[some], y[some], "dot"))]
+    left, top = frame.x(x[seen]), frame.y(y[seen])
+    kept = thinned(left, top, cell).tolist()
+    return [(int(seen[at]), QRectF(QPointF(left[at], top[at]) - half, size)) for at in kept]
+
+
+def room_below(plot: d.Plot, frame: Frame) -> float:
+    """Pixels under zero, for Leaves and a Rug."""
+    if plot.first(d.Leaves):
+        return min(STRIP + MARKS + 2 + _leaf_side(frame), frame.height * 0.6)
+    return min(MARKS + 3, frame.height * 0.6) if plot.first(d.Rug) else 0
+
+
+def _leaf_side(frame: Frame) -> int:
+    room = frame.width / (frame.right - frame.left)
+    return int(min(room - 1, LEAF_SIDES[1], frame.height / 3)) if room >= LEAF_SIDES[0] else 0

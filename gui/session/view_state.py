@@ -1,0 +1,50 @@
+"""What the user looks at, the one selection included. It decides no result."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, Signal
+
+from engine.analysis.options import View
+from engine.analysis.selection import Selection
+from engine.core.dataset import Array
+from gui.session.redraws import Redraws
+
+Modifiers = Qt.KeyboardModifier
+NO_KEYS = Modifiers.NoModifier
+
+
+class Shown(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, redraws: Redraws) -> None:
+        super().__init__(parent)
+        self.view, self._redraws = View(), redraws
+
+    def look(self, **changes: Any) -> None:
+        """Change fields of the view."""
+        if (view := replace(self.view, **changes)) != self.view:
+            self.view = view
+            self.changed.emit()
+
+    def select(
+        self, samples: Array | list[int], keys: Modifiers = NO_KEYS, current: int | None = None
+    ) -> None:
+        """Replace; with Shift add; with Alt subtract; with Ctrl add or, if all are selected, subtract."""
+        if self._redraws.outdated:  # the click was aimed at samples that are gone
+            return
+        old, chosen = self.view.selection, np.asarray(samples, np.intp)
+        mask = np.zeros(1 + max(old.samples.max(initial=old.current), chosen.max(initial=0)), bool)
+        if keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier | Modifiers.AltModifier):
+            mask[old.samples] = True
+        mask[chosen] = not (
+            keys & Modifiers.AltModifier or (keys & Modifiers.ControlModifier and mask[chosen].all())
+        )
+        if current is None:
+            current = old.current if mask[old.current] or not mask.any() else int(mask.argmax())
+        edited = self.view.scores if current == old.current else ()
+        self.look(selection=Selection(np.flatnonzero(mask), current), scores=edited)
+
+    def pick(self, sample: int, keys: Modifiers = NO_KEYS) -> None:
+        self.select([sample], keys, sample)

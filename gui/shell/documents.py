@@ -1,0 +1,323 @@
+"""Opening, the recent sources, and the care of edits that are not saved yet."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QSettings
+from PySide6.QtWidgets import QMenu, QWidget
+
+from engine.core.names import without_index
+from engine.core.progress import Progress
+from engine.core.setting_types import Edit
+from engine.errors import Curable, InputError, NoWeights, SeveralArrays
+from engine.export.summary import unplaced_notes
+from engine.saved.opened import Opened
+from engine.saved.opening import open_source, reopen
+from engine.settings import Settings
+from engine.sources.identity.checksums import identities_of
+from gui.dialogs.array_form import ArrayForm
+from gui.dialogs.forms import ask, choose_path
+from gui.dialogs.network import with_network
+from gui.dialogs.notices import Notices
+from gui.dialogs.unplaced import Unplaced
+from gui.session.head_start import HeadStart
+from gui.session.snapshot import Snapshot
+from gui.session.state import State
+from gui.shell import recovery
+from gui.shell.saving import SAVED, Document, Saving, Then
+from gui.widgets.banner import Banner
+from gui.widgets.controls import menu_text
+
+MOST_RECENT = 10
+FILES = (
+    "All files (*)",
+    SAVED,
+    "Tables and arrays (*.csv *.tsv *.xlsx *.npy *.npz *.mat *.h5 *.hdf5)",
+    "Image stacks (*.tif *.tiff *.gif *.dcm *.fits *.nii *.nii.gz *.zip)",
+    "Video (*.mp4 *.mov *.avi *.mkv *.webm)",
+)
+
+
+class Documents(QObject):
+    def __init__(self, window: QWidget, state: State, banner: Banner) -> None:
+        super().__init__(window)
+        self._window, self._state, self._banner, self._tell = window, state, banner, state.news.emit
+        self.saving, self.recent = Saving(window, state), QMenu("Open &Recent", window)
+        self._journal = recovery.Journal(state.worker)
+        self._journalled: Settings | None = None
+        self._reading = 0  # by which the document's stored settings name their samples
+        self._recovering: recovery.Abandoned | None = None  # kept until this window has its own copy
+        self._waiting: Then | None = None
+        self._listed: tuple[Edit, ...] = ()  # the unplaced edits that the user has been told of
+        self._list_recent()
+        state.changed.connect(self._keep_edits)
+        state.problem.connect(self._show_problem)
+        state.accepted.connect(banner.dismiss_problem)
+        state.reread.connect(self._reread)
+        state.accepted.connect(self._list_unplaced)
+        self.saving.stored.connect(self._stored)
+        self.saving.stored.connect(banner.dismiss_problem)
+        self.saving.ended.connect(self._go_on)
+
+    @property
+    def unsaved(self) -> bool:
+        document, settings = self.saving.document, self._state.settings
+        stored = document.has_classes_of(settings) and document.has_choices_of(settings)
+        return self._state.analysis is not None and not stored
+
+    @property
+    def lacks_source(self) -> bool:
+        return self._state.analysis is not None and not self._state.analysis.has_originals
+
+    def start(self, first: HeadStart) -> None:
+        self._open(first.source, first.overrides, first.finish)
+        self._offer(recovery.abandoned())
+
+    def open(self, source: str) -> None:
+        self.when_safe(partial(self._open, source, {}))
+
+    def choose_folder(self) -> None:
+        choose_path(self._window, "Open Folder", lambda path: self.open(str(path)), folder=True)
+
+    def choose_file(self) -> None:
+        choose_path(self._window, "Open File", lambda path: self.open(str(path)), filters=FILES)
+
+    def is_safe(self) -> bool:
+        """Whether no edit would be lost by leaving now."""
+        self._state.finish_naming()
+        return not (self.unsaved or self.saving.busy)
+
+    def when_safe(self, then: Then) -> None:
+        """Go on once no edit can be lost by it."""
+        again = partial(self.when_safe, then)
+        if self.is_safe():
+            then()
+        elif self.saving.busy:
+            self._waiting = again
+            self._tell("Waiting for the save to finish…")
+        else:
+            answers: dict[str, Then] = {"&Save Analysis": partial(self.saving.save, again)}
+            if self.saving.document.has_choices_of(self._state.settings):
+                answers["Export &Labels"] = partial(self.saving.export_labels, again)
+            detail = "The classes, samples and settings that you have chosen will be lost otherwise."
+            answers["&Discard"] = then
+            ask(self._window, "Keep your edits?", detail, answers)
+
+    def locate(self) -> None:
+        """Open the saved analysis again with its images, keeping what has been changed since."""
+
+        def chosen(images: Path) -> None:
+            assert self.saving.document.path is not None
+            work = partial(_locate, self._state.snapshot(), self.saving.document.path, images)
+            self._state.open(images.name, work, self._located, same=True)
+
+        assert self._state.analysis is not None
+        self._choose_source(self._state.analysis.dataset.files, chosen)
+
+    def show_unplaced(self) -> None:
+        if self._state.analysis and self._state.settings.unplaced:
+            Unplaced(self._window, self._state, self._state.analysis).open()
+
+    def cancel(self) -> None:
+        """Stop the work in hand or, if there is none, dismiss the banner."""
+        if self._state.worker.status is None:
+            self._banner.hide()
+        else:
+            text = "Cancelled. Nothing was saved." if self.saving.busy else "Cancelled."
+            self._state.worker.cancel()
+            self._tell(text)
+
+    def _show_problem(self, text: str) -> None:
+        self._banner.show_problem(text, "Locate Images…" * self.lacks_source, self.locate)
+
+    def close(self) -> None:
+        self._journal.clear()
+
+    def _choose_source(self, files: Sequence[str], chosen: Callable[[Path], None]) -> None:
+        one_file = bool(files) and without_index(files[0]) == without_index(files[-1])
+        one_file = one_file or self._state.settings.source.lower().endswith(".zip")
+        choose_path(self._window, "Locate the Images", chosen, folder=not one_file)
+
+    def _open(
+        self, source: str, overrides: dict[str, Any], begun: Callable[..., Opened] | None = None
+    ) -> None:
+        errors: list[InputError] = []
+
+        def work(progress: Progress, **options: Any) -> Opened:
+            try:
+                return (begun or partial(open_source, source, overrides))(progress, **options)
+            except (SeveralArrays, Curable, NoWeights) as error:
+                errors.append(error)
+                raise
+
+        def again(**changes: Any) -> None:
+            self.when_safe(partial(self._open, source, overrides | changes))
+
+        def failed(message: str) -> None:
+            match [errors.pop().with_traceback(None)] if errors else []:  # whose frames hold the pixels
+                case [SeveralArrays() as error]:
+                    ArrayForm(self._window, name, error.choices, lambda array: again(array=array)).open()
+                case [Curable() as error]:
+                    self._banner.show_problem(message, error.button, partial(again, **error.changes))
+                case [NoWeights()]:
+                    self._state.problem.emit(message)
+                    with_network(self._window, self._state, again)
+                case _:
+                    self._state.problem.emit(message)
+
+        self._banner.hide()
+        self._state.open(name := Path(source).name or source, work, self._opened, failed)
+
+    def _offer(self, journals: Iterator[recovery.Abandoned]) -> None:
+        def discard(lost: recovery.Abandoned) -> None:
+            lost.discard()
+            self._offer(journals)
+
+        if lost := next(journals, None):
+            question = f"EigenLens did not close properly, and had unsaved edits to {lost.name}."
+            answers: dict[str, Then] = {
+                "Restore Edits": partial(self._recover, lost, None),
+                "Discard": partial(discard, lost),
+            }
+            ask(
+                self._window,
+                question,
+                "Do you want them back?",
+                answers,
+                "Later",
+                partial(self._offer, journals),
+            )
+
+    def _recover(self, lost: recovery.Abandoned, images: Path | None) -> None:
+        def recovered(opened: Opened) -> None:
+            self._opened(opened)
+            document = self.saving.document
+            document.classes = document.choices = None
+            document.reading = 0 if opened.view else None  # a view comes only from the saved file itself
+            self._recovering = lost
+
+        def failed(message: str) -> None:
+            def chosen(path: Path) -> None:
+                self.when_safe(partial(self._recover, lost, path))
+
+            files = lost.known.files if lost.known else ()
+            text = f"The edits could not be restored, and will be offered again. {message}"
+            self._banner.show_problem(text, "Locate Images…", partial(self._choose_source, files, chosen))
+
+        self._banner.hide()
+        self._state.open(lost.name, partial(lost.restore, images), recovered, failed)
+
+    def _opened(self, opened: Opened) -> None:
+        settings = opened.analysis.settings
+        stamps = {opened.path: opened.stamp} if opened.path and opened.stamp is not None else {}
+        self.saving.document = Document(opened.path, settings, settings, 0 if opened.view else None, stamps)
+        self._reading, self._journalled, self._recovering = 0, None, None
+        self._journal.clear()
+        self._tell("")
+        self._name_window()
+        self._announce(opened)
+
+    def _located(self, opened: Opened) -> None:
+        self._reread()
+        self.saving.document.reading = self._state.history.reading
+        self._announce(opened)
+
+    def _reread(self) -> None:
+        document, carried = self.saving.document, partial(self._state.history.carried, reading=self._reading)
+        document.classes = document.classes and carried(document.classes)
+        document.choices = document.choices and carried(document.choices)
+        self._reading, self._journalled = self._state.history.reading, None
+        self._banner.hide()
+        self._listed = ()
+        self._list_unplaced()
+
+    def _list_unplaced(self) -> None:
+        before, self._listed = self._listed, self._state.settings.unplaced
+        if before != self._listed and self._banner.action == self.show_unplaced:
+            self._banner.hide()
+        if not set(self._listed) <= set(before):
+            text = unplaced_notes(self._state.settings, 3)[0]
+            self._banner.show_notice(text, "Show the Edits…", self.show_unplaced)
+
+    def _announce(self, opened: Opened) -> None:
+        analysis, self._listed = opened.analysis, opened.analysis.settings.unplaced
+        text = "\n".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
+        advice = "\nFile > Read Again fits the source as it is now." * bool(opened.view and opened.notes)
+        if opened.changed:
+            files = [
+                *((name, "Changed") for name in opened.changed),
+                *((name, "Missing") for name in opened.missing),
+            ]
+            listed = partial(Notices, self._window, "Changed Images", opened.notes, files)
+            self._banner.show_notice(text + advice, "Show Which…", lambda: listed().show())
+        elif not analysis.has_originals:
+            self._banner.show_notice(text, "Locate Images…", self.locate)
+        elif text:
+            remedy = "Show the Edits…" if analysis.settings.unplaced else ""
+            self._banner.show_notice(text + advice, remedy, self.show_unplaced)
+        else:
+            self._banner.hide()
+
+    def _name_window(self) -> None:
+        analysis, path = self._state.analysis, self.saving.document.path
+        assert analysis is not None
+        name = path.stem if path else analysis.dataset.name
+        self._window.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] - EigenLens")
+        self._remember(str(path or analysis.settings.source))
+
+    def _stored(self, document: Document) -> None:
+        if document is self.saving.document:
+            self._journalled = None
+            self._name_window()
+            self._keep_edits()
+
+    def _go_on(self, saved: bool, then: Then | None) -> None:
+        waiting, self._waiting = self._waiting or then, None
+        if waiting and saved:
+            waiting()
+
+    def _keep_edits(self) -> None:
+        analysis, settings, document = self._state.analysis, self._state.settings, self.saving.document
+        if analysis is None or settings is self._journalled:
+            return
+        self._journalled = settings
+        self._window.setWindowModified(unsaved := self.unsaved)
+        if unsaved:
+            path, same = document.path, document.reading == self._state.history.reading
+            saved = recovery.Saved(path, document.stamps.get(path), same) if path else None
+            self._journal.keep(analysis, settings, saved, self._kept, self._not_kept)
+        else:
+            self._journal.clear()
+            self._kept(None)
+
+    def _kept(self, _: None) -> None:
+        if self._recovering:
+            self._recovering.discard()
+            self._recovering = None
+
+    def _not_kept(self, message: str | None) -> None:
+        self._tell(f"Your edits would not survive a crash until they are saved: {message}")
+
+    def _remember(self, source: str) -> None:
+        if not source.startswith("example:"):
+            QSettings().setValue("recent", list(dict.fromkeys([source, *_recent()]))[:MOST_RECENT])
+            self._list_recent()
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for source in _recent():
+            action = self.recent.addAction(menu_text(source))
+            action.triggered.connect(lambda _=False, source=source: self.open(source))
+        self.recent.setEnabled(not self.recent.isEmpty())
+
+
+def _recent() -> list[str]:
+    kept: Any = QSettings().value("recent", [], list)
+    return list(kept)
+
+
+def _locate(asked: Snapshot, path: Path, images: Path, progress: Progress, **options: Any) -> Opened:
+    known = identities_of(asked.base.dataset, asked.base.settings, progress)
+    return reopen(path, asked.settings, known, progress, images=images, **options)

@@ -1,0 +1,168 @@
+"""The six pages, in working order, and the views in each of their sections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from engine.analysis.data.ordering import is_series
+from engine.analysis.tool import always
+from engine.pipeline.result import Analysis
+
+Layout = str | tuple[tuple[int, "Layout"], ...]
+"""A view's class, or parts with their shares. Nesting turns from across to down."""
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    help: str
+    module: str  # of its views, where they do not name another
+    layout: Layout
+    suits: Callable[[Analysis], bool] = always
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    help: str
+    sections: tuple[Section, ...]  # none for the docks
+
+
+def _down(*parts: tuple[int, Layout]) -> Layout:
+    return ((1, parts),)
+
+
+_DIFFERENCE = "reconstruction.DifferenceView"
+_DATA = (
+    Section(
+        "Source",
+        "What was read and left out, and each column's role",
+        "data.columns",
+        (
+            (2, ((3, "data.source.ReadingView"), (2, "LeftOutView"))),
+            (3, ((1, "ColumnsView"), (1, "SamplesView"))),
+        ),
+    ),
+    Section(
+        "Prepare",
+        "Choose the features, find objects, even out lighting, align the images and choose a region",
+        "data.prepare",
+        ((2, ((1, "RegionView"), (1, "OutlinesView"))), (3, "PrepareView")),
+        lambda analysis: analysis.has_pictures,
+    ),
+)
+_COMPONENTS = (
+    Section(
+        "One Component",
+        "What each component means, and how well it separates the classes",
+        "components.one_component",
+        _down((5, "ComponentView"), (5, ((3, "SharesView"), (5, "ExtremesView"), (4, "HistogramView")))),
+    ),
+    Section(
+        "Scree",
+        "The eigenvalues and the noise floor, as a plot and a table",
+        "components.variance",
+        "ScreeView",
+    ),
+    Section("Pairs", "The first components against each other", "components.scatter", "ScatterGridView"),
+    Section(
+        "Time Courses",
+        "The scores against time or any column of numbers",
+        "timeseries",
+        ((4, "TimeCourseView"), (1, _DIFFERENCE)),
+        is_series,
+    ),
+    Section(
+        "Build-up",
+        "An image as the mean plus its weighted eigenimages",
+        "components.build_up",
+        _down((1, "StageView"), (1, "BuildUpView")),
+        lambda analysis: analysis.pictorial,
+    ),
+    Section(
+        "Morph",
+        "Make pictures from scores: drag a probe through the scatter, or edit an image with sliders",
+        "components.morph",
+        ((3, "ProbeView"), (2, ((2, "ProbedView"), (3, "EditorView")))),
+    ),
+    Section(
+        "Axes",
+        "The table in two of its own columns with the principal axes, the biplot and the numbers",
+        "components.principal_axes",
+        (
+            (3, "AxesView"),
+            (3, ((1, "RotatedView"), (1, "BiplotView"))),
+            (2, ((1, "EigenvectorsView"), (1, "CovarianceView"))),
+        ),
+        lambda analysis: not analysis.has_pictures,
+    ),
+)
+_GROUPS = (
+    Section(
+        "Clusters",
+        "The tree, and each cluster's mean, members and make-up",
+        "clustering.cluster_summaries",
+        (
+            (3, ((1, "clustering.dendrogram.DendrogramView"), (1, "ClustersView"))),
+            (2, ((1, "MakeUpView"), (1, "ShapesView"), (1, "MembersView"))),
+        ),
+    ),
+    Section(
+        "Distances",
+        "The pairwise distances, and the selected sample's nearest neighbours",
+        "clustering.distance_matrix",
+        ((3, "DistancesView"), (2, ((1, "PairView"), (1, "NeighboursView")))),
+    ),
+    Section(
+        "Tests",
+        "Whether the classes differ, and what each component follows, against chance",
+        "statistics",
+        ((2, "GroupsView"), (3, ((3, "AssociationsView"), (2, "AssociationView")))),
+    ),
+    Section(
+        "Compare",
+        "The methods side by side",
+        "compare",
+        _down((3, ((1, "SideBySideView"), (1, "StorageView"))), (2, "ComparisonTable")),
+        lambda analysis: analysis.pictorial,
+    ),
+    Section(
+        "Trees",
+        "Each method's tree, side by side",
+        "compare",
+        "TreesView",
+        lambda analysis: analysis.pictorial,
+    ),
+)
+_REVIEW = Section(
+    "Findings",
+    "Outliers, suspect labels, duplicates and leaks",
+    "quality",
+    (
+        (5, ((3, "InfluenceView"), (2, _DIFFERENCE))),
+        (3, "OutliersView"),
+        (3, "SuspectsView"),
+        (3, "DuplicatesView"),
+    ),
+)
+_PREDICT = (
+    Section(
+        "Recognition",
+        "How well the nearest neighbour in component space tells the classes",
+        "recognition",
+        ((1, ((3, "AccuracyView"), (2, "MistakesView"))), (1, "ConfusionView")),
+    ),
+    Section(
+        "New Images",
+        "Put new images on this basis without refitting",
+        "new_samples",
+        ((1, "NewListView"), (2, "NewScatterView"), (2, "NewImageView")),
+    ),
+)
+PAGES = (
+    Page("Data", "What was read, and how it is prepared", _DATA),
+    Page("Explore", "The six main panels", ()),
+    Page("Components", "How many there are, and what each means", _COMPONENTS),
+    Page("Groups", "Clusters, distances, tests and the methods compared", _GROUPS),
+    Page("Review", _REVIEW.help, (_REVIEW,)),
+    Page("Predict", "Recognition, and new images", _PREDICT),
+)

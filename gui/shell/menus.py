@@ -1,0 +1,331 @@
+"""One table for the menus, the toolbar and the shortcuts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from engine.analysis.guidance import recipe_comparison
+from engine.core.dataset import Array
+from engine.export.summary import reading_notes
+from engine.sources.examples import EXAMPLES, PREFIX
+from gui.dialogs.network import Network
+from gui.dialogs.notices import Notices
+from gui.keys import key_name, own_keys
+from gui.session.state import State
+from gui.shell.documents import Documents
+from gui.shell.exports import Exports
+from gui.shell.pages import Pages
+from gui.shell.tour import Tour
+from gui.theme import TEXT_SIZES, choose_text_size, choose_theme, chosen_text_size, chosen_theme, icon
+from gui.widgets.controls import menu_text, tip
+
+WHOLE_SET = {"classes": (), "where": (), "limit": None, "only": (), "exclude": ()}
+PANELS = ("&Images", "&Projection", "&Reconstruction", "&CCR", "De&ndrogram", "&Eigenimages")
+THEMES = {"system": "S&ystem Theme", "light": "&Light Theme", "dark": "&Dark Theme"}
+FOR_SELECTION = ("set_class", "only", "exclude", "select_all", "select_none", "invert")
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    text: str
+    run: Callable[[], object]
+    keys: str = ""  # several are separated by ";"
+    enabled: Callable[[], object] | None = None  # otherwise, whenever there is an analysis to act on
+    icon: str = ""
+    short: str = ""  # on the toolbar
+
+
+class Menus(QObject):
+    def __init__(
+        self,
+        window: QMainWindow,
+        state: State,
+        documents: Documents,
+        exports: Exports,
+        pages: Pages,
+        tour: Tour,
+    ) -> None:
+        super().__init__(window)
+        self._window, self._state, self._pages, self._tour = window, state, pages, tour
+        self.actions: dict[str, QAction] = {}
+        self._entries: list[Action] = []
+        for title, entries in self._table(documents, exports).items():
+            menu = window.menuBar().addMenu(title)
+            for entry in entries:
+                if isinstance(entry, Action):
+                    menu.addAction(self._install(entry))
+                else:
+                    menu.addMenu(entry) if entry else menu.addSeparator()
+        themes = QActionGroup(self)
+        for name in THEMES:
+            themes.addAction(self.actions[name]).setCheckable(True)
+            self.actions[name].setChecked(name == chosen_theme())
+        selection = QMenu(window)
+        selection.addActions([self.actions[name] for name in FOR_SELECTION])
+        state.menu_wanted.connect(lambda place: selection.popup(place))
+        state.action_wanted.connect(lambda name: self.actions[name].trigger())
+        for signal in (state.changed, state.shown.changed, pages.moved):
+            signal.connect(self._follow)
+        self._follow()
+
+    def _table(self, documents: Documents, exports: Exports) -> dict[str, Sequence[Action | QMenu | None]]:
+        """The entries of each menu. None is a separator."""
+        window = self._window
+        state = self._state
+        pages = self._pages
+        saving = documents.saving
+        form = self._form
+        selected, anytime = self._selected, lambda: True
+
+        def given(*names: str) -> Callable[[], object]:
+            return lambda: state.ready and any(getattr(state.settings, name) for name in names)
+
+        def figure(copy: bool) -> Callable[[], None]:
+            return lambda: pages.active_panel().want_figure(copy)
+
+        return {
+            "&File": (
+                Action(
+                    "open_folder", "&Open Folder…", documents.choose_folder, "Ctrl+O", anytime, "open", "Open"
+                ),
+                Action(
+                    "open_file",
+                    "Open &File or Saved Analysis…",
+                    documents.choose_file,
+                    "Ctrl+Shift+O",
+                    anytime,
+                ),
+                documents.recent,
+                Action(
+                    "import",
+                    "&Import Settings…",
+                    form("import_settings.ImportSettings"),
+                    "Ctrl+I",
+                    None,
+                    "settings",
+                    "Import",
+                ),
+                Action("read_again", "Read A&gain", state.read_again, "F5"),
+                Action("notices", "S&kipped Files and Notes…", self._show_notices),
+                Action("new_images", "Project &New Images…", pages.project_new, "Ctrl+N"),
+                None,
+                Action("save", "&Save Analysis", saving.save, "Ctrl+S", None, "save", "Save"),
+                Action("save_as", "Save Analysis &As…", saving.save_as, "Ctrl+Shift+S"),
+                Action("locate", "Lo&cate Images…", documents.locate, "", lambda: documents.lacks_source),
+                None,
+                Action("export", "&Export…", exports.export_all, "Ctrl+E", None, "export", "Export"),
+                Action("export_figure", "Export &This Figure…", figure(copy=False), "Ctrl+Shift+E"),
+                Action("export_labels", "Export &Labels…", saving.export_labels),
+                None,
+                Action("quit", "&Quit", window.close, "Ctrl+Q", anytime),
+            ),
+            "&Edit": (
+                Action("undo", "&Undo", state.undo, "Ctrl+Z", lambda: state.can_undo, "undo"),
+                Action(
+                    "redo",
+                    "&Redo",
+                    state.redo,
+                    "Ctrl+Shift+Z;Ctrl+Y",
+                    lambda: state.ready and state.history.undone,
+                    "redo",
+                ),
+                None,
+                Action("copy_figure", "&Copy This Figure", figure(copy=True), "Ctrl+C", None, "copy"),
+                None,
+                Action("search", "&Find by Name", pages.search, "Ctrl+F"),
+                Action(
+                    "select_all", "Select &All", partial(self._select_all_but, np.empty(0, int)), "Ctrl+A"
+                ),
+                Action(
+                    "select_none", "Select &None", partial(state.shown.select, []), "Ctrl+Shift+A", selected
+                ),
+                Action(
+                    "invert", "&Invert Selection", lambda: self._select_all_but(self._samples), "Ctrl+Shift+I"
+                ),
+                None,
+                Action(
+                    "set_class", "Set C&lass…", form("set_class.SetClass"), "Ctrl+L", self._editable, "tag"
+                ),
+                Action("unplaced", "Un&placed Edits…", documents.show_unplaced, "", given("unplaced")),
+            ),
+            "&Analysis": (
+                Action("subset", "Choose a &Subset…", form("subset_form.Subset"), "Ctrl+U"),
+                Action(
+                    "only",
+                    "Analyse &Only the Selection",
+                    lambda: state.keep_only(self._samples),
+                    "Ctrl+Shift+U",
+                    partial(selected, 2),
+                ),
+                Action(
+                    "exclude",
+                    "&Exclude the Selection",
+                    lambda: state.exclude(self._samples),
+                    "Del",
+                    self._editable,
+                ),
+                Action("whole_set", "Back to &All", self._back_to_all, "Ctrl+0", given(*WHOLE_SET)),
+                None,
+                Action(
+                    "recipes",
+                    "Try Other &Recipes…",
+                    form("recipes.Recipes"),
+                    "Ctrl+T",
+                    lambda: state.ready and recipe_comparison.TOOL.suits(state.ahead),
+                ),
+                Action("network", "&Network…", lambda: Network(window, state).open(), "", anytime),
+                None,
+                Action("auto_k", "&k from the Threshold", partial(state.apply, k=None), "", given("k")),
+                Action(
+                    "auto_cut",
+                    "&Default Number of Clusters",
+                    partial(state.apply, clusters=None),
+                    "",
+                    given("clusters"),
+                ),
+                None,
+                Action("cancel", "&Cancel", partial(self._cancel, documents), "Esc", anytime),
+            ),
+            "&View": (
+                *(
+                    Action(f"panel_{at}", text, partial(pages.go_to_panel, at), f"Ctrl+{at + 1}", anytime)
+                    for at, text in enumerate(PANELS)
+                ),
+                None,
+                Action("next_tab", "Next Sec&tion", partial(pages.step, 1), "Ctrl+Tab", anytime),
+                Action(
+                    "previous_tab",
+                    "Pre&vious Section",
+                    partial(pages.step, -1),
+                    "Ctrl+Shift+Tab;Ctrl+Shift+Backtab",
+                    anytime,
+                ),
+                None,
+                Action(
+                    "maximise",
+                    "&Maximise or Restore This Panel",
+                    pages.maximise_panel,
+                    "Ctrl+M",
+                    anytime,
+                    "maximise",
+                ),
+                Action("reset_layout", "Re&set Layout", pages.reset_layout, "", anytime),
+                Action("overview", "Show or &Hide the Overview", pages.overview.toggle, "", anytime),
+                None,
+                Action(
+                    "larger",
+                    "L&arger Text",
+                    partial(self._resize_text, 1),
+                    "Ctrl++;Ctrl+=",
+                    lambda: chosen_text_size() + 1 < len(TEXT_SIZES),
+                ),
+                Action(
+                    "smaller", "Smaller Te&xt", partial(self._resize_text, -1), "Ctrl+-", chosen_text_size
+                ),
+                Action("full_screen", "&Full Screen", self._toggle_full_screen, "F11", anytime),
+                None,
+                *(
+                    Action(name, text, partial(choose_theme, name), "", anytime)
+                    for name, text in THEMES.items()
+                ),
+            ),
+            "E&xamples": [
+                Action(
+                    name, f"&{name.capitalize()}: {text}", partial(documents.open, PREFIX + name), "", anytime
+                )
+                for name, text in EXAMPLES.items()
+            ],
+            "&Help": (
+                Action("help", "&Manual", self._show_help, "F1", anytime),
+                Action("tour", "Guided &Tour", self._tour.begin),
+                Action("about", "&About EigenLens", lambda: _dialog("help.show_about")(window), "", anytime),
+            ),
+        }
+
+    def _install(self, entry: Action) -> QAction:
+        self._entries.append(entry)
+        action = self.actions[entry.name] = QAction(entry.text, self._window, iconText=entry.short)
+        action.setShortcuts([QKeySequence(keys) for keys in own_keys(entry.keys)])
+        action.setToolTip(
+            tip(_plain(entry) + "".join(f" ({key_name(key)})" for key in own_keys(entry.keys)[:1]))
+        )
+        if entry.icon:
+            action.setIcon(icon(entry.icon))
+        action.triggered.connect(lambda _checked=False: entry.run())
+        return action
+
+    def _follow(self) -> None:
+        for entry in self._entries:
+            self.actions[entry.name].setEnabled(bool(entry.enabled() if entry.enabled else self._state.ready))
+        for name, steps in (("undo", self._state.history.done), ("redo", self._state.history.undone)):
+            self.actions[name].setText(
+                f"&{name.capitalize()} {menu_text(steps[-1].text) if steps else ''}".strip()
+            )
+
+    @property
+    def _samples(self) -> Array:
+        return self._state.shown.view.selection.samples
+
+    def _selected(self, least: int = 1) -> bool:
+        return self._state.ready and len(self._samples) >= least
+
+    def _editable(self) -> bool:
+        """What is highlighted among the new images is no part of the selection."""
+        return self._selected() and not self._pages.on_new_images
+
+    def _form(self, name: str) -> Callable[[], object]:
+        return lambda: (
+            _dialog(name)(self._window, self._state, self._state.analysis).open()
+            if self._state.analysis
+            else None
+        )
+
+    def _resize_text(self, by: int) -> None:
+        choose_text_size(chosen_text_size() + by)
+        self._follow()
+        self._state.shown.changed.emit()
+
+    def _toggle_full_screen(self) -> None:
+        self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _select_all_but(self, samples: Array) -> None:
+        self._state.shown.select(np.delete(np.arange(len(self._state.ahead)), samples))
+
+    def _cancel(self, documents: Documents) -> None:
+        self._tour.end()
+        documents.cancel()
+
+    def _back_to_all(self) -> None:
+        unplaced = [edit for edit in self._state.settings.unplaced if edit.kind == "class_edits"]
+        self._state.edit("Back to All", **WHOLE_SET, unplaced=unplaced)
+
+    def _show_notices(self) -> None:
+        if analysis := self._state.analysis:
+            Notices(
+                self._window, "Skipped Files and Notes", reading_notes(analysis), analysis.dataset.skipped
+            ).show()
+
+    def _show_help(self) -> None:
+        keyed = (entry for entry in self._entries if entry.keys)
+        _dialog("help.show_help")(
+            self._window,
+            [(", ".join(dict.fromkeys(map(key_name, own_keys(one.keys)))), _plain(one)) for one in keyed],
+        )
+
+
+def _dialog(name: str) -> Any:
+    """Imported when it is first asked for, so that starting stays quick."""
+    module, _, item = name.partition(".")
+    return getattr(import_module(f"gui.dialogs.{module}"), item)
+
+
+def _plain(entry: Action) -> str:
+    return entry.text.replace("&", "").rstrip("…")

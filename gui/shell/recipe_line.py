@@ -1,0 +1,90 @@
+"""The recipe, under the toolbar. A click on a step opens its controls, and one on its cross removes it."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
+
+from engine.analysis.plotting.recipe_summary import Step, steps
+from gui.session.state import State
+from gui.widgets.controls import having, icon_button, label, menu_text, row, tip
+from gui.widgets.flow import Flow
+
+IMPORTED = {"size", "color", "fit"}  # whose controls are in the Import Settings
+
+
+class Chip(QWidget):
+    """One step. They are kept and filled again, as k changes one at every move."""
+
+    def __init__(self, first: bool, opened: Callable[[Step], None], removed: Callable[[Step], None]) -> None:
+        super().__init__()
+        self.step, self.name = Step("", ""), having(QToolButton(autoRaise=True), text=" ")
+        self.name.clicked.connect(lambda: opened(self.step))
+        self.remove = having(
+            icon_button("close", "Remove", lambda: removed(self.step)), iconSize=QSize(10, 10)
+        )
+        # Were the line's height to change by a pixel, every view would be painted again at once.
+        self.remove.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
+        (parts := row(label("" if first else ">  ", muted=True), self.name, self.remove)).setSpacing(0)
+        self.setLayout(parts)
+
+    def show_step(self, step: Step) -> None:
+        if step != self.step:
+            self.step = step
+            having(
+                self.name, text=menu_text(step.text) or " ", toolTip=tip(f"Open the controls of: {step.text}")
+            )
+            what = "Back to PCA" if "method" in step.removal else f"Remove: {step.text}"
+            what = "Let the threshold choose k" if "k" in step.removal else what
+            having(self.remove, toolTip=tip(what), accessibleName=what, visible=bool(step.removal))
+
+
+class RecipeLine(QWidget):
+    def __init__(self, state: State, choose_method: Callable[[], None]) -> None:
+        super().__init__(accessibleName="Recipe")
+        self.setObjectName("recipe")
+        self._state, self._choose_method, self._flow = state, choose_method, Flow()
+        self.chips: list[Chip] = []
+        self._flow.setContentsMargins(6, 1, 6, 1)
+        self.setLayout(self._flow)
+        self._add()  # so that the line has its height from the start
+        state.changed.connect(self._follow)
+
+    @property
+    def text(self) -> str:
+        return " > ".join(chip.step.text for chip in self.chips if not chip.isHidden())
+
+    def _add(self) -> None:
+        self.chips.append(Chip(not self.chips, self._open, self._remove))
+        self._flow.addWidget(self.chips[-1])
+        self.chips[-1].remove.hide()
+        for before, after in pairwise(part for chip in self.chips for part in (chip.name, chip.remove)):
+            self.setTabOrder(before, after)
+
+    def _follow(self) -> None:
+        found = steps(self._state.analysis) if self._state.analysis else [Step("", "")]
+        self.setEnabled(self._state.ready)
+        while len(self.chips) < len(found):
+            self._add()
+        for at, chip in enumerate(self.chips):
+            chip.setVisible(at < len(found))
+            if at < len(found):
+                chip.show_step(found[at])
+
+    def _remove(self, step: Step) -> None:
+        self._state.edit(f"Remove {step.text}", **step.removal)
+
+    def _open(self, step: Step) -> None:
+        state, setting = self._state, next(iter(step.removal), "")
+        show, act = state.page_wanted.emit, state.action_wanted.emit
+        prepared = step.stage in ("find", "prepare", "extract") and setting != "scale"
+        ways: list[tuple[bool, Callable[[], None]]] = [
+            (step.stage == "fit", self._choose_method),
+            (setting in IMPORTED, partial(act, "import")),
+            (setting in ("classes", "where", "limit"), partial(act, "subset")),
+            (setting == "skip", partial(act, "panel_5")),
+            (prepared, partial(show, "Prepare")),
+        ]
+        next((way for holds, way in ways if holds), partial(show, "Source"))()

@@ -1,0 +1,237 @@
+"""A copy on disk of the edits that are not saved yet, to offer back after a crash."""
+
+import base64
+import io
+import json
+import shutil
+import threading
+import uuid
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+from weakref import WeakKeyDictionary, finalize
+
+import numpy as np
+from PySide6.QtCore import QDir, QLockFile, QStandardPaths
+
+from engine.core.archives import write_array
+from engine.core.dataset import Dataset, Form, Grouping, Identities
+from engine.core.files import replacing, unwritable
+from engine.core.progress import Progress, blocks, silent
+from engine.core.setting_types import EDIT_KINDS
+from engine.errors import InputError
+from engine.pipeline.result import Analysis
+from engine.saved.opened import Opened
+from engine.saved.opening import open_source, reopen, resume
+from engine.settings import Settings, is_saved
+from engine.sources.identity.checksums import identities_of
+from gui.session.worker import Worker
+
+FORMAT = 2
+MOST_HELD = 4 << 20  # bytes; a longer record of the samples waits on disk for the next edit
+MOST_LIKENESS_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
+
+
+def _folder() -> Path:
+    return (
+        Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppLocalDataLocation))
+        / "recovery"
+    )
+
+
+def _lock(path: Path) -> QLockFile:
+    lock = QLockFile(str(path.with_suffix(".lock")))
+    lock.setStaleLockTime(0)  # a lock is stale when its process is gone, however long a window stays open
+    return lock
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The saved analysis that the edits were made to."""
+
+    path: Path
+    stamp: int | None
+    holds_samples: bool  # as they were read for the window; not after Read Again
+
+
+@dataclass(frozen=True)
+class Abandoned:
+    """The edits of a window that never closed."""
+
+    path: Path
+    settings: Settings
+    saved: Saved | None
+    known: Identities | None  # the samples that the settings name
+
+    @property
+    def name(self) -> str:
+        return (self.saved.path if self.saved else Path(self.settings.source)).name
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    def restore(self, images: Path | None, progress: Progress, **options: Any) -> Opened:
+        """On the saved analysis if that can serve, or else on the source as it is now."""
+        settings, known, saved = self.settings, self.known, self.saved
+        if saved and saved.holds_samples:
+            with suppress(InputError):
+                opened = reopen(saved.path, settings, known, progress, images=images, **options)
+                return replace(opened, stamp=opened.stamp if saved.stamp is None else saved.stamp)
+        if is_saved(settings.source):
+            analysis = open_source(settings.source, {}, progress, images=images).analysis
+            settings = replace(settings, source=analysis.settings.source)
+            known = identities_of(analysis.dataset, analysis.settings, progress)
+        elif images:
+            settings = replace(settings, source=str(images))
+        opened = resume(settings, known, progress, **options)
+        return replace(opened, path=saved.path, stamp=saved.stamp) if saved else opened
+
+
+def abandoned() -> Iterator[Abandoned]:
+    """The edits that crashed windows have left, the newest first."""
+    for path in sorted(_folder().glob("*.json"), key=lambda path: -path.stat().st_mtime):
+        lock = _lock(path)
+        if lock.tryLock(0):
+            lock.unlock()
+            try:
+                lost = _read(path)
+            except (OSError, ValueError, KeyError, TypeError, InputError):
+                continue
+            yield lost
+
+
+def _read(path: Path) -> Abandoned:
+    record = json.loads(path.read_bytes())
+    if record["format"] not in (1, FORMAT):
+        raise ValueError("a later release's")
+    source = record["source"]
+    saved, known = record.get("saved"), record.get("samples")
+    if is_saved(source):  # format 1 names nothing but the saved analysis
+        saved = source, None, True
+    return Abandoned(
+        path,
+        Settings.from_json(record["settings"] | {"source": source}),
+        saved and Saved(Path(saved[0]), *saved[1:]),
+        known and _identities(known),
+    )
+
+
+def _identities(record: dict[str, Any]) -> Identities:
+    import msgspec
+
+    try:
+        form = msgspec.convert(record["form"], Form)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from error
+    with np.load(io.BytesIO(base64.b64decode(record["arrays"]))) as arrays:
+        classes = Grouping(tuple(record["classes"]), arrays["codes"]) if "codes" in arrays else None
+        return Identities(
+            record["name"],
+            tuple(record["files"]),
+            arrays["checksums"],
+            classes,
+            arrays.get("likenesses"),
+            form,
+        )
+
+
+class Journal:
+    """This window's copy. For the GUI thread; the writing is done on the worker."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._path = worker, _folder() / f"{uuid.uuid4().hex}.json"
+        self._lock, self._writing = _lock(self._path), threading.Lock()
+        self._samples: WeakKeyDictionary[Dataset, IO[bytes]] = WeakKeyDictionary()
+
+    def keep(
+        self,
+        analysis: Analysis,
+        settings: Settings,
+        saved: Saved | None,
+        done: Callable[[None], None],
+        failed: Callable[[str | None], None],
+    ) -> None:
+        """`settings` may be ahead of the analysis, whose samples they name."""
+        if not self._lock.isLocked():
+            QDir().mkpath(str(self._path.parent))  # if this fails, so does the writing, which says why
+            self._lock.tryLock(0)
+        work = partial(_write, self._path, self._writing, self._samples, analysis, settings, saved)
+        self._worker.submit("recovery", work, done, failed, True)
+
+    def clear(self) -> None:
+        self._worker.drop("recovery")
+        with self._writing:
+            self._path.unlink(missing_ok=True)
+        self._lock.unlock()
+
+
+def _write(
+    path: Path,
+    writing: threading.Lock,
+    samples: WeakKeyDictionary[Dataset, IO[bytes]],
+    analysis: Analysis,
+    settings: Settings,
+    saved: Saved | None,
+    progress: Progress,
+) -> None:
+    if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
+        folder = str(path.parent)
+        finalize(analysis.dataset, (spool := SpooledTemporaryFile(MOST_HELD, dir=folder)).close)  # noqa: SIM115
+        try:
+            for piece in _samples(identities_of(analysis.dataset, analysis.settings, silent), folder):
+                spool.write(piece)
+        except OSError as error:
+            raise unwritable(path, error) from error
+        samples[analysis.dataset] = spool
+    fields = replace(settings, class_edits=(), only=(), exclude=()).as_json(stored=True)
+    record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source")}
+    record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
+    record["settings"] = {name: value for name, value in fields.items() if name not in EDIT_KINDS}
+    pieces = [json.dumps(record).encode()[:-2]]
+    for name in EDIT_KINDS:
+        pieces += _member(name, getattr(settings, name), dict if name == "class_edits" else list)
+    with writing:
+        progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
+        with replacing(path) as file:
+            file.writelines([*pieces, b'}, "samples": '])
+            samples[analysis.dataset].seek(0)
+            shutil.copyfileobj(samples[analysis.dataset], file)
+            file.write(b"}")
+
+
+def _member(name: str, items: Sequence[Any], kind: type) -> Iterator[bytes]:
+    """A further member of a JSON object, in pieces: one call for a million would hold the GIL for frames."""
+    opening, closing = list(json.dumps(kind()))
+    yield f', "{name}": {opening}'.encode()
+    for part in blocks(len(items), 4_000):
+        yield f"{',' * bool(part.start)}{json.dumps(kind(items[part]))[1:-1]}".encode()
+    yield closing.encode()
+
+
+def _samples(known: Identities, folder: str) -> Iterator[bytes]:
+    assert known.form is not None
+    arrays: dict[str, Any] = {"checksums": known.checksums}
+    if known.classes:
+        arrays["codes"] = known.classes.codes
+    if known.likenesses is not None and known.likenesses.nbytes <= MOST_LIKENESS_BYTES:
+        arrays["likenesses"] = known.likenesses
+    record = {
+        "name": known.name,
+        "classes": known.classes.names if known.classes else (),
+        "form": asdict(known.form),
+    }
+    yield json.dumps(record).encode()[:-1]
+    yield from _member("files", known.files, list)
+    yield b', "arrays": "'
+    with SpooledTemporaryFile(MOST_HELD, dir=folder) as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, array in arrays.items():
+                write_array(archive, name, array, "", silent)
+        packed.seek(0)
+        yield from map(base64.b64encode, iter(partial(packed.read, 3 << 16), b""))
+    yield b'"}'

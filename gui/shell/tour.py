@@ -1,0 +1,154 @@
+"""A short guided tour: a card beside each thing in turn, on the user's own analysis."""
+
+from typing import NamedTuple
+
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QSettings, Qt, QTimer
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QFrame, QWidget
+
+from gui.keys import worded
+from gui.shell.pages import Pages
+from gui.theme import Role, color
+from gui.views.panel import Panel
+from gui.widgets.controls import button, column, label, row
+
+
+class Stop(NamedTuple):
+    place: str  # a page or section; the stop is passed over if the analysis has none such
+    target: str  # the accessible name of what it is about
+    text: str
+
+
+STOPS = (
+    Stop(
+        "Explore", "Images", "These are your samples. Click one, now or at any stop, and every view shows it."
+    ),
+    Stop(
+        "Explore",
+        "Eigenimages",
+        "The components are the patterns in which the samples differ, the strongest first.",
+    ),
+    Stop(
+        "Explore",
+        "Cumulative contribution",
+        "This curve says how much of the variance the first k components keep. Drag the level line, "
+        "or the slider in the toolbar, to move k.",
+    ),
+    Stop(
+        "Explore",
+        "Reconstruction",
+        "The sample, rebuilt from its first k components. The difference is what they miss.",
+    ),
+    Stop(
+        "Explore",
+        "Projection",
+        "Each sample is a point, placed by two of its scores. Drag a lasso around some.",
+    ),
+    Stop(
+        "Explore",
+        "Dendrogram",
+        "The tree joins the most alike first. Drag its dashed line to cut it into clusters.",
+    ),
+    Stop(
+        "Build-up",
+        "Term by term",
+        "Press Play to watch the image being built up from the mean, term by term.",
+    ),
+    Stop(
+        "Explore",
+        "Recipe",
+        "This line always says what was done to the data. "
+        "Click a step to change it; Ctrl+Z undoes any change.",
+    ),
+    Stop(
+        "Explore",
+        "Projection",
+        "Each title bar copies, exports or maximises its view. "
+        "The pages run in working order from Data to Predict, and F1 opens the manual.",
+    ),
+)
+
+
+class _Ring(QWidget):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setPen(QPen(color(Role.Highlight), 6))
+            painter.drawRect(self.rect())
+
+
+class Tour(QFrame):
+    """It blocks nothing, so that what it suggests can be tried at once."""
+
+    def __init__(self, window: QWidget, pages: Pages) -> None:
+        super().__init__(window, frameShape=QFrame.Shape.Box)
+        self.setAutoFillBackground(True)
+        self.setBackgroundRole(Role.ToolTipBase)
+        self._pages, self._ring, self._at = pages, _Ring(window), 0
+        self._stops: list[Stop] = []
+        self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.text, self.count = label(wrap=True), label(muted=True)
+        self.back, self.next = button("Back", lambda: self._go(-1)), button("Next", lambda: self._go(1))
+        parts = column(self.text, row(self.count, None, button("End", self.end), self.back, self.next))
+        parts.setContentsMargins(12, 10, 12, 8)
+        self.setLayout(parts)
+        self._later = QTimer(self, singleShot=True, interval=0)  # once the page has been laid out
+        self._later.timeout.connect(self._point)
+        pages.moved.connect(self._later.start)
+        pages.grown.connect(self._later.start)
+        pages.installEventFilter(self)
+        self.end()
+
+    def begin(self) -> None:
+        QSettings().setValue("toured", True)
+        self._stops, self._at = [stop for stop in STOPS if stop.place in self._pages.places], 0
+        self._go(0)
+
+    def end(self) -> None:
+        self._stops = []
+        self.hide()
+        self._ring.hide()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self._go(1) if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) else event.ignore()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._later.start()
+        return False
+
+    def _go(self, by: int) -> None:
+        self._at += by
+        if self._at == len(self._stops):
+            return self.end()
+        self._pages.show_page(self._stops[self._at].place)
+        self.text.setText(worded(self._stops[self._at].text))
+        self.count.setText(f"{self._at + 1} of {len(self._stops)}")
+        self.back.setEnabled(self._at > 0)
+        self.next.setText("Next" if self._at + 1 < len(self._stops) else "Done")
+        self.show()
+        self.next.setFocus()
+        return self._later.start()
+
+    def _point(self) -> None:
+        """Ring the target, and stand beside it: at its right, else at its left, else below."""
+        if not self._stops:
+            return
+        window, name = self.window(), self._stops[self._at].target
+        parts = (*window.findChildren(Panel), *window.findChildren(QWidget, "recipe"))
+        target = next((part for part in parts if part.accessibleName() == name and part.isVisible()), None)
+        self._ring.setVisible(target is not None)
+        width = 24 * self.fontMetrics().height()
+        self.resize(width, self.heightForWidth(width))
+        if target:
+            box = QRect(target.mapTo(window, QPoint()), target.size())
+            self._ring.setGeometry(box)
+            places = (
+                box.topRight() + QPoint(8, 0),
+                box.topLeft() - QPoint(width + 8, 0),
+                box.bottomLeft() + QPoint(8, 8),
+            )
+            self.move(
+                next((at for at in places if window.rect().contains(QRect(at, self.size()))), box.topLeft())
+            )
+        self._ring.raise_()
+        self.raise_()

@@ -1,0 +1,108 @@
+"""The main window, which puts the parts together."""
+
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QMainWindow, QWidget
+from shiboken6 import isValid
+
+from gui.pace import begin_next_turn_with, drawing, spent
+from gui.session.state import State
+from gui.shell.documents import Documents
+from gui.shell.exports import Exports
+from gui.shell.menus import Menus
+from gui.shell.pages import Pages
+from gui.shell.recipe_line import RecipeLine
+from gui.shell.status_bar import Status
+from gui.shell.toolbar import Toolbar
+from gui.shell.tour import Tour
+from gui.theme import application_icon, apply_theme, choose_text_size, chosen_text_size, chosen_theme
+from gui.widgets.banner import Banner
+from gui.widgets.controls import column, having
+
+DEFAULT_SIZE = QSize(1440, 900)
+FRAME = QSize(8, 40)  # room for the title bar, whose size is not known before the window is shown
+
+
+class Window(QMainWindow):
+    closed = Signal()
+
+    def __init__(self) -> None:
+        apply_theme(chosen_theme())
+        choose_text_size(chosen_text_size())
+        super().__init__()
+        having(self, windowTitle="EigenLens[*]", windowIcon=application_icon(), acceptDrops=True)
+        self.state, self.banner = State(self), Banner()
+        self.pages, self.exports = Pages(self.state), Exports(self, self.state)
+        self.documents = Documents(self, self.state, self.banner)
+        self.tour = Tour(self, self.pages)
+        self.commands = Menus(self, self.state, self.documents, self.exports, self.pages, self.tour).actions
+        self.toolbar, self.status = Toolbar(self.state, self.commands), Status(self.state, self.commands)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        self.recipe = RecipeLine(self.state, self.toolbar.method.showPopup)
+        self.state.closing.connect(self.tour.end)
+        centre, layout = QWidget(), column(self.recipe, self.banner, (self.pages, 1))
+        layout.setSpacing(0)
+        centre.setLayout(layout)
+        self.setCentralWidget(centre)
+
+        self._may_close = False
+        self.state.opened.connect(lambda: self.pages.active_panel().take_focus())
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+        geometry = QSettings().value("window/geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize((self.screen().availableSize() - FRAME).boundedTo(DEFAULT_SIZE))
+
+    def _follow_system_theme(self) -> None:
+        apply_theme(chosen_theme())
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.UpdateRequest:
+            return super().event(event)
+        if spent():  # Qt keeps what is to be painted, and asks for no other pass meanwhile
+            begin_next_turn_with(self._paint)
+            return True
+        with drawing():
+            return super().event(event)
+
+    def _paint(self) -> None:
+        if isValid(self):
+            self.event(QEvent(QEvent.Type.UpdateRequest))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        if len(paths) > 1:
+            self.banner.show_problem(
+                "Drop one folder or file. To analyse several images, drop the folder that holds them."
+            )
+        elif self.pages.on_new_images and self.state.analysis:
+            self.state.project(paths[0])
+        else:
+            self.documents.open(paths[0])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.exports.busy:
+            event.ignore()
+            self._may_close = False
+            self.exports.before_quitting(self.close)
+            return
+        if not (self._may_close or self.documents.is_safe()):
+            event.ignore()
+            self.documents.when_safe(self._close_now)
+            return
+        kept = QSettings()
+        kept.setValue("window/geometry", self.saveGeometry())
+        self.pages.docks.remember()
+        self.hide()  # at once, though a thread may have a native call to finish
+        self.state.worker.close()
+        self.documents.close()
+        event.accept()
+        self.closed.emit()
+
+    def _close_now(self) -> None:
+        self._may_close = True
+        self.close()

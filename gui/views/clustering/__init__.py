@@ -1,0 +1,1 @@
+"""Views of how the samples group: the dendrogram, cluster summaries and the distance matrix."""

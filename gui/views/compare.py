@@ -1,0 +1,86 @@
+"""The methods side by side."""
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QHeaderView
+
+from engine.analysis import compare
+from engine.analysis.compare.fitting import BASES, Comparison
+from engine.analysis.options import View
+from engine.figures.drawing import sentences
+from engine.pipeline.result import Analysis
+from gui.glossary import explain
+from gui.views.panel import Panel
+from gui.widgets.cell_table import CellTable
+from gui.widgets.controls import Choice, label, row
+
+
+class SideBySideView(Panel):
+    title = "Side by side"
+    help = f"The selected image as each method rebuilds it.\n\n{explain('Method')}"
+    tool, figure_name = compare.TOOL, "compare"
+
+    def build(self) -> None:
+        self.basis = Choice("What is held equal", lambda name: self.look(basis=name))
+        self.arrange(row(self.basis, None), (self.new_chart(), 1))
+        self.step_with_arrows()
+
+    @property
+    def view(self) -> View:
+        return replace(self.state.shown.view, basis=self.state.shown.view.basis or "variance")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        self.basis.offer(BASES.items(), view.basis)
+        self.show_later(analysis, view.basis, view.selection.current, analysis.skipped)
+
+
+class StorageView(Panel):
+    title = "Error against storage"
+    help = "Lower is better. Equal variance flatters 2DPCA, which stores far more numbers for each image."
+    tool, figure_name, table_name = compare.TOOL, "compare_storage", "compare_storage"
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        self.chart.show_drawing(self.drawing(analysis), int(view.basis == "total"))
+
+
+class ComparisonTable(Panel):
+    title = "The numbers"
+    help = (
+        "For each method: the variance kept, the numbers stored for each image and for the basis, and the "
+        f"size of the matrix that was decomposed.\n\n{explain('RMSE', 'ARI')}"
+    )
+    tool, figure_name, table_name = compare.TOOL, "compare", "compare"
+    result: Comparison
+
+    def build(self) -> None:
+        self.table, self.rule = CellTable("Comparison"), label(muted=True, wrap=True)
+        self.arrange((self.table, 1), self.rule)
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        basis, tables = view.basis or "variance", self.result.tables
+        self.rule.setText(sentences(BASES[basis], tables[basis].rule, compare.skipping_note(analysis)))
+        cells = [compare.cells(line) for table in tables.values() for line in table.rows]
+        names = [f"{BASES[name]}: {line.name}" for name in tables for line in tables[name].rows]
+        self.table.show_cells(names, compare.COLUMNS, lambda line, part: cells[line][part], self.result)
+        self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
+
+
+class TreesView(Panel):
+    title = "Each method's tree"
+    help = f"The samples, clustered by each method's features.\n\n{explain('ARI')}"
+    tool, figure_name, table_name = compare.TOOL, "compare_trees", "compare"
+
+    def build(self) -> None:
+        self.grid = self.new_grid()
+        self.arrange(self.grid)
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        if analysis.settings.linkage == "none":
+            self.say("Clustering is off.")
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
+        if describe and (
+            drawing := self.own((self.result, analysis.skipped, *shown), lambda _: describe(None))
+        ):
+            self.grid.show_drawing(drawing)

@@ -1,0 +1,1 @@
+"""Views of the samples themselves: the image grid, the source, the columns and the preparation."""

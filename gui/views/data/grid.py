@@ -1,0 +1,108 @@
+"""The image grid."""
+
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSlider
+
+from engine.analysis.data import grid
+from engine.analysis.options import View
+from engine.analysis.plotting.coloring import telling_columns
+from engine.core.dataset import Array
+from engine.figures.drawing import sentences
+from engine.pipeline.result import Analysis
+from gui.keys import worded
+from gui.linked.choices import ChannelChoice, SearchBox
+from gui.linked.sample_list import SampleList
+from gui.views.panel import Panel
+from gui.widgets.controls import Choice, Note, having, row, tip
+
+SIDES = (20, 28, 40, 52, 68, 92, 128, 200)
+SORTABLE_AXES = 50
+SORTED_AT_ONCE = 100_000
+
+
+class GridView(Panel):
+    title = "Images"
+    vector_title = "Rows"
+    help = "Every sample, with its colour and name. Click one to reconstruct it; Ctrl and Shift select more."
+    empty = "Open a folder of images, or drop one here. Its subfolders become the classes."
+    tool, figure_name = grid.TOOL, "images"
+
+    def build(self) -> None:
+        self.tiles = SampleList(self.state, "Images", SIDES[3])
+        self.tiles.ranked = False
+        self.filter = Choice(
+            "Show only some", lambda one: self._reorder(grid_class=one[0], grid_where=one[1]), width=7
+        )
+        self.sort = Choice("Sort the images", self._sort, width=7)
+        self.zoom = having(QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1)
+        having(self.zoom, accessibleName="Thumbnail size", toolTip=tip(worded("Thumbnail size (Ctrl+wheel)")))
+        self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(SIDES[step]))
+        self.tiles.zoomed.connect(lambda steps: self.zoom.setValue(self.zoom.value() + steps))
+        self.state.loading.changed.connect(self.mark_dirty)
+        self.search, self.channel, self.note = SearchBox(self.state), ChannelChoice(self.state), Note()
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Ctrl+F leads here, and Tab stays short
+        self.search.textEdited.connect(lambda: self.tiles.verticalScrollBar().setValue(0))
+        self.arrange(
+            row((self.filter, 1), (self.sort, 1), (self.channel, 1)),
+            (self.tiles, 1),
+            self.note,
+            row((self.search, 1), "Size", (self.zoom, 1)),
+        )
+
+    def redraw_without_analysis(self) -> None:
+        if not self._show_preview():
+            super().redraw_without_analysis()
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        if self._show_preview():
+            return
+        counts, coordinates = analysis.classes.counts(), analysis.coordinates
+        if view.grid_class and view.grid_class not in counts:
+            self.look(grid_class="")
+        titles = telling_columns(analysis)
+        conditions = grid.filters_for(titles, tuple(analysis.all_columns[title] for title in titles))
+        if view.grid_where and view.grid_where not in dict(conditions):
+            self.look(grid_where="")
+        filters = [(("", ""), "All classes" if counts else "All")]
+        filters += [((name, ""), f"{name} ({count:,})") for name, count in counts.items()]
+        filters += [(("", condition), text) for condition, text in conditions]
+        self.filter.offer(filters, (self.view.grid_class, self.view.grid_where))
+        self.filter.setEnabled(len(filters) > 1)
+        self.search.follow(view)
+        self.channel.follow(analysis, self.state.settings)
+        axes = sorted({*range(min(coordinates.count, SORTABLE_AXES)), view.component})
+        sorts = [(("mixed", 0), "Classes in turn")] * bool(analysis.found_labels.classes.names)
+        sorts += [(("name", 0), "By name"), (("class", 0), "By class"), (("error", 0), "By error")]
+        sorts += [((f"extra:{title}", 0), f"By {title}") for title in titles]
+        sorts += [(("score", axis), f"By {coordinates.name(axis)}") for axis in axes]
+        self.sort.offer(sorts, (view.grid_sort, view.component if view.grid_sort == "score" else 0))
+        if (order := self._order(analysis, self.view)) is None:
+            self.say("Putting the samples in order…")
+            return
+        self.tiles.show_tiles(grid.grid_tiles(analysis, self.view, order))
+        self.note.say(
+            sentences(
+                "No sample passes the filter and the search" * (not self.tiles.count), analysis.contrast.key
+            )
+        )
+
+    def _order(self, analysis: Analysis, view: View) -> Array | None:
+        """That of a very large set comes from the worker, and the last one stands meanwhile."""
+        if len(analysis) <= SORTED_AT_ONCE:
+            return grid.grid_order(analysis, view)
+        return self.need("grid", grid.order_inputs(analysis, view), lambda _: grid.grid_order(analysis, view))
+
+    def _show_preview(self) -> bool:
+        preview = self.state.loading.preview
+        if preview is not None and not preview.is_table:
+            self.tiles.show_tiles(grid.preview_tiles(preview))
+        return preview is not None and not preview.is_table
+
+    def _sort(self, choice: tuple[str, int]) -> None:
+        self._reorder(grid_sort=choice[0], **({"component": choice[1]} if choice[0] == "score" else {}))
+
+    def _reorder(self, **changes: Any) -> None:
+        self.look(**changes)
+        self.tiles.verticalScrollBar().setValue(0)

@@ -1,0 +1,96 @@
+"""The current sample, its reconstruction and the difference."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
+
+from engine.analysis import anomaly_maps, reconstruction
+from engine.analysis.options import View
+from engine.analysis.plotting.thumbnails import thumbnail
+from engine.analysis.selection import Selection
+from engine.core.progress import Progress
+from engine.figures.drawing import Drawing
+from engine.pipeline.result import Analysis
+from gui.canvas.chart import Chart
+from gui.glossary import explain
+from gui.views.panel import Figure, Panel
+from gui.widgets.controls import Caption, row, tip
+from gui.widgets.player import Player
+
+
+class ReconstructionView(Panel):
+    title = "Reconstruction"
+    learned_title = "Unexplained and nearest"
+    help = (
+        f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample. "
+        "Play steps through them all, or through the selection."
+    )
+    empty = "Click an image to see it rebuilt from its first k components."
+    tool, figure_name, with_strip = reconstruction.TOOL, "reconstruction", True
+
+    def build(self) -> None:
+        self.name, self.strip = Caption(muted=False, bold=True), Chart("At other k")
+        self.new_chart().note.stand_out()
+        self.step_with_arrows()
+        self.play = Player("Step through the samples (Space)", self._next_frame, self.mark_dirty)
+        self.state.closing.connect(self.play.stop)
+        self.arrange(row((self.name, 1), self.play), (self.chart, 7), (self.strip, 4))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.play.click() if event.key() == Qt.Key.Key_Space else super().keyPressEvent(event)
+
+    def figure(self, analysis: Analysis) -> Figure:
+        ks = reconstruction.STRIP if self.with_strip and analysis.pictorial and analysis.method.nested else ()
+        return replace(super().figure(analysis), ks=None if analysis.pictures_only else ks)
+
+    def _next_frame(self) -> None:
+        """Only once the last one is on screen, so that none is passed over."""
+        selection = self.view.selection
+        if self.state.analysis and not (self.dirty or self.state.worker.running("reconstruction")):
+            frames = selection.samples if len(selection.samples) > 1 else np.arange(len(self.state.analysis))
+            later = frames[frames > selection.current]
+            self.look(
+                selection=Selection(selection.samples, int((later if len(later) else frames)[0])), scores=()
+            )
+
+    def redraw(self, analysis: Analysis, view: View) -> None:
+        ahead, sample = self.state.ahead, view.selection.current
+        key = analysis.model, sample, ahead.k, ahead.skipped
+        found = self.need("reconstruction", key, partial(_rebuilt, ahead, sample))
+        if found is None:
+            return self.say(self.state.results.problem("reconstruction"))
+        self.name.say(
+            "  ·  ".join(filter(None, (analysis.file(found[0]), analysis.classes.name_of(found[0]))))
+        )
+        self.chart.show_drawing(found[1])
+        self.chart.note.setToolTip(
+            tip(explain("Patches") if analysis.pictures_only else explain("RMSE", "PSNR"))
+        )
+        has_strip = analysis.pictures_only or (analysis.has_pictures and analysis.method.nested)
+        self.strip.setVisible(self.with_strip and has_strip and not self.play.isChecked())
+        if not self.strip.isHidden() and (
+            strip := self.need(
+                "strip", (*key, analysis.classes), partial(reconstruction.strip, ahead, sample)
+            )
+        ):
+            self.strip.show_drawing(strip)
+        return None
+
+
+def _rebuilt(analysis: Analysis, sample: int, progress: Progress) -> tuple[int, Drawing]:
+    if analysis.pictures_only:
+        maps = anomaly_maps.map_tiles(analysis, [sample], progress)
+        return sample, anomaly_maps.detail(analysis, thumbnail(analysis, sample), maps)
+    result = reconstruction.reconstruct(analysis, sample, analysis.k)
+    return sample, reconstruction.detail(
+        analysis, result, is_thumbnail=not (analysis.has_originals or analysis.kind.from_source)
+    )
+
+
+class DifferenceView(ReconstructionView):
+    title = "Where it differs"
+    help = "The selected sample, its reconstruction, and a map of what the components miss."
+    learned_title, with_strip = "", False
