@@ -43,7 +43,10 @@ def analysis(request):
 def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
     view = view_for(analysis, tmp_path)
     if not tool.suits(analysis):
-        assert not tool.figures.keys() & figures_for(analysis, TOOLS[tool.name.removeprefix("engine.analysis.")]).keys()
+        assert (
+            not tool.figures.keys()
+            & figures_for(analysis, TOOLS[tool.name.removeprefix("engine.analysis.")]).keys()
+        )
         return
     try:
         result = tool.compute(analysis, view, silent)
