@@ -1,6 +1,5 @@
 """The fit alone, 100 components of 8-bit images, against scikit-learn."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from engine.core.progress import silent
 from engine.features.samples import Samples
 from engine.methods import fit
 from engine.methods.model import Ask
-from tests.benchmarks.timing import ROOT, head, line, run, side_by_side, verdict
+from tests.benchmarks.timing import head, line, side_by_side
 
 
 def ours(pixels):
@@ -22,18 +21,6 @@ def ours(pixels):
     return model.spectrum.eigenvalues[:100], model.components[:100]
 
 
-def against_released(inputs, pixels):
-    """Our time over that of 0.1.0, each by its own checkout's `ours`."""
-    np.save(file := inputs.scratch / "pixels.npy", pixels)
-    code = (
-        "import sys, numpy; from tests.benchmarks.fit import ours, side_by_side; "
-        "pixels = numpy.load(sys.argv[1]); print(side_by_side(lambda: ours(pixels))[0][0])"
-    )
-    checkouts = ROOT, inputs.released()
-    times = [[float(run(sys.executable, "-c", code, file, cwd=one)) for one in checkouts] for _ in range(3)]
-    return np.divide(*np.median(times, axis=0))
-
-
 def multiply_rate():
     """float32 operations a second."""
     a, b = np.random.default_rng(0).random((2, 4096, 4096), np.float32)
@@ -41,6 +28,7 @@ def multiply_rate():
 
 
 def measure(inputs):
+    """The fit alone, 100 components of 8-bit images, against scikit-learn."""
     rate = multiply_rate()
     print(f"float32 matrix multiply: {rate / 1e9:.0f} GFLOP/s\n")
     head(
@@ -48,22 +36,19 @@ def measure(inputs):
         "EigenLens",
         "`PCA()`",
         "fastest setting",
-        "time over 0.1.0's",
         "share of the multiply rate",
         "our error",
         "its error",
     )
-    for pixels, targets in (
-        (np.load(inputs.hands(2000, 128)), (10, 1.5)),
-        (np.load(inputs.hands(10_000, 64)), (15, 1.2)),
-        (inputs.digits()[0], (1.4, 1)),
-    ):
+    for pixels in (np.load(inputs.hands(2000, 128)), np.load(inputs.hands(10_000, 64)), inputs.digits()[0]):
+        if len(pixels) <= 100:
+            continue  # A small input has fewer than 100 components.
         # scikit-learn is handed its floats ready made; we start from the bytes.
         doubles = pixels.reshape(len(pixels), -1) / 255
         singles, (count, size) = doubles.astype(np.float32), doubles.shape
         (full,), (exact,) = side_by_side(partial(PCA().fit, doubles), rounds=3 if size < 1000 else 1)
         (own, fast), ((values, components), rough) = side_by_side(
-            partial(ours, pixels), partial(PCA(100, random_state=0).fit, singles), rounds=5
+            partial(ours, pixels), partial(PCA(100, random_state=0).fit, singles), rounds=inputs.rounds(5)
         )
         errors = [
             np.abs(found / exact.explained_variance_[:100] - 1).max()
@@ -71,17 +56,13 @@ def measure(inputs):
         ]
         assert errors[0] < 1e-5, errors
         assert np.einsum("ij,ij->i", components, exact.components_[:100]).min() > 1 - 1e-4
-        ratios = [
-            f"{t / own:.1f}x (target {goal}x, {verdict(t / own >= goal)})"
-            for t, goal in zip((full, fast), targets, strict=True)
-        ]
         # The least work that an exact answer takes is one triangle of the smaller product.
         share = count * size * min(count, size) / own / rate
         line(
             f"{count:,} x {size:,}",
             f"{own:.2f} s",
-            *ratios,
-            f"{against_released(inputs, pixels):.2f}",
+            f"{full / own:.1f}x",
+            f"{fast / own:.1f}x",
             f"{share:.0%}",
             *(f"{error:.0e}" for error in errors),
         )

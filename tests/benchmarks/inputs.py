@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageOps
 
-from tests.benchmarks.timing import run
+SMALL_INPUT_DIVISOR = 25
 
 
 @dataclass
@@ -19,8 +19,22 @@ class Inputs:
     data: Path
     cache: Path
     scratch: Path
+    small: bool = False  # Small inputs only show that a benchmark runs.
+
+    def count(self, full_count):
+        """Return how many images to use."""
+        return full_count // SMALL_INPUT_DIVISOR if self.small else full_count
+
+    def rounds(self, full_rounds):
+        """Return how many times to repeat a measurement."""
+        return 1 if self.small else full_rounds
+
+    def mnist(self):
+        return self.digit_idx(1) if self.small else self.data / "mnist"
 
     def _made(self, name, make):
+        if self.small:
+            name = f"small-{name}"
         path, draft = self.cache / name, self.cache / f"draft-{name}"
         if not path.exists():
             draft.mkdir(parents=True, exist_ok=True)
@@ -34,14 +48,15 @@ class Inputs:
             np.frombuffer(gzip.decompress((self.data / "mnist" / name).read_bytes()), np.uint8)
             for name in ("train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz")
         )
-        return images[16:].reshape(-1, 28, 28), labels[8:]
+        count = self.count(60_000)
+        return images[16:].reshape(-1, 28, 28)[:count], labels[8:][:count]
 
     def hands(self, count, side):
         """Grey squares cut at random from the photographs of hands."""
 
         def make(folder):
             photos = [Image.open(path).convert("L") for path in sorted((self.data / "hands").glob("*/*.png"))]
-            cuts = (_cut(photos[n % len(photos)], (side, side), n) for n in range(count))
+            cuts = (_cut(photos[n % len(photos)], (side, side), n) for n in range(self.count(count)))
             np.save(folder / "hands.npy", np.array([np.asarray(cut) for cut in cuts]))
 
         return self._made(f"hands-{count}-{side}", make) / "hands.npy"
@@ -76,7 +91,7 @@ class Inputs:
                 (self.data / "formats").glob("exif*/*_1.jpg") if detailed else self.data.glob("hands/*/*.png")
             )
             photos = [Image.open(path).convert("RGB") for path in sorted(paths)]
-            for number in range(300):
+            for number in range(self.count(300)):
                 cut = _cut(photos[number % len(photos)], (2400, 1800), number)
                 cut.save(folder / f"{number:03}.jpg", quality=90 if detailed else 75)
 
@@ -87,7 +102,7 @@ class Inputs:
 
         def make(folder):
             paths = sorted((self.data / "flowers").glob("*/*.jpg"))
-            for number in range(500):
+            for number in range(self.count(500)):
                 (home := folder / (path := paths[number % len(paths)]).parent.name).mkdir(exist_ok=True)
                 if number < len(paths):
                     shutil.copy(path, home)
@@ -96,15 +111,6 @@ class Inputs:
                     _cut(photo, photo.size, number).save(home / f"cut-{path.name}", quality=90)
 
         return self._made("photographs", make)
-
-    def released(self):
-        """The source of release 0.1.0, from this checkout's history."""
-
-        def make(folder):
-            run("git", "archive", "-o", archive := folder / "source.zip", "4415266")
-            shutil.unpack_archive(archive, folder)
-
-        return self._made("released", make)
 
     def digit_idx(self, times):
         """The training digits, and further copies that are moved by a pixel or two."""

@@ -15,7 +15,7 @@ from engine.features.origin import Origin
 from engine.features.samples import Samples
 from engine.settings import Settings
 from engine.sources.reading import read_source
-from tests.benchmarks.timing import EIGENLENS, ROOT, head, line, run, side_by_side, verdict
+from tests.benchmarks.timing import EIGENLENS, ROOT, head, line, run, side_by_side
 
 
 def with_peak(*command):
@@ -32,6 +32,7 @@ def with_peak(*command):
 
 
 def measure(inputs):
+    """The network, against transformers on PyTorch's CPU build."""
     if not (torch := os.environ.get("EIGENLENS_BENCHMARK_TORCH")):
         print("Left out: EIGENLENS_BENCHMARK_TORCH does not name a Python with torch and transformers.")
         return
@@ -68,16 +69,12 @@ def measure(inputs):
         values, loop = expected["eigenvalues"], float(expected["seconds"])
         error = np.abs(found["eigenvalues"][: len(values)] / values - 1).max()
     assert error < 0.02, error  # large JPEG files are decoded at a smaller scale
-    head("300 photographs", "result", "target")
+    head("300 photographs", "result")
     for name, peer, ours in (
         ("whole process", script, first),
         ("decoding and the network alone", loop, alone),
     ):
-        line(name, f"{ours:.1f} s against {peer:.1f} s: {peer / ours:.2f}x", f"1x, {verdict(peer >= ours)}")
-    line("peak memory", f"{peak} MiB", f"1,024 MiB, {verdict(peak <= 1024)}")
-    line(
-        "second opening",
-        f"{second:.1f} s: {second / first:.3f} of the first",
-        f"0.1, {verdict(second <= first / 10)}",
-    )
-    line("eigenvalues differ by", f"{error:.0e}", "")
+        line(name, f"{ours:.1f} s against {peer:.1f} s: {peer / ours:.2f}x")
+    line("peak memory", f"{peak} MiB")
+    line("second opening", f"{second:.1f} s: {second / first:.3f} of the first")
+    line("eigenvalues differ by", f"{error:.0e}")

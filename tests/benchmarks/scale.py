@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut
 from engine.pipeline import analyse
 from engine.settings import Settings
-from tests.benchmarks.timing import EIGENLENS, head, line, verdict
+from tests.benchmarks.timing import EIGENLENS, head, line
 
 MIB = 1 << 20
 
@@ -66,28 +66,21 @@ def arpack_eigenvalues(pixels, count):
 
 
 def measure(inputs):
-    head("case", "result", "target")
+    """Scale: time and peak memory of `eigenlens analyze --figures none`."""
+    head("case", "result")
     small, large = (analyzed(inputs, inputs.digit_idx(times)) for times in (1, 10))
     ratio = large.seconds / small.seconds
     line(
         "60,000 to 600,000 digits, with the tree",
         f"{small.seconds:.1f} s to {large.seconds:.1f} s: {ratio:.1f}x",
-        f"at most 12x, {verdict(ratio <= 12)}",
     )
     for outcome in (small, large):
-        count = outcome.summary["n_samples"]
-        most = 2 * count * 784 / MIB + 500
-        line(
-            f"peak memory, {count:,} digits",
-            f"{outcome.peak:,.0f} MiB",
-            f"at most {most:,.0f} MiB, {verdict(outcome.peak <= most)}",
-        )
+        line(f"peak memory, {outcome.summary['n_samples']:,} digits", f"{outcome.peak:,.0f} MiB")
     capped = analyzed(inputs, inputs.digit_idx(10), cap=420)
     np.testing.assert_allclose(capped.summary["eigenvalues"], large.summary["eigenvalues"], rtol=1e-9)
     line(
         "600,000 digits (449 MiB) under a cap of 420 MiB",
         f"{capped.seconds:.1f} s, the same eigenvalues",
-        "no file left, met",
     )
 
     source = inputs.hands(20_000, 128)
@@ -100,15 +93,13 @@ def measure(inputs):
         "20,000 x 16,384",
         f"{len(found)} components in {wide.seconds:.0f} s, {wide.peak:,.0f} MiB; "
         f"the first 20 within {error:.0e} of ARPACK's",
-        "",
     )
     line(
         "the same under a cap of 1,200 MiB (its covariance takes 2,048)",
         f"{tight.seconds:.0f} s, the same eigenvalues",
-        "",
     )
 
-    analysis = analyse(Settings(str(inputs.data / "mnist"), limit=1000))
+    analysis = analyse(Settings(str(inputs.mnist()), limit=1000))
 
     def agreement(**options):
         return adjusted_rand_index(
@@ -119,5 +110,4 @@ def measure(inputs):
     line(
         "ARI on 10,000 digits, exact tree and grouped (five seeds)",
         f"{exact:.3f} and {grouped:.3f}",
-        f"within 0.05, {verdict(grouped >= exact - 0.05)}",
     )

@@ -17,6 +17,8 @@ from statistics import median
 
 from gui.app import launch as launch_window
 
+SLOW_SECTIONS = ("Compare", "Findings", "Recognition")
+
 
 class Stage:
     def __init__(self, window, scene):
@@ -204,12 +206,11 @@ def recognise(stage, _source):
 
 
 def visit(stage, _source, patience, *places):
-    """Opens each section for the first time, and waits until all that it shows is made."""
+    """Open each section for the first time, and wait for its results. By default, skip the slow sections."""
     yield stage.settled
     yield stage.calm()
     pages, steps, results = stage.window.pages, {}, {}
-    # Recognition may not end in time, and would weigh on any that followed.
-    for place in sorted(places or pages.places, key=lambda place: place == "Recognition"):
+    for place in places or [place for place in pages.places if place not in SLOW_SECTIONS]:
         steps[place] = partial(pages.show_page, place)
         if place in ("Pairs", "Findings"):
             steps[f"{place}, after an exclusion"] = partial(stage.state.exclude, [5])

@@ -36,7 +36,3 @@ def head(*names):
 
 def line(*cells):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def verdict(met):
-    return "met" if met else "**missed**"

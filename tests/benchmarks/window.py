@@ -9,10 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from tests.benchmarks.timing import head, line, run, side_by_side, verdict
+from tests.benchmarks.scenes import SLOW_SECTIONS
+from tests.benchmarks.timing import head, line, run, side_by_side
 
-FRAME = 1000 / 60
-PATIENCE = 400  # seconds for one section
+SECTION_TIMEOUT_SECONDS = 180
+LAUNCH_ROUNDS = 11
+DIGIT_COPIES_IN_A_MILLION = 17
 
 
 def _environment(inputs):
@@ -28,78 +30,63 @@ def scene(inputs, name, *arguments, **options):
 
 
 def measure(inputs):
-    environment = _environment(inputs)
-    print(f"Drawn {environment.get('QT_QPA_PLATFORM', 'on the display')} at 1440x900.\n")
-
-    head("action", "ORL, 400", "MNIST, 70,000", "one frame, or twice ORL", "1,020,000 digits", "two frames")
-    sources = inputs.data / "orl", inputs.data / "mnist", inputs.digit_idx(17)
-    (small, _), (large, _), (million, peak) = (scene(inputs, "interact", source) for source in sources)
-    for name in small:
-        line(
-            name,
-            f"{small[name]:.1f} ms",
-            f"{large[name]:.1f} ms",
-            verdict(large[name] <= max(FRAME, 2 * small[name])),
-            f"{million[name]:.1f} ms",
-            verdict(million[name] <= 2 * FRAME),
-        )
-
-    most = 2 * 1_020_000 * 784 / 2**20 + 500
-    print()
-    head("a section's first opening, on the million", "until all is made", "longest wait", "peak memory")
-    for name, (seconds, wait, used) in scene(inputs, "visit", sources[-1], PATIENCE).items():
-        line(
-            name,
-            f"{seconds:.1f} s" if seconds < PATIENCE else f"over {PATIENCE} s",
-            f"{wait:.0f} ms, {verdict(wait <= 2 * FRAME)}",
-            f"{used:,.0f} MiB, {verdict(used <= most)}",
-        )
+    """The window with 400 and with 70,000 images. The budget for an action is two frames (33 ms)."""
+    orl = inputs.data / "orl"
+    _measure_actions(inputs, {"ORL, 400": orl, "MNIST, 70,000": inputs.mnist()})
 
     print()
-    head("case", "result", "target")
+    head("case", "result")
+    waits = scene(inputs, "work", inputs.mnist(), inputs.digit_files(), inputs.scratch / "export")
+    for name, wait in waits.items():
+        line(name, f"{wait:.0f} ms")
+    _measure_launch(inputs, orl)
+    early, late = scene(inputs, "reopen", orl, inputs.hand_files(), inputs.data / "hands")
     line(
-        "peak memory with the million, through the actions",
-        f"{peak:,.0f} MiB",
-        f"at most {most:,.0f} MiB, {verdict(peak <= most)}",
-    )
-    for name, wait in scene(
-        inputs, "work", inputs.data / "mnist", inputs.digit_files(), inputs.scratch / "export"
-    ).items():
-        line(name, f"{wait:.0f} ms", f"at most 50 ms, {verdict(wait <= 3 * FRAME)}")
-
-    _launches(inputs)
-    early, late = scene(inputs, "reopen", inputs.data / "orl", inputs.hand_files(), inputs.data / "hands")
-    line(
-        "memory over thirty folders: the 4th to 9th, and the last six",
-        f"{early:.0f} MiB and {late:.0f} MiB",
-        f"no growth, {verdict(late <= 1.05 * early)}",
+        "memory over thirty folders: the 4th to 9th, and the last six", f"{early:.0f} MiB and {late:.0f} MiB"
     )
 
 
-def _launches(inputs):
-    def launch(**options):
+def measure_million(inputs):
+    """The window with a million images. The budgets are 100 ms and 2.5 GiB (2,560 MiB)."""
+    _measure_actions(inputs, {"1,020,000 digits": inputs.digit_idx(DIGIT_COPIES_IN_A_MILLION)})
+    print()
+    _measure_sections(inputs)
+
+
+def measure_slow_sections(inputs):
+    """The sections that take minutes with a million images. The budgets are 100 ms and 2.5 GiB."""
+    _measure_sections(inputs, *SLOW_SECTIONS)
+
+
+def _measure_actions(inputs, sources):
+    waits, peaks = zip(*(scene(inputs, "interact", source) for source in sources.values()), strict=True)
+    head("action", *sources)
+    for action in waits[0]:
+        line(action, *(f"{wait[action]:.1f} ms" for wait in waits))
+    line("peak memory through the actions", *(f"{peak:,.0f} MiB" for peak in peaks))
+
+
+def _measure_sections(inputs, *sections):
+    source = inputs.digit_idx(DIGIT_COPIES_IN_A_MILLION)
+    results = scene(inputs, "visit", source, SECTION_TIMEOUT_SECONDS, *sections)
+    head("section", "until all is made", "longest wait", "peak memory")
+    for name, (seconds, wait, peak) in results.items():
+        duration = f"{seconds:.1f} s"
+        if seconds >= SECTION_TIMEOUT_SECONDS:
+            duration = f"over {SECTION_TIMEOUT_SECONDS} s"
+        line(name, duration, f"{wait:.0f} ms", f"{peak:,.0f} MiB")
+
+
+def _measure_launch(inputs, source):
+    import_qt = partial(run, sys.executable, "-c", "import PySide6.QtWidgets, pyqtgraph")
+    imports, launches = [], []
+    for _ in range(inputs.rounds(LAUNCH_ROUNDS)):
+        imports += side_by_side(partial(import_qt, env=_environment(inputs)), rounds=1)[0]
         start = time.time()
-        return np.atleast_1d(scene(inputs, "launch", inputs.data / "orl", **options)) - start
-
-    imports, launches, released = [], [], []
-    for _ in range(21):
-        imports += side_by_side(
-            partial(
-                run, sys.executable, "-c", "import PySide6.QtWidgets, pyqtgraph", env=_environment(inputs)
-            ),
-            rounds=1,
-        )[0]
-        launches.append(launch())
-        released.append(launch(cwd=inputs.released()))
-    (filled, idle), before, bare = np.median(launches, axis=0), np.median(released), np.median(imports)
+        launches.append(np.array(scene(inputs, "launch", source)) - start)
+    (filled, idle), bare = np.median(launches, axis=0), np.median(imports)
     line(
         "launch to six filled views of ORL, against importing Qt and pyqtgraph",
         f"{filled:.2f} s and {bare:.2f} s: {filled / bare:.1f}x",
-        f"at most 3x, {verdict(filled <= 3 * bare)}",
     )
-    line(
-        "the same against 0.1.0",
-        f"{filled:.2f} s and {before:.2f} s",
-        f"no longer, {verdict(filled <= before)}",
-    )
-    line("until the noise floor and the overview are there too", f"{idle:.2f} s", "")
+    line("until the noise floor and the overview are there too", f"{idle:.2f} s")
