@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from engine.pipeline.result import Analysis
 BAR = d.ColorBar("inferno", 0.5, 2.5, "Residual (× usual)")
 NOTE = "Bright patches are those that the components of the set's patches do not explain"
 
-_halves: WeakKeyDictionary[Samples, tuple[Array, PatchBasis, PatchBasis]] = WeakKeyDictionary()
-
 
 def lacking(analysis: Analysis) -> str:
     """A sentence if the network's vectors are there, but not its patches."""
@@ -39,21 +36,24 @@ def maps_of(analysis: Analysis, samples: Array, progress: Progress) -> Array | N
     vectors = analysis.samples
     if not (isinstance(vectors, Vectors) and vectors.has_patches):
         return None
-    (sides, *bases), maps = _bases(vectors, progress), np.empty((len(samples), GRID, GRID), np.float32)
+    sides, *bases = _bases(analysis, vectors, progress)
+    maps = np.empty((len(samples), GRID, GRID), np.float32)
     for side, basis in enumerate(bases):
         maps[sides[samples] != side] = basis.unexplained(vectors, samples[sides[samples] != side], progress)
     return maps
 
 
-def _bases(vectors: Vectors, progress: Progress) -> tuple[Array, PatchBasis, PatchBasis]:
+def _bases(analysis: Analysis, vectors: Vectors, progress: Progress) -> tuple[Array, PatchBasis, PatchBasis]:
     """Each sample's half, and the basis of each, with the usual residual of a sample that is new to it."""
-    if vectors not in _halves:
+
+    def fit_halves() -> tuple[Array, PatchBasis, PatchBasis]:
         sides = np.random.default_rng(0).permutation(len(vectors)) % 2
         first, second = (patch_basis(vectors, np.flatnonzero(sides == side), progress) for side in (0, 1))
         held = first.unexplained(vectors, drawn(np.flatnonzero(sides), 50), progress)
         usual = max(float(np.median(held.mean(axis=(1, 2)))), 1e-3)
-        _halves[vectors] = sides, replace(first, usual=usual), replace(second, usual=usual)
-    return _halves[vectors]
+        return sides, replace(first, usual=usual), replace(second, usual=usual)
+
+    return analysis.cache.get_or_compute("patch bases", vectors, fit_halves)
 
 
 def basis_for_new(analysis: Analysis, among: Array, progress: Progress) -> PatchBasis | None:
@@ -61,7 +61,7 @@ def basis_for_new(analysis: Analysis, among: Array, progress: Progress) -> Patch
     vectors = analysis.samples
     if not (isinstance(vectors, Vectors) and vectors.has_patches):
         return None
-    return replace(patch_basis(vectors, among, progress), usual=_bases(vectors, progress)[1].usual)
+    return replace(patch_basis(vectors, among, progress), usual=_bases(analysis, vectors, progress)[1].usual)
 
 
 def map_tiles(

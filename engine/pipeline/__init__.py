@@ -26,6 +26,7 @@ from engine.pipeline.columns import offered, split_of, with_objects
 from engine.pipeline.coordinates import coordinates_of
 from engine.pipeline.cutting import count_clusters, leading_points
 from engine.pipeline.result import Analysis, require_originals
+from engine.pipeline.result_cache import ResultCache
 from engine.pipeline.subset import chosen_rows, edited
 from engine.settings import Settings, has_edits
 from engine.sources.identity.checksums import identities_of
@@ -158,6 +159,7 @@ def analyse(
         limits=fitted.limits if fitted and (kept or dataset.stand_ins) else None,
         followed=following,
         specimens=specimens,
+        cache=old.cache if old else ResultCache(),
     )
     if kept and kept.clustering and same("measure", "tree"):
         return _with_cut(analysis, kept.clustering.tree, kept.clustering)

@@ -1,12 +1,8 @@
 """Decide whether the samples are the frames of a recording, and so not independent."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
-from engine.core.cache import Key, same
 from engine.core.dataset import Array
-from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 from engine.sources.metadata.discovery import is_one_file
 
@@ -17,15 +13,12 @@ def stack_axis(analysis: Analysis) -> str:
     return axes.letters[axes.along] if axes and axes.along is not None and not axes.guessed else ""
 
 
-_recordings: WeakKeyDictionary[Coordinates, tuple[Key, bool]] = WeakKeyDictionary()
-
-
 def is_recording(analysis: Analysis) -> bool:
     """Whether samples follow one another: the file says so, or the leading scores of neighbours are alike."""
     key = analysis.labels, analysis.classes, analysis.all_split, tuple(analysis.all_columns)
-    if not ((known := _recordings.get(analysis.coordinates)) and same(known[0], key)):
-        known = _recordings[analysis.coordinates] = key, _in_sequence(analysis)
-    return known[1]
+    return analysis.cache.get_or_compute(
+        "is recording", analysis.coordinates, lambda: _in_sequence(analysis), key
+    )
 
 
 def _in_sequence(analysis: Analysis) -> bool:

@@ -1,7 +1,7 @@
 """The result of the stages, which the views and the exports draw."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from engine.figures.color_maps import Contrast
 from engine.methods.clustering.tree import Clustering
 from engine.methods.model import Model, without
 from engine.pipeline.coordinates import Coordinates
+from engine.pipeline.result_cache import ResultCache
 from engine.pipeline.variants import name_components
 from engine.settings import Settings
 from engine.sources.identity.remap import Following
@@ -60,6 +61,7 @@ class Analysis:
     limits: Limits | None = None  # as they were saved, for as long as they hold
     followed: Following | None = None  # if the source was read again for it: what became of the samples
     specimens: Specimens | None = None  # for every row, if objects are found
+    cache: ResultCache = field(default_factory=ResultCache)  # shared with later analyses of the data set
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.dataset.name}: {self.description}; {self.headline}>"

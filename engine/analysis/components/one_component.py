@@ -4,7 +4,6 @@ Pictures are pixel values in the samples' shape, unclipped, and NaN outside the 
 """
 
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from engine.analysis.plotting.thumbnails import (
 from engine.analysis.statistics.permanova import Cloud
 from engine.analysis.statistics.study_design import design_for
 from engine.analysis.tool import Columns, Tool
-from engine.core.dataset import Array, Grouping
+from engine.core.dataset import Array
 from engine.core.phrases import percent
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.figures import drawing as d
@@ -53,15 +52,19 @@ class Separation:
         return (passing[0], [*passing, int(passing[0] == 0)][1]) if passing else None
 
 
-_separations: WeakKeyDictionary[Coordinates, tuple[Grouping, Separation]] = WeakKeyDictionary()
-
-
 def separation(analysis: Analysis, progress: Progress = silent) -> Separation | None:
     """None unless there are two classes, one of them with two samples, and the axes have not seen them."""
     if analysis.method.needs_classes:
         return None
-    if (known := _separations.get(analysis.coordinates)) and known[0] is analysis.classes:
-        return known[1]
+    return analysis.cache.get_or_compute(
+        "class separation",
+        analysis.coordinates,
+        lambda: _measure_separation(analysis, progress),
+        (analysis.classes,),
+    )
+
+
+def _measure_separation(analysis: Analysis, progress: Progress) -> Separation | None:
     codes, points = analysis.classes.codes, analysis.coordinates.points
     labelled = np.flatnonzero(codes >= 0)
     present, own = np.unique(codes[labelled], return_inverse=True)
@@ -79,9 +82,7 @@ def separation(analysis: Analysis, progress: Progress = silent) -> Separation | 
         limit = float(
             betaincinv((len(present) - 1) / 2, (len(own) - len(present)) / 2, 1 - LEVEL / len(shares))
         )
-    found = Separation(shares, (len(present) - 1) / (len(own) - 1), limit)
-    _separations[analysis.coordinates] = analysis.classes, found
-    return found
+    return Separation(shares, (len(present) - 1) / (len(own) - 1), limit)
 
 
 def _best_by_chance(points: Array, codes: Array, null: Null, progress: Progress) -> Array:

@@ -1,7 +1,5 @@
 """How known samples measure when they are held out, and so how unusual a new one is."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from engine.analysis.anomaly_maps import basis_for_new
@@ -11,7 +9,7 @@ from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.features.network.embeddings import Vectors
 from engine.methods import all_alike, can_learn, fit
-from engine.methods.model import Ask, Model
+from engine.methods.model import Ask
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis, Limits, require_originals
 from engine.pipeline.subset import ranks_in_class
@@ -19,18 +17,18 @@ from engine.pipeline.subset import ranks_in_class
 FOLDS = 5
 HELD_OUT = 1_000
 """Folds are fitted until this many samples have been held out, so a large set needs only one."""
-_measured: WeakKeyDictionary[Model, Limits] = WeakKeyDictionary()
 
 
 def limits_of(analysis: Analysis, progress: Progress = silent) -> Limits:
     """The saved limits, or else those for this k, which are measured only once."""
-    limits = _measured.get(analysis.model)
+    limits: Limits | None = analysis.cache.get("novelty limits", analysis.model)
     limits = limits if limits and limits.k == analysis.k else analysis.limits or limits
     lacks_patches = limits and limits.patches is None and getattr(analysis.samples, "has_patches", False)
     if limits is None or (
         (limits.k != analysis.k or limits.fixed or lacks_patches) and analysis.has_originals
     ):
-        limits = _measured[analysis.model] = calibrate(analysis, progress)
+        limits = calibrate(analysis, progress)
+        analysis.cache.put("novelty limits", analysis.model, limits)
     return limits
 
 

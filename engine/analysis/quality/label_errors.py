@@ -1,7 +1,6 @@
 """Samples whose neighbours belong to another class."""
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from engine.analysis.options import View
 from engine.analysis.plotting.thumbnails import first_of, sample_tiles, sheet_drawing
 from engine.analysis.tool import Columns, Tool
 from engine.core.cache import picked
-from engine.core.dataset import Array, Dataset, Grouping
+from engine.core.dataset import Array, Grouping
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.phrases import listed, percent
 from engine.core.progress import Progress, blocks, silent
@@ -47,9 +46,6 @@ class Suspects:
     caveat: str = ""  # the end of that, if the neighbours are approximate
 
 
-_lists: WeakKeyDictionary[Dataset, NeighbourLists] = WeakKeyDictionary()
-
-
 def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     labelled = np.flatnonzero(analysis.classes.codes >= 0)
     codes = analysis.classes.codes[labelled]
@@ -60,7 +56,9 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     features = picked(features, labelled)
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
-    lists = _lists.setdefault(analysis.dataset, NeighbourLists(VOTERS))
+    lists = analysis.cache.get_or_compute(
+        "label neighbours", analysis.dataset, lambda: NeighbourLists(VOTERS)
+    )
     with in_turn(len(codes), progress, STAGE):
         near = lists.of(picked(analysis.rows, labelled), features, distance, progress, STAGE)[0]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +14,6 @@ from engine.core.outputs import Heading, ReportPart
 from engine.core.parallel import on_every_core
 from engine.core.phrases import counted, percent
 from engine.core.progress import Progress, blocks, silent
-from engine.features.samples import Samples
 from engine.methods.sampling import drawn
 from engine.pipeline.result import Analysis
 
@@ -44,17 +42,15 @@ class Floor:
         return f"{self.counted} above noise".capitalize()
 
 
-_shuffled: WeakKeyDictionary[Samples, tuple[Array, str]] = WeakKeyDictionary()
-
-
 def noise_floor(analysis: Analysis, progress: Progress = silent) -> Floor:
     if not analysis.method.has_noise_floor:
         return Floor(np.empty(0), reason=f"The noise floor is for PCA, not {analysis.method.title}.")
     if analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source):
         return Floor(np.empty(0), reason="The noise floor needs the original images. Locate them first.")
-    if analysis.samples not in _shuffled:
-        _shuffled[analysis.samples] = _limits(analysis, progress)
-    (limits, sampled), spectrum = _shuffled[analysis.samples], analysis.model.spectrum
+    limits, sampled = analysis.cache.get_or_compute(
+        "noise floor", analysis.samples, lambda: _limits(analysis, progress)
+    )
+    spectrum = analysis.model.spectrum
     limits = limits[: len(spectrum)]
     above = spectrum.eigenvalues[: len(limits)] > limits * (1 + 1e-5)
     count = int(np.append(above, False).argmin())

@@ -4,7 +4,6 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from engine.analysis.quality.duplicates.noise import GRAIN, grain_of
 from engine.analysis.quality.duplicates.registration import edited_copies
 from engine.analysis.quality.duplicates.verify import may_be_same, same_picture
 from engine.core.cache import ByNumber, Key, picked, same
-from engine.core.dataset import Array, Dataset
+from engine.core.dataset import Array
 from engine.core.gathering import gathered
 from engine.core.names import without_index
 from engine.core.precedence import paced
@@ -74,9 +73,6 @@ class _Known:
     last: tuple[Key, Copies] | None = None
 
 
-_known: WeakKeyDictionary[Dataset, _Known] = WeakKeyDictionary()
-
-
 def copies_among(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Copies:
@@ -85,7 +81,8 @@ def copies_among(
     vectors = (
         analysis.samples if isinstance(analysis.samples, Vectors) and analysis.samples.has_patches else None
     )
-    key, known = (rows, asked, vectors and vectors.keys), _known.setdefault(dataset, _Known())
+    key = rows, asked, vectors and vectors.keys
+    known = analysis.cache.get_or_compute("duplicate search", dataset, _Known)
     if (last := known.last) and same(last[0], key):
         return last[1]
     digests = known.digests.of(rows, lambda some: _digests(Samples(dataset.pixels, rows[some]), progress))

@@ -6,12 +6,11 @@ are measured against models that were fitted without the worst samples.
 
 import hashlib
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from engine.core.cache import ByNumber
-from engine.core.dataset import Array, Dataset
+from engine.core.dataset import Array
 from engine.core.gathering import gathered
 from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, silent
@@ -99,12 +98,8 @@ def excess_of(measures: Array, unit: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class _Fitted:
-    digest: bytes  # of the drawn points
     yardstick: _Yardstick
     measures: ByNumber  # by the source's rows
-
-
-_fitted: WeakKeyDictionary[Dataset, _Fitted] = WeakKeyDictionary()
 
 
 def measures_of(analysis: Analysis, progress: Progress) -> Array:
@@ -112,11 +107,14 @@ def measures_of(analysis: Analysis, progress: Progress) -> Array:
     rows, size = analysis.rows, analysis.samples.block_rows // 4
     drawn, points = _draw(analysis, size, progress)
     digest = hashlib.sha256(points.data).digest()
-    if not ((fitted := _fitted.get(analysis.dataset)) and fitted.digest == digest):
+
+    def fit_models() -> _Fitted:
         yardstick, measures = _fit(analysis, points, progress)
-        fitted, order = _Fitted(digest, yardstick, ByNumber()), np.argsort(drawn)
+        fitted, order = _Fitted(yardstick, ByNumber()), np.argsort(drawn)
         fitted.measures.of(drawn[order], lambda _: measures[order])
-        _fitted[analysis.dataset] = fitted
+        return fitted
+
+    fitted = analysis.cache.get_or_compute("outlier models", analysis.dataset, fit_models, (digest,))
 
     def measured(samples: Array) -> Array:
         def measure(part: slice) -> Array:

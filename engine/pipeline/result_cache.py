@@ -1,0 +1,61 @@
+"""The cache in which tools keep their slow results from one analysis to the next."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from engine.core.cache import Key, same
+
+T = TypeVar("T")
+
+
+class ResultCache:
+    """Results by name, each kept for as long as the object that it was made from exists.
+
+    That object, `made_from`, is a part of an analysis, such as its data set or its model. An analysis passes
+    its cache on to the next analysis of the same data set, so a result is reused while its part is reused.
+    A result and its inputs must not refer to `made_from` or to an Analysis, or they would never be freed.
+
+    Any thread may call the methods. No lock is held during a computation, so the window never waits for a
+    worker. Two threads may therefore compute the same result, and then both get the one that was ready first.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._entries: WeakKeyDictionary[object, dict[str, tuple[Key, Any]]] = WeakKeyDictionary()
+
+    def get_or_compute(self, name: str, made_from: object, compute: Callable[[], T], inputs: Key = ()) -> T:
+        """Return the cached result, or compute and cache it.
+
+        `inputs` is whatever else the result depends on. Only the result for the latest inputs is kept.
+        """
+        earlier = self._entry(name, made_from)
+        if earlier is None or not same(earlier[0], inputs):
+            return self._add(name, made_from, inputs, compute())
+        result: T = earlier[1]
+        return result
+
+    def get(self, name: str, made_from: object) -> Any:
+        """Return the cached result whatever its inputs were, or None if there is no result."""
+        entry = self._entry(name, made_from)
+        return None if entry is None else entry[1]
+
+    def put(self, name: str, made_from: object, result: object) -> None:
+        """Cache a result in place of any earlier one."""
+        with self._lock:
+            self._entries.setdefault(made_from, {})[name] = (), result
+
+    def _entry(self, name: str, made_from: object) -> tuple[Key, Any] | None:
+        with self._lock:
+            return self._entries.get(made_from, {}).get(name)
+
+    def _add(self, name: str, made_from: object, inputs: Key, result: T) -> T:
+        """Cache the result and return it, unless another thread has cached one for these inputs meanwhile."""
+        with self._lock:
+            entries = self._entries.setdefault(made_from, {})
+            if name in entries and same(entries[name][0], inputs):
+                result = entries[name][1]
+            else:
+                entries[name] = inputs, result
+        return result
