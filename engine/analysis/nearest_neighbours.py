@@ -47,6 +47,7 @@ TOOL = Tool(
         analysis.settings.distance,
         view.selection.current,
     ),
+    name="nearest_neighbours",
 )
 
 

@@ -181,7 +181,7 @@ def _against(analysis: Analysis, results: Sequence[Reconstruction], titles: Sequ
     return small_multiples(plots)
 
 
-TOOL = plain_tool()
+TOOL = plain_tool(name="reconstructions")
 
 
 @TOOL.figure("reconstruction", "Reconstruction")

@@ -54,11 +54,10 @@ class Tool(Generic[R]):
     adorns: bool = False
     asked_for: Callable[[View], bool] = lambda _: False  # whether it is written although it does not suit
     names_methods: bool = False  # its figures have methods or a k of their own, and say which
+    name: str = field(default="", kw_only=True)  # unique; the window keeps the tool's result under it
 
-    @property
-    def name(self) -> str:
-        """The name of the module that declares the tool."""
-        return (self.suits if is_plain(self) and self.suits is not always else self.inputs).__module__
+    def __post_init__(self) -> None:
+        self.name = self.name or self.inputs.__module__
 
     def figure(
         self, name: str, title: str, suits: Suits = always
@@ -105,9 +104,9 @@ def _nothing(*_: object) -> None:
     return None
 
 
-def plain_tool(suits: Suits = always) -> Tool[None]:
+def plain_tool(suits: Suits = always, *, name: str) -> Tool[None]:
     """A tool that computes nothing, as its outputs need only the analysis."""
-    return Tool(_nothing, lambda *_: (), suits=suits)
+    return Tool(_nothing, lambda *_: (), name=name, suits=suits)
 
 
 def is_plain(tool: Tool[Any]) -> bool:

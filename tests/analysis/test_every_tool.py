@@ -39,14 +39,16 @@ def analysis(request):
     return KINDS[request.param]()
 
 
+def test_no_two_tools_have_the_same_name():
+    assert len({tool.name for tool in tools()}) == len(TOOLS)
+
+
 @EVERY
 def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
     view = view_for(analysis, tmp_path)
     if not tool.suits(analysis):
-        assert (
-            not tool.figures.keys()
-            & figures_for(analysis, TOOLS[tool.name.removeprefix("engine.analysis.")]).keys()
-        )
+        group = dict(zip(tools(), TOOLS.values(), strict=True))[tool]
+        assert not tool.figures.keys() & figures_for(analysis, group).keys()
         return
     try:
         result = tool.compute(analysis, view, silent)

@@ -57,6 +57,7 @@ TOOL = Tool(
     lambda analysis, view: (analysis.clustering, analysis.classes),
     "Averaging the clusters…",
     lambda found: "" if found else "The clusters will appear here once there is a tree.",
+    name="cluster_summaries",
 )
 
 

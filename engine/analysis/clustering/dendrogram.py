@@ -55,6 +55,7 @@ def lay_out(clustering: Clustering | None, classes: Grouping) -> Dendrogram:
 TOOL = Tool(
     lambda analysis, view, progress: lay_out(analysis.clustering, analysis.classes),
     lambda analysis, view: (analysis.clustering, analysis.classes),
+    name="dendrogram",
     suits=lambda analysis: analysis.settings.linkage != "none",
 )
 

@@ -59,7 +59,7 @@ def _greyed(distances: Array) -> Array:
     return mapped(distances, 0, float(distances.max()), "gray")
 
 
-TOOL = Tool(heat_map, _inputs, "Measuring the distances…")
+TOOL = Tool(heat_map, _inputs, "Measuring the distances…", name="distance_matrix")
 
 
 @TOOL.figure("distances", "Pairwise distances")

@@ -39,6 +39,7 @@ TOOL = Tool(
     lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
     "Making the map…",
     lambda found: "" if len(found.points) else found.note,
+    name="tsne_map",
 )
 
 

@@ -35,6 +35,7 @@ TOOL = Tool(
     lambda analysis, view, progress: compare(analysis, progress),
     _inputs,
     "Fitting the methods…",
+    name="compare",
     suits=lambda analysis: analysis.pictorial and analysis.has_originals,
     names_methods=True,
 )

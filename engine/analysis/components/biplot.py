@@ -13,7 +13,7 @@ from engine.figures.drawing import padded, sentences
 from engine.pipeline.result import Analysis
 
 MOST_ARROWS = 12
-TOOL = plain_tool(lambda analysis: not analysis.has_pictures)
+TOOL = plain_tool(lambda analysis: not analysis.has_pictures, name="biplot")
 
 
 @TOOL.figure("biplot", "Biplot")

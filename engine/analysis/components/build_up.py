@@ -107,6 +107,7 @@ TOOL = Tool(
         view.color_map,
         view.selection.current,
     ),
+    name="build_up",
     suits=lambda analysis: analysis.pictorial,
 )
 

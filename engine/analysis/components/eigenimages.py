@@ -187,6 +187,7 @@ TOOL = Tool(
         view.color_map,
         analysis.method.matrices and view.selection.current,
     ),
+    name="eigenimages",
 )
 
 

@@ -41,6 +41,7 @@ def eigenvectors(analysis: Analysis, _view: View, progress: Progress) -> Eigenve
 TOOL = Tool(
     eigenvectors,
     lambda analysis, view: (analysis.model, analysis.k),
+    name="eigenvectors",
     suits=lambda analysis: not analysis.has_pictures and analysis.method.compared,
 )
 

@@ -15,7 +15,7 @@ from engine.figures.drawing import sentences
 from engine.pipeline.result import Analysis
 
 MOST_OVERLAID = 10
-TOOL = plain_tool()
+TOOL = plain_tool(name="histogram")
 
 
 @dataclass(frozen=True, eq=False)

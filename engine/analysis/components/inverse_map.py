@@ -51,6 +51,7 @@ class Plane:
 TOOL = Tool(
     lambda analysis, view, progress: Plane.of(analysis, view.x, view.y),
     lambda analysis, view: (analysis.coordinates, view.x, view.y),
+    name="inverse_map",
 )
 
 

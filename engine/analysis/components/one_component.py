@@ -171,6 +171,7 @@ def _with_eigenimage(analysis: Analysis, view: View, progress: Progress) -> Swee
 TOOL = Tool(
     _with_eigenimage,
     lambda analysis, view: (analysis.coordinates, analysis.classes, view.component, view.color_map),
+    name="one_component",
 )
 
 

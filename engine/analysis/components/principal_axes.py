@@ -64,6 +64,7 @@ def covariance(analysis: Analysis, most: int = MOST_COVARIANCES) -> Array:
 TOOL = Tool(
     principal_axes,
     lambda analysis, view: (analysis.model, view.columns, view.x, view.y),
+    name="principal_axes",
     suits=lambda analysis: not analysis.has_pictures,
 )
 

@@ -30,7 +30,7 @@ from engine.pipeline.result import Analysis
 
 PAIRED = 4  # components in the grid
 SCORE_TITLES = r"(,pc\d+)+"
-TOOL = plain_tool()
+TOOL = plain_tool(name="scatter")
 
 
 @TOOL.figure("scatter", "Projection scatter")

@@ -65,6 +65,7 @@ TOOL = Tool(
         analysis.classes,
         view.selection.current,
     ),
+    name="score_editor",
 )
 
 

@@ -17,6 +17,7 @@ HEADER = "component,eigenvalue,ratio,ccr"
 TOOL: Tool[Floor | None] = Tool(
     lambda analysis, view, progress: noise_floor(analysis, progress),
     lambda analysis, view: (analysis.samples, analysis.model.spectrum),
+    name="variance",
     adorns=True,
 )
 

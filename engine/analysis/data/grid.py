@@ -29,7 +29,7 @@ from engine.pipeline.subset import ranks_in_class
 MOST_IMAGES, MOST_ROWS = 500, 300
 FIRST_PAGE = 24
 MOST_VALUES, RANGES, MOST_FILTERS = 20, 4, 400
-TOOL = plain_tool()
+TOOL = plain_tool(name="image_grid")
 _taken = remembered(Grouping.take)
 
 

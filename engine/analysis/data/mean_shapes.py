@@ -42,6 +42,7 @@ TOOL = Tool(
     lambda analysis, view: (analysis.samples, analysis.classes),
     "Averaging the shapes…",
     lambda shapes: "" if shapes else "The shapes are too unlike to have a mean.",
+    name="mean_shapes",
     suits=lambda analysis: analysis.kind.outlines,
 )
 

@@ -19,7 +19,7 @@ from engine.sources.originals import covered
 
 MOST_DRAWN = 32
 
-TOOL = plain_tool(lambda analysis: analysis.specimens is not None)
+TOOL = plain_tool(lambda analysis: analysis.specimens is not None, name="outlines")
 
 
 def ranked(analysis: Analysis) -> tuple[Array, Array, Array]:

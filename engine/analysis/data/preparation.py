@@ -26,6 +26,7 @@ def whole_mean(analysis: Analysis, _view: View, progress: Progress) -> Array:
 TOOL = Tool(
     whole_mean,
     lambda analysis, view: (analysis.pictures, analysis.contrast),
+    name="preparation",
     suits=lambda analysis: analysis.has_pictures,
 )
 

@@ -15,7 +15,7 @@ from engine.pipeline.result import Analysis
 from engine.pipeline.subset import NO_OBJECT, filters
 from engine.settings import Settings
 
-TOOL = plain_tool()
+TOOL = plain_tool(name="sample_table")
 OWN_TITLES = ("file", "class", "analysed", "reason")
 
 

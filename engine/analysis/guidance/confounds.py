@@ -207,4 +207,5 @@ def _explained(causes: Array, scores: Array) -> Array:
 TOOL = Tool(
     lambda analysis, view, progress: hints(analysis),
     lambda analysis, view: (analysis.coordinates, analysis.labels),
+    name="confounds",
 )

@@ -68,4 +68,5 @@ TOOL = Tool(
         analysis.labels,
         analysis.settings.distance,
     ),
+    name="overview",
 )

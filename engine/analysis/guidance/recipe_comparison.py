@@ -157,6 +157,7 @@ def try_all(analysis: Analysis, _view: View, progress: Progress) -> tuple[Tried,
 TOOL = Tool(
     try_all,
     lambda analysis, view: (analysis.samples, analysis.classes, analysis.method, analysis.settings.threshold),
+    name="recipe_comparison",
     suits=lambda analysis: analysis.has_pictures and analysis.has_originals,
 )
 

@@ -177,6 +177,7 @@ TOOL = Tool(
     ),
     "Checking the labels…",
     lambda found: found.reason,
+    name="label_errors",
     caveat=lambda found: found.caveat,
 )
 

@@ -58,6 +58,7 @@ TOOL = Tool(
     evaluated,
     lambda analysis, view: (*all_but_k(analysis, view), analysis.settings.threshold, analysis.settings.k),
     "Training and testing…",
+    name="recognition",
     suits=lambda analysis: analysis.has_originals and len(analysis.classes.counts()) > 1,
     caveat=_name_variants,
     names_methods=True,

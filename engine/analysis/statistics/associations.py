@@ -147,6 +147,7 @@ TOOL = Tool(
     ),
     "Testing the columns…",
     lambda found: found.reason,
+    name="associations",
 )
 
 

@@ -125,6 +125,7 @@ TOOL = Tool(
     ),
     "Testing the classes…",
     lambda found: found.reason,
+    name="class_differences",
 )
 
 

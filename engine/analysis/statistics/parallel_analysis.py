@@ -127,6 +127,7 @@ def method_text(analysis: Analysis, floor: Floor) -> str:
 TOOL = Tool(
     lambda analysis, view, progress: noise_floor(analysis, progress),
     lambda analysis, view: (analysis.samples, analysis.model.spectrum),
+    name="parallel_analysis",
     reason=lambda floor: floor.reason,
 )
 

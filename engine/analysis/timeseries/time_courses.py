@@ -21,6 +21,7 @@ OVERLAY = palette.MARKER
 TOOL = Tool(
     eigenimages.gallery_of,
     lambda analysis, view: eigenimages.TOOL.inputs(analysis, view),
+    name="time_courses",
     suits=is_series,
     asked_for=lambda view: bool(view.against or view.overlay),
 )
