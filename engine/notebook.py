@@ -26,7 +26,7 @@ from engine.figures.options import FigureOptions
 from engine.figures.resolve import for_paper
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
-from engine.saved.contents import read_contents
+from engine.saved.migrations import read_migrated
 from engine.saved.opening import open_source
 from engine.saved.writing import save
 from engine.settings import Settings, is_saved, overridden
@@ -124,7 +124,7 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
         dataset = _from_array(source, settings)
     if labels is not None:
         dataset = dataset if dataset or is_saved(name) else read_source(settings)
-        files = (dataset or read_contents(user_path(name), silent).dataset).files
+        files = (dataset or read_migrated(user_path(name), silent).dataset).files
         names = ["" if label is None or label != label else str(label) for label in labels]
         if len(names) != len(files):
             raise InputError(

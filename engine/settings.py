@@ -21,6 +21,8 @@ LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
 SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
+READER_VERSION = 3
+"""The version of today's readers. It rises when a release reads some files differently."""
 STAGES = (
     "read", "find", "label", "edit", "role", "subset", "prepare", "extract",
     "fit", "rank", "measure", "tree", "cut", "show",
@@ -181,6 +183,13 @@ class Settings:
         "leave these of the k components out of distances, recognition and reconstructions",
         "Skip Components",
     )
+    reader_version: int = setting(
+        READER_VERSION,
+        "read",
+        setting_types.COUNT,
+        "follow an earlier release's rules for reading: 1 for release 0.1.0, 2 for release 0.2.0",
+        "Reader Version",
+    )
 
     def __post_init__(self) -> None:
         for name, declared in SETTINGS.items():
@@ -192,9 +201,23 @@ class Settings:
         if FEATURES[self.features].outlines:
             object.__setattr__(self, "object", True)
 
+    @property
+    def reads_plain_pages(self) -> bool:
+        """Whether each page is read as a viewer shows it. The readers of version 1 knew no other way."""
+        return self.plain or self.reader_version == 1
+
+    @property
+    def keeps_stored_layout(self) -> bool:
+        """Whether DICOM, NIfTI and FITS data stay as they are stored, as they did before version 3."""
+        return self.plain or self.reader_version < 3
+
     def check(self) -> None:
         """Refuse combinations that have no meaning."""
         method, kind = METHODS[self.method], FEATURES[self.features]
+        if self.reader_version > READER_VERSION:
+            raise InputError(
+                f"There is no reader version {self.reader_version}. Choose one from 1 to {READER_VERSION}."
+            )
         if kind.from_source and (self.normalize or self.align):
             raise InputError(
                 f"Normalising and aligning act on pixels, not on the {kind.values}. Turn them off."
@@ -228,12 +251,8 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Settings":
-        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults.
-
-        Format 1 has no `plain`: it took every file and every page for a picture.
-        """
-        known = {name: value for name, value in stored.items() if name in SETTINGS}
-        return cls(**(known if "plain" in known else {"plain": True, "keep_all": True} | known))
+        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults."""
+        return cls(**{name: value for name, value in stored.items() if name in SETTINGS})
 
 
 SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}
@@ -285,6 +304,8 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
         implied["features"] = "pixels"
     if any(overrides.get(name) for name in ("keep_angle", "keep_size", "object_threshold")):
         implied["object"] = True
+    if overrides.get("plain") is False and settings.reader_version == 1:
+        implied["reader_version"] = READER_VERSION  # Version 1 can only read plain pages.
     result = replace(settings, **(implied | dict(overrides)))
     if "features" in overrides and (kind := FEATURES[result.features]).from_source:
         implied = {"normalize": False, "align": False}

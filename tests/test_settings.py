@@ -62,7 +62,7 @@ FOR_A_STACK = {
     "plain": True,
     "channel": 2,
 }
-FOR_A_TABLE = {"transpose": True, "drop_column": "b", "missing": "mean", "scale": True}
+FOR_A_TABLE = {"transpose": True, "drop_column": "b", "missing": "mean", "scale": True, "reader_version": 1}
 CHANGES |= FOR_A_STACK | FOR_A_TABLE
 EVERY = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "source"])
 # The pipeline's function for each stage that is worth sparing.

@@ -246,7 +246,9 @@ class _Values:
         about: dict[str, Any] = (
             {"finterval": round(step("time"), 9)} if axes[0] == "T" and step("time") else {}
         )
-        known = calibration_of(path_of(dataset, analysis.file(samples[0])), analysis.settings.plain)
+        known = calibration_of(
+            path_of(dataset, analysis.file(samples[0])), analysis.settings.keeps_stored_layout
+        )
         if "T" in axes[1:] and known.interval:
             about["finterval"] = known.interval
         turned = (

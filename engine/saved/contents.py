@@ -1,6 +1,7 @@
 """Read and check all that a saved analysis holds. Its source is not looked at here."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
@@ -65,11 +66,15 @@ class Contents:
     view: View
     stamp: int
     version: int
+    omits_private_values: bool = True  # whether the values of left-out samples must come from the source
 
 
-def read_contents(path: Path, progress: Progress) -> Contents:
+def read_contents(
+    path: Path, progress: Progress, read_manifest: Callable[[Container], schema.Manifest]
+) -> Contents:
+    """Read the file. `read_manifest` must return its manifest as the present format would have it."""
     with opened(path, progress) as file:
-        manifest, home = file.manifest(), path.parent
+        manifest, home = read_manifest(file), path.parent
         source, shape, count = manifest.source, manifest.source.shape, len(manifest.source.files)
         channels = (len(source.bands),) if 1 < len(source.bands) <= MAX_CHANNELS else (3,)
         require(shape[2:] == channels or not (shape[2:] or source.bands), "shape")
@@ -84,7 +89,7 @@ def read_contents(path: Path, progress: Progress) -> Contents:
             valid = file.indices("samples/valid", prod(shape[:2]), 0, 2).reshape(shape[:2])
             gaps = np.packbits(valid == 0, axis=1)
             dataset = replace(dataset, gaps=np.broadcast_to(gaps, (count, *gaps.shape)))
-        known = _identities(file, dataset, shape, settings, source.reader or file.version)
+        known = _identities(file, dataset, shape, settings, source.reader)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
         require(source.contrast[0] < source.contrast[1], "contrast")

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from engine.settings import READER_VERSION
+
 LARGEST = 1e200  # of a number: sums of them must stay finite
 EIGENVALUES = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
 BASES = "components", "patterns", "unmixing"  # the arrays of a model that may be float32
@@ -65,7 +67,7 @@ class Source(Struct):
     unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
     bands: tuple[str, ...] = ()
     axes: SavedAxes | None = None
-    reader: Positive | None = None  # formats 1 and 2 were written by the reader of the same version
+    reader: Positive = READER_VERSION  # the version of the readers that gave the checksums
     reasons: tuple[str, ...] | None = None  # why samples are not analysed; see the array source/reasons
 
 

@@ -27,7 +27,7 @@ from engine.saved.features import feature_arrays
 from engine.saved.places import place_of
 from engine.saved.privacy import without_private_values
 from engine.saved.thumbnails import thumbnails_of
-from engine.settings import LABEL_RULES, SAVED_MANIFEST
+from engine.settings import LABEL_RULES, READER_VERSION, SAVED_MANIFEST
 from engine.sources.examples import PREFIX
 from engine.sources.identity.checksums import identities_of
 from engine.version import __version__
@@ -133,7 +133,7 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         unit=dataset.unit,
         bands=dataset.bands,
         axes=schema.SavedAxes(*astuple(dataset.axes)) if dataset.axes else None,
-        reader=known.form.reader if known.form else None,
+        reader=known.form.reader if known.form else READER_VERSION,
         reasons=why_left_out.names,
     )
 

@@ -79,7 +79,7 @@ def read_cut(
         dtype, white = _meant_type(rows("Measuring images")), 0
         values = (block.astype(dtype) for block in values)
         notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
-    alpha = settings.plain and layout.shape[2:] in ((2,), (4,))
+    alpha = settings.reads_plain_pages and layout.shape[2:] in ((2,), (4,))
     part = Part(name, shape, values, () if alpha else layout.bands, every, white)
     facts = place_columns(layout.title, places, layout.stack.seconds) if pictured else {}
     dataset = read_parts(

@@ -32,7 +32,7 @@ from engine.settings import Settings, is_saved
 from engine.sources.identity.checksums import identities_of
 from gui.session.worker import Worker
 
-FORMAT = 2
+FORMAT = 3
 MOST_HELD = 4 << 20  # bytes; a longer record of the samples waits on disk for the next edit
 MOST_LIKENESS_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
 
@@ -77,7 +77,15 @@ class Abandoned:
 
     def restore(self, images: Path | None, progress: Progress, **options: Any) -> Opened:
         """On the saved analysis if that can serve, or else on the source as it is now."""
-        settings, known, saved = self.settings, self.known, self.saved
+        from engine.saved.migrations import migrate_recovered_reading
+
+        located = replace(self.settings, source=str(images)) if images else self.settings
+        settings, notes = migrate_recovered_reading(located, self.known, progress)
+        opened = self._open(replace(settings, source=self.settings.source), images, progress, **options)
+        return replace(opened, notes=tuple(dict.fromkeys((*notes, *opened.notes))))
+
+    def _open(self, settings: Settings, images: Path | None, progress: Progress, **options: Any) -> Opened:
+        known, saved = self.known, self.saved
         if saved and saved.holds_samples:
             with suppress(InputError):
                 opened = reopen(saved.path, settings, known, progress, images=images, **options)
@@ -106,13 +114,14 @@ def abandoned() -> Iterator[Abandoned]:
 
 
 def _read(path: Path) -> Abandoned:
+    from engine.saved.migrations import migrate_recovery_record
+
     record = json.loads(path.read_bytes())
-    if record["format"] not in (1, FORMAT):
+    if record["format"] not in range(1, FORMAT + 1):
         raise ValueError("a later release's")
+    record = migrate_recovery_record(record)
     source = record["source"]
     saved, known = record.get("saved"), record.get("samples")
-    if is_saved(source):  # format 1 names nothing but the saved analysis
-        saved = source, None, True
     return Abandoned(
         path,
         Settings.from_json(record["settings"] | {"source": source}),

@@ -11,7 +11,7 @@ from engine.analysis.new_samples.calibration import limits_of
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.pipeline import run
-from engine.saved.migrations.format_1 import with_its_cluster_count
+from engine.saved.migrations.format_2 import with_its_cluster_count
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
 from engine.settings import Settings

@@ -1,7 +1,6 @@
-"""What a saved analysis of an earlier release needs, beyond `Settings.from_json`, to open as it was."""
+"""Migrate from format 1, which release 0.1.0 wrote, to format 2."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,35 +8,17 @@ import numpy as np
 from engine.core.dataset import Grouping
 from engine.core.progress import Progress
 from engine.errors import InputError
-from engine.pipeline.cutting import count_clusters, leading_points
-from engine.pipeline.result import Analysis
 from engine.pipeline.subset import edited
 from engine.saved.contents import Contents
-from engine.saved.locating import Located, locate
-from engine.sources.identity.checksums import READER_VERSION, may_be_read_differently
+from engine.saved.locating import Located
 from engine.sources.identity.exported_labels import labels_of
 from engine.sources.metadata.rules import find_labels
 from engine.sources.tables.typed_columns import classes_of
 
-EARLIER_READINGS: tuple[dict[str, Any], ...] = ({"plain": True}, {"sample_axis": "Z"})
-"""Settings that give what release 0.2.0 made of some files: single pages, or a sample for each plane."""
 
-
-def with_its_reading(
-    contents: Contents, found: Located | None, images: Path | None, progress: Progress
-) -> tuple[Contents, Located | None]:
-    """If today's reader gives other samples than were saved, look for settings that give the saved ones."""
-    form = contents.known.form
-    if form is None or form.reader >= READER_VERSION or contents.dataset.is_table:
-        return contents, found
-    if found and (found.same.all() or not may_be_read_differently(contents.known, found.dataset)):
-        return contents, found
-    for changes in EARLIER_READINGS:
-        earlier = replace(contents, settings=replace(contents.settings, **changes))
-        again = locate(earlier, images, progress, None) if earlier.settings != contents.settings else None
-        if again and again.same[contents.rows].all() and not (found and found.same.sum() >= again.same.sum()):
-            return earlier, again
-    return contents, found
+def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """State how release 0.1.0 read a source. It also took masks and other sidecar files for samples."""
+    return stored | {"reader_version": 1, "keep_all": True}
 
 
 def with_its_classes(contents: Contents, found: Located, progress: Progress) -> Contents:
@@ -73,14 +54,3 @@ def with_its_cut(contents: Contents) -> Contents:
     if contents.tree is None or settings.clusters or 1 < len(classes.counts()) < max(count, 4):
         return contents
     return replace(contents, settings=replace(settings, clusters=contents.tree.widest_gap()))
-
-
-def with_its_cluster_count(analysis: Analysis) -> Analysis:
-    """Keep the cut of format 2, whose rule also looked at skipped components and at PC2 when k was 1."""
-    settings = analysis.settings
-    if analysis.clustering is None or settings.clusters:
-        return analysis
-    tree, points = analysis.clustering.tree, analysis.coordinates.points[:, : max(2, analysis.k[-1])]
-    then = count_clusters(tree, None, analysis.classes, lambda: points)
-    now = count_clusters(tree, None, analysis.classes, lambda: leading_points(analysis))
-    return analysis if then == now else replace(analysis, settings=replace(settings, clusters=then))

@@ -30,8 +30,8 @@ def dicom(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
             raise Unusable("a DICOM file without an image")
         count = int(tags.get("NumberOfFrames") or 1)
         limits.check_samples("The DICOM file", count // settings.every)
-        frames = FrameValues(tags, PixelData(file, tags), count, keep_padding=settings.plain)
-        grid = stored_grid(tags, count) if settings.plain else frame_grid(tags, count)
+        frames = FrameValues(tags, PixelData(file, tags), count, keep_padding=settings.keeps_stored_layout)
+        grid = stored_grid(tags, count) if settings.keeps_stored_layout else frame_grid(tags, count)
 
         def read(index: Index) -> Array:
             numbers, part = grid.numbers[index[: grid.numbers.ndim]], index[grid.numbers.ndim :]

@@ -39,7 +39,9 @@ def fits(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
         if not images:
             raise Unusable("it holds tables or spectra, but no image")
         cubes = {name: unit for name, unit in images.items() if sum(side > 1 for side in unit.shape) > 2}
-        if not (settings.array or settings.plain or cubes) and (planes := _color_extensions(images)):
+        if not (settings.array or settings.keeps_stored_layout or cubes) and (
+            planes := _color_extensions(images)
+        ):
             layout = cut("The FITS file", _join_colors([_stack(unit, length) for unit in planes]), settings)
             yield from stack_pages(replace(layout, axes=replace(layout.axes, arrays=tuple(images))))
             return
@@ -81,7 +83,7 @@ def _with_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Sta
     named = (settings.sample_axis, *(choice.partition("=")[0] for choice in settings.slice))
     asks_for_depth = any(name.upper() in _DEPTH_NAMES for name in named)
     shape = stack.shape
-    if len(shape) < 3 or settings.plain or settings.axis_order:
+    if len(shape) < 3 or settings.keeps_stored_layout or settings.axis_order:
         return stack, ()
     kinds = [str(header.get(f"CTYPE{number}") or "").upper() for number in range(len(shape), 0, -1)]
     threes = [axis for axis, side in enumerate(shape) if side == 3]

@@ -76,7 +76,7 @@ def _sequence(
             if end - start == length + 1 and read(start - 1, 2) == b"\r\n":
                 start += 1  # a header written with Windows line ends
             page, at = describe(header, partial(read, start))[0], start + length
-            header = None if settings.plain else header_at(at)
+            header = None if settings.reads_plain_pages else header_at(at)
             if header:
                 at += read(at, min(1024, end - at)).index(b"P")
             count = count or (max(2, end // at) if header else 1)

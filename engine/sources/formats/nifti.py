@@ -50,7 +50,7 @@ def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
         stack = replace(stack, read=whole_or_unusable(stack.read, length, needed))
         order, flipped = ras_axes(header)
         changes: tuple[str, ...] = ()
-        if not settings.plain and (flipped or order != sorted(order)):
+        if not settings.keeps_stored_layout and (flipped or order != sorted(order)):
             stack, changes = _reorient(stack, order, flipped), (REORIENTED,)
         for page in stack_pages(cut("The NIfTI file", stack, settings)):
             yield page._replace(changes=changes)

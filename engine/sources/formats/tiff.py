@@ -53,7 +53,7 @@ def tiff(path: str, head: bytes, settings: Settings, siblings: Siblings | None =
     siblings = siblings or Siblings("", path, alone=True)
     asked = bool(settings.slice or settings.sample_axis or settings.axis_order or settings.array)
     with open_tiff(path, head) as file:
-        plain = settings.plain and not asked
+        plain = settings.reads_plain_pages and not asked
         if plain or file.first.is_dng or file.first.imagedepth > 1:
             yield from pages_of(file, head, plain)
         elif file.has_lost_description:

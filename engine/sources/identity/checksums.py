@@ -10,14 +10,12 @@ import numpy as np
 from engine.core.dataset import Array, Dataset, Form, Identities, full_scale
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.errors import InputError
-from engine.settings import Settings
+from engine.settings import READER_VERSION, Settings
 from engine.sources.reading import read_like
 
 CELLS = 4
 """Along each side of a sketch: enough to tell a retouched picture from another, and too few to show it."""
 STAGE = "Checking the samples"
-READER_VERSION = 3
-"""This rises when a release reads some files differently. Stored checksums come with their version."""
 FORMATS_READ_DIFFERENTLY = {"TIFF", "DICOM", "NIfTI", "FITS", "video"}  # before the present version
 
 

@@ -17,7 +17,7 @@ AUTO_SIDE = 256
 LUMA = np.array([19595, 38470, 7471]) / 65536  # ITU-R 601, rounded as Pillow rounds it
 BLOCK_PIXELS = 1 << 20  # bounds the floating-point copies of a large image
 
-_FOR_DECODERS = ("array", "axis_order", "sample_axis", "slice", "every", "plain")
+_FOR_DECODERS = ("array", "axis_order", "sample_axis", "slice", "every", "plain", "reader_version")
 COLORED = "colored"
 FLATTENED = "transparent in places and put on the background colour"
 
@@ -79,7 +79,7 @@ def conform(
     """
     facts: list[str] = []
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        if target.reading.plain:
+        if target.reading.reads_plain_pages:
             raise Unusable("it has NaN or infinite pixels")
         pixels = np.where(np.isfinite(pixels), pixels, np.nan)
     if target.bands:

@@ -69,9 +69,9 @@ def find_columns(sheet: Sheet, head: list[Row], settings: Settings) -> Columns:
         raise InputError(
             f"{sheet.name} has no columns of numbers. A table has a sample a row and a feature a column."
         )
-    if sheet.delimiter == " " and not settings.plain:
+    if sheet.delimiter == " " and settings.reader_version > 1:
         rows = [_without_hash(row, width, [other[0] for other in later]) for row in rows]
-    header_at, start = _find_header(rows, numeric, width, settings.plain)
+    header_at, start = _find_header(rows, numeric, width, settings.reader_version)
     header = None if header_at is None else rows[header_at]
     subtitles: list[list[str]] = []
     while (
@@ -100,7 +100,7 @@ def find_columns(sheet: Sheet, head: list[Row], settings: Settings) -> Columns:
         for at in range(width)
         if at != label
         and ID_NAME.fullmatch(given[at])
-        and (settings.plain or not _measures(at, given, cells))
+        and (settings.reader_version == 1 or not _measures(at, given, cells))
     ]
     used = [at for at in range(width) if given[at] or any(cells[at])]
     if used and not given[used[0]] and _names_rows(cells[used[0]], given, len(used)):
@@ -184,7 +184,7 @@ def _without_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
 
 
 def _find_header(
-    rows: list[list[str]], numeric: list[int], width: int, plain: bool
+    rows: list[list[str]], numeric: list[int], width: int, reader_version: int
 ) -> tuple[int | None, int]:
     """The header's index, if there is one, and that of the first row of data."""
     filled = [sum(map(bool, row)) for row in rows]
@@ -196,7 +196,8 @@ def _find_header(
             titled = any(filled[at] >= width and not any(map(is_number, rows[at])) for at in range(start))
             below = rows[start + 1 :]
             if not titled and (
-                _is_numbered_header(row, below, numeric) or (not plain and _is_scale(row, below, numeric))
+                _is_numbered_header(row, below, numeric)
+                or (reader_version > 1 and _is_scale(row, below, numeric))
             ):
                 return start, start + 1
             if numbers == len(numeric) or filled[start] >= max(filled):
@@ -206,10 +207,12 @@ def _find_header(
 
     def fitness(at: int) -> tuple[int, bool, bool]:
         """A logger's first line has its serial number and the like."""
+        if reader_version == 1:
+            return filled[at], rows[at][0][:1] != "#", True
         return (
-            min(filled[at], filled[at] if plain else width),
+            min(filled[at], width),
             rows[at][0][:1] != "#",
-            plain or not any(map(is_number, rows[at])) or at > 0,
+            not any(map(is_number, rows[at])) or at > 0,
         )
 
     fullest = max(above, key=fitness, default=None)

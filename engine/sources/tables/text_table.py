@@ -88,7 +88,7 @@ def _read_sheet(
     sheet: Sheet, root: Path, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset:
     head = _take(sheet.rows, HEAD_ROWS, least=8)
-    if not settings.plain and (packed := packed_column(head)) is not None:
+    if settings.reader_version > 1 and (packed := packed_column(head)) is not None:
         return read_packed(sheet, head, packed, root, settings, progress, preview)
     columns = find_columns(sheet, head, settings)
     above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])

@@ -135,7 +135,8 @@ class ReadingView(DataPanel):
             self.missing: table or dataset.gaps is not None or settings.missing != "drop",
             self.ignore: listed,
             self.keep_all: listed,
-            self.plain: not table and (bool(axes.letters) or settings.plain or dataset.gaps is not None),
+            self.plain: not table
+            and (bool(axes.letters) or settings.reads_plain_pages or dataset.gaps is not None),
             self.scale: table,
             self.transpose: table,
         }
@@ -153,7 +154,8 @@ class ReadingView(DataPanel):
         for box, text in ((self.order, axes.letters), (self.ignore, "; ".join(settings.ignore))):
             if not box.isModified():
                 box.setText(text)
-        for name in ("keep_all", "plain", "scale", "transpose"):
+        self.plain.setChecked(settings.reads_plain_pages)
+        for name in ("keep_all", "scale", "transpose"):
             getattr(self, name).setChecked(getattr(settings, name))
 
     def _offer_axes(self, axes: Axes, settings: Settings) -> None:

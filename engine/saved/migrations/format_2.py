@@ -1,0 +1,85 @@
+"""Migrate from format 2, which release 0.2.0 wrote, to format 3."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from engine.core.dataset import Identities
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.pipeline.cutting import count_clusters, leading_points
+from engine.pipeline.result import Analysis
+from engine.saved.contents import Contents
+from engine.saved.locating import Located, locate
+from engine.settings import READER_VERSION, Settings
+from engine.sources.identity.checksums import comparable, may_be_read_differently, unchanged
+from engine.sources.identity.pairing import paired
+from engine.sources.reading import read_source
+
+# Version 2 of the TIFF reader is not kept. For the TIFF files that it read differently, such as OME sets,
+# single pages or a sample for each plane can give the same samples.
+ADDITIONAL_SETTINGS_TO_TRY: tuple[dict[str, Any], ...] = ({}, {"plain": True}, {"sample_axis": "Z"})
+
+
+def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """In release 0.2.0, `plain` selected all the rules of reader version 1, including those for tables.
+
+    Other analyses move on to today's readers, unless those turn out to give other samples.
+    """
+    if stored.get("plain") is True:
+        return stored | {"reader_version": 1}
+    return stored
+
+
+def _earlier_readings(settings: Settings) -> Iterator[Settings]:
+    """Yield the settings that may read the source as release 0.2.0 did, the most faithful first."""
+    for changes in ADDITIONAL_SETTINGS_TO_TRY:
+        earlier = replace(settings, reader_version=min(settings.reader_version, 2), **changes)
+        if earlier != settings:
+            yield earlier
+
+
+def with_its_reading(
+    contents: Contents, found: Located | None, images: Path | None, progress: Progress
+) -> tuple[Contents, Located | None]:
+    """If today's readers give other samples than were saved, look for settings that give the saved ones."""
+    form = contents.known.form
+    if form is None or form.reader >= READER_VERSION or contents.dataset.is_table:
+        return contents, found
+    if found and (found.same.all() or not may_be_read_differently(contents.known, found.dataset)):
+        return contents, found
+    for settings in _earlier_readings(contents.settings):
+        earlier = replace(contents, settings=settings)
+        again = locate(earlier, images, progress, None)
+        if again and again.same[contents.rows].all() and not (found and found.same.sum() >= again.same.sum()):
+            return earlier, again
+    return contents, found
+
+
+def find_recovered_reading(settings: Settings, known: Identities, progress: Progress) -> Settings:
+    """Find the settings that give the `known` samples of a crash-recovery file, or else return `settings`."""
+    if known.form is None or known.form.reader >= READER_VERSION or len(known.form.shape) == 1:
+        return settings
+    for candidate in (settings, *_earlier_readings(settings)):
+        try:
+            dataset = read_source(candidate, progress)
+        except InputError:
+            continue
+        if candidate is settings and not may_be_read_differently(known, dataset):
+            return settings
+        now = comparable(known.form, dataset, candidate, progress)
+        if unchanged(known, now, paired(known, now, progress, any_copy=True)).all():
+            return candidate
+    return settings
+
+
+def with_its_cluster_count(analysis: Analysis) -> Analysis:
+    """Keep the cut of format 2, whose rule also looked at skipped components and at PC2 when k was 1."""
+    settings = analysis.settings
+    if analysis.clustering is None or settings.clusters:
+        return analysis
+    tree, points = analysis.clustering.tree, analysis.coordinates.points[:, : max(2, analysis.k[-1])]
+    then = count_clusters(tree, None, analysis.classes, lambda: points)
+    now = count_clusters(tree, None, analysis.classes, lambda: leading_points(analysis))
+    return analysis if then == now else replace(analysis, settings=replace(settings, clusters=then))

@@ -1,0 +1,67 @@
+"""Tell the user how the source of a saved analysis has changed since the analysis was saved."""
+
+import numpy as np
+
+from engine.core.dataset import Labels
+from engine.core.names import composed
+from engine.core.phrases import counted, listed
+from engine.core.progress import Progress
+from engine.pipeline.result import Analysis
+from engine.saved.contents import Contents
+from engine.saved.locating import Located
+from engine.saved.masks import files_with_changed_masks
+from engine.sources.identity.checksums import may_be_read_differently
+
+READER_CORRECTED = (
+    "An earlier release saved this analysis, and it read some files of this format wrongly. The change may "
+    "be only that EigenLens now reads them correctly."
+)
+
+
+def describe_source_changes(
+    contents: Contents,
+    found: Located | None,
+    current_labels: Labels | None,
+    analysis: Analysis,
+    missing: tuple[str, ...],
+    changed: tuple[str, ...],
+    progress: Progress,
+) -> tuple[str, ...]:
+    def told(files: tuple[str, ...], one: str, many: str) -> str:
+        verb = one if len(files) == 1 else many
+        return f"{analysis.counted(len(files))} {verb}: {listed(files, 10, str)}."
+
+    if found is None:
+        return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
+    notes = [told(missing, "is missing", "are missing")] if missing else []
+    if changed:
+        notes.append(told(changed, "has changed since the save", "have changed since the save"))
+        if may_be_read_differently(contents.known, found.dataset):
+            notes.append(READER_CORRECTED)
+    skipped = (*contents.dataset.skipped, *found.dataset.skipped)
+    if remasked := files_with_changed_masks(analysis, skipped, progress):
+        notes.append(told(remasked, "has another mask now", "have other masks now"))
+        notes.append("The saved outlines are used.")
+    present, saved, now = found.rows >= 0, contents.dataset, found.dataset
+    if moved := sum(
+        composed(saved.files[row]).removeprefix(f"{saved.name}#")
+        != composed(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
+        for row in np.flatnonzero(present).tolist()
+    ):
+        notes.append(f"The source has {analysis.counted(moved)} under another name or number than is shown.")
+    if added := len(now.files) - int((present | found.replaced).sum()):
+        notes.append(
+            f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
+        )
+    if current_labels is None:
+        notes.append("The labels file cannot be read now. The saved classes are used.")
+    else:
+        edits = dict(contents.settings.class_edits)
+        unedited = np.flatnonzero(present & [file not in edits for file in saved.files])
+        unedited = np.intersect1d(unedited, contents.rows)
+        if (
+            current_labels.classes.take(found.rows[unedited]).texts()
+            != contents.labels.classes.take(unedited).texts()
+        ):
+            notes.append("The source gives other classes now. The saved ones are used.")
+    return tuple(notes)
