@@ -1,4 +1,4 @@
-"""A method and a kind of feature unlike the real ones, each added as one module and one row."""
+"""A method and two kinds of feature unlike the real ones, each added as one module and one row."""
 
 import sys
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.core.catalog import FEATURES, METHODS, FeatureKind, Method
+from engine.features.kinds.extractor import Description, Extractor
 from engine.features.samples import Samples
 from engine.methods.model import Model
 from engine.methods.spectrum import Spectrum
@@ -71,14 +72,32 @@ class ClassMeans(Model):
         return k[0], (k[0] + 1) * len(self.mean)
 
 
-def extract(pictures, origin, progress):
-    """A vector that is no picture: the mean of each row of pixels."""
-    return Samples(pictures.values(slice(None)).reshape(len(pictures), pictures.shape[0], -1).mean(axis=2))
+class RowMeans(Extractor):
+    """Its features are a vector: the mean of each row of pixels."""
+
+    def extract(self, images, origin, progress):
+        return Samples(images.values(slice(None)).reshape(len(images), images.shape[0], -1).mean(axis=2))
+
+    def describe(self):
+        return Description("Row means", "profile", "row means", "Each row of pixels was averaged.")
+
+
+class LeftHalf(Extractor):
+    """Its features are an image, which keeps the stored type, the normalisation and the region."""
+
+    def extract(self, images, origin, progress):
+        half = images.shape[1] // 2
+        mask = None if images.mask is None else images.mask[:, :half]
+        return replace(images, pixels=images.pixels[:, :, :half].copy(), mask=mask)
+
+    def describe(self):
+        return Description("Left half", "left half", "left halves")
 
 
 def install(monkeypatch):
-    for package in ("methods", "features"):
+    for package in ("methods", "features.kinds"):
         monkeypatch.setitem(sys.modules, f"engine.{package}.toys", sys.modules[__name__])
     row = Method("Class means", "toys.ClassMeans", "Means of the {values}.", needs_classes=True, nested=False)
     monkeypatch.setitem(METHODS, "means", row)
-    monkeypatch.setitem(FEATURES, "profile", FeatureKind("row means", "toys"))
+    monkeypatch.setitem(FEATURES, "profile", FeatureKind("toys.RowMeans"))
+    monkeypatch.setitem(FEATURES, "left half", FeatureKind("toys.LeftHalf", gives_images=True))

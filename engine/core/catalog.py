@@ -101,28 +101,46 @@ METHODS = {
 
 @dataclass(frozen=True)
 class FeatureKind:
-    values: str  # what the report calls them
-    module: str = (
-        ""  # in engine.features, with `extract(pictures, origin, progress)`; empty for the pictures' own
+    """What a kind of feature needs and offers. Other code asks these fields, and never which kind it has."""
+
+    extractor: str  # This names the kind's Extractor class in engine.features.kinds.
+    # If False, each sample's features come straight from the source, so Normalise and Align do not apply.
+    uses_prepared_images: bool = True
+    needs_objects: bool = False  # The object in each image must be found first.
+    needs_weights: bool = False  # The pretrained network must be installed.
+    gives_images: bool = False  # A sample's features are an image, and not a vector.
+    has_outlines: bool = False  # The values say how much of each pixel is covered, so 0.5 is an outline.
+
+    learned = property(lambda self: self.needs_weights)
+    outlines = property(lambda self: self.has_outlines)
+    from_source = property(lambda self: not self.uses_prepared_images)
+    module = property(lambda self: self.extractor != "pixels.Pixels")
+    values = property(
+        lambda self: (
+            "network's vectors"
+            if self.needs_weights
+            else "silhouettes"
+            if self.has_outlines
+            else "pixel values"
+        )
     )
-    title: str = ""  # in the window, if the values' name will not do
-    # They come from the source, each sample's on its own: Normalise and Align have nothing to act on, and
-    # a saved analysis holds them.
-    from_source: bool = False
-    outlines: bool = False  # they are the shapes of the objects, which are therefore always found
-    learned: bool = False  # they are the network's vectors, and no pictures
+    title = property(
+        lambda self: (
+            "Network (learned features)" if self.needs_weights else "" if self.has_outlines else "Pixels"
+        )
+    )
 
 
 FEATURES = {
-    "pixels": FeatureKind("pixel values", title="Pixels"),
-    "silhouette": FeatureKind("silhouettes", "silhouette", from_source=True, outlines=True),
-    "network": FeatureKind(
-        "network's vectors",
-        "network.embeddings",
-        "Network (learned features)",
-        from_source=True,
-        learned=True,
+    "pixels": FeatureKind("pixels.Pixels", gives_images=True),
+    "silhouette": FeatureKind(
+        "silhouette.Silhouette",
+        uses_prepared_images=False,
+        needs_objects=True,
+        gives_images=True,
+        has_outlines=True,
     ),
+    "network": FeatureKind("network.Network", uses_prepared_images=False, needs_weights=True),
 }
 
 

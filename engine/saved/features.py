@@ -1,17 +1,14 @@
-"""The objects and the network's vectors in a saved analysis: written, read and joined to the source."""
+"""The objects and the features in a saved analysis: written, read and joined to the source."""
 
 from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
-from engine.core.catalog import FEATURES
 from engine.core.dataset import Array, Dataset
 from engine.core.memory import allocate
 from engine.core.progress import Progress
-from engine.features.kinds import extract
-from engine.features.network.embeddings import Vectors
-from engine.features.network.preprocess import Sight
+from engine.features.kinds import get_extractor
 from engine.features.objects.specimens import DOUBTS, Framing, Specimens, cut_out, outlined
 from engine.features.origin import Origin
 from engine.features.samples import Samples
@@ -33,21 +30,33 @@ def feature_arrays(analysis: Analysis) -> dict[str, Array]:
         arrays["objects/silhouettes"] = specimens.silhouettes[analysis.rows]
         if specimens.outlined_by is not None:
             arrays["objects/outlined_by"] = specimens.outlined_by
-    if isinstance(vectors := analysis.samples, Vectors):
-        arrays["features/vectors"], arrays["features/keys"] = vectors.pixels, vectors.keys
-    return arrays
+    features = get_extractor(analysis.settings.features).save(analysis.samples)
+    return arrays | {f"features/{name}": array for name, array in features.items()}
+
+
+@dataclass(frozen=True)
+class _FeatureArrays:
+    """Gives an extractor the members of the file that it saved."""
+
+    file: Container
+
+    def has(self, name: str) -> bool:
+        return self.file.has(f"features/{name}")
+
+    def array(self, name: str, dtype: str | None, *shape: int | range) -> Array:
+        return self.file.array(f"features/{name}", dtype, *shape)
 
 
 @dataclass(frozen=True, eq=False)
 class SavedFeatures:
     specimens: Specimens | None  # without pixels, and with the silhouettes of the analysed samples only
-    vectors: tuple[Array, Array] | None  # and their keys
+    arrays: dict[str, Array]  # These are the arrays that the kind of feature saved.
 
     @classmethod
     def read(
         cls, file: Container, settings: Settings, shape: tuple[int, ...], count: int, rows: Array
     ) -> "SavedFeatures":
-        specimens = vectors = None
+        specimens = None
         if settings.object:
             from engine.features.objects.pose import RINGS, SPOKES
 
@@ -65,10 +74,9 @@ class SavedFeatures:
             specimens = Specimens(framing, **each, silhouettes=silhouettes, pixels=np.empty(0))
             if file.has("objects/outlined_by"):
                 specimens = replace(specimens, outlined_by=file.array("objects/outlined_by", "u1", count))
-        if FEATURES[settings.features].learned:
-            values = file.array("features/vectors", "<f4", len(rows), range(2, 1 << 16, 2))
-            vectors = values, file.array("features/keys", "u1", len(rows), 32)
-        return cls(specimens, vectors)
+        feature_shape = file.manifest().model.shape or shape
+        arrays = get_extractor(settings.features).read(_FeatureArrays(file), len(rows), feature_shape)
+        return cls(specimens, arrays)
 
     def objects(
         self, dataset: Dataset, rows: Array, saved_rows: Array, settings: Settings, progress: Progress
@@ -90,6 +98,4 @@ class SavedFeatures:
         return cut_out(now, dataset, settings, progress)
 
     def features(self, pictures: Samples, origin: Origin, progress: Progress) -> Samples:
-        if self.vectors is None:
-            return extract(pictures, origin, progress)
-        return Vectors(self.vectors[0], keys=self.vectors[1], sight=Sight(origin))
+        return get_extractor(origin.settings.features).load(self.arrays, pictures, origin)

@@ -8,6 +8,7 @@ from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.features.network.embeddings import Vectors
 from engine.features.network.graph import GRID
+from engine.features.samples import Samples
 
 FITTED = 100  # images, at most
 ROUGHLY, KEPT = 0.7, 0.98  # shares of their patches' variance
@@ -33,6 +34,16 @@ class PatchBasis:
 
     def worst(self, vectors: Vectors, samples: Array, progress: Progress) -> Array:
         return worst_of(self.unexplained(vectors, samples, progress))
+
+
+def with_patches(features: Samples) -> Vectors | None:
+    """Return the features if their patches can be computed, and otherwise None."""
+    return features if isinstance(features, Vectors) and features.has_patches else None
+
+
+def lacks_patches(features: Samples) -> bool:
+    """Say whether the features would have patches, if the original images and the network were there."""
+    return isinstance(features, Vectors) and not features.has_patches
 
 
 def worst_of(maps: Array) -> Array:

@@ -1,0 +1,40 @@
+"""The kinds of feature, one module each. `engine.core.catalog.FEATURES` has a row for each kind."""
+
+from importlib import import_module
+
+from engine.core.catalog import FEATURES
+from engine.core.dataset import Array
+from engine.core.progress import Progress
+from engine.errors import InputError
+from engine.features.kinds.extractor import Description, Extractor
+from engine.features.origin import Origin
+from engine.features.preparation import prepare
+from engine.features.samples import Samples
+
+
+def get_extractor(kind: str) -> Extractor:
+    """Return the extractor for a value of the setting `features`."""
+    module, name = FEATURES[kind].extractor.rsplit(".", 1)
+    extractor: Extractor = getattr(import_module(f"{__name__}.{module}"), name)()
+    return extractor
+
+
+def describe_features(kind: str) -> Description:
+    """Return the words that the window and the report use for a value of the setting `features`."""
+    return get_extractor(kind).describe()
+
+
+def observe(
+    origin: Origin, progress: Progress, reference: Array | None = None, valid: Array | None = None
+) -> tuple[Samples, Samples]:
+    """The pictures and the features of samples that are new to a model. See `prepare`."""
+    pictures = prepare(origin.pixels, origin.some, origin.settings, progress, reference, valid=valid)
+    return pictures, extract(pictures, origin, progress)
+
+
+def extract(images: Samples, origin: Origin, progress: Progress) -> Samples:
+    """Compute the kind of feature that the settings name."""
+    extractor = get_extractor(origin.settings.features)
+    if len(images.shape) == 1 and not extractor.accepts_tables:
+        raise InputError(f"The {extractor.describe().plural} need images, and this is a table.")
+    return extractor.extract(images, origin, progress)
