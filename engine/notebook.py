@@ -134,7 +134,7 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
             own = dataset.labels.extras if dataset.labels else {}
             dataset = replace(dataset, labels=Labels("source", "Classes as given", Grouping.of(names), own))
         given = given | {"class_edits": dict(zip(files, names, strict=True)) | dict(settings.class_edits)}
-    if FEATURES[settings.features].learned:
+    if FEATURES[settings.features].needs_weights:
         weights.fetch_unless_installed(partial(print, file=sys.stderr), silent)
     opened = open_source(name, given, dataset=dataset)
     analysis = completed(opened.analysis)

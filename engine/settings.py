@@ -198,7 +198,7 @@ class Settings:
                     object.__setattr__(self, name, declared.kind.read(value))
                 except (InputError, TypeError, ValueError, KeyError) as error:
                     raise InputError(f"The setting {name} cannot be used: {error}.") from error
-        if FEATURES[self.features].outlines:
+        if FEATURES[self.features].needs_objects:
             object.__setattr__(self, "object", True)
 
     @property
@@ -218,12 +218,14 @@ class Settings:
             raise InputError(
                 f"There is no reader version {self.reader_version}. Choose one from 1 to {READER_VERSION}."
             )
-        if kind.from_source and (self.normalize or self.align):
+        if not kind.uses_prepared_images and (self.normalize or self.align):
             raise InputError(
-                f"Normalising and aligning act on pixels, not on the {kind.values}. Turn them off."
+                f"Normalising and aligning act on pixels, not on {self.features} features. Turn them off."
             )
-        if kind.learned and method.matrices:
-            raise InputError(f"{method.title} needs images, and the network gives vectors. Use PCA.")
+        if method.matrices and not kind.gives_images:
+            raise InputError(
+                f"{method.title} needs images, and {self.features} features are vectors. Use PCA."
+            )
         if self.k and len(self.k) > len(method.nouns):
             raise InputError(f"{method.title} does not take k as ROWSxCOLUMNS. Give one number.")
         if self.distance not in distances_for(self.method):
@@ -300,16 +302,19 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     if unknown := overrides.keys() - SETTINGS.keys():
         raise InputError(f'There is no setting "{min(unknown)}". There are: {", ".join(SETTINGS)}.')
     implied: dict[str, Any] = {}
-    if overrides.get("object") is False and FEATURES[settings.features].outlines:
+    if overrides.get("object") is False and FEATURES[settings.features].needs_objects:
         implied["features"] = "pixels"
     if any(overrides.get(name) for name in ("keep_angle", "keep_size", "object_threshold")):
         implied["object"] = True
     if overrides.get("plain") is False and settings.reader_version == 1:
         implied["reader_version"] = READER_VERSION  # Version 1 can only read plain pages.
     result = replace(settings, **(implied | dict(overrides)))
-    if "features" in overrides and (kind := FEATURES[result.features]).from_source:
-        implied = {"normalize": False, "align": False}
-        implied |= {"method": "pca"} if kind.learned and METHODS[result.method].matrices else {}
+    if "features" in overrides:
+        kind, implied = FEATURES[result.features], {}
+        if not kind.uses_prepared_images:
+            implied |= {"normalize": False, "align": False}
+        if METHODS[result.method].matrices and not kind.gives_images:
+            implied["method"] = "pca"
         result = replace(result, **{name: value for name, value in implied.items() if name not in overrides})
     if "only" in overrides and "unplaced" not in overrides:
         result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))

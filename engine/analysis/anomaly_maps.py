@@ -12,7 +12,7 @@ from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.features.network.embeddings import Vectors
 from engine.features.network.graph import GRID
-from engine.features.network.patches import PatchBasis, patch_basis
+from engine.features.network.patches import PatchBasis, lacks_patches, patch_basis, with_patches
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.figures.overlays import with_heat
@@ -25,7 +25,7 @@ NOTE = "Bright patches are those that the components of the set's patches do not
 
 def lacking(analysis: Analysis) -> str:
     """A sentence if the network's vectors are there, but not its patches."""
-    if not isinstance(analysis.samples, Vectors) or analysis.samples.has_patches:
+    if not lacks_patches(analysis.samples):
         return ""
     what = "network, which is not installed" if analysis.has_originals else "original images"
     return f"Defects and edited copies were not looked for: that needs the {what}."
@@ -33,8 +33,8 @@ def lacking(analysis: Analysis) -> str:
 
 def maps_of(analysis: Analysis, samples: Array, progress: Progress) -> Array | None:
     """(n, GRID, GRID), each by a basis of the other half of the set, as a basis explains its own too well."""
-    vectors = analysis.samples
-    if not (isinstance(vectors, Vectors) and vectors.has_patches):
+    vectors = with_patches(analysis.samples)
+    if vectors is None:
         return None
     sides, *bases = _bases(analysis, vectors, progress)
     maps = np.empty((len(samples), GRID, GRID), np.float32)
@@ -58,8 +58,8 @@ def _bases(analysis: Analysis, vectors: Vectors, progress: Progress) -> tuple[Ar
 
 def basis_for_new(analysis: Analysis, among: Array, progress: Progress) -> PatchBasis | None:
     """Of these samples; None if there are no patches."""
-    vectors = analysis.samples
-    if not (isinstance(vectors, Vectors) and vectors.has_patches):
+    vectors = with_patches(analysis.samples)
+    if vectors is None:
         return None
     return replace(patch_basis(vectors, among, progress), usual=_bases(analysis, vectors, progress)[1].usual)
 
@@ -71,8 +71,9 @@ def map_tiles(
     new: tuple[Samples, Samples, PatchBasis | None] | None = None,
 ) -> list[d.Tile]:
     """None without patches. `new` are the pictures and the vectors of new samples, and their basis."""
-    pictures, vectors, basis = new or (analysis.pictures, analysis.samples, None)
-    if not isinstance(vectors, Vectors):
+    pictures, features, basis = new or (analysis.pictures, analysis.samples, None)
+    vectors = with_patches(features)
+    if vectors is None:
         return []
     chosen = np.array(samples, int)
     maps = (
@@ -112,9 +113,12 @@ def nearest_tiles(analysis: Analysis, sample: int, count: int) -> list[d.Tile]:
 def detail(analysis: Analysis, picture: Array, maps: Sequence[d.Tile]) -> d.Drawing:
     """One image beside its map."""
     tiles = d.Tile(picture, ("Image",)), *(d.Tile(one.picture, ("Not explained",)) for one in maps)
-    note = "" if maps or not analysis.kind.learned else "Its map needs the original images and the network."
+    note = "Its map needs the original images and the network." if lacks_patches(analysis.samples) else ""
     return d.Drawing(
-        d.Sheet(tiles, len(tiles)), color_bar=BAR if maps else None, note=note or f"{NOTE}.", brief=note
+        d.Sheet(tiles, len(tiles)),
+        color_bar=BAR if maps else None,
+        note=f"{NOTE}." if maps else note,
+        brief=note,
     )
 
 

@@ -15,6 +15,7 @@ from engine.analysis.tool import plain_tool
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.core.setting_types import Rank, rank_text
+from engine.features.kinds import describe_features
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -72,7 +73,7 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     result = beside(
         analysis, samples, sample, model.rebuild_sample(samples, sample, k, analysis.settings.skipped(k)), k
     )
-    if analysis.has_originals or analysis.kind.from_source or not analysis.has_pictures:
+    if analysis.has_exact_features or not analysis.has_pictures:
         return result
     # The original is a thumbnail, but the saved scores know the true error.
     left = model.residuals_without(k, analysis.settings.skipped(k))[sample]
@@ -154,7 +155,9 @@ def compared(
         maps,
     ]
     first = "Object" if analysis.specimens else "Original" if analysis.pictures.shifts is None else "Aligned"
-    titles = ("Silhouette" if analysis.kind.outlines else first, k, "Difference")
+    if not analysis.features_are_pixels:
+        first = describe_features(analysis.settings.features).name.capitalize()
+    titles = (first, k, "Difference")
     return d.Drawing(in_rows(rows, titles, wraps=True), color_bar=bar, **more)
 
 
@@ -190,7 +193,7 @@ def reconstruction(analysis: Analysis, view: View, _: None) -> d.Drawing:
     first = f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples))
     if analysis.pictures_only:
         return with_nearest(analysis, view, samples, first)
-    stand_ins = analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source)
+    stand_ins = analysis.has_pictures and not analysis.has_exact_features
     highest_k = strip_ranks(analysis, analysis.k, view.ks)[-1][0] if view.ks else analysis.k
     without = ""
     if skipped := analysis.settings.skipped(highest_k):

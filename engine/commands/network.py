@@ -17,7 +17,7 @@ def provide(arguments: Namespace, overrides: dict[str, Any]) -> None:
     with Bar() as bar:
         if arguments.weights:
             weights.adopt(arguments.weights, bar)
-        elif FEATURES[overrides.get("features", "pixels")].learned and (
+        elif FEATURES[overrides.get("features", "pixels")].needs_weights and (
             arguments.source.startswith(PREFIX) or user_path(arguments.source).exists()
         ):
             weights.fetch_unless_installed(say, bar)

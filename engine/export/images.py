@@ -23,6 +23,7 @@ from engine.export.calibration import calibration_of
 from engine.export.image_folders import Names, written_tree
 from engine.export.imagej import StackLayout, write_stack
 from engine.export.spreadsheet import write_csv
+from engine.features.kinds import describe_features
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
 from engine.sources.images.resize import cast
@@ -39,7 +40,8 @@ FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 def obstacle(analysis: Analysis, kind: str) -> str:
     """Why this kind cannot be written; empty if it can."""
     if analysis.pictures_only and kind != "prepared":
-        return f"The {analysis.kind.values} cannot be turned back into {kind} images. Choose pixels."
+        features = describe_features(analysis.settings.features).plural
+        return f"The {features} cannot be turned back into {kind} images. Choose pixels."
     if analysis.has_pictures and not analysis.has_originals and kind != "rebuilt":
         return f"Writing the {kind} images needs the originals. Locate them first."
     return ""

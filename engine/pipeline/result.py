@@ -121,9 +121,19 @@ class Analysis:
         return FEATURES[self.settings.features]
 
     @property
+    def features_are_pixels(self) -> bool:
+        """Whether the model sees the prepared images, or a table's rows, as they are."""
+        return self.samples is self.pictures
+
+    @property
+    def has_exact_features(self) -> bool:
+        """Whether the features are those that were fitted. Without the source, pixels are thumbnails."""
+        return self.has_originals or not self.features_are_pixels
+
+    @property
     def model_contrast(self) -> Contrast:
         """How the model's own pictures are shown."""
-        return self.contrast if self.samples is self.pictures else Contrast(0, 1)
+        return self.contrast if self.features_are_pixels else Contrast(0, 1)
 
     def origin(self, samples: Array) -> Origin:
         """Of these ascending samples."""
@@ -132,7 +142,7 @@ class Analysis:
     @property
     def unit(self) -> float:
         """What the model's values are multiplied by, to give errors in the source's own units."""
-        return self.dataset.unit if self.samples is self.pictures else 1.0
+        return self.dataset.unit if self.features_are_pixels else 1.0
 
     def in_own_units(self, values: Array) -> Array:
         """The model's values, with a table's scaling undone."""

@@ -13,7 +13,7 @@ import numpy as np
 from engine.analysis.new_samples.novelty import MEASURES
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
-from engine.core.catalog import FEATURES, METHODS
+from engine.core.catalog import METHODS
 from engine.core.dataset import (
     Array,
     Axes,
@@ -255,7 +255,7 @@ def _model(
         values = stored.floats(name, range(1, one.possible + 1))
         require(values.min() > 0 and values.sum() <= one.total_variance * 1.001, f"model/{name}")
         spectra.append(Spectrum(values, one.total_variance, one.possible, noun))
-    shape = saved.shape if saved.shape and FEATURES[settings.features].module else shape
+    shape = saved.shape or shape
     model = model_class(settings.method).restored(
         stored,
         method=method,

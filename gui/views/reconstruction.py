@@ -85,9 +85,7 @@ def _rebuilt(analysis: Analysis, sample: int, progress: Progress) -> tuple[int, 
         maps = anomaly_maps.map_tiles(analysis, [sample], progress)
         return sample, anomaly_maps.detail(analysis, thumbnail(analysis, sample), maps)
     result = reconstruction.reconstruct(analysis, sample, analysis.k)
-    return sample, reconstruction.detail(
-        analysis, result, is_thumbnail=not (analysis.has_originals or analysis.kind.from_source)
-    )
+    return sample, reconstruction.detail(analysis, result, is_thumbnail=not analysis.has_exact_features)
 
 
 class DifferenceView(ReconstructionView):

@@ -114,7 +114,7 @@ def test_the_main_figures_are_those_of_the_manual(analysis):
     names |= {"axes", "biplot"} if not analysis.has_pictures else set()
     names |= {"build_up"} if analysis.pictorial else {"eigenvectors"} if analysis.method.compared else set()
     names |= {"scatter_grid"} if analysis.coordinates.count > 2 else set()
-    names |= {"outlines", "mean_shapes"} if analysis.kind.outlines else set()
+    names |= {"outlines", "mean_shapes"} if analysis.kind.has_outlines else set()
     names |= {"time_course"} if is_series(analysis) else set()
     assert set(figures_for(analysis, MAIN)) == names | ({"dendrogram"} if analysis.clustering else set())
     with pytest.raises(InputError, match="It has: images"):

@@ -38,7 +38,7 @@ def test_the_network_is_downloaded_only_on_a_click_and_then_fills_every_panel(st
     for works in (False, True):
         user.choose(user.view(PREPARE).features, "Network")
         user.answer("Download")
-        assert ("answered 503" in user.problem) != works == user.analysis.kind.learned
+        assert ("answered 503" in user.problem) != works == user.analysis.kind.needs_weights
         hub.answer = whole
     assert not user.view(PREPARE).align.isEnabled()
     user.tab("Explore")
@@ -70,7 +70,7 @@ def test_a_folder_stands_in_when_the_command_line_names_the_network(start, hub, 
     user = start("example:hands", features="network")
     user.answer("Use a Folder")
     user.name_file(tmp_path)
-    assert weights.installed() and user.analysis.kind.learned and not hub.requests and not user.problem
+    assert weights.installed() and user.analysis.kind.needs_weights and not hub.requests and not user.problem
 
 
 def test_advice_leads_to_the_recipes_and_one_click_applies_one(start, leaves):
@@ -82,7 +82,7 @@ def test_advice_leads_to_the_recipes_and_one_click_applies_one(start, leaves):
     assert dialog.results[3].text().startswith("100%") and not dialog.buttons[0].isEnabled()
     assert "download" in dialog.remarks[4].text() and dialog.fetch.isVisible()
     user.click(dialog.buttons[3])
-    assert user.analysis.kind.outlines and "do not separate" not in overview.text.text()
+    assert user.analysis.kind.has_outlines and "do not separate" not in overview.text.text()
     user.tab("Clusters")
     assert [entry.name for entry in user.view("Mean shapes").chart.drawing.legend.entries] == [
         "broad (12)",

@@ -26,13 +26,13 @@ from tests.drawn import leaf, photograph
 from tests.made import lettering, selecting
 
 ROWS = [("method", name) for name in (*METHODS, "means")]
-ROWS += [("features", name) for name in (*FEATURES, "profile")][1:]
+ROWS += [("features", name) for name in (*FEATURES, "profile", "left half")][1:]
 
 
 @pytest.fixture(params=ROWS, ids=lambda row: row[1])
 def analysis(request, monkeypatch, tmp_path, write_set, network):
     toys.install(monkeypatch)
-    if request.param[1] in FEATURES and FEATURES[request.param[1]].from_source:
+    if request.param[1] in FEATURES and not FEATURES[request.param[1]].uses_prepared_images:
         for name, ink in (("a", (200, 40, 40)), ("b", (40, 40, 200))):
             (tmp_path / "set" / name).mkdir(parents=True)
             for index in range(8):

@@ -51,7 +51,8 @@ class Gallery:
         analysis, parts, shape = self.analysis, [], self.analysis.samples.shape
         if self.ends:
             return sentences(self.ends.explanation)
-        parts += ["The line is the mean shape's outline"] * analysis.kind.outlines
+        if analysis.kind.has_outlines:
+            parts.append("The line is the mean shape's outline")
         parts += ["Each is the weights that give a score"] * analysis.method.needs_classes
         if analysis.method.matrices:
             parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
@@ -94,12 +95,14 @@ class Gallery:
         shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
         limit = (float(np.abs(values).max()) or 1) if model.method.matrices else self.limit
         picture = signed(analysis.contrast.part(shaped.reshape(samples.shape)), limit, self.color_map)
-        if analysis.kind.outlines:
+        enlargement = 1
+        if analysis.kind.has_outlines:
             picture = with_outline(picture, model.mean.reshape(samples.shape), faint=True)
+            enlargement = picture.shape[0] // samples.shape[0]
         if not model.method.matrices:
             return picture
         along, axis = int(side == len(model.spectra) - 1), model.axes_of(side)[index]
-        axis = axis.repeat(picture.shape[0] // samples.shape[0] if analysis.kind.outlines else 1)
+        axis = axis.repeat(enlargement)
         return _with_strip(picture, axis, along, signed_bar(self.color_map, 1, "").color_map)
 
     def tiles(self, k: Rank, hints: tuple[Hint, ...] = (), skipped: tuple[int, ...] = ()) -> d.Tiles:

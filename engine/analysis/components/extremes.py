@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.plotting.thumbnails import in_rows, short_name, thumbnail
-from engine.core.dataset import Array
+from engine.core.dataset import Array, Box
 from engine.core.progress import Progress
-from engine.features.network.embeddings import Vectors
 from engine.features.network.graph import GRID
+from engine.features.network.patches import lacks_patches, with_patches
 from engine.figures import drawing as d
 from engine.figures.overlays import side_by_side, with_heat
 from engine.pipeline.result import Analysis
@@ -20,6 +20,7 @@ EACH, MAPPED = 3, 24  # images at each end, and the components that get heat map
 class Ends:
     analysis: Analysis
     heat: dict[tuple[int, int], Array]  # by component and sample: (GRID, GRID), from about −1 to 1
+    boxes: dict[int, Box]  # For each sample with a heat map, this is the part of the image that it covers.
 
     def samples(self, index: int) -> list[int]:
         """From the lowest score up, and on up to the highest. For −1, those nearest the mean."""
@@ -31,8 +32,10 @@ class Ends:
     @property
     def explanation(self) -> str:
         what = "Each component by the images with its lowest score (left) and its highest (right)"
+        if lacks_patches(self.analysis.samples):
+            return f"{what}. Heat maps need the original images and the network"
         if not self.heat:
-            return what + ". Heat maps need the original images and the network" * self.analysis.kind.learned
+            return what
         first = f", for the first {MAPPED}," * (self.analysis.model.made[0] > MAPPED)
         return f"{what}. Below them{first} is where it responds"
 
@@ -65,11 +68,9 @@ class Ends:
         return in_rows(rows)
 
     def _mapped(self, index: int, sample: int) -> Array:
-        vectors = self.analysis.samples
-        assert isinstance(vectors, Vectors)
         return with_heat(
             thumbnail(self.analysis, sample),
-            vectors.sight.box(sample),
+            self.boxes[sample],
             self.heat[index, sample],
             -1,
             1,
@@ -79,8 +80,8 @@ class Ends:
 
 def ends_of(analysis: Analysis, progress: Progress) -> Ends:
     """The mean of an image's heat map is, but for a factor, what its patches add to its score."""
-    ends, vectors, model = Ends(analysis, {}), analysis.samples, analysis.model
-    if not (isinstance(vectors, Vectors) and vectors.has_patches):
+    ends, vectors, model = Ends(analysis, {}, {}), with_patches(analysis.samples), analysis.model
+    if vectors is None:
         return ends
     shown = [ends.samples(index) for index in range(min(MAPPED, model.made[0]))]
     samples, half = np.unique(shown), vectors.size // 2
@@ -90,6 +91,7 @@ def ends_of(analysis: Analysis, progress: Progress) -> Ends:
     ):
         scaled = patches / (np.sqrt(2) * np.linalg.norm(patches.mean(axis=0)))
         responses[sample] = (scaled - model.mean[half:]) @ weights.T
+        ends.boxes[sample] = vectors.sight.box(sample)
     for index, own in enumerate(shown):
         maps = np.array([responses[sample][:, index].reshape(GRID, GRID) for sample in own])
         maps /= np.quantile(np.abs(maps), 0.98) or 1

@@ -43,7 +43,7 @@ TOOL = Tool(
     "Averaging the shapes…",
     lambda shapes: "" if shapes else "The shapes are too unlike to have a mean.",
     name="mean_shapes",
-    suits=lambda analysis: analysis.kind.outlines,
+    suits=lambda analysis: analysis.kind.has_outlines,
 )
 
 

@@ -58,7 +58,7 @@ def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
         assert sizes is not None and angles is not None
         moves = [(f"{sizes[row]:.0f} px, {angles[row]:z.0f}°",) for row in analysis.rows[shown]]
     rows = [before, [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]]
-    if analysis.kind.outlines:
+    if analysis.pictorial and not analysis.features_are_pixels:
         rows.append(
             [d.Tile(thumbnail(analysis, one, analysis.samples, analysis.model_contrast)) for one in shown]
         )

@@ -45,7 +45,7 @@ def advice(analysis: Analysis, progress: Progress = silent, known: Agreement | N
     if found := (known if k == analysis.k else None) or agreement(analysis, k, progress):
         poor = found.interval[1] < found.chance + SEPARATED * (1 - found.chance)
         return f"The classes do not separate well: at {found.text}." * poor
-    if not (analysis.kind.from_source or is_recording(analysis)) and line_up(analysis) < LINED_UP:
+    if analysis.kind.uses_prepared_images and not is_recording(analysis) and line_up(analysis) < LINED_UP:
         return "These images do not line up: even the best match of a typical one shares few of its edges."
     return ""
 

@@ -7,6 +7,7 @@ from engine.analysis.options import View
 from engine.analysis.tool import Tool
 from engine.core.phrases import percent
 from engine.core.progress import Progress
+from engine.features.kinds import describe_features
 from engine.figures.drawing import sentences
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
@@ -50,7 +51,8 @@ def overview(analysis: Analysis, _view: View, progress: Progress) -> Overview:
 def _variance(analysis: Analysis) -> str:
     method, what = analysis.method, f"these {analysis.counted(len(analysis))}"
     kept = percent(analysis.variance_kept)
-    what = f"the {analysis.kind.values} of {what}" if analysis.kind.from_source else what
+    if not analysis.features_are_pixels:
+        what = f"the {describe_features(analysis.settings.features).plural} of {what}"
     text = f"At k = {analysis.k_text}, {method.title} keeps {kept} of the variance of {what}"
     if method.matrices or method.note or analysis.skipped or analysis.k[-1] < 3:
         return text

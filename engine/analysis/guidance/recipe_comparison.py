@@ -42,7 +42,7 @@ class Recipe:
 
     @property
     def lacks_network(self) -> bool:
-        return FEATURES[self.changes.get("features", "pixels")].learned and not weights.installed()
+        return FEATURES[self.changes.get("features", "pixels")].needs_weights and not weights.installed()
 
     def applied_to(self, settings: Settings) -> dict[str, Any]:
         """The changes of the settings. A region that was drawn on other pictures would be misplaced."""

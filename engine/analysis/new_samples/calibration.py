@@ -7,7 +7,7 @@ from engine.analysis.new_samples.gram_cross_validation import Mixer, can_mix
 from engine.analysis.new_samples.novelty import CALIBRATING, MEASURES, novelty, residual_spread
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
-from engine.features.network.embeddings import Vectors
+from engine.features.network.patches import with_patches
 from engine.methods import all_alike, can_learn, fit
 from engine.methods.model import Ask
 from engine.pipeline.recording import is_recording
@@ -23,7 +23,7 @@ def limits_of(analysis: Analysis, progress: Progress = silent) -> Limits:
     """The saved limits, or else those for this k, which are measured only once."""
     limits: Limits | None = analysis.cache.get("novelty limits", analysis.model)
     limits = limits if limits and limits.k == analysis.k else analysis.limits or limits
-    lacks_patches = limits and limits.patches is None and getattr(analysis.samples, "has_patches", False)
+    lacks_patches = limits and limits.patches is None and with_patches(analysis.samples) is not None
     if limits is None or (
         (limits.k != analysis.k or limits.fixed or lacks_patches) and analysis.has_originals
     ):
@@ -58,8 +58,8 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> Limits:
             spread, count = residual_spread(model, k, known, progress), k[-1]
             found = novelty(model, k, samples.take(held), spread, CALIBRATING, progress)
         found[:, 1] *= analysis.k[-1] / count  # a small set's folds have fewer components
-        if (basis := basis_for_new(analysis, train, report)) and isinstance(samples, Vectors):
-            found[:, MEASURES.index("worst patch")] = basis.worst(samples, held, report)
+        if (basis := basis_for_new(analysis, train, report)) and (vectors := with_patches(samples)):
+            found[:, MEASURES.index("worst patch")] = basis.worst(vectors, held, report)
         measures.append(found)
     spread = residual_spread(analysis.model, analysis.k, samples, progress)
     return Limits(

@@ -14,8 +14,7 @@ from engine.core.dataset import LEFT_OUT, Array, Dataset, Grouping, Skipped, com
 from engine.core.progress import Progress, blocks, silent
 from engine.errors import InputError, SeveralArrays
 from engine.features.kinds import observe
-from engine.features.network.embeddings import Vectors
-from engine.features.network.patches import PatchBasis
+from engine.features.network.patches import PatchBasis, with_patches
 from engine.features.objects.specimens import find_specimens
 from engine.features.origin import Origin
 from engine.features.samples import Samples
@@ -148,9 +147,10 @@ def place(
             np.median(limits.held[:, t2]) / (np.median(hotelling(own, own)) or 1), 1e-6, 1
         )
     measures[:, t2] *= share
-    patches = limits.patches if isinstance(samples, Vectors) and samples.has_patches else None
-    if patches and isinstance(samples, Vectors):
-        measures[:, MEASURES.index("worst patch")] = patches.worst(samples, np.arange(len(samples)), progress)
+    vectors = with_patches(samples)
+    patches = limits.patches if vectors else None
+    if patches and vectors:
+        measures[:, MEASURES.index("worst patch")] = patches.worst(vectors, np.arange(len(samples)), progress)
     rounding = 1e-6 * float(np.sqrt(model.spectrum.total / samples.active_size))
     found = verdicts(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding)
     share[found.measure != t2] = 1

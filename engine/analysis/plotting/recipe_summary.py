@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from engine.core.setting_types import rank_text
+from engine.features.kinds import describe_features
 from engine.pipeline.result import Analysis
 from engine.pipeline.variants import name_components
 from engine.settings import SETTINGS
@@ -56,7 +57,7 @@ def steps(analysis: Analysis) -> list[Step]:
     step("region", "region")
     step("normalised", "normalize")
     step("scaled", "scale")
-    step(settings.features, "features")
+    step(describe_features(settings.features).name, "features")
     usual = SETTINGS["method"].default
     removal = {"method": usual} if settings.method != usual else {"k": None} if settings.k else {}
     found.append(Step(f"{analysis.method.title}, k = {rank_text(analysis.k)}", "fit", removal))

@@ -28,7 +28,7 @@ def show(analysis: Analysis, picture: Array) -> Array:
     """
     if picture.ndim > 1:
         shown = analysis.model_contrast.show(picture)
-        return with_outline(shown, picture) if analysis.kind.outlines else shown
+        return with_outline(shown, picture) if analysis.kind.has_outlines else shown
     if analysis.has_pictures:
         gaps = analysis.features - analysis.model.project(picture[None], analysis.k)
         return thumbnail(analysis, int(np.einsum("ij,ij->i", gaps, gaps).argmin()))

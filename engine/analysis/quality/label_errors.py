@@ -136,7 +136,8 @@ def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
     if agrees.mean() >= TRUSTED and len(agrees) < 30:
         return f"No labels are listed as suspect: {analysis.counted(len(agrees))} are too few to tell."
     remedies = "other features, Normalise, Align, another k" if analysis.has_pictures else "Scale, another k"
-    remedies = "other features, another k" if analysis.kind.from_source else remedies
+    if not analysis.kind.uses_prepared_images:
+        remedies = "other features, another k"
     return (
         "No labels are listed as suspect: held out, "
         f"{percent(agrees.mean())} of {analysis.counted(len(agrees))} get their own class "

@@ -122,7 +122,8 @@ def evaluate(
     many = len(parts.folds) > MANY_FOLDS
     others = curves and analysis.pictorial and not many
     points = _in_own_span(analysis, progress) if many else None
-    points = analysis.samples if points is None and analysis.kind.from_source else points
+    if points is None and not analysis.kind.uses_prepared_images:
+        points = analysis.samples
     methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
     trials = {method: _Trial(analysis, method, parts, curves) for method in methods}
     mask = analysis.pictures.mask

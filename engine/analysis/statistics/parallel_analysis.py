@@ -45,7 +45,7 @@ class Floor:
 def noise_floor(analysis: Analysis, progress: Progress = silent) -> Floor:
     if not analysis.method.has_noise_floor:
         return Floor(np.empty(0), reason=f"The noise floor is for PCA, not {analysis.method.title}.")
-    if analysis.has_pictures and not (analysis.has_originals or analysis.kind.from_source):
+    if analysis.has_pictures and not analysis.has_exact_features:
         return Floor(np.empty(0), reason="The noise floor needs the original images. Locate them first.")
     limits, sampled = analysis.cache.get_or_compute(
         "noise floor", analysis.samples, lambda: _limits(analysis, progress)

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from engine.core.catalog import FEATURES
 from engine.core.dataset import LEFT_OUT, full_scale
 from engine.core.names import without_index
 from engine.core.phrases import counted, percent
-from engine.features.network.graph import SIDE
-from engine.features.network.weights import MODEL
+from engine.features.kinds import describe_features
 from engine.features.objects.specimens import BY_CONTRAST, GIVEN, UNKNOWN
 from engine.methods.clustering.dip_test import FEWEST_TESTED_SAMPLES
 from engine.methods.clustering.tree import adjusted_rand_index
@@ -92,8 +90,9 @@ def _pixels(analysis: Analysis) -> list[str]:
         sentences.append(f"{which} were {_fitting(analysis)}.")
     if settings.object:
         sentences = [f"The images were read in {kind}.", *_objects(analysis)]
-    if analysis.kind.learned:
-        sentences = sentences[1:] * settings.object
+    features = describe_features(settings.features)
+    if not features.uses_working_size:
+        sentences = _objects(analysis) if settings.object else []
     if settings.align and samples.reference is not None and np.iscomplexobj(samples.reference):
         sentences.append(
             "Each was shifted into register with the set's mean, to a fraction of a pixel, "
@@ -109,7 +108,7 @@ def _pixels(analysis: Analysis) -> list[str]:
             f"{region.height} pixels was used, {region.x} from the left and {region.y} from the top."
         )
     if (
-        not analysis.kind.learned
+        features.uses_working_size
         and samples.mask is not None
         and analysis.origin(np.arange(len(analysis))).valid is not None
     ):
@@ -119,14 +118,8 @@ def _pixels(analysis: Analysis) -> list[str]:
     if settings.normalize:
         channels = " in each channel" if samples.channels > 1 else ""
         sentences.append(f"Each image was normalised to zero mean{channels} and unit root mean square.")
-    if analysis.kind.learned:
-        sentences.append(
-            f"Each image was scaled to {SIDE} × {SIDE} pixels and passed through the pretrained network "
-            "DINOv2 "
-            f"({MODEL}; Oquab et al., 2023). "
-            "Its vector joined the class token and the mean of the patch tokens, "
-            "each of unit length, and was itself scaled to unit length."
-        )
+    if features.methods_sentence:
+        sentences.append(features.methods_sentence)
     return sentences
 
 
@@ -163,7 +156,7 @@ def _objects(analysis: Analysis) -> list[str]:
         steps.append("turned to match the set's mean (along its longest axis, unless it was round)")
     if not settings.keep_size:
         steps.append("scaled to equal area")
-    if not analysis.kind.learned:  # The network sees the object at a size of its own.
+    if describe_features(settings.features).uses_working_size:
         steps.append(f"drawn at {width} × {height} pixels")
     done = f"{', '.join(steps[:-1])} and {steps[-1]}" if len(steps) > 1 else steps[0]
     sentences = [_outlines(analysis), f"It was {done}."]
@@ -185,7 +178,7 @@ def _model(analysis: Analysis) -> list[str]:
         if analysis.method.own_k
         else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
     )
-    values = FEATURES[settings.features].values if analysis.has_pictures else "variables"
+    values = describe_features(settings.features).plural if analysis.has_pictures else "variables"
     if settings.scale or (analysis.method.scales_vectors and not analysis.pictorial):
         values = f"centred {values}, each scaled to unit variance"
     elif analysis.method.nested:

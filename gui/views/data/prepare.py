@@ -12,6 +12,7 @@ from engine.analysis.guidance import confounds
 from engine.analysis.options import View
 from engine.core.catalog import FEATURES
 from engine.core.setting_types import Region
+from engine.features.kinds import describe_features
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
 from gui.dialogs.network import with_network
@@ -64,14 +65,14 @@ class PrepareView(Panel):
         for box in (self.keep_angle, self.keep_size):
             box.setEnabled(settings.object)
         for box in (self.normalize, self.align):
-            box.setEnabled(not FEATURES[settings.features].from_source)
-        kinds = ((name, kind.title or kind.values.capitalize()) for name, kind in FEATURES.items())
+            box.setEnabled(FEATURES[settings.features].uses_prepared_images)
+        kinds = ((name, describe_features(name).title) for name in FEATURES)
         self.features.offer(kinds, settings.features)
         self.recipes.setEnabled(analysis.has_originals)
 
     def _choose_features(self, name: str) -> None:
         apply = partial(self.state.apply, features=name)
-        with_network(self.window(), self.state, apply) if FEATURES[name].learned else apply()
+        with_network(self.window(), self.state, apply) if FEATURES[name].needs_weights else apply()
         self.mark_dirty()  # until it is applied, the box shows what holds
 
     def redraw(self, analysis: Analysis, view: View) -> None:

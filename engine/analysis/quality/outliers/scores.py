@@ -35,7 +35,7 @@ STAGE = "Finding outliers"
 
 def _points(analysis: Analysis, rows: Array) -> Array:
     """(n, d) what the samples are judged on."""
-    if not (analysis.has_originals or analysis.kind.from_source):
+    if not analysis.has_exact_features:
         return analysis.features[rows].reshape(len(rows), -1)
     samples = analysis.samples
     if not analysis.pictorial:
@@ -49,7 +49,7 @@ class _Yardstick:
     def __init__(
         self, analysis: Analysis, points: Array, model: Pca | None, like: "_Yardstick | None"
     ) -> None:
-        self.pictures = analysis.pictorial and (analysis.has_originals or analysis.kind.from_source)
+        self.pictures = analysis.pictorial and analysis.has_exact_features
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
         # A table's small columns matter as much as its large ones, so it is judged on all components too.
         depths = DEPTHS if analysis.pictorial else (*DEPTHS, 1)
