@@ -219,6 +219,9 @@ def test_journals_of_format_2_are_restored(start, unpack_release, tmp_path, monk
     user = start("example:points")
     user.answer("Restore")
     assert (user.analysis.files(), user.analysis.classes.texts()) == (expected["files"], expected["classes"])
+    assert user.analysis.settings.reader_version == (2 if name in ("inverted", "nifti") else 3)
+    if name != "dicom":  # No reader version gives that release's wrong values.
+        assert user.analysis.model.spectrum.eigenvalues == pytest.approx(expected["eigenvalues"])
 
 
 def test_undo_in_a_half_typed_number_takes_back_only_the_typing(user):
