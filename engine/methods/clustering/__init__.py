@@ -1,1 +1,1 @@
-"""Hierarchical clustering: the tree, its linkage, k-means for large sets, and the dip test."""
+"""Hierarchical clustering: the tree, its linkage, and the dip test."""

@@ -7,11 +7,14 @@ import numpy as np
 
 from engine.core.dataset import Array, Grouping
 from engine.core.lazy import Lazy, held
+from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, silent
-from engine.methods.clustering.kmeans import group
 from engine.methods.clustering.linkage import agglomerate
 from engine.methods.distances import DISTANCE_NAMES, pairwise
+from engine.methods.kmeans import average_groups, find_nearest_centres, fit_centres
 
+KMEANS_ROUNDS = 5
+TRAINING_SAMPLES_PER_GROUP = 10
 EXACT_LIMIT = 10_000
 GROUPS = 4_000
 
@@ -103,11 +106,27 @@ def build_tree(
 ) -> Tree:
     leaf_of: Array = np.arange(len(features))
     if len(features) > exact_limit:
-        leaf_of, features = group(features, GROUPS, seed, progress)
+        leaf_of, features = _group_into_leaves(features, seed, progress)
     linkage = agglomerate(
         pairwise(held(features), distance, progress), np.bincount(leaf_of), method, progress
     )
     return Tree.laid_out(linkage, leaf_of, method, distance)
+
+
+def _group_into_leaves(features: Array | Lazy, seed: int, progress: Progress) -> tuple[Array, Array]:
+    """Group a large set by k-means. Return each sample's group (N,) int16, and the means of the groups.
+
+    The centres are fitted to a random sample, so only the last assignment takes longer as N grows.
+    """
+    random = np.random.default_rng(seed)
+    training = features[np.sort(random.permutation(len(features))[: TRAINING_SAMPLES_PER_GROUP * GROUPS])]
+    centres = training[random.permutation(len(training))[:GROUPS]]
+    with on_every_core() as each:
+        centres = fit_centres(training, centres, KMEANS_ROUNDS, each, progress)
+        groups = find_nearest_centres(features, centres, each, progress)
+    # The groups are numbered again, because a centre can be left without samples.
+    new_numbers = np.cumsum(np.bincount(groups) > 0, dtype=np.int16) - 1
+    return new_numbers[groups], average_groups(features, groups)
 
 
 def cut(tree: Tree, count: int) -> Clustering:

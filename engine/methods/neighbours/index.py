@@ -4,7 +4,6 @@ Between two cells, take the direction from one's centre to the other's. No point
 far along it than its first one does, so a place that lags behind that point is at least so far from all.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,8 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.lazy import Lazy
 from engine.core.parallel import Map
-from engine.core.progress import blocks
+from engine.core.progress import Progress, blocks
+from engine.methods.kmeans import find_nearest_centres, fit_centres
 
 ROUNDS, TRAINING_PER_CELL = 3, 16
 CACHED = 1 << 17
@@ -33,17 +33,11 @@ class Cells:
         return cls(np.random.default_rng(0).permutation(count), np.r_[0:count:size, count])
 
     @classmethod
-    def around(
-        cls, points: Array | Lazy, count: int, longest: float, each: Map, pause: Callable[[], None]
-    ) -> "Cells":
+    def around(cls, points: Array | Lazy, count: int, longest: float, each: Map, pause: Progress) -> "Cells":
         """By k-means of (N, d) float32. No point, nor any place that is asked about, is beyond `longest`."""
         training = points[np.random.default_rng(0).permutation(len(points))[: TRAINING_PER_CELL * count]]
-        centres = training[:count]
-        for _ in range(ROUNDS):
-            pause()
-            order, starts, _ = _sorted(_nearest(training, centres, each, pause))
-            centres = np.add.reduceat(training[order], starts[:-1]) / np.diff(starts).astype("f")[:, None]
-        order, starts, used = _sorted(_nearest(points, centres, each, pause))
+        centres = fit_centres(training, training[:count], ROUNDS, each, pause).astype(np.float32)
+        order, starts, used = _sorted(find_nearest_centres(points, centres, each, pause))
         centres = centres[used]
         wide = centres.astype(float)
         squares = np.einsum("ij,ij->i", wide, wide)
@@ -57,17 +51,17 @@ class Cells:
                     products = centres @ points[members[part]].T
                     np.minimum(fronts[:, cell], (products[cell] - products).min(axis=1), out=fronts[:, cell])
 
-        for _ in each(fill, blocks(len(centres), 16)):
-            pause()
+        for _ in each(fill, blocks(len(centres), 16, "", pause)):
+            pass
         rounding = 4 * (points.shape[1] + 8) * float(np.finfo(np.float32).eps) * longest**2
         return cls(order, starts, centres, fronts - np.float32(rounding), (1 / apart).astype(np.float32))
 
-    def homes(self, places: Array | Lazy, least: int, each: Map, pause: Callable[[], None]) -> Array:
+    def homes(self, places: Array | Lazy, least: int, each: Map, pause: Progress) -> Array:
         """(n,) each place's nearest cell, of those with at least so many points."""
         if self.centres is None:
             return np.zeros(len(places), np.intp)
         large = np.flatnonzero(np.diff(self.starts) >= least).astype(np.int32)
-        homes: Array = large[_nearest(places, self.centres[large], each, pause)]
+        homes: Array = large[find_nearest_centres(places, self.centres[large], each, pause)]
         return homes
 
     def gaps(self, places: Array, home: int) -> Array:
@@ -79,21 +73,6 @@ class Cells:
         gaps += self.fronts[home, :, None]
         gaps *= self.nearness[home, :, None]
         return gaps
-
-
-def _nearest(points: Array | Lazy, centres: Array, each: Map, pause: Callable[[], None]) -> Array:
-    found, halves = np.empty(len(points), np.int32), np.einsum("ij,ij->i", centres, centres) / 2
-
-    def fill(some: slice) -> None:
-        block = points[some]
-        for part in blocks(len(block), 2 * CACHED // len(centres)):
-            closeness = block[part] @ centres.T
-            closeness -= halves
-            found[some][part] = closeness.argmax(axis=1)
-
-    for _ in each(fill, blocks(len(points), 16 * CACHED // len(centres))):
-        pause()
-    return found
 
 
 def _sorted(cells: Array) -> tuple[Array, Array, Array]:

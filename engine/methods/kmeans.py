@@ -1,0 +1,61 @@
+"""K-means by Lloyd's algorithm. It makes the leaves of a large tree and the cells of the neighbour index."""
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.core.lazy import Lazy
+from engine.core.parallel import Map
+from engine.core.progress import BLOCK_VALUES, Progress, blocks
+
+ROWS_PER_TASK = 1024
+"""One thread reads and converts this many points at a time."""
+ROWS_PER_PRODUCT = 256
+"""This many points are compared with all centres at a time, so that the result stays small."""
+STAGE = "Grouping similar samples"
+
+
+def fit_centres(points: Array, centres: Array, rounds: int, each: Map, progress: Progress) -> Array:
+    """Move each centre to the mean of its points, `rounds` times. A centre without points is dropped."""
+    for done in range(rounds):
+        nearest = find_nearest_centres(
+            points, centres, each, lambda *_, done=done: progress(STAGE, done, rounds)
+        )
+        centres = average_groups(points, nearest)
+    return centres
+
+
+def find_nearest_centres(points: Array | Lazy, centres: Array, each: Map, progress: Progress) -> Array:
+    """Return the index (N,) of the centre that is nearest to each point."""
+    # float32 is precise enough to choose a centre, but the values must be scaled to fit its range.
+    scale = 1 / (np.abs(centres).max() or 1)
+
+    def to_float32(values: Array) -> Array:
+        return (values.reshape(len(values), -1) * scale).astype(np.float32, copy=False)
+
+    # The nearest centre c has the largest x·c - |c|²/2. With an extra column, this is one matrix product.
+    scaled = to_float32(centres)
+    weights = np.c_[scaled, np.einsum("ij,ij->i", scaled, scaled) / -2].T
+    nearest = np.empty(len(points), np.int32)
+
+    def assign(part: slice) -> None:
+        block = to_float32(points[part])
+        block = np.c_[block, np.ones(len(block), np.float32)]
+        for rows in blocks(len(block), ROWS_PER_PRODUCT):
+            nearest[part][rows] = (block[rows] @ weights).argmax(axis=1)
+
+    for _ in each(assign, blocks(len(points), ROWS_PER_TASK, STAGE, progress)):
+        pass
+    return nearest
+
+
+def average_groups(points: Array | Lazy, groups: Array) -> Array:
+    """Return the float64 mean of each group that has points, in the order of the groups' numbers."""
+    sizes, width = np.bincount(groups), int(np.prod(points.shape[1:]))
+    sums = np.zeros((len(sizes), width))
+    for part in blocks(len(points), BLOCK_VALUES // 4 // width):
+        # `np.add.at` is fast only with flat indices and with values of the same type as the sums.
+        indices = groups[part, None].astype(np.intp) * width + np.arange(width)
+        np.add.at(sums.ravel(), indices.ravel(), points[part].astype(float, copy=False).ravel())
+    used = sizes > 0
+    means: Array = sums[used] / sizes[used, None]
+    return means.reshape(-1, *points.shape[1:])
