@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from engine.core.dataset import ROW_NAMES, TABLE, Array, Grouping, Labels
 from engine.core.ordering import natural_order
 from engine.core.phrases import quoted
 from engine.sources.layout import split_named
+from engine.sources.tables.dates import parse_dates
 from engine.sources.tables.delimited import plain_name
 from engine.sources.tables.numerals import decimal_marks, is_missing, is_number, value_of
 
@@ -30,19 +30,6 @@ _MEASURE = re.compile(
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
 _CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)  # as a number, 007 would lose its spelling
-_CLOCK = r"(?:[ T]([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]+))?)?Z?)?"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WORDED = re.compile(  # 4 Jan 2024, or January 4, 2024
-    rf"^(?:([0-9]{{1,2}})[-. ]+)?({'|'.join(_MONTHS)})[a-z]*[-. ]+(?(1)|([0-9]{{1,2}}),? )([12][0-9]{{3}})",
-    re.IGNORECASE | re.ASCII,
-)
-_DATES = {
-    # Each with the places of the year, month and day among its groups.
-    re.compile(r"([12][0-9]{3})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})" + _CLOCK): [(0, 1, 2)],
-    re.compile(r"((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])" + _CLOCK): [(0, 1, 2)],
-    re.compile(r"([0-9]{1,2})\.([0-9]{1,2})\.([12][0-9]{3})" + _CLOCK): [(2, 1, 0)],
-    re.compile(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]([12][0-9]{3})" + _CLOCK): [(2, 1, 0), (2, 0, 1)],
-}
 
 
 def typed_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Grouping]:
@@ -68,7 +55,7 @@ def typed_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Gr
 def typed_column(cells: list[str], distinct: list[str], codes_too: bool = False) -> Grouping:
     """Dates, numbers or else categories. With `codes_too`, 007 is a number."""
     known = [cell for cell in distinct if not is_missing(cell)]
-    values = _days(known)
+    values = parse_dates(known)
     dated = values is not None
     if not dated and known and (codes_too or not _CODE.search("\n".join(known))):
         values = _numbers(known)
@@ -91,38 +78,6 @@ def _numbers(cells: list[str]) -> Array | None:
         return None
     mark = "," if decimal_marks(cells) == {","} else "."
     return np.array([value_of(cell, mark) for cell in cells])
-
-
-def _days(cells: list[str]) -> Array | None:
-    """Since 1970. None unless all are dates, and can be read in only one order of day and month."""
-    if cells and _WORDED.match(cells[0]):
-        cells = [_WORDED.sub(_numbered_month, cell) for cell in cells]
-    for pattern, orders in _DATES.items() if cells else ():
-        if not all(map(pattern.fullmatch, cells)):
-            continue
-        parts = [_date_parts(match) for match in map(pattern.fullmatch, cells) if match]
-        readings = []
-        for order in orders:
-            with suppress(ValueError):
-                moments = (
-                    datetime(one[order[0]], one[order[1]], one[order[2]], one[3], one[4], one[5], one[6])
-                    for one in parts
-                )
-                readings.append(
-                    [(moment - datetime(1970, 1, 1)).total_seconds() / 86400 for moment in moments]
-                )
-        return np.array(readings[0]) if readings and readings[0] == readings[-1] else None
-    return None
-
-
-def _date_parts(match: re.Match[str]) -> list[int]:
-    """Return the three numbers of a date, and then its hour, minute, second and microsecond."""
-    *whole, fraction = match.groups("0")
-    return [*map(int, whole), int(fraction[:6].ljust(6, "0"))]
-
-
-def _numbered_month(match: re.Match[str]) -> str:
-    return f"{match[4]}-{_MONTHS.index(match[2].lower()) + 1}-{match[1] or match[3]}"
 
 
 def _grouped(cells: list[str]) -> Grouping:
