@@ -19,7 +19,6 @@ from engine.version import __version__
 
 _OPTIONS = {
     "scale": " Try --scale or, if it is no measurement, --drop-column.",
-    "transpose": " Try --transpose.",
 }
 
 

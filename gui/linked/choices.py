@@ -16,7 +16,7 @@ from gui.glossary import explain
 from gui.session.state import State
 from gui.widgets.controls import Choice, Note, button, row, tip
 
-REMEDIES = {"normalize": "Normalise", "align": "Align", "scale": "Scale", "transpose": "Transpose"}
+REMEDIES = {"normalize": "Normalise", "align": "Align", "scale": "Scale"}
 _COLORS = ("red", "green", "blue")
 
 

@@ -145,14 +145,13 @@ def test_an_array_is_chosen_from_a_list(start, tmp_path):
     assert len(user.analysis) == 6
 
 
-@pytest.mark.parametrize(("first", "remedy"), [("name", "scale"), ("gene", "transpose")])
-def test_a_tables_remedy_is_one_click(first, remedy, start, tmp_path):
+def test_a_tables_remedy_is_one_click(start, tmp_path):
     values = np.random.default_rng(0).normal(size=(20, 4)) * (1, 1, 1, 500)
     lines = [f"r{n}," + ",".join(map(str, row)) for n, row in enumerate(values)]
-    (tmp_path / "t.csv").write_text("\n".join([f"{first},a,b,c,d", *lines]))
+    (tmp_path / "t.csv").write_text("\n".join(["name,a,b,c,d", *lines]))
     user = start(tmp_path / "t.csv")
     user.click(user.view("Eigenimages").hint.cure)
-    assert getattr(user.analysis.settings, remedy) and not user.problem
+    assert user.analysis.settings.scale and not user.problem
 
 
 def test_a_tables_columns_leave_and_join_the_features(start, tmp_path):

@@ -132,10 +132,7 @@ def test_transposing_names_the_samples_and_the_features(tmp_path):
         ("name,a,b,c,d", TABLE, {}, "'d' holds over 99% of the variance"),
         ("name,a,b,c,d", TABLE, {"scale": True}, ""),
         ("name,a,b,c,d", TABLE / TABLE.std(axis=0) * (1, 1, 2, 3), {}, ""),
-        ("gene_id,a,b,c,d", TABLE, {}, "seem to be in the columns"),
-        ("name,Sample1,Sample2,Sample3,Sample4", TABLE, {}, "seem to be in the columns"),
-        ("name,x1,x2,y1,y2", TABLE / TABLE.std(axis=0), {}, ""),
-        ("name,gene1,gene2,gene3,gene4", TABLE / TABLE.std(axis=0), {}, ""),
+        ("gene_id,Sample1,Sample2,Sample3,Sample4", TABLE / TABLE.std(axis=0), {}, ""),
     ],
 )
 def test_hints_appear_only_where_they_hold(header, values, settings, hint, tmp_path):

@@ -1,13 +1,11 @@
 """What the leading axes mostly follow that is seldom of interest, and the setting that removes it."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from engine.analysis.tool import Tool
-from engine.core.dataset import FILES, ROW_NAMES, Array, full_scale
+from engine.core.dataset import FILES, Array, full_scale
 from engine.core.phrases import quoted
 from engine.features.alignment import plain_shifts, standardised
 from engine.features.preparation import prepare
@@ -15,7 +13,6 @@ from engine.features.samples import ALL
 from engine.methods.sampling import drawn
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
-from engine.sources.tables.shaping import FEATURE_WORD
 
 LEADING = 3
 MOSTLY = 0.55
@@ -31,16 +28,13 @@ SIDE = 64
 CHANCE = 1e-3
 """How likely it may be that unrelated columns follow any leading axis as closely."""
 DOMINANT = 0.9
-_REPLICATE = re.compile(r"(.*?[^\W\d_].*?)[-_. ]*(?:rep|r)?[0-9]+", re.IGNORECASE)
-_CONTROL = re.compile(r"ctrl|ctl|control|wt|mock|untreated|normal|healthy|vehicle", re.IGNORECASE)
-_SAMPLE_WORD = re.compile(r"sample|gsm|[sed]rr|patient|subject|donor|rep|replicate", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Hint:
     axis: int
     cause: str  # "brightness", "position" or a column's title; empty if it is about the whole table
-    share: float  # of the variance that the cause explains (adjusted R²); 0 if it is not measured
+    share: float  # of the variance that the cause explains (adjusted R²)
     remedy: str  # the switch of Settings to turn on; empty if there is none, and the cause is a column
     text: str  # such as "PC1 mostly follows position."
 
@@ -91,8 +85,6 @@ def _table_hints(analysis: Analysis) -> tuple[Hint, ...]:
     settings, names = analysis.settings, analysis.dataset.columns
     if not analysis.has_originals or len(names) < 2:
         return ()
-    if not settings.transpose and _seems_transposed(analysis):
-        return (Hint(0, "", 0, "transpose", "The samples seem to be in the columns."),)
     # Only a column that leads the first axis can hold nearly all the variance.
     leader = int(np.abs(analysis.model.axes[0]).argmax())
     share = float(
@@ -105,29 +97,6 @@ def _table_hints(analysis: Analysis) -> tuple[Hint, ...]:
     return (
         Hint(0, "", share, "scale", f"The column {quoted(names[leader])} holds {shown} of the variance."),
     )
-
-
-def _seems_transposed(analysis: Analysis) -> bool:
-    """Many rows that are named like genes or wavelengths, or a few titles that are named like samples."""
-    dataset, extras = analysis.dataset, analysis.labels.extras
-    if len(dataset.files) < 2 * len(dataset.columns) or len(dataset.columns) < 3 or analysis.has_classes:
-        return False
-    naming = [
-        title
-        for title, one in extras.items()
-        if one.origin == ROW_NAMES or len(one.names) == len(dataset.files)
-    ]
-    steps = np.diff(dataset.pixels[:, 0])
-    naming += [dataset.columns[0]] * bool((steps > 0).all() or (steps < 0).all())
-    if any(FEATURE_WORD.search(title) for title in naming):
-        return True
-    matches = [_REPLICATE.fullmatch(title) for title in dataset.columns[:1_000]]
-    groups = Counter(match[1] for match in matches if match)
-    replicated = (
-        len(groups) > 1 and min(groups.values()) > 1 and len(dataset.files) > 15 * len(dataset.columns)
-    )
-    replicated = replicated and any(_CONTROL.fullmatch(group) for group in groups)
-    return bool(naming) and all(matches) and (replicated or all(map(_SAMPLE_WORD.fullmatch, groups)))
 
 
 def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
