@@ -147,7 +147,10 @@ def real_network(own_cache, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def hub(own_cache, monkeypatch):
-    """A model hub on this computer, with the small network. It has an `answer`, and lists `requests`."""
+    """A model hub on this computer, with the small network. It has an `answer`, and lists `requests`.
+
+    It closes the connection after `max_bytes` of each answer, and answers only while `awake` is set.
+    """
     from huggingface_hub import constants
 
     from tests import small_network
@@ -156,11 +159,15 @@ def hub(own_cache, monkeypatch):
         def do_GET(self):
             server.requests.append((self.path, dict(self.headers)))
             status, content, promised = server.answer
-            self.send_response(status)
-            self.send_header("Content-Length", str(promised))
-            self.end_headers()
+            start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").removesuffix("-"))
+            server.awake.wait()
             with suppress(OSError):
-                self.wfile.write(content)
+                self.send_response(206 if start else status)
+                self.send_header("Content-Length", str(promised - start))
+                if start:
+                    self.send_header("Content-Range", f"bytes {start}-{promised - 1}/{promised}")
+                self.end_headers()
+                self.wfile.write(content[start:][: server.max_bytes])
 
         def log_message(self, *_):
             pass
@@ -168,10 +175,13 @@ def hub(own_cache, monkeypatch):
     small_network.expect(monkeypatch)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.answer = [], (200, small_network.FILE, len(small_network.FILE))
+        server.max_bytes, server.awake = None, threading.Event()
+        server.awake.set()
         address = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         (thread := threading.Thread(target=server.serve_forever, args=(0.01,))).start()
         yield server
+        server.awake.set()
         server.shutdown()
         thread.join()

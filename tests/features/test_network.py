@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+import time
 import zipfile
 from dataclasses import replace
 
@@ -249,6 +250,45 @@ def test_a_download_shows_progress_and_can_be_cancelled(hub):
     with pytest.raises(Cancelled):
         weights.download(cancel)
     assert not list(cache_folder().glob("*"))
+
+
+def test_a_download_can_be_cancelled_while_the_server_is_silent(hub):
+    def cancel(*_):
+        if hub.requests:
+            raise Cancelled
+
+    hub.awake.clear()
+    start = time.monotonic()
+    with pytest.raises(Cancelled):
+        weights.download(cancel)
+    assert time.monotonic() - start < 5 and not list(cache_folder().glob("*"))
+
+
+def test_a_download_resumes_where_the_connection_broke(hub, monkeypatch):
+    hub.max_bytes = len(small_network.FILE) // 2 + 1
+    monkeypatch.setattr("huggingface_hub.constants.DOWNLOAD_CHUNK_SIZE", hub.max_bytes)
+    reported = []
+    weights.download(lambda _stage, done, _total: reported.append(done))
+    assert [headers.get("Range") for _, headers in hub.requests] == [None, f"bytes={hub.max_bytes}-"]
+    assert weights.checked().read_bytes() == small_network.FILE
+    assert hub.max_bytes in reported and reported == sorted(reported)
+
+
+def test_a_download_sends_no_token_and_no_telemetry(hub, monkeypatch, capsys):
+    monkeypatch.setenv("HF_TOKEN", "hf_invented")
+    weights.download(silent)
+    [(_, headers)] = hub.requests
+    headers = {name.lower(): value for name, value in headers.items()}
+    # The trace id is a random number that is new for each request.
+    assert set(headers) <= {
+        "host",
+        "accept",
+        "accept-encoding",
+        "connection",
+        "user-agent",
+        "x-amzn-trace-id",
+    }
+    assert ";" not in headers["user-agent"] and not capsys.readouterr().err
 
 
 def test_a_folder_stands_in_for_the_download_and_damage_is_noticed(hub, tmp_path, capsys):

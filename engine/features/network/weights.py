@@ -15,7 +15,6 @@ REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 BYTES = 88_249_960
 SIZE = f"{BYTES / 1e6:.0f} MB"
-PATIENCE = 20  # seconds without an answer
 BLOCK = 1 << 16
 
 _HOW = "Analysis > Network in the window, or: eigenlens network --download"
@@ -60,8 +59,11 @@ def fetch_unless_installed(say: Callable[[str], object], progress: Progress) -> 
 
 
 def download(progress: Progress) -> None:
-    """The request names the file and nothing else: it has no token, and nothing about any image."""
-    from huggingface_hub import constants, get_session, hf_hub_url
+    """Download the weights, and keep them only if their checksum is right."""
+    from huggingface_hub import constants, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    from engine.features.network.download import download_bytes
 
     stage = f"Downloading the network ({SIZE})"
     progress(stage, 0, BYTES)
@@ -69,29 +71,23 @@ def download(progress: Progress) -> None:
         raise InputError(
             f"The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n{_BY_HAND}"
         )
-    address, patience = (
-        hf_hub_url(MODEL, FILE, revision=REVISION),
-        max(PATIENCE, constants.HF_HUB_DOWNLOAD_TIMEOUT),
-    )
+    url = hf_hub_url(MODEL, FILE, revision=REVISION)
+    outcome = download_bytes(url, BYTES, lambda received: progress(stage, received, BYTES))
     try:
-        with get_session().stream("GET", address, timeout=patience) as answer:
-            if answer.status_code != 200:
-                raise InputError(
-                    f"The network could not be downloaded: the server answered {answer.status_code}. "
-                    f"Try again later.\n{_BY_HAND}"
-                )
-            wrong = (
-                f"The download is not the file that was expected, and was not kept. Try again.\n{_BY_HAND}"
-            )
-            _keep(answer.iter_bytes(BLOCK), stage, progress, wrong)
-    except InputError:
-        raise
+        content = outcome.result()
+    except HfHubHTTPError as error:
+        raise InputError(
+            f"The network could not be downloaded: the server answered {error.response.status_code}. "
+            f"Try again later.\n{_BY_HAND}"
+        ) from error
     except Exception as error:  # the hub's client has changed its HTTP library, and so its errors, twice
         cause = str(error) or type(error).__name__
         raise InputError(
             f"The network could not be downloaded ({cause[:150]}). "
             f"Check the connection and try again.\n{_BY_HAND}"
         ) from error
+    wrong = f"The download is not the file that was expected, and was not kept. Try again.\n{_BY_HAND}"
+    _keep([content], stage, progress, wrong)
 
 
 def adopt(folder: Path, progress: Progress) -> None:
