@@ -113,13 +113,11 @@ def nearest_tiles(analysis: Analysis, sample: int, count: int) -> list[d.Tile]:
 def detail(analysis: Analysis, picture: Array, maps: Sequence[d.Tile]) -> d.Drawing:
     """One image beside its map."""
     tiles = d.Tile(picture, ("Image",)), *(d.Tile(one.picture, ("Not explained",)) for one in maps)
+    sheet = d.Sheet(tiles, len(tiles))
+    if maps:
+        return d.Drawing(sheet, color_bar=BAR, note=f"{NOTE}.")
     note = "Its map needs the original images and the network." if lacks_patches(analysis.samples) else ""
-    return d.Drawing(
-        d.Sheet(tiles, len(tiles)),
-        color_bar=BAR if maps else None,
-        note=f"{NOTE}." if maps else note,
-        brief=note,
-    )
+    return d.Drawing(sheet, note=note, brief=note)
 
 
 def with_nearest(analysis: Analysis, view: View, samples: Sequence[int], *notes: str) -> d.Drawing:

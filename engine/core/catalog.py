@@ -111,25 +111,6 @@ class FeatureKind:
     gives_images: bool = False  # A sample's features are an image, and not a vector.
     has_outlines: bool = False  # The values say how much of each pixel is covered, so 0.5 is an outline.
 
-    learned = property(lambda self: self.needs_weights)
-    outlines = property(lambda self: self.has_outlines)
-    from_source = property(lambda self: not self.uses_prepared_images)
-    module = property(lambda self: self.extractor != "pixels.Pixels")
-    values = property(
-        lambda self: (
-            "network's vectors"
-            if self.needs_weights
-            else "silhouettes"
-            if self.has_outlines
-            else "pixel values"
-        )
-    )
-    title = property(
-        lambda self: (
-            "Network (learned features)" if self.needs_weights else "" if self.has_outlines else "Pixels"
-        )
-    )
-
 
 FEATURES = {
     "pixels": FeatureKind("pixels.Pixels", gives_images=True),

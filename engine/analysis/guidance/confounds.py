@@ -103,7 +103,7 @@ def _picture_hints(analysis: Analysis) -> tuple[Hint, ...]:
     """At most one for each leading axis, and none whose remedy is on or cannot be applied."""
     settings, samples = analysis.settings, analysis.pictures
     curable = analysis.has_pictures and analysis.has_originals and not (settings.normalize and settings.align)
-    if not curable or analysis.kind.from_source or len(samples) < FEWEST:
+    if not curable or not analysis.kind.uses_prepared_images or len(samples) < FEWEST:
         return ()
     some = drawn(np.arange(len(samples)), MOST)
     step = -(-max(samples.shape[:2]) // SIDE)

@@ -110,7 +110,7 @@ TOOL = Tool(
         analysis.rows,
         analysis.classes,
         analysis.all_split,
-        analysis.kind.learned and analysis.samples,
+        analysis.kind.needs_weights and analysis.samples,
     ),
     "Looking for copies…",
     lambda found: found.reason,

@@ -1,0 +1,38 @@
+"""A new kind of feature needs only its module and its row in the catalog."""
+
+import pytest
+
+from engine.analysis.anomaly_maps import detail
+from engine.analysis.plotting.recipe_summary import recipe_text
+from engine.analysis.plotting.thumbnails import thumbnail
+from engine.errors import InputError
+from engine.export.report.methods_paragraph import methods_paragraph
+from engine.pipeline import run
+from engine.settings import Settings, overridden
+from tests import toys
+
+
+@pytest.fixture
+def row_means(monkeypatch, tmp_path, write_set):
+    toys.install(monkeypatch)
+    return run(Settings(str(write_set(tmp_path / "set", "ab")), features="profile", k=2))
+
+
+def test_a_new_kind_is_described_in_its_own_words(row_means):
+    paragraph = methods_paragraph(row_means)
+    assert "Each row of pixels was averaged. " in paragraph
+    assert "was applied to the centred, unscaled row means" in paragraph
+    assert recipe_text(row_means).endswith("> profile > PCA, k = 2")
+
+
+def test_a_kind_without_patches_says_nothing_about_patches(row_means):
+    drawing = detail(row_means, thumbnail(row_means, 0), [])
+    assert not drawing.note and not drawing.brief
+
+
+def test_a_kind_that_gives_vectors_cannot_be_used_with_a_matrix_method(monkeypatch):
+    toys.install(monkeypatch)
+    with pytest.raises(InputError, match="2DPCA needs images, and profile features are vectors"):
+        Settings(method="2dpca", features="profile").check()
+    assert overridden(Settings(method="2dpca"), {"features": "profile"}).method == "pca"
+    assert overridden(Settings(method="2dpca"), {"features": "left half"}).method == "2dpca"
