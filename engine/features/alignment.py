@@ -12,7 +12,7 @@ from engine.core.memory import allocate
 from engine.core.parallel import Map, on_every_core
 from engine.core.progress import BLOCK_VALUES, Progress, blocks
 from engine.features.filters import blurred, shrunk
-from engine.features.samples import ALL, Rows, Samples, levels
+from engine.features.samples import ALL, Alignment, Rows, Samples, levels
 from engine.sources.images.resize import cast
 
 ROUNDS, FITTED = 5, 400  # of sharpening the mean, and the most images in it
@@ -21,27 +21,24 @@ FINE, COARSE = 0.02, 0.15  # of the picture's side: what is smoothed away, and w
 STEP = 0.05  # of a pixel, to which shifts are rounded
 
 
-def aligned(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
-    """The `reference` is the training images' mean edges (channels, h, w), as complex numbers.
-
-    A saved analysis of format 1 has their standardised mean in its place, and new images must meet that as
-    its own did, by whole pixels.
-    """
+def aligned(samples: Samples, alignment: Alignment | None, progress: Progress) -> Samples:
+    """Align images with their own mean edges, or as the training images were if `alignment` is given."""
     count, step = len(samples), max(1, min(samples.block_rows // 2, 128))
     pixels, shifts = allocate((count, *samples.shape), samples.pixels.dtype), np.empty((count, 2))
     known = None
     with on_every_core(worthwhile=count > step) as each:
-        if reference is None:
+        if alignment is None:
             some = np.sort(np.random.default_rng(0).permutation(count)[:FITTED])
             parts = (some[part] for part in blocks(len(some), step, "Finding the mean's edges", progress))
             spectra = np.concatenate(list(each(lambda rows: _spectra(samples, rows), parts)))
-            reference = _mean_edges(spectra, blocks(ROUNDS, 1, "Sharpening the mean", progress), each)
+            edges = _mean_edges(spectra, blocks(ROUNDS, 1, "Sharpening the mean", progress), each)
+            alignment = Alignment("edges", edges)
             known = spectra if len(some) == count else None
-        mean = np.fft.fft2(reference) if np.iscomplexobj(reference) else None
+        mean = np.fft.fft2(alignment.template) if alignment.method == "edges" else None
 
         def fill(part: slice) -> None:
             if mean is None:
-                shifts[part] = plain_shifts(standardised(samples.pictures(part)), reference)
+                shifts[part] = plain_shifts(standardised(samples.pictures(part)), alignment.template)
             else:
                 own = _spectra(samples, part) if known is None else known[part]
                 found = _peaks(own, mean) * np.divide(samples.shape[:2], mean.shape[1:])
@@ -50,11 +47,11 @@ def aligned(samples: Samples, reference: Array | None, progress: Progress) -> Sa
 
         for _ in each(fill, blocks(count, step, "Aligning", progress)):
             pass
-    return Samples(pixels, shifts=shifts, reference=reference)
+    return Samples(pixels, shifts=shifts, alignment=alignment)
 
 
 def edge_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """Of the reference, for pictures of this shape."""
+    """Return the shape of the mean edges for images of this shape."""
     return 3 if shape[2:] == (3,) else 1, min(shape[0], SIDE), min(shape[1], SIDE)
 
 

@@ -19,11 +19,11 @@ def prepare(
     rows: Array | None,
     settings: Settings,
     progress: Progress = silent,
-    reference: Array | None = None,
+    training: Samples | None = None,
     earlier: Samples | None = None,
     valid: Array | None = None,
 ) -> Samples:
-    """These rows of `pixels`, prepared. New images are given the `reference` of the training samples.
+    """These rows of `pixels`, prepared. New samples are aligned or scaled as the `training` samples were.
 
     An `earlier` preparation of the same rows spares aligning them again. Only `valid` pixels (H, W) are used.
     """
@@ -37,12 +37,12 @@ def prepare(
             "Scaling applies to a table's columns, and these are images. Turn it off, or normalise."
         )
     if settings.scale:
-        return scaled(samples, reference, progress)
+        return scaled(samples, None if training is None else training.reference, progress)
     mask = mask_of(settings.region, valid, samples.shape)
     if settings.align and earlier is not None and earlier.shifts is not None:
         samples = replace(earlier, offset=None, gain=None)
     elif settings.align:
-        samples = aligned(samples, reference, progress)
+        samples = aligned(samples, None if training is None else training.alignment, progress)
     samples = replace(samples, mask=mask)
     return _normalised(samples, progress) if settings.normalize else samples
 

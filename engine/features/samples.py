@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,6 +12,20 @@ from engine.core.progress import BLOCK_VALUES
 
 Rows = slice | Array | list[int]
 ALL = slice(None)
+AlignmentMethod = Literal["edges", "whole_pixels"]
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """How a set of images was aligned. New images must be aligned in the same way.
+
+    With "edges", the template is the images' mean edges (channels, h, w) as complex numbers, and a shift can
+    be a fraction of a pixel. With "whole_pixels", the template is their standardised mean (H, W, channels).
+    Only analyses that were fitted by release 0.1.0 have the second method.
+    """
+
+    method: AlignmentMethod
+    template: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +38,8 @@ class Samples:
     gain: Array | None = None  # (N,), if normalised
     mask: Array | None = None  # (H, W) bool, if there is a region or some pixels have no value
     shifts: Array | None = None  # (N, 2) pixels moved down and right, if aligned
-    reference: Array | None = (
-        None  # what images were aligned with, or a scaled table's (2, D) means and deviations
-    )
+    alignment: Alignment | None = None  # what gave the shifts
+    reference: Array | None = None  # (2, D) the means and deviations of a table's columns, if scaled
 
     def __len__(self) -> int:
         return len(self.pixels if self.rows is None else self.rows)

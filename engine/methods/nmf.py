@@ -54,7 +54,7 @@ def _require_no_negative(samples: Samples, progress: Progress) -> None:
     parts = blocks(len(samples), samples.block_rows, "Looking for negative values", progress)
     if negative := sum(int((samples.values(part) < 0).sum()) for part in parts):
         cause = f"{negative:,} of these {'is' if negative == 1 else 'are'} negative. Use ICA, which takes any"
-        if samples.gain is not None or (samples.reference is not None and len(samples.shape) == 1):
+        if samples.gain is not None or samples.reference is not None:
             what = "Normalising" if samples.gain is not None else "Scaling"
             cause = f"{what} makes about half of them negative. Turn it off, or use ICA"
         raise InputError(f"NMF needs values of zero or more. {cause}.")

@@ -31,6 +31,7 @@ from engine.errors import InputError
 from engine.features.alignment import edge_shape
 from engine.features.network.patches import PatchBasis
 from engine.features.preparation import mask_of, region_mask
+from engine.features.samples import Alignment, AlignmentMethod
 from engine.figures.color_maps import Contrast
 from engine.figures.drawing import Range
 from engine.methods import model_class
@@ -58,7 +59,7 @@ class Contents:
     labels: Labels
     contrast: Contrast
     rows: Array
-    preparation: dict[str, Array]  # fields of Samples
+    preparation: dict[str, Any]  # fields of Samples
     features: SavedFeatures
     model: Model
     tree: Tree | None
@@ -104,7 +105,7 @@ def read_contents(
             _labels(file, manifest.labels, "labels", count, home),
             Contrast(*source.contrast),
             rows,
-            _preparation(file, settings, shape, len(rows), dataset.valid(rows)),
+            _preparation(file, settings, manifest.alignment, shape, len(rows), dataset.valid(rows)),
             SavedFeatures.read(file, settings, shape, count, rows),
             model,
             _tree(file, settings, len(rows)),
@@ -212,21 +213,29 @@ def _labels(file: Container, saved: schema.SavedLabels, folder: str, count: int,
 
 
 def _preparation(
-    file: Container, settings: Settings, shape: tuple[int, ...], count: int, valid: Array | None
-) -> dict[str, Array]:
-    fields, channels = {}, prod(shape[2:])
+    file: Container,
+    settings: Settings,
+    alignment: AlignmentMethod | None,
+    shape: tuple[int, ...],
+    count: int,
+    valid: Array | None,
+) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    channels = prod(shape[2:])
+    require(settings.align == (alignment is not None), "alignment")
     if settings.normalize:
         fields["offset"] = file.array("samples/offset", "<f8", count, channels)
         fields["gain"] = file.array("samples/gain", "<f8", count)
         require(fields["gain"].min() > 0, "samples/gain")
-    if settings.align and file.has("samples/edges"):
+    if alignment == "edges":
         fields["shifts"] = file.array("samples/moves", "<f8", count, 2)
         require(np.abs(fields["shifts"]).max() <= max(shape), "samples/moves")
         real, imaginary = file.array("samples/edges", "<f4", 2, *edge_shape(shape))
-        fields["reference"] = real + 1j * imaginary
-    elif settings.align:
+        fields["alignment"] = Alignment(alignment, real + 1j * imaginary)
+    elif alignment == "whole_pixels":
         fields["shifts"] = file.array("samples/shifts", "<i4", count, 2).astype(int)
-        fields["reference"] = file.array("samples/reference", "<f4", *shape[:2], channels)
+        template = file.array("samples/reference", "<f4", *shape[:2], channels)
+        fields["alignment"] = Alignment(alignment, template)
     if (mask := mask_of(settings.region, valid, shape)) is not None:
         fields["mask"] = mask
     return fields

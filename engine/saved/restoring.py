@@ -1,10 +1,11 @@
 """From a saved file and what is left of its source to an analysis, without fitting anything."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Array, Preview
+from engine.core.dataset import Preview
 from engine.core.memory import allocate
 from engine.core.names import printable
 from engine.core.progress import Progress, blocks
@@ -83,7 +84,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
     return Opened(analysis, contents.view, notes, path, missing, changed, contents.stamp)
 
 
-def _pictures(origin: Origin, preparation: dict[str, Array], progress: Progress) -> Samples:
+def _pictures(origin: Origin, preparation: dict[str, Any], progress: Progress) -> Samples:
     if "shifts" not in preparation:
         return Samples(origin.pixels, origin.some, **preparation)
     pixels, rows = origin.pixels, origin.rows

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from engine.features.samples import AlignmentMethod
 from engine.settings import READER_VERSION
 
 LARGEST = 1e200  # of a number: sums of them must stay finite
@@ -134,3 +135,4 @@ class Manifest(Preamble):
     model: SavedModel
     limits: SavedLimits
     view: SavedView
+    alignment: AlignmentMethod | None = None  # None if the images are not aligned

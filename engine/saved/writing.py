@@ -74,6 +74,7 @@ def save(
             _model(analysis, view, arrays, progress),
             _limits(limits_of(analysis, progress), arrays),
             _view(view),
+            analysis.pictures.alignment.method if analysis.pictures.alignment else None,
         )
         plain = msgspec.to_builtins(manifest, enc_hook=lambda value: value.tolist())  # NumPy's own types
         text = json.dumps(plain, indent=1, allow_nan=False).encode()
@@ -191,13 +192,14 @@ def _samples_and_tree(analysis: Analysis) -> Arrays:
     arrays["samples/offset"], arrays["samples/gain"] = pictures.offset, pictures.gain
     if (valid := analysis.origin(np.arange(len(analysis))).valid) is not None:
         arrays["samples/valid"] = valid.astype(np.int32).ravel()
-    if pictures.shifts is not None and pictures.reference is not None:
-        if np.iscomplexobj(pictures.reference):
+    if pictures.shifts is not None and pictures.alignment:
+        template = pictures.alignment.template
+        if pictures.alignment.method == "edges":
             arrays["samples/moves"] = pictures.shifts
-            arrays["samples/edges"] = np.stack([pictures.reference.real, pictures.reference.imag])
+            arrays["samples/edges"] = np.stack([template.real, template.imag])
         else:
             arrays["samples/shifts"] = pictures.shifts.astype(np.int32)
-            arrays["samples/reference"] = pictures.reference.astype(np.float32)
+            arrays["samples/reference"] = template.astype(np.float32)
     arrays |= feature_arrays(analysis)
     if analysis.clustering:
         arrays["tree/linkage"] = analysis.clustering.tree.linkage

@@ -52,9 +52,7 @@ def test_aligning_undoes_shifts_and_treats_new_images_alike():
     settings = Settings("set", align=True)
     samples = prepare(pixels, None, settings)
     assert np.ptp(samples.shifts + moves, axis=0).max() <= 0.1
-    assert np.array_equal(
-        prepare(pixels[:1], None, settings, reference=samples.reference).pixels[0], samples.pixels[0]
-    )
+    assert np.array_equal(prepare(pixels[:1], None, settings, training=samples).pixels[0], samples.pixels[0])
 
 
 def test_aligning_is_finer_than_a_pixel():

@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,6 +50,13 @@ def test_the_reports_command_reproduces_an_earlier_reading(releases_results, tmp
     words = [word for word in shlex.split(html.unescape(command)) if word != "--report"]
     assert main([*words, "--figures", "none", "--save", "reproduced.eigenlens"]) == 0
     assert_same_result(open_source("reproduced.eigenlens", {}).analysis, releases_results[name])
+
+
+def test_the_report_says_that_its_command_cannot_align_by_whole_pixels(tmp_path):
+    saved = Path(__file__).parents[1] / "stored/aligned1.eigenlens"
+    assert main(["analyze", str(saved), "--out", str(tmp_path), "--figures", "none", "--report"]) == 0
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert "aligned by whole pixels" in report and "gives the same numbers" not in report
 
 
 @pytest.mark.parametrize("name", TABLES_SAVED_WITH_PLAIN)

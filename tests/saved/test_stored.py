@@ -65,5 +65,5 @@ def test_new_images_meet_an_aligned_analysis_of_format_1_as_its_own_did(tmp_path
     save(analysis, View(), tmp_path / "again.eigenlens")
     for one in (analysis, open_source(str(tmp_path / "again.eigenlens"), {}).analysis):
         new = project(one, "example:hands", limits_of(one))
-        assert one.pictures.shifts.any()
+        assert one.pictures.shifts.any() and one.pictures.alignment.method == "whole_pixels"
         np.testing.assert_allclose(new.features[one.rows], analysis.features, atol=1e-9)

@@ -112,7 +112,7 @@ def place(
         specimens = find_specimens(dataset, settings, progress, analysis.specimens.framing)
         rows = np.flatnonzero(specimens.found)
     origin = Origin(dataset, rows, settings, specimens)
-    pictures, samples = observe(origin, progress, analysis.pictures.reference, analysis.pictures.mask)
+    pictures, samples = observe(origin, progress, analysis.pictures, analysis.pictures.mask)
     if specimens and origin.some is not None:
         empty = (
             Skipped(dataset.files[row], LEFT_OUT + NO_OBJECT) for row in np.flatnonzero(~specimens.found)

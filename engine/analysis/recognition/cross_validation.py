@@ -135,7 +135,7 @@ def evaluate(
 
         if points is None:
             pictures, known = observe(analysis.origin(train), preparing, valid=mask)
-            _, unseen = observe(analysis.origin(test), preparing, pictures.reference, mask)
+            _, unseen = observe(analysis.origin(test), preparing, pictures, mask)
         else:
             known, unseen = points.take(train), points.take(test)
         if all_alike(known):

@@ -93,7 +93,7 @@ def _pixels(analysis: Analysis) -> list[str]:
     features = describe_features(settings.features)
     if not features.uses_working_size:
         sentences = _objects(analysis) if settings.object else []
-    if settings.align and samples.reference is not None and np.iscomplexobj(samples.reference):
+    if samples.alignment and samples.alignment.method == "edges":
         sentences.append(
             "Each was shifted into register with the set's mean, to a fraction of a pixel, "
             "by cross-correlating the edges of its logarithm."

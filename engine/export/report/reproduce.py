@@ -19,8 +19,16 @@ from engine.sources.identity.exported_labels import labels_of
 from engine.sources.identity.pairing import paired
 from engine.sources.reading import read_source
 
-CHANGED = "The source has changed since the analysis, so the command now gives other numbers."
+CHANGED = (
+    "The source has changed since the analysis, or is read differently, "
+    "so the command now gives other numbers."
+)
 REORDERED = "Samples have been renamed or moved since, so the rows come in another order."
+EARLIER_ALIGNMENT = (
+    "The images were aligned by whole pixels, as release 0.1.0 did. "
+    "The command aligns them by their edges, so it gives other numbers."
+)
+CAVEATS_WITH_OTHER_NUMBERS = (CHANGED, EARLIER_ALIGNMENT)
 
 
 def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:
@@ -43,6 +51,9 @@ def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[
                     replace(settings, labels="none", class_column="", split_column=""),
                     _no_labels(dataset),
                 )
+    alignment = analysis.pictures.alignment
+    if alignment and alignment.method == "whole_pixels" and caveat != CHANGED:
+        caveat = EARLIER_ALIGNMENT
     return _choosing(settings, dataset, found, rows, analysis.classes), caveat
 
 

@@ -12,7 +12,7 @@ from engine.export.report import markup
 from engine.export.report.command import EDITS_FILE, Command
 from engine.export.report.markup import tag
 from engine.export.report.methods_paragraph import methods_paragraph
-from engine.export.report.reproduce import CHANGED
+from engine.export.report.reproduce import CAVEATS_WITH_OTHER_NUMBERS
 from engine.export.summary import notes_of, portable, skipped_of
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
@@ -115,7 +115,9 @@ def _reproducing(analysis: Analysis, command: Command) -> list[str]:
     needed = [] if settings["source"].startswith(PREFIX) else [settings["source"]]
     needed += [] if settings["labels"] in LABEL_RULES else [settings["labels"]]
     where = f"In the folder that holds {' and '.join(needed)}, this" if needed else "This"
-    claim = "has the same settings" if command.caveat == CHANGED else "gives the same numbers"
+    claim = (
+        "has the same settings" if command.caveat in CAVEATS_WITH_OTHER_NUMBERS else "gives the same numbers"
+    )
     parts = [tag("p", f"{where} command {claim}. {command.caveat}".strip())]
     parts.append(f"<pre>{tag('code', command.line)}</pre>")
     if command.powershell != command.line:

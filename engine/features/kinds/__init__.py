@@ -25,10 +25,10 @@ def describe_features(kind: str) -> Description:
 
 
 def observe(
-    origin: Origin, progress: Progress, reference: Array | None = None, valid: Array | None = None
+    origin: Origin, progress: Progress, training: Samples | None = None, valid: Array | None = None
 ) -> tuple[Samples, Samples]:
     """The pictures and the features of samples that are new to a model. See `prepare`."""
-    pictures = prepare(origin.pixels, origin.some, origin.settings, progress, reference, valid=valid)
+    pictures = prepare(origin.pixels, origin.some, origin.settings, progress, training, valid=valid)
     return pictures, extract(pictures, origin, progress)
 
 

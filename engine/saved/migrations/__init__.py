@@ -70,7 +70,7 @@ def _read_manifest(file: Container) -> schema.Manifest:
     manifest = file.manifest()
     manifest.settings = _migrate_settings(manifest.settings, file.version)
     if file.version <= 2:
-        manifest.source.reader = file.version  # Each of these formats had readers of the same version.
+        format_2.add_missing_fields(manifest, file)
     return manifest
 
 

@@ -10,6 +10,8 @@ from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.pipeline.cutting import count_clusters, leading_points
 from engine.pipeline.result import Analysis
+from engine.saved import schema
+from engine.saved.container import Container
 from engine.saved.contents import Contents
 from engine.saved.locating import Located, locate
 from engine.settings import READER_VERSION, Settings
@@ -30,6 +32,14 @@ def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
     if stored.get("plain") is True:
         return stored | {"reader_version": 1}
     return stored
+
+
+def add_missing_fields(manifest: schema.Manifest, file: Container) -> None:
+    """Fill in the fields of the manifest that formats 1 and 2 lack."""
+    manifest.source.reader = file.version  # Each of these formats had readers of the same version.
+    if manifest.settings.get("align"):
+        # An analysis of format 1 kept its alignment by whole pixels when it was saved again in format 2.
+        manifest.alignment = "edges" if file.has("samples/edges") else "whole_pixels"
 
 
 def _earlier_readings(settings: Settings) -> Iterator[Settings]:
