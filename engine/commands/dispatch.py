@@ -7,7 +7,7 @@ from typing import Any
 from engine.commands.arguments import UsageError, command_of, overrides_of, parse
 from engine.commands.terminal import say
 from engine.core.catalog import METHODS
-from engine.core.starting import load, spare_the_cores
+from engine.core.parallel import spare_the_cores
 from engine.errors import InputError
 from engine.figures.workers import MOST_PAINTERS, started_early
 from engine.settings import Settings, is_saved, overridden
@@ -52,6 +52,6 @@ def _run(command: str, words: Sequence[str], window: Window) -> int:
         import_module("engine.commands.network").provide(arguments, overrides)
     if command:
         with started_early(PAINTERS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")):
-            load(f"engine.commands.{command}").run(arguments, overrides)
+            import_module(f"engine.commands.{command}").run(arguments, overrides)
         return 0
     return window(arguments.source, overrides)

@@ -14,6 +14,14 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 _blas_limit = threading.Lock()
 
 
+def spare_the_cores() -> None:
+    """Make OpenBLAS's idle threads sleep sooner, so that they leave the cores to our own threads.
+
+    OpenBLAS reads this variable when it is loaded, so call this before NumPy is imported.
+    """
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # The threads spin for 2^18 cycles.
+
+
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -9,10 +9,9 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any, TypeVar
-
-from engine.core.starting import load
 
 T = TypeVar("T")
 PATIENCE = 0.02
@@ -88,7 +87,7 @@ def _start(module: str) -> subprocess.Popen[bytes]:
 
 def serve(module: str) -> None:
     """In the child. Each result goes back in a tuple; then comes None, or a traceback."""
-    load(module)
+    import_module(module)
     orders: SimpleQueue[Any] = SimpleQueue()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from engine.core.precedence import give_way
-
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the units done and their total (0 if unknown). May raise `Cancelled`."""
 BLOCK_VALUES = 1 << 20
@@ -18,6 +16,5 @@ def blocks(total: int, size: int, stage: str = "", progress: Progress = silent) 
     """Cut `range(total)` into slices. A native call cannot be cancelled, so long work goes through here."""
     size = max(1, size)
     for start in range(0, total, size):
-        give_way()
         progress(stage, start, total)
         yield slice(start, min(start + size, total))

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from engine.core.precedence import paced
 from engine.errors import InputError
 
 Rank = tuple[int, ...]
@@ -251,7 +250,7 @@ COLUMNS = Kind("NAME", lambda names: tuple(map(_name, _several(names))), repeate
 GLOBS = Kind("GLOB", _files, repeated=True)
 CONDITIONS = Kind("COLUMN=VALUE", _pairs(".+=.*", "COLUMN=VALUE, such as sex=F"), repeated=True)
 SLICES = Kind("AXIS=INDEX", _pairs(r"\w+=[0-9]{1,9}", "AXIS=INDEX, such as Z=0"), repeated=True)
-CLASS_EDITS = Kind("", _class_edits, plain=lambda edits: dict(paced(edits)))
+CLASS_EDITS = Kind("", _class_edits, plain=dict)
 EDITS = Kind(
     "",
     lambda edits: tuple(map(_edit, edits)),

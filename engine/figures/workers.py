@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from engine.core.parallel import core_count
 from engine.core.processes import Child
 
-PAINTER = f"{__package__}.matplotlib.worker"
+PAINTER = f"{__package__}.matplotlib.figure"
 MOST_PAINTERS = 4
 EACH = 3
 """The fewest figures that repay a further child's start."""

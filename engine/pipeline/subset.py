@@ -12,7 +12,6 @@ import numpy as np
 
 from engine.core.dataset import OBJECTS, Array, Dataset, Grouping, Labels
 from engine.core.paths import user_path
-from engine.core.precedence import paced
 from engine.errors import InputError
 from engine.pipeline.columns import meeting, offered
 from engine.settings import Settings
@@ -24,10 +23,10 @@ def edited(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], .
     if not edits:
         return labels
     # New classes come after the old ones, which so keep their colours.
-    changes = dict(paced(edits))
-    names = tuple(filter(None, dict.fromkeys(paced(chain(labels.classes.names, changes.values())))))
+    changes = dict(edits)
+    names = tuple(filter(None, dict.fromkeys(chain(labels.classes.names, changes.values()))))
     index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
-    given = np.fromiter(paced(map(index.get, map(changes.get, files))), np.int32)
+    given = np.fromiter((index[changes.get(file)] for file in files), np.int32)
     codes = np.where(given == -2, labels.classes.codes, given)
     return replace(labels, classes=Grouping(names, codes), description=_describe_edited(labels, codes))
 
@@ -104,8 +103,8 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
 
 def _named(dataset: Dataset, names: Collection[str]) -> Array:
     def among(names: Iterable[str]) -> tuple[Array, bool]:
-        wanted = set(paced(names))
-        found = np.fromiter(paced(map(wanted.__contains__, dataset.files)), bool, len(dataset.files))
+        wanted = set(names)
+        found = np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
         return found, found.sum() == len(wanted)
 
     found, whole = among(names)

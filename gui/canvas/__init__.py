@@ -1,5 +1,1 @@
 """Renders a Drawing on screen. It knows nothing of the analysis; `chart.Chart` is the way in."""
-
-from gui.canvas.importing import import_pyqtgraph
-
-import_pyqtgraph()

@@ -4,22 +4,12 @@ from time import perf_counter
 from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import (
-    QHideEvent,
-    QKeyEvent,
-    QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QPixmap,
-    QShowEvent,
-    QTransform,
-)
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
 from gui.canvas.frame import Draw, Frame
 from gui.canvas.ticks import Ticks, reported
-from gui.pace import begun, drawing, must_wait
 from gui.theme import Role, color
 
 ARROWS: dict[int, tuple[int, int]] = {
@@ -29,7 +19,6 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Down: (0, -1),
 }
 TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
-PICTURES_KEPT = 20_000  # milliseconds out of sight. Those of all the pages take tens of megabytes.
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
@@ -50,11 +39,8 @@ class Stratum(pg.GraphicsObject):
     def draw(self, draw: Draw | None) -> None:
         self._draw, self._made_for = draw, None
         if draw is None:
-            self.forget_picture()
+            self._pixmap = QPixmap()
         self.update()
-
-    def forget_picture(self) -> None:
-        self._made_for, self._pixmap = None, QPixmap()
 
     def boundingRect(self) -> QRectF:
         return QRectF(self._plot.box.rect())
@@ -64,7 +50,7 @@ class Stratum(pg.GraphicsObject):
         if self._draw is None:
             return
         key = frame, color(Role.Base).rgb(), self._plot.font().pointSizeF()
-        if key != self._made_for and not self._plot.waits:
+        if key != self._made_for:
             self._made_for = key
             self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
             self._pixmap.setDevicePixelRatio(frame.ratio)
@@ -79,10 +65,8 @@ class Stratum(pg.GraphicsObject):
         painter.drawPixmap(corner, self._pixmap)
 
     def _go_on(self) -> None:
-        if begun():
-            self._going_on.start()
-        elif self._made_for and (frame := self._made_for[0]).later:
-            with QPainter(self._pixmap) as own, reported(), drawing():
+        if self._made_for and (frame := self._made_for[0]).later:
+            with QPainter(self._pixmap) as own, reported():
                 own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
                 end = perf_counter() + TURN
                 while frame.later and perf_counter() < end:
@@ -141,9 +125,7 @@ class PlotArea(pg.GraphicsView):
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
         self.setCentralItem(whole)
-        self.strata, self.waits = list[Stratum](), False
-        self._painted_at: tuple[QPoint, QSize, QSize] | None = None
-        self._long_hidden = QTimer(self, singleShot=True, interval=PICTURES_KEPT)
+        self.strata = list[Stratum]()
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.viewport().setAutoFillBackground(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -157,7 +139,6 @@ class PlotArea(pg.GraphicsView):
 
     def stratum(self) -> Stratum:
         self.strata.append(Stratum(self))
-        self._long_hidden.timeout.connect(self.strata[-1].forget_picture)
         return self.strata[-1]
 
     def frame(self) -> Frame:
@@ -189,28 +170,9 @@ class PlotArea(pg.GraphicsView):
                 axis.follow_font(self.font())
         super().changeEvent(event)
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._painted_at = None
-        self._long_hidden.stop()
-        super().showEvent(event)
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self._long_hidden.start()
-        super().hideEvent(event)
-
     def paintEvent(self, event: QPaintEvent) -> None:
-        """Several plots that all need painting take turns. One that waits keeps its last picture."""
-        place = self.mapTo(self.window(), QPoint()), self.size(), self.window().size()
-        self.waits = must_wait(self)
-        if self.waits:
-            QTimer.singleShot(1, self, self.viewport().update)
-            if self._painted_at == place:
-                return
         with QPainter(self.viewport()) as painter:  # the scene's background misses a row at some scales
             painter.fillRect(event.rect(), color(Role.Base))
-        if self.waits and self._painted_at is None:
-            return
-        self._painted_at = place
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
             with QPainter(self.viewport()) as painter:

@@ -27,7 +27,6 @@ from engine.figures import drawing as d
 from engine.figures.captions import cut, told_apart
 from gui.canvas.frame import themed
 from gui.canvas.qimages import draw_centred, to_pixmap
-from gui.pace import overdue
 from gui.theme import Role, color, small_print
 from gui.widgets.controls import tip
 
@@ -174,7 +173,7 @@ class TileGrid(QAbstractScrollArea):
             for index in range(first, last):
                 tile, box = self.tiles.tile(index), self.box(index)
                 key = index if self.tiles.samples is None else int(self.tiles.samples[index])
-                if key not in self._pixmaps and (not spent or (spent < MAKING_TIME and not overdue())):
+                if key not in self._pixmaps and spent < MAKING_TIME:
                     start = time.perf_counter()
                     self._pixmaps[key] = to_pixmap(tile.pixels(), size, ratio)
                     spent += time.perf_counter() - start

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.precedence import paced
 from engine.core.progress import blocks
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
@@ -18,8 +17,8 @@ SampleEdit = Callable[[Settings, Analysis, Array], dict[str, Any]]
 def excluding(settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
     files: Iterable[str] = chain(settings.exclude, _names(analysis, samples))
     if settings.exclude is not analysis.settings.exclude:  # a refit is under way, perhaps without these
-        files = dict.fromkeys(paced(files))
-    return {"exclude": tuple(paced(files))}
+        files = dict.fromkeys(files)
+    return {"exclude": tuple(files)}
 
 
 def keeping(_: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
@@ -31,8 +30,7 @@ def classing(classes: Array, settings: Settings, analysis: Analysis, samples: Ar
     given = dict(zip(_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
     # The pairs that stay are shared with the steps that Undo keeps.
     old = ((pair[0], given.pop(pair[0])) if pair[0] in given else pair for pair in settings.class_edits)
-    edits = [*paced(old), *paced(given.items())]
-    changes: dict[str, Any] = {"class_edits": tuple(paced(edits))}
+    changes: dict[str, Any] = {"class_edits": (*old, *given.items())}
     if analysis.settings.classes or analysis.settings.limit:
         changes |= {"classes": (), "limit": None} | keeping(settings, analysis, np.arange(len(analysis)))
     return changes

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,7 +10,6 @@ from engine import pipeline
 from engine.analysis.components.scatter import PAIRED
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
-from engine.core.precedence import paced
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.pipeline.recording import is_recording
@@ -119,9 +117,9 @@ def _same_samples(selection: Selection, old: Analysis, new: Analysis) -> Selecti
     row, chosen = old.rows[selection.current], np.zeros(len(new.dataset.files) + 1, bool)
     if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
         names = new.followed.names if new.followed else {}
-        row_of = dict(paced(zip(new.dataset.files, count())))
+        row_of = {file: row for row, file in enumerate(new.dataset.files)}
         files = old.files(np.r_[selection.current, selection.samples])
-        row, *rows = paced(row_of.get(names.get(file, ""), -1) for file in files)
+        row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
         chosen[rows] = True  # the last is for those that are gone
     else:
         for part in blocks(len(selection.samples), 1 << 15):

@@ -16,22 +16,22 @@ from engine.core.cache import once
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.core.setting_types import Rank
-from engine.core.turns import LARGE
 from engine.pipeline.result import Analysis
 from engine.saved.opened import Opened
 from engine.settings import Settings, has_edits, overridden
 from engine.sources.identity.remap import Following
 from gui.session.history import History, Move, Step, text_for
 from gui.session.loading import Loading
-from gui.session.redraws import Redraws
 from gui.session.results import CANCELLED, Results
 from gui.session.sample_edits import SampleEdit, classing, excluding, keeping
+from gui.session.scheduler import Scheduler
 from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up, make_ready
 from gui.session.view_state import Shown
 from gui.session.worker import Worker
 
 DRAGGED = {"k", "threshold", "clusters"}
 REFITTED_K = 50  # the end of the slider, for a method that each k fits anew
+LARGE = 100_000  # With more samples than this, the window takes care to save memory.
 NAMED_AT_ONCE = 20_000  # samples of a source
 QUICK_TREE = 600
 """Up to this many samples the tree takes a frame or two, and follows a drag of k without going blank."""
@@ -54,9 +54,12 @@ class State(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.worker, self.redraws, self.loading = Worker(self), Redraws(self), Loading(self)
-        self.results, self.shown, self.history = Results(self.worker), Shown(self, self.redraws), History()
-        self.redraws.redrew.connect(self.worker.hold_back)
+        self.scheduler = Scheduler(self)
+        self.worker = Worker(self, self.scheduler)
+        self.results = Results(self.worker)
+        self.shown = Shown(self, self.scheduler)
+        self.loading = Loading(self)
+        self.history = History()
         self.analysis: Analysis | None = None
         self.changed.connect(self._guard_views)
         self.settings, self.tree_problem = Settings(), ""
@@ -240,7 +243,7 @@ class State(QObject):
             self.closing.emit()
             self.results.forget()
             if self.analysis:
-                self.redraws.renumber()
+                self.scheduler.renumber()
             self.analysis, self.shown.view = opened.analysis, opened.view or View()
             self.history, self._edited = History(), False
         self.settings, self._reread, self._at_least = opened.analysis.settings, False, 0
@@ -280,7 +283,7 @@ class State(QObject):
         if analysis.dataset is not old.dataset:
             self.history.add_reading(partial(_followed, analysis.followed, old.settings, analysis.settings))
         if analysis.rows is not old.rows:
-            self.redraws.renumber()
+            self.scheduler.renumber()
         self.shown.view = carried_view(self.shown.view, old, analysis)
         if analysis.samples is not old.samples or analysis.method is not old.method:
             self.results.forget()
@@ -313,7 +316,7 @@ class State(QObject):
         self.changed.emit()
 
     def _guard_views(self) -> None:
-        self.redraws.follow(self.analysis)
+        self.scheduler.follow(self.analysis)
 
     def _clustered(self, analysis: Analysis) -> None:
         self.analysis = analysis

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
 from engine.core.dataset import Array
-from gui.session.redraws import Redraws
+from gui.session.scheduler import Scheduler
 
 Modifiers = Qt.KeyboardModifier
 NO_KEYS = Modifiers.NoModifier
@@ -18,9 +18,9 @@ NO_KEYS = Modifiers.NoModifier
 class Shown(QObject):
     changed = Signal()
 
-    def __init__(self, parent: QObject, redraws: Redraws) -> None:
+    def __init__(self, parent: QObject, scheduler: Scheduler) -> None:
         super().__init__(parent)
-        self.view, self._redraws = View(), redraws
+        self.view, self._scheduler = View(), scheduler
 
     def look(self, **changes: Any) -> None:
         """Change fields of the view."""
@@ -32,7 +32,7 @@ class Shown(QObject):
         self, samples: Array | list[int], keys: Modifiers = NO_KEYS, current: int | None = None
     ) -> None:
         """Replace; with Shift add; with Alt subtract; with Ctrl add or, if all are selected, subtract."""
-        if self._redraws.outdated:  # the click was aimed at samples that are gone
+        if self._scheduler.outdated:  # the click was aimed at samples that are gone
             return
         old, chosen = self.view.selection, np.asarray(samples, np.intp)
         mask = np.zeros(1 + max(old.samples.max(initial=old.current), chosen.max(initial=0)), bool)

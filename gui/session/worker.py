@@ -8,17 +8,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 
-from engine.core.precedence import give_way
+from engine.core.memory import give_back
 from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
-from gui.pace import drawing
+from gui.session.scheduler import Scheduler
 
 MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
-CALM = 30  # milliseconds without a redraw, after which unhurried jobs start
+MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
+CANCEL_POLL_SECONDS = 0.02  # A job that waits for another one checks this often whether it was cancelled.
 Work = Callable[[Progress], Any]
 """Runs on another thread, so it must touch, and hold, no Qt object."""
 
@@ -30,15 +32,26 @@ class Job:
     lane: str
     work: Work | None
     quiet: bool  # too quick for the progress bar, and not for Cancel to stop
+    not_drawing: threading.Event
     status: tuple[str, int, int] = ("", 0, 0)
     outcome: Any = None
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        give_way()
+        self.not_drawing.wait(MAX_PAUSE_SECONDS)
         if self.cancelled.is_set():
             raise Cancelled
         self.status = stage or self.status[0], done, total
+
+
+def _run_with_lock(lock: "threading.Lock", work: Work, progress: Progress) -> Any:
+    while not lock.acquire(timeout=CANCEL_POLL_SECONDS):
+        progress("Waiting for other work", 0, 0)
+    try:
+        return work(progress)
+    finally:
+        give_back()
+        lock.release()
 
 
 def _lower_priority() -> None:
@@ -58,14 +71,15 @@ class Worker(QObject):
     busy_changed = Signal()
     _ended = Signal(object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, scheduler: Scheduler) -> None:
         super().__init__(parent)
+        self._scheduler = scheduler
         self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
         self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _lower_priority)
         self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
-        self._calm = QTimer(self, singleShot=True, interval=CALM)
-        self._calm.timeout.connect(self._start_all)
+        self._memory_lock = threading.Lock()
+        scheduler.idle.connect(self._start_all)
         self._ended.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def submit(
@@ -83,13 +97,16 @@ class Worker(QObject):
         """
         if not self._closed:
             self.drop(lane)
-            self._wanted[lane] = Job(lane, work, quiet), done, failed
-            self.hold_back() if unhurried else self._start(lane)
+            self._wanted[lane] = Job(lane, work, quiet, self._scheduler.not_drawing), done, failed
+            if unhurried:
+                self._scheduler.wake()
+            else:
+                self._start(lane)
             self.busy_changed.emit()
 
-    def hold_back(self) -> None:
-        """Views are being redrawn, which unhurried jobs wait for."""
-        self._calm.start()
+    def one_at_a_time(self, work: Work) -> Work:
+        """Wrap work that needs much memory, so that it waits while other such work is running."""
+        return partial(_run_with_lock, self._memory_lock, work)
 
     def drop(self, lane: str) -> None:
         """Cancel a lane's job without a word to its owner."""
@@ -158,6 +175,5 @@ class Worker(QObject):
             self._start(job.lane)
             return
         _, done, failed = self._wanted.pop(job.lane)
-        with drawing():
-            (done if succeeded else failed)(value)
-            self.busy_changed.emit()
+        (done if succeeded else failed)(value)
+        self.busy_changed.emit()

@@ -22,7 +22,6 @@ from gui.dialogs.forms import ask, choose_path
 from gui.dialogs.network import with_network
 from gui.dialogs.notices import Notices
 from gui.dialogs.unplaced import Unplaced
-from gui.session.head_start import HeadStart
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 from gui.shell import recovery
@@ -30,6 +29,7 @@ from gui.shell.saving import SAVED, Document, Saving, Then
 from gui.widgets.banner import Banner
 from gui.widgets.controls import menu_text
 
+FIRST_SOURCE = "example:clothes"
 MOST_RECENT = 10
 FILES = (
     "All files (*)",
@@ -71,8 +71,9 @@ class Documents(QObject):
     def lacks_source(self) -> bool:
         return self._state.analysis is not None and not self._state.analysis.has_originals
 
-    def start(self, first: HeadStart) -> None:
-        self._open(first.source, first.overrides, first.finish)
+    def start(self, source: str | None, overrides: dict[str, Any]) -> None:
+        """Open the first source, or else an example, and offer any edits that a crash left behind."""
+        self._open(source or FIRST_SOURCE, overrides)
         self._offer(recovery.abandoned())
 
     def open(self, source: str) -> None:
@@ -140,14 +141,12 @@ class Documents(QObject):
         one_file = one_file or self._state.settings.source.lower().endswith(".zip")
         choose_path(self._window, "Locate the Images", chosen, folder=not one_file)
 
-    def _open(
-        self, source: str, overrides: dict[str, Any], begun: Callable[..., Opened] | None = None
-    ) -> None:
+    def _open(self, source: str, overrides: dict[str, Any]) -> None:
         errors: list[InputError] = []
 
         def work(progress: Progress, **options: Any) -> Opened:
             try:
-                return (begun or partial(open_source, source, overrides))(progress, **options)
+                return open_source(source, overrides, progress, **options)
             except (SeveralArrays, Curable, NoWeights) as error:
                 errors.append(error)
                 raise

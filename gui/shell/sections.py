@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QSplitter, QStackedLayout, QToolButton, QWidget
 
-from gui.session.redraws import Redrawn
+from gui.session.scheduler import Redrawn
 from gui.session.state import State
 from gui.shell.layouts import Layout, Section
 from gui.theme import Role, icon
@@ -30,7 +30,7 @@ class _Pane(Redrawn):
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.dirty:
-            self._state.redraws.add(self)
+            self._state.scheduler.add(self)
 
     def refresh(self) -> None:
         self.dirty, panel = False, self.view(self._state)

@@ -3,9 +3,7 @@
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
 from PySide6.QtWidgets import QMainWindow, QWidget
-from shiboken6 import isValid
 
-from gui.pace import begin_next_turn_with, drawing, spent
 from gui.session.state import State
 from gui.shell.documents import Documents
 from gui.shell.exports import Exports
@@ -59,15 +57,8 @@ class Window(QMainWindow):
     def event(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.UpdateRequest:
             return super().event(event)
-        if spent():  # Qt keeps what is to be painted, and asks for no other pass meanwhile
-            begin_next_turn_with(self._paint)
-            return True
-        with drawing():
+        with self.state.scheduler.drawing():  # Qt paints the whole window in this event.
             return super().event(event)
-
-    def _paint(self) -> None:
-        if isValid(self):
-            self.event(QEvent(QEvent.Type.UpdateRequest))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QShowEvent
 
 from engine.analysis.guidance.overview import TOOL
-from gui.session.redraws import InputBlock, Redrawn
+from gui.session.scheduler import InputBlock, Redrawn
 from gui.session.state import State
 from gui.widgets.controls import button, icon_button, label, row
 
@@ -51,7 +51,7 @@ class OverviewStrip(Redrawn):
         self.setVisible(self.isHidden())
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._state.redraws.guard()
+        self._state.scheduler.guard()
         self._mark_dirty()
 
     def refresh(self) -> None:
@@ -78,7 +78,7 @@ class OverviewStrip(Redrawn):
 
     def _mark_dirty(self) -> None:
         self.dirty = True
-        self._state.redraws.add(self)
+        self._state.scheduler.add(self)
 
     def _arrived(self, name: str) -> None:
         if name == TOOL.name:

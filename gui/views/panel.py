@@ -15,7 +15,6 @@ from engine.analysis.tool import Make, Tool, is_plain
 from engine.core.cache import Key
 from engine.core.outputs import Table
 from engine.core.progress import Progress
-from engine.core.turns import LARGE
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.methods.model import Model
@@ -25,9 +24,9 @@ from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_area import ARROWS
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.tile_grid import TileGrid
-from gui.session.redraws import InputBlock, Redrawn
 from gui.session.results import CANCELLED
-from gui.session.state import State
+from gui.session.scheduler import InputBlock, Redrawn
+from gui.session.state import LARGE, State
 from gui.theme import Role
 from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Part, button, column, label, row
@@ -70,6 +69,7 @@ class Panel(Redrawn):
     figure_name: str  # among the tool's figures; empty if it shows only a table
     table_name = ""
     optional = False  # whether it is on its page only while its tool suits the analysis
+    needs_much_memory = False  # For a large set, the tools of such views run one at a time.
     chart: Chart
     result: Any = None  # the tool's
 
@@ -214,13 +214,15 @@ class Panel(Redrawn):
 
     def result_of(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
         """A tool's result, or None until it is there. Views of the same tool share it."""
-        work = partial(tool.compute, analysis, self.view)
+        work: Callable[[Progress], T] = partial(tool.compute, analysis, self.view)
+        if self.needs_much_memory and len(analysis) > LARGE:
+            work = self.state.worker.one_at_a_time(work)
         return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting, None, unhurried)
 
     def mark_dirty(self) -> None:
         self.dirty = True
         if self.isVisible():
-            self.state.redraws.add(self)
+            self.state.scheduler.add(self)
         else:
             self._let_go()
 
@@ -240,7 +242,7 @@ class Panel(Redrawn):
         """A whole page takes several frames to paint, so each view stays blank until its turn."""
         if not event.spontaneous():
             (self._content if self.filled else self._blank).setUpdatesEnabled(False)
-            self.state.redraws.guard()
+            self.state.scheduler.guard()
             self.mark_dirty()
 
     def refresh(self) -> None:

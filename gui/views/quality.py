@@ -20,6 +20,7 @@ class InfluenceView(Panel):
     title = "Residual against T²"
     help = explain("Residual", "Hotelling's T²")
     tool, figure_name, table_name = outliers.TOOL, "residuals", "outliers"
+    needs_much_memory = True
 
     def build(self) -> None:
         self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
@@ -28,6 +29,7 @@ class InfluenceView(Panel):
 
 
 class _RankedList(Panel):
+    needs_much_memory = True
     lines = 2
     action_text: ClassVar[tuple[str, str]]  # of its button, and the help for that
 

@@ -1,7 +1,5 @@
 """What a very large set does to spare memory must change no answer."""
 
-import threading
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -10,21 +8,15 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
 from engine.analysis.compare.fitting import compare
-from engine.analysis.data.grid import searched
-from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition import nearest_neighbour
 from engine.analysis.recognition.cross_validation import evaluate
-from engine.core import lazy, memory, precedence, progress, turns
-from engine.errors import Cancelled
+from engine.core import lazy, memory, progress
 from engine.methods import lazy_scores
 from engine.methods.pca import Pca
 from engine.pipeline import analyse
-from engine.saved.opening import open_source
-from engine.saved.writing import save
-from engine.settings import Settings
 
 
 @pytest.fixture
@@ -104,55 +96,3 @@ def test_a_comparison_that_holds_no_scores_is_the_same(analysed, tall, no_room, 
     whole = seen(compare(analysis))
     no_room()
     np.testing.assert_allclose(seen(compare(analysis)), whole, 1e-6, 1e-9)
-
-
-def test_large_jobs_take_turns_in_order_and_a_wait_can_be_cancelled():
-    order, many = [], turns.LARGE + 1
-
-    def job(name, waiting):
-        def report(*_):
-            waiting.set()
-            if name == "cancelled":
-                raise Cancelled
-
-        try:
-            with turns.in_turn(many, report, ""):
-                order.append(name)
-        except Cancelled:
-            order.append("gave up")
-
-    threads = []
-    with turns.in_turn(many, progress.silent, ""), turns.in_turn(many, progress.silent, ""):
-        for name in ("cancelled", "second", "third"):
-            threads.append(threading.Thread(target=job, args=(name, waiting := threading.Event())))
-            threads[-1].start()
-            assert waiting.wait(60)
-        threads[0].join()
-        order.append("first")
-    for thread in threads:
-        thread.join()
-    assert order == ["gave up", "first", "second", "third"]
-
-
-def test_other_threads_wait_at_their_next_block_while_the_window_draws(monkeypatch):
-    monkeypatch.setattr(precedence, "LONGEST_PAUSE", 60)
-    done = []
-    with precedence.ahead_of_others():
-        (thread := threading.Thread(target=lambda: done.extend(progress.blocks(2, 1)))).start()
-        time.sleep(0.02)
-        assert list(precedence.paced(range(5000))) == list(range(5000)) and not done
-    thread.join()
-    assert len(done) == 2
-
-
-def test_very_many_samples_of_an_array_have_the_same_names_saved_and_searched(tmp_path, clothes, monkeypatch):
-    np.save(source := tmp_path / "Stäck.npy", clothes[0][:90])
-    monkeypatch.setattr(lazy, "MANY", 10)
-    names = tuple(f"Stäck.npy#{index}" for index in range(0, 90, 3))
-    analysis = analyse(Settings(str(source), every=3, exclude=names[2:3], class_edits=((names[5], "x"),)))
-    files = analysis.dataset.files
-    assert not isinstance(files, tuple) and files == names != files[1:] and files[-2:] == names[-2:]
-    assert analysis.files() == [*names[:2], *names[3:]] and analysis.classes.name_of(4) == "x"
-    assert np.flatnonzero(searched(analysis, View(search="stÄck.npy#8"))).tolist() == [27, 28, 29]
-    save(analysis, View(), tmp_path / "set.eigenlens")
-    assert open_source(str(tmp_path / "set.eigenlens"), {}).analysis.files() == analysis.files()

@@ -281,7 +281,6 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
 
 
 def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, monkeypatch):
-    monkeypatch.setattr("gui.pace.BUDGET", -1)
     user = start()
 
     def complete():
@@ -314,17 +313,6 @@ def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatc
     assert user.view("Extremes").lowest.order[0] == user.analysis.features[:, 0].argmin()
     user.tab("Explore")
     assert user.view("Images").tiles.count == len(user.view("Projection").plot.shown.first(d.Points).x) == 499
-
-
-def test_a_plot_long_out_of_sight_frees_its_picture_and_returns_the_same(start, monkeypatch):
-    monkeypatch.setattr("gui.canvas.plot_area.PICTURES_KEPT", 1)
-    user = start("example:hands")
-    plot = user.view("Projection").plot
-    before = pixels(plot)
-    user.tab("Data")
-    user.until(lambda: all(stratum._pixmap.isNull() for stratum in plot.strata))
-    user.tab("Explore")
-    assert np.array_equal(pixels(plot), before)
 
 
 def test_a_large_refit_frees_the_columns_that_are_not_shown(user, monkeypatch, gate):

@@ -12,8 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 from shiboken6 import isValid
 
 from engine.figures import drawing as d
-from gui.session.head_start import HeadStart
-from gui.session.redraws import Redrawn
+from gui.session.scheduler import Redrawn
 from gui.shell.layouts import PAGES
 from gui.shell.window import Window
 from gui.views.panel import Panel
@@ -55,8 +54,7 @@ class User:
         if size:
             self.window.resize(*size)
         self.window.show()
-        with HeadStart(source, settings) as first:
-            self.window.documents.start(first)
+        self.window.documents.start(source, settings)
 
     @property
     def analysis(self):

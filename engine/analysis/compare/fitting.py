@@ -13,7 +13,6 @@ from engine.core.dataset import Array
 from engine.core.lazy import Lazy
 from engine.core.progress import Progress, blocks, silent
 from engine.core.setting_types import Rank
-from engine.core.turns import in_turn
 from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods import fit
@@ -131,11 +130,10 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
             "total": options.best_within(options.total, budgets["total"]),
         }
         for option in sorted(set(chosen.values())):
-            with in_turn(count, report, ""):
-                start = perf_counter()
-                made, features = _features(model, samples, options.rank(option), report)
-                took = seconds[method] + perf_counter() - start
-                row = _row(analysis, method, features, made, options, option, took, report)
+            start = perf_counter()
+            made, features = _features(model, samples, options.rank(option), report)
+            took = seconds[method] + perf_counter() - start
+            row = _row(analysis, method, features, made, options, option, took, report)
             for name in BASES:
                 rows[name] += [row] if chosen[name] == option else []
             if (

@@ -10,7 +10,6 @@ from engine.core.dataset import Array
 from engine.core.parallel import core_count, on_every_core
 from engine.core.progress import Progress, blocks, silent
 from engine.core.setting_types import Rank
-from engine.core.turns import in_turn
 from engine.features.samples import Samples
 from engine.methods.lazy_scores import projected
 from engine.methods.model import Model, without
@@ -31,14 +30,13 @@ class Matcher:
     stage: str
 
     def at(self, rank: Rank, unseen: Samples, progress: Progress) -> Matches:
-        with in_turn(len(self.known), progress, self.stage):
-            if self.made:
-                asked = self.model.features_of(unseen, rank, self.stage, progress)
-                return self._nearest(self.model.references(rank), asked, progress, rank)
-            known, tests = (
-                projected(self.model, one, rank, silent, self.skipped) for one in (self.known, unseen)
-            )
-            near, distances = nearest(known, tests, self.distance, 1, progress, self.stage)
+        if self.made:
+            asked = self.model.features_of(unseen, rank, self.stage, progress)
+            return self._nearest(self.model.references(rank), asked, progress, rank)
+        known, tests = (
+            projected(self.model, one, rank, silent, self.skipped) for one in (self.known, unseen)
+        )
+        near, distances = nearest(known, tests, self.distance, 1, progress, self.stage)
         return near[:, 0], distances[:, 0]
 
     def along(self, ranks: Sequence[Rank], unseen: Samples, progress: Progress, shared: bool) -> list[Array]:
@@ -57,15 +55,14 @@ class Matcher:
         )
         asked = self.model.features_of(unseen, ranks[0], self.stage, report)
         for part in blocks(len(self.known), size):
-            with in_turn(len(self.known), report, self.stage):
-                search = partial(self._nearest, held[part], asked, report)
-                # The parts of one search cannot all be shared out.
-                with on_every_core(worthwhile=shared and len(ranks) >= 2 * core_count()) as each:
-                    for (places, least), (near, distances) in zip(found, each(search, ranks), strict=True):
-                        nearer = distances < least  # of equals, the first
-                        places[nearer], least[nearer] = near[nearer] + part.start, distances[nearer]
-                        done += 1
-                del search
+            search = partial(self._nearest, held[part], asked, report)
+            # The parts of one search cannot all be shared out.
+            with on_every_core(worthwhile=shared and len(ranks) >= 2 * core_count()) as each:
+                for (places, least), (near, distances) in zip(found, each(search, ranks), strict=True):
+                    nearer = distances < least  # of equals, the first
+                    places[nearer], least[nearer] = near[nearer] + part.start, distances[nearer]
+                    done += 1
+            del search
         return [places for places, _ in found]
 
     def _nearest(self, known: Array, asked: Array, progress: Progress, rank: Rank) -> Matches:

@@ -15,9 +15,7 @@ from engine.core.cache import ByNumber, Key, picked, same
 from engine.core.dataset import Array
 from engine.core.gathering import gathered
 from engine.core.names import without_index
-from engine.core.precedence import paced
 from engine.core.progress import Progress, blocks
-from engine.core.turns import in_turn
 from engine.errors import InputError
 from engine.features.filters import grey, shrunk, sketches
 from engine.features.network.embeddings import Vectors
@@ -93,8 +91,7 @@ def copies_among(
     strict = False
     if analysis.has_pictures and len(distinct) > 1:
         some = None if asked is None else np.flatnonzero(np.isin(distinct, equal[asked]))
-        with in_turn(len(distinct), progress, STAGE):
-            near, strict = _near_copies(analysis, picked(rows, distinct), some, known, progress)
+        near, strict = _near_copies(analysis, picked(rows, distinct), some, known, progress)
         near = distinct[near]
         if vectors and not is_recording(analysis):
             near = np.r_[near, distinct[edited_copies(vectors.take(samples[distinct]), progress)]]
@@ -144,7 +141,7 @@ def _between_recordings(analysis: Analysis, rows: Array, links: Array, known: _K
     if known.homes is None:
         stacks = {"": 0}
         homes = (stack if (stack := without_index(name)) != name else "" for name in analysis.dataset.files)
-        known.homes = np.fromiter(paced(stacks.setdefault(stack, len(stacks)) for stack in homes), np.int32)
+        known.homes = np.fromiter((stacks.setdefault(stack, len(stacks)) for stack in homes), np.int32)
     home = known.homes[rows]
     stacked = np.arange(home.max() + 1) > 0
     within, first = home[links[:, 0]] == home[links[:, 1]], first_linked(links, len(rows))

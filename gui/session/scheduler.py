@@ -1,5 +1,8 @@
-"""The views that wait to be redrawn."""
+"""Decides when views are redrawn, and keeps input from those that are out of date."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event
 from weakref import ref
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
@@ -7,7 +10,6 @@ from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
 from engine.pipeline.result import Analysis
-from gui.pace import drawing, spent
 
 
 def _is_input(event: QEvent) -> bool:
@@ -43,7 +45,7 @@ class InputBlock(QObject):
 
 
 class Redrawn(QWidget):
-    """What `Redraws` needs of a view."""
+    """What `Scheduler` needs of a view."""
 
     dirty = True
 
@@ -51,24 +53,39 @@ class Redrawn(QWidget):
         raise NotImplementedError
 
 
-class Redraws(QObject):
-    """Six new views together take several frames to paint, so the event loop gets a turn after each."""
+class Scheduler(QObject):
+    """Redraws one view in each turn of the event loop, because a whole page would take several frames."""
 
-    redrew = Signal()
+    idle = Signal()  # No view is waiting to be redrawn.
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.not_drawing = Event()  # Worker threads wait for this event whenever they report progress.
+        self.not_drawing.set()
         self._application = QApplication.instance() or self
         self._waiting: dict[Redrawn, None] = {}
         self._outdated = False
         self._analysis: ref[Analysis] | None = None
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(self._redraw_some)
+        self._timer.timeout.connect(self._redraw_next)
 
     def add(self, panel: Redrawn) -> None:
         self._waiting[panel] = None
+        self.wake()
+
+    def wake(self) -> None:
+        """Redraw the waiting views, starting in the next turn of the event loop, and then emit `idle`."""
         if not self._timer.isActive():
             self._timer.start(0)
+
+    @contextmanager
+    def drawing(self) -> Iterator[None]:
+        """Pause the worker threads. Every call into Qt releases the GIL, so a busy worker slows drawing."""
+        self.not_drawing.clear()
+        try:
+            yield
+        finally:
+            self.not_drawing.set()
 
     def guard(self) -> None:
         """Until the views are redrawn, one that gets input is redrawn first."""
@@ -102,17 +119,14 @@ class Redraws(QObject):
         """Whether a view may still show the samples by their old numbers."""
         return self._outdated and bool(self._waiting)
 
-    def _redraw_some(self) -> None:
-        if spent():
-            self._timer.start(1)
-            return
+    def _redraw_next(self) -> None:
         while self._waiting:
             del self._waiting[panel := next(iter(self._waiting))]
             if isValid(panel) and panel.dirty and panel.isVisible():
-                with drawing():
+                with self.drawing():
                     panel.refresh()
-                self.redrew.emit()
                 self._timer.start(1)  # a zero timer could run again before the painting
                 return
         self._outdated = False
         self._application.removeEventFilter(self)
+        self.idle.emit()
