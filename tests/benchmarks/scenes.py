@@ -11,7 +11,6 @@ import sys
 import time
 import traceback
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from statistics import median
 
@@ -107,7 +106,6 @@ def press(widget, key):
 
 def launch(stage, _source):
     yield lambda: all(panel.filled and not panel.dirty for panel in stage.panels)
-    import_module("gui.pace").BUDGET = math.inf  # nothing is left to a later turn
     stage.window.repaint()
     filled = time.time()
     yield stage.settled

@@ -16,7 +16,6 @@ from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_tex
 from engine.core.names import composed
 from engine.core.numbered import Files, Numbered
 from engine.core.phrases import quoted
-from engine.core.precedence import paced
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast
@@ -56,7 +55,7 @@ def _filtered(
 @remembered
 def _lowered(files: Files) -> list[str]:
     """Seldom a copy of a name."""
-    return list(paced(file if (low := composed(file).casefold()) == file else low for file in files))
+    return [file if (low := composed(file).casefold()) == file else low for file in files]
 
 
 @remembered
@@ -67,7 +66,7 @@ def _found(files: Files, text: str) -> Array:
         if isinstance(files, Numbered)
         else _lowered(files)
     )
-    return np.fromiter(paced(wanted in name for name in names), bool, len(files))
+    return np.fromiter((wanted in name for name in names), bool, len(files))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:

@@ -12,7 +12,6 @@ from engine.core.dataset import Array, Grouping
 from engine.core.outputs import Heading, Listing, ReportPart
 from engine.core.phrases import listed, percent
 from engine.core.progress import Progress, blocks, silent
-from engine.core.turns import in_turn
 from engine.features.samples import Samples
 from engine.figures import drawing as d
 from engine.methods import all_alike
@@ -59,8 +58,7 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     lists = analysis.cache.get_or_compute(
         "label neighbours", analysis.dataset, lambda: NeighbourLists(VOTERS)
     )
-    with in_turn(len(codes), progress, STAGE):
-        near = lists.of(picked(analysis.rows, labelled), features, distance, progress, STAGE)[0]
+    near = lists.of(picked(analysis.rows, labelled), features, distance, progress, STAGE)[0]
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
     clearness = np.empty(len(codes))
