@@ -101,5 +101,7 @@ class EditorView(Panel):
 
     def _slide(self, index: int, value: int) -> None:
         scores = self.result.edited(self.view).tolist()
+        if index >= len(scores):  # A smaller k hid this slider, but Qt still sends it the rest of a drag.
+            return
         scores[index] = value / STEPS * self.result.deviations[index]
         self.look(scores=tuple(scores))
