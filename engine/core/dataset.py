@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.core.numbered import Files
 from engine.core.ordering import natural_order
 
 Array = NDArray[Any]
@@ -180,7 +179,7 @@ class Identities:
     """What a source's samples are recognised by later. Arrays have a row for each of the M samples."""
 
     name: str  # of the source, with which the names of a stack's or a table's members start
-    files: Files
+    files: tuple[str, ...]
     checksums: Array  # (M,) see `engine.sources.identity.checksums`
     classes: Grouping | None = None  # those that the source itself carries, which tell equal rows apart
     likenesses: Array | None = None  # (M, d) likewise; zeros where a sample's is not known
@@ -228,7 +227,7 @@ class Wholes(Protocol):
 class Dataset:
     name: str  # the folder's or file's own name, never a whole path
     pixels: Array  # (N, H, W), (N, H, W, C) or a table's (N, D), in the stored type; see `full_scale`
-    files: Files  # unique; relative to `root` with "/", or NAME#INDEX for a member of one file
+    files: tuple[str, ...]  # unique; relative to `root` with "/", or NAME#INDEX for a member of one file
     root: Path | None = None  # the folder or ZIP that `files` are relative to; None for a bundled example
     columns: tuple[str, ...] = ()  # a table's feature names
     labels: Labels | None = None  # classes that the source itself carries: IDX labels, a table's column

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped, full_scale
-from engine.core.lazy import is_many
 from engine.core.memory import allocate
-from engine.core.numbered import Numbered
 from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
 from engine.errors import InputError
 from engine.settings import Settings
@@ -140,9 +138,6 @@ def read_parts(
                 samples.add(batch, total - stop)
                 done = stop
     dataset = samples.dataset(settings)
-    if is_many(total) and len(dataset.files) == total:
-        runs = ((part.file, range(0, part.shape[0] * part.step, part.step)) for part in parts)
-        dataset = replace(dataset, files=Numbered(runs))
     facts = {title: column.take(kept) for title, column in (facts or {}).items()}
     return replace(dataset, labels=labels if not labels or kept.all() else labels.take(kept), facts=facts)
 

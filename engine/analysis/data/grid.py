@@ -14,7 +14,6 @@ from engine.analysis.tool import plain_tool
 from engine.core.cache import Key, remembered
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.names import composed
-from engine.core.numbered import Files, Numbered
 from engine.core.phrases import quoted
 from engine.errors import InputError
 from engine.figures import drawing as d
@@ -53,20 +52,15 @@ def _filtered(
 
 
 @remembered
-def _lowered(files: Files) -> list[str]:
+def _lowered(files: tuple[str, ...]) -> list[str]:
     """Seldom a copy of a name."""
     return [file if (low := composed(file).casefold()) == file else low for file in files]
 
 
 @remembered
-def _found(files: Files, text: str) -> Array:
+def _found(files: tuple[str, ...], text: str) -> Array:
     wanted = composed(text.strip()).casefold()
-    names = (
-        files.spelt(lambda file: composed(file).casefold())
-        if isinstance(files, Numbered)
-        else _lowered(files)
-    )
-    return np.fromiter((wanted in name for name in names), bool, len(files))
+    return np.fromiter((wanted in name for name in _lowered(files)), bool, len(files))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:
