@@ -14,7 +14,6 @@ from engine.analysis.options import View
 from engine.core.archives import member, write_array
 from engine.core.dataset import Array, Labels
 from engine.core.files import replacing
-from engine.core.precedence import paced
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.protect_source import spare_originals
@@ -121,7 +120,7 @@ def _source(analysis: Analysis, home: Path, arrays: Arrays, progress: Progress) 
         name=dataset.name,
         place=source if source.startswith(PREFIX) else place_of(source, home),
         shape=dataset.shape,
-        files=tuple(paced(dataset.files)),
+        files=dataset.files,
         columns=dataset.columns,
         skipped=[schema.SkippedFile(*one) for one in skipped_of(analysis)],
         notes=dataset.notes,
