@@ -3,6 +3,8 @@
 import pytest
 
 from engine.analysis.anomaly_maps import detail
+from engine.analysis.data.preparation import preparation_figure
+from engine.analysis.options import View
 from engine.analysis.plotting.recipe_summary import recipe_text
 from engine.analysis.plotting.thumbnails import thumbnail
 from engine.errors import InputError
@@ -23,6 +25,13 @@ def test_a_new_kind_is_described_in_its_own_words(row_means):
     assert "Each row of pixels was averaged. " in paragraph
     assert "was applied to the centred, unscaled row means" in paragraph
     assert recipe_text(row_means).endswith("> profile > PCA, k = 2")
+
+
+def test_the_preparation_figure_names_a_new_kind_of_image(monkeypatch, tmp_path, write_set):
+    toys.install(monkeypatch)
+    analysis = run(Settings(str(write_set(tmp_path / "set", "ab")), features="left half", k=2))
+    drawing = preparation_figure(analysis, View(), None)
+    assert drawing.body.row_names == ("Before", "After", "Left half")
 
 
 def test_a_kind_without_patches_says_nothing_about_patches(row_means):

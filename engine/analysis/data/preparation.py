@@ -7,6 +7,7 @@ from engine.analysis.plotting.thumbnails import in_rows, sheet_drawing, short_na
 from engine.analysis.tool import Tool
 from engine.core.dataset import Array
 from engine.core.progress import Progress
+from engine.features.kinds import describe_features
 from engine.features.objects.specimens import ANGLE, SIZE
 from engine.features.preparation import region_mask
 from engine.features.samples import Samples
@@ -58,13 +59,15 @@ def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
         assert sizes is not None and angles is not None
         moves = [(f"{sizes[row]:.0f} px, {angles[row]:z.0f}°",) for row in analysis.rows[shown]]
     rows = [before, [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]]
+    titles = ["Before", "After"]
     if analysis.pictorial and not analysis.features_are_pixels:
+        titles.append(describe_features(settings.features).name.capitalize())
         rows.append(
             [d.Tile(thumbnail(analysis, one, analysis.samples, analysis.model_contrast)) for one in shown]
         )
     return sheet_drawing(
         analysis,
-        in_rows(rows, ("Before", "After", "Silhouette")[: len(rows)], wraps=True),
+        in_rows(rows, titles, wraps=True),
         "Each object is cut out and posed; below it are the size and the angle that it had"
         * (settings.object and shifts is None),
         "Brightness and contrast are evened out" * settings.normalize,
