@@ -18,7 +18,7 @@ from engine.core.names import without_index
 from engine.core.progress import Progress, blocks
 from engine.errors import InputError
 from engine.features.filters import grey, shrunk, sketches
-from engine.features.network.embeddings import Vectors
+from engine.features.network.patches import with_patches
 from engine.features.samples import Samples
 from engine.methods.neighbours.exact import between, lengths, nearest
 from engine.methods.neighbours.lists import NeighbourLists
@@ -76,9 +76,7 @@ def copies_among(
 ) -> Copies:
     """On whole pictures as they were read. With `asked`, only those places' near copies are looked for."""
     rows, dataset = picked(analysis.rows, samples), analysis.dataset
-    vectors = (
-        analysis.samples if isinstance(analysis.samples, Vectors) and analysis.samples.has_patches else None
-    )
+    vectors = with_patches(analysis.samples)
     key = rows, asked, vectors and vectors.keys
     known = analysis.cache.get_or_compute("duplicate search", dataset, _Known)
     if (last := known.last) and same(last[0], key):
