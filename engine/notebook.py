@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from engine.analysis.options import View
-from engine.analysis.plotting.coloring import color_choice
+from engine.analysis.option_values import apply_options
+from engine.analysis.options import VIEW_OPTIONS, View, read_option
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.selection import Selection
 from engine.analysis.tool import describe
@@ -87,14 +87,14 @@ class Result:
         style: dict[str, Any] = {"dpi": 120} | {name: view.pop(name) for name in view.keys() & styles}
         style["ks"] = k_list(style.get("ks", ()))
         options = FigureOptions(**style)
-        if "color_by" in view:
-            view["color_by"] = color_choice(self.analysis, view["color_by"])
-        chosen = View(**view, selection=Selection.of(selected, selected[0] if selected else 0))
+        view |= {key: read_option(key, value) for key, value in view.items() if key in VIEW_OPTIONS}
+        selection = Selection.of(selected, selected[0] if selected else 0)
+        chosen = apply_options(View(selection=selection), view, self.analysis)
         analysis = analyse(
             self.analysis.settings, self.analysis, at_least=max(chosen.x, chosen.y, chosen.component) + 1
         )
         for axis in (view[name] for name in ("x", "y", "component") if name in view):
-            if not 0 <= axis < (count := analysis.coordinates.count):
+            if axis >= (count := analysis.coordinates.count):
                 raise InputError(f"There is no component number {axis}. Give one from 0 to {count - 1}.")
         return as_figure(for_paper(describe(name, analysis, chosen.styled(options)), options), options)
 

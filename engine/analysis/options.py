@@ -1,71 +1,185 @@
-"""What the user has chosen to look at. It decides what a view or figure shows, and no result."""
+"""What the user has chosen to look at. It decides what a view or figure shows, and no result.
 
-from dataclasses import dataclass, field, replace
-from functools import partial
+A view option is declared here and nowhere else. Its default, its key in a saved file, its validation, its
+command-line option and its keyword in a notebook all follow from the declaration.
 
-from engine.analysis.selection import Selection
-from engine.core.dataset import Array
-from engine.figures.drawing import Range
-from engine.figures.options import FigureOptions
+The command line reads the declarations for `--help`, so importing this module must not import NumPy.
+"""
+
+# ruff: noqa: RUF009  # `option` returns a dataclass field, so no default is shared by mistake.
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from engine.core.setting_types import COUNT, FILES, SHARE, SWITCH, Kind, count, one_of
+from engine.core.view_option_types import GRID_ORDER, INDEX, INDEX_PAIR, RANGE, text_of
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.analysis.selection import Selection
+    from engine.core.dataset import Array
+    from engine.figures.drawing import Range
+    from engine.figures.options import FigureOptions
+
+# The part of the command line that has an option. The first two belong to `analyze`.
+Section = Literal["figures", "tests", "evaluate", "project"]
+# What the user names with an option's value. `option_values.look_up` finds it in the analysis.
+Reference = Literal["coloring", "column", "number column", "samples"]
+COLUMN = text_of("COLUMN")
+
+
+@dataclass(frozen=True)
+class ViewOption:
+    default: Any  # or a function that returns the default
+    kind: Kind
+    help: str = ""  # empty if the command line has no such option
+    flag: str = ""  # on the command line, if it is not the option's name with hyphens
+    section: Section = "figures"
+    parse: Callable[[str], Any] | None = None  # reads the command line's text, if `kind.read` does not
+    refers_to: Reference | None = None
+    saved: bool | str = True  # whether a saved file has the option; a text is its key, in place of its name
+    fallback: str = ""  # replaces a saved choice that this release does not know
+
+
+def option(default: Any, kind: Kind, help: str = "", **details: Any) -> Any:
+    """Declare a field of View as a view option. The details are further fields of ViewOption."""
+    metadata = {"option": ViewOption(default, kind, help, **details)}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def _empty_selection() -> Selection:
+    from engine.analysis.selection import Selection
+
+    return Selection.of(())
 
 
 @dataclass(frozen=True)
 class View:
-    x: int = 0  # the scatter's axes, from 0
-    y: int = 1
-    color_by: str = "class"  # "class", "cluster", or "extra:NAME" for a column
-    thumbnails: bool = False  # in the scatter, in place of dots
-    scatter_range: tuple[Range, Range] | None = None  # x and y when zoomed
-    tree_range: Range | None = None  # places when zoomed
+    """Indices count from 0. The command line's help lists the options in the order of these fields."""
 
-    grid_class: str = ""  # empty for all
-    grid_sort: str = "mixed"  # or "name", "class", "score" (of `component`), "error" or "extra:NAME"
-    color_map: str = "auto"  # of the eigenimages: "auto", "puor", "gray" or, for colour images, "color"
-    component: int = 0  # the one in the histogram and the component panel
+    # The scatter's axes, its zoom and the selection have no single key. `engine.saved.view` stores them.
+    x: int = option(0, INDEX, saved=False)
+    y: int = option(1, INDEX, saved=False)
+    scatter_range: tuple[Range, Range] | None = None  # of x and y, when zoomed
 
-    scree_log: bool = False
-    scree_range: Range | None = None  # components when zoomed
-    columns: tuple[int, int] = (0, 1)  # of a table, in the axes plot
+    component: int = option(
+        0,
+        INDEX,
+        "that of the histogram, and around which time courses are shown (default: 1)",
+        parse=lambda text: count(text) - 1,
+    )
+    # The value is "class", "cluster", or "extra:NAME" for a column.
+    color_by: str = option(
+        "class", text_of("class|cluster|COLUMN"), "COLUMN is as in samples.csv", refers_to="coloring"
+    )
+    selection: Selection = option(
+        _empty_selection,
+        FILES,
+        "mark and reconstruct this sample (repeatable)",
+        flag="--select",
+        refers_to="samples",
+        saved=False,
+    )
+    thumbnails: bool = option(False, SWITCH, "draw pictures in the scatter", saved="scatter_thumbnails")
+    ellipses: bool = option(False, SWITCH, "draw each class's mean and its 95% confidence ellipse")
+    against: str = option(
+        "", COLUMN, "the numbers that order time courses and paths (default: time)", refers_to="number column"
+    )
+    overlay: str = option("", COLUMN, "draw these numbers behind the time courses", refers_to="number column")
+    paths: bool = option(False, SWITCH, "join each class's samples in the scatter")
+    # A unit is as long on both axes of the scatter.
+    equal: bool = option(True, SWITCH, "in the scatter (default: equal)", flag="--equal-scales")
+    # With None, the rows are projected if they are few and the table has two columns.
+    projections: bool | None = option(None, SWITCH, "draw a table's rows on to the first axis", saved=False)
+    scree_log: bool = option(False, SWITCH, "a logarithmic scree plot", flag="--log-scree")
 
-    selection: Selection = field(default_factory=partial(Selection.of, ()))
-    grid_where: str = ""  # COLUMN=VALUE, as in the setting `where`
-    ellipses: bool = False  # around the groups' means in the scatter
-    within: str = ""  # the column within whose values the tests shuffle
+    map: bool = option(False, SWITCH)  # the scatter shows the t-SNE map in place of two components
+    tree_range: Range | None = option(None, RANGE)  # the dendrogram's leaves, when zoomed
+    scree_range: Range | None = option(None, RANGE)  # the scree plot's components, when zoomed
+    grid_class: str = option("", text_of("CLASS"))  # empty for all classes
+    grid_where: str = option("", text_of("COLUMN=VALUE"))  # as in the setting `where`
+    grid_sort: str = option("mixed", GRID_ORDER, fallback="name")
+    # The colour map of the eigenimages. Only colour images can use "color".
+    color_map: str = option("auto", one_of(("auto", "puor", "gray", "color")), fallback="auto")
+    columns: tuple[int, int] = option((0, 1), INDEX_PAIR, saved="table_columns")  # in a table's axes plot
 
-    map: bool = False  # the scatter shows the t-SNE map in place of two components
-    against: str = ""  # the column of numbers that orders time courses and paths; empty for the likeliest
-    overlay: str = ""  # the column that is drawn behind the time courses
-    paths: bool = False  # in the scatter
-    equal: bool = True  # a unit is as long on both axes of the scatter
-    # The rest is not saved.
+    within: str = option(
+        "",
+        COLUMN,
+        "for the tests: shuffle only within each value of this column",
+        section="tests",
+        refers_to="column",
+    )
+    train_per_class: int | None = option(
+        None,
+        COUNT,
+        "train on the first N of each class (default: the source's own split, else five folds)",
+        section="evaluate",
+        saved=False,
+    )
+    leave_one_out: bool = option(
+        False,
+        SWITCH,
+        "test each sample in turn, with all the others to train",
+        section="evaluate",
+        saved=False,
+    )
+    hold_out: str = option(
+        "", COLUMN, "test each value of this column in turn", section="evaluate", saved=False
+    )
+    false_alarms: float = option(
+        0.05,
+        SHARE,
+        "how often an ordinary sample may be flagged (default: 0.05)",
+        section="project",
+        saved=False,
+    )
+
+    # The remaining fields are passing states of the window. They are not saved and have no option.
     association: tuple[int, str] | None = None  # the component and the column that were clicked
-    leave_one_out: bool = False
-    hold_out: str = ""  # a column
-    false_alarms: float = 0.05  # among new samples
     search: str = ""  # a part of the names to show
     probe: tuple[float, float] = (0, 0)
     scores: tuple[float, ...] = ()  # as the current sample's have been edited
     pair: tuple[int, int] | None = None  # the samples whose distance was clicked
     basis: str = ""  # what the comparison holds equal; empty for each in turn
-    train_per_class: int | None = None
     confused: tuple[int, int] | None = None  # the cell of the confusion matrix that was clicked
     new_source: str = ""
     new_sample: int | None = None
-    projections: bool | None = None  # a table's rows on the first axis; None if they are few and flat
     # These come from a figure's options.
     tiles: int | None = None
     ks: tuple[str, ...] = ()
     errors: bool = True
     unmarked: Selection | None = None  # the selection, if it is to choose samples but not be marked
 
-    def styled(self, options: FigureOptions | None) -> "View":
+    def styled(self, options: FigureOptions | None) -> View:
         if options is None:
             return self
         view = replace(self, tiles=options.tiles, ks=options.ks, errors=options.errors)
-        none = Selection.of((), self.selection.current)
+        none = self.selection.of((), self.selection.current)
         return view if options.marks else replace(view, selection=none, unmarked=self.selection)
 
     @property
     def chosen(self) -> Array:
         """The samples that a figure is to show."""
         return (self.unmarked or self.selection).samples
+
+
+VIEW_OPTIONS: dict[str, ViewOption] = {
+    one.name: one.metadata["option"] for one in fields(View) if one.metadata
+}
+
+
+def read_option(name: str, value: Any) -> Any:
+    """Check a value from a notebook or a saved file, and return it in the form that View holds."""
+    declared = VIEW_OPTIONS[name]
+    if value is None and declared.default is None:
+        return None
+    try:
+        return declared.kind.read(value)
+    except (InputError, TypeError, ValueError) as error:
+        raise InputError(f"The option {name} cannot be used: {error}.") from error

@@ -5,11 +5,11 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.data.ordering import number_column
 from engine.analysis.guidance.advice import advice
+from engine.analysis.option_values import apply_options
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import color_choice
 from engine.analysis.selection import Selection
+from engine.commands.arguments import view_options_of
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.catalog import EXTRAS
@@ -21,11 +21,9 @@ from engine.export.bundle import export_all
 from engine.export.summary import notes_of, skipped_of
 from engine.pipeline import analyse, completed
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import sample_names
 from engine.saved.opened import EARLIER_READING_KEPT, Opened
 from engine.saved.opening import open_source, refit
 from engine.settings import is_saved
-from engine.sources.metadata.rules import column_titled
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
@@ -45,7 +43,8 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         view = _view(analysis, opened.view or View(), arguments)
         if (highest := max(view.x, view.y, view.component) + 1) > max(2, analysis.coordinates.count):
             analysis = analyse(analysis.settings, analysis, bar, at_least=highest)
-            if highest > (count := analysis.coordinates.count) and (arguments.axes or arguments.component):
+            is_given = arguments.axes or arguments.component is not None
+            if highest > (count := analysis.coordinates.count) and is_given:
                 raise InputError(f"There is no component {highest}: the last is {count}. Choose a lower one.")
         analysis = completed(analysis, bar)
         bar.clear()
@@ -86,31 +85,4 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
 def _view(analysis: Analysis, view: View, arguments: Namespace) -> View:
     if arguments.axes:
         view = replace(view, x=arguments.axes[0], y=arguments.axes[1], scatter_range=None)
-    if arguments.component:
-        view = replace(view, component=arguments.component - 1)
-    if arguments.color_by:
-        view = replace(view, color_by=color_choice(analysis, arguments.color_by))
-    if arguments.within:
-        view = replace(view, within=column_titled(analysis.dataset, arguments.within, analysis.all_columns))
-    if arguments.against:
-        view = replace(view, against=number_column(analysis, arguments.against))
-    if arguments.overlay:
-        view = replace(view, overlay=number_column(analysis, arguments.overlay))
-    if arguments.select:
-        samples = {file: sample for sample, file in enumerate(analysis.files())}
-        files = sample_names(analysis.dataset, arguments.select)
-        if unknown := [file for file in files if file not in samples]:
-            raise InputError(
-                f'"{unknown[0]}" is not analysed. Name it as the file column of scores.csv does.'
-            )
-        selected = tuple(samples[file] for file in dict.fromkeys(files))
-        view = replace(view, selection=Selection.of(selected, selected[0]))
-    return replace(
-        view,
-        thumbnails=arguments.thumbnails or view.thumbnails,
-        ellipses=arguments.ellipses or view.ellipses,
-        paths=arguments.paths or view.paths,
-        equal=view.equal if arguments.equal_scales is None else arguments.equal_scales,
-        projections=arguments.projections,
-        scree_log=arguments.log_scree or view.scree_log,
-    )
+    return apply_options(view, view_options_of(arguments), analysis)

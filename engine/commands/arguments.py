@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from engine.analysis.options import VIEW_OPTIONS, Section
 from engine.core import setting_types
 from engine.core.catalog import EXTRAS, WRITTEN
 from engine.core.paths import user_path
@@ -98,6 +99,14 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
+def view_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the fields of View that the command line gives. An empty text counts as not given."""
+    values = {
+        name: getattr(arguments, name, None) for name, declared in VIEW_OPTIONS.items() if declared.help
+    }
+    return {name: value for name, value in values.items() if value not in (None, "")}
+
+
 def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
     """Turn a reader's InputError into argparse's own error, the only kind whose message it shows."""
 
@@ -141,6 +150,25 @@ def _settings(parser: argparse.ArgumentParser) -> None:
     add = groups["subset"].add_argument
     add("--assign", action="append", nargs=2, metavar=("FILE", "CLASS"), help="set a class (repeatable)")
     add("--edits", type=_path, metavar="FILE.json", help="many of the last three, as a report has them")
+
+
+def _add_view_options(add: Callable[..., object], section: Section) -> None:
+    """Add the view options of one section with `add`, a group's `add_argument`."""
+    for name, declared in VIEW_OPTIONS.items():
+        if not declared.help or declared.section != section:
+            continue
+        kind = declared.kind
+        how: dict[str, Any]
+        if kind is setting_types.SWITCH:
+            # Only a switch that can be on by default needs a --no- form.
+            how = {"action": "store_true" if declared.default is False else argparse.BooleanOptionalAction}
+        elif kind.choices:
+            how = {"choices": kind.choices}
+        else:
+            action = "extend" if kind.repeated else "store"
+            how = {"action": action, "type": _typed(declared.parse or kind.read), "metavar": kind.metavar}
+        text = declared.help.replace("%", "%%")  # argparse uses the help as a format string
+        add(declared.flag or option_for(name), dest=name, default=None, help=text, **how)
 
 
 def _figures(parser: argparse.ArgumentParser) -> None:
@@ -197,24 +225,16 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     )
     _figures(parser)
     if command == "evaluate":
-        text = "train on the first N of each class (default: the source's own split, else five folds)"
-        how = parser.add_argument_group("what is held out").add_mutually_exclusive_group().add_argument
-        how("--train-per-class", type=_typed(setting_types.count), metavar="N", help=text)
-        how(
-            "--leave-one-out",
-            action="store_true",
-            help="test each sample in turn, with all the others to train",
-        )
-        how("--hold-out", metavar="COLUMN", help="test each value of this column in turn")
+        held_out = parser.add_argument_group("what is held out").add_mutually_exclusive_group()
+        _add_view_options(held_out.add_argument, "evaluate")
     if command == "project":
-        text = "how often an ordinary sample may be flagged (default: 0.05)"
-        add("--false-alarms", type=_typed(setting_types.SHARE.read), default=0.05, metavar="SHARE", help=text)
+        _add_view_options(add, "project")
     if command != "analyze":
         return
     for name, extra in EXTRAS.items():
         add(f"--{name}", action="store_true", help=f"add {extra.help}")
     add("--write", action="append", choices=WRITTEN, default=[], help="write these images too (repeatable)")
-    add("--within", metavar="COLUMN", help="for the tests: shuffle only within each value of this column")
+    _add_view_options(add, "tests")
     add("--report", action="store_true", help="write a self-contained report.html")
     add("--save", type=_saved_file, metavar="FILE.eigenlens", help="save the analysis")
     add("--refit", action="store_true", help="fit a saved analysis again, to its source as it is now")
@@ -232,28 +252,4 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         metavar="X,Y",
         help="the scatter's components (default: 1,2)",
     )
-    add(
-        "--component",
-        type=_typed(setting_types.count),
-        metavar="N",
-        help="that of the histogram, and around which time courses are shown (default: 1)",
-    )
-    add("--color-by", metavar="class|cluster|COLUMN", help="COLUMN is as in samples.csv")
-    add("--select", action="append", metavar="FILE", help="mark and reconstruct this sample (repeatable)")
-    add("--thumbnails", action="store_true", default=None, help="draw pictures in the scatter")
-    add(
-        "--ellipses",
-        action="store_true",
-        default=None,
-        help="draw each class's mean and its 95%% confidence ellipse",
-    )
-    add("--against", metavar="COLUMN", help="the numbers that order time courses and paths (default: time)")
-    add("--overlay", metavar="COLUMN", help="draw these numbers behind the time courses")
-    add("--paths", action="store_true", default=None, help="join each class's samples in the scatter")
-    add("--equal-scales", action=argparse.BooleanOptionalAction, help="in the scatter (default: equal)")
-    add(
-        "--projections",
-        action=argparse.BooleanOptionalAction,
-        help="draw a table's rows on to the first axis",
-    )
-    add("--log-scree", action="store_true", default=None, help="a logarithmic scree plot")
+    _add_view_options(add, "figures")

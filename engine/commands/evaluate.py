@@ -5,9 +5,11 @@ from argparse import Namespace
 from functools import partial
 from typing import Any
 
+from engine.analysis.option_values import apply_options
 from engine.analysis.options import View
 from engine.analysis.recognition import TOOL, against_chance, headline
 from engine.analysis.recognition.cross_validation import Evaluation
+from engine.commands.arguments import view_options_of
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.files import write_whole
@@ -28,11 +30,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
         analysis = opened.analysis
         bar.clear()
         tell([*opened.notes, *notes_of(analysis)], skipped_of(analysis))
-        view = View(
-            train_per_class=arguments.train_per_class,
-            leave_one_out=arguments.leave_one_out,
-            hold_out=arguments.hold_out or "",
-        )
+        view = apply_options(View(), view_options_of(arguments), analysis)
         result = TOOL.compute(analysis, view, bar)
         bar.clear()
         tell(result.split.notes, [])

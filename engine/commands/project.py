@@ -6,7 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from engine.analysis.new_samples import TOOL, flags_text
+from engine.analysis.option_values import apply_options
 from engine.analysis.selection import Selection
+from engine.commands.arguments import view_options_of
 from engine.commands.start import check_folder, figure_options, tell
 from engine.commands.terminal import Bar, say
 from engine.core.phrases import counted
@@ -28,13 +30,8 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
     with Bar() as bar:
         opened = open_source(arguments.source, overrides, bar, images=arguments.images)
         assert opened.view
-        view = replace(
-            opened.view,
-            scatter_range=None,
-            selection=Selection.of([]),
-            new_source=arguments.new,
-            false_alarms=arguments.false_alarms,
-        )
+        view = replace(opened.view, scatter_range=None, selection=Selection.of([]), new_source=arguments.new)
+        view = apply_options(view, view_options_of(arguments), opened.analysis)
         analysis, projected = opened.analysis, TOOL.compute(opened.analysis, view, bar)
         new = projected.dataset
         bar.clear()

@@ -1,6 +1,5 @@
 """Read and check all that a saved analysis holds. Its source is not looked at here."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
@@ -12,7 +11,6 @@ import numpy as np
 
 from engine.analysis.new_samples.novelty import MEASURES
 from engine.analysis.options import View
-from engine.analysis.selection import Selection
 from engine.core.catalog import METHODS
 from engine.core.dataset import (
     Array,
@@ -33,7 +31,6 @@ from engine.features.network.patches import PatchBasis
 from engine.features.preparation import mask_of, region_mask
 from engine.features.samples import Alignment, AlignmentMethod
 from engine.figures.color_maps import Contrast
-from engine.figures.drawing import Range
 from engine.methods import model_class
 from engine.methods.clustering.tree import Tree
 from engine.methods.model import Model
@@ -43,6 +40,7 @@ from engine.saved import schema
 from engine.saved.container import Container, Damaged, opened, require
 from engine.saved.features import SavedFeatures
 from engine.saved.places import candidates
+from engine.saved.view import read_view
 from engine.settings import LABEL_RULES, Settings
 from engine.sources.examples import PREFIX
 from engine.sources.identity.checksums import CELLS, form_of, likenesses_of
@@ -110,7 +108,7 @@ def read_contents(
             model,
             _tree(file, settings, len(rows)),
             _limits(file, manifest.limits, model, len(rows)),
-            _view(manifest.view, len(rows), model),
+            read_view(manifest.view, len(rows), model),
             file.stamp,
             file.version,
         )
@@ -318,42 +316,3 @@ def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
     require(np.array_equal(sizes[children.astype(int)].sum(axis=1), linkage[:, 3]), "tree/linkage")
     require((np.diff(linkage[:, 2], prepend=0) >= 0).all(), "tree/linkage")
     return Tree.laid_out(linkage, leaf_of, settings.linkage, settings.distance)
-
-
-def _view(saved: schema.SavedView, count: int, model: Model) -> View:
-    """A choice that has lost its meaning is dropped: no result depends on it."""
-
-    def span(ends: Range | None) -> Range | None:
-        return ends if ends and ends[0] < ends[1] else None
-
-    def below(end: int, first: int, second: int = 0) -> tuple[int, int]:
-        return first if first < end else 0, second if second < end else 1
-
-    across, up = span(saved.scatter_x_range), span(saved.scatter_y_range)
-    axes = count if model.method.matrices else model.made[0]
-    selected = [sample for sample in dict.fromkeys(saved.selected) if sample < count]
-    return View(
-        *below(axes, *saved.scatter_axes),
-        color_by=saved.color_by,
-        thumbnails=saved.thumbnails,
-        scatter_range=(across, up) if across and up else None,
-        tree_range=span(saved.tree_range),
-        grid_class=saved.grid_class,
-        grid_where=saved.grid_where,
-        ellipses=saved.ellipses,
-        within=saved.within,
-        map=saved.map,
-        against=saved.against,
-        overlay=saved.overlay,
-        paths=saved.paths,
-        equal=not (across and up) if saved.equal is None else saved.equal,  # an old zoom had two scales
-        grid_sort=saved.grid_sort
-        if re.fullmatch("(?s)mixed|class|score|error|extra:.+", saved.grid_sort)
-        else "name",
-        color_map=saved.color_map if saved.color_map in ("puor", "gray", "color") else "auto",
-        component=below(axes, saved.component)[0],
-        scree_log=saved.scree_log,
-        scree_range=span(saved.scree_range),
-        columns=below(len(model.mean), *saved.columns),
-        selection=Selection.of(selected, below(count, saved.current)[0]),
-    )

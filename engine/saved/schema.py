@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
 from engine.features.samples import AlignmentMethod
 from engine.settings import READER_VERSION
@@ -92,34 +92,6 @@ class SavedLimits(Struct, omit_defaults=True):
     contrast: Real = 0
 
 
-class SavedView(Struct, kw_only=True):
-    """The view as it is stored. A field that View has too has the same name there."""
-
-    scatter_axes: tuple[Count, Count]
-    scatter_x_range: Span | None = None
-    scatter_y_range: Span | None = None
-    thumbnails: bool = field(name="scatter_thumbnails")
-    color_by: str
-    tree_range: Span | None = None
-    grid_class: str
-    grid_where: str = ""
-    ellipses: bool = False
-    within: str = ""
-    map: bool = False
-    against: str = ""
-    overlay: str = ""
-    paths: bool = False
-    equal: bool | None = None
-    grid_sort: str
-    color_map: str
-    component: Count
-    scree_log: bool
-    scree_range: Span | None = None
-    columns: tuple[Count, Count] = field(name="table_columns")
-    selected: list[Count]
-    current: Count
-
-
 class Preamble(Struct):
     """What every version starts with."""
 
@@ -134,5 +106,5 @@ class Manifest(Preamble):
     labels: SavedLabels
     model: SavedModel
     limits: SavedLimits
-    view: SavedView
+    view: dict[str, Any]  # see engine.saved.view
     alignment: AlignmentMethod | None = None  # None if the images are not aligned

@@ -26,6 +26,7 @@ from engine.saved.features import feature_arrays
 from engine.saved.places import place_of
 from engine.saved.privacy import without_private_values
 from engine.saved.thumbnails import thumbnails_of
+from engine.saved.view import write_view
 from engine.settings import LABEL_RULES, READER_VERSION, SAVED_MANIFEST
 from engine.sources.examples import PREFIX
 from engine.sources.identity.checksums import identities_of
@@ -72,7 +73,7 @@ def save(
             _labels(analysis, analysis.found_labels, "labels", home, arrays),
             _model(analysis, view, arrays, progress),
             _limits(limits_of(analysis, progress), arrays),
-            _view(view),
+            write_view(view),
             analysis.pictures.alignment.method if analysis.pictures.alignment else None,
         )
         plain = msgspec.to_builtins(manifest, enc_hook=lambda value: value.tolist())  # NumPy's own types
@@ -204,15 +205,3 @@ def _samples_and_tree(analysis: Analysis) -> Arrays:
         arrays["tree/linkage"] = analysis.clustering.tree.linkage
         arrays["tree/leaves"] = analysis.clustering.tree.leaf_of.astype(np.int32)
     return arrays
-
-
-def _view(view: View) -> schema.SavedView:
-    across, up = view.scatter_range or (None, None)
-    return schema.SavedView(
-        **{name: value for name, value in vars(view).items() if name in schema.SavedView.__struct_fields__},
-        scatter_axes=(view.x, view.y),
-        scatter_x_range=across,
-        scatter_y_range=up,
-        selected=view.selection.samples.tolist(),
-        current=view.selection.current,
-    )
