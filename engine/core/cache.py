@@ -1,16 +1,15 @@
 """Tell whether something has changed, so that what was made from it can be kept."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from threading import Lock
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.lazy import Lazy, held, shelved
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Key = tuple[Any, ...]
 
@@ -24,20 +23,6 @@ def same(one: Any, other: Any) -> bool:
     if isinstance(one, tuple) and isinstance(other, tuple):
         return len(one) == len(other) and all(map(same, one, other))
     return bool(one == other)
-
-
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
-    """Keeps the last result and its arguments, which must therefore be small: no Analysis, no pixels."""
-    last: tuple[Key, T] | None = None
-
-    @wraps(function)
-    def call(*arguments: P.args, **named: P.kwargs) -> T:
-        nonlocal last
-        if (known := last) is None or named or not same(known[0], arguments):
-            last = known = arguments, function(*arguments, **named)
-        return known[1]
-
-    return call
 
 
 def once(work: Callable[[], T]) -> Callable[[], T]:

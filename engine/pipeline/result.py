@@ -1,8 +1,9 @@
 """The result of the stages, which the views and the exports draw."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from engine.pipeline.result_cache import ResultCache
 from engine.pipeline.variants import name_components
 from engine.settings import Settings
 from engine.sources.identity.remap import Following
+
+Arguments = TypeVarTuple("Arguments")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,13 @@ class Analysis:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def cached_call(self, name: str, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Return `function(*arguments)`, and keep it in the cache until a call has other arguments.
+
+        Neither the arguments nor the result may refer to the data set or to an Analysis. See ResultCache.
+        """
+        return self.cache.get_or_compute(name, self.dataset, partial(function, *arguments), arguments)
 
     @cached_property
     def features(self) -> Array:

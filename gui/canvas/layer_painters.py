@@ -8,13 +8,13 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
-from engine.core.cache import remembered
 from engine.core.dataset import Array
 from engine.core.progress import blocks
 from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.resolve import thinned
 from gui.canvas.frame import Frame, draw_segments, path_through, pen, themed
+from gui.canvas.last_call import remembered
 from gui.canvas.markers import AT_ONCE, draw_points
 from gui.canvas.qimages import draw_centred, to_image, to_pixmap
 from gui.theme import Role, color, is_dark, legible, on_page

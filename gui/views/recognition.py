@@ -45,7 +45,9 @@ class _Recognising(Panel):
             whole = results.standing(CURVES, lasting)
             if not self.measuring:
                 whole = results.get(CURVES, (*lasting, analysis.settings.threshold), work, lasting=lasting)
-            self.result = recognition.with_curves(found, whole.curves) if whole else found
+            if whole:
+                found = analysis.cached_call("accuracy curves", recognition.with_curves, found, whole.curves)
+            self.result = found
         return not self._said
 
 

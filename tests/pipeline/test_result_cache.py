@@ -13,9 +13,9 @@ from engine.analysis.components.one_component import separation
 from engine.analysis.new_samples.calibration import limits_of
 from engine.analysis.options import View
 from engine.analysis.statistics.parallel_analysis import noise_floor
-from engine.analysis.tool import tools
+from engine.analysis.tool import describe, tools
 from engine.core.progress import silent
-from engine.pipeline import run
+from engine.pipeline import completed, run
 from engine.pipeline.result_cache import ResultCache
 from engine.settings import Settings
 
@@ -87,3 +87,22 @@ def test_no_cached_result_keeps_the_data_set_alive(settings):
     del analysis
     gc.collect()
     assert cache is not None and dataset() is None
+
+
+def test_a_cached_call_is_repeated_only_for_other_arguments_or_another_data_set(settings):
+    analysis, other = run(settings), run(settings)
+    first = analysis.cached_call("a", np.negative, np.arange(3))
+    assert first.tolist() == [0, -1, -2]
+    assert other.cached_call("a", np.negative, np.arange(3)) is not first
+    assert run(replace(settings, k=2), analysis).cached_call("a", np.negative, np.arange(3)) is first
+    assert analysis.cached_call("a", np.negative, np.arange(2)).tolist() == [0, -1]
+
+
+def test_what_figures_cache_is_freed_with_the_analysis(settings):
+    analysis = completed(run(settings))
+    for name in ("images", "scatter", "histogram", "dendrogram", "confusion"):
+        describe(name, analysis, View(ellipses=True, search="1"))
+    parts = [weakref.ref(part) for part in (analysis.dataset, analysis.classes, analysis.rows)]
+    del analysis
+    gc.collect()
+    assert [part() for part in parts] == [None] * 3

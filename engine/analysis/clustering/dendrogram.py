@@ -11,7 +11,6 @@ from engine.analysis.plotting.coloring import coloring, selected_entry
 from engine.analysis.plotting.thumbnails import sample_tiles, thumbnail
 from engine.analysis.selection import marked
 from engine.analysis.tool import Tool
-from engine.core.cache import remembered
 from engine.core.dataset import Array, Grouping
 from engine.core.phrases import counted
 from engine.figures import drawing as d
@@ -65,7 +64,6 @@ def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     return tree_drawing(replace(analysis, clustering=found.clustering), view, found)
 
 
-@remembered
 def _leaves_of(places: Array, samples: Array) -> Array:
     return np.flatnonzero(marked(places.take(samples))) + 0.5
 
@@ -79,6 +77,7 @@ def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing
         else (0, tree.leaves)
     )
     first, last = floor(low), ceil(high)
+    selected_leaves = analysis.cached_call("selected leaves", _leaves_of, tree.places, selection.samples)
     tiles = sample_tiles(analysis, View(color_by=view.color_by), found.shown)
     if tree.grouped:  # a group has no name
         tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
@@ -88,7 +87,7 @@ def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing
         d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
         d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
-        d.Rug(_leaves_of(tree.places, selection.samples), tree.places[selection.current] + 0.5),
+        d.Rug(selected_leaves, tree.places[selection.current] + 0.5),
     )
     what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
     which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""

@@ -8,7 +8,7 @@ from engine.analysis.options import View
 from engine.analysis.plotting.coloring import coloring
 from engine.analysis.plotting.thumbnails import short_name
 from engine.analysis.tool import Columns, Tool
-from engine.core.cache import Key, remembered
+from engine.core.cache import Key
 from engine.core.dataset import Array
 from engine.core.outputs import Block
 from engine.core.progress import Progress, silent
@@ -54,7 +54,6 @@ def _inputs(analysis: Analysis, _view: View) -> Key:
     return analysis.model, analysis.k, analysis.skipped, analysis.settings.distance, order
 
 
-@remembered
 def _greyed(distances: Array) -> Array:
     return mapped(distances, 0, float(distances.max()), "gray")
 
@@ -66,7 +65,9 @@ TOOL = Tool(heat_map, _inputs, "Measuring the distances…", name="distance_matr
 def distances(analysis: Analysis, view: View, heat: HeatMap) -> d.Drawing:
     colors, count, edge = coloring(analysis, view.color_by), len(heat.samples), 0.0
     color_map = "gray" if colors.scale else COLOR_MAP  # one scale of colours must not mean two things
-    picture = _greyed(heat.distances) if colors.scale else heat.picture
+    picture = heat.picture
+    if colors.scale:
+        picture = analysis.cached_call("grey distances", _greyed, heat.distances)
     layers = [d.Raster(picture, (0, count), (count, 0))]
     if colors.title:
         strip, edge, gap = colors.strip(heat.samples), -0.04 * count, -0.008 * count

@@ -7,7 +7,6 @@ import numpy as np
 from engine.analysis.options import View
 from engine.analysis.plotting.coloring import LEVELS, Coloring, coloring, selected_entry
 from engine.analysis.tool import plain_tool
-from engine.core.cache import remembered
 from engine.core.dataset import Array, Grouping
 from engine.core.progress import blocks
 from engine.figures import drawing as d
@@ -36,7 +35,6 @@ class Histogram:
         return np.cumsum(self.counts, axis=0) if self.stacked else self.counts
 
 
-@remembered
 def binned(scores: Array, groups: Grouping) -> Histogram:
     """Count each group's `scores` (N,), in bins that all groups share."""
     count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
@@ -51,7 +49,6 @@ def binned(scores: Array, groups: Grouping) -> Histogram:
     return Histogram(np.linspace(low, high, count + 1), present - 1, counts[present], bins)
 
 
-@remembered
 def _coarse(colors: Coloring) -> Coloring:
     """A scale in few steps, each a layer of the stack."""
     step, codes = LEVELS // (MOST_OVERLAID + 6), colors.groups.codes
@@ -63,11 +60,12 @@ def _coarse(colors: Coloring) -> Coloring:
 
 def _coloring(analysis: Analysis, view: View) -> Coloring:
     colors = coloring(analysis, view.color_by)
-    return _coarse(colors) if colors.scale else colors
+    return analysis.cached_call("histogram colours", _coarse, colors) if colors.scale else colors
 
 
 def bins_for(analysis: Analysis, view: View) -> Histogram:
-    return binned(analysis.coordinates.column(view.component), _coloring(analysis, view).groups)
+    scores, groups = analysis.coordinates.column(view.component), _coloring(analysis, view).groups
+    return analysis.cached_call("histogram bins", binned, scores, groups)
 
 
 @TOOL.figure("histogram", "Histogram of scores")

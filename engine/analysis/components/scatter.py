@@ -16,7 +16,6 @@ from engine.analysis.plotting.coloring import (
 )
 from engine.analysis.plotting.thumbnails import sample_tiles
 from engine.analysis.tool import Columns, plain_tool
-from engine.core.cache import remembered
 from engine.core.dataset import Array, Grouping
 from engine.core.outputs import Block
 from engine.figures import drawing as d
@@ -64,7 +63,7 @@ def scatter_with(
     seen = len(within(points, across, up)) if view.scatter_range else len(x)
     zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""
     shown = view.ellipses and has_means(analysis, colors)
-    means = _ellipses(x, y, colors.groups, colors.colors) if shown else ()
+    means = analysis.cached_call("ellipses", _ellipses, x, y, colors.groups, colors.colors) if shown else ()
     key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
     key += ", if the frames are independent" * bool(means and is_recording(analysis))
     flat = SCATTER_SIZE[0] * (up[1] - up[0]) / (across[1] - across[0])
@@ -123,7 +122,6 @@ def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
     ]
 
 
-@remembered
 def _ellipses(x: Array, y: Array, groups: Grouping, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
     """Each group's mean and, from four samples on, Hotelling's confidence region for it."""
     layers, angles = list[d.Layer](), np.linspace(0, 2 * np.pi, 73)

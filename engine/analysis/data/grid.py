@@ -11,7 +11,7 @@ from engine.analysis.plotting.coloring import coloring
 from engine.analysis.plotting.column_plots import column_axis
 from engine.analysis.plotting.thumbnails import evenly, sample_tiles, spread
 from engine.analysis.tool import plain_tool
-from engine.core.cache import Key, remembered
+from engine.core.cache import Key
 from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
 from engine.core.names import composed
 from engine.core.phrases import quoted
@@ -28,10 +28,8 @@ MOST_IMAGES, MOST_ROWS = 500, 300
 FIRST_PAGE = 24
 MOST_VALUES, RANGES, MOST_FILTERS = 20, 4, 400
 TOOL = plain_tool(name="image_grid")
-_taken = remembered(Grouping.take)
 
 
-@remembered
 def _ordered(shown: Array, key: Array | None) -> Array:
     if key is None:
         return shown
@@ -41,7 +39,6 @@ def _ordered(shown: Array, key: Array | None) -> Array:
     return order
 
 
-@remembered
 def _filtered(
     classes: Grouping, name: str, rows: Array, column: Grouping | None, value: str, found: Array | None
 ) -> Array:
@@ -51,21 +48,22 @@ def _filtered(
     return np.flatnonzero(keep if column is None else keep & having(column, value)[rows]).astype(np.int32)
 
 
-@remembered
 def _lowered(files: tuple[str, ...]) -> list[str]:
     """Seldom a copy of a name."""
     return [file if (low := composed(file).casefold()) == file else low for file in files]
 
 
-@remembered
-def _found(files: tuple[str, ...], text: str) -> Array:
+def _found(names: list[str], text: str) -> Array:
     wanted = composed(text.strip()).casefold()
-    return np.fromiter((wanted in name for name in _lowered(files)), bool, len(files))
+    return np.fromiter((wanted in name for name in names), bool, len(names))
 
 
 def searched(analysis: Analysis, view: View) -> Array | None:
     """Bool for every row: whether its name holds the text that is searched for. None without a search."""
-    return _found(analysis.dataset.files, view.search) if view.search.strip() else None
+    if not view.search.strip():
+        return None
+    names = analysis.cached_call("lower-case names", _lowered, analysis.dataset.files)
+    return analysis.cached_call("name search", _found, names, view.search)
 
 
 def _condition(analysis: Analysis, view: View) -> tuple[Grouping | None, str]:
@@ -77,7 +75,6 @@ def _condition(analysis: Analysis, view: View) -> tuple[Grouping | None, str]:
     return None, ""
 
 
-@remembered
 def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[tuple[str, str]]:
     """Each value of the columns, or range of many numbers, as a condition and as a text."""
     offered = []
@@ -97,7 +94,6 @@ def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[
     return offered[:MOST_FILTERS]
 
 
-@remembered
 def _turns(classes: Grouping, rows: Array) -> Array | None:
     """A key by which the classes take turns. None if the first page has them all as it is."""
     own = classes.take(rows)
@@ -116,15 +112,21 @@ def order_inputs(analysis: Analysis, view: View) -> Key:
 def grid_order(analysis: Analysis, view: View) -> Array:
     """The samples that pass the filter and the search, sorted."""
     where = _condition(analysis, view)
-    shown = _filtered(analysis.classes, view.grid_class, analysis.rows, *where, searched(analysis, view))
+    criteria = analysis.classes, view.grid_class, analysis.rows, *where, searched(analysis, view)
+    shown = analysis.cached_call("grid filter", _filtered, *criteria)
+    return analysis.cached_call("grid order", _ordered, shown, _sort_key(analysis, view))
+
+
+def _sort_key(analysis: Analysis, view: View) -> Array | None:
+    """Return the value of each sample by which the grid is sorted, or None to keep the samples' order."""
     if column := _sort_column(analysis, view):
-        return _ordered(shown, column.codes.astype(np.uint32) if column.numbers is None else column.numbers)
+        return column.codes.astype(np.uint32) if column.numbers is None else column.numbers
     if (values := _sort_values(analysis, view)) is not None:
-        return _ordered(shown, -values if view.grid_sort == "error" else values)
+        return -values if view.grid_sort == "error" else values
     if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
-        return _ordered(shown, _turns(analysis.found_labels.classes, analysis.rows))
+        return analysis.cached_call("mixed order", _turns, analysis.found_labels.classes, analysis.rows)
     # As unsigned numbers, the codes send the unlabelled to the end.
-    return _ordered(shown, analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None)
+    return analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
 
 
 def grid_tiles(analysis: Analysis, view: View, order: Array) -> d.Tiles:
@@ -146,7 +148,7 @@ def _sort_column(analysis: Analysis, view: View) -> Grouping | None:
     column = (
         analysis.all_columns.get(view.grid_sort.removeprefix("extra:")) if ":" in view.grid_sort else None
     )
-    return column and _taken(column, analysis.rows)
+    return column and analysis.cached_call("sort column", Grouping.take, column, analysis.rows)
 
 
 def preview_tiles(preview: Dataset) -> d.Tiles:

@@ -43,6 +43,7 @@ TOOL = Tool(
         view.false_alarms,
     ),
     "Projecting…",
+    name="new_samples",
 )
 
 

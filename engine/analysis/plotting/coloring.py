@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.analysis.options import View
-from engine.core.cache import remembered
 from engine.core.dataset import Array, Grouping, number_text
 from engine.core.names import title_among
 from engine.core.phrases import listed
@@ -19,7 +18,6 @@ from engine.pipeline.result import Analysis
 SCATTER_SIZE = (5.6, 4.8)
 SCALE, LEVELS = "viridis", 64
 MOST_CATEGORIES = 200  # of a column that is offered to colour and filter by
-_taken, _ungrouped = remembered(Grouping.take), remembered(Grouping.empty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +60,12 @@ class Coloring:
 def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
     """The colouring that was asked for or, if the set has no such groups, the one by cluster."""
     if (name := color_by.removeprefix("extra:")) != color_by and (column := column_of(analysis, color_by)):
-        return _by_column(name, column)
+        return analysis.cached_call("colours of a column", _by_column, name, column)
     if color_by != "cluster" and analysis.has_classes:
         return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
     if (clustering := analysis.clustering) is None or clustering.count == 1:
-        return Coloring("", _ungrouped(len(analysis)), (palette.PLAIN,))
+        ungrouped = analysis.cached_call("no groups", Grouping.empty, len(analysis))
+        return Coloring("", ungrouped, (palette.PLAIN,))
     colors = palette.colors(clustering.count, clusters=True)
     return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
 
@@ -82,10 +81,9 @@ def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legen
 def column_of(analysis: Analysis, choice: str) -> Grouping | None:
     """For the N samples, the column that a view names as "extra:NAME", if there is one."""
     column = analysis.all_columns.get(choice.removeprefix("extra:")) if choice.startswith("extra:") else None
-    return column and _taken(column, analysis.rows)
+    return column and analysis.cached_call("chosen column", Grouping.take, column, analysis.rows)
 
 
-@remembered
 def _by_column(title: str, column: Grouping) -> Coloring:
     if column.numbers is None or 0 < len(column.names) <= 2 or np.isnan(column.numbers).all():
         return Coloring(title, column, palette.colors(len(column.names)))
@@ -101,7 +99,6 @@ def _by_column(title: str, column: Grouping) -> Coloring:
     )
 
 
-@remembered
 def _varying(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> tuple[str, ...]:
     def varies(column: Grouping) -> bool:
         if column.numbers is None:
@@ -120,7 +117,7 @@ def telling_columns(analysis: Analysis) -> tuple[str, ...]:
     columns = {
         title: one for title, one in analysis.all_columns.items() if title != analysis.labels.class_column
     }
-    return _varying(tuple(columns), tuple(columns.values()))
+    return analysis.cached_call("varying columns", _varying, tuple(columns), tuple(columns.values()))
 
 
 def selected_entry(view: View, mark: str = "ring") -> tuple[d.Entry, ...]:

@@ -9,7 +9,7 @@ from engine.analysis.options import View
 from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.recognition.cross_validation import CURVE_TESTS, AccuracyCurve, Evaluation, evaluate
 from engine.analysis.tool import Columns, Tool
-from engine.core.cache import Key, remembered
+from engine.core.cache import Key
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.outputs import Block, ReportPart
@@ -65,7 +65,6 @@ TOOL = Tool(
 )
 
 
-@remembered
 def with_curves(found: Evaluation, curves: tuple[AccuracyCurve, ...]) -> Evaluation:
     """With the curves that were measured at another k."""
     [own] = found.curves
@@ -164,7 +163,6 @@ def accuracy_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Draw
     )
 
 
-@remembered
 def _shares(counts: Array) -> Array:
     """Of each true class. A cell stands for several classes where there are more than a figure has pixels."""
     starts = np.arange(0, len(counts), -(-len(counts) // 1000))
@@ -175,7 +173,8 @@ def _shares(counts: Array) -> Array:
 
 @TOOL.figure("confusion", "Confusion matrix")
 def confusion_figure(analysis: Analysis, view: View, found: Evaluation) -> d.Drawing:
-    size, shares = len(found.classes), _shares(found.confusion)
+    size = len(found.classes)
+    shares = analysis.cached_call("confusion shares", _shares, found.confusion)
     layers: list[d.Layer] = [d.Raster(mapped(shares, 0, 1, "blues"), (0, size), (size, 0), on_paper=True)]
     numbers = ""
     if size <= MOST_COUNTED:

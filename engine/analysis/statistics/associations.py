@@ -9,7 +9,6 @@ from engine.analysis.options import View
 from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry, telling_columns
 from engine.analysis.statistics.study_design import Design, cannot_test, design_for
 from engine.analysis.tool import Columns, Tool
-from engine.core.cache import remembered
 from engine.core.dataset import Array, Grouping, number_text
 from engine.core.outputs import Heading, ReportPart
 from engine.core.phrases import counted, listed
@@ -200,7 +199,6 @@ def chosen_cell(view: View, found: Associations) -> tuple[int, int]:
     return int(column), int(axis)
 
 
-@remembered
 def _side_by_side(column: Grouping) -> tuple[Array, Array]:
     """The codes that have a sample, and each sample's place (N,) near that of its own."""
     used = np.roll(column.sizes, 1) > 0
@@ -216,7 +214,7 @@ def association_figure(analysis: Analysis, view: View, found: Associations) -> d
     title, colors = found.titles[at], coloring(analysis, view.color_by)
     column = analysis.classes if title == "class" and analysis.has_classes else analysis.extras[title]
     if column.numbers is None:
-        present, x = _side_by_side(column)
+        present, x = analysis.cached_call("strip plot positions", _side_by_side, column)
         names = tuple((float(place), (*column.names, "(none)")[code]) for place, code in enumerate(present))
         across = d.Axis(title, (-0.6, len(present) - 0.4), names=names)
     else:

@@ -62,7 +62,8 @@ class GridView(Panel):
         if view.grid_class and view.grid_class not in counts:
             self.look(grid_class="")
         titles = telling_columns(analysis)
-        conditions = grid.filters_for(titles, tuple(analysis.all_columns[title] for title in titles))
+        columns = tuple(analysis.all_columns[title] for title in titles)
+        conditions = analysis.cached_call("grid conditions", grid.filters_for, titles, columns)
         if view.grid_where and view.grid_where not in dict(conditions):
             self.look(grid_where="")
         filters = [(("", ""), "All classes" if counts else "All")]
