@@ -49,7 +49,8 @@ def as_stored(path, shape, **settings):
 def write_video(path, frames, codec, pixels="yuv420p"):
     with av.open(str(path), "w") as file:
         track = file.add_stream(codec, 10)
-        track.width, track.height, track.pix_fmt = frames.shape[2], frames.shape[1], pixels
+        track.codec_context.height, track.codec_context.width = frames.shape[1:3]
+        track.codec_context.pix_fmt = pixels
         for frame in frames:
             file.mux(track.encode(av.VideoFrame.from_ndarray(frame, "rgb24" if frame.ndim == 3 else pixels)))
         file.mux(track.encode())

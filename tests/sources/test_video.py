@@ -52,7 +52,7 @@ def write(path, kind, frames=FRAMES, ticks=None, sound_seconds=0, prepare=None, 
                 if cover == "attached":
                     art.disposition = Disposition.attached_pic.value
             track = file.add_stream(codec, FRAME_RATE, dict(codec_options))
-            track.height, track.width = frames.shape[1:3]
+            track.codec_context.height, track.codec_context.width = frames.shape[1:3]
             if prepare:
                 prepare(track)
             if sound_seconds:
@@ -76,8 +76,8 @@ def write(path, kind, frames=FRAMES, ticks=None, sound_seconds=0, prepare=None, 
 
 
 def decode(path):
-    with av.open(str(path), metadata_errors="ignore") as file:
-        track = max(file.streams.video, key=lambda track: track.width)
+    with av.open(str(path)) as file:
+        track = max(file.streams.video, key=lambda track: track.codec_context.width)
         return np.array([frame.to_ndarray(format="rgb24") for frame in file.decode(track)])
 
 

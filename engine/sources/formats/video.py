@@ -82,12 +82,8 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
 
 def _orientation(frame: av.VideoFrame) -> int:
     """Return the EXIF orientation that is nearest to the frame's display matrix."""
-    try:
-        # `frame.side_data` would make a reference cycle, and keep each frame until garbage is collected.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
-    except ValueError:
-        # PyAV 17 lists no side data if it does not know one of the kinds, such as a JPEG frame's EXIF.
-        return (1, 8, 3, 6)[round(frame.rotation / 90) % 4]
+    # `frame.side_data` would make a reference cycle, and keep each frame until garbage is collected.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return 1
     # The matrix shows the stored point (x, y) at (a x + c y, b x + d y).

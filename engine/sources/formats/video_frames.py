@@ -23,10 +23,9 @@ CONVERT_IT = "convert the video to H.264 or FFV1"
 @contextmanager
 def open_video(path: str, head: bytes) -> Iterator[InputContainer]:
     # With the demuxer named, no file can pose as a playlist that leads to other files or to the network.
-    # Tags such as the title are never used, so their encoding does not matter.
     with (
         stream(path, head) as file,
-        av.open(file, "r", container_format(head), metadata_errors="replace") as container,
+        av.open(file, "r", container_format(head)) as container,
     ):
         yield container
 
@@ -102,7 +101,7 @@ def _check_whole(container: InputContainer, path: str, head: bytes) -> None:
 def _decode(
     container: InputContainer, track: av.VideoStream, path: str, head: bytes
 ) -> Iterator[av.VideoFrame]:
-    track.thread_type = "AUTO"
+    track.codec_context.thread_type = "AUTO"
     packets, failure = container.demux(track), None
     try:
         for packet in packets:
