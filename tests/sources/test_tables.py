@@ -121,6 +121,11 @@ def test_a_class_far_down_a_long_file_keeps_its_letters(encoding, word, table, r
     assert read(table(text.encode(encoding))).labels.classes.names == ("a", word)
 
 
+def test_a_western_table_is_not_taken_for_utf_16(table, read):
+    text = "x,y,class\n" + "1.5,2,a\n" * 3 + "1,2,é\n" * 40
+    assert read(table(text.encode("cp1252"))).labels.classes.names == ("a", "é")
+
+
 @pytest.mark.parametrize("header", ["pixel{0}", "pixel_{1}_{2}", "{1}x{2}", "X{1}x{2}", "{0}", None])
 @pytest.mark.parametrize("label_first", [True, False])
 def test_pixel_columns_are_images(header, label_first, table, read):

@@ -22,7 +22,9 @@ from engine.sources.zip_files import open_under
 
 # Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
 # Latin-1 holds any bytes, so that an encoding which is not listed garbles only names.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "cp949", "latin_1"]
+NARROW_ENCODINGS = ["utf_8", "cp1252", "cp932", "cp949", "latin_1"]
+# These write each digit, delimiter and line end with a zero byte. Text in a narrow encoding has none.
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 HEAD_LINES = 200
 HEAD_CHARACTERS = 300_000
 LONGEST_LINE = 32_000_000  # characters
@@ -79,7 +81,7 @@ def _encoding(data: bytes) -> str:
     """The library lists every encoding that can hold the bytes, best first. Text is never UTF-8 by chance."""
     import charset_normalizer
 
-    candidates = ENCODINGS[b"\0" in data :]
+    candidates = WIDE_ENCODINGS if b"\0" in data else NARROW_ENCODINGS
     steps = min(len(data) // 512 + 1, 400)  # of 512 bytes, that are judged: a table is mostly digits
     matches = charset_normalizer.from_bytes(
         data, steps, cp_isolation=candidates, threshold=inf, preemptive_behaviour=False
