@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from engine.commands.arguments import UsageError
 from engine.commands.terminal import say
 from engine.core.dataset import LEFT_OUT
-from engine.core.files import draft_in, unwritable
+from engine.core.files import unwritable
 from engine.core.phrases import counted
 from engine.errors import InputError
 from engine.export.output_folder import has_files
@@ -41,9 +42,7 @@ def check_folder(folder: Path, force: bool) -> None:
             raise InputError(
                 f"{folder} is not empty. Choose another folder, or add --force to write into it."
             )
-        # On Windows, tempfile would try 2**31 names in a folder that takes no files (CPython issue 66305).
-        (probe := draft_in(nearest)).touch(exist_ok=False)
-        probe.unlink()
+        TemporaryFile(dir=nearest).close()  # This fails if the folder cannot be written.
     except OSError as error:
         raise unwritable(folder, error) from error
 

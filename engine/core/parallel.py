@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
@@ -23,7 +23,7 @@ def spare_the_cores() -> None:
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -45,17 +45,7 @@ def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
         return
     try:
         with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(core_count()) as pool:
-
-            def each(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-                waiting: deque[Future[Any]] = deque()
-                for item in items:
-                    waiting.append(pool.submit(function, item))
-                    if len(waiting) > 2 * core_count():
-                        yield waiting.popleft().result()
-                while waiting:
-                    yield waiting.popleft().result()
-
-            yield each
+            yield partial(pool.map, buffersize=2 * core_count())
     finally:
         _blas_limit.release()
 

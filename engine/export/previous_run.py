@@ -105,7 +105,7 @@ def checksum(path: Path) -> str:
 
 def is_real_folder(path: Path) -> bool:
     """Tell a folder from a file, and from a link to a folder. A junction on Windows is such a link."""
-    return path.is_dir() and path.resolve() == path.parent.resolve() / path.name
+    return path.is_dir(follow_symlinks=False) and not path.is_junction()
 
 
 def files_under(folder: Path, name: str) -> Iterator[str]:
