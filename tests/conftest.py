@@ -20,7 +20,7 @@ try:
 except ImportError as error:
     if os.environ.get("CI"):
         raise
-    QT_PROBLEM = f"the window's tests are left out, as Qt lacks a system library: {error}"
+    QT_PROBLEM = f"the window's tests are left out, as Qt cannot be loaded: {error}"
     collect_ignore = ["gui"]
 else:
     QT_PROBLEM = None
