@@ -93,7 +93,9 @@ def _surface(limbs: list[Limb], x: Array, y: Array) -> Array:
 def _smoothed(height: Array, sigma: float) -> Array:
     inside = height > -1
     total = gaussian_filter(np.where(inside, height, 0), sigma)
-    return np.where(inside, total / np.maximum(gaussian_filter(inside * 1.0, sigma), 1e-9), -1)
+    weight: Array = np.maximum(gaussian_filter(inside * 1.0, sigma), 1e-9)
+    smoothed: Array = np.where(inside, total / weight, -1)
+    return smoothed
 
 
 def draw(gesture: str, random: Random) -> Array:

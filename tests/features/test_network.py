@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-import time
 import zipfile
 from dataclasses import replace
 

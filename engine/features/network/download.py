@@ -58,7 +58,7 @@ def download_bytes(url: str, max_bytes: int, report: Callable[[int], object]) ->
         except Exception as error:
             outcome.set_exception(error)
 
-    # The library hands over 10 MB at a time. It runs on its own thread, so that Cancel need not wait for that.
+    # The library hands over 10 MB at a time. It runs on its own thread, so that Cancel need not wait.
     threading.Thread(target=transfer, daemon=True).start()
     try:
         while not wait([outcome], PROGRESS_INTERVAL_SECONDS).done:

@@ -40,8 +40,8 @@ def has_uniform_regions(pages: Array) -> bool:
 def _is_nearly_binary(pages: Array) -> bool:
     """Soft edges and JPEG noise add many levels to a mask, but most pixels stay close to black or white."""
     pixels = _subsample(pages)
-    fifths = np.histogram(pixels, 5)[0]
-    dark, midtones, bright = fifths[0], fifths[1:-1].sum(), fifths[-1]
+    fifths = np.histogram(pixels, 5)[0].tolist()
+    dark, midtones, bright = fifths[0], sum(fifths[1:-1]), fifths[-1]
     return bool(midtones <= min(MOST_MIDTONE_SHARE * pixels.size, dark, bright))
 
 
