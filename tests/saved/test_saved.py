@@ -27,20 +27,20 @@ from engine.saved.writing import save
 from engine.settings import Settings
 
 VIEW = View(
-    1,
-    0,
-    "cluster",
-    True,
-    ((-1, 1), (-2, 2)),
-    (1, 5),
-    "b",
-    "error",
-    "gray",
-    1,
-    True,
-    (1, 4),
-    (1, 0),
-    Selection.of((4, 2), 2),
+    x=1,
+    y=0,
+    color_by="cluster",
+    thumbnails=True,
+    scatter_range=((-1, 1), (-2, 2)),
+    tree_range=(1, 5),
+    grid_class="b",
+    grid_sort="error",
+    color_map="gray",
+    component=1,
+    scree_log=True,
+    scree_range=(1, 4),
+    columns=(1, 0),
+    selection=Selection.of((4, 2), 2),
 )
 EDITS = {"class_edits": (("a/0.png", "グー"), ("a/1.png", "")), "exclude": ("c/5.png",)}
 KINDS = {
