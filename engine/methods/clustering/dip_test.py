@@ -37,8 +37,8 @@ def dip(values: Array) -> float:
     span = float(np.subtract(*np.quantile(ordered, (0.9, 0.1)))) or float(np.ptp(ordered)) or 1
     places, levels = (ordered - ordered[0]) / span, np.geomspace(0.02, 20, 60)
     for width in (1.12, 1.015):  # the search narrows to the best few levels of density
-        levels = np.outer(levels[np.argsort(_gains(places, levels))[-4:]], np.geomspace(1 / width, width, 15))
-        levels = levels.ravel()
+        best_levels = levels[np.argsort(_gains(places, levels))[-4:]]
+        levels = np.outer(best_levels, np.geomspace(1 / width, width, 15)).ravel()
     return float(_gains(places, levels).max()) / 2
 
 
