@@ -9,6 +9,7 @@ from engine.analysis import anomaly_maps
 from engine.analysis.options import View
 from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry
 from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.quality.outliers.cut_off import calibrate_cut_off
 from engine.analysis.quality.outliers.scores import STAGE, excess_of, measures_of
 from engine.analysis.reconstruction import differences, reconstruct
 from engine.analysis.tool import Columns, Tool
@@ -21,12 +22,9 @@ from engine.figures import drawing as d
 from engine.figures import palette
 from engine.figures.drawing import sentences
 from engine.methods.distances import hotelling
-from engine.methods.permutation import LEVEL
 from engine.pipeline.result import Analysis
 
 FEWEST = 8
-SKEW = 1.4
-"""Residuals and T have longer tails than a normal measure."""
 ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
 
 
@@ -38,7 +36,7 @@ class Outliers:
     scores: Array  # how far above the typical sample, in robust standard deviations
     places: tuple[Array, Array]  # in the samples' own order: Hotelling's T² at k, and `Analysis.errors`
     reason: str = ""  # why the list cannot be made
-    cut_off: float = np.inf  # the worst of as many samples of noise passes it at most once in 20 times
+    cut_off: float = np.inf  # A sample with a higher score counts as an outlier.
 
     @property
     def t2(self) -> Array:
@@ -72,7 +70,7 @@ def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
         scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
     places = hotelling(features, features), analysis.errors
-    return Outliers(ranked, scores[ranked], places, cut_off=_cut_off(scores))
+    return Outliers(ranked, scores[ranked], places, cut_off=calibrate_cut_off(scores))
 
 
 def _pooled(own: Array, measures: Array) -> Array:
@@ -80,15 +78,6 @@ def _pooled(own: Array, measures: Array) -> Array:
     for column in measures.T:
         squares += np.square(excess_of(column.copy(), 1))
     return np.asarray(np.sqrt(squares / (measures.shape[1] + 1)))
-
-
-def _cut_off(scores: Array) -> float:
-    """Bonferroni's bound for the largest of N. Few samples fix their own spread poorly, hence Student's t."""
-    from scipy.special import stdtrit
-
-    middle, high = np.quantile(scores, (0.5, 0.8))
-    bound = float(stdtrit(0.3 * len(scores), 1 - LEVEL / len(scores)))
-    return SKEW * max(bound, float(middle + bound * (high - middle) / 0.84))
 
 
 TOOL = Tool(

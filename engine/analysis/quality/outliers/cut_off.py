@@ -1,0 +1,48 @@
+"""The score above which a sample counts as an outlier. It is calibrated by simulation.
+
+The simulated measure is the absolute value of a normal variable. That is the distance from the mean along
+a single component, which is the most skewed distance that normal data can give.
+"""
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.methods.permutation import LEVEL
+
+SIMULATED_SETS = 10_000
+TAIL_QUANTILES = (0.8, 0.9)
+"""The real scores are compared with the simulated ones at these quantiles."""
+IQR_PER_STANDARD_DEVIATION = 1.349
+"""This is the interquartile range of the standard normal distribution."""
+
+
+def calibrate_cut_off(scores: Array) -> float:
+    """Return the score that the worst sample passes in 5% of simulated clean sets of the same size.
+
+    If the real scores have a longer tail than the simulated ones, the cut-off is raised in proportion.
+    """
+    lower, median, upper, *tail, largest = simulate_quantiles(
+        len(scores), (0.25, 0.5, 0.75, *TAIL_QUANTILES, 1)
+    )
+    spread = (upper - lower) / IQR_PER_STANDARD_DEVIATION
+    cut_off = np.quantile((largest - median) / spread, 1 - LEVEL)
+
+    simulated_tail = np.median((np.array(tail) - median) / spread, axis=1)
+    real_tail = np.quantile(scores, TAIL_QUANTILES, method="inverted_cdf")
+    # A long tail raises both quantiles. The smaller ratio is used, because true outliers can raise one.
+    return float(cut_off * max(1, np.min(real_tail / simulated_tail)))
+
+
+def simulate_quantiles(set_size: int, quantiles: tuple[float, ...]) -> Array:
+    """Return these ascending quantiles of many sets of absolute normal values, as (quantiles, sets).
+
+    Only the values at the wanted ranks are drawn, so the time does not depend on the size of a set. This is
+    exact, because the gaps between sorted uniform values are gamma variables divided by their sum.
+    """
+    from scipy.special import ndtri
+
+    ranks = np.ceil(np.multiply(quantiles, set_size))
+    rank_gaps = np.diff(ranks, prepend=0, append=set_size + 1)
+    gaps = np.random.default_rng(0).standard_gamma(rank_gaps[:, None], (len(rank_gaps), SIMULATED_SETS))
+    uniform = np.cumsum(gaps[:-1], axis=0) / gaps.sum(axis=0)
+    return np.asarray(ndtri((1 + uniform) / 2))
