@@ -81,7 +81,7 @@ import sys, time
 sys.path.insert(0, {str(PROJECT)!r})
 from engine.settings import Settings
 from engine.sources.reading import read_source
-from engine.sources.images import decoders as workers
+from engine.sources.images import parallel_decoding as workers
 workers.core_count, workers.FILES_PER_PROCESS, workers._Decoders.work_here = lambda: 2, 100, lambda crew: None
 def hang(stage, done, total):
     if stage == "Reading images" and done:
