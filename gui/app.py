@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from engine.core.parallel import spare_the_cores
@@ -30,7 +31,9 @@ def launch(
         tune(M_ARENA_MAX, 1)
     spare_the_cores()
     gc.disable()
-    # pyqtgraph uses whichever Qt binding is already imported, so PySide6 comes first.
+    # PySide reads the source of every module that is imported after it, so the engine comes first.
+    import_module("engine.saved.opening")
+    # pyqtgraph uses whichever Qt binding is already imported, so PySide6 comes before it.
     from PySide6.QtWidgets import QApplication
 
     # isort: split

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -55,10 +54,19 @@ class Snapshot:
 
 
 @dataclass(frozen=True, eq=False)
+class CarriedSelection:
+    """A selection before and after a refit. The worker finds it, because that can take many frames."""
+
+    before: Selection
+    after: Selection
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     analysis: Analysis
     worked: list[Move] | None = None  # if not all the moves did: those that did, as they were then made
     problem: str = ""
+    selection: CarriedSelection | None = None
 
 
 def make_ready(analysis: Analysis, view: View) -> None:
@@ -91,9 +99,11 @@ def catch_up(asked: Snapshot, moves: Sequence[Move], progress: Progress) -> Outc
     return Outcome(analysis, worked, problem)
 
 
-def carried_view(view: View, old: Analysis, new: Analysis) -> View:
+def carried_view(view: View, old: Analysis, new: Analysis, known: CarriedSelection | None = None) -> View:
     """Without the selection's samples that have left, and the ranges that have lost their meaning."""
-    if new.rows is not old.rows:
+    if known and known.before is view.selection:
+        view = replace(view, selection=known.after)
+    elif new.rows is not old.rows:
         view = replace(view, selection=_same_samples(view.selection, old, new))
     if new.samples is not old.samples or new.method is not old.method:
         view = replace(view, scatter_range=None, scree_range=None, probe=(0, 0), pair=None, confused=None)
@@ -107,13 +117,8 @@ def carried_view(view: View, old: Analysis, new: Analysis) -> View:
     )
 
 
-_carried: WeakKeyDictionary[Analysis, tuple[Selection, Selection]] = WeakKeyDictionary()
-
-
 def _same_samples(selection: Selection, old: Analysis, new: Analysis) -> Selection:
-    """Kept, so that the worker can do it before the GUI thread asks."""
-    if (known := _carried.get(new)) and known[0] is selection:
-        return known[1]
+    """Find the selected samples of the old analysis in the new one."""
     row, chosen = old.rows[selection.current], np.zeros(len(new.dataset.files) + 1, bool)
     if new.dataset is not old.dataset and (new.followed or new.dataset.files != old.dataset.files):
         names = new.followed.names if new.followed else {}
@@ -125,5 +130,4 @@ def _same_samples(selection: Selection, old: Analysis, new: Analysis) -> Selecti
         for part in blocks(len(selection.samples), 1 << 15):
             chosen[old.rows[selection.samples[part]]] = True
     current = min(int(np.searchsorted(new.rows, row)), len(new) - 1)
-    _carried[new] = known = selection, Selection(np.flatnonzero(chosen[new.rows]), current)
-    return known[1]
+    return Selection(np.flatnonzero(chosen[new.rows]), current)

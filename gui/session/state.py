@@ -25,7 +25,15 @@ from gui.session.loading import Loading
 from gui.session.results import CANCELLED, Results
 from gui.session.sample_edits import SampleEdit, classing, excluding, keeping
 from gui.session.scheduler import Scheduler
-from gui.session.snapshot import SPARE_BYTES, Outcome, Snapshot, carried_view, catch_up, make_ready
+from gui.session.snapshot import (
+    SPARE_BYTES,
+    CarriedSelection,
+    Outcome,
+    Snapshot,
+    carried_view,
+    catch_up,
+    make_ready,
+)
 from gui.session.view_state import Shown
 from gui.session.worker import Worker
 
@@ -260,7 +268,7 @@ class State(QObject):
 
     def _analysed(self, asked: Settings, resumed: bool, outcome: Outcome) -> None:
         history, reading, moves, later = self.history, self.history.reading, self.history.moves, self.settings
-        self._take(outcome.analysis)
+        self._take(outcome.analysis, outcome.selection)
         history.accept(outcome.worked, reading)
         self.settings, self._reread = outcome.analysis.settings, False
         if later != asked and outcome.worked is None:  # a drag has gone on meanwhile
@@ -276,7 +284,7 @@ class State(QObject):
             self.problem.emit(outcome.problem)
         self.build_tree()
 
-    def _take(self, analysis: Analysis) -> None:
+    def _take(self, analysis: Analysis, selection: CarriedSelection | None = None) -> None:
         old, self.analysis = self.analysis, analysis
         assert old is not None
         self.results.suspend(False)
@@ -284,7 +292,7 @@ class State(QObject):
             self.history.add_reading(partial(_followed, analysis.followed, old.settings, analysis.settings))
         if analysis.rows is not old.rows:
             self.scheduler.renumber()
-        self.shown.view = carried_view(self.shown.view, old, analysis)
+        self.shown.view = carried_view(self.shown.view, old, analysis, selection)
         if analysis.samples is not old.samples or analysis.method is not old.method:
             self.results.forget()
             self._at_least = 0
@@ -339,7 +347,9 @@ def _open(work: Callable[[Progress], Opened], progress: Progress) -> Opened:
 
 def _catch_up(asked: Snapshot, moves: tuple[Move, ...], dragged: bool, progress: Progress) -> Outcome:
     outcome = catch_up(asked, moves, progress)
-    make_ready(outcome.analysis, carried_view(asked.view, asked.base, outcome.analysis))
+    view = carried_view(asked.view, asked.base, outcome.analysis)
+    make_ready(outcome.analysis, view)
+    outcome = replace(outcome, selection=CarriedSelection(asked.view.selection, view.selection))
     if dragged and len(outcome.analysis) <= QUICK_TREE and pipeline.needs_tree(outcome.analysis):
         return replace(outcome, analysis=pipeline.cluster(outcome.analysis, progress))
     return outcome
