@@ -10,13 +10,12 @@ from engine.analysis.options import View
 from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry
 from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
 from engine.analysis.quality.outliers.cut_off import calibrate_cut_off
-from engine.analysis.quality.outliers.scores import STAGE, excess_of, measures_of
+from engine.analysis.quality.outliers.scores import excess_of, measures_of
 from engine.analysis.reconstruction import differences, reconstruct
 from engine.analysis.tool import Columns, Tool
 from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
 from engine.core.progress import Progress, silent
-from engine.core.turns import in_turn
 from engine.features.network.patches import worst_of
 from engine.figures import drawing as d
 from engine.figures import palette
@@ -56,8 +55,7 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if len(analysis) < FEWEST:
         reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
         return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
-    with in_turn(len(analysis), progress, STAGE):
-        return _ranked(analysis, progress)
+    return _ranked(analysis, progress)
 
 
 def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
