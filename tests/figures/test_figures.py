@@ -28,6 +28,7 @@ from engine.figures.matplotlib.fonts import fonts_for
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
 from engine.figures.resolve import for_paper
+from engine.figures.workers import PAINTER
 from engine.pipeline import run
 from engine.settings import Settings
 from engine.version import __version__
@@ -190,7 +191,7 @@ def painters():
     return [
         one
         for one in children
-        if one.info["ppid"] == os.getpid() and "paper.painter" in str(one.info["cmdline"])
+        if one.info["ppid"] == os.getpid() and PAINTER in str(one.info["cmdline"])
     ]
 
 
