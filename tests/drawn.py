@@ -1,5 +1,7 @@
 """Seeded pictures of specimens, scenes and parts, and the edits that people make to copies."""
 
+import io
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from scipy import ndimage
@@ -62,6 +64,19 @@ def write_scenes(folder, count=12):
         (folder / "ab"[index % 2]).mkdir(parents=True, exist_ok=True)
         scene(index).save(folder / "ab"[index % 2] / f"{index}.png")
     return folder
+
+
+def jpeg(picture, quality):
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=quality)
+    with Image.open(file) as image:
+        return np.asarray(image)
+
+
+def resized(picture, factor):
+    image = Image.fromarray(picture)
+    other = image.resize([round(side * factor) for side in image.size], Image.BICUBIC)
+    return np.asarray(other.resize(image.size, Image.LANCZOS))
 
 
 def edited(image, kind, random):

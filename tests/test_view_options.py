@@ -36,6 +36,7 @@ EXAMPLES = {
     "equal": (False, "--no-equal-scales"),
     "projections": (False, "--no-projections"),
     "scree_log": (True, "--log-scree"),
+    "duplicate_threshold": (0.6, "--duplicate-threshold 0.6"),
     "map": (True, ""),
     "tree_range": ((1.0, 5.5), ""),
     "scree_range": ((1.0, 4.0), ""),

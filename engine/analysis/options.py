@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from engine.core.setting_types import COUNT, FILES, SHARE, SWITCH, Kind, count, one_of
-from engine.core.view_option_types import GRID_ORDER, INDEX, INDEX_PAIR, RANGE, text_of
+from engine.core.view_option_types import GRID_ORDER, INDEX, INDEX_PAIR, RANGE, SIMILARITY, text_of
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,6 +97,9 @@ class View:
     # With None, the rows are projected if they are few and the table has two columns.
     projections: bool | None = option(None, SWITCH, "draw a table's rows on to the first axis", saved=False)
     scree_log: bool = option(False, SWITCH, "a logarithmic scree plot", flag="--log-scree")
+    duplicate_threshold: float = option(
+        0.85, SIMILARITY, "list duplicates from this similarity; 1 lists only exact copies (default: 0.85)"
+    )
 
     map: bool = option(False, SWITCH)  # the scatter shows the t-SNE map in place of two components
     tree_range: Range | None = option(None, RANGE)  # the dendrogram's leaves, when zoomed

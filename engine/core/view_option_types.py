@@ -1,6 +1,7 @@
 """The kinds of value that only view options have. `setting_types` has those that settings have too."""
 
 import re
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -41,6 +42,13 @@ def _read_grid_order(value: Any) -> str:
     return str(value)
 
 
+def _read_similarity(value: Any) -> float:
+    with suppress(ValueError):
+        if 0 < (similarity := float(str(value))) <= 1:
+            return similarity
+    raise wrong(value, "a similarity above 0 and at most 1, such as 0.9")
+
+
 def text_of(metavar: str) -> Kind:
     """Return the kind of any text, which the command line's help calls `metavar`."""
     return Kind(metavar, _read_text)
@@ -49,4 +57,5 @@ def text_of(metavar: str) -> Kind:
 INDEX = Kind("N", _read_index)
 INDEX_PAIR = Kind("", _read_index_pair)
 RANGE = Kind("", _read_range)
+SIMILARITY = Kind("SIMILARITY", _read_similarity)
 GRID_ORDER = Kind("", _read_grid_order)

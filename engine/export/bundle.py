@@ -130,7 +130,10 @@ def export_all(
         flags = (f"--{name}" for name, extra in EXTRAS.items() if extra.title in sections)
         sections["Recognition"] = [*recognition_section(analysis, view, progress)]
         within = ["--within", view.within] if view.within in analysis.all_columns else []
-        command = reproducing(settings, *flags, *within, "--report", caveat=caveat)
+        threshold = []
+        if view.duplicate_threshold != View.duplicate_threshold:
+            threshold = ["--duplicate-threshold", str(view.duplicate_threshold)]
+        command = reproducing(settings, *flags, *within, *threshold, "--report", caveat=caveat)
         page = report_page(analysis, sections, command, progress, apart)
         written.others["report.html"] = partial(write_whole, data=page)
         if command.edits:  # which hold all that the user's own file did, and so may take its place

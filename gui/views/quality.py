@@ -3,6 +3,8 @@
 from typing import ClassVar
 
 import numpy as np
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QDoubleSpinBox
 
 from engine.analysis.options import View
 from engine.analysis.quality import duplicates, label_errors, outliers
@@ -13,7 +15,7 @@ from gui.keys import worded
 from gui.linked.picking import Picking
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
-from gui.widgets.controls import Note, button, row
+from gui.widgets.controls import MenuKeys, Note, button, having, label, row, tip
 
 
 class InfluenceView(Panel):
@@ -94,9 +96,7 @@ class SuspectsView(_RankedList):
 
 class DuplicatesView(_RankedList):
     title = "Duplicates"
-    help = (
-        "Exact copies, and recompressed or resized ones, confirmed on the pixels. Each group stands together."
-    )
+    help = "Groups of exact, recompressed or resized copies. The most similar group comes first."
     tool, figure_name, table_name = duplicates.TOOL, "duplicates", "duplicates"
     lines = 3
     action_text = (
@@ -110,6 +110,21 @@ class DuplicatesView(_RankedList):
         help = "Exclude the other members of the selected samples' groups, as where they disagree."
         self.keep = button("Keep Selected", lambda: self.state.exclude(self._others), help)
         self.buttons.insertWidget(1, self.keep)
+        self.threshold = having(
+            QDoubleSpinBox(decimals=3, minimum=0.001, maximum=1, singleStep=0.01),
+            accessibleName="Lowest similarity",
+            toolTip=tip("Lower it to see less certain copies. At 1, only exact copies are listed."),
+            keyboardTracking=False,
+        )
+        self.threshold.installEventFilter(MenuKeys(self.threshold))
+        self.threshold.valueChanged.connect(lambda value: self.look(duplicate_threshold=round(value, 3)))
+        self.keep_above(row(label("Lowest similarity"), self.threshold, None))
+
+    def follow(self, analysis: Analysis, view: View) -> None:
+        self.threshold.setEnabled(analysis.has_pictures and analysis.has_originals)
+        if self.threshold.value() != view.duplicate_threshold:  # Setting it would wipe what is being typed.
+            with QSignalBlocker(self.threshold):
+                self.threshold.setValue(view.duplicate_threshold)
 
     @property
     def _others(self) -> Array:
@@ -121,7 +136,7 @@ class DuplicatesView(_RankedList):
             self.say(text)
         self.tiles.show_tiles(duplicates.duplicate_tiles(analysis, view, self.result))
         self.note.say(text, self.result.searched)
-        self.action.setEnabled(bool(self.result.groups) and not self.result.groups[-1].spans)
+        self.action.setEnabled(any(not group.spans for group in self.result.groups))
         self.keep.setEnabled(len(self._others) > 0)
 
     def act(self) -> None:

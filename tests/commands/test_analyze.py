@@ -15,6 +15,7 @@ from sklearn.decomposition import PCA
 
 import main
 from engine.core.setting_types import Region
+from tests.drawn import scene, write_scenes
 
 QUICK = "analyze set --out out --figures none"
 FIGURES = ["images", "eigenimages", "ccr", "scatter", "dendrogram", "reconstruction", "histogram", "scree"]
@@ -170,13 +171,23 @@ def test_the_view_options_reach_the_figures(pictures, eigenlens):
     assert "c/7.png" in (OUT / "reconstruction.svg").read_text("utf-8")
 
 
+def test_the_duplicate_threshold_decides_the_list_and_is_in_the_reports_command(eigenlens, rows):
+    write_scenes(Path("scenes"))
+    scene(0).save("scenes/a/copy.jpg", quality=50)
+    eigenlens("analyze scenes --out usual --findings --dpi 40")
+    assert [row["file"] for row in rows(Path("usual/duplicates.csv"))] == ["a/0.png", "a/copy.jpg"]
+    eigenlens("analyze scenes --out exact --findings --report --dpi 40 --duplicate-threshold 1")
+    assert not rows(Path("exact/duplicates.csv"))
+    assert "--duplicate-threshold 1.0" in Path("exact/report.html").read_text("utf-8")
+
+
 def test_findings_and_the_comparison(pictures, eigenlens, rows):
     Path("set/b/copy.png").write_bytes(Path("set/b/1.png").read_bytes())
     Image.fromarray(np.eye(8, 6, dtype=np.uint8) * 255).save("set/c/odd.png")
     eigenlens(f"{QUICK} --findings --compare --assign a/3.png b")
     assert [list(row.values()) for row in rows(OUT / "duplicates.csv")] == [
-        ["1", "b/1.png", "exact", ""],
-        ["1", "b/copy.png", "exact", ""],
+        ["1", "b/1.png", "exact", "", "1.000"],
+        ["1", "b/copy.png", "exact", "", "1.000"],
     ]
     assert rows(OUT / "outliers.csv")[0]["file"] == "c/odd.png"
     assert ["a/3.png", "b", "a"] in [list(row.values())[:3] for row in rows(OUT / "suspects.csv")[:2]]

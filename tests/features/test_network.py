@@ -16,6 +16,7 @@ from engine import analyze
 from engine.analysis.components.eigenimages import gallery_of
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
+from engine.analysis.quality.duplicates.similarity import CERTAIN_SIMILARITY
 from engine.analysis.tool import describe
 from engine.core.files import cache_folder
 from engine.core.progress import silent
@@ -176,13 +177,13 @@ def test_a_heat_map_adds_up_to_what_the_patches_give_to_the_score(network, folde
     np.testing.assert_allclose(means / means[0], half / half[0], atol=0.02)
 
 
-def test_edited_copies_are_confirmed_and_look_alikes_are_not(network, folder):
+def test_edited_copies_are_certain_and_a_blend_is_not(network, folder):
     random = np.random.default_rng(0)
     for kind in range(4):
         edited(scene(kind), kind, random).save(folder / "ab"[kind % 2] / f"{kind} copy.jpg", quality=90)
     Image.blend(scene(5), scene(77), 0.25).save(folder / "b/alike.png")
     analysis = learned(folder)
-    found = find_duplicates(analysis)
+    found = find_duplicates(analysis, threshold=CERTAIN_SIMILARITY)
     groups = {tuple(sorted(file[2] for file in analysis.files(group.samples))) for group in found.groups}
     assert (
         groups == {(kind, kind) for kind in "0123"} and "mirrored, cropped and brightened" in found.searched

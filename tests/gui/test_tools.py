@@ -239,7 +239,7 @@ def test_findings_are_acted_on_and_undone(start, tmp_path):
     assert user.analysis.classes.name_of(wrong) == user.analysis.classes.names[-1]
     assert len(copies.tiles.order) == 2
     user.click(copies.action)
-    assert len(user.analysis) == 501 and copies.message.text().startswith("No copies were found.")
+    assert len(user.analysis) == 501 and copies.message.text().startswith("No copies were found")
 
 
 def test_the_comparison(user):

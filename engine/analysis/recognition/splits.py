@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from engine.analysis.quality.duplicates.search import STRICT, dependent
+from engine.analysis.quality.duplicates.search import certain_copies
 from engine.core.dataset import Array, Grouping
 from engine.core.phrases import listed, quoted
 from engine.core.progress import Progress, silent
@@ -63,16 +63,14 @@ def split(
         given = None if leave_one_out else _source(analysis, labelled, notes)
     samples, first = np.flatnonzero(labelled), np.arange(len(analysis))
     asked = np.searchsorted(samples, given.folds[0][1]) if given and len(given.folds) == 1 else None
-    copies = dependent(analysis, samples, progress, asked)
-    first[samples] = samples[copies.first]
+    first[samples] = samples[certain_copies(analysis, samples, progress, asked)]
     found = (
         _without_leaks(analysis, given, first)
         if given
         else _folds(analysis, labelled, first, leave_one_out, notes)
     )
     tested = first[np.concatenate([test for _, test in found.folds])]
-    said = found.notes + (STRICT,) * (copies.strict and len(found.leaked) > 0)
-    return replace(found, notes=said, independent=int(np.count_nonzero(np.bincount(tested))))
+    return replace(found, independent=int(np.count_nonzero(np.bincount(tested))))
 
 
 def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.quality.duplicates.search import dependent
+from engine.analysis.quality.duplicates.search import certain_copies
 from engine.core.dataset import Array, Grouping
 from engine.core.progress import Progress
 from engine.methods.permutation import PERMUTATIONS, Null
@@ -42,7 +42,7 @@ def design_for(
         how = "evenly spaced" if ordered else "drawn at random"
         notes.append(f"The test used {most:,} of the {analysis.counted(len(samples))}, {how}.")
         samples = samples[np.arange(most) * len(samples) // most] if ordered else drawn(samples, most)
-    originals = dependent(analysis, samples, progress).originals if len(samples) > 1 else samples
+    originals = np.unique(certain_copies(analysis, samples, progress)) if len(samples) > 1 else samples
     # A few equal rows of rounded measurements are no copies.
     if len(originals) < len(samples) * (1 if analysis.has_pictures else 0.98):
         notes.append(

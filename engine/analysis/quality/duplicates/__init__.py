@@ -1,4 +1,4 @@
-"""Groups of copies, and whether their members agree in class and split. `copies` finds them."""
+"""The ranked list of duplicates. `search` finds the pairs, and `similarity` defines their score."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,8 @@ import numpy as np
 
 from engine.analysis.options import View
 from engine.analysis.plotting.thumbnails import first_of, sample_tiles, sheet_drawing
-from engine.analysis.quality.duplicates.search import STRICT, copies_among
+from engine.analysis.quality.duplicates.matches import Matches
+from engine.analysis.quality.duplicates.search import find_matches
 from engine.analysis.tool import Columns, Tool
 from engine.core.dataset import Array
 from engine.core.outputs import Block, Heading, Listing, ReportPart
@@ -17,15 +18,27 @@ from engine.figures import drawing as d
 from engine.methods.neighbours.lists import approximation
 from engine.pipeline.result import Analysis
 
-ACROSS, MOST_GROUPS = 8, 16  # in the figure
+MAX_FIGURE_GROUPS = 16
+MAX_FIGURE_TILES_PER_GROUP = 8
+MAX_REPORT_GROUPS = 50
+MAX_REPORT_FILES_PER_GROUP = 10
 
 
 @dataclass(frozen=True, eq=False)
 class DuplicateGroup:
     samples: Array  # (n,) ascending, at least two
-    exact: bool  # whether all have the very same pixels
-    classes: int = 1  # how many different ones its members have; no class counts as one
+    score: float  # the highest threshold at which the group stays whole
+    classes: int = 1  # the number of different classes among the members; having none counts as one
     splits: int = 1
+
+    @property
+    def exact(self) -> bool:
+        return self.score == 1
+
+    @property
+    def score_text(self) -> str:
+        """The score is rounded down, so that a group is still listed with this text as the threshold."""
+        return f"{np.floor(self.score * 1000 + 1e-9) / 1000:.3f}"
 
     @property
     def kind(self) -> str:
@@ -40,10 +53,11 @@ class DuplicateGroup:
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    groups: tuple[DuplicateGroup, ...]  # those that disagree first, then exact ones, then the larger
+    groups: tuple[DuplicateGroup, ...]  # the highest score first
+    threshold: float
     reason: str = ""  # why the list cannot be made
     searched: str = ""  # a sentence on what was looked for
-    caveat: str = ""  # sentences, if the search was approximate or strict
+    caveat: str = ""  # a sentence, if the search was approximate
 
     @cached_property
     def members(self) -> tuple[Array, Array]:
@@ -53,64 +67,72 @@ class Duplicates:
         return samples, np.repeat(np.arange(len(sizes)), sizes)
 
     def spare(self) -> Array:
-        """All but the first of each group whose members agree."""
+        """Return all but the first sample of each group whose members agree in class and split."""
         return np.concatenate([np.empty(0, int), *(one.samples[1:] for one in self.groups if not one.spans)])
 
     def besides(self, kept: Array) -> Array:
-        """The other members of the groups that these samples are in."""
+        """Return the other members of the groups that these samples are in."""
         samples, groups = self.members
         chosen = np.isin(samples, kept)
         others: Array = samples[np.isin(groups, groups[chosen]) & ~chosen]
         return others
 
 
-def find_duplicates(analysis: Analysis, progress: Progress = silent) -> Duplicates:
+def find_duplicates(
+    analysis: Analysis, progress: Progress = silent, threshold: float = View.duplicate_threshold
+) -> Duplicates:
+    """List the groups of samples whose similarity reaches the threshold. The search itself is cached."""
     if not analysis.has_originals:
-        return Duplicates(
-            (),
+        reason = (
             f"Duplicates are confirmed on the original {analysis.noun}s, which this saved analysis has not "
-            "found. Locate them first.",
+            "found. Locate them first."
         )
-    found, split = copies_among(analysis, np.arange(len(analysis), dtype=np.int32), progress), analysis.split
-    copied = np.flatnonzero(np.bincount(found.first)[found.first] > 1)
-    copied = copied[np.argsort(found.first[copied], kind="stable")]
+        return Duplicates((), threshold, reason)
+    matches = find_matches(analysis, np.arange(len(analysis), dtype=np.int32), progress)
+    distinct_count = len(analysis) - int(np.count_nonzero(matches.scores == 1))
+    caveat = approximation(distinct_count) if analysis.has_pictures else ""
+    groups = _rank_groups(analysis, matches, threshold)
+    return Duplicates(groups, threshold, searched=_describe_search(analysis, matches), caveat=caveat)
+
+
+def _rank_groups(analysis: Analysis, matches: Matches, threshold: float) -> tuple[DuplicateGroup, ...]:
+    split = analysis.split
     groups = [
         DuplicateGroup(
             members,
-            bool(np.all(found.first_equal[members] == members[0])),
+            score,
             len(set(analysis.classes.codes[members].tolist())),
             len(set(split.codes[members].tolist())) if split else 1,
         )
-        for members in (
-            np.split(copied, np.flatnonzero(np.diff(found.first[copied])) + 1) if len(copied) else []
-        )
+        for members, score in matches.groups(threshold)
     ]
-    rough = approximation(int(np.count_nonzero(np.bincount(found.first_equal)))) * analysis.has_pictures
-    if found.strict:
-        rough = f"{STRICT} {rough}".strip()
-    searched = "Only rows that are equal in every analysed column were looked for."
-    if analysis.has_pictures:
-        searched = (
+    return tuple(sorted(groups, key=lambda group: (-group.score, not group.spans, -len(group.samples))))
+
+
+def _describe_search(analysis: Analysis, matches: Matches) -> str:
+    if not analysis.has_pictures:
+        return "Only rows that are equal in every analysed column were looked for."
+    if matches.includes_edited:
+        text = "Exact, recompressed, resized, mirrored, cropped and brightened copies were looked for."
+    else:
+        text = (
             "Exact, recompressed and resized copies were looked for, "
             "but not cropped, mirrored or brightened ones, which need the network's features."
         )
-        if found.edited:
-            searched = (
-                "Exact, recompressed, resized, mirrored, cropped and brightened copies were looked for."
-            )
-        searched += " Frames of one recording count only if they are identical." * found.frames
-    groups.sort(key=lambda group: (not group.spans, not group.exact, -len(group.samples)))
-    return Duplicates(tuple(groups), searched=searched, caveat=rough)
+    if matches.skipped_frames:
+        text += " Similar frames of one recording are not listed."
+    return text
 
 
 TOOL = Tool(
-    lambda analysis, view, progress: find_duplicates(analysis, progress),
+    lambda analysis, view, progress: find_duplicates(analysis, progress, view.duplicate_threshold),
     lambda analysis, view: (
         analysis.dataset,
         analysis.rows,
         analysis.classes,
         analysis.all_split,
         analysis.kind.needs_weights and analysis.samples,
+        view.duplicate_threshold,
     ),
     "Looking for copies…",
     lambda found: found.reason,
@@ -119,55 +141,63 @@ TOOL = Tool(
 
 
 def summary(analysis: Analysis, found: Duplicates, advice: str = "") -> str:
-    """`advice` is on the groups that disagree."""
+    """Describe the list. The `advice` is added if a group spans classes or splits."""
+    limit = f" at a similarity of {found.threshold:g} or more" if analysis.has_pictures else ""
     if not found.groups:
-        return f"No copies were found. {found.searched} {found.caveat}".strip()
-    torn = sum(bool(group.spans) for group in found.groups)
-    text = f"{analysis.counted(len(found.members[0]))} in {counted(len(found.groups), 'group')}."
-    text += f" {counted(torn, 'group')} span{'s' * (torn == 1)} classes or splits." * bool(torn)
-    text += f" {advice}" * bool(torn and advice)
-    return f"{text} {found.caveat}".strip()
+        return f"No copies were found{limit}. {found.searched} {found.caveat}".strip()
+    sentences = [
+        f"{analysis.counted(len(found.members[0]))} in {counted(len(found.groups), 'group')}{limit}."
+    ]
+    if spanning := sum(bool(group.spans) for group in found.groups):
+        verb = "spans" if spanning == 1 else "span"
+        sentences += [f"{counted(spanning, 'group')} {verb} classes or splits.", advice]
+    return " ".join(filter(None, [*sentences, found.caveat]))
 
 
 def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tiles:
     (samples, groups), split = found.members, analysis.split
 
-    def caption(place: int) -> list[str]:
-        group, sample = found.groups[groups[place]], samples[place]
-        own = [analysis.classes.name_of(sample) or "no class"] * (group.classes > 1)
-        own += [split.name_of(sample) or "no split"] if split and group.splits > 1 else []
-        return [f"group {groups[place] + 1}", f"⚠ {', '.join(own)}" if own else group.kind]
+    def caption(index: int) -> list[str]:
+        group, sample = found.groups[groups[index]], samples[index]
+        conflicts = []
+        if group.classes > 1:
+            conflicts.append(analysis.classes.name_of(sample) or "no class")
+        if split and group.splits > 1:
+            conflicts.append(split.name_of(sample) or "no split")
+        detail = "exact" if group.exact else group.score_text
+        if conflicts:
+            detail = f"⚠ {', '.join(conflicts)}"
+        return [f"group {groups[index] + 1}", detail]
 
     return sample_tiles(analysis, view, samples, caption, found)
 
 
 @TOOL.figure("duplicates", "Duplicates")
 def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Drawing:
-    apart = list[d.Tile | None]()
     tiles = duplicate_tiles(analysis, view, found)
-    shown = found.groups[: view.tiles or MOST_GROUPS]
+    shown = found.groups[: view.tiles or MAX_FIGURE_GROUPS]
+    cells = list[d.Tile | None]()  # None separates the groups.
     for index in range(len(shown)):
-        apart += [*tiles.at(np.flatnonzero(found.members[1] == index)[:ACROSS]), None]
-    cut = f"Up to {ACROSS} of each are shown" * any(len(group.samples) > ACROSS for group in shown)
-    key = "Below each is its group, and whether the copies are exact or, after ⚠, how they disagree" * bool(
-        shown
-    )
-    return sheet_drawing(
-        analysis,
-        d.Sheet(tuple(apart[:-1])),
-        summary(analysis, found),
-        first_of(len(shown), len(found.groups)),
-        key,
-        cut,
-    )
+        cells += [*tiles.at(np.flatnonzero(found.members[1] == index)[:MAX_FIGURE_TILES_PER_GROUP]), None]
+    notes = [first_of(len(shown), len(found.groups))]
+    if shown:
+        notes.append("Below each is its group, and the similarity or, after ⚠, its class or split")
+    if any(len(group.samples) > MAX_FIGURE_TILES_PER_GROUP for group in shown):
+        notes.append(f"Up to {MAX_FIGURE_TILES_PER_GROUP} of each are shown")
+    return sheet_drawing(analysis, d.Sheet(tuple(cells[:-1])), summary(analysis, found), *notes)
 
 
-@TOOL.table("duplicates", "group,file", "(,kind,spans)?")
+@TOOL.table("duplicates", "group,file", "(,kind,spans(,score)?)?")
 def duplicates_table(analysis: Analysis, view: View, found: Duplicates) -> Columns:
-    samples, groups = found.members
-    own = [found.groups[group] for group in groups.tolist()]
-    kinds, spans = [one.kind for one in own], [one.spans for one in own]
-    return groups + 1, analysis.files(samples), Block(["kind"], kinds), Block(["spans"], spans)
+    samples, numbers = found.members
+    groups = [found.groups[number] for number in numbers.tolist()]
+    return (
+        numbers + 1,
+        analysis.files(samples),
+        Block(["kind"], [group.kind for group in groups]),
+        Block(["spans"], [group.spans for group in groups]),
+        Block(["score"], [group.score_text for group in groups]),
+    )
 
 
 @TOOL.reporting
@@ -175,8 +205,14 @@ def report(analysis: Analysis, view: View, found: Duplicates) -> list[ReportPart
     if found.reason or not found.groups:
         return [Heading("Duplicates"), found.reason or summary(analysis, found)]
     rows = [
-        (one.kind, one.spans, ", ".join(analysis.files(one.samples[:10])), f"{len(one.samples):,}")
-        for one in found.groups[:50]
+        (
+            group.kind,
+            group.spans,
+            ", ".join(analysis.files(group.samples[:MAX_REPORT_FILES_PER_GROUP])),
+            f"{len(group.samples):,}",
+            group.score_text,
+        )
+        for group in found.groups[:MAX_REPORT_GROUPS]
     ]
-    listing = Listing(("Copies", "Spans", "Files", "Count"), rows, 3, len(found.groups))
+    listing = Listing(("Copies", "Spans", "Files", "Count", "Similarity"), rows, 3, len(found.groups))
     return [Heading("Duplicates"), f"{summary(analysis, found)} {found.searched}", listing]

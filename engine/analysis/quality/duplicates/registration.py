@@ -1,9 +1,19 @@
-"""Mirrored, cropped, brightened and squashed copies: proposed by the network, and confirmed on the pixels."""
+"""Find mirrored, cropped, brightened and squashed copies.
+
+The network proposes similar images. Each promising pair is registered in position and tone, and is then
+compared like any other pair. A transform is (2, 2): a scale and an offset for y, and the same for x. It maps
+positions in the first image to positions in the second, both running from −1 to 1.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from engine.analysis.quality.duplicates.similarity import (
+    COMPARED_SIDE_PIXELS,
+    have_independent_noise,
+    mismatch,
+)
 from engine.core.dataset import Array
 from engine.core.parallel import on_every_core
 from engine.core.progress import Progress, blocks
@@ -11,166 +21,199 @@ from engine.features.filters import LUMA, blurred, shrunk
 from engine.features.network.embeddings import Vectors
 from engine.methods.neighbours.exact import nearest
 
-CANDIDATES, FARTHEST = 300, 1.1  # for each image, and their distance: a cosine of 0.4
-ROUGH, CELLS = 48, 12  # pixels a side: of the pictures in which crops are searched, and of a crop
-LEAST_CROP, STEP = 0.5, 1 / 14  # of a side
-ALIKE, CHECKED = 0.75, 3  # the correlation from which a crop is worth confirming, and the most for an image
-SIDE = 112  # pixels at which pairs are confirmed
-LEAST_SIDE = 48  # a smaller image has too little detail to tell a copy from a look-alike
-MISMATCH, WORST_PART = 0.15, 0.22
-"""What may be left of the fine detail once two pictures are laid over each other: in all, and in any part."""
-MADE_ALIKE, SAME_GRAIN = 0.45, 0.5  # a mismatch, and a correlation
 STAGE = "Finding edited copies"
+MIN_IMAGE_SIDE_PIXELS = 48
+"""A smaller image has too little detail to tell an edited copy from a look-alike."""
+NEIGHBOURS_PER_IMAGE = 300
+MAX_VECTOR_DISTANCE = 1.1  # This is a cosine of 0.4.
+SEARCH_SIDE_PIXELS = 48
+CROP_SIDE_PIXELS = 12
+MIN_CROP_SHARE = 0.5
+CROP_STEP_SHARE = 1 / 14
+MIN_CROP_CORRELATION = 0.75
+MAX_PAIRS_PER_IMAGE = 3
+REGISTERED_SIDE_PIXELS = 112
+REFINEMENT_SCHEDULE = ((28, 4), (56, 3), (112, 2))
+"""Each entry is a side in pixels, and the number of Gauss-Newton steps at that size."""
+TONE_CURVE_POINTS = 8
 
 
-def edited_copies(vectors: Vectors, progress: Progress) -> Array:
-    """(p, 2) pairs of samples."""
-    own = vectors.sight.own[vectors.sight.origin.rows[vectors.places(np.arange(len(vectors)))]]
-    if len(large := np.flatnonzero(own.min(axis=1) >= LEAST_SIDE)) < 2:
-        return np.empty((0, 2), int)
+def score_edited_copies(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
+    """Return (p, 2) pairs of samples that could be registered, and (p,) their mismatch."""
+    sizes = vectors.sight.own[vectors.sight.origin.rows[vectors.places(np.arange(len(vectors)))]]
+    large = np.flatnonzero(sizes.min(axis=1) >= MIN_IMAGE_SIDE_PIXELS)
+    if len(large) < 2:
+        return np.empty((0, 2), int), np.empty(0)
     vectors = vectors.take(large)
-    pairs, guesses = proposed(vectors, progress)
-    whole, worst, grain = compared(vectors, pairs, guesses, progress).T
-    same = (whole <= MISMATCH) & (worst <= WORST_PART)
-    # Where most pictures nearly fit another, as parts from one line do, only their noise tells a copy.
-    if len(np.unique(pairs[whole < MADE_ALIKE])) > max(len(vectors) / 2, 4):
-        same &= grain >= SAME_GRAIN
-    return np.asarray(large[pairs[same]])
+    pairs, transforms = _propose_pairs(vectors, progress)
+    mismatches = _compare_pairs(vectors, pairs, transforms, progress)
+    registered = np.isfinite(mismatches)
+    return large[pairs[registered]], mismatches[registered]
 
 
-def proposed(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
-    """Pairs (p, 2) of which the first is roughly a crop of the second, perhaps mirrored or squashed.
-
-    Also (p, 2, 2): for y and x, from −1 to 1, the factor and offset from the first to the second.
-    """
+def _propose_pairs(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
+    """Return pairs (p, 2) whose first image is roughly a crop of the second, and their transforms."""
     count = len(vectors)
-    others, distances = nearest(vectors.values(slice(None)), None, "euclidean", CANDIDATES, progress, STAGE)
-    shares = np.arange(1, LEAST_CROP - 1e-6, -STEP)
-    spans = np.array(
-        [(one, 2 * STEP * (at - cut / 2)) for cut, one in enumerate(shares) for at in range(cut + 1)]
+    neighbours, distances = nearest(
+        vectors.values(slice(None)), None, "euclidean", NEIGHBOURS_PER_IMAGE, progress, STAGE
     )
-    ways = spans, np.r_[spans, spans * (-1, 1)]
-    places = (np.arange(CELLS) + 0.5) * 2 / CELLS - 1
-    # Less a blurred copy, as the broad shading of any two photographs correlates.
-    sharp = np.eye(CELLS) - 0.7 * _bells(places, CELLS, 3 / CELLS)
-    down, across = (
-        np.array([sharp @ _bells(a * places + b, ROUGH, 1.1 * a / CELLS) for a, b in way], np.float32)
-        for way in ways
+    scales = np.arange(1, MIN_CROP_SHARE - 1e-6, -CROP_STEP_SHARE)
+    y_crops = np.array(
+        [
+            (scale, 2 * CROP_STEP_SHARE * (step - cut / 2))
+            for cut, scale in enumerate(scales)
+            for step in range(cut + 1)
+        ]
     )
-    rough = np.empty((count, ROUGH, ROUGH), np.float32)
-    found: dict[frozenset[int], tuple[float, tuple[int, int], Array]] = {}
+    x_crops = np.r_[y_crops, y_crops * (-1, 1)]  # A negative scale mirrors the image.
+    y_weights, x_weights = _crop_weights(y_crops), _crop_weights(x_crops)
+    small = np.empty((count, SEARCH_SIDE_PIXELS, SEARCH_SIDE_PIXELS), np.float32)
+    best: dict[frozenset[int], tuple[float, tuple[int, int], Array]] = {}
 
-    def search(sample: int) -> list[tuple[float, int, Array]]:
-        crops = (down.reshape(-1, ROUGH) @ rough[sample] @ across.reshape(-1, ROUGH).T).reshape(
-            len(down), CELLS, -1, CELLS
-        )
-        near = others[sample, distances[sample] <= FARTHEST]
-        likeness = wholes[near] @ _standardised(crops.transpose(0, 2, 1, 3)).T
-        best, places = likeness.max(axis=1), np.divmod(likeness.argmax(axis=1), len(across))
-        chosen = (at for at in np.argsort(-best)[:CHECKED] if best[at] >= ALIKE)
+    def match_crops(sample: int) -> list[tuple[float, int, Array]]:
+        rows, columns = (weights.reshape(-1, SEARCH_SIDE_PIXELS) for weights in (y_weights, x_weights))
+        crops = (rows @ small[sample] @ columns.T).reshape(len(y_crops), CROP_SIDE_PIXELS, len(x_crops), -1)
+        near = neighbours[sample, distances[sample] <= MAX_VECTOR_DISTANCE]
+        correlations = uncropped[near] @ _standardise(crops.transpose(0, 2, 1, 3)).T
+        highest, (y, x) = correlations.max(axis=1), np.divmod(correlations.argmax(axis=1), len(x_crops))
         return [
-            (best[at], int(near[at]), np.array([ways[axis][places[axis][at]] for axis in (0, 1)]))
-            for at in chosen
+            (highest[index], int(near[index]), np.array([y_crops[y[index]], x_crops[x[index]]]))
+            for index in np.argsort(-highest)[:MAX_PAIRS_PER_IMAGE]
+            if highest[index] >= MIN_CROP_CORRELATION
         ]
 
     with on_every_core() as each:
-        inputs = vectors.sight.pictures(vectors.places(np.arange(count)))
-        for sample, picture in enumerate(each(lambda made: shrunk(made() @ LUMA, ROUGH), inputs)):
+        loaders = vectors.sight.pictures(vectors.places(np.arange(count)))
+        for sample, image in enumerate(each(lambda load: shrunk(load() @ LUMA, SEARCH_SIDE_PIXELS), loaders)):
             progress(STAGE, sample, 2 * count)
-            rough[sample] = picture
-        wholes = _standardised(down[0] @ rough @ across[0].T)
-        for sample, matches in enumerate(each(search, range(count))):
+            small[sample] = image
+        uncropped = _standardise(y_weights[0] @ small @ x_weights[0].T)
+        for sample, matches in enumerate(each(match_crops, range(count))):
             progress(STAGE, count + sample, 2 * count)
-            for likeness, other, guess in matches:
-                if likeness > found.get(pair := frozenset((sample, other)), (0,))[0]:
-                    found[pair] = likeness, (other, sample), guess
-    pairs, guesses = [one[1] for one in found.values()], [one[2] for one in found.values()]
-    return np.array(pairs, int).reshape(-1, 2), np.reshape(guesses, (-1, 2, 2))
+            for correlation, other, transform in matches:
+                pair = frozenset((sample, other))
+                if pair not in best or correlation > best[pair][0]:
+                    best[pair] = correlation, (other, sample), transform
+    pairs, transforms = [match[1] for match in best.values()], [match[2] for match in best.values()]
+    return np.array(pairs, int).reshape(-1, 2), np.reshape(transforms, (-1, 2, 2))
 
 
-def _standardised(crops: Array) -> Array:
-    rows = crops.reshape(-1, CELLS**2)
+def _crop_weights(crops: Array) -> Array:
+    """Return for each scale and offset the matrix that cuts that crop from one axis of a small image."""
+    positions = _pixel_centres(CROP_SIDE_PIXELS)
+    # Most of a blurred copy is subtracted, because the broad shading of any two photographs correlates.
+    sharpen = np.eye(CROP_SIDE_PIXELS) - 0.7 * _sampling_weights(
+        positions, CROP_SIDE_PIXELS, 3 / CROP_SIDE_PIXELS
+    )
+    weights = [
+        _sampling_weights(scale * positions + offset, SEARCH_SIDE_PIXELS, 1.1 * scale / CROP_SIDE_PIXELS)
+        for scale, offset in crops
+    ]
+    return np.asarray(sharpen @ weights, np.float32)
+
+
+def _standardise(crops: Array) -> Array:
+    rows = crops.reshape(-1, CROP_SIDE_PIXELS**2)
     rows = rows - rows.mean(axis=1, keepdims=True)
     return np.asarray(rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + np.float32(1e-6)))
 
 
-def compared(vectors: Vectors, pairs: Array, guesses: Array, progress: Progress) -> Array:
-    """(p, 3) each pair's mismatch, in all and in its worst part, and how its calm parts correlate."""
+def _compare_pairs(vectors: Vectors, pairs: Array, transforms: Array, progress: Progress) -> Array:
+    """Return (p,) the mismatch of each pair after registration. It is infinite for no copy."""
 
-    def planes(made: Callable[[], Array]) -> Array:
-        picture = made()
-        return shrunk(np.stack([picture @ LUMA, picture.max(axis=2) > 0.98]), SIDE)
+    def load_planes(load: Callable[[], Array]) -> Array:
+        return shrunk(load().transpose(2, 0, 1).astype(np.float32), REGISTERED_SIDE_PIXELS)
 
-    scores = np.empty((len(pairs), 3))
+    mismatches = np.empty(len(pairs))
     with on_every_core() as each:
         for part in blocks(len(pairs), 100, "Confirming edited copies", progress):
             samples = np.unique(pairs[part])
-            held = dict(
-                zip(samples, each(planes, vectors.sight.pictures(vectors.places(samples))), strict=True)
-            )
+            loaders = vectors.sight.pictures(vectors.places(samples))
+            images = dict(zip(samples, each(load_planes, loaders), strict=True))
             jobs = (
-                (held[one], held[other], guess)
-                for (one, other), guess in zip(pairs[part], guesses[part], strict=True)
+                (images[one], images[other], transform)
+                for (one, other), transform in zip(pairs[part], transforms[part], strict=True)
             )
-            scores[part] = list(each(lambda job: _mismatch(*job), jobs))
-    return scores
+            mismatches[part] = list(each(lambda job: _registered_mismatch(*job), jobs))
+    return mismatches
 
 
-def _mismatch(one: Array, other: Array, guess: Array) -> tuple[float, float, float]:
-    """For two (2, SIDE, SIDE) of the grey and of where it is clipped, fitted by Gauss and Newton's method."""
-    for side, rounds in ((SIDE // 4, 4), (SIDE // 2, 3), (SIDE, 2)):
-        fixed, places = blurred(shrunk(one[0], side), 1), (np.arange(side) + 0.5) * 2 / side - 1
-        for _ in range(rounds):
-            targets = guess[:, :1] * places + guess[:, 1:]
-            inside = [
-                np.flatnonzero(np.maximum(np.abs(target), np.abs(places)) < 1 - 6 / side)
-                for target in targets
-            ]
-            if min(map(len, inside)) < side / 2:
-                return 1, 1, 0
-            rows, columns = (_bells(targets[axis], SIDE, guess[axis, 0] * 2.2 / side) for axis in (0, 1))
-            moved, part = rows @ other[0] @ columns.T, np.ix_(*inside)
-            down, across = (slope[part] * side / 2 for slope in np.gradient(moved))
-            seen, y, x = moved[part], places[inside[0], None], places[inside[1]]
-            terms = np.stack([np.ones_like(seen), seen, down * y, down, across * x, across]).reshape(6, -1)
-            weights = np.linalg.lstsq(terms @ terms.T, terms @ fixed[part].ravel())[0]
-            if weights[1] < 0.1:
-                return 1, 1, 0
-            guess = guess + (weights[2:].reshape(2, 2) / weights[1]).clip(-0.1, 0.1) * guess[:, :1]
-    # Where only one of them has run into white, nothing is left to compare.
-    judged = blurred(np.abs(blurred(one[1], 1) - rows @ other[1] @ columns.T), 2)[part] < 0.04
-    return *_left(fixed[part], seen, judged | (judged.mean() < 0.25)), _grain(fixed[part], seen)
-
-
-def _grain(one: Array, other: Array) -> float:
-    """The correlation of the finest detail, in the third of the picture that is farthest from any edge."""
-    details = np.array([plane - blurred(plane, 1) for plane in (one, other)])
-    busy = blurred(np.abs(details).sum(axis=0), 3)
-    first, second = details[:, busy <= np.quantile(busy, 1 / 3)]
-    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
-
-
-def _bells(targets: Array, count: int, width: float) -> Array:
-    """(len(targets), count) weights that sample a blurred row at these places."""
-    gaps = ((np.arange(count) + 0.5) * 2 / count - 1 - targets.clip(-1, 1)[:, None]) / max(
-        abs(width), 1 / count
+def _registered_mismatch(one: Array, other: Array, guess: Array) -> float:
+    """Compare two colour images (3, side, side) where they overlap, after matching position and tone."""
+    transform = _refine_transform(np.tensordot(LUMA, one, 1), np.tensordot(LUMA, other, 1), guess)
+    if transform is None:
+        return np.inf
+    inside = _overlap(transform, COMPARED_SIDE_PIXELS)
+    one, other = (
+        _resample(image, placement, COMPARED_SIDE_PIXELS, 0.5)[:, inside[0]][:, :, inside[1]]
+        for image, placement in ((one, np.array([[1.0, 0], [1, 0]])), (other, transform))
     )
+    # Registration also lays different specimens of one shape over each other. Only their noise differs.
+    if have_independent_noise(one[None], other[None], grey_level=0)[0]:
+        return np.inf
+    # Brightening loses the highlights, so only the original can be mapped to the copy. Either may be that.
+    ones, others = np.stack([one, _match_tones(one, other)]), np.stack([_match_tones(other, one), other])
+    return float(mismatch(ones, others).min())
+
+
+def _refine_transform(one: Array, other: Array, transform: Array) -> Array | None:
+    """Fit the transform between two grey images from coarse to fine. Return None if they do not match."""
+    for side, steps in REFINEMENT_SCHEDULE:
+        fixed, positions = blurred(shrunk(one, side), 1), _pixel_centres(side)
+        for _ in range(steps):
+            inside = _overlap(transform, side)
+            if min(map(len, inside)) < side / 2:
+                return None
+            moved, overlap = _resample(other, transform, side, 1.1), np.ix_(*inside)
+            y_slope, x_slope = (slope[overlap] * side / 2 for slope in np.gradient(moved))
+            y, x, moved = positions[inside[0], None], positions[inside[1]], moved[overlap]
+            terms = np.stack([np.ones_like(moved), moved, y_slope * y, y_slope, x_slope * x, x_slope])
+            terms = terms.reshape(len(terms), -1)
+            _, gain, *change = np.linalg.lstsq(terms @ terms.T, terms @ fixed[overlap].ravel())[0]
+            if gain < 0.1:  # The images are hardly correlated.
+                return None
+            transform = transform + (np.reshape(change, (2, 2)) / gain).clip(-0.1, 0.1) * transform[:, :1]
+    return transform
+
+
+def _match_tones(source: Array, target: Array) -> Array:
+    """Map each channel of `source` through the piecewise linear curve that best fits `target`."""
+    matched = np.empty_like(source)
+    for channel, (values, wanted) in enumerate(zip(source, target, strict=True)):
+        knots = np.linspace(values.min(), values.max(), TONE_CURVE_POINTS, dtype=values.dtype)
+        ramps = np.maximum(values.ravel() - knots[:, None], 0)
+        ramps[-1] = 1
+        weights = np.linalg.lstsq(ramps @ ramps.T, ramps @ wanted.ravel())[0]
+        matched[channel] = (weights @ ramps).reshape(values.shape)
+    return matched
+
+
+def _overlap(transform: Array, side: int) -> list[Array]:
+    """Return the rows and the columns of the first image that are 3 pixels or more inside both images."""
+    positions = _pixel_centres(side)
+    targets = transform[:, :1] * positions + transform[:, 1:]
+    return [
+        np.flatnonzero(np.maximum(np.abs(target), np.abs(positions)) < 1 - 6 / side) for target in targets
+    ]
+
+
+def _resample(image: Array, transform: Array, side: int, blur_pixels: float) -> Array:
+    """Return (..., side, side): the image as the transform places it, under a Gaussian blur."""
+    rows, columns = (
+        _sampling_weights(
+            scale * _pixel_centres(side) + offset, image.shape[-1], 2 * scale * blur_pixels / side
+        )
+        for scale, offset in transform
+    )
+    return np.asarray(rows @ image @ columns.T)
+
+
+def _sampling_weights(positions: Array, count: int, sigma: float) -> Array:
+    """Return (len(positions), count) Gaussian weights that sample a row of pixels at the positions."""
+    gaps = (_pixel_centres(count) - positions.clip(-1, 1)[:, None]) / max(abs(sigma), 1 / count)
     weights = np.exp(-np.minimum(gaps * gaps, 50) / 2)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-def _left(one: Array, other: Array, judged: Array) -> tuple[float, float]:
-    """Brightening bends the tones, so the detail may be stronger or weaker at each. Either may be softer."""
-    details = [plane - blurred(plane, 3) for plane in (one, other)]
-    results = []
-    for (target, source), tones in ((details, other), (details[::-1], one)):
-        levels, target = (tones - tones.mean()) / (tones.std() or 1), target * judged
-        terms = np.stack([source, source * levels, source * levels**2, source - blurred(source, 1)]) * judged
-        terms = terms.reshape(len(terms), -1)
-        left = target - (np.linalg.lstsq(terms @ terms.T, terms @ target.ravel())[0] @ terms).reshape(
-            target.shape
-        )
-        energy, parts = float(np.square(target).mean()) + 1e-7, shrunk(np.square(np.stack([left, target])), 8)
-        worst = float(np.sqrt((parts[0] / (parts[1] + energy)).max()))
-        results.append((float(np.sqrt((np.square(left).mean() + 1e-7) / energy)), worst))
-    return min(results)
+def _pixel_centres(count: int) -> Array:
+    return (np.arange(count) + 0.5) * 2 / count - 1

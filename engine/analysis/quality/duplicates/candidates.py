@@ -1,0 +1,123 @@
+"""Find the pairs of images that are worth scoring, from 8×8 thumbnails."""
+
+from functools import partial
+
+import numpy as np
+
+from engine.analysis.quality.duplicates.similarity import unexplained_difference
+from engine.core.dataset import Array
+from engine.core.gathering import gathered
+from engine.core.progress import Progress
+from engine.features.filters import grey, shrunk, sketches
+from engine.features.samples import Samples
+from engine.methods.neighbours.exact import between, lengths, nearest
+
+STAGE = "Finding duplicates"
+THUMBNAIL_SIDE_PIXELS = 8
+THUMBNAIL_STEPS = 2**13
+"""The thumbnails of 8-bit images are stored as int16 to save memory, with this many steps up to white."""
+NEIGHBOURS_PER_IMAGE = 4
+"""Larger groups form through the pairs of their members."""
+SPACING_NEIGHBOUR_RANK = 20
+"""The spacing is the distance to this neighbour. A larger group of near copies counts as look-alikes."""
+FEWEST_IMAGES_FOR_SPACING = 6
+"""A smaller set may consist of copies alone, so the distances within it are no measure for a pair."""
+NEARBY_FRAMES = 3
+"""Frames of a recording that are at most this many apart are never near copies."""
+
+# The next three limits only save time. They leave out pairs that are too far apart to score well.
+MAX_DISTANCE_OVER_CONTRAST = 0.3
+MAX_DISTANCE_OVER_SET_RADIUS = 0.4
+MAX_UNEXPLAINED_OVER_CONTRAST = 0.11
+THUMBNAIL_BLUR_PIXELS = 0.5
+
+
+def make_thumbnails(images: Samples, progress: Progress) -> Array:
+    """Return (n, d): the brightness at 8×8, and the colour at only 2×2 because JPEG keeps little of it."""
+    return gathered(partial(_thumbnails, images), len(images), images.block_rows // 8, STAGE, progress)
+
+
+def _thumbnails(images: Samples, part: slice) -> Array:
+    planes = sketches(images, part, THUMBNAIL_SIDE_PIXELS)
+    luma = grey(planes)
+    pieces = [luma] if images.channels == 1 else [luma, shrunk(planes - luma[:, None], 2)]
+    flat = np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1)
+    if images.pixels.itemsize == 1:
+        return np.asarray(np.rint(flat * THUMBNAIL_STEPS), np.int16)
+    return flat.astype(np.float32) if images.pixels.itemsize == 2 else flat
+
+
+def distances_from(centre: Array | None, thumbnails: Array, progress: Progress) -> Array:
+    """Return (n,) each thumbnail's distance from `centre`, or with None from its own mean (its contrast)."""
+
+    def measure(part: slice) -> Array:
+        origin = thumbnails[part].mean(axis=1, keepdims=True) if centre is None else centre
+        return lengths(thumbnails[part] - origin, "euclidean")
+
+    return gathered(measure, len(thumbnails), 2048, STAGE, progress)
+
+
+def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> Array:
+    """Return (n,) the RMS difference in pixel values between each thumbnail and its look-alikes."""
+    if len(reference) < FEWEST_IMAGES_FOR_SPACING:
+        distances = distances_from(None, thumbnails, progress)
+    else:  # One more neighbour is asked for, because a thumbnail can find itself.
+        distances = nearest(reference, thumbnails, "euclidean", SPACING_NEIGHBOUR_RANK + 1, progress, STAGE)[
+            1
+        ]
+        distances = distances[:, -1]
+    steps = THUMBNAIL_STEPS if thumbnails.dtype == np.int16 else 1
+    return np.asarray(distances / steps / min(THUMBNAIL_SIDE_PIXELS, thumbnails.shape[1] ** 0.5))
+
+
+def distance_limits(thumbnails: Array, reference: Array, progress: Progress) -> Array:
+    """Return (n,) the greatest distance from each thumbnail at which a copy is looked for."""
+    limits = MAX_DISTANCE_OVER_CONTRAST * distances_from(None, thumbnails, progress)
+    if len(reference) < FEWEST_IMAGES_FOR_SPACING:
+        return limits
+    radius = np.median(distances_from(reference.mean(axis=0, dtype=float), reference, progress))
+    return np.asarray(np.minimum(limits, MAX_DISTANCE_OVER_SET_RADIUS * radius))
+
+
+def close_pairs(asked: Array, neighbours: Array, is_close: Array, count: int) -> Array:
+    """Return (p, 2) sorted, distinct pairs of each asked index with its close neighbours."""
+    is_close = is_close & (neighbours != asked[:, None])
+    ones, others = np.repeat(asked, is_close.sum(axis=1)), neighbours[is_close]
+    numbers = np.minimum(ones, others) * np.int64(count)
+    numbers += np.maximum(ones, others)
+    numbers.sort()
+    numbers = numbers[np.diff(numbers, prepend=-1) > 0]
+    pairs = np.empty((len(numbers), 2), np.int32)
+    np.divmod(numbers, count, out=(pairs[:, 0], pairs[:, 1]), casting="unsafe")
+    return pairs
+
+
+def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], progress: Progress) -> Array:
+    """Return (p,) whether the thumbnails of each pair differ by little more than sharpness."""
+    side = THUMBNAIL_SIDE_PIXELS
+    if min(shape[:2]) < 3 * side:  # The thumbnails of such small images hold the faults of compression.
+        return np.ones(len(pairs), bool)
+
+    def compare(part: slice) -> Array:
+        one, other = (thumbnails[ends, : side**2].reshape(-1, side, side) for ends in pairs[part].T)
+        contrast = one.std(axis=(1, 2), dtype=float, keepdims=True) + np.finfo(float).tiny
+        one, other = ((images / contrast).astype(np.float32) for images in (one, other))
+        unexplained = unexplained_difference(one, other, THUMBNAIL_BLUR_PIXELS)
+        return np.asarray(unexplained.std(axis=1) <= MAX_UNEXPLAINED_OVER_CONTRAST)
+
+    return gathered(compare, len(pairs), 1024, STAGE, progress)
+
+
+def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
+    """Return (p,) whether each pair is far apart in time, and yet twice as close as nearby frames are."""
+    frames, last = pairs.ravel(), len(thumbnails) - 1
+
+    def nearest_step(direction: int) -> Array:
+        nearby = frames + direction * np.arange(1, NEARBY_FRAMES + 1)[:, None]
+        steps = [between(thumbnails, frames, thumbnails, row, "euclidean") for row in nearby.clip(0, last)]
+        return np.asarray(np.fmin.reduce(np.where((nearby < 0) | (nearby > last), np.nan, steps)))
+
+    # Frames change little in both directions, whereas copies that are stored together do so in one.
+    steps = np.fmax(nearest_step(-1), nearest_step(1)).reshape(-1, 2).min(axis=1)
+    distances = between(thumbnails, pairs[:, 0], thumbnails, pairs[:, 1], "euclidean")
+    return np.asarray((distances < steps / 2) & (np.ptp(pairs, axis=1) > NEARBY_FRAMES))

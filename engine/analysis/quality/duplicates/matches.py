@@ -1,0 +1,67 @@
+"""Scored pairs of samples, and the groups that they form at a threshold."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from engine.core.dataset import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The result of one search, which serves every threshold. Indices count the searched samples."""
+
+    count: int  # the number of samples that were searched
+    pairs: Array  # (p, 2) indices, the most similar pair first
+    scores: Array  # (p,) the similarity of each pair, which is 1 only if the pixels are equal
+    skipped_frames: bool = False  # whether similar frames of a recording were left out
+    includes_edited: bool = False  # whether the network proposed mirrored, cropped and brightened copies
+
+    @classmethod
+    def of(cls, count: int, pairs: Array, scores: Array) -> Self:
+        """Keep the highest score of each pair, and drop the pairs that score 0."""
+        order = np.flatnonzero(scores)
+        order = order[np.argsort(-scores[order], kind="stable")]
+        pairs = np.sort(pairs[order], axis=1)
+        first = np.sort(np.unique(pairs[:, 0] * np.int64(count) + pairs[:, 1], return_index=True)[1])
+        return cls(count, pairs[first], scores[order][first])
+
+    def first_of_group(self, threshold: float) -> Array:
+        """Return (count,) the lowest index in each sample's group. A sample with no copy gets its own."""
+        first = np.arange(self.count, dtype=np.int32)
+        links = self.pairs[self.scores >= threshold]
+        if not len(links):
+            return first
+        from scipy.sparse.csgraph import connected_components
+
+        members, graph = _graph_of(links)
+        groups = connected_components(graph, directed=False)[1]
+        first[members] = members[np.unique(groups, return_index=True)[1]][groups]
+        return first
+
+    def groups(self, threshold: float) -> list[tuple[Array, float]]:
+        """Return each group's members and its score, the highest threshold at which it stays whole."""
+        links = self.pairs[self.scores >= threshold]
+        if not len(links):
+            return []
+        from scipy.sparse.csgraph import minimum_spanning_tree
+
+        # The pairs are sorted, so the spanning tree with the lowest ranks has the highest scores.
+        members, graph = _graph_of(links)
+        needed = minimum_spanning_tree(graph).data.astype(int) - 1
+        first, scores = self.first_of_group(threshold), np.ones(self.count)
+        np.minimum.at(scores, first[links[needed, 0]], self.scores[needed])
+        members = members[np.argsort(first[members], kind="stable")]
+        groups = np.split(members, np.flatnonzero(np.diff(first[members])) + 1)
+        return [(group, float(scores[group[0]])) for group in groups]
+
+
+def _graph_of(links: Array) -> tuple[Array, Any]:
+    """Return the linked samples, and a sparse graph of them whose weights are the links' ranks from 1."""
+    from scipy.sparse import coo_array
+
+    # Unlinked samples stay out of the graph, because SciPy holds the GIL while it works.
+    members, ends = np.unique(links, return_inverse=True)
+    ranks = np.arange(1.0, len(links) + 1)
+    return members, coo_array((ranks, tuple(ends.reshape(-1, 2).T)), (len(members),) * 2)

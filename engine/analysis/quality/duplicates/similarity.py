@@ -1,0 +1,111 @@
+"""Score how likely two images are to be copies of each other.
+
+    similarity = 1 − (difference / value range) × (difference / spacing)
+
+The *difference* is the largest one between the two blurred images that sharpness does not explain.
+The *spacing* is the distance from the images to their look-alikes in the data set, so a pair must be
+closer where many images look alike. docs/findings.md has the measurements.
+"""
+
+import numpy as np
+
+from engine.core.dataset import Array
+from engine.features.filters import blurred, grey, shrunk
+
+COMPARED_SIDE_PIXELS = 96
+SMALL_IMAGE_PIXELS = 28 * 28
+"""Images with fewer pixels agree by chance more often, so their mismatch is raised in proportion."""
+BLUR_PIXELS = 1
+COLOUR_BLUR_PIXELS = 3
+COLOUR_WEIGHT = 0.5
+"""JPEG keeps colour far less exactly than brightness, so a difference in colour counts for this share."""
+HIGHEST_NEAR_SIMILARITY = 0.999
+"""A similarity of 1 is reserved for images whose pixels are equal."""
+CERTAIN_SIMILARITY = 0.97
+"""Recognition and the statistical tests count samples as one only from this score, whatever is listed."""
+HIGHEST_EXPOSURE_SIMILARITY = 0.9
+"""Two images with independent noise may be separate exposures, so they never count as certain copies."""
+EXPOSURE_MISMATCH_FACTOR = 3
+
+NOISE_WINDOW_PIXELS = 128
+FLAT_SHARE = 1 / 3
+ROUNDING_NOISE_LEVELS = 0.5
+"""Noise of up to this many grey levels comes from rounding and compression, and tells nothing."""
+MAX_NOISE_CORRELATION = 0.25
+MAX_NOISE_LOG_RATIO = 0.25
+"""Two variances count as equal up to this log ratio, or in few pixels up to three standard errors."""
+
+
+def similarity(mismatches: Array, spacings: Array) -> Array:
+    """Return (n,) scores from 0 to 1. Both arguments are in the unit of the pixel values."""
+    spacings = np.maximum(spacings, 1e-9 * mismatches + np.finfo(float).tiny)
+    return np.asarray(np.clip(1 - mismatches / spacings, 0, HIGHEST_NEAR_SIMILARITY))
+
+
+def similarity_of_exposures(scores: Array) -> Array:
+    """Lower the scores of pairs that have independent noise."""
+    return np.asarray(np.clip(1 - EXPOSURE_MISMATCH_FACTOR * (1 - scores), 0, HIGHEST_EXPOSURE_SIMILARITY))
+
+
+def mismatch(ones: Array, others: Array) -> Array:
+    """Return (n,) difference² / value range for pairs of images, each (n, channels, height, width)."""
+    ones, others, unit = _rescale(*(shrunk(images, COMPARED_SIDE_PIXELS) for images in (ones, others)))
+    one, other = grey(ones), grey(others)
+    difference = np.abs(unexplained_difference(one, other, BLUR_PIXELS)).max(axis=1)
+    if ones.shape[1] > 1:
+        colour = blurred(ones - others - (one - other)[:, None], COLOUR_BLUR_PIXELS)
+        difference = np.maximum(difference, COLOUR_WEIGHT * np.abs(colour).max(axis=(1, 2, 3)))
+    value_range = np.ptp(blurred((one + other) / 2, BLUR_PIXELS), axis=(1, 2))
+    smallness = max(1, SMALL_IMAGE_PIXELS / one[0].size)
+    return np.asarray(smallness * unit * (np.square(difference) + 1e-12) / (value_range + 1e-12))
+
+
+def unexplained_difference(one: Array, other: Array, blur_pixels: float) -> Array:
+    """Return (n, height × width): the blurred difference of grey images, less brightness and sharpness.
+
+    Compression and resizing change the fine detail and the sharpness. Images that only look alike differ in
+    where their edges are, which neither the blur nor the least-squares fit removes.
+    """
+    mean = blurred((one + other) / 2, blur_pixels)
+    detail = mean - blurred(mean, blur_pixels)
+    finer_detail = detail - blurred(detail, blur_pixels)
+    terms = np.stack([detail, finer_detail], axis=1).reshape(len(one), 2, -1)
+    terms -= terms.mean(axis=2, keepdims=True)
+    difference = blurred(one - other, blur_pixels).reshape(len(one), -1, 1)
+    difference -= difference.mean(axis=1, keepdims=True)
+    products = np.einsum("nip,njp->nij", terms, terms)
+    # A small ridge keeps the equations solvable for images that have no detail.
+    products += np.eye(2, dtype="f") * (1e-6 * products.max(axis=(1, 2), keepdims=True) + 1e-20)
+    return np.asarray(difference - terms.mT @ np.linalg.solve(products, terms @ difference))[..., 0]
+
+
+def have_independent_noise(ones: Array, others: Array, grey_level: float) -> Array:
+    """Return (n,) whether the flattest parts of each pair have equally strong but uncorrelated noise.
+
+    Separate exposures have that, whereas a copy keeps the noise of its original or loses it. The images are
+    (n, channels, height, width), and `grey_level` is the step that their values were rounded to.
+    """
+    top, left = (max(0, side - NOISE_WINDOW_PIXELS) // 2 for side in ones.shape[2:])
+    centre = np.s_[..., top : top + NOISE_WINDOW_PIXELS, left : left + NOISE_WINDOW_PIXELS]
+    ones, others, unit = _rescale(ones[centre], others[centre])
+    one, other = (image - blurred(image, BLUR_PIXELS) for image in (grey(ones), grey(others)))
+    detail = blurred(np.abs(one) + np.abs(other), 2 * BLUR_PIXELS)
+    is_flat = detail <= np.quantile(detail, FLAT_SHARE, axis=(1, 2), keepdims=True)
+    variance, other_variance, covariance = (
+        (product * is_flat).sum(axis=(1, 2), dtype=float) / is_flat.sum(axis=(1, 2)) + 1e-20
+        for product in (one * one, other * other, one * other)
+    )
+    is_noisy = np.sqrt(np.minimum(variance, other_variance)) * unit > ROUNDING_NOISE_LEVELS * grey_level
+    standard_error = 2 / np.sqrt(is_flat.sum(axis=(1, 2)))
+    is_equal = np.abs(np.log(variance / other_variance)) < np.maximum(MAX_NOISE_LOG_RATIO, 3 * standard_error)
+    correlation = covariance / np.sqrt(variance * other_variance)
+    return np.asarray(is_noisy & is_equal & (correlation < MAX_NOISE_CORRELATION))
+
+
+def _rescale(ones: Array, others: Array) -> tuple[Array, Array, Array]:
+    """Scale each pair to run from 0 to 1, so that float32 suffices in any unit. Also return its range."""
+    low = np.minimum(ones, others).min(axis=(1, 2, 3), keepdims=True)
+    value_range = np.maximum(ones, others).max(axis=(1, 2, 3), keepdims=True) - low
+    value_range[value_range == 0] = 1
+    one, other = (((images - low) / value_range).astype(np.float32) for images in (ones, others))
+    return one, other, value_range.ravel()
