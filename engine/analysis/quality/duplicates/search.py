@@ -139,7 +139,7 @@ class _ImageSearch:
                 self.rows, thumbnails, "euclidean", progress, STAGE
             )
         else:
-            asked, count = np.flatnonzero(is_asked), NEIGHBOURS_PER_IMAGE + 1
+            asked, count = np.flatnonzero(is_asked).astype(np.int32), NEIGHBOURS_PER_IMAGE + 1
             neighbours, distances = nearest(
                 thumbnails, thumbnails[asked], "euclidean", count, progress, STAGE
             )
