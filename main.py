@@ -11,7 +11,7 @@ from typing import Any
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    sys.path.sort(key=_holds_namesake)
+    sys.path.sort(key=_shadows_our_packages)
     from engine.commands.dispatch import dispatch
 
     return dispatch(sys.argv[1:] if words is None else words, _launch)
@@ -41,7 +41,7 @@ def _launch(source: str | None, overrides: dict[str, Any]) -> int:
     return launch(source, overrides)
 
 
-def _holds_namesake(entry: str) -> bool:
+def _shadows_our_packages(entry: str) -> bool:
     """Whether a folder on the path has a module of the user's that is named like one of our packages."""
     names = [f"{name}{end}" for name in ("engine", "gui", "resources") for end in (".py", "/__init__.py")]
     try:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from engine.notebook import Result
 
 
-def analyze(source: Any, *, labels: Any = None, **settings: Any) -> "Result":
+def analyze(source: Any, *, labels: Any = None, **settings: Any) -> Result:
     """Analyse a path, "example:NAME", a saved analysis, or an array: (N, H, W[, C]) images or (N, D) rows.
 
     `labels` is a class for each sample, a rule such as "folder", or a labels file. Any other keyword is a

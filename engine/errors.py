@@ -9,7 +9,7 @@ class Cancelled(BaseException):
     """Raised by a progress callback to stop the work. No `except Exception` may swallow it."""
 
 
-class SeveralArrays(InputError):
+class SeveralArraysError(InputError):
     """The user must say which array or worksheet of a file holds the samples."""
 
     def __init__(self, file: str, choices: dict[str, str]) -> None:
@@ -19,7 +19,7 @@ class SeveralArrays(InputError):
         self.choices = choices
 
 
-class Curable(InputError):
+class FixableInputError(InputError):
     """A source that would open with other settings, which the window offers in one click."""
 
     def __init__(self, message: str, button: str, **changes: object) -> None:
@@ -27,5 +27,5 @@ class Curable(InputError):
         self.button, self.changes = button, changes
 
 
-class NoWeights(InputError):
+class MissingWeightsError(InputError):
     """The network is needed, and is not on this computer. The window offers to fetch it."""

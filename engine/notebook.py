@@ -13,26 +13,26 @@ from engine.analysis.option_values import apply_options
 from engine.analysis.options import VIEW_OPTIONS, View, read_option
 from engine.analysis.reconstruction import reconstruct
 from engine.analysis.selection import Selection
-from engine.analysis.tool import describe
+from engine.analysis.tool import make_figure
 from engine.core.catalog import FEATURES
-from engine.core.dataset import Array, Dataset, Grouping, Labels
-from engine.core.paths import user_path
+from engine.core.dataset import Array, Column, Dataset, Labels
+from engine.core.paths import expand_user_path
 from engine.core.progress import silent
-from engine.core.setting_types import Rank, k_list, plain_rank
+from engine.core.setting_types import Rank, rank_to_json, read_k_list
 from engine.errors import InputError
-from engine.export.summary import notes_of, skipped_of
+from engine.export.summary import collect_notes, list_skipped
 from engine.features.network import weights
 from engine.figures.options import FigureOptions
-from engine.figures.resolve import for_paper
-from engine.pipeline import analyse, completed
+from engine.figures.resolve import resolve_drawing
+from engine.pipeline import analyse, with_tree_if_needed
 from engine.pipeline.result import Analysis
 from engine.saved.migrations import read_migrated
 from engine.saved.opening import open_source
 from engine.saved.writing import save
-from engine.settings import Settings, is_saved, overridden
+from engine.settings import Settings, apply_overrides, is_saved_analysis
 from engine.sources.containers.npy import read_array
-from engine.sources.originals import with_native
-from engine.sources.reading import finished, read_source
+from engine.sources.originals import with_lazy_originals
+from engine.sources.reading import finish_dataset, read_source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,20 +61,22 @@ class Result:
     def reconstruct(self, sample: int | str, k: int | Rank | None = None) -> Array:
         """A sample, by its number or name, from its first k components, in its own shape."""
         analysis = self.analysis
-        if k is not None and not analysis.method.nested:  # another k has other components
-            analysis = analyse(overridden(analysis.settings, {"k": k}), analysis)
-        rank = analysis.k if k is None else analysis.model.rank(0, overridden(Settings(), {"k": k}).k)
+        if k is not None and not analysis.method.is_nested:  # another k has other components
+            analysis = analyse(apply_overrides(analysis.settings, {"k": k}), analysis)
+        rank = (
+            analysis.k if k is None else analysis.model.choose_k(0, apply_overrides(Settings(), {"k": k}).k)
+        )
         rebuilt = reconstruct(
-            analysis, self._number(sample), tuple(map(min, rank, analysis.highest_k))
+            analysis, self._find_sample(sample), tuple(map(min, rank, analysis.highest_k, strict=False))
         ).rebuilt
         return analysis.in_own_units(rebuilt)
 
-    def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":
+    def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> Figure:
         """One of the figures, by the name of its file. Keywords are fields of `View` and `FigureOptions`."""
         from engine.figures.matplotlib.figure import as_figure
 
         selected = [
-            self._number(one)
+            self._find_sample(one)
             for one in (select if isinstance(select, list | tuple | np.ndarray | range) else [select])
         ]
         styles = {one.name for one in fields(FigureOptions)} - {"format"}
@@ -85,7 +87,7 @@ class Result:
                 f'A figure has no option "{min(unknown)}". There are: {", ".join(sorted(known))}.'
             )
         style: dict[str, Any] = {"dpi": 120} | {name: view.pop(name) for name in view.keys() & styles}
-        style["ks"] = k_list(style.get("ks", ()))
+        style["ks"] = read_k_list(style.get("ks", ()))
         options = FigureOptions(**style)
         view |= {key: read_option(key, value) for key, value in view.items() if key in VIEW_OPTIONS}
         selection = Selection.of(selected, selected[0] if selected else 0)
@@ -96,13 +98,16 @@ class Result:
         for axis in (view[name] for name in ("x", "y", "component") if name in view):
             if axis >= (count := analysis.coordinates.count):
                 raise InputError(f"There is no component number {axis}. Give one from 0 to {count - 1}.")
-        return as_figure(for_paper(describe(name, analysis, chosen.styled(options)), options), options)
+        return as_figure(
+            resolve_drawing(make_figure(name, analysis, chosen.with_figure_options(options)), options),
+            options,
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a saved analysis, which the window opens too."""
-        save(self.analysis, View(), user_path(os.fspath(path)))
+        save(self.analysis, View(), expand_user_path(os.fspath(path)))
 
-    def _number(self, sample: Any) -> int:
+    def _find_sample(self, sample: Any) -> int:
         if isinstance(sample, str) and sample in self.files:
             return self.files.index(sample)
         if isinstance(sample, int | np.integer) and -len(self.files) <= sample < len(self.files):
@@ -119,52 +124,56 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
         given, labels = given | {"labels": os.fspath(labels)}, None
     if "assign" in given:
         given = {("class_edits" if key == "assign" else key): value for key, value in given.items()}
-    settings = overridden(Settings(name), given)
+    settings = apply_overrides(Settings(name), given)
     if not is_path:
-        dataset = _from_array(source, settings)
+        dataset = _dataset_from_array(source, settings)
     if labels is not None:
-        dataset = dataset if dataset or is_saved(name) else read_source(settings)
-        files = (dataset or read_migrated(user_path(name), silent).dataset).files
+        dataset = dataset if dataset or is_saved_analysis(name) else read_source(settings)
+        files = (dataset or read_migrated(expand_user_path(name), silent).dataset).files
         names = ["" if label is None or label != label else str(label) for label in labels]
         if len(names) != len(files):
             raise InputError(
                 f"There are {len(names):,} labels for {len(files):,} samples. Give one for each."
             )
         if dataset:
-            own = dataset.labels.extras if dataset.labels else {}
-            dataset = replace(dataset, labels=Labels("source", "Classes as given", Grouping.of(names), own))
+            own = dataset.labels.columns if dataset.labels else {}
+            dataset = replace(
+                dataset, labels=Labels("source", "Classes as given", Column.from_texts(names), own)
+            )
         given = given | {"class_edits": dict(zip(files, names, strict=True)) | dict(settings.class_edits)}
     if FEATURES[settings.features].needs_weights:
         weights.fetch_unless_installed(partial(print, file=sys.stderr), silent)
     opened = open_source(name, given, dataset=dataset)
-    analysis = completed(opened.analysis)
-    model, arrays = analysis.model, analysis.model.exported(analysis.k)
+    analysis = with_tree_if_needed(opened.analysis)
+    model, arrays = analysis.model, analysis.model.export_arrays(analysis.k)
     return Result(
         analysis,
         arrays["scores"].copy(),
         (
-            arrays["components"] if model.method.matrices else arrays["components"].reshape(-1, *model.shape)
+            arrays["components"]
+            if model.method.has_matrix_scores
+            else arrays["components"].reshape(-1, *model.shape)
         ).copy(),
         model.spectrum.eigenvalues.copy(),
         model.spectrum.ratios.copy(),
         analysis.in_own_units(arrays["mean"].reshape(model.shape).copy()),
-        plain_rank(analysis.k),
+        rank_to_json(analysis.k),
         analysis.files(),
         analysis.classes.texts(),
         analysis.clustering.clusters.texts() if analysis.clustering else [],
         {
             title: one.numbers if one.kind == "number" and one.numbers is not None else one.texts()
-            for title, one in analysis.extras.items()
+            for title, one in analysis.columns.items()
         },
         [
             *opened.notes,
-            *notes_of(analysis),
-            *(f"Skipped {file}: {why}" for file, why in skipped_of(analysis)),
+            *collect_notes(analysis),
+            *(f"Skipped {file}: {why}" for file, why in list_skipped(analysis)),
         ],
     )
 
 
-def _from_array(source: Any, settings: Settings) -> Dataset:
+def _dataset_from_array(source: Any, settings: Settings) -> Dataset:
     try:
         array = np.asarray(source)
     except ValueError as error:
@@ -172,11 +181,11 @@ def _from_array(source: Any, settings: Settings) -> Dataset:
     if array.dtype.kind not in "buif" or array.ndim < 2 or len(array) < 2:
         raise InputError("The source is a path, or an array of numbers with at least two samples.")
     native = partial(read_array, "array", array, replace(settings, size="native"))
-    dataset = with_native(read_array("array", array, settings), native)
+    dataset = with_lazy_originals(read_array("array", array, settings), native)
     titles = getattr(source, "columns", None)  # of a data frame
-    if titles is not None and dataset.is_table and len(titles) == len(dataset.columns):
-        dataset = replace(dataset, columns=tuple(map(str, titles)))
-    dataset = finished(dataset, settings, silent)
+    if titles is not None and dataset.is_table and len(titles) == len(dataset.feature_names):
+        dataset = replace(dataset, feature_names=tuple(map(str, titles)))
+    dataset = finish_dataset(dataset, settings, silent)
     if len(dataset.files) < 2:
         raise InputError("Fewer than two samples of the array are left. At least two are needed.")
     return dataset

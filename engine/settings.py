@@ -10,13 +10,13 @@ from typing import Any
 
 from engine.core import setting_types
 from engine.core.catalog import FEATURES, METHODS
-from engine.core.paths import user_path
-from engine.core.setting_types import EDIT_KINDS, Edit, Kind, Rank, Region, one_of
+from engine.core.paths import expand_user_path
+from engine.core.setting_types import EDIT_KINDS, Edit, Rank, Region, ValueType, one_of
 from engine.errors import InputError
 
-COLORS = ("auto", "gray", "rgb")
-FITS = ("extend", "crop", "pad", "stretch")
-MISSING = ("drop", "mean")
+COLOR_MODES = ("auto", "gray", "rgb")
+FIT_MODES = ("extend", "crop", "pad", "stretch")
+MISSING_VALUE_RULES = ("drop", "mean")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
 LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
@@ -33,12 +33,12 @@ STAGES = (
 class Setting:
     default: Any
     stage: str  # the first of STAGES that reads it
-    kind: Kind
+    kind: ValueType
     help: str  # empty if it has no option of its own
     title: str  # in the Edit menu, where its name would not do
 
 
-def setting(default: Any, stage: str, kind: Kind, help: str = "", title: str = "") -> Any:
+def setting(default: Any, stage: str, kind: ValueType, help: str = "", title: str = "") -> Any:
     return field(default=default, metadata={"setting": Setting(default, stage, kind, help, title)})
 
 
@@ -48,8 +48,8 @@ class Settings:
 
     source: str = setting("", "read", setting_types.PATH)
     size: str = setting("auto", "read", setting_types.SIZE, "working size; auto shrinks large images")
-    color: str = setting("auto", "read", one_of(COLORS), "auto is colour only if some image has colour")
-    fit: str = setting("extend", "read", one_of(FITS), "for images of another shape")
+    color: str = setting("auto", "read", one_of(COLOR_MODES), "auto is colour only if some image has colour")
+    fit: str = setting("extend", "read", one_of(FIT_MODES), "for images of another shape")
     background: str = setting("white", "read", setting_types.COLOR, "behind transparency and padding")
     labels: str = setting("auto", "label", setting_types.LABEL_RULE, "where the classes come from")
     # (file, class); an empty class removes it
@@ -134,7 +134,7 @@ class Settings:
     missing: str = setting(
         "drop",
         "read",
-        one_of(MISSING),
+        one_of(MISSING_VALUE_RULES),
         "leave out rows or pixels with gaps, or fill them in",
         "Missing Values",
     )
@@ -222,7 +222,7 @@ class Settings:
             raise InputError(
                 f"Normalising and aligning act on pixels, not on {self.features} features. Turn them off."
             )
-        if method.matrices and not kind.gives_images:
+        if method.has_matrix_scores and not kind.gives_images:
             raise InputError(
                 f"{method.title} needs images, and {self.features} features are vectors. Use PCA."
             )
@@ -233,26 +233,28 @@ class Settings:
         if self.linkage not in linkages_for(self.distance):
             raise InputError("Ward linkage needs the Euclidean distance. Use complete, average or single.")
 
-    def agrees(self, other: "Settings", *stages: str) -> bool:
+    def agrees_with(self, other: Settings, *stages: str) -> bool:
         """Whether the two are the same in all that these stages read."""
         names = [name for name, declared in SETTINGS.items() if declared.stage in stages]
         return [getattr(self, name) for name in names] == [getattr(other, name) for name in names]
 
-    def skipped(self, k: Rank) -> tuple[int, ...]:
+    def skipped_components(self, k: Rank) -> tuple[int, ...]:
         """Those of the k components that are skipped, from 0."""
         return tuple(number - 1 for number in self.skip if number <= k[-1])
 
-    def differences(self) -> dict[str, Any]:
+    def non_defaults(self) -> dict[str, Any]:
         """The settings that are not at their defaults."""
         return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
 
     def as_json(self, stored: bool = False) -> dict[str, Any]:
-        """The settings as summary.json shows them or, with `stored`, as `from_json` reads them."""
-        forms = ((name, (stored and one.kind.stored) or one.kind.plain) for name, one in SETTINGS.items())
+        """The settings as summary.json shows them or, with `to_stored`, as `from_json` reads them."""
+        forms = (
+            (name, (stored and one.kind.to_stored) or one.kind.to_summary) for name, one in SETTINGS.items()
+        )
         return {name: None if (value := getattr(self, name)) is None else form(value) for name, form in forms}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Settings":
+    def from_json(cls, stored: Mapping[str, Any]) -> Settings:
         """Fields of a later release are ignored, and those that an earlier one lacked have their defaults."""
         return cls(**{name: value for name, value in stored.items() if name in SETTINGS})
 
@@ -265,10 +267,10 @@ def option_for(name: str) -> str:
 
 
 def distances_for(method: str) -> tuple[str, ...]:
-    return DISTANCES if METHODS[method].matrices else DISTANCES[:1]
+    return DISTANCES if METHODS[method].has_matrix_scores else DISTANCES[:1]
 
 
-def edits_of(settings: Settings) -> list[Edit]:
+def list_edits(settings: Settings) -> list[Edit]:
     """The edits that are on a sample, without the unplaced ones."""
     edits = [Edit(file, "class_edits", name) for file, name in settings.class_edits]
     return edits + [Edit(file, kind) for kind in ("only", "exclude") for file in getattr(settings, kind)]
@@ -297,7 +299,7 @@ def linkages_for(distance: str) -> tuple[str, ...]:
     return LINKAGES if distance == "euclidean" else ("average", "complete", "single", "none")
 
 
-def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     """The settings with these fields, and with the defaults for others that they leave without meaning."""
     if unknown := overrides.keys() - SETTINGS.keys():
         raise InputError(f'There is no setting "{min(unknown)}". There are: {", ".join(SETTINGS)}.')
@@ -313,14 +315,16 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
         kind, implied = FEATURES[result.features], {}
         if not kind.uses_prepared_images:
             implied |= {"normalize": False, "align": False}
-        if METHODS[result.method].matrices and not kind.gives_images:
+        if METHODS[result.method].has_matrix_scores and not kind.gives_images:
             implied["method"] = "pca"
         result = replace(result, **{name: value for name, value in implied.items() if name not in overrides})
     if "only" in overrides and "unplaced" not in overrides:
         result = replace(result, unplaced=tuple(edit for edit in result.unplaced if edit.kind != "only"))
-    if "k" not in overrides and ("threshold" in overrides or not result.agrees(settings, "extract", "fit")):
+    if "k" not in overrides and (
+        "threshold" in overrides or not result.agrees_with(settings, "extract", "fit")
+    ):
         result = replace(result, k=None)
-    if "skip" not in overrides and not result.agrees(settings, "extract", "fit"):
+    if "skip" not in overrides and not result.agrees_with(settings, "extract", "fit"):
         result = replace(result, skip=())
     if "distance" not in overrides and result.distance not in distances_for(result.method):
         result = replace(result, distance="euclidean")
@@ -329,9 +333,9 @@ def overridden(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
     return result
 
 
-def is_saved(source: str) -> bool:
+def is_saved_analysis(source: str) -> bool:
     """Whether a source is a saved analysis, by its name or else by its first member."""
-    path = user_path(source)
+    path = expand_user_path(source)
     try:
         if source.lower().endswith(SAVED_SUFFIX) or not path.is_file():
             return source.lower().endswith(SAVED_SUFFIX) and (path.is_file() or not path.exists())

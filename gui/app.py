@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from engine.core.parallel import spare_the_cores
+from engine.core.parallel import set_openblas_timeout
 from gui import system_check
 
 if TYPE_CHECKING:
@@ -20,16 +20,16 @@ GIL_SWITCH_SECONDS = 0.00005  # After each call into Qt, the GUI thread may wait
 
 
 def launch(
-    source: str | None, overrides: dict[str, Any], shown: Callable[["Window"], None] | None = None
+    source: str | None, overrides: dict[str, Any], shown: Callable[[Window], None] | None = None
 ) -> int:
     """Run the window until it closes. `overrides` are fields of Settings; `shown` lets a script drive it."""
-    if problem := system_check.problem():
+    if problem := system_check.find_problem():
         print(f"eigenlens: {problem}", file=sys.stderr)
         return 1
     if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
         # With a heap for each worker thread, what one set frees is of no use to the next, and memory grows.
         tune(M_ARENA_MAX, 1)
-    spare_the_cores()
+    set_openblas_timeout()
     gc.disable()
     # PySide reads the source of every module that is imported after it, so the engine comes first.
     import_module("engine.saved.opening")
@@ -52,7 +52,9 @@ def launch(
     window = Window()
     sys.setswitchinterval(GIL_SWITCH_SECONDS)
     window.closed.connect(application.quit)
-    later = partial(window.state.worker.submit, "tidy", _tidy, lambda _: None, lambda _: None)
+    later = partial(
+        window.state.worker.submit, "tidy", _trim_heap_and_import_tools, lambda _: None, lambda _: None
+    )
     window.state.opened.connect(lambda: later(quiet=True, unhurried=True))
     window.show()
     # No work may start earlier: Qt can fork while it sets up the window, and a fork hangs a busy OpenBLAS.
@@ -65,10 +67,10 @@ def launch(
     return status
 
 
-def _tidy(_: object) -> None:
+def _trim_heap_and_import_tools(_: object) -> None:
     """Give back what the last set left, and import what the other pages would on the GUI thread."""
-    from engine.analysis.tool import tools
-    from engine.core.memory import give_back
+    from engine.analysis.tool import load_tools
+    from engine.core.memory import trim_heap
 
-    give_back()
-    tools()
+    trim_heap()
+    load_tools()

@@ -18,17 +18,22 @@ MAC_KEYS = {
     "Ctrl+Shift+Backtab": ("Meta+Shift+Backtab",),
     "Ctrl+Space": ("Ctrl+Return",),
 }
-_SIGNS = {"Meta": "⌃", "Alt": "⌥", "Shift": "⇧", "Ctrl": "⌘"}  # in the order in which macOS writes them
-_NAMES = {"Backspace": "⌫", "Del": "⌦", "Return": "↩", "Tab": "⇥", "Backtab": "⇥"}
-_WORDS = {"Ctrl": "Command", "Alt": "Option"}
-_KEY = re.compile(r"\b(?:(?:Ctrl|Alt|Shift)(?:\+\w+)*|Del|Home|F\d+)\b")
+_MAC_MODIFIER_SYMBOLS = {
+    "Meta": "⌃",
+    "Alt": "⌥",
+    "Shift": "⇧",
+    "Ctrl": "⌘",
+}  # in the order in which macOS writes them
+_MAC_KEY_SYMBOLS = {"Backspace": "⌫", "Del": "⌦", "Return": "↩", "Tab": "⇥", "Backtab": "⇥"}
+_MAC_MODIFIER_NAMES = {"Ctrl": "Command", "Alt": "Option"}
+_KEY_PATTERN = re.compile(r"\b(?:(?:Ctrl|Alt|Shift)(?:\+\w+)*|Del|Home|F\d+)\b")
 
 
 def on_mac() -> bool:
     return sys.platform == "darwin"
 
 
-def own_keys(keys: str) -> list[str]:
+def platform_keys(keys: str) -> list[str]:
     """This platform's equivalents of keys that are separated by ";"."""
     table = MAC_KEYS if on_mac() else {}
     return [own for key in filter(None, keys.split(";")) for own in table.get(key, (key,))]
@@ -39,11 +44,11 @@ def key_name(key: str) -> str:
         return key.replace("Backtab", "Tab")
     *held, last = re.split(r"\+(?=.)", key)
     if last.islower():  # such as Ctrl+wheel
-        return "-".join(_WORDS.get(part, part) for part in (*held, last))
-    signs = "".join(sign for name, sign in _SIGNS.items() if name in held)
-    return signs + (_NAMES | _WORDS).get(last, last)
+        return "-".join(_MAC_MODIFIER_NAMES.get(part, part) for part in (*held, last))
+    signs = "".join(sign for name, sign in _MAC_MODIFIER_SYMBOLS.items() if name in held)
+    return signs + (_MAC_KEY_SYMBOLS | _MAC_MODIFIER_NAMES).get(last, last)
 
 
-def worded(text: str) -> str:
+def with_platform_keys(text: str) -> str:
     """A text of our own, naming this platform's keys."""
-    return _KEY.sub(lambda match: key_name(own_keys(match[0])[0]), text)
+    return _KEY_PATTERN.sub(lambda match: key_name(platform_keys(match[0])[0]), text)

@@ -5,7 +5,7 @@ import os
 import sys
 
 # Library -> its package on Debian and Ubuntu.
-ALWAYS = {
+REQUIRED_LIBRARIES = {
     "libEGL.so.1": "libegl1",
     "libGL.so.1": "libgl1",
     "libfontconfig.so.1": "libfontconfig1",
@@ -13,7 +13,7 @@ ALWAYS = {
     "libxkbcommon.so.0": "libxkbcommon0",
     "libglib-2.0.so.0": "libglib2.0-0",
 }
-FOR_X11 = {
+X11_LIBRARIES = {
     "libX11-xcb.so.1": "libx11-xcb1",
     "libxcb-cursor.so.0": "libxcb-cursor0",
     "libxcb-icccm.so.4": "libxcb-icccm4",
@@ -27,32 +27,32 @@ FOR_X11 = {
     "libxcb-xkb.so.1": "libxcb-xkb1",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
-HEADLESS = (
+NO_DISPLAY_ADVICE = (
     'Start it from a desktop session (over SSH, use "ssh -X"), or use "eigenlens analyze", which needs none.'
 )
 
 
-def problem() -> str | None:
+def find_problem() -> str | None:
     """Why the window cannot open, and what to do; None if nothing is known to be wrong."""
     if not sys.platform.startswith("linux"):
         return None
     display, wayland = os.environ.get("DISPLAY"), os.environ.get("WAYLAND_DISPLAY")
     platform = os.environ.get("QT_QPA_PLATFORM") or ("wayland" if wayland else "xcb")
     if platform.startswith(("xcb", "wayland")) and not (display or wayland):
-        return f"There is no display to show the window on.\n{HEADLESS}"
-    needed = ALWAYS | FOR_X11 if platform == "xcb" else ALWAYS
-    if missing := [library for library in needed if not _loads(library)]:
+        return f"There is no display to show the window on.\n{NO_DISPLAY_ADVICE}"
+    needed = REQUIRED_LIBRARIES | X11_LIBRARIES if platform == "xcb" else REQUIRED_LIBRARIES
+    if missing := [library for library in needed if not _can_load(library)]:
         packages = " ".join(needed[library] for library in missing)
         return (
             f"Qt needs system libraries that are missing: {', '.join(missing)}.\n"
             f"On Debian or Ubuntu, run: sudo apt install {packages}"
         )
-    if platform == "xcb" and not _display_answers():
-        return f'The display "{display}" cannot be opened.\n{HEADLESS}'
+    if platform == "xcb" and not _can_connect_to_display():
+        return f'The display "{display}" cannot be opened.\n{NO_DISPLAY_ADVICE}'
     return None
 
 
-def _loads(library: str) -> bool:
+def _can_load(library: str) -> bool:
     try:
         ctypes.CDLL(library)
     except OSError:
@@ -60,7 +60,7 @@ def _loads(library: str) -> bool:
     return True
 
 
-def _display_answers() -> bool:
+def _can_connect_to_display() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
     # The connection is left open: an X server may reset itself when its last client leaves.

@@ -22,8 +22,8 @@ from engine.core.dataset import Array
 from engine.figures.palette import ACCENT
 
 Role = QPalette.ColorRole
-TEXT_SIZES = (1, 1.2, 1.45, 1.75)
-LEAST_LIGHT = 0.5  # gives the dark theme's marks a contrast of 3 to 1
+TEXT_SCALES = (1, 1.2, 1.45, 1.75)
+MIN_DARK_THEME_LIGHTNESS = 0.5  # gives the dark theme's marks a contrast of 3 to 1
 # Role -> light, dark. Mid draws lines, and PlaceholderText is text of second rank.
 _COLORS = {
     Role.Window: ("#eef0f3", "#202226"),
@@ -38,7 +38,7 @@ _COLORS = {
     Role.Link: (ACCENT, "#7db9f5"),
     Role.HighlightedText: ("#ffffff", "#101214"),
 }
-_TEXT = (Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText)
+_TEXT_ROLES = (Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText)
 
 
 def apply_theme(choice: str) -> None:
@@ -50,7 +50,7 @@ def apply_theme(choice: str) -> None:
     palette = QPalette(QColor(_COLORS[Role.Button][dark]), QColor(_COLORS[Role.Window][dark]))
     for role, pair in _COLORS.items():
         palette.setColor(role, QColor(pair[dark]))
-    for role in _TEXT:
+    for role in _TEXT_ROLES:
         palette.setColor(role, QColor("#e6e8eb" if dark else "#1c1f24"))
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7b818b" if dark else "#9aa0a8"))
     QApplication.setPalette(palette)
@@ -69,16 +69,18 @@ def is_dark() -> bool:
     return QApplication.palette().color(Role.Base).lightness() < 128
 
 
-def legible(colors: Array) -> Array:
+def lighten_for_theme(colors: Array) -> Array:
     """(..., 3) uint8. In the dark theme, those that would vanish are mixed with white."""
     if not is_dark():
         return colors
     lightness = ((colors / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722)) ** (1 / 2.2)
-    white = np.maximum(0, (LEAST_LIGHT + 0.15 * lightness - lightness) / (1.001 - lightness))[..., None]
+    white = np.maximum(0, (MIN_DARK_THEME_LIGHTNESS + 0.15 * lightness - lightness) / (1.001 - lightness))[
+        ..., None
+    ]
     return np.asarray(colors + white * (255 - colors) + 0.5).astype(np.uint8)
 
 
-def on_page(picture: Array) -> Array:
+def invert_for_theme(picture: Array) -> Array:
     """(..., 3) uint8 whose white stands for the page. In the dark theme, light and dark change places."""
     if not is_dark():
         return picture
@@ -87,7 +89,7 @@ def on_page(picture: Array) -> Array:
     return np.asarray(base + turned * (225 - base) / 255).astype(np.uint8)
 
 
-def small_print(widget: QWidget, share: float) -> None:
+def scale_font(widget: QWidget, share: float) -> None:
     """Give it text of this share of the usual size, now and when that changes."""
     font = widget.font()
     font.setPointSizeF(QApplication.font().pointSizeF() * share)
@@ -97,22 +99,22 @@ def small_print(widget: QWidget, share: float) -> None:
 
 def chosen_text_size() -> int:
     """An index into TEXT_SIZES."""
-    return min(max(int(str(QSettings().value("text", 0))), 0), len(TEXT_SIZES) - 1)
+    return min(max(int(str(QSettings().value("text", 0))), 0), len(TEXT_SCALES) - 1)
 
 
 def choose_text_size(step: int) -> None:
     QSettings().setValue("text", step)
     font = QFontDatabase.systemFont(QFontDatabase.SystemFont.GeneralFont)
-    font.setPointSizeF(font.pointSizeF() * TEXT_SIZES[chosen_text_size()])
+    font.setPointSizeF(font.pointSizeF() * TEXT_SCALES[chosen_text_size()])
     if font.pointSizeF() != QApplication.font().pointSizeF():
         QApplication.setFont(font)
         for widget in QApplication.allWidgets():
             if share := widget.property("share"):
-                small_print(widget, share)
+                scale_font(widget, share)
 
 
 @cache
-def _drawn(name: str, ink: str, width: int, height: int) -> QPixmap:
+def _render_icon(name: str, ink: str, width: int, height: int) -> QPixmap:
     source = (files("resources") / "icons" / f"{name}.svg").read_bytes()
     pixmap = QPixmap(width, height)
     pixmap.fill(Qt.GlobalColor.transparent)
@@ -137,7 +139,7 @@ class _ThemedIcon(QIconEngine):
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
         ink = QApplication.palette().color(group, Role.Text).name()
-        return _drawn(self._name, ink, size.width(), size.height())
+        return _render_icon(self._name, ink, size.width(), size.height())
 
 
 @cache

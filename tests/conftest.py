@@ -99,7 +99,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_early_painters(monkeypatch):
     """A command in the tests' own process draws there, where matplotlib is imported already."""
-    monkeypatch.setattr("engine.commands.dispatch.PAINTERS", {})
+    monkeypatch.setattr("engine.commands.dispatch.FIGURE_WORKER_COUNTS", {})
 
 
 class _InProcess:
@@ -117,7 +117,7 @@ class _InProcess:
 @pytest.fixture
 def maps_in_process(monkeypatch):
     """For tests that make many maps, for each of which a child would import scikit-learn anew."""
-    monkeypatch.setattr("engine.methods.tsne.Child", _InProcess)
+    monkeypatch.setattr("engine.methods.tsne.ChildProcess", _InProcess)
 
 
 @pytest.fixture
@@ -127,8 +127,8 @@ def network(own_cache, monkeypatch):
     from tests import small_network
 
     small_network.install(monkeypatch)
-    seen, run = [], inference.tokens_of
-    monkeypatch.setattr(inference, "tokens_of", lambda picture: seen.append(picture) or run(picture))
+    seen, run = [], inference.compute_tokens
+    monkeypatch.setattr(inference, "compute_tokens", lambda picture: seen.append(picture) or run(picture))
     return seen
 
 
@@ -141,8 +141,8 @@ def real_network(own_cache, tmp_path_factory, monkeypatch):
     if not (folder := os.environ.get("EIGENLENS_TEST_WEIGHTS")):
         pytest.skip("EIGENLENS_TEST_WEIGHTS does not name a folder with the network's weights")
     monkeypatch.setenv("EIGENLENS_CACHE", str(tmp_path_factory.getbasetemp() / "real-cache"))
-    if not weights.installed():
-        weights.adopt(Path(folder), silent)
+    if not weights.is_installed():
+        weights.install_from_folder(Path(folder), silent)
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from matplotlib.text import Text
 
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
-from engine.core.dataset import Dataset, Grouping, Labels, StandIns
+from engine.core.dataset import Column, Dataset, Labels, SavedThumbnails
 from engine.core.setting_types import Region
-from engine.figures.matplotlib.figure import composed
+from engine.figures.matplotlib.figure import compose_figure
 from engine.figures.options import FigureOptions
-from engine.figures.resolve import for_paper
+from engine.figures.resolve import resolve_drawing
 from engine.pipeline import analyse, cluster, needs_tree, run
 from engine.settings import Settings
 from tests.drawn import leaf, photograph
@@ -26,7 +26,8 @@ def selecting(*samples, current=0, **view):
 def without_originals(analysis):
     """As if it had been opened from a saved file whose images are gone."""
     return replace(
-        analysis, dataset=replace(analysis.dataset, stand_ins=StandIns(None, analysis.dataset.pixels))
+        analysis,
+        dataset=replace(analysis.dataset, saved_thumbnails=SavedThumbnails(None, analysis.dataset.pixels)),
     )
 
 
@@ -40,7 +41,7 @@ def made(shape, names=("a", "b", "c"), columns=(), pixels=None, **settings):
     classes = [names[row % len(names)] for row in range(shape[0])]
     files = tuple(f"{name}/{row}.png" for row, name in enumerate(classes))
     dataset = Dataset(
-        "set", pixels, files, columns=columns, labels=Labels("source", "", Grouping.of(classes))
+        "set", pixels, files, feature_names=columns, labels=Labels("source", "", Column.from_texts(classes))
     )
     analysis = analyse(Settings("set", **settings), dataset=dataset)
     return cluster(analysis) if needs_tree(analysis) else analysis
@@ -57,7 +58,7 @@ def lettering(drawing, size=None, **style):
             drawn.append((self.get_text(), self.get_window_extent(renderer)))
 
     with (
-        composed(for_paper(drawing, options), options) as figure,
+        compose_figure(resolve_drawing(drawing, options), options) as figure,
         pytest.MonkeyPatch.context() as patch,
     ):
         patch.setattr(Text, "draw", spy)

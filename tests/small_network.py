@@ -42,7 +42,7 @@ FILE = save(arrays())
 def expect(monkeypatch):
     """Make its file the one that is expected."""
     monkeypatch.setattr(weights, "SHA256", hashlib.sha256(FILE).hexdigest())
-    monkeypatch.setattr(weights, "BYTES", len(FILE))
+    monkeypatch.setattr(weights, "FILE_BYTES", len(FILE))
 
 
 def install(monkeypatch):

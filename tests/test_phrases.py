@@ -1,6 +1,6 @@
 import pytest
 
-from engine.core.phrases import percent
+from engine.core.phrases import format_percent
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ from engine.core.phrases import percent
     ],
 )
 def test_only_all_is_100_percent_and_only_none_is_0(share, digits, text):
-    assert percent(share, digits) == text
+    assert format_percent(share, digits) == text

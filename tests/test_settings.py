@@ -104,8 +104,8 @@ def assert_same(one, other):
     assert (one.k, one.files(), one.classes.texts()) == (other.k, other.files(), other.classes.texts())
     assert one.clustering.clusters.texts() == other.clustering.clusters.texts()
     for part in (
-        lambda analysis: analysis.pictures.values(slice(None)),
-        lambda analysis: analysis.features,
+        lambda analysis: analysis.images.values(slice(None)),
+        lambda analysis: analysis.scores,
         lambda analysis: thumbnail(analysis, 0),
         lambda analysis: analysis.split.codes if analysis.split else 0,
         lambda analysis: len(analysis.all_columns),
@@ -150,7 +150,7 @@ def test_it_survives_saving(name, before, tmp_path):
 def test_its_text_for_a_command_reads_back_and_nonsense_is_refused(name, before):
     kind, value = SETTINGS[name].kind, getattr(Settings(**{name: CHANGES[name]}), name)
     if SETTINGS[name].help and not isinstance(value, bool):
-        assert kind.read(value[0] if kind.repeated else kind.text(value)) == (
+        assert kind.read(value[0] if kind.repeated else kind.to_text(value)) == (
             value[:1] if kind.repeated else value
         )
     if name != "classes":  # a class can be any value's text

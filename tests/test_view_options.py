@@ -14,9 +14,9 @@ from engine import notebook
 from engine.analysis.option_values import apply_options
 from engine.analysis.options import VIEW_OPTIONS, View
 from engine.analysis.selection import Selection
-from engine.commands.arguments import parse, view_options_of
+from engine.commands.arguments import get_view_options, parse
 from engine.errors import InputError
-from engine.saved.container import Damaged
+from engine.saved.container import DamagedFileError
 from engine.saved.opening import open_source
 from engine.saved.view import SAVED_KEYS, read_view, write_view
 from engine.saved.writing import save
@@ -99,7 +99,7 @@ def test_the_command_line_sets_this_option_and_no_other(name, result):
     declared, words = VIEW_OPTIONS[name], EXAMPLES[name][1]
     assert view_with(name) != View()
     assert bool(words) == bool(declared.help)
-    given = view_options_of(parse(f"{COMMANDS[declared.section]} --out out {words}".split()))
+    given = get_view_options(parse(f"{COMMANDS[declared.section]} --out out {words}".split()))
     assert apply_options(View(), given, result.analysis) == (view_with(name) if words else View())
 
 
@@ -111,7 +111,7 @@ def test_it_is_a_keyword_in_a_notebook_and_nonsense_is_refused(name, result, mon
     def describe(_name, _analysis, view):
         raise DrawnError(view)
 
-    monkeypatch.setattr(notebook, "describe", describe)
+    monkeypatch.setattr(notebook, "make_figure", describe)
     with pytest.raises(DrawnError) as drawn:
         result.figure("scatter", **{name: EXAMPLES[name][0]})
     assert drawn.value.args[0] == view_with(name)
@@ -135,7 +135,7 @@ def test_a_missing_key_gives_the_default_and_a_wrong_value_is_refused(name, resu
     stored, model = json.loads(json.dumps(write_view(view_with(name)))), result.analysis.model
     del stored[SAVED_KEYS[name]]
     assert read_view(stored, 18, model) == View()
-    with pytest.raises(Damaged, match=SAVED_KEYS[name]):
+    with pytest.raises(DamagedFileError, match=SAVED_KEYS[name]):
         read_view(stored | {SAVED_KEYS[name]: -1.5}, 18, model)
 
 

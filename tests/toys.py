@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.core.catalog import FEATURES, METHODS, FeatureKind, Method
-from engine.features.kinds.extractor import Description, Extractor
+from engine.features.kinds.extractor import Extractor, FeatureDescription
 from engine.features.samples import Samples
 from engine.methods.model import Model
 from engine.methods.spectrum import Spectrum
@@ -23,7 +23,9 @@ class ClassMeans(Model):
     def fit(cls, samples, ask, progress):
         values = samples.values(slice(None))
         centred, codes = values - values.mean(axis=0), ask.classes.codes
-        means = np.stack([centred[codes == code].mean(axis=0) for code in np.unique(codes)[:-1][: ask.count]])
+        means = np.stack(
+            [centred[codes == code].mean(axis=0) for code in np.unique(codes)[:-1][: ask.n_components]]
+        )
         energy, total = np.square(centred).sum(axis=1), centred.var(axis=0, ddof=1).sum()
         model = cls(
             method=METHODS[ask.method],
@@ -39,25 +41,25 @@ class ClassMeans(Model):
         return replace(model, left=np.square(values - model.rebuild(model.scores)).sum(axis=1))
 
     @classmethod
-    def restored(cls, stored, **shared):
+    def restore(cls, stored, **shared):
         count, k = len(shared["energy"]), len(shared["spectra"][0])
         shapes = {"scores": (count, k), "means": (k, len(shared["mean"])), "left": (count,)}
         return cls(**shared, **{name: stored.floats(name, *shape) for name, shape in shapes.items()})
 
-    made = property(lambda self: (len(self.means),))
+    n_computed = property(lambda self: (len(self.means),))
     axes = property(lambda self: self.means)
 
-    def arrays(self, k):
+    def arrays_to_save(self, k):
         return {"scores": self.scores, "means": self.means, "left": self.left}
 
     def residuals(self, k):
         return self.left.copy()
 
-    def make(self, samples, k, progress):
+    def compute_components(self, samples, k, progress):
         return self
 
-    def affordable(self, count, budget):
-        return self.made
+    def max_k_within_budget(self, count, budget):
+        return self.n_computed
 
     def truncate(self, features, k):
         return features[:, : k[0]]
@@ -68,7 +70,7 @@ class ClassMeans(Model):
     def rebuild(self, features):
         return features @ self.means[: features.shape[1]] + self.mean
 
-    def storage(self, k):
+    def count_stored_values(self, k):
         return k[0], (k[0] + 1) * len(self.mean)
 
 
@@ -79,7 +81,7 @@ class RowMeans(Extractor):
         return Samples(images.values(slice(None)).reshape(len(images), images.shape[0], -1).mean(axis=2))
 
     def describe(self):
-        return Description("Row means", "profile", "row means", "Each row of pixels was averaged.")
+        return FeatureDescription("Row means", "profile", "row means", "Each row of pixels was averaged.")
 
 
 class LeftHalf(Extractor):
@@ -91,13 +93,15 @@ class LeftHalf(Extractor):
         return replace(images, pixels=images.pixels[:, :, :half].copy(), mask=mask)
 
     def describe(self):
-        return Description("Left half", "left half", "left halves")
+        return FeatureDescription("Left half", "left half", "left halves")
 
 
 def install(monkeypatch):
     for package in ("methods", "features.kinds"):
         monkeypatch.setitem(sys.modules, f"engine.{package}.toys", sys.modules[__name__])
-    row = Method("Class means", "toys.ClassMeans", "Means of the {values}.", needs_classes=True, nested=False)
+    row = Method(
+        "Class means", "toys.ClassMeans", "Means of the {values}.", needs_classes=True, is_nested=False
+    )
     monkeypatch.setitem(METHODS, "means", row)
     monkeypatch.setitem(FEATURES, "profile", FeatureKind("toys.RowMeans"))
     monkeypatch.setitem(FEATURES, "left half", FeatureKind("toys.LeftHalf", gives_images=True))

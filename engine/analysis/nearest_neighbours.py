@@ -6,40 +6,40 @@ import numpy as np
 
 from engine.analysis.options import View
 from engine.analysis.plotting.thumbnails import (
-    counted_sheet,
-    in_rows,
+    arrange_in_rows,
+    first_tiles_sheet,
     sample_tile,
     sample_tiles,
     sheet_drawing,
 )
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
 from engine.figures import drawing as d
 from engine.methods.distances import DISTANCE_NAMES
-from engine.methods.neighbours.exact import from_one, lengths
+from engine.methods.neighbours.exact import difference_norms, distances_from_point
 from engine.pipeline.result import Analysis
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours:
-    of: int
+class SampleNeighbours:
+    query: int
     samples: Array  # (n,) nearest first
     distances: Array  # (n,) between features at k, by the analysis's distance
 
 
-def neighbours(analysis: Analysis, sample: int, count: int = 17) -> Neighbours:
+def find_sample_neighbours(analysis: Analysis, sample: int, count: int = 17) -> SampleNeighbours:
     """The nearest other samples, in one pass over the features."""
-    features = analysis.features
-    distances = from_one(features, features[sample], analysis.settings.distance)
+    features = analysis.scores
+    distances = distances_from_point(features, features[sample], analysis.settings.distance)
     distances[sample] = np.inf
     count = min(count, len(features) - 1)
     near = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
     near = near[np.argsort(distances[near], kind="stable")[:count]]
-    return Neighbours(sample, near, distances[near])
+    return SampleNeighbours(sample, near, distances[near])
 
 
 TOOL = Tool(
-    lambda analysis, view, progress: neighbours(analysis, view.selection.current),
+    lambda analysis, view, progress: find_sample_neighbours(analysis, view.selection.current),
     lambda analysis, view: (
         analysis.model,
         analysis.k,
@@ -51,35 +51,40 @@ TOOL = Tool(
 )
 
 
-def neighbour_tiles(analysis: Analysis, view: View, found: Neighbours) -> d.Tiles:
+def neighbour_tiles(analysis: Analysis, view: View, found: SampleNeighbours) -> d.Tiles:
     """The sample itself comes first."""
-    order, texts = np.r_[found.of, found.samples], ["itself", *(f"{value:.3g}" for value in found.distances)]
+    order, texts = (
+        np.r_[found.query, found.samples],
+        ["itself", *(f"{value:.3g}" for value in found.distances)],
+    )
     return sample_tiles(
-        analysis, view, order, lambda at: [analysis.classes.name_of(order[at]), texts[at]], found
+        analysis, view, order, lambda at: [analysis.classes.text_at(order[at]), texts[at]], found
     )
 
 
-def _measure(analysis: Analysis) -> str:
+def _distance_label(analysis: Analysis) -> str:
     return f"{DISTANCE_NAMES[analysis.settings.distance]} at k = {analysis.k_text}"
 
 
 @TOOL.figure("neighbours", "Nearest neighbours")
-def neighbours_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
+def neighbours_figure(analysis: Analysis, view: View, found: SampleNeighbours) -> d.Drawing:
     tiles = neighbour_tiles(analysis, view, found)
-    note = f"The first {analysis.noun} and its nearest neighbours, each with its {_measure(analysis)}"
-    return sheet_drawing(analysis, counted_sheet(view, tiles, tiles.size), note)
+    note = f"The first {analysis.noun} and its nearest neighbours, each with its {_distance_label(analysis)}"
+    return sheet_drawing(analysis, first_tiles_sheet(view, tiles, tiles.size), note)
 
 
 @TOOL.figure("pair", "Two samples and their distance")
-def pair_figure(analysis: Analysis, view: View, found: Neighbours) -> d.Drawing:
+def pair_figure(analysis: Analysis, view: View, found: SampleNeighbours) -> d.Drawing:
     """Shows the pair that was clicked, or else the current sample and its nearest neighbour."""
-    one, other = view.pair or (found.of, int(found.samples[0]))
-    distance = lengths(analysis.features[[one]] - analysis.features[other], analysis.settings.distance)[0]
-    tiles = [sample_tile(analysis, view, sample, analysis.classes.name_of(sample)) for sample in (one, other)]
-    text = f"The {_measure(analysis)}: {distance:.5g}"
-    return sheet_drawing(analysis, in_rows([tiles]), text, brief=text)
+    one, other = view.pair or (found.query, int(found.samples[0]))
+    distance = difference_norms(analysis.scores[[one]] - analysis.scores[other], analysis.settings.distance)[
+        0
+    ]
+    tiles = [sample_tile(analysis, view, sample, analysis.classes.text_at(sample)) for sample in (one, other)]
+    text = f"The {_distance_label(analysis)}: {distance:.5g}"
+    return sheet_drawing(analysis, arrange_in_rows([tiles]), text, brief=text)
 
 
 @TOOL.table("neighbours", "file,class,distance")
-def neighbours_table(analysis: Analysis, view: View, found: Neighbours) -> Columns:
+def neighbours_table(analysis: Analysis, view: View, found: SampleNeighbours) -> TableColumns:
     return analysis.files(found.samples), analysis.classes.take(found.samples).texts(), found.distances

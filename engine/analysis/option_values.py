@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from engine.analysis.data.ordering import number_column
+from engine.analysis.data.ordering import find_number_column
 from engine.analysis.options import VIEW_OPTIONS, Reference, View
-from engine.analysis.plotting.coloring import color_choice
+from engine.analysis.plotting.coloring import parse_color_choice
 from engine.analysis.selection import Selection
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import sample_names
-from engine.sources.metadata.rules import column_titled
+from engine.pipeline.subset import resolve_sample_names
+from engine.sources.metadata.rules import require_column_title
 
 
 def apply_options(view: View, given: Mapping[str, Any], analysis: Analysis) -> View:
@@ -27,18 +27,18 @@ def look_up(reference: Reference, typed: Any, analysis: Analysis) -> str | Selec
     """Find the column or the samples that the user typed, and return them in the form that View holds."""
     match reference:
         case "coloring":
-            return color_choice(analysis, typed)
+            return parse_color_choice(analysis, typed)
         case "column":
-            return column_titled(analysis.dataset, typed, analysis.all_columns)
+            return require_column_title(analysis.dataset, typed, analysis.all_columns)
         case "number column":
-            return number_column(analysis, typed)
+            return find_number_column(analysis, typed)
         case "samples":
             return _select_files(analysis, typed)
 
 
 def _select_files(analysis: Analysis, typed: Sequence[str]) -> Selection:
     samples = {file: sample for sample, file in enumerate(analysis.files())}
-    files = sample_names(analysis.dataset, typed)
+    files = resolve_sample_names(analysis.dataset, typed)
     if unknown := [file for file in files if file not in samples]:
         raise InputError(f'"{unknown[0]}" is not analysed. Name it as the file column of scores.csv does.')
     selected = tuple(samples[file] for file in dict.fromkeys(files))

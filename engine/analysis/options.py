@@ -14,8 +14,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from engine.core.setting_types import COUNT, FILES, SHARE, SWITCH, Kind, count, one_of
-from engine.core.view_option_types import GRID_ORDER, INDEX, INDEX_PAIR, RANGE, SIMILARITY, text_of
+from engine.core.setting_types import COUNT, FILES, SHARE, SWITCH, ValueType, one_of, read_count
+from engine.core.view_option_types import GRID_ORDER, INDEX, INDEX_PAIR, RANGE, SIMILARITY, make_text_type
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,26 +25,26 @@ if TYPE_CHECKING:
     from engine.figures.options import FigureOptions
 
 # The part of the command line that has an option. The first two belong to `analyze`.
-Section = Literal["figures", "tests", "evaluate", "project"]
+OptionSection = Literal["figures", "tests", "evaluate", "project"]
 # What the user names with an option's value. `option_values.look_up` finds it in the analysis.
 Reference = Literal["coloring", "column", "number column", "samples"]
-COLUMN = text_of("COLUMN")
+COLUMN_NAME_TYPE = make_text_type("COLUMN")
 
 
 @dataclass(frozen=True)
 class ViewOption:
     default: Any  # or a function that returns the default
-    kind: Kind
+    kind: ValueType
     help: str = ""  # empty if the command line has no such option
     flag: str = ""  # on the command line, if it is not the option's name with hyphens
-    section: Section = "figures"
+    section: OptionSection = "figures"
     parse: Callable[[str], Any] | None = None  # reads the command line's text, if `kind.read` does not
     refers_to: Reference | None = None
     saved: bool | str = True  # whether a saved file has the option; a text is its key, in place of its name
     fallback: str = ""  # replaces a saved choice that this release does not know
 
 
-def option(default: Any, kind: Kind, help: str = "", **details: Any) -> Any:
+def option(default: Any, kind: ValueType, help: str = "", **details: Any) -> Any:
     """Declare a field of View as a view option. The details are further fields of ViewOption."""
     metadata = {"option": ViewOption(default, kind, help, **details)}
     if callable(default):
@@ -71,11 +71,11 @@ class View:
         0,
         INDEX,
         "that of the histogram, and around which time courses are shown (default: 1)",
-        parse=lambda text: count(text) - 1,
+        parse=lambda text: read_count(text) - 1,
     )
     # The value is "class", "cluster", or "extra:NAME" for a column.
     color_by: str = option(
-        "class", text_of("class|cluster|COLUMN"), "COLUMN is as in samples.csv", refers_to="coloring"
+        "class", make_text_type("class|cluster|COLUMN"), "COLUMN is as in samples.csv", refers_to="coloring"
     )
     selection: Selection = option(
         _empty_selection,
@@ -88,9 +88,14 @@ class View:
     thumbnails: bool = option(False, SWITCH, "draw pictures in the scatter", saved="scatter_thumbnails")
     ellipses: bool = option(False, SWITCH, "draw each class's mean and its 95% confidence ellipse")
     against: str = option(
-        "", COLUMN, "the numbers that order time courses and paths (default: time)", refers_to="number column"
+        "",
+        COLUMN_NAME_TYPE,
+        "the numbers that order time courses and paths (default: time)",
+        refers_to="number column",
     )
-    overlay: str = option("", COLUMN, "draw these numbers behind the time courses", refers_to="number column")
+    overlay: str = option(
+        "", COLUMN_NAME_TYPE, "draw these numbers behind the time courses", refers_to="number column"
+    )
     paths: bool = option(False, SWITCH, "join each class's samples in the scatter")
     # A unit is as long on both axes of the scatter.
     equal: bool = option(True, SWITCH, "in the scatter (default: equal)", flag="--equal-scales")
@@ -104,8 +109,8 @@ class View:
     map: bool = option(False, SWITCH)  # the scatter shows the t-SNE map in place of two components
     tree_range: Range | None = option(None, RANGE)  # the dendrogram's leaves, when zoomed
     scree_range: Range | None = option(None, RANGE)  # the scree plot's components, when zoomed
-    grid_class: str = option("", text_of("CLASS"))  # empty for all classes
-    grid_where: str = option("", text_of("COLUMN=VALUE"))  # as in the setting `where`
+    grid_class: str = option("", make_text_type("CLASS"))  # empty for all classes
+    grid_where: str = option("", make_text_type("COLUMN=VALUE"))  # as in the setting `where`
     grid_sort: str = option("mixed", GRID_ORDER, fallback="name")
     # The colour map of the eigenimages. Only colour images can use "color".
     color_map: str = option("auto", one_of(("auto", "puor", "gray", "color")), fallback="auto")
@@ -113,7 +118,7 @@ class View:
 
     within: str = option(
         "",
-        COLUMN,
+        COLUMN_NAME_TYPE,
         "for the tests: shuffle only within each value of this column",
         section="tests",
         refers_to="column",
@@ -133,7 +138,7 @@ class View:
         saved=False,
     )
     hold_out: str = option(
-        "", COLUMN, "test each value of this column in turn", section="evaluate", saved=False
+        "", COLUMN_NAME_TYPE, "test each value of this column in turn", section="evaluate", saved=False
     )
     false_alarms: float = option(
         0.05,
@@ -159,7 +164,7 @@ class View:
     errors: bool = True
     unmarked: Selection | None = None  # the selection, if it is to choose samples but not be marked
 
-    def styled(self, options: FigureOptions | None) -> View:
+    def with_figure_options(self, options: FigureOptions | None) -> View:
         if options is None:
             return self
         view = replace(self, tiles=options.tiles, ks=options.ks, errors=options.errors)
@@ -167,7 +172,7 @@ class View:
         return view if options.marks else replace(view, selection=none, unmarked=self.selection)
 
     @property
-    def chosen(self) -> Array:
+    def figure_samples(self) -> Array:
         """The samples that a figure is to show."""
         return (self.unmarked or self.selection).samples
 

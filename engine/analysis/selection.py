@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.core.cache import same
+from engine.core.cache import are_equal
 from engine.core.dataset import Array
 
 
-def marked(places: Array) -> Array:
+def indices_to_mask(places: Array) -> Array:
     """Bool, up to the last of these places."""
     mask = np.zeros(places.max(initial=-1) + 1, bool)
     mask[places] = True
@@ -23,11 +23,11 @@ class Selection:
     current: int  # the sample that is reconstructed, selected or not
 
     @classmethod
-    def of(cls, samples: Array | Sequence[int], current: int = 0) -> "Selection":
+    def of(cls, samples: Array | Sequence[int], current: int = 0) -> Selection:
         return cls(np.asarray(samples, np.intp), current)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Selection) and same(
+        return isinstance(other, Selection) and are_equal(
             (self.samples, self.current), (other.samples, other.current)
         )
 
@@ -36,4 +36,4 @@ class Selection:
 
     @cached_property
     def _mask(self) -> Array:
-        return marked(self.samples)
+        return indices_to_mask(self.samples)

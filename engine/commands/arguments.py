@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from engine.analysis.options import VIEW_OPTIONS, Section
+from engine.analysis.options import VIEW_OPTIONS, OptionSection
 from engine.core import setting_types
-from engine.core.catalog import EXTRAS, WRITTEN
-from engine.core.paths import user_path
+from engine.core.catalog import OPTIONAL_OUTPUTS, WRITABLE_SAMPLES
+from engine.core.paths import expand_user_path
 from engine.errors import InputError
 from engine.figures.options import FORMATS, PRESETS, SWITCHES
 from engine.settings import SAVED_SUFFIX, SETTINGS, STAGES, option_for
 from engine.version import __version__
 
-SOURCE = "a folder or ZIP of images, a stack, video, array or table, a saved .eigenlens file or example:NAME"
+SOURCE_HELP = (
+    "a folder or ZIP of images, a stack, video, array or table, a saved .eigenlens file or example:NAME"
+)
 COMMANDS = {
     "analyze": "Analyse a source, and write its tables, model and figures to a folder.",
     "evaluate": "Measure how well the nearest neighbour in component space recognises the classes.",
@@ -22,7 +24,7 @@ COMMANDS = {
     "network": "Show, download or install the network's weights, or clear its cache.",
 }
 # In the help, by the first stage of each.
-GROUPS = {
+HELP_GROUPS = {
     "read": "reading",
     "find": "finding objects",
     "label": "classes and columns",
@@ -49,14 +51,14 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def command_of(words: Sequence[str]) -> str:
+def get_command(words: Sequence[str]) -> str:
     """The command that the words name; empty if they open the window."""
     return words[0] if words and words[0] in COMMANDS else ""
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     """A setting that is not given is None."""
-    command = command_of(words)
+    command = get_command(words)
     others = "".join(f"\n       eigenlens {usage}" for name, usage in USAGES.items() if name and not command)
     parser = _Parser(
         f"eigenlens {command}".strip(),
@@ -67,7 +69,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"EigenLens {__version__}")
     if command:
         text = "take the network's weights from this folder, in place of the download"
-        parser.add_argument("--weights", type=_path, metavar="DIR", help=text)
+        parser.add_argument("--weights", type=_parse_path, metavar="DIR", help=text)
     if command == "network":
         parser.add_argument("--download", action="store_true", help="download the weights (88 MB)")
         parser.add_argument("--clear-cache", action="store_true", help="forget the vectors of all images")
@@ -75,10 +77,10 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         parser.add_argument("source", metavar="FILE.eigenlens", help="the saved analysis")
         parser.add_argument("new", metavar="NEW", help="an image, a folder of them, a stack or a table")
     else:
-        parser.add_argument("source", metavar="SOURCE", nargs=None if command else "?", help=SOURCE)
-        _settings(parser)
+        parser.add_argument("source", metavar="SOURCE", nargs=None if command else "?", help=SOURCE_HELP)
+        _add_settings(parser)
     if command not in ("", "network"):
-        _outputs(parser, command)
+        _add_output_options(parser, command)
     arguments, unknown = parser.parse_known_args(words[1:] if command else words)
     if unknown:
         hint = "" if command else f" (the commands are {', '.join(COMMANDS)})"
@@ -86,7 +88,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
+def get_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     """The fields of Settings that the command line gives."""
     options = (name for name, declared in SETTINGS.items() if declared.help)
     given = {name: value for name in options if (value := getattr(arguments, name)) is not None}
@@ -99,7 +101,7 @@ def overrides_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
 
 
-def view_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
+def get_view_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the fields of View that the command line gives. An empty text counts as not given."""
     values = {
         name: getattr(arguments, name, None) for name, declared in VIEW_OPTIONS.items() if declared.help
@@ -107,7 +109,7 @@ def view_options_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, "")}
 
 
-def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
+def _as_argument_type(read: Callable[[str], Any]) -> Callable[[str], Any]:
     """Turn a reader's InputError into argparse's own error, the only kind whose message it shows."""
 
     def typed(text: str) -> Any:
@@ -119,25 +121,25 @@ def _typed(read: Callable[[str], Any]) -> Callable[[str], Any]:
     return typed
 
 
-@_typed
-def _path(text: str) -> Path:
+@_as_argument_type
+def _parse_path(text: str) -> Path:
     if not text:  # an unset shell variable would mean the current folder
-        raise setting_types.wrong(text, "a path")
-    return user_path(text)
+        raise setting_types.make_value_error(text, "a path")
+    return expand_user_path(text)
 
 
-@_typed
-def _saved_file(text: str) -> Path:
+@_as_argument_type
+def _parse_saved_path(text: str) -> Path:
     if not text.lower().endswith(SAVED_SUFFIX):
-        raise setting_types.wrong(text, f"a name that ends in {SAVED_SUFFIX}")
-    return user_path(text)
+        raise setting_types.make_value_error(text, f"a name that ends in {SAVED_SUFFIX}")
+    return expand_user_path(text)
 
 
-def _settings(parser: argparse.ArgumentParser) -> None:
-    groups = {stage: parser.add_argument_group(title) for stage, title in GROUPS.items()}
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    groups = {stage: parser.add_argument_group(title) for stage, title in HELP_GROUPS.items()}
     for name, declared in SETTINGS.items():
         kind, default = declared.kind, f" (default: {declared.default})" * bool(declared.default)
-        how: dict[str, Any] = {"type": _typed(kind.read), "metavar": kind.metavar}
+        how: dict[str, Any] = {"type": _as_argument_type(kind.read), "metavar": kind.metavar}
         if kind is setting_types.SWITCH:
             how = {"action": "store_true", "default": None}
         elif kind.repeated:
@@ -149,10 +151,10 @@ def _settings(parser: argparse.ArgumentParser) -> None:
             group.add_argument(option_for(name), help=declared.help + default, **how)
     add = groups["subset"].add_argument
     add("--assign", action="append", nargs=2, metavar=("FILE", "CLASS"), help="set a class (repeatable)")
-    add("--edits", type=_path, metavar="FILE.json", help="many of the last three, as a report has them")
+    add("--edits", type=_parse_path, metavar="FILE.json", help="many of the last three, as a report has them")
 
 
-def _add_view_options(add: Callable[..., object], section: Section) -> None:
+def _add_view_options(add: Callable[..., object], section: OptionSection) -> None:
     """Add the view options of one section with `add`, a group's `add_argument`."""
     for name, declared in VIEW_OPTIONS.items():
         if not declared.help or declared.section != section:
@@ -166,17 +168,21 @@ def _add_view_options(add: Callable[..., object], section: Section) -> None:
             how = {"choices": kind.choices}
         else:
             action = "extend" if kind.repeated else "store"
-            how = {"action": action, "type": _typed(declared.parse or kind.read), "metavar": kind.metavar}
+            how = {
+                "action": action,
+                "type": _as_argument_type(declared.parse or kind.read),
+                "metavar": kind.metavar,
+            }
         text = declared.help.replace("%", "%%")  # argparse uses the help as a format string
         add(declared.flag or option_for(name), dest=name, default=None, help=text, **how)
 
 
-def _figures(parser: argparse.ArgumentParser) -> None:
+def _add_figure_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the figures' files").add_argument
     add("--figures", choices=(*FORMATS, "none"), default="png", help="(default: png)")
     add(
         "--dpi",
-        type=_typed(setting_types.count),
+        type=_as_argument_type(setting_types.read_count),
         default=300,
         metavar="N",
         help="of PNG figures (default: 300)",
@@ -184,7 +190,7 @@ def _figures(parser: argparse.ArgumentParser) -> None:
     add("--preset", choices=PRESETS, help="the size and the text of a journal's column, a page or a slide")
     add(
         "--figure-size",
-        type=_typed(setting_types.inches),
+        type=_as_argument_type(setting_types.read_inches),
         metavar="WxH",
         help="in inches (default: each figure's own)",
     )
@@ -199,13 +205,13 @@ def _figures(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--tiles",
-        type=_typed(setting_types.count),
+        type=_as_argument_type(setting_types.read_count),
         metavar="N",
         help="how many images, components or terms to show",
     )
     add(
         "--k-list",
-        type=_typed(setting_types.k_list),
+        type=_as_argument_type(setting_types.read_k_list),
         default=(),
         metavar="1,3,all",
         help="rebuild images at each of these k",
@@ -214,16 +220,18 @@ def _figures(parser: argparse.ArgumentParser) -> None:
         add(f"--no-{name}", dest=f"with_{name}", action="store_false", help=f"leave out {what}")
 
 
-def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
-    parser.add_argument("--images", type=_path, metavar="PATH", help="where a saved analysis's source is now")
+def _add_output_options(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument(
+        "--images", type=_parse_path, metavar="PATH", help="where a saved analysis's source is now"
+    )
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=_path, required=True, metavar="DIR", help="the folder to write to")
+    add("--out", type=_parse_path, required=True, metavar="DIR", help="the folder to write to")
     add(
         "--force",
         action="store_true",
         help="write into a folder that is not empty, in place of an earlier run",
     )
-    _figures(parser)
+    _add_figure_options(parser)
     if command == "evaluate":
         held_out = parser.add_argument_group("what is held out").add_mutually_exclusive_group()
         _add_view_options(held_out.add_argument, "evaluate")
@@ -231,12 +239,18 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
         _add_view_options(add, "project")
     if command != "analyze":
         return
-    for name, extra in EXTRAS.items():
+    for name, extra in OPTIONAL_OUTPUTS.items():
         add(f"--{name}", action="store_true", help=f"add {extra.help}")
-    add("--write", action="append", choices=WRITTEN, default=[], help="write these images too (repeatable)")
+    add(
+        "--write",
+        action="append",
+        choices=WRITABLE_SAMPLES,
+        default=[],
+        help="write these images too (repeatable)",
+    )
     _add_view_options(add, "tests")
     add("--report", action="store_true", help="write a self-contained report.html")
-    add("--save", type=_saved_file, metavar="FILE.eigenlens", help="save the analysis")
+    add("--save", type=_parse_saved_path, metavar="FILE.eigenlens", help="save the analysis")
     add("--refit", action="store_true", help="fit a saved analysis again, to its source as it is now")
 
     add = parser.add_argument_group("what the figures show").add_argument
@@ -248,7 +262,7 @@ def _outputs(parser: argparse.ArgumentParser, command: str) -> None:
     )
     add(
         "--axes",
-        type=_typed(setting_types.axes),
+        type=_as_argument_type(setting_types.read_axis_pair),
         metavar="X,Y",
         help="the scatter's components (default: 1,2)",
     )

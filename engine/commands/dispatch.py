@@ -4,46 +4,50 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
-from engine.commands.arguments import UsageError, command_of, overrides_of, parse
-from engine.commands.terminal import say
+from engine.commands.arguments import UsageError, get_command, get_overrides, parse
+from engine.commands.terminal import print_message
 from engine.core.catalog import METHODS
-from engine.core.parallel import spare_the_cores
+from engine.core.parallel import set_openblas_timeout
 from engine.errors import InputError
-from engine.figures.workers import MOST_PAINTERS, started_early
-from engine.settings import Settings, is_saved, overridden
+from engine.figures.workers import MAX_PAINTERS, start_painters_early
+from engine.settings import Settings, apply_overrides, is_saved_analysis
 
-Window = Callable[[str | None, dict[str, Any]], int]
-PAINTERS = {"analyze": MOST_PAINTERS, "evaluate": 1}
+OpenWindow = Callable[[str | None, dict[str, Any]], int]
+FIGURE_WORKER_COUNTS = {"analyze": MAX_PAINTERS, "evaluate": 1}
 
 
-def dispatch(words: Sequence[str], window: Window) -> int:
+def dispatch(words: Sequence[str], window: OpenWindow) -> int:
     """The exit status: 0, 1 for input that cannot be used, 2 for wrong usage, or 130 after Ctrl+C."""
-    spare_the_cores()
-    command = command_of(words)
+    set_openblas_timeout()
+    command = get_command(words)
     try:
         return _run(command, words, window)
     except UsageError as error:
-        say(f"eigenlens: {error}\nSee: eigenlens {command}{' ' if command else ''}--help")
+        print_message(f"eigenlens: {error}\nSee: eigenlens {command}{' ' if command else ''}--help")
         return 2
     except InputError as error:
-        say(f"eigenlens: {error}")
+        print_message(f"eigenlens: {error}")
         return 1
     except MemoryError:
-        say("eigenlens: Memory ran out. Choose a smaller working size (--size) or fewer samples (--limit).")
+        print_message(
+            "eigenlens: Memory ran out. Choose a smaller working size (--size) or fewer samples (--limit)."
+        )
         return 1
     except KeyboardInterrupt:
-        say("eigenlens: Interrupted.")
+        print_message("eigenlens: Interrupted.")
         return 130
 
 
-def _run(command: str, words: Sequence[str], window: Window) -> int:
+def _run(command: str, words: Sequence[str], window: OpenWindow) -> int:
     arguments = parse(words)
-    overrides = {} if command in ("project", "network") else overrides_of(arguments)
+    overrides = {} if command in ("project", "network") else get_overrides(arguments)
     # A saved analysis brings a method of its own, and the most permissive one stands for it here.
-    widest = max(METHODS, key=lambda name: (METHODS[name].matrices, len(METHODS[name].nouns)))
+    widest = max(METHODS, key=lambda name: (METHODS[name].has_matrix_scores, len(METHODS[name].nouns)))
     try:
-        overridden(
-            Settings(method=widest) if is_saved(getattr(arguments, "source", None) or "") else Settings(),
+        apply_overrides(
+            Settings(method=widest)
+            if is_saved_analysis(getattr(arguments, "source", None) or "")
+            else Settings(),
             overrides,
         ).check()
     except InputError as error:
@@ -51,7 +55,9 @@ def _run(command: str, words: Sequence[str], window: Window) -> int:
     if command and (arguments.weights or "features" in overrides):
         import_module("engine.commands.network").provide(arguments, overrides)
     if command:
-        with started_early(PAINTERS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")):
+        with start_painters_early(
+            FIGURE_WORKER_COUNTS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")
+        ):
             import_module(f"engine.commands.{command}").run(arguments, overrides)
         return 0
     return window(arguments.source, overrides)

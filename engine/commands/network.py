@@ -4,31 +4,31 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from engine.commands.terminal import Bar, say
+from engine.commands.terminal import TerminalProgress, print_message
 from engine.core.catalog import FEATURES
 from engine.core.files import cache_folder
-from engine.core.paths import user_path
+from engine.core.paths import expand_user_path
 from engine.features.network import cache, weights
-from engine.sources.examples import PREFIX
+from engine.sources.examples import EXAMPLE_PREFIX
 
 
 def provide(arguments: Namespace, overrides: dict[str, Any]) -> None:
     """Typing `--features network` asks for the download. Opening a saved analysis that used it does not."""
-    with Bar() as bar:
+    with TerminalProgress() as bar:
         if arguments.weights:
-            weights.adopt(arguments.weights, bar)
+            weights.install_from_folder(arguments.weights, bar)
         elif FEATURES[overrides.get("features", "pixels")].needs_weights and (
-            arguments.source.startswith(PREFIX) or user_path(arguments.source).exists()
+            arguments.source.startswith(EXAMPLE_PREFIX) or expand_user_path(arguments.source).exists()
         ):
-            weights.fetch_unless_installed(say, bar)
+            weights.fetch_unless_installed(print_message, bar)
 
 
 def run(arguments: Namespace, _overrides: dict[str, Any]) -> None:
     if arguments.clear_cache:
         cache.clear()
     if arguments.download:
-        with Bar() as bar:
-            weights.fetch_unless_installed(say, bar)
-    state = "installed" if weights.installed() else "not installed; add --download or --weights DIR"
-    say(f"Network: {weights.MODEL} ({weights.SIZE}), {state}", sys.stdout)
-    say(f"Cached vectors: {cache.size_text()}\nFolder: {cache_folder()}", sys.stdout)
+        with TerminalProgress() as bar:
+            weights.fetch_unless_installed(print_message, bar)
+    state = "installed" if weights.is_installed() else "not installed; add --download or --weights DIR"
+    print_message(f"Network: {weights.MODEL_NAME} ({weights.SIZE_TEXT}), {state}", sys.stdout)
+    print_message(f"Cached vectors: {cache.describe_size()}\nFolder: {cache_folder()}", sys.stdout)

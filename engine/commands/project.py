@@ -8,41 +8,43 @@ from typing import Any
 from engine.analysis.new_samples import TOOL, flags_text
 from engine.analysis.option_values import apply_options
 from engine.analysis.selection import Selection
-from engine.commands.arguments import view_options_of
-from engine.commands.start import check_folder, figure_options, tell
-from engine.commands.terminal import Bar, say
-from engine.core.phrases import counted
+from engine.commands.arguments import get_view_options
+from engine.commands.common import check_folder, get_figure_options, print_notes
+from engine.commands.terminal import TerminalProgress, print_message
+from engine.core.phrases import format_count
 from engine.errors import InputError
 from engine.export.bundle import Outputs, write_outputs
-from engine.export.protect_source import files_of
+from engine.export.protect_source import dataset_paths
 from engine.saved.opening import open_source
-from engine.settings import is_saved
+from engine.settings import is_saved_analysis
 
 
 def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
-    options = figure_options(arguments)
+    options = get_figure_options(arguments)
     check_folder(arguments.out, arguments.force)
-    if not is_saved(arguments.source):
+    if not is_saved_analysis(arguments.source):
         raise InputError(
             f"{arguments.source} is no saved analysis. Make one with: "
             "eigenlens analyze SOURCE --out DIR --save FILE.eigenlens"
         )
-    with Bar() as bar:
+    with TerminalProgress() as bar:
         opened = open_source(arguments.source, overrides, bar, images=arguments.images)
         assert opened.view
         view = replace(opened.view, scatter_range=None, selection=Selection.of([]), new_source=arguments.new)
-        view = apply_options(view, view_options_of(arguments), opened.analysis)
+        view = apply_options(view, get_view_options(arguments), opened.analysis)
         analysis, projected = opened.analysis, TOOL.compute(opened.analysis, view, bar)
         new = projected.dataset
         bar.clear()
-        tell([*opened.notes, *new.notes], list(new.skipped))
-        outputs = Outputs().add(TOOL, analysis, view.styled(options), projected, None if options else ())
+        print_notes([*opened.notes, *new.notes], list(new.skipped))
+        outputs = Outputs().add(
+            TOOL, analysis, view.with_figure_options(options), projected, None if options else ()
+        )
         notes: list[str] = []
         paths = write_outputs(
-            analysis, arguments.out, outputs, options, bar, inputs=files_of(new), noted=notes.append
+            analysis, arguments.out, outputs, options, bar, inputs=dataset_paths(new), noted=notes.append
         )
-    tell(notes, [])
-    flagged = f"{projected.unusual.sum():,} unusual" if projected.verdicts.judged else "not judged"
-    say(f"{new.name}: {analysis.counted(len(projected))}, {flagged}", sys.stdout)
-    say(flags_text(projected), sys.stdout)
-    say(f"Wrote {counted(len(paths), 'file')} to {arguments.out}", sys.stdout)
+    print_notes(notes, [])
+    flagged = f"{projected.unusual.sum():,} unusual" if projected.novelty.can_judge else "not judged"
+    print_message(f"{new.name}: {analysis.format_count(len(projected))}, {flagged}", sys.stdout)
+    print_message(flags_text(projected), sys.stdout)
+    print_message(f"Wrote {format_count(len(paths), 'file')} to {arguments.out}", sys.stdout)

@@ -8,22 +8,22 @@ import threading
 import time
 from typing import Any, Self, TextIO
 
-DELAY = 0.3  # seconds; quick work shows no bar
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+BAR_DELAY_SECONDS = 0.3  # seconds; quick work shows no bar
+_CONTROL_CHARACTER = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str, stream: TextIO | None = None) -> None:
+def print_message(text: str, stream: TextIO | None = None) -> None:
     """On standard error unless told. A file's name can neither steer the terminal nor fail to be encoded."""
     stream = stream or sys.stderr
     encoding = stream.encoding or "utf-8"
-    plain = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    plain = _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
     try:
         print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
     except BrokenPipeError:  # as under `head`; Python would complain again when it ends
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-class Bar:
+class TerminalProgress:
     """A progress callback, which clears its line when its `with` block ends.
 
     Within that block, Ctrl+C takes effect at the next report of progress. At an arbitrary point it could
@@ -31,7 +31,7 @@ class Bar:
     """
 
     def __init__(self) -> None:
-        self._from = time.monotonic() + DELAY if sys.stderr.isatty() else float("inf")
+        self._from = time.monotonic() + BAR_DELAY_SECONDS if sys.stderr.isatty() else float("inf")
         self._bar: Any = None
         self._stage = ""
         self._interrupted = False

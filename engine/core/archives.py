@@ -5,12 +5,12 @@ import zipfile
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, iter_blocks
 
 BLOCK_BYTES = 1 << 20
 
 
-def member(name: str, deflate: bool) -> zipfile.ZipInfo:
+def make_zip_member(name: str, deflate: bool) -> zipfile.ZipInfo:
     """An archive member without a date, so that the same content gives the same file."""
     info = zipfile.ZipInfo(name)
     info.compress_type = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
@@ -23,7 +23,7 @@ def write_array(
 ) -> None:
     dtype = array.dtype.newbyteorder("<")
     header = {"descr": dtype.str, "fortran_order": False, "shape": array.shape}
-    with archive.open(member(f"{name}.npy", deflate), "w", force_zip64=True) as file:
+    with archive.open(make_zip_member(f"{name}.npy", deflate), "w", force_zip64=True) as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for part in blocks(len(array), BLOCK_BYTES // max(1, array[:1].nbytes), stage, progress):
+        for part in iter_blocks(len(array), BLOCK_BYTES // max(1, array[:1].nbytes), stage, progress):
             file.write(array[part].astype(dtype, copy=False).tobytes())

@@ -8,31 +8,33 @@ class Method:
     """Code outside `engine.methods` asks these what a method can do, never which one it is."""
 
     title: str
-    model: str  # its Model class in engine.methods
-    sentence: str  # for the report's methods paragraph
+    model_path: str  # its Model class in engine.methods
+    report_sentence: str  # for the report's methods paragraph
     nouns: tuple[str, ...] = ("components",)  # one for each side of k
     prefixes: tuple[str, ...] = ("PC",)  # likewise, before the number of one
     # A sample's features are a matrix, not a vector of scores. The method then needs pictures, offers the
     # columns distance, and its scatter shows principal coordinates.
-    matrices: bool = False
+    has_matrix_scores: bool = False
     needs_classes: bool = False  # and so is fitted again when they change
-    nested: bool = True  # the first components do not depend on how many there are
+    is_nested: bool = True  # the first components do not depend on how many there are
     has_noise_floor: bool = False  # its eigenvalues are those of the features' covariance
-    compared: bool = False  # always run by the comparison and by recognition; the model must be Orthonormal
+    is_always_compared: bool = (
+        False  # always run by the comparison and by recognition; the model must be Orthonormal
+    )
     scales_vectors: bool = False  # it gives each value of a table's row, or of any vector, unit variance
-    note: str = ""  # what its shares of the variance are, if they are no eigenvalues
-    own_k: str = ""  # how k is chosen when it is not given, if not by the threshold alone
+    variance_note: str = ""  # what its shares of the variance are, if they are no eigenvalues
+    default_k_rule: str = ""  # how k is chosen when it is not given, if not by the threshold alone
 
     @property
     def axis_name(self) -> str:
-        return "Axis" if self.matrices else "Component"
+        return "Axis" if self.has_matrix_scores else "Component"
 
     @property
     def axes_name(self) -> str:
         return self.nouns[-1].split()[-1]
 
 
-_STANDING_OUT = "a number between 2 and 20 that was chosen from the eigenvalues of a PCA"
+_K_FROM_EIGENVALUES = "a number between 2 and 20 that was chosen from the eigenvalues of a PCA"
 
 METHODS = {
     "pca": Method(
@@ -40,7 +42,7 @@ METHODS = {
         "pca.Pca",
         "Principal component analysis (PCA) was applied to the {values}, with variances divided by N − 1.",
         has_noise_floor=True,
-        compared=True,
+        is_always_compared=True,
     ),
     "2dpca": Method(
         "2DPCA",
@@ -49,8 +51,8 @@ METHODS = {
         "eigenvectors of their width-by-width image covariance matrix.",
         ("axes",),
         ("Axis ",),
-        matrices=True,
-        compared=True,
+        has_matrix_scores=True,
+        is_always_compared=True,
     ),
     "2d2pca": Method(
         "(2D)²PCA",
@@ -60,8 +62,8 @@ METHODS = {
         "covariance matrices.",
         ("row axes", "column axes"),
         ("Row ", "Column "),
-        matrices=True,
-        compared=True,
+        has_matrix_scores=True,
+        is_always_compared=True,
     ),
     "fisher": Method(
         "Fisherfaces",
@@ -71,9 +73,9 @@ METHODS = {
         prefixes=("LD",),
         needs_classes=True,
         scales_vectors=True,
-        note="The axes are in the order in which they separate the classes. A share is what one adds to the "
+        variance_note="The axes are in the order in which they separate the classes. A share is what one adds to the "
         "reconstructions",
-        own_k="all that the classes have",
+        default_k_rule="all that the classes have",
     ),
     "nmf": Method(
         "NMF",
@@ -81,9 +83,9 @@ METHODS = {
         "Non-negative matrix factorisation (NMF; scikit-learn's coordinate descent from NNDSVDa) was applied "
         "to the {values}, denoised by PCA and less each one's lowest level.",
         prefixes=("NMF",),
-        nested=False,
-        note="Each share is what a component adds to those before it. Another k gives other components",
-        own_k=_STANDING_OUT,
+        is_nested=False,
+        variance_note="Each share is what a component adds to those before it. Another k gives other components",
+        default_k_rule=_K_FROM_EIGENVALUES,
     ),
     "ica": Method(
         "ICA",
@@ -92,9 +94,9 @@ METHODS = {
         "components of the {values}, with the log cosh or the skewness contrast, "
         "whichever gave the lower entropy.",
         prefixes=("IC",),
-        nested=False,
-        note="The components are in the order of their shares. Another k gives other components",
-        own_k=_STANDING_OUT,
+        is_nested=False,
+        variance_note="The components are in the order of their shares. Another k gives other components",
+        default_k_rule=_K_FROM_EIGENVALUES,
     ),
 }
 
@@ -113,69 +115,71 @@ class FeatureKind:
 
 
 FEATURES = {
-    "pixels": FeatureKind("pixels.Pixels", gives_images=True),
+    "pixels": FeatureKind("pixels.PixelExtractor", gives_images=True),
     "silhouette": FeatureKind(
-        "silhouette.Silhouette",
+        "silhouette.SilhouetteExtractor",
         uses_prepared_images=False,
         needs_objects=True,
         gives_images=True,
         has_outlines=True,
     ),
-    "network": FeatureKind("network.Network", uses_prepared_images=False, needs_weights=True),
+    "network": FeatureKind("network.NetworkDialog", uses_prepared_images=False, needs_weights=True),
 }
 
 
 @dataclass(frozen=True)
-class Extra:
+class OptionalOutput:
     """Outputs that an option of `analyze`, or a tick in the Export dialog, adds."""
 
     title: str  # of its section in the report
     help: str
     always_reported: bool = False
-    json: str = ""  # the file that holds its tools' findings
-    stated: bool = False  # whether the command prints its section
+    json_file: str = ""  # the file that holds its tools' findings
+    is_printed: bool = False  # whether the command prints its section
 
 
-EXTRAS = {
-    "compare": Extra("Comparison", "the methods side by side"),
-    "findings": Extra("Findings", "outliers, duplicates and suspect labels", always_reported=True),
-    "tests": Extra(
+OPTIONAL_OUTPUTS = {
+    "compare": OptionalOutput("Comparison", "the methods side by side"),
+    "findings": OptionalOutput("Findings", "outliers, duplicates and suspect labels", always_reported=True),
+    "tests": OptionalOutput(
         "Tests",
         "the noise floor, whether the classes differ, and what the components follow",
         True,
         "tests.json",
-        stated=True,
+        is_printed=True,
     ),
-    "map": Extra("Map", "a t-SNE map of the features at k"),
-    "recipes": Extra("Recipes", "other features and preparations, tried on a sample", stated=True),
+    "map": OptionalOutput("Map", "a t-SNE map of the features at k"),
+    "recipes": OptionalOutput(
+        "Recipes", "other features and preparations, tried on a sample", is_printed=True
+    ),
 }
 # What `--write` can add.
-WRITTEN = {
+WRITABLE_SAMPLES = {
     "rebuilt": "the samples rebuilt at k, and so denoised",
     "residual": "what the reconstructions leave",
     "prepared": "the samples as they were analysed",
     "cleaned": "copies of the analysed files, in folders by class",
 }
 
-MAIN, WINDOW = "analyze", ""
+ANALYZE_COMMAND, WINDOW_ONLY = "analyze", ""
 # Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
 TOOLS = {
-    "data.grid": MAIN,
-    "components.eigenimages": MAIN,
-    "components.variance": MAIN,
-    "components.scatter": MAIN,
-    "clustering.dendrogram": MAIN,
-    "reconstruction": MAIN,
-    "components.build_up": MAIN,
-    "components.histogram": MAIN,
-    "clustering.distance_matrix": MAIN,
-    "components.principal_axes": MAIN,
-    "components.biplot": MAIN,
-    "components.eigenvectors": MAIN,
-    "data.sample_table": MAIN,
-    "timeseries.time_courses": MAIN,
-    "data.outlines": MAIN,
-    "data.mean_shapes": MAIN,
+    "data.grid": ANALYZE_COMMAND,
+    "components.eigenimages": ANALYZE_COMMAND,
+    "components.variance": ANALYZE_COMMAND,
+    "components.scatter": ANALYZE_COMMAND,
+    "clustering.dendrogram": ANALYZE_COMMAND,
+    "reconstruction": ANALYZE_COMMAND,
+    "components.build_up": ANALYZE_COMMAND,
+    "components.histogram": ANALYZE_COMMAND,
+    "clustering.distance_matrix": ANALYZE_COMMAND,
+    "components.principal_axes": ANALYZE_COMMAND,
+    "components.biplot": ANALYZE_COMMAND,
+    "components.eigenvectors": ANALYZE_COMMAND,
+    "data.sample_table": ANALYZE_COMMAND,
+    "timeseries.time_courses": ANALYZE_COMMAND,
+    "data.outlines": ANALYZE_COMMAND,
+    "data.mean_shapes": ANALYZE_COMMAND,
     "clustering.tsne_map": "map",
     "guidance.recipe_comparison": "recipes",
     "compare": "compare",
@@ -187,12 +191,12 @@ TOOLS = {
     "statistics.associations": "tests",
     "recognition": "evaluate",
     "new_samples": "project",
-    "components.one_component": WINDOW,
-    "components.inverse_map": WINDOW,
-    "components.score_editor": WINDOW,
-    "nearest_neighbours": WINDOW,
-    "clustering.cluster_summaries": WINDOW,
-    "data.preparation": WINDOW,
-    "guidance.confounds": WINDOW,
-    "guidance.overview": WINDOW,
+    "components.one_component": WINDOW_ONLY,
+    "components.inverse_map": WINDOW_ONLY,
+    "components.score_editor": WINDOW_ONLY,
+    "nearest_neighbours": WINDOW_ONLY,
+    "clustering.cluster_summaries": WINDOW_ONLY,
+    "data.preparation": WINDOW_ONLY,
+    "guidance.confounds": WINDOW_ONLY,
+    "guidance.overview": WINDOW_ONLY,
 }

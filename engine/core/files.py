@@ -10,16 +10,16 @@ from typing import BinaryIO
 from engine.errors import InputError
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: Path, data: bytes) -> None:
+    with open_atomically(path) as file:
         file.write(data)
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """A hidden file beside `path`, which takes its place when the block ends without an error."""
     path = Path(path)
-    draft = draft_in(path.parent)
+    draft = make_draft_path(path.parent)
     try:
         existed = path.exists()
         check_replaceable(path)
@@ -33,7 +33,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise unwritable(path, error) from error
+        raise make_write_error(path, error) from error
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
@@ -46,7 +46,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("EIGENLENS_CACHE") or user_cache_path("EigenLens", appauthor=False))
 
 
-def draft_in(folder: Path) -> Path:
+def make_draft_path(folder: Path) -> Path:
     return folder / f".eigenlens-{os.getpid()}-{os.urandom(6).hex()}.part"
 
 
@@ -67,10 +67,10 @@ def make_folder(folder: Path) -> None:
     except FileExistsError as error:
         raise InputError(f"{folder} is a file, not a folder. Choose another name.") from error
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise make_write_error(folder, error) from error
 
 
-def unwritable(path: Path, error: OSError) -> InputError:
+def make_write_error(path: Path, error: OSError) -> InputError:
     held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113, as Path's can raise
     remedy = "Close it in any program that has it open, or choose" if held else "Choose"
     return InputError(f"{path} cannot be written ({error.strerror}). {remedy} another place.")

@@ -9,14 +9,14 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate, temporary_file
-from engine.core.parallel import Map
-from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.core.parallel import MapFunction
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 
-MANY = 300_000
+MAX_IN_MEMORY_SAMPLES = 300_000
 """With more samples, what is kept for each of them goes to the disk."""
 
 
-class Lazy:
+class LazyArray:
     """Stands for an array (N, ...). `make` gives the rows at a slice or at indices, on any thread."""
 
     def __init__(self, count: int, make: Callable[[slice | Array], Array]) -> None:
@@ -30,29 +30,31 @@ class Lazy:
         return self._make(rows)
 
 
-def is_many(count: int) -> bool:
-    return count > MANY
+def should_spill(count: int) -> bool:
+    return count > MAX_IN_MEMORY_SAMPLES
 
 
-def held(values: Array | Lazy, each: Map = map, progress: Progress = silent) -> Array:
+def materialise(values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent) -> Array:
     """All of it, in memory."""
-    if not isinstance(values, Lazy):
+    if not isinstance(values, LazyArray):
         return values
     whole = allocate(values.shape, values.dtype)
 
     def fill(part: slice) -> None:
         whole[part] = values[part]
 
-    for _ in each(fill, blocks(len(values), _block_rows(values), "", progress)):
+    for _ in each(fill, iter_blocks(len(values), _block_rows(values), "", progress)):
         pass
     return whole
 
 
-def shelved(values: Array | Lazy, each: Map = map, progress: Progress = silent) -> Array | Lazy:
+def spill_to_disk(
+    values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent
+) -> Array | LazyArray:
     """In a temporary file, if the rows are many and the disk has room. Read it by runs or ascending rows."""
     size = prod(values.shape) * values.dtype.itemsize
-    if not is_many(len(values)) or (file := temporary_file(size)) is None:
-        return held(values, each, progress)
+    if not should_spill(len(values)) or (file := temporary_file(size)) is None:
+        return materialise(values, each, progress)
     (count, *shape), kind, step, reading = values.shape, values.dtype, _block_rows(values), Lock()
 
     def run(start: int, stop: int) -> Array:
@@ -73,10 +75,10 @@ def shelved(values: Array | Lazy, each: Map = map, progress: Progress = silent) 
         return found
 
     weakref.finalize(read, file.close)
-    for block in each(values.__getitem__, blocks(count, step, "", progress)):
+    for block in each(values.__getitem__, iter_blocks(count, step, "", progress)):
         file.write(np.ascontiguousarray(block).data)
-    return Lazy(count, read)
+    return LazyArray(count, read)
 
 
-def _block_rows(values: Array | Lazy) -> int:
+def _block_rows(values: Array | LazyArray) -> int:
     return max(1, BLOCK_VALUES // 8 // prod(values.shape[1:]))

@@ -18,26 +18,26 @@ from numpy.typing import DTypeLike
 from engine.core.dataset import Array
 from engine.errors import InputError
 
-SMALL = 16 << 20  # bytes; asking the system would take longer than filling the array
-LARGE = 100 << 20
-DISK_RESERVE = 256 << 20  # bytes left free for the results and for other programs
+MAX_UNCHECKED_BYTES = 16 << 20  # bytes; asking the system would take longer than filling the array
+MIN_TRIM_BYTES = 100 << 20
+DISK_RESERVE_BYTES = 256 << 20  # bytes left free for the results and for other programs
 CGROUPS = Path("/sys/fs/cgroup")
-MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An uninitialised array. Raises `InputError` when neither memory nor the temporary folder has room."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size >= LARGE:
-        give_back()
+    if size >= MIN_TRIM_BYTES:
+        trim_heap()
     # Half is left for the fit's own matrices.
-    if size <= SMALL or size <= available_memory() // 2:
+    if size <= MAX_UNCHECKED_BYTES or size <= available_memory() // 2:
         with contextlib.suppress(MemoryError):
             return np.empty(shape, dtype)
     return np.frombuffer(_map_file(size), dtype).reshape(shape)
 
 
-def give_back() -> None:
+def trim_heap() -> None:
     """Return the holes in the heap to the system. glibc keeps them, though no large array fits in one."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
@@ -47,7 +47,7 @@ def available_memory() -> int:
     """Bytes that this process can still take, under the machine's, its container's and its own caps."""
     import psutil
 
-    rooms = [psutil.virtual_memory().available, *_cgroup_rooms()]
+    rooms = [psutil.virtual_memory().available, *_cgroup_free_bytes()]
     if sys.platform == "linux":
         import resource
 
@@ -59,9 +59,9 @@ def available_memory() -> int:
     return max(0, int(min(rooms)))
 
 
-def _cgroup_rooms() -> Iterator[int]:
+def _cgroup_free_bytes() -> Iterator[int]:
     """The room under each control group above this process, of version 2 or 1."""
-    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+    for line in CGROUP_MEMBERSHIP.read_text().splitlines() if CGROUP_MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         if not controllers:
             top, cap_file, used_key = CGROUPS, "memory.max", "anon"
@@ -76,7 +76,7 @@ def _cgroup_rooms() -> Iterator[int]:
                 words = (top / group / "memory.stat").read_text().split()
                 # Cached files are charged to the group too, but give way on demand.
                 yield cap - int(words[words.index(used_key) + 1])
-            except (OSError, ValueError):  # no such controller, or a cap of "max"
+            except OSError, ValueError:  # no such controller, or a cap of "max"
                 continue
 
 
@@ -95,12 +95,16 @@ def temporary_file(size: int) -> BufferedRandom | None:
     """Open, with room for so many bytes; None if the disk has none."""
     try:
         folder = _folder_on_disk()
-        return _reserved(folder, size) if size <= shutil.disk_usage(folder).free - DISK_RESERVE else None
+        return (
+            _reserve_file(folder, size)
+            if size <= shutil.disk_usage(folder).free - DISK_RESERVE_BYTES
+            else None
+        )
     except OSError:
         return None
 
 
-def _reserved(folder: str, size: int) -> BufferedRandom:
+def _reserve_file(folder: str, size: int) -> BufferedRandom:
     """It has no name, so the system frees it when it is closed, also after a crash."""
     with contextlib.ExitStack() as unless_reserved:
         file = unless_reserved.enter_context(tempfile.TemporaryFile(dir=folder))
@@ -114,15 +118,15 @@ def _reserved(folder: str, size: int) -> BufferedRandom:
 
 def _map_file(size: int) -> mmap.mmap:
     folder = _folder_on_disk()
-    needs = f"The data need {_in_units(size)}, more than fits in memory"
+    needs = f"The data need {_format_bytes(size)}, more than fits in memory"
     remedy = "Choose a smaller working size (--size), grey (--color gray) or fewer files"
     try:
         free = shutil.disk_usage(folder).free
-        if size > free - DISK_RESERVE:
+        if size > free - DISK_RESERVE_BYTES:
             raise InputError(
-                f"{needs} or in {folder} ({_in_units(free)} free).\n{remedy}, or set TMPDIR to a larger disk."
+                f"{needs} or in {folder} ({_format_bytes(free)} free).\n{remedy}, or set TMPDIR to a larger disk."
             )
-        with _reserved(folder, size) as file:
+        with _reserve_file(folder, size) as file:
             return mmap.mmap(file.fileno(), size)
     except OSError as error:
         raise InputError(
@@ -130,5 +134,5 @@ def _map_file(size: int) -> mmap.mmap:
         ) from error
 
 
-def _in_units(size: int) -> str:
+def _format_bytes(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

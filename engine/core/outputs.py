@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.core.dataset import Array
 
-Column = Sequence[str] | Array
+ColumnValues = Sequence[str] | Array
 """Texts, numbers (n,) or several columns of numbers (n, c). NaN is an empty cell."""
 
 
@@ -14,20 +14,20 @@ Column = Sequence[str] | Array
 class Table:
     name: str  # of its file, without ".csv"
     header: Sequence[str]
-    columns: Sequence[Column]
+    columns: Sequence[ColumnValues]
 
     @classmethod
-    def of(cls, name: str, columns: Mapping[str, Any]) -> "Table":
+    def from_columns(cls, name: str, columns: Mapping[str, Any]) -> Table:
         """A table from a Column for each title."""
         return cls(name, tuple(columns), tuple(columns.values()))
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ColumnBlock:
     """Columns whose titles depend on the data, or come after such."""
 
     titles: Sequence[str]
-    values: Column
+    values: ColumnValues
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Heading:
 
 
 @dataclass(frozen=True)
-class Listing:
+class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    texts: int = 1  # columns of text, before those of numbers
-    of: int = 0  # how many rows there are in all, if these are the first
+    text_column_count: int = 1  # columns of text, before those of numbers
+    total_rows: int = 0  # how many rows there are in all, if these are the first
 
 
-ReportPart = str | Heading | Listing
+ReportPart = str | Heading | ReportTable

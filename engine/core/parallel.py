@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+MapFunction = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _blas_limit = threading.Lock()
 
 
-def spare_the_cores() -> None:
+def set_openblas_timeout() -> None:
     """Make OpenBLAS's idle threads sleep sooner, so that they leave the cores to our own threads.
 
     OpenBLAS reads this variable when it is loaded, so call this before NumPy is imported.
@@ -27,14 +27,14 @@ def core_count() -> int:
 
 
 @cache
-def _libraries() -> Any:
+def _thread_controller() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 @contextmanager
-def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
+def parallel_map(worthwhile: bool = True) -> Iterator[MapFunction]:
     """A `map` that runs on a thread a core, in order, with few results waiting.
 
     BLAS gets one thread meanwhile, so that conversion and addition run in parallel as well as the
@@ -44,13 +44,13 @@ def on_every_core(worthwhile: bool = True) -> Iterator[Map]:
         yield map
         return
     try:
-        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(core_count()) as pool:
+        with _thread_controller().limit(limits=1, user_api="blas"), ThreadPoolExecutor(core_count()) as pool:
             yield partial(pool.map, buffersize=2 * core_count())
     finally:
         _blas_limit.release()
 
 
-def do_all(work: Callable[[Any], object], items: Iterable[Any], worthwhile: bool = True) -> None:
+def run_in_parallel(work: Callable[[Any], object], items: Iterable[Any], worthwhile: bool = True) -> None:
     """For work that fills an array of the caller's."""
-    with on_every_core(worthwhile) as each:
+    with parallel_map(worthwhile) as each:
         deque(each(work, items), 0)

@@ -14,15 +14,15 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-PATIENCE = 0.02
+CANCEL_POLL_SECONDS = 0.02
 """Seconds between looks at the cancel flag, while waiting for a child."""
 
 
-class ChildDied(Exception):
+class ChildDiedError(Exception):
     """The child was killed, for example for lack of memory."""
 
 
-class Child:
+class ChildProcess:
     """It ends when its standard input closes, and so with its parent, however that ends."""
 
     def __init__(self, module: str) -> None:
@@ -39,7 +39,7 @@ class Child:
             while isinstance(answer := pickle.load(self._answers), tuple):
                 yield answer[0]
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            raise ChildDied from error
+            raise ChildDiedError from error
         if answer:
             raise RuntimeError(answer)
 
@@ -51,7 +51,7 @@ class Child:
             job = courier.submit(lambda: list(self.results(function, *more)))
             try:
                 waiting()
-                while not wait([job], PATIENCE).done:
+                while not wait([job], CANCEL_POLL_SECONDS).done:
                     waiting()
             except BaseException:
                 self._process.kill()

@@ -12,7 +12,7 @@ def silent(stage: str, done: int, total: int) -> None:
     """Report nothing and never cancel."""
 
 
-def blocks(total: int, size: int, stage: str = "", progress: Progress = silent) -> Iterator[slice]:
+def iter_blocks(total: int, size: int, stage: str = "", progress: Progress = silent) -> Iterator[slice]:
     """Cut `range(total)` into slices. A native call cannot be cancelled, so long work goes through here."""
     size = max(1, size)
     for start in range(0, total, size):

@@ -14,8 +14,8 @@ from engine.errors import InputError
 Rank = tuple[int, ...]
 """How many components are kept: `(k,)`, or `(rows, columns)` for a method with two sides."""
 EDIT_KINDS = ("class_edits", "only", "exclude")
-_BY = r"\s*[xX×]\s*"
-_POSITIVE = r"0*([1-9][0-9]{0,8})"
+_TIMES_PATTERN = r"\s*[xX×]\s*"
+_POSITIVE_PATTERN = r"0*([1-9][0-9]{0,8})"
 
 
 @dataclass(frozen=True)
@@ -48,212 +48,229 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueType:
     metavar: str
     # From the command line's text, a value in Python, or any JSON that was written of one.
     read: Callable[[Any], Any]
-    text: Callable[[Any], str] = str  # for the command line
-    plain: Callable[[Any], Any] = lambda value: value  # for summary.json
-    stored: Callable[[Any], Any] | None = None  # for a saved file, if that differs
+    to_text: Callable[[Any], str] = str  # for the command line
+    to_summary: Callable[[Any], Any] = lambda value: value  # for summary.json
+    to_stored: Callable[[Any], Any] | None = None  # for a saved file, if that differs
     choices: Collection[str] = ()
     repeated: bool = False  # a tuple of texts, each with an option of its own
 
 
-def wrong(value: object, wanted: str) -> InputError:
+def make_value_error(value: object, wanted: str) -> InputError:
     return InputError(f"{value!r:.60} is not {wanted}")
 
 
-def _numbers(value: Any, pattern: str, wanted: str) -> list[str]:
+def _match_groups(value: Any, pattern: str, wanted: str) -> list[str]:
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value).strip()
     if not (match := re.fullmatch(pattern, text)):
-        raise wrong(value, wanted)
+        raise make_value_error(value, wanted)
     return [group for group in match.groups() if group]
 
 
-def count(value: Any) -> int:
-    return int(_numbers(value, _POSITIVE, "a whole number of at least 1")[0])
+def read_count(value: Any) -> int:
+    return int(_match_groups(value, _POSITIVE_PATTERN, "a whole number of at least 1")[0])
 
 
-def inches(text: str) -> tuple[float, ...]:
+def read_inches(text: str) -> tuple[float, ...]:
     side = r"([0-9]*\.?[0-9]+)"
-    return tuple(map(float, _numbers(text, side + _BY + side, "a width and height in inches, such as 6x4.5")))
+    return tuple(
+        map(
+            float,
+            _match_groups(text, side + _TIMES_PATTERN + side, "a width and height in inches, such as 6x4.5"),
+        )
+    )
 
 
-def axes(text: str) -> tuple[int, ...]:
-    pair = _numbers(text, f"{_POSITIVE} *, *{_POSITIVE}", "two components, such as 1,3")
+def read_axis_pair(text: str) -> tuple[int, ...]:
+    pair = _match_groups(text, f"{_POSITIVE_PATTERN} *, *{_POSITIVE_PATTERN}", "two components, such as 1,3")
     return tuple(int(number) - 1 for number in pair)
 
 
-def k_list(value: Any) -> tuple[str, ...]:
+def read_k_list(value: Any) -> tuple[str, ...]:
     words = re.findall(r"[^,\s]+", value.lower() if isinstance(value, str) else " ".join(map(str, value)))
     if len(words) > 12 or not all(re.fullmatch("[0-9]{1,9}|k|all", word) for word in words):
-        raise wrong(value, "a list of up to 12 values of k, such as 0,1,3,k,all")
+        raise make_value_error(value, "a list of up to 12 values of k, such as 0,1,3,k,all")
     return tuple(words)
 
 
-def _share(value: Any) -> float:
+def _read_share(value: Any) -> float:
     with suppress(ValueError):
         if 0 < (share := float(str(value))) <= 1:
             return share
-    raise wrong(value, "a share above 0 and at most 1, such as 0.8 for 80%")
+    raise make_value_error(value, "a share above 0 and at most 1, such as 0.8 for 80%")
 
 
-def _rank(value: Any) -> Rank:
+def _read_rank(value: Any) -> Rank:
     wanted = "a number of at least 1, or ROWSxCOLUMNS for 2d2pca"
-    return tuple(map(int, _numbers(value, f"{_POSITIVE}(?:{_BY}{_POSITIVE})?", wanted)))
+    return tuple(
+        map(int, _match_groups(value, f"{_POSITIVE_PATTERN}(?:{_TIMES_PATTERN}{_POSITIVE_PATTERN})?", wanted))
+    )
 
 
-def plain_rank(k: Rank) -> int | list[int]:
+def rank_to_json(k: Rank) -> int | list[int]:
     return k[0] if len(k) == 1 else list(k)
 
 
-def rank_text(k: Rank) -> str:
+def format_rank(k: Rank) -> str:
     return "×".join(map(str, k))
 
 
-def _components(value: Any) -> tuple[int, ...]:
-    parts = value.split(",") if isinstance(value, str) else _several(value)
+def _read_components(value: Any) -> tuple[int, ...]:
+    parts = value.split(",") if isinstance(value, str) else _as_iterable(value)
     try:
-        return tuple(sorted(set(map(count, parts))))
+        return tuple(sorted(set(map(read_count, parts))))
     except InputError:
-        raise wrong(value, "a list of components from 1, such as 1,2,3") from None
+        raise make_value_error(value, "a list of components from 1, such as 1,2,3") from None
 
 
-def _size(value: Any) -> str:
-    pattern = f"(auto|native)|{_POSITIVE}{_BY}{_POSITIVE}"
-    return "x".join(_numbers(value, pattern, "auto, native or WxH, such as 128x96"))
+def _read_size(value: Any) -> str:
+    pattern = f"(auto|native)|{_POSITIVE_PATTERN}{_TIMES_PATTERN}{_POSITIVE_PATTERN}"
+    return "x".join(_match_groups(value, pattern, "auto, native or WxH, such as 128x96"))
 
 
-def _color(value: Any) -> str:
+def _read_color(value: Any) -> str:
     from PIL import ImageColor
 
     with suppress(ValueError):
         ImageColor.getrgb(str(value))
         return str(value)
-    raise wrong(value, "a colour's name, such as black, or #rrggbb")
+    raise make_value_error(value, "a colour's name, such as black, or #rrggbb")
 
 
-def _region(value: Any) -> Region:
+def _read_region(value: Any) -> Region:
     if isinstance(value, dict):
         box = value.get("box") or [value.get(side) for side in ("x", "y", "width", "height")]
         value = f"{value.get('shape')}:{','.join(map(str, box))}"
     text = ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value).replace(" ", "")
-    pattern = rf"(?:(rect|ellipse):)?([0-9]{{1,9}}),([0-9]{{1,9}}),{_POSITIVE},{_POSITIVE}"
-    *shape, x, y, width, height = _numbers(
+    pattern = rf"(?:(rect|ellipse):)?([0-9]{{1,9}}),([0-9]{{1,9}}),{_POSITIVE_PATTERN},{_POSITIVE_PATTERN}"
+    *shape, x, y, width, height = _match_groups(
         text, pattern, "[rect:|ellipse:]X,Y,WIDTH,HEIGHT, such as 8,8,70,90"
     )
     return Region(shape[0] if shape else "rect", int(x), int(y), int(width), int(height))
 
 
-def _switch(value: Any) -> bool:
+def _read_switch(value: Any) -> bool:
     if value not in (True, False):
-        raise wrong(value, "True or False")
+        raise make_value_error(value, "True or False")
     return bool(value)
 
 
-def _path(value: Any) -> str:
+def _read_path(value: Any) -> str:
     if not isinstance(value, str | os.PathLike):
-        raise wrong(type(value).__name__, "a path. For an array or a list of classes, use engine.analyze")
+        raise make_value_error(
+            type(value).__name__, "a path. For an array or a list of classes, use engine.analyze"
+        )
     return os.fspath(value)
 
 
-def _names(value: Any) -> tuple[str, ...]:
+def _read_class_names(value: Any) -> tuple[str, ...]:
     """Text is a row of CSV, so that a name with a comma can be given in double quotes."""
     if isinstance(value, str):
         cells = [value] if "\n" in value else next(csv.reader([value], skipinitialspace=True), [])
         if not any(cells):
-            raise wrong(value, "a list of classes, such as cat,dog")
+            raise make_value_error(value, "a list of classes, such as cat,dog")
         value = filter(None, cells)
-    return tuple(unicodedata.normalize("NFC", str(name)) for name in _several(value))
+    return tuple(unicodedata.normalize("NFC", str(name)) for name in _as_iterable(value))
 
 
-def _several(value: Any) -> Any:
+def _as_iterable(value: Any) -> Any:
     return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def _files(value: Any) -> tuple[str, ...]:
+def _read_files(value: Any) -> tuple[str, ...]:
     value = list(value) if isinstance(value, Iterator) else value
     if isinstance(value, tuple):
         return value
-    if strange := [one for one in _several(value) if not isinstance(one, str | os.PathLike)]:
-        raise wrong(strange[0], 'a name, such as "cat/1.png" or "array#0"')
-    return tuple(map(os.fspath, _several(value)))
+    if strange := [one for one in _as_iterable(value) if not isinstance(one, str | os.PathLike)]:
+        raise make_value_error(strange[0], 'a name, such as "cat/1.png" or "array#0"')
+    return tuple(map(os.fspath, _as_iterable(value)))
 
 
-def _name(value: Any) -> str:
+def _read_name(value: Any) -> str:
     if not isinstance(value, str):
-        raise wrong(value, "a name")
+        raise make_value_error(value, "a name")
     return unicodedata.normalize("NFC", value)
 
 
-def _pairs(pattern: str, wanted: str) -> Callable[[Any], tuple[str, ...]]:
+def _make_pair_reader(pattern: str, wanted: str) -> Callable[[Any], tuple[str, ...]]:
     """Texts such as `Z=0`, which may also be given as a mapping."""
 
     def read(value: Any) -> tuple[str, ...]:
         if isinstance(value, Mapping):
-            value = [f"{key}={one}" for key, ones in value.items() for one in _several(ones)]
-        for text in (texts := tuple(map(_name, _several(value)))):
+            value = [f"{key}={one}" for key, ones in value.items() for one in _as_iterable(ones)]
+        for text in (texts := tuple(map(_read_name, _as_iterable(value)))):
             if not re.fullmatch(pattern, text, re.DOTALL):
-                raise wrong(text, wanted)
+                raise make_value_error(text, wanted)
         return texts
 
     return read
 
 
-def _class_edits(value: Any) -> tuple[tuple[str, str], ...]:
+def _read_class_edits(value: Any) -> tuple[tuple[str, str], ...]:
     pairs = value.items() if isinstance(value, Mapping) else value
-    return value if isinstance(value, tuple) else tuple((_path(file), str(name)) for file, name in pairs)
+    return value if isinstance(value, tuple) else tuple((_read_path(file), str(name)) for file, name in pairs)
 
 
-def _edit(value: Any) -> Edit:
+def _read_edit(value: Any) -> Edit:
     if isinstance(value, Edit):
         return value
     if value["kind"] not in EDIT_KINDS or not isinstance(value["checksum"], int | None):
-        raise wrong(value, "an edit")
-    return Edit(_path(value["file"]), value["kind"], str(value["class"]), value["checksum"])
+        raise make_value_error(value, "an edit")
+    return Edit(_read_path(value["file"]), value["kind"], str(value["class"]), value["checksum"])
 
 
-def one_of(choices: Collection[str]) -> Kind:
+def one_of(choices: Collection[str]) -> ValueType:
     def read(value: Any) -> Any:
         if not isinstance(value, str) or value not in choices:
-            raise wrong(value, f"one of {', '.join(choices)}")
+            raise make_value_error(value, f"one of {', '.join(choices)}")
         return value
 
-    return Kind("", read, choices=choices)
+    return ValueType("", read, choices=choices)
 
 
-def _described(edit: Edit) -> dict[str, str]:
+def _edit_to_json(edit: Edit) -> dict[str, str]:
     return {"file": edit.file, "kind": edit.kind, "class": edit.name}
 
 
-SWITCH = Kind("", _switch)
-COUNT = Kind("N", count)
-SHARE = Kind("SHARE", _share)
-RANK = Kind("N|ROWSxCOLUMNS", _rank, lambda k: "x".join(map(str, k)), plain_rank, list)
-COMPONENTS = Kind("1,2,3", _components, lambda numbers: ",".join(map(str, numbers)), list)
-SIZE = Kind("auto|native|WxH", _size)
-COLOR = Kind("COLOR", _color)
-PATH = Kind("PATH", _path)
-LABEL_RULE = Kind("auto|folder|filename|none|FILE.csv", _path)
-REGION = Kind(
-    "[rect:|ellipse:]X,Y,W,H", _region, str, str, lambda one: {"shape": one.shape, "box": astuple(one)[1:]}
+SWITCH = ValueType("", _read_switch)
+COUNT = ValueType("N", read_count)
+SHARE = ValueType("SHARE", _read_share)
+RANK = ValueType("N|ROWSxCOLUMNS", _read_rank, lambda k: "x".join(map(str, k)), rank_to_json, list)
+COMPONENTS = ValueType("1,2,3", _read_components, lambda numbers: ",".join(map(str, numbers)), list)
+SIZE = ValueType("auto|native|WxH", _read_size)
+COLOR = ValueType("COLOR", _read_color)
+PATH = ValueType("PATH", _read_path)
+LABEL_RULE = ValueType("auto|folder|filename|none|FILE.csv", _read_path)
+REGION = ValueType(
+    "[rect:|ellipse:]X,Y,W,H",
+    _read_region,
+    str,
+    str,
+    lambda one: {"shape": one.shape, "box": astuple(one)[1:]},
 )
-NAMES = Kind("A,B", _names, ",".join)
-FILES = Kind("FILE", _files, repeated=True)
-NAME = Kind("NAME", _name)
-COLUMN_OR_NONE = Kind("NAME|none", _name)
-AXIS = Kind("AXIS", lambda axis: _name(str(axis) if isinstance(axis, int) else axis))
-AXIS_ORDER = Kind(
-    "LETTERS", lambda text: "".join(_numbers(text, "([A-Za-z]*)", "letters, such as YXN")).upper()
+NAMES = ValueType("A,B", _read_class_names, ",".join)
+FILES = ValueType("FILE", _read_files, repeated=True)
+NAME = ValueType("NAME", _read_name)
+COLUMN_OR_NONE = ValueType("NAME|none", _read_name)
+AXIS = ValueType("AXIS", lambda axis: _read_name(str(axis) if isinstance(axis, int) else axis))
+AXIS_ORDER = ValueType(
+    "LETTERS", lambda text: "".join(_match_groups(text, "([A-Za-z]*)", "letters, such as YXN")).upper()
 )
-COLUMNS = Kind("NAME", lambda names: tuple(map(_name, _several(names))), repeated=True)
-GLOBS = Kind("GLOB", _files, repeated=True)
-CONDITIONS = Kind("COLUMN=VALUE", _pairs(".+=.*", "COLUMN=VALUE, such as sex=F"), repeated=True)
-SLICES = Kind("AXIS=INDEX", _pairs(r"\w+=[0-9]{1,9}", "AXIS=INDEX, such as Z=0"), repeated=True)
-CLASS_EDITS = Kind("", _class_edits, plain=dict)
-EDITS = Kind(
+COLUMNS = ValueType("NAME", lambda names: tuple(map(_read_name, _as_iterable(names))), repeated=True)
+GLOBS = ValueType("GLOB", _read_files, repeated=True)
+CONDITIONS = ValueType(
+    "COLUMN=VALUE", _make_pair_reader(".+=.*", "COLUMN=VALUE, such as sex=F"), repeated=True
+)
+SLICES = ValueType(
+    "AXIS=INDEX", _make_pair_reader(r"\w+=[0-9]{1,9}", "AXIS=INDEX, such as Z=0"), repeated=True
+)
+CLASS_EDITS = ValueType("", _read_class_edits, to_summary=dict)
+EDITS = ValueType(
     "",
-    lambda edits: tuple(map(_edit, edits)),
-    plain=lambda edits: list(map(_described, edits)),
-    stored=lambda edits: [_described(edit) | {"checksum": edit.checksum} for edit in edits],
+    lambda edits: tuple(map(_read_edit, edits)),
+    to_summary=lambda edits: list(map(_edit_to_json, edits)),
+    to_stored=lambda edits: [_edit_to_json(edit) | {"checksum": edit.checksum} for edit in edits],
 )

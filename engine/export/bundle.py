@@ -9,24 +9,24 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from engine.analysis.options import View
-from engine.analysis.tool import Tool, describe, figures_for, tools
+from engine.analysis.tool import Tool, available_figures, load_tools, make_figure
 from engine.core.archives import write_array
-from engine.core.catalog import EXTRAS, MAIN
-from engine.core.files import replacing, write_whole
-from engine.core.outputs import Listing, ReportPart, Table
+from engine.core.catalog import ANALYZE_COMMAND, OPTIONAL_OUTPUTS
+from engine.core.files import open_atomically, write_atomically
+from engine.core.outputs import ReportPart, ReportTable, Table
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.export.cleaned import copy
-from engine.export.images import image_notes, writer_for
-from engine.export.output_folder import whole_run
-from engine.export.previous_run import EarlierFiles, find_earlier
-from engine.export.protect_source import originals_among, spare_originals
+from engine.export.images import image_notes, make_image_writer
+from engine.export.output_folder import stage_outputs
+from engine.export.previous_run import EarlierFiles, find_earlier_files
+from engine.export.protect_source import find_source_files, refuse_to_overwrite_source
 from engine.export.spreadsheet import write_csv
-from engine.export.summary import as_json, summary_of
+from engine.export.summary import as_json, build_summary
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
-from engine.pipeline import completed
+from engine.pipeline import with_tree_if_needed
 from engine.pipeline.result import Analysis
 from engine.version import __version__
 
@@ -47,15 +47,17 @@ class Outputs:
         self, tool: Tool[R], analysis: Analysis, view: View, result: R, figures: Collection[str] | None = None
     ) -> Self:
         """Its tables and these figures, or all. A figure that would hold nothing is left out."""
-        reason = tool.reason(result)
+        reason = tool.empty_reason(result)
         outputs = (one for name, one in tool.figures.items() if figures is None or name in figures)
-        drawn = (one.make(analysis, view, result) for one in outputs if one.suits(analysis) and not reason)
+        drawn = (
+            one.make(analysis, view, result) for one in outputs if one.applies_to(analysis) and not reason
+        )
         drawings = [drawing for drawing in drawn if drawing.plots or drawing.tiles]
         self.drawings += drawings
         self.tables += [
-            one.make(analysis, view, result) for one in tool.tables.values() if one.suits(analysis)
+            one.make(analysis, view, result) for one in tool.tables.values() if one.applies_to(analysis)
         ]
-        self.findings |= tool.findings(analysis, view, result) if tool.findings else {}
+        self.findings |= tool.make_json(analysis, view, result) if tool.make_json else {}
         self.notes += filter(None, (reason, tool.caveat(result)))
         self.report += [*(tool.report(analysis, view, result) if tool.report else ()), *drawings]
         return self
@@ -89,55 +91,59 @@ def export_all(
     """
     warned = warned or noted
     images = _image_writers(analysis, write, Path(folder), progress, warned)
-    analysis, drawn, view = completed(analysis, progress), bool(options or report), view.styled(options)
-    main = _of_group(MAIN, analysis, view, progress, figures if drawn else (), tables)
+    analysis, drawn, view = (
+        with_tree_if_needed(analysis, progress),
+        bool(options or report),
+        view.with_figure_options(options),
+    )
+    main = _collect_outputs(ANALYZE_COMMAND, analysis, view, progress, figures if drawn else (), tables)
     sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
     written.others |= images
-    ordinary = figures_for(analysis, MAIN, *extras)
+    ordinary = available_figures(analysis, ANALYZE_COMMAND, *extras)
     written.drawings += [
-        describe(name, analysis, view, progress) for name in figures or () if name not in ordinary
+        make_figure(name, analysis, view, progress) for name in figures or () if name not in ordinary
     ]
     written.notes += image_notes(analysis) * bool(set(write) - {"cleaned"})
-    for name, extra in EXTRAS.items():
+    for name, extra in OPTIONAL_OUTPUTS.items():
         if name in extras or (report and extra.always_reported):
-            outputs = _of_group(name, analysis, view, progress, None if drawn else ())
+            outputs = _collect_outputs(name, analysis, view, progress, None if drawn else ())
             sections[extra.title] = outputs.report
             if name in extras:
                 written.drawings += outputs.drawings
                 written.tables += outputs.tables
                 written.notes += outputs.notes
-                if extra.json:
+                if extra.json_file:
                     found = {"version": __version__, **outputs.findings, "notes": outputs.notes}
-                    written.others[extra.json] = partial(write_whole, data=as_json(found))
-                for part in outputs.report if extra.stated else ():
+                    written.others[extra.json_file] = partial(write_atomically, data=as_json(found))
+                for part in outputs.report if extra.is_printed else ():
                     lines = [part] if isinstance(part, str) else []
-                    if isinstance(part, Listing) and not extra.json:
+                    if isinstance(part, ReportTable) and not extra.json_file:
                         lines = ["  " + "  ".join(filter(None, row)) for row in part.rows]
                     for line in lines:
                         stated(line)
     if tables:
         written.others["model.npz"] = partial(_write_model, analysis, progress)
         written.others["summary.json"] = partial(
-            write_whole, data=as_json(summary_of(analysis, written.notes))
+            write_atomically, data=as_json(build_summary(analysis, written.notes))
         )
     if report:
         from engine.analysis.recognition import recognition_section
-        from engine.export.report.command import EDITS_FILE, reproducing
-        from engine.export.report.reproduce import repeating
+        from engine.export.report.command import EDITS_FILE, build_command
+        from engine.export.report.reproduce import find_reproducing_settings
         from engine.export.report.sections import report_page
 
-        settings, caveat = repeating(analysis, just_read, progress)
-        flags = (f"--{name}" for name, extra in EXTRAS.items() if extra.title in sections)
+        settings, caveat = find_reproducing_settings(analysis, just_read, progress)
+        flags = (f"--{name}" for name, extra in OPTIONAL_OUTPUTS.items() if extra.title in sections)
         sections["Recognition"] = [*recognition_section(analysis, view, progress)]
         within = ["--within", view.within] if view.within in analysis.all_columns else []
         threshold = []
         if view.duplicate_threshold != View.duplicate_threshold:
             threshold = ["--duplicate-threshold", str(view.duplicate_threshold)]
-        command = reproducing(settings, *flags, *within, *threshold, "--report", caveat=caveat)
+        command = build_command(settings, *flags, *within, *threshold, "--report", caveat=caveat)
         page = report_page(analysis, sections, command, progress, apart)
-        written.others["report.html"] = partial(write_whole, data=page)
+        written.others["report.html"] = partial(write_atomically, data=page)
         if command.edits:  # which hold all that the user's own file did, and so may take its place
-            written.others[EDITS_FILE], edits_file = partial(write_whole, data=command.edits), None
+            written.others[EDITS_FILE], edits_file = partial(write_atomically, data=command.edits), None
     for note in dict.fromkeys(written.notes):
         noted(note)
     inputs = [str(edits_file)] if edits_file else []
@@ -148,10 +154,10 @@ def _image_writers(
     analysis: Analysis, kinds: Collection[str], folder: Path, progress: Progress, noted: Callable[[str], None]
 ) -> dict[str, Writer]:
     writers: dict[str, Writer] = dict(
-        writer_for(analysis, kind, progress) for kind in kinds if kind != "cleaned"
+        make_image_writer(analysis, kind, progress) for kind in kinds if kind != "cleaned"
     )
     if "cleaned" in kinds:
-        if reason := copy.obstacle(analysis):
+        if reason := copy.cleaned_copy_obstacle(analysis):
             raise InputError(reason)
         writers["cleaned"] = partial(copy.write_cleaned, analysis, progress, noted)
     source = Path(analysis.settings.source)
@@ -163,7 +169,7 @@ def _image_writers(
     return writers
 
 
-def _of_group(
+def _collect_outputs(
     group: str,
     analysis: Analysis,
     view: View,
@@ -173,22 +179,22 @@ def _of_group(
 ) -> Outputs:
     """An extra that does not suit the analysis refuses, with its reason. A main tool is passed over."""
     outputs = Outputs()
-    for tool in tools(group):
+    for tool in load_tools(group):
         drawn = any(figures is None or name in figures for name in tool.figures)
-        wanted = drawn or (tables and any(one.suits(analysis) for one in tool.tables.values()))
-        if group != MAIN or (wanted and (tool.suits(analysis) or tool.asked_for(view))):
-            result = None if tool.adorns and not drawn else tool.compute(analysis, view, progress)
+        wanted = drawn or (tables and any(one.applies_to(analysis) for one in tool.tables.values()))
+        if group != ANALYZE_COMMAND or (wanted and (tool.applies_to(analysis) or tool.is_requested(view))):
+            result = None if tool.optional_result and not drawn else tool.compute(analysis, view, progress)
             outputs.add(tool, analysis, view, result, figures)
     return outputs
 
 
 def _write_model(analysis: Analysis, progress: Progress, path: Path) -> None:
-    arrays = analysis.model.exported(analysis.k)
-    if analysis.settings.scale and analysis.pictures.reference is not None:
-        arrays["column_means"], arrays["column_deviations"] = analysis.pictures.reference
-    if analysis.clustering and not analysis.clustering.tree.grouped:
+    arrays = analysis.model.export_arrays(analysis.k)
+    if analysis.settings.scale and analysis.images.column_scaling is not None:
+        arrays["column_means"], arrays["column_deviations"] = analysis.images.column_scaling
+    if analysis.clustering and not analysis.clustering.tree.is_grouped:
         arrays["linkage"] = analysis.clustering.tree.linkage
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with open_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             write_array(archive, name, array, f"Writing {path.name}", progress)
 
@@ -214,26 +220,26 @@ def write_outputs(
     }
     pictures = [f"{drawing.name}.{options.format}" for drawing in outputs.drawings] if options else []
     paths = [folder / name for name in (*writers, *pictures)]
-    spare_originals(analysis, paths, inputs)
+    refuse_to_overwrite_source(analysis, paths, inputs)
 
     def earlier() -> EarlierFiles:
-        found = find_earlier(folder, [path.name for path in paths], progress)
+        found = find_earlier_files(folder, [path.name for path in paths], progress)
         # An earlier output may be an input of this run, alone or with its whole folder.
         candidates = found.outdated | {name.partition("/")[0] for name in found.outdated}
         in_use = {
             path.relative_to(folder).as_posix()
-            for path in originals_among(analysis, (folder / name for name in candidates), inputs)
+            for path in find_source_files(analysis, (folder / name for name in candidates), inputs)
         }
         found.outdated = {
             name for name in found.outdated if in_use.isdisjoint((name, name.partition("/")[0]))
         }
         return found
 
-    with whole_run(folder, earlier, progress, noted) as stage:
+    with stage_outputs(folder, earlier, progress, noted) as stage:
         for name, write in writers.items():
             write(stage / name)
         if options:
             with closing(render(outputs.drawings, options, progress, apart)) as files:
                 for name, data in zip(pictures, files, strict=True):
-                    write_whole(stage / name, data)
+                    write_atomically(stage / name, data)
     return paths

@@ -11,16 +11,16 @@ from engine.core.files import make_folder
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-LONGEST = 200  # bytes of a name
+MAX_NAME_BYTES = 200  # bytes of a name
 
 
-def safe(name: str) -> str:
+def safe_name(name: str) -> str:
     """A name that any system takes, and that leads nowhere else."""
-    name = _FORBIDDEN.sub("_", name.encode(errors="replace")[:LONGEST].decode(errors="ignore"))
+    name = _FORBIDDEN.sub("_", name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore"))
     return f"_{name}" if not name or _RESERVED.match(name) else name
 
 
-class Names:
+class UniquePaths:
     """Paths that stay apart, also where a file system ignores case."""
 
     def __init__(self) -> None:
@@ -28,33 +28,33 @@ class Names:
         self._taken: set[str] = set()
         self._last_numbers: dict[tuple[str, ...], int] = {}
 
-    def free(self, parts: Sequence[str], suffix: str | None = None) -> str:
+    def reserve_file(self, parts: Sequence[str], suffix: str | None = None) -> str:
         """Reserve a path for a file, given its folders and its name. It may get another `suffix`."""
         stem, own_suffix = os.path.splitext(parts[-1])  # noqa: PTH122, as the name may hold anything
         suffix = safe_ending(own_suffix) if suffix is None else suffix
-        return self.free_stem(self.folder(parts[:-1]) + safe(stem), [suffix]) + suffix
+        return self.reserve_stem(self.reserve_folder(parts[:-1]) + safe_name(stem), [suffix]) + suffix
 
-    def folder(self, parts: Sequence[str]) -> str:
+    def reserve_folder(self, parts: Sequence[str]) -> str:
         """Give the path of a folder, with "/" after it. The same parts always give the same path."""
         path = ""
         for depth, part in enumerate(parts, 1):
             if (key := tuple(parts[:depth])) not in self._folders:
-                self._folders[key] = self.free_stem(path + safe(part), [""]) + "/"
+                self._folders[key] = self.reserve_stem(path + safe_name(part), [""]) + "/"
             path = self._folders[key]
         return path
 
-    def free_stem(self, stem: str, endings: Sequence[str], key: Callable[[str], str] | None = None) -> str:
+    def reserve_stem(self, stem: str, endings: Sequence[str], key: Callable[[str], str] | None = None) -> str:
         """Number the stem until it is free with each of the endings, and reserve all those paths.
 
         Stems with an equal `key` are kept apart too.
         """
         # The search goes on from the last number that these names got, so equal names take linear time.
-        search = (key(stem),) if key else tuple(folded(stem + ending) for ending in endings)
+        search = (key(stem),) if key else tuple(fold_name(stem + ending) for ending in endings)
         number = self._last_numbers.get(search, 0)
         while True:
             number += 1
             numbered = stem if number == 1 else f"{stem} ({number})"
-            wanted = [folded(numbered + ending) for ending in endings]
+            wanted = [fold_name(numbered + ending) for ending in endings]
             if key:
                 wanted.append(key(numbered))
             if self._taken.isdisjoint(wanted):
@@ -68,13 +68,13 @@ def safe_ending(ending: str) -> str:
     return _FORBIDDEN.sub("_", f"_{ending}")[1:]
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """Spell a name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 @contextmanager
-def written_tree(folder: Path) -> Iterator[Callable[[str], Path]]:
+def create_tree(folder: Path) -> Iterator[Callable[[str], Path]]:
     """Give a function that returns the path for a name, and makes the folders that lead to it."""
 
     def place(name: str) -> Path:

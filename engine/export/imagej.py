@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.files import replacing
+from engine.core.files import open_atomically
 from engine.version import __version__
 
-LARGEST_PAGED_BYTES = 3_900_000_000  # The offset of a page's header has 32 bits.
+MAX_PAGED_BYTES = 3_900_000_000  # The offset of a page's header has 32 bits.
 PAGE_HEADER_BYTES = 256  # This is an upper bound.
 AXIS_KEYS = {"T": "frames", "Z": "slices", "C": "channels"}  # ImageJ stores the planes in this order.
 TIFF_UNIT_CODES = {"inch": 2, "cm": 3}
@@ -67,8 +67,8 @@ def write_stack(
     indices = layout.plane_indices()
     plane_bytes = math.prod(layout.plane_shape) * layout.dtype.itemsize
     # ImageJ cannot open BigTIFF. It gives a large stack a single header, which all the planes follow.
-    paged = len(indices) * (plane_bytes + PAGE_HEADER_BYTES) < LARGEST_PAGED_BYTES
-    with replacing(path) as file:
+    paged = len(indices) * (plane_bytes + PAGE_HEADER_BYTES) < MAX_PAGED_BYTES
+    with open_atomically(path) as file:
         with tifffile.TiffWriter(file, byteorder="<") as writer:
             pixel_span = writer.write(
                 shape=(len(indices) if paged else 1, *layout.plane_shape),

@@ -12,47 +12,49 @@ from typing import Any
 import numpy as np
 
 from engine.analysis.plotting.column_plots import column_names
-from engine.core.dataset import ROW_NAMES, TABLE, Array, full_scale
-from engine.core.files import replacing
+from engine.core.dataset import FROM_ROW_NAMES, FROM_TABLE, Array, full_scale
+from engine.core.files import open_atomically
 from engine.core.memory import allocate
-from engine.core.names import path_of, without_index
-from engine.core.outputs import Column, Table
-from engine.core.progress import Progress, blocks
+from engine.core.names import find_sample_file, without_index
+from engine.core.outputs import ColumnValues, Table
+from engine.core.progress import Progress, iter_blocks
 from engine.errors import InputError
-from engine.export.calibration import calibration_of
-from engine.export.image_folders import Names, written_tree
+from engine.export.calibration import read_calibration
+from engine.export.image_folders import UniquePaths, create_tree
 from engine.export.imagej import StackLayout, write_stack
 from engine.export.spreadsheet import write_csv
 from engine.features.kinds import describe_features
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
-from engine.sources.images.resize import cast
+from engine.sources.images.resize import round_to_dtype
 from engine.sources.metadata.discovery import is_one_file
-from engine.sources.originals import covered, own_sizes
-from engine.sources.stacks import TITLES, Stack, cut
+from engine.sources.originals import compute_covered_box, get_original_sizes
+from engine.sources.stacks import AXIS_TITLES, Stack, plan_sample_layout
 
-CHECKED_SAMPLES = 256  # to see whether float32 is precise enough
-CHECKED_VALUES_PER_SAMPLE = 1024
-LARGEST_ROUNDING_SHARE = 1e-3  # of the variation between samples
+MAX_CHECKED_SAMPLES = 256  # to see whether float32 is precise enough
+MAX_CHECKED_VALUES_PER_SAMPLE = 1024
+MAX_ROUNDING_SHARE = 1e-3  # of the variation between samples
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 
 
-def obstacle(analysis: Analysis, kind: str) -> str:
+def image_export_obstacle(analysis: Analysis, kind: str) -> str:
     """Why this kind cannot be written; empty if it can."""
-    if analysis.pictures_only and kind != "prepared":
+    if analysis.is_embedding and kind != "prepared":
         features = describe_features(analysis.settings.features).plural
         return f"The {features} cannot be turned back into {kind} images. Choose pixels."
-    if analysis.has_pictures and not analysis.has_originals and kind != "rebuilt":
+    if analysis.has_images and not analysis.has_originals and kind != "rebuilt":
         return f"Writing the {kind} images needs the originals. Locate them first."
     return ""
 
 
-def writer_for(analysis: Analysis, kind: str, progress: Progress) -> tuple[str, Callable[[Path], None]]:
+def make_image_writer(
+    analysis: Analysis, kind: str, progress: Progress
+) -> tuple[str, Callable[[Path], None]]:
     """The name of the file or folder, and what writes it."""
-    if reason := obstacle(analysis, kind):
+    if reason := image_export_obstacle(analysis, kind):
         raise InputError(reason)
-    values = _Values(analysis, kind, progress)
-    if not analysis.has_pictures:
+    values = _SampleWriter(analysis, kind, progress)
+    if not analysis.has_images:
         return f"{kind}.csv", values.write_table
     if is_one_file(analysis.dataset):
         return f"{kind}.tif", partial(values.write_tiff, np.arange(len(analysis)))
@@ -61,21 +63,21 @@ def writer_for(analysis: Analysis, kind: str, progress: Progress) -> tuple[str, 
 
 def image_notes(analysis: Analysis) -> list[str]:
     """Say how the rebuilt, residual and prepared images differ from the source's. A cleaned copy does not."""
-    if not analysis.has_pictures:
+    if not analysis.has_images:
         return []
     (height, width), notes = analysis.dataset.shape[:2], []
     subject = "Rebuilt, residual and prepared images"
-    if analysis.dataset.found.resized:
+    if analysis.dataset.stats.resized_count:
         notes.append(
             f"{subject} are written at the working size, {width}x{height}, which differs from the size of "
             "some originals. To keep every pixel, choose the native size (--size native)."
         )
-    if analysis.specimens or analysis.pictures.shifts is not None:
+    if analysis.specimens or analysis.images.shifts is not None:
         notes.append(f"{subject} are written as they were {'posed' if analysis.specimens else 'aligned'}.")
     if is_one_file(analysis.dataset) and len(set(np.diff(analysis.rows).tolist())) > 1:
         notes.append("Some frames are left out, so the stack is written without the step between them.")
-    if analysis.pictures.pixels.dtype == np.float64:
-        if _stored_type(analysis.pictures) == np.float32:
+    if analysis.images.pixels.dtype == np.float64:
+        if _stored_type(analysis.images) == np.float32:
             notes.append("ImageJ cannot open 64-bit values, so TIFF files are written with 32-bit floats.")
         else:
             notes.append(
@@ -99,50 +101,50 @@ def _stored_type(samples: Samples) -> np.dtype[Any]:
 
 def _fits_float32(samples: Samples) -> bool:
     """Check on evenly spaced values that float32 keeps the variation between the samples."""
-    rows = np.arange(0, len(samples), math.ceil(len(samples) / CHECKED_SAMPLES))
-    values = samples.stored(rows, slice(None, None, math.ceil(samples.size / CHECKED_VALUES_PER_SAMPLE)))
+    rows = np.arange(0, len(samples), math.ceil(len(samples) / MAX_CHECKED_SAMPLES))
+    values = samples.stored(rows, slice(None, None, math.ceil(samples.size / MAX_CHECKED_VALUES_PER_SAMPLE)))
     largest, variation = float(np.abs(values).max()), float(np.ptp(values, axis=0).max())
     if not variation:
         return bool((values.astype(np.float32) == values).all())
     rounding = largest * float(np.finfo(np.float32).eps)
     lowest, highest = FLOAT32_SAFE_RANGE
-    return lowest < largest < highest and rounding <= LARGEST_ROUNDING_SHARE * variation
+    return lowest < largest < highest and rounding <= MAX_ROUNDING_SHARE * variation
 
 
 @dataclass(frozen=True, eq=False)
-class _Values:
+class _SampleWriter:
     analysis: Analysis
     kind: str
     progress: Progress
 
     @property
     def _samples(self) -> Samples:
-        return self.analysis.pictures if self.analysis.pictures_only else self.analysis.samples
+        return self.analysis.images if self.analysis.is_embedding else self.analysis.inputs
 
     @property
-    def _as_prepared(self) -> bool:
+    def _is_normalized(self) -> bool:
         """Whether they are normalised values, which have no unit."""
         return self.kind == "prepared" and self._samples.gain is not None
 
     @cached_property
     def _dtype(self) -> np.dtype[Any]:
-        if self.kind == "residual" or self._as_prepared:
+        if self.kind == "residual" or self._is_normalized:
             return np.dtype(np.float32)
         return _stored_type(self._samples)
 
     def _blocks(self, samples: Array) -> Iterator[tuple[Array, Array]]:
         """Some samples, and their prepared values (n, D) of this kind."""
         own, analysis = self._samples, self.analysis
-        for part in blocks(len(samples), own.block_rows):
+        for part in iter_blocks(len(samples), own.block_rows):
             some = samples[part]
             self.progress(f"Writing the {self.kind} {analysis.noun}s", int(some[0]), len(analysis))
             if self.kind == "prepared":
                 yield some, own.values(some)
             else:
-                rebuilt = analysis.model.rebuild(analysis.features[some])
+                rebuilt = analysis.model.rebuild(analysis.scores[some])
                 yield some, rebuilt if self.kind == "rebuilt" else own.values(some) - rebuilt
 
-    def _pictures(self, samples: Array) -> Iterator[Array]:
+    def _images(self, samples: Array) -> Iterator[Array]:
         """In the source's units and the type that is written. Outside the region they are NaN, or else 0."""
         own, dtype = self._samples, self._dtype
         unit = full_scale(own.pixels.dtype) if own.pixels.itemsize == 1 else self.analysis.dataset.unit
@@ -150,16 +152,16 @@ class _Values:
             for sample, row in zip(some.tolist(), values, strict=True):
                 if self.kind == "residual" and own.gain is not None:
                     row = row / own.gain[sample]
-                if self.kind == "residual" or self._as_prepared:
-                    picture = Samples(own.pixels, mask=own.mask).to_picture(row)
+                if self.kind == "residual" or self._is_normalized:
+                    picture = Samples(own.pixels, mask=own.mask).to_image(row)
                 else:
-                    picture = own.to_picture(row, sample)
-                picture *= 1 if self._as_prepared else unit
-                yield cast(picture if dtype.kind == "f" else np.nan_to_num(picture), dtype)
+                    picture = own.to_image(row, sample)
+                picture *= 1 if self._is_normalized else unit
+                yield round_to_dtype(picture if dtype.kind == "f" else np.nan_to_num(picture), dtype)
 
     def write_table(self, path: Path) -> None:
         analysis = self.analysis
-        values = allocate((len(analysis), analysis.samples.size), float)
+        values = allocate((len(analysis), analysis.inputs.size), float)
         for some, block in self._blocks(np.arange(len(analysis))):
             if self.kind != "prepared":
                 block = analysis.in_own_units(block) - analysis.in_own_units(0 * block) * (
@@ -167,26 +169,28 @@ class _Values:
                 )
             values[some] = block
         others = {
-            title: one.texts() for title, one in analysis.extras.items() if one.origin in (TABLE, ROW_NAMES)
+            title: one.texts()
+            for title, one in analysis.columns.items()
+            if one.origin in (FROM_TABLE, FROM_ROW_NAMES)
         }
         others.pop(analysis.labels.class_column, None)
         header = "file", "class", *column_names(analysis), *others
-        columns: list[Column] = [analysis.files(), analysis.classes.texts(), values, *others.values()]
+        columns: list[ColumnValues] = [analysis.files(), analysis.classes.texts(), values, *others.values()]
         write_csv(path, Table(self.kind, header, columns), self.progress)
 
     def write_folder(self, folder: Path) -> None:
         from PIL import Image
 
-        files, names = self.analysis.files(), Names()
+        files, names = self.analysis.files(), UniquePaths()
         plain = self._dtype == np.uint8 and not self.analysis.dataset.bands
-        with written_tree(folder) as place:
+        with create_tree(folder) as place:
             for file, group in groupby(range(len(files)), lambda sample: without_index(files[sample])):
                 samples = np.array(list(group))
                 if plain and files[samples[0]] == file and not file.lower().endswith((".tif", ".tiff")):
-                    with replacing(place(names.free(file.split("/"), ".png"))) as handle:
-                        Image.fromarray(next(self._pictures(samples))).save(handle, "png", compress_level=3)
+                    with open_atomically(place(names.reserve_file(file.split("/"), ".png"))) as handle:
+                        Image.fromarray(next(self._images(samples))).save(handle, "png", compress_level=3)
                 else:
-                    self.write_tiff(samples, place(names.free(file.split("/"), ".tif")))
+                    self.write_tiff(samples, place(names.reserve_file(file.split("/"), ".tif")))
 
     def write_tiff(self, samples: Array, path: Path) -> None:
         letters, lengths = self._inner_axes()
@@ -200,7 +204,7 @@ class _Values:
         if letters != "C":  # With further axes, the names are those of a sample's planes.
             names = ()
         if stacked:
-            letters, lengths = self._along + letters, (len(samples), *lengths)
+            letters, lengths = self._sample_axis_letter + letters, (len(samples), *lengths)
         layout = StackLayout(
             letters,
             lengths,
@@ -211,17 +215,17 @@ class _Values:
         )
 
         def planes() -> Iterator[Array]:
-            for picture in self._pictures(samples):
+            for picture in self._images(samples):
                 yield from [picture] if rgb else np.moveaxis(np.atleast_3d(picture), 2, 0)
 
         write_stack(path, layout, planes(), *self._calibration(samples, f"{letters}YX"))
 
     @property
-    def _along(self) -> str:
+    def _sample_axis_letter(self) -> str:
         """The letter of the samples' axis. One that the file does not name stays unnamed."""
         axes = self.analysis.dataset.axes
-        letter = axes.letters[axes.along] if axes and axes.along is not None else ""
-        return letter if letter in TITLES else "I"
+        letter = axes.letters[axes.sample_axis] if axes and axes.sample_axis is not None else ""
+        return letter if letter in AXIS_TITLES else "I"
 
     def _inner_axes(self) -> tuple[str, tuple[int, ...]]:
         """The axes that the channels of a sample came from."""
@@ -231,7 +235,7 @@ class _Values:
         if axes := dataset.axes:
             with suppress(InputError):
                 stack = Stack(axes.letters, axes.shape, self._dtype, tuple)
-                inner = cut("", stack, self.analysis.settings).inner
+                inner = plan_sample_layout("", stack, self.analysis.settings).channel_axes
                 if math.prod(lengths := tuple(axes.shape[axis] for axis in inner)) == channels:
                     return "".join(axes.letters[axis] for axis in inner).replace("S", "C"), lengths
         return "C", (channels,)
@@ -241,31 +245,33 @@ class _Values:
         analysis, dataset, rows = self.analysis, self.analysis.dataset, self.analysis.rows[samples]
 
         def step(title: str) -> float:
-            column = dataset.facts.get(title) or analysis.labels.extras.get(title)
+            column = dataset.file_columns.get(title) or analysis.labels.columns.get(title)
             steps = np.diff(column.numbers[rows]) if column and column.numbers is not None else np.empty(0)
             return float(steps.mean()) if len(steps) and np.ptp(steps) <= 0.2 * steps.mean() else 0
 
         about: dict[str, Any] = (
             {"finterval": round(step("time"), 9)} if axes[0] == "T" and step("time") else {}
         )
-        known = calibration_of(
-            path_of(dataset, analysis.file(samples[0])), analysis.settings.keeps_stored_layout
+        known = read_calibration(
+            find_sample_file(dataset, analysis.file(samples[0])), analysis.settings.keeps_stored_layout
         )
         if "T" in axes[1:] and known.interval:
             about["finterval"] = known.interval
         turned = (
             dataset.axes
-            and dataset.axes.along is not None
-            and dataset.axes.letters[dataset.axes.along] in "YX"
+            and dataset.axes.sample_axis is not None
+            and dataset.axes.letters[dataset.axes.sample_axis] in "YX"
         )
         if known.pixel is None or analysis.specimens or turned:
             return about, None
         if "Z" in axes and (depth := known.depth * (step("slice") if axes[0] == "Z" else 1)):
             about["spacing"] = depth
-        left, top, right, bottom = covered(self._own[rows[0]], dataset.shape, analysis.settings.fit)
+        left, top, right, bottom = compute_covered_box(
+            self._original_sizes[rows[0]], dataset.shape, analysis.settings.fit
+        )
         across, down = np.divide(dataset.shape[1::-1], np.multiply((right - left, bottom - top), known.pixel))
         return about | {"unit": known.unit}, (float(across), float(down))
 
     @cached_property
-    def _own(self) -> Array:
-        return own_sizes(self.analysis.dataset)
+    def _original_sizes(self) -> Array:
+        return get_original_sizes(self.analysis.dataset)

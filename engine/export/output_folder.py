@@ -7,38 +7,40 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engine.core.files import check_replaceable, draft_in, is_draft, make_folder, unwritable
-from engine.core.names import printable
-from engine.core.phrases import counted, listed, quoted
+from engine.core.files import check_replaceable, is_draft, make_draft_path, make_folder, make_write_error
+from engine.core.names import escape_undecodable
+from engine.core.phrases import format_count, format_list, quote_text
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.previous_run import (
-    RECORD,
+    RECORD_FILE,
     EarlierFiles,
     checksum,
-    checksums_of,
+    compute_checksums,
     files_under,
     is_real_folder,
     write_record,
 )
 
 KEPT_FOLDER = "kept"
-MOST_NAMED_FILES = 10  # in one note
+MAX_FILES_PER_NOTE = 10  # in one note
 
 _swapping = threading.Lock()
 
 
 def has_files(folder: Path) -> bool:
     """Whether the folder holds anything but a record, and the drafts that a killed run has left."""
-    return folder.is_dir() and not all(is_draft(path) or path.name == RECORD for path in folder.iterdir())
+    return folder.is_dir() and not all(
+        is_draft(path) or path.name == RECORD_FILE for path in folder.iterdir()
+    )
 
 
 @contextmanager
-def whole_run(
+def stage_outputs(
     folder: Path, earlier: Callable[[], EarlierFiles], progress: Progress, noted: Callable[[str], None]
 ) -> Iterator[Path]:
     """Give a hidden folder to write into. Its files then take the place of the `earlier` ones in `folder`."""
-    stage = draft_in(folder)
+    stage = make_draft_path(folder)
     new, old, made = stage / "new", stage / "old", list[Path]()
     try:
         made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
@@ -50,14 +52,14 @@ def whole_run(
             yield new
         except InputError as error:
             raise InputError(str(error).replace(str(new), str(folder))) from error
-        checksums = checksums_of(new, progress)
+        checksums = compute_checksums(new, progress)
         with _swapping:
             notes = _Swap(folder, new, old, earlier(), checksums).run()
         shutil.rmtree(old, ignore_errors=True)
         for note in notes:
             noted(note)
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise make_write_error(folder, error) from error
     finally:
         shutil.rmtree(new, ignore_errors=True)
         for path in (old, stage, *made):  # each only if it is empty
@@ -93,14 +95,14 @@ class _Swap:
 
     def run(self) -> list[str]:
         """Return notes that name the user's files which were kept."""
-        new_names = [*sorted(path.name for path in self._new.iterdir()), RECORD]
+        new_names = [*sorted(path.name for path in self._new.iterdir()), RECORD_FILE]
         outdated_names = sorted({name.partition("/")[0] for name in self._earlier.outdated})
         remaining = {
             name: value
             for name, value in self._earlier.checksums.items()
             if name not in self._earlier.outdated
         }
-        write_record(self._new / RECORD, remaining | self._checksums)
+        write_record(self._new / RECORD_FILE, remaining | self._checksums)
         for name in (*new_names, *outdated_names):
             self._check(name)
         try:
@@ -142,7 +144,7 @@ class _Swap:
                 self._move_in(f"{name}/{child.name}")
             return
         if os.path.lexists(target):
-            is_users = name != RECORD and name not in self._earlier.outdated
+            is_users = name != RECORD_FILE and name not in self._earlier.outdated
             if is_users and checksum(target) != self._checksums.get(name):
                 kept = self._folder / self._kept_folder / name
                 make_folder(kept.parent)
@@ -160,7 +162,7 @@ class _Swap:
         try:
             source.rename(target)
         except OSError as error:  # Windows refuses a file that another program holds
-            raise unwritable(self._folder / name, error) from error
+            raise make_write_error(self._folder / name, error) from error
 
     def _undo(self) -> None:
         for source, target in reversed(self._moves):
@@ -175,13 +177,13 @@ class _Swap:
         notes = []
         if in_place := sorted(self._earlier.edited.difference(self._checksums, self._set_aside)):
             notes.append(
-                f"Kept {counted(len(in_place), 'file')} that you changed or added: "
-                f"{listed(in_place, MOST_NAMED_FILES, printable)}."
+                f"Kept {format_count(len(in_place), 'file')} that you changed or added: "
+                f"{format_list(in_place, MAX_FILES_PER_NOTE, escape_undecodable)}."
             )
         if moved := sorted(self._set_aside):
             notes.append(
-                f"Moved {counted(len(moved), 'file')} that may hold your own work into the folder "
-                f"{quoted(self._kept_folder)}, to make way for the new outputs: "
-                f"{listed(moved, MOST_NAMED_FILES, printable)}."
+                f"Moved {format_count(len(moved), 'file')} that may hold your own work into the folder "
+                f"{quote_text(self._kept_folder)}, to make way for the new outputs: "
+                f"{format_list(moved, MAX_FILES_PER_NOTE, escape_undecodable)}."
             )
         return notes

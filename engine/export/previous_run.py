@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine.core.files import write_whole
+from engine.core.files import write_atomically
 from engine.core.progress import Progress, silent
 
-RECORD = ".eigenlens-outputs.json"
+RECORD_FILE = ".eigenlens-outputs.json"
 # Release 0.2.0 left this file in each folder of images. It has each image's size and modification time.
 FOLDER_LISTING = ".eigenlens-written"
 FINDER_SETTINGS = ".DS_Store"  # macOS puts this into any folder that the user looks at
@@ -32,9 +32,9 @@ class EarlierFiles:
     edited: set[str] = field(default_factory=set)  # changed or added by the user
 
 
-def find_earlier(folder: Path, new_names: Collection[str], progress: Progress = silent) -> EarlierFiles:
+def find_earlier_files(folder: Path, new_names: Collection[str], progress: Progress = silent) -> EarlierFiles:
     """Sort the files of earlier runs, for a run that writes files and folders with these names."""
-    recorded, earlier = _read_object(folder / RECORD), EarlierFiles()
+    recorded, earlier = _read_object(folder / RECORD_FILE), EarlierFiles()
     recorded_names = {name.partition("/")[0] for name in recorded}
     for entry in sorted(folder.iterdir()):
         listing = _read_object(entry / FOLDER_LISTING)
@@ -77,10 +77,10 @@ def _sort_files(
 
 def earlier_outputs(folder: Path) -> list[str]:
     """Name the files and folders in which any new run would remove something."""
-    return sorted({name.partition("/")[0] for name in find_earlier(folder, ()).outdated})
+    return sorted({name.partition("/")[0] for name in find_earlier_files(folder, ()).outdated})
 
 
-def checksums_of(folder: Path, progress: Progress = silent) -> dict[str, str]:
+def compute_checksums(folder: Path, progress: Progress = silent) -> dict[str, str]:
     """Compute the checksum of every file under the folder."""
     names = [name for entry in folder.iterdir() for name in files_under(folder, entry.name)]
     checksums = {}
@@ -91,7 +91,7 @@ def checksums_of(folder: Path, progress: Progress = silent) -> dict[str, str]:
 
 
 def write_record(path: Path, checksums: Mapping[str, str]) -> None:
-    write_whole(path, json.dumps(checksums, indent=0, sort_keys=True).encode())
+    write_atomically(path, json.dumps(checksums, indent=0, sort_keys=True).encode())
 
 
 def checksum(path: Path) -> str:

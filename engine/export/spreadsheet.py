@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.files import replacing
+from engine.core.files import open_atomically
 from engine.core.outputs import Table
-from engine.core.progress import Progress, blocks, silent
+from engine.core.progress import Progress, iter_blocks, silent
 
-MARK = b"\xef\xbb\xbf"
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BLOCK_CELLS = 20_000
-MANY_NUMBERS = 50_000
+MAX_PLAINLY_FORMATTED_NUMBERS = 50_000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
@@ -22,45 +22,51 @@ _FORMULA_START = re.compile(r"\0['=+\-@]")
 
 
 def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:
-    with replacing(path) as file:
-        file.writelines(encoded(table, progress))
+    with open_atomically(path) as file:
+        file.writelines(encode_csv(table, progress))
 
 
-def encoded(table: Table, progress: Progress = silent) -> Iterator[bytes]:
+def encode_csv(table: Table, progress: Progress = silent) -> Iterator[bytes]:
     """The file, a few milliseconds' work at a time. Numbers have ten significant digits."""
-    yield MARK + b",".join(_texts(table.header)) + b"\r\n"
+    yield BYTE_ORDER_MARK + b",".join(_encode_texts(table.header)) + b"\r\n"
     count, width = len(table.columns[0]), len(table.header)
-    for part in blocks(count, BLOCK_CELLS // width, f"Writing {table.name}.csv", progress):
+    for part in iter_blocks(count, BLOCK_CELLS // width, f"Writing {table.name}.csv", progress):
         cells = [
-            _numbers(column[part], column.size) if isinstance(column, np.ndarray) else _texts(column[part])
+            _encode_numbers(column[part], column.size)
+            if isinstance(column, np.ndarray)
+            else _encode_texts(column[part])
             for column in table.columns
         ]
         yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
 
 
-def _texts(texts: Sequence[str]) -> list[bytes]:
+def _encode_texts(texts: Sequence[str]) -> list[bytes]:
     joined = "\0" + "\0".join(texts)
     if len(texts) and not (_NEEDS_QUOTES.search(joined) or _FORMULA_START.search(joined)):
         return "\n".join(texts).encode("utf-8", "surrogateescape").split(b"\n")
-    return [_cell(text).encode("utf-8", "surrogateescape") for text in texts]
+    return [_escape_cell(text).encode("utf-8", "surrogateescape") for text in texts]
 
 
-def _cell(text: str) -> str:
+def _escape_cell(text: str) -> str:
     text = "'" + text if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _numbers(values: Array, whole_size: int) -> list[bytes]:
+def _encode_numbers(values: Array, whole_size: int) -> list[bytes]:
     """One text for each row of `values`."""
     values = values.reshape(len(values), -1)
-    if values.dtype.kind == "f" and whole_size > MANY_NUMBERS and (rows := _scientific(values)):
+    if (
+        values.dtype.kind == "f"
+        and whole_size > MAX_PLAINLY_FORMATTED_NUMBERS
+        and (rows := _encode_scientific(values))
+    ):
         return rows
     line = b",".join([b"%.10g" if values.dtype.kind == "f" else b"%d"] * values.shape[1])
     text = (line + b"\n") * len(values) % tuple(values.ravel().tolist())
     return text.replace(b"nan", b"").splitlines()
 
 
-def _scientific(values: Array) -> list[bytes] | None:
+def _encode_scientific(values: Array) -> list[bytes] | None:
     """As "%.9e" but several times sooner, by looking the digits up. None for values beyond 1e±98."""
     size = np.abs(values, dtype=float)
     powers = np.floor(np.log10(np.where(size == 0, 1, size)))

@@ -5,37 +5,37 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from engine.analysis.anomaly_maps import lacking
-from engine.analysis.guidance.confounds import data_hints
-from engine.core.names import printable
-from engine.core.paths import whole_path
-from engine.core.phrases import counted, listed
-from engine.core.setting_types import plain_rank
+from engine.analysis.anomaly_maps import missing_patches_note
+from engine.analysis.guidance.confounds import find_data_hints
+from engine.core.names import escape_undecodable
+from engine.core.paths import absolute_path
+from engine.core.phrases import format_count, format_list
+from engine.core.setting_types import rank_to_json
 from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES, Settings
-from engine.sources.examples import PREFIX
+from engine.sources.examples import EXAMPLE_PREFIX
 from engine.version import __version__
 
-_OPTIONS = {
+_REMEDY_OPTIONS = {
     "scale": " Try --scale or, if it is no measurement, --drop-column.",
 }
 
 
-def summary_of(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[str, Any]:
+def build_summary(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[str, Any]:
     model, settings = analysis.model, analysis.settings
     summary = {
         "version": __version__,
-        "settings": portable(settings),
+        "settings": portable_settings(settings),
         "method": settings.method,
         "n_samples": len(analysis),
-        "shape": analysis.samples.shape,
+        "shape": analysis.inputs.shape,
         "classes": analysis.classes.counts(),
         "eigenvalues": model.spectrum.eigenvalues.tolist(),
         "total_variance": model.spectrum.total,
         "threshold": settings.threshold,
-        "k": plain_rank(analysis.k),
-        "tree": _tree(analysis),
+        "k": rank_to_json(analysis.k),
+        "tree": _tree_summary(analysis),
         **provenance(analysis, more_notes),
     }
     if len(model.spectra) > 1:
@@ -48,58 +48,60 @@ def as_json(value: object) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
 
 
-def portable(settings: Settings) -> dict[str, Any]:
+def portable_settings(settings: Settings) -> dict[str, Any]:
     """Paths are as seen from the folder that holds the source; a labels file elsewhere keeps its name."""
     source, labels = settings.source, settings.labels
-    path = whole_path(source)
+    path = absolute_path(source)
     if labels not in LABEL_RULES:
-        file = whole_path(labels)
+        file = absolute_path(labels)
         near = file.is_relative_to(path) or file.parent == path.parent
         labels = file.relative_to(path.parent).as_posix() if near else file.name
         labels = f"./{labels}" if labels in LABEL_RULES else labels
-    name = source if source.startswith(PREFIX) else printable(path.name)
-    return settings.as_json() | {"source": name, "labels": printable(labels)}
+    name = source if source.startswith(EXAMPLE_PREFIX) else escape_undecodable(path.name)
+    return settings.as_json() | {"source": name, "labels": escape_undecodable(labels)}
 
 
 def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
     """The skipped files and the notes, with which every JSON output ends."""
-    skipped = [{"file": file, "reason": reason} for file, reason in skipped_of(analysis)]
-    return {"skipped": skipped, "notes": [*notes_of(analysis), *dict.fromkeys(more_notes)]}
+    skipped = [{"file": file, "reason": reason} for file, reason in list_skipped(analysis)]
+    return {"skipped": skipped, "notes": [*collect_notes(analysis), *dict.fromkeys(more_notes)]}
 
 
 def reading_notes(analysis: Analysis) -> list[str]:
     return [*analysis.dataset.notes, *analysis.labels.notes, *unplaced_notes(analysis.settings)]
 
 
-def notes_of(analysis: Analysis) -> list[str]:
+def collect_notes(analysis: Analysis) -> list[str]:
     """All that the user must be told about how the samples were read and the settings met."""
     notes = reading_notes(analysis)
-    notes += [hint.text + _OPTIONS.get(hint.remedy, "") for hint in data_hints(analysis)]
+    notes += [hint.text + _REMEDY_OPTIONS.get(hint.remedy, "") for hint in find_data_hints(analysis)]
     asked, clusters = analysis.settings.k, analysis.settings.clusters
     if asked and (asked[-1] > analysis.k[-1] or asked[0] > analysis.k[0]):
-        kept = " and ".join(s.counted(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True))
+        kept = " and ".join(
+            s.format_count(k) for s, k in zip(analysis.model.spectra, analysis.k, strict=True)
+        )
         notes.append(f"k is more than there are to keep, so {kept} are used.")
     if beyond := analysis.settings.skip[len(analysis.skipped) :]:
-        notes.append(f"Beyond k, and so left out anyway: {listed(beyond, 10, str)}.")
+        notes.append(f"Beyond k, and so left out anyway: {format_list(beyond, 10, str)}.")
     if clustering := analysis.clustering:
-        if clustering.tree.grouped:
-            notes.append(f"The tree's leaves are {clustering.tree.leaves:,} k-means groups of the samples.")
+        if clustering.tree.is_grouped:
+            notes.append(f"The tree's leaves are {clustering.tree.n_leaves:,} k-means groups of the samples.")
         if clusters and clusters > clustering.count:
             notes.append(f"The tree has only {clustering.count:,} leaves, so there are that many clusters.")
     if not analysis.has_originals:
         notes.append("Saved thumbnails stand in for the samples that are missing or changed.")
-    return [_without_root(analysis, note) for note in (*notes, lacking(analysis)) if note]
+    return [_without_root(analysis, note) for note in (*notes, missing_patches_note(analysis)) if note]
 
 
 def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:
     if not (edits := settings.unplaced):
         return []
-    some = listed(edits, most, lambda edit: f"{edit.file} ({edit.description})")
+    some = format_list(edits, most, lambda edit: f"{edit.file} ({edit.description})")
     kept = "is kept until its sample is" if len(edits) == 1 else "are kept until their samples are"
-    return [f"{counted(len(edits), 'edit')} cannot be placed, and {kept} back: {some}."]
+    return [f"{format_count(len(edits), 'edit')} cannot be placed, and {kept} back: {some}."]
 
 
-def skipped_of(analysis: Analysis) -> list[tuple[str, str]]:
+def list_skipped(analysis: Analysis) -> list[tuple[str, str]]:
     return [(file, _without_root(analysis, reason)) for file, reason in analysis.dataset.skipped]
 
 
@@ -109,7 +111,7 @@ def _without_root(analysis: Analysis, text: str) -> str:
     return text.replace(f"{root}{os.sep}", "") if root and root.name else text
 
 
-def _tree(analysis: Analysis) -> dict[str, Any] | None:
+def _tree_summary(analysis: Analysis) -> dict[str, Any] | None:
     if analysis.clustering is None:
         return None
     tree = analysis.clustering.tree
@@ -117,8 +119,8 @@ def _tree(analysis: Analysis) -> dict[str, Any] | None:
         "description": tree.description,
         "linkage": tree.method,
         "distance": tree.distance,
-        "grouped": tree.grouped,
-        "leaves": tree.leaves,
+        "grouped": tree.is_grouped,
+        "leaves": tree.n_leaves,
         "clusters": analysis.clustering.count,
         "adjusted_rand_index": adjusted_rand_index(analysis.classes, analysis.clustering.clusters),
     }

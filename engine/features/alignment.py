@@ -9,74 +9,89 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.parallel import Map, on_every_core
-from engine.core.progress import BLOCK_VALUES, Progress, blocks
-from engine.features.filters import blurred, shrunk
-from engine.features.samples import ALL, Alignment, Rows, Samples, levels
-from engine.sources.images.resize import cast
+from engine.core.parallel import MapFunction, parallel_map
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
+from engine.features.filters import downsample, gaussian_blur
+from engine.features.samples import ALL, Alignment, Rows, Samples, measure_offset_and_gain
+from engine.sources.images.resize import round_to_dtype
 
-ROUNDS, FITTED = 5, 400  # of sharpening the mean, and the most images in it
-SIDE = 80  # pixels that the edges are taken at, at most
-FINE, COARSE = 0.02, 0.15  # of the picture's side: what is smoothed away, and what is taken for lighting
-STEP = 0.05  # of a pixel, to which shifts are rounded
+TEMPLATE_ROUNDS, MAX_TEMPLATE_IMAGES = 5, 400  # of sharpening the mean, and the most images in it
+MAX_EDGE_SIDE_PIXELS = 80  # pixels that the edges are taken at, at most
+NOISE_BLUR_SHARE, LIGHTING_BLUR_SHARE = (
+    0.02,
+    0.15,
+)  # of the picture's side: what is smoothed away, and what is taken for lighting
+SHIFT_STEP_PIXELS = 0.05  # of a pixel, to which shifts are rounded
 
 
-def aligned(samples: Samples, alignment: Alignment | None, progress: Progress) -> Samples:
+def align_images(samples: Samples, alignment: Alignment | None, progress: Progress) -> Samples:
     """Align images with their own mean edges, or as the training images were if `alignment` is given."""
     count, step = len(samples), max(1, min(samples.block_rows // 2, 128))
     pixels, shifts = allocate((count, *samples.shape), samples.pixels.dtype), np.empty((count, 2))
     known = None
-    with on_every_core(worthwhile=count > step) as each:
+    with parallel_map(worthwhile=count > step) as each:
         if alignment is None:
-            some = np.sort(np.random.default_rng(0).permutation(count)[:FITTED])
-            parts = (some[part] for part in blocks(len(some), step, "Finding the mean's edges", progress))
-            spectra = np.concatenate(list(each(lambda rows: _spectra(samples, rows), parts)))
-            edges = _mean_edges(spectra, blocks(ROUNDS, 1, "Sharpening the mean", progress), each)
+            some = np.sort(np.random.default_rng(0).permutation(count)[:MAX_TEMPLATE_IMAGES])
+            parts = (
+                some[part] for part in iter_blocks(len(some), step, "Finding the mean's edges", progress)
+            )
+            spectra = np.concatenate(list(each(lambda rows: _edge_spectra(samples, rows), parts)))
+            edges = _fit_edge_template(
+                spectra, iter_blocks(TEMPLATE_ROUNDS, 1, "Sharpening the mean", progress), each
+            )
             alignment = Alignment("edges", edges)
             known = spectra if len(some) == count else None
         mean = np.fft.fft2(alignment.template) if alignment.method == "edges" else None
 
         def fill(part: slice) -> None:
             if mean is None:
-                shifts[part] = plain_shifts(standardised(samples.pictures(part)), alignment.template)
+                shifts[part] = find_whole_pixel_shifts(
+                    standardise_images(samples.images(part)), alignment.template
+                )
             else:
-                own = _spectra(samples, part) if known is None else known[part]
-                found = _peaks(own, mean) * np.divide(samples.shape[:2], mean.shape[1:])
-                shifts[part] = np.rint(found / STEP) * STEP + 0.0
-            pixels[part] = shifted(samples.stored(part).reshape(-1, *samples.shape), shifts[part])
+                own = _edge_spectra(samples, part) if known is None else known[part]
+                found = _find_best_shifts(own, mean) * np.divide(samples.shape[:2], mean.shape[1:])
+                shifts[part] = np.rint(found / SHIFT_STEP_PIXELS) * SHIFT_STEP_PIXELS + 0.0
+            pixels[part] = shift_images(samples.stored(part).reshape(-1, *samples.shape), shifts[part])
 
-        for _ in each(fill, blocks(count, step, "Aligning", progress)):
+        for _ in each(fill, iter_blocks(count, step, "Aligning", progress)):
             pass
     return Samples(pixels, shifts=shifts, alignment=alignment)
 
 
 def edge_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     """Return the shape of the mean edges for images of this shape."""
-    return 3 if shape[2:] == (3,) else 1, min(shape[0], SIDE), min(shape[1], SIDE)
+    return (
+        3 if shape[2:] == (3,) else 1,
+        min(shape[0], MAX_EDGE_SIDE_PIXELS),
+        min(shape[1], MAX_EDGE_SIDE_PIXELS),
+    )
 
 
-def _spectra(samples: Samples, rows: Rows) -> Array:
+def _edge_spectra(samples: Samples, rows: Rows) -> Array:
     """(n, channels, h, w) the Fourier transforms of the edges."""
     planes = samples.stored(rows).reshape(-1, *samples.shape[:2], samples.channels).transpose(0, 3, 1, 2)
     planes = planes.astype(np.float32, order="C")
     planes -= planes.min(axis=(1, 2, 3), keepdims=True)
-    planes = shrunk(planes if samples.channels == 3 else planes.mean(axis=1, keepdims=True), SIDE)
+    planes = downsample(
+        planes if samples.channels == 3 else planes.mean(axis=1, keepdims=True), MAX_EDGE_SIDE_PIXELS
+    )
     planes /= np.maximum(planes.mean(axis=(1, 2, 3), keepdims=True), np.finfo(np.float32).tiny)
     side = float(np.sqrt(planes.shape[2] * planes.shape[3]))
     # In the logarithm, a feature is as strong in the shadow as in the light.
-    logs = np.log(blurred(planes, max(FINE * side, 0.6)) + 0.15)
+    logs = np.log(gaussian_blur(planes, max(NOISE_BLUR_SHARE * side, 0.6)) + 0.15)
     slopes = np.stack([np.gradient(logs, axis=axis) if logs.shape[axis] > 1 else 0 * logs for axis in (2, 3)])
     # The rim of a shadow is the strongest edge of all, and must count for no more than the others.
     strength = np.sqrt(np.square(slopes).sum(axis=0))
     slopes /= strength + 0.8 * strength.mean(axis=(1, 2, 3), keepdims=True) + 1e-6
-    slopes -= blurred(slopes, COARSE * side)
+    slopes -= gaussian_blur(slopes, LIGHTING_BLUR_SHARE * side)
     return np.fft.fft2((slopes[0] + 1j * slopes[1]).astype(np.complex64))
 
 
-def _mean_edges(spectra: Array, rounds: Iterator[slice], each: Map) -> Array:
+def _fit_edge_template(spectra: Array, rounds: Iterator[slice], each: MapFunction) -> Array:
     """Each round aligns with the mean of the round before. The typical image stays where it is."""
     mean, (down, across) = spectra.mean(axis=0), (np.fft.fftfreq(side) for side in spectra.shape[2:])
-    parts = [spectra[part] for part in blocks(len(spectra), BLOCK_VALUES // 8 // mean.size)]
+    parts = [spectra[part] for part in iter_blocks(len(spectra), BLOCK_VALUES // 8 // mean.size)]
 
     def moved(some: Array, turns: Array) -> Array:
         rows, columns = (
@@ -85,14 +100,14 @@ def _mean_edges(spectra: Array, rounds: Iterator[slice], each: Map) -> Array:
         return np.asarray((some * (rows[:, None, :, None] * columns[:, None, None])).sum(axis=0))
 
     for _ in rounds:
-        shifts = list(each(partial(_peaks, mean=mean), parts))
+        shifts = list(each(partial(_find_best_shifts, mean=mean), parts))
         typical = np.median(np.concatenate(shifts), axis=0)
         turns = (-2j * np.pi * (some - typical) for some in shifts)
         mean = sum(each(lambda pair: moved(*pair), zip(parts, turns, strict=True))) / len(spectra)
     return np.asarray(np.fft.ifft2(mean), np.complex64)
 
 
-def _peaks(spectra: Array, mean: Array) -> Array:
+def _find_best_shifts(spectra: Array, mean: Array) -> Array:
     """(n, 2) the moves down and right that correlate best, between pixels by a parabola through the peak."""
     correlation = np.fft.ifft2((spectra.conj() * mean).sum(axis=1)).real
     size, each = np.array(correlation.shape[1:]), np.arange(len(spectra))
@@ -105,15 +120,15 @@ def _peaks(spectra: Array, mean: Array) -> Array:
     return np.asarray(shifts)
 
 
-def shifted(images: Array, shifts: Array) -> Array:
+def shift_images(images: Array, shifts: Array) -> Array:
     """Images (n, H, W, ...) moved, by cubic interpolation. The edge is repeated into the room left."""
     whole = np.floor(-shifts).astype(int)
     fractions, moved = -shifts - whole, np.empty_like(images)
-    for part in blocks(len(images), BLOCK_VALUES // 8 // images[0].size):
+    for part in iter_blocks(len(images), BLOCK_VALUES // 8 // images[0].size):
         if not fractions[part].any():
-            moved[part] = _windows(images[part], whole[part], 0)
+            moved[part] = _cut_windows(images[part], whole[part], 0)
             continue
-        some = _windows(images[part], whole[part] - 1, 3).astype(np.result_type(images.dtype, np.float32))
+        some = _cut_windows(images[part], whole[part] - 1, 3).astype(np.result_type(images.dtype, np.float32))
         for axis, t in enumerate(fractions[part].T.reshape(2, -1, *[1] * (images.ndim - 1)), 1):
             weights = (
                 t * (t * (2 - t) - 1),
@@ -123,12 +138,12 @@ def shifted(images: Array, shifts: Array) -> Array:
             )
             taps = [some[(*[ALL] * axis, slice(tap, tap + images.shape[axis]))] for tap in range(4)]
             halves = [(weight / 2).astype(some.dtype) for weight in weights]
-            some = reduce(iadd, map(np.multiply, taps, halves))
-        moved[part] = cast(some, images.dtype)
+            some = reduce(iadd, map(np.multiply, taps, halves, strict=False))
+        moved[part] = round_to_dtype(some, images.dtype)
     return moved
 
 
-def _windows(images: Array, corners: Array, more: int) -> Array:
+def _cut_windows(images: Array, corners: Array, more: int) -> Array:
     """(n, H + more, W + more, ...) of each image from its corner (n, 2) on, with the edge repeated."""
     corners = corners.clip(-np.add(images.shape[1:3], more), images.shape[1:3])
     before, after = np.maximum(-corners.min(axis=0), 0), np.maximum(corners.max(axis=0) + more, 0)
@@ -138,15 +153,15 @@ def _windows(images: Array, corners: Array, more: int) -> Array:
     return np.asarray(views[places])
 
 
-def standardised(pictures: Array) -> Array:
+def standardise_images(pictures: Array) -> Array:
     """Pictures (n, H, W[, 3]) as (n, H, W, channels) float32, with zero means and unit RMS."""
     flat = pictures.reshape(len(pictures), pictures.shape[1] * pictures.shape[2], -1)
-    offset, gain = levels(flat)
+    offset, gain = measure_offset_and_gain(flat)
     result: Array = ((flat - offset[:, None]) * gain[:, None, None]).astype(np.float32)
     return result.reshape(*pictures.shape[:3], -1)
 
 
-def plain_shifts(images: Array, reference: Array) -> Array:
+def find_whole_pixel_shifts(images: Array, reference: Array) -> Array:
     """(n, 2) the moves down and right that correlate standardised images best with `reference`."""
     size = images.shape[1:3]
     cross = np.fft.rfft2(images, axes=(1, 2)).conj() * np.fft.rfft2(reference, axes=(0, 1))

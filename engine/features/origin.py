@@ -9,12 +9,12 @@ from engine.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
-class Origin:
+class SampleOrigin:
     dataset: Dataset
     rows: Array  # (N,) ascending
     settings: Settings
     specimens: Specimens | None = None
-    earlier: Samples | None = None  # features that were extracted before, of any samples
+    earlier_features: Samples | None = None  # features that were extracted before, of any samples
 
     @property
     def pixels(self) -> Array:
@@ -22,11 +22,11 @@ class Origin:
         return self.specimens.pixels if self.specimens else self.dataset.pixels
 
     @property
-    def some(self) -> Array | None:
+    def subset_rows(self) -> Array | None:
         """The rows, or None if they are all."""
         return None if len(self.rows) == len(self.dataset.files) else self.rows
 
     @property
-    def valid(self) -> Array | None:
+    def valid_mask(self) -> Array | None:
         """An object is posed on a background of its own, which has no gaps."""
-        return None if self.specimens else self.dataset.valid(self.rows)
+        return None if self.specimens else self.dataset.find_valid_pixels(self.rows)

@@ -6,11 +6,11 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.progress import Progress, blocks, silent
+from engine.core.progress import Progress, iter_blocks, silent
 from engine.core.setting_types import Region
-from engine.errors import Curable, InputError
-from engine.features.alignment import aligned
-from engine.features.samples import Samples, levels
+from engine.errors import FixableInputError, InputError
+from engine.features.alignment import align_images
+from engine.features.samples import Samples, measure_offset_and_gain
 from engine.settings import Settings
 
 
@@ -37,21 +37,21 @@ def prepare(
             "Scaling applies to a table's columns, and these are images. Turn it off, or normalise."
         )
     if settings.scale:
-        return scaled(samples, None if training is None else training.reference, progress)
-    mask = mask_of(settings.region, valid, samples.shape)
+        return scale_columns(samples, None if training is None else training.column_scaling, progress)
+    mask = build_analysis_mask(settings.region, valid, samples.shape)
     if settings.align and earlier is not None and earlier.shifts is not None:
         samples = replace(earlier, offset=None, gain=None)
     elif settings.align:
-        samples = aligned(samples, None if training is None else training.alignment, progress)
+        samples = align_images(samples, None if training is None else training.alignment, progress)
     samples = replace(samples, mask=mask)
-    return _normalised(samples, progress) if settings.normalize else samples
+    return _normalise(samples, progress) if settings.normalize else samples
 
 
-def mask_of(region: Region | None, valid: Array | None, shape: tuple[int, ...]) -> Array | None:
+def build_analysis_mask(region: Region | None, valid: Array | None, shape: tuple[int, ...]) -> Array | None:
     """(H, W) bool: the pixels that are analysed. None for all."""
     mask = valid if region is None else region_mask(region, shape) & (True if valid is None else valid)
     if mask is not None and valid is not None and not mask.any():
-        raise Curable(
+        raise FixableInputError(
             f"No pixel{' of the region' * bool(region)} has a value in all the images. "
             "Fill the gaps in (--missing mean), or leave out the images that have most.",
             "Fill the Gaps In",
@@ -60,9 +60,9 @@ def mask_of(region: Region | None, valid: Array | None, shape: tuple[int, ...]) 
     return mask
 
 
-def scaled(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
-    """A table in standard deviations from each column's mean. The `reference` holds both."""
-    parts = list(blocks(len(samples), samples.block_rows))
+def scale_columns(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
+    """A table in standard deviations from each column's mean. The `column_scaling` holds both."""
+    parts = list(iter_blocks(len(samples), samples.block_rows))
     if reference is None:
         # About the first row, a constant column is exactly zero, and rounding is not blown up.
         first = samples.values([0])[0]
@@ -74,7 +74,7 @@ def scaled(samples: Samples, reference: Array | None, progress: Progress) -> Sam
     for part in parts:
         progress("Scaling the columns", part.start, len(samples))
         values[part] = (samples.values(part) - reference[0]) / reference[1]
-    return Samples(values, reference=reference)
+    return Samples(values, column_scaling=reference)
 
 
 def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
@@ -91,11 +91,13 @@ def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
     return mask
 
 
-def _normalised(samples: Samples, progress: Progress) -> Samples:
+def _normalise(samples: Samples, progress: Progress) -> Samples:
     offset, gain = np.empty((len(samples), samples.channels)), np.empty(len(samples))
-    for part in blocks(len(samples), samples.block_rows, "Evening out brightness and contrast", progress):
-        pictures = samples.pictures(part).reshape(part.stop - part.start, -1, samples.channels)
-        offset[part], gain[part] = levels(
+    for part in iter_blocks(
+        len(samples), samples.block_rows, "Evening out brightness and contrast", progress
+    ):
+        pictures = samples.images(part).reshape(part.stop - part.start, -1, samples.channels)
+        offset[part], gain[part] = measure_offset_and_gain(
             pictures if samples.mask is None else pictures[:, samples.mask.ravel()]
         )
     return replace(samples, offset=offset, gain=gain)

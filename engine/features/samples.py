@@ -39,7 +39,7 @@ class Samples:
     mask: Array | None = None  # (H, W) bool, if there is a region or some pixels have no value
     shifts: Array | None = None  # (N, 2) pixels moved down and right, if aligned
     alignment: Alignment | None = None  # what gave the shifts
-    reference: Array | None = None  # (2, D) the means and deviations of a table's columns, if scaled
+    column_scaling: Array | None = None  # (2, D) the means and deviations of a table's columns, if scaled
 
     def __len__(self) -> int:
         return len(self.pixels if self.rows is None else self.rows)
@@ -94,7 +94,7 @@ class Samples:
             block *= self.flat_mask[columns]
         return block
 
-    def pictures(self, rows: Rows) -> Array:
+    def images(self, rows: Rows) -> Array:
         """(n, *shape) pixel values, aligned but neither normalised nor masked."""
         return np.divide(self.stored(rows), full_scale(self.pixels.dtype), dtype=float).reshape(
             -1, *self.shape
@@ -105,26 +105,28 @@ class Samples:
         errors: Array = np.sqrt(squares / self.active_size)
         return errors if self.gain is None else errors / self.gain[rows]
 
-    def to_picture(self, values: Array, sample: int | None = None) -> Array:
+    def to_image(self, values: Array, sample: int | None = None) -> Array:
         """Prepared values (D,) as pixel values in `shape`, NaN outside the region.
 
         They get back the brightness and contrast of `sample`, or those typical of the set.
         """
         picture = values.reshape(self.shape).astype(float)
         if self.offset is not None and self.gain is not None:
-            offset, gain = self._typical if sample is None else (self.offset[sample], self.gain[sample])
+            offset, gain = (
+                self._typical_offset_and_gain if sample is None else (self.offset[sample], self.gain[sample])
+            )
             picture = picture / gain + offset
         if self.mask is not None:
             picture[~self.mask] = np.nan
         return picture
 
     @cached_property
-    def _typical(self) -> tuple[Array, float]:
+    def _typical_offset_and_gain(self) -> tuple[Array, float]:
         assert self.offset is not None and self.gain is not None
         return self.offset.mean(axis=0), float(np.median(self.gain))
 
 
-def levels(pictures: Array) -> tuple[Array, Array]:
+def measure_offset_and_gain(pictures: Array) -> tuple[Array, Array]:
     """For values (n, pixels, channels): each channel's mean (n, channels) and 1 / RMS about them (n,)."""
     offset = np.einsum("npc->nc", pictures) / pictures.shape[1]
     centred = pictures - offset[:, None]

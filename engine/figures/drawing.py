@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 from engine.core.dataset import Array
 
 Range = tuple[float, float]
@@ -12,7 +12,7 @@ INK, FAINT = "#222222", "#777777"  # the window gives these two the colours of i
 
 
 @dataclass(frozen=True)
-class Entry:
+class LegendEntry:
     name: str
     color: str
     mark: int | str = "patch"  # an index into palette.SYMBOLS, "patch", "line" or a Marks.shape
@@ -32,7 +32,7 @@ class ColorBar:
 @dataclass(frozen=True, eq=False)
 class Legend:
     title: str
-    entries: tuple[Entry, ...]
+    entries: tuple[LegendEntry, ...]
     codes: Array | None = None  # (N,) each sample's group
     scale: ColorBar | None = None  # for a column of numbers, in place of entries for groups
 
@@ -47,7 +47,7 @@ class Points:
     colors: tuple[str, ...]
     symbols: bool = True  # not where the colours are a scale
 
-    def take(self, samples: Array) -> "Points":
+    def take(self, samples: Array) -> Points:
         return replace(self, x=self.x[samples], y=self.y[samples], codes=self.codes[samples])
 
 
@@ -125,11 +125,11 @@ class Arrow:
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    picture: Array  # (H, W, 3) uint8
+    image: Array  # (H, W, 3) uint8
     x: Range  # left and right
     y: Range  # bottom and top
     on_paper: bool = False  # its white is the page, and so is dark in a dark theme
-    marks: bool = False  # it has the samples' colours, which a dark theme makes legible
+    has_sample_colors: bool = False  # it has the samples' colours, which a dark theme makes legible
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +146,7 @@ class Thumbnails:
 
     x: Array
     y: Array
-    pictures: tuple[Array, ...]
+    images: tuple[Array, ...]
     colors: tuple[str, ...]  # of each one's frame
     cell: tuple[float, float]  # the room for one, in the axes' units
     hanging: bool = False  # below its point, not centred on it
@@ -154,7 +154,7 @@ class Thumbnails:
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    picture: Array | Callable[[], Array]  # (H, W, 3) uint8, or what makes it when it is needed
+    image: Array | Callable[[], Array]  # (H, W, 3) uint8, or what makes it when it is needed
     caption: tuple[str, ...] = ()  # lines
     color: str = ""  # of a stripe below the picture
     selected: bool = False
@@ -163,7 +163,7 @@ class Tile:
     ticked: bool | None = None  # its box, in the window; None for a tile without one
 
     def pixels(self) -> Array:
-        return self.picture() if callable(self.picture) else self.picture
+        return self.image() if callable(self.image) else self.image
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,13 +173,14 @@ class Tiles:
     size: int
     tile: Callable[[int], Tile]
     aspect: float  # a picture's height over its width
-    pictures: Key  # what the pictures are made from
-    inputs: Key = ()  # and what else the tiles are
+    image_key: CacheKey  # what the pictures are made from
+    details_key: CacheKey = ()  # and what else the tiles are
     samples: Array | None = None  # (size,) if each shows a sample
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tiles) and same(
-            (self.pictures, self.inputs, self.samples), (other.pictures, other.inputs, other.samples)
+        return isinstance(other, Tiles) and are_equal(
+            (self.image_key, self.details_key, self.samples),
+            (other.image_key, other.details_key, other.samples),
         )
 
     def at(self, places: Iterable[int]) -> tuple[Tile, ...]:
@@ -211,8 +212,8 @@ class Leaves:
 
     colors: Array  # (L, 3) uint8; the leaf at place p stands at p + 0.5
     tiles: Tiles
-    pictured: bool
-    named: bool = True
+    shows_images: bool
+    shows_names: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,7 +254,7 @@ class Axis:
     kind: str = "linear"  # "linear", "whole", "percent", "log", "bare", or "height": with no ticks below 0
     names: tuple[tuple[float, str], ...] = ()  # in place of numbers; thinned when there is no room
     span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
-    every: bool = False  # it has all its names or none, as a missing one could not be guessed
+    all_names_or_none: bool = False  # it has all its names or none, as a missing one could not be guessed
     numbered: bool = True  # and labelled; on paper, not inside a grid of plots that share it
     brief: str = ""  # the label, where a panel has no room for the whole
 
@@ -276,11 +277,11 @@ class Panels:
     plots: tuple[Plot, ...]
     columns: int = 1
     size: tuple[float, float] = (5.4, 4.0)  # inches, without legend and note
-    fewest: int = 0  # of the plots, that a small figure must have; 0 for all
+    min_plots: int = 0  # of the plots, that a small figure must have; 0 for all
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class ContactSheet:
     """Pictures in rows. None leaves a gap."""
 
     tiles: tuple[Tile | None, ...]
@@ -294,7 +295,7 @@ class Sheet:
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
-    body: Panels | Sheet
+    body: Panels | ContactSheet
     legend: Legend | None = None
     color_bar: ColorBar | None = None
     note: str = ""  # printed below
@@ -304,9 +305,7 @@ class Drawing:
     name: str = ""  # of its file, without the extension
 
     @classmethod
-    def of(
-        cls, plot: Plot, legend: Legend | None = None, size: Range = Panels.size, **more: Any
-    ) -> "Drawing":
+    def of(cls, plot: Plot, legend: Legend | None = None, size: Range = Panels.size, **more: Any) -> Drawing:
         return cls(Panels((plot,), size=size), legend, **more)
 
     @property
@@ -315,18 +314,18 @@ class Drawing:
 
     @property
     def tiles(self) -> tuple[Tile | None, ...]:
-        return self.body.tiles if isinstance(self.body, Sheet) else ()
+        return self.body.tiles if isinstance(self.body, ContactSheet) else ()
 
 
-def padded(values: Array, share: float = 0.06) -> Range:
+def padded_range(values: Array, share: float = 0.06) -> Range:
     low, high = float(values.min()), float(values.max())
     margin = share * (high - low) or share * abs(high) or 1
     return low - margin, high + margin
 
 
-def aspect_of(shape: tuple[int, ...]) -> float:
+def aspect_ratio(shape: tuple[int, ...]) -> float:
     return shape[0] / shape[1] if len(shape) > 1 else 1.0
 
 
-def sentences(*parts: str) -> str:
+def join_sentences(*parts: str) -> str:
     return " ".join(part if part.endswith(".") else f"{part}." for part in parts if part)

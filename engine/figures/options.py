@@ -6,11 +6,11 @@ from typing import NamedTuple
 from engine.errors import InputError
 
 FORMATS = ("png", "svg", "pdf")
-DPI = (30, 1200)
-INCHES = (1.5, 50.0)
-POINTS, USUAL_POINTS = (6.0, 72.0), 8.0
-LEAST_SIDE = 18  # times the size of the text
-MOST_PIXELS, MOST_TILES = 120_000_000, 500
+DPI_RANGE = (30, 1200)
+SIDE_RANGE_INCHES = (1.5, 50.0)
+TEXT_RANGE_POINTS, DEFAULT_TEXT_POINTS = (6.0, 72.0), 8.0
+MIN_SIDE_EMS = 18  # times the size of the text
+MAX_FIGURE_PIXELS, MAX_FIGURE_TILES = 120_000_000, 500
 
 
 class Preset(NamedTuple):
@@ -52,23 +52,29 @@ class FigureOptions:
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise InputError(f'There is no figure format "{self.format}". Choose png, svg or pdf.')
-        if not DPI[0] <= self.dpi <= DPI[1]:
-            raise InputError(f"A figure has from {DPI[0]} to {DPI[1]:,} dpi. Print needs 300 or 600.")
-        if self.text is not None and not POINTS[0] <= self.text <= POINTS[1]:
-            raise InputError(f"A figure's text is from {POINTS[0]:g} to {POINTS[1]:g} points high.")
-        if self.tiles is not None and not 1 <= self.tiles <= MOST_TILES:
-            raise InputError(f"A figure has from 1 to {MOST_TILES} tiles.")
-        if self.size and not all(INCHES[0] <= side <= INCHES[1] for side in self.size):
-            raise InputError(f"Each side of a figure is from {INCHES[0]:g} to {INCHES[1]:g} inches long.")
-        if self.size and 72 * min(self.size) < LEAST_SIDE * self.points:
+        if not DPI_RANGE[0] <= self.dpi <= DPI_RANGE[1]:
             raise InputError(
-                f"Text of {self.points:g} points needs {LEAST_SIDE * self.points / 72:.3g} inches each way. "
+                f"A figure has from {DPI_RANGE[0]} to {DPI_RANGE[1]:,} dpi. Print needs 300 or 600."
+            )
+        if self.text is not None and not TEXT_RANGE_POINTS[0] <= self.text <= TEXT_RANGE_POINTS[1]:
+            raise InputError(
+                f"A figure's text is from {TEXT_RANGE_POINTS[0]:g} to {TEXT_RANGE_POINTS[1]:g} points high."
+            )
+        if self.tiles is not None and not 1 <= self.tiles <= MAX_FIGURE_TILES:
+            raise InputError(f"A figure has from 1 to {MAX_FIGURE_TILES} tiles.")
+        if self.size and not all(SIDE_RANGE_INCHES[0] <= side <= SIDE_RANGE_INCHES[1] for side in self.size):
+            raise InputError(
+                f"Each side of a figure is from {SIDE_RANGE_INCHES[0]:g} to {SIDE_RANGE_INCHES[1]:g} inches long."
+            )
+        if self.size and 72 * min(self.size) < MIN_SIDE_EMS * self.points:
+            raise InputError(
+                f"Text of {self.points:g} points needs {MIN_SIDE_EMS * self.points / 72:.3g} inches each way. "
                 "Choose smaller text or a larger figure."
             )
         width, height = self.size or (self.points, self.points)  # a figure's own size grows with its text
-        if self.format == "png" and (pixels := width * height * self.dpi**2) > MOST_PIXELS:
+        if self.format == "png" and (pixels := width * height * self.dpi**2) > MAX_FIGURE_PIXELS:
             raise InputError(
-                f"That makes {pixels / 1e6:,.0f} megapixels, and the limit is {MOST_PIXELS // 10**6}. "
+                f"That makes {pixels / 1e6:,.0f} megapixels, and the limit is {MAX_FIGURE_PIXELS // 10**6}. "
                 "Lower its size or dpi, or choose SVG or PDF."
             )
 
@@ -76,8 +82,8 @@ class FigureOptions:
     def points(self) -> float:
         """The one size of all text. It does not depend on the figure."""
         if self.text or not self.size:
-            return self.text or USUAL_POINTS
+            return self.text or DEFAULT_TEXT_POINTS
         width, height = self.size
         if width >= 4 and height >= 3:
-            return round(USUAL_POINTS * max(1, min(width / 7.5, height / 5.5)))
-        return 7 if min(self.size) >= 2.2 else POINTS[0]
+            return round(DEFAULT_TEXT_POINTS * max(1, min(width / 7.5, height / 5.5)))
+        return 7 if min(self.size) >= 2.2 else TEXT_RANGE_POINTS[0]

@@ -13,12 +13,12 @@ CLASS_COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 CLUSTER_COLORS = ("#e83fb0", "#6a5cf0", "#7cb518", "#96642d", "#10c4c0", "#ff9a8a", "#4f7020", "#b9a0ff")
 METHOD_COLORS = ("#3a4a9f", "#b8860b", "#1b7f79", "#a23b72", "#6b8e23", "#8a5a44")
 UNLABELLED = "#9a9a9a"
-ACCENT = PLAIN = "#1f77d0"  # the second is of samples, where nothing else has a colour
+ACCENT = SAMPLE_COLOR = "#1f77d0"  # the second is of samples, where nothing else has a colour
 MARKER = "#e0203c"  # of what the user can move; no class or cluster has it
 
 
 @cache
-def _further(count: int) -> tuple[str, ...]:
+def _extra_colors(count: int) -> tuple[str, ...]:
     """Again and again, the colour that looks least like any so far."""
     levels = np.linspace(0, 255, 18).round()
     grid = np.stack(np.meshgrid(levels, levels, levels), -1).reshape(-1, 3)
@@ -46,7 +46,7 @@ def colors(count: int, clusters: bool = False) -> tuple[str, ...]:
     # Classes and clusters take the further colours in turn, and so never share one.
     return (
         *first,
-        *(_further(2 * (count - len(first)))[clusters::2] if count > len(first) else ()),
+        *(_extra_colors(2 * (count - len(first)))[clusters::2] if count > len(first) else ()),
         UNLABELLED,
     )
 
@@ -100,6 +100,6 @@ SYMBOLS = (
 """Outlines (corners, 2) of about unit width, y upwards."""
 
 
-def symbol_of(code: int) -> int:
+def symbol_index(code: int) -> int:
     """An index into SYMBOLS."""
     return max(code, 0) % len(SYMBOLS)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from engine.figures import drawing as d
-from engine.figures.drawing import Range, padded
+from engine.figures.drawing import Range, padded_range
 
 
-def ends_of(plot: d.Plot, side: str) -> Range:
+def axis_range(plot: d.Plot, side: str) -> Range:
     """Of "x" or "y": the axis's own range, or one that holds all the layers."""
     axis: d.Axis = getattr(plot, side)
     ends: list[Any] = [axis.range] if axis.range else []
@@ -25,10 +25,10 @@ def ends_of(plot: d.Plot, side: str) -> Range:
             ends.append((start, end + 0.15 * (end - start)))
     values = np.concatenate(ends or [(1.0, 2.0)])
     values = np.log10(values).round(6) if axis.kind == "log" else values
-    return (float(values[0]), float(values[1])) if axis.range else padded(values, 0.05)
+    return (float(values[0]), float(values[1])) if axis.range else padded_range(values, 0.05)
 
 
-def widened(x: Range, y: Range, width: float, height: float) -> tuple[Range, Range]:
+def widen_to_equal_units(x: Range, y: Range, width: float, height: float) -> tuple[Range, Range]:
     """One of the two grows about its middle, until a unit is as long on both."""
     unit = max(abs(x[1] - x[0]) / width, abs(y[1] - y[0]) / height)
 
@@ -39,7 +39,7 @@ def widened(x: Range, y: Range, width: float, height: float) -> tuple[Range, Ran
     return grown(x, width), grown(y, height)
 
 
-def ticks_of(axis: d.Axis, low: float, high: float, most: float) -> list[float]:
+def choose_ticks(axis: d.Axis, low: float, high: float, most: float) -> list[float]:
     """Round numbers or powers of ten, in about `most` steps at most."""
     least = (high - low) / min(most, 12)
     if axis.kind == "log" and high - low > 0.8:

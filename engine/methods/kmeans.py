@@ -3,9 +3,9 @@
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.lazy import Lazy
-from engine.core.parallel import Map
-from engine.core.progress import BLOCK_VALUES, Progress, blocks
+from engine.core.lazy import LazyArray
+from engine.core.parallel import MapFunction
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 
 ROWS_PER_TASK = 1024
 """One thread reads and converts this many points at a time."""
@@ -14,7 +14,7 @@ ROWS_PER_PRODUCT = 256
 STAGE = "Grouping similar samples"
 
 
-def fit_centres(points: Array, centres: Array, rounds: int, each: Map, progress: Progress) -> Array:
+def fit_centres(points: Array, centres: Array, rounds: int, each: MapFunction, progress: Progress) -> Array:
     """Move each centre to the mean of its points, `rounds` times. A centre without points is dropped."""
     for done in range(rounds):
         nearest = find_nearest_centres(
@@ -24,7 +24,9 @@ def fit_centres(points: Array, centres: Array, rounds: int, each: Map, progress:
     return centres
 
 
-def find_nearest_centres(points: Array | Lazy, centres: Array, each: Map, progress: Progress) -> Array:
+def find_nearest_centres(
+    points: Array | LazyArray, centres: Array, each: MapFunction, progress: Progress
+) -> Array:
     """Return the index (N,) of the centre that is nearest to each point."""
     # float32 is precise enough to choose a centre, but the values must be scaled to fit its range.
     scale = 1 / (np.abs(centres).max() or 1)
@@ -40,19 +42,19 @@ def find_nearest_centres(points: Array | Lazy, centres: Array, each: Map, progre
     def assign(part: slice) -> None:
         block = to_float32(points[part])
         block = np.c_[block, np.ones(len(block), np.float32)]
-        for rows in blocks(len(block), ROWS_PER_PRODUCT):
+        for rows in iter_blocks(len(block), ROWS_PER_PRODUCT):
             nearest[part][rows] = (block[rows] @ weights).argmax(axis=1)
 
-    for _ in each(assign, blocks(len(points), ROWS_PER_TASK, STAGE, progress)):
+    for _ in each(assign, iter_blocks(len(points), ROWS_PER_TASK, STAGE, progress)):
         pass
     return nearest
 
 
-def average_groups(points: Array | Lazy, groups: Array) -> Array:
+def average_groups(points: Array | LazyArray, groups: Array) -> Array:
     """Return the float64 mean of each group that has points, in the order of the groups' numbers."""
     sizes, width = np.bincount(groups), int(np.prod(points.shape[1:]))
     sums = np.zeros((len(sizes), width))
-    for part in blocks(len(points), BLOCK_VALUES // 4 // width):
+    for part in iter_blocks(len(points), BLOCK_VALUES // 4 // width):
         # `np.add.at` is fast only with flat indices and with values of the same type as the sums.
         indices = groups[part, None].astype(np.intp) * width + np.arange(width)
         np.add.at(sums.ravel(), indices.ravel(), points[part].astype(float, copy=False).ravel())

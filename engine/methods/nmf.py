@@ -6,68 +6,68 @@ from typing import Self
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, iter_blocks
 from engine.core.setting_types import Rank
 from engine.errors import InputError
 from engine.features.samples import Samples
-from engine.methods.model import Ask
-from engine.methods.oblique import Linear, iterate, leading
+from engine.methods.model import FitParams
+from engine.methods.oblique import ObliqueModel, fit_initial_pca, iterate_until_converged
 from engine.methods.pca import Pca
 
-FITTED_VALUES, FEWEST = 8_000_000, 300  # of the samples that the parts are fitted to
-ROUNDS, STEPS, SETTLED = 60, 10, 1e-5
+MAX_FITTED_VALUES, MIN_FITTED_SAMPLES = 8_000_000, 300  # of the samples that the parts are fitted to
+MAX_NMF_ROUNDS, ITERATIONS_PER_ROUND, CONVERGENCE_TOLERANCE = 60, 10, 1e-5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Nmf(Linear):
+class Nmf(ObliqueModel):
     """The baseline is each pixel's lowest level. Without it, the background would take up a part."""
 
     @classmethod
-    def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self:
+    def fit(cls, samples: Samples, ask: FitParams, progress: Progress) -> Self:
         _require_no_negative(samples, progress)
-        pca = leading(samples, ask, progress)
-        most = max(FEWEST, FITTED_VALUES // samples.size)
+        pca = fit_initial_pca(samples, ask, progress)
+        most = max(MIN_FITTED_SAMPLES, MAX_FITTED_VALUES // samples.size)
         denoised = pca.rebuild(pca.scores[np.sort(np.random.default_rng(0).permutation(len(samples))[:most])])
-        origin = _baseline(denoised, pca)
+        origin = _estimate_baseline(denoised, pca)
         denoised -= origin
-        patterns = _parts(denoised.clip(0, out=denoised), pca.made[0], progress)
+        patterns = _fit_parts(denoised.clip(0, out=denoised), pca.n_computed[0], progress)
 
         scores, left = np.empty((len(samples), len(patterns))), 0.0
-        for part in blocks(len(samples), min(2048, samples.block_rows), "Computing scores", progress):
+        for part in iter_blocks(len(samples), min(2048, samples.block_rows), "Computing scores", progress):
             values = samples.values(part) - origin
-            scores[part] = _least_squares(values, patterns)
+            scores[part] = _solve_non_negative(values, patterns)
             left += float(np.square(values - scores[part] @ patterns).sum())
-        order, gains = _by_gain(scores, pca.scores)
+        order, gains = _order_by_added_variance(scores, pca.scores)
         gains *= max(pca.spectrum.total - left / (len(samples) - 1), 0) / (gains.sum() or 1)
         own = {"scores": scores[:, order], "patterns": patterns[order], "origin": origin}
-        return cls.built(
-            samples, ask, pca, gains, pca.spectrum.most, progress, unmixing=own["patterns"], **own
+        return cls.from_patterns(
+            samples, ask, pca, gains, pca.spectrum.max_components, progress, unmixing=own["patterns"], **own
         )
 
     def project(self, values: Array, k: Rank) -> Array:
-        return _least_squares(values - self.origin, self.patterns)
+        return _solve_non_negative(values - self.origin, self.patterns)
 
 
 def _require_no_negative(samples: Samples, progress: Progress) -> None:
     if samples.pixels.dtype.kind == "u" and samples.gain is None:
         return
-    parts = blocks(len(samples), samples.block_rows, "Looking for negative values", progress)
+    parts = iter_blocks(len(samples), samples.block_rows, "Looking for negative values", progress)
     if negative := sum(int((samples.values(part) < 0).sum()) for part in parts):
         cause = f"{negative:,} of these {'is' if negative == 1 else 'are'} negative. Use ICA, which takes any"
-        if samples.gain is not None or samples.reference is not None:
+        if samples.gain is not None or samples.column_scaling is not None:
             what = "Normalising" if samples.gain is not None else "Scaling"
             cause = f"{what} makes about half of them negative. Turn it off, or use ICA"
         raise InputError(f"NMF needs values of zero or more. {cause}.")
 
 
-def _baseline(denoised: Array, pca: Pca) -> Array:
+def _estimate_baseline(denoised: Array, pca: Pca) -> Array:
     """(D,) the lowest value, raised by as much as the noise that is left has lowered it."""
-    noise = np.sqrt(pca.residuals(pca.made).mean() / denoised.shape[1])
-    left = noise * np.sqrt(np.square(pca.axes).sum(axis=0) + pca.made[0] / len(pca.scores))
+    noise = np.sqrt(pca.residuals(pca.n_computed).mean() / denoised.shape[1])
+    left = noise * np.sqrt(np.square(pca.axes).sum(axis=0) + pca.n_computed[0] / len(pca.scores))
     return np.asarray(np.minimum(denoised.min(axis=0) + 4 * left, np.quantile(denoised, 0.1, axis=0)).clip(0))
 
 
-def _parts(values: Array, count: int, progress: Progress) -> Array:
+def _fit_parts(values: Array, count: int, progress: Progress) -> Array:
     """(m, D) unit rows; fewer than `count` if some die out."""
     from sklearn.decomposition import non_negative_factorization
 
@@ -77,19 +77,19 @@ def _parts(values: Array, count: int, progress: Progress) -> Array:
     def step() -> bool:
         start = "nndsvda" if factors[0] is None else "custom"
         weights, parts, _ = non_negative_factorization(
-            values, *factors, count, init=start, max_iter=STEPS, tol=0, random_state=0
+            values, *factors, count, init=start, max_iter=ITERATIONS_PER_ROUND, tol=0, random_state=0
         )
         factors[:] = weights, parts
         errors.append(float(np.square(values - weights @ parts).sum(dtype=float)))
-        return errors[-2] - errors[-1] <= SETTLED * whole
+        return errors[-2] - errors[-1] <= CONVERGENCE_TOLERANCE * whole
 
-    iterate(step, ROUNDS, "Finding non-negative parts", progress)
+    iterate_until_converged(step, MAX_NMF_ROUNDS, "Finding non-negative parts", progress)
     parts = np.array(factors[1], float)
     lengths = np.linalg.norm(parts, axis=1)
     return np.asarray(parts[lengths > 0] / lengths[lengths > 0, None])
 
 
-def _least_squares(values: Array, patterns: Array) -> Array:
+def _solve_non_negative(values: Array, patterns: Array) -> Array:
     """(n, m) the weights, none negative, that rebuild each row best."""
     from scipy.optimize import nnls
 
@@ -98,7 +98,7 @@ def _least_squares(values: Array, patterns: Array) -> Array:
     return np.array([nnls(lower.T, target, maxiter=50 * len(patterns))[0] for target in targets])
 
 
-def _by_gain(scores: Array, points: Array) -> tuple[list[int], Array]:
+def _order_by_added_variance(scores: Array, points: Array) -> tuple[list[int], Array]:
     """The components in turn that add most to a regression of the `points` on them, and what each adds."""
     left, order, gains = scores - scores.mean(axis=0), list[int](), []
     tiny = 1e-20 * float(np.square(left).sum()) + np.finfo(float).tiny

@@ -10,45 +10,47 @@ import numpy as np
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.parallel import on_every_core
-from engine.core.progress import Progress, blocks
+from engine.core.parallel import parallel_map
+from engine.core.progress import Progress, iter_blocks
 from engine.core.setting_types import Rank
 from engine.features.samples import Samples
-from engine.methods.model import Ask, Orthonormal, Stored
-from engine.methods.solvers.eigenpairs import decompose, signs
-from engine.methods.solvers.gram import mean_of
+from engine.methods.model import FitParams, OrthonormalModel, StoredModelArrays
+from engine.methods.solvers.eigenpairs import choose_signs, decompose
+from engine.methods.solvers.gram import compute_mean
 from engine.methods.spectrum import Spectrum
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class TwoDimensional(Orthonormal):
+class TwoDimensional(OrthonormalModel):
     """Features are (n, columns, rows, channels): the matrix U'(A - mean)V, one column after another."""
 
     width_axes: Array  # (m, W) V', unit rows
     height_axes: Array | None  # (m', H) U', for (2D)²PCA
 
     @classmethod
-    def fit(cls, samples: Samples, ask: Ask, progress: Progress) -> Self:
+    def fit(cls, samples: Samples, ask: FitParams, progress: Progress) -> Self:
         method = METHODS[ask.method]
         both_sides = len(method.nouns) == 2
-        mean, (height, width) = mean_of(samples, progress), samples.shape[:2]
+        mean, (height, width) = compute_mean(samples, progress), samples.shape[:2]
         across, down = np.zeros((width, width)), np.zeros((height * both_sides,) * 2)
 
         def products(part: slice) -> tuple[Array, Array]:
-            planes = _planes(samples.values(part) - mean, samples.shape)
+            planes = _to_planes(samples.values(part) - mean, samples.shape)
             rows = planes.reshape(-1, width)
             columns = planes.transpose(0, 1, 3, 2).reshape(-1, height) if both_sides else np.empty((0, 0))
             return rows.T @ rows, columns.T @ columns
 
-        for of_rows, of_columns in _each_block(products, samples, "Forming the image covariance", progress):
+        for of_rows, of_columns in _map_sample_blocks(
+            products, samples, "Forming the image covariance", progress
+        ):
             across += of_rows
             down += of_columns
         progress("Finding the axes", 0, 0)
         sides = list(zip(method.nouns, (down, across)[-len(method.nouns) :], strict=True))
         spectra, axes = zip(
-            *(_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True
+            *(_find_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True
         )
         return cls(
             method=method,
@@ -63,7 +65,7 @@ class TwoDimensional(Orthonormal):
         )
 
     @classmethod
-    def restored(cls, stored: Stored, **shared: Any) -> Self:
+    def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
         shape, (*rows, columns) = shared["shape"], map(len, shared["spectra"])
         made = range(1, columns + 1), range(1, rows[0] + 1) if rows else shape[0]
         return cls(
@@ -73,12 +75,16 @@ class TwoDimensional(Orthonormal):
             height_axes=stored.floats("row_components", rows[0], shape[0]) if rows else None,
         )
 
-    def arrays(self, k: Rank) -> dict[str, Array | None]:
-        return {"scores": self.features(k), "components": self.width_axes, "row_components": self.height_axes}
+    def arrays_to_save(self, k: Rank) -> dict[str, Array | None]:
+        return {
+            "scores": self.training_scores(k),
+            "components": self.width_axes,
+            "row_components": self.height_axes,
+        }
 
-    def exported(self, k: Rank) -> dict[str, Array]:
-        matrices = self.features(k).transpose(0, 2, 1, 3)
-        arrays = super().exported(k) | {"mean": self.mean.reshape(self.shape)}
+    def export_arrays(self, k: Rank) -> dict[str, Array]:
+        matrices = self.training_scores(k).transpose(0, 2, 1, 3)
+        arrays = super().export_arrays(k) | {"mean": self.mean.reshape(self.shape)}
         arrays["scores"] = matrices if len(self.shape) == 3 else matrices[..., 0]
         if self.height_axes is not None:
             arrays |= {
@@ -87,31 +93,33 @@ class TwoDimensional(Orthonormal):
             }
         return arrays
 
-    def gains(self, values: Array, part: slice) -> Array:
-        squares = np.square(self.project(values, self.computed))
+    def residual_reductions(self, values: Array, part: slice) -> Array:
+        squares = np.square(self.project(values, self.n_eigenvalues))
         return np.asarray(np.einsum("ncrx->nc" if self.height_axes is None else "ncrx->nrc", squares))
 
-    def axes_of(self, side: int) -> Array:
+    def axes_for_side(self, side: int) -> Array:
         return self.height_axes if self.height_axes is not None and side == 0 else self.width_axes
 
     def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
-        axis, along = self.axes_of(side)[index], int(side == len(self.spectra) - 1)
+        axis, along = self.axes_for_side(side)[index], int(side == len(self.spectra) - 1)
         part = np.multiply.outer(axis, np.tensordot(centred().reshape(self.shape), axis, (along, 0)))
         return np.asarray(np.moveaxis(part, 0, along).ravel())
 
     @property
-    def made(self) -> Rank:
+    def n_computed(self) -> Rank:
         return (self.scores.shape[2], self.scores.shape[1])[-len(self.spectra) :]
 
     @property
     def axes(self) -> Array:
         return self.width_axes
 
-    def affordable(self, count: int, budget: int) -> Rank:
-        share = min(1.0, budget / (8 * count * self.storage(self.computed)[0])) ** (1 / len(self.spectra))
-        return tuple(int(share * side) for side in self.computed)
+    def max_k_within_budget(self, count: int, budget: int) -> Rank:
+        share = min(1.0, budget / (8 * count * self.count_stored_values(self.n_eigenvalues)[0])) ** (
+            1 / len(self.spectra)
+        )
+        return tuple(int(share * side) for side in self.n_eigenvalues)
 
-    def make(self, samples: Samples, k: Rank, progress: Progress) -> Self:
+    def compute_components(self, samples: Samples, k: Rank, progress: Progress) -> Self:
         shape = self.project(self.mean[None], k).shape[1:]
         scores, energy = allocate((len(samples), *shape), np.float64), np.empty(len(samples))
 
@@ -121,7 +129,7 @@ class TwoDimensional(Orthonormal):
             values -= self.mean
             energy[part] = np.einsum("ij,ij->i", values, values)
 
-        for _ in _each_block(fill, samples, "Computing features", progress):
+        for _ in _map_sample_blocks(fill, samples, "Computing features", progress):
             pass
         return replace(self, scores=scores, energy=energy)
 
@@ -129,7 +137,7 @@ class TwoDimensional(Orthonormal):
         return features[:, : k[-1], : None if self.height_axes is None else k[0]]
 
     def project(self, values: Array, k: Rank) -> Array:
-        planes = _planes(values - self.mean, self.shape) @ self.width_axes[: k[-1]].T
+        planes = _to_planes(values - self.mean, self.shape) @ self.width_axes[: k[-1]].T
         if self.height_axes is not None:
             planes = self.height_axes[: k[0]] @ planes
         features: Array = planes.transpose(0, 3, 2, 1)
@@ -143,7 +151,7 @@ class TwoDimensional(Orthonormal):
         values: Array = planes.transpose(0, 2, 3, 1).reshape(len(features), -1) + self.mean
         return values
 
-    def storage(self, k: Rank) -> tuple[int, int]:
+    def count_stored_values(self, k: Rank) -> tuple[int, int]:
         height, width = self.shape[:2]
         channels = len(self.mean) // (height * width)
         if self.height_axes is None:
@@ -151,19 +159,21 @@ class TwoDimensional(Orthonormal):
         return k[0] * k[1] * channels, height * k[0] + width * k[1] + len(self.mean)
 
 
-def _each_block(work: Callable[[slice], T], samples: Samples, stage: str, progress: Progress) -> Iterator[T]:
+def _map_sample_blocks[T](
+    work: Callable[[slice], T], samples: Samples, stage: str, progress: Progress
+) -> Iterator[T]:
     # The products are many and small, which BLAS's own threads share out badly.
-    with on_every_core(worthwhile=len(samples) > 2 * samples.block_rows) as each:
-        yield from each(work, blocks(len(samples), samples.block_rows // 4, stage, progress))
+    with parallel_map(worthwhile=len(samples) > 2 * samples.block_rows) as each:
+        yield from each(work, iter_blocks(len(samples), samples.block_rows // 4, stage, progress))
 
 
-def _planes(values: Array, shape: tuple[int, ...]) -> Array:
+def _to_planes(values: Array, shape: tuple[int, ...]) -> Array:
     """(n, D) as (n, channels, H, W)."""
     return np.ascontiguousarray(values.reshape(len(values), *shape[:2], -1).transpose(0, 3, 1, 2))
 
 
-def _axes(matrix: Array, noun: str) -> tuple[Spectrum, Array]:
+def _find_axes(matrix: Array, noun: str) -> tuple[Spectrum, Array]:
     values, vectors = decompose(matrix)
     kept = int(np.sum(values > values[0] * len(values) * np.finfo(float).eps))
-    axes = vectors[:kept] * signs(vectors[:kept])[:, None]
+    axes = vectors[:kept] * choose_signs(vectors[:kept])[:, None]
     return Spectrum(values[:kept], float(np.trace(matrix)), kept, noun), axes

@@ -5,7 +5,7 @@ from threading import Lock
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 
 T = TypeVar("T")
 
@@ -23,15 +23,17 @@ class ResultCache:
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._entries: WeakKeyDictionary[object, dict[str, tuple[Key, Any]]] = WeakKeyDictionary()
+        self._entries: WeakKeyDictionary[object, dict[str, tuple[CacheKey, Any]]] = WeakKeyDictionary()
 
-    def get_or_compute(self, name: str, made_from: object, compute: Callable[[], T], inputs: Key = ()) -> T:
+    def get_or_compute(
+        self, name: str, made_from: object, compute: Callable[[], T], inputs: CacheKey = ()
+    ) -> T:
         """Return the cached result, or compute and cache it.
 
         `inputs` is whatever else the result depends on. Only the result for the latest inputs is kept.
         """
         earlier = self._entry(name, made_from)
-        if earlier is None or not same(earlier[0], inputs):
+        if earlier is None or not are_equal(earlier[0], inputs):
             return self._add(name, made_from, inputs, compute())
         result: T = earlier[1]
         return result
@@ -46,15 +48,15 @@ class ResultCache:
         with self._lock:
             self._entries.setdefault(made_from, {})[name] = (), result
 
-    def _entry(self, name: str, made_from: object) -> tuple[Key, Any] | None:
+    def _entry(self, name: str, made_from: object) -> tuple[CacheKey, Any] | None:
         with self._lock:
             return self._entries.get(made_from, {}).get(name)
 
-    def _add(self, name: str, made_from: object, inputs: Key, result: T) -> T:
+    def _add(self, name: str, made_from: object, inputs: CacheKey, result: T) -> T:
         """Cache the result and return it, unless another thread has cached one for these inputs meanwhile."""
         with self._lock:
             entries = self._entries.setdefault(made_from, {})
-            if name in entries and same(entries[name][0], inputs):
+            if name in entries and are_equal(entries[name][0], inputs):
                 result = entries[name][1]
             else:
                 entries[name] = inputs, result

@@ -10,16 +10,16 @@ from itertools import chain
 
 import numpy as np
 
-from engine.core.dataset import OBJECTS, Array, Dataset, Grouping, Labels
-from engine.core.paths import user_path
+from engine.core.dataset import FROM_OBJECTS, Array, Column, Dataset, Labels
+from engine.core.paths import expand_user_path
 from engine.errors import InputError
-from engine.pipeline.columns import meeting, offered
+from engine.pipeline.columns import list_offered_columns, match_conditions
 from engine.settings import Settings
 
 NO_OBJECT = "no object was found"
 
 
-def edited(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], ...]) -> Labels:
+def apply_class_edits(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], ...]) -> Labels:
     if not edits:
         return labels
     # New classes come after the old ones, which so keep their colours.
@@ -28,7 +28,7 @@ def edited(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], .
     index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
     given = np.fromiter((index[changes.get(file)] for file in files), np.int32)
     codes = np.where(given == -2, labels.classes.codes, given)
-    return replace(labels, classes=Grouping(names, codes), description=_describe_edited(labels, codes))
+    return replace(labels, classes=Column(names, codes), description=_describe_edited(labels, codes))
 
 
 def _describe_edited(found: Labels, codes: Array) -> str:
@@ -43,7 +43,7 @@ def _describe_edited(found: Labels, codes: Array) -> str:
     return "Classes assigned by the user"
 
 
-def ranks_in_class(classes: Grouping) -> Array:
+def ranks_in_class(classes: Column) -> Array:
     """(N,) how many samples of the same class come before each. The unlabelled count as one class."""
     order = np.argsort(classes.codes, kind="stable")
     ordered, ranks = classes.codes[order], np.empty(len(order), int)
@@ -51,10 +51,10 @@ def ranks_in_class(classes: Grouping) -> Array:
     return ranks
 
 
-def chosen_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
+def choose_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
     """(n,) ascending."""
     keep = np.ones(len(dataset.files), bool)
-    for _, passing in filters(dataset, labels, settings):
+    for _, passing in iter_filters(dataset, labels, settings):
         keep &= passing
     if keep.sum() < 2:
         raise InputError(
@@ -64,13 +64,13 @@ def chosen_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
     return np.flatnonzero(keep)
 
 
-def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
+def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
     """Each choice of samples: why a row fails it, and the rows that pass.
 
     Exclusion comes last, so that it does not pull a further image in under the limit.
     """
     classes, met = labels.classes, np.ones(len(dataset.files), bool)
-    sizes = next((one.numbers for one in labels.extras.values() if one.origin == OBJECTS), None)
+    sizes = next((one.numbers for one in labels.columns.values() if one.origin == FROM_OBJECTS), None)
     if sizes is not None:
         yield NO_OBJECT, (met := ~np.isnan(sizes))
     if settings.classes:
@@ -84,8 +84,10 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
             np.isin(classes.codes, [classes.names.index(name) for name in wanted]),
         )
     if settings.where:
-        columns = offered(dataset, labels, replace(settings, ignore_column=())) | {"class": classes}
-        met = met & meeting(dataset, columns, settings.where)
+        columns = list_offered_columns(dataset, labels, replace(settings, ignore_column=())) | {
+            "class": classes
+        }
+        met = met & match_conditions(dataset, columns, settings.where)
         yield f"it does not meet {', '.join(settings.where)}", met
     if settings.limit is not None:
         early = np.zeros(len(met), bool)
@@ -96,36 +98,38 @@ def filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tu
             f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
         )
     if settings.only:
-        yield "it is not among the chosen samples", _named(dataset, settings.only)
+        yield "it is not among the chosen samples", _match_sample_names(dataset, settings.only)
     if settings.exclude:
-        yield "excluded", ~_named(dataset, settings.exclude)
+        yield "excluded", ~_match_sample_names(dataset, settings.exclude)
 
 
-def _named(dataset: Dataset, names: Collection[str]) -> Array:
+def _match_sample_names(dataset: Dataset, names: Collection[str]) -> Array:
     def among(names: Iterable[str]) -> tuple[Array, bool]:
         wanted = set(names)
         found = np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
         return found, found.sum() == len(wanted)
 
     found, whole = among(names)
-    return found if whole else among(sample_names(dataset, names))[0]
+    return found if whole else among(resolve_sample_names(dataset, names))[0]
 
 
-def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
+def resolve_sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
     r"""The data set's own names for samples that were typed, perhaps as `a\0.jpg` or as a file's path."""
     names = list(typed)
     if not names or (known := set(dataset.files)).issuperset(names):
         return names
-    spellings = {_spelling(file): file for file in dataset.files}
+    spellings = {_normalize_name(file): file for file in dataset.files}
     for index, name in enumerate(names):
         if name not in known:
             paths = [name]
             with contextlib.suppress(ValueError, OSError):
-                path = user_path(name)
+                path = expand_user_path(name)
                 paths += [os.path.relpath(path.parent.resolve() / path.name, dataset.root)] * bool(
                     dataset.root
                 )
-            names[index] = next((spellings[key] for key in map(_spelling, paths) if key in spellings), "")
+            names[index] = next(
+                (spellings[key] for key in map(_normalize_name, paths) if key in spellings), ""
+            )
             if not names[index]:
                 raise InputError(
                     f'{dataset.name} has no sample "{name}". Name it as the file column of scores.csv does.'
@@ -133,5 +137,5 @@ def sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
     return names
 
 
-def _spelling(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return os.path.normcase(posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/")))

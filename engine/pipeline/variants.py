@@ -6,19 +6,19 @@ from itertools import groupby
 from engine.core.catalog import METHODS
 from engine.methods.distances import DISTANCE_NAMES
 
-MOST_LISTED_NAMES = 4
+MAX_LISTED_NAMES = 4
 
 
 def name_components(method: str, indices: Sequence[int]) -> str:
     """Name ascending components, counted from 0: "PC1, PC2" or, for a longer list, "PC1 to PC6, PC9"."""
     prefix = METHODS[method].prefixes[-1]
-    if len(indices) <= MOST_LISTED_NAMES:
+    if len(indices) <= MAX_LISTED_NAMES:
         return ", ".join(f"{prefix}{index + 1}" for index in indices)
     names = []
     for _, pairs in groupby(enumerate(indices), lambda pair: pair[1] - pair[0]):
         run = [f"{prefix}{index + 1}" for _, index in pairs]
         names += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
-    if len(names) > MOST_LISTED_NAMES:
+    if len(names) > MAX_LISTED_NAMES:
         return f"{len(indices):,} {METHODS[method].nouns[-1]}"
     return ", ".join(names)
 

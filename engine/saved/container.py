@@ -15,40 +15,40 @@ import numpy as np
 from engine.core.archives import BLOCK_BYTES
 from engine.core.dataset import Array
 from engine.core.memory import allocate
-from engine.core.names import printable
-from engine.core.progress import Progress, blocks
+from engine.core.names import escape_undecodable
+from engine.core.progress import Progress, iter_blocks
 from engine.errors import InputError
 from engine.saved import schema
 from engine.settings import SAVED_MANIFEST
 
-VERSION = 3
+FORMAT_VERSION = 3
 STAGE = "Opening the saved analysis"
-DEFLATED_TEXT = 16 << 20  # bytes; a longer manifest is stored as it is
+MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # bytes; a longer manifest is stored as it is
 # Unpacked, a file is at most this many bytes plus this many times its size.
-ALLOWANCE, EXPANSION = 256 << 20, 200
+UNPACKED_ALLOWANCE_BYTES, MAX_EXPANSION_RATIO = 256 << 20, 200
 
 
-class Damaged(Exception):
+class DamagedFileError(Exception):
     """A saved file fails a check. The message says which."""
 
 
 def require(condition: object, what: str) -> None:
     if not condition:
-        raise Damaged(f"{what} is not valid")
+        raise DamagedFileError(f"{what} is not valid")
 
 
-def stamp_of(path: Path) -> int | None:
+def read_stamp(path: Path) -> int | None:
     """A number that changes with a saved file's content, whatever the clocks say. None without a file."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return stamp_in(archive)
+            return compute_stamp(archive)
     except FileNotFoundError:
         return None
-    except (OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+    except OSError, ValueError, RuntimeError, zipfile.BadZipFile:
         return -1
 
 
-def stamp_in(archive: zipfile.ZipFile) -> int:
+def compute_stamp(archive: zipfile.ZipFile) -> int:
     return zlib.crc32(repr([(member.filename, member.CRC) for member in archive.infolist()]).encode())
 
 
@@ -60,13 +60,19 @@ class Container:
         plain = all(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
         require(plain, "its compression")
         text = self._member(SAVED_MANIFEST)
-        if text.file_size > max(DEFLATED_TEXT, size):
-            raise Damaged("it unpacks to far more than an analysis does")
+        if text.file_size > max(MAX_DEFLATED_MANIFEST_BYTES, size):
+            raise DamagedFileError("it unpacks to far more than an analysis does")
         with archive.open(text) as file:
             self._fields = json.loads(file.read(text.file_size + 1))
-        self.stamp, self.version = stamp_in(archive), msgspec.convert(self._fields, schema.Preamble).version
-        if self.version <= VERSION and self._total > ALLOWANCE + EXPANSION * size:
-            raise Damaged("it unpacks to far more than an analysis does")
+        self.stamp, self.version = (
+            compute_stamp(archive),
+            msgspec.convert(self._fields, schema.Preamble).version,
+        )
+        if (
+            self.version <= FORMAT_VERSION
+            and self._total > UNPACKED_ALLOWANCE_BYTES + MAX_EXPANSION_RATIO * size
+        ):
+            raise DamagedFileError("it unpacks to far more than an analysis does")
 
     def manifest(self) -> schema.Manifest:
         return msgspec.convert(self._fields, schema.Manifest)
@@ -75,7 +81,7 @@ class Container:
         try:
             return self._archive.getinfo(name)
         except KeyError:
-            raise Damaged(f"it has no {name}") from None
+            raise DamagedFileError(f"it has no {name}") from None
 
     def has(self, name: str) -> bool:
         return f"{name}.npy" in self._archive.namelist()
@@ -87,7 +93,7 @@ class Container:
             require(np.lib.format.read_magic(file) == (1, 0), name)
             sides, by_columns, stored = np.lib.format.read_array_header_1_0(file)
             allowed = [range(side, side + 1) if isinstance(side, int) else side for side in shape]
-            fits = len(sides) == len(shape) and all(map(range.__contains__, allowed, sides))
+            fits = len(sides) == len(shape) and all(map(range.__contains__, allowed, sides, strict=False))
             require(fits and not by_columns, f"the shape of {name}")
             require(
                 stored in (dtype if isinstance(dtype, tuple) else (dtype,))
@@ -100,12 +106,12 @@ class Container:
             )
             array = allocate(sides, stored.newbyteorder("="))
             flat = array.reshape(-1)
-            for part in blocks(len(flat), BLOCK_BYTES // stored.itemsize):
+            for part in iter_blocks(len(flat), BLOCK_BYTES // stored.itemsize):
                 self._progress(STAGE, self._done, self._total)
                 flat[part] = np.frombuffer(file.read(flat[part].nbytes), stored, len(flat[part]))
                 self._done += flat[part].nbytes
                 require(
-                    stored.kind != "f" or float(np.abs(flat[part]).max()) < schema.LARGEST,
+                    stored.kind != "f" or float(np.abs(flat[part]).max()) < schema.MAX_MAGNITUDE,
                     f"a number in {name}",
                 )
         return array
@@ -117,9 +123,9 @@ class Container:
 
 
 @contextlib.contextmanager
-def opened(path: Path, progress: Progress) -> Iterator[Container]:
+def open_container(path: Path, progress: Progress) -> Iterator[Container]:
     """Whatever is wrong with the file, in the block too, comes out as an `InputError`."""
-    shown = printable(str(path))
+    shown = escape_undecodable(str(path))
     if not path.exists():
         raise InputError(f"{shown} does not exist. Check the path.")
     try:
@@ -131,16 +137,23 @@ def opened(path: Path, progress: Progress) -> Iterator[Container]:
     try:
         with file, zipfile.ZipFile(file) as archive:
             container = Container(archive, path.stat().st_size, progress)
-            if container.version > VERSION:
+            if container.version > FORMAT_VERSION:
                 raise InputError(
                     f"{shown} was saved by a newer version of EigenLens (format {container.version}; "
-                    f"this one reads {VERSION}). Update EigenLens to open it."
+                    f"this one reads {FORMAT_VERSION}). Update EigenLens to open it."
                 )
             yield container
-    except (Damaged, msgspec.ValidationError, *broken, tokenize.TokenError, SyntaxError, TypeError) as error:
+    except (
+        DamagedFileError,
+        msgspec.ValidationError,
+        *broken,
+        tokenize.TokenError,
+        SyntaxError,
+        TypeError,
+    ) as error:
         cause = (
-            printable(str(error))
-            if isinstance(error, Damaged | msgspec.ValidationError)
+            escape_undecodable(str(error))
+            if isinstance(error, DamagedFileError | msgspec.ValidationError)
             else "it cannot be unpacked"
         )
         raise InputError(

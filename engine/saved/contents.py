@@ -14,45 +14,45 @@ from engine.analysis.options import View
 from engine.core.catalog import METHODS
 from engine.core.dataset import (
     Array,
-    Axes,
-    Census,
+    Column,
     Dataset,
-    Grouping,
     Identities,
     Labels,
-    Skipped,
-    StandIns,
-    unit_of,
+    SavedThumbnails,
+    SkippedItem,
+    SourceAxes,
+    SourceStats,
+    get_error_unit,
 )
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.features.alignment import edge_shape
 from engine.features.network.patches import PatchBasis
-from engine.features.preparation import mask_of, region_mask
+from engine.features.preparation import build_analysis_mask, region_mask
 from engine.features.samples import Alignment, AlignmentMethod
 from engine.figures.color_maps import Contrast
-from engine.methods import model_class
+from engine.methods import get_model_class
 from engine.methods.clustering.tree import Tree
 from engine.methods.model import Model
 from engine.methods.spectrum import Spectrum
-from engine.pipeline.result import Limits
+from engine.pipeline.result import NoveltyCalibration
 from engine.saved import schema
-from engine.saved.container import Container, Damaged, opened, require
+from engine.saved.container import Container, DamagedFileError, open_container, require
 from engine.saved.features import SavedFeatures
-from engine.saved.places import candidates
+from engine.saved.source_paths import list_candidate_paths
 from engine.saved.view import read_view
 from engine.settings import LABEL_RULES, Settings
-from engine.sources.examples import PREFIX
-from engine.sources.identity.checksums import CELLS, form_of, likenesses_of
+from engine.sources.examples import EXAMPLE_PREFIX
+from engine.sources.identity.checksums import SIGNATURE_SIDE_CELLS, compute_signatures, get_read_parameters
 from engine.sources.limits import MAX_CHANNELS, MAX_SAMPLES, MAX_WORKING_PIXELS
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    settings: Settings  # its source is the likeliest of `places`
-    places: list[str]
+    settings: Settings  # its source is the likeliest of `source_paths`
+    source_paths: list[str]
     dataset: Dataset  # with the thumbnails for pixels, not yet enlarged
-    known: Identities
+    identities: Identities
     shape: tuple[int, ...]  # of the pictures as they were analysed
     labels: Labels
     contrast: Contrast
@@ -61,7 +61,7 @@ class Contents:
     features: SavedFeatures
     model: Model
     tree: Tree | None
-    limits: Limits
+    calibration: NoveltyCalibration
     view: View
     stamp: int
     version: int
@@ -72,73 +72,84 @@ def read_contents(
     path: Path, progress: Progress, read_manifest: Callable[[Container], schema.Manifest]
 ) -> Contents:
     """Read the file. `read_manifest` must return its manifest as the present format would have it."""
-    with opened(path, progress) as file:
+    with open_container(path, progress) as file:
         manifest, home = read_manifest(file), path.parent
         source, shape, count = manifest.source, manifest.source.shape, len(manifest.source.files)
         channels = (len(source.bands),) if 1 < len(source.bands) <= MAX_CHANNELS else (3,)
         require(shape[2:] == channels or not (shape[2:] or source.bands), "shape")
         require(prod(shape[:2]) * max(1, channels[0] / 3) <= MAX_WORKING_PIXELS, "shape")
-        require(not isinstance(source.place, str) or source.place.startswith(PREFIX), "place")
+        require(not isinstance(source.place, str) or source.place.startswith(EXAMPLE_PREFIX), "place")
         places = (
-            [source.place] if isinstance(source.place, str) else [*map(str, candidates(source.place, home))]
+            [source.place]
+            if isinstance(source.place, str)
+            else [*map(str, list_candidate_paths(source.place, home))]
         )
-        settings = _settings(manifest.settings, places[0], home, shape)
-        dataset = _dataset(file, source, home)
+        settings = _read_settings(manifest.settings, places[0], home, shape)
+        dataset = _read_dataset(file, source, home)
         if len(shape) > 1 and file.has("samples/valid"):
             valid = file.indices("samples/valid", prod(shape[:2]), 0, 2).reshape(shape[:2])
             gaps = np.packbits(valid == 0, axis=1)
-            dataset = replace(dataset, gaps=np.broadcast_to(gaps, (count, *gaps.shape)))
-        known = _identities(file, dataset, shape, settings, source.reader)
+            dataset = replace(dataset, missing_pixels=np.broadcast_to(gaps, (count, *gaps.shape)))
+        known = _read_identities(file, dataset, shape, settings, source.reader)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
         require(source.contrast[0] < source.contrast[1], "contrast")
-        model = _model(file, manifest.model, settings, shape, len(rows))
+        model = _read_model(file, manifest.model, settings, shape, len(rows))
         require(len(manifest.limits.k) == len(model.spectra), "limits")
         return Contents(
             settings,
             places,
-            replace(dataset, stand_ins=StandIns(known, dataset.pixels, _reasons(file, source, rows))),
+            replace(
+                dataset,
+                saved_thumbnails=SavedThumbnails(known, dataset.pixels, _read_reasons(file, source, rows)),
+            ),
             known,
             shape,
-            _labels(file, manifest.labels, "labels", count, home),
+            _read_labels(file, manifest.labels, "labels", count, home),
             Contrast(*source.contrast),
             rows,
-            _preparation(file, settings, manifest.alignment, shape, len(rows), dataset.valid(rows)),
+            _read_preparation(
+                file, settings, manifest.alignment, shape, len(rows), dataset.find_valid_pixels(rows)
+            ),
             SavedFeatures.read(file, settings, shape, count, rows),
             model,
-            _tree(file, settings, len(rows)),
-            _limits(file, manifest.limits, model, len(rows)),
+            _read_tree(file, settings, len(rows)),
+            _read_calibration(file, manifest.limits, model, len(rows)),
             read_view(manifest.view, len(rows), model),
             file.stamp,
             file.version,
         )
 
 
-def _rule(rule: str | schema.Place, home: Path) -> str:
+def _read_label_rule(rule: str | schema.SavedPath, home: Path) -> str:
     if isinstance(rule, str):
         require(rule in LABEL_RULES, "the label rule")
         return rule
-    paths = candidates(rule, home)
+    paths = list_candidate_paths(rule, home)
     return str(next((path for path in paths if path.is_file()), paths[0]))
 
 
-def _settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int, ...]) -> Settings:
+def _read_settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int, ...]) -> Settings:
     rule = stored.get("labels")
-    labels = _rule(rule if isinstance(rule, str) else msgspec.convert(rule, schema.Place), home)
+    labels = _read_label_rule(
+        rule if isinstance(rule, str) else msgspec.convert(rule, schema.SavedPath), home
+    )
     try:
         settings = Settings.from_json(stored | {"source": source, "labels": labels})
         settings.check()
-        as_for_a_table = settings.agrees(Settings(scale=settings.scale), "find", "prepare", "extract")
+        as_for_a_table = settings.agrees_with(Settings(scale=settings.scale), "find", "prepare", "extract")
         require(len(shape) == 1 or not settings.scale, "shape")
         require((settings.channel or 1) <= prod(shape[2:]), "channel")
-        require(len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].matrices), "shape")
+        require(
+            len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].has_matrix_scores), "shape"
+        )
         require(settings.region is None or region_mask(settings.region, shape).any(), "region")
     except InputError as error:
-        raise Damaged("its settings are not valid") from error
+        raise DamagedFileError("its settings are not valid") from error
     return settings
 
 
-def _dataset(file: Container, source: schema.Source, home: Path) -> Dataset:
+def _read_dataset(file: Container, source: schema.SavedSource, home: Path) -> Dataset:
     files, shape = source.files, source.shape
     require(len(set(files)) == len(files) <= MAX_SAMPLES and "\0" not in "".join(files), "files")
     require(not source.columns or (len(source.columns),) == shape, "columns")
@@ -150,67 +161,76 @@ def _dataset(file: Container, source: schema.Source, home: Path) -> Dataset:
         source.name,
         thumbnails,
         files,
-        columns=source.columns,
-        labels=_labels(file, source.labels, "source/labels", len(files), home) if source.labels else None,
-        skipped=tuple(Skipped(one.file, one.reason) for one in source.skipped),
+        feature_names=source.columns,
+        labels=_read_labels(file, source.labels, "source/labels", len(files), home)
+        if source.labels
+        else None,
+        skipped=tuple(SkippedItem(one.file, one.reason) for one in source.skipped),
         notes=source.notes,
-        found=Census(source.sizes, source.depths, source.colored, source.resized, len(source.bands)),
-        unit=source.unit or unit_of(thumbnails.dtype),
+        stats=SourceStats(source.sizes, source.depths, source.colored, source.resized, len(source.bands)),
+        unit=source.unit or get_error_unit(thumbnails.dtype),
         bands=source.bands,
-        axes=_axes(source.axes),
+        axes=_read_axes(source.axes),
     )
 
 
-def _axes(saved: schema.SavedAxes | None) -> Axes | None:
+def _read_axes(saved: schema.SavedAxes | None) -> SourceAxes | None:
     if saved is None:
         return None
     require(len(saved.letters) == len(saved.shape) > (-1 if saved.along is None else saved.along), "axes")
-    return Axes(*msgspec.structs.astuple(saved))
+    return SourceAxes(*msgspec.structs.astuple(saved))
 
 
-def _reasons(file: Container, source: schema.Source, rows: Array) -> Grouping | None:
+def _read_reasons(file: Container, source: schema.SavedSource, rows: Array) -> Column | None:
     if source.reasons is None:
         return None
     codes = file.indices("source/reasons", len(source.files), -1, len(source.reasons))
     require(np.array_equal(np.flatnonzero(codes < 0), rows), "source/reasons")
-    return Grouping(source.reasons, codes)
+    return Column(source.reasons, codes)
 
 
-def _identities(
+def _read_identities(
     file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings, reader: int
 ) -> Identities:
     count, classes = len(dataset.files), dataset.labels.classes if dataset.labels else None
     if len(shape) > 1 and file.has("source/sketches"):
-        likenesses = file.array("source/sketches", "i1", count, CELLS**2)
+        likenesses = file.array("source/sketches", "i1", count, SIGNATURE_SIDE_CELLS**2)
     else:
-        likenesses = likenesses_of(dataset.pixels, silent)
-    checksums, form = file.array("source/checksums", "<u4", count), form_of(dataset, settings)
+        likenesses = compute_signatures(dataset.pixels, silent)
+    checksums, form = file.array("source/checksums", "<u4", count), get_read_parameters(dataset, settings)
     form = replace(form, shape=shape, reader=reader)
     return Identities(dataset.name, dataset.files, checksums, classes, likenesses, form)
 
 
-def _labels(file: Container, saved: schema.SavedLabels, folder: str, count: int, home: Path) -> Labels:
-    def grouping(names: tuple[str, ...], member: str) -> Grouping:
+def _read_labels(file: Container, saved: schema.SavedLabels, folder: str, count: int, home: Path) -> Labels:
+    def grouping(names: tuple[str, ...], member: str) -> Column:
         require(len(set(names) - {""}) == len(names), member)
         codes = file.indices(member, count, -1, len(names))
         if not file.has(f"{member}_numbers"):
-            return Grouping(names, codes)
+            return Column(names, codes)
         numbers = file.array(f"{member}_numbers", "<f8", count)
-        return Grouping(names, codes, np.where(file.indices(f"{member}_known", count, 0, 2), numbers, np.nan))
+        return Column(names, codes, np.where(file.indices(f"{member}_known", count, 0, 2), numbers, np.nan))
 
     extras = {
-        one.name: replace(grouping(one.values, f"{folder}/grouping{at}"), origin=one.origin, dated=one.dated)
+        one.name: replace(
+            grouping(one.values, f"{folder}/grouping{at}"), origin=one.origin, is_date=one.dated
+        )
         for at, one in enumerate(saved.groupings)
     }
-    dates = (one.numbers for one in extras.values() if one.dated)
+    dates = (one.numbers for one in extras.values() if one.is_date)
     require(all(days is not None and not (np.abs(days) > 1e6).any() for days in dates), "a date")
     classes = grouping(saved.classes, f"{folder}/classes")
     return Labels(
-        _rule(saved.rule, home), saved.description, classes, extras, saved.notes, saved.class_column
+        _read_label_rule(saved.rule, home),
+        saved.description,
+        classes,
+        extras,
+        saved.notes,
+        saved.class_column,
     )
 
 
-def _preparation(
+def _read_preparation(
     file: Container,
     settings: Settings,
     alignment: AlignmentMethod | None,
@@ -234,7 +254,7 @@ def _preparation(
         fields["shifts"] = file.array("samples/shifts", "<i4", count, 2).astype(int)
         template = file.array("samples/reference", "<f4", *shape[:2], channels)
         fields["alignment"] = Alignment(alignment, template)
-    if (mask := mask_of(settings.region, valid, shape)) is not None:
+    if (mask := build_analysis_mask(settings.region, valid, shape)) is not None:
         fields["mask"] = mask
     return fields
 
@@ -247,23 +267,23 @@ class _ModelArrays:
         return self.file.has(f"model/{name}")
 
     def floats(self, name: str, *shape: int | range) -> Array:
-        types = ("<f8", "<f4") if name in schema.BASES else "<f8"
+        types = ("<f8", "<f4") if name in schema.BASIS_ARRAYS else "<f8"
         return self.file.array(f"model/{name}", types, *shape).astype(float, copy=False)
 
 
-def _model(
+def _read_model(
     file: Container, saved: schema.SavedModel, settings: Settings, shape: tuple[int, ...], count: int
 ) -> Model:
     method, stored, spectra = METHODS[settings.method], _ModelArrays(file), []
     require(len(saved.spectra) == len(method.nouns), "spectra")
     for one, noun, name in zip(
-        saved.spectra, method.nouns, schema.EIGENVALUES[-len(method.nouns) :], strict=True
+        saved.spectra, method.nouns, schema.EIGENVALUE_ARRAYS[-len(method.nouns) :], strict=True
     ):
         values = stored.floats(name, range(1, one.possible + 1))
         require(values.min() > 0 and values.sum() <= one.total_variance * 1.001, f"model/{name}")
         spectra.append(Spectrum(values, one.total_variance, one.possible, noun))
     shape = saved.shape or shape
-    model = model_class(settings.method).restored(
+    model = get_model_class(settings.method).restore(
         stored,
         method=method,
         shape=shape,
@@ -272,14 +292,16 @@ def _model(
         spectra=tuple(spectra),
         orders=tuple(one.matrix_side for one in saved.spectra),
     )
-    k = model.rank(settings.threshold, settings.k)
-    needed = model.rank(0, tuple(max(2, side) for side in k))
-    require(model.covers(settings.threshold, k) and model.has_made(needed), "k")
+    k = model.choose_k(settings.threshold, settings.k)
+    needed = model.choose_k(0, tuple(max(2, side) for side in k))
+    require(model.has_enough_eigenvalues(settings.threshold, k) and model.has_computed(needed), "k")
     require(model.energy.min() >= 0 < model.energy.max(), "model/energy")
     return model
 
 
-def _limits(file: Container, saved: schema.SavedLimits, model: Model, count: int) -> Limits:
+def _read_calibration(
+    file: Container, saved: schema.SavedLimits, model: Model, count: int
+) -> NoveltyCalibration:
     held = (
         file.array("limits/held", "<f8", range(1, count + 1), len(MEASURES))
         if file.has("limits/held")
@@ -298,10 +320,10 @@ def _limits(file: Container, saved: schema.SavedLimits, model: Model, count: int
         require(usual > 1e-9, "limits/patch_residual")
         axes = file.array("limits/patch_axes", "<f4", range(1, width + 1), width)
         patches = PatchBasis(file.array("limits/patch_mean", "<f4", width), axes, usual)
-    return Limits(saved.k, held, spread, fixed, patches)
+    return NoveltyCalibration(saved.k, held, spread, fixed, patches)
 
 
-def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
+def _read_tree(file: Container, settings: Settings, count: int) -> Tree | None:
     if settings.linkage == "none" or not file.has("tree/linkage"):
         return None
     linkage = file.array("tree/linkage", "<f8", range(count), 4)
@@ -315,4 +337,4 @@ def _tree(file: Container, settings: Settings, count: int) -> Tree | None:
     sizes = np.r_[np.ones(leaves), linkage[:, 3]]
     require(np.array_equal(sizes[children.astype(int)].sum(axis=1), linkage[:, 3]), "tree/linkage")
     require((np.diff(linkage[:, 2], prepend=0) >= 0).all(), "tree/linkage")
-    return Tree.laid_out(linkage, leaf_of, settings.linkage, settings.distance)
+    return Tree.from_linkage(linkage, leaf_of, settings.linkage, settings.distance)

@@ -9,28 +9,34 @@ from engine.core.dataset import Array, Dataset
 from engine.core.memory import allocate
 from engine.core.progress import Progress
 from engine.features.kinds import get_extractor
-from engine.features.objects.specimens import DOUBTS, Framing, Specimens, cut_out, outlined
-from engine.features.origin import Origin
+from engine.features.objects.specimens import (
+    DOUBTS,
+    ReferencePose,
+    Specimens,
+    cut_out_objects,
+    outline_and_pose,
+)
+from engine.features.origin import SampleOrigin
 from engine.features.samples import Samples
 from engine.pipeline.result import Analysis
 from engine.saved.container import Container, require
 from engine.settings import Settings
 
-_EACH = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}  # for every row
+_OBJECT_ARRAY_SHAPES = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}  # for every row
 
 
 def feature_arrays(analysis: Analysis) -> dict[str, Array]:
     arrays = {}
     if specimens := analysis.specimens:
-        framing = specimens.framing
-        arrays = {f"objects/{name}": getattr(specimens, name) for name in _EACH}
+        framing = specimens.reference_pose
+        arrays = {f"objects/{name}": getattr(specimens, name) for name in _OBJECT_ARRAY_SHAPES}
         arrays["objects/scale_and_size"] = np.array([framing.scale, framing.size])
-        arrays["objects/rings"], arrays["objects/ground"] = framing.rings, framing.ground
+        arrays["objects/rings"], arrays["objects/ground"] = framing.rings, framing.background
         # Of the analysed samples only: what was left out must not travel with the file.
         arrays["objects/silhouettes"] = specimens.silhouettes[analysis.rows]
         if specimens.outlined_by is not None:
             arrays["objects/outlined_by"] = specimens.outlined_by
-    features = get_extractor(analysis.settings.features).save(analysis.samples)
+    features = get_extractor(analysis.settings.features).save(analysis.inputs)
     return arrays | {f"features/{name}": array for name, array in features.items()}
 
 
@@ -55,13 +61,14 @@ class SavedFeatures:
     @classmethod
     def read(
         cls, file: Container, settings: Settings, shape: tuple[int, ...], count: int, rows: Array
-    ) -> "SavedFeatures":
+    ) -> SavedFeatures:
         specimens = None
         if settings.object:
             from engine.features.objects.pose import RINGS, SPOKES
 
             each = {
-                name: file.array(f"objects/{name}", "<f8", count, *sides) for name, sides in _EACH.items()
+                name: file.array(f"objects/{name}", "<f8", count, *sides)
+                for name, sides in _OBJECT_ARRAY_SHAPES.items()
             }
             scale, size = file.array("objects/scale_and_size", "<f8", 2).tolist()
             steps = np.abs(np.linalg.det(each["maps"].clip(-1e9, 1e9)))
@@ -69,7 +76,7 @@ class SavedFeatures:
             require(np.abs(each["maps"]).max() < 1e9 and steps.min() > 1e-12, "objects/maps")
             require(1 <= each["own"].min() <= each["own"].max() < 1e9, "objects/own")
             rings = file.array("objects/rings", "<f4", RINGS + 1, SPOKES)
-            framing = Framing(scale, size, rings, file.array("objects/ground", "<f8", prod(shape[2:])))
+            framing = ReferencePose(scale, size, rings, file.array("objects/ground", "<f8", prod(shape[2:])))
             silhouettes = file.array("objects/silhouettes", "u1", len(rows), *shape[:2])
             specimens = Specimens(framing, **each, silhouettes=silhouettes, pixels=np.empty(0))
             if file.has("objects/outlined_by"):
@@ -78,24 +85,26 @@ class SavedFeatures:
         arrays = get_extractor(settings.features).read(_FeatureArrays(file), len(rows), feature_shape)
         return cls(specimens, arrays)
 
-    def objects(
+    def restore_objects(
         self, dataset: Dataset, rows: Array, saved_rows: Array, settings: Settings, progress: Progress
     ) -> Specimens | None:
         """The analysed samples' are as they were saved. The others' are found again, if they are there."""
         if (saved := self.specimens) is None:
             return None
         count = len(dataset.files)
-        if dataset.stand_ins:
+        if dataset.saved_thumbnails:
             now = replace(saved, silhouettes=allocate((count, *dataset.shape[:2]), np.uint8))
             now.silhouettes[...] = 0
         else:
-            now = outlined(dataset, settings, progress, saved.framing, np.setdiff1d(np.arange(count), rows))
-            for name in _EACH:
+            now = outline_and_pose(
+                dataset, settings, progress, saved.reference_pose, np.setdiff1d(np.arange(count), rows)
+            )
+            for name in _OBJECT_ARRAY_SHAPES:
                 getattr(now, name)[rows] = getattr(saved, name)[saved_rows]
             if now.outlined_by is not None and saved.outlined_by is not None:
                 now.outlined_by[rows] = saved.outlined_by[saved_rows]
         now.silhouettes[rows] = saved.silhouettes
-        return cut_out(now, dataset, settings, progress)
+        return cut_out_objects(now, dataset, settings, progress)
 
-    def features(self, pictures: Samples, origin: Origin, progress: Progress) -> Samples:
+    def restore_features(self, pictures: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         return get_extractor(origin.settings.features).load(self.arrays, pictures, origin)

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from engine.core.dataset import LEFT_OUT, Skipped
+from engine.core.dataset import LEFT_OUT_PREFIX, SkippedItem
 from engine.core.progress import Progress
-from engine.features.objects.specimens import GIVEN, outlined
+from engine.features.objects.specimens import FROM_MASK, outline_and_pose
 from engine.pipeline.result import Analysis
-from engine.sources.images.sidecars import MASK_OF
+from engine.sources.images.sidecars import MASK_REASON_PREFIX
 
 SILHOUETTE_TOLERANCE = 2  # grey levels of 255, which allows for rounding on another computer
 POSE_TOLERANCE = 1e-3  # pixels of the source
 
 
 def files_with_changed_masks(
-    analysis: Analysis, skipped: Iterable[Skipped], progress: Progress
+    analysis: Analysis, skipped: Iterable[SkippedItem], progress: Progress
 ) -> tuple[str, ...]:
     """List the analysed images whose mask now gives another outline than the saved one.
 
@@ -24,14 +24,14 @@ def files_with_changed_masks(
     saved, files = analysis.specimens, analysis.dataset.files
     if saved is None or not analysis.has_originals:
         return ()
-    with_masks = {one.reason.removeprefix(LEFT_OUT + MASK_OF) for one in skipped}
+    with_masks = {one.reason.removeprefix(LEFT_OUT_PREFIX + MASK_REASON_PREFIX) for one in skipped}
     to_check = np.array([file in with_masks for file in analysis.files()])
     if saved.outlined_by is not None:  # An image's transparency serves as its mask too.
-        to_check |= saved.outlined_by[analysis.rows] == GIVEN
+        to_check |= saved.outlined_by[analysis.rows] == FROM_MASK
     rows = analysis.rows[to_check]
     if not len(rows):
         return ()
-    now = outlined(analysis.dataset, analysis.settings, progress, saved.framing, rows)
+    now = outline_and_pose(analysis.dataset, analysis.settings, progress, saved.reference_pose, rows)
     return tuple(
         files[row]
         for row in rows.tolist()

@@ -13,7 +13,7 @@ EARLIER_READING_KEPT = (
 
 
 @dataclass(frozen=True, eq=False)
-class Opened:
+class OpenedAnalysis:
     analysis: Analysis  # its tree may be still to build
     view: View | None = None
     notes: tuple[str, ...] = ()  # about the opening; the data set and the labels have their own

@@ -10,17 +10,17 @@ import numpy as np
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
 from engine.core.dataset import Dataset, Identities, Preview
-from engine.core.names import title_among
-from engine.core.paths import user_path
+from engine.core.names import find_title
+from engine.core.paths import expand_user_path
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.pipeline import analyse, read_again
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import sample_names
-from engine.saved.opened import Opened
-from engine.settings import LABEL_RULES, Settings, edits_of, is_saved, overridden, with_edits
-from engine.sources.examples import PREFIX
-from engine.sources.identity.remap import by_name, follow
+from engine.pipeline.subset import resolve_sample_names
+from engine.saved.opened import OpenedAnalysis
+from engine.settings import LABEL_RULES, Settings, apply_overrides, is_saved_analysis, list_edits, with_edits
+from engine.sources.examples import EXAMPLE_PREFIX
+from engine.sources.identity.remap import compute_remapping, remap_by_name
 from engine.sources.reading import read_source
 
 
@@ -32,37 +32,37 @@ def open_source(
     spare_bytes: int = 0,
     images: Path | None = None,
     dataset: Dataset | None = None,
-) -> Opened:
+) -> OpenedAnalysis:
     """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source.
 
     Class edits and exclusions among the overrides join the saved ones.
     A `dataset` that is given takes the place of reading the source.
     """
-    source, overrides = _anchored(source), _with_anchored_labels(overrides)
-    if not is_saved(source):
+    source, overrides = _make_absolute(source), _with_absolute_labels_path(overrides)
+    if not is_saved_analysis(source):
         if images is not None:
             raise InputError(
                 f"--images locates the source of a saved analysis, and {source} is none. Leave it out."
             )
-        settings = overridden(Settings(source), overrides)
+        settings = apply_overrides(Settings(source), overrides)
         settings.check()
         dataset = dataset or read_source(settings, progress, preview)
         if ignored := _ignored_features(settings, dataset):
             overrides = {**overrides, "drop_column": (*settings.drop_column, *ignored)}
-            dataset = read_source(overridden(settings, overrides), progress, preview)
-        settings = _added_to(Settings(source), overrides, dataset)
-        return Opened(analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset))
+            dataset = read_source(apply_overrides(settings, overrides), progress, preview)
+        settings = _merge_overrides(Settings(source), overrides, dataset)
+        return OpenedAnalysis(analyse(settings, None, progress, spare_bytes=spare_bytes, dataset=dataset))
 
     from engine.saved.restoring import restore
 
     opened = restore(Path(source), images, progress, preview)
     saved = opened.analysis
-    settings = _added_to(saved.settings, overrides, saved.dataset)
+    settings = _merge_overrides(saved.settings, overrides, saved.dataset)
     if "ignore_column" in overrides and (ignored := _ignored_features(settings, saved.dataset)):
         settings = replace(settings, drop_column=(*settings.drop_column, *ignored))
     if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
         opened = replace(opened, analysis=replace(saved, settings=replace(saved.settings, labels="")))
-    return _changed(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
+    return _with_new_analysis(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
 
 
 def reopen(
@@ -73,7 +73,7 @@ def reopen(
     preview: Preview | None = None,
     spare_bytes: int = 0,
     images: Path | None = None,
-) -> Opened:
+) -> OpenedAnalysis:
     """A saved analysis with settings that were made since, whose edits are on the `known` samples."""
     from engine.saved.restoring import restore
 
@@ -87,10 +87,12 @@ def reopen(
         settings, source=saved.settings.source, labels=saved.settings.labels if moved else settings.labels
     )
     dataset = saved.dataset
-    if not saved.serves(settings):
+    if not saved.can_reuse_dataset(settings):
         dataset = read_source(settings, progress, preview)
-    following = follow(known, dataset, settings, progress) if known else by_name(dataset)
-    return _changed(opened, analyse(settings, saved, progress, None, spare_bytes, 0, dataset, following))
+    following = compute_remapping(known, dataset, settings, progress) if known else remap_by_name(dataset)
+    return _with_new_analysis(
+        opened, analyse(settings, saved, progress, None, spare_bytes, 0, dataset, following)
+    )
 
 
 def resume(
@@ -99,7 +101,7 @@ def resume(
     progress: Progress = silent,
     preview: Preview | None = None,
     spare_bytes: int = 0,
-) -> Opened:
+) -> OpenedAnalysis:
     """The source as it is now, with settings whose edits are on the `known` samples.
 
     Settings that no longer fit it are given up, so that the edits need not be.
@@ -112,64 +114,70 @@ def resume(
         "The classes come from the source instead.": replace(settings, **own_labels),
         "The subset and the region were reset.": ordinary,
         "The classes' rule, the subset and the region were reset.": replace(ordinary, **own_labels),
-        "All samples are analysed.": overridden(ordinary, {**own_labels, "only": (), "exclude": ()}),
+        "All samples are analysed.": apply_overrides(ordinary, {**own_labels, "only": (), "exclude": ()}),
     }
     for remedy, tried in attempts.items():
         try:
-            following = follow(known, dataset, tried, progress) if known else by_name(dataset)
+            following = (
+                compute_remapping(known, dataset, tried, progress) if known else remap_by_name(dataset)
+            )
             analysis = analyse(
-                tried, None, progress, None, spare_bytes, 0, following.noted(dataset, tried), following
+                tried, None, progress, None, spare_bytes, 0, following.add_notes(dataset, tried), following
             )
         except InputError as error:
             problem = problem or error
         else:
-            return Opened(analysis, notes=(f"{problem} {remedy}",) if problem else ())
+            return OpenedAnalysis(analysis, notes=(f"{problem} {remedy}",) if problem else ())
     assert problem is not None
     raise problem
 
 
 def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress = silent) -> Analysis:
     """The source as it is now, with an analysis's settings and edits. `overrides` name samples as now."""
-    overrides = _with_anchored_labels(overrides)
-    dataset, following = read_again(overridden(analysis.settings, overrides), analysis, progress)
-    settings = _added_to(following.settings(analysis.settings), overrides, dataset)
+    overrides = _with_absolute_labels_path(overrides)
+    dataset, following = read_again(apply_overrides(analysis.settings, overrides), analysis, progress)
+    settings = _merge_overrides(following.remap_settings(analysis.settings), overrides, dataset)
     return analyse(settings, None, progress, dataset=dataset)
 
 
 def _ignored_features(settings: Settings, dataset: Dataset) -> list[str]:
     """List a table's analysed columns that the user asks to ignore. They must be dropped as well."""
-    titles = (title_among(name, dataset.columns) for name in settings.ignore_column)
+    titles = (find_title(name, dataset.feature_names) for name in settings.ignore_column)
     return [title for title in titles if title]
 
 
-def _changed(opened: Opened, analysis: Analysis) -> Opened:
+def _with_new_analysis(opened: OpenedAnalysis, analysis: Analysis) -> OpenedAnalysis:
     """What still holds of a saved analysis for one that was made from it."""
     saved, view = opened.analysis, opened.view or View()
-    same_basis = analysis.samples is saved.samples and analysis.method is saved.method
+    same_basis = analysis.inputs is saved.inputs and analysis.method is saved.method
     if not same_basis or analysis.k != saved.k:
         view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
     if analysis.dataset is not saved.dataset or not np.array_equal(analysis.rows, saved.rows):
         view = replace(view, selection=Selection.of([]))
     if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
-        return Opened(analysis, view, path=opened.path, stamp=opened.stamp)
+        return OpenedAnalysis(analysis, view, path=opened.path, stamp=opened.stamp)
     return replace(opened, analysis=analysis, view=view)
 
 
-def _added_to(settings: Settings, overrides: Mapping[str, Any], dataset: Dataset) -> Settings:
-    """A class edit or an exclusion joins those of `settings`; any other setting replaces its own."""
-    given = edits_of(overridden(Settings(""), overrides))
-    names = sample_names(dataset, (edit.file for edit in given))
-    kept = [edit for edit in edits_of(settings) if edit.kind != "only" or "only" not in overrides]
+def _merge_overrides(settings: Settings, overrides: Mapping[str, Any], dataset: Dataset) -> Settings:
+    """A class edit or an exclusion joins those of `remap_settings`; any other setting replaces its own."""
+    given = list_edits(apply_overrides(Settings(""), overrides))
+    names = resolve_sample_names(dataset, (edit.file for edit in given))
+    kept = [edit for edit in list_edits(settings) if edit.kind != "only" or "only" not in overrides]
     given = [replace(edit, file=name) for edit, name in zip(given, names, strict=True)]
-    settings = overridden(settings, overrides)
+    settings = apply_overrides(settings, overrides)
     return with_edits(settings, [*kept, *given], settings.unplaced)
 
 
-def _with_anchored_labels(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
+def _with_absolute_labels_path(overrides: Mapping[str, Any]) -> Mapping[str, Any]:
     rule = overrides.get("labels", "auto")
-    return overrides if rule in LABEL_RULES else {**overrides, "labels": _anchored(rule)}
+    return overrides if rule in LABEL_RULES else {**overrides, "labels": _make_absolute(rule)}
 
 
-def _anchored(source: str) -> str:
+def _make_absolute(source: str) -> str:
     """A path that still holds when the analysis is saved from another current folder."""
-    return source if source.startswith(PREFIX) or not source else str(user_path(source).absolute())
+    return (
+        source
+        if source.startswith(EXAMPLE_PREFIX) or not source
+        else str(expand_user_path(source).absolute())
+    )

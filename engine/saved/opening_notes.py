@@ -3,12 +3,12 @@
 import numpy as np
 
 from engine.core.dataset import Labels
-from engine.core.names import composed
-from engine.core.phrases import counted, listed
+from engine.core.names import normalize_unicode
+from engine.core.phrases import format_count, format_list
 from engine.core.progress import Progress
 from engine.pipeline.result import Analysis
 from engine.saved.contents import Contents
-from engine.saved.locating import Located
+from engine.saved.locating import LocatedSource
 from engine.saved.masks import files_with_changed_masks
 from engine.sources.identity.checksums import may_be_read_differently
 
@@ -20,7 +20,7 @@ READER_CORRECTED = (
 
 def describe_source_changes(
     contents: Contents,
-    found: Located | None,
+    found: LocatedSource | None,
     current_labels: Labels | None,
     analysis: Analysis,
     missing: tuple[str, ...],
@@ -29,14 +29,14 @@ def describe_source_changes(
 ) -> tuple[str, ...]:
     def told(files: tuple[str, ...], one: str, many: str) -> str:
         verb = one if len(files) == 1 else many
-        return f"{analysis.counted(len(files))} {verb}: {listed(files, 10, str)}."
+        return f"{analysis.format_count(len(files))} {verb}: {format_list(files, 10, str)}."
 
     if found is None:
         return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
     notes = [told(missing, "is missing", "are missing")] if missing else []
     if changed:
         notes.append(told(changed, "has changed since the save", "have changed since the save"))
-        if may_be_read_differently(contents.known, found.dataset):
+        if may_be_read_differently(contents.identities, found.dataset):
             notes.append(READER_CORRECTED)
     skipped = (*contents.dataset.skipped, *found.dataset.skipped)
     if remasked := files_with_changed_masks(analysis, skipped, progress):
@@ -44,14 +44,16 @@ def describe_source_changes(
         notes.append("The saved outlines are used.")
     present, saved, now = found.rows >= 0, contents.dataset, found.dataset
     if moved := sum(
-        composed(saved.files[row]).removeprefix(f"{saved.name}#")
-        != composed(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
+        normalize_unicode(saved.files[row]).removeprefix(f"{saved.name}#")
+        != normalize_unicode(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
         for row in np.flatnonzero(present).tolist()
     ):
-        notes.append(f"The source has {analysis.counted(moved)} under another name or number than is shown.")
+        notes.append(
+            f"The source has {analysis.format_count(moved)} under another name or number than is shown."
+        )
     if added := len(now.files) - int((present | found.replaced).sum()):
         notes.append(
-            f"The source has {counted(added, f'new {analysis.noun}')}, which this analysis leaves out."
+            f"The source has {format_count(added, f'new {analysis.noun}')}, which this analysis leaves out."
         )
     if current_labels is None:
         notes.append("The labels file cannot be read now. The saved classes are used.")

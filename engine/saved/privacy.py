@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import Array, Grouping, Labels
-from engine.core.names import title_among
-from engine.core.phrases import quoted
+from engine.core.dataset import Array, Column, Labels
+from engine.core.names import find_title
+from engine.core.phrases import quote_text
 from engine.settings import Settings
 
 
@@ -20,13 +20,13 @@ def without_private_values(labels: Labels, analysed_rows: Array, settings: Setti
     analysed[analysed_rows] = True
     columns = {
         title: _keep_only(column, np.zeros(count, bool) if title in ignored else analysed)
-        for title, column in labels.extras.items()
+        for title, column in labels.columns.items()
     }
     classes = _keep_only(labels.classes, analysed)
     # A note can quote a value, as in "'Ann' and 'ann' are spelt alike".
     removed = set(labels.classes.names) - set(classes.names)
     notes = tuple(note for note in labels.notes if not _quotes_any(note, removed))
-    return replace(labels, classes=classes, extras=columns, notes=notes)
+    return replace(labels, classes=classes, columns=columns, notes=notes)
 
 
 def with_values_from_source(
@@ -36,24 +36,24 @@ def with_values_from_source(
     count, ignored = len(saved.classes.codes), _ignored_titles(saved, settings)
     analysed = np.zeros(count, bool)
     analysed[analysed_rows] = True
-    columns = dict(saved.extras)
-    for title in columns.keys() & current.extras.keys():
+    columns = dict(saved.columns)
+    for title in columns.keys() & current.columns.keys():
         if title in ignored:
-            columns[title] = current.extras[title]
+            columns[title] = current.columns[title]
         else:
-            columns[title] = _merge(columns[title], current.extras[title], analysed)
-    return replace(saved, classes=_merge(saved.classes, current.classes, analysed), extras=columns)
+            columns[title] = _merge(columns[title], current.columns[title], analysed)
+    return replace(saved, classes=_merge(saved.classes, current.classes, analysed), columns=columns)
 
 
 def _ignored_titles(labels: Labels, settings: Settings) -> set[str]:
-    return {title_among(name, labels.extras) for name in settings.ignore_column}
+    return {find_title(name, labels.columns) for name in settings.ignore_column}
 
 
 def _quotes_any(note: str, values: set[str]) -> bool:
-    return any(quoted(value) in note for value in values)
+    return any(quote_text(value) in note for value in values)
 
 
-def _keep_only(column: Grouping, kept: Array) -> Grouping:
+def _keep_only(column: Column, kept: Array) -> Column:
     """Blank the other rows, and drop the category names that only they have."""
     if kept.all():
         return column
@@ -67,7 +67,7 @@ def _keep_only(column: Grouping, kept: Array) -> Grouping:
     )
 
 
-def _merge(saved: Grouping, current: Grouping, analysed: Array) -> Grouping:
+def _merge(saved: Column, current: Column, analysed: Array) -> Column:
     """Take the saved values for the analysed rows, and the current values for the others."""
     if analysed.all() or saved.kind != current.kind:
         return saved
@@ -75,7 +75,7 @@ def _merge(saved: Grouping, current: Grouping, analysed: Array) -> Grouping:
     if saved.numbers is not None and current.numbers is not None:
         numbers = np.where(analysed, saved.numbers, current.numbers)
         if not (saved.names and current.names):
-            return replace(Grouping.of_numbers(numbers, saved.origin), dated=saved.dated)
+            return replace(Column.from_numbers(numbers, saved.origin), is_date=saved.is_date)
     # The current names come first, so that each category has the colour that it had before saving.
     names = tuple(dict.fromkeys((*current.names, *saved.names)))
     index_of = {name: code for code, name in enumerate(names)}

@@ -7,21 +7,21 @@ from msgspec import Meta, Struct
 from engine.features.samples import AlignmentMethod
 from engine.settings import READER_VERSION
 
-LARGEST = 1e200  # of a number: sums of them must stay finite
-EIGENVALUES = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
-BASES = "components", "patterns", "unmixing"  # the arrays of a model that may be float32
+MAX_MAGNITUDE = 1e200  # of a number: sums of them must stay finite
+EIGENVALUE_ARRAYS = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
+BASIS_ARRAYS = "components", "patterns", "unmixing"  # the arrays of a model that may be float32
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Positive = Annotated[int, Meta(gt=0, lt=2**53)]
-Real = Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]
+Real = Annotated[float, Meta(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE)]
 Span = tuple[Real, Real]
 
 
-class Place(Struct):
+class SavedPath(Struct):
     absolute: str
     relative: str | None = None
 
 
-class NamedValues(Struct):
+class SavedColumn(Struct):
     name: str
     values: tuple[str, ...]
     origin: str = ""
@@ -29,10 +29,10 @@ class NamedValues(Struct):
 
 
 class SavedLabels(Struct):
-    rule: str | Place
+    rule: str | SavedPath
     description: str
     classes: tuple[str, ...]
-    groupings: list[NamedValues]
+    groupings: list[SavedColumn]
     notes: tuple[str, ...]
     class_column: str = ""
 
@@ -51,9 +51,9 @@ class SkippedFile(Struct):
     reason: str
 
 
-class Source(Struct):
+class SavedSource(Struct):
     name: str
-    place: str | Place
+    place: str | SavedPath
     shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)]
     files: tuple[str, ...]
     columns: tuple[str, ...]
@@ -102,7 +102,7 @@ class Preamble(Struct):
 class Manifest(Preamble):
     written_by: str
     settings: dict[str, Any]  # see Settings.as_json; its labels are a rule or a Place
-    source: Source
+    source: SavedSource
     labels: SavedLabels
     model: SavedModel
     limits: SavedLimits

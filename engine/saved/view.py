@@ -51,7 +51,7 @@ def read_view(stored: dict[str, Any], sample_count: int, model: Model) -> View:
         stored = stored | {"equal": zoom is None}
     view = View(**{name: _read_value(name, stored[key]) for name, key in SAVED_KEYS.items() if key in stored})
 
-    axis_count = sample_count if model.method.matrices else model.made[0]
+    axis_count = sample_count if model.method.has_matrix_scores else model.n_computed[0]
     x, y = _pair_below(axis_count, compound.scatter_axes)
     selected = [sample for sample in dict.fromkeys(compound.selected) if sample < sample_count]
     return replace(

@@ -9,21 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview, Skipped, full_scale
+from engine.core.dataset import Array, Column, Dataset, Labels, Preview, SkippedItem, full_scale
 from engine.core.memory import allocate
-from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.formats.page import Unusable, depth_name
-from engine.sources.images.batches import STAGE, Batch, Gatherer, Kind, stacked
-from engine.sources.images.decode import usable_type
-from engine.sources.images.resize import Target, conform
-from engine.sources.stacks import Cut, description, place_columns
+from engine.sources.formats.page import DecodeError, describe_depth
+from engine.sources.images.batches import (
+    READING_STAGE,
+    DatasetBuilder,
+    ImageBatch,
+    ImageStorage,
+    stack_images,
+)
+from engine.sources.images.decode import to_working_dtype
+from engine.sources.images.resize import TargetFormat, convert_to_target
+from engine.sources.stacks import SampleLayout, describe_axes, make_index_columns
 
 
 @dataclass(frozen=True)
-class Part:
+class SampleBlocks:
     """The samples of one file."""
 
     file: str  # relative to the root
@@ -38,7 +44,7 @@ def rows_per_block(shape: tuple[int, ...]) -> int:
     return max(1, min(4096, BLOCK_VALUES // int(np.prod(shape[1:]))))
 
 
-def check_shape(file: str, shape: tuple[int, ...]) -> None:
+def check_idx_shape(file: str, shape: tuple[int, ...]) -> None:
     """Refuse an IDX array that is neither images nor a table, or is past a limit."""
     if not (len(shape) in (2, 3) or (len(shape) == 4 and shape[3] <= 4)) or 0 in shape[1:]:
         raise InputError(
@@ -52,10 +58,10 @@ def check_shape(file: str, shape: tuple[int, ...]) -> None:
         limits.check_array(file, shape[2], shape[1], 1)
 
 
-def read_cut(
+def read_sample_layout(
     name: str,
     root: Path | None,
-    layout: Cut,
+    layout: SampleLayout,
     labels: Labels | None,
     settings: Settings,
     progress: Progress,
@@ -68,28 +74,28 @@ def read_cut(
     shape = (len(places), *layout.shape)
 
     def rows(stage: str = "") -> Iterator[Array]:
-        for part in blocks(len(places), rows_per_block(shape), stage, progress if stage else silent):
-            yield layout.samples(slice(part.start * every, (part.stop - 1) * every + 1, every))
+        for part in iter_blocks(len(places), rows_per_block(shape), stage, progress if stage else silent):
+            yield layout.read_samples(slice(part.start * every, (part.stop - 1) * every + 1, every))
 
     values, white = rows(), int(full_scale(dtype)) if dtype.kind in "iu" else 0
     from_64_bits = pictured and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None
     if from_64_bits:
-        dtype, white = _meant_type(rows("Measuring images")), 0
+        dtype, white = _smallest_image_dtype(rows("Measuring images")), 0
         values = (block.astype(dtype) for block in values)
         notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
     alpha = settings.reads_plain_pages and layout.shape[2:] in ((2,), (4,))
-    part = Part(name, shape, values, () if alpha else layout.bands, every, white)
-    facts = place_columns(layout.title, places, layout.stack.seconds) if pictured else {}
-    dataset = read_parts(
+    part = SampleBlocks(name, shape, values, () if alpha else layout.bands, every, white)
+    facts = make_index_columns(layout.index_title, places, layout.stack.seconds) if pictured else {}
+    dataset = read_sample_blocks(
         name, root, [part], labels and labels.take(places), settings, progress, preview, facts
     )
     if layout.axes.array or layout.axes.letters not in ("NX", "NYX", "NYXS") or settings.slice:
-        notes.insert(0, description(layout.axes, len(dataset.bands)))
-    found = replace(dataset.found, from_64_bits=from_64_bits)
-    return replace(dataset, axes=layout.axes, found=found, notes=(*notes, *dataset.notes))
+        notes.insert(0, describe_axes(layout.axes, len(dataset.bands)))
+    found = replace(dataset.stats, from_64_bits=from_64_bits)
+    return replace(dataset, axes=layout.axes, stats=found, notes=(*notes, *dataset.notes))
 
 
-def _meant_type(values: Iterable[Array]) -> np.dtype[Any]:
+def _smallest_image_dtype(values: Iterable[Array]) -> np.dtype[Any]:
     """int64 is NumPy's default and no image's depth: divided by its maximum, every pixel would be black."""
     low = high = 0
     for block in values:
@@ -100,17 +106,17 @@ def _meant_type(values: Iterable[Array]) -> np.dtype[Any]:
     return np.dtype(np.float64)
 
 
-def read_parts(
+def read_sample_blocks(
     name: str,
     root: Path | None,
-    parts: list[Part],
+    parts: list[SampleBlocks],
     labels: Labels | None,
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
-    facts: Mapping[str, Grouping] | None = None,
+    facts: Mapping[str, Column] | None = None,
 ) -> Dataset:
-    """`labels` and `facts` have one entry for each row of each part. A table's gaps are left as NaN."""
+    """`labels` and `change_counts` have one entry for each row of each part. A table's gaps are left as NaN."""
     total = sum(part.shape[0] for part in parts)
     limits.check_samples(name, total)
     if len(parts[0].shape) == 2:
@@ -119,55 +125,59 @@ def read_parts(
     sizes: Counter[tuple[int, int]] = Counter()
     for part in parts:
         sizes[part.shape[2], part.shape[1]] += part.shape[0]
-    target = Target.of(settings, sizes.most_common(1)[0][0], len(parts[0].bands))
-    samples, kept, done = Gatherer(name, root, target, progress, preview), np.ones(total, bool), 0
+    target = TargetFormat.from_settings(settings, sizes.most_common(1)[0][0], len(parts[0].bands))
+    samples, kept, done = DatasetBuilder(name, root, target, progress, preview), np.ones(total, bool), 0
     for part in parts:
         first = done
         for block in part.blocks:
             # Resizing is slow for each image, and enlarging makes a block far bigger than it came.
             resized = block.shape[2:0:-1] != target.size
             step = min(256, rows_per_block((0, *target.size, target.bands or 1))) if resized else len(block)
-            for rows in blocks(len(block), step):
-                progress(STAGE, done, total)
+            for rows in iter_blocks(len(block), step):
+                progress(READING_STAGE, done, total)
                 stop = done + rows.stop - rows.start
                 indices = range((done - first) * part.step, (stop - first) * part.step, part.step)
-                batch = _batch(
+                batch = _make_batch(
                     [f"{part.file}#{index}" for index in indices], block[rows], target, kept[done:stop]
                 )
                 batch.bands, batch.white = part.bands, part.white
                 samples.add(batch, total - stop)
                 done = stop
-    dataset = samples.dataset(settings)
+    dataset = samples.build(settings)
     facts = {title: column.take(kept) for title, column in (facts or {}).items()}
-    return replace(dataset, labels=labels if not labels or kept.all() else labels.take(kept), facts=facts)
+    return replace(
+        dataset, labels=labels if not labels or kept.all() else labels.take(kept), file_columns=facts
+    )
 
 
-def _batch(names: list[str], block: Array, target: Target, kept: Array) -> Batch:
+def _make_batch(names: list[str], block: Array, target: TargetFormat, kept: Array) -> ImageBatch:
     """Conform a block, and clear `kept` for each image that is skipped."""
-    kind = Kind((block.shape[2], block.shape[1]), depth_name(block.dtype))
-    block = usable_type(block)
+    kind = ImageStorage((block.shape[2], block.shape[1]), describe_depth(block.dtype))
+    block = to_working_dtype(block)
     if block.ndim == 4 and block.shape[3] == 1:
         block = block[..., 0]
     as_it_is = block.ndim == 3 or (target.bands and target.color != "gray")
     if as_it_is and kind.size == target.size and (block.dtype.kind != "f" or np.isfinite(block).all()):
-        return Batch(names, block, [(kind, len(block))])
-    batch, images = Batch(), []
+        return ImageBatch(names, block, [(kind, len(block))])
+    batch, images = ImageBatch(), []
     for row, (name, stored) in enumerate(zip(names, block, strict=True)):
         try:
-            image, facts = conform(stored, kind.size, target)
-        except Unusable as error:
-            batch.skipped.append(Skipped(name, str(error)))
+            image, facts = convert_to_target(stored, kind.size, target)
+        except DecodeError as error:
+            batch.skipped.append(SkippedItem(name, str(error)))
             kept[row] = False
             continue
         images.append(image)
         batch.files.append(name)
-        batch.facts.update(facts)
-    batch.kinds.append((kind, len(images)))
-    batch.pixels = stacked(images) if images else None
+        batch.change_counts.update(facts)
+    batch.storage_runs.append((kind, len(images)))
+    batch.pixels = stack_images(images) if images else None
     return batch
 
 
-def _read_table(name: str, root: Path | None, parts: list[Part], total: int, progress: Progress) -> Dataset:
+def _read_table(
+    name: str, root: Path | None, parts: list[SampleBlocks], total: int, progress: Progress
+) -> Dataset:
     width, done = parts[0].shape[1], 0
     values = allocate((total, width), np.float64)
     for block in chain.from_iterable(part.blocks for part in parts):
@@ -176,16 +186,16 @@ def _read_table(name: str, root: Path | None, parts: list[Part], total: int, pro
             values[done : done + len(block)] = block
         done += len(block)
     files = tuple(f"{part.file}#{index}" for part in parts for index in range(part.shape[0]))
-    return Dataset(name, values, files, root, default_columns(width))
+    return Dataset(name, values, files, root, default_column_names(width))
 
 
-def default_columns(count: int) -> tuple[str, ...]:
+def default_column_names(count: int) -> tuple[str, ...]:
     return tuple(f"column {number}" for number in range(1, count + 1))
 
 
-def grouping_of(values: Array, present: Array | None = None) -> Grouping:
+def make_class_column(values: Array, present: Array | None = None) -> Column:
     """Classes from (N,) numbers, without a text for each sample. Only those `present` have one."""
     present = np.ones(len(values), bool) if present is None else present
     distinct = np.unique(values[present])
     codes = np.where(present, np.searchsorted(distinct, values), -1).astype(np.int32)
-    return Grouping(tuple(str(value).removesuffix(".0") for value in distinct.tolist()), codes)
+    return Column(tuple(str(value).removesuffix(".0") for value in distinct.tolist()), codes)

@@ -14,31 +14,37 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels, Preview
-from engine.core.names import printable
-from engine.core.phrases import counted
-from engine.core.progress import Progress, blocks
+from engine.core.dataset import Array, Column, Dataset, Labels, Preview
+from engine.core.names import escape_undecodable
+from engine.core.phrases import format_count
+from engine.core.progress import Progress, iter_blocks
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.arrays import Part, check_shape, grouping_of, read_parts, rows_per_block
-from engine.sources.layout import SPLITS, split_in
+from engine.sources.arrays import (
+    SampleBlocks,
+    check_idx_shape,
+    make_class_column,
+    read_sample_blocks,
+    rows_per_block,
+)
+from engine.sources.layout import SPLITS, find_split_in_path
 
-GZIP = b"\x1f\x8b"
-DEFLATE_RATIO = 1032  # the most that gzip can pack into a byte
-NEIGHBOURS = 200  # files beside an images file that are opened in search of its labels
-_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_NOISE = re.compile(r"images?|labels?|imgs?|lbls?|idx[0-9]?|ubyte|(?<=-)int\b|\.gz|[-_. ]")
+GZIP_SIGNATURE = b"\x1f\x8b"
+MAX_DEFLATE_RATIO = 1032  # the most that gzip can pack into a byte
+MAX_SEARCHED_FILES = 200  # files beside an images file that are opened in search of its labels
+_DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_GENERIC_NAME_PARTS = re.compile(r"images?|labels?|imgs?|lbls?|idx[0-9]?|ubyte|(?<=-)int\b|\.gz|[-_. ]")
 
 
 @dataclass(frozen=True)
 class IdxFile:
     path: Path
     name: str  # relative to the root, printable
-    packed: bool
+    is_gzipped: bool
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    start: bytes  # the header and the first values, which tell a copy from another set
+    first_bytes: bytes  # the header and the first values, which tell a copy from another set
 
     @property
     def is_labels(self) -> bool:
@@ -52,36 +58,38 @@ class IdxFile:
 
 def _set_name(file_name: str) -> str:
     """What an images file and its labels file have in common: `t10k`, `emnistdigitstrain`."""
-    return _NOISE.sub("", file_name.lower())
+    return _GENERIC_NAME_PARTS.sub("", file_name.lower())
 
 
-def recognise(root: Path, name: str) -> IdxFile | None:
+def probe_idx_file(root: Path, name: str) -> IdxFile | None:
     start, packed = b"", False
     # A file that is damaged further on is still known by its start, and refused when it is read.
     with suppress(OSError, EOFError, zlib.error), (root / name).open("rb") as file:
-        packed = file.peek().startswith(GZIP)
+        packed = file.peek().startswith(GZIP_SIGNATURE)
         stream = gzip.GzipFile(fileobj=file) if packed else file
         while len(start) < 4096 and (more := stream.read1(4096)):
             start += more
-    if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _TYPES or not 1 <= start[3] <= 4:
+    if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _DTYPES or not 1 <= start[3] <= 4:
         return None
     # A header that is itself cut short promises more than the file holds, and is refused as such.
     shape = struct.unpack_from(f">{start[3]}I", start.ljust(20, b"\1"), 4)
-    return IdxFile(root / name, printable(name), packed, np.dtype(_TYPES[start[2]]), shape, start[:4096])
+    return IdxFile(
+        root / name, escape_undecodable(name), packed, np.dtype(_DTYPES[start[2]]), shape, start[:4096]
+    )
 
 
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    if (file := recognise(path.parent, path.name)) is None:
+    if (file := probe_idx_file(path.parent, path.name)) is None:
         return None
     if file.is_labels:
         raise InputError(f"{file.name} holds only labels. Open the images file beside it, or their folder.")
     root = file.path.parent
     names = sorted(path.name for path in root.iterdir() if path.is_file() and path.name[0] != ".")
     names.sort(key=lambda name: _set_name(name) != _set_name(file.path.name))
-    beside = [other for name in names[:NEIGHBOURS] if (other := recognise(root, name))]
-    return _read(file.name, root, [file], beside, settings, progress, preview)
+    beside = [other for name in names[:MAX_SEARCHED_FILES] if (other := probe_idx_file(root, name))]
+    return _read_image_files(file.name, root, [file], beside, settings, progress, preview)
 
 
 def read_idx_folder(
@@ -92,20 +100,20 @@ def read_idx_folder(
     unique: dict[tuple[str, bytes], IdxFile] = {}
     for file in files:
         if not file.is_labels:
-            unique.setdefault((_set_name(file.path.name), file.start), file)
+            unique.setdefault((_set_name(file.path.name), file.first_bytes), file)
     # The training set comes first, so that "the first N of each class" are the ones that papers mean.
-    images = sorted(unique.values(), key=lambda file: (*SPLITS, "").index(split_in(file.name)))
-    splits = [split for file in images if (split := split_in(file.name))]
+    images = sorted(unique.values(), key=lambda file: (*SPLITS, "").index(find_split_in_path(file.name)))
+    splits = [split for file in images if (split := find_split_in_path(file.name))]
     forms = {file.shape[1:] if len(file.shape) == 2 else () for file in images}
     if len(splits) > len(set(splits)) or len(forms) > 1:
         raise InputError(
-            f"{printable(root.name)} holds several IDX sets ({images[0].name}, {images[1].name}). "
+            f"{escape_undecodable(root.name)} holds several IDX sets ({images[0].name}, {images[1].name}). "
             "Open one images file, or give each set a folder of its own."
         )
-    return _read(printable(root.name), root, images, files, settings, progress, preview)
+    return _read_image_files(escape_undecodable(root.name), root, images, files, settings, progress, preview)
 
 
-def _read(
+def _read_image_files(
     name: str,
     root: Path,
     images: list[IdxFile],
@@ -115,28 +123,30 @@ def _read(
     preview: Preview | None,
 ) -> Dataset:
     notes = []
-    partners = [_labels_for(file, beside) for file in images]
+    partners = [_find_labels_file(file, beside) for file in images]
     for file, partner in zip(images, partners, strict=True):
         notes += _check_length(file, progress)
-        check_shape(file.name, file.shape)
+        check_idx_shape(file.name, file.shape)
         if partner is None:
             notes.append(f"No labels file was found for {file.name}.")
         elif partner.shape[0] != file.shape[0]:
             raise InputError(
-                f"{partner.name} has {counted(partner.shape[0], 'label')}, but {file.name} has "
-                f"{counted(file.shape[0], 'image')}. Put the matching labels file beside it."
+                f"{partner.name} has {format_count(partner.shape[0], 'label')}, but {file.name} has "
+                f"{format_count(file.shape[0], 'image')}. Put the matching labels file beside it."
             )
         else:
             notes += _check_length(partner, progress)
     limits.check_samples(name, sum(file.shape[0] for file in images))
-    parts = [_part(file) for file in images]
+    parts = [_make_sample_blocks(file) for file in images]
     if any(_is_transposed(file) for file in images):
         notes.append("EMNIST stores its images transposed; they were turned upright.")
-    dataset = read_parts(name, root, parts, _labels(images, partners), settings, progress, preview)
+    dataset = read_sample_blocks(
+        name, root, parts, _read_labels(images, partners), settings, progress, preview
+    )
     return replace(dataset, notes=(*notes, *dataset.notes))
 
 
-def _labels_for(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
+def _find_labels_file(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
     """The labels file of the same name or, when names say nothing, the only spare one of the same length."""
     labels = [other for other in beside if other.is_labels]
     named = [other for other in labels if _set_name(other.path.name) == _set_name(file.path.name)]
@@ -148,17 +158,17 @@ def _labels_for(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
         for other in labels
         if other.shape[0] == file.shape[0]
         and _set_name(other.path.name) not in taken
-        and split_in(other.name) in ("", split_in(file.name))
+        and find_split_in_path(other.name) in ("", find_split_in_path(file.name))
     ]
-    return spare[0] if len({other.start for other in spare}) == 1 else None
+    return spare[0] if len({other.first_bytes for other in spare}) == 1 else None
 
 
-def _labels(images: list[IdxFile], partners: list[IdxFile | None]) -> Labels | None:
+def _read_labels(images: list[IdxFile], partners: list[IdxFile | None]) -> Labels | None:
     counts = [file.shape[0] for file in images]
     extras = {}
-    split = Grouping.of(split_in(file.name) for file in images)
+    split = Column.from_texts(find_split_in_path(file.name) for file in images)
     if len(split.names) > 1:
-        extras["split"] = Grouping(split.names, np.repeat(split.codes, counts))
+        extras["split"] = Column(split.names, np.repeat(split.codes, counts))
     if not any(partners) or not sum(counts):
         return Labels.without_classes(sum(counts), extras) if extras else None
     values = []
@@ -166,35 +176,37 @@ def _labels(images: list[IdxFile], partners: list[IdxFile | None]) -> Labels | N
         if partner is None:
             values.append(np.zeros(count, np.uint8))
         elif count:
-            check_shape(partner.name, (*partner.shape, 1)[:2])
-            values += [block.reshape(len(block), -1)[:, 0].copy() for block in _blocks(partner)]
+            check_idx_shape(partner.name, (*partner.shape, 1)[:2])
+            values += [block.reshape(len(block), -1)[:, 0].copy() for block in _read_blocks(partner)]
     with np.errstate(invalid="ignore"):
         numbers = np.concatenate(values)
     present = np.repeat([partner is not None for partner in partners], counts) & np.isfinite(numbers)
-    return Labels("source", "Classes from the IDX labels", grouping_of(numbers, present), extras)
+    return Labels("source", "Classes from the IDX labels", make_class_column(numbers, present), extras)
 
 
 def _is_transposed(file: IdxFile) -> bool:
     return file.path.name.lower().startswith("emnist") and len(file.shape) == 3
 
 
-def _part(file: IdxFile) -> Part:
+def _make_sample_blocks(file: IdxFile) -> SampleBlocks:
     if _is_transposed(file):
         count, width, height = file.shape
-        return Part(file.name, (count, height, width), (block.swapaxes(1, 2) for block in _blocks(file)))
-    return Part(file.name, file.shape, _blocks(file))
+        return SampleBlocks(
+            file.name, (count, height, width), (block.swapaxes(1, 2) for block in _read_blocks(file))
+        )
+    return SampleBlocks(file.name, file.shape, _read_blocks(file))
 
 
 @contextmanager
-def _opened(file: IdxFile) -> Iterator[BufferedIOBase]:
+def _open_stream(file: IdxFile) -> Iterator[BufferedIOBase]:
     try:
-        with gzip.open(file.path) if file.packed else file.path.open("rb") as stream:
+        with gzip.open(file.path) if file.is_gzipped else file.path.open("rb") as stream:
             yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{file.name} is damaged or cut short ({error}). Download it again.") from error
 
 
-def _cut_short(file: IdxFile) -> InputError:
+def _make_cut_short_error(file: IdxFile) -> InputError:
     return InputError(
         f"{file.name} is cut short: its header promises {' x '.join(map(str, file.shape))} values, "
         "more than it holds. Download it again."
@@ -205,31 +217,31 @@ def _check_length(file: IdxFile, progress: Progress) -> list[str]:
     """Refuse a file that holds less than its header promises, before any memory is set aside for it."""
     promised = file.header_bytes + math.prod(file.shape) * file.dtype.itemsize
     held = file.path.stat().st_size
-    if file.packed:
-        if promised > held * DEFLATE_RATIO:
-            raise _cut_short(file)
+    if file.is_gzipped:
+        if promised > held * MAX_DEFLATE_RATIO:
+            raise _make_cut_short_error(file)
         with file.path.open("rb") as raw:
             raw.seek(-4, 2)
             if int.from_bytes(raw.read(), "little") == promised % 2**32:  # gzip's own record of the length
                 return []
         held = 0
-        with _opened(file) as stream:
+        with _open_stream(file) as stream:
             while held <= promised and (chunk := stream.read(1 << 20)):
                 progress("Checking the file", held, promised)
                 held += len(chunk)
     if held < promised:
-        raise _cut_short(file)
+        raise _make_cut_short_error(file)
     return [f"{file.name} is longer than its header says; the rest was left out."] if held > promised else []
 
 
-def _blocks(file: IdxFile) -> Iterator[Array]:
+def _read_blocks(file: IdxFile) -> Iterator[Array]:
     row_bytes = math.prod(file.shape[1:]) * file.dtype.itemsize
-    with _opened(file) as stream:
+    with _open_stream(file) as stream:
         stream.read(file.header_bytes)
-        for rows in blocks(file.shape[0], rows_per_block(file.shape)):
+        for rows in iter_blocks(file.shape[0], rows_per_block(file.shape)):
             size = (rows.stop - rows.start) * row_bytes
             data = stream.read(size)
             if len(data) < size:
-                raise _cut_short(file)
+                raise _make_cut_short_error(file)
             yield np.frombuffer(data, file.dtype).reshape(-1, *file.shape[1:])
         stream.read(1)  # gzip compares its checksum only at the end

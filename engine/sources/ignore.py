@@ -10,28 +10,28 @@ SYSTEM_NAMES = frozenset(
         *("@eadir", "#recycle", "#snapshot", "@recycle", "lost+found", "__pycache__"),
     }
 )
-_DOCUMENTS = frozenset(
+_DOCUMENT_EXTENSIONS = frozenset(
     """txt md rst csv tsv json jsonl xml yaml yml toml ini cfg log html htm pdf rtf doc docx odt xls xlsx ods
     ppt pptx odp py pyc ipynb r m sh bat db lnk url xmp aae bib tex md5 sha256 eigenlens npz""".split()  # noqa: SIM905
 )
 _DOCUMENT_NAMES = ("readme", "license", "licence", "copying", "notice", "authors", "changelog", "_success")
-_PICTURES = frozenset(
+_IMAGE_EXTENSIONS = frozenset(
     """png apng jpg jpeg jpe jfif mpo bmp dib gif tif tiff webp pbm pgm ppm pnm pfm heic heif avif
     jp2 j2k j2c jpf jpx dcm fits fit fts fits.gz nii nii.gz""".split()  # noqa: SIM905
 )
-_VIDEOS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
-SHEET_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
+_VIDEO_EXTENSIONS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
+METADATA_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 # Excel's lock files, and a competition's example answers.
-_NO_SHEET = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
+_NOT_METADATA = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
 OUTPUT_HEADER = re.compile(
     rb"\xef\xbb\xbf(?:group,file(?:,kind,spans)?|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"
     rb"distance|(?:.*,)?analysed,reason)|predicted,nearest,distance,residual,t2,unusual.*|score,residual,t2(?:,beyond)?))\r\n"
 )
 """The first line of our own tables that name samples, and so could be taken for the user's sheets."""
-_DRAWINGS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
+_DRAWING_EXTENSIONS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
 
 # Files that people try to open, by their first bytes.
-NOT_SOURCES = {
+UNSUPPORTED_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "is an old Office document. Save the table as .xlsx or CSV",
     b"\x1f\x8b": "is compressed, and neither IDX, NIfTI nor FITS. Unpack it first",
     b"%PDF": "is a PDF document. Export its pictures as PNG",
@@ -49,27 +49,33 @@ def _extension(name: str) -> str:
     return extension.lower() if dot else ""
 
 
-def named_as_picture(name: str) -> bool:
-    return _extension(name) in _PICTURES
+def has_image_extension(name: str) -> bool:
+    return _extension(name) in _IMAGE_EXTENSIONS
 
 
-def stem_of(name: str) -> str:
+def strip_image_extension(name: str) -> str:
     """Without the extension, if that is a picture's: `subject04.sad` is all name."""
     extension = _extension(name)
-    return name[: -len(extension) - 1] if extension in _PICTURES or extension in (*_VIDEOS, "npy") else name
+    return (
+        name[: -len(extension) - 1]
+        if extension in _IMAGE_EXTENSIONS or extension in (*_VIDEO_EXTENSIONS, "npy")
+        else name
+    )
 
 
-def named_as_video(name: str) -> bool:
-    return name.lower().endswith(_VIDEOS) and _extension(name) in _VIDEOS
+def has_video_extension(name: str) -> bool:
+    return name.lower().endswith(_VIDEO_EXTENSIONS) and _extension(name) in _VIDEO_EXTENSIONS
 
 
-def sheets_among(files: Sequence[str]) -> tuple[str, ...]:
+def find_metadata_candidates(files: Sequence[str]) -> tuple[str, ...]:
     """The files that may be sheets, the nearest first. A text named as an image is about that one alone."""
-    tables = [file for file in files if file.lower().endswith(SHEET_ENDINGS)]
-    stems = {stem_of(file.rpartition("/")[2]) for file in files} if tables else set()
+    tables = [file for file in files if file.lower().endswith(METADATA_SUFFIXES)]
+    stems = {strip_image_extension(file.rpartition("/")[2]) for file in files} if tables else set()
     leaves = ((file, file.rpartition("/")[2]) for file in tables)
     kept = [
-        file for file, leaf in leaves if leaf.rpartition(".")[0] not in stems and not _NO_SHEET.match(leaf)
+        file
+        for file, leaf in leaves
+        if leaf.rpartition(".")[0] not in stems and not _NOT_METADATA.match(leaf)
     ]
     return tuple(sorted(kept, key=lambda file: file.count("/")))
 
@@ -77,10 +83,10 @@ def sheets_among(files: Sequence[str]) -> tuple[str, ...]:
 def is_document(name: str, head: bytes) -> bool:
     """Whether a file that is no image, and starts with `head`, was never meant to be one."""
     extension = _extension(name)
-    if extension in _PICTURES:
+    if extension in _IMAGE_EXTENSIONS:
         return False
-    if extension in _DRAWINGS:
+    if extension in _DRAWING_EXTENSIONS:
         return b"EigenLens" in head
-    if extension in _DOCUMENTS or name.rpartition("/")[2].lower().startswith(_DOCUMENT_NAMES):
+    if extension in _DOCUMENT_EXTENSIONS or name.rpartition("/")[2].lower().startswith(_DOCUMENT_NAMES):
         return True
     return bool(head) and b"\0" not in head

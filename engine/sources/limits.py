@@ -14,10 +14,10 @@ MAX_TEXT_BYTES = 2_000_000_000
 
 def check_samples(source: str, count: int) -> None:
     if count > MAX_SAMPLES:
-        raise too_many_samples(source)
+        raise make_sample_limit_error(source)
 
 
-def too_many_samples(source: str) -> InputError:
+def make_sample_limit_error(source: str) -> InputError:
     return InputError(f"{source} holds more than the limit of {MAX_SAMPLES:,} samples. Open a part of it.")
 
 

@@ -14,14 +14,14 @@ from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.stacks import ALL, Index, Stack
 
-HEADER_BYTES = 1 << 16
+MAX_HEADER_BYTES = 1 << 16
 
 
-def stack_in(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack:
+def open_npy_stack(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack:
     form = np.lib.format
     try:
         # From the head alone: NumPy would set aside as much as a damaged length field asks for.
-        with io.BytesIO(file.read(HEADER_BYTES)) as head, warnings.catch_warnings(action="ignore"):
+        with io.BytesIO(file.read(MAX_HEADER_BYTES)) as head, warnings.catch_warnings(action="ignore"):
             old = form.read_magic(head) == (1, 0)
             shape, fortran, dtype = (form.read_array_header_1_0 if old else form.read_array_header_2_0)(head)
             start = head.tell()
@@ -46,12 +46,14 @@ def stack_in(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack:
         rows, row_bytes = range(shape[0])[index[0]], length // shape[0]
         # Consecutive rows come in one piece, so that only a block of them is ever held.
         pieces = [(rows[0], len(rows))] if rows.step == 1 else [(row, 1) for row in rows]
-        data = b"".join(_at(file, start + first * row_bytes, count * row_bytes) for first, count in pieces)
+        data = b"".join(
+            _read_at(file, start + first * row_bytes, count * row_bytes) for first, count in pieces
+        )
         return np.frombuffer(data, dtype).reshape(-1, *shape[1:])[ALL, *index[1:]]
 
     return Stack("", shape, dtype, read)
 
 
-def _at(file: IO[bytes], offset: int, size: int) -> bytes:
+def _read_at(file: IO[bytes], offset: int, size: int) -> bytes:
     file.seek(offset)
     return file.read(size)

@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Array, Box, Dataset, Load, Whole, Wholes
-from engine.core.names import printable
+from engine.core.dataset import Array, Box, Dataset, LoadOriginal, OriginalImage, OriginalLoader
+from engine.core.names import escape_undecodable
 from engine.errors import InputError
 
 
-def own_sizes(dataset: Dataset) -> Array:
+def get_original_sizes(dataset: Dataset) -> Array:
     """(M, 2) each sample's width and height in the source."""
-    width, height = (dataset.facts.get(side) for side in ("width", "height"))
+    width, height = (dataset.file_columns.get(side) for side in ("width", "height"))
     if width and height and width.numbers is not None and height.numbers is not None:
         return np.column_stack([width.numbers, height.numbers])
-    commonest = next(iter(dataset.found.dimensions), dataset.shape[1::-1])
+    commonest = next(iter(dataset.stats.dimensions), dataset.shape[1::-1])
     return np.tile(np.array(commonest, float), (len(dataset.files), 1))
 
 
-def covered(size: Array, shape: tuple[int, ...], fit: str) -> Box:
+def compute_covered_box(size: Array, shape: tuple[int, ...], fit: str) -> Box:
     """What a working picture of `shape` covers of a source picture of `size`. Padding lies outside that."""
     working = np.array(shape[1::-1])
     scale = size / working if fit == "stretch" else (min if fit == "crop" else max)(size / working)
@@ -32,20 +32,20 @@ def covered(size: Array, shape: tuple[int, ...], fit: str) -> Box:
     return float(left), float(top), float(size[0] - left), float(size[1] - top)
 
 
-def wholes_of(dataset: Dataset, fit: str, sizes: Array | None = None) -> Wholes:
+def get_originals(dataset: Dataset, fit: str, sizes: Array | None = None) -> OriginalLoader:
     """The source's own or, failing that, the working pictures."""
-    if dataset.wholes:
-        return dataset.wholes
-    known = own_sizes(dataset) if sizes is None else sizes
-    return _Held(
-        lambda row: Whole(dataset.pixels[row], covered(known[row], dataset.shape, fit)),
+    if dataset.originals:
+        return dataset.originals
+    known = get_original_sizes(dataset) if sizes is None else sizes
+    return _InMemoryOriginals(
+        lambda row: OriginalImage(dataset.pixels[row], compute_covered_box(known[row], dataset.shape, fit)),
         np.arange(len(dataset.files)),
     )
 
 
-def with_native(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
+def with_lazy_originals(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
     """For an array that was resized: `read` gives it at its own size, and is called if that is needed."""
-    if dataset.wholes or not dataset.found.resized:
+    if dataset.originals or not dataset.stats.resized_count:
         return dataset
     files, moment = dataset.files, time.time()
 
@@ -54,14 +54,14 @@ def with_native(dataset: Dataset, read: Callable[[], Dataset], path: Path | None
         with reading_again(path, path.name, moment) if path else nullcontext():
             again = read()
         if again.files != files:
-            raise changed(again.name)
+            raise make_changed_error(again.name)
         return again.pixels
 
-    def whole(row: int) -> Whole:
+    def whole(row: int) -> OriginalImage:
         height, width = native().shape[1:3]
-        return Whole(native()[row], (0, 0, width, height))
+        return OriginalImage(native()[row], (0, 0, width, height))
 
-    return replace(dataset, wholes=_Held(whole, np.arange(len(files))))
+    return replace(dataset, originals=_InMemoryOriginals(whole, np.arange(len(files))))
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def reading_again(path: Path, name: str, moment: float) -> Iterator[None]:
         require_unchanged(path, name, moment)
         raise
     except Exception as error:  # Decoders raise any kind of error, and this file was decoded before.
-        raise changed(name) from error
+        raise make_changed_error(name) from error
     require_unchanged(path, name, moment)
 
 
@@ -85,41 +85,41 @@ def require_unchanged(path: Path, name: str, moment: float) -> None:
     try:
         status = path.stat()
     except OSError as error:
-        raise changed(name) from error
+        raise make_changed_error(name) from error
     if any(moment < stamp <= time.time() for stamp in (status.st_mtime, status.st_ctime)):
-        raise changed(name)
+        raise make_changed_error(name)
 
 
-def changed(name: str) -> InputError:
+def make_changed_error(name: str) -> InputError:
     return InputError(
-        f"{printable(name)} has changed or gone since it was read. "
+        f"{escape_undecodable(name)} has changed or gone since it was read. "
         "Run the command again, or choose File > Read Again in the window."
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Held:
+class _InMemoryOriginals:
     """Pictures that are in memory."""
 
-    whole: Callable[[int], Whole]
+    get_original: Callable[[int], OriginalImage]
     rows: Array
 
-    def take(self, rows: Array) -> "_Held":
+    def take(self, rows: Array) -> _InMemoryOriginals:
         return replace(self, rows=self.rows[rows])
 
-    def loaders(self, rows: Array) -> Iterator[Load]:
-        return (partial(_as_it_is, self.whole(row)) for row in self.rows[rows].tolist())
+    def loaders(self, rows: Array) -> Iterator[LoadOriginal]:
+        return (partial(_return_unchanged, self.get_original(row)) for row in self.rows[rows].tolist())
 
     def fingerprints(self, rows: Array) -> Iterator[bytes]:
-        return (fingerprint_of(self.whole(row)) for row in self.rows[rows].tolist())
+        return (hash_original(self.get_original(row)) for row in self.rows[rows].tolist())
 
 
-def fingerprint_of(whole: Whole) -> bytes:
+def hash_original(whole: OriginalImage) -> bytes:
     """Hash an original image's pixels."""
     digest = hashlib.sha256(repr((whole.pixels.shape, whole.pixels.dtype, whole.box)).encode())
     digest.update(np.ascontiguousarray(whole.pixels).data)
     return digest.digest()
 
 
-def _as_it_is(whole: Whole, _size: tuple[int, int]) -> Whole:
+def _return_unchanged(whole: OriginalImage, _size: tuple[int, int]) -> OriginalImage:
     return whole

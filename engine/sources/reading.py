@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Preview, Skipped, compacted
-from engine.core.names import printable, without_index
-from engine.core.paths import user_path
-from engine.core.phrases import counted, quoted
+from engine.core.dataset import Array, Dataset, Preview, SkippedItem, compact_in_place
+from engine.core.names import escape_undecodable, without_index
+from engine.core.paths import expand_user_path
+from engine.core.phrases import format_count, quote_text
 from engine.core.progress import Progress, silent
-from engine.errors import Curable, InputError
+from engine.errors import FixableInputError, InputError
 from engine.settings import Settings
 from engine.sources import formats
-from engine.sources.arrays import default_columns
-from engine.sources.examples import PREFIX, read_example
-from engine.sources.formats.page import TAKEN_FOR_COLOR
-from engine.sources.ignore import NOT_SOURCES, named_as_picture
-from engine.sources.images.missing import without_gaps
-from engine.sources.originals import with_native
+from engine.sources.arrays import default_column_names
+from engine.sources.examples import EXAMPLE_PREFIX, read_example
+from engine.sources.formats.page import READ_AS_RGB_NOTE
+from engine.sources.ignore import UNSUPPORTED_SIGNATURES, has_image_extension
+from engine.sources.images.missing import handle_missing_pixels
+from engine.sources.originals import with_lazy_originals
 from engine.sources.zip_files import is_zip
 
 # Tried in turn. Each returns None for a file that is not of its kind.
@@ -34,11 +34,11 @@ READERS = (
     "tables.text_table.read_file",
     "images.image_files.read_zip",
 )
-_UNKNOWN = (
+_UNKNOWN_FORMAT = (
     "is in no format that EigenLens reads. "
     "Open a folder or ZIP of images, a stack, a video, an array or a table"
 )
-IDX_FOLDER_FILES = 64  # a folder with more files is one of images
+MAX_IDX_FOLDER_FILES = 64  # a folder with more files is one of images
 
 
 def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
@@ -47,11 +47,13 @@ def read_source(settings: Settings, progress: Progress = silent, preview: Previe
     # Some writers call every plane of a stack a channel. One sample alone could not be analysed anyway.
     if len(dataset.files) == 1 and len(dataset.bands) > 4 and dataset.axes and not settings.sample_axis:
         dataset = _read(replace(settings, sample_axis="C"), progress, preview)
-        dataset = dataset.noting("The file has channels but no time or depth, so each channel is a sample.")
-    elif len(dataset.files) == 1 and any(TAKEN_FOR_COLOR in note for note in dataset.notes):
+        dataset = dataset.with_notes(
+            "The file has channels but no time or depth, so each channel is a sample."
+        )
+    elif len(dataset.files) == 1 and any(READ_AS_RGB_NOTE in note for note in dataset.notes):
         dataset = _read(replace(settings, sample_axis="Z"), progress, preview)
-    dataset = finished(dataset, settings, progress)
-    _require(dataset, settings.source, 2)
+    dataset = finish_dataset(dataset, settings, progress)
+    _require_samples(dataset, settings.source, 2)
     return dataset
 
 
@@ -73,22 +75,24 @@ def read_like(
     dataset = _read(settings, progress, None)
     if dataset.files and dataset.is_table != (len(shape) == 1):
         given, wanted = ("is a table", "images") if dataset.is_table else ("holds images", "a table")
-        raise InputError(f"{printable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}.")
-    like = columns or default_columns(shape[0] * dataset.is_table)
-    dataset = finished(
+        raise InputError(
+            f"{escape_undecodable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}."
+        )
+    like = columns or default_column_names(shape[0] * dataset.is_table)
+    dataset = finish_dataset(
         dataset, settings, progress, like, means if dataset.is_table or dataset.shape == shape else None
     )
-    _require(dataset, source, 1)
-    if dataset.shape != shape or (dataset.found.bands and len(shape) == 2 and not averaged):
-        has = counted(dataset.found.bands or math.prod(dataset.shape[2:]), "channel")
+    _require_samples(dataset, source, 1)
+    if dataset.shape != shape or (dataset.stats.band_count and len(shape) == 2 and not averaged):
+        has = format_count(dataset.stats.band_count or math.prod(dataset.shape[2:]), "channel")
         raise InputError(
-            f"{printable(source)} has {has}, but the analysis has {math.prod(shape[2:])}. "
+            f"{escape_undecodable(source)} has {has}, but the analysis has {math.prod(shape[2:])}. "
             "Give it the same channels."
         )
     return dataset
 
 
-def finished(
+def finish_dataset(
     dataset: Dataset,
     settings: Settings,
     progress: Progress,
@@ -106,20 +110,20 @@ def finished(
             f"{dataset.name} has no axes to choose among. Those are for stacks, arrays and video."
         )
     if dataset.is_table:
-        from engine.sources.tables.shaping import shaped
+        from engine.sources.tables.shaping import shape_table
 
-        return shaped(dataset, settings, progress, like or (), means)
+        return shape_table(dataset, settings, progress, like or (), means)
     if dataset.files and (settings.transpose or settings.drop_column):
         raise InputError(
             f"{dataset.name} holds images, and only a table can be transposed or lose a column. "
             "For a sheet's column, use --ignore-column."
         )
-    if settings.every > 1 and not _thinned(dataset, settings.every):
-        dataset = compacted(dataset, np.arange(0, len(dataset.files), settings.every))
-    return without_gaps(dataset, settings, progress, means)
+    if settings.every > 1 and not _is_already_thinned(dataset, settings.every):
+        dataset = compact_in_place(dataset, np.arange(0, len(dataset.files), settings.every))
+    return handle_missing_pixels(dataset, settings, progress, means)
 
 
-def _thinned(dataset: Dataset, every: int) -> bool:
+def _is_already_thinned(dataset: Dataset, every: int) -> bool:
     """Whether the reader has passed over frames already, as it does within a stack."""
     numbers = [int(file.rpartition("#")[2]) for file in dataset.files if without_index(file) != file]
     return bool(numbers) and not any(number % every for number in numbers)
@@ -127,18 +131,18 @@ def _thinned(dataset: Dataset, every: int) -> bool:
 
 def _read(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     native = partial(_read_once, replace(settings, size="native"), silent, None)
-    path = None if settings.source.startswith(PREFIX) else user_path(settings.source)
-    return with_native(_read_once(settings, progress, preview), native, path)
+    path = None if settings.source.startswith(EXAMPLE_PREFIX) else expand_user_path(settings.source)
+    return with_lazy_originals(_read_once(settings, progress, preview), native, path)
 
 
 def _read_once(settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
     source = settings.source
     is_zip.cache_clear()
-    if source.startswith(PREFIX):
-        return read_example(source.removeprefix(PREFIX), settings, progress)
-    shown = printable(source)
+    if source.startswith(EXAMPLE_PREFIX):
+        return read_example(source.removeprefix(EXAMPLE_PREFIX), settings, progress)
+    shown = escape_undecodable(source)
     try:
-        path = user_path(source)
+        path = expand_user_path(source)
         if not source or not path.exists():
             raise InputError(f"{shown or 'The source'} does not exist. Check the path.")
         if path.is_dir():
@@ -156,23 +160,29 @@ def _read_once(settings: Settings, progress: Progress, preview: Preview | None) 
 
 
 def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
-    from engine.sources.images.image_files import read_listed
-    from engine.sources.images.scan import scan
+    from engine.sources.images.image_files import read_listed_files
+    from engine.sources.images.scan import scan_folder
 
-    files, skipped = scan(root, progress)
-    unnamed = [file for file in files if not named_as_picture(file)] if len(files) <= IDX_FOLDER_FILES else []
+    files, skipped = scan_folder(root, progress)
+    unnamed = (
+        [file for file in files if not has_image_extension(file)]
+        if len(files) <= MAX_IDX_FOLDER_FILES
+        else []
+    )
     # Beside IDX files, one picture is a preview; more are the data.
     if unnamed and len(files) - len(unnamed) < 2:
-        from engine.sources.idx import read_idx_folder, recognise
+        from engine.sources.idx import probe_idx_file, read_idx_folder
 
-        found = [idx for file in unnamed if (idx := recognise(root, file))]
+        found = [idx for file in unnamed if (idx := probe_idx_file(root, file))]
         if not all(idx.is_labels for idx in found):
             dataset = read_idx_folder(root, found, settings, progress, preview)
             skipped += [
-                Skipped(printable(file), "not part of the IDX set") for file in files if file not in unnamed
+                SkippedItem(escape_undecodable(file), "not part of the IDX set")
+                for file in files
+                if file not in unnamed
             ]
             return replace(dataset, skipped=(*skipped, *dataset.skipped))
-    return read_listed(root, files, skipped, settings, progress, preview)
+    return read_listed_files(root, files, skipped, settings, progress, preview)
 
 
 def _read_file(path: Path, settings: Settings, progress: Progress, preview: Preview | None) -> Dataset:
@@ -182,26 +192,26 @@ def _read_file(path: Path, settings: Settings, progress: Progress, preview: Prev
         dataset: Dataset | None = read(path, head, settings, progress, preview)
         if dataset is not None:
             return dataset
-    faults = (fault for signature, fault in NOT_SOURCES.items() if head.startswith(signature))
-    raise InputError(f"{printable(path.name)} {next(faults, _UNKNOWN)}.")
+    faults = (fault for signature, fault in UNSUPPORTED_SIGNATURES.items() if head.startswith(signature))
+    raise InputError(f"{escape_undecodable(path.name)} {next(faults, _UNKNOWN_FORMAT)}.")
 
 
-def _require(dataset: Dataset, source: str, least: int) -> None:
+def _require_samples(dataset: Dataset, source: str, least: int) -> None:
     if len(dataset.files) >= least:
         return
     noun = "row" if dataset.is_table else "image"
     has = f"only one {noun}" if dataset.files else f"no {noun}s"
     needed = "At least two are needed" if least == 2 else "At least one is needed"
-    message = f"{printable(source)} has {has}. {needed}"
+    message = f"{escape_undecodable(source)} has {has}. {needed}"
     if dataset.skipped:
         file, reason = dataset.skipped[0]
-        count = counted(len(dataset.skipped), noun if dataset.is_table else "file")
-        message += f".\nSkipped {count}, such as {quoted(file)}: {reason}"
+        count = format_count(len(dataset.skipped), noun if dataset.is_table else "file")
+        message += f".\nSkipped {count}, such as {quote_text(file)}: {reason}"
     elif not dataset.files and dataset.root == Path(source).resolve():
-        message += f" ({formats.NAMES}); a table is opened as a file of its own"
+        message += f" ({formats.SUPPORTED_FORMATS_TEXT}); a table is opened as a file of its own"
     elif Path(source).is_file() and not dataset.is_table:
         message += ": open a folder of them"
         if dataset.bands and dataset.axes:
             message += ", or let the samples run along its channels (--sample-axis C)."
-            raise Curable(message, "Take the Channels for Samples", sample_axis="C")
+            raise FixableInputError(message, "Take the Channels for Samples", sample_axis="C")
     raise InputError(message + ".")

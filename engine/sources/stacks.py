@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import AXES, Array, Axes, Grouping, full_scale
-from engine.core.phrases import listed, quoted
-from engine.errors import InputError, SeveralArrays
+from engine.core.dataset import FROM_STACK_AXES, Array, Column, SourceAxes, full_scale
+from engine.core.phrases import format_list, quote_text
+from engine.errors import InputError, SeveralArraysError
 from engine.settings import Settings
 from engine.sources import limits
 
 Index = tuple[int | slice, ...]
 ALL = slice(None)
-TITLES = {"T": "frame", "Z": "slice", "C": "channel"}  # of the column with a sample's place on its axis
-_WORDS = {"TIME": "T", "FRAME": "T", "DEPTH": "Z", "SLICE": "Z", "CHANNEL": "C", "BAND": "C"}
+AXIS_TITLES = {"T": "frame", "Z": "slice", "C": "channel"}  # of the column with a sample's place on its axis
+_AXIS_WORDS = {"TIME": "T", "FRAME": "T", "DEPTH": "Z", "SLICE": "Z", "CHANNEL": "C", "BAND": "C"}
 
 
 @dataclass(frozen=True)
@@ -40,45 +40,49 @@ class Stack:
 
 
 @dataclass(frozen=True)
-class Cut:
+class SampleLayout:
     """A stack, and what each of its axes is used for."""
 
     stack: Stack
-    axes: Axes
+    axes: SourceAxes
     fixed: dict[int, int]
-    picture: tuple[int, ...]  # the axes of rows and columns; for a table, the one of its features
-    inner: tuple[int, ...]  # those that become channels
-    colored: bool  # whether the channels are red, green and blue
+    image_axes: tuple[int, ...]  # the axes of rows and columns; for a table, the one of its features
+    channel_axes: tuple[int, ...]  # those that become channels
+    is_rgb: bool  # whether the channels are red, green and blue
 
     @property
     def count(self) -> int:
-        return 1 if self.axes.along is None else self.stack.shape[self.axes.along]
+        return 1 if self.axes.sample_axis is None else self.stack.shape[self.axes.sample_axis]
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one sample."""
-        channels = math.prod(self.stack.shape[axis] for axis in self.inner)
-        return (*(self.stack.shape[axis] for axis in self.picture), *[channels] * (channels > 1))
+        channels = math.prod(self.stack.shape[axis] for axis in self.channel_axes)
+        return (*(self.stack.shape[axis] for axis in self.image_axes), *[channels] * (channels > 1))
 
     @property
     def bands(self) -> tuple[str, ...]:
-        if self.colored or len(self.shape) < 3:
+        if self.is_rgb or len(self.shape) < 3:
             return ()
         names = []
-        for axis in self.inner:
+        for axis in self.channel_axes:
             letter, size = self.axes.letters[axis], self.stack.shape[axis]
             own = self.stack.bands if letter == "C" and len(self.stack.bands) == size else ()
-            names.append(own or [f"{TITLES.get(letter, 'channel')} {at + 1}" for at in range(size)])
+            names.append(own or [f"{AXIS_TITLES.get(letter, 'channel')} {at + 1}" for at in range(size)])
         return tuple(map(", ".join, product(*names)))
 
     @property
-    def title(self) -> str:
+    def index_title(self) -> str:
         """Of the column that holds a sample's index."""
-        return "" if self.axes.along is None else TITLES.get(self.axes.letters[self.axes.along], "index")
+        return (
+            ""
+            if self.axes.sample_axis is None
+            else AXIS_TITLES.get(self.axes.letters[self.axes.sample_axis], "index")
+        )
 
-    def samples(self, part: slice) -> Array:
+    def read_samples(self, part: slice) -> Array:
         """(n, *shape), with NaN for the stack's no-data value."""
-        along = self.axes.along
+        along = self.axes.sample_axis
         index = tuple(
             part if axis == along else self.fixed.get(axis, ALL) for axis in range(len(self.stack.shape))
         )
@@ -86,12 +90,14 @@ class Cut:
             np.asarray(self.stack.read(index)),
             [at for at in range(len(index)) if at not in self.fixed],
         )
-        order = [left.index(axis) for axis in (along, *self.picture, *self.inner) if axis is not None]
+        order = [
+            left.index(axis) for axis in (along, *self.image_axes, *self.channel_axes) if axis is not None
+        ]
         values = values.transpose(order).reshape(-1, *self.shape)
-        return with_gaps(values, self.stack.no_data, scaled=len(self.shape) > 1)
+        return mark_no_data(values, self.stack.no_data, scaled=len(self.shape) > 1)
 
 
-def with_gaps(values: Array, no_data: float | None, scaled: bool = True) -> Array:
+def mark_no_data(values: Array, no_data: float | None, scaled: bool = True) -> Array:
     """NaN in place of `no_data`. Integers then become floats; if `scaled`, fractions of their maximum."""
     return values if no_data is None else mark_missing(values, is_no_data(values, no_data), scaled)
 
@@ -116,7 +122,7 @@ def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> A
     return floats
 
 
-def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cut:
+def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool = False) -> SampleLayout:
     """The samples run along time, else depth, else an axis that only counts. `tables` allows mere rows."""
     shape, asked = stack.shape, settings.sample_axis
     if 0 in shape:
@@ -126,15 +132,15 @@ def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cu
             f"{file} holds an array of shape ({', '.join(map(str, shape[:8]))}). "
             "Images are N x H x W, perhaps with channels, and a table is N x D."
         )
-    letters = settings.axis_order or stack.letters or _guessed(stack, asked)
+    letters = settings.axis_order or stack.letters or _guess_axis_letters(stack, asked)
     if len(letters) != len(shape):
         raise InputError(
-            f"{file} has {len(shape)} axes, {_spelt(stack.letters, shape)}. Give a letter for each."
+            f"{file} has {len(shape)} axes, {_format_axes(stack.letters, shape)}. Give a letter for each."
         )
     fixed = {}
     for choice in settings.slice:
         name, _, number = choice.partition("=")
-        axis = _axis_named(file, name, letters, shape)
+        axis = _find_axis(file, name, letters, shape)
         if int(number) >= shape[axis]:
             raise InputError(
                 f"{file} has no index {number} on axis {name}. Choose one from 0 to {shape[axis] - 1}."
@@ -143,7 +149,7 @@ def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cu
     free = [axis for axis in range(len(shape)) if axis not in fixed]
     runs = [axis for axis in free if letters[axis] not in "YXCS" and shape[axis] > 1]
     along = min(runs, key=lambda axis: "TZN".find(letters[axis]) % 4, default=None)
-    if asked and (along := _axis_named(file, asked, letters, shape)) in fixed:
+    if asked and (along := _find_axis(file, asked, letters, shape)) in fixed:
         raise InputError(
             f"The samples of {file} cannot run along axis {asked}, as it is sliced. Choose another."
         )
@@ -156,11 +162,13 @@ def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cu
     picture.sort(key=lambda axis: (letters[axis] == "X", letters[axis] == "Y"))
     inner = [axis for axis in rest if axis not in picture and shape[axis] > 1]
     if len(picture) < 2 and not (tables and picture and not inner):
-        raise InputError(f"These axes leave no picture in {file}: {_spelt(letters, shape)}. Choose others.")
+        raise InputError(
+            f"These axes leave no picture in {file}: {_format_axes(letters, shape)}. Choose others."
+        )
     fixed |= {axis: 0 for axis in rest if axis not in (*picture, *inner)}
     colored = [(letters[axis], shape[axis]) for axis in inner] == [("S", 3)]
-    axes = Axes(letters, shape, along, not (stack.letters or settings.axis_order))
-    result = Cut(stack, axes, fixed, tuple(picture), tuple(inner), colored)
+    axes = SourceAxes(letters, shape, along, not (stack.letters or settings.axis_order))
+    result = SampleLayout(stack, axes, fixed, tuple(picture), tuple(inner), colored)
     limits.check_samples(file, -(-result.count // settings.every))
     if len(picture) == 2:
         limits.check_array(file, *(*result.shape, 1)[:3])
@@ -169,7 +177,7 @@ def cut(file: str, stack: Stack, settings: Settings, tables: bool = False) -> Cu
     return result
 
 
-def _guessed(stack: Stack, asked: str) -> str:
+def _guess_axis_letters(stack: Stack, asked: str) -> str:
     """The letters of an array that has none."""
     shape, along = stack.shape, 0
     if asked.isdigit() and int(asked) < len(shape):
@@ -186,58 +194,66 @@ def _guessed(stack: Stack, asked: str) -> str:
     return f"{letters[:along]}N{letters[along:]}"
 
 
-def _axis_named(file: str, name: str, letters: str, shape: tuple[int, ...]) -> int:
+def _find_axis(file: str, name: str, letters: str, shape: tuple[int, ...]) -> int:
     if name.isdigit() and int(name) < len(letters):
         return int(name)
-    letter = _WORDS.get(name.upper().removesuffix("S"), name.upper())
+    letter = _AXIS_WORDS.get(name.upper().removesuffix("S"), name.upper())
     alike = {"C": "S", "S": "C", "T": "NIQ", "Z": "NIQ", "N": "IQTZ"}.get(letter, "")
     for one in (letter, *alike):
         if len(one) == 1 and one in letters:
             return letters.index(one)
-    raise InputError(f"{file} has no axis {quoted(name)}. It has {_spelt(letters, shape)}, numbered from 0.")
+    raise InputError(
+        f"{file} has no axis {quote_text(name)}. It has {_format_axes(letters, shape)}, numbered from 0."
+    )
 
 
-def _spelt(letters: str, shape: tuple[int, ...]) -> str:
+def _format_axes(letters: str, shape: tuple[int, ...]) -> str:
     return " x ".join(
         f"{letter} {side:,}".strip() for letter, side in zip_longest(letters, shape, fillvalue="")
     )
 
 
-def description(axes: Axes, bands: int, first: bool = False) -> str:
+def describe_axes(axes: SourceAxes, bands: int, first: bool = False) -> str:
     """A sentence for the user about the source, or about the `first` of its files."""
-    what = f"The array {quoted(axes.array)}" if axes.array else "The array" if axes.guessed else "The stack"
+    what = (
+        f"The array {quote_text(axes.array)}" if axes.array else "The array" if axes.guessed else "The stack"
+    )
     what = what.replace("The ", "The first file's ", first)
-    along = "It is one sample" if axes.along is None else f"The samples run along {axes.letters[axes.along]}"
+    along = (
+        "It is one sample"
+        if axes.sample_axis is None
+        else f"The samples run along {axes.letters[axes.sample_axis]}"
+    )
     how = "was taken for" if axes.guessed else "is"
-    channels = f", with {bands:,} channels{' each' * (axes.along is not None)}" if bands else ""
-    return f"{what} {how} {_spelt(axes.letters, axes.shape)}. {along}{channels}."
+    channels = f", with {bands:,} channels{' each' * (axes.sample_axis is not None)}" if bands else ""
+    return f"{what} {how} {_format_axes(axes.letters, axes.shape)}. {along}{channels}."
 
 
-def fixed_indices(axes: Axes, settings: Settings) -> dict[int, int]:
+def fixed_indices(axes: SourceAxes, settings: Settings) -> dict[int, int]:
     """The setting `slice`, by the numbers of the axes."""
     fixed = {}
     for name, _, index in (choice.partition("=") for choice in settings.slice):
         with suppress(InputError):  # it is for a reading that is still under way
-            fixed[_axis_named("", name, axes.letters, axes.shape)] = int(index)
+            fixed[_find_axis("", name, axes.letters, axes.shape)] = int(index)
     return fixed
 
 
-def the_one(file: str, choices: dict[str, str], asked: str) -> str:
+def choose_array(file: str, choices: dict[str, str], asked: str) -> str:
     """The name of the array to read, among those that can be samples."""
     if asked and (name := asked.strip("/")) not in choices:
         raise InputError(
-            f"{file} has no array {quoted(asked)} of samples. It has: {listed(list(choices), 20)}."
+            f"{file} has no array {quote_text(asked)} of samples. It has: {format_list(list(choices), 20)}."
         )
     if asked:
         return name
     if len(choices) > 1:
-        raise SeveralArrays(file, choices)
+        raise SeveralArraysError(file, choices)
     return next(iter(choices))
 
 
-def place_columns(title: str, places: Array, seconds: float) -> dict[str, Grouping]:
+def make_index_columns(title: str, places: Array, seconds: float) -> dict[str, Column]:
     """A column with each sample's index on its axis and, if the file tells, one with its time."""
-    columns = {title: Grouping.of_numbers(places, AXES)} if title else {}
+    columns = {title: Column.from_numbers(places, FROM_STACK_AXES)} if title else {}
     if seconds and title == "frame":
-        columns["time"] = Grouping.of_numbers(np.round(places * seconds, 9), AXES)
+        columns["time"] = Column.from_numbers(np.round(places * seconds, 9), FROM_STACK_AXES)
     return columns

@@ -12,13 +12,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from engine.core.names import printable
+from engine.core.names import escape_undecodable
 from engine.core.ordering import natural_order
 from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.ignore import SYSTEM_NAMES
 
-ZIP = b"PK\3\4"
+ZIP_SIGNATURE = b"PK\3\4"
 UTF8_FLAG = 0x800
 UNICODE_PATH_FIELD = 0x7075  # the id of Info-ZIP's extra field, which WinRAR writes too
 # macOS and Linux write UTF-8 without the flag, and Windows writes its own code page.
@@ -34,11 +34,11 @@ def is_zip(root: str) -> bool:
 
 
 @lru_cache(1)
-def _opened(root: str) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+def _open_archive(root: str) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
     """Kept, as a directory of 70,000 names takes far longer to read than a member."""
     archive = zipfile.ZipFile(root)
     files = archive.infolist()
-    encoding = _encoding_of([_stored_name(member) for member in files if not _declared_name(member)])
+    encoding = _detect_name_encoding([_stored_name(member) for member in files if not _declared_name(member)])
     names = (
         _declared_name(member) or _stored_name(member).decode(encoding, "surrogateescape") for member in files
     )
@@ -72,7 +72,7 @@ def _declared_name(member: zipfile.ZipInfo) -> str:
     return ""
 
 
-def _encoding_of(names: list[bytes]) -> str:
+def _detect_name_encoding(names: list[bytes]) -> str:
     """Detect the one encoding in which the program that made the ZIP wrote these names."""
     if not names:
         return "utf-8"
@@ -93,42 +93,42 @@ def reading_members() -> Iterator[None]:
         yield
         return
     is_zip.cache_clear()
-    _opened.cache_clear()
+    _open_archive.cache_clear()
     token = _is_reading.set(True)
     try:
         yield
     finally:
         _is_reading.reset(token)
-        _opened.cache_clear()
+        _open_archive.cache_clear()
 
 
-def members(root: Path) -> list[str]:
+def list_members(root: Path) -> list[str]:
     """As `scan` lists a folder."""
-    archive, named = _opened(str(root))
-    limits.check_samples(printable(root.name), len(named))
+    archive, named = _open_archive(str(root))
+    limits.check_samples(escape_undecodable(root.name), len(named))
     if any(member.flag_bits & 1 for member in archive.infolist()):
-        raise InputError(f"{printable(root.name)} is locked by a password. Unpack it first.")
+        raise InputError(f"{escape_undecodable(root.name)} is locked by a password. Unpack it first.")
     parts = ((name, name.lower().split("/")) for name in named if name)
     return natural_order(
         [name for name, path in parts if not any(p[0] == "." or p in SYSTEM_NAMES for p in path)]
     )
 
 
-def member_bytes(root: str, name: str) -> bytes:
-    archive, named = _opened(root)
-    limits.check_unpacked(printable(name), named[name].file_size)
+def read_member_bytes(root: str, name: str) -> bytes:
+    archive, named = _open_archive(root)
+    limits.check_unpacked(escape_undecodable(name), named[name].file_size)
     with archive.open(named[name]) as member:
         return member.read(named[name].file_size)
 
 
-def open_under(root: Path | None, path: Path) -> BinaryIO:
+def open_file_or_member(root: Path | None, path: Path) -> BinaryIO:
     """A file, which may be a member of `root`."""
     if root is None or root not in path.parents or not root.is_file():
         return path.open("rb")
     with reading_members():
         try:
-            return io.BytesIO(member_bytes(str(root), path.relative_to(root).as_posix()))
+            return io.BytesIO(read_member_bytes(str(root), path.relative_to(root).as_posix()))
         except (KeyError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
             raise InputError(
-                f"{printable(path.name)} cannot be unpacked from {printable(root.name)}."
+                f"{escape_undecodable(path.name)} cannot be unpacked from {escape_undecodable(root.name)}."
             ) from error

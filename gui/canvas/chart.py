@@ -10,26 +10,31 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from engine.figures import drawing as d
-from gui.canvas.color_bar import ScaleBar
-from gui.canvas.image_rows import PictureRows
+from gui.canvas.color_bar import ColorBarWidget
+from gui.canvas.image_rows import ImageRows
 from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_canvas import Canvas
 from gui.widgets.controls import Caption, Note, column, label, row
 
-ACROSS = 3  # plots in a row of a grid
+PLOTS_PER_ROW = 3  # plots in a row of a grid
 
 
 class Chart(QWidget):
     def __init__(self, name: str, legend: bool = True, **canvas: Any) -> None:
         """Without a `legend`, for a small panel, only a key to curves is shown. `canvas` is for Canvas."""
         super().__init__()
-        self.drawing = d.Drawing(d.Sheet(()))
-        self.pictures, self.legend, self.scale, self.note = PictureRows(), LegendList(), ScaleBar(), Note()
+        self.drawing = d.Drawing(d.ContactSheet(()))
+        self.image_rows, self.legend, self.scale, self.note = (
+            ImageRows(),
+            LegendList(),
+            ColorBarWidget(),
+            Note(),
+        )
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
-        self._body = row((self.pictures, 1), self.legend)
+        self._body = row((self.image_rows, 1), self.legend)
         self.key_title, self.key = (
             label(muted=True),
-            ScaleBar(True),
+            ColorBarWidget(True),
         )  # of samples that are coloured by a number
         self.key_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(column((self._body, 1), row((self.note, 1), self.key_title, self.key, self.scale)))
@@ -44,14 +49,14 @@ class Chart(QWidget):
     def show_drawing(self, drawing: d.Drawing, plot: int = 0, controls: Sequence[d.Layer] = ()) -> None:
         """One of its plots, with any layers that mark a view's own controls and are no part of the figure."""
         self.drawing, legend = drawing, drawing.legend
-        if isinstance(drawing.body, d.Sheet):
-            self.pictures.show_sheet(drawing.body)
+        if isinstance(drawing.body, d.ContactSheet):
+            self.image_rows.show_sheet(drawing.body)
         else:
             key = legend.entries if legend and legend.codes is None else ()
             self.canvas.show_plot(
                 replace(drawing.plots[plot], layers=(*drawing.plots[plot].layers, *controls)), key
             )
-        self.pictures.setVisible(not drawing.plots)
+        self.image_rows.setVisible(not drawing.plots)
         if "canvas" in vars(self):
             self.canvas.setVisible(bool(drawing.plots))
         self.legend.show_legend(legend if self._has_legend else None)
@@ -59,11 +64,11 @@ class Chart(QWidget):
         self.key_title.setText(key_bar.label[:24] if key_bar else "")
         self.key_title.setVisible(key_bar is not None)
         self.scale.show_bar(drawing.color_bar)
-        self.note.say(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))
+        self.note.show_text(*(drawing.note, "") if drawing.brief is None else (drawing.brief, drawing.note))
 
-    def let_go(self) -> None:
-        self.drawing = d.Drawing(d.Sheet(()))
-        self.pictures.show_sheet(d.Sheet(()))
+    def release_data(self) -> None:
+        self.drawing = d.Drawing(d.ContactSheet(()))
+        self.image_rows.show_sheet(d.ContactSheet(()))
 
 
 class ChartGrid(QWidget):
@@ -75,7 +80,12 @@ class ChartGrid(QWidget):
     def __init__(self, name: str, **canvas: Any) -> None:
         super().__init__()
         self.canvases, self._titles = list[Canvas](), list[Caption]()
-        self.legend, self.key, self.scale, self.note = LegendList(), ScaleBar(True), ScaleBar(), Note()
+        self.legend, self.key, self.scale, self.note = (
+            LegendList(),
+            ColorBarWidget(True),
+            ColorBarWidget(),
+            Note(),
+        )
         self._make_canvas, self._grid = partial(Canvas, name, **canvas), QGridLayout()
         self._grid.setSpacing(0)
         self.setLayout(
@@ -86,7 +96,7 @@ class ChartGrid(QWidget):
         """Gaps are closed up, as a screen is wide."""
         plots = [plot for plot in drawing.plots if plot.layers]
         if len(self.canvases) < len(plots):
-            row_of, place = divmod(len(self.canvases), ACROSS)
+            row_of, place = divmod(len(self.canvases), PLOTS_PER_ROW)
             self._titles.append(Caption(muted=False, centred=True))
             self.canvases.append(self._make_canvas())
             self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), row_of, place)
@@ -99,9 +109,9 @@ class ChartGrid(QWidget):
             canvas.setVisible(plot is not None)
             title.setVisible(bool(plot and plot.title))
             if plot:
-                title.say("  ·  ".join(filter(None, (plot.title, plot.x.label))))
+                title.show_text("  ·  ".join(filter(None, (plot.title, plot.x.label))))
                 canvas.show_plot(plot)
         self.legend.show_legend(drawing.legend)
         self.key.show_bar(drawing.legend.scale if drawing.legend else None)
         self.scale.show_bar(drawing.color_bar)
-        self.note.say(drawing.note if drawing.brief is None else drawing.brief)
+        self.note.show_text(drawing.note if drawing.brief is None else drawing.brief)

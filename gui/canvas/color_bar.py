@@ -7,16 +7,16 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from engine.figures import drawing as d
 from engine.figures.color_maps import color_table
 from gui.canvas.qimages import to_image
-from gui.theme import Role, color, legible, on_page, small_print
-from gui.widgets.controls import tip
+from gui.theme import Role, color, invert_for_theme, lighten_for_theme, scale_font
+from gui.widgets.controls import format_tooltip
 
 
-class ScaleBar(QWidget):
+class ColorBarWidget(QWidget):
     def __init__(self, of_marks: bool = False) -> None:
         """The colours `of_marks` are made legible, as the marks are."""
         super().__init__(minimumWidth=110, maximumWidth=320)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-        small_print(self, 0.85)
+        scale_font(self, 0.85)
         self.bar: d.ColorBar | None = None
         self._of_marks = of_marks
 
@@ -28,14 +28,16 @@ class ScaleBar(QWidget):
         if bar and bar != self.bar:
             self.bar = bar
             self.setMinimumWidth(max(110, self.fontMetrics().horizontalAdvance("  ".join(bar.ticks[::2]))))
-            self.setToolTip(tip(bar.label))
+            self.setToolTip(format_tooltip(bar.label))
             self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if (bar := self.bar) is None:
             return
         table = color_table(bar.color_map)
-        table = legible(table) if self._of_marks else on_page(table) if bar.on_paper else table
+        table = (
+            lighten_for_theme(table) if self._of_marks else invert_for_theme(table) if bar.on_paper else table
+        )
         with QPainter(self) as painter:
             painter.drawImage(QRect(0, 0, self.width(), 8), to_image(table[None]))
             painter.setPen(color(Role.PlaceholderText))

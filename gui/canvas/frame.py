@@ -11,16 +11,16 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from engine.core.dataset import Array
-from engine.core.progress import blocks
+from engine.core.progress import iter_blocks
 from engine.figures import drawing as d
 from engine.figures.drawing import Range
-from engine.figures.resolve import within
-from gui.canvas.qimages import draw_canvas, opaque
-from gui.theme import Role, color, is_dark, legible
+from engine.figures.resolve import indices_in_range
+from gui.canvas.qimages import draw_canvas, to_argb
+from gui.theme import Role, color, is_dark, lighten_for_theme
 
 
 @dataclass(frozen=True)
-class Frame:
+class PlotTransform:
     """Pixels are counted from the top left corner. The ends of a logarithmic axis are exponents."""
 
     left: float
@@ -29,17 +29,17 @@ class Frame:
     top: float
     width: float
     height: float
-    ratio: float  # device pixels in one of these
-    logs: tuple[bool, bool]
+    pixel_ratio: float  # device pixels in one of these
+    is_logarithmic: tuple[bool, bool]
     # What a painter leaves for later turns of the event loop. It goes beneath what is there by then.
-    later: list["Draw"] = field(default_factory=list, compare=False)
+    deferred_draws: list[DrawFunction] = field(default_factory=list, compare=False)
 
     def x(self, values: Any) -> Any:
-        values = np.log10(values) if self.logs[0] else values
+        values = np.log10(values) if self.is_logarithmic[0] else values
         return (values - self.left) * (self.width / (self.right - self.left))
 
     def y(self, values: Any) -> Any:
-        values = np.log10(values) if self.logs[1] else values
+        values = np.log10(values) if self.is_logarithmic[1] else values
         return (self.top - values) * (self.height / (self.top - self.bottom))
 
     def point(self, x: float, y: float) -> QPointF:
@@ -48,24 +48,24 @@ class Frame:
     def box(self, x: Range, y: Range) -> QRectF:
         return QRectF(self.point(x[0], y[0]), self.point(x[1], y[1])).normalized()
 
-    def data(self, point: QPointF) -> tuple[float, float]:
+    def to_data(self, point: QPointF) -> tuple[float, float]:
         x = self.left + point.x() / self.width * (self.right - self.left)
         y = self.top - point.y() / self.height * (self.top - self.bottom)
-        return 10**x if self.logs[0] else x, 10**y if self.logs[1] else y
+        return 10**x if self.is_logarithmic[0] else x, 10**y if self.is_logarithmic[1] else y
 
-    def seen(self, points: d.Points | d.Marks) -> Array:
+    def visible_indices(self, points: d.Points | d.Marks) -> Array:
         """Indices of those in the plot area."""
-        low, high = self.data(QPointF()), self.data(QPointF(self.width, self.height))
-        return within(points, (low[0], high[0]), (low[1], high[1]))
+        low, high = self.to_data(QPointF()), self.to_data(QPointF(self.width, self.height))
+        return indices_in_range(points, (low[0], high[0]), (low[1], high[1]))
 
-    def cells(
+    def iter_grid_cells(
         self, points: d.Points | d.Marks, cell: tuple[float, float], across: int
     ) -> Iterator[tuple[slice, Array]]:
         """Block by block, the cell that each point is in, counted along rows of so many.
 
         The grid begins one cell above and left of the plot area. Points out of sight fall on its border.
         """
-        for part in blocks(len(points.x), 1 << 14):  # which stay in cache
+        for part in iter_blocks(len(points.x), 1 << 14):  # which stay in cache
             column, row = (
                 (place / side + 1).clip(0, whole // side + 2).astype(np.int32)
                 for place, side, whole in zip(
@@ -78,37 +78,37 @@ class Frame:
             yield part, row * across + column
 
 
-Draw = Callable[[QPainter, Frame], None]
+DrawFunction = Callable[[QPainter, PlotTransform], None]
 
 
-def themed(ink: str) -> QColor:
+def theme_color(ink: str) -> QColor:
     roles = {d.INK: Role.Text, d.FAINT: Role.PlaceholderText}
     return color(roles[ink]) if ink in roles else QColor(_legible(ink) if is_dark() else ink)
 
 
 @cache
 def _legible(ink: str) -> str:
-    return "#" + bytes(legible(np.array(QColor(ink).getRgb(), np.uint8)[:3])).hex()
+    return "#" + bytes(lighten_for_theme(np.array(QColor(ink).getRgb(), np.uint8)[:3])).hex()
 
 
-def pen(ink: QColor | str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
-    result = QPen(themed(ink) if isinstance(ink, str) else ink, width, style)
+def make_pen(ink: QColor | str, width: float = 1, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
+    result = QPen(theme_color(ink) if isinstance(ink, str) else ink, width, style)
     result.setCosmetic(True)
     return result
 
 
-def path_through(x: Array, y: Array, joined: Array | str = "all") -> Any:
+def make_path(x: Array, y: Array, joined: Array | str = "all") -> Any:
     return pg.arrayToQPath(np.asarray(x, float), np.asarray(y, float), joined, finiteCheck=False)
 
 
-def draw_segments(painter: QPainter, frame: Frame, ends: Array, inks: Array, width: int) -> None:
+def draw_segments(painter: QPainter, frame: PlotTransform, ends: Array, inks: Array, width: int) -> None:
     """Level and upright lines (n, 4), from x, y to x, y in pixels, in colours (n, 3).
 
     They are filled into an array: Qt takes several frames over the 30,000 lines of a large tree.
     """
-    thickness = max(1, round(width * frame.ratio))
-    size = np.array([frame.width, frame.height]) * frame.ratio + thickness
-    corners = (ends.reshape(-1, 2, 2) * frame.ratio - thickness // 2).astype(np.intp)
+    thickness = max(1, round(width * frame.pixel_ratio))
+    size = np.array([frame.width, frame.height]) * frame.pixel_ratio + thickness
+    corners = (ends.reshape(-1, 2, 2) * frame.pixel_ratio - thickness // 2).astype(np.intp)
     low, high = np.minimum(corners[:, 0], corners[:, 1]), np.maximum(corners[:, 0], corners[:, 1]) + thickness
     low, high = np.maximum(low, 0), np.minimum(high, size.astype(np.intp))
     shown = np.flatnonzero((high[:, 0] > low[:, 0]) & (high[:, 1] > low[:, 1]))
@@ -117,5 +117,5 @@ def draw_segments(painter: QPainter, frame: Frame, ends: Array, inks: Array, wid
     line = np.repeat(np.arange(len(shown)), areas)
     down, across = np.divmod(np.arange(len(line)) - (np.cumsum(areas) - areas)[line], sides[line, 0])
     canvas = np.zeros((int(size[1]), int(size[0])), np.uint32)
-    canvas[low[line, 1] + down, low[line, 0] + across] = opaque(inks[shown])[line]
-    draw_canvas(painter, QPointF(), canvas, frame.ratio)
+    canvas[low[line, 1] + down, low[line, 0] + across] = to_argb(inks[shown])[line]
+    draw_canvas(painter, QPointF(), canvas, frame.pixel_ratio)

@@ -5,22 +5,22 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from engine.figures import drawing as d
-from engine.figures.captions import cut, told_apart
-from engine.figures.drawing import aspect_of
-from gui.canvas.frame import themed
+from engine.figures.captions import fit_names, truncate_texts
+from engine.figures.drawing import aspect_ratio
+from gui.canvas.frame import theme_color
 from gui.canvas.qimages import draw_centred, to_pixmap
 from gui.theme import Role, color
 
-GAP = 6
+GAP_PIXELS = 6
 
 
-class PictureRows(QWidget):
+class ImageRows(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.sheet, self.wraps = d.Sheet(()), True
+        self.sheet, self.wraps = d.ContactSheet(()), True
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
 
-    def show_sheet(self, sheet: d.Sheet) -> None:
+    def show_sheet(self, sheet: d.ContactSheet) -> None:
         if sheet is not self.sheet:
             self.sheet = sheet
             self.update()
@@ -33,7 +33,10 @@ class PictureRows(QWidget):
         sheet, count = self.sheet, len(self.sheet.tiles)
         if count > (sheet.columns or count) or sheet.row_names or not sheet.tiles[-1]:
             return sheet.columns or count
-        aspect, text = aspect_of(sheet.tiles[-1].pixels().shape), 2 * self.fontMetrics().height() + GAP
+        aspect, text = (
+            aspect_ratio(sheet.tiles[-1].pixels().shape),
+            2 * self.fontMetrics().height() + GAP_PIXELS,
+        )
 
         def side(columns: int) -> float:
             return min(self.width() / columns, (self.height() / -(-count // columns) - text) / aspect)
@@ -41,17 +44,19 @@ class PictureRows(QWidget):
         best = max(range(1, count + 1), key=side)
         return best if self.wraps and side(best) > 1.3 * side(count) else sheet.columns or count
 
-    def places(self) -> list[QRectF]:
+    def tile_rectangles(self) -> list[QRectF]:
         """Where each tile is drawn."""
         sheet, metrics, tiles = self.sheet, self.fontMetrics(), [tile for tile in self.sheet.tiles if tile]
         columns = self._columns()
-        rows, slot = -(-len(sheet.tiles) // columns), (self.width() + GAP) / columns
+        rows, slot = -(-len(sheet.tiles) // columns), (self.width() + GAP_PIXELS) / columns
         above = metrics.height() * bool(sheet.row_names)
-        text = metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + GAP * (rows > 1)
-        size = QSizeF(1, aspect_of(tiles[-1].pixels().shape))
-        size.scale(slot - GAP, max(4, self.height() / rows - text), Qt.AspectRatioMode.KeepAspectRatio)
+        text = (
+            metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + GAP_PIXELS * (rows > 1)
+        )
+        size = QSizeF(1, aspect_ratio(tiles[-1].pixels().shape))
+        size.scale(slot - GAP_PIXELS, max(4, self.height() / rows - text), Qt.AspectRatioMode.KeepAspectRatio)
         widest = max((metrics.horizontalAdvance(line) for tile in tiles for line in tile.caption), default=0)
-        slot, line = min(slot, max(size.width(), widest) + 2 * GAP), size.height() + text
+        slot, line = min(slot, max(size.width(), widest) + 2 * GAP_PIXELS), size.height() + text
         left = (self.width() - slot * min(columns, len(sheet.tiles)) + slot - size.width()) / 2
         top = (self.height() - rows * line) / 2 + above
         corners = (
@@ -63,7 +68,7 @@ class PictureRows(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not any(self.sheet.tiles):
             return
-        metrics, places = self.fontMetrics(), self.places()
+        metrics, places = self.fontMetrics(), self.tile_rectangles()
         room = (places[1].left() - places[0].left() if places[1:] else 0) or self.width()
         with QPainter(self) as painter:
             painter.setPen(color(Role.PlaceholderText))
@@ -77,7 +82,7 @@ class PictureRows(QWidget):
                 )
                 if tile.color:
                     painter.fillRect(
-                        QRectF(drawn.left(), drawn.bottom() - 1, drawn.width(), 4), themed(tile.color)
+                        QRectF(drawn.left(), drawn.bottom() - 1, drawn.width(), 4), theme_color(tile.color)
                     )
                 painter.setPen(color(Role.Mid))
                 painter.drawRect(drawn.adjusted(-0.5, -0.5, 0, 0))
@@ -85,7 +90,7 @@ class PictureRows(QWidget):
                     painter.setPen(color(Role.PlaceholderText if number else Role.Text))
                     top = place.bottom() + 2 + number * metrics.height()
                     line = QRectF(place.center().x() - room / 2, top, room, metrics.height())
-                    [shown] = (cut if number else told_apart)(
+                    [shown] = (truncate_texts if number else fit_names)(
                         [text], metrics.horizontalAdvance, max(room - 1, 1)
                     )
                     painter.drawText(line, Qt.AlignmentFlag.AlignCenter, shown)

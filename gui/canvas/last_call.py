@@ -4,20 +4,20 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
+def cache_last_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Keeps the last result and its arguments, which must therefore be small: no Analysis, no pixels."""
-    last: tuple[Key, T] | None = None
+    last: tuple[CacheKey, T] | None = None
 
     @wraps(function)
     def call(*arguments: P.args, **named: P.kwargs) -> T:
         nonlocal last
-        if (known := last) is None or named or not same(known[0], arguments):
+        if (known := last) is None or named or not are_equal(known[0], arguments):
             last = known = arguments, function(*arguments, **named)
         return known[1]
 

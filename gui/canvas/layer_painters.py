@@ -9,27 +9,27 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QPainter, QPolygonF
 
 from engine.core.dataset import Array
-from engine.core.progress import blocks
+from engine.core.progress import iter_blocks
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.resolve import thinned
-from gui.canvas.frame import Frame, draw_segments, path_through, pen, themed
-from gui.canvas.last_call import remembered
-from gui.canvas.markers import AT_ONCE, draw_points
+from engine.figures.resolve import select_non_overlapping
+from gui.canvas.frame import PlotTransform, draw_segments, make_path, make_pen, theme_color
+from gui.canvas.last_call import cache_last_call
+from gui.canvas.markers import MAX_POINTS_PER_PASS, draw_points
 from gui.canvas.qimages import draw_centred, to_image, to_pixmap
-from gui.theme import Role, color, is_dark, legible, on_page
+from gui.theme import Role, color, invert_for_theme, is_dark, lighten_for_theme
 
-STRIP, MARKS = 7, 7
+LEAF_STRIP_PIXELS, SELECTION_MARK_PIXELS = 7, 7
 """Pixels below zero: for the leaves' colours, and for the selection's marks."""
-THUMBNAIL, LEAF_SIDES = 36, (14, 72)
-SCRAMBLING = 10_368_889  # 2²⁴ over the golden ratio
-BACKING = 235  # the opacity behind text, out of 255
+THUMBNAIL_SIDE_PIXELS, LEAF_SIDE_RANGE_PIXELS = 36, (14, 72)
+HASH_MULTIPLIER = 10_368_889  # 2²⁴ over the golden ratio
+TEXT_BACKGROUND_OPACITY = 235  # the opacity behind text, out of 255
 
 
-class Brushes:
+class LayerPainter:
     """Paints one pass over some of a plot's layers."""
 
-    def __init__(self, plot: d.Plot, painter: QPainter, frame: Frame) -> None:
+    def __init__(self, plot: d.Plot, painter: QPainter, frame: PlotTransform) -> None:
         self.plot, self.painter, self.frame = plot, painter, frame
         self._labels: list[QRectF] = []
 
@@ -40,7 +40,7 @@ class Brushes:
         getattr(self, f"_{type(layer).__name__.lower()}")(layer)
         self.painter.restore()
 
-    def key(self, entries: Sequence[d.Entry]) -> None:
+    def paint_key(self, entries: Sequence[d.LegendEntry]) -> None:
         """Paint the key to the curves at the right, in the corner that the first curve leaves free."""
         metrics, line = self.painter.fontMetrics(), self.plot.first(d.Line)
         left = self.frame.width - max(metrics.horizontalAdvance(entry.name) for entry in entries) - 30
@@ -48,15 +48,18 @@ class Brushes:
         top = self.frame.height - len(entries) * metrics.height() - 6 if rising else 2
         for entry in entries:
             self.painter.fillRect(
-                QRectF(left - 3, top, self.frame.width, metrics.height()), color(Role.Base, BACKING)
+                QRectF(left - 3, top, self.frame.width, metrics.height()),
+                color(Role.Base, TEXT_BACKGROUND_OPACITY),
             )
-            self.painter.fillRect(QRectF(left, top + metrics.height() / 2 - 2, 16, 4), themed(entry.color))
+            self.painter.fillRect(
+                QRectF(left, top + metrics.height() / 2 - 2, 16, 4), theme_color(entry.color)
+            )
             self.painter.setPen(color(Role.Text))
             self.painter.drawText(QPointF(left + 22, top + metrics.ascent()), entry.name)
             top += metrics.height()
 
     def _pen(self, ink: QColor | str, width: float, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> None:
-        self.painter.setPen(pen(ink, width * self.frame.ratio, style))
+        self.painter.setPen(make_pen(ink, width * self.frame.pixel_ratio, style))
 
     def _points(self, points: d.Points) -> None:
         self.painter.setOpacity(0.3 if self.plot.first(d.Pictures) else 1)
@@ -79,41 +82,41 @@ class Brushes:
         plot, points = self.plot, self.plot.first(d.Points)
         assert points is not None
 
-        def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: Frame) -> None:
+        def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: PlotTransform) -> None:
             painter.save()
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
             painter.setOpacity(1)
             for sample, place in places:
-                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), frame.ratio)
-                painter.setPen(pen(points.colors[points.codes[sample]], 2 * frame.ratio))
+                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), frame.pixel_ratio)
+                painter.setPen(make_pen(points.colors[points.codes[sample]], 2 * frame.pixel_ratio))
                 painter.drawRect(draw_centred(painter, pixmap, place))
             painter.restore()
 
-        def wanted(frame: Frame) -> list[tuple[int, QRectF]]:
-            places = picture_places(plot, frame)
+        def wanted(frame: PlotTransform) -> list[tuple[int, QRectF]]:
+            places = place_thumbnails(plot, frame)
             if among is None:
                 return places
             chosen = np.zeros(len(points.x), bool)
             chosen[among] = True
             return [one for one in places if chosen[one[0]]]
 
-        def share_out(_: QPainter, frame: Frame) -> None:
+        def share_out(_: QPainter, frame: PlotTransform) -> None:
             places = wanted(frame)
-            frame.later[:0] = [partial(draw, places[part]) for part in blocks(len(places), 16)]
+            frame.deferred_draws[:0] = [partial(draw, places[part]) for part in iter_blocks(len(places), 16)]
 
-        if len(points.x) > AT_ONCE:
-            self.frame.later.insert(0, share_out)
+        if len(points.x) > MAX_POINTS_PER_PASS:
+            self.frame.deferred_draws.insert(0, share_out)
         else:
             draw(wanted(self.frame), self.painter, self.frame)
 
     def _thumbnails(self, layer: d.Thumbnails) -> None:
         size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
-        for x, y, picture in zip(layer.x.tolist(), layer.y.tolist(), layer.pictures, strict=True):
+        for x, y, picture in zip(layer.x.tolist(), layer.y.tolist(), layer.images, strict=True):
             place = QRectF(self.frame.point(x, y) - QPointF(size.width(), size.height()) / 2, size)
-            draw_centred(self.painter, to_pixmap(picture, size, self.frame.ratio), place)
+            draw_centred(self.painter, to_pixmap(picture, size, self.frame.pixel_ratio), place)
 
     def _marks(self, marks: d.Marks) -> None:
-        painter, ink = self.painter, themed(marks.color)
+        painter, ink = self.painter, theme_color(marks.color)
         if marks.shape == "star":
             stars = d.Points(marks.x, marks.y, np.zeros(len(marks.x), int), (ink.name(),))
             return draw_points(painter, self.frame, stars, color(Role.Text).name(), star=True)
@@ -131,9 +134,11 @@ class Brushes:
 
     def _line(self, line: d.Line) -> None:
         x, y = self.frame.x(line.x), self.frame.y(line.y)
-        self._pen(line.color, 1 / self.frame.ratio if line.thin else 1.8)  # Qt draws one pixel far sooner
-        self.painter.drawPath(path_through(x, y, "pairs" if line.pairs else "all"))
-        self.painter.setBrush(themed(line.color))
+        self._pen(
+            line.color, 1 / self.frame.pixel_ratio if line.thin else 1.8
+        )  # Qt draws one pixel far sooner
+        self.painter.drawPath(make_path(x, y, "pairs" if line.pairs else "all"))
+        self.painter.setBrush(theme_color(line.color))
         if line.dots and 7 * len(x) < self.frame.width:
             for across, down in zip(x.tolist(), y.tolist(), strict=True):
                 self.painter.drawEllipse(QPointF(across, down), 1.7, 1.7)
@@ -141,27 +146,27 @@ class Brushes:
     def _branches(self, branches: d.Branches) -> None:
         frame = self.frame
         x, y = frame.x(branches.corners[..., 0]), frame.y(branches.corners[..., 1])
-        inks = palette.rgb(tuple(themed(ink).name() for ink in branches.colors))[branches.codes]
+        inks = palette.rgb(tuple(theme_color(ink).name() for ink in branches.colors))[branches.codes]
         ends = np.stack([x[:, :-1], y[:, :-1], x[:, 1:], y[:, 1:]], axis=2).reshape(-1, 4)
         draw_segments(
             self.painter, frame, ends, np.repeat(inks, 3, axis=0), 2 if frame.x(1) - frame.x(0) > 6 else 1
         )
 
     def _steps(self, steps: d.Steps) -> None:
-        x, fill = np.repeat(steps.edges, 2)[1:-1], themed(steps.color)
+        x, fill = np.repeat(steps.edges, 2)[1:-1], theme_color(steps.color)
         floor = np.zeros_like(steps.top) if steps.bottom is None else steps.bottom
         y = np.repeat(np.r_[steps.top, floor[::-1]], 2)
-        outline = path_through(self.frame.x(np.r_[x, x[::-1], x[0]]), self.frame.y(np.r_[y, y[0]]))
+        outline = make_path(self.frame.x(np.r_[x, x[::-1], x[0]]), self.frame.y(np.r_[y, y[0]]))
         fill.setAlpha(70 if steps.bottom is None else 255)
         self.painter.fillPath(outline, fill)
         if steps.bottom is None:
-            self.painter.strokePath(outline, pen(steps.color, 2 * self.frame.ratio))
+            self.painter.strokePath(outline, make_pen(steps.color, 2 * self.frame.pixel_ratio))
 
     def _bars(self, bars: d.Bars) -> None:
         floors = np.zeros(len(bars.x)) if bars.bottom is None else bars.bottom
         for x, floor, height in np.c_[bars.x, floors, bars.heights][bars.heights != 0].tolist():
             self.painter.fillRect(
-                self.frame.box((x - 0.375, x + 0.375), (floor, floor + height)), themed(bars.color)
+                self.frame.box((x - 0.375, x + 0.375), (floor, floor + height)), theme_color(bars.color)
             )
 
     def _rule(self, rule: d.Rule) -> None:
@@ -193,8 +198,8 @@ class Brushes:
         while any(map(box.intersects, self._labels)):
             box.translate(0, 4)
         self._labels.append(box)
-        self.painter.fillRect(box, color(Role.Base, BACKING))
-        self.painter.setPen(themed(label.color))
+        self.painter.fillRect(box, color(Role.Base, TEXT_BACKGROUND_OPACITY))
+        self.painter.setPen(theme_color(label.color))
         self.painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
 
     def _arrow(self, arrow: d.Arrow) -> None:
@@ -210,10 +215,10 @@ class Brushes:
 
     def _raster(self, raster: d.Raster) -> None:
         box = self.frame.box(raster.x, raster.y)
-        picture = legible(raster.picture) if raster.marks else raster.picture
-        shrunk = box.width() * self.frame.ratio < 1.5 * raster.picture.shape[1]
+        picture = lighten_for_theme(raster.image) if raster.has_sample_colors else raster.image
+        shrunk = box.width() * self.frame.pixel_ratio < 1.5 * raster.image.shape[1]
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
-        self.painter.drawImage(box, to_image(on_page(picture) if raster.on_paper else picture))
+        self.painter.drawImage(box, to_image(invert_for_theme(picture) if raster.on_paper else picture))
 
     def _counts(self, counts: d.Counts) -> None:
         metrics, cell = self.painter.fontMetrics(), self.frame.box((0, 1), (0, 1))
@@ -230,25 +235,34 @@ class Brushes:
     def _leaves(self, leaves: d.Leaves) -> None:
         frame, floor = self.frame, self.frame.y(0) + 2
         first, last = max(0, int(frame.left)), min(len(leaves.colors), int(frame.right) + 1)
-        strip = QRectF(frame.x(first), floor, frame.x(last) - frame.x(first), STRIP)
-        self.painter.drawImage(strip, to_image(legible(leaves.colors[None, first:last])))
+        strip = QRectF(frame.x(first), floor, frame.x(last) - frame.x(first), LEAF_STRIP_PIXELS)
+        self.painter.drawImage(strip, to_image(lighten_for_theme(leaves.colors[None, first:last])))
         for place in range(first, last) if (side := _leaf_side(frame)) else ():
-            pixmap = to_pixmap(leaves.tiles.tile(place).pixels(), QSizeF(side, side), frame.ratio)
-            draw_centred(self.painter, pixmap, QRectF(frame.x(place + 0.5), floor + STRIP + MARKS, 0, side))
+            pixmap = to_pixmap(leaves.tiles.tile(place).pixels(), QSizeF(side, side), frame.pixel_ratio)
+            draw_centred(
+                self.painter,
+                pixmap,
+                QRectF(frame.x(place + 0.5), floor + LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS, 0, side),
+            )
 
     def _rug(self, rug: d.Rug) -> None:
-        frame, below = self.frame, STRIP + 1 if self.plot.first(d.Leaves) else 0
+        frame, below = self.frame, LEAF_STRIP_PIXELS + 1 if self.plot.first(d.Leaves) else 0
         top, width = frame.y(0) + below + 2, max(2.0, (frame.x(1) - frame.x(0)) * bool(below))
         # Marks out of sight all fall on the two ends, which are not drawn.
         first, ink = -int(width) - 1, color(Role.Highlight)
         taken = np.zeros(int(frame.width) + 2 - first, bool)
-        for part in blocks(len(rug.x), 1 << 15):
+        for part in iter_blocks(len(rug.x), 1 << 15):
             taken[(frame.x(rug.x[part]) - width / 2).clip(first, frame.width + 1).astype(int) - first] = True
         for left in (np.flatnonzero(taken[1:-1]) + first + 1).tolist():
-            self.painter.fillRect(QRectF(left, top, width + 1, MARKS - 2), ink)
+            self.painter.fillRect(QRectF(left, top, width + 1, SELECTION_MARK_PIXELS - 2), ink)
         self._pen(d.INK, 1.5)
         self.painter.drawRect(
-            QRectF(frame.x(rug.current) - width / 2 - 1, top - below - 1, width + 2, below + MARKS)
+            QRectF(
+                frame.x(rug.current) - width / 2 - 1,
+                top - below - 1,
+                width + 2,
+                below + SELECTION_MARK_PIXELS,
+            )
         )
 
     def _outline(self, outline: d.Outline) -> None:
@@ -261,39 +275,45 @@ class Brushes:
             )
 
 
-def picture_places(plot: d.Plot, frame: Frame) -> list[tuple[int, QRectF]]:
+def place_thumbnails(plot: d.Plot, frame: PlotTransform) -> list[tuple[int, QRectF]]:
     """The samples that a plot with Pictures shows, and where."""
     points, pictures = plot.first(d.Points), plot.first(d.Pictures)
     if points is None or pictures is None:
         return []
-    return _picture_places(points.x, points.y, pictures.tiles.aspect, replace(frame, later=[]))
+    return _picture_places(points.x, points.y, pictures.tiles.aspect, replace(frame, deferred_draws=[]))
 
 
-@remembered
-def _picture_places(x: Array, y: Array, aspect: float, frame: Frame) -> list[tuple[int, QRectF]]:
+@cache_last_call
+def _picture_places(x: Array, y: Array, aspect: float, frame: PlotTransform) -> list[tuple[int, QRectF]]:
     """Asked again at each move of the pointer."""
-    size = QSizeF(1, aspect).scaled(THUMBNAIL, THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
+    size = QSizeF(1, aspect).scaled(
+        THUMBNAIL_SIDE_PIXELS, THUMBNAIL_SIDE_PIXELS, Qt.AspectRatioMode.KeepAspectRatio
+    )
     half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
     # One point of each half cell stands for the others: in sample order, the first class would claim all.
     across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
     first = np.full(across * down, nobody := 1 << 62)
-    for part, cells in frame.cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
+    for part, cells in frame.iter_grid_cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
         samples = np.arange(part.start, part.stop)
-        np.minimum.at(first, cells, (samples * SCRAMBLING & 0xFFFFFF) << 32 | samples)
+        np.minimum.at(first, cells, (samples * HASH_MULTIPLIER & 0xFFFFFF) << 32 | samples)
     some = np.sort(first[first < nobody]) & 0xFFFFFFFF
-    seen = some[frame.seen(d.Marks(x[some], y[some], "dot"))]
+    seen = some[frame.visible_indices(d.Marks(x[some], y[some], "dot"))]
     left, top = frame.x(x[seen]), frame.y(y[seen])
-    kept = thinned(left, top, cell).tolist()
+    kept = select_non_overlapping(left, top, cell).tolist()
     return [(int(seen[at]), QRectF(QPointF(left[at], top[at]) - half, size)) for at in kept]
 
 
-def room_below(plot: d.Plot, frame: Frame) -> float:
+def pixels_below_zero(plot: d.Plot, frame: PlotTransform) -> float:
     """Pixels under zero, for Leaves and a Rug."""
     if plot.first(d.Leaves):
-        return min(STRIP + MARKS + 2 + _leaf_side(frame), frame.height * 0.6)
-    return min(MARKS + 3, frame.height * 0.6) if plot.first(d.Rug) else 0
+        return min(LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS + 2 + _leaf_side(frame), frame.height * 0.6)
+    return min(SELECTION_MARK_PIXELS + 3, frame.height * 0.6) if plot.first(d.Rug) else 0
 
 
-def _leaf_side(frame: Frame) -> int:
+def _leaf_side(frame: PlotTransform) -> int:
     room = frame.width / (frame.right - frame.left)
-    return int(min(room - 1, LEAF_SIDES[1], frame.height / 3)) if room >= LEAF_SIDES[0] else 0
+    return (
+        int(min(room - 1, LEAF_SIDE_RANGE_PIXELS[1], frame.height / 3))
+        if room >= LEAF_SIDE_RANGE_PIXELS[0]
+        else 0
+    )

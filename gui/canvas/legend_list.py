@@ -6,14 +6,14 @@ from PySide6.QtGui import QIcon, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QFrame, QListView, QListWidget, QListWidgetItem
 
 from engine.figures import drawing as d
-from engine.figures.captions import told_apart
-from gui.canvas.frame import themed
-from gui.canvas.markers import sprite
-from gui.widgets.controls import tip
+from engine.figures.captions import fit_names
+from gui.canvas.frame import theme_color
+from gui.canvas.markers import make_sprite
+from gui.widgets.controls import format_tooltip
 
-MOST_ENTRIES = 300
-MOST_WIDTH = 230
-SQUARE = 1  # in SYMBOLS
+MAX_LEGEND_ENTRIES = 300
+MAX_LEGEND_WIDTH_PIXELS = 230
+SQUARE_SYMBOL = 1  # in SYMBOLS
 
 
 class LegendList(QListWidget):
@@ -22,7 +22,7 @@ class LegendList(QListWidget):
     def __init__(self) -> None:
         super().__init__()
         self._legend: d.Legend | None = None
-        self._entries: list[d.Entry] = []
+        self._entries: list[d.LegendEntry] = []
         self.setAccessibleName("Legend")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFlow(QListView.Flow.TopToBottom)
@@ -44,22 +44,24 @@ class LegendList(QListWidget):
             return
         self._entries, metrics = entries, self.fontMetrics()
         self.clear()
-        widest = max((metrics.horizontalAdvance(entry.name) for entry in entries[:MOST_ENTRIES]), default=0)
+        widest = max(
+            (metrics.horizontalAdvance(entry.name) for entry in entries[:MAX_LEGEND_ENTRIES]), default=0
+        )
         room = min(widest, 8 * metrics.height())
         self.setGridSize(QSize(room + 30, metrics.height() + 2))
-        names = told_apart([one.name for one in entries[:MOST_ENTRIES]], metrics.horizontalAdvance, room)
+        names = fit_names([one.name for one in entries[:MAX_LEGEND_ENTRIES]], metrics.horizontalAdvance, room)
         for entry, name in zip(entries, names, strict=False):
-            symbol = sprite(
-                themed(entry.color).name(),
-                entry.mark if isinstance(entry.mark, int) else SQUARE,
+            symbol = make_sprite(
+                theme_color(entry.color).name(),
+                entry.mark if isinstance(entry.mark, int) else SQUARE_SYMBOL,
                 9,
                 self.devicePixelRatioF(),
             )
             item = QListWidgetItem(QIcon(symbol), name, self)
             item.setSizeHint(self.gridSize())
-            item.setToolTip(tip(f"{legend.title} {entry.name}\nClick to select it."))
-        if len(entries) > MOST_ENTRIES:
-            QListWidgetItem(f"+{len(entries) - MOST_ENTRIES:,}", self).setFlags(Qt.ItemFlag.NoItemFlags)
+            item.setToolTip(format_tooltip(f"{legend.title} {entry.name}\nClick to select it."))
+        if len(entries) > MAX_LEGEND_ENTRIES:
+            QListWidgetItem(f"+{len(entries) - MAX_LEGEND_ENTRIES:,}", self).setFlags(Qt.ItemFlag.NoItemFlags)
         self._fit()
 
     def changeEvent(self, event: QEvent) -> None:
@@ -77,12 +79,14 @@ class LegendList(QListWidget):
         if cell.isValid():
             room = self.height() - self.horizontalScrollBar().sizeHint().height() - 2
             columns = -(-self.count() // max(1, room // cell.height()))
-            self.setFixedWidth(max(1, min(columns, MOST_WIDTH // cell.width())) * cell.width() + 4)
+            self.setFixedWidth(
+                max(1, min(columns, MAX_LEGEND_WIDTH_PIXELS // cell.width())) * cell.width() + 4
+            )
 
     def minimumSizeHint(self) -> QSize:
         return QSize(20, 20)
 
     def _select(self, item: QListWidgetItem) -> None:
-        if self._legend and self.row(item) < MOST_ENTRIES:
+        if self._legend and self.row(item) < MAX_LEGEND_ENTRIES:
             members = np.flatnonzero(self._legend.codes == self._entries[self.row(item)].code)
             self.picked.emit(members, QApplication.keyboardModifiers())

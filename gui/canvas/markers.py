@@ -8,17 +8,17 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPixmap, QPolygonF
 
 from engine.core.dataset import Array
 from engine.figures import drawing as d
-from engine.figures.palette import SYMBOLS, rgb, symbol_of
-from gui.canvas.frame import Frame, themed
-from gui.canvas.qimages import draw_canvas, opaque
+from engine.figures.palette import SYMBOLS, rgb, symbol_index
+from gui.canvas.frame import PlotTransform, theme_color
+from gui.canvas.qimages import draw_canvas, to_argb
 
-MOST_SYMBOLS = 1500
-AT_ONCE = 12_000  # points; the others follow in later turns of the event loop
-STAR = 7  # in SYMBOLS
+MAX_POINTS_AS_SYMBOLS = 1500
+MAX_POINTS_PER_PASS = 12_000  # points; the others follow in later turns of the event loop
+STAR_SYMBOL = 7  # in SYMBOLS
 
 
 @lru_cache(maxsize=1024)
-def sprite(ink: str, symbol: int, size: float, ratio: float, edge: str = "") -> QPixmap:
+def make_sprite(ink: str, symbol: int, size: float, ratio: float, edge: str = "") -> QPixmap:
     side = int(size * 1.5 + 3)
     pixmap = QPixmap(int(side * ratio), int(side * ratio))
     pixmap.setDevicePixelRatio(ratio)
@@ -35,36 +35,42 @@ def sprite(ink: str, symbol: int, size: float, ratio: float, edge: str = "") -> 
 
 def draw_points(
     painter: QPainter,
-    frame: Frame,
+    frame: PlotTransform,
     points: d.Points,
     edge: str = "",
     star: bool = False,
     among: Array | None = None,
 ) -> None:
     """All, or those `among` them. With an `edge` colour the points are larger and outlined."""
-    colors, opacity = tuple(themed(ink).name() for ink in points.colors), painter.opacity()
-    turns = -(-len(points.x if among is None else among) // AT_ONCE)
+    colors, opacity = tuple(theme_color(ink).name() for ink in points.colors), painter.opacity()
+    turns = -(-len(points.x if among is None else among) // MAX_POINTS_PER_PASS)
 
     def placed(turn: int, turns: int) -> tuple[Array, Array, Array]:
         some = np.arange(turn, len(points.x), turns) if among is None else among[turn::turns]
         return _placed(frame, points.take(some))
 
-    def draw_turn(turn: int, painter: QPainter, frame: Frame) -> None:
+    def draw_turn(turn: int, painter: QPainter, frame: PlotTransform) -> None:
         painter.setOpacity(opacity)
         _draw_dense(painter, frame, *placed(turn, turns), colors, turns)
 
-    if turns > 1 and turns * len((first := placed(0, turns))[2]) > max(2 * AT_ONCE, MOST_SYMBOLS):
+    if turns > 1 and turns * len((first := placed(0, turns))[2]) > max(
+        2 * MAX_POINTS_PER_PASS, MAX_POINTS_AS_SYMBOLS
+    ):
         _draw_dense(painter, frame, *first, colors, turns)
-        frame.later.extend(partial(draw_turn, turn) for turn in range(1, turns))
+        frame.deferred_draws.extend(partial(draw_turn, turn) for turn in range(1, turns))
         return
     across, down, codes = _placed(frame, points if among is None else points.take(among))
-    if len(codes) > MOST_SYMBOLS:
+    if len(codes) > MAX_POINTS_AS_SYMBOLS:
         _draw_dense(painter, frame, across, down, codes, colors)
         return
     size = (9 if len(codes) <= 150 else 7.5 if len(codes) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
     sprites = {
-        code: sprite(
-            colors[code], STAR if star else symbol_of(code * points.symbols), size, frame.ratio, edge
+        code: make_sprite(
+            colors[code],
+            STAR_SYMBOL if star else symbol_index(code * points.symbols),
+            size,
+            frame.pixel_ratio,
+            edge,
         )
         for code in set(codes.tolist())
     }
@@ -73,9 +79,9 @@ def draw_points(
         painter.drawPixmap(QPointF(left, top), sprites[code])
 
 
-def _placed(frame: Frame, points: d.Points) -> tuple[Array, Array, Array]:
+def _placed(frame: PlotTransform, points: d.Points) -> tuple[Array, Array, Array]:
     """The pixels and codes of those in sight."""
-    shown = frame.seen(points)
+    shown = frame.visible_indices(points)
     # Drawn in sample order, the last class would hide the others. 7919 is prime, so this is a permutation.
     if len(shown) % 7919:
         shown = shown[np.arange(len(shown)) * 7919 % len(shown)]
@@ -84,20 +90,28 @@ def _placed(frame: Frame, points: d.Points) -> tuple[Array, Array, Array]:
 
 def _draw_dense(
     painter: QPainter,
-    frame: Frame,
+    frame: PlotTransform,
     across: Array,
     down: Array,
     codes: Array,
     colors: tuple[str, ...],
     turns: int = 1,
 ) -> None:
-    dot = max(1, round(frame.ratio * (2 if turns * len(codes) > 12_000 else 3)))
-    width, height = int(frame.width * frame.ratio) + dot + 1, int(frame.height * frame.ratio) + dot + 1
-    inks = opaque(rgb(colors))[codes]
-    corners = (down * frame.ratio).astype(np.intp) * width + (across * frame.ratio).astype(np.intp)
+    dot = max(1, round(frame.pixel_ratio * (2 if turns * len(codes) > 12_000 else 3)))
+    width, height = (
+        int(frame.width * frame.pixel_ratio) + dot + 1,
+        int(frame.height * frame.pixel_ratio) + dot + 1,
+    )
+    inks = to_argb(rgb(colors))[codes]
+    corners = (down * frame.pixel_ratio).astype(np.intp) * width + (across * frame.pixel_ratio).astype(
+        np.intp
+    )
     square = (np.arange(dot)[:, None] * width + np.arange(dot)).ravel()
     canvas = np.zeros(width * height, np.uint32)
     canvas[corners[:, None] + square] = inks[:, None]
     draw_canvas(
-        painter, QPointF(-dot / 2, -dot / 2) / frame.ratio, canvas.reshape(height, width), frame.ratio
+        painter,
+        QPointF(-dot / 2, -dot / 2) / frame.pixel_ratio,
+        canvas.reshape(height, width),
+        frame.pixel_ratio,
     )

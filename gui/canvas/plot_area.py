@@ -8,8 +8,8 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsGridLayout, QSizePolicy
 
-from gui.canvas.frame import Draw, Frame
-from gui.canvas.ticks import Ticks, reported
+from gui.canvas.frame import DrawFunction, PlotTransform
+from gui.canvas.ticks import PlotAxis, report_exceptions
 from gui.theme import Role, color
 
 ARROWS: dict[int, tuple[int, int]] = {
@@ -18,25 +18,27 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, 1),
     Qt.Key.Key_Down: (0, -1),
 }
-TURN = 0.004  # seconds that a stratum goes on painting, before the event loop has its turn
+DRAWING_SECONDS_PER_TURN = (
+    0.004  # seconds that a stratum goes on painting, before the event loop has its turn
+)
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
-class Stratum(pg.GraphicsObject):
+class CachedLayer(pg.GraphicsObject):
     """One graphics item for any number of points or lines. Repainting it costs one copy of pixels."""
 
-    def __init__(self, plot: "PlotArea") -> None:
+    def __init__(self, plot: PlotArea) -> None:
         super().__init__()
         self._plot = plot
-        self._draw: Draw | None = None
-        self._made_for: tuple[Frame, int, float] | None = None
+        self._draw: DrawFunction | None = None
+        self._made_for: tuple[PlotTransform, int, float] | None = None
         self._pixmap = QPixmap()
         self._going_on = QTimer(self, singleShot=True, interval=10)
         self._going_on.timeout.connect(self._go_on)
         self.setParentItem(plot.box)
         self.setZValue(-50)  # above the background, below lines that can be dragged
 
-    def draw(self, draw: Draw | None) -> None:
+    def draw(self, draw: DrawFunction | None) -> None:
         self._draw, self._made_for = draw, None
         if draw is None:
             self._pixmap = QPixmap()
@@ -52,30 +54,32 @@ class Stratum(pg.GraphicsObject):
         key = frame, color(Role.Base).rgb(), self._plot.font().pointSizeF()
         if key != self._made_for:
             self._made_for = key
-            self._pixmap = QPixmap(int(frame.width * frame.ratio) + 1, int(frame.height * frame.ratio) + 1)
-            self._pixmap.setDevicePixelRatio(frame.ratio)
+            self._pixmap = QPixmap(
+                int(frame.width * frame.pixel_ratio) + 1, int(frame.height * frame.pixel_ratio) + 1
+            )
+            self._pixmap.setDevicePixelRatio(frame.pixel_ratio)
             self._pixmap.fill(Qt.GlobalColor.transparent)
-            with QPainter(self._pixmap) as own, reported():
+            with QPainter(self._pixmap) as own, report_exceptions():
                 own.setFont(self._plot.font())
                 self._draw(own, frame)
-            if frame.later:
+            if frame.deferred_draws:
                 self._going_on.start()
         corner = painter.transform().map(QPointF()).toPoint()
         painter.setTransform(QTransform())
         painter.drawPixmap(corner, self._pixmap)
 
     def _go_on(self) -> None:
-        if self._made_for and (frame := self._made_for[0]).later:
-            with QPainter(self._pixmap) as own, reported():
+        if self._made_for and (frame := self._made_for[0]).deferred_draws:
+            with QPainter(self._pixmap) as own, report_exceptions():
                 own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
-                end = perf_counter() + TURN
-                while frame.later and perf_counter() < end:
-                    frame.later.pop(0)(own, frame)
+                end = perf_counter() + DRAWING_SECONDS_PER_TURN
+                while frame.deferred_draws and perf_counter() < end:
+                    frame.deferred_draws.pop(0)(own, frame)
             self.update()
             self._going_on.start()
 
 
-class _Box(pg.ViewBox):
+class _PlotViewBox(pg.ViewBox):
     """The left button clicks and, where the plot takes strokes, draws. The other buttons pan."""
 
     clicked = Signal(QPointF, object)
@@ -112,8 +116,8 @@ class PlotArea(pg.GraphicsView):
 
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
         super().__init__(background=color(Role.Base))
-        box, whole, layout = _Box(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
-        self.box, self.axes = box, {side: Ticks(side) for side in ("left", "bottom")}
+        box, whole, layout = _PlotViewBox(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
+        self.box, self.axes = box, {side: PlotAxis(side) for side in ("left", "bottom")}
         whole.setLayout(layout)
         layout.setContentsMargins(1, 5, 9, 1)  # room for the last labels
         layout.setSpacing(0)
@@ -125,7 +129,7 @@ class PlotArea(pg.GraphicsView):
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
         self.setCentralItem(whole)
-        self.strata = list[Stratum]()
+        self.strata = list[CachedLayer]()
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.viewport().setAutoFillBackground(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -137,16 +141,16 @@ class PlotArea(pg.GraphicsView):
         box.sigResized.connect(self._resized)
         self._recolor()
 
-    def stratum(self) -> Stratum:
-        self.strata.append(Stratum(self))
+    def add_cached_layer(self) -> CachedLayer:
+        self.strata.append(CachedLayer(self))
         return self.strata[-1]
 
-    def frame(self) -> Frame:
+    def frame(self) -> PlotTransform:
         logs = self.axes["bottom"].axis.kind == "log", self.axes["left"].axis.kind == "log"
         (left, right), (bottom, top) = self.box.viewRange()
         bottom, top = (top, bottom) if self.box.yInverted() else (bottom, top)
         size = max(1.0, self.box.width()), max(1.0, self.box.height())
-        return Frame(left, right, bottom, top, *size, self.devicePixelRatioF(), logs)
+        return PlotTransform(left, right, bottom, top, *size, self.devicePixelRatioF(), logs)
 
     def widget_point(self, x: float, y: float) -> Any:
         """Where a point of the data is in the viewport."""

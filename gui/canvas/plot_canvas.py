@@ -7,16 +7,16 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QPainter
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 from engine.figures import drawing as d
 from engine.figures.drawing import Range
-from engine.figures.scales import ends_of
-from gui.canvas.frame import Frame, pen
-from gui.canvas.layer_painters import Brushes, room_below
-from gui.canvas.plot_area import PlotArea, Stratum
+from engine.figures.scales import axis_range
+from gui.canvas.frame import PlotTransform, make_pen
+from gui.canvas.layer_painters import LayerPainter, pixels_below_zero
+from gui.canvas.plot_area import CachedLayer, PlotArea
 
-SELECTION = (d.Selected, d.Rug, d.Cursor)
-ABOVE = (d.Marks, d.Label, d.Arrow, d.Outline)
+SELECTION_LAYERS = (d.Selected, d.Rug, d.Cursor)
+TOP_LAYERS = (d.Marks, d.Label, d.Arrow, d.Outline)
 
 
 class Canvas(PlotArea):
@@ -26,10 +26,10 @@ class Canvas(PlotArea):
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
         super().__init__(name, zoom, strokes)
         self.shown = d.Plot((), d.Axis(), d.Axis())
-        self._data, self._selection, self._above = (self.stratum() for _ in range(3))
+        self._data, self._selection, self._above = (self.add_cached_layer() for _ in range(3))
         self._above.setZValue(50)
         self._above.setAcceptedMouseButtons(Qt.MouseButton.NoButton)
-        self._painted: dict[Stratum, Key] = {}
+        self._painted: dict[CachedLayer, CacheKey] = {}
         self._handles: dict[str, Any] = {}
         self._ranges: tuple[Range, Range] | None = None
         self._moved = False  # by the user, since it was last fitted
@@ -37,25 +37,31 @@ class Canvas(PlotArea):
         self.box.sigResized.connect(self._resize_view)
         self.box.sigRangeChangedManually.connect(self._zoomed)
 
-    def show_plot(self, plot: d.Plot, key: tuple[d.Entry, ...] = ()) -> None:
+    def show_plot(self, plot: d.Plot, key: tuple[d.LegendEntry, ...] = ()) -> None:
         old, self.shown = self.shown, plot
         layers = [layer for layer in plot.layers if not (isinstance(layer, d.Rule) and layer.handle)]
-        self._paint(self._data, [layer for layer in layers if not isinstance(layer, SELECTION + ABOVE)])
-        self._paint(self._above, [layer for layer in layers if isinstance(layer, ABOVE)], key)
+        self._paint(
+            self._data, [layer for layer in layers if not isinstance(layer, SELECTION_LAYERS + TOP_LAYERS)]
+        )
+        self._paint(self._above, [layer for layer in layers if isinstance(layer, TOP_LAYERS)], key)
         on, selected = (plot.first(d.Points), plot.first(d.Pictures)), plot.first(d.Selected)
-        self._paint(self._selection, [layer for layer in layers if isinstance(layer, SELECTION)], on=on)
+        self._paint(
+            self._selection, [layer for layer in layers if isinstance(layer, SELECTION_LAYERS)], on=on
+        )
         self._data.setOpacity(0.25 if selected and len(selected.samples) > 1 else 1)
 
         self.axes["bottom"].show_axis(plot.x)
         self.axes["left"].show_axis(plot.y)
         if plot.equal != old.equal:
             self.box.setAspectLocked(plot.equal)
-        if (ranges := (ends_of(plot, "x"), ends_of(plot, "y"))) != self._ranges or plot.equal != old.equal:
+        if (
+            ranges := (axis_range(plot, "x"), axis_range(plot, "y"))
+        ) != self._ranges or plot.equal != old.equal:
             self._ranges = ranges
             self.fit()
         self._place_handles()
 
-    def let_go(self) -> None:
+    def release_data(self) -> None:
         self.shown = replace(self.shown, layers=())
         self._painted.clear()
         for stratum in self.strata:
@@ -70,23 +76,23 @@ class Canvas(PlotArea):
 
     def _paint(
         self,
-        stratum: Stratum,
+        stratum: CachedLayer,
         layers: list[d.Layer],
-        key: tuple[d.Entry, ...] = (),
+        key: tuple[d.LegendEntry, ...] = (),
         on: tuple[d.Layer | None, ...] = (),
     ) -> None:
         """`on` are the layers of another stratum that these depend on."""
         plot = self.shown
         content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, *on) if layer)
 
-        def draw(painter: QPainter, frame: Frame) -> None:
-            brushes = Brushes(plot, painter, frame)
+        def draw(painter: QPainter, frame: PlotTransform) -> None:
+            brushes = LayerPainter(plot, painter, frame)
             for layer in layers:
                 brushes.paint(layer)
             if key:
-                brushes.key(key)
+                brushes.paint_key(key)
 
-        if not same(self._painted.get(stratum), content):
+        if not are_equal(self._painted.get(stratum), content):
             self._painted[stratum] = content
             stratum.draw(draw if layers or key else None)
 
@@ -100,7 +106,7 @@ class Canvas(PlotArea):
 
     def _handle(self, rule: d.Rule) -> Any:
         ratio, ink = self.devicePixelRatioF(), QColor(rule.color)
-        pens = {"pen": pen(ink, 1.5 * ratio, Qt.PenStyle.DashLine), "hoverPen": pen(ink, 4 * ratio)}
+        pens = {"pen": make_pen(ink, 1.5 * ratio, Qt.PenStyle.DashLine), "hoverPen": make_pen(ink, 4 * ratio)}
         line = self._handles[rule.handle] = pg.InfiniteLine(angle=90 * rule.vertical, movable=True, **pens)
         line.setCursor(Qt.CursorShape.SizeHorCursor if rule.vertical else Qt.CursorShape.SizeVerCursor)
         line.sigDragged.connect(lambda: self.dragged.emit(rule.handle, line.value()))
@@ -115,7 +121,7 @@ class Canvas(PlotArea):
     def _make_room(self) -> None:
         for axis in self.axes.values():
             axis.fit_label()
-        if self._ranges and (below := room_below(self.shown, frame := self.frame())):
+        if self._ranges and (below := pixels_below_zero(self.shown, frame := self.frame())):
             top = self._ranges[1][1]
             self.box.setYRange(-top * below / (frame.height - below), top, padding=0)
 

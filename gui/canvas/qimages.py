@@ -39,7 +39,7 @@ def draw_centred(painter: QPainter, pixmap: QPixmap, box: QRectF) -> QRectF:
     return place
 
 
-def opaque(colors: Array) -> Array:
+def to_argb(colors: Array) -> Array:
     """Colours (n, 3) uint8 as the (n,) uint32 values of a canvas."""
     red, green, blue = colors.astype(np.uint32).T
     values: Array = np.uint32(255 << 24) | red << 16 | green << 8 | blue

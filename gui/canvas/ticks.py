@@ -12,12 +12,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QFontMetrics
 
 from engine.figures import drawing as d
-from engine.figures.captions import shortest, told_apart
-from engine.figures.scales import tick_text, ticks_of
+from engine.figures.captions import fit_names, shorten_names
+from engine.figures.scales import choose_ticks, tick_text
 
 
 @contextmanager
-def reported() -> Iterator[None]:
+def report_exceptions() -> Iterator[None]:
     """An exception that leaves an item's paint method crashes PySide itself, and the session with it."""
     try:
         yield
@@ -25,7 +25,7 @@ def reported() -> Iterator[None]:
         sys.excepthook(type(error), error, error.__traceback__)
 
 
-class Ticks(pg.AxisItem):
+class PlotAxis(pg.AxisItem):
     """One level of ticks, as many as have room for their labels: round numbers, powers of ten, or names."""
 
     def __init__(self, side: str) -> None:
@@ -37,7 +37,7 @@ class Ticks(pg.AxisItem):
         self.setStyle(tickAlpha=255, hideOverlappingLabels=8)
 
     def paint(self, *arguments: object) -> None:
-        with reported():
+        with report_exceptions():
             super().paint(*arguments)
 
     def show_axis(self, axis: d.Axis) -> None:
@@ -67,20 +67,22 @@ class Ticks(pg.AxisItem):
             return []
         metrics = QFontMetrics(self.font())
         if not self.names:
-            return [(1, ticks_of(self.axis, low, high, size / metrics.height() / (3.2 if across else 1.7)))]
+            return [
+                (1, choose_ticks(self.axis, low, high, size / metrics.height() / (3.2 if across else 1.7)))
+            ]
         places = [place for place in self.names if low <= place <= high]
-        names = shortest([self.names[place] for place in places[:50]])
+        names = shorten_names([self.names[place] for place in places[:50]])
         widest = max(map(metrics.horizontalAdvance, names), default=0)
         pitch = size * (abs(places[1] - places[0]) if len(places) > 1 else 1) / (high - low)
-        least = min(widest, metrics.height() * (2.4 if self.axis.every else 4.7)) + 4
+        least = min(widest, metrics.height() * (2.4 if self.axis.all_names_or_none else 4.7)) + 4
         step = int(np.ceil((least if across else 0.9 * metrics.ascent()) / pitch))
         self._room = pitch * step - 4 if across else 7.5 * metrics.height()
-        return [(1, places[::step] if step == 1 or not self.axis.every else [])]
+        return [(1, places[::step] if step == 1 or not self.axis.all_names_or_none else [])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.names:
             width = QFontMetrics(self.font()).horizontalAdvance
-            return told_apart([self.names[place] for place in values], width, max(self._room, 1))
+            return fit_names([self.names[place] for place in values], width, max(self._room, 1))
         return [tick_text(self.axis, tick) for tick in values]
 
     def follow_font(self, font: QFont) -> None:

@@ -22,19 +22,19 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QStyle, QStyleOptionButton, QToolTip
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 from engine.figures import drawing as d
-from engine.figures.captions import cut, told_apart
-from gui.canvas.frame import themed
+from engine.figures.captions import fit_names, truncate_texts
+from gui.canvas.frame import theme_color
 from gui.canvas.qimages import draw_centred, to_pixmap
-from gui.theme import Role, color, small_print
-from gui.widgets.controls import tip
+from gui.theme import Role, color, scale_font
+from gui.widgets.controls import format_tooltip
 
-PAD = 4
-BAR = 4
-PARTING = 8  # between pairs
+PADDING_PIXELS = 4
+COLOR_BAR_PIXELS = 4
+PAIR_GAP_PIXELS = 8  # between pairs
 NO_TILES = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ())
-MAKING_TIME = 0.005
+TILE_SECONDS_PER_PAINT = 0.005
 """Seconds of one paint that may go on making pictures; the rest follow in the next."""
 
 
@@ -52,13 +52,13 @@ class TileGrid(QAbstractScrollArea):
         # A bar that came and went would change the width, and so the need for it.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        small_print(self, 0.88)
+        scale_font(self, 0.88)
         self.tiles, self.current = NO_TILES, -1
         self.paired = False  # each two tiles stand on one card
         self.fills = False  # a few tiles are made as large as there is room for
         self._side, self._lines = side, lines
         self._pixmaps: dict[int, QPixmap] = {}
-        self._captions: tuple[Key, dict[int, Sequence[str]]] = (), {}
+        self._captions: tuple[CacheKey, dict[int, Sequence[str]]] = (), {}
         self._made_for, self._top = (QSizeF(), 0.0), 0
         self._first, self.columns, self._row_height = 0, 1, 1  # the tile that stays in the top row
         self._lay_out()
@@ -69,12 +69,12 @@ class TileGrid(QAbstractScrollArea):
 
     def show_tiles(self, tiles: d.Tiles) -> None:
         old, self.tiles = self.tiles, tiles
-        if not same(old.pictures, tiles.pictures):
+        if not are_equal(old.image_key, tiles.image_key):
             self._pixmaps.clear()
         if old != tiles or old.size != tiles.size:
             self._lay_out()
 
-    def let_go(self) -> None:
+    def release_data(self) -> None:
         self.show_tiles(NO_TILES)
 
     def set_side(self, side: int) -> None:
@@ -95,7 +95,9 @@ class TileGrid(QAbstractScrollArea):
         line, place = divmod(index, self.columns)
         box = QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
         return (
-            box.adjusted(PARTING * (1 - place % 2), 0, -PARTING * (place % 2), -PARTING)
+            box.adjusted(
+                PAIR_GAP_PIXELS * (1 - place % 2), 0, -PAIR_GAP_PIXELS * (place % 2), -PAIR_GAP_PIXELS
+            )
             if self.paired
             else box
         )
@@ -111,18 +113,32 @@ class TileGrid(QAbstractScrollArea):
         aspect = min(max(self.tiles.aspect, 0.3), 2)
         self._line, together = self.fontMetrics().height(), 1 + self.paired
         side = self._side * max(1, self._line / 14)  # captions need more room in larger text
-        self.columns = max(1, round(room.width() / (side + 2 * PAD) / together)) * together
+        self.columns = max(1, round(room.width() / (side + 2 * PADDING_PIXELS) / together)) * together
         while self.fills and self.columns > 1:
             rows, wide = -(-self.count // (self.columns - 1)), room.width() // (self.columns - 1)
-            if rows * ((wide - 2 * PAD) * aspect + 2 * PAD + BAR + self._lines * self._line) > room.height():
+            if (
+                rows
+                * (
+                    (wide - 2 * PADDING_PIXELS) * aspect
+                    + 2 * PADDING_PIXELS
+                    + COLOR_BAR_PIXELS
+                    + self._lines * self._line
+                )
+                > room.height()
+            ):
                 break
             self.columns -= 1
-        self._width = max(room.width() // self.columns, 2 * PAD + 4)
-        wide = self._width - 2 * PAD - PARTING * self.paired
+        self._width = max(room.width() // self.columns, 2 * PADDING_PIXELS + 4)
+        wide = self._width - 2 * PADDING_PIXELS - PAIR_GAP_PIXELS * self.paired
         self._picture_size = QSizeF(wide, round(wide * aspect))
         self._shown_lines = self._lines if self._side >= 40 else 0
-        self._row_height = int(self._picture_size.height()) + 2 * PAD + BAR + self._shown_lines * self._line
-        self._row_height += PARTING * self.paired
+        self._row_height = (
+            int(self._picture_size.height())
+            + 2 * PADDING_PIXELS
+            + COLOR_BAR_PIXELS
+            + self._shown_lines * self._line
+        )
+        self._row_height += PAIR_GAP_PIXELS * self.paired
         bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
         bar.setPageStep(room.height())
         bar.setSingleStep(max(12, self._row_height // 3))
@@ -154,7 +170,7 @@ class TileGrid(QAbstractScrollArea):
             lines = [[one[line] for one in whole] for line in range(self._shown_lines)]
             known = lines[1] if lines[1:] else ()
             shown = [
-                cut(line, width, room) if at else told_apart(line, width, room, known)
+                truncate_texts(line, width, room) if at else fit_names(line, width, room, known)
                 for at, line in enumerate(lines)
             ]
             self._captions = key, dict(zip(places, zip(*shown, strict=True), strict=False))
@@ -173,7 +189,7 @@ class TileGrid(QAbstractScrollArea):
             for index in range(first, last):
                 tile, box = self.tiles.tile(index), self.box(index)
                 key = index if self.tiles.samples is None else int(self.tiles.samples[index])
-                if key not in self._pixmaps and spent < MAKING_TIME:
+                if key not in self._pixmaps and spent < TILE_SECONDS_PER_PAINT:
                     start = time.perf_counter()
                     self._pixmaps[key] = to_pixmap(tile.pixels(), size, ratio)
                     spent += time.perf_counter() - start
@@ -183,7 +199,10 @@ class TileGrid(QAbstractScrollArea):
                     tile = replace(tile, caption=tuple(captions.get(index, ())))
                     self._paint_tile(painter, tile, self._pixmaps[key], box, inks, index == self.current)
                 else:
-                    painter.fillRect(box.adjusted(PAD, PAD, -PAD, -PAD), inks[Role.AlternateBase])
+                    painter.fillRect(
+                        box.adjusted(PADDING_PIXELS, PADDING_PIXELS, -PADDING_PIXELS, -PADDING_PIXELS),
+                        inks[Role.AlternateBase],
+                    )
                     unmade = unmade.united(box)
         if not unmade.isNull():
             QTimer.singleShot(1, self, partial(self.viewport().update, unmade.toRect()))
@@ -199,13 +218,15 @@ class TileGrid(QAbstractScrollArea):
     ) -> None:
         if tile.selected:
             painter.fillRect(box.adjusted(1, 1, -1, -1), color(Role.Highlight, 110))
-        place = QRectF(box.topLeft() + QPointF(PAD, PAD), self._picture_size)
+        place = QRectF(box.topLeft() + QPointF(PADDING_PIXELS, PADDING_PIXELS), self._picture_size)
         painter.setOpacity(0.45 if tile.faint else 1)
         draw_centred(painter, pixmap, place)
         painter.setOpacity(1)
-        line = QRectF(box.left(), place.bottom() + BAR, box.width(), self._line)
+        line = QRectF(box.left(), place.bottom() + COLOR_BAR_PIXELS, box.width(), self._line)
         if tile.color:
-            painter.fillRect(QRectF(place.bottomLeft(), QSizeF(place.width(), BAR)), themed(tile.color))
+            painter.fillRect(
+                QRectF(place.bottomLeft(), QSizeF(place.width(), COLOR_BAR_PIXELS)), theme_color(tile.color)
+            )
         for number, text in enumerate(tile.caption):
             painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
             painter.drawText(line.translated(0, number * self._line), Qt.AlignmentFlag.AlignCenter, text)
@@ -280,11 +301,11 @@ class TileGrid(QAbstractScrollArea):
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent):
             index = self.index_at(event.pos())
-            text = tip(self.tiles.tile(index).help) if index >= 0 else ""
+            text = format_tooltip(self.tiles.tile(index).help) if index >= 0 else ""
             QToolTip.showText(event.globalPos(), text, self.viewport(), self.box(index).toRect())
             return True
         return super().viewportEvent(event)
 
 
 def _tick_box(tile: QRectF) -> QRectF:
-    return QRectF(tile.right() - PAD - 14, tile.top() + PAD, 14, 14)
+    return QRectF(tile.right() - PADDING_PIXELS - 14, tile.top() + PADDING_PIXELS, 14, 14)

@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 
 from PySide6.QtWidgets import QListWidget, QWidget
 
-from gui.dialogs.forms import Form
-from gui.widgets.controls import having, label
+from gui.dialogs.forms import FormDialog
+from gui.widgets.controls import label, with_properties
 
 
-class ArrayForm(Form):
+class ArrayForm(FormDialog):
     def __init__(
         self, parent: QWidget, file: str, choices: Mapping[str, str], chosen: Callable[[str], None]
     ) -> None:
         super().__init__(parent, "Choose the Samples", "Open")
-        self.arrays = having(QListWidget(), accessibleName="Arrays")
+        self.arrays = with_properties(QListWidget(), accessibleName="Arrays")
         self.arrays.addItems([f"{name} ({about})" for name, about in choices.items()])
         self.arrays.setCurrentRow(0)
         self.arrays.itemDoubleClicked.connect(self.ok.click)

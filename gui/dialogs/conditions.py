@@ -6,14 +6,14 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QWidget
 
-from engine.analysis.data.grid import MOST_VALUES
-from engine.analysis.plotting.coloring import telling_columns
-from engine.core.dataset import number_text
-from engine.core.phrases import listed, quoted
+from engine.analysis.data.grid import MAX_FILTER_VALUES
+from engine.analysis.plotting.coloring import informative_columns
+from engine.core.dataset import format_number_or_date
+from engine.core.phrases import format_list, quote_text
 from engine.errors import InputError
 from engine.pipeline import columns
 from engine.pipeline.result import Analysis
-from gui.widgets.controls import Caption, Choice, column, having, row
+from gui.widgets.controls import Caption, Choice, column, row, with_properties
 
 CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
@@ -26,19 +26,21 @@ class Conditions(QWidget):
         for condition in where:
             title, _, value = condition.partition("=")
             with suppress(InputError):
-                title, value = columns.condition_parts(analysis.dataset, self._columns, condition)
+                title, value = columns.parse_condition(analysis.dataset, self._columns, condition)
             self._values.setdefault(title, []).append(value)
         titles = list(
             dict.fromkeys(
-                [*(one for one in self._values if one in self._columns), *telling_columns(analysis)]
+                [*(one for one in self._values if one in self._columns), *informative_columns(analysis)]
             )
         )
         self.column = Choice(
             "Column", self._show, "A sample must meet the condition of every column.", width=16
         )
-        self.column.offer(((title, title) for title in titles), None)
-        self.values = having(QListWidget(), accessibleName="Values", uniformItemSizes=True, maximumHeight=150)
-        self.low, self.high = (having(QLineEdit(), accessibleName=name) for name in ("From", "To"))
+        self.column.set_items(((title, title) for title in titles), None)
+        self.values = with_properties(
+            QListWidget(), accessibleName="Values", uniformItemSizes=True, maximumHeight=150
+        )
+        self.low, self.high = (with_properties(QLineEdit(), accessibleName=name) for name in ("From", "To"))
         self.range, self.summary = QWidget(), Caption()
         self.range.setLayout(row("From", self.low, "to", self.high))
         self.setLayout(column(self.column, self.values, self.range, self.summary))
@@ -52,9 +54,9 @@ class Conditions(QWidget):
         """Raises `InputError` for a column with nothing ticked, or a range that cannot be read."""
         for title, values in self._values.items():
             if not values:
-                raise InputError(f"Tick at least one value of {quoted(title)}.")
+                raise InputError(f"Tick at least one value of {quote_text(title)}.")
             for value in values if title in self._columns else ():
-                columns.having(self._columns[title].take(np.zeros(1, int)), value)
+                columns.match_value(self._columns[title].take(np.zeros(1, int)), value)
         return self._conditions()
 
     def _conditions(self) -> tuple[str, ...]:
@@ -62,7 +64,11 @@ class Conditions(QWidget):
 
     def _show(self, title: str) -> None:
         self._shown, known, values = "", self._columns.get(title), self._values.get(title)
-        few = known is not None and 0 < len(known.names) <= MOST_VALUES and all(map(str.isdigit, known.names))
+        few = (
+            known is not None
+            and 0 < len(known.names) <= MAX_FILTER_VALUES
+            and all(map(str.isdigit, known.names))
+        )
         ranged = known is not None and known.numbers is not None and not few
         ranged = ranged or any(".." in value for value in values or () if known and known.numbers is not None)
         self.values.clear()
@@ -71,7 +77,7 @@ class Conditions(QWidget):
             ends = np.fmin.reduce(known.numbers), np.fmax.reduce(known.numbers)
             for box, text, end in zip((self.low, self.high), (low, high if dots else low), ends, strict=True):
                 box.setText(text)
-                box.setPlaceholderText(number_text(end, known.dated))
+                box.setPlaceholderText(format_number_or_date(float(end), known.is_date))
         for name in known.names if known and not ranged else ():
             QListWidgetItem(name, self.values).setCheckState(
                 CHECKED if values is None or name in values else UNCHECKED
@@ -79,7 +85,7 @@ class Conditions(QWidget):
         self.values.setVisible(not ranged)
         self.range.setVisible(ranged)
         self._shown = title
-        self.summary.say(", ".join(self._conditions()))
+        self.summary.show_text(", ".join(self._conditions()))
 
     def _take(self) -> None:
         if not self._shown:
@@ -91,4 +97,4 @@ class Conditions(QWidget):
         )
         if len(ticked) == len(items) > 0 or self._values[self._shown] == [".."]:
             del self._values[self._shown]
-        self.summary.say(listed(self._conditions(), 8, str))
+        self.summary.show_text(format_list(self._conditions(), 8, str))

@@ -2,13 +2,13 @@
 
 from PySide6.QtWidgets import QDialog, QWidget
 
-from engine.analysis.components.eigenimages import Gallery
+from engine.analysis.components.eigenimages import EigenimageGallery
 from gui.canvas.chart import Chart
 from gui.session.state import State
 from gui.widgets.controls import button, column, row
 
 
-class Enlarged(QDialog):
+class EnlargedImageDialog(QDialog):
     def __init__(self, state: State, parent: QWidget) -> None:
         super().__init__(parent)
         self._state, self._component = state, 0
@@ -22,13 +22,13 @@ class Enlarged(QDialog):
         self.setLayout(layout)
         self.resize(520, 540)
 
-    def show_tile(self, gallery: Gallery, place: int) -> None:
+    def show_tile(self, gallery: EigenimageGallery, place: int) -> None:
         self._component = max(place - 1, 0)
-        self.chart.show_drawing(gallery.enlarged(place))
+        self.chart.show_drawing(gallery.draw_enlarged(place))
         self.setWindowTitle(self.chart.drawing.title)
         # An axis of a method with matrices gives each image a column of numbers, not one place on a scatter.
         for control in (self.to_x, self.to_y, self.details):
-            control.setVisible(place > 0 and not gallery.analysis.method.matrices)
+            control.setVisible(place > 0 and not gallery.analysis.method.has_matrix_scores)
 
     def _put(self, axis: str) -> None:
         view, other = self._state.shown.view, "y" if axis == "x" else "x"

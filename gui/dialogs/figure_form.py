@@ -9,22 +9,40 @@ from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QDoubleSpinBox, QLineEdit, QSizePolicy, QWidget
 
 from engine.core.progress import Progress
-from engine.core.setting_types import k_list
+from engine.core.setting_types import read_k_list
 from engine.errors import InputError
 from engine.figures.drawing import Drawing
-from engine.figures.options import DPI, FORMATS, INCHES, MOST_TILES, POINTS, PRESETS, SWITCHES, FigureOptions
-from engine.figures.rendering import Previews
-from gui.dialogs.forms import Form
+from engine.figures.options import (
+    DPI_RANGE,
+    FORMATS,
+    MAX_FIGURE_TILES,
+    PRESETS,
+    SIDE_RANGE_INCHES,
+    SWITCHES,
+    TEXT_RANGE_POINTS,
+    FigureOptions,
+)
+from engine.figures.rendering import PreviewRenderer
+from gui.dialogs.forms import FormDialog
 from gui.session.state import State
 from gui.theme import Role, color
-from gui.widgets.controls import Caption, Choice, Number, check_box, column, having, row, tip
+from gui.widgets.controls import (
+    Caption,
+    Choice,
+    NumberBox,
+    check_box,
+    column,
+    format_tooltip,
+    row,
+    with_properties,
+)
 
 Describe = Callable[[FigureOptions], Drawing]
-LANE, PREVIEW_PIXELS = "preview", 900
-NAMES = {"notes": "&Notes", "recipe": "Re&cipe", "errors": "&Errors", "marks": "Selection &marks"}
+PREVIEW_JOB, PREVIEW_PIXELS = "preview", 900
+SWITCH_LABELS = {"notes": "&Notes", "recipe": "Re&cipe", "errors": "&Errors", "marks": "Selection &marks"}
 
 
-def remembered(figure: str = "") -> FigureOptions:
+def load_figure_options(figure: str = "") -> FigureOptions:
     """Each figure has its own number of tiles. A title's words are not kept: they would misname the next."""
     kept = QSettings()
 
@@ -44,11 +62,11 @@ def remembered(figure: str = "") -> FigureOptions:
             (),
             *(bool(kept.value(f"export/{name}", True, bool)) for name in SWITCHES),
         )
-    except (InputError, ValueError):
+    except InputError, ValueError:
         return FigureOptions()
 
 
-def remember(options: FigureOptions, figure: str = "") -> None:
+def store_figure_options(options: FigureOptions, figure: str = "") -> None:
     values = {name: getattr(options, name) or 0 for name in ("format", "dpi", "text")}
     values[f"tiles of {figure}"] = options.tiles or 0
     values |= {name: getattr(options, name) for name in SWITCHES}
@@ -57,7 +75,7 @@ def remember(options: FigureOptions, figure: str = "") -> None:
         QSettings().setValue(f"export/{name}", value)
 
 
-class Preview(QWidget):
+class FigurePreview(QWidget):
     def __init__(self) -> None:
         super().__init__(minimumWidth=380, minimumHeight=280, accessibleName="Preview")
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -73,12 +91,12 @@ class Preview(QWidget):
                 painter.drawImage(room.center() - (shown.rect().center() / ratio), shown)
 
 
-class FigureForm(Form):
+class FigureForm(FormDialog):
     def __init__(self, parent: QWidget, state: State, title: str, verb: str) -> None:
-        self.preview, self.measures = Preview(), Caption(centred=True)
+        self.preview, self.measures = FigurePreview(), Caption(centred=True)
         self.beside = column((self.preview, 1), self.measures)
         super().__init__(parent, title, verb, self.beside)
-        self._results, self._previews = state.results, Previews()
+        self._results, self._previews = state.results, PreviewRenderer()
         self._results.arrived.connect(self._arrived)
         self.finished.connect(self._stop)
         self.destroyed.connect(self._previews.close)
@@ -91,40 +109,48 @@ class FigureForm(Form):
 
     def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False, figure: str = "") -> None:
         """Without `ks`, the figure cannot be at several k."""
-        kept, changed = remembered(figure), self.changed
+        kept, changed = load_figure_options(figure), self.changed
         self.format, self.preset = Choice("Format", changed), Choice("Size", self._choose_preset)
-        self.format.offer(
+        self.format.set_items(
             [(name, name.upper()) for name in FORMATS] + [("csv", "CSV (the numbers)")] * with_table,
             kept.format,
         )
-        self.dpi = having(
-            Number("Resolution", changed, "Dots per inch. Print needs 300 or 600."), suffix=" dpi"
+        self.dpi = with_properties(
+            NumberBox("Resolution", changed, "Dots per inch. Print needs 300 or 600."), suffix=" dpi"
         )
-        self.dpi.offer(kept.dpi, DPI[1], DPI[0])
+        self.dpi.set_range_and_value(kept.dpi, DPI_RANGE[1], DPI_RANGE[0])
         presets = [("", "Its own"), *((name, one.title) for name, one in PRESETS.items()), ("other", "Other")]
         known = (name for name, one in PRESETS.items() if one.size == kept.size)
-        self.preset.offer(presets, next(known, "other" if kept.size else ""))
+        self.preset.set_items(presets, next(known, "other" if kept.size else ""))
         width, height = kept.size or (6.5, 4.5)
         self.wide, self.high = (
-            self._decimal("Width", " in", INCHES, width),
-            self._decimal("Height", " in", INCHES, height),
+            self._decimal("Width", " in", SIDE_RANGE_INCHES, width),
+            self._decimal("Height", " in", SIDE_RANGE_INCHES, height),
         )
-        self.text = having(self._decimal("Text size", " pt", POINTS, kept.points, 1), singleStep=1.0)
-        self.titled = having(check_box("Sho&w", changed), checked=kept.title is not None)
-        self.title = having(QLineEdit(placeholderText="The figure's own"), accessibleName="Title")
+        self.text = with_properties(
+            self._decimal("Text size", " pt", TEXT_RANGE_POINTS, kept.points, 1), singleStep=1.0
+        )
+        self.titled = with_properties(check_box("Sho&w", changed), checked=kept.title is not None)
+        self.title = with_properties(QLineEdit(placeholderText="The figure's own"), accessibleName="Title")
         self.title.textEdited.connect(lambda _: self.titled.setChecked(True))
-        self.tiles = Number(
+        self.tiles = NumberBox(
             "Tiles", changed, "How many images, components or terms. Those with no room are left out."
         )
-        having(self.tiles, specialValueText="Usual").offer(kept.tiles or 0, MOST_TILES, 0)
-        self.ks = having(
+        with_properties(self.tiles, specialValueText="Usual").set_range_and_value(
+            kept.tiles or 0, MAX_FIGURE_TILES, 0
+        )
+        self.ks = with_properties(
             QLineEdit(", ".join(ks or ()), placeholderText="Such as 1, 3, k, all"), accessibleName="At k"
         )
         self.ks.setToolTip(
-            tip("Rebuild each image at these k. With none, at the analysis's k, with the difference.")
+            format_tooltip(
+                "Rebuild each image at these k. With none, at the analysis's k, with the difference."
+            )
         )
         self.switches = {
-            name: having(check_box(NAMES[name], changed, f"Show {what}."), checked=getattr(kept, name))
+            name: with_properties(
+                check_box(SWITCH_LABELS[name], changed, f"Show {what}."), checked=getattr(kept, name)
+            )
             for name, what in SWITCHES.items()
         }
         for box in (self.title, self.ks):
@@ -145,7 +171,7 @@ class FigureForm(Form):
             suffix=unit, decimals=digits, singleStep=0.25, minimum=span[0], maximum=span[1], value=value
         )
         box.valueChanged.connect(self.changed)
-        return having(box, accessibleName=name, keyboardTracking=False)
+        return with_properties(box, accessibleName=name, keyboardTracking=False)
 
     def _choose_preset(self, name: str) -> None:
         if preset := PRESETS.get(name):
@@ -161,11 +187,11 @@ class FigureForm(Form):
     def options(self) -> FigureOptions:
         """Raises `InputError` for what cannot be drawn."""
         try:
-            ks = k_list(self.ks.text())
+            ks = read_k_list(self.ks.text())
         except InputError as error:
             raise InputError(f"{error}.") from error
         return FigureOptions(
-            self.format.value if self.format.value in FORMATS else remembered().format,
+            self.format.value if self.format.value in FORMATS else load_figure_options().format,
             self.dpi.value(),
             (self.wide.value(), self.high.value()) if self.preset.value else None,
             self.text.value(),
@@ -188,30 +214,35 @@ class FigureForm(Form):
             return self.show_problem(str(error))
         longest = max(options.size or (options.points,))
         shown = replace(
-            options, format="png", dpi=max(DPI[0], int(PREVIEW_PIXELS * self.devicePixelRatioF() / longest))
+            options,
+            format="png",
+            dpi=max(DPI_RANGE[0], int(PREVIEW_PIXELS * self.devicePixelRatioF() / longest)),
         )
         made = self._results.get(
-            LANE, (self._previews, name, shown), partial(_previewed, self._previews, describe, shown), True
+            PREVIEW_JOB,
+            (self._previews, name, shown),
+            partial(_previewed, self._previews, describe, shown),
+            True,
         )
-        self.show_problem(self._results.problem(LANE))
+        self.show_problem(self._results.problem(PREVIEW_JOB))
         self.preview.image, text = made or (QImage(), "Drawing…")
-        self.measures.say(text)
+        self.measures.show_text(text)
         return self.preview.update()
 
     def _arrived(self, name: str) -> None:
-        if name == LANE:
+        if name == PREVIEW_JOB:
             self.changed()
 
     def _stop(self) -> None:
         self._results.arrived.disconnect(self._arrived)
-        self._results.forget(LANE)
+        self._results.forget(PREVIEW_JOB)
         self._previews.close()
 
 
 def _previewed(
-    previews: Previews, describe: Describe, options: FigureOptions, _: Progress
+    previews: PreviewRenderer, describe: Describe, options: FigureOptions, _: Progress
 ) -> tuple[QImage, str]:
     """A QImage is a plain value, which any thread may make."""
-    image = QImage.fromData(previews.of(describe(options), options))
+    image = QImage.fromData(previews.render(describe(options), options))
     width, height = options.size or (image.width() / options.dpi, image.height() / options.dpi)
     return image, f"{width:.3g} × {height:.3g} inches, with text of {options.points:g} points"

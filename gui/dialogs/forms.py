@@ -90,7 +90,7 @@ class Dialog(QDialog):
         self.setLayout(layout)
 
 
-class Form(Dialog):
+class FormDialog(Dialog):
     """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
 
     def __init__(self, parent: QWidget, title: str, verb: str, beside: QLayout | None = None) -> None:

@@ -10,7 +10,7 @@ from engine.version import __version__
 from gui.dialogs.forms import Dialog
 from gui.dialogs.manual import Manual
 from gui.glossary import TERMS
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.theme import application_icon
 from gui.widgets.controls import button, label, row
 
@@ -37,7 +37,7 @@ def _table(rows: Iterable[tuple[str, str]]) -> str:
 
 
 def show_help(parent: QWidget, shortcuts: Iterable[tuple[str, str]]) -> None:
-    mouse = [(worded(keys), worded(effect)) for keys, effect in MOUSE.items()]
+    mouse = [(with_platform_keys(keys), with_platform_keys(effect)) for keys, effect in MOUSE.items()]
     steps = "".join(f"<li>{step}</li>" for step in FIRST_STEPS)
     Manual(
         parent,

@@ -6,13 +6,13 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from engine.core.phrases import listed
+from engine.core.phrases import format_list
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
-from gui.dialogs.forms import Form, choose_path
+from gui.dialogs.forms import FormDialog, choose_path
 from gui.session.state import State
-from gui.widgets.controls import Choice, Number, label, row
+from gui.widgets.controls import Choice, NumberBox, label, row
 
 SIZES = (("auto", "Automatic"), ("native", "As they are"), ("custom", "Width × height"))
 COLORS = (("auto", "Automatic"), ("gray", "Grey"), ("rgb", "Colour"))
@@ -24,31 +24,31 @@ FITS = (
 )
 BACKGROUNDS = {"white": "White", "black": "Black", "gray": "Grey"}
 RULES = {"auto": "Automatic", "folder": "Folder names", "filename": "File names", "none": "No classes"}
-CHOOSE = ""
+CHOOSE_FILE = ""
 _BY_THE_OLD_RULE: dict[str, Any] = {"classes": (), "where": (), "class_column": "", "split_column": ""}
 
 
 def _listed(counts: Mapping[str, int], most: int) -> str:
-    return listed(
+    return format_list(
         [f"{name[:30]}{'…' * (len(name) > 30)} ({count:,})" for name, count in counts.items()], most, str
     )
 
 
-class ImportSettings(Form):
+class ImportSettings(FormDialog):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Import Settings", "Apply")
         self.setMinimumWidth(520)
         self._state, settings, dataset = state, state.settings, analysis.dataset
-        found, classes = dataset.found, analysis.labels.classes.counts()
+        found, classes = dataset.stats, analysis.labels.classes.counts()
         skipped = f"; {len(dataset.skipped):,} skipped" if dataset.skipped else ""
-        facts = {"Found": analysis.counted(len(dataset.files)) + skipped}
+        facts = {"Found": analysis.format_count(len(dataset.files)) + skipped}
         if not dataset.is_table:
             facts["Sizes"] = _listed(found.sizes, 4) + (
-                f"; {found.resized:,} resized" if found.resized else ""
+                f"; {found.resized_count:,} resized" if found.resized_count else ""
             )
             facts["Depth"] = _listed(found.depths, 4)
-            facts["In colour"] = f"{found.colored:,}" if found.colored else "None"
-        facts["Label rule"] = analysis.found_labels.description
+            facts["In colour"] = f"{found.color_count:,}" if found.color_count else "None"
+        facts["Label rule"] = analysis.source_labels.description
         facts["Classes"] = _listed(classes, 12) or "None"
         self.facts = {name: label(text, wrap=True) for name, text in facts.items()}
         for name, fact in self.facts.items():
@@ -60,23 +60,23 @@ class ImportSettings(Form):
             "Automatic keeps images of up to 100,000 pixels, and shrinks larger ones to 256 on the "
             "longer side.",
         )
-        self.sizing.offer(SIZES, settings.size if settings.size in ("auto", "native") else "custom")
-        self.wide, self.high = Number("Width", lambda _: None), Number("Height", lambda _: None)
+        self.sizing.set_items(SIZES, settings.size if settings.size in ("auto", "native") else "custom")
+        self.wide, self.high = NumberBox("Width", lambda _: None), NumberBox("Height", lambda _: None)
         self.color = Choice(
             "Colour", lambda _: None, "Automatic is colour only if some image has channels that differ."
         )
         self.fit = Choice("Fit", lambda _: None, "What happens to an image of another shape.")
         self.background = Choice("Background", lambda _: None, "What lies behind transparency and padding.")
-        self.color.offer(COLORS, settings.color)
-        self.fit.offer(FITS, settings.fit)
-        self.background.offer(
+        self.color.set_items(COLORS, settings.color)
+        self.fit.set_items(FITS, settings.fit)
+        self.background.set_items(
             ({settings.background: settings.background} | BACKGROUNDS).items(), settings.background
         )
         self.rule = Choice("Classes from", self._choose_rule, width=20)
         self._offer_rules(settings.labels)
         if not dataset.is_table:
-            self.wide.offer(dataset.shape[1], 30_000)
-            self.high.offer(dataset.shape[0], 30_000)
+            self.wide.set_range_and_value(dataset.shape[1], 30_000)
+            self.high.set_range_and_value(dataset.shape[0], 30_000)
             self.add("Working size:", row((self.sizing, 1), self.wide, "×", self.high))
             self.add("C&olour:", self.color)
             self.add("&Fit:", self.fit)
@@ -91,11 +91,11 @@ class ImportSettings(Form):
     def _offer_rules(self, rule: str) -> None:
         self._rule = rule
         own = {} if rule in RULES else {rule: "The source's own" if rule in LABEL_RULES else Path(rule).name}
-        self.rule.offer((RULES | own | {CHOOSE: "A labels file…"}).items(), rule)
+        self.rule.set_items((RULES | own | {CHOOSE_FILE: "A labels file…"}).items(), rule)
 
     def _choose_rule(self, rule: str) -> None:
-        self._offer_rules(self._rule if rule == CHOOSE else rule)
-        if rule == CHOOSE:
+        self._offer_rules(self._rule if rule == CHOOSE_FILE else rule)
+        if rule == CHOOSE_FILE:
             filters = ("Tables (*.csv *.tsv *.txt *.xlsx)", "All files (*)")
             choose_path(
                 self, "Choose a Labels File", lambda path: self._offer_rules(str(path)), filters=filters

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QSplitter, QTextBrowser, Q
 
 from gui.dialogs.forms import Dialog
 from gui.theme import Role, color
-from gui.widgets.controls import button, column, having, row
+from gui.widgets.controls import button, column, row, with_properties
 
 TERMS = "Terms and keys"
 _RESOURCES = Path(str(files("resources")))
@@ -37,8 +37,8 @@ class Manual(Dialog):
         }
         self._visited: list[tuple[str, int]] = []
         self.title, self.text = "", QTextBrowser(openLinks=False)
-        self.contents = having(QListWidget(), accessibleName="Contents")
-        self.search = having(
+        self.contents = with_properties(QListWidget(), accessibleName="Contents")
+        self.search = with_properties(
             QLineEdit(placeholderText="Search", clearButtonEnabled=True), accessibleName="Search"
         )
         self.back = button("&Back", self._go_back)

@@ -12,35 +12,35 @@ from gui.session.state import State
 from gui.widgets.controls import button, label, row
 
 ABOUT = (
-    f"Learned features come from the pretrained network {weights.MODEL} (Apache 2.0 licence). "
+    f"Learned features come from the pretrained network {weights.MODEL_NAME} (Apache 2.0 licence). "
     "It runs on this computer, and no image ever leaves it."
 )
-TO_FETCH = (
-    f"Its weights ({weights.SIZE}) are downloaded once from its makers' page on Hugging Face, and checked. "
-    f"Without a connection, choose a folder that holds its {weights.FILE}."
+DOWNLOAD_EXPLANATION = (
+    f"Its weights ({weights.SIZE_TEXT}) are downloaded once from its makers' page on Hugging Face, and checked. "
+    f"Without a connection, choose a folder that holds its {weights.FILE_NAME}."
 )
 
 
 def with_network(parent: QWidget, state: State, then: Callable[[], object]) -> None:
     """Go on once the weights are there, unless another source has been opened by then."""
     source = state.settings.source
-    if weights.installed():
+    if weights.is_installed():
         then()
     else:
-        Network(parent, state, lambda: then() if state.settings.source == source else None).open()
+        NetworkDialog(parent, state, lambda: then() if state.settings.source == source else None).open()
 
 
-class Network(Dialog):
+class NetworkDialog(Dialog):
     def __init__(self, parent: QWidget, state: State, then: Callable[[], object] = lambda: None) -> None:
         super().__init__(parent, "Network")
-        self._state, self._then, there = state, then, weights.installed()
-        self.download = button(f"&Download ({weights.SIZE})", partial(self._fetch, weights.download))
+        self._state, self._then, there = state, then, weights.is_installed()
+        self.download = button(f"&Download ({weights.SIZE_TEXT})", partial(self._fetch, weights.download))
         self.folder = button("Use a &Folder…", self._choose_folder)
         self.clear = button("C&lear the Cache", partial(self._measure, clear=True), "The weights stay.")
         self.cached, close = label(wrap=True), button("Close" if there else "Cancel", self.reject)
         self.arrange(
             label(ABOUT, wrap=True),
-            label("It is installed." if there else TO_FETCH, wrap=True),
+            label("It is installed." if there else DOWNLOAD_EXPLANATION, wrap=True),
             self.cached,
             row(self.clear, None, self.folder, self.download, close),
         )
@@ -64,8 +64,10 @@ class Network(Dialog):
         self.adjustSize()
 
     def _choose_folder(self) -> None:
-        title = f"The Folder with {weights.FILE}"
-        choose_path(self, title, lambda path: self._fetch(partial(weights.adopt, path)), folder=True)
+        title = f"The Folder with {weights.FILE_NAME}"
+        choose_path(
+            self, title, lambda path: self._fetch(partial(weights.install_from_folder, path)), folder=True
+        )
 
     def _fetch(self, work: Callable[[Progress], None]) -> None:
         state, then = self._state, self._then
@@ -85,6 +87,6 @@ class Network(Dialog):
 def _cached(clear: bool, _progress: Progress) -> str:
     if clear:
         cache.clear()
-    if not (weights.installed() or clear or cache.size()):
+    if not (weights.is_installed() or clear or cache.size_in_bytes()):
         return ""
-    return f"The vectors of images that it has seen are cached, and take {cache.size_text()}."
+    return f"The vectors of images that it has seen are cached, and take {cache.describe_size()}."

@@ -14,7 +14,7 @@ from gui.widgets.controls import button, label, row
 def notice_text(analysis: Analysis) -> str:
     """For the status bar; empty when there is nothing to tell."""
     skipped = len(analysis.dataset.skipped)
-    resized = analysis.dataset.found.resized
+    resized = analysis.dataset.stats.resized_count
     notes = len(reading_notes(analysis))
     parts = [f"{skipped:,} skipped"] * bool(skipped) + [f"{resized:,} resized"] * bool(resized)
     if notes > bool(resized):
@@ -22,7 +22,7 @@ def notice_text(analysis: Analysis) -> str:
     return ", ".join(parts)
 
 
-class Notices(Dialog):
+class NoticesDialog(Dialog):
     def __init__(
         self, parent: QWidget, title: str, notes: Sequence[str], files: Sequence[tuple[str, str]]
     ) -> None:

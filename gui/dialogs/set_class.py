@@ -7,21 +7,21 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
-from gui.dialogs.forms import Form
+from gui.dialogs.forms import FormDialog
 from gui.session.state import State
-from gui.widgets.controls import having, label
+from gui.widgets.controls import label, with_properties
 
 
-class SetClass(Form):
+class SetClassForm(FormDialog):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Set Class", "Set Class")
         samples = state.shown.view.selection.samples
         self._state = state
-        self.name = having(QComboBox(editable=True), accessibleName="Class")
+        self.name = with_properties(QComboBox(editable=True), accessibleName="Class")
         self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
         self.name.addItems(analysis.labels.classes.names)
-        self.name.setEditText(analysis.classes.name_of(int(samples[0])))
-        self.add(f"&Class for {analysis.counted(len(samples))}:", self.name)
+        self.name.setEditText(analysis.classes.text_at(int(samples[0])))
+        self.add(f"&Class for {analysis.format_count(len(samples))}:", self.name)
         self.rows.addRow(
             label("An empty name removes the class. The source files are not changed.", muted=True)
         )
@@ -34,5 +34,5 @@ class SetClass(Form):
         assert analysis is not None
         if not len(samples):
             raise InputError("The selected samples are no longer analysed.")
-        text = f"Set the Class of {analysis.counted(len(samples))}"
+        text = f"Set the Class of {analysis.format_count(len(samples))}"
         self._state.set_classes(text, samples, name)

@@ -6,24 +6,24 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 from engine.errors import InputError
 from engine.pipeline.result import Analysis
 from gui.dialogs.conditions import Conditions
-from gui.dialogs.forms import Form
+from gui.dialogs.forms import FormDialog
 from gui.session.state import State
-from gui.widgets.controls import Number, button, check_box, having, row
+from gui.widgets.controls import NumberBox, button, check_box, row, with_properties
 
 CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
 
 
-class Subset(Form):
+class SubsetForm(FormDialog):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Choose a Subset", "Analyse")
         self._state, settings = state, state.settings
         self._counts = analysis.labels.classes.counts()
-        self.classes = having(QListWidget(), accessibleName="Classes", uniformItemSizes=True)
+        self.classes = with_properties(QListWidget(), accessibleName="Classes", uniformItemSizes=True)
         for name, count in self._counts.items():
             item = QListWidgetItem(f"{name} ({count:,})", self.classes)
             item.setCheckState(CHECKED if not settings.classes or name in settings.classes else UNCHECKED)
-        self.limit = Number("How many of each class", lambda _: None)
-        self.limit.offer(settings.limit or 10, len(analysis.dataset.files))
+        self.limit = NumberBox("How many of each class", lambda _: None)
+        self.limit.set_range_and_value(settings.limit or 10, len(analysis.dataset.files))
         self.limited = check_box("Only the &first", self.limit.setEnabled)
         self.limited.setChecked(settings.limit is not None)
         self.limit.setEnabled(settings.limit is not None)

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from engine.pipeline.result import Analysis
-from engine.settings import edits_of, with_edits
+from engine.settings import list_edits, with_edits
 from gui.dialogs.forms import Dialog
 from gui.session.state import State
 from gui.widgets.cell_table import CellTable
@@ -15,7 +15,7 @@ EXPLANATION = (
 )
 
 
-class Unplaced(Dialog):
+class UnplacedEditsDialog(Dialog):
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Unplaced Edits")
         self._state, self._files = state, set(analysis.dataset.files)
@@ -44,7 +44,7 @@ class Unplaced(Dialog):
 
     def _apply(self) -> None:
         settings = self._state.settings
-        placed = [*edits_of(settings), *(edit for edit in settings.unplaced if edit.file in self._files)]
+        placed = [*list_edits(settings), *(edit for edit in settings.unplaced if edit.file in self._files)]
         left = [edit for edit in settings.unplaced if edit.file not in self._files]
         self._state.edit("Apply Edits by Name", **vars(with_edits(settings, placed, left)))
         self.close()

@@ -6,7 +6,7 @@ from engine.figures import drawing as d
 from gui.canvas.plot_canvas import Canvas
 
 
-class Cells(QObject):
+class MatrixCellPicker(QObject):
     chosen = Signal(int, int)  # row and column
 
     def __init__(self, canvas: Canvas) -> None:
@@ -21,7 +21,7 @@ class Cells(QObject):
         return [d.Outline((cell[1], cell[1] + 1), (cell[0], cell[0] + 1))] if cell else []
 
     def _click(self, point: QPointF) -> None:
-        x, y = self._canvas.frame().data(point)
+        x, y = self._canvas.frame().to_data(point)
         if 0 <= x < self._size and 0 <= y < self._size:
             self.chosen.emit(int(y), int(x))
 

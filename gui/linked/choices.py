@@ -4,17 +4,17 @@ from typing import Any
 
 from PySide6.QtWidgets import QLineEdit, QPushButton, QWidget
 
-from engine.analysis.guidance.confounds import Hint
+from engine.analysis.guidance.confounds import ConfoundHint
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import column_of, telling_columns
-from engine.analysis.statistics.parallel_analysis import Floor
-from engine.core.phrases import percent
+from engine.analysis.plotting.coloring import find_chosen_column, informative_columns
+from engine.analysis.statistics.parallel_analysis import NoiseFloor
+from engine.core.phrases import format_percent
 from engine.core.setting_types import Rank
 from engine.pipeline.result import Analysis
 from engine.settings import Settings, distances_for
 from gui.glossary import explain
 from gui.session.state import State
-from gui.widgets.controls import Choice, Note, button, row, tip
+from gui.widgets.controls import Choice, Note, button, format_tooltip, row
 
 REMEDIES = {"normalize": "Normalise", "align": "Align", "scale": "Scale"}
 _COLORS = ("red", "green", "blue")
@@ -28,10 +28,10 @@ class ColorChoice(Choice):
         classes = [("class", "By class")] if analysis.has_classes else []
         named = view.color_by.removeprefix("extra:")
         titles = dict.fromkeys(
-            [*telling_columns(analysis), *[named] * bool(column_of(analysis, view.color_by))]
+            [*informative_columns(analysis), *[named] * bool(find_chosen_column(analysis, view.color_by))]
         )
         extras = [(f"extra:{title}", f"By {title}") for title in titles]
-        self.offer([*classes, ("cluster", "By cluster"), *extras], view.color_by)
+        self.set_items([*classes, ("cluster", "By cluster"), *extras], view.color_by)
 
 
 class DistanceChoice(Choice):
@@ -40,7 +40,9 @@ class DistanceChoice(Choice):
         self.hide()
 
     def follow(self, settings: Settings) -> None:
-        self.offer(((name, name.capitalize()) for name in distances_for(settings.method)), settings.distance)
+        self.set_items(
+            ((name, name.capitalize()) for name in distances_for(settings.method)), settings.distance
+        )
         self.setVisible(self.count() > 1)
 
 
@@ -49,21 +51,23 @@ class HintRow(QWidget):
 
     def __init__(self, state: State) -> None:
         super().__init__()
-        self._state, self._hint = state, Hint(0, "", 0, "", "")
+        self._state, self._hint = state, ConfoundHint(0, "", 0, "", "")
         self.text, self.cure = Note(), button("", self._act)
-        self.text.stand_out()
+        self.text.set_emphasised()
         self.setLayout(row((self.text, 1), self.cure))
         self.hide()
 
-    def show_hint(self, hint: Hint | None) -> None:
+    def show_hint(self, hint: ConfoundHint | None) -> None:
         self.setVisible(hint is not None)
         if hint:
             self._hint, remedy = hint, REMEDIES.get(hint.remedy)
-            self.text.say(
-                hint.text, f"That explains {percent(hint.share)} of its variance." * bool(hint.cause)
+            self.text.show_text(
+                hint.text, f"That explains {format_percent(hint.share)} of its variance." * bool(hint.cause)
             )
             self.cure.setText(remedy or "Show")
-            self.cure.setToolTip(tip(explain(remedy) if remedy else f"Colour the samples by {hint.cause}."))
+            self.cure.setToolTip(
+                format_tooltip(explain(remedy) if remedy else f"Colour the samples by {hint.cause}.")
+            )
 
     def _act(self) -> None:
         if self._hint.remedy:
@@ -79,7 +83,7 @@ class ChannelChoice(Choice):
         self.hide()
 
     def follow(self, analysis: Analysis, settings: Settings) -> None:
-        self.offer([(None, "Merged"), *enumerate(analysis.dataset.bands or _COLORS, 1)], settings.channel)
+        self.set_items([(None, "Merged"), *enumerate(analysis.dataset.bands or _COLORS, 1)], settings.channel)
         self.setVisible(bool(analysis.dataset.bands or settings.channel))
 
 
@@ -94,16 +98,16 @@ class SearchBox(QLineEdit):
             self.setText(view.search)
 
 
-class FloorButton(QPushButton):
+class NoiseFloorButton(QPushButton):
     """Sets k at the noise floor."""
 
     def __init__(self, state: State) -> None:
         super().__init__(autoDefault=False)
         self._count = 0
-        self.setToolTip(tip(explain("Noise floor")))
+        self.setToolTip(format_tooltip(explain("Noise floor")))
         self.clicked.connect(lambda: state.apply(k=self._count))
 
-    def follow(self, floor: Floor | None, k: Rank) -> None:
+    def follow(self, floor: NoiseFloor | None, k: Rank) -> None:
         self._count = floor.count if floor else 0
         self.setVisible(floor is None or not floor.reason)
         self.setEnabled(self._count not in (0, k[-1]))
@@ -117,7 +121,7 @@ class ColumnChoice(Choice):
     def follow(self, analysis: Analysis, chosen: str, first: list[tuple[Any, str]], text: str) -> None:
         titles = [
             title
-            for title in telling_columns(analysis)
+            for title in informative_columns(analysis)
             if analysis.all_columns[title].names or title == chosen
         ]
-        self.offer([*first, *((title, text.format(title)) for title in titles)], chosen)
+        self.set_items([*first, *((title, text.format(title)) for title in titles)], chosen)

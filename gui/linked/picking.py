@@ -8,23 +8,23 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from engine.core.dataset import Array
 from engine.figures import drawing as d
-from engine.figures.resolve import within
-from gui.canvas.frame import Frame, pen
-from gui.canvas.layer_painters import picture_places
+from engine.figures.resolve import indices_in_range
+from gui.canvas.frame import PlotTransform, make_pen
+from gui.canvas.layer_painters import place_thumbnails
 from gui.canvas.plot_canvas import Canvas
 from gui.linked.hover import HoverCard
 from gui.session.state import State
 from gui.session.view_state import Modifiers
 from gui.theme import Role, color
 
-REACH = 10
+PICK_RADIUS_PIXELS = 10
 """Pixels within which the pointer picks a point."""
 
 
-class Picking(QObject):
+class PointPicker(QObject):
     def __init__(self, canvas: Canvas, state: State) -> None:
         super().__init__(canvas)
-        self.card, self._lasso = HoverCard(canvas), canvas.stratum()
+        self.card, self._lasso = HoverCard(canvas), canvas.add_cached_layer()
         self._canvas, self._state = canvas, state
         self._stroke: list[QPointF] = []
         canvas.hovered.connect(self._hover)
@@ -40,11 +40,13 @@ class Picking(QObject):
 
     def sample_at(self, point: QPointF) -> int | None:
         frame, points = self._canvas.frame(), self._points
-        for sample, place in picture_places(self._canvas.shown, frame):
+        for sample, place in place_thumbnails(self._canvas.shown, frame):
             if place.contains(point):
                 return sample
-        (left, top), (right, bottom) = (frame.data(point + QPointF(side, side)) for side in (-REACH, REACH))
-        near = within(points, (left, right), (bottom, top))
+        (left, top), (right, bottom) = (
+            frame.to_data(point + QPointF(side, side)) for side in (-PICK_RADIUS_PIXELS, PICK_RADIUS_PIXELS)
+        )
+        near = indices_in_range(points, (left, right), (bottom, top))
         gaps = np.hypot(frame.x(points.x[near]) - point.x(), frame.y(points.y[near]) - point.y())
         return int(near[gaps.argmin()]) if len(near) else None
 
@@ -63,9 +65,15 @@ class Picking(QObject):
         """Move to the nearest point within 45 degrees of the arrow key's direction."""
         frame, points, current = self._canvas.frame(), self._points, self._state.shown.view.selection.current
         x, y = frame.x(points.x[current]), frame.y(points.y[current])
-        for reach in (REACH, 8 * REACH, np.inf):  # a large set has one close by, and takes long to go through
-            (left, top), (end, bottom) = (frame.data(QPointF(x + side, y + side)) for side in (-reach, reach))
-            near = within(points, (left, end), (bottom, top))
+        for reach in (
+            PICK_RADIUS_PIXELS,
+            8 * PICK_RADIUS_PIXELS,
+            np.inf,
+        ):  # a large set has one close by, and takes long to go through
+            (left, top), (end, bottom) = (
+                frame.to_data(QPointF(x + side, y + side)) for side in (-reach, reach)
+            )
+            near = indices_in_range(points, (left, end), (bottom, top))
             across, down = frame.x(points.x[near]) - x, frame.y(points.y[near]) - y
             ahead, aside = right * across - up * down, np.abs(up * across + right * down)
             gaps = np.where((ahead > 0) & (aside <= ahead), np.hypot(ahead, aside), np.inf)
@@ -74,7 +82,7 @@ class Picking(QObject):
         if gaps.min(initial=np.inf) < np.inf:
             sample, box = int(near[gaps.argmin()]), self._canvas.box
             self._state.shown.pick(sample, keys)
-            if not len(frame.seen(points.take(np.array([sample])))):
+            if not len(frame.visible_indices(points.take(np.array([sample])))):
                 box.translateBy(
                     x=points.x[sample] - points.x[current], y=points.y[sample] - points.y[current]
                 )
@@ -101,13 +109,13 @@ class Picking(QObject):
             painter.setBrush(QColor("black"))
             painter.drawPolygon(outline, Qt.FillRule.WindingFill)
         filled, inside = np.frombuffer(stencil.constBits(), np.uint8) > 0, np.empty(len(points.x), bool)
-        for part, pixels in frame.cells(points, (1, 1), stencil.bytesPerLine()):
+        for part, pixels in frame.iter_grid_cells(points, (1, 1), stencil.bytesPerLine()):
             filled.take(pixels, out=inside[part], mode="clip")
         return np.flatnonzero(inside)
 
 
-def _draw_lasso(outline: QPolygonF, painter: QPainter, frame: Frame) -> None:
+def _draw_lasso(outline: QPolygonF, painter: QPainter, frame: PlotTransform) -> None:
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(pen(color(Role.Highlight)))
+    painter.setPen(make_pen(color(Role.Highlight)))
     painter.setBrush(color(Role.Highlight, 40))
     painter.drawPolygon(outline, Qt.FillRule.WindingFill)

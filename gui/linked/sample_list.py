@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtGui import QContextMenuEvent
 
-from engine.core.cache import same
+from engine.core.cache import are_equal
 from engine.core.dataset import Array
 from engine.figures import drawing as d
 from gui.canvas.tile_grid import TileGrid
@@ -40,13 +40,13 @@ class SampleList(TileGrid):
         place = self.current if self.current in places else int(places[0]) if len(places) else -1
         if self.ranked and not len(self._state.shown.view.selection.samples):
             # As after an exclusion, when the current sample is just the next by name, far down this list.
-            place = self.current if same(old.samples, tiles.samples) else -1
-        if self.ranked and not same(old.samples, tiles.samples):
+            place = self.current if are_equal(old.samples, tiles.samples) else -1
+        if self.ranked and not are_equal(old.samples, tiles.samples):
             self.verticalScrollBar().setValue(0)
-        elif not self.ranked and (current != self._followed or not same(old.pictures, tiles.pictures)):
+        elif not self.ranked and (current != self._followed or not are_equal(old.image_key, tiles.image_key)):
             self.set_current(place)
         self.current, self._followed = place, current
-        if self.ranked and self.count and not same(old.samples, tiles.samples):
+        if self.ranked and self.count and not are_equal(old.samples, tiles.samples):
             self._go_on()
 
     def _go_on(self) -> None:

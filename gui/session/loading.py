@@ -16,7 +16,7 @@ class Loading(QObject):
         self.preview: Dataset | None = None
         self._arrived: deque[Dataset] = deque()
         self._timer = QTimer(self, interval=100)
-        self._timer.timeout.connect(self._take)
+        self._timer.timeout.connect(self._show_latest_preview)
 
     def begin(self, name: str) -> Preview:
         """Note that a source is being opened. Returns a callback for the worker to give previews to."""
@@ -28,7 +28,7 @@ class Loading(QObject):
         self._timer.stop()
         self.name, self.preview, self._arrived = "", None, deque()
 
-    def _take(self) -> None:
+    def _show_latest_preview(self) -> None:
         if self._arrived:
             self.preview = self._arrived.pop()
             self.changed.emit()

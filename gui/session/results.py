@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from engine.core.cache import Key, same
+from engine.core.cache import CacheKey, are_equal
 from engine.core.progress import Progress
 from gui.session.worker import Worker
 
@@ -17,10 +17,10 @@ CANCELLED = "Cancelled."
 
 @dataclass
 class _Entry:
-    key: Key
+    key: CacheKey
     value: Any = None
     problem: str = ""
-    lasting: Key | None = None
+    lasting: CacheKey | None = None
     live: bool = False
 
 
@@ -38,10 +38,10 @@ class Results(QObject):
     def get(
         self,
         name: str,
-        key: Key,
+        key: CacheKey,
         work: Callable[[Progress], T],
         live: bool = False,
-        lasting: Key | None = None,
+        lasting: CacheKey | None = None,
         unhurried: bool = False,
     ) -> T | None:
         """The result, or None while it is being made or if it failed.
@@ -52,18 +52,18 @@ class Results(QObject):
         entry = self._entries.get(name)
         if self.suspended and not live:
             return None
-        if entry is None or not (same(entry.key, key) or (live and self._worker.running(name))):
-            stands = entry.value if entry and live else self.standing(name, lasting)
+        if entry is None or not (are_equal(entry.key, key) or (live and self._worker.running(name))):
+            stands = entry.value if entry and live else self.last_result(name, lasting)
             self._entries[name] = entry = _Entry(key, stands, lasting=lasting, live=live)
             done, failed = partial(self._done, name, entry), partial(self._failed, name, entry)
             self._worker.submit(name, work, done, failed, live, unhurried)
         value: T | None = entry.value
         return value
 
-    def standing(self, name: str, lasting: Key | None) -> Any:
+    def last_result(self, name: str, lasting: CacheKey | None) -> Any:
         """The last result that was got with the same `lasting`, if any. Nothing is started."""
         entry = self._entries.get(name)
-        return entry.value if entry and lasting and same(entry.lasting, lasting) else None
+        return entry.value if entry and lasting and are_equal(entry.lasting, lasting) else None
 
     def problem(self, name: str) -> str:
         return self._entries[name].problem if name in self._entries else ""

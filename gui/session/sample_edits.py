@@ -7,34 +7,36 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import blocks
+from engine.core.progress import iter_blocks
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 
 SampleEdit = Callable[[Settings, Analysis, Array], dict[str, Any]]
 
 
-def excluding(settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
-    files: Iterable[str] = chain(settings.exclude, _names(analysis, samples))
+def exclude_samples(settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+    files: Iterable[str] = chain(settings.exclude, _sample_names(analysis, samples))
     if settings.exclude is not analysis.settings.exclude:  # a refit is under way, perhaps without these
         files = dict.fromkeys(files)
     return {"exclude": tuple(files)}
 
 
-def keeping(_: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
-    return {"only": tuple(_names(analysis, samples))}
+def keep_only_samples(_: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+    return {"only": tuple(_sample_names(analysis, samples))}
 
 
-def classing(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
+def assign_classes(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
     """One class for all, or one for each. A subset that was chosen by class keeps its members."""
-    given = dict(zip(_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
+    given = dict(zip(_sample_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
     # The pairs that stay are shared with the steps that Undo keeps.
     old = ((pair[0], given.pop(pair[0])) if pair[0] in given else pair for pair in settings.class_edits)
     changes: dict[str, Any] = {"class_edits": (*old, *given.items())}
     if analysis.settings.classes or analysis.settings.limit:
-        changes |= {"classes": (), "limit": None} | keeping(settings, analysis, np.arange(len(analysis)))
+        changes |= {"classes": (), "limit": None} | keep_only_samples(
+            settings, analysis, np.arange(len(analysis))
+        )
     return changes
 
 
-def _names(analysis: Analysis, samples: Array) -> Iterator[str]:
-    return chain.from_iterable(analysis.files(samples[part]) for part in blocks(len(samples), 2_048))
+def _sample_names(analysis: Analysis, samples: Array) -> Iterator[str]:
+    return chain.from_iterable(analysis.files(samples[part]) for part in iter_blocks(len(samples), 2_048))

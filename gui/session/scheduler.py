@@ -44,7 +44,7 @@ class InputBlock(QObject):
         return True
 
 
-class Redrawn(QWidget):
+class ScheduledWidget(QWidget):
     """What `Scheduler` needs of a view."""
 
     dirty = True
@@ -63,13 +63,13 @@ class Scheduler(QObject):
         self.not_drawing = Event()  # Worker threads wait for this event whenever they report progress.
         self.not_drawing.set()
         self._application = QApplication.instance() or self
-        self._waiting: dict[Redrawn, None] = {}
+        self._waiting: dict[ScheduledWidget, None] = {}
         self._outdated = False
         self._analysis: ref[Analysis] | None = None
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self._redraw_next)
 
-    def add(self, panel: Redrawn) -> None:
+    def add(self, panel: ScheduledWidget) -> None:
         self._waiting[panel] = None
         self.wake()
 
@@ -87,7 +87,7 @@ class Scheduler(QObject):
         finally:
             self.not_drawing.set()
 
-    def guard(self) -> None:
+    def guard_input(self) -> None:
         """Until the views are redrawn, one that gets input is redrawn first."""
         self._application.installEventFilter(self)
         self._timer.start(0)
@@ -96,12 +96,12 @@ class Scheduler(QObject):
         """Guard the views if this is another analysis than the one that they have drawn."""
         if analysis is not None and (self._analysis is None or self._analysis() is not analysis):
             self._analysis = ref(analysis)
-            self.guard()
+            self.guard_input()
 
-    def renumber(self) -> None:
+    def mark_renumbered(self) -> None:
         """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
         self._outdated = True
-        self.guard()
+        self.guard_input()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Redraw a view before it gets input. If that hides the widget, the input is dropped."""

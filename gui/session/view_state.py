@@ -12,10 +12,10 @@ from engine.core.dataset import Array
 from gui.session.scheduler import Scheduler
 
 Modifiers = Qt.KeyboardModifier
-NO_KEYS = Modifiers.NoModifier
+NO_MODIFIERS = Modifiers.NoModifier
 
 
-class Shown(QObject):
+class ViewState(QObject):
     changed = Signal()
 
     def __init__(self, parent: QObject, scheduler: Scheduler) -> None:
@@ -29,7 +29,7 @@ class Shown(QObject):
             self.changed.emit()
 
     def select(
-        self, samples: Array | list[int], keys: Modifiers = NO_KEYS, current: int | None = None
+        self, samples: Array | list[int], keys: Modifiers = NO_MODIFIERS, current: int | None = None
     ) -> None:
         """Replace; with Shift add; with Alt subtract; with Ctrl add or, if all are selected, subtract."""
         if self._scheduler.outdated:  # the click was aimed at samples that are gone
@@ -46,5 +46,5 @@ class Shown(QObject):
         edited = self.view.scores if current == old.current else ()
         self.look(selection=Selection(np.flatnonzero(mask), current), scores=edited)
 
-    def pick(self, sample: int, keys: Modifiers = NO_KEYS) -> None:
+    def pick(self, sample: int, keys: Modifiers = NO_MODIFIERS) -> None:
         self.select([sample], keys, sample)

@@ -13,12 +13,12 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from engine.core.memory import give_back
+from engine.core.memory import trim_heap
 from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
 from gui.session.scheduler import Scheduler
 
-MOST_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
+MAX_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
 MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
 CANCEL_POLL_SECONDS = 0.02  # A job that waits for another one checks this often whether it was cancelled.
 Work = Callable[[Progress], Any]
@@ -44,13 +44,13 @@ class Job:
         self.status = stage or self.status[0], done, total
 
 
-def _run_with_lock(lock: "threading.Lock", work: Work, progress: Progress) -> Any:
+def _run_with_lock(lock: threading.Lock, work: Work, progress: Progress) -> Any:
     while not lock.acquire(timeout=CANCEL_POLL_SECONDS):
         progress("Waiting for other work", 0, 0)
     try:
         return work(progress)
     finally:
-        give_back()
+        trim_heap()
         lock.release()
 
 
@@ -75,7 +75,7 @@ class Worker(QObject):
         super().__init__(parent)
         self._scheduler = scheduler
         self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
-        self._threads = ThreadPoolExecutor(MOST_THREADS, "worker", _lower_priority)
+        self._threads = ThreadPoolExecutor(MAX_THREADS, "worker", _lower_priority)
         self.started: set[Job] = set()  # cancelled ones too, until they end
         self._closed = False
         self._memory_lock = threading.Lock()

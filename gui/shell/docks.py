@@ -17,13 +17,20 @@ from gui.views.data.grid import GridView
 from gui.views.header import Header
 from gui.views.panel import Panel
 from gui.views.reconstruction import ReconstructionView
-from gui.widgets.controls import having
+from gui.widgets.controls import with_properties
 
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
-Shares = list[list[float]]
+DockSizes = list[list[float]]
 """Each dock's width and height, as shares of the whole."""
-DEFAULT_SHARES = [[0.2, 1], [0.515, 0.525], [0.277, 0.465], [0.223, 0.467], [0.288, 0.467], [0.277, 0.527]]
-ACROSS, DOWN = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+DEFAULT_DOCK_SIZES = [
+    [0.2, 1],
+    [0.515, 0.525],
+    [0.277, 0.465],
+    [0.223, 0.467],
+    [0.288, 0.467],
+    [0.277, 0.527],
+]
+HORIZONTAL, VERTICAL = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
 
 
 class Docks(QMainWindow):
@@ -34,10 +41,12 @@ class Docks(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.docks: dict[Panel, QDockWidget] = {}
         self._headers: dict[Panel, Header] = {}
-        self._before_maximising: tuple[QByteArray, Shares] | None = None
+        self._before_maximising: tuple[QByteArray, DockSizes] | None = None
         for view in MAIN_VIEWS:
             panel = view(state)
-            dock = self.docks[panel] = having(QDockWidget(panel.title, self), objectName=view.__name__)
+            dock = self.docks[panel] = with_properties(
+                QDockWidget(panel.title, self), objectName=view.__name__
+            )
             dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable)
             self._headers[panel] = Header(panel, partial(self.toggle_maximised, panel))
             dock.setTitleBarWidget(self._headers[panel])
@@ -46,7 +55,7 @@ class Docks(QMainWindow):
         kept = QSettings()
         places, shares = kept.value("docks/places"), kept.value("docks/shares")
         restored = isinstance(places, QByteArray) and shares and self.restoreState(places)
-        self._unapplied: Shares | None = json.loads(shares) if restored else DEFAULT_SHARES
+        self._unapplied: DockSizes | None = json.loads(shares) if restored else DEFAULT_DOCK_SIZES
 
     def remember(self) -> None:
         """Store the layout for the next start, as it was before any panel was maximised."""
@@ -57,7 +66,7 @@ class Docks(QMainWindow):
     def reset(self) -> None:
         self._restore()
         self._arrange()
-        self._size(DEFAULT_SHARES)
+        self._size(DEFAULT_DOCK_SIZES)
 
     def reveal(self, panel: Panel) -> None:
         if not panel.isVisible():
@@ -86,7 +95,7 @@ class Docks(QMainWindow):
         if self._before_maximising is None and not event.spontaneous():
             self._unapplied = self._layout_now()[1]
 
-    def _layout_now(self) -> tuple[QByteArray, Shares]:
+    def _layout_now(self) -> tuple[QByteArray, DockSizes]:
         """Qt's own record loses the widths of nested docks, so the sizes are kept beside it."""
         shares = [
             [dock.width() / self.width(), dock.height() / self.height()] for dock in self.docks.values()
@@ -106,16 +115,16 @@ class Docks(QMainWindow):
         for dock in self.docks.values():
             self.removeDockWidget(dock)
         self.addDockWidget(Qt.DockWidgetArea.TopDockWidgetArea, grid)
-        self.splitDockWidget(grid, scatter, ACROSS)
-        self.splitDockWidget(scatter, reconstruction, ACROSS)
-        self.splitDockWidget(scatter, ccr, DOWN)
-        self.splitDockWidget(ccr, dendrogram, ACROSS)
-        self.splitDockWidget(reconstruction, gallery, DOWN)
+        self.splitDockWidget(grid, scatter, HORIZONTAL)
+        self.splitDockWidget(scatter, reconstruction, HORIZONTAL)
+        self.splitDockWidget(scatter, ccr, VERTICAL)
+        self.splitDockWidget(ccr, dendrogram, HORIZONTAL)
+        self.splitDockWidget(reconstruction, gallery, VERTICAL)
         for dock in self.docks.values():
             dock.show()
 
-    def _size(self, shares: Shares) -> None:
-        for side, (direction, whole) in enumerate(((ACROSS, self.width()), (DOWN, self.height()))):
+    def _size(self, shares: DockSizes) -> None:
+        for side, (direction, whole) in enumerate(((HORIZONTAL, self.width()), (VERTICAL, self.height()))):
             self.resizeDocks(
                 list(self.docks.values()), [round(share[side] * whole) for share in shares], direction
             )

@@ -11,29 +11,29 @@ from PySide6.QtWidgets import QMenu, QWidget
 from engine.core.names import without_index
 from engine.core.progress import Progress
 from engine.core.setting_types import Edit
-from engine.errors import Curable, InputError, NoWeights, SeveralArrays
+from engine.errors import FixableInputError, InputError, MissingWeightsError, SeveralArraysError
 from engine.export.summary import unplaced_notes
-from engine.saved.opened import Opened
+from engine.saved.opened import OpenedAnalysis
 from engine.saved.opening import open_source, reopen
 from engine.settings import Settings
-from engine.sources.identity.checksums import identities_of
+from engine.sources.identity.checksums import compute_identities
 from gui.dialogs.array_form import ArrayForm
 from gui.dialogs.forms import ask, choose_path
 from gui.dialogs.network import with_network
-from gui.dialogs.notices import Notices
-from gui.dialogs.unplaced import Unplaced
+from gui.dialogs.notices import NoticesDialog
+from gui.dialogs.unplaced import UnplacedEditsDialog
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 from gui.shell import recovery
-from gui.shell.saving import SAVED, Document, Saving, Then
+from gui.shell.saving import SAVED_ANALYSIS_FILTER, Continuation, OpenDocument, Saving
 from gui.widgets.banner import Banner
-from gui.widgets.controls import menu_text
+from gui.widgets.controls import escape_mnemonics
 
-FIRST_SOURCE = "example:clothes"
-MOST_RECENT = 10
-FILES = (
+DEFAULT_SOURCE = "example:clothes"
+MAX_RECENT_SOURCES = 10
+FILE_FILTERS = (
     "All files (*)",
-    SAVED,
+    SAVED_ANALYSIS_FILTER,
     "Tables and arrays (*.csv *.tsv *.xlsx *.npy *.npz *.mat *.h5 *.hdf5)",
     "Image stacks (*.tif *.tiff *.gif *.dcm *.fits *.nii *.nii.gz *.zip)",
     "Video (*.mp4 *.mov *.avi *.mkv *.webm)",
@@ -48,8 +48,8 @@ class Documents(QObject):
         self._journal = recovery.Journal(state.worker)
         self._journalled: Settings | None = None
         self._reading = 0  # by which the document's stored settings name their samples
-        self._recovering: recovery.Abandoned | None = None  # kept until this window has its own copy
-        self._waiting: Then | None = None
+        self._recovering: recovery.AbandonedEdits | None = None  # kept until this window has its own copy
+        self._waiting: Continuation | None = None
         self._listed: tuple[Edit, ...] = ()  # the unplaced edits that the user has been told of
         self._list_recent()
         state.changed.connect(self._keep_edits)
@@ -73,8 +73,8 @@ class Documents(QObject):
 
     def start(self, source: str | None, overrides: dict[str, Any]) -> None:
         """Open the first source, or else an example, and offer any edits that a crash left behind."""
-        self._open(source or FIRST_SOURCE, overrides)
-        self._offer(recovery.abandoned())
+        self._open(source or DEFAULT_SOURCE, overrides)
+        self._offer(recovery.find_abandoned_edits())
 
     def open(self, source: str) -> None:
         self.when_safe(partial(self._open, source, {}))
@@ -83,14 +83,14 @@ class Documents(QObject):
         choose_path(self._window, "Open Folder", lambda path: self.open(str(path)), folder=True)
 
     def choose_file(self) -> None:
-        choose_path(self._window, "Open File", lambda path: self.open(str(path)), filters=FILES)
+        choose_path(self._window, "Open File", lambda path: self.open(str(path)), filters=FILE_FILTERS)
 
     def is_safe(self) -> bool:
         """Whether no edit would be lost by leaving now."""
         self._state.finish_naming()
         return not (self.unsaved or self.saving.busy)
 
-    def when_safe(self, then: Then) -> None:
+    def when_safe(self, then: Continuation) -> None:
         """Go on once no edit can be lost by it."""
         again = partial(self.when_safe, then)
         if self.is_safe():
@@ -99,7 +99,7 @@ class Documents(QObject):
             self._waiting = again
             self._tell("Waiting for the save to finish…")
         else:
-            answers: dict[str, Then] = {"&Save Analysis": partial(self.saving.save, again)}
+            answers: dict[str, Continuation] = {"&Save Analysis": partial(self.saving.save, again)}
             if self.saving.document.has_choices_of(self._state.settings):
                 answers["Export &Labels"] = partial(self.saving.export_labels, again)
             detail = "The classes, samples and settings that you have chosen will be lost otherwise."
@@ -119,7 +119,7 @@ class Documents(QObject):
 
     def show_unplaced(self) -> None:
         if self._state.analysis and self._state.settings.unplaced:
-            Unplaced(self._window, self._state, self._state.analysis).open()
+            UnplacedEditsDialog(self._window, self._state, self._state.analysis).open()
 
     def cancel(self) -> None:
         """Stop the work in hand or, if there is none, dismiss the banner."""
@@ -144,10 +144,10 @@ class Documents(QObject):
     def _open(self, source: str, overrides: dict[str, Any]) -> None:
         errors: list[InputError] = []
 
-        def work(progress: Progress, **options: Any) -> Opened:
+        def work(progress: Progress, **options: Any) -> OpenedAnalysis:
             try:
                 return open_source(source, overrides, progress, **options)
-            except (SeveralArrays, Curable, NoWeights) as error:
+            except (SeveralArraysError, FixableInputError, MissingWeightsError) as error:
                 errors.append(error)
                 raise
 
@@ -156,11 +156,11 @@ class Documents(QObject):
 
         def failed(message: str) -> None:
             match [errors.pop().with_traceback(None)] if errors else []:  # whose frames hold the pixels
-                case [SeveralArrays() as error]:
+                case [SeveralArraysError() as error]:
                     ArrayForm(self._window, name, error.choices, lambda array: again(array=array)).open()
-                case [Curable() as error]:
+                case [FixableInputError() as error]:
                     self._banner.show_problem(message, error.button, partial(again, **error.changes))
-                case [NoWeights()]:
+                case [MissingWeightsError()]:
                     self._state.problem.emit(message)
                     with_network(self._window, self._state, again)
                 case _:
@@ -169,14 +169,14 @@ class Documents(QObject):
         self._banner.hide()
         self._state.open(name := Path(source).name or source, work, self._opened, failed)
 
-    def _offer(self, journals: Iterator[recovery.Abandoned]) -> None:
-        def discard(lost: recovery.Abandoned) -> None:
+    def _offer(self, journals: Iterator[recovery.AbandonedEdits]) -> None:
+        def discard(lost: recovery.AbandonedEdits) -> None:
             lost.discard()
             self._offer(journals)
 
         if lost := next(journals, None):
             question = f"EigenLens did not close properly, and had unsaved edits to {lost.name}."
-            answers: dict[str, Then] = {
+            answers: dict[str, Continuation] = {
                 "Restore Edits": partial(self._recover, lost, None),
                 "Discard": partial(discard, lost),
             }
@@ -189,8 +189,8 @@ class Documents(QObject):
                 partial(self._offer, journals),
             )
 
-    def _recover(self, lost: recovery.Abandoned, images: Path | None) -> None:
-        def recovered(opened: Opened) -> None:
+    def _recover(self, lost: recovery.AbandonedEdits, images: Path | None) -> None:
+        def recovered(opened: OpenedAnalysis) -> None:
             self._opened(opened)
             document = self.saving.document
             document.classes = document.choices = None
@@ -208,23 +208,28 @@ class Documents(QObject):
         self._banner.hide()
         self._state.open(lost.name, partial(lost.restore, images), recovered, failed)
 
-    def _opened(self, opened: Opened) -> None:
+    def _opened(self, opened: OpenedAnalysis) -> None:
         settings = opened.analysis.settings
         stamps = {opened.path: opened.stamp} if opened.path and opened.stamp is not None else {}
-        self.saving.document = Document(opened.path, settings, settings, 0 if opened.view else None, stamps)
+        self.saving.document = OpenDocument(
+            opened.path, settings, settings, 0 if opened.view else None, stamps
+        )
         self._reading, self._journalled, self._recovering = 0, None, None
         self._journal.clear()
         self._tell("")
         self._name_window()
         self._announce(opened)
 
-    def _located(self, opened: Opened) -> None:
+    def _located(self, opened: OpenedAnalysis) -> None:
         self._reread()
         self.saving.document.reading = self._state.history.reading
         self._announce(opened)
 
     def _reread(self) -> None:
-        document, carried = self.saving.document, partial(self._state.history.carried, reading=self._reading)
+        document, carried = (
+            self.saving.document,
+            partial(self._state.history.remap_settings, reading=self._reading),
+        )
         document.classes = document.classes and carried(document.classes)
         document.choices = document.choices and carried(document.choices)
         self._reading, self._journalled = self._state.history.reading, None
@@ -240,7 +245,7 @@ class Documents(QObject):
             text = unplaced_notes(self._state.settings, 3)[0]
             self._banner.show_notice(text, "Show the Edits…", self.show_unplaced)
 
-    def _announce(self, opened: Opened) -> None:
+    def _announce(self, opened: OpenedAnalysis) -> None:
         analysis, self._listed = opened.analysis, opened.analysis.settings.unplaced
         text = "\n".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
         advice = "\nFile > Read Again fits the source as it is now." * bool(opened.view and opened.notes)
@@ -249,7 +254,7 @@ class Documents(QObject):
                 *((name, "Changed") for name in opened.changed),
                 *((name, "Missing") for name in opened.missing),
             ]
-            listed = partial(Notices, self._window, "Changed Images", opened.notes, files)
+            listed = partial(NoticesDialog, self._window, "Changed Images", opened.notes, files)
             self._banner.show_notice(text + advice, "Show Which…", lambda: listed().show())
         elif not analysis.has_originals:
             self._banner.show_notice(text, "Locate Images…", self.locate)
@@ -266,13 +271,13 @@ class Documents(QObject):
         self._window.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] - EigenLens")
         self._remember(str(path or analysis.settings.source))
 
-    def _stored(self, document: Document) -> None:
+    def _stored(self, document: OpenDocument) -> None:
         if document is self.saving.document:
             self._journalled = None
             self._name_window()
             self._keep_edits()
 
-    def _go_on(self, saved: bool, then: Then | None) -> None:
+    def _go_on(self, saved: bool, then: Continuation | None) -> None:
         waiting, self._waiting = self._waiting or then, None
         if waiting and saved:
             waiting()
@@ -285,7 +290,7 @@ class Documents(QObject):
         self._window.setWindowModified(unsaved := self.unsaved)
         if unsaved:
             path, same = document.path, document.reading == self._state.history.reading
-            saved = recovery.Saved(path, document.stamps.get(path), same) if path else None
+            saved = recovery.SavedFile(path, document.stamps.get(path), same) if path else None
             self._journal.keep(analysis, settings, saved, self._kept, self._not_kept)
         else:
             self._journal.clear()
@@ -301,22 +306,24 @@ class Documents(QObject):
 
     def _remember(self, source: str) -> None:
         if not source.startswith("example:"):
-            QSettings().setValue("recent", list(dict.fromkeys([source, *_recent()]))[:MOST_RECENT])
+            QSettings().setValue(
+                "recent", list(dict.fromkeys([source, *_recent_sources()]))[:MAX_RECENT_SOURCES]
+            )
             self._list_recent()
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for source in _recent():
-            action = self.recent.addAction(menu_text(source))
+        for source in _recent_sources():
+            action = self.recent.addAction(escape_mnemonics(source))
             action.triggered.connect(lambda _=False, source=source: self.open(source))
         self.recent.setEnabled(not self.recent.isEmpty())
 
 
-def _recent() -> list[str]:
+def _recent_sources() -> list[str]:
     kept: Any = QSettings().value("recent", [], list)
     return list(kept)
 
 
-def _locate(asked: Snapshot, path: Path, images: Path, progress: Progress, **options: Any) -> Opened:
-    known = identities_of(asked.base.dataset, asked.base.settings, progress)
+def _locate(asked: Snapshot, path: Path, images: Path, progress: Progress, **options: Any) -> OpenedAnalysis:
+    known = compute_identities(asked.base.dataset, asked.base.settings, progress)
     return reopen(path, asked.settings, known, progress, images=images, **options)

@@ -11,7 +11,7 @@ from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QWidget
 from shiboken6 import isValid
 
-from engine.core.files import write_whole
+from engine.core.files import write_atomically
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.spreadsheet import write_csv
@@ -22,10 +22,10 @@ from gui.dialogs.forms import ask, choose_path
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 from gui.session.worker import Work
-from gui.views.panel import Figure
+from gui.views.panel import ExportableFigure
 
 if TYPE_CHECKING:  # the forms are imported late, so that starting stays quick
-    from gui.dialogs.export_forms import Bundle
+    from gui.dialogs.export_forms import ExportRequest
 
 CLIPBOARD_DPI = 200
 
@@ -67,12 +67,12 @@ class Exports(QObject):
         self._waiting = ended
 
     def export_all(self) -> None:
-        from gui.dialogs.export_forms import ExportAll
+        from gui.dialogs.export_forms import ExportAllForm
 
         asked = self._state.snapshot()
-        ExportAll(self._window, self._state, asked, partial(self._look_into, asked)).open()
+        ExportAllForm(self._window, self._state, asked, partial(self._look_into, asked)).open()
 
-    def export(self, asked: Snapshot, bundle: "Bundle") -> None:
+    def export(self, asked: Snapshot, bundle: ExportRequest) -> None:
         self._start(bundle.folder, partial(_export_all, asked, bundle), self._exported)
 
     def _exported(self, outcome: tuple[str, list[str]]) -> None:
@@ -81,7 +81,7 @@ class Exports(QObject):
         if warnings:
             ask(self._window, message, "\n\n".join(warnings), {}, "OK")
 
-    def _look_into(self, asked: Snapshot, bundle: "Bundle") -> None:
+    def _look_into(self, asked: Snapshot, bundle: ExportRequest) -> None:
         export = partial(self.export, asked, bundle)
 
         def confirm(earlier: list[str] | None) -> None:
@@ -123,18 +123,20 @@ class Exports(QObject):
             waiting, self._waiting = self._waiting, None
             waiting()
 
-    def _export_one(self, figure: Figure, copy: bool) -> None:
-        from gui.dialogs.export_forms import ExportOne
-        from gui.dialogs.figure_form import remembered
+    def _export_one(self, figure: ExportableFigure, copy: bool) -> None:
+        from gui.dialogs.export_forms import ExportFigureForm
+        from gui.dialogs.figure_form import load_figure_options
 
-        options = replace(remembered(figure.name), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ())
+        options = replace(
+            load_figure_options(figure.name), format="png", dpi=CLIPBOARD_DPI, ks=figure.ks or ()
+        )
         if copy:
             self._state.worker.submit("copy", partial(_copy, figure, options), self._copied, self._report)
         else:
             assert self._state.analysis is not None
             choose = partial(self._choose_file, self._state.analysis, figure)
             if figure.describe:
-                ExportOne(
+                ExportFigureForm(
                     self._window,
                     self._state,
                     figure.name,
@@ -146,15 +148,17 @@ class Exports(QObject):
             else:
                 choose(options, "csv")
 
-    def _choose_file(self, analysis: Analysis, figure: Figure, options: FigureOptions, ending: str) -> None:
-        from gui.dialogs.figure_form import remember
+    def _choose_file(
+        self, analysis: Analysis, figure: ExportableFigure, options: FigureOptions, ending: str
+    ) -> None:
+        from gui.dialogs.figure_form import store_figure_options
 
         def chosen(path: Path) -> None:
             if (typed := path.suffix.lower()[1:]) in FORMATS and figure.describe:
-                remember(replace(options, format=typed), figure.name)
+                store_figure_options(replace(options, format=typed), figure.name)
             self._start(path, partial(_write, analysis, figure, options, path), self._tell)
 
-        patterns = " ".join(f"*.{one}" for one in _formats(figure))
+        patterns = " ".join(f"*.{one}" for one in _available_formats(figure))
         filters = [f"By the name's ending ({patterns})"]
         choose_path(self._window, "Export", chosen, filters=filters, save_as=f"{figure.name}.{ending}")
 
@@ -177,39 +181,41 @@ def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
         return None
 
 
-def _copy(figure: Figure, options: FigureOptions, progress: Progress) -> tuple[bytes, QImage]:
+def _copy(figure: ExportableFigure, options: FigureOptions, progress: Progress) -> tuple[bytes, QImage]:
     """A QImage is a plain value, which any thread may make."""
     assert figure.describe is not None
     (content,) = render([figure.describe(options)], options, progress, apart=True)
     return content, QImage.fromData(content)
 
 
-def _formats(figure: Figure) -> tuple[str, ...]:
+def _available_formats(figure: ExportableFigure) -> tuple[str, ...]:
     return FORMATS * bool(figure.describe) + ("csv",) * bool(figure.table)
 
 
-def _write(analysis: Analysis, figure: Figure, options: FigureOptions, path: Path, progress: Progress) -> str:
+def _write(
+    analysis: Analysis, figure: ExportableFigure, options: FigureOptions, path: Path, progress: Progress
+) -> str:
     """The name's ending chooses the format."""
-    from engine.export.protect_source import spare_originals
+    from engine.export.protect_source import refuse_to_overwrite_source
 
-    spare_originals(analysis, [path])
-    if (ending := path.suffix.lower()[1:]) not in _formats(figure):
+    refuse_to_overwrite_source(analysis, [path])
+    if (ending := path.suffix.lower()[1:]) not in _available_formats(figure):
         raise InputError(
-            f"{path.name} names no format that this view has. End it in .{' or .'.join(_formats(figure))}."
+            f"{path.name} names no format that this view has. End it in .{' or .'.join(_available_formats(figure))}."
         )
     if figure.table and ending == "csv":
         write_csv(path, figure.table(), progress)
     elif figure.describe:
         (content,) = render([figure.describe(options)], replace(options, format=ending), progress, apart=True)
-        write_whole(path, content)
+        write_atomically(path, content)
     return f"Exported {path}"
 
 
-def _export_all(asked: Snapshot, bundle: "Bundle", progress: Progress) -> tuple[str, list[str]]:
+def _export_all(asked: Snapshot, bundle: ExportRequest, progress: Progress) -> tuple[str, list[str]]:
     """Return the message, and the notes about files that were kept or not copied."""
     from engine.export.bundle import export_all
 
-    analysis, view = asked.finished(progress)
+    analysis, view = asked.complete_analysis(progress)
     warnings: list[str] = []
     written = export_all(
         analysis,

@@ -12,28 +12,28 @@ Layout = str | tuple[tuple[int, "Layout"], ...]
 
 
 @dataclass(frozen=True)
-class Section:
+class SectionLayout:
     name: str
     help: str
     module: str  # of its views, where they do not name another
     layout: Layout
-    suits: Callable[[Analysis], bool] = always
+    applies_to: Callable[[Analysis], bool] = always
 
 
 @dataclass(frozen=True)
-class Page:
+class PageLayout:
     name: str
     help: str
-    sections: tuple[Section, ...]  # none for the docks
+    sections: tuple[SectionLayout, ...]  # none for the docks
 
 
-def _down(*parts: tuple[int, Layout]) -> Layout:
+def _stack_vertically(*parts: tuple[int, Layout]) -> Layout:
     return ((1, parts),)
 
 
 _DIFFERENCE = "reconstruction.DifferenceView"
 _DATA = (
-    Section(
+    SectionLayout(
         "Source",
         "What was read and left out, and each column's role",
         "data.columns",
@@ -42,49 +42,53 @@ _DATA = (
             (3, ((1, "ColumnsView"), (1, "SamplesView"))),
         ),
     ),
-    Section(
+    SectionLayout(
         "Prepare",
         "Choose the features, find objects, even out lighting, align the images and choose a region",
         "data.prepare",
         ((2, ((1, "RegionView"), (1, "OutlinesView"))), (3, "PrepareView")),
-        lambda analysis: analysis.has_pictures,
+        lambda analysis: analysis.has_images,
     ),
 )
 _COMPONENTS = (
-    Section(
+    SectionLayout(
         "One Component",
         "What each component means, and how well it separates the classes",
         "components.one_component",
-        _down((5, "ComponentView"), (5, ((3, "SharesView"), (5, "ExtremesView"), (4, "HistogramView")))),
+        _stack_vertically(
+            (5, "ComponentView"), (5, ((3, "SharesView"), (5, "ExtremesView"), (4, "HistogramView")))
+        ),
     ),
-    Section(
+    SectionLayout(
         "Scree",
         "The eigenvalues and the noise floor, as a plot and a table",
         "components.variance",
         "ScreeView",
     ),
-    Section("Pairs", "The first components against each other", "components.scatter", "ScatterGridView"),
-    Section(
+    SectionLayout(
+        "Pairs", "The first components against each other", "components.scatter", "ScatterGridView"
+    ),
+    SectionLayout(
         "Time Courses",
         "The scores against time or any column of numbers",
         "timeseries",
         ((4, "TimeCourseView"), (1, _DIFFERENCE)),
         is_series,
     ),
-    Section(
+    SectionLayout(
         "Build-up",
         "An image as the mean plus its weighted eigenimages",
         "components.build_up",
-        _down((1, "StageView"), (1, "BuildUpView")),
-        lambda analysis: analysis.pictorial,
+        _stack_vertically((1, "StageView"), (1, "BuildUpView")),
+        lambda analysis: analysis.components_are_images,
     ),
-    Section(
+    SectionLayout(
         "Morph",
         "Make pictures from scores: drag a probe through the scatter, or edit an image with sliders",
         "components.morph",
         ((3, "ProbeView"), (2, ((2, "ProbedView"), (3, "EditorView")))),
     ),
-    Section(
+    SectionLayout(
         "Axes",
         "The table in two of its own columns with the principal axes, the biplot and the numbers",
         "components.principal_axes",
@@ -93,11 +97,11 @@ _COMPONENTS = (
             (3, ((1, "RotatedView"), (1, "BiplotView"))),
             (2, ((1, "EigenvectorsView"), (1, "CovarianceView"))),
         ),
-        lambda analysis: not analysis.has_pictures,
+        lambda analysis: not analysis.has_images,
     ),
 )
 _GROUPS = (
-    Section(
+    SectionLayout(
         "Clusters",
         "The tree, and each cluster's mean, members and make-up",
         "clustering.cluster_summaries",
@@ -106,34 +110,34 @@ _GROUPS = (
             (2, ((1, "MakeUpView"), (1, "ShapesView"), (1, "MembersView"))),
         ),
     ),
-    Section(
+    SectionLayout(
         "Distances",
         "The pairwise distances, and the selected sample's nearest neighbours",
         "clustering.distance_matrix",
         ((3, "DistancesView"), (2, ((1, "PairView"), (1, "NeighboursView")))),
     ),
-    Section(
+    SectionLayout(
         "Tests",
         "Whether the classes differ, and what each component follows, against chance",
         "statistics",
         ((2, "GroupsView"), (3, ((3, "AssociationsView"), (2, "AssociationView")))),
     ),
-    Section(
+    SectionLayout(
         "Compare",
         "The methods side by side",
         "compare",
-        _down((3, ((1, "SideBySideView"), (1, "StorageView"))), (2, "ComparisonTable")),
-        lambda analysis: analysis.pictorial,
+        _stack_vertically((3, ((1, "SideBySideView"), (1, "StorageView"))), (2, "ComparisonTable")),
+        lambda analysis: analysis.components_are_images,
     ),
-    Section(
+    SectionLayout(
         "Trees",
         "Each method's tree, side by side",
         "compare",
         "TreesView",
-        lambda analysis: analysis.pictorial,
+        lambda analysis: analysis.components_are_images,
     ),
 )
-_REVIEW = Section(
+_REVIEW = SectionLayout(
     "Findings",
     "Outliers, suspect labels, duplicates and leaks",
     "quality",
@@ -145,13 +149,13 @@ _REVIEW = Section(
     ),
 )
 _PREDICT = (
-    Section(
+    SectionLayout(
         "Recognition",
         "How well the nearest neighbour in component space tells the classes",
         "recognition",
         ((1, ((3, "AccuracyView"), (2, "MistakesView"))), (1, "ConfusionView")),
     ),
-    Section(
+    SectionLayout(
         "New Images",
         "Put new images on this basis without refitting",
         "new_samples",
@@ -159,10 +163,10 @@ _PREDICT = (
     ),
 )
 PAGES = (
-    Page("Data", "What was read, and how it is prepared", _DATA),
-    Page("Explore", "The six main panels", ()),
-    Page("Components", "How many there are, and what each means", _COMPONENTS),
-    Page("Groups", "Clusters, distances, tests and the methods compared", _GROUPS),
-    Page("Review", _REVIEW.help, (_REVIEW,)),
-    Page("Predict", "Recognition, and new images", _PREDICT),
+    PageLayout("Data", "What was read, and how it is prepared", _DATA),
+    PageLayout("Explore", "The six main panels", ()),
+    PageLayout("Components", "How many there are, and what each means", _COMPONENTS),
+    PageLayout("Groups", "Clusters, distances, tests and the methods compared", _GROUPS),
+    PageLayout("Review", _REVIEW.help, (_REVIEW,)),
+    PageLayout("Predict", "Recognition, and new images", _PREDICT),
 )

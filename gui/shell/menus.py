@@ -14,22 +14,22 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 from engine.analysis.guidance import recipe_comparison
 from engine.core.dataset import Array
 from engine.export.summary import reading_notes
-from engine.sources.examples import EXAMPLES, PREFIX
-from gui.dialogs.network import Network
-from gui.dialogs.notices import Notices
-from gui.keys import key_name, own_keys
+from engine.sources.examples import EXAMPLE_PREFIX, EXAMPLES
+from gui.dialogs.network import NetworkDialog
+from gui.dialogs.notices import NoticesDialog
+from gui.keys import key_name, platform_keys
 from gui.session.state import State
 from gui.shell.documents import Documents
 from gui.shell.exports import Exports
 from gui.shell.pages import Pages
 from gui.shell.tour import Tour
-from gui.theme import TEXT_SIZES, choose_text_size, choose_theme, chosen_text_size, chosen_theme, icon
-from gui.widgets.controls import menu_text, tip
+from gui.theme import TEXT_SCALES, choose_text_size, choose_theme, chosen_text_size, chosen_theme, icon
+from gui.widgets.controls import escape_mnemonics, format_tooltip
 
-WHOLE_SET = {"classes": (), "where": (), "limit": None, "only": (), "exclude": ()}
+WHOLE_SET_SETTINGS = {"classes": (), "where": (), "limit": None, "only": (), "exclude": ()}
 PANELS = ("&Images", "&Projection", "&Reconstruction", "&CCR", "De&ndrogram", "&Eigenimages")
 THEMES = {"system": "S&ystem Theme", "light": "&Light Theme", "dark": "&Dark Theme"}
-FOR_SELECTION = ("set_class", "only", "exclude", "select_all", "select_none", "invert")
+SELECTION_MENU_ACTIONS = ("set_class", "only", "exclude", "select_all", "select_none", "invert")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Menus(QObject):
             themes.addAction(self.actions[name]).setCheckable(True)
             self.actions[name].setChecked(name == chosen_theme())
         selection = QMenu(window)
-        selection.addActions([self.actions[name] for name in FOR_SELECTION])
+        selection.addActions([self.actions[name] for name in SELECTION_MENU_ACTIONS])
         state.menu_wanted.connect(lambda place: selection.popup(place))
         state.action_wanted.connect(lambda name: self.actions[name].trigger())
         for signal in (state.changed, state.shown.changed, pages.moved):
@@ -89,7 +89,7 @@ class Menus(QObject):
             return lambda: state.ready and any(getattr(state.settings, name) for name in names)
 
         def figure(copy: bool) -> Callable[[], None]:
-            return lambda: pages.active_panel().want_figure(copy)
+            return lambda: pages.active_panel().request_figure(copy)
 
         return {
             "&File": (
@@ -152,12 +152,17 @@ class Menus(QObject):
                 ),
                 None,
                 Action(
-                    "set_class", "Set C&lass…", form("set_class.SetClass"), "Ctrl+L", self._editable, "tag"
+                    "set_class",
+                    "Set C&lass…",
+                    form("set_class.SetClassForm"),
+                    "Ctrl+L",
+                    self._editable,
+                    "tag",
                 ),
                 Action("unplaced", "Un&placed Edits…", documents.show_unplaced, "", given("unplaced")),
             ),
             "&Analysis": (
-                Action("subset", "Choose a &Subset…", form("subset_form.Subset"), "Ctrl+U"),
+                Action("subset", "Choose a &Subset…", form("subset_form.SubsetForm"), "Ctrl+U"),
                 Action(
                     "only",
                     "Analyse &Only the Selection",
@@ -172,16 +177,16 @@ class Menus(QObject):
                     "Del",
                     self._editable,
                 ),
-                Action("whole_set", "Back to &All", self._back_to_all, "Ctrl+0", given(*WHOLE_SET)),
+                Action("whole_set", "Back to &All", self._back_to_all, "Ctrl+0", given(*WHOLE_SET_SETTINGS)),
                 None,
                 Action(
                     "recipes",
                     "Try Other &Recipes…",
-                    form("recipes.Recipes"),
+                    form("recipes.RecipesDialog"),
                     "Ctrl+T",
-                    lambda: state.ready and recipe_comparison.TOOL.suits(state.ahead),
+                    lambda: state.ready and recipe_comparison.TOOL.applies_to(state.displayed_analysis),
                 ),
-                Action("network", "&Network…", lambda: Network(window, state).open(), "", anytime),
+                Action("network", "&Network…", lambda: NetworkDialog(window, state).open(), "", anytime),
                 None,
                 Action("auto_k", "&k from the Threshold", partial(state.apply, k=None), "", given("k")),
                 Action(
@@ -225,7 +230,7 @@ class Menus(QObject):
                     "L&arger Text",
                     partial(self._resize_text, 1),
                     "Ctrl++;Ctrl+=",
-                    lambda: chosen_text_size() + 1 < len(TEXT_SIZES),
+                    lambda: chosen_text_size() + 1 < len(TEXT_SCALES),
                 ),
                 Action(
                     "smaller", "Smaller Te&xt", partial(self._resize_text, -1), "Ctrl+-", chosen_text_size
@@ -239,23 +244,35 @@ class Menus(QObject):
             ),
             "E&xamples": [
                 Action(
-                    name, f"&{name.capitalize()}: {text}", partial(documents.open, PREFIX + name), "", anytime
+                    name,
+                    f"&{name.capitalize()}: {text}",
+                    partial(documents.open, EXAMPLE_PREFIX + name),
+                    "",
+                    anytime,
                 )
                 for name, text in EXAMPLES.items()
             ],
             "&Help": (
                 Action("help", "&Manual", self._show_help, "F1", anytime),
                 Action("tour", "Guided &Tour", self._tour.begin),
-                Action("about", "&About EigenLens", lambda: _dialog("help.show_about")(window), "", anytime),
+                Action(
+                    "about",
+                    "&About EigenLens",
+                    lambda: _import_dialog("help.show_about")(window),
+                    "",
+                    anytime,
+                ),
             ),
         }
 
     def _install(self, entry: Action) -> QAction:
         self._entries.append(entry)
         action = self.actions[entry.name] = QAction(entry.text, self._window, iconText=entry.short)
-        action.setShortcuts([QKeySequence(keys) for keys in own_keys(entry.keys)])
+        action.setShortcuts([QKeySequence(keys) for keys in platform_keys(entry.keys)])
         action.setToolTip(
-            tip(_plain(entry) + "".join(f" ({key_name(key)})" for key in own_keys(entry.keys)[:1]))
+            format_tooltip(
+                _plain_text(entry) + "".join(f" ({key_name(key)})" for key in platform_keys(entry.keys)[:1])
+            )
         )
         if entry.icon:
             action.setIcon(icon(entry.icon))
@@ -267,7 +284,7 @@ class Menus(QObject):
             self.actions[entry.name].setEnabled(bool(entry.enabled() if entry.enabled else self._state.ready))
         for name, steps in (("undo", self._state.history.done), ("redo", self._state.history.undone)):
             self.actions[name].setText(
-                f"&{name.capitalize()} {menu_text(steps[-1].text) if steps else ''}".strip()
+                f"&{name.capitalize()} {escape_mnemonics(steps[-1].text) if steps else ''}".strip()
             )
 
     @property
@@ -283,7 +300,7 @@ class Menus(QObject):
 
     def _form(self, name: str) -> Callable[[], object]:
         return lambda: (
-            _dialog(name)(self._window, self._state, self._state.analysis).open()
+            _import_dialog(name)(self._window, self._state, self._state.analysis).open()
             if self._state.analysis
             else None
         )
@@ -297,7 +314,7 @@ class Menus(QObject):
         self._window.setWindowState(self._window.windowState() ^ Qt.WindowState.WindowFullScreen)
 
     def _select_all_but(self, samples: Array) -> None:
-        self._state.shown.select(np.delete(np.arange(len(self._state.ahead)), samples))
+        self._state.shown.select(np.delete(np.arange(len(self._state.displayed_analysis)), samples))
 
     def _cancel(self, documents: Documents) -> None:
         self._tour.end()
@@ -305,27 +322,30 @@ class Menus(QObject):
 
     def _back_to_all(self) -> None:
         unplaced = [edit for edit in self._state.settings.unplaced if edit.kind == "class_edits"]
-        self._state.edit("Back to All", **WHOLE_SET, unplaced=unplaced)
+        self._state.edit("Back to All", **WHOLE_SET_SETTINGS, unplaced=unplaced)
 
     def _show_notices(self) -> None:
         if analysis := self._state.analysis:
-            Notices(
+            NoticesDialog(
                 self._window, "Skipped Files and Notes", reading_notes(analysis), analysis.dataset.skipped
             ).show()
 
     def _show_help(self) -> None:
         keyed = (entry for entry in self._entries if entry.keys)
-        _dialog("help.show_help")(
+        _import_dialog("help.show_help")(
             self._window,
-            [(", ".join(dict.fromkeys(map(key_name, own_keys(one.keys)))), _plain(one)) for one in keyed],
+            [
+                (", ".join(dict.fromkeys(map(key_name, platform_keys(one.keys)))), _plain_text(one))
+                for one in keyed
+            ],
         )
 
 
-def _dialog(name: str) -> Any:
+def _import_dialog(name: str) -> Any:
     """Imported when it is first asked for, so that starting stays quick."""
     module, _, item = name.partition(".")
     return getattr(import_module(f"gui.dialogs.{module}"), item)
 
 
-def _plain(entry: Action) -> str:
+def _plain_text(entry: Action) -> str:
     return entry.text.replace("&", "").rstrip("…")

@@ -11,14 +11,14 @@ from gui.shell.layouts import PAGES
 from gui.shell.sections import Sections
 from gui.views.guidance import OverviewStrip
 from gui.views.panel import Panel
-from gui.widgets.controls import column, tip
+from gui.widgets.controls import column, format_tooltip
 
 EXPLORE = "Explore"
 
 
 class Pages(QTabWidget):
     moved = Signal()  # to another page or section
-    grown = Signal()  # a section has built one more of its views
+    view_built = Signal()  # a section has built one more of its views
 
     def __init__(self, state: State) -> None:
         super().__init__(documentMode=True)
@@ -27,23 +27,23 @@ class Pages(QTabWidget):
         explore.setLayout(parts)
         for page in PAGES:
             holder = Sections(state, page.sections) if page.sections else explore
-            self.setTabToolTip(self.addTab(holder, page.name), tip(page.help))
+            self.setTabToolTip(self.addTab(holder, page.name), format_tooltip(page.help))
         self.setCurrentWidget(explore)
         self.currentChanged.connect(self.moved)
         for sections in self.findChildren(Sections):
             sections.changed.connect(self.moved)
-            sections.grown.connect(self.grown)
+            sections.view_built.connect(self.view_built)
         state.closing.connect(self._drop_pages)
         state.page_wanted.connect(self.show_page)
 
     @property
-    def place(self) -> str:
+    def current_section(self) -> str:
         """The name of the section in sight, or of the page that has none."""
         page = self.currentWidget()
         return page.current if isinstance(page, Sections) else EXPLORE
 
     @property
-    def places(self) -> list[str]:
+    def section_names(self) -> list[str]:
         """Those that suit the analysis, in order."""
         pages = map(self.widget, range(self.count()))
         return [
@@ -61,7 +61,7 @@ class Pages(QTabWidget):
 
     @property
     def on_new_images(self) -> bool:
-        return self.place == "New Images"
+        return self.current_section == "New Images"
 
     def project_new(self) -> None:
         self.show_page("New Images")
@@ -81,7 +81,7 @@ class Pages(QTabWidget):
 
     def search(self) -> None:
         """Give the keyboard to the search box of this section, or else of the grid."""
-        if self.place != "Source":
+        if self.current_section != "Source":
             self.go_to_panel(0)
         for box in self.currentWidget().findChildren(SearchBox):
             box.setFocus(Qt.FocusReason.ShortcutFocusReason)
@@ -95,7 +95,11 @@ class Pages(QTabWidget):
         self.docks.reset()
 
     def step(self, by: int) -> None:
-        self.show_page(self.places[(self.places.index(self.place) + by) % len(self.places)])
+        self.show_page(
+            self.section_names[
+                (self.section_names.index(self.current_section) + by) % len(self.section_names)
+            ]
+        )
         self.active_panel().take_focus()
 
     def _drop_pages(self) -> None:

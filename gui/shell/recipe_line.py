@@ -7,22 +7,24 @@ from itertools import pairwise
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
-from engine.analysis.plotting.recipe_summary import Step, steps
+from engine.analysis.plotting.recipe_summary import RecipeStep, list_recipe_steps
 from gui.session.state import State
-from gui.widgets.controls import having, icon_button, label, menu_text, row, tip
-from gui.widgets.flow import Flow
+from gui.widgets.controls import escape_mnemonics, format_tooltip, icon_button, label, row, with_properties
+from gui.widgets.flow import FlowLayout
 
-IMPORTED = {"size", "color", "fit"}  # whose controls are in the Import Settings
+IMPORT_DIALOG_SETTINGS = {"size", "color", "fit"}  # whose controls are in the Import Settings
 
 
 class Chip(QWidget):
     """One step. They are kept and filled again, as k changes one at every move."""
 
-    def __init__(self, first: bool, opened: Callable[[Step], None], removed: Callable[[Step], None]) -> None:
+    def __init__(
+        self, first: bool, opened: Callable[[RecipeStep], None], removed: Callable[[RecipeStep], None]
+    ) -> None:
         super().__init__()
-        self.step, self.name = Step("", ""), having(QToolButton(autoRaise=True), text=" ")
+        self.step, self.name = RecipeStep("", ""), with_properties(QToolButton(autoRaise=True), text=" ")
         self.name.clicked.connect(lambda: opened(self.step))
-        self.remove = having(
+        self.remove = with_properties(
             icon_button("close", "Remove", lambda: removed(self.step)), iconSize=QSize(10, 10)
         )
         # Were the line's height to change by a pixel, every view would be painted again at once.
@@ -30,22 +32,26 @@ class Chip(QWidget):
         (parts := row(label("" if first else ">  ", muted=True), self.name, self.remove)).setSpacing(0)
         self.setLayout(parts)
 
-    def show_step(self, step: Step) -> None:
+    def show_step(self, step: RecipeStep) -> None:
         if step != self.step:
             self.step = step
-            having(
-                self.name, text=menu_text(step.text) or " ", toolTip=tip(f"Open the controls of: {step.text}")
+            with_properties(
+                self.name,
+                text=escape_mnemonics(step.text) or " ",
+                toolTip=format_tooltip(f"Open the controls of: {step.text}"),
             )
             what = "Back to PCA" if "method" in step.removal else f"Remove: {step.text}"
             what = "Let the threshold choose k" if "k" in step.removal else what
-            having(self.remove, toolTip=tip(what), accessibleName=what, visible=bool(step.removal))
+            with_properties(
+                self.remove, toolTip=format_tooltip(what), accessibleName=what, visible=bool(step.removal)
+            )
 
 
 class RecipeLine(QWidget):
     def __init__(self, state: State, choose_method: Callable[[], None]) -> None:
         super().__init__(accessibleName="Recipe")
         self.setObjectName("recipe")
-        self._state, self._choose_method, self._flow = state, choose_method, Flow()
+        self._state, self._choose_method, self._flow = state, choose_method, FlowLayout()
         self.chips: list[Chip] = []
         self._flow.setContentsMargins(6, 1, 6, 1)
         self.setLayout(self._flow)
@@ -64,7 +70,7 @@ class RecipeLine(QWidget):
             self.setTabOrder(before, after)
 
     def _follow(self) -> None:
-        found = steps(self._state.analysis) if self._state.analysis else [Step("", "")]
+        found = list_recipe_steps(self._state.analysis) if self._state.analysis else [RecipeStep("", "")]
         self.setEnabled(self._state.ready)
         while len(self.chips) < len(found):
             self._add()
@@ -73,16 +79,16 @@ class RecipeLine(QWidget):
             if at < len(found):
                 chip.show_step(found[at])
 
-    def _remove(self, step: Step) -> None:
+    def _remove(self, step: RecipeStep) -> None:
         self._state.edit(f"Remove {step.text}", **step.removal)
 
-    def _open(self, step: Step) -> None:
+    def _open(self, step: RecipeStep) -> None:
         state, setting = self._state, next(iter(step.removal), "")
         show, act = state.page_wanted.emit, state.action_wanted.emit
         prepared = step.stage in ("find", "prepare", "extract") and setting != "scale"
         ways: list[tuple[bool, Callable[[], None]]] = [
             (step.stage == "fit", self._choose_method),
-            (setting in IMPORTED, partial(act, "import")),
+            (setting in IMPORT_DIALOG_SETTINGS, partial(act, "import")),
             (setting in ("classes", "where", "limit"), partial(act, "subset")),
             (setting == "skip", partial(act, "panel_5")),
             (prepared, partial(show, "Prepare")),

@@ -10,21 +10,21 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from engine.core.paths import same_file
+from engine.core.paths import is_same_file
 from engine.core.progress import Progress
 from engine.settings import Settings
-from engine.sources.metadata.discovery import export_place
+from engine.sources.metadata.discovery import choose_export_path
 from gui.dialogs.forms import ask, choose_path
 from gui.session.snapshot import Snapshot
 from gui.session.state import State
 
-SAVED = "Saved analyses (*.eigenlens)"
-Then = Callable[[], object]
-_writing = threading.Lock()  # a cancelled save may still be ending when the next begins
+SAVED_ANALYSIS_FILTER = "Saved analyses (*.eigenlens)"
+Continuation = Callable[[], object]
+_write_lock = threading.Lock()  # a cancelled save may still be ending when the next begins
 
 
 @dataclass(eq=False)
-class Document:
+class OpenDocument:
     """What is open, and how much of it is safe on disk."""
 
     path: Path | None = None  # of its saved analysis
@@ -35,21 +35,21 @@ class Document:
     stamps: dict[Path, int] = field(default_factory=dict)  # of each file, as this window last knew it
 
     def has_classes_of(self, settings: Settings) -> bool:
-        return self.classes is not None and _classes(self.classes) == _classes(settings)
+        return self.classes is not None and _class_edits(self.classes) == _class_edits(settings)
 
     def has_choices_of(self, settings: Settings) -> bool:
         """The chosen and excluded samples and, once it has been saved, every other setting."""
-        if self.choices is None or _choices(self.choices) != _choices(settings):
+        if self.choices is None or _sample_choices(self.choices) != _sample_choices(settings):
             return False
         edits: dict[str, Any] = dict.fromkeys(("class_edits", "unplaced"), ())
         return self.path is None or replace(self.choices, **edits) == replace(settings, **edits)
 
 
 @dataclass(frozen=True)
-class _Order:
-    document: Document
+class _SaveRequest:
+    document: OpenDocument
     snapshot: Snapshot
-    then: Then | None
+    then: Continuation | None
     path: Path = Path()
     labels: bool = False  # Export Labels, which keeps the class edits alone
     anyway: bool = False  # even over another window's save
@@ -64,14 +64,14 @@ class Saving(QObject):
     def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
         self._window, self._state, self._tell = window, state, state.news.emit
-        self.document = Document()
-        self._orders: list[_Order] = []
+        self.document = OpenDocument()
+        self._orders: list[_SaveRequest] = []
 
     @property
     def busy(self) -> bool:
         return bool(self._orders)
 
-    def save(self, then: Then | None = None) -> None:
+    def save(self, then: Continuation | None = None) -> None:
         order = self._order(then)
         ahead = [one.path for one in self._orders if one.document is order.document and not one.labels]
         if path := ahead[-1] if ahead else order.document.path:
@@ -82,22 +82,28 @@ class Saving(QObject):
     def save_as(self) -> None:
         self._choose(self._order(None))
 
-    def export_labels(self, then: Then | None = None) -> None:
+    def export_labels(self, then: Continuation | None = None) -> None:
         order = replace(self._order(then), labels=True)
-        name = str(export_place(order.snapshot.base.dataset))
+        name = str(choose_export_path(order.snapshot.base.dataset))
         choose_path(
             self._window, "Export Labels", partial(self._add, order), filters=["Labels (*.csv)"], save_as=name
         )
 
-    def _order(self, then: Then | None) -> _Order:
-        return _Order(self.document, self._state.snapshot(), then)
+    def _order(self, then: Continuation | None) -> _SaveRequest:
+        return _SaveRequest(self.document, self._state.snapshot(), then)
 
-    def _choose(self, order: _Order) -> None:
+    def _choose(self, order: _SaveRequest) -> None:
         path = order.document.path
         name = path.name if path else f"{order.snapshot.base.dataset.name}.eigenlens"
-        choose_path(self._window, "Save Analysis", partial(self._add, order), filters=[SAVED], save_as=name)
+        choose_path(
+            self._window,
+            "Save Analysis",
+            partial(self._add, order),
+            filters=[SAVED_ANALYSIS_FILTER],
+            save_as=name,
+        )
 
-    def _add(self, order: _Order, path: Path) -> None:
+    def _add(self, order: _SaveRequest, path: Path) -> None:
         self._orders.append(replace(order, path=path))
         if len(self._orders) == 1:
             self._start()
@@ -121,7 +127,7 @@ class Saving(QObject):
                 self._ask_what_to_do(order)
             return
         if document is self.document:
-            document.classes = self._state.history.carried(snapshot.settings, snapshot.reading)
+            document.classes = self._state.history.remap_settings(snapshot.settings, snapshot.reading)
             if not order.labels:
                 document.path, document.choices = order.path, document.classes
                 document.reading = snapshot.reading if snapshot.keeps_samples else None
@@ -129,8 +135,8 @@ class Saving(QObject):
         self.stored.emit(document)
         self.ended.emit(True, order.then)
 
-    def _ask_what_to_do(self, order: _Order) -> None:
-        answers: dict[str, Then] = {
+    def _ask_what_to_do(self, order: _SaveRequest) -> None:
+        answers: dict[str, Continuation] = {
             "Save &As…": partial(self._choose, order),
             "&Replace": partial(self._add, replace(order, anyway=True), order.path),
         }
@@ -148,24 +154,24 @@ class Saving(QObject):
         self.ended.emit(False, None)
 
 
-def _classes(settings: Settings) -> object:
+def _class_edits(settings: Settings) -> object:
     return settings.class_edits, [edit for edit in settings.unplaced if edit.kind == "class_edits"]
 
 
-def _choices(settings: Settings) -> object:
+def _sample_choices(settings: Settings) -> object:
     return settings.only, settings.exclude, [edit for edit in settings.unplaced if edit.kind != "class_edits"]
 
 
 def _save(snapshot: Snapshot, path: Path, stamps: dict[Path, int], anyway: bool, progress: Progress) -> str:
     """Empty if the file has been overtaken. `stamps` is kept up here, as Cancel may come too late."""
-    from engine.saved.writing import Overtaken, save
+    from engine.saved.writing import SaveConflictError, save
 
-    analysis, view = snapshot.finished(progress)
-    with _writing:
-        known = next((known for known in stamps if same_file(known, path)), path)
+    analysis, view = snapshot.complete_analysis(progress)
+    with _write_lock:
+        known = next((known for known in stamps if is_same_file(known, path)), path)
         try:
             stamps[known] = save(analysis, view, path, progress, None if anyway else stamps.get(known))
-        except Overtaken:
+        except SaveConflictError:
             return ""
     return f"Saved {path}"
 
@@ -173,6 +179,6 @@ def _save(snapshot: Snapshot, path: Path, stamps: dict[Path, int], anyway: bool,
 def _export_labels(snapshot: Snapshot, path: Path, progress: Progress) -> str:
     from engine.export.label_export import export_labels
 
-    if export_labels(snapshot.analysed(progress), path, progress):
+    if export_labels(snapshot.run_analysis(progress), path, progress):
         return f"Saved {path}, which is found again with the source"
     return f"Saved {path}. It is not found there by itself: choose it in the Import Settings."

@@ -7,16 +7,16 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QButtonGroup, QSplitter, QStackedLayout, QToolButton, QWidget
 
-from gui.session.scheduler import Redrawn
+from gui.session.scheduler import ScheduledWidget
 from gui.session.state import State
-from gui.shell.layouts import Layout, Section
+from gui.shell.layouts import Layout, SectionLayout
 from gui.theme import Role, icon
 from gui.views.header import Header
 from gui.views.panel import Panel
-from gui.widgets.controls import column, having, row, tip
+from gui.widgets.controls import column, format_tooltip, row, with_properties
 
 
-class _Pane(Redrawn):
+class _Pane(ScheduledWidget):
     """A view below its header, built in a turn of its own: a whole page would take several frames."""
 
     built = Signal()
@@ -47,7 +47,7 @@ class Panes(QWidget):
 
     built = Signal()  # one more of them
 
-    def __init__(self, state: State, section: Section) -> None:
+    def __init__(self, state: State, section: SectionLayout) -> None:
         super().__init__()
         self._state, self._module = state, section.module
         self._panes: list[_Pane] = []
@@ -88,7 +88,7 @@ class Panes(QWidget):
         shown = [
             one
             for one in self._panes
-            if not one.view.optional or (analysis and one.view.tool.suits(analysis))
+            if not one.view.optional or (analysis and one.view.tool.applies_to(analysis))
         ]
         shown = [self._alone] if self._alone and self._alone in shown else shown
         for part in (*self._panes, *self.findChildren(QSplitter)):
@@ -97,9 +97,9 @@ class Panes(QWidget):
 
 class Sections(QWidget):
     changed = Signal()
-    grown = Signal()  # by a view
+    view_built = Signal()  # by a view
 
-    def __init__(self, state: State, sections: tuple[Section, ...]) -> None:
+    def __init__(self, state: State, sections: tuple[SectionLayout, ...]) -> None:
         super().__init__()
         self._state, self._sections, self._stack = (
             state,
@@ -110,7 +110,9 @@ class Sections(QWidget):
         self.buttons: dict[str, QToolButton] = {}
         self.current, group = sections[0].name, QButtonGroup(self)
         for name, section in self._sections.items():
-            one = having(QToolButton(autoRaise=True), text=name, checkable=True, toolTip=tip(section.help))
+            one = with_properties(
+                QToolButton(autoRaise=True), text=name, checkable=True, toolTip=format_tooltip(section.help)
+            )
             one.clicked.connect(partial(self.show_section, name))
             one.setChecked(name == self.current)
             group.addButton(self.buttons.setdefault(name, one))
@@ -129,7 +131,7 @@ class Sections(QWidget):
     def panes(self) -> Panes:
         if self.current not in self._built:
             self._built[self.current] = Panes(self._state, self._sections[self.current])
-            self._built[self.current].built.connect(self.grown)
+            self._built[self.current].built.connect(self.view_built)
             self._stack.addWidget(self._built[self.current])
         return self._built[self.current]
 
@@ -155,6 +157,6 @@ class Sections(QWidget):
     def _offer(self) -> None:
         if analysis := self._state.analysis:
             for name, one in self.buttons.items():
-                one.setVisible(self._sections[name].suits(analysis))
+                one.setVisible(self._sections[name].applies_to(analysis))
             if self.current not in self.offered:
                 self.show_section(self.offered[0])

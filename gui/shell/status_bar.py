@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QProgressBar, QStatusBar, QToolButton, QWidget
 from gui.dialogs.notices import notice_text
 from gui.session.state import State
 from gui.theme import icon
-from gui.widgets.controls import Caption, having, label, menu_text, row, tip
+from gui.widgets.controls import Caption, escape_mnemonics, format_tooltip, label, row, with_properties
 
 RULE_WIDTH_PIXELS = 270
 
 
-class Status(QStatusBar):
+class StatusBar(QStatusBar):
     def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
         super().__init__(sizeGripEnabled=False)
         self._state = state
@@ -28,7 +28,7 @@ class Status(QStatusBar):
         self.whole = _flat_button(actions["whole_set"], "Back to All", "Analyse the whole set again")
         self.cancel = _flat_button(actions["cancel"], "Cancel", "Stop the work in hand (Esc)")
         self.cancel.setAutoRaise(False)
-        self.bar = having(QProgressBar(textVisible=False), maximumWidth=140, maximumHeight=12)
+        self.bar = with_properties(QProgressBar(textVisible=False), maximumWidth=140, maximumHeight=12)
         self._work, line = QWidget(), QWidget()
         self._work.setLayout(row(self.stage, self.bar, self.cancel))
         layout = row(
@@ -60,7 +60,7 @@ class Status(QStatusBar):
         super().changeEvent(event)
 
     def tell(self, text: str) -> None:
-        self.news.say(text)
+        self.news.show_text(text)
         self._news_timer.start()
 
     def _follow(self) -> None:
@@ -76,7 +76,7 @@ class Status(QStatusBar):
         rule = analysis.labels.description if analysis else ""
         rule = self.fontMetrics().elidedText(rule, Qt.TextElideMode.ElideMiddle, RULE_WIDTH_PIXELS)
         for button, text in ((self.rule, rule), (self.notice, notice_text(analysis) if analysis else "")):
-            button.setText(menu_text(text))
+            button.setText(escape_mnemonics(text))
             button.setVisible(bool(text))
 
     def _busy_changed(self) -> None:
@@ -95,7 +95,7 @@ class Status(QStatusBar):
 
 
 def _flat_button(action: QAction, text: str, help: str) -> QToolButton:
-    button = having(QToolButton(autoRaise=True), text=text, toolTip=tip(help))
+    button = with_properties(QToolButton(autoRaise=True), text=text, toolTip=format_tooltip(help))
     button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     button.clicked.connect(action.trigger)
     return button

@@ -7,37 +7,39 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QDoubleSpinBox, QSlider, QToolBar, QWidget
 
 from engine.core.catalog import METHODS
-from engine.core.phrases import percent
+from engine.core.phrases import format_percent
 from gui.glossary import explain
 from gui.session.state import State
-from gui.widgets.controls import Choice, MenuKeys, Number, having, label, row, tip
+from gui.widgets.controls import Choice, MenuKeys, NumberBox, format_tooltip, label, row, with_properties
 
 
 class Toolbar(QToolBar):
     def __init__(self, state: State, actions: Mapping[str, QAction]) -> None:
         super().__init__("Toolbar", movable=False, iconSize=QSize(18, 18))
-        having(self, objectName="toolbar")
+        with_properties(self, objectName="toolbar")
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self._state = state
         self.method = Choice("Method", lambda name: state.apply(method=name), explain("Method"))
-        self.slider = having(
+        self.slider = with_properties(
             QSlider(Qt.Orientation.Horizontal), minimum=1, minimumWidth=90, accessibleName="k"
         )
-        self.slider.setToolTip(tip(explain("k")))
+        self.slider.setToolTip(format_tooltip(explain("k")))
         self.slider.valueChanged.connect(state.move_k)
-        self.k = Number("k", self._type_k, explain("k"))
-        self.rows = Number(
-            "Row axes", lambda count: state.apply(k=(count, state.ahead.k[-1])), "The number of row axes"
+        self.k = NumberBox("k", self._type_k, explain("k"))
+        self.rows = NumberBox(
+            "Row axes",
+            lambda count: state.apply(k=(count, state.displayed_analysis.k[-1])),
+            "The number of row axes",
         )
         self._times, self.ccr = label("×"), label(help=explain("CCR"))
         self.ccr.setMinimumWidth(self.fontMetrics().horizontalAdvance("(100.0%)") + 4)
-        self.threshold = having(
+        self.threshold = with_properties(
             QDoubleSpinBox(suffix="%", decimals=1, minimum=0.1, maximum=100), keyboardTracking=False
         )
         self.threshold.setAccessibleName("Threshold")
         self.threshold.installEventFilter(MenuKeys(self))
-        self.threshold.setToolTip(tip(explain("Threshold")))
+        self.threshold.setToolTip(format_tooltip(explain("Threshold")))
         self.threshold.valueChanged.connect(lambda value: state.apply(threshold=round(value / 100, 6)))
         self._k_name = label("Components k", explain("k"), muted=True)
         self._controls = QWidget()
@@ -66,16 +68,18 @@ class Toolbar(QToolBar):
         self._follow()
 
     def _type_k(self, count: int) -> None:
-        same = self._state.settings.agrees(self._state.ahead.settings, "fit")
-        self._state.apply(k=(*self._state.ahead.k[:-1], count) if same else count)
+        same = self._state.settings.agrees_with(self._state.displayed_analysis.settings, "fit")
+        self._state.apply(k=(*self._state.displayed_analysis.k[:-1], count) if same else count)
 
     def _follow(self) -> None:
         analysis, settings = self._state.analysis, self._state.settings
         self._controls.setEnabled(self._state.ready)
-        vectors = analysis is not None and not analysis.pictorial
-        offered = ((name, one.title) for name, one in METHODS.items() if not (one.matrices and vectors))
-        self.method.offer(offered, settings.method)
-        self.threshold.setEnabled(not METHODS[settings.method].own_k)
+        vectors = analysis is not None and not analysis.components_are_images
+        offered = (
+            (name, one.title) for name, one in METHODS.items() if not (one.has_matrix_scores and vectors)
+        )
+        self.method.set_items(offered, settings.method)
+        self.threshold.setEnabled(not METHODS[settings.method].default_k_rule)
         for widget in (self.rows, self._times):
             widget.setVisible(analysis is not None and len(analysis.k) == 2)
         if self.threshold.value() != round(100 * settings.threshold, 1):
@@ -83,18 +87,22 @@ class Toolbar(QToolBar):
                 self.threshold.setValue(100 * settings.threshold)
         if analysis is None:
             return
-        k, most, spectra = self._state.ahead.k, self._state.most_k, analysis.model.spectra
+        k, most, spectra = self._state.displayed_analysis.k, self._state.max_slider_k, analysis.model.spectra
         # A method that is not nested is fitted again, and meanwhile the controls show what was asked for.
         asked = (
-            settings.k[-1] if settings.k and not analysis.method.nested and not self._state.settled else k[-1]
+            settings.k[-1]
+            if settings.k and not analysis.method.is_nested and not self._state.settled
+            else k[-1]
         )
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(most[-1])
             self.slider.setValue(asked)
         # Typing a k beyond those computed asks the solver for more.
-        self.k.offer(asked, spectra[-1].most if analysis.has_originals else most[-1])
-        self.rows.offer(k[0], most[0])
+        self.k.set_range_and_value(asked, spectra[-1].max_components if analysis.has_originals else most[-1])
+        self.rows.set_range_and_value(k[0], most[0])
         self.ccr.setText(
-            "(" + ", ".join(percent(s.ccr[count - 1], 1) for s, count in zip(spectra, k, strict=True)) + ")"
+            "("
+            + ", ".join(format_percent(s.ccr[count - 1], 1) for s, count in zip(spectra, k, strict=True))
+            + ")"
         )
         self._k_name.setText(f"{analysis.method.axes_name.capitalize()} k")

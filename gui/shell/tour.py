@@ -6,61 +6,61 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QSettings, Qt, QTimer
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QWidget
 
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.shell.pages import Pages
 from gui.theme import Role, color
 from gui.views.panel import Panel
 from gui.widgets.controls import button, column, label, row
 
 
-class Stop(NamedTuple):
-    place: str  # a page or section; the stop is passed over if the analysis has none such
+class TourStop(NamedTuple):
+    section: str  # a page or section; the stop is passed over if the analysis has none such
     target: str  # the accessible name of what it is about
     text: str
 
 
 STOPS = (
-    Stop(
+    TourStop(
         "Explore", "Images", "These are your samples. Click one, now or at any stop, and every view shows it."
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Eigenimages",
         "The components are the patterns in which the samples differ, the strongest first.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Cumulative contribution",
         "This curve says how much of the variance the first k components keep. Drag the level line, "
         "or the slider in the toolbar, to move k.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Reconstruction",
         "The sample, rebuilt from its first k components. The difference is what they miss.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Projection",
         "Each sample is a point, placed by two of its scores. Drag a lasso around some.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Dendrogram",
         "The tree joins the most alike first. Drag its dashed line to cut it into clusters.",
     ),
-    Stop(
+    TourStop(
         "Build-up",
         "Term by term",
         "Press Play to watch the image being built up from the mean, term by term.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Recipe",
         "This line always says what was done to the data. "
         "Click a step to change it; Ctrl+Z undoes any change.",
     ),
-    Stop(
+    TourStop(
         "Explore",
         "Projection",
         "Each title bar copies, exports or maximises its view. "
@@ -84,7 +84,7 @@ class Tour(QFrame):
         self.setAutoFillBackground(True)
         self.setBackgroundRole(Role.ToolTipBase)
         self._pages, self._ring, self._at = pages, _Ring(window), 0
-        self._stops: list[Stop] = []
+        self._stops: list[TourStop] = []
         self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.text, self.count = label(wrap=True), label(muted=True)
         self.back, self.next = button("Back", lambda: self._go(-1)), button("Next", lambda: self._go(1))
@@ -94,13 +94,13 @@ class Tour(QFrame):
         self._later = QTimer(self, singleShot=True, interval=0)  # once the page has been laid out
         self._later.timeout.connect(self._point)
         pages.moved.connect(self._later.start)
-        pages.grown.connect(self._later.start)
+        pages.view_built.connect(self._later.start)
         pages.installEventFilter(self)
         self.end()
 
     def begin(self) -> None:
         QSettings().setValue("toured", True)
-        self._stops, self._at = [stop for stop in STOPS if stop.place in self._pages.places], 0
+        self._stops, self._at = [stop for stop in STOPS if stop.section in self._pages.section_names], 0
         self._go(0)
 
     def end(self) -> None:
@@ -120,8 +120,8 @@ class Tour(QFrame):
         self._at += by
         if self._at == len(self._stops):
             return self.end()
-        self._pages.show_page(self._stops[self._at].place)
-        self.text.setText(worded(self._stops[self._at].text))
+        self._pages.show_page(self._stops[self._at].section)
+        self.text.setText(with_platform_keys(self._stops[self._at].text))
         self.count.setText(f"{self._at + 1} of {len(self._stops)}")
         self.back.setEnabled(self._at > 0)
         self.next.setText("Next" if self._at + 1 < len(self._stops) else "Done")

@@ -10,15 +10,15 @@ from gui.shell.exports import Exports
 from gui.shell.menus import Menus
 from gui.shell.pages import Pages
 from gui.shell.recipe_line import RecipeLine
-from gui.shell.status_bar import Status
+from gui.shell.status_bar import StatusBar
 from gui.shell.toolbar import Toolbar
 from gui.shell.tour import Tour
 from gui.theme import application_icon, apply_theme, choose_text_size, chosen_text_size, chosen_theme
 from gui.widgets.banner import Banner
-from gui.widgets.controls import column, having
+from gui.widgets.controls import column, with_properties
 
 DEFAULT_SIZE = QSize(1440, 900)
-FRAME = QSize(8, 40)  # room for the title bar, whose size is not known before the window is shown
+WINDOW_FRAME_SIZE = QSize(8, 40)  # room for the title bar, whose size is not known before the window is shown
 
 
 class Window(QMainWindow):
@@ -28,13 +28,13 @@ class Window(QMainWindow):
         apply_theme(chosen_theme())
         choose_text_size(chosen_text_size())
         super().__init__()
-        having(self, windowTitle="EigenLens[*]", windowIcon=application_icon(), acceptDrops=True)
+        with_properties(self, windowTitle="EigenLens[*]", windowIcon=application_icon(), acceptDrops=True)
         self.state, self.banner = State(self), Banner()
         self.pages, self.exports = Pages(self.state), Exports(self, self.state)
         self.documents = Documents(self, self.state, self.banner)
         self.tour = Tour(self, self.pages)
         self.commands = Menus(self, self.state, self.documents, self.exports, self.pages, self.tour).actions
-        self.toolbar, self.status = Toolbar(self.state, self.commands), Status(self.state, self.commands)
+        self.toolbar, self.status = Toolbar(self.state, self.commands), StatusBar(self.state, self.commands)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         self.recipe = RecipeLine(self.state, self.toolbar.method.showPopup)
@@ -49,7 +49,7 @@ class Window(QMainWindow):
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         geometry = QSettings().value("window/geometry")
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
-            self.resize((self.screen().availableSize() - FRAME).boundedTo(DEFAULT_SIZE))
+            self.resize((self.screen().availableSize() - WINDOW_FRAME_SIZE).boundedTo(DEFAULT_SIZE))
 
     def _follow_system_theme(self) -> None:
         apply_theme(chosen_theme())

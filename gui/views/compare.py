@@ -5,9 +5,9 @@ from dataclasses import replace
 from PySide6.QtWidgets import QHeaderView
 
 from engine.analysis import compare
-from engine.analysis.compare.fitting import BASES, Comparison
+from engine.analysis.compare.fitting import CRITERIA, Comparison
 from engine.analysis.options import View
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.views.panel import Panel
@@ -30,7 +30,7 @@ class SideBySideView(Panel):
         return replace(self.state.shown.view, basis=self.state.shown.view.basis or "variance")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.basis.offer(BASES.items(), view.basis)
+        self.basis.set_items(CRITERIA.items(), view.basis)
         self.show_later(analysis, view.basis, view.selection.current, analysis.skipped)
 
 
@@ -57,11 +57,15 @@ class ComparisonTable(Panel):
         self.arrange((self.table, 1), self.rule)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        basis, tables = view.basis or "variance", self.result.tables
-        self.rule.setText(sentences(BASES[basis], tables[basis].rule, compare.skipping_note(analysis)))
-        cells = [compare.cells(line) for table in tables.values() for line in table.rows]
-        names = [f"{BASES[name]}: {line.name}" for name in tables for line in tables[name].rows]
-        self.table.show_cells(names, compare.COLUMNS, lambda line, part: cells[line][part], self.result)
+        basis, tables = view.basis or "variance", self.result.runs
+        self.rule.setText(
+            join_sentences(CRITERIA[basis], tables[basis].rule, compare.skipping_note(analysis))
+        )
+        cells = [compare.format_result_row(line) for table in tables.values() for line in table.rows]
+        names = [f"{CRITERIA[name]}: {line.name}" for name in tables for line in tables[name].rows]
+        self.table.show_cells(
+            names, compare.COMPARISON_HEADERS, lambda line, part: cells[line][part], self.result
+        )
         self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
 
 
@@ -81,6 +85,8 @@ class TreesView(Panel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
         if describe and (
-            drawing := self.own((self.result, analysis.skipped, *shown), lambda _: describe(None))
+            drawing := self.request_own_result(
+                (self.result, analysis.skipped, *shown), lambda _: describe(None)
+            )
         ):
             self.grid.show_drawing(drawing)

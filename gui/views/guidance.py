@@ -6,11 +6,11 @@ from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QShowEvent
 
 from engine.analysis.guidance.overview import TOOL
-from gui.session.scheduler import InputBlock, Redrawn
+from gui.session.scheduler import InputBlock, ScheduledWidget
 from gui.session.state import State
 from gui.widgets.controls import button, icon_button, label, row
 
-NEXT = {
+NEXT_STEP_TITLES = {
     "recipes": "Try Recipes…",
     "time courses": "Time Courses",
     "recognition": "Recognition",
@@ -20,7 +20,7 @@ NEXT = {
 }
 
 
-class OverviewStrip(Redrawn):
+class OverviewStrip(ScheduledWidget):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state, self._next, self.text = state, "", label(wrap=True)
@@ -51,7 +51,7 @@ class OverviewStrip(Redrawn):
         self.setVisible(self.isHidden())
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._state.scheduler.guard()
+        self._state.scheduler.guard_input()
         self._mark_dirty()
 
     def refresh(self) -> None:
@@ -64,8 +64,8 @@ class OverviewStrip(Redrawn):
         # Two lines high whatever it says, so that the panels stand still while k is dragged.
         self.text.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         self.text.setText(found.text if found else "")
-        self._next = found.next if found else ""
-        self.next.setText(NEXT.get(self._next, ""))
+        self._next = found.next_step if found else ""
+        self.next.setText(NEXT_STEP_TITLES.get(self._next, ""))
         self.next.setVisible(bool(found))
         self._next_input.set_blocked(not found)
         self.tour.setEnabled(analysis is not None)
@@ -74,7 +74,7 @@ class OverviewStrip(Redrawn):
         if self._next == "recipes":
             self._state.action_wanted.emit("recipes")
         else:
-            self._state.page_wanted.emit(NEXT[self._next])
+            self._state.page_wanted.emit(NEXT_STEP_TITLES[self._next])
 
     def _mark_dirty(self) -> None:
         self.dirty = True

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QWidget
 
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.theme import Role
 from gui.views.panel import Panel
 from gui.widgets.controls import Caption, icon_button, row
@@ -19,12 +19,14 @@ class Header(QWidget):
         self._maximise = maximise
         self._panel, self.title = panel, Caption(muted=False, bold=True)
         self.copy = icon_button(
-            "copy", worded("Copy this figure (Ctrl+C)"), lambda: panel.want_figure(copy=True)
+            "copy", with_platform_keys("Copy this figure (Ctrl+C)"), lambda: panel.request_figure(copy=True)
         )
         self.export = icon_button(
-            "export", worded("Export this figure (Ctrl+Shift+E)"), lambda: panel.want_figure(copy=False)
+            "export",
+            with_platform_keys("Export this figure (Ctrl+Shift+E)"),
+            lambda: panel.request_figure(copy=False),
         )
-        self.maximise = icon_button("maximise", worded("Maximise or restore (Ctrl+M)"), maximise)
+        self.maximise = icon_button("maximise", with_platform_keys("Maximise or restore (Ctrl+M)"), maximise)
         layout = row((self.title, 1), self.copy, self.export, self.maximise)
         layout.setContentsMargins(8, 1, 2, 1)
         layout.setSpacing(0)
@@ -37,9 +39,9 @@ class Header(QWidget):
 
     def _follow(self, filled: bool) -> None:
         panel, analysis = self._panel, self._panel.state.analysis
-        for_table = panel.vector_title if analysis and not analysis.has_pictures else ""
-        for_vectors = panel.learned_title if analysis and analysis.pictures_only else ""
-        self.title.say(for_table or for_vectors or panel.title, worded(panel.help))
+        for_table = panel.title_for_tables if analysis and not analysis.has_images else ""
+        for_vectors = panel.title_for_embeddings if analysis and analysis.is_embedding else ""
+        self.title.show_text(for_table or for_vectors or panel.title, with_platform_keys(panel.help))
         self.copy.setEnabled(filled and bool(panel.figure_name))
         self.export.setEnabled(filled)
 

@@ -7,14 +7,14 @@ import numpy as np
 from PySide6.QtCore import QPointF
 
 from engine.analysis import new_samples
-from engine.analysis.new_samples.transform import Projected
+from engine.analysis.new_samples.transform import ProjectedSamples
 from engine.analysis.options import View
 from engine.figures import drawing as d
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 from gui.canvas.tile_grid import TileGrid
 from gui.dialogs.forms import choose_path
-from gui.dialogs.notices import Notices
+from gui.dialogs.notices import NoticesDialog
 from gui.glossary import explain
 from gui.linked.sample_list import SampleList
 from gui.session.state import State
@@ -22,15 +22,15 @@ from gui.views.components.scatter import ScatterView
 from gui.views.panel import Panel
 from gui.widgets.controls import Caption, Choice, Note, button, column, label, row
 
-RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+FALSE_ALARM_RATES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 class NewListView(Panel):
     title = "New images"
-    vector_title = "New rows"
+    title_for_tables = "New rows"
     help = "Each is prepared just as the training images were, and placed on their basis without refitting."
     tool, figure_name, table_name = new_samples.TOOL, "reconstruction", "scores"
-    result: Projected
+    result: ProjectedSamples
 
     def build(self) -> None:
         self.tiles, self.note = TileGrid(self.title, 76, lines=3), Note()
@@ -40,7 +40,9 @@ class NewListView(Panel):
         self.file = button("File…", choose, "One image, a stack or a table")
         self.tiles.chosen.connect(lambda index: self.look(new_sample=index))
         self.rate = Choice("False alarms", lambda rate: self.look(false_alarms=rate), explain("False alarms"))
-        self.keep_above(column(row(self.folder, self.file, None), row("False alarms", self.rate, None)))
+        self.add_permanent_controls(
+            column(row(self.folder, self.file, None), row("False alarms", self.rate, None))
+        )
         self.arrange(row((self.note, 1), self.notice), (self.tiles, 1))
 
     @property
@@ -49,27 +51,27 @@ class NewListView(Panel):
         return replace(self.state.shown.view, new_sample=None)
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        self.rate.offer(((rate, f"{100 * rate:g}%") for rate in RATES), view.false_alarms)
+        self.rate.set_items(((rate, f"{100 * rate:g}%") for rate in FALSE_ALARM_RATES), view.false_alarms)
         if not view.new_source:
             self.say(f"Choose or drop new {analysis.noun}s to put them on this basis.")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        new, dataset, chosen = self.result, self.result.dataset, _chosen(self.state, self.result)
-        told = {"skipped": len(dataset.skipped), "resized": dataset.found.resized}
+        new, dataset, chosen = self.result, self.result.dataset, _chosen_index(self.state, self.result)
+        told = {"skipped": len(dataset.skipped), "resized": dataset.stats.resized_count}
         others = ", ".join(f"{count:,} {word}" for word, count in told.items() if count)
-        self.note.say(sentences(new_samples.flags_text(new), others))
+        self.note.show_text(join_sentences(new_samples.flags_text(new), others))
         self.notice.setVisible(bool(dataset.skipped or dataset.notes))
         self.tiles.show_tiles(new_samples.new_tiles(analysis, replace(view, new_sample=chosen), new))
         if chosen != self.tiles.current:
             self.tiles.set_current(chosen)
 
     def _show_notes(self) -> None:
-        Notices(
+        NoticesDialog(
             self, "Skipped Files and Notes", self.result.dataset.notes, self.result.dataset.skipped
         ).show()
 
 
-def _chosen(state: State, new: Projected) -> int:
+def _chosen_index(state: State, new: ProjectedSamples) -> int:
     return min(state.shown.view.new_sample or 0, len(new) - 1)
 
 
@@ -91,11 +93,11 @@ class NewScatterView(ScatterView):
             self.say("New samples will be marked here among the known ones.")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        x, y = new_samples.new_places(view, self.result)[:, _chosen(self.state, self.result)]
+        x, y = new_samples.new_positions(view, self.result)[:, _chosen_index(self.state, self.result)]
         self.chart.show_drawing(self.drawing(analysis), controls=[d.Outline((x, x), (y, y), ellipse=True)])
 
     def _click(self, point: QPointF) -> None:
-        frame, (x, y) = self.plot.frame(), new_samples.new_places(self.view, self.result)
+        frame, (x, y) = self.plot.frame(), new_samples.new_positions(self.view, self.result)
         gaps = np.hypot(frame.x(x) - point.x(), frame.y(y) - point.y())
         if gaps.min() < 10:
             self.look(new_sample=int(gaps.argmin()))
@@ -103,22 +105,22 @@ class NewScatterView(ScatterView):
 
 class NewImageView(Panel):
     title = "Its reconstruction and nearest matches"
-    learned_title = "Its map and nearest matches"
+    title_for_embeddings = "Its map and nearest matches"
     help = "A new sample gets the class of its nearest known one. It is flagged when it is unlike the set."
     tool, figure_name = new_samples.TOOL, "reconstruction"
-    result: Projected
+    result: ProjectedSamples
 
     def build(self) -> None:
         self.name, self.warning = Caption(muted=False, bold=True), label(wrap=True)
         self.nearest = SampleList(self.state, "Nearest known samples", 84, 3)
-        self.new_chart().note.stand_out()
+        self.new_chart().note.set_emphasised()
         below = "Nearest known, with their distances"
         self.arrange(self.name, self.warning, (self.chart, 1), below, (self.nearest, 1))
 
     @property
     def view(self) -> View:
         return replace(
-            self.state.shown.view, new_sample=_chosen(self.state, self.result) if self.result else 0
+            self.state.shown.view, new_sample=_chosen_index(self.state, self.result) if self.result else 0
         )
 
     def follow(self, analysis: Analysis, view: View) -> None:
@@ -126,10 +128,10 @@ class NewImageView(Panel):
             self.say("Each new sample will be rebuilt here, beside its nearest matches.")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        new, index = self.result, _chosen(self.state, self.result)
-        predicted, why = new.predicted.name_of(index), new.verdicts.reason(index)
-        self.name.say(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
+        new, index = self.result, _chosen_index(self.state, self.result)
+        predicted, why = new.predicted.text_at(index), new.novelty.reason(index)
+        self.name.show_text(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
         self.warning.setText(f"⚠ {why}" if new.unusual[index] else why)
-        if drawing := self.own((new, index), lambda _: new_samples.new_detail(new, index)):
+        if drawing := self.request_own_result((new, index), lambda _: new_samples.new_detail(new, index)):
             self.chart.show_drawing(drawing)
         self.nearest.show_tiles(new_samples.nearest_tiles(analysis, view, new, index))

@@ -11,8 +11,8 @@ from PySide6.QtGui import QKeyEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QStackedLayout, QWidget
 
 from engine.analysis.options import View
-from engine.analysis.tool import Make, Tool, is_plain
-from engine.core.cache import Key
+from engine.analysis.tool import MakeOutput, Tool, computes_nothing
+from engine.core.cache import CacheKey
 from engine.core.outputs import Table
 from engine.core.progress import Progress
 from engine.figures.drawing import Drawing
@@ -25,8 +25,8 @@ from gui.canvas.plot_area import ARROWS
 from gui.canvas.plot_canvas import Canvas
 from gui.canvas.tile_grid import TileGrid
 from gui.session.results import CANCELLED
-from gui.session.scheduler import InputBlock, Redrawn
-from gui.session.state import LARGE, State
+from gui.session.scheduler import InputBlock, ScheduledWidget
+from gui.session.state import LARGE_SET_SAMPLES, State
 from gui.theme import Role
 from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Part, button, column, label, row
@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Figure:
+class ExportableFigure:
     """What a view would export now. The two functions run on the worker."""
 
     name: str  # of the file, without its ending
@@ -44,25 +44,25 @@ class Figure:
     ks: tuple[str, ...] | None = None  # at which the view rebuilds, if the figure can be at several k
 
 
-def _styled(
-    make: Make[T, Drawing], analysis: Analysis, view: View, result: T, options: FigureOptions | None
+def _make_styled_drawing[T](
+    make: MakeOutput[T, Drawing], analysis: Analysis, view: View, result: T, options: FigureOptions | None
 ) -> Drawing:
-    return make(analysis, view.styled(options), result)
+    return make(analysis, view.with_figure_options(options), result)
 
 
-class Panel(Redrawn):
+class Panel(ScheduledWidget):
     """A change marks a view dirty. It redraws once, later, and only if it is visible.
 
     A view adds controls and picking to what its tool describes. Showing the same thing again costs little,
     so it need not ask what has changed. Its handlers get input only after it has drawn the current analysis,
-    and only the controls of `keep_above` get any while it shows a message.
+    and only the controls of `add_permanent_controls` get any while it shows a message.
     """
 
     redrawn = Signal(bool)  # whether it is filled
 
     title: ClassVar[str]
-    vector_title: ClassVar[str] = ""  # if the title does not suit a table
-    learned_title: ClassVar[str] = ""  # likewise, the network's vectors
+    title_for_tables: ClassVar[str] = ""  # if the title does not suit a table
+    title_for_embeddings: ClassVar[str] = ""  # likewise, the network's vectors
     help: ClassVar[str]
     empty: ClassVar[str] = ""
     tool: Tool[Any]
@@ -120,20 +120,24 @@ class Panel(Redrawn):
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
         """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
         describe = self.figure(analysis).describe
-        if describe and (drawing := self.own((self.result, *inputs), lambda _: describe(None))):
+        if describe and (
+            drawing := self.request_own_result((self.result, *inputs), lambda _: describe(None))
+        ):
             self.chart.show_drawing(drawing)
 
-    def figure(self, analysis: Analysis) -> Figure:
+    def figure(self, analysis: Analysis) -> ExportableFigure:
         """What Copy and Export would give now. Called only while the view is filled."""
         given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
         describe = (
-            partial(_styled, self.tool.figures[self.figure_name].make, *given) if self.figure_name else None
+            partial(_make_styled_drawing, self.tool.figures[self.figure_name].make, *given)
+            if self.figure_name
+            else None
         )
-        return Figure(
+        return ExportableFigure(
             self.figure_name or self.table_name, describe, partial(table.make, *given) if table else None
         )
 
-    def want_figure(self, copy: bool) -> None:
+    def request_figure(self, copy: bool) -> None:
         if self.dirty:
             self.refresh()
         if self.state.analysis and self.filled and (self.figure_name or not copy):
@@ -166,7 +170,7 @@ class Panel(Redrawn):
         layout.setContentsMargins(6, 4, 6, 4)
         self._content.setLayout(layout)
 
-    def keep_above(self, controls: QLayout) -> None:
+    def add_permanent_controls(self, controls: QLayout) -> None:
         """Add controls that stay while the view shows a message."""
         controls.setContentsMargins(6, 4, 6, 0)
         self._layout.insertLayout(0, controls)
@@ -183,21 +187,21 @@ class Panel(Redrawn):
             event.ignore()
 
     def say(self, message: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
-        self._said, self._action = True, action
+        self._has_message, self._action = True, action
         self.message.setText(message)
         self.remedy.setText(remedy)
         self.remedy.setVisible(bool(remedy))
 
-    def need(
+    def request_result(
         self,
         name: str,
-        key: Key,
+        key: CacheKey,
         work: Callable[[Progress], T],
         waiting: str = "",
-        lasting: Key | None = None,
+        lasting: CacheKey | None = None,
         unhurried: bool = False,
     ) -> T | None:
-        """A result from the worker. Until it is there the view says `waiting`; without that it is live."""
+        """A result from the worker. Until it is there the view says `waiting_text`; without that it is live."""
         self._needed.add(name)
         value = self.state.results.get(name, key, work, not waiting, lasting, unhurried)
         if problem := self.state.results.problem(name):
@@ -208,74 +212,76 @@ class Panel(Redrawn):
             self.say(waiting)
         return value
 
-    def own(self, key: Key, work: Callable[[Progress], T]) -> T | None:
+    def request_own_result(self, key: CacheKey, work: Callable[[Progress], T]) -> T | None:
         """What this view alone needs from the worker, such as its figure. It goes when the result does."""
-        return self.need(self.title, key, work)
+        return self.request_result(self.title, key, work)
 
-    def result_of(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
+    def request_tool_result(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
         """A tool's result, or None until it is there. Views of the same tool share it."""
         work: Callable[[Progress], T] = partial(tool.compute, analysis, self.view)
-        if self.needs_much_memory and len(analysis) > LARGE:
+        if self.needs_much_memory and len(analysis) > LARGE_SET_SAMPLES:
             work = self.state.worker.one_at_a_time(work)
-        return self.need(tool.name, tool.inputs(analysis, self.view), work, tool.waiting, None, unhurried)
+        return self.request_result(
+            tool.name, tool.inputs(analysis, self.view), work, tool.waiting_text, None, unhurried
+        )
 
     def mark_dirty(self) -> None:
         self.dirty = True
         if self.isVisible():
             self.state.scheduler.add(self)
         else:
-            self._let_go()
+            self._release_stale_result()
 
-    def _let_go(self) -> None:
+    def _release_stale_result(self) -> None:
         """What is out of sight must not keep the scores of a large set's earlier fit alive."""
         analysis = self.state.analysis
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
             self._input.set_blocked(True)
-            self.state.results.forget(self.title)  # the key of `own` holds the result
+            self.state.results.forget(self.title)  # the key of `request_own_result` holds the result
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
-                    part.let_go()
+                    part.release_data()
 
     def showEvent(self, event: QShowEvent) -> None:
         """A whole page takes several frames to paint, so each view stays blank until its turn."""
         if not event.spontaneous():
             (self._content if self.filled else self._blank).setUpdatesEnabled(False)
-            self.state.scheduler.guard()
+            self.state.scheduler.guard_input()
             self.mark_dirty()
 
     def refresh(self) -> None:
-        self.dirty = self._said = False
+        self.dirty = self._has_message = False
         if (analysis := self.state.analysis) is None:
             self.redraw_without_analysis()
-        elif self.optional and not self.tool.suits(analysis):
+        elif self.optional and not self.tool.applies_to(analysis):
             self.say("")
         else:
             self.follow(analysis, self.view)
-            if not self._said and self._has_result(analysis):
-                self._drawn_from = ref(analysis.model) if len(analysis) > LARGE else None
+            if not self._has_message and self._has_result(analysis):
+                self._drawn_from = ref(analysis.model) if len(analysis) > LARGE_SET_SAMPLES else None
                 self.redraw(analysis, self.view)
-        if self._said:
-            self._let_go()
-        self._stack.setCurrentWidget(self._blank if self._said else self._content)
-        self._input.set_blocked(self._said)
+        if self._has_message:
+            self._release_stale_result()
+        self._stack.setCurrentWidget(self._blank if self._has_message else self._content)
+        self._input.set_blocked(self._has_message)
         for page in (self._blank, self._content):
             page.setUpdatesEnabled(True)
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:
-        if self.tool.adorns:  # the view does without it, also if it was cancelled
+        if self.tool.optional_result:  # the view does without it, also if it was cancelled
             self._needed.add(self.tool.name)
             work, key = partial(self.tool.compute, analysis, self.view), self.tool.inputs(analysis, self.view)
-            self.result = self.state.results.standing(self.tool.name, key)
+            self.result = self.state.results.last_result(self.tool.name, key)
             if not self.state.worker.running("tree"):  # which a view is waiting for
                 self.result = self.state.results.get(self.tool.name, key, work, lasting=key, unhurried=True)
-        elif not is_plain(self.tool):
-            self.result = self.result_of(self.tool, analysis)
-            if not self._said and (self.result is None or self.tool.reason(self.result)):
-                self.say("Working…" if self.result is None else self.tool.reason(self.result))
-        return not self._said
+        elif not computes_nothing(self.tool):
+            self.result = self.request_tool_result(self.tool, analysis)
+            if not self._has_message and (self.result is None or self.tool.empty_reason(self.result)):
+                self.say("Working…" if self.result is None else self.tool.empty_reason(self.result))
+        return not self._has_message
 
     def _arrived(self, name: str) -> None:
         if name in self._needed:

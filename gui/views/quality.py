@@ -11,11 +11,11 @@ from engine.analysis.quality import duplicates, label_errors, outliers
 from engine.core.dataset import Array
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.keys import worded
-from gui.linked.picking import Picking
+from gui.keys import with_platform_keys
+from gui.linked.picking import PointPicker
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
-from gui.widgets.controls import MenuKeys, Note, button, having, label, row, tip
+from gui.widgets.controls import MenuKeys, Note, button, format_tooltip, label, row, with_properties
 
 
 class InfluenceView(Panel):
@@ -26,7 +26,7 @@ class InfluenceView(Panel):
 
     def build(self) -> None:
         self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
-        self.picking = Picking(self.plot, self.state)
+        self.picking = PointPicker(self.plot, self.state)
         self.arrange(self.chart)
 
 
@@ -37,7 +37,7 @@ class _RankedList(Panel):
 
     def build(self) -> None:
         self.tiles, self.note = SampleList(self.state, self.title, 68, self.lines), Note()
-        self.action = button(self.action_text[0], self.act, worded(self.action_text[1]))
+        self.action = button(self.action_text[0], self.act, with_platform_keys(self.action_text[1]))
         self.buttons = row(self.action, None)
         self.arrange(self.note, (self.tiles, 1), self.buttons)
 
@@ -58,7 +58,7 @@ class OutliersView(_RankedList):
     )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.note.say(f"{outliers.summary(analysis, self.result)} The most unusual come first.")
+        self.note.show_text(f"{outliers.summary(analysis, self.result)} The most unusual come first.")
         self.tiles.show_tiles(outliers.outlier_tiles(analysis, view, self.result))
         self.action.setEnabled(len(view.selection.samples) > 0)
 
@@ -79,15 +79,15 @@ class SuspectsView(_RankedList):
     def redraw(self, analysis: Analysis, view: View) -> None:
         if not len(self.result.samples):
             self.say(f"No clear vote of its neighbours contradicts a label. {self.result.support}")
-        self.note.say(
-            f"{analysis.counted(len(self.result.samples))}, the clearest vote first. {self.result.support}"
+        self.note.show_text(
+            f"{analysis.format_count(len(self.result.samples))}, the clearest vote first. {self.result.support}"
         )
         self.tiles.show_tiles(label_errors.suspect_tiles(analysis, view, self.result))
         self.action.setEnabled(bool(np.isin(self.result.samples, view.selection.samples).any()))
 
     def act(self) -> None:
         names, chosen = (
-            self.state.ahead.classes.names,
+            self.state.displayed_analysis.classes.names,
             np.isin(self.result.samples, self.view.selection.samples),
         )
         suggested = [names[code] for code in self.result.suggested[chosen].tolist()]
@@ -110,18 +110,20 @@ class DuplicatesView(_RankedList):
         help = "Exclude the other members of the selected samples' groups, as where they disagree."
         self.keep = button("Keep Selected", lambda: self.state.exclude(self._others), help)
         self.buttons.insertWidget(1, self.keep)
-        self.threshold = having(
+        self.threshold = with_properties(
             QDoubleSpinBox(decimals=3, minimum=0.001, maximum=1, singleStep=0.01),
             accessibleName="Lowest similarity",
-            toolTip=tip("Lower it to see less certain copies. At 1, only exact copies are listed."),
+            toolTip=format_tooltip(
+                "Lower it to see less certain copies. At 1, only exact copies are listed."
+            ),
             keyboardTracking=False,
         )
         self.threshold.installEventFilter(MenuKeys(self.threshold))
         self.threshold.valueChanged.connect(lambda value: self.look(duplicate_threshold=round(value, 3)))
-        self.keep_above(row(label("Lowest similarity"), self.threshold, None))
+        self.add_permanent_controls(row(label("Lowest similarity"), self.threshold, None))
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        self.threshold.setEnabled(analysis.has_pictures and analysis.has_originals)
+        self.threshold.setEnabled(analysis.has_images and analysis.has_originals)
         if self.threshold.value() != view.duplicate_threshold:  # Setting it would wipe what is being typed.
             with QSignalBlocker(self.threshold):
                 self.threshold.setValue(view.duplicate_threshold)
@@ -135,7 +137,7 @@ class DuplicatesView(_RankedList):
         if not self.result.groups:
             self.say(text)
         self.tiles.show_tiles(duplicates.duplicate_tiles(analysis, view, self.result))
-        self.note.say(text, self.result.searched)
+        self.note.show_text(text, self.result.searched)
         self.action.setEnabled(any(not group.spans for group in self.result.groups))
         self.keep.setEnabled(len(self._others) > 0)
 

@@ -16,14 +16,14 @@ from engine.figures.drawing import Drawing
 from engine.pipeline.result import Analysis
 from gui.canvas.chart import Chart
 from gui.glossary import explain
-from gui.views.panel import Figure, Panel
-from gui.widgets.controls import Caption, row, tip
-from gui.widgets.player import Player
+from gui.views.panel import ExportableFigure, Panel
+from gui.widgets.controls import Caption, format_tooltip, row
+from gui.widgets.player import PlayButton
 
 
 class ReconstructionView(Panel):
     title = "Reconstruction"
-    learned_title = "Unexplained and nearest"
+    title_for_embeddings = "Unexplained and nearest"
     help = (
         f"{explain('Reconstruction')}\n\nThe arrow keys move to the next sample. "
         "Play steps through them all, or through the selection."
@@ -33,18 +33,22 @@ class ReconstructionView(Panel):
 
     def build(self) -> None:
         self.name, self.strip = Caption(muted=False, bold=True), Chart("At other k")
-        self.new_chart().note.stand_out()
+        self.new_chart().note.set_emphasised()
         self.step_with_arrows()
-        self.play = Player("Step through the samples (Space)", self._next_frame, self.mark_dirty)
+        self.play = PlayButton("Step through the samples (Space)", self._next_frame, self.mark_dirty)
         self.state.closing.connect(self.play.stop)
         self.arrange(row((self.name, 1), self.play), (self.chart, 7), (self.strip, 4))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self.play.click() if event.key() == Qt.Key.Key_Space else super().keyPressEvent(event)
 
-    def figure(self, analysis: Analysis) -> Figure:
-        ks = reconstruction.STRIP if self.with_strip and analysis.pictorial and analysis.method.nested else ()
-        return replace(super().figure(analysis), ks=None if analysis.pictures_only else ks)
+    def figure(self, analysis: Analysis) -> ExportableFigure:
+        ks = (
+            reconstruction.STRIP_K_VALUES
+            if self.with_strip and analysis.components_are_images and analysis.method.is_nested
+            else ()
+        )
+        return replace(super().figure(analysis), ks=None if analysis.is_embedding else ks)
 
     def _next_frame(self) -> None:
         """Only once the last one is on screen, so that none is passed over."""
@@ -57,38 +61,40 @@ class ReconstructionView(Panel):
             )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        ahead, sample = self.state.ahead, view.selection.current
+        ahead, sample = self.state.displayed_analysis, view.selection.current
         key = analysis.model, sample, ahead.k, ahead.skipped
-        found = self.need("reconstruction", key, partial(_rebuilt, ahead, sample))
+        found = self.request_result("reconstruction", key, partial(_draw_reconstruction, ahead, sample))
         if found is None:
             return self.say(self.state.results.problem("reconstruction"))
-        self.name.say(
-            "  ·  ".join(filter(None, (analysis.file(found[0]), analysis.classes.name_of(found[0]))))
+        self.name.show_text(
+            "  ·  ".join(filter(None, (analysis.file(found[0]), analysis.classes.text_at(found[0]))))
         )
         self.chart.show_drawing(found[1])
         self.chart.note.setToolTip(
-            tip(explain("Patches") if analysis.pictures_only else explain("RMSE", "PSNR"))
+            format_tooltip(explain("Patches") if analysis.is_embedding else explain("RMSE", "PSNR"))
         )
-        has_strip = analysis.pictures_only or (analysis.has_pictures and analysis.method.nested)
+        has_strip = analysis.is_embedding or (analysis.has_images and analysis.method.is_nested)
         self.strip.setVisible(self.with_strip and has_strip and not self.play.isChecked())
         if not self.strip.isHidden() and (
-            strip := self.need(
-                "strip", (*key, analysis.classes), partial(reconstruction.strip, ahead, sample)
+            strip := self.request_result(
+                "strip", (*key, analysis.classes), partial(reconstruction.draw_strip, ahead, sample)
             )
         ):
             self.strip.show_drawing(strip)
         return None
 
 
-def _rebuilt(analysis: Analysis, sample: int, progress: Progress) -> tuple[int, Drawing]:
-    if analysis.pictures_only:
-        maps = anomaly_maps.map_tiles(analysis, [sample], progress)
-        return sample, anomaly_maps.detail(analysis, thumbnail(analysis, sample), maps)
+def _draw_reconstruction(analysis: Analysis, sample: int, progress: Progress) -> tuple[int, Drawing]:
+    if analysis.is_embedding:
+        maps = anomaly_maps.anomaly_map_tiles(analysis, [sample], progress)
+        return sample, anomaly_maps.draw_image_with_map(analysis, thumbnail(analysis, sample), maps)
     result = reconstruction.reconstruct(analysis, sample, analysis.k)
-    return sample, reconstruction.detail(analysis, result, is_thumbnail=not analysis.has_exact_features)
+    return sample, reconstruction.draw_one_reconstruction(
+        analysis, result, is_thumbnail=not analysis.has_exact_features
+    )
 
 
 class DifferenceView(ReconstructionView):
     title = "Where it differs"
     help = "The selected sample, its reconstruction, and a map of what the components miss."
-    learned_title, with_strip = "", False
+    title_for_embeddings, with_strip = "", False

@@ -8,11 +8,11 @@ from PySide6.QtCore import QPointF, Qt
 from engine.analysis.options import View
 from engine.analysis.statistics import associations, class_differences
 from engine.figures import drawing as d
-from engine.methods.permutation import LEVEL
+from engine.methods.permutation import SIGNIFICANCE_LEVEL
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.choices import ColumnChoice
-from gui.linked.picking import Picking
+from gui.linked.picking import PointPicker
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import label, row
@@ -22,7 +22,7 @@ class GroupsView(Panel):
     title = "Do the classes differ?"
     help = explain("PERMANOVA", "p-value")
     tool, figure_name, table_name = class_differences.TOOL, "", "class_pairs"
-    result: class_differences.GroupTests
+    result: class_differences.ClassDifferences
 
     def build(self) -> None:
         help = (
@@ -33,7 +33,7 @@ class GroupsView(Panel):
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.table.verticalHeader().hide()
         self.table.chosen.connect(self._select_pair)
-        self.keep_above(row("Shuffle", self.within, None))
+        self.add_permanent_controls(row("Shuffle", self.within, None))
         self.arrange(self.text, (self.table, 1))
 
     def follow(self, analysis: Analysis, view: View) -> None:
@@ -41,16 +41,16 @@ class GroupsView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         pairs = self.result.pairs
-        self.text.setText("\n\n".join(class_differences.statements(analysis, self.result)))
+        self.text.setText("\n\n".join(class_differences.describe_class_differences(analysis, self.result)))
 
         def cell(line: int, part: int) -> str:
             pair = pairs[line]
             return (
-                pair.one,
-                pair.other,
+                pair.first_class,
+                pair.second_class,
                 f"{pair.r2:.3f}",
                 f"{pair.p:.3f}",
-                "yes" if pair.p <= LEVEL else "not shown",
+                "yes" if pair.p <= SIGNIFICANCE_LEVEL else "not shown",
             )[part]
 
         self.table.show_cells(
@@ -58,7 +58,7 @@ class GroupsView(Panel):
         )
 
     def _select_pair(self, line: int) -> None:
-        classes = self.state.ahead.classes
+        classes = self.state.displayed_analysis.classes
         self.select(
             np.flatnonzero(
                 np.isin(classes.codes, [classes.names.index(name) for name in self.result.pairs[line][:2]])
@@ -79,17 +79,17 @@ class AssociationsView(Panel):
         self.arrange(self.chart)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        column, axis = associations.chosen_cell(view, self.result)
+        column, axis = associations.choose_cell(view, self.result)
         self.chart.show_drawing(
             self.drawing(analysis), controls=[d.Outline((axis, axis + 1), (column, column + 1))]
         )
 
     def _click(self, point: QPointF) -> None:
-        x, y = self.plot.frame().data(point)
+        x, y = self.plot.frame().to_data(point)
         self._choose(math.floor(y), math.floor(x))
 
     def _step(self, right: int, up: int) -> None:
-        column, axis = associations.chosen_cell(self.view, self.result)
+        column, axis = associations.choose_cell(self.view, self.result)
         self._choose(column - up, axis + right)
 
     def _choose(self, column: int, axis: int) -> None:
@@ -104,5 +104,5 @@ class AssociationView(Panel):
 
     def build(self) -> None:
         self.plot = self.new_chart(strokes=True).canvas
-        self.picking = Picking(self.plot, self.state)
+        self.picking = PointPicker(self.plot, self.state)
         self.arrange(self.chart)

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QPointF
 
-from engine.analysis.data.ordering import ORDER, number_columns, series_of
+from engine.analysis.data.ordering import SAMPLE_ORDER, choose_series, number_columns
 from engine.analysis.options import View
 from engine.analysis.timeseries import time_courses
 from engine.core.dataset import Array
@@ -11,7 +11,7 @@ from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
 from gui.session.view_state import Modifiers
 from gui.views.panel import Panel
-from gui.widgets.controls import Choice, Number, row
+from gui.widgets.controls import Choice, NumberBox, row
 
 
 class TimeCourseView(Panel):
@@ -27,7 +27,7 @@ class TimeCourseView(Panel):
         self.overlay = Choice(
             "Overlay", lambda title: self.look(overlay=title), "A column to draw behind each", 10
         )
-        self.component = Number(
+        self.component = NumberBox(
             "Component", lambda number: self.look(component=number - 1), "Six are shown at once"
         )
         self.plot = self.new_chart(zoom=(True, False), strokes=True).canvas
@@ -40,34 +40,34 @@ class TimeCourseView(Panel):
         )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        titles, series = [(title, title) for title in number_columns(analysis)], series_of(analysis, view)
-        self.against.offer([*titles, (ORDER, "Sample order")], series.title)
-        self.overlay.offer([("", "None"), *titles], view.overlay)
+        titles, series = [(title, title) for title in number_columns(analysis)], choose_series(analysis, view)
+        self.against.set_items([*titles, (SAMPLE_ORDER, "Sample order")], series.title)
+        self.overlay.set_items([("", "None"), *titles], view.overlay)
         self.component.setPrefix(analysis.coordinates.prefix)
-        self.component.offer(view.component + 1, analysis.coordinates.count)
+        self.component.set_range_and_value(view.component + 1, analysis.coordinates.count)
         chosen = view.against, view.overlay, view.component, view.color_by, view.selection.samples
         key = self.result, analysis.coordinates, analysis.k, analysis.labels, analysis.clustering, *chosen
         figure = self.figure(analysis).describe
-        if figure and (drawing := self.own(key, lambda _: figure(None))):
+        if figure and (drawing := self.request_own_result(key, lambda _: figure(None))):
             at = series.values[view.selection.current]
             self.chart.show_drawing(drawing, controls=[d.Cursor(float(at))] * bool(np.isfinite(at)))
 
     @property
     def _values(self) -> Array:
-        return series_of(self.state.ahead, self.view).values
+        return choose_series(self.state.displayed_analysis, self.view).values
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
         frame = self.plot.frame()
         gaps = np.abs(frame.x(self._values) - point.x())
         if dots := self.plot.shown.first(d.Points):  # several samples may stand at one value
-            line = min(max(round(-frame.data(point)[1]), 0), len(self.plot.shown.y.names) - 1)
+            line = min(max(round(-frame.to_data(point)[1]), 0), len(self.plot.shown.y.names) - 1)
             known = np.argsort(self._values, kind="stable")[: np.count_nonzero(~np.isnan(gaps))]
             heights = dots.y.reshape(-1, len(known))[line]
             gaps[known] = np.hypot(gaps[known], frame.y(heights) - point.y())
         self.state.shown.pick(int(np.nanargmin(gaps)), keys)
 
     def _stroke(self, start: QPointF, point: QPointF, keys: Modifiers, _ended: bool) -> None:
-        low, high = sorted(self.plot.frame().data(one)[0] for one in (start, point))
+        low, high = sorted(self.plot.frame().to_data(one)[0] for one in (start, point))
         self.select(np.flatnonzero((self._values >= low) & (self._values <= high)), keys)
 
     def _step(self, right: int, _up: int, keys: Modifiers) -> None:

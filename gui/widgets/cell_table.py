@@ -6,15 +6,15 @@ from typing import Any
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtWidgets import QAbstractItemView, QFrame, QHeaderView, QTableView
 
-from engine.core.cache import same
-from gui.widgets.controls import tip
+from engine.core.cache import are_equal
+from gui.widgets.controls import format_tooltip
 
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
-MOST_FITTED = 40
+MAX_AUTO_SIZED_COLUMNS = 40
 
 
-class _Cells(QAbstractTableModel):
+class _CellModel(QAbstractTableModel):
     def __init__(self, parent: QTableView, numbers: bool) -> None:
         super().__init__(parent)
         self._side = Qt.AlignmentFlag.AlignRight if numbers else Qt.AlignmentFlag.AlignLeft
@@ -32,7 +32,7 @@ class _Cells(QAbstractTableModel):
         if role == Qt.ItemDataRole.TextAlignmentRole:
             return self._side | Qt.AlignmentFlag.AlignVCenter
         if role == Qt.ItemDataRole.ToolTipRole:
-            return tip(self.cell(index.row(), index.column()))
+            return format_tooltip(self.cell(index.row(), index.column()))
         return self.cell(index.row(), index.column()) if role == Qt.ItemDataRole.DisplayRole else None
 
     def headerData(self, section: int, side: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
@@ -45,7 +45,7 @@ class CellTable(QTableView):
 
     def __init__(self, name: str, numbers: bool = True) -> None:
         super().__init__()
-        self.cells = _Cells(self, numbers)
+        self.cells = _CellModel(self, numbers)
         self.setModel(self.cells)
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -64,7 +64,7 @@ class CellTable(QTableView):
         self.fitted = False  # whether columns are as wide as their first cells, not all alike
 
     def shows(self, of: object) -> bool:
-        return same(self._of, of)
+        return are_equal(self._of, of)
 
     def show_cells(
         self, rows: Sequence[str] | range, columns: Sequence[str], cell: Callable[[int, int], str], of: object
@@ -79,7 +79,7 @@ class CellTable(QTableView):
         modes = QHeaderView.ResizeMode
         if self.fitted:
             self.horizontalHeader().setStretchLastSection(True)
-            for part, title in enumerate(columns[:MOST_FITTED]):
+            for part, title in enumerate(columns[:MAX_AUTO_SIZED_COLUMNS]):
                 texts = [title, *(cell(line, part)[:40] for line in range(min(len(rows), 20)))]
                 self.setColumnWidth(part, max(map(self.fontMetrics().horizontalAdvance, texts)) + 24)
             return
@@ -87,7 +87,7 @@ class CellTable(QTableView):
             modes.Stretch if len(columns) <= 8 else modes.Interactive
         )
 
-    def let_go(self) -> None:
+    def release_data(self) -> None:
         self.show_cells((), (), lambda row, column: "", None)
 
     def mark(self, row: int, column: int = 0) -> None:

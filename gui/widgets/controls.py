@@ -21,12 +21,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from gui.theme import Role, icon, small_print
+from gui.theme import Role, icon, scale_font
 
 Q = TypeVar("Q", bound=QWidget)
 
 
-def having(widget: Q, **properties: object) -> Q:
+def with_properties[Q: QWidget](widget: Q, **properties: object) -> Q:
     """Sets Qt properties. Constructors take these too, but PySide's stubs know only a class's own."""
     for name, value in properties.items():
         if not widget.setProperty(name, value):
@@ -34,17 +34,19 @@ def having(widget: Q, **properties: object) -> Q:
     return widget
 
 
-def tip(text: str) -> str:
+def format_tooltip(text: str) -> str:
     """Plain text as a tooltip that wraps."""
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
 
-def menu_text(text: str) -> str:
+def escape_mnemonics(text: str) -> str:
     return text.replace("&", "&&")
 
 
 def label(text: str = "", help: str = "", muted: bool = False, wrap: bool = False) -> QLabel:
-    result = having(QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap), toolTip=tip(help))
+    result = with_properties(
+        QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap), toolTip=format_tooltip(help)
+    )
     if muted:
         result.setForegroundRole(Role.PlaceholderText)
     return result
@@ -62,9 +64,9 @@ class Caption(QLabel):
         font.setBold(bold)
         self.setFont(font)
 
-    def say(self, text: str, help: str = "") -> None:
+    def show_text(self, text: str, help: str = "") -> None:
         self.setText(text)
-        self.setToolTip(tip(f"{text}\n\n{help}".strip()))
+        self.setToolTip(format_tooltip(f"{text}\n\n{help}".strip()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -79,17 +81,17 @@ class Note(QLabel):
         super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.setForegroundRole(Role.PlaceholderText)
         self.setMinimumWidth(1)  # a long name must not widen its panel
-        small_print(self, 0.9)
+        scale_font(self, 0.9)
 
-    def say(self, text: str, help: str = "") -> None:
+    def show_text(self, text: str, help: str = "") -> None:
         self.setText(text)
-        self.setToolTip(tip(help))
+        self.setToolTip(format_tooltip(help))
         self.setVisible(bool(text))
 
-    def stand_out(self) -> None:
+    def set_emphasised(self) -> None:
         """Use the ordinary font and colour, for a note that is a result."""
         self.setForegroundRole(Role.WindowText)
-        small_print(self, 1)
+        scale_font(self, 1)
 
 
 class Choice(QComboBox):
@@ -97,7 +99,7 @@ class Choice(QComboBox):
 
     def __init__(self, name: str, chosen: Callable[[Any], None], help: str = "", width: int = 0) -> None:
         super().__init__(maxVisibleItems=20)
-        having(self, toolTip=tip(help or name), accessibleName=name)
+        with_properties(self, toolTip=format_tooltip(help or name), accessibleName=name)
         self._options: list[tuple[Any, str]] = []
         self._chosen = chosen
         self.activated.connect(self._activated)
@@ -108,7 +110,7 @@ class Choice(QComboBox):
         self.setMinimumContentsLength(width)
         self.setIconSize(QSize(1, 1))
 
-    def offer(self, options: Iterable[tuple[Any, str]], value: object) -> None:
+    def set_items(self, options: Iterable[tuple[Any, str]], value: object) -> None:
         if (options := list(options)) != self._options:
             self._options = options
             self.clear()
@@ -139,14 +141,16 @@ class MenuKeys(QObject):
         return event.key() in self.KEYS and box.cleanText() == box.textFromValue(box.value())  # nothing typed
 
 
-class Number(QSpinBox):
+class NumberBox(QSpinBox):
     def __init__(self, name: str, chosen: Callable[[int], None], help: str = "", prefix: str = "") -> None:
         super().__init__(prefix=prefix)
-        having(self, toolTip=tip(help or name), accessibleName=name, keyboardTracking=False)
+        with_properties(
+            self, toolTip=format_tooltip(help or name), accessibleName=name, keyboardTracking=False
+        )
         self.valueChanged.connect(chosen)
         self.installEventFilter(MenuKeys(self))
 
-    def offer(self, value: int, most: int, least: int = 1) -> None:
+    def set_range_and_value(self, value: int, most: int, least: int = 1) -> None:
         with QSignalBlocker(self):
             if (least, most) != (self.minimum(), self.maximum()):
                 self.setRange(least, most)
@@ -155,19 +159,21 @@ class Number(QSpinBox):
 
 
 def button(text: str, clicked: Callable[[], object], help: str = "") -> QPushButton:
-    result = having(QPushButton(text, autoDefault=False), toolTip=tip(help))
+    result = with_properties(QPushButton(text, autoDefault=False), toolTip=format_tooltip(help))
     result.clicked.connect(lambda: clicked())
     return result
 
 
 def icon_button(name: str, help: str, clicked: Callable[[], object]) -> QToolButton:
-    result = having(QToolButton(autoRaise=True), toolTip=tip(help), accessibleName=help, icon=icon(name))
+    result = with_properties(
+        QToolButton(autoRaise=True), toolTip=format_tooltip(help), accessibleName=help, icon=icon(name)
+    )
     result.clicked.connect(lambda: clicked())
     return result
 
 
 def check_box(text: str, clicked: Callable[[bool], None], help: str = "") -> QCheckBox:
-    result = having(QCheckBox(text), toolTip=tip(help))
+    result = with_properties(QCheckBox(text), toolTip=format_tooltip(help))
     result.clicked.connect(lambda: clicked(result.isChecked()))
     return result
 

@@ -3,10 +3,10 @@
 from PySide6.QtCore import QPoint, QRect, QSize
 from PySide6.QtWidgets import QLayout, QLayoutItem, QWidget
 
-GAP = 5
+GAP_PIXELS = 5
 
 
-class Flow(QLayout):
+class FlowLayout(QLayout):
     def __init__(self, *widgets: QWidget) -> None:
         super().__init__()
         self._items: list[QLayoutItem] = []
@@ -57,5 +57,5 @@ class Flow(QLayout):
                 x, y = left, y + line + 2
             if moving:
                 item.setGeometry(QRect(QPoint(x, y + (line - size.height()) // 2), size))
-            x += size.width() + GAP
+            x += size.width() + GAP_PIXELS
         return y + line + margins.bottom() - box.top()

@@ -7,16 +7,18 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QToolButton
 
 from gui.theme import icon
-from gui.widgets.controls import having, tip
+from gui.widgets.controls import format_tooltip, with_properties
 
 
-class Player(QToolButton):
+class PlayButton(QToolButton):
     def __init__(
         self, help: str, step: Callable[[], None], toggled: Callable[[], None], interval: int = 60
     ) -> None:
         """While it plays, `step` is called every `interval` milliseconds."""
         super().__init__(autoRaise=True)
-        having(self, checkable=True, toolTip=tip(help), accessibleName="Play", icon=icon("play"))
+        with_properties(
+            self, checkable=True, toolTip=format_tooltip(help), accessibleName="Play", icon=icon("play")
+        )
         self._timer = QTimer(self, interval=interval)
         self._timer.timeout.connect(step)
         self.toggled.connect(self._follow)

@@ -7,7 +7,7 @@ import pytest
 from natsort import natsorted
 from PIL import Image
 
-from engine.core.dataset import Dataset, Grouping, Labels
+from engine.core.dataset import Column, Dataset, Labels
 from engine.pipeline import analyse, cluster, needs_tree
 from engine.settings import Settings
 from engine.sources.reading import read_source
@@ -18,13 +18,13 @@ def analysed():
     """Analyse pixels with these classes and settings; with no tree, unless a linkage is given."""
 
     def analysed(pixels, classes=None, split=None, **settings):
-        groups = Grouping.empty(len(pixels)) if classes is None else Grouping.of(map(str, classes))
-        extras = {} if split is None else {"split": Grouping.of(split)}
+        groups = Column.empty(len(pixels)) if classes is None else Column.from_texts(map(str, classes))
+        extras = {} if split is None else {"split": Column.from_texts(split)}
         dataset = Dataset(
             "set",
             pixels,
             tuple(f"set#{index}" for index in range(len(pixels))),
-            columns=tuple(f"x{index}" for index in range(pixels.shape[1])) if pixels.ndim == 2 else (),
+            feature_names=tuple(f"x{index}" for index in range(pixels.shape[1])) if pixels.ndim == 2 else (),
             labels=Labels("source", "Given", groups, extras),
         )
         analysis = analyse(Settings("set", **{"linkage": "none", **settings}), dataset=dataset)

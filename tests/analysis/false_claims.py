@@ -6,15 +6,15 @@ from collections import Counter
 import numpy as np
 
 from engine import analyze
-from engine.analysis.components.one_component import separation
+from engine.analysis.components.one_component import find_class_separation
 from engine.analysis.new_samples.calibration import calibrate
-from engine.analysis.new_samples.transform import place
+from engine.analysis.new_samples.transform import project_dataset
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics.associations import find_associations
 from engine.analysis.statistics.class_differences import compare_classes
-from engine.analysis.statistics.parallel_analysis import noise_floor
+from engine.analysis.statistics.parallel_analysis import find_noise_floor
 
 NEW = 20
 
@@ -47,15 +47,15 @@ def claims(kind, random):
         "a pair differs": any(pair.p <= 0.05 for pair in groups.pairs),
         "the spread differs": groups.spread_p <= 0.05,
         "a component follows a column": (find_associations(analysis).p <= 0.05).any(),
-        "there is a best pair": separation(analysis).best_pair is not None,
+        "there is a best pair": find_class_separation(analysis).best_pair is not None,
         "recognition is above chance": evaluate(analysis, curves=False).beats_chance,
         "a label is suspect": len(find_suspects(analysis).samples) > 0,
         "there is an outlier": find_outliers(analysis).count > 0,
         "there are clusters": analyze(values).analysis.clustering.count > 1,
-        "a new sample is flagged": place(analysis, later, calibrate(analysis)).unusual.mean(),
+        "a new sample is flagged": project_dataset(analysis, later, calibrate(analysis)).unusual.mean(),
     }
     if draw is not recording:  # which has three real components
-        found["a component is above noise"] = noise_floor(analysis).count > 0
+        found["a component is above noise"] = find_noise_floor(analysis).count > 0
     return found
 
 

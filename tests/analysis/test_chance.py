@@ -9,20 +9,20 @@ from sklearn.datasets import load_iris
 
 from engine import analyze
 from engine.analysis.components import scatter
-from engine.analysis.components.one_component import separation
-from engine.analysis.guidance.confounds import hints
+from engine.analysis.components.one_component import find_class_separation
+from engine.analysis.guidance.confounds import find_hints
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics import associations, class_differences
-from engine.analysis.statistics.parallel_analysis import noise_floor
-from engine.analysis.statistics.permanova import benjamini_hochberg, holm
+from engine.analysis.statistics.parallel_analysis import find_noise_floor
+from engine.analysis.statistics.permanova import benjamini_hochberg_correction, holm_correction
 from engine.errors import Cancelled, InputError
 from engine.figures import drawing as d
-from engine.methods.clustering.dip_test import dip
-from engine.methods.intervals import wilson
+from engine.methods.clustering.dip_test import dip_statistic
+from engine.methods.intervals import wilson_interval
 from engine.pipeline.recording import is_recording
 from tests.analysis.false_claims import rates, recording
 
@@ -44,7 +44,10 @@ def test_the_noise_floor_counts_planted_components(analysed, random, planted, sh
     signal = np.tensordot(
         random.normal(size=(shape[0], planted)), random.normal(size=(planted, *shape[1:])), 1
     )
-    assert noise_floor(analysed(random.poisson((100 + 3 * signal).clip(0)).astype(np.uint8))).count == planted
+    assert (
+        find_noise_floor(analysed(random.poisson((100 + 3 * signal).clip(0)).astype(np.uint8))).count
+        == planted
+    )
 
 
 def test_permanova_and_permdisp_agree_with_scikit_bio_on_the_irises(analysed):
@@ -68,18 +71,22 @@ def test_the_p_value_agrees_with_scipys_exact_test(analysed, random):
 
 def test_permanova_by_the_distance_of_columns_follows_andersons_formula(analysed, clothes):
     analysis = analysed(clothes[0][::10], clothes[1][::10], method="2dpca", distance="columns", k=(3,))
-    columns = (analysis.features[:, at].reshape(50, -1) for at in range(3))
+    columns = (analysis.scores[:, at].reshape(50, -1) for at in range(3))
     squares, codes = sum(cdist(one, one) for one in columns) ** 2, analysis.classes.codes
     within = sum(squares[codes == code][:, codes == code].sum() / 10 for code in range(5))
     assert class_differences.compare_classes(analysis).r2 == pytest.approx(1 - within / (squares.sum() / 50))
 
 
 def test_intervals_corrections_and_the_dip_agree_with_their_references(random):
-    assert wilson(81, 263) == pytest.approx(tuple(stats.binomtest(81, 263).proportion_ci(method="wilson")))
+    assert wilson_interval(81, 263) == pytest.approx(
+        tuple(stats.binomtest(81, 263).proportion_ci(method="wilson"))
+    )
     p = random.uniform(size=30) ** 3
-    assert benjamini_hochberg(p) == pytest.approx(stats.false_discovery_control(p))
-    assert holm(np.array([0.01, 0.04, 0.03, 0.005])) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    dips = [dip(np.random.default_rng(s).normal(size=80) + np.arange(80) % 2 * 2 * s) for s in range(3)]
+    assert benjamini_hochberg_correction(p) == pytest.approx(stats.false_discovery_control(p))
+    assert holm_correction(np.array([0.01, 0.04, 0.03, 0.005])) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    dips = [
+        dip_statistic(np.random.default_rng(s).normal(size=80) + np.arange(80) % 2 * 2 * s) for s in range(3)
+    ]
     assert dips == pytest.approx([0.033682, 0.033832, 0.048154], rel=0.02)  # diptest's
 
 
@@ -109,7 +116,9 @@ def test_a_difference_that_the_site_alone_makes_does_not_count_within_sites(tmp_
 def test_unequal_spread_is_told_from_a_difference(analysed, random):
     wide = np.arange(100) % 2
     analysis = analysed(random.normal(size=(100, 4)) * (1 + 2 * wide[:, None]), wide)
-    verdict, spread = class_differences.statements(analysis, class_differences.compare_classes(analysis))
+    verdict, spread = class_differences.describe_class_differences(
+        analysis, class_differences.compare_classes(analysis)
+    )
     assert verdict.startswith("No difference between") and spread.startswith("They differed in spread")
 
 
@@ -140,7 +149,7 @@ def test_the_calcium_recordings(data):
     found = associations.find_associations(mouse)
     at = found.titles.index("corridorPosition")
     assert round(found.effects[at, 0], 2) == 0.58 and 0.002 < found.uncorrected[at, 0] < 0.05
-    assert associations.chosen_cell(View(), found) == (at, 0) and noise_floor(mouse).count == 9
+    assert associations.choose_cell(View(), found) == (at, 0) and find_noise_floor(mouse).count == 9
     assert not find_duplicates(analyze(data / "calcium/zebrafish.ome.tif", plain=True).analysis).groups
     assert not find_duplicates(analyze(data / "calcium/zebrafish.ome.tif").analysis).groups
 
@@ -174,7 +183,7 @@ def test_noise_stored_twice_is_not_recognised_and_leaks_are_listed(analysed, ran
     twice = analysed(np.r_[once, once], np.r_[classes, classes])
     assert evaluate(twice).accuracy < 0.7 and not evaluate(twice, leave_one_out=True).beats_chance
     assert class_differences.compare_classes(twice).p > 0.05 and not len(find_suspects(twice).samples)
-    assert separation(twice).best_pair is None
+    assert find_class_separation(twice).best_pair is None
     found = evaluate(
         analysed(np.r_[once, once[:7]], np.r_[classes, classes[:7]], ["train"] * 40 + ["test"] * 27)
     )
@@ -202,7 +211,7 @@ def test_no_labels_are_suspect_where_recognition_is_poor(data):
 
 
 def test_no_remedy_is_offered_for_shoes_against_trousers():
-    assert not hints(analyze("example:clothes", normalize=True).analysis)
+    assert not find_hints(analyze("example:clothes", normalize=True).analysis)
 
 
 def test_clusters_are_painted_only_where_there_are_some(analysed, random):
@@ -213,7 +222,7 @@ def test_clusters_are_painted_only_where_there_are_some(analysed, random):
 
 @pytest.mark.parametrize(
     "test",
-    [noise_floor, class_differences.compare_classes, associations.find_associations],
+    [find_noise_floor, class_differences.compare_classes, associations.find_associations],
     ids=lambda test: test.__name__,
 )
 def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, random, test):
@@ -226,8 +235,8 @@ def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, ra
         test(analysis, progress=cancel)
     found = test(analysis)
     assert (
-        "3,000 rows" in found.sampled
-        if test is noise_floor
+        "3,000 rows" in found.subsample_text
+        if test is find_noise_floor
         else "5,000 of the 6,000" in found.design.notes[0]
     )
 
@@ -260,7 +269,9 @@ def test_triplicates_are_too_few_to_tell(analysed, random):
     analysis = analysed(random.normal(size=(6, 3)) + 10 * (np.arange(6) // 3)[:, None], np.arange(6) // 3)
     assert (
         "too few for any difference"
-        in class_differences.statements(analysis, class_differences.compare_classes(analysis))[0]
+        in class_differences.describe_class_differences(
+            analysis, class_differences.compare_classes(analysis)
+        )[0]
     )
     assert "too few" in find_suspects(analysis).reason
     assert "too few" in associations.find_associations(analysis).reason
@@ -270,4 +281,4 @@ def test_a_folder_of_frames_with_a_block_for_each_class_is_a_recording(tmp_path,
     for at, frame in enumerate(recording(random, 90)):
         Image.fromarray((128 + 8 * frame).clip(0, 255).astype(np.uint8)).save(tmp_path / f"{at}.png")
     (tmp_path / "labels.csv").write_text("file,class\n" + "".join(f"{n}.png,{n // 30}\n" for n in range(90)))
-    assert "shifts" in class_differences.compare_classes(analyze(tmp_path).analysis).design.shuffles
+    assert "shifts" in class_differences.compare_classes(analyze(tmp_path).analysis).design.shuffles_text

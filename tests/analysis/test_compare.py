@@ -4,7 +4,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
-from engine.analysis.compare.fitting import BASES, compare
+from engine.analysis.compare.fitting import CRITERIA, compare
 from engine.errors import Cancelled, InputError
 from tests.made import without_originals
 
@@ -18,7 +18,7 @@ def few(clothes):
 @pytest.mark.parametrize("step", [1, 4])  # by the Gram matrix and by the covariance
 def test_each_row_has_the_error_of_its_pictures(analysed, few, normalize, step):
     comparison = compare(analysed(few[0][:, ::step, ::step], normalize=normalize))
-    for basis, table in comparison.tables.items():
+    for basis, table in comparison.runs.items():
         rebuilt = [comparison.rebuild(sample, basis) for sample in range(len(few[0]))]
         errors = np.sqrt(
             np.mean([[np.mean(one.difference**2) for one in three] for three in rebuilt], axis=0)
@@ -29,13 +29,13 @@ def test_each_row_has_the_error_of_its_pictures(analysed, few, normalize, step):
 
 def test_the_pca_row_agrees_with_scikit_learn(analysed, few):
     pixels, classes = few
-    row = compare(analysed(pixels, classes, linkage="ward")).tables["variance"].rows[0]
+    row = compare(analysed(pixels, classes, linkage="ward")).runs["variance"].rows[0]
     reference = PCA(0.8, svd_solver="full")
     scores = reference.fit_transform(pixels.reshape(len(pixels), -1) / 255)
     assert row.k == (reference.n_components_,)
     assert row.variance == pytest.approx(reference.explained_variance_ratio_.sum())
     assert row.basis == reference.components_.size + 784
-    assert row.matrices == "100×100"
+    assert row.matrix_sizes_text == "100×100"
     assert row.ari == pytest.approx(
         adjusted_rand_score(classes, fcluster(linkage(scores, "ward"), 5, "maxclust"))
     )
@@ -43,13 +43,13 @@ def test_the_pca_row_agrees_with_scikit_learn(analysed, few):
 
 def test_the_bases_are_equal_in_what_they_name(analysed, few):
     comparison = compare(analysed(few[0]))
-    assert list(comparison.tables) == list(BASES)
-    assert all(0.8 <= row.variance < 0.85 for row in comparison.tables["variance"].rows)
+    assert list(comparison.runs) == list(CRITERIA)
+    assert all(0.8 <= row.variance < 0.85 for row in comparison.runs["variance"].rows)
     # PCA needs fewer than the 28 numbers of one 2DPCA axis, so the budget rises to that.
-    assert comparison.tables["variance"].rows[0].per_image < 28
-    pca, one_side, two_sides = (row.per_image for row in comparison.tables["storage"].rows)
+    assert comparison.runs["variance"].rows[0].per_image < 28
+    pca, one_side, two_sides = (row.per_image for row in comparison.runs["storage"].rows)
     assert pca == one_side == 28 and 24 <= two_sides <= 28
-    totals = [row.total for row in comparison.tables["total"].rows]
+    totals = [row.total for row in comparison.runs["total"].rows]
     assert max(totals) == totals[1] and min(totals) > 0.9 * totals[1]
     for curve in comparison.curves:
         assert np.all(np.diff(curve.per_image) > 0) and np.all(np.diff(curve.errors) < 0)
@@ -58,14 +58,14 @@ def test_the_bases_are_equal_in_what_they_name(analysed, few):
 
 def test_a_k_set_by_hand_sets_the_variance(analysed, few):
     for method, index in (("pca", 0), ("2dpca", 1)):
-        assert compare(analysed(few[0], method=method, k=(3,))).tables["variance"].rows[index].k == (3,)
+        assert compare(analysed(few[0], method=method, k=(3,))).runs["variance"].rows[index].k == (3,)
 
 
 @pytest.mark.parametrize("threshold", [0.8, 1])
 def test_two_colour_images(analysed, threshold):
     pixels = np.random.default_rng(0).integers(0, 256, (2, 6, 5, 3), np.uint8)
     comparison = compare(analysed(pixels, "ab", linkage="ward", threshold=threshold))
-    assert "PCA has no more components" in comparison.tables["storage"].rule
+    assert "PCA has no more components" in comparison.runs["storage"].rule
     assert comparison.rebuild(1, "storage")[0].rebuilt == pytest.approx(pixels[1] / 255)
 
 

@@ -4,15 +4,15 @@ from scipy.spatial.distance import cdist
 from scipy.stats import f_oneway
 from sklearn.decomposition import PCA
 
-from engine.analysis.clustering.cluster_summaries import cluster_summaries
-from engine.analysis.components.inverse_map import Plane
-from engine.analysis.components.one_component import separation, sweep
-from engine.analysis.components.score_editor import Editor
-from engine.analysis.guidance.confounds import hints
-from engine.analysis.nearest_neighbours import neighbours
+from engine.analysis.clustering.cluster_summaries import summarise_clusters
+from engine.analysis.components.inverse_map import ScatterPlane
+from engine.analysis.components.one_component import compute_sweep, find_class_separation
+from engine.analysis.components.score_editor import ScoreEditor
+from engine.analysis.guidance.confounds import find_hints
+from engine.analysis.nearest_neighbours import find_sample_neighbours
 from engine.analysis.reconstruction import reconstruct
 from engine.core.setting_types import Region
-from engine.features.alignment import shifted
+from engine.features.alignment import shift_images
 from tests.made import without_originals
 
 KINDS = [{}, {"method": "2dpca"}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}]
@@ -28,14 +28,14 @@ def test_shares_between_classes_are_those_of_an_anova(analysed, few, kind):
     classes = np.where(np.arange(100) % 10 == 0, "", few[1])
     analysis = analysed(few[0], classes, **kind)
     f = f_oneway(*(analysis.coordinates.points[classes == name] for name in set(few[1]))).statistic
-    found = separation(analysis)
+    found = find_class_separation(analysis)
     assert found.shares == pytest.approx(4 * f / (4 * f + 85))
     assert found.best_pair == tuple(np.argsort(-f)[:2])
 
 
 def test_no_separation_without_classes_to_compare(analysed, few):
     for classes in (None, ["a"] * 100, range(100)):
-        assert separation(analysed(few[0], classes)) is None
+        assert find_class_separation(analysed(few[0], classes)) is None
 
 
 def test_sweep_probe_and_sliders_agree_with_scikit_learn(analysed, few):
@@ -45,43 +45,43 @@ def test_sweep_probe_and_sliders_agree_with_scikit_learn(analysed, few):
     def picture(point):
         return pytest.approx(reference.inverse_transform([point]).reshape(28, 28), abs=1e-8)
 
-    swept = sweep(analysis, 1)
-    assert swept.pictures[0] == picture([0, -3 * reference.explained_variance_[1] ** 0.5, 0, 0])
+    swept = compute_sweep(analysis, 1)
+    assert swept.images[0] == picture([0, -3 * reference.explained_variance_[1] ** 0.5, 0, 0])
     assert (swept.lowest[0], swept.highest[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
-    plane = Plane.of(analysis, 2, 0)
-    assert plane.picture(analysis, (1.5, -2)) == picture([-2, 0, 1.5, 0])
+    plane = ScatterPlane.of(analysis, 2, 0)
+    assert plane.image_at(analysis, (1.5, -2)) == picture([-2, 0, 1.5, 0])
     assert plane.nearest((1.5, -2)) == cdist([[1.5, -2]], scores[:, [2, 0]]).argmin()
-    assert Editor.of(analysis, 7).picture(np.array([1, 2, 3, 4])) == picture([1, 2, 3, 4])
+    assert ScoreEditor.of(analysis, 7).image_for(np.array([1, 2, 3, 4])) == picture([1, 2, 3, 4])
 
 
 @pytest.mark.parametrize("method", ["2dpca", "2d2pca"])
 def test_a_probed_picture_lands_on_its_point(analysed, few, method):
     analysis = analysed(few[0], method=method)
-    picture = Plane.of(analysis, 0, 2).picture(analysis, (1.5, -2))
-    point = analysis.coordinates.place(analysis.model.project(picture.reshape(1, -1), analysis.k))[0]
+    picture = ScatterPlane.of(analysis, 0, 2).image_at(analysis, (1.5, -2))
+    point = analysis.coordinates.transform(analysis.model.project(picture.reshape(1, -1), analysis.k))[0]
     assert point[:4] == pytest.approx([1.5, 0, -2, 0], abs=1e-8)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_untouched_sliders_give_the_reconstruction(analysed, few, kind):
     analysis = analysed(few[0], normalize=True, region=Region("ellipse", 2, 2, 24, 24), **kind)
-    editor = Editor.of(analysis, 3)
-    np.testing.assert_allclose(editor.picture(editor.scores), reconstruct(analysis, 3, analysis.k).rebuilt)
+    editor = ScoreEditor.of(analysis, 3)
+    np.testing.assert_allclose(editor.image_for(editor.scores), reconstruct(analysis, 3, analysis.k).rebuilt)
 
 
 def test_two_rows_have_one_axis(analysed):
     analysis = analysed(np.array([[0.0, 0], [2, 0]]))
-    assert Plane.of(analysis, 0, 1).picture(analysis, (0.5, 9)) == pytest.approx([1.5, 0])
-    assert sweep(analysis, 1).pictures == pytest.approx(np.tile([1, 0], (7, 1)))
-    assert neighbours(analysis, 0).samples.tolist() == [1]
+    assert ScatterPlane.of(analysis, 0, 1).image_at(analysis, (0.5, 9)) == pytest.approx([1.5, 0])
+    assert compute_sweep(analysis, 1).images == pytest.approx(np.tile([1, 0], (7, 1)))
+    assert find_sample_neighbours(analysis, 0).samples.tolist() == [1]
 
 
 def test_neighbours_and_clusters(analysed, few):
     analysis = analysed(*few, linkage="ward")
-    distances, found = cdist(analysis.features, analysis.features)[9], neighbours(analysis, 9, 5)
+    distances, found = cdist(analysis.scores, analysis.scores)[9], find_sample_neighbours(analysis, 9, 5)
     assert np.array_equal(found.samples, np.argsort(distances)[1:6])
     assert found.distances == pytest.approx(distances[found.samples])
-    summaries = cluster_summaries(analysis)
+    summaries = summarise_clusters(analysis)
     assert sorted(np.concatenate([one.members for one in summaries])) == list(range(100))
     for one in summaries:
         assert one.mean == pytest.approx(few[0][one.members].mean(axis=0) / 255)
@@ -91,13 +91,16 @@ def test_neighbours_and_clusters(analysed, few):
 
 
 def remedies(analysis):
-    return {hint.remedy for hint in hints(analysis)}
+    return {hint.remedy for hint in find_hints(analysis)}
 
 
 def test_hints_on_drawn_pictures(analysed):
     random, (y, x) = np.random.default_rng(0), np.mgrid[-16:16, -16:16]
     blobs = 0.3 + 0.5 * np.exp(-(x**2 + y**2) / 50) + random.normal(0, 0.02, (80, 32, 32))
-    lit, moved = blobs * random.uniform(0.5, 1, (80, 1, 1)), shifted(blobs, random.integers(-4, 5, (80, 2)))
+    lit, moved = (
+        blobs * random.uniform(0.5, 1, (80, 1, 1)),
+        shift_images(blobs, random.integers(-4, 5, (80, 2))),
+    )
     assert remedies(analysed(blobs)) == set()
     assert remedies(analysed(lit)) == {"normalize"}
     assert remedies(analysed(moved, method="2dpca")) == {"align"}
@@ -111,5 +114,5 @@ def test_hints_on_public_sets(analysed, hands, orl, digits):
     assert remedies(analysed(hands[0], normalize=True, align=True)) == set()
     random = np.random.default_rng(0)
     assert "normalize" in remedies(analysed((orl[0] * random.uniform(0.6, 1, (400, 1, 1))).astype(np.uint8)))
-    assert "align" in remedies(analysed(shifted(orl[0], random.integers(-10, 11, (400, 2)))))
+    assert "align" in remedies(analysed(shift_images(orl[0], random.integers(-10, 11, (400, 2)))))
     assert remedies(analysed(orl[0])) == remedies(analysed(digits[0][:1000])) == set()

@@ -16,7 +16,7 @@ def two_groups(count=40):
 
 
 def cuts(analysis):
-    return [row.clustering.count for row in compare(analysis).tables["variance"].rows]
+    return [row.clustering.count for row in compare(analysis).runs["variance"].rows]
 
 
 @pytest.mark.parametrize("classes", [None, range(40)], ids=["no classes", "a class for each image"])

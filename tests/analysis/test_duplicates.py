@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from engine.analysis.quality.duplicates import find_duplicates, search
 from engine.analysis.quality.duplicates.matches import Matches
 from engine.analysis.quality.duplicates.search import certain_copies
-from engine.analysis.recognition.splits import split
+from engine.analysis.recognition.splits import make_split
 from engine.core.progress import silent
 from engine.pipeline import analyse
 from engine.settings import Settings
@@ -104,7 +104,7 @@ def test_only_a_certain_copy_is_left_out_of_a_test(analysed, clothes):
     analysis = analysed(np.r_[pixels, copies], np.r_[classes, classes[:2]], ["train"] * 400 + ["test"] * 102)
     found = find_duplicates(analysis, threshold=0.5)
     assert [group.samples.tolist() for group in found.groups[:2]] == [[0, 500], [1, 501]]
-    assert found.groups[1].score < 0.97 and split(analysis, None).leaked.tolist() == [500]
+    assert found.groups[1].score < 0.97 and make_split(analysis, None).leaked.tolist() == [500]
 
 
 def test_another_threshold_or_an_exclusion_scores_no_pair_again(analysed, clothes, monkeypatch):

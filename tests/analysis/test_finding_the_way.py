@@ -7,7 +7,7 @@ import pytest
 from sklearn.manifold import trustworthiness
 
 from engine import analyze
-from engine.analysis.guidance.advice import advice
+from engine.analysis.guidance.advice import give_advice
 from engine.analysis.guidance.recipe_comparison import RECIPES, try_recipe
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.core.progress import silent
@@ -23,34 +23,34 @@ def test_the_map_is_seeded_keeps_neighbours_and_is_written_in_sample_order(tmp_p
     header, *rows = csv.reader((tmp_path / "map.csv").read_text("utf-8-sig").splitlines())
     analysis, places = analyse(Settings("example:hands")), np.array([row[1:] for row in rows], float)
     assert header == ["file", "x", "y"] and [row[0] for row in rows] == analysis.files()
-    np.testing.assert_allclose(places, tsne.embedded(analysis.features, silent), rtol=1e-8)
-    assert trustworthiness(analysis.features, places) > 0.95
+    np.testing.assert_allclose(places, tsne.embed_with_tsne(analysis.scores, silent), rtol=1e-8)
+    assert trustworthiness(analysis.scores, places) > 0.95
 
 
 def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
-    monkeypatch.setattr(tsne, "MAPPED", 100)
+    monkeypatch.setattr(tsne, "MAX_TSNE_SAMPLES", 100)
     classes = np.arange(600) % 4
     points = 8 * np.eye(4, 10)[classes] + np.random.default_rng(0).normal(size=(600, 10))
-    assert neighbour_accuracy(tsne.embedded(points, silent), classes) > 0.99
+    assert neighbour_accuracy(tsne.embed_with_tsne(points, silent), classes) > 0.99
 
 
 @pytest.mark.parametrize("labels", ["auto", "none"])
 @pytest.mark.parametrize("source", ["example:hands", "example:clothes", "example:points", "example:cells"])
 def test_a_tidy_set_gets_no_advice_whatever_k_is(source, labels):
-    assert not advice(analyse(Settings(source, labels=labels, k=1), spare_bytes=1 << 26))
+    assert not give_advice(analyse(Settings(source, labels=labels, k=1), spare_bytes=1 << 26))
 
 
 def test_noisy_frames_in_any_order_line_up():
     frames = np.random.default_rng(0).permutation(analyse(Settings("example:cells")).dataset.pixels)
-    assert not advice(analyze(frames).analysis)
+    assert not give_advice(analyze(frames).analysis)
 
 
 def test_scenes_that_do_not_line_up_get_advice_with_classes_or_without():
     scenes = np.array([scene(seed) for seed in range(40)])
-    assert "do not line up" in advice(analyze(scenes).analysis)
+    assert "do not line up" in give_advice(analyze(scenes).analysis)
     analysis = analyze(scenes, labels=np.arange(40) % 4).analysis
-    share = neighbour_accuracy(analysis.features, analysis.classes.codes)
-    assert f"{share:.0%} of 40 images are nearest to one of their own class (25% by chance)" in advice(
+    share = neighbour_accuracy(analysis.scores, analysis.classes.codes)
+    assert f"{share:.0%} of 40 images are nearest to one of their own class (25% by chance)" in give_advice(
         analysis
     )
 
@@ -58,7 +58,7 @@ def test_scenes_that_do_not_line_up_get_advice_with_classes_or_without():
 def test_public_sets_get_advice_only_where_it_is_due(data):
     for name, due in (("flowers", True), ("orl", False), ("hands", False)):
         for labels in ("auto", "none"):
-            assert bool(advice(analyse(Settings(str(data / name), labels=labels, size="96x72")))) == due
+            assert bool(give_advice(analyse(Settings(str(data / name), labels=labels, size="96x72")))) == due
 
 
 def test_a_recipe_scores_what_recognition_gives_once_it_is_applied(tmp_path, network):
@@ -68,10 +68,10 @@ def test_a_recipe_scores_what_recognition_gives_once_it_is_applied(tmp_path, net
     assert tried["Silhouette"].accuracy == 1 > 0.8 > tried["Pixels"].accuracy
     for recipe in RECIPES:
         applied = analyse(
-            Settings(**vars(analysis.settings) | recipe.applied_to(analysis.settings)), analysis
+            Settings(**vars(analysis.settings) | recipe.changes_for(analysis.settings)), analysis
         )
         assert (
-            recipe.holds_in(applied.settings)
+            recipe.is_applied_in(applied.settings)
             and tried[recipe.title].accuracy == evaluate(applied, curves=False).accuracy
         )
 

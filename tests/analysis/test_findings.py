@@ -177,7 +177,7 @@ def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path
         return set(find_suspects(analysis).samples.tolist()), notes
 
     exact, silence = listed()
-    monkeypatch.setattr("engine.methods.neighbours.lists.MOST_EXACT", 5_000)
+    monkeypatch.setattr("engine.methods.neighbours.lists.MAX_EXACT_SEARCH_SAMPLES", 5_000)
     rough, [note] = listed()
     assert not silence and "neighbours are approximate" in note
     assert len(exact) > 100 and len(rough & exact) >= 0.98 * len(exact)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.pipeline import run
 from engine.settings import Settings
@@ -21,9 +21,9 @@ def project_first_four(tmp_path, known, new, as_files=False):
         for number, image in enumerate(new):
             np.save(source / f"{number}.npy", image)
     analysis = run(Settings(str(tmp_path / "known.npy"), k=3))
-    projected = project(analysis, str(source), limits_of(analysis))
-    size = np.abs(analysis.features).max()
-    np.testing.assert_allclose(projected.features / size, analysis.features[:4] / size, atol=1e-5)
+    projected = project(analysis, str(source), get_calibration(analysis))
+    size = np.abs(analysis.scores).max()
+    np.testing.assert_allclose(projected.scores / size, analysis.scores[:4] / size, atol=1e-5)
     return projected.dataset.notes
 
 

@@ -2,14 +2,14 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.guidance.overview import overview
+from engine.analysis.guidance.overview import write_overview
 from engine.analysis.options import View
 from engine.core.progress import silent
 from tests.drawn import neighbour_accuracy
 
 
 def said(source, **settings):
-    return overview(analyze(source, **settings).analysis, View(), silent)
+    return write_overview(analyze(source, **settings).analysis, View(), silent)
 
 
 def test_its_numbers_are_scikit_learns():
@@ -22,7 +22,7 @@ def test_its_numbers_are_scikit_learns():
     found = said("example:hands")
     assert (
         f"keeps {kept[7]:.0%} of the variance of these 42 images" in found.text
-        and found.next == "recognition"
+        and found.next_step == "recognition"
     )
     assert f"alone keep {kept[1]:.0%}" in found.text and f"{right:.0%} of 42 images are nearest" in found.text
 

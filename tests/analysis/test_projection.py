@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from engine.analysis.new_samples import calibration
 from engine.analysis.new_samples.calibration import calibrate
-from engine.analysis.new_samples.transform import place, project
+from engine.analysis.new_samples.transform import project, project_dataset
 from engine.analysis.reconstruction import reconstruct
 from engine.core.dataset import Dataset
 from engine.core.setting_types import Region
@@ -19,7 +19,7 @@ PREPARED = {"align": True, "normalize": True, "region": Region("ellipse", 1, 2, 
 
 def projected(analysis, pixels, limits=None):
     dataset = Dataset("new", np.asarray(pixels), tuple(f"new#{index}" for index in range(len(pixels))))
-    return place(analysis, dataset, limits or calibrate(analysis))
+    return project_dataset(analysis, dataset, limits or calibrate(analysis))
 
 
 @pytest.mark.parametrize("prepared", [{}, PREPARED])
@@ -30,11 +30,11 @@ def test_a_training_image_lands_on_itself_without_the_originals(analysed, clothe
         Image.fromarray(pixels[sample]).save(tmp_path / f"{sample}.png")
     analysis = analysed(pixels, classes, **kind, **prepared)
     limits, lost = calibrate(analysis), np.zeros_like(pixels)
-    hidden = replace(analysis.samples, pixels=lost)
-    saved = replace(analysis, dataset=replace(analysis.dataset, pixels=lost), pictures=hidden, samples=hidden)
+    hidden = replace(analysis.inputs, pixels=lost)
+    saved = replace(analysis, dataset=replace(analysis.dataset, pixels=lost), images=hidden, inputs=hidden)
     saved = without_originals(saved)
     result = project(saved, str(tmp_path), limits)
-    np.testing.assert_allclose(result.features, analysis.features[some], atol=1e-8)
+    np.testing.assert_allclose(result.scores, analysis.scores[some], atol=1e-8)
     np.testing.assert_allclose(result.points, analysis.coordinates.points[some], atol=1e-6)
     assert result.nearest[:, 0].tolist() == some and result.predicted.texts() == list(classes[some])
     assert result.residuals == pytest.approx(analysis.errors[some])
@@ -60,7 +60,7 @@ def test_new_images_agree_with_scikit_learn(analysed, clothes):
 def test_blanks_and_noise_are_unlike_clothes(analysed, clothes):
     noise = np.random.default_rng(0).integers(0, 256, (28, 28), np.uint8)
     result = projected(analysed(*clothes), [noise * 0, noise * 0 + 255, noise, noise // 64 + 70])
-    assert result.unusual.all() and "blank" in result.verdicts.reason(0)
+    assert result.unusual.all() and "blank" in result.novelty.reason(0)
 
 
 @pytest.mark.parametrize("unseen", ["pictures", "people"])
@@ -97,12 +97,12 @@ def test_tiny_sets(analysed, clothes, method, count):
     analysis = analysed(clothes[0][:count], "abcdef"[:count], method=method)
     noise = np.random.default_rng(0).integers(0, 2, (28, 28), np.uint8) * 255
     result = projected(analysis, [clothes[0][0], noise])
-    assert not result.unusual.any() and result.verdicts.reason(1).startswith("Too few known samples to tell")
+    assert not result.unusual.any() and result.novelty.reason(1).startswith("Too few known samples to tell")
 
 
 def test_a_face_among_clothes_is_flagged_with_its_measure_and_limit(analysed, clothes, orl):
     faces = [ImageOps.fit(Image.fromarray(one), (28, 28)) for one in orl[0][::10]]
-    found = projected(analysed(*clothes), faces).verdicts
+    found = projected(analysed(*clothes), faces).novelty
     assert found.unusual.mean() >= 0.95 and found.values[0] > found.limits[0]
     assert f"limit {found.limits[0]:.3g}; p = {found.p[0]:.3f}" in found.reason(0)
 
@@ -115,10 +115,10 @@ def test_a_small_defect_in_a_part_is_flagged_and_the_rate_can_be_set(analysed):
     parts[-20:, 12:15, 30:34] = 60
     analysis = analysed(parts[:140])
     new = projected(analysis, parts[140:])
-    assert new.unusual[-20:].all() and new.verdicts.reason(319).startswith("One part of it")
-    assert new.verdicts.reason(int(new.verdicts.p.argmax())).startswith("Not flagged, which does not show")
+    assert new.unusual[-20:].all() and new.novelty.reason(319).startswith("One part of it")
+    assert new.novelty.reason(int(new.novelty.p.argmax())).startswith("Not flagged, which does not show")
     for rate in (0.02, 0.2):
-        flagged = place(analysis, new.dataset, calibrate(analysis), rate=rate).unusual
+        flagged = project_dataset(analysis, new.dataset, calibrate(analysis), rate=rate).unusual
         assert flagged[:-20].mean() == pytest.approx(rate, abs=0.02 + rate / 3) and flagged[-20:].all()
 
 
@@ -129,14 +129,14 @@ def test_mixing_samples_calibrates_as_fitting_each_fold_does(
 ):
     pixels = np.stack([clothes[0][at::8][:60] for at in range(3)], axis=-1) if colour else clothes[0][::8]
     analysis = analysed(pixels, **prepared)
-    assert calibration.can_mix(analysis.model, analysis.samples)
+    assert calibration.can_use_gram(analysis.model, analysis.inputs)
     mixed = calibrate(analysis)
-    monkeypatch.setattr(calibration, "can_mix", lambda *_: False)
-    np.testing.assert_allclose(mixed.held, calibrate(analysis).held, rtol=1e-4)
+    monkeypatch.setattr(calibration, "can_use_gram", lambda *_: False)
+    np.testing.assert_allclose(mixed.held_out, calibrate(analysis).held_out, rtol=1e-4)
 
 
 def test_copies_of_known_samples_are_not_flagged_for_their_scores(analysed):
     pixels = np.random.default_rng(0).normal(128, 20, (80, 30, 30)).astype(np.uint8)
     analysis = analysed(pixels)
-    found = projected(analysis, pixels).verdicts
+    found = projected(analysis, pixels).novelty
     assert np.mean(found.unusual & (found.measure == 1)) <= 0.1

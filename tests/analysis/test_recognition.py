@@ -82,7 +82,7 @@ def test_the_sources_split(analysed, few):
 
 def test_curves_of_a_large_set_use_part_of_the_tests(analysed, few, monkeypatch):
     whole = evaluate(analysed(*few), None, curves=False)
-    monkeypatch.setattr(recognition, "CURVE_TESTS", 50)
+    monkeypatch.setattr(recognition, "MAX_CURVE_TEST_SAMPLES", 50)
     part = evaluate(analysed(*few), None, curves=False)
     assert (part.accuracy, part.n_test) == (whole.accuracy, 125)
     assert part.curves[0].accuracies * 50 == pytest.approx(np.round(part.curves[0].accuracies * 50))

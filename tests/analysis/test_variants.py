@@ -5,7 +5,7 @@ import pytest
 
 from engine.analysis import compare, recognition
 from engine.analysis.options import View
-from engine.analysis.tool import describe
+from engine.analysis.tool import make_figure
 from engine.core.progress import silent
 from engine.figures import drawing as d
 from engine.pipeline.variants import name_components
@@ -16,7 +16,7 @@ COLUMNS = {"method": "2dpca", "distance": "columns", "linkage": "average"}
 
 
 def curve_names(analysis, size=None):
-    texts = lettering(describe("accuracy", analysis, View()), size, notes=False)
+    texts = lettering(make_figure("accuracy", analysis, View()), size, notes=False)
     return [text.partition(":")[0] for text in texts if "PCA" in text and "% at" in text]
 
 
@@ -49,15 +49,15 @@ def test_a_long_list_of_components_is_named_by_its_runs():
 def test_sentences_about_recognition_name_the_distance():
     analysis = made(SHAPE, **COLUMNS)
     [section] = recognition.recognition_section(analysis, View(), silent)
-    found = recognition.evaluated(analysis, View(), silent)
+    found = recognition.evaluate_view(analysis, View(), silent)
     for text in (section, recognition.headline(found), recognition.TOOL.caveat(found)):
         assert "2DPCA (sum of column distances)" in text
-    assert not recognition.TOOL.caveat(recognition.evaluated(made(SHAPE), View(), silent))
+    assert not recognition.TOOL.caveat(recognition.evaluate_view(made(SHAPE), View(), silent))
 
 
 def test_the_comparison_names_the_distance_of_each_tree():
     analysis = made(SHAPE, **COLUMNS)
-    assert [plot.y.label for plot in describe("compare_trees", analysis, View()).plots] == [
+    assert [plot.y.label for plot in make_figure("compare_trees", analysis, View()).plots] == [
         "Euclidean distance",
         "Sum of column distances",
         "Sum of column distances",
@@ -68,12 +68,12 @@ def test_the_comparison_names_the_distance_of_each_tree():
 
 @pytest.mark.parametrize("figure", ["compare", "compare_storage", "compare_trees"])
 def test_the_comparison_says_that_it_skips_nothing(figure):
-    assert "PCA includes PC1." in describe(figure, made(SHAPE, skip=(1,)), View()).note
-    assert "skipped" not in describe(figure, made(SHAPE), View()).note
+    assert "PCA includes PC1." in make_figure(figure, made(SHAPE, skip=(1,)), View()).note
+    assert "skipped" not in make_figure(figure, made(SHAPE), View()).note
 
 
 def test_the_confusion_matrix_tells_its_counts_from_its_colours():
-    drawing = describe("confusion", made(SHAPE), View())
+    drawing = make_figure("confusion", made(SHAPE), View())
     [counts] = [layer for layer in drawing.plots[0].layers if isinstance(layer, d.Counts)]
     assert np.sum([int(text or 0) for text in counts.texts.ravel()]) == SHAPE[0]
     assert drawing.color_bar.label == "Colour: share of the true class"

@@ -28,12 +28,12 @@ def tall(clothes):
 
 @pytest.mark.parametrize("disk_is_full", [False, True])
 def test_a_shelf_gives_back_runs_and_ascending_rows(monkeypatch, disk_is_full):
-    monkeypatch.setattr(lazy, "MANY", 10)
+    monkeypatch.setattr(lazy, "MAX_IN_MEMORY_SAMPLES", 10)
     monkeypatch.setattr(lazy, "BLOCK_VALUES", 800)
-    monkeypatch.setattr(memory, "DISK_RESERVE", disk_is_full << 60)
+    monkeypatch.setattr(memory, "DISK_RESERVE_BYTES", disk_is_full << 60)
     values = np.random.default_rng(0).normal(size=(300, 4, 3))[:, :2]
-    shelf = lazy.shelved(values)
-    assert isinstance(shelf, np.ndarray) == disk_is_full and np.array_equal(lazy.held(shelf), values)
+    shelf = lazy.spill_to_disk(values)
+    assert isinstance(shelf, np.ndarray) == disk_is_full and np.array_equal(lazy.materialise(shelf), values)
     for rows in (slice(7, 90), slice(290, 400), np.array([0, 1, 1, 15, 16, 17, 299]), np.empty(0, int)):
         assert np.array_equal(shelf[rows], values[rows])
 
@@ -47,7 +47,7 @@ def test_findings_that_are_kept_on_disk_are_the_same_after_an_exclusion(analysed
         return lists
 
     in_memory, files = listed(), []
-    monkeypatch.setattr(lazy, "MANY", 100)
+    monkeypatch.setattr(lazy, "MAX_IN_MEMORY_SAMPLES", 100)
     monkeypatch.setattr(
         lazy, "temporary_file", lambda size: files.append(size) or memory.temporary_file(size)
     )
@@ -57,8 +57,8 @@ def test_findings_that_are_kept_on_disk_are_the_same_after_an_exclusion(analysed
 @pytest.fixture
 def no_room(monkeypatch):
     def take_away():
-        monkeypatch.setattr(lazy_scores, "MOST_HELD", 0)
-        monkeypatch.setattr(nearest_neighbour, "PART", 20_000)
+        monkeypatch.setattr(lazy_scores, "MAX_SCORE_BYTES", 0)
+        monkeypatch.setattr(nearest_neighbour, "TRAINING_BLOCK_BYTES", 20_000)
         monkeypatch.setattr(Pca, "make", None)
 
     return take_away
@@ -84,14 +84,14 @@ def test_recognition_in_parts_is_that_of_the_whole(analysed, tall, no_room, sett
 @pytest.mark.parametrize("exact_limit", [100, 10_000])
 def test_a_comparison_that_holds_no_scores_is_the_same(analysed, tall, no_room, monkeypatch, exact_limit):
     def seen(found):
-        rows = [row for table in found.tables.values() for row in table.rows]
+        rows = [row for table in found.runs.values() for row in table.rows]
         rebuilt = [one.rmse for one in found.rebuild(5, "storage")]
         return np.concatenate([rebuilt, *([*row.k, row.ari, *row.clustering.tree.heights] for row in rows)])
 
     monkeypatch.setattr(
         "engine.methods.clustering.tree.build_tree.__defaults__", (progress.silent, exact_limit, 0)
     )
-    monkeypatch.setattr("engine.methods.clustering.tree.GROUPS", 40)
+    monkeypatch.setattr("engine.methods.clustering.tree.MAX_LEAF_GROUPS", 40)
     analysis = analysed(*tall, linkage="ward")
     whole = seen(compare(analysis))
     no_room()

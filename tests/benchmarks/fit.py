@@ -8,16 +8,16 @@ from sklearn.decomposition import PCA
 from engine.core.progress import silent
 from engine.features.samples import Samples
 from engine.methods import fit
-from engine.methods.model import Ask
+from engine.methods.model import FitParams
 from tests.benchmarks.timing import head, line, side_by_side
 
 
 def ours(pixels):
     """As far as scikit-learn's `fit` goes: eigenvalues and components."""
     samples = Samples(pixels)
-    model = fit(samples, Ask("pca", 0.01, 100))
+    model = fit(samples, FitParams("pca", 0.01, 100))
     if len(model.components) < 100:
-        model = model.make(samples, (100,), silent)
+        model = model.compute_components(samples, (100,), silent)
     return model.spectrum.eigenvalues[:100], model.components[:100]
 
 

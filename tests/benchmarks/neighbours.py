@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from engine.methods.neighbours.exact import nearest
+from engine.methods.neighbours.exact import find_nearest
 from tests.benchmarks.timing import head, line, side_by_side
 
 NEIGHBOUR_COUNT = 10
@@ -29,7 +29,7 @@ def measure(inputs):
         scores = np.ascontiguousarray(all_scores[:, :component_count])
         algorithms = ["brute", "kd_tree"] if component_count <= MAX_TREE_COMPONENTS else ["brute"]
         (ours, *peer_times), ((indices, distances), *peer_results) = side_by_side(
-            partial(nearest, scores, None, "euclidean", NEIGHBOUR_COUNT),
+            partial(find_nearest, scores, None, "euclidean", NEIGHBOUR_COUNT),
             *(partial(_search_with_scikit_learn, scores, algorithm) for algorithm in algorithms),
             rounds=inputs.rounds(3),
         )

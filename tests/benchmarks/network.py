@@ -11,7 +11,7 @@ import psutil
 from engine.core.progress import silent
 from engine.features.network import cache, inference, weights
 from engine.features.network.embeddings import extract
-from engine.features.origin import Origin
+from engine.features.origin import SampleOrigin
 from engine.features.samples import Samples
 from engine.settings import Settings
 from engine.sources.reading import read_source
@@ -53,14 +53,16 @@ def measure(inputs):
     )
     settings = Settings(str(folder), features="network")
     dataset = read_source(settings)
-    inference.sessions()
+    inference.load_sessions()
 
     def afresh(work, *arguments):
         cache.clear()
         return work(*arguments)
 
     (alone, script, first, second), (_, _, peak, _) = side_by_side(
-        partial(afresh, extract, Samples(dataset.pixels), Origin(dataset, np.arange(300), settings), silent),
+        partial(
+            afresh, extract, Samples(dataset.pixels), SampleOrigin(dataset, np.arange(300), settings), silent
+        ),
         partial(run, torch, ROOT / "tests/benchmarks/network_script.py", folder, theirs),
         partial(afresh, with_peak, *command),
         partial(run, *command),

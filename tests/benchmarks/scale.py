@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut
+from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut_tree
 from engine.pipeline import analyse
 from engine.settings import Settings
 from tests.benchmarks.timing import EIGENLENS, head, line
@@ -103,7 +103,8 @@ def measure(inputs):
 
     def agreement(**options):
         return adjusted_rand_index(
-            analysis.classes, cut(build_tree(analysis.features, "ward", "euclidean", **options), 10).clusters
+            analysis.classes,
+            cut_tree(build_tree(analysis.scores, "ward", "euclidean", **options), 10).clusters,
         )
 
     exact, grouped = agreement(), np.mean([agreement(exact_limit=0, seed=seed) for seed in range(5)])

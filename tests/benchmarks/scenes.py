@@ -212,7 +212,7 @@ def visit(stage, _source, patience, *places):
         steps[place] = partial(pages.show_page, place)
         if place in ("Pairs", "Findings"):
             steps[f"{place}, after an exclusion"] = partial(stage.state.exclude, [5])
-    steps.pop(pages.place, None)
+    steps.pop(pages.current_section, None)
     for name, step in steps.items():
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         start, calm, late = time.perf_counter(), stage.calm(), stage.pause(float(patience))
@@ -223,12 +223,12 @@ def visit(stage, _source, patience, *places):
 
 def work(stage, mnist, files, out):
     from engine.figures.options import FigureOptions
-    from gui.dialogs.export_forms import Bundle
+    from gui.dialogs.export_forms import ExportRequest
 
     window, state = stage.window, stage.state
     yield stage.settled
     yield stage.pause(0.5)
-    bundle = Bundle(Path(out), FigureOptions(), {})
+    bundle = ExportRequest(Path(out), FigureOptions(), {})
     actions = {
         "opening 60,000 PNG files, through to the tree": lambda: window.documents.open(files),
         "opening MNIST's 70,000, through to the tree": lambda: window.documents.open(mnist),

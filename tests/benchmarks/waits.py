@@ -56,8 +56,10 @@ def _measure_saving(inputs):
         f"{with_saving - without_saving:.1f} s, {file.stat().st_size / 1e6:.0f} MB",
     )
     saved, new_images = open_source(str(file), {}).analysis, str(inputs.data / "hands" / "rock")
-    exact, kept = (project(one, new_images, saved.limits) for one in (analyse(Settings(str(photos))), saved))
-    error = np.abs(exact.features - kept.features).max()
+    exact, kept = (
+        project(one, new_images, saved.calibration) for one in (analyse(Settings(str(photos))), saved)
+    )
+    error = np.abs(exact.scores - kept.scores).max()
     assert error < 1e-5, error
     line("scores of new images by that file, against a fresh fit", f"{error:.0e}")
 
@@ -114,10 +116,10 @@ def _recall(source):
         _, duplicates, suspects = _lists(analyse(Settings(str(source))))[1]
         return set(duplicates.members[0].tolist()), set(suspects.samples.tolist())
 
-    rough, most = listed(), lists.MOST_EXACT
-    lists.MOST_EXACT = np.inf
+    rough, most = listed(), lists.MAX_EXACT_SEARCH_SAMPLES
+    lists.MAX_EXACT_SEARCH_SAMPLES = np.inf
     exact = listed()
-    lists.MOST_EXACT = most
+    lists.MAX_EXACT_SEARCH_SAMPLES = most
     for name, ours, theirs in zip(("duplicates", "suspect labels"), rough, exact, strict=True):
         recall = len(ours & theirs) / len(theirs)
         line(

@@ -261,10 +261,10 @@ def test_the_tests_are_written_and_reported(pictures, eigenlens, rows):
 
 
 def test_ctrl_c_waits_for_the_next_report_of_progress():
-    from engine.commands.terminal import Bar
+    from engine.commands.terminal import TerminalProgress
 
     before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
-    with pytest.raises(KeyboardInterrupt), Bar() as progress:
+    with pytest.raises(KeyboardInterrupt), TerminalProgress() as progress:
         signal.raise_signal(signal.SIGINT)
         steps.append("went on")
         progress("", 0, 0)

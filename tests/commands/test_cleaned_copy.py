@@ -14,7 +14,7 @@ from engine.analysis.options import View
 from engine.errors import InputError
 from engine.export import image_folders
 from engine.export.bundle import export_all
-from engine.features.objects.specimens import SIZE
+from engine.features.objects.specimens import SIZE_COLUMN
 from engine.pipeline import analyse
 from engine.settings import Settings
 
@@ -62,7 +62,7 @@ def opened(source, **settings):
 
 
 def by_original(analysis, values):
-    originals = analysis.extras.get("original_path")
+    originals = analysis.columns.get("original_path")
     return dict(zip(originals.texts() if originals else analysis.files(), values, strict=True))
 
 
@@ -82,10 +82,10 @@ def test_the_copy_opens_with_the_same_classes_split_and_columns(eigenlens, rows,
     after = opened(COPY)
     assert by_original(after, after.classes.texts()) == by_original(before, before.classes.texts())
     assert by_original(after, after.split.texts()) == by_original(before, before.split.texts())
-    assert {"age", "visit", "comment", "folder"} <= set(before.extras) and not after.found_labels.notes
-    for title, column in before.extras.items():
-        assert after.extras[title].kind == column.kind
-        assert by_original(after, after.extras[title].texts()) == by_original(before, column.texts())
+    assert {"age", "visit", "comment", "folder"} <= set(before.columns) and not after.source_labels.notes
+    for title, column in before.columns.items():
+        assert after.columns[title].kind == column.kind
+        assert by_original(after, after.columns[title].texts()) == by_original(before, column.texts())
 
 
 def test_a_set_without_classes_gets_none_from_its_new_names(eigenlens):
@@ -124,9 +124,9 @@ def test_each_image_keeps_its_masks(eigenlens, folder, patterns, word):
 
     def masks_of(source):
         analysis = opened(source, object=True)
-        masks = [analysis.dataset.wholes.masks[file] for file in analysis.files()]
+        masks = [analysis.dataset.originals.masks[file] for file in analysis.files()]
         contents = [sorted(Path(source, name).read_bytes() for name in names) for names in masks]
-        return by_original(analysis, contents), by_original(analysis, analysis.extras[SIZE].texts())
+        return by_original(analysis, contents), by_original(analysis, analysis.columns[SIZE_COLUMN].texts())
 
     assert masks_of(COPY) == masks_of("set") and len(masks_of("set")[0]) == 12
 
@@ -172,9 +172,9 @@ def test_an_image_does_not_take_over_the_annotation_of_another(eigenlens):
 
 def test_equal_names_take_linear_time(monkeypatch):
     tried = []
-    monkeypatch.setattr(image_folders, "folded", lambda name: tried.append(name) or name)
-    names = image_folders.Names()
-    paths = [names.free(["scan.png"]) for _ in range(1000)]
+    monkeypatch.setattr(image_folders, "fold_name", lambda name: tried.append(name) or name)
+    names = image_folders.UniquePaths()
+    paths = [names.reserve_file(["scan.png"]) for _ in range(1000)]
     assert paths == ["scan.png", *(f"scan ({number}).png" for number in range(2, 1001))]
     assert len(tried) < 5000
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from engine import analyze
 from engine.analysis.options import View
-from engine.analysis.tool import describe
+from engine.analysis.tool import make_figure
 from engine.figures import drawing as d
 from engine.figures.color_maps import color_table
 from engine.figures.palette import rgb
@@ -125,7 +125,7 @@ def test_the_reports_command_has_the_new_options(sheet, eigenlens):
 @pytest.mark.parametrize("column", ["age", "day"])
 def test_a_number_colours_every_figure_on_a_scale_with_a_bar(name, column, sheet):
     analysis = analyze("set").analysis
-    drawing = describe(name, analysis, View(color_by=f"extra:{column}"))
+    drawing = make_figure(name, analysis, View(color_by=f"extra:{column}"))
     assert column in (texts := lettering(drawing)) and not drawing.legend.entries
     assert ("2024-01-08" in texts) == (column == "day")
     if name in ("scatter", "images"):
@@ -152,7 +152,7 @@ def test_a_component_is_said_to_follow_the_files_only_if_it_does(related, tmp_pa
 
 def test_the_biplots_arrows_are_the_loadings(tmp_path):
     values = np.random.default_rng(0).normal(size=(40, 5)) * (5, 4, 3, 2, 1)
-    drawing = describe("biplot", analyze(values).analysis, View())
+    drawing = make_figure("biplot", analyze(values).analysis, View())
     tips = np.array([layer.end for layer in drawing.plots[0].layers if isinstance(layer, d.Arrow)])
     loadings = np.linalg.svd(values - values.mean(axis=0))[2][:2].T
     stretch = float(re.search(r"times ([0-9.]+)\.", drawing.note)[1])

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from engine.export import bundle
-from engine.export.previous_run import RECORD
+from engine.export.previous_run import RECORD_FILE
 
 QUICK = "--dpi 30"
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
@@ -105,7 +105,7 @@ def test_nothing_is_said_to_be_kept_if_nothing_was_changed(pictures, eigenlens):
 def test_the_record_has_the_checksum_of_each_file(pictures, eigenlens):
     eigenlens("analyze set --out", Path("out").absolute(), "--figures", "none", "--write", "rebuilt")
     files = tree()
-    record = json.loads(files.pop(RECORD))
+    record = json.loads(files.pop(RECORD_FILE))
     assert record == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
 
@@ -135,7 +135,7 @@ def test_a_changed_file_makes_way_for_a_new_output_and_is_not_lost(pictures, eig
 def test_a_folder_without_a_record_has_files_of_the_same_name_replaced(pictures, eigenlens):
     """Release 0.2.0 wrote no record, but listed the sizes and times in each folder of images."""
     eigenlens("analyze set --out out --figures none --findings --write rebuilt")
-    Path("out", RECORD).unlink()
+    Path("out", RECORD_FILE).unlink()
     statuses = {name: Path("out/rebuilt", name).stat() for name in tree("out/rebuilt")}
     listing = {name: [status.st_size, int(status.st_mtime)] for name, status in statuses.items()}
     Path("out/rebuilt/.eigenlens-written").write_text(json.dumps(listing))
@@ -159,9 +159,9 @@ def test_a_users_file_with_the_name_of_an_output_is_kept(pictures, eigenlens):
 )
 def test_a_damaged_record_removes_nothing(pictures, eigenlens, record):
     eigenlens("analyze set --out out --figures none --findings")
-    Path("out", RECORD).write_bytes(record)
+    Path("out", RECORD_FILE).write_bytes(record)
     eigenlens("analyze set --out out --figures none --force")
-    assert "outliers.csv" in contents() and "scores.csv" in json.loads(contents()[RECORD])
+    assert "outliers.csv" in contents() and "scores.csv" in json.loads(contents()[RECORD_FILE])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links")
@@ -171,10 +171,10 @@ def test_a_record_does_not_reach_outside_its_folder(pictures, eigenlens):
     Path("out").mkdir()
     Path("out/link").symlink_to("../elsewhere")
     names = ["../elsewhere/mine.txt", str(Path("elsewhere/mine.txt").absolute()), "link/mine.txt", "link", ""]
-    Path("out", RECORD).write_text(json.dumps(dict.fromkeys(names, hashlib.sha256(b"mine").hexdigest())))
+    Path("out", RECORD_FILE).write_text(json.dumps(dict.fromkeys(names, hashlib.sha256(b"mine").hexdigest())))
     eigenlens("analyze set --out out --figures none --force")
     assert Path("out/link/mine.txt").read_bytes() == b"mine"
-    assert "mine.txt" not in Path("out", RECORD).read_text()
+    assert "mine.txt" not in Path("out", RECORD_FILE).read_text()
 
 
 @pytest.mark.parametrize("moves", range(0, 16, 3))

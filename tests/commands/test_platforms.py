@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from engine.saved.opening import open_source
-from engine.saved.schema import Place
+from engine.saved.schema import SavedPath
 
 on_windows = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 QUICK = "--figures none"
@@ -57,13 +57,13 @@ def test_long_paths(pictures, eigenlens, rows):
 
 @on_windows
 def test_a_share_is_called_only_if_this_user_has_named_it(home):
-    from engine.saved.places import candidates, trust_share
+    from engine.saved.source_paths import list_candidate_paths, trust_share
 
     source = Path(r"\\server.invalid\lab\set")
-    place = Place(relative=None, absolute=source.as_posix())
-    assert source not in candidates(place, home)
+    place = SavedPath(relative=None, absolute=source.as_posix())
+    assert source not in list_candidate_paths(place, home)
     trust_share(source.with_name("other"))
-    assert source in candidates(place, home)
+    assert source in list_candidate_paths(place, home)
 
 
 @pytest.mark.parametrize("folder", ["home/Quirin/work", "media/Quirin/stick", "scratch/Quirin_2"])

@@ -16,8 +16,8 @@ from engine.analysis.options import View
 from engine.core.progress import silent
 from engine.core.setting_types import Region
 from engine.export.bundle import export_all
-from engine.export.report.command import reproducing
-from engine.export.report.reproduce import repeating
+from engine.export.report.command import build_command
+from engine.export.report.reproduce import find_reproducing_settings
 from engine.pipeline import run
 from engine.settings import Settings
 
@@ -95,7 +95,7 @@ def test_the_command_holds_every_setting(pictures, eigenlens, tmp_path, settings
     Path("mine.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
     analysis = run(Settings(str(tmp_path / "set"), **settings))
     export_all(analysis, View(), Path("out"), None)
-    command = reproducing(repeating(analysis, True, silent)[0])
+    command = build_command(find_reproducing_settings(analysis, True, silent)[0])
     assert command.line == command.powershell
     Path("edits.json").write_bytes(command.edits or b"")
     assert_reproduced(shlex.split(command.line), eigenlens, "classes" not in settings)
@@ -156,7 +156,7 @@ def test_each_shell_reads_the_command_as_it_was_meant(shell, tmp_path):
     ]
     lines, meant = [], []
     for name in names:
-        command = reproducing(Settings(name, background="#123456", region=Region("rect", 1, 2, 3, 4)))
+        command = build_command(Settings(name, background="#123456", region=Region("rect", 1, 2, 3, 4)))
         lines.append(command.line if shell == "sh" else command.powershell)
         meant += [
             "analyze",

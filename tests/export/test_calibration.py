@@ -3,7 +3,7 @@
 import nibabel
 import numpy as np
 
-from engine.export.calibration import calibration_of
+from engine.export.calibration import read_calibration
 
 
 def test_the_voxel_size_follows_a_reoriented_nifti_file(tmp_path):
@@ -12,5 +12,5 @@ def test_the_voxel_size_follows_a_reoriented_nifti_file(tmp_path):
     image = nibabel.Nifti1Image(np.zeros((4, 5, 6), np.int16), affine)
     image.header.set_xyzt_units("mm")
     nibabel.save(image, tmp_path / "head.nii")
-    turned, stored = (calibration_of(tmp_path / "head.nii", plain) for plain in (False, True))
+    turned, stored = (read_calibration(tmp_path / "head.nii", plain) for plain in (False, True))
     assert (turned.pixel, turned.depth, stored.pixel, stored.depth) == ((2, 3), 5, (5, 2), 3)

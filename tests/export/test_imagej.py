@@ -152,7 +152,7 @@ def test_each_axis_of_an_imagej_source_may_have_its_own_unit(tmp_path):
 
 
 def test_a_stack_past_4_gb_has_one_header_as_imagej_writes_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(imagej, "LARGEST_PAGED_BYTES", 1000)
+    monkeypatch.setattr(imagej, "MAX_PAGED_BYTES", 1000)
     np.save(tmp_path / "a.npy", stack := noise(5, 2, *SIDES))
     analysis, path = written(tmp_path / "a.npy", axis_order="TCYX")
     with tifffile.TiffFile(path) as file:

@@ -14,7 +14,7 @@ from engine.export.label_export import export_labels
 from engine.pipeline import run
 from engine.saved.opening import refit
 from engine.settings import Settings
-from engine.sources.metadata.discovery import export_place
+from engine.sources.metadata.discovery import choose_export_path
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def exported(source, sample=1, **settings):
     """With one sample's class set to "new", at the place that the window offers."""
     analysis = run(Settings(str(source), **settings))
     analysis = run(replace(analysis.settings, class_edits=((analysis.file(sample), "new"),)), analysis)
-    path = export_place(analysis.dataset)
+    path = choose_export_path(analysis.dataset)
     assert export_labels(analysis, path)
     return analysis, path
 
@@ -36,7 +36,7 @@ def opened(source, **settings):
 
 
 def columns(analysis):
-    return {name: column.texts() for name, column in analysis.extras.items()}
+    return {name: column.texts() for name, column in analysis.columns.items()}
 
 
 @pytest.mark.parametrize("name", ["metadata.csv", "labels.csv", "Labels.CSV", "labels.tsv"])
@@ -77,11 +77,11 @@ def test_an_export_with_the_users_own_column_is_read_but_not_replaced(folder):
     lines = path.read_text("utf-8-sig").splitlines()
     path.write_text("\n".join(f"{line},{'sex' if n == 0 else 'mf'[n % 2]}" for n, line in enumerate(lines)))
     analysis = opened(folder)
-    assert analysis.extras["sex"].counts() == {"f": 6, "m": 6}
+    assert analysis.columns["sex"].counts() == {"f": 6, "m": 6}
     with pytest.raises(InputError, match="never overwritten"):
         export_labels(analysis, path)
     assert exported(folder, 2)[1] != path and opened(folder).classes.counts()["new"] == 2
-    assert "sex" in opened(folder).extras
+    assert "sex" in opened(folder).columns
 
 
 def test_another_sources_export_is_not_replaced(folder, write_set):
@@ -94,12 +94,12 @@ def test_they_follow_their_files_and_keep_the_rows_of_missing_ones(folder):
     exported(folder)
     (folder / "a").rename(folder / "z")
     analysis = opened(folder, size="5x5")
-    assert analysis.classes.name_of(analysis.files().index("z/1.png")) == "new"
+    assert analysis.classes.text_at(analysis.files().index("z/1.png")) == "new"
     (folder / "z/1.png").rename(folder.parent / "away.png")
     exported(folder, 0)
     (folder.parent / "away.png").rename(folder / "b/back.png")
     analysis = opened(folder)
-    assert analysis.classes.name_of(analysis.files().index("b/back.png")) == "new"
+    assert analysis.classes.text_at(analysis.files().index("b/back.png")) == "new"
 
 
 def test_an_unplaced_class_is_exported_too(folder):
@@ -117,7 +117,7 @@ def test_a_tables_are_found_again_and_follow_its_rows(tmp_path):
     exported(tmp_path / "t.csv")
     (tmp_path / "t.csv").write_text("\n".join(["x,y,class,site", "9,9,c,N", *(f"0.{row}" for row in rows)]))
     analysis = opened(tmp_path / "t.csv")
-    assert analysis.classes.texts()[:4] == ["c", "b", "new", "b"] and "site" in analysis.extras
+    assert analysis.classes.texts()[:4] == ["c", "b", "new", "b"] and "site" in analysis.columns
     assert "new" not in opened(tmp_path / "u.csv").classes.names
 
 
@@ -173,10 +173,10 @@ def test_a_stranger_under_an_edited_name_is_not_given_its_class(folder):
     exported(folder)
     with Image.open(folder / "a/1.png") as image:
         image.point(lambda value: value + 2).save(folder / "a/1.png")
-    assert opened(folder).classes.name_of(1) == "new"
+    assert opened(folder).classes.text_at(1) == "new"
     Image.fromarray(np.random.default_rng(3).integers(0, 256, (12, 10), np.uint8)).save(folder / "a/1.png")
     analysis = opened(folder)
-    assert analysis.classes.name_of(1) == "a" and "a/1.png ('new')" in analysis.labels.notes[0]
+    assert analysis.classes.text_at(1) == "a" and "a/1.png ('new')" in analysis.labels.notes[0]
 
 
 def test_a_tables_outlast_a_new_column_and_a_changed_row_is_listed(tmp_path):
@@ -184,7 +184,7 @@ def test_a_tables_outlast_a_new_column_and_a_changed_row_is_listed(tmp_path):
     path.write_text("\n".join(["x,y,class", *rows]))
     exported(path)
     path.write_text("\n".join(["w,x,y,class", *(f"{n * n}.5,{row}" for n, row in enumerate(rows[::-1]))]))
-    assert opened(path).classes.name_of(5) == "new"
+    assert opened(path).classes.text_at(5) == "new"
     path.write_text("\n".join(["x,y,class", *rows]).replace("0.2,", "0.25,"))
     assert "t.csv#1 ('new')" in opened(path).labels.notes[0] and "new" not in opened(path).classes.names
 

@@ -68,7 +68,7 @@ def test_twelve_bit_values_are_said_to_be_divided_by_their_own_white(tmp_path):
     for index, image in enumerate(values):
         (tmp_path / f"{index}.pgm").write_bytes(b"P5 5 6 4095\n" + image.tobytes())
     analysis = run(Settings(str(tmp_path)))
-    assert np.allclose(analysis.samples.values([0]), values[0].ravel() / 4095, atol=1e-4)
+    assert np.allclose(analysis.inputs.values([0]), values[0].ravel() / 4095, atol=1e-4)
     assert "divided by 4,095." in methods_paragraph(analysis)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.analysis.anomaly_maps import detail
+from engine.analysis.anomaly_maps import draw_image_with_map
 from engine.analysis.data.preparation import preparation_figure
 from engine.analysis.options import View
 from engine.analysis.plotting.recipe_summary import recipe_text
@@ -10,7 +10,7 @@ from engine.analysis.plotting.thumbnails import thumbnail
 from engine.errors import InputError
 from engine.export.report.methods_paragraph import methods_paragraph
 from engine.pipeline import run
-from engine.settings import Settings, overridden
+from engine.settings import Settings, apply_overrides
 from tests import toys
 
 
@@ -35,7 +35,7 @@ def test_the_preparation_figure_names_a_new_kind_of_image(monkeypatch, tmp_path,
 
 
 def test_a_kind_without_patches_says_nothing_about_patches(row_means):
-    drawing = detail(row_means, thumbnail(row_means, 0), [])
+    drawing = draw_image_with_map(row_means, thumbnail(row_means, 0), [])
     assert not drawing.note and not drawing.brief
 
 
@@ -43,5 +43,5 @@ def test_a_kind_that_gives_vectors_cannot_be_used_with_a_matrix_method(monkeypat
     toys.install(monkeypatch)
     with pytest.raises(InputError, match="2DPCA needs images, and profile features are vectors"):
         Settings(method="2dpca", features="profile").check()
-    assert overridden(Settings(method="2dpca"), {"features": "profile"}).method == "pca"
-    assert overridden(Settings(method="2dpca"), {"features": "left half"}).method == "2dpca"
+    assert apply_overrides(Settings(method="2dpca"), {"features": "profile"}).method == "pca"
+    assert apply_overrides(Settings(method="2dpca"), {"features": "left half"}).method == "2dpca"

@@ -13,20 +13,20 @@ from PIL import Image
 from sklearn.decomposition import PCA
 
 from engine import analyze
-from engine.analysis.components.eigenimages import gallery_of
+from engine.analysis.components.eigenimages import build_gallery
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.quality.duplicates.similarity import CERTAIN_SIMILARITY
-from engine.analysis.tool import describe
+from engine.analysis.tool import make_figure
 from engine.core.files import cache_folder
 from engine.core.progress import silent
-from engine.errors import Cancelled, InputError, NoWeights
-from engine.export.summary import notes_of
+from engine.errors import Cancelled, InputError, MissingWeightsError
+from engine.export.summary import collect_notes
 from engine.features.network import cache, weights
 from engine.pipeline import analyse, run
 from engine.saved.opening import open_source
 from engine.saved.writing import save
-from engine.settings import Settings, overridden
+from engine.settings import Settings, apply_overrides
 from main import main
 from tests import small_network
 from tests.drawn import edited, part, scene, write_scenes
@@ -53,7 +53,7 @@ def test_the_vectors_are_the_networks_and_the_model_is_their_pca(network, tmp_pa
         learned(tmp_path, size="8x8"),
         [small_network.vector_of(as_input(one)) for one in images],
     )
-    np.testing.assert_allclose(analysis.samples.pixels, expected, atol=1e-5)
+    np.testing.assert_allclose(analysis.inputs.pixels, expected, atol=1e-5)
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues, PCA(4).fit(expected).explained_variance_, 1e-3
     )
@@ -74,7 +74,7 @@ def test_every_kind_of_source_is_seen_at_its_own_size(network, tmp_path, kind):
         np.save(path, stack)
     vectors = analyze(
         stack if kind == "array" else path, features="network", size="9x7", every=2
-    ).analysis.samples
+    ).analysis.inputs
     expected = [small_network.vector_of(as_input(Image.fromarray(one))) for one in stack[::2]]
     np.testing.assert_allclose(vectors.pixels, expected, atol=2e-3)
 
@@ -112,11 +112,11 @@ def test_only_what_is_new_is_computed(network, folder):
     later = learned(folder)
     assert len(network) == 14
     np.testing.assert_array_equal(
-        later.samples.pixels[later.files().index("b/renamed.png")], first.samples.pixels[0]
+        later.inputs.pixels[later.files().index("b/renamed.png")], first.inputs.pixels[0]
     )
     cache.clear()
-    assert cache.size() == 0 and weights.installed()
-    np.testing.assert_array_equal(learned(folder).samples.pixels, later.samples.pixels)
+    assert cache.size_in_bytes() == 0 and weights.is_installed()
+    np.testing.assert_array_equal(learned(folder).samples.pixels, later.inputs.pixels)
     assert len(network) == 27
 
 
@@ -133,11 +133,11 @@ def test_cancelling_keeps_what_was_done(network, folder):
 
 
 def test_the_cache_is_bounded_and_its_faults_cost_only_time(network, folder, monkeypatch):
-    monkeypatch.setitem(cache.LIMITS, "patches", 150_000)
+    monkeypatch.setitem(cache.MAX_CACHE_BYTES, "patches", 150_000)
     first = learned(folder)
     assert sum(path.stat().st_size for path in cache_folder().glob("network-patches/*/*/*")) <= 150_000
     (cache_folder() / "network-vectors/cache.db").write_bytes(b"not a database" * 100)
-    np.testing.assert_array_equal(learned(folder).samples.pixels, first.samples.pixels)
+    np.testing.assert_array_equal(learned(folder).samples.pixels, first.inputs.pixels)
 
 
 def test_a_file_that_changes_after_reading_is_not_taken_for_the_one_on_screen(network, folder):
@@ -155,25 +155,25 @@ def test_a_saved_analysis_needs_neither_the_network_nor_the_images(network, fold
     save(analysis, View(), path := tmp_path / "a.eigenlens")
     shutil.rmtree(cache_folder())
     subset = open_source(str(path), {"limit": 4}).analysis
-    np.testing.assert_array_equal(subset.samples.pixels, analysis.samples.pixels[subset.rows])
-    assert "Defects and edited copies were not looked for" in notes_of(subset)[-1] and not notes_of(
+    np.testing.assert_array_equal(subset.inputs.pixels, analysis.inputs.pixels[subset.rows])
+    assert "Defects and edited copies were not looked for" in collect_notes(subset)[-1] and not collect_notes(
         run(Settings(str(folder)))
     )
     save(subset, View(), tmp_path / "b.eigenlens")
     shutil.rmtree(folder)
     opened = open_source(str(path), {}).analysis
-    np.testing.assert_array_equal(opened.samples.pixels, analysis.samples.pixels)
-    assert "need the original images and the network" in describe("eigenimages", opened, View()).note
-    assert "Nearest" in describe("reconstruction", opened, View()).body.row_names
+    np.testing.assert_array_equal(opened.inputs.pixels, analysis.inputs.pixels)
+    assert "need the original images and the network" in make_figure("eigenimages", opened, View()).note
+    assert "Nearest" in make_figure("reconstruction", opened, View()).body.row_names
 
 
 def test_a_heat_map_adds_up_to_what_the_patches_give_to_the_score(network, folder):
     analysis = learned(folder)
-    ends, model = gallery_of(analysis, View()).ends, analysis.model
+    ends, model = build_gallery(analysis, View()).extremes, analysis.model
     samples = ends.samples(0)
     assert (samples[0], samples[-1]) == (model.scores[:, 0].argmin(), model.scores[:, 0].argmax())
-    half = (analysis.samples.values(samples) - model.mean)[:, 128:] @ model.axes[0, 128:]
-    means = np.array([ends.heat[0, one].mean() for one in samples])
+    half = (analysis.inputs.values(samples) - model.mean)[:, 128:] @ model.axes[0, 128:]
+    means = np.array([ends.heat_maps[0, one].mean() for one in samples])
     np.testing.assert_allclose(means / means[0], half / half[0], atol=0.02)
 
 
@@ -203,16 +203,16 @@ def test_parts_that_are_made_alike_are_no_copies(network, tmp_path):
 
 def test_settings_without_meaning_give_way_or_are_refused():
     pixels = Settings(normalize=True, align=True, method="2dpca", k=3)
-    assert overridden(pixels, {"features": "network"}) == Settings(features="network")
+    assert apply_overrides(pixels, {"features": "network"}) == Settings(features="network")
     for wrong in ({"align": True}, {"method": "2dpca"}):
         with pytest.raises(InputError):
-            overridden(Settings(), {"features": "network", **wrong}).check()
+            apply_overrides(Settings(), {"features": "network", **wrong}).check()
 
 
 def test_nothing_is_downloaded_until_the_network_is_named(hub, folder, tmp_path, capsys):
     command = ["analyze", str(folder), "--figures", "none", "--force", "--out", str(tmp_path / "out")]
     assert main([*command, "--recipes"]) == 0 and not hub.requests
-    with pytest.raises(NoWeights, match="eigenlens network --download"):
+    with pytest.raises(MissingWeightsError, match="eigenlens network --download"):
         learned(folder)
     for _ in range(2):
         assert main([*command, "--features", "network", "--save", str(tmp_path / "a.eigenlens")]) == 0
@@ -270,7 +270,7 @@ def test_a_download_resumes_where_the_connection_broke(hub, monkeypatch):
     reported = []
     weights.download(lambda _stage, done, _total: reported.append(done))
     assert [headers.get("Range") for _, headers in hub.requests] == [None, f"bytes={hub.max_bytes}-"]
-    assert weights.checked().read_bytes() == small_network.FILE
+    assert weights.verify().read_bytes() == small_network.FILE
     assert hub.max_bytes in reported and reported == sorted(reported)
 
 
@@ -301,6 +301,6 @@ def test_a_folder_stands_in_for_the_download_and_damage_is_noticed(hub, tmp_path
     (tmp_path / "model.safetensors").write_bytes(small_network.FILE)
     assert main(["network", "--weights", str(tmp_path)]) == 0 and "MB), installed" in capsys.readouterr().out
     weights.path().write_bytes(small_network.FILE[:-1] + b"x")
-    with pytest.raises(NoWeights, match="damaged"):
-        weights.checked()
-    assert not weights.installed() and not hub.requests
+    with pytest.raises(MissingWeightsError, match="damaged"):
+        weights.verify()
+    assert not weights.is_installed() and not hub.requests

@@ -10,18 +10,18 @@ from scipy import ndimage
 
 from engine import analyze
 from engine.analysis.data import outlines
-from engine.analysis.data.mean_shapes import mean_shapes
-from engine.analysis.data.sample_table import left_out
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.data.mean_shapes import compute_mean_shapes
+from engine.analysis.data.sample_table import list_left_out
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.core.progress import silent
 from engine.errors import InputError
-from engine.export.summary import notes_of
+from engine.export.summary import collect_notes
 from engine.pipeline import analyse
 from engine.saved.opening import open_source
 from engine.saved.writing import save
-from engine.settings import Settings, overridden
+from engine.settings import Settings, apply_overrides
 from tests.drawn import leaf, neighbour_accuracy, photograph, scene, write_leaves
 
 GROUNDS = {
@@ -44,13 +44,13 @@ def test_objects_come_to_one_pose_and_their_sizes_and_angles_are_columns(tmp_pat
     truth = write_leaves(tmp_path, **GROUNDS[ground])
     analysis = shapes(tmp_path)
     sizes, angles = np.array([truth[file] for file in analysis.files()]).T
-    np.testing.assert_allclose(analysis.extras["object size"].numbers, sizes, rtol=0.04)
-    errors = analysis.extras["object angle"].numbers - angles
+    np.testing.assert_allclose(analysis.columns["object size"].numbers, sizes, rtol=0.04)
+    errors = analysis.columns["object angle"].numbers - angles
     assert np.abs((errors - errors[0] + 180) % 360 - 180).max() < 3 and abs((errors[0] + 90) % 180 - 90) < 3
-    values = analysis.samples.values(slice(8))
+    values = analysis.inputs.values(slice(8))
     assert min(overlap(one, values[0]) for one in values) > 0.9
-    assert neighbour_accuracy(analysis.features[:, :1], analysis.classes.codes) == 1
-    assert "doubtful" not in outlines.summary(analysis) and not notes_of(analysis)
+    assert neighbour_accuracy(analysis.scores[:, :1], analysis.classes.codes) == 1
+    assert "doubtful" not in outlines.summarise_outlines(analysis) and not collect_notes(analysis)
 
 
 @pytest.mark.parametrize("ground", [(10, 10, 12), (205, 205, 200)])
@@ -58,7 +58,7 @@ def test_an_object_of_two_tones_is_found_whole(tmp_path, ground):
     ink = np.where(np.arange(160)[:, None] < 76, (250, 250, 245), (70, 40, 20))
     for index in range(3):
         photograph(leaf(size=40), ink, ground, index).save(tmp_path / f"{index}.png")
-    sizes = shapes(tmp_path).extras["object size"].numbers
+    sizes = shapes(tmp_path).columns["object size"].numbers
     np.testing.assert_allclose(sizes, leaf(size=40).sum() ** 0.5, rtol=0.05)
 
 
@@ -106,7 +106,7 @@ def test_masks_and_transparency_are_believed(tmp_path, how):
             }
             Image.fromarray(values[how].astype(np.uint8)).save(tmp_path / f"{index}_mask.png")
         image.save(tmp_path / f"{index}.png")
-    sizes = shapes(tmp_path).extras["object size"].numbers
+    sizes = shapes(tmp_path).columns["object size"].numbers
     np.testing.assert_allclose(sizes, np.sqrt(np.sum(covers, axis=(1, 2))), atol=0.01)
 
 
@@ -117,12 +117,12 @@ def test_a_picture_without_an_object_is_left_out_and_listed(tmp_path):
     analysis = analyse(Settings(str(tmp_path), object=True))
     assert (
         len(analysis) == 8
-        and "no object was found: 2 images (broad/dust.png, narrow/blank.png)" in notes_of(analysis)[0]
+        and "no object was found: 2 images (broad/dust.png, narrow/blank.png)" in collect_notes(analysis)[0]
     )
-    assert {line.reason for line in left_out(analysis)} == {"no object was found"}
-    new = project(analysis, str(tmp_path), limits_of(analysis))
+    assert {line.reason for line in list_left_out(analysis)} == {"no object was found"}
+    new = project(analysis, str(tmp_path), get_calibration(analysis))
     assert len(new.dataset.skipped) == 2 and list(new.dataset.files) == analysis.files()
-    np.testing.assert_allclose(new.features, analysis.features, atol=1e-9)
+    np.testing.assert_allclose(new.scores, analysis.scores, atol=1e-9)
     assert len(analyse(replace(analysis.settings, object=False), analysis)) == 10
 
 
@@ -150,18 +150,20 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
         tiles[3].caption
     ) == 1
     sample = analysis.files().index("broad/another object.png")
-    line = (outlines.outlined(analysis, sample) == (255, 128, 0)).all(axis=2)
+    line = (outlines.render_outline(analysis, sample) == (255, 128, 0)).all(axis=2)
     assert overlap(ndimage.binary_fill_holes(line), leaf(centre=(45, 30))) > 0.75
     faint = analysis.files().index("broad/faint edge.png")
     low, high = (
-        shapes(tmp_path, object_threshold=one).extras["object size"].numbers[faint] for one in (0.2, 0.6)
+        shapes(tmp_path, object_threshold=one).columns["object size"].numbers[faint] for one in (0.2, 0.6)
     )
     assert low > 1.25 * high and high == pytest.approx(leaf().sum() ** 0.5, rel=0.05)
 
 
 def test_each_class_has_its_mean_shape(tmp_path):
     write_leaves(tmp_path)
-    broad, narrow = (np.ptp(one.outline, axis=0) for one in mean_shapes(shapes(tmp_path), View(), silent))
+    broad, narrow = (
+        np.ptp(one.outline, axis=0) for one in compute_mean_shapes(shapes(tmp_path), View(), silent)
+    )
     assert (broad[1] / broad[0]) / (narrow[1] / narrow[0]) == pytest.approx(0.55 / 0.3, rel=0.08)
 
 
@@ -174,25 +176,24 @@ def test_a_saved_analysis_holds_the_shapes_but_not_those_left_out(tmp_path):
     np.testing.assert_array_equal(opened.specimens.pixels, analysis.specimens.pixels)
     (tmp_path / "set/broad/0.png").unlink()
     np.testing.assert_array_equal(
-        open_source(str(path), {}).analysis.pictures.stored(slice(None)),
-        analysis.pictures.stored(slice(None)),
+        open_source(str(path), {}).analysis.images.stored(slice(None)),
+        analysis.images.stored(slice(None)),
     )
     shutil.rmtree(tmp_path / "set")
     opened = open_source(str(path), {}).analysis
-    np.testing.assert_array_equal(opened.samples.values(slice(None)), analysis.samples.values(slice(None)))
-    assert opened.extras["object angle"].texts() == analysis.extras["object angle"].texts()
+    np.testing.assert_array_equal(opened.inputs.values(slice(None)), analysis.inputs.values(slice(None)))
+    assert opened.columns["object angle"].texts() == analysis.columns["object angle"].texts()
 
 
 def test_silhouettes_need_the_object():
-    assert Settings(features="silhouette").object and overridden(Settings(), {"keep_size": True}).object
-    assert overridden(Settings(features="silhouette"), {"object": False}) == Settings()
+    assert Settings(features="silhouette").object and apply_overrides(Settings(), {"keep_size": True}).object
+    assert apply_overrides(Settings(features="silhouette"), {"object": False}) == Settings()
 
 
 def test_hands_separate_as_silhouettes(data):
     analysis = shapes(data / "hands")
     plane, at_k = (
-        neighbour_accuracy(one, analysis.classes.codes)
-        for one in (analysis.features[:, :2], analysis.features)
+        neighbour_accuracy(one, analysis.classes.codes) for one in (analysis.scores[:, :2], analysis.scores)
     )
     print(f"PC1-PC2 {plane:.3f}, at k {at_k:.3f}")
     assert plane >= 0.80 and at_k >= 0.97 and len(analysis) == 360
@@ -212,7 +213,7 @@ def test_otoliths_give_the_same_components_however_they_lie(data, tmp_path):
     tidy, strewn = (analyse(Settings(str(one), object=True, k=3)) for one in (data / "otoliths", tmp_path))
     for features in ("pixels", "silhouette"):
         ones, others = (
-            analyse(replace(one.settings, features=features), one).features for one in (tidy, strewn)
+            analyse(replace(one.settings, features=features), one).scores for one in (tidy, strewn)
         )
         r = np.abs(np.corrcoef(ones.T, others.T).diagonal(3))
         print(features, r.round(3))

@@ -10,7 +10,7 @@ from engine.analysis.reconstruction import reconstruct
 from engine.core.dataset import Dataset
 from engine.core.setting_types import Region
 from engine.errors import InputError
-from engine.features.alignment import plain_shifts, standardised
+from engine.features.alignment import find_whole_pixel_shifts, standardise_images
 from engine.features.preparation import prepare
 from engine.pipeline import analyse, run
 from engine.settings import Settings
@@ -32,7 +32,7 @@ def test_normalising_gives_zero_means_and_unit_rms_and_rebuilds_pictures(count):
         analysis.model.spectrum.eigenvalues[:10], PCA().fit(x).explained_variance_[:10]
     )
     np.testing.assert_allclose(
-        reconstruct(analysis, 3, analysis.model.computed).rebuilt, pixels[3] / 255, atol=1e-9
+        reconstruct(analysis, 3, analysis.model.n_eigenvalues).rebuilt, pixels[3] / 255, atol=1e-9
     )
     assert reconstruct(analysis, 3, analysis.k).rmse == pytest.approx(analysis.errors[3])
 
@@ -74,7 +74,10 @@ def test_side_light_and_shadows_do_not_pull_faces(data):
     pulled = np.hypot(*(shadowed - even).T)
     plain = np.hypot(
         *np.subtract(
-            *(plain_shifts(standardised(one), standardised(one).mean(axis=0)) for one in (faces, lit))
+            *(
+                find_whole_pixel_shifts(standardise_images(one), standardise_images(one).mean(axis=0))
+                for one in (faces, lit)
+            )
         ).T
     )
     print("50% and 90%:", np.quantile(pulled, (0.5, 0.9)), "by shades:", np.median(plain))
@@ -103,8 +106,8 @@ def test_a_region_outside_the_images_is_refused():
 def test_photographs_of_hands_separate_by_gesture(data):
     analysis = run(Settings(str(data / "hands"), size="96x64", normalize=True, align=True))
     classes = analysis.classes.codes
-    assert neighbour_accuracy(analysis.features[:, :2], classes) >= 0.70
-    assert neighbour_accuracy(analysis.features, classes) >= 0.95
+    assert neighbour_accuracy(analysis.scores[:, :2], classes) >= 0.70
+    assert neighbour_accuracy(analysis.scores, classes) >= 0.95
     assert adjusted_rand_score(classes, analysis.clustering.clusters.codes) >= 0.45
 
 
@@ -115,9 +118,9 @@ def test_shifted_and_dimmed_faces_are_recognised_again(data):
         for face in faces.dataset.pixels
     ]
     pixels = (moved * random.uniform(0.6, 1, (400, 1, 1))).astype(np.uint8)
-    assert neighbour_accuracy(analysed(pixels).features, faces.classes.codes) < 0.7
+    assert neighbour_accuracy(analysed(pixels).scores, faces.classes.codes) < 0.7
     assert (
-        neighbour_accuracy(analysed(pixels, normalize=True, align=True).features, faces.classes.codes) >= 0.95
+        neighbour_accuracy(analysed(pixels, normalize=True, align=True).scores, faces.classes.codes) >= 0.95
     )
 
 
@@ -125,5 +128,5 @@ def test_changing_the_rest_of_the_preparation_keeps_the_alignment():
     first = analyse(Settings("example:hands", align=True, normalize=True))
     settings = Settings("example:hands", align=True, region=Region("rect", 5, 5, 40, 40))
     later, afresh = analyse(settings, first), analyse(settings)
-    assert later.samples.pixels is first.samples.pixels
+    assert later.inputs.pixels is first.inputs.pixels
     np.testing.assert_array_equal(later.model.spectrum.eigenvalues, afresh.model.spectrum.eigenvalues)

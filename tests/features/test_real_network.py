@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from engine.analysis.guidance.advice import advice
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.guidance.advice import give_advice
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.quality.outliers import find_outliers
 from engine.core.progress import silent
-from engine.methods.tsne import embedded
+from engine.methods.tsne import embed_with_tsne
 from engine.pipeline import analyse
 from engine.saved.opening import open_source
 from engine.saved.writing import save
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.usefixtures("real_network")
 def test_the_vectors_are_those_of_the_reference(tmp_path):
     for seed, size in enumerate(SIZES):
         scene(seed, size).save(tmp_path / f"{seed}.png")
-    vectors = analyse(Settings(str(tmp_path), features="network", size="32x32")).samples.pixels
+    vectors = analyse(Settings(str(tmp_path), features="network", size="32x32")).inputs.pixels
     np.testing.assert_allclose(vectors, np.load(VECTORS), atol=1e-5)
 
 
@@ -37,9 +37,9 @@ def test_flowers_separate_and_wrong_labels_and_edited_copies_are_found(data, tmp
     analysis = analyse(Settings(str(data / "flowers"), features="network"))
     codes, names, random = analysis.classes.codes, analysis.classes.names, np.random.default_rng(2027)
     at_k, on_map = (
-        neighbour_accuracy(one, codes) for one in (analysis.features, embedded(analysis.features, silent))
+        neighbour_accuracy(one, codes) for one in (analysis.scores, embed_with_tsne(analysis.scores, silent))
     )
-    assert at_k >= 0.90 and on_map >= 0.88 and not advice(analysis)
+    assert at_k >= 0.90 and on_map >= 0.88 and not give_advice(analysis)
 
     wrong = random.permutation(300)[:15]
     edits = {analysis.file(one): names[(codes[one] + random.integers(1, 5)) % 5] for one in wrong}
@@ -80,11 +80,11 @@ def test_a_small_defect_is_flagged_and_shown_where_it_is(tmp_path):
     save(good, View(), tmp_path / "good.eigenlens")
     shutil.rmtree(tmp_path / "good")
     good = open_source(str(tmp_path / "good.eigenlens"), {}).analysis
-    new, bad = (project(good, str(tmp_path / name), limits_of(good)) for name in ("new", "bad"))
+    new, bad = (project(good, str(tmp_path / name), get_calibration(good)) for name in ("new", "bad"))
     print(f"flagged: {bad.unusual.sum()} of 10 defective, {new.unusual.sum()} of 20 good")
-    assert bad.unusual.all() and new.unusual.sum() <= 3 and "rebuilt badly" in bad.verdicts.reason(0)
+    assert bad.unusual.all() and new.unusual.sum() <= 3 and "rebuilt badly" in bad.novelty.reason(0)
     for seed, heat in zip(
-        kinds["bad"], bad.patches.unexplained(bad.samples, np.arange(10), silent), strict=True
+        kinds["bad"], bad.patches.residual_maps(bad.inputs, np.arange(10), silent), strict=True
     ):
         worst = (np.array(np.unravel_index(heat.argmax(), heat.shape))[::-1] + 0.5) / 16
         assert np.abs(worst - part(seed, True)[1]).max() < 0.12

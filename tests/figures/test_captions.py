@@ -1,6 +1,6 @@
 import pytest
 
-from engine.figures.captions import cut, told_apart
+from engine.figures.captions import fit_names, truncate_texts
 
 LIGHTS = ["centerlight", "leftlight", "rightlight"]
 
@@ -22,9 +22,9 @@ LIGHTS = ["centerlight", "leftlight", "rightlight"]
     ],
 )
 def test_names_keep_what_tells_them_apart(names, known, shown):
-    assert told_apart(names, len, 8, known) == shown
+    assert fit_names(names, len, 8, known) == shown
 
 
 def test_a_value_is_whole_or_not_there():
-    assert cut(["RMSE 0.0123"], len, 8) == ["R…0.0123"]
-    assert cut(["RMSE 0.0123"], len, 6) == ["RMSE…"]
+    assert truncate_texts(["RMSE 0.0123"], len, 8) == ["R…0.0123"]
+    assert truncate_texts(["RMSE 0.0123"], len, 6) == ["RMSE…"]

@@ -12,23 +12,23 @@ import psutil
 import pytest
 from PIL import Image
 
-from engine.analysis.clustering.distance_matrix import heat_map
-from engine.analysis.components.histogram import binned
-from engine.analysis.components.principal_axes import covariance, principal_axes
+from engine.analysis.clustering.distance_matrix import compute_distance_matrix
+from engine.analysis.components.histogram import bin_scores
+from engine.analysis.components.principal_axes import compute_covariance, compute_principal_axes
 from engine.analysis.options import View
-from engine.analysis.tool import describe, figures_for
-from engine.core.catalog import MAIN
+from engine.analysis.tool import available_figures, make_figure
+from engine.core.catalog import ANALYZE_COMMAND
 from engine.core.parallel import core_count
 from engine.errors import Cancelled, InputError
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import Drawing, Sheet, Tile
-from engine.figures.matplotlib.figure import composed
-from engine.figures.matplotlib.fonts import fonts_for
+from engine.figures.drawing import ContactSheet, Drawing, Tile
+from engine.figures.matplotlib.figure import compose_figure
+from engine.figures.matplotlib.fonts import find_fallback_fonts
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
-from engine.figures.resolve import for_paper
-from engine.figures.workers import PAINTER
+from engine.figures.resolve import resolve_drawing
+from engine.figures.workers import PAINTER_MODULE
 from engine.pipeline import run
 from engine.settings import Settings
 from engine.version import __version__
@@ -48,33 +48,33 @@ def test_nothing_is_clipped_with_long_names(size):
     analysis = made(
         (16, 6, 6), [f"a rather long name for class number {n} " * 2 for n in range(8)], method="2dpca"
     )
-    for name in figures_for(analysis, MAIN):
-        assert lettering(describe(name, analysis, selecting(*range(12))), size)
+    for name in available_figures(analysis, ANALYZE_COMMAND):
+        assert lettering(make_figure(name, analysis, selecting(*range(12))), size)
 
 
 @pytest.mark.parametrize("count", [40, 100])
 def test_the_legend_names_every_class(count):
     names = [f"person {n}" for n in range(count)]
-    assert set(names) <= set(lettering(describe("scatter", made((200, 4, 4), names), View())))
+    assert set(names) <= set(lettering(make_figure("scatter", made((200, 4, 4), names), View())))
 
 
 def test_a_legend_past_its_room_says_how_many_are_left_out():
-    texts = lettering(describe("scatter", made((300, 4, 4), [f"c{n}" for n in range(300)]), selecting(0)))
+    texts = lettering(make_figure("scatter", made((300, 4, 4), [f"c{n}" for n in range(300)]), selecting(0)))
     shown = sum(bool(re.fullmatch(r"c\d+", text)) for text in texts)
     assert f"+{300 - shown}" in texts and any(text.startswith("Sel") for text in texts)
 
 
 def test_names_are_drawn_letter_for_letter():
-    drawing = describe("scatter", made((10, 4, 4), ODD), View())
+    drawing = make_figure("scatter", made((10, 4, 4), ODD), View())
     assert {name.replace("\x07", "\ufffd") for name in ODD} <= set(lettering(drawing))
     assert ElementTree.fromstring(file_of(drawing, "svg")).tag.endswith("svg")
 
 
 def test_japanese_is_drawn_with_a_system_font():
     def drawing(name):
-        return Drawing(Sheet((Tile(np.zeros((1, 1, 3), np.uint8), (name,)),)))
+        return Drawing(ContactSheet((Tile(np.zeros((1, 1, 3), np.uint8), (name,)),)))
 
-    if not fonts_for(drawing("グー")):
+    if not find_fallback_fonts(drawing("グー")):
         pytest.skip("the system has no Japanese font")
     # Without a font, all katakana are the same box.
     assert not np.array_equal(pixels_of(drawing("グー")), pixels_of(drawing("パー")))
@@ -82,14 +82,16 @@ def test_japanese_is_drawn_with_a_system_font():
 
 
 def test_a_png_has_its_size_dpi_and_mark():
-    image = Image.open(io.BytesIO(file_of(describe("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3))))
+    image = Image.open(
+        io.BytesIO(file_of(make_figure("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3)))
+    )
     assert image.size == (990, 690) and round(image.info["dpi"][0]) == 300
     assert image.info["Software"] == f"EigenLens {__version__}"
 
 
 def test_pixels_are_crisp_in_every_format():
     board = np.repeat(np.indices((4, 4)).sum(axis=0)[..., None] % 2 * 255, 3, axis=2).astype(np.uint8)
-    drawing = Drawing(Sheet((Tile(board),)))
+    drawing = Drawing(ContactSheet((Tile(board),)))
     assert set(np.unique(pixels_of(drawing))) == {0, 255}
     embedded = re.search(rb'base64,([^"]+)"', file_of(drawing, "svg"))[1]
     image = np.asarray(Image.open(io.BytesIO(base64.b64decode(embedded))).convert("L"))
@@ -99,9 +101,9 @@ def test_pixels_are_crisp_in_every_format():
 
 def test_the_scatter_shows_its_view():
     analysis = made((30, 4, 4), clusters=2)
-    x, y = analysis.features[:, 2], analysis.features[:, 1]
-    drawing = describe("scatter", analysis, View(x=2, color_by="cluster", scatter_range=((0, 9), (-9, 9))))
-    points = for_paper(drawing).plots[0].first(d.Points)
+    x, y = analysis.scores[:, 2], analysis.scores[:, 1]
+    drawing = make_figure("scatter", analysis, View(x=2, color_by="cluster", scatter_range=((0, 9), (-9, 9))))
+    points = resolve_drawing(drawing).plots[0].first(d.Points)
     assert np.array_equal(points.x, x[x >= 0]) and np.array_equal(points.y, y[x >= 0])
     assert {analysis.coordinates.label(2), "Cluster"} <= set(lettering(drawing))
     assert analysis.clustering.tree.description in drawing.note
@@ -119,35 +121,35 @@ def test_a_zoom_that_has_left_the_data_behind_still_gives_a_figure():
         scree_log=True,
     )
     for name in ("scatter", "dendrogram", "scree"):
-        assert lettering(describe(name, made((9, 4, 4)), view))
+        assert lettering(make_figure(name, made((9, 4, 4)), view))
 
 
 def test_the_grid_and_the_reconstructions_show_their_view():
     analysis = made((30, 4, 4))
-    tiles = describe("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles
+    tiles = make_figure("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles
     expected = sorted(range(1, 30, 3), key=lambda sample: -analysis.errors[sample])
     assert [tile.caption[0] for tile in tiles] == [analysis.file(sample) for sample in expected]
-    sheet = describe("reconstruction", analysis, selecting(*range(5, 20))).body
+    sheet = make_figure("reconstruction", analysis, selecting(*range(5, 20))).body
     assert [tile.caption[0] for tile in sheet.tiles[: sheet.columns]] == analysis.files(np.arange(5, 15))
     assert sheet.tiles[10].caption[0] == f"RMSE {analysis.errors[5]:.4f}"
-    assert describe("reconstruction", analysis, selecting(current=7)).body.tiles[0].caption == (
+    assert make_figure("reconstruction", analysis, selecting(current=7)).body.tiles[0].caption == (
         analysis.file(7),
     )
 
 
 def test_the_marker_and_the_notes_are_printed():
     analysis = made((20, 6, 6, 3), method="2dpca")
-    assert analysis.model.spectrum.marker_label(0.8) in lettering(describe("ccr", analysis, View()))
+    assert analysis.model.spectrum.marker_label(0.8) in lettering(make_figure("ccr", analysis, View()))
     for name, words in {
         "scatter": "Principal coordinates",
         "dendrogram": "Ward linkage, Euclidean",
         "eigenimages": "Each axis",
     }.items():
-        assert words in " ".join(lettering(describe(name, analysis, View())))
+        assert words in " ".join(lettering(make_figure(name, analysis, View())))
 
 
 def test_a_dense_scatter_makes_a_small_file():
-    drawing = describe("scatter", made((70_000, 3), linkage="none"), View())
+    drawing = make_figure("scatter", made((70_000, 3), linkage="none"), View())
     assert len(file_of(drawing, "svg")) < 4e6
 
 
@@ -156,17 +158,17 @@ def test_what_is_shared_with_the_window_agrees_with_numpy_and_scipy():
     from scipy.spatial.distance import cdist
 
     analysis = made((60, 3))
-    scores, values = analysis.features[:, 0], analysis.dataset.pixels
-    bins = binned(scores, analysis.classes)
+    scores, values = analysis.scores[:, 0], analysis.dataset.pixels
+    bins = bin_scores(scores, analysis.classes)
     assert np.array_equal(bins.counts[1], np.histogram(scores[1::3], bins.edges)[0])
-    heat, order = heat_map(analysis, View()), leaves_list(analysis.clustering.tree.linkage)
+    heat, order = compute_distance_matrix(analysis, View()), leaves_list(analysis.clustering.tree.linkage)
     np.testing.assert_allclose(
-        heat.distances, cdist(analysis.features[order], analysis.features[order]), atol=1e-9
+        heat.distances, cdist(analysis.scores[order], analysis.scores[order]), atol=1e-9
     )
-    assert list(heat_map(analysis, View(), most=7).samples[[0, -1]]) == list(order[[0, -1]])
-    np.testing.assert_allclose(covariance(analysis), np.cov(values.T))
+    assert list(compute_distance_matrix(analysis, View(), most=7).samples[[0, -1]]) == list(order[[0, -1]])
+    np.testing.assert_allclose(compute_covariance(analysis), np.cov(values.T))
     variances, vectors = np.linalg.eigh(np.cov(values.T))
-    arrow = principal_axes(analysis, View(columns=(2, 0))).arrows[0]
+    arrow = compute_principal_axes(analysis, View(columns=(2, 0))).arrows[0]
     np.testing.assert_allclose(abs(arrow), abs(2 * variances[-1] ** 0.5 * vectors[[2, 0], -1]))
 
 
@@ -191,12 +193,12 @@ def painters():
     return [
         one
         for one in children
-        if one.info["ppid"] == os.getpid() and PAINTER in str(one.info["cmdline"])
+        if one.info["ppid"] == os.getpid() and PAINTER_MODULE in str(one.info["cmdline"])
     ]
 
 
 def test_a_child_draws_the_same_file_and_ends_on_cancel():
-    drawing, cancelling = describe("scatter", run(Settings("example:points")), View()), False
+    drawing, cancelling = make_figure("scatter", run(Settings("example:points")), View()), False
 
     def progress(*_):
         if cancelling:
@@ -213,15 +215,15 @@ def test_a_child_draws_the_same_file_and_ends_on_cancel():
 def test_several_children_draw_the_same_files_in_order():
     analysis, options = run(Settings("example:hands")), FigureOptions(dpi=50)
     names = "images", "scatter", "eigenimages", "ccr", "scree", "reconstruction"
-    drawings, seen = [describe(name, analysis, View()) for name in names], set()
+    drawings, seen = [make_figure(name, analysis, View()) for name in names], set()
     files = list(render(drawings, options, lambda *_: seen.add(len(painters())), apart=True))
     assert files == list(render(drawings, options))
     assert max(seen) == min(2, core_count()) and not painters()
 
 
 def test_a_png_holds_what_matplotlib_draws():
-    drawing, options = describe("scatter", run(Settings("example:points")), View()), FigureOptions(dpi=70)
-    with composed(for_paper(drawing, options), options) as figure:
+    drawing, options = make_figure("scatter", run(Settings("example:points")), View()), FigureOptions(dpi=70)
+    with compose_figure(resolve_drawing(drawing, options), options) as figure:
         figure.savefig(plain := io.BytesIO(), format="png")
     ours = Image.open(io.BytesIO(next(render([drawing], options))))
     np.testing.assert_array_equal(np.asarray(ours), np.asarray(Image.open(plain).convert("RGB")))
@@ -229,7 +231,7 @@ def test_a_png_holds_what_matplotlib_draws():
 
 
 def test_a_child_that_dies_gives_a_message():
-    drawing = Drawing(Sheet(()), title="Title")
+    drawing = Drawing(ContactSheet(()), title="Title")
     with pytest.raises(InputError, match="Title"):
         list(render([drawing], FigureOptions(), lambda *_: [p.kill() for p in painters()], apart=True))
 

@@ -14,14 +14,14 @@ from sklearn.decomposition import PCA
 from engine import analyze
 from engine.analysis.components import build_up
 from engine.analysis.options import View
-from engine.analysis.tool import describe, figures_for
-from engine.core.catalog import MAIN
+from engine.analysis.tool import available_figures, make_figure
+from engine.core.catalog import ANALYZE_COMMAND
 from engine.core.progress import silent
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.color_maps import signed
-from engine.figures.matplotlib.fonts import fonts_for
+from engine.figures.color_maps import signed_to_rgb
+from engine.figures.matplotlib.fonts import find_fallback_fonts
 from engine.figures.options import PRESETS, FigureOptions
 from engine.figures.rendering import render
 from main import main
@@ -36,7 +36,7 @@ def clothes():
 
 
 def styled(name, analysis, view=None, **style):
-    drawing = describe(name, analysis, (view or View()).styled(FigureOptions(**style)))
+    drawing = make_figure(name, analysis, (view or View()).with_figure_options(FigureOptions(**style)))
     return drawing, lettering(drawing, **style)
 
 
@@ -52,18 +52,20 @@ def test_the_build_up_has_scikit_learns_weights_and_sums(clothes):
     np.testing.assert_allclose(
         [float(one[0].replace("−", "-").replace(" ", "")) for one in terms], weights, 5e-3
     )
-    found = build_up.build_up(clothes, view, silent)
+    found = build_up.prepare_build_up(clothes, view, silent)
     for count in range(6):
         np.testing.assert_allclose(
-            found.total(count), pca.mean_ + weights[:count] @ pca.components_[:count], atol=1e-6
+            found.partial_sum(count), pca.mean_ + weights[:count] @ pca.components_[:count], atol=1e-6
         )
 
 
 @pytest.mark.parametrize("method", ["2dpca", "2d2pca", "fisher", "nmf", "ica"])
 def test_any_methods_terms_add_up_to_its_reconstruction(method):
     analysis = made((18, 6, 6), method=method, k=2, skip=1)
-    found = build_up.build_up(analysis, View(), silent)
-    np.testing.assert_allclose(found.total(1), analysis.model.rebuild(analysis.features[:1])[0], atol=1e-9)
+    found = build_up.prepare_build_up(analysis, View(), silent)
+    np.testing.assert_allclose(
+        found.partial_sum(1), analysis.model.rebuild(analysis.scores[:1])[0], atol=1e-9
+    )
 
 
 def test_several_images_each_at_a_list_of_k(clothes):
@@ -95,7 +97,7 @@ def test_fifty_eigenimages_whatever_k_is_and_fewer_captions_before_smaller_text(
 def test_a_tables_eigenvectors_and_projections(tmp_path):
     x = load_iris().data
     pca, analysis = PCA().fit(x), analyze(x).analysis
-    assert f"{pca.components_[0, 2]:.3f}" in lettering(describe("eigenvectors", analysis, View()))
+    assert f"{pca.components_[0, 2]:.3f}" in lettering(make_figure("eigenvectors", analysis, View()))
     np.savetxt(tmp_path / "t.csv", x, delimiter=",", header="a,b,c,d", comments="")
     assert (
         main(["analyze", str(tmp_path / "t.csv"), "--out", str(tmp_path / "out"), "--figures", "none"]) == 0
@@ -105,9 +107,9 @@ def test_a_tables_eigenvectors_and_projections(tmp_path):
     np.testing.assert_allclose(
         np.array([row[3:] for row in rows], float).T, [pca.components_.ravel(), scaled.ravel()], atol=1e-8
     )
-    assert not describe("axes", analysis, View()).plots[0].first(d.Line)
+    assert not make_figure("axes", analysis, View()).plots[0].first(d.Line)
     lines, first = (
-        describe("axes", analyze(x[:, 2:]).analysis, View()).plots[0].first(d.Line),
+        make_figure("axes", analyze(x[:, 2:]).analysis, View()).plots[0].first(d.Line),
         PCA(1).fit(x[:, 2:]),
     )
     expected = np.hstack([x[:, 2:], first.inverse_transform(first.transform(x[:, 2:]))])
@@ -116,7 +118,7 @@ def test_a_tables_eigenvectors_and_projections(tmp_path):
 
 def test_the_trees_stand_side_by_side_and_name_their_methods():
     hands = analyze("example:hands")
-    drawing = describe("compare_trees", hands.analysis, View())
+    drawing = make_figure("compare_trees", hands.analysis, View())
     assert [plot.title.split(",")[0] for plot in drawing.plots] == ["PCA", "2DPCA", "(2D)²PCA"]
     np.testing.assert_allclose(
         drawing.plots[0].first(d.Branches).corners[:, 1, 1], linkage(hands.scores, "ward")[:, 2]
@@ -126,8 +128,8 @@ def test_the_trees_stand_side_by_side_and_name_their_methods():
 
 def test_every_figure_says_its_recipe_and_has_a_legend_for_its_colours():
     analysis = made((12, 6, 6), method="2dpca", normalize=True, k=2, exclude="a/0.png")
-    for name in (*figures_for(analysis, MAIN), "neighbours", "component", "outliers"):
-        drawing = describe(name, analysis, View())
+    for name in (*available_figures(analysis, ANALYZE_COMMAND), "neighbours", "component", "outliers"):
+        drawing = make_figure(name, analysis, View())
         assert drawing.recipe == "11 of 12 images > 1 excluded > normalised > 2DPCA, k = 2"
         stripes = {tile.color for tile in drawing.tiles if tile and tile.color}
         assert stripes <= {entry.color for entry in (drawing.legend.entries if drawing.legend else ())}
@@ -160,7 +162,7 @@ def test_the_scatter_has_equal_scales_unless_told_otherwise():
 @pytest.mark.parametrize("size", [(3.4, 2.6), None])
 def test_a_confusion_matrix_labels_every_column_or_none(size):
     names = [f"c{n}" for n in range(30)]
-    texts = lettering(describe("confusion", made((90, 4, 4), names), View()), size)
+    texts = lettering(make_figure("confusion", made((90, 4, 4), names), View()), size)
     assert {texts.count(name) for name in names} == {0 if size else 2}
 
 
@@ -170,8 +172,8 @@ def test_classes_and_clusters_never_share_a_colour():
 
 @pytest.mark.parametrize("name", ["plain", "グー"])
 def test_text_stays_text(name):
-    drawing = describe("scatter", made((6, 4, 4), [name, "other"]), View())
-    if not name.isascii() and not fonts_for(drawing):
+    drawing = make_figure("scatter", made((6, 4, 4), [name, "other"]), View())
+    if not name.isascii() and not find_fallback_fonts(drawing):
         pytest.skip("the system has no Japanese font")
     svg, pdf = (next(render([drawing], FigureOptions(form))) for form in ("svg", "pdf"))
     assert name in [one.text for one in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
@@ -197,10 +199,13 @@ def test_the_command_line_has_the_dialogs_choices(tmp_path):
 
 
 def test_the_last_term_is_drawn_with_its_weight_and_sign(clothes):
-    found = build_up.build_up(clothes, selecting(current=7), silent)
+    found = build_up.prepare_build_up(clothes, selecting(current=7), silent)
     for count in range(1, 6):
-        added, drawing = (found.total(count) - found.total(count - 1)).reshape(28, 28), found.stage(count)
-        assert np.array_equal(drawing.tiles[2].pixels(), signed(added, drawing.color_bar.high, "puor"))
+        added, drawing = (
+            (found.partial_sum(count) - found.partial_sum(count - 1)).reshape(28, 28),
+            found.draw_stage(count),
+        )
+        assert np.array_equal(drawing.tiles[2].pixels(), signed_to_rgb(added, drawing.color_bar.high, "puor"))
 
 
 def test_a_long_name_costs_no_column():

@@ -54,7 +54,7 @@ def test_roles_are_shown_chosen_and_undone(start, folder):
     assert "length" not in user.view("Samples").table.cells.columns and roles(user)["length"] == "ignored"
     for _ in range(3):
         user.press("Ctrl+Z")
-    assert roles(user)["folder"] == "class" and user.analysis.split and "length" in user.analysis.extras
+    assert roles(user)["folder"] == "class" and user.analysis.split and "length" in user.analysis.columns
 
 
 def test_what_was_left_out_is_taken_back_with_a_click(start, folder):
@@ -123,7 +123,7 @@ def test_a_stacks_axes_and_channels(start, tmp_path):
     assert "run along T, with 10 channels each" in view.notes.text()
     user.enter(view.slices[1], "Z 3")
     assert np.array_equal(user.analysis.dataset.pixels, values[:, 3].transpose(0, 2, 3, 1))
-    user.choose(view.along, "Z")
+    user.choose(view.sample_axis, "Z")
     user.enter(view.slices[0], "T 0")
     user.tab("Explore")
     grid, model = user.view("Images"), user.analysis.model
@@ -163,10 +163,13 @@ def test_a_tables_columns_leave_and_join_the_features(start, tmp_path):
     user.tab("Data")
     give_role(user, "dose", "class")
     give_role(user, "b", "column")
-    assert user.analysis.dataset.columns == ("a", "c") and user.analysis.classes.counts() == {"0": 6, "1": 5}
+    assert user.analysis.dataset.feature_names == ("a", "c") and user.analysis.classes.counts() == {
+        "0": 6,
+        "1": 5,
+    }
     give_role(user, "dose", "analysed")
     give_role(user, "b", "analysed")
-    assert user.analysis.dataset.columns == ("dose", "a", "b", "c") and user.state.settings.exclude == (
+    assert user.analysis.dataset.feature_names == ("dose", "a", "b", "c") and user.state.settings.exclude == (
         "t.csv#3",
     )
 

@@ -57,7 +57,7 @@ def refit_out_of_sight(user, place):
 @pytest.fixture
 def large(monkeypatch):
     """Treat every set as large, so that hidden views let go of their results."""
-    monkeypatch.setattr("gui.views.panel.LARGE", 10)
+    monkeypatch.setattr("gui.views.panel.LARGE_SET_SAMPLES", 10)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_every_view_can_be_used_in_the_frame_of_a_page_change(start, large, tmp_
 def test_a_view_can_be_used_as_soon_as_it_is_built(user, place):
     user.window.pages.show_page(place)
     page, used = user.window.pages.currentWidget(), []
-    page.grown.connect(lambda: used.extend(use_new_views(page, used)))
+    page.view_built.connect(lambda: used.extend(use_new_views(page, used)))
     user.settle()
     assert len(used) > 1 and not user.problem
 
@@ -120,7 +120,7 @@ def test_a_click_on_the_overview_of_the_earlier_fit_goes_nowhere(user):
     refit_out_of_sight(user, "Explore")
     user.window.pages.show_page("Explore")
     user.click(user.window.pages.overview.next)
-    assert user.window.pages.place == "Explore"
+    assert user.window.pages.current_section == "Explore"
 
 
 def test_a_button_that_goes_while_it_is_held_does_nothing(user):
@@ -132,7 +132,7 @@ def test_a_button_that_goes_while_it_is_held_does_nothing(user):
     user.until(button.isHidden)
     QTest.mouseRelease(button, LEFT)
     user.settle()
-    assert user.window.pages.place == "Explore"
+    assert user.window.pages.current_section == "Explore"
 
 
 def test_the_regions_boxes_have_their_values_before_they_take_a_key(user):

@@ -187,7 +187,7 @@ def test_the_first_recovery_format_is_restored(start, tmp_path):
     user = start()
     user.answer("Restore")
     assert user.analysis.classes.counts() == {"fist": 1, "paper": 13, "rock": 13, "scissors": 14}
-    assert (user.analysis.k, user.analysis.samples.active_size) == ((4,), 3000)
+    assert (user.analysis.k, user.analysis.inputs.active_size) == ((4,), 3000)
 
 
 def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
@@ -204,7 +204,7 @@ def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
 @pytest.fixture
 def naming(user, monkeypatch, gate):
     """Sample 3 is excluded as in a very large set, and its name is not yet at hand."""
-    monkeypatch.setattr(state, "NAMED_AT_ONCE", 10)
+    monkeypatch.setattr(state, "MAX_SAMPLES_NAMED_ON_GUI_THREAD", 10)
     reached, release = gate("excluding", state)
     user.exclude(3, wait=False)
     user.until(reached.is_set)
@@ -244,7 +244,7 @@ def test_an_edit_that_is_still_being_named_comes_before_the_next_step(user, nami
 
 
 def test_long_jobs_on_a_large_sets_old_fit_wait_for_the_new_one(start, monkeypatch, gate):
-    monkeypatch.setattr(state, "LARGE", 100)
+    monkeypatch.setattr(state, "LARGE_SET_SAMPLES", 100)
     user, sizes, find = start(), [], outliers.find_outliers
     monkeypatch.setattr(outliers, "find_outliers", lambda *given: sizes.append(len(given[0])) or find(*given))
     reached, release = gate("analyse")

@@ -7,8 +7,8 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
-from engine.analysis.tool import figures_for
-from engine.core.catalog import MAIN
+from engine.analysis.tool import available_figures
+from engine.core.catalog import ANALYZE_COMMAND
 from gui.views.header import Header
 from main import main
 
@@ -17,10 +17,10 @@ def test_the_window_and_the_command_line_export_the_same_numbers(user, tmp_path)
     user.enter(user.window.toolbar.k, 6)
     user.press("Ctrl+E")
     user.choose(user.dialog.format, "SVG")
-    user.click(user.dialog.extras["report"])
+    user.click(user.dialog.columns["report"])
     user.enter(user.dialog.folder, tmp_path / "window")
     assert {path.stem for path in (tmp_path / "window").glob("*.svg")} >= set(
-        figures_for(user.analysis, MAIN)
+        available_figures(user.analysis, ANALYZE_COMMAND)
     )
     assert (tmp_path / "window/report.html").exists()
     assert (

@@ -27,24 +27,22 @@ def texts(dialog):
 def test_the_network_is_downloaded_only_on_a_click_and_then_fills_every_panel(start, hub, tmp_path):
     user = start(write_scenes(tmp_path / "set"))
     user.tab("Prepare")
-    user.choose(user.view(PREPARE).features, "Network")
+    user.choose(user.view(PREPARE).scores, "Network")
     assert "88 MB" in texts(user.dialog) and "no image ever leaves" in texts(user.dialog)
     user.answer("Cancel")
-    assert (
-        not hub.requests and user.view(PREPARE).features.value == user.analysis.settings.features == "pixels"
-    )
+    assert not hub.requests and user.view(PREPARE).scores.value == user.analysis.settings.features == "pixels"
 
     whole, hub.answer = hub.answer, (503, b"", 0)
     for works in (False, True):
-        user.choose(user.view(PREPARE).features, "Network")
+        user.choose(user.view(PREPARE).scores, "Network")
         user.answer("Download")
-        assert ("answered 503" in user.problem) != works == user.analysis.kind.needs_weights
+        assert ("answered 503" in user.problem) != works == user.analysis.feature_kind.needs_weights
         hub.answer = whole
     assert not user.view(PREPARE).align.isEnabled()
     user.tab("Explore")
     assert all(panel.filled for panel in user.panels()) and len(user.panels()) == 6
     user.click_tile(user.view("Images").tiles, 3)
-    view, features = user.view("Reconstruction"), user.analysis.features
+    view, features = user.view("Reconstruction"), user.analysis.scores
     nearest = np.sort(np.linalg.norm(features - features[3], axis=1))[1]
     assert captions(view.chart) == ["Image", "Not explained"] and captions(view.strip)[0].endswith(
         f"{nearest:.2f}"
@@ -57,12 +55,12 @@ def test_the_network_is_downloaded_only_on_a_click_and_then_fills_every_panel(st
         assert not user.problem and any(panel.filled for panel in user.panels())
 
     user.menu("Analysis", "Network")
-    assert cache.size() and "are cached" in texts(user.dialog)
+    assert cache.size_in_bytes() and "are cached" in texts(user.dialog)
     user.answer("Clear the Cache")
-    assert not cache.size() and "take 0 MB" in texts(user.dialog)
+    assert not cache.size_in_bytes() and "take 0 MB" in texts(user.dialog)
     user.answer("Close")
     user.press("Ctrl+Z")
-    assert user.analysis.pictorial
+    assert user.analysis.components_are_images
 
 
 def test_a_folder_stands_in_when_the_command_line_names_the_network(start, hub, tmp_path):
@@ -70,7 +68,12 @@ def test_a_folder_stands_in_when_the_command_line_names_the_network(start, hub, 
     user = start("example:hands", features="network")
     user.answer("Use a Folder")
     user.name_file(tmp_path)
-    assert weights.installed() and user.analysis.kind.needs_weights and not hub.requests and not user.problem
+    assert (
+        weights.is_installed()
+        and user.analysis.feature_kind.needs_weights
+        and not hub.requests
+        and not user.problem
+    )
 
 
 def test_advice_leads_to_the_recipes_and_one_click_applies_one(start, leaves):
@@ -82,7 +85,7 @@ def test_advice_leads_to_the_recipes_and_one_click_applies_one(start, leaves):
     assert dialog.results[3].text().startswith("100%") and not dialog.buttons[0].isEnabled()
     assert "download" in dialog.remarks[4].text() and dialog.fetch.isVisible()
     user.click(dialog.buttons[3])
-    assert user.analysis.kind.has_outlines and "do not separate" not in overview.text.text()
+    assert user.analysis.feature_kind.has_outlines and "do not separate" not in overview.text.text()
     user.tab("Clusters")
     assert [entry.name for entry in user.view("Mean shapes").chart.drawing.legend.entries] == [
         "broad (12)",
@@ -97,10 +100,10 @@ def test_outlines_are_shown_and_follow_their_threshold(start, leaves):
     user.tab("Prepare")
     assert "Outlines" not in [panel.title for panel in user.panels()]
     user.click(user.view(PREPARE).object)
-    view, before = user.view("Outlines"), user.analysis.extras["object size"].numbers
+    view, before = user.view("Outlines"), user.analysis.columns["object size"].numbers
     user.until(lambda: count_color(pixels(view.tiles), "#ff8000") > 20)
     user.enter(view.threshold, "80")
-    assert (user.analysis.extras["object size"].numbers < before).all()
+    assert (user.analysis.columns["object size"].numbers < before).all()
     user.click_tile(view.tiles, 2)
     assert user.selected == [view.tiles.order[2]]
     user.click(user.view(PREPARE).keep_angle)
@@ -117,4 +120,4 @@ def test_the_map_shares_the_selection_and_says_what_it_does_not_mean(user):
     user.click(view.thumbnails)
     assert view.plot.shown.first(d.Pictures)
     user.click(view.map)
-    np.testing.assert_array_equal(view.plot.shown.first(d.Points).x, user.analysis.features[:, 0])
+    np.testing.assert_array_equal(view.plot.shown.first(d.Points).x, user.analysis.scores[:, 0])

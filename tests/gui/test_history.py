@@ -152,7 +152,7 @@ def crash(tmp_path):
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_recovery_follows_the_samples(start, pets, tmp_path, monkeypatch, saved):
-    monkeypatch.setattr("gui.shell.recovery.MOST_HELD", 100)  # as for a large set
+    monkeypatch.setattr("gui.shell.recovery.MAX_IN_MEMORY_BYTES", 100)  # as for a large set
     user = start(pets)
     if saved:
         user.save_as(tmp_path / "a.eigenlens")

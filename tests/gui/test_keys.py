@@ -16,9 +16,9 @@ def mac(monkeypatch, start):
 
 def test_the_tabs_are_stepped_through_from_any_view(user):
     user.press("Ctrl+Tab")
-    assert user.window.pages.place == "One Component"
+    assert user.window.pages.current_section == "One Component"
     user.press("Ctrl+Shift+Backtab")
-    assert user.window.pages.place == "Explore"
+    assert user.window.pages.current_section == "Explore"
 
 
 def test_a_mac_laptop_reaches_every_command(mac):
@@ -32,7 +32,7 @@ def test_a_mac_laptop_reaches_every_command(mac):
     mac.press("Ctrl+R")
     assert len(mac.analysis) == 40 and mac.analysis.dataset is not dataset
     mac.press("Meta+Tab")
-    assert mac.window.pages.place != "Explore"
+    assert mac.window.pages.current_section != "Explore"
     taken = {key.toString() for action in mac.window.commands.values() for key in action.shortcuts()}
     assert not taken & {"Ctrl+Tab", "Ctrl+Space", "Ctrl+M", "Ctrl+H"}
 

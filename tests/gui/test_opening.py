@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from engine.saved import opening
 from gui import system_check
-from gui.dialogs.notices import Notices
+from gui.dialogs.notices import NoticesDialog
 from tests.gui.user import pixels, write_images
 
 NAMES = [f"{kind}/{number}.png" for kind in ("cat", "dog") for number in range(4)]
@@ -30,7 +30,7 @@ def test_the_dialog_the_examples_and_the_recent_list(user, pets):
     assert user.title == "pets - EigenLens"
     assert user.window.status.rule.text() == "Classes from the folder names"
     user.menu("Examples", "Points")
-    assert not user.analysis.has_pictures
+    assert not user.analysis.has_images
     user.menu("File", "Open Recent", str(pets))
     assert user.analysis.classes.counts() == {"cat": 4, "dog": 4}
 
@@ -89,7 +89,7 @@ def test_skipped_files_are_one_click_from_the_notice(user, pets):
     user.drop(pets)
     assert user.window.status.notice.text() == "1 skipped, 1 resized"
     user.click(user.window.status.notice)
-    table = user.window.findChild(Notices).table.cells
+    table = user.window.findChild(NoticesDialog).table.cells
     assert table.cell(0, 0) == "cat/broken.png" and table.cell(0, 1)
 
 
@@ -100,7 +100,7 @@ def test_import_settings_show_what_was_found_and_change_it(start, pets, tmp_path
     user = start(pets)
     user.press("Ctrl+I")
     form = user.dialog
-    assert [form.facts[name].text() for name in ("Sizes", "Depth", "Classes")] == [
+    assert [form.file_columns[name].text() for name in ("Sizes", "Depth", "Classes")] == [
         "10x12 (8)",
         "8-bit (8)",
         "cat (4), dog (4)",
@@ -207,5 +207,5 @@ def test_without_a_display_the_message_says_what_to_do():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display or Qt's libraries")
 def test_a_missing_library_is_named_with_its_package(monkeypatch):
-    monkeypatch.setitem(system_check.ALWAYS, "libabsent.so.1", "libabsent1")
-    assert system_check.problem().endswith("sudo apt install libabsent1")
+    monkeypatch.setitem(system_check.REQUIRED_LIBRARIES, "libabsent.so.1", "libabsent1")
+    assert system_check.find_problem().endswith("sudo apt install libabsent1")

@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from engine import pipeline
 from engine.figures import drawing as d
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS, MARKER
-from gui.canvas.layer_painters import picture_places
+from gui.canvas.layer_painters import place_thumbnails
 from tests.gui.user import ALT, CTRL, SHIFT, captions, count_color, labels, pixels, write_images
 
 SIX = ["Images", "Projection", "Reconstruction", "Cumulative contribution", "Dendrogram", "Eigenimages"]
@@ -62,7 +62,7 @@ def test_a_click_in_the_grid_draws_that_reconstruction(user):
     assert view.name.text().startswith(user.analysis.file(5))
     assert view.chart.note.text() == f"RMSE {rmse:.4f}, PSNR {-20 * np.log10(rmse):.1f} dB"
     assert captions(view.strip) == ["k = 1", "k = 3", f"k = {k}", "all 41"]
-    row, drawn = view.chart.pictures, pixels(view.chart.pictures)
+    row, drawn = view.chart.images, pixels(view.chart.images)
     for place, expected in zip(row.places(), (x[5], rebuilt), strict=False):
         centres = (np.arange(64) + 0.5) / 64 * place.width()
         shown = drawn[np.ix_((place.top() + centres).astype(int), (place.left() + centres).astype(int))]
@@ -102,7 +102,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
     assert plot.axes["bottom"].labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
     sample = int(scores[:, 0].argmax())
     user.hover(plot, *scores[sample, :2])
-    assert view.picking.card.isVisible() and view.picking.card.lines[0] == user.analysis.file(sample)
+    assert view.picking.card.isVisible() and view.picking.card.caption_lines[0] == user.analysis.file(sample)
     user.click_at(plot, *scores[sample, :2])
     assert user.selected == [sample] == [user.view("Images").tiles.order[user.view("Images").tiles.current]]
     user.press("Left", plot)
@@ -135,7 +135,7 @@ def test_scatter_axes_colouring_and_thumbnails(user):
     )
     user.click(view.thumbnails)
     pixels(view.plot)
-    places = [place for _, place in picture_places(view.plot.shown, view.plot.frame())]
+    places = [place for _, place in place_thumbnails(view.plot.shown, view.plot.frame())]
     assert len(places) > 10
     assert not any(a.intersects(b) for index, a in enumerate(places) for b in places[:index])
 
@@ -152,7 +152,7 @@ def test_pictures_are_of_every_class_where_the_classes_overlap(start, tmp_path):
     user = start(write_images(tmp_path / "noise", [f"{'abc'[n // 100]}/{n}.png" for n in range(300)]))
     view = user.view("Projection")
     user.click(view.thumbnails)
-    shown = np.array([sample for sample, _ in picture_places(view.plot.shown, view.plot.frame())])
+    shown = np.array([sample for sample, _ in place_thumbnails(view.plot.shown, view.plot.frame())])
     assert np.bincount(shown // 100, minlength=3).min() >= len(shown) / 6 > 2
 
 
@@ -202,10 +202,10 @@ def test_the_dendrogram_cuts_selects_and_shows_thumbnails(user):
 def test_an_eigenimage_enlarges_and_goes_on_an_axis(user):
     gallery = user.view("Eigenimages")
     user.click_tile(gallery.tiles, 4)
-    picture, (_, pca) = gallery.enlarged.chart.drawing.tiles[0].pixels().astype(int), reference(user)
-    assert gallery.enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
+    picture, (_, pca) = gallery.draw_enlarged.chart.drawing.tiles[0].pixels().astype(int), reference(user)
+    assert gallery.draw_enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
     assert np.corrcoef((picture[..., 2] - picture[..., 0]).ravel(), pca.components_[3])[0, 1] > 0.6
-    user.click(gallery.enlarged.to_y)
+    user.click(gallery.draw_enlarged.to_y)
     assert user.view("Projection").plot.axes["left"].labelText.startswith("PC4")
     user.choose(gallery.color_map, "Grey")
     assert np.ptp(gallery.tiles.tiles.tile(1).pixels(), axis=2).max() == 0
@@ -261,7 +261,7 @@ def test_hovering_just_as_a_smaller_set_arrives(user, title):
 
 
 def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start, monkeypatch):
-    monkeypatch.setattr("gui.canvas.markers.MOST_SYMBOLS", 20)
+    monkeypatch.setattr("gui.canvas.markers.MAX_POINTS_AS_SYMBOLS", 20)
     user = start()
     plot, tiles = user.view("Projection").plot, user.view("Images").tiles
 
@@ -269,7 +269,7 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
         return (pixels(plot) != pixels(plot)[0, 0]).any(axis=2)
 
     at_once = inked()
-    monkeypatch.setattr("gui.canvas.markers.AT_ONCE", 100)
+    monkeypatch.setattr("gui.canvas.markers.MAX_POINTS_PER_PASS", 100)
     monkeypatch.setattr("gui.views.data.grid.SORTED_AT_ONCE", 100)
     for axis in ("3", "2"):
         user.enter(user.view("Projection").up, axis)
@@ -290,7 +290,7 @@ def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, m
     view = user.view("Projection")
     user.click(view.thumbnails)
     at_once = pixels(view.plot)
-    monkeypatch.setattr("gui.canvas.layer_painters.AT_ONCE", 100)
+    monkeypatch.setattr("gui.canvas.layer_painters.MAX_POINTS_PER_PASS", 100)
     for _ in range(2):
         user.click(view.thumbnails)
     user.until(lambda: np.array_equal(pixels(view.plot), at_once))
@@ -300,7 +300,7 @@ def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, m
 
 
 def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatch):
-    monkeypatch.setattr("gui.views.panel.LARGE", 100)
+    monkeypatch.setattr("gui.views.panel.LARGE_SET_SAMPLES", 100)
     user = start()
     for place in ("One Component", "Pairs", "Clusters", "Findings"):
         user.tab(place)
@@ -310,14 +310,14 @@ def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatc
     gc.collect()
     assert len(user.analysis) == 499 and earlier() is None
     user.tab("One Component")
-    assert user.view("Extremes").lowest.order[0] == user.analysis.features[:, 0].argmin()
+    assert user.view("Extremes").lowest.order[0] == user.analysis.scores[:, 0].argmin()
     user.tab("Explore")
     assert user.view("Images").tiles.count == len(user.view("Projection").plot.shown.first(d.Points).x) == 499
 
 
 def test_a_large_refit_frees_the_columns_that_are_not_shown(user, monkeypatch, gate):
-    monkeypatch.setattr("gui.views.panel.LARGE", 10)
-    monkeypatch.setattr("gui.session.state.LARGE", 10)
+    monkeypatch.setattr("gui.views.panel.LARGE_SET_SAMPLES", 10)
+    monkeypatch.setattr("gui.session.state.LARGE_SET_SAMPLES", 10)
     for place in ("Pairs", "Explore"):
         user.tab(place)
     coordinates = user.analysis.coordinates

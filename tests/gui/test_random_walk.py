@@ -192,7 +192,7 @@ def test_every_edit_ends_on_its_own_sample_and_every_file_holds_its_moment(
     start, tmp_path, monkeypatch, kind, seed
 ):
     if seed == 1:  # as in a very large set
-        monkeypatch.setattr("gui.session.state.NAMED_AT_ONCE", 2)
+        monkeypatch.setattr("gui.session.state.MAX_SAMPLES_NAMED_ON_GUI_THREAD", 2)
     walk = Walk(start, tmp_path, kind, seed)
     steps = [walk.set_class, walk.exclude, walk.undo, walk.read_again, walk.save] * 3
     steps += [walk.add, walk.delete, walk.rename] * 3 + [walk.threshold, walk.redo, walk.redo, walk.crash]

@@ -16,13 +16,13 @@ def test_time_courses_follow_the_scores_and_the_selection(start):
     user = start("example:cells")
     user.choose(user.window.toolbar.method, "ICA")
     user.tab("Time Courses")
-    view, scores = user.view("Time courses"), user.analysis.features
-    assert view.plot.shown.x.label == "time (s)" and len(view.plot.shown.first(d.Thumbnails).pictures) == 6
+    view, scores = user.view("Time courses"), user.analysis.scores
+    assert view.plot.shown.x.label == "time (s)" and len(view.plot.shown.first(d.Thumbnails).images) == 6
     for line, own in zip(lines(view), scores.T, strict=True):
         np.testing.assert_allclose(line.x, np.arange(300) / 10)
         assert np.corrcoef(line.y, own)[0, 1] > 1 - 1e-9
     user.choose(view.overlay, "cell 3")
-    assert np.corrcoef(lines(view)[0].y, user.analysis.extras["cell 3"].numbers)[0, 1] > 1 - 1e-9
+    assert np.corrcoef(lines(view)[0].y, user.analysis.columns["cell 3"].numbers)[0, 1] > 1 - 1e-9
     user.click_at(view.plot, 12, -1)
     assert abs(user.selected[0] - 120) <= 1
     user.drag(view.plot, [(4.95, 0), (7, 0), (9.95, 0)])
@@ -30,7 +30,7 @@ def test_time_courses_follow_the_scores_and_the_selection(start):
     user.choose(view.against, "cell 1")
     dots = view.plot.shown.first(d.Points)
     user.click_at(view.plot, dots.x[299], dots.y[299])
-    assert user.selected == [user.analysis.extras["cell 1"].numbers.argmax()]
+    assert user.selected == [user.analysis.columns["cell 1"].numbers.argmax()]
 
 
 def test_paths_join_each_class_in_order(start):
@@ -38,7 +38,7 @@ def test_paths_join_each_class_in_order(start):
     view = user.view("Projection")
     user.click(view.paths)
     assert len(lines(view)) == 8 and "each class by light" in view.chart.note.text()
-    np.testing.assert_array_equal(lines(view)[1].x, user.analysis.features[7:14, 0])
+    np.testing.assert_array_equal(lines(view)[1].x, user.analysis.scores[7:14, 0])
 
 
 def test_play_shows_every_frame_of_the_selection_in_turn(start):
@@ -77,7 +77,7 @@ def test_fisherfaces_refit_with_the_classes_and_nmf_with_k(start):
     assert user.analysis.k == (8,)
     user.choose(user.window.toolbar.method, "NMF")
     user.enter(user.window.toolbar.k, 9)
-    assert user.analysis.model.computed == (9,) and user.window.toolbar.slider.maximum() == 50
+    assert user.analysis.model.n_eigenvalues == (9,) and user.window.toolbar.slider.maximum() == 50
 
 
 def test_the_mouse_goes_from_opening_to_a_denoised_stack_and_a_figure(start, data, tmp_path):

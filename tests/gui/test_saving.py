@@ -44,7 +44,7 @@ def test_another_source_never_reaches_the_file(user, file, gate):
     user.press("Ctrl+S", wait=False)
     finish(user, release)
     assert (held(file).dataset.name, held(file).settings.align) == ("flat", True)
-    assert not user.analysis.has_pictures
+    assert not user.analysis.has_images
     user.press("Ctrl+S")
     assert user.dialog.windowTitle() == "Save Analysis"
     user.dialog.reject()

@@ -7,11 +7,11 @@ import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from gui.session.scheduler import Redrawn, Scheduler
+from gui.session.scheduler import ScheduledWidget, Scheduler
 from gui.session.worker import Worker
 
 
-class LoggedView(Redrawn):
+class LoggedView(ScheduledWidget):
     def __init__(self, parent, log):
         super().__init__(parent)
         self.log = log

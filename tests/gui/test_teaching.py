@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 from engine.analysis.recognition import cross_validation
 from engine.figures.palette import CLASS_COLORS, CLUSTER_COLORS
 from gui.dialogs.manual import Manual
-from gui.theme import legible
+from gui.theme import lighten_for_theme
 from gui.views.header import Header
 from tests.gui.user import captions, count_color, pixels, write_images
 
@@ -25,7 +25,7 @@ def test_six_pages_whose_sections_the_keys_reach_and_maximise(start):
     ]
     for _ in pages.places:
         user.press("Ctrl+Tab")
-        seen.append(pages.place)
+        seen.append(pages.current_section)
         before = user.panels()
         user.press("Ctrl+M")
         assert len(user.panels()) == 1 and user.panels()[0].width() > 1300
@@ -52,7 +52,7 @@ def test_a_step_of_the_recipe_opens_its_controls_or_is_removed_and_undone(start)
 def test_the_first_grid_has_every_class_and_one_colouring_holds_everywhere(start):
     user = start()
     grid, tree = user.view("Images").tiles, user.view("Dendrogram").plot
-    assert len({user.analysis.classes.name_of(one) for one in grid.order[:5]}) == 5
+    assert len({user.analysis.classes.text_at(one) for one in grid.order[:5]}) == 5
     assert all(count_color(pixels(grid), code) > 100 for code in CLASS_COLORS[:5])
     user.choose(user.view("Projection").color_by, "By cluster")
     for part in (grid, tree, user.view("Projection").plot):
@@ -66,7 +66,7 @@ def test_the_scatter_has_equal_scales_at_any_size_and_shows_every_point(start):
     for _ in range(3):
         frame = view.plot.frame()
         assert abs((frame.x(1) - frame.x(0)) / (frame.y(0) - frame.y(1)) - 1) < 0.02
-        assert len(frame.seen(view.plot.shown.layers[0])) == 100
+        assert len(frame.visible_indices(view.plot.shown.layers[0])) == 100
         user.press("Ctrl+2")
         user.press("Ctrl+M")
     user.click(view.equal)
@@ -76,9 +76,7 @@ def test_the_scatter_has_equal_scales_at_any_size_and_shows_every_point(start):
 
 def test_a_point_of_the_pairs_is_picked(user):
     user.tab("Pairs")
-    user.click_at(
-        user.view("Components against each other").grid.canvases[5], *user.analysis.features[9, 2:4]
-    )
+    user.click_at(user.view("Components against each other").grid.canvases[5], *user.analysis.scores[9, 2:4])
     assert user.selected == [9]
 
 
@@ -112,7 +110,7 @@ def test_moving_k_reads_recognition_off_its_curve(start, gate):
 def test_the_dark_theme_shows_every_marker_and_does_not_glare(start, tmp_path):
     user = start(write_images(tmp_path / "set", [f"{kind}/{at}.png" for kind in range(8) for at in range(3)]))
     user.menu("View", "Dark")
-    wine = legible(np.array([0x88, 0x22, 0x55], np.uint8))
+    wine = lighten_for_theme(np.array([0x88, 0x22, 0x55], np.uint8))
     assert (
         wine.mean() > 130 and count_color(pixels(user.view("Projection").plot), "#" + bytes(wine).hex()) > 30
     )

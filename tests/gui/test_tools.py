@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier
 
-from engine.analysis.plotting.column_plots import PALE
+from engine.analysis.plotting.column_plots import PALE_BAR_COLOR
 from engine.core.setting_types import Region
-from engine.export.spreadsheet import encoded
+from engine.export.spreadsheet import encode_csv
 from engine.figures import drawing as d
 from engine.figures.options import FigureOptions
 from engine.figures.palette import CLASS_COLORS, MARKER, METHOD_COLORS
@@ -67,7 +67,7 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
             assert figure.describe or figure.table
             if figure.describe:
                 assert next(render([figure.describe(None)], FigureOptions("png", 30))).startswith(b"\x89PNG")
-            assert figure.table is None or b"," in b"".join(encoded(figure.table()))
+            assert figure.table is None or b"," in b"".join(encode_csv(figure.table()))
     assert drawn >= 22
 
 
@@ -98,15 +98,15 @@ def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monke
     user = start("example:hands")
     user.choose(user.window.toolbar.method, "Class means")
     user.tab("Prepare")
-    user.choose(user.view("Preparation and features").features, "Row means")
-    assert user.analysis.model.axes.shape == (2, 64) and user.analysis.pictures.shape == (64, 64)
+    user.choose(user.view("Preparation and features").scores, "Row means")
+    assert user.analysis.model.axes.shape == (2, 64) and user.analysis.images.shape == (64, 64)
     pages = user.window.pages
     assert not {"Compare", "Build-up"} & set(pages.places)
     user.press("Ctrl+Z")
     assert user.analysis.model.axes.shape == (2, 64 * 64) and not user.problem
     user.tab("Compare")
     user.press("Ctrl+Shift+Z")
-    assert pages.place == "Clusters"
+    assert pages.current_section == "Clusters"
 
 
 def test_the_scree_plot_and_its_table(user, hands):
@@ -131,7 +131,7 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     view, histogram = user.view("Component"), user.view("Histogram of scores")
     shares, ends = user.view("Shares"), user.view("Extremes")
     user.click(shares.table.viewport(), shares.table.visualRect(shares.table.cells.index(1, 0)).center())
-    assert captions(view.chart)[:2] == ["PC2", "−3σ"] and view.chart.pictures.places()[0].width() > 150
+    assert captions(view.chart)[:2] == ["PC2", "−3σ"] and view.chart.images.places()[0].width() > 150
     assert f"{between[1]:.1%} of it between classes" in view.name.text()
     assert (ends.lowest.order[0], ends.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
     assert all(count_color(pixels(histogram.plot), code) > 100 for code in CLASS_COLORS[:3])
@@ -149,21 +149,21 @@ def test_the_probe_and_the_sliders_make_pictures(user, hands):
     plane, point = user.view("At the probe").result, user.state.shown.view.probe
     assert plane.nearest(point) == 20
     np.testing.assert_allclose(
-        plane.picture(user.analysis, point).ravel(),
+        plane.image_at(user.analysis, point).ravel(),
         pca.mean_ + scores[20, :2] @ pca.components_[:2],
         atol=0.01,
     )
     editor = user.view("Edit the scores")
     user.press("Home", editor.sliders[0])
     edited = np.r_[-4 * scores[:, 0].std(ddof=1), scores[0, 1:]]
-    expected = user.analysis.contrast.show(pca.inverse_transform(edited[None]).reshape(64, 64))
+    expected = user.analysis.contrast.to_rgb(pca.inverse_transform(edited[None]).reshape(64, 64))
     np.testing.assert_allclose(editor.chart.drawing.tiles[2].pixels(), expected, atol=1)
     user.click(editor.reset)
     assert np.array_equal(*(tile.pixels() for tile in editor.chart.drawing.tiles[1:3]))
 
 
 def test_a_distance_cell_shows_its_pair_and_neighbours(user, hands):
-    distances, order = cdist(hands[2], hands[2]), np.argsort(user.analysis.clustering.tree.places)
+    distances, order = cdist(hands[2], hands[2]), np.argsort(user.analysis.clustering.tree.sample_positions)
     user.tab("Distances")
     view = user.view("Pairwise distances")
     user.click_at(view.plot, 30.5, 4.5)
@@ -180,7 +180,7 @@ def test_a_cluster_mean_selects_its_members(user, hands):
     view = user.view("Cluster means")
     user.click_tile(view.tiles, 1)
     assert user.selected == np.flatnonzero(user.analysis.clustering.clusters.codes == 1).tolist()
-    mean = user.analysis.contrast.show(hands[0][user.selected].mean(axis=0).reshape(64, 64))
+    mean = user.analysis.contrast.to_rgb(hands[0][user.selected].mean(axis=0).reshape(64, 64))
     np.testing.assert_allclose(view.tiles.tiles.tile(1).pixels(), mean, atol=1)
     assert all(count_color(pixels(user.view("Make-up").plot), code) > 500 for code in CLASS_COLORS[:3])
 
@@ -195,9 +195,9 @@ def test_a_region_is_drawn_on_the_mean(user, hands):
         PCA().fit(inside).explained_variance_[0]
     )
     user.choose(view.outline, "Ellipse")
-    assert user.analysis.samples.active_size == pytest.approx(np.pi * 20 * 16, rel=0.02)
+    assert user.analysis.inputs.active_size == pytest.approx(np.pi * 20 * 16, rel=0.02)
     user.click(view.clear)
-    assert user.analysis.samples.mask is None
+    assert user.analysis.inputs.mask is None
 
 
 def test_a_component_that_follows_brightness_says_so_and_one_click_mends_it(start, tmp_path):
@@ -236,7 +236,7 @@ def test_findings_are_acted_on_and_undone(start, tmp_path):
     wrong = next(sample for sample, file in enumerate(user.analysis.files()) if "wrong" in file)
     user.click_tile(suspects.tiles, suspects.tiles.order.tolist().index(wrong))
     user.click(suspects.action)
-    assert user.analysis.classes.name_of(wrong) == user.analysis.classes.names[-1]
+    assert user.analysis.classes.text_at(wrong) == user.analysis.classes.names[-1]
     assert len(copies.tiles.order) == 2
     user.click(copies.action)
     assert len(user.analysis) == 501 and copies.message.text().startswith("No copies were found")
@@ -317,7 +317,7 @@ def test_a_table_has_axes_covariance_loadings_and_bars(start):
         [bars.shown.first(d.Bars).heights, bars.shown.first(d.Marks).y],
         [table[0], pca.inverse_transform(pca.transform(table))[0]],
     )
-    assert count_color(pixels(bars), PALE) > 500 and count_color(pixels(bars), MARKER) > 50
+    assert count_color(pixels(bars), PALE_BAR_COLOR) > 500 and count_color(pixels(bars), MARKER) > 50
     user.click_tile(user.view("Eigenimages").tiles, 1)
     np.testing.assert_allclose(
         user.view("Eigenimages").enlarged.chart.canvas.shown.first(d.Bars).heights, pca.components_[0]

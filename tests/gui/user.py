@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLineE
 from shiboken6 import isValid
 
 from engine.figures import drawing as d
-from gui.session.scheduler import Redrawn
+from gui.session.scheduler import ScheduledWidget
 from gui.shell.layouts import PAGES
 from gui.shell.window import Window
 from gui.views.panel import Panel
@@ -93,11 +93,13 @@ class User:
             )
 
         while True:
-            views = self.window.findChildren(Redrawn)
+            views = self.window.findChildren(ScheduledWidget)
             for _ in range(3):
                 QApplication.processEvents()
                 self.until(partial(settled, views))
-            if settled(self.window.findChildren(Redrawn)):  # a page builds its views when it is first shown
+            if settled(
+                self.window.findChildren(ScheduledWidget)
+            ):  # a page builds its views when it is first shown
                 return
 
     def tab(self, name):
@@ -107,7 +109,7 @@ class User:
             at for at, page in enumerate(PAGES) if name in (page.name, *(one.name for one in page.sections))
         )
         self.click(pages.tabBar(), pages.tabBar().tabRect(at).center())
-        if name not in (PAGES[at].name, pages.place):
+        if name not in (PAGES[at].name, pages.current_section):
             self.click(pages.currentWidget().buttons[name])
 
     def click(self, widget, point=None, keys=NO_KEYS, wait=True):

@@ -13,8 +13,8 @@ from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.reconstruction import reconstruct
-from engine.analysis.tool import describe, figures_for
-from engine.core.catalog import FEATURES, MAIN, METHODS, WINDOW
+from engine.analysis.tool import available_figures, make_figure
+from engine.core.catalog import ANALYZE_COMMAND, FEATURES, METHODS, WINDOW_ONLY
 from engine.errors import InputError
 from engine.export.bundle import export_all
 from engine.pipeline import run
@@ -43,22 +43,20 @@ def analysis(request, monkeypatch, tmp_path, write_set, network):
 
 
 def test_scores_reconstructions_and_errors_agree(analysis):
-    model, k, values = analysis.model, analysis.k, analysis.samples.values(slice(None))
-    np.testing.assert_allclose(model.project(values, k), model.references(k), atol=1e-9)
-    left = np.square(values - model.rebuild(analysis.features))
+    model, k, values = analysis.model, analysis.k, analysis.inputs.values(slice(None))
+    np.testing.assert_allclose(model.project(values, k), model.reference_scores(k), atol=1e-9)
+    left = np.square(values - model.rebuild(analysis.scores))
     np.testing.assert_allclose(analysis.errors, np.sqrt(left.mean(axis=1)))
     assert analysis.variance_kept == pytest.approx(1 - left.sum() / values.var(axis=0).sum() / len(values))
-    np.testing.assert_allclose(
-        reconstruct(analysis, 3, k).rebuilt.ravel(), model.rebuild(analysis.features)[3]
-    )
+    np.testing.assert_allclose(reconstruct(analysis, 3, k).rebuilt.ravel(), model.rebuild(analysis.scores)[3])
 
 
 def test_a_skipped_component_leaves_the_reconstruction_and_its_error(analysis):
     if analysis.settings.method != "means":  # the toy's axes are skewed, and it does not say how
         skipping = run(replace(analysis.settings, skip=1), analysis)
-        left = np.square(analysis.samples.values(slice(None)) - analysis.model.rebuild(skipping.features))
+        left = np.square(analysis.inputs.values(slice(None)) - analysis.model.rebuild(skipping.scores))
         np.testing.assert_allclose(skipping.errors, np.sqrt(left.mean(axis=1)))
-        assert not skipping.features[:, 0].any() and skipping.model.spectra is analysis.model.spectra
+        assert not skipping.scores[:, 0].any() and skipping.model.spectra is analysis.model.spectra
         assert reconstruct(skipping, 3, skipping.k).rmse == pytest.approx(skipping.errors[3])
 
 
@@ -66,9 +64,9 @@ def test_it_is_fitted_again_just_when_its_row_says_so(analysis):
     relabelled = run(replace(analysis.settings, class_edits={"a/0.png": "b"}), analysis)
     assert (relabelled.model is not analysis.model) == analysis.method.needs_classes
     fewer = run(replace(analysis.settings, k=1), analysis)
-    assert (fewer.model.spectra is analysis.model.spectra) == analysis.method.nested
+    assert (fewer.model.spectra is analysis.model.spectra) == analysis.method.is_nested
     for later in (relabelled, fewer):
-        np.testing.assert_allclose(later.features, run(later.settings).features, atol=1e-9)
+        np.testing.assert_allclose(later.scores, run(later.settings).scores, atol=1e-9)
 
 
 def test_it_is_saved_and_places_new_images_without_the_old(analysis, tmp_path):
@@ -78,19 +76,19 @@ def test_it_is_saved_and_places_new_images_without_the_old(analysis, tmp_path):
         if folder:
             shutil.move(tmp_path / "set", folder)
         opened = open_source(str(tmp_path / "a.eigenlens"), {}).analysis
-        np.testing.assert_allclose(opened.features, analysis.features, atol=1e-9)
+        np.testing.assert_allclose(opened.scores, analysis.scores, atol=1e-9)
         np.testing.assert_allclose(opened.errors, analysis.errors, atol=1e-9)
     placed = project(opened, str(tmp_path / "new"), limits)
-    np.testing.assert_allclose(placed.features, analysis.model.references(analysis.k), atol=1e-9)
+    np.testing.assert_allclose(placed.scores, analysis.model.reference_scores(analysis.k), atol=1e-9)
     assert placed.predicted.texts() == analysis.classes.texts()
 
 
 @pytest.mark.usefixtures("maps_in_process")
 def test_every_tool_takes_it(analysis, tmp_path):
     assert evaluate(analysis, 3).accuracy > 0.8
-    for name in figures_for(analysis, MAIN, WINDOW):
-        assert lettering(describe(name, analysis, selecting(1, pair=(0, 1))))
-    extras = ["findings", "tests", *["compare"] * analysis.pictorial]
+    for name in available_figures(analysis, ANALYZE_COMMAND, WINDOW_ONLY):
+        assert lettering(make_figure(name, analysis, selecting(1, pair=(0, 1))))
+    extras = ["findings", "tests", *["compare"] * analysis.components_are_images]
     export_all(analysis, View(), tmp_path / "out", None, extras=extras)
     scores = np.load(tmp_path / "out/model.npz")["scores"]
     assert len(scores) == len(analysis) and (tmp_path / "out/outliers.csv").exists()

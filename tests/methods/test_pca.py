@@ -8,7 +8,7 @@ from engine.core.progress import silent
 from engine.errors import Cancelled, InputError
 from engine.features.samples import Samples
 from engine.methods import fit
-from engine.methods.model import Ask
+from engine.methods.model import FitParams
 from engine.methods.solvers import eigenpairs
 from engine.methods.spectrum import Spectrum
 
@@ -33,17 +33,17 @@ def svd_eigenvalues(x):
 
 def fitted(stored, k=None, threshold=0.8):
     samples = Samples(stored)
-    model = fit(samples, Ask("pca", threshold, k))
-    return model.make(samples, (k,) if k else model.computed, silent)
+    model = fit(samples, FitParams("pca", threshold, k))
+    return model.compute_components(samples, (k,) if k else model.n_eigenvalues, silent)
 
 
 @pytest.fixture(params=["full", "krylov", "matrix-free"])
 def route(request, monkeypatch):
     if request.param != "full":
-        monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
-        monkeypatch.setattr(eigenpairs, "LEADING", 12)
+        monkeypatch.setattr(eigenpairs, "MAX_FULL_ORDER", 0)
+        monkeypatch.setattr(eigenpairs, "MIN_COMPUTED_COMPONENTS", 12)
     if request.param == "matrix-free":
-        monkeypatch.setattr(eigenpairs, "FORMED_ORDER", 0)
+        monkeypatch.setattr(eigenpairs, "MAX_FORMED_ORDER", 0)
     return request.param
 
 
@@ -53,7 +53,7 @@ def test_solvers_agree_with_scikit_learn(route, shape, dtype):
     stored, x = pictures(*shape, dtype, rank=300)
     model, reference = fitted(stored, k=12), PCA(12, svd_solver="arpack", random_state=0).fit(x)
     assert model.orders == (1100,)
-    assert model.spectrum.complete == (route == "full")
+    assert model.spectrum.is_complete == (route == "full")
     np.testing.assert_allclose(model.spectrum.eigenvalues[:12], reference.explained_variance_, rtol=1e-8)
     np.testing.assert_allclose(model.spectrum.ratios[:12], reference.explained_variance_ratio_, rtol=1e-8)
     np.testing.assert_allclose(model.axes, reference.components_, atol=1e-5)
@@ -66,7 +66,7 @@ def test_solvers_agree_with_scikit_learn(route, shape, dtype):
 def test_components_of_zero_variance_are_dropped(route, shape):
     stored, x = pictures(*shape, np.float64, rank=5)
     model = fitted(stored)
-    assert model.spectrum.complete
+    assert model.spectrum.is_complete
     np.testing.assert_allclose(model.spectrum.eigenvalues, svd_eigenvalues(x)[:5], rtol=1e-8)
 
 
@@ -96,7 +96,7 @@ def test_the_iterative_solver_goes_on_until_the_threshold(route):
     truth = svd_eigenvalues(x)
     expected = int(np.searchsorted(np.cumsum(truth) / truth.sum(), 0.985)) + 1
     assert expected > 12
-    assert fit(Samples(stored), Ask("pca", 0.985)).rank(0.985) == (expected,)
+    assert fit(Samples(stored), FitParams("pca", 0.985)).choose_k(0.985) == (expected,)
 
 
 def test_without_room_for_the_matrix_it_is_never_formed(monkeypatch):
@@ -104,10 +104,10 @@ def test_without_room_for_the_matrix_it_is_never_formed(monkeypatch):
     monkeypatch.setattr(eigenpairs, "available_memory", lambda: 3000 * 3000 * 8)
     monkeypatch.setattr(eigenpairs, "form_matrix", None)
     reference = PCA(20, svd_solver="arpack", random_state=0).fit(x)
-    found = fit(Samples(stored), Ask("pca", 0.8)).spectrum
+    found = fit(Samples(stored), FitParams("pca", 0.8)).spectrum
     np.testing.assert_allclose(found.ratios[:20], reference.explained_variance_ratio_, rtol=1e-7)
     with pytest.raises(InputError, match="do not fit in memory"):
-        fit(Samples(stored), Ask("pca", 1))
+        fit(Samples(stored), FitParams("pca", 1))
 
 
 def test_columns_of_very_different_scales_keep_their_components():
@@ -149,7 +149,7 @@ def test_the_same_input_gives_the_same_output(route):
 
 def test_identical_images_are_refused():
     with pytest.raises(InputError, match="All 5 images are identical"):
-        fit(Samples(np.full((5, 4, 4), 77, np.uint8)), Ask("pca", 0.8))
+        fit(Samples(np.full((5, 4, 4), 77, np.uint8)), FitParams("pca", 0.8))
 
 
 def test_cancelling_stops_the_fit(route):
@@ -158,7 +158,7 @@ def test_cancelling_stops_the_fit(route):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        fit(Samples(pictures(500, 600, np.uint8)[0]), Ask("pca", 0.8), progress)
+        fit(Samples(pictures(500, 600, np.uint8)[0]), FitParams("pca", 0.8), progress)
 
 
 def test_a_share_that_equals_the_threshold_reaches_it():
@@ -170,22 +170,22 @@ def test_a_share_that_equals_the_threshold_reaches_it():
 @pytest.mark.parametrize(("scale", "words"), [(1e200, "too large"), (1e-200, "identical")])
 def test_values_whose_squares_do_not_exist_are_refused(scale, words):
     with pytest.raises(InputError, match=words):
-        fit(Samples(np.eye(3) * scale), Ask("pca", 0.8))
+        fit(Samples(np.eye(3) * scale), FitParams("pca", 0.8))
 
 
 @pytest.mark.parametrize("shape", [(700, 600), (600, 700)])
 @pytest.mark.parametrize("spreads", [[3e7], [3e10], [3e7, 3e7, 2e3], [1e5]])
 def test_a_large_table_keeps_its_small_columns_beside_unix_times(monkeypatch, shape, spreads):
-    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
-    monkeypatch.setattr(eigenpairs, "LEADING", 10)
+    monkeypatch.setattr(eigenpairs, "MAX_FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "MIN_COMPUTED_COMPONENTS", 10)
     random = np.random.default_rng(0)
     table = random.normal(size=shape)
     table[:, : len(spreads)] = (50 + random.random((shape[0], len(spreads)))) * spreads
-    model = fit(Samples(table), Ask("pca", 0.8, 10))
-    assert model.rank(0.8, (10,)) == (10,) and not model.spectrum.complete
+    model = fit(Samples(table), FitParams("pca", 0.8, 10))
+    assert model.choose_k(0.8, (10,)) == (10,) and not model.spectrum.is_complete
     left, singular, _ = np.linalg.svd(table - table.mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(model.spectrum.eigenvalues[:10], singular[:10] ** 2 / (shape[0] - 1), 1e-5)
-    model, scores = model.make(Samples(table), (10,), silent), left * singular
+    model, scores = model.compute_components(Samples(table), (10,), silent), left * singular
     np.testing.assert_allclose(abs(model.scores[:, :6]), abs(scores[:, :6]), rtol=1e-6, atol=0.01)
     errors = np.sqrt(np.square(scores[:, 6:]).sum(axis=1) / shape[1])
     np.testing.assert_allclose(model.errors(Samples(table), (6,)), errors, 1e-3)
@@ -193,8 +193,8 @@ def test_a_large_table_keeps_its_small_columns_beside_unix_times(monkeypatch, sh
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_large_table_of_low_rank_gains_no_components(monkeypatch, dtype):
-    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "MAX_FULL_ORDER", 0)
     random = np.random.default_rng(0)
     table = (random.normal(size=(1000, 5)) @ random.normal(size=(5, 900))).astype(dtype)
-    spectrum = fit(Samples(table), Ask("pca", 0.8, 10)).spectrum
-    assert len(spectrum) == 5 and spectrum.complete
+    spectrum = fit(Samples(table), FitParams("pca", 0.8, 10)).spectrum
+    assert len(spectrum) == 5 and spectrum.is_complete

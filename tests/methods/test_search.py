@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from engine.core.progress import silent
 from engine.methods.neighbours import exact
 from engine.methods.neighbours import lists as neighbour_lists
-from engine.methods.neighbours.exact import nearest
+from engine.methods.neighbours.exact import find_nearest
 from engine.methods.neighbours.lists import NeighbourLists
 
 RANDOM = np.random.default_rng(0)
@@ -26,7 +26,7 @@ def test_it_equals_the_plain_computation(name, count):
     points = SETS[name]
     matrix = cdist(points, points)
     np.fill_diagonal(matrix, np.inf)
-    indices, distances = nearest(points, None, "euclidean", count)
+    indices, distances = find_nearest(points, None, "euclidean", count)
     np.testing.assert_allclose(distances, np.sort(matrix)[:, : min(count, len(points) - 1)], rtol=1e-9)
     np.testing.assert_allclose(distances, np.take_along_axis(matrix, indices, 1), rtol=1e-9)
     assert all(len(set(row)) == len(row) for row in indices.tolist())
@@ -35,7 +35,7 @@ def test_it_equals_the_plain_computation(name, count):
 def test_the_sum_of_column_distances():
     known, asked = np.split(np.random.default_rng(1).normal(size=(2400, 3, 5, 2)), [2100])
     matrix = sum(cdist(asked[:, j].reshape(300, -1), known[:, j].reshape(2100, -1)) for j in range(3))
-    indices, distances = nearest(known, asked, "columns", 3)
+    indices, distances = find_nearest(known, asked, "columns", 3)
     assert np.array_equal(indices, np.argsort(matrix)[:, :3])
     np.testing.assert_allclose(distances, np.sort(matrix)[:, :3])
 
@@ -64,19 +64,19 @@ LARGE = {
 
 @pytest.fixture(params=[10**6, 100], ids=["in memory", "on disk"])
 def cells(monkeypatch, request):
-    monkeypatch.setattr("engine.core.lazy.MANY", request.param)
-    monkeypatch.setattr(exact, "FEWEST_ASKED", 100)
-    monkeypatch.setattr(exact, "FEWEST_KNOWN", 100)
+    monkeypatch.setattr("engine.core.lazy.MAX_IN_MEMORY_SAMPLES", request.param)
+    monkeypatch.setattr(exact, "MIN_QUERIES_FOR_INDEX", 100)
+    monkeypatch.setattr(exact, "MIN_REFERENCES_FOR_INDEX", 100)
 
 
 @pytest.mark.parametrize("name", LARGE)
 def test_cells_change_no_answer(cells, name):
     points = LARGE[name]()
     matrix = cdist(points, points)
-    _, distances = nearest(points[300:], points[:300], "euclidean")
+    _, distances = find_nearest(points[300:], points[:300], "euclidean")
     np.testing.assert_allclose(distances[:, 0], matrix[:300, 300:].min(axis=1), rtol=1e-9)
     np.fill_diagonal(matrix, np.inf)
-    indices, distances = nearest(points, None, "euclidean", 7)
+    indices, distances = find_nearest(points, None, "euclidean", 7)
     np.testing.assert_allclose(distances, np.sort(matrix)[:, :7], rtol=1e-9)
     np.testing.assert_allclose(distances, np.take_along_axis(matrix, indices, 1), rtol=1e-9)
     assert all(len(set(row)) == len(row) for row in indices.tolist())
@@ -85,32 +85,32 @@ def test_cells_change_no_answer(cells, name):
 def test_cells_change_no_sum_of_column_distances(cells):
     known, asked = np.split(clustered(2400, 12).reshape(-1, 3, 4, 1), [2100])
     matrix = sum(cdist(asked[:, j, :, 0], known[:, j, :, 0]) for j in range(3))
-    assert np.array_equal(nearest(known, asked, "columns", 3)[0], np.argsort(matrix)[:, :3])
+    assert np.array_equal(find_nearest(known, asked, "columns", 3)[0], np.argsort(matrix)[:, :3])
 
 
 def test_cells_spare_most_pairs(monkeypatch):
-    pairs, bounds = [], exact._Block._bounds
+    pairs, bounds = [], exact._QueryBlock._bounds
     monkeypatch.setattr(
-        exact._Block, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
+        exact._QueryBlock, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
     )
-    nearest(clustered(10_000, 12), None, "euclidean", 4)
+    find_nearest(clustered(10_000, 12), None, "euclidean", 4)
     assert sum(pairs) < 0.2 * 10_000**2
 
 
 @pytest.mark.parametrize(("moved", "most_searched"), [(0, 0.02), (1e-4, 0.02), (3e-3, 0.25), (0.1, 1)])
 def test_lists_that_are_carried_over_an_exclusion_are_exact(monkeypatch, moved, most_searched):
     random, points, lists, searched = np.random.default_rng(1), clustered(1500, 8), NeighbourLists(5), [0]
-    lists.of(np.arange(1500), points, "euclidean", silent, "")
+    lists.find(np.arange(1500), points, "euclidean", silent, "")
     monkeypatch.setattr(
         neighbour_lists,
-        "nearest",
+        "find_nearest",
         lambda known, asked, *more: (
-            searched.append(len(known if asked is None else asked)) or nearest(known, asked, *more)
+            searched.append(len(known if asked is None else asked)) or find_nearest(known, asked, *more)
         ),
     )
     kept, turn = np.sort(random.permutation(1500)[:1440]), np.linalg.qr(random.normal(size=(8, 8)))[0]
     refitted = points[kept] @ turn + 5 + random.normal(0, moved, (1440, 8))
-    indices, distances = lists.of(kept, refitted, "euclidean", silent, "")
+    indices, distances = lists.find(kept, refitted, "euclidean", silent, "")
     matrix = cdist(refitted, refitted) + np.diag(np.full(1440, np.inf))
     assert np.array_equal(indices, np.argsort(matrix)[:, :5])
     np.testing.assert_allclose(distances, np.sort(matrix)[:, :5], rtol=1e-9)

@@ -12,14 +12,14 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from engine import analyze
 from engine.analysis.compare.fitting import compare
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics.associations import find_associations
 from engine.analysis.statistics.class_differences import compare_classes
-from engine.analysis.tool import describe
+from engine.analysis.tool import make_figure
 from engine.errors import Cancelled, InputError
 from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline import analyse, run
@@ -74,13 +74,13 @@ def test_the_examples_cells_and_their_activity_are_found_unasked(method):
 @pytest.mark.parametrize("method", ["fisher", "nmf", "ica"])
 def test_the_shares_are_what_the_reconstructions_keep_and_a_fit_is_repeatable(method):
     result = analyze("example:faces", method=method, k=6)
-    values = result.analysis.samples.values(slice(None))
+    values = result.analysis.inputs.values(slice(None))
     rebuilt = result.scores @ result.components.reshape(6, -1) + result.mean.ravel()
     kept = 1 - np.square(values - rebuilt).sum() / np.square(values - values.mean(axis=0)).sum()
     assert result.ratios[:6].sum() == pytest.approx(kept, abs=1e-6) == result.analysis.variance_kept
     assert kept <= PCA(6).fit(values).explained_variance_ratio_.sum() + 1e-6
     assert f"k = 6: {kept:.1%}" in [
-        getattr(one, "text", "") for one in describe("ccr", result.analysis, View()).plots[0].layers
+        getattr(one, "text", "") for one in make_figure("ccr", result.analysis, View()).plots[0].layers
     ]
     np.testing.assert_array_equal(result.scores, analyze("example:faces", method=method, k=6).scores)
 
@@ -135,7 +135,7 @@ def test_fishers_axes_are_scikit_learns_whatever_the_columns_units(load):
         values * 10.0 ** (np.arange(values.shape[1]) % 4), labels=classes, method="fisher"
     ).analysis.model
     expected = LinearDiscriminantAnalysis().fit_transform(values, classes)
-    assert np.abs(np.corrcoef(model.references((2,)).T, expected.T).diagonal(2)).min() > 0.999
+    assert np.abs(np.corrcoef(model.reference_scores((2,)).T, expected.T).diagonal(2)).min() > 0.999
     assert np.abs(np.corrcoef(model.scores.T, expected.T).diagonal(2)).min() > 0.98
 
 
@@ -145,20 +145,20 @@ def test_random_labels_do_not_look_separated(classes):
     for seed in range(8):
         labels = np.random.default_rng(seed).permutation(112) % classes
         analysis = analyze(pixels, labels=labels, method="fisher").analysis
-        assert neighbour_accuracy(analysis.model.references(analysis.k), labels) > 0.95
+        assert neighbour_accuracy(analysis.model.reference_scores(analysis.k), labels) > 0.95
         accuracies.append(neighbour_accuracy(analysis.coordinates.points, labels))
         agreements.append(adjusted_rand_index(analysis.classes, analysis.clustering.clusters))
         assert not len(find_suspects(analysis).samples)
     print(np.mean(accuracies), max(agreements))
     assert np.mean(accuracies) < 1 / classes + 0.07 and max(agreements) < 0.1
-    assert "Held-out positions" in describe("scatter", analysis, View()).note
+    assert "Held-out positions" in make_figure("scatter", analysis, View()).note
     assert "nothing can be tested" in compare_classes(analysis).reason == find_associations(analysis).reason
 
 
 def test_fisherfaces_work_with_two_images_a_class_and_with_some_unlabelled():
     analysis = analyse(Settings("example:faces", method="fisher", class_edits={"person 1/01.png": ""}))
-    assert analysis.k == (7,) and neighbour_accuracy(analysis.features[1:], analysis.classes.codes[1:]) > 0.95
-    assert np.isfinite(run(Settings("example:faces", method="fisher", limit=2)).features).all()
+    assert analysis.k == (7,) and neighbour_accuracy(analysis.scores[1:], analysis.classes.codes[1:]) > 0.95
+    assert np.isfinite(run(Settings("example:faces", method="fisher", limit=2)).scores).all()
     with pytest.raises(InputError, match="one of them with two images"):
         analyse(Settings("example:faces", method="fisher", limit=1))
 
@@ -209,7 +209,7 @@ def test_a_new_method_is_compared_and_recognised_only_when_it_is_chosen():
     always = ["pca", "2dpca", "2d2pca"]
     for method, expected in (("pca", always), ("ica", [*always, "ica"])):
         analysis = analyse(Settings("example:hands", method=method, k=4))
-        rows = compare(analysis).tables["variance"].rows
+        rows = compare(analysis).runs["variance"].rows
         assert (
             [row.method for row in rows] == [one.method for one in evaluate(analysis, 7).curves] == expected
         )
@@ -220,7 +220,7 @@ def test_a_new_method_is_compared_and_recognised_only_when_it_is_chosen():
 
 def test_skipping_is_leaving_those_columns_out():
     analysis = run(Settings("example:faces", k=12, skip="1,3"))
-    values, kept = analysis.samples.values(slice(None)), [1, *range(3, 12)]
+    values, kept = analysis.inputs.values(slice(None)), [1, *range(3, 12)]
     pca = PCA(12, svd_solver="full").fit(values)
     scores = pca.transform(values)[:, kept]
     np.testing.assert_allclose(analysis.clustering.tree.heights, linkage(scores, "ward")[:, 2])
@@ -247,7 +247,7 @@ def test_fisherfaces_do_not_flag_the_people_that_they_know(tmp_path):
     people = random.random((6, 1, 12, 12)) + 0.3 * random.random((6, 17, 12, 12))
     known = analyze(people[:, :7].reshape(-1, 12, 12), labels=np.arange(42) // 7, method="fisher").analysis
     np.save(tmp_path / "new.npy", people[:, 7:].reshape(-1, 12, 12))
-    new = project(known, str(tmp_path / "new.npy"), limits_of(known))
+    new = project(known, str(tmp_path / "new.npy"), get_calibration(known))
     assert new.unusual.mean() < 0.15
 
 

@@ -5,13 +5,13 @@ import pytest
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score
 
-from engine.analysis.clustering.dendrogram import lay_out
-from engine.core.dataset import Grouping
+from engine.analysis.clustering.dendrogram import lay_out_dendrogram
+from engine.core.dataset import Column
 from engine.core.progress import silent
 from engine.methods.clustering import tree as trees
 from engine.methods.clustering.linkage import agglomerate
-from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut
-from engine.methods.distances import pairwise
+from engine.methods.clustering.tree import adjusted_rand_index, build_tree, cut_tree
+from engine.methods.distances import pairwise_distances
 from engine.pipeline import analyse
 from engine.settings import Settings
 
@@ -29,52 +29,54 @@ def test_linkage_layout_and_cut_are_scipys(method):
     tree, reference = build_tree(POINTS, method, "euclidean"), hierarchy.linkage(POINTS, method)
     np.testing.assert_allclose(tree.linkage, reference, rtol=1e-9)
     drawn = hierarchy.dendrogram(reference, no_plot=True)
-    assert np.argsort(tree.places).tolist() == drawn["leaves"]
+    assert np.argsort(tree.sample_positions).tolist() == drawn["leaves"]
     expected = np.stack([np.array(drawn["icoord"]) / 10, drawn["dcoord"]], axis=2)
     np.testing.assert_allclose(
-        lay_out(cut(tree, 1), Grouping.empty(300)).corners,
+        lay_out_dendrogram(cut_tree(tree, 1), Column.empty(300)).corners,
         expected[np.argsort(expected[:, 1, 1])],
         rtol=1e-9,
     )
     for count in (1, 2, 7, 300):
-        clustering = cut(tree, count)
+        clustering = cut_tree(tree, count)
         assert adjusted_rand_score(clustering.clusters.codes, hierarchy.cut_tree(reference, count)[:, 0]) == 1
-        assert tree.count_at(clustering.height) == count
+        assert tree.count_clusters_at(clustering.height) == count
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_weighted_leaf_counts_as_that_many_copies(method):
     sizes = np.random.default_rng(2).integers(1, 6, 40)
     reference = hierarchy.linkage(np.repeat(POINTS[:40], sizes, axis=0), method)
-    found = agglomerate(pairwise(POINTS[:40], "euclidean"), sizes, method, silent)
+    found = agglomerate(pairwise_distances(POINTS[:40], "euclidean"), sizes, method, silent)
     np.testing.assert_allclose(found[:, 2], reference[-39:, 2])
 
 
 def test_many_identical_rows():
     tree = build_tree(np.r_[np.full((1100, 3), 0.1), np.ones((2, 3))], "ward", "euclidean")
     assert np.count_nonzero(tree.heights) == 1
-    assert sorted(cut(tree, tree.widest_gap()).clusters.counts().values()) == [2, 1100]
+    assert sorted(cut_tree(tree, tree.count_clusters_at_widest_gap()).clusters.counts().values()) == [2, 1100]
 
 
 def test_the_widest_gap_finds_separate_blobs():
-    assert build_tree(blobs(80)[0], "average", "euclidean").widest_gap() == 4
+    assert build_tree(blobs(80)[0], "average", "euclidean").count_clusters_at_widest_gap() == 4
 
 
 def test_a_large_set_is_grouped_and_every_sample_gets_a_cluster(monkeypatch):
-    monkeypatch.setattr(trees, "GROUPS", 50)
+    monkeypatch.setattr(trees, "MAX_LEAF_GROUPS", 50)
     points, kinds = blobs(3000)
     tree = build_tree(points, "ward", "euclidean", exact_limit=1000)
-    assert tree.grouped
+    assert tree.is_grouped
     assert "50 k-means groups" in tree.description
-    assert adjusted_rand_score(cut(tree, 4).clusters.codes, kinds) == 1
+    assert adjusted_rand_score(cut_tree(tree, 4).clusters.codes, kinds) == 1
     np.testing.assert_allclose(tree.heights[-3:], hierarchy.linkage(points, "ward")[-3:, 2])
-    assert np.array_equal(tree.leaf_of, build_tree(points, "ward", "euclidean", exact_limit=1000).leaf_of)
+    assert np.array_equal(
+        tree.sample_leaves, build_tree(points, "ward", "euclidean", exact_limit=1000).sample_leaves
+    )
 
 
 def test_the_adjusted_rand_index_is_scikit_learns_over_the_labelled():
     one, other = np.random.default_rng(3).integers(0, 4, (2, 200))
     other[:100] = one[:100]
-    found = adjusted_rand_index(Grouping(("a", "b", "c"), one - 1), Grouping(tuple("1234"), other))
+    found = adjusted_rand_index(Column(("a", "b", "c"), one - 1), Column(tuple("1234"), other))
     assert found == pytest.approx(adjusted_rand_score(one[one > 0], other[one > 0]))
 
 
@@ -82,7 +84,7 @@ def test_grouping_digits_agrees_with_the_classes_as_well_as_the_exact_tree(data)
     analysis = analyse(Settings(str(data / "mnist"), limit=1000))
 
     def agreement(**options):
-        tree = build_tree(analysis.features, "ward", "euclidean", **options)
-        return adjusted_rand_index(analysis.classes, cut(tree, 10).clusters)
+        tree = build_tree(analysis.scores, "ward", "euclidean", **options)
+        return adjusted_rand_index(analysis.classes, cut_tree(tree, 10).clusters)
 
     assert np.mean([agreement(exact_limit=0, seed=seed) for seed in range(5)]) >= agreement() - 0.05

@@ -8,10 +8,10 @@ from engine.core.progress import silent
 from engine.errors import InputError
 from engine.features.samples import Samples
 from engine.methods import fit
-from engine.methods.distances import pairwise
-from engine.methods.model import Ask
+from engine.methods.distances import pairwise_distances
+from engine.methods.model import FitParams
 from engine.pipeline import coordinates
-from engine.pipeline.coordinates import coordinates_of
+from engine.pipeline.coordinates import compute_coordinates
 from engine.settings import Settings
 
 
@@ -21,8 +21,8 @@ def stored(request):
 
 
 def fitted(stored, method):
-    model = fit(Samples(stored), Ask(method, 0.8))
-    return model.make(Samples(stored), model.computed, silent)
+    model = fit(Samples(stored), FitParams(method, 0.8))
+    return model.compute_components(Samples(stored), model.n_eigenvalues, silent)
 
 
 def eigenpairs(matrices, count):
@@ -39,44 +39,44 @@ def test_axes_and_features_follow_the_definitions(stored):
     one, both = fitted(stored, "2dpca"), fitted(stored, "2d2pca")
     np.testing.assert_allclose(one.spectrum.eigenvalues, across)
     np.testing.assert_allclose(both.spectra[0].eigenvalues, down)
-    np.testing.assert_allclose(one.features((3,))[4, :, :, -1].T, centred[4, :, :, -1] @ v[:, :3], atol=1e-12)
+    np.testing.assert_allclose(one.scores((3,))[4, :, :, -1].T, centred[4, :, :, -1] @ v[:, :3], atol=1e-12)
     expected = u[:, :2].T @ centred[4, :, :, -1] @ v[:, :3]
-    np.testing.assert_allclose(both.features((2, 3))[4, :, :, -1].T, expected, atol=1e-12)
+    np.testing.assert_allclose(both.scores((2, 3))[4, :, :, -1].T, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("method", ["pca", "2dpca", "2d2pca"])
 def test_all_components_rebuild_every_image(stored, method):
     model = fitted(stored, method)
     np.testing.assert_allclose(model.rebuild(model.scores), stored.reshape(30, -1) / 255, atol=1e-12)
-    k = model.rank(0.6)
-    left = np.square(model.rebuild(model.features(k)) - stored.reshape(30, -1) / 255).sum(axis=1)
+    k = model.choose_k(0.6)
+    left = np.square(model.rebuild(model.training_scores(k)) - stored.reshape(30, -1) / 255).sum(axis=1)
     np.testing.assert_allclose(model.residuals(k), left)
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "columns"])
 def test_the_scatter_is_the_classical_scaling_of_the_distances(stored, distance):
     model = fitted(stored, "2dpca")
-    features = model.features((3,))
+    features = model.training_scores((3,))
     parts = [features] if distance == "euclidean" else [features[:, column] for column in range(3)]
     distances = sum(squareform(pdist(part.reshape(30, -1))) for part in parts)
-    np.testing.assert_allclose(pairwise(features, distance), distances, atol=1e-12)
+    np.testing.assert_allclose(pairwise_distances(features, distance), distances, atol=1e-12)
     centring = np.eye(30) - 1 / 30
     values, vectors = np.linalg.eigh(-centring @ distances**2 @ centring / 2)
-    found = coordinates_of(model, (3,), Settings(distance=distance))
+    found = compute_coordinates(model, (3,), Settings(distance=distance))
     np.testing.assert_allclose(
         abs(found.points[:, :2]), abs(vectors * np.sqrt(abs(values)))[:, :-3:-1], atol=1e-9
     )
-    np.testing.assert_allclose(found.place(features), found.points, atol=1e-9)
+    np.testing.assert_allclose(found.transform(features), found.points, atol=1e-9)
     assert "Principal coordinates" in found.note
 
 
 def test_a_large_set_is_scaled_by_landmarks_and_says_so(stored, monkeypatch):
-    monkeypatch.setattr(coordinates, "LANDMARKS", 20)
-    found = coordinates_of(fitted(stored, "2dpca"), (3,), Settings(distance="columns"))
+    monkeypatch.setattr(coordinates, "MAX_LANDMARKS", 20)
+    found = compute_coordinates(fitted(stored, "2dpca"), (3,), Settings(distance="columns"))
     assert found.points.shape[0] == 30
     assert "20 landmarks" in found.note
 
 
 def test_a_table_is_refused():
     with pytest.raises(InputError, match="needs images"):
-        fit(Samples(np.eye(4)), Ask("2dpca", 0.8))
+        fit(Samples(np.eye(4)), FitParams("2dpca", 0.8))

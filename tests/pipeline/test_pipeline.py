@@ -36,9 +36,9 @@ def test_orl(data):
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues[:3], [43.4281, 31.8299, 16.8711], atol=5e-5
     )
-    assert [analysis.model.rank(share) for share in (0.8, 0.9, 0.95)] == [(44,), (111,), (190,)]
+    assert [analysis.model.choose_k(share) for share in (0.8, 0.9, 0.95)] == [(44,), (111,), (190,)]
     model = changed(analysis, method="2dpca").model
-    assert [model.rank(share) for share in (0.8, 0.9, 0.95)] == [(8,), (15,), (28,)]
+    assert [model.choose_k(share) for share in (0.8, 0.9, 0.95)] == [(8,), (15,), (28,)]
 
 
 def test_the_first_threes_of_mnist(data):
@@ -51,7 +51,7 @@ def test_the_first_threes_of_mnist(data):
 def test_moving_k_or_the_cut_neither_reads_nor_fits(hands, monkeypatch):
     monkeypatch.setattr(pipeline, "read_source", None)
     monkeypatch.setattr(pipeline, "fit", None)
-    assert changed(hands, k=(30,)).features.shape == (42, 30)
+    assert changed(hands, k=(30,)).scores.shape == (42, 30)
     recut = changed(hands, clusters=5)
     assert recut.clustering.tree is hands.clustering.tree
     assert recut.clustering.count == 5
@@ -86,10 +86,10 @@ def test_settings_that_cannot_be_met(hands, changes, message):
 
 
 def test_more_components_are_computed_when_asked_for(monkeypatch):
-    monkeypatch.setattr(eigenpairs, "FULL_ORDER", 0)
-    monkeypatch.setattr(eigenpairs, "LEADING", 5)
+    monkeypatch.setattr(eigenpairs, "MAX_FULL_ORDER", 0)
+    monkeypatch.setattr(eigenpairs, "MIN_COMPUTED_COMPONENTS", 5)
     few = analyse(Settings("example:clothes", threshold=0.5))
-    assert few.model.computed == (5,)
+    assert few.model.n_eigenvalues == (5,)
     more = analyse(replace(few.settings, k=(20,)), few)
     reference = PCA(20, svd_solver="full").fit(few.dataset.pixels.reshape(len(few), -1) / 255)
     np.testing.assert_allclose(more.model.spectrum.ratios[:20], reference.explained_variance_ratio_)
@@ -121,7 +121,7 @@ def test_errors_are_in_the_sources_units_whatever_type_holds_them(tmp_path, stor
     psnr = 20 * np.log10(np.ptp(np.quantile(counts, (0.0002, 0.9998))) / errors[5])
     analysis = run(Settings(str(tmp_path), k=(3,)))
     save(analysis, View(), tmp_path / "a.eigenlens")
-    row = compare(analysis).tables["variance"].rows[0]
+    row = compare(analysis).runs["variance"].rows[0]
     assert row.error == pytest.approx(np.sqrt(np.square(errors).mean()), 1e-3)
     np.testing.assert_allclose(project(analysis, str(tmp_path), calibrate(analysis)).residuals, errors, 2e-3)
     for path in tmp_path.glob("[0-9]*"):

@@ -9,13 +9,13 @@ from threading import Barrier
 import numpy as np
 import pytest
 
-from engine.analysis.components.one_component import separation
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.components.one_component import find_class_separation
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.options import View
-from engine.analysis.statistics.parallel_analysis import noise_floor
-from engine.analysis.tool import describe, tools
+from engine.analysis.statistics.parallel_analysis import find_noise_floor
+from engine.analysis.tool import load_tools, make_figure
 from engine.core.progress import silent
-from engine.pipeline import completed, run
+from engine.pipeline import run, with_tree_if_needed
 from engine.pipeline.result_cache import ResultCache
 from engine.settings import Settings
 
@@ -60,19 +60,19 @@ def test_threads_compute_without_waiting_for_each_other_and_get_one_result():
 
 def test_results_are_reused_after_a_change_of_k(settings):
     analysis = run(settings)
-    floor, separated = noise_floor(analysis), separation(analysis)
+    floor, separated = find_noise_floor(analysis), find_class_separation(analysis)
     fewer = run(replace(settings, k=2), analysis)
-    assert np.shares_memory(noise_floor(fewer).eigenvalues, floor.eigenvalues)
-    assert separation(fewer) is separated
-    assert limits_of(analysis).k == (3,)
-    assert limits_of(fewer).k == (2,)
-    assert limits_of(fewer) is limits_of(fewer)
+    assert np.shares_memory(find_noise_floor(fewer).eigenvalues, floor.eigenvalues)
+    assert find_class_separation(fewer) is separated
+    assert get_calibration(analysis).k == (3,)
+    assert get_calibration(fewer).k == (2,)
+    assert get_calibration(fewer) is get_calibration(fewer)
 
 
 def test_an_exclusion_keeps_the_results_of_the_data_set_and_frees_those_of_the_fit(settings):
     analysis = run(settings)
     of_data_set = analysis.cache.get_or_compute("a", analysis.dataset, object)
-    of_fit = [weakref.ref(separation(analysis)), weakref.ref(limits_of(analysis))]
+    of_fit = [weakref.ref(find_class_separation(analysis)), weakref.ref(get_calibration(analysis))]
     assert all(reference() is not None for reference in of_fit)
     analysis = run(replace(settings, exclude="a/0.png"), analysis)
     assert analysis.cache.get("a", analysis.dataset) is of_data_set
@@ -81,7 +81,7 @@ def test_an_exclusion_keeps_the_results_of_the_data_set_and_frees_those_of_the_f
 
 def test_no_cached_result_keeps_the_data_set_alive(settings):
     analysis = run(settings)
-    for tool in tools("findings", "tests"):
+    for tool in load_tools("findings", "tests"):
         tool.compute(analysis, View(), silent)
     cache, dataset = analysis.cache, weakref.ref(analysis.dataset)
     del analysis
@@ -99,9 +99,9 @@ def test_a_cached_call_is_repeated_only_for_other_arguments_or_another_data_set(
 
 
 def test_what_figures_cache_is_freed_with_the_analysis(settings):
-    analysis = completed(run(settings))
+    analysis = with_tree_if_needed(run(settings))
     for name in ("images", "scatter", "histogram", "dendrogram", "confusion"):
-        describe(name, analysis, View(ellipses=True, search="1"))
+        make_figure(name, analysis, View(ellipses=True, search="1"))
     parts = [weakref.ref(part) for part in (analysis.dataset, analysis.classes, analysis.rows)]
     del analysis
     gc.collect()

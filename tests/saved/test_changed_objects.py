@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from engine.core.progress import silent
-from engine.export.report.reproduce import CHANGED, repeating
+from engine.export.report.reproduce import SOURCE_CHANGED, find_reproducing_settings
 from engine.pipeline import run
 from engine.saved.opening import open_source
 
@@ -19,7 +19,7 @@ def home(unpack_release):
 
 def reopen(home, name):
     opened = open_source(str(home / f"{name}.eigenlens"), {})
-    return opened, *repeating(opened.analysis, False, silent)
+    return opened, *find_reproducing_settings(opened.analysis, False, silent)
 
 
 @pytest.mark.parametrize("name", ["objects", "silhouettes"])
@@ -38,7 +38,7 @@ def test_a_changed_mask_is_named_and_the_report_promises_nothing(home, change):
         mask[:26] = 0
         Image.fromarray(mask).save(path)
     opened, _, caveat = reopen(home, "objects")
-    assert "1 image has another mask now: oval/2.png." in opened.notes and caveat == CHANGED
+    assert "1 image has another mask now: oval/2.png." in opened.notes and caveat == SOURCE_CHANGED
 
 
 def test_the_reports_command_gives_the_same_numbers_after_images_were_added(home):
@@ -48,7 +48,7 @@ def test_the_reports_command_gives_the_same_numbers_after_images_were_added(home
         Image.fromarray(image).save(home / f"leaves/oval/new{number}.png")
     opened, settings, caveat = reopen(home, "silhouettes")
     assert "6 new images" in opened.notes[0] and not caveat
-    np.testing.assert_allclose(run(settings).features, opened.analysis.features, atol=1e-9)
+    np.testing.assert_allclose(run(settings).scores, opened.analysis.scores, atol=1e-9)
 
 
 def test_a_new_mask_is_noticed(home):
@@ -57,7 +57,7 @@ def test_a_new_mask_is_noticed(home):
         image = np.array(Image.open(home / f"leaves/oval/{number}.png"))
         Image.fromarray(image > 100).save(home / f"leaves/oval/{number}_mask.png")
     opened, _, caveat = reopen(home, "silhouettes")
-    assert any("mask" in note and "oval/0.png" in note for note in opened.notes) and caveat == CHANGED
+    assert any("mask" in note and "oval/0.png" in note for note in opened.notes) and caveat == SOURCE_CHANGED
 
 
 def test_the_reports_command_leaves_out_the_masks_of_added_images(home):
@@ -65,4 +65,4 @@ def test_the_reports_command_leaves_out_the_masks_of_added_images(home):
         Image.open(home / f"masked/oval/2{ending}").rotate(70).save(home / f"masked/oval/20{ending}")
     opened, settings, caveat = reopen(home, "objects")
     assert not caveat and set(settings.ignore) == {"oval/20.png", "oval/20_mask.png"}
-    np.testing.assert_allclose(run(settings).features, opened.analysis.features, atol=1e-9)
+    np.testing.assert_allclose(run(settings).scores, opened.analysis.scores, atol=1e-9)

@@ -47,8 +47,8 @@ def test_a_new_kind_reopens_with_the_same_values(source, tmp_path, kind, has_sou
     opened = open_source(str(tmp_path / "first.eigenlens"), {}).analysis
     assert opened.has_originals == has_source
     for later in (opened, reopened(opened, tmp_path / "second.eigenlens")):
-        np.testing.assert_array_equal(later.samples.values(ALL), analysis.samples.values(ALL))
-        np.testing.assert_allclose(later.features, analysis.features, atol=1e-9)
+        np.testing.assert_array_equal(later.inputs.values(ALL), analysis.inputs.values(ALL))
+        np.testing.assert_allclose(later.scores, analysis.scores, atol=1e-9)
         np.testing.assert_allclose(later.errors, analysis.errors, atol=1e-9)
         actual, expected = (reconstruct(one, 4, analysis.k) for one in (later, analysis))
         np.testing.assert_allclose(actual.original, expected.original, atol=1e-9)

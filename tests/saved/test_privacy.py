@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.data.sample_table import reasons
+from engine.analysis.data.sample_table import exclusion_reasons
 from engine.analysis.options import View
 from engine.errors import InputError
 from engine.pipeline import analyse
@@ -52,7 +52,7 @@ def contents_of(path):
 
 
 def texts(labels):
-    return labels.classes.texts(), {title: column.texts() for title, column in labels.extras.items()}
+    return labels.classes.texts(), {title: column.texts() for title, column in labels.columns.items()}
 
 
 @pytest.mark.parametrize("choice", CHOICES)
@@ -80,14 +80,14 @@ def test_without_the_source_classes_can_be_edited_and_the_subset_stays(staff, ch
     staff.unlink()
     alone = open_source(str(path), {"class_edits": (("staff.csv#1", "a"),)}).analysis
     assert alone.files() == before.files() and alone.classes.counts()["a"] == before.classes.counts()["a"] + 1
-    assert reasons(alone).texts() == reasons(before).texts()
+    assert exclusion_reasons(alone).texts() == exclusion_reasons(before).texts()
     with pytest.raises(InputError, match="needs the original"):
         analyse(replace(alone.settings, exclude=(), where=(), classes=(), only=(), limit=None), alone)
 
 
 def test_an_ignored_column_of_numbers_is_neither_analysed_nor_stored(staff):
     analysis, path = saved(staff, ignore_column=("Salary",))
-    assert analysis.dataset.columns == ("age",) and SECRET_SALARY not in contents_of(path)[1]
+    assert analysis.dataset.feature_names == ("age",) and SECRET_SALARY not in contents_of(path)[1]
 
 
 def test_saving_a_file_of_release_2_again_removes_those_values(unpack_release):

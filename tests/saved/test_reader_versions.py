@@ -68,7 +68,7 @@ def test_reader_version_1_replaces_plain_for_tables(releases_results, name):
         for options in ({}, {"plain": True}, {"reader_version": 1})
     )
     np.testing.assert_array_equal(plain.pixels, usual.pixels)
-    assert (first.pixels.shape, first.columns) != (usual.pixels.shape, usual.columns)
+    assert (first.pixels.shape, first.feature_names) != (usual.pixels.shape, usual.feature_names)
 
 
 def test_turning_plain_pages_off_leaves_the_readers_of_version_1(stored):

@@ -16,8 +16,8 @@ from engine.analysis.new_samples.calibration import calibrate
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.analysis.selection import Selection
-from engine.analysis.tool import describe, figures_for
-from engine.core.catalog import MAIN
+from engine.analysis.tool import available_figures, make_figure
+from engine.core.catalog import ANALYZE_COMMAND
 from engine.core.setting_types import Region
 from engine.errors import InputError
 from engine.export.bundle import export_all
@@ -69,7 +69,7 @@ def reopened(path, overrides=None, **options):
 def assert_same(one, other):
     assert (one.k, one.files(), one.classes.texts()) == (other.k, other.files(), other.classes.texts())
     assert np.array_equal(one.model.spectrum.eigenvalues, other.model.spectrum.eigenvalues)
-    np.testing.assert_allclose(one.features, other.features, atol=1e-10)
+    np.testing.assert_allclose(one.scores, other.scores, atol=1e-10)
     np.testing.assert_allclose(one.coordinates.points[:, :2], other.coordinates.points[:, :2], atol=1e-8)
     np.testing.assert_allclose(one.errors, other.errors, atol=1e-10)
     assert (one.clustering is None) == (other.clustering is None)
@@ -90,9 +90,9 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
     opened = reopened(tmp_path / "a.eigenlens")
     assert_same(opened.analysis, analysis)
     assert (opened.analysis.settings, opened.view) == (analysis.settings, VIEW)
-    np.testing.assert_equal(vars(opened.analysis.limits), vars(limits))
+    np.testing.assert_equal(vars(opened.analysis.calibration), vars(limits))
     assert opened.analysis.has_originals and not opened.notes
-    assert np.array_equal(opened.analysis.samples.values(slice(None)), analysis.samples.values(slice(None)))
+    assert np.array_equal(opened.analysis.inputs.values(slice(None)), analysis.inputs.values(slice(None)))
 
     (tmp_path / "set").rename(tmp_path / "hidden")
     save(reopened(tmp_path / "a.eigenlens").analysis, VIEW, tmp_path / "b.eigenlens")
@@ -102,11 +102,13 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
     thumbnails, rows = alone.analysis.dataset.pixels, analysis.rows
     assert np.abs(thumbnails[rows].astype(float) - analysis.dataset.pixels[rows]).mean() < 16
     assert not np.delete(thumbnails, rows, axis=0).any()
-    assert all(describe(name, alone.analysis, VIEW) for name in figures_for(alone.analysis, MAIN))
+    assert all(
+        make_figure(name, alone.analysis, VIEW) for name in available_figures(alone.analysis, ANALYZE_COMMAND)
+    )
     assert export_all(alone.analysis, VIEW, tmp_path / "out", None, extras=["findings"])
-    projected = project(alone.analysis, new, alone.analysis.limits)
-    np.testing.assert_allclose(projected.features, expected.features, atol=1e-10)
-    assert np.array_equal(projected.verdicts.p, expected.verdicts.p)
+    projected = project(alone.analysis, new, alone.analysis.calibration)
+    np.testing.assert_allclose(projected.scores, expected.scores, atol=1e-10)
+    assert np.array_equal(projected.novelty.p, expected.novelty.p)
 
     assert reopened(tmp_path / "b.eigenlens", images=tmp_path / "hidden").analysis.has_originals
 
@@ -115,7 +117,7 @@ def test_k_is_free_without_the_images_but_preparing_is_not(saved):
     analysis, path = saved
     expected = run(replace(analysis.settings, k=(15,)))
     shutil.rmtree(path.parent / "set")
-    np.testing.assert_allclose(reopened(path, {"k": (15,)}).analysis.features, expected.features, atol=1e-9)
+    np.testing.assert_allclose(reopened(path, {"k": (15,)}).analysis.scores, expected.scores, atol=1e-9)
     with pytest.raises(InputError, match="original images"):
         reopened(path, {"normalize": True})
 
@@ -124,7 +126,7 @@ def test_more_components_are_made_after_reopening(tmp_path, write_set):
     settings = Settings(str(write_set(tmp_path / "set", each=40, shape=(12, 12))), k=(2,), linkage="none")
     save(run(settings), View(), tmp_path / "a.eigenlens")
     more = analyse(replace(settings, k=(110,)), reopened(tmp_path / "a.eigenlens").analysis)
-    np.testing.assert_allclose(more.features, run(replace(settings, k=(110,))).features, atol=1e-9)
+    np.testing.assert_allclose(more.scores, run(replace(settings, k=(110,))).scores, atol=1e-9)
 
 
 def test_it_is_found_after_moving_with_its_images_and_labels_file(tmp_path, write_set):
@@ -136,7 +138,7 @@ def test_it_is_found_after_moving_with_its_images_and_labels_file(tmp_path, writ
     opened = reopened(tmp_path / "new" / "a.eigenlens")
     assert opened.analysis.has_originals and not opened.notes
     assert Path(opened.analysis.settings.labels) == tmp_path / "new" / "mine.csv"
-    assert opened.analysis.extras["site"].texts() == analysis.extras["site"].texts()
+    assert opened.analysis.columns["site"].texts() == analysis.columns["site"].texts()
 
     (tmp_path / "new" / "mine.csv").write_text("file,class\na/0.png,z\n")
     opened = reopened(tmp_path / "new" / "a.eigenlens")
@@ -299,7 +301,7 @@ def test_any_wrong_field_gives_a_message_or_a_usable_analysis(saved):
             except InputError:
                 refused += 1
             else:
-                assert all(describe(name, opened.analysis, opened.view) for name in ("scatter", "scree"))
+                assert all(make_figure(name, opened.analysis, opened.view) for name in ("scatter", "scree"))
         node[key] = right
     assert refused > tried / 2
 
@@ -342,11 +344,11 @@ def test_the_version_1_file_opens():
     assert opened.view == replace(VIEW, equal=False) and analysis.classes.texts()[:3] == ["グー", "", "a"]
     assert analysis.settings.align and analysis.settings.region == Region("ellipse", 1, 1, 8, 9)
     # Images this small are their own thumbnails, so the model can be checked from scratch.
-    values = analysis.samples.values(slice(None))
+    values = analysis.inputs.values(slice(None))
     left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, singular[:16] ** 2 / 16)
-    np.testing.assert_allclose(abs(analysis.features), abs(left * singular)[:, : analysis.k[0]], atol=1e-9)
-    assert analysis.clustering.count == 4 and opened.analysis.limits.k == analysis.k
+    np.testing.assert_allclose(abs(analysis.scores), abs(left * singular)[:, : analysis.k[0]], atol=1e-9)
+    assert analysis.clustering.count == 4 and opened.analysis.calibration.k == analysis.k
 
 
 @pytest.mark.parametrize("method", ["pca", "ica"])
@@ -356,10 +358,10 @@ def test_large_eigenimages_take_half_the_room_and_place_new_images_alike(
     analysis = run(Settings(str(write_set(tmp_path / "set", shape=(120, 100, 3))), method=method, k=(8,)))
     new = str(write_set(tmp_path / "new", each=2, shape=(120, 100, 3), seed=1))
     save(analysis, View(), tmp_path / "whole.eigenlens")
-    monkeypatch.setattr("engine.saved.writing.MOST_DOUBLES", 100_000)
+    monkeypatch.setattr("engine.saved.writing.MAX_FLOAT64_BASIS_VALUES", 100_000)
     save(analysis, View(), tmp_path / "half.eigenlens")
     assert (tmp_path / "half.eigenlens").stat().st_size < 0.62 * (tmp_path / "whole.eigenlens").stat().st_size
     half = reopened(tmp_path / "half.eigenlens").analysis
     ours, exact = project(half, new, half.limits), project(analysis, new, half.limits)
-    np.testing.assert_allclose(ours.features, exact.features, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(ours.scores, exact.scores, rtol=0, atol=1e-6)
     np.testing.assert_allclose(ours.residuals, exact.residuals, rtol=1e-6)

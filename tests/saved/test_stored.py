@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.saved.opening import open_source, refit
@@ -26,12 +26,12 @@ def test_a_saved_analysis_opens_as_it_was(stored, name, with_source):
     analysis = opened.analysis
     assert analysis.has_originals == with_source and bool(opened.notes) != with_source
     assert (analysis.files(), analysis.classes.texts()) == (expected["files"], expected["classes"])
-    assert {title: column.texts() for title, column in analysis.extras.items()} == expected["extras"]
-    assert list(analysis.samples.shape) == expected["shape"]
+    assert {title: column.texts() for title, column in analysis.columns.items()} == expected["extras"]
+    assert list(analysis.inputs.shape) == expected["shape"]
     assert analysis.clustering.clusters.texts() == expected["clusters"]
-    np.testing.assert_allclose(analysis.samples.values(slice(None)).sum(axis=1), expected["sums"])
+    np.testing.assert_allclose(analysis.inputs.values(slice(None)).sum(axis=1), expected["sums"])
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, expected["eigenvalues"])
-    np.testing.assert_allclose(analysis.features, expected["scores"])
+    np.testing.assert_allclose(analysis.scores, expected["scores"])
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -47,12 +47,12 @@ def test_fitting_it_again_reads_the_source_as_it_was_read_then(stored, name, tmp
 def test_the_version_2_file_opens():
     """Every release must open this file. It is never written again."""
     opened = open_source(str(Path(__file__).parents[1] / "stored/version2.eigenlens"), {})
-    analysis, values = opened.analysis, opened.analysis.samples.values(slice(None))
+    analysis, values = opened.analysis, opened.analysis.inputs.values(slice(None))
     assert (
         analysis.description == "7 of 8 images, 2 classes, 6x5 in 2 channels"
         and analysis.contrast.channel == 1
     )
-    assert analysis.samples.active_size == 58 and analysis.extras["day"].name_of(0) == "2024-03-02"
+    assert analysis.inputs.active_size == 58 and analysis.columns["day"].text_at(0) == "2024-03-02"
     assert (analysis.dataset.axes.letters, opened.view.color_by) == ("TCYX", "extra:speed")
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues, np.linalg.eigvalsh(np.cov(values.T))[:-7:-1]
@@ -64,6 +64,6 @@ def test_new_images_meet_an_aligned_analysis_of_format_1_as_its_own_did(tmp_path
     analysis = open_source(str(Path(__file__).parents[1] / "stored/aligned1.eigenlens"), {}).analysis
     save(analysis, View(), tmp_path / "again.eigenlens")
     for one in (analysis, open_source(str(tmp_path / "again.eigenlens"), {}).analysis):
-        new = project(one, "example:hands", limits_of(one))
-        assert one.pictures.shifts.any() and one.pictures.alignment.method == "whole_pixels"
-        np.testing.assert_allclose(new.features[one.rows], analysis.features, atol=1e-9)
+        new = project(one, "example:hands", get_calibration(one))
+        assert one.images.shifts.any() and one.images.alignment.method == "whole_pixels"
+        np.testing.assert_allclose(new.scores[one.rows], analysis.scores, atol=1e-9)

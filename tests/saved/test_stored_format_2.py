@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from engine.analysis.new_samples.calibration import limits_of
+from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.pipeline import run
-from engine.saved.migrations.format_2 import with_its_cluster_count
+from engine.saved.migrations.format_2 import keep_saved_cluster_count
 from engine.saved.opening import open_source, refit
 from engine.saved.writing import save
 from engine.settings import Settings
@@ -33,12 +33,12 @@ def expected_of(home, name):
 
 def assert_as_stored(analysis, expected):
     assert (analysis.files(), analysis.classes.texts()) == (expected["files"], expected["classes"])
-    assert {title: column.texts() for title, column in analysis.extras.items()} == expected["extras"]
-    assert list(analysis.samples.shape) == expected["shape"]
+    assert {title: column.texts() for title, column in analysis.columns.items()} == expected["extras"]
+    assert list(analysis.inputs.shape) == expected["shape"]
     assert analysis.clustering.clusters.texts() == expected["clusters"]
-    np.testing.assert_allclose(analysis.samples.values(slice(None)).sum(axis=1), expected["sums"], atol=1e-6)
+    np.testing.assert_allclose(analysis.inputs.values(slice(None)).sum(axis=1), expected["sums"], atol=1e-6)
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, expected["eigenvalues"])
-    np.testing.assert_allclose(analysis.features, expected["scores"])
+    np.testing.assert_allclose(analysis.scores, expected["scores"])
 
 
 @pytest.mark.parametrize("with_source", [True, False])
@@ -67,14 +67,14 @@ def test_edits_stay_on_their_samples_when_the_source_is_read_again(home, name):
 )
 def test_new_samples_get_the_scores_that_the_release_gave(home, name):
     analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
-    new = project(analysis, analysis.settings.source, limits_of(analysis))
-    np.testing.assert_allclose(new.features, expected_of(home, name)["projected"], atol=1e-6)
+    new = project(analysis, analysis.settings.source, get_calibration(analysis))
+    np.testing.assert_allclose(new.scores, expected_of(home, name)["projected"], atol=1e-6)
 
 
 def test_the_network_gives_new_images_the_scores_that_the_release_gave(home, real_network):
     analysis = open_source(str(home / "network.eigenlens"), {}).analysis
-    new = project(analysis, analysis.settings.source, limits_of(analysis))
-    np.testing.assert_allclose(new.features, expected_of(home, "network")["projected"], atol=1e-3)
+    new = project(analysis, analysis.settings.source, get_calibration(analysis))
+    np.testing.assert_allclose(new.scores, expected_of(home, "network")["projected"], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", EDITED + OTHERS)
@@ -91,7 +91,11 @@ def test_the_cut_of_a_tree_without_classes_stays(tmp_path):
     np.save(tmp_path / "table.npy", table)
     analysis = run(Settings(str(tmp_path / "table.npy"), k=4, skip=(1,)))
     assert analysis.clustering.count == 1
-    assert with_its_cluster_count(analysis).settings.clusters == analysis.clustering.tree.widest_gap() > 1
+    assert (
+        keep_saved_cluster_count(analysis).settings.clusters
+        == analysis.clustering.tree.count_clusters_at_widest_gap()
+        > 1
+    )
 
 
 def test_a_refit_says_that_it_keeps_the_earlier_reading(home, capsys):
@@ -103,5 +107,5 @@ def test_a_refit_says_that_it_keeps_the_earlier_reading(home, capsys):
 @pytest.mark.parametrize("name", ["dicom", "bands"])
 def test_new_images_get_a_warning_only_if_the_model_may_hold_wrong_values(home, name):
     analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
-    notes = project(analysis, analysis.settings.source, limits_of(analysis)).dataset.notes
+    notes = project(analysis, analysis.settings.source, get_calibration(analysis)).dataset.notes
     assert any("may therefore be wrong" in note for note in notes) == (name == "dicom")

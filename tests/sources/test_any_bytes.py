@@ -43,7 +43,7 @@ def check(source, rule="auto"):
     else:
         assert len(dataset.pixels) == len(set(dataset.files)) == len(labels.classes.codes) >= 2
         assert np.isfinite(dataset.pixels).all()
-        assert len(set(dataset.columns)) == (dataset.shape[0] if dataset.is_table else 0)
+        assert len(set(dataset.feature_names)) == (dataset.shape[0] if dataset.is_table else 0)
     finally:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

@@ -78,7 +78,7 @@ def test_damage_just_after_the_check_of_a_file_is_a_clear_error(
 
 def test_an_image_that_is_replaced_after_its_turn_has_come_is_not_used(tmp_path):
     source, file = write_source(tmp_path, "set")
-    (load,) = analyse(Settings(str(source))).dataset.wholes.loaders(np.array([7]))
+    (load,) = analyse(Settings(str(source))).dataset.originals.loaders(np.array([7]))
     time.sleep(CLOCK_TICK_SECONDS)
     file.write_bytes((source / "0.png").read_bytes())
     with pytest.raises(InputError, match=CHANGED):
@@ -102,7 +102,7 @@ def truncate_once_reading_has_begun(monkeypatch, file):
 
     class Truncating:
         def __init__(self, *arguments):
-            self.originals = originals.wholes_of(*arguments)
+            self.originals = originals.get_originals(*arguments)
 
         def loaders(self, rows):
             loaders = self.originals.loaders(rows)
@@ -111,7 +111,7 @@ def truncate_once_reading_has_begun(monkeypatch, file):
             truncate(file)
             yield from loaders
 
-    monkeypatch.setattr(specimens, "wholes_of", Truncating)
+    monkeypatch.setattr(specimens, "get_originals", Truncating)
 
 
 def test_the_command_line_names_the_file_and_writes_nothing(tmp_path, monkeypatch, capsys):

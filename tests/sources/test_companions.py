@@ -218,4 +218,4 @@ def test_only_a_sample_of_many_masks_is_decoded():
         decoded.append(path)
         return np.eye(8)[None]
 
-    assert list(finding.companions(files, look)) == files[3000:] and len(decoded) < 300
+    assert list(finding.find_sidecars(files, look)) == files[3000:] and len(decoded) < 300

@@ -107,10 +107,10 @@ def test_padding_is_missing(dtype, stored, attributes, tmp_path, read):
     images[2, 0, :2] = stored
     path = write(tmp_path / "a", images, **attributes)
     analysis = analyze(path).analysis
-    assert analysis.samples.active_size == 12 * 16 - 2
+    assert analysis.inputs.active_size == 12 * 16 - 2
     assert analysis.model.spectrum.total == pytest.approx(IMAGES.reshape(6, -1)[:, 2:].var(0, ddof=1).sum())
     plain = read(path, plain=True)
-    assert len(plain.files) == 6 and plain.gaps is None
+    assert len(plain.files) == 6 and plain.missing_pixels is None
 
 
 def test_files_with_and_without_padding_are_on_one_scale(tmp_path, read):
@@ -265,9 +265,9 @@ def test_an_enhanced_file_has_axes_of_time_and_depth(describe, interval, tmp_pat
     assert_array_equal(dataset.pixels, VOLUMES.transpose(0, 2, 3, 1))
     assert_array_equal(read(path, slice=("Z=1",)).pixels, VOLUMES[:, 1])
     assert_array_equal(read(path, slice=("T=2",)).pixels, VOLUMES[2])
-    assert ("time" in dataset.facts) == bool(interval)
+    assert ("time" in dataset.file_columns) == bool(interval)
     if interval:
-        assert_allclose(dataset.facts["time"].numbers, interval * np.arange(4))
+        assert_allclose(dataset.file_columns["time"].numbers, interval * np.arange(4))
 
 
 def test_each_frame_of_an_enhanced_file_keeps_its_own_rescale(tmp_path, read):
@@ -293,7 +293,7 @@ def test_an_enhanced_file_that_lacks_a_frame_says_so(tmp_path, read, refusal):
 
 def test_uneven_frame_times(tmp_path, read):
     dataset = read(write(tmp_path / "a", IMAGES[:3], FrameTimeVector=[0, 40, 60]))
-    assert_allclose(dataset.facts["time"].numbers, [0, 0.04, 0.1])
+    assert_allclose(dataset.file_columns["time"].numbers, [0, 0.04, 0.1])
 
 
 def write_series(root, names, series, numbers):
@@ -324,5 +324,5 @@ def test_several_series_in_a_folder_get_a_column_and_a_note(numbers, names, tmp_
 )
 def test_there_is_no_note_unless_a_folder_mixes_series(names, series, has_column, tmp_path, read):
     dataset = read(write_series(tmp_path, names, series, [1] * 6))
-    assert ("series" in dataset.facts) == has_column
+    assert ("series" in dataset.file_columns) == has_column
     assert not any("series" in note for note in dataset.notes)

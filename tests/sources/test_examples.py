@@ -32,14 +32,14 @@ def test_the_seeded_script_draws_the_hands(read):
 def test_the_seeded_scripts_draw_the_faces_and_the_cells(read):
     assert_allclose(read("example:faces").pixels.astype(int), faces()["pixels"], atol=1)
     assert np.mean(read("example:cells").pixels != cells()["pixels"]) < 0.01
-    assert list(find_labels(read("example:faces"), "auto").extras)[:2] == ["light", "expression"]
+    assert list(find_labels(read("example:faces"), "auto").columns)[:2] == ["light", "expression"]
     assert "synthetic" in EXAMPLES["faces"] and "synthetic" in EXAMPLES["cells"]
 
 
 def test_points(read):
     dataset = read("example:points")
     x, y = dataset.pixels.T
-    assert (dataset.columns, len(x)) == (("x", "y"), 100)
+    assert (dataset.feature_names, len(x)) == (("x", "y"), 100)
     assert 0.2 <= x.min() < 0.25 and 0.95 < x.max() <= 1
     assert np.std(y - 0.8 * x) == pytest.approx(0.1, abs=0.02)
 

@@ -11,8 +11,8 @@ from natsort import natsorted
 from PIL import Image, PngImagePlugin
 
 from engine.core import ordering
-from engine.core.dataset import Grouping
-from engine.core.names import path_of
+from engine.core.dataset import Column
+from engine.core.names import find_sample_file
 from engine.sources import limits
 from engine.sources.metadata.rules import find_labels
 
@@ -25,7 +25,7 @@ def classes(folder, read):
         dataset = read(folder(*files))
         labels = find_labels(dataset, rule)
         rows = [dataset.files.index(file) for file in files]
-        split = labels.extras.get("split")
+        split = labels.columns.get("split")
         return labels.rule, labels.classes.take(rows).texts(), split and split.take(rows).texts()
 
     return classes
@@ -105,12 +105,12 @@ def test_samples_are_in_natural_order(folder, read):
 
 
 def test_the_quick_sort_agrees_with_natsort(monkeypatch):
-    monkeypatch.setattr(ordering, "_SORT_BLOCK", 100)
+    monkeypatch.setattr(ordering, "_SORT_BLOCK_NAMES", 100)
     seeded = random.Random(0)
     texts = sorted({"".join(seeded.choices("aB_. é0019", k=seeded.randint(1, 7))) for _ in range(2000)})
     assert ordering.natural_order(texts) == natsorted(texts)
     classes = ["組\uff11\uff10", "組\uff12", "\u0661\u0660", "\u0662", "3"]  # full-width and Arabic digits
-    assert Grouping.of(classes).names == tuple(natsorted(classes))
+    assert Column.from_texts(classes).names == tuple(natsorted(classes))
     assert ordering.natural_order(["a\0 10", "a\0 9"]) == ["a\0 9", "a\0 10"]
 
 
@@ -171,7 +171,7 @@ def test_bytes_that_are_not_utf8_become_printable(folder, read):
     dataset = read(root)
     assert dataset.files[0] == r"caf\xe9/\xff.png"
     assert find_labels(dataset, "auto").classes.names == (r"caf\xe9", "tea")
-    assert path_of(dataset, dataset.files[0]) == dataset.root / raw
+    assert find_sample_file(dataset, dataset.files[0]) == dataset.root / raw
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")

@@ -25,7 +25,7 @@ from engine import analyze
 from engine.analysis.new_samples.calibration import calibrate
 from engine.analysis.new_samples.transform import project
 from engine.core.dataset import full_scale
-from engine.errors import SeveralArrays
+from engine.errors import SeveralArraysError
 from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.reading import read_like
@@ -68,7 +68,7 @@ def test_video(ending, codec, tmp_path, read):
     assert_array_equal(read(path).pixels, expected, strict=True)
     thinned = read(path, every=4, slice="C=1")
     assert_array_equal(thinned.pixels, expected[::4, ..., 1])
-    assert_allclose(thinned.facts["time"].numbers, [0, 0.4, 0.8])
+    assert_allclose(thinned.file_columns["time"].numbers, [0, 0.4, 0.8])
 
 
 def test_deep_grey_video_keeps_its_depth(tmp_path, read):
@@ -109,7 +109,7 @@ def test_the_only_array_of_samples_is_taken_or_the_choice_is_listed(name, tmp_pa
     assert found.classes == list("12122") and found.columns["dose"][-1] == 2
     assert_array_equal(read(path, every=2).pixels, STACK[::2])
     CONTAINERS[name](path, raw=stack, smooth=stack // 2)
-    with pytest.raises(SeveralArrays, match=r"raw \(.*smooth \("):
+    with pytest.raises(SeveralArraysError, match=r"raw \(.*smooth \("):
         read(path)
     assert_array_equal(read(path, array="smooth").pixels, STACK // 2)
     assert "'raw', 'smooth'" in refusal(path, array="other")
@@ -180,7 +180,7 @@ def test_a_folder_of_fits_images_with_blank_pixels(tmp_path):
         image[0, 0] = -1 if number == 2 else 7
         fits.PrimaryHDU(image, fits.Header({"BLANK": -1})).writeto(tmp_path / f"{number}.fits")
     found = analyze(tmp_path).analysis
-    assert found.samples.active_size == 16 * 24 - 1
+    assert found.inputs.active_size == 16 * 24 - 1
     assert found.model.spectrum.total == pytest.approx(STACK.reshape(5, -1)[:, 1:].var(axis=0, ddof=1).sum())
 
 
@@ -224,7 +224,7 @@ def test_a_dicom_series_is_in_order_and_rescaled_and_names_no_patient(tmp_path, 
         tags.save_as(tmp_path / name)
     dataset = read(tmp_path)
     assert_array_equal(dataset.pixels, STACK * np.arange(1, 6)[:, None, None] - 1024)
-    assert set(dataset.facts) == {"width", "height", "format"}
+    assert set(dataset.file_columns) == {"width", "height", "format"}
 
 
 @pytest.mark.parametrize(("ending", "bits"), [("jp2", 8), ("j2k", 16), ("jp2", 12)])
@@ -289,7 +289,7 @@ def test_an_xlsx_table(tmp_path, read):
         [5, 6],
     ] and dataset.labels.classes.texts() == list("aba")
     write_workbook(path, first=rows, second=[["x", "y"], [1, 2], [3, 5]])
-    with pytest.raises(SeveralArrays):
+    with pytest.raises(SeveralArraysError):
         read(path)
     assert read(path, array="second").columns == ("x", "y")
 
@@ -433,4 +433,4 @@ def test_a_new_measurement_is_projected_alike_in_any_type(known, new, tmp_path):
     fits.writeto(tmp_path / "new/0.fits", values[0].astype(new))
     found = analyze(tmp_path / "known", k=2)
     placed = project(found.analysis, str(tmp_path / "new"), calibrate(found.analysis))
-    assert_allclose(placed.features[0], found.scores[0, :2], rtol=1e-5)
+    assert_allclose(placed.scores[0], found.scores[0, :2], rtol=1e-5)

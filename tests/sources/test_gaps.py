@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 from engine import analyze
 from engine.analysis.new_samples.transform import project
 from engine.errors import InputError
-from engine.pipeline.result import Limits
+from engine.pipeline.result import NoveltyCalibration
 
 IMAGES = np.random.default_rng(0).random((10, 8, 9)).astype(np.float32)
 TABLE = np.random.default_rng(1).normal(size=(30, 4)).round(3) * (1, 2, 3, 1000)
@@ -39,14 +39,16 @@ def test_the_pixels_valid_in_all_are_analysed_and_a_spoiler_is_left_out(no_data,
     assert_allclose(
         analyze(folder, exclude="3.tif").eigenvalues[:3], variances(np.delete(IMAGES, [3, 7], 0)[:, valid])
     )
-    assert analyze(folder, keep="7.tif").analysis.samples.active_size == 27
+    assert analyze(folder, keep="7.tif").analysis.inputs.active_size == 27
 
     found.save(tmp_path / "a.eigenlens")
     folder.rename(tmp_path / "moved away")
     alone = analyze(tmp_path / "a.eigenlens")
     assert_allclose(alone.reconstruct(2), found.reconstruct(2))
-    new = project(alone.analysis, str(tmp_path / "moved away/3.tif"), Limits((1,), np.empty((0, 5))))
-    assert_allclose(new.features[0], found.scores[3], atol=1e-9)
+    new = project(
+        alone.analysis, str(tmp_path / "moved away/3.tif"), NoveltyCalibration((1,), np.empty((0, 5)))
+    )
+    assert_allclose(new.scores[0], found.scores[3], atol=1e-9)
 
 
 def test_scattered_gaps_can_be_filled_in():
@@ -84,9 +86,11 @@ def test_scaling_gives_the_correlation_matrix_and_new_rows_the_same_scale(tmp_pa
     found.save(tmp_path / "a.eigenlens")
     table(path, [[*row, 0.1] for row in TABLE[:2] + 1e-9], "a,b,c,d,same").rename(tmp_path / "new.csv")
     new = project(
-        analyze(tmp_path / "a.eigenlens").analysis, str(tmp_path / "new.csv"), Limits((1,), np.empty((0, 5)))
+        analyze(tmp_path / "a.eigenlens").analysis,
+        str(tmp_path / "new.csv"),
+        NoveltyCalibration((1,), np.empty((0, 5))),
     )
-    assert_allclose(new.features, found.scores[:2], atol=1e-7)
+    assert_allclose(new.scores, found.scores[:2], atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,7 @@ def test_what_only_numbers_the_rows_is_no_data_unless_it_is_kept(title, first, t
 def test_a_row_of_units_is_no_data(units, tmp_path):
     found = analyze(table(tmp_path / "t.csv", TABLE, f"a,b,c,d\n{units}"))
     assert_allclose(found.eigenvalues[:3], variances(TABLE))
-    assert found.analysis.dataset.columns == tuple("abcd")
+    assert found.analysis.dataset.feature_names == tuple("abcd")
 
 
 def test_a_column_of_numbers_as_the_class_is_no_feature(tmp_path):
@@ -123,7 +127,7 @@ def test_transposing_names_the_samples_and_the_features(tmp_path):
     found = analyze(path, transpose=True, drop_column="G0")
     assert_allclose(found.eigenvalues, variances(TABLE[1:].T))
     assert found.classes == ["cold", "cold", "hot", "hot"] and found.columns["name"] == list("wxyz")
-    assert found.analysis.dataset.columns[0] == "G1"
+    assert found.analysis.dataset.feature_names[0] == "G1"
 
 
 @pytest.mark.parametrize(
@@ -151,12 +155,12 @@ def test_a_whole_image_in_one_cell(cell, tmp_path, read):
     ]
     dataset = read(table(tmp_path / "t.csv", rows, "mood,pixels,Usage"))
     assert np.array_equal(dataset.pixels, images) and dataset.labels.classes.texts() == list("010101")
-    assert dataset.labels.extras["split"].texts() == ["train", "val", "test"] * 2
+    assert dataset.labels.columns["split"].texts() == ["train", "val", "test"] * 2
 
 
 def test_a_first_row_with_a_gap_is_not_taken_for_the_header(tmp_path, read):
     dataset = read(table(tmp_path / "t.csv", [["", 2, 4, 6], *TABLE]))
-    assert dataset.columns == tuple("abcd") and [file for file, _ in dataset.skipped] == ["t.csv#0"]
+    assert dataset.feature_names == tuple("abcd") and [file for file, _ in dataset.skipped] == ["t.csv#0"]
 
 
 def test_dead_pixels_do_not_spread_when_images_are_shrunk():
@@ -165,7 +169,7 @@ def test_dead_pixels_do_not_spread_when_images_are_shrunk():
     images = np.where(random.random((6, 64, 64)) < 0.01, np.nan, levels)
     images[:, :, :16] = np.nan
     found = analyze(images, size="8x8").analysis
-    assert found.samples.active_size == 48
+    assert found.inputs.active_size == 48
     assert_allclose(found.dataset.pixels[:, :, 2:], np.broadcast_to(levels, (6, 8, 6)), 1e-5)
 
 
@@ -184,7 +188,7 @@ def test_a_new_samples_gaps_get_the_analysed_means(values, tmp_path):
     np.save(tmp_path / "new.npy", values[2:4])
     found = analyze(tmp_path / "all.npy", missing="mean")
     assert_allclose(
-        project(found.analysis, str(tmp_path / "new.npy"), Limits((1,), np.empty((0, 5)))).features,
+        project(found.analysis, str(tmp_path / "new.npy"), NoveltyCalibration((1,), np.empty((0, 5)))).scores,
         found.scores[2:4],
         atol=1e-6,
     )
@@ -194,7 +198,7 @@ def test_a_new_samples_gaps_get_the_analysed_means(values, tmp_path):
 def test_numpys_own_text_files(header, first, tmp_path, read):
     np.savetxt(tmp_path / "t.txt", TABLE, header=header)
     dataset = read(tmp_path / "t.txt")
-    assert np.array_equal(dataset.pixels, TABLE) and dataset.columns[0] == first
+    assert np.array_equal(dataset.pixels, TABLE) and dataset.feature_names[0] == first
 
 
 @pytest.mark.parametrize(
@@ -203,7 +207,7 @@ def test_numpys_own_text_files(header, first, tmp_path, read):
 )
 def test_what_surrounds_a_table_is_no_data(header, footer, tmp_path, read):
     dataset = read(table(tmp_path / "t.csv", [*TABLE, [footer]], header))
-    assert np.array_equal(dataset.pixels, TABLE) and dataset.columns == tuple("abcd")
+    assert np.array_equal(dataset.pixels, TABLE) and dataset.feature_names == tuple("abcd")
 
 
 def test_a_header_of_unevenly_spaced_wavelengths(tmp_path, read):

@@ -39,7 +39,7 @@ def test_every_mark_for_missing_values_is_heeded(dtype, attributes, marks, tmp_p
         file["field"].attrs.update(attributes)
     found = analyze(tmp_path / "a.nc").analysis
     valid = VALUES.reshape(6, -1)[:, len(marks) :] * attributes.get("scale_factor", 1)
-    assert found.samples.active_size == valid.shape[1]
+    assert found.inputs.active_size == valid.shape[1]
     assert_allclose(found.model.spectrum.total * found.unit**2, valid.var(axis=0, ddof=1).sum(), 1e-5)
 
 
@@ -94,7 +94,7 @@ def test_too_many_arrays_are_refused_before_any_is_opened(group, tmp_path, monke
     with h5py.File(tmp_path / "a.h5", "w") as file:
         for number in range(22):
             file[f"{group}{number}"] = VALUES
-    monkeypatch.setattr(hdf5, "MOST_OBJECTS", 20)
+    monkeypatch.setattr(hdf5, "MAX_OBJECTS", 20)
     monkeypatch.setattr(h5py.h5o, "open", lambda *_, **__: pytest.fail("An object was opened."))
     assert "more than the limit of 20 arrays" in refusal(tmp_path / "a.h5")
 

@@ -49,7 +49,7 @@ def test_a_folder_of_four_files_is_one_set_with_a_split(tmp_path, greys, read):
     assert_array_equal(dataset.pixels, greys)
     assert find_labels(dataset, "auto").classes.texts() == ["10", "2", "2", "0"]
     for rule in ("auto", "none", "folder"):
-        assert find_labels(dataset, rule).extras["split"].texts() == ["train"] * 3 + ["test"]
+        assert find_labels(dataset, rule).columns["split"].texts() == ["train"] * 3 + ["test"]
 
 
 def test_another_set_s_labels_are_not_borrowed(tmp_path, greys, read):

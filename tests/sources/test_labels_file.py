@@ -49,7 +49,7 @@ def test_further_columns_can_colour_the_scatter(folder, read):
     root = folder(*(f"{number}.png" for number in range(30)))
     rows = [f"{n}.png,{n % 2},{'xyz'[n % 3]},{n / 2},{'training' if n < 20 else 'Test'}\n" for n in range(30)]
     (root / "labels.csv").write_text("file,class,site,age,Split\n" + "".join(rows))
-    extras = find_labels(read(root), "auto").extras
+    extras = find_labels(read(root), "auto").columns
     assert extras["site"].texts() == list("xyz") * 10
     assert extras["split"].counts() == {"train": 20, "test": 10}
     assert extras["age"].kind == "number" and extras["age"].numbers.tolist() == [n / 2 for n in range(30)]
@@ -61,7 +61,7 @@ def test_each_split_may_have_its_own_file(folder, read):
     (root / "train/metadata.csv").write_text("file_name,label\n1.png,dog\n")
     dataset = read(root)
     labels = find_labels(dataset, "auto")
-    assert (labels.classes.texts(), labels.extras["split"].texts()) == (["cat", "dog"], ["test", "train"])
+    assert (labels.classes.texts(), labels.columns["split"].texts()) == (["cat", "dog"], ["test", "train"])
     assert find_labels(dataset, labels.rule).classes.texts() == ["cat", "dog"]
 
 
@@ -69,7 +69,7 @@ def test_folders_stay_the_classes_unless_the_file_names_a_class_column(folder, r
     root = folder("cat/1.png", "dog/1.png")
     (root / "metadata.csv").write_text("file,camera\ncat/1.png,old\ndog/1.png,new\n")
     labels = find_labels(read(root), "auto")
-    assert (labels.classes.texts(), labels.extras["camera"].texts()) == (["cat", "dog"], ["old", "new"])
+    assert (labels.classes.texts(), labels.columns["camera"].texts()) == (["cat", "dog"], ["old", "new"])
     (root / "metadata.csv").write_text("nothing,useful\n1,2\n")
     labels = find_labels(read(root), "auto")
     assert labels.rule == "folder"

@@ -28,7 +28,7 @@ def test_a_missing_row_is_not_blamed_on_the_first_file(folder):
 
 
 def test_a_note_says_why_files_were_not_searched(folder, monkeypatch):
-    monkeypatch.setattr(rules, "MOST_UNUSABLE_FILES", 3)
+    monkeypatch.setattr(rules, "MAX_UNUSABLE_FILES", 3)
     root = folder(*(f"scan{n}.png" for n in range(4)))
     for n in range(5):
         (root / f"log{n}.txt").write_text("nothing happened\n")

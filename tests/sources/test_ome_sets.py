@@ -59,7 +59,7 @@ def test_a_set_gives_whole_samples(spread, packing, tmp_path, read):
         source = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "set")
     dataset = read(source)
     assert_array_equal(dataset.pixels, SAMPLES, strict=True)
-    assert dataset.facts["frame"].numbers.tolist() == [0, 1, 2, 3, 4]
+    assert dataset.file_columns["frame"].numbers.tolist() == [0, 1, 2, 3, 4]
     assert not dataset.skipped and not any("one file of" in note for note in dataset.notes)
 
 
@@ -81,7 +81,7 @@ def test_a_file_per_time_point_gives_no_classes_and_plain_gives_pages(tmp_path, 
 
 def test_whole_images_are_read_again_from_the_set(tmp_path, read):
     dataset = read(write_set(tmp_path, SPREADS["channel"]), size="4x4", slice=["Z=1", "C=1"])
-    wholes = [load((7, 6)).pixels for load in dataset.wholes.loaders(np.array([3, 1]))]
+    wholes = [load((7, 6)).pixels for load in dataset.originals.loaders(np.array([3, 1]))]
     assert_array_equal(wholes, PLANES[[3, 1], 1, 1])
 
 
@@ -119,7 +119,7 @@ def test_each_missing_file_is_reported_once(tmp_path, read):
         (tmp_path / f"t{t}.ome.tif").unlink()
     dataset = read(tmp_path)
     assert_array_equal(dataset.pixels, SAMPLES[[1, 2, 4]])
-    assert dataset.facts["frame"].numbers.tolist() == [1, 2, 4]
+    assert dataset.file_columns["frame"].numbers.tolist() == [1, 2, 4]
     assert sorted(file for file, _ in dataset.skipped) == ["t0.ome.tif", "t3.ome.tif"]
 
 
@@ -179,7 +179,7 @@ def test_the_axes_agree_with_those_of_tifffile(axes, tmp_path, read):
 )
 def test_the_time_increment_in_any_notation(attributes, seconds, tmp_path, read):
     path = write_pages(tmp_path / "a.ome.tif", PLANES.reshape(-1, 6, 7), image_xml("<TiffData/>", attributes))
-    assert_allclose(read(path).facts["time"].numbers, np.arange(5) * seconds)
+    assert_allclose(read(path).file_columns["time"].numbers, np.arange(5) * seconds)
 
 
 def test_the_times_of_the_planes(tmp_path, read):
@@ -189,18 +189,18 @@ def test_the_times_of_the_planes(tmp_path, read):
         for t, z, c in np.ndindex(PLANES.shape[:3])
     )
     path = write_pages(tmp_path / "a.ome.tif", PLANES.reshape(-1, 6, 7), image_xml("<TiffData/>" + planes))
-    assert_allclose(read(path).facts["time"].numbers, np.array(starts) / 1000)
-    assert "time" not in read(path, sample_axis="Z").facts
+    assert_allclose(read(path).file_columns["time"].numbers, np.array(starts) / 1000)
+    assert "time" not in read(path, sample_axis="Z").file_columns
 
 
 def test_an_edit_of_any_channels_file_changes_the_fingerprint(tmp_path, read):
     """The network's cache would otherwise give the vector of the image as it was before."""
     folder = write_set(tmp_path / "set", lambda t, z, c: f"c{c}.ome.tif")
-    before = list(read(folder).wholes.fingerprints(np.arange(2)))
+    before = list(read(folder).originals.fingerprints(np.arange(2)))
     with tifffile.TiffFile(folder / "c1.ome.tif") as file:
         offset = file.pages.first.dataoffsets[0]
     content = bytearray((folder / "c1.ome.tif").read_bytes())
     content[offset] ^= 1
     (folder / "c1.ome.tif").write_bytes(content)
-    after = list(read(folder).wholes.fingerprints(np.arange(2)))
+    after = list(read(folder).originals.fingerprints(np.arange(2)))
     assert before[0] != after[0] and before[1] == after[1]

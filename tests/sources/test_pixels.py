@@ -136,7 +136,7 @@ def test_a_set_that_mixes_every_form_is_on_one_scale(tmp_path, greys, colours, r
     dataset = read(save(tmp_path, images, [*GREY.values(), *COLOUR.values()]))
     expected = [np.dstack([image] * 3) if image.ndim == 2 else image for image in images]
     assert_allclose(scaled(dataset), np.array(expected) / 255, atol=1e-7)
-    assert dataset.found.colored == len(COLOUR)
+    assert dataset.stats.color_count == len(COLOUR)
     assert "one scale" in dataset.notes[-1]
 
 
@@ -160,7 +160,7 @@ def test_the_low_byte_is_kept(write, channels, tmp_path, read):
     images = np.resize(np.array([0, 255, 256, 4095, 65535], np.uint16), (2, 6, 8, *channels))
     dataset = read(save(tmp_path, images, [write] * 2))
     assert_array_equal(dataset.pixels, images, strict=True)
-    assert dataset.found.depths == {"16-bit": 2}
+    assert dataset.stats.depths == {"16-bit": 2}
 
 
 def test_signed_values_keep_their_sign(tmp_path, read):
@@ -236,7 +236,7 @@ def test_orientation_is_undone_before_sizes_are_compared(form, orientation, tmp_
     expected = ImageOps.exif_transpose(stored)
     Image.fromarray(np.asarray(expected)).save(tmp_path / "b.png")
     dataset = read(tmp_path)
-    assert dataset.found.resized == 0
+    assert dataset.stats.resized_count == 0
     assert_allclose(dataset.pixels[0].astype(int), expected, atol=2 if form == "JPEG" else 0)
 
 
@@ -487,7 +487,7 @@ def test_a_ten_bit_heic_keeps_its_depth(tmp_path, read):
 
     dataset = read(save(tmp_path, images, [write] * 2))
     assert_allclose(scaled(dataset), images / 1023, atol=1e-5)
-    assert dataset.found.depths == {"10-bit": 2}
+    assert dataset.stats.depths == {"10-bit": 2}
 
 
 @pytest.mark.parametrize("shape", [(6, 8), (6, 8, 3)])

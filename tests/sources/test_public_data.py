@@ -92,7 +92,7 @@ def test_mnist(data, read):
     assert (dataset.pixels.shape, dataset.skipped) == ((70_000, 28, 28), ())
     assert labels.classes.names == tuple("0123456789")
     assert labels.classes.texts()[:5] == list("50419")
-    assert labels.extras["split"].counts() == {"train": 60_000, "test": 10_000}
+    assert labels.columns["split"].counts() == {"train": 60_000, "test": 10_000}
 
 
 def test_orl(data, read):

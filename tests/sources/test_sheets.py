@@ -31,7 +31,7 @@ def test_several_sheets_of_any_name_are_joined(folder):
     sheet(root / "prices.csv", "item,class", lambda n: f"thing{n},{n % 2}")
     found = analyze(root)
     assert found.classes == ["coral", "sponge"] * 6 and found.columns["depth"][3] == 3.5 and not found.notes
-    assert [found.analysis.extras[name].kind for name in ("day", "seen", "Species")] == [
+    assert [found.analysis.columns[name].kind for name in ("day", "seen", "Species")] == [
         "date",
         "date",
         "category",
@@ -131,7 +131,7 @@ def test_the_fields_of_names_and_the_files_own_facts(folder):
 )
 def test_a_columns_type(cells, kind, folder):
     sheet((root := folder(*NAMES)) / "x.csv", "file,a,b", lambda n: f"{NAMES[n]},{cells[n % 2]},x")
-    assert analyze(root).analysis.extras["a"].kind == kind
+    assert analyze(root).analysis.columns["a"].kind == kind
 
 
 def test_a_sheets_name_says_which_split_its_names_are_in(folder):

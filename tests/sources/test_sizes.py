@@ -32,7 +32,7 @@ def test_the_commonest_size_wins(fit, reference, words, tmp_path, greys, read):
     odd = greys[0].T.copy()
     dataset = read(save(tmp_path, [odd, *greys[1:]]), fit=fit)
     assert_array_equal(dataset.pixels, [reference(Image.fromarray(odd)), *greys[1:]])
-    assert (list(dataset.found.sizes.items()), dataset.found.resized) == ([("8x6", 3), ("6x8", 1)], 1)
+    assert (list(dataset.stats.sizes.items()), dataset.stats.resized_count) == ([("8x6", 3), ("6x8", 1)], 1)
     (note,) = dataset.notes
     assert note.startswith("1 image was") and words in note
 
@@ -40,7 +40,7 @@ def test_the_commonest_size_wins(fit, reference, words, tmp_path, greys, read):
 def test_the_commonest_size_wins_when_the_probed_files_mislead(tmp_path, greys, read):
     images = [greys[0][:3, :3] if index % 4 == 0 else greys[1] for index in range(48)]
     dataset = read(save(tmp_path, images))
-    assert (dataset.shape, dataset.found.resized) == ((6, 8), 12)
+    assert (dataset.shape, dataset.stats.resized_count) == ((6, 8), 12)
 
 
 def test_auto_shrinks_only_past_100000_pixels(tmp_path, read):
@@ -76,7 +76,7 @@ def test_a_jpeg_decoded_small_matches_one_decoded_whole(color, tmp_path, colours
     with Image.open(tmp_path / "1.jpg") as image:
         expected = np.asarray(ImageOps.fit(image.convert("L" if color == "gray" else "RGB"), (40, 40)), int)
     assert np.abs(dataset.pixels[1] - expected).mean() < 1.5
-    assert dataset.found.colored == 4
+    assert dataset.stats.color_count == 4
 
 
 def test_depths_agree_after_resizing(tmp_path, colours, read):
@@ -124,7 +124,7 @@ def test_new_rows_are_matched_by_column_name(tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("Y,extra,x\n1,2,3\n")
     new = read_like(str(path), (2,), ("x", "y"), Settings(""))
-    assert (new.pixels.tolist(), new.columns) == ([[3, 1]], ("x", "y"))
+    assert (new.pixels.tolist(), new.feature_names) == ([[3, 1]], ("x", "y"))
     with pytest.raises(InputError, match="'z'"):
         read_like(str(path), (2,), ("x", "z"), Settings(""))
     with pytest.raises(InputError, match="is a table, but the analysis is of images"):

@@ -26,7 +26,7 @@ def test_samples_run_along_time_and_the_rest_stays_inside(options, tmp_path, rea
     path = write(tmp_path / "a.tif", TZC, "TZCYX", **options)
     dataset = read(path)
     assert_array_equal(dataset.pixels, BY_TIME, strict=True)
-    assert dataset.bands[1] == "slice 1, channel 2" and dataset.facts["frame"].numbers.tolist() == [
+    assert dataset.bands[1] == "slice 1, channel 2" and dataset.file_columns["frame"].numbers.tolist() == [
         0,
         1,
         2,
@@ -57,7 +57,7 @@ def test_ome_in_another_order_with_its_names_and_times(tmp_path, read):
     }
     dataset = read(write(tmp_path / "a.ome.tif", TZC[:, 0].swapaxes(0, 1), "", metadata=about))
     assert_array_equal(dataset.pixels, TZC[:, 0].transpose(0, 2, 3, 1))
-    assert dataset.bands == ("DAPI", "GFP & co") and dataset.facts["time"].numbers[-1] == 1
+    assert dataset.bands == ("DAPI", "GFP & co") and dataset.file_columns["time"].numbers[-1] == 1
 
 
 def test_a_file_with_channels_alone_is_one_sample(tmp_path, read, refusal):
@@ -149,6 +149,6 @@ def test_a_folder_of_pictures_has_no_axes_but_can_be_thinned(folder, read, refus
 
 def test_depth_has_no_time_and_a_cut_hyperstack_is_not_read_as_pages(tmp_path, read, refusal):
     path = write(tmp_path / "a.tif", TZC, "", imagej=True, metadata={"axes": "TZCYX", "finterval": 2})
-    assert "time" in read(path).facts and "time" not in read(path, sample_axis="Z").facts
+    assert "time" in read(path).file_columns and "time" not in read(path, sample_axis="Z").file_columns
     path.write_bytes(path.read_bytes()[:700])
     assert "cut short" in refusal(path)

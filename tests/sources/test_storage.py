@@ -76,5 +76,5 @@ def test_a_container_s_cap_is_respected(member, top, cap, key, tmp_path, monkeyp
         (folder / "memory.stat").write_text(f"file 3000\n{key} 1000\n")
     (tmp_path / "cgroup").write_text(member)
     monkeypatch.setattr(storage, "CGROUPS", tmp_path)
-    monkeypatch.setattr(storage, "MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(storage, "CGROUP_MEMBERSHIP", tmp_path / "cgroup")
     assert storage.available_memory() == 4000

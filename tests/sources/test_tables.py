@@ -75,7 +75,7 @@ def test_each_spelling_gives_the_clean_result(spelling, table, read):
     dataset = read(table(SPELLINGS[spelling]))
     assert dataset.pixels.tolist() == VALUES
     assert dataset.files == ("t.csv#0", "t.csv#1", "t.csv#2", "t.csv#3")
-    assert "no header" in spelling or dataset.columns == ("length", "mass")
+    assert "no header" in spelling or dataset.feature_names == ("length", "mass")
     assert find_labels(dataset, "auto").classes.texts() == CLASSES
 
 
@@ -84,7 +84,7 @@ def test_a_numeric_class_column_is_no_feature(name, table, read):
     dataset = read(table(f"x,{name},y,site\n1,0.0,2,a\n3,1.0,4,b\n5,,6,b\n"))
     assert (dataset.pixels.dtype, dataset.pixels.tolist()) == (np.float64, [[1, 2], [3, 4], [5, 6]])
     assert dataset.labels.classes.texts() == ["0", "1", ""]
-    assert dataset.labels.extras["site"].texts() == ["a", "b", "b"]
+    assert dataset.labels.columns["site"].texts() == ["a", "b", "b"]
     assert dataset.notes == ("Not analysed: 'site', as text.",)
 
 
@@ -109,7 +109,7 @@ def test_a_numeric_class_column_is_no_feature(name, table, read):
 )
 def test_the_header_is_told_from_the_data(text, columns, first, table, read):
     dataset = read(table(text))
-    assert (dataset.columns, dataset.pixels[0].tolist()) == (columns, first)
+    assert (dataset.feature_names, dataset.pixels[0].tolist()) == (columns, first)
 
 
 @pytest.mark.parametrize(
@@ -251,7 +251,7 @@ def test_one_row_too_many_is_refused_before_any_is_converted(
     (tmp_path / "t.csv").write_text(end.join(lines[:-1]) + end, encoding, newline="")
     assert len(read(tmp_path / "t.csv").files) == 300
     (tmp_path / "t.csv").write_text(end.join(lines), encoding, newline="")
-    monkeypatch.setattr("engine.sources.tables.text_table._numbers", None)
+    monkeypatch.setattr("engine.sources.tables.text_table._parse_block", None)
     assert "limit of 300 samples" in refusal(tmp_path / "t.csv")
 
 

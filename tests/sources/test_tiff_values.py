@@ -33,7 +33,7 @@ def test_imagej_stores_signed_values_with_an_offset(axes, tmp_path, read):
     )
     ours, signed = read(tmp_path / "a.tif"), read(tmp_path / "b.tif")
     assert_array_equal(ours.pixels, signed.pixels, strict=True)
-    assert (ours.unit, ours.found.depths) == (signed.unit, signed.found.depths)
+    assert (ours.unit, ours.stats.depths) == (signed.unit, signed.stats.depths)
     assert_array_equal(read(tmp_path / "a.tif", plain=True).pixels, stored.reshape(-1, 6, 7))
 
 
@@ -56,7 +56,7 @@ def test_pixels_under_an_internal_mask_are_missing(bands, overviews, tmp_path, r
                 file.write(image[::2, ::2], subfiletype=1, **colours, **options)
                 file.write(mask[::2, ::2], photometric="mask", subfiletype=5, **options)
     dataset, everywhere = read(tmp_path), valid.all(axis=0)
-    assert_array_equal(dataset.valid(np.arange(3)), everywhere)
+    assert_array_equal(dataset.find_valid_pixels(np.arange(3)), everywhere)
     assert_allclose(dataset.pixels[:, everywhere], images[:, everywhere] / 255, rtol=1e-6)
     assert not dataset.skipped
 
@@ -71,7 +71,7 @@ def test_the_no_data_value_is_a_stored_value(kind, tmp_path, read):
         "palette": {"colormap": np.random.default_rng(1).integers(0, 256, (3, 256), np.uint16) * 257},
     }[kind]
     tifffile.imwrite(tmp_path / "a.tif", images, extratags=[(42113, "s", 0, "250", True)], **options)
-    assert np.argwhere(~read(tmp_path / "a.tif").valid(np.arange(5))).tolist() == [[2, 3]]
+    assert np.argwhere(~read(tmp_path / "a.tif").valid_mask(np.arange(5))).tolist() == [[2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_a_cut_is_reported_and_the_frames_before_it_are_right(kind, sound_second
         count = len(found.pixels)
         assert count >= (30 if lost <= len(content) // 20 else 2)
         assert_array_equal(found.pixels, whole.pixels[:count])
-        assert_allclose(found.facts["time"].numbers, np.arange(count) / FRAME_RATE)
+        assert_allclose(found.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "avi", "mkv", "webm"])
@@ -137,7 +137,7 @@ def test_a_whole_video_with_pauses_and_longer_sound_is_not_reported(kind, tmp_pa
     ticks = [*range(10), *range(30, 50, 2), *range(90, 110)]
     found = read(write(tmp_path / "a.video", kind, ticks=ticks, sound_seconds=30))
     assert not found.skipped and len(found.pixels) == len(FRAMES)
-    assert_allclose(found.facts["time"].numbers, np.array(ticks) / FRAME_RATE)
+    assert_allclose(found.file_columns["time"].numbers, np.array(ticks) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("trailer", [bytes(1000), b"data that a camera appended", b"\n"])
@@ -187,7 +187,7 @@ def test_an_avi_that_overstates_its_length_is_whole(tmp_path, read):
 @pytest.mark.parametrize("kind", ["avi", "avi with h264"])
 def test_the_times_of_an_avi_with_b_frames_are_in_order(kind, count, tmp_path, read):
     found = read(write(tmp_path / "a.avi", kind, FRAMES[:count]))
-    assert_allclose(found.facts["time"].numbers, np.arange(count) / FRAME_RATE)
+    assert_allclose(found.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("full_range", [False, True])

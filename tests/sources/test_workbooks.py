@@ -42,7 +42,7 @@ def trees():
 )
 def test_a_merged_class_holds_for_all_its_rows(above, merged, titles, tmp_path, read):
     dataset = read(write(tmp_path / "trees.xlsx", above + trees(), merged))
-    assert list(dataset.labels.classes.texts()) == SPECIES and dataset.columns == tuple(titles)
+    assert list(dataset.labels.classes.texts()) == SPECIES and dataset.feature_names == tuple(titles)
     np.testing.assert_allclose(dataset.pixels, VALUES)
 
 
@@ -93,7 +93,7 @@ def test_milliseconds_are_kept(as_metadata, folder, read):
         for name, step, values in zip(names, steps, VALUES.tolist(), strict=True)
     ]
     path = write(root / "metadata.xlsx", [["file", "taken", "clock", "a", "b", "c"], *rows])
-    columns = find_labels(read(root if as_metadata else path), "auto").extras
+    columns = find_labels(read(root if as_metadata else path), "auto").columns
     seconds = (columns["taken"].numbers - columns["taken"].numbers[0]) * 86400
     np.testing.assert_allclose(seconds, 0.25 * np.arange(6), atol=1e-5)
     assert columns["taken"].texts()[1] == "2024-05-01 00:00:00.250"
@@ -103,5 +103,5 @@ def test_milliseconds_are_kept(as_metadata, folder, read):
 def test_a_long_column_of_times_is_shown_with_its_milliseconds(tmp_path, read):
     start = datetime(2024, 5, 1)
     rows = [[start + timedelta(milliseconds=40 * n), n % 7, n % 5] for n in range(1100)]
-    texts = read(write(tmp_path / "log.xlsx", [["taken", "a", "b"], *rows])).labels.extras["taken"].texts()
+    texts = read(write(tmp_path / "log.xlsx", [["taken", "a", "b"], *rows])).labels.columns["taken"].texts()
     assert texts[0] == "2024-05-01" and texts[1] == "2024-05-01 00:00:00.040" and len(set(texts)) == 1100

@@ -40,8 +40,8 @@ def processes(monkeypatch):
     popen = subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(popen(*a, **k)) or started[-1])
     monkeypatch.setattr(workers, "core_count", lambda: 3)
-    monkeypatch.setattr(workers, "FILES_PER_PROCESS", 100)
-    monkeypatch.setattr(workers._Decoders, "work_here", lambda crew: None)
+    monkeypatch.setattr(workers, "MIN_FILES_PER_PROCESS", 100)
+    monkeypatch.setattr(workers._DecoderPool, "work_here", lambda crew: None)
     yield started
     assert [process.returncode is not None for process in started] == [True, True]
     for thread in threading.enumerate():
@@ -116,7 +116,7 @@ def test_a_small_folder_starts_no_process(many, monkeypatch):
 
 def test_threads_keep_stacks_and_deeper_files_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "core_count", lambda: 4)
-    monkeypatch.setattr("engine.sources.images.decode.BLOCK_BYTES", 20_000)
+    monkeypatch.setattr("engine.sources.images.decode.BATCH_BYTES", 20_000)
     images = np.random.default_rng(0).integers(0, 256, (9, 20, 90, 90), np.uint8)
     for index, stack in enumerate(images):
         tifffile.imwrite(tmp_path / f"{index}.tif", stack * np.uint16(257) if index == 6 else stack)
@@ -142,10 +142,10 @@ def test_threads_that_share_stacks_give_what_one_gives(tmp_path, monkeypatch, le
         tifffile.imwrite(tmp_path / f"{index}.tif", stack, compression="zlib", metadata=None)
     (cut := tmp_path / "1.tif").write_bytes(cut.read_bytes()[:-30_000])
     (tmp_path / "1b.png").touch()
-    monkeypatch.setattr(workers, "shares_of", lambda *_: [])
+    monkeypatch.setattr(workers, "plan_shards", lambda *_: [])
     alone = read_source(Settings(str(tmp_path), every=every))
     monkeypatch.setattr(workers, "core_count", lambda: 3)
-    monkeypatch.setattr(workers, "shares_of", lambda *_: [decode.Share(at, 3, length) for at in range(3)])
+    monkeypatch.setattr(workers, "plan_shards", lambda *_: [decode.Shard(at, 3, length) for at in range(3)])
     shared = read_source(Settings(str(tmp_path), every=every))
     assert_array_equal(shared.pixels, alone.pixels)
     assert_array_equal(shared.pixels[: len(images[0, ::every])], images[0, ::every])
@@ -155,7 +155,7 @@ def test_threads_that_share_stacks_give_what_one_gives(tmp_path, monkeypatch, le
 
 def test_slow_pages_of_one_stack_are_decoded_on_every_core(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "stack.tif", IMAGES[:40])
-    threads, add = set(), decode._Run.add
+    threads, add = set(), decode._BatchBuilder.add
 
     def slowly(*given):
         threads.add(threading.current_thread())
@@ -163,6 +163,6 @@ def test_slow_pages_of_one_stack_are_decoded_on_every_core(tmp_path, monkeypatch
         add(*given)
 
     monkeypatch.setattr(workers, "core_count", lambda: 4)
-    monkeypatch.setattr(decode._Run, "add", slowly)
+    monkeypatch.setattr(decode._BatchBuilder, "add", slowly)
     assert_array_equal(read_source(Settings(str(tmp_path / "stack.tif"))).pixels, IMAGES[:40])
     assert len(threads - {threading.current_thread()}) == 4

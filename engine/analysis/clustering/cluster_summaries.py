@@ -6,18 +6,24 @@ from functools import partial
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring
-from engine.analysis.plotting.thumbnails import counted_sheet, first_of, sheet_drawing, show, stand_in_note
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.plotting.coloring import choose_coloring
+from engine.analysis.plotting.thumbnails import (
+    first_tiles_sheet,
+    nearest_image_note,
+    render_values,
+    sheet_drawing,
+    truncation_note,
+)
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
-from engine.core.phrases import percent
-from engine.core.progress import Progress, blocks, silent
+from engine.core.phrases import format_percent
+from engine.core.progress import Progress, iter_blocks, silent
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import aspect_of, sentences
+from engine.figures.drawing import aspect_ratio, join_sentences
 from engine.pipeline.result import Analysis
 
-MOST_MEANS = 60  # in a figure
+MAX_DRAWN_CLUSTER_MEANS = 60  # in a figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,32 +34,32 @@ class ClusterSummary:
     classes: tuple[tuple[str, int], ...]  # name and count, commonest first; "" for the unlabelled
 
 
-def cluster_summaries(
+def summarise_clusters(
     analysis: Analysis, progress: Progress = silent, most: int = 200
 ) -> tuple[ClusterSummary, ...]:
     """The `most` largest clusters, in the tree's order; none without a tree. One pass over the pixels."""
     if analysis.clustering is None:
         return ()
-    clusters, samples, names = analysis.clustering.clusters, analysis.samples, ("", *analysis.classes.names)
+    clusters, samples, names = analysis.clustering.clusters, analysis.inputs, ("", *analysis.classes.names)
     largest = np.sort(np.argsort(-np.bincount(clusters.codes), kind="stable")[:most])
     summaries, done = [], 0
     for code in largest.tolist():
         members, total = np.flatnonzero(clusters.codes == code), np.zeros(samples.size)
-        for part in blocks(len(members), samples.block_rows):
+        for part in iter_blocks(len(members), samples.block_rows):
             progress("Averaging the clusters", done + part.start, len(samples))
             total += samples.values(members[part]).sum(axis=0)
         done += len(members)
         counts = np.bincount(analysis.classes.codes[members] + 1)
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         classes = tuple((names[index], int(counts[index])) for index in order)
-        mean = samples.to_picture(total / len(members))
+        mean = samples.to_image(total / len(members))
         summaries.append(ClusterSummary(clusters.names[code], members, mean, classes))
     return tuple(summaries)
 
 
 Summaries = tuple[ClusterSummary, ...]
 TOOL = Tool(
-    lambda analysis, view, progress: cluster_summaries(analysis, progress),
+    lambda analysis, view, progress: summarise_clusters(analysis, progress),
     lambda analysis, view: (analysis.clustering, analysis.classes),
     "Averaging the clusters…",
     lambda found: "" if found else "The clusters will appear here once there is a tree.",
@@ -62,24 +68,24 @@ TOOL = Tool(
 
 
 def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
-    striped = coloring(analysis, view.color_by).title == "Cluster"
+    striped = choose_coloring(analysis, view.color_by).title == "Cluster"
 
     def tile(place: int) -> d.Tile:
         cluster, size = found[place], len(found[place].members)
         classes = [(name or "(none)", count) for name, count in cluster.classes[:15] if analysis.has_classes]
         title = f"Cluster {cluster.name} ({size:,})"
         return d.Tile(
-            partial(show, analysis, cluster.mean),
-            (title, *(f"{name}: {percent(count / size)}" for name, count in classes[:3])),
+            partial(render_values, analysis, cluster.mean),
+            (title, *(f"{name}: {format_percent(count / size)}" for name, count in classes[:3])),
             palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] * striped,
             selected=bool(np.isin(cluster.members, view.selection.samples, kind="table").all()),
             help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),
         )
 
-    return d.Tiles(len(found), tile, aspect_of(analysis.pictures.shape), (found,), (view.selection, striped))
+    return d.Tiles(len(found), tile, aspect_ratio(analysis.images.shape), (found,), (view.selection, striped))
 
 
-def largest_note(analysis: Analysis, found: Summaries) -> str:
+def largest_clusters_note(analysis: Analysis, found: Summaries) -> str:
     count = analysis.clustering.count if analysis.clustering else 0
     return f"The {len(found)} largest of {count:,} clusters" if len(found) < count else ""
 
@@ -90,23 +96,23 @@ def _tree_note(analysis: Analysis) -> str:
 
 @TOOL.figure("cluster_means", "Cluster means")
 def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
-    sheet = counted_sheet(view, cluster_tiles(analysis, view, found), MOST_MEANS)
+    sheet = first_tiles_sheet(view, cluster_tiles(analysis, view, found), MAX_DRAWN_CLUSTER_MEANS)
     what = "Each cluster's mean" + ", with its commonest classes" * analysis.has_classes
     return sheet_drawing(
         analysis,
         sheet,
-        first_of(len(sheet.tiles), len(found)),
+        truncation_note(len(sheet.tiles), len(found)),
         what,
-        stand_in_note(analysis),
+        nearest_image_note(analysis),
         _tree_note(analysis),
-        brief=stand_in_note(analysis),
+        brief=nearest_image_note(analysis),
     )
 
 
 @TOOL.figure("cluster_classes", "What each cluster holds")
-def make_up_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
+def cluster_classes_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
     """By class or, while the samples have the colours of a column, by that."""
-    colors = coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
+    colors = choose_coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
     inks, codes = colors.colors, colors.groups.codes
     counts = np.array([np.bincount(codes[one.members] % len(inks), minlength=len(inks)) for one in found]).T
     places, below = np.arange(1, len(found) + 1), np.cumsum(counts, axis=0) - counts
@@ -117,13 +123,13 @@ def make_up_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawin
     y = d.Axis(
         f"{analysis.noun.capitalize()}s", (0, 1.05 * float(counts.sum(axis=0).max(initial=1))), "whole"
     )
-    some, legend = largest_note(analysis, found), colors.legend()
+    some, legend = largest_clusters_note(analysis, found), colors.legend()
     return d.Drawing.of(
-        d.Plot(tuple(layers), x, y), legend, note=sentences(some, _tree_note(analysis)), brief=some
+        d.Plot(tuple(layers), x, y), legend, note=join_sentences(some, _tree_note(analysis)), brief=some
     )
 
 
 @TOOL.table("cluster_classes", "cluster,class,count")
-def make_up_table(analysis: Analysis, view: View, found: Summaries) -> Columns:
+def cluster_classes_table(analysis: Analysis, view: View, found: Summaries) -> TableColumns:
     rows = [(cluster.name, name, count) for cluster in found for name, count in cluster.classes]
     return [row[0] for row in rows], [row[1] for row in rows], np.array([row[2] for row in rows], int)

@@ -7,16 +7,16 @@ from math import ceil, floor
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring, selected_entry
+from engine.analysis.plotting.coloring import choose_coloring, selected_entry
 from engine.analysis.plotting.thumbnails import sample_tiles, thumbnail
-from engine.analysis.selection import marked
+from engine.analysis.selection import indices_to_mask
 from engine.analysis.tool import Tool
-from engine.core.dataset import Array, Grouping
-from engine.core.phrases import counted
+from engine.core.dataset import Array, Column
+from engine.core.phrases import format_count
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import sentences
-from engine.figures.resolve import MOST_NAMED
+from engine.figures.drawing import join_sentences
+from engine.figures.resolve import MAX_NAMED_TILES
 from engine.methods.clustering.tree import Clustering, adjusted_rand_index
 from engine.pipeline.result import Analysis
 
@@ -26,89 +26,95 @@ class Dendrogram:
     clustering: Clustering
     corners: Array  # (L - 1, 4, 2) of each merge: from its left child up, across, and down to its right one
     clusters: Array  # (L - 1,) each merge's cluster; -1 above the cut
-    shown: Array  # (L,) the sample that stands for each place: for a group, the first of its commonest class
-    agreement: float | None  # of the clusters with the classes
+    leaf_samples: (
+        Array  # (L,) the sample that stands for each place: for a group, the first of its commonest class
+    )
+    ari: float | None  # of the clusters with the classes
 
 
-def lay_out(clustering: Clustering | None, classes: Grouping) -> Dendrogram:
+def lay_out_dendrogram(clustering: Clustering | None, classes: Column) -> Dendrogram:
     assert clustering
     tree = clustering.tree
     children = tree.linkage[:, :2].astype(int)
-    below = np.r_[np.zeros(tree.leaves), tree.heights][children]
+    below = np.r_[np.zeros(tree.n_leaves), tree.heights][children]
     heights = np.c_[below[:, 0], tree.heights, tree.heights, below[:, 1]]
-    clusters = clustering.at_place[tree.spans[tree.leaves :, 0]]
-    clusters[tree.leaves - clustering.count :] = -1
+    clusters = clustering.cluster_at_position[tree.spans[tree.n_leaves :, 0]]
+    clusters[tree.n_leaves - clustering.count :] = -1
 
-    pairs = tree.places.astype(np.int64) * (len(classes.names) + 1) + classes.codes + 1
+    pairs = tree.sample_positions.astype(np.int64) * (len(classes.names) + 1) + classes.codes + 1
     _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
-    ordered = firsts[np.lexsort((-counts, tree.places[firsts]))]
+    ordered = firsts[np.lexsort((-counts, tree.sample_positions[firsts]))]
     return Dendrogram(
         clustering,
         np.stack([tree.x[children][:, [0, 0, 1, 1]], heights], axis=2),
         clusters,
-        ordered[np.unique(tree.places[ordered], return_index=True)[1]],
+        ordered[np.unique(tree.sample_positions[ordered], return_index=True)[1]],
         adjusted_rand_index(classes, clustering.clusters),
     )
 
 
 TOOL = Tool(
-    lambda analysis, view, progress: lay_out(analysis.clustering, analysis.classes),
+    lambda analysis, view, progress: lay_out_dendrogram(analysis.clustering, analysis.classes),
     lambda analysis, view: (analysis.clustering, analysis.classes),
     name="dendrogram",
-    suits=lambda analysis: analysis.settings.linkage != "none",
+    applies_to=lambda analysis: analysis.settings.linkage != "none",
 )
 
 
 @TOOL.figure("dendrogram", "Dendrogram")
-def dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
-    return tree_drawing(replace(analysis, clustering=found.clustering), view, found)
+def dendrogram_figure(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+    return draw_dendrogram(replace(analysis, clustering=found.clustering), view, found)
 
 
-def _leaves_of(places: Array, samples: Array) -> Array:
-    return np.flatnonzero(marked(places.take(samples))) + 0.5
+def _leaf_positions(places: Array, samples: Array) -> Array:
+    return np.flatnonzero(indices_to_mask(places.take(samples))) + 0.5
 
 
-def tree_drawing(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
+def draw_dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
     clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
-    colors, zoom = coloring(analysis, view.color_by), view.tree_range
+    colors, zoom = choose_coloring(analysis, view.color_by), view.tree_range
     low, high = (
-        (max(zoom[0], 0), min(zoom[1], tree.leaves))
-        if zoom and zoom[0] < tree.leaves and zoom[1] > 0
-        else (0, tree.leaves)
+        (max(zoom[0], 0), min(zoom[1], tree.n_leaves))
+        if zoom and zoom[0] < tree.n_leaves and zoom[1] > 0
+        else (0, tree.n_leaves)
     )
     first, last = floor(low), ceil(high)
-    selected_leaves = analysis.cached_call("selected leaves", _leaves_of, tree.places, selection.samples)
-    tiles = sample_tiles(analysis, View(color_by=view.color_by), found.shown)
-    if tree.grouped:  # a group has no name
-        tiles = replace(tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.shown[place])))
+    selected_leaves = analysis.cached_call(
+        "selected leaves", _leaf_positions, tree.sample_positions, selection.samples
+    )
+    tiles = sample_tiles(analysis, View(color_by=view.color_by), found.leaf_samples)
+    if tree.is_grouped:  # a group has no name
+        tiles = replace(
+            tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.leaf_samples[place]))
+        )
     # Branches have the clusters' colours only while the samples do, so that a colour means one thing.
     inks = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
     layers = (
         d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
-        d.Leaves(colors.strip(found.shown), tiles, analysis.has_pictures),
-        d.Rug(selected_leaves, tree.places[selection.current] + 0.5),
+        d.Leaves(colors.strip(found.leaf_samples), tiles, analysis.has_images),
+        d.Rug(selected_leaves, tree.sample_positions[selection.current] + 0.5),
     )
-    what = "Groups" if tree.grouped else f"{analysis.noun.capitalize()}s"
-    which = f" {first + 1:,} to {last:,} of {tree.leaves:,}" if last - first < tree.leaves else ""
+    what = "Groups" if tree.is_grouped else f"{analysis.noun.capitalize()}s"
+    which = f" {first + 1:,} to {last:,} of {tree.n_leaves:,}" if last - first < tree.n_leaves else ""
     y = d.Axis("Merge height", (0, float(tree.heights.max()) * 1.06 or 1), "height")
-    strip = "each group's commonest class" if tree.grouped else "the classes"
+    strip = "each group's commonest class" if tree.is_grouped else "the classes"
     if colors.title not in ("Class", "Cluster"):
-        strip = colors.title + " for one member of each group" * tree.grouped
+        strip = colors.title + " for one member of each group" * tree.is_grouped
     uncut = clustering.count == 1 and not analysis.settings.clusters
-    agreement = "" if found.agreement is None else f"{found.agreement:z.2f}"
-    note = sentences(
+    agreement = "" if found.ari is None else f"{found.ari:z.2f}"
+    note = join_sentences(
         f"{tree.description}; features at k = {analysis.k_text}",
         "No clusters stand out, so the tree is not cut"
         if uncut
-        else f"The dashed cut gives {counted(clustering.count, 'cluster')}",
+        else f"The dashed cut gives {format_count(clustering.count, 'cluster')}",
         f"The strip shows {strip}" * (colors.title not in ("", "Cluster")),
         agreement and f"Adjusted Rand index {agreement}",
     )
     return d.Drawing.of(
         d.Plot(layers, d.Axis(what + which, (low, high), "bare"), y),
-        colors.legend(*selected_entry(view, "patch"), among=found.shown[first:last]),
-        (7.0, 5.0 if last - first <= MOST_NAMED and not tree.grouped else 4.2),
+        colors.legend(*selected_entry(view, "patch"), among=found.leaf_samples[first:last]),
+        (7.0, 5.0 if last - first <= MAX_NAMED_TILES and not tree.is_grouped else 4.2),
         note=note,
         brief="No clusters stand out  ·  " * uncut
         + (agreement and f"ARI {agreement}  ·  ")

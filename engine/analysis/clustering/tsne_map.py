@@ -4,38 +4,46 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis.components.scatter import scatter_with
+from engine.analysis.components.scatter import draw_scatter
 from engine.analysis.options import View
 from engine.analysis.plotting.coloring import SCATTER_SIZE
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.outputs import ReportPart
 from engine.core.progress import Progress
 from engine.figures import drawing as d
-from engine.figures.drawing import sentences
-from engine.methods.tsne import MAPPED, embedded, perplexity_for
+from engine.figures.drawing import join_sentences
+from engine.methods.tsne import MAX_TSNE_SAMPLES, choose_perplexity, embed_with_tsne
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.result import Analysis
 
-FEWEST = 8
+MIN_MAP_SAMPLES = 8
 CAVEAT = "Only nearness counts: the distances between groups, their sizes and the axes mean nothing"
 
 
 @dataclass(frozen=True, eq=False)
-class Map(Coordinates):
+class TsneMap(Coordinates):
     def label(self, axis: int) -> str:
         return self.name(axis)
 
 
-def map_of(analysis: Analysis, _view: View, progress: Progress) -> Map:
-    if len(analysis) < FEWEST:
-        return Map(np.empty((0, 2)), np.empty(0), note=f"A map needs at least {analysis.counted(FEWEST)}.")
-    some = f"It places {analysis.counted(MAPPED)}, and the others stand beside their nearest among those"
-    note = sentences(f"t-SNE at k = {analysis.k_text}", CAVEAT, some * (len(analysis) > MAPPED))
-    return Map(embedded(analysis.features, progress), analysis.coordinates.shares[:0], "t-SNE ", note)
+def compute_tsne_map(analysis: Analysis, _view: View, progress: Progress) -> TsneMap:
+    if len(analysis) < MIN_MAP_SAMPLES:
+        return TsneMap(
+            np.empty((0, 2)),
+            np.empty(0),
+            note=f"A map needs at least {analysis.format_count(MIN_MAP_SAMPLES)}.",
+        )
+    some = f"It places {analysis.format_count(MAX_TSNE_SAMPLES)}, and the others stand beside their nearest among those"
+    note = join_sentences(
+        f"t-SNE at k = {analysis.k_text}", CAVEAT, some * (len(analysis) > MAX_TSNE_SAMPLES)
+    )
+    return TsneMap(
+        embed_with_tsne(analysis.scores, progress), analysis.coordinates.shares[:0], "t-SNE ", note
+    )
 
 
 TOOL = Tool(
-    map_of,
+    compute_tsne_map,
     lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
     "Making the map…",
     lambda found: "" if len(found.points) else found.note,
@@ -44,9 +52,9 @@ TOOL = Tool(
 
 
 @TOOL.figure("map", "Map")
-def map_figure(analysis: Analysis, view: View, found: Map) -> d.Drawing:
+def map_figure(analysis: Analysis, view: View, found: TsneMap) -> d.Drawing:
     zoomed = view.scatter_range if view.map else None
-    drawing = scatter_with(
+    drawing = draw_scatter(
         analysis, replace(view, x=0, y=1, ellipses=False, scatter_range=zoomed), coordinates=found
     )
     [plot] = drawing.plots
@@ -55,15 +63,15 @@ def map_figure(analysis: Analysis, view: View, found: Map) -> d.Drawing:
 
 
 @TOOL.table("map", "file,x,y")
-def map_table(analysis: Analysis, view: View, found: Map) -> Columns:
+def map_table(analysis: Analysis, view: View, found: TsneMap) -> TableColumns:
     return analysis.files()[: len(found.points)], found.points
 
 
-@TOOL.reporting
-def report(analysis: Analysis, view: View, found: Map) -> list[ReportPart]:
+@TOOL.report_section
+def report(analysis: Analysis, view: View, found: TsneMap) -> list[ReportPart]:
     if not len(found.points):
         return [found.note]
     return [
         f"The map is scikit-learn's t-SNE of the Euclidean distances at k = {analysis.k_text}, "
-        f"with a perplexity of {perplexity_for(len(analysis)):.3g} and seed 0. {CAVEAT}."
+        f"with a perplexity of {choose_perplexity(len(analysis)):.3g} and seed 0. {CAVEAT}."
     ]

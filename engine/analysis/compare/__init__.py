@@ -4,31 +4,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.clustering.dendrogram import lay_out, tree_drawing
-from engine.analysis.compare.fitting import BASES, Comparison, Entrant, compare
+from engine.analysis.clustering.dendrogram import draw_dendrogram, lay_out_dendrogram
+from engine.analysis.compare.fitting import CRITERIA, Comparison, MethodResult, compare
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import in_rows, picture_tile, sheet_drawing, short_name
+from engine.analysis.plotting.thumbnails import arrange_in_rows, sheet_drawing, short_name, values_tile
 from engine.analysis.reconstruction import error_text
-from engine.analysis.tool import Columns, Tool
-from engine.core.cache import Key
+from engine.analysis.tool import TableColumns, Tool
+from engine.core.cache import CacheKey
 from engine.core.catalog import METHODS
-from engine.core.outputs import Heading, Listing, ReportPart
-from engine.core.phrases import counted, percent
-from engine.core.setting_types import rank_text
+from engine.core.outputs import Heading, ReportPart, ReportTable
+from engine.core.phrases import format_count, format_percent
+from engine.core.setting_types import format_rank
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.methods.distances import DISTANCE_NAMES
 from engine.pipeline.result import Analysis
 from engine.pipeline.variants import name_components
 
-COLUMNS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
+COMPARISON_HEADERS = ("k", "Variance", "Per image", "In the basis", "Matrix", "RMSE", "Fit time", "ARI")
 
 
-def _inputs(analysis: Analysis, _view: View) -> Key:
+def _inputs(analysis: Analysis, _view: View) -> CacheKey:
     settings = analysis.settings
-    kept = (settings.method, analysis.k) if settings.k or not analysis.method.compared else settings.threshold
-    return analysis.samples, analysis.classes, kept, settings.linkage, settings.distance, settings.clusters
+    kept = (
+        (settings.method, analysis.k)
+        if settings.k or not analysis.method.is_always_compared
+        else settings.threshold
+    )
+    return analysis.inputs, analysis.classes, kept, settings.linkage, settings.distance, settings.clusters
 
 
 TOOL = Tool(
@@ -36,7 +40,7 @@ TOOL = Tool(
     _inputs,
     "Fitting the methods…",
     name="compare",
-    suits=lambda analysis: analysis.pictorial and analysis.has_originals,
+    applies_to=lambda analysis: analysis.components_are_images and analysis.has_originals,
     names_methods=True,
 )
 
@@ -50,36 +54,34 @@ def skipping_note(analysis: Analysis) -> str:
 
 
 @TOOL.figure("compare", "One image by each method")
-def side_by_side(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
-    bases, sample, rows = [view.basis] if view.basis else list(BASES), view.selection.current, []
+def side_by_side_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+    bases, sample, rows = [view.basis] if view.basis else list(CRITERIA), view.selection.current, []
     for name in bases:
-        results, numbers = found.rebuild(sample, name), f"{analysis.samples.size:,} numbers"
+        results, numbers = found.rebuild(sample, name), f"{analysis.inputs.size:,} numbers"
         row = [
-            picture_tile(
-                analysis, results[0].original, "Original", short_name(analysis.file(sample)), numbers
-            )
+            values_tile(analysis, results[0].original, "Original", short_name(analysis.file(sample)), numbers)
         ]
-        for one, result in zip(found.tables[name].rows, results, strict=True):
-            cost = f"k = {rank_text(one.k)}", f"{one.per_image:,} numbers"
+        for one, result in zip(found.runs[name].rows, results, strict=True):
+            cost = f"k = {format_rank(one.k)}", f"{one.per_image:,} numbers"
             error = [f"RMSE {error_text(result.rmse)}"] * view.errors
-            row.append(picture_tile(analysis, result.rebuilt, METHODS[one.method].title, *cost, *error))
+            row.append(values_tile(analysis, result.rebuilt, METHODS[one.method].title, *cost, *error))
         rows.append(row)
-    rules = "\n".join(f"{BASES[name]}. {found.tables[name].rule}" for name in bases)
+    rules = "\n".join(f"{CRITERIA[name]}. {found.runs[name].rule}" for name in bases)
     return sheet_drawing(
         analysis,
-        in_rows(rows, [] if view.basis else list(BASES.values()), counted=True),
+        arrange_in_rows(rows, [] if view.basis else list(CRITERIA.values()), counted=True),
         rules,
         skipping_note(analysis),
     )
 
 
 @TOOL.figure("compare_storage", "Error against storage")
-def error_against_storage(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+def storage_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     basis, plots = view.basis or "variance", []
     costs = {"per_image": ("per image", "Without the basis"), "total": ("in all", "With the basis")}
     for cost, (label, title) in costs.items():
         layers: list[d.Layer] = []
-        for curve, row in zip(found.curves, found.tables[basis].rows, strict=True):
+        for curve, row in zip(found.curves, found.runs[basis].rows, strict=True):
             color, order = palette.method_color(curve.method), np.argsort(getattr(curve, cost), kind="stable")
             layers.append(d.Line(getattr(curve, cost)[order], curve.errors[order], color, len(order) < 10))
             layers.append(d.Marks(np.array([getattr(row, cost)]), np.array([row.error]), "dot", color))
@@ -87,38 +89,39 @@ def error_against_storage(analysis: Analysis, view: View, found: Comparison) -> 
             d.Plot(tuple(layers), d.Axis(f"Numbers stored {label}", kind="log"), d.Axis("RMSE"), title)
         )
     entries = (
-        d.Entry(METHODS[one.method].title, palette.method_color(one.method), "line") for one in found.curves
+        d.LegendEntry(METHODS[one.method].title, palette.method_color(one.method), "line")
+        for one in found.curves
     )
     body = d.Panels(tuple(plots), 2, (7.0, 3.3), 1)
     return d.Drawing(
         body,
         d.Legend("", tuple(entries)),
-        note=sentences(f"Dots: {BASES[basis].lower()}", skipping_note(analysis)),
+        note=join_sentences(f"Dots: {CRITERIA[basis].lower()}", skipping_note(analysis)),
     )
 
 
 @TOOL.figure("compare_trees", "Each method's tree", lambda analysis: analysis.settings.linkage != "none")
-def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
+def trees_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, list[str]]()
     # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
     shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
-    for row in found.tables[basis].rows[: view.tiles]:
+    for row in found.runs[basis].rows[: view.tiles]:
         assert row.tree
-        drawing = tree_drawing(
-            replace(analysis, clustering=None), shown, lay_out(row.clustering, analysis.classes)
+        drawing = draw_dendrogram(
+            replace(analysis, clustering=None), shown, lay_out_dendrogram(row.clustering, analysis.classes)
         )
-        [plot], outcome = drawing.plots, counted(row.clusters, "cluster")
+        [plot], outcome = drawing.plots, format_count(row.n_clusters, "cluster")
         if row.ari is not None:
             outcome += f", ARI {row.ari:z.2f}"
         layers = tuple(
             replace(one, handle="")
             if isinstance(one, d.Rule)
-            else replace(one, pictured=False, named=False)
+            else replace(one, shows_images=False, shows_names=False)
             if isinstance(one, d.Leaves)
             else one
             for one in plot.layers
         )
-        title = f"{METHODS[row.method].title}, k = {rank_text(row.k)}"
+        title = f"{METHODS[row.method].title}, k = {format_rank(row.k)}"
         y = replace(plot.y, label="" if plots else plot.y.label)
         if analysis.settings.distance != "euclidean":  # The trees then differ in their distance.
             y = replace(y, label=DISTANCE_NAMES[row.tree.distance].capitalize())
@@ -127,7 +130,7 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
     described = list(kinds)
     if len(kinds) > 1:
         described = [f"{' and '.join(methods)}: {kind}" for kind, methods in kinds.items()]
-    note = sentences(BASES[basis], *described, skipping_note(analysis))
+    note = join_sentences(CRITERIA[basis], *described, skipping_note(analysis))
     return d.Drawing(
         d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), min(2, len(plots))),
         drawing.legend,
@@ -136,17 +139,17 @@ def trees(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
 
 
 @TOOL.table("compare", "equal,method,k,variance,per_image,basis,total,matrix,rmse,seconds,ari")
-def comparison_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
-    rows = [row for table in found.tables.values() for row in table.rows]
+def comparison_table(analysis: Analysis, view: View, found: Comparison) -> TableColumns:
+    rows = [row for table in found.runs.values() for row in table.rows]
     return (
-        [name for name, table in found.tables.items() for _ in table.rows],
+        [name for name, table in found.runs.items() for _ in table.rows],
         [row.method for row in rows],
         ["x".join(map(str, row.k)) for row in rows],
         *(
             np.array([getattr(row, name) for row in rows])
             for name in ("variance", "per_image", "basis", "total")
         ),
-        [row.matrices.replace("×", "x") for row in rows],
+        [row.matrix_sizes_text.replace("×", "x") for row in rows],
         np.array([row.error for row in rows]),
         np.array([row.seconds for row in rows]).round(4),
         np.array([row.ari for row in rows], float),
@@ -154,22 +157,22 @@ def comparison_table(analysis: Analysis, view: View, found: Comparison) -> Colum
 
 
 @TOOL.table("compare_storage", "method,per_image,total,rmse")
-def storage_table(analysis: Analysis, view: View, found: Comparison) -> Columns:
+def storage_table(analysis: Analysis, view: View, found: Comparison) -> TableColumns:
     numbers = ([getattr(curve, name) for curve in found.curves] for name in ("per_image", "total", "errors"))
     return [curve.method for curve in found.curves for _ in curve.errors], *map(np.concatenate, numbers)
 
 
-def cells(row: Entrant) -> tuple[str, ...]:
+def format_result_row(row: MethodResult) -> tuple[str, ...]:
     """The texts of one row of the table, one for each of COLUMNS."""
-    sizes = percent(row.variance, 1), f"{row.per_image:,}", f"{row.basis:,}", row.matrices
+    sizes = format_percent(row.variance, 1), f"{row.per_image:,}", f"{row.basis:,}", row.matrix_sizes_text
     agreement = "–" if row.ari is None else f"{row.ari:z.2f}"
-    return rank_text(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement
+    return format_rank(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement
 
 
-@TOOL.reporting
+@TOOL.report_section
 def report(analysis: Analysis, view: View, found: Comparison) -> list[ReportPart]:
     parts: list[ReportPart] = [skipping_note(analysis)] if analysis.skipped else []
-    for name, table in found.tables.items():
-        rows = [(row.name, *cells(row)) for row in table.rows]
-        parts += [Heading(BASES[name]), table.rule, Listing(("Method", *COLUMNS), rows)]
+    for name, table in found.runs.items():
+        rows = [(row.name, *format_result_row(row)) for row in table.rows]
+        parts += [Heading(CRITERIA[name]), table.rule, ReportTable(("Method", *COMPARISON_HEADERS), rows)]
     return parts

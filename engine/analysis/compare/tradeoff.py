@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, iter_blocks
 from engine.core.setting_types import Rank
 from engine.features.samples import Samples
-from engine.methods.model import Orthonormal
-from engine.methods.spectrum import ROUNDING
+from engine.methods.model import OrthonormalModel
+from engine.methods.spectrum import CCR_TOLERANCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +19,14 @@ class Tradeoff:
     ranks: Array  # (m, sides)
     per_image: Array  # (m,) numbers stored
     total: Array  # (m,) for all the images and the basis
-    kept: Array  # (m,) share of the variance
+    variance_kept: Array  # (m,) share of the variance
     errors: Array  # (m,) RMSE over all the images, in pixel values
 
     def rank(self, option: int) -> Rank:
         return tuple(self.ranks[option].tolist())
 
     def cheapest_keeping(self, share: float) -> int:
-        enough = np.flatnonzero(self.kept >= min(share, self.kept.max()) - ROUNDING)
+        enough = np.flatnonzero(self.variance_kept >= min(share, self.variance_kept.max()) - CCR_TOLERANCE)
         return int(enough[np.lexsort((self.errors[enough], self.per_image[enough]))[0]])
 
     def best_within(self, costs: Array, budget: int) -> int:
@@ -42,20 +42,20 @@ class Tradeoff:
         return best
 
 
-def tradeoff(model: Orthonormal, samples: Samples, progress: Progress) -> Tradeoff:
+def measure_tradeoff(model: OrthonormalModel, samples: Samples, progress: Progress) -> Tradeoff:
     """In one pass over the samples that `model` was fitted to. It needs no scores made."""
-    count, sides = len(samples), model.computed
+    count, sides = len(samples), model.n_eigenvalues
     # Variance is counted in prepared values, but the error in pixel values, which undoes each image's gain.
     weights = np.stack([np.ones(count), np.ones(count) if samples.gain is None else samples.gain**-2.0])
     whole, squares = np.zeros(2), np.zeros((2, *sides))
-    for part in blocks(count, samples.block_rows, "Measuring errors", progress):
+    for part in iter_blocks(count, samples.block_rows, "Measuring errors", progress):
         values = samples.values(part)
         whole += weights[:, part] @ np.square(values - model.mean).sum(axis=1)
-        squares += np.tensordot(weights[:, part], model.gains(values, part), 1)
+        squares += np.tensordot(weights[:, part], model.residual_reductions(values, part), 1)
     for axis in range(1, squares.ndim):
         squares = squares.cumsum(axis)
     kept, restored = squares.reshape(2, -1)
     ranks = np.indices(sides).reshape(len(sides), -1).T + 1
-    per_image, basis = np.array([model.storage(tuple(rank)) for rank in ranks.tolist()]).T
+    per_image, basis = np.array([model.count_stored_values(tuple(rank)) for rank in ranks.tolist()]).T
     errors = np.sqrt(np.maximum(whole[1] - restored, 0) / (count * samples.active_size))
     return Tradeoff(ranks, per_image, count * per_image + basis, np.minimum(kept / whole[0], 1), errors)

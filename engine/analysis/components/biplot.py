@@ -2,35 +2,39 @@
 
 import numpy as np
 
-from engine.analysis.components.scatter import SCORE_TITLES, score_block
+from engine.analysis.components.scatter import SCORE_HEADER_PATTERN, score_block
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry
+from engine.analysis.plotting.coloring import SCATTER_SIZE, choose_coloring, selected_entry
 from engine.analysis.plotting.column_plots import column_names
-from engine.analysis.tool import Columns, plain_tool
+from engine.analysis.tool import TableColumns, tool_without_computation
 from engine.core.dataset import Array
 from engine.figures import drawing as d
-from engine.figures.drawing import padded, sentences
+from engine.figures.drawing import join_sentences, padded_range
 from engine.pipeline.result import Analysis
 
-MOST_ARROWS = 12
-TOOL = plain_tool(lambda analysis: not analysis.has_pictures, name="biplot")
+MAX_ARROWS = 12
+TOOL = tool_without_computation(lambda analysis: not analysis.has_images, name="biplot")
 
 
 @TOOL.figure("biplot", "Biplot")
-def biplot(analysis: Analysis, view: View, _: None) -> d.Drawing:
+def biplot_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
     """The scales are equal, so that a row's projection on an arrow estimates its value."""
-    coordinates, colors, axes = analysis.coordinates, coloring(analysis, view.color_by), analysis.model.axes
+    coordinates, colors, axes = (
+        analysis.coordinates,
+        choose_coloring(analysis, view.color_by),
+        analysis.model.axes,
+    )
     x, y = coordinates.column(view.x), coordinates.column(view.y)
     loadings = np.stack(
         [axes[at] if at < len(axes) else np.zeros(axes.shape[1]) for at in (view.x, view.y)], axis=1
     )
     lengths, names = np.hypot(*loadings.T), column_names(analysis)
-    longest = np.argsort(-lengths, kind="stable")[:MOST_ARROWS]
+    longest = np.argsort(-lengths, kind="stable")[:MAX_ARROWS]
     stretch = float(f"{0.85 * np.hypot(x, y).max() / (lengths.max() or 1):.2g}") or 1
     tips = stretch * loadings[longest]
     across, up = (
-        padded(np.r_[x.min(), x.max(), tips[:, 0]], 0.12),
-        padded(np.r_[y.min(), y.max(), tips[:, 1]], 0.12),
+        padded_range(np.r_[x.min(), x.max(), tips[:, 0]], 0.12),
+        padded_range(np.r_[y.min(), y.max(), tips[:, 1]], 0.12),
     )
     layers: list[d.Layer] = [d.Rule(0), d.Rule(0, True), *colors.points(x, y, view)]
     placed: list[tuple[Array, float]] = []
@@ -47,10 +51,10 @@ def biplot(analysis: Analysis, view: View, _: None) -> d.Drawing:
         equal=True,
     )
     some = f"The {len(longest)} longest of {len(names):,} are shown" * (len(longest) < len(names))
-    note = sentences(f"Arrows are the columns' loadings, times {stretch:g}", some, colors.note)
+    note = join_sentences(f"Arrows are the columns' loadings, times {stretch:g}", some, colors.note)
     return d.Drawing.of(plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note)
 
 
-@TOOL.table("loadings", "column", SCORE_TITLES)
-def loadings_table(analysis: Analysis, view: View, _: None) -> Columns:
+@TOOL.table("loadings", "column", SCORE_HEADER_PATTERN)
+def loadings_table(analysis: Analysis, view: View, _: None) -> TableColumns:
     return column_names(analysis), score_block(analysis, analysis.model.axes.T)

@@ -6,17 +6,21 @@ import numpy as np
 
 from engine.analysis.options import View
 from engine.analysis.plotting.column_plots import column_names
-from engine.analysis.plotting.thumbnails import first_of
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.plotting.thumbnails import truncation_note
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.figures import drawing as d
-from engine.figures.color_maps import mapped
-from engine.figures.drawing import sentences
+from engine.figures.color_maps import apply_color_map
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 
-LEAST, MOST_DRAWN, MOST_ROWS = 10, 5, 24  # components; those of a figure, and its columns of the table
-SCALED = "Scaled loadings are the eigenvectors times the standard deviations of their scores"
+MIN_LISTED_COMPONENTS, MAX_DRAWN_COMPONENTS, MAX_DRAWN_FEATURES = (
+    10,
+    5,
+    24,
+)  # components; those of a figure, and its columns of the table
+SCALED_LOADINGS_NOTE = "Scaled loadings are the eigenvectors times the standard deviations of their scores"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +34,44 @@ class Eigenvectors:
         return np.asarray(self.vectors * np.sqrt(self.variances))
 
 
-def eigenvectors(analysis: Analysis, _view: View, progress: Progress) -> Eigenvectors:
+def compute_eigenvectors(analysis: Analysis, _view: View, progress: Progress) -> Eigenvectors:
     """Up to k, and at least the first few."""
-    count = min(max(analysis.k[-1], LEAST), analysis.highest_k[-1])
-    model = analysis.model.make(analysis.samples, (count,), progress)
+    count = min(max(analysis.k[-1], MIN_LISTED_COMPONENTS), analysis.highest_k[-1])
+    model = analysis.model.compute_components(analysis.inputs, (count,), progress)
     names = [analysis.coordinates.name(axis) for axis in range(count)]
     return Eigenvectors(names, model.spectrum.eigenvalues[:count], model.axes[:count].T)
 
 
 TOOL = Tool(
-    eigenvectors,
+    compute_eigenvectors,
     lambda analysis, view: (analysis.model, analysis.k),
     name="eigenvectors",
-    suits=lambda analysis: not analysis.has_pictures and analysis.method.compared,
+    applies_to=lambda analysis: not analysis.has_images and analysis.method.is_always_compared,
 )
 
 
 @TOOL.figure("eigenvectors", "Eigenvectors and loadings")
 def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> d.Drawing:
-    count, names = min(view.tiles or MOST_DRAWN, len(found.names)), column_names(analysis)
-    rows = np.sort(np.argsort(-np.square(found.scaled[:, :count]).sum(axis=1), kind="stable")[:MOST_ROWS])
-    x = d.Axis("", (0, count), "whole", tuple((at + 0.5, found.names[at]) for at in range(count)), every=True)
+    count, names = min(view.tiles or MAX_DRAWN_COMPONENTS, len(found.names)), column_names(analysis)
+    rows = np.sort(
+        np.argsort(-np.square(found.scaled[:, :count]).sum(axis=1), kind="stable")[:MAX_DRAWN_FEATURES]
+    )
+    x = d.Axis(
+        "",
+        (0, count),
+        "whole",
+        tuple((at + 0.5, found.names[at]) for at in range(count)),
+        all_names_or_none=True,
+    )
     y = d.Axis(
-        "", (len(rows), 0), "whole", tuple((at + 0.5, names[row]) for at, row in enumerate(rows)), every=True
+        "",
+        (len(rows), 0),
+        "whole",
+        tuple((at + 0.5, names[row]) for at, row in enumerate(rows)),
+        all_names_or_none=True,
     )
     vectors = found.vectors[rows, :count]
-    colors = d.Raster(mapped(vectors, -1, 1, "puor"), (0, count), (len(rows), 0), on_paper=True)
+    colors = d.Raster(apply_color_map(vectors, -1, 1, "puor"), (0, count), (len(rows), 0), on_paper=True)
 
     def plot(title: str, values: Array, form: str) -> d.Plot:
         texts = np.array(
@@ -72,13 +88,13 @@ def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> 
     size = 2.8 + 1.3 * count, 0.9 + 0.24 * max(len(rows), 4)
     bar, note = (
         d.ColorBar("puor", -1, 1, "Eigenvector", on_paper=True),
-        sentences(some, first_of(count, len(analysis.model.spectrum)), f"Eigenvalues: {values}"),
+        join_sentences(some, truncation_note(count, len(analysis.model.spectrum)), f"Eigenvalues: {values}"),
     )
     return d.Drawing(d.Panels(plots, 2, size, 1), color_bar=bar, note=note)
 
 
 @TOOL.table("eigenvectors", "column,component,eigenvalue,eigenvector,scaled_loading")
-def eigenvectors_table(analysis: Analysis, view: View, found: Eigenvectors) -> Columns:
+def eigenvectors_table(analysis: Analysis, view: View, found: Eigenvectors) -> TableColumns:
     count, names = len(found.names), column_names(analysis)
     components = np.arange(count).repeat(len(names))
     numbers = found.variances[components], found.vectors.T.ravel(), found.scaled.T.ravel()

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring, selected_entry
+from engine.analysis.plotting.coloring import choose_coloring, selected_entry
 from engine.analysis.plotting.column_plots import column_names
-from engine.analysis.plotting.thumbnails import spread
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.plotting.thumbnails import take_evenly
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
-from engine.core.outputs import Block
-from engine.core.progress import Progress, blocks, silent
+from engine.core.outputs import ColumnBlock
+from engine.core.progress import Progress, iter_blocks, silent
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 
-MOST_COVARIANCES = 200  # columns
-ARROW_LENGTH, MOST_PROJECTED = 2, 300
-EXPLANATION = f"Arrows are the components, {ARROW_LENGTH} standard deviations long, from the mean."
+MAX_COVARIANCE_COLUMNS = 200  # columns
+ARROW_LENGTH_DEVIATIONS, MAX_PROJECTED_ROWS = 2, 300
+EXPLANATION = f"Arrows are the components, {ARROW_LENGTH_DEVIATIONS} standard deviations long, from the mean."
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +29,26 @@ class PrincipalAxes:
     mean: Array  # (2,)
     arrows: Array  # (a, 2) from the mean to each tip, as seen in these two columns
     arrow_names: tuple[str, ...]
-    feet: Array  # (n, 2) where the rows that `spread` takes are projected on the first of those axes
+    projected_points: (
+        Array  # (n, 2) where the rows that `take_evenly` takes are projected on the first of those axes
+    )
 
 
-def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
+def compute_principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
     """The rows and axes in the view's two columns. A table of one column has it on both sides."""
     model, names = analysis.model, column_names(analysis)
     pair = [min(column, len(names) - 1) for column in view.columns]
-    shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.made[0]]
+    shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.n_computed[0]]
     unit = " (standard deviations)" * analysis.settings.scale
-    arrows = [ARROW_LENGTH * model.scores[:, axis].std(ddof=1) * model.pattern(axis)[pair] for axis in shown]
-    some, first = spread(np.arange(len(analysis)), MOST_PROJECTED), shown[0] if shown else 0
+    arrows = [
+        ARROW_LENGTH_DEVIATIONS * model.scores[:, axis].std(ddof=1) * model.pattern(axis)[pair]
+        for axis in shown
+    ]
+    some, first = take_evenly(np.arange(len(analysis)), MAX_PROJECTED_ROWS), shown[0] if shown else 0
     scores = model.scores[some, first] - model.scores[:, first].mean()
     return PrincipalAxes(
         (names[pair[0]] + unit, names[pair[1]] + unit),
-        np.hstack([analysis.samples.values(slice(None), slice(column, column + 1)) for column in pair]),
+        np.hstack([analysis.inputs.values(slice(None), slice(column, column + 1)) for column in pair]),
         model.mean[pair],
         np.reshape(arrows, (-1, 2)),
         tuple(analysis.coordinates.name(component) for component in shown),
@@ -51,46 +56,50 @@ def principal_axes(analysis: Analysis, view: View, _progress: Progress = silent)
     )
 
 
-def covariance(analysis: Analysis, most: int = MOST_COVARIANCES) -> Array:
+def compute_covariance(analysis: Analysis, most: int = MAX_COVARIANCE_COLUMNS) -> Array:
     """(d, d) of the first `most` columns, divided by N - 1."""
-    samples, mean = analysis.samples, analysis.model.mean[:most]
+    samples, mean = analysis.inputs, analysis.model.mean[:most]
     total = np.zeros((len(mean), len(mean)))
-    for part in blocks(len(samples), 16_384):
+    for part in iter_blocks(len(samples), 16_384):
         centred = samples.values(part, slice(0, most)) - mean
         total += centred.T @ centred
     return total / (len(samples) - 1)
 
 
 TOOL = Tool(
-    principal_axes,
+    compute_principal_axes,
     lambda analysis, view: (analysis.model, view.columns, view.x, view.y),
     name="principal_axes",
-    suits=lambda analysis: not analysis.has_pictures,
+    applies_to=lambda analysis: not analysis.has_images,
 )
 
 
 def shows_projections(analysis: Analysis, view: View) -> bool:
     """Unasked, only where they are seen to be at right angles to the axis."""
     if view.projections is None:
-        return analysis.samples.size == 2 and len(analysis) <= MOST_PROJECTED and analysis.method.compared
+        return (
+            analysis.inputs.size == 2
+            and len(analysis) <= MAX_PROJECTED_ROWS
+            and analysis.method.is_always_compared
+        )
     return view.projections
 
 
 @TOOL.figure("axes", "Principal axes")
 def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawing:
-    colors, coordinates = coloring(analysis, view.color_by), analysis.coordinates
+    colors, coordinates = choose_coloring(analysis, view.color_by), analysis.coordinates
     layers: list[d.Layer] = [*colors.points(found.points[:, 0], found.points[:, 1], view)]
     projected = ""
     if shows_projections(analysis, view) and found.arrow_names:
         pairs = np.hstack(
-            [found.points[spread(np.arange(len(analysis)), MOST_PROJECTED)], found.feet]
+            [found.points[take_evenly(np.arange(len(analysis)), MAX_PROJECTED_ROWS)], found.projected_points]
         ).reshape(-1, 2)
-        along = found.feet[np.argsort(found.feet @ found.arrows[0])[[0, -1]]]
+        along = found.projected_points[np.argsort(found.projected_points @ found.arrows[0])[[0, -1]]]
         layers[:0] = [
             d.Line(pairs[:, 0], pairs[:, 1], palette.UNLABELLED, thin=True, pairs=True),
             d.Line(along[:, 0], along[:, 1], d.FAINT, thin=True),
         ]
-        which = "each row" if len(analysis) <= MOST_PROJECTED else f"{MOST_PROJECTED} of the rows"
+        which = "each row" if len(analysis) <= MAX_PROJECTED_ROWS else f"{MAX_PROJECTED_ROWS} of the rows"
         projected = f"Grey lines project {which} on {found.arrow_names[0]}"
     for name, arrow in zip(found.arrow_names, found.arrows, strict=True):
         tip = found.mean + arrow
@@ -103,17 +112,21 @@ def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawi
     points = colors.points(coordinates.column(view.x), coordinates.column(view.y), view)
     x, y = d.Axis(coordinates.label(view.x)), d.Axis(coordinates.label(view.y))
     rotated = d.Plot((d.Rule(0), d.Rule(0, True), *points), x, y, "Projection", True)
-    legend = colors.legend(d.Entry("Mean", d.INK, "dot"), *selected_entry(view), symbols=True)
+    legend = colors.legend(d.LegendEntry("Mean", d.INK, "dot"), *selected_entry(view), symbols=True)
     return d.Drawing(
         d.Panels((original, rotated), 2, (7.0, 3.6), 1),
         legend,
-        note=sentences(EXPLANATION, projected, colors.note),
+        note=join_sentences(EXPLANATION, projected, colors.note),
     )
 
 
 @TOOL.table(
-    "covariance", "column,mean", ",.+", suits=lambda analysis: analysis.samples.size <= MOST_COVARIANCES
+    "covariance", "column,mean", ",.+", suits=lambda analysis: analysis.inputs.size <= MAX_COVARIANCE_COLUMNS
 )
-def covariance_table(analysis: Analysis, view: View, _: PrincipalAxes) -> Columns:
-    names = column_names(analysis)[:MOST_COVARIANCES]
-    return names, analysis.in_own_units(analysis.model.mean)[: len(names)], Block(names, covariance(analysis))
+def covariance_table(analysis: Analysis, view: View, _: PrincipalAxes) -> TableColumns:
+    names = column_names(analysis)[:MAX_COVARIANCE_COLUMNS]
+    return (
+        names,
+        analysis.in_own_units(analysis.model.mean)[: len(names)],
+        ColumnBlock(names, compute_covariance(analysis)),
+    )

@@ -5,53 +5,53 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.analysis.data.ordering import runs, series_of
+from engine.analysis.data.ordering import choose_series, ordered_samples_by_class
 from engine.analysis.options import View
 from engine.analysis.plotting.coloring import (
-    MOST_CATEGORIES,
+    MAX_CATEGORIES,
     SCATTER_SIZE,
     Coloring,
-    coloring,
+    choose_coloring,
     selected_entry,
 )
 from engine.analysis.plotting.thumbnails import sample_tiles
-from engine.analysis.tool import Columns, plain_tool
-from engine.core.dataset import Array, Grouping
-from engine.core.outputs import Block
+from engine.analysis.tool import TableColumns, tool_without_computation
+from engine.core.dataset import Array, Column
+from engine.core.outputs import ColumnBlock
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import padded, sentences
-from engine.figures.resolve import within
-from engine.methods.permutation import LEVEL
+from engine.figures.drawing import join_sentences, padded_range
+from engine.figures.resolve import indices_in_range
+from engine.methods.permutation import SIGNIFICANCE_LEVEL
 from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-PAIRED = 4  # components in the grid
-SCORE_TITLES = r"(,pc\d+)+"
-TOOL = plain_tool(name="scatter")
+MAX_GRID_COMPONENTS = 4  # components in the grid
+SCORE_HEADER_PATTERN = r"(,pc\d+)+"
+TOOL = tool_without_computation(name="scatter")
 
 
 @TOOL.figure("scatter", "Projection scatter")
-def scatter(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    return scatter_with(analysis, view)
+def scatter_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
+    return draw_scatter(analysis, view)
 
 
-def scatter_with(
+def draw_scatter(
     analysis: Analysis,
     view: View,
     marks: Sequence[d.Marks] = (),
-    entries: Sequence[d.Entry] = (),
+    entries: Sequence[d.LegendEntry] = (),
     coordinates: Coordinates | None = None,
 ) -> d.Drawing:
     """The scatter with further marks, and a range that includes them; or that of other `coordinates`."""
-    coordinates, colors = coordinates or analysis.coordinates, coloring(analysis, view.color_by)
+    coordinates, colors = coordinates or analysis.coordinates, choose_coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
     if view.map and coordinates is analysis.coordinates:  # the zoom is the map's
         view = replace(view, scatter_range=None)
     across, up = view.scatter_range or (
-        padded(np.concatenate([[x.min(), x.max()], *(mark.x for mark in marks)])),
-        padded(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),
+        padded_range(np.concatenate([[x.min(), x.max()], *(mark.x for mark in marks)])),
+        padded_range(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),
     )
     points, selected = colors.points(x, y, view)
     pictures = (
@@ -60,9 +60,9 @@ def scatter_with(
         else []
     )
     axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
-    seen = len(within(points, across, up)) if view.scatter_range else len(x)
-    zoomed = f"Zoomed to {seen:,} of {analysis.counted(len(x))}" if seen < len(x) else ""
-    shown = view.ellipses and has_means(analysis, colors)
+    seen = len(indices_in_range(points, across, up)) if view.scatter_range else len(x)
+    zoomed = f"Zoomed to {seen:,} of {analysis.format_count(len(x))}" if seen < len(x) else ""
+    shown = view.ellipses and can_show_ellipses(analysis, colors)
     means = analysis.cached_call("ellipses", _ellipses, x, y, colors.groups, colors.colors) if shown else ()
     key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
     key += ", if the frames are independent" * bool(means and is_recording(analysis))
@@ -70,22 +70,25 @@ def scatter_with(
     paths = _paths(analysis, view, x, y) if view.paths else []
     if paths:
         each = " of each class" * analysis.has_classes
-        key = sentences(key, f"Lines join the samples{each} by {series_of(analysis, view).title}")
+        key = join_sentences(key, f"Lines join the samples{each} by {choose_series(analysis, view).title}")
     return d.Drawing.of(
         d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes, equal=view.equal),
         colors.legend(*selected_entry(view), *entries, symbols=True),
         (SCATTER_SIZE[0], min(SCATTER_SIZE[1], max(2.8, flat + 0.5)) if view.equal else SCATTER_SIZE[1]),
-        note=sentences(coordinates.note, colors.note, key, zoomed),
-        brief=sentences(coordinates.note, key),
+        note=join_sentences(coordinates.note, colors.note, key, zoomed),
+        brief=join_sentences(coordinates.note, key),
     )
 
 
 @TOOL.figure("scatter_grid", "Components against each other", lambda analysis: analysis.coordinates.count > 2)
-def scatter_grid(analysis: Analysis, view: View, _: None) -> d.Drawing:
+def scatter_grid_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
     """A triangle of plots. With equal scales, all their axes are as long."""
-    coordinates, colors = analysis.coordinates, coloring(analysis, view.color_by)
-    count, gap = min(coordinates.count, PAIRED), d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare"))
-    ends = [padded(coordinates.column(axis)) for axis in range(count)]
+    coordinates, colors = analysis.coordinates, choose_coloring(analysis, view.color_by)
+    count, gap = (
+        min(coordinates.count, MAX_GRID_COMPONENTS),
+        d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare")),
+    )
+    ends = [padded_range(coordinates.column(axis)) for axis in range(count)]
     half = max(high - low for low, high in ends) / 2
     ends = [(sum(one) / 2 - half, sum(one) / 2 + half) for one in ends] if view.equal else ends
 
@@ -101,12 +104,12 @@ def scatter_grid(analysis: Analysis, view: View, _: None) -> d.Drawing:
     return d.Drawing(
         d.Panels(plots, count - 1, (6.0, 5.8)),
         colors.legend(*selected_entry(view), symbols=True),
-        note=sentences(coordinates.note, colors.note),
-        brief=sentences(coordinates.note),
+        note=join_sentences(coordinates.note, colors.note),
+        brief=join_sentences(coordinates.note),
     )
 
 
-def has_means(analysis: Analysis, colors: Coloring) -> bool:
+def can_show_ellipses(analysis: Analysis, colors: Coloring) -> bool:
     """Clusters differ by design, and so do classes on axes that were told them."""
     return not (colors.scale or colors.title in ("", "Cluster") or analysis.method.needs_classes)
 
@@ -115,22 +118,25 @@ def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
     """Each class's samples, joined in order."""
     colors = palette.colors(len(analysis.classes.names))
     inks = (
-        colors if coloring(analysis, view.color_by).title == "Class" else (palette.UNLABELLED,) * len(colors)
+        colors
+        if choose_coloring(analysis, view.color_by).title == "Class"
+        else (palette.UNLABELLED,) * len(colors)
     )
     return [
-        d.Line(x[run], y[run], inks[code], thin=True) for code, run in runs(analysis, view)[:MOST_CATEGORIES]
+        d.Line(x[run], y[run], inks[code], thin=True)
+        for code, run in ordered_samples_by_class(analysis, view)[:MAX_CATEGORIES]
     ]
 
 
-def _ellipses(x: Array, y: Array, groups: Grouping, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
+def _ellipses(x: Array, y: Array, groups: Column, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
     """Each group's mean and, from four samples on, Hotelling's confidence region for it."""
     layers, angles = list[d.Layer](), np.linspace(0, 2 * np.pi, 73)
-    for code in np.flatnonzero(groups.sizes[:-1])[:MOST_CATEGORIES].tolist():
+    for code in np.flatnonzero(groups.sizes[:-1])[:MAX_CATEGORIES].tolist():
         points = np.stack([x, y])[:, groups.codes == code]
         mean, count = points.mean(axis=1, keepdims=True), points.shape[1]
         if count > 3:
             # The quantile of F with 2 and n − 2 degrees of freedom has a closed form.
-            radius = np.sqrt((count - 1) / count * (LEVEL ** (-2 / (count - 2)) - 1))
+            radius = np.sqrt((count - 1) / count * (SIGNIFICANCE_LEVEL ** (-2 / (count - 2)) - 1))
             variances, axes = np.linalg.eigh(np.cov(points))
             rim = mean + radius * (axes * np.sqrt(variances.clip(0))) @ np.stack(
                 [np.cos(angles), np.sin(angles)]
@@ -143,13 +149,13 @@ def _ellipses(x: Array, y: Array, groups: Grouping, colors: tuple[str, ...]) -> 
     return tuple(layers)
 
 
-def score_block(analysis: Analysis, points: Array) -> Block:
+def score_block(analysis: Analysis, points: Array) -> ColumnBlock:
     points = points[:, : analysis.k[-1]]
-    return Block([f"pc{axis + 1}" for axis in range(points.shape[1])], points)
+    return ColumnBlock([f"pc{axis + 1}" for axis in range(points.shape[1])], points)
 
 
-@TOOL.table("scores", "file,class,cluster", SCORE_TITLES)
-def scores(analysis: Analysis, view: View, _: None) -> Columns:
+@TOOL.table("scores", "file,class,cluster", SCORE_HEADER_PATTERN)
+def scores_table(analysis: Analysis, view: View, _: None) -> TableColumns:
     clusters = analysis.clustering.clusters.texts() if analysis.clustering else [""] * len(analysis)
     return (
         analysis.files(),

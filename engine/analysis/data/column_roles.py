@@ -4,19 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.core.dataset import ROW_NAMES, TABLE, Grouping, number_text
-from engine.core.names import title_among
-from engine.core.phrases import listed
+from engine.core.dataset import FROM_ROW_NAMES, FROM_TABLE, Column, format_number_or_date
+from engine.core.names import find_title
+from engine.core.phrases import format_list
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
-from engine.sources.tables.columns import CLASS_NAMES
-from engine.sources.tables.delimited import plain_name
+from engine.sources.tables.columns import CLASS_TITLES
+from engine.sources.tables.delimited import normalize_title
 
 FEATURE, CLASS, SPLIT, ORDINARY, IGNORED = "analysed", "class", "split", "column", "ignored"
-MOST_LISTED = 1_000  # of a table's features
+MAX_LISTED_FEATURES = 1_000  # of a table's features
 
 
-class ColumnLine(NamedTuple):
+class ColumnSummary(NamedTuple):
     title: str
     kind: str
     role: str  # one of those above
@@ -25,46 +25,50 @@ class ColumnLine(NamedTuple):
     analysable: bool = True  # whether it can be a feature
 
 
-def column_lines(analysis: Analysis) -> list[ColumnLine]:
+def summarise_columns(analysis: Analysis) -> list[ColumnSummary]:
     """Every column, the ignored ones too, and then a table's features."""
     labels, settings, dataset = analysis.labels, analysis.settings, analysis.dataset
-    split = "" if analysis.all_split is None else title_among(settings.split_column or "split", labels.extras)
+    split = "" if analysis.all_split is None else find_title(settings.split_column or "split", labels.columns)
     lines = []
-    for title, column in labels.extras.items():
+    for title, column in labels.columns.items():
         role = CLASS if title == labels.class_column else SPLIT if title == split else ORDINARY
         role = role if title in analysis.all_columns or role == CLASS else IGNORED
-        own = dataset.is_table and column.kind == "number" and column.origin in (TABLE, ROW_NAMES)
-        analysable = own and plain_name(title) not in CLASS_NAMES
-        lines.append(ColumnLine(title, column.kind, role, column.origin, _about(column), analysable))
-    for at, title in enumerate(dataset.columns[:MOST_LISTED]):
-        values = Grouping.of_numbers(dataset.pixels[analysis.rows, at])
-        lines.append(ColumnLine(title, "number", FEATURE, TABLE, _about(values)))
+        own = dataset.is_table and column.kind == "number" and column.origin in (FROM_TABLE, FROM_ROW_NAMES)
+        analysable = own and normalize_title(title) not in CLASS_TITLES
+        lines.append(
+            ColumnSummary(title, column.kind, role, column.origin, _describe_values(column), analysable)
+        )
+    for at, title in enumerate(dataset.feature_names[:MAX_LISTED_FEATURES]):
+        values = Column.from_numbers(dataset.pixels[analysis.rows, at])
+        lines.append(ColumnSummary(title, "number", FEATURE, FROM_TABLE, _describe_values(values)))
     return lines
 
 
-def _about(column: Grouping) -> str:
+def _describe_values(column: Column) -> str:
     lacking = int((column.codes < 0).sum() if column.numbers is None else np.isnan(column.numbers).sum())
     text = (
-        f"{len(column.names):,}: {listed(column.names, 4, str)}"
+        f"{len(column.names):,}: {format_list(column.names, 4, str)}"
         if len(column.names) != 1
         else column.names[0]
     )
     if column.numbers is not None:
         ends = np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)
         text = " to ".join(
-            dict.fromkeys(number_text(end, True) if column.dated else f"{end:.7g}" for end in ends)
+            dict.fromkeys(
+                format_number_or_date(float(end), True) if column.is_date else f"{end:.7g}" for end in ends
+            )
         )
     return "none" if lacking == len(column.codes) else text + f"; {lacking:,} missing" * bool(lacking)
 
 
-def roles_for(line: ColumnLine) -> tuple[str, ...]:
+def allowed_roles(line: ColumnSummary) -> tuple[str, ...]:
     """Those that the column can be given."""
     if line.role == FEATURE:
         return FEATURE, CLASS, ORDINARY
     return *[FEATURE] * line.analysable, CLASS, SPLIT, ORDINARY, IGNORED
 
 
-def role_changes(settings: Settings, line: ColumnLine, role: str) -> dict[str, Any]:
+def role_changes(settings: Settings, line: ColumnSummary, role: str) -> dict[str, Any]:
     """The changes of the settings that give a column another role."""
 
     def without(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,30 +7,30 @@ from itertools import pairwise
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring
+from engine.analysis.plotting.coloring import choose_coloring
 from engine.analysis.plotting.column_plots import column_axis
-from engine.analysis.plotting.thumbnails import evenly, sample_tiles, spread
-from engine.analysis.tool import plain_tool
-from engine.core.cache import Key
-from engine.core.dataset import Array, Dataset, Grouping, full_scale, number_text
-from engine.core.names import composed
-from engine.core.phrases import quoted
+from engine.analysis.plotting.thumbnails import sample_tiles, spread_order, take_evenly
+from engine.analysis.tool import tool_without_computation
+from engine.core.cache import CacheKey
+from engine.core.dataset import Array, Column, Dataset, format_number_or_date, full_scale
+from engine.core.names import normalize_unicode
+from engine.core.phrases import quote_text
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures.color_maps import Contrast
-from engine.figures.drawing import aspect_of, sentences
-from engine.figures.resolve import MOST_NAMED
-from engine.pipeline.columns import condition_parts, having
+from engine.figures.drawing import aspect_ratio, join_sentences
+from engine.figures.resolve import MAX_NAMED_TILES
+from engine.pipeline.columns import match_value, parse_condition
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
 
-MOST_IMAGES, MOST_ROWS = 500, 300
-FIRST_PAGE = 24
-MOST_VALUES, RANGES, MOST_FILTERS = 20, 4, 400
-TOOL = plain_tool(name="image_grid")
+MAX_FIGURE_IMAGES, MAX_FIGURE_ROWS = 500, 300
+FIRST_PAGE_TILES = 24
+MAX_FILTER_VALUES, FILTER_RANGE_COUNT, MAX_FILTERS = 20, 4, 400
+TOOL = tool_without_computation(name="image_grid")
 
 
-def _ordered(shown: Array, key: Array | None) -> Array:
+def _sort_samples(shown: Array, key: Array | None) -> Array:
     if key is None:
         return shown
     order: Array = shown[
@@ -39,47 +39,49 @@ def _ordered(shown: Array, key: Array | None) -> Array:
     return order
 
 
-def _filtered(
-    classes: Grouping, name: str, rows: Array, column: Grouping | None, value: str, found: Array | None
+def _filter_samples(
+    classes: Column, name: str, rows: Array, column: Column | None, value: str, found: Array | None
 ) -> Array:
     keep = np.ones(len(rows), bool) if found is None else found[rows]
     if name in classes.names:
         keep &= classes.codes == classes.names.index(name)
-    return np.flatnonzero(keep if column is None else keep & having(column, value)[rows]).astype(np.int32)
+    return np.flatnonzero(keep if column is None else keep & match_value(column, value)[rows]).astype(
+        np.int32
+    )
 
 
-def _lowered(files: tuple[str, ...]) -> list[str]:
+def _casefold_names(files: tuple[str, ...]) -> list[str]:
     """Seldom a copy of a name."""
-    return [file if (low := composed(file).casefold()) == file else low for file in files]
+    return [file if (low := normalize_unicode(file).casefold()) == file else low for file in files]
 
 
-def _found(names: list[str], text: str) -> Array:
-    wanted = composed(text.strip()).casefold()
+def _match_names(names: list[str], text: str) -> Array:
+    wanted = normalize_unicode(text.strip()).casefold()
     return np.fromiter((wanted in name for name in names), bool, len(names))
 
 
-def searched(analysis: Analysis, view: View) -> Array | None:
+def search_mask(analysis: Analysis, view: View) -> Array | None:
     """Bool for every row: whether its name holds the text that is searched for. None without a search."""
     if not view.search.strip():
         return None
-    names = analysis.cached_call("lower-case names", _lowered, analysis.dataset.files)
-    return analysis.cached_call("name search", _found, names, view.search)
+    names = analysis.cached_call("lower-case names", _casefold_names, analysis.dataset.files)
+    return analysis.cached_call("name search", _match_names, names, view.search)
 
 
-def _condition(analysis: Analysis, view: View) -> tuple[Grouping | None, str]:
+def _parse_filter(analysis: Analysis, view: View) -> tuple[Column | None, str]:
     """The grid's filter, unless its column is gone."""
     with suppress(InputError, KeyError):
-        title, value = condition_parts(analysis.dataset, analysis.all_columns, view.grid_where)
-        having(analysis.all_columns[title].take(np.zeros(1, int)), value)
+        title, value = parse_condition(analysis.dataset, analysis.all_columns, view.grid_where)
+        match_value(analysis.all_columns[title].take(np.zeros(1, int)), value)
         return analysis.all_columns[title], value
     return None, ""
 
 
-def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[tuple[str, str]]:
+def list_filters(titles: tuple[str, ...], columns: tuple[Column, ...]) -> list[tuple[str, str]]:
     """Each value of the columns, or range of many numbers, as a condition and as a text."""
     offered = []
     for title, column in zip(titles, columns, strict=True):
-        if column.numbers is None or 0 < len(column.names) <= MOST_VALUES:
+        if column.numbers is None or 0 < len(column.names) <= MAX_FILTER_VALUES:
             offered += [(f"{title}={name}", f"{title}: {name}") for name in column.names]
             continue
         some = column.numbers[:: 1 + len(column.numbers) // 2_000]
@@ -87,34 +89,34 @@ def filters_for(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> list[
             np.r_[some[~np.isnan(some)], np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)]
         )
         edges = [
-            number_text(edge, column.dated)
-            for edge in np.unique(some[np.linspace(0, len(some) - 1, RANGES + 1).astype(int)])
+            format_number_or_date(edge, column.is_date)
+            for edge in np.unique(some[np.linspace(0, len(some) - 1, FILTER_RANGE_COUNT + 1).astype(int)])
         ]
         offered += [(f"{title}={low}..{high}", f"{title}: {low} to {high}") for low, high in pairwise(edges)]
-    return offered[:MOST_FILTERS]
+    return offered[:MAX_FILTERS]
 
 
-def _turns(classes: Grouping, rows: Array) -> Array | None:
+def _interleaving_key(classes: Column, rows: Array) -> Array | None:
     """A key by which the classes take turns. None if the first page has them all as it is."""
     own = classes.take(rows)
-    if len(np.unique(own.codes[:FIRST_PAGE])) == np.count_nonzero(own.sizes):
+    if len(np.unique(own.codes[:FIRST_PAGE_TILES])) == np.count_nonzero(own.sizes):
         return None
     return ranks_in_class(own).astype(np.uint32)
 
 
-def order_inputs(analysis: Analysis, view: View) -> Key:
+def order_inputs(analysis: Analysis, view: View) -> CacheKey:
     """What `grid_order` reads."""
     chosen = view.grid_class, view.grid_where, view.search, view.grid_sort
-    by = analysis.classes, analysis.found_labels, _sort_column(analysis, view), _sort_values(analysis, view)
+    by = analysis.classes, analysis.source_labels, _sort_column(analysis, view), _sort_values(analysis, view)
     return analysis.rows, *chosen, *by
 
 
 def grid_order(analysis: Analysis, view: View) -> Array:
     """The samples that pass the filter and the search, sorted."""
-    where = _condition(analysis, view)
-    criteria = analysis.classes, view.grid_class, analysis.rows, *where, searched(analysis, view)
-    shown = analysis.cached_call("grid filter", _filtered, *criteria)
-    return analysis.cached_call("grid order", _ordered, shown, _sort_key(analysis, view))
+    where = _parse_filter(analysis, view)
+    criteria = analysis.classes, view.grid_class, analysis.rows, *where, search_mask(analysis, view)
+    shown = analysis.cached_call("grid filter", _filter_samples, *criteria)
+    return analysis.cached_call("grid order", _sort_samples, shown, _sort_key(analysis, view))
 
 
 def _sort_key(analysis: Analysis, view: View) -> Array | None:
@@ -124,7 +126,9 @@ def _sort_key(analysis: Analysis, view: View) -> Array | None:
     if (values := _sort_values(analysis, view)) is not None:
         return -values if view.grid_sort == "error" else values
     if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
-        return analysis.cached_call("mixed order", _turns, analysis.found_labels.classes, analysis.rows)
+        return analysis.cached_call(
+            "mixed order", _interleaving_key, analysis.source_labels.classes, analysis.rows
+        )
     # As unsigned numbers, the codes send the unlabelled to the end.
     return analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
 
@@ -132,7 +136,7 @@ def _sort_key(analysis: Analysis, view: View) -> Array | None:
 def grid_tiles(analysis: Analysis, view: View, order: Array) -> d.Tiles:
     """Below each name is what they are sorted by, or else what they are coloured by."""
     if column := _sort_column(analysis, view):
-        return sample_tiles(analysis, view, order, lambda place: [column.name_of(order[place])], column)
+        return sample_tiles(analysis, view, order, lambda place: [column.text_at(order[place])], column)
     if (values := _sort_values(analysis, view)) is not None:
         return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
     return sample_tiles(analysis, view, order)
@@ -144,61 +148,64 @@ def _sort_values(analysis: Analysis, view: View) -> Array | None:
     return analysis.errors if view.grid_sort == "error" else None
 
 
-def _sort_column(analysis: Analysis, view: View) -> Grouping | None:
+def _sort_column(analysis: Analysis, view: View) -> Column | None:
     column = (
         analysis.all_columns.get(view.grid_sort.removeprefix("extra:")) if ":" in view.grid_sort else None
     )
-    return column and analysis.cached_call("sort column", Grouping.take, column, analysis.rows)
+    return column and analysis.cached_call("sort column", Column.take, column, analysis.rows)
 
 
 def preview_tiles(preview: Dataset) -> d.Tiles:
     """What has been read of a source that is being opened. They cannot be selected yet."""
-    contrast, scale = Contrast.fitted(preview.pixels[:8]), full_scale(preview.pixels.dtype)
+    contrast, scale = Contrast.from_pixels(preview.pixels[:8]), full_scale(preview.pixels.dtype)
 
     def tile(index: int) -> d.Tile:
-        return d.Tile(lambda: contrast.show(preview.pixels[index] / scale), (preview.files[index],))
+        return d.Tile(lambda: contrast.to_rgb(preview.pixels[index] / scale), (preview.files[index],))
 
     return d.Tiles(
-        len(preview.files), tile, aspect_of(preview.shape), (preview.name, preview.shape, contrast)
+        len(preview.files), tile, aspect_ratio(preview.shape), (preview.name, preview.shape, contrast)
     )
 
 
 @TOOL.figure("images", "Images")
-def images(analysis: Analysis, view: View, _: None) -> d.Drawing:
+def images_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
     view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view  # a figure spans them all
-    tiles, colors = grid_tiles(analysis, view, grid_order(analysis, view)), coloring(analysis, view.color_by)
+    tiles, colors = (
+        grid_tiles(analysis, view, grid_order(analysis, view)),
+        choose_coloring(analysis, view.color_by),
+    )
     assert tiles.samples is not None
-    places = spread(
-        np.arange(tiles.size), view.tiles or (MOST_IMAGES if analysis.has_pictures else MOST_ROWS)
+    places = take_evenly(
+        np.arange(tiles.size), view.tiles or (MAX_FIGURE_IMAGES if analysis.has_images else MAX_FIGURE_ROWS)
     )
     shown = tiles.samples[places]
     if not len(shown):
-        return d.Drawing(d.Sheet(()), note="No sample passes the grid's filter and search.")
-    legend, note = colors.legend(among=shown), _note(analysis, view, len(shown), tiles.size)
-    if analysis.has_pictures:
+        return d.Drawing(d.ContactSheet(()), note="No sample passes the grid's filter and search.")
+    legend, note = colors.legend(among=shown), _figure_note(analysis, view, len(shown), tiles.size)
+    if analysis.has_images:
         some = tuple(
-            replace(tile, caption=tile.caption[: len(shown) <= MOST_NAMED]) for tile in tiles.at(places)
+            replace(tile, caption=tile.caption[: len(shown) <= MAX_NAMED_TILES]) for tile in tiles.at(places)
         )
         framed = "Selected images are framed" if any(tile.selected for tile in some) else ""
-        sheet = d.Sheet(some, order=evenly(len(some)), counted=bool(view.tiles))
-        return d.Drawing(sheet, legend, note=sentences(note, framed, analysis.contrast.key))
-    columns, codes = spread(np.arange(analysis.samples.size), 1000), colors.groups.codes[shown]
-    lines = np.stack(np.broadcast_arrays(columns + 1, analysis.samples.values(shown)[:, columns]), axis=2)
+        sheet = d.ContactSheet(some, order=spread_order(len(some)), counted=bool(view.tiles))
+        return d.Drawing(sheet, legend, note=join_sentences(note, framed, analysis.contrast.channel_note))
+    columns, codes = take_evenly(np.arange(analysis.inputs.size), 1000), colors.groups.codes[shown]
+    lines = np.stack(np.broadcast_arrays(columns + 1, analysis.inputs.values(shown)[:, columns]), axis=2)
     layer: d.Layer = d.Branches(lines, codes, colors.colors)
     if len(columns) == 1:
         layer = d.Points(lines[:, 0, 0], lines[:, 0, 1], codes, colors.colors)
     plot = d.Plot((layer,), column_axis(analysis), d.Axis("Value"))
-    return d.Drawing.of(plot, legend, note=sentences(note, "Each line is one row"), title="Rows")
+    return d.Drawing.of(plot, legend, note=join_sentences(note, "Each line is one row"), title="Rows")
 
 
-def _note(analysis: Analysis, view: View, shown: int, count: int) -> str:
+def _figure_note(analysis: Analysis, view: View, shown: int, count: int) -> str:
     order = {
         "class": "class",
         "score": f"{analysis.coordinates.name(view.component)} score, lowest first",
         "error": f"reconstruction error at k = {analysis.k_text}, largest first",
     }.get(view.grid_sort, view.grid_sort.removeprefix("extra:") if _sort_column(analysis, view) else "name")
     of_class = f" of class {view.grid_class}" if view.grid_class in analysis.classes.names else ""
-    of_class += f" with {view.grid_where}" * bool(_condition(analysis, view)[0])
-    of_class += f" with {quoted(view.search)} in the name" * bool(view.search.strip())
-    which = f"{analysis.counted(count)}{of_class}, by {order}"
+    of_class += f" with {view.grid_where}" * bool(_parse_filter(analysis, view)[0])
+    of_class += f" with {quote_text(view.search)} in the name" * bool(view.search.strip())
+    which = f"{analysis.format_count(count)}{of_class}, by {order}"
     return which if shown == count else f"{shown:,} evenly spaced of {which}"

@@ -6,23 +6,23 @@ from functools import partial
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import first_of, sample_tiles, sheet_drawing
-from engine.analysis.tool import Columns, plain_tool
+from engine.analysis.plotting.thumbnails import sample_tiles, sheet_drawing, truncation_note
+from engine.analysis.tool import TableColumns, tool_without_computation
 from engine.core.dataset import Array
 from engine.features.objects.specimens import DOUBT_HELP, DOUBTS
 from engine.features.samples import Samples
-from engine.features.warping import onto, warped
+from engine.features.warping import map_onto_box, warp_image
 from engine.figures import drawing as d
-from engine.figures.overlays import with_outline
+from engine.figures.overlays import draw_outline
 from engine.pipeline.result import Analysis
-from engine.sources.originals import covered
+from engine.sources.originals import compute_covered_box
 
-MOST_DRAWN = 32
+MAX_DRAWN_OUTLINES = 32
 
-TOOL = plain_tool(lambda analysis: analysis.specimens is not None, name="outlines")
+TOOL = tool_without_computation(lambda analysis: analysis.specimens is not None, name="outlines")
 
 
-def ranked(analysis: Analysis) -> tuple[Array, Array, Array]:
+def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
     """The samples, the most doubtful first; each one's doubt, and the index of its cause in DOUBTS."""
     assert analysis.specimens is not None
     doubts = analysis.specimens.doubts[analysis.rows]
@@ -30,47 +30,59 @@ def ranked(analysis: Analysis) -> tuple[Array, Array, Array]:
     return order, doubts.max(axis=1)[order], doubts.argmax(axis=1)[order]
 
 
-def outlined(analysis: Analysis, sample: int) -> Array:
+def render_outline(analysis: Analysis, sample: int) -> Array:
     """(H, W, 3) uint8: the picture as it was read, with the line."""
     specimens, row, (height, width) = analysis.specimens, analysis.rows[sample], analysis.dataset.shape[:2]
     assert specimens is not None
-    to_source = onto(covered(specimens.own[row], (height, width), analysis.settings.fit), (width, height))
+    to_source = map_onto_box(
+        compute_covered_box(specimens.own[row], (height, width), analysis.settings.fit), (width, height)
+    )
     to_posed = np.linalg.solve(specimens.maps[row], to_source)
     silhouette = specimens.silhouettes[row, ..., None] / np.float32(255)
-    cover = warped(silhouette, (0, 0, width, height), to_posed, (width, height))[..., 0]
-    return with_outline(analysis.contrast.show(Samples(analysis.dataset.pixels).pictures([row])[0]), cover)
+    cover = warp_image(silhouette, (0, 0, width, height), to_posed, (width, height))[..., 0]
+    return draw_outline(analysis.contrast.to_rgb(Samples(analysis.dataset.pixels).images([row])[0]), cover)
 
 
 def outline_tiles(analysis: Analysis, view: View) -> d.Tiles:
-    order, doubts, causes = ranked(analysis)
+    order, doubts, causes = rank_by_doubt(analysis)
     tiles = sample_tiles(analysis, view, order, lambda at: [f"⚠ {DOUBTS[causes[at]]}"] * int(doubts[at] >= 1))
 
     def tile(place: int) -> d.Tile:
         plain, why = tiles.tile(place), f"\n{DOUBT_HELP[causes[place]]}" * int(doubts[place] >= 1)
-        return replace(plain, picture=partial(outlined, analysis, int(order[place])), help=plain.help + why)
+        return replace(
+            plain, image=partial(render_outline, analysis, int(order[place])), help=plain.help + why
+        )
 
-    return replace(tiles, tile=tile, pictures=(analysis.specimens, analysis.contrast, analysis.rows))
+    return replace(tiles, tile=tile, image_key=(analysis.specimens, analysis.contrast, analysis.rows))
 
 
-def summary(analysis: Analysis) -> str:
+def summarise_outlines(analysis: Analysis) -> str:
     assert analysis.specimens is not None
-    doubtful, empty = int((ranked(analysis)[1] >= 1).sum()), int((~analysis.specimens.found).sum())
+    doubtful, empty = (
+        int((rank_by_doubt(analysis)[1] >= 1).sum()),
+        int((~analysis.specimens.has_object).sum()),
+    )
     text = f"{doubtful:,} of {len(analysis):,} outlines {'is' if doubtful == 1 else 'are'} doubtful"
     text = (
         f"{text} (⚠); the least certain come first." if doubtful else "The least certain outlines come first."
     )
-    return text + f" Left out, as no object was found: {analysis.counted(empty)}." * bool(empty)
+    return text + f" Left out, as no object was found: {analysis.format_count(empty)}." * bool(empty)
 
 
 @TOOL.figure("outlines", "Outlines")
 def outlines_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    tiles = outline_tiles(analysis, view).first(view.tiles or MOST_DRAWN)
-    return sheet_drawing(analysis, d.Sheet(tiles), summary(analysis), first_of(len(tiles), len(analysis)))
+    tiles = outline_tiles(analysis, view).first(view.tiles or MAX_DRAWN_OUTLINES)
+    return sheet_drawing(
+        analysis,
+        d.ContactSheet(tiles),
+        summarise_outlines(analysis),
+        truncation_note(len(tiles), len(analysis)),
+    )
 
 
 @TOOL.table("outlines", "file,doubt,cause")
-def outlines_table(analysis: Analysis, view: View, _: None) -> Columns:
-    order, doubts, causes = ranked(analysis)
+def outlines_table(analysis: Analysis, view: View, _: None) -> TableColumns:
+    order, doubts, causes = rank_by_doubt(analysis)
     named = [
         DOUBTS[cause] * (doubt >= 1) for doubt, cause in zip(doubts.tolist(), causes.tolist(), strict=True)
     ]

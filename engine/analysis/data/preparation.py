@@ -3,32 +3,32 @@
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import in_rows, sheet_drawing, short_name, thumbnail
+from engine.analysis.plotting.thumbnails import arrange_in_rows, sheet_drawing, short_name, thumbnail
 from engine.analysis.tool import Tool
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.features.kinds import describe_features
-from engine.features.objects.specimens import ANGLE, SIZE
+from engine.features.objects.specimens import ANGLE_COLUMN, SIZE_COLUMN
 from engine.features.preparation import region_mask
 from engine.features.samples import Samples
 from engine.figures import drawing as d
-from engine.methods.solvers.gram import mean_of
+from engine.methods.solvers.gram import compute_mean
 from engine.pipeline.result import Analysis
 
-SHOWN = 6
+PREVIEW_IMAGE_COUNT = 6
 
 
-def whole_mean(analysis: Analysis, _view: View, progress: Progress) -> Array:
+def compute_mean_image(analysis: Analysis, _view: View, progress: Progress) -> Array:
     """The mean image (H, W, 3) uint8, also outside the region, and aligned if the samples are."""
-    plain = Samples(analysis.pictures.pixels, analysis.pictures.rows)
-    return analysis.contrast.show(mean_of(plain, progress).reshape(plain.shape))
+    plain = Samples(analysis.images.pixels, analysis.images.rows)
+    return analysis.contrast.to_rgb(compute_mean(plain, progress).reshape(plain.shape))
 
 
 TOOL = Tool(
-    whole_mean,
-    lambda analysis, view: (analysis.pictures, analysis.contrast),
+    compute_mean_image,
+    lambda analysis, view: (analysis.images, analysis.contrast),
     name="preparation",
-    suits=lambda analysis: analysis.has_pictures,
+    applies_to=lambda analysis: analysis.has_images,
 )
 
 
@@ -46,28 +46,33 @@ def region_figure(analysis: Analysis, view: View, mean: Array) -> d.Drawing:
 @TOOL.figure("preparation", "Before and after preparing")
 def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
     """The selected images, and others from across the set."""
-    others, selection = np.linspace(0, len(analysis) - 1, SHOWN).astype(int)[1:].tolist(), view.selection
-    shown = list(dict.fromkeys([selection.current, *view.chosen[:SHOWN].tolist(), *others]))[:SHOWN]
-    read, shifts = Samples(analysis.dataset.pixels, analysis.rows), analysis.pictures.shifts
+    others, selection = (
+        np.linspace(0, len(analysis) - 1, PREVIEW_IMAGE_COUNT).astype(int)[1:].tolist(),
+        view.selection,
+    )
+    shown = list(
+        dict.fromkeys([selection.current, *view.figure_samples[:PREVIEW_IMAGE_COUNT].tolist(), *others])
+    )[:PREVIEW_IMAGE_COUNT]
+    read, shifts = Samples(analysis.dataset.pixels, analysis.rows), analysis.images.shifts
     before = [d.Tile(thumbnail(analysis, one, read), (short_name(analysis.file(one)),)) for one in shown]
     moves = [
         () if shifts is None else (f"x {shifts[one, 1]:+z.1f}, y {shifts[one, 0]:+z.1f}",) for one in shown
     ]
     settings = analysis.settings
     if shifts is None and (specimens := analysis.specimens):
-        sizes, angles = (specimens.columns[title].numbers for title in (SIZE, ANGLE))
+        sizes, angles = (specimens.columns[title].numbers for title in (SIZE_COLUMN, ANGLE_COLUMN))
         assert sizes is not None and angles is not None
         moves = [(f"{sizes[row]:.0f} px, {angles[row]:z.0f}°",) for row in analysis.rows[shown]]
     rows = [before, [d.Tile(thumbnail(analysis, one), move) for one, move in zip(shown, moves, strict=True)]]
     titles = ["Before", "After"]
-    if analysis.pictorial and not analysis.features_are_pixels:
+    if analysis.components_are_images and not analysis.features_are_pixels:
         titles.append(describe_features(settings.features).name.capitalize())
         rows.append(
-            [d.Tile(thumbnail(analysis, one, analysis.samples, analysis.model_contrast)) for one in shown]
+            [d.Tile(thumbnail(analysis, one, analysis.inputs, analysis.model_contrast)) for one in shown]
         )
     return sheet_drawing(
         analysis,
-        in_rows(rows, titles, wraps=True),
+        arrange_in_rows(rows, titles, wraps=True),
         "Each object is cut out and posed; below it are the size and the angle that it had"
         * (settings.object and shifts is None),
         "Brightness and contrast are evened out" * settings.normalize,

@@ -7,32 +7,32 @@ from functools import partial
 import numpy as np
 
 from engine.analysis import anomaly_maps
-from engine.analysis.components.scatter import SCORE_TITLES, scatter_with, score_block
-from engine.analysis.new_samples.calibration import limits_of
-from engine.analysis.new_samples.transform import Projected, project
+from engine.analysis.components.scatter import SCORE_HEADER_PATTERN, draw_scatter, score_block
+from engine.analysis.new_samples.calibration import get_calibration
+from engine.analysis.new_samples.transform import ProjectedSamples, project
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring
+from engine.analysis.plotting.coloring import choose_coloring
 from engine.analysis.plotting.thumbnails import (
-    in_rows,
-    picture_tile,
+    arrange_in_rows,
     sample_tiles,
     sheet_drawing,
     short_name,
     thumbnail,
+    values_tile,
 )
-from engine.analysis.reconstruction import compared, detail, differences
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.reconstruction import difference_tiles, draw_one_reconstruction, draw_reconstructions
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
-from engine.core.outputs import Block
+from engine.core.outputs import ColumnBlock
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import aspect_of, sentences
-from engine.methods.permutation import p_text
+from engine.figures.drawing import aspect_ratio, join_sentences
+from engine.methods.permutation import format_p_value
 from engine.pipeline.result import Analysis
 
 TOOL = Tool(
     lambda analysis, view, progress: project(
-        analysis, view.new_source, limits_of(analysis, progress), progress, view.false_alarms
+        analysis, view.new_source, get_calibration(analysis, progress), progress, view.false_alarms
     ),
     lambda analysis, view: (
         view.new_source,
@@ -47,7 +47,7 @@ TOOL = Tool(
 )
 
 
-def new_places(view: View, new: Projected) -> Array:
+def new_positions(view: View, new: ProjectedSamples) -> Array:
     """(2, n) the new samples' x and y in the scatter."""
     count = new.points.shape[1]
     return np.stack(
@@ -55,83 +55,83 @@ def new_places(view: View, new: Projected) -> Array:
     )
 
 
-def _colors(analysis: Analysis, view: View, new: Projected) -> tuple[str, ...]:
+def _colors(analysis: Analysis, view: View, new: ProjectedSamples) -> tuple[str, ...]:
     """Of the predicted classes, but only while the known samples have those too."""
     count = len(new.predicted.names)
-    by_class = coloring(analysis, view.color_by).title == "Class"
+    by_class = choose_coloring(analysis, view.color_by).title == "Class"
     return (*(palette.colors(count)[:-1] if by_class else (d.INK,) * count), d.INK)
 
 
 @TOOL.figure("scatter", "New samples in the projection")
-def projected_scatter(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
-    (x, y), codes, odd = new_places(view, new), new.predicted.codes, new.unusual
+def projected_scatter(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Drawing:
+    (x, y), codes, odd = new_positions(view, new), new.predicted.codes, new.unusual
     colors = _colors(analysis, view, new)
     marks = [d.Marks(x[codes == code], y[codes == code], "star", colors[code]) for code in np.unique(codes)]
-    entries = [d.Entry(f"New ({len(new):,})", d.INK, "star")]
-    entries += [d.Entry(f"Unusual ({odd.sum():,})", d.INK, "cross")] * bool(odd.any())
-    drawing = scatter_with(analysis, view, [*marks, d.Marks(x[odd], y[odd], "cross")], entries)
+    entries = [d.LegendEntry(f"New ({len(new):,})", d.INK, "star")]
+    entries += [d.LegendEntry(f"Unusual ({odd.sum():,})", d.INK, "cross")] * bool(odd.any())
+    drawing = draw_scatter(analysis, view, [*marks, d.Marks(x[odd], y[odd], "cross")], entries)
     return replace(
         drawing,
-        note=sentences("Stars have their predicted class's colour" * (colors[0] != d.INK), drawing.note),
+        note=join_sentences("Stars have their predicted class's colour" * (colors[0] != d.INK), drawing.note),
     )
 
 
-def new_tiles(analysis: Analysis, view: View, new: Projected) -> d.Tiles:
+def new_tiles(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Tiles:
     colors = _colors(analysis, view, new)
 
     def tile(index: int) -> d.Tile:
-        file, predicted, p = new.dataset.files[index], new.predicted.name_of(index), new.verdicts.p[index]
-        flag = ("⚠ " * bool(new.unusual[index])) + ("" if new.verdicts.caveat else p_text(p))
+        file, predicted, p = new.dataset.files[index], new.predicted.text_at(index), new.novelty.p[index]
+        flag = ("⚠ " * bool(new.unusual[index])) + ("" if new.novelty.caveat else format_p_value(p))
         return d.Tile(
-            partial(thumbnail, analysis, index, new.pictures),
+            partial(thumbnail, analysis, index, new.images),
             tuple(filter(None, (short_name(file), predicted, flag.strip()))),
             colors[new.predicted.codes[index]].replace(d.INK, ""),
             selected=index == view.new_sample,
-            help=f"{file}\n{new.verdicts.reason(index)}",
+            help=f"{file}\n{new.novelty.reason(index)}",
         )
 
-    return d.Tiles(len(new), tile, aspect_of(new.pictures.shape), (new,), (view.new_sample, colors))
+    return d.Tiles(len(new), tile, aspect_ratio(new.images.shape), (new,), (view.new_sample, colors))
 
 
-def nearest_tiles(analysis: Analysis, view: View, new: Projected, index: int) -> d.Tiles:
+def nearest_tiles(analysis: Analysis, view: View, new: ProjectedSamples, index: int) -> d.Tiles:
     near, distances = new.nearest[index], new.distances[index]
     return sample_tiles(
         analysis,
         view,
         near,
-        lambda at: [analysis.classes.name_of(near[at]), f"{distances[at]:.3g}"],
+        lambda at: [analysis.classes.text_at(near[at]), f"{distances[at]:.3g}"],
         distances,
     )
 
 
-def _maps(new: Projected, shown: Sequence[int]) -> list[d.Tile]:
-    return anomaly_maps.map_tiles(new.analysis, shown, new=(new.pictures, new.samples, new.patches))
+def _map_tiles(new: ProjectedSamples, shown: Sequence[int]) -> list[d.Tile]:
+    return anomaly_maps.anomaly_map_tiles(new.analysis, shown, new=(new.images, new.inputs, new.patches))
 
 
-def new_detail(new: Projected, index: int) -> d.Drawing:
+def new_detail(new: ProjectedSamples, index: int) -> d.Drawing:
     """One new sample beside its reconstruction or, for the network, its map."""
-    if new.analysis.pictures_only:
-        return anomaly_maps.detail(
-            new.analysis, thumbnail(new.analysis, index, new.pictures), _maps(new, [index])
+    if new.analysis.is_embedding:
+        return anomaly_maps.draw_image_with_map(
+            new.analysis, thumbnail(new.analysis, index, new.images), _map_tiles(new, [index])
         )
-    return detail(new.analysis, new.reconstruct(index))
+    return draw_one_reconstruction(new.analysis, new.reconstruct(index))
 
 
-def flags_text(new: Projected) -> str:
-    found = new.verdicts
+def flags_text(new: ProjectedSamples) -> str:
+    found = new.novelty
     flagged = int(found.unusual.sum())
     return found.caveat or (
         f"{flagged:,} of {len(new):,} {'is' if flagged == 1 else 'are'} "
-        f"flagged (⚠), against {found.known:,} held-out "
+        f"flagged (⚠), against {found.held_out_count:,} held-out "
         f"known samples. About {100 * found.rate:g}% of ordinary ones would be."
     )
 
 
 @TOOL.figure("reconstruction", "New samples")
-def projected_reconstructions(analysis: Analysis, view: View, new: Projected) -> d.Drawing:
+def projected_reconstructions(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Drawing:
     """Shows the chosen new sample or, without one, a few with the unusual ones first."""
     shown = (
-        np.lexsort((new.verdicts.p, ~new.unusual))[: view.tiles or 8].tolist()
+        np.lexsort((new.novelty.p, ~new.unusual))[: view.tiles or 8].tolist()
         if view.new_sample is None
         else [view.new_sample]
     )
@@ -140,39 +140,41 @@ def projected_reconstructions(analysis: Analysis, view: View, new: Projected) ->
         new_tiles(analysis, own := View(color_by=view.color_by), new).at(shown),
     )
     some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
-    if not analysis.has_pictures:
-        return compared(
+    if not analysis.has_images:
+        return draw_reconstructions(
             analysis,
             results,
             [", ".join(tile.caption) for tile in tiles],
             view,
-            note=sentences(some, flags_text(new)),
+            note=join_sentences(some, flags_text(new)),
         )
     rows: dict[str, Sequence[d.Tile]] = {"New": tiles}
     bar: d.ColorBar | None = None
-    if analysis.pictorial:
-        rebuilt = [picture_tile(analysis, one.rebuilt, *one.captions(view)) for one in results]
+    if analysis.components_are_images:
+        rebuilt = [values_tile(analysis, one.rebuilt, *one.captions(view)) for one in results]
         rows[f"k = {analysis.k_text}"] = rebuilt
-        rows["Difference"], bar = differences(analysis, np.stack([one.difference for one in results]))
-    elif maps := _maps(new, shown):
-        rows["Not explained"], bar = maps, anomaly_maps.BAR
+        rows["Difference"], bar = difference_tiles(analysis, np.stack([one.difference for one in results]))
+    elif maps := _map_tiles(new, shown):
+        rows["Not explained"], bar = maps, anomaly_maps.ANOMALY_COLOR_BAR
     rows["Nearest"] = [nearest_tiles(analysis, own, new, index).tile(0) for index in shown]
-    sheet = in_rows(list(rows.values()), list(rows), wraps=True)
+    sheet = arrange_in_rows(list(rows.values()), list(rows), wraps=True)
     key = "Below each new image is its predicted class" * analysis.has_classes
     return sheet_drawing(
         analysis, sheet, some, key, flags_text(new), "Below the nearest is its distance", color_bar=bar
     )
 
 
-@TOOL.table("scores", "file,predicted,nearest,distance,residual,t2,unusual", SCORE_TITLES + "(,p,reason)?")
-def projected_table(analysis: Analysis, view: View, new: Projected) -> Columns:
+@TOOL.table(
+    "scores", "file,predicted,nearest,distance,residual,t2,unusual", SCORE_HEADER_PATTERN + "(,p,reason)?"
+)
+def projected_table(analysis: Analysis, view: View, new: ProjectedSamples) -> TableColumns:
     return (
         new.dataset.files,
         new.predicted.texts(),
         analysis.files(new.nearest[:, 0]),
         np.column_stack([new.distances[:, 0], new.residuals, new.t2]),
-        [("true" if flag else "false") * new.verdicts.judged for flag in new.unusual.tolist()],
+        [("true" if flag else "false") * new.novelty.can_judge for flag in new.unusual.tolist()],
         score_block(analysis, new.points),
-        Block(["p"], new.verdicts.p),
-        Block(["reason"], [new.verdicts.reason(index) for index in range(len(new))]),
+        ColumnBlock(["p"], new.novelty.p),
+        ColumnBlock(["reason"], [new.novelty.reason(index) for index in range(len(new))]),
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.analysis.new_samples.novelty import MEASURES
 from engine.core.dataset import Array
-from engine.methods.permutation import p_text
-from engine.pipeline.result import Limits
+from engine.methods.permutation import format_p_value
+from engine.pipeline.result import NoveltyCalibration
 
 CAUSES = (
     "It is rebuilt badly",
@@ -21,7 +21,7 @@ _SIGNS = np.array([1, 1, 1, -1, 1])  # it is a low contrast that is unusual
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class NoveltyResult:
     """Each array is (n,)."""
 
     p: Array  # NaN where there are no held-out measures
@@ -30,33 +30,36 @@ class Verdicts:
     values: Array  # of that measure
     limits: Array  # likewise; NaN if there are too few known samples to set one
     rate: float  # of false alarms
-    known: int  # held-out samples; −1 with a saved analysis's fixed limits
+    held_out_count: int  # held-out samples; −1 with a saved analysis's fixed limits
 
     @property
-    def needed(self) -> int:
+    def min_held_out(self) -> int:
         """The fewest known samples with which a p-value can reach the rate."""
         return math.ceil(1 / self.rate - 1e-9) - 1
 
     @property
-    def judged(self) -> bool:
-        return not 0 <= self.known < self.needed
+    def can_judge(self) -> bool:
+        return not 0 <= self.held_out_count < self.min_held_out
 
     @property
     def caveat(self) -> str:
-        if self.known < 0:
+        if self.held_out_count < 0:
             return "The analysis was saved with fixed limits. Locate its images for p-values."
-        if self.known < self.needed:
+        if self.held_out_count < self.min_held_out:
             return (
-                f"Too few known samples to tell: {self.known} could be held out, "
-                f"and a false-alarm rate of {100 * self.rate:g}% needs {self.needed}."
+                f"Too few known samples to tell: {self.held_out_count} could be held out, "
+                f"and a false-alarm rate of {100 * self.rate:g}% needs {self.min_held_out}."
             )
         return ""
 
     def reason(self, index: int) -> str:
         """What decided, in a sentence or two."""
-        if not self.judged:
+        if not self.can_judge:
             return self.caveat
-        measure, p = int(self.measure[index]), "" if self.known < 0 else f"; {p_text(self.p[index])}"
+        measure, p = (
+            int(self.measure[index]),
+            "" if self.held_out_count < 0 else f"; {format_p_value(self.p[index])}",
+        )
         limit = f"{'lower ' * bool(_SIGNS[measure] < 0)}limit {self.limits[index]:.3g}"
         numbers = f"{MEASURES[measure]} {self.values[index]:.3g}, {limit}{p}"
         if self.unusual[index]:
@@ -64,15 +67,17 @@ class Verdicts:
         return f"Not flagged, which does not show that it is like the set (nearest to its limit: {numbers})."
 
 
-def verdicts(measures: Array, limits: Limits, rate: float, unit: float, rounding: float) -> Verdicts:
+def judge_novelty(
+    measures: Array, limits: NoveltyCalibration, rate: float, unit: float, rounding: float
+) -> NoveltyResult:
     """`unit` takes prepared values to the source's. A residual below `rounding` is none."""
-    count, each, units = len(limits.held), np.arange(len(measures)), np.array([unit, 1, 1, unit, unit])
-    if limits.fixed:
-        bounds = np.array([*limits.fixed, np.inf])
+    count, each, units = len(limits.held_out), np.arange(len(measures)), np.array([unit, 1, 1, unit, unit])
+    if limits.fixed_limits:
+        bounds = np.array([*limits.fixed_limits, np.inf])
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = np.nan_to_num((measures / bounds) ** _SIGNS.astype(float))
         worst = ratios.argmax(axis=1)
-        return Verdicts(
+        return NoveltyResult(
             np.full(len(each), np.nan),
             ratios.max(axis=1) > 1,
             worst,
@@ -84,7 +89,7 @@ def verdicts(measures: Array, limits: Limits, rate: float, unit: float, rounding
     # Each measure's logarithm, in steps from the median to the 90th percentile. The new sample takes no part
     # in those, which makes it look a little further out in a small set; the step is widened for that.
     floor = np.array([rounding, 1e-6, 1e-3, rounding, rounding])
-    held, new = (_SIGNS * np.log(np.maximum(values, floor)) for values in (limits.held, measures))
+    held, new = (_SIGNS * np.log(np.maximum(values, floor)) for values in (limits.held_out, measures))
     middle, high = np.quantile(held, (0.5, 0.9), axis=0) if count else np.zeros((2, len(MEASURES)))
     step = np.maximum(high - middle, 0.01)
     scores, reach = (
@@ -99,6 +104,6 @@ def verdicts(measures: Array, limits: Limits, rate: float, unit: float, rounding
         if allowed and count
         else np.full(len(MEASURES), np.nan)
     )
-    return Verdicts(
+    return NoveltyResult(
         p, p <= rate + 1e-12, worst, (measures * units)[each, worst], (bounds * units)[worst], rate, count
     )

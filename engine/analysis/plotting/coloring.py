@@ -5,42 +5,47 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.analysis.options import View
-from engine.core.dataset import Array, Grouping, number_text
-from engine.core.names import title_among
-from engine.core.phrases import listed
+from engine.core.dataset import Array, Column, format_number_or_date
+from engine.core.names import find_title
+from engine.core.phrases import format_list
 from engine.errors import InputError
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.color_maps import mapped
-from engine.pipeline.columns import ANALYSED
+from engine.figures.color_maps import apply_color_map
+from engine.pipeline.columns import FROM_ANALYSED_VALUES
 from engine.pipeline.result import Analysis
 
 SCATTER_SIZE = (5.6, 4.8)
-SCALE, LEVELS = "viridis", 64
-MOST_CATEGORIES = 200  # of a column that is offered to colour and filter by
+SCALE_COLOR_MAP, SCALE_LEVELS = "viridis", 64
+MAX_CATEGORIES = 200  # of a column that is offered to colour and filter by
 
 
 @dataclass(frozen=True, eq=False)
 class Coloring:
     title: str  # of the legend; empty when nothing is coloured
-    groups: Grouping
+    groups: Column
     colors: tuple[str, ...]  # indexed by code, -1 included
     note: str = ""
     scale: d.ColorBar | None = None  # for numbers, whose groups are then its levels
 
-    def legend(self, *more: d.Entry, symbols: bool = False, among: Array | None = None) -> d.Legend | None:
+    def legend(
+        self, *more: d.LegendEntry, symbols: bool = False, among: Array | None = None
+    ) -> d.Legend | None:
         """A legend of the groups that have a sample; with `among`, one of those samples."""
         if self.scale:
-            none = [d.Entry("(none)", self.colors[-1], 0 if symbols else "patch", -1)] * bool(
+            none = [d.LegendEntry("(none)", self.colors[-1], 0 if symbols else "patch", -1)] * bool(
                 self.groups.sizes[-1]
             )
             return d.Legend("", (*none, *more), self.groups.codes, self.scale)
         sizes, names = (self.groups if among is None else self.groups.take(among)).sizes, self.groups.names
         codes = np.flatnonzero(sizes[:-1]).tolist()
         codes += [-1] * bool(codes and sizes[-1])
-        named, marks = (*names, "(none)"), (palette.symbol_of(code) if symbols else "patch" for code in codes)
+        named, marks = (
+            (*names, "(none)"),
+            (palette.symbol_index(code) if symbols else "patch" for code in codes),
+        )
         entries = (
-            d.Entry(named[at], self.colors[at], mark, at) for at, mark in zip(codes, marks, strict=True)
+            d.LegendEntry(named[at], self.colors[at], mark, at) for at, mark in zip(codes, marks, strict=True)
         )
         return d.Legend(self.title, (*entries, *more), self.groups.codes) if codes or more else None
 
@@ -57,15 +62,17 @@ class Coloring:
         return inks
 
 
-def coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
+def choose_coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
     """The colouring that was asked for or, if the set has no such groups, the one by cluster."""
-    if (name := color_by.removeprefix("extra:")) != color_by and (column := column_of(analysis, color_by)):
-        return analysis.cached_call("colours of a column", _by_column, name, column)
+    if (name := color_by.removeprefix("extra:")) != color_by and (
+        column := find_chosen_column(analysis, color_by)
+    ):
+        return analysis.cached_call("colours of a column", _color_by_column, name, column)
     if color_by != "cluster" and analysis.has_classes:
         return Coloring("Class", analysis.classes, palette.colors(len(analysis.classes.names)))
     if (clustering := analysis.clustering) is None or clustering.count == 1:
-        ungrouped = analysis.cached_call("no groups", Grouping.empty, len(analysis))
-        return Coloring("", ungrouped, (palette.PLAIN,))
+        ungrouped = analysis.cached_call("no groups", Column.empty, len(analysis))
+        return Coloring("", ungrouped, (palette.SAMPLE_COLOR,))
     colors = palette.colors(clustering.count, clusters=True)
     return Coloring("Cluster", clustering.clusters, colors, f"Clusters: {clustering.tree.description}")
 
@@ -74,63 +81,71 @@ def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legen
     """For the colours below the tiles of a sheet."""
     if not (stripes := {tile.color for tile in drawing.tiles if tile and tile.color}):
         return None
-    legend = coloring(analysis, view.color_by).legend()
+    legend = choose_coloring(analysis, view.color_by).legend()
     return legend and replace(legend, entries=tuple(one for one in legend.entries if one.color in stripes))
 
 
-def column_of(analysis: Analysis, choice: str) -> Grouping | None:
+def find_chosen_column(analysis: Analysis, choice: str) -> Column | None:
     """For the N samples, the column that a view names as "extra:NAME", if there is one."""
     column = analysis.all_columns.get(choice.removeprefix("extra:")) if choice.startswith("extra:") else None
-    return column and analysis.cached_call("chosen column", Grouping.take, column, analysis.rows)
+    return column and analysis.cached_call("chosen column", Column.take, column, analysis.rows)
 
 
-def _by_column(title: str, column: Grouping) -> Coloring:
+def _color_by_column(title: str, column: Column) -> Coloring:
     if column.numbers is None or 0 < len(column.names) <= 2 or np.isnan(column.numbers).all():
         return Coloring(title, column, palette.colors(len(column.names)))
     low, high = float(np.nanmin(column.numbers)), float(np.nanmax(column.numbers))
     low, high = (low, high) if high > low else (low - 0.5, low + 0.5)
-    levels = np.minimum((column.numbers - low) * (LEVELS / (high - low)), LEVELS - 1)
-    groups = Grouping(tuple(map(str, range(LEVELS))), np.nan_to_num(levels, nan=-1).astype(np.int32))
-    colors = ["#" + bytes(ink).hex() for ink in mapped(np.arange(LEVELS) + 0.5, 0, LEVELS, SCALE)]
-    days = np.linspace(low, high, 3).tolist() if column.dated else ()
-    ticks = tuple(number_text(day, True)[: 10 if high - low > 3 else 16] for day in days)
+    levels = np.minimum((column.numbers - low) * (SCALE_LEVELS / (high - low)), SCALE_LEVELS - 1)
+    groups = Column(tuple(map(str, range(SCALE_LEVELS))), np.nan_to_num(levels, nan=-1).astype(np.int32))
+    colors = [
+        "#" + bytes(ink).hex()
+        for ink in apply_color_map(np.arange(SCALE_LEVELS) + 0.5, 0, SCALE_LEVELS, SCALE_COLOR_MAP)
+    ]
+    days = np.linspace(low, high, 3).tolist() if column.is_date else ()
+    ticks = tuple(format_number_or_date(day, True)[: 10 if high - low > 3 else 16] for day in days)
     return Coloring(
-        title, groups, (*colors, palette.UNLABELLED), scale=d.ColorBar(SCALE, low, high, title, ticks)
+        title,
+        groups,
+        (*colors, palette.UNLABELLED),
+        scale=d.ColorBar(SCALE_COLOR_MAP, low, high, title, ticks),
     )
 
 
-def _varying(titles: tuple[str, ...], columns: tuple[Grouping, ...]) -> tuple[str, ...]:
-    def varies(column: Grouping) -> bool:
+def _varying_titles(titles: tuple[str, ...], columns: tuple[Column, ...]) -> tuple[str, ...]:
+    def varies(column: Column) -> bool:
         if column.numbers is None:
-            return len(column.names) + bool(column.sizes[-1]) > 1 and len(column.names) <= MOST_CATEGORIES
+            return len(column.names) + bool(column.sizes[-1]) > 1 and len(column.names) <= MAX_CATEGORIES
         return bool(np.fmin.reduce(column.numbers) < np.fmax.reduce(column.numbers))
 
     return tuple(
         title
         for title, column in zip(titles, columns, strict=True)
-        if column.origin == ANALYSED or varies(column)
+        if column.origin == FROM_ANALYSED_VALUES or varies(column)
     )
 
 
-def telling_columns(analysis: Analysis) -> tuple[str, ...]:
+def informative_columns(analysis: Analysis) -> tuple[str, ...]:
     """Those worth offering beside the class: neither the same for all, nor names."""
     columns = {
         title: one for title, one in analysis.all_columns.items() if title != analysis.labels.class_column
     }
-    return analysis.cached_call("varying columns", _varying, tuple(columns), tuple(columns.values()))
+    return analysis.cached_call("varying columns", _varying_titles, tuple(columns), tuple(columns.values()))
 
 
-def selected_entry(view: View, mark: str = "ring") -> tuple[d.Entry, ...]:
+def selected_entry(view: View, mark: str = "ring") -> tuple[d.LegendEntry, ...]:
     count = len(view.selection.samples)
-    return (d.Entry(f"Selected ({count:,})", d.INK, mark),) if count else ()
+    return (d.LegendEntry(f"Selected ({count:,})", d.INK, mark),) if count else ()
 
 
-def color_choice(analysis: Analysis, name: str) -> str:
+def parse_color_choice(analysis: Analysis, name: str) -> str:
     """`View.color_by` for what a user typed."""
     known = {title: f"extra:{title}" for title in analysis.all_columns} | {
         "class": "class",
         "cluster": "cluster",
     }
-    if not (title := title_among(name.removeprefix("extra:"), known)):
-        raise InputError(f'There is no "{name}" to colour by. Choose one of: {listed(list(known), 60, str)}.')
+    if not (title := find_title(name.removeprefix("extra:"), known)):
+        raise InputError(
+            f'There is no "{name}" to colour by. Choose one of: {format_list(list(known), 60, str)}.'
+        )
     return known[title]

@@ -9,23 +9,23 @@ from engine.core.dataset import Array
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
 
-MOST_BARS = 200
-PALE = "#b9cfe4"
+MAX_BARS = 200
+PALE_BAR_COLOR = "#b9cfe4"
 
 
 def column_names(analysis: Analysis) -> tuple[str, ...]:
-    return analysis.dataset.columns or tuple(f"Column {n + 1}" for n in range(analysis.samples.size))
+    return analysis.dataset.feature_names or tuple(f"Column {n + 1}" for n in range(analysis.inputs.size))
 
 
 def column_axis(analysis: Analysis) -> d.Axis:
-    names, count = analysis.dataset.columns, analysis.samples.size
-    named = tuple(enumerate(names, 1)) if count <= MOST_BARS else ()
+    names, count = analysis.dataset.feature_names, analysis.inputs.size
+    named = tuple(enumerate(names, 1)) if count <= MAX_BARS else ()
     return d.Axis("" if named else "Column", (0.4, count + 0.6), "whole", named)
 
 
 def column_bars(values: Array, color: str) -> d.Layer:
     places = np.arange(1, len(values) + 1)
-    return d.Bars(places, values, color) if len(values) <= MOST_BARS else d.Line(places, values, color)
+    return d.Bars(places, values, color) if len(values) <= MAX_BARS else d.Line(places, values, color)
 
 
 def small_multiples(plots: Sequence[d.Plot], fewest: int = 1) -> d.Panels:

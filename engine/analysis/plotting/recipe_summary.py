@@ -4,31 +4,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.core.setting_types import rank_text
+from engine.core.setting_types import format_rank
 from engine.features.kinds import describe_features
 from engine.pipeline.result import Analysis
 from engine.pipeline.variants import name_components
 from engine.settings import SETTINGS
 
-LONGEST = 40  # letters of the user's own words in a step
+MAX_STEP_CHARACTERS = 40  # letters of the user's own words in a step
 
 
 @dataclass(frozen=True)
-class Step:
+class RecipeStep:
     text: str
     stage: str  # of engine.settings.STAGES, by which the window finds its controls
     removal: Mapping[str, Any] = field(default_factory=dict)  # the settings without it, if it can go
 
 
-def steps(analysis: Analysis) -> list[Step]:
-    settings, found = analysis.settings, [Step(analysis.counted(len(analysis.dataset.files)), "read")]
+def list_recipe_steps(analysis: Analysis) -> list[RecipeStep]:
+    settings, found = (
+        analysis.settings,
+        [RecipeStep(analysis.format_count(len(analysis.dataset.files)), "read")],
+    )
 
     def step(text: str, *names: str) -> None:
         """It is there if the first of these settings is not at its default."""
         if getattr(settings, names[0]) != SETTINGS[names[0]].default:
-            text = text if len(text) <= LONGEST else f"{text[: LONGEST - 1]}…"
+            text = text if len(text) <= MAX_STEP_CHARACTERS else f"{text[: MAX_STEP_CHARACTERS - 1]}…"
             found.append(
-                Step(text, SETTINGS[names[0]].stage, {name: SETTINGS[name].default for name in names})
+                RecipeStep(text, SETTINGS[names[0]].stage, {name: SETTINGS[name].default for name in names})
             )
 
     step(f"{settings.size} size" if settings.size == "native" else settings.size, "size", "region")
@@ -39,18 +42,21 @@ def steps(analysis: Analysis) -> list[Step]:
     step("transposed", "transpose", "drop_column", "class_column", "split_column", "classes", "where")
     step(f"without {', '.join(settings.drop_column[:9])}", "drop_column")
     step("gaps filled", "missing")
-    verb = "relabelled" if analysis.found_labels.classes.names else "labelled"
+    verb = "relabelled" if analysis.source_labels.classes.names else "labelled"
     step(f"{len(settings.class_edits):,} {verb}", "class_edits")
     names = ", ".join(settings.classes)
     step(
-        f"only {names}" if len(names) < LONGEST - 5 else f"only {len(settings.classes):,} classes", "classes"
+        f"only {names}"
+        if len(names) < MAX_STEP_CHARACTERS - 5
+        else f"only {len(settings.classes):,} classes",
+        "classes",
     )
     step(", ".join(settings.where), "where")
     step(f"first {settings.limit or 0:,}" + " of each" * analysis.has_classes, "limit")
     step(f"{len(settings.only):,} chosen", "only")
     step(f"{len(settings.exclude):,} excluded", "exclude")
     if len(analysis) < len(analysis.dataset.files):
-        found[0] = Step(f"{len(analysis):,} of {found[0].text}", "read")
+        found[0] = RecipeStep(f"{len(analysis):,} of {found[0].text}", "read")
     kept = " and ".join(name for name in ("angle", "size") if getattr(settings, f"keep_{name}"))
     step("object" + f", {kept} kept" * bool(kept), "object", "keep_angle", "keep_size", "object_threshold")
     step("aligned", "align")
@@ -60,7 +66,7 @@ def steps(analysis: Analysis) -> list[Step]:
     step(describe_features(settings.features).name, "features")
     usual = SETTINGS["method"].default
     removal = {"method": usual} if settings.method != usual else {"k": None} if settings.k else {}
-    found.append(Step(f"{analysis.method.title}, k = {rank_text(analysis.k)}", "fit", removal))
+    found.append(RecipeStep(f"{analysis.method.title}, k = {format_rank(analysis.k)}", "fit", removal))
     if analysis.skipped:
         step(f"without {name_components(settings.method, analysis.skipped)}", "skip")
     return found
@@ -69,5 +75,7 @@ def steps(analysis: Analysis) -> list[Step]:
 def recipe_text(analysis: Analysis, with_method: bool = True) -> str:
     """Such as "360 images > object > silhouette > PCA, k = 18"."""
     return " > ".join(
-        step.text for step in steps(analysis) if with_method or step.stage not in ("fit", "measure")
+        step.text
+        for step in list_recipe_steps(analysis)
+        if with_method or step.stage not in ("fit", "measure")
     )

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import first_of, sample_tiles, sheet_drawing
-from engine.analysis.tool import Columns, Tool
-from engine.core.cache import picked
-from engine.core.dataset import Array, Grouping
-from engine.core.outputs import Heading, Listing, ReportPart
-from engine.core.phrases import listed, percent
-from engine.core.progress import Progress, blocks, silent
+from engine.analysis.plotting.thumbnails import sample_tiles, sheet_drawing, truncation_note
+from engine.analysis.tool import TableColumns, Tool
+from engine.core.cache import take_ascending
+from engine.core.dataset import Array, Column
+from engine.core.outputs import Heading, ReportPart, ReportTable
+from engine.core.phrases import format_list, format_percent
+from engine.core.progress import Progress, iter_blocks, silent
 from engine.features.samples import Samples
 from engine.figures import drawing as d
-from engine.methods import all_alike
-from engine.methods.intervals import wilson
-from engine.methods.neighbours.lists import NeighbourLists, approximation
-from engine.methods.pca import principal
+from engine.methods import are_all_identical
+from engine.methods.intervals import wilson_interval
+from engine.methods.neighbours.lists import NeighbourLists, describe_approximation
+from engine.methods.pca import fit_pca_to_points
 from engine.methods.permutation import agreement_limit
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
@@ -51,18 +51,18 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     sizes = np.bincount(codes)
     if reason := _obstacle(analysis, sizes):
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
-    features, distance = analysis.features, analysis.settings.distance
-    features = picked(features, labelled)
+    features, distance = analysis.scores, analysis.settings.distance
+    features = take_ascending(features, labelled)
     if len(features) > LARGE and features[0].size > WIDE:
         features, distance = _leading(features, progress), "euclidean"
     lists = analysis.cache.get_or_compute(
         "label neighbours", analysis.dataset, lambda: NeighbourLists(VOTERS)
     )
-    near = lists.of(picked(analysis.rows, labelled), features, distance, progress, STAGE)[0]
+    near = lists.find(take_ascending(analysis.rows, labelled), features, distance, progress, STAGE)[0]
 
     suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
     clearness = np.empty(len(codes))
-    for part in blocks(len(codes), 4096, STAGE, progress):
+    for part in iter_blocks(len(codes), 4096, STAGE, progress):
         votes, own = codes[near[part]], codes[part, None]
         # Nearer neighbours count for more, and no more vote than the sample's own class could supply.
         weights = (ranks < np.maximum(sizes[own] - 1, 1)) / np.sqrt(ranks + 1)
@@ -91,11 +91,11 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
             _unsupported(analysis, agrees[judged], sizes[sizes >= FEWEST]),
         )
     chosen = np.flatnonzero(believed & ~agrees & known[codes] & known[suggested])
-    right = f"{percent(agrees[believed].mean())} of {analysis.counted(int(believed.sum()))}"
+    right = f"{format_percent(agrees[believed].mean())} of {analysis.format_count(int(believed.sum()))}"
     support = f"Votes as clear as these agree with the label for {right}."
     if doubtful := [analysis.classes.names[code] for code in np.flatnonzero(~known & (sizes >= FEWEST))]:
-        support += f" Not judged, for being recognised too seldom: {listed(doubtful)}."
-    caveat = approximation(len(codes))
+        support += f" Not judged, for being recognised too seldom: {format_list(doubtful)}."
+    caveat = describe_approximation(len(codes))
     chosen = chosen[np.argsort(-scores[chosen].round(9), kind="stable")]
     return Suspects(
         labelled[chosen],
@@ -117,7 +117,7 @@ def _believed(clearness: Array, agrees: Array, judged: Array) -> Array:
         wider = judged & (clearness >= level)
         if agrees[wider & ~above].mean() < BAND_TRUSTED:
             break
-        if wilson(agrees[wider].sum(), wider.sum(), 1.645)[0] >= TRUSTED:
+        if wilson_interval(agrees[wider].sum(), wider.sum(), 1.645)[0] >= TRUSTED:
             believed = wider
         above = wider
     # A few clear votes among many poor ones are a corner of the set, or luck.
@@ -132,15 +132,15 @@ def _recognised(codes: Array, agrees: Array, believed: Array, judged: Array) -> 
 
 def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
     if agrees.mean() >= TRUSTED and len(agrees) < 30:
-        return f"No labels are listed as suspect: {analysis.counted(len(agrees))} are too few to tell."
-    remedies = "other features, Normalise, Align, another k" if analysis.has_pictures else "Scale, another k"
-    if not analysis.kind.uses_prepared_images:
+        return f"No labels are listed as suspect: {analysis.format_count(len(agrees))} are too few to tell."
+    remedies = "other features, Normalise, Align, another k" if analysis.has_images else "Scale, another k"
+    if not analysis.feature_kind.uses_prepared_images:
         remedies = "other features, another k"
     return (
         "No labels are listed as suspect: held out, "
-        f"{percent(agrees.mean())} of {analysis.counted(len(agrees))} get their own class "
+        f"{format_percent(agrees.mean())} of {analysis.format_count(len(agrees))} get their own class "
         "from their neighbours, and the largest class alone would give "
-        f"{percent(sizes.max() / sizes.sum())}. That is too little "
+        f"{format_percent(sizes.max() / sizes.sum())}. That is too little "
         f"to tell a wrong label from a hard {analysis.noun}. Try {remedies} or more {analysis.noun}s."
     )
 
@@ -151,7 +151,7 @@ def _obstacle(analysis: Analysis, sizes: Array) -> str:
     if np.count_nonzero(sizes) < 2:
         return "There is only one class, so no other can be suggested."
     if sizes.max() < FEWEST:
-        return f"Checking labels needs a class of at least {analysis.counted(FEWEST)}."
+        return f"Checking labels needs a class of at least {analysis.format_count(FEWEST)}."
     return ""
 
 
@@ -160,9 +160,9 @@ def _leading(features: Array, progress: Progress) -> Array:
         progress(STAGE, done, total)
 
     flat = Samples(features.reshape(len(features), -1))
-    if features.ndim == 2 or all_alike(flat):  # PCA's scores are in that order already
+    if features.ndim == 2 or are_all_identical(flat):  # PCA's scores are in that order already
         return flat.pixels[:, :WIDE]
-    return principal(features, WIDE, report).scores
+    return fit_pca_to_points(features, WIDE, report).scores
 
 
 TOOL = Tool(
@@ -184,7 +184,7 @@ TOOL = Tool(
 def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
     def caption(place: int) -> list[str]:
         classes = analysis.classes
-        return [classes.name_of(found.samples[place]), f"→ {classes.names[found.suggested[place]]}"]
+        return [classes.text_at(found.samples[place]), f"→ {classes.names[found.suggested[place]]}"]
 
     return sample_tiles(analysis, view, found.samples, caption, found)
 
@@ -193,12 +193,12 @@ def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
 def suspects_figure(analysis: Analysis, view: View, found: Suspects) -> d.Drawing:
     tiles = suspect_tiles(analysis, view, found).first(view.tiles or 32)
     key = "Each with its class and, after the arrow, the one that its neighbours suggest; worst first"
-    some = first_of(len(tiles), len(found.samples))
-    return sheet_drawing(analysis, d.Sheet(tiles), some, key, found.support)
+    some = truncation_note(len(tiles), len(found.samples))
+    return sheet_drawing(analysis, d.ContactSheet(tiles), some, key, found.support)
 
 
 def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str], list[str], Array]:
-    suggested = Grouping(analysis.classes.names, found.suggested).texts()
+    suggested = Column(analysis.classes.names, found.suggested).texts()
     return (
         analysis.files(found.samples),
         analysis.classes.take(found.samples).texts(),
@@ -208,12 +208,12 @@ def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str],
 
 
 @TOOL.table("suspects", "file,class,suggested,score")
-def suspects_table(analysis: Analysis, view: View, found: Suspects) -> Columns:
+def suspects_table(analysis: Analysis, view: View, found: Suspects) -> TableColumns:
     return _columns(analysis, found)
 
 
-@TOOL.reporting
+@TOOL.report_section
 def report(analysis: Analysis, view: View, found: Suspects) -> list[ReportPart]:
     rows = [(*texts, f"{score:.2f}") for *texts, score in zip(*_columns(analysis, found), strict=True)]
-    listing = Listing(("File", "Class", "Suggested", "Score"), rows[:10], 3, len(rows))
+    listing = ReportTable(("File", "Class", "Suggested", "Score"), rows[:10], 3, len(rows))
     return [Heading("Suspect labels"), *([found.reason] if found.reason else [found.support, listing])]

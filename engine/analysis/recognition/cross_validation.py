@@ -6,18 +6,18 @@ from statistics import median_low
 import numpy as np
 
 from engine.analysis.recognition.nearest_neighbour import Matcher
-from engine.analysis.recognition.splits import MOST_FOLDS, Split, split
+from engine.analysis.recognition.splits import MAX_FOLDS, Split, make_split
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
 from engine.core.setting_types import Rank
 from engine.errors import InputError
-from engine.features.kinds import observe
+from engine.features.kinds import prepare_new_samples
 from engine.features.samples import Samples
-from engine.methods import all_alike, fit, model_class
-from engine.methods.intervals import wilson
-from engine.methods.lazy_scores import too_large
-from engine.methods.model import Ask
+from engine.methods import are_all_identical, fit, get_model_class
+from engine.methods.intervals import wilson_interval
+from engine.methods.lazy_scores import should_project_lazily
+from engine.methods.model import FitParams
 from engine.methods.pca import Pca
 from engine.methods.permutation import agreement_limit
 from engine.pipeline.recording import is_recording
@@ -26,11 +26,11 @@ from engine.pipeline.variants import name_variant
 
 CURVE_VARIANCE = 0.95
 """A curve runs to the k that keeps this share, or to the chosen k, or to 10, whichever is largest."""
-CURVE_TESTS = 10_000
+MAX_CURVE_TEST_SAMPLES = 10_000
 """The most test samples behind a curve. The accuracy at the chosen k is always that of them all."""
-MANY_FOLDS = 12
+MAX_FOLDS_TO_COMPARE = 12
 """With more, only the chosen method is tried."""
-DENSE_PAIRS = 20_000_000
+MAX_DENSE_CURVE_PAIRS = 20_000_000
 """Up to this many pairs of a training and a test sample, a curve has every k up to 10 and close steps."""
 
 
@@ -69,7 +69,7 @@ class Evaluation:
     actual: Array  # (n_test,) indices into `classes`
     predicted: Array  # (n_test,)
     k_text: str  # with what is skipped
-    luck: float  # the accuracy that shuffled classes pass only once in 20 times
+    shuffled_limit: float  # the accuracy that shuffled classes pass only once in 20 times
 
     @property
     def own_curve(self) -> AccuracyCurve:
@@ -87,7 +87,7 @@ class Evaluation:
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's, of 95%."""
-        return wilson(self.accuracy * self.split.independent, self.split.independent)
+        return wilson_interval(self.accuracy * self.split.independent_count, self.split.independent_count)
 
     @property
     def chance(self) -> float:
@@ -96,7 +96,7 @@ class Evaluation:
 
     @property
     def beats_chance(self) -> bool:
-        return self.interval[0] > self.chance and self.accuracy > self.luck
+        return self.interval[0] > self.chance and self.accuracy > self.shuffled_limit
 
     def cell(self, actual: int, predicted: int) -> Array:
         """The places in `tested` that one cell of the confusion matrix counts."""
@@ -118,15 +118,19 @@ def evaluate(
     """
     require_originals(analysis.dataset, "Recognition")
     settings, codes = analysis.settings, analysis.classes.codes
-    parts = split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
-    many = len(parts.folds) > MANY_FOLDS
-    others = curves and analysis.pictorial and not many
-    points = _in_own_span(analysis, progress) if many else None
-    if points is None and not analysis.kind.uses_prepared_images:
-        points = analysis.samples
-    methods = [name for name, one in METHODS.items() if name == settings.method or (others and one.compared)]
-    trials = {method: _Trial(analysis, method, parts, curves) for method in methods}
-    mask = analysis.pictures.mask
+    parts = make_split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
+    many = len(parts.folds) > MAX_FOLDS_TO_COMPARE
+    others = curves and analysis.components_are_images and not many
+    points = _project_to_own_span(analysis, progress) if many else None
+    if points is None and not analysis.feature_kind.uses_prepared_images:
+        points = analysis.inputs
+    methods = [
+        name
+        for name, one in METHODS.items()
+        if name == settings.method or (others and one.is_always_compared)
+    ]
+    trials = {method: _MethodTrial(analysis, method, parts, curves) for method in methods}
+    mask = analysis.images.mask
     for number, (train, test) in enumerate(parts.folds):
         fold = f", fold {number + 1} of {len(parts.folds)}" if len(parts.folds) > 1 else ""
 
@@ -134,11 +138,11 @@ def evaluate(
             progress(stage + fold, done, total)
 
         if points is None:
-            pictures, known = observe(analysis.origin(train), preparing, valid=mask)
-            _, unseen = observe(analysis.origin(test), preparing, pictures, mask)
+            pictures, known = prepare_new_samples(analysis.origin(train), preparing, valid=mask)
+            _, unseen = prepare_new_samples(analysis.origin(test), preparing, pictures, mask)
         else:
             known, unseen = points.take(train), points.take(test)
-        if all_alike(known):
+        if are_all_identical(known):
             raise InputError(
                 f"The training {analysis.noun}s of {analysis.dataset.name} are all identical, so there is "
                 "nothing to learn. Train on more of each class."
@@ -167,42 +171,47 @@ def evaluate(
         distances=own.distances[tested],
         actual=actual,
         predicted=predicted,
-        k_text=analysis.text_of(curve.k),
-        luck=agreement_limit(codes[used], asked, matched, is_recording(analysis)),
+        k_text=analysis.format_k(curve.k),
+        shuffled_limit=agreement_limit(codes[used], asked, matched, is_recording(analysis)),
     )
 
 
-def _in_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
+def _project_to_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
     """The samples turned into N − 1 dimensions, where a PCA of any of them gives the same scores far sooner.
 
     None if that saves nothing, or if preparing a sample depends on the others.
     """
-    samples, settings = analysis.samples, analysis.settings
+    samples, settings = analysis.inputs, analysis.settings
     if (
-        not (model_class(settings.method) is Pca or (analysis.method.needs_classes and analysis.pictorial))
+        not (
+            get_model_class(settings.method) is Pca
+            or (analysis.method.needs_classes and analysis.components_are_images)
+        )
         or settings.align
         or settings.scale
-        or not len(samples) < min(samples.size / 2, MOST_FOLDS + 1)
+        or not len(samples) < min(samples.size / 2, MAX_FOLDS + 1)
     ):
         return None
-    model = fit(samples, Ask("pca", 1), progress)
+    model = fit(samples, FitParams("pca", 1), progress)
     assert isinstance(model, Pca)
-    points = model.in_own_span()
-    return Samples(points[..., None] if analysis.pictorial else points)  # still pictures, all in one unit
+    points = model.scores_from_gram()
+    return Samples(
+        points[..., None] if analysis.components_are_images else points
+    )  # still pictures, all in one unit
 
 
-class _Trial:
+class _MethodTrial:
     """One method's results, gathered over the folds."""
 
     def __init__(self, analysis: Analysis, method: str, parts: Split, curved: bool) -> None:
-        settings, self.curved = analysis.settings, curved or not METHODS[method].nested
+        settings, self.curved = analysis.settings, curved or not METHODS[method].is_nested
         self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
         self.codes = analysis.classes.codes
         self.asked = settings.k if method == settings.method else None
         self.skipped = tuple(number - 1 for number in settings.skip) if method == settings.method else ()
-        self.distance = settings.distance if METHODS[method].matrices else "euclidean"
-        self.share = min(1, CURVE_TESTS / sum(len(test) for _, test in parts.folds))
-        self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= DENSE_PAIRS
+        self.distance = settings.distance if METHODS[method].has_matrix_scores else "euclidean"
+        self.share = min(1, MAX_CURVE_TEST_SAMPLES / sum(len(test) for _, test in parts.folds))
+        self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= MAX_DENSE_CURVE_PAIRS
         self.nearest, self.distances = np.full(len(analysis), -1, np.int32), np.zeros(len(analysis))
         self.chosen, self.grid, self.right, self.tried = list[Rank](), list[int](), list[list[int]](), 0
 
@@ -214,35 +223,39 @@ class _Trial:
         def fitting(_: str, done: int, total: int) -> None:
             progress(f"Training {METHODS[self.method].title}{fold}", done, total)
 
-        nested, asked = METHODS[self.method].nested, max(self.asked) if self.asked else None
+        nested, asked = METHODS[self.method].is_nested, max(self.asked) if self.asked else None
         count = max(1, *self.grid, asked or 1) if nested else asked
-        model = fit(known, Ask(self.method, self.threshold, count, self.classes.take(train), True), fitting)
-        k = model.rank(self.threshold, self.asked)
+        model = fit(
+            known, FitParams(self.method, self.threshold, count, self.classes.take(train), True), fitting
+        )
+        k = model.choose_k(self.threshold, self.asked)
         if self.curved and not self.grid:
-            top = min(max(*model.rank(CURVE_VARIANCE), *k, 10), max(model.computed))
+            top = min(max(*model.choose_k(CURVE_VARIANCE), *k, 10), max(model.n_eigenvalues))
             self.grid = (
-                sorted({*_grid(top, self.dense), *(k if len(set(k)) == 1 else ())}) if nested else [k[-1]]
+                sorted({*_make_k_grid(top, self.dense), *(k if len(set(k)) == 1 else ())})
+                if nested
+                else [k[-1]]
             )
             # Below some k, nothing is left once the skipped components are.
             self.grid = [
                 count for count in self.grid if not set(self.skipped).issuperset(range(count))
             ] or self.grid
-        made = model.rank(0, (max((*self.grid, *k)),))
-        held = not too_large(model, known, made)
-        model = model.make(known, made, fitting) if held else model
+        made = model.choose_k(0, (max((*self.grid, *k)),))
+        held = not should_project_lazily(model, known, made)
+        model = model.compute_components(known, made, fitting) if held else model
         matcher = Matcher(model, known, held, self.skipped, self.distance, stage)
 
         self.chosen.append(k)
-        near, self.distances[test] = matcher.at(k, unseen, progress)
+        near, self.distances[test] = matcher.match(k, unseen, progress)
         self.nearest[test] = train[near]
         if self.share < 1:
             some = np.sort(
                 np.random.default_rng(0).permutation(len(test))[: max(1, round(self.share * len(test)))]
             )
             test, unseen = test[some], unseen.take(some)
-        ranks, found = [model.rank(0, (count,)) for count in self.grid], {k: self.nearest[test]}
+        ranks, found = [model.choose_k(0, (count,)) for count in self.grid], {k: self.nearest[test]}
         if others := sorted(set(ranks) - {k}, reverse=True):
-            matches = matcher.along(others, unseen, progress, not self.dense)
+            matches = matcher.match_at_ranks(others, unseen, progress, not self.dense)
             found |= {rank: train[near] for rank, near in zip(others, matches, strict=True)}
         right = [int(np.sum(self.codes[found[rank]] == self.codes[test])) for rank in ranks]
         self.right.append(right)
@@ -261,7 +274,7 @@ class _Trial:
         )
 
 
-def _grid(top: int, dense: bool) -> list[int]:
+def _make_k_grid(top: int, dense: bool) -> list[int]:
     """Values of k from 1 to `top`, in steps that grow."""
     counts = [1]
     while counts[-1] < top:

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.analysis.quality.duplicates.search import certain_copies
-from engine.core.dataset import Array, Grouping
-from engine.core.phrases import listed, quoted
+from engine.core.dataset import Array, Column
+from engine.core.phrases import format_list, quote_text
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
-from engine.sources.metadata.rules import column_titled
+from engine.sources.metadata.rules import require_column_title
 
-FOLDS = 5
-MOST_FOLDS = 2_000
+DEFAULT_FOLDS = 5
+MAX_FOLDS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,10 @@ class Split:
     leaked: Array = field(
         default_factory=lambda: np.empty(0, int)
     )  # not tested: they have a copy in training
-    independent: int = 0  # the tested samples, with copies of one counted once
+    independent_count: int = 0  # the tested samples, with copies of one counted once
 
 
-def split(
+def make_split(
     analysis: Analysis,
     train_per_class: int | None,
     progress: Progress = silent,
@@ -48,29 +48,29 @@ def split(
     notes = (
         []
         if labelled.all()
-        else [f"Left out for having no class: {analysis.counted(int((~labelled).sum()))}."]
+        else [f"Left out for having no class: {analysis.format_count(int((~labelled).sum()))}."]
     )
     if train_per_class is not None:
-        given: Split | None = _first(analysis, train_per_class, labelled, notes)
+        given: Split | None = _split_first_per_class(analysis, train_per_class, labelled, notes)
     elif hold_out:
-        given = _by_column(analysis, hold_out, labelled, notes)
-    elif leave_one_out and labelled.sum() > MOST_FOLDS:
+        given = _split_by_column(analysis, hold_out, labelled, notes)
+    elif leave_one_out and labelled.sum() > MAX_FOLDS:
         raise InputError(
-            f"Leaving one out fits a model for each {analysis.noun}, and is limited to {MOST_FOLDS:,}. "
+            f"Leaving one out fits a model for each {analysis.noun}, and is limited to {MAX_FOLDS:,}. "
             "Use the five folds, which are as good for so many, or a subset (--limit)."
         )
     else:
-        given = None if leave_one_out else _source(analysis, labelled, notes)
+        given = None if leave_one_out else _split_as_source(analysis, labelled, notes)
     samples, first = np.flatnonzero(labelled), np.arange(len(analysis))
     asked = np.searchsorted(samples, given.folds[0][1]) if given and len(given.folds) == 1 else None
     first[samples] = samples[certain_copies(analysis, samples, progress, asked)]
     found = (
         _without_leaks(analysis, given, first)
         if given
-        else _folds(analysis, labelled, first, leave_one_out, notes)
+        else _split_into_folds(analysis, labelled, first, leave_one_out, notes)
     )
     tested = first[np.concatenate([test for _, test in found.folds])]
-    return replace(found, independent=int(np.count_nonzero(np.bincount(tested))))
+    return replace(found, independent_count=int(np.count_nonzero(np.bincount(tested))))
 
 
 def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
@@ -85,25 +85,25 @@ def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
             "so none can be tested. "
             "Use five folds, which keep copies together (--split-column none)."
         )
-    some = listed(analysis.files(leaked), 5, str)
-    notes = [f"Not tested, for having a copy in training: {analysis.counted(len(leaked))} ({some})."] * bool(
-        len(leaked)
-    )
+    some = format_list(analysis.files(leaked), 5, str)
+    notes = [
+        f"Not tested, for having a copy in training: {analysis.format_count(len(leaked))} ({some})."
+    ] * bool(len(leaked))
     return replace(given, folds=folds, notes=(*given.notes, *notes), leaked=leaked)
 
 
-def _by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str]) -> Split:
-    title = column_titled(analysis.dataset, name, analysis.all_columns)
-    values = Grouping.of(analysis.all_columns[title].take(analysis.rows).texts())
+def _split_by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str]) -> Split:
+    title = require_column_title(analysis.dataset, name, analysis.all_columns)
+    values = Column.from_texts(analysis.all_columns[title].take(analysis.rows).texts())
     used, codes = labelled & (values.codes >= 0), analysis.classes.codes
     present = np.unique(values.codes[used])
-    if not 1 < len(present) <= MOST_FOLDS:
+    if not 1 < len(present) <= MAX_FOLDS:
         raise InputError(
-            f"Holding out by {quoted(title)} needs from 2 to {MOST_FOLDS:,} values, "
+            f"Holding out by {quote_text(title)} needs from 2 to {MAX_FOLDS:,} values, "
             f"and it has {len(present):,}."
         )
     if lacking := int((labelled & ~used).sum()):
-        notes.append(f"Left out for having no value of {title}: {analysis.counted(lacking)}.")
+        notes.append(f"Left out for having no value of {title}: {analysis.format_count(lacking)}.")
     folds = tuple(
         (np.flatnonzero(used & (values.codes != code)), np.flatnonzero(used & (values.codes == code)))
         for code in present
@@ -111,13 +111,13 @@ def _by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str])
     unknown = np.unique(np.concatenate([np.setdiff1d(codes[test], codes[train]) for train, test in folds]))
     if len(unknown) == len(np.unique(codes[used])):
         raise InputError(
-            f"Each class has only one value of {quoted(title)}, "
+            f"Each class has only one value of {quote_text(title)}, "
             "so none would be known when it is tested. Choose another column."
         )
     if len(unknown):
         notes.append(
             f"With only one value of {title}, and so always mistaken: "
-            f"{_listed([analysis.classes.names[code] for code in unknown])}."
+            f"{_format_classes([analysis.classes.names[code] for code in unknown])}."
         )
     description = (
         f"Each of the {len(present):,} values of {title} was tested in turn, with the others to train."
@@ -125,7 +125,7 @@ def _by_column(analysis: Analysis, name: str, labelled: Array, notes: list[str])
     return Split("column", description, folds, tuple(notes))
 
 
-def _first(analysis: Analysis, count: int, labelled: Array, notes: list[str]) -> Split:
+def _split_first_per_class(analysis: Analysis, count: int, labelled: Array, notes: list[str]) -> Split:
     sizes = analysis.classes.counts()
     if count < 1:
         raise InputError(f"Training needs at least one {analysis.noun} of each class (--train-per-class).")
@@ -133,17 +133,21 @@ def _first(analysis: Analysis, count: int, labelled: Array, notes: list[str]) ->
         remedy = f"Train on at most {largest - 1:,}." if largest > 1 else "A class needs at least two."
         raise InputError(
             f"Training on {count:,} of each class leaves nothing to test: the largest class of "
-            f"{analysis.dataset.name} has {analysis.counted(largest)}. {remedy}"
+            f"{analysis.dataset.name} has {analysis.format_count(largest)}. {remedy}"
         )
     if small := [name for name, size in sizes.items() if size <= count]:
-        notes.append(f"Too small to leave anything to test, and used for training only: {_listed(small)}.")
+        notes.append(
+            f"Too small to leave anything to test, and used for training only: {_format_classes(small)}."
+        )
     early = ranks_in_class(analysis.classes) < count
     fold = np.flatnonzero(labelled & early), np.flatnonzero(labelled & ~early)
-    description = f"Trained on the first {analysis.counted(count)} of each class, and tested on the rest."
+    description = (
+        f"Trained on the first {analysis.format_count(count)} of each class, and tested on the rest."
+    )
     return Split("first", description, (fold,), tuple(notes))
 
 
-def _source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | None:
+def _split_as_source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | None:
     """None if the source has no split. If it has one that cannot be used, that is added to `notes`."""
     if (parts := analysis.split) is None:
         return None
@@ -159,15 +163,17 @@ def _source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | No
         return None
     if unused := int(labelled.sum()) - len(train) - len(test):
         notes.append(
-            f"Left out for being in neither the training nor the {tested} part: {analysis.counted(unused)}."
+            f"Left out for being in neither the training nor the {tested} part: {analysis.format_count(unused)}."
         )
     if unknown := [names[code] for code in np.setdiff1d(codes[test], codes[train])]:
-        notes.append(f"Missing from the training part, and so always mistaken: {_listed(unknown)}.")
+        notes.append(f"Missing from the training part, and so always mistaken: {_format_classes(unknown)}.")
     description = f"Trained on the source's training part, and tested on its {tested} part."
     return Split("source", description, ((train, test),), tuple(notes))
 
 
-def _folds(analysis: Analysis, labelled: Array, first: Array, singly: bool, notes: list[str]) -> Split:
+def _split_into_folds(
+    analysis: Analysis, labelled: Array, first: Array, singly: bool, notes: list[str]
+) -> Split:
     """The originals are dealt out, and each takes its copies with it."""
     codes, originals = analysis.classes.codes, labelled & (first == np.arange(len(first)))
     sizes = analysis.classes.take(originals).counts()
@@ -177,12 +183,12 @@ def _folds(analysis: Analysis, labelled: Array, first: Array, singly: bool, note
             "A class needs at least two that are no copies of each other."
         )
     if single := [name for name, size in sizes.items() if size == 1]:
-        notes.append(f"With only one {analysis.noun}, and used for training only: {_listed(single)}.")
+        notes.append(f"With only one {analysis.noun}, and used for training only: {_format_classes(single)}.")
     if copies := int(labelled.sum() - originals.sum()):
-        notes.append(f"Kept in one fold with what they are copies of: {analysis.counted(copies)}.")
+        notes.append(f"Kept in one fold with what they are copies of: {analysis.format_count(copies)}.")
     tested = np.flatnonzero(originals & (np.bincount(codes + 1, originals)[codes + 1] > 1))
     count, ordered, places = (
-        len(tested) if singly else min(FOLDS, len(tested)),
+        len(tested) if singly else min(DEFAULT_FOLDS, len(tested)),
         is_recording(analysis),
         np.full(len(first), -1),
     )
@@ -211,5 +217,5 @@ def _folds(analysis: Analysis, labelled: Array, first: Array, singly: bool, note
     return Split("one" if singly else "folds", description, folds, tuple(notes))
 
 
-def _listed(classes: list[str]) -> str:
-    return f"class{'es' if len(classes) > 1 else ''} {listed(classes, 5, str)}"
+def _format_classes(classes: list[str]) -> str:
+    return f"class{'es' if len(classes) > 1 else ''} {format_list(classes, 5, str)}"

@@ -6,20 +6,31 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry, telling_columns
-from engine.analysis.statistics.study_design import Design, cannot_test, design_for
-from engine.analysis.tool import Columns, Tool
-from engine.core.dataset import Array, Grouping, number_text
+from engine.analysis.plotting.coloring import (
+    SCATTER_SIZE,
+    choose_coloring,
+    informative_columns,
+    selected_entry,
+)
+from engine.analysis.statistics.study_design import StudyDesign, explain_untestable_method, make_study_design
+from engine.analysis.tool import TableColumns, Tool
+from engine.core.dataset import Array, Column, format_number_or_date
 from engine.core.outputs import Heading, ReportPart
-from engine.core.phrases import counted, listed
+from engine.core.phrases import format_count, format_list
 from engine.core.progress import BLOCK_VALUES, Progress, silent
 from engine.figures import drawing as d
-from engine.figures.color_maps import mapped
-from engine.figures.drawing import padded, sentences
-from engine.methods.permutation import LEVEL, PERMUTATIONS, p_text, p_value, too_few
+from engine.figures.color_maps import apply_color_map
+from engine.figures.drawing import join_sentences, padded_range
+from engine.methods.permutation import (
+    PERMUTATIONS,
+    SIGNIFICANCE_LEVEL,
+    format_p_value,
+    has_too_few_permutations,
+    p_value,
+)
 from engine.pipeline.result import Analysis
 
-MOST_COMPONENTS, MOST_TERMS = 10, 400
+MAX_TESTED_COMPONENTS, MAX_REGRESSION_TERMS = 10, 400
 STAGE = "Testing the columns"
 
 
@@ -30,25 +41,25 @@ class Associations:
     effects: Array = field(default_factory=lambda: np.empty((0, 0)))  # (columns, components) from 0 to 1
     p: Array = field(default_factory=lambda: np.empty((0, 0)))  # corrected for them all
     uncorrected: Array = field(default_factory=lambda: np.empty((0, 0)))
-    design: Design | None = None
+    design: StudyDesign | None = None
     untested: tuple[str, ...] = ()  # columns
     reason: str = ""
 
 
-def columns_of(analysis: Analysis) -> dict[str, Grouping]:
+def find_testable_columns(analysis: Analysis) -> dict[str, Column]:
     """For the N samples. A table's own features follow its components by construction."""
     columns = {"class": analysis.classes} if analysis.has_classes else {}
-    for title in telling_columns(analysis):
-        if title in analysis.extras and title not in columns:
-            columns[title] = analysis.extras[title]
+    for title in informative_columns(analysis):
+        if title in analysis.columns and title not in columns:
+            columns[title] = analysis.columns[title]
     # A column that repeats another is no further test.
     distinct = dict[bytes, str]()
     for title, one in columns.items():
-        distinct.setdefault(_pattern(one), title)
+        distinct.setdefault(_column_signature(one), title)
     return {title: columns[title] for title in distinct.values()}
 
 
-def _pattern(column: Grouping) -> bytes:
+def _column_signature(column: Column) -> bytes:
     """The same for columns that differ only in their values' names."""
     if column.numbers is not None:
         return column.numbers.tobytes()
@@ -56,7 +67,7 @@ def _pattern(column: Grouping) -> bytes:
     return bytes(np.where(column.codes < 0, -1, firsts[places]).tobytes())
 
 
-def _terms(column: Grouping) -> Array | None:
+def _build_regression_terms(column: Column) -> Array | None:
     """(n, 1 + t): which samples have a value, then orthonormal terms that span the column and a constant."""
     known = column.codes >= 0 if column.numbers is None else ~np.isnan(column.numbers)
     if column.numbers is None:
@@ -70,11 +81,11 @@ def _terms(column: Grouping) -> Array | None:
     return np.asarray(np.c_[known, terms / lengths])
 
 
-def _cannot_pass(column: Grouping, design: Design) -> bool:
+def _cannot_be_significant(column: Column, design: StudyDesign) -> bool:
     """Whether the shuffles change it too little."""
     values = column.codes if column.numbers is None else column.numbers
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return design.null.fixes(codes) or (column.numbers is None and too_few(sizes))
+    return design.scheme.cannot_change(codes) or (column.numbers is None and has_too_few_permutations(sizes))
 
 
 def find_associations(analysis: Analysis, within: str = "", progress: Progress = silent) -> Associations:
@@ -82,23 +93,23 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
         reason="These samples have no class or other descriptive column for a component to follow."
     )
     if analysis.method.needs_classes:
-        return Associations(reason=cannot_test(analysis))
-    if not (columns := columns_of(analysis)):
+        return Associations(reason=explain_untestable_method(analysis))
+    if not (columns := find_testable_columns(analysis)):
         return nothing
-    design = design_for(analysis, np.arange(len(analysis)), within, progress)
+    design = make_study_design(analysis, np.arange(len(analysis)), within, progress)
     terms, untested = dict[str, Array](), []
     for title, whole in columns.items():
         column = whole.take(design.samples)
-        if title == within or (own := _terms(column)) is None:
+        if title == within or (own := _build_regression_terms(column)) is None:
             continue
-        full = sum(one.shape[1] for one in terms.values()) + own.shape[1] > MOST_TERMS
-        if full or _cannot_pass(column, design):
+        full = sum(one.shape[1] for one in terms.values()) + own.shape[1] > MAX_REGRESSION_TERMS
+        if full or _cannot_be_significant(column, design):
             untested.append(title)
         else:
             terms[title] = own
     if not terms:
-        return Associations(reason=f"{_untested(untested)}.") if untested else nothing
-    count = min(max(analysis.k[-1], 2), MOST_COMPONENTS, analysis.coordinates.count)
+        return Associations(reason=f"{_describe_untested(untested)}.") if untested else nothing
+    count = min(max(analysis.k[-1], 2), MAX_TESTED_COMPONENTS, analysis.coordinates.count)
     scores = analysis.coordinates.points[design.samples, :count]
     scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), np.finfo(float).tiny)
     matrix, starts = (
@@ -118,7 +129,7 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
         return np.asarray(np.sqrt(shares.clip(0, 1)).reshape(len(terms), len(orders), -1).swapaxes(0, 1))
 
     found = [effects(np.arange(len(scores))[None])]
-    for orders in design.null.orders(PERMUTATIONS, BLOCK_VALUES // 2 // scores.size):
+    for orders in design.scheme.generate_permutations(PERMUTATIONS, BLOCK_VALUES // 2 // scores.size):
         progress(STAGE, sum(map(len, found)), PERMUTATIONS)
         found.append(effects(orders))
     # Westfall and Young's step-down: each against the largest, in every shuffle, of those that are no
@@ -150,36 +161,41 @@ TOOL = Tool(
 )
 
 
-def result_text(found: Associations, column: int, axis: int) -> str:
-    return f"{found.measures[column]} = {found.effects[column, axis]:.2f}, {p_text(found.p[column, axis])}"
+def format_association(found: Associations, column: int, axis: int) -> str:
+    return f"{found.measures[column]} = {found.effects[column, axis]:.2f}, {format_p_value(found.p[column, axis])}"
 
 
-def _in_full(found: Associations, column: int, axis: int) -> str:
-    alone = p_text(found.uncorrected[column, axis])
-    return f"{result_text(found, column, axis)} after correction ({alone} before it)"
+def _format_with_uncorrected(found: Associations, column: int, axis: int) -> str:
+    alone = format_p_value(found.uncorrected[column, axis])
+    return f"{format_association(found, column, axis)} after correction ({alone} before it)"
 
 
-def _untested(titles: Sequence[str]) -> str:
-    return f"Not tested, for too many values or too few ways to shuffle them: {listed(titles)}"
+def _describe_untested(titles: Sequence[str]) -> str:
+    return f"Not tested, for too many values or too few ways to shuffle them: {format_list(titles)}"
 
 
-def method_sentences(found: Associations) -> str:
+def describe_association_test(found: Associations) -> str:
     assert found.design is not None
-    untested = _untested(found.untested) * bool(found.untested)
-    tests = counted(found.p.size, "test")
-    corrected = f"The p-values are from {found.design.shuffles}, corrected for all {tests} (Westfall–Young)"
-    return sentences(corrected, *found.design.notes, untested)
+    untested = _describe_untested(found.untested) * bool(found.untested)
+    tests = format_count(found.p.size, "test")
+    corrected = (
+        f"The p-values are from {found.design.shuffles_text}, corrected for all {tests} (Westfall–Young)"
+    )
+    return join_sentences(corrected, *found.design.notes, untested)
 
 
 @TOOL.figure("associations", "What the components follow")
 def associations_figure(analysis: Analysis, view: View, found: Associations) -> d.Drawing:
-    (rows, count), passing = found.effects.shape, found.p <= LEVEL
-    picture = mapped(found.effects, 0, 1, "blues")
-    picture[~passing] = mapped(found.effects[~passing], 2.5, 0, "gray")
+    (rows, count), passing = found.effects.shape, found.p <= SIGNIFICANCE_LEVEL
+    picture = apply_color_map(found.effects, 0, 1, "blues")
+    picture[~passing] = apply_color_map(found.effects[~passing], 2.5, 0, "gray")
     numbers = d.Counts(np.rint(100 * found.effects).astype(int).astype(str), passing & (found.effects > 0.6))
     x = d.Axis("", (0, count), names=tuple((at + 0.5, analysis.coordinates.name(at)) for at in range(count)))
     y = d.Axis(
-        "", (rows, 0), names=tuple((at + 0.5, title) for at, title in enumerate(found.titles)), every=True
+        "",
+        (rows, 0),
+        names=tuple((at + 0.5, title) for at, title in enumerate(found.titles)),
+        all_names_or_none=True,
     )
     key = "Effects are in hundredths. Blue cells pass the 5% level, and grey ones could be chance"
     return d.Drawing.of(
@@ -187,11 +203,11 @@ def associations_figure(analysis: Analysis, view: View, found: Associations) -> 
         None,
         (max(3.4, 1.8 + 0.42 * count), float(np.clip(0.8 + 0.24 * rows, 2.2, 8))),
         color_bar=d.ColorBar("blues", 0, 1, "Effect: |r| or η", on_paper=True),
-        note=sentences(key, method_sentences(found)),
+        note=join_sentences(key, describe_association_test(found)),
     )
 
 
-def chosen_cell(view: View, found: Associations) -> tuple[int, int]:
+def choose_cell(view: View, found: Associations) -> tuple[int, int]:
     """The column and the component that were clicked, or else the clearest."""
     if view.association and view.association[1] in found.titles and view.association[0] < found.p.shape[1]:
         return found.titles.index(view.association[1]), view.association[0]
@@ -199,7 +215,7 @@ def chosen_cell(view: View, found: Associations) -> tuple[int, int]:
     return int(column), int(axis)
 
 
-def _side_by_side(column: Grouping) -> tuple[Array, Array]:
+def _strip_plot_positions(column: Column) -> tuple[Array, Array]:
     """The codes that have a sample, and each sample's place (N,) near that of its own."""
     used = np.roll(column.sizes, 1) > 0
     x = np.random.default_rng(0).random(len(column.codes), np.float32)
@@ -210,34 +226,34 @@ def _side_by_side(column: Grouping) -> tuple[Array, Array]:
 
 @TOOL.figure("association", "A component against a column")
 def association_figure(analysis: Analysis, view: View, found: Associations) -> d.Drawing:
-    at, axis = chosen_cell(view, found)
-    title, colors = found.titles[at], coloring(analysis, view.color_by)
-    column = analysis.classes if title == "class" and analysis.has_classes else analysis.extras[title]
+    at, axis = choose_cell(view, found)
+    title, colors = found.titles[at], choose_coloring(analysis, view.color_by)
+    column = analysis.classes if title == "class" and analysis.has_classes else analysis.columns[title]
     if column.numbers is None:
-        present, x = analysis.cached_call("strip plot positions", _side_by_side, column)
+        present, x = analysis.cached_call("strip plot positions", _strip_plot_positions, column)
         names = tuple((float(place), (*column.names, "(none)")[code]) for place, code in enumerate(present))
         across = d.Axis(title, (-0.6, len(present) - 0.4), names=names)
     else:
         x = column.numbers
-        across = d.Axis(title, padded(x[~np.isnan(x)]))
-        days = np.linspace(np.nanmin(x), np.nanmax(x), 4).tolist() if column.dated else ()
-        across = replace(across, names=tuple((day, number_text(day, True)[:10]) for day in days))
+        across = d.Axis(title, padded_range(x[~np.isnan(x)]))
+        days = np.linspace(np.nanmin(x), np.nanmax(x), 4).tolist() if column.is_date else ()
+        across = replace(across, names=tuple((day, format_number_or_date(day, True)[:10]) for day in days))
         assert across.range is not None
         x = np.nan_to_num(x, nan=2 * across.range[0] - across.range[1])  # out of sight
     scores = analysis.coordinates.column(axis)
     plot = d.Plot(
-        colors.points(x, scores, view), across, d.Axis(analysis.coordinates.label(axis), padded(scores))
+        colors.points(x, scores, view), across, d.Axis(analysis.coordinates.label(axis), padded_range(scores))
     )
-    note = sentences(
-        _in_full(found, at, axis),
-        "This could be chance" * bool(found.p[at, axis] > LEVEL),
+    note = join_sentences(
+        _format_with_uncorrected(found, at, axis),
+        "This could be chance" * bool(found.p[at, axis] > SIGNIFICANCE_LEVEL),
         colors.note,
     )
     return d.Drawing.of(plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note)
 
 
 @TOOL.table("associations", "component,column,effect,p")
-def associations_table(analysis: Analysis, view: View, found: Associations) -> Columns:
+def associations_table(analysis: Analysis, view: View, found: Associations) -> TableColumns:
     count = found.p.shape[1]
     return (
         np.repeat(np.arange(1, count + 1), len(found.titles)),
@@ -247,21 +263,28 @@ def associations_table(analysis: Analysis, view: View, found: Associations) -> C
     )
 
 
-@TOOL.reporting
+@TOOL.report_section
 def report(analysis: Analysis, view: View, found: Associations) -> list[ReportPart]:
     if found.reason:
         return [Heading("Components and columns"), found.reason]
     lines = []
     for axis in range(found.p.shape[1]):
-        passing = [at for at in np.argsort(-found.effects[:, axis]).tolist() if found.p[at, axis] <= LEVEL]
+        passing = [
+            at
+            for at in np.argsort(-found.effects[:, axis]).tolist()
+            if found.p[at, axis] <= SIGNIFICANCE_LEVEL
+        ]
         if passing:
-            named = [f"{found.titles[at]} ({result_text(found, at, axis)})" for at in passing]
-            some = listed(named, 3, str)
+            named = [f"{found.titles[at]} ({format_association(found, at, axis)})" for at in passing]
+            some = format_list(named, 3, str)
             lines.append(f"{analysis.coordinates.name(axis)} followed {some}.")
-    at, axis = chosen_cell(View(), found)
-    first, name = counted(found.p.shape[1], "component"), analysis.coordinates.name(axis)
+    at, axis = choose_cell(View(), found)
+    first, name = format_count(found.p.shape[1], "component"), analysis.coordinates.name(axis)
     none = (
         f"None of the first {first} was shown to follow a column at the 5% level. "
-        f"The closest was {name} with {found.titles[at]}: {_in_full(found, at, axis)}."
+        f"The closest was {name} with {found.titles[at]}: {_format_with_uncorrected(found, at, axis)}."
     )
-    return [Heading("Components and columns"), " ".join([*(lines or [none]), method_sentences(found)])]
+    return [
+        Heading("Components and columns"),
+        " ".join([*(lines or [none]), describe_association_test(found)]),
+    ]

@@ -8,35 +8,35 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import BLOCK_VALUES, Progress
-from engine.methods.distances import pairwise
-from engine.methods.permutation import Null, p_value
+from engine.methods.distances import pairwise_distances
+from engine.methods.permutation import PermutationScheme, p_value
 from engine.methods.solvers.eigenpairs import decompose
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class DistanceCoordinates:
     """A squared distance is the sum of the squared differences, each times its sign."""
 
     points: Array  # (n, c) centred
     signs: Array  # (c,) −1 for the axes that a distance which is not Euclidean makes imaginary
 
     @classmethod
-    def of(cls, features: Array, distance: str, progress: Progress) -> "Cloud":
+    def from_scores(cls, features: Array, distance: str, progress: Progress) -> DistanceCoordinates:
         flat = features.reshape(len(features), -1)
         if distance == "euclidean" and flat.shape[1] <= len(flat):
             return cls(flat - flat.mean(axis=0), np.ones(flat.shape[1]))
-        squares = np.square(pairwise(features, distance, progress))
+        squares = np.square(pairwise_distances(features, distance, progress))
         means = squares.mean(axis=0)
         values, vectors = decompose((means[:, None] + means - means.mean() - squares) / 2)
         kept = np.abs(values) > 1e-12 * values[0]
         return cls(vectors[kept].T * np.sqrt(np.abs(values[kept])), np.sign(values[kept]))
 
-    def take(self, places: Array) -> "Cloud":
+    def take(self, places: Array) -> DistanceCoordinates:
         points = self.points[places]
-        return Cloud(points - points.mean(axis=0), self.signs)
+        return DistanceCoordinates(points - points.mean(axis=0), self.signs)
 
     @cached_property
-    def squares(self) -> Array:
+    def squared_norms(self) -> Array:
         return np.asarray(np.square(self.points) @ self.signs)
 
     def centroids(self, labels: Array) -> tuple[Array, Array]:
@@ -63,7 +63,7 @@ class Cloud:
         slots = labels + groups * np.arange(draws)[:, None]
         lengths = np.square(means) @ self.signs
         found = np.zeros((draws, 2))
-        found[:, 0] = (sizes * lengths).sum(axis=1) / max(self.squares.sum(), np.finfo(float).tiny)
+        found[:, 0] = (sizes * lengths).sum(axis=1) / max(self.squared_norms.sum(), np.finfo(float).tiny)
         if spread:
             products = np.stack(
                 [
@@ -71,7 +71,7 @@ class Cloud:
                     for one, own in zip(means, labels, strict=True)
                 ]
             )
-            reach = np.sqrt(np.abs(self.squares - 2 * products + lengths.ravel()[slots]))
+            reach = np.sqrt(np.abs(self.squared_norms - 2 * products + lengths.ravel()[slots]))
             reach -= reach.mean(axis=1, keepdims=True)
             totals = np.bincount(slots.ravel(), reach.ravel(), draws * groups).reshape(draws, groups)
             between = (np.square(totals) / np.maximum(sizes, 1)).sum(axis=1)
@@ -86,12 +86,17 @@ def pseudo_f(share: Array, count: int, groups: int) -> Array:
     return np.asarray(share / (groups - 1) * (count - groups) / np.maximum(1 - share, 1e-15))
 
 
-def tested(
-    cloud: Cloud, codes: Array, null: Null, permutations: int, spread: bool, pause: Callable[[], None]
+def run_permutation_test(
+    cloud: DistanceCoordinates,
+    codes: Array,
+    null: PermutationScheme,
+    permutations: int,
+    spread: bool,
+    pause: Callable[[], None],
 ) -> tuple[Array, Array]:
     """The two statistics, and their p-values."""
     observed, shuffled = cloud.statistics(codes[None], spread)[0], []
-    for orders in null.orders(
+    for orders in null.generate_permutations(
         permutations, max(1, BLOCK_VALUES // 4 // max(len(codes), (codes.max() + 1) * cloud.points.shape[1]))
     ):
         pause()
@@ -99,8 +104,12 @@ def tested(
     return observed, p_value(observed, np.concatenate(shuffled))
 
 
-def pairs_in_order(
-    cloud: Cloud, codes: Array, null: Null, permutations: int, pause: Callable[[], None]
+def compare_pairs_in_recording(
+    cloud: DistanceCoordinates,
+    codes: Array,
+    null: PermutationScheme,
+    permutations: int,
+    pause: Callable[[], None],
 ) -> Array:
     """The p-values of all pairs of groups of frames.
 
@@ -116,17 +125,17 @@ def pairs_in_order(
         return np.asarray(weights * (np.square(means[:, one] - means[:, other]) @ cloud.signs))
 
     block = max(1, BLOCK_VALUES // 4 // max(len(codes), len(one) * cloud.points.shape[1]))
-    shifted = [between(codes[orders]) for orders in null.orders(permutations, block)]
+    shifted = [between(codes[orders]) for orders in null.generate_permutations(permutations, block)]
     return p_value(between(codes[None])[0], np.concatenate(shifted))
 
 
-def holm(p: Array) -> Array:
+def holm_correction(p: Array) -> Array:
     order, corrected = np.argsort(p, kind="stable"), np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return corrected.clip(max=1)
 
 
-def benjamini_hochberg(p: Array) -> Array:
+def benjamini_hochberg_correction(p: Array) -> Array:
     order, corrected = np.argsort(-p, kind="stable"), np.empty(len(p))
     corrected[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
     return corrected.clip(max=1)

@@ -6,37 +6,40 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from engine.core.dataset import LEFT_OUT
-from engine.core.files import replacing, write_whole
-from engine.core.names import printable
-from engine.core.paths import inside
-from engine.core.phrases import counted, listed
+from engine.core.dataset import LEFT_OUT_PREFIX
+from engine.core.files import open_atomically, write_atomically
+from engine.core.names import escape_undecodable
+from engine.core.paths import join_path
+from engine.core.phrases import format_count, format_list
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.cleaned.metadata import metadata_table
 from engine.export.cleaned.paths import SidecarCopy, choose_paths
 from engine.export.cleaned.sidecars import find_sidecars
-from engine.export.image_folders import written_tree
+from engine.export.image_folders import create_tree
 from engine.export.spreadsheet import write_csv
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
-from engine.sources.images.originals import WholeFiles
-from engine.sources.images.scan import scan
-from engine.sources.originals import changed, reading_again
+from engine.sources.images.originals import OriginalFileLoader
+from engine.sources.images.scan import scan_folder
+from engine.sources.originals import make_changed_error, reading_again
 from engine.sources.reading import read_source
-from engine.sources.zip_files import is_zip, member_bytes, members, reading_members
+from engine.sources.zip_files import is_zip, list_members, read_member_bytes, reading_members
 
 METADATA_FILE = "metadata.csv"
 SIDECARS_FILE = "sidecars.json"
 COPY_BLOCK_BYTES = 1 << 20
-MOST_NAMED_FILES = 10  # in one note
+MAX_FILES_PER_NOTE = 10  # in one note
 
 
-def obstacle(analysis: Analysis) -> str:
+def cleaned_copy_obstacle(analysis: Analysis) -> str:
     """Why there can be no cleaned copy; empty if there can."""
     if not analysis.has_originals:
         return "A cleaned copy needs the original files. Locate them first."
-    if not isinstance(analysis.dataset.wholes, WholeFiles) or analysis.dataset.wholes.has_stacks:
+    if (
+        not isinstance(analysis.dataset.originals, OriginalFileLoader)
+        or analysis.dataset.originals.has_stacks
+    ):
         return (
             "A cleaned copy is made of a folder or ZIP with a file for each image, "
             f"and {analysis.dataset.name} is none. Write the prepared samples instead (--write prepared)."
@@ -46,24 +49,24 @@ def obstacle(analysis: Analysis) -> str:
 
 def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str], None], folder: Path) -> None:
     """Copy the images with their sidecar files. Samples without a class lie beside the classes' folders."""
-    wholes, started = analysis.dataset.wholes, time.time()
-    assert isinstance(wholes, WholeFiles)
-    originals, system_names = analysis.files(), {printable(file): file for file in wholes.files}
-    with reading_members(), written_tree(folder) as place:
+    wholes, started = analysis.dataset.originals, time.time()
+    assert isinstance(wholes, OriginalFileLoader)
+    originals, system_names = analysis.files(), {escape_undecodable(file): file for file in wholes.files}
+    with reading_members(), create_tree(folder) as place:
         files = _list_source(wholes, progress)
         masks = {mask for image in originals for mask in wholes.masks.get(image, ())}
         if missing := masks.difference(files):
-            raise changed(min(missing))
+            raise make_changed_error(min(missing))
         sidecars, unpaired = find_sidecars(analysis.dataset, files)
         images, sidecar_copies = choose_paths(analysis, sidecars, (METADATA_FILE, SIDECARS_FILE), progress)
         # An image must be the one that was analysed. A sidecar file is copied as it is now.
         copies = [
-            (system_names[file], path, wholes.moment) for file, path in zip(originals, images, strict=True)
+            (system_names[file], path, wholes.read_time) for file, path in zip(originals, images, strict=True)
         ]
         copies += [(copy.original.file, copy.path, started) for copy in sidecar_copies]
         for done, (file, path, moment) in enumerate(copies):
             progress("Copying the files", done, len(copies))
-            with replacing(place(path)) as target:
+            with open_atomically(place(path)) as target:
                 target.writelines(_read_blocks(wholes.root, file, moment))
     table, notes = metadata_table(analysis, images)
     write_csv(folder / METADATA_FILE, table, progress)
@@ -76,20 +79,20 @@ def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str],
         noted(note)
 
 
-def _list_source(wholes: WholeFiles, progress: Progress) -> list[str]:
+def _list_source(wholes: OriginalFileLoader, progress: Progress) -> list[str]:
     root = Path(wholes.root)
     if root.is_dir():
-        return scan(root, progress)[0]
-    with reading_again(root, root.name, wholes.moment):
-        return members(root)
+        return scan_folder(root, progress)[0]
+    with reading_again(root, root.name, wholes.read_time):
+        return list_members(root)
 
 
 def _read_blocks(root: str, name: str, moment: float) -> Iterator[bytes]:
-    """Read a file of the source, which must not change between the `moment` and the end of the reading."""
-    path = Path(root if is_zip(root) else inside(root, name))
+    """Read a file of the source, which must not change between the `read_time` and the end of the reading."""
+    path = Path(root if is_zip(root) else join_path(root, name))
     with reading_again(path, name, moment):
         if is_zip(root):
-            yield member_bytes(root, name)
+            yield read_member_bytes(root, name)
             return
         with path.open("rb") as file:
             while block := file.read(COPY_BLOCK_BYTES):
@@ -102,45 +105,49 @@ def _renaming_notes(originals: Sequence[str], copies: Sequence[str]) -> list[str
     if not renamed:
         return []
     return [
-        f"Renamed in the cleaned copy: {counted(renamed, 'image')}. "
+        f"Renamed in the cleaned copy: {format_count(renamed, 'image')}. "
         f"The original paths are in cleaned/{METADATA_FILE}."
     ]
 
 
 def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
     """Name the metadata tables that the copy's own table replaces, and then the other files."""
-    origins = {column.origin for column in analysis.found_labels.extras.values()}
-    tables = [file for file in unpaired if printable(file).rpartition("/")[2] in origins]
-    others = [file for file in unpaired if printable(file).rpartition("/")[2] not in origins]
+    origins = {column.origin for column in analysis.source_labels.columns.values()}
+    tables = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] in origins]
+    others = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] not in origins]
     notes = []
     if tables:
         notes.append(
-            f"The columns that were read from {listed(tables, MOST_NAMED_FILES, printable)} are in "
+            f"The columns that were read from {format_list(tables, MAX_FILES_PER_NOTE, escape_undecodable)} are in "
             f"cleaned/{METADATA_FILE}. The original tables were not copied."
         )
     if others:
         notes.append(
-            f"The cleaned copy lacks {counted(len(others), 'file')} that could not be matched to one image: "
-            f"{listed(others, MOST_NAMED_FILES, printable)}. The full list is in cleaned/{SIDECARS_FILE}."
+            f"The cleaned copy lacks {format_count(len(others), 'file')} that could not be matched to one image: "
+            f"{format_list(others, MAX_FILES_PER_NOTE, escape_undecodable)}. The full list is in cleaned/{SIDECARS_FILE}."
         )
     return notes
 
 
 def _write_sidecar_list(path: Path, copies: Sequence[SidecarCopy], not_copied: Sequence[str]) -> None:
     copied = [
-        {"file": copy.path, "image": copy.image, "original_path": printable(copy.original.file)}
+        {"file": copy.path, "image": copy.image, "original_path": escape_undecodable(copy.original.file)}
         for copy in copies
     ]
     content = json.dumps(
-        {"copied": copied, "not_copied": list(map(printable, not_copied))}, indent=2, ensure_ascii=False
+        {"copied": copied, "not_copied": list(map(escape_undecodable, not_copied))},
+        indent=2,
+        ensure_ascii=False,
     )
-    write_whole(path, content.encode())
+    write_atomically(path, content.encode())
 
 
 def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progress) -> list[str]:
     """Open the copy and name the masks that it does not pair, because names and pixels both decide that."""
     expected = {
-        copy.path: f"{LEFT_OUT}{copy.original.kind} of {copy.image}" for copy in copies if copy.original.kind
+        copy.path: f"{LEFT_OUT_PREFIX}{copy.original.kind} of {copy.image}"
+        for copy in copies
+        if copy.original.kind
     }
     if not expected:
         return []
@@ -151,7 +158,7 @@ def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progre
     if not unpaired:
         return []
     return [
-        f"When the cleaned copy is opened, {counted(len(unpaired), 'sidecar file')} will not be paired "
-        f"with the right image: {listed(unpaired, MOST_NAMED_FILES, str)}. "
+        f"When the cleaned copy is opened, {format_count(len(unpaired), 'sidecar file')} will not be paired "
+        f"with the right image: {format_list(unpaired, MAX_FILES_PER_NOTE, str)}. "
         f"The pairs are in cleaned/{SIDECARS_FILE}."
     ]

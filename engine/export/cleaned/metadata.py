@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.core.dataset import FILES, OBJECTS, Grouping, number_text
+from engine.core.dataset import FROM_FILES, FROM_OBJECTS, Column, format_number_or_date
 from engine.core.outputs import Table
-from engine.core.phrases import listed, quoted
+from engine.core.phrases import format_list, quote_text
 from engine.pipeline.result import Analysis
 from engine.sources.metadata.joining import ORIGINAL_PATH
-from engine.sources.tables.typed_columns import MOST_COLUMNS, typed_column
+from engine.sources.tables.typed_columns import MAX_TYPED_COLUMNS, parse_column
 
 
 def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, list[str]]:
@@ -19,8 +19,11 @@ def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, li
     # The split comes last, because the reader takes the last column that says train, val and test.
     last = {"split": analysis.split.texts()} if analysis.split else {}
     notes = []
-    for title, column in analysis.extras.items():
-        if column.origin in (FILES, OBJECTS):  # these columns are measured again when the copy is opened
+    for title, column in analysis.columns.items():
+        if column.origin in (
+            FROM_FILES,
+            FROM_OBJECTS,
+        ):  # these columns are measured again when the copy is opened
             continue
         cells = _cells(column)
         if title == analysis.labels.class_column and title == "class":
@@ -29,25 +32,27 @@ def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, li
         if reserved.get(title) == cells:
             continue
         free_title = title
-        while free_title in reserved or (free_title != title and free_title in analysis.extras):
+        while free_title in reserved or (free_title != title and free_title in analysis.columns):
             free_title += " (source)"
         if free_title != title:
-            notes.append(f"In the cleaned copy, the column {quoted(title)} is named {quoted(free_title)}.")
+            notes.append(
+                f"In the cleaned copy, the column {quote_text(title)} is named {quote_text(free_title)}."
+            )
         columns[free_title] = cells
     columns |= last
-    if ignored := [title for title in analysis.labels.extras if title not in analysis.extras]:
-        notes.append(f"The cleaned copy does not have the ignored columns: {listed(ignored)}.")
-    if len(columns) > MOST_COLUMNS + 1:
-        notes.append(f"When the cleaned copy is opened, only its first {MOST_COLUMNS} columns are read.")
-    return Table.of("metadata", columns), notes
+    if ignored := [title for title in analysis.labels.columns if title not in analysis.columns]:
+        notes.append(f"The cleaned copy does not have the ignored columns: {format_list(ignored)}.")
+    if len(columns) > MAX_TYPED_COLUMNS + 1:
+        notes.append(f"When the cleaned copy is opened, only its first {MAX_TYPED_COLUMNS} columns are read.")
+    return Table.from_columns("metadata", columns), notes
 
 
-def _cells(column: Grouping) -> list[str]:
+def _cells(column: Column) -> list[str]:
     """Keep each value's spelling, unless it would then be read as something else, as the number 007 would."""
     cells = column.texts()
     if column.numbers is None:
         return cells
-    read_again = typed_column(cells, [cell for cell in dict.fromkeys(cells) if cell]).numbers
+    read_again = parse_column(cells, [cell for cell in dict.fromkeys(cells) if cell]).numbers
     if read_again is not None and np.array_equal(read_again, column.numbers, equal_nan=True):
         return cells
-    return [number_text(number, column.dated) for number in column.numbers.tolist()]
+    return [format_number_or_date(number, column.is_date) for number in column.numbers.tolist()]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from engine.core.progress import Progress
 from engine.export.cleaned.sidecars import (
     Sidecar,
+    make_endings_distinct,
     pairing_words,
     split_name,
     subfolder_for,
-    with_distinct_endings,
 )
-from engine.export.image_folders import Names, folded, safe, safe_ending
+from engine.export.image_folders import UniquePaths, fold_name, safe_ending, safe_name
 from engine.pipeline.result import Analysis
 
 
@@ -29,53 +29,53 @@ def choose_paths(
     files, classes = analysis.files(), analysis.classes.texts()
     splits = analysis.split.texts() if analysis.split else [""] * len(files)
     folders = [tuple(filter(None, parts)) for parts in zip(splits, classes, strict=True)]
-    names = Names()
+    names = UniquePaths()
     for name in reserved:
-        names.free([name])
+        names.reserve_file([name])
     for parts in dict.fromkeys(folders):  # the classes' folders get their names before any file does
-        names.folder(parts)
+        names.reserve_folder(parts)
     key = None
     if sidecars:
         has_masks = any(sidecar.kind for own in sidecars.values() for sidecar in own)
         key = _pairing_key if has_masks else _stem_key
     images, copies = [""] * len(files), []
-    groups = _sharing_a_stem(files, folders)
+    groups = _group_by_stem(files, folders)
     for done, group in enumerate(groups):
         progress("Naming the files", done, len(groups))
         parts, stem = folders[group[0]], split_name(files[group[0]])[1]
         endings = [safe_ending(split_name(files[sample])[2]) for sample in group]
         owners = {sidecar: sample for sample in group for sidecar in sidecars.get(files[sample], ())}
-        own = with_distinct_endings(list(owners), endings)
+        own = make_endings_distinct(list(owners), endings)
         all_endings = [*endings, *(sidecar.ending for sidecar in own)]
-        stem_path = names.free_stem(names.folder(parts) + safe(stem), all_endings, key)
+        stem_path = names.reserve_stem(names.reserve_folder(parts) + safe_name(stem), all_endings, key)
         for sample, ending in zip(group, endings, strict=True):
             images[sample] = stem_path + ending
         for sidecar, sample in zip(own, owners.values(), strict=True):
             path = stem_path + sidecar.ending
             if subfolder := subfolder_for(sidecar, stem):
-                path = names.free([*parts, subfolder, path.rpartition("/")[2]])
+                path = names.reserve_file([*parts, subfolder, path.rpartition("/")[2]])
             copies.append(SidecarCopy(path, images[sample], sidecar))
     return images, copies
 
 
-def _sharing_a_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> list[list[int]]:
+def _group_by_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> list[list[int]]:
     """Group the samples. `1.png` and `1.jpg` of one folder share their stem and its sidecar files again."""
     groups: dict[tuple[object, ...], dict[str, int]] = defaultdict(dict)
     for sample, file in enumerate(files):
         source_folder, stem, extension = split_name(file)
         key: tuple[object, ...] = folders[sample], source_folder, stem
-        if folded(extension) in groups[key]:  # 1.png and 1.PNG are one file where the system ignores case
+        if fold_name(extension) in groups[key]:  # 1.png and 1.PNG are one file where the system ignores case
             key = (sample,)
-        groups[key][folded(extension)] = sample
+        groups[key][fold_name(extension)] = sample
     return [list(group.values()) for group in groups.values()]
 
 
 def _stem_key(path: str) -> str:
     """Keep `1.jpg` from seeming to own the `1.txt` of a `1.png` from another folder."""
-    return "\0" + folded(path)
+    return "\0" + fold_name(path)
 
 
 def _pairing_key(path: str) -> str:
     """Masks are paired by the words of a name, so `a-1` and `a_1` must be kept apart too."""
     folder, _, stem = path.rpartition("/")
-    return folded("\0".join(["", folder, *pairing_words(stem)]))
+    return fold_name("\0".join(["", folder, *pairing_words(stem)]))

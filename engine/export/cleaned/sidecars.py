@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from engine.core.dataset import LEFT_OUT, Dataset
-from engine.core.names import printable
-from engine.export.image_folders import folded, safe_ending
-from engine.sources.ignore import named_as_picture, stem_of
-from engine.sources.images.sidecars import IMAGE_WORDS, MARKS, NEGATIONS, split_words
+from engine.core.dataset import LEFT_OUT_PREFIX, Dataset
+from engine.core.names import escape_undecodable
+from engine.export.image_folders import fold_name, safe_ending
+from engine.sources.ignore import has_image_extension, strip_image_extension
+from engine.sources.images.sidecars import IMAGE_WORDS, NEGATIONS, SIDECAR_KEYWORDS, split_words
 
 # A mask, thumbnail or overlay gets one of these words after its image's name, which pairs them again.
 _WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
@@ -34,20 +34,20 @@ def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, lis
     sidecars: dict[str, list[Sidecar]] = defaultdict(list)
     images, others, unpaired = [], [], []
     for file in files:
-        name = printable(file)
-        kind, _, image = reasons.get(name, "").removeprefix(LEFT_OUT).partition(" of ")
+        name = escape_undecodable(file)
+        kind, _, image = reasons.get(name, "").removeprefix(LEFT_OUT_PREFIX).partition(" of ")
         if kind in _WORD_OF_KIND and image:
             sidecars[image].append(Sidecar(file, _marked_ending(name, image, kind), kind))
         elif kind in _WORD_OF_KIND:
             unpaired.append(file)
-        elif name in samples or named_as_picture(name):
+        elif name in samples or has_image_extension(name):
             # An image that is not analysed counts too, so that its sidecar files go to no other image.
             images.append(name)
         else:
             others.append(file)
     index = _ImageIndex(images)
     for file in others:
-        owners, ending = index.owners(printable(file))
+        owners, ending = index.find_owners(escape_undecodable(file))
         for image in owners:
             sidecars[image].append(Sidecar(file, safe_ending(ending)))
         if not owners:
@@ -58,35 +58,35 @@ def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, lis
 def split_name(path: str) -> tuple[str, str, str]:
     """Give an image's folder, stem and extension. All of `subject04.sad` is its stem."""
     folder, _, name = path.rpartition("/")
-    stem = stem_of(name)
+    stem = strip_image_extension(name)
     return folder, stem, name[len(stem) :]
 
 
-def with_distinct_endings(sidecars: Sequence[Sidecar], image_endings: Sequence[str]) -> list[Sidecar]:
+def make_endings_distinct(sidecars: Sequence[Sidecar], image_endings: Sequence[str]) -> list[Sidecar]:
     """Give a second mask the ending `_mask_b.png`, and a second text file `_b.txt`.
 
     A number would not do, because `scan_mask_2.png` would pair with the image `scan (2).png`.
     """
-    taken, distinct = set(map(folded, image_endings)), []
+    taken, distinct = set(map(fold_name, image_endings)), []
     alternatives: dict[str, Iterator[str]] = {}
     for sidecar in sidecars:
         ending = sidecar.ending
-        if folded(ending) in taken:
+        if fold_name(ending) in taken:
             extension = "." + ending.rpartition(".")[2]
             start = ending.removesuffix(extension)
             if sidecar.kind:
                 start, extension = "_" + _WORD_OF_KIND[sidecar.kind], split_name(ending)[2]
             letters = alternatives.setdefault(start + extension, map(_as_letters, count(1)))
-            while folded(ending) in taken:
+            while fold_name(ending) in taken:
                 ending = f"{start}_{next(letters)}{extension}"
-        taken.add(folded(ending))
+        taken.add(fold_name(ending))
         distinct.append(sidecar._replace(ending=ending))
     return distinct
 
 
 def pairing_words(stem: str) -> list[str]:
     """Give the words of a name by which the reader pairs an image with its mask."""
-    return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in MARKS]
+    return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in SIDECAR_KEYWORDS]
 
 
 def subfolder_for(sidecar: Sidecar, stem: str) -> str:
@@ -107,7 +107,7 @@ def _marked_ending(file: str, image: str, kind: str) -> str:
     """Keep an ending such as `_seg.png`. A mask that only its folder marks gets the ending `_mask.png`."""
     (_, stem, extension), image_stem = split_name(file), split_name(image)[1]
     own = _MARKED_ENDING.fullmatch(stem.removeprefix(image_stem)) if stem.startswith(image_stem) else None
-    if own and MARKS.get(own[1].lower()) == kind:
+    if own and SIDECAR_KEYWORDS.get(own[1].lower()) == kind:
         return own[0] + extension
     return f"_{_WORD_OF_KIND[kind]}{extension}"
 
@@ -119,15 +119,15 @@ class _ImageIndex:
         self._images: dict[str, dict[str, list[str]]] = defaultdict(dict)  # by stem, and then by folder
         for image in images:
             folder, stem, _ = split_name(image)
-            self._images[folded(stem)].setdefault(folder, []).append(image)
+            self._images[fold_name(stem)].setdefault(folder, []).append(image)
         self._image_folders = {folder for by_folder in self._images.values() for folder in by_folder}
         self._parallel: dict[str, dict[tuple[str, ...], list[str]]] = {}
 
-    def owners(self, file: str) -> tuple[list[str], str]:
+    def find_owners(self, file: str) -> tuple[list[str], str]:
         """Give the images that the file belongs to, and what follows their stem in its name."""
         folder, _, name = file.rpartition("/")
         for end in reversed(list(_END_OF_STEM.finditer(name))):
-            stem, ending = folded(name[: end.start()]), name[end.start() :]
+            stem, ending = fold_name(name[: end.start()]), name[end.start() :]
             if stem not in self._images:
                 continue
             images = self._images[stem].get(folder, [])
@@ -136,7 +136,9 @@ class _ImageIndex:
                 images = self._in_parallel_folder(stem, folder)
             if images:
                 # `1.png.json` belongs to `1.png` alone, and `1.json` also to `1.jpg` beside it.
-                named = [image for image in images if folded(ending).startswith(folded(split_name(image)[2]))]
+                named = [
+                    image for image in images if fold_name(ending).startswith(fold_name(split_name(image)[2]))
+                ]
                 return named or images, ending
         return [], ""
 

@@ -64,7 +64,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) 
     return f'<div class="table"><table>\n{lines}\n</table></div>'
 
 
-def numbers(pairs: Iterable[tuple[str, str]]) -> str:
+def key_figures(pairs: Iterable[tuple[str, str]]) -> str:
     return (
         "<dl>" + "".join(f"<div>{tag('dt', name)}{tag('dd', value)}</div>" for name, value in pairs) + "</dl>"
     )
@@ -77,13 +77,13 @@ def bullets(texts: Iterable[str]) -> str:
 def figure(drawing: Drawing, png: bytes, dpi: int) -> str:
     width = round(int.from_bytes(png[16:20]) * 110 / dpi)  # from the PNG's header
     alt = escape(f"{drawing.title}. {drawing.note}".strip())
-    image = f'<img alt="{alt}" width="{width}" src="{_embedded("image/png", png)}">'
+    image = f'<img alt="{alt}" width="{width}" src="{_data_url("image/png", png)}">'
     return f"<figure>{tag('figcaption', drawing.title)}{image}</figure>"
 
 
 def download(name: str, data: bytes) -> str:
-    return f'<a download="{escape(name)}" href="{_embedded("application/json", data)}">{escape(name)}</a>'
+    return f'<a download="{escape(name)}" href="{_data_url("application/json", data)}">{escape(name)}</a>'
 
 
-def _embedded(kind: str, data: bytes) -> str:
+def _data_url(kind: str, data: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"

@@ -5,21 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import Array, Dataset, Grouping, Labels
+from engine.core.dataset import Array, Column, Dataset, Labels
 from engine.core.names import without_index
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.export.report.command import can_be_typed
 from engine.features.objects.specimens import find_specimens
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import chosen_rows, edited
+from engine.pipeline.subset import apply_class_edits, choose_rows
 from engine.settings import Settings
-from engine.sources.identity.checksums import comparable, identities_of, unchanged
-from engine.sources.identity.exported_labels import labels_of
-from engine.sources.identity.pairing import paired
+from engine.sources.identity.checksums import (
+    compute_comparable_identities,
+    compute_identities,
+    find_unchanged,
+)
+from engine.sources.identity.exported_labels import load_labels
+from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_source
 
-CHANGED = (
+SOURCE_CHANGED = (
     "The source has changed since the analysis, or is read differently, "
     "so the command now gives other numbers."
 )
@@ -28,36 +32,38 @@ EARLIER_ALIGNMENT = (
     "The images were aligned by whole pixels, as release 0.1.0 did. "
     "The command aligns them by their edges, so it gives other numbers."
 )
-CAVEATS_WITH_OTHER_NUMBERS = (CHANGED, EARLIER_ALIGNMENT)
+CAVEATS_WITH_OTHER_NUMBERS = (SOURCE_CHANGED, EARLIER_ALIGNMENT)
 
 
-def repeating(analysis: Analysis, just_read: bool, progress: Progress) -> tuple[Settings, str]:
+def find_reproducing_settings(
+    analysis: Analysis, just_read: bool, progress: Progress
+) -> tuple[Settings, str]:
     """The settings that repeat the analysis on the source as it is now, and any caveat about them."""
     settings, caveat = analysis.settings, ""
-    dataset, found, rows = analysis.dataset, analysis.found_labels, analysis.rows
+    dataset, found, rows = analysis.dataset, analysis.source_labels, analysis.rows
     if not analysis.has_originals:
-        caveat = CHANGED
+        caveat = SOURCE_CHANGED
     elif not just_read:
         try:
-            settings, dataset, rows = _found_again(analysis, progress)
+            settings, dataset, rows = _read_source_again(analysis, progress)
         except InputError:
-            caveat = CHANGED
+            caveat = SOURCE_CHANGED
         else:
             caveat = REORDERED if (np.diff(rows) < 0).any() else ""
             try:
-                found = labels_of(dataset, settings, progress)
+                found = load_labels(dataset, settings, progress)
             except InputError:
                 settings, found = (
                     replace(settings, labels="none", class_column="", split_column=""),
                     _no_labels(dataset),
                 )
-    alignment = analysis.pictures.alignment
-    if alignment and alignment.method == "whole_pixels" and caveat != CHANGED:
+    alignment = analysis.images.alignment
+    if alignment and alignment.method == "whole_pixels" and caveat != SOURCE_CHANGED:
         caveat = EARLIER_ALIGNMENT
-    return _choosing(settings, dataset, found, rows, analysis.classes), caveat
+    return _settings_for_rows(settings, dataset, found, rows, analysis.classes), caveat
 
 
-def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Dataset, Array]:
+def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Dataset, Array]:
     """The source now, and the analysed samples' rows in it."""
     settings, shape = analysis.settings, analysis.dataset.shape
     dataset = read_source(settings, progress)
@@ -67,17 +73,17 @@ def _found_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Data
         )
         dataset = read_source(settings, progress)
     if dataset.shape == shape:
-        known = identities_of(analysis.dataset, analysis.settings, progress)
-        now = comparable(known.form, dataset, settings, progress)
-        rows = paired(known, now, progress, any_copy=True)
-        if now.files == dataset.files and unchanged(known, now, rows)[analysis.rows].all():
+        known = compute_identities(analysis.dataset, analysis.settings, progress)
+        now = compute_comparable_identities(known.read_parameters, dataset, settings, progress)
+        rows = pair_samples(known, now, progress, any_copy=True)
+        if now.files == dataset.files and find_unchanged(known, now, rows)[analysis.rows].all():
             if analysis.specimens:
-                return _with_same_objects(analysis, settings, dataset, rows, progress)
+                return _check_same_objects(analysis, settings, dataset, rows, progress)
             return settings, dataset, rows[analysis.rows]
-    raise InputError(CHANGED)
+    raise InputError(SOURCE_CHANGED)
 
 
-def _with_same_objects(
+def _check_same_objects(
     analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
 ) -> tuple[Settings, Dataset, Array]:
     """Check that the objects are found and posed as before. `rows` has each known sample's row now.
@@ -95,32 +101,32 @@ def _with_same_objects(
         dataset = read_source(settings, progress)
     row_of = {file: row for row, file in enumerate(dataset.files)}
     if not all(name in row_of for name in names):
-        raise InputError(CHANGED)
+        raise InputError(SOURCE_CHANGED)
     rows_now, before = np.array([row_of[name] for name in names]), analysis.specimens
     now = find_specimens(dataset, settings, progress)
     assert before is not None
     for old, new in zip(analysis.rows.tolist(), rows_now.tolist(), strict=True):
         same_outline = np.array_equal(before.silhouettes[old], now.silhouettes[new])
         if not (same_outline and np.array_equal(before.pixels[old], now.pixels[new])):
-            raise InputError(CHANGED)
+            raise InputError(SOURCE_CHANGED)
     return settings, dataset, rows_now
 
 
 def _no_labels(dataset: Dataset) -> Labels:
-    return Labels("none", "", Grouping.empty(len(dataset.files)))
+    return Labels("none", "", Column.empty(len(dataset.files)))
 
 
-def _choosing(
-    settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Grouping
+def _settings_for_rows(
+    settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Column
 ) -> Settings:
     """The user's own choices if they give these rows and classes, or else the shortest list that does."""
     files, present = dataset.files, set(dataset.files)
     if present.issuperset(dict(settings.class_edits)) and all(
         can_be_typed(name) and "," not in name and name == name.strip() for name in settings.classes
     ):
-        given = edited(found, files, settings.class_edits)
+        given = apply_class_edits(found, files, settings.class_edits)
         with suppress(InputError):
-            chosen = chosen_rows(dataset, given, settings)
+            chosen = choose_rows(dataset, given, settings)
             if np.array_equal(chosen, np.sort(rows)) and given.classes.take(rows).texts() == classes.texts():
                 return settings
     names = [files[row] for row in rows.tolist()]

@@ -5,55 +5,55 @@ from contextlib import closing
 
 import numpy as np
 
-from engine.core.outputs import Heading, Listing, ReportPart
-from engine.core.phrases import percent
+from engine.core.outputs import Heading, ReportPart, ReportTable
+from engine.core.phrases import format_percent
 from engine.core.progress import Progress
 from engine.export.report import markup
-from engine.export.report.command import EDITS_FILE, Command
+from engine.export.report.command import EDITS_FILE, ReproductionCommand
 from engine.export.report.markup import tag
 from engine.export.report.methods_paragraph import methods_paragraph
 from engine.export.report.reproduce import CAVEATS_WITH_OTHER_NUMBERS
-from engine.export.summary import notes_of, portable, skipped_of
+from engine.export.summary import collect_notes, list_skipped, portable_settings
 from engine.figures.drawing import Drawing
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
 from engine.methods.clustering.tree import adjusted_rand_index
 from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
-from engine.sources.examples import PREFIX
+from engine.sources.examples import EXAMPLE_PREFIX
 from engine.version import __version__
 
-DPI = 180
-ROWS, MOST_ROWS = 10, 1000
+REPORT_DPI = 180
+LISTED_COMPONENTS, MAX_LISTED_ROWS = 10, 1000
 
 
 def report_page(
     analysis: Analysis,
     tool_sections: Mapping[str, Sequence[ReportPart | Drawing]],
-    command: Command,
+    command: ReproductionCommand,
     progress: Progress,
     apart: bool,
 ) -> bytes:
     """The first of the tools' sections comes before the numbers, and the others after."""
     first, *others = tool_sections.items()
     parts: dict[str, Sequence[ReportPart | Drawing]] = dict(
-        [("Methods", [methods_paragraph(analysis)]), first, ("Numbers", _numbers(analysis)), *others]
+        [("Methods", [methods_paragraph(analysis)]), first, ("Numbers", _numbers_section(analysis)), *others]
     )
-    skipped = skipped_of(analysis)
-    listed = Listing(("File", "Reason"), skipped[:MOST_ROWS], 2, len(skipped))
+    skipped = list_skipped(analysis)
+    listed = ReportTable(("File", "Reason"), skipped[:MAX_LISTED_ROWS], 2, len(skipped))
     parts["Skipped files"] = [listed if skipped else "No file was skipped."]
     drawings = [part for section in parts.values() for part in section if isinstance(part, Drawing)]
-    with closing(render(drawings, FigureOptions("png", DPI), progress, apart)) as files:
-        sections = {title: [_html(part, files) for part in section] for title, section in parts.items()}
-    sections["Reproducing"] = _reproducing(analysis, command)
+    with closing(render(drawings, FigureOptions("png", REPORT_DPI), progress, apart)) as files:
+        sections = {title: [_to_html(part, files) for part in section] for title, section in parts.items()}
+    sections["Reproducing"] = _reproducing_section(analysis, command)
     anchors = {title: title.split()[0].lower() for title, content in sections.items() if content}
     name, software = analysis.dataset.name, f"EigenLens {__version__}"
     body = [tag("h1", name), tag("p", f"{analysis.description}. Analysed with {software}.")]
     body.append(
         "<nav>" + " ".join(f'<a href="#{anchor}">{title}</a>' for title, anchor in anchors.items()) + "</nav>"
     )
-    body.append(markup.numbers(_headline(analysis)))
-    body += [markup.bullets(notes)] if (notes := notes_of(analysis)) else []
+    body.append(markup.key_figures(_headline(analysis)))
+    body += [markup.bullets(notes)] if (notes := collect_notes(analysis)) else []
     for title, anchor in anchors.items():
         body += [f'<h2 id="{anchor}">{title}</h2>', *sections[title]]
     return markup.page(f"{name} - EigenLens", software, body)
@@ -63,7 +63,7 @@ def _headline(analysis: Analysis) -> list[tuple[str, str]]:
     pairs = [
         ("Method", analysis.method.title),
         ("k", analysis.k_text),
-        ("Variance kept", percent(analysis.variance_kept, 1)),
+        ("Variance kept", format_percent(analysis.variance_kept, 1)),
         ("RMSE at k", f"{np.sqrt(np.mean(np.square(analysis.errors))):.3g}"),
     ]
     if clustering := analysis.clustering:
@@ -73,12 +73,17 @@ def _headline(analysis: Analysis) -> list[tuple[str, str]]:
     return pairs
 
 
-def _numbers(analysis: Analysis) -> list[ReportPart]:
+def _numbers_section(analysis: Analysis) -> list[ReportPart]:
     parts: list[ReportPart] = []
     for one, k in zip(analysis.model.spectra, analysis.k, strict=True):
-        shown = sorted({*range(min(ROWS, len(one))), k - 1})
+        shown = sorted({*range(min(LISTED_COMPONENTS, len(one))), k - 1})
         rows = [
-            (f"{i + 1:,}", f"{one.eigenvalues[i]:.6g}", percent(one.ratios[i], 2), percent(one.ccr[i], 2))
+            (
+                f"{i + 1:,}",
+                f"{one.eigenvalues[i]:.6g}",
+                format_percent(one.ratios[i], 2),
+                format_percent(one.ccr[i], 2),
+            )
             for i in shown
         ]
         levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.ccr[-1] >= level - 1e-6]
@@ -86,33 +91,33 @@ def _numbers(analysis: Analysis) -> list[ReportPart]:
             Heading(one.noun.capitalize()),
             "; ".join([f"The total variance is {one.total:.6g}", *levels]) + ".",
         ]
-        quantity = "Variance added" if analysis.method.note else "Eigenvalue"
-        parts.append(Listing(("Number", quantity, "Share", "Cumulative"), rows, 0))
+        quantity = "Variance added" if analysis.method.variance_note else "Eigenvalue"
+        parts.append(ReportTable(("Number", quantity, "Share", "Cumulative"), rows, 0))
     if counts := list(analysis.classes.counts().items()):
-        listed = ", ".join(f"{name} ({count:,})" for name, count in counts[:MOST_ROWS])
+        listed = ", ".join(f"{name} ({count:,})" for name, count in counts[:MAX_LISTED_ROWS])
         parts += [
             Heading("Classes"),
-            f"{analysis.labels.description}: {listed}.{_rest(len(counts), MOST_ROWS)}",
+            f"{analysis.labels.description}: {listed}.{_truncation_note(len(counts), MAX_LISTED_ROWS)}",
         ]
     return parts
 
 
-def _html(part: ReportPart | Drawing, files: Iterator[bytes]) -> str:
+def _to_html(part: ReportPart | Drawing, files: Iterator[bytes]) -> str:
     match part:
         case Drawing():
-            return markup.figure(part, next(files), DPI)
+            return markup.figure(part, next(files), REPORT_DPI)
         case Heading():
             return tag("h3", part.text)
-        case Listing() if part.rows:
-            rest = _rest(part.of, len(part.rows)).strip()
-            return markup.table(part.header, part.rows, part.texts) + (rest and tag("p", rest))
+        case ReportTable() if part.rows:
+            rest = _truncation_note(part.total_rows, len(part.rows)).strip()
+            return markup.table(part.header, part.rows, part.text_column_count) + (rest and tag("p", rest))
         case _:
             return tag("p", part if isinstance(part, str) else "None were found.")
 
 
-def _reproducing(analysis: Analysis, command: Command) -> list[str]:
-    settings = portable(analysis.settings)
-    needed = [] if settings["source"].startswith(PREFIX) else [settings["source"]]
+def _reproducing_section(analysis: Analysis, command: ReproductionCommand) -> list[str]:
+    settings = portable_settings(analysis.settings)
+    needed = [] if settings["source"].startswith(EXAMPLE_PREFIX) else [settings["source"]]
     needed += [] if settings["labels"] in LABEL_RULES else [settings["labels"]]
     where = f"In the folder that holds {' and '.join(needed)}, this" if needed else "This"
     claim = (
@@ -130,5 +135,5 @@ def _reproducing(analysis: Analysis, command: Command) -> list[str]:
     return parts
 
 
-def _rest(count: int, shown: int) -> str:
+def _truncation_note(count: int, shown: int) -> str:
     return f" These are the first {shown:,} of {count:,}." if count > shown else ""

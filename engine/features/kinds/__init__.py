@@ -6,8 +6,8 @@ from engine.core.catalog import FEATURES
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 from engine.errors import InputError
-from engine.features.kinds.extractor import Description, Extractor
-from engine.features.origin import Origin
+from engine.features.kinds.extractor import Extractor, FeatureDescription
+from engine.features.origin import SampleOrigin
 from engine.features.preparation import prepare
 from engine.features.samples import Samples
 
@@ -19,20 +19,20 @@ def get_extractor(kind: str) -> Extractor:
     return extractor
 
 
-def describe_features(kind: str) -> Description:
+def describe_features(kind: str) -> FeatureDescription:
     """Return the words that the window and the report use for a value of the setting `features`."""
     return get_extractor(kind).describe()
 
 
-def observe(
-    origin: Origin, progress: Progress, training: Samples | None = None, valid: Array | None = None
+def prepare_new_samples(
+    origin: SampleOrigin, progress: Progress, training: Samples | None = None, valid: Array | None = None
 ) -> tuple[Samples, Samples]:
     """The pictures and the features of samples that are new to a model. See `prepare`."""
-    pictures = prepare(origin.pixels, origin.some, origin.settings, progress, training, valid=valid)
+    pictures = prepare(origin.pixels, origin.subset_rows, origin.settings, progress, training, valid=valid)
     return pictures, extract(pictures, origin, progress)
 
 
-def extract(images: Samples, origin: Origin, progress: Progress) -> Samples:
+def extract(images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
     """Compute the kind of feature that the settings name."""
     extractor = get_extractor(origin.settings.features)
     if len(images.shape) == 1 and not extractor.accepts_tables:

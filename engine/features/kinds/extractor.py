@@ -9,14 +9,14 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.core.progress import Progress, silent
-from engine.features.origin import Origin
+from engine.features.origin import SampleOrigin
 from engine.features.samples import ALL, Samples
 
 Arrays = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Description:
+class FeatureDescription:
     """The words that the window and the report use for a kind of feature."""
 
     title: str  # The window offers the kind under this title.
@@ -46,11 +46,11 @@ class Extractor(ABC):
     accepts_tables = False
 
     @abstractmethod
-    def extract(self, images: Samples, origin: Origin, progress: Progress) -> Samples:
+    def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         """Compute the features of the prepared images."""
 
     @abstractmethod
-    def describe(self) -> Description:
+    def describe(self) -> FeatureDescription:
         """Return the words for this kind."""
 
     def save(self, features: Samples) -> Arrays:
@@ -75,7 +75,7 @@ class Extractor(ABC):
             arrays["mask"] = stored.array("mask", "u1", *shape[:2]).astype(bool)
         return arrays
 
-    def load(self, arrays: Arrays, images: Samples, origin: Origin) -> Samples:
+    def load(self, arrays: Arrays, images: Samples, origin: SampleOrigin) -> Samples:
         """Rebuild the features from the result of `read`. Without the source, the images are thumbnails."""
         return Samples(
             arrays["values"], offset=arrays.get("offset"), gain=arrays.get("gain"), mask=arrays.get("mask")
@@ -91,5 +91,5 @@ class ViewExtractor(Extractor):
     def read(self, stored: StoredArrays, count: int, shape: tuple[int, ...]) -> Arrays:
         return {}
 
-    def load(self, arrays: Arrays, images: Samples, origin: Origin) -> Samples:
+    def load(self, arrays: Arrays, images: Samples, origin: SampleOrigin) -> Samples:
         return self.extract(images, origin, silent)

@@ -1,18 +1,18 @@
 """The default features: the prepared pixel values, or the rows of a table."""
 
 from engine.core.progress import Progress
-from engine.features.kinds.extractor import Description, ViewExtractor
-from engine.features.origin import Origin
+from engine.features.kinds.extractor import FeatureDescription, ViewExtractor
+from engine.features.origin import SampleOrigin
 from engine.features.samples import Samples
 
 
-class Pixels(ViewExtractor):
+class PixelExtractor(ViewExtractor):
     """A saved analysis takes the pixels from its source, or from its thumbnails if the source is gone."""
 
     accepts_tables = True
 
-    def extract(self, images: Samples, origin: Origin, progress: Progress) -> Samples:
+    def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         return images
 
-    def describe(self) -> Description:
-        return Description(title="Pixels", name="pixels", plural="pixel values")
+    def describe(self) -> FeatureDescription:
+        return FeatureDescription(title="Pixels", name="pixels", plural="pixel values")

@@ -1,17 +1,17 @@
 """Features that hold the shape of each object, without its colours."""
 
 from engine.core.progress import Progress
-from engine.features.kinds.extractor import Description, ViewExtractor
-from engine.features.origin import Origin
+from engine.features.kinds.extractor import FeatureDescription, ViewExtractor
+from engine.features.origin import SampleOrigin
 from engine.features.samples import Samples
 
 
-class Silhouette(ViewExtractor):
+class SilhouetteExtractor(ViewExtractor):
     """A saved analysis holds the silhouettes with its objects, so they do not depend on the source."""
 
-    def extract(self, images: Samples, origin: Origin, progress: Progress) -> Samples:
+    def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         assert origin.specimens is not None
         return Samples(origin.specimens.silhouettes, images.rows, mask=images.mask)
 
-    def describe(self) -> Description:
-        return Description(title="Silhouettes", name="silhouette", plural="silhouettes")
+    def describe(self) -> FeatureDescription:
+        return FeatureDescription(title="Silhouettes", name="silhouette", plural="silhouettes")

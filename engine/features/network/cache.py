@@ -14,11 +14,11 @@ from engine.core.progress import Progress, silent
 from engine.errors import InputError
 
 # Bytes. Apart, so that the patches, which are 32 times larger, never push out a vector.
-LIMITS = {"vectors": 250_000_000, "patches": 750_000_000}
+MAX_CACHE_BYTES = {"vectors": 250_000_000, "patches": 750_000_000}
 DATABASE_NAME = "cache.db"  # as diskcache names it
 LOCK_WAIT_SECONDS = 3.0  # after which the work goes on without the cache
 LOCK_POLL_SECONDS = 0.1
-WAITING = "Waiting for the network's cache, which another program has locked"
+WAITING_STAGE = "Waiting for the network's cache, which another program has locked"
 _LOCKED_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _DAMAGED_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 # These caches stayed locked for a whole wait. They are not waited for again until they have been free.
@@ -29,7 +29,7 @@ def _folder(kind: str) -> Path:
     return cache_folder() / f"network-{kind}"
 
 
-class Shelf:
+class EmbeddingCache:
     """One open cache. If it is full, locked, damaged or read-only, that costs time and nothing else."""
 
     def __init__(self, kind: str, progress: Progress) -> None:
@@ -87,7 +87,7 @@ class Shelf:
             _still_locked.add(folder)
             self._is_usable = False
         else:
-            self._progress(WAITING, 0, 0)
+            self._progress(WAITING_STAGE, 0, 0)
 
     def _rebuild(self) -> None:
         """Delete a damaged cache, so that the next attempt creates an empty one. This is tried once."""
@@ -107,31 +107,34 @@ def _open_store(kind: str) -> Any:
         with closing(sqlite3.connect(database, timeout=LOCK_POLL_SECONDS)) as connection:
             connection.execute("BEGIN IMMEDIATE")
     return Cache(
-        _folder(kind), LOCK_POLL_SECONDS, size_limit=LIMITS[kind], eviction_policy="least-recently-used"
+        _folder(kind),
+        LOCK_POLL_SECONDS,
+        size_limit=MAX_CACHE_BYTES[kind],
+        eviction_policy="least-recently-used",
     )
 
 
-def opened(kind: str, progress: Progress = silent) -> AbstractContextManager[Shelf]:
+def open_cache(kind: str, progress: Progress = silent) -> AbstractContextManager[EmbeddingCache]:
     """Open a cache for the calling thread alone. `progress` is told while a lock is waited for."""
-    return closing(Shelf(kind, progress))
+    return closing(EmbeddingCache(kind, progress))
 
 
-def size() -> int:
+def size_in_bytes() -> int:
     """In bytes."""
     total = 0
-    for path in (path for kind in LIMITS for path in _folder(kind).rglob("*")):
+    for path in (path for kind in MAX_CACHE_BYTES for path in _folder(kind).rglob("*")):
         with suppress(OSError):  # another window may be at work
             total += path.stat().st_size * path.is_file()
     return total
 
 
-def size_text() -> str:
-    return f"{size() / 1e6:,.0f} MB of at most {sum(LIMITS.values()) / 1e6:,.0f} MB"
+def describe_size() -> str:
+    return f"{size_in_bytes() / 1e6:,.0f} MB of at most {sum(MAX_CACHE_BYTES.values()) / 1e6:,.0f} MB"
 
 
 def clear() -> None:
     """The weights stay."""
-    for folder in filter(Path.exists, map(_folder, LIMITS)):
+    for folder in filter(Path.exists, map(_folder, MAX_CACHE_BYTES)):
         try:
             shutil.rmtree(folder)
         except OSError as error:

@@ -9,24 +9,26 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-SIDE, PATCH = 224, 14  # pixels
-GRID = SIDE // PATCH
-HEAD = 64  # numbers of a token that each head of attention sees
-_FUSED = "com.microsoft"  # the domain of ONNX Runtime's own operators
+INPUT_SIDE_PIXELS, PATCH_SIDE_PIXELS = 224, 14  # pixels
+PATCHES_PER_SIDE = INPUT_SIDE_PIXELS // PATCH_SIDE_PIXELS
+ATTENTION_HEAD_WIDTH = 64  # numbers of a token that each head of attention sees
+_RUNTIME_DOMAIN = "com.microsoft"  # the domain of ONNX Runtime's own operators
 
 
-def layers(weights: Path) -> Iterator[bytes]:
+def build_layer_models(weights: Path) -> Iterator[bytes]:
     """An ONNX model for each, in order, from patches (1, GRID², 3 × PATCH²) to tokens."""
     from safetensors import safe_open
 
     with safe_open(weights, "numpy") as file:
         count = sum(name.endswith("norm1.bias") for name in file.keys())  # noqa: SIM118
-        parts: list[Callable[[_Graph], str]] = [partial(_layer, f"encoder.layer.{n}") for n in range(count)]
-        for part in [_embedding, *parts, _ending]:
-            yield _Graph(file.get_tensor).built(part)
+        parts: list[Callable[[_GraphBuilder], str]] = [
+            partial(_add_encoder_layer, f"encoder.layer.{n}") for n in range(count)
+        ]
+        for part in [_add_embedding, *parts, _add_final_norm]:
+            yield _GraphBuilder(file.get_tensor).build(part)
 
 
-class _Graph:
+class _GraphBuilder:
     """Each method adds nodes, and returns the name of their result. The input is "x"."""
 
     def __init__(self, weight: Callable[[str], Array]) -> None:
@@ -47,11 +49,11 @@ class _Graph:
         matrix, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
         return self.node("Add", self.node("MatMul", x, matrix.reshape(len(bias), -1).T * scale), bias * scale)
 
-    def normed(self, x: str, name: str) -> str:
+    def layer_norm(self, x: str, name: str) -> str:
         gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
         return self.node("LayerNormalization", x, gain, bias, epsilon=1e-6)
 
-    def built(self, part: "Callable[[_Graph], str]") -> bytes:
+    def build(self, part: Callable[[_GraphBuilder], str]) -> bytes:
         from onnx import TensorProto, helper, numpy_helper
 
         given, made = (
@@ -59,31 +61,42 @@ class _Graph:
         )
         constants = [numpy_helper.from_array(values, name) for name, values in self.constants.items()]
         graph = helper.make_graph(self.nodes, "dinov2", [given], [made], constants)
-        sets = [helper.make_opsetid("", 18), helper.make_opsetid(_FUSED, 1)]
+        sets = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
         return bytes(helper.make_model(graph, opset_imports=sets, ir_version=9).SerializeToString())
 
 
-def _embedding(graph: _Graph) -> str:
+def _add_embedding(graph: _GraphBuilder) -> str:
     """The patches' places were learned on a finer grid, and are resampled as the reference does it."""
     places = graph.weight("embeddings.position_embeddings")
     side, width = round((places.shape[1] - 1) ** 0.5), places.shape[2]
     planes = places[:, 1:].transpose(0, 2, 1).reshape(1, width, side, side)
-    grid = graph.node("Resize", planes, "", "", np.array([1, width, GRID, GRID], np.int64), mode="cubic")
+    grid = graph.node(
+        "Resize",
+        planes,
+        "",
+        "",
+        np.array([1, width, PATCHES_PER_SIDE, PATCHES_PER_SIDE], np.int64),
+        mode="cubic",
+    )
     grid = graph.node("Reshape", grid, np.array([1, width, -1], np.int64))
     patches = graph.dense("x", "embeddings.patch_embeddings.projection")
     patches = graph.node("Add", patches, graph.node("Transpose", grid, perm=[0, 2, 1]))
     return graph.node("Concat", graph.weight("embeddings.cls_token") + places[:, :1], patches, axis=1)
 
 
-def _layer(name: str, graph: _Graph) -> str:
+def _add_encoder_layer(name: str, graph: _GraphBuilder) -> str:
     first, second = (graph.weight(f"{name}.layer_scale{number}.lambda1") for number in "12")
-    y = graph.normed("x", f"{name}.norm1")
+    y = graph.layer_norm("x", f"{name}.norm1")
     parts = [graph.dense(y, f"{name}.attention.attention.{part}") for part in ("query", "key", "value")]
-    y = graph.node("MultiHeadAttention", *parts, domain=_FUSED, num_heads=len(first) // HEAD)
+    y = graph.node(
+        "MultiHeadAttention", *parts, domain=_RUNTIME_DOMAIN, num_heads=len(first) // ATTENTION_HEAD_WIDTH
+    )
     x = graph.node("Add", "x", graph.dense(y, f"{name}.attention.output.dense", first))
-    y = graph.node("Gelu", graph.dense(graph.normed(x, f"{name}.norm2"), f"{name}.mlp.fc1"), domain=_FUSED)
+    y = graph.node(
+        "Gelu", graph.dense(graph.layer_norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"), domain=_RUNTIME_DOMAIN
+    )
     return graph.node("Add", x, graph.dense(y, f"{name}.mlp.fc2", second))
 
 
-def _ending(graph: _Graph) -> str:
-    return graph.normed("x", "layernorm")
+def _add_final_norm(graph: _GraphBuilder) -> str:
+    return graph.layer_norm("x", "layernorm")

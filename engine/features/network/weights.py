@@ -6,20 +6,20 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from engine.core.files import cache_folder, make_folder, replacing
+from engine.core.files import cache_folder, make_folder, open_atomically
 from engine.core.progress import Progress
-from engine.errors import InputError, NoWeights
+from engine.errors import InputError, MissingWeightsError
 
-MODEL, FILE = "facebook/dinov2-small", "model.safetensors"
+MODEL_NAME, FILE_NAME = "facebook/dinov2-small", "model.safetensors"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
-BYTES = 88_249_960
-SIZE = f"{BYTES / 1e6:.0f} MB"
-BLOCK = 1 << 16
+FILE_BYTES = 88_249_960
+SIZE_TEXT = f"{FILE_BYTES / 1e6:.0f} MB"
+COPY_BLOCK_BYTES = 1 << 16
 
-_HOW = "Analysis > Network in the window, or: eigenlens network --download"
-_BY_HAND = (
-    f"Or fetch {FILE} from the page of {MODEL} on Hugging Face with any computer, "
+_DOWNLOAD_HINT = "Analysis > Network in the window, or: eigenlens network --download"
+_MANUAL_DOWNLOAD_HINT = (
+    f"Or fetch {FILE_NAME} from the page of {MODEL_NAME} on Hugging Face with any computer, "
     "and give its folder (Use a Folder, or --weights DIR)."
 )
 
@@ -28,33 +28,35 @@ def path() -> Path:
     return cache_folder() / f"dinov2-small-{SHA256[:12]}.safetensors"
 
 
-def installed() -> bool:
-    return path().is_file() and path().stat().st_size == BYTES
+def is_installed() -> bool:
+    return path().is_file() and path().stat().st_size == FILE_BYTES
 
 
-def checked() -> Path:
+def verify() -> Path:
     """The file, once its content is known to be right."""
     try:
         with path().open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    except (FileNotFoundError, NotADirectoryError):
-        raise NoWeights(
-            f"This needs the network {MODEL}, which is not on this computer. "
-            f"Download it once ({SIZE}) with {_HOW}.\n{_BY_HAND}"
+    except FileNotFoundError, NotADirectoryError:
+        raise MissingWeightsError(
+            f"This needs the network {MODEL_NAME}, which is not on this computer. "
+            f"Download it once ({SIZE_TEXT}) with {_DOWNLOAD_HINT}.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from None
     except OSError as error:
         raise InputError(f"{path()} cannot be read ({error.strerror}). Check its permissions.") from error
     if checksum != SHA256:
         with suppress(OSError):  # so that the download is offered again
             path().unlink()
-        raise NoWeights(f"The network's weights are damaged. Download them again ({SIZE}) with {_HOW}.")
+        raise MissingWeightsError(
+            f"The network's weights are damaged. Download them again ({SIZE_TEXT}) with {_DOWNLOAD_HINT}."
+        )
     return path()
 
 
 def fetch_unless_installed(say: Callable[[str], object], progress: Progress) -> None:
     """For one who has asked for the network by name, and cannot be asked again."""
-    if not installed():
-        say(f"Downloading {MODEL} ({SIZE}) from Hugging Face, once. No image leaves this computer.")
+    if not is_installed():
+        say(f"Downloading {MODEL_NAME} ({SIZE_TEXT}) from Hugging Face, once. No image leaves this computer.")
         download(progress)
 
 
@@ -65,57 +67,61 @@ def download(progress: Progress) -> None:
 
     from engine.features.network.download import download_bytes
 
-    stage = f"Downloading the network ({SIZE})"
-    progress(stage, 0, BYTES)
+    stage = f"Downloading the network ({SIZE_TEXT})"
+    progress(stage, 0, FILE_BYTES)
     if constants.HF_HUB_OFFLINE:
         raise InputError(
-            f"The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n{_BY_HAND}"
+            f"The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n{_MANUAL_DOWNLOAD_HINT}"
         )
-    url = hf_hub_url(MODEL, FILE, revision=REVISION)
-    outcome = download_bytes(url, BYTES, lambda received: progress(stage, received, BYTES))
+    url = hf_hub_url(MODEL_NAME, FILE_NAME, revision=REVISION)
+    outcome = download_bytes(url, FILE_BYTES, lambda received: progress(stage, received, FILE_BYTES))
     try:
         content = outcome.result()
     except HfHubHTTPError as error:
         raise InputError(
             f"The network could not be downloaded: the server answered {error.response.status_code}. "
-            f"Try again later.\n{_BY_HAND}"
+            f"Try again later.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from error
     except Exception as error:  # the hub's client has changed its HTTP library, and so its errors, twice
         cause = str(error) or type(error).__name__
         raise InputError(
             f"The network could not be downloaded ({cause[:150]}). "
-            f"Check the connection and try again.\n{_BY_HAND}"
+            f"Check the connection and try again.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from error
-    wrong = f"The download is not the file that was expected, and was not kept. Try again.\n{_BY_HAND}"
-    _keep([content], stage, progress, wrong)
+    wrong = f"The download is not the file that was expected, and was not kept. Try again.\n{_MANUAL_DOWNLOAD_HINT}"
+    _verify_and_store([content], stage, progress, wrong)
 
 
-def adopt(folder: Path, progress: Progress) -> None:
+def install_from_folder(folder: Path, progress: Progress) -> None:
     """Copy the weights from a folder of the user's, or from the file itself."""
     found = (
         [folder]
         if folder.is_file()
-        else sorted(folder.glob("*.safetensors"), key=lambda one: one.name != FILE)
+        else sorted(folder.glob("*.safetensors"), key=lambda one: one.name != FILE_NAME)
     )
     if not found:
-        raise InputError(f"{folder} has no {FILE}. Put that file of {MODEL} there ({SIZE}), or download it.")
-    wrong = f"{found[0]} is not the {FILE} of {MODEL}, or is damaged. Fetch it again ({SIZE})."
+        raise InputError(
+            f"{folder} has no {FILE_NAME}. Put that file of {MODEL_NAME} there ({SIZE_TEXT}), or download it."
+        )
+    wrong = f"{found[0]} is not the {FILE_NAME} of {MODEL_NAME}, or is damaged. Fetch it again ({SIZE_TEXT})."
     try:
         with found[0].open("rb") as file:
-            _keep(iter(partial(file.read, BLOCK), b""), "Copying the network", progress, wrong)
+            _verify_and_store(
+                iter(partial(file.read, COPY_BLOCK_BYTES), b""), "Copying the network", progress, wrong
+            )
     except OSError as error:
         raise InputError(f"{found[0]} cannot be read ({error.strerror}). Check its permissions.") from error
 
 
-def _keep(blocks: Iterable[bytes], stage: str, progress: Progress, wrong: str) -> None:
+def _verify_and_store(blocks: Iterable[bytes], stage: str, progress: Progress, wrong: str) -> None:
     data = bytearray()
     for block in blocks:
         data += block
-        progress(stage, len(data), BYTES)
-        if len(data) > BYTES:
+        progress(stage, len(data), FILE_BYTES)
+        if len(data) > FILE_BYTES:
             break
     if hashlib.sha256(data).hexdigest() != SHA256:
         raise InputError(wrong)
     make_folder(path().parent)
-    with replacing(path()) as file:
+    with open_atomically(path()) as file:
         file.write(data)

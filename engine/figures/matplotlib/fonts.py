@@ -11,17 +11,19 @@ from tempfile import TemporaryDirectory
 from matplotlib import font_manager
 from matplotlib.font_manager import FontEntry
 
-from engine.figures.matplotlib.text import printable
+from engine.figures.matplotlib.text import replace_unprintable
 
 BASE_FONT = "DejaVu Sans"
 
 
-def fonts_for(content: object) -> dict[FontEntry, set[int]]:
+def find_fallback_fonts(content: object) -> dict[FontEntry, set[int]]:
     """The system's fonts for those letters in the content that the base font lacks, each with its letters."""
-    wanted = set(map(ord, printable("".join(_texts(content))))) - _letters(font_manager.findfont(BASE_FONT))
+    wanted = set(map(ord, replace_unprintable("".join(_find_texts(content))))) - _code_points(
+        font_manager.findfont(BASE_FONT)
+    )
     chosen = {}
     for font in _system_fonts() if wanted else ():
-        if found := wanted & _letters(font.fname):
+        if found := wanted & _code_points(font.fname):
             chosen[font] = found
             wanted -= found
         if not wanted:
@@ -30,9 +32,9 @@ def fonts_for(content: object) -> dict[FontEntry, set[int]]:
 
 
 @contextmanager
-def families_for(content: object, truetype: bool) -> Iterator[list[str]]:
+def font_families(content: object, truetype: bool) -> Iterator[list[str]]:
     """Journals ask for `truetype`, as which matplotlib can embed only a .ttf file."""
-    fonts, listed = fonts_for(content), font_manager.fontManager.ttflist
+    fonts, listed = find_fallback_fonts(content), font_manager.fontManager.ttflist
     others = [font for font in fonts if truetype and not font.fname.lower().endswith(".ttf")]
     if not others:
         yield [BASE_FONT, *(font.name for font in fonts)]
@@ -77,22 +79,22 @@ def _copy_as_truetype(font: FontEntry, letters: set[int], path: Path) -> None:
     builder.save(path)
 
 
-def _texts(value: object) -> Iterator[str]:
+def _find_texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, tuple):
         for item in value:
-            yield from _texts(item)
+            yield from _find_texts(item)
     elif is_dataclass(value):
         for field in fields(value):
-            yield from _texts(getattr(value, field.name))
+            yield from _find_texts(getattr(value, field.name))
 
 
 @cache
-def _letters(path: str) -> frozenset[int]:
+def _code_points(path: str) -> frozenset[int]:
     try:
         font = font_manager.get_font(path)
-    except (OSError, RuntimeError):  # removed since matplotlib listed it, or a bitmap font
+    except OSError, RuntimeError:  # removed since matplotlib listed it, or a bitmap font
         return frozenset()
     return frozenset(font.get_charmap())
 
@@ -105,7 +107,7 @@ def _system_fonts() -> list[FontEntry]:
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
         try:
             manager.addfont(path)
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             continue
 
     def preference(font: FontEntry) -> tuple[bool, bool, bool, str]:

@@ -11,25 +11,25 @@ from matplotlib.transforms import Bbox, IdentityTransform
 
 from engine.figures import drawing as d
 from engine.figures.matplotlib.legend import mark_style, symbol_path
-from engine.figures.matplotlib.surface import Box, Surface
-from engine.figures.matplotlib.text import fitted, width_of
+from engine.figures.matplotlib.surface import PageBox, Surface
+from engine.figures.matplotlib.text import text_width, truncate_to_width
 from engine.figures.palette import SYMBOLS
 
-MOST_VECTORS = 5_000
+MAX_VECTOR_POINTS = 5_000
 """More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
 
 
-def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: Box) -> None:
+def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: PageBox) -> None:
     """The layers that are measured in the axes' units."""
     scale = surface.scale
     for layer in layers:
         match layer:
             case d.Points():
-                _points(axes, layer, scale * float(np.clip(cell.width / (220 * scale), 0.35, 1)) ** 0.6)
+                _paint_points(axes, layer, scale * float(np.clip(cell.width / (220 * scale), 0.35, 1)) ** 0.6)
             case d.Marks():
                 crowd = float(np.clip((100 / max(1, len(layer.x))) ** 0.25, 0.25, 1))
                 style = mark_style(layer.shape, layer.color, scale * crowd)
-                axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MOST_VECTORS, **style)
+                axes.plot(layer.x, layer.y, zorder=4, rasterized=len(layer.x) > MAX_VECTOR_POINTS, **style)
             case d.Line(pairs=True):
                 ends = list(np.c_[layer.x, layer.y].reshape(-1, 2, 2))
                 axes.add_collection(
@@ -71,10 +71,10 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
                 look = {"arrowstyle": "-|>", "color": d.INK, "lw": 1.3 * scale, "shrinkA": 0, "shrinkB": 0}
                 axes.annotate("", layer.end, layer.start, arrowprops=look, zorder=5).set_in_layout(False)
             case d.Raster():
-                surface.image(axes, layer.picture, (*layer.x, *layer.y), cell)
+                surface.image_in_axes(axes, layer.image, (*layer.x, *layer.y), cell)
 
 
-def _points(axes: Axes, points: d.Points, scale: float) -> None:
+def _paint_points(axes: Axes, points: d.Points, scale: float) -> None:
     count = len(points.x)
     width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
     colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
@@ -89,30 +89,30 @@ def _points(axes: Axes, points: d.Points, scale: float) -> None:
         transform=IdentityTransform(),
         facecolors=colors[points.codes[order]],
         linewidths=0,
-        rasterized=count > MOST_VECTORS,
+        rasterized=count > MAX_VECTOR_POINTS,
         zorder=2,
     )
     axes.add_collection(collection, autolim=False)
 
 
-def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: Box) -> None:
+def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: PageBox) -> None:
     """The layers that are measured in points, once the plot has its place."""
     taken: list[Bbox] = []
     for layer in layers:
         match layer:
             case d.Label():
-                taken += _label(surface, axes, layer, box, taken)
+                taken += _paint_label(surface, axes, layer, box, taken)
             case d.Thumbnails():
-                _thumbnails(surface, axes, layer)
+                _paint_thumbnails(surface, axes, layer)
             case d.Counts():
-                _counts(surface, axes, layer, box)
+                _paint_counts(surface, axes, layer, box)
 
 
-def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[Bbox]) -> list[Bbox]:
+def _paint_label(surface: Surface, axes: Axes, label: d.Label, box: PageBox, taken: list[Bbox]) -> list[Bbox]:
     """Its place, unless there is none that is free."""
     size = surface.size
-    text = fitted(label.text, size, box.width - size if " " in label.text else 0.4 * box.width)
-    width, (dx, dy) = width_of(text, size), np.multiply(label.offset, surface.scale)
+    text = truncate_to_width(label.text, size, box.width - size if " " in label.text else 0.4 * box.width)
+    width, (dx, dy) = text_width(text, size), np.multiply(label.offset, surface.scale)
     x, y = (axes.transData - surface.points).transform((label.x, label.y))
     left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
     bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
@@ -127,22 +127,22 @@ def _label(surface: Surface, axes: Axes, label: d.Label, box: Box, taken: list[B
     return [place]
 
 
-def _thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
+def _paint_thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
     to_points = axes.transData - surface.points
     room = 0.94 * np.abs(to_points.transform(layer.cell) - to_points.transform((0, 0)))
     places = to_points.transform(np.c_[layer.x, layer.y])
-    for (x, y), picture, color in zip(places, layer.pictures, layer.colors, strict=True):
+    for (x, y), picture, color in zip(places, layer.images, layer.colors, strict=True):
         sides = np.array(picture.shape[1::-1])
         width, height = sides * (room / sides).min()
-        box = Box(x - width / 2, y - height / (1 if layer.hanging else 2), width, height)
-        surface.picture(picture, box)
+        box = PageBox(x - width / 2, y - height / (1 if layer.hanging else 2), width, height)
+        surface.image_in_box(picture, box)
         if color:
             surface.rectangle(box, fill=False, ec=color, lw=min(surface.scale, width / 16))
 
 
-def _counts(surface: Surface, axes: Axes, counts: d.Counts, box: Box) -> None:
+def _paint_counts(surface: Surface, axes: Axes, counts: d.Counts, box: PageBox) -> None:
     (rows, columns), size = counts.texts.shape, surface.size
-    widest = width_of(max(counts.texts.ravel().tolist(), key=len), size)
+    widest = text_width(max(counts.texts.ravel().tolist(), key=len), size)
     if box.height / rows >= size and box.width / columns >= widest + 0.2 * size:
         for row, column in np.argwhere(counts.texts != "").tolist():
             color, text = "white" if counts.dark[row, column] else d.INK, counts.texts[row, column]

@@ -14,13 +14,13 @@ from matplotlib.transforms import Affine2D, Transform
 from PIL import Image
 
 from engine.core.dataset import Array
-from engine.figures.options import USUAL_POINTS
+from engine.figures.options import DEFAULT_TEXT_POINTS
 
 Extent = tuple[float, float, float, float]
 """Left, right, bottom and top."""
 
 
-class Box(NamedTuple):
+class PageBox(NamedTuple):
     """In points, from the figure's lower left corner."""
 
     left: float
@@ -29,7 +29,7 @@ class Box(NamedTuple):
     height: float
 
 
-class _Pictures(Artist):
+class _ImageArtist(Artist):
     """Upright pictures on a figure of pixels. An AxesImage for each takes several times as long."""
 
     def __init__(self, units: Transform, zorder: float) -> None:
@@ -59,39 +59,39 @@ class Surface:
     @property
     def scale(self) -> float:
         """Of lines, marks and gaps."""
-        return self.size / USUAL_POINTS
+        return self.size / DEFAULT_TEXT_POINTS
 
     @property
     def points(self) -> Transform:
         return Affine2D().scale(1 / 72) + self.figure.dpi_scale_trans
 
-    def fraction(self, box: Box) -> tuple[float, float, float, float]:
+    def fraction(self, box: PageBox) -> tuple[float, float, float, float]:
         width, height = self.figure.get_size_inches() * 72
         return box.left / width, box.bottom / height, box.width / width, box.height / height
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         self.figure.text(x, y, text, fontsize=self.size, transform=self.points, **style)
 
-    def rectangle(self, box: Box, **style: Any) -> None:
+    def rectangle(self, box: PageBox, **style: Any) -> None:
         self.figure.add_artist(Rectangle(box[:2], *box[2:], transform=self.points, zorder=2, **style))
 
-    def picture(self, picture: Array, box: Box) -> None:
+    def image_in_box(self, picture: Array, box: PageBox) -> None:
         """(H, W, 3) uint8, stretched over the box."""
         extent = (box.left, box.left + box.width, box.bottom, box.bottom + box.height)
         if self.vector:
             self._embed(self._overlay, picture, extent, box, self.points)
         else:
-            self._pictures.placed.append((picture, extent, self._is_crisp(picture, box)))
+            self._image_artist.placed.append((picture, extent, self._is_crisp(picture, box)))
 
-    def image(self, axes: Axes, picture: Array, extent: Extent, box: Box) -> None:
+    def image_in_axes(self, axes: Axes, picture: Array, extent: Extent, box: PageBox) -> None:
         """The picture over an `extent` in the axes' units, which is about as large as `box`."""
         if self.vector:
             self._embed(axes, picture, extent, box, axes.transData)
         else:
-            axes.add_artist(pictures := _Pictures(axes.transData, 0))
+            axes.add_artist(pictures := _ImageArtist(axes.transData, 0))
             pictures.placed.append((picture, extent, self._is_crisp(picture, box)))
 
-    def _embed(self, axes: Axes, picture: Array, extent: Extent, box: Box, units: Transform) -> None:
+    def _embed(self, axes: Axes, picture: Array, extent: Extent, box: PageBox, units: Transform) -> None:
         height, width = picture.shape[:2]
         across, down = (side * self.figure.dpi / 72 for side in box[2:])
         # Some viewers smooth every image. With each pixel repeated, they blur only its very edge.
@@ -101,15 +101,15 @@ class Surface:
         image.set(data=picture, transform=units, clip_on=False, in_layout=False)
         axes.add_image(image)
 
-    def _is_crisp(self, picture: Array, box: Box) -> bool:
+    def _is_crisp(self, picture: Array, box: PageBox) -> bool:
         (height, width), pixels = picture.shape[:2], self.figure.dpi / 72 / 1.5
         return bool(
             (box.width * pixels >= width and box.height * pixels >= height) or min(height, width) == 1
         )
 
     @cached_property
-    def _pictures(self) -> _Pictures:
-        self.figure.add_artist(pictures := _Pictures(self.points, 1))
+    def _image_artist(self) -> _ImageArtist:
+        self.figure.add_artist(pictures := _ImageArtist(self.points, 1))
         return pictures
 
     @cached_property

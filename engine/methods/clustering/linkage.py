@@ -7,14 +7,14 @@ nor fastcluster takes, and because a library's single call cannot be cancelled.
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, iter_blocks
 
 
 def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress) -> Array:
     """SciPy's linkage matrix (L - 1, 4). Overwrites `distances` (L, L); `sizes` (L,) weigh the leaves."""
     count, matrix, sizes = len(distances), distances, sizes.astype(float)
     if method == "ward":  # on squared distances, where its update is linear
-        for part in blocks(count, 64):
+        for part in iter_blocks(count, 64):
             own = sizes[part, None]
             matrix[part] = np.square(matrix[part]) * (2 * own * sizes / (own + sizes))
     np.fill_diagonal(matrix, np.inf)
@@ -32,7 +32,7 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
             chain.append(nearest)
         low, high = sorted((chain.pop(), chain.pop()))
         merges[step] = low, high, matrix[low, high]
-        joined = _joined(method, matrix, sizes, low, high)
+        joined = _distances_to_union(method, matrix, sizes, low, high)
         joined[high] = gone[low] = np.inf
         if step % 32 == 0:
             left = np.flatnonzero(gone == 0)  # writing a column is slow, so spare the rows that are gone
@@ -40,10 +40,10 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
         sizes[high] += sizes[low]
     if method == "ward":
         merges[:, 2] = np.sqrt(np.maximum(merges[:, 2], 0))
-    return _numbered(merges[np.argsort(merges[:, 2], kind="stable")])
+    return _to_scipy_linkage(merges[np.argsort(merges[:, 2], kind="stable")])
 
 
-def _joined(method: str, matrix: Array, sizes: Array, one: int, other: int) -> Array:
+def _distances_to_union(method: str, matrix: Array, sizes: Array, one: int, other: int) -> Array:
     """Lance and Williams' distances from every cluster to the union of two."""
     first, second, a, b = matrix[one], matrix[other], sizes[one], sizes[other]
     if method in ("single", "complete"):
@@ -53,7 +53,7 @@ def _joined(method: str, matrix: Array, sizes: Array, one: int, other: int) -> A
     return np.asarray(((a + sizes) * first + (b + sizes) * second - sizes * first[other]) / (a + b + sizes))
 
 
-def _numbered(merges: Array) -> Array:
+def _to_scipy_linkage(merges: Array) -> Array:
     """Merges of slots, lowest first, as merges of numbered clusters with their counts of leaves."""
     count = len(merges) + 1
     parent, leaves, rows = list(range(2 * count - 1)), [1] * count, []

@@ -13,28 +13,28 @@ from functools import partial
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.lazy import Lazy, held, is_many, shelved
+from engine.core.lazy import LazyArray, materialise, should_spill, spill_to_disk
 from engine.core.memory import allocate
-from engine.core.parallel import Map, on_every_core
-from engine.core.progress import BLOCK_VALUES, Progress, blocks, silent
-from engine.methods.neighbours.index import CACHED, Cells
-from engine.methods.neighbours.lower_bound import folding_for, tells_apart
+from engine.core.parallel import MapFunction, parallel_map
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
+from engine.methods.neighbours.index import CACHED_PRODUCTS, CellIndex
+from engine.methods.neighbours.lower_bound import fit_reduction, is_bound_tight
 
-TILE = 1024
+REFERENCES_PER_TILE = 1024
 """Known samples met at once, so that a block's bounds stay in cache."""
-BLOCK_PRODUCTS = 3_000_000_000
+MULTIPLICATIONS_PER_BLOCK = 3_000_000_000
 """Multiplications between two chances to cancel: about a tenth of a second."""
-FEWEST_ASKED, FEWEST_KNOWN, MOST_CELLS = 1_000, 8_000, 4_096
+MIN_QUERIES_FOR_INDEX, MIN_REFERENCES_FOR_INDEX, MAX_INDEX_CELLS = 1_000, 8_000, 4_096
 """With fewer, cells cost more than they save."""
-CLOSE = 0.15
+FIRST_PASS_RADIUS_SHARE = 0.15
 """Cells within this share of the reach are searched first, which shortens it for the rest."""
-DRAWN = 1_000
-PROBED = 30_000  # of very many known samples, to see whether folding serves
+CALIBRATION_SAMPLES = 1_000
+MAX_PROBED_REFERENCES = 30_000  # of very many known samples, to see whether folding serves
 
 
-def nearest(
-    known: Array | Lazy,
-    asked: Array | Lazy | None,
+def find_nearest(
+    known: Array | LazyArray,
+    asked: Array | LazyArray | None,
     distance: str,
     count: int = 1,
     progress: Progress = silent,
@@ -50,50 +50,58 @@ def nearest(
     asked = known if asked is None else asked
     count = min(count, len(known) - own)
     indices = allocate((len(asked), count), np.int32)
-    distances = allocate(indices.shape, np.float32 if recall < 1 and is_many(len(asked)) else float)
-    with on_every_core(worthwhile=len(asked) * len(known) > 4_000_000) as each:
+    distances = allocate(indices.shape, np.float32 if recall < 1 and should_spill(len(asked)) else float)
+    with parallel_map(worthwhile=len(asked) * len(known) > 4_000_000) as each:
         search = _Search(known, asked, distance, count, own, each, lambda *_: progress(stage, 0, len(asked)))
         queue = np.argsort(search.homes, kind="stable").astype(np.int32)
-        drawn = np.sort(np.random.default_rng(0).permutation(len(queue))[:DRAWN]) if recall < 1 else None
-        depth = 1.0 if drawn is None else _Block(search, queue[drawn]).depth_for(recall)
+        drawn = (
+            np.sort(np.random.default_rng(0).permutation(len(queue))[:CALIBRATION_SAMPLES])
+            if recall < 1
+            else None
+        )
+        depth = 1.0 if drawn is None else _QueryBlock(search, queue[drawn]).depth_for(recall)
 
         def fill(part: slice) -> None:
-            indices[queue[part]], distances[queue[part]] = _Block(search, queue[part]).found(depth)
+            indices[queue[part]], distances[queue[part]] = _QueryBlock(search, queue[part]).found(depth)
 
-        deque(each(fill, blocks(len(asked), search.block_rows, stage, progress)), 0)
+        deque(each(fill, iter_blocks(len(asked), search.block_rows, stage, progress)), 0)
     return indices, distances
 
 
-def lengths(gaps: Array, distance: str) -> Array:
+def difference_norms(gaps: Array, distance: str) -> Array:
     """(n,) the distances that differences between features (n, ...) amount to."""
     columns = gaps.reshape(len(gaps), gaps.shape[1] if distance == "columns" else 1, -1)
     total: Array = np.sqrt(np.einsum("ncv,ncv->nc", columns, columns)).sum(axis=1)
     return total
 
 
-def from_one(features: Array, one: Array, distance: str) -> Array:
+def distances_from_point(features: Array, one: Array, distance: str) -> Array:
     """(N,) how far each of the features is from this one."""
-    parts = blocks(len(features), BLOCK_VALUES // 8 // one.size)
-    return np.concatenate([lengths(features[part] - one, distance) for part in parts])
+    parts = iter_blocks(len(features), BLOCK_VALUES // 8 // one.size)
+    return np.concatenate([difference_norms(features[part] - one, distance) for part in parts])
 
 
-def between(ones: Array, rows: Array, others: Array | Lazy, places: Array, distance: str) -> Array:
+def paired_distances(
+    ones: Array, rows: Array, others: Array | LazyArray, places: Array, distance: str
+) -> Array:
     """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
     distances = np.empty(len(rows))
-    for pairs in blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
-        gaps = rows_of(others, places[pairs]).astype(float, copy=False)
-        gaps -= rows_of(ones, rows[pairs])
-        distances[pairs] = lengths(gaps, distance)
+    for pairs in iter_blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
+        gaps = take_rows(others, places[pairs]).astype(float, copy=False)
+        gaps -= take_rows(ones, rows[pairs])
+        distances[pairs] = difference_norms(gaps, distance)
     return distances
 
 
-def _largest(features: Array | Lazy) -> float:
+def _largest_magnitude(features: Array | LazyArray) -> float:
     """Of a draw, if they would have to be made. Such features are of a like size, as float32 goes."""
-    values = features[:: -(-len(features) // DRAWN)] if isinstance(features, Lazy) else features
+    values = (
+        features[:: -(-len(features) // CALIBRATION_SAMPLES)] if isinstance(features, LazyArray) else features
+    )
     return max(float(values.max()), -float(values.min()))
 
 
-def rows_of(features: Array | Lazy, rows: Array) -> Array:
+def take_rows(features: Array | LazyArray, rows: Array) -> Array:
     """`take` is the quicker, but would copy all of a view first."""
     whole = isinstance(features, np.ndarray) and features.flags.c_contiguous
     return np.take(features[:], rows, axis=0) if whole else features[rows]
@@ -104,68 +112,80 @@ class _Search:
 
     def __init__(
         self,
-        known: Array | Lazy,
-        asked: Array | Lazy,
+        known: Array | LazyArray,
+        asked: Array | LazyArray,
         distance: str,
         count: int,
         own: bool,
-        each: Map,
+        each: MapFunction,
         pause: Callable[..., None],
     ) -> None:
         self.known, self.asked, self.distance, self.count, self.own = known, asked, distance, count, own
         self.columns = known.shape[1] if distance == "columns" else 1
-        self.tile = max(TILE, count + 1)
-        self.scale = 1 / (max(map(_largest, (known,) if own else (known, asked))) or 1)  # float32's range
-        self._flat = partial(_flat, known[:: -(-len(known) // 256)].mean(axis=0), self.scale)
-        most = min(len(known) // max(100, 2 * count), MOST_CELLS)
-        large = len(asked) >= FEWEST_ASKED and len(known) >= FEWEST_KNOWN and most > 1
-        fold = folding_for(known, self._flat) if large and self.columns == 1 else None
+        self.tile = max(REFERENCES_PER_TILE, count + 1)
+        self.scale = 1 / (
+            max(map(_largest_magnitude, (known,) if own else (known, asked))) or 1
+        )  # float32's range
+        self._flat = partial(_centre_and_flatten, known[:: -(-len(known) // 256)].mean(axis=0), self.scale)
+        most = min(len(known) // max(100, 2 * count), MAX_INDEX_CELLS)
+        large = len(asked) >= MIN_QUERIES_FOR_INDEX and len(known) >= MIN_REFERENCES_FOR_INDEX and most > 1
+        fold = fit_reduction(known, self._flat) if large and self.columns == 1 else None
         points = self._single(known, fold, each, pause)
-        some = slice(None, None, -(-len(known) // PROBED) if isinstance(points, Lazy) else 1)
-        if fold and not tells_apart(known[some], points[some], count, self.scale):
+        some = slice(
+            None, None, -(-len(known) // MAX_PROBED_REFERENCES) if isinstance(points, LazyArray) else 1
+        )
+        if fold and not is_bound_tight(known[some], points[some], count, self.scale):
             fold, points = None, self._single(known, None, each, pause)
         self.places = points if own else self._single(asked, fold, each, pause)
-        self.block_rows = max(32, min(256, BLOCK_PRODUCTS // math.prod(points.shape)))
+        self.block_rows = max(32, min(256, MULTIPLICATIONS_PER_BLOCK // math.prod(points.shape)))
         if large:
-            longest = max(_longest(one, each, pause) for one in ((points,) if own else (points, self.places)))
+            longest = max(
+                _largest_norm(one, each, pause) for one in ((points,) if own else (points, self.places))
+            )
             # Sorting costs more with more cells, and scanning less.
             cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
-            self.cells = Cells.around(points, cells, longest or 1, each, pause)
+            self.cells = CellIndex.from_kmeans(points, cells, longest or 1, each, pause)
             self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(asked) // 4))
         else:
-            self.cells = Cells.dealt(len(known), self.tile)
-        self.homes = self.cells.homes(self.places, count + own, each, pause)
+            self.cells = CellIndex.from_random_split(len(known), self.tile)
+        self.homes = self.cells.find_home_cells(self.places, count + own, each, pause)
         self.ranks, order, columns = np.empty(len(known), np.int32), self.cells.order, self.columns
         self.ranks[order] = np.arange(len(known))
 
         def in_order(part: slice | Array) -> Array:
-            return _extended(points[order[part]], columns, left=False).transpose(1, 0, 2)
+            return _augment_points(points[order[part]], columns, left=False).transpose(1, 0, 2)
 
-        self.right = shelved(Lazy(len(known), in_order), each, pause)  # (N, columns, values + 2)
+        self.right = spill_to_disk(LazyArray(len(known), in_order), each, pause)  # (N, columns, values + 2)
 
     def _single(
-        self, features: Array | Lazy, fold: Callable[[Array], Array] | None, each: Map, pause: Progress
-    ) -> Array | Lazy:
+        self,
+        features: Array | LazyArray,
+        fold: Callable[[Array], Array] | None,
+        each: MapFunction,
+        pause: Progress,
+    ) -> Array | LazyArray:
         """(n, m) float32: the points that bounds are taken between."""
         convert = fold or self._flat
-        points = Lazy(len(features), lambda rows: convert(features[rows]).astype(np.float32))
-        return points if is_many(len(features)) else held(points, each, pause)
+        points = LazyArray(len(features), lambda rows: convert(features[rows]).astype(np.float32))
+        return points if should_spill(len(features)) else materialise(points, each, pause)
 
 
-def _flat(middle: Array, scale: float, features: Array) -> Array:
+def _centre_and_flatten(middle: Array, scale: float, features: Array) -> Array:
     flat: Array = np.subtract(features, middle, dtype=float).reshape(len(features), -1)
     flat *= scale
     return flat
 
 
-def _longest(points: Array | Lazy, each: Map, pause: Progress) -> float:
+def _largest_norm(points: Array | LazyArray, each: MapFunction, pause: Progress) -> float:
     def square(part: slice) -> float:
         return float(np.einsum("ij,ij->i", block := points[part], block).max())
 
-    return math.sqrt(max(each(square, blocks(len(points), 2 * CACHED // points.shape[1], "", pause))))
+    return math.sqrt(
+        max(each(square, iter_blocks(len(points), 2 * CACHED_PRODUCTS // points.shape[1], "", pause)))
+    )
 
 
-def _extended(points: Array, columns: int, left: bool) -> Array:
+def _augment_points(points: Array, columns: int, left: bool) -> Array:
     """(columns, n, values + 2), such that left times right is just under the squared distance."""
     values = points.reshape(len(points), columns, -1).transpose(1, 0, 2)
     rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that sums can lose
@@ -174,7 +194,7 @@ def _extended(points: Array, columns: int, left: bool) -> Array:
     return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
 
 
-def _about_least(bounds: Array, count: int) -> Array:
+def _approximate_argpartition(bounds: Array, count: int) -> Array:
     """(n, count) places. They ride in the float32s' last bits, which is quicker than `argpartition`."""
     last = (1 << (bounds.shape[1] - 1).bit_length()) - 1
     keys = bounds.view(np.int32) & ~last
@@ -183,15 +203,17 @@ def _about_least(bounds: Array, count: int) -> Array:
     return np.asarray(keys[:, :count] & last)
 
 
-class _Block:
+class _QueryBlock:
     """The search for some of the asked samples, which are in the order of their home cells."""
 
     def __init__(self, search: _Search, samples: Array) -> None:
         self.search, self.samples = search, samples
         self.asked, self.places = search.asked[samples], search.places[samples]
-        self.left = _extended(self.places, search.columns, left=True)
+        self.left = _augment_points(self.places, search.columns, left=True)
         homes, firsts = np.unique(search.homes[samples], return_index=True)
-        self.homes = list(zip(homes, map(slice, firsts, [*firsts[1:], len(samples)]), strict=True))
+        self.homes = list(
+            zip(homes, map(slice, firsts, [*firsts[1:], len(samples)], strict=False), strict=True)
+        )
         self.squares = self.left[0, :, -2].copy()
         self.others, self.distances = np.empty((len(samples), search.count), np.intp), np.empty((0, 0))
         self.hits, self.waiting = list[tuple[Array, Array]](), 0
@@ -203,21 +225,21 @@ class _Block:
         depths = np.take_along_axis(gaps.T, cells, 1) / np.maximum(
             distances[:, -1:] * self.search.scale, 1e-30
         )
-        return float(np.clip(np.quantile(depths, recall), CLOSE, 1))
+        return float(np.clip(np.quantile(depths, recall), FIRST_PASS_RADIUS_SHARE, 1))
 
     def _gaps(self) -> Array:
         """(cells, n)."""
         cells = self.search.cells
         gaps = np.empty((len(cells.starts) - 1, len(self.places)), np.float32)
         for home, part in self.homes:
-            gaps[:, part] = cells.gaps(self.places[part], home)
+            gaps[:, part] = cells.lower_bounds(self.places[part], home)
         return gaps
 
     def found(self, depth: float) -> tuple[Array, Array]:
         search, starts, gaps = self.search, self.search.cells.starts.tolist(), self._gaps()
         gaps[search.homes[self.samples], np.arange(len(self.samples))] = np.inf
         self._begin([(starts[home], starts[home + 1], part) for home, part in self.homes])
-        for share in (CLOSE, depth):
+        for share in (FIRST_PASS_RADIUS_SHARE, depth):
             wanted = gaps <= (share * (1 + 1e-4) * search.scale * self.distances[:, -1]).astype(np.float32)
             np.putmask(gaps, wanted, np.inf)
             for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
@@ -235,7 +257,7 @@ class _Block:
                 places = search.ranks[self.samples[part]] - start
                 inside = np.flatnonzero((places >= 0) & (places < bounds.shape[1]))
                 bounds[inside, places[inside]] = np.inf
-            best = bounds.argmin(axis=1)[:, None] if count == 1 else _about_least(bounds, count)
+            best = bounds.argmin(axis=1)[:, None] if count == 1 else _approximate_argpartition(bounds, count)
             np.put_along_axis(bounds, best, np.inf, axis=1)
             self.others[part] = search.cells.order[start + best]
             kept.append(bounds)
@@ -251,7 +273,7 @@ class _Block:
         several = len(self.left) > 1
         for first in range(start, stop, self.search.tile):
             tile = self.search.right[first : min(stop, first + self.search.tile)]
-            for part in blocks(len(rows), 2 * CACHED // len(tile)):
+            for part in iter_blocks(len(rows), 2 * CACHED_PRODUCTS // len(tile)):
                 bounds = self._bounds(rows[part], tile)
                 self._note(rows[part], first, bounds <= (self.limits[rows[part], None] if several else 0))
             if self.waiting > 2 * self.others.size:  # a shorter reach rules out more of what follows
@@ -276,7 +298,7 @@ class _Block:
             self.waiting += len(hits)
 
     def _measured(self, rows: Array, others: Array) -> Array:
-        return between(self.asked, rows, self.search.known, others, self.search.distance)
+        return paired_distances(self.asked, rows, self.search.known, others, self.search.distance)
 
     def _settle(self, unsorted: Array | None = None) -> None:
         """Measure the hits, and keep the best of each sample that had any. Of equals, the first."""

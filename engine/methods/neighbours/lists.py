@@ -9,45 +9,45 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.core.lazy import Lazy, shelved
-from engine.core.parallel import do_all
-from engine.core.progress import BLOCK_VALUES, Progress, blocks
-from engine.methods.neighbours.exact import DRAWN, lengths, nearest, rows_of
+from engine.core.lazy import LazyArray, spill_to_disk
+from engine.core.parallel import run_in_parallel
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
+from engine.methods.neighbours.exact import CALIBRATION_SAMPLES, difference_norms, find_nearest, take_rows
 
-SPARE = 3
-MOST_UNSURE = 0.25  # beyond this share, all are searched again
-MOST_EXACT, RECALL = 50_000, 0.998
+SPARE_NEIGHBOURS = 3
+MAX_UNCERTAIN_SHARE = 0.25  # beyond this share, all are searched again
+MAX_EXACT_SEARCH_SAMPLES, TARGET_RECALL = 50_000, 0.998
 
 
-def approximation(count: int) -> str:
+def describe_approximation(count: int) -> str:
     """A sentence on the neighbours of so many samples; empty if they are exact."""
     return (
-        f"Among more than {MOST_EXACT:,} samples, neighbours are approximate: the search goes as far as "
-        f"finds {RECALL:.1%} of those of a random {DRAWN:,}."
-    ) * (count > MOST_EXACT)
+        f"Among more than {MAX_EXACT_SEARCH_SAMPLES:,} samples, neighbours are approximate: the search goes as far as "
+        f"finds {TARGET_RECALL:.1%} of those of a random {CALIBRATION_SAMPLES:,}."
+    ) * (count > MAX_EXACT_SEARCH_SAMPLES)
 
 
 @dataclass(frozen=True, eq=False)
-class _Searched:
+class _StoredSearch:
     names: Array  # (N,) ascending
-    features: Array | Lazy
-    others: Array | Lazy  # (N, count + the spare)
-    distances: Array | Lazy  # likewise
+    features: Array | LazyArray
+    others: Array | LazyArray  # (N, count + the spare)
+    distances: Array | LazyArray  # likewise
     recall: float
 
 
 class NeighbourLists:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._last: _Searched | None = None
+        self._last: _StoredSearch | None = None
 
-    def of(
+    def find(
         self, names: Array, features: Array, distance: str, progress: Progress, stage: str
     ) -> tuple[Array, Array]:
-        """As `nearest` gives. `names` ascend, and tell which samples are those of an earlier call."""
-        recall = RECALL if approximation(len(features)) else 1
-        if distance != "euclidean" or len(features) <= self.count + SPARE:
-            return nearest(features, None, distance, self.count, progress, stage, recall)
+        """As `find_nearest` gives. `names` ascend, and tell which samples are those of an earlier call."""
+        recall = TARGET_RECALL if describe_approximation(len(features)) else 1
+        if distance != "euclidean" or len(features) <= self.count + SPARE_NEIGHBOURS:
+            return find_nearest(features, None, distance, self.count, progress, stage, recall)
         last = self._last if self._last and self._last.recall == recall else None
         # Undoing the refit's turn would take longer than a search where features are that wide.
         same = (
@@ -56,10 +56,12 @@ class NeighbourLists:
             and features[0].size <= min(len(features), 2_000)
         )
         if last and same and np.isin(names, last.names).all():
-            others, distances, unsure = self._carried(last, names, features, progress, stage)
-            if len(unsure) <= MOST_UNSURE * len(features):
+            others, distances, unsure = self._update_lists(last, names, features, progress, stage)
+            if len(unsure) <= MAX_UNCERTAIN_SHARE * len(features):
                 if len(unsure):
-                    near, far = nearest(features, features[unsure], distance, self.count + 1, progress, stage)
+                    near, far = find_nearest(
+                        features, features[unsure], distance, self.count + 1, progress, stage
+                    )
                     kept = np.argsort(near == unsure[:, None], kind="stable")[:, :-1]
                     others[unsure], distances[unsure] = (
                         np.take_along_axis(one, kept, 1) for one in (near, far)
@@ -67,13 +69,15 @@ class NeighbourLists:
                 return others, distances
             del others, distances
         self._last = last = None
-        count = self.count + SPARE - (recall < 1)
-        others, distances = nearest(features, None, distance, count, progress, stage, recall)
-        self._last = _Searched(names, shelved(features), shelved(others), shelved(distances), recall)
+        count = self.count + SPARE_NEIGHBOURS - (recall < 1)
+        others, distances = find_nearest(features, None, distance, count, progress, stage, recall)
+        self._last = _StoredSearch(
+            names, spill_to_disk(features), spill_to_disk(others), spill_to_disk(distances), recall
+        )
         return others[:, : self.count], distances[:, : self.count]
 
-    def _carried(
-        self, last: _Searched, names: Array, features: Array, progress: Progress, stage: str
+    def _update_lists(
+        self, last: _StoredSearch, names: Array, features: Array, progress: Progress, stage: str
     ) -> tuple[Array, Array, Array]:
         """The old lists, measured again, and the samples for which they may be wrong."""
         places, now = np.searchsorted(last.names, names), np.full(len(last.names), -1)
@@ -83,7 +87,7 @@ class NeighbourLists:
         def old(part: slice) -> Array:
             return last.features[places[part]].reshape(-1, new.shape[1])
 
-        parts = blocks(len(new), BLOCK_VALUES // 8 // new.shape[1])
+        parts = iter_blocks(len(new), BLOCK_VALUES // 8 // new.shape[1])
         if not (still := all(np.array_equal(old(part), new[part]) for part in parts)):
             # Any rigid motion would do. This one undoes changes of sign and order among the components.
             were, are = old(some := slice(None, None, -(-len(new) // 4_000))), new[some]
@@ -96,18 +100,20 @@ class NeighbourLists:
             near, far = now[last.others[places[part]]], last.distances[places[part]]
             furthest[part] = far[:, -1]
             if not still:
-                moved[part] = lengths((old(part) - before) @ turn + after - new[part], "euclidean")
+                moved[part] = difference_norms((old(part) - before) @ turn + after - new[part], "euclidean")
                 near.sort()  # of equals, the first
-                gaps = rows_of(new, near.ravel()).astype(float, copy=False).reshape(*near.shape, -1)
+                gaps = take_rows(new, near.ravel()).astype(float, copy=False).reshape(*near.shape, -1)
                 gaps -= new[part, None]
-                far = lengths(gaps.reshape(near.size, -1), "euclidean").reshape(near.shape)
+                far = difference_norms(gaps.reshape(near.size, -1), "euclidean").reshape(near.shape)
             far[near < 0] = np.inf
             kept = np.argsort(far, kind="stable")[:, : self.count]
             kept += np.arange(0, near.size, near.shape[1])[:, None]
             others[part], distances[part] = near.take(kept), far.take(kept)
 
         size = BLOCK_VALUES // 4 // last.others.shape[1] // (8 if still else new.shape[1])
-        do_all(fill, blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES)
+        run_in_parallel(
+            fill, iter_blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES
+        )
         # A list that is approximate anyway need not allow for the one sample that moved most.
         beyond = furthest * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
         return others, distances, np.flatnonzero(distances[:, -1] >= beyond)

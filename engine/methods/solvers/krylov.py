@@ -7,7 +7,7 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 
-TOLERANCE = 1e-5
+RESIDUAL_TOLERANCE = 1e-5
 """An eigenvalue lies within the residual of its estimate, so this bounds the relative error. The error
 itself is of the order of the residual squared."""
 STAGE = "Finding the leading components"
@@ -28,7 +28,7 @@ def leading_eigenpairs(
     """
     random = np.random.default_rng(0)
     basis, projected = np.empty((0, order)), np.empty((0, 0))
-    fresh = _orthonormal(random.standard_normal((block, order)), basis, random)
+    fresh = _orthonormalise(random.standard_normal((block, order)), basis, random)
     size, next_check = 0, 4 * wanted(np.empty(0))
     while size + 2 * block <= largest_basis:
         progress(STAGE, 0, 0)
@@ -42,7 +42,7 @@ def leading_eigenpairs(
         image = apply(fresh)
         projected[newest, :size] = image @ basis[:size].T
         outside = image - projected[newest, :size] @ basis[:size]
-        fresh = _orthonormal(outside, basis[:size], random)
+        fresh = _orthonormalise(outside, basis[:size], random)
         if size < next_check and size + 2 * block <= largest_basis:
             continue
 
@@ -50,7 +50,7 @@ def leading_eigenpairs(
         values, vectors = values[::-1], vectors[:, ::-1]
         residuals = np.linalg.norm((fresh @ outside.T) @ vectors[newest], axis=0)
         rounding = values[0] * 1e-14
-        converged = int(np.argmax(np.append(residuals > TOLERANCE * values + rounding, True)))
+        converged = int(np.argmax(np.append(residuals > RESIDUAL_TOLERANCE * values + rounding, True)))
         rank = int(np.sum(values > rounding * 100))
         # Random directions that the matrix sends to zero show that nothing more is to be found.
         needed = min(wanted(values), rank if rank < size else order)
@@ -65,7 +65,7 @@ def leading_eigenpairs(
     return None
 
 
-def _orthonormal(rows: Array, basis: Array, random: np.random.Generator) -> Array:
+def _orthonormalise(rows: Array, basis: Array, random: np.random.Generator) -> Array:
     """Orthonormal rows that span `rows`, at right angles to `basis`, which `rows` nearly are already.
 
     Directions in which `rows` have nothing are replaced by random ones.

@@ -14,10 +14,10 @@ from engine.pipeline.result import Analysis
 from engine.saved import schema
 from engine.saved.container import Container
 from engine.saved.contents import Contents, read_contents
-from engine.saved.locating import Located, locate
+from engine.saved.locating import LocatedSource, locate
 from engine.saved.migrations import format_1, format_2
 from engine.saved.opened import EARLIER_READING_KEPT
-from engine.settings import Settings, is_saved
+from engine.settings import Settings, is_saved_analysis
 
 Notes = tuple[str, ...]
 
@@ -30,29 +30,29 @@ def read_migrated(path: Path, progress: Progress) -> Contents:
 
 def read_and_locate(
     path: Path, images: Path | None, progress: Progress, preview: Preview | None
-) -> tuple[Contents, Located | None, Notes]:
+) -> tuple[Contents, LocatedSource | None, Notes]:
     """Read a saved analysis of any format and find its source, with settings that give the saved result."""
     stored = read_migrated(path, progress)
     # This step goes by the stored reader version, which an analysis can keep when it is saved again.
     found = locate(stored, images, progress, preview)
-    contents, found = format_2.with_its_reading(stored, found, images, progress)
+    contents, found = format_2.keep_saved_reading(stored, found, images, progress)
     notes = _reading_notes(stored.settings, contents.settings)
     if contents.version == 1:
         if found:
-            contents = format_1.with_its_classes(contents, found, progress)
-        contents = format_1.with_its_cut(contents)
+            contents = format_1.keep_saved_classes(contents, found, progress)
+        contents = format_1.keep_saved_cut(contents)
     return contents, found, notes
 
 
 def migrate_analysis(analysis: Analysis, contents: Contents) -> Analysis:
     """Apply the migrations that need the finished analysis."""
-    return format_2.with_its_cluster_count(analysis) if contents.version == 2 else analysis
+    return format_2.keep_saved_cluster_count(analysis) if contents.version == 2 else analysis
 
 
 def migrate_recovery_record(record: dict[str, Any]) -> dict[str, Any]:
     """Return the JSON of a crash-recovery file as the present format would have it."""
     record = record | {"settings": _migrate_settings(record["settings"], record["format"])}
-    if record["format"] == 1 and is_saved(record["source"]):
+    if record["format"] == 1 and is_saved_analysis(record["source"]):
         # Format 1 gave the saved analysis as the source, and had no field of its own for it.
         record["saved"] = (record["source"], None, True)
     return record

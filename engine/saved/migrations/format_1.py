@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.core.dataset import Grouping
+from engine.core.dataset import Column
 from engine.core.progress import Progress
 from engine.errors import InputError
-from engine.pipeline.subset import edited
+from engine.pipeline.subset import apply_class_edits
 from engine.saved.contents import Contents
-from engine.saved.locating import Located
-from engine.sources.identity.exported_labels import labels_of
+from engine.saved.locating import LocatedSource
+from engine.sources.identity.exported_labels import load_labels
 from engine.sources.metadata.rules import find_labels
-from engine.sources.tables.typed_columns import classes_of
+from engine.sources.tables.typed_columns import convert_to_classes
 
 
 def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
@@ -21,21 +21,21 @@ def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
     return stored | {"reader_version": 1, "keep_all": True}
 
 
-def with_its_classes(contents: Contents, found: Located, progress: Progress) -> Contents:
+def keep_saved_classes(contents: Contents, found: LocatedSource, progress: Progress) -> Contents:
     """Format 1 took other columns for the class, and found fewer sheets. Name the choice that it made."""
     settings, present = replace(contents.settings, source=found.source), np.flatnonzero(found.rows >= 0)
     saved = contents.labels.classes.take(present).texts()
     try:
-        now = labels_of(found.dataset, settings, progress)
+        now = load_labels(found.dataset, settings, progress)
     except InputError:
         return contents
 
-    def gives_them(classes: Grouping) -> bool:
+    def gives_them(classes: Column) -> bool:
         return classes.take(found.rows[present]).texts() == saved
 
     if gives_them(now.classes):
         return contents
-    titles = (title for title, column in now.extras.items() if gives_them(classes_of(column)))
+    titles = (title for title, column in now.columns.items() if gives_them(convert_to_classes(column)))
     if title := next(titles, "") if any(saved) else "none":
         return replace(contents, settings=replace(contents.settings, class_column=title))
     if (rule := contents.labels.rule) in ("folder", "filename") and gives_them(
@@ -45,12 +45,14 @@ def with_its_classes(contents: Contents, found: Located, progress: Progress) -> 
     return contents
 
 
-def with_its_cut(contents: Contents) -> Contents:
+def keep_saved_cut(contents: Contents) -> Contents:
     """Format 1 cut a tree without classes at its widest gap, whether or not there were clusters."""
     settings, count = contents.settings, len(contents.rows)
-    classes = edited(contents.labels, contents.dataset.files, settings.class_edits).classes.take(
+    classes = apply_class_edits(contents.labels, contents.dataset.files, settings.class_edits).classes.take(
         contents.rows
     )
     if contents.tree is None or settings.clusters or 1 < len(classes.counts()) < max(count, 4):
         return contents
-    return replace(contents, settings=replace(settings, clusters=contents.tree.widest_gap()))
+    return replace(
+        contents, settings=replace(settings, clusters=contents.tree.count_clusters_at_widest_gap())
+    )

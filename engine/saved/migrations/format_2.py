@@ -13,10 +13,14 @@ from engine.pipeline.result import Analysis
 from engine.saved import schema
 from engine.saved.container import Container
 from engine.saved.contents import Contents
-from engine.saved.locating import Located, locate
+from engine.saved.locating import LocatedSource, locate
 from engine.settings import READER_VERSION, Settings
-from engine.sources.identity.checksums import comparable, may_be_read_differently, unchanged
-from engine.sources.identity.pairing import paired
+from engine.sources.identity.checksums import (
+    compute_comparable_identities,
+    find_unchanged,
+    may_be_read_differently,
+)
+from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_source
 
 # Version 2 of the TIFF reader is not kept. For the TIFF files that it read differently, such as OME sets,
@@ -50,26 +54,34 @@ def _earlier_readings(settings: Settings) -> Iterator[Settings]:
             yield earlier
 
 
-def with_its_reading(
-    contents: Contents, found: Located | None, images: Path | None, progress: Progress
-) -> tuple[Contents, Located | None]:
+def keep_saved_reading(
+    contents: Contents, found: LocatedSource | None, images: Path | None, progress: Progress
+) -> tuple[Contents, LocatedSource | None]:
     """If today's readers give other samples than were saved, look for settings that give the saved ones."""
-    form = contents.known.form
+    form = contents.identities.read_parameters
     if form is None or form.reader >= READER_VERSION or contents.dataset.is_table:
         return contents, found
-    if found and (found.same.all() or not may_be_read_differently(contents.known, found.dataset)):
+    if found and (found.unchanged.all() or not may_be_read_differently(contents.identities, found.dataset)):
         return contents, found
     for settings in _earlier_readings(contents.settings):
         earlier = replace(contents, settings=settings)
         again = locate(earlier, images, progress, None)
-        if again and again.same[contents.rows].all() and not (found and found.same.sum() >= again.same.sum()):
+        if (
+            again
+            and again.unchanged[contents.rows].all()
+            and not (found and found.unchanged.sum() >= again.unchanged.sum())
+        ):
             return earlier, again
     return contents, found
 
 
 def find_recovered_reading(settings: Settings, known: Identities, progress: Progress) -> Settings:
-    """Find the settings that give the `known` samples of a crash-recovery file, or else return `settings`."""
-    if known.form is None or known.form.reader >= READER_VERSION or len(known.form.shape) == 1:
+    """Find the settings that give the `identities` samples of a crash-recovery file, or else return `settings`."""
+    if (
+        known.read_parameters is None
+        or known.read_parameters.reader >= READER_VERSION
+        or len(known.read_parameters.shape) == 1
+    ):
         return settings
     for candidate in (settings, *_earlier_readings(settings)):
         try:
@@ -78,13 +90,13 @@ def find_recovered_reading(settings: Settings, known: Identities, progress: Prog
             continue
         if candidate is settings and not may_be_read_differently(known, dataset):
             return settings
-        now = comparable(known.form, dataset, candidate, progress)
-        if unchanged(known, now, paired(known, now, progress, any_copy=True)).all():
+        now = compute_comparable_identities(known.read_parameters, dataset, candidate, progress)
+        if find_unchanged(known, now, pair_samples(known, now, progress, any_copy=True)).all():
             return candidate
     return settings
 
 
-def with_its_cluster_count(analysis: Analysis) -> Analysis:
+def keep_saved_cluster_count(analysis: Analysis) -> Analysis:
     """Keep the cut of format 2, whose rule also looked at skipped components and at PC2 when k was 1."""
     settings = analysis.settings
     if analysis.clustering is None or settings.clusters:

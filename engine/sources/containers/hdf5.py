@@ -9,20 +9,28 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import printable
-from engine.core.phrases import quoted
+from engine.core.names import escape_undecodable
+from engine.core.phrases import quote_text
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.containers import damage_named, read_container
-from engine.sources.stacks import Index, Stack, with_gaps
+from engine.sources.containers import read_container, reporting_damage
+from engine.sources.stacks import Index, Stack, mark_no_data
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
-MOST_OBJECTS = 100_000
-_ROUNDING = 1e-4  # The relative error of a type's extreme value that was written with few digits.
+MAX_OBJECTS = 100_000
+_NO_DATA_TOLERANCE = 1e-4  # The relative error of a type's extreme value that was written with few digits.
 _STAGE = "Finding the arrays"
-_NO_DATA = ("_FillValue", "missing_value", "nodata")
-_DIMENSIONS = {"time": "T", "frame": "T", "depth": "Z", "channel": "C", "band": "C", "lat": "Y", "lon": "X"}
+_NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
+_LETTER_BY_DIMENSION = {
+    "time": "T",
+    "frame": "T",
+    "depth": "Z",
+    "channel": "C",
+    "band": "C",
+    "lat": "Y",
+    "lon": "X",
+}
 
 
 def read_file(
@@ -32,20 +40,20 @@ def read_file(
         return None
     import h5py
 
-    file_name, matlab = printable(path.name), head.startswith(b"MATLAB")
+    file_name, matlab = escape_undecodable(path.name), head.startswith(b"MATLAB")
     # Given a path, the library would lock the file, and refuse one that a notebook has open.
-    with damage_named(path, "HDF5"), path.open("rb") as raw, h5py.File(raw, rdcc_nbytes=64 << 20) as file:
+    with reporting_damage(path, "HDF5"), path.open("rb") as raw, h5py.File(raw, rdcc_nbytes=64 << 20) as file:
         # An open array takes about 20 kB, so each is closed again until it is known to be needed.
         stored_names, arrays = dict[str, bytes](), dict[str, Stack]()
 
         def open_array(name: str) -> Stack:
             item = file[stored_names[name]]
-            return _stack(item, _reader(item, file_name, name), matlab)
+            return _make_stack(item, _make_reader(item, file_name, name), matlab)
 
         def read(name: str, index: Index) -> Any:
             return open_array(name).read(index)
 
-        objects = _object_names(file, file_name, progress)
+        objects = _list_objects(file, file_name, progress)
         for done, stored_name in enumerate(objects):
             progress(_STAGE, done, len(objects))
             item = h5py.h5o.open(file.id, stored_name)
@@ -58,7 +66,7 @@ def read_file(
         return read_container(path, arrays, settings, progress, preview, open_array)
 
 
-def _object_names(file: Any, file_name: str, progress: Progress) -> list[bytes]:
+def _list_objects(file: Any, file_name: str, progress: Progress) -> list[bytes]:
     """List the arrays and groups without opening them, and refuse too many. Links are not followed."""
     import h5py
 
@@ -68,10 +76,10 @@ def _object_names(file: Any, file_name: str, progress: Progress) -> list[bytes]:
         progress(_STAGE, 0, 0)
         names.append(name)
         # Any value but None ends the visit.
-        return True if len(names) > MOST_OBJECTS else None
+        return True if len(names) > MAX_OBJECTS else None
 
-    if len(file) > MOST_OBJECTS or h5py.h5o.visit(file.id, visit):
-        raise InputError(f"{file_name} has more than the limit of {MOST_OBJECTS:,} arrays. Stack them.")
+    if len(file) > MAX_OBJECTS or h5py.h5o.visit(file.id, visit):
+        raise InputError(f"{file_name} has more than the limit of {MAX_OBJECTS:,} arrays. Stack them.")
     return names
 
 
@@ -87,7 +95,7 @@ def _is_readable_array(item: Any) -> bool:
     return item.dtype.kind != "O" or h5py.check_string_dtype(item.dtype) is not None
 
 
-def _reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
+def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
     """Return a function that reads a part of an array, and that names a compression which we lack."""
     if _missing_filters(item):
         import_module("hdf5plugin")  # It registers Zstandard, Blosc, LZ4, Bitshuffle and others.
@@ -101,7 +109,7 @@ def _reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
             if not missing:
                 raise
             raise InputError(
-                f"{file_name}: the array {quoted(name)} is compressed with {missing[0]}, "
+                f"{file_name}: the array {quote_text(name)} is compressed with {missing[0]}, "
                 "which is not supported. Save it with gzip, or without compression."
             ) from error
 
@@ -117,61 +125,74 @@ def _missing_filters(item: Any) -> list[str]:
         number, _flags, _options, name = storage.get_filter(position)
         if not h5py.h5z.filter_avail(number):
             title = name.decode(errors="replace").partition(";")[0]
-            missing.append(f"{quoted(title)} (HDF5 filter {number})" if title else f"HDF5 filter {number}")
+            missing.append(
+                f"{quote_text(title)} (HDF5 filter {number})" if title else f"HDF5 filter {number}"
+            )
     return missing
 
 
-def _stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) -> Stack:
+def _make_stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) -> Stack:
     if matlab:  # It stores the axes in reverse.
         return Stack(
             "", item.shape[::-1], item.dtype, lambda index: read_stored(index[::-1]).T, samples_last=True
         )
     if item.dtype.kind not in "iuf":
-        return Stack(_letters(item), item.shape, item.dtype, read_stored)
-    marks = _no_data_marks(item)
+        return Stack(_read_axis_letters(item), item.shape, item.dtype, read_stored)
+    marks = _read_no_data_values(item)
     no_data = marks[0] if marks else None
-    factors, offsets = _numbers(item, "scale_factor"), _numbers(item, "add_offset")
+    factors, offsets = (
+        _read_numeric_attribute(item, "scale_factor"),
+        _read_numeric_attribute(item, "add_offset"),
+    )
 
     def read(index: Index) -> Array:
         """Read the values, with the first mark for missing values in place of the others."""
         values = np.asarray(read_stored(index))
         for mark in marks[1:]:
-            values[np.isnan(with_gaps(values, mark, scaled=False))] = no_data
+            values[np.isnan(mark_no_data(values, mark, scaled=False))] = no_data
         return values
 
     if not factors and not offsets:
-        return Stack(_letters(item), item.shape, item.dtype, read, no_data=no_data)
+        return Stack(_read_axis_letters(item), item.shape, item.dtype, read, no_data=no_data)
     dtype = np.result_type(item.dtype, np.float32)
     factor, offset = float(next(iter(factors), 1) or 1), float(next(iter(offsets), 0))
 
     def unpack(index: Index) -> Array:
         """Undo the scaling with which NetCDF packs its values."""
-        return np.asarray(with_gaps(read(index), no_data, scaled=False) * factor + offset, dtype)
+        return np.asarray(mark_no_data(read(index), no_data, scaled=False) * factor + offset, dtype)
 
-    return Stack(_letters(item), item.shape, dtype, unpack)
+    return Stack(_read_axis_letters(item), item.shape, dtype, unpack)
 
 
-def _numbers(item: Any, attribute: str) -> list[float]:
+def _read_numeric_attribute(item: Any, attribute: str) -> list[float]:
     """Return the numbers in an attribute, which may hold one or a list."""
     values = np.ravel(item.attrs.get(attribute, ()))
     return values.tolist() if values.dtype.kind in "iuf" else []
 
 
-def _no_data_marks(item: Any) -> list[float]:
+def _read_no_data_values(item: Any) -> list[float]:
     """Return the distinct values that mark a missing value, and that the array's type can hold."""
-    marks = dict.fromkeys(mark for attribute in _NO_DATA for mark in _numbers(item, attribute))
+    marks = dict.fromkeys(
+        mark for attribute in _NO_DATA_ATTRIBUTES for mark in _read_numeric_attribute(item, attribute)
+    )
     if item.dtype.kind == "f":
         # NaN and infinity are missing values without any mark.
         largest = float(np.finfo(item.dtype).max)
-        return [max(-largest, min(mark, largest)) for mark in marks if abs(mark) / largest < 1 + _ROUNDING]
+        return [
+            max(-largest, min(mark, largest))
+            for mark in marks
+            if abs(mark) / largest < 1 + _NO_DATA_TOLERANCE
+        ]
     limits = np.iinfo(item.dtype)
     return [int(mark) for mark in marks if limits.min <= mark <= limits.max and mark == int(mark)]
 
 
-def _letters(item: Any) -> str:
+def _read_axis_letters(item: Any) -> str:
     """From an attribute `axes`, or the labels of the dimensions. Empty unless those name a picture."""
     given = item.attrs.get("axes", item.attrs.get("DIMENSION_LABELS", ""))
     words = list(given.decode() if isinstance(given, bytes) else given) if np.iterable(given) else []
     names = [(word.decode() if isinstance(word, bytes) else str(word)).lower() for word in words]
-    letters = "".join(name.upper() if len(name) == 1 else _DIMENSIONS.get(name, "Q") for name in names)
+    letters = "".join(
+        name.upper() if len(name) == 1 else _LETTER_BY_DIMENSION.get(name, "Q") for name in names
+    )
     return letters if len(letters) == item.ndim and {"X", "Y"} <= set(letters) else ""

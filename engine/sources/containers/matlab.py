@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import printable
-from engine.core.phrases import quoted
+from engine.core.names import escape_undecodable
+from engine.core.phrases import quote_text
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.containers import damage_named, read_container
+from engine.sources.containers import read_container, reporting_damage
 from engine.sources.stacks import Stack
 
-_TYPES = {"double": "f8", "single": "f4", "logical": "?", "char": "U1"}
+_DTYPE_BY_MATLAB_CLASS = {"double": "f8", "single": "f4", "logical": "?", "char": "U1"}
 
 
 def read_file(
@@ -31,24 +31,24 @@ def read_file(
 
     @cache
     def load(name: str, size: int) -> Array:
-        limits.check_unpacked(printable(path.name), size)
+        limits.check_unpacked(escape_undecodable(path.name), size)
         values: Any = loadmat(path, appendmat=False, variable_names=[name])[name]
         if values.dtype.kind == "c":
             raise InputError(
-                f"{printable(path.name)}: {quoted(name)} is complex. Save an array of real numbers."
+                f"{escape_undecodable(path.name)}: {quote_text(name)} is complex. Save an array of real numbers."
             )
         return np.asarray(values)
 
     def stack(name: str, shape: tuple[int, ...], kind: str) -> Stack:
-        dtype = np.dtype(_TYPES.get(kind, kind))
+        dtype = np.dtype(_DTYPE_BY_MATLAB_CLASS.get(kind, kind))
         size = math.prod(shape) * dtype.itemsize
         # MATLAB packs doubles that are whole numbers into a smaller type.
         return Stack("", shape, dtype, lambda index: load(name, size)[index].astype(dtype), samples_last=True)
 
-    with damage_named(path, "MATLAB"), warnings.catch_warnings(action="ignore"):
+    with reporting_damage(path, "MATLAB"), warnings.catch_warnings(action="ignore"):
         arrays = {
             name: stack(name, shape, kind)
             for name, shape, kind in whosmat(path, appendmat=False)
-            if kind in _TYPES or "int" in kind
+            if kind in _DTYPE_BY_MATLAB_CLASS or "int" in kind
         }
         return read_container(path, arrays, settings, progress, preview)

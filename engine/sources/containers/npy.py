@@ -5,27 +5,27 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import printable
+from engine.core.names import escape_undecodable
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.arrays import read_cut
-from engine.sources.containers import damage_named, read_container
-from engine.sources.npy_stack import stack_in
-from engine.sources.stacks import Stack, cut
-from engine.sources.zip_files import ZIP
+from engine.sources.arrays import read_sample_layout
+from engine.sources.containers import read_container, reporting_damage
+from engine.sources.npy_stack import open_npy_stack
+from engine.sources.stacks import Stack, plan_sample_layout
+from engine.sources.zip_files import ZIP_SIGNATURE
 
 SIGNATURE = b"\x93NUMPY"
-MOST_ARRAYS = 1_000
+MAX_NPZ_ARRAYS = 1_000
 
 
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    name = printable(path.name)
+    name = escape_undecodable(path.name)
     if head.startswith(SIGNATURE):
         with path.open("rb") as file:
-            stack = stack_in(name, file, path.stat().st_size, mapped=True)
+            stack = open_npy_stack(name, file, path.stat().st_size, mapped=True)
             if stack.dtype.hasobject:
                 raise InputError(
                     f"{name} holds pickled objects, which could run code. Save an array of numbers."
@@ -34,18 +34,18 @@ def read_file(
                 raise InputError(
                     f"{name} holds values of type {stack.dtype.name}. Save an array of real numbers."
                 )
-            layout = cut(name, stack, settings, tables=True)
-            return read_cut(name, path.parent, layout, None, settings, progress, preview)
-    if not head.startswith(ZIP):
+            layout = plan_sample_layout(name, stack, settings, tables=True)
+            return read_sample_layout(name, path.parent, layout, None, settings, progress, preview)
+    if not head.startswith(ZIP_SIGNATURE):
         return None
-    with damage_named(path, "ZIP"), zipfile.ZipFile(path) as archive, ExitStack() as members:
+    with reporting_damage(path, "ZIP"), zipfile.ZipFile(path) as archive, ExitStack() as members:
         if not all(member.endswith(".npy") for member in archive.namelist()):
             return None
         stacks = {
-            member.filename.removesuffix(".npy"): stack_in(
+            member.filename.removesuffix(".npy"): open_npy_stack(
                 name, members.enter_context(archive.open(member)), member.file_size, mapped=False
             )
-            for member in archive.infolist()[:MOST_ARRAYS]
+            for member in archive.infolist()[:MAX_NPZ_ARRAYS]
         }
         arrays = {key: stack for key, stack in stacks.items() if not stack.dtype.hasobject}
         return read_container(path, arrays, settings, progress, preview)
@@ -53,5 +53,7 @@ def read_file(
 
 def read_array(name: str, array: Array, settings: Settings) -> Dataset:
     """One that is in memory already."""
-    layout = cut(name, Stack("", array.shape, array.dtype, array.__getitem__), settings, tables=True)
-    return read_cut(name, None, layout, None, settings, silent, None)
+    layout = plan_sample_layout(
+        name, Stack("", array.shape, array.dtype, array.__getitem__), settings, tables=True
+    )
+    return read_sample_layout(name, None, layout, None, settings, silent, None)

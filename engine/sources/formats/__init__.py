@@ -9,16 +9,16 @@ from functools import cache
 from importlib import import_module
 
 from engine.settings import Settings
-from engine.sources.formats.page import HEAD_BYTES, Page
+from engine.sources.formats.page import HEAD_BYTES, ImagePage
 
-Decoder = Callable[[str, bytes, Settings], Iterator[Page]]
+Decoder = Callable[[str, bytes, Settings], Iterator[ImagePage]]
 """Takes a file's path, its head, and the settings that say how a stack is taken apart."""
 
-NIFTI = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
-VIDEO = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"
+NIFTI_SIGNATURE = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
+VIDEO_SIGNATURE = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"
 # A module is imported when its format is first met. The patterns are strict enough to tell a BMP
 # from a table that starts with "BMI".
-_FORMATS = {
+_SIGNATURE_BY_DECODER = {
     "dicom.dicom": rb".{128}DICM",
     "png.png": rb"\x89PNG\r\n\x1a\n",
     "pillow.jpeg": rb"\xff\xd8\xff",
@@ -33,15 +33,17 @@ _FORMATS = {
     "heif.heif": rb"\0.{3}ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)",
     "jpeg2000.jpeg2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     "fits.fits": rb"SIMPLE  = +[TF]",
-    "nifti.nifti": NIFTI,
-    "video.video": VIDEO,
+    "nifti.nifti": NIFTI_SIGNATURE,
+    "video.video": VIDEO_SIGNATURE,
     "one_array.npy": rb"\x93NUMPY",
 }
-_TITLES = {"netpbm": "Netpbm", "float_map": "PFM", "bitmap": "Netpbm", "webp": "WebP", "heif": "HEIC"}
-_TITLES |= {"jpeg2000": "JPEG 2000", "nifti": "NIfTI", "video": "video"}
-_SIGNATURES = re.compile(b"|".join(b"(%b)" % pattern for pattern in _FORMATS.values()), re.DOTALL)
+_FORMAT_NAMES = {"netpbm": "Netpbm", "float_map": "PFM", "bitmap": "Netpbm", "webp": "WebP", "heif": "HEIC"}
+_FORMAT_NAMES |= {"jpeg2000": "JPEG 2000", "nifti": "NIfTI", "video": "video"}
+_ANY_SIGNATURE = re.compile(
+    b"|".join(b"(%b)" % pattern for pattern in _SIGNATURE_BY_DECODER.values()), re.DOTALL
+)
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-NAMES = "PNG, JPEG, BMP, GIF, TIFF, WebP, PGM/PPM, HEIC, AVIF, DICOM, FITS or NIfTI"
+SUPPORTED_FORMATS_TEXT = "PNG, JPEG, BMP, GIF, TIFF, WebP, PGM/PPM, HEIC, AVIF, DICOM, FITS or NIfTI"
 
 
 def read_head(path: str) -> bytes:
@@ -53,17 +55,19 @@ def read_head(path: str) -> bytes:
         os.close(descriptor)
 
 
-def decoder_for(head: bytes) -> tuple[Decoder, str] | None:
+def find_decoder(head: bytes) -> tuple[Decoder, str] | None:
     """Also the format's name."""
-    match = _SIGNATURES.match(head)
+    match = _ANY_SIGNATURE.match(head)
     if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI and FITS often are gzipped
         with suppress(zlib.error):
-            match = _SIGNATURES.match(inner := zlib.decompressobj(31).decompress(head, 400))
-            match = match if re.match(NIFTI + b"|SIMPLE  =", inner, re.DOTALL) else None
-    return _decoder(match.lastindex) if match else None
+            match = _ANY_SIGNATURE.match(inner := zlib.decompressobj(31).decompress(head, 400))
+            match = match if re.match(NIFTI_SIGNATURE + b"|SIMPLE  =", inner, re.DOTALL) else None
+    return _import_decoder(match.lastindex) if match else None
 
 
 @cache
-def _decoder(row: int) -> tuple[Decoder, str]:
-    module, function = list(_FORMATS)[row - 1].split(".")
-    return getattr(import_module(f"{__name__}.{module}"), function), _TITLES.get(function, function.upper())
+def _import_decoder(row: int) -> tuple[Decoder, str]:
+    module, function = list(_SIGNATURE_BY_DECODER)[row - 1].split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function), _FORMAT_NAMES.get(
+        function, function.upper()
+    )

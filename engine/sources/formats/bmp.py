@@ -8,28 +8,33 @@ from PIL.BmpImagePlugin import BmpImageFile
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Unusable, whole
-from engine.sources.formats.pillow import pillow_pages
+from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes
+from engine.sources.formats.pillow import iter_pillow_pages
 
 _HEADER = struct.Struct("<10xIIii2xHI20x4I")
-_BIT_MASKS = (3, 6)  # values of the header's compression field
+_BIT_MASK_COMPRESSIONS = (3, 6)  # values of the header's compression field
 
 
-def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     start, version, width, height, bits, compression, *masks = _HEADER.unpack_from(head.ljust(_HEADER.size))
-    if version < 40 or compression not in _BIT_MASKS or bits not in (16, 32) or not all(masks[:3]):
-        return pillow_pages(BmpImageFile, path, head)
+    if (
+        version < 40
+        or compression not in _BIT_MASK_COMPRESSIONS
+        or bits not in (16, 32)
+        or not all(masks[:3])
+    ):
+        return iter_pillow_pages(BmpImageFile, path, head)
     if not masks[3] or (version < 56 and compression == 3):
         del masks[3]  # no alpha
     deepest = max(mask.bit_count() for mask in masks)
     white, dtype = (255, np.uint8) if deepest <= 8 else (65535, np.uint16)
 
     def load(_: float) -> Array:
-        data, stride = whole(path, head), (width * bits + 31) // 32 * 4
+        data, stride = read_all_bytes(path, head), (width * bits + 31) // 32 * 4
         if start + stride * abs(height) > len(data):
-            raise Unusable("the file is cut short")
+            raise DecodeError("the file is cut short")
         words: Array = np.ndarray((abs(height), width), f"<u{bits // 8}", data, start, (stride, bits // 8))
         channels = [np.rint((words & mask) * (white / mask)).astype(dtype) for mask in masks]
         return np.dstack(channels)[:: -1 if height > 0 else 1]
 
-    return iter([Page((width, abs(height)), f"{deepest}-bit", load, white=(1 << deepest) - 1)])
+    return iter([ImagePage((width, abs(height)), f"{deepest}-bit", load, white=(1 << deepest) - 1)])

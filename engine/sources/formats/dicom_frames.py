@@ -12,13 +12,13 @@ from pydicom.datadict import keyword_for_tag
 from pydicom.valuerep import DT
 
 from engine.core.dataset import Array
-from engine.sources.formats.page import Unusable
+from engine.sources.formats.page import DecodeError
 
 POSITION_DECIMALS = 3  # of a millimetre, to which frames of one slice agree
 PARALLEL_TOLERANCE = 0.01  # the largest difference between the direction cosines of parallel slices
 
 # The functional group of each attribute that can place a frame.
-_GROUP_OF = {
+_GROUP_BY_ATTRIBUTE = {
     "StackID": "FrameContentSequence",
     "InStackPositionNumber": "FrameContentSequence",
     "TemporalPositionIndex": "FrameContentSequence",
@@ -33,24 +33,24 @@ _GROUP_OF = {
     "NominalPercentageOfRespiratoryPhase": "RespiratorySynchronizationSequence",
     "EffectiveEchoTime": "MREchoSequence",
 }
-_TIMES = (
+_TIME_ATTRIBUTES = (
     "TemporalPositionIndex",
     "TemporalPositionTimeOffset",
     "NominalCardiacTriggerDelayTime",
     "NominalPercentageOfCardiacPhase",
     "NominalPercentageOfRespiratoryPhase",
 )
-_CLOCKS = ("FrameReferenceDateTime", "FrameAcquisitionDateTime")
+_CLOCK_ATTRIBUTES = ("FrameReferenceDateTime", "FrameAcquisitionDateTime")
 _SECONDS_PER_UNIT = {"TemporalPositionTimeOffset": 1.0, "NominalCardiacTriggerDelayTime": 1e-3}
 
 
 class FrameGrid(NamedTuple):
-    letters: str  # one for each axis of `numbers`
-    numbers: Array  # each frame's index in the file
+    letters: str  # one for each axis of `frame_indices`
+    frame_indices: Array  # each frame's index in the file
     seconds: Array | None = None  # the time of each step along T, if the file states it
 
 
-def stored_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
+def arrange_in_file_order(tags: pydicom.Dataset, count: int) -> FrameGrid:
     """Put the frames on one axis, in the order of the file."""
     numbers, steps = np.arange(count), _as_tuple(tags.get("FrameTimeVector"))
     if milliseconds := float(tags.get("FrameTime") or 0):
@@ -60,15 +60,15 @@ def stored_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
     return FrameGrid("Z", numbers)
 
 
-def frame_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
+def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
     """Place the frames by what an enhanced file says about each. Other files keep their order."""
     if count == 1 or len(tags.get("PerFrameFunctionalGroupsSequence") or ()) != count:
-        return stored_grid(tags, count)
+        return arrange_in_file_order(tags, count)
     attributes = _FrameAttributes(tags, count)
-    slices = _slices(attributes)
-    times = _times(attributes, slices)
+    slices = _group_into_slices(attributes)
+    times = _find_time_keys(attributes, slices)
     if len(slices) == 1 and not times:
-        return stored_grid(tags, count)
+        return arrange_in_file_order(tags, count)
     # The frames that share a slice and a time, such as echoes, are channels.
     channels = attributes.values("DimensionIndexValues") or attributes.values("EffectiveEchoTime")
     by_slice = []
@@ -76,17 +76,17 @@ def frame_grid(tags: pydicom.Dataset, count: int) -> FrameGrid:
         ordered = sorted(frames, key=channels.__getitem__) if channels else frames
         by_slice.append(_group_by(ordered, times) if times else [ordered])
     if len({(len(steps), len(step)) for steps in by_slice for step in steps}) > 1:
-        raise Unusable(
+        raise DecodeError(
             f"its {count:,} frames do not fill a grid of slices and times, so some may be missing; "
             "use --plain to take each frame as a sample"
         )
     numbers = np.array(by_slice).swapaxes(0, 1)
-    seconds = _seconds(attributes, numbers) if times else None
+    seconds = _find_step_seconds(attributes, numbers) if times else None
     letters = "".join(letter for letter, size in zip("TZC", numbers.shape, strict=True) if size > 1)
     return FrameGrid(letters, numbers.squeeze(), seconds)
 
 
-def functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
+def find_functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
     """Return a frame's own functional group, else the one that all frames share, else an empty one."""
     own = tags.get("PerFrameFunctionalGroupsSequence") or ()
     holders = [own[number]] if number < len(own) else []
@@ -116,7 +116,10 @@ class _FrameAttributes:
     def values(self, keyword: str) -> list[tuple[Any, ...]]:
         """Return an attribute of every frame, or an empty list if some frame lacks it."""
         if keyword not in self._known:
-            groups = (functional_group(self._tags, frame, _GROUP_OF[keyword]) for frame in range(self.count))
+            groups = (
+                find_functional_group(self._tags, frame, _GROUP_BY_ATTRIBUTE[keyword])
+                for frame in range(self.count)
+            )
             values = [_as_tuple(group.get(keyword)) for group in groups]
             self._known[keyword] = values if all(values) else []
         return self._known[keyword]
@@ -146,7 +149,7 @@ def _group_by(frames: Sequence[int], keys: Sequence[Any]) -> list[list[int]]:
     return [groups[key] for key in sorted(groups)]
 
 
-def _slices(attributes: _FrameAttributes) -> list[list[int]]:
+def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
     """Return the frames of each slice. Parallel slices are ordered by position, as a folder's files are."""
     frames = range(attributes.count)
     stacks = attributes.values_or_indices("StackID") or [()] * attributes.count
@@ -170,27 +173,27 @@ def _slices(attributes: _FrameAttributes) -> list[list[int]]:
     return slices
 
 
-def _times(attributes: _FrameAttributes, slices: list[list[int]]) -> Sequence[Any]:
+def _find_time_keys(attributes: _FrameAttributes, slices: list[list[int]]) -> Sequence[Any]:
     """Return a key for each frame that orders the frames of a slice in time, or an empty list."""
-    candidates = [attributes.values_or_indices(keyword) for keyword in _TIMES]
-    candidates += [attributes.indices(keyword) for keyword in _CLOCKS]
+    candidates = [attributes.values_or_indices(keyword) for keyword in _TIME_ATTRIBUTES]
+    candidates += [attributes.indices(keyword) for keyword in _CLOCK_ATTRIBUTES]
 
     def varies(keys: Sequence[Any]) -> bool:
         return bool(keys) and any(len({keys[frame] for frame in frames}) > 1 for frames in slices)
 
     # Where the file declares another dimension, such as the echo, a later clock time is no step in time.
     if not varies(attributes.values("DimensionIndexValues")):
-        candidates += [attributes.values(keyword) for keyword in _CLOCKS]
+        candidates += [attributes.values(keyword) for keyword in _CLOCK_ATTRIBUTES]
     return next(filter(varies, candidates), [])
 
 
-def _seconds(attributes: _FrameAttributes, numbers: Array) -> Array | None:
+def _find_step_seconds(attributes: _FrameAttributes, numbers: Array) -> Array | None:
     """Return the time of each step of a (T, Z, C) grid. Clock times count from the first frame."""
-    for keyword in (*_SECONDS_PER_UNIT, *_CLOCKS):
+    for keyword in (*_SECONDS_PER_UNIT, *_CLOCK_ATTRIBUTES):
         if not (values := attributes.values(keyword)):
             continue
         with suppress(ValueError, TypeError):  # A malformed time costs only the column of times.
-            if keyword in _CLOCKS:
+            if keyword in _CLOCK_ATTRIBUTES:
                 moments: list[datetime] = [DT(str(value[0])) for value in values]
                 start = min(moments)
                 seconds = np.array([(moment - start).total_seconds() for moment in moments])

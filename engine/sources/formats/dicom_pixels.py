@@ -12,14 +12,14 @@ from pydicom.pixels.processing import convert_color_space
 from pydicom.pixels.utils import as_pixel_options
 
 from engine.core.dataset import Array
-from engine.core.names import printable
-from engine.sources.formats.page import Unusable
+from engine.core.names import escape_undecodable
+from engine.sources.formats.page import DecodeError
 
 _JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit)
 _JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 _JPEG_2000 = (uid.JPEG2000Lossless, uid.JPEG2000)
 _HTJ2K = (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
-_READABLE = (
+_READABLE_SYNTAXES = (
     *uid.UncompressedTransferSyntaxes,
     uid.RLELossless,
     uid.JPEGBaseline8Bit,
@@ -46,9 +46,9 @@ class PixelData:
 
     def __init__(self, file: BinaryIO, tags: pydicom.Dataset) -> None:
         self._file, self._tags = file, tags
-        self._syntax = _readable_syntax(tags)
+        self._syntax = _require_readable_syntax(tags)
         if (model := tags.get("PhotometricInterpretation")) in _UNREADABLE_COLOR_MODELS:
-            raise Unusable(f"its DICOM colour model, {model}, cannot be read; convert it to RGB")
+            raise DecodeError(f"its DICOM colour model, {model}, cannot be read; convert it to RGB")
         self._options = as_pixel_options(tags)
         self._inflated: pydicom.Dataset | None = None
         if self._syntax == uid.DeflatedExplicitVRLittleEndian:
@@ -58,7 +58,7 @@ class PixelData:
         else:
             keyword = self._read_element_header()
         if keyword is None:
-            raise Unusable("the file is damaged or cut short (no pixel data)")
+            raise DecodeError("the file is damaged or cut short (no pixel data)")
         self._options["pixel_keyword"] = keyword
         self._start = file.tell()
         kind = "f" if keyword != "PixelData" else "i" if tags.get("PixelRepresentation") == 1 else "u"
@@ -120,7 +120,7 @@ class PixelData:
         else:
             values = decode_jpeg2000(data)
         if values.shape[:2] != (self._tags.Rows, self._tags.Columns):
-            raise Unusable("the file is damaged (a frame does not have the size that the header states)")
+            raise DecodeError("the file is damaged (a frame does not have the size that the header states)")
         if self.dtype.kind != "i" or values.dtype.kind == "i":
             return values
         # The sign is in the highest stored bit. Shifting up and down again spreads it over the spare bits.
@@ -129,13 +129,15 @@ class PixelData:
         return signed
 
 
-def _readable_syntax(tags: pydicom.Dataset) -> uid.UID:
+def _require_readable_syntax(tags: pydicom.Dataset) -> uid.UID:
     syntax = uid.UID(tags.file_meta.get("TransferSyntaxUID") or "")
     if not syntax:
-        raise Unusable("the DICOM file does not state its transfer syntax; export it again")
-    if syntax not in _READABLE:
-        name = printable(_NEWER_SYNTAXES.get(syntax, syntax.name)[:100])
-        raise Unusable(f"its DICOM transfer syntax, {name}, cannot be decoded; export it without compression")
+        raise DecodeError("the DICOM file does not state its transfer syntax; export it again")
+    if syntax not in _READABLE_SYNTAXES:
+        name = escape_undecodable(_NEWER_SYNTAXES.get(syntax, syntax.name)[:100])
+        raise DecodeError(
+            f"its DICOM transfer syntax, {name}, cannot be decoded; export it without compression"
+        )
     return syntax
 
 

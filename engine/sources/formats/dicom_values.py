@@ -7,7 +7,7 @@ import pydicom
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from engine.core.dataset import Array
-from engine.sources.formats.dicom_frames import functional_group
+from engine.sources.formats.dicom_frames import find_functional_group
 from engine.sources.formats.dicom_pixels import PixelData
 
 
@@ -21,7 +21,7 @@ class FrameValues:
         self._padding = None if keep_padding or self.colored else _padding_range(tags, pixels.dtype)
         described = min(count, len(tags.get("PerFrameFunctionalGroupsSequence") or ()))
         self.dtype = pixels.dtype
-        if tags.get("DoseGridScaling") or any(map(self._rescale_of, range(max(1, described)))):
+        if tags.get("DoseGridScaling") or any(map(self._find_rescale_tags, range(max(1, described)))):
             self.dtype = self.dtype if self.dtype.kind == "f" else np.dtype(np.float32)
         elif self._padding:
             self.dtype = np.result_type(self.dtype, np.float32)
@@ -30,11 +30,11 @@ class FrameValues:
         stored = self._pixels.decode(number)
         if self._model == "PALETTE COLOR":
             return apply_color_lut(stored, self._tags)[..., :3]
-        values = self._measure(stored, number)
+        values = self._rescale(stored, number)
         if self._model == "MONOCHROME1":
             # White is zero, so the values are mirrored within the range that the stored bits can measure.
             # For a linear rescale, that is the same as inverting the stored values first.
-            ends = self._measure(self._stored_range(), number)
+            ends = self._rescale(self._stored_range(), number)
             values = ends.sum(dtype=ends.dtype) - values
         if self._tags.BitsAllocated == 1:
             values = values * np.uint8(255)
@@ -50,10 +50,10 @@ class FrameValues:
         ends = {"u": (0, levels - 1), "i": (-levels // 2, levels // 2 - 1), "f": (0, 0)}
         return np.array(ends[dtype.kind], dtype)
 
-    def _measure(self, stored: Array, number: int) -> Array:
+    def _rescale(self, stored: Array, number: int) -> Array:
         if dose_scaling := self._tags.get("DoseGridScaling"):
             return np.asarray(stored.astype(float) * float(dose_scaling))
-        rescale = self._rescale_of(number)
+        rescale = self._find_rescale_tags(number)
         if rescale is None:
             return stored
         if rescale.get("ModalityLUTSequence"):
@@ -61,9 +61,12 @@ class FrameValues:
         slope, intercept = rescale.get("RescaleSlope") or 1, rescale.get("RescaleIntercept") or 0
         return np.asarray(stored.astype(float) * float(slope) + float(intercept))
 
-    def _rescale_of(self, number: int) -> pydicom.Dataset | None:
+    def _find_rescale_tags(self, number: int) -> pydicom.Dataset | None:
         """Find the tags with a frame's rescale. An enhanced file has them in its functional groups."""
-        for holder in (functional_group(self._tags, number, "PixelValueTransformationSequence"), self._tags):
+        for holder in (
+            find_functional_group(self._tags, number, "PixelValueTransformationSequence"),
+            self._tags,
+        ):
             if any(holder.get(word) for word in ("RescaleSlope", "RescaleIntercept", "ModalityLUTSequence")):
                 return holder
         return None

@@ -12,14 +12,14 @@ from astropy.utils.exceptions import AstropyWarning
 from engine.core.dataset import Array
 from engine.settings import Settings
 from engine.sources.formats.page import (
-    TAKEN_FOR_COLOR,
-    Page,
-    Unusable,
-    stack_pages,
-    unpacked,
-    whole_or_unusable,
+    READ_AS_RGB_NOTE,
+    DecodeError,
+    ImagePage,
+    iter_stack_pages,
+    open_decompressed,
+    with_length_check,
 )
-from engine.sources.stacks import Index, Stack, cut, the_one
+from engine.sources.stacks import Index, Stack, choose_array, plan_sample_layout
 
 # Headers often bend the standard, which says nothing about the pixels.
 warnings.filterwarnings("ignore", category=AstropyWarning)
@@ -28,41 +28,47 @@ _COLOR_EXTENSIONS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"))
 _DEPTH_NAMES = ("Z", "DEPTH", "SLICE", "SLICES")
 
 
-def fits(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     """The one cube, or else the images that are named as the first: not its errors and quality flags."""
-    with unpacked(path, head) as (file, length), library.open(file, memmap=False) as units:
+    with open_decompressed(path, head) as (file, length), library.open(file, memmap=False) as units:
         images = {
             f"{unit.name or 'HDU'}{f',{at}' * (len(units) > 1)}": unit
             for at, unit in enumerate(units)
             if unit.is_image and sum(side > 1 for side in unit.shape) > 1
         }
         if not images:
-            raise Unusable("it holds tables or spectra, but no image")
+            raise DecodeError("it holds tables or spectra, but no image")
         cubes = {name: unit for name, unit in images.items() if sum(side > 1 for side in unit.shape) > 2}
         if not (settings.array or settings.keeps_stored_layout or cubes) and (
-            planes := _color_extensions(images)
+            planes := _find_color_extensions(images)
         ):
-            layout = cut("The FITS file", _join_colors([_stack(unit, length) for unit in planes]), settings)
-            yield from stack_pages(replace(layout, axes=replace(layout.axes, arrays=tuple(images))))
+            layout = plan_sample_layout(
+                "The FITS file", _join_colors([_make_stack(unit, length) for unit in planes]), settings
+            )
+            yield from iter_stack_pages(replace(layout, axes=replace(layout.axes, arrays=tuple(images))))
             return
         if asked := settings.array:
             named = (name for name in images if asked.upper() in (name.upper(), *name.upper().split(",")))
-            chosen = [the_one("The FITS file", dict.fromkeys(images, ""), next(named, asked))]
+            chosen = [choose_array("The FITS file", dict.fromkeys(images, ""), next(named, asked))]
         elif cubes:
             about = {name: " x ".join(map(str, unit.shape)) for name, unit in cubes.items()}
-            chosen = [the_one("The FITS file", about, "")]
+            chosen = [choose_array("The FITS file", about, "")]
         else:
             kinds = {name: "" if unit.name == "PRIMARY" else unit.name for name, unit in images.items()}
             chosen = [name for name, kind in kinds.items() if kind == next(iter(kinds.values()))]
         for name in chosen:
-            stack, changes = _with_color_axis(_stack(images[name], length), images[name].header, settings)
-            layout = cut("The FITS file", stack, settings)
+            stack, changes = _mark_color_axis(
+                _make_stack(images[name], length), images[name].header, settings
+            )
+            layout = plan_sample_layout("The FITS file", stack, settings)
             axes = replace(layout.axes, arrays=tuple(images), array=name if len(images) > len(chosen) else "")
-            for page in stack_pages(replace(layout, axes=axes), of=len(chosen) if len(chosen) > 1 else 0):
-                yield page._replace(changes=changes if layout.colored else ())
+            for page in iter_stack_pages(
+                replace(layout, axes=axes), of=len(chosen) if len(chosen) > 1 else 0
+            ):
+                yield page._replace(changes=changes if layout.is_rgb else ())
 
 
-def _stack(unit: Any, length: Callable[[], int]) -> Stack:
+def _make_stack(unit: Any, length: Callable[[], int]) -> Stack:
     shape = tuple(unit.shape)
     kinds = (str(unit.header.get(f"CTYPE{number}", "")).upper() for number in range(len(shape), 2, -1))
     letters = "".join(
@@ -71,11 +77,11 @@ def _stack(unit: Any, length: Callable[[], int]) -> Stack:
     needed = 1 if isinstance(unit, library.CompImageHDU) else unit.fileinfo()["datLoc"] + unit.size
     corner = np.asarray(unit.section[(0,) * (len(shape) - 1) + (slice(0, 1),)])
     return Stack(
-        f"{letters}YX", shape, corner.dtype, whole_or_unusable(unit.section.__getitem__, length, needed)
+        f"{letters}YX", shape, corner.dtype, with_length_check(unit.section.__getitem__, length, needed)
     )
 
 
-def _with_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Stack, tuple[str, ...]]:
+def _mark_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Stack, tuple[str, ...]]:
     """Mark the axis of red, green and blue, if there is one. Also return a note if that was a guess.
 
     FITS has no standard for colour. Some programs name the axis, and others write just three planes.
@@ -95,14 +101,14 @@ def _with_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Sta
     if stated:
         axis = stated[0]
     elif len(shape) == 3 and unnamed and not kinds[0] and not asks_for_depth:
-        axis, changes = unnamed[0], (TAKEN_FOR_COLOR,)
+        axis, changes = unnamed[0], (READ_AS_RGB_NOTE,)
     else:
         return stack, ()
     others = (stack.letters[:axis] + stack.letters[axis + 1 :])[:-2] + "YX"
     return replace(stack, letters=f"{others[:axis]}S{others[axis:]}"), changes
 
 
-def _color_extensions(images: dict[str, Any]) -> list[Any]:
+def _find_color_extensions(images: dict[str, Any]) -> list[Any]:
     """Return the extensions that are named red, green and blue, if the file has no other images."""
     by_name = {unit.name.upper(): unit for unit in images.values()}
     if len(images) == 3 and len({unit.shape for unit in images.values()}) == 1:

@@ -9,18 +9,18 @@ import pillow_heif
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.formats.page import Page, stretch, whole
+from engine.sources.formats.page import ImagePage, read_all_bytes, stretch_to_full_range
 
 
-def heif(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+def heif(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     # Its own widening to 16 bits is a shift, which would leave white short of the maximum.
-    images = pillow_heif.open_heif(whole(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = pillow_heif.open_heif(read_all_bytes(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     for image in images:
         bits = cast(int, image.info["bit_depth"])
         white, multiplied = (1 << bits) - 1, image.premultiplied_alpha
         load = partial(_load, image, white)
-        yield Page(image.size, f"{bits}-bit", load, len(images), premultiplied=multiplied, white=white)
+        yield ImagePage(image.size, f"{bits}-bit", load, len(images), premultiplied=multiplied, white=white)
 
 
 def _load(image: object, white: int, fraction: float) -> Array:
-    return stretch(np.asarray(image), white)
+    return stretch_to_full_range(np.asarray(image), white)

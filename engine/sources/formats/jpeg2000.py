@@ -8,18 +8,18 @@ import imagecodecs
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Unusable, stretch, whole
+from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes, stretch_to_full_range
 
-_CODESTREAM = b"\xff\x4f\xff\x51"
+_START_OF_CODESTREAM = b"\xff\x4f\xff\x51"
 _END_OF_CODESTREAM = b"\xff\xd9"
-_SIZES = struct.Struct(">6xH4I16xHB")
+_SIZE_SEGMENT = struct.Struct(">6xH4I16xHB")
 _HIGH_THROUGHPUT = 1 << 14  # the bit of a codestream's capabilities that marks HTJ2K
 
 
-def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
-    data = whole(path, head)
+def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
+    data = read_all_bytes(path, head)
     start = _find_codestream(data)
-    _, right, bottom, left, top, channels, depth = _SIZES.unpack_from(data, start)
+    _, right, bottom, left, top, channels, depth = _SIZE_SEGMENT.unpack_from(data, start)
     bits, signed, boxes = (depth & 0x7F) + 1, depth > 0x7F, data[:start]
     white = 0 if signed else (1 << bits) - 1
     # The box of channel definitions is where a file marks its alpha.
@@ -28,9 +28,9 @@ def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
 
     def load(_: float) -> Array:
         values = decode_jpeg2000(data)
-        return values if signed or b"pclr" in boxes else stretch(values, white)
+        return values if signed or b"pclr" in boxes else stretch_to_full_range(values, white)
 
-    yield Page(
+    yield ImagePage(
         (right - left, bottom - top), f"{bits}-bit{' signed' * signed}", load, white=white, bands=bands
     )
 
@@ -40,21 +40,23 @@ def decode_jpeg2000(data: bytes) -> Array:
     start = _find_codestream(data)
     try:
         return imagecodecs.jpeg2k_decode(data)
-    except (imagecodecs.Jpeg2kError, NotImplementedError):
+    except imagecodecs.Jpeg2kError, NotImplementedError:
         # OpenJPEG lacks parts of HTJ2K, such as 32-bit values. OpenJPH has more of them, but it ignores a
         # file's palette, and it accepts a codestream that is cut short.
-        high_throughput = _SIZES.unpack_from(data, start)[0] & _HIGH_THROUGHPUT
+        high_throughput = _SIZE_SEGMENT.unpack_from(data, start)[0] & _HIGH_THROUGHPUT
         if not high_throughput or not data.removesuffix(b"\0").endswith(_END_OF_CODESTREAM):
             raise
     with suppress(RuntimeError, ValueError):
         if b"pclr" not in data[:start]:
             return imagecodecs.htj2k_decode(data[start:], planar=False)
-    raise Unusable("its High-Throughput JPEG 2000 (HTJ2K) data cannot be decoded; save it in another format")
+    raise DecodeError(
+        "its High-Throughput JPEG 2000 (HTJ2K) data cannot be decoded; save it in another format"
+    )
 
 
 def _find_codestream(data: bytes) -> int:
-    start = 0 if data.startswith(_CODESTREAM) else data.find(b"jp2c" + _CODESTREAM) + 4
-    start = start if data.startswith(_CODESTREAM, start) else data.find(_CODESTREAM)
+    start = 0 if data.startswith(_START_OF_CODESTREAM) else data.find(b"jp2c" + _START_OF_CODESTREAM) + 4
+    start = start if data.startswith(_START_OF_CODESTREAM, start) else data.find(_START_OF_CODESTREAM)
     if start < 0:
-        raise Unusable("the file is damaged or cut short (no JPEG 2000 codestream)")
+        raise DecodeError("the file is damaged or cut short (no JPEG 2000 codestream)")
     return start

@@ -14,51 +14,58 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.formats.page import HEAD_BYTES, Page, Unusable, stream, stretch, whole
+from engine.sources.formats.page import (
+    HEAD_BYTES,
+    DecodeError,
+    ImagePage,
+    open_stream,
+    read_all_bytes,
+    stretch_to_full_range,
+)
 
 _HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 3 + rb"(?:#[^\r\n]*)?\s")
 _BITS_HEADER = re.compile(rb"P4" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 2 + rb"(?:#[^\r\n]*)?\s")
 _FLOAT_HEADER = re.compile(rb"P([fF])\s+([0-9]{1,10})\s+([0-9]{1,10})\s+(-?)[0-9.eE+-]+\s")
 _COMMENT = re.compile(rb"#[^\r\n]*")
-_WORDS = re.compile(rb".{1,100000}\S*", re.DOTALL)  # a block that ends between two numbers
+_TEXT_BLOCK = re.compile(rb".{1,100000}\S*", re.DOTALL)  # a block that ends between two numbers
 
 
-def netpbm(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+def netpbm(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     """A binary file may hold several images, one after another."""
     if not (header := _HEADER.match(head)):
-        raise Unusable("the file is damaged or cut short (no PGM or PPM header)")
+        raise DecodeError("the file is damaged or cut short (no PGM or PPM header)")
     if header[1] in b"23":
-        yield _text_page(path, head, header)
+        yield _describe_text_page(path, head, header)
     else:
-        yield from _sequence(path, head, _HEADER, _binary_page, settings)
+        yield from _read_binary_pages(path, head, _HEADER, _describe_binary_page, settings)
 
 
-def bitmap(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+def bitmap(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     if head.startswith(b"P4"):
-        return _sequence(path, head, _BITS_HEADER, _bits_page, settings)
+        return _read_binary_pages(path, head, _BITS_HEADER, _describe_bitmap_page, settings)
     from PIL.PpmImagePlugin import PpmImageFile
 
-    from engine.sources.formats.pillow import pillow_pages
+    from engine.sources.formats.pillow import iter_pillow_pages
 
-    return pillow_pages(PpmImageFile, path, head)
+    return iter_pillow_pages(PpmImageFile, path, head)
 
 
 _Read = Callable[[int], bytes]
 
 
-def _sequence(
+def _read_binary_pages(
     path: str,
     head: bytes,
     pattern: re.Pattern[bytes],
-    describe: Callable[[re.Match[bytes], _Read], tuple[Page, int]],
+    describe: Callable[[re.Match[bytes], _Read], tuple[ImagePage, int]],
     settings: Settings,
-) -> Iterator[Page]:
-    with stream(path if len(head) == HEAD_BYTES else "", head) as file:
+) -> Iterator[ImagePage]:
+    with open_stream(path if len(head) == HEAD_BYTES else "", head) as file:
         end, at, count = file.seek(0, os.SEEK_END), 0, 0
 
         def read(start: int, size: int) -> bytes:
             if start + size > end:
-                raise Unusable("the file is cut short")
+                raise DecodeError("the file is cut short")
             file.seek(start)
             return file.read(size)
 
@@ -69,7 +76,7 @@ def _sequence(
 
         header = pattern.match(head)
         if header is None:
-            raise Unusable("the file is damaged or cut short (no PBM header)")
+            raise DecodeError("the file is damaged or cut short (no PBM header)")
         while header:
             start = at + header.end()
             length = describe(header, bytes)[1]
@@ -80,29 +87,29 @@ def _sequence(
             if header:
                 at += read(at, min(1024, end - at)).index(b"P")
             count = count or (max(2, end // at) if header else 1)
-            yield page._replace(of=count)
+            yield page._replace(page_count=count)
 
 
-def _layout(header: re.Match[bytes]) -> tuple[tuple[int, ...], int]:
+def _parse_shape_and_white(header: re.Match[bytes]) -> tuple[tuple[int, ...], int]:
     """The shape, and the value of white."""
     kind, width, height, white = map(int, header.groups())
     if not 0 < white < 65536:
-        raise Unusable("the file is damaged or cut short (no PGM or PPM header)")
+        raise DecodeError("the file is damaged or cut short (no PGM or PPM header)")
     return (height, width, 3) if kind in (3, 6) else (height, width), white
 
 
-def _binary_page(header: re.Match[bytes], read: _Read) -> tuple[Page, int]:
-    shape, white = _layout(header)
+def _describe_binary_page(header: re.Match[bytes], read: _Read) -> tuple[ImagePage, int]:
+    shape, white = _parse_shape_and_white(header)
     dtype = np.dtype(">u1" if white < 256 else ">u2")
     length = math.prod(shape) * dtype.itemsize
 
     def load(_: float) -> Array:
-        return stretch(np.frombuffer(read(length), dtype).reshape(shape), white)
+        return stretch_to_full_range(np.frombuffer(read(length), dtype).reshape(shape), white)
 
-    return Page((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white), length
+    return ImagePage((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white), length
 
 
-def _bits_page(header: re.Match[bytes], read: _Read) -> tuple[Page, int]:
+def _describe_bitmap_page(header: re.Match[bytes], read: _Read) -> tuple[ImagePage, int]:
     width, height = int(header[1]), int(header[2])
     length = (width + 7) // 8 * height
 
@@ -111,41 +118,43 @@ def _bits_page(header: re.Match[bytes], read: _Read) -> tuple[Page, int]:
             np.unpackbits(np.frombuffer(read(length), np.uint8).reshape(height, -1), 1, width) == 0
         )
 
-    return Page((width, height), "1-bit", load), length
+    return ImagePage((width, height), "1-bit", load), length
 
 
-def _text_page(path: str, head: bytes, header: re.Match[bytes]) -> Page:
-    shape, white = _layout(header)
+def _describe_text_page(path: str, head: bytes, header: re.Match[bytes]) -> ImagePage:
+    shape, white = _parse_shape_and_white(header)
 
     def load(_: float) -> Array:
-        blocks = _WORDS.finditer(_COMMENT.sub(b"", whole(path, head)[header.end() :]))
+        blocks = _TEXT_BLOCK.finditer(_COMMENT.sub(b"", read_all_bytes(path, head)[header.end() :]))
         values = np.concatenate([np.array(block[0].split(), np.uint16) for block in blocks])
-        return stretch(_shaped(values, shape), white)
+        return stretch_to_full_range(_reshape_complete(values, shape), white)
 
-    return Page((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white)
+    return ImagePage((shape[1], shape[0]), f"{white.bit_length()}-bit", load, white=white)
 
 
-def float_map(path: str, head: bytes, _settings: Settings) -> Iterator[Page]:
+def float_map(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     """A negative scale marks little-endian values, and the bottom row comes first."""
     if not (header := _FLOAT_HEADER.match(head)):
-        raise Unusable("the file is damaged or cut short (no PFM header)")
+        raise DecodeError("the file is damaged or cut short (no PFM header)")
     width, height, dtype = int(header[2]), int(header[3]), "<f4" if header[4] else ">f4"
     shape = (height, width, 3) if header[1] == b"F" else (height, width)
 
     def load(_: float) -> Array:
-        return _shaped(_binary(whole(path, head), header.end(), dtype, shape), shape)[::-1]
+        return _reshape_complete(
+            _read_binary_values(read_all_bytes(path, head), header.end(), dtype, shape), shape
+        )[::-1]
 
-    yield Page((width, height), "32-bit float", load)
+    yield ImagePage((width, height), "32-bit float", load)
 
 
-def _binary(data: bytes, start: int, dtype: str, shape: tuple[int, ...]) -> Array:
+def _read_binary_values(data: bytes, start: int, dtype: str, shape: tuple[int, ...]) -> Array:
     step = np.dtype(dtype).itemsize
     if data[start - 1 : start + 1] == b"\r\n" and len(data) - start == math.prod(shape) * step + 1:
         start += 1  # a header written with Windows line ends
     return np.frombuffer(data, dtype, (len(data) - start) // step, start)
 
 
-def _shaped(values: Array, shape: tuple[int, ...]) -> Array:
+def _reshape_complete(values: Array, shape: tuple[int, ...]) -> Array:
     if len(values) < math.prod(shape):
-        raise Unusable("the file is cut short")
+        raise DecodeError("the file is cut short")
     return values[: math.prod(shape)].reshape(shape)

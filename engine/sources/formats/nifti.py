@@ -14,16 +14,22 @@ import numpy as np
 
 from engine.core.dataset import Array
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Unusable, stack_pages, unpacked, whole_or_unusable
-from engine.sources.stacks import ALL, Index, Stack, cut
+from engine.sources.formats.page import (
+    DecodeError,
+    ImagePage,
+    iter_stack_pages,
+    open_decompressed,
+    with_length_check,
+)
+from engine.sources.stacks import ALL, Index, Stack, plan_sample_layout
 
 logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it reports what it has mended in a header
-_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
-REORIENTED = "flipped or turned to the RAS orientation (right, anterior, superior)"
+_SECONDS_PER_UNIT = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+REORIENTED_NOTE = "flipped or turned to the RAS orientation (right, anterior, superior)"
 
 
-def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
-    with unpacked(path, head) as (file, length):
+def nifti(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
+    with open_decompressed(path, head) as (file, length):
         kind: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
         file.seek(0)
         image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=file)}, mmap=False)
@@ -39,24 +45,24 @@ def nifti(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
 
             stack = Stack(f"{letters}S", (*shape, 3), np.dtype("u1"), read)
         elif dtype.kind not in "iuf":
-            raise Unusable("its values are complex")
+            raise DecodeError("its values are complex")
         else:
             dtype = dtype if (values.slope, values.inter) == (1, 0) else np.result_type(dtype, np.float32)
-            seconds = float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0)
+            seconds = float(header["pixdim"][4]) * _SECONDS_PER_UNIT.get(header.get_xyzt_units()[1], 0)
             stack = Stack(
                 letters, shape, dtype, lambda index: values[index].astype(dtype), seconds=round(seconds, 6)
             )
         needed = values.offset + math.prod(shape) * values.dtype.itemsize
-        stack = replace(stack, read=whole_or_unusable(stack.read, length, needed))
-        order, flipped = ras_axes(header)
+        stack = replace(stack, read=with_length_check(stack.read, length, needed))
+        order, flipped = find_ras_axes(header)
         changes: tuple[str, ...] = ()
         if not settings.keeps_stored_layout and (flipped or order != sorted(order)):
-            stack, changes = _reorient(stack, order, flipped), (REORIENTED,)
-        for page in stack_pages(cut("The NIfTI file", stack, settings)):
+            stack, changes = _reorient(stack, order, flipped), (REORIENTED_NOTE,)
+        for page in iter_stack_pages(plan_sample_layout("The NIfTI file", stack, settings)):
             yield page._replace(changes=changes)
 
 
-def ras_axes(header: Any) -> tuple[list[int], list[int]]:
+def find_ras_axes(header: Any) -> tuple[list[int], list[int]]:
     """Return the stored axes that become X, Y and Z, and the stored axes that must be flipped.
 
     A single slice stays one image in whatever plane it lies: the axis of length 1 becomes Z.

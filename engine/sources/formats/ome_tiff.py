@@ -8,74 +8,74 @@ from functools import lru_cache
 
 import numpy as np
 
-from engine.core.names import printable
+from engine.core.names import escape_undecodable
 from engine.sources.formats import ome_xml
-from engine.sources.formats.ome_xml import Block, Document, Image, Member
-from engine.sources.formats.page import Page, Unusable, whole
-from engine.sources.formats.siblings import MissingFiles, Siblings
+from engine.sources.formats.ome_xml import OmeDocument, OmeImage, OmeMember, PlaneBlock
+from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes
+from engine.sources.formats.siblings import MissingFilesError, SiblingFiles
 from engine.sources.formats.tiff_file import OpenTiff, open_tiff
-from engine.sources.formats.tiff_pages import describe
+from engine.sources.formats.tiff_pages import describe_page
 from engine.sources.formats.tiff_series import (
-    ELSEWHERE,
-    HERE,
+    AUXILIARY_SERIES_NAMES,
+    IN_OTHER_FILE,
+    IN_THIS_FILE,
     LOST,
-    NOT_SCANS,
-    Series,
+    TiffSeries,
     count_planes,
     structure_error,
 )
 
 MAX_OPEN_FILES = 16  # for each thread
-OPEN_THE_FOLDER = "Open the folder that holds the whole set"
+OPEN_FOLDER_ADVICE = "Open the folder that holds the whole set"
 _TIFF_SIGNATURES = (b"II", b"MM")
 
 
 def is_ome(tiff: OpenTiff) -> bool:
     """tifffile looks only at the end of the XML, which a damaged file may lack."""
-    text = tiff.first.description
+    text = tiff.first_page.description
     return tiff.file.is_ome or (text.startswith(("<?xml", "<OME")) and "<OME" in text)
 
 
 class OmeSet:
     """One OME-TIFF file, and its view of the set that it belongs to. Most sets have only one file."""
 
-    def __init__(self, tiff: OpenTiff, siblings: Siblings) -> None:
+    def __init__(self, tiff: OpenTiff, siblings: SiblingFiles) -> None:
         self.tiff, self.siblings = tiff, siblings
-        self._open: dict[Member, tuple[OpenTiff, ExitStack]] = {}
+        self._open: dict[OmeMember, tuple[OpenTiff, ExitStack]] = {}
         try:
-            own = ome_xml.parse(tiff.first.description)
+            own = ome_xml.parse(tiff.first_page.description)
             document = self._read_metadata_file(own.metadata_file) if own.metadata_file else own
         except ValueError as error:
             raise structure_error("has a damaged OME description") from error
         self.has_metadata_file = own.metadata_file is not None
         self.images = [image for image in document.images if image.blocks]
         if not self.images and len(document.images) == 1:  # the pages are then in the order of the axes
-            self.images = [replace(document.images[0], blocks=(Block(Member(), 0, 0, 0),))]
+            self.images = [replace(document.images[0], blocks=(PlaneBlock(OmeMember(), 0, 0, 0),))]
         if not self.images:
             raise structure_error("has an OME description that lists none of its pages")
         self.members = list(dict.fromkeys(block.member for image in self.images for block in image.blocks))
-        self.own = self._identify(own.uuid)
-        self.others = [member for member in self.members if member not in self.own]
+        self.own_members = self._find_own_members(own.uuid)
+        self.other_members = [member for member in self.members if member not in self.own_members]
         self._listed_pages: set[int] = set()
 
     def close(self) -> None:
         for _, closer in self._open.values():
             closer.close()
 
-    def _read_metadata_file(self, member: Member) -> Document:
+    def _read_metadata_file(self, member: OmeMember) -> OmeDocument:
         name = self.siblings.resolve(member.file_name)
         found = self.siblings.find_head(name) if name else None
         if found and not found[1].startswith(_TIFF_SIGNATURES):
-            return ome_xml.parse(whole(*found))
+            return ome_xml.parse(read_all_bytes(*found))
         try:
-            return ome_xml.parse(self._member(member).first.description)
-        except Unusable as error:
-            cause = f"keeps its OME description in {printable(member.file_name)}, which is not in the source"
-            raise structure_error(cause, OPEN_THE_FOLDER) from error
+            return ome_xml.parse(self._get_open_member(member).first_page.description)
+        except DecodeError as error:
+            cause = f"keeps its OME description in {escape_undecodable(member.file_name)}, which is not in the source"
+            raise structure_error(cause, OPEN_FOLDER_ADVICE) from error
 
-    def _identify(self, uuid: str) -> set[Member]:
+    def _find_own_members(self, uuid: str) -> set[OmeMember]:
         """Return the entries that mean this file. Its UUID decides, because files get renamed."""
-        named = [member for member in self.members if member != Member()]
+        named = [member for member in self.members if member != OmeMember()]
         own = {member for member in named if uuid and member.uuid == uuid}
         if len(own) != 1:
             name = posixpath.basename(self.siblings.name).lower()
@@ -84,16 +84,22 @@ class OmeSet:
             if len(named) > 1:
                 raise structure_error("is not among the files that its OME set lists", "Restore its name")
             own = set(named)
-        return own | {Member()}
+        return own | {OmeMember()}
 
-    def find_series(self) -> list[Series]:
-        every = (self._series(image) for image in self.images)
-        return [one for one in every if one.name.lower() not in NOT_SCANS and not one.keyframe.is_reduced]
+    def find_series(self) -> list[TiffSeries]:
+        every = (self._make_series(image) for image in self.images)
+        return [
+            one
+            for one in every
+            if one.name.lower() not in AUXILIARY_SERIES_NAMES and not one.keyframe.is_reduced
+        ]
 
-    def _series(self, image: Image) -> Series:
+    def _make_series(self, image: OmeImage) -> TiffSeries:
         count = count_planes(image.lengths)
         # Exactly one file of a set must report the planes that no file holds.
-        locations = np.full(count, LOST if image.blocks[0].member in self.own else ELSEWHERE, np.uint8)
+        locations = np.full(
+            count, LOST if image.blocks[0].member in self.own_members else IN_OTHER_FILE, np.uint8
+        )
         block_numbers = np.full(count, -1, np.int32)
         own_pages: list[int] = []
         # A block without a length runs to the end of its file, so the blocks after it overwrite it.
@@ -101,23 +107,23 @@ class OmeSet:
             start = block.first_plane
             stop = min(count, start + (block.length or count))
             block_numbers[start:stop] = number
-            locations[start:stop] = ELSEWHERE
-            if block.member in self.own:
+            locations[start:stop] = IN_OTHER_FILE
+            if block.member in self.own_members:
                 pages = range(block.first_page, min(self.tiff.page_count, block.first_page + stop - start))
                 locations[start:stop] = LOST
-                locations[start : start + len(pages)] = HERE
+                locations[start : start + len(pages)] = IN_THIS_FILE
                 own_pages += pages
         self._listed_pages.update(own_pages)
 
-        def plane(number: int) -> Page:
+        def plane(number: int) -> ImagePage:
             if block_numbers[number] < 0:
-                raise Unusable("one of its planes is missing from the OME description")
+                raise DecodeError("one of its planes is missing from the OME description")
             block = image.blocks[block_numbers[number]]
-            holder = self.tiff if block.member in self.own else self._member(block.member)
-            return describe(holder, holder.page(block.first_page + number - block.first_plane))
+            holder = self.tiff if block.member in self.own_members else self._get_open_member(block.member)
+            return describe_page(holder, holder.page(block.first_page + number - block.first_plane))
 
-        keyframe = self.tiff.page(own_pages[0]) if own_pages else self.tiff.first
-        return Series(
+        keyframe = self.tiff.page(own_pages[0]) if own_pages else self.tiff.first_page
+        return TiffSeries(
             image.name or ("Baseline" if keyframe.subifds else ""),  # as tifffile names a pyramid
             image.letters,
             image.lengths,
@@ -129,7 +135,7 @@ class OmeSet:
             image.times,
         )
 
-    def _member(self, member: Member) -> OpenTiff:
+    def _get_open_member(self, member: OmeMember) -> OpenTiff:
         if member not in self._open:
             if len(self._open) >= MAX_OPEN_FILES:
                 # The files are read in a cycle, so the newest one is the last to be needed again.
@@ -139,50 +145,58 @@ class OmeSet:
         return self._open[member][0]
 
     @contextmanager
-    def _open_member(self, member: Member) -> Iterator[OpenTiff]:
-        shown = printable(member.file_name or member.uuid)
-        if self.siblings.alone:
-            raise Unusable(f"a part of it is in {shown}; {OPEN_THE_FOLDER.lower()}")
-        for name in self._candidates(member):
+    def _open_member(self, member: OmeMember) -> Iterator[OpenTiff]:
+        shown = escape_undecodable(member.file_name or member.uuid)
+        if self.siblings.is_single_file:
+            raise DecodeError(f"a part of it is in {shown}; {OPEN_FOLDER_ADVICE.lower()}")
+        for name in self._candidate_names(member):
             with _open_with_uuid(self.siblings, name) as (tiff, uuid):
                 if tiff and (not uuid or not member.uuid or uuid == member.uuid):
                     yield tiff
                     return
-        raise Unusable(f"a part of it is in {shown}, which is missing or damaged")
+        raise DecodeError(f"a part of it is in {shown}, which is missing or damaged")
 
-    def _candidates(self, member: Member) -> Iterator[str]:
+    def _candidate_names(self, member: OmeMember) -> Iterator[str]:
         if name := self.siblings.resolve(member.file_name):
             yield name
         folder = replace(self.siblings, name=posixpath.join(self.siblings.folder, ""))
-        if renamed := _names_by_uuid(folder, folder.modified()).get(member.uuid):
+        if renamed := _names_by_uuid(folder, folder.folder_modified_time()).get(member.uuid):
             yield renamed
 
     def check_complete(self) -> None:
         """Report missing files of the set, and pages that the description leaves out."""
-        if self.others and not self.siblings.alone and (missing := self._find_missing_successors()):
-            shown = printable(self.siblings.name)
-            raise MissingFiles(missing, f"it belongs to the OME set of {shown}, but it is missing or damaged")
+        if (
+            self.other_members
+            and not self.siblings.is_single_file
+            and (missing := self._find_missing_successors())
+        ):
+            shown = escape_undecodable(self.siblings.name)
+            raise MissingFilesError(
+                missing, f"it belongs to the OME set of {shown}, but it is missing or damaged"
+            )
         if unlisted := len(set(self.tiff.full_pages) - self._listed_pages):
-            raise Unusable(f"its OME description leaves out {unlisted} of its {self.tiff.page_count} pages")
+            raise DecodeError(
+                f"its OME description leaves out {unlisted} of its {self.tiff.page_count} pages"
+            )
 
     def _find_missing_successors(self) -> list[str]:
         """Each file checks the files after it, up to one that exists. So each loss is reported once."""
-        position = max(at for at, member in enumerate(self.members) if member in self.own)
+        position = max(at for at, member in enumerate(self.members) if member in self.own_members)
         missing = []
         for member in self.members[position + 1 :] + self.members[:position]:
-            if member in self.own:
+            if member in self.own_members:
                 break
             try:
-                self._member(member)
+                self._get_open_member(member)
                 break
-            except Unusable:
+            except DecodeError:
                 name = posixpath.basename(member.file_name) or member.uuid
                 missing.append(self.siblings.resolve(member.file_name) or name)
         return missing
 
 
 @contextmanager
-def _open_with_uuid(siblings: Siblings, name: str) -> Iterator[tuple[OpenTiff | None, str]]:
+def _open_with_uuid(siblings: SiblingFiles, name: str) -> Iterator[tuple[OpenTiff | None, str]]:
     """Open another file. The result holds None if that is not a readable OME-TIFF file."""
     with ExitStack() as closer:
         result: tuple[OpenTiff | None, str] = None, ""
@@ -191,12 +205,12 @@ def _open_with_uuid(siblings: Siblings, name: str) -> Iterator[tuple[OpenTiff | 
             if (found := siblings.find_head(name)) and found[1].startswith(_TIFF_SIGNATURES):
                 tiff = closer.enter_context(open_tiff(*found))
                 if not tiff.has_lost_description:
-                    result = tiff, ome_xml.parse_uuid(tiff.first.description) if is_ome(tiff) else ""
+                    result = tiff, ome_xml.parse_uuid(tiff.first_page.description) if is_ome(tiff) else ""
         yield result
 
 
 @lru_cache(8)
-def _names_by_uuid(folder: Siblings, _modified: int) -> dict[str, str]:
+def _names_by_uuid(folder: SiblingFiles, _modified: int) -> dict[str, str]:
     """Index a folder's OME-TIFF files. The time of its last change keeps the cache up to date."""
     names: dict[str, str] = {}
     for name in folder.list_folder():

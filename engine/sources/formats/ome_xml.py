@@ -10,56 +10,56 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import tifffile
 
-_PREFIXES = ("y", "z", "a", "f", "p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E", "Z", "Y")
-SECONDS_PER_UNIT = {f"{prefix}s": 10.0 ** (3 * step) for step, prefix in enumerate(_PREFIXES, -8)}
+_SI_PREFIXES = ("y", "z", "a", "f", "p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E", "Z", "Y")
+SECONDS_PER_UNIT = {f"{prefix}s": 10.0 ** (3 * step) for step, prefix in enumerate(_SI_PREFIXES, -8)}
 SECONDS_PER_UNIT |= {"cs": 0.01, "ds": 0.1, "das": 10, "hs": 100, "min": 60, "h": 3600, "d": 86400}
 # Writers also spell the micro sign as "u", or as the Greek letter mu.
 SECONDS_PER_UNIT |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
 
 
-class Member(NamedTuple):
+class OmeMember(NamedTuple):
     """One file of a set. Both fields are empty for the file that holds the XML."""
 
     uuid: str = ""
     file_name: str = ""
 
 
-class Block(NamedTuple):
+class PlaneBlock(NamedTuple):
     """Consecutive pages of one file that are consecutive planes of an image."""
 
-    member: Member
+    member: OmeMember
     first_page: int
     first_plane: int
     length: int  # 0 stands for all the pages of the file
 
 
 @dataclass(frozen=True)
-class Image:
+class OmeImage:
     name: str
     letters: str  # the axes that run from page to page
     lengths: tuple[int, ...]
-    blocks: tuple[Block, ...]
+    blocks: tuple[PlaneBlock, ...]
     channel_names: tuple[str, ...]
     interval: float  # in seconds from one frame to the next, or 0
     times: tuple[float, ...]  # in seconds for every frame, or empty
 
 
 @dataclass(frozen=True)
-class Document:
+class OmeDocument:
     uuid: str
-    images: tuple[Image, ...]
-    metadata_file: Member | None  # where the full XML is, if this document only points to it
+    images: tuple[OmeImage, ...]
+    metadata_file: OmeMember | None  # where the full XML is, if this document only points to it
 
 
-def parse(text: str | bytes) -> Document:
+def parse(text: str | bytes) -> OmeDocument:
     """Raise ValueError if the text is not valid OME-XML."""
     try:
         root = ElementTree.fromstring(text)
         pointer = root.find("{*}BinaryOnly")
-        return Document(
+        return OmeDocument(
             root.get("UUID", ""),
             tuple(_parse_image(root, pixels, image) for image, pixels in _images_with_pixels(root)),
-            None if pointer is None else Member(pointer.get("UUID", ""), pointer.attrib["MetadataFile"]),
+            None if pointer is None else OmeMember(pointer.get("UUID", ""), pointer.attrib["MetadataFile"]),
         )
     except (ElementTree.ParseError, LookupError, ArithmeticError) as error:
         raise ValueError("invalid OME-XML") from error
@@ -78,7 +78,7 @@ def _images_with_pixels(root: Element) -> list[tuple[Element, Element]]:
     return [(image, pixels) for image in root.iterfind("{*}Image") for pixels in image.iterfind("{*}Pixels")]
 
 
-def _parse_image(root: Element, pixels: Element, image: Element) -> Image:
+def _parse_image(root: Element, pixels: Element, image: Element) -> OmeImage:
     letters = pixels.attrib["DimensionOrder"][:1:-1]
     sizes = {letter: int(pixels.attrib[f"Size{letter}"]) for letter in letters}
     channels = pixels.findall("{*}Channel")
@@ -88,18 +88,18 @@ def _parse_image(root: Element, pixels: Element, image: Element) -> Image:
         raise ValueError("an axis is empty")
     blocks = (_parse_block(data, sizes) for data in pixels.iterfind("{*}TiffData"))
     axes = _split_axes(root, image, sizes)
-    return Image(
+    return OmeImage(
         image.get("Name", ""),
         "".join(letter for letter, length in axes if length > 1),
         tuple(length for _, length in axes if length > 1),
         tuple(block for block in blocks if block),
         tuple(name for channel in channels if (name := channel.get("Name"))),
-        _seconds(pixels, "TimeIncrement") or 0,
-        _frame_times(pixels, sizes["T"]) if ("T", sizes["T"]) in axes else (),
+        _parse_seconds(pixels, "TimeIncrement") or 0,
+        _parse_frame_times(pixels, sizes["T"]) if ("T", sizes["T"]) in axes else (),
     )
 
 
-def _parse_block(data: Element, sizes: dict[str, int]) -> Block | None:
+def _parse_block(data: Element, sizes: dict[str, int]) -> PlaneBlock | None:
     plane = 0
     for letter, size in sizes.items():
         index = int(data.get(f"First{letter}", 0))
@@ -107,10 +107,10 @@ def _parse_block(data: Element, sizes: dict[str, int]) -> Block | None:
             return None
         plane = plane * size + index
     uuid = data.find("{*}UUID")
-    member = Member() if uuid is None else Member((uuid.text or "").strip(), uuid.get("FileName", ""))
+    member = OmeMember() if uuid is None else OmeMember((uuid.text or "").strip(), uuid.get("FileName", ""))
     page = int(data.get("IFD", 0))
     length = int(data.get("PlaneCount", data.get("NumPlanes", 1 if "IFD" in data.attrib else 0)))
-    return Block(member, page, plane, length) if min(page, length) >= 0 else None
+    return PlaneBlock(member, page, plane, length) if min(page, length) >= 0 else None
 
 
 def _split_axes(root: Element, image: Element, sizes: dict[str, int]) -> list[tuple[str, int]]:
@@ -134,20 +134,20 @@ def _split_axes(root: Element, image: Element, sizes: dict[str, int]) -> list[tu
     return axes
 
 
-def _seconds(element: Element, attribute: str) -> float | None:
+def _parse_seconds(element: Element, attribute: str) -> float | None:
     """Return None for a time that is absent or invalid, because the pixels can be used without it."""
     try:
         seconds = float(element.attrib[attribute]) * SECONDS_PER_UNIT[element.get(f"{attribute}Unit", "s")]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
     return seconds if math.isfinite(seconds) else None
 
 
-def _frame_times(pixels: Element, frame_count: int) -> tuple[float, ...]:
+def _parse_frame_times(pixels: Element, frame_count: int) -> tuple[float, ...]:
     """A frame's time is that of its earliest plane. The result is empty if no two times differ."""
     earliest: dict[int, float] = {}
     for plane in pixels.iterfind("{*}Plane"):
-        frame, seconds = int(plane.get("TheT", 0)), _seconds(plane, "DeltaT")
+        frame, seconds = int(plane.get("TheT", 0)), _parse_seconds(plane, "DeltaT")
         if seconds is not None and 0 <= frame < frame_count:
             earliest[frame] = min(seconds, earliest.get(frame, seconds))
     if len(set(earliest.values())) < 2:

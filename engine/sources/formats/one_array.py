@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Unusable, stack_pages, stream
-from engine.sources.npy_stack import stack_in
-from engine.sources.stacks import cut
+from engine.sources.formats.page import DecodeError, ImagePage, iter_stack_pages, open_stream
+from engine.sources.npy_stack import open_npy_stack
+from engine.sources.stacks import plan_sample_layout
 
 
-def npy(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
-    with stream(path, head) as file:
+def npy(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
+    with open_stream(path, head) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
-        stack = stack_in("The array", file, size, mapped=False)
+        stack = open_npy_stack("The array", file, size, mapped=False)
         shape = stack.shape
         if stack.dtype.kind not in "buif" or len(shape) not in (2, 3):
-            raise Unusable("an array that is not one image; open it by itself")
+            raise DecodeError("an array that is not one image; open it by itself")
         letters = "YX" if len(shape) == 2 else "YXC" if shape[2] <= shape[0] else "CYX"
         letters = letters.replace("C", "S") if len(shape) == 3 and shape[letters.index("C")] == 3 else letters
-        layout = cut("The array", replace(stack, letters=letters), settings)
-        yield from stack_pages(replace(layout, axes=replace(layout.axes, guessed=True)))
+        layout = plan_sample_layout("The array", replace(stack, letters=letters), settings)
+        yield from iter_stack_pages(replace(layout, axes=replace(layout.axes, guessed=True)))

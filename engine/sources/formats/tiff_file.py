@@ -8,9 +8,9 @@ from typing import Any
 import tifffile
 from tifffile import FILETYPE
 
-from engine.sources.formats.page import Unusable, stream
+from engine.sources.formats.page import DecodeError, open_stream
 
-CUT_SHORT = "the file is cut short"
+TRUNCATED_REASON = "the file is cut short"
 _SUBFILE_TYPE_TAG = 254
 _DESCRIPTION_TAG = 270
 _MAX_TAGS_PER_PAGE = 4096  # the limit of tifffile
@@ -20,14 +20,14 @@ class OpenTiff:
     """Counts the pages whose directories are whole.
 
     tifffile takes the last bytes of a partial directory for a link to the next page. That link can lead
-    back to the first page, so `len(file.pages)` and `file.series` must not be used if `is_cut` is true.
+    back to the first page, so `len(file.pages)` and `file.series` must not be used if `is_truncated` is true.
     """
 
     def __init__(self, file: tifffile.TiffFile) -> None:
         self.file = file
-        self.first = file.pages.first
+        self.first_page = file.pages.first
         self.page_count = 0
-        self.is_cut = False
+        self.is_truncated = False
         self.has_lost_description = False
         self.full_pages: list[int] = []  # the pages that are neither previews nor masks
         self.masks: dict[int, int] = {}  # from the index of a page to the index of its mask
@@ -37,12 +37,12 @@ class OpenTiff:
 
     def _follow_links(self) -> None:
         handle, form = self.file.filehandle, self.file.tiff
-        offset, visited = self.first.offset, set()
+        offset, visited = self.first_page.offset, set()
         while offset and offset not in visited:
             visited.add(offset)
             directory = self._read_directory(offset)
             if directory is None:
-                self.is_cut = True
+                self.is_truncated = True
                 return
             tags, offset = directory
             if not self.page_count:
@@ -82,25 +82,27 @@ class OpenTiff:
 
     def page(self, index: int) -> Any:
         if index >= self.page_count:
-            raise Unusable(CUT_SHORT if self.is_cut else "one of its planes is missing from the file")
+            raise DecodeError(
+                TRUNCATED_REASON if self.is_truncated else "one of its planes is missing from the file"
+            )
         try:
             return self.file.pages.get(index).aspage()
         except tifffile.TiffFileError as error:
-            raise Unusable("the file is damaged or cut short") from error
+            raise DecodeError("the file is damaged or cut short") from error
 
     def count_contiguous_planes(self, page: Any) -> int:
         """Count the planes that fit between the start of a page's pixels and the end of the file."""
         return max(0, int((self.file.filehandle.size - page.dataoffsets[0]) // page.nbytes))
 
-    def check_end(self) -> None:
-        if self.is_cut:
-            raise Unusable(f"{CUT_SHORT} after page {self.page_count}")
+    def check_not_truncated(self) -> None:
+        if self.is_truncated:
+            raise DecodeError(f"{TRUNCATED_REASON} after page {self.page_count}")
 
 
 @contextmanager
 def open_tiff(path: str, head: bytes) -> Iterator[OpenTiff]:
     # tifffile must not open the other files that an OME file names, because they could be anywhere.
-    with stream(path, head) as handle, tifffile.TiffFile(handle, _multifile=False) as file:
+    with open_stream(path, head) as handle, tifffile.TiffFile(handle, _multifile=False) as file:
         if not file.pages:
-            raise Unusable(CUT_SHORT)
+            raise DecodeError(TRUNCATED_REASON)
         yield OpenTiff(file)

@@ -10,16 +10,23 @@ from av.sidedata.sidedata import SideDataContainer
 from engine.core.dataset import Array
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Place, Unusable, turned, upright, upright_size
+from engine.sources.formats.page import (
+    DecodeError,
+    ImagePage,
+    StackPosition,
+    apply_orientation,
+    orientation_notes,
+    upright_size,
+)
 from engine.sources.formats.video_frames import (
     choose_track,
     estimate_frame_count,
+    iter_timed_frames,
     open_video,
-    timed_frames,
 )
-from engine.sources.stacks import Stack, cut
+from engine.sources.stacks import Stack, plan_sample_layout
 
-MADE_SQUARE = "resized in width to make the pixels square"
+SQUARE_PIXELS_NOTE = "resized in width to make the pixels square"
 # The key tells whether rows and columns are swapped, and whether x and y are then reversed.
 _EXIF_ORIENTATIONS = {
     (False, False, False): 1,
@@ -33,7 +40,7 @@ _EXIF_ORIENTATIONS = {
 }
 
 
-def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
+def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     with open_video(path, head) as container:
         track = choose_track(container, path, head)
         count = max(2, estimate_frame_count(container, track))
@@ -51,36 +58,40 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[Page]:
         if not grey:
             shape += (3,)
         # The cut only settles the axes and checks the limits: frames cannot be read out of turn.
-        layout = cut("The video", Stack("TYXS"[: len(shape)], shape, np.dtype("u1"), tuple), settings)
-        if layout.axes.along != 0 or layout.picture != (1, 2):
+        layout = plan_sample_layout(
+            "The video", Stack("TYXS"[: len(shape)], shape, np.dtype("u1"), tuple), settings
+        )
+        if layout.axes.sample_axis != 0 or layout.image_axes != (1, 2):
             raise InputError(
                 "A video is read frame by frame. Only its colours can be sliced; --every thins it."
             )
 
         def load(frame: av.VideoFrame, width: int, orientation: int, _fraction: float) -> Array:
             pixels = frame.to_ndarray(format=wanted, width=width)
-            return upright(pixels[..., layout.fixed[3]] if 3 in layout.fixed else pixels, orientation)
+            return apply_orientation(
+                pixels[..., layout.fixed[3]] if 3 in layout.fixed else pixels, orientation
+            )
 
         index = -1
-        for index, (frame, seconds) in enumerate(timed_frames(container, track, path, head)):
-            width, orientation = display_width(frame.width), _orientation(frame)
-            changes = turned(orientation)
+        for index, (frame, seconds) in enumerate(iter_timed_frames(container, track, path, head)):
+            width, orientation = display_width(frame.width), _read_orientation(frame)
+            changes = orientation_notes(orientation)
             if width != frame.width:
-                changes += (MADE_SQUARE,)
-            yield Page(
+                changes += (SQUARE_PIXELS_NOTE,)
+            yield ImagePage(
                 upright_size(width, frame.height, orientation),
                 f"{bits}-bit",
                 partial(load, frame, width, orientation),
                 max(count, index + 1),
                 changes,
                 white=(1 << bits) - 1,
-                place=Place(layout.axes, "frame", index, seconds),
+                position=StackPosition(layout.axes, "frame", index, seconds),
             )
         if index < 0:
-            raise Unusable("it has no frames that can be decoded")
+            raise DecodeError("it has no frames that can be decoded")
 
 
-def _orientation(frame: av.VideoFrame) -> int:
+def _read_orientation(frame: av.VideoFrame) -> int:
     """Return the EXIF orientation that is nearest to the frame's display matrix."""
     # `frame.side_data` would make a reference cycle, and keep each frame until garbage is collected.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]

@@ -11,31 +11,31 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from engine.core.phrases import quoted
-from engine.sources.formats.page import Unusable, stream
+from engine.core.phrases import quote_text
+from engine.sources.formats.page import DecodeError, open_stream
 from engine.sources.formats.video_structure import AVI, codec_names, container_format, is_cut_short
 
-MOST_PACKETS_TO_CHOOSE_A_TRACK = 100
+MAX_PACKETS_TO_CHOOSE_A_TRACK = 100
 UNKNOWN_AVI_FRAME_COUNT = 1 << 30  # FFmpeg states this count when it writes to a pipe.
-CONVERT_IT = "convert the video to H.264 or FFV1"
+CONVERT_ADVICE = "convert the video to H.264 or FFV1"
 
 
 @contextmanager
 def open_video(path: str, head: bytes) -> Iterator[InputContainer]:
     # With the demuxer named, no file can pose as a playlist that leads to other files or to the network.
     with (
-        stream(path, head) as file,
+        open_stream(path, head) as file,
         av.open(file, "r", container_format(head)) as container,
     ):
         yield container
 
 
 def choose_track(container: InputContainer, path: str, head: bytes) -> av.VideoStream:
-    """Return the first video track that is not cover art. Raise `Unusable` if it cannot be decoded."""
+    """Return the first video track that is not cover art. Raise `DecodeError` if it cannot be decoded."""
     tracks = [track for track in container.streams.video if not _is_attachment(track)]
     if not tracks:
-        _check_whole(container, path, head)
-        raise Unusable("it has sound but no pictures")
+        _check_complete(container, path, head)
+        raise DecodeError("it has sound but no pictures")
     chosen = tracks[0]
     if len(tracks) > 1:
         # Cover art can also be stored as an ordinary track that has one frame.
@@ -43,18 +43,18 @@ def choose_track(container: InputContainer, path: str, head: bytes) -> av.VideoS
             packets = probe.demux(*(probe.streams[track.index] for track in tracks))
             counts = Counter(
                 packet.stream.index
-                for packet in islice(packets, MOST_PACKETS_TO_CHOOSE_A_TRACK)
-                if packet.size
+                for packet in islice(packets, MAX_PACKETS_TO_CHOOSE_A_TRACK)
+                if packet.stream is not None and packet.size
             )
         moving = (track for track in tracks if len(track.index_entries) > 1 or counts[track.index] > 1)
         chosen = next(moving, chosen)
     if not chosen.codec_context:
-        _check_whole(container, path, head)
-        with stream(path, head) as file:
+        _check_complete(container, path, head)
+        with open_stream(path, head) as file:
             names = codec_names(file, container_format(head))
         position = sum(not _is_attachment(track) for track in list(container.streams)[: chosen.index])
-        name = f" {quoted(names[position])}" if position < len(names) and names[position] else ""
-        raise Unusable(f"its codec{name} is not supported; {CONVERT_IT}")
+        name = f" {quote_text(names[position])}" if position < len(names) and names[position] else ""
+        raise DecodeError(f"its codec{name} is not supported; {CONVERT_ADVICE}")
     return chosen
 
 
@@ -66,10 +66,10 @@ def estimate_frame_count(container: InputContainer, track: av.VideoStream) -> in
     return track.frames or round(seconds * float(track.average_rate or 1))
 
 
-def timed_frames(
+def iter_timed_frames(
     container: InputContainer, track: av.VideoStream, path: str, head: bytes
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
-    """Yield each frame with its time in seconds since the first. Then raise `Unusable` if some are lost."""
+    """Yield each frame with its time in seconds since the first. Then raise `DecodeError` if some are lost."""
     frames = _decode(container, track, path, head)
     if container_format(head) == AVI:
         timed = _with_decoding_times(frames, track)
@@ -87,15 +87,15 @@ def _is_attachment(track: av.stream.Stream) -> bool:
     return Disposition.attached_pic in track.disposition
 
 
-def _check_whole(container: InputContainer, path: str, head: bytes) -> None:
+def _check_complete(container: InputContainer, path: str, head: bytes) -> None:
     # The index shows a loss even where the file does not state the length of its data.
     indexed_end = max(
         (entry.pos + entry.size for track in container.streams.video for entry in track.index_entries),
         default=0,
     )
-    with stream(path, head) as file:
+    with open_stream(path, head) as file:
         if indexed_end > file.seek(0, io.SEEK_END) or is_cut_short(file, container_format(head)):
-            raise Unusable("it is cut short")
+            raise DecodeError("it is cut short")
 
 
 def _decode(
@@ -107,17 +107,17 @@ def _decode(
         for packet in packets:
             # The decoder would invent the pixels that an incomplete packet lacks.
             if packet.is_corrupt:
-                raise Unusable("it is damaged or cut short")
+                raise DecodeError("it is damaged or cut short")
             if packet.size:
                 yield from packet.decode()
     except av.error.PatchWelcomeError as error:
-        name = quoted(track.codec_context.name)
-        raise Unusable(f"this variant of the codec {name} is not supported; {CONVERT_IT}") from error
-    except (av.FFmpegError, Unusable) as error:
+        name = quote_text(track.codec_context.name)
+        raise DecodeError(f"this variant of the codec {name} is not supported; {CONVERT_ADVICE}") from error
+    except (av.FFmpegError, DecodeError) as error:
         failure = error
     try:
-        _check_whole(container, path, head)
-    except Unusable as error:
+        _check_complete(container, path, head)
+    except DecodeError as error:
         failure = error
     if failure is None:
         yield from _flush(track)

@@ -15,8 +15,8 @@ MOV = "mov"
 AVI = "avi"
 MATROSKA = "matroska"
 
-_LONGEST_HEADER_BYTES = 16
-_LONGEST_CODEC_NAME_BYTES = 40
+_MAX_HEADER_BYTES = 16
+_MAX_CODEC_NAME_BYTES = 40
 _MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
 # A program that cannot seek back in its output leaves one of these in place of a list's length.
 _AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
@@ -32,7 +32,7 @@ _BITMAP_CODEC_OFFSET_BYTES = 16  # The field `biCompression` of a BITMAPINFOHEAD
 _SAMPLE_ENTRY_CODEC_OFFSET_BYTES = 12  # The type of the first entry of an `stsd` box.
 
 
-class Element(NamedTuple):
+class ContainerElement(NamedTuple):
     """A box of MP4, a chunk of AVI, or an element of Matroska."""
 
     name: bytes
@@ -53,10 +53,10 @@ def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
 
 def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
     """Return the name that the file gives to each track's codec. It is meaningful only for video."""
-    whole_file = Element(b"", 0, file.seek(0, io.SEEK_END))
+    whole_file = ContainerElement(b"", 0, file.seek(0, io.SEEK_END))
     find = partial(_find, file, demuxer)
 
-    def text(elements: Iterator[Element], offset: int = 0, length: int = 4) -> str:
+    def text(elements: Iterator[ContainerElement], offset: int = 0, length: int = 4) -> str:
         for element in elements:
             file.seek(element.start + offset)
             return file.read(min(length, element.length or 0)).decode("latin-1").strip("\0 ")
@@ -74,7 +74,7 @@ def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
         ]
     names = []
     for track in find(whole_file, _SEGMENT, _TRACKS, _TRACK_ENTRY):
-        name = text(find(track, _CODEC_ID), length=_LONGEST_CODEC_NAME_BYTES)
+        name = text(find(track, _CODEC_ID), length=_MAX_CODEC_NAME_BYTES)
         if name == "V_MS/VFW/FOURCC":  # Such a track holds the header of an AVI track.
             name = text(find(track, _CODEC_PRIVATE), _BITMAP_CODEC_OFFSET_BYTES)
         names.append(name)
@@ -118,7 +118,7 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 def _avi_part_indexes(file: BinaryIO, size: int) -> Iterator[int]:
     """Yield the offset of each part's index. The OpenDML header lists them, so it shows a lost part."""
-    for chunk in _find(file, AVI, Element(b"", 0, size), b"AVI ", b"hdrl", b"strl", b"indx"):
+    for chunk in _find(file, AVI, ContainerElement(b"", 0, size), b"AVI ", b"hdrl", b"strl", b"indx"):
         file.seek(chunk.start)
         content = file.read(min(chunk.length or 0, size))
         if len(content) < _AVI_INDEX_HEADER.size:
@@ -141,7 +141,7 @@ def _matroska_is_cut_short(file: BinaryIO, size: int) -> bool:
     return False
 
 
-def _find(file: BinaryIO, demuxer: str, parent: Element, *path: bytes) -> Iterator[Element]:
+def _find(file: BinaryIO, demuxer: str, parent: ContainerElement, *path: bytes) -> Iterator[ContainerElement]:
     """Yield the elements that are reached from `parent` through children with these names."""
     if not path:
         yield parent
@@ -152,14 +152,14 @@ def _find(file: BinaryIO, demuxer: str, parent: Element, *path: bytes) -> Iterat
             yield from _find(file, demuxer, child, *path[1:])
 
 
-def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[Element]:
+def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[ContainerElement]:
     """Yield the elements between two offsets, and stop at a header that is incomplete or invalid.
 
     An element of unknown length is followed by its children.
     """
     while start < end:
         file.seek(start)
-        element = _HEADER_PARSERS[demuxer](file.read(_LONGEST_HEADER_BYTES), start)
+        element = _HEADER_PARSERS[demuxer](file.read(_MAX_HEADER_BYTES), start)
         if element is None or element.start > end:
             return
         yield element
@@ -168,38 +168,42 @@ def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[El
             start += start % 2
 
 
-def _parse_mov_header(header: bytes, offset: int) -> Element | None:
+def _parse_mov_header(header: bytes, offset: int) -> ContainerElement | None:
     length, header_length = int.from_bytes(header[:4]), 8
     if length == 0:  # The box runs to the end of the file.
-        return Element(header[4:8], offset + header_length, None)
+        return ContainerElement(header[4:8], offset + header_length, None)
     if length == 1:  # A length of 64 bits follows the name.
         length, header_length = int.from_bytes(header[8:16]), 16
     if length < header_length:
         return None
-    return Element(header[4:8], offset + header_length, length - header_length)
+    return ContainerElement(header[4:8], offset + header_length, length - header_length)
 
 
-def _parse_avi_header(header: bytes, offset: int) -> Element | None:
+def _parse_avi_header(header: bytes, offset: int) -> ContainerElement | None:
     name, length = header[:4], int.from_bytes(header[4:8], "little")
     if name not in (b"RIFF", b"LIST"):
-        return Element(name, offset + 8, length)
+        return ContainerElement(name, offset + 8, length)
     # A list has its own name in the first four bytes of its content.
-    return Element(header[8:12], offset + 12, None if length in _AVI_UNKNOWN_LENGTHS else max(length - 4, 0))
+    return ContainerElement(
+        header[8:12], offset + 12, None if length in _AVI_UNKNOWN_LENGTHS else max(length - 4, 0)
+    )
 
 
-def _parse_matroska_header(header: bytes, offset: int) -> Element | None:
+def _parse_matroska_header(header: bytes, offset: int) -> ContainerElement | None:
     # The name and the length each show their number of bytes by the position of their first set bit.
-    header = header.ljust(_LONGEST_HEADER_BYTES, b"\0")
+    header = header.ljust(_MAX_HEADER_BYTES, b"\0")
     name_bytes = 9 - header[0].bit_length()
     length_bytes = 9 - header[name_bytes].bit_length()
     if name_bytes > 4 or length_bytes > 8:
         return None
     header_length, unknown = name_bytes + length_bytes, (1 << 7 * length_bytes) - 1
     length = int.from_bytes(header[name_bytes:header_length]) & unknown
-    return Element(header[:name_bytes], offset + header_length, None if length == unknown else length)
+    return ContainerElement(
+        header[:name_bytes], offset + header_length, None if length == unknown else length
+    )
 
 
-_HEADER_PARSERS: dict[str, Callable[[bytes, int], Element | None]] = {
+_HEADER_PARSERS: dict[str, Callable[[bytes, int], ContainerElement | None]] = {
     MOV: _parse_mov_header,
     AVI: _parse_avi_header,
     MATROSKA: _parse_matroska_header,

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Identities
-from engine.core.names import composed, without_index
+from engine.core.names import normalize_unicode, without_index
 from engine.core.progress import Progress
-from engine.sources.identity.checksums import STAGE
+from engine.sources.identity.checksums import CHECKING_STAGE
 
-MOST_CELLS = 2_000_000_000
+MAX_COMPARED_CELLS = 2_000_000_000
 """Compared in search of a table's changed rows: a few seconds. Any further rows stay unpaired."""
 
 
-def paired(old: Identities, new: Identities, progress: Progress, any_copy: bool = False) -> Array:
+def pair_samples(old: Identities, new: Identities, progress: Progress, any_copy: bool = False) -> Array:
     """(M,) the row of `new` that each row of `old` is, or -1. With `any_copy`, one of equal content will do.
 
     Content comes first, as names can be swapped and rows renumbered. Among equal samples the name, the
@@ -26,14 +26,14 @@ def paired(old: Identities, new: Identities, progress: Progress, any_copy: bool 
     pairs = _Pairs(old, new, progress)
     pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.homes[row], side.leaves[row]))
     pairs.join(lambda side, row: side.sums[row])
-    pairs.follow_homes()
+    pairs.follow_renamed_parents()
     pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.homes[row], side.leaves[row]))
     pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.leaves[row]))
     for by_class, neighbour in ((True, -1), (True, 0), (True, -1), (True, 1), (False, -1), (False, 1)):
         pairs.join_copies(by_class, neighbour)
     if any_copy:
         pairs.join(lambda side, row: side.sums[row], lambda old, new: True)
-    if old.form and len(old.form.shape) == 1:
+    if old.read_parameters and len(old.read_parameters.shape) == 1:
         pairs.join_changed_rows()
     else:
         pairs.join_changed_files()
@@ -48,19 +48,19 @@ class _Side:
         self.classes = known.classes.texts() if known.classes else [""] * len(known.files)
         self.partners = np.full(len(known.files), -1)
         self.homes, self.leaves = list[str](), list[str]()
-        for file in map(composed, known.files):
+        for file in map(normalize_unicode, known.files):
             if (whole := without_index(file)) != file:
-                home, leaf = "#" if whole == composed(known.name) else f"{whole}#", ""
+                home, leaf = "#" if whole == normalize_unicode(known.name) else f"{whole}#", ""
             else:
                 home, _, leaf = file.rpartition("/")
             self.homes.append(home)
             self.leaves.append(leaf)
 
-    def free(self) -> list[int]:
+    def unpaired_rows(self) -> list[int]:
         rows: list[int] = np.flatnonzero(self.partners < 0).tolist()
         return rows
 
-    def anchors(self, direction: int) -> Array:
+    def nearest_paired_rows(self, direction: int) -> Array:
         """(M,) the nearest paired row before (-1) or after (1) each, or -1."""
         places = np.flatnonzero(self.partners >= 0)
         after = np.searchsorted(places, np.arange(len(self.partners)))
@@ -83,8 +83,8 @@ class _Pairs:
         """Pair, in order, the free rows that share a key, if `sure` of them. An empty key pairs nothing."""
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, side in enumerate((self.old, self.new)):
-            self.progress(STAGE, 0, 0)
-            for row in side.free():
+            self.progress(CHECKING_STAGE, 0, 0)
+            for row in side.unpaired_rows():
                 groups[key(side, row)][index].append(row)
         groups.pop("", None)
         for olds, news in groups.values():
@@ -92,7 +92,7 @@ class _Pairs:
                 for old, new in zip(olds, news, strict=False):
                     self.pair(old, new)
 
-    def follow_homes(self) -> None:
+    def follow_renamed_parents(self) -> None:
         """A folder or a stack has the name of the one in which most of its paired samples are now."""
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for home, partner in zip(self.old.homes, self.old.partners.tolist(), strict=True):
@@ -104,8 +104,8 @@ class _Pairs:
     def join_copies(self, by_class: bool, neighbour: int) -> None:
         """Equal samples of one home, as many as before; with a `neighbour`, beside the same paired sample."""
         anchors = {
-            self.old: np.r_[self.old.partners, -1][self.old.anchors(neighbour)],
-            self.new: self.new.anchors(neighbour),
+            self.old: np.r_[self.old.partners, -1][self.old.nearest_paired_rows(neighbour)],
+            self.new: self.new.nearest_paired_rows(neighbour),
         }
 
         def key(side: _Side, row: int) -> Hashable:
@@ -116,7 +116,7 @@ class _Pairs:
 
     def join_changed_files(self) -> None:
         """A file that was saved again or retouched, but not another picture under its name."""
-        before, now = self.old.known.likenesses, self.new.known.likenesses
+        before, now = self.old.known.signatures, self.new.known.signatures
 
         def resembles(old: list[int], new: list[int]) -> bool:
             if len(old) != 1 or len(new) != 1:
@@ -136,15 +136,19 @@ class _Pairs:
     def join_changed_rows(self) -> None:
         """A row with corrected or rounded cells: most are as they were, and no other row has as many."""
         old, new = self.old.known, self.new.known
-        if old.likenesses is None or new.likenesses is None or not (old.form and new.form):
+        if (
+            old.signatures is None
+            or new.signatures is None
+            or not (old.read_parameters and new.read_parameters)
+        ):
             return
-        places = {name: at for at, name in enumerate(new.form.columns)}
-        shared = [(at, places[name]) for at, name in enumerate(old.form.columns) if name in places]
-        free = self.old.free()[: MOST_CELLS // (old.likenesses.size + new.likenesses.size)]
-        if not (shared and free and self.new.free()):
+        places = {name: at for at, name in enumerate(new.read_parameters.columns)}
+        shared = [(at, places[name]) for at, name in enumerate(old.read_parameters.columns) if name in places]
+        free = self.old.unpaired_rows()[: MAX_COMPARED_CELLS // (old.signatures.size + new.signatures.size)]
+        if not (shared and free and self.new.unpaired_rows()):
             return
         ours, theirs = zip(*shared, strict=True)
-        before, now = old.likenesses[:, ours], new.likenesses[:, theirs]
+        before, now = old.signatures[:, ours], new.signatures[:, theirs]
 
         def best(table: Array, row: Array) -> int:
             # A spreadsheet keeps about ten digits of what it saves again.
@@ -153,7 +157,7 @@ class _Pairs:
             return int(rows[0]) if len(rows) == 1 and 2 * agreeing[rows[0]] > len(shared) else -1
 
         for done, row in enumerate(free):
-            self.progress(STAGE, done, len(free))
+            self.progress(CHECKING_STAGE, done, len(free))
             partner = best(now, before[row]) if before[row].any() else -1
             if partner >= 0 and self.new.partners[partner] < 0 and best(before, now[partner]) == row:
                 self.pair(row, partner)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from engine.core.dataset import Grouping
-from engine.sources.formats.page import Place
+from engine.core.dataset import Column
+from engine.sources.formats.page import StackPosition
 
-TITLE = "series"
-ORIGIN = "the DICOM headers"
+COLUMN_NAME = "series"
+COLUMN_ORIGIN = "the DICOM headers"
 
 
-def series_column(files: Sequence[str], places: Mapping[str, Place]) -> Grouping | None:
+def series_column(files: Sequence[str], places: Mapping[str, StackPosition]) -> Column | None:
     """Name each sample's series by its number or, if the numbers do not differ, count the series from 1.
 
     A set of one series needs no column. Nor does one with a series for each sample, as radiographs have.
@@ -23,10 +23,12 @@ def series_column(files: Sequence[str], places: Mapping[str, Place]) -> Grouping
         numbers = range(1, len(distinct) + 1)
     names = dict(zip(distinct, map(str, numbers), strict=True))
     of_samples = (places[file].series if file in places else None for file in files)
-    return replace(Grouping.of(names.get(one, "") if one else "" for one in of_samples), origin=ORIGIN)
+    return replace(
+        Column.from_texts(names.get(one, "") if one else "" for one in of_samples), origin=COLUMN_ORIGIN
+    )
 
 
-def series_notes(files: Sequence[str], column: Grouping | None) -> tuple[str, ...]:
+def series_notes(files: Sequence[str], column: Column | None) -> tuple[str, ...]:
     """Warn if a folder mixes several series, which the names of its files do not show."""
     if column is None:
         return ()
@@ -36,5 +38,5 @@ def series_notes(files: Sequence[str], column: Grouping | None) -> tuple[str, ..
         return ()
     return (
         f"The images belong to {len(column.names):,} DICOM series, which are analysed together. "
-        f'The column "{TITLE}" tells them apart. To analyse one, use --where {TITLE}={column.names[0]}.',
+        f'The column "{COLUMN_NAME}" tells them apart. To analyse one, use --where {COLUMN_NAME}={column.names[0]}.',
     )

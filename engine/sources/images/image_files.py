@@ -10,117 +10,137 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from engine.core.dataset import LEFT_OUT, Array, Dataset, Preview, Skipped
-from engine.core.names import matching, printable
-from engine.core.phrases import counted
+from engine.core.dataset import LEFT_OUT_PREFIX, Array, Dataset, Preview, SkippedItem
+from engine.core.names import escape_undecodable, match_names
+from engine.core.phrases import format_count
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import formats
-from engine.sources.formats.page import Size, stream
-from engine.sources.formats.siblings import head_of
-from engine.sources.ignore import NOT_SOURCES, is_document, named_as_picture, named_as_video, sheets_among
-from engine.sources.images.batches import STAGE, Gatherer
-from engine.sources.images.decode import decode, stored_forms
-from engine.sources.images.originals import WholeFiles
+from engine.sources.formats.page import Size, open_stream
+from engine.sources.formats.siblings import read_path_and_head
+from engine.sources.ignore import (
+    UNSUPPORTED_SIGNATURES,
+    find_metadata_candidates,
+    has_image_extension,
+    has_video_extension,
+    is_document,
+)
+from engine.sources.images.batches import READING_STAGE, DatasetBuilder
+from engine.sources.images.decode import count_page_shapes, decode_files
+from engine.sources.images.originals import OriginalFileLoader
 from engine.sources.images.parallel_decoding import decode_all
-from engine.sources.images.resize import Target
-from engine.sources.images.sidecars import MASK_OF, companions
-from engine.sources.stacks import description
-from engine.sources.zip_files import ZIP, members, reading_members
+from engine.sources.images.resize import TargetFormat
+from engine.sources.images.sidecars import MASK_REASON_PREFIX, find_sidecars
+from engine.sources.stacks import describe_axes
+from engine.sources.zip_files import ZIP_SIGNATURE, list_members, reading_members
 
-PROBES = 12
+PROBED_FILES = 12
 
 
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
     """A file that is only named as a picture is taken too, so that the user learns what is wrong with it."""
-    other = head.startswith((b"\0\0", ZIP, *NOT_SOURCES))
+    other = head.startswith((b"\0\0", ZIP_SIGNATURE, *UNSUPPORTED_SIGNATURES))
     if head.startswith(b"\x93NUMPY"):  # alone it is a whole set
         return None
-    if not formats.decoder_for(head) and (other or not named_as_picture(path.name)):
+    if not formats.find_decoder(head) and (other or not has_image_extension(path.name)):
         return None
     return read_images(
-        printable(path.name), path.parent, [path.name], [], settings, progress, preview, alone=True
+        escape_undecodable(path.name), path.parent, [path.name], [], settings, progress, preview, alone=True
     )
 
 
 def read_zip(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    if not head.startswith(ZIP):
+    if not head.startswith(ZIP_SIGNATURE):
         return None
     try:
         with reading_members():
-            return read_listed(path, members(path), [], settings, progress, preview)
+            return read_listed_files(path, list_members(path), [], settings, progress, preview)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise InputError(
-            f"{printable(path.name)} is a damaged ZIP file, or is cut short. Copy it again."
+            f"{escape_undecodable(path.name)} is a damaged ZIP file, or is cut short. Copy it again."
         ) from error
 
 
-def read_listed(
+def read_listed_files(
     root: Path,
     files: list[str],
-    skipped: list[Skipped],
+    skipped: list[SkippedItem],
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
 ) -> Dataset:
     """The samples among the files of a folder or a ZIP."""
-    sheets, left_out = sheets_among(files), _left_out(str(root), files, settings, progress)
-    chosen = _in_series_order(str(root), [file for file in files if file not in left_out], progress)
-    skipped = [*skipped, *(Skipped(printable(file), LEFT_OUT + why) for file, why in left_out.items())]
+    sheets, left_out = (
+        find_metadata_candidates(files),
+        _find_excluded_files(str(root), files, settings, progress),
+    )
+    chosen = _sort_dicom_files(str(root), [file for file in files if file not in left_out], progress)
+    skipped = [
+        *skipped,
+        *(SkippedItem(escape_undecodable(file), LEFT_OUT_PREFIX + why) for file, why in left_out.items()),
+    ]
     masks = defaultdict(list)
     for file, why in left_out.items():
-        if why.startswith(MASK_OF):
-            masks[why.removeprefix(MASK_OF)].append(file)
-    dataset = read_images(printable(root.name), root, chosen, skipped, settings, progress, preview, masks)
+        if why.startswith(MASK_REASON_PREFIX):
+            masks[why.removeprefix(MASK_REASON_PREFIX)].append(file)
+    dataset = read_images(
+        escape_undecodable(root.name), root, chosen, skipped, settings, progress, preview, masks
+    )
     kinds = Counter(why.partition(" of ")[0] for why in left_out.values())
-    notes = (f"Left out as {kind}: {counted(count, 'file')}." for kind, count in kinds.items())
-    return replace(dataset, sheets=sheets, notes=(*notes, *dataset.notes))
+    notes = (f"Left out as {kind}: {format_count(count, 'file')}." for kind, count in kinds.items())
+    return replace(dataset, metadata_files=sheets, notes=(*notes, *dataset.notes))
 
 
-def _left_out(root: str, files: list[str], settings: Settings, progress: Progress) -> dict[str, str]:
+def _find_excluded_files(
+    root: str, files: list[str], settings: Settings, progress: Progress
+) -> dict[str, str]:
     """The files that are not to be samples, each with the reason."""
 
     def look(name: str) -> Array | None:
         with suppress(InputError):
-            forms = stored_forms(root, name, Settings())
+            forms = count_page_shapes(root, name, Settings())
             for (size, bands), _ in forms.most_common(1):
-                target = Target.of(Settings(size="native", color="gray"), size, bands)
-                return next(decode(root, [name], target, threading.Event())).pixels
+                target = TargetFormat.from_settings(Settings(size="native", color="gray"), size, bands)
+                return next(decode_files(root, [name], target, threading.Event())).pixels
         return None
 
     found = {
-        file: "ignored by choice" for file in matching(files, settings.ignore) if not is_document(file, b"")
+        file: "ignored by choice"
+        for file in match_names(files, settings.ignore)
+        if not is_document(file, b"")
     }
     if not settings.keep_all:
         rest = [file for file in files if file not in found] if found else files
-        found |= companions(rest, look, progress)
+        found |= find_sidecars(rest, look, progress)
         # One clip's frames would outnumber the photographs, and an array beside them is about them.
-        if sum(map(named_as_picture, rest)) > 1:
-            found |= {file: "a video among pictures" for file in rest if named_as_video(file)}
+        if sum(map(has_image_extension, rest)) > 1:
+            found |= {file: "a video among pictures" for file in rest if has_video_extension(file)}
             found |= {file: "an array among pictures" for file in rest if file.endswith(".npy")}
-    kept = set(matching(list(found), settings.keep))
+    kept = set(match_names(list(found), settings.keep))
     return {file: found[file] for file in files if file in found and file not in kept} if found else {}
 
 
-def _in_series_order(root: str, files: list[str], progress: Progress) -> list[str]:
+def _sort_dicom_files(root: str, files: list[str], progress: Progress) -> list[str]:
     """The names of DICOM files say nothing of their order."""
 
     def key(name: str) -> tuple[Any, ...] | None:
         with suppress(Exception):  # reported when the file is decoded
-            path, head = head_of(root, name)
+            path, head = read_path_and_head(root, name)
             if head[128:132] == b"DICM":
-                from engine.sources.formats.dicom import series_order
+                from engine.sources.formats.dicom import read_sort_key
 
-                with stream(path, head) as file:
-                    return series_order(file)
+                with open_stream(path, head) as file:
+                    return read_sort_key(file)
         return None
 
-    if not any(key(name) for name in files[:: max(1, len(files) // PROBES)] if not named_as_picture(name)):
+    if not any(
+        key(name) for name in files[:: max(1, len(files) // PROBED_FILES)] if not has_image_extension(name)
+    ):
         return files
     keys, folders = {}, dict[str, int]()
     for done, name in enumerate(files):
@@ -133,7 +153,7 @@ def read_images(
     name: str,
     root: Path,
     files: Sequence[str],
-    skipped: Sequence[Skipped],
+    skipped: Sequence[SkippedItem],
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
@@ -142,44 +162,49 @@ def read_images(
 ) -> Dataset:
     """Any number of samples, none included, from `files` under `root`. `masks` are those of each file.
 
-    `alone` says that the source is one file, and not the folder `root`.
+    `is_single_file` says that the source is one file, and not the folder `root`.
     """
     moment = time.time()
 
-    def read(commonest: Size, counts: bool = False) -> Gatherer:
-        target = replace(Target.of(settings, commonest, bands), counts=counts, alone=alone)
-        samples = Gatherer(name, root, target, progress, preview)
+    def read(commonest: Size, counts: bool = False) -> DatasetBuilder:
+        target = replace(
+            TargetFormat.from_settings(settings, commonest, bands),
+            keeps_raw_values=counts,
+            is_single_file=alone,
+        )
+        samples = DatasetBuilder(name, root, target, progress, preview)
         samples.skipped += skipped
         left, pages_left = len(files), 0
         with closing(decode_all(str(root), files, samples.target, commonest[0] * commonest[1])) as batches:
             for batch in batches:
-                left -= batch.finished
-                if batch.files or batch.finished:
+                left -= batch.finished_files
+                if batch.files or batch.finished_files:
                     pages_left = batch.pages_left
                 samples.add(batch, left + pages_left)
-                progress(STAGE, len(samples.files), len(samples.files) + left + pages_left)
+                progress(READING_STAGE, len(samples.files), len(samples.files) + left + pages_left)
         return samples
 
     # Opening every file twice would double the time for small images. So the commonest size is guessed,
     # and the files are read again in the rare case that the guess was wrong.
-    size, bands = _guess_form(str(root), files, settings, progress, alone)
+    size, bands = _guess_size_and_bands(str(root), files, settings, progress, alone)
     samples = read(size)
-    for commonest, _ in samples.sizes().most_common(1):
-        counts = samples.measured and len({kind.depth for kind, _ in samples.kinds}) > 1
-        if counts or Target.of(settings, commonest, bands).size != samples.target.size:
+    for commonest, _ in samples.count_sizes().most_common(1):
+        counts = samples.has_measurements and len({kind.depth for kind, _ in samples.storage_runs}) > 1
+        if counts or TargetFormat.from_settings(settings, commonest, bands).size != samples.target.size:
             del samples
             samples = read(commonest, counts)
-    dataset = samples.dataset(settings)
+    dataset = samples.build(settings)
     dataset = replace(
-        dataset, wholes=WholeFiles(str(root), dataset.files, files, masks or {}, samples.target, moment)
+        dataset,
+        originals=OriginalFileLoader(str(root), dataset.files, files, masks or {}, samples.target, moment),
     )
-    if dataset.axes and (dataset.found.bands or dataset.axes.array or settings.slice):
-        told = description(dataset.axes, dataset.found.bands, first=len(files) > 1)
+    if dataset.axes and (dataset.stats.band_count or dataset.axes.array or settings.slice):
+        told = describe_axes(dataset.axes, dataset.stats.band_count, first=len(files) > 1)
         return replace(dataset, notes=(told, *dataset.notes))
     return dataset
 
 
-def _guess_form(
+def _guess_size_and_bands(
     root: str, files: Sequence[str], settings: Settings, progress: Progress, alone: bool
 ) -> tuple[Size, int]:
     """The commonest size, and the commonest number of bands."""
@@ -191,15 +216,19 @@ def _guess_form(
             if not done % 16:
                 progress("Measuring images", done, len(names))
             try:
-                forms.update(stored_forms(root, name, settings, alone))
+                forms.update(count_page_shapes(root, name, settings, alone))
             except InputError as error:
                 refusals.append(error)
         return forms
 
-    forms = measure(files[:: max(1, len(files) // PROBES)])
+    forms = measure(files[:: max(1, len(files) // PROBED_FILES)])
     divided = not forms or max(forms.values()) < 0.75 * forms.total()
     mixed = len({bands for _, bands in forms}) > 1
-    if divided and len(files) >= 2 * PROBES and (settings.size in ("auto", "native") or mixed or not forms):
+    if (
+        divided
+        and len(files) >= 2 * PROBED_FILES
+        and (settings.size in ("auto", "native") or mixed or not forms)
+    ):
         forms = measure(files)
     if refusals and not forms:
         raise refusals[0]

@@ -13,56 +13,60 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Array, Load, Whole, full_scale
-from engine.core.names import printable, without_index
-from engine.core.paths import inside
+from engine.core.dataset import Array, LoadOriginal, OriginalImage, full_scale
+from engine.core.names import escape_undecodable, without_index
+from engine.core.paths import join_path
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.formats.page import Page, Size
-from engine.sources.images.decode import LARGE_PIXELS, one_large_image, pages_of, usable_type
-from engine.sources.images.resize import Target, conform, resample
-from engine.sources.originals import changed, fingerprint_of, reading_again, require_unchanged
-from engine.sources.zip_files import is_zip, member_bytes, reading_members
+from engine.sources.formats.page import ImagePage, Size
+from engine.sources.images.decode import LARGE_IMAGE_PIXELS, large_image_lock, open_pages, to_working_dtype
+from engine.sources.images.resize import TargetFormat, convert_to_target, resample
+from engine.sources.originals import hash_original, make_changed_error, reading_again, require_unchanged
+from engine.sources.zip_files import is_zip, read_member_bytes, reading_members
 
 # A file's bytes do not identify the images of these formats. An OME-TIFF sample can span several files, and
 # a corrected reader can give other values for the same bytes.
 _FINGERPRINTED_BY_PIXELS = ("TIFF", "DICOM", "NIfTI", "FITS", "video")
 _FULL_SIZE = (sys.maxsize, sys.maxsize)
-_naming = threading.Lock()
+_names_lock = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
-class WholeFiles:
+class OriginalFileLoader:
     """See `engine.core.dataset.Wholes`."""
 
     root: str
     samples: Sequence[str]  # as the reading named them
     files: Sequence[str]  # as the system does
     masks: Mapping[str, Sequence[str]]  # by the names of the samples' files
-    target: Target
-    moment: float  # at which the reading began
+    target: TargetFormat
+    read_time: float  # at which the reading began
     _names: dict[str, str] = field(default_factory=dict)
 
-    def take(self, rows: Array) -> "WholeFiles":
+    def take(self, rows: Array) -> OriginalFileLoader:
         return replace(self, samples=[self.samples[row] for row in rows.tolist()])
 
-    def loaders(self, rows: Array) -> Iterator[Load]:
+    def loaders(self, rows: Array) -> Iterator[LoadOriginal]:
         with reading_members():
-            for name, indices in self._by_file(rows):
+            for name, indices in self._group_by_file(rows):
                 if indices == [None]:
-                    yield partial(self._only_page, name)
+                    yield partial(self._load_single_page, name)
                 else:
-                    yield from self._pages(name, [index or 0 for index in indices])
+                    yield from self._page_loaders(name, [index or 0 for index in indices])
 
     def fingerprints(self, rows: Array) -> Iterator[bytes]:
-        how = self.target.background, self.target.counts, self.target.reading.differences()
+        how = (
+            self.target.background,
+            self.target.keeps_raw_values,
+            self.target.decoder_settings.non_defaults(),
+        )
         with reading_members():
-            for name, indices in self._by_file(rows):
+            for name, indices in self._group_by_file(rows):
                 with self._reading(name):
-                    format_name = self._pages_of(name)[1]
+                    format_name = self._open_pages(name)[1]
                 if format_name in _FINGERPRINTED_BY_PIXELS:
-                    for load in self._pages(name, [index or 0 for index in indices]):
-                        yield fingerprint_of(load(_FULL_SIZE))
+                    for load in self._page_loaders(name, [index or 0 for index in indices]):
+                        yield hash_original(load(_FULL_SIZE))
                     continue
                 with self._reading(name), self._open(name) as file:
                     content = hashlib.file_digest(file, "sha256").digest()
@@ -72,30 +76,30 @@ class WholeFiles:
     def has_stacks(self) -> bool:
         return any(without_index(sample) != sample for sample in set(self.samples).difference(self.files))
 
-    def _pages_of(self, name: str) -> tuple[Iterator[Page], str]:
-        return pages_of(self.root, name, self.target.reading, self.target.alone)
+    def _open_pages(self, name: str) -> tuple[Iterator[ImagePage], str]:
+        return open_pages(self.root, name, self.target.decoder_settings, self.target.is_single_file)
 
     def _open(self, name: str) -> io.BufferedIOBase:
         if is_zip(self.root):
             with self._reading(name):
-                return io.BytesIO(member_bytes(self.root, name))
+                return io.BytesIO(read_member_bytes(self.root, name))
         try:
             return self._path(name).open("rb")
         except OSError as error:
-            raise changed(name) from error
+            raise make_changed_error(name) from error
 
     def _path(self, name: str) -> Path:
         """Return the file on disk that holds an image: its own, or the ZIP."""
-        return Path(self.root if is_zip(self.root) else inside(self.root, name))
+        return Path(self.root if is_zip(self.root) else join_path(self.root, name))
 
     def _reading(self, name: str) -> AbstractContextManager[None]:
-        return reading_again(self._path(name), name, self.moment)
+        return reading_again(self._path(name), name, self.read_time)
 
-    def _by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
+    def _group_by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
         """Each file with the pages that are asked for; None stands for its only one."""
-        with _naming:
+        with _names_lock:
             if not self._names:
-                self._names.update((printable(file), file) for file in self.files)
+                self._names.update((escape_undecodable(file), file) for file in self.files)
 
         def place(row: int) -> tuple[str, int | None]:
             if (sample := self.samples[row]) in self._names:
@@ -103,55 +107,64 @@ class WholeFiles:
             return self._names[without_index(sample)], int(sample.rpartition("#")[2])
 
         for name, places in groupby(map(place, rows.tolist()), lambda one: one[0]):
-            require_unchanged(self._path(name), name, self.moment)
+            require_unchanged(self._path(name), name, self.read_time)
             yield name, [index for _, index in places]
 
-    def _only_page(self, name: str, size: Size) -> Whole:
+    def _load_single_page(self, name: str, size: Size) -> OriginalImage:
         with self._reading(name):
-            page = next(pages := self._pages_of(name)[0])
-            with one_large_image if page.size[0] * page.size[1] >= LARGE_PIXELS else nullcontext():
+            page = next(pages := self._open_pages(name)[0])
+            with large_image_lock if page.size[0] * page.size[1] >= LARGE_IMAGE_PIXELS else nullcontext():
                 fraction = 2 * max(size[0] / page.size[0], size[1] / page.size[1])
-                whole = self._whole(page, page.load(min(1, fraction)), size)
+                whole = self._make_original(page, page.load(min(1, fraction)), size)
             del pages  # which kept the file open
-        masks = [self._mask(mask, whole.pixels.shape[1::-1]) for mask in self.masks.get(printable(name), ())]
-        return whole._replace(cover=np.max(masks, axis=0)) if masks else whole
+        masks = [
+            self._load_mask(mask, whole.pixels.shape[1::-1])
+            for mask in self.masks.get(escape_undecodable(name), ())
+        ]
+        return whole._replace(mask=np.max(masks, axis=0)) if masks else whole
 
-    def _pages(self, name: str, indices: list[int]) -> Iterator[Load]:
+    def _page_loaders(self, name: str, indices: list[int]) -> Iterator[LoadOriginal]:
         """A page can be loaded only in its turn, so it is held at its own size."""
         position = 0
         while position < len(indices):  # more than once only if a saved analysis has them in another order
             first = position
             with self._reading(name):
-                for index, page in enumerate(self._pages_of(name)[0]):
+                for index, page in enumerate(self._open_pages(name)[0]):
                     if index == indices[position]:
                         stored = np.array(page.load(1))
-                        require_unchanged(self._path(name), name, self.moment)
-                        yield partial(self._whole, page, stored)
+                        require_unchanged(self._path(name), name, self.read_time)
+                        yield partial(self._make_original, page, stored)
                         if (position := position + 1) == len(indices):
                             return
             if position == first:
-                raise changed(name)
+                raise make_changed_error(name)
 
-    def _whole(self, page: Page, stored: Array, size: Size) -> Whole:
-        pixels, cover = usable_type(stored), None
-        pixels = pixels.astype(np.result_type(pixels.dtype, np.float32)) if self.target.counts else pixels
+    def _make_original(self, page: ImagePage, stored: Array, size: Size) -> OriginalImage:
+        pixels, cover = to_working_dtype(stored), None
+        pixels = (
+            pixels.astype(np.result_type(pixels.dtype, np.float32))
+            if self.target.keeps_raw_values
+            else pixels
+        )
         size = min(size[0], page.size[0]), min(size[1], page.size[1])
         clear = not self.target.bands and pixels.shape[2:] in ((2,), (4,))
         if clear and pixels[..., -1].min() < full_scale(pixels.dtype) / 2:
             cover = resample(pixels[..., -1], size) / np.float32(full_scale(pixels.dtype))
         target = replace(self.target, size=size, fit="stretch", color="auto")
-        return Whole(conform(pixels, page.size, target, page.premultiplied)[0], (0, 0, *page.size), cover)
+        return OriginalImage(
+            convert_to_target(pixels, page.size, target, page.premultiplied)[0], (0, 0, *page.size), cover
+        )
 
-    def _mask(self, name: str, size: Size) -> Array:
+    def _load_mask(self, name: str, size: Size) -> Array:
         """What differs from the mask's commonest value along its border, whether that is black or white."""
         with self._reading(name):
             try:
-                page = next(pages := pages_of(self.root, name, Settings())[0])
+                page = next(pages := open_pages(self.root, name, Settings())[0])
                 values = np.atleast_3d(page.load(1))
                 del pages
             except Exception as error:
                 raise InputError(
-                    f"The mask {printable(name)} cannot be read. Mend it, or move it out of the folder."
+                    f"The mask {escape_undecodable(name)} cannot be read. Mend it, or move it out of the folder."
                 ) from error
         ground = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), axis=0)
         gaps = np.abs(values.astype(np.float32) - ground.astype(np.float32)).max(axis=2)

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from engine.core.dataset import Skipped
-from engine.core.names import printable
+from engine.core.dataset import SkippedItem
+from engine.core.names import escape_undecodable
 from engine.core.ordering import natural_order
-from engine.core.paths import inside
+from engine.core.paths import join_path
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.sources import limits
@@ -16,14 +16,14 @@ from engine.sources.ignore import SYSTEM_NAMES, is_document
 STAGE = "Finding files"
 
 
-def scan(root: Path, progress: Progress) -> tuple[list[str], list[Skipped]]:
+def scan_folder(root: Path, progress: Progress) -> tuple[list[str], list[SkippedItem]]:
     """Paths relative to the resolved folder `root`, with "/", and what could not be listed."""
-    walk = _Walk(root, progress)
+    walk = _FolderWalk(root, progress)
     try:
-        open_folders = [("", walk.entries(""))]
+        open_folders = [("", walk.list_folder(""))]
     except OSError as error:
         raise InputError(
-            f"{printable(str(root))} cannot be read ({error.strerror}). Check its permissions."
+            f"{escape_undecodable(str(root))} cannot be read ({error.strerror}). Check its permissions."
         ) from error
     files = []
     while open_folders:
@@ -34,27 +34,29 @@ def scan(root: Path, progress: Progress) -> tuple[list[str], list[Skipped]]:
                 files.append(path)
                 continue
             try:
-                open_folders.append((path, walk.entries(path)))
+                open_folders.append((path, walk.list_folder(path)))
                 break
             except OSError as error:
-                walk.skipped.append(Skipped(printable(path), f"the folder cannot be read ({error.strerror})"))
+                walk.skipped.append(
+                    SkippedItem(escape_undecodable(path), f"the folder cannot be read ({error.strerror})")
+                )
         else:
             open_folders.pop()
     return files, walk.skipped
 
 
-class _Walk:
+class _FolderWalk:
     def __init__(self, root: Path, progress: Progress) -> None:
         self.root = root
         self.progress = progress
-        self.skipped: list[Skipped] = []
+        self.skipped: list[SkippedItem] = []
         self.visited: set[object] = set()
         self.count = 0
 
-    def entries(self, prefix: str) -> Iterator[str]:
+    def list_folder(self, prefix: str) -> Iterator[str]:
         """One folder's names in order, a subfolder's with "/" after it. None on a second visit."""
         self.progress(STAGE, self.count, 0)
-        folder = inside(self.root, prefix)
+        folder = join_path(self.root, prefix)
         status = Path(folder).stat()
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
         if identity in self.visited:
@@ -71,19 +73,21 @@ class _Walk:
                 elif entry.is_dir(follow_symlinks=False):
                     names.append(name + "/")
                 elif entry.is_symlink():
-                    names += self._follow(entry, prefix)
+                    names += self._follow_link(entry, prefix)
                 self.count += 1
                 if not self.count % 4096:
                     self.progress(STAGE, self.count, 0)
-                    limits.check_samples(printable(str(self.root)), self.count)
+                    limits.check_samples(escape_undecodable(str(self.root)), self.count)
         return iter(natural_order(names))
 
-    def _follow(self, link: os.DirEntry[str], prefix: str) -> list[str]:
+    def _follow_link(self, link: os.DirEntry[str], prefix: str) -> list[str]:
         try:
             link.stat()
         except OSError:
             if not is_document(link.name, b""):
-                self.skipped.append(Skipped(printable(prefix + link.name), "a link to a missing file"))
+                self.skipped.append(
+                    SkippedItem(escape_undecodable(prefix + link.name), "a link to a missing file")
+                )
             return []
         if not link.is_dir():
             return [link.name] if link.is_file() else []

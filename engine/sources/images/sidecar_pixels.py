@@ -7,16 +7,16 @@ from PIL import Image
 
 from engine.core.dataset import Array
 
-MOST_EXAMINED_PIXELS = 1_000_000  # of a mask; a larger one is subsampled
-MOST_MASK_LEVELS = 16  # an image with more grey levels must show in another way that it is a mask
-LEAST_UNIFORM_SHARE = 0.6  # of the foreground, in a label image with many objects
-MOST_MIDTONE_SHARE = 0.2  # of a mask with soft edges or JPEG noise
-LEAST_SHARED_OUTLINE = 0.8  # the share of a mask's outline that a drawing must have too
-MOST_PAINTED_SHARE = 0.7  # of an overlay with opaque regions
-MOST_MISMATCH_RATIO = 0.8  # between the mismatch with its own image and that with another
+MAX_EXAMINED_PIXELS = 1_000_000  # of a mask; a larger one is subsampled
+MAX_MASK_LEVELS = 16  # an image with more grey levels must show in another way that it is a mask
+MIN_UNIFORM_SHARE = 0.6  # of the foreground, in a label image with many objects
+MAX_MIDTONE_SHARE = 0.2  # of a mask with soft edges or JPEG noise
+MIN_SHARED_OUTLINE = 0.8  # the share of a mask's outline that a drawing must have too
+MAX_PAINTED_SHARE = 0.7  # of an overlay with opaque regions
+MAX_MISMATCH_RATIO = 0.8  # between the mismatch with its own image and that with another
 COMPARED_SIDE_PIXELS = 64
-MOST_EDGE_MISMATCH = 0.1  # between an image and its overlay or thumbnail; unrelated images have 0.5
-LEAST_EDGE_OVERLAP = 0.25  # below this share, too few edges coincide to compare their directions
+MAX_EDGE_MISMATCH = 0.1  # between an image and its overlay or thumbnail; unrelated images have 0.5
+MIN_EDGE_OVERLAP = 0.25  # below this share, too few edges coincide to compare their directions
 
 
 def is_mask_like(pages: Array) -> bool:
@@ -28,13 +28,13 @@ def has_uniform_regions(pages: Array) -> bool:
     """Return whether the image consists of regions of one value each, as a label image does."""
     pixels = _subsample(pages)
     levels, counts = np.unique(pixels, return_counts=True)
-    if len(levels) <= max(2, min(MOST_MASK_LEVELS, pixels.size // 4)):
+    if len(levels) <= max(2, min(MAX_MASK_LEVELS, pixels.size // 4)):
         return True
     # The background does not count, because a photograph may have a uniform one too.
     inner = pixels[:, :-1, :-1]
     uniform = (inner == pixels[:, 1:, :-1]) & (inner == pixels[:, :-1, 1:])
     foreground = inner != levels[counts.argmax()]
-    return bool((uniform & foreground).sum() > LEAST_UNIFORM_SHARE * foreground.sum())
+    return bool((uniform & foreground).sum() > MIN_UNIFORM_SHARE * foreground.sum())
 
 
 def _is_nearly_binary(pages: Array) -> bool:
@@ -42,7 +42,7 @@ def _is_nearly_binary(pages: Array) -> bool:
     pixels = _subsample(pages)
     fifths = np.histogram(pixels, 5)[0].tolist()
     dark, midtones, bright = fifths[0], sum(fifths[1:-1]), fifths[-1]
-    return bool(midtones <= min(MOST_MIDTONE_SHARE * pixels.size, dark, bright))
+    return bool(midtones <= min(MAX_MIDTONE_SHARE * pixels.size, dark, bright))
 
 
 def is_mask_for(mask: Array, image: Array) -> bool:
@@ -52,14 +52,14 @@ def is_mask_for(mask: Array, image: Array) -> bool:
     ours, theirs = _subsample(mask), _subsample(image)
     if has_uniform_regions(mask) and 4 * len(np.unique(ours)) <= len(np.unique(theirs)):
         return True
-    return _best_mismatch(mask[0], image[0]) <= MOST_EDGE_MISMATCH or _shares_outline(ours, theirs)
+    return _best_mismatch(mask[0], image[0]) <= MAX_EDGE_MISMATCH or _shares_outline(ours, theirs)
 
 
 def _shares_outline(ours: Array, theirs: Array) -> bool:
     if ours.shape != theirs.shape:
         return False
     outline = _differences(ours) != 0
-    return bool((outline & (_differences(theirs) != 0)).sum() >= LEAST_SHARED_OUTLINE * outline.sum())
+    return bool((outline & (_differences(theirs) != 0)).sum() >= MIN_SHARED_OUTLINE * outline.sum())
 
 
 def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
@@ -68,13 +68,13 @@ def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
     Images of one set can all be alike. So it must also match `original` better than the `other` image.
     """
     mismatch = _best_mismatch(pages[0], original[0])
-    if mismatch > MOST_EDGE_MISMATCH:
+    if mismatch > MAX_EDGE_MISMATCH:
         return False
-    return other is None or mismatch <= MOST_MISMATCH_RATIO * _best_mismatch(pages[0], other[0])
+    return other is None or mismatch <= MAX_MISMATCH_RATIO * _best_mismatch(pages[0], other[0])
 
 
 def _subsample(pages: Array) -> Array:
-    step = math.ceil(math.sqrt(pages.size / MOST_EXAMINED_PIXELS))
+    step = math.ceil(math.sqrt(pages.size / MAX_EXAMINED_PIXELS))
     return np.asarray(np.nan_to_num(pages[:, ::step, ::step].astype(float), posinf=0, neginf=0))
 
 
@@ -87,8 +87,8 @@ def _best_mismatch(page: Array, original: Array) -> float:
     """Compare the images in each way in which one could have been made from the other."""
     comparisons = (
         (page, original),
-        (page, _centre(original, page.shape)),
-        (_centre(page, original.shape), original),
+        (page, _crop_centre(original, page.shape)),
+        (_crop_centre(page, original.shape), original),
         (_without_frame(page), original),
     )
     mismatches = [_edge_mismatch(ours, theirs) for ours, theirs in comparisons if ours.size and theirs.size]
@@ -97,7 +97,7 @@ def _best_mismatch(page: Array, original: Array) -> float:
     return min(mismatches)
 
 
-def _centre(page: Array, shape: tuple[int, ...]) -> Array:
+def _crop_centre(page: Array, shape: tuple[int, ...]) -> Array:
     """Crop the middle of an image to the proportions of `shape`."""
     height, width = page.shape
     scale = min(height / shape[0], width / shape[1])
@@ -111,7 +111,7 @@ def _without_paint(page: Array, original: Array) -> Array:
         return page
     paint = _commonest_value(page)
     painted = page == paint
-    if painted.mean() > MOST_PAINTED_SHARE or paint == _commonest_value(original):
+    if painted.mean() > MAX_PAINTED_SHARE or paint == _commonest_value(original):
         return page
     return np.where(painted, original, page)
 
@@ -138,7 +138,7 @@ def _edge_mismatch(first: Array, second: Array) -> float:
     height, width = np.minimum(np.minimum(first.shape, second.shape), COMPARED_SIDE_PIXELS).tolist()
     ours, theirs = (_edges(page, width, height) for page in (first, second))
     weights = np.minimum(np.abs(ours), np.abs(theirs))
-    if weights.sum() < LEAST_EDGE_OVERLAP:
+    if weights.sum() < MIN_EDGE_OVERLAP:
         return 1.0
     return float(weights[ours * theirs < 0].sum() / weights.sum())
 

@@ -10,18 +10,18 @@ from pathlib import Path
 
 from engine.core.dataset import Dataset
 from engine.core.names import without_index
-from engine.core.paths import same_file
+from engine.core.paths import is_same_file
 from engine.errors import InputError
-from engine.sources.ignore import OUTPUT_HEADER, SHEET_ENDINGS
-from engine.sources.layout import split_named
-from engine.sources.zip_files import ZIP, open_under, reading_members
+from engine.sources.ignore import METADATA_SUFFIXES, OUTPUT_HEADER
+from engine.sources.layout import parse_split_name
+from engine.sources.zip_files import ZIP_SIGNATURE, open_file_or_member, reading_members
 
 LABELS_FILES = tuple(
     f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
 )
-MOST_FILES_BESIDE = 2_000  # that are looked into, apart from those that are named as the source
-SMALL_WORKBOOK = 2_000_000  # bytes
-SPARE_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
+MAX_FILES_BESIDE = 2_000  # that are looked into, apart from those that are named as the source
+MAX_SEARCHED_WORKBOOK_BYTES = 2_000_000  # bytes
+FALLBACK_EXPORT_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
 EXPORT_MARK = "EigenLens checksum"
 
 
@@ -43,53 +43,59 @@ def _first_line(path: Path) -> bytes:
     return b""
 
 
-def sheets_of(dataset: Dataset) -> dict[Path, bool]:
+def find_metadata_files(dataset: Dataset) -> dict[Path, bool]:
     """The user's files that may be sheets, the one that counts most first, and whether its name says so."""
     if dataset.root is None:
         return {}
-    wrappers, splits = _folders(dataset)
+    wrappers, splits = _list_search_folders(dataset)
     named = [
-        path for folder in (*wrappers, *splits) for path in _files_in(folder, dataset) if not is_export(path)
+        path
+        for folder in (*wrappers, *splits)
+        for path in _find_labels_files(folder, dataset)
+        if not is_export(path)
     ]
     found = (
-        _beside(dataset, dataset.root)
+        _find_files_beside(dataset, dataset.root)
         if is_one_file(dataset)
-        else [dataset.root / name for name in dataset.sheets]
+        else [dataset.root / name for name in dataset.metadata_files]
     )
     with reading_members():
         others = {
             path: path.name.lower() in LABELS_FILES
             for path in found
-            if not any(same_file(path, other) for other in named) and not _is_ours(path, dataset.root)
+            if not any(is_same_file(path, other) for other in named)
+            and not _is_own_output(path, dataset.root)
         }
     return dict.fromkeys(named, True) | dict(sorted(others.items(), key=lambda item: not item[1]))
 
 
-def _start(path: Path, root: Path) -> bytes:
-    with suppress(OSError, ValueError, InputError), open_under(root, path) as file:
+def _read_start(path: Path, root: Path) -> bytes:
+    with suppress(OSError, ValueError, InputError), open_file_or_member(root, path) as file:
         return file.read(1 << 16).replace(b"\0", b"")
     return b""
 
 
-def _is_ours(path: Path, root: Path) -> bool:
-    start = _start(path, root)
+def _is_own_output(path: Path, root: Path) -> bool:
+    start = _read_start(path, root)
     first, _, rest = start.partition(b"\n")
     square = first.startswith(b"\xef\xbb\xbffile," + rest.partition(b",")[0])  # distances.csv
     return not start or square or EXPORT_MARK.encode() in first or bool(OUTPUT_HEADER.match(start))
 
 
-def _beside(dataset: Dataset, folder: Path) -> list[Path]:
+def _find_files_beside(dataset: Dataset, folder: Path) -> list[Path]:
     """The folder may hold anything, so only a file that starts with the source's name, or has it, is read."""
     paths, stem = [], dataset.name.partition(".")[0]
     with suppress(OSError):
-        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(SHEET_ENDINGS))  # noqa: PTH208
+        names = sorted(name for name in os.listdir(folder) if name.lower().endswith(METADATA_SUFFIXES))  # noqa: PTH208
         others = [name for name in names if not name.startswith(stem)]
-        for name in [*(name for name in names if name.startswith(stem)), *others[:MOST_FILES_BESIDE]]:
+        for name in [*(name for name in names if name.startswith(stem)), *others[:MAX_FILES_BESIDE]]:
             if name == dataset.name or name.startswith((".", "~$")) or not (path := folder / name).is_file():
                 continue
-            start = _start(path, folder)
+            start = _read_start(path, folder)
             small_workbook = (
-                start.startswith(ZIP) and path.stat().st_size < SMALL_WORKBOOK and not dataset.is_table
+                start.startswith(ZIP_SIGNATURE)
+                and path.stat().st_size < MAX_SEARCHED_WORKBOOK_BYTES
+                and not dataset.is_table
             )
             if (
                 f"{dataset.name}#".encode() in start
@@ -100,37 +106,42 @@ def _beside(dataset: Dataset, folder: Path) -> list[Path]:
     return paths
 
 
-def exports_of(dataset: Dataset) -> list[Path]:
+def find_exports(dataset: Dataset) -> list[Path]:
     """The labels files that the window has exported for this source, the one that counts most first."""
-    return [path for folder in _folders(dataset)[0] for path in _files_in(folder, dataset) if is_export(path)]
+    return [
+        path
+        for folder in _list_search_folders(dataset)[0]
+        for path in _find_labels_files(folder, dataset)
+        if is_export(path)
+    ]
 
 
 def belongs_to(path: Path, dataset: Dataset) -> bool:
     """Whether an export is this source's by its place alone, however much the samples have changed."""
     if is_one_file(dataset) or _is_zipped(dataset):
         return path.name == f"{dataset.name}.labels.csv"
-    return any(same_file(path, export) for export in exports_of(dataset))
+    return any(is_same_file(path, export) for export in find_exports(dataset))
 
 
-def export_place(dataset: Dataset) -> Path:
+def choose_export_path(dataset: Dataset) -> Path:
     """Where exported labels are found again and replace nothing of the user's."""
-    root = (_folders(dataset)[0] or [Path()])[0]
+    root = (_list_search_folders(dataset)[0] or [Path()])[0]
     name = f"{dataset.name}.labels.csv" if is_one_file(dataset) or _is_zipped(dataset) else "labels.csv"
-    for path in exports_of(dataset):
+    for path in find_exports(dataset):
         unchanged = re.fullmatch(
             rb"\W*file\W+class\W+source class\W+EigenLens checksum \([^()]*\)\W*", _first_line(path)
         )
-        if unchanged and path.name in (name, SPARE_NAME):
+        if unchanged and path.name in (name, FALLBACK_EXPORT_NAME):
             return path
-    taken = {path.name.lower() for path in _files_in(root, dataset)}
-    return root / (SPARE_NAME if name.lower() in taken else name)
+    taken = {path.name.lower() for path in _find_labels_files(root, dataset)}
+    return root / (FALLBACK_EXPORT_NAME if name.lower() in taken else name)
 
 
 def _is_zipped(dataset: Dataset) -> bool:
     return dataset.root is not None and dataset.root.is_file()
 
 
-def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
+def _list_search_folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
     """The source's folder with those that wrap all its images; and those of its splits."""
     if dataset.root is None:
         return [], []
@@ -141,14 +152,18 @@ def _folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
     children = {Path(folder).relative_to(wrapper).parts[:1] for folder in folders}
     return (
         [dataset.root / folder for folder in reversed([wrapper, *wrapper.parents])],
-        [dataset.root / wrapper / child[0] for child in sorted(children) if child and split_named(child[0])],
+        [
+            dataset.root / wrapper / child[0]
+            for child in sorted(children)
+            if child and parse_split_name(child[0])
+        ],
     )
 
 
-def _files_in(folder: Path, dataset: Dataset) -> Iterator[Path]:
+def _find_labels_files(folder: Path, dataset: Dataset) -> Iterator[Path]:
     # Trying the usual spellings is quicker than listing 70,000 images again.
     holders = {without_index(file) for file in (dataset.files[0], dataset.files[-1]) if "#" in file}
-    names = [SPARE_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES]
+    names = [FALLBACK_EXPORT_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES]
     for name in [f"{dataset.name}.labels.csv"] if _is_zipped(dataset) else names:
         stem, _, extension = name.rpartition(".")
         for parts in product((stem, stem.capitalize(), stem.upper()), (extension, extension.upper())):

@@ -3,25 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.core.dataset import Dataset, Grouping, Labels
-from engine.core.phrases import counted, quoted
-from engine.sources.layout import split_in
-from engine.sources.metadata.labels_file import NAMED_AS_CLASS, Entries
-from engine.sources.tables.delimited import plain_name
+from engine.core.dataset import Column, Dataset, Labels
+from engine.core.phrases import format_count, quote_text
+from engine.sources.layout import find_split_in_path
+from engine.sources.metadata.labels_file import METADATA_CLASS_TITLES, MetadataTable
+from engine.sources.tables.delimited import normalize_title
 from engine.sources.tables.typed_columns import (
-    classes_of,
+    convert_to_classes,
+    explain_rejected_class,
     looks_like_class,
     may_be_class,
-    passed_over,
-    typed_columns,
+    parse_columns,
 )
 
 ORIGINAL_PATH = "original_path"  # this column marks the metadata table of a cleaned copy
 
 
-def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
+def join_tables(dataset: Dataset, sheets: Sequence[MetadataTable], guess: bool) -> Labels:
     """Unless it may `guess`, only a column that is named as the class gives classes."""
-    count, (cells, homes) = len(dataset.files), _merged(sheets)
+    count, (cells, homes) = len(dataset.files), _merge_columns(sheets)
     notes, matched = (
         [note for sheet in sheets for note in sheet.notes],
         set[int]().union(*(one.matched for one in sheets)),
@@ -30,42 +30,44 @@ def joined(dataset: Dataset, sheets: Sequence[Entries], guess: bool) -> Labels:
         first = next(file for sample, file in enumerate(dataset.files) if sample not in matched)
         paths = {sheet.path for sheet in sheets}
         where = sheets[0].name if len(paths) == 1 else f"any of {len(paths):,} labels files"
-        notes.append(f"No row in {where} for {counted(missing, 'sample')}, such as {quoted(first)}.")
-    extras: dict[str, Grouping] = _split_by_sheet(sheets, count)
+        notes.append(f"No row in {where} for {format_count(missing, 'sample')}, such as {quote_text(first)}.")
+    extras: dict[str, Column] = _split_from_table_names(sheets, count)
     for title, column in cells.items():
-        extras |= typed_columns({title: column}, homes[title].name)
+        extras |= parse_columns({title: column}, homes[title].name)
 
     if ORIGINAL_PATH in cells and "class" in cells:
         # A cleaned copy states its classes, even if it has none, so nothing is guessed.
-        classes, home = Grouping.of(cells["class"]), homes["class"]
+        classes, home = Column.from_texts(cells["class"]), homes["class"]
         if not classes.names:
             return Labels("source", "No classes", classes, extras, tuple(notes))
-        rule = _rule(dataset, sheets, home, "class")
+        rule = _choose_rule(dataset, sheets, home, "class")
         return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), "class")
 
     titles = [title for title in cells if title in extras]
-    named = [title for title in titles if plain_name(title) in NAMED_AS_CLASS]
-    named.sort(key=lambda title: (sheets.index(homes[title]), NAMED_AS_CLASS.index(plain_name(title))))
+    named = [title for title in titles if normalize_title(title) in METADATA_CLASS_TITLES]
+    named.sort(
+        key=lambda title: (sheets.index(homes[title]), METADATA_CLASS_TITLES.index(normalize_title(title)))
+    )
     label = next((title for title in named if may_be_class(extras[title])), "")
-    notes += [passed_over(named[0])] if named and not label else []
+    notes += [explain_rejected_class(named[0])] if named and not label else []
     if not named and guess:
         flags = [title for title in titles if set(cells[title]) <= {"", "0", "1", "0.0", "1.0"}]
-        if ticked := _one_hot({title: cells[title] for title in flags}):
+        if ticked := _decode_one_hot({title: cells[title] for title in flags}):
             label, homes["class"] = "class", homes[flags[0]]
             extras = {title: one for title, one in extras.items() if title not in flags}
-            extras |= typed_columns({"class": ticked}, homes["class"].name)
-        elif label := _likeliest({title: extras[title] for title in titles}, homes):
-            notes += [f"No column of {homes[label].name} is named class, so {quoted(label)} was taken."] * (
-                len(titles) > 1
-            )
+            extras |= parse_columns({"class": ticked}, homes["class"].name)
+        elif label := _guess_class_column({title: extras[title] for title in titles}, homes):
+            notes += [
+                f"No column of {homes[label].name} is named class, so {quote_text(label)} was taken."
+            ] * (len(titles) > 1)
     if not label:
         return Labels.without_classes(count, extras, tuple(notes))
-    home, classes = homes[label], classes_of(extras[label])
-    rule = _rule(dataset, sheets, home, label)
+    home, classes = homes[label], convert_to_classes(extras[label])
+    rule = _choose_rule(dataset, sheets, home, label)
     return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), label)
 
 
-def _rule(dataset: Dataset, sheets: Sequence[Entries], home: Entries, label: str) -> str:
+def _choose_rule(dataset: Dataset, sheets: Sequence[MetadataTable], home: MetadataTable, label: str) -> str:
     """Give the path of the table with the classes, or "source" if no single file on disk has them all."""
     several = any(
         one.path != home.path and one.matched - home.matched and label in one.columns for one in sheets
@@ -74,17 +76,17 @@ def _rule(dataset: Dataset, sheets: Sequence[Entries], home: Entries, label: str
     return "source" if several or zipped else str(home.path)
 
 
-def _merged(sheets: Sequence[Entries]) -> tuple[dict[str, list[str]], dict[str, Entries]]:
+def _merge_columns(sheets: Sequence[MetadataTable]) -> tuple[dict[str, list[str]], dict[str, MetadataTable]]:
     """Columns of one title are one, as with a sheet for each split, unless they disagree about a sample."""
     columns: dict[str, list[str]] = {}
-    homes: dict[str, Entries] = {}
+    homes: dict[str, MetadataTable] = {}
     for sheet in sheets:
         for title, cells in sheet.columns.items():
             same = next(
                 (
                     known
                     for known in columns
-                    if plain_name(known) == plain_name(title) and homes[known] is not sheet
+                    if normalize_title(known) == normalize_title(title) and homes[known] is not sheet
                 ),
                 None,
             )
@@ -99,20 +101,20 @@ def _merged(sheets: Sequence[Entries]) -> tuple[dict[str, list[str]], dict[str, 
     return columns, homes
 
 
-def _split_by_sheet(sheets: Sequence[Entries], count: int) -> dict[str, Grouping]:
+def _split_from_table_names(sheets: Sequence[MetadataTable], count: int) -> dict[str, Column]:
     """From `train.csv` and `test.csv`."""
     splits = [""] * count
     for sheet in sheets:
-        for sample in sheet.matched if (split := split_in(sheet.path.name)) else ():
+        for sample in sheet.matched if (split := find_split_in_path(sheet.path.name)) else ():
             splits[sample] = splits[sample] or split
     return (
-        {"split": replace(Grouping.of(splits), origin="the sheets' names")}
+        {"split": replace(Column.from_texts(splits), origin="the sheets' names")}
         if len(set(splits) - {""}) > 1
         else {}
     )
 
 
-def _one_hot(flags: dict[str, list[str]]) -> list[str]:
+def _decode_one_hot(flags: dict[str, list[str]]) -> list[str]:
     """A column of ones and zeros for each class, as one column of their titles; else empty."""
     ticked = [
         [title for title, cell in zip(flags, cells, strict=True) if cell.startswith("1")]
@@ -121,12 +123,12 @@ def _one_hot(flags: dict[str, list[str]]) -> list[str]:
     return ["".join(titles) for titles in ticked] if len(flags) > 1 and max(map(len, ticked)) == 1 else []
 
 
-def _likeliest(columns: dict[str, Grouping], homes: dict[str, Entries]) -> str:
+def _guess_class_column(columns: dict[str, Column], homes: dict[str, MetadataTable]) -> str:
     """In a labels file, the first column of a few words or the only one of codes; else a sole column."""
     suiting = [
         title
         for title, column in columns.items()
-        if (homes[title].meant or len(homes[title].columns) == 1) and looks_like_class(title, column)
+        if (homes[title].is_labels_file or len(homes[title].columns) == 1) and looks_like_class(title, column)
     ]
     words = [title for title in suiting if columns[title].numbers is None]
     return words[0] if words else suiting[0] if len(suiting) == 1 else ""

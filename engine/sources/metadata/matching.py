@@ -6,28 +6,28 @@ from functools import cached_property
 from pathlib import Path
 
 from engine.core.dataset import Dataset
-from engine.core.names import composed, printable
-from engine.sources.ignore import stem_of
-from engine.sources.layout import split_in, split_named
+from engine.core.names import escape_undecodable, normalize_unicode
+from engine.sources.ignore import strip_image_extension
+from engine.sources.layout import find_split_in_path, parse_split_name
 from engine.sources.metadata.discovery import is_one_file
-from engine.sources.tables.delimited import unescaped
+from engine.sources.tables.delimited import unescape_cell
 
-_SEVERAL = -1
+_AMBIGUOUS = -1
 
 
-def _loose(path: str) -> str:
+def _normalize_path(path: str) -> str:
     """A path as Windows and macOS compare it."""
-    parts = composed(path.strip()).casefold().replace("\\", "/").split("/")
+    parts = normalize_unicode(path.strip()).casefold().replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", "."))
 
 
-def _endings(path: str) -> list[str]:
+def _path_endings(path: str) -> list[str]:
     """`a/b/c`, `b/c`, `c`."""
     parts = path.split("/")[-32:]
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-class Finder:
+class SampleFinder:
     def __init__(self, dataset: Dataset) -> None:
         self.files = dataset.files
         self.root = dataset.root
@@ -35,7 +35,7 @@ class Finder:
         self.stack = dataset.name if is_one_file(dataset) else ""
         self.left_out = {file for file, _ in dataset.skipped}
         axes = dataset.axes
-        self.frames = axes.shape[axes.along] if axes and axes.along is not None else 0
+        self.frames = axes.shape[axes.sample_axis] if axes and axes.sample_axis is not None else 0
         self.folders: list[str] = []  # that the sheet in hand is about
         self.ambiguous = ""  # a name in it that fits several samples
         self.prefixes: dict[Path, str] = {}
@@ -45,7 +45,11 @@ class Finder:
 
         If several folders have that name, another cell of its `row` may say which.
         """
-        if (found := self._find(cell, home)) or not row or self._by_ending.get(_loose(cell)) != _SEVERAL:
+        if (
+            (found := self._find(cell, home))
+            or not row
+            or self._by_ending.get(_normalize_path(cell)) != _AMBIGUOUS
+        ):
             return found
         for folders in (row[:100], self.folders):
             tries = (
@@ -56,13 +60,15 @@ class Finder:
         self.ambiguous = self.ambiguous or cell.strip()
         return None
 
-    def begin(self, sheet: str) -> None:
+    def begin_table(self, sheet: str) -> None:
         """The names in `train.csv` are those in the folder `train`."""
-        split, self.ambiguous = split_in(sheet), ""
+        split, self.ambiguous = find_split_in_path(sheet), ""
         folders = {file.rpartition("/")[0] for file in self.files} if split else ()
-        self.folders = [folder for folder in folders if split in map(split_named, folder.split("/"))][:100]
+        self.folders = [folder for folder in folders if split in map(parse_split_name, folder.split("/"))][
+            :100
+        ]
 
-    def was_passed_over(self, name: str) -> bool:
+    def was_left_out(self, name: str) -> bool:
         """Whether the source has this sample, although the data set does not."""
         stack, _, index = name.rpartition("#")
         return name in self.left_out or (
@@ -70,22 +76,22 @@ class Finder:
         )
 
     def _find(self, cell: str, home: Path) -> tuple[int, int] | None:
-        name = unescaped(cell)
+        name = unescape_cell(cell)
         prefix = self._prefix(home)
         for spelling in (prefix + name, name):
             if spelling in self.exact:
                 return self.exact[spelling], 0
-        name = _loose(unescaped(cell.strip()))
+        name = _normalize_path(unescape_cell(cell.strip()))
         # The row gives the whole path or its end, perhaps without the extension...
-        for spelling in (_loose(prefix + name), name) if name else ():
-            sample = self._whole.get(spelling, self._by_ending.get(spelling))
+        for spelling in (_normalize_path(prefix + name), name) if name else ():
+            sample = self._by_path.get(spelling, self._by_ending.get(spelling))
             if sample is not None:
-                return None if sample == _SEVERAL else (sample, 1)
+                return None if sample == _AMBIGUOUS else (sample, 1)
         # ...or a longer path, from where the folder once was.
-        for ending in _endings(name)[1:]:
-            if self._whole.get(ending, _SEVERAL) != _SEVERAL:
-                folder = _loose(printable(self.root.name)) if self.root else ""
-                return self._whole[ending], 2 if f"/{name}".endswith(f"/{folder}/{ending}") else 3
+        for ending in _path_endings(name)[1:]:
+            if self._by_path.get(ending, _AMBIGUOUS) != _AMBIGUOUS:
+                folder = _normalize_path(escape_undecodable(self.root.name)) if self.root else ""
+                return self._by_path[ending], 2 if f"/{name}".endswith(f"/{folder}/{ending}") else 3
         return None
 
     def _prefix(self, home: Path) -> str:
@@ -93,17 +99,17 @@ class Finder:
         if home not in self.prefixes:
             folder, prefix = home.resolve(), ""
             if self.root and self.root in folder.parents:
-                prefix = printable(folder.relative_to(self.root).as_posix()) + "/"
+                prefix = escape_undecodable(folder.relative_to(self.root).as_posix()) + "/"
             self.prefixes[home] = prefix
         return self.prefixes[home]
 
     @cached_property
-    def _whole(self) -> dict[str, int]:
+    def _by_path(self) -> dict[str, int]:
         index: dict[str, int] = {}
         for sample, file in enumerate(self.files):
-            path = _loose(file)
-            for key in {path, stem_of(path)}:
-                index[key] = sample if index.get(key, sample) == sample else _SEVERAL
+            path = _normalize_path(file)
+            for key in {path, strip_image_extension(path)}:
+                index[key] = sample if index.get(key, sample) == sample else _AMBIGUOUS
         # A spreadsheet turns the id 007 into 7.
         padded = Counter(key.lstrip("0") or "0" for key in index if key.isdigit())
         return {
@@ -115,7 +121,7 @@ class Finder:
     @cached_property
     def _by_ending(self) -> dict[str, int]:
         index: dict[str, int] = {}
-        for path, sample in self._whole.items():
-            for key in _endings(path)[1:]:
-                index[key] = sample if index.get(key, sample) == sample else _SEVERAL
+        for path, sample in self._by_path.items():
+            for key in _path_endings(path)[1:]:
+                index[key] = sample if index.get(key, sample) == sample else _AMBIGUOUS
         return index

@@ -7,25 +7,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.dataset import FILES, FOLDERS, NAMES, Dataset, Grouping, Labels
-from engine.core.names import printable, title_among
-from engine.core.paths import user_path
-from engine.core.phrases import counted, listed, quoted
+from engine.core.dataset import FROM_FILE_NAMES, FROM_FILES, FROM_FOLDERS, Column, Dataset, Labels
+from engine.core.names import escape_undecodable, find_title
+from engine.core.paths import expand_user_path
+from engine.core.phrases import format_count, format_list, quote_text
 from engine.errors import InputError
-from engine.sources.layout import by_filename, by_folder, folder_levels, name_fields
-from engine.sources.metadata.discovery import is_one_file, sheets_of
+from engine.sources.layout import (
+    classify_by_filename,
+    classify_by_folder,
+    make_folder_columns,
+    split_file_names,
+)
+from engine.sources.metadata.discovery import find_metadata_files, is_one_file
 from engine.sources.zip_files import reading_members
 
-MOST_UNUSABLE_FILES = 200  # text files and workbooks that are searched for labels in vain
-MOST_CELLS = 50_000_000  # in all labels files; each of their columns holds a cell for every sample
-_ABOUT_THE_CHOICE = re.compile(
+MAX_UNUSABLE_FILES = 200  # text files and workbooks that are searched for labels in vain
+MAX_METADATA_CELLS = 50_000_000  # in all labels files; each of their columns holds a cell for every sample
+_NOTES_ON_CLASS_CHOICE = re.compile(
     "folder of its own|is named class, so|is not taken for the class|names give no class"
 )
 
 
 def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
     """The columns and classes by `rule`: auto, folder, filename, none, source or a labels file's path."""
-    labels = with_chosen_class(dataset, _apply(dataset, rule), class_column)
+    labels = with_chosen_class(dataset, _apply_rule(dataset, rule), class_column)
     if "NA" in labels.classes.names:  # R's missing value, or North America
         note = "'NA' was read as a class. If it means that there is none, leave those cells empty."
         labels = replace(labels, notes=(*labels.notes, note))
@@ -33,7 +38,7 @@ def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
     for name in labels.classes.names:
         other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
         if other != name:  # a slip in typing, or EMNIST's A and a: only the user knows
-            note = f"{quoted(other)} and {quoted(name)} are spelt alike, but are two classes."
+            note = f"{quote_text(other)} and {quote_text(name)} are spelt alike, but are two classes."
             return replace(labels, notes=(*labels.notes, note))
     return labels
 
@@ -44,31 +49,33 @@ def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
     from engine.sources.tables.typed_columns import with_class
 
     # What was said about the column that would have been taken no longer holds.
-    labels = replace(labels, notes=tuple(note for note in labels.notes if not _ABOUT_THE_CHOICE.search(note)))
+    labels = replace(
+        labels, notes=tuple(note for note in labels.notes if not _NOTES_ON_CLASS_CHOICE.search(note))
+    )
     if name == "none":
-        return Labels.without_classes(len(dataset.files), labels.extras, labels.notes)
-    return with_class(labels, column_titled(dataset, name, labels.extras))
+        return Labels.without_classes(len(dataset.files), labels.columns, labels.notes)
+    return with_class(labels, require_column_title(dataset, name, labels.columns))
 
 
-def column_titled(dataset: Dataset, name: str, titles: Collection[str]) -> str:
+def require_column_title(dataset: Dataset, name: str, titles: Collection[str]) -> str:
     """The title of the column that a user typed."""
-    if not (title := title_among(name, titles)):
-        raise no_column(dataset, name, titles)
+    if not (title := find_title(name, titles)):
+        raise make_no_column_error(dataset, name, titles)
     return title
 
 
-def no_column(dataset: Dataset, name: str, titles: Collection[str]) -> InputError:
-    known = f"Its columns are: {listed(list(titles), 30, str)}." if titles else "It has no columns."
-    return InputError(f"{dataset.name} has no column {quoted(name)}. {known}")
+def make_no_column_error(dataset: Dataset, name: str, titles: Collection[str]) -> InputError:
+    known = f"Its columns are: {format_list(list(titles), 30, str)}." if titles else "It has no columns."
+    return InputError(f"{dataset.name} has no column {quote_text(name)}. {known}")
 
 
-def _apply(dataset: Dataset, rule: str) -> Labels:
+def _apply_rule(dataset: Dataset, rule: str) -> Labels:
     count, own = len(dataset.files), dataset.labels
     laid_out = not own or rule == "folder"
-    folders, split = by_folder(dataset.files) if laid_out else (Grouping.empty(count), None)
-    extras = dict(own.extras) if own else {"split": replace(split, origin=FOLDERS)} if split else {}
+    folders, split = classify_by_folder(dataset.files) if laid_out else (Column.empty(count), None)
+    extras = dict(own.columns) if own else {"split": replace(split, origin=FROM_FOLDERS)} if split else {}
 
-    def from_layout(rule: str, classes: Grouping) -> Labels:
+    def from_layout(rule: str, classes: Column) -> Labels:
         names = "folder names" if rule == "folder" else "file names"
         notes: tuple[str, ...] = ()
         if not classes.names:
@@ -81,10 +88,10 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
     if rule == "folder":
         labels = from_layout(rule, folders)
     elif rule == "filename":
-        labels = from_layout(rule, by_filename(dataset.files, count - 1))
+        labels = from_layout(rule, classify_by_filename(dataset.files, count - 1))
     elif rule != "none":
         chosen = rule not in ("auto", "source")
-        sheets = _from_sheets(
+        sheets = _read_metadata(
             dataset, rule if chosen else "", chosen or not (own.classes if own else folders).names
         )
         if sheets.classes.names:
@@ -92,7 +99,7 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
             if own and own.classes.names and not chosen:  # a sample without a class there keeps its own
                 pairs = zip(sheets.classes.texts(), own.classes.texts(), strict=True)
                 labels = replace(
-                    labels, classes=Grouping.of(new or old for new, old in pairs), class_column=""
+                    labels, classes=Column.from_texts(new or old for new, old in pairs), class_column=""
                 )
         elif own:
             labels = own
@@ -104,65 +111,69 @@ def _apply(dataset: Dataset, rule: str) -> Labels:
             labels = from_layout("folder", folders)
         elif sheets.rule != "none":
             pass  # A table states that there are no classes, so none are guessed from the names.
-        elif not is_one_file(dataset) and (named := by_filename(dataset.files, count // 2)).names:
+        elif not is_one_file(dataset) and (named := classify_by_filename(dataset.files, count // 2)).names:
             labels = from_layout("filename", named)
-    extras |= sheets.extras
-    implied = {**folder_levels(folders), **(_from_names(dataset) if laid_out else {}), **dataset.facts}
+    extras |= sheets.columns
+    implied = {
+        **make_folder_columns(folders),
+        **(_columns_from_file_names(dataset) if laid_out else {}),
+        **dataset.file_columns,
+    }
     role = labels.class_column
     for title, column in implied.items():
         if title in extras and extras[title].texts() != column.texts():
-            title = f"{title} ({'file' if column.origin == FILES else 'found'})"
+            title = f"{title} ({'file' if column.origin == FROM_FILES else 'found'})"
         extras.setdefault(title, column)
         if labels.rule in ("folder", "filename") and labels.classes.names == column.names and not role:
             role = title if np.array_equal(labels.classes.codes, column.codes) else ""
-    return replace(labels, extras=extras, notes=(*sheets.notes, *labels.notes), class_column=role)
+    return replace(labels, columns=extras, notes=(*sheets.notes, *labels.notes), class_column=role)
 
 
-def _from_names(dataset: Dataset) -> dict[str, Grouping]:
-    if is_one_file(dataset) or not (fields := name_fields(dataset.files)):
+def _columns_from_file_names(dataset: Dataset) -> dict[str, Column]:
+    if is_one_file(dataset) or not (fields := split_file_names(dataset.files)):
         return {}
-    from engine.sources.tables.typed_columns import typed_column
+    from engine.sources.tables.typed_columns import parse_column
 
     columns = {
-        title: typed_column(cells, [*filter(None, dict.fromkeys(cells))], True)
+        title: parse_column(cells, [*filter(None, dict.fromkeys(cells))], True)
         for title, cells in fields.items()
     }
     return {
-        title: replace(column, origin=NAMES)
+        title: replace(column, origin=FROM_FILE_NAMES)
         for title, column in columns.items()
         if column.numbers is not None or len(column.names) < 0.8 * len(dataset.files)  # not a hash
     }
 
 
-def _from_sheets(dataset: Dataset, chosen: str, guess: bool) -> Labels:
+def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
     """The columns of the `chosen` sheet, or of all that lie with the source and name its samples."""
-    paths = {user_path(chosen): True} if chosen else sheets_of(dataset)
+    paths = {expand_user_path(chosen): True} if chosen else find_metadata_files(dataset)
     nothing = Labels.without_classes(len(dataset.files))
     if not paths:
         return nothing
-    from engine.sources.metadata.joining import joined
-    from engine.sources.metadata.labels_file import Unrelated, read_entries
-    from engine.sources.metadata.matching import Finder
+    from engine.sources.metadata.joining import join_tables
+    from engine.sources.metadata.labels_file import UnrelatedTableError, read_metadata_tables
+    from engine.sources.metadata.matching import SampleFinder
 
-    finder, sheets, notes = Finder(dataset), [], []
+    finder, sheets, notes = SampleFinder(dataset), [], []
     unusable_files = cells = 0
     with reading_members():
         for index, (path, meant) in enumerate(paths.items()):
             if limit := _limit_reached(unusable_files, cells):
                 notes.append(
-                    f"Not searched for labels: {counted(len(paths) - index, 'file')}, such as "
-                    f"{quoted(printable(path.name))}, because {limit}. "
+                    f"Not searched for labels: {format_count(len(paths) - index, 'file')}, such as "
+                    f"{quote_text(escape_undecodable(path.name))}, because {limit}. "
                     "If they hold labels, join them into one file named labels.csv."
                 )
                 break
             try:
-                entries = read_entries(path, finder, meant)
+                entries = read_metadata_tables(path, finder, meant)
             except InputError as error:
                 if chosen:
                     raise
                 # The user did not ask for this file, so it must not stop the set opening. Beside a single
                 # stack or table, it is likely about something else.
-                elsewhere = isinstance(error, Unrelated) and (
+                elsewhere = isinstance(error, UnrelatedTableError) and (
                     not meant or dataset.labels or is_one_file(dataset)
                 )
                 notes += [] if elsewhere else [f"A labels file was not used. {error}"]
@@ -170,14 +181,14 @@ def _from_sheets(dataset: Dataset, chosen: str, guess: bool) -> Labels:
             else:
                 sheets += entries
                 cells += len(dataset.files) * sum(len(entry.columns) for entry in entries)
-    labels = joined(dataset, sheets, guess) if sheets else nothing
+    labels = join_tables(dataset, sheets, guess) if sheets else nothing
     return replace(labels, notes=(*notes, *labels.notes))
 
 
 def _limit_reached(unusable_files: int, cells: int) -> str:
     """Return the reason why no further labels file is read, or an empty string."""
-    if unusable_files >= MOST_UNUSABLE_FILES:
+    if unusable_files >= MAX_UNUSABLE_FILES:
         return f"{unusable_files:,} other files gave no labels"
-    if cells >= MOST_CELLS:
+    if cells >= MAX_METADATA_CELLS:
         return "more labels files would take too much memory"
     return ""

@@ -14,11 +14,11 @@ from math import inf
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from engine.core.names import printable
+from engine.core.names import escape_undecodable
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 from engine.sources import limits
-from engine.sources.zip_files import open_under
+from engine.sources.zip_files import open_file_or_member
 
 # Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
 # Latin-1 holds any bytes, so that an encoding which is not listed garbles only names.
@@ -27,10 +27,10 @@ NARROW_ENCODINGS = ["utf_8", "cp1252", "cp932", "cp949", "latin_1"]
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 HEAD_LINES = 200
 HEAD_CHARACTERS = 300_000
-LONGEST_LINE = 32_000_000  # characters
+MAX_LINE_CHARACTERS = 32_000_000  # characters
 _DELIMITERS = ("\t", ";", ",", "|", " ")  # in order of preference
-_MIXED = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])|,.*,.*,.*,")
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_OTHER_DELIMITER = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])|,.*,.*,.*,")
+_DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -39,7 +39,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     name: str
     delimiter: str  # empty for a worksheet
     rows: Iterator[Row]  # without the blank ones; read once
@@ -48,20 +48,20 @@ class Sheet:
 
 
 @contextmanager
-def open_sheet(path: Path, progress: Progress = silent, root: Path | None = None) -> Iterator[Sheet]:
+def open_delimited(path: Path, progress: Progress = silent, root: Path | None = None) -> Iterator[RawTable]:
     """`root` is the ZIP, if the file is a member of one."""
-    name = printable(path.name)
-    with open_under(root, path) as raw:
+    name = escape_undecodable(path.name)
+    with open_file_or_member(root, path) as raw:
         if (size := raw.seek(0, os.SEEK_END)) > limits.MAX_TEXT_BYTES:
             limit = limits.MAX_TEXT_BYTES // 10**9
             raise InputError(f"{name} is past the limit of {limit} GB for a table. Save it as .npy.")
         raw.seek(0)
-        encoding = _encoding(raw.read())
+        encoding = _detect_encoding(raw.read())
         legacy = not encoding.startswith("utf")
         notes = (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",) * legacy
         raw.seek(0)
         with io.TextIOWrapper(raw, encoding, "replace", newline="") as file:
-            lines = _lines(file, name, size, progress)
+            lines = _read_lines(file, name, size, progress)
             head: list[str] = []
             room = HEAD_CHARACTERS
             for line in lines:
@@ -69,15 +69,15 @@ def open_sheet(path: Path, progress: Progress = silent, root: Path | None = None
                 room -= max(len(line), HEAD_CHARACTERS // HEAD_LINES) if line.strip() else 1
                 if room <= 0 and len(head) > 3:
                     break
-            if head and (declared := _DECLARED.fullmatch(head[0])) and declared[1] in _DELIMITERS:
+            if head and (declared := _DECLARED_DELIMITER.fullmatch(head[0])) and declared[1] in _DELIMITERS:
                 delimiter, head[0] = declared[1], "\n"
             else:
-                delimiter = max(_DELIMITERS, key=lambda delimiter: _plausibility(head, delimiter))
+                delimiter = max(_DELIMITERS, key=lambda delimiter: _score_delimiter(head, delimiter))
             counter = partial(_has_more_rows, path, encoding, progress)
-            yield Sheet(name, delimiter, _rows(chain(head, lines), delimiter, name), notes, counter)
+            yield RawTable(name, delimiter, _read_rows(chain(head, lines), delimiter, name), notes, counter)
 
 
-def _encoding(data: bytes) -> str:
+def _detect_encoding(data: bytes) -> str:
     """The library lists every encoding that can hold the bytes, best first. Text is never UTF-8 by chance."""
     import charset_normalizer
 
@@ -105,18 +105,18 @@ def _has_more_rows(path: Path, encoding: str, progress: Progress, most: int) -> 
     return count > most
 
 
-def _not_text(name: str) -> InputError:
+def _make_not_text_error(name: str) -> InputError:
     return InputError(f"{name} is not text in an encoding that can be read. Save it as CSV in UTF-8.")
 
 
-def _lines(file: TextIO, name: str, size: int, progress: Progress) -> Iterator[str]:
+def _read_lines(file: TextIO, name: str, size: int, progress: Progress) -> Iterator[str]:
     done = reported = 0
     try:
-        while line := file.readline(LONGEST_LINE):
+        while line := file.readline(MAX_LINE_CHARACTERS):
             if "\0" in line:
-                raise _not_text(name)
-            if len(line) == LONGEST_LINE:
-                raise InputError(f"{name} has a line past the limit of {LONGEST_LINE:,} characters.")
+                raise _make_not_text_error(name)
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise InputError(f"{name} has a line past the limit of {MAX_LINE_CHARACTERS:,} characters.")
             done += len(line)
             if done - reported > 100_000:
                 progress("Reading the table", done // 1000, size // 1000)
@@ -124,7 +124,7 @@ def _lines(file: TextIO, name: str, size: int, progress: Progress) -> Iterator[s
             # DOS ends a file with Ctrl+Z, and files that were joined keep their byte-order marks.
             yield line.strip("\x1a\ufeff")
     except UnicodeError as error:
-        raise _not_text(name) from error
+        raise _make_not_text_error(name) from error
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
@@ -133,7 +133,7 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _plausibility(head: list[str], delimiter: str) -> float:
+def _score_delimiter(head: list[str], delimiter: str) -> float:
     """High when the rows are equally long and their cells hold no other delimiter but a decimal comma."""
     try:
         rows = [row for row in _split((line[:20_000] for line in head[:60]), delimiter) if any(row)]
@@ -143,13 +143,13 @@ def _plausibility(head: list[str], delimiter: str) -> float:
     if not widths:
         return 0
     cells = [cell for row in rows for cell in row[:20]]
-    clean = sum(not _MIXED.search(cell[:200]) for cell in cells) / len(cells)
+    clean = sum(not _OTHER_DELIMITER.search(cell[:200]) for cell in cells) / len(cells)
     # Lines that were cut above differ in length, but plainly have this delimiter.
     even = sum(count for width, count in widths.items() if width > 500) or max(widths.values())
     return even / len(rows) * (0.5 + clean) * (0.3 if delimiter == " " else 1)
 
 
-def _rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
+def _read_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
     number = count = 0
     ended = False
 
@@ -174,11 +174,11 @@ def _rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]:
         ) from error
 
 
-def plain_name(cell: str) -> str:
+def normalize_title(cell: str) -> str:
     """A column's name for comparing: `Class Name` and `class_name` are `classname`."""
     return re.sub(r"[\s_.\-]+", "", cell.casefold()).lstrip("#") or cell.strip()
 
 
-def unescaped(cell: str) -> str:
+def unescape_cell(cell: str) -> str:
     """A cell without the apostrophe that keeps a spreadsheet from taking it for a formula."""
     return cell[1:] if cell[:1] == "'" and cell.lstrip("'")[:1] in tuple("=+-@\t\r") else cell

@@ -27,7 +27,7 @@ class _Cover(NamedTuple):
     is_title: bool  # whether it is part of a header of several rows
 
 
-def merged_ranges(xml: bytes) -> list[MergedRange]:
+def find_merged_ranges(xml: bytes) -> list[MergedRange]:
     """Find the merged ranges in a part of a worksheet's XML.
 
     They follow the cells, and openpyxl lists them only if it holds all cells in memory. Parsing the XML

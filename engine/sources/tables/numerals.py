@@ -3,7 +3,7 @@
 import math
 import re
 
-MISSING = frozenset(
+MISSING_WORDS = frozenset(
     {"", "-", "--", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing"}
     | {"inf", "-inf", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
     | {"<na>", "\\n", "n.d.", "nat", "#null!"}
@@ -11,7 +11,7 @@ MISSING = frozenset(
 _SPACES = " \u00a0\u202f\u2009'’"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _GROUPED = r"[1-9][0-9]{{0,2}}(?:(?:[{0}][0-9]{{2,3}})*[{0}][0-9]{{3}})"
-_FORMS = {
+_NUMBER_PATTERNS = {
     mark: re.compile(
         rf"(?:(?:[0-9]+|{_GROUPED.format(other + _SPACES)})(?:[{mark}][0-9]*)?|[{mark}][0-9]+){_EXPONENT}"
     )
@@ -21,17 +21,19 @@ _WITHOUT_GROUPING = {
     ".": str.maketrans("", "", "," + _SPACES),
     ",": str.maketrans(",", ".", "." + _SPACES),
 }
-_ORDINARY = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")  # a short cut for most cells
-_PLAIN = str.maketrans("−–０１２３４５６７８９．－", "--0123456789.-", "$€£¥")
+_ORDINARY_NUMBER = re.compile(
+    r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?"
+)  # a short cut for most cells
+_TO_ASCII = str.maketrans("−–０１２３４５６７８９．－", "--0123456789.-", "$€£¥")
 
 
-class Ambiguous(ValueError):
+class AmbiguousNumberError(ValueError):
     """`1,234`, where nothing says whether the comma marks decimals or thousands."""
 
 
-def readings(cell: str) -> dict[str, float]:
+def parse_with_each_mark(cell: str) -> dict[str, float]:
     """The cell's value for each decimal mark under which it is a finite number."""
-    text = cell.translate(_PLAIN).strip().removeprefix("'")
+    text = cell.translate(_TO_ASCII).strip().removeprefix("'")
     if len(text) > 400:
         return {}
     sign = 1
@@ -45,32 +47,36 @@ def readings(cell: str) -> dict[str, float]:
     text = text.removesuffix("%").rstrip()
     values = {
         mark: sign * float(text.translate(_WITHOUT_GROUPING[mark])) / parts
-        for mark, form in _FORMS.items()
+        for mark, form in _NUMBER_PATTERNS.items()
         if form.fullmatch(text)
     }
     return {mark: value for mark, value in values.items() if math.isfinite(value)}
 
 
 def is_number(cell: str) -> bool:
-    return bool(_ORDINARY.fullmatch(cell) or readings(cell))
+    return bool(_ORDINARY_NUMBER.fullmatch(cell) or parse_with_each_mark(cell))
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+    return cell.strip().lower() in MISSING_WORDS
 
 
-def decimal_marks(cells: list[str]) -> set[str]:
+def find_decimal_marks(cells: list[str]) -> set[str]:
     """The marks that these cells prove to be in use: `1,5` does, and `1,500` does not."""
-    return {mark for mark in ".," if any(list(readings(cell)) == [mark] for cell in cells if mark in cell)}
+    return {
+        mark
+        for mark in ".,"
+        if any(list(parse_with_each_mark(cell)) == [mark] for cell in cells if mark in cell)
+    }
 
 
-def value_of(cell: str, mark: str) -> float:
+def parse_number(cell: str, mark: str) -> float:
     """`mark` settles only a cell that reads both ways, and is "" when unknown. Raises `ValueError`."""
-    values = readings(cell)
+    values = parse_with_each_mark(cell)
     if not values:
         raise ValueError(cell)
     if len(set(values.values())) == 1:
         return next(iter(values.values()))
     if not mark and "," in cell:
-        raise Ambiguous(cell)
+        raise AmbiguousNumberError(cell)
     return values[mark or "."]

@@ -10,31 +10,34 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.dataset import Array, Dataset, Preview
-from engine.core.names import composed
-from engine.core.phrases import quoted
-from engine.core.progress import Progress, blocks
+from engine.core.names import normalize_unicode
+from engine.core.phrases import quote_text
+from engine.core.progress import Progress, iter_blocks
 from engine.errors import InputError
 from engine.settings import Settings
-from engine.sources.arrays import Part, default_columns, read_parts
-from engine.sources.tables.columns import CLASS_NAMES
-from engine.sources.tables.delimited import Row, Sheet, plain_name, unescaped
-from engine.sources.tables.typed_columns import table_labels
+from engine.sources.arrays import SampleBlocks, default_column_names, read_sample_blocks
+from engine.sources.tables.columns import CLASS_TITLES
+from engine.sources.tables.delimited import RawTable, Row, normalize_title, unescape_cell
+from engine.sources.tables.typed_columns import make_table_labels
 
-_LIST = re.compile(r"\[?\s*(?:[0-9.]+[ ,;]+){15}")
-_SPACED = str.maketrans("[],;", "    ")
-_CLASSES = (*CLASS_NAMES, "emotion", "expression")
+_NUMBER_LIST = re.compile(r"\[?\s*(?:[0-9.]+[ ,;]+){15}")
+_SEPARATORS_TO_SPACES = str.maketrans("[],;", "    ")
+_PACKED_CLASS_TITLES = (*CLASS_TITLES, "emotion", "expression")
 
 
-def packed_column(head: list[Row]) -> int | None:
+def find_packed_column(head: list[Row]) -> int | None:
     """The column whose cells each list a square number of values."""
     for at, cell in enumerate(head[-1].cells[:100]) if head else ():
-        if _LIST.match(cell) and math.isqrt(count := len(cell.translate(_SPACED).split())) ** 2 == count:
+        if (
+            _NUMBER_LIST.match(cell)
+            and math.isqrt(count := len(cell.translate(_SEPARATORS_TO_SPACES).split())) ** 2 == count
+        ):
             return at
     return None
 
 
 def read_packed(
-    sheet: Sheet,
+    sheet: RawTable,
     head: list[Row],
     packed: int,
     root: Path,
@@ -43,47 +46,47 @@ def read_packed(
     preview: Preview | None,
 ) -> Dataset:
     start = next(
-        at for at, row in enumerate(head) if packed < len(row.cells) and _LIST.match(row.cells[packed])
+        at for at, row in enumerate(head) if packed < len(row.cells) and _NUMBER_LIST.match(row.cells[packed])
     )
     width = len(head[-1].cells)
     given = [*(head[start - 1].cells if start else ()), *[""] * width]
     titles = [
-        composed(title.strip()) or default
-        for title, default in zip(given, default_columns(width), strict=False)
+        normalize_unicode(title.strip()) or default
+        for title, default in zip(given, default_column_names(width), strict=False)
     ]
-    size = len(head[-1].cells[packed].translate(_SPACED).split())
+    size = len(head[-1].cells[packed].translate(_SEPARATORS_TO_SPACES).split())
     images, others = [], {at: list[str]() for at in range(width) if at != packed}
     for row in chain(head[start:], sheet.rows):
         cells = [*row.cells, *[""] * width]
         try:
-            values = np.array(cells[packed].translate(_SPACED).split(), float).reshape(size)
+            values = np.array(cells[packed].translate(_SEPARATORS_TO_SPACES).split(), float).reshape(size)
         except ValueError:
             raise InputError(
                 f"{sheet.name}: row {row.number} does not list {size:,} numbers under "
-                f"{quoted(titles[packed])}. "
+                f"{quote_text(titles[packed])}. "
                 "Complete it, or remove the row."
             ) from None
-        images.append(compact(values[None]))
+        images.append(to_bytes_if_lossless(values[None]))
         for at, column in others.items():
-            column.append(composed(unescaped(cells[at].strip())))
+            column.append(normalize_unicode(unescape_cell(cells[at].strip())))
     side, columns = math.isqrt(size), {titles[at]: cells for at, cells in others.items()}
-    named = next((title for title in columns if plain_name(title) in _CLASSES), None)
-    labels = table_labels(columns, len(images), named, list(columns))
-    stacks, unit = as_images([np.concatenate(images[part]) for part in blocks(len(images), 1024)], side)
-    dataset = read_parts(
+    named = next((title for title in columns if normalize_title(title) in _PACKED_CLASS_TITLES), None)
+    labels = make_table_labels(columns, len(images), named, list(columns))
+    stacks, unit = as_images([np.concatenate(images[part]) for part in iter_blocks(len(images), 1024)], side)
+    dataset = read_sample_blocks(
         sheet.name,
         root,
-        [Part(sheet.name, (len(images), side, side), stacks)],
+        [SampleBlocks(sheet.name, (len(images), side, side), stacks)],
         labels,
         settings,
         progress,
         preview,
     )
-    note = f"Each cell of {quoted(titles[packed])} was read as an image of {side}x{side}."
+    note = f"Each cell of {quote_text(titles[packed])} was read as an image of {side}x{side}."
     return replace(dataset, unit=unit, notes=(*sheet.notes, note, *dataset.notes))
 
 
-def compact(values: Array) -> Array:
+def to_bytes_if_lossless(values: Array) -> Array:
     """The block as bytes if that loses nothing."""
     if (
         values.min(initial=0) >= 0
@@ -94,7 +97,7 @@ def compact(values: Array) -> Array:
     return values
 
 
-def unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], str | None]:
+def find_unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], str | None]:
     """MNIST's CSV without its header: a square of 8-bit values, perhaps with the class before or after."""
     side, count = math.isqrt(len(names)), len(names)
     if side < 8 or count - side**2 > 1 or any(block.dtype != np.uint8 for block in blocks):
@@ -110,7 +113,7 @@ def unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], st
 
 def as_images(chosen: list[Array], side: int) -> tuple[Iterator[Array], int]:
     """The images, and their `Dataset.unit`."""
-    if not all(compact(block).dtype == np.uint8 for block in chosen):
+    if not all(to_bytes_if_lossless(block).dtype == np.uint8 for block in chosen):
         # Fractions that stay within one were scaled before they were saved.
         white = (
             1 if max(np.abs(np.nan_to_num(block), dtype=np.float64).max() for block in chosen) <= 1 else 255

@@ -7,30 +7,30 @@ from dataclasses import replace
 import numpy as np
 
 from engine.core.dataset import (
-    LEFT_OUT,
-    ROW_NAMES,
-    TABLE,
+    FROM_ROW_NAMES,
+    FROM_TABLE,
+    LEFT_OUT_PREFIX,
     Array,
+    Column,
     Dataset,
-    Grouping,
     Labels,
-    Skipped,
-    compacted,
+    SkippedItem,
+    compact_in_place,
 )
 from engine.core.memory import allocate
-from engine.core.names import title_among
-from engine.core.phrases import counted, listed, quoted
-from engine.core.progress import BLOCK_VALUES, Progress, blocks
-from engine.errors import Curable, InputError
+from engine.core.names import find_title
+from engine.core.phrases import format_count, format_list, quote_text
+from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
+from engine.errors import FixableInputError, InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.arrays import default_columns
-from engine.sources.layout import by_filename
-from engine.sources.tables.columns import CLASS_NAMES, unique_titles
-from engine.sources.tables.delimited import plain_name
-from engine.sources.tables.typed_columns import MOST_COLUMNS, table_labels
+from engine.sources.arrays import default_column_names
+from engine.sources.layout import classify_by_filename
+from engine.sources.tables.columns import CLASS_TITLES, unique_titles
+from engine.sources.tables.delimited import normalize_title
+from engine.sources.tables.typed_columns import MAX_TYPED_COLUMNS, make_table_labels
 
-LINE = "line"
+LINE_COLUMN = "line"
 """A reader's fact: the row of the file that each sample is in. Only messages use it."""
 FEATURE_WORD = re.compile(
     r"(?<![a-z])(?:genes?|geneid|probes?|proteins?|transcripts?|otu|asv|taxon|features?|variables?|metabolites?"
@@ -44,7 +44,7 @@ _ANNOTATION = re.compile(
 )
 
 
-def shaped(
+def shape_table(
     dataset: Dataset,
     settings: Settings,
     progress: Progress,
@@ -54,172 +54,192 @@ def shaped(
     """With `wanted`, it has just these columns, for an analysis that has them. Its `means` then fill gaps."""
     dropped = [name for name in settings.drop_column if name not in wanted]
     if settings.transpose:
-        early = [name for name in dropped if name in dataset.columns]
+        early = [name for name in dropped if name in dataset.feature_names]
         about = [
-            name for name in dataset.columns if _ANNOTATION.fullmatch(name) and name not in settings.keep
+            name
+            for name in dataset.feature_names
+            if _ANNOTATION.fullmatch(name) and name not in settings.keep
         ]
         dataset = _set_aside(dataset, {*early, *about}, progress)
-        dataset = dataset.noting(*[f"Left out as being about the features: {listed(about)}."] * bool(about))
-        dataset = _transposed(_without_sparse(dataset, settings, progress))
+        dataset = dataset.with_notes(
+            *[f"Left out as being about the features: {format_list(about)}."] * bool(about)
+        )
+        dataset = _transpose(_without_sparse(dataset, settings, progress))
         if settings.missing == "drop" and not wanted:
-            dataset = _without_spoilt_features(dataset, progress)
+            dataset = _without_incomplete_features(dataset, progress)
         dropped = [name for name in dropped if name not in early]
-    titles = [*dataset.columns, *(dataset.labels.extras if dataset.labels else ())]
-    names = [title_among(name, titles) or name for name in dropped]
+    titles = [*dataset.feature_names, *(dataset.labels.columns if dataset.labels else ())]
+    names = [find_title(name, titles) or name for name in dropped]
     if not wanted and (unknown := [name for name in names if name not in titles]):
-        raise InputError(f"{dataset.name} has no column {quoted(unknown[0])}. It has: {listed(titles, 12)}.")
+        raise InputError(
+            f"{dataset.name} has no column {quote_text(unknown[0])}. It has: {format_list(titles, 12)}."
+        )
     if dataset.labels and dataset.labels.class_column in names:
         dataset = replace(
             dataset,
-            labels=Labels.without_classes(len(dataset.files), dataset.labels.extras),
+            labels=Labels.without_classes(len(dataset.files), dataset.labels.columns),
         )
-    names += [name for name in [title_among(settings.class_column, titles)] if name not in wanted]
+    names += [name for name in [find_title(settings.class_column, titles)] if name not in wanted]
     dataset = _set_aside(dataset, names, progress)
     if settings.every > 1:
-        dataset = compacted(dataset, np.arange(0, len(dataset.files), settings.every))
-    if wanted and len(dataset.columns) > len(wanted) and _nameless(dataset.columns):
+        dataset = compact_in_place(dataset, np.arange(0, len(dataset.files), settings.every))
+    if wanted and len(dataset.feature_names) > len(wanted) and _are_default_names(dataset.feature_names):
         dataset = _without_sparse(dataset, settings, progress)
     dataset = (
-        _with_columns(dataset, wanted, progress) if wanted else _without_sparse(dataset, settings, progress)
+        _match_columns(dataset, wanted, progress) if wanted else _without_sparse(dataset, settings, progress)
     )
-    return replace(_without_gaps(dataset, settings, progress, means), facts={}, subtitles={})
+    return replace(_handle_missing_values(dataset, settings, progress, means), file_columns={}, subheaders={})
 
 
-def _transposed(dataset: Dataset) -> Dataset:
+def _transpose(dataset: Dataset) -> Dataset:
     """The header names the samples, and a column of names, if there is one, the features."""
-    extras = dataset.labels.extras if dataset.labels else {}
-    naming = [one for one in extras.values() if one.origin == ROW_NAMES or one.numbers is None]
-    values, samples = dataset.pixels, dataset.columns
+    extras = dataset.labels.columns if dataset.labels else {}
+    naming = [one for one in extras.values() if one.origin == FROM_ROW_NAMES or one.numbers is None]
+    values, samples = dataset.pixels, dataset.feature_names
     if not naming and FEATURE_WORD.search(samples[0]) and len(samples) > 2:  # such as wavelengths
-        naming, values, samples = [Grouping.of_numbers(values[:, 0])], values[:, 1:], samples[1:]
+        naming, values, samples = [Column.from_numbers(values[:, 0])], values[:, 1:], samples[1:]
     limits.check_columns(dataset.name, len(values))
     given = max(naming, key=lambda one: len(one.names)).texts() if naming else [""] * len(values)
-    columns = {"name": list(samples)} if not _nameless(samples) else {}
-    columns |= {title: [cells[name] for name in samples] for title, cells in dataset.subtitles.items()}
-    if columns.get("name") and (groups := by_filename(samples, len(samples) // 2)).names:
+    columns = {"name": list(samples)} if not _are_default_names(samples) else {}
+    columns |= {title: [cells[name] for name in samples] for title, cells in dataset.subheaders.items()}
+    if columns.get("name") and (groups := classify_by_filename(samples, len(samples) // 2)).names:
         columns.setdefault("group", groups.texts())
-    named = next((title for title in dataset.subtitles if plain_name(title) in CLASS_NAMES), None)
-    guessed = list(dataset.subtitles) or ["group"]
+    named = next((title for title in dataset.subheaders if normalize_title(title) in CLASS_TITLES), None)
+    guessed = list(dataset.subheaders) or ["group"]
     return replace(
         dataset,
         pixels=np.ascontiguousarray(values.T),
         files=tuple(f"{dataset.name}#{index}" for index in range(len(samples))),
-        columns=unique_titles(given),
-        labels=table_labels(columns, len(samples), named, guessed, ["name"]),
+        feature_names=unique_titles(given),
+        labels=make_table_labels(columns, len(samples), named, guessed, ["name"]),
         notes=(
             *(note for note in dataset.notes if not note.startswith("Not analysed")),
             "Each column is a sample.",
         ),
-        facts={},
+        file_columns={},
     )
 
 
-def _picked(dataset: Dataset, order: Sequence[int], progress: Progress) -> Dataset:
+def _take_columns(dataset: Dataset, order: Sequence[int], progress: Progress) -> Dataset:
     values = allocate((len(dataset.files), len(order)), np.float64)
-    for rows in blocks(len(values), BLOCK_VALUES // len(dataset.columns), "Reading the table", progress):
+    for rows in iter_blocks(
+        len(values), BLOCK_VALUES // len(dataset.feature_names), "Reading the table", progress
+    ):
         values[rows] = dataset.pixels[rows][:, order]
-    return replace(dataset, pixels=values, columns=tuple(dataset.columns[at] for at in order))
+    return replace(dataset, pixels=values, feature_names=tuple(dataset.feature_names[at] for at in order))
 
 
 def _set_aside(dataset: Dataset, names: Collection[str], progress: Progress) -> Dataset:
     """These are no features, but stay as columns to colour and choose by."""
-    places = [at for at, name in enumerate(dataset.columns) if name in names]
+    places = [at for at, name in enumerate(dataset.feature_names) if name in names]
     if not places:
         return dataset
-    if len(places) == len(dataset.columns):
+    if len(places) == len(dataset.feature_names):
         raise InputError(f"No column of {dataset.name} is left to analyse. Keep at least one.")
     labels = dataset.labels or Labels.without_classes(len(dataset.files))
     aside = {
-        dataset.columns[at]: Grouping.of_numbers(dataset.pixels[:, at].copy(), TABLE)
-        for at in places[:MOST_COLUMNS]
+        dataset.feature_names[at]: Column.from_numbers(dataset.pixels[:, at].copy(), FROM_TABLE)
+        for at in places[:MAX_TYPED_COLUMNS]
     }
-    dataset = _picked(dataset, np.delete(np.arange(len(dataset.columns)), places).tolist(), progress)
-    return replace(dataset, labels=replace(labels, extras={**labels.extras, **aside}))
+    dataset = _take_columns(
+        dataset, np.delete(np.arange(len(dataset.feature_names)), places).tolist(), progress
+    )
+    return replace(dataset, labels=replace(labels, columns={**labels.columns, **aside}))
 
 
 def _without_sparse(dataset: Dataset, settings: Settings, progress: Progress) -> Dataset:
     """A column that is mostly gaps would cost most of the rows."""
-    lacking = np.zeros(len(dataset.columns), int)
-    for rows in blocks(len(dataset.files), BLOCK_VALUES // len(lacking), "Reading the table", progress):
+    lacking = np.zeros(len(dataset.feature_names), int)
+    for rows in iter_blocks(len(dataset.files), BLOCK_VALUES // len(lacking), "Reading the table", progress):
         lacking += (~np.isfinite(dataset.pixels[rows])).sum(axis=0)
     sparse = [
-        dataset.columns[at]
+        dataset.feature_names[at]
         for at in np.flatnonzero(2 * lacking > len(dataset.files)).tolist()
-        if dataset.columns[at] not in settings.keep or lacking[at] == len(dataset.files)
+        if dataset.feature_names[at] not in settings.keep or lacking[at] == len(dataset.files)
     ]
-    if len(sparse) == len(dataset.columns):
+    if len(sparse) == len(dataset.feature_names):
         return dataset
-    return _set_aside(dataset, set(sparse), progress).noting(
-        *[f"Left out as mostly empty: {listed(sparse)}."] * bool(sparse)
+    return _set_aside(dataset, set(sparse), progress).with_notes(
+        *[f"Left out as mostly empty: {format_list(sparse)}."] * bool(sparse)
     )
 
 
-def _without_spoilt_features(dataset: Dataset, progress: Progress) -> Dataset:
+def _without_incomplete_features(dataset: Dataset, progress: Progress) -> Dataset:
     """After transposing, the file's rows with gaps are features."""
     sound = np.isfinite(dataset.pixels).all(axis=0)
     if sound.all() or not sound.any():
         return dataset
-    names = [dataset.columns[at] for at in np.flatnonzero(~sound).tolist()]
-    note = f"Left out for missing values: {counted(len(names), 'feature')} ({listed(names)})."
-    return _picked(dataset, np.flatnonzero(sound).tolist(), progress).noting(note)
+    names = [dataset.feature_names[at] for at in np.flatnonzero(~sound).tolist()]
+    note = f"Left out for missing values: {format_count(len(names), 'feature')} ({format_list(names)})."
+    return _take_columns(dataset, np.flatnonzero(sound).tolist(), progress).with_notes(note)
 
 
-def _without_gaps(dataset: Dataset, settings: Settings, progress: Progress, means: Array | None) -> Dataset:
+def _handle_missing_values(
+    dataset: Dataset, settings: Settings, progress: Progress, means: Array | None
+) -> Dataset:
     values, spoilt = dataset.pixels, np.zeros(len(dataset.files), bool)
-    for rows in blocks(len(values), BLOCK_VALUES // values.shape[1], "Reading the table", progress):
+    for rows in iter_blocks(len(values), BLOCK_VALUES // values.shape[1], "Reading the table", progress):
         spoilt[rows] = ~np.isfinite(values[rows]).all(axis=1)
     if not spoilt.any():
         return dataset
     if settings.missing == "mean" and means is not None:
         holes = ~np.isfinite(values)
         np.copyto(values, means, where=holes)
-        return dataset.noting(
-            f"Filled in with the analysed rows' means: {counted(int(holes.sum()), 'missing value')}."
+        return dataset.with_notes(
+            f"Filled in with the analysed rows' means: {format_count(int(holes.sum()), 'missing value')}."
         )
     if settings.missing == "mean":
         filled = 0
-        for title, column in zip(dataset.columns, values.T, strict=True):
+        for title, column in zip(dataset.feature_names, values.T, strict=True):
             if (holes := ~np.isfinite(column)).all():
                 raise InputError(
-                    f"{dataset.name} has no values under {quoted(title)}. Drop it (--drop-column)."
+                    f"{dataset.name} has no values under {quote_text(title)}. Drop it (--drop-column)."
                 )
             column[holes], filled = column[~holes].mean(), filled + int(holes.sum())
-        return dataset.noting(f"Filled in with the mean of the column: {counted(filled, 'missing value')}.")
+        return dataset.with_notes(
+            f"Filled in with the mean of the column: {format_count(filled, 'missing value')}."
+        )
     if spoilt.all() or (spoilt.sum() == len(spoilt) - 1 > 1):
-        raise Curable(
+        raise FixableInputError(
             f"Missing values leave {'one row' if not spoilt.all() else 'no rows'} of {dataset.name}. "
             "Fill them in (--missing mean), or drop their columns (--drop-column).",
             "Fill Them In",
             missing="mean",
         )
-    lines, skipped = dataset.facts.get(LINE), []
+    lines, skipped = dataset.file_columns.get(LINE_COLUMN), []
     for row in np.flatnonzero(spoilt).tolist():
-        where = f"row {lines.name_of(row)}" if lines else "it"
-        title = dataset.columns[int(np.isfinite(values[row]).argmin())]
-        skipped.append(Skipped(dataset.files[row], f"{LEFT_OUT}{where} has no value under {quoted(title)}"))
-    some = listed(skipped, 5, lambda one: one.file)
-    note = f"Left out for missing values: {counted(len(skipped), 'row')} ({some})."
-    dataset = compacted(dataset, np.flatnonzero(~spoilt)).noting(note)
+        where = f"row {lines.text_at(row)}" if lines else "it"
+        title = dataset.feature_names[int(np.isfinite(values[row]).argmin())]
+        skipped.append(
+            SkippedItem(
+                dataset.files[row], f"{LEFT_OUT_PREFIX}{where} has no value under {quote_text(title)}"
+            )
+        )
+    some = format_list(skipped, 5, lambda one: one.file)
+    note = f"Left out for missing values: {format_count(len(skipped), 'row')} ({some})."
+    dataset = compact_in_place(dataset, np.flatnonzero(~spoilt)).with_notes(note)
     return replace(dataset, skipped=(*dataset.skipped, *skipped))
 
 
-def _nameless(names: Sequence[str]) -> bool:
-    return set(names) <= set(default_columns(2 * len(names) + 50))
+def _are_default_names(names: Sequence[str]) -> bool:
+    return set(names) <= set(default_column_names(2 * len(names) + 50))
 
 
-def _with_columns(dataset: Dataset, columns: tuple[str, ...], progress: Progress) -> Dataset:
-    if _nameless(columns) or _nameless(dataset.columns):
-        if len(dataset.columns) != len(columns):
+def _match_columns(dataset: Dataset, columns: tuple[str, ...], progress: Progress) -> Dataset:
+    if _are_default_names(columns) or _are_default_names(dataset.feature_names):
+        if len(dataset.feature_names) != len(columns):
             raise InputError(
-                f"{dataset.name} has {counted(len(dataset.columns), 'column')} of numbers, but the analysis "
+                f"{dataset.name} has {format_count(len(dataset.feature_names), 'column')} of numbers, but the analysis "
                 f"has {len(columns):,}. Give it the same columns."
             )
-        return replace(dataset, columns=columns)
-    index = {name.casefold(): at for at, name in enumerate(dataset.columns)}
-    index |= {name: at for at, name in enumerate(dataset.columns)}
+        return replace(dataset, feature_names=columns)
+    index = {name.casefold(): at for at, name in enumerate(dataset.feature_names)}
+    index |= {name: at for at, name in enumerate(dataset.feature_names)}
     if missing := [name for name in columns if name not in index and name.casefold() not in index]:
-        raise InputError(f"{dataset.name} has no numbers under {listed(missing)}. Give it the same columns.")
+        raise InputError(
+            f"{dataset.name} has no numbers under {format_list(missing)}. Give it the same columns."
+        )
     order = [index[name if name in index else name.casefold()] for name in columns]
-    spare = [dataset.columns[at] for at in sorted(set(range(len(dataset.columns))) - set(order))]
-    dataset = replace(_picked(dataset, order, progress), columns=columns)
-    return dataset.noting(*[f"Not in the analysis: {listed(spare)}."] * bool(spare))
+    spare = [dataset.feature_names[at] for at in sorted(set(range(len(dataset.feature_names))) - set(order))]
+    dataset = replace(_take_columns(dataset, order, progress), feature_names=columns)
+    return dataset.with_notes(*[f"Not in the analysis: {format_list(spare)}."] * bool(spare))

@@ -14,28 +14,34 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.dataset import Array, Axes, Dataset, Grouping, Preview, number_text
-from engine.core.names import composed, printable
-from engine.core.phrases import counted, listed, quoted
+from engine.core.dataset import Array, Column, Dataset, Preview, SourceAxes, format_number_or_date
+from engine.core.names import escape_undecodable, normalize_unicode
+from engine.core.phrases import format_count, format_list, quote_text
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.settings import Settings
 from engine.sources import limits
-from engine.sources.arrays import Part, read_parts
-from engine.sources.ignore import NOT_SOURCES
-from engine.sources.stacks import the_one
-from engine.sources.tables.columns import Columns, filled_width, find_columns, pixel_columns
-from engine.sources.tables.delimited import Row, Sheet, open_sheet, unescaped
-from engine.sources.tables.numerals import Ambiguous, is_missing, is_number, value_of
-from engine.sources.tables.pixel_tables import as_images, compact, packed_column, read_packed, unnamed_pixels
-from engine.sources.tables.shaping import LINE
-from engine.sources.tables.typed_columns import table_labels
+from engine.sources.arrays import SampleBlocks, read_sample_blocks
+from engine.sources.ignore import UNSUPPORTED_SIGNATURES
+from engine.sources.stacks import choose_array
+from engine.sources.tables.columns import TableLayout, filled_width, find_columns, find_pixel_columns
+from engine.sources.tables.delimited import RawTable, Row, open_delimited, unescape_cell
+from engine.sources.tables.numerals import AmbiguousNumberError, is_missing, is_number, parse_number
+from engine.sources.tables.pixel_tables import (
+    as_images,
+    find_packed_column,
+    find_unnamed_pixels,
+    read_packed,
+    to_bytes_if_lossless,
+)
+from engine.sources.tables.shaping import LINE_COLUMN
+from engine.sources.tables.typed_columns import make_table_labels
 from engine.sources.tables.workbook import is_workbook, open_workbook
-from engine.sources.zip_files import ZIP
+from engine.sources.zip_files import ZIP_SIGNATURE
 
 HEAD_ROWS = 200
 BLOCK_CELLS = 50_000  # converted in one call, which holds the GIL
-MOST_SUMMARIES = 8  # rows
+MAX_SUMMARY_ROWS = 8  # rows
 _TOTALS = r"(?:grand )?totals?|sum|summe|mean|average|avg|mittelwert|moyenne|median|合計|平均"
 _STATISTICS = r"s\.?d\.?|sem|std(?:\.? ?dev\.?)?|stdev|standard deviation|variance|min|max|count|標準偏差"
 _SUMMARY = re.compile(f"(?:{_TOTALS}|{_STATISTICS}):?", re.IGNORECASE)
@@ -45,69 +51,69 @@ _NUMBERED = re.compile(r"[vx]?[0-9]+", re.IGNORECASE)
 def read_file(
     path: Path, start: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    if start.startswith(ZIP):
+    if start.startswith(ZIP_SIGNATURE):
         return _read_workbook(path, settings, progress, preview)
     if b"\0\0\0\0" in start or start.startswith(
-        tuple(NOT_SOURCES)
+        tuple(UNSUPPORTED_SIGNATURES)
     ):  # no text has four zeros, in any encoding
         return None
-    with open_sheet(path, progress) as sheet:
-        return _read_sheet(sheet, path.parent, settings, progress, preview)
+    with open_delimited(path, progress) as sheet:
+        return _read_table(sheet, path.parent, settings, progress, preview)
 
 
 def _read_workbook(
     path: Path, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    name, tables, refusals = printable(path.name), {}, []
+    name, tables, refusals = escape_undecodable(path.name), {}, []
     with path.open("rb") as file:
         if not is_workbook(file):
             return None
         with open_workbook(file, name, progress) as worksheets:
             for title, start in worksheets.items():
                 try:
-                    head = _take((sheet := start()).rows, HEAD_ROWS, least=8)
+                    head = _take_rows((sheet := start()).rows, HEAD_ROWS, least=8)
                     columns = find_columns(sheet, head, settings)
                 except InputError as error:
                     refusals.append(error)
                 else:
                     if len(head) - columns.start > 1 or len(worksheets) == 1:
-                        tables[title] = counted(len(columns.features), "column")
+                        tables[title] = format_count(len(columns.features), "column")
             if not tables:
                 raise (
                     refusals[0] if refusals else InputError(f"{name} has no table. Give it rows of numbers.")
                 )
-            title = the_one(name, tables, settings.array)
-            dataset = _read_sheet(worksheets[title](), path.parent, settings, progress, preview)
+            title = choose_array(name, tables, settings.array)
+            dataset = _read_table(worksheets[title](), path.parent, settings, progress, preview)
     if len(worksheets) == 1:
         return dataset
-    note = f"The worksheet {quoted(title)} was read."
-    return replace(dataset, axes=Axes(arrays=tuple(tables), array=title), notes=(note, *dataset.notes))
+    note = f"The worksheet {quote_text(title)} was read."
+    return replace(dataset, axes=SourceAxes(arrays=tuple(tables), array=title), notes=(note, *dataset.notes))
 
 
-def _read_sheet(
-    sheet: Sheet, root: Path, settings: Settings, progress: Progress, preview: Preview | None
+def _read_table(
+    sheet: RawTable, root: Path, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset:
-    head = _take(sheet.rows, HEAD_ROWS, least=8)
-    if settings.reader_version > 1 and (packed := packed_column(head)) is not None:
+    head = _take_rows(sheet.rows, HEAD_ROWS, least=8)
+    if settings.reader_version > 1 and (packed := find_packed_column(head)) is not None:
         return read_packed(sheet, head, packed, root, settings, progress, preview)
     columns = find_columns(sheet, head, settings)
     above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])
     if sheet.has_more_rows(limits.MAX_SAMPLES + above):
-        raise limits.too_many_samples(sheet.name)
+        raise limits.make_sample_limit_error(sheet.name)
     notes = [*sheet.notes, *columns.notes]
     rows = _data_rows(sheet, columns, chain(head[columns.start :], sheet.rows), notes)
     lines = array("i")
     blocks: list[Array] = []
     aside = sorted(at for at in (columns.label, *columns.texts, *columns.ids) if at is not None)
     texts: dict[int, list[str]] = {at: [] for at in aside}
-    while block := _take(rows, BLOCK_CELLS):
-        blocks.append(compact(_numbers(sheet, columns, block)))
+    while block := _take_rows(rows, BLOCK_CELLS):
+        blocks.append(to_bytes_if_lossless(_parse_block(sheet, columns, block)))
         lines.extend(row.number for row in block)
         for at, cells in texts.items():
-            cells += [sys.intern(composed(unescaped(row.cells[at].strip()))) for row in block]
+            cells += [sys.intern(normalize_unicode(unescape_cell(row.cells[at].strip()))) for row in block]
     if _ends_in_sums(blocks):
         notes.append("The last row holds the sums of the others and was left out.")
-        blocks = [block for block in (*blocks[:-1], compact(blocks[-1][:-1])) if len(block)]
+        blocks = [block for block in (*blocks[:-1], to_bytes_if_lossless(blocks[-1][:-1])) if len(block)]
         texts = {at: cells[:-1] for at, cells in texts.items()}
     name, count = sheet.name, sum(map(len, blocks))
     if not count:
@@ -116,47 +122,49 @@ def _read_sheet(
     features = [columns.names[at] for at in columns.features]
     others = {columns.names[at]: cells for at, cells in texts.items()}
     label = None if columns.label is None else columns.names[columns.label]
-    pixels = [] if settings.transpose else pixel_columns(features)
+    pixels = [] if settings.transpose else find_pixel_columns(features)
     if (
         not pixels
         and not settings.transpose
         and (not columns.header or all(map(_NUMBERED.fullmatch, features)))
     ):
-        pixels, beside = unnamed_pixels(blocks, features)
+        pixels, beside = find_unnamed_pixels(blocks, features)
         label = label or beside
         if pixels:
             notes.append("The columns have no names; their square count of 8-bit values was read as pixels.")
     words, ids = ([columns.names[at] for at in some] for some in (columns.texts, columns.ids))
     for at in sorted(set(range(len(features))) - set(pixels)) if pixels else ():
-        others[features[at]] = [number_text(value) for block in blocks for value in block[:, at].tolist()]
-    labels = table_labels(others, count, label, words, ids)
+        others[features[at]] = [
+            format_number_or_date(value) for block in blocks for value in block[:, at].tolist()
+        ]
+    labels = make_table_labels(others, count, label, words, ids)
     if unused := [key for key in others if key not in (labels and labels.class_column, label, *ids)]:
-        notes.append(f"Not analysed: {listed(unused)}, as {'not pixels' if pixels else 'text'}.")
+        notes.append(f"Not analysed: {format_list(unused)}, as {'not pixels' if pixels else 'text'}.")
 
     if pixels:
         side = math.isqrt(len(pixels))
         images, unit = as_images([block[:, pixels] for block in blocks], side)
-        dataset = read_parts(
-            name, root, [Part(name, (count, side, side), images)], labels, settings, progress, preview
+        dataset = read_sample_blocks(
+            name, root, [SampleBlocks(name, (count, side, side), images)], labels, settings, progress, preview
         )
         return replace(dataset, unit=unit, notes=(*notes, *dataset.notes))
-    dataset = read_parts(
-        name, root, [Part(name, (count, len(features)), blocks)], labels, settings, progress, None
+    dataset = read_sample_blocks(
+        name, root, [SampleBlocks(name, (count, len(features)), blocks)], labels, settings, progress, None
     )
     subtitles = {
         row[0] or f"row {number}": tuple((row + [""] * len(columns.names))[at] for at in columns.features)
-        for number, row in enumerate(columns.subtitles, 2)
+        for number, row in enumerate(columns.subheaders, 2)
     }
     return replace(
         dataset,
-        columns=tuple(features),
+        feature_names=tuple(features),
         notes=tuple(notes),
-        subtitles={title: dict(zip(features, cells, strict=True)) for title, cells in subtitles.items()},
-        facts={LINE: Grouping.of_numbers(np.array(lines[:count]))},
+        subheaders={title: dict(zip(features, cells, strict=True)) for title, cells in subtitles.items()},
+        file_columns={LINE_COLUMN: Column.from_numbers(np.array(lines[:count]))},
     )
 
 
-def _take(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
+def _take_rows(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
     """The next rows, up to a block of cells."""
     taken, cells = [], 0
     for row in rows:
@@ -167,7 +175,7 @@ def _take(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
     return taken
 
 
-def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+def _data_rows(sheet: RawTable, columns: TableLayout, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
     """Rows of the table's width, without comments, repeated headers and closing totals or means."""
     width = len(columns.names)
     unused = set(range(width)) - {*columns.features, *columns.texts, columns.label, *columns.ids}
@@ -189,7 +197,7 @@ def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[
                 )
             cells += [""] * (width - len(cells))
         held.append(row)
-        if len(held) > MOST_SUMMARIES:
+        if len(held) > MAX_SUMMARY_ROWS:
             seen.add(_summary_word(held[0], worded))
             yield held.popleft()
     footnotes: list[str] = []
@@ -208,7 +216,7 @@ def _data_rows(sheet: Sheet, columns: Columns, rows: Iterator[Row], notes: list[
     yield from islice(held, kept)
 
 
-def _is_footnote(row: Row, columns: Columns) -> bool:
+def _is_footnote(row: Row, columns: TableLayout) -> bool:
     """Words in the first cell, and nothing else."""
     first = row.cells[0].strip()
     return (
@@ -234,11 +242,11 @@ def _ends_in_sums(blocks: list[Array]) -> bool:
         return bool(np.all(np.abs(others - last) <= 1e-3 * np.abs(last)) and np.any(larger == 1))
 
 
-def _numbers(sheet: Sheet, columns: Columns, block: list[Row]) -> Array:
+def _parse_block(sheet: RawTable, columns: TableLayout, block: list[Row]) -> Array:
     """(rows, features) float64."""
     pick = itemgetter(*columns.features, columns.features[0])  # one too many, so that it gives a tuple
     text = "\n".join(["\t".join(pick(row.cells)[:-1]) for row in block])
-    marks = set(columns.marks)
+    marks = set(columns.decimal_marks)
     # Most blocks are plain numbers, which NumPy converts at once.
     if text.strip() and ("," not in marks or "." not in text):
         lines = (text.replace(",", ".") if marks == {","} else text).split("\n")
@@ -246,21 +254,21 @@ def _numbers(sheet: Sheet, columns: Columns, block: list[Row]) -> Array:
             values = np.loadtxt(lines, delimiter="\t", comments=None, ndmin=2)
             if values.shape == (len(block), len(columns.features)) and np.isfinite(values).all():
                 return values
-    pairs = list(zip(columns.features, columns.marks, strict=True))
-    return np.array([[_number(sheet, columns, row, at, mark) for at, mark in pairs] for row in block])
+    pairs = list(zip(columns.features, columns.decimal_marks, strict=True))
+    return np.array([[_parse_cell(sheet, columns, row, at, mark) for at, mark in pairs] for row in block])
 
 
-def _number(sheet: Sheet, columns: Columns, row: Row, at: int, mark: str) -> float:
+def _parse_cell(sheet: RawTable, columns: TableLayout, row: Row, at: int, mark: str) -> float:
     cell = row.cells[at].strip()
     try:
-        return np.nan if is_missing(cell) else value_of(cell, mark)
+        return np.nan if is_missing(cell) else parse_number(cell, mark)
     except ValueError as error:
-        column = f"column {at + 1}" + (f" ({quoted(columns.names[at])})" if columns.header else "")
-        if isinstance(error, Ambiguous):
+        column = f"column {at + 1}" + (f" ({quote_text(columns.names[at])})" if columns.header else "")
+        if isinstance(error, AmbiguousNumberError):
             fault = (
-                f"is {quoted(cell)}, where the comma could mark decimals or thousands. "
+                f"is {quote_text(cell)}, where the comma could mark decimals or thousands. "
                 "Save the table with decimal points and no thousands separators."
             )
         else:
-            fault = f"is {quoted(cell)}, not a number. Correct it, or empty the cell."
+            fault = f"is {quote_text(cell)}, not a number. Correct it, or empty the cell."
         raise InputError(f"{sheet.name}: row {row.number}, {column} {fault}") from None

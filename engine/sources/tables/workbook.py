@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 from engine.core.progress import Progress
 from engine.errors import InputError
 from engine.sources import limits
-from engine.sources.tables.delimited import Row, Sheet
-from engine.sources.tables.merged_cells import MergedRange, fill_merged, merged_ranges
+from engine.sources.tables.delimited import RawTable, Row
+from engine.sources.tables.merged_cells import MergedRange, fill_merged, find_merged_ranges
 
-MOST_SHARED_BYTES = 200_000_000  # of the texts that the cells refer to, which are held in memory
-MOST_MERGED_RANGES = 2_000_000  # in one worksheet
+MAX_SHARED_BYTES = 200_000_000  # of the texts that the cells refer to, which are held in memory
+MAX_MERGED_RANGES = 2_000_000  # in one worksheet
 XML_BLOCK_BYTES = 1 << 20
 
 
@@ -27,18 +27,20 @@ def is_workbook(file: BinaryIO) -> bool:
 
 
 @contextmanager
-def open_workbook(file: BinaryIO, name: str, progress: Progress) -> Iterator[dict[str, Callable[[], Sheet]]]:
+def open_workbook(
+    file: BinaryIO, name: str, progress: Progress
+) -> Iterator[dict[str, Callable[[], RawTable]]]:
     """For each visible worksheet, what starts reading it. A formula gives its saved value."""
     from openpyxl.reader.excel import ExcelReader
 
     with zipfile.ZipFile(file) as archive:
         sizes = {member.filename: member.file_size for member in archive.infolist()}
     limits.check_unpacked(name, sum(sizes.values()))
-    if any(size > MOST_SHARED_BYTES for member, size in sizes.items() if "worksheets/" not in member):
+    if any(size > MAX_SHARED_BYTES for member, size in sizes.items() if "worksheets/" not in member):
         raise InputError(
-            f"{name} has a part past the limit of {MOST_SHARED_BYTES // 10**6} MB. Save it as CSV."
+            f"{name} has a part past the limit of {MAX_SHARED_BYTES // 10**6} MB. Save it as CSV."
         )
-    with _damage_named(name):
+    with _reporting_damage(name):
         # This is what `load_workbook` does, but the reader also tells which member holds each worksheet.
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         reader.read()
@@ -48,24 +50,26 @@ def open_workbook(file: BinaryIO, name: str, progress: Progress) -> Iterator[dic
     @cache
     def merged_in(title: str) -> list[MergedRange]:
         found = []
-        for block in _blocks_of(reader.archive, members[title], name):
+        for block in _read_xml_blocks(reader.archive, members[title], name):
             progress("Reading the table", 0, 0)
-            found += merged_ranges(block)
-            if len(found) > MOST_MERGED_RANGES:
+            found += find_merged_ranges(block)
+            if len(found) > MAX_MERGED_RANGES:
                 raise InputError(
-                    f"{name} is past the limit of {MOST_MERGED_RANGES:,} merged cells. Unmerge them."
+                    f"{name} is past the limit of {MAX_MERGED_RANGES:,} merged cells. Unmerge them."
                 )
         return found
 
-    def start(worksheet: Any) -> Sheet:
-        return Sheet(name, "", fill_merged(_rows(worksheet, name, progress), merged_in(worksheet.title)))
+    def start(worksheet: Any) -> RawTable:
+        return RawTable(
+            name, "", fill_merged(_read_rows(worksheet, name, progress), merged_in(worksheet.title))
+        )
 
     with closing(book):
         yield {one.title: partial(start, one) for one in book.worksheets if one.sheet_state == "visible"}
 
 
 @contextmanager
-def _damage_named(name: str) -> Iterator[None]:
+def _reporting_damage(name: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
             yield
@@ -73,14 +77,14 @@ def _damage_named(name: str) -> Iterator[None]:
         raise InputError(f"{name} is a damaged workbook. Save it again, or as CSV.") from error
 
 
-def _blocks_of(archive: zipfile.ZipFile, member: str, name: str) -> Iterator[bytes]:
+def _read_xml_blocks(archive: zipfile.ZipFile, member: str, name: str) -> Iterator[bytes]:
     """Yield a member's XML in blocks that end between two tags."""
-    with _damage_named(name):
+    with _reporting_damage(name):
         xml = archive.open(member)
     with xml:
         unfinished = b""
         while True:
-            with _damage_named(name):
+            with _reporting_damage(name):
                 block = xml.read(XML_BLOCK_BYTES)
             if not block:
                 return
@@ -88,22 +92,22 @@ def _blocks_of(archive: zipfile.ZipFile, member: str, name: str) -> Iterator[byt
             yield whole
 
 
-def _rows(worksheet: Any, name: str, progress: Progress) -> Iterator[Row]:
+def _read_rows(worksheet: Any, name: str, progress: Progress) -> Iterator[Row]:
     worksheet.reset_dimensions()  # some programs write a wrong one
     rows = enumerate(worksheet.iter_rows(values_only=True), 1)
     while True:
         progress("Reading the table", 0, 0)
-        with _damage_named(name):
+        with _reporting_damage(name):
             block = list(islice(rows, 200))
         if not block:
             return
         limits.check_samples(name, block[-1][0] - 200)
         for number, values in block:
-            if any(cells := [_text(value) for value in values]):
+            if any(cells := [_format_cell(value) for value in values]):
                 yield Row(number, cells)
 
 
-def _text(value: object) -> str:
+def _format_cell(value: object) -> str:
     if isinstance(value, datetime.datetime):
         precision = "milliseconds" if value.microsecond else "seconds"
         return value.isoformat(" ", precision).removesuffix(" 00:00:00")

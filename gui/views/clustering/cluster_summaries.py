@@ -7,7 +7,7 @@ from engine.analysis.clustering import cluster_summaries
 from engine.analysis.data import mean_shapes
 from engine.analysis.options import View
 from engine.analysis.plotting.thumbnails import sample_tiles
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 from gui.canvas.tile_grid import TileGrid
 from gui.linked.sample_list import SampleList
@@ -27,7 +27,7 @@ class MakeUpView(Panel):
         self.plot.box.clicked.connect(self._click)
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
-        bar = min(max(round(self.plot.frame().data(point)[0]), 1), len(self.result))
+        bar = min(max(round(self.plot.frame().to_data(point)[0]), 1), len(self.result))
         self.select(self.result[bar - 1].members, keys)
 
 
@@ -44,7 +44,7 @@ class ClustersView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.tiles.show_tiles(cluster_summaries.cluster_tiles(analysis, view, self.result))
-        self.note.say(sentences(cluster_summaries.largest_note(analysis, self.result)))
+        self.note.show_text(join_sentences(cluster_summaries.largest_clusters_note(analysis, self.result)))
 
     def _choose(self, index: int, keys: Modifiers) -> None:
         self.tiles.set_current(index)
@@ -64,15 +64,13 @@ class MembersView(Panel):
         listed, chosen = self.tiles.order, view.selection
         # Picking among the samples that are listed must not change the list.
         if not (self.tiles.hasFocus() and chosen.current in listed and listed.max() < len(analysis)):
-            listed, text = chosen.samples, f"{analysis.counted(len(chosen.samples))} selected"
+            listed, text = chosen.samples, f"{analysis.format_count(len(chosen.samples))} selected"
             if len(listed) < 2 and (clustering := analysis.clustering):
                 listed = np.flatnonzero(
                     clustering.clusters.codes == clustering.clusters.codes[chosen.current]
                 )
-                text = (
-                    f"Cluster {clustering.clusters.name_of(chosen.current)}: {analysis.counted(len(listed))}"
-                )
-            self.note.say(text)
+                text = f"Cluster {clustering.clusters.text_at(chosen.current)}: {analysis.format_count(len(listed))}"
+            self.note.show_text(text)
         self.tiles.show_tiles(sample_tiles(analysis, view, listed))
 
 

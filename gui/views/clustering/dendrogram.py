@@ -11,12 +11,12 @@ from engine.methods.clustering.tree import Tree
 from engine.pipeline.result import Analysis
 from engine.settings import linkages_for
 from gui.glossary import explain
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.linked.choices import DistanceChoice
 from gui.linked.hover import HoverCard
 from gui.session.view_state import Modifiers
 from gui.views.panel import Panel
-from gui.widgets.controls import Choice, Number, icon_button, row
+from gui.widgets.controls import Choice, NumberBox, icon_button, row
 
 
 class DendrogramView(Panel):
@@ -35,19 +35,21 @@ class DendrogramView(Panel):
         state, self.plot = self.state, self.new_chart(legend=False, zoom=(True, False)).canvas
         self.card, self.distance = HoverCard(self.plot), DistanceChoice(state)
         self.linkage = Choice("Linkage", lambda name: state.apply(linkage=name), explain("Linkage"))
-        self.clusters = Number(
+        self.clusters = NumberBox(
             "Clusters", lambda count: state.apply(clusters=count), "The number of clusters"
         )
         self.fit = icon_button(
-            "fit", worded("Show the whole tree (Home)"), lambda: self.look(tree_range=None)
+            "fit", with_platform_keys("Show the whole tree (Home)"), lambda: self.look(tree_range=None)
         )
-        self.plot.dragged.connect(lambda _, height: state.apply(clusters=self._tree.count_at(height)))
+        self.plot.dragged.connect(
+            lambda _, height: state.apply(clusters=self._tree.count_clusters_at(height))
+        )
         self.plot.refit.connect(self.fit.click)
         self.plot.stepped.connect(self._step)
         self.plot.hovered.connect(self._hover)
         self.plot.box.clicked.connect(self._click)
         self.plot.zoomed.connect(
-            lambda x, _: self.look(tree_range=x if x[1] - x[0] < self._tree.leaves - 1e-6 else None)
+            lambda x, _: self.look(tree_range=x if x[1] - x[0] < self._tree.n_leaves - 1e-6 else None)
         )
         self.arrange(row(self.linkage, self.distance, self.clusters, None, self.fit), (self.chart, 1))
 
@@ -57,7 +59,7 @@ class DendrogramView(Panel):
 
     def follow(self, analysis: Analysis, view: View) -> None:
         settings = self.state.settings
-        self.linkage.offer(
+        self.linkage.set_items(
             [(name, name.capitalize()) for name in linkages_for(settings.distance)], settings.linkage
         )
         self.distance.follow(settings)
@@ -71,8 +73,10 @@ class DendrogramView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         assert analysis.clustering is not None
-        leaves = self._tree.leaves
-        self.clusters.offer(min(self.state.settings.clusters or analysis.clustering.count, leaves), leaves)
+        leaves = self._tree.n_leaves
+        self.clusters.set_range_and_value(
+            min(self.state.settings.clusters or analysis.clustering.count, leaves), leaves
+        )
         noun = " cluster" if self.clusters.value() == 1 else " clusters"
         self.clusters.setSuffix(noun * self.distance.isHidden())
         self.fit.setEnabled(view.tree_range is not None)
@@ -82,9 +86,9 @@ class DendrogramView(Panel):
     def node_at(self, point: QPointF) -> int | None:
         """The leaf above a point under the tree, else the branch whose line is near."""
         tree, frame = self._tree, self.plot.frame()
-        x, height = frame.data(point)
+        x, height = frame.to_data(point)
         if height <= 0:
-            return int(np.argmax(tree.spans[: tree.leaves, 0] == min(max(int(x), 0), tree.leaves - 1)))
+            return int(np.argmax(tree.spans[: tree.n_leaves, 0] == min(max(int(x), 0), tree.n_leaves - 1)))
         across, down = frame.x(self.result.corners[..., 0]), frame.y(self.result.corners[..., 1])
         ends = [
             (np.minimum(side[:, :-1], side[:, 1:]), np.maximum(side[:, :-1], side[:, 1:]))
@@ -95,7 +99,7 @@ class DendrogramView(Panel):
         if gaps[merge, line] > 7:
             return None
         # An upright line leads down to a child; the level one is the merge itself.
-        return tree.leaves + merge if line == 1 else int(tree.linkage[merge, line // 2])
+        return tree.n_leaves + merge if line == 1 else int(tree.linkage[merge, line // 2])
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
         node = self.node_at(point)
@@ -107,18 +111,18 @@ class DendrogramView(Panel):
         if up:
             self.clusters.stepBy(-up)
         else:
-            places = self._tree.places
+            places = self._tree.sample_positions
             members = np.flatnonzero(
-                places == (places[self.view.selection.current] + right) % self._tree.leaves
+                places == (places[self.view.selection.current] + right) % self._tree.n_leaves
             )
             self.select(members, keys, int(members[0]))
 
     def _hover(self, point: QPointF | None) -> None:
-        x, height = self.plot.frame().data(point) if point is not None and self.filled else (0, 1)
-        if height > 0 or not 0 <= x < self._tree.leaves or not self.state.analysis:
+        x, height = self.plot.frame().to_data(point) if point is not None and self.filled else (0, 1)
+        if height > 0 or not 0 <= x < self._tree.n_leaves or not self.state.analysis:
             self.card.hide()
             return
-        size = np.count_nonzero(self._tree.places == int(x))
+        size = np.count_nonzero(self._tree.sample_positions == int(x))
         place = self.plot.mapFromScene(self.plot.box.mapToScene(point))
         note = f"One of a group of {size:,}" * bool(size > 1)
-        self.card.point_at(self.state.analysis, int(self.result.shown[int(x)]), place, note)
+        self.card.point_at(self.state.analysis, int(self.result.leaf_samples[int(x)]), place, note)

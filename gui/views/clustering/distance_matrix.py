@@ -8,7 +8,7 @@ from engine.analysis.clustering import distance_matrix
 from engine.analysis.options import View
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.linked.cells import Cells
+from gui.linked.cells import MatrixCellPicker
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
@@ -22,11 +22,11 @@ class DistancesView(Panel):
         f"Click a cell to see its two.\n\n{explain('Distance')}"
     )
     tool, figure_name, table_name = distance_matrix.TOOL, "distances", "distances"
-    result: distance_matrix.HeatMap
+    result: distance_matrix.DistanceMatrix
 
     def build(self) -> None:
         self.plot, self.table = self.new_chart(zoom=(True, True)).canvas, CellTable(self.title)
-        self.cells, self.tabs = Cells(self.plot), QTabWidget(documentMode=True)
+        self.cells, self.tabs = MatrixCellPicker(self.plot), QTabWidget(documentMode=True)
         self.tabs.addTab(self.chart, "Heat Map")
         self.tabs.addTab(self.table, "Table")
         self.cells.chosen.connect(self._choose)
@@ -55,7 +55,7 @@ class PairView(Panel):
 
     def build(self) -> None:
         super().build()
-        self.chart.note.stand_out()
+        self.chart.note.set_emphasised()
 
     def follow(self, analysis: Analysis, view: View) -> None:
         if view.pair is None:
@@ -75,5 +75,5 @@ class NeighboursView(Panel):
         self.arrange(self.name, (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.name.say(f"Nearest to {analysis.file(self.result.of)}")
+        self.name.show_text(f"Nearest to {analysis.file(self.result.of)}")
         self.tiles.show_tiles(nearest_neighbours.neighbour_tiles(analysis, view, self.result))

@@ -10,9 +10,9 @@ from engine.analysis.components import build_up
 from engine.analysis.options import View
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.views.panel import Figure, Panel
-from gui.widgets.controls import having, label, row
-from gui.widgets.player import Player
+from gui.views.panel import ExportableFigure, Panel
+from gui.widgets.controls import label, row, with_properties
+from gui.widgets.player import PlayButton
 
 TERMS = 12  # a screen is wider than a page
 SLOWEST, WHOLE = 600, 12_000  # milliseconds for one term, and for them all
@@ -27,12 +27,12 @@ class StageView(Panel):
     result: build_up.BuildUp
 
     def build(self) -> None:
-        self.play = Player("Add the terms one by one", self._add_term, self._begin)
-        self.slider = having(QSlider(Qt.Orientation.Horizontal), accessibleName="Terms", pageStep=5)
+        self.play = PlayButton("Add the terms one by one", self._add_term, self._begin)
+        self.slider = with_properties(QSlider(Qt.Orientation.Horizontal), accessibleName="Terms", pageStep=5)
         self.slider.valueChanged.connect(self.mark_dirty)
         self.count = label()
         self.step_with_arrows()
-        self.new_chart().pictures.wraps = False
+        self.new_chart().image_rows.wraps = False
         self.arrange(row(self.play, (self.slider, 1), self.count), (self.chart, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
@@ -42,12 +42,12 @@ class StageView(Panel):
         count = self.slider.value()
         self.count.setText(f"{count:,} of {total:,} terms")
         self.count.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{total:,} of {total:,} terms"))
-        if drawing := self.own((found, count), lambda _: found.stage(count)):
+        if drawing := self.request_own_result((found, count), lambda _: found.draw_stage(count)):
             self.chart.show_drawing(drawing)
 
-    def figure(self, analysis: Analysis) -> Figure:
+    def figure(self, analysis: Analysis) -> ExportableFigure:
         found, count = self.result, self.slider.value()
-        return Figure("build_up_step", lambda _: found.stage(count), None)
+        return ExportableFigure("build_up_step", lambda _: found.draw_stage(count), None)
 
     def _begin(self) -> None:
         self.play.pace(max(40, min(SLOWEST, WHOLE // max(self.slider.maximum(), 1))))
@@ -69,5 +69,5 @@ class BuildUpView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         work = partial(build_up.build_up_figure, analysis, replace(view, tiles=TERMS), self.result)
-        if drawing := self.own((self.result,), lambda _: work()):
+        if drawing := self.request_own_result((self.result,), lambda _: work()):
             self.chart.show_drawing(drawing)

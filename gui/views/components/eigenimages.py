@@ -3,11 +3,11 @@
 from engine.analysis.components import eigenimages
 from engine.analysis.guidance import confounds
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import in_color
+from engine.analysis.plotting.thumbnails import can_show_in_color
 from engine.pipeline.result import Analysis
-from gui.canvas.color_bar import ScaleBar
+from gui.canvas.color_bar import ColorBarWidget
 from gui.canvas.tile_grid import TileGrid
-from gui.dialogs.enlarged import Enlarged
+from gui.dialogs.enlarged import EnlargedImageDialog
 from gui.glossary import explain
 from gui.linked.choices import HintRow
 from gui.views.panel import Panel
@@ -16,7 +16,7 @@ from gui.widgets.controls import Choice, Note, button, row
 
 class GalleryView(Panel):
     title = "Eigenimages"
-    vector_title, learned_title = "Loadings", "Components"
+    title_for_tables, title_for_embeddings = "Loadings", "Components"
     help = (
         f"The mean, then each component with its share of the variance.\n\n{explain('Eigenimage')}\n\n"
         "Those beyond k are faint. Click one to enlarge it or to put it on an axis of the scatter. "
@@ -24,16 +24,16 @@ class GalleryView(Panel):
     )
     empty = "The mean image and the components will appear here."
     tool, figure_name = eigenimages.TOOL, "eigenimages"
-    result: eigenimages.Gallery
+    result: eigenimages.EigenimageGallery
 
     def build(self) -> None:
-        self.tiles, self.scale, self.note = TileGrid(self.title, 72, lines=2), ScaleBar(), Note()
+        self.tiles, self.scale, self.note = TileGrid(self.title, 72, lines=2), ColorBarWidget(), Note()
         self.color_map = Choice("Colour map", lambda name: self.look(color_map=name))
         self.more = button(
             "More", lambda: self.state.make_components(2 * self.tiles.count), "Make more eigenimages"
         )
         self.hint, self._four = HintRow(self.state), False
-        self.enlarged: Enlarged | None = None
+        self.enlarged: EnlargedImageDialog | None = None
         self.tiles.chosen.connect(lambda index: self.tiles.set_current(index))
         self.tiles.activated.connect(self._enlarge)
         self.tiles.ticked.connect(self._skip)
@@ -43,26 +43,31 @@ class GalleryView(Panel):
         )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        model, found = analysis.model, self.result_of(confounds.TOOL, analysis, unhurried=True) or ()
-        options = [("color", "Colour")] * in_color(analysis) + [
+        model, found = (
+            analysis.model,
+            self.request_tool_result(confounds.TOOL, analysis, unhurried=True) or (),
+        )
+        options = [("color", "Colour")] * can_show_in_color(analysis) + [
             ("puor", "PuOr"),
             ("gray", "Grey"),
         ]
-        self.color_map.offer(options, self.result.color_map)
-        self.color_map.setVisible(analysis.pictorial)
+        self.color_map.set_items(options, self.result.color_map)
+        self.color_map.setVisible(analysis.components_are_images)
         self.scale.show_bar(self.result.color_bar)
-        self.note.say(self.result.explanation)
+        self.note.show_text(self.result.explanation)
         self.more.setVisible(
-            model.method.nested
-            and not model.method.matrices
+            model.method.is_nested
+            and not model.method.has_matrix_scores
             and analysis.has_originals
-            and model.made[0] < model.spectrum.most
+            and model.n_computed[0] < model.spectrum.max_components
         )
         self.hint.show_hint(found[0] if found else None)
-        if self._four != analysis.pictures_only:  # a tile then holds four pictures
-            self._four = analysis.pictures_only
+        if self._four != analysis.is_embedding:  # a tile then holds four pictures
+            self._four = analysis.is_embedding
             self.tiles.set_side(132 if self._four else 72)
-        self.tiles.show_tiles(self.result.tiles(self.state.ahead.k, found, self.state.ahead.skipped))
+        self.tiles.show_tiles(
+            self.result.tiles(self.state.displayed_analysis.k, found, self.state.displayed_analysis.skipped)
+        )
         if self.enlarged and self.enlarged.isVisible():
             self.enlarged.show_tile(self.result, min(max(self.tiles.current, 0), self.tiles.count - 1))
 
@@ -70,7 +75,7 @@ class GalleryView(Panel):
         self.state.apply(skip=set(self.state.settings.skip) ^ {self.result.entries[place - 1][1] + 1})
 
     def _enlarge(self, place: int) -> None:
-        self.enlarged = self.enlarged or Enlarged(self.state, self)
+        self.enlarged = self.enlarged or EnlargedImageDialog(self.state, self)
         self.enlarged.show_tile(self.result, place)
         self.enlarged.show()
         self.enlarged.raise_()

@@ -38,7 +38,7 @@ class ProbeView(ScatterView):
         self.chart.show_drawing(self.drawing(analysis), controls=[d.Outline((x, x), (y, y), ellipse=True)])
 
     def _move(self, point: QPointF) -> None:
-        self.look(probe=self.plot.frame().data(point))
+        self.look(probe=self.plot.frame().to_data(point))
 
     def _step(self, right: int, up: int) -> None:
         move = np.ptp(self.plot.box.viewRange(), axis=1) * (right, up) / 40
@@ -52,7 +52,7 @@ class ProbedView(Panel):
         "the plane."
     )
     tool, figure_name = inverse_map.TOOL, "probe"
-    result: inverse_map.Plane
+    result: inverse_map.ScatterPlane
 
     def build(self) -> None:
         self.pick = button(
@@ -70,10 +70,10 @@ class EditorView(Panel):
         f"Each slider changes one score of the selected sample, in standard deviations.\n\n{explain('Score')}"
     )
     tool, figure_name = score_editor.TOOL, "edited"
-    result: score_editor.Editor
+    result: score_editor.ScoreEditor
 
     def build(self) -> None:
-        self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(score_editor.MOST_SCORES)]
+        self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(score_editor.MAX_EDITED_SCORES)]
         grid = QGridLayout()
         self._names, self._values = ([label() for _ in self.sliders] for _ in range(2))
         for index, slider in enumerate(self.sliders):
@@ -86,7 +86,7 @@ class EditorView(Panel):
         self.arrange((self.new_chart(), 1), grid, row(None, self.reset))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        steps = self.result.edited(view) / self.result.deviations
+        steps = self.result.edited_scores(view) / self.result.deviations
         for index, slider in enumerate(self.sliders):
             for widget in (slider, self._names[index], self._values[index]):
                 widget.setVisible(index < len(steps))
@@ -100,7 +100,7 @@ class EditorView(Panel):
         self.show_later(analysis, view.scores)
 
     def _slide(self, index: int, value: int) -> None:
-        scores = self.result.edited(self.view).tolist()
+        scores = self.result.edited_scores(self.view).tolist()
         if index >= len(scores):  # A smaller k hid this slider, but Qt still sends it the rest of a drag.
             return
         scores[index] = value / STEPS * self.result.deviations[index]

@@ -8,9 +8,9 @@ from PySide6.QtCore import QPointF
 from engine.analysis.components import histogram, one_component
 from engine.analysis.guidance import confounds
 from engine.analysis.options import View
-from engine.analysis.statistics.study_design import cannot_test
+from engine.analysis.statistics.study_design import explain_untestable_method
 from engine.analysis.tool import Tool
-from engine.core.phrases import percent
+from engine.core.phrases import format_percent
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
 from gui.linked.choices import ColorChoice, HintRow
@@ -18,7 +18,7 @@ from gui.linked.sample_list import SampleList
 from gui.session.view_state import Modifiers
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
-from gui.widgets.controls import Note, Number, button, column, row
+from gui.widgets.controls import Note, NumberBox, button, column, row
 
 
 class _SweepPanel(Panel):
@@ -33,18 +33,20 @@ class ComponentView(_SweepPanel):
 
     def build(self) -> None:
         self.name, self.hint = Note(), HintRow(self.state)
-        self.name.stand_out()
-        self.number = Number("Component", lambda number: self.look(component=number - 1))
-        self.new_chart().pictures.wraps = False
+        self.name.set_emphasised()
+        self.number = NumberBox("Component", lambda number: self.look(component=number - 1))
+        self.new_chart().image_rows.wraps = False
         self.arrange(row(self.number, (self.name, 1)), self.hint, (self.chart, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, known = self.result, self.result_of(confounds.TOOL, analysis) or ()
+        found, known = self.result, self.request_tool_result(confounds.TOOL, analysis) or ()
         self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
         self.number.setPrefix(found.coordinates.prefix)
-        self.number.offer(view.component + 1, found.coordinates.count)
-        self.name.say(one_component.shares_text(found), found.coordinates.note)
-        if drawing := self.own((found,), lambda _: one_component.sweep_row(analysis, found)):
+        self.number.set_range_and_value(view.component + 1, found.coordinates.count)
+        self.name.show_text(one_component.shares_text(found), found.coordinates.note)
+        if drawing := self.request_own_result(
+            (found,), lambda _: one_component.draw_sweep_row(analysis, found)
+        ):
             self.chart.show_drawing(drawing)
 
 
@@ -77,9 +79,9 @@ class SharesView(_SweepPanel):
 
         def cell(line: int, part: int) -> str:
             if part and between:
-                share = percent(between.shares[line], 1)
+                share = format_percent(between.shares[line], 1)
                 return share if between.shares[line] > between.limit else f"({share})"
-            return "–" if part else percent(coordinates.shares[line], 2)
+            return "–" if part else format_percent(coordinates.shares[line], 2)
 
         names = [coordinates.name(axis) for axis in range(coordinates.count)]
         self.table.show_cells(
@@ -87,16 +89,16 @@ class SharesView(_SweepPanel):
         )
         self.table.mark(view.component)
         self.best.setEnabled(bool(between and between.best_pair))
-        chance = cannot_test(analysis) * analysis.method.needs_classes
+        chance = explain_untestable_method(analysis) * analysis.method.needs_classes
         if between:
             chance = (
-                f"Shuffled classes give {percent(between.chance, 1)}, "
-                f"and on the best component up to {percent(between.limit, 1)}. "
+                f"Shuffled classes give {format_percent(between.chance, 1)}, "
+                f"and on the best component up to {format_percent(between.limit, 1)}. "
             )
             chance += (
                 "Shares in brackets are within that." if between.best_pair else "No component does better."
             )
-        self.chance.say(chance)
+        self.chance.show_text(chance)
 
     def _plot_best(self) -> None:
         if self.result.separation and self.result.separation.best_pair:
@@ -122,6 +124,6 @@ class HistogramView(Panel):
         self.color_by.follow(analysis, view)
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
-        bins = histogram.bins_for(self.state.ahead, self.view)
-        bar = np.searchsorted(bins.edges, self.plot.frame().data(point)[0]) - 1
+        bins = histogram.compute_histogram(self.state.displayed_analysis, self.view)
+        bar = np.searchsorted(bins.edges, self.plot.frame().to_data(point)[0]) - 1
         self.select(np.flatnonzero(bins.bins == bar), keys)

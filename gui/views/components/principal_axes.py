@@ -5,10 +5,10 @@ import numpy as np
 from engine.analysis.components import biplot, eigenvectors, principal_axes
 from engine.analysis.options import View
 from engine.analysis.plotting.column_plots import column_names
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.linked.picking import Picking
+from gui.linked.picking import PointPicker
 from gui.views.components.scatter import ScatterView
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
@@ -22,7 +22,7 @@ class AxesView(Panel):
 
     def build(self) -> None:
         self.plot = self.new_chart(legend=False, zoom=(True, True), strokes=True).canvas
-        self.picking = Picking(self.plot, self.state)
+        self.picking = PointPicker(self.plot, self.state)
         self.across = Choice(
             "Horizontal column", lambda at: self.look(columns=(at, self.view.columns[1])), width=12
         )
@@ -36,7 +36,7 @@ class AxesView(Panel):
     def follow(self, analysis: Analysis, view: View) -> None:
         self.projections.setChecked(principal_axes.shows_projections(analysis, view))
         for choice, index in zip((self.across, self.up), view.columns, strict=True):
-            choice.offer(enumerate(column_names(analysis)), index)
+            choice.set_items(enumerate(column_names(analysis)), index)
 
 
 class RotatedView(ScatterView):
@@ -45,13 +45,13 @@ class RotatedView(ScatterView):
 
 class EigenvectorsView(Panel):
     title = "Eigenvectors and loadings"
-    help = f"Each component's weight for each column. {eigenvectors.SCALED}."
+    help = f"Each component's weight for each column. {eigenvectors.SCALED_LOADINGS_NOTE}."
     tool, figure_name, table_name, optional = eigenvectors.TOOL, "eigenvectors", "eigenvectors", True
     result: eigenvectors.Eigenvectors
 
     def build(self) -> None:
         self.table, self.kind = CellTable(self.title), Choice("Which numbers", lambda _: self.mark_dirty())
-        self.kind.offer([("vectors", "Eigenvectors"), ("scaled", "Scaled loadings")], "vectors")
+        self.kind.set_items([("vectors", "Eigenvectors"), ("scaled", "Scaled loadings")], "vectors")
         self.arrange(row(self.kind, None), (self.table, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
@@ -76,18 +76,23 @@ class CovarianceView(Panel):
         self.arrange((self.table, 1), self.note)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        matrix = self.need(
-            "covariance", (analysis.samples,), lambda _: principal_axes.covariance(analysis), "Computing…"
+        matrix = self.request_result(
+            "covariance",
+            (analysis.inputs,),
+            lambda _: principal_axes.compute_covariance(analysis),
+            "Computing…",
         )
         if matrix is not None:
-            names, size = column_names(analysis)[: len(matrix)], analysis.samples.size
+            names, size = column_names(analysis)[: len(matrix)], analysis.inputs.size
             values = np.vstack([analysis.in_own_units(analysis.model.mean)[: len(matrix)], matrix])
             self.table.show_cells(
                 ("Mean", *names), names, lambda line, part: f"{values[line, part]:.7g}", matrix
             )
             some = f"The first {len(matrix)} of {size:,} columns" * (len(matrix) < size)
-            self.note.say(
-                sentences(some, "The columns are scaled, so these are correlations" * analysis.settings.scale)
+            self.note.show_text(
+                join_sentences(
+                    some, "The columns are scaled, so these are correlations" * analysis.settings.scale
+                )
             )
 
 

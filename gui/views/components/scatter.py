@@ -9,16 +9,16 @@ from engine.analysis.clustering import tsne_map
 from engine.analysis.components import scatter
 from engine.analysis.data.ordering import is_series
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import coloring
+from engine.analysis.plotting.coloring import choose_coloring
 from engine.analysis.tool import Tool
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.linked.choices import ColorChoice
-from gui.linked.picking import Picking
+from gui.linked.picking import PointPicker
 from gui.views.panel import Panel
-from gui.widgets.controls import Number, check_box, icon_button, label, row
-from gui.widgets.flow import Flow
+from gui.widgets.controls import NumberBox, check_box, icon_button, label, row
+from gui.widgets.flow import FlowLayout
 
 
 class ScatterView(Panel):
@@ -34,14 +34,16 @@ class ScatterView(Panel):
     is_main = True  # and so offers the map
 
     def build(self) -> None:
-        self.across = Number("Horizontal axis", partial(self._choose_axis, "x"))
-        self.up = Number("Vertical axis", partial(self._choose_axis, "y"))
+        self.across = NumberBox("Horizontal axis", partial(self._choose_axis, "x"))
+        self.up = NumberBox("Vertical axis", partial(self._choose_axis, "y"))
         self.color_by = ColorChoice(self.state)
         help = "Draw thumbnails in place of dots; zoom in for more."
         self.thumbnails = check_box("Pictures", lambda on: self.look(thumbnails=on), help)
         help = "Mark each class's mean, with its 95% confidence ellipse."
         self.ellipses = check_box("Means", lambda on: self.look(ellipses=on), help)
-        self.fit = icon_button("fit", worded("Show all points (Home)"), lambda: self.look(scatter_range=None))
+        self.fit = icon_button(
+            "fit", with_platform_keys("Show all points (Home)"), lambda: self.look(scatter_range=None)
+        )
         self.plot = self.new_chart(zoom=(True, True), strokes=True).canvas
         self.plot.refit.connect(self.fit.click)
         self.plot.zoomed.connect(lambda x, y: self.look(scatter_range=(x, y), map=self.map.isChecked()))
@@ -56,7 +58,7 @@ class ScatterView(Panel):
         self.link()
         switches = self.thumbnails, self.ellipses, self.paths, self.equal, self.map
         self._controls = *self._axes, self.color_by, *switches, self.fit
-        self.keep_above(Flow(*self._controls))
+        self.add_permanent_controls(FlowLayout(*self._controls))
         self.map.setVisible(self.is_main)
         self.arrange(self.chart)
 
@@ -66,7 +68,7 @@ class ScatterView(Panel):
         super().redraw_without_analysis()
 
     def link(self) -> None:
-        self.picking = Picking(self.plot, self.state)
+        self.picking = PointPicker(self.plot, self.state)
 
     def follow(self, analysis: Analysis, view: View) -> None:
         coordinates, mapped = analysis.coordinates, view.map and self.is_main
@@ -81,16 +83,16 @@ class ScatterView(Panel):
         self.paths.setVisible(view.paths or is_series(analysis))
         for part in (*self._axes, self.ellipses):
             part.setHidden(mapped)
-        most = coordinates.count if analysis.method.matrices else analysis.highest_k[0]
+        most = coordinates.count if analysis.method.has_matrix_scores else analysis.highest_k[0]
         for box, axis in ((self.across, view.x), (self.up, view.y)):
             if box.prefix() != coordinates.prefix:
                 box.setPrefix(coordinates.prefix)
-            box.offer(axis + 1, max(2, most))
+            box.set_range_and_value(axis + 1, max(2, most))
         self.color_by.follow(analysis, view)
         self.thumbnails.setChecked(view.thumbnails)
         self.ellipses.setChecked(view.ellipses)
-        colors = coloring(analysis, view.color_by)
-        self.ellipses.setEnabled(scatter.has_means(analysis, colors))
+        colors = choose_coloring(analysis, view.color_by)
+        self.ellipses.setEnabled(scatter.can_show_ellipses(analysis, colors))
         self.fit.setEnabled(view.scatter_range is not None)
         if most > coordinates.count <= max(view.x, view.y) and not mapped:
             self.say("Computing the scores…")
@@ -108,7 +110,7 @@ class ScatterGridView(Panel):
 
     def build(self) -> None:
         self.grid, self.color_by = self.new_grid(strokes=True), ColorChoice(self.state)
-        self.grid.made.connect(lambda canvas: Picking(canvas, self.state))
+        self.grid.made.connect(lambda canvas: PointPicker(canvas, self.state))
         self.equal = check_box("Equal scales", lambda on: self.look(equal=on, scatter_range=None))
         self.arrange(row(self.color_by, self.equal, None), (self.grid, 1))
 

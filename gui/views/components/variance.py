@@ -4,13 +4,13 @@ from functools import partial
 
 from engine.analysis.components import variance
 from engine.analysis.options import View
-from engine.core.phrases import percent
+from engine.core.phrases import format_percent
 from engine.figures import drawing as d
 from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
 from gui.glossary import explain
-from gui.keys import worded
-from gui.linked.choices import FloorButton
+from gui.keys import with_platform_keys
+from gui.linked.choices import NoiseFloorButton
 from gui.views.panel import Panel
 from gui.widgets.cell_table import CellTable
 from gui.widgets.controls import Choice, check_box, column, icon_button, row
@@ -28,12 +28,12 @@ class CcrView(Panel):
         self.plot = self.new_chart().canvas
         self.plot.dragged.connect(self._drag)
         self.plot.stepped.connect(self._step)
-        self.plot.box.clicked.connect(lambda point: self._drag("k", self.plot.frame().data(point)[0]))
-        self.to_floor = FloorButton(self.state)
+        self.plot.box.clicked.connect(lambda point: self._drag("k", self.plot.frame().to_data(point)[0]))
+        self.to_floor = NoiseFloorButton(self.state)
         self.arrange((self.chart, 1), row(None, self.to_floor))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        ahead = self.state.ahead
+        ahead = self.state.displayed_analysis
         self.to_floor.follow(self.result, ahead.k)
         self.chart.show_drawing(self.drawing(ahead), controls=[d.Rule(ahead.k[-1], True, "#888888", "k")])
 
@@ -47,7 +47,7 @@ class CcrView(Panel):
         if up:
             self._drag("threshold", self.state.settings.threshold + up / 100)
         else:
-            self._drag("k", self.state.ahead.k[-1] + right)
+            self._drag("k", self.state.displayed_analysis.k[-1] + right)
 
 
 class ScreeView(Panel):
@@ -61,24 +61,32 @@ class ScreeView(Panel):
     def build(self) -> None:
         self.plot, self.table = self.new_chart(zoom=(True, False)).canvas, CellTable("Eigenvalues")
         self.log = check_box("Logarithmic", lambda on: self.look(scree_log=on))
-        self.fit = icon_button("fit", worded("Show all (Home)"), lambda: self.look(scree_range=None))
+        self.fit = icon_button(
+            "fit", with_platform_keys("Show all (Home)"), lambda: self.look(scree_range=None)
+        )
         self.side = Choice("Which axes the table lists", lambda _: self.mark_dirty())
         self.plot.refit.connect(self.fit.click)
-        self.plot.stepped.connect(lambda right, _up, _keys: self.state.move_k(self.state.ahead.k[-1] + right))
-        self.plot.box.clicked.connect(lambda point: self.state.move_k(self.plot.frame().data(point)[0]))
+        self.plot.stepped.connect(
+            lambda right, _up, _keys: self.state.move_k(self.state.displayed_analysis.k[-1] + right)
+        )
+        self.plot.box.clicked.connect(lambda point: self.state.move_k(self.plot.frame().to_data(point)[0]))
         self.plot.zoomed.connect(lambda x, _: self.look(scree_range=x))
         self.table.chosen.connect(self._choose_row)
-        self.to_floor = FloorButton(self.state)
+        self.to_floor = NoiseFloorButton(self.state)
         plot = column(row(self.log, self.to_floor, None, self.fit), (self.chart, 1))
         self.arrange(row((plot, 5), (column(self.side, (self.table, 1)), 2)))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        spectra, ahead, (low, high) = analysis.model.spectra, self.state.ahead, variance.scree_span(analysis)
+        spectra, ahead, (low, high) = (
+            analysis.model.spectra,
+            self.state.displayed_analysis,
+            variance.scree_span(analysis),
+        )
         self.to_floor.follow(self.result, ahead.k)
         self.log.setChecked(view.scree_log)
         self.fit.setEnabled(view.scree_range is not None)
         sides = [(side - len(spectra), spectrum.noun.capitalize()) for side, spectrum in enumerate(spectra)]
-        self.side.offer(sides[::-1], self.side.value if self.side.count() else -1)
+        self.side.set_items(sides[::-1], self.side.value if self.side.count() else -1)
         self.side.setVisible(len(spectra) > 1)
         listed = spectra[self.side.value]
         self.table_name = "variance" if listed is spectra[-1] else "row_variance"
@@ -90,11 +98,11 @@ class ScreeView(Panel):
         self.chart.show_drawing(self.drawing(ahead))
 
     def _choose_row(self, line: int) -> None:
-        k = list(self.state.ahead.k)
+        k = list(self.state.displayed_analysis.k)
         k[self.side.value] = line + 1
         self.state.apply(k=k)
 
 
 def _cell(spectrum: Spectrum, line: int, part: int) -> str:
     value = (spectrum.eigenvalues, spectrum.ratios, spectrum.ccr)[part][line]
-    return percent(value, 3) if part else f"{value:.6g}"
+    return format_percent(value, 3) if part else f"{value:.6g}"

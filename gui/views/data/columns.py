@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtWidgets import QAbstractItemView
 
 from engine.analysis.data import column_roles, sample_table
-from engine.analysis.data.grid import searched
+from engine.analysis.data.grid import search_mask
 from engine.analysis.options import View
 from engine.analysis.tool import Tool
 from engine.pipeline.result import Analysis
@@ -44,7 +44,7 @@ class ColumnsView(DataPanel):
     help = "Every column that the sheets, folders, names and files give. Choose one, and then its role."
 
     def build(self) -> None:
-        self._lines: list[column_roles.ColumnLine] = []
+        self._lines: list[column_roles.ColumnSummary] = []
         self._current = ""  # the chosen column's title, which outlasts a change of the list
         self.table, self.note = self.new_table(), Note()
         self.table.chosen.connect(self._choose)
@@ -56,24 +56,26 @@ class ColumnsView(DataPanel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         key = analysis.labels, analysis.settings.ignore_column, analysis.all_split, analysis.rows
-        lines = self.own(key, lambda _: column_roles.column_lines(analysis))
+        lines = self.request_own_result(key, lambda _: column_roles.summarise_columns(analysis))
         if lines is None:
             return self.say("")
         if not lines:
             return self.say("There are no columns. A sheet that names the samples would add its own.")
         self._lines, titles = lines, ("Column", "Type", "Role", "From", "Values")
         self.table.show_cells(range(len(lines)), titles, lambda at, part: str(lines[at][part]), lines)
-        more = len(analysis.dataset.columns) - column_roles.MOST_LISTED
-        self.note.say(f"{more:,} further features are not listed." * (more > 0))
+        more = len(analysis.dataset.feature_names) - column_roles.MAX_LISTED_FEATURES
+        self.note.show_text(f"{more:,} further features are not listed." * (more > 0))
         if line := self._line:
             self.table.mark(lines.index(line))
         self.buttons[column_roles.FEATURE].setVisible(analysis.dataset.is_table)
         for role, one in self.buttons.items():
-            one.setEnabled(line is not None and role != line.role and role in column_roles.roles_for(line))
+            one.setEnabled(
+                line is not None and role != line.role and role in column_roles.allowed_roles(line)
+            )
         return self.color.setEnabled(line is not None and line.title in analysis.all_columns)
 
     @property
-    def _line(self) -> column_roles.ColumnLine | None:
+    def _line(self) -> column_roles.ColumnSummary | None:
         return next((line for line in self._lines if line.title == self._current), None)
 
     def _choose(self, at: int) -> None:
@@ -102,10 +104,10 @@ class SamplesView(DataPanel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.search.follow(view)
         key = analysis.rows, analysis.labels, analysis.settings.ignore_column
-        why = self.own(key, lambda _: sample_table.reasons(analysis))
+        why = self.request_own_result(key, lambda _: sample_table.exclusion_reasons(analysis))
         if why is None or len(why.codes) != len(analysis.dataset.files):
             return
-        files, found = analysis.dataset.files, searched(analysis, view)
+        files, found = analysis.dataset.files, search_mask(analysis, view)
         self._rows = rows = np.arange(len(files)) if found is None else np.flatnonzero(found)
         columns = sample_table.written_columns(analysis)
         shown = list(columns.values())
@@ -113,16 +115,16 @@ class SamplesView(DataPanel):
         def cell(at: int, part: int) -> str:
             sample = int(rows[at])
             if part == 1:
-                return f"no: {reason}" if (reason := why.name_of(sample)) else "yes"
-            return shown[part - 2].name_of(sample) if part else files[sample]
+                return f"no: {reason}" if (reason := why.text_at(sample)) else "yes"
+            return shown[part - 2].text_at(sample) if part else files[sample]
 
         self.table.show_cells(
             range(len(rows)), ("file", "analysed", *columns), cell, (*key, why, view.search)
         )
-        self.count.say(
-            analysis.counted(len(files))
+        self.count.show_text(
+            analysis.format_count(len(files))
             if found is None
-            else f"{len(rows):,} of {analysis.counted(len(files))}"
+            else f"{len(rows):,} of {analysis.format_count(len(files))}"
         )
         at = int(np.searchsorted(rows, current := analysis.rows[view.selection.current]))
         chosen = self.table.currentIndex().row()
@@ -146,7 +148,7 @@ class LeftOutView(DataPanel):
     help = "Files and rows that are no samples, and those that you have excluded, each with the reason."
 
     def build(self) -> None:
-        self._lines: list[sample_table.LeftOut] = []
+        self._lines: list[sample_table.LeftOutItem] = []
         self.table = self.new_table()
         self.table.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         self.table.selectionModel().selectionChanged.connect(self._enable)
@@ -161,14 +163,14 @@ class LeftOutView(DataPanel):
         if not any(key):
             return self.say("Nothing was left out.")
         if not self.table.shows(key):
-            self._lines = lines = sample_table.left_out(analysis)
+            self._lines = lines = sample_table.list_left_out(analysis)
             self.table.show_cells(range(len(lines)), ("Name", "Why"), lambda at, part: lines[at][part], key)
-            self.count.say(f"{len(lines):,} in all")
+            self.count.show_text(f"{len(lines):,} in all")
             self.all_back.setEnabled(any(line.remedy for line in lines))
         return self._enable()
 
     @property
-    def _chosen(self) -> list[sample_table.LeftOut]:
+    def _chosen(self) -> list[sample_table.LeftOutItem]:
         spans = self.table.selectionModel().selection()
         return [
             line
@@ -179,9 +181,9 @@ class LeftOutView(DataPanel):
     def _enable(self) -> None:
         self.back.setEnabled(any(line.remedy for line in self._chosen))
 
-    def _take_back(self, lines: list[sample_table.LeftOut]) -> None:
+    def _take_back(self, lines: list[sample_table.LeftOutItem]) -> None:
         settings = self.state.settings
-        changes = sample_table.taking_back(settings, lines)
+        changes = sample_table.changes_to_include(settings, lines)
         if lines is self._lines and changes["keep"] != settings.keep:
             changes |= {"keep": settings.keep, "keep_all": True, "ignore": ()}
         self.state.edit("Take Back", **changes)

@@ -7,15 +7,15 @@ from PySide6.QtWidgets import QSlider
 
 from engine.analysis.data import grid
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import telling_columns
+from engine.analysis.plotting.coloring import informative_columns
 from engine.core.dataset import Array
-from engine.figures.drawing import sentences
+from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
-from gui.keys import worded
+from gui.keys import with_platform_keys
 from gui.linked.choices import ChannelChoice, SearchBox
 from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
-from gui.widgets.controls import Choice, Note, having, row, tip
+from gui.widgets.controls import Choice, Note, format_tooltip, row, with_properties
 
 SIDES = (20, 28, 40, 52, 68, 92, 128, 200)
 SORTABLE_AXES = 50
@@ -24,7 +24,7 @@ SORTED_AT_ONCE = 100_000
 
 class GridView(Panel):
     title = "Images"
-    vector_title = "Rows"
+    title_for_tables = "Rows"
     help = "Every sample, with its colour and name. Click one to reconstruct it; Ctrl and Shift select more."
     empty = "Open a folder of images, or drop one here. Its subfolders become the classes."
     tool, figure_name = grid.TOOL, "images"
@@ -36,8 +36,14 @@ class GridView(Panel):
             "Show only some", lambda one: self._reorder(grid_class=one[0], grid_where=one[1]), width=7
         )
         self.sort = Choice("Sort the images", self._sort, width=7)
-        self.zoom = having(QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1)
-        having(self.zoom, accessibleName="Thumbnail size", toolTip=tip(worded("Thumbnail size (Ctrl+wheel)")))
+        self.zoom = with_properties(
+            QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1
+        )
+        with_properties(
+            self.zoom,
+            accessibleName="Thumbnail size",
+            toolTip=format_tooltip(with_platform_keys("Thumbnail size (Ctrl+wheel)")),
+        )
         self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(SIDES[step]))
         self.tiles.zoomed.connect(lambda steps: self.zoom.setValue(self.zoom.value() + steps))
         self.state.loading.changed.connect(self.mark_dirty)
@@ -61,31 +67,32 @@ class GridView(Panel):
         counts, coordinates = analysis.classes.counts(), analysis.coordinates
         if view.grid_class and view.grid_class not in counts:
             self.look(grid_class="")
-        titles = telling_columns(analysis)
+        titles = informative_columns(analysis)
         columns = tuple(analysis.all_columns[title] for title in titles)
-        conditions = analysis.cached_call("grid conditions", grid.filters_for, titles, columns)
+        conditions = analysis.cached_call("grid conditions", grid.list_filters, titles, columns)
         if view.grid_where and view.grid_where not in dict(conditions):
             self.look(grid_where="")
         filters = [(("", ""), "All classes" if counts else "All")]
         filters += [((name, ""), f"{name} ({count:,})") for name, count in counts.items()]
         filters += [(("", condition), text) for condition, text in conditions]
-        self.filter.offer(filters, (self.view.grid_class, self.view.grid_where))
+        self.filter.set_items(filters, (self.view.grid_class, self.view.grid_where))
         self.filter.setEnabled(len(filters) > 1)
         self.search.follow(view)
         self.channel.follow(analysis, self.state.settings)
         axes = sorted({*range(min(coordinates.count, SORTABLE_AXES)), view.component})
-        sorts = [(("mixed", 0), "Classes in turn")] * bool(analysis.found_labels.classes.names)
+        sorts = [(("mixed", 0), "Classes in turn")] * bool(analysis.source_labels.classes.names)
         sorts += [(("name", 0), "By name"), (("class", 0), "By class"), (("error", 0), "By error")]
         sorts += [((f"extra:{title}", 0), f"By {title}") for title in titles]
         sorts += [(("score", axis), f"By {coordinates.name(axis)}") for axis in axes]
-        self.sort.offer(sorts, (view.grid_sort, view.component if view.grid_sort == "score" else 0))
+        self.sort.set_items(sorts, (view.grid_sort, view.component if view.grid_sort == "score" else 0))
         if (order := self._order(analysis, self.view)) is None:
             self.say("Putting the samples in order…")
             return
         self.tiles.show_tiles(grid.grid_tiles(analysis, self.view, order))
-        self.note.say(
-            sentences(
-                "No sample passes the filter and the search" * (not self.tiles.count), analysis.contrast.key
+        self.note.show_text(
+            join_sentences(
+                "No sample passes the filter and the search" * (not self.tiles.count),
+                analysis.contrast.channel_note,
             )
         )
 
@@ -93,7 +100,9 @@ class GridView(Panel):
         """That of a very large set comes from the worker, and the last one stands meanwhile."""
         if len(analysis) <= SORTED_AT_ONCE:
             return grid.grid_order(analysis, view)
-        return self.need("grid", grid.order_inputs(analysis, view), lambda _: grid.grid_order(analysis, view))
+        return self.request_result(
+            "grid", grid.order_inputs(analysis, view), lambda _: grid.grid_order(analysis, view)
+        )
 
     def _show_preview(self) -> bool:
         preview = self.state.loading.preview

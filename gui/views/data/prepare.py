@@ -21,7 +21,17 @@ from gui.linked.choices import HintRow
 from gui.linked.sample_list import SampleList
 from gui.session.view_state import Modifiers
 from gui.views.panel import Panel
-from gui.widgets.controls import Choice, Note, Number, button, check_box, column, having, label, row
+from gui.widgets.controls import (
+    Choice,
+    Note,
+    NumberBox,
+    button,
+    check_box,
+    column,
+    label,
+    row,
+    with_properties,
+)
 
 SIDES = ("x", "y", "width", "height")
 
@@ -46,7 +56,7 @@ class PrepareView(Panel):
         help = "Try each way on a sample, and compare how well it tells the classes."
         self.recipes = button("Try Recipes…", partial(self.state.action_wanted.emit, "recipes"), help)
         self.hints = [HintRow(self.state) for _ in range(3)]
-        self.keep_above(
+        self.add_permanent_controls(
             column(
                 row("The model sees", self.features, None, self.recipes),
                 row(self.object, self.keep_angle, self.keep_size, None),
@@ -67,7 +77,7 @@ class PrepareView(Panel):
         for box in (self.normalize, self.align):
             box.setEnabled(FEATURES[settings.features].uses_prepared_images)
         kinds = ((name, describe_features(name).title) for name in FEATURES)
-        self.features.offer(kinds, settings.features)
+        self.features.set_items(kinds, settings.features)
         self.recipes.setEnabled(analysis.has_originals)
 
     def _choose_features(self, name: str) -> None:
@@ -76,7 +86,7 @@ class PrepareView(Panel):
         self.mark_dirty()  # until it is applied, the box shows what holds
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found = self.result_of(confounds.TOOL, analysis) or ()
+        found = self.request_tool_result(confounds.TOOL, analysis) or ()
         for index, line in enumerate(self.hints):
             line.show_hint(found[index] if index < len(found) else None)
         self.show_later(analysis, view.selection)
@@ -90,9 +100,9 @@ class RegionView(Panel):
     def build(self) -> None:
         self.plot = self.new_chart(strokes=True).canvas
         self.outline = Choice("The region's shape", partial(self._change, "shape"))
-        self.outline.offer((("rect", "Rectangle"), ("ellipse", "Ellipse")), "rect")
+        self.outline.set_items((("rect", "Rectangle"), ("ellipse", "Ellipse")), "rect")
         self.sides = {
-            side: Number(f"The region's {side}", partial(self._change, side), prefix=f"{side[0]} ")
+            side: NumberBox(f"The region's {side}", partial(self._change, side), prefix=f"{side[0]} ")
             for side in SIDES
         }
         self.clear = button("Whole Image", lambda: self.state.apply(region=None), "Remove the region")
@@ -100,27 +110,29 @@ class RegionView(Panel):
         self.plot.setCursor(Qt.CursorShape.CrossCursor)
         self.plot.box.stroked.connect(self._stroke)
         advice = label("Drag on the mean image to analyse only a part.", muted=True, wrap=True)
-        self.keep_above(column(row(self.outline, (advice, 1), self.clear), row(*self.sides.values())))
+        self.add_permanent_controls(
+            column(row(self.outline, (advice, 1), self.clear), row(*self.sides.values()))
+        )
         self.arrange(self.chart)
 
     def follow(self, analysis: Analysis, view: View) -> None:
         self._whole = whole = Region(self.outline.value, 0, 0, *analysis.dataset.shape[1::-1])
-        shown = self.state.ahead.settings.region or whole
+        shown = self.state.displayed_analysis.settings.region or whole
         self.outline.setCurrentIndex(int(shown.shape == "ellipse"))
-        self.sides["x"].offer(shown.x, whole.width - 1, 0)
-        self.sides["y"].offer(shown.y, whole.height - 1, 0)
-        self.sides["width"].offer(shown.width, whole.width - shown.x)
-        self.sides["height"].offer(shown.height, whole.height - shown.y)
+        self.sides["x"].set_range_and_value(shown.x, whole.width - 1, 0)
+        self.sides["y"].set_range_and_value(shown.y, whole.height - 1, 0)
+        self.sides["width"].set_range_and_value(shown.width, whole.width - shown.x)
+        self.sides["height"].set_range_and_value(shown.height, whole.height - shown.y)
         self.clear.setEnabled(shown is not whole)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        one = self._stroked or self.state.ahead.settings.region
+        one = self._stroked or self.state.displayed_analysis.settings.region
         outline = (
             [d.Outline((one.x, one.x + one.width), (one.y, one.y + one.height), one.shape == "ellipse")]
             if one
             else []
         )
-        self.chart.show_drawing(self.drawing(self.state.ahead), controls=outline)
+        self.chart.show_drawing(self.drawing(self.state.displayed_analysis), controls=outline)
 
     def _change(self, name: str, value: str | int) -> None:
         if name != "shape" or self.state.settings.region:
@@ -132,7 +144,7 @@ class RegionView(Panel):
 
     def _stroke(self, start: QPointF, point: QPointF, _keys: Modifiers, ended: bool) -> None:
         corners = np.clip(
-            [self.plot.frame().data(one) for one in (start, point)], 0, astuple(self._whole)[3:]
+            [self.plot.frame().to_data(one) for one in (start, point)], 0, astuple(self._whole)[3:]
         )
         (left, top), (right, bottom) = np.sort(corners.round().astype(int), axis=0).tolist()
         region = Region(self.outline.value, left, top, right - left, bottom - top)
@@ -149,14 +161,14 @@ class OutlinesView(Panel):
 
     def build(self) -> None:
         help = "Where the outline runs, from the background's colour at 0% to the object's at 100%."
-        self.threshold = Number(
+        self.threshold = NumberBox(
             "Outline threshold", lambda value: self.state.apply(object_threshold=value / 100), help
         )
-        having(self.threshold, suffix="%", singleStep=5)
+        with_properties(self.threshold, suffix="%", singleStep=5)
         self.tiles, self.note = SampleList(self.state, self.title, 120), Note()
         self.arrange(row("Threshold", self.threshold, (self.note, 1)), (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.threshold.offer(round(100 * self.state.settings.object_threshold), 95, 5)
-        self.note.say(outlines.summary(analysis))
+        self.threshold.set_range_and_value(round(100 * self.state.settings.object_threshold), 95, 5)
+        self.note.show_text(outlines.summarise_outlines(analysis))
         self.tiles.show_tiles(outlines.outline_tiles(analysis, view))

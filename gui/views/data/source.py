@@ -8,21 +8,31 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QFrame, QLineEdit, QScrollAr
 
 from engine.analysis.guidance import confounds
 from engine.analysis.options import View
-from engine.core.dataset import Axes
+from engine.core.dataset import SourceAxes
 from engine.errors import InputError
 from engine.export.summary import reading_notes
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 from engine.sources.metadata.discovery import is_one_file
-from engine.sources.stacks import description, fixed_indices
+from engine.sources.stacks import describe_axes, fixed_indices
 from gui.dialogs.import_settings import ImportSettings
-from gui.dialogs.subset_form import Subset
+from gui.dialogs.subset_form import SubsetForm
 from gui.glossary import explain
 from gui.linked.choices import ChannelChoice, HintRow
 from gui.session.state import State
 from gui.theme import Role
 from gui.views.data.columns import DataPanel
-from gui.widgets.controls import Choice, Number, button, check_box, column, having, label, row, tip
+from gui.widgets.controls import (
+    Choice,
+    NumberBox,
+    button,
+    check_box,
+    column,
+    format_tooltip,
+    label,
+    row,
+    with_properties,
+)
 
 MOST_AXES = 8
 MISSING = {
@@ -43,16 +53,16 @@ class ReadingView(DataPanel):
         )
         self.order = self._text("What each axis is", self._choose_order)
         self.order.setToolTip(
-            tip(
+            format_tooltip(
                 "A letter for each axis: Y and X for the picture, T for time, Z for depth, "
                 "C for channels, S for red, green and blue, and N for any other."
             )
         )
         self.along = Choice("Sample axis", self._choose_axis, "The axis that the samples run along.", 10)
         self.slices = [
-            Number(f"Index on axis {axis}", partial(self._slice, axis)) for axis in range(MOST_AXES)
+            NumberBox(f"Index on axis {axis}", partial(self._slice, axis)) for axis in range(MOST_AXES)
         ]
-        self.every = Number(
+        self.every = NumberBox(
             "Every", lambda count: apply(every=count), "Read only every Nth frame, file or row."
         )
         self.channel = ChannelChoice(state)
@@ -90,7 +100,7 @@ class ReadingView(DataPanel):
             self.form.addRow(name and f"{name}:", control)
         more = row(
             button("Size, Colour and Fit…", partial(self._open, ImportSettings)),
-            button("Subset…", partial(self._open, Subset)),
+            button("Subset…", partial(self._open, SubsetForm)),
             None,
         )
         content, area = QWidget(), QScrollArea(widgetResizable=True)
@@ -101,7 +111,7 @@ class ReadingView(DataPanel):
         self.arrange(area)
 
     def _text(self, name: str, entered: Callable[[str], None]) -> QLineEdit:
-        box = having(QLineEdit(), accessibleName=name)
+        box = with_properties(QLineEdit(), accessibleName=name)
 
         def finished() -> None:
             if box.isModified():
@@ -112,15 +122,17 @@ class ReadingView(DataPanel):
         return box
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        dataset, settings, axes = analysis.dataset, self.state.settings, analysis.dataset.axes or Axes()
+        dataset, settings, axes = analysis.dataset, self.state.settings, analysis.dataset.axes or SourceAxes()
         self.summary.setText(f"{dataset.name}: {analysis.description}. {analysis.labels.description}.")
-        told = [description(axes, dataset.found.bands, not is_one_file(dataset))] if axes.letters else []
+        told = (
+            [describe_axes(axes, dataset.stats.band_count, not is_one_file(dataset))] if axes.letters else []
+        )
         self.notes.setText(
             "\n".join(dict.fromkeys([*told, *reading_notes(analysis)])) or "Every file was read as it is."
         )
         found = [
             hint
-            for hint in self.result_of(confounds.TOOL, analysis) or ()
+            for hint in self.request_tool_result(confounds.TOOL, analysis) or ()
             if hint.remedy not in ("normalize", "align")
         ]
         self.hint.show_hint(found[0] if found else None)
@@ -132,25 +144,25 @@ class ReadingView(DataPanel):
             self.along: pictured and len(axes.letters) > 2,
             self.sliced: pictured and len(axes.letters) > 2,
             self.channel: len(dataset.shape) == 3,
-            self.missing: table or dataset.gaps is not None or settings.missing != "drop",
+            self.missing: table or dataset.missing_pixels is not None or settings.missing != "drop",
             self.ignore: listed,
             self.keep_all: listed,
             self.plain: not table
-            and (bool(axes.letters) or settings.reads_plain_pages or dataset.gaps is not None),
+            and (bool(axes.letters) or settings.reads_plain_pages or dataset.missing_pixels is not None),
             self.scale: table,
             self.transpose: table,
         }
         self.channel.follow(analysis, settings)
         for control, visible in shown.items():
             self.form.setRowVisible(control, visible)
-        self.array.offer(
+        self.array.set_items(
             [("", "All")] * (not axes.array or not (axes.guessed or table))
             + [(name, name) for name in axes.arrays],
             axes.array,
         )
         self._offer_axes(axes, settings)
-        self.every.offer(settings.every, 1_000_000)
-        self.missing.offer(MISSING[table], settings.missing)
+        self.every.set_range_and_value(settings.every, 1_000_000)
+        self.missing.set_items(MISSING[table], settings.missing)
         for box, text in ((self.order, axes.letters), (self.ignore, "; ".join(settings.ignore))):
             if not box.isModified():
                 box.setText(text)
@@ -158,17 +170,17 @@ class ReadingView(DataPanel):
         for name in ("keep_all", "scale", "transpose"):
             getattr(self, name).setChecked(getattr(settings, name))
 
-    def _offer_axes(self, axes: Axes, settings: Settings) -> None:
+    def _offer_axes(self, axes: SourceAxes, settings: Settings) -> None:
         named = [f"{letter} ({side:,})" for letter, side in zip(axes.letters, axes.shape, strict=True)]
-        self.along.offer(
-            [("", "None")] * (axes.along is None) + [(str(at), text) for at, text in enumerate(named)],
-            str(axes.along),
+        self.along.set_items(
+            [("", "None")] * (axes.sample_axis is None) + [(str(at), text) for at, text in enumerate(named)],
+            str(axes.sample_axis),
         )
         self._fixed = fixed_indices(axes, settings)
         for axis, box in enumerate(self.slices):
             free = (
                 axis < len(named)
-                and axis != axes.along
+                and axis != axes.sample_axis
                 and axes.letters[axis] not in "YX"
                 and axes.shape[axis] > 1
             )
@@ -176,7 +188,7 @@ class ReadingView(DataPanel):
             if free:
                 box.setPrefix(f"{axes.letters[axis]} ")
                 box.setSpecialValueText(f"All of {axes.letters[axis]}")
-                box.offer(self._fixed.get(axis, -1), axes.shape[axis] - 1, -1)
+                box.set_range_and_value(self._fixed.get(axis, -1), axes.shape[axis] - 1, -1)
         if not any(box.isVisibleTo(self.sliced) for box in self.slices):
             self.form.setRowVisible(self.sliced, False)
 

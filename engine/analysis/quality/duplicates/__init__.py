@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from engine.analysis.options import View
-from engine.analysis.plotting.thumbnails import first_of, sample_tiles, sheet_drawing
+from engine.analysis.plotting.thumbnails import sample_tiles, sheet_drawing, truncation_note
 from engine.analysis.quality.duplicates.matches import Matches
 from engine.analysis.quality.duplicates.search import find_matches
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
-from engine.core.outputs import Block, Heading, Listing, ReportPart
-from engine.core.phrases import counted
+from engine.core.outputs import ColumnBlock, Heading, ReportPart, ReportTable
+from engine.core.phrases import format_count
 from engine.core.progress import Progress, silent
 from engine.figures import drawing as d
-from engine.methods.neighbours.lists import approximation
+from engine.methods.neighbours.lists import describe_approximation
 from engine.pipeline.result import Analysis
 
 MAX_FIGURE_GROUPS = 16
@@ -90,7 +90,7 @@ def find_duplicates(
         return Duplicates((), threshold, reason)
     matches = find_matches(analysis, np.arange(len(analysis), dtype=np.int32), progress)
     distinct_count = len(analysis) - int(np.count_nonzero(matches.scores == 1))
-    caveat = approximation(distinct_count) if analysis.has_pictures else ""
+    caveat = describe_approximation(distinct_count) if analysis.has_images else ""
     groups = _rank_groups(analysis, matches, threshold)
     return Duplicates(groups, threshold, searched=_describe_search(analysis, matches), caveat=caveat)
 
@@ -110,7 +110,7 @@ def _rank_groups(analysis: Analysis, matches: Matches, threshold: float) -> tupl
 
 
 def _describe_search(analysis: Analysis, matches: Matches) -> str:
-    if not analysis.has_pictures:
+    if not analysis.has_images:
         return "Only rows that are equal in every analysed column were looked for."
     if matches.includes_edited:
         text = "Exact, recompressed, resized, mirrored, cropped and brightened copies were looked for."
@@ -131,7 +131,7 @@ TOOL = Tool(
         analysis.rows,
         analysis.classes,
         analysis.all_split,
-        analysis.kind.needs_weights and analysis.samples,
+        analysis.feature_kind.needs_weights and analysis.inputs,
         view.duplicate_threshold,
     ),
     "Looking for copies…",
@@ -142,15 +142,15 @@ TOOL = Tool(
 
 def summary(analysis: Analysis, found: Duplicates, advice: str = "") -> str:
     """Describe the list. The `advice` is added if a group spans classes or splits."""
-    limit = f" at a similarity of {found.threshold:g} or more" if analysis.has_pictures else ""
+    limit = f" at a similarity of {found.threshold:g} or more" if analysis.has_images else ""
     if not found.groups:
         return f"No copies were found{limit}. {found.searched} {found.caveat}".strip()
     sentences = [
-        f"{analysis.counted(len(found.members[0]))} in {counted(len(found.groups), 'group')}{limit}."
+        f"{analysis.format_count(len(found.members[0]))} in {format_count(len(found.groups), 'group')}{limit}."
     ]
     if spanning := sum(bool(group.spans) for group in found.groups):
         verb = "spans" if spanning == 1 else "span"
-        sentences += [f"{counted(spanning, 'group')} {verb} classes or splits.", advice]
+        sentences += [f"{format_count(spanning, 'group')} {verb} classes or splits.", advice]
     return " ".join(filter(None, [*sentences, found.caveat]))
 
 
@@ -161,9 +161,9 @@ def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tile
         group, sample = found.groups[groups[index]], samples[index]
         conflicts = []
         if group.classes > 1:
-            conflicts.append(analysis.classes.name_of(sample) or "no class")
+            conflicts.append(analysis.classes.text_at(sample) or "no class")
         if split and group.splits > 1:
-            conflicts.append(split.name_of(sample) or "no split")
+            conflicts.append(split.text_at(sample) or "no split")
         detail = "exact" if group.exact else group.score_text
         if conflicts:
             detail = f"⚠ {', '.join(conflicts)}"
@@ -179,28 +179,28 @@ def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Dr
     cells = list[d.Tile | None]()  # None separates the groups.
     for index in range(len(shown)):
         cells += [*tiles.at(np.flatnonzero(found.members[1] == index)[:MAX_FIGURE_TILES_PER_GROUP]), None]
-    notes = [first_of(len(shown), len(found.groups))]
+    notes = [truncation_note(len(shown), len(found.groups))]
     if shown:
         notes.append("Below each is its group, and the similarity or, after ⚠, its class or split")
     if any(len(group.samples) > MAX_FIGURE_TILES_PER_GROUP for group in shown):
         notes.append(f"Up to {MAX_FIGURE_TILES_PER_GROUP} of each are shown")
-    return sheet_drawing(analysis, d.Sheet(tuple(cells[:-1])), summary(analysis, found), *notes)
+    return sheet_drawing(analysis, d.ContactSheet(tuple(cells[:-1])), summary(analysis, found), *notes)
 
 
 @TOOL.table("duplicates", "group,file", "(,kind,spans(,score)?)?")
-def duplicates_table(analysis: Analysis, view: View, found: Duplicates) -> Columns:
+def duplicates_table(analysis: Analysis, view: View, found: Duplicates) -> TableColumns:
     samples, numbers = found.members
     groups = [found.groups[number] for number in numbers.tolist()]
     return (
         numbers + 1,
         analysis.files(samples),
-        Block(["kind"], [group.kind for group in groups]),
-        Block(["spans"], [group.spans for group in groups]),
-        Block(["score"], [group.score_text for group in groups]),
+        ColumnBlock(["kind"], [group.kind for group in groups]),
+        ColumnBlock(["spans"], [group.spans for group in groups]),
+        ColumnBlock(["score"], [group.score_text for group in groups]),
     )
 
 
-@TOOL.reporting
+@TOOL.report_section
 def report(analysis: Analysis, view: View, found: Duplicates) -> list[ReportPart]:
     if found.reason or not found.groups:
         return [Heading("Duplicates"), found.reason or summary(analysis, found)]
@@ -214,5 +214,5 @@ def report(analysis: Analysis, view: View, found: Duplicates) -> list[ReportPart
         )
         for group in found.groups[:MAX_REPORT_GROUPS]
     ]
-    listing = Listing(("Copies", "Spans", "Files", "Count", "Similarity"), rows, 3, len(found.groups))
+    listing = ReportTable(("Copies", "Spans", "Files", "Count", "Similarity"), rows, 3, len(found.groups))
     return [Heading("Duplicates"), f"{summary(analysis, found)} {found.searched}", listing]

@@ -6,11 +6,11 @@ import numpy as np
 
 from engine.analysis.quality.duplicates.similarity import unexplained_difference
 from engine.core.dataset import Array
-from engine.core.gathering import gathered
+from engine.core.map_blocks import map_blocks
 from engine.core.progress import Progress
-from engine.features.filters import grey, shrunk, sketches
+from engine.features.filters import downsample, downsample_samples, planes_to_grey
 from engine.features.samples import Samples
-from engine.methods.neighbours.exact import between, lengths, nearest
+from engine.methods.neighbours.exact import difference_norms, find_nearest, paired_distances
 
 STAGE = "Finding duplicates"
 THUMBNAIL_SIDE_PIXELS = 8
@@ -34,13 +34,13 @@ THUMBNAIL_BLUR_PIXELS = 0.5
 
 def make_thumbnails(images: Samples, progress: Progress) -> Array:
     """Return (n, d): the brightness at 8×8, and the colour at only 2×2 because JPEG keeps little of it."""
-    return gathered(partial(_thumbnails, images), len(images), images.block_rows // 8, STAGE, progress)
+    return map_blocks(partial(_thumbnails, images), len(images), images.block_rows // 8, STAGE, progress)
 
 
 def _thumbnails(images: Samples, part: slice) -> Array:
-    planes = sketches(images, part, THUMBNAIL_SIDE_PIXELS)
-    luma = grey(planes)
-    pieces = [luma] if images.channels == 1 else [luma, shrunk(planes - luma[:, None], 2)]
+    planes = downsample_samples(images, part, THUMBNAIL_SIDE_PIXELS)
+    luma = planes_to_grey(planes)
+    pieces = [luma] if images.channels == 1 else [luma, downsample(planes - luma[:, None], 2)]
     flat = np.concatenate([piece.reshape(len(planes), -1) for piece in pieces], axis=1)
     if images.pixels.itemsize == 1:
         return np.asarray(np.rint(flat * THUMBNAIL_STEPS), np.int16)
@@ -52,9 +52,9 @@ def distances_from(centre: Array | None, thumbnails: Array, progress: Progress) 
 
     def measure(part: slice) -> Array:
         origin = thumbnails[part].mean(axis=1, keepdims=True) if centre is None else centre
-        return lengths(thumbnails[part] - origin, "euclidean")
+        return difference_norms(thumbnails[part] - origin, "euclidean")
 
-    return gathered(measure, len(thumbnails), 2048, STAGE, progress)
+    return map_blocks(measure, len(thumbnails), 2048, STAGE, progress)
 
 
 def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> Array:
@@ -62,9 +62,9 @@ def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> 
     if len(reference) < FEWEST_IMAGES_FOR_SPACING:
         distances = distances_from(None, thumbnails, progress)
     else:  # One more neighbour is asked for, because a thumbnail can find itself.
-        distances = nearest(reference, thumbnails, "euclidean", SPACING_NEIGHBOUR_RANK + 1, progress, STAGE)[
-            1
-        ]
+        distances = find_nearest(
+            reference, thumbnails, "euclidean", SPACING_NEIGHBOUR_RANK + 1, progress, STAGE
+        )[1]
         distances = distances[:, -1]
     steps = THUMBNAIL_STEPS if thumbnails.dtype == np.int16 else 1
     return np.asarray(distances / steps / min(THUMBNAIL_SIDE_PIXELS, thumbnails.shape[1] ** 0.5))
@@ -105,7 +105,7 @@ def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], pr
         unexplained = unexplained_difference(one, other, THUMBNAIL_BLUR_PIXELS)
         return np.asarray(unexplained.std(axis=1) <= MAX_UNEXPLAINED_OVER_CONTRAST)
 
-    return gathered(compare, len(pairs), 1024, STAGE, progress)
+    return map_blocks(compare, len(pairs), 1024, STAGE, progress)
 
 
 def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
@@ -114,10 +114,12 @@ def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
 
     def nearest_step(direction: int) -> Array:
         nearby = frames + direction * np.arange(1, NEARBY_FRAMES + 1)[:, None]
-        steps = [between(thumbnails, frames, thumbnails, row, "euclidean") for row in nearby.clip(0, last)]
+        steps = [
+            paired_distances(thumbnails, frames, thumbnails, row, "euclidean") for row in nearby.clip(0, last)
+        ]
         return np.asarray(np.fmin.reduce(np.where((nearby < 0) | (nearby > last), np.nan, steps)))
 
     # Frames change little in both directions, whereas copies that are stored together do so in one.
     steps = np.fmax(nearest_step(-1), nearest_step(1)).reshape(-1, 2).min(axis=1)
-    distances = between(thumbnails, pairs[:, 0], thumbnails, pairs[:, 1], "euclidean")
+    distances = paired_distances(thumbnails, pairs[:, 0], thumbnails, pairs[:, 1], "euclidean")
     return np.asarray((distances < steps / 2) & (np.ptp(pairs, axis=1) > NEARBY_FRAMES))

@@ -15,11 +15,11 @@ from engine.analysis.quality.duplicates.similarity import (
     mismatch,
 )
 from engine.core.dataset import Array
-from engine.core.parallel import on_every_core
-from engine.core.progress import Progress, blocks
-from engine.features.filters import LUMA, blurred, shrunk
-from engine.features.network.embeddings import Vectors
-from engine.methods.neighbours.exact import nearest
+from engine.core.parallel import parallel_map
+from engine.core.progress import Progress, iter_blocks
+from engine.features.filters import LUMA_WEIGHTS, downsample, gaussian_blur
+from engine.features.network.embeddings import Embeddings
+from engine.methods.neighbours.exact import find_nearest
 
 STAGE = "Finding edited copies"
 MIN_IMAGE_SIDE_PIXELS = 48
@@ -38,9 +38,11 @@ REFINEMENT_SCHEDULE = ((28, 4), (56, 3), (112, 2))
 TONE_CURVE_POINTS = 8
 
 
-def score_edited_copies(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
+def score_edited_copies(vectors: Embeddings, progress: Progress) -> tuple[Array, Array]:
     """Return (p, 2) pairs of samples that could be registered, and (p,) their mismatch."""
-    sizes = vectors.sight.own[vectors.sight.origin.rows[vectors.places(np.arange(len(vectors)))]]
+    sizes = vectors.network_input.original_sizes[
+        vectors.network_input.origin.rows[vectors.input_indices(np.arange(len(vectors)))]
+    ]
     large = np.flatnonzero(sizes.min(axis=1) >= MIN_IMAGE_SIDE_PIXELS)
     if len(large) < 2:
         return np.empty((0, 2), int), np.empty(0)
@@ -51,10 +53,10 @@ def score_edited_copies(vectors: Vectors, progress: Progress) -> tuple[Array, Ar
     return large[pairs[registered]], mismatches[registered]
 
 
-def _propose_pairs(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
+def _propose_pairs(vectors: Embeddings, progress: Progress) -> tuple[Array, Array]:
     """Return pairs (p, 2) whose first image is roughly a crop of the second, and their transforms."""
     count = len(vectors)
-    neighbours, distances = nearest(
+    neighbours, distances = find_nearest(
         vectors.values(slice(None)), None, "euclidean", NEIGHBOURS_PER_IMAGE, progress, STAGE
     )
     scales = np.arange(1, MIN_CROP_SHARE - 1e-6, -CROP_STEP_SHARE)
@@ -82,9 +84,11 @@ def _propose_pairs(vectors: Vectors, progress: Progress) -> tuple[Array, Array]:
             if highest[index] >= MIN_CROP_CORRELATION
         ]
 
-    with on_every_core() as each:
-        loaders = vectors.sight.pictures(vectors.places(np.arange(count)))
-        for sample, image in enumerate(each(lambda load: shrunk(load() @ LUMA, SEARCH_SIDE_PIXELS), loaders)):
+    with parallel_map() as each:
+        loaders = vectors.network_input.input_loaders(vectors.input_indices(np.arange(count)))
+        for sample, image in enumerate(
+            each(lambda load: downsample(load() @ LUMA_WEIGHTS, SEARCH_SIDE_PIXELS), loaders)
+        ):
             progress(STAGE, sample, 2 * count)
             small[sample] = image
         uncropped = _standardise(y_weights[0] @ small @ x_weights[0].T)
@@ -118,17 +122,17 @@ def _standardise(crops: Array) -> Array:
     return np.asarray(rows / (np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + np.float32(1e-6)))
 
 
-def _compare_pairs(vectors: Vectors, pairs: Array, transforms: Array, progress: Progress) -> Array:
+def _compare_pairs(vectors: Embeddings, pairs: Array, transforms: Array, progress: Progress) -> Array:
     """Return (p,) the mismatch of each pair after registration. It is infinite for no copy."""
 
     def load_planes(load: Callable[[], Array]) -> Array:
-        return shrunk(load().transpose(2, 0, 1).astype(np.float32), REGISTERED_SIDE_PIXELS)
+        return downsample(load().transpose(2, 0, 1).astype(np.float32), REGISTERED_SIDE_PIXELS)
 
     mismatches = np.empty(len(pairs))
-    with on_every_core() as each:
-        for part in blocks(len(pairs), 100, "Confirming edited copies", progress):
+    with parallel_map() as each:
+        for part in iter_blocks(len(pairs), 100, "Confirming edited copies", progress):
             samples = np.unique(pairs[part])
-            loaders = vectors.sight.pictures(vectors.places(samples))
+            loaders = vectors.network_input.input_loaders(vectors.input_indices(samples))
             images = dict(zip(samples, each(load_planes, loaders), strict=True))
             jobs = (
                 (images[one], images[other], transform)
@@ -140,7 +144,9 @@ def _compare_pairs(vectors: Vectors, pairs: Array, transforms: Array, progress: 
 
 def _registered_mismatch(one: Array, other: Array, guess: Array) -> float:
     """Compare two colour images (3, side, side) where they overlap, after matching position and tone."""
-    transform = _refine_transform(np.tensordot(LUMA, one, 1), np.tensordot(LUMA, other, 1), guess)
+    transform = _refine_transform(
+        np.tensordot(LUMA_WEIGHTS, one, 1), np.tensordot(LUMA_WEIGHTS, other, 1), guess
+    )
     if transform is None:
         return np.inf
     inside = _overlap(transform, COMPARED_SIDE_PIXELS)
@@ -159,7 +165,7 @@ def _registered_mismatch(one: Array, other: Array, guess: Array) -> float:
 def _refine_transform(one: Array, other: Array, transform: Array) -> Array | None:
     """Fit the transform between two grey images from coarse to fine. Return None if they do not match."""
     for side, steps in REFINEMENT_SCHEDULE:
-        fixed, positions = blurred(shrunk(one, side), 1), _pixel_centres(side)
+        fixed, positions = gaussian_blur(downsample(one, side), 1), _pixel_centres(side)
         for _ in range(steps):
             inside = _overlap(transform, side)
             if min(map(len, inside)) < side / 2:

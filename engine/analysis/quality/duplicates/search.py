@@ -19,18 +19,18 @@ from engine.analysis.quality.duplicates.similarity import (
     similarity,
     similarity_of_exposures,
 )
-from engine.core.cache import ByNumber, Key, picked, same
+from engine.core.cache import CacheKey, RowCache, are_equal, take_ascending
 from engine.core.dataset import Array
-from engine.core.gathering import gathered
+from engine.core.map_blocks import map_blocks
 from engine.core.names import without_index
-from engine.core.progress import Progress, blocks
+from engine.core.progress import Progress, iter_blocks
 from engine.errors import InputError
-from engine.features.filters import planes_of
+from engine.features.filters import to_cropped_planes
 from engine.features.network.patches import with_patches
 from engine.features.samples import Samples
-from engine.methods.neighbours.exact import nearest
+from engine.methods.neighbours.exact import find_nearest
 from engine.methods.neighbours.lists import NeighbourLists
-from engine.methods.sampling import drawn
+from engine.methods.sampling import subsample
 from engine.pipeline.recording import is_recording, stack_axis
 from engine.pipeline.result import Analysis
 from engine.sources.metadata.discovery import is_one_file
@@ -45,19 +45,19 @@ MAX_REFERENCE_IMAGES = 10_000
 def find_matches(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Matches:
-    """Score the likely pairs among `samples`. With `asked`, look only for near copies of those indices."""
-    rows, vectors = picked(analysis.rows, samples), with_patches(analysis.samples)
+    """Score the likely pairs among `inputs`. With `asked`, look only for near copies of those indices."""
+    rows, vectors = take_ascending(analysis.rows, samples), with_patches(analysis.inputs)
     key = rows, asked, vectors and vectors.keys
     cache = analysis.cache.get_or_compute("duplicate search", analysis.dataset, _SearchCache)
-    if (last := cache.last) and same(last[0], key):
+    if (last := cache.last) and are_equal(last[0], key):
         return last[1]
     first_equal = _first_equal(analysis, rows, cache, progress)
     is_distinct = first_equal == np.arange(len(rows))
     repeated, distinct = np.flatnonzero(~is_distinct), np.flatnonzero(is_distinct).astype(np.int32)
     pairs, scores = [np.c_[first_equal[repeated], repeated]], [np.ones(len(repeated))]
     skipped_frames, includes_edited = False, vectors is not None and not is_recording(analysis)
-    if analysis.has_pictures and len(distinct) > 1:
-        search = _ImageSearch(analysis, picked(rows, distinct), cache, progress)
+    if analysis.has_images and len(distinct) > 1:
+        search = _ImageSearch(analysis, take_ascending(rows, distinct), cache, progress)
         near = search.candidate_pairs(None if asked is None else np.isin(distinct, first_equal[asked]))
         near_scores = search.score(near)
         near, near_scores = near[near_scores > 0], near_scores[near_scores > 0]
@@ -78,17 +78,15 @@ def find_matches(
 def certain_copies(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Array:
-    """Return for each of `samples` the index of the first that it is certainly a copy of, or its own."""
-    if not analysis.has_originals or (
-        not analysis.has_pictures and _rows_repeat_by_chance(analysis, samples)
-    ):
+    """Return for each of `inputs` the index of the first that it is certainly a copy of, or its own."""
+    if not analysis.has_originals or (not analysis.has_images and _rows_repeat_by_chance(analysis, samples)):
         return np.arange(len(samples))
     return find_matches(analysis, samples, progress, asked).first_of_group(CERTAIN_SIMILARITY)
 
 
 def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
     """Tell whether a table's columns have so few values that two rows are equal with a chance above 2%."""
-    values = analysis.dataset.pixels[analysis.rows[drawn(samples)], :50]
+    values = analysis.dataset.pixels[analysis.rows[subsample(samples)], :50]
     log_possible_rows = sum(np.log(len(np.unique(column))) for column in values.T)
     return bool(log_possible_rows < np.log(25 * len(samples) ** 2))
 
@@ -97,13 +95,13 @@ def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
 class _SearchCache:
     """What is known about the rows of a source. It still holds after an exclusion."""
 
-    digests: ByNumber = field(default_factory=ByNumber)
-    thumbnails: ByNumber = field(default_factory=ByNumber)
-    distance_limits: ByNumber = field(default_factory=ByNumber)
-    scores: ByNumber = field(default_factory=ByNumber)  # by pairs of rows
+    digests: RowCache = field(default_factory=RowCache)
+    thumbnails: RowCache = field(default_factory=RowCache)
+    distance_limits: RowCache = field(default_factory=RowCache)
+    scores: RowCache = field(default_factory=RowCache)  # by pairs of rows
     neighbours: NeighbourLists = field(default_factory=lambda: NeighbourLists(NEIGHBOURS_PER_IMAGE))
     reference: Array | None = None  # the distinct thumbnails of a random sample
-    last: tuple[Key, Matches] | None = None
+    last: tuple[CacheKey, Matches] | None = None
 
 
 def _first_equal(analysis: Analysis, rows: Array, cache: _SearchCache, progress: Progress) -> Array:
@@ -113,12 +111,14 @@ def _first_equal(analysis: Analysis, rows: Array, cache: _SearchCache, progress:
         samples = Samples(analysis.dataset.pixels, rows[indices])
         # With 8 bytes, any two of a million unequal samples get the same digest with a chance of 3e-8.
         digests = np.empty(len(samples), "S8")
-        for part in blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
+        for part in iter_blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
             values = np.ascontiguousarray(samples.stored(part) + 0)  # Adding turns -0.0 into 0.0.
             digests[part] = [hashlib.sha256(row.data).digest() for row in values]
         return digests.view(np.uint64)  # Integers are sorted several times faster than text.
 
-    _, first, codes = np.unique(cache.digests.of(rows, digest), return_index=True, return_inverse=True)
+    _, first, codes = np.unique(
+        cache.digests.get_or_compute(rows, digest), return_index=True, return_inverse=True
+    )
     return first.astype(np.int32)[codes]
 
 
@@ -135,17 +135,17 @@ class _ImageSearch:
         thumbnails, progress = self.thumbnails, self.progress
         if is_asked is None:
             asked = np.arange(len(self.rows), dtype=np.int32)
-            neighbours, distances = self.cache.neighbours.of(
+            neighbours, distances = self.cache.neighbours.find(
                 self.rows, thumbnails, "euclidean", progress, STAGE
             )
         else:
             asked, count = np.flatnonzero(is_asked).astype(np.int32), NEIGHBOURS_PER_IMAGE + 1
-            neighbours, distances = nearest(
+            neighbours, distances = find_nearest(
                 thumbnails, thumbnails[asked], "euclidean", count, progress, STAGE
             )
-        limits = self.cache.distance_limits.of(
+        limits = self.cache.distance_limits.get_or_compute(
             self.rows,
-            lambda new: candidates.distance_limits(picked(thumbnails, new), self.reference, progress),
+            lambda new: candidates.distance_limits(take_ascending(thumbnails, new), self.reference, progress),
         )
         return candidates.close_pairs(asked, neighbours, distances <= limits[asked, None], len(self.rows))
 
@@ -172,7 +172,9 @@ class _ImageSearch:
         if not len(pairs):
             return np.empty(0)
         numbers = self.rows[pairs[:, 0]] * np.int64(len(self.analysis.dataset.files)) + self.rows[pairs[:, 1]]
-        return self.cache.scores.of(numbers, lambda new: self._score_anew(picked(pairs, new)))
+        return self.cache.scores.get_or_compute(
+            numbers, lambda new: self._score_anew(take_ascending(pairs, new))
+        )
 
     def similarity(self, pairs: Array, mismatches: Array) -> Array:
         if not len(pairs):
@@ -189,12 +191,14 @@ class _ImageSearch:
         grey_level = 1 / 255 if images.pixels.itemsize == 1 else 0
 
         def load(indices: Array) -> tuple[Array, Array]:
-            ones, others = (planes_of(images, images.values(ends)) for ends in pairs[indices].T)
+            ones, others = (to_cropped_planes(images, images.values(ends)) for ends in pairs[indices].T)
             return ones, others
 
         def measure(work: Callable[[Array, Array], Array], indices: Array) -> Array:
             size = images.block_rows // 12
-            return gathered(lambda part: work(*load(indices[part])), len(indices), size, STAGE, self.progress)
+            return map_blocks(
+                lambda part: work(*load(indices[part])), len(indices), size, STAGE, self.progress
+            )
 
         if len(kept):
             scores[kept] = self.similarity(pairs[kept], measure(mismatch, kept))
@@ -210,12 +214,12 @@ class _ImageSearch:
     @property
     def reference(self) -> Array:
         if self.cache.reference is None:
-            rows = drawn(np.arange(len(self.analysis.dataset.files)), MAX_REFERENCE_IMAGES)
+            rows = subsample(np.arange(len(self.analysis.dataset.files)), MAX_REFERENCE_IMAGES)
             self.cache.reference = np.unique(self._thumbnails_of(rows), axis=0)
         return self.cache.reference
 
     def _thumbnails_of(self, rows: Array) -> Array:
-        return self.cache.thumbnails.of(
+        return self.cache.thumbnails.get_or_compute(
             rows, lambda new: candidates.make_thumbnails(Samples(self.pixels, rows[new]), self.progress)
         )
 
@@ -223,7 +227,7 @@ class _ImageSearch:
     def pixels(self) -> Array:
         """The source's images, each stretched to the working size, which undoes a change of aspect ratio."""
         dataset, settings = self.analysis.dataset, self.analysis.settings
-        aspect_ratios = {round(width / height, 2) for width, height in dataset.found.dimensions}
+        aspect_ratios = {round(width / height, 2) for width, height in dataset.stats.dimensions}
         if len(aspect_ratios) > 1 and settings.fit != "stretch" and dataset.root is not None:
 
             def report(_: str, done: int, total: int) -> None:

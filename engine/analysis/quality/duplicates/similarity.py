@@ -10,7 +10,7 @@ closer where many images look alike. docs/findings.md has the measurements.
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.features.filters import blurred, grey, shrunk
+from engine.features.filters import downsample, gaussian_blur, planes_to_grey
 
 COMPARED_SIDE_PIXELS = 96
 SMALL_IMAGE_PIXELS = 28 * 28
@@ -49,13 +49,13 @@ def similarity_of_exposures(scores: Array) -> Array:
 
 def mismatch(ones: Array, others: Array) -> Array:
     """Return (n,) difference² / value range for pairs of images, each (n, channels, height, width)."""
-    ones, others, unit = _rescale(*(shrunk(images, COMPARED_SIDE_PIXELS) for images in (ones, others)))
-    one, other = grey(ones), grey(others)
+    ones, others, unit = _rescale(*(downsample(images, COMPARED_SIDE_PIXELS) for images in (ones, others)))
+    one, other = planes_to_grey(ones), planes_to_grey(others)
     difference = np.abs(unexplained_difference(one, other, BLUR_PIXELS)).max(axis=1)
     if ones.shape[1] > 1:
-        colour = blurred(ones - others - (one - other)[:, None], COLOUR_BLUR_PIXELS)
+        colour = gaussian_blur(ones - others - (one - other)[:, None], COLOUR_BLUR_PIXELS)
         difference = np.maximum(difference, COLOUR_WEIGHT * np.abs(colour).max(axis=(1, 2, 3)))
-    value_range = np.ptp(blurred((one + other) / 2, BLUR_PIXELS), axis=(1, 2))
+    value_range = np.ptp(gaussian_blur((one + other) / 2, BLUR_PIXELS), axis=(1, 2))
     smallness = max(1, SMALL_IMAGE_PIXELS / one[0].size)
     return np.asarray(smallness * unit * (np.square(difference) + 1e-12) / (value_range + 1e-12))
 
@@ -66,12 +66,12 @@ def unexplained_difference(one: Array, other: Array, blur_pixels: float) -> Arra
     Compression and resizing change the fine detail and the sharpness. Images that only look alike differ in
     where their edges are, which neither the blur nor the least-squares fit removes.
     """
-    mean = blurred((one + other) / 2, blur_pixels)
-    detail = mean - blurred(mean, blur_pixels)
-    finer_detail = detail - blurred(detail, blur_pixels)
+    mean = gaussian_blur((one + other) / 2, blur_pixels)
+    detail = mean - gaussian_blur(mean, blur_pixels)
+    finer_detail = detail - gaussian_blur(detail, blur_pixels)
     terms = np.stack([detail, finer_detail], axis=1).reshape(len(one), 2, -1)
     terms -= terms.mean(axis=2, keepdims=True)
-    difference = blurred(one - other, blur_pixels).reshape(len(one), -1, 1)
+    difference = gaussian_blur(one - other, blur_pixels).reshape(len(one), -1, 1)
     difference -= difference.mean(axis=1, keepdims=True)
     products = np.einsum("nip,njp->nij", terms, terms)
     # A small ridge keeps the equations solvable for images that have no detail.
@@ -88,8 +88,10 @@ def have_independent_noise(ones: Array, others: Array, grey_level: float) -> Arr
     top, left = (max(0, side - NOISE_WINDOW_PIXELS) // 2 for side in ones.shape[2:])
     centre = np.s_[..., top : top + NOISE_WINDOW_PIXELS, left : left + NOISE_WINDOW_PIXELS]
     ones, others, unit = _rescale(ones[centre], others[centre])
-    one, other = (image - blurred(image, BLUR_PIXELS) for image in (grey(ones), grey(others)))
-    detail = blurred(np.abs(one) + np.abs(other), 2 * BLUR_PIXELS)
+    one, other = (
+        image - gaussian_blur(image, BLUR_PIXELS) for image in (planes_to_grey(ones), planes_to_grey(others))
+    )
+    detail = gaussian_blur(np.abs(one) + np.abs(other), 2 * BLUR_PIXELS)
     is_flat = detail <= np.quantile(detail, FLAT_SHARE, axis=(1, 2), keepdims=True)
     variance, other_variance, covariance = (
         (product * is_flat).sum(axis=(1, 2), dtype=float) / is_flat.sum(axis=(1, 2)) + 1e-20

@@ -7,20 +7,20 @@ import numpy as np
 
 from engine.analysis import anomaly_maps
 from engine.analysis.options import View
-from engine.analysis.plotting.coloring import SCATTER_SIZE, coloring, selected_entry
-from engine.analysis.plotting.thumbnails import first_of, in_rows, sample_tiles, sheet_drawing
+from engine.analysis.plotting.coloring import SCATTER_SIZE, choose_coloring, selected_entry
+from engine.analysis.plotting.thumbnails import arrange_in_rows, sample_tiles, sheet_drawing, truncation_note
 from engine.analysis.quality.outliers.cut_off import calibrate_cut_off
 from engine.analysis.quality.outliers.scores import excess_of, measures_of
-from engine.analysis.reconstruction import differences, reconstruct
-from engine.analysis.tool import Columns, Tool
+from engine.analysis.reconstruction import difference_tiles, reconstruct
+from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
-from engine.core.outputs import Block, Heading, Listing, ReportPart
+from engine.core.outputs import ColumnBlock, Heading, ReportPart, ReportTable
 from engine.core.progress import Progress, silent
-from engine.features.network.patches import worst_of
+from engine.features.network.patches import average_worst_patches
 from engine.figures import drawing as d
 from engine.figures import palette
-from engine.figures.drawing import sentences
-from engine.methods.distances import hotelling
+from engine.figures.drawing import join_sentences
+from engine.methods.distances import hotelling_t2
 from engine.pipeline.result import Analysis
 
 FEWEST = 8
@@ -53,7 +53,7 @@ class Outliers:
 
 def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
     if len(analysis) < FEWEST:
-        reason = f"Outliers need at least {analysis.counted(FEWEST)}, to tell what is typical."
+        reason = f"Outliers need at least {analysis.format_count(FEWEST)}, to tell what is typical."
         return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
     return _ranked(analysis, progress)
 
@@ -63,11 +63,11 @@ def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
     # The analysis's own residual sees the fine detail that the sketches lose.
     own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
     scores = _pooled(own[:, 0], measures_of(analysis, progress))
-    if (maps := anomaly_maps.maps_of(analysis, np.arange(len(analysis)), progress)) is not None:
+    if (maps := anomaly_maps.compute_anomaly_maps(analysis, np.arange(len(analysis)), progress)) is not None:
         # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
-        scores = np.maximum(scores, excess_of(worst_of(maps)[:, None], 1)[:, 0])
-    ranked, features = np.argsort(-scores, kind="stable"), model.features(analysis.k)
-    places = hotelling(features, features), analysis.errors
+        scores = np.maximum(scores, excess_of(average_worst_patches(maps)[:, None], 1)[:, 0])
+    ranked, features = np.argsort(-scores, kind="stable"), model.training_scores(analysis.k)
+    places = hotelling_t2(features, features), analysis.errors
     return Outliers(ranked, scores[ranked], places, cut_off=calibrate_cut_off(scores))
 
 
@@ -88,12 +88,12 @@ TOOL = Tool(
 
 def summary(analysis: Analysis, found: Outliers) -> str:
     which = (
-        f"{analysis.counted(found.count)} {'is' if found.count == 1 else 'are'}"
+        f"{analysis.format_count(found.count)} {'is' if found.count == 1 else 'are'}"
         if found.count
         else f"No {analysis.noun} is"
     )
     sentence = f"{which} beyond the cut-off, a score of {found.cut_off:.1f}."
-    return f"{sentence} {anomaly_maps.lacking(analysis)}".strip()
+    return f"{sentence} {anomaly_maps.missing_patches_note(analysis)}".strip()
 
 
 def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
@@ -107,27 +107,33 @@ def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
 @TOOL.figure("outliers", "Outliers")
 def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     """The worst, each image above a map of where it differs from its reconstruction."""
-    most = 2 * ACROSS if analysis.has_pictures else MOST_LISTED
+    most = 2 * ACROSS if analysis.has_images else MOST_LISTED
     tiles = outlier_tiles(analysis, view, found).first(view.tiles or min(most, found.count) or ACROSS)
-    which = first_of(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
+    which = (
+        truncation_note(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
+    )
     which = (
         f"The last {len(tiles) - found.count} here are within it" if 0 < found.count < len(tiles) else which
     )
-    note = sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
+    note = join_sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
     shown = found.samples[: len(tiles)].tolist()
-    maps, bar, below = anomaly_maps.map_tiles(analysis, shown), anomaly_maps.BAR, anomaly_maps.NOTE
-    if analysis.pictorial and analysis.has_originals:
+    maps, bar, below = (
+        anomaly_maps.anomaly_map_tiles(analysis, shown),
+        anomaly_maps.ANOMALY_COLOR_BAR,
+        anomaly_maps.ANOMALY_MAP_NOTE,
+    )
+    if analysis.components_are_images and analysis.has_originals:
         rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in shown)
-        maps, bar = differences(analysis, np.stack([one.difference for one in rebuilt]))
+        maps, bar = difference_tiles(analysis, np.stack([one.difference for one in rebuilt]))
         below = f"Below each is its difference from its reconstruction at k = {analysis.k_text}"
     if not maps:
-        return sheet_drawing(analysis, d.Sheet(tiles), note)
-    return sheet_drawing(analysis, in_rows([tiles, maps], wraps=True), note, below, color_bar=bar)
+        return sheet_drawing(analysis, d.ContactSheet(tiles), note)
+    return sheet_drawing(analysis, arrange_in_rows([tiles, maps], wraps=True), note, below, color_bar=bar)
 
 
 @TOOL.figure("residuals", "Residual against T²")
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
-    colors = coloring(analysis, view.color_by)
+    colors = choose_coloring(analysis, view.color_by)
     worst = found.samples[: min(MOST_LABELLED, found.count)]
     (x, y), files = (values[worst] for values in found.places), analysis.files(worst)
     ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
@@ -139,19 +145,25 @@ def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
     at = f"at k = {analysis.k_text}"
     plot = d.Plot(layers, d.Axis(f"Hotelling's T² {at}"), d.Axis(f"Residual (RMSE) {at}"))
     ringed = "; ".join(f"{rank}: {file}" for rank, file in enumerate(files, 1))
-    note = sentences(summary(analysis, found), ringed and f"The worst are ringed. {ringed}")
+    note = join_sentences(summary(analysis, found), ringed and f"The worst are ringed. {ringed}")
     return d.Drawing.of(
         plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note, brief=""
     )
 
 
 @TOOL.table("outliers", "file,score,residual,t2", "(,beyond)?")
-def outliers_table(analysis: Analysis, view: View, found: Outliers) -> Columns:
+def outliers_table(analysis: Analysis, view: View, found: Outliers) -> TableColumns:
     beyond = ["true"] * found.count + ["false"] * (len(found.samples) - found.count)
-    return analysis.files(found.samples), found.scores, found.residuals, found.t2, Block(["beyond"], beyond)
+    return (
+        analysis.files(found.samples),
+        found.scores,
+        found.residuals,
+        found.t2,
+        ColumnBlock(["beyond"], beyond),
+    )
 
 
-@TOOL.reporting
+@TOOL.report_section
 def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
     worst = zip(
         analysis.files(found.samples[: min(10, found.count)]),
@@ -161,5 +173,5 @@ def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
         strict=False,
     )
     rows = [(file, f"{score:.1f}", f"{residual:.3g}", f"{t2:.1f}") for file, score, residual, t2 in worst]
-    listing = [Listing(("File", "Score", "Residual", "T²"), rows, of=found.count)] * bool(rows)
+    listing = [ReportTable(("File", "Score", "Residual", "T²"), rows, total_rows=found.count)] * bool(rows)
     return [Heading("Outliers"), found.reason or summary(analysis, found), *listing]

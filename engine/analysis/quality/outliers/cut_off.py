@@ -7,7 +7,7 @@ a single component, which is the most skewed distance that normal data can give.
 import numpy as np
 
 from engine.core.dataset import Array
-from engine.methods.permutation import LEVEL
+from engine.methods.permutation import SIGNIFICANCE_LEVEL
 
 SIMULATED_SETS = 10_000
 TAIL_QUANTILES = (0.8, 0.9)
@@ -25,7 +25,7 @@ def calibrate_cut_off(scores: Array) -> float:
         len(scores), (0.25, 0.5, 0.75, *TAIL_QUANTILES, 1)
     )
     spread = (upper - lower) / IQR_PER_STANDARD_DEVIATION
-    cut_off = np.quantile((largest - median) / spread, 1 - LEVEL)
+    cut_off = np.quantile((largest - median) / spread, 1 - SIGNIFICANCE_LEVEL)
 
     simulated_tail = np.median((np.array(tail) - median) / spread, axis=1)
     real_tail = np.quantile(scores, TAIL_QUANTILES, method="inverted_cdf")

@@ -9,18 +9,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.core.cache import ByNumber
+from engine.core.cache import RowCache
 from engine.core.dataset import Array
-from engine.core.gathering import gathered
-from engine.core.parallel import on_every_core
+from engine.core.map_blocks import map_blocks
+from engine.core.parallel import parallel_map
 from engine.core.progress import Progress, silent
-from engine.features.filters import sketches
+from engine.features.filters import downsample_samples
 from engine.features.samples import Samples
-from engine.methods import all_alike
-from engine.methods.model import Ask
+from engine.methods import are_all_identical
+from engine.methods.model import FitParams
 from engine.methods.pca import Pca
 from engine.pipeline.result import Analysis
-from engine.pipeline.subset import chosen_rows
+from engine.pipeline.subset import choose_rows
 
 FITTED = 3_000
 """The most samples that the models are fitted to."""
@@ -36,29 +36,27 @@ STAGE = "Finding outliers"
 def _points(analysis: Analysis, rows: Array) -> Array:
     """(n, d) what the samples are judged on."""
     if not analysis.has_exact_features:
-        return analysis.features[rows].reshape(len(rows), -1)
-    samples = analysis.samples
-    if not analysis.pictorial:
+        return analysis.scores[rows].reshape(len(rows), -1)
+    samples = analysis.inputs
+    if not analysis.components_are_images:
         return samples.values(rows)
-    return sketches(samples, rows, 32 if samples.channels == 1 else 20).reshape(len(rows), -1)
+    return downsample_samples(samples, rows, 32 if samples.channels == 1 else 20).reshape(len(rows), -1)
 
 
 class _Yardstick:
     """A PCA of ordinary points (n, d). One made `like` another takes its depths and its unit."""
 
-    def __init__(
-        self, analysis: Analysis, points: Array, model: Pca | None, like: "_Yardstick | None"
-    ) -> None:
-        self.pictures = analysis.pictorial and analysis.has_exact_features
+    def __init__(self, analysis: Analysis, points: Array, model: Pca | None, like: _Yardstick | None) -> None:
+        self.pictures = analysis.components_are_images and analysis.has_exact_features
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
         # A table's small columns matter as much as its large ones, so it is judged on all components too.
-        depths = DEPTHS if analysis.pictorial else (*DEPTHS, 1)
+        depths = DEPTHS if analysis.components_are_images else (*DEPTHS, 1)
         counts = [0] * len(depths)
         if model:
             # Few points cannot fix the variances of many components.
             counts = [min(model.spectrum.count_for(depth), -(-len(points) // 4)) for depth in depths]
-            model = model.make(
-                Samples(points), model.rank(0, (max(1, *(like.counts if like else counts)),)), silent
+            model = model.compute_components(
+                Samples(points), model.choose_k(0, (max(1, *(like.counts if like else counts)),)), silent
             )
             self.axes, self.variances = model.axes, model.spectrum.eigenvalues[: len(model.axes)]
         self.counts: list[int] = like.counts if like else counts
@@ -99,19 +97,19 @@ def excess_of(measures: Array, unit: float) -> Array:
 @dataclass(frozen=True, eq=False)
 class _Fitted:
     yardstick: _Yardstick
-    measures: ByNumber  # by the source's rows
+    measures: RowCache  # by the source's rows
 
 
 def measures_of(analysis: Analysis, progress: Progress) -> Array:
     """(N, m). The draw is by the source's rows, so that excluding others leaves its models as they are."""
-    rows, size = analysis.rows, analysis.samples.block_rows // 4
+    rows, size = analysis.rows, analysis.inputs.block_rows // 4
     drawn, points = _draw(analysis, size, progress)
     digest = hashlib.sha256(points.data).digest()
 
     def fit_models() -> _Fitted:
         yardstick, measures = _fit(analysis, points, progress)
-        fitted, order = _Fitted(yardstick, ByNumber()), np.argsort(drawn)
-        fitted.measures.of(drawn[order], lambda _: measures[order])
+        fitted, order = _Fitted(yardstick, RowCache()), np.argsort(drawn)
+        fitted.measures.get_or_compute(drawn[order], lambda _: measures[order])
         return fitted
 
     fitted = analysis.cache.get_or_compute("outlier models", analysis.dataset, fit_models, (digest,))
@@ -120,9 +118,9 @@ def measures_of(analysis: Analysis, progress: Progress) -> Array:
         def measure(part: slice) -> Array:
             return fitted.yardstick.measure(_points(analysis, samples[part]))
 
-        return gathered(measure, len(samples), size, STAGE, progress)
+        return map_blocks(measure, len(samples), size, STAGE, progress)
 
-    return fitted.measures.of(rows, measured)
+    return fitted.measures.get_or_compute(rows, measured)
 
 
 def _draw(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Array]:
@@ -130,16 +128,18 @@ def _draw(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Arr
 
     In a large set of plain pixels it ignores a few exclusions, which would otherwise change every score.
     """
-    dataset, samples, rows = analysis.dataset, analysis.samples, analysis.rows
+    dataset, samples, rows = analysis.dataset, analysis.inputs, analysis.rows
     plain = samples.pixels is dataset.pixels and samples.gain is None and dataset.pixels.dtype.kind == "u"
-    plain = plain and analysis.pictorial and analysis.has_originals
+    plain = plain and analysis.components_are_images and analysis.has_originals
     if plain and analysis.settings.exclude and len(rows) > LARGE * FITTED:
-        before = chosen_rows(dataset, analysis.labels, replace(analysis.settings, exclude=()))
+        before = choose_rows(dataset, analysis.labels, replace(analysis.settings, exclude=()))
         if len(before) - len(rows) <= IGNORED * len(before):
-            rows, analysis = before, replace(analysis, samples=replace(samples, rows=before))
+            rows, analysis = before, replace(analysis, inputs=replace(samples, rows=before))
     turns = np.argsort(np.random.default_rng(0).permutation(len(dataset.files)))
     some = np.argsort(turns[rows])[:FITTED]
-    return rows[some], gathered(lambda part: _points(analysis, some[part]), len(some), size, STAGE, progress)
+    return rows[some], map_blocks(
+        lambda part: _points(analysis, some[part]), len(some), size, STAGE, progress
+    )
 
 
 def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_Yardstick, Array]:
@@ -148,7 +148,7 @@ def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_Yardst
     for done in range(ROUNDS):
         progress(STAGE, done, ROUNDS)
         halves = points[kept & odd], points[kept & ~odd]
-        with on_every_core(worthwhile=points.size > 200_000) as each:
+        with parallel_map(worthwhile=points.size > 200_000) as each:
             models = list(each(_model_of, halves))
         first = _Yardstick(analysis, halves[0], models[0], None)
         second = _Yardstick(analysis, halves[1], models[1], first)
@@ -162,4 +162,4 @@ def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_Yardst
 
 def _model_of(points: Array) -> Pca | None:
     samples = Samples(points, mask=np.asarray(points.any(axis=0)))  # black margins cost nothing
-    return None if all_alike(samples) else Pca.fit(samples, Ask("pca", DEPTHS[-1]), silent)
+    return None if are_all_identical(samples) else Pca.fit(samples, FitParams("pca", DEPTHS[-1]), silent)

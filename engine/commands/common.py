@@ -6,18 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from engine.commands.arguments import UsageError
-from engine.commands.terminal import say
-from engine.core.dataset import LEFT_OUT
-from engine.core.files import unwritable
-from engine.core.phrases import counted
+from engine.commands.terminal import print_message
+from engine.core.dataset import LEFT_OUT_PREFIX
+from engine.core.files import make_write_error
+from engine.core.phrases import format_count
 from engine.errors import InputError
 from engine.export.output_folder import has_files
 from engine.figures.options import PRESETS, SWITCHES, FigureOptions
 
-MOST_LEFT_OUT = 5
+MAX_LISTED_LEFT_OUT = 5
 
 
-def figure_options(arguments: Namespace) -> FigureOptions | None:
+def get_figure_options(arguments: Namespace) -> FigureOptions | None:
     if arguments.figures == "none":
         return None
     _, size, text = PRESETS.get(arguments.preset, ("", None, None))
@@ -44,18 +44,18 @@ def check_folder(folder: Path, force: bool) -> None:
             )
         TemporaryFile(dir=nearest).close()  # This fails if the folder cannot be written.
     except OSError as error:
-        raise unwritable(folder, error) from error
+        raise make_write_error(folder, error) from error
 
 
-def tell(notes: Iterable[str], skipped: list[tuple[str, str]]) -> None:
+def print_notes(notes: Iterable[str], skipped: list[tuple[str, str]]) -> None:
     for note in notes:
-        say(f"Note: {note}")
-    left_out = [(file, reason) for file, reason in skipped if reason.startswith(LEFT_OUT)]
-    for file, reason in left_out[:MOST_LEFT_OUT]:
-        say(f"  {file}: {reason}")
-    if len(left_out) > MOST_LEFT_OUT:
-        say(f"  and {len(left_out) - MOST_LEFT_OUT:,} more")
-    if skipped := [(file, reason) for file, reason in skipped if not reason.startswith(LEFT_OUT)]:
-        say(f"Skipped {counted(len(skipped), 'file')}:")
+        print_message(f"Note: {note}")
+    left_out = [(file, reason) for file, reason in skipped if reason.startswith(LEFT_OUT_PREFIX)]
+    for file, reason in left_out[:MAX_LISTED_LEFT_OUT]:
+        print_message(f"  {file}: {reason}")
+    if len(left_out) > MAX_LISTED_LEFT_OUT:
+        print_message(f"  and {len(left_out) - MAX_LISTED_LEFT_OUT:,} more")
+    if skipped := [(file, reason) for file, reason in skipped if not reason.startswith(LEFT_OUT_PREFIX)]:
+        print_message(f"Skipped {format_count(len(skipped), 'file')}:")
     for file, reason in skipped:
-        say(f"  {file}: {reason}")
+        print_message(f"  {file}: {reason}")
