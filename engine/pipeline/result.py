@@ -86,6 +86,11 @@ class Analysis:
         return zero_components(self.model.training_scores(self.k), self.skipped)
 
     @property
+    def features(self) -> Array:
+        """The released name of `scores`, which notebooks use. Code in EigenLens must use `scores`."""
+        return self.scores
+
+    @property
     def skipped(self) -> tuple[int, ...]:
         return self.settings.skipped_components(self.k)
 
