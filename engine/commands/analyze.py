@@ -1,4 +1,4 @@
-"""`eigenlens analyze`."""
+"""The command `eigenlens analyze`."""
 
 import sys
 from argparse import Namespace
@@ -32,10 +32,12 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
     if arguments.save:
         check_folder(arguments.save.parent, force=True)
     with TerminalProgress() as bar:
-        again = arguments.refit and is_saved_analysis(arguments.source)
-        opened = open_source(arguments.source, {} if again else overrides, bar, images=arguments.images)
+        should_refit = arguments.refit and is_saved_analysis(arguments.source)
+        opened = open_source(
+            arguments.source, {} if should_refit else overrides, bar, images=arguments.images
+        )
         stamp = opened.stamp if arguments.save and is_same_file(arguments.save, opened.path or "") else None
-        if again:
+        if should_refit:
             view = replace(opened.view or View(), selection=Selection.of([]))
             still_true = tuple(note for note in opened.notes if note == EARLIER_READING_KEPT)
             opened = OpenedAnalysis(refit(opened.analysis, overrides, bar), view, still_true)
@@ -48,13 +50,14 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
                 raise InputError(f"There is no component {highest}: the last is {count}. Choose a lower one.")
         analysis = with_tree_if_needed(analysis, bar)
         bar.clear()
-        advised = "" if arguments.recipes else give_advice(analysis)
-        print_notes(
-            [*opened.notes, *collect_notes(analysis), *[f"{advised} Try --recipes."] * bool(advised)],
-            list_skipped(analysis),
-        )
+        advice = "" if arguments.recipes else give_advice(analysis)
+        notes = [*opened.notes, *collect_notes(analysis)]
+        if advice:
+            notes.append(f"{advice} Try --recipes.")
+        print_notes(notes, list_skipped(analysis))
         results: list[str] = []
-        later, extras = list[str](), [name for name in OPTIONAL_OUTPUTS if getattr(arguments, name)]
+        export_notes: list[str] = []
+        extras = [name for name in OPTIONAL_OUTPUTS if getattr(arguments, name)]
         more = {"report": arguments.report, "just_read": opened.path is None, "edits_file": arguments.edits}
         paths = export_all(
             analysis,
@@ -65,7 +68,7 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
             figures=arguments.draw and list(dict.fromkeys(arguments.draw)),
             extras=extras,
             write=arguments.write,
-            noted=later.append,
+            noted=export_notes.append,
             stated=results.append,
             **more,
         )
@@ -74,9 +77,9 @@ def run(arguments: Namespace, overrides: dict[str, Any]) -> None:
 
             make_folder(arguments.save.parent)
             save(analysis, view, arguments.save, bar, stamp)
-    print_notes(later, [])
+    print_notes(export_notes, [])
     print_message(f"{analysis.dataset.name}: {analysis.description}", sys.stdout)
-    for line in (analysis.headline, *(line for line in results if line not in later)):
+    for line in (analysis.headline, *(line for line in results if line not in export_notes)):
         print_message(line, sys.stdout)
     also = f", and {arguments.save}" if arguments.save else ""
     print_message(f"Wrote {format_count(len(paths), 'file')} to {arguments.out}{also}", sys.stdout)

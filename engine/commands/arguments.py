@@ -1,4 +1,4 @@
-"""The command line's grammar. It imports nothing slow, so that `--help` answers at once."""
+"""Parse the command line. This module imports nothing slow, so that `--help` answers at once."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ COMMANDS = {
     "project": "Put new images on the basis of a saved analysis, without refitting.",
     "network": "Show, download or install the network's weights, or clear its cache.",
 }
-# In the help, by the first stage of each.
+# The headings in the help. Each key is the first pipeline stage whose settings appear under that heading.
 HELP_GROUPS = {
     "read": "reading",
     "find": "finding objects",
@@ -43,7 +43,7 @@ USAGES = {
 
 
 class UsageError(Exception):
-    """A command line that has no meaning, whatever the files hold."""
+    """A command line that is invalid, whatever the files contain."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,12 +52,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def get_command(words: Sequence[str]) -> str:
-    """The command that the words name; empty if they open the window."""
+    """Return the command that the words name, or an empty string if they open the window."""
     return words[0] if words and words[0] in COMMANDS else ""
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    """A setting that is not given is None."""
+    """Parse the words of a command line. A setting that is not given is None in the result."""
     command = get_command(words)
     others = "".join(f"\n       eigenlens {usage}" for name, usage in USAGES.items() if name and not command)
     parser = _Parser(
@@ -89,7 +89,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def get_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The fields of Settings that the command line gives."""
+    """Return the fields of Settings that the command line gives."""
     options = (name for name, declared in SETTINGS.items() if declared.help)
     given = {name: value for name in options if (value := getattr(arguments, name)) is not None}
     if arguments.assign:
@@ -123,7 +123,7 @@ def _as_argument_type(read: Callable[[str], Any]) -> Callable[[str], Any]:
 
 @_as_argument_type
 def _parse_path(text: str) -> Path:
-    if not text:  # an unset shell variable would mean the current folder
+    if not text:  # An unset shell variable gives an empty path, which would mean the current folder.
         raise setting_types.make_value_error(text, "a path")
     return expand_user_path(text)
 
@@ -138,17 +138,18 @@ def _parse_saved_path(text: str) -> Path:
 def _add_settings(parser: argparse.ArgumentParser) -> None:
     groups = {stage: parser.add_argument_group(title) for stage, title in HELP_GROUPS.items()}
     for name, declared in SETTINGS.items():
-        kind, default = declared.kind, f" (default: {declared.default})" * bool(declared.default)
-        how: dict[str, Any] = {"type": _as_argument_type(kind.read), "metavar": kind.metavar}
+        kind = declared.kind
+        default = f" (default: {declared.default})" if declared.default else ""
+        keywords: dict[str, Any] = {"type": _as_argument_type(kind.read), "metavar": kind.metavar}
         if kind is setting_types.SWITCH:
-            how = {"action": "store_true", "default": None}
+            keywords = {"action": "store_true", "default": None}
         elif kind.repeated:
-            how |= {"action": "extend"}
+            keywords |= {"action": "extend"}
         elif kind.choices:
-            how = {"choices": kind.choices}
+            keywords = {"choices": kind.choices}
         group = [groups[stage] for stage in STAGES[: STAGES.index(declared.stage) + 1] if stage in groups][-1]
         if declared.help:
-            group.add_argument(option_for(name), help=declared.help + default, **how)
+            group.add_argument(option_for(name), help=declared.help + default, **keywords)
     add = groups["subset"].add_argument
     add("--assign", action="append", nargs=2, metavar=("FILE", "CLASS"), help="set a class (repeatable)")
     add("--edits", type=_parse_path, metavar="FILE.json", help="many of the last three, as a report has them")
@@ -160,21 +161,23 @@ def _add_view_options(add: Callable[..., object], section: OptionSection) -> Non
         if not declared.help or declared.section != section:
             continue
         kind = declared.kind
-        how: dict[str, Any]
+        keywords: dict[str, Any]
         if kind is setting_types.SWITCH:
             # Only a switch that can be on by default needs a --no- form.
-            how = {"action": "store_true" if declared.default is False else argparse.BooleanOptionalAction}
+            keywords = {
+                "action": "store_true" if declared.default is False else argparse.BooleanOptionalAction
+            }
         elif kind.choices:
-            how = {"choices": kind.choices}
+            keywords = {"choices": kind.choices}
         else:
             action = "extend" if kind.repeated else "store"
-            how = {
+            keywords = {
                 "action": action,
                 "type": _as_argument_type(declared.parse or kind.read),
                 "metavar": kind.metavar,
             }
-        text = declared.help.replace("%", "%%")  # argparse uses the help as a format string
-        add(declared.flag or option_for(name), dest=name, default=None, help=text, **how)
+        text = declared.help.replace("%", "%%")  # argparse uses the help as a format string.
+        add(declared.flag or option_for(name), dest=name, default=None, help=text, **keywords)
 
 
 def _add_figure_options(parser: argparse.ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-"""What every command does first: check its options and its folder, before any work."""
+"""Steps that the commands share: check the figure options and the output folder, and print notes."""
 
 from argparse import Namespace
 from collections.abc import Iterable
@@ -20,18 +20,19 @@ MAX_LISTED_LEFT_OUT = 5
 def get_figure_options(arguments: Namespace) -> FigureOptions | None:
     if arguments.figures == "none":
         return None
-    _, size, text = PRESETS.get(arguments.preset, ("", None, None))
-    size, text = arguments.figure_size or size, text if arguments.text_size is None else arguments.text_size
+    _, size, text_size = PRESETS.get(arguments.preset, ("", None, None))
+    size = arguments.figure_size or size
+    text_size = text_size if arguments.text_size is None else arguments.text_size
     contents = arguments.title, arguments.tiles, arguments.k_list
     switches = {name: getattr(arguments, f"with_{name}") for name in SWITCHES}
     try:
-        return FigureOptions(arguments.figures, arguments.dpi, size, text, *contents, **switches)
+        return FigureOptions(arguments.figures, arguments.dpi, size, text_size, *contents, **switches)
     except InputError as error:
         raise UsageError(str(error)) from error
 
 
 def check_folder(folder: Path, force: bool) -> None:
-    """Nothing is created, so that a command which fails leaves no empty folder."""
+    """Check that the output folder can be used. It is not created, so a failed command leaves no folder."""
     try:
         nearest = next((path for path in (folder, *folder.absolute().parents) if path.exists()), None)
         if nearest is None:
@@ -48,6 +49,7 @@ def check_folder(folder: Path, force: bool) -> None:
 
 
 def print_notes(notes: Iterable[str], skipped: list[tuple[str, str]]) -> None:
+    """Print the notes, then the samples that were left out, and then the files that were skipped."""
     for note in notes:
         print_message(f"Note: {note}")
     left_out = [(file, reason) for file, reason in skipped if reason.startswith(LEFT_OUT_PREFIX)]

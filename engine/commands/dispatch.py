@@ -1,4 +1,4 @@
-"""From a command line to the command or the window that it names, and to the exit status."""
+"""Run the command or open the window that a command line asks for, and return the exit status."""
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -17,7 +17,7 @@ FIGURE_WORKER_COUNTS = {"analyze": MAX_PAINTERS, "evaluate": 1}
 
 
 def dispatch(words: Sequence[str], window: OpenWindow) -> int:
-    """The exit status: 0, 1 for input that cannot be used, 2 for wrong usage, or 130 after Ctrl+C."""
+    """Return the exit status: 0 for success, 1 for unusable input, 2 for wrong usage, or 130 after Ctrl+C."""
     set_openblas_timeout()
     command = get_command(words)
     try:
@@ -41,7 +41,7 @@ def dispatch(words: Sequence[str], window: OpenWindow) -> int:
 def _run(command: str, words: Sequence[str], window: OpenWindow) -> int:
     arguments = parse(words)
     overrides = {} if command in ("project", "network") else get_overrides(arguments)
-    # A saved analysis brings a method of its own, and the most permissive one stands for it here.
+    # A saved analysis's method is not known yet, so check the options against the most permissive method.
     widest = max(METHODS, key=lambda name: (METHODS[name].has_matrix_scores, len(METHODS[name].nouns)))
     try:
         apply_overrides(
@@ -53,11 +53,10 @@ def _run(command: str, words: Sequence[str], window: OpenWindow) -> int:
     except InputError as error:
         raise UsageError(str(error)) from error
     if command and (arguments.weights or "features" in overrides):
-        import_module("engine.commands.network").provide(arguments, overrides)
+        import_module("engine.commands.network").provide_weights(arguments, overrides)
     if command:
-        with start_painters_early(
-            FIGURE_WORKER_COUNTS.get(command, 0) * (getattr(arguments, "figures", "none") != "none")
-        ):
+        draws_figures = getattr(arguments, "figures", "none") != "none"
+        with start_painters_early(FIGURE_WORKER_COUNTS.get(command, 0) if draws_figures else 0):
             import_module(f"engine.commands.{command}").run(arguments, overrides)
         return 0
     return window(arguments.source, overrides)

@@ -1,4 +1,4 @@
-"""`--edits`: class edits and lists of samples that are too long for a command line."""
+"""Read the file of `--edits`, which holds class edits and sample lists too long for a command line."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,7 @@ class _Edits(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 def read_edits(path: Path) -> dict[str, list[Any]]:
-    """The file's edits, as fields of Settings."""
+    """Return the edits in a JSON file as fields of Settings."""
     try:
         edits = msgspec.to_builtins(msgspec.convert(json.loads(path.read_bytes()), _Edits))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`eigenlens evaluate`."""
+"""The command `eigenlens evaluate`."""
 
 import sys
 from argparse import Namespace
@@ -61,7 +61,7 @@ def _summarize(analysis: Analysis, result: Evaluation) -> dict[str, Any]:
         "method": result.method,
         "split": result.split.description,
         "methods": {
-            one.method: {"accuracy": one.accuracy, "k": rank_to_json(one.k)} for one in result.curves
+            curve.method: {"accuracy": curve.accuracy, "k": rank_to_json(curve.k)} for curve in result.curves
         },
         "settings": portable_settings(analysis.settings),
         **provenance(analysis, list(filter(None, [*result.split.notes, TOOL.caveat(result)]))),

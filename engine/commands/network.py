@@ -1,4 +1,4 @@
-"""`eigenlens network`, and the weights that another command is given or asks for."""
+"""The command `eigenlens network`, and the code that provides the weights for the other commands."""
 
 import sys
 from argparse import Namespace
@@ -12,8 +12,11 @@ from engine.features.network import cache, weights
 from engine.sources.examples import EXAMPLE_PREFIX
 
 
-def provide(arguments: Namespace, overrides: dict[str, Any]) -> None:
-    """Typing `--features network` asks for the download. Opening a saved analysis that used it does not."""
+def provide_weights(arguments: Namespace, overrides: dict[str, Any]) -> None:
+    """Install the weights from `--weights`, or download them if the user typed `--features network`.
+
+    Opening a saved analysis that used the network never starts a download.
+    """
     with TerminalProgress() as bar:
         if arguments.weights:
             weights.install_from_folder(arguments.weights, bar)

@@ -1,4 +1,4 @@
-"""`eigenlens project`."""
+"""The command `eigenlens project`."""
 
 import sys
 from argparse import Namespace

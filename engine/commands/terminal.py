@@ -1,4 +1,4 @@
-"""What a command says: messages, and a progress bar on a terminal."""
+"""Print a command's messages, and show a progress bar on a terminal."""
 
 import os
 import re
@@ -8,18 +8,23 @@ import threading
 import time
 from typing import Any, Self, TextIO
 
-BAR_DELAY_SECONDS = 0.3  # seconds; quick work shows no bar
+BAR_DELAY_SECONDS = 0.3  # Work that ends within this time shows no progress bar.
 _CONTROL_CHARACTER = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def print_message(text: str, stream: TextIO | None = None) -> None:
-    """On standard error unless told. A file's name can neither steer the terminal nor fail to be encoded."""
+    """Print a message, by default on standard error.
+
+    Control characters and characters that cannot be encoded are escaped, so that a file name can neither
+    control the terminal nor cause an error.
+    """
     stream = stream or sys.stderr
     encoding = stream.encoding or "utf-8"
     plain = _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
     try:
         print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except BrokenPipeError:  # as under `head`; Python would complain again when it ends
+    except BrokenPipeError:
+        # The reader, such as `head`, has closed the pipe. Discard further output, or Python fails at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -31,7 +36,7 @@ class TerminalProgress:
     """
 
     def __init__(self) -> None:
-        self._from = time.monotonic() + BAR_DELAY_SECONDS if sys.stderr.isatty() else float("inf")
+        self._show_after = time.monotonic() + BAR_DELAY_SECONDS if sys.stderr.isatty() else float("inf")
         self._bar: Any = None
         self._stage = ""
         self._interrupted = False
@@ -39,7 +44,7 @@ class TerminalProgress:
     def __call__(self, stage: str, done: int, total: int) -> None:
         if self._interrupted:
             raise KeyboardInterrupt
-        if time.monotonic() < self._from:
+        if time.monotonic() < self._show_after:
             return
         if self._bar is None or stage != self._stage or done < self._bar.n:
             from tqdm import tqdm

@@ -1,1 +1,1 @@
-"""From whatever the user names to a Dataset: `reading` has the table of readers."""
+"""Read the source that the user names into a Dataset. Start with `reading`, which lists the readers."""

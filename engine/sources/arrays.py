@@ -1,4 +1,4 @@
-"""Images and tables that come as blocks of an array: from IDX files, containers and pixel tables."""
+"""Build a Dataset from the blocks of an array. IDX files, containers and pixel tables all use this."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -32,12 +32,14 @@ from engine.sources.stacks import SampleLayout, describe_axes, make_index_column
 class SampleBlocks:
     """The samples of one file."""
 
-    file: str  # relative to the root
-    shape: tuple[int, ...]  # (N, H, W), (N, H, W, C) or a table's (N, D)
-    blocks: Iterable[Array]  # consecutive rows; read once
-    bands: tuple[str, ...] = ()  # if the channels are no colours
-    step: int = 1  # if the blocks hold only every Nth row of the file
-    white: int = 0  # if the blocks are integers, but for those with gaps
+    file: str  # The file's path, relative to the source's root.
+    shape: tuple[int, ...]  # (N, H, W) or (N, H, W, C) for images, and (N, D) for a table.
+    blocks: Iterable[Array]  # Blocks of consecutive samples. They can be read only once.
+    bands: tuple[str, ...] = ()  # The names of the channels. It is empty for grey and RGB images.
+    step: int = 1  # A step of N means that the blocks hold only every Nth sample of the file.
+    # The value of white if the file holds integers, or else 0. A block with missing pixels is already scaled
+    # to floats.
+    white: int = 0
 
 
 def rows_per_block(shape: tuple[int, ...]) -> int:
@@ -67,36 +69,44 @@ def read_sample_layout(
     progress: Progress,
     preview: Preview | None,
 ) -> Dataset:
-    """The samples of one array. `labels` has an entry for each index of the sample axis."""
-    pictured, dtype, notes = len(layout.shape) > 1, layout.stack.dtype, []
-    every = settings.every if pictured else 1  # a table's rows may yet be transposed
-    places = np.arange(0, layout.count, every)
-    shape = (len(places), *layout.shape)
+    """Read the samples of one array. `labels` has an entry for each index of the sample axis."""
+    has_images = len(layout.shape) > 1
+    dtype = layout.stack.dtype
+    notes = []
+    # A table is thinned later, because it may be transposed first.
+    every = settings.every if has_images else 1
+    indices = np.arange(0, layout.count, every)
+    shape = (len(indices), *layout.shape)
 
     def rows(stage: str = "") -> Iterator[Array]:
-        for part in iter_blocks(len(places), rows_per_block(shape), stage, progress if stage else silent):
+        for part in iter_blocks(len(indices), rows_per_block(shape), stage, progress if stage else silent):
             yield layout.read_samples(slice(part.start * every, (part.stop - 1) * every + 1, every))
 
-    values, white = rows(), int(full_scale(dtype)) if dtype.kind in "iu" else 0
-    from_64_bits = pictured and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None
+    values = rows()
+    white = int(full_scale(dtype)) if dtype.kind in "iu" else 0
+    from_64_bits = has_images and dtype.kind in "iu" and dtype.itemsize == 8 and layout.stack.no_data is None
     if from_64_bits:
         dtype, white = _smallest_image_dtype(rows("Measuring images")), 0
         values = (block.astype(dtype) for block in values)
         notes.append(f"The 64-bit integers were read as {dtype.name}, which holds their range.")
-    alpha = settings.reads_plain_pages and layout.shape[2:] in ((2,), (4,))
-    part = SampleBlocks(name, shape, values, () if alpha else layout.bands, every, white)
-    facts = make_index_columns(layout.index_title, places, layout.stack.seconds) if pictured else {}
+    has_alpha = settings.reads_plain_pages and layout.shape[2:] in ((2,), (4,))
+    part = SampleBlocks(name, shape, values, () if has_alpha else layout.bands, every, white)
+    file_columns = make_index_columns(layout.index_title, indices, layout.stack.seconds) if has_images else {}
     dataset = read_sample_blocks(
-        name, root, [part], labels and labels.take(places), settings, progress, preview, facts
+        name, root, [part], labels and labels.take(indices), settings, progress, preview, file_columns
     )
     if layout.axes.array or layout.axes.letters not in ("NX", "NYX", "NYXS") or settings.slice:
         notes.insert(0, describe_axes(layout.axes, len(dataset.bands)))
-    found = replace(dataset.stats, from_64_bits=from_64_bits)
-    return replace(dataset, axes=layout.axes, stats=found, notes=(*notes, *dataset.notes))
+    stats = replace(dataset.stats, from_64_bits=from_64_bits)
+    return replace(dataset, axes=layout.axes, stats=stats, notes=(*notes, *dataset.notes))
 
 
 def _smallest_image_dtype(values: Iterable[Array]) -> np.dtype[Any]:
-    """int64 is NumPy's default and no image's depth: divided by its maximum, every pixel would be black."""
+    """Return the smallest usual image dtype that holds these 64-bit integers.
+
+    int64 is NumPy's default, and not the real depth of any image. If the pixels were divided by the maximum
+    of int64, they would all be black.
+    """
     low = high = 0
     for block in values:
         low, high = min(low, int(block.min())), max(high, int(block.max()))
@@ -114,9 +124,12 @@ def read_sample_blocks(
     settings: Settings,
     progress: Progress,
     preview: Preview | None,
-    facts: Mapping[str, Column] | None = None,
+    file_columns: Mapping[str, Column] | None = None,
 ) -> Dataset:
-    """`labels` and `change_counts` have one entry for each row of each part. A table's gaps are left as NaN."""
+    """Join the samples of one or more files into a Dataset. A table's missing values stay NaN.
+
+    `labels` and `file_columns` have one entry for each row of each part.
+    """
     total = sum(part.shape[0] for part in parts)
     limits.check_samples(name, total)
     if len(parts[0].shape) == 2:
@@ -126,11 +139,13 @@ def read_sample_blocks(
     for part in parts:
         sizes[part.shape[2], part.shape[1]] += part.shape[0]
     target = TargetFormat.from_settings(settings, sizes.most_common(1)[0][0], len(parts[0].bands))
-    samples, kept, done = DatasetBuilder(name, root, target, progress, preview), np.ones(total, bool), 0
+    builder = DatasetBuilder(name, root, target, progress, preview)
+    kept = np.ones(total, bool)
+    done = 0
     for part in parts:
         first = done
         for block in part.blocks:
-            # Resizing is slow for each image, and enlarging makes a block far bigger than it came.
+            # Resize in small batches, because resizing is slow and enlarged images take far more memory.
             resized = block.shape[2:0:-1] != target.size
             step = min(256, rows_per_block((0, *target.size, target.bands or 1))) if resized else len(block)
             for rows in iter_blocks(len(block), step):
@@ -141,36 +156,40 @@ def read_sample_blocks(
                     [f"{part.file}#{index}" for index in indices], block[rows], target, kept[done:stop]
                 )
                 batch.bands, batch.white = part.bands, part.white
-                samples.add(batch, total - stop)
+                builder.add(batch, total - stop)
                 done = stop
-    dataset = samples.build(settings)
-    facts = {title: column.take(kept) for title, column in (facts or {}).items()}
+    dataset = builder.build(settings)
+    file_columns = {title: column.take(kept) for title, column in (file_columns or {}).items()}
     return replace(
-        dataset, labels=labels if not labels or kept.all() else labels.take(kept), file_columns=facts
+        dataset, labels=labels if not labels or kept.all() else labels.take(kept), file_columns=file_columns
     )
 
 
 def _make_batch(names: list[str], block: Array, target: TargetFormat, kept: Array) -> ImageBatch:
-    """Conform a block, and clear `kept` for each image that is skipped."""
-    kind = ImageStorage((block.shape[2], block.shape[1]), describe_depth(block.dtype))
+    """Convert a block to the target format, and set `kept` to False for each image that is skipped."""
+    storage = ImageStorage((block.shape[2], block.shape[1]), describe_depth(block.dtype))
     block = to_working_dtype(block)
     if block.ndim == 4 and block.shape[3] == 1:
         block = block[..., 0]
-    as_it_is = block.ndim == 3 or (target.bands and target.color != "gray")
-    if as_it_is and kind.size == target.size and (block.dtype.kind != "f" or np.isfinite(block).all()):
-        return ImageBatch(names, block, [(kind, len(block))])
+    has_target_channels = block.ndim == 3 or (target.bands and target.color != "gray")
+    if (
+        has_target_channels
+        and storage.size == target.size
+        and (block.dtype.kind != "f" or np.isfinite(block).all())
+    ):
+        return ImageBatch(names, block, [(storage, len(block))])
     batch, images = ImageBatch(), []
     for row, (name, stored) in enumerate(zip(names, block, strict=True)):
         try:
-            image, facts = convert_to_target(stored, kind.size, target)
+            image, changes = convert_to_target(stored, storage.size, target)
         except DecodeError as error:
             batch.skipped.append(SkippedItem(name, str(error)))
             kept[row] = False
             continue
         images.append(image)
         batch.files.append(name)
-        batch.change_counts.update(facts)
-    batch.storage_runs.append((kind, len(images)))
+        batch.change_counts.update(changes)
+    batch.storage_runs.append((storage, len(images)))
     batch.pixels = stack_images(images) if images else None
     return batch
 
@@ -194,7 +213,10 @@ def default_column_names(count: int) -> tuple[str, ...]:
 
 
 def make_class_column(values: Array, present: Array | None = None) -> Column:
-    """Classes from (N,) numbers, without a text for each sample. Only those `present` have one."""
+    """Make classes from (N,) numbers. Samples that are False in `present` get no class.
+
+    Only the distinct numbers are turned into text, which keeps this fast.
+    """
     present = np.ones(len(values), bool) if present is None else present
     distinct = np.unique(values[present])
     codes = np.where(present, np.searchsorted(distinct, values), -1).astype(np.int32)

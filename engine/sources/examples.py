@@ -1,4 +1,4 @@
-"""The bundled examples, opened as `example:NAME`. resources/examples/CREDITS.md says where each is from."""
+"""The bundled examples, opened as `example:NAME`. resources/examples/CREDITS.md gives their origins."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""IDX, the format of MNIST and its relatives, gzipped or not."""
+"""Read IDX files, gzipped or not. IDX is the format of MNIST and similar data sets."""
 
 import gzip
 import math
@@ -31,20 +31,22 @@ from engine.sources.arrays import (
 from engine.sources.layout import SPLITS, find_split_in_path
 
 GZIP_SIGNATURE = b"\x1f\x8b"
-MAX_DEFLATE_RATIO = 1032  # the most that gzip can pack into a byte
-MAX_SEARCHED_FILES = 200  # files beside an images file that are opened in search of its labels
+MAX_DEFLATE_RATIO = 1032  # gzip cannot compress data by more than this factor.
+MAX_SEARCHED_FILES = 200  # At most this many files in the folder are opened to find a labels file.
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _GENERIC_NAME_PARTS = re.compile(r"images?|labels?|imgs?|lbls?|idx[0-9]?|ubyte|(?<=-)int\b|\.gz|[-_. ]")
 
 
 @dataclass(frozen=True)
 class IdxFile:
+    """An IDX file whose header has been read."""
+
     path: Path
-    name: str  # relative to the root, printable
+    name: str  # The printable path, relative to the source's root.
     is_gzipped: bool
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    first_bytes: bytes  # the header and the first values, which tell a copy from another set
+    first_bytes: bytes  # The header and the first values. They show whether two files hold the same data.
 
     @property
     def is_labels(self) -> bool:
@@ -57,30 +59,32 @@ class IdxFile:
 
 
 def _set_name(file_name: str) -> str:
-    """What an images file and its labels file have in common: `t10k`, `emnistdigitstrain`."""
+    """Return the part of a name that an images file shares with its labels file, such as `t10k`."""
     return _GENERIC_NAME_PARTS.sub("", file_name.lower())
 
 
 def probe_idx_file(root: Path, name: str) -> IdxFile | None:
-    start, packed = b"", False
-    # A file that is damaged further on is still known by its start, and refused when it is read.
+    """Read the header of a file. Return None if it is not an IDX file."""
+    start, is_gzipped = b"", False
+    # A damaged file is still recognised by its first bytes. The error comes later, when it is read.
     with suppress(OSError, EOFError, zlib.error), (root / name).open("rb") as file:
-        packed = file.peek().startswith(GZIP_SIGNATURE)
-        stream = gzip.GzipFile(fileobj=file) if packed else file
+        is_gzipped = file.peek().startswith(GZIP_SIGNATURE)
+        stream = gzip.GzipFile(fileobj=file) if is_gzipped else file
         while len(start) < 4096 and (more := stream.read1(4096)):
             start += more
     if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _DTYPES or not 1 <= start[3] <= 4:
         return None
-    # A header that is itself cut short promises more than the file holds, and is refused as such.
+    # Pad an incomplete header with large sizes, so that the file is later refused as cut short.
     shape = struct.unpack_from(f">{start[3]}I", start.ljust(20, b"\1"), 4)
     return IdxFile(
-        root / name, escape_undecodable(name), packed, np.dtype(_DTYPES[start[2]]), shape, start[:4096]
+        root / name, escape_undecodable(name), is_gzipped, np.dtype(_DTYPES[start[2]]), shape, start[:4096]
     )
 
 
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
+    """Read an IDX images file and the labels file beside it. Return None if the file is not IDX."""
     if (file := probe_idx_file(path.parent, path.name)) is None:
         return None
     if file.is_labels:
@@ -95,17 +99,17 @@ def read_file(
 def read_idx_folder(
     root: Path, files: Sequence[IdxFile], settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset:
-    """One set from all the images files. `files` holds at least one."""
-    # Downloaders leave each file both packed and unpacked.
+    """Join all IDX images files of a folder into one data set. `files` must hold at least one of them."""
+    # Download tools often keep a gzipped and an unpacked copy of each file. Use only one copy.
     unique: dict[tuple[str, bytes], IdxFile] = {}
     for file in files:
         if not file.is_labels:
             unique.setdefault((_set_name(file.path.name), file.first_bytes), file)
-    # The training set comes first, so that "the first N of each class" are the ones that papers mean.
+    # Put the training set first, so that "the first N of each class" selects the same images as in papers.
     images = sorted(unique.values(), key=lambda file: (*SPLITS, "").index(find_split_in_path(file.name)))
     splits = [split for file in images if (split := find_split_in_path(file.name))]
-    forms = {file.shape[1:] if len(file.shape) == 2 else () for file in images}
-    if len(splits) > len(set(splits)) or len(forms) > 1:
+    table_widths = {file.shape[1:] if len(file.shape) == 2 else () for file in images}
+    if len(splits) > len(set(splits)) or len(table_widths) > 1:
         raise InputError(
             f"{escape_undecodable(root.name)} holds several IDX sets ({images[0].name}, {images[1].name}). "
             "Open one images file, or give each set a folder of its own."
@@ -123,31 +127,35 @@ def _read_image_files(
     preview: Preview | None,
 ) -> Dataset:
     notes = []
-    partners = [_find_labels_file(file, beside) for file in images]
-    for file, partner in zip(images, partners, strict=True):
+    labels_files = [_find_labels_file(file, beside) for file in images]
+    for file, labels_file in zip(images, labels_files, strict=True):
         notes += _check_length(file, progress)
         check_idx_shape(file.name, file.shape)
-        if partner is None:
+        if labels_file is None:
             notes.append(f"No labels file was found for {file.name}.")
-        elif partner.shape[0] != file.shape[0]:
+        elif labels_file.shape[0] != file.shape[0]:
             raise InputError(
-                f"{partner.name} has {format_count(partner.shape[0], 'label')}, but {file.name} has "
+                f"{labels_file.name} has {format_count(labels_file.shape[0], 'label')}, but {file.name} has "
                 f"{format_count(file.shape[0], 'image')}. Put the matching labels file beside it."
             )
         else:
-            notes += _check_length(partner, progress)
+            notes += _check_length(labels_file, progress)
     limits.check_samples(name, sum(file.shape[0] for file in images))
     parts = [_make_sample_blocks(file) for file in images]
     if any(_is_transposed(file) for file in images):
         notes.append("EMNIST stores its images transposed; they were turned upright.")
     dataset = read_sample_blocks(
-        name, root, parts, _read_labels(images, partners), settings, progress, preview
+        name, root, parts, _read_labels(images, labels_files), settings, progress, preview
     )
     return replace(dataset, notes=(*notes, *dataset.notes))
 
 
 def _find_labels_file(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
-    """The labels file of the same name or, when names say nothing, the only spare one of the same length."""
+    """Find the labels file of an images file, or return None.
+
+    A labels file with a matching name is preferred. Otherwise there must be exactly one labels file of the
+    right length that belongs to no other images file.
+    """
     labels = [other for other in beside if other.is_labels]
     named = [other for other in labels if _set_name(other.path.name) == _set_name(file.path.name)]
     if named:
@@ -163,25 +171,27 @@ def _find_labels_file(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | Non
     return spare[0] if len({other.first_bytes for other in spare}) == 1 else None
 
 
-def _read_labels(images: list[IdxFile], partners: list[IdxFile | None]) -> Labels | None:
+def _read_labels(images: list[IdxFile], labels_files: list[IdxFile | None]) -> Labels | None:
     counts = [file.shape[0] for file in images]
-    extras = {}
+    columns = {}
     split = Column.from_texts(find_split_in_path(file.name) for file in images)
     if len(split.names) > 1:
-        extras["split"] = Column(split.names, np.repeat(split.codes, counts))
-    if not any(partners) or not sum(counts):
-        return Labels.without_classes(sum(counts), extras) if extras else None
+        columns["split"] = Column(split.names, np.repeat(split.codes, counts))
+    if not any(labels_files) or not sum(counts):
+        return Labels.without_classes(sum(counts), columns) if columns else None
     values = []
-    for partner, count in zip(partners, counts, strict=True):
-        if partner is None:
+    for labels_file, count in zip(labels_files, counts, strict=True):
+        if labels_file is None:
             values.append(np.zeros(count, np.uint8))
         elif count:
-            check_idx_shape(partner.name, (*partner.shape, 1)[:2])
-            values += [block.reshape(len(block), -1)[:, 0].copy() for block in _read_blocks(partner)]
+            check_idx_shape(labels_file.name, (*labels_file.shape, 1)[:2])
+            values += [block.reshape(len(block), -1)[:, 0].copy() for block in _read_blocks(labels_file)]
     with np.errstate(invalid="ignore"):
         numbers = np.concatenate(values)
-    present = np.repeat([partner is not None for partner in partners], counts) & np.isfinite(numbers)
-    return Labels("source", "Classes from the IDX labels", make_class_column(numbers, present), extras)
+    present = np.repeat([labels_file is not None for labels_file in labels_files], counts) & np.isfinite(
+        numbers
+    )
+    return Labels("source", "Classes from the IDX labels", make_class_column(numbers, present), columns)
 
 
 def _is_transposed(file: IdxFile) -> bool:
@@ -214,15 +224,19 @@ def _make_cut_short_error(file: IdxFile) -> InputError:
 
 
 def _check_length(file: IdxFile, progress: Progress) -> list[str]:
-    """Refuse a file that holds less than its header promises, before any memory is set aside for it."""
+    """Refuse a file that is shorter than its header says, before any memory is allocated for it.
+
+    Return a note for the user if the file is longer.
+    """
     promised = file.header_bytes + math.prod(file.shape) * file.dtype.itemsize
     held = file.path.stat().st_size
     if file.is_gzipped:
         if promised > held * MAX_DEFLATE_RATIO:
             raise _make_cut_short_error(file)
         with file.path.open("rb") as raw:
+            # The last four bytes of a gzip file hold the unpacked length.
             raw.seek(-4, 2)
-            if int.from_bytes(raw.read(), "little") == promised % 2**32:  # gzip's own record of the length
+            if int.from_bytes(raw.read(), "little") == promised % 2**32:
                 return []
         held = 0
         with _open_stream(file) as stream:
@@ -244,4 +258,4 @@ def _read_blocks(file: IdxFile) -> Iterator[Array]:
             if len(data) < size:
                 raise _make_cut_short_error(file)
             yield np.frombuffer(data, file.dtype).reshape(-1, *file.shape[1:])
-        stream.read(1)  # gzip compares its checksum only at the end
+        stream.read(1)  # gzip verifies its checksum only when it reaches the end of the file.

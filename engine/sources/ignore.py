@@ -1,4 +1,7 @@
-"""What systems, tools and EigenLens itself leave in a folder: no sample, no class and nothing to report."""
+"""Tell images from the other files that systems, tools and EigenLens itself leave in a folder.
+
+Those other files are not samples, give no classes, and are not reported as skipped.
+"""
 
 import re
 from collections.abc import Sequence
@@ -21,16 +24,18 @@ _IMAGE_EXTENSIONS = frozenset(
 )
 _VIDEO_EXTENSIONS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
 METADATA_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
-# Excel's lock files, and a competition's example answers.
+# These names are never metadata tables: Excel's lock files, READMEs, licences, and the example submission of
+# a competition.
 _NOT_METADATA = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
+# This matches the header of EigenLens's own output tables that list samples. Those tables must not be
+# mistaken for the user's metadata tables.
 OUTPUT_HEADER = re.compile(
     rb"\xef\xbb\xbf(?:group,file(?:,kind,spans)?|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"
     rb"distance|(?:.*,)?analysed,reason)|predicted,nearest,distance,residual,t2,unusual.*|score,residual,t2(?:,beyond)?))\r\n"
 )
-"""The first line of our own tables that name samples, and so could be taken for the user's sheets."""
 _DRAWING_EXTENSIONS = frozenset({"svg", "eps", "ps", "xpm", "xbm"})
 
-# Files that people try to open, by their first bytes.
+# The first bytes of unsupported files that people often try to open, and the error message for each.
 UNSUPPORTED_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "is an old Office document. Save the table as .xlsx or CSV",
     b"\x1f\x8b": "is compressed, and neither IDX, NIfTI nor FITS. Unpack it first",
@@ -54,7 +59,7 @@ def has_image_extension(name: str) -> bool:
 
 
 def strip_image_extension(name: str) -> str:
-    """Without the extension, if that is a picture's: `subject04.sad` is all name."""
+    """Remove the extension of an image, video or .npy file. A name such as `subject04.sad` stays whole."""
     extension = _extension(name)
     return (
         name[: -len(extension) - 1]
@@ -68,7 +73,10 @@ def has_video_extension(name: str) -> bool:
 
 
 def find_metadata_candidates(files: Sequence[str]) -> tuple[str, ...]:
-    """The files that may be sheets, the nearest first. A text named as an image is about that one alone."""
+    """Return the files that may be metadata tables, with those nearest to the root folder first.
+
+    A text file with the same stem as an image describes only that image, so it is left out.
+    """
     tables = [file for file in files if file.lower().endswith(METADATA_SUFFIXES)]
     stems = {strip_image_extension(file.rpartition("/")[2]) for file in files} if tables else set()
     leaves = ((file, file.rpartition("/")[2]) for file in tables)
@@ -81,7 +89,10 @@ def find_metadata_candidates(files: Sequence[str]) -> tuple[str, ...]:
 
 
 def is_document(name: str, head: bytes) -> bool:
-    """Whether a file that is no image, and starts with `head`, was never meant to be one."""
+    """Return whether a file that cannot be read as an image was never meant to be one.
+
+    `head` holds the first bytes of the file.
+    """
     extension = _extension(name)
     if extension in _IMAGE_EXTENSIONS:
         return False

@@ -1,4 +1,4 @@
-"""The classes and the split that a folder's layout and its files' names imply."""
+"""Derive classes, the train/test split and other columns from folder names and file names."""
 
 import re
 from collections import Counter
@@ -19,33 +19,34 @@ _FILLER = r"(?:seg|sets?|data(?:set)?|images?|imgs?|split)"
 _SPLIT_NAME = re.compile(rf"(?:{_FILLER}[-_ ]?)?{_SPLIT_WORD}(?:[-_ ]?{_FILLER})?[-_ ]?[0-9]*", re.IGNORECASE)
 _SPLIT_PART = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.IGNORECASE)
 
-# Beside labelled splits: images that have no class, and the folder that some sets wrap them in.
+# A folder with such a name, beside the labelled splits, holds images without a class.
 _UNLABELLED = re.compile(
     r"(?<![a-z])(?:unlabel+ed|unsup\w*|pred\w*|inference|unseen)(?![a-z])", re.IGNORECASE
 )
+# Some data sets put their unlabelled test images in one subfolder with such a name.
 _WRAPPER = re.compile(r"images?|imgs?|unknown|unlabel+ed", re.IGNORECASE)
 _FIELD = re.compile(r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]|[^-_. ()]+")
 _COARSE_FIELD = re.compile(r"[^_ ()]+")
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?|[^\W\d]*[0-9]+\.[0-9]+[^\W\d]*")
 MAX_NAME_FIELDS = 12
 
-# Readings of "the name's leading part", in order of preference.
+# Patterns that take a class from the start of a file name, in order of preference.
 _LEADING_PARTS = (
-    re.compile(r"([^\W\d_]*[0-9]+(?:\.[0-9]+)?[^\W\d_]*)[_ (]+[0-9]"),  # 0.25mM_3, pH7.4_1
-    re.compile(r"(.+?)[-_. (]+[0-9]"),  # red_fox_01, obj7__12, cat (2)
-    re.compile(r"([^-_. (]+)[-_. (]"),  # subject04.sad
-    re.compile(r"([^0-9]+)[0-9]+$"),  # cat12
+    re.compile(r"([^\W\d_]*[0-9]+(?:\.[0-9]+)?[^\W\d_]*)[_ (]+[0-9]"),  # This matches 0.25mM_3 and pH7.4_1.
+    re.compile(r"(.+?)[-_. (]+[0-9]"),  # This matches red_fox_01, obj7__12 and cat (2).
+    re.compile(r"([^-_. (]+)[-_. (]"),  # This matches subject04.sad.
+    re.compile(r"([^0-9]+)[0-9]+$"),  # This matches cat12.
 )
 
 
 def parse_split_name(name: str) -> str:
-    """ "train", "val" or "test" for a name that says just that, else ""."""
+    """Return "train", "val" or "test" if the whole name means that split, or else an empty string."""
     match = _SPLIT_NAME.fullmatch(name)
     return SPLITS[match.lastindex - 1] if match and match.lastindex else ""
 
 
 def find_split_in_path(path: str) -> str:
-    """The split that the last such word of a path names, else ""."""
+    """Return the last split that a word of the path names, or an empty string if there is none."""
     found = [
         match.lastindex
         for match in _SPLIT_PART.finditer(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", path))
@@ -55,7 +56,7 @@ def find_split_in_path(path: str) -> str:
 
 
 def classify_by_folder(files: Sequence[str]) -> tuple[Column, Column | None]:
-    """The classes, and the split if there is one."""
+    """Return the classes that the folders give, and the split column if the folders name splits."""
     index: dict[str, int] = {}
     rows = np.array([index.setdefault(file.rpartition("/")[0], len(index)) for file in files], np.intp)
     paths = [tuple(normalize_unicode(folder).split("/")) if folder else () for folder in index]
@@ -65,72 +66,77 @@ def classify_by_folder(files: Sequence[str]) -> tuple[Column, Column | None]:
 
 
 def _take_split(paths: list[tuple[str, ...]]) -> tuple[list[tuple[str, ...]], list[str]]:
-    """The paths without the level that names the split, and each one's split."""
+    """Remove the folder level that names the splits. Return the shortened paths and the split of each."""
     for level in range(max(map(len, paths), default=0)):
         splits = [parse_split_name(path[level]) if len(path) > level else "" for path in paths]
-        inner = {path[level + 1 :] for path, split in zip(paths, splits, strict=True) if split}
-        others = any(len(path) > level and not split for path, split in zip(paths, splits, strict=True))
-        classed = bool(inner - {()})
+        subfolders = {path[level + 1 :] for path, split in zip(paths, splits, strict=True) if split}
+        has_other_folders = any(
+            len(path) > level and not split for path, split in zip(paths, splits, strict=True)
+        )
+        has_classes = bool(subfolders - {()})
         unlabelled = {
             path[level]
             for path, split in zip(paths, splits, strict=True)
-            if classed and len(path) > level and not split and set(path[level + 1 :]) <= {path[level]}
+            if has_classes and len(path) > level and not split and set(path[level + 1 :]) <= {path[level]}
         } - {path[level] for path in paths if len(path) > level + 1 and path[level + 1] != path[level]}
-        named = len(set(splits) - {""}) + any(map(_UNLABELLED.search, unlabelled))
-        # Beside "car" and "boat", "train" is a class.
-        if named < 2 or (others and not classed):
+        split_count = len(set(splits) - {""}) + any(map(_UNLABELLED.search, unlabelled))
+        # A folder "train" beside "car" and "boat" is a class, not a split.
+        if split_count < 2 or (has_other_folders and not has_classes):
             continue
         rest = []
-        for at, (path, split) in enumerate(zip(paths, splits, strict=True)):
+        for index, (path, split) in enumerate(zip(paths, splits, strict=True)):
             below = path[level + 1 :]
-            while split and len(below) > 1 and parse_split_name(below[0]) == split:  # seg_train/seg_train/cat
+            # Skip a repeated split folder, as in seg_train/seg_train/cat.
+            while split and len(below) > 1 and parse_split_name(below[0]) == split:
                 below = below[1:]
-            alone = split == "test" and len(below) == 1 and splits.count(split) == 1 and len(inner) > 2
+            alone = split == "test" and len(below) == 1 and splits.count(split) == 1 and len(subfolders) > 2
             wraps = alone and (_WRAPPER.fullmatch(below[0]) or parse_split_name(below[0]) == split)
-            if wraps and [one[level + 1 :] for one in paths].count(below) == 1:
+            if wraps and [other[level + 1 :] for other in paths].count(below) == 1:
                 below = ()
             if len(path) > level and path[level] in unlabelled:
-                splits[at], below = path[level], ()
-            rest.append(path[:level] + below if splits[at] or (below and below in inner) else path)
+                splits[index], below = path[level], ()
+            rest.append(path[:level] + below if splits[index] or (below and below in subfolders) else path)
         return rest, splits
     return paths, [""] * len(paths)
 
 
 def _strip_wrapper_folders(paths: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """The paths without the folders that wrap them all."""
+    """Remove the leading folders that all paths share."""
     while len({path[0] for path in paths if path}) == 1:
         inner = [path[1:] for path in paths]
         if len(set(inner) - {()}) == 1 and any(len(path) == 1 for path in paths):
-            break  # cat/ and cat/kitten/ are two classes
+            break  # The folders cat/ and cat/kitten/ are two classes.
         paths = inner
     return paths
 
 
-def classify_by_filename(files: Sequence[str], most: int) -> Column:
-    """From 2 to `most` classes by the names' leading parts, or none."""
+def classify_by_filename(files: Sequence[str], max_classes: int) -> Column:
+    """Make 2 to `max_classes` classes from the start of the file names, or return an empty column."""
     stems = [_stem(file) for file in files]
     fitting = []
     for pattern in _LEADING_PARTS:
         parts = [match[1] if (match := pattern.match(stem)) else "" for stem in stems]
         known = set(parts)
-        # cat.jpg belongs with cat (2).jpg.
+        # A name without a number, such as cat.jpg, gets the same class as cat (2).jpg.
         parts = [part or (stem if stem in known else "") for part, stem in zip(parts, stems, strict=True)]
         sizes = Counter(part for part in parts if part)
-        if _are_plausible_classes(sizes, most) and 2 * sizes.total() >= len(files):
+        if _are_plausible_classes(sizes, max_classes) and 2 * sizes.total() >= len(files):
             if sizes.total() == len(files):
                 return Column.from_texts(parts)
             fitting.append(parts)
     if fitting:
         return Column.from_texts(fitting[0])
-    # The pages of cats.tif and dogs.tif.
-    if all("#" in file for file in files) and _are_plausible_classes(Counter(stem for stem in stems), most):
+    # The pages of several stacks, such as cats.tif and dogs.tif, get their file's name as their class.
+    if all("#" in file for file in files) and _are_plausible_classes(
+        Counter(stem for stem in stems), max_classes
+    ):
         return Column.from_texts(stems)
     return Column.empty(len(files))
 
 
-def _are_plausible_classes(sizes: Counter[str], most: int) -> bool:
-    # A stray cover_1.png among a camera's IMG_0001.JPG onward makes no second class.
-    return 2 <= len(sizes) <= most and sum(size > 1 for size in sizes.values()) >= 2
+def _are_plausible_classes(sizes: Counter[str], max_classes: int) -> bool:
+    # Two classes must have several files, so one cover_1.png among a camera's photos is not a class.
+    return 2 <= len(sizes) <= max_classes and sum(size > 1 for size in sizes.values()) >= 2
 
 
 def _stem(file: str) -> str:
@@ -139,35 +145,39 @@ def _stem(file: str) -> str:
 
 
 def make_folder_columns(folders: Column) -> dict[str, Column]:
-    """The folders as a column and, if they are nested, each level as one too."""
+    """Make the column "folder" and, if the folders are nested, one more column for each level."""
     paths = [name.split("/") for name in folders.names]
-    columns, depth = {"folder": folders} if paths else {}, max(map(len, paths), default=0)
-    for level in range(depth * (depth > 1)):
+    columns = {"folder": folders} if paths else {}
+    depth = max(map(len, paths), default=0)
+    for level in range(depth if depth > 1 else 0):
         parts = Column.from_texts([*(path[level] if level < len(path) else "" for path in paths), ""])
         columns[f"folder {level + 1}"] = parts.take(folders.codes)
     return {title: replace(column, origin=FROM_FOLDERS) for title, column in columns.items()}
 
 
 def split_file_names(files: Sequence[str]) -> dict[str, list[str]]:
-    """The parts of the names, if nine in ten have as many. A part that never changes is left out."""
+    """Split the file names into fields, and return a column of text for each field that varies.
+
+    The result is empty unless 90% of the names have the same number of fields.
+    """
     for fields in (_split_into_fields, _FIELD.findall, _COARSE_FIELD.findall):
-        some = Counter(len(fields(_stem(file))) for file in files[:: 1 + len(files) // 200])
-        count, regular = some.most_common(1)[0]
-        if 2 <= count <= MAX_NAME_FIELDS and regular >= 0.9 * some.total():
+        field_counts = Counter(len(fields(_stem(file))) for file in files[:: 1 + len(files) // 200])
+        count, regular = field_counts.most_common(1)[0]
+        if 2 <= count <= MAX_NAME_FIELDS and regular >= 0.9 * field_counts.total():
             break
     else:
         return {}
     blank = [""] * count
     rows = [parts if len(parts := fields(_stem(file))) == count else blank for file in files]
-    columns = {f"name {at + 1}": [row[at] for row in rows] for at in range(count)}
+    columns = {f"name {index + 1}": [row[index] for row in rows] for index in range(count)}
     return {title: cells for title, cells in columns.items() if len(set(cells) - {""}) > 1}
 
 
 def _split_into_fields(stem: str) -> list[str]:
-    """Between underscores, `-4` and `0.25` are numbers."""
+    """Split a name at its separators, but keep numbers such as `-4` and `0.25` whole between underscores."""
     coarse = _COARSE_FIELD.findall(stem)
     return [
         part
-        for one in coarse
-        for part in ([one] if len(coarse) > 1 and _NUMBER.fullmatch(one) else _FIELD.findall(one))
+        for field in coarse
+        for part in ([field] if len(coarse) > 1 and _NUMBER.fullmatch(field) else _FIELD.findall(field))
     ]

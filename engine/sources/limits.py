@@ -1,13 +1,14 @@
-"""The stated limits. Each is checked from a header or a count, before the work that it guards."""
+"""The documented size limits. Each is checked from a header or a count, before the costly work starts."""
 
 from engine.errors import InputError
 
-MAX_SAMPLES = 2_000_000  # also files in a folder, and rows
+MAX_SAMPLES = 2_000_000  # This also limits the files in a folder and the rows of a table.
 MAX_IMAGE_PIXELS = 300_000_000
-MAX_AVIF_PIXELS = 16_384**2  # libavif calls a larger file damaged
+MAX_AVIF_PIXELS = 16_384**2  # libavif reports a larger image as damaged.
 MAX_WORKING_PIXELS = 50_000_000
 MAX_CHANNELS = 4_096
-MAX_UNPACKED_BYTES = 2_000_000_000  # of what can only be read whole, such as a member of a ZIP
+# This limits data that must be unpacked in one piece, such as a ZIP member.
+MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 MAX_TEXT_BYTES = 2_000_000_000
 
@@ -27,7 +28,7 @@ def check_columns(source: str, count: int) -> None:
 
 
 def check_array(source: str, width: int, height: int, channels: int) -> None:
-    """For one sample of a stack."""
+    """Refuse a stack whose samples have too many channels or pixels."""
     if channels > MAX_CHANNELS:
         raise InputError(
             f"{source} has {channels:,} channels in a sample, past the limit of {MAX_CHANNELS:,}. "

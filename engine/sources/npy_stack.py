@@ -1,4 +1,4 @@
-"""A `.npy` array as a stack, read as it is used."""
+"""Open a `.npy` array as a Stack, whose values are read only when they are needed."""
 
 import io
 import math
@@ -18,12 +18,15 @@ MAX_HEADER_BYTES = 1 << 16
 
 
 def open_npy_stack(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack:
-    form = np.lib.format
+    """Open a `.npy` file of `size` bytes. Pass `mapped=True` if the file can be memory-mapped."""
+    npy = np.lib.format
     try:
-        # From the head alone: NumPy would set aside as much as a damaged length field asks for.
+        # Give NumPy only the first bytes. Otherwise a damaged header length could make it allocate too much.
         with io.BytesIO(file.read(MAX_HEADER_BYTES)) as head, warnings.catch_warnings(action="ignore"):
-            old = form.read_magic(head) == (1, 0)
-            shape, fortran, dtype = (form.read_array_header_1_0 if old else form.read_array_header_2_0)(head)
+            is_version_1 = npy.read_magic(head) == (1, 0)
+            shape, fortran, dtype = (
+                npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
+            )(head)
             start = head.tell()
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise InputError(f"{name} has a damaged .npy header. Save it again with numpy.save.") from error
@@ -44,7 +47,7 @@ def open_npy_stack(name: str, file: IO[bytes], size: int, mapped: bool) -> Stack
         if fortran or not isinstance(index[0], slice) or index[0] == ALL:
             return whole()[index]
         rows, row_bytes = range(shape[0])[index[0]], length // shape[0]
-        # Consecutive rows come in one piece, so that only a block of them is ever held.
+        # Read only the requested rows into memory, and read consecutive rows in one call.
         pieces = [(rows[0], len(rows))] if rows.step == 1 else [(row, 1) for row in rows]
         data = b"".join(
             _read_at(file, start + first * row_bytes, count * row_bytes) for first, count in pieces

@@ -1,4 +1,4 @@
-"""Whole pictures for what must see more than the working size: the search for objects, and the network."""
+"""Provide the original images, for object detection and the network, which need the full resolution."""
 
 import hashlib
 import time
@@ -16,7 +16,7 @@ from engine.errors import InputError
 
 
 def get_original_sizes(dataset: Dataset) -> Array:
-    """(M, 2) each sample's width and height in the source."""
+    """Return the original width and height of each sample, shape (M, 2)."""
     width, height = (dataset.file_columns.get(side) for side in ("width", "height"))
     if width and height and width.numbers is not None and height.numbers is not None:
         return np.column_stack([width.numbers, height.numbers])
@@ -25,7 +25,10 @@ def get_original_sizes(dataset: Dataset) -> Array:
 
 
 def compute_covered_box(size: Array, shape: tuple[int, ...], fit: str) -> Box:
-    """What a working picture of `shape` covers of a source picture of `size`. Padding lies outside that."""
+    """Return the box in an original image of `size` that a working image of `shape` covers.
+
+    If the working image is padded, the box extends beyond the original image.
+    """
     working = np.array(shape[1::-1])
     scale = size / working if fit == "stretch" else (min if fit == "crop" else max)(size / working)
     left, top = (size - working * scale) / 2
@@ -33,7 +36,7 @@ def compute_covered_box(size: Array, shape: tuple[int, ...], fit: str) -> Box:
 
 
 def get_originals(dataset: Dataset, fit: str, sizes: Array | None = None) -> OriginalLoader:
-    """The source's own or, failing that, the working pictures."""
+    """Return the loader of the original images. If there is none, the working images are used instead."""
     if dataset.originals:
         return dataset.originals
     known = get_original_sizes(dataset) if sizes is None else sizes
@@ -44,7 +47,10 @@ def get_originals(dataset: Dataset, fit: str, sizes: Array | None = None) -> Ori
 
 
 def with_lazy_originals(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
-    """For an array that was resized: `read` gives it at its own size, and is called if that is needed."""
+    """Give a resized data set a loader of its original images.
+
+    `read` must read the source again at its native size. It is called when an original is first needed.
+    """
     if dataset.originals or not dataset.stats.resized_count:
         return dataset
     files, moment = dataset.files, time.time()
@@ -57,11 +63,11 @@ def with_lazy_originals(dataset: Dataset, read: Callable[[], Dataset], path: Pat
             raise make_changed_error(again.name)
         return again.pixels
 
-    def whole(row: int) -> OriginalImage:
+    def get_original(row: int) -> OriginalImage:
         height, width = native().shape[1:3]
         return OriginalImage(native()[row], (0, 0, width, height))
 
-    return replace(dataset, originals=_InMemoryOriginals(whole, np.arange(len(files))))
+    return replace(dataset, originals=_InMemoryOriginals(get_original, np.arange(len(files))))
 
 
 @contextmanager
@@ -72,7 +78,7 @@ def reading_again(path: Path, name: str, moment: float) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except InputError:  # It can have another cause, such as a limit that only the native size exceeds.
+    except InputError:  # The cause may be a size limit, and not a change of the file.
         require_unchanged(path, name, moment)
         raise
     except Exception as error:  # Decoders raise any kind of error, and this file was decoded before.
@@ -81,7 +87,10 @@ def reading_again(path: Path, name: str, moment: float) -> Iterator[None]:
 
 
 def require_unchanged(path: Path, name: str, moment: float) -> None:
-    """A time in the future says only that a clock is wrong. Renaming changes `st_ctime`."""
+    """Raise an InputError if the file was changed, renamed or removed after `moment`.
+
+    Renaming changes `st_ctime`. A timestamp in the future is ignored, because it only shows a wrong clock.
+    """
     try:
         status = path.stat()
     except OSError as error:
@@ -99,7 +108,7 @@ def make_changed_error(name: str) -> InputError:
 
 @dataclass(frozen=True, eq=False)
 class _InMemoryOriginals:
-    """Pictures that are in memory."""
+    """An OriginalLoader for images that are already in memory."""
 
     get_original: Callable[[int], OriginalImage]
     rows: Array
@@ -114,12 +123,12 @@ class _InMemoryOriginals:
         return (hash_original(self.get_original(row)) for row in self.rows[rows].tolist())
 
 
-def hash_original(whole: OriginalImage) -> bytes:
+def hash_original(original: OriginalImage) -> bytes:
     """Hash an original image's pixels."""
-    digest = hashlib.sha256(repr((whole.pixels.shape, whole.pixels.dtype, whole.box)).encode())
-    digest.update(np.ascontiguousarray(whole.pixels).data)
+    digest = hashlib.sha256(repr((original.pixels.shape, original.pixels.dtype, original.box)).encode())
+    digest.update(np.ascontiguousarray(original.pixels).data)
     return digest.digest()
 
 
-def _return_unchanged(whole: OriginalImage, _size: tuple[int, int]) -> OriginalImage:
-    return whole
+def _return_unchanged(original: OriginalImage, _size: tuple[int, int]) -> OriginalImage:
+    return original

@@ -1,4 +1,4 @@
-"""Tell what a source is, and hand it to its reader. A reader is imported when it is needed."""
+"""Detect the type of a source and call its reader. A reader is imported only when it is needed."""
 
 import math
 from dataclasses import replace
@@ -24,7 +24,7 @@ from engine.sources.images.missing import handle_missing_pixels
 from engine.sources.originals import with_lazy_originals
 from engine.sources.zip_files import is_zip
 
-# Tried in turn. Each returns None for a file that is not of its kind.
+# The readers are tried in this order. Each returns None for a file in another format.
 READERS = (
     "images.image_files.read_file",
     "containers.npy.read_file",
@@ -38,13 +38,14 @@ _UNKNOWN_FORMAT = (
     "is in no format that EigenLens reads. "
     "Open a folder or ZIP of images, a stack, a video, an array or a table"
 )
-MAX_IDX_FOLDER_FILES = 64  # a folder with more files is one of images
+MAX_IDX_FOLDER_FILES = 64  # A folder with more files is not searched for IDX files.
 
 
 def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
-    """The samples of `settings.source`, at its `size`, `color`, `fit` and `background`. At least two."""
+    """Read `settings.source` with its `size`, `color`, `fit` and `background`. Two samples are required."""
     dataset = _read(settings, progress, preview)
-    # Some writers call every plane of a stack a channel. One sample alone could not be analysed anyway.
+    # Some programs label every plane of a stack as a channel. A single sample cannot be analysed, so read the
+    # planes as samples instead.
     if len(dataset.files) == 1 and len(dataset.bands) > 4 and dataset.axes and not settings.sample_axis:
         dataset = _read(replace(settings, sample_axis="C"), progress, preview)
         dataset = dataset.with_notes(
@@ -65,7 +66,10 @@ def read_like(
     progress: Progress = silent,
     means: Array | None = None,
 ) -> Dataset:
-    """Samples of this working `shape`, or with a table's `columns`. At least one. `means` fill their gaps."""
+    """Read a source so that its samples match an existing analysis. One sample is enough.
+
+    Images get the working `shape`, and a table gets the `columns`. Missing values are filled from `means`.
+    """
     averaged = settings.color == "gray"
     if len(shape) > 1:
         color = {(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
@@ -78,7 +82,7 @@ def read_like(
         raise InputError(
             f"{escape_undecodable(source)} {given}, but the analysis is of {wanted}. Choose {wanted}."
         )
-    like = columns or default_column_names(shape[0] * dataset.is_table)
+    like = columns or default_column_names(shape[0] if dataset.is_table else 0)
     dataset = finish_dataset(
         dataset, settings, progress, like, means if dataset.is_table or dataset.shape == shape else None
     )
@@ -99,7 +103,10 @@ def finish_dataset(
     like: tuple[str, ...] | None = None,
     means: Array | None = None,
 ) -> Dataset:
-    """What a reader gave, without gaps and as the settings ask. `like` is an analysis's columns."""
+    """Apply the remaining settings to a reader's result, and handle its missing values.
+
+    `like` holds the feature names of an existing analysis that the data set must match.
+    """
     if (
         dataset.files
         and like is None
@@ -124,7 +131,7 @@ def finish_dataset(
 
 
 def _is_already_thinned(dataset: Dataset, every: int) -> bool:
-    """Whether the reader has passed over frames already, as it does within a stack."""
+    """Return whether the reader has already applied `every`, as the readers of stacks do."""
     numbers = [int(file.rpartition("#")[2]) for file in dataset.files if without_index(file) != file]
     return bool(numbers) and not any(number % every for number in numbers)
 
@@ -149,7 +156,7 @@ def _read_once(settings: Settings, progress: Progress, preview: Preview | None) 
             return _read_folder(path.resolve(), settings, progress, preview)
         if not path.is_file():
             raise InputError(f"{shown} is neither a folder nor an ordinary file. Save the data to a file.")
-        # A link keeps its own name, and the labels file beside it.
+        # Resolve only the folder, so that a symbolic link keeps its name and the labels file beside it.
         return _read_file(path.parent.resolve() / path.name, settings, progress, preview)
     except OSError as error:
         raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error
@@ -164,22 +171,22 @@ def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Pr
     from engine.sources.images.scan import scan_folder
 
     files, skipped = scan_folder(root, progress)
-    unnamed = (
+    non_images = (
         [file for file in files if not has_image_extension(file)]
         if len(files) <= MAX_IDX_FOLDER_FILES
         else []
     )
-    # Beside IDX files, one picture is a preview; more are the data.
-    if unnamed and len(files) - len(unnamed) < 2:
+    # A single image beside IDX files is taken for a preview. With more images, the images are the data.
+    if non_images and len(files) - len(non_images) < 2:
         from engine.sources.idx import probe_idx_file, read_idx_folder
 
-        found = [idx for file in unnamed if (idx := probe_idx_file(root, file))]
+        found = [idx for file in non_images if (idx := probe_idx_file(root, file))]
         if not all(idx.is_labels for idx in found):
             dataset = read_idx_folder(root, found, settings, progress, preview)
             skipped += [
                 SkippedItem(escape_undecodable(file), "not part of the IDX set")
                 for file in files
-                if file not in unnamed
+                if file not in non_images
             ]
             return replace(dataset, skipped=(*skipped, *dataset.skipped))
     return read_listed_files(root, files, skipped, settings, progress, preview)
@@ -196,12 +203,12 @@ def _read_file(path: Path, settings: Settings, progress: Progress, preview: Prev
     raise InputError(f"{escape_undecodable(path.name)} {next(faults, _UNKNOWN_FORMAT)}.")
 
 
-def _require_samples(dataset: Dataset, source: str, least: int) -> None:
-    if len(dataset.files) >= least:
+def _require_samples(dataset: Dataset, source: str, minimum: int) -> None:
+    if len(dataset.files) >= minimum:
         return
     noun = "row" if dataset.is_table else "image"
     has = f"only one {noun}" if dataset.files else f"no {noun}s"
-    needed = "At least two are needed" if least == 2 else "At least one is needed"
+    needed = "At least two are needed" if minimum == 2 else "At least one is needed"
     message = f"{escape_undecodable(source)} has {has}. {needed}"
     if dataset.skipped:
         file, reason = dataset.skipped[0]

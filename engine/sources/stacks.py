@@ -1,4 +1,4 @@
-"""Take an array of any axes apart into samples."""
+"""Split an array with any axes into samples."""
 
 import math
 from collections.abc import Callable
@@ -17,26 +17,28 @@ from engine.sources import limits
 
 Index = tuple[int | slice, ...]
 ALL = slice(None)
-AXIS_TITLES = {"T": "frame", "Z": "slice", "C": "channel"}  # of the column with a sample's place on its axis
+# For each axis, the title of the column that holds a sample's index along that axis.
+AXIS_TITLES = {"T": "frame", "Z": "slice", "C": "channel"}
 _AXIS_WORDS = {"TIME": "T", "FRAME": "T", "DEPTH": "Z", "SLICE": "Z", "CHANNEL": "C", "BAND": "C"}
 
 
 @dataclass(frozen=True)
 class Stack:
-    """An array that is read a part at a time.
+    """An array that is read one part at a time.
 
-    Its axes are Y and X, T for time, Z for depth, C for channels, S for red, green and blue, and any other
-    letter, such as N, for one that only counts. A table's columns are X.
+    Each axis has a letter: Y and X for the image, T for time, Z for depth, C for channels, and S for red,
+    green and blue. Any other letter, such as N, marks an axis with no special meaning. A table's columns are
+    X.
     """
 
-    letters: str  # empty if the file does not say
+    letters: str  # One letter for each axis. It is empty if the file does not name its axes.
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[Index], Any]
-    bands: tuple[str, ...] = ()  # the names along C
-    no_data: float | None = None  # the value that marks a pixel as invalid
-    seconds: float = 0  # from one frame to the next
-    samples_last: bool = False  # as is the custom in MATLAB
+    bands: tuple[str, ...] = ()  # The names of the channels along axis C.
+    no_data: float | None = None  # The value that marks a pixel as invalid.
+    seconds: float = 0  # The time between two frames, or 0 if it is unknown.
+    samples_last: bool = False  # Whether the samples probably run along the last axis, as in MATLAB.
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,10 @@ class SampleLayout:
 
     stack: Stack
     axes: SourceAxes
-    fixed: dict[int, int]
-    image_axes: tuple[int, ...]  # the axes of rows and columns; for a table, the one of its features
-    channel_axes: tuple[int, ...]  # those that become channels
-    is_rgb: bool  # whether the channels are red, green and blue
+    fixed: dict[int, int]  # For each axis that is held at one index, that index.
+    image_axes: tuple[int, ...]  # The row and column axes of an image, or the feature axis of a table.
+    channel_axes: tuple[int, ...]  # The axes that are merged into the channels.
+    is_rgb: bool  # Whether the channels are red, green and blue.
 
     @property
     def count(self) -> int:
@@ -56,12 +58,14 @@ class SampleLayout:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one sample."""
+        """The shape of one sample."""
         channels = math.prod(self.stack.shape[axis] for axis in self.channel_axes)
-        return (*(self.stack.shape[axis] for axis in self.image_axes), *[channels] * (channels > 1))
+        sides = tuple(self.stack.shape[axis] for axis in self.image_axes)
+        return (*sides, channels) if channels > 1 else sides
 
     @property
     def bands(self) -> tuple[str, ...]:
+        """The names of the channels. Grey images, RGB images and tables have none."""
         if self.is_rgb or len(self.shape) < 3:
             return ()
         names = []
@@ -73,7 +77,7 @@ class SampleLayout:
 
     @property
     def index_title(self) -> str:
-        """Of the column that holds a sample's index."""
+        """The title of the column that holds each sample's index."""
         return (
             ""
             if self.axes.sample_axis is None
@@ -81,31 +85,34 @@ class SampleLayout:
         )
 
     def read_samples(self, part: slice) -> Array:
-        """(n, *shape), with NaN for the stack's no-data value."""
-        along = self.axes.sample_axis
+        """Read a slice of the samples, shape (n, *shape). The stack's no-data value becomes NaN."""
+        sample_axis = self.axes.sample_axis
         index = tuple(
-            part if axis == along else self.fixed.get(axis, ALL) for axis in range(len(self.stack.shape))
+            part if axis == sample_axis else self.fixed.get(axis, ALL)
+            for axis in range(len(self.stack.shape))
         )
-        values, left = (
-            np.asarray(self.stack.read(index)),
-            [at for at in range(len(index)) if at not in self.fixed],
-        )
+        values = np.asarray(self.stack.read(index))
+        free_axes = [axis for axis in range(len(index)) if axis not in self.fixed]
         order = [
-            left.index(axis) for axis in (along, *self.image_axes, *self.channel_axes) if axis is not None
+            free_axes.index(axis)
+            for axis in (sample_axis, *self.image_axes, *self.channel_axes)
+            if axis is not None
         ]
         values = values.transpose(order).reshape(-1, *self.shape)
         return mark_no_data(values, self.stack.no_data, scaled=len(self.shape) > 1)
 
 
 def mark_no_data(values: Array, no_data: float | None, scaled: bool = True) -> Array:
-    """NaN in place of `no_data`. Integers then become floats; if `scaled`, fractions of their maximum."""
+    """Replace `no_data` with NaN. See `mark_missing` for what happens to integers."""
     return values if no_data is None else mark_missing(values, is_no_data(values, no_data), scaled)
 
 
 def is_no_data(values: Array, no_data: float) -> Array:
+    """Return a mask of the values that equal `no_data`."""
     found: Array
     with np.errstate(over="ignore", invalid="ignore"):
-        if values.dtype.kind == "f" and 1e30 < abs(no_data) < np.inf:  # the type's extreme, to a few digits
+        if values.dtype.kind == "f" and 1e30 < abs(no_data) < np.inf:
+            # Files often state the dtype's extreme value to only a few digits, so allow a tolerance.
             found = np.abs(values / np.float64(no_data) - 1) < 1e-4
         else:
             found = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
@@ -113,7 +120,11 @@ def is_no_data(values: Array, no_data: float) -> Array:
 
 
 def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> Array:
-    """Put NaN where `missing` is true. Integers become floats; if `scaled`, fractions of their maximum."""
+    """Put NaN where `missing` is true.
+
+    If any value is missing, integers become floats. With `scaled`, they are also divided by the maximum of
+    their dtype.
+    """
     if missing is None or not missing.any():
         return values
     floats = values.astype(np.result_type(values.dtype, np.float32))
@@ -123,7 +134,11 @@ def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> A
 
 
 def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool = False) -> SampleLayout:
-    """The samples run along time, else depth, else an axis that only counts. `tables` allows mere rows."""
+    """Decide which axes of a stack hold the samples, the image and the channels.
+
+    By default the samples run along time, or else depth, or else an axis with no special meaning. With
+    `tables`, a sample may be a row of numbers instead of an image.
+    """
     shape, asked = stack.shape, settings.sample_axis
     if 0 in shape:
         raise InputError(f"{file} holds no samples. At least two are needed.")
@@ -147,30 +162,30 @@ def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool
             )
         fixed[axis] = int(number)
     free = [axis for axis in range(len(shape)) if axis not in fixed]
-    runs = [axis for axis in free if letters[axis] not in "YXCS" and shape[axis] > 1]
-    along = min(runs, key=lambda axis: "TZN".find(letters[axis]) % 4, default=None)
-    if asked and (along := _find_axis(file, asked, letters, shape)) in fixed:
+    candidates = [axis for axis in free if letters[axis] not in "YXCS" and shape[axis] > 1]
+    sample_axis = min(candidates, key=lambda axis: "TZN".find(letters[axis]) % 4, default=None)
+    if asked and (sample_axis := _find_axis(file, asked, letters, shape)) in fixed:
         raise InputError(
             f"The samples of {file} cannot run along axis {asked}, as it is sliced. Choose another."
         )
-    rest = [axis for axis in free if axis != along]
-    # Where Y or X is taken, depth or time stands in for it.
+    rest = [axis for axis in free if axis != sample_axis]
+    # If Y or X is sliced or is the sample axis, another axis such as depth or time replaces it in the image.
     sides = [
         axis for axis in rest if letters[axis] in "YX" or (letters[axis] not in "CS" and shape[axis] > 1)
     ]
-    picture = sorted(sides, key=lambda axis: letters[axis] not in "YX")[:2]
-    picture.sort(key=lambda axis: (letters[axis] == "X", letters[axis] == "Y"))
-    inner = [axis for axis in rest if axis not in picture and shape[axis] > 1]
-    if len(picture) < 2 and not (tables and picture and not inner):
+    image_axes = sorted(sides, key=lambda axis: letters[axis] not in "YX")[:2]
+    image_axes.sort(key=lambda axis: (letters[axis] == "X", letters[axis] == "Y"))
+    channel_axes = [axis for axis in rest if axis not in image_axes and shape[axis] > 1]
+    if len(image_axes) < 2 and not (tables and image_axes and not channel_axes):
         raise InputError(
             f"These axes leave no picture in {file}: {_format_axes(letters, shape)}. Choose others."
         )
-    fixed |= {axis: 0 for axis in rest if axis not in (*picture, *inner)}
-    colored = [(letters[axis], shape[axis]) for axis in inner] == [("S", 3)]
-    axes = SourceAxes(letters, shape, along, not (stack.letters or settings.axis_order))
-    result = SampleLayout(stack, axes, fixed, tuple(picture), tuple(inner), colored)
+    fixed |= {axis: 0 for axis in rest if axis not in (*image_axes, *channel_axes)}
+    is_rgb = [(letters[axis], shape[axis]) for axis in channel_axes] == [("S", 3)]
+    axes = SourceAxes(letters, shape, sample_axis, not (stack.letters or settings.axis_order))
+    result = SampleLayout(stack, axes, fixed, tuple(image_axes), tuple(channel_axes), is_rgb)
     limits.check_samples(file, -(-result.count // settings.every))
-    if len(picture) == 2:
+    if len(image_axes) == 2:
         limits.check_array(file, *(*result.shape, 1)[:3])
     else:
         limits.check_columns(file, result.shape[0])
@@ -178,30 +193,32 @@ def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool
 
 
 def _guess_axis_letters(stack: Stack, asked: str) -> str:
-    """The letters of an array that has none."""
-    shape, along = stack.shape, 0
+    """Guess the axis letters from the shape of an array. `asked` is the user's choice of sample axis."""
+    shape, sample_axis = stack.shape, 0
     if asked.isdigit() and int(asked) < len(shape):
-        along = int(asked)
+        sample_axis = int(asked)
     elif stack.samples_last and len(shape) > 2 and not shape[0] != shape[1] == shape[2]:
-        along = len(shape) - 1
-    sides = [side for axis, side in enumerate(shape) if axis != along]
+        sample_axis = len(shape) - 1
+    sides = [side for axis, side in enumerate(shape) if axis != sample_axis]
     if len(sides) < 3:
         letters = "YX"[-len(sides) :]
     else:
-        last = sides[-1] <= 4 or (len(sides) == 3 and sides[0] > 4 and (sides[-1] < sides[0] or along > 0))
-        letters = "QRPA"[: len(sides) - 3] + ("YXC" if last else "CYX")
+        channels_last = sides[-1] <= 4 or (
+            len(sides) == 3 and sides[0] > 4 and (sides[-1] < sides[0] or sample_axis > 0)
+        )
+        letters = "QRPA"[: len(sides) - 3] + ("YXC" if channels_last else "CYX")
         letters = letters.replace("C", "S") if sides[letters.index("C")] == 3 else letters
-    return f"{letters[:along]}N{letters[along:]}"
+    return f"{letters[:sample_axis]}N{letters[sample_axis:]}"
 
 
 def _find_axis(file: str, name: str, letters: str, shape: tuple[int, ...]) -> int:
     if name.isdigit() and int(name) < len(letters):
         return int(name)
     letter = _AXIS_WORDS.get(name.upper().removesuffix("S"), name.upper())
-    alike = {"C": "S", "S": "C", "T": "NIQ", "Z": "NIQ", "N": "IQTZ"}.get(letter, "")
-    for one in (letter, *alike):
-        if len(one) == 1 and one in letters:
-            return letters.index(one)
+    substitutes = {"C": "S", "S": "C", "T": "NIQ", "Z": "NIQ", "N": "IQTZ"}.get(letter, "")
+    for candidate in (letter, *substitutes):
+        if len(candidate) == 1 and candidate in letters:
+            return letters.index(candidate)
     raise InputError(
         f"{file} has no axis {quote_text(name)}. It has {_format_axes(letters, shape)}, numbered from 0."
     )
@@ -214,32 +231,36 @@ def _format_axes(letters: str, shape: tuple[int, ...]) -> str:
 
 
 def describe_axes(axes: SourceAxes, bands: int, first: bool = False) -> str:
-    """A sentence for the user about the source, or about the `first` of its files."""
-    what = (
-        f"The array {quote_text(axes.array)}" if axes.array else "The array" if axes.guessed else "The stack"
-    )
-    what = what.replace("The ", "The first file's ", first)
+    """Describe the axes of a source for the user. With `first`, the text speaks of its first file."""
+    if axes.array:
+        what = f"The array {quote_text(axes.array)}"
+    else:
+        what = "The array" if axes.guessed else "The stack"
+    if first:
+        what = what.replace("The ", "The first file's ", 1)
     along = (
         "It is one sample"
         if axes.sample_axis is None
         else f"The samples run along {axes.letters[axes.sample_axis]}"
     )
     how = "was taken for" if axes.guessed else "is"
-    channels = f", with {bands:,} channels{' each' * (axes.sample_axis is not None)}" if bands else ""
+    each = "" if axes.sample_axis is None else " each"
+    channels = f", with {bands:,} channels{each}" if bands else ""
     return f"{what} {how} {_format_axes(axes.letters, axes.shape)}. {along}{channels}."
 
 
 def fixed_indices(axes: SourceAxes, settings: Settings) -> dict[int, int]:
-    """The setting `slice`, by the numbers of the axes."""
+    """Return the setting `slice` as a mapping from axis number to index."""
     fixed = {}
     for name, _, index in (choice.partition("=") for choice in settings.slice):
-        with suppress(InputError):  # it is for a reading that is still under way
+        # An unknown axis belongs to a new source that is still being read.
+        with suppress(InputError):
             fixed[_find_axis("", name, axes.letters, axes.shape)] = int(index)
     return fixed
 
 
 def choose_array(file: str, choices: dict[str, str], asked: str) -> str:
-    """The name of the array to read, among those that can be samples."""
+    """Return the name of the array to read: the one that the user asked for, or else the only choice."""
     if asked and (name := asked.strip("/")) not in choices:
         raise InputError(
             f"{file} has no array {quote_text(asked)} of samples. It has: {format_list(list(choices), 20)}."
@@ -251,9 +272,9 @@ def choose_array(file: str, choices: dict[str, str], asked: str) -> str:
     return next(iter(choices))
 
 
-def make_index_columns(title: str, places: Array, seconds: float) -> dict[str, Column]:
-    """A column with each sample's index on its axis and, if the file tells, one with its time."""
-    columns = {title: Column.from_numbers(places, FROM_STACK_AXES)} if title else {}
+def make_index_columns(title: str, indices: Array, seconds: float) -> dict[str, Column]:
+    """Make a column of the samples' indices, and a column of times if the frame interval is known."""
+    columns = {title: Column.from_numbers(indices, FROM_STACK_AXES)} if title else {}
     if seconds and title == "frame":
-        columns["time"] = Column.from_numbers(np.round(places * seconds, 9), FROM_STACK_AXES)
+        columns["time"] = Column.from_numbers(np.round(indices * seconds, 9), FROM_STACK_AXES)
     return columns

@@ -1,4 +1,4 @@
-"""The members of a ZIP, read in place. The ZIP stands where a folder would."""
+"""Read the members of a ZIP without extracting it. The ZIP is treated like a folder."""
 
 import io
 import re
@@ -20,22 +20,26 @@ from engine.sources.ignore import SYSTEM_NAMES
 
 ZIP_SIGNATURE = b"PK\3\4"
 UTF8_FLAG = 0x800
-UNICODE_PATH_FIELD = 0x7075  # the id of Info-ZIP's extra field, which WinRAR writes too
+UNICODE_PATH_FIELD = 0x7075  # The id of Info-ZIP's extra field for UTF-8 names. WinRAR writes it too.
 # macOS and Linux write UTF-8 without the flag, and Windows writes its own code page.
 # cp850 has the accented letters of cp437 at the same codes, cp932 extends Shift-JIS, and gb18030 extends GBK.
 NAME_ENCODINGS = ("utf-8", "cp850", "cp932", "gb18030")
-_WORD = re.compile(rb"[\x40-\xff]+")  # no byte of a two-byte character is below 0x40
+_WORD = re.compile(rb"[\x40-\xff]+")  # No byte of a two-byte character is below 0x40.
 _is_reading = ContextVar("is_reading", default=False)
 
 
 @lru_cache(1)
 def is_zip(root: str) -> bool:
+    """Return whether a source's root is a ZIP. A root is either a folder or a ZIP."""
     return Path(root).is_file()
 
 
 @lru_cache(1)
 def _open_archive(root: str) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
-    """Kept, as a directory of 70,000 names takes far longer to read than a member."""
+    """Open a ZIP and index its members by path.
+
+    The result is cached, because reading a directory of 70,000 names takes far longer than reading a member.
+    """
     archive = zipfile.ZipFile(root)
     files = archive.infolist()
     encoding = _detect_name_encoding([_stored_name(member) for member in files if not _declared_name(member)])
@@ -88,7 +92,10 @@ def _detect_name_encoding(names: list[bytes]) -> str:
 
 @contextmanager
 def reading_members() -> Iterator[None]:
-    """Members are read within this, so that none is from an earlier state of the file. It may be nested."""
+    """Keep the ZIP open for the length of a `with` block. Such blocks may be nested.
+
+    Always read members inside this block, so that none comes from an earlier version of the file.
+    """
     if _is_reading.get():
         yield
         return
@@ -103,7 +110,7 @@ def reading_members() -> Iterator[None]:
 
 
 def list_members(root: Path) -> list[str]:
-    """As `scan` lists a folder."""
+    """List the files of a ZIP in natural order, without hidden and system files, as `scan_folder` does."""
     archive, named = _open_archive(str(root))
     limits.check_samples(escape_undecodable(root.name), len(named))
     if any(member.flag_bits & 1 for member in archive.infolist()):
@@ -122,7 +129,7 @@ def read_member_bytes(root: str, name: str) -> bytes:
 
 
 def open_file_or_member(root: Path | None, path: Path) -> BinaryIO:
-    """A file, which may be a member of `root`."""
+    """Open a file for reading. If `root` is a ZIP, the file may be one of its members."""
     if root is None or root not in path.parents or not root.is_file():
         return path.open("rb")
     with reading_members():

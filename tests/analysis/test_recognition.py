@@ -19,7 +19,7 @@ def few(clothes):
     return clothes[0][::4], clothes[1][::4]
 
 
-def test_the_orl_references(analysed, orl):
+def test_orl_gives_the_reference_accuracies(analysed, orl):
     result = evaluate(analysed(*orl, threshold=0.95), 5)
     assert (result.accuracy, result.k, result.n_train, result.n_test) == (0.88, (110,), 200, 200)
     assert [(curve.accuracy, curve.k) for curve in result.curves[1:]] == [(0.905, (27,)), (0.905, (26, 27))]
@@ -33,7 +33,7 @@ def reference(pixels, classes, train, test, components):
     return model.fit(values[train], classes[train]).predict(values[test]), model[0].n_components_
 
 
-def test_it_agrees_with_scikit_learn(analysed, few):
+def test_recognition_agrees_with_scikit_learn(analysed, few):
     pixels, classes = few
     result = evaluate(analysed(*few), 10)
     train, test = np.flatnonzero(np.arange(125) % 25 < 10), np.flatnonzero(np.arange(125) % 25 >= 10)
@@ -56,7 +56,7 @@ def test_five_folds_are_stratified_and_test_each_sample_once(analysed, few):
     assert result.accuracy == right / 125
 
 
-def test_test_images_do_not_shape_the_model(analysed, few):
+def test_held_out_images_do_not_affect_the_model(analysed, few):
     changed = few[0].copy()
     changed[20:25] = np.random.default_rng(0).integers(0, 256, (5, 28, 28))
     one, other = (
@@ -67,7 +67,7 @@ def test_test_images_do_not_shape_the_model(analysed, few):
     assert one.distances[5:] == pytest.approx(other.distances[5:], rel=1e-12)
 
 
-def test_the_sources_split(analysed, few):
+def test_the_split_of_the_source_is_used(analysed, few):
     parts = np.array(["train", "train", "train", "val", "test"] * 25)
     result = evaluate(analysed(*few, split=parts), None)
     assert (result.split.kind, result.n_train, result.n_test) == ("source", 75, 25)
@@ -107,12 +107,12 @@ def test_unlabelled_rows_and_a_class_of_one(analysed):
         ("aabb", 1, "identical"),
     ],
 )
-def test_impossible_splits(analysed, classes, count, message):
+def test_impossible_splits_are_refused(analysed, classes, count, message):
     with pytest.raises(InputError, match=message):
         evaluate(analysed(np.array([[0.0], [1], [0], [2]]), classes), count)
 
 
-def test_it_needs_the_images_and_can_be_cancelled(analysed, few):
+def test_recognition_needs_the_images_and_can_be_cancelled(analysed, few):
     with pytest.raises(InputError, match="original images"):
         evaluate(without_originals(analysed(*few)), None)
 
@@ -124,7 +124,7 @@ def test_it_needs_the_images_and_can_be_cancelled(analysed, few):
         evaluate(analysed(*few), None, cancel)
 
 
-def test_an_accuracy_is_not_rounded_to_all(analysed, clothes):
+def test_an_accuracy_is_not_rounded_up_to_100_percent(analysed, clothes):
     found = evaluate(analysed(*clothes), 30, curves=False)
     texts = [headline(replace(found, accuracy=share)).split()[1] for share in (0.99997, 1, 0.9994)]
     assert texts == ["99.997%", "100.0%", "99.9%"]

@@ -9,7 +9,7 @@ from main import main
 
 @pytest.fixture
 def pictures(tmp_path, monkeypatch):
-    """The folder `set` of three classes in the current folder, and its pixels (24, 8, 6) in sample order."""
+    """Write the folder `set` with three classes. Return its pixels in sample order, shape (24, 8, 6)."""
     monkeypatch.chdir(tmp_path)
     random, pixels = np.random.default_rng(0), []
     for name in ("a", "b", "c"):
@@ -23,7 +23,7 @@ def pictures(tmp_path, monkeypatch):
 
 @pytest.fixture
 def eigenlens(capsys):
-    """Runs a command line, split at spaces, checks its exit status and returns its standard error."""
+    """Provide a function that runs a command line, checks its exit status and returns its standard error."""
 
     def run(line, *more, status=0):
         assert main([*line.split(), *map(str, more)]) == status

@@ -77,7 +77,7 @@ def test_a_table_has_its_own_figure_and_covariance(pictures, eigenlens, rows):
     np.testing.assert_allclose(np.linalg.eigvalsh(matrix)[::-1], summary()["eigenvalues"])
 
 
-def test_skipped_files_and_notes_are_told(pictures, eigenlens, tmp_path):
+def test_skipped_files_and_notes_are_printed(pictures, eigenlens, tmp_path):
     Path("set/a/broken.png").write_bytes(Path("set/a/0.png").read_bytes()[:50])
     told = eigenlens(f"{QUICK} -k 99 --labels none --findings")
     assert "a/broken.png" in told and "23 components are used" in told and "no classes" in told
@@ -153,7 +153,7 @@ def test_a_source_file_is_never_overwritten(pictures, eigenlens, clash):
     assert own.read_bytes() == before and not (own.parent / "summary.json").exists()
 
 
-def test_a_picture_named_like_a_figure_outlasts_a_second_export(pictures, eigenlens):
+def test_an_image_named_like_a_figure_survives_a_second_export(pictures, eigenlens):
     before = Path("set/a/0.png").rename("set/scatter.png").read_bytes()
     eigenlens("analyze set --out set --force --figures none")
     assert "never overwritten" in eigenlens("analyze set --out set --force", status=1)
@@ -211,7 +211,7 @@ def test_the_window_gets_the_settings_that_were_given(monkeypatch):
     ("line", "unwanted"),
     [("--help", "numpy"), ("--version", "numpy"), (QUICK, "PySide6 pyqtgraph gui matplotlib scipy tqdm")],
 )
-def test_imports_are_lean(pictures, line, unwanted):
+def test_unneeded_modules_are_not_imported(pictures, line, unwanted):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", main.__file__, *line.split()], capture_output=True, text=True
     )
@@ -247,7 +247,7 @@ def test_orl_gives_the_reference_values(data, tmp_path, eigenlens):
     np.testing.assert_allclose(summary(tmp_path)["eigenvalues"][:3], [43.4281, 31.8299, 16.8711], atol=5e-5)
 
 
-def test_the_tests_are_written_and_reported(pictures, eigenlens, rows):
+def test_statistical_tests_are_written_and_reported(pictures, eigenlens, rows):
     eigenlens("analyze set --out out --dpi 40 --tests --ellipses --report")
     found, page = json.loads(Path("out/tests.json").read_text()), Path("out/report.html").read_text("utf-8")
     assert found["components_above_noise"] == 2 and found["groups"]["p"] == 0.001

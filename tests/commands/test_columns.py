@@ -1,4 +1,4 @@
-"""Columns on the command line: subsets, colours, the split, and samples.csv."""
+"""Test columns on the command line: subsets, colours, the split and samples.csv."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def sheet(pictures):
         (["sex=="], [0, 3, 6]),
     ],
 )
-def test_where(where, numbers, sheet):
+def test_where_selects_samples_by_column(where, numbers, sheet):
     assert analyze("set", where=where).files == [f"{kind}/{n}.png" for kind in "abc" for n in numbers]
     assert analyze("set", where=[*where, "class=b"], limit=2).files == [f"b/{n}.png" for n in numbers[:2]]
 
@@ -57,7 +57,7 @@ def test_where(where, numbers, sheet):
         ("--scale", "these are images"),
     ],
 )
-def test_a_wrong_choice_is_named(options, words, sheet, eigenlens):
+def test_an_error_names_the_wrong_choice(options, words, sheet, eigenlens):
     assert words in eigenlens(f"analyze set --out out {options}", status=1)
 
 
@@ -92,7 +92,7 @@ def test_samples_csv_has_every_sample_and_column(sheet, eigenlens, rows):
     ]
 
 
-def test_outputs_inside_the_source_are_no_sheets(sheet, eigenlens):
+def test_outputs_inside_the_source_are_not_read_as_metadata(sheet, eigenlens):
     before = analyze("set")
     for _ in range(2):
         eigenlens("analyze set --out set/out --force --figures none --findings --compare --class-column sex")
@@ -105,7 +105,7 @@ def test_outputs_inside_the_source_are_no_sheets(sheet, eigenlens):
     )
 
 
-def test_the_split_by_choice(sheet, eigenlens):
+def test_the_split_column_can_be_chosen(sheet, eigenlens):
     eigenlens("evaluate set --out out --figures none --split-column held")
     found = json.loads(Path("out/evaluation.json").read_bytes())
     assert (found["n_train"], found["n_test"]) == (15, 9)

@@ -1,4 +1,4 @@
-"""Paths as each platform spells them, and the installed command."""
+"""Test the path conventions of each platform, and the installed command."""
 
 import getpass
 import json
@@ -56,7 +56,7 @@ def test_long_paths(pictures, eigenlens, rows):
 
 
 @on_windows
-def test_a_share_is_called_only_if_this_user_has_named_it(home):
+def test_a_network_share_is_accessed_only_if_the_user_named_it(home):
     from engine.saved.source_paths import list_candidate_paths, trust_share
 
     source = Path(r"\\server.invalid\lab\set")
@@ -79,7 +79,7 @@ def test_a_file_saved_elsewhere_does_not_name_the_user(pictures, eigenlens, home
 
 
 @pytest.mark.parametrize("module", ["main.py", "engine.py", "engine/__init__.py", "resources.py"])
-def test_the_installed_command_runs_no_module_of_the_users(tmp_path, module):
+def test_the_installed_command_does_not_import_the_users_modules(tmp_path, module):
     if not (command := shutil.which("eigenlens", path=sysconfig.get_path("scripts"))):
         pytest.skip("EigenLens is not installed in this environment")
     (tmp_path / module).parent.mkdir(exist_ok=True)
@@ -90,7 +90,7 @@ def test_the_installed_command_runs_no_module_of_the_users(tmp_path, module):
 
 
 @on_windows
-def test_without_a_console_a_refusal_is_shown_in_a_box(monkeypatch):
+def test_without_a_console_an_error_is_shown_in_a_dialog(monkeypatch):
     import ctypes
 
     from main import main_without_console

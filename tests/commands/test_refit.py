@@ -15,7 +15,7 @@ ROWS = [f"{n % 5}.5,{n * n},{7 * n % 11},{'ab'[n % 2]}" for n in range(10)]
 
 @pytest.fixture
 def refit(eigenlens, rows):
-    """Fits the saved analysis again and saves it. Gives the classes by file, and the unplaced edits."""
+    """Provide a function that refits and saves the analysis, and returns its classes and unplaced edits."""
 
     def refit(*more):
         refit.said = eigenlens(f"analyze a.eigenlens --refit --out out --save a.eigenlens {QUICK}", *more)
@@ -118,7 +118,7 @@ def test_files_that_swap_names_keep_their_own_edits(folder, refit):
     assert edits_in(refit()[0], names()) == (["a/5.png"], ["a/2.png"])
 
 
-def test_a_retouched_picture_is_itself_and_another_under_its_name_is_not(folder, refit):
+def test_a_retouched_image_keeps_its_edit_but_a_replaced_image_does_not(folder, refit):
     with Image.open("set/a/2.png") as image:
         image.point(lambda value: value + 3).save("set/a/2.png")
     Image.fromarray(np.random.default_rng(5).integers(0, 256, (8, 6), np.uint8)).save("set/a/5.png")
@@ -135,7 +135,7 @@ def test_a_copy_does_not_take_an_edit(folder, refit):
 @pytest.mark.parametrize(
     "newcomer", [np.full((8, 6, 3), (9, 99, 0), np.uint8), np.full((8, 6), 999, np.uint16)]
 )
-def test_edits_follow_when_a_newcomer_changes_how_all_are_read(folder, refit, newcomer):
+def test_edits_survive_when_a_new_image_changes_how_all_are_read(folder, refit, newcomer):
     Image.fromarray(newcomer).save("set/b/9.png")
     Path("set/a").rename("set/z")
     assert edits_in(refit()[0], names()) == (["z/2.png"], ["z/5.png"])
@@ -161,7 +161,7 @@ def test_a_saved_table_opens_whole_after_a_row_is_inserted(table, eigenlens):
     assert Path("again/scores.csv").read_bytes() == Path("out/scores.csv").read_bytes()
 
 
-def test_the_releases_saved_table_follows_its_rows(stored, eigenlens, rows, monkeypatch):
+def test_a_table_saved_by_the_last_release_keeps_its_row_edits(stored, eigenlens, rows, monkeypatch):
     monkeypatch.chdir(stored)
     header, *lines = Path("birds.csv").read_text().splitlines()
     Path("birds.csv").write_text("\n".join([header, "0,21,333,a,N", *lines]))
@@ -170,7 +170,7 @@ def test_the_releases_saved_table_follows_its_rows(stored, eigenlens, rows, monk
     assert "birds.csv#3" not in classes and classes["birds.csv#6"] == "c" and len(classes) == 12
 
 
-def test_a_picture_saved_in_another_format_keeps_its_edit_and_is_named(folder, refit):
+def test_an_image_saved_in_another_format_keeps_its_edit_and_is_reported(folder, refit):
     with Image.open("set/a/5.png") as image:
         image.save("set/a/5.jpg", quality=95)
     Path("set/a/5.png").unlink()

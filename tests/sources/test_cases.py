@@ -1,4 +1,4 @@
-"""The shared cases give their stated values, and the real data sets open as they were meant."""
+"""The shared cases give their expected values, and the public data sets open correctly."""
 
 import numpy as np
 import pytest
@@ -28,7 +28,7 @@ CASES = [
 @pytest.mark.parametrize(
     ("source", "settings", "count", "classes", "first"), CASES, ids=[case[0] for case in CASES]
 )
-def test_a_case_gives_its_value(data, source, settings, count, classes, first):
+def test_a_case_gives_the_expected_first_eigenvalue(data, source, settings, count, classes, first):
     if not (path := data.parent / "cases" / source).exists():
         pytest.skip("there is no folder of cases beside the public test data")
     found = analyze(path, **settings)
@@ -54,7 +54,7 @@ def test_a_case_gives_the_share_of_its_first_component(data, source, count, clas
     assert 100 * found.eigenvalues[0] / found.eigenvalues.sum() == pytest.approx(percent, abs=5e-4)
 
 
-def test_the_otoliths_keep_their_whole_pictures_and_have_their_lengths(data):
+def test_otoliths_are_not_cropped_by_default_and_have_a_length_column(data):
     whole, cropped = (analyze(data / "otoliths", size="64x51", **fit) for fit in ({}, {"fit": "crop"}))
     assert np.isfinite(whole.columns["length_cm"]).all() and set(whole.classes) == {"IC", "NO", "SC"}
     following = [abs(np.corrcoef(one.scores[:, 0], one.columns["height"])[0, 1]) for one in (whole, cropped)]
@@ -65,7 +65,7 @@ def test_the_otoliths_keep_their_whole_pictures_and_have_their_lengths(data):
     ]
 
 
-def test_the_recordings(data):
+def test_calcium_recordings_open_with_their_channels_and_columns(data):
     assert analyze(data / "calcium/zebrafish.ome.tif").analysis.dataset.pixels.shape == (20, 76, 87, 2)
     mouse = analyze(data / "calcium/mouse.tif")
     assert not any(mouse.classes) and np.isfinite(mouse.columns["corridorPosition"]).all()
@@ -78,10 +78,10 @@ def test_a_decimal_in_a_file_name_does_not_end_its_class(folder):
 
 
 @pytest.mark.parametrize(
-    ("header", "places"),
+    ("header", "decimals"),
     [("NO,NO2,O3,CO", 0), ("ID (mm),a,b,c", 3), ("ID,OD,b,c", 3), ("400.1,402.3,404.4,406.6", 3)],
 )
-def test_measurements_under_doubtful_titles_are_features(header, places, tmp_path, read):
-    values = np.random.default_rng(0).uniform(1, 30, (12, 4)).round(places)
+def test_measurements_with_titles_like_identifiers_are_features(header, decimals, tmp_path, read):
+    values = np.random.default_rng(0).uniform(1, 30, (12, 4)).round(decimals)
     np.savetxt(tmp_path / "a.csv", values, "%g", ",", header=header, comments="")
     assert np.allclose(read(tmp_path / "a.csv").pixels, values)

@@ -1,4 +1,4 @@
-"""Which columns are dates, and which dates they are."""
+"""Test which columns are read as dates, and the values that they get."""
 
 import numpy as np
 import pytest

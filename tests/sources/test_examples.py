@@ -1,4 +1,4 @@
-"""The bundled examples."""
+"""Test the bundled examples."""
 
 from importlib import resources
 
@@ -13,7 +13,7 @@ from resources.examples.make_faces import faces
 from resources.examples.make_hands import hands
 
 
-def test_clothes(read):
+def test_the_clothes_example_has_five_classes_of_100_images(read):
     dataset = read("example:clothes")
     assert (dataset.pixels.shape, dataset.pixels.dtype) == ((500, 28, 28), np.uint8)
     assert list(find_labels(dataset, "auto").classes.counts().values()) == [100] * 5
@@ -36,7 +36,7 @@ def test_the_seeded_scripts_draw_the_faces_and_the_cells(read):
     assert "synthetic" in EXAMPLES["faces"] and "synthetic" in EXAMPLES["cells"]
 
 
-def test_points(read):
+def test_the_points_example_lies_near_a_line(read):
     dataset = read("example:points")
     x, y = dataset.pixels.T
     assert (dataset.feature_names, len(x)) == (("x", "y"), 100)
@@ -44,7 +44,7 @@ def test_points(read):
     assert np.std(y - 0.8 * x) == pytest.approx(0.1, abs=0.02)
 
 
-def test_they_are_small_and_credited():
+def test_the_examples_are_small_and_credited():
     folder = resources.files("resources.examples")
     assert sum(len(folder.joinpath(f"{name}.npz").read_bytes()) for name in EXAMPLES) < 1_000_000
     assert "Permission is hereby granted" in folder.joinpath("CREDITS.md").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""Which files of a folder are samples, in what order, and of what class."""
+"""Test which files of a folder become samples, their order and their classes."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from engine.sources.metadata.rules import find_labels
 
 @pytest.fixture
 def classes(folder, read):
-    """Each file's class and split, in the order given."""
+    """Provide a function that writes files, and returns the label rule and each file's class and split."""
 
     def classes(files, rule="auto"):
         dataset = read(folder(*files))
@@ -104,18 +104,19 @@ def test_samples_are_in_natural_order(folder, read):
     assert [files[value] for value in dataset.pixels[:, 0, 0]] == natsorted(files)
 
 
-def test_the_quick_sort_agrees_with_natsort(monkeypatch):
+def test_natural_order_agrees_with_natsort(monkeypatch):
     monkeypatch.setattr(ordering, "_SORT_BLOCK_NAMES", 100)
     seeded = random.Random(0)
     texts = sorted({"".join(seeded.choices("aB_. é0019", k=seeded.randint(1, 7))) for _ in range(2000)})
     assert ordering.natural_order(texts) == natsorted(texts)
-    classes = ["組\uff11\uff10", "組\uff12", "\u0661\u0660", "\u0662", "3"]  # full-width and Arabic digits
+    # These have full-width and Arabic digits.
+    classes = ["組\uff11\uff10", "組\uff12", "\u0661\u0660", "\u0662", "3"]
     assert Column.from_texts(classes).names == tuple(natsorted(classes))
     assert ordering.natural_order(["a\0 10", "a\0 9"]) == ["a\0 9", "a\0 10"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
-def test_clutter_is_ignored(folder, read):
+def test_system_files_and_documents_are_ignored(folder, read):
     hidden = ["__MACOSX/cat/1.png", ".ipynb_checkpoints/1.png", "cat/._1.png", "cat/@eaDir/1.png/thumb.jpg"]
     root = folder("cat/1.png", "dog/1.png", "$RECYCLE.BIN/1.png", *hidden)
     for name in (".DS_Store", "cat/Thumbs.db", "desktop.ini", "paper.pdf", "old.eigenlens", "Icon\r"):
@@ -175,7 +176,7 @@ def test_bytes_that_are_not_utf8_become_printable(folder, read):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs links or names that Windows lacks")
-def test_links_make_no_loop_and_no_repeat(folder, read):
+def test_symbolic_links_cause_no_loops_or_repeated_samples(folder, read):
     outer = folder("in/cat/1.png", "in/dog/1.png", "elsewhere/1.png", "sibling/1.png")
     root = outer / "in"
     links = {

@@ -1,4 +1,4 @@
-"""IDX files, alone and as a folder."""
+"""Test the reading of IDX files, alone and as a folder."""
 
 import gzip
 import struct
@@ -52,7 +52,7 @@ def test_a_folder_of_four_files_is_one_set_with_a_split(tmp_path, greys, read):
         assert find_labels(dataset, rule).columns["split"].texts() == ["train"] * 3 + ["test"]
 
 
-def test_another_set_s_labels_are_not_borrowed(tmp_path, greys, read):
+def test_the_labels_of_another_split_are_not_used(tmp_path, greys, read):
     (tmp_path / "train-images").write_bytes(idx(greys))
     (tmp_path / "test-labels").write_bytes(idx(DIGITS))
     dataset = read(tmp_path / "train-images")
@@ -67,7 +67,7 @@ def test_emnist_is_shown_upright(tmp_path, greys, read, refusal):
 
 
 @pytest.mark.parametrize(("code", "dtype"), [(9, "i1"), (11, ">i2"), (12, ">i4"), (13, ">f4"), (14, ">f8")])
-def test_every_value_type(code, dtype, tmp_path, greys, read):
+def test_every_idx_dtype_is_read(code, dtype, tmp_path, greys, read):
     values = (greys.astype(int) - 128).astype(dtype)
     (tmp_path / "a").write_bytes(idx(values, code))
     assert_array_equal(
@@ -75,7 +75,7 @@ def test_every_value_type(code, dtype, tmp_path, greys, read):
     )
 
 
-def test_a_skipped_image_takes_its_label_with_it(tmp_path, greys, read):
+def test_the_label_of_a_skipped_image_is_dropped(tmp_path, greys, read):
     values = greys.astype(">f4")
     values[0] = np.nan
     (tmp_path / "images").write_bytes(idx(values, 13))
@@ -97,7 +97,7 @@ def test_a_header_that_promises_too_much_is_refused_before_allocating(
     assert "a is cut short" in refusal(tmp_path / "a")
 
 
-def test_other_faults_are_named(tmp_path, greys, refusal):
+def test_mismatched_and_damaged_files_are_refused(tmp_path, greys, refusal):
     (tmp_path / "images").write_bytes(idx(greys))
     (tmp_path / "labels").write_bytes(idx(DIGITS[:3]))
     assert "labels has 3 labels, but images has 4 images" in refusal(tmp_path / "images")
@@ -108,7 +108,7 @@ def test_other_faults_are_named(tmp_path, greys, refusal):
     assert "damaged" in refusal(tmp_path / "other.gz")
 
 
-def test_reading_needs_little_more_than_the_pixels(tmp_path, read):
+def test_reading_needs_little_more_memory_than_the_pixels(tmp_path, read):
     (tmp_path / "a").write_bytes(idx(np.zeros((50_000, 28, 28), np.uint8)))
     tracemalloc.start()
     try:

@@ -1,4 +1,4 @@
-"""Classes from a labels file, found or chosen."""
+"""Test the classes from a labels file that is found automatically or chosen by the user."""
 
 import numpy as np
 import pytest

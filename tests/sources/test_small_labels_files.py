@@ -1,4 +1,4 @@
-"""A labels file counts however few rows it has."""
+"""A labels file is used even if it has very few rows."""
 
 from engine import analyze
 

@@ -1,4 +1,4 @@
-"""Room for the pixels, under real memory caps."""
+"""Test the allocation of pixel storage under real memory limits."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="these caps are Linux
 
 
 def run_capped(kind, code, scratch):
-    """Run `code` with 100 MB to spare under a resource limit."""
+    """Run `code` under a resource limit that leaves 100 MB free."""
     start = f"""
 import os, resource, numpy as np, psutil
 from engine.core.memory import allocate
@@ -34,7 +34,7 @@ resource.setrlimit(resource.RLIMIT_{kind}, (used + 100_000_000,) * 2)
 
 
 @linux
-def test_a_set_larger_than_memory_is_read_into_a_file_that_goes_with_it(tmp_path):
+def test_a_set_larger_than_memory_is_read_into_a_temporary_file(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     with (tmp_path / "images").open("wb") as file:
         file.write(np.array([0x803, 2000, 300, 300], ">u4").tobytes())
@@ -52,7 +52,7 @@ print(mapped())
 
 
 @linux
-def test_a_cap_on_address_space_gives_a_refusal(tmp_path):
+def test_a_set_beyond_the_address_space_limit_is_refused(tmp_path):
     result = run_capped("AS", "allocate((200_000_000,), 'u1')", tmp_path)
     assert "InputError: The data need 200 MB" in result.stderr
 
@@ -69,7 +69,7 @@ def test_more_than_the_disk_holds_is_refused():
         ("4:memory:/a/b", "memory", "memory.limit_in_bytes", "total_rss"),
     ],
 )
-def test_a_container_s_cap_is_respected(member, top, cap, key, tmp_path, monkeypatch):
+def test_the_memory_limit_of_a_container_is_respected(member, top, cap, key, tmp_path, monkeypatch):
     for group, value in (("a", "5000"), ("a/b", "max")):
         (folder := tmp_path / top / group).mkdir(parents=True)
         (folder / cap).write_text(value)

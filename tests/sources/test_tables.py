@@ -1,4 +1,4 @@
-"""CSV and TSV tables, and `.npy` arrays."""
+"""Test the reading of CSV and TSV tables and of `.npy` arrays."""
 
 import pickle
 
@@ -12,7 +12,8 @@ from engine.sources.metadata.rules import find_labels
 CLEAN = "length,mass,species\n5.1,1200.5,café\n-4.9,0.125,café\n6,980,Große Art\n7.25,15000,Große Art\n"
 VALUES = [[5.1, 1200.5], [-4.9, 0.125], [6, 980], [7.25, 15000]]
 CLASSES = ["café", "café", "Große Art", "Große Art"]
-HEADER, *ROWS = CLEAN.splitlines()
+HEADER = CLEAN.splitlines()[0]
+ROWS = CLEAN.splitlines()[1:]
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -71,7 +72,7 @@ def table(tmp_path):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_each_spelling_gives_the_clean_result(spelling, table, read):
+def test_each_csv_dialect_gives_the_same_result(spelling, table, read):
     dataset = read(table(SPELLINGS[spelling]))
     assert dataset.pixels.tolist() == VALUES
     assert dataset.files == ("t.csv#0", "t.csv#1", "t.csv#2", "t.csv#3")
@@ -80,7 +81,7 @@ def test_each_spelling_gives_the_clean_result(spelling, table, read):
 
 
 @pytest.mark.parametrize("name", ["label", "Class", "TARGET", "species"])
-def test_a_numeric_class_column_is_no_feature(name, table, read):
+def test_a_numeric_class_column_is_not_a_feature(name, table, read):
     dataset = read(table(f"x,{name},y,site\n1,0.0,2,a\n3,1.0,4,b\n5,,6,b\n"))
     assert (dataset.pixels.dtype, dataset.pixels.tolist()) == (np.float64, [[1, 2], [3, 4], [5, 6]])
     assert dataset.labels.classes.texts() == ["0", "1", ""]
@@ -107,7 +108,7 @@ def test_a_numeric_class_column_is_no_feature(name, table, read):
         ("x,y,ACID\n1,2,3\n4,5,6\n", ("x", "y", "ACID"), [1, 2, 3]),
     ],
 )
-def test_the_header_is_told_from_the_data(text, columns, first, table, read):
+def test_the_header_is_detected(text, columns, first, table, read):
     dataset = read(table(text))
     assert (dataset.feature_names, dataset.pixels[0].tolist()) == (columns, first)
 
@@ -140,7 +141,7 @@ def test_pixel_columns_are_images(header, label_first, table, read):
     assert dataset.labels.classes.texts() == list("010101")
 
 
-def test_pixel_columns_of_other_values(table, read):
+def test_pixel_columns_need_not_be_8_bit(table, read):
     header = "pixel0,pixel1,pixel2,pixel3\n"
     assert_allclose(read(table(header + "0,127.5,255,0\n0,0,0,51")).pixels[0], [[0, 0.5], [1, 0]])
     assert_allclose(read(table(header + "0,0.5,1,0\n0,0,0,1")).pixels[0], [[0, 0.5], [1, 0]])
@@ -167,7 +168,7 @@ def test_pixel_columns_of_other_values(table, read):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
 )
-def test_a_fault_is_named_by_row_and_column(content, words, table, refusal):
+def test_an_error_names_its_row_and_column(content, words, table, refusal):
     assert words in refusal(table(content))
 
 
@@ -188,7 +189,7 @@ def test_a_table_past_a_limit_is_refused(limit, table, refusal, monkeypatch):
     ],
 )
 @pytest.mark.parametrize("kind", ["greys", "colours"])
-def test_an_npy_stack(kind, change, request, tmp_path, read):
+def test_an_npy_stack_is_read(kind, change, request, tmp_path, read):
     images = request.getfixturevalue(kind)
     np.save(tmp_path / "a.npy", change(images))
     dataset = read(tmp_path / "a.npy")
@@ -197,7 +198,7 @@ def test_an_npy_stack(kind, change, request, tmp_path, read):
     assert dataset.files[1] == "a.npy#1"
 
 
-def test_other_npy_layouts(tmp_path, greys, colours, read):
+def test_other_npy_layouts_are_read(tmp_path, greys, colours, read):
     layouts = [
         (greys[..., None], greys),
         (np.stack([greys] * 3, 3), greys),

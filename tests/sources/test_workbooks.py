@@ -1,4 +1,4 @@
-"""Merged cells and fractions of a second in workbooks."""
+"""Test merged cells and fractions of a second in workbooks."""
 
 from datetime import datetime, time, timedelta
 
@@ -15,7 +15,7 @@ SPECIES = ["oak"] * 3 + ["ash"] * 3
 
 
 def write(path, rows, merged=""):
-    """Merging empties all cells of a range but the first, as a spreadsheet does."""
+    """Write a workbook. Merging empties all cells of a range except the first, as a spreadsheet does."""
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
@@ -47,7 +47,7 @@ def test_a_merged_class_holds_for_all_its_rows(above, merged, titles, tmp_path, 
 
 
 def test_merged_numbers_are_repeated_and_other_empty_cells_stay_empty(tmp_path, read, monkeypatch):
-    monkeypatch.setattr(workbook, "XML_BLOCK_BYTES", 31)  # so that tags lie across blocks
+    monkeypatch.setattr(workbook, "XML_BLOCK_BYTES", 31)  # Small blocks split some XML tags in two.
     rows, expected = [["species", "a", "b", "c"], *trees(), ["Measured in May"]], VALUES.copy()
     rows[6][0] = None
     expected[1, 2], expected[3, 1] = expected[0, 2], expected[3, 0]

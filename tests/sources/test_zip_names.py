@@ -12,7 +12,10 @@ from engine import analyze
 
 
 def write_zip(path, stored_names, extras=None):
-    """`zipfile` writes only UTF-8, so ASCII placeholders of the same length are replaced afterwards."""
+    """Write a ZIP with names in any encoding.
+
+    `zipfile` writes only UTF-8, so ASCII placeholders of the same length are written and then replaced.
+    """
     placeholders = [f"{index}~".ljust(len(name), "~") for index, name in enumerate(stored_names)]
     with zipfile.ZipFile(path, "w") as archive:
         for index, placeholder in enumerate(placeholders):
@@ -31,7 +34,7 @@ def write_zip(path, stored_names, extras=None):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("cp932", "表面の写真 裏面の写真"),  # the second byte of 表 is a backslash
+        ("cp932", "表面の写真 裏面の写真"),  # The second byte of 表 is a backslash.
         ("cp932", "表 裏"),
         ("cp932", "犬 猫"),
         ("cp932", "ソフト ハード"),

@@ -24,31 +24,38 @@ from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.variants import name_variant
 
+# A curve ends at the k that keeps this share of the variance, at the chosen k, or at 10, whichever is
+# largest.
 CURVE_VARIANCE = 0.95
-"""A curve runs to the k that keeps this share, or to the chosen k, or to 10, whichever is largest."""
+# A curve uses at most this many test samples. The accuracy at the chosen k always uses all of them.
 MAX_CURVE_TEST_SAMPLES = 10_000
-"""The most test samples behind a curve. The accuracy at the chosen k is always that of them all."""
-MAX_FOLDS_TO_COMPARE = 12
-"""With more, only the chosen method is tried."""
+MAX_FOLDS_TO_COMPARE = 12  # With more folds than this, only the chosen method is tested.
+# With at most this many pairs of a training and a test sample, a curve has every k up to 10, and small steps
+# after that.
 MAX_DENSE_CURVE_PAIRS = 20_000_000
-"""Up to this many pairs of a training and a test sample, a curve has every k up to 10 and close steps."""
 
 
 @dataclass(frozen=True, eq=False)
 class AccuracyCurve:
-    method: str  # a key of METHODS
+    """The accuracy of one method at several values of k."""
+
+    method: str  # The method's key in METHODS.
     distance: str
-    ks: Array  # (m,) ascending; (2D)²PCA keeps k × k
-    accuracies: Array  # (m,) from 0 to 1
-    k: Rank  # chosen from the training part: the analysis's k if set, for its own method; else by threshold
-    accuracy: float  # at that k
-    skipped: tuple[int, ...]  # the components, from 0, that are left out wherever k reaches them
+    ks: Array  # The values of k in ascending order, shape (m,). (2D)²PCA keeps k × k scores.
+    accuracies: Array  # The accuracy at each k, from 0 to 1, shape (m,).
+    # The chosen k. The analysis's own method uses the setting `k`, if it is set. Otherwise the variance
+    # threshold chooses k from the training samples.
+    k: Rank
+    accuracy: float  # The accuracy at the chosen k.
+    skipped: tuple[int, ...]  # The indices of the components that are left out, counted from 0.
 
     @property
     def name(self) -> str:
-        """The method, with the components and the distance that set this curve apart from its usual one."""
+        """The method's name, with any skipped components and any unusual distance."""
         highest_k = self.ks.max(initial=self.k[-1])
-        return name_variant(self.method, self.distance, [one for one in self.skipped if one < highest_k])
+        return name_variant(
+            self.method, self.distance, [index for index in self.skipped if index < highest_k]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +64,19 @@ class Evaluation:
 
     method: str
     split: Split
-    accuracy: float  # from 0 to 1, at the chosen k
-    k: Rank  # with several folds, the median of theirs
-    n_train: int  # with several folds, the mean of theirs
-    curves: tuple[AccuracyCurve, ...]  # in the order of METHODS
-    classes: tuple[str, ...]  # those that take part
-    confusion: Array  # (C, C) counts; a row for each true class, a column for each predicted one
-    tested: Array  # (n_test,) samples, ascending
-    nearest: Array  # (n_test,) the training sample that is nearest to each
-    distances: Array  # (n_test,)
-    actual: Array  # (n_test,) indices into `classes`
-    predicted: Array  # (n_test,)
-    k_text: str  # with what is skipped
-    shuffled_limit: float  # the accuracy that shuffled classes pass only once in 20 times
+    accuracy: float  # The accuracy at the chosen k, from 0 to 1.
+    k: Rank  # The chosen k, or its median over several folds.
+    n_train: int  # The number of training samples, or its mean over several folds.
+    curves: tuple[AccuracyCurve, ...]  # One curve for each tested method, in the order of METHODS.
+    classes: tuple[str, ...]  # The classes that occur in the training or test samples.
+    confusion: Array  # Counts, with a row per true class and a column per predicted class, shape (C, C).
+    tested: Array  # The test samples in ascending order, shape (n_test,).
+    nearest: Array  # The nearest training sample to each test sample, shape (n_test,).
+    distances: Array  # The distance from each test sample to its nearest training sample, shape (n_test,).
+    actual: Array  # The true class of each test sample, as an index into `classes`.
+    predicted: Array  # The predicted class of each test sample, as an index into `classes`.
+    k_text: str  # The chosen k as text, which also names the skipped components.
+    shuffled_limit: float  # The accuracy that randomly shuffled classes exceed only 5% of the time.
 
     @property
     def own_curve(self) -> AccuracyCurve:
@@ -77,7 +84,7 @@ class Evaluation:
 
     @property
     def method_name(self) -> str:
-        """The method and its distance. `k_text` names the skipped components."""
+        """The name of the method and its distance. `k_text` names the skipped components."""
         return name_variant(self.method, self.own_curve.distance)
 
     @property
@@ -86,12 +93,12 @@ class Evaluation:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, of 95%."""
+        """The 95% Wilson interval of the accuracy."""
         return wilson_interval(self.accuracy * self.split.independent_count, self.split.independent_count)
 
     @property
     def chance(self) -> float:
-        """The accuracy of always naming the commonest class among the tested."""
+        """The accuracy of always predicting the most common class of the test samples."""
         return float(np.bincount(self.actual).max() / self.n_test)
 
     @property
@@ -99,7 +106,7 @@ class Evaluation:
         return self.interval[0] > self.chance and self.accuracy > self.shuffled_limit
 
     def cell(self, actual: int, predicted: int) -> Array:
-        """The places in `tested` that one cell of the confusion matrix counts."""
+        """Return the indices into `tested` of the samples in one cell of the confusion matrix."""
         return np.flatnonzero((self.actual == actual) & (self.predicted == predicted))
 
 
@@ -112,57 +119,60 @@ def evaluate(
     leave_one_out: bool = False,
     hold_out: str = "",
 ) -> Evaluation:
-    """The mean, the alignment, the components and k come from each training part alone.
+    """Measure the accuracy of nearest-neighbour recognition on held-out samples.
 
-    Without `curves`, only the chosen method is tried, at the chosen k.
+    In each fold, the mean, the alignment, the components and k come from the training samples alone. Without
+    `curves`, only the chosen method is tested, at the chosen k.
     """
     require_originals(analysis.dataset, "Recognition")
     settings, codes = analysis.settings, analysis.classes.codes
-    parts = make_split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
-    many = len(parts.folds) > MAX_FOLDS_TO_COMPARE
-    others = curves and analysis.components_are_images and not many
-    points = _project_to_own_span(analysis, progress) if many else None
+    split = make_split(analysis, train_per_class, progress, leave_one_out=leave_one_out, hold_out=hold_out)
+    has_many_folds = len(split.folds) > MAX_FOLDS_TO_COMPARE
+    compares_methods = curves and analysis.components_are_images and not has_many_folds
+    points = _project_to_own_span(analysis, progress) if has_many_folds else None
     if points is None and not analysis.feature_kind.uses_prepared_images:
         points = analysis.inputs
     methods = [
         name
-        for name, one in METHODS.items()
-        if name == settings.method or (others and one.is_always_compared)
+        for name, declared in METHODS.items()
+        if name == settings.method or (compares_methods and declared.is_always_compared)
     ]
-    trials = {method: _MethodTrial(analysis, method, parts, curves) for method in methods}
+    trials = {method: _MethodTrial(analysis, method, split, curves) for method in methods}
     mask = analysis.images.mask
-    for number, (train, test) in enumerate(parts.folds):
-        fold = f", fold {number + 1} of {len(parts.folds)}" if len(parts.folds) > 1 else ""
+    for number, (train, test) in enumerate(split.folds):
+        fold = f", fold {number + 1} of {len(split.folds)}" if len(split.folds) > 1 else ""
 
         def preparing(stage: str, done: int, total: int, fold: str = fold) -> None:
             progress(stage + fold, done, total)
 
         if points is None:
-            pictures, known = prepare_new_samples(analysis.origin(train), preparing, valid=mask)
-            _, unseen = prepare_new_samples(analysis.origin(test), preparing, pictures, mask)
+            images, training = prepare_new_samples(analysis.origin(train), preparing, valid=mask)
+            _, testing = prepare_new_samples(analysis.origin(test), preparing, images, mask)
         else:
-            known, unseen = points.take(train), points.take(test)
-        if are_all_identical(known):
+            training, testing = points.take(train), points.take(test)
+        if are_all_identical(training):
             raise InputError(
                 f"The training {analysis.noun}s of {analysis.dataset.name} are all identical, so there is "
                 "nothing to learn. Train on more of each class."
             )
         for trial in trials.values():
-            trial.run(train, known, test, unseen, fold, progress)
+            trial.run(train, training, test, testing, fold, progress)
 
-    own, tested = trials[settings.method], np.sort(np.concatenate([test for _, test in parts.folds]))
-    present = np.unique(codes[np.concatenate([tested, *(train for train, _ in parts.folds)])])
+    own = trials[settings.method]
+    tested = np.sort(np.concatenate([test for _, test in split.folds]))
+    present = np.unique(codes[np.concatenate([tested, *(train for train, _ in split.folds)])])
     actual, predicted = (np.searchsorted(present, codes[rows]) for rows in (tested, own.nearest[tested]))
     confusion = np.zeros((len(present), len(present)), np.int32)
     np.add.at(confusion, (actual, predicted), 1)
-    curve, used = own.curve(), np.flatnonzero(codes >= 0)
-    asked, matched = np.searchsorted(used, (tested, own.nearest[tested]))
+    curve = own.curve()
+    used = np.flatnonzero(codes >= 0)
+    queries, matched = np.searchsorted(used, (tested, own.nearest[tested]))
     return Evaluation(
         method=settings.method,
-        split=parts,
+        split=split,
         accuracy=curve.accuracy,
         k=curve.k,
-        n_train=round(sum(len(train) for train, _ in parts.folds) / len(parts.folds)),
+        n_train=round(sum(len(train) for train, _ in split.folds) / len(split.folds)),
         curves=tuple(trial.curve() for trial in trials.values()),
         classes=tuple(analysis.classes.names[code] for code in present),
         confusion=confusion,
@@ -172,14 +182,15 @@ def evaluate(
         actual=actual,
         predicted=predicted,
         k_text=analysis.format_k(curve.k),
-        shuffled_limit=agreement_limit(codes[used], asked, matched, is_recording(analysis)),
+        shuffled_limit=agreement_limit(codes[used], queries, matched, is_recording(analysis)),
     )
 
 
 def _project_to_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
-    """The samples turned into N − 1 dimensions, where a PCA of any of them gives the same scores far sooner.
+    """Express the N samples in the N − 1 dimensions that they span.
 
-    None if that saves nothing, or if preparing a sample depends on the others.
+    A PCA of any subset then gives the same scores much faster. Return None if this saves no time, or if the
+    preparation of one sample depends on the others.
     """
     samples, settings = analysis.inputs, analysis.settings
     if (
@@ -195,67 +206,71 @@ def _project_to_own_span(analysis: Analysis, progress: Progress) -> Samples | No
     model = fit(samples, FitParams("pca", 1), progress)
     assert isinstance(model, Pca)
     points = model.scores_from_gram()
-    return Samples(
-        points[..., None] if analysis.components_are_images else points
-    )  # still pictures, all in one unit
+    # The extra axis keeps the samples marked as images, whose features all have the same unit.
+    return Samples(points[..., None] if analysis.components_are_images else points)
 
 
 class _MethodTrial:
-    """One method's results, gathered over the folds."""
+    """The results of one method, collected over the folds."""
 
-    def __init__(self, analysis: Analysis, method: str, parts: Split, curved: bool) -> None:
-        settings, self.curved = analysis.settings, curved or not METHODS[method].is_nested
+    def __init__(self, analysis: Analysis, method: str, split: Split, with_curve: bool) -> None:
+        settings = analysis.settings
+        self.has_curve = with_curve or not METHODS[method].is_nested
         self.method, self.classes, self.threshold = method, analysis.classes, settings.threshold
         self.codes = analysis.classes.codes
         self.asked = settings.k if method == settings.method else None
         self.skipped = tuple(number - 1 for number in settings.skip) if method == settings.method else ()
         self.distance = settings.distance if METHODS[method].has_matrix_scores else "euclidean"
-        self.share = min(1, MAX_CURVE_TEST_SAMPLES / sum(len(test) for _, test in parts.folds))
-        self.dense = sum(len(train) * len(test) for train, test in parts.folds) <= MAX_DENSE_CURVE_PAIRS
+        self.share = min(1, MAX_CURVE_TEST_SAMPLES / sum(len(test) for _, test in split.folds))
+        self.dense = sum(len(train) * len(test) for train, test in split.folds) <= MAX_DENSE_CURVE_PAIRS
         self.nearest, self.distances = np.full(len(analysis), -1, np.int32), np.zeros(len(analysis))
-        self.chosen, self.grid, self.right, self.tried = list[Rank](), list[int](), list[list[int]](), 0
+        self.chosen: list[Rank] = []  # The k that each fold chose.
+        self.grid: list[int] = []  # The values of k on the curve.
+        self.right: list[list[int]] = []  # For each fold, the number of correct predictions at each k.
+        self.tried = 0  # The number of test samples that the curve uses.
 
     def run(
-        self, train: Array, known: Samples, test: Array, unseen: Samples, fold: str, progress: Progress
+        self, train: Array, training: Samples, test: Array, testing: Samples, fold: str, progress: Progress
     ) -> None:
         stage = f"Recognising by {METHODS[self.method].title}{fold}"
 
         def fitting(_: str, done: int, total: int) -> None:
             progress(f"Training {METHODS[self.method].title}{fold}", done, total)
 
-        nested, asked = METHODS[self.method].is_nested, max(self.asked) if self.asked else None
+        nested = METHODS[self.method].is_nested
+        asked = max(self.asked) if self.asked else None
         count = max(1, *self.grid, asked or 1) if nested else asked
         model = fit(
-            known, FitParams(self.method, self.threshold, count, self.classes.take(train), True), fitting
+            training, FitParams(self.method, self.threshold, count, self.classes.take(train), True), fitting
         )
         k = model.choose_k(self.threshold, self.asked)
-        if self.curved and not self.grid:
+        if self.has_curve and not self.grid:
             top = min(max(*model.choose_k(CURVE_VARIANCE), *k, 10), max(model.n_eigenvalues))
             self.grid = (
                 sorted({*_make_k_grid(top, self.dense), *(k if len(set(k)) == 1 else ())})
                 if nested
                 else [k[-1]]
             )
-            # Below some k, nothing is left once the skipped components are.
+            # Drop each k at which all components are skipped.
             self.grid = [
                 count for count in self.grid if not set(self.skipped).issuperset(range(count))
             ] or self.grid
-        made = model.choose_k(0, (max((*self.grid, *k)),))
-        held = not should_project_lazily(model, known, made)
-        model = model.compute_components(known, made, fitting) if held else model
-        matcher = Matcher(model, known, held, self.skipped, self.distance, stage)
+        largest_k = model.choose_k(0, (max((*self.grid, *k)),))
+        holds_scores = not should_project_lazily(model, training, largest_k)
+        model = model.compute_components(training, largest_k, fitting) if holds_scores else model
+        matcher = Matcher(model, training, holds_scores, self.skipped, self.distance, stage)
 
         self.chosen.append(k)
-        near, self.distances[test] = matcher.match(k, unseen, progress)
+        near, self.distances[test] = matcher.match(k, testing, progress)
         self.nearest[test] = train[near]
         if self.share < 1:
-            some = np.sort(
+            subsample = np.sort(
                 np.random.default_rng(0).permutation(len(test))[: max(1, round(self.share * len(test)))]
             )
-            test, unseen = test[some], unseen.take(some)
+            test, testing = test[subsample], testing.take(subsample)
         ranks, found = [model.choose_k(0, (count,)) for count in self.grid], {k: self.nearest[test]}
         if others := sorted(set(ranks) - {k}, reverse=True):
-            matches = matcher.match_at_ranks(others, unseen, progress, not self.dense)
+            matches = matcher.match_at_ranks(others, testing, progress, not self.dense)
             found |= {rank: train[near] for rank, near in zip(others, matches, strict=True)}
         right = [int(np.sum(self.codes[found[rank]] == self.codes[test])) for rank in ranks]
         self.right.append(right)
@@ -275,7 +290,7 @@ class _MethodTrial:
 
 
 def _make_k_grid(top: int, dense: bool) -> list[int]:
-    """Values of k from 1 to `top`, in steps that grow."""
+    """Return values of k from 1 to `top`, in growing steps."""
     counts = [1]
     while counts[-1] < top:
         counts.append(max(counts[-1] + 1, int(counts[-1] * (1.2 if dense else 1.8))))

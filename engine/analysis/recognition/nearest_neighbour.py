@@ -1,4 +1,4 @@
-"""Each test sample's nearest training sample, at one k or at several."""
+"""Find the nearest training sample to each test sample, at one k or at several."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,65 +15,77 @@ from engine.methods.lazy_scores import project_lazily
 from engine.methods.model import Model, zero_components
 from engine.methods.neighbours.exact import find_nearest
 
-TRAINING_BLOCK_BYTES = 64 << 20  # bytes of the training samples' features, where they are not held whole
+# If the training scores are not all in memory, they are computed in blocks of this size.
+TRAINING_BLOCK_BYTES = 64 << 20
+# For each test sample, the index of the nearest training sample and the distance to it. Both have shape (n,).
 Matches = tuple[Array, Array]
-"""The place among the training samples, and the distance, (n,) each."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
+    """A nearest-neighbour search among the training samples of a fitted model."""
+
     model: Model
-    training: Samples  # that it was fitted to
-    holds_scores: bool  # whether it holds their features
+    training: Samples  # The samples that the model was fitted to.
+    holds_scores: bool  # Whether the model holds the scores of all training samples in memory.
     skipped: tuple[int, ...]
     distance: str
     stage: str
 
-    def match(self, rank: Rank, unseen: Samples, progress: Progress) -> Matches:
+    def match(self, rank: Rank, testing: Samples, progress: Progress) -> Matches:
+        """Find the nearest training sample to each test sample at one k."""
         if self.holds_scores:
-            asked = self.model.project_samples(unseen, rank, self.stage, progress)
-            return self._nearest(self.model.reference_scores(rank), asked, progress, rank)
-        known, tests = (
-            project_lazily(self.model, one, rank, silent, self.skipped) for one in (self.training, unseen)
+            queries = self.model.project_samples(testing, rank, self.stage, progress)
+            return self._nearest(self.model.reference_scores(rank), queries, progress, rank)
+        references, tests = (
+            project_lazily(self.model, samples, rank, silent, self.skipped)
+            for samples in (self.training, testing)
         )
-        near, distances = find_nearest(known, tests, self.distance, 1, progress, self.stage)
+        near, distances = find_nearest(references, tests, self.distance, 1, progress, self.stage)
         return near[:, 0], distances[:, 0]
 
     def match_at_ranks(
-        self, ranks: Sequence[Rank], unseen: Samples, progress: Progress, shared: bool
+        self, ranks: Sequence[Rank], testing: Samples, progress: Progress, in_parallel: bool
     ) -> list[Array]:
-        """The places alone, for a few test samples. `ranks` descend; if `shared`, each has its own core."""
+        """Return the index of each test sample's nearest training sample, for each k in `ranks`.
+
+        This is meant for few test samples. `ranks` must be in descending order. With `in_parallel`, the ranks
+        are searched on separate cores.
+        """
         size = (
             len(self.training)
             if self.holds_scores
             else max(1, TRAINING_BLOCK_BYTES // (8 * self.model.count_stored_values(ranks[0])[0]))
         )
-        found = [(np.zeros(len(unseen), int), np.full(len(unseen), np.inf)) for _ in ranks]
+        found = [(np.zeros(len(testing), int), np.full(len(testing), np.inf)) for _ in ranks]
         done, total = 0, len(ranks) * -(-len(self.training) // size)
 
         def report(*_: object) -> None:
             progress(self.stage, done, total)
 
-        held = (
+        references = (
             self.model.reference_scores(ranks[0])
             if self.holds_scores
             else project_lazily(self.model, self.training, ranks[0], report)
         )
-        asked = self.model.project_samples(unseen, ranks[0], self.stage, report)
+        queries = self.model.project_samples(testing, ranks[0], self.stage, report)
         for part in iter_blocks(len(self.training), size):
-            search = partial(self._nearest, held[part], asked, report)
-            # The parts of one search cannot all be shared out.
-            with parallel_map(worthwhile=shared and len(ranks) >= 2 * core_count()) as each:
-                for (places, least), (near, distances) in zip(found, each(search, ranks), strict=True):
-                    nearer = distances < least  # of equals, the first
-                    places[nearer], least[nearer] = near[nearer] + part.start, distances[nearer]
+            search = partial(self._nearest, references[part], queries, report)
+            # Run the ranks in parallel, because a single search cannot use all cores all the time.
+            with parallel_map(worthwhile=in_parallel and len(ranks) >= 2 * core_count()) as each:
+                for (indices, best_distances), (near, distances) in zip(
+                    found, each(search, ranks), strict=True
+                ):
+                    nearer = distances < best_distances  # In a tie, the earlier training sample wins.
+                    indices[nearer], best_distances[nearer] = near[nearer] + part.start, distances[nearer]
                     done += 1
             del search
-        return [places for places, _ in found]
+        return [indices for indices, _ in found]
 
-    def _nearest(self, known: Array, asked: Array, progress: Progress, rank: Rank) -> Matches:
-        known, asked = (
-            zero_components(self.model.truncate(one, rank), self.skipped) for one in (known, asked)
+    def _nearest(self, references: Array, queries: Array, progress: Progress, rank: Rank) -> Matches:
+        references, queries = (
+            zero_components(self.model.truncate(scores, rank), self.skipped)
+            for scores in (references, queries)
         )
-        near, distances = find_nearest(known, asked, self.distance, 1, progress, self.stage)
+        near, distances = find_nearest(references, queries, self.distance, 1, progress, self.stage)
         return near[:, 0], distances[:, 0]

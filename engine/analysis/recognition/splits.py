@@ -1,4 +1,4 @@
-"""Which samples train a recogniser, and which test it."""
+"""Divide the samples into training and test samples."""
 
 from dataclasses import dataclass, field, replace
 
@@ -20,14 +20,15 @@ MAX_FOLDS = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    kind: str  # "first", "source", "column", "one" or "folds"
-    description: str  # a sentence for the reader
-    folds: tuple[tuple[Array, Array], ...]  # the training and the test samples, ascending
-    notes: tuple[str, ...]  # sentences on the samples that are left out or cannot be recognised
-    leaked: Array = field(
-        default_factory=lambda: np.empty(0, int)
-    )  # not tested: they have a copy in training
-    independent_count: int = 0  # the tested samples, with copies of one counted once
+    """One or more folds of training and test samples."""
+
+    kind: str  # One of "first", "source", "column", "one" (leave-one-out) and "folds".
+    description: str  # A sentence that describes the split to the user.
+    folds: tuple[tuple[Array, Array], ...]  # The training and test samples of each fold, in ascending order.
+    notes: tuple[str, ...]  # Sentences about the samples that are left out or cannot be recognised.
+    # The samples that are not tested, because they have a copy among the training samples.
+    leaked: Array = field(default_factory=lambda: np.empty(0, int))
+    independent_count: int = 0  # The number of test samples, where copies of one sample count once.
 
 
 def make_split(
@@ -38,7 +39,10 @@ def make_split(
     leave_one_out: bool = False,
     hold_out: str = "",
 ) -> Split:
-    """As asked for, else the source's own split, else five folds. No test sample has a copy in training."""
+    """Split the samples as requested, or else by the source's own split, or else into five folds.
+
+    No test sample has a copy among the training samples.
+    """
     name, counts, labelled = analysis.dataset.name, analysis.classes.counts(), analysis.classes.codes >= 0
     if len(counts) < 2:
         raise InputError(
@@ -61,20 +65,21 @@ def make_split(
         )
     else:
         given = None if leave_one_out else _split_as_source(analysis, labelled, notes)
-    samples, first = np.flatnonzero(labelled), np.arange(len(analysis))
-    asked = np.searchsorted(samples, given.folds[0][1]) if given and len(given.folds) == 1 else None
-    first[samples] = samples[certain_copies(analysis, samples, progress, asked)]
-    found = (
-        _without_leaks(analysis, given, first)
+    samples, first_copy = np.flatnonzero(labelled), np.arange(len(analysis))
+    queries = np.searchsorted(samples, given.folds[0][1]) if given and len(given.folds) == 1 else None
+    first_copy[samples] = samples[certain_copies(analysis, samples, progress, queries)]
+    split = (
+        _without_leaks(analysis, given, first_copy)
         if given
-        else _split_into_folds(analysis, labelled, first, leave_one_out, notes)
+        else _split_into_folds(analysis, labelled, first_copy, leave_one_out, notes)
     )
-    tested = first[np.concatenate([test for _, test in found.folds])]
-    return replace(found, independent_count=int(np.count_nonzero(np.bincount(tested))))
+    tested = first_copy[np.concatenate([test for _, test in split.folds])]
+    return replace(split, independent_count=int(np.count_nonzero(np.bincount(tested))))
 
 
-def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
-    leaks = [np.isin(first[test], first[train]) for train, test in given.folds]
+def _without_leaks(analysis: Analysis, given: Split, first_copy: Array) -> Split:
+    """Remove the test samples that have a training copy. `first_copy` maps each sample to its first copy."""
+    leaks = [np.isin(first_copy[test], first_copy[train]) for train, test in given.folds]
     leaked = np.sort(np.concatenate([test[leak] for (_, test), leak in zip(given.folds, leaks, strict=True)]))
     folds = tuple(
         (train, test[~leak]) for (train, test), leak in zip(given.folds, leaks, strict=True) if not leak.all()
@@ -85,10 +90,11 @@ def _without_leaks(analysis: Analysis, given: Split, first: Array) -> Split:
             "so none can be tested. "
             "Use five folds, which keep copies together (--split-column none)."
         )
-    some = format_list(analysis.files(leaked), 5, str)
-    notes = [
-        f"Not tested, for having a copy in training: {analysis.format_count(len(leaked))} ({some})."
-    ] * bool(len(leaked))
+    examples = format_list(analysis.files(leaked), 5, str)
+    notes = []
+    if len(leaked):
+        count = analysis.format_count(len(leaked))
+        notes.append(f"Not tested, for having a copy in training: {count} ({examples}).")
     return replace(given, folds=folds, notes=(*given.notes, *notes), leaked=leaked)
 
 
@@ -148,7 +154,7 @@ def _split_first_per_class(analysis: Analysis, count: int, labelled: Array, note
 
 
 def _split_as_source(analysis: Analysis, labelled: Array, notes: list[str]) -> Split | None:
-    """None if the source has no split. If it has one that cannot be used, that is added to `notes`."""
+    """Return the source's own split, or None. If that split is unusable, add the reason to `notes`."""
     if (parts := analysis.split) is None:
         return None
     train, val, test = (
@@ -163,7 +169,8 @@ def _split_as_source(analysis: Analysis, labelled: Array, notes: list[str]) -> S
         return None
     if unused := int(labelled.sum()) - len(train) - len(test):
         notes.append(
-            f"Left out for being in neither the training nor the {tested} part: {analysis.format_count(unused)}."
+            f"Left out for being in neither the training nor the {tested} part: "
+            f"{analysis.format_count(unused)}."
         )
     if unknown := [names[code] for code in np.setdiff1d(codes[test], codes[train])]:
         notes.append(f"Missing from the training part, and so always mistaken: {_format_classes(unknown)}.")
@@ -172,10 +179,10 @@ def _split_as_source(analysis: Analysis, labelled: Array, notes: list[str]) -> S
 
 
 def _split_into_folds(
-    analysis: Analysis, labelled: Array, first: Array, singly: bool, notes: list[str]
+    analysis: Analysis, labelled: Array, first_copy: Array, leave_one_out: bool, notes: list[str]
 ) -> Split:
-    """The originals are dealt out, and each takes its copies with it."""
-    codes, originals = analysis.classes.codes, labelled & (first == np.arange(len(first)))
+    """Assign the samples to stratified folds. Copies go into the same fold as their original."""
+    codes, originals = analysis.classes.codes, labelled & (first_copy == np.arange(len(first_copy)))
     sizes = analysis.classes.take(originals).counts()
     if max(sizes.values()) < 2:
         raise InputError(
@@ -187,34 +194,32 @@ def _split_into_folds(
     if copies := int(labelled.sum() - originals.sum()):
         notes.append(f"Kept in one fold with what they are copies of: {analysis.format_count(copies)}.")
     tested = np.flatnonzero(originals & (np.bincount(codes + 1, originals)[codes + 1] > 1))
-    count, ordered, places = (
-        len(tested) if singly else min(DEFAULT_FOLDS, len(tested)),
-        is_recording(analysis),
-        np.full(len(first), -1),
-    )
+    count = len(tested) if leave_one_out else min(DEFAULT_FOLDS, len(tested))
+    ordered = is_recording(analysis)
+    sample_folds = np.full(len(first_copy), -1)
     description = f"Seeded, stratified {count}-fold cross-validation: each {analysis.noun} is tested once."
-    if singly:
-        places[tested], description = (
-            np.arange(count),
-            f"Leave-one-out: each {analysis.noun} is tested with all the others to train.",
-        )
-        notes += ["Neighbouring frames are alike, so this is too hopeful. Use the five folds."] * ordered
+    if leave_one_out:
+        sample_folds[tested] = np.arange(count)
+        description = f"Leave-one-out: each {analysis.noun} is tested with all the others to train."
+        if ordered:
+            notes.append("Neighbouring frames are alike, so this is too hopeful. Use the five folds.")
     elif ordered:
         classes = analysis.classes.take(tested)
-        places[tested] = ranks_in_class(classes) * count // classes.sizes[classes.codes]
+        sample_folds[tested] = ranks_in_class(classes) * count // classes.sizes[classes.codes]
         description = (
             f"Stratified {count}-fold cross-validation in runs of neighbouring frames: each is tested once."
         )
     else:
-        # Dealt class by class, like cards, so that every fold has its share of each.
+        # Assign the samples to the folds in turn, class by class, so that each fold gets its share of each
+        # class.
         tested = np.random.default_rng(0).permutation(tested)
-        places[tested[np.argsort(codes[tested], kind="stable")]] = np.arange(len(tested)) % count
-    places = np.where(labelled, places[first], -1)
+        sample_folds[tested[np.argsort(codes[tested], kind="stable")]] = np.arange(len(tested)) % count
+    sample_folds = np.where(labelled, sample_folds[first_copy], -1)
     folds = tuple(
-        (np.flatnonzero(labelled & (places != fold)), np.flatnonzero(places == fold))
-        for fold in np.unique(places[places >= 0])
+        (np.flatnonzero(labelled & (sample_folds != fold)), np.flatnonzero(sample_folds == fold))
+        for fold in np.unique(sample_folds[sample_folds >= 0])
     )
-    return Split("one" if singly else "folds", description, folds, tuple(notes))
+    return Split("one" if leave_one_out else "folds", description, folds, tuple(notes))
 
 
 def _format_classes(classes: list[str]) -> str:

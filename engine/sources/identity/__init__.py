@@ -1,1 +1,1 @@
-"""Which sample is which, after the source's files have been renamed, added, deleted or changed."""
+"""Recognise samples again after the source's files have been renamed, added, deleted or changed."""

@@ -1,4 +1,4 @@
-"""What is kept of a data set in order to know its samples again."""
+"""Compute the checksums and signatures by which samples are recognised later."""
 
 import zlib
 from contextlib import suppress
@@ -13,10 +13,12 @@ from engine.errors import InputError
 from engine.settings import READER_VERSION, Settings
 from engine.sources.reading import read_like
 
+# A signature is a grid with this many cells on each side. That is enough to tell a retouched image from a
+# different one, and too coarse to reveal the image.
 SIGNATURE_SIDE_CELLS = 4
-"""Along each side of a sketch: enough to tell a retouched picture from another, and too few to show it."""
 CHECKING_STAGE = "Checking the samples"
-FORMATS_READ_DIFFERENTLY = {"TIFF", "DICOM", "NIfTI", "FITS", "video"}  # before the present version
+# Earlier reader versions could give other pixel values for these formats.
+FORMATS_READ_DIFFERENTLY = {"TIFF", "DICOM", "NIfTI", "FITS", "video"}
 
 
 def get_read_parameters(dataset: Dataset, settings: Settings) -> ReadParameters:
@@ -27,7 +29,7 @@ def get_read_parameters(dataset: Dataset, settings: Settings) -> ReadParameters:
 
 
 def may_be_read_differently(known: Identities, dataset: Dataset) -> bool:
-    """Whether an earlier release may have read other values from these same files."""
+    """Return whether an earlier release may have read other values from these same files."""
     if (
         known.read_parameters is None
         or known.read_parameters.reader >= READER_VERSION
@@ -38,7 +40,7 @@ def may_be_read_differently(known: Identities, dataset: Dataset) -> bool:
 
 
 def compute_identities(dataset: Dataset, settings: Settings, progress: Progress) -> Identities:
-    """What the data set's samples are recognised by. `settings` are those that it was read with."""
+    """Compute what is needed to recognise the samples later. Pass the `settings` that they were read with."""
     if dataset.saved_thumbnails:
         return dataset.saved_thumbnails.identities
     return Identities(
@@ -52,47 +54,61 @@ def compute_identities(dataset: Dataset, settings: Settings, progress: Progress)
 
 
 def compute_comparable_identities(
-    form: ReadParameters | None, dataset: Dataset, settings: Settings, progress: Progress
+    parameters: ReadParameters | None, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Identities:
-    """The identities of `dataset` in the `read_parameters` of earlier ones, for which it may be read once more."""
+    """Compute identities that can be compared with earlier ones, which were read with `parameters`.
+
+    If the data set was read with other parameters, its source is read again.
+    """
     current = get_read_parameters(dataset, settings)
     if (
-        form
-        and form != replace(current, dtype=form.dtype, reader=form.reader)
+        parameters
+        and parameters != replace(current, dtype=parameters.dtype, reader=parameters.reader)
         and not dataset.saved_thumbnails
     ):
-        earlier = replace(settings, fit=form.fit, background=form.background)
-        with suppress(InputError):  # a table that has lost a column is compared on the others
-            dataset = read_like(settings.source, form.shape, form.columns, earlier, progress)
+        earlier = replace(settings, fit=parameters.fit, background=parameters.background)
+        # If a table has lost a column, reading fails, and the remaining columns are compared.
+        with suppress(InputError):
+            dataset = read_like(settings.source, parameters.shape, parameters.columns, earlier, progress)
     if dataset.saved_thumbnails:
         return dataset.saved_thumbnails.identities
-    # A page of a stack is not the sample that holds it as one of its channels.
-    alike = form is not None and len(form.shape) > 1 and not dataset.is_table
-    alike = alike and form is not None and (not dataset.bands or form.shape[2:] == dataset.shape[2:])
+    # Images with different channels are not compared, so that one page of a stack is never paired with a
+    # sample that has this page as a channel.
+    comparable = parameters is not None and len(parameters.shape) > 1 and not dataset.is_table
+    comparable = (
+        comparable
+        and parameters is not None
+        and (not dataset.bands or parameters.shape[2:] == dataset.shape[2:])
+    )
     return Identities(
         dataset.name,
         dataset.files,
-        compute_sample_checksums(dataset.pixels, progress, form.dtype if form and alike else ""),
+        compute_sample_checksums(
+            dataset.pixels, progress, parameters.dtype if parameters and comparable else ""
+        ),
         dataset.labels.classes if dataset.labels else None,
-        compute_signatures(dataset.pixels, progress) if alike or dataset.is_table else None,
+        compute_signatures(dataset.pixels, progress) if comparable or dataset.is_table else None,
         get_read_parameters(dataset, settings),
     )
 
 
 def find_unchanged(known: Identities, now: Identities, rows: Array) -> Array:
-    """(M,) bool: whether each known sample is at its row of `now` with the very same content."""
+    """Return whether each known sample has exactly the same content at its row of `now`, shape (M,)."""
     same: Array = (rows >= 0) & np.equal(now.checksums[rows], known.checksums)
     return same
 
 
 def compute_sample_checksums(pixels: Array, progress: Progress, dtype: str = "") -> Array:
-    """(M,) the CRC-32 of each sample's little-endian bytes; if a `dtype` is given, as that would hold it."""
+    """Return the CRC-32 of each sample's little-endian bytes, shape (M,).
+
+    If a `dtype` is given, the pixels are converted to it first.
+    """
     sums, wanted = np.empty(len(pixels), np.uint32), np.dtype(dtype or pixels.dtype)
     for part in iter_blocks(
         len(pixels), min(4096, BLOCK_VALUES // prod(pixels.shape[1:])), CHECKING_STAGE, progress
     ):
         block = pixels[part]
-        if block.dtype != wanted:  # one deeper image widens the whole set
+        if block.dtype != wanted:  # Adding one image with more bits changes the dtype of the whole set.
             block = block / full_scale(block.dtype)
             block = block if wanted.kind == "f" else np.rint(block.clip(-1, 1) * full_scale(wanted))
         block = np.ascontiguousarray(block, wanted.newbyteorder("<"))
@@ -101,25 +117,27 @@ def compute_sample_checksums(pixels: Array, progress: Progress, dtype: str = "")
 
 
 def compute_signatures(pixels: Array, progress: Progress) -> Array:
-    """What survives a small change: a table's own values, or for images (M, 16) int8 sketches.
+    """Return a signature of each sample that stays similar after a small change.
 
-    A sketch is the mean grey of 4 x 4 cells, less its mean and at length 127.
+    A table's signatures are its own values. An image's signature is the mean grey of 4 x 4 cells, centred on
+    zero and scaled to a norm of 127. The result for images is int8, shape (M, 16).
     """
     if pixels.ndim == 2:
         return pixels
     step = max(1, min(pixels.shape[1:3]) // 64)
-    thinned, sketches = pixels[:, ::step, ::step], np.empty((len(pixels), SIGNATURE_SIDE_CELLS**2), np.int8)
+    thinned = pixels[:, ::step, ::step]
+    signatures = np.empty((len(pixels), SIGNATURE_SIDE_CELLS**2), np.int8)
     down, across = (_cell_mean_weights(side) for side in thinned.shape[1:3])
     for part in iter_blocks(len(pixels), BLOCK_VALUES // thinned[0].size, CHECKING_STAGE, progress):
         block = thinned[part].astype(np.float64)
         cells = (down @ (block.sum(axis=3) if block.ndim == 4 else block) @ across.T).reshape(len(block), -1)
         cells -= cells.mean(axis=1, keepdims=True)
-        sketches[part] = np.rint(127 * cells / np.maximum(np.linalg.norm(cells, axis=1)[:, None], 1e-300))
-    return sketches
+        signatures[part] = np.rint(127 * cells / np.maximum(np.linalg.norm(cells, axis=1)[:, None], 1e-300))
+    return signatures
 
 
 def _cell_mean_weights(side: int) -> Array:
-    """(4, side) weights."""
+    """Return the weights that average `side` pixels into 4 cells, shape (4, side)."""
     members = np.arange(side) * SIGNATURE_SIDE_CELLS // side == np.arange(SIGNATURE_SIDE_CELLS)[:, None]
     weights: Array = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
     return weights

@@ -1,4 +1,7 @@
-"""Labels that the window exported. They lie over the source's own, and follow their samples by content."""
+"""Read labels files that the window exported.
+
+Their classes override the source's own. Their rows are matched to the samples by content, not by name.
+"""
 
 import re
 from collections.abc import Sequence
@@ -34,12 +37,13 @@ _CHECKSUM_CELL = re.compile(rf"([0-9]{{1,10}})(?: ([0-9a-f]{{{2 * SIGNATURE_SIDE
 
 @dataclass(frozen=True, eq=False)
 class ExportedLabels:
-    """An exported file, as it fits a data set now."""
+    """An exported labels file, matched to the current data set."""
 
-    rows: list[list[str]]  # file, class, source class, checksum, and whatever the user has added
-    added_titles: list[str]  # the titles of the user's further columns
-    samples: Array  # each row's in the data set, or -1
-    retouched: list[str]  # the edited samples that were known by their looks, not their checksums
+    # Each row holds the file, class, source class and checksum, then any cells that the user added.
+    rows: list[list[str]]
+    added_titles: list[str]  # The titles of the columns that the user added.
+    samples: Array  # For each row, the index of its sample in the data set, or -1.
+    retouched: list[str]  # The edited samples that were recognised by signature, as their checksum changed.
 
     @property
     def unmatched_rows(self) -> list[list[str]]:
@@ -47,23 +51,31 @@ class ExportedLabels:
         return [row for row, at in zip(self.rows, self.samples, strict=True) if at < 0 and row[1] != row[2]]
 
 
-def checksum_title(form: ReadParameters) -> str:
-    """A checksum holds for one way of reading, which the title of its column therefore gives."""
-    if len(form.shape) > 1:
-        colors = {(): "grey", (3,): "colour"}.get(form.shape[2:], f"{form.shape[-1]}-channel")
-        kind = f"{form.shape[1]}x{form.shape[0]} {colors} {form.dtype}"
-        return f"{EXPORT_MARK} ({kind} {form.fit} {form.background})"
-    names = "+".join(form.columns)
-    plain = names.count("+") == len(form.columns) - 1 and re.fullmatch(r"[^()\r\n]{1,500}", names)
-    return f"{EXPORT_MARK} ({f'of {names}' if plain else 'all columns'})"
+def checksum_title(parameters: ReadParameters) -> str:
+    """Return the title of the checksum column. It lists the read parameters, as checksums depend on them."""
+    if len(parameters.shape) > 1:
+        colors = {(): "grey", (3,): "colour"}.get(parameters.shape[2:], f"{parameters.shape[-1]}-channel")
+        kind = f"{parameters.shape[1]}x{parameters.shape[0]} {colors} {parameters.dtype}"
+        return f"{EXPORT_MARK} ({kind} {parameters.fit} {parameters.background})"
+    names = "+".join(parameters.columns)
+    fits_in_title = names.count("+") == len(parameters.columns) - 1 and re.fullmatch(
+        r"[^()\r\n]{1,500}", names
+    )
+    return f"{EXPORT_MARK} ({f'of {names}' if fits_in_title else 'all columns'})"
 
 
 def checksum_cells(known: Identities) -> list[str]:
-    """An image's has its sketch too, by which it is known after it has been saved again."""
-    sums, sketches = known.checksums.tolist(), known.signatures
-    if sketches is None or (known.read_parameters and len(known.read_parameters.shape) == 1):
-        return list(map(str, sums))
-    return [f"{number} {sketch.tobytes().hex()}" for number, sketch in zip(sums, sketches, strict=True)]
+    """Return the cells of the checksum column.
+
+    An image's cell also holds its signature, so that the image is still recognised after it is saved again.
+    """
+    checksums, signatures = known.checksums.tolist(), known.signatures
+    if signatures is None or (known.read_parameters and len(known.read_parameters.shape) == 1):
+        return list(map(str, checksums))
+    return [
+        f"{number} {signature.tobytes().hex()}"
+        for number, signature in zip(checksums, signatures, strict=True)
+    ]
 
 
 def retouched_notes(files: Sequence[str]) -> list[str]:
@@ -71,23 +83,26 @@ def retouched_notes(files: Sequence[str]) -> list[str]:
 
 
 def load_labels(dataset: Dataset, settings: Settings, progress: Progress) -> Labels:
-    """The classes by `settings.labels`, before any edit."""
+    """Return the labels that `settings.labels` selects, with exported labels applied but no class edits."""
     rule = settings.labels
-    named = rule not in LABEL_RULES and is_export(expand_user_path(rule))
-    labels = find_labels(dataset, "auto" if named else rule, settings.class_column)
-    paths = [expand_user_path(rule)] if named else find_exports(dataset) if rule in ("auto", "source") else []
+    is_chosen = rule not in LABEL_RULES and is_export(expand_user_path(rule))
+    labels = find_labels(dataset, "auto" if is_chosen else rule, settings.class_column)
+    if is_chosen:
+        paths = [expand_user_path(rule)]
+    else:
+        paths = find_exports(dataset) if rule in ("auto", "source") else []
     for path in reversed(paths):
         try:
             export = read_export(path, dataset, settings, progress)
         except InputError as error:
-            if named:
+            if is_chosen:
                 raise
             labels = replace(labels, notes=(*labels.notes, f"A labels file was not used. {error}"))
             continue
-        ours = belongs_to(path, dataset) or not {row[0] for row in export.rows}.isdisjoint(dataset.files)
-        if ours or (export.samples >= 0).any():
-            labels = _apply_export(labels, export, path, named, bool(settings.class_column))
-        elif named:
+        belongs = belongs_to(path, dataset) or not {row[0] for row in export.rows}.isdisjoint(dataset.files)
+        if belongs or (export.samples >= 0).any():
+            labels = _apply_export(labels, export, path, is_chosen, bool(settings.class_column))
+        elif is_chosen:
             raise InputError(
                 f"No row of {escape_undecodable(path.name)} is of this set. Choose another labels file."
             )
@@ -95,46 +110,57 @@ def load_labels(dataset: Dataset, settings: Settings, progress: Progress) -> Lab
 
 
 def read_export(path: Path, dataset: Dataset, settings: Settings, progress: Progress) -> ExportedLabels:
+    """Read an exported labels file, and match its rows to the samples of the data set."""
     from engine.sources.tables.delimited import open_delimited, unescape_cell
 
     try:
-        with open_delimited(path) as sheet:
-            header, *lines = ([unescape_cell(cell) for cell in row.cells] for row in sheet.rows)
+        with open_delimited(path) as table:
+            header, *lines = ([unescape_cell(cell) for cell in row.cells] for row in table.rows)
     except OSError as error:
         raise InputError(f"{escape_undecodable(path.name)} cannot be read ({error.strerror}).") from error
     titles = [title.strip() for title in header]
-    own = ("file", "class", SOURCE_CLASS, next((t for t in titles if t.startswith(EXPORT_MARK)), EXPORT_MARK))
-    if not set(own) <= set(titles):
-        raise InputError(f"The titles of {sheet.name} have been changed. Put them back, or export it again.")
-    order = [titles.index(title) for title in own]
-    order += [at for at, title in enumerate(titles) if at not in order and title]
-    rows = [[line[at] if at < len(line) else "" for at in order] for line in lines]
-
-    form = _parse_read_parameters(
-        own[-1].removeprefix(f"{EXPORT_MARK} (").removesuffix(")"), dataset, settings
+    own_titles = (
+        "file",
+        "class",
+        SOURCE_CLASS,
+        next((t for t in titles if t.startswith(EXPORT_MARK)), EXPORT_MARK),
     )
-    now = compute_comparable_identities(form, dataset, settings, progress)
+    if not set(own_titles) <= set(titles):
+        raise InputError(f"The titles of {table.name} have been changed. Put them back, or export it again.")
+    order = [titles.index(title) for title in own_titles]
+    order += [index for index, title in enumerate(titles) if index not in order and title]
+    rows = [[line[index] if index < len(line) else "" for index in order] for line in lines]
+
+    parameters = _parse_read_parameters(
+        own_titles[-1].removeprefix(f"{EXPORT_MARK} (").removesuffix(")"), dataset, settings
+    )
+    now = compute_comparable_identities(parameters, dataset, settings, progress)
     by_name = dict(zip(now.files, now.checksums.tolist(), strict=True))
-    marks = [_CHECKSUM_CELL.fullmatch(row[3]) for row in rows]
-    sums = [int(mark[1]) if mark else by_name.get(row[0], -1) for row, mark in zip(rows, marks, strict=True)]
-    sketches = bytes.fromhex("".join((mark and mark[2]) or "00" * SIGNATURE_SIDE_CELLS**2 for mark in marks))
+    matches = [_CHECKSUM_CELL.fullmatch(row[3]) for row in rows]
+    checksums = [
+        int(match[1]) if match else by_name.get(row[0], -1) for row, match in zip(rows, matches, strict=True)
+    ]
+    signatures = bytes.fromhex(
+        "".join((match and match[2]) or "00" * SIGNATURE_SIDE_CELLS**2 for match in matches)
+    )
     known = Identities(
         without_index(rows[0][0]) if rows and is_one_file(dataset) else dataset.name,
         tuple(row[0] for row in rows),
-        np.array(sums, np.int64),
+        np.array(checksums, np.int64),
         signatures=None
         if dataset.is_table
-        else np.frombuffer(sketches, np.int8).reshape(-1, SIGNATURE_SIDE_CELLS**2),
+        else np.frombuffer(signatures, np.int8).reshape(-1, SIGNATURE_SIDE_CELLS**2),
     )
-    places = {file: sample for sample, file in enumerate(dataset.files)}
+    indices = {file: sample for sample, file in enumerate(dataset.files)}
     partners = pair_samples(known, now, progress)
-    samples = np.array([*(places.get(file, -1) for file in now.files), -1])[partners]
+    samples = np.array([*(indices.get(file, -1) for file in now.files), -1])[partners]
     changed = np.flatnonzero((partners >= 0) & ~find_unchanged(known, now, partners))
-    retouched = [now.files[partners[at]] for at in changed if rows[at][1] != rows[at][2]]
-    return ExportedLabels(rows, [titles[at] for at in order[len(own) :]], samples, retouched)
+    retouched = [now.files[partners[index]] for index in changed if rows[index][1] != rows[index][2]]
+    return ExportedLabels(rows, [titles[index] for index in order[len(own_titles) :]], samples, retouched)
 
 
 def _parse_read_parameters(text: str, dataset: Dataset, settings: Settings) -> ReadParameters | None:
+    """Parse the read parameters that `checksum_title` wrote, or return None if the text has none."""
     if dataset.is_table:
         columns = tuple(text.removeprefix("of ").split("+"))
         own = replace(get_read_parameters(dataset, settings), shape=(len(columns),), columns=columns)
@@ -146,10 +172,13 @@ def _parse_read_parameters(text: str, dataset: Dataset, settings: Settings) -> R
     return ReadParameters((int(match[2]), int(match[1]), *channels), match[4], (), match[5], match[6])
 
 
-def _apply_export(labels: Labels, export: ExportedLabels, path: Path, whole: bool, chosen: bool) -> Labels:
-    """Unless the `whole` file is asked for, a row that was never edited leaves the source's class alone.
+def _apply_export(
+    labels: Labels, export: ExportedLabels, path: Path, use_all_rows: bool, has_class_column: bool
+) -> Labels:
+    """Return the labels with the classes and the added columns of an exported file.
 
-    If a column was `chosen` for the class, only the edits that were made to its values apply.
+    Without `use_all_rows`, a row that was never edited does not replace the source's class. With
+    `has_class_column`, a row applies only if its source class equals the value in the chosen column.
     """
     from engine.sources.tables.typed_columns import parse_columns
 
@@ -157,28 +186,33 @@ def _apply_export(labels: Labels, export: ExportedLabels, path: Path, whole: boo
     columns = {title: [""] * len(classes) for title in export.added_titles}
     for row, sample in zip(export.rows, export.samples.tolist(), strict=True):
         if sample >= 0:
-            if row[2] == classes[sample] if chosen else whole or row[1] != row[2] or not classes[sample]:
-                classes[sample] = normalize_unicode(row[1].strip())
+            exported_class, source_class = row[1:3]
+            if has_class_column:
+                applies = source_class == classes[sample]
+            else:
+                applies = use_all_rows or exported_class != source_class or not classes[sample]
+            if applies:
+                classes[sample] = normalize_unicode(exported_class.strip())
             for cells, cell in zip(columns.values(), row[4:], strict=True):
                 cells[sample] = normalize_unicode(cell.strip())
-    extras = parse_columns(columns, name)
+    added_columns = parse_columns(columns, name)
     notes = [*labels.notes, *retouched_notes(export.retouched)]
     if lost := export.unmatched_rows:
-        some = format_list(lost, 10, lambda row: f"{row[0]} ({quote_text(row[1])})")
+        examples = format_list(lost, 10, lambda row: f"{row[0]} ({quote_text(row[1])})")
         notes.append(
-            f"The samples of {format_count(len(lost), 'edited row')} of {name} are gone or changed: {some}. "
-            "If a name still holds, empty that row's checksum."
+            f"The samples of {format_count(len(lost), 'edited row')} of {name} are gone or changed: "
+            f"{examples}. If a name still holds, empty that row's checksum."
         )
-    below = f"{labels.description} and" if labels.classes.names and not whole else "Classes from"
-    # The source's own classes come first, and so keep their colours.
+    prefix = f"{labels.description} and" if labels.classes.names and not use_all_rows else "Classes from"
+    # The source's own classes come first, so that they keep their colours.
     names = tuple(dict.fromkeys([*labels.classes.names, *Column.from_texts(classes).names]))
     codes = {"": -1} | {name: code for code, name in enumerate(names)}
-    grouping = Column(names, np.array([codes[name] for name in classes], np.int32))
+    new_classes = Column(names, np.array([codes[name] for name in classes], np.int32))
     return Labels(
         str(path),
-        f"{below} {name}",
-        grouping,
-        {**labels.columns, **extras},
+        f"{prefix} {name}",
+        new_classes,
+        {**labels.columns, **added_columns},
         tuple(notes),
         labels.class_column,
     )

@@ -1,4 +1,4 @@
-"""Pair the samples of two readings of a source. What could be either of two is paired with neither."""
+"""Pair the samples of two readings of a source. A sample with two possible partners stays unpaired."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
@@ -11,28 +11,38 @@ from engine.core.names import normalize_unicode, without_index
 from engine.core.progress import Progress
 from engine.sources.identity.checksums import CHECKING_STAGE
 
+# The search for a table's changed rows compares at most this many cells, which takes a few seconds. Any
+# further rows stay unpaired.
 MAX_COMPARED_CELLS = 2_000_000_000
-"""Compared in search of a table's changed rows: a few seconds. Any further rows stay unpaired."""
 
 
 def pair_samples(old: Identities, new: Identities, progress: Progress, any_copy: bool = False) -> Array:
-    """(M,) the row of `new` that each row of `old` is, or -1. With `any_copy`, one of equal content will do.
+    """Return the row in `new` of each sample in `old`, or -1 if it has none, shape (M,).
 
-    Content comes first, as names can be swapped and rows renumbered. Among equal samples the name, the
-    folder and the neighbours decide. A sample whose content has changed must still resemble itself.
+    Content is compared first, because names can be swapped and rows renumbered. Among identical samples, the
+    name, the folder and the neighbours decide. With `any_copy`, any identical sample is accepted after that.
+    A sample whose content has changed is paired only if it still resembles its old version.
     """
     if old.files == new.files and np.array_equal(old.checksums, new.checksums):
         return np.arange(len(old.files))
     pairs = _Pairs(old, new, progress)
-    pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.homes[row], side.leaves[row]))
-    pairs.join(lambda side, row: side.sums[row])
+    pairs.join(
+        lambda side, row: (
+            side.file_names[row] and (side.checksums[row], side.parents[row], side.file_names[row])
+        )
+    )
+    pairs.join(lambda side, row: side.checksums[row])
     pairs.follow_renamed_parents()
-    pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.homes[row], side.leaves[row]))
-    pairs.join(lambda side, row: side.leaves[row] and (side.sums[row], side.leaves[row]))
+    pairs.join(
+        lambda side, row: (
+            side.file_names[row] and (side.checksums[row], side.parents[row], side.file_names[row])
+        )
+    )
+    pairs.join(lambda side, row: side.file_names[row] and (side.checksums[row], side.file_names[row]))
     for by_class, neighbour in ((True, -1), (True, 0), (True, -1), (True, 1), (False, -1), (False, 1)):
         pairs.join_copies(by_class, neighbour)
     if any_copy:
-        pairs.join(lambda side, row: side.sums[row], lambda old, new: True)
+        pairs.join(lambda side, row: side.checksums[row], lambda old, new: True)
     if old.read_parameters and len(old.read_parameters.shape) == 1:
         pairs.join_changed_rows()
     else:
@@ -41,34 +51,40 @@ def pair_samples(old: Identities, new: Identities, progress: Progress, any_copy:
 
 
 class _Side:
-    """A sample's home is its folder, or the stack or table that holds it. Only a file has a leaf name."""
+    """The samples of one reading, and the partner that each has so far.
+
+    A sample's parent is its folder, or the stack or table that holds it. A sample in a stack or table has an
+    empty file name.
+    """
 
     def __init__(self, known: Identities) -> None:
-        self.known, self.sums = known, known.checksums.tolist()
+        self.known, self.checksums = known, known.checksums.tolist()
         self.classes = known.classes.texts() if known.classes else [""] * len(known.files)
         self.partners = np.full(len(known.files), -1)
-        self.homes, self.leaves = list[str](), list[str]()
+        self.parents, self.file_names = list[str](), list[str]()
         for file in map(normalize_unicode, known.files):
-            if (whole := without_index(file)) != file:
-                home, leaf = "#" if whole == normalize_unicode(known.name) else f"{whole}#", ""
+            if (container := without_index(file)) != file:
+                parent, file_name = "#" if container == normalize_unicode(known.name) else f"{container}#", ""
             else:
-                home, _, leaf = file.rpartition("/")
-            self.homes.append(home)
-            self.leaves.append(leaf)
+                parent, _, file_name = file.rpartition("/")
+            self.parents.append(parent)
+            self.file_names.append(file_name)
 
     def unpaired_rows(self) -> list[int]:
         rows: list[int] = np.flatnonzero(self.partners < 0).tolist()
         return rows
 
     def nearest_paired_rows(self, direction: int) -> Array:
-        """(M,) the nearest paired row before (-1) or after (1) each, or -1."""
-        places = np.flatnonzero(self.partners >= 0)
-        after = np.searchsorted(places, np.arange(len(self.partners)))
-        rows: Array = np.r_[places, -1][after - (direction < 0)]
+        """Return the nearest paired row before (`direction` -1) or after (1) each row, or -1, shape (M,)."""
+        paired = np.flatnonzero(self.partners >= 0)
+        after = np.searchsorted(paired, np.arange(len(self.partners)))
+        rows: Array = np.r_[paired, -1][after - (direction < 0)]
         return rows
 
 
 class _Pairs:
+    """The pairs that have been found so far, and the steps that find more."""
+
     def __init__(self, old: Identities, new: Identities, progress: Progress) -> None:
         self.old, self.new, self.progress = _Side(old), _Side(new), progress
 
@@ -78,9 +94,12 @@ class _Pairs:
     def join(
         self,
         key: Callable[[_Side, int], Hashable],
-        sure: Callable[[list[int], list[int]], bool] = lambda old, new: len(old) == len(new) == 1,
+        accept: Callable[[list[int], list[int]], bool] = lambda old, new: len(old) == len(new) == 1,
     ) -> None:
-        """Pair, in order, the free rows that share a key, if `sure` of them. An empty key pairs nothing."""
+        """Group the unpaired rows by `key`, and pair them in order in each group that `accept` approves.
+
+        Rows with an empty key are not paired.
+        """
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, side in enumerate((self.old, self.new)):
             self.progress(CHECKING_STAGE, 0, 0)
@@ -88,21 +107,24 @@ class _Pairs:
                 groups[key(side, row)][index].append(row)
         groups.pop("", None)
         for olds, news in groups.values():
-            if olds and news and sure(olds, news):
+            if olds and news and accept(olds, news):
                 for old, new in zip(olds, news, strict=False):
                     self.pair(old, new)
 
     def follow_renamed_parents(self) -> None:
-        """A folder or a stack has the name of the one in which most of its paired samples are now."""
+        """Rename each old folder or stack to the new one that holds most of its paired samples."""
         votes: dict[str, Counter[str]] = defaultdict(Counter)
-        for home, partner in zip(self.old.homes, self.old.partners.tolist(), strict=True):
+        for parent, partner in zip(self.old.parents, self.old.partners.tolist(), strict=True):
             if partner >= 0:
-                votes[home][self.new.homes[partner]] += 1
-        renamed = {home: counts.most_common(1)[0][0] for home, counts in votes.items()}
-        self.old.homes = [renamed.get(home, home) for home in self.old.homes]
+                votes[parent][self.new.parents[partner]] += 1
+        renamed = {parent: counts.most_common(1)[0][0] for parent, counts in votes.items()}
+        self.old.parents = [renamed.get(parent, parent) for parent in self.old.parents]
 
     def join_copies(self, by_class: bool, neighbour: int) -> None:
-        """Equal samples of one home, as many as before; with a `neighbour`, beside the same paired sample."""
+        """Pair identical samples with the same parent, if their number has not changed.
+
+        With a `neighbour` of -1 or 1, the nearest paired sample before or after them must also be the same.
+        """
         anchors = {
             self.old: np.r_[self.old.partners, -1][self.old.nearest_paired_rows(neighbour)],
             self.new: self.new.nearest_paired_rows(neighbour),
@@ -110,12 +132,12 @@ class _Pairs:
 
         def key(side: _Side, row: int) -> Hashable:
             beside = neighbour and int(anchors[side][row])
-            return side.sums[row], side.homes[row], by_class and side.classes[row], beside
+            return side.checksums[row], side.parents[row], by_class and side.classes[row], beside
 
         self.join(key, lambda old, new: len(old) == len(new))
 
     def join_changed_files(self) -> None:
-        """A file that was saved again or retouched, but not another picture under its name."""
+        """Pair files that were saved again or retouched, but not a different image that has the same name."""
         before, now = self.old.known.signatures, self.new.known.signatures
 
         def resembles(old: list[int], new: list[int]) -> bool:
@@ -123,18 +145,24 @@ class _Pairs:
                 return False
             if before is None or now is None or not before[old[0]].any():
                 return True
-            sketch, others = now[new[0]].astype(float), before[:: 1 + len(before) // 200]
-            usual = np.median(np.linalg.norm(others - sketch, axis=1))
-            return bool(np.linalg.norm(before[old[0]] - sketch) <= max(0.3 * usual, 4))
+            signature, others = now[new[0]].astype(float), before[:: 1 + len(before) // 200]
+            typical_distance = np.median(np.linalg.norm(others - signature, axis=1))
+            return bool(np.linalg.norm(before[old[0]] - signature) <= max(0.3 * typical_distance, 4))
 
-        self.join(lambda side, row: side.leaves[row] and (side.homes[row], side.leaves[row]), resembles)
-        # Or it was saved in another format.
         self.join(
-            lambda side, row: side.leaves[row] and (side.homes[row], Path(side.leaves[row]).stem), resembles
+            lambda side, row: side.file_names[row] and (side.parents[row], side.file_names[row]), resembles
+        )
+        # Ignore the extension too, because the file may have been saved in another format.
+        self.join(
+            lambda side, row: side.file_names[row] and (side.parents[row], Path(side.file_names[row]).stem),
+            resembles,
         )
 
     def join_changed_rows(self) -> None:
-        """A row with corrected or rounded cells: most are as they were, and no other row has as many."""
+        """Pair table rows whose cells were corrected or rounded.
+
+        Most cells must be unchanged, and no other row may have as many cells in common.
+        """
         old, new = self.old.known, self.new.known
         if (
             old.signatures is None
@@ -142,22 +170,28 @@ class _Pairs:
             or not (old.read_parameters and new.read_parameters)
         ):
             return
-        places = {name: at for at, name in enumerate(new.read_parameters.columns)}
-        shared = [(at, places[name]) for at, name in enumerate(old.read_parameters.columns) if name in places]
-        free = self.old.unpaired_rows()[: MAX_COMPARED_CELLS // (old.signatures.size + new.signatures.size)]
-        if not (shared and free and self.new.unpaired_rows()):
+        new_indices = {name: index for index, name in enumerate(new.read_parameters.columns)}
+        shared = [
+            (index, new_indices[name])
+            for index, name in enumerate(old.read_parameters.columns)
+            if name in new_indices
+        ]
+        unpaired = self.old.unpaired_rows()[
+            : MAX_COMPARED_CELLS // (old.signatures.size + new.signatures.size)
+        ]
+        if not (shared and unpaired and self.new.unpaired_rows()):
             return
-        ours, theirs = zip(*shared, strict=True)
-        before, now = old.signatures[:, ours], new.signatures[:, theirs]
+        old_columns, new_columns = zip(*shared, strict=True)
+        before, now = old.signatures[:, old_columns], new.signatures[:, new_columns]
 
         def best(table: Array, row: Array) -> int:
-            # A spreadsheet keeps about ten digits of what it saves again.
+            # A spreadsheet program keeps only about ten digits when it saves the table again.
             agreeing = (np.abs(table - row) <= 1e-8 * np.abs(row) + 1e-9).sum(axis=1)
             rows = np.flatnonzero(agreeing == agreeing.max())
             return int(rows[0]) if len(rows) == 1 and 2 * agreeing[rows[0]] > len(shared) else -1
 
-        for done, row in enumerate(free):
-            self.progress(CHECKING_STAGE, done, len(free))
+        for done, row in enumerate(unpaired):
+            self.progress(CHECKING_STAGE, done, len(unpaired))
             partner = best(now, before[row]) if before[row].any() else -1
             if partner >= 0 and self.new.partners[partner] < 0 and best(before, now[partner]) == row:
                 self.pair(row, partner)

@@ -1,4 +1,4 @@
-"""Carry the user's edits from the samples of one reading of a source to those of the next."""
+"""Move the user's edits to the right samples after a source has been read again."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -22,18 +22,20 @@ from engine.sources.identity.pairing import pair_samples
 
 @dataclass(frozen=True, eq=False)
 class Remapping:
-    """What became of a data set's samples. It serves any settings that name them, such as Undo's."""
+    """How the samples changed between two readings. It applies to any settings, such as those of Undo."""
 
-    names: Mapping[str, str]  # each sample that is still there, and its name now
-    lost: Mapping[str, int] = field(default_factory=dict)  # the others, and their checksums
-    arrived: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # new ones, and theirs
-    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the source's, and their names now
-    changed: frozenset[str] = (
-        frozenset()
-    )  # by their names now: those known by their looks, not their checksums
+    names: Mapping[str, str]  # The new name of each sample that still exists, by its old name.
+    # The checksum of each sample that is gone, by its old name.
+    lost: Mapping[str, int] = field(default_factory=dict)
+    # The checksums of each new sample, by its name.
+    arrived: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # For each old class of the source, the classes that replace it.
+    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The new names of the samples that were recognised by signature, because their checksum changed.
+    changed: frozenset[str] = frozenset()
 
     def add_notes(self, dataset: Dataset, old: Settings) -> Dataset:
-        """With a note on the edits whose samples have changed, which only the user can confirm."""
+        """Add a note that lists the edited samples that changed, so that the user can check those edits."""
         files = dict.fromkeys(
             self.names.get(edit.file, "") for edit in list_edits(old) if edit.kind != "only"
         )
@@ -41,50 +43,59 @@ class Remapping:
         return replace(dataset, notes=(*dataset.notes, *notes)) if notes else dataset
 
     def remap_settings(self, old: Settings) -> Settings:
-        """Each edit is on its own sample, or else among the `unplaced` until that comes back."""
+        """Move each edit to its sample's new name. If the sample is gone, the edit waits in `unplaced`."""
         edits = list_edits(old)
         placed = [replace(edit, file=self.names[edit.file]) for edit in edits if edit.file in self.names]
         lost = [replace(e, checksum=self.lost.get(e.file)) for e in edits if e.file not in self.names]
         waiting = [*old.unplaced, *lost]
-        # A known sample that has just been lost is none of the new ones: pairing has ruled that out.
-        back = self._find_returned([*old.unplaced, *(edit for edit in lost if edit.checksum is None)])
-        placed += [replace(edit, file=back[edit]) for edit in waiting if edit in back]
-        new = with_edits(old, placed, [edit for edit in waiting if edit not in back])
-        given = {name for _, name in new.class_edits}
-        # A class that only edits gave is gone with them; one that the source gives is among `classes`.
-        gone = {name: () for _, name in old.class_edits if name not in given} | dict(self.classes)
-        heirs = (heir for name in old.classes for heir in (*gone.get(name, (name,)), *{name} & given))
-        return replace(new, classes=tuple(dict.fromkeys(heirs)))
+        # A newly lost sample with a checksum cannot be one of the new samples, or pairing would have found
+        # it.
+        returned = self._find_returned([*old.unplaced, *(edit for edit in lost if edit.checksum is None)])
+        placed += [replace(edit, file=returned[edit]) for edit in waiting if edit in returned]
+        new = with_edits(old, placed, [edit for edit in waiting if edit not in returned])
+        edited_classes = {name for _, name in new.class_edits}
+        # A class that came only from edits disappears with those edits. `self.classes` has the source's
+        # classes.
+        replacements = {name: () for _, name in old.class_edits if name not in edited_classes} | dict(
+            self.classes
+        )
+        new_classes = (
+            new_class
+            for name in old.classes
+            for new_class in (*replacements.get(name, (name,)), *{name} & edited_classes)
+        )
+        return replace(new, classes=tuple(dict.fromkeys(new_classes)))
 
     def _find_returned(self, edits: list[Edit]) -> dict[Edit, str]:
+        """Return the sample's new name for each waiting edit whose sample has come back."""
         candidates = defaultdict(list)
-        for name, sums in self.arrived.items() if edits else ():
-            for checksum in set(sums):
+        for name, checksums in self.arrived.items() if edits else ():
+            for checksum in set(checksums):
                 candidates[checksum].append(name)
         claims = Counter(checksum for _, checksum in {(edit.file, edit.checksum) for edit in edits})
-        back = {}
+        returned = {}
         for edit in edits:
             names = [] if edit.checksum is None else candidates[edit.checksum]
             if edit.file in (self.arrived if edit.checksum is None else names):
-                back[edit] = edit.file
+                returned[edit] = edit.file
             elif len(names) == claims[edit.checksum] == 1:
-                back[edit] = names[0]
-        return back
+                returned[edit] = names[0]
+        return returned
 
 
 def remap_by_name(dataset: Dataset) -> Remapping:
-    """Follow each sample by its name alone, for edits that were kept without checksums."""
+    """Match the samples by name alone. This is for edits that were stored without checksums."""
     return Remapping({file: file for file in dataset.files})
 
 
 def compute_remapping(
     known: Identities, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Remapping:
-    """From the `known` samples to those of `dataset`, which was read with these settings."""
+    """Match the `known` samples to those of `dataset`, which was read with these settings."""
     now = compute_comparable_identities(known.read_parameters, dataset, settings, progress)
     rows = pair_samples(known, now, progress)
     if may_be_read_differently(known, dataset) and known.files == now.files:
-        # The files are all there under their names, so other pixels are most likely the reader's doing.
+        # All file names are the same, so changed pixels most likely come from the newer reader.
         unpaired = np.setdiff1d(np.flatnonzero(rows < 0), rows)
         rows[unpaired] = unpaired
     present = set(dataset.files)
@@ -93,16 +104,17 @@ def compute_remapping(
         for old, row in zip(known.files, rows.tolist(), strict=True)
         if row >= 0 and now.files[row] in present
     }
-    sums, taken = dict(zip(now.files, now.checksums.tolist(), strict=True)), set(names.values())
-    fresh = [row for row, file in enumerate(dataset.files) if file not in taken]
-    # A sample that comes back can restore the size or colour at which it was last seen.
-    own = compute_sample_checksums(dataset.pixels, progress)[fresh].tolist() if fresh else []
+    checksums, taken = dict(zip(now.files, now.checksums.tolist(), strict=True)), set(names.values())
+    new_rows = [row for row, file in enumerate(dataset.files) if file not in taken]
+    # Keep each new sample's checksum at the current size and colour too. When a lost sample returns, it can
+    # change the set back to the size or colour that its waiting edit was stored with.
+    new_checksums = compute_sample_checksums(dataset.pixels, progress)[new_rows].tolist() if new_rows else []
     return Remapping(
         names,
         {file: int(known.checksums[row]) for row, file in enumerate(known.files) if file not in names},
         {
-            (file := dataset.files[row]): (one, sums.get(file, one))
-            for row, one in zip(fresh, own, strict=True)
+            (file := dataset.files[row]): (checksum, checksums.get(file, checksum))
+            for row, checksum in zip(new_rows, new_checksums, strict=True)
         },
         _remap_classes(known, names, dataset, settings, progress),
         frozenset(now.files[row] for row in rows[(rows >= 0) & ~find_unchanged(known, now, rows)]),
@@ -112,17 +124,21 @@ def compute_remapping(
 def _remap_classes(
     known: Identities, names: Mapping[str, str], dataset: Dataset, settings: Settings, progress: Progress
 ) -> dict[str, tuple[str, ...]]:
-    """A class that the source still gives is its own heir. Another's are the classes of its samples now."""
+    """Return the classes that replace each old class.
+
+    A class that the source still has stays itself. Any other is replaced by the current classes of its
+    samples.
+    """
     classes = load_labels(dataset, settings, progress).classes
     now = dict(zip(dataset.files, classes.texts(), strict=True))
-    heirs = defaultdict[str, dict[str, None]](dict)
+    successors = defaultdict[str, dict[str, None]](dict)
     before = known.classes.texts() if known.classes else [file.rpartition("/")[0] for file in known.files]
     for file, old in zip(known.files, before, strict=True):
-        heirs[old][now[names[file]] if file in names else ""] = None
-    # The folder train/cat gave the class cat.
-    for folder in list(heirs) if not known.classes else ():
+        successors[old][now[names[file]] if file in names else ""] = None
+    # Without stored classes, also try each ending of the folder: train/cat may have given the class cat.
+    for folder in list(successors) if not known.classes else ():
         while folder.count("/") and (name := folder.partition("/")[2]):
-            heirs[name] |= heirs[folder]
+            successors[name] |= successors[folder]
             folder = name
-    gone = {name: tuple(filter(None, members)) for name, members in heirs.items()}
+    gone = {name: tuple(filter(None, members)) for name, members in successors.items()}
     return gone | {name: (name,) for name in classes.names}

@@ -1,1 +1,1 @@
-"""Where the classes come from."""
+"""Find the classes and the other columns that describe the samples."""

@@ -1,4 +1,4 @@
-"""The sheets that lie with a source, and are read without being asked for."""
+"""Find the metadata tables and exported labels files that are stored with a source."""
 
 import os
 import posixpath
@@ -19,23 +19,28 @@ from engine.sources.zip_files import ZIP_SIGNATURE, open_file_or_member, reading
 LABELS_FILES = tuple(
     f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
 )
-MAX_FILES_BESIDE = 2_000  # that are looked into, apart from those that are named as the source
-MAX_SEARCHED_WORKBOOK_BYTES = 2_000_000  # bytes
-FALLBACK_EXPORT_NAME = "eigenlens-labels.csv"  # for an export, where labels.csv is the user's own
+# At most this many files beside a one-file source are opened. Files that are named after the source do not
+# count.
+MAX_FILES_BESIDE = 2_000
+# A larger workbook beside a one-file source is read only if it is named after the source or mentions it.
+MAX_SEARCHED_WORKBOOK_BYTES = 2_000_000
+# An export gets this name if the user already has a labels.csv.
+FALLBACK_EXPORT_NAME = "eigenlens-labels.csv"
 EXPORT_MARK = "EigenLens checksum"
 
 
 def is_one_file(dataset: Dataset) -> bool:
+    """Return whether all samples come from one file, such as a stack or a table."""
     return all(file.startswith(f"{dataset.name}#") for file in dataset.files)
 
 
 def is_export(path: Path) -> bool:
-    """Whether the window exported this labels file."""
+    """Return whether the window exported this labels file."""
     return EXPORT_MARK.encode() in _first_line(path)
 
 
 def _first_line(path: Path) -> bytes:
-    """A spreadsheet may have saved an export again, as UTF-16 too."""
+    """Read a file's first line without zero bytes, since a spreadsheet may have saved the file as UTF-16."""
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -44,7 +49,10 @@ def _first_line(path: Path) -> bytes:
 
 
 def find_metadata_files(dataset: Dataset) -> dict[Path, bool]:
-    """The user's files that may be sheets, the one that counts most first, and whether its name says so."""
+    """Return the user's files that may be metadata tables, in order of priority.
+
+    Each path maps to whether the file is named as a labels file, such as labels.csv.
+    """
     if dataset.root is None:
         return {}
     wrappers, splits = _list_search_folders(dataset)
@@ -76,14 +84,22 @@ def _read_start(path: Path, root: Path) -> bytes:
 
 
 def _is_own_output(path: Path, root: Path) -> bool:
+    """Return whether a file was written by EigenLens, or is empty or unreadable."""
     start = _read_start(path, root)
     first, _, rest = start.partition(b"\n")
-    square = first.startswith(b"\xef\xbb\xbffile," + rest.partition(b",")[0])  # distances.csv
-    return not start or square or EXPORT_MARK.encode() in first or bool(OUTPUT_HEADER.match(start))
+    # In distances.csv, the first row and the first column list the same files.
+    is_distance_matrix = first.startswith(b"\xef\xbb\xbffile," + rest.partition(b",")[0])
+    return (
+        not start or is_distance_matrix or EXPORT_MARK.encode() in first or bool(OUTPUT_HEADER.match(start))
+    )
 
 
 def _find_files_beside(dataset: Dataset, folder: Path) -> list[Path]:
-    """The folder may hold anything, so only a file that starts with the source's name, or has it, is read."""
+    """Find the possible metadata tables beside a one-file source.
+
+    The folder may hold unrelated files. So a file must mention the source's samples or, for images, be named
+    after the source or be a small workbook.
+    """
     paths, stem = [], dataset.name.partition(".")[0]
     with suppress(OSError):
         names = sorted(name for name in os.listdir(folder) if name.lower().endswith(METADATA_SUFFIXES))  # noqa: PTH208
@@ -107,7 +123,7 @@ def _find_files_beside(dataset: Dataset, folder: Path) -> list[Path]:
 
 
 def find_exports(dataset: Dataset) -> list[Path]:
-    """The labels files that the window has exported for this source, the one that counts most first."""
+    """Return the labels files that the window has exported for this source, in order of priority."""
     return [
         path
         for folder in _list_search_folders(dataset)[0]
@@ -117,14 +133,14 @@ def find_exports(dataset: Dataset) -> list[Path]:
 
 
 def belongs_to(path: Path, dataset: Dataset) -> bool:
-    """Whether an export is this source's by its place alone, however much the samples have changed."""
+    """Return whether an export's path shows that it belongs to this source, even if all samples changed."""
     if is_one_file(dataset) or _is_zipped(dataset):
         return path.name == f"{dataset.name}.labels.csv"
     return any(is_same_file(path, export) for export in find_exports(dataset))
 
 
 def choose_export_path(dataset: Dataset) -> Path:
-    """Where exported labels are found again and replace nothing of the user's."""
+    """Choose a path where exported labels will be found again and will overwrite no file of the user's."""
     root = (_list_search_folders(dataset)[0] or [Path()])[0]
     name = f"{dataset.name}.labels.csv" if is_one_file(dataset) or _is_zipped(dataset) else "labels.csv"
     for path in find_exports(dataset):
@@ -142,7 +158,11 @@ def _is_zipped(dataset: Dataset) -> bool:
 
 
 def _list_search_folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
-    """The source's folder with those that wrap all its images; and those of its splits."""
+    """Return two lists of folders that may hold labels files.
+
+    The first has the source's folder and the subfolders that contain all its images. The second has the
+    folders of the splits.
+    """
     if dataset.root is None:
         return [], []
     if _is_zipped(dataset):
@@ -161,7 +181,7 @@ def _list_search_folders(dataset: Dataset) -> tuple[list[Path], list[Path]]:
 
 
 def _find_labels_files(folder: Path, dataset: Dataset) -> Iterator[Path]:
-    # Trying the usual spellings is quicker than listing 70,000 images again.
+    # Trying the usual file names is faster than listing a folder of 70,000 images again.
     holders = {without_index(file) for file in (dataset.files[0], dataset.files[-1]) if "#" in file}
     names = [FALLBACK_EXPORT_NAME, *(f"{holder}.labels.csv" for holder in sorted(holders)), *LABELS_FILES]
     for name in [f"{dataset.name}.labels.csv"] if _is_zipped(dataset) else names:

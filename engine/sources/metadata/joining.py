@@ -1,4 +1,4 @@
-"""Join the sheets about a set into its columns, and find the class among them."""
+"""Join the metadata tables of a data set into one set of columns, and choose the class column."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,96 +16,103 @@ from engine.sources.tables.typed_columns import (
     parse_columns,
 )
 
-ORIGINAL_PATH = "original_path"  # this column marks the metadata table of a cleaned copy
+ORIGINAL_PATH = "original_path"  # This column marks the metadata table of a cleaned copy.
 
 
-def join_tables(dataset: Dataset, sheets: Sequence[MetadataTable], guess: bool) -> Labels:
-    """Unless it may `guess`, only a column that is named as the class gives classes."""
-    count, (cells, homes) = len(dataset.files), _merge_columns(sheets)
-    notes, matched = (
-        [note for sheet in sheets for note in sheet.notes],
-        set[int]().union(*(one.matched for one in sheets)),
-    )
+def join_tables(dataset: Dataset, tables: Sequence[MetadataTable], guess: bool) -> Labels:
+    """Join the tables into labels. Without `guess`, only a title such as "class" makes a column the class."""
+    count = len(dataset.files)
+    cells, origins = _merge_columns(tables)
+    notes = [note for table in tables for note in table.notes]
+    matched = set[int]().union(*(table.matched for table in tables))
     if missing := count - len(matched):
         first = next(file for sample, file in enumerate(dataset.files) if sample not in matched)
-        paths = {sheet.path for sheet in sheets}
-        where = sheets[0].name if len(paths) == 1 else f"any of {len(paths):,} labels files"
+        paths = {table.path for table in tables}
+        where = tables[0].name if len(paths) == 1 else f"any of {len(paths):,} labels files"
         notes.append(f"No row in {where} for {format_count(missing, 'sample')}, such as {quote_text(first)}.")
-    extras: dict[str, Column] = _split_from_table_names(sheets, count)
+    columns: dict[str, Column] = _split_from_table_names(tables, count)
     for title, column in cells.items():
-        extras |= parse_columns({title: column}, homes[title].name)
+        columns |= parse_columns({title: column}, origins[title].name)
 
     if ORIGINAL_PATH in cells and "class" in cells:
         # A cleaned copy states its classes, even if it has none, so nothing is guessed.
-        classes, home = Column.from_texts(cells["class"]), homes["class"]
+        classes, origin = Column.from_texts(cells["class"]), origins["class"]
         if not classes.names:
-            return Labels("source", "No classes", classes, extras, tuple(notes))
-        rule = _choose_rule(dataset, sheets, home, "class")
-        return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), "class")
+            return Labels("source", "No classes", classes, columns, tuple(notes))
+        rule = _choose_rule(dataset, tables, origin, "class")
+        return Labels(rule, f"Classes from {origin.name}", classes, columns, tuple(notes), "class")
 
-    titles = [title for title in cells if title in extras]
+    titles = [title for title in cells if title in columns]
     named = [title for title in titles if normalize_title(title) in METADATA_CLASS_TITLES]
     named.sort(
-        key=lambda title: (sheets.index(homes[title]), METADATA_CLASS_TITLES.index(normalize_title(title)))
+        key=lambda title: (tables.index(origins[title]), METADATA_CLASS_TITLES.index(normalize_title(title)))
     )
-    label = next((title for title in named if may_be_class(extras[title])), "")
-    notes += [explain_rejected_class(named[0])] if named and not label else []
+    class_title = next((title for title in named if may_be_class(columns[title])), "")
+    notes += [explain_rejected_class(named[0])] if named and not class_title else []
     if not named and guess:
         flags = [title for title in titles if set(cells[title]) <= {"", "0", "1", "0.0", "1.0"}]
-        if ticked := _decode_one_hot({title: cells[title] for title in flags}):
-            label, homes["class"] = "class", homes[flags[0]]
-            extras = {title: one for title, one in extras.items() if title not in flags}
-            extras |= parse_columns({"class": ticked}, homes["class"].name)
-        elif label := _guess_class_column({title: extras[title] for title in titles}, homes):
-            notes += [
-                f"No column of {homes[label].name} is named class, so {quote_text(label)} was taken."
-            ] * (len(titles) > 1)
-    if not label:
-        return Labels.without_classes(count, extras, tuple(notes))
-    home, classes = homes[label], convert_to_classes(extras[label])
-    rule = _choose_rule(dataset, sheets, home, label)
-    return Labels(rule, f"Classes from {home.name}", classes, extras, tuple(notes), label)
+        if decoded := _decode_one_hot({title: cells[title] for title in flags}):
+            class_title, origins["class"] = "class", origins[flags[0]]
+            columns = {title: column for title, column in columns.items() if title not in flags}
+            columns |= parse_columns({"class": decoded}, origins["class"].name)
+        else:
+            class_title = _guess_class_column({title: columns[title] for title in titles}, origins)
+            if class_title and len(titles) > 1:
+                name = origins[class_title].name
+                notes.append(f"No column of {name} is named class, so {quote_text(class_title)} was taken.")
+    if not class_title:
+        return Labels.without_classes(count, columns, tuple(notes))
+    origin, classes = origins[class_title], convert_to_classes(columns[class_title])
+    rule = _choose_rule(dataset, tables, origin, class_title)
+    return Labels(rule, f"Classes from {origin.name}", classes, columns, tuple(notes), class_title)
 
 
-def _choose_rule(dataset: Dataset, sheets: Sequence[MetadataTable], home: MetadataTable, label: str) -> str:
-    """Give the path of the table with the classes, or "source" if no single file on disk has them all."""
+def _choose_rule(
+    dataset: Dataset, tables: Sequence[MetadataTable], origin: MetadataTable, class_title: str
+) -> str:
+    """Return the path of the table with the classes, or "source" if no single file on disk has them all."""
     several = any(
-        one.path != home.path and one.matched - home.matched and label in one.columns for one in sheets
+        table.path != origin.path and table.matched - origin.matched and class_title in table.columns
+        for table in tables
     )
-    zipped = dataset.root and dataset.root.is_file() and dataset.root in home.path.parents
-    return "source" if several or zipped else str(home.path)
+    zipped = dataset.root and dataset.root.is_file() and dataset.root in origin.path.parents
+    return "source" if several or zipped else str(origin.path)
 
 
-def _merge_columns(sheets: Sequence[MetadataTable]) -> tuple[dict[str, list[str]], dict[str, MetadataTable]]:
-    """Columns of one title are one, as with a sheet for each split, unless they disagree about a sample."""
+def _merge_columns(tables: Sequence[MetadataTable]) -> tuple[dict[str, list[str]], dict[str, MetadataTable]]:
+    """Return the cells of each column, and the table that each column first appears in.
+
+    Columns with the same title are merged, as when each split has its own table. They stay separate if they
+    disagree about a sample.
+    """
     columns: dict[str, list[str]] = {}
-    homes: dict[str, MetadataTable] = {}
-    for sheet in sheets:
-        for title, cells in sheet.columns.items():
+    origins: dict[str, MetadataTable] = {}
+    for table in tables:
+        for title, cells in table.columns.items():
             same = next(
                 (
                     known
                     for known in columns
-                    if normalize_title(known) == normalize_title(title) and homes[known] is not sheet
+                    if normalize_title(known) == normalize_title(title) and origins[known] is not table
                 ),
                 None,
             )
             if same and any(
                 old and new and old != new for old, new in zip(columns[same], cells, strict=True)
             ):
-                same, title = None, f"{title} ({sheet.name})"
+                same, title = None, f"{title} ({table.name})"
             if same:
                 cells = [old or new for old, new in zip(columns[same], cells, strict=True)]
             columns[same or title] = cells
-            homes.setdefault(same or title, sheet)
-    return columns, homes
+            origins.setdefault(same or title, table)
+    return columns, origins
 
 
-def _split_from_table_names(sheets: Sequence[MetadataTable], count: int) -> dict[str, Column]:
-    """From `train.csv` and `test.csv`."""
+def _split_from_table_names(tables: Sequence[MetadataTable], count: int) -> dict[str, Column]:
+    """Make a split column from the names of tables such as `train.csv` and `test.csv`."""
     splits = [""] * count
-    for sheet in sheets:
-        for sample in sheet.matched if (split := find_split_in_path(sheet.path.name)) else ():
+    for table in tables:
+        for sample in table.matched if (split := find_split_in_path(table.path.name)) else ():
             splits[sample] = splits[sample] or split
     return (
         {"split": replace(Column.from_texts(splits), origin="the sheets' names")}
@@ -115,7 +122,7 @@ def _split_from_table_names(sheets: Sequence[MetadataTable], count: int) -> dict
 
 
 def _decode_one_hot(flags: dict[str, list[str]]) -> list[str]:
-    """A column of ones and zeros for each class, as one column of their titles; else empty."""
+    """Turn one-hot columns into one column of their titles. Return [] if the columns are not one-hot."""
     ticked = [
         [title for title, cell in zip(flags, cells, strict=True) if cell.startswith("1")]
         for cells in zip(*flags.values(), strict=True)
@@ -123,12 +130,19 @@ def _decode_one_hot(flags: dict[str, list[str]]) -> list[str]:
     return ["".join(titles) for titles in ticked] if len(flags) > 1 and max(map(len, ticked)) == 1 else []
 
 
-def _guess_class_column(columns: dict[str, Column], homes: dict[str, MetadataTable]) -> str:
-    """In a labels file, the first column of a few words or the only one of codes; else a sole column."""
-    suiting = [
+def _guess_class_column(columns: dict[str, Column], origins: dict[str, MetadataTable]) -> str:
+    """Return the title of the column that most likely holds the classes, or an empty string.
+
+    The candidates are the columns of a labels file, and the column of any table that has only one. The first
+    suitable text column wins. A numeric column wins only if no other column is suitable.
+    """
+    suitable = [
         title
         for title, column in columns.items()
-        if (homes[title].is_labels_file or len(homes[title].columns) == 1) and looks_like_class(title, column)
+        if (origins[title].is_labels_file or len(origins[title].columns) == 1)
+        and looks_like_class(title, column)
     ]
-    words = [title for title in suiting if columns[title].numbers is None]
-    return words[0] if words else suiting[0] if len(suiting) == 1 else ""
+    text_titles = [title for title in suitable if columns[title].numbers is None]
+    if text_titles:
+        return text_titles[0]
+    return suitable[0] if len(suitable) == 1 else ""

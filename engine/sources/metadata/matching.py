@@ -1,4 +1,4 @@
-"""Find the sample that a row of a labels file means."""
+"""Find the sample that a row of a labels file refers to."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,18 +16,20 @@ _AMBIGUOUS = -1
 
 
 def _normalize_path(path: str) -> str:
-    """A path as Windows and macOS compare it."""
+    """Normalise a path, so that case, Unicode form and the kind of slash make no difference."""
     parts = normalize_unicode(path.strip()).casefold().replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", "."))
 
 
 def _path_endings(path: str) -> list[str]:
-    """`a/b/c`, `b/c`, `c`."""
+    """Return every ending of a path. For `a/b/c` these are `a/b/c`, `b/c` and `c`."""
     parts = path.split("/")[-32:]
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 class SampleFinder:
+    """An index of a data set's samples, for looking up the file names in metadata tables."""
+
     def __init__(self, dataset: Dataset) -> None:
         self.files = dataset.files
         self.root = dataset.root
@@ -36,72 +38,75 @@ class SampleFinder:
         self.left_out = {file for file, _ in dataset.skipped}
         axes = dataset.axes
         self.frames = axes.shape[axes.sample_axis] if axes and axes.sample_axis is not None else 0
-        self.folders: list[str] = []  # that the sheet in hand is about
-        self.ambiguous = ""  # a name in it that fits several samples
+        self.folders: list[str] = []  # The folders that the current table describes.
+        self.ambiguous = ""  # A name in the current table that matches several samples.
         self.prefixes: dict[Path, str] = {}
 
-    def find(self, cell: str, home: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
-        """The sample and the match's rank, 0 being exact, for a cell of a labels file in `home`.
+    def find(self, cell: str, table_folder: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
+        """Return the sample that a cell names and the rank of the match (0 is exact), or None.
 
-        If several folders have that name, another cell of its `row` may say which.
+        `table_folder` is the folder of the labels file. If several folders hold a file of that name, another
+        cell of the `row` may say which folder is meant.
         """
         if (
-            (found := self._find(cell, home))
+            (found := self._find(cell, table_folder))
             or not row
             or self._by_ending.get(_normalize_path(cell)) != _AMBIGUOUS
         ):
             return found
         for folders in (row[:100], self.folders):
             tries = (
-                self._find(f"{other.strip()}/{cell.strip()}", home) for other in folders if other.strip()
+                self._find(f"{other.strip()}/{cell.strip()}", table_folder)
+                for other in folders
+                if other.strip()
             )
-            if len(samples := {one[0] for one in tries if one}) == 1:
+            if len(samples := {match[0] for match in tries if match}) == 1:
                 return samples.pop(), 1
         self.ambiguous = self.ambiguous or cell.strip()
         return None
 
-    def begin_table(self, sheet: str) -> None:
-        """The names in `train.csv` are those in the folder `train`."""
-        split, self.ambiguous = find_split_in_path(sheet), ""
+    def begin_table(self, table_name: str) -> None:
+        """Prepare for a new table. The names in `train.csv`, for example, refer to the folder `train`."""
+        split, self.ambiguous = find_split_in_path(table_name), ""
         folders = {file.rpartition("/")[0] for file in self.files} if split else ()
         self.folders = [folder for folder in folders if split in map(parse_split_name, folder.split("/"))][
             :100
         ]
 
     def was_left_out(self, name: str) -> bool:
-        """Whether the source has this sample, although the data set does not."""
+        """Return whether the source has this sample, although the data set does not."""
         stack, _, index = name.rpartition("#")
         return name in self.left_out or (
             stack == self.stack and index.isdecimal() and int(index) < self.frames
         )
 
-    def _find(self, cell: str, home: Path) -> tuple[int, int] | None:
+    def _find(self, cell: str, table_folder: Path) -> tuple[int, int] | None:
         name = unescape_cell(cell)
-        prefix = self._prefix(home)
+        prefix = self._prefix(table_folder)
         for spelling in (prefix + name, name):
             if spelling in self.exact:
                 return self.exact[spelling], 0
         name = _normalize_path(unescape_cell(cell.strip()))
-        # The row gives the whole path or its end, perhaps without the extension...
+        # The cell may give the whole path or its end, with or without the extension.
         for spelling in (_normalize_path(prefix + name), name) if name else ():
             sample = self._by_path.get(spelling, self._by_ending.get(spelling))
             if sample is not None:
                 return None if sample == _AMBIGUOUS else (sample, 1)
-        # ...or a longer path, from where the folder once was.
+        # The cell may also give a longer path, which starts at an earlier location of the folder.
         for ending in _path_endings(name)[1:]:
             if self._by_path.get(ending, _AMBIGUOUS) != _AMBIGUOUS:
                 folder = _normalize_path(escape_undecodable(self.root.name)) if self.root else ""
                 return self._by_path[ending], 2 if f"/{name}".endswith(f"/{folder}/{ending}") else 3
         return None
 
-    def _prefix(self, home: Path) -> str:
-        """A labels file in a subfolder names files from there."""
-        if home not in self.prefixes:
-            folder, prefix = home.resolve(), ""
+    def _prefix(self, table_folder: Path) -> str:
+        """Return the prefix for the names in a labels file, which are relative to that file's subfolder."""
+        if table_folder not in self.prefixes:
+            folder, prefix = table_folder.resolve(), ""
             if self.root and self.root in folder.parents:
                 prefix = escape_undecodable(folder.relative_to(self.root).as_posix()) + "/"
-            self.prefixes[home] = prefix
-        return self.prefixes[home]
+            self.prefixes[table_folder] = prefix
+        return self.prefixes[table_folder]
 
     @cached_property
     def _by_path(self) -> dict[str, int]:
@@ -113,8 +118,8 @@ class SampleFinder:
         # A spreadsheet turns the id 007 into 7.
         padded = Counter(key.lstrip("0") or "0" for key in index if key.isdigit())
         return {
-            short: at
-            for key, at in index.items()
+            short: sample_index
+            for key, sample_index in index.items()
             if padded[short := key.lstrip("0") or "0"] == 1 and key.isdigit()
         } | index
 

@@ -21,34 +21,37 @@ from engine.sources.layout import (
 from engine.sources.metadata.discovery import find_metadata_files, is_one_file
 from engine.sources.zip_files import reading_members
 
-MAX_UNUSABLE_FILES = 200  # text files and workbooks that are searched for labels in vain
-MAX_METADATA_CELLS = 50_000_000  # in all labels files; each of their columns holds a cell for every sample
+# The search for labels stops after this many text files and workbooks that give none.
+MAX_UNUSABLE_FILES = 200
+# This limits the cells of all labels files together. Each of their columns has a cell for every sample.
+MAX_METADATA_CELLS = 50_000_000
 _NOTES_ON_CLASS_CHOICE = re.compile(
     "folder of its own|is named class, so|is not taken for the class|names give no class"
 )
 
 
 def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
-    """The columns and classes by `rule`: auto, folder, filename, none, source or a labels file's path."""
+    """Find the classes and columns by `rule`: auto, folder, filename, none, source or a file's path."""
     labels = with_chosen_class(dataset, _apply_rule(dataset, rule), class_column)
-    if "NA" in labels.classes.names:  # R's missing value, or North America
+    if "NA" in labels.classes.names:  # NA can mean a missing value, as in R, or North America.
         note = "'NA' was read as a class. If it means that there is none, leave those cells empty."
         labels = replace(labels, notes=(*labels.notes, note))
     spellings: dict[str, str] = {}
     for name in labels.classes.names:
         other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
-        if other != name:  # a slip in typing, or EMNIST's A and a: only the user knows
+        if other != name:  # Only the user knows whether this is a typo. In EMNIST, A and a do differ.
             note = f"{quote_text(other)} and {quote_text(name)} are spelt alike, but are two classes."
             return replace(labels, notes=(*labels.notes, note))
     return labels
 
 
 def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
+    """Take the classes from the column `name`. "none" removes them, and an empty name changes nothing."""
     if not name:
         return labels
     from engine.sources.tables.typed_columns import with_class
 
-    # What was said about the column that would have been taken no longer holds.
+    # Drop the notes about the automatic choice of a class column, because they no longer apply.
     labels = replace(
         labels, notes=tuple(note for note in labels.notes if not _NOTES_ON_CLASS_CHOICE.search(note))
     )
@@ -58,7 +61,7 @@ def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
 
 
 def require_column_title(dataset: Dataset, name: str, titles: Collection[str]) -> str:
-    """The title of the column that a user typed."""
+    """Return the exact title of the column that the user typed, or raise an InputError."""
     if not (title := find_title(name, titles)):
         raise make_no_column_error(dataset, name, titles)
     return title
@@ -70,10 +73,13 @@ def make_no_column_error(dataset: Dataset, name: str, titles: Collection[str]) -
 
 
 def _apply_rule(dataset: Dataset, rule: str) -> Labels:
-    count, own = len(dataset.files), dataset.labels
-    laid_out = not own or rule == "folder"
-    folders, split = classify_by_folder(dataset.files) if laid_out else (Column.empty(count), None)
-    extras = dict(own.columns) if own else {"split": replace(split, origin=FROM_FOLDERS)} if split else {}
+    count, source_labels = len(dataset.files), dataset.labels
+    uses_layout = not source_labels or rule == "folder"
+    folders, split = classify_by_folder(dataset.files) if uses_layout else (Column.empty(count), None)
+    if source_labels:
+        columns = dict(source_labels.columns)
+    else:
+        columns = {"split": replace(split, origin=FROM_FOLDERS)} if split else {}
 
     def from_layout(rule: str, classes: Column) -> Labels:
         names = "folder names" if rule == "folder" else "file names"
@@ -84,49 +90,52 @@ def _apply_rule(dataset: Dataset, rule: str) -> Labels:
             notes = (f"The {names} give no class for {without:,} of the {count:,} samples.",)
         return Labels(rule, f"Classes from the {names}", classes, notes=notes)
 
-    labels = sheets = Labels.without_classes(count)
+    labels = metadata = Labels.without_classes(count)
     if rule == "folder":
         labels = from_layout(rule, folders)
     elif rule == "filename":
         labels = from_layout(rule, classify_by_filename(dataset.files, count - 1))
     elif rule != "none":
         chosen = rule not in ("auto", "source")
-        sheets = _read_metadata(
-            dataset, rule if chosen else "", chosen or not (own.classes if own else folders).names
+        metadata = _read_metadata(
+            dataset,
+            rule if chosen else "",
+            chosen or not (source_labels.classes if source_labels else folders).names,
         )
-        if sheets.classes.names:
-            labels = replace(sheets, notes=(), rule=rule if chosen else sheets.rule)
-            if own and own.classes.names and not chosen:  # a sample without a class there keeps its own
-                pairs = zip(sheets.classes.texts(), own.classes.texts(), strict=True)
+        if metadata.classes.names:
+            labels = replace(metadata, notes=(), rule=rule if chosen else metadata.rule)
+            if source_labels and source_labels.classes.names and not chosen:
+                # A sample without a class in the metadata keeps the class that the source gave it.
+                pairs = zip(metadata.classes.texts(), source_labels.classes.texts(), strict=True)
                 labels = replace(
                     labels, classes=Column.from_texts(new or old for new, old in pairs), class_column=""
                 )
-        elif own:
-            labels = own
+        elif source_labels:
+            labels = source_labels
         elif folders.names and count >= 10 and len(folders.names) > 0.8 * count:
             labels = replace(
                 labels, notes=("Nearly every image has a folder of its own, so those are no classes.",)
             )
         elif folders.names:
             labels = from_layout("folder", folders)
-        elif sheets.rule != "none":
+        elif metadata.rule != "none":
             pass  # A table states that there are no classes, so none are guessed from the names.
         elif not is_one_file(dataset) and (named := classify_by_filename(dataset.files, count // 2)).names:
             labels = from_layout("filename", named)
-    extras |= sheets.columns
+    columns |= metadata.columns
     implied = {
         **make_folder_columns(folders),
-        **(_columns_from_file_names(dataset) if laid_out else {}),
+        **(_columns_from_file_names(dataset) if uses_layout else {}),
         **dataset.file_columns,
     }
-    role = labels.class_column
+    class_title = labels.class_column
     for title, column in implied.items():
-        if title in extras and extras[title].texts() != column.texts():
+        if title in columns and columns[title].texts() != column.texts():
             title = f"{title} ({'file' if column.origin == FROM_FILES else 'found'})"
-        extras.setdefault(title, column)
-        if labels.rule in ("folder", "filename") and labels.classes.names == column.names and not role:
-            role = title if np.array_equal(labels.classes.codes, column.codes) else ""
-    return replace(labels, columns=extras, notes=(*sheets.notes, *labels.notes), class_column=role)
+        columns.setdefault(title, column)
+        if labels.rule in ("folder", "filename") and labels.classes.names == column.names and not class_title:
+            class_title = title if np.array_equal(labels.classes.codes, column.codes) else ""
+    return replace(labels, columns=columns, notes=(*metadata.notes, *labels.notes), class_column=class_title)
 
 
 def _columns_from_file_names(dataset: Dataset) -> dict[str, Column]:
@@ -141,12 +150,13 @@ def _columns_from_file_names(dataset: Dataset) -> dict[str, Column]:
     return {
         title: replace(column, origin=FROM_FILE_NAMES)
         for title, column in columns.items()
-        if column.numbers is not None or len(column.names) < 0.8 * len(dataset.files)  # not a hash
+        # Text that differs for nearly every file, such as a hash, is of no use.
+        if column.numbers is not None or len(column.names) < 0.8 * len(dataset.files)
     }
 
 
 def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
-    """The columns of the `chosen` sheet, or of all that lie with the source and name its samples."""
+    """Read the `chosen` metadata table or, if none is chosen, every table found that names samples."""
     paths = {expand_user_path(chosen): True} if chosen else find_metadata_files(dataset)
     nothing = Labels.without_classes(len(dataset.files))
     if not paths:
@@ -155,10 +165,10 @@ def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
     from engine.sources.metadata.labels_file import UnrelatedTableError, read_metadata_tables
     from engine.sources.metadata.matching import SampleFinder
 
-    finder, sheets, notes = SampleFinder(dataset), [], []
+    finder, tables, notes = SampleFinder(dataset), [], []
     unusable_files = cells = 0
     with reading_members():
-        for index, (path, meant) in enumerate(paths.items()):
+        for index, (path, is_labels_file) in enumerate(paths.items()):
             if limit := _limit_reached(unusable_files, cells):
                 notes.append(
                     f"Not searched for labels: {format_count(len(paths) - index, 'file')}, such as "
@@ -167,21 +177,22 @@ def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
                 )
                 break
             try:
-                entries = read_metadata_tables(path, finder, meant)
+                entries = read_metadata_tables(path, finder, is_labels_file)
             except InputError as error:
                 if chosen:
                     raise
-                # The user did not ask for this file, so it must not stop the set opening. Beside a single
-                # stack or table, it is likely about something else.
-                elsewhere = isinstance(error, UnrelatedTableError) and (
-                    not meant or dataset.labels or is_one_file(dataset)
+                # The user did not choose this file, so its errors must not stop the data set from opening. An
+                # unrelated file beside a single stack or table probably describes other data, and gets no
+                # note.
+                is_about_other_data = isinstance(error, UnrelatedTableError) and (
+                    not is_labels_file or dataset.labels or is_one_file(dataset)
                 )
-                notes += [] if elsewhere else [f"A labels file was not used. {error}"]
+                notes += [] if is_about_other_data else [f"A labels file was not used. {error}"]
                 unusable_files += 1
             else:
-                sheets += entries
+                tables += entries
                 cells += len(dataset.files) * sum(len(entry.columns) for entry in entries)
-    labels = join_tables(dataset, sheets, guess) if sheets else nothing
+    labels = join_tables(dataset, tables, guess) if tables else nothing
     return replace(labels, notes=(*notes, *labels.notes))
 
 

@@ -1,1 +1,1 @@
-"""Tables of text."""
+"""Read tables from CSV, TSV and xlsx files. Start with `text_table`."""

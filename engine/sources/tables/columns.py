@@ -1,4 +1,4 @@
-"""Tell from a table's first rows where its data start and what each column is."""
+"""Work out from a table's first rows where its data start and what role each column has."""
 
 import math
 import re
@@ -21,30 +21,33 @@ _NUMBERING_TITLE = re.compile(
     r"[-_. ]*(?:no\.?|nr\.?|num|number|code|#)|subject|patient|participant|specimen|obs|sample|serial",
     re.IGNORECASE,
 )
-# Of whole numbers that nearly all differ.
+# Such a title marks an identifier if the column holds whole numbers that nearly all differ.
 _KEY_TITLE = re.compile(
     r"seqn|(?!.*(?:acid|lipid|solid|fluid|liquid|humid|oid)).*id|.*\b(?:code|code number)", re.IGNORECASE
 )
-MAX_SUBHEADER_ROWS = 3  # rows
+MAX_SUBHEADER_ROWS = 3
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,8}(?:\.[0-9]{1,6})?")
 _PIXEL_NAME = re.compile(r"(?:pixel|pix|px)[-_. ]?[0-9]+(?:[-_.x][0-9]+)?|x?[0-9]+x[0-9]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class TableLayout:
-    names: tuple[str, ...]  # unique
-    header: list[str] | None  # as written
-    start: int  # the first row of data, among the rows that were looked at
+    """The header of a table and the role of each column. Columns are given by their indices."""
+
+    names: tuple[str, ...]  # A unique name for each column.
+    header: list[str] | None  # The titles as they are written in the file, or None without a header.
+    start: int  # The index of the first data row among the rows that were examined.
     features: list[int]
-    texts: list[int]  # neither feature, class nor id
+    texts: list[int]  # The columns that are not features, the class or identifiers.
     label: int | None
     ids: list[int]
-    decimal_marks: list[str]  # each feature's decimal mark, or "" if nothing tells
+    decimal_marks: list[str]  # Each feature's decimal mark, or "" if it is unknown.
     notes: tuple[str, ...]
-    subheaders: list[list[str]]  # rows of words under the header, such as units
+    subheaders: list[list[str]]  # The rows of text under the header, such as units.
 
 
 def filled_width(cells: list[str]) -> int:
+    """Return the number of cells up to the last one that is not blank."""
     width = len(cells)
     while width and not cells[width - 1].strip():
         width -= 1
@@ -52,96 +55,100 @@ def filled_width(cells: list[str]) -> int:
 
 
 def find_pixel_columns(names: list[str]) -> list[int]:
-    """The columns named as pixels, if their count is a square."""
-    named = [at for at, name in enumerate(names) if _PIXEL_NAME.fullmatch(name)]
+    """Return the indices of the columns that are named as pixels, if their count is a square number."""
+    named = [index for index, name in enumerate(names) if _PIXEL_NAME.fullmatch(name)]
     return named if len(named) > 1 and math.isqrt(len(named)) ** 2 == len(named) else []
 
 
-def find_columns(sheet: RawTable, head: list[Row], settings: Settings) -> TableLayout:
+def find_columns(table: RawTable, head: list[Row], settings: Settings) -> TableLayout:
+    """Find the header and the role of each column from `head`, the first rows of a table."""
     if not head:
-        raise InputError(f"{sheet.name} is empty. A table needs at least two rows of numbers.")
+        raise InputError(f"{table.name} is empty. A table needs at least two rows of numbers.")
     rows = [[cell.strip() for cell in row.cells[: filled_width(row.cells)]] for row in head]
-    # The later rows say what the columns hold, as the first may be a title and a header.
+    # Judge the columns by the later rows, because the first rows may be a title and a header.
     later = rows[len(rows) // 2 :]
     width = max(Counter(map(len, later)).items(), key=lambda item: item[::-1])[0]
-    numeric = [at for at in range(width) if _holds_numbers([row[at] for row in later if at < len(row)])]
+    numeric = [
+        index for index in range(width) if _holds_numbers([row[index] for row in later if index < len(row)])
+    ]
     if not numeric:
         raise InputError(
-            f"{sheet.name} has no columns of numbers. A table has a sample a row and a feature a column."
+            f"{table.name} has no columns of numbers. A table has a sample a row and a feature a column."
         )
-    if sheet.delimiter == " " and settings.reader_version > 1:
+    if table.delimiter == " " and settings.reader_version > 1:
         rows = [_strip_hash(row, width, [other[0] for other in later]) for row in rows]
     header_at, start = _find_header(rows, numeric, width, settings.reader_version)
     header = None if header_at is None else rows[header_at]
-    subtitles: list[list[str]] = []
+    subheaders: list[list[str]] = []
     while (
         header
-        and len(subtitles) < MAX_SUBHEADER_ROWS
+        and len(subheaders) < MAX_SUBHEADER_ROWS
         and start < len(rows) - 2
         and _is_subheader(rows[start], numeric)
     ):
-        subtitles.append(rows[start])
+        subheaders.append(rows[start])
         start += 1
     if header:
-        header[0] = re.sub(r"^#\s+", "", header[0]) or header[0]  # as numpy.savetxt writes it
-        if _lacks_row_names(header, rows[start:], numeric, sheet.delimiter):
+        # numpy.savetxt starts its header with "# ".
+        header[0] = re.sub(r"^#\s+", "", header[0]) or header[0]
+        if _lacks_row_names(header, rows[start:], numeric, table.delimiter):
             header = ["", *header]
         width = len(header)
     else:
         width = max(width, len(rows[start]))
     body = [row[:width] + [""] * (width - len(row)) for row in rows[start:]]
-    cells = [[row[at] for row in body] for at in range(width)]
-    given = [normalize_unicode(unescape_cell(name)) for name in header or [""] * width]
+    cells = [[row[index] for row in body] for index in range(width)]
+    titles = [normalize_unicode(unescape_cell(name)) for name in header or [""] * width]
 
-    plain = [normalize_title(name) for name in given]
-    label = next((plain.index(name) for name in CLASS_TITLES if name in plain), None)
+    normalized = [normalize_title(name) for name in titles]
+    label = next((normalized.index(name) for name in CLASS_TITLES if name in normalized), None)
     ids = [
-        at
-        for at in range(width)
-        if at != label
-        and ID_TITLE.fullmatch(given[at])
-        and (settings.reader_version == 1 or not _is_measurement(at, given, cells))
+        index
+        for index in range(width)
+        if index != label
+        and ID_TITLE.fullmatch(titles[index])
+        and (settings.reader_version == 1 or not _is_measurement(index, titles, cells))
     ]
-    used = [at for at in range(width) if given[at] or any(cells[at])]
-    if used and not given[used[0]] and _holds_row_names(cells[used[0]], given, len(used)):
+    used = [index for index in range(width) if titles[index] or any(cells[index])]
+    if used and not titles[used[0]] and _holds_row_names(cells[used[0]], titles, len(used)):
         ids.append(used[0])
-    used = [at for at in used if at != label and at not in ids]
-    features = [at for at in used if _holds_numbers(cells[at]) or all(map(is_missing, cells[at]))]
+    used = [index for index in used if index != label and index not in ids]
+    features = [index for index in used if _holds_numbers(cells[index]) or all(map(is_missing, cells[index]))]
     texts = sorted(set(used) - set(features))
-    # Whatever its name, a leading 1, 2, 3... only numbers the rows, unless it is one of just two features.
+    # A first column of 1, 2, 3... is a row number whatever its title, unless there are only two features.
     if len(features) > 2 and features[0] == used[0] and len(body) > 4 and is_row_counter(cells[features[0]]):
         ids.append(features.pop(0))
-    for at in () if settings.keep_all or settings.transpose or len(features) > 2_000 else list(features):
-        if len(features) > 2 and _only_identifies(given[at], cells[at], leading=at == used[0]):
-            features.remove(at)
-            ids.append(at)
-    names, kept = unique_titles(given), set(settings.keep)
-    taken_back = [at for at in ids if names[at] in kept and _holds_numbers(cells[at])]
-    features, ids = sorted([*features, *taken_back]), [at for at in ids if at not in taken_back]
+    for index in () if settings.keep_all or settings.transpose or len(features) > 2_000 else list(features):
+        if len(features) > 2 and _only_identifies(titles[index], cells[index], leading=index == used[0]):
+            features.remove(index)
+            ids.append(index)
+    names, kept = unique_titles(titles), set(settings.keep)
+    taken_back = [index for index in ids if names[index] in kept and _holds_numbers(cells[index])]
+    features, ids = sorted([*features, *taken_back]), [index for index in ids if index not in taken_back]
     if not features:
-        raise InputError(f"{sheet.name} has no columns of numbers besides its class and id. Add features.")
+        raise InputError(f"{table.name} has no columns of numbers besides its class and id. Add features.")
 
     above = start if header_at is None else header_at
     notes = [f"Left out as a title: {format_count(above, 'row')} above the table."] if above else []
     if header is None:
         notes.append(f"No header was found, so row {head[start].number} is the first sample.")
-    elif all(is_number(given[at]) for at in features):
+    elif all(is_number(titles[index]) for index in features):
         notes.append(
-            f"Row {head[start - 1 - len(subtitles)].number} was read as the header, "
+            f"Row {head[start - 1 - len(subheaders)].number} was read as the header, "
             "although it holds numbers."
         )
-    if subtitles and not settings.transpose:
-        numbers = ", ".join(str(row.number) for row in head[start - len(subtitles) : start])
+    if subheaders and not settings.transpose:
+        numbers = ", ".join(str(row.number) for row in head[start - len(subheaders) : start])
         notes.append(f"Left out as units or further titles: row {numbers}.")
     if ids:
-        notes.append(f"Left out as row names or numbers: {format_list([names[at] for at in ids])}.")
-    marks = _choose_decimal_marks([cells[at] for at in features], sheet.delimiter)
-    return TableLayout(names, header, start, features, texts, label, ids, marks, tuple(notes), subtitles)
+        notes.append(f"Left out as row names or numbers: {format_list([names[index] for index in ids])}.")
+    marks = _choose_decimal_marks([cells[index] for index in features], table.delimiter)
+    return TableLayout(names, header, start, features, texts, label, ids, marks, tuple(notes), subheaders)
 
 
 def _is_subheader(row: list[str], numeric: list[int]) -> bool:
-    """Words where the numbers belong. The unit of a pure number is 1."""
-    cells = [row[at] for at in numeric if at < len(row) and not is_missing(row[at])]
+    """Return whether a row has mostly words in the numeric columns. "1" is allowed, as it is a unit too."""
+    cells = [row[index] for index in numeric if index < len(row) and not is_missing(row[index])]
     words = [cell for cell in cells if not is_number(cell)]
     return (
         bool(words)
@@ -150,18 +157,21 @@ def _is_subheader(row: list[str], numeric: list[int]) -> bool:
     )
 
 
-def _is_measurement(at: int, titles: list[str], cells: list[list[str]]) -> bool:
-    """Whether `ID` is an inner diameter, or `NO` a gas."""
-    if titles[at] == "NO":
+def _is_measurement(index: int, titles: list[str], cells: list[list[str]]) -> bool:
+    """Return whether a title that looks like an identifier is a measurement.
+
+    For example, `ID` can be an inner diameter, and `NO` can be nitric oxide.
+    """
+    if titles[index] == "NO":
         return not {"NO2", "NOX", "NO₂", "O3"}.isdisjoint(title.upper() for title in titles)
-    fractions = all(is_number(cell) for cell in cells[at] if not is_missing(cell)) and any(
-        re.search(r"[.,][0-9]*[1-9]", cell) for cell in cells[at]
+    fractions = all(is_number(cell) for cell in cells[index] if not is_missing(cell)) and any(
+        re.search(r"[.,][0-9]*[1-9]", cell) for cell in cells[index]
     )
-    return fractions and (titles[at].endswith((")", "]")) or "OD" in titles)
+    return fractions and (titles[index].endswith((")", "]")) or "OD" in titles)
 
 
 def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
-    """A running number, or whole numbers under a title such as `Patient no`."""
+    """Return whether a column is a running number, or whole numbers under a title such as `Patient no`."""
     if not title or not all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in cells):
         return False
     if _KEY_TITLE.fullmatch(title) and len(set(cells)) > max(7, 0.9 * len(cells)):
@@ -171,14 +181,21 @@ def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
 
 
 def _holds_numbers(cells: list[str]) -> bool:
-    """A third is enough: better to name a bad cell than to drop a feature as text."""
+    """Return whether at least a third of the filled cells are numbers.
+
+    The threshold is low, because it is better to report a bad cell than to drop a feature as text.
+    """
     votes = Counter(is_number(cell) for cell in cells if not is_missing(cell))
     return 2 * votes[True] >= max(1, votes[False])
 
 
 def _strip_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
-    """Between spaces, the `#` of a comment or of numpy.savetxt's header is a cell of its own."""
-    if row[0] != "#" or (len(row) == width and all(map(str.isdigit, firsts))):  # or the title of row numbers
+    """Remove the `#` that starts a header in a space-delimited file, and the text of a comment line.
+
+    In such a file the `#` is a cell of its own. numpy.savetxt writes its header in this way.
+    """
+    # A `#` above a column of row numbers is that column's title, and is kept.
+    if row[0] != "#" or (len(row) == width and all(map(str.isdigit, firsts))):
         return row
     return row[1:] if len(row) == width + 1 else row[:1]
 
@@ -186,14 +203,16 @@ def _strip_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
 def _find_header(
     rows: list[list[str]], numeric: list[int], width: int, reader_version: int
 ) -> tuple[int | None, int]:
-    """The header's index, if there is one, and that of the first row of data."""
+    """Return the index of the header row, or None without one, and the index of the first data row."""
     filled = [sum(map(bool, row)) for row in rows]
-    doubtful = []  # `Year,2024` above a header, or data with a gap
+    doubtful = []  # These rows could be a title such as `Year,2024`, or data with a missing value.
     for start, row in enumerate(rows):
-        numbers = sum(at < len(row) and is_number(row[at]) for at in numeric)
+        numbers = sum(index < len(row) and is_number(row[index]) for index in numeric)
         if 2 * numbers >= len(numeric) and 2 * filled[start] > max(filled):
-            # Under a whole row of titles, `,2,4` is data with a gap.
-            titled = any(filled[at] >= width and not any(map(is_number, rows[at])) for at in range(start))
+            # Below a complete row of titles, a row such as `,2,4` is data with a missing value.
+            titled = any(
+                filled[index] >= width and not any(map(is_number, rows[index])) for index in range(start)
+            )
             below = rows[start + 1 :]
             if not titled and (
                 _is_numbered_header(row, below, numeric)
@@ -203,32 +222,32 @@ def _find_header(
             if numbers == len(numeric) or filled[start] >= max(filled):
                 break
             doubtful.append(start)
-    above = [at for at in range(start) if at not in doubtful]
+    above = [index for index in range(start) if index not in doubtful]
 
-    def fitness(at: int) -> tuple[int, bool, bool]:
-        """A logger's first line has its serial number and the like."""
+    def fitness(index: int) -> tuple[int, bool, bool]:
+        """Rate a row as the header. A first row with numbers rates lower, as it may be a device's details."""
         if reader_version == 1:
-            return filled[at], rows[at][0][:1] != "#", True
+            return filled[index], rows[index][0][:1] != "#", True
         return (
-            min(filled[at], width),
-            rows[at][0][:1] != "#",
-            not any(map(is_number, rows[at])) or at > 0,
+            min(filled[index], width),
+            rows[index][0][:1] != "#",
+            not any(map(is_number, rows[index])) or index > 0,
         )
 
     fullest = max(above, key=fitness, default=None)
-    # A title is one cell or a few; a header leaves at most the row names without a name.
+    # A title fills only a few cells. A header names every column, except perhaps the row names.
     if fullest is None or filled[fullest] < max(min(2, width - 1), len(numeric) - 1):
         return None, min([*doubtful, start])
     return fullest, fullest + 1
 
 
 def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Whether a row of numbers names the columns: years, wavelengths, or the 0, 1, 2 that pandas writes."""
+    """Return whether a row of numbers is a header: years, wavelengths, or the 0, 1, 2 that pandas writes."""
     if not below:
         return False
-    for at, cell in enumerate(row):
+    for index, cell in enumerate(row):
         named = normalize_title(cell) in (*CLASS_TITLES, "name", "sample", "id", "sampleid", "index")
-        if named and not any(other[at : at + 1] == [cell] for other in below):
+        if named and not any(other[index : index + 1] == [cell] for other in below):
             return True
     cells = row[1:] if not row[0] or 0 not in numeric else row
     if len(cells) < 2 or not all(_PLAIN_NUMBER.fullmatch(cell) for cell in cells):
@@ -238,7 +257,7 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
         return False
     if not row[0] or len(cells) > 7 or (steps == {1} and 1800 < first < 2200 and 0 not in numeric):
         return True
-    # A few evenly spaced whole numbers can be data, but hardly above rows of fractions.
+    # A few evenly spaced whole numbers could be data, but that is unlikely above rows of fractions.
     whole = all(
         cell.isdigit() for other in below for cell in other[len(row) - len(cells) :] if is_number(cell)
     )
@@ -250,15 +269,15 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
 
 
 def _is_wavelength_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Whether a row is wavelengths: in order, many or evenly spaced, and far above the values below."""
+    """Return whether a row holds wavelengths: sorted, many or evenly spaced, and far larger than the data."""
     values, others = (
         [
-            abs(min(parse_with_each_mark(one[at]).values(), default=0))
-            for one in some
-            for at in numeric
-            if at < len(one)
+            abs(min(parse_with_each_mark(cells[index]).values(), default=0))
+            for cells in rows
+            for index in numeric
+            if index < len(cells)
         ]
-        for some in ([row], below[:5])
+        for rows in ([row], below[:5])
     )
     if len(values) < 3 or values not in (sorted(set(values)), sorted(set(values), reverse=True)):
         return False
@@ -268,9 +287,9 @@ def _is_wavelength_header(row: list[str], below: list[list[str]], numeric: list[
 
 
 def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int], delimiter: str) -> bool:
-    """R's write.table gives the row names no cell in the header."""
+    """Return whether the header has no cell for the column of row names, as in R's write.table."""
     firsts = [row[0] for row in body]
-    # Between commas, one number too many may as well be the two halves of a decimal comma.
+    # In a comma-delimited file, an extra number could also be the second half of a decimal such as 1,5.
     could_name = 0 not in numeric or (delimiter != "," and all(map(str.isdigit, firsts)))
     return all(len(row) == len(header) + 1 for row in body) and (
         is_row_counter(firsts) or (could_name and len(set(firsts)) == len(body))
@@ -278,17 +297,19 @@ def _lacks_row_names(header: list[str], body: list[list[str]], numeric: list[int
 
 
 def is_row_counter(cells: list[str]) -> bool:
+    """Return whether the cells count up in steps of 1, from 0 or 1."""
     return any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
 
 
 def _holds_row_names(cells: list[str], names: list[str], columns: int) -> bool:
-    """Whether a first column without a name only identifies the rows."""
+    """Return whether a first column without a title only identifies the rows."""
     if any(names):
         return len(set(cells)) == len(cells) or all(cell.isdigit() for cell in cells)
     return columns > 2 and len(cells) > 3 and is_row_counter(cells)
 
 
 def unique_titles(given: list[str]) -> tuple[str, ...]:
+    """Give empty titles a default name, and add a number to repeated titles."""
     names, seen = [], Counter[str]()
     for name, default in zip(given, default_column_names(len(given)), strict=True):
         name = name or default
@@ -298,11 +319,16 @@ def unique_titles(given: list[str]) -> tuple[str, ...]:
 
 
 def _choose_decimal_marks(columns: list[list[str]], delimiter: str) -> list[str]:
-    """Each column's own evidence, else the table's, else the comma that makes semicolons necessary."""
-    if not delimiter:  # a workbook's numbers are no text
+    """Choose the decimal mark of each column, or "" if it is unknown.
+
+    A column's own cells decide first, and then those of the whole table. Failing that, a semicolon delimiter
+    implies a decimal comma.
+    """
+    if not delimiter:  # A workbook stores real numbers, which are always read with a point.
         return ["."] * len(columns)
     proven = [find_decimal_marks(cells) for cells in columns]
     anywhere = set[str]().union(*proven)
     commas = any("," in cell for cells in columns for cell in cells)
-    usual = anywhere if len(anywhere) == 1 else {","} if delimiter == ";" and commas else {""}
+    implied = {","} if delimiter == ";" and commas else {""}
+    usual = anywhere if len(anywhere) == 1 else implied
     return [min(marks if len(marks) == 1 else usual) for marks in proven]

@@ -18,14 +18,15 @@ EPOCH = datetime(1970, 1, 1)
 _YEAR = r"[12]\d{3}"
 _MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _UNAMBIGUOUS_DATE = re.compile(
-    rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?"  # 2024/12/31
-    rf"|\d\d?[-. ]+{_MONTH_NAME}[-. ]+{_YEAR}"  # 31 Dec 2024
-    rf"|{_MONTH_NAME}[-. ]+\d\d?,? {_YEAR}",  # December 31, 2024
+    rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?"  # For example, 2024/12/31.
+    rf"|\d\d?[-. ]+{_MONTH_NAME}[-. ]+{_YEAR}"  # For example, 31 Dec 2024.
+    rf"|{_MONTH_NAME}[-. ]+\d\d?,? {_YEAR}",  # For example, December 31, 2024.
     re.ASCII | re.IGNORECASE,
 )
-_ISO_DATE = re.compile(rf"{_YEAR}-\d\d-\d\d|(?:19|20)\d{{6}}", re.ASCII)  # 2024-12-31 or 20241231
-_DOTTED_DATE = re.compile(rf"\d\d?\.\d\d?\.{_YEAR}", re.ASCII)  # 31.12.2024
-_SLASHED_DATE = re.compile(rf"\d\d?[-/]\d\d?[-/]{_YEAR}", re.ASCII)  # 31/12/2024 or 12-31-2024
+# This matches 2024-12-31 and 20241231.
+_ISO_DATE = re.compile(rf"{_YEAR}-\d\d-\d\d|(?:19|20)\d{{6}}", re.ASCII)
+_DOTTED_DATE = re.compile(rf"\d\d?\.\d\d?\.{_YEAR}", re.ASCII)  # This matches 31.12.2024.
+_SLASHED_DATE = re.compile(rf"\d\d?[-/]\d\d?[-/]{_YEAR}", re.ASCII)  # This matches 31/12/2024 and 12-31-2024.
 _DATE_SHAPES = (_UNAMBIGUOUS_DATE, _ISO_DATE, _DOTTED_DATE, _SLASHED_DATE)
 _DATE_AND_TIME = re.compile(r"(.+)[ T](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)Z?", re.ASCII)
 

@@ -1,4 +1,4 @@
-"""The rows of a CSV or TSV file, however it was saved."""
+"""Read the rows of a CSV or TSV file, and detect its encoding and delimiter."""
 
 import csv
 import io
@@ -20,36 +20,39 @@ from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.zip_files import open_file_or_member
 
-# Left to choose among all encodings, the library takes a short Western file for Polish or Chinese.
-# Latin-1 holds any bytes, so that an encoding which is not listed garbles only names.
+# If charset_normalizer may choose any encoding, it mistakes a short Western file for Polish or Chinese.
+# Latin-1 can decode any bytes, so a file in an unlisted encoding still opens, and only its names are garbled.
 NARROW_ENCODINGS = ["utf_8", "cp1252", "cp932", "cp949", "latin_1"]
-# These write each digit, delimiter and line end with a zero byte. Text in a narrow encoding has none.
+# UTF-16 and UTF-32 put a zero byte in every digit, delimiter and line end. The narrow encodings never do.
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 HEAD_LINES = 200
 HEAD_CHARACTERS = 300_000
-MAX_LINE_CHARACTERS = 32_000_000  # characters
-_DELIMITERS = ("\t", ";", ",", "|", " ")  # in order of preference
+MAX_LINE_CHARACTERS = 32_000_000
+_DELIMITERS = ("\t", ";", ",", "|", " ")  # The delimiters, in order of preference.
 _OTHER_DELIMITER = re.compile(r"[\t;|]|(?<![0-9]),|,(?![0-9])|,.*,.*,.*,")
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    number: int  # as a spreadsheet shows it, from 1
+    number: int  # The row number as a spreadsheet shows it, counted from 1.
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class RawTable:
+    """The rows of a delimited file or a worksheet, as cells of text."""
+
     name: str
-    delimiter: str  # empty for a worksheet
-    rows: Iterator[Row]  # without the blank ones; read once
+    delimiter: str  # The delimiter is empty for a worksheet.
+    rows: Iterator[Row]  # The rows that are not blank. They can be read only once.
     notes: tuple[str, ...] = ()
-    has_more_rows: Callable[[int], bool] = lambda most: False  # tells without reading the cells
+    # A function that tells whether the table has more rows than a limit, without parsing the cells.
+    has_more_rows: Callable[[int], bool] = lambda most: False
 
 
 @contextmanager
 def open_delimited(path: Path, progress: Progress = silent, root: Path | None = None) -> Iterator[RawTable]:
-    """`root` is the ZIP, if the file is a member of one."""
+    """Open a CSV or TSV file. If the file is a member of a ZIP, pass that ZIP as `root`."""
     name = escape_undecodable(path.name)
     with open_file_or_member(root, path) as raw:
         if (size := raw.seek(0, os.SEEK_END)) > limits.MAX_TEXT_BYTES:
@@ -57,8 +60,9 @@ def open_delimited(path: Path, progress: Progress = silent, root: Path | None = 
             raise InputError(f"{name} is past the limit of {limit} GB for a table. Save it as .npy.")
         raw.seek(0)
         encoding = _detect_encoding(raw.read())
-        legacy = not encoding.startswith("utf")
-        notes = (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",) * legacy
+        notes: tuple[str, ...] = ()
+        if not encoding.startswith("utf"):
+            notes = (f"{name} was read as {encoding}. If names look wrong, save it as UTF-8.",)
         raw.seek(0)
         with io.TextIOWrapper(raw, encoding, "replace", newline="") as file:
             lines = _read_lines(file, name, size, progress)
@@ -78,31 +82,37 @@ def open_delimited(path: Path, progress: Progress = silent, root: Path | None = 
 
 
 def _detect_encoding(data: bytes) -> str:
-    """The library lists every encoding that can hold the bytes, best first. Text is never UTF-8 by chance."""
+    """Return UTF-8 if the bytes are valid UTF-8, or else the best match that charset_normalizer finds.
+
+    Text in another encoding is practically never valid UTF-8 by chance.
+    """
     import charset_normalizer
 
     candidates = WIDE_ENCODINGS if b"\0" in data else NARROW_ENCODINGS
-    steps = min(len(data) // 512 + 1, 400)  # of 512 bytes, that are judged: a table is mostly digits
+    # Examine many chunks of 512 bytes, because most of a table is digits, which reveal no encoding.
+    steps = min(len(data) // 512 + 1, 400)
     matches = charset_normalizer.from_bytes(
         data, steps, cp_isolation=candidates, threshold=inf, preemptive_behaviour=False
     )
-    return "utf_8" if any("utf_8" in one.could_be_from_charset for one in matches) else matches[0].encoding
+    return (
+        "utf_8" if any("utf_8" in match.could_be_from_charset for match in matches) else matches[0].encoding
+    )
 
 
-def _has_more_rows(path: Path, encoding: str, progress: Progress, most: int) -> bool:
-    """Comments and repeats of the first row do not count."""
-    if path.stat().st_size < 2 * most:
+def _has_more_rows(path: Path, encoding: str, progress: Progress, limit: int) -> bool:
+    """Return whether a file has over `limit` rows. Comments and repeats of the first row do not count."""
+    if path.stat().st_size < 2 * limit:
         return False
     count, quoted, first = 0, False, None
     with path.open(encoding=encoding, errors="replace") as file:
-        while count <= most and (lines := file.readlines(1 << 18)):
+        while count <= limit and (lines := file.readlines(1 << 18)):
             progress("Counting the rows", 0, 0)
             for line in lines:
                 if '"' in line and line.count('"') % 2:
                     quoted = not quoted
                 if not quoted and line != first and line[0] != "#" and line.strip(' \t\n,;|"\x1a'):
                     count, first = count + 1, first or line
-    return count > most
+    return count > limit
 
 
 def _make_not_text_error(name: str) -> InputError:
@@ -134,7 +144,10 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _score_delimiter(head: list[str], delimiter: str) -> float:
-    """High when the rows are equally long and their cells hold no other delimiter but a decimal comma."""
+    """Score a delimiter. It scores high if the rows have equal length and no cell holds another delimiter.
+
+    A decimal comma does not count as a delimiter.
+    """
     try:
         rows = [row for row in _split((line[:20_000] for line in head[:60]), delimiter) if any(row)]
     except csv.Error:
@@ -144,7 +157,7 @@ def _score_delimiter(head: list[str], delimiter: str) -> float:
         return 0
     cells = [cell for row in rows for cell in row[:20]]
     clean = sum(not _OTHER_DELIMITER.search(cell[:200]) for cell in cells) / len(cells)
-    # Lines that were cut above differ in length, but plainly have this delimiter.
+    # Very long lines were truncated above, so their widths differ, but they clearly use this delimiter.
     even = sum(count for width, count in widths.items() if width > 500) or max(widths.values())
     return even / len(rows) * (0.5 + clean) * (0.3 if delimiter == " " else 1)
 
@@ -160,7 +173,8 @@ def _read_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]
 
     try:
         for number, cells in enumerate(_split(watched(), delimiter), 1):
-            if ended:  # the reader gave up waiting for a closing quote, and the later rows are in one cell
+            # The csv reader reached the end of the file while it was still waiting for a closing quote.
+            if ended:
                 raise InputError(f"{name}: row {number} opens a quotation mark that is never closed.")
             if any(map(str.strip, cells)):
                 count += 1
@@ -175,10 +189,10 @@ def _read_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Row]
 
 
 def normalize_title(cell: str) -> str:
-    """A column's name for comparing: `Class Name` and `class_name` are `classname`."""
+    """Normalise a column title for comparison: `Class Name` and `class_name` both become `classname`."""
     return re.sub(r"[\s_.\-]+", "", cell.casefold()).lstrip("#") or cell.strip()
 
 
 def unescape_cell(cell: str) -> str:
-    """A cell without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    """Remove the leading apostrophe that stops a spreadsheet from treating a cell as a formula."""
     return cell[1:] if cell[:1] == "'" and cell.lstrip("'")[:1] in tuple("=+-@\t\r") else cell

@@ -1,4 +1,4 @@
-"""A worksheet stores a merged cell's value only at its top left. Give it to the cells that it covers."""
+"""Copy the value of a merged cell to all cells that it covers. A worksheet stores only the top left one."""
 
 import re
 from collections import defaultdict
@@ -14,9 +14,9 @@ _MERGE_TAG = re.compile(
 
 
 class MergedRange(NamedTuple):
-    first_row: int  # rows count from 1
+    first_row: int  # Rows are counted from 1.
     last_row: int
-    columns: range  # columns count from 0
+    columns: range  # Columns are counted from 0.
 
 
 class _Cover(NamedTuple):
@@ -24,14 +24,14 @@ class _Cover(NamedTuple):
 
     text: str
     last_row: int
-    is_title: bool  # whether it is part of a header of several rows
+    is_title: bool  # Whether the merged cell is part of a header with several rows.
 
 
 def find_merged_ranges(xml: bytes) -> list[MergedRange]:
     """Find the merged ranges in a part of a worksheet's XML.
 
-    They follow the cells, and openpyxl lists them only if it holds all cells in memory. Parsing the XML
-    a second time would double the time to read a workbook, while this search adds little.
+    The ranges come after the cells, and openpyxl lists them only if it holds all cells in memory. Parsing
+    the XML a second time would double the time to read a workbook, while this search adds little.
     """
     from openpyxl.utils import column_index_from_string as number_of
 

@@ -1,4 +1,4 @@
-"""Numbers as people and spreadsheets write them."""
+"""Parse numbers as people and spreadsheets write them, with either decimal mark."""
 
 import math
 import re
@@ -21,34 +21,33 @@ _WITHOUT_GROUPING = {
     ".": str.maketrans("", "", "," + _SPACES),
     ",": str.maketrans(",", ".", "." + _SPACES),
 }
-_ORDINARY_NUMBER = re.compile(
-    r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?"
-)  # a short cut for most cells
+# This simple pattern matches most cells, and saves the slower full check.
+_ORDINARY_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
 _TO_ASCII = str.maketrans("−–０１２３４５６７８９．－", "--0123456789.-", "$€£¥")
 
 
 class AmbiguousNumberError(ValueError):
-    """`1,234`, where nothing says whether the comma marks decimals or thousands."""
+    """A number such as `1,234`, in which the comma could mark either decimals or thousands."""
 
 
 def parse_with_each_mark(cell: str) -> dict[str, float]:
-    """The cell's value for each decimal mark under which it is a finite number."""
+    """Return the cell's value for each decimal mark with which it is a finite number."""
     text = cell.translate(_TO_ASCII).strip().removeprefix("'")
     if len(text) > 400:
         return {}
     sign = 1
-    if text[:1] == "(" and text[-1:] == ")":  # an accountant's negative
+    if text[:1] == "(" and text[-1:] == ")":  # Accountants write negative numbers in brackets.
         text, sign = text[1:-1].strip(), -1
     elif text[:1] in ("+", "-"):
         text, sign = text[1:].lstrip(), -1 if text[0] == "-" else 1
     elif text[-1:] == "-":
         text, sign = text[:-1], -1
-    parts = 100 if text[-1:] == "%" else 1
+    divisor = 100 if text[-1:] == "%" else 1
     text = text.removesuffix("%").rstrip()
     values = {
-        mark: sign * float(text.translate(_WITHOUT_GROUPING[mark])) / parts
-        for mark, form in _NUMBER_PATTERNS.items()
-        if form.fullmatch(text)
+        mark: sign * float(text.translate(_WITHOUT_GROUPING[mark])) / divisor
+        for mark, pattern in _NUMBER_PATTERNS.items()
+        if pattern.fullmatch(text)
     }
     return {mark: value for mark, value in values.items() if math.isfinite(value)}
 
@@ -62,7 +61,7 @@ def is_missing(cell: str) -> bool:
 
 
 def find_decimal_marks(cells: list[str]) -> set[str]:
-    """The marks that these cells prove to be in use: `1,5` does, and `1,500` does not."""
+    """Return the decimal marks that these cells certainly use. `1,5` proves a comma, but `1,500` does not."""
     return {
         mark
         for mark in ".,"
@@ -71,7 +70,10 @@ def find_decimal_marks(cells: list[str]) -> set[str]:
 
 
 def parse_number(cell: str, mark: str) -> float:
-    """`mark` settles only a cell that reads both ways, and is "" when unknown. Raises `ValueError`."""
+    """Return the value of a cell, or raise ValueError.
+
+    The decimal `mark` is used only if the cell can be read in two ways. Pass "" if the mark is unknown.
+    """
     values = parse_with_each_mark(cell)
     if not values:
         raise ValueError(cell)

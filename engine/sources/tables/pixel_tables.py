@@ -1,4 +1,4 @@
-"""Tables that hold images: a column for each pixel, or a whole image in one cell, as FER2013 has."""
+"""Read tables that hold images, with a column for each pixel or a whole image in one cell (FER2013)."""
 
 import math
 import re
@@ -26,18 +26,18 @@ _PACKED_CLASS_TITLES = (*CLASS_TITLES, "emotion", "expression")
 
 
 def find_packed_column(head: list[Row]) -> int | None:
-    """The column whose cells each list a square number of values."""
-    for at, cell in enumerate(head[-1].cells[:100]) if head else ():
+    """Return the index of the column that holds a whole square image in each cell, or None."""
+    for index, cell in enumerate(head[-1].cells[:100]) if head else ():
         if (
             _NUMBER_LIST.match(cell)
             and math.isqrt(count := len(cell.translate(_SEPARATORS_TO_SPACES).split())) ** 2 == count
         ):
-            return at
+            return index
     return None
 
 
 def read_packed(
-    sheet: RawTable,
+    table: RawTable,
     head: list[Row],
     packed: int,
     root: Path,
@@ -45,8 +45,11 @@ def read_packed(
     progress: Progress,
     preview: Preview | None,
 ) -> Dataset:
+    """Read a table in which each cell of the column `packed` lists the pixels of one image."""
     start = next(
-        at for at, row in enumerate(head) if packed < len(row.cells) and _NUMBER_LIST.match(row.cells[packed])
+        index
+        for index, row in enumerate(head)
+        if packed < len(row.cells) and _NUMBER_LIST.match(row.cells[packed])
     )
     width = len(head[-1].cells)
     given = [*(head[start - 1].cells if start else ()), *[""] * width]
@@ -55,39 +58,39 @@ def read_packed(
         for title, default in zip(given, default_column_names(width), strict=False)
     ]
     size = len(head[-1].cells[packed].translate(_SEPARATORS_TO_SPACES).split())
-    images, others = [], {at: list[str]() for at in range(width) if at != packed}
-    for row in chain(head[start:], sheet.rows):
+    images, others = [], {index: list[str]() for index in range(width) if index != packed}
+    for row in chain(head[start:], table.rows):
         cells = [*row.cells, *[""] * width]
         try:
             values = np.array(cells[packed].translate(_SEPARATORS_TO_SPACES).split(), float).reshape(size)
         except ValueError:
             raise InputError(
-                f"{sheet.name}: row {row.number} does not list {size:,} numbers under "
+                f"{table.name}: row {row.number} does not list {size:,} numbers under "
                 f"{quote_text(titles[packed])}. "
                 "Complete it, or remove the row."
             ) from None
         images.append(to_bytes_if_lossless(values[None]))
-        for at, column in others.items():
-            column.append(normalize_unicode(unescape_cell(cells[at].strip())))
-    side, columns = math.isqrt(size), {titles[at]: cells for at, cells in others.items()}
+        for index, column in others.items():
+            column.append(normalize_unicode(unescape_cell(cells[index].strip())))
+    side, columns = math.isqrt(size), {titles[index]: cells for index, cells in others.items()}
     named = next((title for title in columns if normalize_title(title) in _PACKED_CLASS_TITLES), None)
     labels = make_table_labels(columns, len(images), named, list(columns))
     stacks, unit = as_images([np.concatenate(images[part]) for part in iter_blocks(len(images), 1024)], side)
     dataset = read_sample_blocks(
-        sheet.name,
+        table.name,
         root,
-        [SampleBlocks(sheet.name, (len(images), side, side), stacks)],
+        [SampleBlocks(table.name, (len(images), side, side), stacks)],
         labels,
         settings,
         progress,
         preview,
     )
     note = f"Each cell of {quote_text(titles[packed])} was read as an image of {side}x{side}."
-    return replace(dataset, unit=unit, notes=(*sheet.notes, note, *dataset.notes))
+    return replace(dataset, unit=unit, notes=(*table.notes, note, *dataset.notes))
 
 
 def to_bytes_if_lossless(values: Array) -> Array:
-    """The block as bytes if that loses nothing."""
+    """Convert the values to uint8 if that changes none of them."""
     if (
         values.min(initial=0) >= 0
         and values.max(initial=0) <= 255
@@ -98,13 +101,17 @@ def to_bytes_if_lossless(values: Array) -> Array:
 
 
 def find_unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], str | None]:
-    """MNIST's CSV without its header: a square of 8-bit values, perhaps with the class before or after."""
+    """Detect images in a table without column names, such as MNIST as CSV.
+
+    The columns must be a square number of 8-bit values, with an optional class column before or after them.
+    Return the indices of the pixel columns and the name of the class column.
+    """
     side, count = math.isqrt(len(names)), len(names)
     if side < 8 or count - side**2 > 1 or any(block.dtype != np.uint8 for block in blocks):
         return [], None
     if count == side**2:
         return list(range(count)), None
-    # A corner pixel is constant or takes many values; a class takes a few.
+    # A corner pixel is either constant or has many values, whereas a class column has a few.
     first, last = (len(np.unique(np.concatenate([block[:, at] for block in blocks]))) for at in (0, -1))
     if first > 1 and (last == 1 or first <= last):
         return list(range(1, count)), names[0]
@@ -112,9 +119,9 @@ def find_unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int
 
 
 def as_images(chosen: list[Array], side: int) -> tuple[Iterator[Array], int]:
-    """The images, and their `Dataset.unit`."""
+    """Reshape blocks of pixel rows into images. Return the images and their `Dataset.unit`."""
     if not all(to_bytes_if_lossless(block).dtype == np.uint8 for block in chosen):
-        # Fractions that stay within one were scaled before they were saved.
+        # Values between -1 and 1 were already scaled before they were saved.
         white = (
             1 if max(np.abs(np.nan_to_num(block), dtype=np.float64).max() for block in chosen) <= 1 else 255
         )

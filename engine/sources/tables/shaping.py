@@ -1,4 +1,4 @@
-"""From a table as it is stored to the one that is analysed: transposed, less some columns, without gaps."""
+"""Prepare a table for analysis: transpose it, drop columns and handle missing values."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -30,8 +30,8 @@ from engine.sources.tables.columns import CLASS_TITLES, unique_titles
 from engine.sources.tables.delimited import normalize_title
 from engine.sources.tables.typed_columns import MAX_TYPED_COLUMNS, make_table_labels
 
+# The title of the column that holds each sample's row number in the file. Only messages use it.
 LINE_COLUMN = "line"
-"""A reader's fact: the row of the file that each sample is in. Only messages use it."""
 FEATURE_WORD = re.compile(
     r"(?<![a-z])(?:genes?|geneid|probes?|proteins?|transcripts?|otu|asv|taxon|features?|variables?|metabolites?"
     r"|compounds?|peaks?|wavelengths?|wavenumbers?|m/z|ppm)(?![a-z])",
@@ -51,23 +51,26 @@ def shape_table(
     wanted: tuple[str, ...] = (),
     means: Array | None = None,
 ) -> Dataset:
-    """With `wanted`, it has just these columns, for an analysis that has them. Its `means` then fill gaps."""
+    """Apply the table settings to a data set.
+
+    To match an existing analysis, pass its feature names as `wanted` and its feature means as `means`. The
+    result then has exactly those features, and the means can fill its missing values.
+    """
     dropped = [name for name in settings.drop_column if name not in wanted]
     if settings.transpose:
-        early = [name for name in dropped if name in dataset.feature_names]
-        about = [
+        dropped_early = [name for name in dropped if name in dataset.feature_names]
+        annotations = [
             name
             for name in dataset.feature_names
             if _ANNOTATION.fullmatch(name) and name not in settings.keep
         ]
-        dataset = _set_aside(dataset, {*early, *about}, progress)
-        dataset = dataset.with_notes(
-            *[f"Left out as being about the features: {format_list(about)}."] * bool(about)
-        )
+        dataset = _set_aside(dataset, {*dropped_early, *annotations}, progress)
+        if annotations:
+            dataset = dataset.with_notes(f"Left out as being about the features: {format_list(annotations)}.")
         dataset = _transpose(_without_sparse(dataset, settings, progress))
         if settings.missing == "drop" and not wanted:
             dataset = _without_incomplete_features(dataset, progress)
-        dropped = [name for name in dropped if name not in early]
+        dropped = [name for name in dropped if name not in dropped_early]
     titles = [*dataset.feature_names, *(dataset.labels.columns if dataset.labels else ())]
     names = [find_title(name, titles) or name for name in dropped]
     if not wanted and (unknown := [name for name in names if name not in titles]):
@@ -92,14 +95,19 @@ def shape_table(
 
 
 def _transpose(dataset: Dataset) -> Dataset:
-    """The header names the samples, and a column of names, if there is one, the features."""
-    extras = dataset.labels.columns if dataset.labels else {}
-    naming = [one for one in extras.values() if one.origin == FROM_ROW_NAMES or one.numbers is None]
+    """Make each column a sample. The header names the samples, and a column of names names the features."""
+    label_columns = dataset.labels.columns if dataset.labels else {}
+    naming = [
+        column
+        for column in label_columns.values()
+        if column.origin == FROM_ROW_NAMES or column.numbers is None
+    ]
     values, samples = dataset.pixels, dataset.feature_names
-    if not naming and FEATURE_WORD.search(samples[0]) and len(samples) > 2:  # such as wavelengths
+    if not naming and FEATURE_WORD.search(samples[0]) and len(samples) > 2:
+        # The first column identifies the features by numbers, such as wavelengths.
         naming, values, samples = [Column.from_numbers(values[:, 0])], values[:, 1:], samples[1:]
     limits.check_columns(dataset.name, len(values))
-    given = max(naming, key=lambda one: len(one.names)).texts() if naming else [""] * len(values)
+    given = max(naming, key=lambda column: len(column.names)).texts() if naming else [""] * len(values)
     columns = {"name": list(samples)} if not _are_default_names(samples) else {}
     columns |= {title: [cells[name] for name in samples] for title, cells in dataset.subheaders.items()}
     if columns.get("name") and (groups := classify_by_filename(samples, len(samples) // 2)).names:
@@ -130,25 +138,25 @@ def _take_columns(dataset: Dataset, order: Sequence[int], progress: Progress) ->
 
 
 def _set_aside(dataset: Dataset, names: Collection[str], progress: Progress) -> Dataset:
-    """These are no features, but stay as columns to colour and choose by."""
-    places = [at for at, name in enumerate(dataset.feature_names) if name in names]
-    if not places:
+    """Remove these columns from the features, but keep them for colouring and selecting samples."""
+    indices = [index for index, name in enumerate(dataset.feature_names) if name in names]
+    if not indices:
         return dataset
-    if len(places) == len(dataset.feature_names):
+    if len(indices) == len(dataset.feature_names):
         raise InputError(f"No column of {dataset.name} is left to analyse. Keep at least one.")
     labels = dataset.labels or Labels.without_classes(len(dataset.files))
     aside = {
-        dataset.feature_names[at]: Column.from_numbers(dataset.pixels[:, at].copy(), FROM_TABLE)
-        for at in places[:MAX_TYPED_COLUMNS]
+        dataset.feature_names[index]: Column.from_numbers(dataset.pixels[:, index].copy(), FROM_TABLE)
+        for index in indices[:MAX_TYPED_COLUMNS]
     }
     dataset = _take_columns(
-        dataset, np.delete(np.arange(len(dataset.feature_names)), places).tolist(), progress
+        dataset, np.delete(np.arange(len(dataset.feature_names)), indices).tolist(), progress
     )
     return replace(dataset, labels=replace(labels, columns={**labels.columns, **aside}))
 
 
 def _without_sparse(dataset: Dataset, settings: Settings, progress: Progress) -> Dataset:
-    """A column that is mostly gaps would cost most of the rows."""
+    """Set aside the columns that are mostly empty. Otherwise most rows would be dropped as incomplete."""
     lacking = np.zeros(len(dataset.feature_names), int)
     for rows in iter_blocks(len(dataset.files), BLOCK_VALUES // len(lacking), "Reading the table", progress):
         lacking += (~np.isfinite(dataset.pixels[rows])).sum(axis=0)
@@ -159,55 +167,56 @@ def _without_sparse(dataset: Dataset, settings: Settings, progress: Progress) ->
     ]
     if len(sparse) == len(dataset.feature_names):
         return dataset
-    return _set_aside(dataset, set(sparse), progress).with_notes(
-        *[f"Left out as mostly empty: {format_list(sparse)}."] * bool(sparse)
-    )
+    if not sparse:
+        return dataset
+    note = f"Left out as mostly empty: {format_list(sparse)}."
+    return _set_aside(dataset, set(sparse), progress).with_notes(note)
 
 
 def _without_incomplete_features(dataset: Dataset, progress: Progress) -> Dataset:
-    """After transposing, the file's rows with gaps are features."""
-    sound = np.isfinite(dataset.pixels).all(axis=0)
-    if sound.all() or not sound.any():
+    """Drop the features that have missing values. In a transposed table, these are rows of the file."""
+    complete = np.isfinite(dataset.pixels).all(axis=0)
+    if complete.all() or not complete.any():
         return dataset
-    names = [dataset.feature_names[at] for at in np.flatnonzero(~sound).tolist()]
+    names = [dataset.feature_names[index] for index in np.flatnonzero(~complete).tolist()]
     note = f"Left out for missing values: {format_count(len(names), 'feature')} ({format_list(names)})."
-    return _take_columns(dataset, np.flatnonzero(sound).tolist(), progress).with_notes(note)
+    return _take_columns(dataset, np.flatnonzero(complete).tolist(), progress).with_notes(note)
 
 
 def _handle_missing_values(
     dataset: Dataset, settings: Settings, progress: Progress, means: Array | None
 ) -> Dataset:
-    values, spoilt = dataset.pixels, np.zeros(len(dataset.files), bool)
+    values, incomplete = dataset.pixels, np.zeros(len(dataset.files), bool)
     for rows in iter_blocks(len(values), BLOCK_VALUES // values.shape[1], "Reading the table", progress):
-        spoilt[rows] = ~np.isfinite(values[rows]).all(axis=1)
-    if not spoilt.any():
+        incomplete[rows] = ~np.isfinite(values[rows]).all(axis=1)
+    if not incomplete.any():
         return dataset
     if settings.missing == "mean" and means is not None:
-        holes = ~np.isfinite(values)
-        np.copyto(values, means, where=holes)
+        missing = ~np.isfinite(values)
+        np.copyto(values, means, where=missing)
         return dataset.with_notes(
-            f"Filled in with the analysed rows' means: {format_count(int(holes.sum()), 'missing value')}."
+            f"Filled in with the analysed rows' means: {format_count(int(missing.sum()), 'missing value')}."
         )
     if settings.missing == "mean":
         filled = 0
         for title, column in zip(dataset.feature_names, values.T, strict=True):
-            if (holes := ~np.isfinite(column)).all():
+            if (missing := ~np.isfinite(column)).all():
                 raise InputError(
                     f"{dataset.name} has no values under {quote_text(title)}. Drop it (--drop-column)."
                 )
-            column[holes], filled = column[~holes].mean(), filled + int(holes.sum())
+            column[missing], filled = column[~missing].mean(), filled + int(missing.sum())
         return dataset.with_notes(
             f"Filled in with the mean of the column: {format_count(filled, 'missing value')}."
         )
-    if spoilt.all() or (spoilt.sum() == len(spoilt) - 1 > 1):
+    if incomplete.all() or (incomplete.sum() == len(incomplete) - 1 > 1):
         raise FixableInputError(
-            f"Missing values leave {'one row' if not spoilt.all() else 'no rows'} of {dataset.name}. "
+            f"Missing values leave {'one row' if not incomplete.all() else 'no rows'} of {dataset.name}. "
             "Fill them in (--missing mean), or drop their columns (--drop-column).",
             "Fill Them In",
             missing="mean",
         )
     lines, skipped = dataset.file_columns.get(LINE_COLUMN), []
-    for row in np.flatnonzero(spoilt).tolist():
+    for row in np.flatnonzero(incomplete).tolist():
         where = f"row {lines.text_at(row)}" if lines else "it"
         title = dataset.feature_names[int(np.isfinite(values[row]).argmin())]
         skipped.append(
@@ -215,9 +224,9 @@ def _handle_missing_values(
                 dataset.files[row], f"{LEFT_OUT_PREFIX}{where} has no value under {quote_text(title)}"
             )
         )
-    some = format_list(skipped, 5, lambda one: one.file)
-    note = f"Left out for missing values: {format_count(len(skipped), 'row')} ({some})."
-    dataset = compact_in_place(dataset, np.flatnonzero(~spoilt)).with_notes(note)
+    examples = format_list(skipped, 5, lambda item: item.file)
+    note = f"Left out for missing values: {format_count(len(skipped), 'row')} ({examples})."
+    dataset = compact_in_place(dataset, np.flatnonzero(~incomplete)).with_notes(note)
     return replace(dataset, skipped=(*dataset.skipped, *skipped))
 
 
@@ -226,11 +235,12 @@ def _are_default_names(names: Sequence[str]) -> bool:
 
 
 def _match_columns(dataset: Dataset, columns: tuple[str, ...], progress: Progress) -> Dataset:
+    """Select and order the features so that they match `columns`, the features of an existing analysis."""
     if _are_default_names(columns) or _are_default_names(dataset.feature_names):
         if len(dataset.feature_names) != len(columns):
             raise InputError(
-                f"{dataset.name} has {format_count(len(dataset.feature_names), 'column')} of numbers, but the analysis "
-                f"has {len(columns):,}. Give it the same columns."
+                f"{dataset.name} has {format_count(len(dataset.feature_names), 'column')} of numbers, "
+                f"but the analysis has {len(columns):,}. Give it the same columns."
             )
         return replace(dataset, feature_names=columns)
     index = {name.casefold(): at for at, name in enumerate(dataset.feature_names)}
@@ -242,4 +252,4 @@ def _match_columns(dataset: Dataset, columns: tuple[str, ...], progress: Progres
     order = [index[name if name in index else name.casefold()] for name in columns]
     spare = [dataset.feature_names[at] for at in sorted(set(range(len(dataset.feature_names))) - set(order))]
     dataset = replace(_take_columns(dataset, order, progress), feature_names=columns)
-    return dataset.with_notes(*[f"Not in the analysis: {format_list(spare)}."] * bool(spare))
+    return dataset.with_notes(f"Not in the analysis: {format_list(spare)}.") if spare else dataset

@@ -1,4 +1,4 @@
-"""CSV, TSV and xlsx tables: a sample a row. Columns named as pixels are images."""
+"""Read a CSV, TSV or xlsx table with one sample in each row. Columns of pixels are read as images."""
 
 import math
 import re
@@ -40,8 +40,9 @@ from engine.sources.tables.workbook import is_workbook, open_workbook
 from engine.sources.zip_files import ZIP_SIGNATURE
 
 HEAD_ROWS = 200
-BLOCK_CELLS = 50_000  # converted in one call, which holds the GIL
-MAX_SUMMARY_ROWS = 8  # rows
+# This many cells are converted in one call. It is small, because the call holds the GIL.
+BLOCK_CELLS = 50_000
+MAX_SUMMARY_ROWS = 8
 _TOTALS = r"(?:grand )?totals?|sum|summe|mean|average|avg|mittelwert|moyenne|median|合計|平均"
 _STATISTICS = r"s\.?d\.?|sem|std(?:\.? ?dev\.?)?|stdev|standard deviation|variance|min|max|count|標準偏差"
 _SUMMARY = re.compile(f"(?:{_TOTALS}|{_STATISTICS}):?", re.IGNORECASE)
@@ -51,14 +52,14 @@ _NUMBERED = re.compile(r"[vx]?[0-9]+", re.IGNORECASE)
 def read_file(
     path: Path, start: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
+    """Read a table. `start` holds the file's first bytes. Return None if the file is not a table."""
     if start.startswith(ZIP_SIGNATURE):
         return _read_workbook(path, settings, progress, preview)
-    if b"\0\0\0\0" in start or start.startswith(
-        tuple(UNSUPPORTED_SIGNATURES)
-    ):  # no text has four zeros, in any encoding
+    # Text never has four zero bytes in a row, in any encoding.
+    if b"\0\0\0\0" in start or start.startswith(tuple(UNSUPPORTED_SIGNATURES)):
         return None
-    with open_delimited(path, progress) as sheet:
-        return _read_table(sheet, path.parent, settings, progress, preview)
+    with open_delimited(path, progress) as table:
+        return _read_table(table, path.parent, settings, progress, preview)
 
 
 def _read_workbook(
@@ -71,8 +72,8 @@ def _read_workbook(
         with open_workbook(file, name, progress) as worksheets:
             for title, start in worksheets.items():
                 try:
-                    head = _take_rows((sheet := start()).rows, HEAD_ROWS, least=8)
-                    columns = find_columns(sheet, head, settings)
+                    head = _take_rows((table := start()).rows, HEAD_ROWS, min_rows=8)
+                    columns = find_columns(table, head, settings)
                 except InputError as error:
                     refusals.append(error)
                 else:
@@ -91,36 +92,36 @@ def _read_workbook(
 
 
 def _read_table(
-    sheet: RawTable, root: Path, settings: Settings, progress: Progress, preview: Preview | None
+    table: RawTable, root: Path, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset:
-    head = _take_rows(sheet.rows, HEAD_ROWS, least=8)
+    head = _take_rows(table.rows, HEAD_ROWS, min_rows=8)
     if settings.reader_version > 1 and (packed := find_packed_column(head)) is not None:
-        return read_packed(sheet, head, packed, root, settings, progress, preview)
-    columns = find_columns(sheet, head, settings)
+        return read_packed(table, head, packed, root, settings, progress, preview)
+    columns = find_columns(table, head, settings)
     above = sum(row.cells[0][:1] != "#" for row in head[: columns.start])
-    if sheet.has_more_rows(limits.MAX_SAMPLES + above):
-        raise limits.make_sample_limit_error(sheet.name)
-    notes = [*sheet.notes, *columns.notes]
-    rows = _data_rows(sheet, columns, chain(head[columns.start :], sheet.rows), notes)
+    if table.has_more_rows(limits.MAX_SAMPLES + above):
+        raise limits.make_sample_limit_error(table.name)
+    notes = [*table.notes, *columns.notes]
+    rows = _data_rows(table, columns, chain(head[columns.start :], table.rows), notes)
     lines = array("i")
     blocks: list[Array] = []
-    aside = sorted(at for at in (columns.label, *columns.texts, *columns.ids) if at is not None)
-    texts: dict[int, list[str]] = {at: [] for at in aside}
+    aside = sorted(index for index in (columns.label, *columns.texts, *columns.ids) if index is not None)
+    texts: dict[int, list[str]] = {index: [] for index in aside}
     while block := _take_rows(rows, BLOCK_CELLS):
-        blocks.append(to_bytes_if_lossless(_parse_block(sheet, columns, block)))
+        blocks.append(to_bytes_if_lossless(_parse_block(table, columns, block)))
         lines.extend(row.number for row in block)
-        for at, cells in texts.items():
-            cells += [sys.intern(normalize_unicode(unescape_cell(row.cells[at].strip()))) for row in block]
+        for index, cells in texts.items():
+            cells += [sys.intern(normalize_unicode(unescape_cell(row.cells[index].strip()))) for row in block]
     if _ends_in_sums(blocks):
         notes.append("The last row holds the sums of the others and was left out.")
         blocks = [block for block in (*blocks[:-1], to_bytes_if_lossless(blocks[-1][:-1])) if len(block)]
-        texts = {at: cells[:-1] for at, cells in texts.items()}
-    name, count = sheet.name, sum(map(len, blocks))
+        texts = {index: cells[:-1] for index, cells in texts.items()}
+    name, count = table.name, sum(map(len, blocks))
     if not count:
         raise InputError(f"{name} has no rows of data. At least two are needed.")
 
-    features = [columns.names[at] for at in columns.features]
-    others = {columns.names[at]: cells for at, cells in texts.items()}
+    features = [columns.names[index] for index in columns.features]
+    others = {columns.names[index]: cells for index, cells in texts.items()}
     label = None if columns.label is None else columns.names[columns.label]
     pixels = [] if settings.transpose else find_pixel_columns(features)
     if (
@@ -132,10 +133,10 @@ def _read_table(
         label = label or beside
         if pixels:
             notes.append("The columns have no names; their square count of 8-bit values was read as pixels.")
-    words, ids = ([columns.names[at] for at in some] for some in (columns.texts, columns.ids))
-    for at in sorted(set(range(len(features))) - set(pixels)) if pixels else ():
-        others[features[at]] = [
-            format_number_or_date(value) for block in blocks for value in block[:, at].tolist()
+    words, ids = ([columns.names[index] for index in indices] for indices in (columns.texts, columns.ids))
+    for index in sorted(set(range(len(features))) - set(pixels)) if pixels else ():
+        others[features[index]] = [
+            format_number_or_date(value) for block in blocks for value in block[:, index].tolist()
         ]
     labels = make_table_labels(others, count, label, words, ids)
     if unused := [key for key in others if key not in (labels and labels.class_column, label, *ids)]:
@@ -151,36 +152,41 @@ def _read_table(
     dataset = read_sample_blocks(
         name, root, [SampleBlocks(name, (count, len(features)), blocks)], labels, settings, progress, None
     )
-    subtitles = {
-        row[0] or f"row {number}": tuple((row + [""] * len(columns.names))[at] for at in columns.features)
+    subheaders = {
+        row[0] or f"row {number}": tuple(
+            (row + [""] * len(columns.names))[index] for index in columns.features
+        )
         for number, row in enumerate(columns.subheaders, 2)
     }
     return replace(
         dataset,
         feature_names=tuple(features),
         notes=tuple(notes),
-        subheaders={title: dict(zip(features, cells, strict=True)) for title, cells in subtitles.items()},
+        subheaders={title: dict(zip(features, cells, strict=True)) for title, cells in subheaders.items()},
         file_columns={LINE_COLUMN: Column.from_numbers(np.array(lines[:count]))},
     )
 
 
-def _take_rows(rows: Iterator[Row], most: int, least: int = 1) -> list[Row]:
-    """The next rows, up to a block of cells."""
+def _take_rows(rows: Iterator[Row], max_rows: int, min_rows: int = 1) -> list[Row]:
+    """Take the next rows: at most `max_rows`, and about one block of cells, but at least `min_rows`."""
     taken, cells = [], 0
     for row in rows:
         taken.append(row)
         cells += len(row.cells)
-        if len(taken) >= most or (cells >= BLOCK_CELLS and len(taken) >= least):
+        if len(taken) >= max_rows or (cells >= BLOCK_CELLS and len(taken) >= min_rows):
             break
     return taken
 
 
-def _data_rows(sheet: RawTable, columns: TableLayout, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
-    """Rows of the table's width, without comments, repeated headers and closing totals or means."""
+def _data_rows(table: RawTable, columns: TableLayout, rows: Iterator[Row], notes: list[str]) -> Iterator[Row]:
+    """Yield the data rows, padded to the table's width.
+
+    Comments, repeated headers, footnotes and final rows of totals or means are left out.
+    """
     width = len(columns.names)
     unused = set(range(width)) - {*columns.features, *columns.texts, columns.label, *columns.ids}
-    worded = sorted(set(range(width)) - set(columns.features) | {0})
-    held, seen = deque[Row](), set[str]()
+    text_columns = sorted(set(range(width)) - set(columns.features) | {0})
+    last_rows, seen = deque[Row](), set[str]()
     for row in rows:
         cells = row.cells
         if cells[0][:1] == "#" and not any(map(is_number, cells[1:])):
@@ -190,34 +196,35 @@ def _data_rows(sheet: RawTable, columns: TableLayout, rows: Iterator[Row], notes
             continue
         if len(cells) != width or unused:
             filled = filled_width(cells)
-            if filled > width or any(cells[at].strip() for at in unused if at < len(cells)):
+            if filled > width or any(cells[index].strip() for index in unused if index < len(cells)):
                 raise InputError(
-                    f"{sheet.name}: row {row.number} has a cell where the table has no column. "
+                    f"{table.name}: row {row.number} has a cell where the table has no column. "
                     "Put quotation marks round a cell that holds the delimiter, or name the column."
                 )
             cells += [""] * (width - len(cells))
-        held.append(row)
-        if len(held) > MAX_SUMMARY_ROWS:
-            seen.add(_summary_word(held[0], worded))
-            yield held.popleft()
+        last_rows.append(row)
+        if len(last_rows) > MAX_SUMMARY_ROWS:
+            seen.add(_summary_word(last_rows[0], text_columns))
+            yield last_rows.popleft()
     footnotes: list[str] = []
-    while len(held) > 2 and width > 1 and _is_footnote(held[-1], columns):
-        footnotes.insert(0, str(held.pop().number))
+    while len(last_rows) > 2 and width > 1 and _is_footnote(last_rows[-1], columns):
+        footnotes.insert(0, str(last_rows.pop().number))
     if footnotes:
         notes.append(f"Left out as a footnote: row {', '.join(footnotes)}.")
-    # A class may be called "average" too, but then more than one row is.
-    words, kept = [_summary_word(row, worded) for row in held], len(held)
+    # A class can also be called "average", but then that word appears in more than one row.
+    words, kept = [_summary_word(row, text_columns) for row in last_rows], len(last_rows)
     while kept > 2 and (word := words[kept - 1]) and word not in seen and words.count(word) == 1:
         kept -= 1
-    if not any(re.match(_TOTALS, word) for word in words[kept:]):  # alone, Max and SD are names
-        kept = len(held)
-    if left_out := [str(row.number) for row in held][kept:]:
+    # Without a row of totals or means, words such as Max and SD are taken for names.
+    if not any(re.match(_TOTALS, word) for word in words[kept:]):
+        kept = len(last_rows)
+    if left_out := [str(row.number) for row in last_rows][kept:]:
         notes.append(f"Left out as a summary of the others: row {', '.join(left_out)}.")
-    yield from islice(held, kept)
+    yield from islice(last_rows, kept)
 
 
 def _is_footnote(row: Row, columns: TableLayout) -> bool:
-    """Words in the first cell, and nothing else."""
+    """Return whether a row has text in its first cell and nothing else."""
     first = row.cells[0].strip()
     return (
         filled_width(row.cells) == 1
@@ -232,7 +239,7 @@ def _summary_word(row: Row, columns: list[int]) -> str:
 
 
 def _ends_in_sums(blocks: list[Array]) -> bool:
-    """Whether the last row is a spreadsheet's AutoSum, which has no word beside it."""
+    """Return whether the last row holds the sums of the others. A spreadsheet's AutoSum adds no label."""
     if sum(map(len, blocks)) < 5 or blocks[0].shape[1] < 2:
         return False
     last = blocks[-1][-1].astype(float)
@@ -242,9 +249,10 @@ def _ends_in_sums(blocks: list[Array]) -> bool:
         return bool(np.all(np.abs(others - last) <= 1e-3 * np.abs(last)) and np.any(larger == 1))
 
 
-def _parse_block(sheet: RawTable, columns: TableLayout, block: list[Row]) -> Array:
-    """(rows, features) float64."""
-    pick = itemgetter(*columns.features, columns.features[0])  # one too many, so that it gives a tuple
+def _parse_block(table: RawTable, columns: TableLayout, block: list[Row]) -> Array:
+    """Convert the feature cells of these rows to float64, shape (rows, features)."""
+    # The extra index makes `itemgetter` return a tuple even if there is only one feature.
+    pick = itemgetter(*columns.features, columns.features[0])
     text = "\n".join(["\t".join(pick(row.cells)[:-1]) for row in block])
     marks = set(columns.decimal_marks)
     # Most blocks are plain numbers, which NumPy converts at once.
@@ -255,15 +263,15 @@ def _parse_block(sheet: RawTable, columns: TableLayout, block: list[Row]) -> Arr
             if values.shape == (len(block), len(columns.features)) and np.isfinite(values).all():
                 return values
     pairs = list(zip(columns.features, columns.decimal_marks, strict=True))
-    return np.array([[_parse_cell(sheet, columns, row, at, mark) for at, mark in pairs] for row in block])
+    return np.array([[_parse_cell(table, columns, row, at, mark) for at, mark in pairs] for row in block])
 
 
-def _parse_cell(sheet: RawTable, columns: TableLayout, row: Row, at: int, mark: str) -> float:
-    cell = row.cells[at].strip()
+def _parse_cell(table: RawTable, columns: TableLayout, row: Row, index: int, mark: str) -> float:
+    cell = row.cells[index].strip()
     try:
         return np.nan if is_missing(cell) else parse_number(cell, mark)
     except ValueError as error:
-        column = f"column {at + 1}" + (f" ({quote_text(columns.names[at])})" if columns.header else "")
+        column = f"column {index + 1}" + (f" ({quote_text(columns.names[index])})" if columns.header else "")
         if isinstance(error, AmbiguousNumberError):
             fault = (
                 f"is {quote_text(cell)}, where the comma could mark decimals or thousands. "
@@ -271,4 +279,4 @@ def _parse_cell(sheet: RawTable, columns: TableLayout, row: Row, at: int, mark: 
             )
         else:
             fault = f"is {quote_text(cell)}, not a number. Correct it, or empty the cell."
-        raise InputError(f"{sheet.name}: row {row.number}, {column} {fault}") from None
+        raise InputError(f"{table.name}: row {row.number}, {column} {fault}") from None

@@ -1,4 +1,4 @@
-"""The cells of a sheet's or a table's columns as typed columns, and which of them can be the class."""
+"""Parse columns of text as dates, numbers or categories, and decide which of them can be the class."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from engine.sources.tables.delimited import normalize_title
 from engine.sources.tables.numerals import find_decimal_marks, is_missing, is_number, parse_number
 
 MAX_TYPED_COLUMNS = 500
-MAX_SPELLINGS = 1_000  # distinct numbers that are kept as they were written
+MAX_SPELLINGS = 1_000  # A column with at most this many distinct numbers keeps them as they were written.
 MAX_SORTED_CATEGORIES = 100_000
 ID_TITLE = re.compile(
     r"(?i:id|idx|index|no\.?|nr\.?|#|n°|№|(?:row|sample)[-_. ]?(?:no\.?|nr|num|number|names?|id|index)"
@@ -29,11 +29,12 @@ _MEASUREMENT_TITLE = re.compile(
 )
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
-_CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)  # as a number, 007 would lose its spelling
+# This matches codes such as 007, which would lose their spelling if they were read as numbers.
+_CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)
 
 
 def parse_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Column]:
-    """A column that says train, val or test also gives the one named split."""
+    """Parse each column of text. A column of train, val and test also becomes the column "split"."""
     typed: dict[str, Column] = {}
     for title, cells in columns.items():
         distinct = [cell for cell in dict.fromkeys(cells) if cell]
@@ -47,7 +48,7 @@ def parse_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Co
                 )
             if named:
                 continue
-        # That title promises train, val and test.
+        # The title "split" is reserved for a column of train, val and test.
         typed["split (column)" if title == "split" else title] = replace(
             parse_column(cells, distinct), origin=origin
         )
@@ -55,21 +56,21 @@ def parse_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Co
 
 
 def parse_column(cells: list[str], distinct: list[str], codes_too: bool = False) -> Column:
-    """Dates, numbers or else categories. With `codes_too`, 007 is a number."""
+    """Parse a column as dates, numbers or else categories. With `codes_too`, 007 counts as a number."""
     known = [cell for cell in distinct if not is_missing(cell)]
     values = parse_dates(known)
-    dated = values is not None
-    if not dated and known and (codes_too or not _CODE.search("\n".join(known))):
+    is_date = values is not None
+    if not is_date and known and (codes_too or not _CODE.search("\n".join(known))):
         values = _parse_numbers(known)
     if values is None:
         return _make_categorical(cells)
     order = np.argsort(values, kind="stable")
-    places = {known[at]: place for place, at in enumerate(order.tolist())}
-    codes = np.array([places.get(cell, -1) for cell in cells], np.int32)
+    code_by_text = {known[index]: code for code, index in enumerate(order.tolist())}
+    codes = np.array([code_by_text.get(cell, -1) for cell in cells], np.int32)
     numbers = np.append(values[order], np.nan)[codes]
     if len(known) > MAX_SPELLINGS:
-        return replace(Column.from_numbers(numbers), is_date=dated)
-    return Column(tuple(places), codes, numbers, dated)
+        return replace(Column.from_numbers(numbers), is_date=is_date)
+    return Column(tuple(code_by_text), codes, numbers, is_date)
 
 
 def _parse_numbers(cells: list[str]) -> Array | None:
@@ -83,7 +84,7 @@ def _parse_numbers(cells: list[str]) -> Array | None:
 
 
 def _make_categorical(cells: list[str]) -> Column:
-    """As `Grouping.of`, but quick also when every cell differs."""
+    """Make a column like `Column.from_texts`, but stay fast when every cell is different."""
     names = [cell for cell in dict.fromkeys(cells) if cell]
     names = natural_order(names) if len(names) <= MAX_SORTED_CATEGORIES else names
     index = {name: code for code, name in enumerate(names)}
@@ -91,7 +92,7 @@ def _make_categorical(cells: list[str]) -> Column:
 
 
 def convert_to_classes(column: Column) -> Column:
-    """A column as classes. Saved as floating point, the class 3 reads 3.0 or 3.000e+00."""
+    """Convert a column to classes. Whole numbers that were saved as 3.0 or 3.000e+00 become 3."""
     if column.numbers is None:
         return Column(column.names, column.codes)
     cells = column.texts()
@@ -108,7 +109,7 @@ def _whole_number(cell: str) -> str:
 
 
 def with_class(labels: Labels, title: str) -> Labels:
-    """With the classes of one of its columns; unchanged without a `title`."""
+    """Take the classes from the column `title`. An empty title leaves the labels unchanged."""
     if not title:
         return labels
     rule, classes = (
@@ -121,7 +122,7 @@ def with_class(labels: Labels, title: str) -> Labels:
 
 
 def _count_values(column: Column) -> tuple[int, int]:
-    """How many values there are, and how many samples have one."""
+    """Return the number of distinct values, and the number of samples that have a value."""
     if column.numbers is None:
         return len(column.counts()), int((column.codes >= 0).sum())
     known = column.numbers[~np.isnan(column.numbers)]
@@ -129,14 +130,14 @@ def _count_values(column: Column) -> tuple[int, int]:
 
 
 def may_be_class(column: Column) -> bool:
-    """For a column that is named as the class: unless it identifies or measures the samples."""
+    """Check a column with a title such as "class". Return False if it holds identifiers or measurements."""
     distinct, filled = _count_values(column)
     fractions = column.numbers is not None and bool((np.nan_to_num(column.numbers) % 1).any())
     return not ((filled >= 10 and distinct > 0.8 * filled) or (fractions and distinct > min(10, filled / 2)))
 
 
 def looks_like_class(title: str, column: Column) -> bool:
-    """For a column with another name: a few words, or codes that count up from 0 or 1."""
+    """Return whether a column with any title looks like classes: a few words, or codes from 0 or 1 upward."""
     distinct, filled = _count_values(column)
     if distinct > max(filled / 2, min(filled - 1, 5)) or ID_TITLE.fullmatch(title) or column.is_date:
         return False
@@ -154,7 +155,10 @@ def make_table_labels(
     guessed: Sequence[str],
     ids: Sequence[str] = (),
 ) -> Labels | None:
-    """A table's columns that are no data. The class is `named`, or the only one of `guessed` that suits."""
+    """Make labels from the columns of a table that are not features.
+
+    The class is the column `named` or, if that is None, the only column in `guessed` that looks like classes.
+    """
     extras, notes = parse_columns(columns, FROM_TABLE), []
     extras |= {title: replace(extras[title], origin=FROM_ROW_NAMES) for title in ids if title in extras}
     suiting = [title for title in guessed if title in extras and looks_like_class(title, extras[title])]
@@ -168,6 +172,6 @@ def make_table_labels(
 
 def explain_rejected_class(title: str) -> str:
     return (
-        f"The column {quote_text(title)} is not taken for the class, as it measures or identifies the samples. "
-        "To take it all the same, choose it (--class-column)."
+        f"The column {quote_text(title)} is not taken for the class, "
+        "as it measures or identifies the samples. To take it all the same, choose it (--class-column)."
     )

@@ -1,4 +1,4 @@
-"""The worksheets of an .xlsx file as rows of text, like those of a CSV file."""
+"""Read the worksheets of an .xlsx file as rows of text, like those of a CSV file."""
 
 import datetime
 import warnings
@@ -15,8 +15,9 @@ from engine.sources import limits
 from engine.sources.tables.delimited import RawTable, Row
 from engine.sources.tables.merged_cells import MergedRange, fill_merged, find_merged_ranges
 
-MAX_SHARED_BYTES = 200_000_000  # of the texts that the cells refer to, which are held in memory
-MAX_MERGED_RANGES = 2_000_000  # in one worksheet
+# This limits each part that is held in memory, such as the shared strings that the cells refer to.
+MAX_SHARED_BYTES = 200_000_000
+MAX_MERGED_RANGES = 2_000_000  # This limit applies to each worksheet.
 XML_BLOCK_BYTES = 1 << 20
 
 
@@ -30,7 +31,10 @@ def is_workbook(file: BinaryIO) -> bool:
 def open_workbook(
     file: BinaryIO, name: str, progress: Progress
 ) -> Iterator[dict[str, Callable[[], RawTable]]]:
-    """For each visible worksheet, what starts reading it. A formula gives its saved value."""
+    """Yield a dictionary from each visible worksheet's title to a function that starts reading it.
+
+    A cell with a formula gives its saved value.
+    """
     from openpyxl.reader.excel import ExcelReader
 
     with zipfile.ZipFile(file) as archive:
@@ -65,15 +69,21 @@ def open_workbook(
         )
 
     with closing(book):
-        yield {one.title: partial(start, one) for one in book.worksheets if one.sheet_state == "visible"}
+        yield {
+            visible.title: partial(start, visible)
+            for visible in book.worksheets
+            if visible.sheet_state == "visible"
+        }
 
 
 @contextmanager
 def _reporting_damage(name: str) -> Iterator[None]:
+    """Turn any error inside the `with` block into an InputError about a damaged workbook."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+        # openpyxl warns about styles and extensions, which EigenLens does not read.
+        with warnings.catch_warnings(action="ignore"):
             yield
-    except Exception as error:  # the library raises every kind of error on a damaged file
+    except Exception as error:  # openpyxl raises many kinds of error on a damaged file.
         raise InputError(f"{name} is a damaged workbook. Save it again, or as CSV.") from error
 
 
@@ -93,7 +103,7 @@ def _read_xml_blocks(archive: zipfile.ZipFile, member: str, name: str) -> Iterat
 
 
 def _read_rows(worksheet: Any, name: str, progress: Progress) -> Iterator[Row]:
-    worksheet.reset_dimensions()  # some programs write a wrong one
+    worksheet.reset_dimensions()  # Some programs store a wrong size for the worksheet.
     rows = enumerate(worksheet.iter_rows(values_only=True), 1)
     while True:
         progress("Reading the table", 0, 0)
@@ -112,5 +122,7 @@ def _format_cell(value: object) -> str:
         precision = "milliseconds" if value.microsecond else "seconds"
         return value.isoformat(" ", precision).removesuffix(" 00:00:00")
     if isinstance(value, datetime.time | datetime.timedelta) and "." in str(value):
-        return str(value).removesuffix("000")  # a workbook keeps milliseconds, not microseconds
-    return "" if value is None else str(value).upper() if isinstance(value, bool) else str(value).strip()
+        return str(value).removesuffix("000")  # A workbook stores milliseconds, not microseconds.
+    if value is None:
+        return ""
+    return str(value).upper() if isinstance(value, bool) else str(value).strip()

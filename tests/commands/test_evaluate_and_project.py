@@ -44,7 +44,7 @@ def test_project_agrees_with_scikit_learn(pictures, eigenlens, rows, originals):
     assert {path.stem for path in OUT.glob("*.png")} == {"scatter", "reconstruction"}
 
 
-def test_project_takes_a_table_and_spares_it(pictures, eigenlens, rows):
+def test_project_reads_a_table_and_does_not_overwrite_it(pictures, eigenlens, rows):
     eigenlens("analyze example:points --out first --figures none --save a.eigenlens")
     Path("scores.csv").write_text("y,x\n0.5,0.6\n9,-9\n")
     assert "never overwritten" in eigenlens("project a.eigenlens scores.csv --out . --force", status=1)

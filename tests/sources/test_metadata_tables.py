@@ -1,4 +1,4 @@
-"""Sheets are found by their content and joined, and every sample has typed columns."""
+"""Metadata tables are found by their content and joined, and their columns get the right types."""
 
 import datetime
 
@@ -17,7 +17,7 @@ def sheet(path, header, row, numbers=range(12)):
     path.write_text("\n".join([header, *(row(n) for n in numbers)]) + "\n", "utf-8")
 
 
-def test_several_sheets_of_any_name_are_joined(folder):
+def test_several_tables_with_any_name_are_joined(folder):
     root = folder(*NAMES)
     sheet(root / "survey 2024.tsv", "photo\tdepth\tday", lambda n: f"IMG{n:02}\t{n},5\t{n + 13}.02.2024")
     book = openpyxl.Workbook()
@@ -58,7 +58,7 @@ def test_an_identifier_or_a_measurement_is_the_class_only_by_choice(header, row,
     assert len(set(chosen.classes)) == len({row(n) for n in range(12)}) and not chosen.notes
 
 
-def test_the_folders_classes_stand_unless_a_column_is_named_as_the_class(folder):
+def test_folders_give_the_classes_unless_a_table_has_a_class_column(folder):
     root = folder(*(f"{'ab'[n % 2]}/{n // 2}.png" for n in range(12)))
     sheet(root / "x.csv", "dir,name,site", lambda n: f"{'ab'[n % 2]},{n // 2},{'pqr'[n % 3]}")
     found = analyze(root)
@@ -70,7 +70,7 @@ def test_the_folders_classes_stand_unless_a_column_is_named_as_the_class(folder)
     assert set(analyze(root).classes) == set("pqr")
 
 
-def test_row_numbers_name_no_samples(folder):
+def test_row_numbers_are_not_matched_to_samples(folder):
     sheet(
         (root := folder(*(f"{n}.png" for n in range(12)))) / "training log.csv",
         "epoch,class",
@@ -79,7 +79,7 @@ def test_row_numbers_name_no_samples(folder):
     assert not any(analyze(root).classes)
 
 
-def test_a_sheet_for_each_split(folder):
+def test_each_split_can_have_its_own_table(folder):
     root = folder(*NAMES)
     sheet(root / "train.csv", "id,label", lambda n: f"IMG{n:02},{n % 2}", range(8))
     sheet(root / "test.csv", "id", lambda n: f"IMG{n:02}", range(8, 12))
@@ -88,7 +88,7 @@ def test_a_sheet_for_each_split(folder):
     assert found.classes == [*"01" * 4, *[""] * 4] and found.columns["split"] == ["train"] * 8 + ["test"] * 4
 
 
-def test_a_few_images_of_a_long_sheet(folder):
+def test_a_long_table_is_matched_to_a_few_images(folder):
     sheet(
         (root := folder(*NAMES)) / "all.csv",
         "lesion,image,label",
@@ -101,7 +101,7 @@ def test_a_few_images_of_a_long_sheet(folder):
 @pytest.mark.parametrize(
     ("name", "header", "first"), [("x.csv", "which", "a.tif#{0}"), ("a.csv", "frame", "{1}")]
 )
-def test_a_sheet_beside_a_stack(name, header, first, tmp_path):
+def test_a_table_beside_a_stack_is_found(name, header, first, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.random.default_rng(0).random((12, 5, 6)))
     sheet(tmp_path / name, f"{header},speed", lambda n: f"{first.format(n, n + 1)},{n / 4}")
     sheet(tmp_path / "other.csv", "frame,class", lambda n: f"{n},{n % 2}")
@@ -109,7 +109,7 @@ def test_a_sheet_beside_a_stack(name, header, first, tmp_path):
     assert found.columns["speed"].tolist() == [0, 1.25, 2.5] and not any(found.classes)
 
 
-def test_the_fields_of_names_and_the_files_own_facts(folder):
+def test_file_name_fields_and_file_properties_become_columns(folder):
     names = [f"obj{n % 3}__{n * 5}_2024-03-0{n % 4 + 1}.png" for n in range(12)]
     found = analyze(folder(*names))
     at, columns = found.files.index(names[7]), found.columns
@@ -129,12 +129,12 @@ def test_the_fields_of_names_and_the_files_own_facts(folder):
         (("-1", "NA"), "number"),
     ],
 )
-def test_a_columns_type(cells, kind, folder):
+def test_the_type_of_a_column_is_detected(cells, kind, folder):
     sheet((root := folder(*NAMES)) / "x.csv", "file,a,b", lambda n: f"{NAMES[n]},{cells[n % 2]},x")
     assert analyze(root).analysis.columns["a"].kind == kind
 
 
-def test_a_sheets_name_says_which_split_its_names_are_in(folder):
+def test_the_name_of_a_table_selects_the_split_folder(folder):
     root = folder(*(f"{part}/{n}.png" for part in ("test", "train") for n in range(12)))
     sheet(root / "trainLabels.csv", "id,label", lambda n: f"{n},{'ab'[n % 2]}")
     assert analyze(root).classes == [""] * 12 + list("ab" * 6)
@@ -142,7 +142,7 @@ def test_a_sheets_name_says_which_split_its_names_are_in(folder):
     assert "each fit several files" in analyze(root).notes[0]
 
 
-def test_a_sheet_of_boxes_gives_what_its_rows_agree_on(folder):
+def test_bounding_box_rows_keep_the_cells_that_they_agree_on(folder):
     header = "filename,class,xmin,ymin,xmax,ymax"
     sheet(
         (root := folder(*NAMES)) / "boxes.csv",
@@ -154,7 +154,7 @@ def test_a_sheet_of_boxes_gives_what_its_rows_agree_on(folder):
     assert found.classes == ["", *"ba" * 5, "b"] and "xmin" not in found.columns
 
 
-def test_signs_and_decimals_in_names(folder):
+def test_file_name_fields_keep_signs_and_decimals(folder):
     found = analyze(folder(*(f"a_{dose}_{turn}.png" for dose in (0.25, 1) for turn in (-4, 4))))
     assert found.columns["name 2"].tolist() == [0.25, 0.25, 1, 1] and set(found.columns["name 3"]) == {-4, 4}
 
