@@ -171,7 +171,10 @@ def test_the_view_options_reach_the_figures(pictures, eigenlens):
     assert "c/7.png" in (OUT / "reconstruction.svg").read_text("utf-8")
 
 
-def test_the_duplicate_threshold_decides_the_list_and_is_in_the_reports_command(eigenlens, rows):
+def test_the_duplicate_threshold_decides_the_list_and_is_in_the_reports_command(
+    eigenlens, rows, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     write_scenes(Path("scenes"))
     scene(0).save("scenes/a/copy.jpg", quality=50)
     eigenlens("analyze scenes --out usual --findings --dpi 40")
