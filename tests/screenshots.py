@@ -1,4 +1,4 @@
-"""Renews the pictures in docs/images from the bundled examples: python -m tests.screenshots"""
+"""Make new screenshots in docs/images from the bundled examples: python -m tests.screenshots"""
 
 import sys
 import tempfile

@@ -6,12 +6,14 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-FRAMES, SIDE, SECONDS = 300, 32, 0.1
+FRAMES = 300
+SIDE = 32  # pixels
+SECONDS = 0.1  # between frames
 CENTRES = ((8, 9), (11, 14), (21, 8), (23, 21), (18, 24), (9, 25))  # two pairs overlap
 
 
 def footprints() -> Array:
-    """(6, SIDE, SIDE), each 1 at its centre."""
+    """Draw the six cells' shapes, (6, SIDE, SIDE). Each is 1 at its centre."""
     y, x = np.indices((SIDE, SIDE))
     squares = np.array([(y - down) ** 2 + (x - across) ** 2 for down, across in CENTRES])
     return np.asarray(np.exp(-((squares / 15) ** 1.5)))

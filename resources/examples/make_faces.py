@@ -9,12 +9,16 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-PEOPLE, LIGHTS, EXPRESSIONS = 8, (-65, -45, -20, 0, 20, 45, 65), ("neutral", "smiling")
-HEIGHT, WIDTH, FINER = 56, 46, 2
+PEOPLE = 8
+LIGHTS = (-65, -45, -20, 0, 20, 45, 65)  # The directions of the lamp, in degrees.
+EXPRESSIONS = ("neutral", "smiling")
+HEIGHT = 56  # pixels
+WIDTH = 46  # pixels
+FINER = 2  # A face is drawn this many times larger, and then shrunk.
 
 
 def _face(traits: Array, smile: float, shift: Array) -> tuple[Array, Array]:
-    """The relief and the skin's lightness, for 16 traits from −1 to 1."""
+    """Compute a face's height map and skin lightness from 16 traits between −1 and 1."""
     y, x = np.meshgrid(
         np.linspace(-1.22, 1.22, FINER * HEIGHT), np.linspace(-1, 1, FINER * WIDTH), indexing="ij"
     )

@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter
 from engine.core.dataset import Array
 
 SIDE = 64
-FINE = 3  # drawn this many times larger, then averaged
+FINE = 3  # A hand is drawn this many times larger, and then shrunk.
 EACH = 14
 GESTURES = ("paper", "rock", "scissors")
 
@@ -32,11 +32,11 @@ SPREAD = {
     "paper": (-0.17, -0.02, 0.14, 0.36),
     "scissors": (-0.27, 0.17),
     "rock": (),
-}  # radians, of the open ones
+}  # The directions of the extended fingers, in radians.
 
 
 def _palm() -> list[Limb]:
-    """The forearm, the bones that fan out to the knuckles, and the two mounds."""
+    """Build the palm from the forearm, the bones to the knuckles, and the two pads of flesh."""
     bones = [[(0.4 * x, -0.42, 0.0, 0.13), (x, y - 0.04, 0.0, radius + 0.012)] for x, y, _, radius in FINGERS]
     return [
         [(0.02, -1.4, -0.08, 0.24), (0.01, -0.55, -0.06, 0.185)],
@@ -80,7 +80,7 @@ def _thumb(gesture: str, random: Random) -> Limb:
 
 
 def _surface(limbs: list[Limb], x: Array, y: Array) -> Array:
-    """The height of the limbs at each point; -1 beside them."""
+    """Compute the limbs' height at each point. It is -1 where there is no limb."""
     height = np.full(x.shape, -1.0)
     for limb in limbs:
         for start, end in pairwise(limb):
@@ -99,7 +99,7 @@ def _smoothed(height: Array, sigma: float) -> Array:
 
 
 def draw(gesture: str, random: Random) -> Array:
-    """(64, 64) uint8."""
+    """Draw one hand as a uint8 image of shape (64, 64)."""
     side = SIDE * FINE
     across, up = np.meshgrid(np.linspace(-1, 1, side), np.linspace(1, -1, side))
     turn, zoom = random.uniform(-0.1, 0.1), random.uniform(1.06, 1.16)
@@ -115,7 +115,7 @@ def draw(gesture: str, random: Random) -> Array:
             fingers.append(_open_finger(left, top, length, radius, angle))
         else:
             fingers.append(_curled_finger(left, top, length, radius, grip))
-    # The palm is smoothed more than the fingers, so that it is flesh and they stay apart.
+    # The palm is smoothed more than the fingers, so that it looks soft and the fingers stay apart.
     palm = _smoothed(_surface(_palm(), x, y), 4)
     height = _smoothed(np.maximum(palm, _surface([*fingers, _thumb(gesture, random)], x, y)), 1.2)
     inside = height > -1
@@ -134,7 +134,7 @@ def draw(gesture: str, random: Random) -> Array:
 
 
 def hands() -> dict[str, Array]:
-    """Each hand by its sample name. Python, unlike NumPy, keeps its random numbers between releases."""
+    """Draw all the hands. Python's random numbers, unlike NumPy's, stay the same between releases."""
     random = Random(1)
     return {
         f"{gesture}/{number:02}.png": draw(gesture, random)

@@ -11,7 +11,7 @@ from engine.core.dataset import Array
 
 
 def points() -> Array:
-    """(100, 2): x from 0.2 to 1, and y = 0.8x plus noise of standard deviation 0.1."""
+    """Draw 100 points with x from 0.2 to 1, and y = 0.8x plus noise of standard deviation 0.1."""
     random = np.random.default_rng(0)
     x = random.uniform(0.2, 1, 100)
     return np.column_stack([x, 0.8 * x + random.normal(0, 0.1, 100)])

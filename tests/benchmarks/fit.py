@@ -13,7 +13,7 @@ from tests.benchmarks.timing import head, line, side_by_side
 
 
 def ours(pixels):
-    """As far as scikit-learn's `fit` goes: eigenvalues and components."""
+    """Compute the eigenvalues and components, which is the same work as scikit-learn's `fit`."""
     samples = Samples(pixels)
     model = fit(samples, FitParams("pca", 0.01, 100))
     if len(model.components) < 100:
@@ -22,7 +22,7 @@ def ours(pixels):
 
 
 def multiply_rate():
-    """float32 operations a second."""
+    """Measure how many float32 operations a second a matrix product reaches."""
     a, b = np.random.default_rng(0).random((2, 4096, 4096), np.float32)
     return 2 * 4096**3 / side_by_side(lambda: a @ b)[0][0]
 

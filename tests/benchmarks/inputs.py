@@ -98,7 +98,7 @@ class Inputs:
         return self._made(f"jpeg-{'detailed' if detailed else 'smooth'}", make)
 
     def photographs(self):
-        """500: the flowers, and mirrored cuts of some of them."""
+        """Make 500 photographs: the flowers, and mirrored crops of some of them."""
 
         def make(folder):
             paths = sorted((self.data / "flowers").glob("*/*.jpg"))

@@ -10,7 +10,7 @@ from engine.methods.neighbours.exact import find_nearest
 from tests.benchmarks.timing import head, line, side_by_side
 
 NEIGHBOUR_COUNT = 10
-MAX_TREE_COMPONENTS = 15  # With more components, scikit-learn does not choose a tree either.
+MAX_TREE_COMPONENTS = 15  # Above this number of components, scikit-learn itself chooses brute force.
 
 
 def measure(inputs):

@@ -19,7 +19,7 @@ from tests.benchmarks.timing import EIGENLENS, ROOT, head, line, run, side_by_si
 
 
 def with_peak(*command):
-    """The most MiB that the command and its children held at once."""
+    """Measure the peak memory of the command and its child processes together, in MiB."""
     peak, thread = 0, threading.Thread(target=run, args=command)
     thread.start()
     while thread.is_alive():

@@ -26,7 +26,7 @@ class Outcome:
 
 
 def analyzed(inputs, source, *options, cap=None):
-    """`cap` limits the process's own memory, in MiB; mapped files are outside it."""
+    """Run the command. `cap` limits its memory in MiB, not counting memory-mapped files."""
     out, temporary = inputs.scratch / "scale", inputs.scratch / "temporary"
     temporary.mkdir(exist_ok=True)
     command = [
@@ -50,7 +50,7 @@ def analyzed(inputs, source, *options, cap=None):
     if cap:
         process.rlimit(psutil.RLIMIT_DATA, (cap * MIB, cap * MIB))
     peak = 0
-    while process.poll() is None:  # the kernel's own high-water mark, which polling cannot miss for long
+    while process.poll() is None:  # The kernel records the peak itself, so polling cannot miss it.
         with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
             peak = max([peak, *(int(row.split()[1]) / 1024 for row in status if row.startswith("VmHWM"))])
         time.sleep(0.01)

@@ -39,7 +39,7 @@ class Stage:
                 self._condition = next(self._scene)
         except StopIteration as end:
             print(json.dumps(end.value), flush=True)
-            os._exit(0)  # closing would ask about the edits
+            os._exit(0)  # Closing would ask about the edits.
         except Exception:
             traceback.print_exc()
             os._exit(1)
@@ -76,7 +76,7 @@ class Stage:
 
 
 def peak_memory():
-    """In MiB. `getrusage` would count the peak of the process that started this one."""
+    """Return this process's memory in MiB. `getrusage` would include the parent's peak."""
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 

@@ -98,7 +98,7 @@ def _lists(analysis):
 
 
 def _exclusions(source):
-    """The worst outliers go one at a time, and then fifty at once."""
+    """Exclude the worst outliers one at a time, and then fifty at once."""
     analysis = analyse(Settings(str(source)))
     _, (outliers, *_) = _lists(analysis)
     times = []

@@ -1,4 +1,4 @@
-"""A real window with settings of its own, which must leave no thread and raise in no slot."""
+"""Fixtures that open a real window. A test fails if it leaves a thread running or a slot raises."""
 
 import gc
 import threading
@@ -14,14 +14,14 @@ from tests.gui.user import User
 
 @pytest.fixture
 def start(qtbot, tmp_path, monkeypatch, capfd):
-    """Opens a window as the command line does, and returns its user."""
+    """Give a function that opens a window as the command line does, and returns a `User` for it."""
     QApplication.setOrganizationName("EigenLens tests")
     QApplication.setStyle("Fusion")
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "config"))
     monkeypatch.setattr(recovery, "_folder", lambda: tmp_path / "recovery")
-    gc.disable()  # as the application does, so that no worker finalises a Qt object
+    gc.disable()  # The application does this too, so that no worker finalises a Qt object.
     users = []
 
     def start(source=None, size=(1440, 900), wait=True, **settings):
@@ -38,7 +38,7 @@ def start(qtbot, tmp_path, monkeypatch, capfd):
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()
     gc.collect()
-    gc.freeze()  # what survives is mostly the libraries', and need not be gone through again
+    gc.freeze()  # Most surviving objects belong to libraries, so later collections can skip them.
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("worker")]
     assert "Traceback" not in capfd.readouterr().err
 
@@ -50,7 +50,7 @@ def user(start):
 
 @pytest.fixture
 def gate(monkeypatch):
-    """Holds one stage on the worker, as a native call would, until it is released."""
+    """Block one stage on the worker, as a native call would, until the test releases it."""
     reached, release = threading.Event(), threading.Event()
 
     def hold(stage, module=pipeline):

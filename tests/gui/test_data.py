@@ -83,7 +83,7 @@ def test_search_finds_and_selects(start, folder):
     assert user.selected == [8]
 
 
-def test_a_number_colours_sorts_and_filters(start, folder):
+def test_a_numeric_column_colours_sorts_and_filters_the_samples(start, folder):
     user = start(folder)
     scatter, grid = user.view("Projection"), user.view("Images")
     user.choose(scatter.color_by, "By length")
@@ -96,7 +96,7 @@ def test_a_number_colours_sorts_and_filters(start, folder):
     assert grid.tiles.tiles.samples.tolist() == [5, 11, 17, 3, 9, 15, 1, 7, 13]
 
 
-def test_a_subset_by_columns(start, folder):
+def test_a_subset_is_chosen_by_column_values(start, folder):
     user = start(folder)
     user.press("Ctrl+U")
     form = user.dialog.conditions
@@ -113,7 +113,7 @@ def test_a_subset_by_columns(start, folder):
     assert len(user.analysis) == 18
 
 
-def test_a_stacks_axes_and_channels(start, tmp_path):
+def test_the_axes_and_channels_of_a_stack_can_be_chosen(start, tmp_path):
     values = np.random.default_rng(0).integers(0, 256, (8, 5, 2, 12, 10), np.uint8)
     values[:, :, 1] //= 16
     tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": "TZCYX"})
@@ -145,7 +145,7 @@ def test_an_array_is_chosen_from_a_list(start, tmp_path):
     assert len(user.analysis) == 6
 
 
-def test_a_tables_remedy_is_one_click(start, tmp_path):
+def test_one_click_applies_the_hint_for_a_table(start, tmp_path):
     values = np.random.default_rng(0).normal(size=(20, 4)) * (1, 1, 1, 500)
     lines = [f"r{n}," + ",".join(map(str, row)) for n, row in enumerate(values)]
     (tmp_path / "t.csv").write_text("\n".join(["name,a,b,c,d", *lines]))

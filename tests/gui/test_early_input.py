@@ -44,7 +44,7 @@ def source_for(place, tmp_path):
 
 
 def refit_out_of_sight(user, place):
-    """Let the views of a place draw one analysis, and replace that while they are hidden."""
+    """Let a section's views draw one analysis, and then replace the analysis while they are hidden."""
     user.tab(place)
     views = user.panels()
     user.tab("Scree" if place != "Scree" else "Pairs")
@@ -56,7 +56,7 @@ def refit_out_of_sight(user, place):
 
 @pytest.fixture
 def large(monkeypatch):
-    """Treat every set as large, so that hidden views let go of their results."""
+    """Treat every set as large, so that hidden views release their results."""
     monkeypatch.setattr("gui.views.panel.LARGE_SET_SAMPLES", 10)
 
 
@@ -116,16 +116,16 @@ def test_a_visible_view_draws_a_new_analysis_before_it_takes_a_click(user):
     assert clicks == [True] and user.selected == []
 
 
-def test_a_click_on_the_overview_of_the_earlier_fit_goes_nowhere(user):
+def test_a_click_on_an_outdated_overview_does_nothing(user):
     refit_out_of_sight(user, "Explore")
     user.window.pages.show_page("Explore")
     user.click(user.window.pages.overview.next)
     assert user.window.pages.current_section == "Explore"
 
 
-def test_a_button_that_goes_while_it_is_held_does_nothing(user):
+def test_a_button_that_is_hidden_while_pressed_does_nothing(user):
     button, earlier = user.window.pages.overview.next, user.analysis
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # as on macOS; losing the focus would release it
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # On macOS a click gives no focus either.
     QTest.mousePress(button, LEFT)
     user.state.changed.connect(lambda: user.analysis is earlier or user.window.pages.overview.refresh())
     user.state.apply(normalize=True)

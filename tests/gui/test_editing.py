@@ -1,4 +1,4 @@
-"""Subsets, classes by hand, saving, and edits that must never be lost."""
+"""Subsets, assigned classes, saving, and edits that must never be lost."""
 
 import shutil
 import threading
@@ -48,7 +48,7 @@ def test_subsets_and_exclusion_reread_nothing(user, monkeypatch):
         assert len(user.analysis) == count
 
 
-def test_classes_by_hand_with_undo_and_a_labels_file_that_opens_again(start, flat):
+def test_assigned_classes_can_be_undone_exported_and_read_again(start, flat):
     originals = {path: path.read_bytes() for path in flat.iterdir()}
     user = start(flat)
     user.give_class(0, 3, "=rock")
@@ -147,7 +147,7 @@ def test_edits_are_offered_back_after_a_crash(start, flat, tmp_path):
     user = start(flat)
     user.give_class(0, 3, "rock")
     user.press("Del")
-    assert start().dialog is None  # a window that is still open has not crashed
+    assert start().dialog is None  # An open window's edits are not offered.
     (journal,) = (tmp_path / "recovery").glob("*.json")
     shutil.copy(journal, journal.with_name("crashed.json"))
 
@@ -203,7 +203,7 @@ def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
 
 @pytest.fixture
 def naming(user, monkeypatch, gate):
-    """Sample 3 is excluded as in a very large set, and its name is not yet at hand."""
+    """Exclude sample 3 as in a very large set, where a worker must first look up its file name."""
     monkeypatch.setattr(state, "MAX_SAMPLES_NAMED_ON_GUI_THREAD", 10)
     reached, release = gate("excluding", state)
     user.exclude(3, wait=False)
@@ -212,7 +212,7 @@ def naming(user, monkeypatch, gate):
     return release
 
 
-def test_samples_that_are_named_on_the_worker_are_edited_all_the_same(user, naming):
+def test_edits_apply_when_a_worker_looks_up_the_file_names(user, naming):
     name = user.analysis.file(3)
     naming.set()
     user.settle()
@@ -222,7 +222,7 @@ def test_samples_that_are_named_on_the_worker_are_edited_all_the_same(user, nami
 
 
 @pytest.mark.parametrize("then", ["undo", "another edit", "save", "quit"])
-def test_an_edit_that_is_still_being_named_comes_before_the_next_step(user, naming, tmp_path, then):
+def test_a_pending_edit_is_finished_before_the_next_step(user, naming, tmp_path, then):
     name = user.analysis.file(3)
     threading.Timer(0.2, naming.set).start()
     if then == "undo":

@@ -17,7 +17,7 @@ def test_the_window_and_the_command_line_export_the_same_numbers(user, tmp_path)
     user.enter(user.window.toolbar.k, 6)
     user.press("Ctrl+E")
     user.choose(user.dialog.format, "SVG")
-    user.click(user.dialog.columns["report"])
+    user.click(user.dialog.extras["report"])
     user.enter(user.dialog.folder, tmp_path / "window")
     assert {path.stem for path in (tmp_path / "window").glob("*.svg")} >= set(
         available_figures(user.analysis, ANALYZE_COMMAND)
@@ -56,7 +56,7 @@ def test_an_export_keeps_and_names_a_file_that_the_user_changed(user, tmp_path):
     assert not (tmp_path / "out/duplicates.csv").exists()
 
 
-def test_one_figure_at_a_size_and_one_table(user, tmp_path):
+def test_one_figure_is_exported_at_a_chosen_size_and_one_table_as_csv(user, tmp_path):
     user.click(user.view("Projection").parent().findChild(Header).export)
     form = user.dialog
     user.choose(form.preset, "Other")

@@ -63,7 +63,7 @@ def test_the_network_is_downloaded_only_on_a_click_and_then_fills_every_panel(st
     assert user.analysis.components_are_images
 
 
-def test_a_folder_stands_in_when_the_command_line_names_the_network(start, hub, tmp_path):
+def test_weights_from_a_folder_replace_the_download(start, hub, tmp_path):
     (tmp_path / "model.safetensors").write_bytes(small_network.FILE)
     user = start("example:hands", features="network")
     user.answer("Use a Folder")
@@ -110,7 +110,7 @@ def test_outlines_are_shown_and_follow_their_threshold(start, leaves):
     assert user.analysis.settings.keep_angle
 
 
-def test_the_map_shares_the_selection_and_says_what_it_does_not_mean(user):
+def test_the_tsne_map_shares_the_selection_and_states_its_limits(user):
     view = user.view("Projection")
     user.click(view.map)
     points = view.plot.shown.first(d.Points)

@@ -57,7 +57,7 @@ def test_every_change_of_the_analysis_is_undone_and_redone(user):
             assert user.analysis.variance_kept == pytest.approx(state.variance_kept)
 
 
-def test_a_drag_is_one_step(user):
+def test_a_drag_is_one_undo_step(user):
     slider, before = user.window.toolbar.slider, user.analysis.k
     user.press("Home", slider)
     user.drag_through(slider, [QPoint(x, slider.height() // 2) for x in range(6, 200, 20)])
@@ -104,7 +104,7 @@ def test_an_edit_that_cannot_be_placed_is_listed_and_can_be_given_by_name(start,
     assert [edit.file for edit in user.analysis.settings.unplaced] == ["cat/0.png"]
 
 
-def test_a_step_that_fails_does_not_take_a_waiting_one_with_it(start, pets, gate):
+def test_a_failed_change_does_not_discard_a_waiting_change(start, pets, gate):
     user = start(pets)
     reached, release = gate("fit")
     user.exclude(2, wait=False)
@@ -152,7 +152,7 @@ def crash(tmp_path):
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_recovery_follows_the_samples(start, pets, tmp_path, monkeypatch, saved):
-    monkeypatch.setattr("gui.shell.recovery.MAX_IN_MEMORY_BYTES", 100)  # as for a large set
+    monkeypatch.setattr("gui.shell.recovery.MAX_IN_MEMORY_BYTES", 100)  # This imitates a large set.
     user = start(pets)
     if saved:
         user.save_as(tmp_path / "a.eigenlens")
@@ -199,19 +199,19 @@ def test_recovery_does_not_overwrite_a_later_save_unasked(start, pets, tmp_path)
     ("name", "count", "edited"),
     [("hyperstack", 14, "x"), ("masks", 15, "mask"), ("table", 11, "c"), ("labels_file", 23, "z")],
 )
-def test_the_releases_journals_are_restored(start, stored, tmp_path, monkeypatch, name, count, edited):
+def test_recovery_files_of_format_1_are_restored(start, stored, tmp_path, monkeypatch, name, count, edited):
     monkeypatch.chdir(stored)
     (tmp_path / "recovery").mkdir()
     shutil.copy(stored / f"{name}.json", tmp_path / "recovery")
     if name == "masks":
-        (stored / "scans/malignant/malignant (1).png").unlink()  # which is excluded
+        (stored / "scans/malignant/malignant (1).png").unlink()  # This is the excluded image.
     user = start("example:points")
     user.answer("Restore")
     assert len(user.analysis) == count and user.analysis.classes.counts()[edited] == 1
 
 
 @pytest.mark.parametrize("name", ["ica", "silhouettes", "dicom", "inverted", "nifti", "table"])
-def test_journals_of_format_2_are_restored(start, unpack_release, tmp_path, monkeypatch, name):
+def test_recovery_files_of_format_2_are_restored(start, unpack_release, tmp_path, monkeypatch, name):
     monkeypatch.chdir(home := unpack_release("663a8e0"))
     expected = json.loads((home / "expected.json").read_bytes())[name]
     (tmp_path / "recovery").mkdir()

@@ -1,4 +1,4 @@
-"""Each platform's own keys, and their names."""
+"""The keyboard shortcuts on each platform, and how the window names them."""
 
 import re
 
@@ -21,7 +21,7 @@ def test_the_tabs_are_stepped_through_from_any_view(user):
     assert user.window.pages.current_section == "Explore"
 
 
-def test_a_mac_laptop_reaches_every_command(mac):
+def test_every_command_has_a_key_on_a_mac_laptop(mac):
     tiles = mac.view("Images").tiles
     mac.click_tile(tiles, 0)
     for key in ("Ctrl+Right", "Ctrl+Right", "Ctrl+Return"):

@@ -1,4 +1,4 @@
-"""Opening sources: every way in, bad input, and races."""
+"""Every way to open a source, bad input, and actions during an opening."""
 
 import os
 import subprocess
@@ -24,7 +24,7 @@ def pets(tmp_path):
     return write_images(tmp_path / "pets", NAMES)
 
 
-def test_the_dialog_the_examples_and_the_recent_list(user, pets):
+def test_sources_open_from_the_dialog_the_examples_and_the_recent_list(user, pets):
     user.press("Ctrl+O")
     user.name_file(pets)
     assert user.title == "pets - EigenLens"
@@ -35,7 +35,7 @@ def test_the_dialog_the_examples_and_the_recent_list(user, pets):
     assert user.analysis.classes.counts() == {"cat": 4, "dog": 4}
 
 
-def test_a_dropped_array_and_a_table_from_open_file(user, tmp_path):
+def test_a_dropped_array_and_a_chosen_table_both_open(user, tmp_path):
     np.save(tmp_path / "stack.npy", np.random.default_rng(0).integers(0, 256, (6, 5, 4, 3), np.uint8))
     user.drop(tmp_path / "stack.npy")
     assert user.analysis.description == "6 images, no classes, 4x5 colour"
@@ -100,7 +100,7 @@ def test_import_settings_show_what_was_found_and_change_it(start, pets, tmp_path
     user = start(pets)
     user.press("Ctrl+I")
     form = user.dialog
-    assert [form.file_columns[name].text() for name in ("Sizes", "Depth", "Classes")] == [
+    assert [form.facts[name].text() for name in ("Sizes", "Depth", "Classes")] == [
         "10x12 (8)",
         "8-bit (8)",
         "cat (4), dog (4)",
@@ -119,7 +119,7 @@ def test_import_settings_show_what_was_found_and_change_it(start, pets, tmp_path
     assert user.view("Projection").chart.legend.item(1).text() == "y"
 
 
-def test_names_stay_text(start, tmp_path):
+def test_names_are_not_read_as_html(start, tmp_path):
     folder = tmp_path / "a&b[*]"
     user = start(
         write_images(folder, [f"{name}/{n}.png" for name in ("<img src=x>", "$x$", "グー") for n in range(2)])
@@ -143,7 +143,7 @@ def test_a_stale_result_never_shows(user, pets, tmp_path, gate):
     assert user.title == "pets - EigenLens" and len(user.analysis) == 8
 
 
-def test_cancel_is_felt_while_a_stage_is_stuck(user, pets, gate):
+def test_cancel_responds_while_a_stage_is_blocked(user, pets, gate):
     (reached, release), before, status = gate("fit"), user.analysis, user.window.status
     user.drop(pets, wait=False)
     user.until(lambda: reached.is_set() and status.cancel.isVisible())

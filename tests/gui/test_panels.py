@@ -43,7 +43,7 @@ def test_a_first_start_shows_the_clothes_in_six_filled_panels(start, size):
     assert count_color(pixels(user.view("Eigenimages").tiles), "#8073ac") > 100
 
 
-def test_orl(start, data):
+def test_the_orl_faces_open_with_the_reference_values(start, data):
     user = start(data / "orl")
     assert labels(user.view("Cumulative contribution")) == ["44 components reach 80%", "35 above noise"]
     legend = user.view("Projection").chart.legend
@@ -62,8 +62,8 @@ def test_a_click_in_the_grid_draws_that_reconstruction(user):
     assert view.name.text().startswith(user.analysis.file(5))
     assert view.chart.note.text() == f"RMSE {rmse:.4f}, PSNR {-20 * np.log10(rmse):.1f} dB"
     assert captions(view.strip) == ["k = 1", "k = 3", f"k = {k}", "all 41"]
-    row, drawn = view.chart.images, pixels(view.chart.images)
-    for place, expected in zip(row.places(), (x[5], rebuilt), strict=False):
+    row, drawn = view.chart.image_rows, pixels(view.chart.image_rows)
+    for place, expected in zip(row.tile_rectangles(), (x[5], rebuilt), strict=False):
         centres = (np.arange(64) + 0.5) / 64 * place.width()
         shown = drawn[np.ix_((place.top() + centres).astype(int), (place.left() + centres).astype(int))]
         assert np.corrcoef(shown[..., 0].ravel(), expected)[0, 1] > 0.98
@@ -148,7 +148,7 @@ def test_scatter_axes_colouring_and_thumbnails(user):
     assert len(user.selected) == 42 and np.abs(inside() - picture).max() < 8
 
 
-def test_pictures_are_of_every_class_where_the_classes_overlap(start, tmp_path):
+def test_thumbnails_show_every_class_where_the_classes_overlap(start, tmp_path):
     user = start(write_images(tmp_path / "noise", [f"{'abc'[n // 100]}/{n}.png" for n in range(300)]))
     view = user.view("Projection")
     user.click(view.thumbnails)
@@ -260,7 +260,7 @@ def test_hovering_just_as_a_smaller_set_arrives(user, title):
     assert hovered and len(user.analysis) == 3
 
 
-def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start, monkeypatch):
+def test_a_very_large_set_is_drawn_and_sorted_completely(start, monkeypatch):
     monkeypatch.setattr("gui.canvas.markers.MAX_POINTS_AS_SYMBOLS", 20)
     user = start()
     plot, tiles = user.view("Projection").plot, user.view("Images").tiles
@@ -280,7 +280,7 @@ def test_a_very_large_set_is_drawn_and_sorted_in_turns_and_nothing_is_lost(start
     assert tiles.order.tolist() == np.argsort(-user.analysis.errors, kind="stable").tolist()
 
 
-def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, monkeypatch):
+def test_deferred_painting_reaches_the_screen(start, monkeypatch):
     user = start()
 
     def complete():
@@ -299,7 +299,7 @@ def test_what_is_put_off_for_the_event_loop_is_on_the_screen_in_the_end(start, m
         user.until(complete)
 
 
-def test_views_out_of_sight_let_go_of_a_large_sets_earlier_fit(start, monkeypatch):
+def test_hidden_views_release_the_earlier_fit_of_a_large_set(start, monkeypatch):
     monkeypatch.setattr("gui.views.panel.LARGE_SET_SAMPLES", 100)
     user = start()
     for place in ("One Component", "Pairs", "Clusters", "Findings"):
@@ -329,7 +329,7 @@ def test_a_large_refit_frees_the_columns_that_are_not_shown(user, monkeypatch, g
     release.set()
 
 
-def test_a_comparison_is_let_go_before_a_large_refit_needs_the_room(user, monkeypatch, gate):
+def test_a_comparison_is_released_before_a_large_refit(user, monkeypatch, gate):
     for module in ("gui.views.panel", "gui.session.state"):
         monkeypatch.setattr(f"{module}.LARGE", 10)
     user.tab("Trees")
@@ -370,7 +370,7 @@ def test_arrow_keys_go_to_the_nearest_point_ahead_however_far(start):
         assert user.state.shown.view.selection.current == (gaps.argmin() if gaps.min() < np.inf else current)
 
 
-def test_the_ccrs_axis_is_named_in_short_where_it_has_no_room(start):
+def test_the_ccr_axis_label_is_shortened_in_a_small_panel(start):
     user = start("example:hands", (1280, 680))
     view = user.view("Cumulative contribution")
     axis = view.chart.canvas.axes["left"]

@@ -18,7 +18,7 @@ STEPS = 60
 
 
 def values(number):
-    """The first two give the number."""
+    """Make a sample whose first two pixels encode its number."""
     return np.r_[divmod(number, 200), np.random.default_rng(number).integers(0, 256, 62)].astype(np.uint8)
 
 
@@ -34,7 +34,7 @@ class Folder:
         return sorted(self.path.rglob("*.png"))
 
     def free_name(self):
-        """Few enough that the name of a file that has gone is soon another's."""
+        """Choose among few names, so that a new file soon reuses the name of a deleted one."""
         names = (self.path / kind / f"{n}.png" for kind in "abc" for n in range(14))
         name = self.chance.choice([name for name in names if not name.exists()])
         name.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +104,7 @@ class Walk:
         return numbers(self.user.analysis.dataset)[self.user.analysis.rows[sample]]
 
     def press(self, keys, widget=None):
-        """As often as not, the next step comes while the window still works on this one."""
+        """Half of the time, the next action comes while the window is still working on this one."""
         self.user.press(keys, widget, wait=self.chance.random() < 0.5)
 
     def set_class(self):
@@ -175,7 +175,7 @@ class Walk:
 
 
 def assert_holds(analysis, state, known):
-    """`known` has each row's number."""
+    """Check the rows against the reference. `known` holds the number of each row's sample."""
     settings, by_name = analysis.settings, dict(zip(analysis.dataset.files, known, strict=True))
     assert {by_name[file]: name for file, name in settings.class_edits} == {
         number: name for number, name in state["classes"].items() if number in known
@@ -188,10 +188,10 @@ def assert_holds(analysis, state, known):
 
 
 @pytest.mark.parametrize(("kind", "seed"), [(Folder, 0), (Folder, 1), (Table, 2)])
-def test_every_edit_ends_on_its_own_sample_and_every_file_holds_its_moment(
+def test_random_actions_keep_edits_on_their_samples_and_saves_consistent(
     start, tmp_path, monkeypatch, kind, seed
 ):
-    if seed == 1:  # as in a very large set
+    if seed == 1:  # This imitates a very large set.
         monkeypatch.setattr("gui.session.state.MAX_SAMPLES_NAMED_ON_GUI_THREAD", 2)
     walk = Walk(start, tmp_path, kind, seed)
     steps = [walk.set_class, walk.exclude, walk.undo, walk.read_again, walk.save] * 3

@@ -1,4 +1,4 @@
-"""A save belongs to one document in one state, and an export is whole."""
+"""A save holds the state of the moment when it was requested, and an export is never partial."""
 
 import json
 import threading
@@ -34,7 +34,7 @@ def finish(user, release):
     user.until(lambda: not user.state.worker.started)
 
 
-def test_another_source_never_reaches_the_file(user, file, gate):
+def test_a_save_never_holds_a_source_that_was_opened_later(user, file, gate):
     user.tab("Prepare")
     reached, release = gate("fit")
     user.click(user.view("Preparation and features").align, wait=False)
@@ -86,7 +86,7 @@ def test_a_state_that_cannot_be_analysed_is_not_saved_as_another(user, file, gat
 
 
 @pytest.mark.parametrize("answer", ["Cancel", "Replace", "Save As"])
-def test_two_windows_on_one_file(user, start, file, answer):
+def test_a_window_asks_before_it_overwrites_another_windows_save(user, start, file, answer):
     other = start(file)
     other.give_class(0, 1, "theirs")
     other.press("Ctrl+S")
@@ -148,7 +148,7 @@ def test_a_saved_analysis_asks_about_changed_settings_too(user):
     assert not user.window.isVisible()
 
 
-def test_the_question_about_an_export_goes_when_that_has_ended(user, tmp_path, gate):
+def test_the_quit_question_closes_when_the_export_ends(user, tmp_path, gate):
     reached, release = gate("render", bundle)
     export(user, tmp_path / "out")
     user.until(reached.is_set)

@@ -1,4 +1,4 @@
-"""The pages, the recipe line, the way in, and the export dialog."""
+"""The pages, the recipe line, the tour, and the export dialog."""
 
 import numpy as np
 from PySide6.QtCore import Qt, QUrl
@@ -12,7 +12,7 @@ from gui.views.header import Header
 from tests.gui.user import captions, count_color, pixels, write_images
 
 
-def test_six_pages_whose_sections_the_keys_reach_and_maximise(start):
+def test_keys_reach_and_maximise_the_sections_of_every_page(start):
     user = start("example:hands", (1366, 730))
     pages, seen = user.window.pages, []
     assert [pages.tabText(at) for at in range(pages.count())] == [
@@ -107,7 +107,7 @@ def test_moving_k_reads_recognition_off_its_curve(start, gate):
     assert "whole set" not in view.chance.text() and len(view.result.curves) == 3
 
 
-def test_the_dark_theme_shows_every_marker_and_does_not_glare(start, tmp_path):
+def test_the_dark_theme_shows_every_marker_and_has_no_bright_areas(start, tmp_path):
     user = start(write_images(tmp_path / "set", [f"{kind}/{at}.png" for kind in range(8) for at in range(3)]))
     user.menu("View", "Dark")
     wine = lighten_for_theme(np.array([0x88, 0x22, 0x55], np.uint8))
@@ -139,7 +139,7 @@ def test_the_dialog_previews_remembers_and_takes_the_format_from_the_name(user, 
     user.answer("Cancel")
 
 
-def test_the_tour_passes_over_what_a_table_lacks(start):
+def test_the_tour_skips_the_views_that_a_table_lacks(start):
     user = start("example:points")
     user.click(user.window.pages.overview.tour)
     tour, stops = user.window.tour, 0

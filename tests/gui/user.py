@@ -30,7 +30,7 @@ def write_images(folder, names, size=(12, 10), seed=0):
 
 
 def pixels(widget):
-    """(H, W, 3) as drawn."""
+    """Return the widget's pixels as an array of shape (H, W, 3)."""
     image = widget.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
     return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3].astype(int)
 
@@ -99,7 +99,7 @@ class User:
                 self.until(partial(settled, views))
             if settled(
                 self.window.findChildren(ScheduledWidget)
-            ):  # a page builds its views when it is first shown
+            ):  # A page builds its views when it is first shown.
                 return
 
     def tab(self, name):
@@ -143,7 +143,7 @@ class User:
         self.settle()
 
     def drag(self, plot, places, keys=NO_KEYS):
-        """Through these points of the data."""
+        """Drag the mouse through these points, which are in the data's coordinates."""
         self.drag_through(plot.viewport(), [plot.widget_point(*place) for place in places], keys)
 
     def drag_through(self, widget, points, keys=NO_KEYS):
@@ -175,7 +175,7 @@ class User:
             self.settle()
 
     def enter(self, widget, text, key=Qt.Key.Key_Return):
-        """Type over what a box holds."""
+        """Replace the text of an input box by typing."""
         widget.setFocus()
         widget.selectAll()
         QTest.keyClicks(widget, str(text))
@@ -191,7 +191,7 @@ class User:
         self.settle()
 
     def menu(self, *path, wait=True):
-        """Click through the menus, by the start of each text."""
+        """Click through the menus. Each item is given by the start of its text."""
         menu = self.window.menuBar()
         for text in path:
             action = next(a for a in menu.actions() if a.text().replace("&", "").startswith(text))

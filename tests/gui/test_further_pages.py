@@ -1,4 +1,4 @@
-"""The further tabs."""
+"""The views on the pages other than Explore."""
 
 import numpy as np
 import pytest
@@ -131,7 +131,10 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     view, histogram = user.view("Component"), user.view("Histogram of scores")
     shares, ends = user.view("Shares"), user.view("Extremes")
     user.click(shares.table.viewport(), shares.table.visualRect(shares.table.cells.index(1, 0)).center())
-    assert captions(view.chart)[:2] == ["PC2", "−3σ"] and view.chart.images.places()[0].width() > 150
+    assert (
+        captions(view.chart)[:2] == ["PC2", "−3σ"]
+        and view.chart.image_rows.tile_rectangles()[0].width() > 150
+    )
     assert f"{between[1]:.1%} of it between classes" in view.name.text()
     assert (ends.lowest.order[0], ends.highest.order[0]) == (scores[:, 1].argmin(), scores[:, 1].argmax())
     assert all(count_color(pixels(histogram.plot), code) > 100 for code in CLASS_COLORS[:3])
@@ -142,7 +145,7 @@ def test_a_component_its_histogram_and_the_best_pair(user, hands):
     assert user.view("Projection").plot.axes["left"].labelText.startswith(f"PC{np.argsort(-between)[1] + 1} ")
 
 
-def test_the_probe_and_the_sliders_make_pictures(user, hands):
+def test_the_probe_and_the_sliders_make_images_from_scores(user, hands):
     _, pca, scores = hands
     user.tab("Morph")
     user.drag(user.view("Probe").plot, [(0, 0), (1, 1), scores[20, :2]])
@@ -200,7 +203,7 @@ def test_a_region_is_drawn_on_the_mean(user, hands):
     assert user.analysis.inputs.mask is None
 
 
-def test_a_component_that_follows_brightness_says_so_and_one_click_mends_it(start, tmp_path):
+def test_a_brightness_component_gets_a_hint_whose_button_normalises(start, tmp_path):
     def dim(pictures, files):
         gains = np.random.default_rng(0).uniform(0.3, 1, 42)
         pictures[:] = [
@@ -242,7 +245,7 @@ def test_findings_are_acted_on_and_undone(start, tmp_path):
     assert len(user.analysis) == 501 and copies.message.text().startswith("No copies were found")
 
 
-def test_the_comparison(user):
+def test_the_comparison_shows_each_method(user):
     user.tab("Compare")
     view = user.view("Side by side")
     assert [caption.split()[0].rstrip(",") for caption in captions(view.chart)] == [
@@ -334,7 +337,7 @@ def test_a_table_has_axes_covariance_loadings_and_bars(start):
     )
 
 
-def test_after_an_exclusion_a_list_goes_on_from_the_same_place(start):
+def test_a_list_keeps_its_position_after_an_exclusion(start):
     user = start()
     user.tab("Findings")
     view = user.view("Outliers")

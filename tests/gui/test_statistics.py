@@ -1,4 +1,4 @@
-"""The tests against chance, through clicks and keys."""
+"""The statistical tests in the window, driven by clicks and keys."""
 
 import numpy as np
 from PIL import Image
@@ -20,7 +20,7 @@ def test_one_click_sets_k_at_the_noise_floor(start, tmp_path):
     assert "Noise floor: 5 above it" in labels(user.panels()[0])
 
 
-def test_noise_gets_no_claim(start, tmp_path):
+def test_pure_noise_is_not_called_significant(start, tmp_path):
     write_images(tmp_path / "set", [f"{kind}/{at}.png" for kind in "ab" for at in range(12)])
     user = start(tmp_path / "set")
     assert user.view("Cumulative contribution").to_floor.text() == "All Within Noise"
@@ -37,7 +37,7 @@ def test_noise_gets_no_claim(start, tmp_path):
     assert view.result.split.kind == "one" and "not shown to be above chance" in view.chance.text()
 
 
-def test_means_pairs_and_the_heat_map(user):
+def test_class_means_class_pairs_and_the_association_map_are_shown(user):
     scatter = user.view("Projection")
     user.click(scatter.ellipses)
     assert sum(isinstance(layer, d.Line) for layer in scatter.plot.shown.layers) == 3
