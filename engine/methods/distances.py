@@ -1,4 +1,4 @@
-"""Distances between samples' features."""
+"""Distances between the scores of samples."""
 
 import numpy as np
 
@@ -11,45 +11,48 @@ DISTANCE_NAMES = {"euclidean": "Euclidean distance", "columns": "sum of column d
 
 
 class DistancesTo:
-    """Distances from any features to a fixed set (N, ...), with what depends on that set done once."""
+    """Measures distances to a fixed reference set (N, ...), which is prepared only once."""
 
-    def __init__(self, features: Array, distance: str) -> None:
-        self._columns = features.shape[1] if distance == "columns" else 1
-        self._reference = self._split_columns(features)
+    def __init__(self, scores: Array, distance: str) -> None:
+        self._columns = scores.shape[1] if distance == "columns" else 1
+        self._reference = self._split_columns(scores)
         self._squares = np.einsum("cij,cij->ci", self._reference, self._reference)
 
-    def _split_columns(self, features: Array) -> Array:
-        """(columns, n, values)."""
-        columns = features.reshape(len(features), self._columns, -1).transpose(1, 0, 2)
+    def _split_columns(self, scores: Array) -> Array:
+        """Rearrange the scores as (columns, n, values). The Euclidean distance uses a single column."""
+        columns = scores.reshape(len(scores), self._columns, -1).transpose(1, 0, 2)
         return np.ascontiguousarray(columns, dtype=np.float64)
 
-    def __call__(self, features: Array, start: int = 0) -> Array:
-        """(n, N − start)."""
+    def __call__(self, scores: Array, start: int = 0) -> Array:
+        """Return the distances (n, N − start) from n samples to the references from index `start` on."""
         total: Array | None = None
-        sides = self._split_columns(features), self._reference[:, start:], self._squares[:, start:]
-        for asked, known, squares in zip(*sides, strict=True):
-            own = np.einsum("ij,ij->i", asked, asked)[:, None]
-            squared = (-2 * asked) @ known.T
+        sides = self._split_columns(scores), self._reference[:, start:], self._squares[:, start:]
+        for queries, references, squares in zip(*sides, strict=True):
+            query_squares = np.einsum("ij,ij->i", queries, queries)[:, None]
+            squared = (-2 * queries) @ references.T
             squared += squares
-            squared += own
-            # The product form cancels for samples that nearly coincide; those are measured directly.
-            rows, columns = np.nonzero(squared < 1e-6 * own)
-            for part in iter_blocks(len(rows), BLOCK_VALUES // asked.shape[1]):
-                gaps = asked[rows[part]] - known[columns[part]]
-                squared[rows[part], columns[part]] = np.einsum("ij,ij->i", gaps, gaps)
+            squared += query_squares
+            # The expansion |a|² − 2a·b + |b|² loses precision for samples that nearly coincide. Such pairs
+            # are measured again from their differences.
+            rows, columns = np.nonzero(squared < 1e-6 * query_squares)
+            for part in iter_blocks(len(rows), BLOCK_VALUES // queries.shape[1]):
+                differences = queries[rows[part]] - references[columns[part]]
+                squared[rows[part], columns[part]] = np.einsum("ij,ij->i", differences, differences)
             np.sqrt(squared, out=squared)
             total = squared if total is None else np.add(total, squared, out=total)
         assert total is not None
         return total
 
 
-def pairwise_distances(features: Array, distance: str, progress: Progress = silent) -> Array:
-    """(N, N), symmetric to the last bit."""
-    count, measure = len(features), DistancesTo(features, distance)
+def pairwise_distances(scores: Array, distance: str, progress: Progress = silent) -> Array:
+    """Return the matrix (N, N) of the distances between all samples. It is exactly symmetric."""
+    count = len(scores)
+    measure = DistancesTo(scores, distance)
     matrix = allocate((count, count), np.float64)
 
     def fill(part: slice) -> None:
-        block, size = measure(features[part], part.start), part.stop - part.start
+        block = measure(scores[part], part.start)
+        size = part.stop - part.start
         square = np.triu(block[:, :size], 1)
         block[:, :size] = square + square.T
         matrix[part, part.start :] = block
@@ -59,23 +62,28 @@ def pairwise_distances(features: Array, distance: str, progress: Progress = sile
 
     for work in (fill, mirror):
         parts = iter_blocks(count, min(64, BLOCK_VALUES // count), "Measuring distances", progress)
-        run_in_parallel(work, parts, worthwhile=count * features.size > 50_000_000)
+        run_in_parallel(work, parts, worthwhile=count * scores.size > 50_000_000)
     return matrix
 
 
-def hotelling_t2(features: Array, known: Array) -> Array:
-    """(n,) Hotelling's T² of features (n, k, ...), given the training samples' (N, k, ...).
+def hotelling_t2(scores: Array, training: Array) -> Array:
+    """Return Hotelling's T² (n,) of the `scores` (n, k, ...), given the `training` scores (N, k, ...).
 
-    Each squared score is divided by its variance; for the 2D methods, each column's squared length is.
+    T² is the sum of the squared scores, each divided by its variance. For the 2D methods, the squared length
+    of each column takes the place of a squared score.
     """
-    axes, size = list(range(known.ndim)), BLOCK_VALUES // 8 // known[0].size
-    mean = known.mean(axis=0) if known.ndim == 2 else 0  # NMF's scores are not centred
-    parts = (known[part] - mean for part in iter_blocks(len(known), size))
-    variances = np.sum([np.einsum(one, axes, one, axes, [1]) for one in parts], axis=0) / (len(known) - 1)
-    # Cutting the rows as well can leave a column of (2D)²PCA with nothing.
+    axes = list(range(training.ndim))
+    size = BLOCK_VALUES // 8 // training[0].size
+    # The mean is needed because NMF's scores are not centred.
+    mean = training.mean(axis=0) if training.ndim == 2 else 0
+    parts = (training[part] - mean for part in iter_blocks(len(training), size))
+    variances = np.sum([np.einsum(block, axes, block, axes, [1]) for block in parts], axis=0) / (
+        len(training) - 1
+    )
+    # (2D)²PCA also drops row axes, which can leave a column with zero variance.
     variances = np.maximum(variances, variances.max() * 1e-24 + np.finfo(float).tiny ** 0.5)
-    t2 = np.empty(len(features))
-    for part in iter_blocks(len(features), size):
-        one = features[part] - mean
-        t2[part] = np.einsum(one, axes, one, axes, [0, 1]) @ (1 / variances)
+    t2 = np.empty(len(scores))
+    for part in iter_blocks(len(scores), size):
+        block = scores[part] - mean
+        t2[part] = np.einsum(block, axes, block, axes, [0, 1]) @ (1 / variances)
     return t2

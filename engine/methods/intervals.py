@@ -1,8 +1,8 @@
 """Confidence intervals."""
 
 
-def wilson_interval(right: float, count: float, z: float = 1.959963984540054) -> tuple[float, float]:
-    """Wilson's interval for a share; by default, of 95%."""
-    middle = (right + z * z / 2) / (count + z * z)
-    half = z * (right * (count - right) / count + z * z / 4) ** 0.5 / (count + z * z)
-    return max(0.0, middle - half), min(1.0, middle + half)
+def wilson_interval(successes: float, count: float, z: float = 1.959963984540054) -> tuple[float, float]:
+    """Return Wilson's confidence interval for a proportion. The default `z` gives a 95% interval."""
+    middle = (successes + z * z / 2) / (count + z * z)
+    half_width = z * (successes * (count - successes) / count + z * z / 4) ** 0.5 / (count + z * z)
+    return max(0.0, middle - half_width), min(1.0, middle + half_width)

@@ -52,7 +52,8 @@ def find_nearest_centres(
 
 def average_groups(points: Array | LazyArray, groups: Array) -> Array:
     """Return the float64 mean of each group that has points, in the order of the groups' numbers."""
-    sizes, width = np.bincount(groups), int(np.prod(points.shape[1:]))
+    sizes = np.bincount(groups)
+    width = int(np.prod(points.shape[1:]))
     sums = np.zeros((len(sizes), width))
     for part in iter_blocks(len(points), BLOCK_VALUES // 4 // width):
         # `np.add.at` is fast only with flat indices and with values of the same type as the sums.

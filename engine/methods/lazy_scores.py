@@ -1,4 +1,4 @@
-"""Features for which a further model has no room: they are projected again whenever they are needed."""
+"""Scores of an additional model that are too large to keep, and are computed again whenever they are read."""
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from engine.core.setting_types import Rank
 from engine.features.samples import Samples
 from engine.methods.model import Model, OrthonormalModel, zero_components
 
-MAX_SCORE_BYTES = 224 << 20  # bytes
+MAX_SCORE_BYTES = 224 << 20
 
 
 def should_project_lazily(model: Model, samples: Samples, k: Rank) -> bool:
-    """Whether to do without `make`. Only an orthonormal basis of a tall set can project before that."""
+    """Return whether the scores are too large to keep, and can be computed on demand instead.
+
+    Only an orthonormal model with more samples than features can project before `compute_components`.
+    """
     tall = isinstance(model, OrthonormalModel) and len(samples) > samples.size
     return tall and 8 * len(samples) * model.count_stored_values(k)[0] > MAX_SCORE_BYTES
 
@@ -22,14 +25,14 @@ def should_project_lazily(model: Model, samples: Samples, k: Rank) -> bool:
 def project_lazily(
     model: Model, samples: Samples, k: Rank, progress: Progress, skipped: tuple[int, ...] = ()
 ) -> LazyArray:
-    """`progress` only gives the chance to cancel."""
+    """Return an array of scores whose rows are projected on demand. `progress` is used only to cancel."""
 
-    def make(rows: slice | Array) -> Array:
-        some = np.arange(*rows.indices(len(samples))) if isinstance(rows, slice) else rows
+    def compute_rows(rows: slice | Array) -> Array:
+        indices = np.arange(*rows.indices(len(samples))) if isinstance(rows, slice) else rows
 
         def project(part: slice) -> Array:
-            return zero_components(model.project(samples.values(some[part]), k), skipped)
+            return zero_components(model.project(samples.values(indices[part]), k), skipped)
 
-        return map_blocks(project, len(some), samples.block_rows // 8, "", progress)
+        return map_blocks(project, len(indices), samples.block_rows // 8, "", progress)
 
-    return LazyArray(len(samples), make)
+    return LazyArray(len(samples), compute_rows)

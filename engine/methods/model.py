@@ -1,4 +1,8 @@
-"""The interface that every method offers."""
+"""The interface that every method implements.
+
+In the shapes of arrays, N is the number of training samples and D is the number of features of one sample.
+The number of components k is a tuple. It has two entries (rows, columns) for (2D)²PCA, and one otherwise.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,30 +22,35 @@ from engine.methods.spectrum import Spectrum
 
 @dataclass(frozen=True)
 class FitParams:
-    """What a fit is asked for."""
+    """The parameters of a fit."""
 
-    method: str  # a key of METHODS
-    threshold: float
+    method: str  # A key of `METHODS`.
+    threshold: float  # The share of the variance that the components must reach.
+    # The minimum number of components, or the exact number if the method is not nested.
     n_components: int | None = (
         None  # of components: at least so many or, if the method is not nested, exactly
     )
-    classes: Column | None = None  # for a method that needs them
+    classes: Column | None = None  # The classes of the samples, for a supervised method.
+    # True if the model is used only to match new samples. It then needs no held-out training scores.
     for_matching_only: bool = (
         False  # only new samples will be placed, so the training samples need no held-out scores
     )
 
 
-def zero_components(features: Array, skipped: tuple[int, ...]) -> Array:
-    """Features (n, k, ...) with these components, from 0, at zero. The 2D methods lose those column axes."""
-    if not (within := [index for index in skipped if index < features.shape[1]]):
-        return features
-    kept = features.copy()
-    kept[:, within] = 0
+def zero_components(scores: Array, skipped: tuple[int, ...]) -> Array:
+    """Return the scores (n, k, ...) with the `skipped` components, counted from 0, set to zero.
+
+    For the 2D methods, the indices refer to the column axes.
+    """
+    if not (present := [index for index in skipped if index < scores.shape[1]]):
+        return scores
+    kept = scores.copy()
+    kept[:, present] = 0
     return kept
 
 
 class StoredModelArrays(Protocol):
-    """A model's arrays in a saved analysis, each checked as it is read."""
+    """A model's arrays in a saved analysis. Each array is checked when it is read."""
 
     def has(self, name: str) -> bool: ...
 
@@ -50,170 +59,196 @@ class StoredModelArrays(Protocol):
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Model(ABC):
-    """A fitted basis. Fitting finds the eigenvalues; `compute_components` then adds as many scores as are needed."""
+    """A fitted basis. `fit` finds the eigenvalues, and `compute_components` adds components and scores."""
 
     method: Method
-    shape: tuple[int, ...]  # of one sample
-    mean: Array  # (D,) in prepared values
-    spectra: tuple[Spectrum, ...]  # one for each entry of a Rank
-    orders: tuple[int, ...]  # the side of each matrix that was decomposed
-    scores: Array  # (N, ...) the training samples' features at `n_computed`
+    shape: tuple[int, ...]  # The shape of one sample.
+    mean: Array  # The mean of the prepared values, shape (D,).
+    spectra: tuple[Spectrum, ...]  # One spectrum for each entry of k.
+    orders: tuple[int, ...]  # The number of rows of each square matrix that was decomposed.
+    scores: Array  # The training samples' scores on the first `n_computed` components, shape (N, ...).
+    # Each training sample's squared distance from the mean, shape (N,). The array is empty until the scores
+    # are computed.
     energy: (
         Array  # (N,) each training sample's squared distance from the mean; empty before `compute_components`
     )
 
     @property
     def spectrum(self) -> Spectrum:
-        """The only spectrum, or that of the width axes."""
+        """The model's spectrum. For (2D)²PCA, which has two, this is the spectrum of the column axes."""
         return self.spectra[-1]
 
     @property
     def n_eigenvalues(self) -> Rank:
+        """The number of eigenvalues in each spectrum, which is the largest possible k."""
         return tuple(len(spectrum) for spectrum in self.spectra)
 
     def choose_k(self, threshold: float, k: Rank | None = None) -> Rank:
-        """k as far as there are components, or what the threshold gives. One number serves both sides."""
+        """Return k, limited to the number of eigenvalues. If k is None, choose it by the threshold.
+
+        For (2D)²PCA, a k with a single entry applies to both the rows and the columns.
+        """
         if k is None:
             return tuple(spectrum.count_for(threshold) for spectrum in self.spectra)
-        both = (k[0], k[-1])[-len(self.spectra) :]
-        return tuple(min(count, most) for count, most in zip(both, self.n_eigenvalues, strict=True))
+        requested = (k[0], k[-1])[-len(self.spectra) :]
+        return tuple(min(count, limit) for count, limit in zip(requested, self.n_eigenvalues, strict=True))
 
     def has_enough_eigenvalues(self, threshold: float, k: Rank | None) -> bool:
-        """Whether enough eigenvalues were computed for these settings."""
+        """Return whether enough eigenvalues were computed for this threshold and this k."""
         spectrum = self.spectrum
         return spectrum.reaches(threshold) and (spectrum.is_complete or k is None or k[-1] <= len(spectrum))
 
     def has_computed(self, k: Rank) -> bool:
-        return all(count <= made for count, made in zip(k, self.n_computed, strict=True))
+        """Return whether the first k components and their scores have been computed."""
+        return all(count <= computed for count, computed in zip(k, self.n_computed, strict=True))
 
     def training_scores(self, k: Rank) -> Array:
-        """The training samples' features, a view of `scores`. k is at most `n_computed`."""
+        """Return a view of the training samples' first k scores. k must not exceed `n_computed`."""
         return self.truncate(self.scores, k)
 
     def reference_scores(self, k: Rank) -> Array:
-        """What new samples are matched with: the features, but never held-out ones."""
+        """Return the training scores that new samples are compared with. They are never held-out scores."""
         return self.training_scores(k)
 
     def pattern(self, index: int) -> Array:
-        """(D,) how the samples change with one unit of a score. Not for a method with matrices."""
+        """Return how a sample (D,) changes when one score rises by 1. The 2D methods do not support this."""
         change: Array = self.axes[index]
         return change
 
     def residuals_without(self, k: Rank, skipped: tuple[int, ...]) -> Array:
-        """(N,) as `residuals`, if these components are left out too. This holds for orthonormal axes."""
+        """Return the `residuals` (N,) when the `skipped` components are left out too.
+
+        This default implementation is correct only for orthonormal axes.
+        """
         if not skipped:
             return self.residuals(k)
         lost = self.training_scores(k)[:, list(skipped)]
         return np.asarray(self.residuals(k) + np.square(lost).reshape(len(lost), -1).sum(axis=1))
 
     def errors(self, samples: Samples, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
-        """(N,) each training sample's RMSE, in pixel values."""
+        """Return the RMSE (N,) of each training sample's reconstruction, in pixel values."""
         squares = self.residuals_without(k, skipped)
-        # Beside a table's column of Unix times, the subtraction leaves no digit of the other columns.
-        lost = np.flatnonzero(squares < 1e-9 * self.energy) if len(self.shape) == 1 else np.empty(0, int)
-        for part in iter_blocks(len(lost), samples.block_rows):
-            rows = lost[part]
+        # Residuals are computed by subtraction. If a table has a huge column, such as Unix times, that
+        # subtraction loses all digits of the other columns. Such residuals are computed again directly.
+        imprecise = np.flatnonzero(squares < 1e-9 * self.energy) if len(self.shape) == 1 else np.empty(0, int)
+        for part in iter_blocks(len(imprecise), samples.block_rows):
+            rows = imprecise[part]
             squares[rows] = np.square(
                 samples.values(rows) - self.rebuild(zero_components(self.training_scores(k)[rows], skipped))
             ).sum(axis=1)
         return samples.pixel_errors(squares)
 
     def project_samples(self, samples: Samples, k: Rank, stage: str, progress: Progress) -> Array:
-        """(n, ...) the features of samples that it was not fitted to. k is at most `n_computed`."""
-        features = allocate((len(samples), *self.project(self.mean[None], k).shape[1:]), np.float64)
+        """Return the scores (n, ...) of new samples. k must not exceed `n_computed`."""
+        scores = allocate((len(samples), *self.project(self.mean[None], k).shape[1:]), np.float64)
         for part in iter_blocks(len(samples), samples.block_rows, stage, progress):
-            features[part] = self.project(samples.values(part), k)
-        return features
+            scores[part] = self.project(samples.values(part), k)
+        return scores
 
     def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
-        """(D,) what one component stands for. A method with matrices shows it on a `centred` sample."""
+        """Return the image (D,) that shows one component.
+
+        The axes of a 2D method are not images. Such a method returns the part of the `centred` sample that
+        lies along the axis.
+        """
         component: Array = self.axes[index]
         return component
 
     def export_arrays(self, k: Rank) -> dict[str, Array]:
-        """The arrays up to k, for model.npz and for notebooks."""
+        """Return the arrays of the first k components, for model.npz and for notebooks."""
         arrays = self.mean, self.spectrum.eigenvalues, self.axes[: k[-1]], self.training_scores(k)
         return dict(zip(("mean", "eigenvalues", "components", "scores"), arrays, strict=True))
 
     @classmethod
     @abstractmethod
-    def fit(cls, samples: Samples, ask: FitParams, progress: Progress) -> Self: ...
+    def fit(cls, samples: Samples, params: FitParams, progress: Progress) -> Self:
+        """Fit the model to the samples."""
 
     @classmethod
     @abstractmethod
     def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
-        """From what `arrays_to_save` gave. `shared` are the fields of Model itself, but for the scores."""
+        """Rebuild a model from the arrays that `arrays_to_save` returned.
+
+        `shared` holds the fields of the class `Model`, except for the scores.
+        """
 
     @abstractmethod
     def arrays_to_save(self, k: Rank) -> dict[str, Array | None]:
-        """What a saved analysis must hold of it up to k, beyond the mean, the energy and the spectra."""
+        """Return the arrays to save for k components. The caller saves the mean, energy and spectra."""
 
     @abstractmethod
     def residuals(self, k: Rank) -> Array:
-        """(N,) each training sample's squared distance from its reconstruction, in prepared values."""
+        """Return each training sample's squared distance (N,) from its reconstruction, in prepared values."""
 
     @property
     @abstractmethod
     def n_computed(self) -> Rank:
-        """How many components and scores are at hand."""
+        """The number of components whose axes and scores have been computed."""
 
     @property
     @abstractmethod
     def axes(self) -> Array:
-        """The components that are made (made, D), or all the width axes (m, W); one a row."""
+        """The computed components as rows (n_computed, D). The 2D methods give all column axes (m, W)."""
 
     def filters(self, count: int) -> Array:
-        """(count, D) what centred values are multiplied by, to give the first scores."""
+        """Return the rows (count, D) that centred values are multiplied by to give the first scores."""
         return self.axes[:count]
 
     def axes_for_side(self, side: int) -> Array:
-        """The axes of one side of k: the rows' or the columns'."""
+        """Return the axes for one entry of k. For (2D)²PCA, side 0 is the rows and side 1 the columns."""
         return self.axes
 
     @abstractmethod
     def compute_components(self, samples: Samples, k: Rank, progress: Progress) -> Self:
-        """This model with components and scores up to k. `samples` are those it was fitted to."""
+        """Return this model with k components and their scores. `samples` must be the training samples."""
 
     @abstractmethod
     def max_k_within_budget(self, count: int, budget: int) -> Rank:
-        """The largest rank whose components and `n_components` samples' scores take about `budget` bytes."""
+        """Return the largest k whose components, or scores of `count` samples, take about `budget` bytes."""
 
     @abstractmethod
-    def truncate(self, features: Array, k: Rank) -> Array:
-        """Features of a higher rank, cut to k."""
+    def truncate(self, scores: Array, k: Rank) -> Array:
+        """Return only the first k components of the scores."""
 
     @abstractmethod
     def project(self, values: Array, k: Rank) -> Array:
-        """Prepared values (n, D) as features: (n, k) for PCA; (n, k, rows, channels) for the 2D methods."""
+        """Convert prepared values (n, D) to scores.
+
+        The scores have the shape (n, k), or (n, k, rows, channels) for the 2D methods.
+        """
 
     @abstractmethod
-    def rebuild(self, features: Array) -> Array:
-        """Features of any rank up to `n_computed` as prepared values (n, D)."""
+    def rebuild(self, scores: Array) -> Array:
+        """Reconstruct prepared values (n, D) from scores with at most `n_computed` components."""
 
     @abstractmethod
     def count_stored_values(self, k: Rank) -> tuple[int, int]:
-        """The numbers stored for each sample, and for the basis with its mean."""
+        """Return how many numbers are needed to store one sample, and to store the basis and the mean."""
 
     def rebuild_sample(self, samples: Samples, sample: int, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
-        """One training sample's reconstruction (D,), for any k up to `n_eigenvalues`."""
+        """Return the reconstruction (D,) of one training sample, for any k up to `n_eigenvalues`."""
         if self.has_computed(k):
-            features = self.training_scores(k)[sample : sample + 1]
+            scores = self.training_scores(k)[sample : sample + 1]
         else:
-            features = self.project(samples.values([sample]), k)
-        rebuilt: Array = self.rebuild(zero_components(features, skipped))[0]
+            scores = self.project(samples.values([sample]), k)
+        rebuilt: Array = self.rebuild(zero_components(scores, skipped))[0]
         return rebuilt
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class OrthonormalModel(Model):
-    """With orthonormal axes, and only then, each squared score is what it takes from the residual."""
+    """A model with orthonormal axes. Each component then lowers a sample's residual by its squared score."""
 
     def residuals(self, k: Rank) -> Array:
-        features = self.training_scores(k)
-        axes = list(range(features.ndim))
-        left: Array = np.maximum(self.energy - np.einsum(features, axes, features, axes, [0]), 0)
-        return left
+        scores = self.training_scores(k)
+        axes = list(range(scores.ndim))
+        residuals: Array = np.maximum(self.energy - np.einsum(scores, axes, scores, axes, [0]), 0)
+        return residuals
 
     @abstractmethod
     def residual_reductions(self, values: Array, part: slice) -> Array:
-        """(n, *computed) what each component or pair of axes takes from these training samples' residuals."""
+        """Return how much each component lowers the residuals of the training samples in `part`.
+
+        `values` holds the prepared values of those samples. The result has the shape (n, *n_eigenvalues), so
+        (2D)²PCA gives one value for each pair of axes.
+        """

@@ -1,4 +1,7 @@
-"""What the methods with skewed components share. Each starts from a PCA, and sums patterns."""
+"""The base of the methods whose components are not orthogonal: Fisherfaces, NMF and ICA.
+
+Each of them starts from a PCA, and reconstructs a sample as a weighted sum of patterns.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,62 +19,84 @@ from engine.methods.model import FitParams, Model, StoredModelArrays, zero_compo
 from engine.methods.pca import Pca
 from engine.methods.spectrum import Spectrum
 
-MAX_AUTOMATIC_COMPONENTS, NOISE_RANK, MAX_OBLIQUE_COMPONENTS = 20, 40, 200
-MIN_SIGNAL_TO_NOISE_RATIO = 1.5  # times the eigenvalue of rank TAIL, where noise has made the spectrum flat
-GAVISH_DONOHO = 0.56, -0.95, 1.82, 1.43  # their threshold, in median singular values
+MAX_AUTOMATIC_COMPONENTS = 20  # This limit applies when the user gives no k.
+NOISE_RANK = 40  # By this rank the spectrum is usually flat, so the eigenvalue there measures the noise.
+MAX_OBLIQUE_COMPONENTS = 200
+# A component counts as signal if its eigenvalue is more than this many times the eigenvalue at `NOISE_RANK`.
+MIN_SIGNAL_TO_NOISE_RATIO = 1.5
+# This polynomial in the matrix's aspect ratio gives Gavish and Donoho's noise threshold, as a multiple of the
+# median singular value.
+GAVISH_DONOHO = 0.56, -0.95, 1.82, 1.43
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ObliqueModel(Model):
-    """A reconstruction is `origin + scores @ mixing @ patterns`, of which any first k can be taken.
+    """A model that reconstructs samples as `origin + scores @ mixing @ patterns`, with any first k scores.
 
-    The spectrum holds the variance that each component adds, so that the CCR is what reconstructions keep.
+    The spectrum holds the variance that each component adds to the earlier ones. The cumulative share (CCR)
+    is therefore the share of the variance that the reconstructions keep.
     """
 
-    origin: Array  # (D,)
-    patterns: Array  # (m, D)
-    mixing: Array  # (m, m) upper triangular
-    unmixing: Array  # (m, D) gives the scores of values less the origin
-    inner: Array  # (N, m) the products of the patterns with each training sample less the origin
-    reach: Array  # (N,) the squared distances from the origin
+    origin: Array  # The reconstruction when all scores are zero, shape (D,).
+    patterns: Array  # The vectors that a reconstruction adds up, shape (m, D).
+    mixing: Array  # An upper triangular matrix that converts scores to pattern weights, shape (m, m).
+    unmixing: Array  # The filters that convert `values - origin` to scores, shape (m, D).
+    # The dot products of each training sample, minus the origin, with the patterns, shape (N, m).
+    inner: Array
+    reach: Array  # Each training sample's squared distance from the origin, shape (N,).
 
     @classmethod
     def from_patterns(
         cls,
         samples: Samples,
-        ask: FitParams,
+        params: FitParams,
         pca: Pca,
-        gains: Array,
-        most: int,
+        added_variances: Array,
+        max_components: int,
         progress: Progress,
-        **own: Any,
+        **fields: Any,
     ) -> Self:
-        """`gains` (m,) are the variances that the components add. `own` are the other fields."""
-        count, origin, patterns = len(samples), own["origin"], own["patterns"]
-        energy, reach, inner = np.empty(count), np.empty(count), np.empty((count, len(patterns)))
+        """Build the model, and measure the training samples against its patterns.
+
+        `added_variances` (m,) holds the variance that each component adds. `fields` holds the scores, origin,
+        patterns, unmixing and any other field that the method has computed.
+        """
+        count = len(samples)
+        origin = fields["origin"]
+        patterns = fields["patterns"]
+        energy = np.empty(count)
+        reach = np.empty(count)
+        inner = np.empty((count, len(patterns)))
         for part in iter_blocks(count, samples.block_rows, "Measuring errors", progress):
             values = samples.values(part)
             energy[part] = np.square(values - pca.mean).sum(axis=1)
             values -= origin
-            reach[part], inner[part] = np.einsum("ij,ij->i", values, values), values @ patterns.T
+            reach[part] = np.einsum("ij,ij->i", values, values)
+            inner[part] = values @ patterns.T
         total = pca.spectrum.total
-        own.setdefault("mixing", np.eye(len(patterns)))
+        fields.setdefault("mixing", np.eye(len(patterns)))
         return cls(
-            method=METHODS[ask.method],
+            method=METHODS[params.method],
             shape=samples.shape,
             mean=pca.mean,
-            spectra=(Spectrum(np.maximum(gains, 1e-12 * total), total, most),),
+            spectra=(Spectrum(np.maximum(added_variances, 1e-12 * total), total, max_components),),
             orders=pca.orders,
             energy=energy,
             reach=reach,
             inner=inner,
-            **own,
+            **fields,
         )
 
     @classmethod
     def _saved_shapes(cls, count: int, m: int, size: int) -> dict[str, tuple[int, ...]]:
-        each = {"scores": (count, m), "inner": (count, m), "reach": (count,)}
-        return each | {"origin": (size,), "patterns": (m, size), "mixing": (m, m), "unmixing": (m, size)}
+        """Return the shape of each saved field, for `count` samples, m components and `size` features."""
+        per_sample = {"scores": (count, m), "inner": (count, m), "reach": (count,)}
+        return per_sample | {
+            "origin": (size,),
+            "patterns": (m, size),
+            "mixing": (m, m),
+            "unmixing": (m, size),
+        }
 
     @classmethod
     def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
@@ -109,15 +134,15 @@ class ObliqueModel(Model):
     def max_k_within_budget(self, count: int, budget: int) -> Rank:
         return self.n_eigenvalues
 
-    def truncate(self, features: Array, k: Rank) -> Array:
-        return features[:, : k[0]]
+    def truncate(self, scores: Array, k: Rank) -> Array:
+        return scores[:, : k[0]]
 
     def project(self, values: Array, k: Rank) -> Array:
         return np.asarray((values - self.origin) @ self.unmixing[: k[0]].T)
 
-    def rebuild(self, features: Array) -> Array:
-        k = features.shape[1]
-        return np.asarray(features @ self.mixing[:k, :k] @ self.patterns[:k] + self.origin)
+    def rebuild(self, scores: Array) -> Array:
+        k = scores.shape[1]
+        return np.asarray(scores @ self.mixing[:k, :k] @ self.patterns[:k] + self.origin)
 
     def residuals(self, k: Rank) -> Array:
         return self.residuals_without(k, ())
@@ -125,35 +150,47 @@ class ObliqueModel(Model):
     def residuals_without(self, k: Rank, skipped: tuple[int, ...]) -> Array:
         weights = zero_components(self.training_scores(k), skipped) @ self.mixing[: k[0], : k[0]]
         products = self.patterns[: k[0]] @ self.patterns[: k[0]].T
-        taken = np.einsum("ij,ij->i", weights, 2 * self.inner[:, : k[0]] - weights @ products)
-        return np.asarray(np.maximum(self.reach - taken, 0))
+        explained = np.einsum("ij,ij->i", weights, 2 * self.inner[:, : k[0]] - weights @ products)
+        return np.asarray(np.maximum(self.reach - explained, 0))
 
     def count_stored_values(self, k: Rank) -> tuple[int, int]:
         return k[0], (k[0] + 1) * len(self.mean)
 
 
-def fit_initial_pca(samples: Samples, ask: FitParams, progress: Progress) -> Pca:
-    """A PCA with as many components made as the method is to have."""
-    if ask.n_components and min(ask.n_components, len(samples) - 1, samples.size) > MAX_OBLIQUE_COMPONENTS:
+def fit_initial_pca(samples: Samples, params: FitParams, progress: Progress) -> Pca:
+    """Return a PCA with as many components as the oblique method will have."""
+    if (
+        params.n_components
+        and min(params.n_components, len(samples) - 1, samples.size) > MAX_OBLIQUE_COMPONENTS
+    ):
         raise InputError(
-            f"{METHODS[ask.method].title} is limited to {MAX_OBLIQUE_COMPONENTS} components. Choose a lower k."
+            f"{METHODS[params.method].title} is limited to {MAX_OBLIQUE_COMPONENTS} components. "
+            "Choose a lower k."
         )
-    pca = Pca.fit(samples, FitParams("pca", 0, ask.n_components or NOISE_RANK), progress)
-    values, count = pca.spectrum.eigenvalues, ask.n_components
+    pca = Pca.fit(samples, FitParams("pca", 0, params.n_components or NOISE_RANK), progress)
+    values = pca.spectrum.eigenvalues
+    count = params.n_components
     if count is None:
-        count = pca.spectrum.count_for(ask.threshold)
-        if len(values) >= NOISE_RANK:  # the threshold would merge the weaker sources of a clean recording
+        count = pca.spectrum.count_for(params.threshold)
+        # Count the components above the noise. The variance threshold would keep too few, and so merge the
+        # weaker sources of a clean recording.
+        if len(values) >= NOISE_RANK:
             noise = MIN_SIGNAL_TO_NOISE_RATIO * values[NOISE_RANK - 1]
-            if pca.spectrum.is_complete:  # the spectrum of a small set's noise is far from flat
-                shape = min(len(samples), samples.size) / max(len(samples), samples.size)
-                noise = max(noise, np.polyval(GAVISH_DONOHO, shape) ** 2 * np.median(values))
+            if pca.spectrum.is_complete:  # In a small set, the eigenvalues of the noise are far from equal.
+                aspect_ratio = min(len(samples), samples.size) / max(len(samples), samples.size)
+                noise = max(noise, np.polyval(GAVISH_DONOHO, aspect_ratio) ** 2 * np.median(values))
             count = int((values > noise).sum())
         count = max(2, min(count, MAX_AUTOMATIC_COMPONENTS))
     return pca.compute_components(samples, pca.choose_k(0, (count,)), progress)
 
 
-def iterate_until_converged(step: Callable[[], bool], most: int, stage: str, progress: Progress) -> None:
-    """Until `step` says that it has settled. A library's own loop could be neither followed nor cancelled."""
-    for _ in iter_blocks(most, 1, stage, progress):
+def iterate_until_converged(
+    step: Callable[[], bool], max_rounds: int, stage: str, progress: Progress
+) -> None:
+    """Call `step` until it returns True, at most `max_rounds` times.
+
+    A library's own loop would report no progress, and could not be cancelled.
+    """
+    for _ in iter_blocks(max_rounds, 1, stage, progress):
         if step():
             return

@@ -20,19 +20,26 @@ from engine.methods.solvers.gram import CentredMatrix, centre_samples
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Pca(OrthonormalModel):
-    components: Array  # (r, D), unit rows. By the covariance all that were computed, else those made.
-    gram_eigenvectors: Array | None  # (m, N) the Gram matrix's eigenvectors, from which components are made
+    """PCA. With fewer samples than features, it decomposes the Gram matrix instead of the covariance."""
+
+    # The components as unit rows, shape (r, D). The covariance gives one for every eigenvalue. With the Gram
+    # matrix, there are only `n_computed` rows.
+    components: Array
+    # The Gram matrix's eigenvectors, shape (m, N), or None if the covariance was used. They are the weights
+    # with which the samples add up to the components.
+    gram_eigenvectors: Array | None
 
     @classmethod
-    def fit(cls, samples: Samples, ask: FitParams, progress: Progress) -> Self:
-        """Finds all the eigenvalues when that is quick, and otherwise the leading ones."""
+    def fit(cls, samples: Samples, params: FitParams, progress: Progress) -> Self:
+        """Find all eigenvalues if that is quick, and otherwise only the leading ones."""
         centred = centre_samples(samples, progress)
-        spectrum, vectors = find_eigenpairs(centred, ask.threshold, ask.n_components or 1, progress)
+        spectrum, vectors = find_eigenpairs(centred, params.threshold, params.n_components or 1, progress)
         if centred.varying_columns is not None:
-            found, vectors = vectors, np.zeros((len(vectors), samples.size))
-            vectors[:, centred.varying_columns] = found
+            partial_vectors = vectors
+            vectors = np.zeros((len(vectors), samples.size))
+            vectors[:, centred.varying_columns] = partial_vectors
         return cls(
-            method=METHODS[ask.method],
+            method=METHODS[params.method],
             shape=samples.shape,
             mean=centred.mean,
             spectra=(spectrum,),
@@ -47,8 +54,11 @@ class Pca(OrthonormalModel):
 
     @classmethod
     def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
-        count, size, computed = len(shared["energy"]), len(shared["mean"]), len(shared["spectra"][0])
-        scores, by_gram = stored.floats("scores", count, range(1, computed + 1)), stored.has("sample_weights")
+        count = len(shared["energy"])
+        size = len(shared["mean"])
+        computed = len(shared["spectra"][0])
+        scores = stored.floats("scores", count, range(1, computed + 1))
+        by_gram = stored.has("sample_weights")
         return cls(
             **shared,
             scores=scores,
@@ -65,7 +75,7 @@ class Pca(OrthonormalModel):
         }
 
     def scores_from_gram(self) -> Array:
-        """(N, m) the scores on all the computed components, but for their signs. By the Gram matrix only."""
+        """Return the scores (N, m) for all eigenvalues, from the Gram matrix. Their signs are arbitrary."""
         assert self.gram_eigenvectors is not None
         lengths = np.sqrt(self.spectrum.eigenvalues * (self.gram_eigenvectors.shape[1] - 1))
         return np.ascontiguousarray(self.gram_eigenvectors.T * lengths)
@@ -73,7 +83,7 @@ class Pca(OrthonormalModel):
     def residual_reductions(self, values: Array, part: slice) -> Array:
         if self.gram_eigenvectors is None:
             return np.asarray(np.square(self.project(values, self.n_eigenvalues)))
-        # The scores, without making every eigenimage.
+        # The Gram matrix gives the squared scores without computing any eigenimage.
         variances = self.spectrum.eigenvalues * (self.gram_eigenvectors.shape[1] - 1)
         return np.asarray(np.square(self.gram_eigenvectors[:, part].T) * variances)
 
@@ -94,20 +104,25 @@ class Pca(OrthonormalModel):
         return self._with_components(samples, self.gram_eigenvectors[: k[0]], progress)
 
     def _with_scores(self, samples: Samples, count: int, progress: Progress) -> Self:
+        """Return this model with the first `count` scores, if it was fitted by the covariance."""
         centred = CentredMatrix(samples, self.mean, by_gram=False)
-        scores, energy = allocate((len(samples), count), np.float64), np.empty(len(samples))
+        scores = allocate((len(samples), count), np.float64)
+        energy = np.empty(len(samples))
 
         def fill(part: slice) -> None:
             z = centred.slab(part)
-            scores[part], energy[part] = z @ self.components[:count].T, np.einsum("ij,ij->i", z, z)
+            scores[part] = z @ self.components[:count].T
+            energy[part] = np.einsum("ij,ij->i", z, z)
 
         _sum_over_slabs(fill, centred, "Computing scores", progress)
         return replace(self, scores=scores, energy=energy)
 
     def _with_components(self, samples: Samples, weights: Array, progress: Progress) -> Self:
+        """Return this model with components and scores for these eigenvectors of the Gram matrix."""
         centred = CentredMatrix(samples, self.mean, by_gram=True)
         lengths = np.sqrt(self.spectrum.eigenvalues[: len(weights)] * (len(samples) - 1))
-        components, scaled = allocate((len(weights), samples.size), np.float64), weights / lengths[:, None]
+        components = allocate((len(weights), samples.size), np.float64)
+        scaled = weights / lengths[:, None]
 
         def fill(part: slice) -> Array:
             z = centred.slab(part)
@@ -123,27 +138,27 @@ class Pca(OrthonormalModel):
             scores[:, part] *= sign
         return replace(self, components=components, scores=np.ascontiguousarray(scores), energy=energy)
 
-    def truncate(self, features: Array, k: Rank) -> Array:
-        return features[:, : k[0]]
+    def truncate(self, scores: Array, k: Rank) -> Array:
+        return scores[:, : k[0]]
 
     def project(self, values: Array, k: Rank) -> Array:
         scores: Array = (values - self.mean) @ self.components[: k[0]].T
         return scores
 
-    def rebuild(self, features: Array) -> Array:
-        values: Array = features @ self.components[: features.shape[1]] + self.mean
+    def rebuild(self, scores: Array) -> Array:
+        values: Array = scores @ self.components[: scores.shape[1]] + self.mean
         return values
 
     def rebuild_sample(self, samples: Samples, sample: int, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         if self.gram_eigenvectors is None or self.has_computed(k):
             return super().rebuild_sample(samples, sample, k, skipped)
-        # A reconstruction is also a mix of the training samples, which needs no eigenimages.
-        mix = (
+        # A reconstruction is also a weighted sum of the training samples, so no eigenimages are needed.
+        weights = (
             zero_components(self.gram_eigenvectors[None, : k[0], sample], skipped)[0]
             @ self.gram_eigenvectors[: k[0]]
         )
         slabs = CentredMatrix(samples, self.mean, by_gram=True).slabs("", silent)
-        rebuilt: Array = self.mean + np.concatenate([z @ mix for z in slabs])
+        rebuilt: Array = self.mean + np.concatenate([z @ weights for z in slabs])
         return rebuilt
 
     def count_stored_values(self, k: Rank) -> tuple[int, int]:
@@ -153,7 +168,7 @@ class Pca(OrthonormalModel):
 def _sum_over_slabs(
     fill: Callable[[slice], Array | None], centred: CentredMatrix, stage: str, progress: Progress
 ) -> Array:
-    """Call `fill` for each slab, on every core. Returns the sum (order,) of what it returns."""
+    """Call `fill` in parallel for each slab of the matrix, and return the sum (order,) of its results."""
     total = np.zeros(centred.order)
     parts = iter_blocks(centred.depth, max(128, BLOCK_VALUES // 4 // centred.order), stage, progress)
     with parallel_map(worthwhile=centred.order * centred.depth > 8 * BLOCK_VALUES) as each:
@@ -164,7 +179,7 @@ def _sum_over_slabs(
 
 
 def fit_pca_to_points(points: Array, count: int, progress: Progress) -> Pca:
-    """A PCA of plain points (n, ...), with `n_components` scores made or as many as there are."""
+    """Fit a PCA to an array (n, ...), and compute the scores of up to `count` components."""
     flat = Samples(points.reshape(len(points), -1))
     model = Pca.fit(flat, FitParams("pca", 0, count), progress)
     return model.compute_components(flat, model.choose_k(0, (count,)), progress)

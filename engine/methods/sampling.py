@@ -4,10 +4,13 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-MAX_TESTED_SAMPLES = 5_000
-"""Of a larger set, the tests use a seeded random draw."""
+MAX_TESTED_SAMPLES = 5_000  # In a larger set, the statistical tests use a seeded random sample.
 
 
-def subsample(samples: Array, most: int = MAX_TESTED_SAMPLES) -> Array:
-    """At most this many, in their order."""
-    return samples if len(samples) <= most else np.sort(np.random.default_rng(0).permutation(samples)[:most])
+def subsample(samples: Array, max_count: int = MAX_TESTED_SAMPLES) -> Array:
+    """Return a seeded random sample of at most `max_count` of these indices, in ascending order."""
+    return (
+        samples
+        if len(samples) <= max_count
+        else np.sort(np.random.default_rng(0).permutation(samples)[:max_count])
+    )

@@ -7,15 +7,21 @@ import numpy as np
 
 from engine.core.dataset import Array
 
+# A cumulative share that is this close below the threshold still reaches it. Otherwise, rounding could make
+# four of five equal shares miss 80%.
 CCR_TOLERANCE = 1e-12
-"""A CCR this close below the threshold reaches it: four equal shares of five are 80%."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    eigenvalues: Array  # (m,) all that were computed, positive; descending unless the method has a note
-    total: float  # the variance of the data, whether or not all were computed
-    max_components: int  # how many there can be; more than m when only the leading ones were computed
+    """The eigenvalues of a model, and the total variance that they are shares of."""
+
+    # All computed eigenvalues, shape (m,). They are positive. They descend, unless the method's `note` in the
+    # catalog describes another order.
+    eigenvalues: Array
+    total: float  # The total variance of the data, even if only some eigenvalues were computed.
+    # The number of components that the data can have. It exceeds m if only the leading ones were computed.
+    max_components: int
     noun: str = "components"
 
     def __len__(self) -> int:
@@ -31,24 +37,26 @@ class Spectrum:
 
     @cached_property
     def ccr(self) -> Array:
+        """The cumulative contribution ratio: the share of the variance in the first 1, 2, ... components."""
         return np.asarray(np.cumsum(self.ratios).clip(max=1))
 
     def reaches(self, threshold: float) -> bool:
+        """Return whether enough eigenvalues were computed to choose k for this threshold."""
         return self.is_complete or (threshold < 1 and self.ccr[-1] >= threshold - CCR_TOLERANCE)
 
     def count_for(self, threshold: float) -> int:
-        """The fewest components whose CCR reaches the threshold, or all that were computed."""
+        """Return the smallest number of components whose CCR reaches the threshold, or else all of them."""
         if threshold >= 1:
             return len(self)
         return min(int(np.searchsorted(self.ccr, threshold - CCR_TOLERANCE)) + 1, len(self))
 
     def format_count(self, count: int) -> str:
-        """Such as "44 components" or "1 row axis"."""
+        """Return a text such as "44 components" or "1 row axis"."""
         singular = self.noun.replace("axes", "axis").replace("components", "component")
         return f"{count:,} {singular if count == 1 else self.noun}"
 
     def marker_label(self, threshold: float) -> str:
-        """Such as "44 components reach 80%"."""
+        """Return a text such as "44 components reach 80%"."""
         count = self.count_for(threshold)
         reached = threshold if self.ccr[-1] >= threshold - 1e-6 else round(float(self.ccr[-1]), 3)
         return f"{self.format_count(count)} reach{'es' if count == 1 else ''} {round(100 * reached, 2):g}%"

@@ -1,4 +1,4 @@
-"""2DPCA and (2D)²PCA, which keep each image a matrix. Colour channels share the axes."""
+"""2DPCA and (2D)²PCA, which treat each image as a matrix. All colour channels use the same axes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -24,17 +24,22 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class TwoDimensional(OrthonormalModel):
-    """Features are (n, columns, rows, channels): the matrix U'(A - mean)V, one column after another."""
+    """A model whose scores for an image A are the matrix U'(A - mean)V. For 2DPCA, U is the identity.
 
-    width_axes: Array  # (m, W) V', unit rows
-    height_axes: Array | None  # (m', H) U', for (2D)²PCA
+    The scores are stored column by column, with the shape (n, columns, rows, channels).
+    """
+
+    width_axes: Array  # The column axes V' as unit rows, shape (m, W).
+    height_axes: Array | None  # The row axes U' as unit rows, shape (m', H). It is None for 2DPCA.
 
     @classmethod
-    def fit(cls, samples: Samples, ask: FitParams, progress: Progress) -> Self:
-        method = METHODS[ask.method]
+    def fit(cls, samples: Samples, params: FitParams, progress: Progress) -> Self:
+        method = METHODS[params.method]
         both_sides = len(method.nouns) == 2
-        mean, (height, width) = compute_mean(samples, progress), samples.shape[:2]
-        across, down = np.zeros((width, width)), np.zeros((height * both_sides,) * 2)
+        mean = compute_mean(samples, progress)
+        height, width = samples.shape[:2]
+        width_scatter = np.zeros((width, width))
+        height_scatter = np.zeros((height, height) if both_sides else (0, 0))
 
         def products(part: slice) -> tuple[Array, Array]:
             planes = _to_planes(samples.values(part) - mean, samples.shape)
@@ -45,10 +50,10 @@ class TwoDimensional(OrthonormalModel):
         for of_rows, of_columns in _map_sample_blocks(
             products, samples, "Forming the image covariance", progress
         ):
-            across += of_rows
-            down += of_columns
+            width_scatter += of_rows
+            height_scatter += of_columns
         progress("Finding the axes", 0, 0)
-        sides = list(zip(method.nouns, (down, across)[-len(method.nouns) :], strict=True))
+        sides = list(zip(method.nouns, (height_scatter, width_scatter)[-len(method.nouns) :], strict=True))
         spectra, axes = zip(
             *(_find_axes(matrix / (len(samples) - 1), noun) for noun, matrix in sides), strict=True
         )
@@ -66,11 +71,12 @@ class TwoDimensional(OrthonormalModel):
 
     @classmethod
     def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
-        shape, (*rows, columns) = shared["shape"], map(len, shared["spectra"])
-        made = range(1, columns + 1), range(1, rows[0] + 1) if rows else shape[0]
+        shape = shared["shape"]
+        *rows, columns = map(len, shared["spectra"])
+        score_sides = range(1, columns + 1), range(1, rows[0] + 1) if rows else shape[0]
         return cls(
             **shared,
-            scores=stored.floats("scores", len(shared["energy"]), *made, prod(shape[2:])),
+            scores=stored.floats("scores", len(shared["energy"]), *score_sides, prod(shape[2:])),
             width_axes=stored.floats("components", columns, shape[1]),
             height_axes=stored.floats("row_components", rows[0], shape[0]) if rows else None,
         )
@@ -101,7 +107,8 @@ class TwoDimensional(OrthonormalModel):
         return self.height_axes if self.height_axes is not None and side == 0 else self.width_axes
 
     def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
-        axis, along = self.axes_for_side(side)[index], int(side == len(self.spectra) - 1)
+        axis = self.axes_for_side(side)[index]
+        along = int(side == len(self.spectra) - 1)
         part = np.multiply.outer(axis, np.tensordot(centred().reshape(self.shape), axis, (along, 0)))
         return np.asarray(np.moveaxis(part, 0, along).ravel())
 
@@ -121,7 +128,8 @@ class TwoDimensional(OrthonormalModel):
 
     def compute_components(self, samples: Samples, k: Rank, progress: Progress) -> Self:
         shape = self.project(self.mean[None], k).shape[1:]
-        scores, energy = allocate((len(samples), *shape), np.float64), np.empty(len(samples))
+        scores = allocate((len(samples), *shape), np.float64)
+        energy = np.empty(len(samples))
 
         def fill(part: slice) -> None:
             values = samples.values(part)
@@ -133,22 +141,22 @@ class TwoDimensional(OrthonormalModel):
             pass
         return replace(self, scores=scores, energy=energy)
 
-    def truncate(self, features: Array, k: Rank) -> Array:
-        return features[:, : k[-1], : None if self.height_axes is None else k[0]]
+    def truncate(self, scores: Array, k: Rank) -> Array:
+        return scores[:, : k[-1], : None if self.height_axes is None else k[0]]
 
     def project(self, values: Array, k: Rank) -> Array:
         planes = _to_planes(values - self.mean, self.shape) @ self.width_axes[: k[-1]].T
         if self.height_axes is not None:
             planes = self.height_axes[: k[0]] @ planes
-        features: Array = planes.transpose(0, 3, 2, 1)
-        return features
+        scores: Array = planes.transpose(0, 3, 2, 1)
+        return scores
 
-    def rebuild(self, features: Array) -> Array:
-        planes = np.ascontiguousarray(features.transpose(0, 3, 2, 1))
+    def rebuild(self, scores: Array) -> Array:
+        planes = np.ascontiguousarray(scores.transpose(0, 3, 2, 1))
         if self.height_axes is not None:
             planes = self.height_axes[: planes.shape[2]].T @ planes
         planes = planes @ self.width_axes[: planes.shape[3]]
-        values: Array = planes.transpose(0, 2, 3, 1).reshape(len(features), -1) + self.mean
+        values: Array = planes.transpose(0, 2, 3, 1).reshape(len(scores), -1) + self.mean
         return values
 
     def count_stored_values(self, k: Rank) -> tuple[int, int]:
@@ -162,17 +170,18 @@ class TwoDimensional(OrthonormalModel):
 def _map_sample_blocks[T](
     work: Callable[[slice], T], samples: Samples, stage: str, progress: Progress
 ) -> Iterator[T]:
-    # The products are many and small, which BLAS's own threads share out badly.
+    # BLAS's own threads are inefficient for many small products, so we run the blocks in parallel.
     with parallel_map(worthwhile=len(samples) > 2 * samples.block_rows) as each:
         yield from each(work, iter_blocks(len(samples), samples.block_rows // 4, stage, progress))
 
 
 def _to_planes(values: Array, shape: tuple[int, ...]) -> Array:
-    """(n, D) as (n, channels, H, W)."""
+    """Reshape values (n, D) to (n, channels, H, W)."""
     return np.ascontiguousarray(values.reshape(len(values), *shape[:2], -1).transpose(0, 3, 1, 2))
 
 
 def _find_axes(matrix: Array, noun: str) -> tuple[Spectrum, Array]:
+    """Return the non-zero eigenvalues of a covariance matrix, and their eigenvectors as rows."""
     values, vectors = decompose(matrix)
     kept = int(np.sum(values > values[0] * len(values) * np.finfo(float).eps))
     axes = vectors[:kept] * choose_signs(vectors[:kept])[:, None]

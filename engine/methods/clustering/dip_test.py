@@ -1,14 +1,19 @@
-"""Whether unlabelled samples fall into clusters at all. A tree can be cut in two whatever they are like."""
+"""A test of whether the samples form clusters at all.
+
+The test is needed because a tree can always be cut in two, even if the data have no clusters.
+"""
 
 import numpy as np
 
 from engine.core.dataset import Array
 from engine.methods.clustering.tree import Tree, cut_tree
 
-MAX_DIP_COMPONENTS, MAX_DIP_SAMPLES = 3, 2_000
+MAX_DIP_COMPONENTS = 3  # The dip test is applied to this many leading components.
+MAX_DIP_SAMPLES = 2_000
 MIN_DIP_SAMPLES = 4
+# A merge that is this many times higher than the previous merge is a clear gap in the tree. Such a gap shows
+# clusters even if no single component has two modes.
 CLEAR_GAP_RATIO = 6
-"""A merge this many times higher than the last is a gap, even if no single axis shows two modes."""
 
 
 def choose_dip_samples(count: int) -> Array:
@@ -17,14 +22,19 @@ def choose_dip_samples(count: int) -> Array:
 
 
 def choose_cluster_count(tree: Tree, points: Array) -> int:
-    """Those at the tree's widest gap, if that is clear or the leading scores (N, c) have two modes."""
+    """Return the default number of clusters, or 1 if the samples show no clusters.
+
+    The tree is cut at its widest gap if that gap is clear, or if one of the leading columns of the scores
+    `points` (N, c) has two modes.
+    """
     count = tree.count_clusters_at_widest_gap()
-    some = points[choose_dip_samples(len(points)), :MAX_DIP_COMPONENTS]
-    # The 99th percentile of the dip among uniform samples, which of all with one mode have the largest.
+    tested = points[choose_dip_samples(len(points)), :MAX_DIP_COMPONENTS]
+    # The limit is the 99th percentile of the dip of uniform samples. Among all distributions with one mode,
+    # the uniform distribution has the largest dip.
     if any(
-        dip_statistic(column) > 0.635 / (len(some) ** 0.5 + 0.8)
-        for column in some.T
-        if len(some) >= MIN_DIP_SAMPLES
+        dip_statistic(column) > 0.635 / (len(tested) ** 0.5 + 0.8)
+        for column in tested.T
+        if len(tested) >= MIN_DIP_SAMPLES
     ):
         return count
     below, above = np.r_[0, tree.heights][tree.n_leaves - count :][:2]
@@ -36,21 +46,31 @@ def choose_cluster_count(tree: Tree, points: Array) -> int:
 
 
 def dip_statistic(values: Array) -> float:
-    """Hartigan's dip, as half of what a second interval adds to the excess mass (Müller and Sawitzki)."""
+    """Return Hartigan's dip, which is large if the values have more than one mode.
+
+    The dip is half of the excess mass that a second interval adds to the best single interval
+    (Müller and Sawitzki).
+    """
     ordered = np.sort(values)
     span = float(np.subtract(*np.quantile(ordered, (0.9, 0.1)))) or float(np.ptp(ordered)) or 1
-    places, levels = (ordered - ordered[0]) / span, np.geomspace(0.02, 20, 60)
-    for width in (1.12, 1.015):  # the search narrows to the best few levels of density
-        best_levels = levels[np.argsort(_excess_mass_gains(places, levels))[-4:]]
+    positions = (ordered - ordered[0]) / span
+    levels = np.geomspace(0.02, 20, 60)
+    for width in (1.12, 1.015):  # Each round searches more finely around the best density levels.
+        best_levels = levels[np.argsort(_excess_mass_gains(positions, levels))[-4:]]
         levels = np.outer(best_levels, np.geomspace(1 / width, width, 15)).ravel()
-    return float(_excess_mass_gains(places, levels).max()) / 2
+    return float(_excess_mass_gains(positions, levels).max()) / 2
 
 
-def _excess_mass_gains(places: Array, levels: Array) -> Array:
-    step = 1 / len(places)
-    mass = np.arange(1, len(places) + 1) * step - levels[:, None] * places
-    # The best interval that has ended by each sample, and the best that starts at it or later.
-    ended = np.maximum.accumulate(mass - np.minimum.accumulate(mass, axis=1), axis=1) + step
-    back = mass[:, ::-1]
-    later = np.maximum.accumulate(np.maximum.accumulate(back, axis=1) - back, axis=1)[:, ::-1] + step
-    return np.asarray((ended[:, :-1] + later[:, 1:]).max(axis=1) - ended[:, -1])
+def _excess_mass_gains(positions: Array, levels: Array) -> Array:
+    """Return, for each density level, how much more excess mass two intervals have than one."""
+    step = 1 / len(positions)
+    mass = np.arange(1, len(positions) + 1) * step - levels[:, None] * positions
+    # For each sample, find the best interval that ends at or before it, and the best interval that starts at
+    # or after it.
+    best_before = np.maximum.accumulate(mass - np.minimum.accumulate(mass, axis=1), axis=1) + step
+    reversed_mass = mass[:, ::-1]
+    best_after = (
+        np.maximum.accumulate(np.maximum.accumulate(reversed_mass, axis=1) - reversed_mass, axis=1)[:, ::-1]
+        + step
+    )
+    return np.asarray((best_before[:, :-1] + best_after[:, 1:]).max(axis=1) - best_before[:, -1])

@@ -1,7 +1,7 @@
-"""Agglomerative clustering by the nearest-neighbour chain.
+"""Agglomerative clustering by the nearest-neighbour chain algorithm.
 
-It is our own because the leaves of a large set's tree are groups that carry weights, which neither SciPy
-nor fastcluster takes, and because a library's single call cannot be cancelled.
+We do not use SciPy or fastcluster, for two reasons. The leaves of a large tree are groups with weights, which
+neither library accepts. Also, a single long call into a library cannot be cancelled.
 """
 
 import numpy as np
@@ -11,21 +11,28 @@ from engine.core.progress import Progress, iter_blocks
 
 
 def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress) -> Array:
-    """SciPy's linkage matrix (L - 1, 4). Overwrites `distances` (L, L); `sizes` (L,) weigh the leaves."""
-    count, matrix, sizes = len(distances), distances, sizes.astype(float)
-    if method == "ward":  # on squared distances, where its update is linear
+    """Cluster L leaves, and return the linkage matrix (L - 1, 4) in SciPy's format.
+
+    `sizes` (L,) holds the weights of the leaves. The matrix `distances` (L, L) is overwritten.
+    """
+    count = len(distances)
+    matrix = distances
+    sizes = sizes.astype(float)
+    if method == "ward":  # Ward's update formula is linear in the squared distances.
         for part in iter_blocks(count, 64):
-            own = sizes[part, None]
-            matrix[part] = np.square(matrix[part]) * (2 * own * sizes / (own + sizes))
+            row_sizes = sizes[part, None]
+            matrix[part] = np.square(matrix[part]) * (2 * row_sizes * sizes / (row_sizes + sizes))
     np.fill_diagonal(matrix, np.inf)
-    gone = np.zeros(count)  # infinite for a slot whose cluster has been merged into another
-    merges, chain = np.empty((count - 1, 3)), list[int]()
+    # The penalty becomes infinite once a cluster has been merged into another.
+    merged_penalty = np.zeros(count)
+    merges = np.empty((count - 1, 3))
+    chain = list[int]()
     for step in range(count - 1):
         if step % 32 == 0:
             progress("Building the tree", step, count)
-        chain = chain or [int(gone.argmin())]
+        chain = chain or [int(merged_penalty.argmin())]
         while True:
-            row = matrix[chain[-1]] + gone
+            row = matrix[chain[-1]] + merged_penalty
             nearest = int(row.argmin())
             if len(chain) > 1 and row[chain[-2]] <= row[nearest]:
                 break
@@ -33,10 +40,12 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
         low, high = sorted((chain.pop(), chain.pop()))
         merges[step] = low, high, matrix[low, high]
         joined = _distances_to_union(method, matrix, sizes, low, high)
-        joined[high] = gone[low] = np.inf
+        joined[high] = merged_penalty[low] = np.inf
         if step % 32 == 0:
-            left = np.flatnonzero(gone == 0)  # writing a column is slow, so spare the rows that are gone
-        matrix[high], matrix[left, high] = joined, joined[left]
+            # Writing a matrix column is slow, so the rows of merged clusters are skipped.
+            active = np.flatnonzero(merged_penalty == 0)
+        matrix[high] = joined
+        matrix[active, high] = joined[active]
         sizes[high] += sizes[low]
     if method == "ward":
         merges[:, 2] = np.sqrt(np.maximum(merges[:, 2], 0))
@@ -44,8 +53,11 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
 
 
 def _distances_to_union(method: str, matrix: Array, sizes: Array, one: int, other: int) -> Array:
-    """Lance and Williams' distances from every cluster to the union of two."""
-    first, second, a, b = matrix[one], matrix[other], sizes[one], sizes[other]
+    """Return the distance from every cluster to the union of two clusters (the Lance–Williams formula)."""
+    first = matrix[one]
+    second = matrix[other]
+    a = sizes[one]
+    b = sizes[other]
     if method in ("single", "complete"):
         return np.asarray((np.minimum if method == "single" else np.maximum)(first, second))
     if method == "average":
@@ -54,9 +66,14 @@ def _distances_to_union(method: str, matrix: Array, sizes: Array, one: int, othe
 
 
 def _to_scipy_linkage(merges: Array) -> Array:
-    """Merges of slots, lowest first, as merges of numbered clusters with their counts of leaves."""
+    """Convert merges of matrix rows, sorted by height, to SciPy's linkage format.
+
+    That format gives each new cluster a new number, and records how many leaves it has.
+    """
     count = len(merges) + 1
-    parent, leaves, rows = list(range(2 * count - 1)), [1] * count, []
+    parent = list(range(2 * count - 1))
+    leaves = [1] * count
+    rows = []
 
     def root(node: int) -> int:
         while parent[node] != node:

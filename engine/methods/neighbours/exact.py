@@ -1,8 +1,11 @@
-"""Exact nearest neighbours for many samples at once, in memory linear in their number.
+"""Exact nearest-neighbour search for many queries at once, in memory that is linear in their number.
 
-Most cells of a large set are ruled out whole. Within the others, products in float32 give a lower bound on
-each distance. Only the pairs that this cannot rule out are measured, by differences in float64, so the
-answer is that of the plain computation.
+The queries look for their neighbours among the references. A query's search radius is its distance to the
+furthest of the neighbours that it has found so far.
+
+A large set of references is split into cells (see `index`), and most cells lie outside the radius. In the
+other cells, a float32 matrix product gives a lower bound on each distance. Only the pairs whose bound is
+within the radius are measured, from differences in float64. The result therefore equals a brute-force search.
 """
 
 import math
@@ -20,312 +23,390 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 from engine.methods.neighbours.index import CACHED_PRODUCTS, CellIndex
 from engine.methods.neighbours.lower_bound import fit_reduction, is_bound_tight
 
+# This many references are compared at once, so that the bounds stay in the CPU cache.
 REFERENCES_PER_TILE = 1024
-"""Known samples met at once, so that a block's bounds stay in cache."""
+# A block takes about 0.1 seconds, and the search can be cancelled between blocks.
 MULTIPLICATIONS_PER_BLOCK = 3_000_000_000
-"""Multiplications between two chances to cancel: about a tenth of a second."""
-MIN_QUERIES_FOR_INDEX, MIN_REFERENCES_FOR_INDEX, MAX_INDEX_CELLS = 1_000, 8_000, 4_096
-"""With fewer, cells cost more than they save."""
+# With fewer queries or references, building the index costs more time than it saves.
+MIN_QUERIES_FOR_INDEX = 1_000
+MIN_REFERENCES_FOR_INDEX = 8_000
+MAX_INDEX_CELLS = 4_096
+# The cells within this share of the search radius are searched first. That shrinks the radius before the
+# other cells are searched.
 FIRST_PASS_RADIUS_SHARE = 0.15
-"""Cells within this share of the reach are searched first, which shortens it for the rest."""
+# This many samples are used to estimate the recall, and the range of lazy scores.
 CALIBRATION_SAMPLES = 1_000
-MAX_PROBED_REFERENCES = 30_000  # of very many known samples, to see whether folding serves
+# In a very large set, this many references are used to test whether reducing the dimensions helps.
+MAX_PROBED_REFERENCES = 30_000
 
 
 def find_nearest(
-    known: Array | LazyArray,
-    asked: Array | LazyArray | None,
+    references: Array | LazyArray,
+    queries: Array | LazyArray | None,
     distance: str,
     count: int = 1,
     progress: Progress = silent,
     stage: str = "Finding neighbours",
     recall: float = 1,
 ) -> tuple[Array, Array]:
-    """Indices into `known` (N, ...) and distances, both (n, count), nearest first, for `asked` (n, ...).
+    """Find the `count` nearest `references` (N, ...) of each of the `queries` (n, ...).
 
-    With None, each known sample is asked for and is not its own neighbour. `count` is cut to what there is.
-    With a `recall` below 1, the search goes only as far as finds that share of a random draw's neighbours.
+    Return their indices and their distances. Both have the shape (n, count), with the nearest first. `count`
+    is lowered if there are too few references.
+
+    If `queries` is None, every reference is a query, and is not counted as its own neighbour. If `recall` is
+    below 1, the search is approximate. It is then just wide enough to find that share of the true neighbours
+    of a random sample of the queries.
     """
-    own = asked is None
-    asked = known if asked is None else asked
-    count = min(count, len(known) - own)
-    indices = allocate((len(asked), count), np.int32)
-    distances = allocate(indices.shape, np.float32 if recall < 1 and should_spill(len(asked)) else float)
-    with parallel_map(worthwhile=len(asked) * len(known) > 4_000_000) as each:
-        search = _Search(known, asked, distance, count, own, each, lambda *_: progress(stage, 0, len(asked)))
-        queue = np.argsort(search.homes, kind="stable").astype(np.int32)
-        drawn = (
-            np.sort(np.random.default_rng(0).permutation(len(queue))[:CALIBRATION_SAMPLES])
-            if recall < 1
-            else None
+    is_self_search = queries is None
+    queries = references if queries is None else queries
+    count = min(count, len(references) - is_self_search)
+    indices = allocate((len(queries), count), np.int32)
+    distances = allocate(indices.shape, np.float32 if recall < 1 and should_spill(len(queries)) else float)
+    with parallel_map(worthwhile=len(queries) * len(references) > 4_000_000) as each:
+        search = _Search(
+            references,
+            queries,
+            distance,
+            count,
+            is_self_search,
+            each,
+            lambda *_: progress(stage, 0, len(queries)),
         )
-        depth = 1.0 if drawn is None else _QueryBlock(search, queue[drawn]).depth_for(recall)
+        queue = np.argsort(search.homes, kind="stable").astype(np.int32)
+        radius_share = 1.0
+        if recall < 1:
+            calibration = np.sort(np.random.default_rng(0).permutation(len(queue))[:CALIBRATION_SAMPLES])
+            radius_share = _QueryBlock(search, queue[calibration]).find_radius_share(recall)
 
         def fill(part: slice) -> None:
-            indices[queue[part]], distances[queue[part]] = _QueryBlock(search, queue[part]).found(depth)
+            rows = queue[part]
+            indices[rows], distances[rows] = _QueryBlock(search, rows).find_neighbours(radius_share)
 
-        deque(each(fill, iter_blocks(len(asked), search.block_rows, stage, progress)), 0)
+        deque(each(fill, iter_blocks(len(queries), search.block_rows, stage, progress)), 0)
     return indices, distances
 
 
-def difference_norms(gaps: Array, distance: str) -> Array:
-    """(n,) the distances that differences between features (n, ...) amount to."""
-    columns = gaps.reshape(len(gaps), gaps.shape[1] if distance == "columns" else 1, -1)
+def difference_norms(differences: Array, distance: str) -> Array:
+    """Convert differences between scores (n, ...) to distances (n,)."""
+    columns = differences.reshape(len(differences), differences.shape[1] if distance == "columns" else 1, -1)
     total: Array = np.sqrt(np.einsum("ncv,ncv->nc", columns, columns)).sum(axis=1)
     return total
 
 
-def distances_from_point(features: Array, one: Array, distance: str) -> Array:
-    """(N,) how far each of the features is from this one."""
-    parts = iter_blocks(len(features), BLOCK_VALUES // 8 // one.size)
-    return np.concatenate([difference_norms(features[part] - one, distance) for part in parts])
+def distances_from_point(scores: Array, point: Array, distance: str) -> Array:
+    """Return the distance (N,) from each row of `scores` to one point."""
+    parts = iter_blocks(len(scores), BLOCK_VALUES // 8 // point.size)
+    return np.concatenate([difference_norms(scores[part] - point, distance) for part in parts])
 
 
 def paired_distances(
-    ones: Array, rows: Array, others: Array | LazyArray, places: Array, distance: str
+    queries: Array, rows: Array, references: Array | LazyArray, indices: Array, distance: str
 ) -> Array:
-    """(p,) the distance from each of these `rows` of `ones` to one of these `places` in `others`."""
+    """Return the distance from `queries[rows[i]]` to `references[indices[i]]`, for each i."""
     distances = np.empty(len(rows))
-    for pairs in iter_blocks(len(rows), BLOCK_VALUES // 32 // ones[0].size):
-        gaps = take_rows(others, places[pairs]).astype(float, copy=False)
-        gaps -= take_rows(ones, rows[pairs])
-        distances[pairs] = difference_norms(gaps, distance)
+    for pairs in iter_blocks(len(rows), BLOCK_VALUES // 32 // queries[0].size):
+        differences = take_rows(references, indices[pairs]).astype(float, copy=False)
+        differences -= take_rows(queries, rows[pairs])
+        distances[pairs] = difference_norms(differences, distance)
     return distances
 
 
-def _largest_magnitude(features: Array | LazyArray) -> float:
-    """Of a draw, if they would have to be made. Such features are of a like size, as float32 goes."""
-    values = (
-        features[:: -(-len(features) // CALIBRATION_SAMPLES)] if isinstance(features, LazyArray) else features
-    )
+def _largest_magnitude(scores: Array | LazyArray) -> float:
+    """Return the largest absolute value. For lazy scores, estimate it from evenly spaced samples.
+
+    The estimate is enough, because it is used only to scale the scores into the wide range of float32.
+    """
+    values = scores[:: -(-len(scores) // CALIBRATION_SAMPLES)] if isinstance(scores, LazyArray) else scores
     return max(float(values.max()), -float(values.min()))
 
 
-def take_rows(features: Array | LazyArray, rows: Array) -> Array:
-    """`take` is the quicker, but would copy all of a view first."""
-    whole = isinstance(features, np.ndarray) and features.flags.c_contiguous
-    return np.take(features[:], rows, axis=0) if whole else features[rows]
+def take_rows(scores: Array | LazyArray, rows: Array) -> Array:
+    """Return `scores[rows]`. `np.take` is faster, but it would first copy a non-contiguous array in full."""
+    is_contiguous = isinstance(scores, np.ndarray) and scores.flags.c_contiguous
+    return np.take(scores[:], rows, axis=0) if is_contiguous else scores[rows]
 
 
 class _Search:
-    """What all blocks share."""
+    """The index and the prepared points that all blocks of queries share."""
 
     def __init__(
         self,
-        known: Array | LazyArray,
-        asked: Array | LazyArray,
+        references: Array | LazyArray,
+        queries: Array | LazyArray,
         distance: str,
         count: int,
-        own: bool,
+        is_self_search: bool,
         each: MapFunction,
-        pause: Callable[..., None],
+        progress: Callable[..., None],
     ) -> None:
-        self.known, self.asked, self.distance, self.count, self.own = known, asked, distance, count, own
-        self.columns = known.shape[1] if distance == "columns" else 1
+        self.references = references
+        self.queries = queries
+        self.distance = distance
+        self.count = count
+        self.is_self_search = is_self_search
+        self.columns = references.shape[1] if distance == "columns" else 1
         self.tile = max(REFERENCES_PER_TILE, count + 1)
-        self.scale = 1 / (
-            max(map(_largest_magnitude, (known,) if own else (known, asked))) or 1
-        )  # float32's range
-        self._flat = partial(_centre_and_flatten, known[:: -(-len(known) // 256)].mean(axis=0), self.scale)
-        most = min(len(known) // max(100, 2 * count), MAX_INDEX_CELLS)
-        large = len(asked) >= MIN_QUERIES_FOR_INDEX and len(known) >= MIN_REFERENCES_FOR_INDEX and most > 1
-        fold = fit_reduction(known, self._flat) if large and self.columns == 1 else None
-        points = self._single(known, fold, each, pause)
-        some = slice(
-            None, None, -(-len(known) // MAX_PROBED_REFERENCES) if isinstance(points, LazyArray) else 1
+        largest = max(map(_largest_magnitude, (references,) if is_self_search else (references, queries)))
+        self.scale = 1 / (largest or 1)  # The scale brings all scores into the range of float32.
+        self._flatten = partial(
+            _centre_and_flatten, references[:: -(-len(references) // 256)].mean(axis=0), self.scale
         )
-        if fold and not is_bound_tight(known[some], points[some], count, self.scale):
-            fold, points = None, self._single(known, None, each, pause)
-        self.places = points if own else self._single(asked, fold, each, pause)
+        max_cells = min(len(references) // max(100, 2 * count), MAX_INDEX_CELLS)
+        use_index = (
+            len(queries) >= MIN_QUERIES_FOR_INDEX
+            and len(references) >= MIN_REFERENCES_FOR_INDEX
+            and max_cells > 1
+        )
+        reduction = fit_reduction(references, self._flatten) if use_index and self.columns == 1 else None
+        points = self._to_search_points(references, reduction, each, progress)
+        probed = slice(
+            None, None, -(-len(references) // MAX_PROBED_REFERENCES) if isinstance(points, LazyArray) else 1
+        )
+        if reduction and not is_bound_tight(references[probed], points[probed], count, self.scale):
+            reduction = None
+            points = self._to_search_points(references, None, each, progress)
+        self.query_points = (
+            points if is_self_search else self._to_search_points(queries, reduction, each, progress)
+        )
         self.block_rows = max(32, min(256, MULTIPLICATIONS_PER_BLOCK // math.prod(points.shape)))
-        if large:
+        if use_index:
             longest = max(
-                _largest_norm(one, each, pause) for one in ((points,) if own else (points, self.places))
+                _largest_norm(point_set, each, progress)
+                for point_set in ((points,) if is_self_search else (points, self.query_points))
             )
-            # Sorting costs more with more cells, and scanning less.
-            cells = min(int((len(asked) * min(points.shape[1], 144) / 48) ** 0.5), most)
-            self.cells = CellIndex.from_kmeans(points, cells, longest or 1, each, pause)
-            self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(asked) // 4))
+            # With more cells, building the index takes longer, but scanning the cells is faster.
+            cells = min(int((len(queries) * min(points.shape[1], 144) / 48) ** 0.5), max_cells)
+            self.cells = CellIndex.from_kmeans(points, cells, longest or 1, each, progress)
+            self.block_rows = min(max(2048, 32 * self.block_rows, 4 * cells), -(-len(queries) // 4))
         else:
-            self.cells = CellIndex.from_random_split(len(known), self.tile)
-        self.homes = self.cells.find_home_cells(self.places, count + own, each, pause)
-        self.ranks, order, columns = np.empty(len(known), np.int32), self.cells.order, self.columns
-        self.ranks[order] = np.arange(len(known))
+            self.cells = CellIndex.from_random_split(len(references), self.tile)
+        self.homes = self.cells.find_home_cells(self.query_points, count + is_self_search, each, progress)
+        # The index lists the references cell by cell. This array holds each reference's position in that
+        # list.
+        self.index_positions = np.empty(len(references), np.int32)
+        order = self.cells.order
+        columns = self.columns
+        self.index_positions[order] = np.arange(len(references))
 
         def in_order(part: slice | Array) -> Array:
             return _augment_points(points[order[part]], columns, left=False).transpose(1, 0, 2)
 
-        self.right = spill_to_disk(LazyArray(len(known), in_order), each, pause)  # (N, columns, values + 2)
+        # These are the references' factors in the product that gives the bounds, shape
+        # (N, columns, values + 2).
+        self.right_factors = spill_to_disk(LazyArray(len(references), in_order), each, progress)
 
-    def _single(
+    def _to_search_points(
         self,
-        features: Array | LazyArray,
-        fold: Callable[[Array], Array] | None,
+        scores: Array | LazyArray,
+        reduction: Callable[[Array], Array] | None,
         each: MapFunction,
-        pause: Progress,
+        progress: Progress,
     ) -> Array | LazyArray:
-        """(n, m) float32: the points that bounds are taken between."""
-        convert = fold or self._flat
-        points = LazyArray(len(features), lambda rows: convert(features[rows]).astype(np.float32))
-        return points if should_spill(len(features)) else materialise(points, each, pause)
+        """Convert scores to the float32 points (n, m) from which the lower bounds are computed."""
+        convert = reduction or self._flatten
+        points = LazyArray(len(scores), lambda rows: convert(scores[rows]).astype(np.float32))
+        return points if should_spill(len(scores)) else materialise(points, each, progress)
 
 
-def _centre_and_flatten(middle: Array, scale: float, features: Array) -> Array:
-    flat: Array = np.subtract(features, middle, dtype=float).reshape(len(features), -1)
+def _centre_and_flatten(centre: Array, scale: float, scores: Array) -> Array:
+    flat: Array = np.subtract(scores, centre, dtype=float).reshape(len(scores), -1)
     flat *= scale
     return flat
 
 
-def _largest_norm(points: Array | LazyArray, each: MapFunction, pause: Progress) -> float:
+def _largest_norm(points: Array | LazyArray, each: MapFunction, progress: Progress) -> float:
     def square(part: slice) -> float:
         return float(np.einsum("ij,ij->i", block := points[part], block).max())
 
     return math.sqrt(
-        max(each(square, iter_blocks(len(points), 2 * CACHED_PRODUCTS // points.shape[1], "", pause)))
+        max(each(square, iter_blocks(len(points), 2 * CACHED_PRODUCTS // points.shape[1], "", progress)))
     )
 
 
 def _augment_points(points: Array, columns: int, left: bool) -> Array:
-    """(columns, n, values + 2), such that left times right is just under the squared distance."""
+    """Return the left or right factor (columns, n, values + 2) of a product that bounds distances.
+
+    The dot product of a left row and a right row is slightly less than the squared distance of their points.
+    """
     values = points.reshape(len(points), columns, -1).transpose(1, 0, 2)
-    rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)  # the most that sums can lose
+    # This is the largest relative rounding error of the float32 sums.
+    rounding = 2 * (values.shape[2] + 8) * float(np.finfo(np.float32).eps)
     squares = np.einsum("cnv,cnv->cn", values, values)[..., None] * (1 - rounding)
     ones = np.ones_like(squares)
     return np.concatenate((-2 * values, squares, ones) if left else (values, ones, squares), axis=2)
 
 
 def _approximate_argpartition(bounds: Array, count: int) -> Array:
-    """(n, count) places. They ride in the float32s' last bits, which is quicker than `argpartition`."""
-    last = (1 << (bounds.shape[1] - 1).bit_length()) - 1
-    keys = bounds.view(np.int32) & ~last
+    """Return the indices (n, count) of approximately the smallest bounds in each row.
+
+    Each index is stored in the lowest bits of its float32 value, because `partition` is faster than
+    `argpartition`.
+    """
+    index_bits = (1 << (bounds.shape[1] - 1).bit_length()) - 1
+    keys = bounds.view(np.int32) & ~index_bits
     keys |= np.arange(bounds.shape[1], dtype=np.int32)
     keys.partition(count - 1)
-    return np.asarray(keys[:, :count] & last)
+    return np.asarray(keys[:, :count] & index_bits)
 
 
 class _QueryBlock:
-    """The search for some of the asked samples, which are in the order of their home cells."""
+    """The search for one block of queries. They are sorted by their home cell, which is the nearest cell."""
 
-    def __init__(self, search: _Search, samples: Array) -> None:
-        self.search, self.samples = search, samples
-        self.asked, self.places = search.asked[samples], search.places[samples]
-        self.left = _augment_points(self.places, search.columns, left=True)
-        homes, firsts = np.unique(search.homes[samples], return_index=True)
+    def __init__(self, search: _Search, query_indices: Array) -> None:
+        self.search = search
+        self.query_indices = query_indices
+        self.queries = search.queries[query_indices]
+        self.query_points = search.query_points[query_indices]
+        self.left_factors = _augment_points(self.query_points, search.columns, left=True)
+        homes, firsts = np.unique(search.homes[query_indices], return_index=True)
         self.homes = list(
-            zip(homes, map(slice, firsts, [*firsts[1:], len(samples)], strict=False), strict=True)
+            zip(homes, map(slice, firsts, [*firsts[1:], len(query_indices)], strict=False), strict=True)
         )
-        self.squares = self.left[0, :, -2].copy()
-        self.others, self.distances = np.empty((len(samples), search.count), np.intp), np.empty((0, 0))
-        self.hits, self.waiting = list[tuple[Array, Array]](), 0
+        self.squares = self.left_factors[0, :, -2].copy()
+        self.neighbours = np.empty((len(query_indices), search.count), np.intp)
+        self.distances = np.empty((0, 0))
+        # The candidates still have to be measured. Each entry holds query rows and positions in the index.
+        self.candidates = list[tuple[Array, Array]]()
+        self.candidate_count = 0
 
-    def depth_for(self, recall: float) -> float:
-        """The share of the reach within which lie the cells of so many of the neighbours."""
-        gaps, (others, distances) = self._gaps(), self.found(1)
-        cells = np.searchsorted(self.search.cells.starts, self.search.ranks[others], "right") - 1
-        depths = np.take_along_axis(gaps.T, cells, 1) / np.maximum(
+    def find_radius_share(self, recall: float) -> float:
+        """Return the share of the search radius that must be searched to reach this recall."""
+        cell_bounds = self._bound_cells()
+        neighbours, distances = self.find_neighbours(1)
+        cells = (
+            np.searchsorted(self.search.cells.starts, self.search.index_positions[neighbours], "right") - 1
+        )
+        shares = np.take_along_axis(cell_bounds.T, cells, 1) / np.maximum(
             distances[:, -1:] * self.search.scale, 1e-30
         )
-        return float(np.clip(np.quantile(depths, recall), FIRST_PASS_RADIUS_SHARE, 1))
+        return float(np.clip(np.quantile(shares, recall), FIRST_PASS_RADIUS_SHARE, 1))
 
-    def _gaps(self) -> Array:
-        """(cells, n)."""
+    def _bound_cells(self) -> Array:
+        """Return a lower bound (cells, n) on the distance from each query to the points of each cell."""
         cells = self.search.cells
-        gaps = np.empty((len(cells.starts) - 1, len(self.places)), np.float32)
+        cell_bounds = np.empty((len(cells.starts) - 1, len(self.query_points)), np.float32)
         for home, part in self.homes:
-            gaps[:, part] = cells.lower_bounds(self.places[part], home)
-        return gaps
+            cell_bounds[:, part] = cells.lower_bounds(self.query_points[part], home)
+        return cell_bounds
 
-    def found(self, depth: float) -> tuple[Array, Array]:
-        search, starts, gaps = self.search, self.search.cells.starts.tolist(), self._gaps()
-        gaps[search.homes[self.samples], np.arange(len(self.samples))] = np.inf
-        self._begin([(starts[home], starts[home + 1], part) for home, part in self.homes])
-        for share in (FIRST_PASS_RADIUS_SHARE, depth):
-            wanted = gaps <= (share * (1 + 1e-4) * search.scale * self.distances[:, -1]).astype(np.float32)
-            np.putmask(gaps, wanted, np.inf)
+    def find_neighbours(self, radius_share: float) -> tuple[Array, Array]:
+        """Return the neighbours and their distances. Search the cells within this share of the radius."""
+        search = self.search
+        starts = self.search.cells.starts.tolist()
+        cell_bounds = self._bound_cells()
+        cell_bounds[search.homes[self.query_indices], np.arange(len(self.query_indices))] = np.inf
+        self._search_home_cells([(starts[home], starts[home + 1], part) for home, part in self.homes])
+        for share in (FIRST_PASS_RADIUS_SHARE, radius_share):
+            wanted = cell_bounds <= (share * (1 + 1e-4) * search.scale * self.distances[:, -1]).astype(
+                np.float32
+            )
+            np.putmask(cell_bounds, wanted, np.inf)
             for cell in np.flatnonzero(wanted.any(axis=1)).tolist():
-                self._visit(np.flatnonzero(wanted[cell]), starts[cell], starts[cell + 1])
-            self._settle()
-        return self.others, self.distances
+                self._scan(np.flatnonzero(wanted[cell]), starts[cell], starts[cell + 1])
+            self._update_neighbours()
+        return self.neighbours, self.distances
 
-    def _begin(self, homes: list[tuple[int, int, slice]]) -> None:
-        """The first guesses come from the first tile of each home, and give the first reach."""
-        search, count, rows = self.search, self.search.count, np.arange(len(self.samples))
+    def _search_home_cells(self, homes: list[tuple[int, int, slice]]) -> None:
+        """Search each query's home cell. The cell's first tile gives the first neighbours and radius."""
+        search = self.search
+        count = self.search.count
+        rows = np.arange(len(self.query_indices))
         kept = []
         for start, stop, part in homes:
-            bounds = self._bounds(rows[part], search.right[start : min(stop, start + search.tile)])
-            if search.own:
-                places = search.ranks[self.samples[part]] - start
-                inside = np.flatnonzero((places >= 0) & (places < bounds.shape[1]))
-                bounds[inside, places[inside]] = np.inf
+            bounds = self._bounds(rows[part], search.right_factors[start : min(stop, start + search.tile)])
+            if search.is_self_search:
+                positions = search.index_positions[self.query_indices[part]] - start
+                inside = np.flatnonzero((positions >= 0) & (positions < bounds.shape[1]))
+                bounds[inside, positions[inside]] = np.inf
             best = bounds.argmin(axis=1)[:, None] if count == 1 else _approximate_argpartition(bounds, count)
             np.put_along_axis(bounds, best, np.inf, axis=1)
-            self.others[part] = search.cells.order[start + best]
+            self.neighbours[part] = search.cells.order[start + best]
             kept.append(bounds)
-        self.distances = self._measured(np.repeat(rows, count), self.others.ravel()).reshape(-1, count)
+        self.distances = self._measure(np.repeat(rows, count), self.neighbours.ravel()).reshape(-1, count)
         self._set_limits(copies=True)
         for (start, _, part), bounds in zip(homes, kept, strict=True):
-            self._note(rows[part], start, bounds <= self.limits[part, None])
-        self._settle(rows)
+            self._add_candidates(rows[part], start, bounds <= self.limits[part, None])
+        self._update_neighbours(rows)
         for start, stop, part in homes:
-            self._visit(rows[part], start + search.tile, stop)
+            self._scan(rows[part], start + search.tile, stop)
 
-    def _visit(self, rows: Array, start: int, stop: int) -> None:
-        several = len(self.left) > 1
+    def _scan(self, rows: Array, start: int, stop: int) -> None:
+        """Collect candidates for these queries among the references from position `start` to `stop`."""
+        has_many_columns = len(self.left_factors) > 1
         for first in range(start, stop, self.search.tile):
-            tile = self.search.right[first : min(stop, first + self.search.tile)]
+            tile = self.search.right_factors[first : min(stop, first + self.search.tile)]
             for part in iter_blocks(len(rows), 2 * CACHED_PRODUCTS // len(tile)):
                 bounds = self._bounds(rows[part], tile)
-                self._note(rows[part], first, bounds <= (self.limits[rows[part], None] if several else 0))
-            if self.waiting > 2 * self.others.size:  # a shorter reach rules out more of what follows
-                self._settle()
+                self._add_candidates(
+                    rows[part], first, bounds <= (self.limits[rows[part], None] if has_many_columns else 0)
+                )
+            # Measuring the candidates now shrinks the radii, which rules out more of the later tiles.
+            if self.candidate_count > 2 * self.neighbours.size:
+                self._update_neighbours()
 
     def _bounds(self, rows: Array, tile: Array) -> Array:
-        """(n, m) lower bounds on the scaled distances; with one column, on their squares less the limits."""
-        left, right = self.left.take(rows, axis=1), tile.transpose(1, 0, 2)
+        """Return lower bounds (n, m) on the scaled distances from these queries to a tile of references.
+
+        If the scores have only one column, the result is the squared bound minus the query's limit instead.
+        """
+        left = self.left_factors.take(rows, axis=1)
+        right = tile.transpose(1, 0, 2)
         bounds: Array = left[0] @ right[0].T
         if len(left) > 1:
-            zeros, further = np.zeros(bounds.shape[1], np.float32), np.empty_like(bounds)
+            zeros = np.zeros(bounds.shape[1], np.float32)
+            column_bounds = np.empty_like(bounds)
             np.sqrt(np.maximum(bounds, zeros, out=bounds), out=bounds)
             for column in range(1, len(left)):
-                np.matmul(left[column], right[column].T, out=further)
-                bounds += np.sqrt(np.maximum(further, zeros, out=further), out=further)
+                np.matmul(left[column], right[column].T, out=column_bounds)
+                bounds += np.sqrt(np.maximum(column_bounds, zeros, out=column_bounds), out=column_bounds)
         return bounds
 
-    def _note(self, rows: Array, start: int, near: Array) -> None:
+    def _add_candidates(self, rows: Array, start: int, near: Array) -> None:
         if len(hits := near.ravel().nonzero()[0]):
-            row, place = np.divmod(hits, near.shape[1])
-            self.hits.append((rows[row], place + start))
-            self.waiting += len(hits)
+            row, offset = np.divmod(hits, near.shape[1])
+            self.candidates.append((rows[row], offset + start))
+            self.candidate_count += len(hits)
 
-    def _measured(self, rows: Array, others: Array) -> Array:
-        return paired_distances(self.asked, rows, self.search.known, others, self.search.distance)
+    def _measure(self, rows: Array, neighbours: Array) -> Array:
+        return paired_distances(self.queries, rows, self.search.references, neighbours, self.search.distance)
 
-    def _settle(self, unsorted: Array | None = None) -> None:
-        """Measure the hits, and keep the best of each sample that had any. Of equals, the first."""
-        count, nothing = self.search.count, np.empty(0, np.intp)
-        rows, places = np.concatenate([*self.hits, (nothing, nothing)], axis=1)
-        others, self.hits, self.waiting = self.search.cells.order[places], [], 0
-        distances = self._measured(rows, others)
-        near = distances <= self.reach[rows]
-        if self.search.own:
-            near &= others != self.samples[rows]
+    def _update_neighbours(self, unsorted: Array | None = None) -> None:
+        """Measure the candidates, and keep each query's nearest references. Ties go to the lower index."""
+        count = self.search.count
+        nothing = np.empty(0, np.intp)
+        rows, positions = np.concatenate([*self.candidates, (nothing, nothing)], axis=1)
+        neighbours = self.search.cells.order[positions]
+        self.candidates = []
+        self.candidate_count = 0
+        distances = self._measure(rows, neighbours)
+        near = distances <= self.radii[rows]
+        if self.search.is_self_search:
+            near &= neighbours != self.query_indices[rows]
         changed = np.flatnonzero(np.bincount(rows[near])) if unsorted is None else unsorted
         rows = np.concatenate([np.repeat(changed, count), rows[near]]).astype(np.uint16)
-        others = np.concatenate([self.others[changed].ravel(), others[near]])
+        neighbours = np.concatenate([self.neighbours[changed].ravel(), neighbours[near]])
         distances = np.concatenate([self.distances[changed].ravel(), distances[near]])
         order = np.argsort(distances)
         order = order[np.argsort(rows[order], kind="stable")]
         if ((np.diff(distances[order]) == 0) & (np.diff(rows[order]) == 0)).any():
-            order = np.lexsort((others, distances, rows))  # several times slower
+            # This sort breaks the ties, but it is several times slower.
+            order = np.lexsort((neighbours, distances, rows))
         best = order[np.searchsorted(rows[order], changed)[:, None] + np.arange(count)]
-        self.others[changed], self.distances[changed] = others[best], distances[best]
+        self.neighbours[changed] = neighbours[best]
+        self.distances[changed] = distances[best]
         self._set_limits(copies=False)
 
     def _set_limits(self, copies: bool) -> None:
-        self.reach: Array = self.distances.max(axis=1)
-        limits = (self.reach * self.search.scale) ** (2 if len(self.left) == 1 else 1) * (1 + 1e-4) + 1e-30
+        """Update each query's radius, and the limit that a bound must not exceed to give a candidate."""
+        self.radii: Array = self.distances.max(axis=1)
+        power = 2 if len(self.left_factors) == 1 else 1
+        limits = (self.radii * self.search.scale) ** power * (1 + 1e-4) + 1e-30
         if not copies:
-            limits[self.reach == 0] = -1  # nothing is nearer than a copy, however many more there are
+            # If all neighbours are exact copies of the query, no other reference can be nearer.
+            limits[self.radii == 0] = -1
         self.limits: Array = limits.astype(np.float32)
-        if len(self.left) == 1:  # the product then subtracts the limit, which spares a slow comparison
-            self.left[0, :, -2] = self.squares - self.limits
+        # With one column, the matrix product itself subtracts each query's limit. That avoids a slow
+        # comparison.
+        if len(self.left_factors) == 1:
+            self.left_factors[0, :, -2] = self.squares - self.limits

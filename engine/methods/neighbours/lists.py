@@ -1,7 +1,7 @@
-"""Each sample's nearest neighbours, kept so that they need no second search after some are excluded.
+"""Each sample's nearest neighbours, stored so that excluding some samples needs no new search.
 
-A refit moves the features a little. No sample that was beyond a list can have come nearer than the two
-moved together, so a list with a few spare neighbours is nearly always shown to be exact still.
+A refit moves the scores a little. The distance between two samples changes by at most the sum of their
+movements. Each list has a few spare neighbours, so this bound nearly always proves that it is still exact.
 """
 
 from dataclasses import dataclass
@@ -15,105 +15,134 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 from engine.methods.neighbours.exact import CALIBRATION_SAMPLES, difference_norms, find_nearest, take_rows
 
 SPARE_NEIGHBOURS = 3
-MAX_UNCERTAIN_SHARE = 0.25  # beyond this share, all are searched again
-MAX_EXACT_SEARCH_SAMPLES, TARGET_RECALL = 50_000, 0.998
+MAX_UNCERTAIN_SHARE = 0.25  # If a larger share of the lists may be wrong, all samples are searched again.
+MAX_EXACT_SEARCH_SAMPLES = 50_000
+TARGET_RECALL = 0.998  # An approximate search must find this share of the true neighbours.
 
 
 def describe_approximation(count: int) -> str:
-    """A sentence on the neighbours of so many samples; empty if they are exact."""
+    """Return a note that the search among `count` samples is approximate, or "" if it is exact."""
+    if count <= MAX_EXACT_SEARCH_SAMPLES:
+        return ""
     return (
-        f"Among more than {MAX_EXACT_SEARCH_SAMPLES:,} samples, neighbours are approximate: the search goes as far as "
-        f"finds {TARGET_RECALL:.1%} of those of a random {CALIBRATION_SAMPLES:,}."
-    ) * (count > MAX_EXACT_SEARCH_SAMPLES)
+        f"Among more than {MAX_EXACT_SEARCH_SAMPLES:,} samples, neighbours are approximate: "
+        f"the search goes as far as finds {TARGET_RECALL:.1%} of those of a random {CALIBRATION_SAMPLES:,}."
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _StoredSearch:
-    names: Array  # (N,) ascending
-    features: Array | LazyArray
-    others: Array | LazyArray  # (N, count + the spare)
-    distances: Array | LazyArray  # likewise
+    """The input and the result of the last full search."""
+
+    ids: Array  # The ascending numbers that identify the samples, shape (N,).
+    scores: Array | LazyArray
+    neighbours: Array | LazyArray  # The indices of each sample's neighbours, including the spare ones.
+    distances: Array | LazyArray  # The distance to each of the neighbours.
     recall: float
 
 
 class NeighbourLists:
+    """Finds the `count` nearest neighbours of each sample, and reuses the last search where it can."""
+
     def __init__(self, count: int) -> None:
         self.count = count
         self._last: _StoredSearch | None = None
 
     def find(
-        self, names: Array, features: Array, distance: str, progress: Progress, stage: str
+        self, ids: Array, scores: Array, distance: str, progress: Progress, stage: str
     ) -> tuple[Array, Array]:
-        """As `find_nearest` gives. `names` ascend, and tell which samples are those of an earlier call."""
-        recall = TARGET_RECALL if describe_approximation(len(features)) else 1
-        if distance != "euclidean" or len(features) <= self.count + SPARE_NEIGHBOURS:
-            return find_nearest(features, None, distance, self.count, progress, stage, recall)
+        """Return the indices and the distances of each sample's neighbours, as `find_nearest` does.
+
+        `ids` must ascend. They identify the samples from one call to the next.
+        """
+        recall = TARGET_RECALL if describe_approximation(len(scores)) else 1
+        if distance != "euclidean" or len(scores) <= self.count + SPARE_NEIGHBOURS:
+            return find_nearest(scores, None, distance, self.count, progress, stage, recall)
         last = self._last if self._last and self._last.recall == recall else None
-        # Undoing the refit's turn would take longer than a search where features are that wide.
-        same = (
-            last
-            and last.features.shape[1:] == features.shape[1:]
-            and features[0].size <= min(len(features), 2_000)
+        # For very wide scores, matching the old scores to the new ones would take longer than a new search.
+        can_reuse = (
+            last and last.scores.shape[1:] == scores.shape[1:] and scores[0].size <= min(len(scores), 2_000)
         )
-        if last and same and np.isin(names, last.names).all():
-            others, distances, unsure = self._update_lists(last, names, features, progress, stage)
-            if len(unsure) <= MAX_UNCERTAIN_SHARE * len(features):
-                if len(unsure):
-                    near, far = find_nearest(
-                        features, features[unsure], distance, self.count + 1, progress, stage
+        if last and can_reuse and np.isin(ids, last.ids).all():
+            neighbours, distances, uncertain = self._update_lists(last, ids, scores, progress, stage)
+            if len(uncertain) <= MAX_UNCERTAIN_SHARE * len(scores):
+                if len(uncertain):
+                    indices, new_distances = find_nearest(
+                        scores, scores[uncertain], distance, self.count + 1, progress, stage
                     )
-                    kept = np.argsort(near == unsure[:, None], kind="stable")[:, :-1]
-                    others[unsure], distances[unsure] = (
-                        np.take_along_axis(one, kept, 1) for one in (near, far)
+                    kept = np.argsort(indices == uncertain[:, None], kind="stable")[:, :-1]
+                    neighbours[uncertain], distances[uncertain] = (
+                        np.take_along_axis(array, kept, 1) for array in (indices, new_distances)
                     )
-                return others, distances
-            del others, distances
+                return neighbours, distances
+            del neighbours, distances
         self._last = last = None
-        count = self.count + SPARE_NEIGHBOURS - (recall < 1)
-        others, distances = find_nearest(features, None, distance, count, progress, stage, recall)
+        count = self.count + (SPARE_NEIGHBOURS - 1 if recall < 1 else SPARE_NEIGHBOURS)
+        neighbours, distances = find_nearest(scores, None, distance, count, progress, stage, recall)
         self._last = _StoredSearch(
-            names, spill_to_disk(features), spill_to_disk(others), spill_to_disk(distances), recall
+            ids, spill_to_disk(scores), spill_to_disk(neighbours), spill_to_disk(distances), recall
         )
-        return others[:, : self.count], distances[:, : self.count]
+        return neighbours[:, : self.count], distances[:, : self.count]
 
     def _update_lists(
-        self, last: _StoredSearch, names: Array, features: Array, progress: Progress, stage: str
+        self, last: _StoredSearch, ids: Array, scores: Array, progress: Progress, stage: str
     ) -> tuple[Array, Array, Array]:
-        """The old lists, measured again, and the samples for which they may be wrong."""
-        places, now = np.searchsorted(last.names, names), np.full(len(last.names), -1)
-        now[places] = np.arange(len(names))
-        new, moved, furthest = features.reshape(len(features), -1), np.zeros(len(names)), np.empty(len(names))
+        """Measure the stored lists again with the new scores.
+
+        Return the neighbours, their distances, and the indices of the samples whose lists may be wrong.
+        """
+        old_indices = np.searchsorted(last.ids, ids)
+        new_indices = np.full(len(last.ids), -1)
+        new_indices[old_indices] = np.arange(len(ids))
+        new = scores.reshape(len(scores), -1)
+        moved = np.zeros(len(ids))
+        furthest = np.empty(len(ids))
 
         def old(part: slice) -> Array:
-            return last.features[places[part]].reshape(-1, new.shape[1])
+            return last.scores[old_indices[part]].reshape(-1, new.shape[1])
 
         parts = iter_blocks(len(new), BLOCK_VALUES // 8 // new.shape[1])
-        if not (still := all(np.array_equal(old(part), new[part]) for part in parts)):
-            # Any rigid motion would do. This one undoes changes of sign and order among the components.
-            were, are = old(some := slice(None, None, -(-len(new) // 4_000))), new[some]
-            before, after = were.mean(axis=0), are.mean(axis=0)
-            left, _, right = np.linalg.svd((were - before).T @ (are - after))
-            turn = left @ right
-        others, distances = np.empty((len(new), self.count), np.int32), np.empty((len(new), self.count))
+        if not (is_unchanged := all(np.array_equal(old(part), new[part]) for part in parts)):
+            # Rotate and shift the old scores onto the new ones (Procrustes). This keeps all distances, and it
+            # undoes changes in the signs and the order of the components.
+            subset = slice(None, None, -(-len(new) // 4_000))
+            old_subset = old(subset)
+            new_subset = new[subset]
+            old_mean = old_subset.mean(axis=0)
+            new_mean = new_subset.mean(axis=0)
+            left, _, right = np.linalg.svd((old_subset - old_mean).T @ (new_subset - new_mean))
+            rotation = left @ right
+        neighbours = np.empty((len(new), self.count), np.int32)
+        distances = np.empty((len(new), self.count))
 
         def fill(part: slice) -> None:
-            near, far = now[last.others[places[part]]], last.distances[places[part]]
-            furthest[part] = far[:, -1]
-            if not still:
-                moved[part] = difference_norms((old(part) - before) @ turn + after - new[part], "euclidean")
-                near.sort()  # of equals, the first
-                gaps = take_rows(new, near.ravel()).astype(float, copy=False).reshape(*near.shape, -1)
-                gaps -= new[part, None]
-                far = difference_norms(gaps.reshape(near.size, -1), "euclidean").reshape(near.shape)
-            far[near < 0] = np.inf
-            kept = np.argsort(far, kind="stable")[:, : self.count]
-            kept += np.arange(0, near.size, near.shape[1])[:, None]
-            others[part], distances[part] = near.take(kept), far.take(kept)
+            indices = new_indices[last.neighbours[old_indices[part]]]
+            new_distances = last.distances[old_indices[part]]
+            furthest[part] = new_distances[:, -1]
+            if not is_unchanged:
+                moved[part] = difference_norms(
+                    (old(part) - old_mean) @ rotation + new_mean - new[part], "euclidean"
+                )
+                indices.sort()  # After this sort, ties go to the lower index.
+                differences = (
+                    take_rows(new, indices.ravel()).astype(float, copy=False).reshape(*indices.shape, -1)
+                )
+                differences -= new[part, None]
+                new_distances = difference_norms(differences.reshape(indices.size, -1), "euclidean").reshape(
+                    indices.shape
+                )
+            new_distances[indices < 0] = np.inf
+            kept = np.argsort(new_distances, kind="stable")[:, : self.count]
+            kept += np.arange(0, indices.size, indices.shape[1])[:, None]
+            neighbours[part] = indices.take(kept)
+            distances[part] = new_distances.take(kept)
 
-        size = BLOCK_VALUES // 4 // last.others.shape[1] // (8 if still else new.shape[1])
+        size = BLOCK_VALUES // 4 // last.neighbours.shape[1] // (8 if is_unchanged else new.shape[1])
         run_in_parallel(
             fill, iter_blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES
         )
-        # A list that is approximate anyway need not allow for the one sample that moved most.
-        beyond = furthest * (1 - 1e-9) - moved - moved.max() * (last.recall == 1)
-        return others, distances, np.flatnonzero(distances[:, -1] >= beyond)
+        # Approximate lists need no guarantee, so they ignore the largest movement of any other sample.
+        largest_move = moved.max() if last.recall == 1 else 0
+        # Every sample that is not in the old list is still at least this far away.
+        safe_radius = furthest * (1 - 1e-9) - moved - largest_move
+        return neighbours, distances, np.flatnonzero(distances[:, -1] >= safe_radius)

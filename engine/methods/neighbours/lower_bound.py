@@ -1,6 +1,6 @@
-"""Wide features folded into fewer numbers, so that no two are further apart than they were.
+"""A reduction of wide scores to fewer dimensions that never increases the distance between two samples.
 
-The leading principal axes are kept, and all the others become one number: the length along them.
+The leading principal axes are kept. All other axes are replaced by one number: the length of the residual.
 """
 
 from collections.abc import Callable
@@ -11,41 +11,50 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.lazy import LazyArray
 
-MIN_REDUCIBLE_WIDTH, MAX_REDUCIBLE_WIDTH = 72, 1_024
-"""Of features that are worth folding."""
-KEPT_VARIANCE_SHARE = 0.9  # of the variance
-MAX_FITTED_SAMPLES, PROBE_SAMPLES = 2_000, 16
+# The reduction saves time only if the number of scores per sample is within these limits.
+MIN_REDUCIBLE_WIDTH = 72
+MAX_REDUCIBLE_WIDTH = 1_024
+KEPT_VARIANCE_SHARE = 0.9
+MAX_FITTED_SAMPLES = 2_000
+PROBE_SAMPLES = 16  # This many samples are used to test whether the bound is tight.
 
 
 def fit_reduction(
-    known: Array | LazyArray, flattened: Callable[[Array], Array]
+    references: Array | LazyArray, flatten: Callable[[Array], Array]
 ) -> Callable[[Array], Array] | None:
-    """What turns features (n, ...) into (n, m), in `flattened`'s units. None unless m is far smaller."""
-    width = prod(known.shape[1:])
+    """Return a function that reduces scores (n, ...) to points (n, m), or None if m is not much smaller.
+
+    `flatten` centres, scales and flattens the scores. The points have the units of its result.
+    """
+    width = prod(references.shape[1:])
     if not MIN_REDUCIBLE_WIDTH <= width <= MAX_REDUCIBLE_WIDTH:
         return None
-    draw = flattened(known[np.random.default_rng(0).permutation(len(known))[:MAX_FITTED_SAMPLES]])
-    variances, axes = np.linalg.eigh(draw.T @ draw)
+    subset = flatten(references[np.random.default_rng(0).permutation(len(references))[:MAX_FITTED_SAMPLES]])
+    variances, axes = np.linalg.eigh(subset.T @ subset)
     count = int(np.searchsorted(np.cumsum(variances[::-1]), KEPT_VARIANCE_SHARE * variances.sum())) + 1
     leading = np.ascontiguousarray(axes[:, -count:])
 
-    def folded(features: Array) -> Array:
-        flat = flattened(features)
+    def reduce_scores(scores: Array) -> Array:
+        flat = flatten(scores)
         along = flat @ leading
-        left = np.einsum("ij,ij->i", flat, flat) - np.einsum("ij,ij->i", along, along)
-        return np.column_stack([along, np.sqrt(np.maximum(left, 0))])
+        residual_squares = np.einsum("ij,ij->i", flat, flat) - np.einsum("ij,ij->i", along, along)
+        return np.column_stack([along, np.sqrt(np.maximum(residual_squares, 0))])
 
-    return folded if count < 0.6 * width else None
+    return reduce_scores if count < 0.6 * width else None
 
 
-def is_bound_tight(known: Array, points: Array, count: int, scale: float) -> bool:
-    """Whether few of the folded `points` pass for one of a sample's `count` nearest, and must be measured."""
-    probes = np.random.default_rng(1).permutation(len(known))[:PROBE_SAMPLES]
+def is_bound_tight(references: Array, points: Array, count: int, scale: float) -> bool:
+    """Return whether the reduced `points` rule out nearly all references that are not true neighbours.
+
+    Every reference that they do not rule out would have to be measured in full.
+    """
+    probes = np.random.default_rng(1).permutation(len(references))[:PROBE_SAMPLES]
     squares = np.einsum("ij,ij->i", points, points)
     bounds = squares[probes, None] + squares - 2 * points[probes] @ points.T
-    most, passed = count + 1 + len(known) // 300, 0
-    for probe, near in zip(probes, np.argpartition(bounds, most)[:, :most], strict=True):
-        gaps = (known[near] - known[probe]).reshape(most, -1) * scale
-        reach = np.partition(np.einsum("ij,ij->i", gaps, gaps), count)[count]
-        passed += int(np.count_nonzero(bounds[probes == probe] < reach))
-    return passed <= PROBE_SAMPLES * most
+    allowed = count + 1 + len(references) // 300
+    candidate_count = 0
+    for probe, near in zip(probes, np.argpartition(bounds, allowed)[:, :allowed], strict=True):
+        differences = (references[near] - references[probe]).reshape(allowed, -1) * scale
+        squared_radius = np.partition(np.einsum("ij,ij->i", differences, differences), count)[count]
+        candidate_count += int(np.count_nonzero(bounds[probes == probe] < squared_radius))
+    return candidate_count <= PROBE_SAMPLES * allowed

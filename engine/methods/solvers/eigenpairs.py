@@ -1,4 +1,7 @@
-"""The eigenpairs of the centred samples. The solver is chosen here, by shape and memory."""
+"""The eigenvalues and eigenvectors of the centred samples.
+
+This module chooses a solver by the free memory and by the order of the matrix, which is its number of rows.
+"""
 
 from dataclasses import replace
 
@@ -12,36 +15,41 @@ from engine.methods.solvers.gram import CentredMatrix, form_matrix, is_eight_bit
 from engine.methods.solvers.krylov import STAGE, leading_eigenpairs
 from engine.methods.spectrum import Spectrum
 
+# Up to this order, a full decomposition takes a fraction of a second, so all components are computed.
 MAX_FULL_ORDER = 1500
-"""Up to this order a full decomposition takes a fraction of a second, so every component is computed."""
+# Above this order, repeated passes over the pixels cost less than forming the matrix.
 MAX_FORMED_ORDER = 8192
-"""Above this order, passes over the pixels cost less than forming the matrix."""
-MIN_COMPUTED_COMPONENTS = 100
-"""The fewest components computed, however low the threshold."""
+MIN_COMPUTED_COMPONENTS = 100  # At least this many components are computed, even for a low threshold.
+# Multiplying the data by themselves loses half of their digits. A table's column of small values is then lost
+# beside a column in the millions. So eigenvalues below this share of the largest are computed again, after
+# the large components have been removed from the data.
 MIN_ACCURATE_EIGENVALUE_RATIO = 1e-8
-"""A product of the data with itself has half their digits, which loses a table column in metres beside one
-in millions. Eigenvalues below this share of the largest are computed again, from the data without the large
-components."""
 
 
 def find_eigenpairs(
     centred: CentredMatrix, threshold: float, count: int, progress: Progress
 ) -> tuple[Spectrum, Array]:
-    """The spectrum and its eigenvectors (m, order): at least `count`, and enough for the threshold."""
-    order, most = centred.order, min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
-    most -= 0 if centred.removed_vectors is None else len(centred.removed_vectors)
-    room = available_memory() // (8 * order) if order > MAX_FULL_ORDER else 0  # in vectors
-    fits_whole = order <= MAX_FULL_ORDER or 5 * order < room  # eigh needs about four more matrices
+    """Return the spectrum and its eigenvectors (m, order).
+
+    There are at least `count` eigenpairs, and enough to reach the threshold, as far as the data have them.
+    """
+    order = centred.order
+    max_components = min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
+    max_components -= 0 if centred.removed_vectors is None else len(centred.removed_vectors)
+    # This many vectors of length `order` fit into the free memory.
+    free_vectors = available_memory() // (8 * order) if order > MAX_FULL_ORDER else 0
+    # `eigh` needs memory for about four more matrices.
+    full_solver_fits = order <= MAX_FULL_ORDER or 5 * order < free_vectors
     needs_most = threshold >= 1 or count > order // 8
-    formed = (order <= MAX_FORMED_ORDER and 2 * order < room) or (
-        fits_whole and (needs_most or order <= MAX_FULL_ORDER)
+    should_form = (order <= MAX_FORMED_ORDER and 2 * order < free_vectors) or (
+        full_solver_fits and (needs_most or order <= MAX_FULL_ORDER)
     )
-    matrix = form_matrix(centred, progress) if formed else None
+    matrix = form_matrix(centred, progress) if should_form else None
     total = centred.total_variance(progress) if matrix is None else float(np.trace(matrix))
 
-    def wanted(estimates: Array) -> int:
-        reach = int(np.searchsorted(np.cumsum(estimates), threshold * total)) + 1
-        return min(most, max(count, MIN_COMPUTED_COMPONENTS, reach))
+    def count_needed(estimates: Array) -> int:
+        for_threshold = int(np.searchsorted(np.cumsum(estimates), threshold * total)) + 1
+        return min(max_components, max(count, MIN_COMPUTED_COMPONENTS, for_threshold))
 
     def apply(vectors: Array) -> Array:
         if matrix is None:
@@ -49,21 +57,23 @@ def find_eigenpairs(
         product: Array = vectors @ matrix
         return product
 
-    if order > MAX_FULL_ORDER and not (needs_most and fits_whole):
-        # Past half the order, the full decomposition is the quicker way to finish.
-        largest = min(order // 2 if fits_whole else order, room // 4)
+    if order > MAX_FULL_ORDER and not (needs_most and full_solver_fits):
+        # If the Krylov basis grows beyond half the order, the full decomposition is faster.
+        max_basis_size = min(order // 2 if full_solver_fits else order, free_vectors // 4)
         block = 64 if matrix is None else 16
-        if found := leading_eigenpairs(apply, order, wanted, largest, block, progress):
+        if found := leading_eigenpairs(apply, order, count_needed, max_basis_size, block, progress):
             values, vectors = found
-            hides_more = values[-1] < values[0] * MIN_ACCURATE_EIGENVALUE_RATIO or len(values) < wanted(
+            may_hide_small = values[-1] < values[0] * MIN_ACCURATE_EIGENVALUE_RATIO or len(
                 values
-            )
-            if hides_more and not is_eight_bit(centred.samples):
-                large = Spectrum(values[values >= values[0] * MIN_ACCURATE_EIGENVALUE_RATIO], total, most)
+            ) < count_needed(values)
+            if may_hide_small and not is_eight_bit(centred.samples):
+                large = Spectrum(
+                    values[values >= values[0] * MIN_ACCURATE_EIGENVALUE_RATIO], total, max_components
+                )
                 return _solve_rest(centred, large, vectors[: len(large)], threshold, count, progress)
             exhausted = values.sum() >= total * (1 - 1e-13)
-            return Spectrum(values, total, len(values) if exhausted else most), vectors
-        if not fits_whole:
+            return Spectrum(values, total, len(values) if exhausted else max_components), vectors
+        if not full_solver_fits:
             raise InputError(
                 "That many components do not fit in memory. "
                 "Lower the threshold or k, or choose a smaller working size."
@@ -73,21 +83,24 @@ def find_eigenpairs(
     progress("Finding the components", 0, 0)
     values, vectors = decompose(matrix)
     if is_eight_bit(centred.samples):
-        zero = _eight_bit_zero_limit(values, centred)
+        zero_limit = _eight_bit_zero_limit(values, centred)
     else:
-        zero = _refine_smallest(centred, values, vectors, progress)
-    kept = min(most, int(np.sum(values > zero)))
+        zero_limit = _refine_smallest(centred, values, vectors, progress)
+    kept = min(max_components, int(np.sum(values > zero_limit)))
     return Spectrum(values[:kept], total, kept), vectors[:kept]
 
 
 def decompose(matrix: Array) -> tuple[Array, Array]:
-    """All eigenvalues, descending, and the eigenvectors, one a row."""
+    """Return all eigenvalues of a symmetric matrix in descending order, and its eigenvectors as rows."""
     values, vectors = np.linalg.eigh(matrix)
     return values[::-1].copy(), np.ascontiguousarray(vectors[:, ::-1].T)
 
 
 def _eight_bit_zero_limit(values: Array, centred: CentredMatrix) -> float:
-    """What rounding leaves of a zero eigenvalue: in the decomposition, and in centring sums of bytes."""
+    """Return the largest eigenvalue that rounding errors alone can produce for 8-bit data.
+
+    The errors come from the decomposition, and from centring the integer sums.
+    """
     uncentred = centred.samples.size / 4 if centred.by_gram else centred.order**0.5
     return float(values[0] * centred.order + 8 * uncentred) * float(np.finfo(float).eps)
 
@@ -95,50 +108,60 @@ def _eight_bit_zero_limit(values: Array, centred: CentredMatrix) -> float:
 def _solve_rest(
     centred: CentredMatrix, large: Spectrum, vectors: Array, threshold: float, count: int, progress: Progress
 ) -> tuple[Spectrum, Array]:
-    """The large eigenpairs, followed by those of what the data hold at right angles to them."""
+    """Return the `large` eigenpairs, followed by the eigenpairs of the data with those directions removed."""
     rest = replace(
         centred,
         removed_vectors=vectors
         if centred.removed_vectors is None
         else np.vstack([centred.removed_vectors, vectors]),
     )
-    left, zero = rest.total_variance(progress), _zero_limit(centred, large.eigenvalues)
-    if left <= zero or large.is_complete:
+    remaining_variance = rest.total_variance(progress)
+    zero_limit = _zero_limit(centred, large.eigenvalues)
+    if remaining_variance <= zero_limit or large.is_complete:
         return replace(large, max_components=len(large)), vectors
-    share = max(0, 1 - (1 - threshold) * large.total / left)
-    small, further = find_eigenpairs(rest, share, count - len(large), progress)
-    further -= (further @ vectors.T) @ vectors  # the least trace of a large component would swamp the scores
-    kept = int(np.sum(small.eigenvalues > zero))
-    most = len(large) + (small.max_components if kept == len(small) else kept)
+    share = max(0, 1 - (1 - threshold) * large.total / remaining_variance)
+    small, small_vectors = find_eigenpairs(rest, share, count - len(large), progress)
+    # Even a tiny remainder of a large component would dominate the scores, so it is projected out.
+    small_vectors -= (small_vectors @ vectors.T) @ vectors
+    kept = int(np.sum(small.eigenvalues > zero_limit))
+    max_components = len(large) + (small.max_components if kept == len(small) else kept)
     values = np.r_[large.eigenvalues, small.eigenvalues[:kept]]
-    return Spectrum(values, large.total, most), np.vstack([vectors, further[:kept]])
+    return Spectrum(values, large.total, max_components), np.vstack([vectors, small_vectors[:kept]])
 
 
 def _refine_smallest(centred: CentredMatrix, values: Array, vectors: Array, progress: Progress) -> float:
-    """Recompute, in place, the eigenpairs that the largest drowns. Returns what counts as zero."""
+    """Recompute in place the eigenpairs that are too small to be accurate.
+
+    Return the limit at or below which an eigenvalue counts as zero.
+    """
     small = values < values[0] * MIN_ACCURATE_EIGENVALUE_RATIO
-    if small.sum() <= centred.by_gram:  # centring always leaves the Gram matrix one zero
+    if small.sum() <= centred.by_gram:  # Centring always gives the Gram matrix one zero eigenvalue.
         return float(values[0]) * MIN_ACCURATE_EIGENVALUE_RATIO
-    part = np.zeros((small.sum(), small.sum()))
+    small_matrix = np.zeros((small.sum(), small.sum()))
     for z in centred.slabs("Refining the smallest components", progress):
         projected = z @ vectors[small].T
-        part += projected.T @ projected
-    values[small], rotation = decompose(part / (len(centred.samples) - 1))
+        small_matrix += projected.T @ projected
+    values[small], rotation = decompose(small_matrix / (len(centred.samples) - 1))
     vectors[small] = rotation @ vectors[small]
     return _zero_limit(centred, values)
 
 
 def _zero_limit(centred: CentredMatrix, values: Array) -> float:
-    """The most variance that rounding can make: in projecting the data, or in storing them."""
+    """Return the largest variance that rounding errors can produce when the data are stored or projected."""
     stored = centred.samples.pixels.dtype
     precision = float(np.finfo(stored if stored.kind == "f" else float).eps)
     return max(float(values[0]) * 1e-22, float(values.sum() + centred.mean @ centred.mean) * precision**2)
 
 
 def choose_signs(axes: Array) -> Array:
-    """(m,) ±1, which makes the largest loading of each row positive. The first of equals decides."""
-    high, low = axes.max(axis=1), -axes.min(axis=1)
-    found = np.where(low > high, -1.0, 1.0)
-    for row in np.flatnonzero(np.minimum(high, low) >= (least := np.maximum(high, low) * (1 - 1e-12))):
-        found[row] = -1 if axes[row, np.argmax(np.abs(axes[row]) >= least[row])] < 0 else 1
-    return found
+    """Return the sign (+1 or −1) for each row that makes its largest loading positive.
+
+    If several loadings are equally large, the first one decides.
+    """
+    high = axes.max(axis=1)
+    low = -axes.min(axis=1)
+    signs = np.where(low > high, -1.0, 1.0)
+    tie_limit = np.maximum(high, low) * (1 - 1e-12)
+    for row in np.flatnonzero(np.minimum(high, low) >= tie_limit):
+        signs[row] = -1 if axes[row, np.argmax(np.abs(axes[row]) >= tie_limit[row])] < 0 else 1
+    return signs

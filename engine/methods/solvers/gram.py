@@ -11,56 +11,58 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 from engine.errors import InputError
 from engine.features.samples import ALL, Samples
 
+# 8-bit values minus 128 are multiplied in float32. A sum of this many such products is an integer of at most
+# 2^24, so it is exact.
 MAX_EXACT_SUM_TERMS = 1024
-"""A sum of this many products of 8-bit values less 128 is an integer of at most 2^24: exact in float32."""
 MAX_TILE_SIDE = 1024
-MAX_MAGNITUDE = 1e60  # the solvers take up to fourth powers
+MAX_MAGNITUDE = 1e60  # Larger values could overflow, because the solvers compute fourth powers.
 
 
 @dataclass(frozen=True, eq=False)
 class CentredMatrix:
-    """The centred samples, laid out as a matrix Z whose Z'Z / (N - 1) is the one to decompose.
+    """The centred samples as a matrix Z, such that Z'Z / (N - 1) is the matrix to decompose.
 
-    Z is samples by pixels for the covariance and pixels by samples for the Gram matrix.
+    For the covariance, Z has a row for each sample. For the Gram matrix, Z has a row for each pixel. Z is
+    never held in memory. It is computed in slabs, which are runs of consecutive rows.
     """
 
     samples: Samples
-    mean: Array  # (D,)
+    mean: Array  # The mean of the prepared values, shape (D,).
     by_gram: bool
-    varying_columns: Array | None = None  # for the covariance, the only pixels that can vary; None for all
+    # The indices of the pixels that can vary, or None for all pixels. Only the covariance uses them.
+    varying_columns: Array | None = None
+    # The eigenvectors that are projected out of Z so that smaller ones can be found, shape (m, order).
     removed_vectors: Array | None = (
         None  # (m, order) eigenvectors that are projected out of Z, to find smaller ones
     )
 
     @property
     def order(self) -> int:
+        """The number of columns of Z, which is the order of the matrix to decompose."""
         pixels = self.samples.size if self.varying_columns is None else len(self.varying_columns)
         return len(self.samples) if self.by_gram else pixels
 
     @property
     def depth(self) -> int:
+        """The number of rows of Z."""
         return self.samples.size if self.by_gram else len(self.samples)
 
     def slab(self, part: slice) -> Array:
-        """Rows of Z, (len(part), order) float64."""
+        """Return these rows of Z as a float64 array (rows, order)."""
         rows, columns = (ALL, part) if self.by_gram else (part, ALL)
         block = self.samples.values(rows, columns)
         block -= self.mean[columns]
         z = self.orient(block)
         if self.removed_vectors is not None:
-            for _ in range(2):  # the second time takes out what rounding left of the first
+            for _ in range(2):  # The second pass removes the rounding errors of the first.
                 z -= (z @ self.removed_vectors.T) @ self.removed_vectors
         return z
 
     def orient(self, block: Array) -> Array:
-        """Samples by pixels, as rows of Z."""
-        return (
-            block.T
-            if self.by_gram
-            else block
-            if self.varying_columns is None
-            else block.take(self.varying_columns, axis=-1)
-        )
+        """Convert a block (samples, pixels) to rows of Z."""
+        if self.by_gram:
+            return block.T
+        return block if self.varying_columns is None else block.take(self.varying_columns, axis=-1)
 
     def slabs(self, stage: str, progress: Progress) -> Iterator[Array]:
         for part in iter_blocks(self.depth, max(256, BLOCK_VALUES // self.order), stage, progress):
@@ -71,7 +73,7 @@ class CentredMatrix:
         return squares / (len(self.samples) - 1)
 
     def apply(self, vectors: Array, progress: Progress) -> Array:
-        """The matrix times each row of `vectors` (b, order), in one pass over the pixels."""
+        """Multiply each row of `vectors` (b, order) by Z'Z / (N - 1), in one pass over the pixels."""
         result = np.zeros_like(vectors)
         for z in self.slabs("", progress):
             result += (vectors @ z.T) @ z
@@ -79,28 +81,36 @@ class CentredMatrix:
 
 
 def is_eight_bit(samples: Samples) -> bool:
+    """Return whether the samples are bytes that were not normalised, so that integer sums are exact."""
     return samples.pixels.dtype == np.uint8 and samples.gain is None
 
 
 def centre_samples(samples: Samples, progress: Progress) -> CentredMatrix:
-    """By the smaller matrix. The covariance leaves out pixels beyond the region and black margins."""
+    """Centre the samples, and choose the Gram matrix or the covariance, whichever is smaller.
+
+    The covariance leaves out the pixels outside the region, and 8-bit pixels that are black in every image.
+    """
     mean = compute_mean(samples, progress)
     if len(samples) < samples.size:
         return CentredMatrix(samples, mean, by_gram=True)
-    live = mean > 0 if is_eight_bit(samples) else samples.flat_mask
-    return CentredMatrix(samples, mean, False, None if live is None or live.all() else np.flatnonzero(live))
+    can_vary = mean > 0 if is_eight_bit(samples) else samples.flat_mask
+    return CentredMatrix(
+        samples, mean, False, None if can_vary is None or can_vary.all() else np.flatnonzero(can_vary)
+    )
 
 
 def compute_mean(samples: Samples, progress: Progress) -> Array:
-    """(D,) in prepared values."""
-    stage, total = "Finding the mean", np.zeros(samples.size)
+    """Return the mean (D,) of the prepared values."""
+    stage = "Finding the mean"
+    total = np.zeros(samples.size)
     if is_eight_bit(samples):
-        # 256 rows of bytes add up within 16 bits, which NumPy sums several times faster than wider types.
+        # The sum of 256 bytes fits into 16 bits, and NumPy sums that type several times faster than wider
+        # ones.
         for part in iter_blocks(len(samples), min(256, 16 * samples.block_rows), stage, progress):
             total += samples.stored(part).sum(axis=0, dtype=np.uint16)
         total /= 255 * len(samples)
         return total if samples.flat_mask is None else total * samples.flat_mask
-    # Summing differences from one sample keeps the digits that a large mean would take.
+    # Summing the differences from the first sample stays precise even if the mean is very large.
     first = samples.values([0])[0]
     for part in iter_blocks(len(samples), samples.block_rows, stage, progress):
         block = samples.values(part)
@@ -112,7 +122,7 @@ def compute_mean(samples: Samples, progress: Progress) -> Array:
 
 
 def form_matrix(centred: CentredMatrix, progress: Progress) -> Array:
-    """Z'Z / (N - 1), (order, order) float64."""
+    """Return Z'Z / (N - 1) as a float64 array (order, order)."""
     stage = "Forming the Gram matrix" if centred.by_gram else "Forming the covariance matrix"
     if not is_eight_bit(centred.samples):
         matrix = _sum_slab_products(centred.slab, centred, stage, progress)
@@ -129,8 +139,9 @@ def form_matrix(centred: CentredMatrix, progress: Progress) -> Array:
         integers: Array = (centred.orient(block) ^ np.uint8(128)).view(np.int8).astype(np.float32)
         return integers
 
-    # The sums are exact integers, so centring them afterwards in float64 cancels nothing that matters.
-    matrix, count = _sum_slab_products(integers, centred, stage, progress), len(samples)
+    # The sums are exact integers, so they can be centred afterwards in float64 with no relevant loss.
+    matrix = _sum_slab_products(integers, centred, stage, progress)
+    count = len(samples)
     if centred.by_gram:
         means = matrix.mean(axis=1)
         means -= means.mean() / 2
@@ -145,13 +156,14 @@ def form_matrix(centred: CentredMatrix, progress: Progress) -> Array:
 def _sum_slab_products(
     slab: Callable[[slice], Array], centred: CentredMatrix, stage: str, progress: Progress
 ) -> Array:
-    """The sum of Z'Z over slabs. Only the tiles on and above the diagonal are multiplied."""
-    order, parts = centred.order, list(iter_blocks(centred.depth, MAX_EXACT_SUM_TERMS))
+    """Return the sum of Z'Z over all slabs. Only the tiles on and above the diagonal are multiplied."""
+    order = centred.order
+    parts = list(iter_blocks(centred.depth, MAX_EXACT_SUM_TERMS))
     sides = list(iter_blocks(order, -(-order // -(-order // MAX_TILE_SIDE))))
     tiles = [(rows, columns) for index, rows in enumerate(sides) for columns in sides[index:]]
     matrix = np.zeros((order, order))
-    # Each core converts a slab, and then each takes whole tiles: no two write to one place, and the
-    # order of the additions, and so the result, does not depend on the number of cores.
+    # First each thread converts a slab, and then each thread adds to whole tiles. No two threads write to the
+    # same tile. The order of the additions is fixed, so the result does not depend on the number of cores.
     with parallel_map(worthwhile=order * order * centred.depth > 4e9) as each:
         if len(tiles) == 1:
             for done, square in enumerate(each(lambda part: (z := slab(part)).T @ z, parts)):

@@ -7,68 +7,79 @@ import numpy as np
 from engine.core.dataset import Array
 from engine.core.progress import Progress
 
+# An eigenpair has converged when its residual is below this share of its eigenvalue. The eigenvalue's error
+# is at most the residual, and is usually close to the residual squared.
 RESIDUAL_TOLERANCE = 1e-5
-"""An eigenvalue lies within the residual of its estimate, so this bounds the relative error. The error
-itself is of the order of the residual squared."""
 STAGE = "Finding the leading components"
 
 
 def leading_eigenpairs(
     apply: Callable[[Array], Array],
     order: int,
-    wanted: Callable[[Array], int],
-    largest_basis: int,
-    block: int,
+    count_needed: Callable[[Array], int],
+    max_basis_size: int,
+    block_size: int,
     progress: Progress,
 ) -> tuple[Array, Array] | None:
-    """Eigenvalues (m,), descending, and eigenvectors (m, order); None if the basis would grow too large.
+    """Return the leading eigenvalues (m,) in descending order, and their eigenvectors (m, order).
 
-    `apply` multiplies each row of its argument by the matrix. `wanted` says from estimates of the
-    eigenvalues how many are needed. Every pair returned has converged.
+    `apply` multiplies each row of its argument by the matrix. `count_needed` takes estimates of the
+    eigenvalues, and returns how many are needed. Every returned pair has converged. The result is None if the
+    basis would need more than `max_basis_size` vectors.
     """
     random = np.random.default_rng(0)
-    basis, projected = np.empty((0, order)), np.empty((0, 0))
-    fresh = _orthonormalise(random.standard_normal((block, order)), basis, random)
-    size, next_check = 0, 4 * wanted(np.empty(0))
-    while size + 2 * block <= largest_basis:
+    basis = np.empty((0, order))
+    projected = np.empty((0, 0))
+    next_block = _orthonormalise(random.standard_normal((block_size, order)), basis, random)
+    size = 0
+    next_check = 4 * count_needed(np.empty(0))
+    while size + 2 * block_size <= max_basis_size:
         progress(STAGE, 0, 0)
-        if size + block > len(basis):
-            room = min(largest_basis, max(2 * next_check, 2 * size + block))
-            grown = np.empty((room, order))
+        if size + block_size > len(basis):
+            capacity = min(max_basis_size, max(2 * next_check, 2 * size + block_size))
+            grown = np.empty((capacity, order))
             grown[:size] = basis[:size]
-            basis, projected = grown, np.pad(projected, (0, room - len(projected)))
-        newest = slice(size, size + block)
-        basis[newest], size = fresh, size + block
-        image = apply(fresh)
-        projected[newest, :size] = image @ basis[:size].T
-        outside = image - projected[newest, :size] @ basis[:size]
-        fresh = _orthonormalise(outside, basis[:size], random)
-        if size < next_check and size + 2 * block <= largest_basis:
+            basis = grown
+            projected = np.pad(projected, (0, capacity - len(projected)))
+        newest = slice(size, size + block_size)
+        basis[newest] = next_block
+        size = size + block_size
+        product = apply(next_block)
+        projected[newest, :size] = product @ basis[:size].T
+        remainder = product - projected[newest, :size] @ basis[:size]
+        next_block = _orthonormalise(remainder, basis[:size], random)
+        if size < next_check and size + 2 * block_size <= max_basis_size:
             continue
 
         values, vectors = np.linalg.eigh(projected[:size, :size], UPLO="L")
-        values, vectors = values[::-1], vectors[:, ::-1]
-        residuals = np.linalg.norm((fresh @ outside.T) @ vectors[newest], axis=0)
+        values = values[::-1]
+        vectors = vectors[:, ::-1]
+        residuals = np.linalg.norm((next_block @ remainder.T) @ vectors[newest], axis=0)
         rounding = values[0] * 1e-14
         converged = int(np.argmax(np.append(residuals > RESIDUAL_TOLERANCE * values + rounding, True)))
         rank = int(np.sum(values > rounding * 100))
-        # Random directions that the matrix sends to zero show that nothing more is to be found.
-        needed = min(wanted(values), rank if rank < size else order)
+        # If the matrix maps some vectors of the basis to zero, all non-zero eigenvalues have been found.
+        needed = min(count_needed(values), rank if rank < size else order)
         if converged < needed:
-            next_check = size + max(block, min(size // 2, 3 * (needed - converged)), size // 12)
+            next_check = size + max(block_size, min(size // 2, 3 * (needed - converged)), size // 12)
             continue
-        # A block finds no more copies of a repeated eigenvalue than it has vectors.
+        # A repeated eigenvalue is found at most `block_size` times. If one was found that often, it may have
+        # more copies, so start again with a larger block.
         found = values[: min(converged, rank)]
-        if np.any(found[: max(0, needed - block)] <= found[block - 1 : max(block, needed) - 1] * (1 + 1e-8)):
-            return leading_eigenpairs(apply, order, wanted, largest_basis, 4 * block, progress)
+        if np.any(
+            found[: max(0, needed - block_size)]
+            <= found[block_size - 1 : max(block_size, needed) - 1] * (1 + 1e-8)
+        ):
+            return leading_eigenpairs(apply, order, count_needed, max_basis_size, 4 * block_size, progress)
         return values[:needed].copy(), vectors[:, :needed].T @ basis[:size]
     return None
 
 
 def _orthonormalise(rows: Array, basis: Array, random: np.random.Generator) -> Array:
-    """Orthonormal rows that span `rows`, at right angles to `basis`, which `rows` nearly are already.
+    """Return orthonormal rows that span `rows` and are orthogonal to `basis`.
 
-    Directions in which `rows` have nothing are replaced by random ones.
+    `rows` must already be nearly orthogonal to `basis`. If they are linearly dependent, the missing
+    directions are replaced by random ones.
     """
     for attempt in range(8):
         squares, directions = np.linalg.eigh(rows @ rows.T)
@@ -77,7 +88,8 @@ def _orthonormalise(rows: Array, basis: Array, random: np.random.Generator) -> A
             if attempt and squares[0] > 0.25:
                 break
         elif squares[-1] > 0:
-            rows = np.linalg.qr(rows.T)[0].T + (attempt > 0) * 1e-3 * random.standard_normal(rows.shape)
+            jitter = 1e-3 if attempt > 0 else 0.0
+            rows = np.linalg.qr(rows.T)[0].T + jitter * random.standard_normal(rows.shape)
         else:
             rows = random.standard_normal(rows.shape)
         rows = rows - (rows @ basis.T) @ basis
