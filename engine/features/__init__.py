@@ -1,1 +1,1 @@
-"""What a person sees of a sample, and what the model sees."""
+"""The steps from a data set's pixels to the prepared images, and to the features that a model is given."""

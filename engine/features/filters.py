@@ -1,4 +1,7 @@
-"""Small, smooth copies of images, on which findings cost the same whatever the working size."""
+"""Cropping, downsampling and blurring of images.
+
+The quality checks work on small, smooth copies, so that their cost does not depend on the working size.
+"""
 
 from functools import lru_cache
 from typing import Any
@@ -12,12 +15,12 @@ LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114])
 
 
 def to_cropped_planes(samples: Samples, values: Array) -> Array:
-    """Prepared values (n, D) as (n, channels, h, w), cropped to the region."""
+    """Reshape prepared values (n, D) to (n, channels, h, w), and crop them to the region."""
     return crop_to_region(samples, values.reshape(len(values), *samples.shape[:2], -1).transpose(0, 3, 1, 2))
 
 
 def crop_to_region(samples: Samples, planes: Array) -> Array:
-    """(..., H, W) cut to the rectangle around the region."""
+    """Crop planes (..., H, W) to the bounding box of the region."""
     if samples.mask is None:
         return planes
     rows, columns = (np.flatnonzero(samples.mask.any(axis=axis)) for axis in (1, 0))
@@ -25,12 +28,12 @@ def crop_to_region(samples: Samples, planes: Array) -> Array:
 
 
 def downsample_samples(samples: Samples, rows: Rows, side: int) -> Array:
-    """(n, channels, h, w) prepared values, at most `side` pixels each way."""
+    """Return the prepared values (n, channels, h, w), reduced to at most `side` pixels in each direction."""
     return downsample(to_cropped_planes(samples, samples.values(rows)), side)
 
 
 def planes_to_grey(planes: Array) -> Array:
-    """(n, channels, h, w) as (n, h, w)."""
+    """Convert planes (n, channels, h, w) to grey images (n, h, w)."""
     if planes.shape[1] != 3:
         return planes.mean(axis=1) if planes.shape[1] > 1 else planes[:, 0]
     luma: Array = np.einsum("nchw,c->nhw", planes, LUMA_WEIGHTS.astype("f" if planes.dtype == "f" else float))
@@ -38,7 +41,7 @@ def planes_to_grey(planes: Array) -> Array:
 
 
 def downsample(planes: Array, side: int) -> Array:
-    """(..., h, w) with antialiasing, to at most `side` pixels each way."""
+    """Reduce planes (..., h, w) to at most `side` pixels in each direction, with antialiasing."""
     height, width = planes.shape[-2:]
     if height > side:
         planes = _triangle_weights(height, side, planes.dtype) @ np.ascontiguousarray(planes)
@@ -46,23 +49,30 @@ def downsample(planes: Array, side: int) -> Array:
 
 
 def gaussian_blur(planes: Array, sigma: float) -> Array:
-    """(..., h, w) under a Gaussian of `sigma` pixels."""
+    """Blur planes (..., h, w) with a Gaussian whose standard deviation is `sigma` pixels."""
     down, across = (_gaussian_weights(side, sigma, planes.dtype) for side in planes.shape[-2:])
     smooth: Array = down @ (planes.reshape(-1, len(across)) @ across.T).reshape(planes.shape)
     return smooth
 
 
 @lru_cache(16)
-def _triangle_weights(before: int, after: int, kind: np.dtype[Any]) -> Array:
-    gaps = (np.arange(before) + 0.5) * after / before - (np.arange(after)[:, None] + 0.5)
-    weights = np.maximum(0, 1 - np.abs(gaps))
-    tents: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(kind if kind == "f" else float)
-    return tents
+def _triangle_weights(before: int, after: int, dtype: np.dtype[Any]) -> Array:
+    """Return the matrix (after, before) that resamples one axis with a triangle filter."""
+    offsets = (np.arange(before) + 0.5) * after / before - (np.arange(after)[:, None] + 0.5)
+    weights = np.maximum(0, 1 - np.abs(offsets))
+    normalised: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(
+        dtype if dtype == "f" else float
+    )
+    return normalised
 
 
 @lru_cache(16)
-def _gaussian_weights(size: int, sigma: float, kind: np.dtype[Any]) -> Array:
-    gaps = np.abs(np.arange(size) - np.arange(size)[:, None]) / sigma
-    weights = np.exp(-np.square(np.minimum(gaps, 5)) / 2) * (gaps < 5)  # no slow subnormal numbers
-    bells: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(kind if kind == "f" else float)
-    return bells
+def _gaussian_weights(size: int, sigma: float, dtype: np.dtype[Any]) -> Array:
+    """Return the matrix (size, size) that blurs one axis with a Gaussian."""
+    offsets = np.abs(np.arange(size) - np.arange(size)[:, None]) / sigma
+    # The tails are set to zero, because arithmetic with subnormal numbers is slow.
+    weights = np.exp(-np.square(np.minimum(offsets, 5)) / 2) * (offsets < 5)
+    normalised: Array = (weights / weights.sum(axis=1, keepdims=True)).astype(
+        dtype if dtype == "f" else float
+    )
+    return normalised

@@ -1,4 +1,4 @@
-"""Where the pictures of some samples come from."""
+"""The data set, rows and settings from which the images and features of some samples are computed."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,29 @@ from engine.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class SampleOrigin:
+    """Everything that an extractor may need besides the prepared images."""
+
     dataset: Dataset
-    rows: Array  # (N,) ascending
+    rows: Array  # The samples' rows in the data set, in ascending order, shape (N,).
     settings: Settings
     specimens: Specimens | None = None
-    earlier_features: Samples | None = None  # features that were extracted before, of any samples
+    # Features from an earlier analysis, which may be reused. They can belong to other samples.
+    earlier_features: Samples | None = None
 
     @property
     def pixels(self) -> Array:
-        """What is prepared: the objects if they were found, else the pictures as they were read."""
+        """The pixels to prepare: the posed objects if there are any, and otherwise the data set's images."""
         return self.specimens.pixels if self.specimens else self.dataset.pixels
 
     @property
     def subset_rows(self) -> Array | None:
-        """The rows, or None if they are all."""
+        """The rows, or None if all rows of the data set are used."""
         return None if len(self.rows) == len(self.dataset.files) else self.rows
 
     @property
     def valid_mask(self) -> Array | None:
-        """An object is posed on a background of its own, which has no gaps."""
+        """The mask (H, W) of the pixels that have a value in every image, or None if no pixel is missing.
+
+        Posed objects are drawn on a new background, so they have no missing pixels.
+        """
         return None if self.specimens else self.dataset.find_valid_pixels(self.rows)

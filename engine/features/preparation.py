@@ -23,9 +23,10 @@ def prepare(
     earlier: Samples | None = None,
     valid: Array | None = None,
 ) -> Samples:
-    """These rows of `pixels`, prepared. New samples are aligned or scaled as the `training` samples were.
+    """Prepare these rows of `pixels` as the settings say.
 
-    An `earlier` preparation of the same rows spares aligning them again. Only `valid` pixels (H, W) are used.
+    New samples are aligned or scaled in the same way as the `training` samples. If an `earlier` preparation
+    of the same rows is given, its alignment is reused. Only the pixels in the mask `valid` (H, W) are used.
     """
     samples = Samples(pixels, rows)
     if pixels.ndim == 2 and (settings.align or settings.normalize or settings.region):
@@ -48,11 +49,14 @@ def prepare(
 
 
 def build_analysis_mask(region: Region | None, valid: Array | None, shape: tuple[int, ...]) -> Array | None:
-    """(H, W) bool: the pixels that are analysed. None for all."""
-    mask = valid if region is None else region_mask(region, shape) & (True if valid is None else valid)
+    """Return the boolean mask (H, W) of the pixels that are analysed, or None if all of them are."""
+    mask = valid
+    if region is not None:
+        inside = region_mask(region, shape)
+        mask = inside if valid is None else inside & valid
     if mask is not None and valid is not None and not mask.any():
         raise FixableInputError(
-            f"No pixel{' of the region' * bool(region)} has a value in all the images. "
+            f"No pixel{' of the region' if region else ''} has a value in all the images. "
             "Fill the gaps in (--missing mean), or leave out the images that have most.",
             "Fill the Gaps In",
             missing="mean",
@@ -60,25 +64,29 @@ def build_analysis_mask(region: Region | None, valid: Array | None, shape: tuple
     return mask
 
 
-def scale_columns(samples: Samples, reference: Array | None, progress: Progress) -> Samples:
-    """A table in standard deviations from each column's mean. The `column_scaling` holds both."""
+def scale_columns(samples: Samples, scaling: Array | None, progress: Progress) -> Samples:
+    """Standardise a table's columns.
+
+    `scaling` (2, D) holds the means and standard deviations to use. If it is None, they are measured.
+    """
     parts = list(iter_blocks(len(samples), samples.block_rows))
-    if reference is None:
-        # About the first row, a constant column is exactly zero, and rounding is not blown up.
+    if scaling is None:
+        # Measure from the first row, so that a constant column has a deviation of exactly zero. Otherwise,
+        # its rounding errors would be scaled up to unit variance.
         first = samples.values([0])[0]
         mean = first + sum((samples.values(part) - first).sum(axis=0) for part in parts) / len(samples)
         squares = sum(np.square(samples.values(part) - mean).sum(axis=0) for part in parts)
         deviation = np.sqrt(squares / (len(samples) - 1))
-        reference = np.stack([mean, np.where(deviation > 0, deviation, 1)])
+        scaling = np.stack([mean, np.where(deviation > 0, deviation, 1)])
     values = allocate((len(samples), samples.size), np.float64)
     for part in parts:
         progress("Scaling the columns", part.start, len(samples))
-        values[part] = (samples.values(part) - reference[0]) / reference[1]
-    return Samples(values, column_scaling=reference)
+        values[part] = (samples.values(part) - scaling[0]) / scaling[1]
+    return Samples(values, column_scaling=scaling)
 
 
 def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
-    """(H, W) bool: the pixels whose centres lie inside."""
+    """Return a boolean mask (H, W) of the pixels whose centres lie inside the region."""
     height, width = shape[:2]
     if region.x + region.width > width or region.y + region.height > height:
         raise InputError(
@@ -92,12 +100,13 @@ def region_mask(region: Region, shape: tuple[int, ...]) -> Array:
 
 
 def _normalise(samples: Samples, progress: Progress) -> Samples:
-    offset, gain = np.empty((len(samples), samples.channels)), np.empty(len(samples))
+    offset = np.empty((len(samples), samples.channels))
+    gain = np.empty(len(samples))
     for part in iter_blocks(
         len(samples), samples.block_rows, "Evening out brightness and contrast", progress
     ):
-        pictures = samples.images(part).reshape(part.stop - part.start, -1, samples.channels)
+        images = samples.images(part).reshape(part.stop - part.start, -1, samples.channels)
         offset[part], gain[part] = measure_offset_and_gain(
-            pictures if samples.mask is None else pictures[:, samples.mask.ravel()]
+            images if samples.mask is None else images[:, samples.mask.ravel()]
         )
     return replace(samples, offset=offset, gain=gain)

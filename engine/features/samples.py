@@ -1,4 +1,4 @@
-"""Samples as they are stored, turned into prepared values one block at a time."""
+"""Samples that keep their stored type, and are converted to prepared values one block at a time."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,16 +30,24 @@ class Alignment:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """A prepared value is `(stored / full scale - offset) * gain`, and zero outside the mask."""
+    """N samples, chosen from M stored rows, together with their preparation.
 
-    pixels: Array  # (M, H, W), (M, H, W, C) or (M, D) in the stored type, already shifted if aligned
-    rows: Array | None = None  # (N,) the rows of `pixels` in use; None for all
-    offset: Array | None = None  # (N, channels), if normalised
-    gain: Array | None = None  # (N,), if normalised
-    mask: Array | None = None  # (H, W) bool, if there is a region or some pixels have no value
-    shifts: Array | None = None  # (N, 2) pixels moved down and right, if aligned
-    alignment: Alignment | None = None  # what gave the shifts
-    column_scaling: Array | None = None  # (2, D) the means and deviations of a table's columns, if scaled
+    A prepared value is `(stored / full scale - offset) * gain`. Outside the mask, it is zero.
+    """
+
+    # The values in their stored type, shape (M, H, W), (M, H, W, C) or (M, D). Aligned images are already
+    # shifted.
+    pixels: Array
+    rows: Array | None = None  # The rows of `pixels` that are used, shape (N,). None means all rows.
+    offset: Array | None = None  # The channel means that normalising subtracts, shape (N, channels).
+    gain: Array | None = None  # The factor by which normalising multiplies each image, shape (N,).
+    # A boolean mask of the analysed pixels, shape (H, W). It is set if there is a region, or if some pixels
+    # are missing.
+    mask: Array | None = None
+    shifts: Array | None = None  # How many pixels aligning moved each image down and right, shape (N, 2).
+    alignment: Alignment | None = None  # The method and the template that gave the shifts.
+    # The means and standard deviations that a table's columns were scaled by, shape (2, D).
+    column_scaling: Array | None = None
 
     def __len__(self) -> int:
         return len(self.pixels if self.rows is None else self.rows)
@@ -58,35 +66,37 @@ class Samples:
 
     @property
     def active_size(self) -> int:
-        """The number of values a sample has inside the region."""
+        """The number of values of one sample that lie inside the mask."""
         return self.size if self.mask is None else int(self.mask.sum()) * self.channels
 
     @property
     def block_rows(self) -> int:
+        """The number of samples to convert at once."""
         return max(1, BLOCK_VALUES // self.size)
 
     @cached_property
     def flat_mask(self) -> Array | None:
-        """(D,) bool."""
+        """The mask with one entry for each value of a sample, shape (D,), or None if there is no mask."""
         return None if self.mask is None else np.repeat(self.mask.ravel(), self.channels)
 
     def take(self, rows: Array) -> Self:
-        """These samples only, prepared as they are. No pixels are copied."""
-        each = {name: getattr(self, name) for name in ("offset", "gain", "shifts")}
-        kept = {name: values[rows] for name, values in each.items() if values is not None}
+        """Return a subset of the samples with the same preparation. No pixels are copied."""
+        per_sample = {name: getattr(self, name) for name in ("offset", "gain", "shifts")}
+        kept = {name: values[rows] for name, values in per_sample.items() if values is not None}
         return replace(self, rows=rows if self.rows is None else self.rows[rows], **kept)
 
     def stored(self, rows: Rows, columns: slice = ALL) -> Array:
-        """(n, d) in the stored type."""
+        """Return these rows and columns (n, d) in their stored type, without preparation."""
         flat = self.pixels.reshape(len(self.pixels), -1)
         return flat[rows if self.rows is None else self.rows[rows], columns]
 
     def values(self, rows: Rows, columns: slice = ALL) -> Array:
-        """(n, d) prepared values, a new float64 array."""
+        """Return the prepared values (n, d) of these rows and columns, as a new float64 array."""
         block: Array = self.stored(rows, columns).astype(np.float64)
         block *= 1 / full_scale(self.pixels.dtype)
         if self.offset is not None and self.gain is not None:
-            offset, first = self.offset[rows], columns.start or 0
+            offset = self.offset[rows]
+            first = columns.start or 0
             for channel in range(self.channels):
                 block[:, (channel - first) % self.channels :: self.channels] -= offset[:, channel, None]
             block *= self.gain[rows, None]
@@ -95,30 +105,31 @@ class Samples:
         return block
 
     def images(self, rows: Rows) -> Array:
-        """(n, *shape) pixel values, aligned but neither normalised nor masked."""
+        """Return the pixel values (n, *shape) of these rows, aligned but neither normalised nor masked."""
         return np.divide(self.stored(rows), full_scale(self.pixels.dtype), dtype=float).reshape(
             -1, *self.shape
         )
 
     def pixel_errors(self, squares: Array, rows: Rows = ALL) -> Array:
-        """Squared distances in prepared values, one for each of these samples, as RMSE in pixel values."""
+        """Convert each sample's squared distance, in prepared values, to an RMSE in pixel values."""
         errors: Array = np.sqrt(squares / self.active_size)
         return errors if self.gain is None else errors / self.gain[rows]
 
     def to_image(self, values: Array, sample: int | None = None) -> Array:
-        """Prepared values (D,) as pixel values in `shape`, NaN outside the region.
+        """Convert prepared values (D,) back to an image of pixel values, with NaN outside the mask.
 
-        They get back the brightness and contrast of `sample`, or those typical of the set.
+        The image gets the brightness and contrast of `sample`. If that is None, it gets the set's typical
+        ones.
         """
-        picture = values.reshape(self.shape).astype(float)
+        image = values.reshape(self.shape).astype(float)
         if self.offset is not None and self.gain is not None:
             offset, gain = (
                 self._typical_offset_and_gain if sample is None else (self.offset[sample], self.gain[sample])
             )
-            picture = picture / gain + offset
+            image = image / gain + offset
         if self.mask is not None:
-            picture[~self.mask] = np.nan
-        return picture
+            image[~self.mask] = np.nan
+        return image
 
     @cached_property
     def _typical_offset_and_gain(self) -> tuple[Array, float]:
@@ -126,10 +137,13 @@ class Samples:
         return self.offset.mean(axis=0), float(np.median(self.gain))
 
 
-def measure_offset_and_gain(pictures: Array) -> tuple[Array, Array]:
-    """For values (n, pixels, channels): each channel's mean (n, channels) and 1 / RMS about them (n,)."""
-    offset = np.einsum("npc->nc", pictures) / pictures.shape[1]
-    centred = pictures - offset[:, None]
+def measure_offset_and_gain(images: Array) -> tuple[Array, Array]:
+    """Return the offset and the gain that normalise each of the images (n, pixels, channels).
+
+    The offset (n, channels) is each channel's mean. The gain (n,) is 1 / RMS of the centred values.
+    """
+    offset = np.einsum("npc->nc", images) / images.shape[1]
+    centred = images - offset[:, None]
     rms = np.sqrt(np.einsum("npc,npc->n", centred, centred) / centred[0].size)
-    # A blank image has no contrast to even out; what rounding leaves must not be blown up.
+    # A blank image keeps a gain of 1, so that its rounding errors are not amplified.
     return offset, 1 / np.where(rms > 1e-12 * np.abs(offset).max(axis=1), rms, 1)

@@ -27,9 +27,9 @@ def describe_features(kind: str) -> FeatureDescription:
 def prepare_new_samples(
     origin: SampleOrigin, progress: Progress, training: Samples | None = None, valid: Array | None = None
 ) -> tuple[Samples, Samples]:
-    """The pictures and the features of samples that are new to a model. See `prepare`."""
-    pictures = prepare(origin.pixels, origin.subset_rows, origin.settings, progress, training, valid=valid)
-    return pictures, extract(pictures, origin, progress)
+    """Return the prepared images and the features of new samples. See `prepare` for the parameters."""
+    images = prepare(origin.pixels, origin.subset_rows, origin.settings, progress, training, valid=valid)
+    return images, extract(images, origin, progress)
 
 
 def extract(images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:

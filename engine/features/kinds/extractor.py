@@ -51,7 +51,7 @@ class Extractor(ABC):
 
     @abstractmethod
     def describe(self) -> FeatureDescription:
-        """Return the words for this kind."""
+        """Return the words that the window and the report use for this kind of feature."""
 
     def save(self, features: Samples) -> Arrays:
         """Return the arrays to store. They must hold nothing about the samples that are not analysed."""

@@ -14,7 +14,10 @@ VECTOR_LENGTHS = range(2, 1 << 16, 2)  # A vector has two halves of equal length
 
 
 class NetworkExtractor(Extractor):
-    """A saved analysis holds the vectors, so it opens without the source and without the network."""
+    """Uses the network's embedding vectors as the features.
+
+    A saved analysis holds the vectors, so it opens without the source and without the network.
+    """
 
     def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         return embeddings.extract(images, origin, progress)
@@ -25,7 +28,8 @@ class NetworkExtractor(Extractor):
             name="network",
             plural="network's vectors",
             methods_sentence=(
-                f"Each image was scaled to {INPUT_SIDE_PIXELS} × {INPUT_SIDE_PIXELS} pixels and passed through the pretrained network "
+                f"Each image was scaled to {INPUT_SIDE_PIXELS} × {INPUT_SIDE_PIXELS} pixels "
+                "and passed through the pretrained network "
                 f"DINOv2 ({MODEL_NAME}; Oquab et al., 2023). "
                 "Its vector joined the class token and the mean of the patch tokens, "
                 "each of unit length, and was itself scaled to unit length."

@@ -7,7 +7,10 @@ from engine.features.samples import Samples
 
 
 class PixelExtractor(ViewExtractor):
-    """A saved analysis takes the pixels from its source, or from its thumbnails if the source is gone."""
+    """Uses the prepared images as the features.
+
+    A saved analysis takes the pixels from its source, or from its thumbnails if the source is gone.
+    """
 
     accepts_tables = True
 

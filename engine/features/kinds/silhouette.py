@@ -7,7 +7,10 @@ from engine.features.samples import Samples
 
 
 class SilhouetteExtractor(ViewExtractor):
-    """A saved analysis holds the silhouettes with its objects, so they do not depend on the source."""
+    """Uses the objects' silhouettes as the features.
+
+    A saved analysis stores the silhouettes with its objects, so they do not depend on the source.
+    """
 
     def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
         assert origin.specimens is not None

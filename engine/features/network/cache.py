@@ -1,4 +1,4 @@
-"""What the network has made of pictures before, on disk. The least recently used gives way first."""
+"""A disk cache of the network's results. When it is full, the least recently used entries are removed."""
 
 import shutil
 import sqlite3
@@ -13,10 +13,10 @@ from engine.core.files import cache_folder
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 
-# Bytes. Apart, so that the patches, which are 32 times larger, never push out a vector.
+# The caches are separate, so that the patches, which are 32 times larger, never push out a vector.
 MAX_CACHE_BYTES = {"vectors": 250_000_000, "patches": 750_000_000}
-DATABASE_NAME = "cache.db"  # as diskcache names it
-LOCK_WAIT_SECONDS = 3.0  # after which the work goes on without the cache
+DATABASE_NAME = "cache.db"  # diskcache gives its database this name.
+LOCK_WAIT_SECONDS = 3.0  # After this wait, the work continues without the cache.
 LOCK_POLL_SECONDS = 0.1
 WAITING_STAGE = "Waiting for the network's cache, which another program has locked"
 _LOCKED_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
@@ -30,7 +30,10 @@ def _folder(kind: str) -> Path:
 
 
 class EmbeddingCache:
-    """One open cache. If it is full, locked, damaged or read-only, that costs time and nothing else."""
+    """One open cache.
+
+    If it is full, locked, damaged or read-only, the analysis is slower but still correct.
+    """
 
     def __init__(self, kind: str, progress: Progress) -> None:
         self._kind = kind
@@ -58,7 +61,8 @@ class EmbeddingCache:
         """Return the result of an action on the store, or None if the cache cannot be used."""
         from diskcache import Timeout
 
-        folder, deadline = _folder(self._kind), time.monotonic() + LOCK_WAIT_SECONDS
+        folder = _folder(self._kind)
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while self._is_usable:
             try:
                 if self._store is None:
@@ -115,16 +119,17 @@ def _open_store(kind: str) -> Any:
 
 
 def open_cache(kind: str, progress: Progress = silent) -> AbstractContextManager[EmbeddingCache]:
-    """Open a cache for the calling thread alone. `progress` is told while a lock is waited for."""
+    """Open a cache for use by the calling thread only. `progress` is called while waiting for a lock."""
     return closing(EmbeddingCache(kind, progress))
 
 
 def size_in_bytes() -> int:
-    """In bytes."""
+    """Return the total size of the caches' files."""
     total = 0
     for path in (path for kind in MAX_CACHE_BYTES for path in _folder(kind).rglob("*")):
-        with suppress(OSError):  # another window may be at work
-            total += path.stat().st_size * path.is_file()
+        with suppress(OSError):  # Another window may delete a file at the same time.
+            if path.is_file():
+                total += path.stat().st_size
     return total
 
 
@@ -133,7 +138,7 @@ def describe_size() -> str:
 
 
 def clear() -> None:
-    """The weights stay."""
+    """Delete the cached vectors and patches. The network's weights are kept."""
     for folder in filter(Path.exists, map(_folder, MAX_CACHE_BYTES)):
         try:
             shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Each sample's vector and patches: from an earlier analysis, from the cache, or else from the network."""
+"""Each sample's embedding vector and patches, taken from an earlier analysis, the cache or the network."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,86 +18,106 @@ STAGE = "Running the network"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Embeddings(Samples):
-    """Of unit length: half is the token for the whole picture, and half the mean of the patches' tokens."""
+    """Samples whose values are the network's embedding vectors, each of unit length.
 
-    keys: Array  # (M, 32) uint8, for each row of `pixels`; see `Sight.keys`
+    The first half of a vector is the class token, which describes the whole image. The second half is the
+    mean of the patch tokens.
+    """
+
+    # The cache key of each row of `pixels`, as uint8, shape (M, 32). See `NetworkInput.cache_keys`.
+    keys: Array
     network_input: NetworkInput
 
     @property
     def has_patches(self) -> bool:
-        """Not in a saved analysis without its images, or on a computer without the network."""
+        """Whether the patches can be computed. That needs the original images and the network's weights."""
         return self.network_input.origin.dataset.saved_thumbnails is None and weights.is_installed()
 
     def input_indices(self, samples: Array) -> Array:
-        """In the sight, of these samples."""
+        """Convert indices of samples to indices into `network_input`."""
         return samples if self.rows is None else np.asarray(self.rows[samples])
 
     def patches(self, samples: Array, stage: str, progress: Progress) -> Iterator[Array]:
-        """(GRID², width) unit rows for each of these ascending samples."""
-        places, size = self.input_indices(samples), graph.PATCHES_PER_SIDE**2 * self.size // 2
-        for part in iter_blocks(len(places), 64):
+        """Yield the patch tokens (patches, width), as unit rows, for each of these ascending samples."""
+        indices = self.input_indices(samples)
+        size = graph.PATCHES_PER_SIDE**2 * self.size // 2
+        for part in iter_blocks(len(indices), 64):
 
             def report(_: str, done: int, total: int, start: int = part.start) -> None:
-                progress(stage, start + done, len(places))
+                progress(stage, start + done, len(indices))
 
             report("", 0, 0)
-            with cache.open_cache("patches", progress) as shelf:
-                held = {
-                    place: shelf.get(self.keys[place].tobytes()) or b"" for place in places[part].tolist()
+            with cache.open_cache("patches", progress) as patch_cache:
+                patch_bytes = {
+                    index: patch_cache.get(self.keys[index].tobytes()) or b""
+                    for index in indices[part].tolist()
                 }
-            lacking = np.array([place for place, data in held.items() if len(data) != size], int)
-            made = _encode_and_cache(self.network_input, self.keys, lacking, report)
-            held |= {place: patches.tobytes() for place, _, patches in made}
-            for data in held.values():
+            missing = np.array([index for index, data in patch_bytes.items() if len(data) != size], int)
+            computed = _encode_and_cache(self.network_input, self.keys, missing, report)
+            patch_bytes |= {index: patches.tobytes() for index, _, patches in computed}
+            for data in patch_bytes.values():
                 yield _to_unit_length(
                     np.frombuffer(data, np.int8).reshape(graph.PATCHES_PER_SIDE**2, -1).astype(np.float32)
                 )
 
 
-def extract(pictures: Samples, origin: SampleOrigin, progress: Progress) -> Embeddings:
-    sight, count = NetworkInput(replace(origin, earlier_features=None)), len(origin.rows)
+def extract(images: Samples, origin: SampleOrigin, progress: Progress) -> Embeddings:
+    """Return the samples' embeddings. The network is run only for inputs that it has not seen before."""
+    network_input = NetworkInput(replace(origin, earlier_features=None))
+    count = len(origin.rows)
     known: dict[bytes, Array] = {}
     if isinstance(origin.earlier_features, Embeddings):
         known = dict(
             zip(map(bytes, origin.earlier_features.keys), origin.earlier_features.pixels, strict=True)
         )
-    keys, lacking = np.empty((count, 32), np.uint8), dict[bytes, int]()
-    with cache.open_cache("vectors", progress) as shelf:
-        for place, key in enumerate(sight.cache_keys()):
-            progress("Looking for known images", place, count)
-            keys[place] = np.frombuffer(key, np.uint8)
-            if key not in known and (data := shelf.get(key)):
+    keys = np.empty((count, 32), np.uint8)
+    missing = dict[bytes, int]()
+    with cache.open_cache("vectors", progress) as vector_cache:
+        for index, key in enumerate(network_input.cache_keys()):
+            progress("Looking for known images", index, count)
+            keys[index] = np.frombuffer(key, np.uint8)
+            if key not in known and (data := vector_cache.get(key)):
                 known[key] = np.frombuffer(data, "<f4")
             elif key not in known:
-                lacking.setdefault(key, place)
-    for place, vector, _ in _encode_and_cache(sight, keys, np.array(list(lacking.values()), int), progress):
-        known[keys[place].tobytes()] = vector
-    return Embeddings(np.array([known[key.tobytes()] for key in keys]), keys=keys, network_input=sight)
+                missing.setdefault(key, index)
+    for index, vector, _ in _encode_and_cache(
+        network_input, keys, np.array(list(missing.values()), int), progress
+    ):
+        known[keys[index].tobytes()] = vector
+    return Embeddings(
+        np.array([known[key.tobytes()] for key in keys]), keys=keys, network_input=network_input
+    )
 
 
 def _encode_and_cache(
-    sight: NetworkInput, keys: Array, places: Array, progress: Progress
+    network_input: NetworkInput, keys: Array, indices: Array, progress: Progress
 ) -> Iterator[tuple[int, Array, Array]]:
-    """Each place with its vector and patches. They are cached at once, so that cancelling loses none."""
-    if not len(places):
+    """Run the network for these indices, and yield each index with its vector and its patches.
+
+    Each result is cached at once, so that cancelling loses no finished work.
+    """
+    if not len(indices):
         return
     progress("Loading the network", 0, 0)
     inference.load_sessions()
     with (
-        cache.open_cache("vectors", progress) as vectors,
-        cache.open_cache("patches", progress) as patches,
+        cache.open_cache("vectors", progress) as vector_cache,
+        cache.open_cache("patches", progress) as patch_cache,
         parallel_map() as each,
     ):
-        for done, (vector, own) in enumerate(each(_encode, sight.input_loaders(places))):
-            vectors.put(key := keys[places[done]].tobytes(), vector.astype("<f4").tobytes())
-            patches.put(key, own.tobytes())
-            yield int(places[done]), vector, own
-            progress(STAGE, done + 1, len(places))
+        for done, (vector, patches) in enumerate(each(_encode, network_input.input_loaders(indices))):
+            vector_cache.put(key := keys[indices[done]].tobytes(), vector.astype("<f4").tobytes())
+            patch_cache.put(key, patches.tobytes())
+            yield int(indices[done]), vector, patches
+            progress(STAGE, done + 1, len(indices))
 
 
-def _encode(picture: Callable[[], Array]) -> tuple[Array, Array]:
-    """The patches are kept as directions in 8 bits, and are the same whether fresh or cached."""
-    tokens = _to_unit_length(inference.compute_tokens(picture()))
+def _encode(load_input: Callable[[], Array]) -> tuple[Array, Array]:
+    """Return one image's vector and patches.
+
+    The patches are rounded to 8-bit directions here, so that fresh and cached patches are identical.
+    """
+    tokens = _to_unit_length(inference.compute_tokens(load_input()))
     patches = tokens[1:]
     vector = _to_unit_length(np.concatenate([tokens[0], _to_unit_length(patches.mean(axis=0))]))
     return vector, np.rint(127 * patches / np.abs(patches).max(axis=1, keepdims=True)).astype(np.int8)

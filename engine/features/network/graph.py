@@ -1,4 +1,4 @@
-"""DINOv2, a vision transformer, as an ONNX graph that is built from its makers' own weights."""
+"""DINOv2, a vision transformer, as an ONNX graph that is built from the original published weights."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,14 +9,18 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-INPUT_SIDE_PIXELS, PATCH_SIDE_PIXELS = 224, 14  # pixels
+INPUT_SIDE_PIXELS = 224
+PATCH_SIDE_PIXELS = 14
 PATCHES_PER_SIDE = INPUT_SIDE_PIXELS // PATCH_SIDE_PIXELS
-ATTENTION_HEAD_WIDTH = 64  # numbers of a token that each head of attention sees
-_RUNTIME_DOMAIN = "com.microsoft"  # the domain of ONNX Runtime's own operators
+ATTENTION_HEAD_WIDTH = 64  # Each attention head sees this many values of a token.
+_RUNTIME_DOMAIN = "com.microsoft"  # ONNX Runtime's own operators are in this domain.
 
 
 def build_layer_models(weights: Path) -> Iterator[bytes]:
-    """An ONNX model for each, in order, from patches (1, GRID², 3 × PATCH²) to tokens."""
+    """Yield one serialised ONNX model for each layer, in order.
+
+    Together, they convert the pixels of the patches (1, patches, values per patch) to tokens.
+    """
     from safetensors import safe_open
 
     with safe_open(weights, "numpy") as file:
@@ -29,47 +33,60 @@ def build_layer_models(weights: Path) -> Iterator[bytes]:
 
 
 class _GraphBuilder:
-    """Each method adds nodes, and returns the name of their result. The input is "x"."""
+    """Builds one ONNX graph, whose input is named "x".
+
+    The methods `node`, `dense` and `layer_norm` add nodes, and return the name of their output.
+    """
 
     def __init__(self, weight: Callable[[str], Array]) -> None:
-        self.weight, self.nodes, self.constants = weight, list[Any](), dict[str, Array]()
+        self.weight = weight
+        self.nodes = list[Any]()
+        self.constants = dict[str, Array]()
 
     def node(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
         from onnx import helper
 
         result = f"n{len(self.nodes)}"
-        names = [one if isinstance(one, str) else f"{result}c{at}" for at, one in enumerate(inputs)]
+        names = [
+            value if isinstance(value, str) else f"{result}c{index}" for index, value in enumerate(inputs)
+        ]
         self.constants |= {
-            name: one for name, one in zip(names, inputs, strict=True) if not isinstance(one, str)
+            name: value for name, value in zip(names, inputs, strict=True) if not isinstance(value, str)
         }
         self.nodes.append(helper.make_node(kind, names, [result], **attributes))
         return result
 
     def dense(self, x: str, name: str, scale: Array | float = 1.0) -> str:
-        matrix, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        matrix = self.weight(f"{name}.weight")
+        bias = self.weight(f"{name}.bias")
         return self.node("Add", self.node("MatMul", x, matrix.reshape(len(bias), -1).T * scale), bias * scale)
 
     def layer_norm(self, x: str, name: str) -> str:
-        gain, bias = self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
+        gain = self.weight(f"{name}.weight")
+        bias = self.weight(f"{name}.bias")
         return self.node("LayerNormalization", x, gain, bias, epsilon=1e-6)
 
-    def build(self, part: Callable[[_GraphBuilder], str]) -> bytes:
+    def build(self, add_nodes: Callable[[_GraphBuilder], str]) -> bytes:
         from onnx import TensorProto, helper, numpy_helper
 
-        given, made = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("x", part(self))
+        graph_input, graph_output = (
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("x", add_nodes(self))
         )
         constants = [numpy_helper.from_array(values, name) for name, values in self.constants.items()]
-        graph = helper.make_graph(self.nodes, "dinov2", [given], [made], constants)
-        sets = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
-        return bytes(helper.make_model(graph, opset_imports=sets, ir_version=9).SerializeToString())
+        graph = helper.make_graph(self.nodes, "dinov2", [graph_input], [graph_output], constants)
+        operator_sets = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)]
+        return bytes(helper.make_model(graph, opset_imports=operator_sets, ir_version=9).SerializeToString())
 
 
 def _add_embedding(graph: _GraphBuilder) -> str:
-    """The patches' places were learned on a finer grid, and are resampled as the reference does it."""
-    places = graph.weight("embeddings.position_embeddings")
-    side, width = round((places.shape[1] - 1) ** 0.5), places.shape[2]
-    planes = places[:, 1:].transpose(0, 2, 1).reshape(1, width, side, side)
+    """Add the patch embedding, the position embedding and the class token.
+
+    The position embedding was learned on a finer grid. It is resampled as in the reference implementation.
+    """
+    positions = graph.weight("embeddings.position_embeddings")
+    side = round((positions.shape[1] - 1) ** 0.5)
+    width = positions.shape[2]
+    planes = positions[:, 1:].transpose(0, 2, 1).reshape(1, width, side, side)
     grid = graph.node(
         "Resize",
         planes,
@@ -81,21 +98,24 @@ def _add_embedding(graph: _GraphBuilder) -> str:
     grid = graph.node("Reshape", grid, np.array([1, width, -1], np.int64))
     patches = graph.dense("x", "embeddings.patch_embeddings.projection")
     patches = graph.node("Add", patches, graph.node("Transpose", grid, perm=[0, 2, 1]))
-    return graph.node("Concat", graph.weight("embeddings.cls_token") + places[:, :1], patches, axis=1)
+    return graph.node("Concat", graph.weight("embeddings.cls_token") + positions[:, :1], patches, axis=1)
 
 
 def _add_encoder_layer(name: str, graph: _GraphBuilder) -> str:
-    first, second = (graph.weight(f"{name}.layer_scale{number}.lambda1") for number in "12")
+    attention_scale, mlp_scale = (graph.weight(f"{name}.layer_scale{number}.lambda1") for number in "12")
     y = graph.layer_norm("x", f"{name}.norm1")
     parts = [graph.dense(y, f"{name}.attention.attention.{part}") for part in ("query", "key", "value")]
     y = graph.node(
-        "MultiHeadAttention", *parts, domain=_RUNTIME_DOMAIN, num_heads=len(first) // ATTENTION_HEAD_WIDTH
+        "MultiHeadAttention",
+        *parts,
+        domain=_RUNTIME_DOMAIN,
+        num_heads=len(attention_scale) // ATTENTION_HEAD_WIDTH,
     )
-    x = graph.node("Add", "x", graph.dense(y, f"{name}.attention.output.dense", first))
+    x = graph.node("Add", "x", graph.dense(y, f"{name}.attention.output.dense", attention_scale))
     y = graph.node(
         "Gelu", graph.dense(graph.layer_norm(x, f"{name}.norm2"), f"{name}.mlp.fc1"), domain=_RUNTIME_DOMAIN
     )
-    return graph.node("Add", x, graph.dense(y, f"{name}.mlp.fc2", second))
+    return graph.node("Add", x, graph.dense(y, f"{name}.mlp.fc2", mlp_scale))
 
 
 def _add_final_norm(graph: _GraphBuilder) -> str:

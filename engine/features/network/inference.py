@@ -1,4 +1,4 @@
-"""Run the network, by ONNX Runtime."""
+"""Inference of the network with ONNX Runtime."""
 
 import os
 import threading
@@ -14,50 +14,58 @@ from engine.errors import InputError
 from engine.features.network import graph, weights
 from engine.features.network.graph import PATCH_SIDE_PIXELS, PATCHES_PER_SIDE
 
-IMAGENET_MEAN, IMAGENET_DEVIATION = np.array(
-    [(0.485, 0.456, 0.406), (0.229, 0.224, 0.225)], np.float32
-)  # of ImageNet
+IMAGENET_MEAN = np.array((0.485, 0.456, 0.406), np.float32)
+IMAGENET_DEVIATION = np.array((0.229, 0.224, 0.225), np.float32)
 
 _loading = threading.Lock()
 
 
-def compute_tokens(picture: Array) -> Array:
-    """(1 + GRID², width) for the whole and then for each patch, of (SIDE, SIDE, 3) values from 0 to 1.
+def compute_tokens(image: Array) -> Array:
+    """Return the tokens (1 + patches, width) of an image: the class token, and then one for each patch.
 
-    It takes one core and frees the GIL. A picture a core is quicker than the cores sharing each picture.
+    The image is RGB, has the network's input size, and has values from 0 to 1. The call uses one core and
+    releases the GIL. Running one image on each core is faster than splitting each image among the cores.
     """
-    cells = (
-        ((picture - IMAGENET_MEAN) / IMAGENET_DEVIATION)
+    patches = (
+        ((image - IMAGENET_MEAN) / IMAGENET_DEVIATION)
         .astype(np.float32)
         .reshape(PATCHES_PER_SIDE, PATCH_SIDE_PIXELS, PATCHES_PER_SIDE, PATCH_SIDE_PIXELS, 3)
     )
-    tokens = cells.transpose(0, 2, 4, 1, 3).reshape(1, PATCHES_PER_SIDE**2, -1)
+    tokens = patches.transpose(0, 2, 4, 1, 3).reshape(1, PATCHES_PER_SIDE**2, -1)
     for session in load_sessions():
         [tokens] = session.run(None, {"x": tokens})
     return np.asarray(tokens[0])
 
 
 def load_sessions() -> list[Any]:
+    """Return an ONNX Runtime session for each layer. The sessions are created on the first call."""
     if not weights.is_installed():
-        weights.verify()  # which says what is wrong
+        weights.verify()  # This raises an error that says what is wrong with the weights.
     with _loading:
         return _create_sessions(weights.SHA256)
 
 
 @lru_cache(1)
 def _create_sessions(_checksum: str) -> list[Any]:
-    """Importing onnx, or making one session of all the layers, would hold the GIL for most of a second."""
+    """Build the layers in a child process, and create a session for each layer.
+
+    Importing onnx here, or creating one session for all layers, would hold the GIL for most of a second.
+    """
     path = weights.verify()
-    # Its official builds report to their makers unless this is set before they are loaded.
+    # ONNX Runtime's official builds send telemetry, unless this variable is set before they are imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 3, False
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_cpu_mem_arena = False
     try:
         with closing(ChildProcess(graph.__name__)) as child:
             layers = child.results(graph.build_layer_models, path)
-            return [onnxruntime.InferenceSession(one, options, ["CPUExecutionProvider"]) for one in layers]
+            return [
+                onnxruntime.InferenceSession(layer, options, ["CPUExecutionProvider"]) for layer in layers
+            ]
     except ChildDiedError as error:
         raise InputError("Loading the network was stopped, perhaps for lack of memory. Try again.") from error

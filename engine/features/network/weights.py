@@ -1,4 +1,7 @@
-"""The network's weights: one file, fetched once and checked. Nothing else in EigenLens uses the internet."""
+"""The network's weights: one file that is downloaded once and verified.
+
+Nothing else in EigenLens uses the internet.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -10,7 +13,8 @@ from engine.core.files import cache_folder, make_folder, open_atomically
 from engine.core.progress import Progress
 from engine.errors import InputError, MissingWeightsError
 
-MODEL_NAME, FILE_NAME = "facebook/dinov2-small", "model.safetensors"
+MODEL_NAME = "facebook/dinov2-small"
+FILE_NAME = "model.safetensors"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 FILE_BYTES = 88_249_960
@@ -33,7 +37,7 @@ def is_installed() -> bool:
 
 
 def verify() -> Path:
-    """The file, once its content is known to be right."""
+    """Check the weights' hash, and return their path. Raise an error if they are missing or damaged."""
     try:
         with path().open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
@@ -45,7 +49,7 @@ def verify() -> Path:
     except OSError as error:
         raise InputError(f"{path()} cannot be read ({error.strerror}). Check its permissions.") from error
     if checksum != SHA256:
-        with suppress(OSError):  # so that the download is offered again
+        with suppress(OSError):  # The damaged file is deleted, so that the download is offered again.
             path().unlink()
         raise MissingWeightsError(
             f"The network's weights are damaged. Download them again ({SIZE_TEXT}) with {_DOWNLOAD_HINT}."
@@ -54,7 +58,7 @@ def verify() -> Path:
 
 
 def fetch_unless_installed(say: Callable[[str], object], progress: Progress) -> None:
-    """For one who has asked for the network by name, and cannot be asked again."""
+    """Download missing weights without asking. Use this only if the user has asked for the network."""
     if not is_installed():
         say(f"Downloading {MODEL_NAME} ({SIZE_TEXT}) from Hugging Face, once. No image leaves this computer.")
         download(progress)
@@ -71,7 +75,8 @@ def download(progress: Progress) -> None:
     progress(stage, 0, FILE_BYTES)
     if constants.HF_HUB_OFFLINE:
         raise InputError(
-            f"The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n{_MANUAL_DOWNLOAD_HINT}"
+            "The network cannot be downloaded while HF_HUB_OFFLINE is set. Unset it.\n"
+            f"{_MANUAL_DOWNLOAD_HINT}"
         )
     url = hf_hub_url(MODEL_NAME, FILE_NAME, revision=REVISION)
     outcome = download_bytes(url, FILE_BYTES, lambda received: progress(stage, received, FILE_BYTES))
@@ -82,38 +87,50 @@ def download(progress: Progress) -> None:
             f"The network could not be downloaded: the server answered {error.response.status_code}. "
             f"Try again later.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from error
-    except Exception as error:  # the hub's client has changed its HTTP library, and so its errors, twice
+    except Exception as error:
+        # The error types cannot be listed, because huggingface-hub has changed its HTTP library twice.
         cause = str(error) or type(error).__name__
         raise InputError(
             f"The network could not be downloaded ({cause[:150]}). "
             f"Check the connection and try again.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from error
-    wrong = f"The download is not the file that was expected, and was not kept. Try again.\n{_MANUAL_DOWNLOAD_HINT}"
-    _verify_and_store([content], stage, progress, wrong)
+    mismatch_message = (
+        "The download is not the file that was expected, and was not kept. Try again.\n"
+        f"{_MANUAL_DOWNLOAD_HINT}"
+    )
+    _verify_and_store([content], stage, progress, mismatch_message)
 
 
 def install_from_folder(folder: Path, progress: Progress) -> None:
-    """Copy the weights from a folder of the user's, or from the file itself."""
-    found = (
+    """Install the weights from a folder that holds them. `folder` may also be the file itself."""
+    candidates = (
         [folder]
         if folder.is_file()
-        else sorted(folder.glob("*.safetensors"), key=lambda one: one.name != FILE_NAME)
+        else sorted(folder.glob("*.safetensors"), key=lambda candidate: candidate.name != FILE_NAME)
     )
-    if not found:
+    if not candidates:
         raise InputError(
             f"{folder} has no {FILE_NAME}. Put that file of {MODEL_NAME} there ({SIZE_TEXT}), or download it."
         )
-    wrong = f"{found[0]} is not the {FILE_NAME} of {MODEL_NAME}, or is damaged. Fetch it again ({SIZE_TEXT})."
+    mismatch_message = (
+        f"{candidates[0]} is not the {FILE_NAME} of {MODEL_NAME}, or is damaged. "
+        f"Fetch it again ({SIZE_TEXT})."
+    )
     try:
-        with found[0].open("rb") as file:
+        with candidates[0].open("rb") as file:
             _verify_and_store(
-                iter(partial(file.read, COPY_BLOCK_BYTES), b""), "Copying the network", progress, wrong
+                iter(partial(file.read, COPY_BLOCK_BYTES), b""),
+                "Copying the network",
+                progress,
+                mismatch_message,
             )
     except OSError as error:
-        raise InputError(f"{found[0]} cannot be read ({error.strerror}). Check its permissions.") from error
+        raise InputError(
+            f"{candidates[0]} cannot be read ({error.strerror}). Check its permissions."
+        ) from error
 
 
-def _verify_and_store(blocks: Iterable[bytes], stage: str, progress: Progress, wrong: str) -> None:
+def _verify_and_store(blocks: Iterable[bytes], stage: str, progress: Progress, mismatch_message: str) -> None:
     data = bytearray()
     for block in blocks:
         data += block
@@ -121,7 +138,7 @@ def _verify_and_store(blocks: Iterable[bytes], stage: str, progress: Progress, w
         if len(data) > FILE_BYTES:
             break
     if hashlib.sha256(data).hexdigest() != SHA256:
-        raise InputError(wrong)
+        raise InputError(mismatch_message)
     make_folder(path().parent)
     with open_atomically(path()) as file:
         file.write(data)

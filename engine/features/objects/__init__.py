@@ -1,1 +1,4 @@
-"""One object in each picture: `outline` finds it, `posing` settles its angle, `specimens` does the set."""
+"""Finding and posing the single object in each image.
+
+`segmentation` finds an object, `pose` measures its position and angle, and `specimens` handles a whole set.
+"""

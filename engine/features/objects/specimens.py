@@ -1,4 +1,7 @@
-"""The objects of a whole data set, each at the centre of a picture of the working size."""
+"""The objects of a whole data set.
+
+Each is posed: centred, rotated and scaled in an image of the working size.
+"""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -18,7 +21,9 @@ from engine.sources.originals import get_original_sizes, get_originals
 if TYPE_CHECKING:
     from engine.features.objects.pose import Moments
 
-SIZE_COLUMN, ANGLE_COLUMN = "object size", "object angle"
+SIZE_COLUMN = "object size"
+ANGLE_COLUMN = "object angle"
+# These are the reasons why an outline may be wrong. `DOUBT_HELP` explains each of them to the user.
 DOUBTS = ("another object", "faint edge", "at the edge", "odd size", "odd shape", "too long")
 DOUBT_HELP = (
     "Something else in the picture is nearly as large.",
@@ -28,35 +33,45 @@ DOUBT_HELP = (
     "Its shape is far from the mean of the others.",
     "It is so much longer than the others that its ends are cut off.",
 )
-UNKNOWN_METHOD, BY_CONTRAST, FROM_MASK = range(3)
-"""How an outline was found. One that is given comes from a mask or from the transparency."""
-FRAME_MARGIN_FACTOR = 1.04
+# These codes say how an outline was found. Saved analyses store them. Transparency counts as a mask.
+UNKNOWN_METHOD = 0
+BY_CONTRAST = 1
+FROM_MASK = 2
+FRAME_MARGIN_FACTOR = 1.04  # The posed image is at least this many times as large as the objects need.
+# A part is dust if it is smaller than this share of the median object size, and also smaller than a tenth of
+# its image's size.
 MAX_DUST_SIZE_RATIO = 1 / 6
-"""A speck under this share of the usual size, and under a tenth of its picture's, is no object."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReferencePose:
-    """What the set has settled, and new images follow."""
+    """The scale, orientation and background that were chosen for a set.
 
-    scale: float  # pixels of the working size to an object's size or, if sizes are kept, to a source pixel
-    size: float  # the usual one
-    rings: Array  # the mean object; see `posing`
-    background: Array  # (C,) the usual background, in the data set's channels
+    New images are posed to match them.
+    """
+
+    # The number of posed pixels per unit of object size. If sizes are kept, the unit is one original pixel.
+    scale: float
+    size: float  # The median size of the objects.
+    rings: Array  # The mean object on a polar grid. See `pose.fit_mean_rings`.
+    background: Array  # The median background colour, in the data set's channels, shape (C,).
 
 
 @dataclass(frozen=True, eq=False)
 class Specimens:
-    """Arrays have a row for each of the data set's. Where no object was found, the size is 0."""
+    """The posed objects of a data set with M rows. An image without an object has an object size of 0."""
 
     reference_pose: ReferencePose
-    own: Array  # (M, 2) the pictures' widths and heights
-    poses: Array  # (M, 4) the centre's x and y and the size, in the source's pixels; the angle in radians
-    maps: Array  # (M, 3, 3) from the posed picture to the source
-    doubts: Array  # (M, len(DOUBTS)); from 1 on, the outline is worth a look
-    silhouettes: Array  # (M, H, W) uint8: how much of each posed pixel the object covers
-    pixels: Array  # (M, H, W[, C]) posed, on the usual background
-    outlined_by: Array | None = None  # (M,) UNKNOWN, BY_CONTRAST or GIVEN; a saved analysis may lack it
+    own: Array  # The width and height of each original image, shape (M, 2).
+    poses: Array  # Each object's x, y and size in original pixels, and its angle in radians, shape (M, 4).
+    maps: Array  # The affine matrix from each posed image to its original image, shape (M, 3, 3).
+    # A score for each reason in `DOUBTS`, shape (M, len(DOUBTS)). The user should check an outline that
+    # scores 1 or more.
+    doubts: Array
+    silhouettes: Array  # How much of each posed pixel the object covers, from 0 to 255, shape (M, H, W).
+    pixels: Array  # The posed objects on the reference background, shape (M, H, W[, C]).
+    # The code for how each outline was found, such as `FROM_MASK`, shape (M,). A saved analysis may lack it.
+    outlined_by: Array | None = None
 
     @property
     def has_object(self) -> Array:
@@ -64,7 +79,8 @@ class Specimens:
 
     @property
     def columns(self) -> dict[str, Column]:
-        degrees = (180 - np.degrees(self.poses[:, 3])) % 360 - 180  # anticlockwise on the screen
+        # The angle is anticlockwise on the screen.
+        degrees = (180 - np.degrees(self.poses[:, 3])) % 360 - 180
         return {
             title: Column.from_numbers(np.where(self.has_object, values.round(2) + 0.0, np.nan), FROM_OBJECTS)
             for title, values in ((SIZE_COLUMN, self.poses[:, 2]), (ANGLE_COLUMN, degrees))
@@ -73,7 +89,9 @@ class Specimens:
 
 @dataclass(frozen=True, eq=False)
 class _TracedObject:
-    bits: Array  # the outline's inside, packed
+    """A compact form of one outline, with its measurements."""
+
+    bits: Array  # The object's mask, packed into bits along each row.
     width: int
     box: Box
     background: Array
@@ -83,11 +101,12 @@ class _TracedObject:
 
 
 def find_specimens(
-    dataset: Dataset, settings: Settings, progress: Progress, framing: ReferencePose | None = None
+    dataset: Dataset, settings: Settings, progress: Progress, reference_pose: ReferencePose | None = None
 ) -> Specimens:
+    """Find, pose and cut out the object of every image. Pass a `reference_pose` to match an earlier set."""
     if dataset.is_table:
         raise InputError("Objects are found in images, and this is a table. Turn that off.")
-    specimens = outline_and_pose(dataset, settings, progress, framing, np.arange(len(dataset.files)))
+    specimens = outline_and_pose(dataset, settings, progress, reference_pose, np.arange(len(dataset.files)))
     if not specimens.has_object.any():
         raise _too_few_objects_error(dataset, "none")
     return cut_out_objects(specimens, dataset, settings, progress)
@@ -101,121 +120,155 @@ def _too_few_objects_error(dataset: Dataset, how_many: str) -> InputError:
 
 
 def outline_and_pose(
-    dataset: Dataset, settings: Settings, progress: Progress, framing: ReferencePose | None, rows: Array
+    dataset: Dataset,
+    settings: Settings,
+    progress: Progress,
+    reference_pose: ReferencePose | None,
+    rows: Array,
 ) -> Specimens:
-    """All but the pixels, for these rows. With a `reference_pose`, each picture is posed on its own."""
+    """Find and pose the objects of these rows. The result has no pixels until `cut_out_objects` adds them.
+
+    If a `reference_pose` is given, each image is posed independently of the others.
+    """
     from engine.features.objects import pose
 
-    own, count, canvas = get_original_sizes(dataset), len(dataset.files), np.array(dataset.shape[1::-1])
-    traced = _trace_objects(dataset, rows, own, settings, progress)
-    usual = framing.size if framing else np.median([one.moments.size for one in traced.values()] or [1])
-    traced = {
-        row: one
-        for row, one in traced.items()
-        if one.is_from_mask
-        or one.moments.size >= min(MAX_DUST_SIZE_RATIO * usual, 0.1 * np.sqrt(own[row].prod()))
-    }
-    if framing is None and len(traced) < 2:
-        raise _too_few_objects_error(dataset, "only one" if traced else "none")
-    poses, maps, doubts = (
-        np.zeros((count, 4)),
-        np.tile(np.eye(3), (count, 1, 1)),
-        np.zeros((count, len(DOUBTS))),
+    original_sizes = get_original_sizes(dataset)
+    count = len(dataset.files)
+    canvas = np.array(dataset.shape[1::-1])
+    traced = _trace_objects(dataset, rows, original_sizes, settings, progress)
+    median_size = (
+        reference_pose.size
+        if reference_pose
+        else np.median([item.moments.size for item in traced.values()] or [1])
     )
+    traced = {
+        row: item
+        for row, item in traced.items()
+        if item.is_from_mask
+        or item.moments.size
+        >= min(MAX_DUST_SIZE_RATIO * median_size, 0.1 * np.sqrt(original_sizes[row].prod()))
+    }
+    if reference_pose is None and len(traced) < 2:
+        raise _too_few_objects_error(dataset, "only one" if traced else "none")
+    poses = np.zeros((count, 4))
+    maps = np.tile(np.eye(3), (count, 1, 1))
+    doubts = np.zeros((count, len(DOUBTS)))
     silhouettes = allocate((count, *dataset.shape[:2]), np.uint8)
     silhouettes[...] = 0
     outlined_by = np.full(count, UNKNOWN_METHOD, np.uint8)
-    outlined_by[list(traced)] = [FROM_MASK if one.is_from_mask else BY_CONTRAST for one in traced.values()]
-    if framing and not traced:
-        return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0), outlined_by)
-    rows, objects = np.array(list(traced)), [one.moments for one in traced.values()]
-    rings = framing.rings if framing else pose.fit_mean_rings(objects)
-    unlike = np.zeros(len(rows))
-    for at, (row, one) in enumerate(zip(rows, objects, strict=True)):
-        progress("Turning the objects", at, len(rows))
-        angle, unlike[at] = pose.find_best_angle(one, rings)
-        poses[row] = *one.centre, one.size, angle
-
-    # The longest axis lies along the longer side of the picture.
-    turns = (poses[rows, 3] - np.pi / 2 * (canvas[1] > canvas[0])) * (not settings.keep_angle)
-    spokes = np.rint(turns[:, None] / (2 * np.pi) * pose.SPOKES).astype(int) + np.arange(4) * pose.SPOKES // 4
-    reach = np.take_along_axis(np.array([one.extents for one in objects]), spokes % pose.SPOKES, 1)
-    units = np.ones(len(rows)) if settings.keep_size else poses[rows, 2]
-    needs = (2 * reach * (poses[rows, 2] / units)[:, None] / np.tile(canvas, 2)).max(axis=1)
-    if framing is None:
-        # One stray outline must not shrink all the others.
-        need = min(needs.max(), (3 if settings.keep_size else 1.5) * np.quantile(needs, 0.9))
-        grounds = [_match_channels(one.background[None, None], dataset)[0, 0] for one in traced.values()]
-        # In steps, so that a few more images mostly leave the others as they were, and their vectors cached.
-        scale, ground = (
-            2 ** (np.floor(-8 * np.log2(FRAME_MARGIN_FACTOR * need)) / 8),
-            np.median(grounds, axis=0).astype(float),
+    outlined_by[list(traced)] = [FROM_MASK if item.is_from_mask else BY_CONTRAST for item in traced.values()]
+    if reference_pose and not traced:
+        return Specimens(
+            reference_pose, original_sizes, poses, maps, doubts, silhouettes, np.empty(0), outlined_by
         )
-        ground = np.rint(ground * 51) / 51 if dataset.pixels.itemsize == 1 else ground
-        framing = ReferencePose(float(scale), float(usual), rings, ground)
+    rows = np.array(list(traced))
+    objects = [item.moments for item in traced.values()]
+    rings = reference_pose.rings if reference_pose else pose.fit_mean_rings(objects)
+    mismatches = np.zeros(len(rows))
+    for index, (row, item) in enumerate(zip(rows, objects, strict=True)):
+        progress("Turning the objects", index, len(rows))
+        angle, mismatches[index] = pose.find_best_angle(item, rings)
+        poses[row] = *item.centre, item.size, angle
 
-    cos, sin = np.array([np.cos(turns), np.sin(turns)]) * units / framing.scale
+    # Rotate each object so that its longest axis lies along the longer side of the posed image.
+    target_angle = np.pi / 2 if canvas[1] > canvas[0] else 0.0
+    rotations = np.zeros(len(rows)) if settings.keep_angle else poses[rows, 3] - target_angle
+    spokes = (
+        np.rint(rotations[:, None] / (2 * np.pi) * pose.SPOKES).astype(int) + np.arange(4) * pose.SPOKES // 4
+    )
+    extents = np.take_along_axis(np.array([item.extents for item in objects]), spokes % pose.SPOKES, 1)
+    units = np.ones(len(rows)) if settings.keep_size else poses[rows, 2]
+    frame_shares = (2 * extents * (poses[rows, 2] / units)[:, None] / np.tile(canvas, 2)).max(axis=1)
+    if reference_pose is None:
+        # A single wrong, very long outline must not shrink all the other objects.
+        frame_share = min(
+            frame_shares.max(), (3 if settings.keep_size else 1.5) * np.quantile(frame_shares, 0.9)
+        )
+        backgrounds = [
+            _match_channels(item.background[None, None], dataset)[0, 0] for item in traced.values()
+        ]
+        # The scale and the background are rounded to coarse steps. Adding a few images then usually leaves
+        # the other posed images unchanged, so their cached embeddings stay valid.
+        scale = 2 ** (np.floor(-8 * np.log2(FRAME_MARGIN_FACTOR * frame_share)) / 8)
+        background = np.median(backgrounds, axis=0).astype(float)
+        background = np.rint(background * 51) / 51 if dataset.pixels.itemsize == 1 else background
+        reference_pose = ReferencePose(float(scale), float(median_size), rings, background)
+
+    cos, sin = np.array([np.cos(rotations), np.sin(rotations)]) * units / reference_pose.scale
     maps[rows, :2, :2] = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
     maps[rows, :2, 2] = poses[rows, :2] - maps[rows, :2, :2] @ (canvas / 2)
-    doubts[rows] = _score_doubts(list(traced.values()), unlike, needs * framing.scale)
+    doubts[rows] = _score_doubts(list(traced.values()), mismatches, frame_shares * reference_pose.scale)
 
-    def draw(row: int) -> None:
-        one = traced[row]
-        inside = np.pad(np.unpackbits(one.bits, axis=1, count=one.width), 2).astype(np.float32)
-        steps = 2 * np.subtract(one.box[2:], one.box[:2]) / (one.width, len(one.bits))
-        box = one.box[0] - steps[0], one.box[1] - steps[1], one.box[2] + steps[0], one.box[3] + steps[1]
+    def draw_silhouette(row: int) -> None:
+        item = traced[row]
+        inside = np.pad(np.unpackbits(item.bits, axis=1, count=item.width), 2).astype(np.float32)
+        steps = 2 * np.subtract(item.box[2:], item.box[:2]) / (item.width, len(item.bits))
+        box = item.box[0] - steps[0], item.box[1] - steps[1], item.box[2] + steps[0], item.box[3] + steps[1]
         cover = warp_image(inside[..., None], box, maps[row], (canvas[0], canvas[1]))
         silhouettes[row] = round_to_dtype(255 * cover[..., 0], silhouettes.dtype)
 
     with parallel_map() as each:
-        for done, _ in enumerate(each(draw, traced)):
+        for done, _ in enumerate(each(draw_silhouette, traced)):
             progress("Drawing the silhouettes", done, len(traced))
-    return Specimens(framing, own, poses, maps, doubts, silhouettes, np.empty(0), outlined_by)
+    return Specimens(
+        reference_pose, original_sizes, poses, maps, doubts, silhouettes, np.empty(0), outlined_by
+    )
 
 
 def _trace_objects(
-    dataset: Dataset, rows: Array, own: Array, settings: Settings, progress: Progress
+    dataset: Dataset, rows: Array, original_sizes: Array, settings: Settings, progress: Progress
 ) -> dict[int, _TracedObject]:
     from engine.features.objects.pose import measure_moments
     from engine.features.objects.segmentation import find_outline
 
     def trace(job: tuple[LoadOriginal, Array]) -> _TracedObject | None:
-        if (one := find_outline(*job, settings.object_threshold)) is None:
+        if (item := find_outline(*job, settings.object_threshold)) is None:
             return None
-        bits, doubts = (
-            np.packbits(one.inside, axis=1),
-            (one.second_area_ratio, one.threshold_sensitivity, one.border_contact is not None),
-        )
+        bits = np.packbits(item.inside, axis=1)
+        doubts = (item.second_area_ratio, item.threshold_sensitivity, item.border_contact is not None)
         return _TracedObject(
-            bits, one.inside.shape[1], one.box, one.background, doubts, one.is_from_mask, measure_moments(one)
+            bits,
+            item.inside.shape[1],
+            item.box,
+            item.background,
+            doubts,
+            item.is_from_mask,
+            measure_moments(item),
         )
 
-    found, loaders = {}, get_originals(dataset, settings.fit).loaders(rows)
+    traced = {}
+    loaders = get_originals(dataset, settings.fit).loaders(rows)
     with parallel_map() as each:
-        for done, one in enumerate(each(trace, zip(loaders, own[rows], strict=True))):
+        for done, item in enumerate(each(trace, zip(loaders, original_sizes[rows], strict=True))):
             progress("Finding the objects", done, len(rows))
-            if one:
-                found[int(rows[done])] = one
-    return found
+            if item:
+                traced[int(rows[done])] = item
+    return traced
 
 
-def _score_doubts(traced: list[_TracedObject], unlike: Array, fullness: Array) -> Array:
-    """(n, len(DOUBTS)), each relative to where it becomes worth a look."""
+def _score_doubts(traced: list[_TracedObject], mismatches: Array, fullness: Array) -> Array:
+    """Return the scores (n, len(DOUBTS)). Each is scaled so that 1 or more means a doubtful outline."""
 
-    def excess(values: Array, least: float) -> Array:
-        gaps = values - np.median(values)
-        return np.asarray(gaps / max(4 * 1.4826 * float(np.median(np.abs(gaps))), least))
+    def robust_excess(values: Array, min_limit: float) -> Array:
+        deviations = values - np.median(values)
+        return np.asarray(deviations / max(4 * 1.4826 * float(np.median(np.abs(deviations))), min_limit))
 
-    rival, looseness, cut = np.array([one.doubts for one in traced], float).T
-    sizes = np.log([one.moments.size for one in traced])
-    # A hand always reaches in from the edge.
-    edge = 1.2 * cut * (cut.mean() < 0.5)
-    kinds = rival / 0.25, looseness / 0.2, edge, np.abs(excess(sizes, 0.5)), excess(unlike, 0.1)
-    return np.column_stack([*kinds, np.where(fullness > 1, 1 + fullness, 0)]).clip(0)
+    second_area_ratio, sensitivity, touches_border = np.array([item.doubts for item in traced], float).T
+    sizes = np.log([item.moments.size for item in traced])
+    # Touching the border is normal if most objects do so. For example, a hand always reaches in from there.
+    edge = 1.2 * touches_border if touches_border.mean() < 0.5 else np.zeros_like(touches_border)
+    scores = (
+        second_area_ratio / 0.25,
+        sensitivity / 0.2,
+        edge,
+        np.abs(robust_excess(sizes, 0.5)),
+        robust_excess(mismatches, 0.1),
+    )
+    return np.column_stack([*scores, np.where(fullness > 1, 1 + fullness, 0)]).clip(0)
 
 
 def _match_channels(values: Array, dataset: Dataset) -> Array:
-    """(h, w, C) with the channels that the data set has."""
+    """Convert an image (h, w, C) to the number of channels that the data set has."""
     if len(dataset.shape) == 2:
         return channels_to_grey(values, not dataset.stats.band_count) if values.shape[2] > 1 else values
     return np.broadcast_to(values, (*values.shape[:2], dataset.shape[2]))
@@ -224,21 +277,29 @@ def _match_channels(values: Array, dataset: Dataset) -> Array:
 def render_posed_object(
     specimens: Specimens, row: int, load: LoadOriginal, dataset: Dataset, matrix: Array, size: tuple[int, int]
 ) -> Array:
-    """(h, w, C) pixel values of an object on the usual background. `matrix` leads to the posed picture."""
-    to_source, ground = specimens.maps[row] @ matrix, specimens.reference_pose.background.astype(np.float32)
-    whole, (height, width) = load(required_size(to_source, specimens.own[row])), dataset.shape[:2]
-    values = warp_image(_match_channels(to_float_pixels(whole), dataset), whole.box, to_source, size, ground)
+    """Return the pixel values (h, w, C) of one posed object on the reference background.
+
+    `matrix` maps the result's coordinates to the posed image's. `size` is the result's width and height.
+    """
+    to_source = specimens.maps[row] @ matrix
+    background = specimens.reference_pose.background.astype(np.float32)
+    original = load(required_size(to_source, specimens.own[row]))
+    height, width = dataset.shape[:2]
+    values = warp_image(
+        _match_channels(to_float_pixels(original), dataset), original.box, to_source, size, background
+    )
     silhouette = specimens.silhouettes[row, ..., None] / np.float32(255)
     return np.asarray(
-        ground + (values - ground) * warp_image(silhouette, (0, 0, width, height), matrix, size)
+        background + (values - background) * warp_image(silhouette, (0, 0, width, height), matrix, size)
     )
 
 
 def cut_out_objects(
     specimens: Specimens, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Specimens:
-    """With the pixels."""
-    pixels, rows = allocate(dataset.pixels.shape, dataset.pixels.dtype), np.flatnonzero(specimens.has_object)
+    """Return the specimens with the pixels of the posed objects filled in."""
+    pixels = allocate(dataset.pixels.shape, dataset.pixels.dtype)
+    rows = np.flatnonzero(specimens.has_object)
     pixels[...] = 0
 
     def fill(job: tuple[int, LoadOriginal]) -> None:
