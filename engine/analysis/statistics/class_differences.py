@@ -30,32 +30,37 @@ from engine.methods.permutation import (
 from engine.methods.sampling import MAX_TESTED_SAMPLES
 from engine.pipeline.result import Analysis
 
+# This lower limit applies if the test may have to decompose the matrix of pairwise distances.
 MAX_DECOMPOSED_SAMPLES = 1_500
-"""Samples, where their pairwise distances must be decomposed."""
-MAX_HOLM_PAIRS, MAX_TESTED_PAIRS = 45, 1_225
-"""Beyond ten classes, the permutations are too few for Holm's correction. Beyond 50, no pair is tested."""
+# Ten classes have 45 pairs. With more, the permutations are too few for Holm's correction.
+MAX_HOLM_PAIRS = 45
+MAX_TESTED_PAIRS = 1_225  # Fifty classes have 1,225 pairs. With more classes, no pair is tested.
 STAGE = "Testing the classes"
 
 
 class ClassPairTest(NamedTuple):
+    """The result of PERMANOVA for two classes."""
+
     first_class: str
     second_class: str
     r2: float
-    p: float  # corrected
+    p: float  # The p-value, corrected for the number of pairs.
     uncorrected: float
 
 
 @dataclass(frozen=True, eq=False)
 class ClassDifferences:
+    """The results of PERMANOVA (`r2`, `f`, `p`) and PERMDISP (`spread_f`, `spread_p`) for all classes."""
+
     design: StudyDesign | None = None
     n_classes: int = 0
-    r2: float = 0  # the share of the features' variance that lies between the classes
+    r2: float = 0  # The share of the scores' variance that lies between the classes.
     f: float = 0
     p: float = 1
     spread_f: float = 0
     spread_p: float = 1
     pairs: tuple[ClassPairTest, ...] = ()
-    reason: str = ""  # why there is no test
+    reason: str = ""  # The reason why nothing was tested, or "" if there are results.
 
     @property
     def correction(self) -> str:
@@ -63,17 +68,21 @@ class ClassDifferences:
 
 
 def compare_classes(analysis: Analysis, within: str = "", progress: Progress = silent) -> ClassDifferences:
+    """Test all classes together, and then each pair. `within` names a column that restricts shuffling."""
     if len(analysis.classes.counts()) < 2:
         return ClassDifferences(
             reason="Testing whether classes differ needs at least two. Choose a column for the class."
         )
     if analysis.method.needs_classes:
         return ClassDifferences(reason=explain_untestable_method(analysis))
-    features, distance = analysis.scores, analysis.settings.distance
-    most = (
-        MAX_TESTED_SAMPLES if distance == "euclidean" and features[0].size <= 500 else MAX_DECOMPOSED_SAMPLES
+    scores = analysis.scores
+    distance = analysis.settings.distance
+    max_samples = (
+        MAX_TESTED_SAMPLES if distance == "euclidean" and scores[0].size <= 500 else MAX_DECOMPOSED_SAMPLES
     )
-    design = make_study_design(analysis, np.flatnonzero(analysis.classes.codes >= 0), within, progress, most)
+    design = make_study_design(
+        analysis, np.flatnonzero(analysis.classes.codes >= 0), within, progress, max_samples
+    )
     present, codes = np.unique(analysis.classes.codes[design.samples], return_inverse=True)
     if not 1 < len(present) < len(codes):
         return ClassDifferences(
@@ -83,31 +92,39 @@ def compare_classes(analysis: Analysis, within: str = "", progress: Progress = s
         return ClassDifferences(
             reason=f"Each value of {within} has only one class, so nothing can be shuffled within it."
         )
-    cloud, count = DistanceCoordinates.from_scores(features[design.samples], distance, progress), len(present)
+    coordinates = DistanceCoordinates.from_scores(scores[design.samples], distance, progress)
+    count = len(present)
     pairs = list(combinations(range(count), 2)) if count * (count - 1) // 2 <= MAX_TESTED_PAIRS else []
     (r2, spread), (p, spread_p) = run_permutation_test(
-        cloud, codes, design.scheme, PERMUTATIONS, True, lambda: progress(STAGE, 0, 1 + len(pairs))
+        coordinates, codes, design.scheme, PERMUTATIONS, True, lambda: progress(STAGE, 0, 1 + len(pairs))
     )
-    found = np.tile([r2, p], (len(pairs), 1))
+    pair_results = np.tile([r2, p], (len(pairs), 1))
     for done, pair in enumerate(pairs if count > 2 else ()):
-        some, pause = np.flatnonzero(np.isin(codes, pair)), partial(progress, STAGE, 1 + done, 1 + len(pairs))
-        own = (codes[some] == pair[1]).astype(int)
-        part = cloud.take(some)
+        members = np.flatnonzero(np.isin(codes, pair))
+        report_progress = partial(progress, STAGE, 1 + done, 1 + len(pairs))
+        pair_codes = (codes[members] == pair[1]).astype(int)
+        pair_coordinates = coordinates.take(members)
         if design.scheme.ordered:
-            found[done, 0] = part.statistics(own[None], False)[0, 0]
+            pair_results[done, 0] = pair_coordinates.statistics(pair_codes[None], False)[0, 0]
         else:
-            found[done] = np.array(
-                run_permutation_test(part, own, design.scheme.take(some), PERMUTATIONS, False, pause)
-            )[:, 0]
+            pair_scheme = design.scheme.take(members)
+            statistics, p_values = run_permutation_test(
+                pair_coordinates, pair_codes, pair_scheme, PERMUTATIONS, False, report_progress
+            )
+            pair_results[done] = statistics[0], p_values[0]
     if design.scheme.ordered and len(pairs) > 1:
-        found[:, 1] = compare_pairs_in_recording(cloud, codes, design.scheme, PERMUTATIONS, pause)
+        pair_results[:, 1] = compare_pairs_in_recording(
+            coordinates, codes, design.scheme, PERMUTATIONS, report_progress
+        )
     corrected = (holm_correction if len(pairs) <= MAX_HOLM_PAIRS else benjamini_hochberg_correction)(
-        found[:, 1]
+        pair_results[:, 1]
     )
     names = [analysis.classes.names[code] for code in present]
-    listed = (
-        ClassPairTest(names[one], names[other], share, q, raw)
-        for (one, other), (share, raw), q in zip(pairs, found.tolist(), corrected.tolist(), strict=True)
+    pair_tests = (
+        ClassPairTest(names[first], names[second], share, corrected_p, uncorrected_p)
+        for (first, second), (share, uncorrected_p), corrected_p in zip(
+            pairs, pair_results.tolist(), corrected.tolist(), strict=True
+        )
     )
     return ClassDifferences(
         design,
@@ -117,7 +134,7 @@ def compare_classes(analysis: Analysis, within: str = "", progress: Progress = s
         float(p),
         float(spread),
         float(spread_p),
-        tuple(listed),
+        tuple(pair_tests),
     )
 
 
@@ -139,8 +156,11 @@ TOOL = Tool(
 
 
 def describe_class_differences(analysis: Analysis, found: ClassDifferences) -> list[str]:
+    """Return the sentences that state the results, for the window and the report."""
     assert found.design is not None
-    count, differ, pairs = len(found.design.samples), found.p <= SIGNIFICANCE_LEVEL, found.pairs
+    count = len(found.design.samples)
+    differ = found.p <= SIGNIFICANCE_LEVEL
+    pairs = found.pairs
     f = f"F({found.n_classes - 1}, {count - found.n_classes:,})"
     verdict = (
         f"The {found.n_classes:,} classes differed"
@@ -150,28 +170,31 @@ def describe_class_differences(analysis: Analysis, found: ClassDifferences) -> l
     sizes = np.sort(np.unique(analysis.classes.codes[found.design.samples], return_counts=True)[1])
     if not differ and has_too_few_permutations(sizes):
         verdict = f"The {analysis.format_count(count)} were too few for any difference to pass the 5% level"
-    features = f"the {DISTANCE_NAMES[analysis.settings.distance]} at k = {analysis.k_text}"
-    free = not (found.design.within or found.design.scheme.ordered)
-    chance = f", against {(found.n_classes - 1) / (count - 1):.3f} by chance" * free
+    distance_text = f"the {DISTANCE_NAMES[analysis.settings.distance]} at k = {analysis.k_text}"
+    is_unrestricted = not (found.design.within or found.design.scheme.ordered)
+    chance = f", against {(found.n_classes - 1) / (count - 1):.3f} by chance" if is_unrestricted else ""
     lines = [
-        f"{verdict} (PERMANOVA on {features}: R² = {found.r2:.3f}{chance}; "
+        f"{verdict} (PERMANOVA on {distance_text}: R² = {found.r2:.3f}{chance}; "
         f"pseudo-{f} = {found.f:.2f}, "
         f"{format_p_value(found.p)}; {found.design.shuffles_text})."
     ]
-    spread = f"(PERMDISP on the distances to the centroids: {f} = {found.spread_f:.2f}, {format_p_value(found.spread_p)})"
+    spread = (
+        f"(PERMDISP on the distances to the centroids: {f} = {found.spread_f:.2f}, "
+        f"{format_p_value(found.spread_p)})"
+    )
     if found.spread_p <= SIGNIFICANCE_LEVEL:
-        lines.append(f"They differed in spread {spread}{', which can account for part of that' * differ}.")
+        caveat = ", which can account for part of that" if differ else ""
+        lines.append(f"They differed in spread {spread}{caveat}.")
     elif not has_too_few_permutations(sizes):
         lines.append(f"No difference in spread was found {spread}.")
     if len(pairs) > 1:
-        passing = sum(pair.p <= SIGNIFICANCE_LEVEL for pair in pairs)
+        significant_count = sum(pair.p <= SIGNIFICANCE_LEVEL for pair in pairs)
         lines.append(
             f"Of the {len(pairs):,} pairs of classes, "
-            f"{passing or 'none'} differed at the 5% level after the {found.correction} correction."
+            f"{significant_count or 'none'} differed at the 5% level after the {found.correction} correction."
         )
-        lines += [
-            "The smallest classes are too small for a pair of them to pass."
-        ] * has_too_few_permutations(sizes[:2])
+        if has_too_few_permutations(sizes[:2]):
+            lines.append("The smallest classes are too small for a pair of them to pass.")
     elif not pairs:
         lines.append("With more than 50 classes, the pairs were not tested.")
     return [*lines, *found.design.notes]
@@ -193,12 +216,12 @@ def findings(analysis: Analysis, view: View, found: ClassDifferences) -> dict[st
             "correction": found.correction,
             "pairs": [
                 {
-                    "classes": [one.first_class, one.second_class],
-                    "r2": one.r2,
-                    "p": one.p,
-                    "p_uncorrected": one.uncorrected,
+                    "classes": [pair.first_class, pair.second_class],
+                    "r2": pair.r2,
+                    "p": pair.p,
+                    "p_uncorrected": pair.uncorrected,
                 }
-                for one in found.pairs
+                for pair in found.pairs
             ],
             "notes": found.design.notes,
         }
@@ -216,10 +239,10 @@ def report(analysis: Analysis, view: View, found: ClassDifferences) -> list[Repo
     if found.reason:
         return [Heading("Classes"), found.reason]
     rows = [
-        (one.first_class, one.second_class, f"{one.r2:.3f}", f"{one.p:.3f}")
-        for one in found.pairs[:MAX_HOLM_PAIRS]
+        (pair.first_class, pair.second_class, f"{pair.r2:.3f}", f"{pair.p:.3f}")
+        for pair in found.pairs[:MAX_HOLM_PAIRS]
     ]
-    pairs = [ReportTable(("Class", "Other", "R²", "Corrected p"), rows, 2, len(found.pairs))] * (
-        len(rows) > 1
-    )
-    return [Heading("Classes"), " ".join(describe_class_differences(analysis, found)), *pairs]
+    parts: list[ReportPart] = [Heading("Classes"), " ".join(describe_class_differences(analysis, found))]
+    if len(rows) > 1:
+        parts.append(ReportTable(("Class", "Other", "R²", "Corrected p"), rows, 2, len(found.pairs)))
+    return parts

@@ -18,26 +18,33 @@ from engine.methods.sampling import subsample
 from engine.pipeline.result import Analysis
 
 METHOD_NAME = "parallel analysis"
-SHUFFLES = 19
-"""Noise tops all of 19 shuffles of itself once in 20 times."""
+SHUFFLES = 19  # Pure noise exceeds all 19 of its own shuffles once in 20 times, which is the 5% level.
+# The floor is at least this many standard deviations above the shuffles' mean.
 MIN_MARGIN_DEVIATIONS = (
     3.5  # standard deviations of the shuffles, which the floor is at least above their mean
 )
-MAX_SHUFFLED_ROWS, MAX_MATRIX_ORDER, MAX_SHUFFLED_VALUES = 3_000, 800, 2_500_000
+MAX_SHUFFLED_ROWS = 3_000
+MAX_MATRIX_ORDER = 800  # The shuffled data have at most this many rows, or at most this many columns.
+MAX_SHUFFLED_VALUES = 2_500_000
 STAGE = "Finding the noise floor"
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseFloor:
-    eigenvalues: Array  # (m,) that a component of each rank must pass; empty if there is a `empty_reason`
-    count: int = 0  # the leading components that do
-    is_lower_bound: bool = False  # whether all that could be compared do
-    subsample_text: str = ""  # what was shuffled, if that was not all
-    reason: str = ""
+    """The eigenvalues that noise alone would give, and the number of components that exceed them."""
+
+    # The value that the eigenvalue of each rank must exceed, shape (m,). It is empty if `reason` is set.
+    eigenvalues: Array
+    count: int = 0  # The number of leading components that are above the floor.
+    is_lower_bound: bool = False  # True if all compared components are above the floor, so more may be.
+    subsample_text: str = ""  # The size of the random sample that was shuffled, or "" if all data were.
+    reason: str = ""  # The reason why there is no noise floor, or "" if there is one.
 
     @property
     def count_text(self) -> str:
-        return f"{'≥ ' * self.is_lower_bound}{self.count:,}" if self.count else "none"
+        if not self.count:
+            return "none"
+        return f"≥ {self.count:,}" if self.is_lower_bound else f"{self.count:,}"
 
     @property
     def label(self) -> str:
@@ -45,6 +52,7 @@ class NoiseFloor:
 
 
 def find_noise_floor(analysis: Analysis, progress: Progress = silent) -> NoiseFloor:
+    """Compare the eigenvalues with those of shuffled data, and count the components above noise."""
     if not analysis.method.has_noise_floor:
         return NoiseFloor(np.empty(0), reason=f"The noise floor is for PCA, not {analysis.method.title}.")
     if analysis.has_images and not analysis.has_exact_features:
@@ -60,9 +68,11 @@ def find_noise_floor(analysis: Analysis, progress: Progress = silent) -> NoiseFl
 
 
 def _compute_limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
+    """Return the noise floor for each rank, and a text that describes the random sample if one was used."""
     values, sampled = _subsample_values(analysis, progress)
-    random, unit = np.random.default_rng(0), float(np.abs(values).max()) or 1
-    # A table's columns can differ by more orders of magnitude than float32 has.
+    random = np.random.default_rng(0)
+    unit = float(np.abs(values).max()) or 1
+    # A table needs float64, because its columns can differ by more digits than float32 holds.
     columns: Array = np.ascontiguousarray(
         values.T / unit, np.float32 if analysis.components_are_images else np.float64
     )
@@ -73,19 +83,23 @@ def _compute_limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]
 
     spectra = list[Array]()
     with parallel_map(worthwhile=values.size > 100_000) as each:
-        for one in each(spectrum, _generate_shuffles(columns, random)):
+        for eigenvalues in each(spectrum, _generate_shuffles(columns, random)):
             progress(STAGE, len(spectra), SHUFFLES)
-            spectra.append(one)
-    found = np.array(spectra, float) * (unit**2 / (len(values) - 1))
+            spectra.append(eigenvalues)
+    null_spectra = np.array(spectra, float) * (unit**2 / (len(values) - 1))
     limits = np.maximum(
-        found.max(axis=0), found.mean(axis=0) + MIN_MARGIN_DEVIATIONS * found.std(axis=0, ddof=1)
+        null_spectra.max(axis=0),
+        null_spectra.mean(axis=0) + MIN_MARGIN_DEVIATIONS * null_spectra.std(axis=0, ddof=1),
     )
-    # The smallest eigenvalues of a draw are lower than those of the whole.
+    # A random sample underestimates the smallest eigenvalues, so only its leading third is used.
     return limits[: max(1, len(limits) // 3)] if sampled else limits, sampled
 
 
 def _generate_shuffles(columns: Array, random: np.random.Generator) -> Iterator[Array]:
-    """Each of (d, n) in an order of its own. Long ones are shuffled once, then rotated, for speed."""
+    """Yield copies of `columns` (d, n) in which each of the d features is shuffled independently.
+
+    For speed, long features are shuffled only once, and are then rotated by a random offset for each copy.
+    """
     width, count = columns.shape
     if count < 100:
         yield from (random.permuted(columns, axis=1) for _ in range(SHUFFLES))
@@ -96,44 +110,64 @@ def _generate_shuffles(columns: Array, random: np.random.Generator) -> Iterator[
 
 
 def _subsample_values(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
-    """Centred values with the variances of the whole set. Fewer rows or columns tend to raise the floor."""
-    samples, mean = analysis.inputs, analysis.model.mean
+    """Return a centred random sample of the values, and a text that gives its size ("" if it is all data).
+
+    The sample is scaled to have the variances of the whole set. Using fewer rows or columns tends to raise
+    the noise floor.
+    """
+    samples = analysis.inputs
+    mean = analysis.model.mean
     variances = np.zeros(samples.size)
     for part in iter_blocks(len(samples), samples.block_rows, STAGE, progress):
         block = samples.values(part)
         block -= mean
         variances += np.einsum("ij,ij->j", block, block) / (len(samples) - 1)
-    live = np.flatnonzero(variances > 0)
+    columns = np.flatnonzero(variances > 0)
     rows = subsample(
-        np.arange(len(samples)), MAX_SHUFFLED_ROWS if len(live) <= MAX_MATRIX_ORDER else MAX_MATRIX_ORDER
+        np.arange(len(samples)), MAX_SHUFFLED_ROWS if len(columns) <= MAX_MATRIX_ORDER else MAX_MATRIX_ORDER
     )
-    room, shares = MAX_SHUFFLED_VALUES // len(rows), variances[live]
-    if len(live) > room:
-        # Evenly through the cumulative variance: a column that holds much is always taken, with all of it.
-        marks = (np.arange(room) + 0.5) * shares.sum() / room
-        places, counts = np.unique(np.searchsorted(np.cumsum(shares), marks), return_counts=True)
-        live, shares = live[places], np.maximum(counts * shares.sum() / room, shares[places])
+    max_columns = MAX_SHUFFLED_VALUES // len(rows)
+    shares = variances[columns]
+    if len(columns) > max_columns:
+        # Choose the columns at even steps of the cumulative variance. A column with a large variance is then
+        # always chosen, and keeps all of its variance.
+        marks = (np.arange(max_columns) + 0.5) * shares.sum() / max_columns
+        chosen, counts = np.unique(np.searchsorted(np.cumsum(shares), marks), return_counts=True)
+        columns = columns[chosen]
+        shares = np.maximum(counts * shares.sum() / max_columns, shares[chosen])
     parts = iter_blocks(len(rows), samples.block_rows, STAGE, progress)
-    values = np.concatenate([samples.values(rows[part])[:, live] for part in parts])
+    values = np.concatenate([samples.values(rows[part])[:, columns] for part in parts])
     values -= values.mean(axis=0)
-    own = values.var(axis=0, ddof=1)
-    # A column that varies only outside the draw gets one deviant sample.
-    values[0, own == 0] = 1
+    sample_variances = values.var(axis=0, ddof=1)
+    # If a column is constant in the random sample, change one value so that the column can be scaled.
+    values[0, sample_variances == 0] = 1
     values -= values.mean(axis=0)
     values *= np.sqrt(shares / values.var(axis=0, ddof=1))
-    whole = len(rows) == len(samples) and len(live) == np.count_nonzero(variances)
-    what = "pixel value" if analysis.components_are_images else "feature" if analysis.has_images else "column"
-    return values, "" if whole else f"{analysis.format_count(len(rows))} and {format_count(len(live), what)}"
+    is_complete = len(rows) == len(samples) and len(columns) == np.count_nonzero(variances)
+    what = _name_feature(analysis, "pixel value")
+    return (
+        values,
+        "" if is_complete else f"{analysis.format_count(len(rows))} and {format_count(len(columns), what)}",
+    )
+
+
+def _name_feature(analysis: Analysis, pixel_noun: str) -> str:
+    """Return the noun for one feature of this analysis."""
+    if analysis.components_are_images:
+        return pixel_noun
+    return "feature" if analysis.has_images else "column"
 
 
 def describe_noise_rule(analysis: Analysis, floor: NoiseFloor) -> str:
-    what = "pixel" if analysis.components_are_images else "feature" if analysis.has_images else "column"
-    some = f"; on a draw of {floor.subsample_text}, which tends to lower the count" * bool(
-        floor.subsample_text
+    """Return a phrase that explains how the noise floor was computed."""
+    what = _name_feature(analysis, "pixel")
+    caveat = (
+        f"; on a draw of {floor.subsample_text}, which tends to lower the count"
+        if floor.subsample_text
+        else ""
     )
-    return (
-        f"{METHOD_NAME}: {SHUFFLES} shuffles of each {what} among the {analysis.noun}s, at the 5% level{some}"
-    )
+    shuffles = f"{SHUFFLES} shuffles of each {what} among the {analysis.noun}s"
+    return f"{METHOD_NAME}: {shuffles}, at the 5% level{caveat}"
 
 
 TOOL = Tool(
@@ -146,10 +180,10 @@ TOOL = Tool(
 
 @TOOL.json_output
 def findings(analysis: Analysis, view: View, floor: NoiseFloor) -> dict[str, Any]:
-    known = not floor.reason
+    has_floor = not floor.reason
     return {
-        "components_above_noise": floor.count if known else None,
-        "noise_rule": describe_noise_rule(analysis, floor) if known else None,
+        "components_above_noise": floor.count if has_floor else None,
+        "noise_rule": describe_noise_rule(analysis, floor) if has_floor else None,
     }
 
 
@@ -157,12 +191,13 @@ def findings(analysis: Analysis, view: View, floor: NoiseFloor) -> dict[str, Any
 def report(analysis: Analysis, view: View, floor: NoiseFloor) -> list[ReportPart]:
     if floor.reason:
         return [Heading("Noise floor"), floor.reason]
-    how = describe_noise_rule(analysis, floor)
+    rule = describe_noise_rule(analysis, floor)
     if not floor.count:
-        return [Heading("Noise floor"), f"No component rose above the noise floor ({how})."]
+        return [Heading("Noise floor"), f"No component rose above the noise floor ({rule})."]
     share = analysis.model.spectrum.ccr[floor.count - 1]
-    count = "At least " * floor.is_lower_bound + format_count(floor.count, "component")
+    prefix = "At least " if floor.is_lower_bound else ""
+    count = prefix + format_count(floor.count, "component")
     return [
         Heading("Noise floor"),
-        f"{count}, with {format_percent(share, 1)} of the variance, rose above the noise floor ({how}).",
+        f"{count}, with {format_percent(share, 1)} of the variance, rose above the noise floor ({rule}).",
     ]

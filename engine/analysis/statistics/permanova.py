@@ -1,4 +1,4 @@
-"""Anderson's PERMANOVA and PERMDISP, on coordinates whose distances are those between the features."""
+"""Anderson's PERMANOVA and PERMDISP, computed on coordinates that reproduce the samples' distances."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,24 +15,30 @@ from engine.methods.solvers.eigenpairs import decompose
 
 @dataclass(frozen=True, eq=False)
 class DistanceCoordinates:
-    """A squared distance is the sum of the squared differences, each times its sign."""
+    """Coordinates of n samples that reproduce their distances, even if those are not Euclidean.
 
-    points: Array  # (n, c) centred
-    signs: Array  # (c,) −1 for the axes that a distance which is not Euclidean makes imaginary
+    A squared distance is the sum over the axes of the squared difference times the axis's sign.
+    """
+
+    points: Array  # The centred coordinates, shape (n, c).
+    # +1 for each real axis and −1 for each imaginary axis, shape (c,). Only a distance that is not Euclidean
+    # gives imaginary axes.
+    signs: Array
 
     @classmethod
-    def from_scores(cls, features: Array, distance: str, progress: Progress) -> DistanceCoordinates:
-        flat = features.reshape(len(features), -1)
+    def from_scores(cls, scores: Array, distance: str, progress: Progress) -> DistanceCoordinates:
+        """Use the scores themselves if possible, and otherwise their principal coordinates."""
+        flat = scores.reshape(len(scores), -1)
         if distance == "euclidean" and flat.shape[1] <= len(flat):
             return cls(flat - flat.mean(axis=0), np.ones(flat.shape[1]))
-        squares = np.square(pairwise_distances(features, distance, progress))
+        squares = np.square(pairwise_distances(scores, distance, progress))
         means = squares.mean(axis=0)
         values, vectors = decompose((means[:, None] + means - means.mean() - squares) / 2)
         kept = np.abs(values) > 1e-12 * values[0]
         return cls(vectors[kept].T * np.sqrt(np.abs(values[kept])), np.sign(values[kept]))
 
-    def take(self, places: Array) -> DistanceCoordinates:
-        points = self.points[places]
+    def take(self, indices: Array) -> DistanceCoordinates:
+        points = self.points[indices]
         return DistanceCoordinates(points - points.mean(axis=0), self.signs)
 
     @cached_property
@@ -40,10 +46,13 @@ class DistanceCoordinates:
         return np.asarray(np.square(self.points) @ self.signs)
 
     def centroids(self, labels: Array) -> tuple[Array, Array]:
-        """For labellings (b, n) with codes from 0: the groups' sizes (b, g) and means (b, g, c)."""
-        draws, count, groups = *labels.shape, int(labels.max()) + 1
-        slots = labels + groups * np.arange(draws)[:, None]
-        sizes = np.bincount(slots.ravel(), minlength=draws * groups).reshape(draws, groups)
+        """Return the sizes (b, g) and the means (b, g, c) of g groups, for each of b labellings.
+
+        `labels` has the shape (b, n), and its codes start at 0.
+        """
+        labellings, count, groups = *labels.shape, int(labels.max()) + 1
+        slots = labels + groups * np.arange(labellings)[:, None]
+        sizes = np.bincount(slots.ravel(), minlength=labellings * groups).reshape(labellings, groups)
         if groups == 2:
             second = labels.astype(float) @ self.points
             sums = np.stack([-second, second], axis=1)
@@ -51,91 +60,107 @@ class DistanceCoordinates:
             from scipy.sparse import csc_array
 
             members = csc_array(
-                (np.ones(slots.size), slots.T.ravel(), draws * np.arange(count + 1)), (draws * groups, count)
+                (np.ones(slots.size), slots.T.ravel(), labellings * np.arange(count + 1)),
+                (labellings * groups, count),
             )
-            sums = (members @ self.points).reshape(draws, groups, -1)
+            sums = (members @ self.points).reshape(labellings, groups, -1)
         return sizes, sums / np.maximum(sizes, 1)[..., None]
 
     def statistics(self, labels: Array, spread: bool) -> Array:
-        """(b, 2) R² and, if the `spread` is asked for, its F."""
-        (sizes, means), count = self.centroids(labels), labels.shape[1]
-        draws, groups = sizes.shape
-        slots = labels + groups * np.arange(draws)[:, None]
-        lengths = np.square(means) @ self.signs
-        found = np.zeros((draws, 2))
-        found[:, 0] = (sizes * lengths).sum(axis=1) / max(self.squared_norms.sum(), np.finfo(float).tiny)
+        """Return R² and PERMDISP's F (b, 2) for each of b labellings. F is 0 unless `spread` is True."""
+        sizes, means = self.centroids(labels)
+        count = labels.shape[1]
+        labellings, groups = sizes.shape
+        slots = labels + groups * np.arange(labellings)[:, None]
+        squared_lengths = np.square(means) @ self.signs
+        results = np.zeros((labellings, 2))
+        results[:, 0] = (sizes * squared_lengths).sum(axis=1) / max(
+            self.squared_norms.sum(), np.finfo(float).tiny
+        )
         if spread:
             products = np.stack(
                 [
-                    np.einsum("nc,nc->n", self.points, (one * self.signs)[own])
-                    for one, own in zip(means, labels, strict=True)
+                    np.einsum("nc,nc->n", self.points, (group_means * self.signs)[codes])
+                    for group_means, codes in zip(means, labels, strict=True)
                 ]
             )
-            reach = np.sqrt(np.abs(self.squared_norms - 2 * products + lengths.ravel()[slots]))
-            reach -= reach.mean(axis=1, keepdims=True)
-            totals = np.bincount(slots.ravel(), reach.ravel(), draws * groups).reshape(draws, groups)
-            between = (np.square(totals) / np.maximum(sizes, 1)).sum(axis=1)
-            found[:, 1] = pseudo_f(
-                between / np.maximum(np.square(reach).sum(axis=1), np.finfo(float).tiny), count, groups
+            centroid_distances = np.sqrt(
+                np.abs(self.squared_norms - 2 * products + squared_lengths.ravel()[slots])
             )
-        return found
+            centroid_distances -= centroid_distances.mean(axis=1, keepdims=True)
+            totals = np.bincount(slots.ravel(), centroid_distances.ravel(), labellings * groups).reshape(
+                labellings, groups
+            )
+            between = (np.square(totals) / np.maximum(sizes, 1)).sum(axis=1)
+            results[:, 1] = pseudo_f(
+                between / np.maximum(np.square(centroid_distances).sum(axis=1), np.finfo(float).tiny),
+                count,
+                groups,
+            )
+        return results
 
 
 def pseudo_f(share: Array, count: int, groups: int) -> Array:
-    """From the share of the sum of squares that lies between the groups."""
+    """Return the F statistic, given the share of the sum of squares that lies between the groups."""
     return np.asarray(share / (groups - 1) * (count - groups) / np.maximum(1 - share, 1e-15))
 
 
 def run_permutation_test(
-    cloud: DistanceCoordinates,
+    coordinates: DistanceCoordinates,
     codes: Array,
-    null: PermutationScheme,
+    scheme: PermutationScheme,
     permutations: int,
     spread: bool,
-    pause: Callable[[], None],
+    report_progress: Callable[[], None],
 ) -> tuple[Array, Array]:
-    """The two statistics, and their p-values."""
-    observed, shuffled = cloud.statistics(codes[None], spread)[0], []
-    for orders in null.generate_permutations(
-        permutations, max(1, BLOCK_VALUES // 4 // max(len(codes), (codes.max() + 1) * cloud.points.shape[1]))
+    """Return the two statistics of `DistanceCoordinates.statistics`, and their two p-values."""
+    observed = coordinates.statistics(codes[None], spread)[0]
+    shuffled = []
+    for orders in scheme.generate_permutations(
+        permutations,
+        max(1, BLOCK_VALUES // 4 // max(len(codes), (codes.max() + 1) * coordinates.points.shape[1])),
     ):
-        pause()
-        shuffled.append(cloud.statistics(codes[orders], spread))
+        report_progress()
+        shuffled.append(coordinates.statistics(codes[orders], spread))
     return observed, p_value(observed, np.concatenate(shuffled))
 
 
 def compare_pairs_in_recording(
-    cloud: DistanceCoordinates,
+    coordinates: DistanceCoordinates,
     codes: Array,
-    null: PermutationScheme,
+    scheme: PermutationScheme,
     permutations: int,
-    pause: Callable[[], None],
+    report_progress: Callable[[], None],
 ) -> Array:
-    """The p-values of all pairs of groups of frames.
+    """Return the p-value of every pair of classes, if the samples are the frames of a recording.
 
-    The labels are shifted along the whole recording. Cutting out the other groups' frames would put steps
-    into it just where the labels change.
+    The labels are shifted along the whole recording. Removing the frames of the other classes would create
+    jumps in the recording exactly where the labels change, and these would look like an effect.
     """
-    one, other = np.triu_indices(codes.max() + 1, 1)
+    first, second = np.triu_indices(codes.max() + 1, 1)
 
-    def between(labels: Array) -> Array:
-        pause()
-        sizes, means = cloud.centroids(labels)
-        weights = sizes[:, one] * sizes[:, other] / np.maximum(sizes[:, one] + sizes[:, other], 1)
-        return np.asarray(weights * (np.square(means[:, one] - means[:, other]) @ cloud.signs))
+    def between_squares(labels: Array) -> Array:
+        report_progress()
+        sizes, means = coordinates.centroids(labels)
+        weights = sizes[:, first] * sizes[:, second] / np.maximum(sizes[:, first] + sizes[:, second], 1)
+        return np.asarray(weights * (np.square(means[:, first] - means[:, second]) @ coordinates.signs))
 
-    block = max(1, BLOCK_VALUES // 4 // max(len(codes), len(one) * cloud.points.shape[1]))
-    shifted = [between(codes[orders]) for orders in null.generate_permutations(permutations, block)]
-    return p_value(between(codes[None])[0], np.concatenate(shifted))
+    block = max(1, BLOCK_VALUES // 4 // max(len(codes), len(first) * coordinates.points.shape[1]))
+    shifted = [between_squares(codes[orders]) for orders in scheme.generate_permutations(permutations, block)]
+    return p_value(between_squares(codes[None])[0], np.concatenate(shifted))
 
 
 def holm_correction(p: Array) -> Array:
-    order, corrected = np.argsort(p, kind="stable"), np.empty(len(p))
+    """Correct the p-values by Holm's method, which limits the chance of any false positive."""
+    order = np.argsort(p, kind="stable")
+    corrected = np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return corrected.clip(max=1)
 
 
 def benjamini_hochberg_correction(p: Array) -> Array:
-    order, corrected = np.argsort(-p, kind="stable"), np.empty(len(p))
+    """Correct the p-values by the Benjamini–Hochberg method, which limits the false discovery rate."""
+    order = np.argsort(-p, kind="stable")
+    corrected = np.empty(len(p))
     corrected[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
     return corrected.clip(max=1)

@@ -15,48 +15,62 @@ from engine.pipeline.result import Analysis
 
 @dataclass(frozen=True, eq=False)
 class StudyDesign:
-    samples: Array  # ascending
+    """The samples and the permutation scheme of a test."""
+
+    samples: Array  # The indices of the tested samples, in ascending order.
     scheme: PermutationScheme
-    within: str  # the column that restricts the shuffles
-    notes: tuple[str, ...]  # sentences on the samples that are not used
+    within: str  # The column within whose values the labels are shuffled, or "" for no restriction.
+    notes: tuple[str, ...]  # Sentences that tell the user which samples were not used, and why.
 
     @property
     def shuffles_text(self) -> str:
-        """Such as "999 permutations"."""
+        """A description of the shuffles, such as "999 permutations"."""
         kind = "shifts that keep the frames' order" if self.scheme.ordered else "permutations"
-        return (
-            f"{self.scheme.count_permutations(PERMUTATIONS):,} {kind}"
-            + f" within each value of {self.within}" * bool(self.within)
-        )
+        restriction = f" within each value of {self.within}" if self.within else ""
+        return f"{self.scheme.count_permutations(PERMUTATIONS):,} {kind}{restriction}"
 
 
 def make_study_design(
-    analysis: Analysis, samples: Array, within: str, progress: Progress, most: int = MAX_TESTED_SAMPLES
+    analysis: Analysis, samples: Array, within: str, progress: Progress, max_samples: int = MAX_TESTED_SAMPLES
 ) -> StudyDesign:
-    notes, ordered = [], is_recording(analysis)
+    """Choose which of these samples to test, and how to shuffle their labels.
+
+    Duplicates are left out, and so are samples without a value in the column `within`. A large set is
+    subsampled.
+    """
+    notes = []
+    ordered = is_recording(analysis)
     column = analysis.all_columns.get(within)
-    levels = None if column is None else np.array(Column.from_texts(column.take(analysis.rows).texts()).codes)
-    if levels is not None and (lacking := int((levels[samples] < 0).sum())):
-        samples = samples[levels[samples] >= 0]
-        notes.append(f"Not used, for having no value of {within}: {analysis.format_count(lacking)}.")
-    if len(samples) > most:
+    strata = None if column is None else np.array(Column.from_texts(column.take(analysis.rows).texts()).codes)
+    if strata is not None and (missing_count := int((strata[samples] < 0).sum())):
+        samples = samples[strata[samples] >= 0]
+        notes.append(f"Not used, for having no value of {within}: {analysis.format_count(missing_count)}.")
+    if len(samples) > max_samples:
         how = "evenly spaced" if ordered else "drawn at random"
-        notes.append(f"The test used {most:,} of the {analysis.format_count(len(samples))}, {how}.")
-        samples = samples[np.arange(most) * len(samples) // most] if ordered else subsample(samples, most)
+        notes.append(f"The test used {max_samples:,} of the {analysis.format_count(len(samples))}, {how}.")
+        samples = (
+            samples[np.arange(max_samples) * len(samples) // max_samples]
+            if ordered
+            else subsample(samples, max_samples)
+        )
     originals = np.unique(certain_copies(analysis, samples, progress)) if len(samples) > 1 else samples
-    # A few equal rows of rounded measurements are no copies.
+    # In a table of rounded measurements, a few rows can be equal by chance. They are not duplicates.
     if len(originals) < len(samples) * (1 if analysis.has_images else 0.98):
         notes.append(
             f"Not used, for being a copy of another: {analysis.format_count(len(samples) - len(originals))}."
         )
         samples = samples[originals]
-    notes += ["Without the originals, copies were not looked for."] * (not analysis.has_originals)
-    null = PermutationScheme(len(samples), ordered, None if levels is None else levels[samples])
-    return StudyDesign(samples, null, within * (column is not None), tuple(notes))
+    if not analysis.has_originals:
+        notes.append("Without the originals, copies were not looked for.")
+    scheme = PermutationScheme(len(samples), ordered, None if strata is None else strata[samples])
+    return StudyDesign(samples, scheme, "" if column is None else within, tuple(notes))
 
 
 def explain_untestable_method(analysis: Analysis) -> str:
-    """For a method that is told the classes. Even its held-out positions depend on the other labels."""
+    """Return the message that a supervised method allows no permutation test.
+
+    Even its held-out scores depend on the labels of the other samples.
+    """
     return (
         f"The axes of {analysis.method.title} were chosen to separate these classes, "
         "so nothing can be tested on "
