@@ -1,4 +1,4 @@
-"""A method and two kinds of feature unlike the real ones, each added as one module and one row."""
+"""A toy method and two toy kinds of feature. Each is added with only a class and a row in the catalog."""
 
 import sys
 from dataclasses import dataclass, replace
@@ -14,21 +14,26 @@ from engine.methods.spectrum import Spectrum
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ClassMeans(Model):
-    """Its axes are the means of the first k classes: supervised, skewed and of any length."""
+    """A supervised method whose axes are the first k class means.
+
+    They are neither orthogonal nor unit length.
+    """
 
     means: np.ndarray
-    left: np.ndarray
+    squared_residuals: np.ndarray
 
     @classmethod
-    def fit(cls, samples, ask, progress):
+    def fit(cls, samples, params, progress):
         values = samples.values(slice(None))
-        centred, codes = values - values.mean(axis=0), ask.classes.codes
+        centred = values - values.mean(axis=0)
+        codes = params.classes.codes
         means = np.stack(
-            [centred[codes == code].mean(axis=0) for code in np.unique(codes)[:-1][: ask.n_components]]
+            [centred[codes == code].mean(axis=0) for code in np.unique(codes)[:-1][: params.n_components]]
         )
-        energy, total = np.square(centred).sum(axis=1), centred.var(axis=0, ddof=1).sum()
+        energy = np.square(centred).sum(axis=1)
+        total = centred.var(axis=0, ddof=1).sum()
         model = cls(
-            method=METHODS[ask.method],
+            method=METHODS[params.method],
             shape=samples.shape,
             mean=values.mean(axis=0),
             spectra=(Spectrum(np.full(len(means), total / 10), total, len(means)),),
@@ -36,24 +41,25 @@ class ClassMeans(Model):
             scores=centred @ np.linalg.pinv(means),
             energy=energy,
             means=means,
-            left=energy,
+            squared_residuals=energy,
         )
-        return replace(model, left=np.square(values - model.rebuild(model.scores)).sum(axis=1))
+        return replace(model, squared_residuals=np.square(values - model.rebuild(model.scores)).sum(axis=1))
 
     @classmethod
     def restore(cls, stored, **shared):
-        count, k = len(shared["energy"]), len(shared["spectra"][0])
-        shapes = {"scores": (count, k), "means": (k, len(shared["mean"])), "left": (count,)}
+        count = len(shared["energy"])
+        k = len(shared["spectra"][0])
+        shapes = {"scores": (count, k), "means": (k, len(shared["mean"])), "squared_residuals": (count,)}
         return cls(**shared, **{name: stored.floats(name, *shape) for name, shape in shapes.items()})
 
     n_computed = property(lambda self: (len(self.means),))
     axes = property(lambda self: self.means)
 
     def arrays_to_save(self, k):
-        return {"scores": self.scores, "means": self.means, "left": self.left}
+        return {"scores": self.scores, "means": self.means, "squared_residuals": self.squared_residuals}
 
     def residuals(self, k):
-        return self.left.copy()
+        return self.squared_residuals.copy()
 
     def compute_components(self, samples, k, progress):
         return self
@@ -61,21 +67,21 @@ class ClassMeans(Model):
     def max_k_within_budget(self, count, budget):
         return self.n_computed
 
-    def truncate(self, features, k):
-        return features[:, : k[0]]
+    def truncate(self, scores, k):
+        return scores[:, : k[0]]
 
     def project(self, values, k):
         return (values - self.mean) @ np.linalg.pinv(self.means[: k[0]])
 
-    def rebuild(self, features):
-        return features @ self.means[: features.shape[1]] + self.mean
+    def rebuild(self, scores):
+        return scores @ self.means[: scores.shape[1]] + self.mean
 
     def count_stored_values(self, k):
         return k[0], (k[0] + 1) * len(self.mean)
 
 
 class RowMeans(Extractor):
-    """Its features are a vector: the mean of each row of pixels."""
+    """A kind of feature that is a vector: the mean of each row of pixels."""
 
     def extract(self, images, origin, progress):
         return Samples(images.values(slice(None)).reshape(len(images), images.shape[0], -1).mean(axis=2))
@@ -85,7 +91,7 @@ class RowMeans(Extractor):
 
 
 class LeftHalf(Extractor):
-    """Its features are an image, which keeps the stored type, the normalisation and the region."""
+    """A kind of feature that is an image. It keeps the stored type, the normalisation and the region."""
 
     def extract(self, images, origin, progress):
         half = images.shape[1] // 2
@@ -97,6 +103,7 @@ class LeftHalf(Extractor):
 
 
 def install(monkeypatch):
+    """Add the toys to the catalog for the duration of a test."""
     for package in ("methods", "features.kinds"):
         monkeypatch.setitem(sys.modules, f"engine.{package}.toys", sys.modules[__name__])
     row = Method(

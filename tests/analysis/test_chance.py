@@ -1,4 +1,4 @@
-"""The tests agree with independent references, find what is planted, and are silent on noise."""
+"""The statistical tests agree with independent references, find planted effects, and find none in noise."""
 
 import numpy as np
 import pytest
@@ -33,7 +33,7 @@ def random():
 
 
 @pytest.mark.parametrize("kind", ["Poisson images", "normal table", "recording"])
-def test_no_claim_is_made_of_noise_more_often_than_stated(kind):
+def test_false_claims_on_noise_stay_within_the_stated_rate(kind):
     bound = stats.binom.ppf(0.995, 200, 0.05) / 200
     assert {name: rate for name, rate in rates(kind, 200, seed=2).items() if rate > bound} == {}
 
@@ -52,7 +52,8 @@ def test_the_noise_floor_counts_planted_components(analysed, random, planted, sh
 
 def test_permanova_and_permdisp_agree_with_scikit_bio_on_the_irises(analysed):
     found = class_differences.compare_classes(analysed(*load_iris(return_X_y=True), threshold=1))
-    assert (found.f, found.spread_f) == pytest.approx((487.33088, 11.346757))  # scikit-bio 0.7
+    # The expected values come from scikit-bio 0.7.
+    assert (found.f, found.spread_f) == pytest.approx((487.33088, 11.346757))
     assert (found.p, [pair.p for pair in found.pairs]) == (0.001, [0.003] * 3) and found.spread_p < 0.005
 
 
@@ -72,7 +73,8 @@ def test_the_p_value_agrees_with_scipys_exact_test(analysed, random):
 def test_permanova_by_the_distance_of_columns_follows_andersons_formula(analysed, clothes):
     analysis = analysed(clothes[0][::10], clothes[1][::10], method="2dpca", distance="columns", k=(3,))
     columns = (analysis.scores[:, at].reshape(50, -1) for at in range(3))
-    squares, codes = sum(cdist(one, one) for one in columns) ** 2, analysis.classes.codes
+    squares = sum(cdist(one, one) for one in columns) ** 2
+    codes = analysis.classes.codes
     within = sum(squares[codes == code][:, codes == code].sum() / 10 for code in range(5))
     assert class_differences.compare_classes(analysis).r2 == pytest.approx(1 - within / (squares.sum() / 50))
 
@@ -87,21 +89,24 @@ def test_intervals_corrections_and_the_dip_agree_with_their_references(random):
     dips = [
         dip_statistic(np.random.default_rng(s).normal(size=80) + np.arange(80) % 2 * 2 * s) for s in range(3)
     ]
-    assert dips == pytest.approx([0.033682, 0.033832, 0.048154], rel=0.02)  # diptest's
+    # The expected values come from the diptest package.
+    assert dips == pytest.approx([0.033682, 0.033832, 0.048154], rel=0.02)
 
 
-def with_columns(tmp_path, values, **columns):
+def analyse_table(tmp_path, values, **columns):
     cells = [*([f"c{value}" for value in column] for column in columns.values()), *values.T]
     lines = [[*columns, *(f"x{at}" for at in range(values.shape[1]))], *zip(*cells, strict=True)]
     (tmp_path / "a.csv").write_text("".join(",".join(map(str, line)) + "\n" for line in lines))
     return analyze(tmp_path / "a.csv").analysis
 
 
-def test_a_difference_that_the_site_alone_makes_does_not_count_within_sites(tmp_path):
+def test_shuffling_within_sites_removes_a_site_effect(tmp_path):
     random = np.random.default_rng(1)
     site = random.permutation(np.arange(120) % 4)
     kind = (site > 1) ^ (random.uniform(size=120) < 0.15)
-    analysis = with_columns(tmp_path, random.normal(size=(120, 3)) + 4 * site[:, None], label=kind, site=site)
+    analysis = analyse_table(
+        tmp_path, random.normal(size=(120, 3)) + 4 * site[:, None], label=kind, site=site
+    )
     assert (
         class_differences.compare_classes(analysis).p == 0.001
         and class_differences.compare_classes(analysis, "site").p > 0.05
@@ -113,7 +118,7 @@ def test_a_difference_that_the_site_alone_makes_does_not_count_within_sites(tmp_
         evaluate(analysis, hold_out="place")
 
 
-def test_unequal_spread_is_told_from_a_difference(analysed, random):
+def test_unequal_spread_is_not_reported_as_different_means(analysed, random):
     wide = np.arange(100) % 2
     analysis = analysed(random.normal(size=(100, 4)) * (1 + 2 * wide[:, None]), wide)
     verdict, spread = class_differences.describe_class_differences(
@@ -122,14 +127,16 @@ def test_unequal_spread_is_told_from_a_difference(analysed, random):
     assert verdict.startswith("No difference between") and spread.startswith("They differed in spread")
 
 
-def test_effects_agree_with_scipy_also_with_gaps(tmp_path, random):
-    values, batch = random.normal(size=(60, 4, 4)), np.arange(60) % 3
+def test_effects_agree_with_scipy_when_values_are_missing(tmp_path, random):
+    values = random.normal(size=(60, 4, 4))
+    batch = np.arange(60) % 3
     values += (dose := random.normal(size=60))[:, None, None]
     np.save(tmp_path / "a.npy", values)
     rows = (f"a.npy#{at},{dose[at] if at > 4 else ''},b{batch[at]}\n" for at in range(60))
     (tmp_path / "a.csv").write_text("file,dose,batch\n" + "".join(rows))
     analysis = analyze(tmp_path / "a.npy", class_column="none").analysis
-    found, first = associations.find_associations(analysis), analysis.coordinates.column(0)
+    found = associations.find_associations(analysis)
+    first = analysis.coordinates.column(0)
     effects, p = (dict(zip(found.titles, one[:, 0], strict=True)) for one in (found.effects, found.p))
     f = stats.f_oneway(*(first[batch == one] for one in range(3))).statistic
     assert effects["dose"] == pytest.approx(abs(stats.pearsonr(first[5:], dose[5:]).statistic))
@@ -144,7 +151,7 @@ def test_a_real_response_in_a_recording_is_found(analysed, random):
     assert associations.find_associations(analysis).p[0, 0] < 0.05 and evaluate(analysis).beats_chance
 
 
-def test_the_calcium_recordings(data):
+def test_calcium_recordings_give_the_expected_findings(data):
     mouse = analyze(data / "calcium/mouse.tif").analysis
     found = associations.find_associations(mouse)
     at = found.titles.index("corridorPosition")
@@ -157,7 +164,8 @@ def test_the_calcium_recordings(data):
 def test_an_ellipse_is_hotellings_region_for_the_mean(analysed, random):
     analysis = analysed(random.normal(size=(24, 2)) @ [[2, 1], [0, 1]], np.arange(24) % 2)
     plot = scatter.TOOL.figures["scatter"].make(analysis, View(ellipses=True), None).body.plots[0]
-    rim, points = plot.first(d.Line), analysis.coordinates.points[::2]
+    rim = plot.first(d.Line)
+    points = analysis.coordinates.points[::2]
     away = np.c_[rim.x, rim.y] - points.mean(axis=0)
     t2 = 12 * np.einsum("ni,ij,nj->n", away, np.linalg.inv(np.cov(points.T)), away)
     assert t2 == pytest.approx(2 * 11 / 10 * stats.f.ppf(0.95, 2, 10))
@@ -170,7 +178,8 @@ def test_leaving_one_out_agrees_with_scikit_learn(analysed, random, shape):
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn.pipeline import make_pipeline
 
-    values, classes = random.normal(size=shape), np.arange(30) % 3
+    values = random.normal(size=shape)
+    classes = np.arange(30) % 3
     steps = make_pipeline(PCA(2, svd_solver="full"), KNeighborsClassifier(1))
     expected = cross_val_predict(steps, values.reshape(30, -1), classes, cv=LeaveOneOut())
     assert evaluate(analysed(values, classes, k=(2,)), leave_one_out=True).predicted.tolist() == list(
@@ -178,8 +187,9 @@ def test_leaving_one_out_agrees_with_scikit_learn(analysed, random, shape):
     )
 
 
-def test_noise_stored_twice_is_not_recognised_and_leaks_are_listed(analysed, random):
-    once, classes = random.integers(0, 256, (60, 16, 16), np.uint8), np.arange(60) % 2
+def test_duplicated_noise_is_not_recognised_and_leaks_are_listed(analysed, random):
+    once = random.integers(0, 256, (60, 16, 16), np.uint8)
+    classes = np.arange(60) % 2
     twice = analysed(np.r_[once, once], np.r_[classes, classes])
     assert evaluate(twice).accuracy < 0.7 and not evaluate(twice, leave_one_out=True).beats_chance
     assert class_differences.compare_classes(twice).p > 0.05 and not len(find_suspects(twice).samples)
@@ -190,7 +200,7 @@ def test_noise_stored_twice_is_not_recognised_and_leaks_are_listed(analysed, ran
     assert found.split.leaked.tolist() == [*range(60, 67)] and found.n_test == 20
 
 
-def test_copies_of_another_aspect_ratio_are_found_and_a_torn_group_is_the_users_to_settle(tmp_path, orl):
+def test_stretched_copies_are_found_and_a_group_with_two_classes_is_not_removed(tmp_path, orl):
     for at, face in enumerate(orl[0][::10]):
         (tmp_path / "ab"[at % 2]).mkdir(exist_ok=True)
         Image.fromarray(face).save(tmp_path / f"{'ab'[at % 2]}/{at}.png")
@@ -205,16 +215,16 @@ def test_copies_of_another_aspect_ratio_are_found_and_a_torn_group_is_the_users_
     assert analysis.files(found.spare()) == ["b/wide.jpg"]
 
 
-def test_no_labels_are_suspect_where_recognition_is_poor(data):
+def test_no_label_errors_are_reported_if_recognition_is_poor(data):
     found = find_suspects(analyze(data / "flowers", size="32x32").analysis)
     assert not len(found.samples) and "too little to tell" in found.reason and "Try" in found.reason
 
 
-def test_no_remedy_is_offered_for_shoes_against_trousers():
+def test_the_normalised_clothes_example_gives_no_hints():
     assert not find_hints(analyze("example:clothes", normalize=True).analysis)
 
 
-def test_clusters_are_painted_only_where_there_are_some(analysed, random):
+def test_clusters_are_reported_only_if_the_data_have_clusters(analysed, random):
     assert set(analyze("example:points").clusters) == {"1"}
     blobs = random.normal(size=(90, 2)) + np.array([[0, 0], [9, 0], [4, 9]]).repeat(30, axis=0)
     assert analysed(blobs, linkage="ward").clustering.count == 3
@@ -225,7 +235,7 @@ def test_clusters_are_painted_only_where_there_are_some(analysed, random):
     [find_noise_floor, class_differences.compare_classes, associations.find_associations],
     ids=lambda test: test.__name__,
 )
-def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, random, test):
+def test_a_large_set_is_subsampled_with_a_note_and_can_be_cancelled(analysed, random, test):
     analysis = analysed(random.normal(size=(6_000, 5)), random.integers(0, 2, 6_000))
 
     def cancel(stage, done, total):
@@ -241,7 +251,7 @@ def test_a_large_set_is_subsampled_in_the_open_and_can_be_cancelled(analysed, ra
     )
 
 
-def test_a_weak_signal_on_a_flat_ground_is_no_outlier_and_a_blot_is(analysed, random):
+def test_a_weak_signal_is_not_an_outlier_but_a_bright_blot_is(analysed, random):
     pattern = np.outer(np.hanning(24), np.hanning(24))
     sets = [
         100 + 30 * random.normal(size=(80, 1, 1)) * pattern + random.normal(0, 5, (80, 24, 24))
@@ -256,16 +266,16 @@ def test_a_weak_signal_on_a_flat_ground_is_no_outlier_and_a_blot_is(analysed, ra
     assert found.samples[: found.count].tolist() == [30]
 
 
-def test_samples_numbered_site_by_site_are_no_recording(tmp_path, random):
+def test_samples_sorted_by_site_are_not_a_recording(tmp_path, random):
     site = np.arange(60) // 20
-    analysis = with_columns(
+    analysis = analyse_table(
         tmp_path, random.normal(size=(60, 3)) + 5 * site[:, None], label=np.arange(60) % 2, site=site
     )
     found = associations.find_associations(analysis)
     assert not is_recording(analysis) and found.p[found.titles.index("site"), 0] == 0.001
 
 
-def test_triplicates_are_too_few_to_tell(analysed, random):
+def test_three_samples_per_class_are_too_few_to_test(analysed, random):
     analysis = analysed(random.normal(size=(6, 3)) + 10 * (np.arange(6) // 3)[:, None], np.arange(6) // 3)
     assert (
         "too few for any difference"

@@ -1,4 +1,7 @@
-"""Writes reference_vectors.npy with the network's reference implementation. Needs torch and transformers."""
+"""A script that writes reference_vectors.npy with the network's reference implementation.
+
+It needs the packages torch and transformers.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The network's vectors, their cache, and the weights. A small network stands in for the real one."""
+"""The network's vectors, their cache, and the weights. These tests use a small network, not the real one."""
 
 import os
 import shutil
@@ -37,7 +37,7 @@ def folder(tmp_path):
     return write_scenes(tmp_path / "set")
 
 
-def learned(source, **settings):
+def analyse_with_network(source, **settings):
     return analyse(Settings(str(source), features="network", **settings))
 
 
@@ -45,14 +45,12 @@ def as_input(image):
     return np.asarray(image.convert("RGB").resize((224, 224), Image.BICUBIC)) / 255
 
 
-def test_the_vectors_are_the_networks_and_the_model_is_their_pca(network, tmp_path):
+def test_vectors_match_the_numpy_reference_and_the_model_is_their_pca(network, tmp_path):
     images = [scene(seed, (300 + 9 * seed, 260)) for seed in range(5)]
     for index, image in enumerate(images):
         image.save(tmp_path / f"{index}.png")
-    analysis, expected = (
-        learned(tmp_path, size="8x8"),
-        [small_network.vector_of(as_input(one)) for one in images],
-    )
+    analysis = analyse_with_network(tmp_path, size="8x8")
+    expected = [small_network.vector_of(as_input(one)) for one in images]
     np.testing.assert_allclose(analysis.inputs.pixels, expected, atol=1e-5)
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues, PCA(4).fit(expected).explained_variance_, 1e-3
@@ -60,7 +58,7 @@ def test_the_vectors_are_the_networks_and_the_model_is_their_pca(network, tmp_pa
 
 
 @pytest.mark.parametrize("kind", ["zip", "tif", "npy", "array"])
-def test_every_kind_of_source_is_seen_at_its_own_size(network, tmp_path, kind):
+def test_the_network_gets_the_original_size_from_every_kind_of_source(network, tmp_path, kind):
     stack = np.array([scene(seed, (240, 230)) for seed in range(4)])
     path = tmp_path / f"set.{kind}"
     if kind == "zip":
@@ -79,7 +77,7 @@ def test_every_kind_of_source_is_seen_at_its_own_size(network, tmp_path, kind):
     np.testing.assert_allclose(vectors.pixels, expected, atol=2e-3)
 
 
-def test_it_sees_the_region_the_crop_and_grey_but_never_padding(network, tmp_path):
+def test_the_input_follows_the_region_crop_and_grey_settings_without_padding(network, tmp_path):
     images = [scene(0, (600, 300)), scene(1, (600, 300)), scene(2, (300, 600))]
     for index, image in enumerate(images):
         image.save(tmp_path / f"{index}.png")
@@ -90,37 +88,37 @@ def test_it_sees_the_region_the_crop_and_grey_but_never_padding(network, tmp_pat
         ({"color": "gray"}, images[1].convert("L")),
     ):
         network.clear()
-        learned(tmp_path, size="60x30", **settings)
+        analyse_with_network(tmp_path, size="60x30", **settings)
         assert min(np.abs(seen - as_input(expected)).mean() for seen in network) < 0.008
 
 
-def test_deep_images_are_stretched_and_gaps_filled(network):
+def test_high_bit_depth_images_are_stretched_and_missing_pixels_filled(network):
     stack = np.array([scene(seed).convert("L") for seed in range(3)], np.float32) * 4 + 1000
     stack[0, :3, :3] = np.nan
     analyze(stack, features="network")
     assert all((seen.min(), seen.max()) == (0, 1) and 0.3 < seen.mean() < 0.7 for seen in network)
 
 
-def test_only_what_is_new_is_computed(network, folder):
-    first = learned(folder)
+def test_only_new_or_changed_images_are_computed(network, folder):
+    first = analyse_with_network(folder)
     assert len(network) == 12
     (folder / "a/0.png").rename(folder / "b/renamed.png")
     for settings in ({}, {"labels": "none"}, {"limit": 3}, {"size": "20x31"}):
-        learned(folder, **settings)
+        analyse_with_network(folder, **settings)
     scene(50).save(folder / "a/new.png")
     scene(51).save(folder / "b/1.png")
-    later = learned(folder)
+    later = analyse_with_network(folder)
     assert len(network) == 14
     np.testing.assert_array_equal(
         later.inputs.pixels[later.files().index("b/renamed.png")], first.inputs.pixels[0]
     )
     cache.clear()
     assert cache.size_in_bytes() == 0 and weights.is_installed()
-    np.testing.assert_array_equal(learned(folder).samples.pixels, later.inputs.pixels)
+    np.testing.assert_array_equal(analyse_with_network(folder).inputs.pixels, later.inputs.pixels)
     assert len(network) == 27
 
 
-def test_cancelling_keeps_what_was_done(network, folder):
+def test_cancelling_keeps_the_finished_vectors(network, folder):
     def cancel(stage, done, _total):
         if stage == "Running the network" and done == 7:
             raise Cancelled
@@ -128,26 +126,27 @@ def test_cancelling_keeps_what_was_done(network, folder):
     with pytest.raises(Cancelled):
         analyse(Settings(str(folder), features="network"), progress=cancel)
     network.clear()
-    learned(folder)
+    analyse_with_network(folder)
     assert len(network) == 5
 
 
-def test_the_cache_is_bounded_and_its_faults_cost_only_time(network, folder, monkeypatch):
+def test_the_cache_size_is_limited_and_damage_does_not_change_results(network, folder, monkeypatch):
     monkeypatch.setitem(cache.MAX_CACHE_BYTES, "patches", 150_000)
-    first = learned(folder)
+    first = analyse_with_network(folder)
     assert sum(path.stat().st_size for path in cache_folder().glob("network-patches/*/*/*")) <= 150_000
     (cache_folder() / "network-vectors/cache.db").write_bytes(b"not a database" * 100)
-    np.testing.assert_array_equal(learned(folder).samples.pixels, first.inputs.pixels)
+    np.testing.assert_array_equal(analyse_with_network(folder).inputs.pixels, first.inputs.pixels)
 
 
-def test_a_file_that_changes_after_reading_is_not_taken_for_the_one_on_screen(network, folder):
+def test_a_file_that_changes_after_reading_is_refused(network, folder):
     pixels = analyse(Settings(str(folder)))
     time.sleep(0.03)
     scene(99).save(folder / "a/0.png")
     with pytest.raises(InputError, match=r"a/0\.png has changed or gone since it was read"):
         analyse(replace(pixels.settings, features="network"), pixels)
-    os.utime(folder / "a/0.png", (time.time() + 999,) * 2)  # as from a camera with a wrong clock
-    assert len(learned(folder)) == 12
+    # A camera with a wrong clock can give a file a time in the future.
+    os.utime(folder / "a/0.png", (time.time() + 999,) * 2)
+    assert len(analyse_with_network(folder)) == 12
 
 
 def test_a_saved_analysis_needs_neither_the_network_nor_the_images(network, folder, tmp_path):
@@ -167,9 +166,10 @@ def test_a_saved_analysis_needs_neither_the_network_nor_the_images(network, fold
     assert "Nearest" in make_figure("reconstruction", opened, View()).body.row_names
 
 
-def test_a_heat_map_adds_up_to_what_the_patches_give_to_the_score(network, folder):
-    analysis = learned(folder)
-    ends, model = build_gallery(analysis, View()).extremes, analysis.model
+def test_a_heat_map_averages_to_the_patches_share_of_the_score(network, folder):
+    analysis = analyse_with_network(folder)
+    ends = build_gallery(analysis, View()).extremes
+    model = analysis.model
     samples = ends.samples(0)
     assert (samples[0], samples[-1]) == (model.scores[:, 0].argmin(), model.scores[:, 0].argmax())
     half = (analysis.inputs.values(samples) - model.mean)[:, 128:] @ model.axes[0, 128:]
@@ -182,7 +182,7 @@ def test_edited_copies_are_certain_and_a_blend_is_not(network, folder):
     for kind in range(4):
         edited(scene(kind), kind, random).save(folder / "ab"[kind % 2] / f"{kind} copy.jpg", quality=90)
     Image.blend(scene(5), scene(77), 0.25).save(folder / "b/alike.png")
-    analysis = learned(folder)
+    analysis = analyse_with_network(folder)
     found = find_duplicates(analysis, threshold=CERTAIN_SIMILARITY)
     groups = {tuple(sorted(file[2] for file in analysis.files(group.samples))) for group in found.groups}
     assert (
@@ -191,17 +191,17 @@ def test_edited_copies_are_certain_and_a_blend_is_not(network, folder):
     assert "but not cropped" in find_duplicates(analyse(Settings(str(folder)))).searched
 
 
-def test_parts_that_are_made_alike_are_no_copies(network, tmp_path):
+def test_similar_manufactured_parts_are_not_duplicates(network, tmp_path):
     for seed in range(12):
         part(seed)[0].save(tmp_path / f"{seed}.png")
     edited(part(3)[0], 0, np.random.default_rng(0)).save(tmp_path / "copy.png")
-    analysis = learned(tmp_path)
+    analysis = analyse_with_network(tmp_path)
     assert [analysis.files(one.samples) for one in find_duplicates(analysis).groups] == [
         ["3.png", "copy.png"]
     ]
 
 
-def test_settings_without_meaning_give_way_or_are_refused():
+def test_settings_that_do_not_apply_to_the_network_are_reset_or_refused():
     pixels = Settings(normalize=True, align=True, method="2dpca", k=3)
     assert apply_overrides(pixels, {"features": "network"}) == Settings(features="network")
     for wrong in ({"align": True}, {"method": "2dpca"}):
@@ -209,11 +209,11 @@ def test_settings_without_meaning_give_way_or_are_refused():
             apply_overrides(Settings(), {"features": "network", **wrong}).check()
 
 
-def test_nothing_is_downloaded_until_the_network_is_named(hub, folder, tmp_path, capsys):
+def test_nothing_is_downloaded_until_the_user_asks_for_the_network(hub, folder, tmp_path, capsys):
     command = ["analyze", str(folder), "--figures", "none", "--force", "--out", str(tmp_path / "out")]
     assert main([*command, "--recipes"]) == 0 and not hub.requests
     with pytest.raises(MissingWeightsError, match="eigenlens network --download"):
-        learned(folder)
+        analyse_with_network(folder)
     for _ in range(2):
         assert main([*command, "--features", "network", "--save", str(tmp_path / "a.eigenlens")]) == 0
     [(path, headers)] = hub.requests
@@ -291,7 +291,7 @@ def test_a_download_sends_no_token_and_no_telemetry(hub, monkeypatch, capsys):
     assert ";" not in headers["user-agent"] and not capsys.readouterr().err
 
 
-def test_a_folder_stands_in_for_the_download_and_damage_is_noticed(hub, tmp_path, capsys):
+def test_weights_can_be_installed_from_a_folder_and_damage_is_noticed(hub, tmp_path, capsys):
     assert (
         main(["network", "--weights", str(tmp_path)]) == 1
         and "has no model.safetensors" in capsys.readouterr().err

@@ -15,8 +15,8 @@ VALUE = b"vector" * 500
 
 @pytest.fixture
 def database():
-    with cache.open_cache("vectors") as shelf:
-        shelf.put(b"key", VALUE)
+    with cache.open_cache("vectors") as store:
+        store.put(b"key", VALUE)
     return cache_folder() / "network-vectors/cache.db"
 
 
@@ -37,36 +37,37 @@ def lock(database):
     ],
     ids=["overwritten", "truncated", "pages", "value"],
 )
-def test_a_damaged_cache_gives_nothing_and_works_again(damage, database):
+def test_a_damaged_cache_returns_nothing_and_is_rebuilt(damage, database):
     database.write_bytes(damage(database.read_bytes()))
-    with cache.open_cache("vectors") as shelf:
-        assert shelf.get(b"key") is None
-        shelf.put(b"key", VALUE)
-    with cache.open_cache("vectors") as shelf:
-        assert shelf.get(b"key") == VALUE
+    with cache.open_cache("vectors") as store:
+        assert store.get(b"key") is None
+        store.put(b"key", VALUE)
+    with cache.open_cache("vectors") as store:
+        assert store.get(b"key") == VALUE
 
 
-def test_a_locked_cache_is_named_waited_for_once_and_kept(lock, monkeypatch):
+def test_a_locked_cache_is_reported_waited_for_once_and_not_deleted(lock, monkeypatch):
     monkeypatch.setattr(cache, "LOCK_WAIT_SECONDS", 1.0)
-    start, stages = time.monotonic(), []
+    start = time.monotonic()
+    stages = []
     for expected in ({cache.WAITING_STAGE}, set()):
         stages.clear()
-        with cache.open_cache("vectors", lambda stage, done, total: stages.append(stage)) as shelf:
-            assert shelf.get(b"key") is None
-            shelf.put(b"other", VALUE)
+        with cache.open_cache("vectors", lambda stage, done, total: stages.append(stage)) as store:
+            assert store.get(b"key") is None
+            store.put(b"other", VALUE)
         assert set(stages) == expected
     assert time.monotonic() - start < 20
     lock.rollback()
-    with cache.open_cache("vectors") as shelf:
-        assert shelf.get(b"key") == VALUE
+    with cache.open_cache("vectors") as store:
+        assert store.get(b"key") == VALUE
 
 
 def test_a_lock_that_is_taken_later_and_released_loses_nothing(database):
     with closing(sqlite3.connect(database)) as other:
-        with cache.open_cache("vectors", lambda *_: other.rollback()) as shelf:
-            assert shelf.get(b"key") == VALUE
+        with cache.open_cache("vectors", lambda *_: other.rollback()) as store:
+            assert store.get(b"key") == VALUE
             other.execute("BEGIN EXCLUSIVE")
-            assert shelf.get(b"key") == VALUE
+            assert store.get(b"key") == VALUE
         assert not other.in_transaction
 
 
@@ -74,5 +75,5 @@ def test_the_wait_can_be_cancelled(lock):
     def cancel(stage, done, total):
         raise Cancelled
 
-    with pytest.raises(Cancelled), cache.open_cache("vectors", cancel) as shelf:
-        shelf.get(b"key")
+    with pytest.raises(Cancelled), cache.open_cache("vectors", cancel) as store:
+        store.get(b"key")

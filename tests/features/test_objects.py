@@ -1,4 +1,4 @@
-"""Finding, posing and outlining the one object in each picture."""
+"""Finding, posing and outlining the single object in each image."""
 
 import shutil
 from dataclasses import replace
@@ -24,25 +24,26 @@ from engine.saved.writing import save
 from engine.settings import Settings, apply_overrides
 from tests.drawn import leaf, neighbour_accuracy, photograph, scene, write_leaves
 
-GROUNDS = {
+BACKGROUNDS = {
     "light": {},
     "dark": {"ink": (190, 180, 170), "ground": (12, 12, 14)},
     "coloured": {"ink": (170, 120, 90), "ground": (40, 150, 70)},
 }
 
 
-def shapes(source, **settings):
+def analyse_silhouettes(source, **settings):
     return analyse(Settings(str(source), features="silhouette", **settings))
 
 
 def overlap(one, other):
+    """Return the intersection over union of two silhouettes."""
     return np.minimum(one, other).sum() / np.maximum(one, other).sum()
 
 
-@pytest.mark.parametrize("ground", GROUNDS)
-def test_objects_come_to_one_pose_and_their_sizes_and_angles_are_columns(tmp_path, ground):
-    truth = write_leaves(tmp_path, **GROUNDS[ground])
-    analysis = shapes(tmp_path)
+@pytest.mark.parametrize("ground", BACKGROUNDS)
+def test_objects_get_the_same_pose_and_their_sizes_and_angles_become_columns(tmp_path, ground):
+    truth = write_leaves(tmp_path, **BACKGROUNDS[ground])
+    analysis = analyse_silhouettes(tmp_path)
     sizes, angles = np.array([truth[file] for file in analysis.files()]).T
     np.testing.assert_allclose(analysis.columns["object size"].numbers, sizes, rtol=0.04)
     errors = analysis.columns["object angle"].numbers - angles
@@ -58,7 +59,7 @@ def test_an_object_of_two_tones_is_found_whole(tmp_path, ground):
     ink = np.where(np.arange(160)[:, None] < 76, (250, 250, 245), (70, 40, 20))
     for index in range(3):
         photograph(leaf(size=40), ink, ground, index).save(tmp_path / f"{index}.png")
-    sizes = shapes(tmp_path).columns["object size"].numbers
+    sizes = analyse_silhouettes(tmp_path).columns["object size"].numbers
     np.testing.assert_allclose(sizes, leaf(size=40).sum() ** 0.5, rtol=0.05)
 
 
@@ -67,32 +68,33 @@ def test_the_angle_and_the_size_can_each_be_kept(tmp_path):
         photograph(leaf(size=size, degrees=90)).save(tmp_path / f"{index}.png")
     for keep_angle, keep_size in ((False, False), (True, False), (False, True)):
         small, large = (
-            shapes(tmp_path, keep_angle=keep_angle, keep_size=keep_size).specimens.silhouettes > 127
+            analyse_silhouettes(tmp_path, keep_angle=keep_angle, keep_size=keep_size).specimens.silhouettes
+            > 127
         )
         assert large.sum() / small.sum() == pytest.approx(4 if keep_size else 1, rel=0.06)
         assert (large.any(axis=1).sum() > large.any(axis=0).sum()) == keep_angle
 
 
-def test_the_whole_picture_is_searched_and_a_small_object_is_traced_finely(tmp_path):
+def test_the_uncropped_image_is_searched_and_a_small_object_is_traced_in_detail(tmp_path):
     for index in range(3):
         photograph(leaf()).save(tmp_path / f"{index}.png")
     photograph(leaf(centre=(1320, 150), size=40, shape=(1400, 500))).save(tmp_path / "far.png")
-    values = shapes(tmp_path, fit="crop").samples.values(slice(None))
+    values = analyse_silhouettes(tmp_path, fit="crop").inputs.values(slice(None))
     assert overlap(values[3], values[0]) > 0.95
 
 
-def test_a_round_object_is_turned_by_its_features(tmp_path):
+def test_a_round_object_is_oriented_by_its_notch(tmp_path):
     y, x = np.mgrid[-60:60, -60:60]
     for degrees in range(0, 360, 40):
         turn = np.arctan2(y, x) - np.radians(degrees)
         notch = (np.cos(turn) > 0.96) & (np.hypot(x, y) > 30)
         photograph(((np.hypot(x, y) < 40) & ~notch) * 1.0, seed=degrees).save(tmp_path / f"{degrees}.png")
-    values = shapes(tmp_path).samples.values(slice(None))
+    values = analyse_silhouettes(tmp_path).inputs.values(slice(None))
     assert min(overlap(one, values[0]) for one in values) > 0.975
 
 
 @pytest.mark.parametrize("how", ["white mask", "black mask", "labels", "alpha"])
-def test_masks_and_transparency_are_believed(tmp_path, how):
+def test_masks_and_transparency_are_used_as_outlines(tmp_path, how):
     covers = [leaf(degrees=40 * index, size=30 + index) > 0.5 for index in range(4)]
     for index, cover in enumerate(covers):
         image = scene(index, (160, 120))
@@ -106,11 +108,11 @@ def test_masks_and_transparency_are_believed(tmp_path, how):
             }
             Image.fromarray(values[how].astype(np.uint8)).save(tmp_path / f"{index}_mask.png")
         image.save(tmp_path / f"{index}.png")
-    sizes = shapes(tmp_path).columns["object size"].numbers
+    sizes = analyse_silhouettes(tmp_path).columns["object size"].numbers
     np.testing.assert_allclose(sizes, np.sqrt(np.sum(covers, axis=(1, 2))), atol=0.01)
 
 
-def test_a_picture_without_an_object_is_left_out_and_listed(tmp_path):
+def test_an_image_without_an_object_is_left_out_and_listed(tmp_path):
     write_leaves(tmp_path, 4)
     photograph(np.zeros((120, 160))).save(tmp_path / "broad/dust.png")
     Image.new("RGB", (160, 120), "white").save(tmp_path / "narrow/blank.png")
@@ -134,7 +136,7 @@ def test_a_set_without_objects_and_a_table_are_refused():
         analyze("example:points", object=True)
 
 
-def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
+def test_doubtful_outlines_come_first_and_the_threshold_changes_them(tmp_path):
     write_leaves(tmp_path, 6)
     odd = {
         "another object": leaf(centre=(45, 30)) + leaf(centre=(110, 90), size=26),
@@ -143,7 +145,7 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
     }
     for cause, cover in odd.items():
         photograph(cover).save(tmp_path / "broad" / f"{cause}.png")
-    analysis = shapes(tmp_path)
+    analysis = analyse_silhouettes(tmp_path)
     tiles = outlines.outline_tiles(analysis, View()).first(4)
     assert {tile.caption[0].removeprefix("broad/").removesuffix(".png") for tile in tiles[:3]} == set(odd)
     assert ("broad/another object.png", "⚠ another object") in [tile.caption for tile in tiles] and len(
@@ -154,7 +156,8 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
     assert overlap(ndimage.binary_fill_holes(line), leaf(centre=(45, 30))) > 0.75
     faint = analysis.files().index("broad/faint edge.png")
     low, high = (
-        shapes(tmp_path, object_threshold=one).columns["object size"].numbers[faint] for one in (0.2, 0.6)
+        analyse_silhouettes(tmp_path, object_threshold=one).columns["object size"].numbers[faint]
+        for one in (0.2, 0.6)
     )
     assert low > 1.25 * high and high == pytest.approx(leaf().sum() ** 0.5, rel=0.05)
 
@@ -162,14 +165,15 @@ def test_doubtful_outlines_come_first_and_the_threshold_moves_them(tmp_path):
 def test_each_class_has_its_mean_shape(tmp_path):
     write_leaves(tmp_path)
     broad, narrow = (
-        np.ptp(one.outline, axis=0) for one in compute_mean_shapes(shapes(tmp_path), View(), silent)
+        np.ptp(one.outline, axis=0)
+        for one in compute_mean_shapes(analyse_silhouettes(tmp_path), View(), silent)
     )
     assert (broad[1] / broad[0]) / (narrow[1] / narrow[0]) == pytest.approx(0.55 / 0.3, rel=0.08)
 
 
-def test_a_saved_analysis_holds_the_shapes_but_not_those_left_out(tmp_path):
+def test_a_saved_analysis_holds_only_the_analysed_silhouettes(tmp_path):
     write_leaves(tmp_path / "set", 4)
-    analysis = shapes(tmp_path / "set", exclude="broad/0.png", where="object size=1..")
+    analysis = analyse_silhouettes(tmp_path / "set", exclude="broad/0.png", where="object size=1..")
     save(analysis, View(), path := tmp_path / "a.eigenlens")
     assert len(np.load(path)["objects/silhouettes"]) == 7
     opened = open_source(str(path), {}).analysis
@@ -185,13 +189,13 @@ def test_a_saved_analysis_holds_the_shapes_but_not_those_left_out(tmp_path):
     assert opened.columns["object angle"].texts() == analysis.columns["object angle"].texts()
 
 
-def test_silhouettes_need_the_object():
+def test_silhouettes_turn_on_the_object_setting():
     assert Settings(features="silhouette").object and apply_overrides(Settings(), {"keep_size": True}).object
     assert apply_overrides(Settings(features="silhouette"), {"object": False}) == Settings()
 
 
 def test_hands_separate_as_silhouettes(data):
-    analysis = shapes(data / "hands")
+    analysis = analyse_silhouettes(data / "hands")
     plane, at_k = (
         neighbour_accuracy(one, analysis.classes.codes) for one in (analysis.scores[:, :2], analysis.scores)
     )
@@ -199,10 +203,11 @@ def test_hands_separate_as_silhouettes(data):
     assert plane >= 0.80 and at_k >= 0.97 and len(analysis) == 360
 
 
-def test_otoliths_give_the_same_components_however_they_lie(data, tmp_path):
+def test_otoliths_give_the_same_components_after_moving_rotating_and_scaling(data, tmp_path):
     random = np.random.default_rng(2027)
     for path in sorted((data / "otoliths").glob("*/*.jpg")):
-        image, scale = Image.open(path).convert("RGB"), random.uniform(0.6, 1.2)
+        image = Image.open(path).convert("RGB")
+        scale = random.uniform(0.6, 1.2)
         image = image.resize([round(scale * side) for side in image.size], Image.BICUBIC)
         ground = tuple(np.median(np.asarray(image)[[0, -1]], axis=(0, 1)).astype(int).tolist())
         image = image.rotate(random.uniform(0, 360), Image.BICUBIC, expand=True, fillcolor=ground)
@@ -210,10 +215,10 @@ def test_otoliths_give_the_same_components_however_they_lie(data, tmp_path):
         canvas.paste(image, tuple(random.integers(0, np.subtract(canvas.size, image.size).clip(1)).tolist()))
         (tmp_path / path.parent.name).mkdir(exist_ok=True)
         canvas.save(tmp_path / path.parent.name / path.name, quality=92)
-    tidy, strewn = (analyse(Settings(str(one), object=True, k=3)) for one in (data / "otoliths", tmp_path))
+    tidy, scattered = (analyse(Settings(str(one), object=True, k=3)) for one in (data / "otoliths", tmp_path))
     for features in ("pixels", "silhouette"):
         ones, others = (
-            analyse(replace(one.settings, features=features), one).scores for one in (tidy, strewn)
+            analyse(replace(one.settings, features=features), one).scores for one in (tidy, scattered)
         )
         r = np.abs(np.corrcoef(ones.T, others.T).diagonal(3))
         print(features, r.round(3))

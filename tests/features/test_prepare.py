@@ -17,17 +17,17 @@ from engine.settings import Settings
 from tests.drawn import neighbour_accuracy
 
 
-def analysed(pixels, **settings):
+def analyse_pixels(pixels, **settings):
     dataset = Dataset("set", pixels, tuple(f"{index}.png" for index in range(len(pixels))))
     return analyse(Settings("set", labels="none", **settings), dataset=dataset)
 
 
 @pytest.mark.parametrize("count", [20, 1500], ids=["gram", "covariance"])
-def test_normalising_gives_zero_means_and_unit_rms_and_rebuilds_pictures(count):
+def test_normalising_gives_zero_means_and_unit_rms_and_can_be_undone(count):
     pixels = np.random.default_rng(0).integers(0, 256, (count, 20, 19, 3), np.uint8)
     x = pixels - pixels.mean(axis=(1, 2), keepdims=True)
     x = (x / np.sqrt(np.square(x).mean(axis=(1, 2, 3), keepdims=True))).reshape(count, -1)
-    analysis = analysed(pixels, normalize=True)
+    analysis = analyse_pixels(pixels, normalize=True)
     np.testing.assert_allclose(
         analysis.model.spectrum.eigenvalues[:10], PCA().fit(x).explained_variance_[:10]
     )
@@ -40,7 +40,7 @@ def test_normalising_gives_zero_means_and_unit_rms_and_rebuilds_pictures(count):
 def test_a_blank_image_survives_normalising_and_aligning():
     pixels = np.random.default_rng(0).integers(0, 256, (6, 8, 8), np.uint8)
     pixels[2] = 77
-    samples = analysed(pixels, normalize=True, align=True).samples
+    samples = analyse_pixels(pixels, normalize=True, align=True).inputs
     np.testing.assert_allclose(samples.values([2]), 0, atol=1e-12)
 
 
@@ -65,13 +65,17 @@ def test_aligning_is_finer_than_a_pixel():
     assert samples.pixels.std(axis=0).max() < 0.1 * pixels.std(axis=0).max()
 
 
-def test_side_light_and_shadows_do_not_pull_faces(data):
-    faces, random = analyse(Settings(str(data / "orl"))).dataset.pixels[1::2], np.random.default_rng(2027)
-    (y, x), sides = np.mgrid[-1:1:112j, -1:1:92j], random.choice((-1, 1), (200, 1, 1))
-    rims = sides * x + 0.25 * np.exp(-(y**2) / 0.05) + random.uniform(-0.2, 0.4, (200, 1, 1))
-    lit = (faces * (1 + 0.6 * sides * x) / 1.6 * (0.12 + 0.88 / (1 + np.exp(-rims / 0.05)))).astype(np.uint8)
+def test_side_light_and_shadows_barely_change_the_alignment_of_faces(data):
+    faces = analyse(Settings(str(data / "orl"))).dataset.pixels[1::2]
+    random = np.random.default_rng(2027)
+    y, x = np.mgrid[-1:1:112j, -1:1:92j]
+    sides = random.choice((-1, 1), (200, 1, 1))
+    shadow_edges = sides * x + 0.25 * np.exp(-(y**2) / 0.05) + random.uniform(-0.2, 0.4, (200, 1, 1))
+    lit = (faces * (1 + 0.6 * sides * x) / 1.6 * (0.12 + 0.88 / (1 + np.exp(-shadow_edges / 0.05)))).astype(
+        np.uint8
+    )
     even, shadowed = (prepare(one, None, Settings(align=True)).shifts for one in (faces, lit))
-    pulled = np.hypot(*(shadowed - even).T)
+    shift_errors = np.hypot(*(shadowed - even).T)
     plain = np.hypot(
         *np.subtract(
             *(
@@ -80,15 +84,15 @@ def test_side_light_and_shadows_do_not_pull_faces(data):
             )
         ).T
     )
-    print("50% and 90%:", np.quantile(pulled, (0.5, 0.9)), "by shades:", np.median(plain))
-    assert np.median(pulled) < 2 and np.quantile(pulled, 0.9) < 6 < np.median(plain)
+    print("50% and 90%:", np.quantile(shift_errors, (0.5, 0.9)), "by shades:", np.median(plain))
+    assert np.median(shift_errors) < 2 and np.quantile(shift_errors, 0.9) < 6 < np.median(plain)
 
 
 @pytest.mark.parametrize("count", [20, 200], ids=["gram", "covariance"])
 @pytest.mark.parametrize("shape", ["rect", "ellipse"])
 def test_a_region_limits_the_analysis_to_its_pixels(shape, count):
     pixels = np.random.default_rng(0).integers(0, 256, (count, 12, 14), np.uint8)
-    analysis = analysed(pixels, region=Region(shape, 2, 3, 9, 5))
+    analysis = analyse_pixels(pixels, region=Region(shape, 2, 3, 9, 5))
     rows, columns = np.mgrid[:12, :14]
     inside = (abs(columns - 6) <= 4) & (abs(rows - 5) <= 2)
     if shape == "ellipse":
@@ -100,7 +104,7 @@ def test_a_region_limits_the_analysis_to_its_pixels(shape, count):
 
 def test_a_region_outside_the_images_is_refused():
     with pytest.raises(InputError, match="analysed at 14x12"):
-        analysed(np.zeros((3, 12, 14), np.uint8), region=Region("rect", 10, 0, 5, 5))
+        analyse_pixels(np.zeros((3, 12, 14), np.uint8), region=Region("rect", 10, 0, 5, 5))
 
 
 def test_photographs_of_hands_separate_by_gesture(data):
@@ -111,22 +115,25 @@ def test_photographs_of_hands_separate_by_gesture(data):
     assert adjusted_rand_score(classes, analysis.clustering.clusters.codes) >= 0.45
 
 
-def test_shifted_and_dimmed_faces_are_recognised_again(data):
-    faces, random = analyse(Settings(str(data / "orl"))), np.random.default_rng(0)
+def test_normalising_and_aligning_restore_recognition_of_shifted_and_dimmed_faces(data):
+    faces = analyse(Settings(str(data / "orl")))
+    random = np.random.default_rng(0)
     moved = [
         ndimage.shift(face, random.integers(-10, 11, 2), order=0, mode="nearest")
         for face in faces.dataset.pixels
     ]
     pixels = (moved * random.uniform(0.6, 1, (400, 1, 1))).astype(np.uint8)
-    assert neighbour_accuracy(analysed(pixels).scores, faces.classes.codes) < 0.7
+    assert neighbour_accuracy(analyse_pixels(pixels).scores, faces.classes.codes) < 0.7
     assert (
-        neighbour_accuracy(analysed(pixels, normalize=True, align=True).scores, faces.classes.codes) >= 0.95
+        neighbour_accuracy(analyse_pixels(pixels, normalize=True, align=True).scores, faces.classes.codes)
+        >= 0.95
     )
 
 
 def test_changing_the_rest_of_the_preparation_keeps_the_alignment():
     first = analyse(Settings("example:hands", align=True, normalize=True))
     settings = Settings("example:hands", align=True, region=Region("rect", 5, 5, 40, 40))
-    later, afresh = analyse(settings, first), analyse(settings)
+    later = analyse(settings, first)
+    from_scratch = analyse(settings)
     assert later.inputs.pixels is first.inputs.pixels
-    np.testing.assert_array_equal(later.model.spectrum.eigenvalues, afresh.model.spectrum.eigenvalues)
+    np.testing.assert_array_equal(later.model.spectrum.eigenvalues, from_scratch.model.spectrum.eigenvalues)

@@ -26,7 +26,7 @@ from tests.features.reference_network import SIZES, VECTORS
 pytestmark = pytest.mark.usefixtures("real_network")
 
 
-def test_the_vectors_are_those_of_the_reference(tmp_path):
+def test_vectors_match_the_reference_implementation(tmp_path):
     for seed, size in enumerate(SIZES):
         scene(seed, size).save(tmp_path / f"{seed}.png")
     vectors = analyse(Settings(str(tmp_path), features="network", size="32x32")).inputs.pixels
@@ -35,7 +35,9 @@ def test_the_vectors_are_those_of_the_reference(tmp_path):
 
 def test_flowers_separate_and_wrong_labels_and_edited_copies_are_found(data, tmp_path):
     analysis = analyse(Settings(str(data / "flowers"), features="network"))
-    codes, names, random = analysis.classes.codes, analysis.classes.names, np.random.default_rng(2027)
+    codes = analysis.classes.codes
+    names = analysis.classes.names
+    random = np.random.default_rng(2027)
     at_k, on_map = (
         neighbour_accuracy(one, codes) for one in (analysis.scores, embed_with_tsne(analysis.scores, silent))
     )
@@ -47,10 +49,8 @@ def test_flowers_separate_and_wrong_labels_and_edited_copies_are_found(data, tmp
     suspects = np.isin(wrong, listed).sum()
     assert suspects >= 13
 
-    folder, copied = (
-        shutil.copytree(data / "flowers", tmp_path / "flowers"),
-        analysis.files(random.permutation(300)[:12]),
-    )
+    folder = shutil.copytree(data / "flowers", tmp_path / "flowers")
+    copied = analysis.files(random.permutation(300)[:12])
     for index, file in enumerate(copied):
         edited(Image.open(folder / file).convert("RGB"), index % 4, random).save(folder / f"{file}.copy.jpg")
     more = analyse(Settings(str(folder), features="network"))
@@ -63,7 +63,7 @@ def test_flowers_separate_and_wrong_labels_and_edited_copies_are_found(data, tmp
     assert found >= 11 and len(others) <= 4
 
 
-def test_a_small_defect_is_flagged_and_shown_where_it_is(tmp_path):
+def test_a_small_defect_is_flagged_and_located(tmp_path):
     kinds = {"good": range(40), "new": range(100, 120), "bad": range(200, 210)}
     for name, seeds in kinds.items():
         (tmp_path / name).mkdir()

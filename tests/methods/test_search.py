@@ -1,3 +1,5 @@
+"""The nearest-neighbour search is compared with a brute-force search."""
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -22,7 +24,7 @@ SETS = {
 
 @pytest.mark.parametrize("name", SETS)
 @pytest.mark.parametrize("count", [1, 7])
-def test_it_equals_the_plain_computation(name, count):
+def test_the_search_equals_brute_force(name, count):
     points = SETS[name]
     matrix = cdist(points, points)
     np.fill_diagonal(matrix, np.inf)
@@ -32,16 +34,16 @@ def test_it_equals_the_plain_computation(name, count):
     assert all(len(set(row)) == len(row) for row in indices.tolist())
 
 
-def test_the_sum_of_column_distances():
-    known, asked = np.split(np.random.default_rng(1).normal(size=(2400, 3, 5, 2)), [2100])
-    matrix = sum(cdist(asked[:, j].reshape(300, -1), known[:, j].reshape(2100, -1)) for j in range(3))
-    indices, distances = find_nearest(known, asked, "columns", 3)
+def test_the_search_by_column_distances_equals_brute_force():
+    references, queries = np.split(np.random.default_rng(1).normal(size=(2400, 3, 5, 2)), [2100])
+    matrix = sum(cdist(queries[:, j].reshape(300, -1), references[:, j].reshape(2100, -1)) for j in range(3))
+    indices, distances = find_nearest(references, queries, "columns", 3)
     assert np.array_equal(indices, np.argsort(matrix)[:, :3])
     np.testing.assert_allclose(distances, np.sort(matrix)[:, :3])
 
 
 def clustered(count, width, seed=0):
-    """In 30 clusters, with a spectrum that falls as that of images does."""
+    """Return points in 30 clusters, whose spectrum decays like the spectrum of images."""
     random = np.random.default_rng(seed)
     centres = 3 * np.random.default_rng(9).normal(size=(30, width))
     return (centres[random.integers(0, 30, count)] + random.normal(size=(count, width))) / np.arange(
@@ -51,26 +53,26 @@ def clustered(count, width, seed=0):
 
 LARGE = {
     "clusters": lambda: clustered(2500, 12),
-    "wide, and so folded": lambda: clustered(2500, 80),
+    "wide enough to be reduced": lambda: clustered(2500, 80),
     "wide noise": lambda: np.random.default_rng(0).normal(size=(2500, 80)),
     "wide noise beside one large column": lambda: (
         np.random.default_rng(0).normal(size=(2500, 80)) * np.r_[40, np.ones(79)]
     ),
     "mostly one point": lambda: clustered(2500, 5) * (np.arange(2500) % 5 == 0)[:, None],
-    "one stranger": lambda: np.r_[clustered(2499, 5), np.full((1, 5), 1e7)],
+    "one outlier": lambda: np.r_[clustered(2499, 5), np.full((1, 5), 1e7)],
     **{name: (lambda name=name: SETS[name]) for name in SETS if name != "two"},
 }
 
 
 @pytest.fixture(params=[10**6, 100], ids=["in memory", "on disk"])
-def cells(monkeypatch, request):
+def cell_index(monkeypatch, request):
     monkeypatch.setattr("engine.core.lazy.MAX_IN_MEMORY_SAMPLES", request.param)
     monkeypatch.setattr(exact, "MIN_QUERIES_FOR_INDEX", 100)
     monkeypatch.setattr(exact, "MIN_REFERENCES_FOR_INDEX", 100)
 
 
 @pytest.mark.parametrize("name", LARGE)
-def test_cells_change_no_answer(cells, name):
+def test_the_indexed_search_equals_brute_force(cell_index, name):
     points = LARGE[name]()
     matrix = cdist(points, points)
     _, distances = find_nearest(points[300:], points[:300], "euclidean")
@@ -82,34 +84,42 @@ def test_cells_change_no_answer(cells, name):
     assert all(len(set(row)) == len(row) for row in indices.tolist())
 
 
-def test_cells_change_no_sum_of_column_distances(cells):
-    known, asked = np.split(clustered(2400, 12).reshape(-1, 3, 4, 1), [2100])
-    matrix = sum(cdist(asked[:, j, :, 0], known[:, j, :, 0]) for j in range(3))
-    assert np.array_equal(find_nearest(known, asked, "columns", 3)[0], np.argsort(matrix)[:, :3])
+def test_the_indexed_search_by_column_distances_equals_brute_force(cell_index):
+    references, queries = np.split(clustered(2400, 12).reshape(-1, 3, 4, 1), [2100])
+    matrix = sum(cdist(queries[:, j, :, 0], references[:, j, :, 0]) for j in range(3))
+    assert np.array_equal(find_nearest(references, queries, "columns", 3)[0], np.argsort(matrix)[:, :3])
 
 
-def test_cells_spare_most_pairs(monkeypatch):
-    pairs, bounds = [], exact._QueryBlock._bounds
+def test_the_index_skips_most_pairs(monkeypatch):
+    pairs = []
+    bounds = exact._QueryBlock._bounds
     monkeypatch.setattr(
-        exact._QueryBlock, "_bounds", lambda *given: pairs.append((made := bounds(*given)).size) or made
+        exact._QueryBlock,
+        "_bounds",
+        lambda *arguments: pairs.append((result := bounds(*arguments)).size) or result,
     )
     find_nearest(clustered(10_000, 12), None, "euclidean", 4)
     assert sum(pairs) < 0.2 * 10_000**2
 
 
 @pytest.mark.parametrize(("moved", "most_searched"), [(0, 0.02), (1e-4, 0.02), (3e-3, 0.25), (0.1, 1)])
-def test_lists_that_are_carried_over_an_exclusion_are_exact(monkeypatch, moved, most_searched):
-    random, points, lists, searched = np.random.default_rng(1), clustered(1500, 8), NeighbourLists(5), [0]
+def test_lists_that_are_reused_after_an_exclusion_are_exact(monkeypatch, moved, most_searched):
+    random = np.random.default_rng(1)
+    points = clustered(1500, 8)
+    lists = NeighbourLists(5)
+    searched = [0]
     lists.find(np.arange(1500), points, "euclidean", silent, "")
     monkeypatch.setattr(
         neighbour_lists,
         "find_nearest",
-        lambda known, asked, *more: (
-            searched.append(len(known if asked is None else asked)) or find_nearest(known, asked, *more)
+        lambda references, queries, *more: (
+            searched.append(len(references if queries is None else queries))
+            or find_nearest(references, queries, *more)
         ),
     )
-    kept, turn = np.sort(random.permutation(1500)[:1440]), np.linalg.qr(random.normal(size=(8, 8)))[0]
-    refitted = points[kept] @ turn + 5 + random.normal(0, moved, (1440, 8))
+    kept = np.sort(random.permutation(1500)[:1440])
+    rotation = np.linalg.qr(random.normal(size=(8, 8)))[0]
+    refitted = points[kept] @ rotation + 5 + random.normal(0, moved, (1440, 8))
     indices, distances = lists.find(kept, refitted, "euclidean", silent, "")
     matrix = cdist(refitted, refitted) + np.diag(np.full(1440, np.inf))
     assert np.array_equal(indices, np.argsort(matrix)[:, :5])

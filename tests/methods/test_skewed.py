@@ -28,15 +28,16 @@ from resources.examples.make_cells import footprints
 from tests.drawn import neighbour_accuracy
 
 
-def matches(found, truth):
-    """Each true pattern's best correlation with one that was found."""
+def best_correlations(found, truth):
+    """Return each true pattern's highest correlation with any of the patterns that were found."""
     flat = [np.reshape(one, (len(one), -1)) for one in (truth, found)]
     return np.corrcoef(*flat)[: len(truth), len(truth) :].max(axis=1)
 
 
-def movie(seed, baseline, noise):
-    """Six cells that overlap, at random places."""
-    random, (y, x) = np.random.default_rng(seed), np.indices((40, 40))
+def make_cell_movie(seed, baseline, noise):
+    """Return the frames of six overlapping cells at random positions, and the cells' footprints."""
+    random = np.random.default_rng(seed)
+    y, x = np.indices((40, 40))
     centres = np.array([(14, 12), (17, 18), (13, 25), (24, 14), (26, 22), (22, 28)]) + random.uniform(
         -1, 1, (6, 2)
     )
@@ -56,23 +57,25 @@ def movie(seed, baseline, noise):
     ("seed", "baseline", "noise", "k"), [(0, 100, 8, 6), (1, 0, 3, 6), (2, 500, 20, None), (3, 100, 8, 8)]
 )
 def test_every_footprint_of_overlapping_cells_is_recovered(method, seed, baseline, noise, k):
-    frames, cells = movie(seed, baseline, noise)
+    frames, cells = make_cell_movie(seed, baseline, noise)
     result = analyze(frames, method=method, k=k)
-    print(method, result.k, matches(result.components, cells).min().round(3))
+    print(method, result.k, best_correlations(result.components, cells).min().round(3))
     assert (
-        matches(result.components, cells).min() >= 0.9 > matches(analyze(frames, k=6).components, cells).min()
+        best_correlations(result.components, cells).min()
+        >= 0.9
+        > best_correlations(analyze(frames, k=6).components, cells).min()
     )
 
 
 @pytest.mark.parametrize("method", ["nmf", "ica"])
-def test_the_examples_cells_and_their_activity_are_found_unasked(method):
+def test_the_example_cells_and_their_activity_are_found_without_giving_k(method):
     result = analyze("example:cells", method=method)
-    assert result.k == 6 and matches(result.components, footprints()).min() > 0.9
-    assert matches(result.scores.T, [result.columns[f"cell {n}"] for n in range(1, 7)]).min() > 0.9
+    assert result.k == 6 and best_correlations(result.components, footprints()).min() > 0.9
+    assert best_correlations(result.scores.T, [result.columns[f"cell {n}"] for n in range(1, 7)]).min() > 0.9
 
 
 @pytest.mark.parametrize("method", ["fisher", "nmf", "ica"])
-def test_the_shares_are_what_the_reconstructions_keep_and_a_fit_is_repeatable(method):
+def test_variance_shares_match_the_reconstructions_and_a_fit_is_repeatable(method):
     result = analyze("example:faces", method=method, k=6)
     values = result.analysis.inputs.values(slice(None))
     rebuilt = result.scores @ result.components.reshape(6, -1) + result.mean.ravel()
@@ -86,7 +89,7 @@ def test_the_shares_are_what_the_reconstructions_keep_and_a_fit_is_repeatable(me
 
 
 def test_ica_and_nmf_are_as_good_as_scikit_learns_own_loops():
-    frames, _ = movie(4, 0, 2)
+    frames, _ = make_cell_movie(4, 0, 2)
     values = frames.reshape(600, -1) / 65535
     reference = FastICA(6, whiten="unit-variance", random_state=1, tol=1e-6).fit_transform(values)
     assert (
@@ -101,7 +104,7 @@ def test_ica_and_nmf_are_as_good_as_scikit_learns_own_loops():
     assert np.sqrt(np.square(ours.analysis.errors).sum() * 1600) <= 1.01 * theirs
 
 
-def test_ica_also_parts_sources_that_have_no_skew():
+def test_ica_separates_sources_without_skewness():
     time = np.linspace(0, 8, 2000)
     sources = np.array([np.sin(5 * time), np.sign(np.sin(7.3 * time)), time * 3 % 1])
     scores = analyze(sources.T @ np.random.default_rng(0).normal(size=(3, 5)), method="ica", k=3).scores
@@ -109,7 +112,7 @@ def test_ica_also_parts_sources_that_have_no_skew():
     assert np.isfinite(analyze(np.array([[1, 0], [-1, 0], [0, 2], [0, -2.0]]), method="ica").scores).all()
 
 
-def test_nmf_names_what_is_negative():
+def test_nmf_explains_why_values_are_negative():
     with pytest.raises(InputError, match="1 of these is negative"):
         analyze(np.array([[1.0, 2], [3, -1], [2, 2]]), method="nmf")
     with pytest.raises(InputError, match="Normalising makes about half of them negative"):
@@ -129,7 +132,7 @@ def test_the_iterations_can_be_cancelled(method, stage):
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine])
-def test_fishers_axes_are_scikit_learns_whatever_the_columns_units(load):
+def test_fisher_axes_match_scikit_learn_in_any_column_units(load):
     values, classes = load(return_X_y=True)
     model = analyze(
         values * 10.0 ** (np.arange(values.shape[1]) % 4), labels=classes, method="fisher"
@@ -141,7 +144,9 @@ def test_fishers_axes_are_scikit_learns_whatever_the_columns_units(load):
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_random_labels_do_not_look_separated(classes):
-    pixels, accuracies, agreements = np.random.default_rng(0).random((112, 20, 20)), [], []
+    pixels = np.random.default_rng(0).random((112, 20, 20))
+    accuracies = []
+    agreements = []
     for seed in range(8):
         labels = np.random.default_rng(seed).permutation(112) % classes
         analysis = analyze(pixels, labels=labels, method="fisher").analysis
@@ -163,32 +168,30 @@ def test_fisherfaces_work_with_two_images_a_class_and_with_some_unlabelled():
         analyse(Settings("example:faces", method="fisher", limit=1))
 
 
-def test_the_lesson_of_the_faces():
+def test_skipping_components_and_fisherfaces_cope_with_the_example_faces_lighting():
     def held_out(**settings):
         return evaluate(
             analyse(Settings("example:faces", **settings)), curves=False, hold_out="light"
         ).accuracy
 
-    plain, skipping, fisher = held_out(), held_out(k=20, skip="1,2,3"), held_out(method="fisher")
+    plain = held_out()
+    skipping = held_out(k=20, skip="1,2,3")
+    fisher = held_out(method="fisher")
     print(plain, held_out(k=20), skipping, fisher)
     assert plain < 0.5 and skipping > max(0.8, held_out(k=20) + 0.1) and fisher > 0.95
 
 
 def test_fisherfaces_recognise_real_faces_under_changing_light(data):
-    faces, random = (
-        analyse(
-            Settings(
-                str(data / "orl"),
-                size="46x56",
-                only=[f"s{s}/{n}.pgm" for s in range(21, 36) for n in range(1, 11)],
-            )
-        ),
-        np.random.default_rng(2027),
+    faces = analyse(
+        Settings(
+            str(data / "orl"),
+            size="46x56",
+            only=[f"s{s}/{n}.pgm" for s in range(21, 36) for n in range(1, 11)],
+        )
     )
-    x, sides = (
-        np.linspace(-1, 1, 46),
-        random.choice((-1, 0, 0, 1), (150, 1, 1)) * random.uniform(0.6, 1, (150, 1, 1)),
-    )
+    random = np.random.default_rng(2027)
+    x = np.linspace(-1, 1, 46)
+    sides = random.choice((-1, 0, 0, 1), (150, 1, 1)) * random.uniform(0.6, 1, (150, 1, 1))
     lit = (
         faces.dataset.pixels[faces.rows]
         * (0.6 + 0.45 * np.tanh(3 * sides * x))
@@ -218,9 +221,10 @@ def test_a_new_method_is_compared_and_recognised_only_when_it_is_chosen():
     )
 
 
-def test_skipping_is_leaving_those_columns_out():
+def test_skipping_components_equals_dropping_their_score_columns():
     analysis = run(Settings("example:faces", k=12, skip="1,3"))
-    values, kept = analysis.inputs.values(slice(None)), [1, *range(3, 12)]
+    values = analysis.inputs.values(slice(None))
+    kept = [1, *range(3, 12)]
     pca = PCA(12, svd_solver="full").fit(values)
     scores = pca.transform(values)[:, kept]
     np.testing.assert_allclose(analysis.clustering.tree.heights, linkage(scores, "ward")[:, 2])
@@ -231,8 +235,10 @@ def test_skipping_is_leaving_those_columns_out():
     )
     assert "k = 12 without PC1, PC3" in analysis.headline and analysis.coordinates.column(0).any()
 
-    train, codes = np.arange(112) % 14 < 7, analysis.classes.codes
-    tested = evaluate(analysis, 7).tested  # which leaves out any that is too like a training image
+    train = np.arange(112) % 14 < 7
+    codes = analysis.classes.codes
+    # This leaves out the test images that are duplicates of a training image.
+    tested = evaluate(analysis, 7).tested
     pca = PCA(12, svd_solver="full").fit(values[train])
     known, unseen = (pca.transform(values[part])[:, kept] for part in (train, tested))
     assert evaluate(analysis, 7).accuracy == KNeighborsClassifier(1).fit(known, codes[train]).score(
@@ -242,7 +248,7 @@ def test_skipping_is_leaving_those_columns_out():
         run(replace(analysis.settings, k=1), analysis)
 
 
-def test_fisherfaces_do_not_flag_the_people_that_they_know(tmp_path):
+def test_fisherfaces_do_not_flag_new_images_of_known_people(tmp_path):
     random = np.random.default_rng(0)
     people = random.random((6, 1, 12, 12)) + 0.3 * random.random((6, 17, 12, 12))
     known = analyze(people[:, :7].reshape(-1, 12, 12), labels=np.arange(42) // 7, method="fisher").analysis
@@ -252,7 +258,7 @@ def test_fisherfaces_do_not_flag_the_people_that_they_know(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["nmf", "ica"])
-def test_weak_sources_of_a_clean_recording_count_and_another_k_refits(method):
+def test_weak_sources_of_a_clean_recording_are_counted_and_another_k_refits(method):
     random = np.random.default_rng(0)
     frames = (
         random.exponential([8, 4, 1, 1], (80, 4)) @ random.random((4, 100)) + random.random((80, 100)) / 9

@@ -1,4 +1,4 @@
-"""The tree against SciPy's."""
+"""The hierarchical tree is compared with SciPy's tree."""
 
 import numpy as np
 import pytest
@@ -25,8 +25,9 @@ def blobs(count):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_linkage_layout_and_cut_are_scipys(method):
-    tree, reference = build_tree(POINTS, method, "euclidean"), hierarchy.linkage(POINTS, method)
+def test_linkage_layout_and_cut_match_scipy(method):
+    tree = build_tree(POINTS, method, "euclidean")
+    reference = hierarchy.linkage(POINTS, method)
     np.testing.assert_allclose(tree.linkage, reference, rtol=1e-9)
     drawn = hierarchy.dendrogram(reference, no_plot=True)
     assert np.argsort(tree.sample_positions).tolist() == drawn["leaves"]
@@ -50,7 +51,7 @@ def test_a_weighted_leaf_counts_as_that_many_copies(method):
     np.testing.assert_allclose(found[:, 2], reference[-39:, 2])
 
 
-def test_many_identical_rows():
+def test_many_identical_rows_form_one_cluster():
     tree = build_tree(np.r_[np.full((1100, 3), 0.1), np.ones((2, 3))], "ward", "euclidean")
     assert np.count_nonzero(tree.heights) == 1
     assert sorted(cut_tree(tree, tree.count_clusters_at_widest_gap()).clusters.counts().values()) == [2, 1100]
@@ -73,7 +74,7 @@ def test_a_large_set_is_grouped_and_every_sample_gets_a_cluster(monkeypatch):
     )
 
 
-def test_the_adjusted_rand_index_is_scikit_learns_over_the_labelled():
+def test_the_adjusted_rand_index_of_labelled_samples_matches_scikit_learn():
     one, other = np.random.default_rng(3).integers(0, 4, (2, 200))
     other[:100] = one[:100]
     found = adjusted_rand_index(Column(("a", "b", "c"), one - 1), Column(tuple("1234"), other))
