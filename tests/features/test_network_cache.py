@@ -1,5 +1,6 @@
 """A damaged cache is rebuilt, and a locked one is waited for only briefly."""
 
+import gc
 import sqlite3
 import time
 from contextlib import closing
@@ -44,6 +45,9 @@ def test_a_damaged_cache_returns_nothing_and_is_rebuilt(damage, database):
         store.put(b"key", VALUE)
     with cache.open_cache("vectors") as store:
         assert store.get(b"key") == VALUE
+    # A connection that was left open gives a warning when it is collected. That must fail this test, and
+    # not whichever later test happens to run the garbage collector.
+    gc.collect()
 
 
 def test_a_locked_cache_is_reported_waited_for_once_and_not_deleted(lock, monkeypatch):

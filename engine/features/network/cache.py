@@ -106,11 +106,21 @@ class EmbeddingCache:
 def _open_store(kind: str) -> Any:
     from diskcache import Cache
 
+    class Store(Cache):  # type: ignore[misc]
+        """A cache that closes its connection if the database cannot be opened, which diskcache does not."""
+
+        def __init__(self, *arguments: Any, **settings: Any) -> None:
+            try:
+                super().__init__(*arguments, **settings)
+            except BaseException:
+                self.close()
+                raise
+
     # Whatever its timeout, diskcache waits a minute to open a locked database. So the lock is tried first.
     if (database := _folder(kind) / DATABASE_NAME).exists():
         with closing(sqlite3.connect(database, timeout=LOCK_POLL_SECONDS)) as connection:
             connection.execute("BEGIN IMMEDIATE")
-    return Cache(
+    return Store(
         _folder(kind),
         LOCK_POLL_SECONDS,
         size_limit=MAX_CACHE_BYTES[kind],
