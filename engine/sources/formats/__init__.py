@@ -1,4 +1,7 @@
-"""Image files, recognised by their first bytes. No decoder here starts another program."""
+"""Decoders for image files. A format is recognised by a file's first bytes, which are called its head.
+
+No decoder here starts another program.
+"""
 
 import os
 import re
@@ -12,12 +15,12 @@ from engine.settings import Settings
 from engine.sources.formats.page import HEAD_BYTES, ImagePage
 
 Decoder = Callable[[str, bytes, Settings], Iterator[ImagePage]]
-"""Takes a file's path, its head, and the settings that say how a stack is taken apart."""
+"""A decoder takes a file's path, its head and the settings, and yields the file's pages."""
 
 NIFTI_SIGNATURE = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 VIDEO_SIGNATURE = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"
-# A module is imported when its format is first met. The patterns are strict enough to tell a BMP
-# from a table that starts with "BMI".
+# Each key names a decoder as "module.function". The module is imported when its format is first needed. The
+# patterns are strict enough to tell a BMP file from a table that starts with "BMI".
 _SIGNATURE_BY_DECODER = {
     "dicom.dicom": rb".{128}DICM",
     "png.png": rb"\x89PNG\r\n\x1a\n",
@@ -37,6 +40,7 @@ _SIGNATURE_BY_DECODER = {
     "video.video": VIDEO_SIGNATURE,
     "one_array.npy": rb"\x93NUMPY",
 }
+# A format that is not listed here is named after its decoder function, in capital letters.
 _FORMAT_NAMES = {"netpbm": "Netpbm", "float_map": "PFM", "bitmap": "Netpbm", "webp": "WebP", "heif": "HEIC"}
 _FORMAT_NAMES |= {"jpeg2000": "JPEG 2000", "nifti": "NIfTI", "video": "video"}
 _ANY_SIGNATURE = re.compile(
@@ -47,7 +51,10 @@ SUPPORTED_FORMATS_TEXT = "PNG, JPEG, BMP, GIF, TIFF, WebP, PGM/PPM, HEIC, AVIF, 
 
 
 def read_head(path: str) -> bytes:
-    """A file's first bytes: all of a small image. A file object would cost as much as decoding it."""
+    """Return a file's first bytes, which for a small image are the whole file.
+
+    This uses a file descriptor, because creating a file object takes as long as decoding a small image.
+    """
     descriptor = os.open(path, _OPEN_FLAGS)
     try:
         return os.read(descriptor, HEAD_BYTES)
@@ -56,9 +63,9 @@ def read_head(path: str) -> bytes:
 
 
 def find_decoder(head: bytes) -> tuple[Decoder, str] | None:
-    """Also the format's name."""
+    """Return the decoder for a file and the name of its format, or None if the format is unknown."""
     match = _ANY_SIGNATURE.match(head)
-    if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI and FITS often are gzipped
+    if match is None and head.startswith(b"\x1f\x8b"):  # NIfTI and FITS files are often gzipped.
         with suppress(zlib.error):
             match = _ANY_SIGNATURE.match(inner := zlib.decompressobj(31).decompress(head, 400))
             match = match if re.match(NIFTI_SIGNATURE + b"|SIMPLE  =", inner, re.DOTALL) else None
@@ -66,8 +73,7 @@ def find_decoder(head: bytes) -> tuple[Decoder, str] | None:
 
 
 @cache
-def _import_decoder(row: int) -> tuple[Decoder, str]:
-    module, function = list(_SIGNATURE_BY_DECODER)[row - 1].split(".")
-    return getattr(import_module(f"{__name__}.{module}"), function), _FORMAT_NAMES.get(
-        function, function.upper()
-    )
+def _import_decoder(group_number: int) -> tuple[Decoder, str]:
+    module, function = list(_SIGNATURE_BY_DECODER)[group_number - 1].split(".")
+    decoder = getattr(import_module(f"{__name__}.{module}"), function)
+    return decoder, _FORMAT_NAMES.get(function, function.upper())

@@ -1,4 +1,7 @@
-"""BMP. Pillow knows only a few of the layouts that bit masks can describe, so those are unpacked here."""
+"""The decoder for BMP files.
+
+Pillow supports only a few of the layouts that bit masks can describe, so we unpack such files ourselves.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -12,7 +15,8 @@ from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes
 from engine.sources.formats.pillow import iter_pillow_pages
 
 _HEADER = struct.Struct("<10xIIii2xHI20x4I")
-_BIT_MASK_COMPRESSIONS = (3, 6)  # values of the header's compression field
+# These values of the header's compression field mean that bit masks are used.
+_BIT_MASK_COMPRESSIONS = (3, 6)
 
 
 def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
@@ -25,9 +29,9 @@ def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     ):
         return iter_pillow_pages(BmpImageFile, path, head)
     if not masks[3] or (version < 56 and compression == 3):
-        del masks[3]  # no alpha
-    deepest = max(mask.bit_count() for mask in masks)
-    white, dtype = (255, np.uint8) if deepest <= 8 else (65535, np.uint16)
+        del masks[3]  # The image has no alpha channel.
+    channel_bits = max(mask.bit_count() for mask in masks)
+    white, dtype = (255, np.uint8) if channel_bits <= 8 else (65535, np.uint16)
 
     def load(_: float) -> Array:
         data, stride = read_all_bytes(path, head), (width * bits + 31) // 32 * 4
@@ -37,4 +41,4 @@ def bmp(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
         channels = [np.rint((words & mask) * (white / mask)).astype(dtype) for mask in masks]
         return np.dstack(channels)[:: -1 if height > 0 else 1]
 
-    return iter([ImagePage((width, abs(height)), f"{deepest}-bit", load, white=(1 << deepest) - 1)])
+    return iter([ImagePage((width, abs(height)), f"{channel_bits}-bit", load, white=(1 << channel_bits) - 1)])

@@ -1,4 +1,7 @@
-"""DICOM through pydicom, with the rescale applied. Nothing about the patient is read into the analysis."""
+"""The decoder for DICOM files. It uses pydicom and applies the rescale slope and intercept.
+
+Nothing about the patient is read into the analysis.
+"""
 
 import logging
 import warnings
@@ -17,7 +20,8 @@ from engine.sources.formats.dicom_values import FrameValues
 from engine.sources.formats.page import DecodeError, DicomSeries, ImagePage, iter_stack_pages, open_stream
 from engine.sources.stacks import Index, Stack, plan_sample_layout
 
-warnings.filterwarnings("ignore", module="pydicom")  # about tags that bend the standard
+# pydicom warns about tags that do not follow the standard exactly.
+warnings.filterwarnings("ignore", module="pydicom")
 logging.getLogger("pydicom").addHandler(logging.NullHandler())
 
 
@@ -25,7 +29,7 @@ def dicom(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     with open_stream(path, head) as file:
         tags = pydicom.dcmread(file, stop_before_pixels=True)
         if "Rows" not in tags:
-            if "DirectoryRecordSequence" in tags:  # the index of a disc
+            if "DirectoryRecordSequence" in tags:  # This is a DICOMDIR file, which only lists other files.
                 return
             raise DecodeError("a DICOM file without an image")
         count = int(tags.get("NumberOfFrames") or 1)
@@ -38,10 +42,8 @@ def dicom(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
         )
 
         def read(index: Index) -> Array:
-            numbers, part = (
-                grid.frame_indices[index[: grid.frame_indices.ndim]],
-                index[grid.frame_indices.ndim :],
-            )
+            numbers = grid.frame_indices[index[: grid.frame_indices.ndim]]
+            part = index[grid.frame_indices.ndim :]
             values = np.stack([frames.read(number)[part] for number in np.ravel(numbers).tolist()])
             return values.reshape(*np.shape(numbers), *values.shape[1:])
 
@@ -64,7 +66,7 @@ def _read_series(tags: pydicom.Dataset) -> DicomSeries:
 
 
 def read_sort_key(file: BinaryIO) -> tuple[float, str, float, float]:
-    """A key that sorts the files of a folder by series, and then through the body or else by number."""
+    """Return a key that sorts files by series, then by slice position, and then by instance number."""
     tags = pydicom.dcmread(file, stop_before_pixels=True)
     orientation, position = tags.get("ImageOrientationPatient"), tags.get("ImagePositionPatient")
     depth = slice_depth(orientation, position) if orientation and position else 0.0

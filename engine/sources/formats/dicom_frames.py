@@ -14,10 +14,11 @@ from pydicom.valuerep import DT
 from engine.core.dataset import Array
 from engine.sources.formats.page import DecodeError
 
-POSITION_DECIMALS = 3  # of a millimetre, to which frames of one slice agree
-PARALLEL_TOLERANCE = 0.01  # the largest difference between the direction cosines of parallel slices
+# Slice positions in millimetres are rounded to this many decimals before they are compared.
+POSITION_DECIMALS = 3
+PARALLEL_TOLERANCE = 0.01  # Slices count as parallel if their direction cosines differ by less than this.
 
-# The functional group of each attribute that can place a frame.
+# The functional group that holds each attribute which describes a frame's position or time.
 _GROUP_BY_ATTRIBUTE = {
     "StackID": "FrameContentSequence",
     "InStackPositionNumber": "FrameContentSequence",
@@ -45,9 +46,11 @@ _SECONDS_PER_UNIT = {"TemporalPositionTimeOffset": 1.0, "NominalCardiacTriggerDe
 
 
 class FrameGrid(NamedTuple):
-    letters: str  # one for each axis of `frame_indices`
-    frame_indices: Array  # each frame's index in the file
-    seconds: Array | None = None  # the time of each step along T, if the file states it
+    """The frames of a DICOM file, arranged along time (T), depth (Z) and channels (C)."""
+
+    letters: str  # One letter for each axis of `frame_indices`.
+    frame_indices: Array  # The index of each frame in the file.
+    seconds: Array | None = None  # The time of each step along T, or None if the file states no times.
 
 
 def arrange_in_file_order(tags: pydicom.Dataset, count: int) -> FrameGrid:
@@ -61,7 +64,7 @@ def arrange_in_file_order(tags: pydicom.Dataset, count: int) -> FrameGrid:
 
 
 def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
-    """Place the frames by what an enhanced file says about each. Other files keep their order."""
+    """Arrange the frames of an enhanced DICOM file by their attributes. Other files keep their order."""
     if count == 1 or len(tags.get("PerFrameFunctionalGroupsSequence") or ()) != count:
         return arrange_in_file_order(tags, count)
     attributes = _FrameAttributes(tags, count)
@@ -87,7 +90,7 @@ def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
 
 
 def find_functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
-    """Return a frame's own functional group, else the one that all frames share, else an empty one."""
+    """Return a frame's functional group. If it has none, return the shared group or an empty one."""
     own = tags.get("PerFrameFunctionalGroupsSequence") or ()
     holders = [own[number]] if number < len(own) else []
     for holder in (*holders, *(tags.get("SharedFunctionalGroupsSequence") or ())):
@@ -105,6 +108,8 @@ def slice_depth(orientation: Sequence[float], position: Sequence[float]) -> floa
 
 
 class _FrameAttributes:
+    """The per-frame attributes of an enhanced DICOM file. Each is read when it is first needed."""
+
     def __init__(self, tags: pydicom.Dataset, count: int) -> None:
         self._tags, self.count = tags, count
         self._known: dict[str, list[tuple[Any, ...]]] = {}
@@ -150,7 +155,7 @@ def _group_by(frames: Sequence[int], keys: Sequence[Any]) -> list[list[int]]:
 
 
 def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
-    """Return the frames of each slice. Parallel slices are ordered by position, as a folder's files are."""
+    """Return the frames of each slice. Parallel slices are sorted by position."""
     frames = range(attributes.count)
     stacks = attributes.values_or_indices("StackID") or [()] * attributes.count
     positions = attributes.values("ImagePositionPatient")
@@ -158,13 +163,14 @@ def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
     depths = []
     if positions and orientations and np.ptp(orientations, axis=0).max() < PARALLEL_TOLERANCE:
         depths = [slice_depth(orientations[0], position) for position in positions]
-    # The number in the stack comes first, because motion correction moves a slice from one time to the next.
+    # A slice's number in its stack is preferred to its position, because motion correction moves a slice
+    # between time points.
     keys: Sequence[Any] = attributes.values_or_indices("InStackPositionNumber") or depths
     if not keys and positions and orientations:  # These slices are not parallel, and keep their order.
         first_frames: dict[Any, int] = {}
         planes = zip(positions, orientations, strict=True)
         keys = [first_frames.setdefault(plane, frame) for frame, plane in enumerate(planes)]
-    keys = keys or attributes.indices("ImagePositionPatient") or [place[::-1] for place in positions]
+    keys = keys or attributes.indices("ImagePositionPatient") or [position[::-1] for position in positions]
     if not keys:
         return [list(frames)]
     slices = _group_by(frames, list(zip(stacks, keys, strict=True)))
@@ -181,7 +187,8 @@ def _find_time_keys(attributes: _FrameAttributes, slices: list[list[int]]) -> Se
     def varies(keys: Sequence[Any]) -> bool:
         return bool(keys) and any(len({keys[frame] for frame in frames}) > 1 for frames in slices)
 
-    # Where the file declares another dimension, such as the echo, a later clock time is no step in time.
+    # If the file declares another dimension, such as the echo, then frames with different clock times are not
+    # different time points.
     if not varies(attributes.values("DimensionIndexValues")):
         candidates += [attributes.values(keyword) for keyword in _CLOCK_ATTRIBUTES]
     return next(filter(varies, candidates), [])
@@ -192,7 +199,7 @@ def _find_step_seconds(attributes: _FrameAttributes, numbers: Array) -> Array | 
     for keyword in (*_SECONDS_PER_UNIT, *_CLOCK_ATTRIBUTES):
         if not (values := attributes.values(keyword)):
             continue
-        with suppress(ValueError, TypeError):  # A malformed time costs only the column of times.
+        with suppress(ValueError, TypeError):  # If a time is malformed, only the time column is lost.
             if keyword in _CLOCK_ATTRIBUTES:
                 moments: list[datetime] = [DT(str(value[0])) for value in values]
                 start = min(moments)

@@ -37,12 +37,16 @@ _NEWER_SYNTAXES = {
 }
 _YBR = ("YBR_FULL", "YBR_FULL_422")
 _UNREADABLE_COLOR_MODELS = ("YBR_PARTIAL_420", "YBR_PARTIAL_422", "HSV", "CMYK", "ARGB")
-_YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]])  # ITU-R 601, full range
+# This matrix is from ITU-R BT.601, for values in the full range.
+_YBR_TO_RGB = np.array([[1, 0, 1.402], [1, -0.344136, -0.714136], [1, 1.772, 0]])
 _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelData", 0x7FE00010: "PixelData"}
 
 
 class PixelData:
-    """The pixel data of an open file. `tags` were just read from it, up to the pixel data."""
+    """The pixel data of an open DICOM file.
+
+    The caller must just have read `tags` from the file, so that the file is positioned at the pixel data.
+    """
 
     def __init__(self, file: BinaryIO, tags: pydicom.Dataset) -> None:
         self._file, self._tags = file, tags
@@ -61,7 +65,8 @@ class PixelData:
             raise DecodeError("the file is damaged or cut short (no pixel data)")
         self._options["pixel_keyword"] = keyword
         self._start = file.tell()
-        kind = "f" if keyword != "PixelData" else "i" if tags.get("PixelRepresentation") == 1 else "u"
+        integer_kind = "i" if tags.get("PixelRepresentation") == 1 else "u"
+        kind = integer_kind if keyword == "PixelData" else "f"
         self.dtype: np.dtype[Any] = np.dtype(f"{kind}{max(1, tags.BitsAllocated // 8)}")
         self.bits: int = tags.get("BitsStored") or tags.BitsAllocated
 
@@ -83,15 +88,15 @@ class PixelData:
             values, model = self._decode_with_imagecodecs(number), self._tags.get("PhotometricInterpretation")
         else:
             source = self._file if self._inflated is None else self._inflated
-            values, found = get_decoder(self._syntax).as_array(
+            values, properties = get_decoder(self._syntax).as_array(
                 source, index=number, raw=True, **self._options
             )
-            model = found["photometric_interpretation"]  # A JPEG's own markers can overrule the tag.
+            model = properties["photometric_interpretation"]  # A JPEG's own markers can overrule the tag.
         values = values.astype(self.dtype, copy=False)
         return _ybr_to_rgb(values, self.bits) if model in _YBR else values
 
     def _needs_imagecodecs(self) -> bool:
-        """Tell whether pydicom cannot decode the frames with Pillow alone."""
+        """Return whether imagecodecs is needed, because pydicom cannot decode these frames with Pillow."""
         if self._syntax == uid.JPEGExtended12Bit:
             return self.bits != 8
         if self._syntax in _JPEG_2000:
@@ -99,7 +104,10 @@ class PixelData:
         return self._syntax in (*_JPEG, *_JPEG_LS, *_HTJ2K)
 
     def _decode_with_imagecodecs(self, number: int) -> Array:
-        """The compressed data states its own layout, so the tag Planar Configuration does not apply."""
+        """Decode one frame with imagecodecs.
+
+        The compressed data states its own layout, so the tag Planar Configuration does not apply.
+        """
         import imagecodecs
 
         from engine.sources.formats.jpeg2000 import decode_jpeg2000
@@ -114,7 +122,8 @@ class PixelData:
         if self._syntax in _JPEG_LS:
             values = imagecodecs.jpegls_decode(data)
         elif self._syntax in _JPEG:
-            # With equal colour spaces the decoder converts nothing, whatever it guesses from the markers.
+            # Naming the same colour space for input and output stops the decoder from converting the colours,
+            # whatever it guesses from the JPEG markers.
             space = "RGB" if self._tags.get("SamplesPerPixel") == 3 else None
             values = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
         else:
@@ -123,7 +132,7 @@ class PixelData:
             raise DecodeError("the file is damaged (a frame does not have the size that the header states)")
         if self.dtype.kind != "i" or values.dtype.kind == "i":
             return values
-        # The sign is in the highest stored bit. Shifting up and down again spreads it over the spare bits.
+        # The sign is in the highest stored bit. Shifting left and then right copies it to the unused bits.
         spare_bits = 8 * self.dtype.itemsize - self.bits
         signed: Array = (values.astype(self.dtype) << spare_bits) >> spare_bits
         return signed

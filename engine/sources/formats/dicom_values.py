@@ -1,4 +1,4 @@
-"""Turn the stored values of a DICOM frame into what they measure."""
+"""Convert the stored values of a DICOM frame to measurements, such as Hounsfield units."""
 
 from typing import Any
 
@@ -12,7 +12,10 @@ from engine.sources.formats.dicom_pixels import PixelData
 
 
 class FrameValues:
-    """The frames with palette, inversion, rescale and dose scaling applied, and with NaN for padding."""
+    """A reader of frames that applies the palette, inversion, rescale and dose scaling.
+
+    Padding pixels become NaN.
+    """
 
     def __init__(self, tags: pydicom.Dataset, pixels: PixelData, count: int, keep_padding: bool) -> None:
         self._tags, self._pixels = tags, pixels
@@ -45,7 +48,10 @@ class FrameValues:
         return values
 
     def _stored_range(self) -> Array:
-        """Return the lowest and the highest stored value. Floats have none, and are mirrored about zero."""
+        """Return the lowest and the highest value that can be stored.
+
+        Floats have no such range. The result is (0, 0) for them, so that inverting only changes their sign.
+        """
         dtype, levels = self._pixels.dtype, 1 << self._pixels.bits
         ends = {"u": (0, levels - 1), "i": (-levels // 2, levels // 2 - 1), "f": (0, 0)}
         return np.array(ends[dtype.kind], dtype)
@@ -62,7 +68,7 @@ class FrameValues:
         return np.asarray(stored.astype(float) * float(slope) + float(intercept))
 
     def _find_rescale_tags(self, number: int) -> pydicom.Dataset | None:
-        """Find the tags with a frame's rescale. An enhanced file has them in its functional groups."""
+        """Return the tags that hold a frame's rescale. An enhanced file has them in functional groups."""
         for holder in (
             find_functional_group(self._tags, number, "PixelValueTransformationSequence"),
             self._tags,
@@ -80,6 +86,7 @@ def _padding_range(tags: pydicom.Dataset, dtype: np.dtype[Any]) -> tuple[float, 
         return None
     ends = np.array([value, value if limit is None else limit])
     if dtype.kind != "f":
-        # The tags have 16 bits, and some writers give them another signedness than the pixels.
+        # The padding tags have 16 bits. Some programs write them as unsigned although the pixels are signed,
+        # or the other way round.
         ends = ends.astype(f"{dtype.kind}2")
     return ends.min().item(), ends.max().item()

@@ -1,4 +1,7 @@
-"""FITS through Astropy, with BSCALE, BZERO and BLANK applied. The first row stays the first."""
+"""The decoder for FITS files. It uses Astropy and applies BSCALE, BZERO and BLANK.
+
+Images are not flipped: the first stored row is the top row.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,7 +24,7 @@ from engine.sources.formats.page import (
 )
 from engine.sources.stacks import Index, Stack, choose_array, plan_sample_layout
 
-# Headers often bend the standard, which says nothing about the pixels.
+# FITS headers often break the standard in ways that do not affect the pixels.
 warnings.filterwarnings("ignore", category=AstropyWarning)
 _COLOR_KEYWORDS = ("COLORSPC", "CSPACE", "COLORTYP")  # Some programs write "RGB" under one of these.
 _COLOR_EXTENSIONS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"))
@@ -29,11 +32,15 @@ _DEPTH_NAMES = ("Z", "DEPTH", "SLICE", "SLICES")
 
 
 def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
-    """The one cube, or else the images that are named as the first: not its errors and quality flags."""
+    """Yield the planes of the file's data cube.
+
+    If the file has no cube, yield the images that have the same extension name as the first image. This
+    leaves out the extensions with error estimates and quality flags.
+    """
     with open_decompressed(path, head) as (file, length), library.open(file, memmap=False) as units:
         images = {
-            f"{unit.name or 'HDU'}{f',{at}' * (len(units) > 1)}": unit
-            for at, unit in enumerate(units)
+            _name_unit(unit, index, len(units)): unit
+            for index, unit in enumerate(units)
             if unit.is_image and sum(side > 1 for side in unit.shape) > 1
         }
         if not images:
@@ -47,15 +54,21 @@ def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
             )
             yield from iter_stack_pages(replace(layout, axes=replace(layout.axes, arrays=tuple(images))))
             return
-        if asked := settings.array:
-            named = (name for name in images if asked.upper() in (name.upper(), *name.upper().split(",")))
-            chosen = [choose_array("The FITS file", dict.fromkeys(images, ""), next(named, asked))]
+        if requested := settings.array:
+            named = (name for name in images if requested.upper() in (name.upper(), *name.upper().split(",")))
+            chosen = [choose_array("The FITS file", dict.fromkeys(images, ""), next(named, requested))]
         elif cubes:
-            about = {name: " x ".join(map(str, unit.shape)) for name, unit in cubes.items()}
-            chosen = [choose_array("The FITS file", about, "")]
+            shapes = {name: " x ".join(map(str, unit.shape)) for name, unit in cubes.items()}
+            chosen = [choose_array("The FITS file", shapes, "")]
         else:
-            kinds = {name: "" if unit.name == "PRIMARY" else unit.name for name, unit in images.items()}
-            chosen = [name for name, kind in kinds.items() if kind == next(iter(kinds.values()))]
+            extension_names = {
+                name: "" if unit.name == "PRIMARY" else unit.name for name, unit in images.items()
+            }
+            chosen = [
+                name
+                for name, extension_name in extension_names.items()
+                if extension_name == next(iter(extension_names.values()))
+            ]
         for name in chosen:
             stack, changes = _mark_color_axis(
                 _make_stack(images[name], length), images[name].header, settings
@@ -63,26 +76,40 @@ def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
             layout = plan_sample_layout("The FITS file", stack, settings)
             axes = replace(layout.axes, arrays=tuple(images), array=name if len(images) > len(chosen) else "")
             for page in iter_stack_pages(
-                replace(layout, axes=axes), of=len(chosen) if len(chosen) > 1 else 0
+                replace(layout, axes=axes), page_count=len(chosen) if len(chosen) > 1 else 0
             ):
                 yield page._replace(changes=changes if layout.is_rgb else ())
 
 
-def _make_stack(unit: Any, length: Callable[[], int]) -> Stack:
+def _name_unit(unit: Any, index: int, unit_count: int) -> str:
+    """Return the name by which the user chooses a header-data unit (HDU), such as "SCI,1"."""
+    name = str(unit.name or "HDU")
+    return f"{name},{index}" if unit_count > 1 else name
+
+
+def _axis_letter(axis_type: str) -> str:
+    """Return the letter for an axis with this value of the keyword CTYPE."""
+    if axis_type.startswith(("TIME", "UTC")):
+        return "T"
+    return "C" if axis_type == "STOKES" else "Z"
+
+
+def _make_stack(unit: Any, get_length: Callable[[], int]) -> Stack:
     shape = tuple(unit.shape)
-    kinds = (str(unit.header.get(f"CTYPE{number}", "")).upper() for number in range(len(shape), 2, -1))
-    letters = "".join(
-        "T" if kind.startswith(("TIME", "UTC")) else "C" if kind == "STOKES" else "Z" for kind in kinds
-    )
-    needed = 1 if isinstance(unit, library.CompImageHDU) else unit.fileinfo()["datLoc"] + unit.size
+    axis_types = (str(unit.header.get(f"CTYPE{number}", "")).upper() for number in range(len(shape), 2, -1))
+    letters = "".join(map(_axis_letter, axis_types))
+    needed_bytes = 1 if isinstance(unit, library.CompImageHDU) else unit.fileinfo()["datLoc"] + unit.size
     corner = np.asarray(unit.section[(0,) * (len(shape) - 1) + (slice(0, 1),)])
     return Stack(
-        f"{letters}YX", shape, corner.dtype, with_length_check(unit.section.__getitem__, length, needed)
+        f"{letters}YX",
+        shape,
+        corner.dtype,
+        with_length_check(unit.section.__getitem__, get_length, needed_bytes),
     )
 
 
 def _mark_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Stack, tuple[str, ...]]:
-    """Mark the axis of red, green and blue, if there is one. Also return a note if that was a guess.
+    """Mark the RGB axis of a stack, if it has one. Also return a note if the axis was only guessed.
 
     FITS has no standard for colour. Some programs name the axis, and others write just three planes.
     """
@@ -91,16 +118,16 @@ def _mark_color_axis(stack: Stack, header: Any, settings: Settings) -> tuple[Sta
     shape = stack.shape
     if len(shape) < 3 or settings.keeps_stored_layout or settings.axis_order:
         return stack, ()
-    kinds = [str(header.get(f"CTYPE{number}") or "").upper() for number in range(len(shape), 0, -1)]
+    axis_types = [str(header.get(f"CTYPE{number}") or "").upper() for number in range(len(shape), 0, -1)]
     threes = [axis for axis, side in enumerate(shape) if side == 3]
-    stated = [axis for axis in threes if kinds[axis] in ("RGB", "COLOR", "COLOUR")]
-    unnamed = [axis for axis in (len(shape) - 3, len(shape) - 1) if axis in threes and not kinds[axis]]
+    stated = [axis for axis in threes if axis_types[axis] in ("RGB", "COLOR", "COLOUR")]
+    unnamed = [axis for axis in (len(shape) - 3, len(shape) - 1) if axis in threes and not axis_types[axis]]
     if any("RGB" in str(header.get(keyword, "")).upper() for keyword in _COLOR_KEYWORDS):
         stated += unnamed
     changes: tuple[str, ...] = ()
     if stated:
         axis = stated[0]
-    elif len(shape) == 3 and unnamed and not kinds[0] and not asks_for_depth:
+    elif len(shape) == 3 and unnamed and not axis_types[0] and not asks_for_depth:
         axis, changes = unnamed[0], (READ_AS_RGB_NOTE,)
     else:
         return stack, ()

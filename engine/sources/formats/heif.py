@@ -1,4 +1,4 @@
-"""HEIC, at its full depth. libheif turns the picture upright itself."""
+"""The decoder for HEIC files. It keeps the full bit depth. libheif applies the orientation itself."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,8 @@ from engine.sources.formats.page import ImagePage, read_all_bytes, stretch_to_fu
 
 
 def heif(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
-    # Its own widening to 16 bits is a shift, which would leave white short of the maximum.
+    # pillow_heif would convert to 16 bits by shifting, which leaves white below the maximum value. So we
+    # scale the values ourselves.
     images = pillow_heif.open_heif(read_all_bytes(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     for image in images:
         bits = cast(int, image.info["bit_depth"])

@@ -1,4 +1,7 @@
-"""JPEG 2000 and HTJ2K through imagecodecs, at their full depth, which Pillow keeps only for grey."""
+"""The decoder for JPEG 2000 and High-Throughput JPEG 2000 (HTJ2K) files.
+
+It uses imagecodecs, because Pillow keeps the full bit depth only for grey images.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -13,26 +16,27 @@ from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes, 
 _START_OF_CODESTREAM = b"\xff\x4f\xff\x51"
 _END_OF_CODESTREAM = b"\xff\xd9"
 _SIZE_SEGMENT = struct.Struct(">6xH4I16xHB")
-_HIGH_THROUGHPUT = 1 << 14  # the bit of a codestream's capabilities that marks HTJ2K
+_HIGH_THROUGHPUT = 1 << 14  # This bit of a codestream's capabilities field marks HTJ2K.
 
 
 def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     data = read_all_bytes(path, head)
     start = _find_codestream(data)
     _, right, bottom, left, top, channels, depth = _SIZE_SEGMENT.unpack_from(data, start)
-    bits, signed, boxes = (depth & 0x7F) + 1, depth > 0x7F, data[:start]
+    bits = (depth & 0x7F) + 1
+    signed = depth > 0x7F
+    boxes = data[:start]
     white = 0 if signed else (1 << bits) - 1
-    # The box of channel definitions is where a file marks its alpha.
-    colors = channels in (1, 3) or (channels in (2, 4) and b"cdef" in boxes)
-    bands = () if colors else tuple(f"channel {number + 1}" for number in range(channels))
+    # A file marks its alpha channel in the channel definition box, "cdef".
+    is_gray_or_rgb = channels in (1, 3) or (channels in (2, 4) and b"cdef" in boxes)
+    bands = () if is_gray_or_rgb else tuple(f"channel {number + 1}" for number in range(channels))
 
     def load(_: float) -> Array:
         values = decode_jpeg2000(data)
         return values if signed or b"pclr" in boxes else stretch_to_full_range(values, white)
 
-    yield ImagePage(
-        (right - left, bottom - top), f"{bits}-bit{' signed' * signed}", load, white=white, bands=bands
-    )
+    depth_text = f"{bits}-bit signed" if signed else f"{bits}-bit"
+    yield ImagePage((right - left, bottom - top), depth_text, load, white=white, bands=bands)
 
 
 def decode_jpeg2000(data: bytes) -> Array:
@@ -41,8 +45,8 @@ def decode_jpeg2000(data: bytes) -> Array:
     try:
         return imagecodecs.jpeg2k_decode(data)
     except imagecodecs.Jpeg2kError, NotImplementedError:
-        # OpenJPEG lacks parts of HTJ2K, such as 32-bit values. OpenJPH has more of them, but it ignores a
-        # file's palette, and it accepts a codestream that is cut short.
+        # The OpenJPEG library lacks parts of HTJ2K, such as 32-bit values, so we try OpenJPH next. OpenJPH
+        # ignores palettes and accepts truncated data, so it must not be given such files.
         high_throughput = _SIZE_SEGMENT.unpack_from(data, start)[0] & _HIGH_THROUGHPUT
         if not high_throughput or not data.removesuffix(b"\0").endswith(_END_OF_CODESTREAM):
             raise

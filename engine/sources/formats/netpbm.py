@@ -1,7 +1,7 @@
-"""PBM, PGM, PPM and PFM.
+"""The decoders for PBM, PGM, PPM and PFM files.
 
-Pillow cuts 16-bit colour to 8 bits, rescales other maxima one pixel at a time, has no colour PFM, and
-reads only the first image of a file.
+Pillow is not used for most of these. It reduces 16-bit colour to 8 bits, rescales unusual maximum values one
+pixel at a time, cannot read colour PFM, and reads only the first image of a file.
 """
 
 import math
@@ -27,11 +27,12 @@ _HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" *
 _BITS_HEADER = re.compile(rb"P4" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 2 + rb"(?:#[^\r\n]*)?\s")
 _FLOAT_HEADER = re.compile(rb"P([fF])\s+([0-9]{1,10})\s+([0-9]{1,10})\s+(-?)[0-9.eE+-]+\s")
 _COMMENT = re.compile(rb"#[^\r\n]*")
-_TEXT_BLOCK = re.compile(rb".{1,100000}\S*", re.DOTALL)  # a block that ends between two numbers
+# This matches a block of text that ends between two numbers.
+_TEXT_BLOCK = re.compile(rb".{1,100000}\S*", re.DOTALL)
 
 
 def netpbm(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
-    """A binary file may hold several images, one after another."""
+    """Yield the images of a PGM or PPM file. A binary file may hold several, one after another."""
     if not (header := _HEADER.match(head)):
         raise DecodeError("the file is damaged or cut short (no PGM or PPM header)")
     if header[1] in b"23":
@@ -41,6 +42,7 @@ def netpbm(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
 
 
 def bitmap(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
+    """Yield the images of a PBM file, which has one bit for each pixel."""
     if head.startswith(b"P4"):
         return _read_binary_pages(path, head, _BITS_HEADER, _describe_bitmap_page, settings)
     from PIL.PpmImagePlugin import PpmImageFile
@@ -61,7 +63,9 @@ def _read_binary_pages(
     settings: Settings,
 ) -> Iterator[ImagePage]:
     with open_stream(path if len(head) == HEAD_BYTES else "", head) as file:
-        end, at, count = file.seek(0, os.SEEK_END), 0, 0
+        end = file.seek(0, os.SEEK_END)
+        offset = 0
+        count = 0
 
         def read(start: int, size: int) -> bytes:
             if start + size > end:
@@ -78,20 +82,20 @@ def _read_binary_pages(
         if header is None:
             raise DecodeError("the file is damaged or cut short (no PBM header)")
         while header:
-            start = at + header.end()
+            start = offset + header.end()
             length = describe(header, bytes)[1]
             if end - start == length + 1 and read(start - 1, 2) == b"\r\n":
-                start += 1  # a header written with Windows line ends
-            page, at = describe(header, partial(read, start))[0], start + length
-            header = None if settings.reads_plain_pages else header_at(at)
+                start += 1  # The header was written with Windows line endings.
+            page, offset = describe(header, partial(read, start))[0], start + length
+            header = None if settings.reads_plain_pages else header_at(offset)
             if header:
-                at += read(at, min(1024, end - at)).index(b"P")
-            count = count or (max(2, end // at) if header else 1)
+                offset += read(offset, min(1024, end - offset)).index(b"P")
+            count = count or (max(2, end // offset) if header else 1)
             yield page._replace(page_count=count)
 
 
 def _parse_shape_and_white(header: re.Match[bytes]) -> tuple[tuple[int, ...], int]:
-    """The shape, and the value of white."""
+    """Return the image's shape, and the stored value that means white."""
     kind, width, height, white = map(int, header.groups())
     if not 0 < white < 65536:
         raise DecodeError("the file is damaged or cut short (no PGM or PPM header)")
@@ -99,6 +103,7 @@ def _parse_shape_and_white(header: re.Match[bytes]) -> tuple[tuple[int, ...], in
 
 
 def _describe_binary_page(header: re.Match[bytes], read: _Read) -> tuple[ImagePage, int]:
+    """Return the page of a binary PGM or PPM image, and the length of its pixel data in bytes."""
     shape, white = _parse_shape_and_white(header)
     dtype = np.dtype(">u1" if white < 256 else ">u2")
     length = math.prod(shape) * dtype.itemsize
@@ -110,6 +115,7 @@ def _describe_binary_page(header: re.Match[bytes], read: _Read) -> tuple[ImagePa
 
 
 def _describe_bitmap_page(header: re.Match[bytes], read: _Read) -> tuple[ImagePage, int]:
+    """Return the page of a binary PBM image, and the length of its pixel data in bytes."""
     width, height = int(header[1]), int(header[2])
     length = (width + 7) // 8 * height
 
@@ -133,7 +139,10 @@ def _describe_text_page(path: str, head: bytes, header: re.Match[bytes]) -> Imag
 
 
 def float_map(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
-    """A negative scale marks little-endian values, and the bottom row comes first."""
+    """Yield the image of a PFM file.
+
+    A negative scale in the header marks little-endian values. The bottom row is stored first.
+    """
     if not (header := _FLOAT_HEADER.match(head)):
         raise DecodeError("the file is damaged or cut short (no PFM header)")
     width, height, dtype = int(header[2]), int(header[3]), "<f4" if header[4] else ">f4"
@@ -150,7 +159,7 @@ def float_map(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage
 def _read_binary_values(data: bytes, start: int, dtype: str, shape: tuple[int, ...]) -> Array:
     step = np.dtype(dtype).itemsize
     if data[start - 1 : start + 1] == b"\r\n" and len(data) - start == math.prod(shape) * step + 1:
-        start += 1  # a header written with Windows line ends
+        start += 1  # The header was written with Windows line endings.
     return np.frombuffer(data, dtype, (len(data) - start) // step, start)
 
 

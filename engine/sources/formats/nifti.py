@@ -1,6 +1,7 @@
-"""NIfTI 1 and 2 through NiBabel, with the slope and intercept applied, in the RAS orientation.
+"""The decoder for NIfTI 1 and 2 files. It uses NiBabel and applies the slope and intercept.
 
-X then runs to the subject's right, Y to the front and Z upwards. Y gives the rows.
+Volumes are turned to the RAS orientation: X runs to the subject's right, Y to the front and Z upwards. The
+rows of an image run along Y.
 """
 
 import logging
@@ -23,20 +24,21 @@ from engine.sources.formats.page import (
 )
 from engine.sources.stacks import ALL, Index, Stack, plan_sample_layout
 
-logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # it reports what it has mended in a header
+# NiBabel would otherwise log each fault that it repairs in a header.
+logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
 _SECONDS_PER_UNIT = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 REORIENTED_NOTE = "flipped or turned to the RAS orientation (right, anterior, superior)"
 
 
 def nifti(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
-    with open_decompressed(path, head) as (file, length):
-        kind: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
+    with open_decompressed(path, head) as (file, get_length):
+        image_class: Any = nibabel.Nifti2Image if file.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
         file.seek(0)
-        image = kind.from_file_map({"image": nibabel.FileHolder(fileobj=file)}, mmap=False)
+        image = image_class.from_file_map({"image": nibabel.FileHolder(fileobj=file)}, mmap=False)
         values, header = image.dataobj, image.header
         shape, dtype = tuple(map(int, image.shape)), values.dtype
         letters = "XYZTCQR"[: len(shape)]
-        if dtype.names:  # red, green and blue
+        if dtype.names:  # A structured dtype holds red, green and blue values.
 
             def read(index: Index) -> Array:
                 return np.stack([values[index[:-1]][name] for name in dtype.names[:3]], axis=-1)[
@@ -52,8 +54,8 @@ def nifti(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
             stack = Stack(
                 letters, shape, dtype, lambda index: values[index].astype(dtype), seconds=round(seconds, 6)
             )
-        needed = values.offset + math.prod(shape) * values.dtype.itemsize
-        stack = replace(stack, read=with_length_check(stack.read, length, needed))
+        needed_bytes = values.offset + math.prod(shape) * values.dtype.itemsize
+        stack = replace(stack, read=with_length_check(stack.read, get_length, needed_bytes))
         order, flipped = find_ras_axes(header)
         changes: tuple[str, ...] = ()
         if not settings.keeps_stored_layout and (flipped or order != sorted(order)):
@@ -87,21 +89,22 @@ def find_ras_axes(header: Any) -> tuple[list[int], list[int]]:
 def _reorient(stack: Stack, order: list[int], flipped: list[int]) -> Stack:
     """Flip and reorder the first axes of a stack.
 
-    A gzipped file can be read quickly only from front to back. So the axes up to the last one that changes
-    are read whole, and that block is kept until another is needed. It is one slice, or else one volume.
+    A gzipped file can be read quickly only from front to back. So we read a whole block at once, which spans
+    all axes up to the last one that changes, and keep it until another block is needed. A block is one slice
+    or one volume.
     """
     changed = [axis for axis, stored in enumerate(order) if stored != axis or axis in flipped]
-    whole_axes = max(2, changed[-1] + 1)
-    order = order[:whole_axes]
-    kept: list[tuple[Index, Array]] = []
+    block_ndim = max(2, changed[-1] + 1)
+    order = order[:block_ndim]
+    cached: list[tuple[Index, Array]] = []
 
     def read(index: Index) -> Array:
-        rest = index[whole_axes:]
-        if not kept or kept[0][0] != rest:
-            kept.clear()
-            block = np.flip(stack.read((*[ALL] * whole_axes, *rest)), tuple(flipped))
-            kept.append((rest, np.moveaxis(block, order, range(whole_axes))))
-        return np.array(kept[0][1][index[:whole_axes]])
+        rest = index[block_ndim:]
+        if not cached or cached[0][0] != rest:
+            cached.clear()
+            block = np.flip(stack.read((*[ALL] * block_ndim, *rest)), tuple(flipped))
+            cached.append((rest, np.moveaxis(block, order, range(block_ndim))))
+        return np.array(cached[0][1][index[:block_ndim]])
 
-    shape = (*(stack.shape[axis] for axis in order), *stack.shape[whole_axes:])
+    shape = (*(stack.shape[axis] for axis in order), *stack.shape[block_ndim:])
     return replace(stack, shape=shape, read=read)

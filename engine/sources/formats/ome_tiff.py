@@ -25,19 +25,22 @@ from engine.sources.formats.tiff_series import (
     structure_error,
 )
 
-MAX_OPEN_FILES = 16  # for each thread
+MAX_OPEN_FILES = 16  # Each decoding thread keeps at most this many other files of a set open.
 OPEN_FOLDER_ADVICE = "Open the folder that holds the whole set"
 _TIFF_SIGNATURES = (b"II", b"MM")
 
 
 def is_ome(tiff: OpenTiff) -> bool:
-    """tifffile looks only at the end of the XML, which a damaged file may lack."""
+    """Return whether the file is an OME-TIFF.
+
+    tifffile checks only the end of the XML, which a damaged file may lack, so we check the start too.
+    """
     text = tiff.first_page.description
     return tiff.file.is_ome or (text.startswith(("<?xml", "<OME")) and "<OME" in text)
 
 
 class OmeSet:
-    """One OME-TIFF file, and its view of the set that it belongs to. Most sets have only one file."""
+    """A set of OME-TIFF files, as described by one of its files. Most sets have only one file."""
 
     def __init__(self, tiff: OpenTiff, siblings: SiblingFiles) -> None:
         self.tiff, self.siblings = tiff, siblings
@@ -49,7 +52,8 @@ class OmeSet:
             raise structure_error("has a damaged OME description") from error
         self.has_metadata_file = own.metadata_file is not None
         self.images = [image for image in document.images if image.blocks]
-        if not self.images and len(document.images) == 1:  # the pages are then in the order of the axes
+        # If the description lists no pages, they are stored in the order of the axes.
+        if not self.images and len(document.images) == 1:
             self.images = [replace(document.images[0], blocks=(PlaneBlock(OmeMember(), 0, 0, 0),))]
         if not self.images:
             raise structure_error("has an OME description that lists none of its pages")
@@ -70,11 +74,15 @@ class OmeSet:
         try:
             return ome_xml.parse(self._get_open_member(member).first_page.description)
         except DecodeError as error:
-            cause = f"keeps its OME description in {escape_undecodable(member.file_name)}, which is not in the source"
+            file_name = escape_undecodable(member.file_name)
+            cause = f"keeps its OME description in {file_name}, which is not in the source"
             raise structure_error(cause, OPEN_FOLDER_ADVICE) from error
 
     def _find_own_members(self, uuid: str) -> set[OmeMember]:
-        """Return the entries that mean this file. Its UUID decides, because files get renamed."""
+        """Return the members of the set that refer to this file.
+
+        The UUID is compared before the file name, because files get renamed.
+        """
         named = [member for member in self.members if member != OmeMember()]
         own = {member for member in named if uuid and member.uuid == uuid}
         if len(own) != 1:
@@ -87,11 +95,11 @@ class OmeSet:
         return own | {OmeMember()}
 
     def find_series(self) -> list[TiffSeries]:
-        every = (self._make_series(image) for image in self.images)
+        all_series = (self._make_series(image) for image in self.images)
         return [
-            one
-            for one in every
-            if one.name.lower() not in AUXILIARY_SERIES_NAMES and not one.keyframe.is_reduced
+            series
+            for series in all_series
+            if series.name.lower() not in AUXILIARY_SERIES_NAMES and not series.keyframe.is_reduced
         ]
 
     def _make_series(self, image: OmeImage) -> TiffSeries:
@@ -102,7 +110,8 @@ class OmeSet:
         )
         block_numbers = np.full(count, -1, np.int32)
         own_pages: list[int] = []
-        # A block without a length runs to the end of its file, so the blocks after it overwrite it.
+        # A block without a length is assumed to cover all the remaining planes. The blocks are sorted, so
+        # that later blocks then overwrite the planes that belong to them.
         for number, block in sorted(enumerate(image.blocks), key=lambda pair: pair[1].first_plane):
             start = block.first_plane
             stop = min(count, start + (block.length or count))
@@ -124,7 +133,8 @@ class OmeSet:
 
         keyframe = self.tiff.page(own_pages[0]) if own_pages else self.tiff.first_page
         return TiffSeries(
-            image.name or ("Baseline" if keyframe.subifds else ""),  # as tifffile names a pyramid
+            # "Baseline" is the name that tifffile gives to a pyramid.
+            image.name or ("Baseline" if keyframe.subifds else ""),
             image.letters,
             image.lengths,
             keyframe,
@@ -138,7 +148,7 @@ class OmeSet:
     def _get_open_member(self, member: OmeMember) -> OpenTiff:
         if member not in self._open:
             if len(self._open) >= MAX_OPEN_FILES:
-                # The files are read in a cycle, so the newest one is the last to be needed again.
+                # The files are read in a cycle, so the file opened last is not needed for the longest time.
                 self._open.popitem()[1][1].close()
             closer = ExitStack()
             self._open[member] = closer.enter_context(self._open_member(member)), closer
@@ -164,7 +174,7 @@ class OmeSet:
             yield renamed
 
     def check_complete(self) -> None:
-        """Report missing files of the set, and pages that the description leaves out."""
+        """Raise an error if files of the set are missing, or if the description leaves out pages."""
         if (
             self.other_members
             and not self.siblings.is_single_file
@@ -180,8 +190,11 @@ class OmeSet:
             )
 
     def _find_missing_successors(self) -> list[str]:
-        """Each file checks the files after it, up to one that exists. So each loss is reported once."""
-        position = max(at for at, member in enumerate(self.members) if member in self.own_members)
+        """Return the missing files between this file and the next existing file of the set.
+
+        Every file of the set makes this check, so each missing file is reported exactly once.
+        """
+        position = max(index for index, member in enumerate(self.members) if member in self.own_members)
         missing = []
         for member in self.members[position + 1 :] + self.members[:position]:
             if member in self.own_members:
@@ -197,10 +210,10 @@ class OmeSet:
 
 @contextmanager
 def _open_with_uuid(siblings: SiblingFiles, name: str) -> Iterator[tuple[OpenTiff | None, str]]:
-    """Open another file. The result holds None if that is not a readable OME-TIFF file."""
+    """Open another file of the source. Yield it with its UUID, or (None, "") if it cannot be read."""
     with ExitStack() as closer:
         result: tuple[OpenTiff | None, str] = None, ""
-        # A damaged file raises any kind of error, and is reported when its own turn comes.
+        # A damaged file can raise any kind of error. It is reported later, when it is decoded itself.
         with suppress(Exception):
             if (found := siblings.find_head(name)) and found[1].startswith(_TIFF_SIGNATURES):
                 tiff = closer.enter_context(open_tiff(*found))
@@ -211,7 +224,10 @@ def _open_with_uuid(siblings: SiblingFiles, name: str) -> Iterator[tuple[OpenTif
 
 @lru_cache(8)
 def _names_by_uuid(folder: SiblingFiles, _modified: int) -> dict[str, str]:
-    """Index a folder's OME-TIFF files. The time of its last change keeps the cache up to date."""
+    """Map the UUIDs of a folder's OME-TIFF files to their names.
+
+    `_modified` is only part of the cache key, so that a folder is read again after it changes.
+    """
     names: dict[str, str] = {}
     for name in folder.list_folder():
         with _open_with_uuid(folder, name) as (_, uuid):

@@ -30,29 +30,31 @@ class PlaneBlock(NamedTuple):
     member: OmeMember
     first_page: int
     first_plane: int
-    length: int  # 0 stands for all the pages of the file
+    length: int  # The number of pages in the block. 0 means all the pages of the file.
 
 
 @dataclass(frozen=True)
 class OmeImage:
+    """One Image element of OME-XML: the axes of an image, and the pages that hold its planes."""
+
     name: str
-    letters: str  # the axes that run from page to page
+    letters: str  # The letters of the axes that run across pages, such as "TZC".
     lengths: tuple[int, ...]
     blocks: tuple[PlaneBlock, ...]
     channel_names: tuple[str, ...]
-    interval: float  # in seconds from one frame to the next, or 0
-    times: tuple[float, ...]  # in seconds for every frame, or empty
+    interval: float  # The seconds from one frame to the next, or 0 if that is unknown.
+    times: tuple[float, ...]  # The time of each frame in seconds, or empty if the times are unknown.
 
 
 @dataclass(frozen=True)
 class OmeDocument:
     uuid: str
     images: tuple[OmeImage, ...]
-    metadata_file: OmeMember | None  # where the full XML is, if this document only points to it
+    metadata_file: OmeMember | None  # The file that holds the full XML, or None if this document is complete.
 
 
 def parse(text: str | bytes) -> OmeDocument:
-    """Raise ValueError if the text is not valid OME-XML."""
+    """Parse OME-XML. Raise ValueError if the text is not valid."""
     try:
         root = ElementTree.fromstring(text)
         pointer = root.find("{*}BinaryOnly")
@@ -82,7 +84,7 @@ def _parse_image(root: Element, pixels: Element, image: Element) -> OmeImage:
     letters = pixels.attrib["DimensionOrder"][:1:-1]
     sizes = {letter: int(pixels.attrib[f"Size{letter}"]) for letter in letters}
     channels = pixels.findall("{*}Channel")
-    if channels:  # SizeC counts red, green and blue separately, although they share a page
+    if channels:  # SizeC counts red, green and blue separately, although they share a page.
         sizes["C"] = max(1, sizes["C"] // int(channels[0].get("SamplesPerPixel", 1)))
     if min(sizes.values()) < 1:
         raise ValueError("an axis is empty")
@@ -114,12 +116,24 @@ def _parse_block(data: Element, sizes: dict[str, int]) -> PlaneBlock | None:
 
 
 def _split_axes(root: Element, image: Element, sizes: dict[str, int]) -> list[tuple[str, int]]:
-    """Unfold the further axes, such as lifetime, that a Modulo annotation stores within Z, T or C."""
+    """Return the letter and length of each axis.
+
+    A Modulo annotation can store an extra axis, such as lifetime, inside Z, T or C. Such an axis is split off
+    here.
+    """
     references = {reference.get("ID") for reference in image.iterfind("{*}AnnotationRef")}
-    annotations = [one for one in root.iterfind("{*}StructuredAnnotations/*") if one.get("ID") in references]
+    annotations = [
+        annotation
+        for annotation in root.iterfind("{*}StructuredAnnotations/*")
+        if annotation.get("ID") in references
+    ]
     axes = []
     for letter, size in sizes.items():
-        found = [along for one in annotations for along in one.iterfind(f".//{{*}}ModuloAlong{letter}")]
+        found = [
+            along
+            for annotation in annotations
+            for along in annotation.iterfind(f".//{{*}}ModuloAlong{letter}")
+        ]
         if not found:
             axes.append((letter, size))
             continue
@@ -135,7 +149,10 @@ def _split_axes(root: Element, image: Element, sizes: dict[str, int]) -> list[tu
 
 
 def _parse_seconds(element: Element, attribute: str) -> float | None:
-    """Return None for a time that is absent or invalid, because the pixels can be used without it."""
+    """Return a time attribute in seconds, or None if it is absent or invalid.
+
+    An invalid time is not an error, because the pixels can be used without it.
+    """
     try:
         seconds = float(element.attrib[attribute]) * SECONDS_PER_UNIT[element.get(f"{attribute}Unit", "s")]
     except KeyError, ValueError:
@@ -144,7 +161,10 @@ def _parse_seconds(element: Element, attribute: str) -> float | None:
 
 
 def _parse_frame_times(pixels: Element, frame_count: int) -> tuple[float, ...]:
-    """A frame's time is that of its earliest plane. The result is empty if no two times differ."""
+    """Return each frame's time, which is the time of its earliest plane.
+
+    The result is empty if all frames have the same time.
+    """
     earliest: dict[int, float] = {}
     for plane in pixels.iterfind("{*}Plane"):
         frame, seconds = int(plane.get("TheT", 0)), _parse_seconds(plane, "DeltaT")

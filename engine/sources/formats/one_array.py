@@ -1,4 +1,4 @@
-"""A `.npy` file in a folder of them: one image, perhaps with channels."""
+"""The decoder for a `.npy` file inside a folder. Such a file holds one image, which may have channels."""
 
 import os
 from collections.abc import Iterator
@@ -18,7 +18,11 @@ def npy(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
         shape = stack.shape
         if stack.dtype.kind not in "buif" or len(shape) not in (2, 3):
             raise DecodeError("an array that is not one image; open it by itself")
-        letters = "YX" if len(shape) == 2 else "YXC" if shape[2] <= shape[0] else "CYX"
-        letters = letters.replace("C", "S") if len(shape) == 3 and shape[letters.index("C")] == 3 else letters
+        if len(shape) == 2:
+            letters = "YX"
+        else:
+            letters = "YXC" if shape[2] <= shape[0] else "CYX"
+            if shape[letters.index("C")] == 3:  # Three channels are read as red, green and blue.
+                letters = letters.replace("C", "S")
         layout = plan_sample_layout("The array", replace(stack, letters=letters), settings)
         yield from iter_stack_pages(replace(layout, axes=replace(layout.axes, guessed=True)))

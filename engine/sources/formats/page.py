@@ -1,4 +1,4 @@
-"""What every image decoder yields, and the steps that several share."""
+"""The page that every image decoder yields, and helper functions that several decoders share."""
 
 import gzip
 import io
@@ -16,12 +16,13 @@ from engine.sources import limits
 from engine.sources.stacks import Index, SampleLayout
 
 Size = tuple[int, int]
-"""Width and height in pixels."""
+"""An image's width and height in pixels."""
 
+# A file's "head" is its first bytes, up to this many. The head is used to recognise the format.
 HEAD_BYTES = 1 << 16
 TOO_LARGE_TEXT = f"past the limit of {limits.MAX_IMAGE_PIXELS // 10**6} megapixels; scale it down"
 
-# What may be done to an image, as the end of a sentence in `Dataset.notes`.
+# These phrases describe changes to an image. Each ends a sentence in `Dataset.notes`.
 ROTATED_NOTE = "turned upright by the orientation tag"
 CONVERTED_TO_RGB_NOTE = "converted from CMYK or LAB to RGB"
 READ_AS_RGB_NOTE = (
@@ -30,7 +31,7 @@ READ_AS_RGB_NOTE = (
 
 
 class DecodeError(Exception):
-    """A file or page that is skipped. The message is the reason."""
+    """A file or page cannot be used, and is skipped. The message gives the reason."""
 
 
 class DicomSeries(NamedTuple):
@@ -41,31 +42,47 @@ class DicomSeries(NamedTuple):
 
 
 class StackPosition(NamedTuple):
+    """The position of a sample in the stack that it was read from."""
+
     axes: SourceAxes
-    column_name: str  # of the column for `sample_index`
-    sample_index: int  # the index on the sample axis
+    column_name: str  # The name of the column that shows `sample_index`, such as "frame".
+    sample_index: int  # The sample's index on the axis that the samples run along.
     seconds: float | None = None
     series: DicomSeries | None = None
 
 
 class ImagePage(NamedTuple):
-    """One image of a file, known from its header. `load` works until the next page is asked for."""
+    """One image of a file, described without decoding its pixels.
 
-    size: Size  # upright
-    depth: str  # as stored: "8-bit", "32-bit float"
-    # Takes the fraction of the size that is enough. Gives upright (H, W), or (H, W, C) with grey or RGB
-    # and perhaps alpha, where the type's maximum (1 for floats) is white.
+    `load` works only until the decoder is asked for the next page.
+    """
+
+    size: Size  # The size after the orientation tag has been applied.
+    depth: str  # The stored bit depth, such as "8-bit" or "32-bit float".
+    # This function decodes the pixels. Its argument is the fraction of the full size that the caller needs,
+    # so a decoder may return a smaller image. The result is upright, with shape (H, W) or (H, W, C). The
+    # channels are grey or RGB, with optional alpha. White is the dtype's maximum, or 1 for floats.
     load: Callable[[float], Array]
-    page_count: int = 1  # the file's pages: 1 if this is the only one, else their number or a few more
+    # The number of pages in the file. It is exactly 1 for a single page, but otherwise may be a little too
+    # high.
+    page_count: int = 1
+    # The phrases that describe what the decoder changed, such as `ROTATED_NOTE`.
     changes: tuple[str, ...] = ()
+    # Whether the colours are already multiplied by alpha.
     premultiplied: bool = False
-    load_luma: Callable[[float], Array] | None = None  # a colour image's grey, where that is quicker
-    white: int = 0  # the stored value of white, where `load` has stretched the values to fill their type
-    bands: tuple[str, ...] = ()  # the names of its channels, if those are neither colours nor alpha
-    position: StackPosition | None = None  # in a stack whose pages are all of one size
+    # A function like `load` that decodes a colour image to grey. It is set only if that is faster.
+    load_luma: Callable[[float], Array] | None = None
+    # The stored value that means white, before `load` scales the values to fill their dtype. It is 0 if
+    # unknown.
+    white: int = 0
+    # The names of the channels. This is empty for grey or RGB images, with or without alpha.
+    bands: tuple[str, ...] = ()
+    # The page's position in its stack, or None if the file is not a stack of equally sized pages.
+    position: StackPosition | None = None
 
 
 def check_size(size: Size) -> None:
+    """Raise `DecodeError` if an image has no pixels, or too many."""
     if min(size) < 1:
         raise DecodeError("the image has no pixels")
     if size[0] * size[1] > limits.MAX_IMAGE_PIXELS:
@@ -73,7 +90,7 @@ def check_size(size: Size) -> None:
 
 
 def read_all_bytes(path: str, head: bytes) -> bytes:
-    """A member of a ZIP has no path, and its head is all of it."""
+    """Return a file's content. For a member of a ZIP file, `path` is empty and `head` is the content."""
     return head if len(head) < HEAD_BYTES or not path else Path(path).read_bytes()
 
 
@@ -83,7 +100,10 @@ def open_stream(path: str, head: bytes) -> BinaryIO:
 
 @contextmanager
 def open_decompressed(path: str, head: bytes) -> Iterator[tuple[Any, Callable[[], int]]]:
-    """The file, gzipped or not, and what gives its length. That checks all of a gzipped one."""
+    """Open a file that may be gzipped. Yield the file, and a function that returns its unpacked length.
+
+    That function reads all of a gzipped file, and returns 0 if the file is damaged.
+    """
     with open_stream(path, head) as raw, gzip.GzipFile(fileobj=raw) if head[0] == 0x1F else raw as file:
 
         @cache
@@ -97,36 +117,41 @@ def open_decompressed(path: str, head: bytes) -> Iterator[tuple[Any, Callable[[]
 
 
 def with_length_check(
-    read: Callable[[Index], Any], length: Callable[[], int], needed: int
+    read: Callable[[Index], Any], get_length: Callable[[], int], needed_bytes: int
 ) -> Callable[[Index], Any]:
-    """A stack's `read`, for a file that must have the length that its header promises."""
+    """Wrap a stack's `read` function, so that it fails if the file is shorter than its header says."""
 
     def checked(index: Index) -> Any:
-        if length() < needed:
+        if get_length() < needed_bytes:
             raise DecodeError("the file is damaged or cut short")
         return read(index)
 
     return checked
 
 
-def iter_stack_pages(layout: SampleLayout, depth: str = "", of: int = 0) -> Iterator[ImagePage]:
-    """A page for each sample of a stack. `page_count` is the file's pages, if it has others too."""
-    stack, (height, width), bands = layout.stack, layout.shape[:2], layout.bands
-    white = int(full_scale(stack.dtype)) if stack.dtype.kind in "iu" else 0
+def iter_stack_pages(layout: SampleLayout, depth: str = "", page_count: int = 0) -> Iterator[ImagePage]:
+    """Yield a page for each sample of a stack.
+
+    If the file has other pages besides this stack, `page_count` is the total number of its pages.
+    """
+    stack, bands = layout.stack, layout.bands
+    height, width = layout.shape[:2]
+    white = int(full_scale(stack.dtype)) if stack.dtype.kind in "iu" and stack.dtype.itemsize < 8 else 0
     seconds = stack.seconds if layout.index_title == "frame" else 0
 
     def load(index: int, _fraction: float) -> Array:
-        picture: Array = layout.read_samples(slice(index, index + 1))[0]
-        # As in an array, 64-bit integers are counts and no depth.
-        return picture.astype(float) if picture.dtype.kind in "iu" and picture.itemsize == 8 else picture
+        image: Array = layout.read_samples(slice(index, index + 1))[0]
+        # 64-bit integers are counts, and not fractions of a maximum value. Array sources treat them in the
+        # same way.
+        return image.astype(float) if image.dtype.kind in "iu" and image.itemsize == 8 else image
 
     for index in range(layout.count):
         yield ImagePage(
             (width, height),
             depth or describe_depth(stack.dtype),
             partial(load, index),
-            of or layout.count,
-            white=white * (stack.dtype.itemsize < 8),
+            page_count or layout.count,
+            white=white,
             bands=bands,
             position=StackPosition(
                 layout.axes, layout.index_title, index, index * seconds if seconds else None
@@ -144,11 +169,12 @@ def upright_size(width: int, height: int, orientation: int) -> Size:
 
 
 def orientation_notes(orientation: int) -> tuple[str, ...]:
+    """Return the note about rotation if this EXIF orientation changes the image."""
     return (ROTATED_NOTE,) if 2 <= orientation <= 8 else ()
 
 
 def apply_orientation(pixels: Array, orientation: int) -> Array:
-    """A view of (H, W, ...) with an EXIF orientation undone."""
+    """Return an upright view of an (H, W, ...) image that is stored with this EXIF orientation."""
     if 5 <= orientation <= 8:
         pixels = pixels.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
@@ -157,7 +183,7 @@ def apply_orientation(pixels: Array, orientation: int) -> Array:
 
 
 def stretch_to_full_range(values: Array, white: int) -> Array:
-    """Unsigned values from 0 to `white`, spread over the smallest type that holds them."""
+    """Scale values from 0 to `white` so that they fill the smallest unsigned dtype that holds `white`."""
     dtype = np.min_scalar_type(white)
     top = int(np.iinfo(dtype).max)
     if white == top:
@@ -167,7 +193,7 @@ def stretch_to_full_range(values: Array, white: int) -> Array:
 
 
 def cmyk_to_rgb(inks: Array, profile: bytes | None) -> Array:
-    """(H, W, 4) amounts of ink as (H, W, 3) sRGB of the same type."""
+    """Convert an (H, W, 4) CMYK image to an (H, W, 3) sRGB image of the same dtype."""
     if profile and profile[16:20] == b"CMYK":
         import imagecodecs
 

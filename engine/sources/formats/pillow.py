@@ -1,6 +1,6 @@
-"""The formats that Pillow reads faithfully.
+"""The decoders for the formats that Pillow reads correctly: JPEG, GIF, WebP, AVIF and animated PNG.
 
-Each is opened by its own class and not by `Image.open`, which would try every plugin.
+Each format is opened with its own Pillow class, because `Image.open` would try every plugin.
 """
 
 import io
@@ -31,23 +31,24 @@ from engine.sources.formats.page import (
     upright_size,
 )
 
-# Cameras write faulty EXIF blocks, which say nothing about the pixels.
+# Some cameras write faulty EXIF blocks. These do not affect the pixels, so the warnings are hidden.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
-# Pillow's own limit can only be changed for the whole process. AVIF gets half of it, so twice ours lets
-# every image through to `check_size`.
+# Pillow's size limit can only be changed for the whole process, and its AVIF decoder allows only half as many
+# pixels. So we set it to twice our limit, and leave the real check to `check_size`.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * limits.MAX_IMAGE_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-READ_BLOCK_BYTES = 4 << 20  # bytes; libjpeg takes its fast path only while much input is at hand
+READ_BLOCK_BYTES = 4 << 20  # libjpeg uses its fast code only while it has a lot of input in memory.
 _DEPTH_BY_MODE = {"1": "1-bit", "I;16": "16-bit"}
-_AVIF_SIZE_BOX, _AVIF_SIZE = re.compile(rb"\0\0\0\x14ispe\0{4}(.{8})", re.DOTALL), struct.Struct(">II")
+_AVIF_SIZE_BOX = re.compile(rb"\0\0\0\x14ispe\0{4}(.{8})", re.DOTALL)
+_AVIF_SIZE = struct.Struct(">II")
 
 
 def jpeg(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    # This class sees only the first frame of a phone's MPO, as it should.
+    # Phones often write JPEG files with extra frames (MPO). This class reads only the main image.
     return iter_pillow_pages(JpegImageFile, path, head)
 
 
@@ -82,15 +83,15 @@ def read_animated_png(path: str, head: bytes) -> Iterator[ImagePage]:
 def read_png_orientation(data: bytes) -> int:
     from PIL.PngImagePlugin import PngImageFile, PngStream
 
-    # Pillow finds chunks that follow the pixels only by decoding those, so they are read here.
+    # Pillow would decode all the pixels to reach the chunks after them, so we read the chunks ourselves.
     with PngImageFile(io.BytesIO(data)) as image, PngStream(file := io.BytesIO(data)) as chunks:
-        at = 8
-        while at + 12 <= len(data):
-            length, kind = struct.unpack_from(">I4s", data, at)
+        offset = 8
+        while offset + 12 <= len(data):
+            length, kind = struct.unpack_from(">I4s", data, offset)
             if kind in (b"eXIf", b"tEXt", b"iTXt", b"zTXt"):
-                file.seek(at + 8)
-                chunks.call(kind, at + 8, length)
-            at = len(data) if kind == b"IEND" else at + length + 12
+                file.seek(offset + 8)
+                chunks.call(kind, offset + 8, length)
+            offset = len(data) if kind == b"IEND" else offset + length + 12
         image.info.update(chunks.im_info)
         return _read_orientation(image)
 
@@ -99,46 +100,48 @@ def _read_orientation(image: Image.Image) -> int:
     try:
         return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
     except SyntaxError, ValueError, TypeError, struct.error, UserWarning:
-        return 1  # viewers, too, show a picture with a faulty EXIF block as it is stored
+        return 1  # Image viewers also show an image as it is stored if its EXIF block is faulty.
 
 
-def _open_image(kind: type[ImageFile.ImageFile], file: BinaryIO) -> ImageFile.ImageFile:
+def _open_image(image_class: type[ImageFile.ImageFile], file: BinaryIO) -> ImageFile.ImageFile:
     try:
-        return kind(file)
+        return image_class(file)
     except Image.DecompressionBombError as error:
         raise DecodeError(f"the image is {TOO_LARGE_TEXT}") from error
 
 
-def iter_pillow_pages(kind: type[ImageFile.ImageFile], path: str, head: bytes) -> Iterator[ImagePage]:
-    with open_stream(path, head) as file, _open_image(kind, file) as image:
+def iter_pillow_pages(image_class: type[ImageFile.ImageFile], path: str, head: bytes) -> Iterator[ImagePage]:
+    with open_stream(path, head) as file, _open_image(image_class, file) as image:
         count = getattr(image, "n_frames", 1)
-        turn = _read_orientation(image)
-        changes = orientation_notes(turn) + ((CONVERTED_TO_RGB_NOTE,) if image.mode == "CMYK" else ())
+        orientation = _read_orientation(image)
+        changes = orientation_notes(orientation) + ((CONVERTED_TO_RGB_NOTE,) if image.mode == "CMYK" else ())
         for frame in range(count):
-            size, depth = upright_size(*image.size, turn), _DEPTH_BY_MODE.get(image.mode, "8-bit")
-            load = partial(_load, image, frame, turn)
+            size, depth = upright_size(*image.size, orientation), _DEPTH_BY_MODE.get(image.mode, "8-bit")
+            load = partial(_load, image, frame, orientation)
             luma = partial(load, mode="L") if (image.format, image.mode) == ("JPEG", "RGB") else None
             yield ImagePage(size, depth, load, count, changes, load_luma=luma)
 
 
 def _load(
-    file: ImageFile.ImageFile, frame: int, turn: int, fraction: float, mode: str | None = None
+    file: ImageFile.ImageFile, frame: int, orientation: int, fraction: float, mode: str | None = None
 ) -> Array:
     file.decodermaxblock = READ_BLOCK_BYTES
     image: Image.Image = file
     image.seek(frame)
-    check_size(image.size)  # a GIF's later frame can be larger than its header says
+    check_size(image.size)  # A later frame of a GIF can be larger than the file's header says.
     drafted = None
     if fraction < 1:
-        # A JPEG is decoded at 1/2, 1/4 or 1/8 of its size for a fraction of the work.
+        # A JPEG can be decoded much faster at 1/2, 1/4 or 1/8 of its size.
         drafted = image.draft(mode, (math.ceil(image.width * fraction), math.ceil(image.height * fraction)))
     image.load()
-    if drafted and drafted[1][2:] != image.size:  # its last row or column stands for less than the others
+    # If the size was not divisible by the reduction, the last row or column covers fewer source pixels than
+    # the others. Resampling corrects that.
+    if drafted and drafted[1][2:] != image.size:
         image = image.resize(image.size, Image.Resampling.BICUBIC, drafted[1])
     if image.mode == "CMYK":
-        return apply_orientation(cmyk_to_rgb(np.asarray(image), image.info.get("icc_profile")), turn)
+        return apply_orientation(cmyk_to_rgb(np.asarray(image), image.info.get("icc_profile")), orientation)
     if image.has_transparency_data and image.mode not in ("LA", "RGBA"):
         image = image.convert("RGBA")
     elif image.mode in ("1", "P", "RGBX"):
         image = image.convert("L" if image.mode == "1" else "RGB")
-    return apply_orientation(np.asarray(image), turn)
+    return apply_orientation(np.asarray(image), orientation)

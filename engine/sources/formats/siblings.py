@@ -11,7 +11,7 @@ from engine.sources.zip_files import is_zip, list_members, read_member_bytes
 
 
 class MissingFilesError(DecodeError):
-    """Files that belong with the file that was read, and that the source lacks."""
+    """The file that was read refers to other files, which are missing from the source."""
 
     def __init__(self, names: list[str], reason: str) -> None:
         super().__init__(reason)
@@ -19,7 +19,10 @@ class MissingFilesError(DecodeError):
 
 
 def read_path_and_head(root: str, name: str) -> tuple[str, bytes]:
-    """A file's path and first bytes. A member of the ZIP `root` has no path, and all its bytes are given."""
+    """Return a file's path and its first bytes.
+
+    If `root` is a ZIP file, return an empty path and all the bytes of the member.
+    """
     if is_zip(root):
         return "", read_member_bytes(root, name)
     return (path := join_path(root, name)), read_head(path)
@@ -27,9 +30,11 @@ def read_path_and_head(root: str, name: str) -> tuple[str, bytes]:
 
 @dataclass(frozen=True)
 class SiblingFiles:
-    root: str  # a folder or a ZIP
-    name: str  # of the file that refers to the others, relative to the root
-    is_single_file: bool = False  # that file is the whole source, so no other file may be read
+    """The files of a source, as they can be reached from one image file."""
+
+    root: str  # The path of the source's folder or ZIP file.
+    name: str  # The name of the file that refers to the others, relative to the root.
+    is_single_file: bool = False  # Whether the source is this one file. If it is, no other file may be read.
 
     @property
     def folder(self) -> str:
@@ -40,11 +45,11 @@ class SiblingFiles:
         if self.is_single_file or PureWindowsPath(reference).anchor:
             return None
         name = posixpath.normpath(posixpath.join(self.folder, reference.replace("\\", "/")))
-        # This refuses "..", and also hidden files, which are no part of a source.
+        # This check refuses "..", and also hidden files, which are never part of a source.
         return None if any(part.startswith(".") for part in name.split("/")) else name
 
     def find_head(self, name: str) -> tuple[str, bytes] | None:
-        """Return what `read_path_and_head` does, or None if there is no such file."""
+        """Return a file's path and first bytes, or None if there is no such file."""
         try:
             if is_zip(self.root) or Path(join_path(self.root, name)).is_file():
                 return read_path_and_head(self.root, name)

@@ -13,14 +13,14 @@ from engine.sources.formats.page import DecodeError, open_stream
 TRUNCATED_REASON = "the file is cut short"
 _SUBFILE_TYPE_TAG = 254
 _DESCRIPTION_TAG = 270
-_MAX_TAGS_PER_PAGE = 4096  # the limit of tifffile
+_MAX_TAGS_PER_PAGE = 4096  # tifffile limits the number of tags in the same way.
 
 
 class OpenTiff:
-    """Counts the pages whose directories are whole.
+    """An open TIFF file. It counts only the pages whose tag directories are complete.
 
-    tifffile takes the last bytes of a partial directory for a link to the next page. That link can lead
-    back to the first page, so `len(file.pages)` and `file.series` must not be used if `is_truncated` is true.
+    tifffile mistakes the last bytes of an incomplete directory for a link to the next page. That link can
+    lead back to the first page, so do not use `len(file.pages)` or `file.series` if `is_truncated` is true.
     """
 
     def __init__(self, file: tifffile.TiffFile) -> None:
@@ -29,14 +29,14 @@ class OpenTiff:
         self.page_count = 0
         self.is_truncated = False
         self.has_lost_description = False
-        self.full_pages: list[int] = []  # the pages that are neither previews nor masks
-        self.masks: dict[int, int] = {}  # from the index of a page to the index of its mask
-        self.next_offsets: list[int] = []  # where each page says that the next one is
+        self.full_pages: list[int] = []  # The indices of the pages that are neither previews nor masks.
+        self.masks: dict[int, int] = {}  # This maps the index of a page to the index of its mask.
+        self.next_offsets: list[int] = []  # The file offset that each page gives for the next page.
         self._tag_format = file.byteorder + ("HHQ8s" if file.is_bigtiff else "HHI4s")
         self._follow_links()
 
     def _follow_links(self) -> None:
-        handle, form = self.file.filehandle, self.file.tiff
+        handle, tiff_format = self.file.filehandle, self.file.tiff
         offset, visited = self.first_page.offset, set()
         while offset and offset not in visited:
             visited.add(offset)
@@ -47,36 +47,43 @@ class OpenTiff:
             tags, offset = directory
             if not self.page_count:
                 for code, _, length, value in struct.iter_unpack(self._tag_format, tags):
-                    if code == _DESCRIPTION_TAG and length > form.tagoffsetthreshold:
-                        start = int.from_bytes(value, "little" if form.byteorder == "<" else "big")
+                    if code == _DESCRIPTION_TAG and length > tiff_format.tagoffsetthreshold:
+                        start = int.from_bytes(value, "little" if tiff_format.byteorder == "<" else "big")
                         self.has_lost_description |= start + length > handle.size
             self._add_page(tags)
             self.next_offsets.append(offset)
 
     def _read_directory(self, offset: int) -> tuple[bytes, int] | None:
         """Return a page's tags and the offset of the next page, or None if they are not all there."""
-        handle, form = self.file.filehandle, self.file.tiff
-        if offset + form.tagnosize > handle.size:
+        handle, tiff_format = self.file.filehandle, self.file.tiff
+        if offset + tiff_format.tagnosize > handle.size:
             return None
         handle.seek(offset)
-        count = struct.unpack(form.tagnoformat, handle.read(form.tagnosize))[0]
-        length = count * form.tagsize
-        if not 0 < count <= _MAX_TAGS_PER_PAGE or handle.tell() + length + form.offsetsize > handle.size:
+        count = struct.unpack(tiff_format.tagnoformat, handle.read(tiff_format.tagnosize))[0]
+        length = count * tiff_format.tagsize
+        if (
+            not 0 < count <= _MAX_TAGS_PER_PAGE
+            or handle.tell() + length + tiff_format.offsetsize > handle.size
+        ):
             return None
-        return handle.read(length), struct.unpack(form.offsetformat, handle.read(form.offsetsize))[0]
+        return handle.read(length), struct.unpack(
+            tiff_format.offsetformat, handle.read(tiff_format.offsetsize)
+        )[0]
 
     def _add_page(self, tags: bytes) -> None:
-        # Tags are sorted by their codes, and the subfile type has the lowest code.
-        form = self.file.tiff
+        # If a page has a subfile type, that is its first tag, because tags are sorted by their codes.
+        tiff_format = self.file.tiff
         code, stored_as, _, value = struct.unpack_from(self._tag_format, tags)
         number_format = "H" if stored_as == tifffile.DATATYPE.SHORT else "I"
-        kind = (
-            struct.unpack_from(form.byteorder + number_format, value)[0] if code == _SUBFILE_TYPE_TAG else 0
+        subfile_type = (
+            struct.unpack_from(tiff_format.byteorder + number_format, value)[0]
+            if code == _SUBFILE_TYPE_TAG
+            else 0
         )
-        kind &= FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
-        if not kind:
+        subfile_type &= FILETYPE.REDUCEDIMAGE | FILETYPE.MASK
+        if not subfile_type:
             self.full_pages.append(self.page_count)
-        elif kind == FILETYPE.MASK and self.full_pages:
+        elif subfile_type == FILETYPE.MASK and self.full_pages:
             self.masks.setdefault(self.full_pages[-1], self.page_count)
         self.page_count += 1
 

@@ -15,19 +15,16 @@ from engine.sources.formats.page import DecodeError, ImagePage
 from engine.sources.formats.tiff_file import TRUNCATED_REASON, OpenTiff
 from engine.sources.formats.tiff_pages import describe_page
 
-# A plane is in this file, in another file of the same set, or lost.
-IN_THIS_FILE, IN_OTHER_FILE, LOST = range(3)
-MAX_PLANES = 20_000_000
-AUXILIARY_SERIES_NAMES = (
-    "thumbnail",
-    "label",
-    "macro",
-    "overview",
-    "map",
-    "preview",
-)  # names of a slide's series
+# The next three constants are the possible locations of a plane.
+IN_THIS_FILE = 0
+IN_OTHER_FILE = 1
+LOST = 2
 
-# Besides ImageJ, OME and tifffile, these formats have pages that are not simply one sample each.
+MAX_PLANES = 20_000_000
+# Slide scanners use these names for the series that are not the scan itself.
+AUXILIARY_SERIES_NAMES = ("thumbnail", "label", "macro", "overview", "map", "preview")
+
+# In these formats, as in the ImageJ, OME and tifffile formats, a page is not always one sample.
 _STRUCTURED_FORMATS = ("lsm", "mmstack", "fluoview", "stk", "svs", "scn", "qpi", "ndpi", "bif")
 _IMAGEJ_AXES = {"T": "frames", "Z": "slices", "C": "channels"}
 _IMAGEJ_TIME_UNITS = {"sec": "s", "second": "s", "msec": "ms", "usec": "us", "µsec": "us", "minute": "min"}
@@ -36,15 +33,20 @@ _IMAGEJ_TIME_UNITS |= {"hr": "h", "hour": "h", "day": "d"}
 
 @dataclass(frozen=True)
 class TiffSeries:
+    """Planes of equal size and type, arranged on axes."""
+
     name: str
-    letters: str  # the axes that run from page to page
+    letters: str  # The letters of the axes that run across pages, such as "TZC".
     lengths: tuple[int, ...]
-    keyframe: Any  # a page that is stored like all the others
-    locations: Array  # HERE, ELSEWHERE or LOST for each plane, in the order of the axes
-    describe_plane: Callable[[int], ImagePage]  # raises `DecodeError` if the plane cannot be found
+    keyframe: Any  # A tifffile page that has the same size and type as all the pages of the series.
+    # The location of each plane (IN_THIS_FILE, IN_OTHER_FILE or LOST), in the order of the axes.
+    locations: Array
+    # This function returns the plane with a given number, or raises `DecodeError` if the plane is missing.
+    describe_plane: Callable[[int], ImagePage]
     bands: tuple[str, ...] = ()
-    interval: float = 0  # in seconds from one frame to the next
-    times: tuple[float, ...] = ()  # in seconds for each frame; these take precedence over the interval
+    interval: float = 0  # The seconds from one frame to the next, or 0 if that is unknown.
+    # The time of each frame in seconds. If this is not empty, it is used in place of `interval`.
+    times: tuple[float, ...] = ()
 
 
 def structure_error(cause: str, remedy: str = "Copy or export it again") -> InputError:
@@ -60,49 +62,64 @@ def count_planes(lengths: tuple[int, ...]) -> int:
     return math.prod(lengths)
 
 
-def find_series(tiff: OpenTiff, asked: bool) -> list[TiffSeries]:
-    """Return the series of a file that is not OME, or none if each page is simply a sample.
+def find_series(tiff: OpenTiff, has_axis_settings: bool) -> list[TiffSeries]:
+    """Return the series of a file that is not OME, or an empty list if each page is simply a sample.
 
-    `asked` says whether the settings refer to axes, in which case even simple pages need some.
+    If the settings refer to axes (`has_axis_settings`), even simple pages are returned as a series.
     """
     file = tiff.file
     if not (
-        asked or file.is_imagej or file.is_stk or file.is_shaped or tiff.page_count > 1 or tiff.is_truncated
+        has_axis_settings
+        or file.is_imagej
+        or file.is_stk
+        or file.is_shaped
+        or tiff.page_count > 1
+        or tiff.is_truncated
     ):
         return []
-    # ScanImage links its last page to a page that it never writes.
+    # A ScanImage file always looks truncated, because its last page links to a page that is never written.
     if not tiff.is_truncated or file.is_scanimage:
-        if not asked and not tiff.first_page.is_tiled and file.flags <= {"uniform"}:
+        if not has_axis_settings and not tiff.first_page.is_tiled and file.flags <= {"uniform"}:
             return []
-        if (found := _series_from_tifffile(tiff, asked)) is not None:
+        if (found := _series_from_tifffile(tiff, has_axis_settings)) is not None:
             return found
     if any(getattr(file, f"is_{name}") for name in _STRUCTURED_FORMATS) and not file.is_imagej:
         raise structure_error("is cut short" if tiff.is_truncated else "does not match its own description")
-    rebuilt = _rebuild_shaped(tiff) if file.is_shaped else _rebuild_imagej(tiff) if file.is_imagej else []
-    return _pages_as_series(tiff) if asked and not rebuilt else rebuilt
+    if file.is_shaped:
+        rebuilt = _rebuild_shaped(tiff)
+    elif file.is_imagej:
+        rebuilt = _rebuild_imagej(tiff)
+    else:
+        rebuilt = []
+    return _pages_as_series(tiff) if has_axis_settings and not rebuilt else rebuilt
 
 
-def _series_from_tifffile(tiff: OpenTiff, asked: bool) -> list[TiffSeries] | None:
-    """Return None where tifffile fails, or falls back to single pages, which it does without an error."""
+def _series_from_tifffile(tiff: OpenTiff, has_axis_settings: bool) -> list[TiffSeries] | None:
+    """Return the series that tifffile finds, or None if it fails.
+
+    It also counts as a failure if tifffile silently falls back to single pages.
+    """
     file = tiff.file
     try:
-        every = [one for one in file.series if one.name.lower() not in AUXILIARY_SERIES_NAMES]
-        every = [one for one in every if not one.keyframe.is_reduced and not one.keyframe.is_mask]
-        if all(one.kind in ("generic", "uniform") for one in file.series):
+        all_series = [series for series in file.series if series.name.lower() not in AUXILIARY_SERIES_NAMES]
+        all_series = [
+            series for series in all_series if not series.keyframe.is_reduced and not series.keyframe.is_mask
+        ]
+        if all(series.kind in ("generic", "uniform") for series in file.series):
             if any(getattr(file, f"is_{name}") for name in ("imagej", "shaped", *_STRUCTURED_FORMATS)):
                 return None
-            if not asked and not any(one.is_pyramidal for one in file.series):
+            if not has_axis_settings and not any(series.is_pyramidal for series in file.series):
                 return []
-        if not all(map(_is_complete, every)):
+        if not all(map(_is_complete, all_series)):
             return None
     except ValueError, RuntimeError, LookupError, TypeError, AssertionError:
         return None
-    return [_convert_series(tiff, one) for one in every]
+    return [_convert_series(tiff, series) for series in all_series]
 
 
 def _page_axes(letters: str, shape: tuple[int, ...], page: Any) -> tuple[str, tuple[int, ...]]:
-    """Return the letters and lengths of the axes that run from page to page."""
-    depth = next((at for at in range(len(shape), -1, -1) if math.prod(shape[at:]) >= page.size), 0)
+    """Return the letters and lengths of the axes that run across pages, and not within a page."""
+    depth = next((axis for axis in range(len(shape), -1, -1) if math.prod(shape[axis:]) >= page.size), 0)
     while depth and shape[depth - 1] == 1 and letters[depth - 1] in "YX":
         depth -= 1
     if math.prod(shape[depth:]) != page.size:
@@ -145,18 +162,18 @@ def _make_series(
     """Make a series of which the first `present` planes are in the file."""
     locations = np.full(count_planes(lengths), LOST, np.uint8)
     locations[:present] = IN_THIS_FILE
-    about = tiff.file.imagej_metadata or {}
+    metadata = tiff.file.imagej_metadata or {}
     # ImageJ writes characters outside ASCII as escapes.
-    unit = str(about.get("tunit", "s")).replace("\\u00B5", "µ")
+    unit = str(metadata.get("tunit", "s")).replace("\\u00B5", "µ")
     unit = _IMAGEJ_TIME_UNITS.get(unit.removesuffix("s"), unit)
-    interval = float(about.get("finterval", 0)) * SECONDS_PER_UNIT.get(unit, 0)
+    interval = float(metadata.get("finterval", 0)) * SECONDS_PER_UNIT.get(unit, 0)
     return TiffSeries(name, letters, lengths, keyframe, locations, plane, interval=interval)
 
 
 def _contiguous_series(
     tiff: OpenTiff, name: str, letters: str, lengths: tuple[int, ...], page: Any
 ) -> TiffSeries:
-    """Make a series whose planes all follow the pixels of one page."""
+    """Make a series whose planes are stored in one block, which starts with the pixels of `page`."""
     present = tiff.count_contiguous_planes(page) if math.prod(lengths) > 1 else 1
 
     def plane(number: int) -> ImagePage:
@@ -187,10 +204,11 @@ def _pages_as_series(tiff: OpenTiff) -> list[TiffSeries]:
 def _rebuild_series(
     tiff: OpenTiff, name: str, letters: str, lengths: tuple[int, ...], start: int
 ) -> TiffSeries:
-    """Make a series of a file that may be cut short.
+    """Make a series from a file that may be truncated.
 
-    ImageJ and tifffile write uncompressed planes in one block, and the other pages' directories after it.
-    Such a file loses its directories first. A large one has no further directories at all.
+    ImageJ and tifffile write uncompressed planes in one block, followed by the tag directories of all pages
+    but the first. So a truncated file loses these directories before it loses pixels. A very large file has
+    only the first directory.
     """
     page = tiff.page(start)
     if page.is_final:
@@ -201,12 +219,12 @@ def _rebuild_series(
 
 
 def _rebuild_imagej(tiff: OpenTiff) -> list[TiffSeries]:
-    about, page = tiff.file.imagej_metadata or {}, tiff.first_page
-    sizes = {letter: int(about.get(word, 1)) for letter, word in _IMAGEJ_AXES.items()}
-    images = int(about.get("images", 1))
+    metadata, page = tiff.file.imagej_metadata or {}, tiff.first_page
+    sizes = {letter: int(metadata.get(word, 1)) for letter, word in _IMAGEJ_AXES.items()}
+    images = int(metadata.get("images", 1))
     if sizes["C"] == page.samplesperpixel and images != math.prod(sizes.values()):
-        sizes["C"] = 1  # the channels are the colours within a page
-    order = str(about.get("order", "czt")).upper()[::-1]
+        sizes["C"] = 1  # The channels are the colours within a page.
+    order = str(metadata.get("order", "czt")).upper()[::-1]
     letters = "".join(
         letter for letter in (order if sorted(order) == sorted(sizes) else sizes) if sizes[letter] != 1
     )
@@ -221,43 +239,44 @@ def _rebuild_imagej(tiff: OpenTiff) -> list[TiffSeries]:
 def _shaped_metadata(page: Any) -> dict[str, Any]:
     """Return the description that tifffile writes on the first page of each series."""
     text = page.shaped_description or ""
-    if text.startswith("shape="):  # as early versions of tifffile wrote it
+    if text.startswith("shape="):  # Early versions of tifffile wrote this form.
         return {"shape": [int(side) for side in text[6:].strip("()").split(",") if side]}
     return dict(json.loads(text))
 
 
 def _rebuild_shaped(tiff: OpenTiff) -> list[TiffSeries]:
-    every, start = [], 0
+    all_series, start = [], 0
     try:
         while start < tiff.page_count:
             page = tiff.page(start)
-            about = _shaped_metadata(page)
-            shape, name = tuple(about["shape"]), about.get("name", "")
-            letters, lengths = _page_axes(about.get("axes") or "Q" * len(shape), shape, page)
-            if about.get("truncated"):
+            metadata = _shaped_metadata(page)
+            shape, name = tuple(metadata["shape"]), metadata.get("name", "")
+            letters, lengths = _page_axes(metadata.get("axes") or "Q" * len(shape), shape, page)
+            if metadata.get("truncated"):
                 series, pages = _contiguous_series(tiff, name, letters, lengths, page), 1
             else:
                 series, pages = _rebuild_series(tiff, name, letters, lengths, start), math.prod(lengths)
             if name.lower() not in AUXILIARY_SERIES_NAMES and not page.is_reduced and not page.is_mask:
-                every.append(series)
+                all_series.append(series)
             start += pages
     except DecodeError:
-        if not tiff.is_truncated or not every:
+        if not tiff.is_truncated or not all_series:
             raise
     except (ValueError, LookupError, TypeError) as error:
-        # An editor that crops or appends pages keeps the old description. That is harmless if it tells
-        # of nothing but a row of pages.
+        # An image editor that crops or appends pages keeps the outdated description. We can ignore that
+        # description if it only describes a simple sequence of pages.
         if tiff.page_count > 1 and _describes_several_axes(tiff.first_page):
             raise structure_error("does not match its own description") from error
         return []
-    return every
+    return all_series
 
 
 def _describes_several_axes(page: Any) -> bool:
-    """Whether tifffile's description has channels, or more than one axis, that run from page to page."""
+    """Return whether tifffile's description spreads channels, or several axes, across pages."""
     try:
-        about = _shaped_metadata(page)
-        page_axes = sum(side > 1 for side in about["shape"]) - page.ndim
-    except ValueError, LookupError, TypeError:  # another program wrote a description with the word "shape"
+        metadata = _shaped_metadata(page)
+        page_axes = sum(side > 1 for side in metadata["shape"]) - page.ndim
+    # Another program wrote a description that contains the word "shape".
+    except ValueError, LookupError, TypeError:
         return False
-    return page_axes > 1 or ("C" in about.get("axes", "") and page.samplesperpixel == 1)
+    return page_axes > 1 or ("C" in metadata.get("axes", "") and page.samplesperpixel == 1)

@@ -1,4 +1,4 @@
-"""MP4, MOV, AVI, MKV and WebM through FFmpeg, a frame at a time."""
+"""The decoder for MP4, MOV, AVI, MKV and WebM videos. It uses FFmpeg and reads one frame at a time."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,7 +27,8 @@ from engine.sources.formats.video_frames import (
 from engine.sources.stacks import Stack, plan_sample_layout
 
 SQUARE_PIXELS_NOTE = "resized in width to make the pixels square"
-# The key tells whether rows and columns are swapped, and whether x and y are then reversed.
+# Each key holds three flags: whether rows and columns are swapped, whether x is then reversed, and whether y
+# is then reversed.
 _EXIF_ORIENTATIONS = {
     (False, False, False): 1,
     (False, True, False): 2,
@@ -44,11 +45,16 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     with open_video(path, head) as container:
         track = choose_track(container, path, head)
         count = max(2, estimate_frame_count(container, track))
-        form = track.codec_context.format
-        parts = [part for part in form.components if not part.is_alpha] if form else []
-        bits = max([8, *(part.bits for part in parts)])
-        grey = len(parts) == 1 and not (form and form.has_palette)
-        wanted = ("gray", "gray16le")[bits > 8] if grey else ("rgb24", "rgb48le")[bits > 8]
+        stored_format = track.codec_context.format
+        components = (
+            [component for component in stored_format.components if not component.is_alpha]
+            if stored_format
+            else []
+        )
+        bits = max([8, *(component.bits for component in components)])
+        grey = len(components) == 1 and not (stored_format and stored_format.has_palette)
+        gray_format, rgb_format = ("gray16le", "rgb48le") if bits > 8 else ("gray", "rgb24")
+        output_format = gray_format if grey else rgb_format
         pixel_aspect = track.sample_aspect_ratio or 1
 
         def display_width(stored_width: int) -> int:
@@ -57,7 +63,8 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
         shape: tuple[int, ...] = (count, track.codec_context.height, display_width(track.codec_context.width))
         if not grey:
             shape += (3,)
-        # The cut only settles the axes and checks the limits: frames cannot be read out of turn.
+        # The layout is used only to choose the axes and to check the limits. Nothing is read through it,
+        # because frames can only be decoded in order.
         layout = plan_sample_layout(
             "The video", Stack("TYXS"[: len(shape)], shape, np.dtype("u1"), tuple), settings
         )
@@ -67,7 +74,7 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
             )
 
         def load(frame: av.VideoFrame, width: int, orientation: int, _fraction: float) -> Array:
-            pixels = frame.to_ndarray(format=wanted, width=width)
+            pixels = frame.to_ndarray(format=output_format, width=width)
             return apply_orientation(
                 pixels[..., layout.fixed[3]] if 3 in layout.fixed else pixels, orientation
             )

@@ -16,13 +16,14 @@ from engine.sources.formats.page import DecodeError, open_stream
 from engine.sources.formats.video_structure import AVI, codec_names, container_format, is_cut_short
 
 MAX_PACKETS_TO_CHOOSE_A_TRACK = 100
-UNKNOWN_AVI_FRAME_COUNT = 1 << 30  # FFmpeg states this count when it writes to a pipe.
+UNKNOWN_AVI_FRAME_COUNT = 1 << 30  # FFmpeg states this frame count when it writes to a pipe.
 CONVERT_ADVICE = "convert the video to H.264 or FFV1"
 
 
 @contextmanager
 def open_video(path: str, head: bytes) -> Iterator[InputContainer]:
-    # With the demuxer named, no file can pose as a playlist that leads to other files or to the network.
+    # We name the demuxer, so that FFmpeg cannot treat the file as a playlist. A playlist could make it read
+    # other files, or use the network.
     with (
         open_stream(path, head) as file,
         av.open(file, "r", container_format(head)) as container,
@@ -69,7 +70,10 @@ def estimate_frame_count(container: InputContainer, track: av.VideoStream) -> in
 def iter_timed_frames(
     container: InputContainer, track: av.VideoStream, path: str, head: bytes
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
-    """Yield each frame with its time in seconds since the first. Then raise `DecodeError` if some are lost."""
+    """Yield each frame with its time in seconds since the first frame.
+
+    If some frames are lost, raise `DecodeError` after the last good frame.
+    """
     frames = _decode(container, track, path, head)
     if container_format(head) == AVI:
         timed = _with_decoding_times(frames, track)
@@ -83,12 +87,12 @@ def iter_timed_frames(
 
 
 def _is_attachment(track: av.stream.Stream) -> bool:
-    """Tell whether this track is cover art, or the thumbnails of chapters."""
+    """Return whether this track is cover art, or holds the thumbnails of chapters."""
     return Disposition.attached_pic in track.disposition
 
 
 def _check_complete(container: InputContainer, path: str, head: bytes) -> None:
-    # The index shows a loss even where the file does not state the length of its data.
+    # The frame index reveals truncation even if the file does not state the length of its data.
     indexed_end = max(
         (entry.pos + entry.size for track in container.streams.video for entry in track.index_entries),
         default=0,
@@ -122,8 +126,8 @@ def _decode(
     if failure is None:
         yield from _flush(track)
         return
-    # The decoder holds some frames back until earlier ones arrive. Those are lost, so these would get
-    # the wrong numbers.
+    # The decoder holds some frames back until earlier frames arrive. Those earlier frames are lost, so we
+    # drop the waiting frames, which would get wrong frame numbers.
     with suppress(av.FFmpegError):
         remaining = _flush(track)
         yield from remaining[: max(0, len(remaining) - track.codec_context.reorder_depth)]
@@ -141,10 +145,10 @@ def _flush(track: av.VideoStream) -> list[av.VideoFrame]:
 def _with_decoding_times(
     frames: Iterator[av.VideoFrame], track: av.VideoStream
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
-    """Time each frame by the packet at which it leaves the decoder.
+    """Yield each frame with the time of the packet that made the decoder output it.
 
-    AVI stores no presentation times, and FFmpeg's guesses are out of order if there are B-frames.
-    The last frames leave the decoder after the last packet, so they continue at the frame rate.
+    AVI stores no presentation times, and FFmpeg's guesses are out of order if there are B-frames. The last
+    frames come out after the last packet, so their times continue at the frame rate.
     """
     tick = track.time_base or Fraction(1)
     time, shortest_step = None, None

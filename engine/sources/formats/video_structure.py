@@ -1,8 +1,8 @@
-"""Read what PyAV does not tell about a video file: whether it is whole, and the names of its codecs.
+"""Read two facts that PyAV does not report: whether a video is complete, and the names of its codecs.
 
 MP4, AVI and Matroska files are all trees of elements, and each element states its own length. These lengths
-show exactly whether a file is cut short. Durations and frame counts do not: an edit list hides frames,
-AVI counts the gaps between frames, and the sound may outlast the images.
+show exactly whether a file is cut short. Durations and frame counts do not: an edit list hides frames, AVI
+counts the gaps between frames, and the sound may last longer than the images.
 """
 
 import io
@@ -18,9 +18,9 @@ MATROSKA = "matroska"
 _MAX_HEADER_BYTES = 16
 _MAX_CODEC_NAME_BYTES = 40
 _MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
-# A program that cannot seek back in its output leaves one of these in place of a list's length.
+# A program that cannot seek back in its output writes one of these values as the length of a list.
 _AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
-_AVI_INDEX_HEADER = struct.Struct("<3xBI16x")  # The type of the index, and its number of entries.
+_AVI_INDEX_HEADER = struct.Struct("<3xBI16x")  # This header holds the index's type and its number of entries.
 _AVI_INDEX_ENTRY_BYTES = 16
 _AVI_INDEX_OF_INDEXES = 0
 _SEGMENT = bytes.fromhex("18538067")
@@ -28,16 +28,16 @@ _TRACKS = bytes.fromhex("1654ae6b")
 _TRACK_ENTRY = bytes.fromhex("ae")
 _CODEC_ID = bytes.fromhex("86")
 _CODEC_PRIVATE = bytes.fromhex("63a2")
-_BITMAP_CODEC_OFFSET_BYTES = 16  # The field `biCompression` of a BITMAPINFOHEADER.
-_SAMPLE_ENTRY_CODEC_OFFSET_BYTES = 12  # The type of the first entry of an `stsd` box.
+_BITMAP_CODEC_OFFSET_BYTES = 16  # This is the offset of `biCompression` in a BITMAPINFOHEADER.
+_SAMPLE_ENTRY_CODEC_OFFSET_BYTES = 12  # This is the offset of the first entry's type in an `stsd` box.
 
 
 class ContainerElement(NamedTuple):
     """A box of MP4, a chunk of AVI, or an element of Matroska."""
 
     name: bytes
-    start: int  # The offset of its content in the file.
-    length: int | None  # None if the file does not state it.
+    start: int  # The offset of the element's content in the file.
+    length: int | None  # The length of the content in bytes, or None if the file does not state it.
 
 
 def container_format(head: bytes) -> str:
@@ -46,13 +46,13 @@ def container_format(head: bytes) -> str:
 
 
 def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
-    """Tell whether the file ends before its elements do. Bytes after the last element do no harm."""
+    """Return whether the file ends before its elements do. Bytes after the last element do no harm."""
     check = {MOV: _mov_is_cut_short, AVI: _avi_is_cut_short, MATROSKA: _matroska_is_cut_short}[demuxer]
     return check(file, file.seek(0, io.SEEK_END))
 
 
 def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
-    """Return the name that the file gives to each track's codec. It is meaningful only for video."""
+    """Return the name that the file gives to each track's codec. Only those of video tracks are valid."""
     whole_file = ContainerElement(b"", 0, file.seek(0, io.SEEK_END))
     find = partial(_find, file, demuxer)
 
@@ -75,7 +75,7 @@ def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
     names = []
     for track in find(whole_file, _SEGMENT, _TRACKS, _TRACK_ENTRY):
         name = text(find(track, _CODEC_ID), length=_MAX_CODEC_NAME_BYTES)
-        if name == "V_MS/VFW/FOURCC":  # Such a track holds the header of an AVI track.
+        if name == "V_MS/VFW/FOURCC":  # A track with this codec ID holds the header of an AVI track.
             name = text(find(track, _CODEC_PRIVATE), _BITMAP_CODEC_OFFSET_BYTES)
         names.append(name)
     return names
@@ -96,7 +96,7 @@ def _mov_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 
 def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
-    # A file above 1 GB has several parts.
+    # An AVI file above 1 GB has several parts.
     for part in _elements(file, AVI, 0, size):
         if part.name not in (b"AVI ", b"AVIX"):
             break
@@ -117,7 +117,10 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 
 def _avi_part_indexes(file: BinaryIO, size: int) -> Iterator[int]:
-    """Yield the offset of each part's index. The OpenDML header lists them, so it shows a lost part."""
+    """Yield the offset of each part's index, as the OpenDML header lists them.
+
+    An offset past the end of the file shows that a part is lost.
+    """
     for chunk in _find(file, AVI, ContainerElement(b"", 0, size), b"AVI ", b"hdrl", b"strl", b"indx"):
         file.seek(chunk.start)
         content = file.read(min(chunk.length or 0, size))
@@ -155,7 +158,7 @@ def _find(file: BinaryIO, demuxer: str, parent: ContainerElement, *path: bytes) 
 def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[ContainerElement]:
     """Yield the elements between two offsets, and stop at a header that is incomplete or invalid.
 
-    An element of unknown length is followed by its children.
+    After an element of unknown length, its children are yielded too.
     """
     while start < end:
         file.seek(start)
@@ -190,7 +193,8 @@ def _parse_avi_header(header: bytes, offset: int) -> ContainerElement | None:
 
 
 def _parse_matroska_header(header: bytes, offset: int) -> ContainerElement | None:
-    # The name and the length each show their number of bytes by the position of their first set bit.
+    # The name and the length are integers of variable size. The position of the first set bit in each gives
+    # its number of bytes.
     header = header.ljust(_MAX_HEADER_BYTES, b"\0")
     name_bytes = 9 - header[0].bit_length()
     length_bytes = 9 - header[name_bytes].bit_length()
