@@ -1,4 +1,4 @@
-"""Files of named arrays: find the one that holds the samples, and the columns beside it."""
+"""Readers for files of named arrays. They find the array of samples, and the metadata arrays beside it."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -31,71 +31,76 @@ def read_container(
     preview: Preview | None,
     open_array: Callable[[str], Stack] | None = None,
 ) -> Dataset:
-    """Nothing is read of `arrays` but the samples, and those with one value for each.
+    """Read the array that holds the samples, and the arrays that have one value for each sample.
 
-    With `open_array`, only the shapes and types in `arrays` are used, and it opens the few that are read.
+    No other array is read. If `open_array` is given, `arrays` only supplies the shapes and dtypes, and
+    `open_array` is called for each array that is read.
     """
     open_array = open_array or arrays.__getitem__
     file = escape_undecodable(path.name)
-    fitting = {
+    candidates = {
         name: stack
         for name, stack in arrays.items()
         if stack.dtype.kind in "buif" and sum(side > 1 for side in stack.shape) > 1
     }
-    if not fitting:
-        held = f" It holds {format_list(list(arrays))}." if arrays else ""
+    if not candidates:
+        contents = f" It holds {format_list(list(arrays))}." if arrays else ""
         raise InputError(
-            f"{file} has no array of numbers with two or more axes.{held} Save the samples as one."
+            f"{file} has no array of numbers with two or more axes.{contents} Save the samples as one."
         )
-    # Beside images, a table is about them.
-    images = {name: stack for name, stack in fitting.items() if len(stack.shape) > 2}
-    tables = {name: stack for name, stack in fitting.items() if not _CLASS_ARRAY_NAME.search(name)}
-    offered = fitting if settings.array else images or tables or fitting
-    about = {name: " x ".join(map(str, stack.shape)) for name, stack in offered.items()}
-    name = choose_array(file, about, settings.array)
+    # If the file also holds images, a two-dimensional array is probably metadata about them.
+    images = {name: stack for name, stack in candidates.items() if len(stack.shape) > 2}
+    tables = {name: stack for name, stack in candidates.items() if not _CLASS_ARRAY_NAME.search(name)}
+    offered = candidates if settings.array else images or tables or candidates
+    shapes = {name: " x ".join(map(str, stack.shape)) for name, stack in offered.items()}
+    name = choose_array(file, shapes, settings.array)
     layout = plan_sample_layout(file, open_array(name), settings, tables=True)
-    layout = replace(layout, axes=replace(layout.axes, arrays=tuple(fitting), array=name))
+    layout = replace(layout, axes=replace(layout.axes, arrays=tuple(candidates), array=name))
     if settings.transpose and len(layout.shape) == 1:
         dataset = read_sample_layout(file, path.parent, layout, None, settings, progress, preview)
-        beside = _read_metadata_columns(arrays, open_array, name, len(dataset.feature_names))
+        metadata = _read_metadata_columns(arrays, open_array, name, len(dataset.feature_names))
         return replace(
             dataset,
             subheaders={
-                title: dict(zip(dataset.feature_names, cells, strict=True)) for title, cells in beside.items()
+                title: dict(zip(dataset.feature_names, cells, strict=True))
+                for title, cells in metadata.items()
             },
         )
-    extras = parse_columns(
+    columns = parse_columns(
         _read_metadata_columns(arrays, open_array, name, layout.count), "the file's other arrays"
     )
-    named = next(
-        (title for title in extras if _CLASS_ARRAY_NAME.search(title) and may_be_class(extras[title])), ""
+    class_column = next(
+        (title for title in columns if _CLASS_ARRAY_NAME.search(title) and may_be_class(columns[title])), ""
     )
-    labels = with_class(Labels.without_classes(layout.count, extras), named) if extras else None
+    labels = with_class(Labels.without_classes(layout.count, columns), class_column) if columns else None
     return read_sample_layout(file, path.parent, layout, labels, settings, progress, preview)
 
 
 def _read_metadata_columns(
     arrays: Mapping[str, Stack], open_array: Callable[[str], Stack], chosen: str, count: int
 ) -> dict[str, list[str]]:
-    """The arrays with a value or a one-hot row for each sample. Beside `x_train`, `y_test` is none."""
+    """Return the arrays that have one value, or a one-hot row, for each sample. The values are text.
+
+    Arrays of another split are left out. For example, `y_test` does not describe `x_train`.
+    """
     columns: dict[str, list[str]] = {}
     for name, stack in arrays.items():
-        ours = (
+        is_related = (
             name != chosen
             and find_split_in_path(name) in ("", find_split_in_path(chosen))
             and stack.dtype.kind in "buifUSO"
         )
         sides = [side for side in stack.shape if side != 1]
-        ticks = (
+        may_be_one_hot = (
             len(stack.shape) == 2 == len(sides)
             and sides[0] == count
             and sides[1] <= 1_000
             and _CLASS_ARRAY_NAME.search(name)
         )
-        if ours and (sides == [count] or ticks) and len(columns) < MAX_METADATA_COLUMNS:
+        if is_related and (sides == [count] or may_be_one_hot) and len(columns) < MAX_METADATA_COLUMNS:
             opened = open_array(name)
             values = np.asarray(opened.read((ALL,) * len(stack.shape)))
-            if not ticks:
+            if not may_be_one_hot:
                 values = mark_no_data(values, opened.no_data, scaled=False)
                 columns[name] = [_format_cell(value) for value in values.ravel().tolist()]
             elif (
@@ -115,7 +120,10 @@ def _format_cell(value: object) -> str:
 
 @contextmanager
 def reporting_damage(path: Path, kind: str) -> Iterator[None]:
-    """A library raises every kind of error on a damaged file."""
+    """Turn any error from a file-format library into an InputError that says the file is damaged.
+
+    These libraries can raise any kind of error on a damaged file.
+    """
     try:
         yield
     except InputError, MemoryError:

@@ -1,4 +1,4 @@
-"""HDF5, and the formats built on it: MATLAB's version 7.3 and NetCDF 4."""
+"""The reader for HDF5 files, and for the formats built on HDF5: MATLAB 7.3 and NetCDF 4."""
 
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +19,9 @@ from engine.sources.stacks import Index, Stack, mark_no_data
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MAX_OBJECTS = 100_000
-_NO_DATA_TOLERANCE = 1e-4  # The relative error of a type's extreme value that was written with few digits.
+# A no-data value may exceed the dtype's extreme by this relative error, because programs write it with few
+# digits.
+_NO_DATA_TOLERANCE = 1e-4
 _STAGE = "Finding the arrays"
 _NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
 _LETTER_BY_DIMENSION = {
@@ -36,14 +38,16 @@ _LETTER_BY_DIMENSION = {
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
+    """Read an HDF5 file, or return None if the file has another format."""
     if not any(head.startswith(SIGNATURE, offset) for offset in (0, 512, 1024, 2048)):
         return None
     import h5py
 
     file_name, matlab = escape_undecodable(path.name), head.startswith(b"MATLAB")
-    # Given a path, the library would lock the file, and refuse one that a notebook has open.
+    # We give h5py an open file. With a path it would lock the file, and would refuse a file that is open in a
+    # notebook.
     with reporting_damage(path, "HDF5"), path.open("rb") as raw, h5py.File(raw, rdcc_nbytes=64 << 20) as file:
-        # An open array takes about 20 kB, so each is closed again until it is known to be needed.
+        # An open array takes about 20 kB, so we close each array and reopen only those that are needed.
         stored_names, arrays = dict[str, bytes](), dict[str, Stack]()
 
         def open_array(name: str) -> Stack:
@@ -67,7 +71,7 @@ def read_file(
 
 
 def _list_objects(file: Any, file_name: str, progress: Progress) -> list[bytes]:
-    """List the arrays and groups without opening them, and refuse too many. Links are not followed."""
+    """List the arrays and groups without opening them or following links. Fail if there are too many."""
     import h5py
 
     names: list[bytes] = []
@@ -84,7 +88,7 @@ def _list_objects(file: Any, file_name: str, progress: Progress) -> list[bytes]:
 
 
 def _is_readable_array(item: Any) -> bool:
-    """Tell whether a low-level object is an array that has its values in this file."""
+    """Return whether a low-level h5py object is an array whose values are stored in this file."""
     import h5py
 
     if not isinstance(item, h5py.h5d.DatasetID) or not item.shape:
@@ -96,9 +100,10 @@ def _is_readable_array(item: Any) -> bool:
 
 
 def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
-    """Return a function that reads a part of an array, and that names a compression which we lack."""
+    """Return a function that reads part of an array. Its error names any unsupported compression."""
     if _missing_filters(item):
-        import_module("hdf5plugin")  # It registers Zstandard, Blosc, LZ4, Bitshuffle and others.
+        # This import registers Zstandard, Blosc, LZ4, Bitshuffle and other filters.
+        import_module("hdf5plugin")
     missing = _missing_filters(item)
 
     def read(index: Index) -> Any:
@@ -117,7 +122,7 @@ def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]
 
 
 def _missing_filters(item: Any) -> list[str]:
-    """Name the filters of an array that the library cannot apply."""
+    """Return the names of the array's compression filters that HDF5 cannot apply."""
     import h5py
 
     storage, missing = item.id.get_create_plist(), []
@@ -132,7 +137,7 @@ def _missing_filters(item: Any) -> list[str]:
 
 
 def _make_stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) -> Stack:
-    if matlab:  # It stores the axes in reverse.
+    if matlab:  # MATLAB stores the axes in reverse order.
         return Stack(
             "", item.shape[::-1], item.dtype, lambda index: read_stored(index[::-1]).T, samples_last=True
         )
@@ -140,13 +145,11 @@ def _make_stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) ->
         return Stack(_read_axis_letters(item), item.shape, item.dtype, read_stored)
     marks = _read_no_data_values(item)
     no_data = marks[0] if marks else None
-    factors, offsets = (
-        _read_numeric_attribute(item, "scale_factor"),
-        _read_numeric_attribute(item, "add_offset"),
-    )
+    factors = _read_numeric_attribute(item, "scale_factor")
+    offsets = _read_numeric_attribute(item, "add_offset")
 
     def read(index: Index) -> Array:
-        """Read the values, with the first mark for missing values in place of the others."""
+        """Read the values, and replace all the different no-data values with the first one."""
         values = np.asarray(read_stored(index))
         for mark in marks[1:]:
             values[np.isnan(mark_no_data(values, mark, scaled=False))] = no_data
@@ -176,7 +179,7 @@ def _read_no_data_values(item: Any) -> list[float]:
         mark for attribute in _NO_DATA_ATTRIBUTES for mark in _read_numeric_attribute(item, attribute)
     )
     if item.dtype.kind == "f":
-        # NaN and infinity are missing values without any mark.
+        # NaN and infinity are left out here, because they always count as missing.
         largest = float(np.finfo(item.dtype).max)
         return [
             max(-largest, min(mark, largest))
@@ -188,7 +191,10 @@ def _read_no_data_values(item: Any) -> list[float]:
 
 
 def _read_axis_letters(item: Any) -> str:
-    """From an attribute `axes`, or the labels of the dimensions. Empty unless those name a picture."""
+    """Return the axis letters from the attribute `axes`, or from the dimension labels.
+
+    The result is empty unless the letters include X and Y.
+    """
     given = item.attrs.get("axes", item.attrs.get("DIMENSION_LABELS", ""))
     words = list(given.decode() if isinstance(given, bytes) else given) if np.iterable(given) else []
     names = [(word.decode() if isinstance(word, bytes) else str(word)).lower() for word in words]

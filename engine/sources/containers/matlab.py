@@ -1,4 +1,4 @@
-"""MATLAB's `.mat` up to version 7. A variable can only be read whole."""
+"""The reader for MATLAB `.mat` files up to version 7. A variable cannot be read in parts."""
 
 import math
 import warnings
@@ -24,8 +24,10 @@ _DTYPE_BY_MATLAB_CLASS = {"double": "f8", "single": "f4", "logical": "?", "char"
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
-    marked = head.startswith(b"MATLAB") and head[126:128] in (b"IM", b"MI")
-    if not marked and not (path.suffix.lower() == ".mat" and b"\0" in head[:4]):  # version 4 has no mark
+    """Read a MATLAB file, or return None if the file has another format."""
+    has_signature = head.startswith(b"MATLAB") and head[126:128] in (b"IM", b"MI")
+    # Version 4 files have no signature, so they are recognised by their extension.
+    if not has_signature and not (path.suffix.lower() == ".mat" and b"\0" in head[:4]):
         return None
     from scipy.io import loadmat, whosmat
 
@@ -35,20 +37,21 @@ def read_file(
         values: Any = loadmat(path, appendmat=False, variable_names=[name])[name]
         if values.dtype.kind == "c":
             raise InputError(
-                f"{escape_undecodable(path.name)}: {quote_text(name)} is complex. Save an array of real numbers."
+                f"{escape_undecodable(path.name)}: {quote_text(name)} is complex. "
+                "Save an array of real numbers."
             )
         return np.asarray(values)
 
-    def stack(name: str, shape: tuple[int, ...], kind: str) -> Stack:
-        dtype = np.dtype(_DTYPE_BY_MATLAB_CLASS.get(kind, kind))
+    def stack(name: str, shape: tuple[int, ...], matlab_class: str) -> Stack:
+        dtype = np.dtype(_DTYPE_BY_MATLAB_CLASS.get(matlab_class, matlab_class))
         size = math.prod(shape) * dtype.itemsize
-        # MATLAB packs doubles that are whole numbers into a smaller type.
+        # MATLAB stores doubles in a smaller type if they are whole numbers, so we convert them back.
         return Stack("", shape, dtype, lambda index: load(name, size)[index].astype(dtype), samples_last=True)
 
     with reporting_damage(path, "MATLAB"), warnings.catch_warnings(action="ignore"):
         arrays = {
-            name: stack(name, shape, kind)
-            for name, shape, kind in whosmat(path, appendmat=False)
-            if kind in _DTYPE_BY_MATLAB_CLASS or "int" in kind
+            name: stack(name, shape, matlab_class)
+            for name, shape, matlab_class in whosmat(path, appendmat=False)
+            if matlab_class in _DTYPE_BY_MATLAB_CLASS or "int" in matlab_class
         }
         return read_container(path, arrays, settings, progress, preview)

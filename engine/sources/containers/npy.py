@@ -1,4 +1,4 @@
-"""NumPy's `.npy` and `.npz`. Nothing in them is ever unpickled."""
+"""The reader for NumPy's `.npy` and `.npz` files. It never unpickles anything."""
 
 import zipfile
 from contextlib import ExitStack
@@ -22,6 +22,7 @@ MAX_NPZ_ARRAYS = 1_000
 def read_file(
     path: Path, head: bytes, settings: Settings, progress: Progress, preview: Preview | None
 ) -> Dataset | None:
+    """Read a `.npy` or `.npz` file, or return None if the file has another format."""
     name = escape_undecodable(path.name)
     if head.startswith(SIGNATURE):
         with path.open("rb") as file:
@@ -52,7 +53,7 @@ def read_file(
 
 
 def read_array(name: str, array: Array, settings: Settings) -> Dataset:
-    """One that is in memory already."""
+    """Make a data set from an array that is already in memory."""
     layout = plan_sample_layout(
         name, Stack("", array.shape, array.dtype, array.__getitem__), settings, tables=True
     )

@@ -1,1 +1,1 @@
-"""Image files and folders of them."""
+"""Read image files, and folders or ZIP files of them, into a data set."""

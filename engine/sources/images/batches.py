@@ -1,4 +1,4 @@
-"""Gather conformed images into one array of one type, and say what was done to them."""
+"""Collect resized images into one array of one dtype, and write notes about what was changed."""
 
 import time
 from collections import Counter
@@ -42,51 +42,52 @@ FIT_DESCRIPTIONS = {
 
 
 def describe_fit(size: Size, target: Size, fit: str) -> str:
-    """What was done to bring an image of this size to the target."""
+    """Return the phrase that describes how an image of this size was brought to the target size."""
     return "scaled" if size_to_fit_inside(size, target) == target else FIT_DESCRIPTIONS[fit]
 
 
 class ImageStorage(NamedTuple):
-    """How an image is stored."""
+    """The size, bit depth and file format with which an image is stored."""
 
     size: Size
     depth: str
-    format: str = ""  # of its file
+    format: str = ""  # The name of the file format. It is empty for an image from an array.
 
 
 @dataclass
 class ImageBatch:
-    """Consecutive samples. It crosses from a decoding thread or process to the reader."""
+    """Consecutive samples, which a decoding thread or process passes to the `DatasetBuilder`."""
 
     files: list[str] = field(default_factory=list)
-    pixels: Array | None = None  # (n, h, w) or (n, h, w, c) at the working size
-    storage_runs: list[tuple[ImageStorage, int]] = field(
-        default_factory=list
-    )  # in order, each with its count
-    change_counts: Counter[str] = field(default_factory=Counter)  # `COLORED`, and what was done
+    pixels: Array | None = None  # The images at the working size, shape (n, h, w) or (n, h, w, c).
+    # How the images are stored. Each entry is a storage, and the number of consecutive images that have it.
+    storage_runs: list[tuple[ImageStorage, int]] = field(default_factory=list)
+    # The number of images that each change was applied to. The key `COLORED` counts the colour images.
+    change_counts: Counter[str] = field(default_factory=Counter)
     skipped: list[SkippedItem] = field(default_factory=list)
-    finished_files: int = 0  # whole files
-    pages_left: int = 0  # in the file that this batch ends in
-    white: int = 0  # the largest `Page.white`
+    finished_files: int = 0  # The number of files that were finished during this batch.
+    pages_left: int = 0  # The number of pages still to be read from the batch's last file.
+    white: int = 0  # The largest `ImagePage.white` among the images.
     bands: tuple[str, ...] = ()
-    positions: dict[str, StackPosition] = field(default_factory=dict)  # of the samples that are in a stack
+    # The position of each sample that comes from a stack, by the sample's name.
+    positions: dict[str, StackPosition] = field(default_factory=dict)
 
 
 def common_dtype(dtypes: Iterable[np.dtype[Any]]) -> np.dtype[Any]:
-    """The type that holds each of these on one scale, without loss."""
-    kinds = set(dtypes)
-    if len(kinds) == 1 or all(dtype.kind == "u" for dtype in kinds):
-        return np.result_type(*kinds)
-    return np.result_type(np.float32, *kinds)
+    """Return a dtype that can hold images of all these dtypes on one scale, without loss."""
+    distinct = set(dtypes)
+    if len(distinct) == 1 or all(dtype.kind == "u" for dtype in distinct):
+        return np.result_type(*distinct)
+    return np.result_type(np.float32, *distinct)
 
 
 def copy_rescaled(into: Array, pixels: Array) -> None:
-    """Copy images into an array that may be deeper or in colour, keeping their fraction of white."""
+    """Copy images into an array that may have more bits or more channels. Keep their brightness."""
     if pixels.ndim < into.ndim:
         pixels = pixels[..., None]
     if pixels.dtype == into.dtype:
         into[...] = pixels
-    elif into.dtype.kind == "u":  # 65535 is 255 * 257, so this is exact
+    elif into.dtype.kind == "u":  # This is exact, because the maxima divide each other: 65535 is 255 * 257.
         factor = np.iinfo(into.dtype).max // np.iinfo(pixels.dtype).max
         np.multiply(pixels, into.dtype.type(factor), out=into)
     else:
@@ -94,18 +95,23 @@ def copy_rescaled(into: Array, pixels: Array) -> None:
 
 
 def stack_images(images: list[Array]) -> Array:
-    forms = {(image.dtype, image.shape) for image in images}
-    if len(forms) == 1:
+    """Stack images of one size, and convert them to a common dtype and number of channels."""
+    layouts = {(image.dtype, image.shape) for image in images}
+    if len(layouts) == 1:
         return np.array(images)
-    shape = max((shape for _, shape in forms), key=len)
-    stack = np.empty((len(images), *shape), common_dtype(dtype for dtype, _ in forms))
+    shape = max((shape for _, shape in layouts), key=len)
+    stack = np.empty((len(images), *shape), common_dtype(dtype for dtype, _ in layouts))
     for row, image in zip(stack, images, strict=True):
         copy_rescaled(row, image)
     return stack
 
 
 class DatasetBuilder:
-    """The set so far. It starts in the first image's type and widens when a deeper or coloured one comes."""
+    """A builder that collects batches of images into a data set.
+
+    Its buffer starts with the first image's dtype. It is converted when an image with more bits, or in
+    colour, arrives.
+    """
 
     def __init__(
         self, name: str, root: Path | None, target: TargetFormat, progress: Progress, preview: Preview | None
@@ -123,14 +129,14 @@ class DatasetBuilder:
         self.last_preview_time = time.monotonic()
         self.white = 0
 
-    def add(self, batch: ImageBatch, to_come: int) -> None:
-        """Append a batch, with room for the `to_come` samples that are expected after it."""
+    def add(self, batch: ImageBatch, remaining: int) -> None:
+        """Append a batch, and reserve space for the `remaining` samples that are expected after it."""
         self.skipped += batch.skipped
         if batch.pixels is None:
             return
         start, stop = len(self.files), len(self.files) + len(batch.files)
         limits.check_samples(self.name, stop + batch.pages_left)
-        self._grow_buffer(batch.pixels, stop, to_come)
+        self._grow_buffer(batch.pixels, stop, remaining)
         copy_rescaled(self.buffer[start:stop], batch.pixels)
         self.files += batch.files
         self.white = max(self.white, batch.white)
@@ -142,34 +148,34 @@ class DatasetBuilder:
             self.preview(Dataset(self.name, self.buffer[:stop], tuple(self.files), self.root))
             self.last_preview_time = time.monotonic()
 
-    def _grow_buffer(self, pixels: Array, needed: int, to_come: int) -> None:
+    def _grow_buffer(self, pixels: Array, needed: int, remaining: int) -> None:
         old, count = self.buffer, len(self.files)
         dtype = common_dtype([old.dtype, pixels.dtype]) if count else pixels.dtype
         shape = max(old.shape[1:], pixels.shape[1:], key=len)
         if needed <= len(old) and (dtype, shape) == (old.dtype, old.shape[1:]):
             return
-        # Growing by half keeps a folder of many stacks from being copied once for each.
-        capacity = max(needed + to_come, len(old) * 3 // 2 if needed > len(old) else 0)
+        # The buffer grows by at least half. Otherwise it would be copied once for each stack in a folder.
+        capacity = max(needed + remaining, len(old) * 3 // 2 if needed > len(old) else 0)
         self.buffer = allocate((capacity, *shape), dtype)
         for rows in iter_blocks(count, BATCH_BYTES // self.buffer[0].nbytes, READING_STAGE, self.progress):
             copy_rescaled(self.buffer[rows], old[rows])
 
     @property
     def has_measurements(self) -> bool:
-        """Whether the values are measurements, and so mean the same in any type."""
-        return {kind.format for kind, _ in self.storage_runs} <= {"DICOM", "FITS", "NIfTI"}
+        """Whether the values are measurements, whose meaning does not depend on their dtype."""
+        return {storage.format for storage, _ in self.storage_runs} <= {"DICOM", "FITS", "NIfTI"}
 
     def count_sizes(self) -> Counter[Size]:
         sizes: Counter[Size] = Counter()
-        for kind, count in self.storage_runs:
-            sizes[kind.size] += count
+        for storage, count in self.storage_runs:
+            sizes[storage.size] += count
         return sizes
 
     def build(self, settings: Settings) -> Dataset:
         sizes, depths = self.count_sizes(), Counter[str]()
-        for kind, count in self.storage_runs:
-            depths[kind.depth] += count
-        found = SourceStats(
+        for storage, count in self.storage_runs:
+            depths[storage.depth] += count
+        stats = SourceStats(
             {f"{width}x{height}": count for (width, height), count in sizes.most_common()},
             dict(depths.most_common()),
             self.change_counts[COLORED],
@@ -177,8 +183,9 @@ class DatasetBuilder:
             self.target.bands,
             self.has_measurements,
         )
-        # Images of several depths are on the scale of the type that holds them all.
-        white = self.white if len(depths) == 1 or not any(kind.format for kind, _ in self.storage_runs) else 0
+        # Files of different bit depths have no common white value, so the dtype's own scale is used.
+        is_from_files = any(storage.format for storage, _ in self.storage_runs)
+        white = self.white if len(depths) == 1 or not is_from_files else 0
         series = dicom_series.series_column(self.files, self.positions)
         return Dataset(
             self.name,
@@ -186,67 +193,73 @@ class DatasetBuilder:
             tuple(self.files),
             self.root,
             skipped=tuple(self.skipped),
-            notes=(*self._make_notes(settings, found), *dicom_series.series_notes(self.files, series)),
-            stats=found,
+            notes=(*self._make_notes(settings, stats), *dicom_series.series_notes(self.files, series)),
+            stats=stats,
             unit=1.0 if white == 255 else get_error_unit(self.buffer.dtype, white),
             file_columns=self._make_file_columns() | ({dicom_series.COLUMN_NAME: series} if series else {}),
             bands=self.bands if self.buffer.ndim == 4 else (),
-            axes=next((place.axes for place in self.positions.values()), None),
+            axes=next((position.axes for position in self.positions.values()), None),
         )
 
     def _make_file_columns(self) -> dict[str, Column]:
-        """Each sample's place in its stack, and its file's own width, height and format."""
+        """Return columns for each sample's index and time in its stack, and its stored size and format."""
         if not self.storage_runs or not self.storage_runs[0][0].format:
             return {}
-        columns, places = {}, [self.positions.get(file) for file in self.files] if self.positions else []
-        for title in dict.fromkeys(place.column_name for place in places if place and place.column_name):
+        columns = {}
+        positions = [self.positions.get(file) for file in self.files] if self.positions else []
+        for name in dict.fromkeys(position.column_name for position in positions if position):
+            if not name:
+                continue
             indices = [
-                place.sample_index if place and place.column_name == title else None for place in places
+                position.sample_index if position and position.column_name == name else None
+                for position in positions
             ]
-            columns[title] = Column.from_numbers(np.array(indices, float), FROM_STACK_AXES)
-        if any(place and place.seconds for place in places):
-            columns["time"] = Column.from_numbers(
-                np.array([one and one.seconds for one in places], float).round(9), FROM_STACK_AXES
-            )
-        kinds, counts = zip(*self.storage_runs, strict=True)
-        sizes, names = (
-            np.repeat([kind.size for kind in kinds], counts, axis=0),
-            sorted({kind.format for kind in kinds}),
-        )
-        codes = np.repeat([names.index(kind.format) for kind in kinds], counts).astype(np.int32)
+            columns[name] = Column.from_numbers(np.array(indices, float), FROM_STACK_AXES)
+        seconds = [position.seconds if position else None for position in positions]
+        if any(seconds):
+            columns["time"] = Column.from_numbers(np.array(seconds, float).round(9), FROM_STACK_AXES)
+        storages, counts = zip(*self.storage_runs, strict=True)
+        sizes = np.repeat([storage.size for storage in storages], counts, axis=0)
+        names = sorted({storage.format for storage in storages})
+        codes = np.repeat([names.index(storage.format) for storage in storages], counts).astype(np.int32)
         return columns | {
             "width": Column.from_numbers(sizes[:, 0], FROM_FILES),
             "height": Column.from_numbers(sizes[:, 1], FROM_FILES),
             "format": Column(tuple(names), codes, origin=FROM_FILES),
         }
 
-    def _make_notes(self, settings: Settings, found: SourceStats) -> tuple[str, ...]:
+    def _make_notes(self, settings: Settings, stats: SourceStats) -> tuple[str, ...]:
         width, height = self.target.size
-        done: list[tuple[int, str]] = []
+        changes: list[tuple[int, str]] = []
         others: Counter[str] = Counter()
         for rank, (size, count) in enumerate(self.count_sizes().most_common()):
             if size != (width, height) and not rank and settings.size == "auto":
-                done.append((count, f"shrunk from {size[0]}x{size[1]} to {width}x{height} (size auto)"))
+                changes.append((count, f"shrunk from {size[0]}x{size[1]} to {width}x{height} (size auto)"))
             elif size != (width, height):
                 others[describe_fit(size, self.target.size, self.target.fit)] += count
         for how, count in others.items():
-            told = how.replace("their", "its" if count == 1 else "their") + "," * ("border" in how)
-            done.append((count, f"of another size and {told} to {width}x{height}"))
+            phrase = how.replace("their", "its" if count == 1 else "their")
+            if "border" in how:
+                phrase += ","
+            changes.append((count, f"of another size and {phrase} to {width}x{height}"))
         if self.target.color == "gray":
-            done.append((found.color_count, "converted from colour to grey"))
-            done.append(
-                (len(self.files) * bool(found.band_count), f"averaged over {found.band_count:,} channels")
-            )
-        done += [(count, fact) for fact, count in sorted(self.change_counts.items()) if fact != COLORED]
-        notes = [f"{format_count(n, 'image')} {'was' if n == 1 else 'were'} {what}." for n, what in done if n]
-        if self.target.color == "auto" and 0 < 2 * found.color_count < len(self.files):
+            changes.append((stats.color_count, "converted from colour to grey"))
+            if stats.band_count:
+                changes.append((len(self.files), f"averaged over {stats.band_count:,} channels"))
+        changes += [
+            (count, change) for change, count in sorted(self.change_counts.items()) if change != COLORED
+        ]
+        notes = [
+            f"{format_count(n, 'image')} {'was' if n == 1 else 'were'} {what}." for n, what in changes if n
+        ]
+        if self.target.color == "auto" and 0 < 2 * stats.color_count < len(self.files):
             notes.append(
-                f"Only {format_count(found.color_count, 'image')} of {len(self.files):,} "
-                f"{'is' if found.color_count == 1 else 'are'} in colour, "
+                f"Only {format_count(stats.color_count, 'image')} of {len(self.files):,} "
+                f"{'is' if stats.color_count == 1 else 'are'} in colour, "
                 "but so all are analysed in colour. Choose grey (--color gray) to avoid that."
             )
-        if len(found.depths) > 1 and self.storage_runs[0][0].format:
-            mix = ", ".join(f"{count:,} of {depth}" for depth, count in found.depths.items())
+        if len(stats.depths) > 1 and self.storage_runs[0][0].format:
+            mix = ", ".join(f"{count:,} of {depth}" for depth, count in stats.depths.items())
             how = "keep their own values" if self.target.keeps_raw_values else "were put on one scale"
             notes.append(f"The images differ in depth ({mix}) and {how}.")
         return tuple(notes)

@@ -1,4 +1,4 @@
-"""Turn a run of files into batches of conformed images. Runs on a decoding thread or in a worker process."""
+"""Decode files into batches of resized images. This runs on a decoding thread or in a worker process."""
 
 import threading
 import time
@@ -23,16 +23,20 @@ from engine.sources.images.batches import BATCH_BYTES, ImageBatch, ImageStorage,
 from engine.sources.images.resize import COLORED, TargetFormat, convert_to_target
 
 LARGE_IMAGE_PIXELS = 40_000_000
-large_image_lock = threading.Lock()  # each takes gigabytes, so not one on every core
-MIN_PAGES_TO_SHARD, MIN_PAGE_SECONDS_TO_SHARD = (
-    12,
-    2e-4,
-)  # pages of a stack, and seconds for each, that repay threads
+# Decoding a large image takes gigabytes, so only one is decoded at a time.
+large_image_lock = threading.Lock()
+# A stack with fewer pages than this is not worth dividing among threads.
+MIN_PAGES_TO_SHARD = 12
+# A stack whose pages each decode faster than this is not worth dividing among threads.
+MIN_PAGE_SECONDS_TO_SHARD = 2e-4
 _UINT8 = np.dtype(np.uint8)
 
 
 class Shard(NamedTuple):
-    """One of several workers that each open the same files, and take turns of so many samples."""
+    """One worker's part of the samples.
+
+    All workers open the same files. They take turns, and each decodes `turn_length` samples in its turn.
+    """
 
     worker: int = 0
     workers: int = 1
@@ -43,96 +47,120 @@ class Shard(NamedTuple):
 
 
 def decode_files(
-    root: str, names: Sequence[str], target: TargetFormat, stop: threading.Event, share: Shard | None = None
+    root: str, names: Sequence[str], target: TargetFormat, stop: threading.Event, shard: Shard | None = None
 ) -> Iterator[ImageBatch]:
-    """Batches of bounded size, in order; with a `share`, one for each of its turns.
+    """Yield the files' images in order, in batches of limited size.
 
-    A file that cannot be used is in a batch's `skipped`.
+    With a `shard`, yield one batch for each turn of that shard. A file that cannot be used is listed in a
+    batch's `skipped`.
     """
-    run, every, sample, mine = (
-        _BatchBuilder(target),
-        target.decoder_settings.every,
-        0,
-        (share or Shard()).owns,
-    )
+    builder = _BatchBuilder(target)
+    every = target.decoder_settings.every
+    is_mine = (shard or Shard()).owns
+    sample = 0
     for name in names:
-        shown, before = escape_undecodable(name), sample
+        display_name, first_sample = escape_undecodable(name), sample
         try:
-            pages, form = open_pages(root, name, target.decoder_settings, target.is_single_file)
+            pages, format_name = open_pages(root, name, target.decoder_settings, target.is_single_file)
             for index, page in enumerate(pages):
                 if stop.is_set():
                     return
-                if index % every or not mine((sample := sample + 1) - 1):
+                if index % every:
                     continue
-                run.add(shown if page.page_count == 1 else f"{shown}#{index}", page, form)
-                if not sample % share.turn_length if share else run.byte_count > BATCH_BYTES:
-                    run.batch.pages_left = max(0, page.page_count - index - 1) // every
-                    yield run.finish()
-                    run = _BatchBuilder(target)
+                sample += 1
+                if not is_mine(sample - 1):
+                    continue
+                builder.add(
+                    display_name if page.page_count == 1 else f"{display_name}#{index}", page, format_name
+                )
+                is_full = sample % shard.turn_length == 0 if shard else builder.byte_count > BATCH_BYTES
+                if is_full:
+                    builder.batch.pages_left = max(0, page.page_count - index - 1) // every
+                    yield builder.finish()
+                    builder = _BatchBuilder(target)
         except MissingFilesError as error:
-            if mine(sample):
-                run.batch.skipped += [
+            if is_mine(sample):
+                builder.batch.skipped += [
                     SkippedItem(escape_undecodable(missing), str(error)) for missing in error.names
                 ]
-        # Decoders raise every kind of error on a damaged file, and one file must not end the read.
+        # Decoders can raise any kind of error on a damaged file, and one such file must not stop the others.
         except Exception as error:
-            kept = "; the images before that point are kept" * (sample > before)
-            run.batch.skipped += [SkippedItem(shown, _describe_error(error) + kept)] * mine(sample)
-        run.batch.finished_files += mine(sample)
-    if mine(sample):
-        yield run.finish()
+            reason = _describe_error(error)
+            if sample > first_sample:
+                reason += "; the images before that point are kept"
+            if is_mine(sample):
+                builder.batch.skipped.append(SkippedItem(display_name, reason))
+        if is_mine(sample):
+            builder.batch.finished_files += 1
+    if is_mine(sample):
+        yield builder.finish()
 
 
 def plan_shards(root: str, name: str, target: TargetFormat, cores: int) -> list[Shard]:
-    """How a stack is best shared out. None if it is no stack, or if finding a page is most of its work."""
-    finding, decoding, run, pixels, count = np.inf, np.inf, _BatchBuilder(target), 1, 0
-    with suppress(Exception):  # reported when the file is decoded
-        pages, start = (
-            open_pages(root, name, target.decoder_settings, target.is_single_file)[0],
-            time.perf_counter(),
-        )
+    """Time the first pages of a stack, and return a shard for each worker that should decode it.
+
+    The list is empty if the file is not a stack, or if finding a page takes most of the time.
+    """
+    finding_seconds = decoding_seconds = np.inf
+    builder = _BatchBuilder(target)
+    pixels = 1
+    count = 0
+    with suppress(Exception):  # Any error is reported later, when the file is decoded.
+        pages = open_pages(root, name, target.decoder_settings, target.is_single_file)[0]
+        start = time.perf_counter()
         for page in islice(pages, 3):
             pixels, count = page.size[0] * page.size[1], page.page_count // target.decoder_settings.every
             if count < MIN_PAGES_TO_SHARD or pixels >= LARGE_IMAGE_PIXELS:
                 return []
-            found = time.perf_counter()
-            run.add(name, page, "")
-            finding, start = min(finding, found - start), time.perf_counter()
-            decoding = min(decoding, start - found)
-    if len(run.images) < 3 or decoding < MIN_PAGE_SECONDS_TO_SHARD:
+            found_time = time.perf_counter()
+            builder.add(name, page, "")
+            finding_seconds, start = min(finding_seconds, found_time - start), time.perf_counter()
+            decoding_seconds = min(decoding_seconds, start - found_time)
+    if len(builder.images) < 3 or decoding_seconds < MIN_PAGE_SECONDS_TO_SHARD:
         return []
-    # Every worker must find every page, and only one at a time can.
-    workers = min(cores, 1 + int(decoding / (2 * finding * target.decoder_settings.every + 1e-9)))
-    length = max(1, min(BATCH_BYTES // run.images[0].nbytes, 4_000_000 // pixels, count // (4 * workers)))
-    return [Shard(worker, workers, length) for worker in range(workers)] * (workers > 1)
+    # Every worker must step through all the pages, and only one thread at a time can do that. So more workers
+    # help only if decoding a page takes much longer than finding it.
+    workers = min(
+        cores, 1 + int(decoding_seconds / (2 * finding_seconds * target.decoder_settings.every + 1e-9))
+    )
+    turn_length = max(
+        1, min(BATCH_BYTES // builder.images[0].nbytes, 4_000_000 // pixels, count // (4 * workers))
+    )
+    if workers <= 1:
+        return []
+    return [Shard(worker, workers, turn_length) for worker in range(workers)]
 
 
 def count_page_shapes(
-    root: str, name: str, settings: Settings, alone: bool = False
+    root: str, name: str, settings: Settings, is_single_file: bool = False
 ) -> Counter[tuple[Size, int]]:
-    """The upright sizes of a file's pages, each with its number of bands, from the headers alone.
+    """Count a file's pages by their upright size and number of bands, without decoding the pixels.
 
-    Raises `InputError` if the file is past a limit, or the settings do not suit its axes.
+    Raise `InputError` if the file exceeds a limit, or if the settings do not suit its axes.
     """
-    forms: Counter[tuple[Size, int]] = Counter()
+    shapes: Counter[tuple[Size, int]] = Counter()
     try:
-        for page in open_pages(root, name, settings, alone)[0]:
+        for page in open_pages(root, name, settings, is_single_file)[0]:
             check_size(page.size)
-            form = page.size, len(page.bands)
-            forms[form] += min(page.page_count, 100) if page.position else 1
-            if forms[form] >= min(page.page_count, 100):  # enough for a guess
+            shape = page.size, len(page.bands)
+            shapes[shape] += min(page.page_count, 100) if page.position else 1
+            # These are enough pages to guess the commonest size.
+            if shapes[shape] >= min(page.page_count, 100):
                 break
     except InputError:
         raise
-    except Exception:  # reported when the file is decoded
-        return forms
-    return forms
+    except Exception:  # Any other error is reported later, when the file is decoded.
+        return shapes
+    return shapes
 
 
 def open_pages(
-    root: str, name: str, settings: Settings, alone: bool = False
+    root: str, name: str, settings: Settings, is_single_file: bool = False
 ) -> tuple[Iterator[ImagePage], str]:
-    """Also the name of the file's format. A file that is the whole source is read `is_single_file`."""
+    """Return a file's pages and the name of its format.
+
+    `is_single_file` means that the source is this one file, so no other file may be read.
+    """
     try:
         path, head = read_path_and_head(root, name)
     except OSError as error:
@@ -140,11 +168,12 @@ def open_pages(
             return iter(()), ""
         raise DecodeError(f"the file cannot be read ({error.strerror})") from error
     if found := formats.find_decoder(head):
-        if found[1] == "TIFF":  # an OME-TIFF file can refer to other files
+        decoder, format_name = found
+        if format_name == "TIFF":  # An OME-TIFF file can refer to other files.
             from engine.sources.formats.tiff import tiff
 
-            return tiff(path, head, settings, SiblingFiles(root, name, alone)), found[1]
-        return found[0](path, head, settings), found[1]
+            return tiff(path, head, settings, SiblingFiles(root, name, is_single_file)), format_name
+        return decoder(path, head, settings), format_name
     if is_document(name, head[:HEAD_BYTES]):
         return iter(()), ""
     if not head:
@@ -165,40 +194,45 @@ def _describe_error(error: Exception) -> str:
 
 
 def _load_unscaled(load: Callable[[float], Array], fraction: float) -> Array:
+    """Load a page as floats, so that its integer values are not later divided by their maximum."""
     pixels = load(fraction)
     return pixels.astype(np.result_type(pixels.dtype, np.float32))
 
 
 class _BatchBuilder:
+    """A builder that decodes and resizes pages, and collects them into one batch."""
+
     def __init__(self, target: TargetFormat) -> None:
         self.target = target
         self.gray_shape = target.size[::-1]
         self.batch = ImageBatch()
         self.images: list[Array] = []
         self.storages: list[tuple[Size, str, str]] = []
-        self.byte_count = 0  # bytes
+        self.byte_count = 0
 
-    def add(self, name: str, page: ImagePage, form: str) -> None:
+    def add(self, name: str, page: ImagePage, format_name: str) -> None:
         try:
             if len(page.bands) != self.target.bands:
-                ours, theirs = (
+                actual, expected = (
                     f"{count} channels" if count else "grey or colour"
                     for count in (len(page.bands), self.target.bands)
                 )
-                raise DecodeError(f"it has {ours}, but most of the images have {theirs}")
+                raise DecodeError(f"it has {actual}, but most of the images have {expected}")
             if self.target.keeps_raw_values:
                 page = page._replace(load=partial(_load_unscaled, page.load), white=0)
             if page.size == self.target.size:
                 pixels = page.load(1)
-                # The common case skips `convert_to_target`: a 28x28 file takes only ten microseconds to decode.
+                # The common case skips `convert_to_target`. Its overhead would matter, because a 28x28 file
+                # takes only ten microseconds to decode.
                 if pixels.shape != self.gray_shape or pixels.dtype != _UINT8:
-                    pixels = self._conform(pixels, page)
+                    pixels = self._convert(pixels, page)
             elif page.size[0] * page.size[1] < LARGE_IMAGE_PIXELS:
                 pixels = self._resize(page)
             else:
                 with large_image_lock:
                     pixels = self._resize(page)
-        except Exception as error:  # as in `decode_files`; the file's other pages may be sound
+        # Decoders can raise any kind of error, and the file's other pages may still be good.
+        except Exception as error:
             self.batch.skipped.append(SkippedItem(name, _describe_error(error)))
             return
         if page.changes:
@@ -210,35 +244,36 @@ class _BatchBuilder:
         self.batch.bands = page.bands
         self.batch.files.append(name)
         self.images.append(pixels)
-        self.storages.append((page.size, page.depth, form))
+        self.storages.append((page.size, page.depth, format_name))
         self.byte_count += pixels.nbytes
 
     def _resize(self, page: ImagePage) -> Array:
         check_size(page.size)
         fraction = self.target.fraction_needed(page.size)
         if page.load_luma and self.target.color == "gray" and fraction <= 0.5:
-            pixels = self._conform(page.load_luma(fraction), page)
-            self.batch.change_counts[COLORED] += 1  # its chroma is never decoded, so the header is believed
+            pixels = self._convert(page.load_luma(fraction), page)
+            # The colours were not decoded, so we trust the header, which says that the image is in colour.
+            self.batch.change_counts[COLORED] += 1
             return pixels
-        return self._conform(page.load(fraction), page)
+        return self._convert(page.load(fraction), page)
 
-    def _conform(self, pixels: Array, page: ImagePage) -> Array:
-        pixels, facts = convert_to_target(
+    def _convert(self, pixels: Array, page: ImagePage) -> Array:
+        pixels, changes = convert_to_target(
             to_working_dtype(pixels), page.size, self.target, page.premultiplied
         )
-        self.batch.change_counts.update(facts)
+        self.batch.change_counts.update(changes)
         return pixels
 
     def finish(self) -> ImageBatch:
         self.batch.storage_runs = [
-            (ImageStorage(*kind), len(list(run))) for kind, run in groupby(self.storages)
+            (ImageStorage(*storage), len(list(run))) for storage, run in groupby(self.storages)
         ]
         self.batch.pixels = stack_images(self.images) if self.images else None
         return self.batch
 
 
 def to_working_dtype(pixels: Array) -> Array:
-    """The same values in native byte order, in a type that the later stages compute with."""
+    """Convert pixels to native byte order, and to a dtype that the later stages can compute with."""
     if pixels.dtype.kind == "b":
         return pixels.astype(np.uint8) * np.uint8(255)
     if pixels.dtype.kind == "f":

@@ -1,4 +1,7 @@
-"""Tell the DICOM series of a set apart. Their UIDs could identify a patient, and are not kept."""
+"""Label each sample with its DICOM series.
+
+The series UIDs could identify a patient, so they are not kept.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,26 +13,29 @@ COLUMN_NAME = "series"
 COLUMN_ORIGIN = "the DICOM headers"
 
 
-def series_column(files: Sequence[str], places: Mapping[str, StackPosition]) -> Column | None:
-    """Name each sample's series by its number or, if the numbers do not differ, count the series from 1.
+def series_column(files: Sequence[str], positions: Mapping[str, StackPosition]) -> Column | None:
+    """Return a column with each sample's series number, or None if the column would not be useful.
 
-    A set of one series needs no column. Nor does one with a series for each sample, as radiographs have.
+    If the numbers are missing or not distinct, the series are numbered from 1. No column is made if there is
+    only one series, or if every sample has its own series, as radiographs do.
     """
-    distinct = dict.fromkeys(place.series for place in places.values() if place.series and any(place.series))
+    distinct = dict.fromkeys(
+        position.series for position in positions.values() if position.series and any(position.series)
+    )
     if not 1 < len(distinct) < len(files):
         return None
     numbers: Sequence[int | None] = [series.number for series in distinct]
     if None in numbers or len(set(numbers)) < len(numbers):
         numbers = range(1, len(distinct) + 1)
     names = dict(zip(distinct, map(str, numbers), strict=True))
-    of_samples = (places[file].series if file in places else None for file in files)
+    sample_series = (positions[file].series if file in positions else None for file in files)
     return replace(
-        Column.from_texts(names.get(one, "") if one else "" for one in of_samples), origin=COLUMN_ORIGIN
+        Column.from_texts(names.get(key, "") if key else "" for key in sample_series), origin=COLUMN_ORIGIN
     )
 
 
 def series_notes(files: Sequence[str], column: Column | None) -> tuple[str, ...]:
-    """Warn if a folder mixes several series, which the names of its files do not show."""
+    """Return a warning if one folder mixes several series, because file names do not show that."""
     if column is None:
         return ()
     codes = column.codes.tolist()
@@ -38,5 +44,6 @@ def series_notes(files: Sequence[str], column: Column | None) -> tuple[str, ...]
         return ()
     return (
         f"The images belong to {len(column.names):,} DICOM series, which are analysed together. "
-        f'The column "{COLUMN_NAME}" tells them apart. To analyse one, use --where {COLUMN_NAME}={column.names[0]}.',
+        f'The column "{COLUMN_NAME}" tells them apart. '
+        f"To analyse one, use --where {COLUMN_NAME}={column.names[0]}.",
     )

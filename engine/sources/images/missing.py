@@ -1,4 +1,4 @@
-"""Pixels without a value. They are noted and filled in, so that no NaN reaches the later stages."""
+"""Record the pixels that have no value, and fill them in, so that no NaN reaches the later stages."""
 
 import math
 from collections.abc import Iterator
@@ -20,25 +20,37 @@ STAGE = "Looking for gaps"
 def handle_missing_pixels(
     dataset: Dataset, settings: Settings, progress: Progress, means: Array | None = None
 ) -> Dataset:
-    """Changes the pixels in place. An analysis's `means` may fill gaps in place of the set's own."""
+    """Record and fill the missing pixels, in place, and drop the images that lack too many.
+
+    With the setting `missing="mean"`, they are filled with the means of this data set. To use the means of an
+    existing analysis instead, pass `means`.
+    """
     pixels = dataset.pixels
     if pixels.dtype.kind != "f" or not len(pixels):
         return dataset
-    count, (height, width), gaps = len(pixels), pixels.shape[1:3], None
-    lacking = np.zeros((height, width), int)
+    count, height, width = pixels.shape[:3]
+    packed_missing = None
+    missing_counts = np.zeros((height, width), int)
     for part in _image_blocks(pixels, progress):
         if np.isnan(pixels[part]).any():
-            holes = np.asarray(
+            is_missing = np.asarray(
                 np.isnan(pixels[part]).reshape(-1, height, width, math.prod(pixels.shape[3:])).any(axis=3)
             )
-            gaps = np.zeros((count, height, (width + 7) // 8), np.uint8) if gaps is None else gaps
-            gaps[part] = np.packbits(holes, axis=2)
-            lacking += holes.sum(axis=0)
-    if gaps is None:
+            packed_missing = (
+                np.zeros((count, height, (width + 7) // 8), np.uint8)
+                if packed_missing is None
+                else packed_missing
+            )
+            packed_missing[part] = np.packbits(is_missing, axis=2)
+            missing_counts += is_missing.sum(axis=0)
+    if packed_missing is None:
         return dataset
-    usual = np.packbits(2 * lacking <= count, axis=1)
-    shares = np.bitwise_count(gaps & usual).sum(axis=(1, 2)) / max(1, int(np.bitwise_count(usual).sum()))
-    dataset = _drop_incomplete_images(replace(dataset, missing_pixels=gaps), shares, settings)
+    usually_present = np.packbits(2 * missing_counts <= count, axis=1)
+    usual_count = max(1, int(np.bitwise_count(usually_present).sum()))
+    missing_shares = np.bitwise_count(packed_missing & usually_present).sum(axis=(1, 2)) / usual_count
+    dataset = _drop_incomplete_images(
+        replace(dataset, missing_pixels=packed_missing), missing_shares, settings
+    )
     if settings.missing == "mean":
         dataset = (
             _fill_with_own_means(dataset, progress)
@@ -46,9 +58,9 @@ def handle_missing_pixels(
             else _fill_with_given_means(dataset, means)
         )
     for image in dataset.pixels:
-        if (holes := np.isnan(image)).any():
-            # A typical value keeps the gaps from affecting the contrast and the alignment.
-            image[holes] = 0 if holes.all() else np.median(image[~holes])
+        if (is_missing := np.isnan(image)).any():
+            # The median keeps the missing pixels from affecting the contrast and the alignment.
+            image[is_missing] = 0 if is_missing.all() else np.median(image[~is_missing])
     valid = dataset.find_valid_pixels(np.arange(len(dataset.files)))
     if valid is None:
         return replace(dataset, missing_pixels=None)
@@ -62,38 +74,40 @@ def _image_blocks(pixels: Array, progress: Progress) -> Iterator[slice]:
     return iter_blocks(len(pixels), BLOCK_VALUES // math.prod(pixels.shape[1:]), STAGE, progress)
 
 
-def _drop_incomplete_images(dataset: Dataset, shares: Array, settings: Settings) -> Dataset:
-    spoiling = shares > (
-        MAX_MISSING_SHARE if 2 * (shares > MAX_MISSING_SHARE).sum() <= len(shares) else 0.999
-    )
-    kept = set(match_names([dataset.files[row] for row in np.flatnonzero(spoiling)], settings.keep))
-    out = [row for row in np.flatnonzero(spoiling).tolist() if dataset.files[row] not in kept]
-    if not out or settings.keep_all:
+def _drop_incomplete_images(dataset: Dataset, missing_shares: Array, settings: Settings) -> Dataset:
+    """Drop the images that lack too many pixels. If most images do, drop only the empty ones."""
+    is_incomplete = missing_shares > MAX_MISSING_SHARE
+    if 2 * is_incomplete.sum() > len(missing_shares):
+        is_incomplete = missing_shares > 0.999
+    kept = set(match_names([dataset.files[row] for row in np.flatnonzero(is_incomplete)], settings.keep))
+    dropped = [row for row in np.flatnonzero(is_incomplete).tolist() if dataset.files[row] not in kept]
+    if not dropped or settings.keep_all:
         return dataset
     skipped = [
         SkippedItem(
-            dataset.files[row], f"{LEFT_OUT_PREFIX}{format_percent(shares[row])} of its pixels have no value"
+            dataset.files[row],
+            f"{LEFT_OUT_PREFIX}{format_percent(missing_shares[row])} of its pixels have no value",
         )
-        for row in out
+        for row in dropped
     ]
     dataset = replace(
-        compact_in_place(dataset, np.delete(np.arange(len(shares)), out)),
+        compact_in_place(dataset, np.delete(np.arange(len(missing_shares)), dropped)),
         skipped=(*dataset.skipped, *skipped),
     )
-    return dataset.with_notes(f"Left out for lacking too many pixels: {format_count(len(out), 'image')}.")
+    return dataset.with_notes(f"Left out for lacking too many pixels: {format_count(len(dropped), 'image')}.")
 
 
 def _fill_with_given_means(dataset: Dataset, means: Array) -> Dataset:
     np.copyto(dataset.pixels, means, "unsafe", np.isnan(dataset.pixels))
-    never = np.packbits(np.atleast_3d(np.isnan(means)).any(axis=2), axis=1)
+    never_present = np.packbits(np.atleast_3d(np.isnan(means)).any(axis=2), axis=1)
     assert dataset.missing_pixels is not None
-    return replace(dataset, missing_pixels=dataset.missing_pixels & never).with_notes(
+    return replace(dataset, missing_pixels=dataset.missing_pixels & never_present).with_notes(
         "Gaps were filled in with the analysed images' mean."
     )
 
 
 def _fill_with_own_means(dataset: Dataset, progress: Progress) -> Dataset:
-    """Each gap gets the mean of the other images at that pixel."""
+    """Fill each missing pixel with the mean of the other images at that pixel."""
     pixels = dataset.pixels
     total, known = np.zeros(dataset.shape), np.zeros(dataset.shape, int)
     for part in _image_blocks(pixels, progress):
@@ -102,9 +116,13 @@ def _fill_with_own_means(dataset: Dataset, progress: Progress) -> Dataset:
     means = np.divide(total, known, out=np.full(dataset.shape, np.nan), where=known > 0)
     for part in _image_blocks(pixels, progress):
         np.copyto(pixels[part], means, "unsafe", np.isnan(pixels[part]))
-    never = np.packbits(np.atleast_3d(known == 0).any(axis=2), axis=1)
+    never_present = np.packbits(np.atleast_3d(known == 0).any(axis=2), axis=1)
     filled = int((len(pixels) - known)[known > 0].sum())
-    dataset = replace(dataset, missing_pixels=np.broadcast_to(never, (len(pixels), *never.shape)))
+    dataset = replace(
+        dataset, missing_pixels=np.broadcast_to(never_present, (len(pixels), *never_present.shape))
+    )
+    if not filled:
+        return dataset
     return dataset.with_notes(
-        *[f"Filled in with the mean of the other images: {format_count(filled, 'value')}."] * bool(filled)
+        f"Filled in with the mean of the other images: {format_count(filled, 'value')}."
     )

@@ -33,14 +33,14 @@ _names_lock = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class OriginalFileLoader:
-    """See `engine.core.dataset.Wholes`."""
+    """A loader that reads the original images of a data set from their files again."""
 
     root: str
-    samples: Sequence[str]  # as the reading named them
-    files: Sequence[str]  # as the system does
-    masks: Mapping[str, Sequence[str]]  # by the names of the samples' files
+    samples: Sequence[str]  # The names of the samples, as they appear in the data set.
+    files: Sequence[str]  # The names of the files, as the operating system spells them.
+    masks: Mapping[str, Sequence[str]]  # The mask files of each image file, by the image file's name.
     target: TargetFormat
-    read_time: float  # at which the reading began
+    read_time: float  # The time at which the data set began to be read.
     _names: dict[str, str] = field(default_factory=dict)
 
     def take(self, rows: Array) -> OriginalFileLoader:
@@ -55,7 +55,7 @@ class OriginalFileLoader:
                     yield from self._page_loaders(name, [index or 0 for index in indices])
 
     def fingerprints(self, rows: Array) -> Iterator[bytes]:
-        how = (
+        decoding_options = (
             self.target.background,
             self.target.keeps_raw_values,
             self.target.decoder_settings.non_defaults(),
@@ -70,7 +70,7 @@ class OriginalFileLoader:
                     continue
                 with self._reading(name), self._open(name) as file:
                     content = hashlib.file_digest(file, "sha256").digest()
-                yield from (content + repr((index, how)).encode() for index in indices)
+                yield from (content + repr((index, decoding_options)).encode() for index in indices)
 
     @property
     def has_stacks(self) -> bool:
@@ -89,44 +89,48 @@ class OriginalFileLoader:
             raise make_changed_error(name) from error
 
     def _path(self, name: str) -> Path:
-        """Return the file on disk that holds an image: its own, or the ZIP."""
+        """Return the file on disk that holds an image: the image file itself, or the ZIP file."""
         return Path(self.root if is_zip(self.root) else join_path(self.root, name))
 
     def _reading(self, name: str) -> AbstractContextManager[None]:
         return reading_again(self._path(name), name, self.read_time)
 
     def _group_by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
-        """Each file with the pages that are asked for; None stands for its only one."""
+        """Yield each file's name with the indices of the requested pages. None means the file's only page."""
         with _names_lock:
             if not self._names:
                 self._names.update((escape_undecodable(file), file) for file in self.files)
 
-        def place(row: int) -> tuple[str, int | None]:
+        def locate(row: int) -> tuple[str, int | None]:
             if (sample := self.samples[row]) in self._names:
                 return self._names[sample], None
             return self._names[without_index(sample)], int(sample.rpartition("#")[2])
 
-        for name, places in groupby(map(place, rows.tolist()), lambda one: one[0]):
+        for name, locations in groupby(map(locate, rows.tolist()), lambda location: location[0]):
             require_unchanged(self._path(name), name, self.read_time)
-            yield name, [index for _, index in places]
+            yield name, [index for _, index in locations]
 
     def _load_single_page(self, name: str, size: Size) -> OriginalImage:
         with self._reading(name):
             page = next(pages := self._open_pages(name)[0])
             with large_image_lock if page.size[0] * page.size[1] >= LARGE_IMAGE_PIXELS else nullcontext():
                 fraction = 2 * max(size[0] / page.size[0], size[1] / page.size[1])
-                whole = self._make_original(page, page.load(min(1, fraction)), size)
-            del pages  # which kept the file open
+                original = self._make_original(page, page.load(min(1, fraction)), size)
+            del pages  # Releasing the generator closes the file.
         masks = [
-            self._load_mask(mask, whole.pixels.shape[1::-1])
+            self._load_mask(mask, original.pixels.shape[1::-1])
             for mask in self.masks.get(escape_undecodable(name), ())
         ]
-        return whole._replace(mask=np.max(masks, axis=0)) if masks else whole
+        return original._replace(mask=np.max(masks, axis=0)) if masks else original
 
     def _page_loaders(self, name: str, indices: list[int]) -> Iterator[LoadOriginal]:
-        """A page can be loaded only in its turn, so it is held at its own size."""
+        """Yield a loader for each requested page of a file.
+
+        A page can be decoded only while the decoder is at that page, so each loader holds it at full size.
+        """
         position = 0
-        while position < len(indices):  # more than once only if a saved analysis has them in another order
+        # This loop repeats only if a saved analysis lists the pages in another order than the file.
+        while position < len(indices):
             first = position
             with self._reading(name):
                 for index, page in enumerate(self._open_pages(name)[0]):
@@ -140,23 +144,24 @@ class OriginalFileLoader:
                 raise make_changed_error(name)
 
     def _make_original(self, page: ImagePage, stored: Array, size: Size) -> OriginalImage:
-        pixels, cover = to_working_dtype(stored), None
-        pixels = (
-            pixels.astype(np.result_type(pixels.dtype, np.float32))
-            if self.target.keeps_raw_values
-            else pixels
-        )
+        pixels = to_working_dtype(stored)
+        if self.target.keeps_raw_values:
+            pixels = pixels.astype(np.result_type(pixels.dtype, np.float32))
+        mask = None
         size = min(size[0], page.size[0]), min(size[1], page.size[1])
-        clear = not self.target.bands and pixels.shape[2:] in ((2,), (4,))
-        if clear and pixels[..., -1].min() < full_scale(pixels.dtype) / 2:
-            cover = resample(pixels[..., -1], size) / np.float32(full_scale(pixels.dtype))
+        has_alpha = not self.target.bands and pixels.shape[2:] in ((2,), (4,))
+        if has_alpha and pixels[..., -1].min() < full_scale(pixels.dtype) / 2:
+            mask = resample(pixels[..., -1], size) / np.float32(full_scale(pixels.dtype))
         target = replace(self.target, size=size, fit="stretch", color="auto")
         return OriginalImage(
-            convert_to_target(pixels, page.size, target, page.premultiplied)[0], (0, 0, *page.size), cover
+            convert_to_target(pixels, page.size, target, page.premultiplied)[0], (0, 0, *page.size), mask
         )
 
     def _load_mask(self, name: str, size: Size) -> Array:
-        """What differs from the mask's commonest value along its border, whether that is black or white."""
+        """Load a mask, in which the object is whatever differs from the median value along the border.
+
+        The background of a mask may therefore be black or white.
+        """
         with self._reading(name):
             try:
                 page = next(pages := open_pages(self.root, name, Settings())[0])
@@ -164,10 +169,14 @@ class OriginalFileLoader:
                 del pages
             except Exception as error:
                 raise InputError(
-                    f"The mask {escape_undecodable(name)} cannot be read. Mend it, or move it out of the folder."
+                    f"The mask {escape_undecodable(name)} cannot be read. "
+                    "Mend it, or move it out of the folder."
                 ) from error
-        ground = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), axis=0)
-        gaps = np.abs(values.astype(np.float32) - ground.astype(np.float32)).max(axis=2)
-        # A few values are labels, any of which is the object. Many are a soft or compressed edge.
-        least = 0 if len(np.unique(gaps[:: 1 + len(gaps) // 200])) <= 8 else gaps.max() / 2
-        return resample((gaps > least).astype(np.float32), size)
+        background = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), axis=0)
+        differences = np.abs(values.astype(np.float32) - background.astype(np.float32)).max(axis=2)
+        # A mask with few values is a label image, in which every label belongs to the object. A mask with
+        # many values has soft edges or compression noise, so we threshold it at half its range.
+        threshold = (
+            0 if len(np.unique(differences[:: 1 + len(differences) // 200])) <= 8 else differences.max() / 2
+        )
+        return resample((differences > threshold).astype(np.float32), size)

@@ -1,8 +1,8 @@
-"""Decode on every core, and hand the batches back in order.
+"""Decode files on every core, and return the batches in order.
 
-Decoders release the GIL, so threads do for ordinary images. On tiny files the time goes to Python itself,
-and all threads but one then pass their files to a process. A stack is opened by every thread, and they take
-turns at its pages.
+Decoders release the GIL, so threads are enough for ordinary images. With tiny files most of the time is spent
+in Python code, so all threads but one pass their files to a worker process. A stack is opened by every
+thread, and the threads take turns to decode its pages.
 """
 
 import queue
@@ -20,45 +20,52 @@ from engine.sources.images.batches import ImageBatch
 from engine.sources.images.decode import Shard, decode_files, plan_shards
 from engine.sources.images.resize import TargetFormat
 
-TINY_IMAGE_PIXELS = 50 * 50  # below this, a second thread only fights for the GIL
-MIN_FILES_PER_PROCESS = 4_000  # tiny files that repay a process's start
+TINY_IMAGE_PIXELS = 50 * 50  # For images smaller than this, a second thread only competes for the GIL.
+MIN_FILES_PER_PROCESS = 4_000  # Starting a process is worth its time only for this many tiny files.
 
 _Decode = Callable[[Sequence[str]], Iterator[ImageBatch]]
 _Outbox = queue.Queue[ImageBatch | BaseException | None]
 
 
 def decode_all(root: str, names: Sequence[str], target: TargetFormat, pixels: int) -> Generator[ImageBatch]:
-    """Batches for files of about `pixels` pixels each; an empty one now and then while none is ready.
+    """Yield the batches of all the files in order. `pixels` is the typical number of pixels in an image.
 
+    While no batch is ready, empty batches are yielded, so that the caller can report progress or cancel.
     Closing the generator ends the threads and processes.
     """
     cores = core_count()
     tiny = pixels < TINY_IMAGE_PIXELS
-    length = max(1, min(500, 1_000_000 // pixels, len(names) // (4 * cores)))
-    runs = [names[start : start + length] for start in range(0, len(names), length)]
-    decoders = _DecoderPool(root, target, runs, ahead=4 * cores)
+    job_length = max(1, min(500, 1_000_000 // pixels, len(names) // (4 * cores)))
+    jobs = [names[start : start + job_length] for start in range(0, len(names), job_length)]
+    pool = _DecoderPool(root, target, jobs, max_started_jobs=4 * cores)
     try:
-        if shares := plan_shards(root, names[0], target, cores) if names and cores > 1 else []:
-            yield from decoders.decode_in_shards(names, shares)
+        shards = plan_shards(root, names[0], target, cores) if names and cores > 1 else []
+        if shards:
+            yield from pool.decode_in_shards(names, shards)
             return
-        for _ in range(1 if tiny else min(cores, len(runs))):
-            decoders.start_thread(decoders.work_in_thread)
+        for _ in range(1 if tiny else min(cores, len(jobs))):
+            pool.start_thread(pool.work_in_thread)
         for _ in range(min(cores - 1, len(names) // MIN_FILES_PER_PROCESS) if tiny else 0):
-            decoders.start_process()
-        yield from decoders.results()
+            pool.start_process()
+        yield from pool.results()
     finally:
-        decoders.close()
+        pool.close()
 
 
 class _DecoderPool:
-    def __init__(self, root: str, target: TargetFormat, runs: list[Sequence[str]], ahead: int) -> None:
+    """The threads and processes that decode files. Each job is a list of consecutive files."""
+
+    def __init__(
+        self, root: str, target: TargetFormat, jobs: list[Sequence[str]], max_started_jobs: int
+    ) -> None:
         self.root, self.target = root, target
-        self.jobs = iter(runs)
-        self.job_count = len(runs)
+        self.jobs = iter(jobs)
+        self.job_count = len(jobs)
         self.job_lock = threading.Lock()
-        # One outbox for each run that has been begun, in order. Both kinds of queue are bounded, so
-        # memory stays small however far the workers could run ahead of a slow file.
-        self.outboxes: queue.Queue[_Outbox] = queue.Queue(ahead)
+        # Each started job has an outbox, which is a queue for its batches. The outboxes are queued in the
+        # order of the jobs. All queues are bounded, so memory stays small even if one slow file holds up the
+        # reader.
+        self.outboxes: queue.Queue[_Outbox] = queue.Queue(max_started_jobs)
         self.stop = threading.Event()
         self.threads: list[threading.Thread] = []
         self.processes: list[ChildProcess] = []
@@ -72,7 +79,7 @@ class _DecoderPool:
         try:
             process = ChildProcess(__name__)
         except OSError:
-            return  # the other workers take its share
+            return  # The other workers will decode the files instead.
         self.processes.append(process)
         self.start_thread(lambda: self._work_in_process(process))
 
@@ -83,20 +90,23 @@ class _DecoderPool:
         return decode_files(self.root, names, self.target, self.stop)
 
     def _work_in_process(self, child: ChildProcess) -> None:
-        def decode_there(names: Sequence[str]) -> Iterator[ImageBatch]:
+        def decode_in_child(names: Sequence[str]) -> Iterator[ImageBatch]:
             received = 0
             try:
                 for batch in child.results(_decode_in_process, self.root, names, self.target):
                     received += 1
                     yield batch
-            except ChildDiedError:  # the same files give the same batches, so go on from there
+            # If the process dies, this thread decodes the files again. It gets the same batches, so it skips
+            # those that the process already sent.
+            except ChildDiedError:
                 yield from islice(self._decode_in_thread(names), received, None)
 
         with suppress(ChildDiedError):
-            list(child.results(range, 0))  # until it has started, it would only hold the others up
-            self._work(decode_there)
+            # Wait until the process has started. If it took a job earlier, it would delay the results.
+            list(child.results(range, 0))
+            self._work(decode_in_child)
 
-    def _work(self, decode_run: _Decode) -> None:
+    def _work(self, decode_job: _Decode) -> None:
         while not self.stop.is_set():
             outbox: _Outbox = queue.Queue(4)
             with self.job_lock:
@@ -104,14 +114,14 @@ class _DecoderPool:
                 if names is None:
                     return
                 self._put(self.outboxes, outbox)
-            self._fill(outbox, decode_run(names))
+            self._fill(outbox, decode_job(names))
 
     def _fill(self, outbox: _Outbox, batches: Iterator[ImageBatch]) -> None:
         try:
             for batch in batches:
                 self._put(outbox, batch)
             self._put(outbox, None)
-        except BaseException as error:  # raised again by the reader
+        except BaseException as error:  # The thread that reads the outbox raises this error again.
             self._put(outbox, error)
 
     def _put(self, box: queue.Queue[Any], item: object) -> None:
@@ -126,11 +136,11 @@ class _DecoderPool:
             while (batch := (yield from _wait_for_batch(outbox))) is not None:
                 yield batch
 
-    def decode_in_shards(self, names: Sequence[str], shares: list[Shard]) -> Iterator[ImageBatch]:
-        outboxes, left = [_Outbox(4) for _ in shares], len(names)
-        for outbox, share in zip(outboxes, shares, strict=True):
+    def decode_in_shards(self, names: Sequence[str], shards: list[Shard]) -> Iterator[ImageBatch]:
+        outboxes, left = [_Outbox(4) for _ in shards], len(names)
+        for outbox, shard in zip(outboxes, shards, strict=True):
             self.start_thread(
-                partial(self._fill, outbox, decode_files(self.root, names, self.target, self.stop, share))
+                partial(self._fill, outbox, decode_files(self.root, names, self.target, self.stop, shard))
             )
         for outbox in cycle(outboxes):
             if not left or (batch := (yield from _wait_for_batch(outbox))) is None:
@@ -142,14 +152,15 @@ class _DecoderPool:
         self.stop.set()
         for process in self.processes:
             process.close()
-        # A thread inside one huge image cannot be interrupted. It ends by itself; Cancel does not wait.
+        # A thread that is decoding one huge image cannot be interrupted. It ends by itself later, so
+        # cancelling waits for it only briefly.
         deadline = time.monotonic() + 5 * CANCEL_POLL_SECONDS
         for thread in self.threads:
             thread.join(max(0, deadline - time.monotonic()))
 
 
 def _wait_for_batch(outbox: _Outbox) -> Generator[ImageBatch, None, ImageBatch | None]:
-    """Yields empty batches until it has one to return."""
+    """Wait for the next batch and return it, or None at the end. Yield empty batches while waiting."""
     while True:
         try:
             item = outbox.get(timeout=CANCEL_POLL_SECONDS)

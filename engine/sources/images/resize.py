@@ -12,10 +12,13 @@ from engine.settings import Settings
 from engine.sources import limits
 from engine.sources.formats.page import DecodeError, Size
 
+# With the size "auto", an image with more pixels than this is shrunk.
 MAX_AUTO_NATIVE_PIXELS = 100_000
+# The size "auto" shrinks a large image until its longer side has this length.
 AUTO_SIDE_PIXELS = 256
-LUMA_WEIGHTS = np.array([19595, 38470, 7471]) / 65536  # ITU-R 601, rounded as Pillow rounds it
-BLOCK_PIXELS = 1 << 20  # bounds the floating-point copies of a large image
+# These weights are from ITU-R BT.601, rounded as Pillow rounds them.
+LUMA_WEIGHTS = np.array([19595, 38470, 7471]) / 65536
+BLOCK_PIXELS = 1 << 20  # A large image is converted to floats in blocks of this size, to save memory.
 
 _DECODER_SETTINGS = ("array", "axis_order", "sample_axis", "slice", "every", "plain", "reader_version")
 COLORED = "colored"
@@ -24,16 +27,17 @@ FLATTENED_NOTE = "transparent in places and put on the background colour"
 
 @dataclass(frozen=True)
 class TargetFormat:
+    """The size and colour that every image is converted to, and the options for decoding it."""
+
     size: Size
     color: str
     fit: str
     background: tuple[int, int, int]
-    bands: int  # the channels of each image, if those are no colours
-    decoder_settings: Settings  # for what they say about stacks
-    keeps_raw_values: bool = (
-        False  # whether integers are taken as they are, not as fractions of their type's maximum
-    )
-    is_single_file: bool = False  # whether the source is one file, so that no file beside it may be read
+    bands: int  # The number of channels of each image, or 0 for grey and RGB images.
+    decoder_settings: Settings  # The settings that tell a decoder how to divide a stack into samples.
+    # Whether integers keep their values. Otherwise they mean fractions of their dtype's maximum.
+    keeps_raw_values: bool = False
+    is_single_file: bool = False  # Whether the source is one file. If it is, no other file may be read.
 
     @classmethod
     def from_settings(cls, settings: Settings, commonest: Size, bands: int = 0) -> TargetFormat:
@@ -43,11 +47,16 @@ class TargetFormat:
                 f"A working size of {size[0]}x{size[1]} is past the limit of "
                 f"{limits.MAX_WORKING_PIXELS // 10**6} megapixels. Choose a smaller one (--size)."
             )
-        reading = Settings(**{name: getattr(settings, name) for name in _DECODER_SETTINGS})
-        return cls(size, settings.color, settings.fit, _parse_color(settings.background), bands, reading)
+        decoder_settings = Settings(**{name: getattr(settings, name) for name in _DECODER_SETTINGS})
+        return cls(
+            size, settings.color, settings.fit, _parse_color(settings.background), bands, decoder_settings
+        )
 
     def fraction_needed(self, size: Size) -> float:
-        """How far a decoder may shrink an image: to twice the working size, which leaves room to filter."""
+        """Return the fraction of its size that a decoder may shrink an image to.
+
+        The image stays twice as large as the working size, so that our own filter can still antialias it.
+        """
         return 2 * max(self.size[0] / size[0], self.size[1] / size[1])
 
 
@@ -58,12 +67,12 @@ def _working_size(choice: str, commonest: Size) -> Size:
     if choice == "auto":
         scale = AUTO_SIDE_PIXELS / max(commonest)
         return max(1, round(width * scale)), max(1, round(height * scale))
-    across, _, down = choice.partition("x")
-    return int(across), int(down)
+    width_text, _, height_text = choice.partition("x")
+    return int(width_text), int(height_text)
 
 
 def _parse_color(name: str) -> tuple[int, int, int]:
-    if name == "white":  # the default is not worth importing Pillow for
+    if name == "white":  # This avoids importing Pillow for the default colour.
         return 255, 255, 255
     from PIL import ImageColor
 
@@ -73,13 +82,16 @@ def _parse_color(name: str) -> tuple[int, int, int]:
 def convert_to_target(
     pixels: Array, size: Size, target: TargetFormat, premultiplied: bool = False
 ) -> tuple[Array, list[str]]:
-    """(H, W) or (H, W, 1 to 4) as (h, w), or (h, w, 3) if its channels differ, in the same type.
+    """Convert an image to the target's size and colour, and keep its dtype.
 
-    The target's bands all stay, unless it is grey. A pixel without a value is NaN.
-    `size` is the image's own, before any shrinking by its decoder.
-    Also says which of `COLORED` and `FLATTENED_NOTE` the image was.
+    The input has shape (H, W), or (H, W, C) with 1 to 4 channels. The result has shape (h, w, 3) if its
+    colour channels differ, and (h, w) otherwise. An image with bands keeps them all, unless the target is
+    grey. Missing pixels become NaN.
+
+    `size` is the image's stored size, before its decoder shrank it. The returned list says which of `COLORED`
+    and `FLATTENED_NOTE` apply to the image.
     """
-    facts: list[str] = []
+    changes: list[str] = []
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         if target.decoder_settings.reads_plain_pages:
             raise DecodeError("it has NaN or infinite pixels")
@@ -87,39 +99,40 @@ def convert_to_target(
     if target.bands:
         if target.color == "gray":
             pixels = round_to_dtype(pixels.mean(axis=2), pixels.dtype)
-        return pixels if pixels.shape[1::-1] == target.size else _fit(pixels, size, target), facts
+        return pixels if pixels.shape[1::-1] == target.size else _fit(pixels, size, target), changes
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
         if not pixels[..., -1].min() >= full_scale(pixels.dtype):
             pixels = _flatten_alpha(pixels, _scale_color(target.background, pixels.dtype), premultiplied)
-            facts.append(FLATTENED_NOTE)
+            changes.append(FLATTENED_NOTE)
         else:
             pixels = pixels[..., :-1]
     if pixels.ndim == 3:
         if _channels_differ(pixels):
-            facts.append(COLORED)
+            changes.append(COLORED)
             pixels = _to_gray(pixels) if target.color == "gray" else pixels
         else:
             pixels = pixels[..., 0]
     if pixels.shape[1::-1] != target.size:
         pixels = _fit(pixels, size, target)
-    return pixels, facts
+    return pixels, changes
 
 
 def round_to_dtype(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Convert values to a dtype. For an integer dtype, round and clip them first."""
     if dtype.kind != "f":
         values = np.clip(np.rint(values, dtype=np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max)
     return values.astype(dtype)
 
 
 def _scale_color(color: tuple[int, int, int], dtype: np.dtype[Any]) -> Array:
-    """(3,) in the image's own scale, or (1,) for a grey."""
+    """Scale an 8-bit colour to the range of a dtype. The shape is (3,), or (1,) for a shade of grey."""
     return round_to_dtype(
         np.array(color[: 1 if len(set(color)) == 1 else 3]) / 255 * full_scale(dtype), dtype
     )
 
 
 def _channels_differ(pixels: Array) -> bool:
-    # A photograph gives itself away in the sparse sample.
+    # We compare a sparse grid of pixels first, which is enough to recognise most colour images.
     return pixels.shape[2] == 3 and any(
         not np.array_equal(part[..., 0], part[..., other], equal_nan=part.dtype.kind == "f")
         for part in (pixels[::16, ::16], pixels)
@@ -127,13 +140,13 @@ def _channels_differ(pixels: Array) -> bool:
     )
 
 
-def _flatten_alpha(pixels: Array, paint: Array, premultiplied: bool) -> Array:
+def _flatten_alpha(pixels: Array, fill_color: Array, premultiplied: bool) -> Array:
     height, width, channels = pixels.shape
-    flat = np.empty((height, width, max(channels - 1, len(paint))), pixels.dtype)
+    flat = np.empty((height, width, max(channels - 1, len(fill_color))), pixels.dtype)
     for rows in iter_blocks(height, BLOCK_PIXELS // width):
         color, alpha = pixels[rows, :, :-1], np.clip(pixels[rows, :, -1:] / full_scale(pixels.dtype), 0, 1)
         flat[rows] = round_to_dtype(
-            (color if premultiplied else color * alpha) + paint * (1 - alpha), pixels.dtype
+            (color if premultiplied else color * alpha) + fill_color * (1 - alpha), pixels.dtype
         )
     return flat
 
@@ -150,7 +163,7 @@ def _to_gray(pixels: Array) -> Array:
 
 
 def size_to_fit_inside(size: Size, target: Size) -> Size:
-    """Of a whole picture that is scaled to lie within the target."""
+    """Return the size of an image that is scaled, without cropping, to fit inside the target size."""
     scale = min(target[0] / size[0], target[1] / size[1])
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
@@ -164,29 +177,36 @@ def _fit(pixels: Array, size: Size, target: TargetFormat) -> Array:
     if target.fit == "stretch" or inner == target.size:
         return resample(pixels, target.size)
     small = np.atleast_3d(resample(pixels, inner))
-    paint = _scale_color(target.background, pixels.dtype)
+    fill_color = _scale_color(target.background, pixels.dtype)
     if target.fit == "extend":
-        paint = _border_color(small)
-    elif (target.color == "gray" or target.bands) and len(paint) == 3:
-        paint = _to_gray(paint[None, None])[0]
-    padded = np.empty((new_height, new_width, max(small.shape[2], len(paint))), pixels.dtype)
-    padded[:] = paint
+        fill_color = _border_color(small)
+    elif (target.color == "gray" or target.bands) and len(fill_color) == 3:
+        fill_color = _to_gray(fill_color[None, None])[0]
+    padded = np.empty((new_height, new_width, max(small.shape[2], len(fill_color))), pixels.dtype)
+    padded[:] = fill_color
     left, top = (new_width - inner[0]) // 2, (new_height - inner[1]) // 2
     padded[top : top + inner[1], left : left + inner[0]] = small
     return padded if padded.shape[2] > 1 else padded[..., 0]
 
 
 def _border_color(pixels: Array) -> Array:
-    """(C,) the median of the outermost pixels of (H, W, C), so that padding adds no contrast of its own."""
-    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    rim = rim[np.isfinite(rim).all(axis=1)]
+    """Return the median colour of the outermost pixels of an (H, W, C) image, with shape (C,).
+
+    Padding with this colour adds little contrast to the image.
+    """
+    border_pixels = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    border_pixels = border_pixels[np.isfinite(border_pixels).all(axis=1)]
     return round_to_dtype(
-        np.median(rim, axis=0) if len(rim) else np.full(pixels.shape[2], np.nan), pixels.dtype
+        np.median(border_pixels, axis=0) if len(border_pixels) else np.full(pixels.shape[2], np.nan),
+        pixels.dtype,
     )
 
 
 def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
-    """Scale the `middle` fractions of the width and height to `size`, with antialiasing."""
+    """Resize an image to `size`, with antialiasing.
+
+    `middle` gives the fractions of the width and of the height that are kept around the centre.
+    """
     from PIL import Image
 
     height, width = pixels.shape[:2]
@@ -205,11 +225,13 @@ def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) ->
         )
     values = pixels.astype(np.float32, order="C")
     if pixels.dtype.kind == "f" and not (known := ~np.isnan(values)).all():
-        # The mean of those that have a value, or one dead pixel would take all that its filter touches.
+        # We average only the pixels that have a value. Otherwise one NaN would spread to every pixel that the
+        # filter reaches.
         weights, sums = resized(known.astype(np.float32)), resized(np.where(known, values, np.float32(0)))
         values = np.divide(sums, weights, out=np.full_like(sums, np.nan), where=weights > 0.5)
     else:
         values = resized(values)
     if pixels.dtype.kind == "f" and not ((pixels < 0).any() or (pixels > 1).any()):
-        values = np.clip(values, 0, 1)  # the filter overshoots, and an integer copy would be clipped
+        # The bicubic filter overshoots. Integer images are clipped, so floats from 0 to 1 are clipped too.
+        values = np.clip(values, 0, 1)
     return round_to_dtype(values, pixels.dtype)

@@ -17,7 +17,10 @@ STAGE = "Finding files"
 
 
 def scan_folder(root: Path, progress: Progress) -> tuple[list[str], list[SkippedItem]]:
-    """Paths relative to the resolved folder `root`, with "/", and what could not be listed."""
+    """Return the paths of all files under `root`, and the entries that could not be listed.
+
+    `root` must be a resolved path. The returned paths are relative to it, and use "/".
+    """
     walk = _FolderWalk(root, progress)
     try:
         open_folders = [("", walk.list_folder(""))]
@@ -54,7 +57,10 @@ class _FolderWalk:
         self.count = 0
 
     def list_folder(self, prefix: str) -> Iterator[str]:
-        """One folder's names in order, a subfolder's with "/" after it. None on a second visit."""
+        """Return a folder's entries in natural order. The name of a subfolder ends with "/".
+
+        A folder that was already visited has no entries.
+        """
         self.progress(STAGE, self.count, 0)
         folder = join_path(self.root, prefix)
         status = Path(folder).stat()
@@ -93,7 +99,7 @@ class _FolderWalk:
             return [link.name] if link.is_file() else []
         target = Path(link.path).resolve()
         leads_up = self.root.is_relative_to(target) or Path(link.path).parent.resolve().is_relative_to(target)
-        # A folder that the walk reaches anyway is read under its own name, not the link's.
+        # A link is skipped if the walk reaches its folder anyway, so the files keep their real paths.
         reached = target.is_relative_to(self.root) and not any(
             part[0] == "." for part in target.relative_to(self.root).parts
         )

@@ -1,4 +1,7 @@
-"""Tell from grey pixels whether a file is a mask, or was made from another image. Arrays are (n, H, W)."""
+"""Decide from grey pixels whether a file is a mask, or was made from another image.
+
+The public functions take the pages of a file as an array of shape (n, H, W).
+"""
 
 import math
 
@@ -7,16 +10,23 @@ from PIL import Image
 
 from engine.core.dataset import Array
 
-MAX_EXAMINED_PIXELS = 1_000_000  # of a mask; a larger one is subsampled
-MAX_MASK_LEVELS = 16  # an image with more grey levels must show in another way that it is a mask
-MIN_UNIFORM_SHARE = 0.6  # of the foreground, in a label image with many objects
-MAX_MIDTONE_SHARE = 0.2  # of a mask with soft edges or JPEG noise
-MIN_SHARED_OUTLINE = 0.8  # the share of a mask's outline that a drawing must have too
-MAX_PAINTED_SHARE = 0.7  # of an overlay with opaque regions
-MAX_MISMATCH_RATIO = 0.8  # between the mismatch with its own image and that with another
+MAX_EXAMINED_PIXELS = 1_000_000  # A mask with more pixels than this is subsampled.
+# An image with at most this many grey levels looks like a mask. Others need further evidence.
+MAX_MASK_LEVELS = 16
+# In a label image with many objects, more than this share of the foreground pixels equal their neighbours.
+MIN_UNIFORM_SHARE = 0.6
+# In a mask with soft edges or JPEG noise, at most this share of the pixels are midtones.
+MAX_MIDTONE_SHARE = 0.2
+# A mask belongs to a drawing if at least this share of its outline lies on the drawing's edges.
+MIN_SHARED_OUTLINE = 0.8
+MAX_PAINTED_SHARE = 0.7  # Opaque regions may cover at most this share of an overlay.
+# A sidecar's mismatch with its own image may be at most this fraction of its mismatch with another image.
+MAX_MISMATCH_RATIO = 0.8
 COMPARED_SIDE_PIXELS = 64
-MAX_EDGE_MISMATCH = 0.1  # between an image and its overlay or thumbnail; unrelated images have 0.5
-MIN_EDGE_OVERLAP = 0.25  # below this share, too few edges coincide to compare their directions
+# An overlay or thumbnail has at most this edge mismatch with its image. Unrelated images have about 0.5.
+MAX_EDGE_MISMATCH = 0.1
+# If two images share less of their edges than this, the edges' directions are not compared.
+MIN_EDGE_OVERLAP = 0.25
 
 
 def is_mask_like(pages: Array) -> bool:
@@ -38,7 +48,10 @@ def has_uniform_regions(pages: Array) -> bool:
 
 
 def _is_nearly_binary(pages: Array) -> bool:
-    """Soft edges and JPEG noise add many levels to a mask, but most pixels stay close to black or white."""
+    """Return whether most pixels are close to black or white.
+
+    This recognises a mask to which soft edges or JPEG noise have added many grey levels.
+    """
     pixels = _subsample(pages)
     fifths = np.histogram(pixels, 5)[0].tolist()
     dark, midtones, bright = fifths[0], sum(fifths[1:-1]), fifths[-1]
@@ -49,23 +62,26 @@ def is_mask_for(mask: Array, image: Array) -> bool:
     """Return whether a mask-like image is much simpler than `image`, or traces its outlines."""
     if not is_mask_like(image):
         return True
-    ours, theirs = _subsample(mask), _subsample(image)
-    if has_uniform_regions(mask) and 4 * len(np.unique(ours)) <= len(np.unique(theirs)):
+    mask_pixels, image_pixels = _subsample(mask), _subsample(image)
+    if has_uniform_regions(mask) and 4 * len(np.unique(mask_pixels)) <= len(np.unique(image_pixels)):
         return True
-    return _best_mismatch(mask[0], image[0]) <= MAX_EDGE_MISMATCH or _shares_outline(ours, theirs)
+    return _best_mismatch(mask[0], image[0]) <= MAX_EDGE_MISMATCH or _shares_outline(
+        mask_pixels, image_pixels
+    )
 
 
-def _shares_outline(ours: Array, theirs: Array) -> bool:
-    if ours.shape != theirs.shape:
+def _shares_outline(mask: Array, image: Array) -> bool:
+    if mask.shape != image.shape:
         return False
-    outline = _differences(ours) != 0
-    return bool((outline & (_differences(theirs) != 0)).sum() >= MIN_SHARED_OUTLINE * outline.sum())
+    outline = _differences(mask) != 0
+    return bool((outline & (_differences(image) != 0)).sum() >= MIN_SHARED_OUTLINE * outline.sum())
 
 
 def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
     """Return whether an image shows `original`, perhaps resized, cropped, framed or drawn upon.
 
-    Images of one set can all be alike. So it must also match `original` better than the `other` image.
+    All images of a set can look alike, so the image must also match `original` better than it matches
+    `other`.
     """
     mismatch = _best_mismatch(pages[0], original[0])
     if mismatch > MAX_EDGE_MISMATCH:
@@ -84,14 +100,16 @@ def _differences(pixels: Array) -> Array:
 
 
 def _best_mismatch(page: Array, original: Array) -> float:
-    """Compare the images in each way in which one could have been made from the other."""
+    """Return the lowest edge mismatch among the ways in which `page` could be made from `original`."""
     comparisons = (
         (page, original),
         (page, _crop_centre(original, page.shape)),
         (_crop_centre(page, original.shape), original),
         (_without_frame(page), original),
     )
-    mismatches = [_edge_mismatch(ours, theirs) for ours, theirs in comparisons if ours.size and theirs.size]
+    mismatches = [
+        _edge_mismatch(first, second) for first, second in comparisons if first.size and second.size
+    ]
     if page.shape == original.shape:
         mismatches.append(_edge_mismatch(_without_paint(page, original), original))
     return min(mismatches)
@@ -106,8 +124,8 @@ def _crop_centre(page: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _without_paint(page: Array, original: Array) -> Array:
-    """Put the original's pixels back where regions were filled with one opaque colour."""
-    if has_uniform_regions(page[None]):  # nothing of a photograph is left to compare
+    """Restore the original's pixels in the regions of an overlay that are filled with one opaque colour."""
+    if has_uniform_regions(page[None]):  # The image has no photographic part left to compare.
         return page
     paint = _commonest_value(page)
     painted = page == paint
@@ -136,11 +154,11 @@ def _edge_mismatch(first: Array, second: Array) -> float:
     Each edge is weighted by the weaker of its two contrasts, so lines drawn on one image count little.
     """
     height, width = np.minimum(np.minimum(first.shape, second.shape), COMPARED_SIDE_PIXELS).tolist()
-    ours, theirs = (_edges(page, width, height) for page in (first, second))
-    weights = np.minimum(np.abs(ours), np.abs(theirs))
+    first_edges, second_edges = (_edges(page, width, height) for page in (first, second))
+    weights = np.minimum(np.abs(first_edges), np.abs(second_edges))
     if weights.sum() < MIN_EDGE_OVERLAP:
         return 1.0
-    return float(weights[ours * theirs < 0].sum() / weights.sum())
+    return float(weights[first_edges * second_edges < 0].sum() / weights.sum())
 
 
 def _edges(page: Array, width: int, height: int) -> Array:
