@@ -1,4 +1,4 @@
-"""Small seeded pictures, and short ways to write and read them."""
+"""Fixtures with small random images, and helpers that write and read sources."""
 
 import numpy as np
 import pytest
@@ -12,13 +12,13 @@ from engine.sources.reading import read_like, read_source
 
 @pytest.fixture
 def greys():
-    """(4, 6, 8) uint8."""
+    """Return four grey images, with shape (4, 6, 8) and dtype uint8."""
     return np.random.default_rng(0).integers(0, 256, (4, 6, 8), np.uint8)
 
 
 @pytest.fixture
 def colours():
-    """(4, 6, 8, 3) uint8."""
+    """Return four colour images, with shape (4, 6, 8, 3) and dtype uint8."""
     return np.random.default_rng(1).integers(0, 256, (4, 6, 8, 3), np.uint8)
 
 
@@ -29,7 +29,7 @@ def read():
 
 @pytest.fixture
 def read_one():
-    """One file's samples as RGB fractions of white, (N, H, W, 3), at a given height and width."""
+    """Return a function that reads one file at a given size, as (N, H, W, 3) values from 0 to 1."""
 
     def read_one(path, shape, **settings):
         dataset = read_like(str(path), (*shape[:2], 3), (), Settings("", **settings))
@@ -41,7 +41,7 @@ def read_one():
 
 @pytest.fixture
 def refusal(read):
-    """The message with which a source is refused."""
+    """Return a function that reads a source, expects an InputError, and returns its message."""
 
     def refusal(source, **settings):
         with pytest.raises(InputError) as caught:
@@ -54,7 +54,7 @@ def refusal(read):
 
 @pytest.fixture
 def folder(tmp_path):
-    """Write a 4x4 PNG under each name, filled with its place in the list."""
+    """Return a function that writes a 4x4 PNG for each name. Its pixel value is the name's index."""
 
     def folder(*names):
         root = tmp_path / "set"

@@ -1,4 +1,4 @@
-"""Any bytes give a data set or our own clear error, within bounded memory."""
+"""Any file content gives either a data set or a clear InputError, and uses little memory."""
 
 import csv
 import gzip
@@ -33,7 +33,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("any")
 
 
-def check(source, rule="auto"):
+def check_reads_or_fails_clearly(source, rule="auto"):
     tracemalloc.start()
     try:
         dataset = source if isinstance(source, Dataset) else read_source(Settings(str(source)))
@@ -51,12 +51,14 @@ def check(source, rule="auto"):
 
 
 @st.composite
-def damaged(draw, sound):
-    data = draw(sound)
+def damaged(draw, valid_files):
+    data = draw(valid_files)
     if draw(st.integers(0, 2)):
         return data
-    at = draw(st.integers(0, len(data)))
-    return data[:at] + draw(st.binary(max_size=4)) + data[at + draw(st.sampled_from([0, 1, 4, 9999])) :]
+    offset = draw(st.integers(0, len(data)))
+    return (
+        data[:offset] + draw(st.binary(max_size=4)) + data[offset + draw(st.sampled_from([0, 1, 4, 9999])) :]
+    )
 
 
 @st.composite
@@ -71,12 +73,12 @@ def idx_files(draw, dimensions):
 
 @seeded
 @given(damaged(idx_files(st.integers(0, 5))), damaged(idx_files(st.integers(1, 2))))
-def test_idx(scratch, images, labels):
+def test_any_idx_file_is_read_or_refused(scratch, images, labels):
     (folder := scratch / "idx").mkdir(exist_ok=True)
     (folder / "images").write_bytes(images)
     (folder / "labels").write_bytes(labels)
-    check(folder / "images")
-    check(folder)
+    check_reads_or_fails_clearly(folder / "images")
+    check_reads_or_fails_clearly(folder)
 
 
 WORDS = [
@@ -114,10 +116,10 @@ tables = st.builds(
 
 @seeded
 @given(damaged(tables) | st.binary(max_size=100))
-def test_tables_and_labels_files(scratch, data):
+def test_any_table_or_labels_file_is_read_or_refused(scratch, data):
     (scratch / "t.csv").write_bytes(data)
-    check(scratch / "t.csv")
-    check(HANDS, str(scratch / "t.csv"))
+    check_reads_or_fails_clearly(scratch / "t.csv")
+    check_reads_or_fails_clearly(HANDS, str(scratch / "t.csv"))
 
 
 def npy_file():
@@ -127,10 +129,10 @@ def npy_file():
 
 @seeded
 @given(damaged(st.just(npy_file())))
-@example(npy_file().replace(b"\1\0", b"\2\0", 1))  # its header's length becomes 660 MB
-def test_npy(scratch, data):
+@example(npy_file().replace(b"\1\0", b"\2\0", 1))  # This change makes the header claim a length of 660 MB.
+def test_any_npy_file_is_read_or_refused(scratch, data):
     (scratch / "a.npy").write_bytes(data)
-    check(scratch / "a.npy")
+    check_reads_or_fails_clearly(scratch / "a.npy")
 
 
 @seeded
@@ -138,7 +140,7 @@ def test_npy(scratch, data):
     st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=2, max_size=6),
     st.sampled_from([",.", ";.", "\t.", ";,"]),
 )
-def test_numbers_come_back_exactly(scratch, rows, dialect):
+def test_numbers_in_a_csv_file_are_read_exactly(scratch, rows, dialect):
     with (scratch / "n.csv").open("w", newline="") as file:
         written = [[repr(value).replace(".", dialect[1]) for value in row] for row in rows]
         csv.writer(file, delimiter=dialect[0]).writerows([["x", "y"], *written])

@@ -1,4 +1,4 @@
-"""A source that changes while its originals are read again gives a clear error."""
+"""A source that changes while its original images are read again gives a clear error."""
 
 import os
 import time
@@ -76,7 +76,7 @@ def test_damage_just_after_the_check_of_a_file_is_a_clear_error(
         analyse(replace(first.settings, **stage), first)
 
 
-def test_an_image_that_is_replaced_after_its_turn_has_come_is_not_used(tmp_path):
+def test_an_image_replaced_after_its_loader_was_made_is_not_used(tmp_path):
     source, file = write_source(tmp_path, "set")
     (load,) = analyse(Settings(str(source))).dataset.originals.loaders(np.array([7]))
     time.sleep(CLOCK_TICK_SECONDS)
@@ -86,7 +86,7 @@ def test_an_image_that_is_replaced_after_its_turn_has_come_is_not_used(tmp_path)
 
 
 @pytest.mark.parametrize("damage", [truncate, os.remove])
-def test_a_changed_mask_is_named(tmp_path, damage):
+def test_the_error_names_a_changed_mask(tmp_path, damage):
     source, _ = write_source(tmp_path, "set")
     for index in range(8):
         Image.fromarray(np.array(Image.open(source / f"{index}.png")) > 99).save(source / f"{index}_mask.png")
@@ -98,7 +98,7 @@ def test_a_changed_mask_is_named(tmp_path, damage):
 
 
 def truncate_once_reading_has_begun(monkeypatch, file):
-    """Truncate the file when the search for objects has got its first image."""
+    """Truncate the file as soon as the object search has received its first image."""
 
     class Truncating:
         def __init__(self, *arguments):

@@ -1,4 +1,4 @@
-"""DICOM files give what they measure, however their values and frames are stored."""
+"""DICOM files give the measured values, however their pixels and frames are stored."""
 
 import imagecodecs
 import numpy as np
@@ -13,7 +13,8 @@ from engine import analyze
 
 IMAGES = np.random.default_rng(0).integers(100, 4000, (6, 12, 16), np.uint16)
 COLOURS = np.random.default_rng(1).integers(0, 256, (3, 12, 16, 3), np.uint8)
-VOLUMES = np.random.default_rng(2).integers(0, 4000, (4, 3, 12, 16), np.uint16)  # time, depth, rows, columns
+# The axes are time, depth, rows and columns.
+VOLUMES = np.random.default_rng(2).integers(0, 4000, (4, 3, 12, 16), np.uint16)
 
 
 def item(**attributes):
@@ -23,7 +24,10 @@ def item(**attributes):
 
 
 def write(path, frames, syntax=uid.ExplicitVRLittleEndian, encode=None, padding=(), **attributes):
-    """Write (N, H, W) or (N, H, W, 3). `padding` holds the VR, the padding value and perhaps its limit."""
+    """Write frames of shape (N, H, W) or (N, H, W, 3) as a DICOM file.
+
+    `padding` holds the value representation (VR), the padding value and optionally its range limit.
+    """
     bits = 8 * frames.itemsize
     tags = item(
         SOPClassUID=uid.SecondaryCaptureImageStorage,
@@ -57,7 +61,7 @@ def write(path, frames, syntax=uid.ExplicitVRLittleEndian, encode=None, padding=
 
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("rescale", [{}, {"RescaleSlope": 2, "RescaleIntercept": -1024}])
-def test_white_is_zero_gives_the_same_values_as_black_is_zero(signed, rescale, tmp_path, read):
+def test_monochrome1_gives_the_same_values_as_monochrome2(signed, rescale, tmp_path, read):
     images = IMAGES.astype(np.int16) - 2048 if signed else IMAGES
     inverted = -1 - images if signed else 4095 - images
     write(tmp_path / "a", images[:3], BitsStored=12, **rescale)
@@ -65,12 +69,12 @@ def test_white_is_zero_gives_the_same_values_as_black_is_zero(signed, rescale, t
     assert_array_equal(read(tmp_path).pixels, images * 2.0 - 1024 if rescale else images)
 
 
-def test_the_shared_case_of_white_is_zero(data):
+def test_monochrome1_example_files_give_the_known_variance(data):
     if not (path := data.parent / "cases/dicom_white_is_zero").exists():
         pytest.skip("there is no folder of cases beside the public test data")
-    found = analyze(path)
-    assert len(found.files) == 12
-    assert found.eigenvalues[0] / found.analysis.model.spectrum.total == pytest.approx(0.85051, abs=5e-6)
+    result = analyze(path)
+    assert len(result.files) == 12
+    assert result.eigenvalues[0] / result.analysis.model.spectrum.total == pytest.approx(0.85051, abs=5e-6)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -102,7 +106,7 @@ def test_a_dose_is_scaled_by_its_own_factor(tmp_path, read):
         ("f8", [-9, -2], {"DoubleFloatPixelPaddingValue": -9.0, "DoubleFloatPixelPaddingRangeLimit": -1.0}),
     ],
 )
-def test_padding_is_missing(dtype, stored, attributes, tmp_path, read):
+def test_padding_pixels_count_as_missing(dtype, stored, attributes, tmp_path, read):
     images = IMAGES.astype(dtype)
     images[2, 0, :2] = stored
     path = write(tmp_path / "a", images, **attributes)
@@ -126,7 +130,7 @@ def lossless_jpeg(frame):
 
 
 def lossless_jpeg_with_jfif_marker(frame):
-    """A decoder that goes by the markers takes these components for YCbCr."""
+    """Encode RGB with a JFIF marker, which makes some decoders assume YCbCr."""
     data = lossless_jpeg(frame)
     adobe_marker_end = 4 + int.from_bytes(data[4:6])
     return b"\xff\xd8\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0" + data[adobe_marker_end:]
@@ -157,7 +161,7 @@ def test_compressed_colours_become_rgb(syntax, encode, planar, tmp_path, read):
     assert_array_equal(pixels[3:], COLOURS)
 
 
-def test_deep_ybr_becomes_rgb(tmp_path, read):
+def test_16_bit_ybr_becomes_rgb(tmp_path, read):
     red, green, blue = np.moveaxis(COLOURS * 257.0, 3, 0)
     luma = 0.299 * red + 0.587 * green + 0.114 * blue
     ybr = np.stack([luma, (blue - luma) / 1.772 + 32768, (red - luma) / 1.402 + 32768], 3).astype("u2")
@@ -165,7 +169,7 @@ def test_deep_ybr_becomes_rgb(tmp_path, read):
     assert_allclose(read(path).pixels, COLOURS * 257.0, atol=3)
 
 
-def test_deep_colours_in_jpeg_2000(tmp_path, read):
+def test_16_bit_colours_in_jpeg_2000_are_exact(tmp_path, read):
     def encode(frame):
         return imagecodecs.jpeg2k_encode(frame, codecformat="j2k", reversible=True, mct=True)
 
@@ -199,7 +203,7 @@ def test_a_transfer_syntax_that_cannot_be_decoded_is_named(syntax, name, tmp_pat
 
 
 def write_enhanced(path, describe, cells=None, **attributes):
-    """Write `VOLUMES` in a shuffled order. `describe` gives a frame's groups from its time and depth."""
+    """Write `VOLUMES` in shuffled order. `describe(time, depth)` returns a frame's functional groups."""
     cells = cells or [divmod(number, 3) for number in np.random.default_rng(3).permutation(12).tolist()]
     frames = np.array([VOLUMES[cell] for cell in cells])
     shared = item(PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])])
@@ -291,15 +295,15 @@ def test_an_enhanced_file_that_lacks_a_frame_says_so(tmp_path, read, refusal):
     assert_array_equal(read(path, plain=True).pixels, VOLUMES.reshape(12, 12, 16)[:11])
 
 
-def test_uneven_frame_times(tmp_path, read):
+def test_uneven_frame_times_become_the_time_column(tmp_path, read):
     dataset = read(write(tmp_path / "a", IMAGES[:3], FrameTimeVector=[0, 40, 60]))
     assert_allclose(dataset.file_columns["time"].numbers, [0, 0.04, 0.1])
 
 
 def write_series(root, names, series, numbers):
-    for name, image, one, number in zip(names, IMAGES, series, numbers, strict=True):
+    for name, image, series_id, number in zip(names, IMAGES, series, numbers, strict=True):
         (root / name).parent.mkdir(exist_ok=True)
-        write(root / name, image[None], SeriesInstanceUID=f"1.2.987.{one}", SeriesNumber=number)
+        write(root / name, image[None], SeriesInstanceUID=f"1.2.987.{series_id}", SeriesNumber=number)
     return root
 
 
@@ -307,9 +311,9 @@ def write_series(root, names, series, numbers):
     ("numbers", "names"), [([7, 3] * 3, "333777"), ([1] * 6, "111222"), ([None] * 6, "111222")]
 )
 def test_several_series_in_a_folder_get_a_column_and_a_note(numbers, names, tmp_path):
-    found = analyze(write_series(tmp_path, "abcdef", [1, 2] * 3, numbers))
-    assert "".join(found.columns["series"]) == names
-    (note,) = (note for note in found.notes if "2 DICOM series" in note)
+    result = analyze(write_series(tmp_path, "abcdef", [1, 2] * 3, numbers))
+    assert "".join(result.columns["series"]) == names
+    (note,) = (note for note in result.notes if "2 DICOM series" in note)
     assert "987" not in note
     assert len(analyze(tmp_path, where=(note.removesuffix(".").split()[-1],)).files) == 3
 

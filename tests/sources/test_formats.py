@@ -1,4 +1,4 @@
-"""Each format agrees with its own library's reading, on files that those libraries ship where they do."""
+"""Each format gives the same values as its reference library, on that library's test files if it has any."""
 
 import gzip
 import io
@@ -33,14 +33,14 @@ from engine.sources.reading import read_like
 STACK = np.random.default_rng(0).integers(0, 4000, (5, 16, 24), np.uint16)
 
 
-def shipped(module, path):
+def library_test_file(module, path):
     if not (file := Path(module.__file__).parent / path).exists():
         pytest.skip(f"this build of {module.__name__} has no test data")
     return file
 
 
-def as_stored(path, shape, **settings):
-    """One file's samples in its own units."""
+def read_as_stored(path, shape, **settings):
+    """Read one file's samples in the units in which they are stored."""
     dataset = read_like(str(path), shape, (), Settings(**settings))
     assert not dataset.skipped
     return dataset.pixels
@@ -58,11 +58,11 @@ def write_video(path, frames, codec, pixels="yuv420p"):
 
 
 @pytest.mark.parametrize(
-    ("ending", "codec"), [("mp4", "libx264"), ("mov", "mpeg4"), ("avi", "mpeg4"), ("mkv", "ffv1")]
+    ("extension", "codec"), [("mp4", "libx264"), ("mov", "mpeg4"), ("avi", "mpeg4"), ("mkv", "ffv1")]
 )
-def test_video(ending, codec, tmp_path, read):
+def test_video_frames_match_pyav(extension, codec, tmp_path, read):
     frames = np.random.default_rng(0).integers(0, 256, (9, 32, 48, 3), np.uint8)
-    path = write_video(tmp_path / f"a.{ending}", frames, codec)
+    path = write_video(tmp_path / f"a.{extension}", frames, codec)
     with av.open(str(path)) as file:
         expected = np.array([frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)])
     assert_array_equal(read(path).pixels, expected, strict=True)
@@ -71,13 +71,13 @@ def test_video(ending, codec, tmp_path, read):
     assert_allclose(thinned.file_columns["time"].numbers, [0, 0.4, 0.8])
 
 
-def test_deep_grey_video_keeps_its_depth(tmp_path, read):
+def test_16_bit_grey_video_keeps_its_depth(tmp_path, read):
     assert_array_equal(
         read(write_video(tmp_path / "a.mkv", STACK, "ffv1", "gray16le")).pixels, STACK, strict=True
     )
 
 
-def test_a_video_among_photographs_is_left_out_until_it_is_taken_back(folder, read):
+def test_a_video_among_photographs_is_left_out_unless_it_is_kept(folder, read):
     root = folder("a.png", "b.png")
     write_video(root / "clip.mkv", STACK, "ffv1", "gray16le")
     assert read(root).skipped == (("clip.mkv", "left out: a video among pictures"),)
@@ -104,9 +104,9 @@ def test_the_only_array_of_samples_is_taken_or_the_choice_is_listed(name, tmp_pa
     CONTAINERS[name](
         path := tmp_path / name, images=stack, labels=np.array([1, 2, 1, 2, 2]), dose=np.arange(5) / 2
     )
-    found = analyze(path)
-    assert_array_equal(found.analysis.dataset.pixels, STACK, strict=True)
-    assert found.classes == list("12122") and found.columns["dose"][-1] == 2
+    result = analyze(path)
+    assert_array_equal(result.analysis.dataset.pixels, STACK, strict=True)
+    assert result.classes == list("12122") and result.columns["dose"][-1] == 2
     assert_array_equal(read(path, every=2).pixels, STACK[::2])
     CONTAINERS[name](path, raw=stack, smooth=stack // 2)
     with pytest.raises(SeveralArraysError, match=r"raw \(.*smooth \("):
@@ -117,25 +117,25 @@ def test_the_only_array_of_samples_is_taken_or_the_choice_is_listed(name, tmp_pa
     assert "cut short" in refusal(path, array="smooth")
 
 
-def test_hdf5_with_named_axes_and_a_fill_value(tmp_path):
+def test_hdf5_axis_names_and_fill_value_are_used(tmp_path):
     values = np.moveaxis(STACK, 0, 2).copy()
     values[0, :3, 2] = 65535
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["run/movie"] = values
         file["run/movie"].attrs.update({"axes": "yxt", "_FillValue": 65535})
         file["elsewhere"] = h5py.ExternalLink("other.h5", "/data")
-    found, kept = analyze(tmp_path / "a.h5"), STACK.reshape(5, -1)[:, 3:]
-    assert found.analysis.model.spectrum.total == pytest.approx(
+    result, kept = analyze(tmp_path / "a.h5"), STACK.reshape(5, -1)[:, 3:]
+    assert result.analysis.model.spectrum.total == pytest.approx(
         (kept / 65535).var(axis=0, ddof=1).sum(), 1e-6
     )
-    assert found.analysis.unit == 65535
+    assert result.analysis.unit == 65535
 
 
 @pytest.mark.parametrize(
     "name", ["test3dmatrix_7.4_GLNX86.mat", "test3dmatrix_6.1_SOL2.mat", "testmatrix_4.2c_SOL2.mat"]
 )
-def test_matlabs_own_files(name, read):
-    path = shipped(scipy.io, f"matlab/tests/data/{name}")
+def test_files_written_by_matlab_match_scipy(name, read):
+    path = library_test_file(scipy.io, f"matlab/tests/data/{name}")
     expected = scipy.io.loadmat(path)[name.partition("_")[0]]
     assert_array_equal(read(path).pixels, np.moveaxis(expected, 2, 0) if expected.ndim == 3 else expected)
 
@@ -148,14 +148,14 @@ def test_matlab_version_7_3_has_its_axes_reversed(tmp_path, read):
     assert_array_equal(read(tmp_path / "a.mat").pixels, STACK)
 
 
-def test_a_real_hdf5_file(read):
-    path = shipped(nibabel, "tests/data/minc2_1_scale.mnc")
+def test_a_real_hdf5_file_matches_h5py(read):
+    path = library_test_file(nibabel, "tests/data/minc2_1_scale.mnc")
     with h5py.File(path) as file:
         assert_array_equal(read(path).pixels, file["minc-2.0/image/0/image"][...])
 
 
-def test_a_real_npz_file(read):
-    path = shipped(scipy, "linalg/tests/data/carex_6_data.npz")
+def test_a_real_npz_file_matches_numpy(read):
+    path = library_test_file(scipy, "linalg/tests/data/carex_6_data.npz")
     with np.load(path) as file:
         assert_array_equal(read(path, array="A").pixels, file["A"])
 
@@ -163,8 +163,8 @@ def test_a_real_npz_file(read):
 @pytest.mark.parametrize(
     "name", ["arange.fits", "scale.fits", "test0.fits", "o4sp040b0_raw.fits", "comp.fits"]
 )
-def test_real_fits_files(name):
-    path = shipped(fits, f"tests/data/{name}")
+def test_real_fits_files_match_astropy(name):
+    path = library_test_file(fits, f"tests/data/{name}")
     with warnings.catch_warnings(action="ignore"), fits.open(path, memmap=False) as units:
         images = [
             unit.data
@@ -172,23 +172,23 @@ def test_real_fits_files(name):
             if unit.is_image and unit.data is not None and unit.name not in ("ERR", "DQ")
         ]
     expected = images[0] if images[0].ndim == 3 else np.array(images)
-    assert_array_equal(as_stored(path, expected.shape[1:]), expected)
+    assert_array_equal(read_as_stored(path, expected.shape[1:]), expected)
 
 
-def test_a_folder_of_fits_images_with_blank_pixels(tmp_path):
+def test_blank_fits_pixels_count_as_missing(tmp_path):
     for number, image in enumerate(STACK.astype(np.int16)):
         image[0, 0] = -1 if number == 2 else 7
         fits.PrimaryHDU(image, fits.Header({"BLANK": -1})).writeto(tmp_path / f"{number}.fits")
-    found = analyze(tmp_path).analysis
-    assert found.inputs.active_size == 16 * 24 - 1
-    assert found.model.spectrum.total == pytest.approx(STACK.reshape(5, -1)[:, 1:].var(axis=0, ddof=1).sum())
+    result = analyze(tmp_path).analysis
+    assert result.inputs.active_size == 16 * 24 - 1
+    assert result.model.spectrum.total == pytest.approx(STACK.reshape(5, -1)[:, 1:].var(axis=0, ddof=1).sum())
 
 
 @pytest.mark.parametrize(
     "name", ["anatomical.nii", "functional.nii", "example4d.nii.gz", "example_nifti2.nii.gz"]
 )
-def test_real_nifti_files(name, read):
-    path = shipped(nibabel, f"tests/data/{name}")
+def test_real_nifti_files_match_nibabel(name, read):
+    path = library_test_file(nibabel, f"tests/data/{name}")
     expected = nibabel.as_closest_canonical(nibabel.load(path)).get_fdata()
     expected = expected.transpose(2, 1, 0) if expected.ndim == 3 else expected.transpose(3, 1, 0, 2)
     assert_allclose(read(path).pixels, expected, rtol=1e-6)
@@ -199,64 +199,65 @@ def test_real_nifti_files(name, read):
     """CT_small MR_small MR_small_bigendian MR_small_implicit MR_small_RLE MR_small_jp2klossless image_dfl
     rtdose SC_rgb_rle_2frame examples_ybr_color examples_palette""".split(),  # noqa: SIM905
 )
-def test_real_dicom_files(name):
+def test_real_dicom_files_match_pydicom(name):
     with warnings.catch_warnings(action="ignore"):
-        tags = pydicom.dcmread(path := shipped(pydicom, f"data/test_files/{name}.dcm"))
+        tags = pydicom.dcmread(path := library_test_file(pydicom, f"data/test_files/{name}.dcm"))
         rule = pydicom.pixels.apply_color_lut if "palette" in name else pydicom.pixels.apply_modality_lut
         expected = rule(tags.pixel_array, tags) * float(tags.get("DoseGridScaling", 1))
         expected = expected if tags.get("NumberOfFrames", 1) > 1 else expected[None]
-        assert_allclose(as_stored(path, expected.shape[1:], size="native"), expected)
+        assert_allclose(read_as_stored(path, expected.shape[1:], size="native"), expected)
 
 
-def test_dicom_that_pydicom_cannot_unpack_alone():
+def test_jpeg_ls_dicom_matches_the_uncompressed_file():
     plain, packed = (
-        shipped(pydicom, f"data/test_files/MR_small{end}.dcm") for end in ("", "_jpeg_ls_lossless")
+        library_test_file(pydicom, f"data/test_files/MR_small{end}.dcm") for end in ("", "_jpeg_ls_lossless")
     )
-    assert_array_equal(as_stored(packed, (64, 64)), as_stored(plain, (64, 64)), strict=True)
+    assert_array_equal(read_as_stored(packed, (64, 64)), read_as_stored(plain, (64, 64)), strict=True)
 
 
 def test_a_dicom_series_is_in_order_and_rescaled_and_names_no_patient(tmp_path, read):
-    tags = pydicom.dcmread(shipped(pydicom, "data/test_files/CT_small.dcm"))
-    for place, name in enumerate(["IM9", "IM2", "IM7", "IM1", "IM5"]):
-        tags.set_pixel_data(STACK[place], "MONOCHROME2", 16, generate_instance_uid=False)
-        tags.ImagePositionPatient, tags.InstanceNumber = [0, 0, -5 + 2.5 * place], 9 - place
-        tags.RescaleSlope, tags.RescaleIntercept = place + 1, -1024
+    tags = pydicom.dcmread(library_test_file(pydicom, "data/test_files/CT_small.dcm"))
+    for index, name in enumerate(["IM9", "IM2", "IM7", "IM1", "IM5"]):
+        tags.set_pixel_data(STACK[index], "MONOCHROME2", 16, generate_instance_uid=False)
+        tags.ImagePositionPatient, tags.InstanceNumber = [0, 0, -5 + 2.5 * index], 9 - index
+        tags.RescaleSlope, tags.RescaleIntercept = index + 1, -1024
         tags.save_as(tmp_path / name)
     dataset = read(tmp_path)
     assert_array_equal(dataset.pixels, STACK * np.arange(1, 6)[:, None, None] - 1024)
     assert set(dataset.file_columns) == {"width", "height", "format"}
 
 
-@pytest.mark.parametrize(("ending", "bits"), [("jp2", 8), ("j2k", 16), ("jp2", 12)])
+@pytest.mark.parametrize(("extension", "bits"), [("jp2", 8), ("j2k", 16), ("jp2", 12)])
 @pytest.mark.parametrize("channels", [(), (3,)])
-def test_jpeg_2000(ending, bits, channels, tmp_path, read):
+def test_jpeg_2000_keeps_its_bit_depth(extension, bits, channels, tmp_path, read):
     images = np.random.default_rng(0).integers(
         0, 2**bits, (3, 32, 40, *channels), np.uint8 if bits == 8 else np.uint16
     )
     for number, image in enumerate(images):
-        data = imagecodecs.jpeg2k_encode(image, codecformat=ending, bitspersample=bits, reversible=True)
-        (tmp_path / f"{number}.{ending}").write_bytes(data)
+        data = imagecodecs.jpeg2k_encode(image, codecformat=extension, bitspersample=bits, reversible=True)
+        (tmp_path / f"{number}.{extension}").write_bytes(data)
     pixels = read(tmp_path).pixels
     assert_allclose(pixels / full_scale(pixels.dtype), images / (2**bits - 1), atol=1e-5)
 
 
 def test_a_real_jpeg_2000_codestream_agrees_with_pillow(tmp_path):
-    tags = pydicom.dcmread(shipped(pydicom, "data/test_files/examples_jpeg2k.dcm"))
+    tags = pydicom.dcmread(library_test_file(pydicom, "data/test_files/examples_jpeg2k.dcm"))
     (path := tmp_path / "a.j2k").write_bytes(pydicom.encaps.get_frame(tags.PixelData, 0, number_of_frames=1))
     with Image.open(path) as image:
-        assert_array_equal(as_stored(path, (image.height, image.width, 3))[0], np.asarray(image))
+        assert_array_equal(read_as_stored(path, (image.height, image.width, 3))[0], np.asarray(image))
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "RGB"])
 @pytest.mark.parametrize("between", [b"", b"\n"])
-def test_several_netpbm_images_in_one_file(mode, between, tmp_path, colours, read):
+def test_every_image_of_a_netpbm_file_is_read(mode, between, tmp_path, colours, read):
     images, parts = [Image.fromarray(image).convert(mode) for image in colours], []
     for image in images:
         image.save(file := io.BytesIO(), "PPM")
         parts.append(file.getvalue())
     (tmp_path / "a.pnm").write_bytes(between.join(parts))
     assert_array_equal(
-        read(tmp_path / "a.pnm").pixels, [np.asarray(one.convert(mode.replace("1", "L"))) for one in images]
+        read(tmp_path / "a.pnm").pixels,
+        [np.asarray(image.convert(mode.replace("1", "L"))) for image in images],
     )
 
 
@@ -271,7 +272,7 @@ def write_workbook(path, **sheets):
     return path
 
 
-def test_an_xlsx_table(tmp_path, read):
+def test_the_table_in_an_xlsx_file_is_found(tmp_path, read):
     rows = [
         ["Birds, 2024"],
         [],
@@ -291,10 +292,10 @@ def test_an_xlsx_table(tmp_path, read):
     write_workbook(path, first=rows, second=[["x", "y"], [1, 2], [3, 5]])
     with pytest.raises(SeveralArraysError):
         read(path)
-    assert read(path, array="second").columns == ("x", "y")
+    assert read(path, array="second").feature_names == ("x", "y")
 
 
-def test_a_zip_is_read_in_place_as_its_folder(tmp_path, write_set):
+def test_a_zip_gives_the_same_result_as_its_folder_without_unpacking(tmp_path, write_set):
     folder = write_set(tmp_path / "set", ("café", "b"))
     (folder / "about.csv").write_text("file,age\n" + "".join(f"b/{n}.png,{n}\n" for n in range(6)))
     with zipfile.ZipFile(path := tmp_path / "set.zip", "w", zipfile.ZIP_DEFLATED) as archive:
@@ -334,7 +335,7 @@ def test_a_limit_is_checked_from_the_header(write, tmp_path, refusal):
     assert "limit" in refusal(tmp_path / "a")
 
 
-def test_what_must_be_unpacked_whole_has_a_limit(tmp_path, monkeypatch, refusal):
+def test_the_unpacked_size_is_limited(tmp_path, monkeypatch, refusal):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1000)
     scipy.io.savemat(tmp_path / "a.mat", {"a": STACK})
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
@@ -349,7 +350,7 @@ def test_what_must_be_unpacked_whole_has_a_limit(tmp_path, monkeypatch, refusal)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
 @pytest.mark.parametrize("name", ["packed.npz", "a.h5", "a.nii.gz", "a.fits"])
-def test_memory_stays_near_the_pixels_own(name, tmp_path):
+def test_reading_needs_little_more_memory_than_the_pixels(name, tmp_path):
     stack = np.zeros((1200, 250, 250), np.int16)
     if name in CONTAINERS:
         CONTAINERS[name](tmp_path / name, a=stack)
@@ -372,15 +373,15 @@ print(read_source(Settings(sys.argv[1])).pixels.nbytes, peak() - before)
     assert size == stack.nbytes and grown < 1.6 * size
 
 
-@pytest.mark.parametrize("ending", ["nii.gz", "fits", "fits.gz"])
-def test_measurements_in_several_types_keep_their_own_values(ending, tmp_path, read):
+@pytest.mark.parametrize("extension", ["nii.gz", "fits", "fits.gz"])
+def test_measurements_in_several_types_keep_their_own_values(extension, tmp_path, read):
     for number, (image, kind) in enumerate(zip(STACK, ["i2", "f4", "u2", "i2", "i4"], strict=True)):
-        if ending == "nii.gz":
+        if extension == "nii.gz":
             nibabel.save(
-                nibabel.Nifti1Image(image.T.astype(kind), np.eye(4)), tmp_path / f"{number}.{ending}"
+                nibabel.Nifti1Image(image.T.astype(kind), np.eye(4)), tmp_path / f"{number}.{extension}"
             )
         else:
-            fits.writeto(tmp_path / f"{number}.{ending}", image.astype(kind))
+            fits.writeto(tmp_path / f"{number}.{extension}", image.astype(kind))
     dataset = read(tmp_path)
     assert np.array_equal(dataset.pixels, STACK) and dataset.unit == 1
 
@@ -392,23 +393,25 @@ def test_a_damaged_gzipped_volume_is_not_analysed(tmp_path, refusal):
     assert "damaged or cut short" in refusal(tmp_path / "a.nii.gz")
 
 
-@pytest.mark.parametrize(("ending", "codec"), [("avi", "mpeg4"), ("mkv", "ffv1")])
-def test_a_video_that_is_cut_short_says_so(ending, codec, tmp_path, read):
+@pytest.mark.parametrize(("extension", "codec"), [("avi", "mpeg4"), ("mkv", "ffv1")])
+def test_a_video_that_is_cut_short_says_so(extension, codec, tmp_path, read):
     path = write_video(
-        tmp_path / f"a.{ending}", np.random.default_rng(0).integers(0, 256, (30, 64, 64, 3), np.uint8), codec
+        tmp_path / f"a.{extension}",
+        np.random.default_rng(0).integers(0, 256, (30, 64, 64, 3), np.uint8),
+        codec,
     )
     assert not read(path).skipped
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert len(read(path).skipped) == 1
 
 
-def test_packed_netcdf_values_and_one_hot_labels(tmp_path):
+def test_packed_netcdf_values_and_one_hot_labels_are_decoded(tmp_path):
     with h5py.File(tmp_path / "a.nc", "w") as file:
         file["sst"], file["Y"] = STACK, np.eye(3)[[2, 0, 0, 1, 2]]
         file["sst"].attrs.update({"scale_factor": 0.01, "add_offset": 270})
-    found = analyze(tmp_path / "a.nc")
-    assert_allclose(found.analysis.dataset.pixels, STACK * 0.01 + 270, 1e-6)
-    assert found.classes == list("20012")
+    result = analyze(tmp_path / "a.nc")
+    assert_allclose(result.analysis.dataset.pixels, STACK * 0.01 + 270, 1e-6)
+    assert result.classes == list("20012")
 
 
 def test_labels_follow_a_transposed_array(tmp_path):
@@ -416,7 +419,7 @@ def test_labels_follow_a_transposed_array(tmp_path):
     assert analyze(tmp_path / "a.mat", transpose=True).classes == list("11221")
 
 
-def test_a_folder_of_arrays(tmp_path, colours, read):
+def test_each_npy_file_in_a_folder_is_one_image(tmp_path, colours, read):
     for number, image in enumerate(colours):
         np.save(tmp_path / f"{number}.npy", image.transpose(2, 0, 1) if number else image)
     assert_array_equal(read(tmp_path).pixels, colours)
@@ -428,9 +431,9 @@ def test_a_new_measurement_is_projected_alike_in_any_type(known, new, tmp_path):
     values = np.random.default_rng(0).integers(0, 30_000, (6, 8, 8))
     for name in ("known", "new"):
         (tmp_path / name).mkdir()
-    for at, image in enumerate(values):
-        fits.writeto(tmp_path / f"known/{at}.fits", image.astype(known[at % len(known)]))
+    for index, image in enumerate(values):
+        fits.writeto(tmp_path / f"known/{index}.fits", image.astype(known[index % len(known)]))
     fits.writeto(tmp_path / "new/0.fits", values[0].astype(new))
-    found = analyze(tmp_path / "known", k=2)
-    placed = project(found.analysis, str(tmp_path / "new"), calibrate(found.analysis))
-    assert_allclose(placed.scores[0], found.scores[0, :2], rtol=1e-5)
+    result = analyze(tmp_path / "known", k=2)
+    projected = project(result.analysis, str(tmp_path / "new"), calibrate(result.analysis))
+    assert_allclose(projected.scores[0], result.scores[0, :2], rtol=1e-5)

@@ -1,4 +1,4 @@
-"""HDF5: marks for missing values, compressions, and files with very many arrays."""
+"""Reading HDF5: no-data values, compression filters, and files with very many arrays."""
 
 import subprocess
 import sys
@@ -30,20 +30,20 @@ VALUES = np.random.default_rng(0).integers(0, 4000, (6, 8, 10))
         ("i2", {"_FillValue": -9, "missing_value": -8, "scale_factor": 0.5, "add_offset": 3}, [-9, -8]),
     ],
 )
-def test_every_mark_for_missing_values_is_heeded(dtype, attributes, marks, tmp_path):
+def test_every_no_data_value_counts_as_missing(dtype, attributes, marks, tmp_path):
     values = VALUES.astype(dtype)
     for pixel, mark in enumerate(marks):
         values[pixel, 0, pixel] = mark
     with h5py.File(tmp_path / "a.nc", "w") as file:
         file["field"] = values
         file["field"].attrs.update(attributes)
-    found = analyze(tmp_path / "a.nc").analysis
+    analysis = analyze(tmp_path / "a.nc").analysis
     valid = VALUES.reshape(6, -1)[:, len(marks) :] * attributes.get("scale_factor", 1)
-    assert found.inputs.active_size == valid.shape[1]
-    assert_allclose(found.model.spectrum.total * found.unit**2, valid.var(axis=0, ddof=1).sum(), 1e-5)
+    assert analysis.inputs.active_size == valid.shape[1]
+    assert_allclose(analysis.model.spectrum.total * analysis.unit**2, valid.var(axis=0, ddof=1).sum(), 1e-5)
 
 
-def test_a_column_has_missing_values_too(tmp_path):
+def test_no_data_values_apply_to_metadata_columns(tmp_path):
     with h5py.File(tmp_path / "a.nc", "w") as file:
         file["field"], file["depth"] = VALUES, [1.5, -9, 2.5, -8, 3.5, 4.5]
         file["depth"].attrs.update({"_FillValue": -9, "missing_value": -8})

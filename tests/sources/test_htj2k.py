@@ -1,4 +1,4 @@
-"""High-Throughput JPEG 2000, as a bare codestream and as a JPH file."""
+"""High-Throughput JPEG 2000 is read both as a bare codestream and as a JPH file."""
 
 import struct
 
@@ -20,18 +20,18 @@ def as_jph(codestream, image):
     return start + box(b"jp2h", size + colour) + box(b"jp2c", codestream)
 
 
-@pytest.mark.parametrize("ending", ["j2c", "jph"])
+@pytest.mark.parametrize("extension", ["j2c", "jph"])
 @pytest.mark.parametrize("dtype", ["u1", "u2", "u4"])
 @pytest.mark.parametrize("channels", [(), (3,)])
-def test_htj2k_is_decoded_unless_it_is_cut_short(ending, dtype, channels, tmp_path, read):
+def test_htj2k_is_decoded_unless_it_is_cut_short(extension, dtype, channels, tmp_path, read):
     images = np.random.default_rng(0).integers(
         0, min(np.iinfo(dtype).max, 10**6), (3, 32, 40, *channels), dtype
     )
     for number, image in enumerate(images):
         data = bytes(imagecodecs.htj2k_encode(image, reversible=True))
-        data = as_jph(data, image) if ending == "jph" else data
-        (tmp_path / f"{number}.{ending}").write_bytes(data)
-    (tmp_path / f"cut.{ending}").write_bytes(data[: len(data) // 2])
+        data = as_jph(data, image) if extension == "jph" else data
+        (tmp_path / f"{number}.{extension}").write_bytes(data)
+    (tmp_path / f"cut.{extension}").write_bytes(data[: len(data) // 2])
     dataset = read(tmp_path)
     assert_array_equal(dataset.pixels, images, strict=True)
-    assert ["cut short" in one.reason for one in dataset.skipped] == [True]
+    assert ["cut short" in skipped.reason for skipped in dataset.skipped] == [True]

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-VOLUMES = np.random.default_rng(0).integers(
-    0, 4000, (7, 6, 5, 3), np.int16
-)  # right, anterior, superior, time
+# The axes are right, anterior, superior and time.
+VOLUMES = np.random.default_rng(0).integers(0, 4000, (7, 6, 5, 3), np.int16)
 VOLUME = VOLUMES[..., 0]
 ORIENTATIONS = [
     np.column_stack([order, signs])
@@ -42,7 +41,7 @@ def test_every_orientation_of_a_volume_gives_the_same_slices(tmp_path, read):
         {"sample_axis": "0", "slice": ("T=2",)},
     ],
 )
-def test_the_options_name_the_axes_of_the_subject(settings, tmp_path, read):
+def test_axis_options_refer_to_the_reoriented_axes(settings, tmp_path, read):
     expected = read(write(tmp_path / "a.nii", VOLUMES, ORIENTATIONS[0]), **settings).pixels
     for number, orientation in enumerate(ORIENTATIONS[1::3]):
         assert_array_equal(
@@ -58,7 +57,7 @@ def test_a_single_slice_is_one_image_in_any_plane(axis, tmp_path, read):
     assert_array_equal(read(tmp_path).pixels, [plane.squeeze().T] * len(ORIENTATIONS))
 
 
-def test_files_with_two_axes(tmp_path, read):
+def test_two_dimensional_files_are_reoriented(tmp_path, read):
     plane = VOLUME[..., 0]
     nibabel.save(nibabel.Nifti1Image(plane, np.eye(4)), tmp_path / "a.nii")
     nibabel.save(nibabel.Nifti1Image(plane[::-1], np.diag([-1, 1, 1, 1])), tmp_path / "b.nii")

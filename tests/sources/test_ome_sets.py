@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from engine import analyze
 
-PLANES = np.random.default_rng(0).integers(0, 60000, (5, 3, 2, 6, 7), np.uint16)  # T, Z, C, Y, X
+PLANES = np.random.default_rng(0).integers(0, 60000, (5, 3, 2, 6, 7), np.uint16)  # The axes are TZCYX.
 SAMPLES = PLANES.transpose(0, 3, 4, 1, 2).reshape(5, 6, 7, 6)
 NAMESPACE = 'xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"'
 SPREADS = {
@@ -36,7 +36,7 @@ def write_pages(path, pages, content, uuid="only"):
     return path
 
 
-def write_set(folder, name_of, companion=False):
+def write_set(folder, name_of, has_metadata_file=False):
     files, blocks = {}, ""
     for t, z, c in np.ndindex(PLANES.shape[:3]):
         pages = files.setdefault(name := name_of(t, z, c), [])
@@ -45,15 +45,15 @@ def write_set(folder, name_of, companion=False):
         pages.append(PLANES[t, z, c])
     pointer = '<BinaryOnly MetadataFile="set.companion.ome" UUID="urn:uuid:set"/>'
     for name, pages in files.items():
-        write_pages(folder / name, pages, pointer if companion else image_xml(blocks), name)
-    if companion:
+        write_pages(folder / name, pages, pointer if has_metadata_file else image_xml(blocks), name)
+    if has_metadata_file:
         (folder / "set.companion.ome").write_text(f"<OME {NAMESPACE}>{image_xml(blocks)}</OME>")
     return folder
 
 
 @pytest.mark.parametrize("packing", ["folder", "zip", "companion"])
 @pytest.mark.parametrize("spread", SPREADS)
-def test_a_set_gives_whole_samples(spread, packing, tmp_path, read):
+def test_a_set_gives_complete_samples(spread, packing, tmp_path, read):
     source = write_set(tmp_path / "set", SPREADS[spread], packing == "companion")
     if packing == "zip":
         source = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "set")
@@ -79,13 +79,13 @@ def test_a_file_per_time_point_gives_no_classes_and_plain_gives_pages(tmp_path, 
     assert_array_equal(pages.pixels, PLANES.reshape(-1, 6, 7))
 
 
-def test_whole_images_are_read_again_from_the_set(tmp_path, read):
+def test_original_images_are_read_again_from_the_set(tmp_path, read):
     dataset = read(write_set(tmp_path, SPREADS["channel"]), size="4x4", slice=["Z=1", "C=1"])
-    wholes = [load((7, 6)).pixels for load in dataset.originals.loaders(np.array([3, 1]))]
-    assert_array_equal(wholes, PLANES[[3, 1], 1, 1])
+    originals = [load((7, 6)).pixels for load in dataset.originals.loaders(np.array([3, 1]))]
+    assert_array_equal(originals, PLANES[[3, 1], 1, 1])
 
 
-def test_a_file_per_position(tmp_path, read):
+def test_files_with_one_position_each_are_read_together_or_alone(tmp_path, read):
     images = "".join(
         image_xml(f'<TiffData><UUID FileName="{name}.ome.tif">urn:uuid:{name}</UUID></TiffData>', frames=2)
         for name in "ab"
@@ -94,9 +94,9 @@ def test_a_file_per_position(tmp_path, read):
         write_pages(tmp_path / f"{name}.ome.tif", planes.reshape(-1, 6, 7), images, name)
     assert_array_equal(read(tmp_path).pixels, SAMPLES[:4])
     assert not read(tmp_path).skipped
-    one = read(tmp_path / "b.ome.tif")
-    assert_array_equal(one.pixels, SAMPLES[2:4])
-    assert any("open its folder" in note for note in one.notes)
+    single_file = read(tmp_path / "b.ome.tif")
+    assert_array_equal(single_file.pixels, SAMPLES[2:4])
+    assert any("open its folder" in note for note in single_file.notes)
 
 
 @pytest.mark.parametrize("name", ["c0.ome.tif", "c1.ome.tif"])
@@ -138,7 +138,7 @@ def test_no_file_outside_the_source_is_read(absolute, tmp_path, refusal):
 
 
 @pytest.mark.parametrize("described", [29, 30])
-def test_a_missing_last_plane_costs_only_the_last_sample(described, tmp_path, read):
+def test_a_missing_last_plane_loses_only_the_last_sample(described, tmp_path, read):
     content = image_xml(f'<TiffData PlaneCount="{described}"/>')
     dataset = read(write_pages(tmp_path / "a.ome.tif", PLANES.reshape(-1, 6, 7)[:-1], content))
     assert_array_equal(dataset.pixels, SAMPLES[:4])
@@ -177,12 +177,12 @@ def test_the_axes_agree_with_those_of_tifffile(axes, tmp_path, read):
         ('TimeIncrement="3" TimeIncrementUnit="ds"', 0.3),
     ],
 )
-def test_the_time_increment_in_any_notation(attributes, seconds, tmp_path, read):
+def test_the_time_increment_is_read_in_any_notation(attributes, seconds, tmp_path, read):
     path = write_pages(tmp_path / "a.ome.tif", PLANES.reshape(-1, 6, 7), image_xml("<TiffData/>", attributes))
     assert_allclose(read(path).file_columns["time"].numbers, np.arange(5) * seconds)
 
 
-def test_the_times_of_the_planes(tmp_path, read):
+def test_a_frame_has_the_time_of_its_earliest_plane(tmp_path, read):
     starts = [0, 110, 190, 450, 500]
     planes = "".join(
         f'<Plane TheT="{t}" TheZ="{z}" TheC="{c}" DeltaT="{starts[t] + 2 * z + c}" DeltaTUnit="ms"/>'
@@ -194,7 +194,7 @@ def test_the_times_of_the_planes(tmp_path, read):
 
 
 def test_an_edit_of_any_channels_file_changes_the_fingerprint(tmp_path, read):
-    """The network's cache would otherwise give the vector of the image as it was before."""
+    """Otherwise the network's cache would return the embedding of the image before the edit."""
     folder = write_set(tmp_path / "set", lambda t, z, c: f"c{c}.ome.tif")
     before = list(read(folder).originals.fingerprints(np.arange(2)))
     with tifffile.TiffFile(folder / "c1.ome.tif") as file:

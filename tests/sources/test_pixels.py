@@ -1,4 +1,4 @@
-"""The same pictures give the same numbers, however they were saved."""
+"""The same images give the same numbers, however they were saved."""
 
 import io
 import struct
@@ -17,8 +17,8 @@ from engine.core.dataset import full_scale
 from engine.sources.metadata.rules import find_labels
 
 
-def pillow(form, mode=None, **options):
-    return lambda path, image: Image.fromarray(image).convert(mode).save(path, form, **options)
+def pillow(encoding, mode=None, **options):
+    return lambda path, image: Image.fromarray(image).convert(mode).save(path, encoding, **options)
 
 
 def tiff(change=lambda image: image, **options):
@@ -29,7 +29,7 @@ def png(change):
     return lambda path, image: path.write_bytes(imagecodecs.png_encode(change(image)))
 
 
-def wide(image):
+def to_16_bit(image):
     return image.astype(np.uint16) * 257
 
 
@@ -53,7 +53,7 @@ def shuffled_palette(path, image):
 
 
 def bit_masks(path, image):
-    """A BMP whose channels lie where Pillow does not expect them."""
+    """Write a BMP with bit masks that Pillow does not support."""
     red, green, blue = np.moveaxis(image[::-1].astype("<u4"), 2, 0)
     data = (red << 24 | green << 4 | blue << 16).astype("<u4").tobytes()
     info = struct.pack(
@@ -62,24 +62,24 @@ def bit_masks(path, image):
     path.write_bytes(b"BM" + struct.pack("<I4xI", 66 + len(data), 66) + info + data)
 
 
-BOTH = {
+COMMON_WRITERS = {
     "png": pillow("PNG"),
-    "png 16": png(wide),
+    "png 16": png(to_16_bit),
     "bmp": pillow("BMP"),
     "webp": pillow("WEBP", lossless=True),
     "heic": heic,
     "opaque alpha": pillow("PNG", "RGBA"),
     "netpbm": pillow("PPM"),
-    "netpbm 16": lambda path, image: netpbm(path, wide(image), 65535),
+    "netpbm 16": lambda path, image: netpbm(path, to_16_bit(image), 65535),
     "netpbm text": lambda path, image: netpbm(path, image, plain=True),
     "tiff lzw": pillow("TIFF", compression="tiff_lzw"),
-    "tiff 16": tiff(wide),
+    "tiff 16": tiff(to_16_bit),
     "tiff 32": tiff(lambda image: image.astype(np.uint32) * 0x01010101),
-    "tiff big-endian deflated": tiff(wide, byteorder=">", compression="zlib"),
+    "tiff big-endian deflated": tiff(to_16_bit, byteorder=">", compression="zlib"),
     "tiff tiled": tiff(tile=(16, 16)),
     "bigtiff": tiff(bigtiff=True),
 }
-GREY = BOTH | {
+GREY_WRITERS = COMMON_WRITERS | {
     "gif": pillow("GIF"),
     "saved as rgb": pillow("PNG", "RGB"),
     "grey and alpha": pillow("PNG", "LA"),
@@ -89,18 +89,18 @@ GREY = BOTH | {
     "tiff float64": tiff(lambda image: image / 255, byteorder=">"),
     "tiff signed": tiff(lambda image: np.rint(image / 255 * (2**31 - 1)).astype(np.int32)),
     "white is zero": tiff(lambda image: 255 - image, photometric="miniswhite"),
-    "white is zero 16": tiff(lambda image: 65535 - wide(image), photometric="miniswhite"),
+    "white is zero 16": tiff(lambda image: 65535 - to_16_bit(image), photometric="miniswhite"),
     "white is zero float": tiff(lambda image: 1 - image / 255, photometric="miniswhite"),
     "pfm": lambda path, image: Image.fromarray(np.float32(image / 255)).save(path, "PPM"),
 }
-COLOUR = BOTH | {
+COLOUR_WRITERS = COMMON_WRITERS | {
     "tiff 32": tiff(lambda image: image.astype(np.uint32) * 0x01010101, photometric="rgb"),
     "bmp bit masks": bit_masks,
     "tiff planar": tiff(lambda image: np.moveaxis(image, 2, 0), photometric="rgb", planarconfig="separate"),
     "tiff float": tiff(lambda image: np.float32(image / 255), photometric="rgb"),
     "tiff cmyk": pillow("TIFF", "CMYK"),
     "tiff cmyk 16": tiff(
-        lambda image: wide(np.dstack([255 - image, 0 * image[..., 0]])), photometric="separated"
+        lambda image: to_16_bit(np.dstack([255 - image, 0 * image[..., 0]])), photometric="separated"
     ),
 }
 
@@ -110,7 +110,7 @@ def scaled(dataset):
 
 
 def save(root, images, writers):
-    """Two classes, under extensions that say nothing true."""
+    """Save the images in two class folders, with file extensions that do not match their formats."""
     for index, (image, write) in enumerate(zip(images, writers, strict=True)):
         path = (
             root
@@ -122,26 +122,30 @@ def save(root, images, writers):
     return root
 
 
-@pytest.mark.parametrize(("kind", "form"), [("greys", f) for f in GREY] + [("colours", f) for f in COLOUR])
-def test_each_form_gives_the_same_pixels_and_classes(kind, form, request, tmp_path, read):
+@pytest.mark.parametrize(
+    ("kind", "encoding"), [("greys", f) for f in GREY_WRITERS] + [("colours", f) for f in COLOUR_WRITERS]
+)
+def test_each_encoding_gives_the_same_pixels_and_classes(kind, encoding, request, tmp_path, read):
     images = request.getfixturevalue(kind)
-    dataset = read(save(tmp_path, images, [(GREY if kind == "greys" else COLOUR)[form]] * 4))
+    dataset = read(
+        save(tmp_path, images, [(GREY_WRITERS if kind == "greys" else COLOUR_WRITERS)[encoding]] * 4)
+    )
     assert not dataset.skipped
     assert_allclose(scaled(dataset), images / 255, atol=1e-7)
     assert find_labels(dataset, "auto").classes.texts() == ["cat", "cat", "dog", "dog"]
 
 
-def test_a_set_that_mixes_every_form_is_on_one_scale(tmp_path, greys, colours, read):
-    images = [greys[0]] * len(GREY) + [colours[0]] * len(COLOUR)
-    dataset = read(save(tmp_path, images, [*GREY.values(), *COLOUR.values()]))
+def test_a_set_that_mixes_every_encoding_is_on_one_scale(tmp_path, greys, colours, read):
+    images = [greys[0]] * len(GREY_WRITERS) + [colours[0]] * len(COLOUR_WRITERS)
+    dataset = read(save(tmp_path, images, [*GREY_WRITERS.values(), *COLOUR_WRITERS.values()]))
     expected = [np.dstack([image] * 3) if image.ndim == 2 else image for image in images]
     assert_allclose(scaled(dataset), np.array(expected) / 255, atol=1e-7)
-    assert dataset.stats.color_count == len(COLOUR)
+    assert dataset.stats.color_count == len(COLOUR_WRITERS)
     assert "one scale" in dataset.notes[-1]
 
 
 @pytest.mark.parametrize(
-    ("forms", "dtype"),
+    ("encodings", "dtype"),
     [
         ("png,png", np.uint8),
         ("saved as rgb,gif", np.uint8),
@@ -149,14 +153,14 @@ def test_a_set_that_mixes_every_form_is_on_one_scale(tmp_path, greys, colours, r
         ("png,pfm", np.float32),
     ],
 )
-def test_pixels_keep_the_stored_type(forms, dtype, tmp_path, greys, read):
-    dataset = read(save(tmp_path, greys[:2], [GREY[form] for form in forms.split(",")]))
+def test_pixels_keep_the_stored_type(encodings, dtype, tmp_path, greys, read):
+    dataset = read(save(tmp_path, greys[:2], [GREY_WRITERS[encoding] for encoding in encodings.split(",")]))
     assert (dataset.pixels.dtype, dataset.shape) == (dtype, (6, 8))
 
 
 @pytest.mark.parametrize("channels", [(), (3,)])
 @pytest.mark.parametrize("write", [png(np.array), tiff(), lambda path, image: netpbm(path, image, 65535)])
-def test_the_low_byte_is_kept(write, channels, tmp_path, read):
+def test_all_16_bits_are_kept(write, channels, tmp_path, read):
     images = np.resize(np.array([0, 255, 256, 4095, 65535], np.uint16), (2, 6, 8, *channels))
     dataset = read(save(tmp_path, images, [write] * 2))
     assert_array_equal(dataset.pixels, images, strict=True)
@@ -204,7 +208,7 @@ def test_big_endian_values_survive_resizing(tmp_path, read):
         pillow("PNG", "LA"),
         pillow("WEBP", lossless=True),
         pillow("TIFF"),
-        png(wide),
+        png(to_16_bit),
         tiff(photometric="rgb", extrasamples=["assocalpha"]),
     ],
 )
@@ -219,25 +223,27 @@ def test_transparency_is_put_on_the_background(write, tmp_path, greys, read):
     )
 
 
-@pytest.mark.parametrize(("form", "mode"), [("GIF", "P"), ("PNG", "P"), ("PNG", "L")])
-def test_a_transparent_colour_is_the_background(form, mode, tmp_path, read_one):
-    Image.fromarray(np.array([[0, 100]], np.uint8)).convert(mode).save(tmp_path / "a", form, transparency=0)
+@pytest.mark.parametrize(("encoding", "mode"), [("GIF", "P"), ("PNG", "P"), ("PNG", "L")])
+def test_a_transparent_colour_is_the_background(encoding, mode, tmp_path, read_one):
+    Image.fromarray(np.array([[0, 100]], np.uint8)).convert(mode).save(
+        tmp_path / "a", encoding, transparency=0
+    )
     assert_allclose(read_one(tmp_path / "a", (1, 2))[0, 0, :, 0], [1, 100 / 255])
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP", "TIFF"])
-def test_orientation_is_undone_before_sizes_are_compared(form, orientation, tmp_path, greys, read):
+@pytest.mark.parametrize("encoding", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_orientation_is_undone_before_sizes_are_compared(encoding, orientation, tmp_path, greys, read):
     exif = Image.Exif()
     exif[274] = orientation
     stored = Image.fromarray(greys[0])
-    stored.save(tmp_path / "a", form, exif=exif, quality=100, lossless=True)
+    stored.save(tmp_path / "a", encoding, exif=exif, quality=100, lossless=True)
     stored.info["exif"] = exif.tobytes()
     expected = ImageOps.exif_transpose(stored)
     Image.fromarray(np.asarray(expected)).save(tmp_path / "b.png")
     dataset = read(tmp_path)
     assert dataset.stats.resized_count == 0
-    assert_allclose(dataset.pixels[0].astype(int), expected, atol=2 if form == "JPEG" else 0)
+    assert_allclose(dataset.pixels[0].astype(int), expected, atol=2 if encoding == "JPEG" else 0)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -259,7 +265,7 @@ def test_a_png_may_give_its_orientation_after_its_pixels(tmp_path, greys, read_o
     assert_allclose(read_one(tmp_path / "a.png", (6, 8))[0, ..., 0], greys[0, ::-1, ::-1] / 255)
 
 
-def test_a_faulty_exif_block_does_not_lose_the_picture(tmp_path, read_one):
+def test_an_image_with_a_faulty_exif_block_is_read(tmp_path, read_one):
     Image.new("L", (8, 8), 51).save(tmp_path / "a.jpg", exif=b"Exif\0\0nonsense")
     assert_allclose(read_one(tmp_path / "a.jpg", (8, 8)), 0.2)
 
@@ -282,9 +288,9 @@ def test_other_colour_spaces_become_rgb(write, tmp_path, read_one):
 
 
 def press_profile():
-    """A CMYK profile in which black ink sets the lightness, and all but black itself is a little red.
+    """Return a CMYK profile in which black ink sets the lightness, and all colours but black are reddish.
 
-    Versions of Little CMS differ in how they compensate for a tinted black.
+    Black stays neutral because versions of Little CMS compensate differently for a tinted black.
     """
     ramp = bytes(range(256))
     table = b"".join(bytes([60, 128, 128] if corner % 2 else [230, 150, 128]) for corner in range(16))
@@ -305,10 +311,12 @@ def press_profile():
     return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(lut)) + lut
 
 
-@pytest.mark.parametrize("form", ["JPEG", "TIFF"])
-def test_cmyk_goes_through_its_profile(form, tmp_path, read_one):
+@pytest.mark.parametrize("encoding", ["JPEG", "TIFF"])
+def test_cmyk_goes_through_its_profile(encoding, tmp_path, read_one):
     inks = Image.new("CMYK", (8, 8), (200, 10, 10, 80))
-    inks.save(tmp_path / "a", form, icc_profile=press_profile(), quality=100 if form == "JPEG" else None)
+    inks.save(
+        tmp_path / "a", encoding, icc_profile=press_profile(), quality=100 if encoding == "JPEG" else None
+    )
     expected = ImageCms.profileToProfile(
         inks, io.BytesIO(press_profile()), ImageCms.createProfile("sRGB"), outputMode="RGB"
     )
@@ -316,17 +324,17 @@ def test_cmyk_goes_through_its_profile(form, tmp_path, read_one):
     assert_allclose(read_one(tmp_path / "a", (8, 8))[0] * 255, expected, atol=2)
 
 
-def test_a_phone_jpeg_is_its_first_frame(tmp_path, read_one):
+def test_only_the_first_frame_of_a_phone_jpeg_is_read(tmp_path, read_one):
     Image.new("RGB", (8, 8), "white").save(
         tmp_path / "a.jpg", "MPO", save_all=True, append_images=[Image.new("RGB", (8, 8))]
     )
     assert_allclose(read_one(tmp_path / "a.jpg", (8, 8)), np.ones((1, 8, 8, 3)))
 
 
-@pytest.mark.parametrize("form", ["TIFF", "GIF", "PNG", "WEBP"])
-def test_a_stack_is_one_sample_a_page(form, tmp_path, greys, read):
+@pytest.mark.parametrize("encoding", ["TIFF", "GIF", "PNG", "WEBP"])
+def test_each_page_of_a_stack_is_a_sample(encoding, tmp_path, greys, read):
     first, *rest = map(Image.fromarray, greys)
-    first.save(tmp_path / "stack", form, save_all=True, append_images=rest, lossless=True)
+    first.save(tmp_path / "stack", encoding, save_all=True, append_images=rest, lossless=True)
     for dataset in (read(tmp_path / "stack"), read(tmp_path)):
         assert_array_equal(dataset.pixels, greys)
         assert dataset.files == ("stack#0", "stack#1", "stack#2", "stack#3")
@@ -343,11 +351,16 @@ def test_preview_pages_are_left_out(tmp_path, greys, read):
     assert dataset.files == ("a.tif", "b.tif#0", "b.tif#1", "b.tif#2")
 
 
-def test_an_imagej_stack_with_one_directory_is_whole(tmp_path, greys, read):
+def test_an_imagej_stack_with_one_directory_is_read_completely(tmp_path, greys, read):
     tifffile.imwrite(
-        tmp_path / "a.tif", wide(greys), imagej=True, truncate=True, byteorder=">", metadata={"axes": "ZYX"}
+        tmp_path / "a.tif",
+        to_16_bit(greys),
+        imagej=True,
+        truncate=True,
+        byteorder=">",
+        metadata={"axes": "ZYX"},
     )
-    assert_array_equal(read(tmp_path / "a.tif").pixels, wide(greys))
+    assert_array_equal(read(tmp_path / "a.tif").pixels, to_16_bit(greys))
 
 
 def test_a_stack_that_is_cut_short_keeps_its_first_pages_and_says_so(tmp_path, greys, read):
@@ -364,11 +377,11 @@ def test_a_stack_that_is_cut_short_keeps_its_first_pages_and_says_so(tmp_path, g
     )
 
 
-@pytest.mark.parametrize("form", ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"])
-def test_a_truncated_file_is_skipped_and_the_rest_loads(form, folder, read, capfd):
+@pytest.mark.parametrize("encoding", ["PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM"])
+def test_a_truncated_file_is_skipped_and_the_rest_loads(encoding, folder, read, capfd):
     root = folder("a.png", "c.png")
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)).save(
-        data := io.BytesIO(), form
+        data := io.BytesIO(), encoding
     )
     for length in (20, len(data.getvalue()) // 2):
         (root / "b.jpg").write_bytes(data.getvalue()[:length])
@@ -402,7 +415,7 @@ def test_unusable_files_are_listed_with_the_reason(folder, read):
 def test_an_unreadable_file_is_skipped(folder, read, monkeypatch):
     from engine.sources.formats import siblings
 
-    # Permissions do not stop root, who runs the tests in a container.
+    # The error is simulated, because file permissions do not stop the root user in a container.
     def guarded(path, read_head=siblings.read_head):
         if path.endswith("b.png"):
             raise PermissionError(13, "Permission denied", path)
@@ -414,7 +427,7 @@ def test_an_unreadable_file_is_skipped(folder, read, monkeypatch):
 
 
 def test_a_200_megapixel_photograph_opens(tmp_path, read_one):
-    # One grey 8x8 block is the same few bits wherever it is, so a wide strip's data can be repeated.
+    # Every grey 8x8 block is encoded with the same bits, so we can repeat the data of one wide strip.
     Image.new("L", (16320, 8), 128).save(strip := io.BytesIO(), "JPEG")
     data = strip.getvalue().replace(struct.pack(">HH", 8, 16320), struct.pack(">HH", 12240, 16320))
     start = data.index(b"\xff\xda") + 10
@@ -458,7 +471,7 @@ def test_a_gifs_frame_past_the_limit_is_skipped(folder, read):
     )
 
 
-def test_past_300_megapixels_is_skipped_from_the_header(folder, read):
+def test_an_image_above_300_megapixels_is_skipped_without_decoding(folder, read):
     root = folder("a.png", "b.png")
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 20000, 15001, 8, 0, 0, 0, 0))
     (root / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"") + chunk(b"IEND", b""))
@@ -494,12 +507,12 @@ def test_a_ten_bit_heic_keeps_its_depth(tmp_path, read):
 @pytest.mark.parametrize(
     ("order", "scale", "end"), [("<", "-1.0", "\n"), (">", "1", "\n"), ("<", "-1", "\r\n")]
 )
-def test_pfm_in_grey_and_in_colour(tmp_path, read, shape, order, scale, end):
-    pictures = np.random.default_rng(0).random((3, *shape), np.float32)
+def test_grey_and_colour_pfm_files_are_read(tmp_path, read, shape, order, scale, end):
+    images = np.random.default_rng(0).random((3, *shape), np.float32)
     header = end.join(["PF" if len(shape) == 3 else "Pf", "8 6", scale, ""]).encode()
-    for index, picture in enumerate(pictures):
-        content = header + picture[::-1].astype(f"{order}f4").tobytes()
+    for index, image in enumerate(images):
+        content = header + image[::-1].astype(f"{order}f4").tobytes()
         (tmp_path / f"{index}.pfm").write_bytes(content[: -9 if index == 2 else None])
     dataset = read(tmp_path)
-    assert np.array_equal(dataset.pixels, pictures[:2])
+    assert np.array_equal(dataset.pixels, images[:2])
     assert dataset.skipped == (("2.pfm", "the file is cut short"),)

@@ -1,4 +1,4 @@
-"""The working size and colour, and new samples brought to them."""
+"""How the working size and colour are chosen, and how new samples are converted to them."""
 
 import numpy as np
 import pytest
@@ -28,7 +28,7 @@ def save(root, images, extension="png"):
         ("stretch", lambda image: image.resize((8, 6)), "stretched"),
     ],
 )
-def test_the_commonest_size_wins(fit, reference, words, tmp_path, greys, read):
+def test_the_commonest_size_becomes_the_working_size(fit, reference, words, tmp_path, greys, read):
     odd = greys[0].T.copy()
     dataset = read(save(tmp_path, [odd, *greys[1:]]), fit=fit)
     assert_array_equal(dataset.pixels, [reference(Image.fromarray(odd)), *greys[1:]])
@@ -37,7 +37,7 @@ def test_the_commonest_size_wins(fit, reference, words, tmp_path, greys, read):
     assert note.startswith("1 image was") and words in note
 
 
-def test_the_commonest_size_wins_when_the_probed_files_mislead(tmp_path, greys, read):
+def test_the_commonest_size_is_found_when_the_probed_files_mislead(tmp_path, greys, read):
     images = [greys[0][:3, :3] if index % 4 == 0 else greys[1] for index in range(48)]
     dataset = read(save(tmp_path, images))
     assert (dataset.shape, dataset.stats.resized_count) == ((6, 8), 12)
@@ -59,7 +59,8 @@ def test_only_an_image_of_another_shape_is_said_to_be_padded(odd, padded, tmp_pa
 
 
 def test_padded_and_merely_scaled_images_are_told_apart(tmp_path):
-    shapes = [(6, 8)] * 3 + [(12, 16), (10, 13), (8, 8)]  # 13x10 leaves no pixel to pad
+    # A 13x10 image scales to exactly 8x6, without padding.
+    shapes = [(6, 8)] * 3 + [(12, 16), (10, 13), (8, 8)]
     save(tmp_path, [np.full(shape, 9 * n, np.uint8) for n, shape in enumerate(shapes)])
     analysis = analyse(Settings(str(tmp_path), fit="pad"))
     assert "(3) were scaled to it or, if of another shape, scaled and padded." in methods_paragraph(analysis)
@@ -70,7 +71,7 @@ def test_padded_and_merely_scaled_images_are_told_apart(tmp_path):
 
 
 @pytest.mark.parametrize("color", ["gray", "rgb"])
-def test_a_jpeg_decoded_small_matches_one_decoded_whole(color, tmp_path, colours, read):
+def test_a_jpeg_decoded_at_reduced_size_matches_the_full_decoding(color, tmp_path, colours, read):
     save(tmp_path, [np.asarray(Image.fromarray(image).resize((1001, 757))) for image in colours], "jpg")
     dataset = read(tmp_path, size="40x40", color=color, fit="crop")
     with Image.open(tmp_path / "1.jpg") as image:

@@ -1,4 +1,4 @@
-"""A file's own account of its axes decides what a sample is."""
+"""A file's own description of its axes decides what a sample is."""
 
 import numpy as np
 import pytest
@@ -22,17 +22,12 @@ def write(path, values, axes, **options):
 
 
 @pytest.mark.parametrize("options", WRITERS.values(), ids=WRITERS)
-def test_samples_run_along_time_and_the_rest_stays_inside(options, tmp_path, read):
+def test_samples_run_along_time_and_other_axes_become_channels(options, tmp_path, read):
     path = write(tmp_path / "a.tif", TZC, "TZCYX", **options)
     dataset = read(path)
     assert_array_equal(dataset.pixels, BY_TIME, strict=True)
-    assert dataset.bands[1] == "slice 1, channel 2" and dataset.file_columns["frame"].numbers.tolist() == [
-        0,
-        1,
-        2,
-        3,
-        4,
-    ]
+    assert dataset.bands[1] == "slice 1, channel 2"
+    assert dataset.file_columns["frame"].numbers.tolist() == [0, 1, 2, 3, 4]
     assert_array_equal(read(path, slice=["z=2", "C=0"]).pixels, TZC[:, 2, 0])
     assert_array_equal(read(path, slice="T=4").pixels, TZC[4].transpose(0, 2, 3, 1))
     assert_array_equal(
@@ -48,14 +43,14 @@ def test_plain_takes_every_page(tmp_path, read):
     assert_array_equal(read(path, plain=True).pixels, TZC.reshape(30, 6, 7))
 
 
-def test_ome_in_another_order_with_its_names_and_times(tmp_path, read):
-    about = {
+def test_ome_axis_order_channel_names_and_times_are_used(tmp_path, read):
+    metadata = {
         "axes": "CTYX",
         "Channel": {"Name": ["DAPI", "GFP & co"]},
         "TimeIncrement": 250,
         "TimeIncrementUnit": "ms",
     }
-    dataset = read(write(tmp_path / "a.ome.tif", TZC[:, 0].swapaxes(0, 1), "", metadata=about))
+    dataset = read(write(tmp_path / "a.ome.tif", TZC[:, 0].swapaxes(0, 1), "", metadata=metadata))
     assert_array_equal(dataset.pixels, TZC[:, 0].transpose(0, 2, 3, 1))
     assert dataset.bands == ("DAPI", "GFP & co") and dataset.file_columns["time"].numbers[-1] == 1
 
@@ -73,14 +68,14 @@ def test_a_file_with_channels_alone_is_one_sample(tmp_path, read, refusal):
     assert_array_equal(read(tmp_path / "0.tif", sample_axis="C").pixels, TZC[0, :, 0])
 
 
-def test_a_lone_stack_whose_planes_are_all_called_channels(tmp_path, read):
+def test_a_single_stack_of_many_channels_gives_a_sample_for_each(tmp_path, read):
     tifffile.imwrite(tmp_path / "a.tif", TZC[:, 0, 0], imagej=True)
     assert_array_equal(read(tmp_path / "a.tif").pixels, TZC[:, 0, 0])
 
 
 @pytest.mark.parametrize("bands", [2, 4, 7])
 @pytest.mark.parametrize("planar", ["contig", "separate"])
-def test_further_bands_are_no_alpha(bands, planar, tmp_path, read):
+def test_extra_bands_are_not_treated_as_alpha(bands, planar, tmp_path, read):
     images = np.random.default_rng(1).integers(0, 256, (3, 6, 9, bands), np.uint8)
     for number, image in enumerate(images):
         stored = image if planar == "contig" else image.transpose(2, 0, 1)
@@ -91,7 +86,7 @@ def test_further_bands_are_no_alpha(bands, planar, tmp_path, read):
     assert_allclose(read(tmp_path, size="4x4", fit="stretch").pixels[1, ..., -1], expected, atol=1)
 
 
-def test_a_slides_levels_label_and_thumbnail_are_no_samples(tmp_path, read):
+def test_pyramid_levels_label_and_thumbnail_of_a_slide_are_not_samples(tmp_path, read):
     scans = np.random.default_rng(2).integers(0, 256, (2, 64, 64, 3), np.uint8)
     for number, scan in enumerate(scans):
         with tifffile.TiffWriter(tmp_path / f"{number}.ome.tif") as file:
@@ -102,7 +97,7 @@ def test_a_slides_levels_label_and_thumbnail_are_no_samples(tmp_path, read):
     assert_array_equal(read(tmp_path).pixels, scans)
 
 
-def test_a_display_table_is_no_palette(tmp_path, greys, read):
+def test_an_imagej_lookup_table_is_not_applied(tmp_path, greys, read):
     green = np.array([[0] * 256, range(0, 65536, 256), [0] * 256], np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", greys, imagej=True, colormap=green, metadata={"axes": "TYX"})
     assert_array_equal(read(tmp_path / "a.tif").pixels, greys)
@@ -137,17 +132,17 @@ def test_an_arrays_axes_are_guessed_and_can_be_changed(order, settings, fortran,
         ({"transpose": True}, "only a table"),
     ],
 )
-def test_axes_that_do_not_suit_are_named(settings, words, tmp_path, refusal):
+def test_unsuitable_axis_settings_give_a_clear_error(settings, words, tmp_path, refusal):
     assert words in refusal(write(tmp_path / "a.tif", TZC, "TZCYX", imagej=True), **settings)
 
 
-def test_a_folder_of_pictures_has_no_axes_but_can_be_thinned(folder, read, refusal):
+def test_a_folder_of_images_has_no_axes_but_supports_every(folder, read, refusal):
     root = folder(*(f"{number}.png" for number in range(7)))
     assert "has no axes" in refusal(root, slice="Z=0")
     assert read(root, every=3).pixels[:, 0, 0].tolist() == [0, 3, 6]
 
 
-def test_depth_has_no_time_and_a_cut_hyperstack_is_not_read_as_pages(tmp_path, read, refusal):
+def test_slices_have_no_time_column_and_a_truncated_hyperstack_is_refused(tmp_path, read, refusal):
     path = write(tmp_path / "a.tif", TZC, "", imagej=True, metadata={"axes": "TZCYX", "finterval": 2})
     assert "time" in read(path).file_columns and "time" not in read(path, sample_axis="Z").file_columns
     path.write_bytes(path.read_bytes()[:700])

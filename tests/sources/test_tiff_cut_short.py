@@ -1,4 +1,4 @@
-"""A TIFF file that is cut short gives its whole samples and reports the loss, or it is refused."""
+"""A truncated TIFF file gives its complete samples and reports the loss, or it is refused."""
 
 import numpy as np
 import pytest
@@ -31,7 +31,7 @@ HYPERSTACKS = {
 }
 
 
-def write_cut(path, page, extra_bytes, **options):
+def write_truncated(path, page, extra_bytes, **options):
     """Write the frames, and cut the file some bytes after the start of a page's directory."""
     tifffile.imwrite(path, FRAMES, compression="zlib", **options)
     with tifffile.TiffFile(path) as file:
@@ -43,21 +43,21 @@ def write_cut(path, page, extra_bytes, **options):
 @pytest.mark.parametrize("extra_bytes", [0, 1, 50])
 @pytest.mark.parametrize("options", STACKS.values(), ids=STACKS)
 def test_a_compressed_stack_keeps_its_whole_pages(options, extra_bytes, tmp_path, read):
-    dataset = read(write_cut(tmp_path / "a.tif", 92, extra_bytes, **options))
+    dataset = read(write_truncated(tmp_path / "a.tif", 92, extra_bytes, **options))
     assert_array_equal(dataset.pixels, FRAMES[:92])
     assert dataset.files[-1] == "a.tif#91"
     assert len(dataset.skipped) == 1 and "cut short" in dataset.skipped[0].reason
 
 
 def test_a_partial_directory_is_not_taken_for_a_link_to_the_first_page(tmp_path, read):
-    # The cut follows the third tag, whose value of 8 bits is also the offset of the first page.
-    dataset = read(write_cut(tmp_path / "a.tif", 120, 2 + 3 * 12, metadata=None))
+    # The file ends after the third tag. That tag's value is 8, which is also the offset of the first page.
+    dataset = read(write_truncated(tmp_path / "a.tif", 120, 2 + 3 * 12, metadata=None))
     assert_array_equal(dataset.pixels, FRAMES[:120])
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])
 @pytest.mark.parametrize("options", HYPERSTACKS.values(), ids=HYPERSTACKS)
-def test_no_cut_turns_channels_into_samples(options, compression, tmp_path, read):
+def test_truncation_never_turns_channels_into_samples(options, compression, tmp_path, read):
     compression = None if options.get("truncate") else compression
     planes, path = FRAMES[:10].reshape(5, 2, 8, 9), tmp_path / "a.tif"
     tifffile.imwrite(path, planes, compression=compression, photometric="minisblack", **options)
@@ -88,7 +88,9 @@ def test_an_ome_file_that_lost_its_description_names_the_remedy(tmp_path, read, 
 @pytest.mark.parametrize(
     "description", ["ImageJ=1.53t\nimages=10\nchannels=2\nframes=5\n", '{"shape": [5, 2, 8, 9]}']
 )
-def test_a_recording_that_stopped_before_its_last_plane(description, compression, tmp_path, read):
+def test_a_recording_that_lacks_its_last_plane_keeps_the_other_samples(
+    description, compression, tmp_path, read
+):
     tifffile.imwrite(
         tmp_path / "a.tif", FRAMES[:9], description=description, metadata=None, compression=compression
     )

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 SIGNED_CALIBRATION = {"cf": 0, "c0": -32768.0, "c1": 1.0, "vunit": "Gray Value"}
 
 
-def test_only_imagej_means_a_display_table_by_white_is_zero(tmp_path, greys, read):
+def test_white_is_zero_inverts_the_values_except_in_imagej_files(tmp_path, greys, read):
     tifffile.imwrite(
         tmp_path / "a.tif",
         greys,
@@ -31,9 +31,9 @@ def test_imagej_stores_signed_values_with_an_offset(axes, tmp_path, read):
     tifffile.imwrite(
         tmp_path / "b.tif", values.astype(np.int16), photometric="minisblack", metadata={"axes": axes}
     )
-    ours, signed = read(tmp_path / "a.tif"), read(tmp_path / "b.tif")
-    assert_array_equal(ours.pixels, signed.pixels, strict=True)
-    assert (ours.unit, ours.stats.depths) == (signed.unit, signed.stats.depths)
+    from_imagej, signed = read(tmp_path / "a.tif"), read(tmp_path / "b.tif")
+    assert_array_equal(from_imagej.pixels, signed.pixels, strict=True)
+    assert (from_imagej.unit, from_imagej.stats.depths) == (signed.unit, signed.stats.depths)
     assert_array_equal(read(tmp_path / "a.tif", plain=True).pixels, stored.reshape(-1, 6, 7))
 
 
@@ -62,7 +62,7 @@ def test_pixels_under_an_internal_mask_are_missing(bands, overviews, tmp_path, r
 
 
 @pytest.mark.parametrize("kind", ["12-bit", "white is zero", "palette"])
-def test_the_no_data_value_is_a_stored_value(kind, tmp_path, read):
+def test_the_no_data_value_is_compared_with_the_stored_values(kind, tmp_path, read):
     images = np.random.default_rng(0).integers(0, 200, (5, 6, 8), np.uint16 if kind == "12-bit" else np.uint8)
     images[1, 2, 3] = 250
     options = {
@@ -71,7 +71,7 @@ def test_the_no_data_value_is_a_stored_value(kind, tmp_path, read):
         "palette": {"colormap": np.random.default_rng(1).integers(0, 256, (3, 256), np.uint16) * 257},
     }[kind]
     tifffile.imwrite(tmp_path / "a.tif", images, extratags=[(42113, "s", 0, "250", True)], **options)
-    assert np.argwhere(~read(tmp_path / "a.tif").valid_mask(np.arange(5))).tolist() == [[2, 3]]
+    assert np.argwhere(~read(tmp_path / "a.tif").find_valid_pixels(np.arange(5))).tolist() == [[2, 3]]
 
 
 @pytest.mark.parametrize(

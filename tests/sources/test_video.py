@@ -1,4 +1,4 @@
-"""Video: truncation, colours, orientation, times, tracks and codecs."""
+"""Reading videos: truncation, colours, orientation, times, tracks and codecs."""
 
 import gc
 import io
@@ -89,19 +89,19 @@ def replace_bytes(path, old, new):
 
 @pytest.mark.parametrize("sound_seconds", [0, 4])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_cut_is_reported_and_the_frames_before_it_are_right(kind, sound_seconds, tmp_path, read):
+def test_truncation_is_reported_and_the_earlier_frames_are_right(kind, sound_seconds, tmp_path, read):
     path = write(tmp_path / "a.video", kind, sound_seconds=sound_seconds)
-    content, whole = path.read_bytes(), read(path)
-    assert not whole.skipped
-    assert_array_equal(whole.pixels, decode(path))
+    content, complete = path.read_bytes(), read(path)
+    assert not complete.skipped
+    assert_array_equal(complete.pixels, decode(path))
     for lost in (len(content) // 2, len(content) // 5, len(content) // 20, 101, 3):
         path.write_bytes(content[:-lost])
-        found = read(path)
-        assert len(found.skipped) == 1 and "cut short" in found.skipped[0].reason, lost
-        count = len(found.pixels)
+        dataset = read(path)
+        assert len(dataset.skipped) == 1 and "cut short" in dataset.skipped[0].reason, lost
+        count = len(dataset.pixels)
         assert count >= (30 if lost <= len(content) // 20 else 2)
-        assert_array_equal(found.pixels, whole.pixels[:count])
-        assert_allclose(found.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
+        assert_array_equal(dataset.pixels, complete.pixels[:count])
+        assert_allclose(dataset.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "avi", "mkv", "webm"])
@@ -112,7 +112,7 @@ def test_a_download_that_ends_in_zeros_is_reported(kind, tmp_path, read):
     assert "cut short" in read(path).skipped[0].reason
 
 
-def test_a_cut_is_found_by_the_index_if_the_data_has_no_length(tmp_path, read):
+def test_truncation_is_found_by_the_index_if_the_data_has_no_length(tmp_path, read):
     path = write(tmp_path / "a.mp4", "mp4")
     content = bytearray(path.read_bytes())
     struct.pack_into(">I", content, content.index(b"mdat") - 4, 0)
@@ -124,7 +124,7 @@ def test_a_cut_is_found_by_the_index_if_the_data_has_no_length(tmp_path, read):
     assert "cut short" in read(path).skipped[0].reason
 
 
-def test_a_cut_video_in_a_zip_is_reported(tmp_path, read):
+def test_a_truncated_video_in_a_zip_is_reported(tmp_path, read):
     content = write(tmp_path / "a.mkv", "mkv", sound_seconds=4).read_bytes()
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("cut.mkv", content[:-2000])
@@ -135,9 +135,9 @@ def test_a_cut_video_in_a_zip_is_reported(tmp_path, read):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_whole_video_with_pauses_and_longer_sound_is_not_reported(kind, tmp_path, read):
     ticks = [*range(10), *range(30, 50, 2), *range(90, 110)]
-    found = read(write(tmp_path / "a.video", kind, ticks=ticks, sound_seconds=30))
-    assert not found.skipped and len(found.pixels) == len(FRAMES)
-    assert_allclose(found.file_columns["time"].numbers, np.array(ticks) / FRAME_RATE)
+    dataset = read(write(tmp_path / "a.video", kind, ticks=ticks, sound_seconds=30))
+    assert not dataset.skipped and len(dataset.pixels) == len(FRAMES)
+    assert_allclose(dataset.file_columns["time"].numbers, np.array(ticks) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("trailer", [bytes(1000), b"data that a camera appended", b"\n"])
@@ -145,23 +145,25 @@ def test_a_whole_video_with_pauses_and_longer_sound_is_not_reported(kind, tmp_pa
 def test_bytes_after_a_whole_video_are_not_reported(kind, trailer, tmp_path, read):
     path = write(tmp_path / "a.video", kind, FRAMES[:8])
     path.write_bytes(path.read_bytes() + trailer)
-    found = read(path)
-    assert not found.skipped and len(found.pixels) == 8
+    dataset = read(path)
+    assert not dataset.skipped and len(dataset.pixels) == 8
 
 
 @pytest.mark.parametrize(("first", "milliseconds", "count"), [(0, 1000, 10), (15, 1000, 10), (0, 9000, 40)])
-def test_an_edit_list_is_followed_and_is_no_cut(first, milliseconds, count, tmp_path, read):
+def test_an_edit_list_is_followed_and_is_not_reported_as_truncation(
+    first, milliseconds, count, tmp_path, read
+):
     path = write(tmp_path / "a.mp4", "mp4")
-    whole, content = decode(path), bytearray(path.read_bytes())
+    complete, content = decode(path), bytearray(path.read_bytes())
     with av.open(str(path)) as file:
         ticks_per_frame = int(1 / file.streams.video[0].time_base / FRAME_RATE)
     entry = content.index(b"elst") + 12
     _, start = struct.unpack_from(">II", content, entry)
     struct.pack_into(">II", content, entry, milliseconds, start + first * ticks_per_frame)
     path.write_bytes(content)
-    found = read(path)
-    assert not found.skipped
-    assert_array_equal(found.pixels, whole[first : first + count])
+    dataset = read(path)
+    assert not dataset.skipped
+    assert_array_equal(dataset.pixels, complete[first : first + count])
 
 
 def test_an_avi_that_lost_a_whole_part_is_reported(tmp_path, read):
@@ -176,7 +178,7 @@ def test_an_avi_that_lost_a_whole_part_is_reported(tmp_path, read):
     assert "cut short" in read(path).skipped[0].reason
 
 
-def test_an_avi_that_overstates_its_length_is_whole(tmp_path, read):
+def test_an_avi_that_overstates_its_length_is_not_reported(tmp_path, read):
     path = write(tmp_path / "a.avi", "avi")
     content = path.read_bytes()
     path.write_bytes(b"RIFF" + struct.pack("<I", len(content)) + content[8:])
@@ -186,8 +188,8 @@ def test_an_avi_that_overstates_its_length_is_whole(tmp_path, read):
 @pytest.mark.parametrize("count", [2, 3, 40])
 @pytest.mark.parametrize("kind", ["avi", "avi with h264"])
 def test_the_times_of_an_avi_with_b_frames_are_in_order(kind, count, tmp_path, read):
-    found = read(write(tmp_path / "a.avi", kind, FRAMES[:count]))
-    assert_allclose(found.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
+    dataset = read(write(tmp_path / "a.avi", kind, FRAMES[:count]))
+    assert_allclose(dataset.file_columns["time"].numbers, np.arange(count) / FRAME_RATE)
 
 
 @pytest.mark.parametrize("full_range", [False, True])
@@ -223,9 +225,9 @@ def test_every_display_matrix_is_applied(swapped, x_sign, y_sign, tmp_path, read
     shown_x, shown_y = a * x + c * y, b * x + d * y
     expected = np.zeros((3, np.ptp(shown_y) + 1, np.ptp(shown_x) + 1, 3), np.uint8)
     expected[:, shown_y - shown_y.min(), shown_x - shown_x.min()] = stored
-    found = read(path)
-    assert_array_equal(found.pixels, expected)
-    assert any("turned upright" in note for note in found.notes) == ((a, d) != (1, 1))
+    dataset = read(path)
+    assert_array_equal(dataset.pixels, expected)
+    assert any("turned upright" in note for note in dataset.notes) == ((a, d) != (1, 1))
 
 
 def test_jpeg_frames_with_exif_are_turned_upright(tmp_path, read):
@@ -262,11 +264,11 @@ def test_a_circle_stays_round_if_the_pixels_are_not_square(kind, aspect, tmp_pat
     def prepare(track):
         track.codec_context.sample_aspect_ratio = aspect
 
-    found = read(write(tmp_path / "a.video", kind, frames, prepare=prepare), size="native", color="gray")
-    assert found.pixels.shape[1:] == (64, 96 * aspect)
-    shown = found.pixels[0] > found.pixels.max() / 2
+    dataset = read(write(tmp_path / "a.video", kind, frames, prepare=prepare), size="native", color="gray")
+    assert dataset.pixels.shape[1:] == (64, 96 * aspect)
+    shown = dataset.pixels[0] > dataset.pixels.max() / 2
     assert_allclose([shown.any(axis=0).sum(), shown.any(axis=1).sum()], 48, atol=1)
-    assert any("pixels square" in note for note in found.notes) == (aspect != 1)
+    assert any("pixels square" in note for note in dataset.notes) == (aspect != 1)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "avi", "mkv"])
@@ -283,12 +285,12 @@ def test_tags_need_not_be_utf8(kind, tmp_path, read):
 @pytest.mark.parametrize("kind", ["mp4", "avi", "mkv"])
 def test_a_first_track_of_one_frame_is_cover_art(kind, tmp_path, read):
     path = write(tmp_path / "a.video", kind, FRAMES[:5], cover="track")
-    found = read(path)
-    assert not found.skipped and found.pixels.shape == FRAMES[:5].shape
-    assert_array_equal(found.pixels, decode(path))
+    dataset = read(path)
+    assert not dataset.skipped and dataset.pixels.shape == FRAMES[:5].shape
+    assert_array_equal(dataset.pixels, decode(path))
 
 
-def test_cover_art_in_the_tags_before_the_track_is_passed_over(tmp_path, read):
+def test_cover_art_in_the_tags_before_the_track_is_skipped(tmp_path, read):
     path = write(tmp_path / "a.mp4", "mp4", FRAMES[:5], cover="attached")
     content = path.read_bytes()
     track, tags = content.index(b"trak") - 4, content.index(b"udta") - 4
@@ -307,7 +309,7 @@ def test_cover_art_in_the_tags_before_the_track_is_passed_over(tmp_path, read):
         ("webm", b"V_VP8", b"V_AV9"),
     ],
 )
-def test_a_codec_that_we_lack_is_named(kind, old, new, tmp_path, read):
+def test_an_unsupported_codec_is_named(kind, old, new, tmp_path, read):
     path = write(tmp_path / "a.video", kind, FRAMES[:5], sound_seconds=1)
     replace_bytes(path, old, new)
     with pytest.raises(InputError, match=f"its codec '{new.decode()}' is not supported") as caught:

@@ -1,4 +1,4 @@
-"""Masks and their kin are no samples; classes that only sound like them are."""
+"""Masks, thumbnails and overlays are left out, but classes that only have similar names are kept."""
 
 import io
 
@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from engine import analyze
-from engine.sources.images import sidecars as finding
+from engine.sources.images import sidecars
 
 LAYOUTS = [
     ("a/{n}.png", "a/{n}_mask.png"),
@@ -38,23 +38,23 @@ LAYOUTS = [
 ]
 
 
-def write(root, pattern, flat=False):
+def write(root, pattern, binary=False):
     names, random = [pattern.format(n=n) for n in range(4)], np.random.default_rng(len(pattern))
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         pixels = random.integers(0, 256, (12, 12), np.uint8)
-        Image.fromarray(pixels // 128 * 255 if flat else pixels).save(root / name)
+        Image.fromarray(pixels // 128 * 255 if binary else pixels).save(root / name)
     return names
 
 
-@pytest.mark.parametrize(("image", "companion"), LAYOUTS)
-def test_companions_are_left_out_counted_and_can_be_taken_back(image, companion, tmp_path, read):
-    images, companions = write(tmp_path, image), write(tmp_path, companion, flat=True)
+@pytest.mark.parametrize(("image", "sidecar"), LAYOUTS)
+def test_sidecars_are_left_out_and_counted_unless_they_are_kept(image, sidecar, tmp_path, read):
+    images, sidecar_names = write(tmp_path, image), write(tmp_path, sidecar, binary=True)
     dataset = read(tmp_path)
-    assert list(dataset.files) == images and [file for file, _ in dataset.skipped] == companions
+    assert list(dataset.files) == images and [file for file, _ in dataset.skipped] == sidecar_names
     assert dataset.notes[0].endswith(": 4 files.")
     assert len(read(tmp_path, keep_all=True).files) == 8
-    assert set(read(tmp_path, keep=companions[1]).files) == {*images, companions[1]}
+    assert set(read(tmp_path, keep=sidecar_names[1]).files) == {*images, sidecar_names[1]}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_companions_are_left_out_counted_and_can_be_taken_back(image, companion,
     ],
     ids=" ".join,
 )
-def test_these_are_all_samples(patterns, tmp_path, read):
+def test_ordinary_images_with_sidecar_keywords_are_samples(patterns, tmp_path, read):
     names = [name for pattern in patterns for name in write(tmp_path, pattern)]
     dataset = read(tmp_path)
     assert set(dataset.files) == set(names) and not dataset.skipped
@@ -106,14 +106,14 @@ def test_files_can_be_ignored(glob, tmp_path, read):
 def test_unlabelled_images_beside_the_splits_are_a_split_with_no_classes(others, split, tmp_path):
     for pattern in ["train/cat/{n}.png", "train/dog/{n}.png", *others]:
         last = write(tmp_path, pattern)
-    found = analyze(tmp_path)
-    rows = [found.files.index(name) for name in last]
-    assert set(found.classes) == {"cat", "dog", ""} and {found.classes[row] for row in rows} == {""}
-    assert {found.columns["split"][row] for row in rows} == {split}
+    result = analyze(tmp_path)
+    rows = [result.files.index(name) for name in last]
+    assert set(result.classes) == {"cat", "dog", ""} and {result.classes[row] for row in rows} == {""}
+    assert {result.columns["split"][row] for row in rows} == {split}
 
 
 def photograph(seed):
-    """Random shapes of all sizes, with sensor noise."""
+    """Return an image of smooth random shapes with sensor noise."""
     random = np.random.default_rng(seed)
     coarse = Image.fromarray(random.integers(30, 226, (9, 12, 3), np.uint8)).resize((128, 96), Image.BICUBIC)
     return Image.fromarray(np.clip(coarse + random.normal(0, 4, (96, 128, 3)), 0, 255).astype(np.uint8))
@@ -128,13 +128,13 @@ def compressed(image):
     return Image.open(file)
 
 
-def boxed(image):
+def draw_box(image):
     image = image.copy()
     ImageDraw.Draw(image).rectangle((20, 20, 90, 70), outline="red", width=3)
     return image
 
 
-def instances(image):
+def label_image(image):
     return Image.fromarray(np.arange(192, dtype=np.uint16).reshape(12, 16).repeat(8, 0).repeat(8, 1))
 
 
@@ -173,12 +173,12 @@ def test_other_photographs_are_samples_whatever_their_name(first, second, size, 
         ("truth", mask, "a mask"),
         ("truth", lambda image: compressed(mask(image)), "a mask"),
         ("mattes", lambda image: mask(image).filter(ImageFilter.GaussianBlur(1)), "a mask"),
-        ("labels", instances, "a mask"),
+        ("labels", label_image, "a mask"),
         ("masks", lambda image: Image.new("L", image.size), "a mask"),
-        ("annotated", boxed, "an overlay"),
-        ("annotations", lambda image: compressed(boxed(image)), "an overlay"),
+        ("annotated", draw_box, "an overlay"),
+        ("annotations", lambda image: compressed(draw_box(image)), "an overlay"),
         ("overlays", lambda image: Image.blend(image, mask(image).convert("RGB"), 0.4), "an overlay"),
-        ("overlays", lambda image: ImageOps.expand(boxed(image), (30, 9, 12, 20), "white"), "an overlay"),
+        ("overlays", lambda image: ImageOps.expand(draw_box(image), (30, 9, 12, 20), "white"), "an overlay"),
         (
             "overlays",
             lambda image: Image.composite(Image.new("RGB", image.size, "red"), image, mask(image)),
@@ -190,7 +190,7 @@ def test_other_photographs_are_samples_whatever_their_name(first, second, size, 
         ("thumbs", lambda image: ImageOps.pad(image, (32, 32)), "a thumbnail"),
     ],
 )
-def test_real_companions_are_left_out(word, make, kind, tmp_path, read):
+def test_realistic_sidecars_are_left_out(word, make, kind, tmp_path, read):
     images = [photograph(n) for n in range(4)]
     names = save_all(tmp_path, "scans/{n}.png", images)
     save_all(tmp_path, word + "/{n}.png", [make(image) for image in images])
@@ -214,8 +214,8 @@ def test_a_photograph_among_masks_is_a_sample(tmp_path, read):
 def test_only_a_sample_of_many_masks_is_decoded():
     files, decoded = [f"{folder}/{n}.png" for folder in ("images", "masks") for n in range(3000)], []
 
-    def look(path):
+    def load_gray(path):
         decoded.append(path)
         return np.eye(8)[None]
 
-    assert list(finding.find_sidecars(files, look)) == files[3000:] and len(decoded) < 300
+    assert list(sidecars.find_sidecars(files, load_gray)) == files[3000:] and len(decoded) < 300
