@@ -1,1 +1,1 @@
-"""Everything that leaves the program: figures, tables, reports, saved analyses."""
+"""Export of figures, tables, images and reports."""

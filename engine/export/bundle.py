@@ -1,4 +1,4 @@
-"""Write a set of outputs into a folder."""
+"""Collection of an analysis's outputs, and writing of them into a folder."""
 
 import zipfile
 from collections.abc import Callable, Collection, Iterable
@@ -36,26 +36,33 @@ Writer = Callable[[Path], None]
 
 @dataclass
 class Outputs:
+    """The figures, tables and other files of one export, before they are written."""
+
     drawings: list[Drawing] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    others: dict[str, Writer] = field(default_factory=dict)  # by the names of their files
-    notes: list[str] = field(default_factory=list)  # why a list could not be made, or is approximate
+    # The function that writes each other file, by file name.
+    others: dict[str, Writer] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # Notes that say why a result is missing or approximate.
     report: list[ReportPart | Drawing] = field(default_factory=list)
     findings: dict[str, Any] = field(default_factory=dict)
 
     def add(
         self, tool: Tool[R], analysis: Analysis, view: View, result: R, figures: Collection[str] | None = None
     ) -> Self:
-        """Its tables and these figures, or all. A figure that would hold nothing is left out."""
+        """Add the tool's tables and the named `figures` (all if None). An empty figure is left out."""
         reason = tool.empty_reason(result)
-        outputs = (one for name, one in tool.figures.items() if figures is None or name in figures)
-        drawn = (
-            one.make(analysis, view, result) for one in outputs if one.applies_to(analysis) and not reason
+        outputs = (output for name, output in tool.figures.items() if figures is None or name in figures)
+        candidates = (
+            output.make(analysis, view, result)
+            for output in outputs
+            if output.applies_to(analysis) and not reason
         )
-        drawings = [drawing for drawing in drawn if drawing.plots or drawing.tiles]
+        drawings = [drawing for drawing in candidates if drawing.plots or drawing.tiles]
         self.drawings += drawings
         self.tables += [
-            one.make(analysis, view, result) for one in tool.tables.values() if one.applies_to(analysis)
+            output.make(analysis, view, result)
+            for output in tool.tables.values()
+            if output.applies_to(analysis)
         ]
         self.findings |= tool.make_json(analysis, view, result) if tool.make_json else {}
         self.notes += filter(None, (reason, tool.caveat(result)))
@@ -82,31 +89,37 @@ def export_all(
     just_read: bool = False,
     edits_file: Path | None = None,
 ) -> list[Path]:
-    """The files written. No `options` means no figure files; no `figures` means all that there are.
+    """Write the analysis's outputs into the folder, and return their paths.
 
-    `extras` are keys of EXTRAS, and `write` of WRITTEN. Any thread may call; among others, with `apart`.
-    Unless the source was `just_read`, a report reads it again, to give a command that holds now.
-    `edits_file` is the user's own. Notes about files that were kept or not copied go to `warned`, or else
-    to `noted` with the others.
+    If `options` is None, no figure files are written. If `figures` is None, all available figures are.
+    `extras` are keys of OPTIONAL_OUTPUTS, and `write` names the kinds of image to write, such as "rebuilt".
+    Any thread may call this, but a program with several threads must set `apart` (see `render`).
+
+    Unless the source was `just_read`, a report reads it again, so that its command suits the source as it is
+    now. `edits_file` is the user's own file of edits, which is protected from being overwritten.
+
+    `noted` receives the notes, and `stated` the results that the command line prints. Notes about files that
+    were kept or not copied go to `warned` if it is given.
     """
     warned = warned or noted
     images = _image_writers(analysis, write, Path(folder), progress, warned)
-    analysis, drawn, view = (
-        with_tree_if_needed(analysis, progress),
-        bool(options or report),
-        view.with_figure_options(options),
+    analysis = with_tree_if_needed(analysis, progress)
+    needs_figures = bool(options or report)
+    view = view.with_figure_options(options)
+    main = _collect_outputs(
+        ANALYZE_COMMAND, analysis, view, progress, figures if needs_figures else (), tables
     )
-    main = _collect_outputs(ANALYZE_COMMAND, analysis, view, progress, figures if drawn else (), tables)
     sections, written = {"Figures": main.report}, Outputs(main.drawings, main.tables if tables else [])
     written.others |= images
     ordinary = available_figures(analysis, ANALYZE_COMMAND, *extras)
     written.drawings += [
         make_figure(name, analysis, view, progress) for name in figures or () if name not in ordinary
     ]
-    written.notes += image_notes(analysis) * bool(set(write) - {"cleaned"})
+    if set(write) - {"cleaned"}:
+        written.notes += image_notes(analysis)
     for name, extra in OPTIONAL_OUTPUTS.items():
         if name in extras or (report and extra.always_reported):
-            outputs = _collect_outputs(name, analysis, view, progress, None if drawn else ())
+            outputs = _collect_outputs(name, analysis, view, progress, None if needs_figures else ())
             sections[extra.title] = outputs.report
             if name in extras:
                 written.drawings += outputs.drawings
@@ -142,7 +155,8 @@ def export_all(
         command = build_command(settings, *flags, *within, *threshold, "--report", caveat=caveat)
         page = report_page(analysis, sections, command, progress, apart)
         written.others["report.html"] = partial(write_atomically, data=page)
-        if command.edits:  # which hold all that the user's own file did, and so may take its place
+        # The new file holds every edit of the user's own file, so it may replace that file.
+        if command.edits:
             written.others[EDITS_FILE], edits_file = partial(write_atomically, data=command.edits), None
     for note in dict.fromkeys(written.notes):
         noted(note)
@@ -177,13 +191,21 @@ def _collect_outputs(
     figures: Collection[str] | None,
     tables: bool = True,
 ) -> Outputs:
-    """An extra that does not suit the analysis refuses, with its reason. A main tool is passed over."""
+    """Run the tools of a group, and collect their outputs.
+
+    A tool of the analyze command is skipped if it does not apply to the analysis. An optional output is
+    always run, so that it can raise an error with its reason.
+    """
     outputs = Outputs()
     for tool in load_tools(group):
-        drawn = any(figures is None or name in figures for name in tool.figures)
-        wanted = drawn or (tables and any(one.applies_to(analysis) for one in tool.tables.values()))
+        needs_figures = any(figures is None or name in figures for name in tool.figures)
+        wanted = needs_figures or (
+            tables and any(output.applies_to(analysis) for output in tool.tables.values())
+        )
         if group != ANALYZE_COMMAND or (wanted and (tool.applies_to(analysis) or tool.is_requested(view))):
-            result = None if tool.optional_result and not drawn else tool.compute(analysis, view, progress)
+            result = (
+                None if tool.optional_result and not needs_figures else tool.compute(analysis, view, progress)
+            )
             outputs.add(tool, analysis, view, result, figures)
     return outputs
 
@@ -209,7 +231,10 @@ def write_outputs(
     inputs: Iterable[str] = (),
     noted: Callable[[str], None] = lambda _: None,
 ) -> list[Path]:
-    """All or none, in place of an earlier run's. No file of the source, or of `inputs`, is touched."""
+    """Replace an earlier run's outputs with these, and return the paths. All are written, or none.
+
+    No file of the source, or of `inputs`, is touched.
+    """
     folder, inputs = Path(folder), list(inputs)
     writers: dict[str, Writer] = {
         **{
@@ -218,13 +243,13 @@ def write_outputs(
         },
         **outputs.others,
     }
-    pictures = [f"{drawing.name}.{options.format}" for drawing in outputs.drawings] if options else []
-    paths = [folder / name for name in (*writers, *pictures)]
+    figure_names = [f"{drawing.name}.{options.format}" for drawing in outputs.drawings] if options else []
+    paths = [folder / name for name in (*writers, *figure_names)]
     refuse_to_overwrite_source(analysis, paths, inputs)
 
-    def earlier() -> EarlierFiles:
+    def find_replaceable_files() -> EarlierFiles:
         found = find_earlier_files(folder, [path.name for path in paths], progress)
-        # An earlier output may be an input of this run, alone or with its whole folder.
+        # An earlier output, or its whole folder, may be an input of this run. It must then stay.
         candidates = found.outdated | {name.partition("/")[0] for name in found.outdated}
         in_use = {
             path.relative_to(folder).as_posix()
@@ -235,11 +260,11 @@ def write_outputs(
         }
         return found
 
-    with stage_outputs(folder, earlier, progress, noted) as stage:
+    with stage_outputs(folder, find_replaceable_files, progress, noted) as stage:
         for name, write in writers.items():
             write(stage / name)
         if options:
             with closing(render(outputs.drawings, options, progress, apart)) as files:
-                for name, data in zip(pictures, files, strict=True):
+                for name, data in zip(figure_names, files, strict=True):
                     write_atomically(stage / name, data)
     return paths

@@ -1,4 +1,4 @@
-"""The size of a source's pixels, as its file states it."""
+"""The physical size of a source's pixels, as its file states it."""
 
 import html
 import re
@@ -20,15 +20,18 @@ MIN_PIXEL_SIZE_IN_UNITS = 1e-8  # TIFF stores the pixels per unit as a ratio of 
 
 @dataclass(frozen=True)
 class PixelCalibration:
-    pixel: tuple[float, float] | None = None  # width and height
-    depth: float = 0  # from one slice to the next
+    pixel: tuple[float, float] | None = None  # The width and height of a pixel, in `unit`.
+    depth: float = 0  # The distance from one slice to the next, in `unit`.
     unit: str = ""
-    interval: float = 0  # seconds from one frame to the next
+    interval: float = 0  # The time from one frame to the next, in seconds.
 
 
 def read_calibration(path: Path | None, plain: bool) -> PixelCalibration:
-    """Nothing is claimed for a file that does not say, or that cannot be read now."""
-    with suppress(Exception):  # each library has errors of its own for a header that lacks something
+    """Read the pixel size and frame interval. The result is empty if the file does not give them.
+
+    `plain` means that a NIfTI file's axes were read in their stored order.
+    """
+    with suppress(Exception):  # Each library raises its own errors for an incomplete header.
         if path and (found := formats.find_decoder(formats.read_head(str(path)))):
             if found[1] == "NIfTI":
                 return _read_nifti(path, plain)
@@ -92,7 +95,7 @@ def _read_nifti(path: Path, plain: bool) -> PixelCalibration:
     header: Any = nibabel.load(path).header
     order = (
         [0, 1, 2] if plain else [*find_ras_axes(header)[0], 2][:3]
-    )  # The reader has reordered the axes so.
+    )  # The reader puts the axes in this order.
     (across, down, depth), unit = header["pixdim"][1:4][order].tolist(), header.get_xyzt_units()[0]
     return PixelCalibration((across, down), depth, unit) if unit != "unknown" else PixelCalibration()
 

@@ -1,4 +1,4 @@
-"""Write samples as a TIFF that ImageJ opens with the right axes, values and calibration."""
+"""Writing of samples as a TIFF that ImageJ opens with the right axes, values and calibration."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from engine.core.files import open_atomically
 from engine.version import __version__
 
 MAX_PAGED_BYTES = 3_900_000_000  # The offset of a page's header has 32 bits.
-PAGE_HEADER_BYTES = 256  # This is an upper bound.
+PAGE_HEADER_BYTES = 256  # No page header is larger than this.
 AXIS_KEYS = {"T": "frames", "Z": "slices", "C": "channels"}  # ImageJ stores the planes in this order.
 TIFF_UNIT_CODES = {"inch": 2, "cm": 3}
 NO_TIFF_UNIT = 1
@@ -23,16 +23,17 @@ NO_TIFF_UNIT = 1
 class StackLayout:
     """The planes of a stack, in the order in which the samples give them."""
 
-    letters: str  # The samples' axis comes first. Any letter but T, Z and C is an unnamed axis.
+    # One letter for each axis, with the sample axis first. Any letter but T, Z and C is an unnamed axis.
+    letters: str
     lengths: tuple[int, ...]
-    plane_shape: tuple[int, ...]  # (H, W), or (H, W, 3) for RGB
+    plane_shape: tuple[int, ...]  # The shape of a plane: (H, W), or (H, W, 3) for RGB.
     dtype: np.dtype[Any]
     channel_names: Sequence[str] = ()
-    composite: bool = False  # whether the channels are red, green and blue
+    composite: bool = False  # Whether the channels are red, green and blue.
 
     @property
     def imagej_letters(self) -> str:
-        """Give each axis one of ImageJ's three. Axes for which none is left join the channels."""
+        """Map each axis to ImageJ's T, Z or C. An axis for which no letter is left becomes part of C."""
         letters = list(self.letters)
         for axis, letter in enumerate(letters):
             if letter not in AXIS_KEYS:

@@ -1,4 +1,4 @@
-"""The rebuilt, residual and prepared samples, in the source's form: a stack, a folder or a table."""
+"""Export of rebuilt, residual and prepared samples in the source's form: a stack, a folder or a table."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -31,14 +31,14 @@ from engine.sources.metadata.discovery import is_one_file
 from engine.sources.originals import compute_covered_box, get_original_sizes
 from engine.sources.stacks import AXIS_TITLES, Stack, plan_sample_layout
 
-MAX_CHECKED_SAMPLES = 256  # to see whether float32 is precise enough
+MAX_CHECKED_SAMPLES = 256  # This many samples are checked to see whether float32 is precise enough.
 MAX_CHECKED_VALUES_PER_SAMPLE = 1024
-MAX_ROUNDING_SHARE = 1e-3  # of the variation between samples
+MAX_ROUNDING_SHARE = 1e-3  # Rounding to float32 may be at most this share of the variation between samples.
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 
 
 def image_export_obstacle(analysis: Analysis, kind: str) -> str:
-    """Why this kind cannot be written; empty if it can."""
+    """Say why this kind of image cannot be written, or return an empty text if it can."""
     if analysis.is_embedding and kind != "prepared":
         features = describe_features(analysis.settings.features).plural
         return f"The {features} cannot be turned back into {kind} images. Choose pixels."
@@ -50,7 +50,7 @@ def image_export_obstacle(analysis: Analysis, kind: str) -> str:
 def make_image_writer(
     analysis: Analysis, kind: str, progress: Progress
 ) -> tuple[str, Callable[[Path], None]]:
-    """The name of the file or folder, and what writes it."""
+    """Return the name of the output file or folder, and the function that writes it."""
     if reason := image_export_obstacle(analysis, kind):
         raise InputError(reason)
     values = _SampleWriter(analysis, kind, progress)
@@ -62,7 +62,7 @@ def make_image_writer(
 
 
 def image_notes(analysis: Analysis) -> list[str]:
-    """Say how the rebuilt, residual and prepared images differ from the source's. A cleaned copy does not."""
+    """Say how the rebuilt, residual and prepared images differ from the source's images."""
     if not analysis.has_images:
         return []
     (height, width), notes = analysis.dataset.shape[:2], []
@@ -113,6 +113,8 @@ def _fits_float32(samples: Samples) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class _SampleWriter:
+    """A writer of one `kind` of samples: "rebuilt", "residual" or "prepared"."""
+
     analysis: Analysis
     kind: str
     progress: Progress
@@ -123,7 +125,7 @@ class _SampleWriter:
 
     @property
     def _is_normalized(self) -> bool:
-        """Whether they are normalised values, which have no unit."""
+        """Tell whether the written values are normalised, and so have no unit."""
         return self.kind == "prepared" and self._samples.gain is not None
 
     @cached_property
@@ -133,45 +135,51 @@ class _SampleWriter:
         return _stored_type(self._samples)
 
     def _blocks(self, samples: Array) -> Iterator[tuple[Array, Array]]:
-        """Some samples, and their prepared values (n, D) of this kind."""
-        own, analysis = self._samples, self.analysis
-        for part in iter_blocks(len(samples), own.block_rows):
-            some = samples[part]
-            self.progress(f"Writing the {self.kind} {analysis.noun}s", int(some[0]), len(analysis))
+        """Yield blocks of sample indices, each with its values (n, D) on the prepared samples' scale."""
+        prepared, analysis = self._samples, self.analysis
+        for part in iter_blocks(len(samples), prepared.block_rows):
+            indices = samples[part]
+            self.progress(f"Writing the {self.kind} {analysis.noun}s", int(indices[0]), len(analysis))
             if self.kind == "prepared":
-                yield some, own.values(some)
+                yield indices, prepared.values(indices)
             else:
-                rebuilt = analysis.model.rebuild(analysis.scores[some])
-                yield some, rebuilt if self.kind == "rebuilt" else own.values(some) - rebuilt
+                rebuilt = analysis.model.rebuild(analysis.scores[indices])
+                yield indices, rebuilt if self.kind == "rebuilt" else prepared.values(indices) - rebuilt
 
     def _images(self, samples: Array) -> Iterator[Array]:
-        """In the source's units and the type that is written. Outside the region they are NaN, or else 0."""
-        own, dtype = self._samples, self._dtype
-        unit = full_scale(own.pixels.dtype) if own.pixels.itemsize == 1 else self.analysis.dataset.unit
-        for some, values in self._blocks(samples):
-            for sample, row in zip(some.tolist(), values, strict=True):
-                if self.kind == "residual" and own.gain is not None:
-                    row = row / own.gain[sample]
+        """Yield each image in the source's units and the output type.
+
+        Pixels outside the region are NaN, or 0 in an integer type.
+        """
+        prepared, dtype = self._samples, self._dtype
+        unit = (
+            full_scale(prepared.pixels.dtype) if prepared.pixels.itemsize == 1 else self.analysis.dataset.unit
+        )
+        for indices, values in self._blocks(samples):
+            for sample, row in zip(indices.tolist(), values, strict=True):
+                if self.kind == "residual" and prepared.gain is not None:
+                    row = row / prepared.gain[sample]
                 if self.kind == "residual" or self._is_normalized:
-                    picture = Samples(own.pixels, mask=own.mask).to_image(row)
+                    image = Samples(prepared.pixels, mask=prepared.mask).to_image(row)
                 else:
-                    picture = own.to_image(row, sample)
-                picture *= 1 if self._is_normalized else unit
-                yield round_to_dtype(picture if dtype.kind == "f" else np.nan_to_num(picture), dtype)
+                    image = prepared.to_image(row, sample)
+                image *= 1 if self._is_normalized else unit
+                yield round_to_dtype(image if dtype.kind == "f" else np.nan_to_num(image), dtype)
 
     def write_table(self, path: Path) -> None:
         analysis = self.analysis
         values = allocate((len(analysis), analysis.inputs.size), float)
-        for some, block in self._blocks(np.arange(len(analysis))):
-            if self.kind != "prepared":
-                block = analysis.in_own_units(block) - analysis.in_own_units(0 * block) * (
-                    self.kind == "residual"
-                )
-            values[some] = block
+        for indices, block in self._blocks(np.arange(len(analysis))):
+            if self.kind == "rebuilt":
+                block = analysis.in_own_units(block)
+            elif self.kind == "residual":
+                # A residual is a difference, so it takes the columns' scale but not their means.
+                block = analysis.in_own_units(block) - analysis.in_own_units(0 * block)
+            values[indices] = block
         others = {
-            title: one.texts()
-            for title, one in analysis.columns.items()
-            if one.origin in (FROM_TABLE, FROM_ROW_NAMES)
+            title: column.texts()
+            for title, column in analysis.columns.items()
+            if column.origin in (FROM_TABLE, FROM_ROW_NAMES)
         }
         others.pop(analysis.labels.class_column, None)
         header = "file", "class", *column_names(analysis), *others
@@ -182,26 +190,28 @@ class _SampleWriter:
         from PIL import Image
 
         files, names = self.analysis.files(), UniquePaths()
-        plain = self._dtype == np.uint8 and not self.analysis.dataset.bands
-        with create_tree(folder) as place:
+        fits_png = self._dtype == np.uint8 and not self.analysis.dataset.bands
+        with create_tree(folder) as prepare_path:
             for file, group in groupby(range(len(files)), lambda sample: without_index(files[sample])):
                 samples = np.array(list(group))
-                if plain and files[samples[0]] == file and not file.lower().endswith((".tif", ".tiff")):
-                    with open_atomically(place(names.reserve_file(file.split("/"), ".png"))) as handle:
+                if fits_png and files[samples[0]] == file and not file.lower().endswith((".tif", ".tiff")):
+                    with open_atomically(prepare_path(names.reserve_file(file.split("/"), ".png"))) as handle:
                         Image.fromarray(next(self._images(samples))).save(handle, "png", compress_level=3)
                 else:
-                    self.write_tiff(samples, place(names.reserve_file(file.split("/"), ".tif")))
+                    self.write_tiff(samples, prepare_path(names.reserve_file(file.split("/"), ".tif")))
 
     def write_tiff(self, samples: Array, path: Path) -> None:
         letters, lengths = self._inner_axes()
         file = self.analysis.file(samples[0])
-        stacked, colored = len(samples) > 1 or without_index(file) != file, letters == "S"
-        # ImageJ has RGB for 8 bits, and for 16 bits in a single image. Other colour becomes three channels.
+        stacked = len(samples) > 1 or without_index(file) != file
+        colored = letters == "S"
+        # ImageJ supports RGB with 8 bits, and with 16 bits in a single image. Other colour images are written
+        # as three channels.
         rgb = colored and (self._dtype == np.uint8 or (self._dtype == np.uint16 and not stacked))
         if colored:
             letters, lengths = ("", ()) if rgb else ("C", (3,))
         names = ("red", "green", "blue") if colored else self.analysis.dataset.bands
-        if letters != "C":  # With further axes, the names are those of a sample's planes.
+        if letters != "C":  # With more axes, the names belong to a sample's planes and not to channels.
             names = ()
         if stacked:
             letters, lengths = self._sample_axis_letter + letters, (len(samples), *lengths)
@@ -215,23 +225,23 @@ class _SampleWriter:
         )
 
         def planes() -> Iterator[Array]:
-            for picture in self._images(samples):
-                yield from [picture] if rgb else np.moveaxis(np.atleast_3d(picture), 2, 0)
+            for image in self._images(samples):
+                yield from [image] if rgb else np.moveaxis(np.atleast_3d(image), 2, 0)
 
         write_stack(path, layout, planes(), *self._calibration(samples, f"{letters}YX"))
 
     @property
     def _sample_axis_letter(self) -> str:
-        """The letter of the samples' axis. One that the file does not name stays unnamed."""
+        """Return the letter of the sample axis, or "I" if the source file does not name that axis."""
         axes = self.analysis.dataset.axes
         letter = axes.letters[axes.sample_axis] if axes and axes.sample_axis is not None else ""
         return letter if letter in AXIS_TITLES else "I"
 
     def _inner_axes(self) -> tuple[str, tuple[int, ...]]:
-        """The axes that the channels of a sample came from."""
+        """Return the letters and lengths of the source's axes that became a sample's channels."""
         dataset, channels = self.analysis.dataset, self._samples.channels
         if channels == 1 or not dataset.bands:
-            return "S" * (channels > 1), ()
+            return ("S" if channels > 1 else ""), ()
         if axes := dataset.axes:
             with suppress(InputError):
                 stack = Stack(axes.letters, axes.shape, self._dtype, tuple)
@@ -241,7 +251,7 @@ class _SampleWriter:
         return "C", (channels,)
 
     def _calibration(self, samples: Array, axes: str) -> tuple[dict[str, Any], tuple[float, float] | None]:
-        """ImageJ's keys, and the pixels to a unit."""
+        """Return the calibration entries for ImageJ's description, and the resolution in pixels per unit."""
         analysis, dataset, rows = self.analysis, self.analysis.dataset, self.analysis.rows[samples]
 
         def step(title: str) -> float:
@@ -249,28 +259,30 @@ class _SampleWriter:
             steps = np.diff(column.numbers[rows]) if column and column.numbers is not None else np.empty(0)
             return float(steps.mean()) if len(steps) and np.ptp(steps) <= 0.2 * steps.mean() else 0
 
-        about: dict[str, Any] = (
+        entries: dict[str, Any] = (
             {"finterval": round(step("time"), 9)} if axes[0] == "T" and step("time") else {}
         )
-        known = read_calibration(
+        calibration = read_calibration(
             find_sample_file(dataset, analysis.file(samples[0])), analysis.settings.keeps_stored_layout
         )
-        if "T" in axes[1:] and known.interval:
-            about["finterval"] = known.interval
-        turned = (
+        if "T" in axes[1:] and calibration.interval:
+            entries["finterval"] = calibration.interval
+        is_side_view = (
             dataset.axes
             and dataset.axes.sample_axis is not None
             and dataset.axes.letters[dataset.axes.sample_axis] in "YX"
         )
-        if known.pixel is None or analysis.specimens or turned:
-            return about, None
-        if "Z" in axes and (depth := known.depth * (step("slice") if axes[0] == "Z" else 1)):
-            about["spacing"] = depth
+        if calibration.pixel is None or analysis.specimens or is_side_view:
+            return entries, None
+        if "Z" in axes and (depth := calibration.depth * (step("slice") if axes[0] == "Z" else 1)):
+            entries["spacing"] = depth
         left, top, right, bottom = compute_covered_box(
             self._original_sizes[rows[0]], dataset.shape, analysis.settings.fit
         )
-        across, down = np.divide(dataset.shape[1::-1], np.multiply((right - left, bottom - top), known.pixel))
-        return about | {"unit": known.unit}, (float(across), float(down))
+        across, down = np.divide(
+            dataset.shape[1::-1], np.multiply((right - left, bottom - top), calibration.pixel)
+        )
+        return entries | {"unit": calibration.unit}, (float(across), float(down))
 
     @cached_property
     def _original_sizes(self) -> Array:

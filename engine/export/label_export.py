@@ -1,4 +1,4 @@
-"""Export the classes as a labels file that lies over the source's own."""
+"""Export of the classes as a labels file, which overrides the classes that the source itself gives."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -23,14 +23,15 @@ from engine.sources.metadata.rules import find_labels
 
 
 def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -> bool:
-    """A row for every sample, analysed or not. Returns whether the source finds the file by itself.
+    """Write a row for every sample of the source. Return whether opening the source will find the file.
 
-    It replaces only an earlier export of this source, whose rows for missing samples it keeps.
+    The only file that may be replaced is an earlier export of this source. Its rows for samples that are now
+    missing are kept.
     """
     path, dataset, settings = Path(path), analysis.dataset, analysis.settings
-    known = compute_identities(dataset, settings, progress)
-    assert known.read_parameters is not None
-    classes, own = analysis.labels.classes.texts(), _source_classes(analysis)
+    identities = compute_identities(dataset, settings, progress)
+    assert identities.read_parameters is not None
+    classes, source_classes = analysis.labels.classes.texts(), _source_classes(analysis)
     absent = [
         [edit.file, edit.name, "" if edit.name else "?", "" if edit.checksum is None else str(edit.checksum)]
         for edit in settings.unplaced
@@ -38,24 +39,32 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
     ]
     if path.is_file():
         earlier = read_export(path, dataset, settings, progress) if is_export(path) else None
-        ours = earlier and ((earlier.samples >= 0).any() or belongs_to(path, dataset))
-        if earlier is None or earlier.added_titles or not ours:
-            usual = choose_export_path(dataset)
+        is_of_this_source = earlier and ((earlier.samples >= 0).any() or belongs_to(path, dataset))
+        if earlier is None or earlier.added_titles or not is_of_this_source:
+            default_path = choose_export_path(dataset)
+            example = "" if is_same_file(default_path, path) else f", such as {default_path.name}"
             raise InputError(
                 f"{escape_undecodable(str(path))} holds what an export would lose, and is never overwritten. "
-                f"Choose another name{'' if is_same_file(usual, path) else f', such as {usual.name}'}."
+                f"Choose another name{example}."
             )
-        # What another window or the user has written there since stands, unless this window has edited it.
+        # Keep a class that the user or another window has since written into the file, unless this analysis
+        # has its own edit for that sample.
         edited, was_read = dict(settings.class_edits), is_same_file(analysis.source_labels.rule, path)
         follows_file = settings.labels in ("auto", "source") or is_same_file(settings.labels, path)
-        for row, at in zip(earlier.rows, earlier.samples.tolist(), strict=True):
-            if follows_file and at >= 0 and dataset.files[at] not in edited:
-                classes[at] = row[1] if row[1] != row[2] else own[at] if was_read else classes[at]
+        for row, index in zip(earlier.rows, earlier.samples.tolist(), strict=True):
+            if follows_file and index >= 0 and dataset.files[index] not in edited:
+                exported_class, source_class = row[1], row[2]
+                if exported_class != source_class:
+                    classes[index] = exported_class
+                elif was_read:
+                    classes[index] = source_classes[index]
         newer = {(row[0], row[3]) for row in absent}
         absent += [row for row in earlier.unmatched_rows if (row[0], row[3].partition(" ")[0]) not in newer]
-    present = dataset.files, classes, own, checksum_cells(known)
-    titles = "file", "class", SOURCE_CLASS, checksum_title(known.read_parameters)
-    columns = {title: [*present[at], *(row[at] for row in absent)] for at, title in enumerate(titles)}
+    present = dataset.files, classes, source_classes, checksum_cells(identities)
+    titles = "file", "class", SOURCE_CLASS, checksum_title(identities.read_parameters)
+    columns = {
+        title: [*present[index], *(row[index] for row in absent)] for index, title in enumerate(titles)
+    }
     write_csv(path, Table.from_columns("labels", columns), progress)
     return is_same_file(
         load_labels(dataset, replace(settings, labels="auto", class_column=""), silent).rule, path
@@ -63,8 +72,8 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
 
 
 def _source_classes(analysis: Analysis) -> list[str]:
-    """What the export will lie over."""
+    """Return the classes that the source gives without any export."""
     try:
         return find_labels(analysis.dataset, "auto", analysis.settings.class_column).classes.texts()
-    except InputError:  # the column is one of a labels file that lies elsewhere
+    except InputError:  # The class column belongs to a labels file outside the source.
         return find_labels(analysis.dataset, "auto").classes.texts()

@@ -1,4 +1,4 @@
-"""An output folder holds one whole run: the new one or, if anything goes wrong, the one before."""
+"""Replacement of an output folder's files, so that it holds the whole new run or the whole earlier run."""
 
 import os
 import shutil
@@ -23,13 +23,13 @@ from engine.export.previous_run import (
 )
 
 KEPT_FOLDER = "kept"
-MAX_FILES_PER_NOTE = 10  # in one note
+MAX_FILES_PER_NOTE = 10
 
 _swapping = threading.Lock()
 
 
 def has_files(folder: Path) -> bool:
-    """Whether the folder holds anything but a record, and the drafts that a killed run has left."""
+    """Tell whether the folder holds anything besides the record and the temporary files of a killed run."""
     return folder.is_dir() and not all(
         is_draft(path) or path.name == RECORD_FILE for path in folder.iterdir()
     )
@@ -39,11 +39,12 @@ def has_files(folder: Path) -> bool:
 def stage_outputs(
     folder: Path, earlier: Callable[[], EarlierFiles], progress: Progress, noted: Callable[[str], None]
 ) -> Iterator[Path]:
-    """Give a hidden folder to write into. Its files then take the place of the `earlier` ones in `folder`."""
+    """Yield a hidden folder to write into. Its files then replace the `earlier` files in `folder`."""
     stage = make_draft_path(folder)
-    new, old, made = stage / "new", stage / "old", list[Path]()
+    new, old = stage / "new", stage / "old"
+    created_folders: list[Path] = []
     try:
-        made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+        created_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
         make_folder(folder)
         _remove_abandoned(folder)
         new.mkdir(parents=True)
@@ -62,13 +63,13 @@ def stage_outputs(
         raise make_write_error(folder, error) from error
     finally:
         shutil.rmtree(new, ignore_errors=True)
-        for path in (old, stage, *made):  # each only if it is empty
+        for path in (old, stage, *created_folders):  # rmdir removes a folder only if it is empty.
             with suppress(OSError):
                 path.rmdir()
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """What killed runs were writing, but not earlier files that one of them had moved aside."""
+    """Remove the hidden folders of killed runs, unless they hold earlier files that were moved aside."""
     for stage in folder.glob(".eigenlens-*-*.part"):
         import psutil
 
@@ -79,7 +80,7 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 class _Swap:
-    """Replace the earlier run by the new one. Files are only renamed, so every step can be undone."""
+    """The swap of the earlier run for the new one. Files are only renamed, so each step can be undone."""
 
     def __init__(
         self, folder: Path, new: Path, old: Path, earlier: EarlierFiles, checksums: dict[str, str]
@@ -94,7 +95,7 @@ class _Swap:
             self._kept_folder = f"{KEPT_FOLDER} ({number})"
 
     def run(self) -> list[str]:
-        """Return notes that name the user's files which were kept."""
+        """Move the new files in, and return notes that name the user's files that were kept."""
         new_names = [*sorted(path.name for path in self._new.iterdir()), RECORD_FILE]
         outdated_names = sorted({name.partition("/")[0] for name in self._earlier.outdated})
         remaining = {
@@ -116,7 +117,7 @@ class _Swap:
         return self._notes()
 
     def _check(self, name: str) -> None:
-        """Refuse a name that cannot be replaced, and pass its permissions on to the new output."""
+        """Raise an error if an existing file cannot be replaced. Give the new file its permissions."""
         existing, new = self._folder / name, self._new / name
         if not os.path.lexists(existing):
             return
@@ -126,7 +127,7 @@ class _Swap:
             )
         if new.is_file() or not existing.is_dir():
             check_replaceable(existing)
-        with suppress(OSError):  # some file systems have no permissions
+        with suppress(OSError):  # Some file systems have no permissions.
             shutil.copymode(existing, new)
 
     def _remove_outdated(self, name: str) -> None:
@@ -161,16 +162,17 @@ class _Swap:
         self._moves.append((source, target))
         try:
             source.rename(target)
-        except OSError as error:  # Windows refuses a file that another program holds
+        except OSError as error:  # Windows refuses to move a file that another program has open.
             raise make_write_error(self._folder / name, error) from error
 
     def _undo(self) -> None:
         for source, target in reversed(self._moves):
             if not os.path.lexists(source) and os.path.lexists(target):
-                with suppress(OSError):  # the file then stays in the hidden folder, which is not removed
+                # On failure, the file stays in the hidden folder, which is then not removed.
+                with suppress(OSError):
                     target.rename(source)
         for path, _, _ in os.walk(self._folder / self._kept_folder, topdown=False):
-            with suppress(OSError):  # only an empty folder can be removed in this way
+            with suppress(OSError):  # rmdir removes a folder only if it is empty.
                 Path(path).rmdir()
 
     def _notes(self) -> list[str]:

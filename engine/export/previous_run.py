@@ -1,7 +1,7 @@
-"""Find the files of earlier runs in an output folder, by the record of checksums that each run leaves.
+"""Search for the files of earlier runs in an output folder, by the checksums that each run records.
 
-The record is only ever used to look up files that were found in the folder, and links are not followed.
-So a record that is damaged, or that names a file elsewhere, cannot lead outside the folder.
+The record is used only to look up files that were found in the folder, and links are not followed. So a
+record that is damaged, or that names a file elsewhere, cannot lead outside the folder.
 """
 
 import hashlib
@@ -19,21 +19,22 @@ from engine.core.progress import Progress, silent
 RECORD_FILE = ".eigenlens-outputs.json"
 # Release 0.2.0 left this file in each folder of images. It has each image's size and modification time.
 FOLDER_LISTING = ".eigenlens-written"
-FINDER_SETTINGS = ".DS_Store"  # macOS puts this into any folder that the user looks at
+FINDER_SETTINGS = ".DS_Store"  # macOS puts this file into any folder that the user looks at.
 CLEANED = "cleaned"
 
 
 @dataclass
 class EarlierFiles:
-    """Files are named by their paths within the output folder, with "/"."""
+    """The files of earlier runs. Each is named by its path within the output folder, with "/"."""
 
-    checksums: dict[str, str] = field(default_factory=dict)  # as recorded, of the files that still exist
-    outdated: set[str] = field(default_factory=set)  # unchanged, and no longer wanted
-    edited: set[str] = field(default_factory=set)  # changed or added by the user
+    # The recorded checksum of each file that still exists.
+    checksums: dict[str, str] = field(default_factory=dict)
+    outdated: set[str] = field(default_factory=set)  # The files that are unchanged, and so may be removed.
+    edited: set[str] = field(default_factory=set)  # The files that the user has changed or added.
 
 
 def find_earlier_files(folder: Path, new_names: Collection[str], progress: Progress = silent) -> EarlierFiles:
-    """Sort the files of earlier runs, for a run that writes files and folders with these names."""
+    """Classify the files of earlier runs, for a new run that writes files and folders with these names."""
     recorded, earlier = _read_object(folder / RECORD_FILE), EarlierFiles()
     recorded_names = {name.partition("/")[0] for name in recorded}
     for entry in sorted(folder.iterdir()):

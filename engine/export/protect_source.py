@@ -1,4 +1,4 @@
-"""The user's own files, which no export may replace."""
+"""Protection of the user's own files, which no export may replace."""
 
 import contextlib
 import os
@@ -14,10 +14,12 @@ from engine.pipeline.result import Analysis
 from engine.settings import LABEL_RULES
 from engine.sources.metadata.discovery import find_metadata_files
 
-NON_IMAGE_SUFFIXES, MAX_CHECKED_FILES = (".csv", ".json", ".html", ".npz", ".pdf", ".svg"), 1_000
+NON_IMAGE_SUFFIXES = (".csv", ".json", ".html", ".npz", ".pdf", ".svg")
+MAX_CHECKED_FILES = 1_000  # A larger source's images are checked only if an output may be an image.
 
 
 def refuse_to_overwrite_source(analysis: Analysis, targets: Iterable[Path], more: Iterable[str] = ()) -> None:
+    """Raise `InputError` if any of the targets is a file of the source, or one of `more`."""
     for path in find_source_files(analysis, targets, more):
         raise InputError(
             f"{escape_undecodable(str(path))} is one of the source's files, and is never overwritten. "
@@ -26,23 +28,26 @@ def refuse_to_overwrite_source(analysis: Analysis, targets: Iterable[Path], more
 
 
 def find_source_files(analysis: Analysis, paths: Iterable[Path], more: Iterable[str] = ()) -> list[Path]:
-    """Those that are a file of the source, a labels file of it, or one of `more`.
+    """Return those of the `paths` that are a file of the source, its labels file, or one of `more`.
 
-    Files are told apart by identity, so that a link or another spelling of the name changes nothing.
+    Files are compared by device and inode, so a link or another spelling of the name is recognised too.
     """
     existing = {path: identity for path in paths if (identity := _identity(path))}
     in_folder = existing if Path(analysis.settings.source).is_dir() else ()
-    pictures = [str(path) for path in in_folder if _is_users_image(path, analysis.dataset)]
-    # To look at each of many pictures takes as long as fitting them, and no table or text is one.
-    texts = all(path.suffix in NON_IMAGE_SUFFIXES for path in existing)
-    own = _source_paths(analysis, samples=not (texts and _is_many_files(analysis.dataset)))
-    originals = set(map(_identity, (*pictures, *own, *more))) if existing else set()
-    # A folder of an earlier run may hold what is being read now.
-    read = [Path(one).resolve() for one in (analysis.settings.source, *islice(more, 1))]
+    images = [str(path) for path in in_folder if _is_users_image(path, analysis.dataset)]
+    # Checking every image of a large source takes as long as the fit. It is skipped if all the paths are
+    # tables or texts, which cannot be one of the images.
+    has_no_images = all(path.suffix in NON_IMAGE_SUFFIXES for path in existing)
+    own = _source_paths(analysis, samples=not (has_no_images and _is_many_files(analysis.dataset)))
+    originals = set(map(_identity, (*images, *own, *more))) if existing else set()
+    # An earlier run's output folder may contain the source that is being read now.
+    being_read = [Path(input_path).resolve() for input_path in (analysis.settings.source, *islice(more, 1))]
     if analysis.source_labels.rule not in LABEL_RULES:
-        read.append(Path(analysis.source_labels.rule).resolve())
+        being_read.append(Path(analysis.source_labels.rule).resolve())
     holding = [
-        path for path in existing if path.is_dir() and any(one.is_relative_to(path.resolve()) for one in read)
+        path
+        for path in existing
+        if path.is_dir() and any(input_path.is_relative_to(path.resolve()) for input_path in being_read)
     ]
     return [path for path, identity in existing.items() if identity in originals or path in holding]
 
@@ -52,7 +57,7 @@ def _is_many_files(dataset: Dataset) -> bool:
 
 
 def _is_users_image(path: Path, dataset: Dataset) -> bool:
-    """A picture in the source's folder that EigenLens did not draw, even if it was not read this time."""
+    """Tell whether this is a PNG in the source's folder that EigenLens did not draw, even an unread one."""
     if path.suffix != ".png" or dataset.root is None or not path.resolve().is_relative_to(dataset.root):
         return False
     with contextlib.suppress(OSError), path.open("rb") as file:
@@ -74,9 +79,9 @@ def _source_paths(analysis: Analysis, samples: bool) -> Iterator[str]:
 
 
 def dataset_paths(dataset: Dataset, samples: bool = True) -> Iterator[str]:
-    """The paths of the files that were read, the skipped ones included."""
+    """Yield the paths of the skipped files and, if `samples` is set, of the files that hold the samples."""
     if dataset.root is not None:
-        # No export is named like a member of a stack, so the stack's own file stands for its members.
+        # An image inside a stack has no path of its own, so the stack's file is listed instead.
         names = {
             without_index(name)
             for name in chain(dataset.files if samples else (), (file for file, _ in dataset.skipped))

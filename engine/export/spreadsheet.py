@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet reads as it was meant: any script, text as text and numbers as numbers."""
+"""Writing of CSV files that spreadsheets read correctly: any alphabet, text as text, numbers as numbers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,9 @@ from engine.core.progress import Progress, iter_blocks, silent
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BLOCK_CELLS = 20_000
-MAX_PLAINLY_FORMATTED_NUMBERS = 50_000
+MAX_PLAINLY_FORMATTED_NUMBERS = 50_000  # A larger array is written in scientific notation, which is faster.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-# Where a spreadsheet splits at semicolons or tabs, what follows one must not become a cell of its own.
+# Some spreadsheets also split cells at semicolons or tabs, so a text with one of those needs quotes too.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _FORMULA_START = re.compile(r"\0['=+\-@]")
 
@@ -27,7 +27,7 @@ def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:
 
 
 def encode_csv(table: Table, progress: Progress = silent) -> Iterator[bytes]:
-    """The file, a few milliseconds' work at a time. Numbers have ten significant digits."""
+    """Yield the file's bytes in blocks of a few milliseconds' work. Numbers have ten significant digits."""
     yield BYTE_ORDER_MARK + b",".join(_encode_texts(table.header)) + b"\r\n"
     count, width = len(table.columns[0]), len(table.header)
     for part in iter_blocks(count, BLOCK_CELLS // width, f"Writing {table.name}.csv", progress):
@@ -48,12 +48,13 @@ def _encode_texts(texts: Sequence[str]) -> list[bytes]:
 
 
 def _escape_cell(text: str) -> str:
+    """Quote the text if needed, and put an apostrophe before a text that looks like a formula."""
     text = "'" + text if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _encode_numbers(values: Array, whole_size: int) -> list[bytes]:
-    """One text for each row of `values`."""
+    """Format each row of `values` as comma-separated numbers. NaN becomes an empty cell."""
     values = values.reshape(len(values), -1)
     if (
         values.dtype.kind == "f"
@@ -67,7 +68,10 @@ def _encode_numbers(values: Array, whole_size: int) -> list[bytes]:
 
 
 def _encode_scientific(values: Array) -> list[bytes] | None:
-    """As "%.9e" but several times sooner, by looking the digits up. None for values beyond 1e±98."""
+    """Format the rows as "%.9e" does, but several times faster, by looking the digits up in tables.
+
+    The result is None if a value is not finite, or its exponent is beyond ±98.
+    """
     size = np.abs(values, dtype=float)
     powers = np.floor(np.log10(np.where(size == 0, 1, size)))
     if not np.abs(powers).max() < 99:

@@ -1,4 +1,4 @@
-"""summary.json, and the settings in a form that names no folder of this computer."""
+"""The contents of summary.json, and the settings in a form that names no folder of this computer."""
 
 import json
 import os
@@ -44,12 +44,15 @@ def build_summary(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[st
 
 
 def as_json(value: object) -> bytes:
-    # A lone surrogate, from a name that is not UTF-8, becomes the very escape that JSON has for it.
+    # A name that is not UTF-8 holds lone surrogates. "backslashreplace" writes them as valid JSON escapes.
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
 
 
 def portable_settings(settings: Settings) -> dict[str, Any]:
-    """Paths are as seen from the folder that holds the source; a labels file elsewhere keeps its name."""
+    """Return the settings as JSON, with paths relative to the folder that holds the source.
+
+    A labels file that lies elsewhere is given by its name alone.
+    """
     source, labels = settings.source, settings.labels
     path = absolute_path(source)
     if labels not in LABEL_RULES:
@@ -62,7 +65,7 @@ def portable_settings(settings: Settings) -> dict[str, Any]:
 
 
 def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
-    """The skipped files and the notes, with which every JSON output ends."""
+    """Return the skipped files and the notes, with which every JSON output ends."""
     skipped = [{"file": file, "reason": reason} for file, reason in list_skipped(analysis)]
     return {"skipped": skipped, "notes": [*collect_notes(analysis), *dict.fromkeys(more_notes)]}
 
@@ -72,7 +75,7 @@ def reading_notes(analysis: Analysis) -> list[str]:
 
 
 def collect_notes(analysis: Analysis) -> list[str]:
-    """All that the user must be told about how the samples were read and the settings met."""
+    """Return all the notes about how the samples were read and how the settings were applied."""
     notes = reading_notes(analysis)
     notes += [hint.text + _REMEDY_OPTIONS.get(hint.remedy, "") for hint in find_data_hints(analysis)]
     asked, clusters = analysis.settings.k, analysis.settings.clusters
@@ -94,6 +97,7 @@ def collect_notes(analysis: Analysis) -> list[str]:
 
 
 def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:
+    """Return a note about the edits whose samples are missing, if there are any."""
     if not (edits := settings.unplaced):
         return []
     some = format_list(edits, most, lambda edit: f"{edit.file} ({edit.description})")
@@ -106,7 +110,7 @@ def list_skipped(analysis: Analysis) -> list[tuple[str, str]]:
 
 
 def _without_root(analysis: Analysis, text: str) -> str:
-    """The text without the source's absolute path, which a decoder's own message may hold."""
+    """Remove the source's absolute path from the text. A decoder's error message may contain that path."""
     root = analysis.dataset.root
     return text.replace(f"{root}{os.sep}", "") if root and root.name else text
 

@@ -1,1 +1,1 @@
-"""A plot as plain data, its colours, and the matplotlib renderer."""
+"""The description of a figure as plain data, the colours of figures, and the matplotlib renderer."""

@@ -1,4 +1,7 @@
-"""Shorten names that are shown together, keeping what tells them apart."""
+"""Shortening of names that are shown together, in a way that keeps them distinct.
+
+A name's subtitle is the line that is shown below it. Two equal names with different subtitles are distinct.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,102 +9,116 @@ from collections.abc import Callable, Iterator, Sequence
 from engine.core.names import without_index
 
 TextWidth = Callable[[str], float]
-MAX_CAPTION_LETTERS = 200  # letters; no caption has room for more
+MAX_CAPTION_LETTERS = 200  # No caption has room for more.
 _EXTENSION = re.compile(r"(?<=.)\.[A-Za-z][A-Za-z0-9]{1,3}(\.gz)?$")
-_WORD_BREAK = re.compile(r"[_/ ]|(?<=\w)-|(?<!\d)\.|\.(?!\d)")  # between words, and never inside a number
+# This matches the separator between two words, and never a character inside a number.
+_WORD_BREAK = re.compile(r"[_/ ]|(?<=\w)-|(?<!\d)\.|\.(?!\d)")
 _FINAL_NUMBER = re.compile(r"[-+−]?\d[\d.,]*\D{0,3}$")
 
 
-def shorten_names(names: Sequence[str], known: Sequence[str] = ()) -> list[str]:
-    """Without what is needless, but with nothing cut. `known` is what else the reader is told of each."""
-    return list(_shorter_forms(names, known or [""] * len(names)))[-1]
+def shorten_names(names: Sequence[str], subtitles: Sequence[str] = ()) -> list[str]:
+    """Remove the needless parts of the names, such as folders and extensions, without truncating a word."""
+    return list(_shorter_forms(names, subtitles or [""] * len(names)))[-1]
 
 
-def fit_names(names: Sequence[str], width: TextWidth, room: float, known: Sequence[str] = ()) -> list[str]:
-    known = known or [""] * len(names)
-    for forms in _shorter_forms(names, known):
+def fit_names(
+    names: Sequence[str], width: TextWidth, room: float, subtitles: Sequence[str] = ()
+) -> list[str]:
+    """Shorten the names until each fits into `room`, and truncate them only as a last resort."""
+    subtitles = subtitles or [""] * len(names)
+    for forms in _shorter_forms(names, subtitles):
         if all(width(form[:MAX_CAPTION_LETTERS]) <= room for form in forms):
             return forms
-    return truncate_texts(forms, width, room, known)
+    return truncate_texts(forms, width, room, subtitles)
 
 
 def truncate_texts(
-    texts: Sequence[str], width: TextWidth, room: float, known: Sequence[str] = ()
+    texts: Sequence[str], width: TextWidth, room: float, subtitles: Sequence[str] = ()
 ) -> list[str]:
-    """Each keeps its start and a number at its end, or as much more of its end as it takes to differ."""
-    known, best = known or [""] * len(texts), list[str]()
+    """Replace the middle or the end of each text that is wider than `room` with "…".
+
+    Each text keeps its start and any final number. It keeps more of its end if the texts would otherwise
+    become equal.
+    """
+    subtitles, best = subtitles or [""] * len(texts), list[str]()
     for tail in (0, 1, 2, 3, 4, 6, 9, 14):
-        made = [_truncate(text, tail, width, room) for text in texts]
-        best = made if not best or _count_distinct(made, known) > _count_distinct(best, known) else best
-        if _count_distinct(best, known) == _count_distinct(texts, known):
+        truncated = [_truncate(text, tail, width, room) for text in texts]
+        best = (
+            truncated
+            if not best or _count_distinct(truncated, subtitles) > _count_distinct(best, subtitles)
+            else best
+        )
+        if _count_distinct(best, subtitles) == _count_distinct(texts, subtitles):
             break
     return best
 
 
-def _count_distinct(texts: Sequence[str], known: Sequence[str]) -> int:
-    return len(set(zip(texts, known, strict=True)))
+def _count_distinct(texts: Sequence[str], subtitles: Sequence[str]) -> int:
+    return len(set(zip(texts, subtitles, strict=True)))
 
 
-def _shorter_forms(names: Sequence[str], known: Sequence[str]) -> Iterator[list[str]]:
-    """Ever shorter, as long as no two become alike."""
+def _shorter_forms(names: Sequence[str], subtitles: Sequence[str]) -> Iterator[list[str]]:
+    """Yield the names, and then shorten them step by step while they stay distinct."""
     steps: tuple[Callable[[list[str]], list[str]], ...] = (
         lambda forms: [form.removeprefix(without_index(form)) or form for form in forms],
         lambda forms: [_EXTENSION.sub("", form) for form in forms],
         lambda forms: [form.rpartition("/")[2] for form in forms],
-        lambda forms: list(map(_drop_subtitle, forms, known, strict=False)),
+        lambda forms: list(map(_drop_subtitle, forms, subtitles, strict=False)),
         _drop_shared_words,
     )
     yield (forms := list(names))
     for step in steps:
         shorter = [new or old for new, old in zip(step(forms), forms, strict=True)]
-        if shorter != forms and _count_distinct(shorter, known) == _count_distinct(forms, known):
+        if shorter != forms and _count_distinct(shorter, subtitles) == _count_distinct(forms, subtitles):
             yield (forms := shorter)
 
 
-def _drop_subtitle(name: str, known: str) -> str:
-    """Less a first or last part that the line below it says."""
-    if known and name.startswith(known) and _WORD_BREAK.match(name, len(known)):
-        return name[len(known) + 1 :]
-    rest = len(name) - len(known) - 1
+def _drop_subtitle(name: str, subtitle: str) -> str:
+    """Remove the subtitle from the start or the end of the name."""
+    if subtitle and name.startswith(subtitle) and _WORD_BREAK.match(name, len(subtitle)):
+        return name[len(subtitle) + 1 :]
+    rest = len(name) - len(subtitle) - 1
     return (
-        name[:rest] if known and rest > 0 and name.endswith(known) and _WORD_BREAK.match(name, rest) else name
+        name[:rest]
+        if subtitle and rest > 0 and name.endswith(subtitle) and _WORD_BREAK.match(name, rest)
+        else name
     )
 
 
 def _drop_shared_words(names: list[str]) -> list[str]:
-    """Whole words that all begin or end with. A caption with a value, such as "k = 3", is no name."""
+    """Remove the whole words with which all the names begin or end.
+
+    Captions that state a value, such as "k = 3", are left as they are.
+    """
     if len(set(names)) < 2 or any(re.search("[=:%]", name) for name in names):
         return names
-    start, end, first = (
-        _common_prefix_length(names),
-        _common_prefix_length([name[::-1] for name in names]),
-        names[0],
-    )
+    start = _common_prefix_length(names)
+    end = _common_prefix_length([name[::-1] for name in names])
+    first = names[0]
     breaks = [found.start() for found in _WORD_BREAK.finditer(first)]
-    start = max((at + 1 for at in breaks if at < start), default=0)
-    end = max((len(first) - at for at in breaks if at >= len(first) - end), default=0)
+    start = max((index + 1 for index in breaks if index < start), default=0)
+    end = max((len(first) - index for index in breaks if index >= len(first) - end), default=0)
     return [name[start : len(name) - end] for name in names]
 
 
 def _common_prefix_length(names: list[str]) -> int:
-    """How many letters all begin with."""
+    """Count the letters with which all the names begin."""
     low, high = min(names), max(names)
-    return next((at for at, letter in enumerate(low) if letter != high[at]), len(low))
+    return next((index for index, letter in enumerate(low) if letter != high[index]), len(low))
 
 
 def _truncate(text: str, tail: int, width: TextWidth, room: float) -> str:
+    """Truncate one text, and keep its last `tail` letters if there is room."""
     if len(text) <= MAX_CAPTION_LETTERS and width(text) <= room:
         return text
     number = found[0] if (found := _FINAL_NUMBER.search(text[-40:])) else ""
     tail = max(tail, len(number))
-    # A name's running number may lose its first digits. Any other number is whole, or not there.
-    runs = number.isdigit() and not text.endswith(f" {number}")
+    # A serial number in a name may lose its first digits. Any other number is kept whole or dropped.
+    is_serial = number.isdigit() and not text.endswith(f" {number}")
     while tail and width(f"…{text[-tail:]}") > room:
-        tail = tail - 1 if tail > len(number) or runs else 0
-    end, head = (
-        text[len(text) - tail :] if tail else "",
-        min(max(len(text) - max(tail, len(number)), 0), MAX_CAPTION_LETTERS),
-    )
+        tail = tail - 1 if tail > len(number) or is_serial else 0
+    end = text[len(text) - tail :] if tail else ""
+    head = min(max(len(text) - max(tail, len(number)), 0), MAX_CAPTION_LETTERS)
     while head and (over := width(f"{text[:head]}…{end}") / room) > 1:
         head = min(head - 1, int((head + tail + 1) / over))
     return f"{text[:head].rstrip()}…{end}"

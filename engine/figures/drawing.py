@@ -1,4 +1,4 @@
-"""What a figure shows, as plain data. The window's canvas and matplotlib both render it."""
+"""The contents of a figure as plain data, which the window's canvas and matplotlib both render."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -8,44 +8,48 @@ from engine.core.cache import CacheKey, are_equal
 from engine.core.dataset import Array
 
 Range = tuple[float, float]
-INK, FAINT = "#222222", "#777777"  # the window gives these two the colours of its theme
+# The window replaces these two colours with the text colours of its theme.
+INK = "#222222"
+FAINT = "#777777"
 
 
 @dataclass(frozen=True)
 class LegendEntry:
     name: str
     color: str
-    mark: int | str = "patch"  # an index into palette.SYMBOLS, "patch", "line" or a Marks.shape
-    code: int | None = None  # of the group of samples that it stands for
+    # The symbol beside the name: an index into palette.SYMBOLS, "patch", "line" or a Marks.shape.
+    mark: int | str = "patch"
+    code: int | None = None  # The code of the group of samples that this entry stands for.
 
 
 @dataclass(frozen=True)
 class ColorBar:
-    color_map: str  # one of color_maps.COLOR_MAPS
+    color_map: str  # A key of color_maps.COLOR_MAPS.
     low: float
     high: float
     label: str
-    ticks: tuple[str, ...] = ()  # evenly spaced from low to high, in place of numbers
-    on_paper: bool = False  # as for a Raster
+    ticks: tuple[str, ...] = ()  # Texts that replace the numbers, evenly spaced from low to high.
+    on_paper: bool = False  # Whether white stands for the background, and so is dark in a dark theme.
 
 
 @dataclass(frozen=True, eq=False)
 class Legend:
     title: str
     entries: tuple[LegendEntry, ...]
-    codes: Array | None = None  # (N,) each sample's group
-    scale: ColorBar | None = None  # for a column of numbers, in place of entries for groups
+    codes: Array | None = None  # The group code of each sample, shape (N,).
+    # The colour bar that replaces the entries when the colours show a numeric column.
+    scale: ColorBar | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Samples, each in the colour and symbol of its group."""
+    """Samples in a scatter plot, each with the colour and symbol of its group."""
 
     x: Array
     y: Array
-    codes: Array  # (n,) into `colors`
+    codes: Array  # Each point's index into `colors`, shape (n,).
     colors: tuple[str, ...]
-    symbols: bool = True  # not where the colours are a scale
+    symbols: bool = True  # Whether groups get different symbols. It is False for a continuous colour scale.
 
     def take(self, samples: Array) -> Points:
         return replace(self, x=self.x[samples], y=self.y[samples], codes=self.codes[samples])
@@ -53,11 +57,11 @@ class Points:
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """A few points that stand out."""
+    """A few highlighted points."""
 
     x: Array
     y: Array
-    shape: str  # "ring", "dot", "star" or "cross"
+    shape: str  # The marker: "ring", "dot", "star" or "cross".
     color: str = INK
 
 
@@ -68,21 +72,23 @@ class Line:
     color: str
     dots: bool = False
     thin: bool = False
-    pairs: bool = False  # each two points are a line of their own
+    pairs: bool = False  # Whether each pair of points is a separate line segment.
 
 
 @dataclass(frozen=True, eq=False)
 class Branches:
-    corners: Array  # (n, 4, 2)
-    codes: Array  # (n,) into `colors`
+    """The U-shaped links of a dendrogram."""
+
+    corners: Array  # The x and y of the four corners of each link, shape (n, 4, 2).
+    codes: Array  # Each branch's index into `colors`, shape (n,).
     colors: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Bars without gaps. Those with no `bottom` are translucent, to be drawn over one another."""
+    """Histogram bars without gaps. If `bottom` is None, they are translucent, so that layers can overlap."""
 
-    edges: Array  # (n + 1,)
+    edges: Array  # The bin edges, shape (n + 1,).
     top: Array
     color: str
     bottom: Array | None = None
@@ -103,17 +109,18 @@ class Rule:
     value: float
     vertical: bool = False
     color: str = FAINT
-    handle: str = ""  # the setting that dragging it changes, in the window
+    handle: str = ""  # The name of the setting that changes when the user drags the line in the window.
 
 
 @dataclass(frozen=True)
 class Label:
-    """Text beside a point, moved as far as it takes to stay inside the plot."""
+    """Text beside a point. The renderer moves it as needed to keep it inside the plot."""
 
     x: float
     y: float
     text: str
-    offset: tuple[float, float] = (6, -6)  # in points; its signs say on which side the text goes
+    # The distance from the point, in typographic points. The signs choose the side.
+    offset: tuple[float, float] = (6, -6)
     color: str = INK
 
 
@@ -125,42 +132,48 @@ class Arrow:
 
 @dataclass(frozen=True, eq=False)
 class Raster:
-    image: Array  # (H, W, 3) uint8
-    x: Range  # left and right
-    y: Range  # bottom and top
-    on_paper: bool = False  # its white is the page, and so is dark in a dark theme
-    has_sample_colors: bool = False  # it has the samples' colours, which a dark theme makes legible
+    """An image that is stretched over a rectangle of the plot."""
+
+    image: Array  # The RGB pixels, shape (H, W, 3), uint8.
+    x: Range  # The left and right edges.
+    y: Range  # The bottom and top edges.
+    on_paper: bool = False  # Whether white stands for the background, and so is dark in a dark theme.
+    # Whether the image uses the samples' colours, which a dark theme adjusts to keep them legible.
+    has_sample_colors: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """The numbers of a matrix, written in its unit cells if there is room."""
+    """The numbers of a matrix. Each is written in its 1 × 1 cell if there is room."""
 
-    texts: Array  # (rows, columns) str; empty for none
-    dark: Array  # (rows, columns) bool: the cells that need white text
+    texts: Array  # The text of each cell, shape (rows, columns). An empty text leaves the cell blank.
+    dark: Array  # Whether each cell is dark and needs white text, shape (rows, columns).
 
 
 @dataclass(frozen=True, eq=False)
 class Thumbnails:
-    """Pictures with their places settled; see `printing`."""
+    """Small images at fixed positions in a plot. `resolve.py` makes them from Pictures and Leaves."""
 
     x: Array
     y: Array
     images: tuple[Array, ...]
-    colors: tuple[str, ...]  # of each one's frame
-    cell: tuple[float, float]  # the room for one, in the axes' units
-    hanging: bool = False  # below its point, not centred on it
+    colors: tuple[str, ...]  # The colour of each image's frame.
+    cell: tuple[float, float]  # The width and height available to one image, in the axes' units.
+    hanging: bool = False  # Whether each image hangs below its point, instead of being centred on it.
 
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    image: Array | Callable[[], Array]  # (H, W, 3) uint8, or what makes it when it is needed
-    caption: tuple[str, ...] = ()  # lines
-    color: str = ""  # of a stripe below the picture
+    """One image of a grid or contact sheet, with its caption."""
+
+    # The RGB pixels, shape (H, W, 3), or a function that makes them when they are needed.
+    image: Array | Callable[[], Array]
+    caption: tuple[str, ...] = ()  # The lines of the caption.
+    color: str = ""  # The colour of a stripe below the image, or empty for no stripe.
     selected: bool = False
     faint: bool = False
-    help: str = ""  # under the pointer
-    ticked: bool | None = None  # its box, in the window; None for a tile without one
+    help: str = ""  # The tooltip.
+    ticked: bool | None = None  # The state of the tile's check box in the window, or None for no check box.
 
     def pixels(self) -> Array:
         return self.image() if callable(self.image) else self.image
@@ -168,14 +181,15 @@ class Tile:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """Any number, each made when it is looked at. The window scrolls them, and a figure takes some."""
+    """A sequence of tiles, each made on demand. The window scrolls through all, and a figure takes some."""
 
     size: int
     tile: Callable[[int], Tile]
-    aspect: float  # a picture's height over its width
-    image_key: CacheKey  # what the pictures are made from
-    details_key: CacheKey = ()  # and what else the tiles are
-    samples: Array | None = None  # (size,) if each shows a sample
+    aspect: float  # The height of an image divided by its width.
+    image_key: CacheKey  # The objects that the images depend on. Equal keys mean equal images.
+    details_key: CacheKey = ()  # The objects that the captions, colours and selection depend on.
+    # The sample that each tile shows, shape (size,), or None if the tiles are not samples.
+    samples: Array | None = None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tiles) and are_equal(
@@ -183,24 +197,26 @@ class Tiles:
             (other.image_key, other.details_key, other.samples),
         )
 
-    def at(self, places: Iterable[int]) -> tuple[Tile, ...]:
-        return tuple(self.tile(int(place)) for place in places)
+    def at(self, indices: Iterable[int]) -> tuple[Tile, ...]:
+        """Make the tiles with these indices."""
+        return tuple(self.tile(int(index)) for index in indices)
 
-    def first(self, most: int) -> tuple[Tile, ...]:
-        return self.at(range(min(most, self.size)))
+    def first(self, count: int) -> tuple[Tile, ...]:
+        """Make the first `count` tiles, or all if there are fewer."""
+        return self.at(range(min(count, self.size)))
 
 
-# Each renderer lays the next four out by the room that it has.
+# Each renderer lays out Pictures, Selected, Leaves and Rug itself, to suit the room that it has.
 @dataclass(frozen=True, eq=False)
 class Pictures:
-    """In place of the plot's Points, as many as do not overlap."""
+    """The samples' images at the positions of the plot's Points. Images that would overlap are left out."""
 
     tiles: Tiles
 
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    """Some of the plot's Points."""
+    """A highlight on those of the plot's Points that the user has selected."""
 
     samples: Array
     current: int
@@ -208,9 +224,9 @@ class Selected:
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
-    """Below height zero: a strip of colours and, when they are few, the leaves' pictures and names."""
+    """The area below a dendrogram: a strip of colours and, for few leaves, their images and names."""
 
-    colors: Array  # (L, 3) uint8; the leaf at place p stands at p + 0.5
+    colors: Array  # The RGB colour of each leaf, shape (L, 3), uint8. Leaf i stands at x = i + 0.5.
     tiles: Tiles
     shows_images: bool
     shows_names: bool = True
@@ -218,7 +234,7 @@ class Leaves:
 
 @dataclass(frozen=True, eq=False)
 class Rug:
-    """The selected samples, along the foot of a plot."""
+    """Marks for the selected samples along the bottom of a plot."""
 
     x: Array
     current: float
@@ -226,7 +242,7 @@ class Rug:
 
 @dataclass(frozen=True)
 class Outline:
-    """A rectangle, or the ellipse inside it, that the window marks."""
+    """A rectangle, or the ellipse inside it, that is outlined in the window."""
 
     x: Range
     y: Range
@@ -235,7 +251,7 @@ class Outline:
 
 @dataclass(frozen=True)
 class Cursor:
-    """An upright line at the current sample, in the window."""
+    """A vertical line that marks the current sample in the window."""
 
     x: float
 
@@ -251,12 +267,17 @@ L = TypeVar("L")
 class Axis:
     label: str = ""
     range: Range | None = None
-    kind: str = "linear"  # "linear", "whole", "percent", "log", "bare", or "height": with no ticks below 0
-    names: tuple[tuple[float, str], ...] = ()  # in place of numbers; thinned when there is no room
-    span: Range | None = None  # where there are numbers, if the rest of the range is room for pictures
-    all_names_or_none: bool = False  # it has all its names or none, as a missing one could not be guessed
-    numbered: bool = True  # and labelled; on paper, not inside a grid of plots that share it
-    brief: str = ""  # the label, where a panel has no room for the whole
+    # The kind of ticks: "linear", "whole" (integers), "percent", "log", "bare" (no numbers), or "height" (no
+    # ticks below 0).
+    kind: str = "linear"
+    # Positions and names that replace the numbers. Some are left out when there is too little room.
+    names: tuple[tuple[float, str], ...] = ()
+    span: Range | None = None  # The part of the range that has numbers, when the rest is reserved for images.
+    # Whether to show no names unless all of them fit, because a reader could not guess a missing one.
+    all_names_or_none: bool = False
+    # Whether an exported figure shows the numbers and the label. Inner plots of a grid do not show them.
+    numbered: bool = True
+    brief: str = ""  # A shorter label, for a panel that has no room for the full one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -265,47 +286,60 @@ class Plot:
     x: Axis
     y: Axis
     title: str = ""
-    equal: bool = False  # one unit is as long on both axes
-    tight: bool = False  # if `equal`, it gives up room; otherwise it shows more than its ranges
+    equal: bool = False  # Whether one unit has the same length on both axes.
+    # Whether an `equal` plot shrinks to fit its ranges. Otherwise, one range widens to fill the room.
+    tight: bool = False
 
     def first(self, kind: type[L]) -> L | None:
+        """Return the first layer of this class, or None."""
         return next((layer for layer in self.layers if isinstance(layer, kind)), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Panels:
+    """A grid of plots."""
+
     plots: tuple[Plot, ...]
     columns: int = 1
-    size: tuple[float, float] = (5.4, 4.0)  # inches, without legend and note
-    min_plots: int = 0  # of the plots, that a small figure must have; 0 for all
+    size: tuple[float, float] = (5.4, 4.0)  # The width and height in inches, without the legend and the note.
+    min_plots: int = 0  # The number of plots that even a small figure keeps, or 0 to keep all of them.
 
 
 @dataclass(frozen=True, eq=False)
 class ContactSheet:
-    """Pictures in rows. None leaves a gap."""
+    """Images in rows. A tile that is None leaves a gap."""
 
     tiles: tuple[Tile | None, ...]
-    columns: int | None = None  # None for as many as make the pictures largest
+    columns: int | None = None  # The number of columns, or None for the number that makes the images largest.
     row_names: tuple[str, ...] = ()
-    # What a figure does when there is too little room for them.
-    wraps: bool = False  # the columns go on in further bands; so do the tiles, without `columns`
-    order: tuple[int, ...] = ()  # of the columns or tiles, those to keep first; otherwise from the left
-    counted: bool = False  # the user has asked for this many, so captions go before tiles do
+    # Whether columns that do not fit continue below. A sheet without `columns` always wraps.
+    wraps: bool = False
+    # The indices of the columns (or tiles), in the order in which a small figure keeps them. By default, it
+    # keeps them from the left.
+    order: tuple[int, ...] = ()
+    # Whether the user chose the number of tiles. A small figure then drops captions before tiles.
+    counted: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Drawing:
+    """A whole figure: its plots or images, its legend and its texts."""
+
     body: Panels | ContactSheet
     legend: Legend | None = None
     color_bar: ColorBar | None = None
-    note: str = ""  # printed below
-    brief: str | None = None  # in the window, in place of a note that its title and controls make needless
-    title: str = ""  # for the report and the file's metadata; a paper gives a figure its own caption
-    recipe: str = ""  # the preparation, the method and k; printed below the note
-    name: str = ""  # of its file, without the extension
+    note: str = ""  # The text that is printed below the figure.
+    # A shorter note for the window, whose title and controls already say the rest. None means `note`.
+    brief: str | None = None
+    # The title in the report and the file's metadata. It is not printed by default, because a paper gives
+    # each figure its own caption.
+    title: str = ""
+    recipe: str = ""  # A line that names the preparation, the method and k. It is printed below the note.
+    name: str = ""  # The name of the figure's file, without the extension.
 
     @classmethod
     def of(cls, plot: Plot, legend: Legend | None = None, size: Range = Panels.size, **more: Any) -> Drawing:
+        """Make a drawing of a single plot."""
         return cls(Panels((plot,), size=size), legend, **more)
 
     @property
@@ -318,14 +352,17 @@ class Drawing:
 
 
 def padded_range(values: Array, share: float = 0.06) -> Range:
+    """Return the range of the values, widened on each side by this share of its length."""
     low, high = float(values.min()), float(values.max())
     margin = share * (high - low) or share * abs(high) or 1
     return low - margin, high + margin
 
 
 def aspect_ratio(shape: tuple[int, ...]) -> float:
+    """Return an image's height divided by its width, or 1 for a table's row."""
     return shape[0] / shape[1] if len(shape) > 1 else 1.0
 
 
 def join_sentences(*parts: str) -> str:
+    """Join the parts that are not empty, and end each with a full stop."""
     return " ".join(part if part.endswith(".") else f"{part}." for part in parts if part)

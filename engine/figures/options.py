@@ -8,15 +8,17 @@ from engine.errors import InputError
 FORMATS = ("png", "svg", "pdf")
 DPI_RANGE = (30, 1200)
 SIDE_RANGE_INCHES = (1.5, 50.0)
-TEXT_RANGE_POINTS, DEFAULT_TEXT_POINTS = (6.0, 72.0), 8.0
-MIN_SIDE_EMS = 18  # times the size of the text
-MAX_FIGURE_PIXELS, MAX_FIGURE_TILES = 120_000_000, 500
+TEXT_RANGE_POINTS = (6.0, 72.0)
+DEFAULT_TEXT_POINTS = 8.0
+MIN_SIDE_EMS = 18  # One em is the size of the text.
+MAX_FIGURE_PIXELS = 120_000_000
+MAX_FIGURE_TILES = 500
 
 
 class Preset(NamedTuple):
     title: str
-    size: tuple[float, float]  # inches
-    text: float  # points
+    size: tuple[float, float]  # The width and height in inches.
+    text: float  # The size of the text in points.
 
 
 PRESETS = {
@@ -24,7 +26,7 @@ PRESETS = {
     "page": Preset("Page", (7.0, 5.0), 8),
     "slide": Preset("Slide", (13.33, 7.5), 18),
 }
-# What a figure has unless it is told not to.
+# A figure shows each of these parts unless the user switches it off.
 SWITCHES = {
     "notes": "the sentences below a figure",
     "recipe": "the line with the preparation, the method and k",
@@ -35,15 +37,18 @@ SWITCHES = {
 
 @dataclass(frozen=True)
 class FigureOptions:
-    """Making one outside the limits raises `InputError`."""
+    """The user's choices for an exported figure. A value outside its limits raises `InputError`."""
 
     format: str = "png"
     dpi: int = 300
-    size: tuple[float, float] | None = None  # width and height in inches; None for each figure's own
-    text: float | None = None  # in points; None for what suits the size
-    title: str | None = None  # above the figure; empty for each figure's own
-    tiles: int | None = None  # how many images, components or terms; None for each figure's own number
-    ks: tuple[str, ...] = ()  # at which images are rebuilt: numbers, "k" or "all"
+    # The width and height in inches, or None for each figure's natural size.
+    size: tuple[float, float] | None = None
+    text: float | None = None  # The size of the text in points, or None to suit the figure's size.
+    # The title above the figure. An empty text means each figure's own title, and None means no title.
+    title: str | None = None
+    # The number of images, components or terms shown, or None for each figure's default.
+    tiles: int | None = None
+    ks: tuple[str, ...] = ()  # The values of k at which images are rebuilt: numbers, "k" or "all".
     notes: bool = True
     recipe: bool = True
     errors: bool = True
@@ -64,14 +69,17 @@ class FigureOptions:
             raise InputError(f"A figure has from 1 to {MAX_FIGURE_TILES} tiles.")
         if self.size and not all(SIDE_RANGE_INCHES[0] <= side <= SIDE_RANGE_INCHES[1] for side in self.size):
             raise InputError(
-                f"Each side of a figure is from {SIDE_RANGE_INCHES[0]:g} to {SIDE_RANGE_INCHES[1]:g} inches long."
+                f"Each side of a figure is from {SIDE_RANGE_INCHES[0]:g} "
+                f"to {SIDE_RANGE_INCHES[1]:g} inches long."
             )
         if self.size and 72 * min(self.size) < MIN_SIDE_EMS * self.points:
             raise InputError(
-                f"Text of {self.points:g} points needs {MIN_SIDE_EMS * self.points / 72:.3g} inches each way. "
+                f"Text of {self.points:g} points needs "
+                f"{MIN_SIDE_EMS * self.points / 72:.3g} inches each way. "
                 "Choose smaller text or a larger figure."
             )
-        width, height = self.size or (self.points, self.points)  # a figure's own size grows with its text
+        # A figure's natural size is estimated as one inch for each point of text size.
+        width, height = self.size or (self.points, self.points)
         if self.format == "png" and (pixels := width * height * self.dpi**2) > MAX_FIGURE_PIXELS:
             raise InputError(
                 f"That makes {pixels / 1e6:,.0f} megapixels, and the limit is {MAX_FIGURE_PIXELS // 10**6}. "
@@ -80,7 +88,7 @@ class FigureOptions:
 
     @property
     def points(self) -> float:
-        """The one size of all text. It does not depend on the figure."""
+        """Return the size of all text, in points. It depends on the options only, and not on the drawing."""
         if self.text or not self.size:
             return self.text or DEFAULT_TEXT_POINTS
         width, height = self.size

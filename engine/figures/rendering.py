@@ -1,4 +1,4 @@
-"""Drawings as files. matplotlib is imported only where one is drawn."""
+"""Rendering of drawings as image files. Only the process that draws imports matplotlib."""
 
 from collections import deque
 from collections.abc import Generator, Iterable
@@ -17,43 +17,48 @@ from engine.figures.resolve import resolve_drawing
 from engine.figures.workers import MAX_PAINTERS, PAINTER_MODULE, get_painters
 
 STAGE = "Drawing figures"
-MAX_QUEUED_FIGURES = 12  # figures that wait for a painter, so that a slow one keeps none idle
+# This many figures are queued, so that one slow figure leaves no painter process idle.
+MAX_QUEUED_FIGURES = 12
 
 
 def render(
     drawings: Iterable[Drawing], options: FigureOptions, progress: Progress = silent, apart: bool = False
 ) -> Generator[bytes]:
-    """Each drawing's file, in order.
+    """Yield the contents of each drawing's file, in order.
 
-    matplotlib holds the GIL and keeps its style in globals, so a program with other threads passes `apart`
-    to draw in child processes. They end with the iterator, also when `progress` cancels.
+    matplotlib holds the GIL and keeps its style in globals, so a program with other threads sets `apart` to
+    draw in child processes. The children end with the iterator, and also when `progress` cancels.
     """
     drawings = list(drawings)
     idle, jobs = SimpleQueue[ChildProcess](), deque[Future[list[bytes]]]()
 
-    def waiting(done: int, *_: object) -> None:
+    def report_progress(done: int, *_: object) -> None:
         progress(STAGE, done, len(drawings))
 
-    def draw(ready: Drawing) -> list[bytes]:
+    def draw(resolved: Drawing) -> list[bytes]:
         child = idle.get()
         try:
-            return list(child.results(_paint_file, ready, options))
+            return list(child.results(_paint_file, resolved, options))
         finally:
             idle.put(child)
 
-    with ThreadPoolExecutor(MAX_PAINTERS, "eigenlens-painter") as couriers, ExitStack() as stack:
+    with ThreadPoolExecutor(MAX_PAINTERS, "eigenlens-painter") as threads, ExitStack() as stack:
         for child in (children := get_painters(len(drawings), apart, stack)):
             idle.put(child)
-        stack.callback(couriers.shutdown, wait=False, cancel_futures=True)
+        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         for done, drawing in enumerate(drawings):
-            waiting(done)
+            report_progress(done)
             if not children:
-                yield from _paint_file(resolve_drawing(drawing, options, partial(waiting, done)), options)
+                yield from _paint_file(
+                    resolve_drawing(drawing, options, partial(report_progress, done)), options
+                )
                 continue
             for ahead in drawings[done + len(jobs) : done + MAX_QUEUED_FIGURES]:
-                jobs.append(couriers.submit(draw, resolve_drawing(ahead, options, partial(waiting, done))))
+                jobs.append(
+                    threads.submit(draw, resolve_drawing(ahead, options, partial(report_progress, done)))
+                )
             while not wait([jobs[0]], CANCEL_POLL_SECONDS).done:
-                waiting(done)
+                report_progress(done)
             try:
                 yield from jobs.popleft().result()
             except ChildDiedError as error:
@@ -64,17 +69,20 @@ def render(
 
 
 class PreviewRenderer:
-    """One child for many figures in turn, as starting it takes longer than drawing one."""
+    """Draws previews in one long-lived child process, because starting one takes longer than a drawing."""
 
     def __init__(self) -> None:
-        self._child, self._turn = ChildProcess(PAINTER_MODULE), Lock()
+        self._child = ChildProcess(PAINTER_MODULE)
+        self._lock = Lock()
 
     def render(self, drawing: Drawing, options: FigureOptions) -> bytes:
-        """Any thread may call."""
-        ready = resolve_drawing(drawing, options)
+        """Return the contents of the drawing's file. Any thread may call this."""
+        resolved = resolve_drawing(drawing, options)
         try:
-            with self._turn:
-                return list(self._child.results(_paint_file, ready, options))[0]  # noqa: RUF015, as all must be taken
+            with self._lock:
+                # The child is ready for its next task only after all its results have been read.
+                results = self._child.results(_paint_file, resolved, options)
+                return list(results)[0]  # noqa: RUF015
         except ChildDiedError as error:
             raise InputError("The preview was stopped.") from error
 

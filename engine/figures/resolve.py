@@ -1,4 +1,4 @@
-"""Settle what a Drawing leaves to its renderer, for a page. What comes out can go to another process."""
+"""Layout of the layers that a Drawing leaves to its renderer, for an exported figure."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,37 +14,40 @@ from engine.figures.drawing import Range, padded_range
 from engine.figures.options import FigureOptions
 
 STAGE = "Composing figures"
-MAX_NAMED_TILES = 60
+MAX_NAMED_TILES = 60  # A dendrogram with more leaves shows no names, and a larger sheet gets small images.
 DEFAULT_OPTIONS = FigureOptions()
-LEAF_STRIP_SHARE = 0.05  # of a tree's height
+LEAF_STRIP_SHARE = 0.05  # The colour strip below a dendrogram takes this share of the tree's height.
 
 
 def resolve_drawing(
     drawing: d.Drawing, options: FigureOptions = DEFAULT_OPTIONS, progress: Progress = silent
 ) -> d.Drawing:
+    """Load every image and lay out every layer, so that the drawing can be sent to another process."""
     if isinstance(body := drawing.body, d.Panels):
         plots = tuple(_resolve_plot(plot, options.size or body.size, progress) for plot in body.plots)
         return replace(drawing, body=replace(body, plots=plots))
     tiles = [tile for tile in body.tiles if tile]
-    pictures = iter(
-        _load_images(
-            tiles, 128 if len(tiles) > MAX_NAMED_TILES else 320 if len(tiles) > 24 else 800, progress
-        )
-    )
-    made = tuple(tile and replace(tile, image=next(pictures), help="") for tile in body.tiles)
-    return replace(drawing, body=replace(body, tiles=made))
+    if len(tiles) > MAX_NAMED_TILES:
+        side_pixels = 128
+    elif len(tiles) > 24:
+        side_pixels = 320
+    else:
+        side_pixels = 800
+    images = iter(_load_images(tiles, side_pixels, progress))
+    loaded = tuple(tile and replace(tile, image=next(images), help="") for tile in body.tiles)
+    return replace(drawing, body=replace(body, tiles=loaded))
 
 
-def _load_images(tiles: Sequence[d.Tile], longest: int, progress: Progress) -> tuple[Array, ...]:
-    """Each is shrunk by a whole factor if it has far more pixels than a figure can show."""
+def _load_images(tiles: Sequence[d.Tile], side_pixels: int, progress: Progress) -> tuple[Array, ...]:
+    """Make the tiles' images. Each is shrunk by a whole factor that keeps its longer side >= `longest`."""
     from PIL import Image
 
-    pictures = []
+    images = []
     for done, tile in enumerate(tiles):
         progress(STAGE, done, len(tiles))
-        factor = max((picture := tile.pixels()).shape[:2]) // longest
-        pictures.append(np.asarray(Image.fromarray(picture).reduce(factor)) if factor > 1 else picture)
-    return tuple(pictures)
+        factor = max((image := tile.pixels()).shape[:2]) // side_pixels
+        images.append(np.asarray(Image.fromarray(image).reduce(factor)) if factor > 1 else image)
+    return tuple(images)
 
 
 def _resolve_plot(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
@@ -53,9 +56,10 @@ def _resolve_plot(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
     for layer in plot.layers:
         match layer:
             case d.Points():
-                seen = indices_in_range(layer, plot.x.range, plot.y.range)
-                layers.append(layer.take(seen))
-                tight = tight or len(seen) < len(layer.x)  # more room would show a false emptiness
+                visible = indices_in_range(layer, plot.x.range, plot.y.range)
+                layers.append(layer.take(visible))
+                # Widening the range would show empty space where points have been left out.
+                tight = tight or len(visible) < len(layer.x)
             case d.Selected() if points:
                 layers.append(d.Marks(points.x[layer.samples], points.y[layer.samples], "ring"))
             case d.Pictures() if points:
@@ -67,12 +71,12 @@ def _resolve_plot(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
                 pass
             case _:
                 layers.append(layer)
-    leaves, settled = plot.first(d.Leaves), replace(plot, layers=tuple(layers), tight=tight)
-    return _add_leaves(settled, leaves, plot.first(d.Rug), progress) if leaves else settled
+    leaves, resolved = plot.first(d.Leaves), replace(plot, layers=tuple(layers), tight=tight)
+    return _add_leaves(resolved, leaves, plot.first(d.Rug), progress) if leaves else resolved
 
 
 def indices_in_range(points: d.Points | d.Marks, x: Range | None, y: Range | None) -> Array:
-    """Indices of those that lie in these ranges."""
+    """Return the indices of the points that lie within both ranges. A range of None has no limits."""
     (left, right), (low, high) = sorted(x or (-inf, inf)), sorted(y or (-inf, inf))
     return np.flatnonzero((points.x >= left) & (points.x <= right) & (points.y >= low) & (points.y <= high))
 
@@ -80,30 +84,38 @@ def indices_in_range(points: d.Points | d.Marks, x: Range | None, y: Range | Non
 def _place_thumbnails(
     plot: d.Plot, points: d.Points, tiles: d.Tiles, selected: Array, size: Range, progress: Progress
 ) -> d.Thumbnails:
-    (left, right), (low, high) = (
-        plot.x.range or padded_range(points.x),
-        plot.y.range or padded_range(points.y),
-    )
+    """Choose the samples whose images are shown in a scatter plot. Selected samples come first."""
+    left, right = plot.x.range or padded_range(points.x)
+    low, high = plot.y.range or padded_range(points.y)
     inside = indices_in_range(points, (left, right), (low, high))
-    longest = (12 if len(inside) < 150 else 16) * max(1, tiles.aspect)
-    wide, tall = (right - left) / longest, (high - low) * tiles.aspect / longest * size[0] / size[1]
+    images_across = (12 if len(inside) < 150 else 16) * max(1, tiles.aspect)
+    width, height = (
+        (right - left) / images_across,
+        (high - low) * tiles.aspect / images_across * size[0] / size[1],
+    )
     if plot.equal:
-        wide = max(right - left, (high - low) * size[0] / size[1]) / longest
-        tall = wide * tiles.aspect
-    # In a seeded order, or the first class would claim every place; and none that the frame would cut.
-    whole = indices_in_range(points, (left + wide / 2, right - wide / 2), (low + tall / 2, high - tall / 2))
-    order = np.random.default_rng(0).permutation(whole)
+        width = max(right - left, (high - low) * size[0] / size[1]) / images_across
+        height = width * tiles.aspect
+    # Images that the plot's edge would cut are left out. The others are tried in a seeded random order,
+    # because otherwise the first class would take all the room.
+    uncut = indices_in_range(
+        points, (left + width / 2, right - width / 2), (low + height / 2, high - height / 2)
+    )
+    order = np.random.default_rng(0).permutation(uncut)
     order = order[np.argsort(~np.isin(order, selected), kind="stable")]
-    shown = order[select_non_overlapping(points.x[order], points.y[order], (wide, tall))]
+    shown = order[select_non_overlapping(points.x[order], points.y[order], (width, height))]
     frames = np.where(np.isin(shown, selected), d.INK, np.array(points.colors)[points.codes[shown]])
-    pictures = _load_images(tiles.at(shown), 128, progress)
-    return d.Thumbnails(points.x[shown], points.y[shown], pictures, tuple(frames.tolist()), (wide, tall))
+    images = _load_images(tiles.at(shown), 128, progress)
+    return d.Thumbnails(points.x[shown], points.y[shown], images, tuple(frames.tolist()), (width, height))
 
 
 def _add_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Progress) -> d.Plot:
+    """Add the colour strip, the selection, and the leaves' images and names below a dendrogram."""
     assert plot.x.range and plot.y.range
     first, last, top = floor(plot.x.range[0]), ceil(plot.x.range[1]), plot.y.range[1]
-    count, bottom, margin = last - first, -(LEAF_STRIP_SHARE + 0.02) * top, 0.005 * (last - first)
+    count = last - first
+    bottom = -(LEAF_STRIP_SHARE + 0.02) * top
+    margin = 0.005 * count
     below: list[d.Layer] = [
         d.Raster(leaves.colors[None, first:last], (first, last), (bottom + top / 100, -top / 100))
     ]
@@ -113,15 +125,17 @@ def _add_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pro
         below.append(d.Raster(marks[:, first:last], (first, last), (bottom - 0.02 * top, bottom)))
         bottom -= 0.03 * top
     tiles = leaves.tiles.at(range(first, last) if count <= MAX_NAMED_TILES and leaves.shows_names else ())
-    places = np.arange(first, last) + 0.5
+    positions = np.arange(first, last) + 0.5
     names = tuple(
-        (place, tile.caption[0]) for place, tile in zip(places.tolist(), tiles, strict=False) if tile.caption
+        (position, tile.caption[0])
+        for position, tile in zip(positions.tolist(), tiles, strict=False)
+        if tile.caption
     )
     if tiles and leaves.shows_images:
-        rows = 1 if count <= 24 else 2  # taking turns, each picture has two leaves' width
+        rows = 1 if count <= 24 else 2  # In two alternating rows, each image can be two leaves wide.
         room = top * min(0.25, 2.6 * rows * leaves.tiles.aspect / count)
-        level, pictures = bottom - room * (np.arange(count) % rows), _load_images(tiles, 128, progress)
-        below.append(d.Thumbnails(places, level, pictures, ("",) * count, (rows, room), True))
+        level, images = bottom - room * (np.arange(count) % rows), _load_images(tiles, 128, progress)
+        below.append(d.Thumbnails(positions, level, images, ("",) * count, (rows, room), True))
         bottom, margin = bottom - rows * room, margin + (rows - 1) / 2
     x = replace(plot.x, range=(first - margin, last + margin), names=names, all_names_or_none=True)
     y = replace(plot.y, range=(bottom, top))
@@ -129,9 +143,12 @@ def _add_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pro
 
 
 def select_non_overlapping(x: Array, y: Array, cell: tuple[float, float], most: int = 600) -> Array:
-    """Indices of points whose pictures, `cell` wide and high in the points' units, do not overlap."""
+    """Return the indices of points whose images do not overlap. Earlier points have priority.
+
+    `cell` is the width and height of an image, in the points' units.
+    """
     u, v = x / cell[0], y / cell[1]
-    # One candidate for each half cell bounds the loop, however many points there are.
+    # Only the first point in each half-size cell is a candidate, which keeps the loop short.
     columns = (2 * (u - u.min(initial=0))).astype(np.int64)
     rows = (2 * (v - v.min(initial=0))).astype(np.int64)
     columns, rows = columns - columns.min(initial=2**62), rows - rows.min(initial=2**62)

@@ -1,4 +1,4 @@
-"""How far an axis runs, and the numbers along it. The ends of a logarithmic axis are exponents."""
+"""The range of an axis and its tick marks. The range of a logarithmic axis is given as exponents of 10."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from engine.figures.drawing import Range, padded_range
 
 
 def axis_range(plot: d.Plot, side: str) -> Range:
-    """Of "x" or "y": the axis's own range, or one that holds all the layers."""
+    """Return the range of the "x" or "y" axis. If the axis sets none, the range covers all the layers."""
     axis: d.Axis = getattr(plot, side)
     ends: list[Any] = [axis.range] if axis.range else []
     for layer in () if ends else plot.layers:
@@ -29,28 +29,30 @@ def axis_range(plot: d.Plot, side: str) -> Range:
 
 
 def widen_to_equal_units(x: Range, y: Range, width: float, height: float) -> tuple[Range, Range]:
-    """One of the two grows about its middle, until a unit is as long on both."""
+    """Widen one of the two ranges about its middle, until one unit has the same length on both axes."""
     unit = max(abs(x[1] - x[0]) / width, abs(y[1] - y[0]) / height)
 
-    def grown(ends: Range, length: float) -> Range:
+    def widen(ends: Range, length: float) -> Range:
         middle, half = sum(ends) / 2, float(np.copysign(unit * length / 2, ends[1] - ends[0]))
         return middle - half, middle + half
 
-    return grown(x, width), grown(y, height)
+    return widen(x, width), widen(y, height)
 
 
-def choose_ticks(axis: d.Axis, low: float, high: float, most: float) -> list[float]:
-    """Round numbers or powers of ten, in about `most` steps at most."""
-    least = (high - low) / min(most, 12)
+def choose_ticks(axis: d.Axis, low: float, high: float, max_steps: float) -> list[float]:
+    """Choose round numbers or powers of ten that divide the range into about `max_steps` steps or fewer."""
+    min_step = (high - low) / min(max_steps, 12)
     if axis.kind == "log" and high - low > 0.8:
-        decades, leads = range(int(np.floor(low)), int(high) + 1, int(np.ceil(least))), (1, 2, 5)
-        ticks = (decade + np.log10(lead) for decade in decades for lead in leads[: 3 if least < 0.3 else 1])
+        decades, leads = range(int(np.floor(low)), int(high) + 1, int(np.ceil(min_step))), (1, 2, 5)
+        ticks = (
+            decade + np.log10(lead) for decade in decades for lead in leads[: 3 if min_step < 0.3 else 1]
+        )
         return [float(tick) for tick in ticks if low <= tick <= high]
     if axis.kind == "log":
-        rounded = _round_numbers(10**low, 10**high, least * 10**high * 2.3)
+        rounded = _round_numbers(10**low, 10**high, min_step * 10**high * 2.3)
         return [float(np.log10(tick)) for tick in rounded if tick > 0]
     first, last = axis.span or (-np.inf if axis.kind == "linear" else 0, np.inf)
-    rounded = _round_numbers(low, high, max(least, 1) if axis.kind == "whole" else least)
+    rounded = _round_numbers(low, high, max(min_step, 1) if axis.kind == "whole" else min_step)
     return [tick for tick in rounded if first <= tick <= last]
 
 
@@ -60,7 +62,8 @@ def tick_text(axis: d.Axis, tick: float) -> str:
     return (f"{10**tick:,.8g}" if axis.kind == "log" else f"{tick:,.13g}").replace("-", "−")
 
 
-def _round_numbers(low: float, high: float, least: float) -> list[float]:
-    power = 10.0 ** np.floor(np.log10(least))
-    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= least)
+def _round_numbers(low: float, high: float, min_step: float) -> list[float]:
+    """Return the multiples of a round step (1, 2 or 5 times a power of ten) that lie in the range."""
+    power = 10.0 ** np.floor(np.log10(min_step))
+    step = next(power * lead for lead in (1, 2, 5, 10) if power * lead >= min_step)
     return [float(index * step) for index in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1)]

@@ -1,4 +1,7 @@
-"""The child processes that draw figures. Importing this costs nothing, so that they can start first."""
+"""The painters, which are child processes that draw figures.
+
+This module imports little, so that a command can start the painters before it loads anything else.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -9,15 +12,15 @@ from engine.core.processes import ChildProcess
 PAINTER_MODULE = f"{__package__}.matplotlib.figure"
 MAX_PAINTERS = 4
 MIN_FIGURES_PER_PAINTER = 3
-"""The fewest figures that repay a further child's start."""
+"""Starting another painter saves time only if it gets at least this many figures."""
 
 _early_painters: list[ChildProcess] = []
 
 
 @contextmanager
-def start_painters_early(most: int) -> Iterator[None]:
-    """For a command: so many children import matplotlib while it analyses, and then draw its figures."""
-    count = min(core_count(), MAX_PAINTERS, most) if core_count() > 1 else 0
+def start_painters_early(max_count: int) -> Iterator[None]:
+    """Start up to `max_count` painters, which import matplotlib while a command is still analysing."""
+    count = min(core_count(), MAX_PAINTERS, max_count) if core_count() > 1 else 0
     with ExitStack() as stack:
         stack.callback(_early_painters.clear)
         _early_painters.extend(
@@ -26,9 +29,12 @@ def start_painters_early(most: int) -> Iterator[None]:
         yield
 
 
-def get_painters(figures: int, apart: bool, stack: ExitStack) -> list[ChildProcess]:
-    """Those that started early, or else new ones, which end with `stack`, to draw `apart`."""
-    if _early_painters or not (apart and figures):
+def get_painters(figure_count: int, apart: bool, stack: ExitStack) -> list[ChildProcess]:
+    """Return the painters that were started early or, if `apart` is set, start new ones.
+
+    New painters end with the `stack`. An empty list means that the caller draws in its own process.
+    """
+    if _early_painters or not (apart and figure_count):
         return _early_painters
-    count = max(1, min(core_count(), MAX_PAINTERS, figures // MIN_FIGURES_PER_PAINTER))
+    count = max(1, min(core_count(), MAX_PAINTERS, figure_count // MIN_FIGURES_PER_PAINTER))
     return [stack.enter_context(closing(ChildProcess(PAINTER_MODULE))) for _ in range(count)]

@@ -31,7 +31,7 @@ def project_first_four(tmp_path, known, new, as_files=False):
 @pytest.mark.parametrize(("known_type", "new_type"), list(product(TYPES, TYPES)))
 def test_dim_images_of_a_bright_set_keep_their_scores(tmp_path, known_type, new_type, as_files):
     counts = np.random.default_rng(0).integers(0, 4000, (12, 6, 5))
-    counts[:4] //= 20  # These fit into 8 bits.
+    counts[:4] //= 20  # The first four images fit into 8 bits.
     project_first_four(tmp_path, counts.astype(known_type), counts[:4].astype(new_type), as_files)
 
 

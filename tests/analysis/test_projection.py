@@ -17,14 +17,16 @@ from tests.made import without_originals
 PREPARED = {"align": True, "normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}
 
 
-def projected(analysis, pixels, limits=None):
+def project_pixels(analysis, pixels, limits=None):
     dataset = Dataset("new", np.asarray(pixels), tuple(f"new#{index}" for index in range(len(pixels))))
     return project_dataset(analysis, dataset, limits or calibrate(analysis))
 
 
 @pytest.mark.parametrize("prepared", [{}, PREPARED])
 @pytest.mark.parametrize("kind", [{}, {"method": "2d2pca"}, {"method": "2dpca", "distance": "columns"}])
-def test_a_training_image_lands_on_itself_without_the_originals(analysed, clothes, tmp_path, kind, prepared):
+def test_a_training_image_gets_its_own_scores_without_the_originals(
+    analysed, clothes, tmp_path, kind, prepared
+):
     pixels, classes, some = clothes[0][::5], clothes[1][::5], [3, 40, 99]
     for sample in some:
         Image.fromarray(pixels[sample]).save(tmp_path / f"{sample}.png")
@@ -50,59 +52,62 @@ def test_new_images_agree_with_scikit_learn(analysed, clothes):
     reference = PCA(9, svd_solver="full").fit(values[::2])
     scores, result = (
         reference.transform(values[1::2]),
-        projected(analysed(clothes[0][::2], k=(9,)), clothes[0][1::2]),
+        project_pixels(analysed(clothes[0][::2], k=(9,)), clothes[0][1::2]),
     )
-    assert result.features == pytest.approx(scores)
+    assert result.scores == pytest.approx(scores)
     assert result.t2 == pytest.approx((scores**2 / reference.explained_variance_).sum(axis=1))
     assert result.unusual.mean() <= 0.1 and set(result.predicted.texts()) == {""}
 
 
-def test_blanks_and_noise_are_unlike_clothes(analysed, clothes):
+def test_blank_and_noise_images_are_flagged_among_clothes(analysed, clothes):
     noise = np.random.default_rng(0).integers(0, 256, (28, 28), np.uint8)
-    result = projected(analysed(*clothes), [noise * 0, noise * 0 + 255, noise, noise // 64 + 70])
+    result = project_pixels(analysed(*clothes), [noise * 0, noise * 0 + 255, noise, noise // 64 + 70])
     assert result.unusual.all() and "blank" in result.novelty.reason(0)
 
 
 @pytest.mark.parametrize("unseen", ["pictures", "people"])
 @pytest.mark.parametrize("settings", [{}, {"method": "2dpca"}, {"normalize": True, "align": True}])
-def test_unseen_faces_pass_and_other_pictures_do_not(analysed, orl, hands, clothes, unseen, settings):
+def test_unseen_faces_pass_and_other_images_are_flagged(analysed, orl, hands, clothes, unseen, settings):
     train = np.arange(400) % 10 < 5 if unseen == "pictures" else np.arange(400) // 10 % 2 == 0
     analysis = analysed(orl[0][train], orl[1][train], **settings)
     limits, random = calibrate(analysis), np.random.default_rng(0)
-    assert projected(analysis, orl[0][~train], limits).unusual.mean() <= 0.15  # 5%, give or take two people
+    # The expected rate is 5%, and two more flagged people are allowed.
+    assert project_pixels(analysis, orl[0][~train], limits).unusual.mean() <= 0.15
     made = [np.full((112, 92), level) for level in (0, 110, 255)]
     made += [random.integers(0, 256, (112, 92)), random.normal(110, 3, (112, 92))]
-    assert projected(analysis, np.array(made).astype(np.uint8), limits).unusual.all()
+    assert project_pixels(analysis, np.array(made).astype(np.uint8), limits).unusual.all()
     for pictures in (hands[0][::6], clothes[0][::8]):
         fitted = [ImageOps.fit(Image.fromarray(one).convert("L"), (92, 112)) for one in pictures]
-        assert projected(analysis, fitted, limits).unusual.mean() >= (0.9 if "align" in settings else 0.98)
+        assert project_pixels(analysis, fitted, limits).unusual.mean() >= (
+            0.9 if "align" in settings else 0.98
+        )
 
 
 @pytest.mark.parametrize("threshold", [0.8, 1])
-def test_a_table(analysed, threshold):
+def test_new_rows_of_a_table_are_flagged_and_classified(analysed, threshold):
     random = np.random.default_rng(0)
     x = random.uniform(0, 1, 300)
     table = np.column_stack([x, 0.8 * x + random.normal(0, 0.02, 300)])
     classes = np.where(x < 0.1, "low", np.where(x > 0.9, "high", ""))
     analysis = analysed(table[:200], classes[:200], threshold=threshold)
-    assert projected(analysis, table[200:]).unusual.mean() <= 0.1
-    result = projected(analysis, [[0.3, 0.24], [0.5, 0.9], [5, 4]])
+    assert project_pixels(analysis, table[200:]).unusual.mean() <= 0.1
+    result = project_pixels(analysis, [[0.3, 0.24], [0.5, 0.9], [5, 4]])
     assert result.unusual.tolist() == [False, True, True]
     assert result.predicted.texts() == ["low", "high", "high"]
 
 
 @pytest.mark.parametrize("method", ["pca", "2dpca", "2d2pca"])
 @pytest.mark.parametrize("count", [2, 3, 6])
-def test_tiny_sets(analysed, clothes, method, count):
+def test_a_tiny_set_flags_nothing_and_says_why(analysed, clothes, method, count):
     analysis = analysed(clothes[0][:count], "abcdef"[:count], method=method)
     noise = np.random.default_rng(0).integers(0, 2, (28, 28), np.uint8) * 255
-    result = projected(analysis, [clothes[0][0], noise])
+    result = project_pixels(analysis, [clothes[0][0], noise])
     assert not result.unusual.any() and result.novelty.reason(1).startswith("Too few known samples to tell")
 
 
 def test_a_face_among_clothes_is_flagged_with_its_measure_and_limit(analysed, clothes, orl):
     faces = [ImageOps.fit(Image.fromarray(one), (28, 28)) for one in orl[0][::10]]
-    found = projected(analysed(*clothes), faces).novelty
+    found = project_pixels(analysed(*clothes), faces).novelty
     assert found.unusual.mean() >= 0.95 and found.values[0] > found.limits[0]
     assert f"limit {found.limits[0]:.3g}; p = {found.p[0]:.3f}" in found.reason(0)
 
@@ -114,7 +119,7 @@ def test_a_small_defect_in_a_part_is_flagged_and_the_rate_can_be_set(analysed):
     parts = (30 + light * ring + random.normal(0, 6, ring.shape)).clip(0, 255).astype(np.uint8)
     parts[-20:, 12:15, 30:34] = 60
     analysis = analysed(parts[:140])
-    new = projected(analysis, parts[140:])
+    new = project_pixels(analysis, parts[140:])
     assert new.unusual[-20:].all() and new.novelty.reason(319).startswith("One part of it")
     assert new.novelty.reason(int(new.novelty.p.argmax())).startswith("Not flagged, which does not show")
     for rate in (0.02, 0.2):
@@ -124,7 +129,7 @@ def test_a_small_defect_in_a_part_is_flagged_and_the_rate_can_be_set(analysed):
 
 @pytest.mark.parametrize("prepared", [{}, {"normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}])
 @pytest.mark.parametrize("colour", [False, True])
-def test_mixing_samples_calibrates_as_fitting_each_fold_does(
+def test_gram_cross_validation_agrees_with_fitting_each_fold(
     analysed, clothes, monkeypatch, prepared, colour
 ):
     pixels = np.stack([clothes[0][at::8][:60] for at in range(3)], axis=-1) if colour else clothes[0][::8]
@@ -138,5 +143,5 @@ def test_mixing_samples_calibrates_as_fitting_each_fold_does(
 def test_copies_of_known_samples_are_not_flagged_for_their_scores(analysed):
     pixels = np.random.default_rng(0).normal(128, 20, (80, 30, 30)).astype(np.uint8)
     analysis = analysed(pixels)
-    found = projected(analysis, pixels).novelty
+    found = project_pixels(analysis, pixels).novelty
     assert np.mean(found.unusual & (found.measure == 1)) <= 0.1

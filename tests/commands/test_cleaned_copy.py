@@ -28,7 +28,7 @@ def in_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def put(name, content):
+def write_source_file(name, content):
     path = Path("set", name)
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(content, str):
@@ -48,16 +48,16 @@ def mask(seed):
 
 
 def write_scans(folder="", stems=SCANS):
-    """The images of several patients have equal names, and a table gives their classes."""
+    """Write images whose names repeat across patients, and a metadata table that gives their classes."""
     lines = ["file,label,age,visit,part,comment"]
     for index, stem in enumerate(stems):
-        put(f"{folder}{stem}.png", photograph(index))
+        write_source_file(f"{folder}{stem}.png", photograph(index))
         label, part = ("ill", "well")[index % 2], ("train", "test")[index >= 9]
         lines.append(f'{folder}{stem}.png,{label},{20.5 + index},{index + 5}/01/2024,{part},"=a, é{index}"')
-    put("patients.csv", "\n".join(lines))
+    write_source_file("patients.csv", "\n".join(lines))
 
 
-def opened(source, **settings):
+def open_analysis(source, **settings):
     return analyse(Settings(str(source), linkage="none", **settings))
 
 
@@ -70,16 +70,18 @@ def by_original(analysis, values):
 def test_the_copy_opens_with_the_same_classes_split_and_columns(eigenlens, rows, zipped):
     write_scans()
     source = shutil.make_archive("set", "zip", "set") if zipped else "set"
-    said = eigenlens(
+    messages = eigenlens(
         f"analyze {CLEAN} --assign patient1/scan0.png unsure --exclude patient4/scan1.png", source
     )
-    assert "Renamed in the cleaned copy" in said and "lacks" not in said
+    assert "Renamed in the cleaned copy" in messages and "lacks" not in messages
     for row in (listed := rows(COPY / "metadata.csv")):
         assert (COPY / row["file"]).read_bytes() == Path("set", row["original_path"]).read_bytes()
     assert len(listed) == 11
 
-    before = opened(source, class_edits=(("patient1/scan0.png", "unsure"),), exclude=("patient4/scan1.png",))
-    after = opened(COPY)
+    before = open_analysis(
+        source, class_edits=(("patient1/scan0.png", "unsure"),), exclude=("patient4/scan1.png",)
+    )
+    after = open_analysis(COPY)
     assert by_original(after, after.classes.texts()) == by_original(before, before.classes.texts())
     assert by_original(after, after.split.texts()) == by_original(before, before.split.texts())
     assert {"age", "visit", "comment", "folder"} <= set(before.columns) and not after.source_labels.notes
@@ -91,14 +93,14 @@ def test_the_copy_opens_with_the_same_classes_split_and_columns(eigenlens, rows,
 def test_a_set_without_classes_gets_none_from_its_new_names(eigenlens):
     write_scans()
     eigenlens(f"analyze set {CLEAN} --class-column none --split-column none --ignore-column label")
-    assert not opened(COPY).has_classes
+    assert not open_analysis(COPY).has_classes
 
 
 def test_columns_that_are_left_out_or_renamed_are_named(eigenlens, rows):
     write_scans()
-    put("patients.csv", Path("set/patients.csv").read_text("utf-8").replace("label", "class"))
-    said = eigenlens(f"analyze set {CLEAN} --class-column folder --ignore-column age")
-    assert "ignored columns: 'age'" in said and "'class' is named 'class (source)'" in said
+    write_source_file("patients.csv", Path("set/patients.csv").read_text("utf-8").replace("label", "class"))
+    messages = eigenlens(f"analyze set {CLEAN} --class-column folder --ignore-column age")
+    assert "ignored columns: 'age'" in messages and "'class' is named 'class (source)'" in messages
     first = rows(COPY / "metadata.csv")[0]
     assert (first["class"], first["class (source)"]) == ("patient1", "ill") and "age" not in first
 
@@ -118,12 +120,12 @@ def test_each_image_keeps_its_masks(eigenlens, folder, patterns, word):
     write_scans(folder, stems)
     for index, stem in enumerate(stems):
         for number, pattern in enumerate(patterns):
-            put(pattern.format(stem), np.roll(mask(index), number, axis=1))
-    said = eigenlens(f"analyze set {CLEAN}")
-    assert "will not be paired" not in said and "lacks" not in said
+            write_source_file(pattern.format(stem), np.roll(mask(index), number, axis=1))
+    messages = eigenlens(f"analyze set {CLEAN}")
+    assert "will not be paired" not in messages and "lacks" not in messages
 
     def masks_of(source):
-        analysis = opened(source, object=True)
+        analysis = open_analysis(source, object=True)
         masks = [analysis.dataset.originals.masks[file] for file in analysis.files()]
         contents = [sorted(Path(source, name).read_bytes() for name in names) for names in masks]
         return by_original(analysis, contents), by_original(analysis, analysis.columns[SIZE_COLUMN].texts())
@@ -144,11 +146,11 @@ def test_annotations_follow_their_image_to_its_new_name(eigenlens, rows):
     }
     for stem in SCANS:
         for pattern in endings.values():
-            put(pattern.format(stem), pattern.format(stem))
+            write_source_file(pattern.format(stem), pattern.format(stem))
     strays = ["README.md", "images/patient1/scan7.txt", "notes/scan0.txt"]
     for name in strays:
-        put(name, "about no single image")
-    said = eigenlens(f"analyze set {CLEAN} --exclude images/patient1/scan1.png")
+        write_source_file(name, "about no single image")
+    messages = eigenlens(f"analyze set {CLEAN} --exclude images/patient1/scan1.png")
     for row in rows(COPY / "metadata.csv"):
         stem = row["original_path"].removeprefix("images/").removesuffix(".png")
         for ending, pattern in endings.items():
@@ -158,14 +160,14 @@ def test_annotations_follow_their_image_to_its_new_name(eigenlens, rows):
         [*strays, "patients.csv"]
     )
     assert all((COPY / one["file"]).read_text() == one["original_path"] for one in listed["copied"])
-    assert "lacks 3 files" in said and all(name in said for name in strays)
-    assert len(after := opened(COPY)) == 11 and not after.dataset.skipped
+    assert "lacks 3 files" in messages and all(name in messages for name in strays)
+    assert len(after := open_analysis(COPY)) == 11 and not after.dataset.skipped
 
 
 def test_an_image_does_not_take_over_the_annotation_of_another(eigenlens):
     for seed, name in enumerate(["a/1.png", "b/1.bmp", "b/2.png"]):
-        put(name, photograph(seed))
-    put("a/1.txt", "about a/1.png")
+        write_source_file(name, photograph(seed))
+    write_source_file("a/1.txt", "about a/1.png")
     eigenlens(f"analyze set {CLEAN} --labels none")
     assert sorted(path.name for path in COPY.glob("1*")) == ["1 (2).bmp", "1.png", "1.txt"]
 
@@ -185,7 +187,7 @@ def test_a_source_that_changes_during_the_copy_is_refused_and_nothing_is_lost(zi
     write_scans()
     source = shutil.make_archive("set", "zip", "set") if zipped else "set"
     victim = Path(source if zipped else "set/patient4/scan2.png")
-    analysis = opened(source)
+    analysis = open_analysis(source)
 
     def snapshot():
         return {path: path.is_file() and path.read_bytes() for path in Path("out").rglob("*")}
@@ -211,7 +213,7 @@ def test_a_source_that_changes_during_the_copy_is_refused_and_nothing_is_lost(zi
 
 def test_a_file_that_is_cut_short_while_it_is_being_read_is_refused(monkeypatch):
     write_scans()
-    analysis, victim = opened("set"), Path("set/patient4/scan2.png").resolve()
+    analysis, victim = open_analysis("set"), Path("set/patient4/scan2.png").resolve()
 
     def open_and_truncate(path, *arguments, real=Path.open, **options):
         file = real(path, *arguments, **options)
@@ -228,12 +230,12 @@ def test_a_file_that_is_cut_short_while_it_is_being_read_is_refused(monkeypatch)
 @pytest.mark.parametrize("size", [0, 100])
 def test_a_zip_that_is_cut_short_while_it_is_being_read_is_refused(monkeypatch, size):
     write_scans()
-    analysis = opened(shutil.make_archive("set", "zip", "set"))
+    analysis = open_analysis(shutil.make_archive("set", "zip", "set"))
 
     def truncate_and_open(archive, *arguments, real=zipfile.ZipFile.open, **options):
         if Path(archive.filename).name == "set.zip":
             os.truncate("set.zip", size)
-            archive.fp.seek(0, os.SEEK_END)  # which discards what was read ahead
+            archive.fp.seek(0, os.SEEK_END)  # Seeking discards the bytes that were read ahead.
         return real(archive, *arguments, **options)
 
     monkeypatch.setattr(zipfile.ZipFile, "open", truncate_and_open)

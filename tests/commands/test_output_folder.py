@@ -1,4 +1,4 @@
-"""An output folder holds one whole run."""
+"""An output folder holds the files of one complete run, and the user's own files are kept."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ def contents(folder="out"):
     return {path.name: path.is_file() and path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def tree(folder="out"):
+def read_tree(folder="out"):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
@@ -34,7 +34,7 @@ def edit_in_place(path):
     return content
 
 
-def test_a_perfect_result_leaves_no_old_mistakes(pictures, eigenlens):
+def test_a_run_without_mistakes_removes_the_earlier_mistakes_figure(pictures, eigenlens):
     eigenlens(f"evaluate set --out out {QUICK} --assign a/0.png b")
     assert "mistakes.png" in contents()
     eigenlens(f"evaluate set --out out {QUICK} --force")
@@ -42,7 +42,7 @@ def test_a_perfect_result_leaves_no_old_mistakes(pictures, eigenlens):
 
 
 @pytest.mark.parametrize("form", ["png", "svg", "pdf"])
-def test_every_file_of_an_earlier_run_goes(pictures, eigenlens, form):
+def test_every_file_of_an_earlier_run_is_removed(pictures, eigenlens, form):
     Path("set/a/copy.png").write_bytes(Path("set/a/0.png").read_bytes())
     Path("table.csv").write_text("a,b\n1,2\n3,5\n4,4\n")
     earlier = [
@@ -83,17 +83,17 @@ def test_an_edited_table_and_a_table_that_only_looks_like_ours_stay(pictures, ei
     for name, content in mine.items():
         Path("out", name).write_bytes(content)
     for _ in range(2):
-        said = eigenlens("analyze table.csv --out out --figures none --force")
+        messages = eigenlens("analyze table.csv --out out --figures none --force")
         assert mine.items() <= contents().items() and "rebuilt.csv" not in contents()
-        assert "Kept 1 file that you changed or added: prepared.csv." in said
+        assert "Kept 1 file that you changed or added: prepared.csv." in messages
 
 
 @pytest.mark.parametrize("command", ["evaluate set", "project a.eigenlens set/b"])
 def test_every_command_names_the_files_that_it_keeps(pictures, eigenlens, command):
     eigenlens("analyze set --out out --figures none --save a.eigenlens")
     edited = edit_in_place("out/variance.csv")
-    said = eigenlens(f"{command} --out out --figures none --force")
-    assert "you changed or added: variance.csv." in said and contents()["variance.csv"] == edited
+    messages = eigenlens(f"{command} --out out --figures none --force")
+    assert "you changed or added: variance.csv." in messages and contents()["variance.csv"] == edited
 
 
 def test_nothing_is_said_to_be_kept_if_nothing_was_changed(pictures, eigenlens):
@@ -104,7 +104,7 @@ def test_nothing_is_said_to_be_kept_if_nothing_was_changed(pictures, eigenlens):
 
 def test_the_record_has_the_checksum_of_each_file(pictures, eigenlens):
     eigenlens("analyze set --out", Path("out").absolute(), "--figures", "none", "--write", "rebuilt")
-    files = tree()
+    files = read_tree()
     record = json.loads(files.pop(RECORD_FILE))
     assert record == {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
 
@@ -113,9 +113,9 @@ def test_only_the_unchanged_files_of_a_written_folder_are_removed(pictures, eige
     eigenlens("analyze set --out out --figures none --write rebuilt")
     edited = edit_in_place("out/rebuilt/a/0.png")
     Path("out/rebuilt/b/notes.txt").write_bytes(b"mine")
-    said = eigenlens("analyze set --out out --figures none --force")
-    assert tree("out/rebuilt") == {"a/0.png": edited, "b/notes.txt": b"mine"}
-    assert "rebuilt/a/0.png, rebuilt/b/notes.txt" in said and not Path("out/rebuilt/c").exists()
+    messages = eigenlens("analyze set --out out --figures none --force")
+    assert read_tree("out/rebuilt") == {"a/0.png": edited, "b/notes.txt": b"mine"}
+    assert "rebuilt/a/0.png, rebuilt/b/notes.txt" in messages and not Path("out/rebuilt/c").exists()
 
 
 @pytest.mark.parametrize("kind", ["rebuilt", "cleaned"])
@@ -126,32 +126,34 @@ def test_a_changed_file_makes_way_for_a_new_output_and_is_not_lost(pictures, eig
     for kept in ("kept", "kept (2)"):
         edited = {name: edit_in_place(f"out/{name}") for name in (f"{kind}/a/0.png", "scores.csv")}
         Path("out", kind, "notes.txt").write_bytes(b"mine")
-        said = eigenlens(line, "out")
-        assert tree(f"out/{kept}") == edited and f"'{kept}'" in said
-        assert tree(f"out/{kind}") == tree(f"fresh/{kind}") | {"notes.txt": b"mine"}
+        messages = eigenlens(line, "out")
+        assert read_tree(f"out/{kept}") == edited and f"'{kept}'" in messages
+        assert read_tree(f"out/{kind}") == read_tree(f"fresh/{kind}") | {"notes.txt": b"mine"}
         assert contents()["scores.csv"] == contents("fresh")["scores.csv"]
 
 
 def test_a_folder_without_a_record_has_files_of_the_same_name_replaced(pictures, eigenlens):
-    """Release 0.2.0 wrote no record, but listed the sizes and times in each folder of images."""
+    """Release 0.2.0 wrote no record, but listed the file sizes and times in each folder of images."""
     eigenlens("analyze set --out out --figures none --findings --write rebuilt")
     Path("out", RECORD_FILE).unlink()
-    statuses = {name: Path("out/rebuilt", name).stat() for name in tree("out/rebuilt")}
+    statuses = {name: Path("out/rebuilt", name).stat() for name in read_tree("out/rebuilt")}
     listing = {name: [status.st_size, int(status.st_mtime)] for name, status in statuses.items()}
     Path("out/rebuilt/.eigenlens-written").write_text(json.dumps(listing))
     Path("out/rebuilt/a/0.png").write_bytes(b"retouched")
     for folder in ("out", "fresh"):
         eigenlens(f"analyze set --out {folder} --figures none --force --write rebuilt --limit 4")
-    assert tree("out/rebuilt") == tree("fresh/rebuilt") and "outliers.csv" in contents()
+    assert read_tree("out/rebuilt") == read_tree("fresh/rebuilt") and "outliers.csv" in contents()
     assert contents()["scores.csv"] == contents("fresh")["scores.csv"]
-    assert tree("out/kept/rebuilt") == {"a/0.png": b"retouched"} and "scores.csv" in tree("out/kept")
+    assert read_tree("out/kept/rebuilt") == {"a/0.png": b"retouched"} and "scores.csv" in read_tree(
+        "out/kept"
+    )
 
 
 def test_a_users_file_with_the_name_of_an_output_is_kept(pictures, eigenlens):
     Path("out").mkdir()
     Path("out/scores.csv").write_bytes(b"mine")
     eigenlens("analyze set --out out --figures none --force")
-    assert tree("out/kept") == {"scores.csv": b"mine"} and b"pc1" in contents()["scores.csv"]
+    assert read_tree("out/kept") == {"scores.csv": b"mine"} and b"pc1" in contents()["scores.csv"]
 
 
 @pytest.mark.parametrize(
@@ -187,10 +189,10 @@ def test_an_interruption_puts_changed_files_back(pictures, eigenlens, monkeypatc
     line = "analyze set --out out --figures none --force --write rebuilt --limit 2"
     eigenlens(line)
     edit_in_place("out/rebuilt/a/0.png")
-    before, count = (contents(), tree()), iter(range(100))
+    before, count = (contents(), read_tree()), iter(range(100))
     monkeypatch.setattr(os, "rename", rename)
     eigenlens(line, "-k", 1, status=130)
-    assert (contents(), tree()) == before
+    assert (contents(), read_tree()) == before
 
 
 def test_a_users_image_that_is_named_like_a_figure_is_a_sample(pictures, eigenlens, rows):
@@ -198,8 +200,8 @@ def test_a_users_image_that_is_named_like_a_figure_is_a_sample(pictures, eigenle
     Path("set/d/scatter.png").write_bytes(Path("set/a/0.png").read_bytes())
     Path("set/d/summary.json").write_text('{"n_samples": 1}')
     for figures in ("png", "svg", "none"):
-        said = eigenlens(f"analyze set --out set/{figures} --figures {figures} {QUICK}")
-        assert len(rows(Path("set", figures, "scores.csv"))) == 25 and "Skipped" not in said
+        messages = eigenlens(f"analyze set --out set/{figures} --figures {figures} {QUICK}")
+        assert len(rows(Path("set", figures, "scores.csv"))) == 25 and "Skipped" not in messages
 
 
 def test_an_earlier_output_that_is_now_the_source_stays(pictures, eigenlens):
@@ -210,7 +212,7 @@ def test_an_earlier_output_that_is_now_the_source_stays(pictures, eigenlens):
 
 @pytest.mark.parametrize("name", ["distances.csv", "scores.csv", "variance.csv"])
 def test_a_locked_file_leaves_the_earlier_run_whole(pictures, eigenlens, monkeypatch, name):
-    def refusing(move):
+    def refuse_locked_file(move):
         def moved(source, target):
             if Path("out", name) in (Path(source), Path(target)):
                 raise PermissionError(13, "Permission denied")
@@ -220,11 +222,11 @@ def test_a_locked_file_leaves_the_earlier_run_whole(pictures, eigenlens, monkeyp
 
     eigenlens("analyze set --out out --figures none --findings")
     before = contents()
-    with Path("out", name).open("rb"):  # which on Windows is the lock itself
+    with Path("out", name).open("rb"):  # On Windows, opening the file locks it.
         for move in ("rename", "replace") * (sys.platform != "win32"):
-            monkeypatch.setattr(os, move, refusing(getattr(os, move)))
-        said = eigenlens("analyze set --out out --figures none --force -k 1", status=1)
-    assert contents() == before and name in said and "Close it" in said and ".part" not in said
+            monkeypatch.setattr(os, move, refuse_locked_file(getattr(os, move)))
+        messages = eigenlens("analyze set --out out --figures none --force -k 1", status=1)
+    assert contents() == before and name in messages and "Close it" in messages and ".part" not in messages
 
 
 @pytest.mark.parametrize("moves", range(12))
@@ -241,7 +243,7 @@ def test_an_interruption_at_any_move_leaves_the_earlier_run(pictures, eigenlens,
     assert contents() == before
 
 
-def test_a_run_that_is_stopped_among_its_figures_leaves_nothing(pictures, eigenlens, monkeypatch):
+def test_a_run_that_is_interrupted_while_drawing_leaves_nothing(pictures, eigenlens, monkeypatch):
     def render(*_):
         raise KeyboardInterrupt
 
@@ -250,21 +252,21 @@ def test_a_run_that_is_stopped_among_its_figures_leaves_nothing(pictures, eigenl
     assert not Path("deep").exists()
 
 
-def test_a_folder_in_a_files_place_changes_nothing(pictures, eigenlens):
+def test_a_folder_with_the_name_of_an_output_file_stops_the_run(pictures, eigenlens):
     Path("out/summary.json/inner").mkdir(parents=True)
     assert "is a folder" in eigenlens("analyze set --out out --force --figures none", status=1)
     assert contents() == {"summary.json": False} and Path("out/summary.json/inner").exists()
 
 
-def test_what_a_killed_run_left_does_not_fill_a_folder(pictures, eigenlens):
+def test_leftovers_of_a_killed_run_are_removed(pictures, eigenlens):
     for part in ("old", "new/half"):
         Path("out/.eigenlens-99999999-0123456789ab.part", part).mkdir(parents=True)
     eigenlens("analyze set --out out --figures none")
     assert "scores.csv" in contents() and not list(Path("out").glob(".*.part"))
 
 
-def test_a_folder_that_takes_no_files_is_refused_at_once(pictures, eigenlens):
-    closed = "/proc" if sys.platform == "linux" else "Z:/proc"  # as Wine has it
+def test_an_unwritable_folder_is_refused_at_once(pictures, eigenlens):
+    closed = "/proc" if sys.platform == "linux" else "Z:/proc"  # Wine shows /proc as Z:/proc.
     if not Path(closed).is_dir():
         pytest.skip("needs a folder that takes no files")
     assert "cannot be written" in eigenlens("analyze set --out", f"{closed}/out", status=1)

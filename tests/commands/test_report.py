@@ -91,7 +91,7 @@ def test_the_report_is_self_contained_and_its_command_reproduces_it(pictures, ei
         {"normalize": True, "align": True, "region": Region("ellipse", 0, 1, 6, 6), "labels": "mine.csv"},
     ],
 )
-def test_the_command_holds_every_setting(pictures, eigenlens, tmp_path, settings):
+def test_the_command_reproduces_every_setting(pictures, eigenlens, tmp_path, settings):
     Path("mine.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
     analysis = run(Settings(str(tmp_path / "set"), **settings))
     export_all(analysis, View(), Path("out"), None)
@@ -101,22 +101,26 @@ def test_the_command_holds_every_setting(pictures, eigenlens, tmp_path, settings
     assert_reproduced(shlex.split(command.line), eigenlens, "classes" not in settings)
 
 
-def grow():
+def add_images():
     shutil.copy("set/a/0.png", "set/a/00.png")
     Image.new("L", (6, 8), 99).save("set/c/9.png")
 
 
-def recolour():
+def add_colour_image():
     Image.new("RGB", (6, 8), "red").save("set/b/9.png")
 
 
-def relabel():
+def add_labels_file():
     Path("set/labels.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
 
 
-@pytest.mark.parametrize("change", [grow, recolour, relabel, lambda: Path("set/b/0.png").unlink()])
+@pytest.mark.parametrize(
+    "change", [add_images, add_colour_image, add_labels_file, lambda: Path("set/b/0.png").unlink()]
+)
 @pytest.mark.parametrize("subset", ["", "--limit 3"])
-def test_the_command_holds_for_the_source_as_it_is_now(pictures, eigenlens, change, subset, monkeypatch):
+def test_the_command_reproduces_the_analysis_after_the_source_has_changed(
+    pictures, eigenlens, change, subset, monkeypatch
+):
     monkeypatch.setattr("engine.export.report.sections.render", lambda drawings, *_: (b"" for _ in drawings))
     eigenlens(f"analyze set --out first --figures none --exclude b/0.png --save a.eigenlens {subset}")
     change()

@@ -1,4 +1,4 @@
-"""The pixel size of a written stack belongs to the axes as they were read."""
+"""The pixel size of a written stack follows the axes in the order in which they were read."""
 
 import nibabel
 import numpy as np

@@ -18,14 +18,14 @@ def noise(*shape, dtype="u2"):
     return (np.random.default_rng(0).random(shape) * 120).astype(dtype)
 
 
-def written(source, kind="prepared", **settings):
-    """Analyse the source, and return the analysis and the path of the written stack."""
+def analyse_and_write(source, kind="prepared", **settings):
+    """Analyse the source, write its samples, and return the analysis and the path of the written stack."""
     analysis = analyse(Settings(str(source), k=2, linkage="none", **settings))
     export_all(analysis, View(), source.parent / "out", None, tables=False, write=[kind])
     return analysis, source.parent / f"out/{kind}.tif"
 
 
-def as_imagej_reads(path):
+def read_like_imagej(path):
     """Return the (T, Z, C, Y, X[, S]) values and the description, from the raw bytes as ImageJ does."""
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
@@ -40,7 +40,7 @@ def as_imagej_reads(path):
         return values.reshape(*lengths, *page.shape), about
 
 
-def samples_of(path, **settings):
+def read_samples(path, **settings):
     return analyse(Settings(str(path), k=2, linkage="none", **settings)).dataset.pixels
 
 
@@ -60,10 +60,11 @@ def samples_of(path, **settings):
 )
 def test_any_order_of_axes_gives_a_hyperstack(tmp_path, axes, lengths, along, expected):
     np.save(tmp_path / "a.npy", stack := noise(*lengths, *SIDES))
-    analysis, path = written(tmp_path / "a.npy", axis_order=axes, sample_axis=along)
-    np.testing.assert_array_equal(as_imagej_reads(path)[0], expected(stack), strict=True)
-    again, original = samples_of(path, sample_axis=along), analysis.dataset.pixels
-    if "C" in axes and axes.find("Z") > axes.find("C"):  # A sample's planes now run through C first.
+    analysis, path = analyse_and_write(tmp_path / "a.npy", axis_order=axes, sample_axis=along)
+    np.testing.assert_array_equal(read_like_imagej(path)[0], expected(stack), strict=True)
+    again, original = read_samples(path, sample_axis=along), analysis.dataset.pixels
+    # In the written stack, the channel changes faster than the slice.
+    if "C" in axes and axes.find("Z") > axes.find("C"):
         original = original.reshape(5, *SIDES, 2, 4).swapaxes(3, 4).reshape(original.shape)
     np.testing.assert_array_equal(again, original)
 
@@ -72,22 +73,22 @@ def test_any_order_of_axes_gives_a_hyperstack(tmp_path, axes, lengths, along, ex
 def test_every_type_is_written_as_one_that_imagej_opens(tmp_path, dtype, stored):
     stack = noise(5, 2, *SIDES, dtype=dtype) - 60
     tifffile.imwrite(tmp_path / "a.tif", stack, metadata={"axes": "TCYX"})
-    analysis, path = written(tmp_path / "a.tif")
-    np.testing.assert_array_equal(as_imagej_reads(path)[0][:, 0], stack.astype(stored), strict=True)
-    np.testing.assert_array_equal(samples_of(path), analysis.dataset.pixels.astype(stored))
+    analysis, path = analyse_and_write(tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_like_imagej(path)[0][:, 0], stack.astype(stored), strict=True)
+    np.testing.assert_array_equal(read_samples(path), analysis.dataset.pixels.astype(stored))
     assert any("32-bit floats" in note for note in image_notes(analysis)) == (dtype == "f8")
 
 
 def test_large_unsigned_values_are_written_as_floats_which_imagej_does_not_make_negative(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", stack := noise(5, *SIDES, dtype="u4") << 25)
-    values = as_imagej_reads(written(tmp_path / "a.tif")[1])[0]
+    values = read_like_imagej(analyse_and_write(tmp_path / "a.tif")[1])[0]
     np.testing.assert_array_equal(values[0, :, 0], stack.astype("f4"), strict=True)
 
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e12, 1), (0, 1e-50), (0, 1e50)])
 def test_float64_is_kept_where_float32_would_lose_the_variation(tmp_path, offset, scale):
     tifffile.imwrite(tmp_path / "a.tif", stack := offset + scale * noise(5, *SIDES, dtype="f8"))
-    analysis, path = written(tmp_path / "a.tif")
+    analysis, path = analyse_and_write(tmp_path / "a.tif")
     np.testing.assert_array_equal(tifffile.imread(path), stack, strict=True)
     assert "Bio-Formats" in " ".join(image_notes(analysis))
 
@@ -96,30 +97,30 @@ def test_float64_is_kept_where_float32_would_lose_the_variation(tmp_path, offset
 def test_colour_of_more_than_8_bits_is_written_as_three_channels(tmp_path, dtype, kind):
     stack = noise(5, *SIDES, 3, dtype=dtype)
     tifffile.imwrite(tmp_path / "a.tif", stack, photometric="rgb", metadata={"axes": "TYXS"})
-    _, path = written(tmp_path / "a.tif", kind)
+    _, path = analyse_and_write(tmp_path / "a.tif", kind)
     expected = stack.reshape(5, -1).astype(float)
     if kind == "residual":
         left, strengths, right = np.linalg.svd(expected - expected.mean(axis=0), full_matrices=False)
         expected = left[:, 2:] * strengths[2:] @ right[2:]
-    values, about = as_imagej_reads(path)
+    values, about = read_like_imagej(path)
     assert about["mode"] == "composite"
     np.testing.assert_allclose(np.moveaxis(values[:, 0], 1, 3), expected.reshape(stack.shape), atol=1e-3)
-    np.testing.assert_allclose(samples_of(path), expected.reshape(stack.shape), atol=1e-3)
+    np.testing.assert_allclose(read_samples(path), expected.reshape(stack.shape), atol=1e-3)
 
 
 def test_8_bit_colour_stays_rgb(tmp_path):
     stack = noise(5, *SIDES, 3, dtype="u1")
     tifffile.imwrite(tmp_path / "a.tif", stack, photometric="rgb", metadata={"axes": "TYXS"})
-    _, path = written(tmp_path / "a.tif")
-    np.testing.assert_array_equal(as_imagej_reads(path)[0][:, 0, 0], stack)
-    np.testing.assert_array_equal(samples_of(path), stack)
+    _, path = analyse_and_write(tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_like_imagej(path)[0][:, 0, 0], stack)
+    np.testing.assert_array_equal(read_samples(path), stack)
 
 
 def test_a_16_bit_photograph_stays_rgb(tmp_path):
     (tmp_path / "set").mkdir()
     for index, photograph in enumerate(stack := noise(4, *SIDES, 3)):
         tifffile.imwrite(tmp_path / f"set/{index}.tif", photograph, photometric="rgb")
-    written(tmp_path / "set")
+    analyse_and_write(tmp_path / "set")
     with tifffile.TiffFile(tmp_path / "out/prepared/3.tif") as file:
         assert file.pages.first.photometric == tifffile.PHOTOMETRIC.RGB
         np.testing.assert_array_equal(file.asarray(), stack[3])
@@ -133,11 +134,11 @@ def test_units_and_channel_names_need_not_be_ascii(tmp_path, unit, size, stated,
     names = ["α-tubulin", "核"]
     about = {"axes": "TCYX", "PhysicalSizeX": size, "PhysicalSizeXUnit": unit, "Channel": {"Name": names}}
     tifffile.imwrite(tmp_path / "a.tif", noise(5, 2, *SIDES), ome=True, metadata=about)
-    _, path = written(tmp_path / "a.tif")
+    _, path = analyse_and_write(tmp_path / "a.tif")
     with tifffile.TiffFile(path) as file:
         assert file.imagej_metadata["Labels"] == names * 5
-    for stack in (path, written(path)[1]):  # The second stack is written from the first.
-        assert as_imagej_reads(stack)[1]["unit"] == stated
+    for stack in (path, analyse_and_write(path)[1]):  # The second stack is written from the first.
+        assert read_like_imagej(stack)[1]["unit"] == stated
         with tifffile.TiffFile(stack) as file:
             assert file.pages.first.resolution == pytest.approx((resolution, resolution))
 
@@ -146,7 +147,7 @@ def test_each_axis_of_an_imagej_source_may_have_its_own_unit(tmp_path):
     about = {"axes": "TZYX", "unit": r"\u00B5m", "yunit": "nm", "zunit": "nm", "spacing": 250}
     stack = noise(5, 2, *SIDES)
     tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, resolution=(2, 0.002), metadata=about)
-    with tifffile.TiffFile(written(tmp_path / "a.tif")[1]) as file:
+    with tifffile.TiffFile(analyse_and_write(tmp_path / "a.tif")[1]) as file:
         assert file.imagej_metadata["spacing"] == pytest.approx(0.25)
         assert file.pages.first.resolution == pytest.approx((2, 2))
 
@@ -154,8 +155,8 @@ def test_each_axis_of_an_imagej_source_may_have_its_own_unit(tmp_path):
 def test_a_stack_past_4_gb_has_one_header_as_imagej_writes_it(tmp_path, monkeypatch):
     monkeypatch.setattr(imagej, "MAX_PAGED_BYTES", 1000)
     np.save(tmp_path / "a.npy", stack := noise(5, 2, *SIDES))
-    analysis, path = written(tmp_path / "a.npy", axis_order="TCYX")
+    analysis, path = analyse_and_write(tmp_path / "a.npy", axis_order="TCYX")
     with tifffile.TiffFile(path) as file:
         assert len(file.pages) == 1
-    np.testing.assert_array_equal(as_imagej_reads(path)[0][:, 0], stack)
-    np.testing.assert_array_equal(samples_of(path), analysis.dataset.pixels)
+    np.testing.assert_array_equal(read_like_imagej(path)[0][:, 0], stack)
+    np.testing.assert_array_equal(read_samples(path), analysis.dataset.pixels)

@@ -1,4 +1,4 @@
-"""Rebuilt, residual and prepared images, and the cleaned copy."""
+"""Tests of the rebuilt, residual and prepared images, and of the cleaned copy."""
 
 import csv
 import json
@@ -29,7 +29,7 @@ def write(tmp_path, capsys):
     return write
 
 
-def denoised(values, k):
+def reconstruct_by_svd(values, k):
     flat = values.reshape(len(values), -1).astype(float)
     left, strengths, right = np.linalg.svd(flat - flat.mean(axis=0), full_matrices=False)
     return (left[:, :k] * strengths[:k] @ right[:k] + flat.mean(axis=0)).reshape(values.shape)
@@ -45,7 +45,7 @@ def test_a_stack_comes_back_in_its_own_units_and_type(write, tmp_path, dtype):
     tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack")
     write(tmp_path / "a.tif", "-k", 3, *ALL)
     rebuilt, residual, prepared = (tifffile.imread(tmp_path / f"out/{kind}.tif") for kind in ALL[1::2])
-    expected, limits = denoised(stack, 3), (np.finfo if dtype == "f4" else np.iinfo)(dtype)
+    expected, limits = reconstruct_by_svd(stack, 3), (np.finfo if dtype == "f4" else np.iinfo)(dtype)
     assert (rebuilt.dtype, residual.dtype, prepared.dtype) == (dtype, "f4", dtype) and expected.min() < 0
     np.testing.assert_allclose(
         rebuilt, expected.clip(limits.min, limits.max), atol=1e-3 if dtype == "f4" else 0.5001
@@ -128,7 +128,7 @@ def test_a_scaled_table_comes_back_in_its_own_units(write, tmp_path):
     np.savetxt(tmp_path / "t.csv", values, delimiter=",", header="a,b,c", comments="")
     write(tmp_path / "t.csv", "--scale", "-k", 2, *ALL)
     deviations = values.std(axis=0, ddof=1)
-    expected = denoised(values / deviations, 2) * deviations
+    expected = reconstruct_by_svd(values / deviations, 2) * deviations
     for kind, numbers in {
         "rebuilt": expected,
         "residual": values - expected,
@@ -197,7 +197,7 @@ def test_written_folders_are_replaced_but_the_users_files_in_them_stay(write, wr
     assert (out / "cleaned/a/mine.txt").read_text() == "notes"
 
 
-def test_what_has_no_meaning_is_refused_before_anything_is_written(write, write_set, tmp_path, network):
+def test_an_impossible_export_is_refused_before_anything_is_written(write, write_set, tmp_path, network):
     assert "--write prepared" in write("example:cells", "--write", "cleaned", status=1)
     assert "cannot be turned back" in write(
         "example:hands", "--limit", 1, "--features", "network", *ALL, status=1

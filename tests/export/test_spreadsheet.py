@@ -16,7 +16,7 @@ from engine.settings import Settings
 AWKWARD = ["=1+1", "+a", "-1", "@x", "'=q", "''-r", "'plain", "a,b", 'say "so"', "x;=2", "グー", "two\nlines"]
 
 
-def rows_of(table):
+def encode_and_parse(table):
     data = b"".join(encode_csv(table))
     assert data.startswith(b"\xef\xbb\xbf")
     return list(csv.reader(io.StringIO(data.decode("utf-8-sig"), newline="")))
@@ -24,7 +24,7 @@ def rows_of(table):
 
 def test_text_stays_text_and_numbers_stay_numbers():
     texts = [*AWKWARD, "\tt", "\rr", ""]
-    header, *rows = rows_of(Table("t", ("=name", "x"), (texts, np.full(len(texts), -1.5))))
+    header, *rows = encode_and_parse(Table("t", ("=name", "x"), (texts, np.full(len(texts), -1.5))))
     assert header == ["'=name", "x"]
     escaped = ["'=1+1", "'+a", "'-1", "'@x", "''=q", "'''-r"]
     assert [row[0] for row in rows] == [*escaped, *AWKWARD[6:], "'\tt", "'\rr", ""]
@@ -42,12 +42,12 @@ def test_many_numbers_keep_ten_digits(extreme):
         -30, 30, (1, 10)
     )
     values[0] = [0, -0.0, 1, -1, 9.9999999999, -9.9999999994, 1e-5, 1000, np.nextafter(1000, 0), extreme]
-    back = np.array(rows_of(Table("t", "abcdefghij", (values,)))[1:], float)
+    back = np.array(encode_and_parse(Table("t", "abcdefghij", (values,)))[1:], float)
     np.testing.assert_allclose(back, values, rtol=5.1e-10, atol=0)
 
 
 def test_nan_is_an_empty_cell():
-    assert rows_of(Table("t", "ab", (["x"], np.array([np.nan]))))[1] == ["x", ""]
+    assert encode_and_parse(Table("t", "ab", (["x"], np.array([np.nan]))))[1] == ["x", ""]
 
 
 def test_a_cancelled_write_leaves_the_earlier_file(tmp_path):
@@ -62,7 +62,7 @@ def test_a_cancelled_write_leaves_the_earlier_file(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["missing/x.csv", "file/x.csv", "folder"])
-def test_an_unwritable_place_is_named(tmp_path, name):
+def test_the_error_names_an_unwritable_path(tmp_path, name):
     (tmp_path / "file").touch()
     (tmp_path / "folder").mkdir()
     with pytest.raises(InputError, match=name.split("/")[0]):

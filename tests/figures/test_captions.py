@@ -6,7 +6,7 @@ LIGHTS = ["centerlight", "leftlight", "rightlight"]
 
 
 @pytest.mark.parametrize(
-    ("names", "known", "shown"),
+    ("names", "subtitles", "shown"),
     [
         (["a/1.png", "b/1.png"], (), ["a/1.png", "b/1.png"]),
         (["sneaker/001.png", "boot/001.png"], ("sneaker", "boot"), ["001", "001"]),
@@ -21,10 +21,10 @@ LIGHTS = ["centerlight", "leftlight", "rightlight"]
         (["Cluster 12 (38)", "Cluster 13 (5)"], (), ["12 (38)", "13 (5)"]),
     ],
 )
-def test_names_keep_what_tells_them_apart(names, known, shown):
-    assert fit_names(names, len, 8, known) == shown
+def test_shortened_names_stay_distinct(names, subtitles, shown):
+    assert fit_names(names, len, 8, subtitles) == shown
 
 
-def test_a_value_is_whole_or_not_there():
+def test_a_number_is_kept_whole_or_dropped():
     assert truncate_texts(["RMSE 0.0123"], len, 8) == ["R…0.0123"]
     assert truncate_texts(["RMSE 0.0123"], len, 6) == ["RMSE…"]

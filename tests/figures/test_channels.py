@@ -12,7 +12,7 @@ from engine.errors import InputError
 
 @pytest.mark.parametrize("method", ["pca", "2dpca", "2d2pca"])
 @pytest.mark.parametrize("channels", [2, 4, 6])
-def test_all_channels_are_analysed_and_any_is_shown(method, channels, tmp_path):
+def test_all_channels_are_analysed_and_each_can_be_shown(method, channels, tmp_path):
     images = np.random.default_rng(3).integers(0, 256, (14, 10, 12, channels), np.uint8)
     found = analyze(images, method=method, axis_order="NYXC", align=method == "2dpca")
     if method == "pca":

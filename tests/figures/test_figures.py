@@ -35,12 +35,12 @@ from engine.version import __version__
 from tests.made import ODD, lettering, made, selecting
 
 
-def file_of(drawing, *options):
+def render_file(drawing, *options):
     return next(render([drawing], FigureOptions(*options)))
 
 
-def pixels_of(drawing, dpi=100):
-    return np.asarray(Image.open(io.BytesIO(file_of(drawing, "png", dpi))).convert("RGB"))
+def render_pixels(drawing, dpi=100):
+    return np.asarray(Image.open(io.BytesIO(render_file(drawing, "png", dpi))).convert("RGB"))
 
 
 @pytest.mark.parametrize("size", [(1.5, 1.5), (3.3, 2.5), (12, 2), (2, 9)])
@@ -58,16 +58,16 @@ def test_the_legend_names_every_class(count):
     assert set(names) <= set(lettering(make_figure("scatter", made((200, 4, 4), names), View())))
 
 
-def test_a_legend_past_its_room_says_how_many_are_left_out():
+def test_an_overfull_legend_says_how_many_entries_are_left_out():
     texts = lettering(make_figure("scatter", made((300, 4, 4), [f"c{n}" for n in range(300)]), selecting(0)))
     shown = sum(bool(re.fullmatch(r"c\d+", text)) for text in texts)
     assert f"+{300 - shown}" in texts and any(text.startswith("Sel") for text in texts)
 
 
-def test_names_are_drawn_letter_for_letter():
+def test_special_characters_in_names_are_drawn_literally():
     drawing = make_figure("scatter", made((10, 4, 4), ODD), View())
     assert {name.replace("\x07", "\ufffd") for name in ODD} <= set(lettering(drawing))
-    assert ElementTree.fromstring(file_of(drawing, "svg")).tag.endswith("svg")
+    assert ElementTree.fromstring(render_file(drawing, "svg")).tag.endswith("svg")
 
 
 def test_japanese_is_drawn_with_a_system_font():
@@ -76,14 +76,14 @@ def test_japanese_is_drawn_with_a_system_font():
 
     if not find_fallback_fonts(drawing("グー")):
         pytest.skip("the system has no Japanese font")
-    # Without a font, all katakana are the same box.
-    assert not np.array_equal(pixels_of(drawing("グー")), pixels_of(drawing("パー")))
-    assert file_of(drawing("グー"), "pdf").startswith(b"%PDF")
+    # Without a font, every katakana letter would be drawn as the same box.
+    assert not np.array_equal(render_pixels(drawing("グー")), render_pixels(drawing("パー")))
+    assert render_file(drawing("グー"), "pdf").startswith(b"%PDF")
 
 
-def test_a_png_has_its_size_dpi_and_mark():
+def test_a_png_has_the_chosen_size_and_dpi_and_names_the_software():
     image = Image.open(
-        io.BytesIO(file_of(make_figure("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3)))
+        io.BytesIO(render_file(make_figure("ccr", made((9, 4, 4)), View()), "png", 300, (3.3, 2.3)))
     )
     assert image.size == (990, 690) and round(image.info["dpi"][0]) == 300
     assert image.info["Software"] == f"EigenLens {__version__}"
@@ -92,14 +92,14 @@ def test_a_png_has_its_size_dpi_and_mark():
 def test_pixels_are_crisp_in_every_format():
     board = np.repeat(np.indices((4, 4)).sum(axis=0)[..., None] % 2 * 255, 3, axis=2).astype(np.uint8)
     drawing = Drawing(ContactSheet((Tile(board),)))
-    assert set(np.unique(pixels_of(drawing))) == {0, 255}
-    embedded = re.search(rb'base64,([^"]+)"', file_of(drawing, "svg"))[1]
+    assert set(np.unique(render_pixels(drawing))) == {0, 255}
+    embedded = re.search(rb'base64,([^"]+)"', render_file(drawing, "svg"))[1]
     image = np.asarray(Image.open(io.BytesIO(base64.b64decode(embedded))).convert("L"))
     assert set(np.unique(image)) == {0, 255} and len(image) > 200
-    assert b"/Interpolate true" not in file_of(drawing, "pdf")
+    assert b"/Interpolate true" not in render_file(drawing, "pdf")
 
 
-def test_the_scatter_shows_its_view():
+def test_the_scatter_follows_the_view_options():
     analysis = made((30, 4, 4), clusters=2)
     x, y = analysis.scores[:, 2], analysis.scores[:, 1]
     drawing = make_figure("scatter", analysis, View(x=2, color_by="cluster", scatter_range=((0, 9), (-9, 9))))
@@ -107,12 +107,12 @@ def test_the_scatter_shows_its_view():
     assert np.array_equal(points.x, x[x >= 0]) and np.array_equal(points.y, y[x >= 0])
     assert {analysis.coordinates.label(2), "Cluster"} <= set(lettering(drawing))
     assert analysis.clustering.tree.description in drawing.note
-    plot = pixels_of(drawing)[:, :500].reshape(-1, 3)
+    plot = render_pixels(drawing)[:, :500].reshape(-1, 3)
     for color in palette.rgb(palette.colors(2, True)[:2]):
         assert (np.abs(plot - (0.9 * color + 25.5)).max(axis=1) < 3).sum() > 50
 
 
-def test_a_zoom_that_has_left_the_data_behind_still_gives_a_figure():
+def test_a_zoom_outside_the_data_still_gives_a_figure():
     view = View(
         scatter_range=((50, 60), (50, 60)),
         thumbnails=True,
@@ -124,7 +124,7 @@ def test_a_zoom_that_has_left_the_data_behind_still_gives_a_figure():
         assert lettering(make_figure(name, made((9, 4, 4)), view))
 
 
-def test_the_grid_and_the_reconstructions_show_their_view():
+def test_the_grid_and_the_reconstructions_follow_the_view_options():
     analysis = made((30, 4, 4))
     tiles = make_figure("images", analysis, View(grid_class="b", grid_sort="error")).body.tiles
     expected = sorted(range(1, 30, 3), key=lambda sample: -analysis.errors[sample])
@@ -150,10 +150,10 @@ def test_the_marker_and_the_notes_are_printed():
 
 def test_a_dense_scatter_makes_a_small_file():
     drawing = make_figure("scatter", made((70_000, 3), linkage="none"), View())
-    assert len(file_of(drawing, "svg")) < 4e6
+    assert len(render_file(drawing, "svg")) < 4e6
 
 
-def test_what_is_shared_with_the_window_agrees_with_numpy_and_scipy():
+def test_histogram_distances_and_covariance_agree_with_numpy_and_scipy():
     from scipy.cluster.hierarchy import leaves_list
     from scipy.spatial.distance import cdist
 
@@ -183,12 +183,12 @@ def test_what_is_shared_with_the_window_agrees_with_numpy_and_scipy():
         {"format": "gif"},
     ],
 )
-def test_absurd_options_are_refused(wrong):
+def test_options_outside_their_limits_are_refused(wrong):
     with pytest.raises(InputError):
         FigureOptions(**wrong)
 
 
-def painters():
+def painter_processes():
     children = psutil.process_iter(["ppid", "cmdline"])
     return [
         one
@@ -205,20 +205,20 @@ def test_a_child_draws_the_same_file_and_ends_on_cancel():
             raise Cancelled
 
     files = render([drawing, replace(drawing, name="again")], FigureOptions("svg"), progress, apart=True)
-    assert next(files) == file_of(drawing, "svg") and len(painters()) == 1
+    assert next(files) == render_file(drawing, "svg") and len(painter_processes()) == 1
     cancelling = True
     with pytest.raises(Cancelled):
         next(files)
-    assert not painters()
+    assert not painter_processes()
 
 
 def test_several_children_draw_the_same_files_in_order():
     analysis, options = run(Settings("example:hands")), FigureOptions(dpi=50)
     names = "images", "scatter", "eigenimages", "ccr", "scree", "reconstruction"
     drawings, seen = [make_figure(name, analysis, View()) for name in names], set()
-    files = list(render(drawings, options, lambda *_: seen.add(len(painters())), apart=True))
+    files = list(render(drawings, options, lambda *_: seen.add(len(painter_processes())), apart=True))
     assert files == list(render(drawings, options))
-    assert max(seen) == min(2, core_count()) and not painters()
+    assert max(seen) == min(2, core_count()) and not painter_processes()
 
 
 def test_a_png_holds_what_matplotlib_draws():
@@ -233,7 +233,9 @@ def test_a_png_holds_what_matplotlib_draws():
 def test_a_child_that_dies_gives_a_message():
     drawing = Drawing(ContactSheet(()), title="Title")
     with pytest.raises(InputError, match="Title"):
-        list(render([drawing], FigureOptions(), lambda *_: [p.kill() for p in painters()], apart=True))
+        list(
+            render([drawing], FigureOptions(), lambda *_: [p.kill() for p in painter_processes()], apart=True)
+        )
 
 
 def test_the_child_does_not_outlive_a_crash_and_the_parent_needs_no_matplotlib():

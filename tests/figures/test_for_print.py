@@ -1,4 +1,4 @@
-"""The classic figures, and what holds for a figure of any size."""
+"""Tests of the classic PCA figures, and of the rules that hold for a figure of any size."""
 
 import csv
 import re
@@ -35,7 +35,7 @@ def clothes():
     return analyze("example:clothes", k=5).analysis
 
 
-def styled(name, analysis, view=None, **style):
+def draw_with_texts(name, analysis, view=None, **style):
     drawing = make_figure(name, analysis, (view or View()).with_figure_options(FigureOptions(**style)))
     return drawing, lettering(drawing, **style)
 
@@ -44,7 +44,7 @@ def test_the_build_up_has_scikit_learns_weights_and_sums(clothes):
     x = clothes.dataset.pixels.reshape(500, -1) / 255
     pca = PCA(5, svd_solver="full").fit(x)
     weights, view = pca.transform(x)[7], selecting(current=7)
-    drawing, texts = styled("build_up", clothes, view)
+    drawing, texts = draw_with_texts("build_up", clothes, view)
     terms = [tile.caption for tile in drawing.tiles[2:7]]
     assert [one[1] for one in terms] == [f"× PC{n}" for n in range(1, 6)] and {"k = 0", "≈ mean"} <= set(
         texts
@@ -60,7 +60,7 @@ def test_the_build_up_has_scikit_learns_weights_and_sums(clothes):
 
 
 @pytest.mark.parametrize("method", ["2dpca", "2d2pca", "fisher", "nmf", "ica"])
-def test_any_methods_terms_add_up_to_its_reconstruction(method):
+def test_the_terms_of_each_method_add_up_to_its_reconstruction(method):
     analysis = made((18, 6, 6), method=method, k=2, skip=1)
     found = build_up.prepare_build_up(analysis, View(), silent)
     np.testing.assert_allclose(
@@ -68,8 +68,8 @@ def test_any_methods_terms_add_up_to_its_reconstruction(method):
     )
 
 
-def test_several_images_each_at_a_list_of_k(clothes):
-    drawing, texts = styled("reconstruction", clothes, selecting(3, 200), ks=("all", "0", "3", "1"))
+def test_several_images_are_each_rebuilt_at_several_values_of_k(clothes):
+    drawing, texts = draw_with_texts("reconstruction", clothes, selecting(3, 200), ks=("all", "0", "3", "1"))
     assert [tile.caption[0] for tile in drawing.tiles[5:]] == [
         clothes.file(200),
         "k = 0",
@@ -85,16 +85,16 @@ def test_several_images_each_at_a_list_of_k(clothes):
     np.testing.assert_allclose(drawing.tiles[9].pixels(), drawing.tiles[5].pixels(), atol=1)
 
 
-def test_fifty_eigenimages_whatever_k_is_and_fewer_captions_before_smaller_text(clothes):
-    drawing, texts = styled("eigenimages", clothes, tiles=50)
+def test_a_small_figure_keeps_all_requested_eigenimages_but_may_drop_others(clothes):
+    drawing, texts = draw_with_texts("eigenimages", clothes, tiles=50)
     assert len(drawing.tiles) == 51 and "PC50" in texts
-    assert "fit." not in " ".join(styled("eigenimages", clothes, tiles=50, **COLUMN)[1])
-    texts = styled("eigenimages", analyze("example:clothes", k=50).analysis, **COLUMN)[1]
+    assert "fit." not in " ".join(draw_with_texts("eigenimages", clothes, tiles=50, **COLUMN)[1])
+    texts = draw_with_texts("eigenimages", analyze("example:clothes", k=50).analysis, **COLUMN)[1]
     shown = 1 + sum(text.startswith("PC") for text in texts)
     assert 10 < shown < 51 and f"Only {shown} of these 51" in " ".join(texts)
 
 
-def test_a_tables_eigenvectors_and_projections(tmp_path):
+def test_eigenvectors_and_projections_of_a_table_agree_with_scikit_learn(tmp_path):
     x = load_iris().data
     pca, analysis = PCA().fit(x), analyze(x).analysis
     assert f"{pca.components_[0, 2]:.3f}" in lettering(make_figure("eigenvectors", analysis, View()))
@@ -126,7 +126,7 @@ def test_the_trees_stand_side_by_side_and_name_their_methods():
     assert any(text.startswith("2DPCA") for text in lettering(drawing, **COLUMN))
 
 
-def test_every_figure_says_its_recipe_and_has_a_legend_for_its_colours():
+def test_every_figure_states_its_recipe_and_has_a_legend_for_its_colours():
     analysis = made((12, 6, 6), method="2dpca", normalize=True, k=2, exclude="a/0.png")
     for name in (*available_figures(analysis, ANALYZE_COMMAND), "neighbours", "component", "outliers"):
         drawing = make_figure(name, analysis, View())
@@ -135,9 +135,9 @@ def test_every_figure_says_its_recipe_and_has_a_legend_for_its_colours():
         assert stripes <= {entry.color for entry in (drawing.legend.entries if drawing.legend else ())}
 
 
-def test_each_switch_takes_away_its_own_part(clothes):
-    def said(name, **style):
-        return " ".join(styled(name, clothes, selecting(9, 300), **style)[1])
+def test_each_switch_removes_its_part_of_the_figure(clothes):
+    def printed_text(name, **style):
+        return " ".join(draw_with_texts(name, clothes, selecting(9, 300), **style)[1])
 
     for name, switch, words in (
         ("reconstruction", "errors", "RMSE"),
@@ -145,9 +145,9 @@ def test_each_switch_takes_away_its_own_part(clothes):
         ("scatter", "recipe", "PCA, k = 5"),
         ("scatter", "marks", "Selected"),
     ):
-        assert words in said(name) and words not in said(name, **{switch: False})
-    assert clothes.file(300) in said("reconstruction", marks=False)
-    assert "Mine" in said("ccr", title="Mine") and "Scree plot" in said("scree", title="")
+        assert words in printed_text(name) and words not in printed_text(name, **{switch: False})
+    assert clothes.file(300) in printed_text("reconstruction", marks=False)
+    assert "Mine" in printed_text("ccr", title="Mine") and "Scree plot" in printed_text("scree", title="")
 
 
 def test_the_scatter_has_equal_scales_unless_told_otherwise():
@@ -171,7 +171,7 @@ def test_classes_and_clusters_never_share_a_colour():
 
 
 @pytest.mark.parametrize("name", ["plain", "グー"])
-def test_text_stays_text(name):
+def test_svg_and_pdf_keep_text_editable(name):
     drawing = make_figure("scatter", made((6, 4, 4), [name, "other"]), View())
     if not name.isascii() and not find_fallback_fonts(drawing):
         pytest.skip("the system has no Japanese font")
@@ -208,7 +208,7 @@ def test_the_last_term_is_drawn_with_its_weight_and_sign(clothes):
         assert np.array_equal(drawing.tiles[2].pixels(), signed_to_rgb(added, drawing.color_bar.high, "puor"))
 
 
-def test_a_long_name_costs_no_column():
+def test_a_long_name_does_not_push_out_a_column():
     analysis = made((12, 6, 6), ["subject01.centerlight"], k=4)
-    assert "all 11" in styled("reconstruction", analysis, ks=("1", "3", "all"), **COLUMN)[1]
-    assert "× PC2" in styled("build_up", analysis, **COLUMN)[1]
+    assert "all 11" in draw_with_texts("reconstruction", analysis, ks=("1", "3", "all"), **COLUMN)[1]
+    assert "× PC2" in draw_with_texts("build_up", analysis, **COLUMN)[1]

@@ -1,4 +1,4 @@
-"""New samples on an existing basis: their figures and their table. `placing` has the numbers."""
+"""The figures and the table of new samples on an existing basis. `transform.py` computes the numbers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,7 +48,7 @@ TOOL = Tool(
 
 
 def new_positions(view: View, new: ProjectedSamples) -> Array:
-    """(2, n) the new samples' x and y in the scatter."""
+    """Return the new samples' x and y in the scatter plot, shape (2, n)."""
     count = new.points.shape[1]
     return np.stack(
         [new.points[:, axis] if axis < count else np.zeros(len(new)) for axis in (view.x, view.y)]
@@ -56,7 +56,7 @@ def new_positions(view: View, new: ProjectedSamples) -> Array:
 
 
 def _colors(analysis: Analysis, view: View, new: ProjectedSamples) -> tuple[str, ...]:
-    """Of the predicted classes, but only while the known samples have those too."""
+    """Return a colour for each predicted class. All are INK unless the plot is coloured by class."""
     count = len(new.predicted.names)
     by_class = choose_coloring(analysis, view.color_by).title == "Class"
     return (*(palette.colors(count)[:-1] if by_class else (d.INK,) * count), d.INK)
@@ -64,16 +64,16 @@ def _colors(analysis: Analysis, view: View, new: ProjectedSamples) -> tuple[str,
 
 @TOOL.figure("scatter", "New samples in the projection")
 def projected_scatter(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Drawing:
-    (x, y), codes, odd = new_positions(view, new), new.predicted.codes, new.unusual
+    x, y = new_positions(view, new)
+    codes, unusual = new.predicted.codes, new.unusual
     colors = _colors(analysis, view, new)
     marks = [d.Marks(x[codes == code], y[codes == code], "star", colors[code]) for code in np.unique(codes)]
     entries = [d.LegendEntry(f"New ({len(new):,})", d.INK, "star")]
-    entries += [d.LegendEntry(f"Unusual ({odd.sum():,})", d.INK, "cross")] * bool(odd.any())
-    drawing = draw_scatter(analysis, view, [*marks, d.Marks(x[odd], y[odd], "cross")], entries)
-    return replace(
-        drawing,
-        note=join_sentences("Stars have their predicted class's colour" * (colors[0] != d.INK), drawing.note),
-    )
+    if unusual.any():
+        entries.append(d.LegendEntry(f"Unusual ({unusual.sum():,})", d.INK, "cross"))
+    drawing = draw_scatter(analysis, view, [*marks, d.Marks(x[unusual], y[unusual], "cross")], entries)
+    color_note = "Stars have their predicted class's colour" if colors[0] != d.INK else ""
+    return replace(drawing, note=join_sentences(color_note, drawing.note))
 
 
 def new_tiles(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Tiles:
@@ -81,7 +81,7 @@ def new_tiles(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Tiles:
 
     def tile(index: int) -> d.Tile:
         file, predicted, p = new.dataset.files[index], new.predicted.text_at(index), new.novelty.p[index]
-        flag = ("⚠ " * bool(new.unusual[index])) + ("" if new.novelty.caveat else format_p_value(p))
+        flag = ("⚠ " if new.unusual[index] else "") + ("" if new.novelty.caveat else format_p_value(p))
         return d.Tile(
             partial(thumbnail, analysis, index, new.images),
             tuple(filter(None, (short_name(file), predicted, flag.strip()))),
@@ -94,12 +94,13 @@ def new_tiles(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Tiles:
 
 
 def nearest_tiles(analysis: Analysis, view: View, new: ProjectedSamples, index: int) -> d.Tiles:
+    """Return tiles of the known samples that are nearest to one new sample."""
     near, distances = new.nearest[index], new.distances[index]
     return sample_tiles(
         analysis,
         view,
         near,
-        lambda at: [analysis.classes.text_at(near[at]), f"{distances[at]:.3g}"],
+        lambda rank: [analysis.classes.text_at(near[rank]), f"{distances[rank]:.3g}"],
         distances,
     )
 
@@ -109,7 +110,7 @@ def _map_tiles(new: ProjectedSamples, shown: Sequence[int]) -> list[d.Tile]:
 
 
 def new_detail(new: ProjectedSamples, index: int) -> d.Drawing:
-    """One new sample beside its reconstruction or, for the network, its map."""
+    """Draw one new sample beside its reconstruction or, for network features, its anomaly map."""
     if new.analysis.is_embedding:
         return anomaly_maps.draw_image_with_map(
             new.analysis, thumbnail(new.analysis, index, new.images), _map_tiles(new, [index])
@@ -118,6 +119,7 @@ def new_detail(new: ProjectedSamples, index: int) -> d.Drawing:
 
 
 def flags_text(new: ProjectedSamples) -> str:
+    """Say how many new samples are flagged as unusual, or why that cannot be judged."""
     found = new.novelty
     flagged = int(found.unusual.sum())
     return found.caveat or (
@@ -129,38 +131,39 @@ def flags_text(new: ProjectedSamples) -> str:
 
 @TOOL.figure("reconstruction", "New samples")
 def projected_reconstructions(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Drawing:
-    """Shows the chosen new sample or, without one, a few with the unusual ones first."""
+    """Draw the chosen new sample or, if none is chosen, a few with the unusual ones first."""
     shown = (
         np.lexsort((new.novelty.p, ~new.unusual))[: view.tiles or 8].tolist()
         if view.new_sample is None
         else [view.new_sample]
     )
-    results, tiles = (
-        [new.reconstruct(index) for index in shown],
-        new_tiles(analysis, own := View(color_by=view.color_by), new).at(shown),
-    )
-    some = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
+    results = [new.reconstruct(index) for index in shown]
+    plain_view = View(color_by=view.color_by)
+    tiles = new_tiles(analysis, plain_view, new).at(shown)
+    count_note = f"{len(shown)} of {len(new):,} new {analysis.noun}s" if len(shown) < len(new) else ""
     if not analysis.has_images:
         return draw_reconstructions(
             analysis,
             results,
             [", ".join(tile.caption) for tile in tiles],
             view,
-            note=join_sentences(some, flags_text(new)),
+            note=join_sentences(count_note, flags_text(new)),
         )
     rows: dict[str, Sequence[d.Tile]] = {"New": tiles}
     bar: d.ColorBar | None = None
     if analysis.components_are_images:
-        rebuilt = [values_tile(analysis, one.rebuilt, *one.captions(view)) for one in results]
+        rebuilt = [values_tile(analysis, result.rebuilt, *result.captions(view)) for result in results]
         rows[f"k = {analysis.k_text}"] = rebuilt
-        rows["Difference"], bar = difference_tiles(analysis, np.stack([one.difference for one in results]))
+        rows["Difference"], bar = difference_tiles(
+            analysis, np.stack([result.difference for result in results])
+        )
     elif maps := _map_tiles(new, shown):
         rows["Not explained"], bar = maps, anomaly_maps.ANOMALY_COLOR_BAR
-    rows["Nearest"] = [nearest_tiles(analysis, own, new, index).tile(0) for index in shown]
+    rows["Nearest"] = [nearest_tiles(analysis, plain_view, new, index).tile(0) for index in shown]
     sheet = arrange_in_rows(list(rows.values()), list(rows), wraps=True)
-    key = "Below each new image is its predicted class" * analysis.has_classes
+    key = "Below each new image is its predicted class" if analysis.has_classes else ""
     return sheet_drawing(
-        analysis, sheet, some, key, flags_text(new), "Below the nearest is its distance", color_bar=bar
+        analysis, sheet, count_note, key, flags_text(new), "Below the nearest is its distance", color_bar=bar
     )
 
 
@@ -173,7 +176,7 @@ def projected_table(analysis: Analysis, view: View, new: ProjectedSamples) -> Ta
         new.predicted.texts(),
         analysis.files(new.nearest[:, 0]),
         np.column_stack([new.distances[:, 0], new.residuals, new.t2]),
-        [("true" if flag else "false") * new.novelty.can_judge for flag in new.unusual.tolist()],
+        [str(flag).lower() if new.novelty.can_judge else "" for flag in new.unusual.tolist()],
         score_block(analysis, new.points),
         ColumnBlock(["p"], new.novelty.p),
         ColumnBlock(["reason"], [new.novelty.reason(index) for index in range(len(new))]),

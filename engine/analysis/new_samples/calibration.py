@@ -1,4 +1,4 @@
-"""How known samples measure when they are held out, and so how unusual a new one is."""
+"""Novelty measures of held-out known samples, against which a new sample is judged."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ ENOUGH_HELD_OUT_SAMPLES = 1_000
 
 
 def get_calibration(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibration:
-    """The saved limits, or else those for this k, which are measured only once."""
+    """Return the calibration for the analysis's k: the saved one if it suits, or else a cached new one."""
     limits: NoveltyCalibration | None = analysis.cache.get("novelty limits", analysis.model)
     limits = limits if limits and limits.k == analysis.k else analysis.calibration or limits
     lacks_patches = limits and limits.patches is None and with_patches(analysis.inputs) is not None
@@ -33,11 +33,15 @@ def get_calibration(analysis: Analysis, progress: Progress = silent) -> NoveltyC
 
 
 def calibrate(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibration:
-    """By cross-validation: a model rebuilds its own samples far better than any new one."""
+    """Measure the known samples by cross-validation.
+
+    They must be held out, because a model rebuilds its own training samples far better than new samples.
+    """
     require_originals(analysis.dataset, "Calibrating")
-    samples, folds, measures = analysis.inputs, _assign_folds(analysis), list[Array]()
+    samples, folds = analysis.inputs, _assign_folds(analysis)
+    measures: list[Array] = []
     patches = fit_basis_for_new_samples(analysis, np.arange(len(analysis)), progress)
-    mixer = (
+    gram_validator = (
         GramCrossValidator(analysis.model, samples, progress)
         if can_use_gram(analysis.model, samples)
         else None
@@ -50,24 +54,25 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibra
         known = samples.take(train := np.flatnonzero(folds != fold))
         if sum(map(len, measures)) >= ENOUGH_HELD_OUT_SAMPLES or are_all_identical(known):
             continue
-        held = np.random.default_rng(0).permutation(np.flatnonzero(folds == fold))[
+        held_out = np.random.default_rng(0).permutation(np.flatnonzero(folds == fold))[
             : 2 * ENOUGH_HELD_OUT_SAMPLES
         ]
-        ask = FitParams(analysis.settings.method, 0, analysis.k[-1], analysis.classes.take(train))
-        if analysis.method.needs_classes and not has_enough_classes(ask.classes):
+        params = FitParams(analysis.settings.method, 0, analysis.k[-1], analysis.classes.take(train))
+        if analysis.method.needs_classes and not has_enough_classes(params.classes):
             continue
-        if mixer:
-            found, count = mixer.measure_fold(train, held, analysis.k[-1])
+        if gram_validator:
+            found, count = gram_validator.measure_fold(train, held_out, analysis.k[-1])
         else:
-            model = fit(known, ask, report)
+            model = fit(known, params, report)
             model = model.compute_components(known, k := model.choose_k(0, analysis.k), report)
             spread, count = residual_spread(model, k, known, progress), k[-1]
-            found = measure_novelty(model, k, samples.take(held), spread, CALIBRATING, progress)
-        found[:, 1] *= analysis.k[-1] / count  # a small set's folds have fewer components
+            found = measure_novelty(model, k, samples.take(held_out), spread, CALIBRATING, progress)
+        # T² is scaled up if a small set's fold has fewer than k components.
+        found[:, 1] *= analysis.k[-1] / count
         if (basis := fit_basis_for_new_samples(analysis, train, report)) and (
             vectors := with_patches(samples)
         ):
-            found[:, MEASURES.index("worst patch")] = basis.worst_patch_residuals(vectors, held, report)
+            found[:, MEASURES.index("worst patch")] = basis.worst_patch_residuals(vectors, held_out, report)
         measures.append(found)
     spread = residual_spread(analysis.model, analysis.k, samples, progress)
     return NoveltyCalibration(
@@ -76,19 +81,20 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibra
 
 
 def _assign_folds(analysis: Analysis) -> Array:
-    """(N,) each sample's fold, such that what is held out is as new as a later sample will be."""
+    """Return each sample's fold, shape (N,), so that held-out samples are as new as later ones will be."""
     codes = analysis.classes.codes + 1
     sizes = np.bincount(codes)
     present = sizes > 0
     individuals = sizes[0] == 0 and present.sum() >= FOLDS and (present.sum() >= 20 or sizes.max() <= 30)
     if is_recording(analysis):
-        turns = np.arange(len(codes)) * FOLDS // len(codes)
+        groups = np.arange(len(codes)) * FOLDS // len(codes)
     elif individuals and not analysis.method.needs_classes:
-        # Many or small classes are individuals, and a new picture may be of one that was never seen.
-        # But axes that were told the classes put those they know far out, and strangers near the centre.
-        turns = (np.cumsum(present) - 1)[codes]
+        # Many classes, or small ones, usually stand for individuals. A new image may show an unseen
+        # individual, so whole classes are held out.
+        # Supervised methods are an exception: they put known classes far out and unseen ones near the centre.
+        groups = (np.cumsum(present) - 1)[codes]
     else:
-        # Neighbouring files are often of one sitting, so they are held out together.
-        turns = ranks_in_class(analysis.classes) * FOLDS // sizes[codes] + codes
-    folds: Array = turns % FOLDS
+        # Neighbouring files often come from one session, so they are held out together.
+        groups = ranks_in_class(analysis.classes) * FOLDS // sizes[codes] + codes
+    folds: Array = groups % FOLDS
     return folds

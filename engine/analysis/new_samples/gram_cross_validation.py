@@ -1,7 +1,7 @@
-"""Held-out measures for a PCA of few large pictures, with no fold fitted to the pixels.
+"""Fast cross-validation for a PCA of a few large images, which fits no fold to the pixels.
 
-A fold's PCA follows from the Gram matrix of the whole, and each of its reconstructions is a mix of the
-samples. The measures are those of `novelty`.
+A fold's PCA follows from the Gram matrix of all the samples, and each of its reconstructions is a weighted
+sum of the samples. The measures are the same as those of `measure_novelty`.
 """
 
 from collections.abc import Callable
@@ -23,23 +23,24 @@ from engine.methods.pca import Pca
 
 
 def can_use_gram(model: Model, samples: Samples) -> bool:
+    """Tell whether the model is a complete PCA of few large images, and whether they fit into memory."""
     whole = isinstance(model, Pca) and model.gram_eigenvectors is not None and model.spectrum.is_complete
     roomy = 16 * len(samples) * samples.size < available_memory()
     return whole and roomy and samples.size > 8 * len(samples) and n.EdgeDescriptor(samples, model).is_usable
 
 
-def _with_mean(features: Array) -> Array:
-    return np.column_stack([features, np.ones(len(features))])
+def _with_mean(scores: Array) -> Array:
+    """Append a column of ones, which is the weight of the mean image in each reconstruction."""
+    return np.column_stack([scores, np.ones(len(scores))])
 
 
 class GramCrossValidator:
     def __init__(self, model: Model, samples: Samples, progress: Progress) -> None:
         assert isinstance(model, Pca)
-        self.samples, self.progress, self.points = samples, progress, model.scores_from_gram()
-        self.edges, self.unit = (
-            n.EdgeDescriptor(samples, model),
-            float(np.sqrt(model.spectrum.total / samples.size)),
-        )
+        self.samples, self.progress = samples, progress
+        self.points = model.scores_from_gram()
+        self.edges = n.EdgeDescriptor(samples, model)
+        self.unit = float(np.sqrt(model.spectrum.total / samples.size))
         self.centred = allocate((len(samples), samples.size), np.float32)
 
         def read(part: slice) -> Array:
@@ -53,52 +54,64 @@ class GramCrossValidator:
         self.small_shape = self.edges.shrink(model.mean[None]).shape[1:]
 
     def measure_fold(self, train: Array, held: Array, count: int) -> tuple[Array, int]:
-        """Of the `held` samples, by a PCA of the `train` ones; and its k, which is at most `count`."""
+        """Return the measures of the `held` samples under a PCA of the `train` samples, and that PCA's k.
+
+        The k is at most `count`.
+        """
         known = Samples(self.points[train])
         model = fit(known, FitParams("pca", 0, count), silent)
         model = model.compute_components(known, k := model.choose_k(0, (count,)), silent)
-        scores, found = model.training_scores(k), np.empty((len(held), len(n.MEASURES)))
-        features, mixing = model.project(self.points[held], k), scores / np.square(scores).sum(axis=0)
+        scores = model.training_scores(k)
+        held_scores = model.project(self.points[held], k)
+        mixing = scores / np.square(scores).sum(axis=0)
+        measures = np.empty((len(held), len(n.MEASURES)))
 
-        shares = np.zeros((k[0] + 1, len(self.points)))  # of each sample, in the fold's eigenimages and mean
-        shares[:-1, train], shares[-1, train] = mixing.T, 1 / len(train)
-        some = n.choose_spread_samples(self.samples.take(train))
+        # Each row holds the samples' weights in one of the fold's eigenimages. The last row is for the mean.
+        weights = np.zeros((k[0] + 1, len(self.points)))
+        weights[:-1, train], weights[-1, train] = mixing.T, 1 / len(train)
+        subset = n.choose_spread_samples(self.samples.take(train))
         squares = self._squared_residuals(
-            np.r_[train[some], held], _with_mean(np.r_[scores[some], features]), shares
+            np.r_[train[subset], held], _with_mean(np.r_[scores[subset], held_scores]), weights
         )
-        own, new = np.split(squares, [len(some)])
-        energy = float(model.energy[some].sum()) / self.unit**2
-        spread = n.smooth_spread(own.sum(axis=0).astype(float), self.samples.shape, energy)
-        worst = self._map_blocks(lambda part: n.worst_patches(self.samples, new[part], spread), len(new), 8)
-        left = np.square(self.points[held] - model.rebuild(features)).sum(axis=1)
-        usual = self._patterns(
-            _with_mean(scores[n.choose_reference_samples(len(train))]) @ (shares @ self.small)
+        train_squares, held_squares = np.split(squares, [len(subset)])
+        energy = float(model.energy[subset].sum()) / self.unit**2
+        spread = n.smooth_spread(train_squares.sum(axis=0).astype(float), self.samples.shape, energy)
+        worst = self._map_blocks(
+            lambda part: n.worst_patches(self.samples, held_squares[part], spread), len(held_squares), 8
         )
-        found[:, 0], found[:, 1] = np.sqrt(left / self.samples.active_size), hotelling_t2(features, scores)
-        found[:, 2] = find_nearest(usual, self._patterns(self.small[held]), "euclidean")[1][:, 0]
-        found[:, 3], found[:, 4] = self.contrasts[held], self.unit * worst.astype(float)
-        return found, k[-1]
+        residuals = np.square(self.points[held] - model.rebuild(held_scores)).sum(axis=1)
+        reference_patterns = self._patterns(
+            _with_mean(scores[n.choose_reference_samples(len(train))]) @ (weights @ self.small)
+        )
+        measures[:, 0] = np.sqrt(residuals / self.samples.active_size)
+        measures[:, 1] = hotelling_t2(held_scores, scores)
+        measures[:, 2] = find_nearest(reference_patterns, self._patterns(self.small[held]), "euclidean")[1][
+            :, 0
+        ]
+        measures[:, 3], measures[:, 4] = self.contrasts[held], self.unit * worst.astype(float)
+        return measures, k[-1]
 
-    def _squared_residuals(self, rows: Array, features: Array, shares: Array) -> Array:
-        """(n, D) these samples' squared residuals, in `unit`."""
-        factors = [features.astype(np.float32), shares.astype(np.float32)]
-        if len(shares) * (len(rows) + len(self.points)) > len(rows) * len(self.points):  # the cheaper order
-            factors = [(features @ shares).astype(np.float32)]
-        left = allocate((len(rows), self.samples.size), np.float32)
+    def _squared_residuals(self, rows: Array, scores: Array, weights: Array) -> Array:
+        """Return these samples' squared residuals, shape (n, D). The residuals are in multiples of `unit`."""
+        factors = [scores.astype(np.float32), weights.astype(np.float32)]
+        # The scores and the weights are multiplied first if that takes fewer operations.
+        if len(weights) * (len(rows) + len(self.points)) > len(rows) * len(self.points):
+            factors = [(scores @ weights).astype(np.float32)]
+        residuals = allocate((len(rows), self.samples.size), np.float32)
 
         def fill(part: slice) -> None:
             rebuilt = self.centred[:, part]
             for factor in factors[::-1]:
                 rebuilt = factor @ rebuilt
             rebuilt -= self.centred[rows, part]
-            np.square(rebuilt, out=left[:, part])
+            np.square(rebuilt, out=residuals[:, part])
 
         run_in_parallel(fill, iter_blocks(self.samples.size, 2048, n.CALIBRATING, self.progress))
-        return left
+        return residuals
 
     def _patterns(self, small: Array) -> Array:
-        pictures = small.reshape(-1, *self.small_shape)
-        return self._map_blocks(lambda part: self.edges.describe(pictures[part]), len(small), 24)
+        images = small.reshape(-1, *self.small_shape)
+        return self._map_blocks(lambda part: self.edges.describe(images[part]), len(small), 24)
 
     def _map_blocks(self, make: Callable[[slice], Array], total: int, size: int) -> Array:
         return map_blocks(make, total, size, n.CALIBRATING, self.progress)

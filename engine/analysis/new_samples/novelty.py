@@ -1,4 +1,4 @@
-"""Measures of how unlike a model's training samples a new one is."""
+"""Measures of how much a new sample differs from a model's training samples."""
 
 from functools import cached_property
 
@@ -21,26 +21,31 @@ from engine.methods.neighbours.exact import find_nearest
 from engine.methods.sampling import subsample
 
 MEASURES = ("residual", "T²", "edges", "contrast", "worst patch")
-PATCHES_PER_SIDE = 16  # a side
+PATCHES_PER_SIDE = 16
 MAX_REFERENCE_SAMPLES = 1_000
-"""The most training samples whose edges a new one is compared with."""
-EDGE_IMAGE_SIDE_PIXELS, EDGE_CELLS_PER_SIDE, EDGE_DIRECTIONS = 48, 8, 8
+"""A new sample's edges are compared with those of at most this many training samples."""
+EDGE_IMAGE_SIDE_PIXELS = 48
+EDGE_CELLS_PER_SIDE = 8
+EDGE_DIRECTIONS = 8
 CALIBRATING = "Calibrating on held-out samples"
 
 
 def residual_spread(model: Model, k: Rank, samples: Samples, progress: Progress) -> Array | None:
-    """(D,) the typical residual of a model's own samples at each pixel, relative to the whole's."""
+    """Return the training samples' typical residual at each pixel, relative to its mean, shape (D,).
+
+    The result is None for a table.
+    """
     if len(samples.shape) == 1:
         return None
-    some, squares = choose_spread_samples(samples), np.zeros(samples.size)
-    for part in iter_blocks(len(some), rows_per_block(samples), CALIBRATING, progress):
-        left = samples.values(some[part]) - model.rebuild(model.training_scores(k)[some[part]])
-        squares += np.einsum("ij,ij->j", left, left)
-    return smooth_spread(squares, samples.shape, float(model.energy[some].sum()))
+    subset, squares = choose_spread_samples(samples), np.zeros(samples.size)
+    for part in iter_blocks(len(subset), rows_per_block(samples), CALIBRATING, progress):
+        residuals = samples.values(subset[part]) - model.rebuild(model.training_scores(k)[subset[part]])
+        squares += np.einsum("ij,ij->j", residuals, residuals)
+    return smooth_spread(squares, samples.shape, float(model.energy[subset].sum()))
 
 
 def choose_spread_samples(samples: Samples) -> Array:
-    """Fewer of large pictures, whose patches each average many pixels."""
+    """Choose a random sample for the spread. Large images need fewer, as each patch averages many pixels."""
     return subsample(
         np.arange(len(samples)), int(np.clip(8 * samples.block_rows, 64, MAX_REFERENCE_SAMPLES // 2))
     )
@@ -51,29 +56,30 @@ def choose_reference_samples(count: int) -> Array:
 
 
 def rows_per_block(samples: Samples) -> int:
-    """Each block reads all the components, so that of large pictures must not be too small."""
+    """Return the number of samples in a block. Each block reads all components, so it must not be tiny."""
     return max(min(256, samples.block_rows), min(32, 4 * samples.block_rows))
 
 
 def smooth_spread(squares: Array, shape: tuple[int, ...], energy: float) -> Array:
-    """The spread, from squared residuals (D,): blurred, and with a floor for pixels that never vary."""
-    if squares.sum() <= 1e-9 * energy:  # all components were kept
+    """Turn squared residuals (D,) into a spread: blurred, and with a floor for pixels that never vary."""
+    if squares.sum() <= 1e-9 * energy:  # All components were kept, so there is no residual.
         return np.ones(len(squares))
     planes = gaussian_blur(squares.reshape(*shape[:2], -1).transpose(2, 0, 1), 1).transpose(1, 2, 0).ravel()
     return np.asarray(np.sqrt(planes / planes.mean() + 0.02))
 
 
-def worst_patches(samples: Samples, left: Array, spread: Array) -> Array:
-    """(n,) from squared residuals (n, D)."""
-    relative = to_cropped_planes(samples, left * (1 / spread**2).astype(left.dtype))
+def worst_patches(samples: Samples, squared_residuals: Array, spread: Array) -> Array:
+    """Return each sample's largest patch residual relative to `spread`, from squared residuals (n, D)."""
+    relative = to_cropped_planes(samples, squared_residuals * (1 / spread**2).astype(squared_residuals.dtype))
     patches = (
-        downsample(sum(relative.swapaxes(0, 1), start=left.dtype.type(0)), PATCHES_PER_SIDE)
+        downsample(sum(relative.swapaxes(0, 1), start=squared_residuals.dtype.type(0)), PATCHES_PER_SIDE)
         / samples.channels
     )
     return np.asarray(np.sqrt(patches.max(axis=(1, 2))))
 
 
 def contrasts(samples: Samples, values: Array) -> Array:
+    """Return each sample's standard deviation inside the region, averaged over the channels."""
     inside = values if samples.flat_mask is None else values[:, samples.flat_mask]
     channels = (inside[:, first :: samples.channels].std(axis=1) for first in range(samples.channels))
     return np.asarray(sum(channels) / samples.channels)
@@ -82,52 +88,57 @@ def contrasts(samples: Samples, values: Array) -> Array:
 def measure_novelty(
     model: Model, k: Rank, samples: Samples, spread: Array | None, stage: str, progress: Progress
 ) -> Array:
-    """(n, 5) by MEASURES: RMSE, Hotelling's T², the edges' distance, the contrast, the worst patch.
+    """Return the MEASURES of each sample, shape (n, 5).
 
-    The patch's residual is relative to the `spread`, and so shows a small defect, or ink where none ever is.
-    What a table or a tiny picture lacks is 0.
+    They are the RMSE, Hotelling's T², the edge distance, the contrast and the worst patch's residual. A
+    measure that does not apply to a table or a tiny image is 0.
 
-    A smooth stranger, such as a hand among faces, is rebuilt better than a new face is, from
-    ordinary scores. What gives it away is that its edges run as those of no training sample do. These are
-    taken from the reconstructions, so that the model is all that is needed.
+    A patch's residual is relative to the `spread`, so it reveals a small defect, or ink where no training
+    image has any.
+
+    A smooth outlier, such as a hand among faces, has ordinary scores and is rebuilt better than a new face.
+    It is recognised by its edges, whose directions match no training sample's. The training samples' edges
+    are taken from their reconstructions, so that only the model is needed.
     """
     known, measures = model.training_scores(k), np.zeros((len(samples), len(MEASURES)))
-    features, edges = np.empty((len(samples), *known.shape[1:])), EdgeDescriptor(samples, model)
+    scores, edges = np.empty((len(samples), *known.shape[1:])), EdgeDescriptor(samples, model)
     patterns = []
     for part in iter_blocks(len(samples), rows_per_block(samples), stage, progress):
         values = samples.values(part)
-        features[part] = model.project(values, k)
-        left = np.square(values - model.rebuild(features[part]))
-        measures[part, 0] = np.sqrt(left.sum(axis=1) / samples.active_size)
+        scores[part] = model.project(values, k)
+        squared_residuals = np.square(values - model.rebuild(scores[part]))
+        measures[part, 0] = np.sqrt(squared_residuals.sum(axis=1) / samples.active_size)
         if spread is not None:
-            measures[part, 4] = worst_patches(samples, left, spread)
+            measures[part, 4] = worst_patches(samples, squared_residuals, spread)
         if edges.is_usable:
             patterns.append(edges.describe(edges.shrink(values)))
             measures[part, 3] = contrasts(samples, values)
-    measures[:, 1] = hotelling_t2(features, known)
+    measures[:, 1] = hotelling_t2(scores, known)
     if edges.is_usable:
-        some = known[choose_reference_samples(len(known))]
-        parts = iter_blocks(len(some), rows_per_block(samples), stage, progress)
-        usual = np.concatenate([edges.describe(edges.shrink(model.rebuild(some[part]))) for part in parts])
-        measures[:, 2] = find_nearest(usual, np.concatenate(patterns), "euclidean", 1, progress, stage)[1][
-            :, 0
-        ]
+        subset = known[choose_reference_samples(len(known))]
+        parts = iter_blocks(len(subset), rows_per_block(samples), stage, progress)
+        reference_patterns = np.concatenate(
+            [edges.describe(edges.shrink(model.rebuild(subset[part]))) for part in parts]
+        )
+        measures[:, 2] = find_nearest(
+            reference_patterns, np.concatenate(patterns), "euclidean", 1, progress, stage
+        )[1][:, 0]
     return measures
 
 
 class EdgeDescriptor:
-    """Histograms of oriented gradients on a coarse grid, whatever the brightness and contrast."""
+    """Histograms of oriented gradients on a coarse grid, which ignore brightness and contrast."""
 
     def __init__(self, samples: Samples, model: Model) -> None:
         self.samples = samples
         self.min_strength = 1e-6 * np.sqrt(
             model.spectrum.total / samples.active_size
-        )  # only rounding is fainter
+        )  # Weaker gradients are only rounding errors.
         self.is_usable = len(samples.shape) > 1 and min(self._inside.shape) >= EDGE_CELLS_PER_SIDE
 
     @cached_property
     def _inside(self) -> Array:
-        """(h, w) bool, clear of the region's rim, which would be the strongest edge of every picture."""
+        """Return a mask (h, w) that leaves out the region's border, which would be the strongest edge."""
         mask = self.samples.mask
         whole = (
             np.ones(self.samples.shape[:2])
@@ -139,11 +150,11 @@ class EdgeDescriptor:
         return inside
 
     def shrink(self, values: Array) -> Array:
-        """Prepared values (n, D) as grey pictures (n, h, w). This is linear."""
+        """Convert prepared values (n, D) to small grey images (n, h, w). The conversion is linear."""
         return downsample(planes_to_grey(to_cropped_planes(self.samples, values)), EDGE_IMAGE_SIDE_PIXELS)
 
     def describe(self, small: Array) -> Array:
-        """Small pictures as patterns (n, 512) of length 1, or 0 for a picture with no edges."""
+        """Return each small image's descriptor, shape (n, 512). Its norm is 1, or 0 without edges."""
         down, across = np.gradient(small, axis=(1, 2))
         strength = np.sqrt(down * down + across * across)
         weights = (self._inside & (strength > self.min_strength)) / np.maximum(strength, self.min_strength)

@@ -1,4 +1,4 @@
-"""A p-value for each new sample: the share of held-out known ones that were at least as unusual."""
+"""A p-value for each new sample: the share of held-out known samples that were at least as unusual."""
 
 import math
 from dataclasses import dataclass
@@ -17,24 +17,25 @@ CAUSES = (
     "It is nearly blank",
     "One part of it is rebuilt badly",
 )
-_SIGNS = np.array([1, 1, 1, -1, 1])  # it is a low contrast that is unusual
+_SIGNS = np.array([1, 1, 1, -1, 1])  # A high value is unusual for every measure but the contrast.
 
 
 @dataclass(frozen=True, eq=False)
 class NoveltyResult:
-    """Each array is (n,)."""
+    """How unusual each of the n new samples is. Each array has the shape (n,)."""
 
-    p: Array  # NaN where there are no held-out measures
-    unusual: Array  # bool
-    measure: Array  # the index in MEASURES of the one that is furthest out
-    values: Array  # of that measure
-    limits: Array  # likewise; NaN if there are too few known samples to set one
-    rate: float  # of false alarms
-    held_out_count: int  # held-out samples; −1 with a saved analysis's fixed limits
+    p: Array  # The p-values. They are NaN if the analysis was saved with fixed limits.
+    unusual: Array  # Whether each sample is flagged.
+    measure: Array  # The index in MEASURES of each sample's most extreme measure.
+    values: Array  # The value of each sample's most extreme measure.
+    # The limit for each sample's most extreme measure, or NaN if there are too few known samples.
+    limits: Array
+    rate: float  # The false-alarm rate: the share of ordinary samples that is flagged.
+    held_out_count: int  # The number of held-out samples, or −1 if the analysis was saved with fixed limits.
 
     @property
     def min_held_out(self) -> int:
-        """The fewest known samples with which a p-value can reach the rate."""
+        """Return the fewest held-out samples with which a p-value can be as low as the false-alarm rate."""
         return math.ceil(1 / self.rate - 1e-9) - 1
 
     @property
@@ -53,14 +54,13 @@ class NoveltyResult:
         return ""
 
     def reason(self, index: int) -> str:
-        """What decided, in a sentence or two."""
+        """Explain in a sentence why a sample is flagged or not."""
         if not self.can_judge:
             return self.caveat
-        measure, p = (
-            int(self.measure[index]),
-            "" if self.held_out_count < 0 else f"; {format_p_value(self.p[index])}",
-        )
-        limit = f"{'lower ' * bool(_SIGNS[measure] < 0)}limit {self.limits[index]:.3g}"
+        measure = int(self.measure[index])
+        p = "" if self.held_out_count < 0 else f"; {format_p_value(self.p[index])}"
+        limit_name = "lower limit" if _SIGNS[measure] < 0 else "limit"
+        limit = f"{limit_name} {self.limits[index]:.3g}"
         numbers = f"{MEASURES[measure]} {self.values[index]:.3g}, {limit}{p}"
         if self.unusual[index]:
             return f"{CAUSES[measure]} ({numbers})."
@@ -70,40 +70,45 @@ class NoveltyResult:
 def judge_novelty(
     measures: Array, limits: NoveltyCalibration, rate: float, unit: float, rounding: float
 ) -> NoveltyResult:
-    """`unit` takes prepared values to the source's. A residual below `rounding` is none."""
-    count, each, units = len(limits.held_out), np.arange(len(measures)), np.array([unit, 1, 1, unit, unit])
+    """Compare the new samples' measures with the calibration, and flag those whose p is at most `rate`.
+
+    `unit` converts prepared values to the source's units. A residual below `rounding` counts as zero.
+    """
+    count = len(limits.held_out)
+    rows = np.arange(len(measures))
+    units = np.array([unit, 1, 1, unit, unit])
     if limits.fixed_limits:
         bounds = np.array([*limits.fixed_limits, np.inf])
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = np.nan_to_num((measures / bounds) ** _SIGNS.astype(float))
         worst = ratios.argmax(axis=1)
         return NoveltyResult(
-            np.full(len(each), np.nan),
+            np.full(len(rows), np.nan),
             ratios.max(axis=1) > 1,
             worst,
-            (measures * units)[each, worst],
+            (measures * units)[rows, worst],
             (bounds * units)[worst],
             rate,
             -1,
         )
-    # Each measure's logarithm, in steps from the median to the 90th percentile. The new sample takes no part
-    # in those, which makes it look a little further out in a small set; the step is widened for that.
+    # Each measure's logarithm is scaled so that the held-out median is 0 and the 90th percentile is 1.
+    # A new sample has no part in that scaling, so in a small set it looks a little too extreme. The factor 1
+    # + 3 / count on the held-out scores corrects for that.
     floor = np.array([rounding, 1e-6, 1e-3, rounding, rounding])
     held, new = (_SIGNS * np.log(np.maximum(values, floor)) for values in (limits.held_out, measures))
-    middle, high = np.quantile(held, (0.5, 0.9), axis=0) if count else np.zeros((2, len(MEASURES)))
-    step = np.maximum(high - middle, 0.01)
-    scores, reach = (
-        np.sort(((held - middle) / step).max(axis=1)) * (1 + 3 / max(count, 1)),
-        (new - middle) / step,
-    )
-    worst = reach.argmax(axis=1)
-    p = (1 + count - np.searchsorted(scores, reach.max(axis=1) - 1e-9)) / (1 + count)
-    allowed = int(rate * (count + 1) + 1e-9)  # how many of the held-out samples, and one more, may be beyond
+    median, high = np.quantile(held, (0.5, 0.9), axis=0) if count else np.zeros((2, len(MEASURES)))
+    step = np.maximum(high - median, 0.01)
+    held_scores = np.sort(((held - median) / step).max(axis=1)) * (1 + 3 / max(count, 1))
+    new_scores = (new - median) / step
+    worst = new_scores.argmax(axis=1)
+    p = (1 + count - np.searchsorted(held_scores, new_scores.max(axis=1) - 1e-9)) / (1 + count)
+    # This many samples may be beyond the limit, out of the held-out samples plus one new sample.
+    allowed = int(rate * (count + 1) + 1e-9)
     bounds = (
-        np.exp(_SIGNS * (middle + step * scores[-min(allowed, count)]))
+        np.exp(_SIGNS * (median + step * held_scores[-min(allowed, count)]))
         if allowed and count
         else np.full(len(MEASURES), np.nan)
     )
     return NoveltyResult(
-        p, p <= rate + 1e-12, worst, (measures * units)[each, worst], (bounds * units)[worst], rate, count
+        p, p <= rate + 1e-12, worst, (measures * units)[rows, worst], (bounds * units)[worst], rate, count
     )

@@ -1,4 +1,4 @@
-"""Put new samples on an existing basis."""
+"""Projection of new samples onto an existing basis."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,35 +32,35 @@ OTHER_READER_NOTE = (
     "may therefore be wrong. Fit the analysis again from its source (Read Again, or --refit), and save it."
 )
 NEIGHBOUR_COUNT = 5
-MAX_COPY_DISTANCE_RATIO = (
-    0.1  # of the distance to the last neighbour: what is nearer to the first is that sample again
-)
+# A new sample is a copy of its nearest neighbour if it is this much closer to it than to the last neighbour.
+MAX_COPY_DISTANCE_RATIO = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class ProjectedSamples:
-    """Arrays have a row for each of the n new samples, in the order of `dataset.files`."""
+    """The n new samples on the analysis's basis. The arrays' rows are in the order of `dataset.files`."""
 
     analysis: Analysis
     dataset: Dataset
-    images: Samples  # prepared as the training samples were
-    inputs: Samples
-    scores: Array  # (n, ...) at the analysis's k
-    points: Array  # (n, c) on every axis of `analysis.coordinates`
-    nearest: Array  # (n, up to 5) samples of the analysis, nearest first
-    distances: Array  # (n, up to 5)
-    predicted: Column  # the class of the nearest sample that has one; the names are the analysis's
-    residuals: Array  # (n,) RMSE, as in `Analysis.errors`
-    t2: Array  # (n,)
+    images: Samples  # The new images, prepared as the training images were.
+    inputs: Samples  # The features that the model is given.
+    scores: Array  # The scores at the analysis's k, shape (n, ...).
+    points: Array  # The position on every axis of `analysis.coordinates`, shape (n, c).
+    nearest: Array  # The indices of the nearest known samples, nearest first, shape (n, up to 5).
+    distances: Array  # The distances to the nearest known samples, shape (n, up to 5).
+    predicted: Column  # The class of the nearest labelled sample. The class names are those of the analysis.
+    residuals: Array  # The RMSE of each reconstruction, as in `Analysis.errors`, shape (n,).
+    t2: Array  # Hotelling's T² of each sample, shape (n,).
     novelty: NoveltyResult
-    patches: PatchBasis | None  # that the network's were measured against
+    # The basis against which the network's patches were measured, or None for other features.
+    patches: PatchBasis | None
 
     def __len__(self) -> int:
         return len(self.scores)
 
     @property
     def unusual(self) -> Array:
-        """(n,) bool."""
+        """Return whether each new sample is flagged, shape (n,)."""
         return self.novelty.unusual
 
     def reconstruct(self, index: int) -> Reconstruction:
@@ -75,9 +75,10 @@ def project(
     progress: Progress = silent,
     rate: float = SIGNIFICANCE_LEVEL,
 ) -> ProjectedSamples:
-    """Reads `source` at the analysis's size and colour. The original images are not needed."""
+    """Read `source` at the analysis's size and colour, and project it. No original image is needed."""
     settings, known = replace(analysis.settings, class_column=""), analysis.dataset
-    if Path(settings.source).name != Path(source).name:  # these choices were about that one file
+    # `every` and `array` were chosen for the analysed file only.
+    if Path(settings.source).name != Path(source).name:
         settings = replace(settings, every=1, array="")
     means = None
     if settings.missing == "mean" and analysis.inputs is analysis.images and not settings.object:
@@ -95,7 +96,7 @@ def project(
 
 
 def _drop_images_with_gaps(dataset: Dataset, mask: Array | None) -> Dataset:
-    """Less the images that lack a pixel which the analysis uses."""
+    """Skip the images that lack a pixel which the analysis uses."""
     if dataset.missing_pixels is None:
         return dataset
     lacking = (
@@ -124,51 +125,57 @@ def project_dataset(
         specimens = find_specimens(dataset, settings, progress, analysis.specimens.reference_pose)
         rows = np.flatnonzero(specimens.has_object)
     origin = SampleOrigin(dataset, rows, settings, specimens)
-    pictures, samples = prepare_new_samples(origin, progress, analysis.images, analysis.images.mask)
+    images, samples = prepare_new_samples(origin, progress, analysis.images, analysis.images.mask)
     if specimens and origin.subset_rows is not None:
         empty = (
             SkippedItem(dataset.files[row], LEFT_OUT_PREFIX + NO_OBJECT)
             for row in np.flatnonzero(~specimens.has_object)
         )
         dataset = replace(dataset.take(rows, dataset.pixels[rows]), skipped=(*dataset.skipped, *empty))
-    # A scatter of scores can show any component that is made, also beyond k.
-    placed = model.project_samples(
+    # A scatter plot can show any computed component, so the scores go beyond k.
+    all_scores = model.project_samples(
         samples, k if model.method.has_matrix_scores else model.n_computed, stage, progress
     )
     points = np.concatenate(
         [
-            analysis.coordinates.transform(placed[part])
-            for part in iter_blocks(len(placed), 256, stage, progress)
+            analysis.coordinates.transform(all_scores[part])
+            for part in iter_blocks(len(all_scores), 256, stage, progress)
         ]
     )
-    features, known = (
-        zero_components(one, analysis.skipped)
-        for one in (model.truncate(placed, k), model.reference_scores(k))
+    scores, known = (
+        zero_components(block, analysis.skipped)
+        for block in (model.truncate(all_scores, k), model.reference_scores(k))
     )
     codes = analysis.classes.codes
 
-    near, distances = find_nearest(known, features, settings.distance, NEIGHBOUR_COUNT, progress)
+    near, distances = find_nearest(known, scores, settings.distance, NEIGHBOUR_COUNT, progress)
     predicted, labelled = codes[near[:, 0]], np.flatnonzero(codes >= 0)
     if len(labelled) and (lacking := predicted < 0).any():
-        further = find_nearest(known[labelled], features[lacking], settings.distance, 1, progress)[0]
+        further = find_nearest(known[labelled], scores[lacking], settings.distance, 1, progress)[0]
         predicted[lacking] = codes[labelled[further[:, 0]]]
 
-    left = np.empty(len(samples))
+    squared_errors = np.empty(len(samples))
     for part in iter_blocks(len(samples), samples.block_rows, stage, progress):
-        left[part] = np.square(samples.values(part) - model.rebuild(features[part])).sum(axis=1)
-    judged = tuple(min(sides) for sides in zip(limits.k, model.n_computed, strict=True))
-    measures = measure_novelty(model, judged, samples, limits.spread, "Comparing with the set", progress)
-    t2, share = MEASURES.index("T²"), np.ones(len(samples))
+        squared_errors[part] = np.square(samples.values(part) - model.rebuild(scores[part])).sum(axis=1)
+    calibrated_k = tuple(min(sides) for sides in zip(limits.k, model.n_computed, strict=True))
+    measures = measure_novelty(
+        model, calibrated_k, samples, limits.spread, "Comparing with the set", progress
+    )
+    t2, t2_factor = MEASURES.index("T²"), np.ones(len(samples))
     if (
         len(limits.held_out)
         and (copies := distances[:, 0] < MAX_COPY_DISTANCE_RATIO * distances[:, -1]).any()
     ):
-        # Components lean towards their own samples, whose T² is therefore higher than a new one's.
-        own = model.training_scores(judged)
-        share[copies] = np.clip(
-            np.median(limits.held_out[:, t2]) / (np.median(hotelling_t2(own, own)) or 1), 1e-6, 1
+        # Components are biased towards their training samples, so a copy of one has a higher T² than a truly
+        # new sample. The T² of each copy is scaled down to correct for that.
+        training_scores = model.training_scores(calibrated_k)
+        t2_factor[copies] = np.clip(
+            np.median(limits.held_out[:, t2])
+            / (np.median(hotelling_t2(training_scores, training_scores)) or 1),
+            1e-6,
+            1,
         )
-    measures[:, t2] *= share
+    measures[:, t2] *= t2_factor
     vectors = with_patches(samples)
     patches = limits.patches if vectors else None
     if patches and vectors:
@@ -177,19 +184,19 @@ def project_dataset(
         )
     rounding = 1e-6 * float(np.sqrt(model.spectrum.total / samples.active_size))
     found = judge_novelty(measures, limits, rate, analysis.unit if samples.gain is None else 1, rounding)
-    share[found.measure != t2] = 1
+    t2_factor[found.measure != t2] = 1
     return ProjectedSamples(
         analysis=analysis,
         dataset=dataset,
-        images=pictures,
+        images=images,
         inputs=samples,
-        scores=features,
+        scores=scores,
         points=points,
         nearest=near,
         distances=distances,
         predicted=Column(analysis.classes.names, predicted),
-        residuals=analysis.unit * samples.pixel_errors(left),
-        t2=hotelling_t2(model.truncate(placed, k), model.training_scores(k)),
-        novelty=replace(found, values=found.values / share, limits=found.limits / share),
+        residuals=analysis.unit * samples.pixel_errors(squared_errors),
+        t2=hotelling_t2(model.truncate(all_scores, k), model.training_scores(k)),
+        novelty=replace(found, values=found.values / t2_factor, limits=found.limits / t2_factor),
         patches=patches,
     )

@@ -1,4 +1,4 @@
-"""Bring new images to the scale of the analysed ones when the two are stored in different types.
+"""Conversion of new images to the scale of the analysed images, when they are stored in different types.
 
 An 8-bit or 16-bit image holds fractions of white, so 255 and 65,535 mean the same. Measurements, signed or
 wide integers, and large floats are counts, so 1,000 means the same in every type.
@@ -44,12 +44,12 @@ def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -
 
 
 def _is_float(dataset: Dataset) -> bool:
-    """Whether the source holds floats. Integers with missing pixels become floats only in memory."""
+    """Tell whether the source holds floats. Integers with missing pixels become floats only in memory."""
     return any(depth.endswith("float") for depth in dataset.stats.depths)
 
 
 def _counts_at_white(dataset: Dataset) -> float:
-    """The value in the source that corresponds to a pixel value of 1."""
+    """Return the value in the source that corresponds to a pixel value of 1."""
     if set(dataset.stats.depths) == {"8-bit"}:
         return 255.0
     return full_scale(dataset.pixels.dtype) if dataset.unit == 1 else dataset.unit

@@ -29,11 +29,11 @@ from engine.sources.zip_files import is_zip, list_members, read_member_bytes, re
 METADATA_FILE = "metadata.csv"
 SIDECARS_FILE = "sidecars.json"
 COPY_BLOCK_BYTES = 1 << 20
-MAX_FILES_PER_NOTE = 10  # in one note
+MAX_FILES_PER_NOTE = 10
 
 
 def cleaned_copy_obstacle(analysis: Analysis) -> str:
-    """Why there can be no cleaned copy; empty if there can."""
+    """Say why no cleaned copy can be made, or return an empty text if one can."""
     if not analysis.has_originals:
         return "A cleaned copy needs the original files. Locate them first."
     if (
@@ -48,26 +48,26 @@ def cleaned_copy_obstacle(analysis: Analysis) -> str:
 
 
 def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str], None], folder: Path) -> None:
-    """Copy the images with their sidecar files. Samples without a class lie beside the classes' folders."""
-    wholes, started = analysis.dataset.originals, time.time()
-    assert isinstance(wholes, OriginalFileLoader)
-    originals, system_names = analysis.files(), {escape_undecodable(file): file for file in wholes.files}
-    with reading_members(), create_tree(folder) as place:
-        files = _list_source(wholes, progress)
-        masks = {mask for image in originals for mask in wholes.masks.get(image, ())}
+    """Copy the images with their sidecar files. Samples without a class go beside the class folders."""
+    loader, started = analysis.dataset.originals, time.time()
+    assert isinstance(loader, OriginalFileLoader)
+    originals, system_names = analysis.files(), {escape_undecodable(file): file for file in loader.files}
+    with reading_members(), create_tree(folder) as prepare_path:
+        files = _list_source(loader, progress)
+        masks = {mask for image in originals for mask in loader.masks.get(image, ())}
         if missing := masks.difference(files):
             raise make_changed_error(min(missing))
         sidecars, unpaired = find_sidecars(analysis.dataset, files)
         images, sidecar_copies = choose_paths(analysis, sidecars, (METADATA_FILE, SIDECARS_FILE), progress)
-        # An image must be the one that was analysed. A sidecar file is copied as it is now.
+        # An image must be unchanged since it was analysed. A sidecar file is copied as it is now.
         copies = [
-            (system_names[file], path, wholes.read_time) for file, path in zip(originals, images, strict=True)
+            (system_names[file], path, loader.read_time) for file, path in zip(originals, images, strict=True)
         ]
         copies += [(copy.original.file, copy.path, started) for copy in sidecar_copies]
-        for done, (file, path, moment) in enumerate(copies):
+        for done, (file, path, unchanged_since) in enumerate(copies):
             progress("Copying the files", done, len(copies))
-            with open_atomically(place(path)) as target:
-                target.writelines(_read_blocks(wholes.root, file, moment))
+            with open_atomically(prepare_path(path)) as target:
+                target.writelines(_read_blocks(loader.root, file, unchanged_since))
     table, notes = metadata_table(analysis, images)
     write_csv(folder / METADATA_FILE, table, progress)
     if sidecar_copies or unpaired:
@@ -79,18 +79,18 @@ def write_cleaned(analysis: Analysis, progress: Progress, noted: Callable[[str],
         noted(note)
 
 
-def _list_source(wholes: OriginalFileLoader, progress: Progress) -> list[str]:
-    root = Path(wholes.root)
+def _list_source(loader: OriginalFileLoader, progress: Progress) -> list[str]:
+    root = Path(loader.root)
     if root.is_dir():
         return scan_folder(root, progress)[0]
-    with reading_again(root, root.name, wholes.read_time):
+    with reading_again(root, root.name, loader.read_time):
         return list_members(root)
 
 
-def _read_blocks(root: str, name: str, moment: float) -> Iterator[bytes]:
-    """Read a file of the source, which must not change between the `read_time` and the end of the reading."""
+def _read_blocks(root: str, name: str, unchanged_since: float) -> Iterator[bytes]:
+    """Yield a source file's bytes. Raise an error if it changes between `unchanged_since` and the end."""
     path = Path(root if is_zip(root) else join_path(root, name))
-    with reading_again(path, name, moment):
+    with reading_again(path, name, unchanged_since):
         if is_zip(root):
             yield read_member_bytes(root, name)
             return
@@ -117,14 +117,16 @@ def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
     others = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] not in origins]
     notes = []
     if tables:
+        names = format_list(tables, MAX_FILES_PER_NOTE, escape_undecodable)
         notes.append(
-            f"The columns that were read from {format_list(tables, MAX_FILES_PER_NOTE, escape_undecodable)} are in "
+            f"The columns that were read from {names} are in "
             f"cleaned/{METADATA_FILE}. The original tables were not copied."
         )
     if others:
+        names = format_list(others, MAX_FILES_PER_NOTE, escape_undecodable)
         notes.append(
-            f"The cleaned copy lacks {format_count(len(others), 'file')} that could not be matched to one image: "
-            f"{format_list(others, MAX_FILES_PER_NOTE, escape_undecodable)}. The full list is in cleaned/{SIDECARS_FILE}."
+            f"The cleaned copy lacks {format_count(len(others), 'file')} that could not be matched "
+            f"to one image: {names}. The full list is in cleaned/{SIDECARS_FILE}."
         )
     return notes
 
@@ -143,7 +145,10 @@ def _write_sidecar_list(path: Path, copies: Sequence[SidecarCopy], not_copied: S
 
 
 def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progress) -> list[str]:
-    """Open the copy and name the masks that it does not pair, because names and pixels both decide that."""
+    """Open the copy, and return a note about masks that the reader does not pair with their images.
+
+    Pairing depends on both names and pixels, so only reading the copy can check it.
+    """
     expected = {
         copy.path: f"{LEFT_OUT_PREFIX}{copy.original.kind} of {copy.image}"
         for copy in copies
@@ -152,7 +157,8 @@ def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progre
     if not expected:
         return []
     reasons: dict[str, str] = {}
-    with suppress(InputError):  # a copy that cannot be opened with the default settings pairs nothing
+    # If the copy cannot be opened with the default settings, no mask counts as paired.
+    with suppress(InputError):
         reasons = dict(read_source(Settings(str(folder), size="8x8"), progress).skipped)
     unpaired = [path for path, reason in expected.items() if reasons.get(path) != reason]
     if not unpaired:

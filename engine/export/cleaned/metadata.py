@@ -16,18 +16,18 @@ def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, li
     """Make a row for each sample's copy, and notes about the columns that could not be kept as they are."""
     classes = analysis.classes.texts()
     columns = {"file": list(copies), "class": classes, ORIGINAL_PATH: analysis.files()}
-    # The split comes last, because the reader takes the last column that says train, val and test.
+    # The split comes last, because the reader uses the last column that holds train, val and test.
     last = {"split": analysis.split.texts()} if analysis.split else {}
     notes = []
     for title, column in analysis.columns.items():
         if column.origin in (
             FROM_FILES,
             FROM_OBJECTS,
-        ):  # these columns are measured again when the copy is opened
+        ):  # These columns are measured again when the copy is opened.
             continue
         cells = _cells(column)
         if title == analysis.labels.class_column and title == "class":
-            continue  # the classes with the user's edits take its place
+            continue  # The edited classes replace this column.
         reserved = columns | last
         if reserved.get(title) == cells:
             continue
@@ -48,7 +48,7 @@ def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, li
 
 
 def _cells(column: Column) -> list[str]:
-    """Keep each value's spelling, unless it would then be read as something else, as the number 007 would."""
+    """Return the column's texts. Numbers are reformatted if a spelling such as 007 would be misread."""
     cells = column.texts()
     if column.numbers is None:
         return cells

@@ -1,4 +1,4 @@
-"""Choose the paths in a cleaned copy, so that no two files collide and each image keeps its sidecar files."""
+"""The paths in a cleaned copy, chosen so that no files collide and each image keeps its sidecar files."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -17,8 +17,8 @@ from engine.pipeline.result import Analysis
 
 
 class SidecarCopy(NamedTuple):
-    path: str  # within the cleaned copy
-    image: str  # the path of its image there
+    path: str  # The sidecar file's path within the cleaned copy.
+    image: str  # The path of its image within the cleaned copy.
     original: Sidecar
 
 
@@ -32,7 +32,8 @@ def choose_paths(
     names = UniquePaths()
     for name in reserved:
         names.reserve_file([name])
-    for parts in dict.fromkeys(folders):  # the classes' folders get their names before any file does
+    # The class folders are named first, so that no file takes their names.
+    for parts in dict.fromkeys(folders):
         names.reserve_folder(parts)
     key = None
     if sidecars:
@@ -59,23 +60,24 @@ def choose_paths(
 
 
 def _group_by_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> list[list[int]]:
-    """Group the samples. `1.png` and `1.jpg` of one folder share their stem and its sidecar files again."""
+    """Group samples such as `1.png` and `1.jpg` of one folder, which share a stem and its sidecar files."""
     groups: dict[tuple[object, ...], dict[str, int]] = defaultdict(dict)
     for sample, file in enumerate(files):
         source_folder, stem, extension = split_name(file)
         key: tuple[object, ...] = folders[sample], source_folder, stem
-        if fold_name(extension) in groups[key]:  # 1.png and 1.PNG are one file where the system ignores case
+        # 1.png and 1.PNG would be one file on a system that ignores case.
+        if fold_name(extension) in groups[key]:
             key = (sample,)
         groups[key][fold_name(extension)] = sample
     return [list(group.values()) for group in groups.values()]
 
 
 def _stem_key(path: str) -> str:
-    """Keep `1.jpg` from seeming to own the `1.txt` of a `1.png` from another folder."""
+    """Return a key that keeps stems unique, so that `1.jpg` does not seem to own another image's `1.txt`."""
     return "\0" + fold_name(path)
 
 
 def _pairing_key(path: str) -> str:
-    """Masks are paired by the words of a name, so `a-1` and `a_1` must be kept apart too."""
+    """Return a key that is equal for `a-1` and `a_1`, because masks are paired by the words of a name."""
     folder, _, stem = path.rpartition("/")
     return fold_name("\0".join(["", folder, *pairing_words(stem)]))

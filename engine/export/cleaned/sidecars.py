@@ -1,4 +1,4 @@
-"""Find the files that belong to each image of a folder: its masks, annotations, world files and the like."""
+"""Search for the files that belong to each image of a folder, such as masks, annotations and world files."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,8 @@ from engine.export.image_folders import fold_name, safe_ending
 from engine.sources.ignore import has_image_extension, strip_image_extension
 from engine.sources.images.sidecars import IMAGE_WORDS, NEGATIONS, SIDECAR_KEYWORDS, split_words
 
-# A mask, thumbnail or overlay gets one of these words after its image's name, which pairs them again.
+# The copy of a mask, thumbnail or overlay has one of these words after its image's name, so that the reader
+# pairs the two files.
 _WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
 _MARKED_ENDING = re.compile(r"[-_. ]([a-z]+)(?:[-_ ][a-z]+)?", re.IGNORECASE)
 # An image's stem may end at a dot, as in `1.png.aux.xml`, or before a word, as in `1_points.json`.
@@ -20,9 +21,9 @@ _END_OF_STEM = re.compile(r"\.|[-_ ](?=[^\W\d])")
 
 
 class Sidecar(NamedTuple):
-    file: str  # its path in the source
-    ending: str  # what follows the image's stem in the name of its copy
-    kind: str = ""  # for an image: "a mask", "a thumbnail" or "an overlay"
+    file: str  # The sidecar file's path in the source.
+    ending: str  # The text that follows the image's stem in the name of the copy.
+    kind: str = ""  # "a mask", "a thumbnail" or "an overlay". It is empty for a file that is not an image.
 
 
 def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, list[Sidecar]], list[str]]:
@@ -56,7 +57,7 @@ def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, lis
 
 
 def split_name(path: str) -> tuple[str, str, str]:
-    """Give an image's folder, stem and extension. All of `subject04.sad` is its stem."""
+    """Return an image's folder, stem and extension. A name such as `subject04.sad` has no extension."""
     folder, _, name = path.rpartition("/")
     stem = strip_image_extension(name)
     return folder, stem, name[len(stem) :]
@@ -85,14 +86,14 @@ def make_endings_distinct(sidecars: Sequence[Sidecar], image_endings: Sequence[s
 
 
 def pairing_words(stem: str) -> list[str]:
-    """Give the words of a name by which the reader pairs an image with its mask."""
+    """Return the words of a name by which the reader pairs an image with its mask."""
     return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in SIDECAR_KEYWORDS]
 
 
 def subfolder_for(sidecar: Sidecar, stem: str) -> str:
-    """Name the folder beside the image that the sidecar file needs, if it needs one.
+    """Return the subfolder that the sidecar file needs in order to be paired, or an empty text.
 
-    The reader takes `no_1_mask.png` for a picture of "no mask", but it pairs `masks/no_1_mask.png`.
+    The reader takes `no_1_mask.png` for an image of the class "no mask", but it pairs `masks/no_1_mask.png`.
     """
     if sidecar.kind and not NEGATIONS.isdisjoint(split_words(stem)):
         return _WORD_OF_KIND[sidecar.kind] + "s"
@@ -104,7 +105,7 @@ def _as_letters(number: int) -> str:
 
 
 def _marked_ending(file: str, image: str, kind: str) -> str:
-    """Keep an ending such as `_seg.png`. A mask that only its folder marks gets the ending `_mask.png`."""
+    """Keep an ending such as `_seg.png`. A mask that is marked only by its folder gets `_mask.png`."""
     (_, stem, extension), image_stem = split_name(file), split_name(image)[1]
     own = _MARKED_ENDING.fullmatch(stem.removeprefix(image_stem)) if stem.startswith(image_stem) else None
     if own and SIDECAR_KEYWORDS.get(own[1].lower()) == kind:
@@ -113,10 +114,11 @@ def _marked_ending(file: str, image: str, kind: str) -> str:
 
 
 class _ImageIndex:
-    """Look images up by their stem, in a sidecar file's own folder or in a parallel one."""
+    """An index of the images by stem, to search a sidecar file's own folder or a parallel folder."""
 
     def __init__(self, images: Sequence[str]) -> None:
-        self._images: dict[str, dict[str, list[str]]] = defaultdict(dict)  # by stem, and then by folder
+        # The images are indexed by stem, and then by folder.
+        self._images: dict[str, dict[str, list[str]]] = defaultdict(dict)
         for image in images:
             folder, stem, _ = split_name(image)
             self._images[fold_name(stem)].setdefault(folder, []).append(image)
@@ -124,18 +126,18 @@ class _ImageIndex:
         self._parallel: dict[str, dict[tuple[str, ...], list[str]]] = {}
 
     def find_owners(self, file: str) -> tuple[list[str], str]:
-        """Give the images that the file belongs to, and what follows their stem in its name."""
+        """Return the images that the file belongs to, and the text that follows their stem in its name."""
         folder, _, name = file.rpartition("/")
         for end in reversed(list(_END_OF_STEM.finditer(name))):
             stem, ending = fold_name(name[: end.start()]), name[end.start() :]
             if stem not in self._images:
                 continue
             images = self._images[stem].get(folder, [])
-            # In a folder that has images of its own, `cat/1.txt` says nothing about `dog/1.png`.
+            # A folder with images of its own is not parallel: `cat/1.txt` does not belong to `dog/1.png`.
             if not images and folder not in self._image_folders:
                 images = self._in_parallel_folder(stem, folder)
             if images:
-                # `1.png.json` belongs to `1.png` alone, and `1.json` also to `1.jpg` beside it.
+                # `1.png.json` belongs only to `1.png`, but `1.json` belongs to both `1.png` and `1.jpg`.
                 named = [
                     image for image in images if fold_name(ending).startswith(fold_name(split_name(image)[2]))
                 ]
@@ -159,6 +161,9 @@ class _ImageIndex:
 
 
 def _with_one_folder_dropped(folder: str) -> set[tuple[str, ...]]:
-    """Give the whole path, and each shortening by one folder. `images/a` and `labels/a` share one."""
+    """Return the path, and each version of it with one folder dropped.
+
+    Parallel folders, such as `images/a` and `labels/a`, have one of these versions in common.
+    """
     parts = tuple(folder.split("/")) if folder else ()
     return {parts[:level] + parts[level + 1 :] for level in range(len(parts) + 1)}

@@ -1,1 +1,1 @@
-"""report.html: one file that needs nothing else, for someone who has no EigenLens."""
+"""The export of report.html, a self-contained file for readers who do not have EigenLens."""

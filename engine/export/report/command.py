@@ -1,4 +1,4 @@
-"""The command line for some settings, quoted so that a POSIX shell and PowerShell both take it."""
+"""The command line that repeats an analysis, quoted for both a POSIX shell and PowerShell."""
 
 import re
 import shlex
@@ -9,21 +9,23 @@ from engine.export.summary import as_json, portable_settings
 from engine.settings import SETTINGS, Settings, linkages_for, option_for
 
 EDITS_FILE = "edits.json"
-MAX_INLINE_EDITS = 40  # class edits and chosen files; more go into a file
-_APOSTROPHES = "['\u2018-\u201b]"  # PowerShell takes each of these for a single quote
+MAX_INLINE_EDITS = 40  # If there are more class edits and chosen files, they go into EDITS_FILE.
+_APOSTROPHES = "['\u2018-\u201b]"  # PowerShell treats each of these characters as a single quote.
 
 
 @dataclass(frozen=True)
 class ReproductionCommand:
     """The command that repeats an analysis, when it is run in the folder that holds the source."""
 
-    line: str
-    powershell: str  # the same line, unless a name cannot be quoted for both
-    edits: bytes | None  # the file that it names as --edits
-    caveat: str  # why it may give other numbers; empty if it does not
+    line: str  # The command for a POSIX shell.
+    powershell: str  # The command for PowerShell. It differs only if a name cannot be quoted for both shells.
+    # The contents of the file that the command passes to --edits, or None if it needs none.
+    edits: bytes | None
+    caveat: str  # Why the command may give other results, or empty if it gives the same.
 
 
 def build_command(settings: Settings, *flags: str, caveat: str = "") -> ReproductionCommand:
+    """Build the `eigenlens analyze` command with every setting that differs from its default."""
     given, defaults = portable_settings(settings), Settings(linkage=linkages_for(settings.distance)[0])
     source, lists = given["source"], {name: given[name] for name in EDIT_KINDS}
     words = ["eigenlens", "analyze", f"./{source}" if source[:1] in "-~" else source, "--out", "reproduced"]
@@ -32,9 +34,12 @@ def build_command(settings: Settings, *flags: str, caveat: str = "") -> Reproduc
         if declared.help and name not in lists and value != getattr(defaults, name):
             option = option_for(name)
             for text in value if declared.kind.repeated else [declared.kind.to_text(value)]:
-                words += (
-                    [option] if value is True else [f"{option}={text}"] if text[:1] == "-" else [option, text]
-                )
+                if value is True:
+                    words.append(option)
+                elif text[:1] == "-":
+                    words.append(f"{option}={text}")
+                else:
+                    words += [option, text]
 
     choices: list[tuple[str, ...]] = [("--assign", *edit) for edit in settings.class_edits]
     choices += [(f"--{name}", file) for name in ("only", "exclude") for file in lists[name]]
@@ -47,12 +52,15 @@ def build_command(settings: Settings, *flags: str, caveat: str = "") -> Reproduc
 
 
 def can_be_typed(text: str) -> bool:
-    """Windows PowerShell drops an empty word, and mangles a double quote or a closing backslash."""
+    """Tell whether the text can be passed as an argument in the same way in every shell.
+
+    Windows PowerShell drops an empty argument, and corrupts a double quote or a final backslash.
+    """
     return text.isprintable() and not re.search(r'^$|"|\\$', text) and len(set(_quote(text))) == 1
 
 
 def _quote(word: str) -> tuple[str, str]:
-    """A word, quoted for a POSIX shell and for PowerShell."""
+    """Return the word quoted for a POSIX shell, and quoted for PowerShell."""
     if re.fullmatch(r"--?[a-z-]+|[A-Za-z0-9_./][A-Za-z0-9_./:-]*", word):
         return word, word
     if not re.search(_APOSTROPHES, word):

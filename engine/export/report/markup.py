@@ -1,4 +1,4 @@
-"""Pieces of HTML. Every text that goes in is escaped, so a user's names stay text."""
+"""Building blocks of HTML. All text is escaped, so that a user's names cannot become markup."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -53,7 +53,7 @@ def page(title: str, generator: str, body: Iterable[str]) -> bytes:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> str:
-    """The columns after the first `texts` are numbers."""
+    """Make a table whose first `texts` columns hold text. The other columns are aligned as numbers."""
 
     def line(cell: str, values: Sequence[str]) -> str:
         starts = (cell if column < texts else f'{cell} class="number"' for column in range(len(values)))
@@ -75,7 +75,7 @@ def bullets(texts: Iterable[str]) -> str:
 
 
 def figure(drawing: Drawing, png: bytes, dpi: int) -> str:
-    width = round(int.from_bytes(png[16:20]) * 110 / dpi)  # from the PNG's header
+    width = round(int.from_bytes(png[16:20]) * 110 / dpi)  # Bytes 16 to 19 of a PNG hold its width in pixels.
     alt = escape(f"{drawing.title}. {drawing.note}".strip())
     image = f'<img alt="{alt}" width="{width}" src="{_data_url("image/png", png)}">'
     return f"<figure>{tag('figcaption', drawing.title)}{image}</figure>"

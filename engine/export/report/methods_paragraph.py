@@ -30,24 +30,27 @@ def methods_paragraph(analysis: Analysis) -> str:
 def _describe_samples(analysis: Analysis) -> list[str]:
     settings, noun, classes = analysis.settings, analysis.noun, len(analysis.classes.counts())
     what = analysis.format_count(len(analysis))
-    what += f" of {analysis.inputs.size:,} variable{'s' if analysis.inputs.size > 1 else ''}" * (
-        not analysis.has_images
-    )
+    if not analysis.has_images:
+        what += f" of {analysis.inputs.size:,} variable{'s' if analysis.inputs.size > 1 else ''}"
     if classes > 1 and (unlabelled := int(analysis.classes.sizes[-1])):
         what += f", {len(analysis) - unlabelled:,} of them"
     sentences = [f"We analysed {what}{f' in {classes:,} classes' if classes > 1 else ''}."]
-    choices = [
-        f"keeping the class{'es' if len(settings.classes) > 1 else ''} {', '.join(settings.classes)}"
-        * bool(settings.classes),
-        f"keeping those with {', '.join(settings.where)}" * bool(settings.where),
-        f"taking at most the first {settings.limit}{' of each class' * analysis.has_classes}"
-        * bool(settings.limit),
-        f"selecting {len(settings.only):,} by name" * bool(settings.only),
-        f"excluding {len(settings.exclude):,}" * bool(settings.exclude),
-    ]
-    if any(choices) and len(analysis) < len(analysis.dataset.files):
+    choices = []
+    if settings.classes:
+        plural = "es" if len(settings.classes) > 1 else ""
+        choices.append(f"keeping the class{plural} {', '.join(settings.classes)}")
+    if settings.where:
+        choices.append(f"keeping those with {', '.join(settings.where)}")
+    if settings.limit:
+        per_class = " of each class" if analysis.has_classes else ""
+        choices.append(f"taking at most the first {settings.limit}{per_class}")
+    if settings.only:
+        choices.append(f"selecting {len(settings.only):,} by name")
+    if settings.exclude:
+        choices.append(f"excluding {len(settings.exclude):,}")
+    if choices and len(analysis) < len(analysis.dataset.files):
         whole = analysis.format_count(len(analysis.dataset.files))
-        sentences.append(f"They were drawn from {whole} by {', then '.join(filter(None, choices))}.")
+        sentences.append(f"They were drawn from {whole} by {', then '.join(choices)}.")
     if edits := len(dict(settings.class_edits).keys() & analysis.files()):
         sentences.append(f"The class of {edits:,} {noun}{'s' if edits > 1 else ''} was set individually.")
     unusable = [name for name, reason in analysis.dataset.skipped if not reason.startswith(LEFT_OUT_PREFIX)]
@@ -56,7 +59,8 @@ def _describe_samples(analysis: Analysis) -> list[str]:
         sentences.append(f"{format_count(files, 'file')} could not be used.")
     if members:
         sentences.append(f"{analysis.format_count(members)} of the source could not be used.")
-    sentences += [f"One in every {settings.every:,} of the source's {noun}s was read."] * (settings.every > 1)
+    if settings.every > 1:
+        sentences.append(f"One in every {settings.every:,} of the source's {noun}s was read.")
     return sentences + [note for note in analysis.dataset.notes if note.startswith(("Left out", "Filled in"))]
 
 
@@ -70,7 +74,7 @@ def _describe_resizing(analysis: Analysis) -> str:
 
 
 def _describe_division(analysis: Analysis) -> str:
-    """Say what the source's values were divided by. For a 12-bit image, that is not its type's maximum."""
+    """Say what the source's values were divided by. For 12-bit images, that is not their type's maximum."""
     dtype, unit = analysis.dataset.pixels.dtype, analysis.dataset.unit
     if unit not in (1, full_scale(dtype)):
         return f", with pixel values divided by {unit:,.0f}"
@@ -88,7 +92,7 @@ def _describe_images(analysis: Analysis) -> list[str]:
         f"The images were analysed in {kind} at {width} × {height} pixels{_describe_division(analysis)}."
     ]
     if resized:
-        # The count is the whole source's, so it would misdescribe a subset.
+        # The count refers to the whole source, so it is left out when only a subset was analysed.
         which = (
             f"Those of another size ({resized:,})"
             if len(analysis) == len(analysis.dataset.files)
@@ -131,7 +135,7 @@ def _describe_images(analysis: Analysis) -> list[str]:
 
 
 def _describe_outlines(analysis: Analysis) -> str:
-    """Name only those ways of finding an outline that were used for the analysed images."""
+    """Say how the objects were outlined, naming only the methods that were used for the analysed images."""
     assert analysis.specimens is not None
     outlined_by = analysis.specimens.outlined_by
     if outlined_by is None or (outlined_by[analysis.rows] == UNKNOWN_METHOD).any():
@@ -178,13 +182,12 @@ def _describe_model(analysis: Analysis) -> list[str]:
         f"{spectrum.format_count(k)} ({format_percent(spectrum.ccr[k - 1], 1)} of the variance)"
         for spectrum, k in zip(spectra, analysis.k, strict=True)
     )
-    why = (
-        ""
-        if settings.k
-        else f", {analysis.method.default_k_rule}"
-        if analysis.method.default_k_rule
-        else f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
-    )
+    if settings.k:
+        why = ""
+    elif analysis.method.default_k_rule:
+        why = f", {analysis.method.default_k_rule}"
+    else:
+        why = f", the fewest with a cumulative contribution ratio of at least {100 * settings.threshold:g}%"
     values = describe_features(settings.features).plural if analysis.has_images else "variables"
     if settings.scale or (analysis.method.scales_vectors and not analysis.components_are_images):
         values = f"centred {values}, each scaled to unit variance"
@@ -206,10 +209,9 @@ def _describe_tree(analysis: Analysis) -> list[str]:
     if (clustering := analysis.clustering) is None:
         return []
     tree, what = clustering.tree, "feature matrices" if analysis.method.has_matrix_scores else "scores"
-    first = (
-        f"gathered into {tree.n_leaves:,} groups by k-means, and the groups, weighted by size, were "
-        * tree.is_grouped
-    )
+    first = ""
+    if tree.is_grouped:
+        first = f"gathered into {tree.n_leaves:,} groups by k-means, and the groups, weighted by size, were "
     linkage = "Ward's" if tree.method == "ward" else tree.method
     agreement = adjusted_rand_index(analysis.classes, clustering.clusters)
     if clustering.count == 1 and not analysis.settings.clusters:

@@ -1,4 +1,4 @@
-"""The settings that give an analysis's numbers again from its source, as that is now."""
+"""The settings that reproduce an analysis's results from its source as that source is now."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -38,7 +38,7 @@ CAVEATS_WITH_OTHER_NUMBERS = (SOURCE_CHANGED, EARLIER_ALIGNMENT)
 def find_reproducing_settings(
     analysis: Analysis, just_read: bool, progress: Progress
 ) -> tuple[Settings, str]:
-    """The settings that repeat the analysis on the source as it is now, and any caveat about them."""
+    """Return the settings that repeat the analysis on the present source, and any caveat about them."""
     settings, caveat = analysis.settings, ""
     dataset, found, rows = analysis.dataset, analysis.source_labels, analysis.rows
     if not analysis.has_originals:
@@ -64,10 +64,11 @@ def find_reproducing_settings(
 
 
 def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings, Dataset, Array]:
-    """The source now, and the analysed samples' rows in it."""
+    """Read the source again, and return the settings, the dataset and the analysed samples' rows in it."""
     settings, shape = analysis.settings, analysis.dataset.shape
     dataset = read_source(settings, progress)
-    if dataset.shape != shape and len(shape) > 1:  # new images have changed what "auto" gives
+    # New images have changed the automatic size or colour mode.
+    if dataset.shape != shape and len(shape) > 1:
         settings = replace(
             settings, size=f"{shape[1]}x{shape[0]}", color={(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
         )
@@ -86,14 +87,14 @@ def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings
 def _check_same_objects(
     analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
 ) -> tuple[Settings, Dataset, Array]:
-    """Check that the objects are found and posed as before. `rows` has each known sample's row now.
+    """Check that the objects are found and posed as before. `rows` holds each earlier sample's new row.
 
-    Every image of the source affects the common scale and mean shape, even an excluded one. So new files
-    must not be read at all. An edited mask or a deleted image gives other objects, and raises `InputError`.
+    Every image of the source affects the common scale and mean shape, even an excluded one. So new files must
+    not be read at all. An edited mask or a deleted image gives other objects, and raises `InputError`.
     """
     names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
     if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
-        # Without its image, a new mask or thumbnail would be read as a sample.
+        # A new mask or thumbnail is ignored too, because without its image it would be read as a sample.
         endings = tuple(f" of {file}" for file in added)
         sidecars = [one.file for one in dataset.skipped if one.reason.endswith(endings)]
         new_files = dict.fromkeys([*map(without_index, added), *sidecars])
@@ -119,7 +120,11 @@ def _no_labels(dataset: Dataset) -> Labels:
 def _settings_for_rows(
     settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Column
 ) -> Settings:
-    """The user's own choices if they give these rows and classes, or else the shortest list that does."""
+    """Return settings that select these rows with these classes.
+
+    The user's own choices are kept if they do so. Otherwise, the files to keep or to exclude are listed,
+    whichever list is shorter.
+    """
     files, present = dataset.files, set(dataset.files)
     if present.issuperset(dict(settings.class_edits)) and all(
         can_be_typed(name) and "," not in name and name == name.strip() for name in settings.classes

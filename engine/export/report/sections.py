@@ -1,4 +1,4 @@
-"""What the report says, in order."""
+"""The sections of the report, and their order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -24,7 +24,8 @@ from engine.sources.examples import EXAMPLE_PREFIX
 from engine.version import __version__
 
 REPORT_DPI = 180
-LISTED_COMPONENTS, MAX_LISTED_ROWS = 10, 1000
+LISTED_COMPONENTS = 10  # The table of eigenvalues lists this many components, and also component k.
+MAX_LISTED_ROWS = 1000
 
 
 def report_page(
@@ -34,7 +35,7 @@ def report_page(
     progress: Progress,
     apart: bool,
 ) -> bytes:
-    """The first of the tools' sections comes before the numbers, and the others after."""
+    """Return the report's HTML. The first of `tool_sections` comes before "Numbers", the others after."""
     first, *others = tool_sections.items()
     parts: dict[str, Sequence[ReportPart | Drawing]] = dict(
         [("Methods", [methods_paragraph(analysis)]), first, ("Numbers", _numbers_section(analysis)), *others]
@@ -75,21 +76,23 @@ def _headline(analysis: Analysis) -> list[tuple[str, str]]:
 
 def _numbers_section(analysis: Analysis) -> list[ReportPart]:
     parts: list[ReportPart] = []
-    for one, k in zip(analysis.model.spectra, analysis.k, strict=True):
-        shown = sorted({*range(min(LISTED_COMPONENTS, len(one))), k - 1})
+    for spectrum, k in zip(analysis.model.spectra, analysis.k, strict=True):
+        shown = sorted({*range(min(LISTED_COMPONENTS, len(spectrum))), k - 1})
         rows = [
             (
                 f"{i + 1:,}",
-                f"{one.eigenvalues[i]:.6g}",
-                format_percent(one.ratios[i], 2),
-                format_percent(one.ccr[i], 2),
+                f"{spectrum.eigenvalues[i]:.6g}",
+                format_percent(spectrum.ratios[i], 2),
+                format_percent(spectrum.ccr[i], 2),
             )
             for i in shown
         ]
-        levels = [one.marker_label(level) for level in (0.8, 0.9, 0.95) if one.ccr[-1] >= level - 1e-6]
+        levels = [
+            spectrum.marker_label(level) for level in (0.8, 0.9, 0.95) if spectrum.ccr[-1] >= level - 1e-6
+        ]
         parts += [
-            Heading(one.noun.capitalize()),
-            "; ".join([f"The total variance is {one.total:.6g}", *levels]) + ".",
+            Heading(spectrum.noun.capitalize()),
+            "; ".join([f"The total variance is {spectrum.total:.6g}", *levels]) + ".",
         ]
         quantity = "Variance added" if analysis.method.variance_note else "Eigenvalue"
         parts.append(ReportTable(("Number", quantity, "Share", "Cumulative"), rows, 0))

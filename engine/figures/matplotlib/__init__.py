@@ -1,1 +1,4 @@
-"""Draws a `Drawing` with matplotlib, which nothing else imports."""
+"""The renderer that draws a `Drawing` with matplotlib. No other package imports matplotlib.
+
+Lengths are in points (1/72 inch) or in ems. One em is the size of the text, which is passed as `size`.
+"""

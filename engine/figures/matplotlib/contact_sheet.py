@@ -1,4 +1,9 @@
-"""Pictures in rows, with captions. In too little room, fewer are shown: the text keeps its size."""
+"""Layout and painting of images in rows, with captions.
+
+When there is too little room, fewer images are shown and the text keeps its size. A stack is one column of
+the sheet. Stacks that do not fit side by side continue in a further band below. The pitch is the distance
+from one stack to the next. Lengths are in ems (multiples of the text size) unless stated otherwise.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,27 +20,30 @@ from engine.figures.matplotlib.text import (
     truncate_to_width,
 )
 
-# All lengths here are in units of the text's size.
-NATURAL_WIDTH_EMS, MAX_NATURAL_HEIGHT_EMS, MAX_NATURAL_IMAGE_EMS = (
-    60,
-    72,
-    11.5,
-)  # of a sheet and a picture, when no size is asked for
-MIN_CAPTIONED_IMAGE_EMS, MIN_BARE_IMAGE_EMS = 3.2, 1.3  # a picture's longer side, with captions and without
-MAX_CAPTION_EMS, MIN_NAME_EMS, ROW_NAME_EMS, STRIPE_EMS = 11, 5.5, 1.5, 0.35
-MIN_COLUMNS = 3  # columns that are worth more than a further line of captions
+# These three limits apply when the user has not chosen a size for the figure.
+NATURAL_WIDTH_EMS = 60
+MAX_NATURAL_HEIGHT_EMS = 72
+MAX_NATURAL_IMAGE_EMS = 11.5
+
+MIN_CAPTIONED_IMAGE_EMS = 3.2  # The smallest length of an image's longer side, if there are captions.
+MIN_BARE_IMAGE_EMS = 1.3  # The smallest length of an image's longer side, if there are no captions.
+MAX_CAPTION_EMS = 11
+MIN_NAME_EMS = 5.5  # A name is not truncated to less than this width.
+ROW_NAME_EMS = 1.5  # The width of the margin that holds the rotated row names.
+STRIPE_EMS = 0.35  # The height of the coloured stripe below an image.
+MIN_COLUMNS = 3  # A second or later caption line is dropped if fewer columns than this would fit.
 
 TileColumn = tuple[Tile | None, ...]
 
 
 @dataclass(frozen=True)
 class SheetLayout:
-    """The sheet's columns as stacks of tiles, which run on in bands."""
+    """The tiles of a contact sheet that are shown, and their arrangement in stacks and bands."""
 
     stacks: tuple[TileColumn, ...]
-    row_names: tuple[str, ...]  # of the rows of a band
-    caption_lines: int  # of each caption
-    across: int = 1
+    row_names: tuple[str, ...]  # The name of each row, which is repeated in every band.
+    caption_lines: int  # The number of lines shown of each caption.
+    across: int = 1  # The number of stacks in a band.
 
     @cached_property
     def tiles(self) -> list[Tile]:
@@ -43,7 +51,7 @@ class SheetLayout:
 
     @cached_property
     def aspect(self) -> float:
-        """Height over width. A lone picture of another shape, such as the mean, is fitted into it."""
+        """Return the last image's height over its width. Images of another shape are fitted into that."""
         height, width = self.tiles[-1].pixels().shape[:2]
         return float(height / width)
 
@@ -53,11 +61,11 @@ class SheetLayout:
 
     @cached_property
     def caption_heights(self) -> list[float]:
-        """The room below each row's pictures."""
+        """Return the height that the stripe and the captions need below each row."""
         counts = (
             min(self.caption_lines, max((len(tile.caption) for tile in row), default=0)) for row in self.rows
         )
-        stripe = STRIPE_EMS * bool(self.caption_lines) * any(tile.color for tile in self.tiles)
+        stripe = STRIPE_EMS if self.caption_lines and any(tile.color for tile in self.tiles) else 0
         return [stripe + LINE_HEIGHT_EMS * count + 0.2 * bool(count) for count in counts]
 
     @cached_property
@@ -72,12 +80,15 @@ class SheetLayout:
 
     @cached_property
     def preferred_pitch(self) -> float:
-        """The width of a column with its captions whole, and the smallest picture."""
+        """Return the column width that holds the smallest image and captions that are not truncated."""
         return max(max(self._caption_widths.values(), default=0) + 0.6, 1.1 * self.min_image_width)
 
     @cached_property
     def min_pitch(self) -> float:
-        """The same if names are cut short. A value, which has a space in it, cannot be."""
+        """Return the column width that holds the smallest image and truncated names.
+
+        A caption with a space in it states a value, and must not be truncated.
+        """
         widths = (
             width if " " in text else min(width, MIN_NAME_EMS) for text, width in self._caption_widths.items()
         )
@@ -85,38 +96,39 @@ class SheetLayout:
 
     @property
     def min_image_width(self) -> float:
-        return (MIN_CAPTIONED_IMAGE_EMS if any(self.caption_heights) else MIN_BARE_IMAGE_EMS) / max(
-            1, self.aspect
-        )
+        longer_side = MIN_CAPTIONED_IMAGE_EMS if any(self.caption_heights) else MIN_BARE_IMAGE_EMS
+        return longer_side / max(1, self.aspect)
 
     def first_lines(self, row: list[Tile]) -> tuple[list[str], list[str]]:
-        """The names in a row, and the lines below them."""
+        """Return the first caption lines of a row's tiles, and their second lines."""
         lines = [(*tile.caption[: self.caption_lines], "", "") for tile in row]
         return [replace_unprintable(one[0]) for one in lines], [one[1] for one in lines]
 
     def measure(self, count: int, across: int, width: float, height: float) -> tuple[float, float, bool]:
-        """For `count` stacks: a picture's width, a column's, and whether the names stand above their rows."""
-        bands, tallest = (
-            ceil(count / across),
-            max((text_width(name, 1) for name in self.row_names), default=0),
-        )
+        """Return the image width, the pitch, and whether the row names must go above their rows.
+
+        The result is for `count` stacks, with `across` of them in each band.
+        """
+        bands = ceil(count / across)
+        longest_name = max((text_width(name, 1) for name in self.row_names), default=0)
         for above in (False, True):
-            pitch = (width - ROW_NAME_EMS * bool(self.row_names) * (not above)) / across
-            gap, left = (
-                _gap(pitch),
-                height / bands
-                - sum(self.caption_heights)
-                - LINE_HEIGHT_EMS * above * len(self.caption_heights),
-            )
-            left -= 0.6 * (len(self.caption_heights) > 1) * (bands - 1) / bands
-            side = min(pitch - gap, (left / len(self.caption_heights) - gap) / self.aspect)
-            if tallest <= side * self.aspect + gap + min(self.caption_heights) - 0.3 or not self.row_names:
+            pitch = (width - (ROW_NAME_EMS if self.row_names and not above else 0)) / across
+            gap = _gap(pitch)
+            free_height = height / bands - sum(self.caption_heights)
+            if above:
+                free_height -= LINE_HEIGHT_EMS * len(self.caption_heights)
+            free_height -= 0.6 * (len(self.caption_heights) > 1) * (bands - 1) / bands
+            image_width = min(pitch - gap, (free_height / len(self.caption_heights) - gap) / self.aspect)
+            if (
+                longest_name <= image_width * self.aspect + gap + min(self.caption_heights) - 0.3
+                or not self.row_names
+            ):
                 break
-        return side, pitch, above
+        return image_width, pitch, above
 
     def fits(self, count: int, across: int, width: float, height: float) -> bool:
-        side, pitch, _ = self.measure(count, across, width, height)
-        return side >= self.min_image_width - 1e-6 and pitch >= self.min_pitch - 1e-6
+        image_width, pitch, _ = self.measure(count, across, width, height)
+        return image_width >= self.min_image_width - 1e-6 and pitch >= self.min_pitch - 1e-6
 
 
 def _gap(pitch: float) -> float:
@@ -127,7 +139,7 @@ def _full_layout(sheet: ContactSheet) -> SheetLayout:
     columns = sheet.columns or len(sheet.tiles)
     tiles = (*sheet.tiles, *[None] * (-len(sheet.tiles) % columns))
     lines = max(len(tile.caption) for tile in tiles if tile)
-    return SheetLayout(tuple(tiles[at::columns] for at in range(columns)), sheet.row_names, lines)
+    return SheetLayout(tuple(tiles[index::columns] for index in range(columns)), sheet.row_names, lines)
 
 
 def _wraps(sheet: ContactSheet) -> bool:
@@ -135,58 +147,58 @@ def _wraps(sheet: ContactSheet) -> bool:
 
 
 def natural_size(sheet: ContactSheet, size: float) -> tuple[float, float]:
-    """In points, with room for all."""
+    """Return the width and height, in points, at which the whole sheet fits."""
     if not any(sheet.tiles):
         return 25 * size, 10 * size
-    whole = _full_layout(sheet)
-    across = count = len(whole.stacks)
+    full = _full_layout(sheet)
+    across = count = len(full.stacks)
     if _wraps(sheet):
-        most = max(1, int(NATURAL_WIDTH_EMS / whole.preferred_pitch))
+        max_columns = max(1, int(NATURAL_WIDTH_EMS / full.preferred_pitch))
         across = (
-            ceil(count / ceil(count / min(most, 10)))
+            ceil(count / ceil(count / min(max_columns, 10)))
             if sheet.columns
-            else _balanced_column_count(count, whole.aspect, most)
+            else _balanced_column_count(count, full.aspect, max_columns)
         )
-    bands, largest = ceil(count / across), MAX_NATURAL_IMAGE_EMS * max(1, whole.aspect**-0.5)
-    pitch = max(whole.preferred_pitch, min(NATURAL_WIDTH_EMS / across, largest))
-    width, rows = across * pitch + ROW_NAME_EMS * bool(sheet.row_names), bands * len(whole.caption_heights)
-    rest = bands * (sum(whole.caption_heights) + 0.6 * (len(whole.caption_heights) > 1)) + rows * _gap(pitch)
-    side = max(
-        min(pitch - _gap(pitch), (MAX_NATURAL_HEIGHT_EMS - rest) / rows / whole.aspect), whole.min_image_width
+    bands, largest = ceil(count / across), MAX_NATURAL_IMAGE_EMS * max(1, full.aspect**-0.5)
+    pitch = max(full.preferred_pitch, min(NATURAL_WIDTH_EMS / across, largest))
+    width, rows = across * pitch + ROW_NAME_EMS * bool(sheet.row_names), bands * len(full.caption_heights)
+    rest = bands * (sum(full.caption_heights) + 0.6 * (len(full.caption_heights) > 1)) + rows * _gap(pitch)
+    image_width = max(
+        min(pitch - _gap(pitch), (MAX_NATURAL_HEIGHT_EMS - rest) / rows / full.aspect), full.min_image_width
     )
-    height = rest + rows * side * whole.aspect + 0.01
-    return size * max(width, 25), size * (
-        height + rows * LINE_HEIGHT_EMS * whole.measure(count, across, width, height)[2]
-    )
+    height = rest + rows * image_width * full.aspect + 0.01
+    _, _, names_above = full.measure(count, across, width, height)
+    if names_above:
+        height += rows * LINE_HEIGHT_EMS
+    return size * max(width, 25), size * height
 
 
-def _balanced_column_count(count: int, aspect: float, most: int) -> int:
-    """The columns of a sheet a little wider than tall, with its last row as full as can be."""
-    ideal = min(count, most, max((1.35 * count * aspect) ** 0.5, 4 * min(1, aspect)))
-    near = range(max(1, round(ideal * 0.85)), min(count, most, ceil(ideal * 1.2)) + 1)
+def _balanced_column_count(count: int, aspect: float, max_columns: int) -> int:
+    """Choose a column count that makes the sheet a little wider than tall, and fills its last row well."""
+    ideal = min(count, max_columns, max((1.35 * count * aspect) ** 0.5, 4 * min(1, aspect)))
+    near = range(max(1, round(ideal * 0.85)), min(count, max_columns, ceil(ideal * 1.2)) + 1)
     return min(near, key=lambda columns: (-count % columns, abs(columns - ideal)))
 
 
 def lay_out_sheet(sheet: ContactSheet, width: float, height: float, size: float) -> SheetLayout:
-    """As much of the sheet as has room, with its pictures as large as they can be."""
-    whole, room = _full_layout(sheet), (width / size, height / size)
-    total, wraps = len(whole.stacks), _wraps(sheet)
-    for lines in range(whole.caption_lines, -1, -1):
-        trial = replace(whole, caption_lines=lines)
-        # Rows that do not wrap are of several images, and the last can go.
+    """Fit as many tiles as possible into the width and height (in points), with the largest images."""
+    full, room = _full_layout(sheet), (width / size, height / size)
+    total, wraps = len(full.stacks), _wraps(sheet)
+    for lines in range(full.caption_lines, -1, -1):
+        trial = replace(full, caption_lines=lines)
+        # In a sheet that does not wrap, each row belongs to another image, so the last row can be dropped.
         while not wraps and len(trial.caption_heights) > 1 and not trial.fits(1, 1, *room):
             trial = replace(
                 trial, stacks=tuple(one[:-1] for one in trial.stacks), row_names=trial.row_names[:-1]
             )
         count = max(_count_fitting_stacks(trial, across, wraps, *room) for across in range(1, total + 1))
-        # Where the columns are values of k or methods, their first line is what says so.
-        insists = sheet.counted and (wraps or lines > 1)
-        if count >= (total if insists else min(total, MIN_COLUMNS if lines > 1 else 2)):
+        # If the columns are values of k or methods, the first caption line names them, so it must stay.
+        needs_all_tiles = sheet.counted and (wraps or lines > 1)
+        if count >= (total if needs_all_tiles else min(total, MIN_COLUMNS if lines > 1 else 2)):
             break
     count = max(count, 1)
-    choices = [across for across in range(1, count + 1) if wraps and trial.fits(count, across, *room)] or [
-        count
-    ]
+    choices = [across for across in range(1, count + 1) if wraps and trial.fits(count, across, *room)]
+    choices = choices or [count]
     choices = [
         one for one in choices if trial.measure(count, one, *room)[1] >= trial.preferred_pitch - 1e-6
     ] or choices
@@ -194,7 +206,7 @@ def lay_out_sheet(sheet: ContactSheet, width: float, height: float, size: float)
         choices, key=lambda one: (round(trial.measure(count, one, *room)[0], 6), not count % one, -one)
     )
     kept = sorted((sheet.order or range(total))[:count])
-    return replace(trial, stacks=tuple(trial.stacks[at] for at in kept), across=across)
+    return replace(trial, stacks=tuple(trial.stacks[index] for index in kept), across=across)
 
 
 def _count_fitting_stacks(trial: SheetLayout, across: int, wraps: bool, width: float, height: float) -> int:
@@ -204,66 +216,72 @@ def _count_fitting_stacks(trial: SheetLayout, across: int, wraps: bool, width: f
     return min(count, total)
 
 
-def paint_sheet(surface: Surface, shown: SheetLayout, box: PageBox) -> PageBox:
-    """Returns the part of the box that it fills."""
-    size, count, across = surface.size, len(shown.stacks), shown.across
-    side, pitch, above = shown.measure(count, across, box.width / size, box.height / size)
-    gap, side = _gap(pitch), max(side, 0.1)
+def paint_sheet(surface: Surface, layout: SheetLayout, box: PageBox) -> PageBox:
+    """Paint the sheet in the middle of the box, and return the part of the box that it fills."""
+    size, count, across = surface.size, len(layout.stacks), layout.across
+    image_width, pitch, above = layout.measure(count, across, box.width / size, box.height / size)
+    gap, image_width = _gap(pitch), max(image_width, 0.1)
     longest = max(
-        (text_width(text[:80], 1) for tile in shown.tiles for text in tile.caption[: shown.caption_lines]),
+        (text_width(text[:80], 1) for tile in layout.tiles for text in tile.caption[: layout.caption_lines]),
         default=0,
     )
-    pitch, bands = (
-        min(pitch, max(side + gap, shown.min_pitch, min(longest, MAX_CAPTION_EMS) + 0.6)),
-        ceil(count / across),
+    pitch = min(pitch, max(image_width + gap, layout.min_pitch, min(longest, MAX_CAPTION_EMS) + 0.6))
+    bands = ceil(count / across)
+    name_margin = ROW_NAME_EMS if layout.row_names and not above else 0
+    band_gap = 0.6 if len(layout.caption_heights) > 1 else 0
+    heights = [
+        LINE_HEIGHT_EMS * above + image_width * layout.aspect + gap + caption_height
+        for caption_height in layout.caption_heights
+    ]
+    width, height = (
+        size * (name_margin + across * pitch),
+        size * (bands * (sum(heights) + band_gap) - band_gap),
     )
-    names, between = (
-        ROW_NAME_EMS * bool(shown.row_names) * (not above),
-        0.6 * (len(shown.caption_heights) > 1),
-    )
-    heights = [LINE_HEIGHT_EMS * above + side * shown.aspect + gap + foot for foot in shown.caption_heights]
-    width, height = size * (names + across * pitch), size * (bands * (sum(heights) + between) - between)
     filled = PageBox(
         box.left + (box.width - width) / 2, box.bottom + (box.height - height) / 2, width, height
     )
-    captions, top = _fit_captions(shown, pitch - 0.4), filled.bottom + height
+    captions, top = _fit_captions(layout, pitch - 0.4), filled.bottom + height
     for band in range(bands):
-        for row, tall in enumerate(heights):
-            bottom = top - size * (LINE_HEIGHT_EMS * above + gap / 2 + side * shown.aspect)
+        for row, row_height in enumerate(heights):
+            bottom = top - size * (LINE_HEIGHT_EMS * above + gap / 2 + image_width * layout.aspect)
             if above:
                 name = truncate_to_width(
-                    shown.row_names[row], size, box.left + box.width - filled.left - size * (pitch - side) / 2
+                    layout.row_names[row],
+                    size,
+                    box.left + box.width - filled.left - size * (pitch - image_width) / 2,
                 )
-                surface.text(filled.left + size * (pitch - side) / 2, top - size, name)
-            elif shown.row_names:
+                surface.text(filled.left + size * (pitch - image_width) / 2, top - size, name)
+            elif layout.row_names:
                 middle = min(
-                    bottom + size * side * shown.aspect / 2, top - text_width(shown.row_names[row], size) / 2
+                    bottom + size * image_width * layout.aspect / 2,
+                    top - text_width(layout.row_names[row], size) / 2,
                 )
-                place = filled.left + size * (names + (pitch - side) / 2 - 0.6), middle
+                position = filled.left + size * (name_margin + (pitch - image_width) / 2 - 0.6), middle
                 surface.text(
-                    *place,
-                    replace_unprintable(shown.row_names[row]),
+                    *position,
+                    replace_unprintable(layout.row_names[row]),
                     rotation=90,
                     rotation_mode="anchor",
                     ha="center",
                 )
-            for column, stack in enumerate(shown.stacks[band * across : (band + 1) * across]):
+            for column, stack in enumerate(layout.stacks[band * across : (band + 1) * across]):
                 if tile := stack[row]:
-                    left = filled.left + size * (names + column * pitch + (pitch - side) / 2)
-                    cell = PageBox(left, bottom, size * side, size * side * shown.aspect)
-                    stripe = size * (STRIPE_EMS if shown.caption_lines else 0.8 * gap) * bool(tile.color)
+                    left = filled.left + size * (name_margin + column * pitch + (pitch - image_width) / 2)
+                    cell = PageBox(left, bottom, size * image_width, size * image_width * layout.aspect)
+                    stripe = size * (STRIPE_EMS if layout.caption_lines else 0.8 * gap) * bool(tile.color)
                     _paint_tile(surface, tile, cell, stripe, captions[tile])
-            top -= size * tall
-        top -= size * between
+            top -= size * row_height
+        top -= size * band_gap
     return filled
 
 
-def _fit_captions(shown: SheetLayout, room: float) -> dict[Tile, list[str]]:
+def _fit_captions(layout: SheetLayout, room: float) -> dict[Tile, list[str]]:
+    """Return the caption lines of each tile, shortened to the width `room`."""
     captions = dict[Tile, list[str]]()
-    for row in shown.rows:
-        names, known = shown.first_lines(row)
-        lines = [fit_names_to_width(names, 1, room, known)]
-        for line in range(1, shown.caption_lines):
+    for row in layout.rows:
+        names, subtitles = layout.first_lines(row)
+        lines = [fit_names_to_width(names, 1, room, subtitles)]
+        for line in range(1, layout.caption_lines):
             texts = [replace_unprintable("".join(tile.caption[line : line + 1])) for tile in row]
             lines.append(truncate_texts(texts, lambda text: text_width(text, 1), max(room, 1)))
         captions |= dict(zip(row, map(list, zip(*lines, strict=True)), strict=True))
@@ -279,10 +297,8 @@ def _paint_tile(surface: Surface, tile: Tile, cell: PageBox, stripe: float, capt
     if tile.color:
         surface.rectangle(PageBox(box.left, box.bottom - stripe, width, stripe), fc=tile.color, lw=0)
     if tile.selected:
-        frame, line = (
-            PageBox(box.left, box.bottom - stripe, width, height + stripe),
-            min(width / 16, 1.6 * surface.scale),
-        )
+        frame = PageBox(box.left, box.bottom - stripe, width, height + stripe)
+        line = min(width / 16, 1.6 * surface.scale)
         surface.rectangle(frame, fill=False, ec="white", lw=2 * line)
         surface.rectangle(frame, fill=False, ec=INK, lw=line)
     for index, text in enumerate(caption):

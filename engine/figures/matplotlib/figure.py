@@ -1,4 +1,4 @@
-"""A whole figure: its style, the places of its parts, and its file."""
+"""Assembly of a whole figure: its style, the positions of its parts, and its file."""
 
 import contextlib
 import io
@@ -29,32 +29,33 @@ from engine.figures.options import DEFAULT_TEXT_POINTS, FigureOptions
 from engine.version import __version__
 
 SOFTWARE = f"EigenLens {__version__}"
-VECTOR_DPI = 300  # of the pictures and dense scatters inside SVG and PDF
-MARGIN_EMS = 0.6  # times the size of the text
-MAX_FOOTER_SHARE = 0.24  # the most of a given height that the note and the recipe take
+VECTOR_DPI = 300  # The resolution of images and dense scatter plots inside SVG and PDF files.
+MARGIN_EMS = 0.6
+MAX_FOOTER_SHARE = 0.24  # The note and the recipe take at most this share of a fixed height.
 
 
 def paint(drawing: Drawing, options: FigureOptions) -> bytes:
-    """The file's metadata have the whole note, which a small figure may lack."""
-    title, about = (
-        replace_unprintable(options.title or drawing.title),
-        replace_unprintable(join_sentences(drawing.note, drawing.recipe)),
-    )
+    """Return the figure's file. Its metadata hold the full note, which a small figure may truncate."""
+    title = replace_unprintable(options.title or drawing.title)
+    description = replace_unprintable(join_sentences(drawing.note, drawing.recipe))
     metadata: dict[str, dict[str, Any]] = {
-        # Without a date, the same figure is the same file.
-        "svg": {"Creator": SOFTWARE, "Title": title, "Description": about, "Date": None},
-        "pdf": {"Creator": SOFTWARE, "Title": title, "Subject": about, "CreationDate": None},
+        # The date is left out, so that the same figure always gives the same file.
+        "svg": {"Creator": SOFTWARE, "Title": title, "Description": description, "Date": None},
+        "pdf": {"Creator": SOFTWARE, "Title": title, "Subject": description, "CreationDate": None},
     }
     with compose_figure(drawing, options) as figure:
         if options.format == "png":
-            return _encode_png(figure, {"Software": SOFTWARE, "Title": title, "Description": about})
+            return _encode_png(figure, {"Software": SOFTWARE, "Title": title, "Description": description})
         file = io.BytesIO()
         figure.savefig(file, format=options.format, dpi=figure.dpi, metadata=metadata[options.format])
         return file.getvalue()
 
 
 def _encode_png(figure: Figure, texts: dict[str, str]) -> bytes:
-    """With one filter and zlib-ng: Pillow tries five on every row, and takes longer than the drawing."""
+    """Encode the figure as a PNG with one fixed row filter and zlib-ng.
+
+    Pillow tries five filters on every row, which takes longer than drawing the figure.
+    """
     canvas: Any = figure.canvas
     canvas.draw()
     drawn = np.asarray(canvas.buffer_rgba())
@@ -63,9 +64,9 @@ def _encode_png(figure: Figure, texts: dict[str, str]) -> bytes:
     for channel in range(3):
         rows[1:, 1 + channel :: 3] = drawn[..., channel]
     rows = np.diff(rows, axis=0)
-    rows[:, 0] = 2  # the filter: each row less the one above
+    rows[:, 0] = 2  # PNG filter 2 ("Up") stores each row's difference from the row above.
     info, per_metre = PngInfo(), round(figure.dpi / 0.0254)
-    info.add(b"IHDR", struct.pack(">II5B", width, height, 8, 2, 0, 0, 0))  # 8-bit RGB
+    info.add(b"IHDR", struct.pack(">II5B", width, height, 8, 2, 0, 0, 0))  # The pixels are 8-bit RGB.
     info.add(b"pHYs", struct.pack(">IIB", per_metre, per_metre, 1))
     for key, text in texts.items():
         info.add_text(key, text)
@@ -80,40 +81,42 @@ def _encode_png(figure: Figure, texts: dict[str, str]) -> bytes:
 
 class _NotebookFigure(Figure):
     def _repr_png_(self) -> bytes:
-        """Jupyter shows a figure by itself only if pyplot has been imported."""
+        """Give Jupyter a PNG. Without this method, it shows a figure only if pyplot has been imported."""
         self.savefig(file := io.BytesIO(), format="png")
         return file.getvalue()
 
 
 def as_figure(drawing: Drawing, options: FigureOptions) -> Figure:
+    """Return the drawing as a matplotlib Figure, for a notebook."""
     with compose_figure(drawing, options) as figure:
-        figure.draw_without_rendering()  # which makes the ticks while their style holds
+        figure.draw_without_rendering()  # This creates the ticks while the style is still active.
         return figure
 
 
 @contextlib.contextmanager
 def compose_figure(drawing: Drawing, options: FigureOptions) -> Iterator[Figure]:
-    """The figure, while the style that it is to be drawn in holds."""
-    for chatty in ("matplotlib.font_manager", "fontTools"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
+    """Yield the figure. Its matplotlib style stays active until the `with` block ends."""
+    for logger_name in ("matplotlib.font_manager", "fontTools"):
+        logging.getLogger(logger_name).setLevel(logging.ERROR)
     drawing = replace(
         drawing,
         title="" if options.title is None else options.title or drawing.title,
-        note=drawing.note * options.notes,
-        recipe=drawing.recipe * options.recipe,
+        note=drawing.note if options.notes else "",
+        recipe=drawing.recipe if options.recipe else "",
     )
     fonts = font_families(drawing, truetype=options.format == "pdf")
     with warnings.catch_warnings(), matplotlib.style.context("default"), fonts as families:
-        # Where the system has no font for a letter, a box is drawn.
+        # A letter for which the system has no font is drawn as a box, which needs no warning.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         size, vector = options.points, options.format != "png"
-        # An SVG names its fonts, and its reader may have none of them.
-        matplotlib.rcParams.update(_style(size, [*families, *["sans-serif"] * (options.format == "svg")]))
+        # An SVG only names its fonts, and the viewer's computer may have none of them.
+        fallback = ["sans-serif"] if options.format == "svg" else []
+        matplotlib.rcParams.update(_style(size, [*families, *fallback]))
         width, height = (
             (72 * side for side in options.size) if options.size else _natural_figure_size(drawing, size)
         )
         dpi = VECTOR_DPI if vector else options.dpi
-        # Agg truncates, so 3.3 inches at 300 dpi would be 989 pixels.
+        # Agg rounds the size down, so without the 1e-6, 3.3 inches at 300 dpi would be 989 pixels.
         inches = [side / 72 if vector else (round(side / 72 * dpi) + 1e-6) / dpi for side in (width, height)]
         figure = _NotebookFigure((inches[0], inches[1]), dpi)
         FigureCanvasAgg(figure)
@@ -128,7 +131,7 @@ def compose_figure(drawing: Drawing, options: FigureOptions) -> Iterator[Figure]
 
 
 def _natural_figure_size(drawing: Drawing, size: float) -> tuple[float, float]:
-    """In points."""
+    """Return the figure's width and height in points, for when the user has chosen no size."""
     body, unit = drawing.body, 72 * size / DEFAULT_TEXT_POINTS
     width, height = (
         natural_size(body, size) if isinstance(body, ContactSheet) else (unit * side for side in body.size)
@@ -145,44 +148,55 @@ def _natural_figure_size(drawing: Drawing, size: float) -> tuple[float, float]:
 
 
 def _goes_above(legend: Legend, size_is_fixed: bool) -> bool:
-    """Whether the legend is written in lines above the figure, where its names stay whole."""
+    """Tell whether the legend goes in lines above the figure, where its names need not be shortened."""
     return len(legend.entries) < 9 and legend.codes is None and (size_is_fixed or has_long_name(legend))
 
 
 def _compose(surface: Surface, drawing: Drawing, page: PageBox, options: FigureOptions) -> None:
-    size, bars, lacking = surface.size, _color_bars(drawing), ""
-    head = wrap_text(drawing.title, size, page.width, 2)
-    most = max(2, int(MAX_FOOTER_SHARE * page.height / (LINE_HEIGHT_EMS * size))) if options.size else 1000
-    listed, keys = drawing.legend if drawing.legend and drawing.legend.entries else None, []
-    if listed and _goes_above(listed, bool(options.size)):
-        keys, listed = wrap_legend(listed, page.width, size), None  # a few long names take less room above
-    top = _text_height(head, size) + _text_height(keys, size)
-    for _ in range(2):  # to say what is left out takes room itself
-        foot = _footer_lines(drawing, size, page.width, most, lacking)
-        bottom, height = (
-            page.bottom + _text_height(foot, size),
-            page.height - _text_height(foot, size) - top,
-        )
+    """Divide the page among the title, legend, colour bars, body and footer, and paint them."""
+    size, bars, omission_note = surface.size, _color_bars(drawing), ""
+    title_lines = wrap_text(drawing.title, size, page.width, 2)
+    max_lines = (
+        max(2, int(MAX_FOOTER_SHARE * page.height / (LINE_HEIGHT_EMS * size))) if options.size else 1000
+    )
+    side_legend = drawing.legend if drawing.legend and drawing.legend.entries else None
+    legend_lines = []
+    if side_legend and _goes_above(side_legend, bool(options.size)):
+        # A few long names take less room above the figure than beside it.
+        legend_lines, side_legend = wrap_legend(side_legend, page.width, size), None
+    top = _text_height(title_lines, size) + _text_height(legend_lines, size)
+    # A note about what does not fit takes room itself, so the layout may need a second pass.
+    for _ in range(2):
+        footer = _footer_lines(drawing, size, page.width, max_lines, omission_note)
+        bottom = page.bottom + _text_height(footer, size)
+        height = page.height - _text_height(footer, size) - top
         width = page.width - sum(bar_width(bar, size, height) for bar in bars)
-        legend = listed and LegendLayout.fit(listed, (0.36 if options.size else 0.5) * width, height, size)
+        legend = side_legend and LegendLayout.fit(
+            side_legend, (0.36 if options.size else 0.5) * width, height, size
+        )
         box = PageBox(page.left, bottom, width - (legend.width if legend else 0), height)
-        body, lacking = _fit_body(drawing.body, box, size)
-        if not (lacking := lacking * options.notes):
+        body, omission_note = _fit_body(drawing.body, box, size)
+        if not options.notes:
+            omission_note = ""
+        if not omission_note:
             break
-    if lacking:
-        foot = _footer_lines(drawing, size, page.width, max(len(foot), 1), lacking)
+    if omission_note:
+        footer = _footer_lines(drawing, size, page.width, max(len(footer), 1), omission_note)
     filled = box
     if body:
         filled = (
             paint_panels(surface, body, box) if isinstance(body, Panels) else paint_sheet(surface, body, box)
         )
-    for index, line in enumerate(reversed(foot)):
+    for index, line in enumerate(reversed(footer)):
         surface.text(page.left, page.bottom + (index + 0.2) * LINE_HEIGHT_EMS * size, line, color="#555555")
-    for index, line in enumerate(head):
+    for index, line in enumerate(title_lines):
         y = page.bottom + page.height - (index + 0.7) * LINE_HEIGHT_EMS * size
         surface.text(page.left + page.width / 2, y, line, ha="center")
     paint_legend_lines(
-        surface, keys, page.left + page.width / 2, page.bottom + page.height - _text_height(head, size)
+        surface,
+        legend_lines,
+        page.left + page.width / 2,
+        page.bottom + page.height - _text_height(title_lines, size),
     )
     right = filled.left + filled.width
     for bar in bars:
@@ -195,26 +209,28 @@ def _compose(surface: Surface, drawing: Drawing, page: PageBox, options: FigureO
 def _fit_body(
     body: Panels | ContactSheet, box: PageBox, size: float
 ) -> tuple[Panels | SheetLayout | None, str]:
-    """As much as has room, and a sentence if that is not all."""
+    """Return as much of the body as fits into the box, and a sentence if something is left out."""
     if isinstance(body, Panels):
         kept, total = fit_panels(body, box.width, box.height, size), len(body.plots)
-        return kept, f"Only {len(kept.plots)} of {total} plots fit." * (len(kept.plots) < total)
+        return kept, f"Only {len(kept.plots)} of {total} plots fit." if len(kept.plots) < total else ""
     if not (total := sum(map(bool, body.tiles))):
         return None, ""
     shown = lay_out_sheet(body, box.width, box.height, size)
-    return shown, f"Only {len(shown.tiles):,} of these {total:,} pictures fit." * (len(shown.tiles) < total)
+    if len(shown.tiles) < total:
+        return shown, f"Only {len(shown.tiles):,} of these {total:,} pictures fit."
+    return shown, ""
 
 
 def _footer_lines(
-    drawing: Drawing, size: float, width: float, most: int = 1000, lacking: str = ""
+    drawing: Drawing, size: float, width: float, max_lines: int = 1000, omission_note: str = ""
 ) -> list[str]:
-    """In at most so many lines. The note's last sentences are the first to go."""
-    recipe = wrap_text(drawing.recipe, size, width, max(1, min(2, most - 1)))
+    """Wrap the note and the recipe into at most `max_lines`. The note's last sentences are dropped first."""
+    recipe = wrap_text(drawing.recipe, size, width, max(1, min(2, max_lines - 1)))
     ends = [found.start() for found in re.finditer(r"(?<=\.)\s", drawing.note)]
     for note in (drawing.note, *(f"{drawing.note[:end]} …" for end in reversed(ends))):
-        if len(lines := wrap_text(f"{note} {lacking}", size, width)) + len(recipe) <= most:
+        if len(lines := wrap_text(f"{note} {omission_note}", size, width)) + len(recipe) <= max_lines:
             return lines + recipe
-    return wrap_text(f"{lacking} {drawing.note}", size, width, max(1, most - len(recipe))) + recipe
+    return wrap_text(f"{omission_note} {drawing.note}", size, width, max(1, max_lines - len(recipe))) + recipe
 
 
 def _color_bars(drawing: Drawing) -> list[ColorBar]:
@@ -236,8 +252,8 @@ def _style(size: float, families: list[str]) -> dict[Any, Any]:
         **dict.fromkeys(("font.size", "axes.titlesize"), size),
         "font.family": families,
         "font.sans-serif": ["DejaVu Sans", "Arial"],
-        "text.parse_math": False,  # a class may be called $x$
-        "text.hinting": "no_hinting",  # so that text is as wide as it was measured, at any dpi
+        "text.parse_math": False,  # A class name such as $x$ must not be read as a formula.
+        "text.hinting": "no_hinting",  # Without hinting, text has its measured width at any dpi.
         "axes.spines.top": False,
         "axes.spines.right": False,
         "image.composite_image": False,

@@ -1,4 +1,4 @@
-"""Fonts for any script, and TrueType copies of those that a PDF could not embed."""
+"""Fonts for any writing system, and TrueType copies of the fonts that a PDF could not embed."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ BASE_FONT = "DejaVu Sans"
 
 
 def find_fallback_fonts(content: object) -> dict[FontEntry, set[int]]:
-    """The system's fonts for those letters in the content that the base font lacks, each with its letters."""
+    """Find system fonts for the letters that the base font lacks, and the letters that each supplies."""
     wanted = set(map(ord, replace_unprintable("".join(_find_texts(content))))) - _code_points(
         font_manager.findfont(BASE_FONT)
     )
@@ -33,7 +33,11 @@ def find_fallback_fonts(content: object) -> dict[FontEntry, set[int]]:
 
 @contextmanager
 def font_families(content: object, truetype: bool) -> Iterator[list[str]]:
-    """Journals ask for `truetype`, as which matplotlib can embed only a .ttf file."""
+    """Yield the font families that the content needs.
+
+    Journals ask for TrueType fonts, and matplotlib can embed only a .ttf file as TrueType. With `truetype`,
+    any other font is therefore replaced by a temporary .ttf copy.
+    """
     fonts, listed = find_fallback_fonts(content), font_manager.fontManager.ttflist
     others = [font for font in fonts if truetype and not font.fname.lower().endswith(".ttf")]
     if not others:
@@ -41,10 +45,12 @@ def font_families(content: object, truetype: bool) -> Iterator[list[str]]:
         return
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         copies = {}
-        for at, font in enumerate(others):
-            _copy_as_truetype(font, fonts[font], path := Path(folder, f"{at}.ttf"))
-            # matplotlib remembers each family's file, so the name is never used again.
-            copies[font] = FontEntry(str(path), name=f"{Path(folder).name} {at}", weight=400, size="scalable")
+        for index, font in enumerate(others):
+            _copy_as_truetype(font, fonts[font], path := Path(folder, f"{index}.ttf"))
+            # matplotlib caches the file of each family, so every copy needs a name that is never reused.
+            copies[font] = FontEntry(
+                str(path), name=f"{Path(folder).name} {index}", weight=400, size="scalable"
+            )
         listed += copies.values()
         try:
             yield [BASE_FONT, *(copies.get(font, font).name for font in fonts)]
@@ -53,6 +59,7 @@ def font_families(content: object, truetype: bool) -> Iterator[list[str]]:
 
 
 def _copy_as_truetype(font: FontEntry, letters: set[int], path: Path) -> None:
+    """Write a TrueType font that holds only these letters of the `font`."""
     from fontTools.fontBuilder import FontBuilder
     from fontTools.pens.cu2quPen import Cu2QuPen
     from fontTools.pens.recordingPen import DecomposingRecordingPen
@@ -64,8 +71,8 @@ def _copy_as_truetype(font: FontEntry, letters: set[int], path: Path) -> None:
         names = {letter: f"u{letter:04X}" for letter in sorted(letters) if letter in known}
         glyphs, metrics = {".notdef": TTGlyphPen(None).glyph()}, {".notdef": (0, 0)}
         for letter, name in names.items():
-            outlines[known[letter]].draw(whole := DecomposingRecordingPen(outlines))
-            whole.replay(Cu2QuPen(pen := TTGlyphPen(None), 1, reverse_direction="glyf" not in source))
+            outlines[known[letter]].draw(recording := DecomposingRecordingPen(outlines))
+            recording.replay(Cu2QuPen(pen := TTGlyphPen(None), 1, reverse_direction="glyf" not in source))
             glyphs[name], metrics[name] = pen.glyph(), source["hmtx"][known[letter]]
         builder, family = FontBuilder(source["head"].unitsPerEm), re.sub(r"\W", "", font.name, flags=re.ASCII)
         builder.setupGlyphOrder(list(glyphs))
@@ -80,6 +87,7 @@ def _copy_as_truetype(font: FontEntry, letters: set[int], path: Path) -> None:
 
 
 def _find_texts(value: object) -> Iterator[str]:
+    """Yield every string inside nested tuples and dataclasses."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, tuple):
@@ -94,16 +102,17 @@ def _find_texts(value: object) -> Iterator[str]:
 def _code_points(path: str) -> frozenset[int]:
     try:
         font = font_manager.get_font(path)
-    except OSError, RuntimeError:  # removed since matplotlib listed it, or a bitmap font
+    # The font has been removed since matplotlib listed it, or it is a bitmap font.
+    except OSError, RuntimeError:
         return frozenset()
     return frozenset(font.get_charmap())
 
 
 @cache
 def _system_fonts() -> list[FontEntry]:
-    """One installed font of each family, the plain sans-serif ones first."""
+    """Return one installed font of each family, with the regular sans-serif fonts first."""
     manager = font_manager.fontManager
-    # matplotlib lists the fonts once and for all, so it would miss one that was installed for this figure.
+    # matplotlib caches its list of fonts, so it would miss a font that the user has just installed.
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
         try:
             manager.addfont(path)

@@ -1,4 +1,4 @@
-"""What goes inside a plot."""
+"""Painting of the layers inside a plot."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,11 +16,11 @@ from engine.figures.matplotlib.text import text_width, truncate_to_width
 from engine.figures.palette import SYMBOLS
 
 MAX_VECTOR_POINTS = 5_000
-"""More points than this go into SVG and PDF as one image, which keeps the file small and quick to open."""
+"""A layer with more points goes into SVG and PDF as one image, so that the file stays small and fast."""
 
 
 def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: PageBox) -> None:
-    """The layers that are measured in the axes' units."""
+    """Paint the layers that are measured in the axes' units."""
     scale = surface.scale
     for layer in layers:
         match layer:
@@ -61,9 +61,9 @@ def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: 
             case d.Steps():
                 axes.stairs(layer.top, layer.edges, baseline=layer.bottom, fill=True, color=layer.color, lw=0)
             case d.Bars():
-                seen = layer.heights != 0
-                bottom = None if layer.bottom is None else layer.bottom[seen]
-                axes.bar(layer.x[seen], layer.heights[seen], 0.75, bottom, color=layer.color, lw=0)
+                nonzero = layer.heights != 0
+                bottom = None if layer.bottom is None else layer.bottom[nonzero]
+                axes.bar(layer.x[nonzero], layer.heights[nonzero], 0.75, bottom, color=layer.color, lw=0)
             case d.Rule():
                 rule = axes.axvline if layer.vertical else axes.axhline
                 rule(layer.value, color=layer.color, lw=0.7 * scale, ls=(0, (5, 3)), zorder=1.5)
@@ -78,13 +78,15 @@ def _paint_points(axes: Axes, points: d.Points, scale: float) -> None:
     count = len(points.x)
     width = scale * float(np.clip(26 / max(count, 1) ** 0.27, 1.2, 6.5))
     colors = to_rgba_array(points.colors, 0.9 if count < 2000 else 0.7)
-    symbols, places = np.maximum(points.codes, 0) % len(SYMBOLS) * points.symbols, np.c_[points.x, points.y]
-    order = np.random.default_rng(0).permutation(count)  # or the last class would bury the others
+    symbols = np.maximum(points.codes, 0) % len(SYMBOLS) if points.symbols else np.zeros(count, int)
+    positions = np.c_[points.x, points.y]
+    # The points are shuffled, so that the last class does not cover the others.
+    order = np.random.default_rng(0).permutation(count)
     paths = [symbol_path(symbol) for symbol in range(len(SYMBOLS))]
     collection = PathCollection(
         [paths[symbol] for symbol in symbols[order].tolist()] if symbols.any() else paths[:1],
         sizes=[width**2],
-        offsets=places[order],
+        offsets=positions[order],
         offset_transform=axes.transData,
         transform=IdentityTransform(),
         facecolors=colors[points.codes[order]],
@@ -96,7 +98,7 @@ def _paint_points(axes: Axes, points: d.Points, scale: float) -> None:
 
 
 def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: PageBox) -> None:
-    """The layers that are measured in points, once the plot has its place."""
+    """Paint the layers that are measured in points. The plot must already have its final position."""
     taken: list[Bbox] = []
     for layer in layers:
         match layer:
@@ -109,33 +111,33 @@ def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: P
 
 
 def _paint_label(surface: Surface, axes: Axes, label: d.Label, box: PageBox, taken: list[Bbox]) -> list[Bbox]:
-    """Its place, unless there is none that is free."""
+    """Paint the label and return a list with its box. The list is empty if no position is free."""
     size = surface.size
     text = truncate_to_width(label.text, size, box.width - size if " " in label.text else 0.4 * box.width)
     width, (dx, dy) = text_width(text, size), np.multiply(label.offset, surface.scale)
     x, y = (axes.transData - surface.points).transform((label.x, label.y))
     left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
     bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
-    # It goes on in the direction of its offset, or else back, until it is clear of the labels before it.
+    # The label moves in the direction of its offset, and then backwards, until it overlaps no other label.
     steps = np.r_[0:4, -1:-4:-1] * np.copysign(0.7 * size, dy)
-    places = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
-    inside = (place for place in places if box.bottom <= place.y0 <= box.bottom + box.height - size)
-    if not (place := next((place for place in inside if not any(map(place.overlaps, taken))), None)):
+    candidates = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
+    inside = (spot for spot in candidates if box.bottom <= spot.y0 <= box.bottom + box.height - size)
+    if not (spot := next((spot for spot in inside if not any(map(spot.overlaps, taken))), None)):
         return []
     backing = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 0.8 * surface.scale}
-    surface.text(left, place.y0 + 0.2 * size, text, color=label.color, bbox=backing)
-    return [place]
+    surface.text(left, spot.y0 + 0.2 * size, text, color=label.color, bbox=backing)
+    return [spot]
 
 
 def _paint_thumbnails(surface: Surface, axes: Axes, layer: d.Thumbnails) -> None:
     to_points = axes.transData - surface.points
     room = 0.94 * np.abs(to_points.transform(layer.cell) - to_points.transform((0, 0)))
-    places = to_points.transform(np.c_[layer.x, layer.y])
-    for (x, y), picture, color in zip(places, layer.images, layer.colors, strict=True):
-        sides = np.array(picture.shape[1::-1])
+    positions = to_points.transform(np.c_[layer.x, layer.y])
+    for (x, y), image, color in zip(positions, layer.images, layer.colors, strict=True):
+        sides = np.array(image.shape[1::-1])
         width, height = sides * (room / sides).min()
         box = PageBox(x - width / 2, y - height / (1 if layer.hanging else 2), width, height)
-        surface.image_in_box(picture, box)
+        surface.image_in_box(image, box)
         if color:
             surface.rectangle(box, fill=False, ec=color, lw=min(surface.scale, width / 16))
 

@@ -15,8 +15,11 @@ from engine.figures.matplotlib.surface import PageBox, Surface
 from engine.figures.matplotlib.text import fit_names_to_width, text_width, truncate_to_width
 from engine.figures.palette import SYMBOLS
 
-# In units of the lettering's size.
-ROW_HEIGHT_EMS, KEY_WIDTH_EMS, GAP_EMS, MIN_NAME_EMS, MAX_NAME_EMS = 1.35, 1.5, 0.8, 7, 22
+ROW_HEIGHT_EMS = 1.35
+KEY_WIDTH_EMS = 1.5  # The key is the symbol or colour patch before a name.
+GAP_EMS = 0.8
+MIN_NAME_EMS = 7  # Another column is added only if the names can keep this width.
+MAX_NAME_EMS = 22
 MAX_LEGEND_ENTRIES = 200
 
 
@@ -26,7 +29,7 @@ def symbol_path(symbol: int) -> Path:
 
 
 def mark_style(shape: str, color: str, scale: float) -> dict[str, Any]:
-    """Line2D's arguments for a Marks.shape."""
+    """Return the keyword arguments with which Line2D draws a `Marks.shape`."""
     marker, size, face, edge, line = {
         "ring": ("o", 9, "none", color, 0.9),
         "dot": ("o", 6, color, "white", 0.7),
@@ -39,10 +42,10 @@ def mark_style(shape: str, color: str, scale: float) -> dict[str, Any]:
 @dataclass(frozen=True)
 class LegendLayout:
     title: str
-    entries: tuple[LegendEntry, ...]  # the last may say how many are left out
+    entries: tuple[LegendEntry, ...]  # The entries that are shown. One of them may say how many are left out.
     size: float
     rows: int
-    name_widths: tuple[float, ...]  # the room for a name in each
+    name_widths: tuple[float, ...]  # The width available for the names in each column, in points.
 
     @property
     def width(self) -> float:
@@ -50,22 +53,20 @@ class LegendLayout:
 
     @classmethod
     def fit(cls, legend: Legend, width: float, height: float, size: float) -> LegendLayout:
-        """Names are shortened before entries are left out."""
-        entries, most_rows = (
-            legend.entries,
-            max(2, int(height / (ROW_HEIGHT_EMS * size)) - bool(legend.title)),
-        )
+        """Fit the legend into the given points. Names are shortened before any entry is left out."""
+        entries = legend.entries
+        max_rows = max(2, int(height / (ROW_HEIGHT_EMS * size)) - bool(legend.title))
         groups = [entry.name for entry in entries[:MAX_LEGEND_ENTRIES] if entry.code is not None]
         names = shorten_names(groups) or [entry.name for entry in entries[:MAX_LEGEND_ENTRIES]]
-        least = min(max(3, *(text_width(name[:80], 1) for name in names)), MIN_NAME_EMS)
-        columns = ceil(min(len(entries), MAX_LEGEND_ENTRIES) / most_rows)
-        columns = max(1, min(columns, int(width / size / (least + KEY_WIDTH_EMS + GAP_EMS) + 1e-6)))
+        min_name_width = min(max(3, *(text_width(name[:80], 1) for name in names)), MIN_NAME_EMS)
+        columns = ceil(min(len(entries), MAX_LEGEND_ENTRIES) / max_rows)
+        columns = max(1, min(columns, int(width / size / (min_name_width + KEY_WIDTH_EMS + GAP_EMS) + 1e-6)))
         room = min(max(width / columns / size - KEY_WIDTH_EMS - GAP_EMS, 2), MAX_NAME_EMS)
-        places = min(columns * most_rows, MAX_LEGEND_ENTRIES)
-        if len(entries) > places:
-            # The last entries explain marks such as the selection's, and matter more than one class.
+        capacity = min(columns * max_rows, MAX_LEGEND_ENTRIES)
+        if len(entries) > capacity:
+            # The last entries explain marks such as the selection ring, so they matter more than a class.
             marks = tuple(entry for entry in entries[-3:] if entry.mark in ("ring", "dot", "star", "cross"))
-            kept = max(0, places - 1 - len(marks))
+            kept = max(0, capacity - 1 - len(marks))
             rest = LegendEntry(f"+{len(entries) - kept - len(marks):,}", "none")
             entries = (*entries[:kept], rest, *marks)
         shown = iter(fit_names_to_width([entry.name for entry in entries if entry.code is not None], 1, room))
@@ -73,12 +74,10 @@ class LegendLayout:
             replace(one, name=truncate_to_width(one.name, 1, room) if one.code is None else next(shown))
             for one in entries
         )
-        rows, title = (
-            ceil(len(entries) / columns),
-            min(room, text_width(legend.title[:16], 1) - KEY_WIDTH_EMS),
-        )
+        rows = ceil(len(entries) / columns)
+        title_width = min(room, text_width(legend.title[:16], 1) - KEY_WIDTH_EMS)
         parts = (entries[start : start + rows] for start in range(0, len(entries), rows))
-        widths = (max(title, *(text_width(entry.name, 1) for entry in part)) for part in parts)
+        widths = (max(title_width, *(text_width(entry.name, 1) for entry in part)) for part in parts)
         return cls(legend.title, entries, size, rows, tuple(size * width for width in widths))
 
     def paint(self, surface: Surface, left: float, top: float) -> None:
@@ -96,12 +95,12 @@ class LegendLayout:
 
 
 def has_long_name(legend: Legend) -> bool:
-    """Whether a legend beside the figure would have to shorten one of its names."""
+    """Tell whether a legend beside the figure would have to shorten one of its names."""
     return any(text_width(entry.name, 1) > MAX_NAME_EMS for entry in legend.entries)
 
 
 def wrap_legend(legend: Legend, width: float, size: float) -> list[list[LegendEntry]]:
-    """The entries side by side, in as many lines as they take."""
+    """Arrange the entries side by side, in as many lines as they need."""
     lines: list[list[LegendEntry]] = []
     for entry in legend.entries:
         entry = replace(
@@ -119,6 +118,7 @@ def _line_width(entries: list[LegendEntry], size: float) -> float:
 
 
 def paint_legend_lines(surface: Surface, lines: list[list[LegendEntry]], middle: float, top: float) -> None:
+    """Paint the lines from `wrap_legend`, each centred on `middle`."""
     size = surface.size
     for row, line in enumerate(lines):
         left, y = middle - (_line_width(line, size) - GAP_EMS * size) / 2, top - (row + 0.45) * 1.3 * size

@@ -1,4 +1,4 @@
-"""Plots: their axes, and their places in the figure."""
+"""Layout and painting of a grid of plots."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -12,8 +12,8 @@ from engine.figures.matplotlib.surface import PageBox, Surface
 from engine.figures.matplotlib.text import LINE_HEIGHT_EMS, fit_names_to_width, text_width
 from engine.figures.scales import axis_range, widen_to_equal_units
 
-MAX_WIDENING_NAMES = 30  # of columns, that are worth a wider plot
-MIN_PLOT_SIZE_EMS = 12.0, 9  # the width and height of one of several plots, times the size of the text
+MAX_WIDENING_NAMES = 30  # A plot is widened to show its x axis names only if it has at most this many.
+MIN_PLOT_SIZE_EMS = 12.0, 9  # The smallest width and height of a plot in a grid.
 
 
 @dataclass(frozen=True)
@@ -27,67 +27,86 @@ class _PlotLayout:
 
 
 def fit_panels(panels: Panels, width: float, height: float, size: float) -> Panels:
-    """As many of the plots as have room."""
-    plot, wide, high = panels.plots[0], *MIN_PLOT_SIZE_EMS
-    if counts := plot.first(Counts):  # which are what such a plot is for
-        wide = 8 + counts.texts.shape[1] * (text_width(max(counts.texts.ravel().tolist(), key=len), 1) + 0.3)
+    """Keep as many of the plots as fit into the given width and height, which are in points."""
+    plot, plot_width, plot_height = panels.plots[0], *MIN_PLOT_SIZE_EMS
+    # The numbers are the purpose of such a plot, so it must be wide enough for them.
+    if counts := plot.first(Counts):
+        plot_width = 8 + counts.texts.shape[1] * (
+            text_width(max(counts.texts.ravel().tolist(), key=len), 1) + 0.3
+        )
     elif 4 < len(plot.x.names) <= MAX_WIDENING_NAMES:
-        wide, high = max(wide, 6 + 1.1 * len(plot.x.names)), high + 5
-    across, down = max(1, int(width / size / wide)), max(1, int(height / size / high))
+        plot_width, plot_height = max(plot_width, 6 + 1.1 * len(plot.x.names)), plot_height + 5
+    across, down = max(1, int(width / size / plot_width)), max(1, int(height / size / plot_height))
     if not panels.min_plots or (panels.columns <= across and len(panels.plots) <= panels.columns * down):
         return panels
-    down = 1 if panels.columns == len(panels.plots) else down  # those that stand side by side stay so
+    down = 1 if panels.columns == len(panels.plots) else down  # A single row of plots stays a single row.
     plots = panels.plots[: max(panels.min_plots, across * down)]
     return replace(panels, plots=plots, columns=ceil(len(plots) / min(down, ceil(len(plots) / across))))
 
 
 def paint_panels(surface: Surface, panels: Panels, box: PageBox) -> PageBox:
-    """Returns the box that they fill. matplotlib's own layout would take as long as all the drawing."""
+    """Paint the plots, and return the part of the box that they fill.
+
+    The layout is computed here, because matplotlib's own layout would take as long as all the drawing.
+    """
     size, columns = surface.size, panels.columns
     rows = ceil(len(panels.plots) / columns)
     cell, right = (box.width / columns, box.height / rows), OVERHANG_EMS * size
     top = size * (1.6 if any(plot.title for plot in panels.plots) else 0.6)
-    lefts, feet, ends = (
-        np.zeros(columns),
-        np.zeros(rows),
-        [(axis_range(p, "x"), axis_range(p, "y")) for p in panels.plots],
-    )
-    # The writing depends on the room, and the room on the writing. Margins only grow, so this ends.
+    left_margins = np.zeros(columns)
+    bottom_margins = np.zeros(rows)
+    ends = [(axis_range(plot, "x"), axis_range(plot, "y")) for plot in panels.plots]
+    # The axis text depends on the room, and the room depends on the text. The loop ends because the margins
+    # only grow.
     while True:
-        room = (box.width - lefts.sum()) / columns - right, (box.height - feet.sum()) / rows - top
+        room = (
+            (box.width - left_margins.sum()) / columns - right,
+            (box.height - bottom_margins.sum()) / rows - top,
+        )
         area = max(room[0], size), max(room[1], size)
-        # A label may be longer than its axis, unless it has a neighbour.
+        # An axis label may be longer than its axis, unless another plot is next to it.
         spans = (
             (area[0] + size / 2 if columns > 1 else cell[0], cell[1]),
             (area[1] if rows > 1 else cell[1], cell[0]),
         )
-        frames = [
+        layouts = [
             _lay_out_plot(plot, *own, area, spans, size) for plot, own in zip(panels.plots, ends, strict=True)
         ]
-        before = lefts.sum() + feet.sum()
-        for at, frame in enumerate(frames):
-            lefts[at % columns] = max(lefts[at % columns], frame.beside.depth)
-            feet[at // columns] = max(feet[at // columns], frame.below.depth)
-        if lefts.sum() + feet.sum() == before:
+        before = left_margins.sum() + bottom_margins.sum()
+        for index, layout in enumerate(layouts):
+            left_margins[index % columns] = max(left_margins[index % columns], layout.beside.depth)
+            bottom_margins[index // columns] = max(bottom_margins[index // columns], layout.below.depth)
+        if left_margins.sum() + bottom_margins.sum() == before:
             break
-    wide, high = max(frame.width for frame in frames), max(frame.height for frame in frames)
-    width, height = lefts.sum() + columns * (wide + right), feet.sum() + rows * (high + top)
+    plot_width, plot_height = (
+        max(layout.width for layout in layouts),
+        max(layout.height for layout in layouts),
+    )
+    width, height = (
+        left_margins.sum() + columns * (plot_width + right),
+        bottom_margins.sum() + rows * (plot_height + top),
+    )
     filled = PageBox(
         box.left + (box.width - width) / 2, box.bottom + (box.height - height) / 2, width, height
     )
     titles = fit_names_to_width(
         [plot.title for plot in panels.plots], size, min(cell[0], width / columns) - size / 2
     )
-    for at, (plot, frame, title) in enumerate(zip(panels.plots, frames, titles, strict=True)):
-        row, column = divmod(at, columns)
-        left = filled.left + lefts[: column + 1].sum() + column * (wide + right)
-        bottom = filled.bottom + height - feet[:row].sum() - (row + 1) * (high + top)
-        if plot.layers:  # one without is a gap
+    for index, (plot, layout, title) in enumerate(zip(panels.plots, layouts, titles, strict=True)):
+        row, column = divmod(index, columns)
+        left = filled.left + left_margins[: column + 1].sum() + column * (plot_width + right)
+        bottom = filled.bottom + height - bottom_margins[:row].sum() - (row + 1) * (plot_height + top)
+        if plot.layers:  # A plot without layers leaves a gap.
             own = PageBox(
-                left - lefts[column], bottom - feet[row], lefts[column] + wide + right, feet[row] + high + top
+                left - left_margins[column],
+                bottom - bottom_margins[row],
+                left_margins[column] + plot_width + right,
+                bottom_margins[row] + plot_height + top,
             )
-            area_of = PageBox(left, bottom, frame.width, frame.height)
-            _paint_plot(surface, replace(plot, title=title), frame, area_of, own if at or frames[1:] else box)
+            plot_box = PageBox(left, bottom, layout.width, layout.height)
+            _paint_plot(
+                surface, replace(plot, title=title), layout, plot_box, own if index or layouts[1:] else box
+            )
     return filled
 
 
@@ -104,31 +123,31 @@ def _lay_out_plot(
     return _PlotLayout(width, height, x, y, below, lay_out_axis(plot.y, y, height, spans[1], size, True))
 
 
-def _paint_plot(surface: Surface, plot: Plot, frame: _PlotLayout, area: PageBox, cell: PageBox) -> None:
+def _paint_plot(surface: Surface, plot: Plot, layout: _PlotLayout, area: PageBox, cell: PageBox) -> None:
     axes, size = surface.figure.add_axes(surface.fraction(area), autoscale_on=False), surface.size
-    for axis, ends, written, drawn, side, limit, scale in (
-        (plot.x, frame.x, frame.below, axes.xaxis, "bottom", axes.set_xlim, axes.set_xscale),
-        (plot.y, frame.y, frame.beside, axes.yaxis, "left", axes.set_ylim, axes.set_yscale),
+    for axis, ends, axis_text, mpl_axis, side, set_limits, set_scale in (
+        (plot.x, layout.x, layout.below, axes.xaxis, "bottom", axes.set_xlim, axes.set_xscale),
+        (plot.y, layout.y, layout.beside, axes.yaxis, "left", axes.set_ylim, axes.set_yscale),
     ):
         if axis.kind == "log":
-            scale("log")
-        written.apply(drawn, axis)
-        limit(*(10**end if axis.kind == "log" else end for end in ends))
+            set_scale("log")
+        axis_text.apply(mpl_axis, axis)
+        set_limits(*(10**end if axis.kind == "log" else end for end in ends))
         axes.spines[side].set_visible(axis.kind != "bare" and not (side == "left" and plot.x.span))
         if bounds := axis.span or (axis.kind == "height" and (0, ends[1])):
             axes.spines[side].set_bounds(*bounds)
-        drawn.set_label_text("\n".join(written.label), linespacing=LINE_HEIGHT_EMS - 0.15)
+        mpl_axis.set_label_text("\n".join(axis_text.label), linespacing=LINE_HEIGHT_EMS - 0.15)
 
-    def centred(lines: list[str], start: float, length: float, low: float, room: float) -> float:
-        """On the plot, as far as the cell allows."""
+    def centre_text(lines: list[str], start: float, length: float, low: float, room: float) -> float:
+        """Return the position that centres the text on the plot, as far as the cell allows."""
         half = max((text_width(line, size) for line in lines), default=0) / 2
         return min(max(start + length / 2, low + half), low + room - half)
 
-    x = centred(frame.below.label, area.left, area.width, cell.left, cell.width)
-    y = centred(frame.beside.label, area.bottom, area.height, cell.bottom, cell.height)
-    axes.xaxis.set_label_coords(x, area.bottom - frame.below.tick_depth - 0.3 * size, surface.points)
-    axes.yaxis.set_label_coords(area.left - frame.beside.tick_depth - 0.3 * size, y, surface.points)
-    x = centred([plot.title], area.left, area.width, cell.left, cell.width)
+    x = centre_text(layout.below.label, area.left, area.width, cell.left, cell.width)
+    y = centre_text(layout.beside.label, area.bottom, area.height, cell.bottom, cell.height)
+    axes.xaxis.set_label_coords(x, area.bottom - layout.below.tick_depth - 0.3 * size, surface.points)
+    axes.yaxis.set_label_coords(area.left - layout.beside.tick_depth - 0.3 * size, y, surface.points)
+    x = centre_text([plot.title], area.left, area.width, cell.left, cell.width)
     axes.set_title(plot.title, x=(x - area.left) / area.width, y=1)
     paint_layers(surface, axes, plot.layers, area)
     place_layers(surface, axes, plot.layers, area)

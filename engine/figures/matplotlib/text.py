@@ -1,4 +1,4 @@
-"""Text in figures: words cut or wrapped to the room they have."""
+"""Measuring of text in figures, and truncating or wrapping it to a given width."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from matplotlib.textpath import text_to_path
 
 from engine.figures.captions import fit_names, truncate_texts
 
-LINE_HEIGHT_EMS = 1.3  # times the size of the text
-# A control character would make an SVG invalid, and FreeType refuses a byte that is not UTF-8.
+LINE_HEIGHT_EMS = 1.3
+# A control character would make an SVG invalid, and FreeType refuses bytes that are not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -20,13 +20,17 @@ def replace_unprintable(text: str) -> str:
 
 
 def text_width(text: str, size: float) -> float:
-    """In points, in the current fonts. Without kerning it is a little too wide, and far quicker."""
+    """Return the text's width in points, in the current fonts.
+
+    Kerning is ignored, which makes the result a little too wide but is much faster.
+    """
     fonts = tuple(matplotlib.rcParams["font.family"])
     return size * sum(_letter_width(letter, fonts) for letter in replace_unprintable(text))
 
 
 @cache
 def _letter_width(letter: str, fonts: tuple[str, ...]) -> float:
+    """Return a letter's width in ems. It is measured between two bars, to include the space around it."""
     font = FontProperties(family=list(fonts), size=100)
     both, alone = (
         text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{letter}|", "||")
@@ -39,20 +43,20 @@ def truncate_to_width(text: str, size: float, room: float) -> str:
 
 
 def fit_names_to_width(
-    names: Sequence[str], size: float, room: float, known: Sequence[str] = ()
+    names: Sequence[str], size: float, room: float, subtitles: Sequence[str] = ()
 ) -> list[str]:
-    """Names that stand together, each within the room."""
+    """Shorten names that are shown together, so that each fits into `room` and they stay distinct."""
     return fit_names(
-        list(map(replace_unprintable, names)), partial(text_width, size=size), max(room, size), known
+        list(map(replace_unprintable, names)), partial(text_width, size=size), max(room, size), subtitles
     )
 
 
-def wrap_text(text: str, size: float, room: float, most: int = 1000) -> list[str]:
-    """In at most `most` lines."""
+def wrap_text(text: str, size: float, room: float, max_lines: int = 1000) -> list[str]:
+    """Break the text into at most `max_lines` lines of width `room`, and truncate what does not fit."""
     lines: list[str] = []
     for paragraph in text.split("\n"):
-        for at, word in enumerate(replace_unprintable(paragraph).split()):
-            if len(lines) == most or (at and text_width(f"{lines[-1]} {word}", size) <= room):
+        for index, word in enumerate(replace_unprintable(paragraph).split()):
+            if len(lines) == max_lines or (index and text_width(f"{lines[-1]} {word}", size) <= room):
                 lines[-1] += f" {word}"
             else:
                 lines.append(word)

@@ -1,4 +1,4 @@
-"""Exported labels lie over the source's own, are found again, and replace nothing of the user's."""
+"""Exported labels override the source's classes, are found again, and never replace a user's file."""
 
 import csv
 import shutil
@@ -22,8 +22,8 @@ def folder(tmp_path, write_set):
     return write_set(tmp_path / "set", each=4)
 
 
-def exported(source, sample=1, **settings):
-    """With one sample's class set to "new", at the place that the window offers."""
+def edit_and_export(source, sample=1, **settings):
+    """Set one sample's class to "new", and export the labels to the path that the window offers."""
     analysis = run(Settings(str(source), **settings))
     analysis = run(replace(analysis.settings, class_edits=((analysis.file(sample), "new"),)), analysis)
     path = choose_export_path(analysis.dataset)
@@ -31,7 +31,7 @@ def exported(source, sample=1, **settings):
     return analysis, path
 
 
-def opened(source, **settings):
+def open_analysis(source, **settings):
     return run(Settings(str(source), **settings))
 
 
@@ -40,22 +40,22 @@ def columns(analysis):
 
 
 @pytest.mark.parametrize("name", ["metadata.csv", "labels.csv", "Labels.CSV", "labels.tsv"])
-def test_the_users_sheet_and_its_columns_stay(folder, name):
+def test_the_users_metadata_table_and_its_columns_are_kept(folder, name):
     rows = [
         f"{kind}/{n}.png,{kind * 2},{'train' if n else 'test'},site{n}" for kind in "abc" for n in range(4)
     ]
     (folder / name).write_text(text := "\n".join(["file,class,split,site", *rows, "gone.png,x,test,y"]))
-    analysis, _ = exported(folder)
-    again = opened(folder)
+    analysis, _ = edit_and_export(folder)
+    again = open_analysis(folder)
     assert again.classes.texts() == analysis.classes.texts() and again.classes.counts()["new"] == 1
     assert columns(again) == columns(analysis) and {"split", "site"} <= set(columns(again))
     assert (folder / name).read_text() == text
 
 
-def test_a_two_column_sheet_does_not_hide_the_metadata(folder):
+def test_a_two_column_labels_file_does_not_hide_the_metadata(folder):
     (folder / "labels.csv").write_text("file,class\na/0.png,x\nb/0.png,y\n")
     (folder / "metadata.csv").write_text("file,class,split\na/0.png,p,train\nb/0.png,q,test\n")
-    analysis = opened(folder)
+    analysis = open_analysis(folder)
     assert analysis.classes.counts() == {"x": 1, "y": 1} and analysis.split.counts() == {
         "train": 1,
         "test": 1,
@@ -68,61 +68,61 @@ def test_a_file_of_the_users_is_never_replaced(folder, text, rule):
     for path in (folder / "labels.csv", folder.parent / "elsewhere.csv"):
         path.write_bytes(text.encode())
         with pytest.raises(InputError, match="never overwritten"):
-            export_labels(opened(folder, labels=rule), path)
+            export_labels(open_analysis(folder, labels=rule), path)
         assert path.read_bytes() == text.encode()
 
 
 def test_an_export_with_the_users_own_column_is_read_but_not_replaced(folder):
-    _, path = exported(folder)
+    _, path = edit_and_export(folder)
     lines = path.read_text("utf-8-sig").splitlines()
     path.write_text("\n".join(f"{line},{'sex' if n == 0 else 'mf'[n % 2]}" for n, line in enumerate(lines)))
-    analysis = opened(folder)
+    analysis = open_analysis(folder)
     assert analysis.columns["sex"].counts() == {"f": 6, "m": 6}
     with pytest.raises(InputError, match="never overwritten"):
         export_labels(analysis, path)
-    assert exported(folder, 2)[1] != path and opened(folder).classes.counts()["new"] == 2
-    assert "sex" in opened(folder).columns
+    assert edit_and_export(folder, 2)[1] != path and open_analysis(folder).classes.counts()["new"] == 2
+    assert "sex" in open_analysis(folder).columns
 
 
 def test_another_sources_export_is_not_replaced(folder, write_set):
-    _, path = exported(folder)
+    _, path = edit_and_export(folder)
     with pytest.raises(InputError, match="never overwritten"):
-        export_labels(opened(write_set(folder.parent / "other", "xy", seed=1)), path)
+        export_labels(open_analysis(write_set(folder.parent / "other", "xy", seed=1)), path)
 
 
-def test_they_follow_their_files_and_keep_the_rows_of_missing_ones(folder):
-    exported(folder)
+def test_labels_follow_renamed_files_and_rows_of_missing_files_are_kept(folder):
+    edit_and_export(folder)
     (folder / "a").rename(folder / "z")
-    analysis = opened(folder, size="5x5")
+    analysis = open_analysis(folder, size="5x5")
     assert analysis.classes.text_at(analysis.files().index("z/1.png")) == "new"
     (folder / "z/1.png").rename(folder.parent / "away.png")
-    exported(folder, 0)
+    edit_and_export(folder, 0)
     (folder.parent / "away.png").rename(folder / "b/back.png")
-    analysis = opened(folder)
+    analysis = open_analysis(folder)
     assert analysis.classes.text_at(analysis.files().index("b/back.png")) == "new"
 
 
-def test_an_unplaced_class_is_exported_too(folder):
-    analysis = opened(folder, class_edits=(("a/1.png", "new"),))
+def test_the_edited_class_of_a_missing_sample_is_exported_too(folder):
+    analysis = open_analysis(folder, class_edits=(("a/1.png", "new"),))
     (folder / "a/1.png").rename(folder.parent / "away.png")
     export_labels(refit(analysis, {}), folder / "labels.csv")
     (folder.parent / "away.png").rename(folder / "a/7.png")
-    assert opened(folder).classes.texts()[:4] == ["a", "a", "a", "new"]
+    assert open_analysis(folder).classes.texts()[:4] == ["a", "a", "a", "new"]
 
 
-def test_a_tables_are_found_again_and_follow_its_rows(tmp_path):
+def test_labels_of_a_table_are_found_again_and_follow_its_rows(tmp_path):
     rows = [f"{n},{n * n % 7},{'ab'[n % 2]},{'NS'[n // 4]}" for n in range(1, 8)]
     for name in ("t.csv", "u.csv"):
         (tmp_path / name).write_text("\n".join(["x,y,class,site", *(f"0.{row}" for row in rows)]))
-    exported(tmp_path / "t.csv")
+    edit_and_export(tmp_path / "t.csv")
     (tmp_path / "t.csv").write_text("\n".join(["x,y,class,site", "9,9,c,N", *(f"0.{row}" for row in rows)]))
-    analysis = opened(tmp_path / "t.csv")
+    analysis = open_analysis(tmp_path / "t.csv")
     assert analysis.classes.texts()[:4] == ["c", "b", "new", "b"] and "site" in analysis.columns
-    assert "new" not in opened(tmp_path / "u.csv").classes.names
+    assert "new" not in open_analysis(tmp_path / "u.csv").classes.names
 
 
 @pytest.mark.parametrize("whole", [True, False])
-def test_an_idx_sets_are_found_again(tmp_path, whole):
+def test_labels_of_an_idx_set_are_found_again(tmp_path, whole):
     pixels = np.random.default_rng(0).integers(0, 256, (2, 6, 4, 4), np.uint8)
     for part, images in zip(("train", "t10k"), pixels, strict=True):
         (tmp_path / f"{part}-images-idx3-ubyte").write_bytes(
@@ -130,28 +130,31 @@ def test_an_idx_sets_are_found_again(tmp_path, whole):
         )
         (tmp_path / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2i", 2049, 6) + bytes([0, 1] * 3))
     source = tmp_path if whole else tmp_path / "train-images-idx3-ubyte"
-    analysis, _ = exported(source)
-    again = opened(source)
+    analysis, _ = edit_and_export(source)
+    again = open_analysis(source)
     assert again.classes.texts() == analysis.classes.texts() and columns(again) == columns(analysis)
     assert "new" in again.classes.names and not again.dataset.skipped
-    assert opened(tmp_path / "train-images-idx3-ubyte" if whole else tmp_path).classes.counts()["new"] == 1
+    assert (
+        open_analysis(tmp_path / "train-images-idx3-ubyte" if whole else tmp_path).classes.counts()["new"]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(("delimiter", "encoding"), [(";", "cp1252"), ("\t", "utf-16"), (",", "utf-8")])
-def test_they_survive_a_spreadsheet(folder, delimiter, encoding):
-    analysis, path = exported(folder)
+def test_labels_survive_being_saved_by_a_spreadsheet(folder, delimiter, encoding):
+    analysis, path = edit_and_export(folder)
     with path.open(encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([header, *rows[::-1]])
-    assert opened(folder).classes.texts() == analysis.classes.texts()
+    assert open_analysis(folder).classes.texts() == analysis.classes.texts()
 
 
-def test_elsewhere_they_are_used_when_they_are_named(folder):
-    analysis = opened(folder, class_edits=(("a/1.png", "new"),))
+def test_labels_exported_elsewhere_are_used_when_their_path_is_given(folder):
+    analysis = open_analysis(folder, class_edits=(("a/1.png", "new"),))
     path = folder.parent / "mine.csv"
     assert not export_labels(analysis, path)
-    assert opened(folder, labels=str(path)).classes.texts() == analysis.classes.texts()
+    assert open_analysis(folder, labels=str(path)).classes.texts() == analysis.classes.texts()
 
 
 @pytest.mark.parametrize(
@@ -159,52 +162,55 @@ def test_elsewhere_they_are_used_when_they_are_named(folder):
 )
 def test_the_releases_two_column_exports_are_found(stored, name, source, edited):
     shutil.copy(stored / f"{name}-labels.csv", stored / "labels.csv")
-    assert opened(stored / source).classes.counts()[edited] == 1
+    assert open_analysis(stored / source).classes.counts()[edited] == 1
 
 
 def test_a_class_that_was_never_edited_follows_the_source(folder):
-    exported(folder)
+    edit_and_export(folder)
     (folder / "b").rename(folder / "z")
-    analysis = opened(folder)
+    analysis = open_analysis(folder)
     assert analysis.classes.counts() == {"a": 3, "c": 4, "new": 1, "z": 4} and not analysis.labels.notes
 
 
-def test_a_stranger_under_an_edited_name_is_not_given_its_class(folder):
-    exported(folder)
+def test_a_different_image_with_the_same_name_does_not_get_the_edited_class(folder):
+    edit_and_export(folder)
     with Image.open(folder / "a/1.png") as image:
         image.point(lambda value: value + 2).save(folder / "a/1.png")
-    assert opened(folder).classes.text_at(1) == "new"
+    assert open_analysis(folder).classes.text_at(1) == "new"
     Image.fromarray(np.random.default_rng(3).integers(0, 256, (12, 10), np.uint8)).save(folder / "a/1.png")
-    analysis = opened(folder)
+    analysis = open_analysis(folder)
     assert analysis.classes.text_at(1) == "a" and "a/1.png ('new')" in analysis.labels.notes[0]
 
 
-def test_a_tables_outlast_a_new_column_and_a_changed_row_is_listed(tmp_path):
+def test_labels_of_a_table_survive_a_new_column_and_a_changed_row_is_listed(tmp_path):
     rows, path = [f"0.{n},{n * n % 7},{'ab'[n % 2]}" for n in range(1, 8)], tmp_path / "t.csv"
     path.write_text("\n".join(["x,y,class", *rows]))
-    exported(path)
+    edit_and_export(path)
     path.write_text("\n".join(["w,x,y,class", *(f"{n * n}.5,{row}" for n, row in enumerate(rows[::-1]))]))
-    assert opened(path).classes.text_at(5) == "new"
+    assert open_analysis(path).classes.text_at(5) == "new"
     path.write_text("\n".join(["x,y,class", *rows]).replace("0.2,", "0.25,"))
-    assert "t.csv#1 ('new')" in opened(path).labels.notes[0] and "new" not in opened(path).classes.names
+    assert (
+        "t.csv#1 ('new')" in open_analysis(path).labels.notes[0]
+        and "new" not in open_analysis(path).classes.names
+    )
 
 
 def test_an_export_keeps_what_another_window_has_exported_since(folder):
-    first = opened(folder, class_edits={"b/0.png": "mine"})
-    _, path = exported(folder)
+    first = open_analysis(folder, class_edits={"b/0.png": "mine"})
+    _, path = edit_and_export(folder)
     export_labels(first, path)
-    assert opened(folder).classes.counts() == {"a": 3, "b": 3, "c": 4, "mine": 1, "new": 1}
+    assert open_analysis(folder).classes.counts() == {"a": 3, "b": 3, "c": 4, "mine": 1, "new": 1}
 
 
-def test_an_export_of_which_no_row_fits_any_more_is_noted_and_can_be_replaced(tmp_path):
+def test_an_export_without_matching_rows_is_noted_and_can_be_replaced(tmp_path):
     rows, path = [f"0.{n},{n * n % 7},{'ab'[n % 2]}" for n in range(1, 8)], tmp_path / "t.csv"
     path.write_text("\n".join(["x,y,class", *rows]))
-    exported(path)
+    edit_and_export(path)
     path.write_text("\n".join(["x,y,class", *(f"9{row}" for row in rows)]))
-    assert "t.csv#1 ('new')" in opened(path).labels.notes[0]
-    assert exported(path, 3)[0].classes.texts() == opened(path).classes.texts()
+    assert "t.csv#1 ('new')" in open_analysis(path).labels.notes[0]
+    assert edit_and_export(path, 3)[0].classes.texts() == open_analysis(path).classes.texts()
 
 
 def test_the_sources_classes_keep_their_order_and_so_their_colours(folder):
-    export_labels(opened(folder, class_edits={"c/0.png": "0 first"}), folder / "labels.csv")
-    assert opened(folder).classes.names == ("a", "b", "c", "0 first")
+    export_labels(open_analysis(folder, class_edits={"c/0.png": "0 first"}), folder / "labels.csv")
+    assert open_analysis(folder).classes.names == ("a", "b", "c", "0 first")

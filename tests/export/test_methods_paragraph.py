@@ -1,4 +1,4 @@
-"""The report claims only what happened."""
+"""The report's methods paragraph describes only the steps that were really taken."""
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ def test_the_transparency_of_an_excluded_image_is_not_named(tmp_path):
     assert "transparency" not in methods_paragraph(run(Settings(source, object=True, exclude=("leaf0.png",))))
 
 
-def test_skipping_claims_no_tree_and_no_recognition():
+def test_skipped_components_are_named_without_claiming_a_tree_or_recognition():
     text = methods_paragraph(made((12, 6, 5), [""], skip=(1, 2), linkage="none"))
     assert "we left PC1, PC2 out" in text
     assert "tree" not in text and "recognition" not in text
@@ -89,12 +89,12 @@ def test_an_unusable_image_of_a_stack_is_not_called_a_file(tmp_path):
         ("none", {"a/0.png": ""}, "No classes"),
     ],
 )
-def test_the_origin_of_edited_classes(labels, edits, description, write_set, tmp_path):
+def test_the_origin_of_edited_classes_is_described(labels, edits, description, write_set, tmp_path):
     analysis = run(Settings(str(write_set(tmp_path)), labels=labels, class_edits=edits))
     assert analysis.labels.description == description
 
 
-def test_the_report_of_assigned_classes_and_of_shares_that_are_no_eigenvalues(write_set, tmp_path):
+def test_the_report_names_assigned_classes_and_does_not_call_ica_variances_eigenvalues(write_set, tmp_path):
     source, out = write_set(tmp_path / "set"), tmp_path / "out"
     options = ["--labels", "none", "--assign", "a/0.png", "x", "--method", "ica", "--report"]
     assert main(["analyze", str(source), "--out", str(out), *options]) == 0
