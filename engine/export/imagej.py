@@ -12,7 +12,7 @@ from engine.core.dataset import Array
 from engine.core.files import open_atomically
 from engine.version import __version__
 
-MAX_PAGED_BYTES = 3_900_000_000  # The offset of a page's header has 32 bits.
+MAX_PAGED_BYTES = 3_900_000_000  # A TIFF stores the offset of each page's header in 32 bits.
 PAGE_HEADER_BYTES = 256  # No page header is larger than this.
 AXIS_KEYS = {"T": "frames", "Z": "slices", "C": "channels"}  # ImageJ stores the planes in this order.
 TIFF_UNIT_CODES = {"inch": 2, "cm": 3}
@@ -37,7 +37,7 @@ class StackLayout:
         letters = list(self.letters)
         for axis, letter in enumerate(letters):
             if letter not in AXIS_KEYS:
-                # Samples become frames if possible, because a reader takes the frames as samples.
+                # The samples become frames if possible, because EigenLens reads a stack's frames as samples.
                 choices = "TZ" if axis == 0 else "Z"
                 letters[axis] = next((choice for choice in choices if choice not in letters), "C")
         return "".join(letters)
@@ -67,7 +67,7 @@ def write_stack(
 
     indices = layout.plane_indices()
     plane_bytes = math.prod(layout.plane_shape) * layout.dtype.itemsize
-    # ImageJ cannot open BigTIFF. It gives a large stack a single header, which all the planes follow.
+    # ImageJ cannot open BigTIFF. For a large stack, it expects one header followed by all the planes.
     paged = len(indices) * (plane_bytes + PAGE_HEADER_BYTES) < MAX_PAGED_BYTES
     with open_atomically(path) as file:
         with tifffile.TiffWriter(file, byteorder="<") as writer:
@@ -90,7 +90,7 @@ def write_stack(
 
 
 def _description(layout: StackLayout, calibration: Mapping[str, Any]) -> str:
-    """Make ImageJ's description. tifffile's own allows neither 32-bit integers nor an unnamed axis."""
+    """Make ImageJ's description, because tifffile's allows neither 32-bit integers nor an unnamed axis."""
     entries: dict[str, Any] = {"ImageJ": "1.11a", "images": math.prod(layout.lengths)}
     if len(layout.letters) > 1 or layout.letters in AXIS_KEYS:
         lengths = {key: layout.length_of(letter) for letter, key in AXIS_KEYS.items()}

@@ -105,12 +105,12 @@ def checksum(path: Path) -> str:
 
 
 def is_real_folder(path: Path) -> bool:
-    """Tell a folder from a file, and from a link to a folder. A junction on Windows is such a link."""
+    """Tell whether the path is a folder, and not a link to one. A Windows junction counts as a link."""
     return path.is_dir(follow_symlinks=False) and not path.is_junction()
 
 
 def files_under(folder: Path, name: str) -> Iterator[str]:
-    """List everything but the folders at or under `name`. A link is listed, and not followed."""
+    """Yield the files at or under `name`. A link is yielded like a file, and is not followed."""
     if not is_real_folder(folder / name):
         yield name
         return

@@ -9,10 +9,11 @@ from engine.analysis.new_samples import calibration
 from engine.analysis.new_samples.calibration import calibrate
 from engine.analysis.new_samples.transform import project, project_dataset
 from engine.analysis.reconstruction import reconstruct
-from engine.core.dataset import Dataset
+from engine.core.dataset import Dataset, SavedThumbnails
+from engine.core.progress import silent
 from engine.core.setting_types import Region
 from engine.errors import InputError
-from tests.made import without_originals
+from engine.sources.identity.checksums import compute_identities
 
 PREPARED = {"align": True, "normalize": True, "region": Region("ellipse", 1, 2, 26, 24)}
 
@@ -34,7 +35,8 @@ def test_a_training_image_gets_its_own_scores_without_the_originals(
     limits, lost = calibrate(analysis), np.zeros_like(pixels)
     hidden = replace(analysis.inputs, pixels=lost)
     saved = replace(analysis, dataset=replace(analysis.dataset, pixels=lost), images=hidden, inputs=hidden)
-    saved = without_originals(saved)
+    identities = compute_identities(analysis.dataset, analysis.settings, silent)
+    saved = replace(saved, dataset=replace(saved.dataset, saved_thumbnails=SavedThumbnails(identities, lost)))
     result = project(saved, str(tmp_path), limits)
     np.testing.assert_allclose(result.scores, analysis.scores[some], atol=1e-8)
     np.testing.assert_allclose(result.points, analysis.coordinates.points[some], atol=1e-6)

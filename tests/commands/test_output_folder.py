@@ -49,7 +49,7 @@ def test_every_file_of_an_earlier_run_is_removed(pictures, eigenlens, form):
         ("analyze set --method 2d2pca --findings --compare --assign a/1.png b --save a.eigenlens",),
         ("evaluate set --assign a/1.png b",),
         ("project a.eigenlens set/b",),
-        ("analyze table.csv", *["--report", "--assign", "table.csv#0", ""] * (form == "png")),
+        ("analyze table.csv", *(["--report", "--assign", "table.csv#0", ""] if form == "png" else [])),
     ]
     eigenlens("evaluate set --out fresh --figures none")
     eigenlens("analyze set --out other --figures none")
@@ -223,7 +223,7 @@ def test_a_locked_file_leaves_the_earlier_run_whole(pictures, eigenlens, monkeyp
     eigenlens("analyze set --out out --figures none --findings")
     before = contents()
     with Path("out", name).open("rb"):  # On Windows, opening the file locks it.
-        for move in ("rename", "replace") * (sys.platform != "win32"):
+        for move in () if sys.platform == "win32" else ("rename", "replace"):
             monkeypatch.setattr(os, move, refuse_locked_file(getattr(os, move)))
         messages = eigenlens("analyze set --out out --figures none --force -k 1", status=1)
     assert contents() == before and name in messages and "Close it" in messages and ".part" not in messages

@@ -241,10 +241,10 @@ def test_a_child_that_dies_gives_a_message():
 def test_the_child_does_not_outlive_a_crash_and_the_parent_needs_no_matplotlib():
     script = """
 import os, sys, psutil
-from engine.figures.drawing import Drawing, Sheet
+from engine.figures.drawing import Drawing, ContactSheet
 from engine.figures.options import FigureOptions
 from engine.figures.rendering import render
-files = render([Drawing(Sheet(()))] * 2, FigureOptions(), apart=True)
+files = render([Drawing(ContactSheet(()))] * 2, FigureOptions(), apart=True)
 next(files)
 print(psutil.Process().children()[0].pid, "matplotlib" in sys.modules, flush=True)
 sys.stdin.read()

@@ -32,7 +32,7 @@ def to_known_scale(new: Dataset, known: Dataset, known_contrast: Contrast) -> Da
 
 def _compare_as_counts(new: Dataset, known: Dataset, known_contrast: Contrast) -> bool:
     if new.stats.has_measured_values:
-        # A scan or a sky image has no fixed relation to an 8-bit export of such images.
+        # A medical or astronomical image has no fixed relation to the values of its 8-bit export.
         return set(known.stats.depths) != {"8-bit"}
     if _is_float(new) and _is_float(known):
         return True

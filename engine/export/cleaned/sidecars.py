@@ -145,7 +145,7 @@ class _ImageIndex:
         return [], ""
 
     def _in_parallel_folder(self, stem: str, folder: str) -> list[str]:
-        """Find the only image with this stem, or else the only one whose path differs by one folder."""
+        """Find the only image with this stem, or else the only one whose path differs by one folder name."""
         by_folder = self._images[stem]
         if len(by_folder) == 1:
             return next(iter(by_folder.values()))
