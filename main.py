@@ -1,6 +1,6 @@
-"""EigenLens: the window, or a command that needs none.
+"""The entry point of EigenLens, which opens the window or runs a command.
 
-It is installed as `_eigenlens`, since a user's own `main.py` could take the place of a module named `main`.
+This module is installed as `_eigenlens`, because a user's own `main.py` could hide a module named `main`.
 """
 
 import io
@@ -18,20 +18,20 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def main_without_console() -> int:
-    """`eigenlens-window`. Windows gives it no standard streams, so a refusal is shown in a box."""
+    """Run `eigenlens-window`. On Windows it has no console, so errors are shown in a message box."""
     if sys.platform != "win32" or sys.stderr is not None:
         return main()
     import ctypes
 
-    sys.stdout = sys.stderr = said = io.StringIO()
+    sys.stdout = sys.stderr = output = io.StringIO()
     status = 1
     try:
         status = main()
     except Exception as error:
-        said.write(f"EigenLens could not start: {error!r}")
+        output.write(f"EigenLens could not start: {error!r}")
     finally:
         if status:
-            ctypes.windll.user32.MessageBoxW(None, said.getvalue()[-2000:], "EigenLens", 0)
+            ctypes.windll.user32.MessageBoxW(None, output.getvalue()[-2000:], "EigenLens", 0)
     return status
 
 
@@ -42,7 +42,7 @@ def _launch(source: str | None, overrides: dict[str, Any]) -> int:
 
 
 def _shadows_our_packages(entry: str) -> bool:
-    """Whether a folder on the path has a module of the user's that is named like one of our packages."""
+    """Tell whether a folder of `sys.path` has a user's module with the same name as one of our packages."""
     names = [f"{name}{end}" for name in ("engine", "gui", "resources") for end in (".py", "/__init__.py")]
     try:
         ours = Path(entry, "engine/commands/dispatch.py").exists()

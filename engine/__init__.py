@@ -1,4 +1,4 @@
-"""Everything but the window. It never imports Qt. `analyze` is the way in for a notebook."""
+"""All of EigenLens except the window. This package never imports Qt. Notebooks start with `analyze`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,10 @@ def analyze(source: Any, *, labels: Any = None, **settings: Any) -> Result:
     """Analyse a path, "example:NAME", a saved analysis, or an array: (N, H, W[, C]) images or (N, D) rows.
 
     `labels` is a class for each sample, a rule such as "folder", or a labels file. Any other keyword is a
-    setting, named as the command line's option: `k=3`, `method="2dpca"`, `classes=["cat", "dog"]`.
+    setting, which has the same name as its command-line option: `k=3`, `method="2dpca"`, `classes=["cat",
+    "dog"]`.
     """
-    from engine.notebook import analyze_source  # late, so that importing any part of the engine stays quick
+    # This import is inside the function so that importing any other part of the engine stays fast.
+    from engine.notebook import analyze_source
 
     return analyze_source(source, labels, settings)

@@ -1,26 +1,29 @@
-"""The ways in which work ends without a result."""
+"""The exceptions that stop the engine's work: unusable input, and cancellation."""
 
 
 class InputError(Exception):
-    """Input that cannot be used. The message, one or two lines, names the file, the cause and the remedy."""
+    """The input cannot be used. The message names the file, the cause and the remedy in one or two lines."""
 
 
 class Cancelled(BaseException):
-    """Raised by a progress callback to stop the work. No `except Exception` may swallow it."""
+    """A progress callback raises this to stop the work.
+
+    It derives from BaseException so that `except Exception` does not catch it.
+    """
 
 
 class SeveralArraysError(InputError):
     """The user must say which array or worksheet of a file holds the samples."""
 
     def __init__(self, file: str, choices: dict[str, str]) -> None:
-        """`choices` has each one's name, and a few words on it."""
-        some = ", ".join(f"{name} ({about})" for name, about in list(choices.items())[:20])
-        super().__init__(f"{file} holds several sets of samples: {some}.\nChoose one with --array NAME.")
+        """Build the message. `choices` maps the name of each array to a short description."""
+        listing = ", ".join(f"{name} ({description})" for name, description in list(choices.items())[:20])
+        super().__init__(f"{file} holds several sets of samples: {listing}.\nChoose one with --array NAME.")
         self.choices = choices
 
 
 class FixableInputError(InputError):
-    """A source that would open with other settings, which the window offers in one click."""
+    """The source would open with other settings. The window offers a `button` that applies the `changes`."""
 
     def __init__(self, message: str, button: str, **changes: object) -> None:
         super().__init__(message)
@@ -28,4 +31,4 @@ class FixableInputError(InputError):
 
 
 class MissingWeightsError(InputError):
-    """The network is needed, and is not on this computer. The window offers to fetch it."""
+    """The network's weights are needed but are not on this computer. The window offers to download them."""

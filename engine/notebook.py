@@ -1,4 +1,4 @@
-"""What `engine.analyze` does, and what it returns."""
+"""The implementation of `engine.analyze`, and the Result that it returns."""
 
 import os
 import sys
@@ -40,28 +40,37 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The arrays are in sample order. For the 2D methods they have the shapes of those in model.npz."""
+    """The result of `engine.analyze`.
+
+    Arrays and lists are in the order of the samples. For the 2D methods, the arrays have the same shapes as
+    in model.npz.
+    """
 
     analysis: Analysis
-    scores: Array  # (N, k)
-    components: Array  # (k, H, W[, C]), or a table's (k, D)
-    eigenvalues: Array  # all that were computed, descending
-    ratios: Array  # their shares of the variance
-    mean: Array  # in the shape of a sample
+    scores: Array  # The scores of the samples, shape (N, k).
+    components: Array  # The components, shape (k, H, W[, C]) for images and (k, D) for a table.
+    eigenvalues: Array  # All the eigenvalues that were computed, in descending order.
+    ratios: Array  # Each eigenvalue's share of the total variance.
+    mean: Array  # The mean, which has the shape of one sample.
     k: int | list[int]
     files: list[str]
     classes: list[str]
-    clusters: list[str]  # empty without a tree
-    columns: dict[str, Array | list[str]]  # as in samples.csv: numbers, or texts
-    notes: list[str]  # how the source was read
+    clusters: list[str]  # Each sample's cluster. The list is empty if no tree was built.
+    # The metadata columns as in samples.csv. Each holds numbers or texts.
+    columns: dict[str, Array | list[str]]
+    notes: list[str]  # Notes on how the source was read.
 
     def __repr__(self) -> str:
         return repr(self.analysis)
 
     def reconstruct(self, sample: int | str, k: int | Rank | None = None) -> Array:
-        """A sample, by its number or name, from its first k components, in its own shape."""
+        """Reconstruct a sample, given by its index or name, from the first k components.
+
+        The result has the shape of the sample.
+        """
         analysis = self.analysis
-        if k is not None and not analysis.method.is_nested:  # another k has other components
+        if k is not None and not analysis.method.is_nested:
+            # This method's components depend on k, so it must be fitted again.
             analysis = analyse(apply_overrides(analysis.settings, {"k": k}), analysis)
         rank = (
             analysis.k if k is None else analysis.model.choose_k(0, apply_overrides(Settings(), {"k": k}).k)
@@ -72,17 +81,14 @@ class Result:
         return analysis.in_own_units(rebuilt)
 
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> Figure:
-        """One of the figures, by the name of its file. Keywords are fields of `View` and `FigureOptions`."""
+        """Draw the figure that is exported under `name`. Keywords are fields of View and FigureOptions."""
         from engine.figures.matplotlib.figure import as_figure
 
-        selected = [
-            self._find_sample(one)
-            for one in (select if isinstance(select, list | tuple | np.ndarray | range) else [select])
-        ]
-        styles = {one.name for one in fields(FigureOptions)} - {"format"}
-        if unknown := view.keys() - (
-            known := {one.name for one in fields(View)} - {"selection", "unmarked"} | styles
-        ):
+        samples = select if isinstance(select, list | tuple | np.ndarray | range) else [select]
+        selected = [self._find_sample(sample) for sample in samples]
+        styles = {field.name for field in fields(FigureOptions)} - {"format"}
+        known = ({field.name for field in fields(View)} - {"selection", "unmarked"}) | styles
+        if unknown := view.keys() - known:
             raise InputError(
                 f'A figure has no option "{min(unknown)}". There are: {", ".join(sorted(known))}.'
             )
@@ -104,7 +110,7 @@ class Result:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a saved analysis, which the window opens too."""
+        """Write a saved analysis, which the window can open too."""
         save(self.analysis, View(), expand_user_path(os.fspath(path)))
 
     def _find_sample(self, sample: Any) -> int:
@@ -117,14 +123,17 @@ class Result:
         )
 
 
-def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
-    dataset, is_path = None, isinstance(source, str | os.PathLike)
+def analyze_source(source: Any, labels: Any, overrides: dict[str, Any]) -> Result:
+    """Do the work of `engine.analyze`. `overrides` holds the settings that were given as keywords."""
+    dataset = None
+    is_path = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_path else "array"
     if isinstance(labels, str | os.PathLike):
-        given, labels = given | {"labels": os.fspath(labels)}, None
-    if "assign" in given:
-        given = {("class_edits" if key == "assign" else key): value for key, value in given.items()}
-    settings = apply_overrides(Settings(name), given)
+        overrides = overrides | {"labels": os.fspath(labels)}
+        labels = None
+    if "assign" in overrides:
+        overrides = {("class_edits" if key == "assign" else key): value for key, value in overrides.items()}
+    settings = apply_overrides(Settings(name), overrides)
     if not is_path:
         dataset = _dataset_from_array(source, settings)
     if labels is not None:
@@ -136,14 +145,16 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
                 f"There are {len(names):,} labels for {len(files):,} samples. Give one for each."
             )
         if dataset:
-            own = dataset.labels.columns if dataset.labels else {}
+            columns = dataset.labels.columns if dataset.labels else {}
             dataset = replace(
-                dataset, labels=Labels("source", "Classes as given", Column.from_texts(names), own)
+                dataset, labels=Labels("source", "Classes as given", Column.from_texts(names), columns)
             )
-        given = given | {"class_edits": dict(zip(files, names, strict=True)) | dict(settings.class_edits)}
+        overrides = overrides | {
+            "class_edits": dict(zip(files, names, strict=True)) | dict(settings.class_edits)
+        }
     if FEATURES[settings.features].needs_weights:
         weights.fetch_unless_installed(partial(print, file=sys.stderr), silent)
-    opened = open_source(name, given, dataset=dataset)
+    opened = open_source(name, overrides, dataset=dataset)
     analysis = with_tree_if_needed(opened.analysis)
     model, arrays = analysis.model, analysis.model.export_arrays(analysis.k)
     return Result(
@@ -162,8 +173,10 @@ def analyze_source(source: Any, labels: Any, given: dict[str, Any]) -> Result:
         analysis.classes.texts(),
         analysis.clustering.clusters.texts() if analysis.clustering else [],
         {
-            title: one.numbers if one.kind == "number" and one.numbers is not None else one.texts()
-            for title, one in analysis.columns.items()
+            title: column.numbers
+            if column.kind == "number" and column.numbers is not None
+            else column.texts()
+            for title, column in analysis.columns.items()
         },
         [
             *opened.notes,
@@ -182,7 +195,7 @@ def _dataset_from_array(source: Any, settings: Settings) -> Dataset:
         raise InputError("The source is a path, or an array of numbers with at least two samples.")
     native = partial(read_array, "array", array, replace(settings, size="native"))
     dataset = with_lazy_originals(read_array("array", array, settings), native)
-    titles = getattr(source, "columns", None)  # of a data frame
+    titles = getattr(source, "columns", None)  # A data frame has column titles.
     if titles is not None and dataset.is_table and len(titles) == len(dataset.feature_names):
         dataset = replace(dataset, feature_names=tuple(map(str, titles)))
     dataset = finish_dataset(dataset, settings, silent)

@@ -1,7 +1,8 @@
-"""One frozen record of everything that decides a result.
+"""The settings: one frozen record of everything that determines a result.
 
-A setting is declared here and nowhere else. Its option, its place in a saved file and in a report's command,
-its step of Undo, and the stages that it makes run again all follow from the declaration.
+Each setting is declared here and nowhere else. The declaration gives the setting its command-line option, its
+entry in a saved file and in a report's command, and its Undo step. It also says which stages run again when
+the setting changes.
 """
 
 from collections.abc import Iterable, Mapping
@@ -19,10 +20,12 @@ FIT_MODES = ("extend", "crop", "pad", "stretch")
 MISSING_VALUE_RULES = ("drop", "mean")
 LINKAGES = ("ward", "complete", "average", "single", "none")
 DISTANCES = ("euclidean", "columns")
-LABEL_RULES = ("auto", "folder", "filename", "none", "source")  # anything else is the path of a labels file
-SAVED_SUFFIX, SAVED_MANIFEST = ".eigenlens", "eigenlens.json"
+# Any other value of the `labels` setting is the path of a labels file.
+LABEL_RULES = ("auto", "folder", "filename", "none", "source")
+SAVED_SUFFIX = ".eigenlens"
+SAVED_MANIFEST = "eigenlens.json"
+# The version of the current file readers. Increase it when a release reads some files differently.
 READER_VERSION = 3
-"""The version of today's readers. It rises when a release reads some files differently."""
 STAGES = (
     "read", "find", "label", "edit", "role", "subset", "prepare", "extract",
     "fit", "rank", "measure", "tree", "cut", "show",
@@ -31,20 +34,23 @@ STAGES = (
 
 @dataclass(frozen=True)
 class Setting:
+    """The declaration of one field of Settings."""
+
     default: Any
-    stage: str  # the first of STAGES that reads it
+    stage: str  # The first stage in STAGES that uses the setting.
     kind: ValueType
-    help: str  # empty if it has no option of its own
-    title: str  # in the Edit menu, where its name would not do
+    help: str  # The help text on the command line. It is empty if the setting has no option of its own.
+    title: str  # The setting's title in the Edit menu. It is empty if the setting's name is clear enough.
 
 
 def setting(default: Any, stage: str, kind: ValueType, help: str = "", title: str = "") -> Any:
+    """Declare a field of Settings."""
     return field(default=default, metadata={"setting": Setting(default, stage, kind, help, title)})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A value may be given as on the command line, or in any form that is natural in Python."""
+    """All the settings. A value may be given as command-line text, or in any natural Python form."""
 
     source: str = setting("", "read", setting_types.PATH)
     size: str = setting("auto", "read", setting_types.SIZE, "working size; auto shrinks large images")
@@ -52,7 +58,7 @@ class Settings:
     fit: str = setting("extend", "read", one_of(FIT_MODES), "for images of another shape")
     background: str = setting("white", "read", setting_types.COLOR, "behind transparency and padding")
     labels: str = setting("auto", "label", setting_types.LABEL_RULE, "where the classes come from")
-    # (file, class); an empty class removes it
+    # The classes that the user assigned, as (file, class) pairs. An empty class removes the sample's class.
     class_edits: tuple[tuple[str, str], ...] = setting((), "edit", setting_types.CLASS_EDITS)
 
     classes: tuple[str, ...] = setting((), "subset", setting_types.NAMES, "only these classes")
@@ -83,7 +89,7 @@ class Settings:
         "otherwise the classes, or the tree's widest gap if the scores have several modes",
     )
 
-    # Edits whose samples are not in the source now, kept for their return.
+    # The edits whose samples are missing from the source. They are kept in case the samples come back.
     unplaced: tuple[Edit, ...] = setting((), "subset", setting_types.EDITS)
     features: str = setting(
         "pixels",
@@ -203,16 +209,16 @@ class Settings:
 
     @property
     def reads_plain_pages(self) -> bool:
-        """Whether each page is read as a viewer shows it. The readers of version 1 knew no other way."""
+        """Whether each page is read as an image viewer shows it. Reader version 1 always did that."""
         return self.plain or self.reader_version == 1
 
     @property
     def keeps_stored_layout(self) -> bool:
-        """Whether DICOM, NIfTI and FITS data stay as they are stored, as they did before version 3."""
+        """Whether DICOM, NIfTI and FITS data keep their stored layout, as in reader versions 1 and 2."""
         return self.plain or self.reader_version < 3
 
     def check(self) -> None:
-        """Refuse combinations that have no meaning."""
+        """Raise an InputError if the settings cannot be used together."""
         method, kind = METHODS[self.method], FEATURES[self.features]
         if self.reader_version > READER_VERSION:
             raise InputError(
@@ -234,35 +240,40 @@ class Settings:
             raise InputError("Ward linkage needs the Euclidean distance. Use complete, average or single.")
 
     def agrees_with(self, other: Settings, *stages: str) -> bool:
-        """Whether the two are the same in all that these stages read."""
+        """Tell whether `other` has the same value for every setting of these stages."""
         names = [name for name, declared in SETTINGS.items() if declared.stage in stages]
         return [getattr(self, name) for name in names] == [getattr(other, name) for name in names]
 
     def skipped_components(self, k: Rank) -> tuple[int, ...]:
-        """Those of the k components that are skipped, from 0."""
+        """Return the indices, counted from 0, of the skipped components among the first k."""
         return tuple(number - 1 for number in self.skip if number <= k[-1])
 
     def non_defaults(self) -> dict[str, Any]:
-        """The settings that are not at their defaults."""
+        """Return the settings that differ from their defaults."""
         return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
 
     def as_json(self, stored: bool = False) -> dict[str, Any]:
-        """The settings as summary.json shows them or, with `to_stored`, as `from_json` reads them."""
-        forms = (
-            (name, (stored and one.kind.to_stored) or one.kind.to_summary) for name, one in SETTINGS.items()
-        )
-        return {name: None if (value := getattr(self, name)) is None else form(value) for name, form in forms}
+        """Return the settings as summary.json shows them or, with `stored`, as `from_json` reads them."""
+        result = {}
+        for name, declared in SETTINGS.items():
+            convert = declared.kind.to_summary
+            if stored and declared.kind.to_stored:
+                convert = declared.kind.to_stored
+            value = getattr(self, name)
+            result[name] = None if value is None else convert(value)
+        return result
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Settings:
-        """Fields of a later release are ignored, and those that an earlier one lacked have their defaults."""
+        """Read stored settings. Unknown fields are ignored, and missing fields get their defaults."""
         return cls(**{name: value for name, value in stored.items() if name in SETTINGS})
 
 
-SETTINGS: dict[str, Setting] = {one.name: one.metadata["setting"] for one in fields(Settings)}
+SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
 
 
 def option_for(name: str) -> str:
+    """Return the command-line option of a setting, such as "-k" or "--keep-all"."""
     return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
 
 
@@ -271,7 +282,7 @@ def distances_for(method: str) -> tuple[str, ...]:
 
 
 def list_edits(settings: Settings) -> list[Edit]:
-    """The edits that are on a sample, without the unplaced ones."""
+    """List the user's edits, except the unplaced ones, whose samples are missing."""
     edits = [Edit(file, "class_edits", name) for file, name in settings.class_edits]
     return edits + [Edit(file, kind) for kind in ("only", "exclude") for file in getattr(settings, kind)]
 
@@ -281,7 +292,7 @@ def has_edits(settings: Settings) -> bool:
 
 
 def with_edits(settings: Settings, placed: Iterable[Edit], unplaced: Iterable[Edit]) -> Settings:
-    """With these edits in place of its own. Of two classes for one sample, the later holds."""
+    """Return the settings with all their edits replaced. If a sample gets two classes, the later one wins."""
     kinds: dict[str, dict[str, str]] = {kind: {} for kind in EDIT_KINDS}
     for edit in placed:
         kinds[edit.kind][edit.file] = edit.name
@@ -295,12 +306,15 @@ def with_edits(settings: Settings, placed: Iterable[Edit], unplaced: Iterable[Ed
 
 
 def linkages_for(distance: str) -> tuple[str, ...]:
-    """The valid linkages, the default first. Ward's update holds only for Euclidean distances."""
+    """Return the valid linkages, with the default first. Ward linkage needs the Euclidean distance."""
     return LINKAGES if distance == "euclidean" else ("average", "complete", "single", "none")
 
 
 def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
-    """The settings with these fields, and with the defaults for others that they leave without meaning."""
+    """Return the settings with the given fields changed.
+
+    Other settings are adjusted if the change makes them meaningless. For example, a new method resets k.
+    """
     if unknown := overrides.keys() - SETTINGS.keys():
         raise InputError(f'There is no setting "{min(unknown)}". There are: {", ".join(SETTINGS)}.')
     implied: dict[str, Any] = {}
@@ -312,7 +326,8 @@ def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Setting
         implied["reader_version"] = READER_VERSION  # Version 1 can only read plain pages.
     result = replace(settings, **(implied | dict(overrides)))
     if "features" in overrides:
-        kind, implied = FEATURES[result.features], {}
+        kind = FEATURES[result.features]
+        implied = {}
         if not kind.uses_prepared_images:
             implied |= {"normalize": False, "align": False}
         if METHODS[result.method].has_matrix_scores and not kind.gives_images:
@@ -334,12 +349,13 @@ def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Setting
 
 
 def is_saved_analysis(source: str) -> bool:
-    """Whether a source is a saved analysis, by its name or else by its first member."""
+    """Tell whether a source is a saved analysis, from its suffix or else from its first ZIP member's name."""
     path = expand_user_path(source)
     try:
         if source.lower().endswith(SAVED_SUFFIX) or not path.is_file():
             return source.lower().endswith(SAVED_SUFFIX) and (path.is_file() or not path.exists())
         with path.open("rb") as file:
+            # In a ZIP file, the first member's name follows a header of 30 bytes.
             return file.read(30 + len(SAVED_MANIFEST))[30:] == SAVED_MANIFEST.encode()
     except OSError:
         return False

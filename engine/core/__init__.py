@@ -1,1 +1,1 @@
-"""Records, progress, memory and child processes, which every other part builds on."""
+"""The foundations of the engine: data records, progress reporting, memory management and child processes."""

@@ -1,4 +1,4 @@
-"""Arrays as the `.npy` members of a ZIP archive, written in blocks so that Cancel is felt."""
+"""Write arrays as `.npy` members of a ZIP archive, in blocks so that the user can cancel at any time."""
 
 import zipfile
 
@@ -11,7 +11,7 @@ BLOCK_BYTES = 1 << 20
 
 
 def make_zip_member(name: str, deflate: bool) -> zipfile.ZipInfo:
-    """An archive member without a date, so that the same content gives the same file."""
+    """Make an archive member that has no date, so that the same content always gives the same file."""
     info = zipfile.ZipInfo(name)
     info.compress_type = zipfile.ZIP_DEFLATED if deflate else zipfile.ZIP_STORED
     info.external_attr = 0o644 << 16
@@ -21,6 +21,7 @@ def make_zip_member(name: str, deflate: bool) -> zipfile.ZipInfo:
 def write_array(
     archive: zipfile.ZipFile, name: str, array: Array, stage: str, progress: Progress, deflate: bool = False
 ) -> None:
+    """Write the array to the archive as NAME.npy, in little-endian byte order."""
     dtype = array.dtype.newbyteorder("<")
     header = {"descr": dtype.str, "fortran_order": False, "shape": array.shape}
     with archive.open(make_zip_member(f"{name}.npy", deflate), "w", force_zip64=True) as file:

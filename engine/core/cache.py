@@ -1,4 +1,4 @@
-"""Tell whether something has changed, so that what was made from it can be kept."""
+"""Helpers for caching: the comparison of cache keys, and caches for a single call and for rows."""
 
 from collections.abc import Callable
 from functools import cache
@@ -14,51 +14,63 @@ T = TypeVar("T")
 CacheKey = tuple[Any, ...]
 
 
-def are_equal(one: Any, other: Any) -> bool:
-    """Arrays are compared by value. Results are never changed in place, so theirs is identity."""
-    if one is other:
+def are_equal(first: Any, second: Any) -> bool:
+    """Tell whether two cache keys are equal.
+
+    Arrays are compared by value, also inside tuples. The engine's result objects never change, so they
+    compare equal only to themselves.
+    """
+    if first is second:
         return True
-    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
-        return np.array_equal(one, other)
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return len(one) == len(other) and all(map(are_equal, one, other, strict=False))
-    return bool(one == other)
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(are_equal, first, second, strict=False))
+    return bool(first == second)
 
 
 def call_once[T](work: Callable[[], T]) -> Callable[[], T]:
-    """Any thread may call. A second one waits for the first one's result."""
-    lock, kept = Lock(), cache(work)
+    """Return a function that runs `work` on its first call, and returns the same result on later calls.
+
+    Any thread may call the function. A second caller waits for the result of the first.
+    """
+    lock, cached_work = Lock(), cache(work)
 
     def call() -> T:
         with lock:
-            return kept()
+            return cached_work()
 
     return call
 
 
-def take_ascending(values: Array, places: Array) -> Array:
-    """At ascending places. If those are all, no copy is made."""
-    return values if len(places) == len(values) else values[places]
+def take_ascending(values: Array, indices: Array) -> Array:
+    """Return `values[indices]` for ascending indices, without making a copy if they select every row."""
+    return values if len(indices) == len(values) else values[indices]
 
 
 class RowCache:
-    """Values that are costly to make, such as one for each row of a source. Any thread may ask."""
+    """A cache of values that are slow to compute, with one entry for each row number. It is thread-safe."""
 
     def __init__(self) -> None:
         self._known: tuple[Array, Array | LazyArray] | None = None
 
-    def get_or_compute(self, numbers: Array, make: Callable[[Array], Array]) -> Array:
-        """(n, ...) not to be changed. `make` gets the places in `numbers`, which ascend, of the unknown."""
+    def get_or_compute(self, numbers: Array, compute: Callable[[Array], Array]) -> Array:
+        """Return the values (n, ...) for the ascending row `numbers`. The caller must not change them.
+
+        `compute` is called only for the rows that are not cached. It gets their indices within `numbers`.
+        """
         if (known := self._known) is None or not len(known[0]):
-            keys, values = numbers, make(np.arange(len(numbers)))
+            keys, values = numbers, compute(np.arange(len(numbers)))
         else:
-            keys, kept = known
-            if not len(lacking := np.flatnonzero(~np.isin(numbers, keys, assume_unique=True))):
+            keys, cached = known
+            if not len(missing := np.flatnonzero(~np.isin(numbers, keys, assume_unique=True))):
                 return (
-                    materialise(kept) if len(keys) == len(numbers) else kept[np.searchsorted(keys, numbers)]
+                    materialise(cached)
+                    if len(keys) == len(numbers)
+                    else cached[np.searchsorted(keys, numbers)]
                 )
-            places = np.searchsorted(keys, numbers[lacking])
-            values = np.insert(materialise(kept), places, make(lacking), axis=0)
-            keys = np.insert(keys, places, numbers[lacking])
+            indices = np.searchsorted(keys, numbers[missing])
+            values = np.insert(materialise(cached), indices, compute(missing), axis=0)
+            keys = np.insert(keys, indices, numbers[missing])
         self._known = keys, spill_to_disk(values)
         return values if len(keys) == len(numbers) else values[np.searchsorted(keys, numbers)]

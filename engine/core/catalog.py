@@ -1,29 +1,36 @@
-"""One row for each method, kind of feature and tool. A row's module is imported only when it is used."""
+"""The catalog of methods, kinds of feature and tools. It names their modules but does not import them."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Method:
-    """Code outside `engine.methods` asks these what a method can do, never which one it is."""
+    """What a method needs and offers. Code outside `engine.methods` checks these fields, not the name."""
 
     title: str
-    model_path: str  # its Model class in engine.methods
-    report_sentence: str  # for the report's methods paragraph
-    nouns: tuple[str, ...] = ("components",)  # one for each side of k
-    prefixes: tuple[str, ...] = ("PC",)  # likewise, before the number of one
-    # A sample's features are a matrix, not a vector of scores. The method then needs pictures, offers the
-    # columns distance, and its scatter shows principal coordinates.
+    model_path: str  # The method's Model class, as "module.Class" within engine.methods.
+    report_sentence: str  # The sentence that describes the method in the report.
+    nouns: tuple[str, ...] = ("components",)  # The noun for each number in k. Only (2D)²PCA has two numbers.
+    prefixes: tuple[str, ...] = ("PC",)  # For each number in k, the start of a component's name, as in "PC1".
+    # Whether a sample's scores are a matrix instead of a vector. Such a method needs images and offers the
+    # "columns" distance, and its scatter plot shows principal coordinates.
     has_matrix_scores: bool = False
-    needs_classes: bool = False  # and so is fitted again when they change
-    is_nested: bool = True  # the first components do not depend on how many there are
-    has_noise_floor: bool = False  # its eigenvalues are those of the features' covariance
-    is_always_compared: bool = (
-        False  # always run by the comparison and by recognition; the model must be Orthonormal
-    )
-    scales_vectors: bool = False  # it gives each value of a table's row, or of any vector, unit variance
-    variance_note: str = ""  # what its shares of the variance are, if they are no eigenvalues
-    default_k_rule: str = ""  # how k is chosen when it is not given, if not by the threshold alone
+    # Whether the method is supervised. It is then fitted again when the classes change.
+    needs_classes: bool = False
+    is_nested: bool = True  # Whether the first components stay the same when k changes.
+    # Whether the method's eigenvalues are those of the features' covariance matrix, so that they can be
+    # compared with a noise floor.
+    has_noise_floor: bool = False
+    # Whether the comparison and the recognition test always include this method. Its model must then be an
+    # OrthonormalModel.
+    is_always_compared: bool = False
+    # Whether the method scales each feature to unit variance when the samples are vectors, such as the rows
+    # of a table.
+    scales_vectors: bool = False
+    # A note that explains the shares of the variance, for a method whose shares are not eigenvalues.
+    variance_note: str = ""
+    # The words that say how the default k is chosen. They are empty if the variance threshold alone decides.
+    default_k_rule: str = ""
 
     @property
     def axis_name(self) -> str:
@@ -73,8 +80,8 @@ METHODS = {
         prefixes=("LD",),
         needs_classes=True,
         scales_vectors=True,
-        variance_note="The axes are in the order in which they separate the classes. A share is what one adds to the "
-        "reconstructions",
+        variance_note="The axes are in the order in which they separate the classes. "
+        "A share is what one adds to the reconstructions",
         default_k_rule="all that the classes have",
     ),
     "nmf": Method(
@@ -84,7 +91,8 @@ METHODS = {
         "to the {values}, denoised by PCA and less each one's lowest level.",
         prefixes=("NMF",),
         is_nested=False,
-        variance_note="Each share is what a component adds to those before it. Another k gives other components",
+        variance_note="Each share is what a component adds to those before it. "
+        "Another k gives other components",
         default_k_rule=_K_FROM_EIGENVALUES,
     ),
     "ica": Method(
@@ -103,15 +111,17 @@ METHODS = {
 
 @dataclass(frozen=True)
 class FeatureKind:
-    """What a kind of feature needs and offers. Other code asks these fields, and never which kind it has."""
+    """What a kind of feature needs and offers. Other code checks these fields, not the kind's name."""
 
-    extractor: str  # This names the kind's Extractor class in engine.features.kinds.
+    extractor: str  # The kind's Extractor class, as "module.Class" within engine.features.kinds.
     # If False, each sample's features come straight from the source, so Normalise and Align do not apply.
     uses_prepared_images: bool = True
-    needs_objects: bool = False  # The object in each image must be found first.
-    needs_weights: bool = False  # The pretrained network must be installed.
-    gives_images: bool = False  # A sample's features are an image, and not a vector.
-    has_outlines: bool = False  # The values say how much of each pixel is covered, so 0.5 is an outline.
+    needs_objects: bool = False  # Whether the object in each image must be found first.
+    needs_weights: bool = False  # Whether the pretrained network must be installed.
+    gives_images: bool = False  # Whether a sample's features are an image instead of a vector.
+    # Whether the features say how much of each pixel the object covers. The outline then runs where they are
+    # 0.5.
+    has_outlines: bool = False
 
 
 FEATURES = {
@@ -123,19 +133,19 @@ FEATURES = {
         gives_images=True,
         has_outlines=True,
     ),
-    "network": FeatureKind("network.NetworkDialog", uses_prepared_images=False, needs_weights=True),
+    "network": FeatureKind("network.NetworkExtractor", uses_prepared_images=False, needs_weights=True),
 }
 
 
 @dataclass(frozen=True)
 class OptionalOutput:
-    """Outputs that an option of `analyze`, or a tick in the Export dialog, adds."""
+    """A group of outputs that an option of `analyze`, or a check box in the Export dialog, adds."""
 
-    title: str  # of its section in the report
+    title: str  # The title of the group's section in the report.
     help: str
     always_reported: bool = False
-    json_file: str = ""  # the file that holds its tools' findings
-    is_printed: bool = False  # whether the command prints its section
+    json_file: str = ""  # The name of the JSON file that holds the results of the group's tools.
+    is_printed: bool = False  # Whether the command also prints the group's section in the terminal.
 
 
 OPTIONAL_OUTPUTS = {
@@ -153,7 +163,7 @@ OPTIONAL_OUTPUTS = {
         "Recipes", "other features and preparations, tried on a sample", is_printed=True
     ),
 }
-# What `--write` can add.
+# The choices of the `--write` option, each with its help text.
 WRITABLE_SAMPLES = {
     "rebuilt": "the samples rebuilt at k, and so denoised",
     "residual": "what the reconstructions leave",
@@ -161,8 +171,10 @@ WRITABLE_SAMPLES = {
     "cleaned": "copies of the analysed files, in folders by class",
 }
 
-ANALYZE_COMMAND, WINDOW_ONLY = "analyze", ""
-# Each module of engine.analysis that has a TOOL, and what writes its outputs: a command or one of the EXTRAS.
+ANALYZE_COMMAND = "analyze"
+WINDOW_ONLY = ""  # This marks a tool that only the window uses.
+# The keys are the modules of engine.analysis that define a TOOL. Each value says when that tool's outputs are
+# written: it is the name of a command, or a key of OPTIONAL_OUTPUTS.
 TOOLS = {
     "data.grid": ANALYZE_COMMAND,
     "components.eigenimages": ANALYZE_COMMAND,

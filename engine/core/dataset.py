@@ -1,4 +1,4 @@
-"""What a source yields: samples in their stored type, with their names and classes."""
+"""The records that reading a source gives: the samples in their stored type, their names and classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,17 +12,22 @@ from numpy.typing import NDArray
 from engine.core.ordering import natural_order
 
 Array = NDArray[Any]
-# Where a column comes from, if not from a sheet.
-FROM_FOLDERS, FROM_FILE_NAMES, FROM_STACK_AXES, FROM_FILES, FROM_TABLE, FROM_ROW_NAMES = (
-    "the folders", "the file names", "the stack's axes", "the files", "the table", "the table's row names"
-)  # fmt: skip
+# These are the values of `Column.origin` for columns that do not come from a metadata table.
+FROM_FOLDERS = "the folders"
+FROM_FILE_NAMES = "the file names"
+FROM_STACK_AXES = "the stack's axes"
+FROM_FILES = "the files"
+FROM_TABLE = "the table"
+FROM_ROW_NAMES = "the table's row names"
 FROM_OBJECTS = "the objects"
 
+# A reason for skipping starts with this text if the item was readable but not wanted. The user can take such
+# an item back.
 LEFT_OUT_PREFIX = "left out: "
-"""How the reason begins for what was sound but not wanted, and so can be taken back."""
 
 
 def format_number_or_date(number: float, dated: bool = False) -> str:
+    """Format a number or, if `dated`, a count of days since 1970 as a date. NaN gives an empty text."""
     if number != number:
         return ""
     if not dated:
@@ -32,24 +37,30 @@ def format_number_or_date(number: float, dated: bool = False) -> str:
 
 
 def full_scale(dtype: np.dtype[Any]) -> float:
-    """What a stored value is divided by: its integer type's maximum, or 1 for floats."""
+    """Return the number that stored values are divided by: the integer type's maximum, or 1 for floats."""
     return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
 
 
 def get_error_unit(dtype: np.dtype[Any], white: float = 0) -> float:
-    """See `Dataset.unit`. `white` is the source's own, if that is not the type's maximum."""
+    """Return the factor that converts an error to the source's own units, which is `Dataset.unit`.
+
+    `white` is the value that stands for white in the source. Give it if it is not the type's maximum.
+    """
     return 1.0 if dtype.itemsize == 1 else float(white or full_scale(dtype))
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column: for each sample a category, such as its class or its cluster, or else a number or a date."""
+    """One value for each sample: a category (such as a class or a cluster), a number or a date."""
 
-    names: tuple[str, ...]  # in natural order, then any that the user added; numbers may go without
-    codes: Array  # (N,) int32 index into `names`; -1 for a sample without one
-    numbers: Array | None = None  # (N,) if the column is one of numbers; NaN for a sample without one
-    is_date: bool = False  # the numbers are days since 1970
-    origin: str = ""  # for the user: a sheet's name, or one of the origins above
+    # The names of the categories in natural order, followed by any that the user added. A numeric column may
+    # have no names.
+    names: tuple[str, ...]
+    codes: Array  # Each sample's index into `names`, or -1 if it has no category. The shape is (N,), int32.
+    # The values of a numeric column, shape (N,), with NaN where one is missing. Other columns have None.
+    numbers: Array | None = None
+    is_date: bool = False  # Whether the numbers are dates, counted in days since 1970.
+    origin: str = ""  # Where the column comes from: a metadata table's name, or one of the FROM_ constants.
 
     @classmethod
     def from_numbers(cls, numbers: Array, origin: str = "") -> Column:
@@ -57,7 +68,7 @@ class Column:
 
     @classmethod
     def from_texts(cls, values: Iterable[str]) -> Column:
-        """Group one text a sample. An empty text is no category."""
+        """Make a column of categories from one text for each sample. An empty text means no category."""
         texts = list(values)
         names = tuple(natural_order(list(set(texts) - {""}), any_digits=True))
         index = {"": -1} | {name: code for code, name in enumerate(names)}
@@ -68,7 +79,7 @@ class Column:
         return cls((), np.full(count, -1, np.int32))
 
     def take(self, rows: Array) -> Column:
-        """These samples only. Every name stays, so that a class keeps its colour in a subset."""
+        """Select these rows. All category names are kept, so that a class keeps its colour in a subset."""
         return replace(
             self, codes=self.codes[rows], numbers=None if self.numbers is None else self.numbers[rows]
         )
@@ -78,175 +89,214 @@ class Column:
         return "category" if self.numbers is None else "date" if self.is_date else "number"
 
     def text_at(self, sample: int) -> str:
+        """Return one sample's value as text, which is empty if the value is missing."""
         if self.numbers is not None and not self.names:
             return format_number_or_date(float(self.numbers[sample]), self.is_date)
         code = int(self.codes[sample])
         return self.names[code] if code >= 0 else ""
 
     def texts(self) -> list[str]:
+        """Return every sample's value as text, which is empty if the value is missing."""
         if self.numbers is not None and not self.names:
             distinct, codes = np.unique(self.numbers, return_inverse=True)
-            spelt = [format_number_or_date(number, self.is_date) for number in distinct.tolist()]
-            return [spelt[code] for code in codes.tolist()]
+            formatted = [format_number_or_date(number, self.is_date) for number in distinct.tolist()]
+            return [formatted[code] for code in codes.tolist()]
         names = (*self.names, "")
         return [names[code] for code in self.codes.tolist()]
 
     @cached_property
     def sizes(self) -> Array:
-        """The number of samples in each category and, last, the number without one."""
+        """The number of samples in each category. An extra last entry counts those without a category."""
         if not self.names:
             return np.array([len(self.codes)])
         return np.roll(np.bincount(self.codes + 1, minlength=len(self.names) + 1), -1)
 
     def counts(self) -> dict[str, int]:
-        """The size of each category that has a sample."""
+        """Return the number of samples in each category, leaving out the empty categories."""
         return {name: size for name, size in zip(self.names, self.sizes.tolist(), strict=False) if size}
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The classes that one label rule gives."""
+    """The classes and the metadata columns that a label rule gives."""
 
-    rule: str  # never "auto": "folder", "filename", "none", "source" or the path of a labels file
-    description: str  # for the user, such as "Classes from the folder names"
+    # The rule that was applied: "folder", "filename", "none", "source" or a file's path, but never "auto".
+    rule: str
+    description: str  # A phrase for the user, such as "Classes from the folder names".
     classes: Column
-    columns: Mapping[str, Column] = field(
-        default_factory=dict
-    )  # every column; "split" is train, val and test
-    notes: tuple[str, ...] = ()  # such as the number of rows and files without a match
-    class_column: str = ""  # the one of `columns` that gave the classes, if one did
+    # All the metadata columns by title. A column titled "split" has the values train, val and test.
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # Notes for the user, such as how many rows and files found no match.
+    class_column: str = ""  # The title of the column that gave the classes. It is empty if no column did.
 
     @classmethod
     def without_classes(
-        cls, count: int, extras: Mapping[str, Column] | None = None, notes: tuple[str, ...] = ()
+        cls, count: int, columns: Mapping[str, Column] | None = None, notes: tuple[str, ...] = ()
     ) -> Labels:
-        return cls("none", "No classes", Column.empty(count), extras or {}, notes)
+        return cls("none", "No classes", Column.empty(count), columns or {}, notes)
 
     def take(self, rows: Array) -> Labels:
-        extras = {name: grouping.take(rows) for name, grouping in self.columns.items()}
-        return replace(self, classes=self.classes.take(rows), columns=extras)
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, classes=self.classes.take(rows), columns=columns)
 
 
 class SkippedItem(NamedTuple):
+    """A file or a sample that was not read, and the reason."""
+
     file: str
     reason: str
 
 
 @dataclass(frozen=True)
 class SourceStats:
-    """What the source held before it was brought to one size, depth and colour: counts of samples."""
+    """Facts about the source's images before they were converted to one size, bit depth and colour mode."""
 
-    sizes: Mapping[str, int] = field(default_factory=dict)  # "92x112" -> 400, commonest first
-    depths: Mapping[str, int] = field(default_factory=dict)  # "8-bit" -> 400
-    color_count: int = 0  # images whose channels differ
+    # The number of images of each size, with the commonest size first, such as {"92x112": 400}.
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    # The number of images of each bit depth, such as {"8-bit": 400}.
+    depths: Mapping[str, int] = field(default_factory=dict)
+    color_count: int = 0  # The number of images whose colour channels differ from each other.
     resized_count: int = 0
-    band_count: int = 0  # the channels of an image, if those are no colours
-    has_measured_values: bool = field(default=False, compare=False)  # its values mean the same in any type
-    from_64_bits: bool = field(default=False, compare=False)  # 64-bit integers, read in a smaller type
+    band_count: int = 0  # The number of channels in an image. It is 0 for grey and RGB images.
+    # Whether the values are measurements, so that a value means the same in every data type.
+    has_measured_values: bool = field(default=False, compare=False)
+    # Whether the source has 64-bit integers that were read into a smaller type.
+    from_64_bits: bool = field(default=False, compare=False)
 
     @property
     def dimensions(self) -> list[tuple[int, int]]:
-        """The width and height of each of the `sizes`."""
+        """The width and height of each image size in `sizes`."""
         return [(int(width), int(height)) for width, height in (size.split("x") for size in self.sizes)]
 
 
 @dataclass(frozen=True)
 class SourceAxes:
-    """How a stack or an array was taken apart into samples."""
+    """The axes of a stack or an array, and how they were split into samples."""
 
-    letters: str = ""  # one for each axis, such as "TZYX"
+    letters: str = ""  # One letter for each axis, such as "TZYX".
     shape: tuple[int, ...] = ()
-    sample_axis: int | None = None  # the axis that the samples run along
-    guessed: bool = False  # the file does not say what its axes are
-    arrays: tuple[str, ...] = ()  # those of the file that can be samples, if it names them
-    array: str = ""  # the one that was read
+    sample_axis: int | None = None  # The index of the axis that the samples run along.
+    guessed: bool = False  # Whether the letters were guessed, because the file does not name its axes.
+    arrays: tuple[str, ...] = ()  # The names of the file's arrays that could hold the samples.
+    array: str = ""  # The name of the array that was read.
 
 
 @dataclass(frozen=True)
 class ReadParameters:
-    """How the samples were read, which their checksums depend on."""
+    """The parameters with which the samples were read. The samples' checksums depend on them."""
 
     shape: tuple[int, ...]
     dtype: str
     columns: tuple[str, ...]
     fit: str
     background: str
-    reader: int = 2  # see `READER_VERSION`; release 0.2.0 had version 2, and did not store it
+    # The reader version (see READER_VERSION). The default is 2 because release 0.2.0 had that version and did
+    # not store it.
+    reader: int = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Identities:
-    """What a source's samples are recognised by later. Arrays have a row for each of the M samples."""
+    """The data by which a source's M samples are recognised later. Each array has a row for each sample."""
 
-    name: str  # of the source, with which the names of a stack's or a table's members start
+    name: str  # The source's name. The names of the samples of a stack or a table start with it.
     files: tuple[str, ...]
-    checksums: Array  # (M,) see `engine.sources.identity.checksums`
-    classes: Column | None = None  # those that the source itself carries, which tell equal rows apart
-    signatures: Array | None = None  # (M, d) likewise; zeros where a sample's is not known
+    checksums: Array  # The checksum of each sample, shape (M,). See `engine.sources.identity.checksums`.
+    # The classes that are stored in the source itself. They help to tell identical samples apart.
+    classes: Column | None = None
+    # A very small version of each sample, shape (M, d), by which it is recognised when its checksum has
+    # changed. The row is zero for a sample whose signature is unknown.
+    signatures: Array | None = None
     read_parameters: ReadParameters | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class SavedThumbnails:
-    """What a saved analysis holds of samples that are missing or changed. Saving again loses none of it."""
+    """What a saved analysis knows about its samples when the originals are missing or changed.
+
+    All of this is written again when the analysis is saved again.
+    """
 
     identities: Identities
-    thumbnails: Array  # (M, h, w[, 3]), or a table's values
-    # Why each sample is not analysed. The values that decided this are not saved. Formats 1 and 2 have none.
+    thumbnails: Array  # The thumbnails, shape (M, h, w[, 3]). For a table, this holds the values.
+    # The reason why each left-out sample is not analysed. It is stored because the values that decided it are
+    # not saved. Files of formats 1 and 2 have no reasons.
     reasons: Column | None = None
 
 
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom."""
+Box = tuple[float, float, float, float]  # A rectangle as (left, top, right, bottom).
 
 
 class OriginalImage(NamedTuple):
-    """A sample's picture before it was cropped, padded or brought to the working size."""
+    """A sample's image before it was cropped, padded or resized to the working size."""
 
-    pixels: Array  # (h, w) or (h, w, C), in a stored type
-    box: Box  # what they cover, in the source's own pixels
-    mask: Array | None = None  # (h, w) from 0 to 1: the user's mask or the transparency, if there is one
+    pixels: Array  # The pixels in a stored type, shape (h, w) or (h, w, C).
+    box: Box  # The area that `pixels` covers, measured in the source's own pixels.
+    # The user's mask or the image's transparency, from 0 to 1, shape (h, w). It is None if the image has
+    # neither.
+    mask: Array | None = None
 
 
+# A function that loads one original image. Its argument is the width and height that the caller needs. Any
+# thread may call it.
 LoadOriginal = Callable[[tuple[int, int]], OriginalImage]
-"""Takes the width and height that are enough. Any thread may call."""
 
 
 class OriginalLoader(Protocol):
-    """The way back to the source. Rows are those of the data set, in ascending order."""
+    """Access to a data set's original images. Every `rows` argument has ascending rows of the data set."""
 
     def take(self, rows: Array) -> OriginalLoader: ...
 
     def loaders(self, rows: Array) -> Iterator[LoadOriginal]: ...
 
     def fingerprints(self, rows: Array) -> Iterator[bytes]:
-        """Equal for two samples, of any data sets, only if their whole pictures are."""
+        """Yield a fingerprint for each row.
+
+        Two samples have the same fingerprint only if their original images are equal, even if they belong to
+        different data sets.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    name: str  # the folder's or file's own name, never a whole path
-    pixels: Array  # (N, H, W), (N, H, W, C) or a table's (N, D), in the stored type; see `full_scale`
-    files: tuple[str, ...]  # unique; relative to `root` with "/", or NAME#INDEX for a member of one file
-    root: Path | None = None  # the folder or ZIP that `files` are relative to; None for a bundled example
-    feature_names: tuple[str, ...] = ()  # a table's feature names
-    labels: Labels | None = None  # classes that the source itself carries: IDX labels, a table's column
+    """All the samples that were read from one source."""
+
+    name: str  # The name of the source's folder or file, without the rest of its path.
+    # The samples in their stored type (see `full_scale`). The shape is (N, H, W) or (N, H, W, C) for images,
+    # and (N, D) for a table.
+    pixels: Array
+    # The unique name of each sample. It is a path relative to `root`, written with "/", or NAME#INDEX if one
+    # file holds several samples.
+    files: tuple[str, ...]
+    # The folder or ZIP file that `files` are relative to. A bundled example has None.
+    root: Path | None = None
+    feature_names: tuple[str, ...] = ()  # The titles of a table's analysed columns.
+    # The classes that are stored in the source itself, such as IDX labels or a table's class column.
+    labels: Labels | None = None
     skipped: tuple[SkippedItem, ...] = ()
-    notes: tuple[str, ...] = ()  # sentences that tell the user what was resized or left out
+    notes: tuple[str, ...] = ()  # Sentences that tell the user what was resized or left out.
     stats: SourceStats = field(default_factory=SourceStats)
-    unit: float = 1.0  # errors are pixel values times this: the source's own counts, but 0 to 1 for 8 bits
-    saved_thumbnails: SavedThumbnails | None = None  # if the pixels are only enlarged thumbnails
-    file_columns: Mapping[str, Column] = field(default_factory=dict)  # columns from the files and their axes
-    bands: tuple[str, ...] = ()  # the channels' names, unless they are red, green and blue
+    # Errors are multiplied by this factor to give them in the source's own units. It is 1 for 8-bit images,
+    # whose errors stay on the scale from 0 to 1.
+    unit: float = 1.0
+    # This is set only if the originals are missing or changed. `pixels` then holds enlarged thumbnails.
+    saved_thumbnails: SavedThumbnails | None = None
+    # The columns that were read from the files themselves and from their axes.
+    file_columns: Mapping[str, Column] = field(default_factory=dict)
+    bands: tuple[str, ...] = ()  # The names of the channels. Grey and RGB images have no names.
     axes: SourceAxes | None = None
-    missing_pixels: Array | None = None  # (N, H, bytes) the pixels without a value, as packed bits
-    metadata_files: tuple[str, ...] = ()  # files under `root` that may hold columns
-    # Rows of words under a table's header, such as units: for each, the cell under each of `feature_names`.
+    # A mask of the pixels that have no value. Its bits are packed along each row, so the shape is (N, H,
+    # bytes).
+    missing_pixels: Array | None = None
+    metadata_files: tuple[str, ...] = ()  # The files under `root` that may be metadata tables.
+    # The rows of text below a table's header, such as a row of units. Each row maps a feature's name to its
+    # cell.
     subheaders: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    originals: OriginalLoader | None = None  # None if the source has no more to give than `pixels`
+    # The loader of the original images. It is None if they have no more detail than `pixels`.
+    originals: OriginalLoader | None = None
 
     def take(self, rows: Array, pixels: Array) -> Dataset:
-        """These samples only, whose `pixels` the caller has gathered."""
+        """Select these rows. The caller passes their `pixels`, which it has already selected."""
         return replace(
             self,
             pixels=pixels,
@@ -261,13 +311,13 @@ class Dataset:
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def find_valid_pixels(self, rows: Array) -> Array | None:
-        """(H, W) bool: the pixels that have a value in all these samples. None if all have."""
+        """Return a mask (H, W) of the pixels that have a value in all these rows, or None if all do."""
         if (
             self.missing_pixels is None
-            or not (lacking := np.bitwise_or.reduce(self.missing_pixels[rows], axis=0)).any()
+            or not (missing := np.bitwise_or.reduce(self.missing_pixels[rows], axis=0)).any()
         ):
             return None
-        return np.asarray(np.unpackbits(lacking, axis=1, count=self.shape[1]) == 0)
+        return np.asarray(np.unpackbits(missing, axis=1, count=self.shape[1]) == 0)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -278,14 +328,18 @@ class Dataset:
         return self.pixels.ndim == 2
 
 
+# A callback that gets the samples that have been read so far, several times during a long read.
 Preview = Callable[[Dataset], None]
-"""Called now and then during a long read with the samples read so far."""
 
 
 def compact_in_place(dataset: Dataset, rows: Array) -> Dataset:
-    """These ascending rows of a data set that is still being read. They are moved up in its own array."""
-    pixels, step = dataset.pixels, max(1, (1 << 20) // int(np.prod(dataset.shape)))
+    """Keep only these ascending rows, by moving them to the front of the data set's own pixel array.
+
+    This overwrites the array, so use it only on a data set that is still being read.
+    """
+    pixels = dataset.pixels
+    step = max(1, (1 << 20) // int(np.prod(dataset.shape)))
     for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        pixels[start : start + len(some)] = pixels[some]
+        block_rows = rows[start : start + step]
+        pixels[start : start + len(block_rows)] = pixels[block_rows]
     return dataset.take(rows, pixels[: len(rows)])

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Write files atomically, so that a file is either complete or not changed at all."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextlib.contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
-    """A hidden file beside `path`, which takes its place when the block ends without an error."""
+    """Open a hidden draft file beside `path`. It replaces `path` if the `with` block ends without error."""
     path = Path(path)
     draft = make_draft_path(path.parent)
     try:
@@ -25,10 +25,10 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
         check_replaceable(path)
         with draft.open("xb") as file:
             if existed:
-                with contextlib.suppress(OSError):  # some file systems have no permissions
+                with contextlib.suppress(OSError):  # Some file systems have no permissions.
                     shutil.copymode(path, draft)
             yield file
-            if existed:  # a power cut must not cost the earlier file as well
+            if existed:  # Flush to disk first, so that a power cut cannot destroy both versions.
                 file.flush()
                 os.fsync(file.fileno())
         draft.replace(path)
@@ -40,7 +40,7 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
 
 
 def cache_folder() -> Path:
-    """Where the network's weights and vectors are kept."""
+    """Return the folder in which the network's weights and embeddings are cached."""
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("EIGENLENS_CACHE") or user_cache_path("EigenLens", appauthor=False))
@@ -55,6 +55,7 @@ def is_draft(path: Path) -> bool:
 
 
 def check_replaceable(path: Path) -> None:
+    """Raise an InputError if `path` exists and is not a file that may be overwritten."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a device, not a file. Choose another name.")
     if path.exists() and not os.access(path, os.W_OK):
@@ -71,6 +72,7 @@ def make_folder(folder: Path) -> None:
 
 
 def make_write_error(path: Path, error: OSError) -> InputError:
-    held = isinstance(error, PermissionError) and os.path.isfile(path)  # noqa: PTH113, as Path's can raise
-    remedy = "Close it in any program that has it open, or choose" if held else "Choose"
+    """Make the InputError that tells the user why `path` cannot be written, and what to do."""
+    may_be_open = isinstance(error, PermissionError) and path.is_file()
+    remedy = "Close it in any program that has it open, or choose" if may_be_open else "Choose"
     return InputError(f"{path} cannot be written ({error.strerror}). {remedy} another place.")

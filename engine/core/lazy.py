@@ -1,4 +1,4 @@
-"""Arrays that are not held in memory: their rows are worked out, or read from a file, when asked for."""
+"""Arrays that are not held in memory. Their rows are computed, or read from a file, on demand."""
 
 import weakref
 from collections.abc import Callable
@@ -12,16 +12,21 @@ from engine.core.memory import allocate, temporary_file
 from engine.core.parallel import MapFunction
 from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 
+# With more samples than this, arrays that have a row for each sample are kept on disk.
 MAX_IN_MEMORY_SAMPLES = 300_000
-"""With more samples, what is kept for each of them goes to the disk."""
 
 
 class LazyArray:
-    """Stands for an array (N, ...). `make` gives the rows at a slice or at indices, on any thread."""
+    """An array (N, ...) whose rows are computed on demand.
+
+    `make` returns the rows for a slice or for an array of indices. It may be called on any thread.
+    """
 
     def __init__(self, count: int, make: Callable[[slice | Array], Array]) -> None:
-        self._make, first = make, make(slice(0, 1))
-        self.shape, self.dtype = (count, *first.shape[1:]), first.dtype
+        self._make = make
+        first = make(slice(0, 1))
+        self.shape = (count, *first.shape[1:])
+        self.dtype = first.dtype
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -35,44 +40,53 @@ def should_spill(count: int) -> bool:
 
 
 def materialise(values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent) -> Array:
-    """All of it, in memory."""
+    """Return all the values as an ordinary array. `each` is the `map` function that runs the blocks."""
     if not isinstance(values, LazyArray):
         return values
-    whole = allocate(values.shape, values.dtype)
+    result = allocate(values.shape, values.dtype)
 
     def fill(part: slice) -> None:
-        whole[part] = values[part]
+        result[part] = values[part]
 
     for _ in each(fill, iter_blocks(len(values), _block_rows(values), "", progress)):
         pass
-    return whole
+    return result
 
 
 def spill_to_disk(
     values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent
 ) -> Array | LazyArray:
-    """In a temporary file, if the rows are many and the disk has room. Read it by runs or ascending rows."""
+    """Move the values to a temporary file if they have many rows and the disk has room.
+
+    Otherwise return them as an ordinary array. Index the result only with slices or ascending indices.
+    """
     size = prod(values.shape) * values.dtype.itemsize
     if not should_spill(len(values)) or (file := temporary_file(size)) is None:
         return materialise(values, each, progress)
-    (count, *shape), kind, step, reading = values.shape, values.dtype, _block_rows(values), Lock()
+    count, *shape = values.shape
+    dtype = values.dtype
+    step = _block_rows(values)
+    file_lock = Lock()
 
-    def run(start: int, stop: int) -> Array:
-        block = np.empty((stop - start, *shape), kind)
-        with reading:
+    def read_range(start: int, stop: int) -> Array:
+        block = np.empty((stop - start, *shape), dtype)
+        with file_lock:
             file.seek(start * (size // count))
             file.readinto(block.data)
         return block
 
     def read(rows: slice | Array) -> Array:
         if isinstance(rows, slice):
-            return run(*rows.indices(count)[:2])
-        found, done = np.empty((len(rows), *shape), kind), 0
+            return read_range(*rows.indices(count)[:2])
+        result = np.empty((len(rows), *shape), dtype)
+        done = 0
         while done < len(rows):
-            some = rows[done : np.searchsorted(rows, rows[done] + step)]
-            found[done : done + len(some)] = run(int(some[0]), int(some[-1]) + 1)[some - some[0]]
-            done += len(some)
-        return found
+            nearby_rows = rows[done : np.searchsorted(rows, rows[done] + step)]
+            result[done : done + len(nearby_rows)] = read_range(
+                int(nearby_rows[0]), int(nearby_rows[-1]) + 1
+            )[nearby_rows - nearby_rows[0]]
+            done += len(nearby_rows)
+        return result
 
     weakref.finalize(read, file.close)
     for block in each(values.__getitem__, iter_blocks(count, step, "", progress)):

@@ -1,4 +1,4 @@
-"""An array that is made in blocks, on every core."""
+"""Compute an array block by block, on all cores."""
 
 from collections.abc import Callable
 
@@ -13,12 +13,16 @@ from engine.core.progress import Progress, iter_blocks
 def map_blocks(
     make: Callable[[slice], Array], total: int, size: int, stage: str, progress: Progress
 ) -> Array:
-    """(total, ...) from what `make` gives for each block of `size`. `total` is at least 1."""
-    whole, done = np.empty(0), 0
-    with parallel_map(worthwhile=total > 4 * size) as each:
-        for block in each(make, iter_blocks(total, size, stage, progress)):
+    """Call `make` for each slice of `size` rows, and join the blocks into one array (total, ...).
+
+    `total` must be at least 1.
+    """
+    result = np.empty(0)
+    done = 0
+    with parallel_map(worthwhile=total > 4 * size) as map_function:
+        for block in map_function(make, iter_blocks(total, size, stage, progress)):
             if not done:
-                whole = allocate((total, *block.shape[1:]), block.dtype)
-            whole[done : done + len(block)] = block
+                result = allocate((total, *block.shape[1:]), block.dtype)
+            result[done : done + len(block)] = block
             done += len(block)
-    return whole
+    return result

@@ -1,4 +1,4 @@
-"""Room for a set's pixels: in memory when they fit, else in a temporary memory-mapped file."""
+"""Allocate large arrays: in memory if they fit, and otherwise in a temporary memory-mapped file."""
 
 import contextlib
 import ctypes
@@ -18,19 +18,21 @@ from numpy.typing import DTypeLike
 from engine.core.dataset import Array
 from engine.errors import InputError
 
-MAX_UNCHECKED_BYTES = 16 << 20  # bytes; asking the system would take longer than filling the array
-MIN_TRIM_BYTES = 100 << 20
-DISK_RESERVE_BYTES = 256 << 20  # bytes left free for the results and for other programs
+# Arrays up to this size are allocated without checking the free memory, because the check would take longer
+# than filling them.
+MAX_UNCHECKED_BYTES = 16 << 20
+MIN_TRIM_BYTES = 100 << 20  # The heap is trimmed before an array of this size or more is allocated.
+DISK_RESERVE_BYTES = 256 << 20  # This much disk space stays free for the results and for other programs.
 CGROUPS = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An uninitialised array. Raises `InputError` when neither memory nor the temporary folder has room."""
+    """Return an uninitialised array. Raise InputError if neither memory nor a temporary file has room."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size >= MIN_TRIM_BYTES:
         trim_heap()
-    # Half is left for the fit's own matrices.
+    # Half of the free memory is left for the matrices that the fit needs.
     if size <= MAX_UNCHECKED_BYTES or size <= available_memory() // 2:
         with contextlib.suppress(MemoryError):
             return np.empty(shape, dtype)
@@ -38,50 +40,50 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def trim_heap() -> None:
-    """Return the holes in the heap to the system. glibc keeps them, though no large array fits in one."""
+    """Return the heap's free gaps to the system. glibc keeps them, although no large array fits in them."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 def available_memory() -> int:
-    """Bytes that this process can still take, under the machine's, its container's and its own caps."""
+    """Return how many more bytes this process can use, given the machine, container and process limits."""
     import psutil
 
-    rooms = [psutil.virtual_memory().available, *_cgroup_free_bytes()]
+    free_bytes = [psutil.virtual_memory().available, *_cgroup_free_bytes()]
     if sys.platform == "linux":
         import resource
 
         used = psutil.Process().memory_info()
         for kind, taken in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
-            cap = resource.getrlimit(kind)[0]
-            if cap != resource.RLIM_INFINITY:
-                rooms.append(cap - taken)
-    return max(0, int(min(rooms)))
+            limit = resource.getrlimit(kind)[0]
+            if limit != resource.RLIM_INFINITY:
+                free_bytes.append(limit - taken)
+    return max(0, int(min(free_bytes)))
 
 
 def _cgroup_free_bytes() -> Iterator[int]:
-    """The room under each control group above this process, of version 2 or 1."""
+    """Yield the free bytes of each control group (cgroup v1 or v2) that contains this process."""
     for line in CGROUP_MEMBERSHIP.read_text().splitlines() if CGROUP_MEMBERSHIP.exists() else ():
         _, controllers, path = line.split(":", 2)
         if not controllers:
-            top, cap_file, used_key = CGROUPS, "memory.max", "anon"
+            top, limit_file, used_key = CGROUPS, "memory.max", "anon"
         elif "memory" in controllers.split(","):
-            top, cap_file, used_key = CGROUPS / "memory", "memory.limit_in_bytes", "total_rss"
+            top, limit_file, used_key = CGROUPS / "memory", "memory.limit_in_bytes", "total_rss"
         else:
             continue
-        own = Path(path.lstrip("/"))
-        for group in (own, *own.parents):
+        own_group = Path(path.lstrip("/"))
+        for group in (own_group, *own_group.parents):
             try:
-                cap = int((top / group / cap_file).read_text())
+                limit = int((top / group / limit_file).read_text())
                 words = (top / group / "memory.stat").read_text().split()
-                # Cached files are charged to the group too, but give way on demand.
-                yield cap - int(words[words.index(used_key) + 1])
-            except OSError, ValueError:  # no such controller, or a cap of "max"
+                # The file cache is not counted as used, because the kernel frees it on demand.
+                yield limit - int(words[words.index(used_key) + 1])
+            except OSError, ValueError:  # The group has no memory controller, or its limit is "max".
                 continue
 
 
 def _folder_on_disk() -> str:
-    """The temporary folder, or /var/tmp where the system keeps /tmp itself in memory."""
+    """Return the temporary folder, or /var/tmp if the system keeps the temporary folder in memory."""
     import psutil
 
     folder = tempfile.gettempdir()
@@ -92,7 +94,7 @@ def _folder_on_disk() -> str:
 
 
 def temporary_file(size: int) -> BufferedRandom | None:
-    """Open, with room for so many bytes; None if the disk has none."""
+    """Open a temporary file with room for `size` bytes, or return None if the disk has no room."""
     try:
         folder = _folder_on_disk()
         return (
@@ -105,14 +107,18 @@ def temporary_file(size: int) -> BufferedRandom | None:
 
 
 def _reserve_file(folder: str, size: int) -> BufferedRandom:
-    """It has no name, so the system frees it when it is closed, also after a crash."""
-    with contextlib.ExitStack() as unless_reserved:
-        file = unless_reserved.enter_context(tempfile.TemporaryFile(dir=folder))
+    """Create a temporary file of `size` bytes.
+
+    The file has no name, so the system frees it when it is closed, even after a crash.
+    """
+    with contextlib.ExitStack() as close_on_error:
+        file = close_on_error.enter_context(tempfile.TemporaryFile(dir=folder))
         file.truncate(size)
         if sys.platform == "linux":
-            # A disk that filled up under a sparse file would kill the process that maps it.
+            # Reserve the space now. If the disk filled up later, writing to a mapped sparse file would kill
+            # the process.
             os.posix_fallocate(file.fileno(), 0, size)
-        unless_reserved.pop_all()
+        close_on_error.pop_all()
     return file
 
 
@@ -124,7 +130,8 @@ def _map_file(size: int) -> mmap.mmap:
         free = shutil.disk_usage(folder).free
         if size > free - DISK_RESERVE_BYTES:
             raise InputError(
-                f"{needs} or in {folder} ({_format_bytes(free)} free).\n{remedy}, or set TMPDIR to a larger disk."
+                f"{needs} or in {folder} ({_format_bytes(free)} free).\n"
+                f"{remedy}, or set TMPDIR to a larger disk."
             )
         with _reserve_file(folder, size) as file:
             return mmap.mmap(file.fileno(), size)

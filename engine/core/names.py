@@ -1,4 +1,4 @@
-"""File names as text: their order, their spelling, and the way back to the file."""
+"""Normalise and match the names of samples and columns, and find the file that a name refers to."""
 
 import fnmatch
 import os
@@ -15,24 +15,24 @@ _MEMBER_INDEX = re.compile(r"#[0-9]+$")
 
 
 def normalize_unicode(text: str) -> str:
-    """One spelling for `café`, which macOS stores decomposed."""
+    """Return the composed (NFC) form, so that `café` has one spelling. macOS stores it decomposed."""
     return unicodedata.normalize("NFC", text)
 
 
 def escape_undecodable(name: str) -> str:
-    r"""A name that can be written anywhere: a byte that is not UTF-8 becomes `\xe9`."""
+    r"""Replace each byte that is not valid UTF-8 with an escape such as `\xe9`, so the name is printable."""
     if name.isascii():
         return name
     return name.encode("utf-8", sys.getfilesystemencodeerrors()).decode("utf-8", "backslashreplace")
 
 
 def without_index(name: str) -> str:
-    """`stack.tif` for `stack.tif#3`."""
+    """Remove the index from a sample's name, so that `stack.tif#3` becomes `stack.tif`."""
     return _MEMBER_INDEX.sub("", name) if "#" in name else name
 
 
 def find_sample_file(dataset: Dataset, name: str) -> Path | None:
-    """The file that holds the sample `name`; None for a bundled example or a file that is gone."""
+    """Return the file that holds the sample `name`, or None for a bundled example or a missing file."""
     if dataset.root is not None:
         for text in (name, without_index(name)):
             raw = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), text.encode())
@@ -43,16 +43,20 @@ def find_sample_file(dataset: Dataset, name: str) -> Path | None:
 
 
 def match_names(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    """Those that a pattern spells out, or fits as a glob: the whole path, its end or one of its folders."""
+    """Return the names that match one of the patterns, either exactly or as a glob.
+
+    A pattern may match a whole path, or any run of its parts, such as one folder or the file name.
+    """
     if not patterns:
         return []
     exact = {
         normalize_unicode(pattern.replace("\\", "/")).strip("/").removeprefix("./") for pattern in patterns
-    } | {*patterns}
+    }
+    exact.update(patterns)
     globs = [fnmatch.translate(glob.replace("**/", "*")) for glob in exact if re.search(r"[*?[]", glob)]
-    fits = re.compile("|".join(globs) or "(?!)", re.IGNORECASE).match
+    matches_glob = re.compile("|".join(globs) or "(?!)", re.IGNORECASE).match
 
-    def stretches(name: str) -> Iterator[str]:
+    def iter_subpaths(name: str) -> Iterator[str]:
         parts = normalize_unicode(escape_undecodable(name)).split("/")
         return (
             "/".join(parts[start:stop])
@@ -60,10 +64,15 @@ def match_names(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
             for stop in range(start + 1, len(parts) + 1)
         )
 
-    return [name for name in names if any(text in exact or fits(text) for text in stretches(name))]
+    return [
+        name for name in names if any(text in exact or matches_glob(text) for text in iter_subpaths(name))
+    ]
 
 
 def find_title(name: str, titles: Collection[str]) -> str:
-    """The column that a user means: the one spelt so, or else the only one that differs just in case."""
-    alike = [name] if name in titles else [title for title in titles if title.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else ""
+    """Return the title that equals `name`, or else the only title that equals it when case is ignored.
+
+    Return an empty text if there is no such title.
+    """
+    matches = [name] if name in titles else [title for title in titles if title.casefold() == name.casefold()]
+    return matches[0] if len(matches) == 1 else ""

@@ -1,4 +1,4 @@
-"""Names in the order that people expect: img2 before img10."""
+"""Sort names in natural order, in which img2 comes before img10."""
 
 import heapq
 import re
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 _NUMBER = re.compile(r"0*([0-9]+)")
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_SORT_BLOCK_NAMES = 16_384  # one sort holds the GIL
+_SORT_BLOCK_NAMES = 16_384  # Names are sorted in blocks, because a sort holds the GIL until it ends.
 
 
 def _prefix_length(number: re.Match[str]) -> str:
@@ -16,14 +16,18 @@ def _prefix_length(number: re.Match[str]) -> str:
 
 
 def natural_order(names: Sequence[str], any_digits: bool = False) -> list[str]:
-    """natsort's order, several times sooner: each key is one string, with a number's length before it.
+    """Sort the names as natsort does, but several times faster.
 
-    Files are numbered by 0 to 9 alone, as a saved analysis relies on their order. Classes have `any_digits`.
+    Each sort key is a single string, in which every number is preceded by its length.
+
+    With `any_digits`, the digits of all scripts count as numbers, which is used for class names. In file
+    names only 0 to 9 count, because saved analyses rely on that order.
     """
     runs = []
     for start in range(0, len(names), _SORT_BLOCK_NAMES):
         block = names[start : start + _SORT_BLOCK_NAMES]
-        text = "\0".join([name.replace("\0", " ") for name in block])  # a table's cell can hold one
+        # The names are joined with NUL. A table's cell can contain a NUL, so that is replaced first.
+        text = "\0".join([name.replace("\0", " ") for name in block])
         text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text) if any_digits else text
         keys = _NUMBER.sub(_prefix_length, unicodedata.normalize("NFD", text)).split("\0")
         runs.append(sorted([f"{key}\0{name}" for key, name in zip(keys, block, strict=True)]))

@@ -1,4 +1,4 @@
-"""A table for a CSV file, and the parts of a report's section, as plain data."""
+"""Plain data records for what tools write: tables for CSV files, and the parts of a report's section."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,25 +6,31 @@ from typing import Any
 
 from engine.core.dataset import Array
 
+# The cells of a table: texts, one column of numbers (n,), or several columns of numbers (n, c). NaN is
+# written as an empty cell.
 ColumnValues = Sequence[str] | Array
-"""Texts, numbers (n,) or several columns of numbers (n, c). NaN is an empty cell."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    name: str  # of its file, without ".csv"
+    """The contents of one CSV file."""
+
+    name: str  # The file's name, without ".csv".
     header: Sequence[str]
     columns: Sequence[ColumnValues]
 
     @classmethod
     def from_columns(cls, name: str, columns: Mapping[str, Any]) -> Table:
-        """A table from a Column for each title."""
+        """Make a table from a mapping of each column's title to its values."""
         return cls(name, tuple(columns), tuple(columns.values()))
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnBlock:
-    """Columns whose titles depend on the data, or come after such."""
+    """Table columns that carry their own titles.
+
+    Use this for columns whose titles depend on the data, and for all the columns that follow those.
+    """
 
     titles: Sequence[str]
     values: ColumnValues
@@ -37,10 +43,12 @@ class Heading:
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table of texts in the report."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_column_count: int = 1  # columns of text, before those of numbers
-    total_rows: int = 0  # how many rows there are in all, if these are the first
+    text_column_count: int = 1  # The number of leading columns that hold text. The others hold numbers.
+    total_rows: int = 0  # The full number of rows, if `rows` holds only the first ones.
 
 
 ReportPart = str | Heading | ReportTable

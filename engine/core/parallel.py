@@ -1,4 +1,4 @@
-"""Block work spread over the cores."""
+"""Run work in parallel, with one thread for each core."""
 
 import os
 import threading
@@ -35,10 +35,13 @@ def _thread_controller() -> Any:
 
 @contextmanager
 def parallel_map(worthwhile: bool = True) -> Iterator[MapFunction]:
-    """A `map` that runs on a thread a core, in order, with few results waiting.
+    """Provide a `map` function that uses one thread for each core, and yields the results in order.
 
-    BLAS gets one thread meanwhile, so that conversion and addition run in parallel as well as the
-    products. That limit holds for the whole process, so a second caller gets the plain `map`.
+    It computes only a few results ahead of the caller, which limits the memory that it needs.
+
+    Meanwhile BLAS is limited to one thread. Each of our threads then does all the work for its block, so that
+    type conversions and sums run in parallel too, and not only matrix products. The limit applies to the
+    whole process, so a second caller at the same time gets the built-in `map`.
     """
     if not worthwhile or not _blas_limit.acquire(blocking=False):
         yield map
@@ -51,6 +54,6 @@ def parallel_map(worthwhile: bool = True) -> Iterator[MapFunction]:
 
 
 def run_in_parallel(work: Callable[[Any], object], items: Iterable[Any], worthwhile: bool = True) -> None:
-    """For work that fills an array of the caller's."""
-    with parallel_map(worthwhile) as each:
-        deque(each(work, items), 0)
+    """Call `work` for each item in parallel and discard the results, as when `work` fills an array."""
+    with parallel_map(worthwhile) as map_function:
+        deque(map_function(work, items), 0)

@@ -1,26 +1,32 @@
-"""Numbers and users' texts as parts of a sentence."""
+"""Format numbers and users' texts for use in a sentence."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 
 def format_count(count: int, noun: str) -> str:
-    """`1 image`, `2,000 images`."""
+    """Format a count with its noun, such as "1 image" or "2,000 images"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def format_percent(share: float, digits: int = 0) -> str:
-    """With more digits where it would round to 0% or to 100%, which mean none and all."""
-    telling = (count for count in range(digits, 8) if round(100 * share, count) not in (0, 100))
-    return f"{share:z.{next(telling, digits)}%}"
+    """Format a share as a percentage.
+
+    More digits are shown if the result would otherwise round to 0% or 100%, which mean none and all.
+    """
+    enough_digits = (count for count in range(digits, 8) if round(100 * share, count) not in (0, 100))
+    return f"{share:z.{next(enough_digits, digits)}%}"
 
 
 def quote_text(text: str) -> str:
-    """A user's text, fit for a one-line message."""
+    """Put a user's text in quotes, shortened and without line breaks, so that it fits in a message."""
     line = "".join(letter if letter.isprintable() else " " for letter in text[:41])
     return f"'{line[:40]}…'" if len(line) > 40 else f"'{line}'"
 
 
 def format_list(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quote_text) -> str:
-    """The first few, and how many more there are."""
-    return ", ".join(map(text, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+    """List the first `most` items, separated by commas, and say how many more there are."""
+    shown = ", ".join(map(text, items[:most]))
+    if len(items) > most:
+        return f"{shown} and {len(items) - most:,} more"
+    return shown

@@ -1,4 +1,4 @@
-"""Child processes, which run functions for work that would hold the GIL."""
+"""Run functions in child processes. This is for work that would otherwise hold the GIL."""
 
 import os
 import pickle
@@ -14,28 +14,34 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-CANCEL_POLL_SECONDS = 0.02
-"""Seconds between looks at the cancel flag, while waiting for a child."""
+CANCEL_POLL_SECONDS = 0.02  # A caller that waits for a child checks this often whether the user cancelled.
 
 
 class ChildDiedError(Exception):
-    """The child was killed, for example for lack of memory."""
+    """The child process was killed, for example because memory ran out."""
 
 
 class ChildProcess:
-    """It ends when its standard input closes, and so with its parent, however that ends."""
+    """A Python process that runs functions for this one.
+
+    The child exits when its standard input closes. It therefore always ends with its parent, even if the
+    parent crashes.
+    """
 
     def __init__(self, module: str) -> None:
         """Start a child, which imports `module` at once."""
         self._process = _start(module)
         assert self._process.stdin and self._process.stdout
-        self._orders, self._answers = self._process.stdin, self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
 
     def results(self, function: Callable[..., Iterable[T]], *arguments: object) -> Iterator[T]:
-        """Run the function in the child, and yield what it yields. Take them all before the next call."""
+        """Run the function in the child, and yield what it yields.
+
+        Consume all the results before the next call.
+        """
         try:
-            pickle.dump((function, arguments), self._orders, pickle.HIGHEST_PROTOCOL)
-            self._orders.flush()
+            pickle.dump((function, arguments), self._requests, pickle.HIGHEST_PROTOCOL)
+            self._requests.flush()
             while isinstance(answer := pickle.load(self._answers), tuple):
                 yield answer[0]
         except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
@@ -44,11 +50,15 @@ class ChildProcess:
             raise RuntimeError(answer)
 
     def wait_for(
-        self, waiting: Callable[[], None], function: Callable[..., Iterable[T]], *more: object
+        self, waiting: Callable[[], None], function: Callable[..., Iterable[T]], *arguments: object
     ) -> list[T]:
-        """All the `results`. Meanwhile `waiting` is called, and may raise `Cancelled`."""
-        with ThreadPoolExecutor(1, "eigenlens-child") as courier:
-            job = courier.submit(lambda: list(self.results(function, *more)))
+        """Run the function in the child, and return all its results as a list.
+
+        Meanwhile `waiting` is called regularly. If it raises an exception, such as `Cancelled`, the child is
+        killed.
+        """
+        with ThreadPoolExecutor(1, "eigenlens-child") as reader:
+            job = reader.submit(lambda: list(self.results(function, *arguments)))
             try:
                 waiting()
                 while not wait([job], CANCEL_POLL_SECONDS).done:
@@ -61,20 +71,25 @@ class ChildProcess:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        for pipe in (self._answers, self._orders):
-            with suppress(OSError):  # an order may be left in the buffer
+        for pipe in (self._answers, self._requests):
+            with suppress(OSError):  # Closing fails if an unsent request is still in the buffer.
                 pipe.close()
 
 
 def _start(module: str) -> subprocess.Popen[bytes]:
-    """A plain `python -c`: a fork is unsafe under Qt, and multiprocessing would run a user's script again.
+    """Start the child with `python -c`.
 
-    The child imports what this process does, and nothing from the current folder.
+    A fork is unsafe under Qt, and multiprocessing would run the user's script again. The child gets this
+    process's import path, and does not add the current folder to it.
     """
     code = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve({module!r})"
-    python, environment = sys.executable, os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    if sys.platform == "win32":  # a venv's python.exe only starts the real one, which must be the child
-        python, environment["__PYVENV_LAUNCHER__"] = getattr(sys, "_base_executable", python), python
+    python = sys.executable
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    if sys.platform == "win32":
+        # In a virtual environment, python.exe only launches the real interpreter. Start the real interpreter
+        # directly, so that it is our child.
+        environment["__PYVENV_LAUNCHER__"] = python
+        python = getattr(sys, "_base_executable", python)
     return subprocess.Popen(
         [python, "-P", "-c", code, *map(str, sys.path)],
         stdin=subprocess.PIPE,
@@ -86,27 +101,33 @@ def _start(module: str) -> subprocess.Popen[bytes]:
 
 
 def serve(module: str) -> None:
-    """In the child. Each result goes back in a tuple; then comes None, or a traceback."""
+    """Answer the parent's requests. This is the child's main loop.
+
+    Each result is sent back in a tuple of length one. After the last result comes None, or the text of a
+    traceback if the function failed.
+    """
     import_module(module)
-    orders: SimpleQueue[Any] = SimpleQueue()
-    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    requests: SimpleQueue[Any] = SimpleQueue()
+    answers = sys.stdout.buffer
+    sys.stdout = sys.stderr  # Printed text must not get mixed into the answers.
 
     def listen() -> None:
         try:
             while True:
-                orders.put(pickle.load(sys.stdin.buffer))
+                requests.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # even in the middle of an order
+            os._exit(0)  # The child exits at once, even if it is still working on a request.
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        (function, arguments), end = orders.get(), None
+        function, arguments = requests.get()
+        failure = None
         try:
             for result in function(*arguments):
                 pickle.dump((result,), answers, pickle.HIGHEST_PROTOCOL)
         except MemoryError:
             os._exit(1)
         except Exception:
-            end = traceback.format_exc()
-        pickle.dump(end, answers)
+            failure = traceback.format_exc()
+        pickle.dump(failure, answers)
         answers.flush()

@@ -1,11 +1,13 @@
-"""The progress-and-cancel callback that every stage takes."""
+"""The callback through which every stage reports its progress and can be cancelled."""
 
 from collections.abc import Callable, Iterator
 
+# A progress callback gets the stage's name, the number of units done, and the total number (0 if unknown). It
+# may raise `Cancelled` to stop the work.
 Progress = Callable[[str, int, int], None]
-"""Called with a stage's name, the units done and their total (0 if unknown). May raise `Cancelled`."""
+# The number of values that are converted in one block. As float64 they take 8 MB, which fits in the CPU cache
+# and takes about a millisecond.
 BLOCK_VALUES = 1 << 20
-"""Values converted at once: 8 MB as float64, which stays in cache and takes about a millisecond."""
 
 
 def silent(stage: str, done: int, total: int) -> None:
@@ -13,7 +15,10 @@ def silent(stage: str, done: int, total: int) -> None:
 
 
 def iter_blocks(total: int, size: int, stage: str = "", progress: Progress = silent) -> Iterator[slice]:
-    """Cut `range(total)` into slices. A native call cannot be cancelled, so long work goes through here."""
+    """Cut `range(total)` into slices of length `size`, and report progress before each slice.
+
+    A call into native code cannot be cancelled, so all long work is split up with this function.
+    """
     size = max(1, size)
     for start in range(0, total, size):
         progress(stage, start, total)

@@ -1,4 +1,4 @@
-"""The kinds of value that a setting can have: how each is typed, written out and stored."""
+"""The value types of settings. Each type says how a value is parsed, printed and stored."""
 
 import csv
 import os
@@ -11,8 +11,7 @@ from typing import Any
 
 from engine.errors import InputError
 
-Rank = tuple[int, ...]
-"""How many components are kept: `(k,)`, or `(rows, columns)` for a method with two sides."""
+Rank = tuple[int, ...]  # The number of components that are kept: `(k,)`, or `(rows, columns)` for (2D)²PCA.
 EDIT_KINDS = ("class_edits", "only", "exclude")
 _TIMES_PATTERN = r"\s*[xX×]\s*"
 _POSITIVE_PATTERN = r"0*([1-9][0-9]{0,8})"
@@ -22,7 +21,7 @@ _POSITIVE_PATTERN = r"0*([1-9][0-9]{0,8})"
 class Region:
     """A rectangle, or the ellipse inside it, in pixels of the working size."""
 
-    shape: str  # "rect" or "ellipse"
+    shape: str  # The shape is "rect" or "ellipse".
     x: int
     y: int
     width: int
@@ -34,12 +33,14 @@ class Region:
 
 @dataclass(frozen=True)
 class Edit:
-    """One choice that the user made for one sample."""
+    """A choice that the user made for one sample: assigning a class, excluding it or choosing it."""
 
     file: str
-    kind: str  # the field of Settings that holds it: "class_edits", "exclude" or "only"
-    name: str = ""  # the class
-    checksum: int | None = None  # of the sample, once that is gone; None if it was never seen
+    kind: str  # The field of Settings that holds this edit: "class_edits", "exclude" or "only".
+    name: str = ""  # The name of the class that a class edit assigns.
+    # The sample's checksum, which is recorded when the sample disappears from the source. It is None if the
+    # sample was never seen.
+    checksum: int | None = None
 
     @property
     def description(self) -> str:
@@ -49,14 +50,19 @@ class Edit:
 
 @dataclass(frozen=True)
 class ValueType:
+    """The functions that parse, print and store one type of value."""
+
     metavar: str
-    # From the command line's text, a value in Python, or any JSON that was written of one.
+    # This parses and checks a value. It accepts text from the command line, a Python value, or JSON that
+    # `to_summary` or `to_stored` gave.
     read: Callable[[Any], Any]
-    to_text: Callable[[Any], str] = str  # for the command line
-    to_summary: Callable[[Any], Any] = lambda value: value  # for summary.json
-    to_stored: Callable[[Any], Any] | None = None  # for a saved file, if that differs
+    to_text: Callable[[Any], str] = str  # This formats a value for the command line.
+    to_summary: Callable[[Any], Any] = lambda value: value  # This converts a value for summary.json.
+    # This converts a value for a saved file. If it is None, `to_summary` is used.
+    to_stored: Callable[[Any], Any] | None = None
     choices: Collection[str] = ()
-    repeated: bool = False  # a tuple of texts, each with an option of its own
+    # Whether the value is a tuple of texts, which the command line gives by repeating the option.
+    repeated: bool = False
 
 
 def make_value_error(value: object, wanted: str) -> InputError:
@@ -64,6 +70,10 @@ def make_value_error(value: object, wanted: str) -> InputError:
 
 
 def _match_groups(value: Any, pattern: str, wanted: str) -> list[str]:
+    """Match the value's text against the pattern, and return the groups that are not empty.
+
+    `wanted` describes a valid value for the error message.
+    """
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value).strip()
     if not (match := re.fullmatch(pattern, text)):
         raise make_value_error(value, wanted)
@@ -85,6 +95,7 @@ def read_inches(text: str) -> tuple[float, ...]:
 
 
 def read_axis_pair(text: str) -> tuple[int, ...]:
+    """Parse two component numbers such as "1,3", and return them as indices that count from 0."""
     pair = _match_groups(text, f"{_POSITIVE_PATTERN} *, *{_POSITIVE_PATTERN}", "two components, such as 1,3")
     return tuple(int(number) - 1 for number in pair)
 
@@ -111,6 +122,7 @@ def _read_rank(value: Any) -> Rank:
 
 
 def rank_to_json(k: Rank) -> int | list[int]:
+    """Return k as a single number, or as a list if it has two numbers."""
     return k[0] if len(k) == 1 else list(k)
 
 
@@ -167,7 +179,7 @@ def _read_path(value: Any) -> str:
 
 
 def _read_class_names(value: Any) -> tuple[str, ...]:
-    """Text is a row of CSV, so that a name with a comma can be given in double quotes."""
+    """Parse a list of classes. Text is read as a CSV row, so a name with a comma can be put in quotes."""
     if isinstance(value, str):
         cells = [value] if "\n" in value else next(csv.reader([value], skipinitialspace=True), [])
         if not any(cells):
@@ -184,8 +196,8 @@ def _read_files(value: Any) -> tuple[str, ...]:
     value = list(value) if isinstance(value, Iterator) else value
     if isinstance(value, tuple):
         return value
-    if strange := [one for one in _as_iterable(value) if not isinstance(one, str | os.PathLike)]:
-        raise make_value_error(strange[0], 'a name, such as "cat/1.png" or "array#0"')
+    if invalid := [item for item in _as_iterable(value) if not isinstance(item, str | os.PathLike)]:
+        raise make_value_error(invalid[0], 'a name, such as "cat/1.png" or "array#0"')
     return tuple(map(os.fspath, _as_iterable(value)))
 
 
@@ -196,11 +208,11 @@ def _read_name(value: Any) -> str:
 
 
 def _make_pair_reader(pattern: str, wanted: str) -> Callable[[Any], tuple[str, ...]]:
-    """Texts such as `Z=0`, which may also be given as a mapping."""
+    """Return a function that parses texts such as `Z=0`. That function also accepts a mapping."""
 
     def read(value: Any) -> tuple[str, ...]:
         if isinstance(value, Mapping):
-            value = [f"{key}={one}" for key, ones in value.items() for one in _as_iterable(ones)]
+            value = [f"{key}={item}" for key, items in value.items() for item in _as_iterable(items)]
         for text in (texts := tuple(map(_read_name, _as_iterable(value)))):
             if not re.fullmatch(pattern, text, re.DOTALL):
                 raise make_value_error(text, wanted)
@@ -223,6 +235,8 @@ def _read_edit(value: Any) -> Edit:
 
 
 def one_of(choices: Collection[str]) -> ValueType:
+    """Return a value type that accepts only these texts."""
+
     def read(value: Any) -> Any:
         if not isinstance(value, str) or value not in choices:
             raise make_value_error(value, f"one of {', '.join(choices)}")
@@ -249,7 +263,7 @@ REGION = ValueType(
     _read_region,
     str,
     str,
-    lambda one: {"shape": one.shape, "box": astuple(one)[1:]},
+    lambda region: {"shape": region.shape, "box": astuple(region)[1:]},
 )
 NAMES = ValueType("A,B", _read_class_names, ",".join)
 FILES = ValueType("FILE", _read_files, repeated=True)

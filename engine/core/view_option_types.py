@@ -1,4 +1,4 @@
-"""The kinds of value that only view options have. `setting_types` has those that settings have too."""
+"""The value types that only view options use. `setting_types` has the types that settings use too."""
 
 import re
 from contextlib import suppress
@@ -7,8 +7,8 @@ from typing import Any
 
 from engine.core.setting_types import ValueType, make_value_error
 
-MAX_INDEX = 2**53 - 1  # the largest whole number that every JSON reader holds exactly
-MAX_RANGE_END = 1e200  # in the units of the axis; sums of such numbers stay finite
+MAX_INDEX = 2**53 - 1  # This is the largest integer that every JSON reader represents exactly.
+MAX_RANGE_END = 1e200  # The ends of an axis range must be smaller than this, so that their sums stay finite.
 
 
 def _read_text(value: Any) -> str:
@@ -50,7 +50,7 @@ def _read_similarity(value: Any) -> float:
 
 
 def make_text_type(metavar: str) -> ValueType:
-    """Return the kind of any text, which the command line's help calls `metavar`."""
+    """Return a value type that accepts any text. The command line's help shows it as `metavar`."""
     return ValueType(metavar, _read_text)
 
 
