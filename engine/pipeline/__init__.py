@@ -1,7 +1,8 @@
-"""Runs the stages for the window, the command line and notebooks.
+"""Run the stages of an analysis. The window, the command line and notebooks all use this module.
 
-Each function takes the result before, and repeats only the stages whose inputs have changed. Nothing is
-kept between calls, so any thread may call, and a failed or cancelled call leaves that result as it was.
+Each function can take the previous result, and then repeats only the stages whose inputs have changed. The
+module keeps no state between calls. Any thread may therefore call it, and a failed or cancelled call leaves
+the previous result intact.
 """
 
 from dataclasses import replace
@@ -37,7 +38,7 @@ from engine.sources.reading import read_source
 
 
 def run(settings: Settings, previous: Analysis | None = None, progress: Progress = silent) -> Analysis:
-    """Every stage."""
+    """Run every stage, including the clustering."""
     return with_tree_if_needed(analyse(settings, previous, progress), progress)
 
 
@@ -51,11 +52,13 @@ def analyse(
     dataset: Dataset | None = None,
     following: Remapping | None = None,
 ) -> Analysis:
-    """Every stage but the building of a new tree.
+    """Run every stage except the building of a new cluster tree.
 
-    Beyond k, components are made as far as `spare_bytes` allows and up to `at_least`, so that moving k
-    finds them ready. A `dataset` that is given takes the place of reading the source, and
-    `following` then says which of its samples the settings' edits are on.
+    More than k components may be computed, so that they are ready when the user raises k. `at_least` is the
+    minimum number of components, and `spare_bytes` is the memory that further components may use.
+
+    If `dataset` is given, the source is not read. `following` then maps the samples that the settings' edits
+    name to the samples of that data set.
     """
     settings.check()
 
@@ -69,35 +72,34 @@ def analyse(
     settings = following.remap_settings(settings) if following else settings
     old = previous if previous and previous.dataset is dataset else None
 
-    def same(*stages: str) -> bool:
+    def unchanged(*stages: str) -> bool:
         return old is not None and settings.agrees_with(old.settings, *stages)
 
-    if old and same("find"):
+    if old and unchanged("find"):
         specimens = old.specimens
     else:
         require_originals(dataset, "This change")
         specimens = find_specimens(dataset, settings, progress) if settings.object else None
 
-    if old and same("label"):
-        found = old.source_labels
-    elif (
-        old and dataset.saved_thumbnails and settings.labels == old.settings.labels
-    ):  # the sheets may be gone too
-        found = with_chosen_class(dataset, old.source_labels, settings.class_column)
+    if old and unchanged("label"):
+        source_labels = old.source_labels
+    elif old and dataset.saved_thumbnails and settings.labels == old.settings.labels:
+        # The originals are missing, so the metadata tables may be missing too. Use the saved columns.
+        source_labels = with_chosen_class(dataset, old.source_labels, settings.class_column)
     else:
-        found = load_labels(dataset, settings, progress)
-    if old and same("find", "label", "edit"):
+        source_labels = load_labels(dataset, settings, progress)
+    if old and unchanged("find", "label", "edit"):
         labels = old.labels
     else:
         labels = with_object_columns(
-            apply_class_edits(found, dataset.files, settings.class_edits), dataset, specimens
+            apply_class_edits(source_labels, dataset.files, settings.class_edits), dataset, specimens
         )
-    if old and labels is old.labels and same("role"):
+    if old and labels is old.labels and unchanged("role"):
         columns, split = old.all_columns, old.all_split
     else:
         columns = list_offered_columns(dataset, labels, settings)
         split = read_split(dataset, columns, settings.split_column)
-    if old and labels is old.labels and same("subset"):
+    if old and labels is old.labels and unchanged("subset"):
         rows, classes = old.rows, old.classes
     elif old and dataset.saved_thumbnails:
         # The subset cannot be chosen again, because the values of the left-out samples were not saved.
@@ -110,67 +112,93 @@ def analyse(
         classes = labels.classes.take(rows)
 
     origin = SampleOrigin(dataset, rows, settings, specimens, previous.inputs if previous else None)
-    if old and rows is old.rows and same("find", "prepare"):
-        pictures = old.images
+    if old and rows is old.rows and unchanged("find", "prepare"):
+        images = old.images
     else:
         require_originals(dataset, "This change")
-        earlier = old.images if old and rows is old.rows and same("find") else None
-        pictures = prepare(
-            origin.pixels, origin.subset_rows, settings, progress, earlier=earlier, valid=origin.valid_mask
+        earlier_images = old.images if old and rows is old.rows and unchanged("find") else None
+        images = prepare(
+            origin.pixels,
+            origin.subset_rows,
+            settings,
+            progress,
+            earlier=earlier_images,
+            valid=origin.valid_mask,
         )
-    if old and pictures is old.images and same("extract"):
-        samples = old.inputs
+    if old and images is old.images and unchanged("extract"):
+        inputs = old.inputs
     else:
         require_originals(dataset, "This change")
-        samples = extract(pictures, origin, progress)
+        inputs = extract(images, origin, progress)
 
     method = METHODS[settings.method]
-    holds = old and samples is old.inputs and same("fit") and (method.is_nested or same("rank"))
-    fitted = old if old and holds and (not method.needs_classes or classes is old.classes) else None
+    is_fit_valid = (
+        old and inputs is old.inputs and unchanged("fit") and (method.is_nested or unchanged("rank"))
+    )
+    # `same_fit` is the previous analysis if its model can be reused, and otherwise None.
+    same_fit = old if old and is_fit_valid and (not method.needs_classes or classes is old.classes) else None
     model, k = _fit_model(
-        fitted.model if fitted else None, dataset, samples, classes, settings, progress, spare_bytes, at_least
+        same_fit.model if same_fit else None,
+        dataset,
+        inputs,
+        classes,
+        settings,
+        progress,
+        spare_bytes,
+        at_least,
     )
     if len(settings.skipped_components(k)) == k[-1]:
         raise InputError(f"That would skip all of the k = {k[-1]} components. Raise k, or skip fewer.")
-    kept = fitted if fitted and k == fitted.k else None
-    if fitted and model is fitted.model and (not method.has_matrix_scores or (kept and same("measure"))):
-        coordinates = fitted.coordinates
+    same_fit_and_k = same_fit if same_fit and k == same_fit.k else None
+    if (
+        same_fit
+        and model is same_fit.model
+        and (not method.has_matrix_scores or (same_fit_and_k and unchanged("measure")))
+    ):
+        coordinates = same_fit.coordinates
     else:
         coordinates = compute_coordinates(model, k, settings, progress)
 
-    unit = dataset.unit if samples is pictures else 1.0
+    if old and unchanged("show"):
+        contrast = old.contrast
+    else:
+        contrast = contrast_for(dataset, settings, old.contrast if old else None)
+    if same_fit_and_k and unchanged("measure"):
+        errors = same_fit_and_k.errors
+    else:
+        unit = dataset.unit if inputs is images else 1.0
+        errors = unit * model.errors(inputs, k, settings.skipped_components(k))
+    # A new calibration needs the original images. Without them, the saved calibration stays in use, at the
+    # k for which it was measured.
+    calibration = same_fit.calibration if same_fit and (same_fit_and_k or dataset.saved_thumbnails) else None
     analysis = Analysis(
         settings=settings,
         dataset=dataset,
-        source_labels=found,
+        source_labels=source_labels,
         labels=labels,
         rows=rows,
         classes=classes,
-        images=pictures,
+        images=images,
         all_columns=columns,
         all_split=split,
-        contrast=old.contrast
-        if old and same("show")
-        else contrast_for(dataset, settings, old.contrast if old else None),
-        inputs=samples,
+        contrast=contrast,
+        inputs=inputs,
         model=model,
         k=k,
         coordinates=coordinates,
-        errors=kept.errors
-        if kept and same("measure")
-        else unit * model.errors(samples, k, settings.skipped_components(k)),
-        # Without the images nothing can be calibrated, so the limits go on being applied at their own k.
-        calibration=fitted.calibration if fitted and (kept or dataset.saved_thumbnails) else None,
+        errors=errors,
+        calibration=calibration,
         remapping=following,
         specimens=specimens,
         cache=old.cache if old else ResultCache(),
     )
-    if kept and kept.clustering and same("measure", "tree"):
-        return _with_cut(analysis, kept.clustering.tree, kept.clustering)
+    if same_fit_and_k and same_fit_and_k.clustering and unchanged("measure", "tree"):
+        return _with_cut(analysis, same_fit_and_k.clustering.tree, same_fit_and_k.clustering)
     return analysis
 
 
 def contrast_for(dataset: Dataset, settings: Settings, known: Contrast | None = None) -> Contrast:
+    """Return the display contrast for the chosen channel. A `known` contrast is reused, not fitted again."""
     channels = dataset.shape[2] if len(dataset.shape) == 3 else 1
     if settings.channel and settings.channel > channels:
         raise InputError(
@@ -185,7 +213,7 @@ def contrast_for(dataset: Dataset, settings: Settings, known: Contrast | None = 
 def read_again(
     settings: Settings, previous: Analysis, progress: Progress = silent, preview: Preview | None = None
 ) -> tuple[Dataset, Remapping]:
-    """The source as it is now, and what became of the samples that `previous` was given."""
+    """Read the source again. Return the new data set, and the mapping from the previous samples to it."""
     dataset = read_source(settings, progress, preview)
     known = compute_identities(previous.dataset, previous.settings, progress)
     following = compute_remapping(known, dataset, settings, progress)
@@ -197,12 +225,12 @@ def needs_tree(analysis: Analysis) -> bool:
 
 
 def with_tree_if_needed(analysis: Analysis, progress: Progress = silent) -> Analysis:
-    """The analysis with its tree, if the settings ask for one."""
+    """Return the analysis with a cluster tree, if the settings ask for one and it is not built yet."""
     return cluster(analysis, progress) if needs_tree(analysis) else analysis
 
 
 def cluster(analysis: Analysis, progress: Progress = silent) -> Analysis:
-    """The analysis with its tree."""
+    """Build and cut the cluster tree, and return the analysis with that clustering."""
     tree = build_tree(analysis.scores, analysis.settings.linkage, analysis.settings.distance, progress)
     return _with_cut(analysis, tree)
 
@@ -219,28 +247,33 @@ def _with_cut(analysis: Analysis, tree: Tree, earlier: Clustering | None = None)
 def _fit_model(
     model: Model | None,
     dataset: Dataset,
-    samples: Samples,
+    inputs: Samples,
     classes: Column,
     settings: Settings,
     progress: Progress,
     spare_bytes: int,
     at_least: int,
 ) -> tuple[Model, Rank]:
+    """Return a model that has enough components, and the k to use. Reuse `model` if possible."""
     asked = (max(at_least, settings.k[-1] if settings.k else 1),)
     if model is None or not model.has_enough_eigenvalues(settings.threshold, asked):
         require_originals(dataset, "This change")
-        # Twice as many as before, so that a slider that creeps past the end does not solve at every step.
+        # Ask for twice as many components as before, so that dragging the k slider past the last component
+        # does not start a new fit at every step.
         asked = (max(asked[0], 2 * len(model.spectrum)),) if model else asked
-        count = asked[0] if METHODS[settings.method].is_nested else settings.k[-1] if settings.k else None
-        model = fit(samples, FitParams(settings.method, settings.threshold, count, classes), progress)
+        count = settings.k[-1] if settings.k else None
+        if METHODS[settings.method].is_nested:
+            count = asked[0]
+        model = fit(inputs, FitParams(settings.method, settings.threshold, count, classes), progress)
     k = model.choose_k(settings.threshold, settings.k)
-    # The scatter needs a second component even when the first reaches the threshold.
+    # The scatter plot needs two components, even if the first alone reaches the threshold.
     needed = model.choose_k(0, tuple(max(side, at_least, 2) for side in k))
     if not model.has_computed(needed):
         require_originals(dataset, "This change")
-        spare = model.max_k_within_budget(len(samples), spare_bytes)
+        spare = model.max_k_within_budget(len(inputs), spare_bytes)
         grown = tuple(
-            max(sides) for sides in zip(needed, spare, (2 * made for made in model.n_computed), strict=True)
+            max(sides)
+            for sides in zip(needed, spare, (2 * computed for computed in model.n_computed), strict=True)
         )
-        model = model.compute_components(samples, model.choose_k(0, grown), progress)
+        model = model.compute_components(inputs, model.choose_k(0, grown), progress)
     return model, k

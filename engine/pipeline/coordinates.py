@@ -1,4 +1,4 @@
-"""Where each sample stands in the scatter."""
+"""The position of each sample in the scatter plot."""
 
 from dataclasses import dataclass, field
 from weakref import ref
@@ -15,20 +15,27 @@ from engine.methods.pca import Pca, fit_pca_to_points
 from engine.methods.solvers.eigenpairs import choose_signs, decompose
 from engine.settings import Settings
 
+# Classical scaling of a non-Euclidean distance is exact up to this many samples. A larger set is placed by
+# its distances to this many random samples, which are called landmarks.
 MAX_LANDMARKS = 2_000
-"""Classical scaling of a distance that is not Euclidean is exact up to this many samples."""
 MIN_PRINCIPAL_AXES = 10
-MAX_CACHED_COLUMNS = 7  # columns: those of the scatter, the pairs and the histogram
+MAX_CACHED_COLUMNS = 7  # This is enough for the scatter plot, the pair plots and the histogram together.
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """PCA's scores, or for the 2D methods the principal coordinates of the distances between features."""
+    """The points of the scatter plot.
 
-    points: Array  # (N, c)
-    shares: Array  # (c,) of the variance: of the pixels for PCA, else of the features
+    They are the model's scores. For the 2D methods, they are the principal coordinates of the distances
+    between the score matrices.
+    """
+
+    points: Array  # The position of each sample on c axes, shape (N, c).
+    # Each axis's share of the variance, shape (c,). For PCA this is the variance of the pixels, and for
+    # principal coordinates it is the variance of the scores.
+    shares: Array
     prefix: str = "PC"
-    note: str = ""  # what the reader must be told about the axes
+    note: str = ""  # A note that explains the axes to the reader of a figure.
     _columns: dict[int, Array] = field(default_factory=dict, init=False)
 
     @property
@@ -44,8 +51,12 @@ class Coordinates:
         return f"{self.name(axis)} ({format_percent(self.shares[axis], 1)})"
 
     def column(self, axis: int) -> Array:
-        """(N,); zeros beyond the last axis, as two samples have only one."""
-        if (column := self._columns.get(axis)) is None:  # views ask again at every click
+        """Return the samples' positions (N,) on one axis.
+
+        An axis that does not exist gives zeros. For example, two samples have only one axis.
+        """
+        if (column := self._columns.get(axis)) is None:
+            # Columns are cached because the views ask for them again at every click.
             column = self.points[:, axis].copy() if axis < self.count else np.zeros(len(self.points))
             self._columns[axis] = column
             for earliest in list(self._columns)[:-MAX_CACHED_COLUMNS]:
@@ -53,49 +64,54 @@ class Coordinates:
         return column
 
     def release_unused_columns(self) -> None:
-        """Of the kept columns that nothing else holds."""
+        """Drop the cached columns that no other object refers to."""
         weak = {axis: ref(column) for axis, column in self._columns.copy().items()}
         self._columns.clear()
-        self._columns.update({axis: column for axis, one in weak.items() if (column := one()) is not None})
+        self._columns.update(
+            {axis: column for axis, reference in weak.items() if (column := reference()) is not None}
+        )
 
-    def transform(self, features: Array) -> Array:
-        """(n, c') for new samples' features, where c' is at most c."""
-        return features
+    def transform(self, scores: Array) -> Array:
+        """Return the positions (n, c') of new samples from their scores. c' is at most the number of axes."""
+        return scores
 
-    def inverse_transform(self, point: Array, features: Array) -> Array:
-        """The features (1, ...) that the model gives to a point (c,), given those of the samples."""
+    def inverse_transform(self, point: Array, scores: Array) -> Array:
+        """Return the scores (1, ...) that belong to a point (c,). `scores` are those of all the samples."""
         return point[None]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PrincipalCoordinates(Coordinates):
-    def inverse_transform(self, point: Array, features: Array) -> Array:
-        # Regression of the features on the coordinates, which are uncorrelated. Exact when Euclidean.
-        mix = self.points @ (point / np.einsum("ij,ij->j", self.points, self.points))
-        mixed: Array = np.einsum("i,i...->...", mix, features)[None]
-        return mixed
+    """Coordinates from classical scaling of the distances between score matrices."""
+
+    def inverse_transform(self, point: Array, scores: Array) -> Array:
+        # Regress the scores on the coordinates, which are uncorrelated. The result is exact for the Euclidean
+        # distance.
+        sample_weights = self.points @ (point / np.einsum("ij,ij->j", self.points, self.points))
+        estimate: Array = np.einsum("i,i...->...", sample_weights, scores)[None]
+        return estimate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EuclideanCoordinates(PrincipalCoordinates):
-    """For Euclidean distances, classical scaling is a PCA of the features."""
+    """Principal coordinates for the Euclidean distance, which equal a PCA of the scores."""
 
     basis: Pca
 
-    def transform(self, features: Array) -> Array:
-        return self.basis.project(features.reshape(len(features), -1), (self.count,))
+    def transform(self, scores: Array) -> Array:
+        return self.basis.project(scores.reshape(len(scores), -1), (self.count,))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LandmarkCoordinates(PrincipalCoordinates):
-    """Gower's formula, which places any sample from its distances to the landmarks."""
+    """Principal coordinates that place any sample by its distances to L landmarks (Gower's formula)."""
 
     distances: DistancesTo
-    mean_squares: Array  # (L,)
-    weights: Array  # (L, c)
+    mean_squares: Array  # Each landmark's mean squared distance to all the landmarks, shape (L,).
+    weights: Array  # The matrix that maps centred squared distances to coordinates, shape (L, c).
 
-    def transform(self, features: Array) -> Array:
-        points: Array = (self.mean_squares - np.square(self.distances(features))) @ self.weights
+    def transform(self, scores: Array) -> Array:
+        points: Array = (self.mean_squares - np.square(self.distances(scores))) @ self.weights
         return points
 
 
@@ -104,10 +120,9 @@ def compute_coordinates(
 ) -> Coordinates:
     method = model.method
     if not method.has_matrix_scores:
-        note = (
-            "Held-out positions: each sample is placed by axes that were fitted without it"
-            * method.needs_classes
-        )
+        note = ""
+        if method.needs_classes:
+            note = "Held-out positions: each sample is placed by axes that were fitted without it"
         return Coordinates(
             model.scores, model.spectrum.ratios[: model.n_computed[0]], method.prefixes[0], note
         )
@@ -116,27 +131,27 @@ def compute_coordinates(
     )
 
 
-def principal_coordinates(features: Array, distance: str, progress: Progress) -> Coordinates:
-    """Apply classical scaling to the distances between feature matrices (N, k, ...)."""
-    count = max(MIN_PRINCIPAL_AXES, features.shape[1])
+def principal_coordinates(scores: Array, distance: str, progress: Progress) -> Coordinates:
+    """Apply classical scaling to the distances between score matrices (N, k, ...)."""
+    count = max(MIN_PRINCIPAL_AXES, scores.shape[1])
     note = f"Principal coordinates of the distances between feature matrices ({DISTANCE_NAMES[distance]})"
 
-    def renamed(_: str, done: int, total: int) -> None:
+    def report_progress(_: str, done: int, total: int) -> None:
         progress("Finding principal coordinates", done, total)
 
     if distance == "columns":
-        return _scale_by_landmarks(features, distance, count, note, renamed)
-    basis = fit_pca_to_points(features, count, renamed)
+        return _scale_by_landmarks(scores, distance, count, note, report_progress)
+    basis = fit_pca_to_points(scores, count, report_progress)
     return EuclideanCoordinates(
         basis.scores, basis.spectrum.ratios[: basis.n_computed[0]], "PCo", note, basis=basis
     )
 
 
 def _scale_by_landmarks(
-    features: Array, distance: str, count: int, note: str, progress: Progress
+    scores: Array, distance: str, count: int, note: str, progress: Progress
 ) -> Coordinates:
-    landmarks = features[np.sort(np.random.default_rng(0).permutation(len(features))[:MAX_LANDMARKS])]
-    if len(landmarks) < len(features):
+    landmarks = scores[np.sort(np.random.default_rng(0).permutation(len(scores))[:MAX_LANDMARKS])]
+    if len(landmarks) < len(scores):
         note += f", placed by {MAX_LANDMARKS:,} landmarks"
     squares = np.square(pairwise_distances(landmarks, distance, progress))
     means = squares.mean(axis=0)
@@ -145,7 +160,7 @@ def _scale_by_landmarks(
     vectors = vectors[: min(count, len(positive))]
     weights = vectors.T * choose_signs(vectors) / (2 * np.sqrt(positive[: len(vectors)]))
     result = LandmarkCoordinates(
-        np.empty((len(features), len(vectors))),
+        np.empty((len(scores), len(vectors))),
         positive[: len(vectors)] / positive.sum(),
         "PCo",
         note,
@@ -153,6 +168,6 @@ def _scale_by_landmarks(
         mean_squares=means,
         weights=weights,
     )
-    for part in iter_blocks(len(features), 256, "", progress):
-        result.points[part] = result.transform(features[part])
+    for part in iter_blocks(len(scores), 256, "", progress):
+        result.points[part] = result.transform(scores[part])
     return result

@@ -1,4 +1,4 @@
-"""The one rule that decides into how many clusters a tree is cut."""
+"""Decide into how many clusters a tree is cut."""
 
 from collections.abc import Callable
 
@@ -14,31 +14,33 @@ from engine.pipeline.result import Analysis
 
 
 def count_clusters(tree: Tree, asked: int | None, classes: Column, find_points: Callable[[], Array]) -> int:
-    """Return the number that the user asked for, else that of the classes, else that which stands out.
+    """Return the number that the user asked for, or else the number of classes, or else a default number.
 
-    `find_points` gives the leading coordinates (n, c) of what the tree was built on. It is called only in
-    the last case.
+    The default is estimated from the data. Only in that case is `find_points` called, which returns the
+    leading coordinates (n, c) of the samples in the tree.
     """
     if asked:
         return min(asked, tree.n_leaves)
     class_count = len(classes.counts())
-    # A class for each sample only names the samples, and says nothing about groups.
+    # If every sample has its own class, the classes are only names and say nothing about groups.
     if 1 < class_count < max(len(classes.codes), 4):
         return min(class_count, tree.n_leaves)
     return choose_cluster_count(tree, find_points())
 
 
 def leading_points(analysis: Analysis) -> Array:
-    """Return the leading coordinates of the analysis's features. A skipped component is not among them."""
+    """Return the first few coordinates of the analysis's samples, without the skipped components."""
     if analysis.method.has_matrix_scores:
         return analysis.coordinates.points[:, : max(2, analysis.k[-1])]
     kept = np.setdiff1d(np.arange(analysis.k[-1]), analysis.skipped)
     return analysis.coordinates.points[:, kept[:MAX_DIP_COMPONENTS]]
 
 
-def leading_points_from_scores(features: Array | LazyArray, distance: str, progress: Progress) -> Array:
-    """Return the same for another model's features, from only the samples that the dip test looks at."""
-    some = features[choose_dip_samples(len(features))]
-    if some.ndim == 2:
-        return some[:, :MAX_DIP_COMPONENTS]
-    return principal_coordinates(some, distance, progress).points[:, : max(2, some.shape[1])]
+def leading_points_from_scores(scores: Array | LazyArray, distance: str, progress: Progress) -> Array:
+    """Return the first few coordinates for any model's scores, for the samples that the dip test uses."""
+    subsample_scores = scores[choose_dip_samples(len(scores))]
+    if subsample_scores.ndim == 2:
+        return subsample_scores[:, :MAX_DIP_COMPONENTS]
+    return principal_coordinates(subsample_scores, distance, progress).points[
+        :, : max(2, subsample_scores.shape[1])
+    ]

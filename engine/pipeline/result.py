@@ -1,4 +1,4 @@
-"""The result of the stages, which the views and the exports draw."""
+"""The Analysis, which is the result of the stages. The views and the exports draw from it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -32,40 +32,54 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class NoveltyCalibration:
-    """What a new sample is measured against; see `engine.analysis.new_samples.novelty`."""
+    """The reference values that tell whether a new sample is unusual. See `engine.analysis.new_samples`."""
 
-    k: Rank  # at which they were measured, and at which they are applied
-    held_out: Array  # (n, measures) of known samples that their model had not seen
-    spread: Array | None = None  # (D,) how large residuals usually are at each pixel
-    # All that a saved analysis of format 1 has: the highest residual, T² and edges, and the lowest contrast.
+    k: Rank  # The k at which the values were measured. New samples must be measured at the same k.
+    # The novelty measures of known samples, each from a model that was fitted without that sample. The shape
+    # is (n, measures).
+    held_out: Array
+    spread: Array | None = None  # The usual size of the residual at each pixel, shape (D,).
+    # A saved analysis of format 1 has only these four limits: the maximum residual, the maximum T², the
+    # maximum edge measure and the minimum contrast.
     fixed_limits: tuple[float, float, float, float] | None = None
-    patches: PatchBasis | None = None  # of the network's
+    # The PCA basis of the network's patch embeddings, if the network is used.
+    patches: PatchBasis | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """A "sample" is an index into the N samples that are analysed; a "row" is one into the data set."""
+    """The immutable result of all the stages.
+
+    A "row" is an index into the whole data set. A "sample" is an index into the N samples that are analysed,
+    which may be a subset of the rows.
+    """
 
     settings: Settings
     dataset: Dataset
-    source_labels: Labels  # for every row, as the label rule gives them
-    labels: Labels  # for every row, with the user's edits
-    rows: Array  # (N,) ascending
-    classes: Column  # for the N samples; its names are those of the whole data set
-    images: Samples  # what a person sees, after preparation; a table's rows
-    all_columns: Mapping[str, Column]  # for every row; see `columns.offered`
-    all_split: Column | None  # likewise
+    source_labels: Labels  # The labels of every row as the label rule gives them, without the user's edits.
+    labels: Labels  # The labels of every row, with the user's edits.
+    rows: Array  # The row of each analysed sample, in ascending order, shape (N,).
+    classes: Column  # The classes of the N samples. The column keeps the class names of the whole data set.
+    images: Samples  # The prepared images that the user sees, or the rows of a table.
+    all_columns: Mapping[str, Column]  # The offered columns for every row. See `list_offered_columns`.
+    all_split: Column | None  # The split (train, val or test) of every row, or None if there is no split.
     contrast: Contrast
-    inputs: Samples  # what the model sees: the same, unless the settings choose other features
-    model: Model  # made up to k at least
+    # The features that the model is given. This is `images` unless the settings choose other features.
+    inputs: Samples
+    model: Model  # The fitted model, in which at least k components are computed.
     k: Rank
     coordinates: Coordinates
-    errors: Array  # (N,) RMSE of each reconstruction at k, in `unit`
-    clustering: Clustering | None = None  # None until the tree is built, or when there is to be none
-    calibration: NoveltyCalibration | None = None  # as they were saved, for as long as they hold
-    remapping: Remapping | None = None  # if the source was read again for it: what became of the samples
-    specimens: Specimens | None = None  # for every row, if objects are found
-    cache: ResultCache = field(default_factory=ResultCache)  # shared with later analyses of the data set
+    errors: Array  # The RMSE of each sample's reconstruction at k, multiplied by `unit`, shape (N,).
+    # The tree and its clusters. This is None until the tree is built, or if no tree is wanted.
+    clustering: Clustering | None = None
+    # The calibration from a saved file. It is dropped when a change makes it invalid.
+    calibration: NoveltyCalibration | None = None
+    # The mapping from the earlier samples to the current ones, if the source was read again for this
+    # analysis.
+    remapping: Remapping | None = None
+    specimens: Specimens | None = None  # The object in every row's image, if the settings ask for objects.
+    # The cache of slow results, which later analyses of the same data set share.
+    cache: ResultCache = field(default_factory=ResultCache)
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.dataset.name}: {self.description}; {self.headline}>"
@@ -82,7 +96,7 @@ class Analysis:
 
     @cached_property
     def scores(self) -> Array:
-        """At k, with the skipped components at zero."""
+        """The scores of the samples at k, with the skipped components set to zero."""
         return zero_components(self.model.training_scores(self.k), self.skipped)
 
     @property
@@ -92,11 +106,12 @@ class Analysis:
 
     @property
     def skipped(self) -> tuple[int, ...]:
+        """The indices of the skipped components, counted from 0."""
         return self.settings.skipped_components(self.k)
 
     @property
     def k_text(self) -> str:
-        """Such as "20" or "20 without PC1, PC2"."""
+        """The value of k as text, such as "20" or "20 without PC1, PC2"."""
         return self.format_k(self.k)
 
     def format_k(self, k: Rank) -> str:
@@ -121,17 +136,17 @@ class Analysis:
 
     @property
     def has_images(self) -> bool:
-        """Whether a sample can be shown as a picture."""
+        """Whether the samples are images, and not the rows of a table."""
         return not self.dataset.is_table
 
     @property
     def components_are_images(self) -> bool:
-        """Whether the mean, a component and a reconstruction can be shown as pictures."""
+        """Whether the mean, the components and the reconstructions can be shown as images."""
         return len(self.inputs.shape) > 1
 
     @property
     def is_embedding(self) -> bool:
-        """Whether the samples are pictures, but what the model sees and makes is none."""
+        """Whether the samples are images but their features are vectors, as with the network."""
         return self.has_images and not self.components_are_images
 
     @property
@@ -140,30 +155,30 @@ class Analysis:
 
     @property
     def features_are_pixels(self) -> bool:
-        """Whether the model sees the prepared images, or a table's rows, as they are."""
+        """Whether the model is given the prepared images, or a table's rows, unchanged."""
         return self.inputs is self.images
 
     @property
     def has_exact_features(self) -> bool:
-        """Whether the features are those that were fitted. Without the source, pixels are thumbnails."""
+        """Whether `inputs` has the values that the model was fitted to, and not enlarged thumbnails."""
         return self.has_originals or not self.features_are_pixels
 
     @property
     def model_contrast(self) -> Contrast:
-        """How the model's own pictures are shown."""
+        """The contrast with which the model's images, such as the mean and the reconstructions, are shown."""
         return self.contrast if self.features_are_pixels else Contrast(0, 1)
 
     def origin(self, samples: Array) -> SampleOrigin:
-        """Of these ascending samples."""
+        """Return what a feature extractor needs to know about these samples, which must be ascending."""
         return SampleOrigin(self.dataset, self.rows[samples], self.settings, self.specimens, self.inputs)
 
     @property
     def unit(self) -> float:
-        """What the model's values are multiplied by, to give errors in the source's own units."""
+        """The factor that converts the model's errors to the source's own units."""
         return self.dataset.unit if self.features_are_pixels else 1.0
 
     def in_own_units(self, values: Array) -> Array:
-        """The model's values, with a table's scaling undone."""
+        """Convert the model's values back to a table's own units, if its columns were scaled."""
         if not self.settings.scale or self.images.column_scaling is None:
             return values
         means, deviations = self.images.column_scaling
@@ -171,12 +186,15 @@ class Analysis:
 
     @property
     def has_originals(self) -> bool:
-        """Not in a saved analysis whose samples are missing or changed, which can fit nothing anew."""
+        """Whether the original samples are available, which a new fit needs.
+
+        They are not in a saved analysis whose samples are missing or changed.
+        """
         return self.dataset.saved_thumbnails is None
 
     @property
     def highest_k(self) -> Rank:
-        """The highest k at which a sample can be rebuilt without solving again."""
+        """The highest k at which a sample can be reconstructed without a new fit."""
         return self.model.n_eigenvalues if self.has_originals else self.model.n_computed
 
     @property
@@ -184,7 +202,7 @@ class Analysis:
         return "image" if self.has_images else "row"
 
     def format_count(self, count: int) -> str:
-        """Such as "400 images" or "1 row"."""
+        """Format a number of samples, such as "400 images" or "1 row"."""
         return format_count(count, self.noun)
 
     def file(self, sample: int) -> str:
@@ -196,9 +214,11 @@ class Analysis:
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:
-        """The columns that are no features, for the N samples."""
+        """The metadata columns of the N samples. A table's features are not included."""
         return {
-            name: one.take(self.rows) for name, one in self.all_columns.items() if name in self.labels.columns
+            name: column.take(self.rows)
+            for name, column in self.all_columns.items()
+            if name in self.labels.columns
         }
 
     @property
@@ -206,16 +226,17 @@ class Analysis:
         return self.all_split and self.all_split.take(self.rows)
 
     def can_reuse_dataset(self, settings: Settings) -> bool:
-        """Whether these settings read the source as this analysis has it."""
+        """Tell whether reading the source with these settings would give this analysis's data set."""
         own, dataset = self.settings, self.dataset
         if not settings.agrees_with(own, "read"):
             return False
-        # A table's column of numbers is either a feature or the class.
-        was = self.labels.columns.get(self.labels.class_column) if own.class_column else None
-        moves = find_title(settings.class_column, dataset.feature_names) or (
-            was and was.origin == FROM_TABLE and not was.names
+        # A numeric column of a table is either a feature or the class. Choosing it as the class, or no longer
+        # doing so, therefore changes the features.
+        old_class = self.labels.columns.get(self.labels.class_column) if own.class_column else None
+        changes_features = find_title(settings.class_column, dataset.feature_names) or (
+            old_class and old_class.origin == FROM_TABLE and not old_class.names
         )
-        return settings.class_column == own.class_column or not (dataset.is_table and moves)
+        return settings.class_column == own.class_column or not (dataset.is_table and changes_features)
 
     @property
     def has_classes(self) -> bool:
@@ -223,22 +244,26 @@ class Analysis:
 
     @property
     def description(self) -> str:
-        """Such as "400 images, 40 classes, 92x112 grey"."""
-        whole, classes, shape = len(self.dataset.files), len(self.classes.counts()), self.dataset.shape
-        count = (
-            self.format_count(len(self))
-            if len(self) == whole
-            else f"{len(self):,} of {self.format_count(whole)}"
-        )
-        named = "no classes" if not classes else f"{classes} class{'es' if classes > 1 else ''}"
+        """A summary of the samples, such as "400 images, 40 classes, 92x112 grey"."""
+        row_count = len(self.dataset.files)
+        class_count = len(self.classes.counts())
+        shape = self.dataset.shape
+        count = self.format_count(row_count)
+        if len(self) != row_count:
+            count = f"{len(self):,} of {count}"
+        classes = "no classes"
+        if class_count:
+            classes = f"{class_count} class{'es' if class_count > 1 else ''}"
         if not self.has_images:
-            return f"{count}, {named}, {shape[0]:,} column{'s' if shape[0] > 1 else ''}"
-        kind = f"in {shape[2]:,} channels" if self.dataset.bands else "colour" if len(shape) == 3 else "grey"
-        return f"{count}, {named}, {shape[1]}x{shape[0]} {kind}"
+            return f"{count}, {classes}, {shape[0]:,} column{'s' if shape[0] > 1 else ''}"
+        color = "colour" if len(shape) == 3 else "grey"
+        if self.dataset.bands:
+            color = f"in {shape[2]:,} channels"
+        return f"{count}, {classes}, {shape[1]}x{shape[0]} {color}"
 
 
 def require_originals(dataset: Dataset, what: str) -> None:
-    """Refuse work that thumbnails cannot serve. `what` begins the message."""
+    """Raise an InputError if the data set has only saved thumbnails. The message starts with `what`."""
     if dataset.saved_thumbnails:
         raise InputError(
             f"{what} needs the original images, and the saved analysis has only their thumbnails. "

@@ -1,4 +1,4 @@
-"""The user's class edits, and which samples of a data set are analysed."""
+"""Apply the user's class edits, and choose which samples of a data set are analysed."""
 
 import contextlib
 import os
@@ -20,39 +20,42 @@ NO_OBJECT = "no object was found"
 
 
 def apply_class_edits(labels: Labels, files: Iterable[str], edits: tuple[tuple[str, str], ...]) -> Labels:
+    """Return the labels with the user's (file, class) edits applied."""
     if not edits:
         return labels
-    # New classes come after the old ones, which so keep their colours.
+    # New classes are added after the existing ones, so that the existing ones keep their colours.
     changes = dict(edits)
     names = tuple(filter(None, dict.fromkeys(chain(labels.classes.names, changes.values()))))
+    # The code -2 marks a file that has no edit, and -1 a file whose class was removed.
     index = {None: -2, "": -1} | {name: code for code, name in enumerate(names)}
     given = np.fromiter((index[changes.get(file)] for file in files), np.int32)
     codes = np.where(given == -2, labels.classes.codes, given)
     return replace(labels, classes=Column(names, codes), description=_describe_edited(labels, codes))
 
 
-def _describe_edited(found: Labels, codes: Array) -> str:
-    """Say where the classes come from, once the user's edits have changed the found codes into `codes`."""
-    unchanged, labelled = codes == found.classes.codes, codes >= 0
+def _describe_edited(original: Labels, codes: Array) -> str:
+    """Say where the classes come from, after the user's edits changed the `original` codes to `codes`."""
+    unchanged, labelled = codes == original.classes.codes, codes >= 0
     if unchanged.all():
-        return found.description
+        return original.description
     if not labelled.any():
         return "No classes"
     if (unchanged & labelled).any():
-        return f"{found.description}, edited"
+        return f"{original.description}, edited"
     return "Classes assigned by the user"
 
 
 def ranks_in_class(classes: Column) -> Array:
-    """(N,) how many samples of the same class come before each. The unlabelled count as one class."""
+    """Count for each sample how many earlier samples have its class. Unlabelled samples form one class."""
     order = np.argsort(classes.codes, kind="stable")
-    ordered, ranks = classes.codes[order], np.empty(len(order), int)
+    ordered = classes.codes[order]
+    ranks = np.empty(len(order), int)
     ranks[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
     return ranks
 
 
 def choose_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
-    """(n,) ascending."""
+    """Return the rows that pass every filter of the settings, in ascending order."""
     keep = np.ones(len(dataset.files), bool)
     for _, passing in iter_filters(dataset, labels, settings):
         keep &= passing
@@ -65,14 +68,17 @@ def choose_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
 
 
 def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
-    """Each choice of samples: why a row fails it, and the rows that pass.
+    """Yield each active filter as a pair: the reason for failing it, and a mask of the rows that pass.
 
-    Exclusion comes last, so that it does not pull a further image in under the limit.
+    Exclusions do not affect `limit`, so that excluding an image does not bring another image in.
     """
-    classes, met = labels.classes, np.ones(len(dataset.files), bool)
-    sizes = next((one.numbers for one in labels.columns.values() if one.origin == FROM_OBJECTS), None)
+    classes = labels.classes
+    eligible = np.ones(len(dataset.files), bool)
+    sizes = next(
+        (column.numbers for column in labels.columns.values() if column.origin == FROM_OBJECTS), None
+    )
     if sizes is not None:
-        yield NO_OBJECT, (met := ~np.isnan(sizes))
+        yield NO_OBJECT, (eligible := ~np.isnan(sizes))
     if settings.classes:
         wanted = [unicodedata.normalize("NFC", name) for name in settings.classes]
         if missing := [name for name in wanted if name not in classes.names]:
@@ -87,12 +93,12 @@ def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterat
         columns = list_offered_columns(dataset, labels, replace(settings, ignore_column=())) | {
             "class": classes
         }
-        met = met & match_conditions(dataset, columns, settings.where)
-        yield f"it does not meet {', '.join(settings.where)}", met
+        eligible = eligible & match_conditions(dataset, columns, settings.where)
+        yield f"it does not meet {', '.join(settings.where)}", eligible
     if settings.limit is not None:
-        early = np.zeros(len(met), bool)
-        early[met] = ranks_in_class(classes.take(met)) < settings.limit
-        yield f"it is not among the first {settings.limit:,}", early
+        within_limit = np.zeros(len(eligible), bool)
+        within_limit[eligible] = ranks_in_class(classes.take(eligible)) < settings.limit
+        yield f"it is not among the first {settings.limit:,}", within_limit
     if not settings.only and any(edit.kind == "only" for edit in settings.unplaced):
         raise InputError(
             f"None of the chosen samples is left in {dataset.name}. Go back to all, or open it anew."
@@ -104,17 +110,19 @@ def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterat
 
 
 def _match_sample_names(dataset: Dataset, names: Collection[str]) -> Array:
-    def among(names: Iterable[str]) -> tuple[Array, bool]:
+    """Return a mask of the rows that have one of these names."""
+
+    def match(names: Iterable[str]) -> tuple[Array, bool]:
         wanted = set(names)
         found = np.fromiter((file in wanted for file in dataset.files), bool, len(dataset.files))
         return found, found.sum() == len(wanted)
 
-    found, whole = among(names)
-    return found if whole else among(resolve_sample_names(dataset, names))[0]
+    found, all_found = match(names)
+    return found if all_found else match(resolve_sample_names(dataset, names))[0]
 
 
 def resolve_sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
-    r"""The data set's own names for samples that were typed, perhaps as `a\0.jpg` or as a file's path."""
+    r"""Convert typed names, such as `a\0.jpg` or a full path, to the data set's own names for the samples."""
     names = list(typed)
     if not names or (known := set(dataset.files)).issuperset(names):
         return names
@@ -124,9 +132,8 @@ def resolve_sample_names(dataset: Dataset, typed: Iterable[str]) -> list[str]:
             paths = [name]
             with contextlib.suppress(ValueError, OSError):
                 path = expand_user_path(name)
-                paths += [os.path.relpath(path.parent.resolve() / path.name, dataset.root)] * bool(
-                    dataset.root
-                )
+                if dataset.root:
+                    paths.append(os.path.relpath(path.parent.resolve() / path.name, dataset.root))
             names[index] = next(
                 (spellings[key] for key in map(_normalize_name, paths) if key in spellings), ""
             )

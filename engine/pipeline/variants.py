@@ -1,4 +1,4 @@
-"""The name of a method together with the choices that make its result differ from the method's usual one."""
+"""Name a method together with the choices that change its result, such as skipped components."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -10,7 +10,7 @@ MAX_LISTED_NAMES = 4
 
 
 def name_components(method: str, indices: Sequence[int]) -> str:
-    """Name ascending components, counted from 0: "PC1, PC2" or, for a longer list, "PC1 to PC6, PC9"."""
+    """Name the components at these ascending indices, such as "PC1, PC2" or "PC1 to PC6, PC9"."""
     prefix = METHODS[method].prefixes[-1]
     if len(indices) <= MAX_LISTED_NAMES:
         return ", ".join(f"{prefix}{index + 1}" for index in indices)
