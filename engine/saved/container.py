@@ -1,4 +1,4 @@
-"""The ZIP archive of a saved analysis. Nothing in it is believed before it has been checked."""
+"""Read the ZIP archive of a saved analysis. The file is untrusted, so everything in it is checked."""
 
 import contextlib
 import json
@@ -23,22 +23,29 @@ from engine.settings import SAVED_MANIFEST
 
 FORMAT_VERSION = 3
 STAGE = "Opening the saved analysis"
-MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # bytes; a longer manifest is stored as it is
-# Unpacked, a file is at most this many bytes plus this many times its size.
-UNPACKED_ALLOWANCE_BYTES, MAX_EXPANSION_RATIO = 256 << 20, 200
+MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # A larger manifest is stored without compression.
+# These two limits guard against ZIP bombs. The unpacked size of a file may be at most the allowance plus the
+# ratio times the packed size.
+UNPACKED_ALLOWANCE_BYTES = 256 << 20
+MAX_EXPANSION_RATIO = 200
 
 
 class DamagedFileError(Exception):
-    """A saved file fails a check. The message says which."""
+    """A saved file failed a check. The message says which check."""
 
 
 def require(condition: object, what: str) -> None:
+    """Raise DamagedFileError unless the condition holds. `what` names the checked part of the file."""
     if not condition:
         raise DamagedFileError(f"{what} is not valid")
 
 
 def read_stamp(path: Path) -> int | None:
-    """A number that changes with a saved file's content, whatever the clocks say. None without a file."""
+    """Return a saved file's stamp, which is a checksum that changes whenever the content does.
+
+    Unlike a modification time, it does not depend on any clock. A missing file gives None, and an unreadable
+    file gives -1.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             return compute_stamp(archive)
@@ -53,21 +60,24 @@ def compute_stamp(archive: zipfile.ZipFile) -> int:
 
 
 class Container:
+    """An open saved analysis, from which the manifest and checked arrays are read."""
+
     def __init__(self, archive: zipfile.ZipFile, size: int, progress: Progress) -> None:
         self._archive, self._progress = archive, progress
         members = archive.infolist()
-        self._done, self._total = 0, sum(member.file_size for member in members)
-        plain = all(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
-        require(plain, "its compression")
-        text = self._member(SAVED_MANIFEST)
-        if text.file_size > max(MAX_DEFLATED_MANIFEST_BYTES, size):
-            raise DamagedFileError("it unpacks to far more than an analysis does")
-        with archive.open(text) as file:
-            self._fields = json.loads(file.read(text.file_size + 1))
-        self.stamp, self.version = (
-            compute_stamp(archive),
-            msgspec.convert(self._fields, schema.Preamble).version,
+        self._done = 0
+        self._total = sum(member.file_size for member in members)
+        is_supported = all(
+            member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members
         )
+        require(is_supported, "its compression")
+        manifest = self._member(SAVED_MANIFEST)
+        if manifest.file_size > max(MAX_DEFLATED_MANIFEST_BYTES, size):
+            raise DamagedFileError("it unpacks to far more than an analysis does")
+        with archive.open(manifest) as file:
+            self._fields = json.loads(file.read(manifest.file_size + 1))
+        self.stamp = compute_stamp(archive)
+        self.version = msgspec.convert(self._fields, schema.Preamble).version
         if (
             self.version <= FORMAT_VERSION
             and self._total > UNPACKED_ALLOWANCE_BYTES + MAX_EXPANSION_RATIO * size
@@ -87,36 +97,43 @@ class Container:
         return f"{name}.npy" in self._archive.namelist()
 
     def array(self, name: str, dtype: str | tuple[str, ...] | None, *shape: int | range) -> Array:
-        """Of such a type (None for any kind of pixel), with each side as long as told or within a range."""
+        """Read an array, and check its dtype and shape.
+
+        `dtype` is one type, several allowed types, or None for any pixel type. Each dimension of `shape` is
+        an exact length or a range of allowed lengths.
+        """
         member = self._member(f"{name}.npy")
         with self._archive.open(member) as file:
             require(np.lib.format.read_magic(file) == (1, 0), name)
-            sides, by_columns, stored = np.lib.format.read_array_header_1_0(file)
+            stored_shape, fortran_order, stored_dtype = np.lib.format.read_array_header_1_0(file)
             allowed = [range(side, side + 1) if isinstance(side, int) else side for side in shape]
-            fits = len(sides) == len(shape) and all(map(range.__contains__, allowed, sides, strict=False))
-            require(fits and not by_columns, f"the shape of {name}")
-            require(
-                stored in (dtype if isinstance(dtype, tuple) else (dtype,))
-                if dtype
-                else stored.kind in "iuf" and stored.itemsize <= 8,
-                f"the type of {name}",
+            fits = len(stored_shape) == len(shape) and all(
+                map(range.__contains__, allowed, stored_shape, strict=False)
             )
+            require(fits and not fortran_order, f"the shape of {name}")
+            if dtype:
+                is_allowed = stored_dtype in (dtype if isinstance(dtype, tuple) else (dtype,))
+            else:
+                is_allowed = stored_dtype.kind in "iuf" and stored_dtype.itemsize <= 8
+            require(is_allowed, f"the type of {name}")
             require(
-                math.prod(sides) * stored.itemsize == member.file_size - file.tell(), f"the size of {name}"
+                math.prod(stored_shape) * stored_dtype.itemsize == member.file_size - file.tell(),
+                f"the size of {name}",
             )
-            array = allocate(sides, stored.newbyteorder("="))
+            array = allocate(stored_shape, stored_dtype.newbyteorder("="))
             flat = array.reshape(-1)
-            for part in iter_blocks(len(flat), BLOCK_BYTES // stored.itemsize):
+            for part in iter_blocks(len(flat), BLOCK_BYTES // stored_dtype.itemsize):
                 self._progress(STAGE, self._done, self._total)
-                flat[part] = np.frombuffer(file.read(flat[part].nbytes), stored, len(flat[part]))
+                flat[part] = np.frombuffer(file.read(flat[part].nbytes), stored_dtype, len(flat[part]))
                 self._done += flat[part].nbytes
                 require(
-                    stored.kind != "f" or float(np.abs(flat[part]).max()) < schema.MAX_MAGNITUDE,
+                    stored_dtype.kind != "f" or float(np.abs(flat[part]).max()) < schema.MAX_MAGNITUDE,
                     f"a number in {name}",
                 )
         return array
 
     def indices(self, name: str, count: int | range, low: int, end: int) -> Array:
+        """Read an array of `count` integers, and check that each is at least `low` and less than `end`."""
         indices = self.array(name, "<i4", count)
         require(low <= indices.min() and indices.max() < end, f"an index in {name}")
         return indices
@@ -124,7 +141,7 @@ class Container:
 
 @contextlib.contextmanager
 def open_container(path: Path, progress: Progress) -> Iterator[Container]:
-    """Whatever is wrong with the file, in the block too, comes out as an `InputError`."""
+    """Open a saved analysis. Any fault of the file raises InputError, even inside the `with` block."""
     shown = escape_undecodable(str(path))
     if not path.exists():
         raise InputError(f"{shown} does not exist. Check the path.")
@@ -132,7 +149,7 @@ def open_container(path: Path, progress: Progress) -> Iterator[Container]:
         file = path.open("rb")
     except OSError as error:
         raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error
-    # What zipfile, json and NumPy's header parser raise for broken bytes.
+    # zipfile, json and NumPy's header parser raise these exceptions for corrupt data.
     broken = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError)
     try:
         with file, zipfile.ZipFile(file) as archive:

@@ -1,4 +1,4 @@
-"""Read and check all that a saved analysis holds. Its source is not looked at here."""
+"""Read and check everything in a saved analysis. This module does not read the analysis's source."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -49,15 +49,17 @@ from engine.sources.limits import MAX_CHANNELS, MAX_SAMPLES, MAX_WORKING_PIXELS
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    settings: Settings  # its source is the likeliest of `source_paths`
-    source_paths: list[str]
-    dataset: Dataset  # with the thumbnails for pixels, not yet enlarged
+    """The checked contents of a saved analysis."""
+
+    settings: Settings  # The saved settings. Their `source` is the first of `source_paths`.
+    source_paths: list[str]  # The paths where the source may be now, with the most likely one first.
+    dataset: Dataset  # The saved data set. Its pixels are the thumbnails, which are not yet enlarged.
     identities: Identities
-    shape: tuple[int, ...]  # of the pictures as they were analysed
+    shape: tuple[int, ...]  # The shape that one image had when it was analysed.
     labels: Labels
     contrast: Contrast
     rows: Array
-    preparation: dict[str, Any]  # fields of Samples
+    preparation: dict[str, Any]  # The keyword arguments for Samples that restore the preparation.
     features: SavedFeatures
     model: Model
     tree: Tree | None
@@ -65,32 +67,36 @@ class Contents:
     view: View
     stamp: int
     version: int
-    omits_private_values: bool = True  # whether the values of left-out samples must come from the source
+    # Whether the file lacks the values of left-out samples, which must then be read from the source.
+    omits_private_values: bool = True
 
 
 def read_contents(
     path: Path, progress: Progress, read_manifest: Callable[[Container], schema.Manifest]
 ) -> Contents:
-    """Read the file. `read_manifest` must return its manifest as the present format would have it."""
+    """Read the file. `read_manifest` must return the file's manifest, migrated to the current format."""
     with open_container(path, progress) as file:
-        manifest, home = read_manifest(file), path.parent
-        source, shape, count = manifest.source, manifest.source.shape, len(manifest.source.files)
+        manifest = read_manifest(file)
+        saved_folder = path.parent
+        source = manifest.source
+        shape = source.shape
+        count = len(source.files)
         channels = (len(source.bands),) if 1 < len(source.bands) <= MAX_CHANNELS else (3,)
         require(shape[2:] == channels or not (shape[2:] or source.bands), "shape")
         require(prod(shape[:2]) * max(1, channels[0] / 3) <= MAX_WORKING_PIXELS, "shape")
         require(not isinstance(source.place, str) or source.place.startswith(EXAMPLE_PREFIX), "place")
-        places = (
+        source_paths = (
             [source.place]
             if isinstance(source.place, str)
-            else [*map(str, list_candidate_paths(source.place, home))]
+            else [*map(str, list_candidate_paths(source.place, saved_folder))]
         )
-        settings = _read_settings(manifest.settings, places[0], home, shape)
-        dataset = _read_dataset(file, source, home)
+        settings = _read_settings(manifest.settings, source_paths[0], saved_folder, shape)
+        dataset = _read_dataset(file, source, saved_folder)
         if len(shape) > 1 and file.has("samples/valid"):
             valid = file.indices("samples/valid", prod(shape[:2]), 0, 2).reshape(shape[:2])
             gaps = np.packbits(valid == 0, axis=1)
             dataset = replace(dataset, missing_pixels=np.broadcast_to(gaps, (count, *gaps.shape)))
-        known = _read_identities(file, dataset, shape, settings, source.reader)
+        identities = _read_identities(file, dataset, shape, settings, source.reader)
         rows = file.indices("samples/rows", range(2, count + 1), 0, count).astype(np.intp)
         require((np.diff(rows) > 0).all(), "samples/rows")
         require(source.contrast[0] < source.contrast[1], "contrast")
@@ -98,14 +104,16 @@ def read_contents(
         require(len(manifest.limits.k) == len(model.spectra), "limits")
         return Contents(
             settings,
-            places,
+            source_paths,
             replace(
                 dataset,
-                saved_thumbnails=SavedThumbnails(known, dataset.pixels, _read_reasons(file, source, rows)),
+                saved_thumbnails=SavedThumbnails(
+                    identities, dataset.pixels, _read_reasons(file, source, rows)
+                ),
             ),
-            known,
+            identities,
             shape,
-            _read_labels(file, manifest.labels, "labels", count, home),
+            _read_labels(file, manifest.labels, "labels", count, saved_folder),
             Contrast(*source.contrast),
             rows,
             _read_preparation(
@@ -121,35 +129,35 @@ def read_contents(
         )
 
 
-def _read_label_rule(rule: str | schema.SavedPath, home: Path) -> str:
+def _read_label_rule(rule: str | schema.SavedPath, saved_folder: Path) -> str:
     if isinstance(rule, str):
         require(rule in LABEL_RULES, "the label rule")
         return rule
-    paths = list_candidate_paths(rule, home)
+    paths = list_candidate_paths(rule, saved_folder)
     return str(next((path for path in paths if path.is_file()), paths[0]))
 
 
-def _read_settings(stored: dict[str, Any], source: str, home: Path, shape: tuple[int, ...]) -> Settings:
+def _read_settings(
+    stored: dict[str, Any], source: str, saved_folder: Path, shape: tuple[int, ...]
+) -> Settings:
     rule = stored.get("labels")
     labels = _read_label_rule(
-        rule if isinstance(rule, str) else msgspec.convert(rule, schema.SavedPath), home
+        rule if isinstance(rule, str) else msgspec.convert(rule, schema.SavedPath), saved_folder
     )
     try:
         settings = Settings.from_json(stored | {"source": source, "labels": labels})
         settings.check()
-        as_for_a_table = settings.agrees_with(Settings(scale=settings.scale), "find", "prepare", "extract")
+        suits_a_table = settings.agrees_with(Settings(scale=settings.scale), "find", "prepare", "extract")
         require(len(shape) == 1 or not settings.scale, "shape")
         require((settings.channel or 1) <= prod(shape[2:]), "channel")
-        require(
-            len(shape) > 1 or (as_for_a_table and not METHODS[settings.method].has_matrix_scores), "shape"
-        )
+        require(len(shape) > 1 or (suits_a_table and not METHODS[settings.method].has_matrix_scores), "shape")
         require(settings.region is None or region_mask(settings.region, shape).any(), "region")
     except InputError as error:
         raise DamagedFileError("its settings are not valid") from error
     return settings
 
 
-def _read_dataset(file: Container, source: schema.SavedSource, home: Path) -> Dataset:
+def _read_dataset(file: Container, source: schema.SavedSource, saved_folder: Path) -> Dataset:
     files, shape = source.files, source.shape
     require(len(set(files)) == len(files) <= MAX_SAMPLES and "\0" not in "".join(files), "files")
     require(not source.columns or (len(source.columns),) == shape, "columns")
@@ -162,10 +170,10 @@ def _read_dataset(file: Container, source: schema.SavedSource, home: Path) -> Da
         thumbnails,
         files,
         feature_names=source.columns,
-        labels=_read_labels(file, source.labels, "source/labels", len(files), home)
+        labels=_read_labels(file, source.labels, "source/labels", len(files), saved_folder)
         if source.labels
         else None,
-        skipped=tuple(SkippedItem(one.file, one.reason) for one in source.skipped),
+        skipped=tuple(SkippedItem(item.file, item.reason) for item in source.skipped),
         notes=source.notes,
         stats=SourceStats(source.sizes, source.depths, source.colored, source.resized, len(source.bands)),
         unit=source.unit or get_error_unit(thumbnails.dtype),
@@ -192,18 +200,21 @@ def _read_reasons(file: Container, source: schema.SavedSource, rows: Array) -> C
 def _read_identities(
     file: Container, dataset: Dataset, shape: tuple[int, ...], settings: Settings, reader: int
 ) -> Identities:
-    count, classes = len(dataset.files), dataset.labels.classes if dataset.labels else None
+    count = len(dataset.files)
+    classes = dataset.labels.classes if dataset.labels else None
     if len(shape) > 1 and file.has("source/sketches"):
-        likenesses = file.array("source/sketches", "i1", count, SIGNATURE_SIDE_CELLS**2)
+        signatures = file.array("source/sketches", "i1", count, SIGNATURE_SIDE_CELLS**2)
     else:
-        likenesses = compute_signatures(dataset.pixels, silent)
-    checksums, form = file.array("source/checksums", "<u4", count), get_read_parameters(dataset, settings)
-    form = replace(form, shape=shape, reader=reader)
-    return Identities(dataset.name, dataset.files, checksums, classes, likenesses, form)
+        signatures = compute_signatures(dataset.pixels, silent)
+    checksums = file.array("source/checksums", "<u4", count)
+    parameters = replace(get_read_parameters(dataset, settings), shape=shape, reader=reader)
+    return Identities(dataset.name, dataset.files, checksums, classes, signatures, parameters)
 
 
-def _read_labels(file: Container, saved: schema.SavedLabels, folder: str, count: int, home: Path) -> Labels:
-    def grouping(names: tuple[str, ...], member: str) -> Column:
+def _read_labels(
+    file: Container, saved: schema.SavedLabels, folder: str, count: int, saved_folder: Path
+) -> Labels:
+    def read_column(names: tuple[str, ...], member: str) -> Column:
         require(len(set(names) - {""}) == len(names), member)
         codes = file.indices(member, count, -1, len(names))
         if not file.has(f"{member}_numbers"):
@@ -211,20 +222,22 @@ def _read_labels(file: Container, saved: schema.SavedLabels, folder: str, count:
         numbers = file.array(f"{member}_numbers", "<f8", count)
         return Column(names, codes, np.where(file.indices(f"{member}_known", count, 0, 2), numbers, np.nan))
 
-    extras = {
-        one.name: replace(
-            grouping(one.values, f"{folder}/grouping{at}"), origin=one.origin, is_date=one.dated
+    columns = {
+        column.name: replace(
+            read_column(column.values, f"{folder}/grouping{index}"),
+            origin=column.origin,
+            is_date=column.dated,
         )
-        for at, one in enumerate(saved.groupings)
+        for index, column in enumerate(saved.groupings)
     }
-    dates = (one.numbers for one in extras.values() if one.is_date)
+    dates = (column.numbers for column in columns.values() if column.is_date)
     require(all(days is not None and not (np.abs(days) > 1e6).any() for days in dates), "a date")
-    classes = grouping(saved.classes, f"{folder}/classes")
+    classes = read_column(saved.classes, f"{folder}/classes")
     return Labels(
-        _read_label_rule(saved.rule, home),
+        _read_label_rule(saved.rule, saved_folder),
         saved.description,
         classes,
-        extras,
+        columns,
         saved.notes,
         saved.class_column,
     )
@@ -261,6 +274,8 @@ def _read_preparation(
 
 @dataclass(frozen=True)
 class _ModelArrays:
+    """The arrays in the file's `model` folder, from which a Model restores itself."""
+
     file: Container
 
     def has(self, name: str) -> bool:
@@ -274,14 +289,16 @@ class _ModelArrays:
 def _read_model(
     file: Container, saved: schema.SavedModel, settings: Settings, shape: tuple[int, ...], count: int
 ) -> Model:
-    method, stored, spectra = METHODS[settings.method], _ModelArrays(file), []
+    method = METHODS[settings.method]
+    stored = _ModelArrays(file)
+    spectra = []
     require(len(saved.spectra) == len(method.nouns), "spectra")
-    for one, noun, name in zip(
+    for spectrum, noun, name in zip(
         saved.spectra, method.nouns, schema.EIGENVALUE_ARRAYS[-len(method.nouns) :], strict=True
     ):
-        values = stored.floats(name, range(1, one.possible + 1))
-        require(values.min() > 0 and values.sum() <= one.total_variance * 1.001, f"model/{name}")
-        spectra.append(Spectrum(values, one.total_variance, one.possible, noun))
+        values = stored.floats(name, range(1, spectrum.possible + 1))
+        require(values.min() > 0 and values.sum() <= spectrum.total_variance * 1.001, f"model/{name}")
+        spectra.append(Spectrum(values, spectrum.total_variance, spectrum.possible, noun))
     shape = saved.shape or shape
     model = get_model_class(settings.method).restore(
         stored,
@@ -290,7 +307,7 @@ def _read_model(
         mean=stored.floats("mean", prod(shape)),
         energy=stored.floats("energy", count),
         spectra=tuple(spectra),
-        orders=tuple(one.matrix_side for one in saved.spectra),
+        orders=tuple(spectrum.matrix_side for spectrum in saved.spectra),
     )
     k = model.choose_k(settings.threshold, settings.k)
     needed = model.choose_k(0, tuple(max(2, side) for side in k))
@@ -302,7 +319,7 @@ def _read_model(
 def _read_calibration(
     file: Container, saved: schema.SavedLimits, model: Model, count: int
 ) -> NoveltyCalibration:
-    held = (
+    held_out = (
         file.array("limits/held", "<f8", range(1, count + 1), len(MEASURES))
         if file.has("limits/held")
         else np.empty((0, len(MEASURES)))
@@ -314,13 +331,14 @@ def _read_calibration(
     )
     require(spread is None or spread.min() > 1e-9, "limits/spread")
     fixed = None if saved.residual is None else (saved.residual, saved.t2, saved.edges, saved.contrast)
-    patches, width = None, len(model.mean) // 2
+    patches = None
+    width = len(model.mean) // 2
     if file.has("limits/patch_axes"):
-        [usual] = file.array("limits/patch_residual", "<f8", 1).tolist()
-        require(usual > 1e-9, "limits/patch_residual")
+        [usual_residual] = file.array("limits/patch_residual", "<f8", 1).tolist()
+        require(usual_residual > 1e-9, "limits/patch_residual")
         axes = file.array("limits/patch_axes", "<f4", range(1, width + 1), width)
-        patches = PatchBasis(file.array("limits/patch_mean", "<f4", width), axes, usual)
-    return NoveltyCalibration(saved.k, held, spread, fixed, patches)
+        patches = PatchBasis(file.array("limits/patch_mean", "<f4", width), axes, usual_residual)
+    return NoveltyCalibration(saved.k, held_out, spread, fixed, patches)
 
 
 def _read_tree(file: Container, settings: Settings, count: int) -> Tree | None:
@@ -330,7 +348,8 @@ def _read_tree(file: Container, settings: Settings, count: int) -> Tree | None:
     leaves = len(linkage) + 1
     leaf_of = file.indices("tree/leaves", count, 0, leaves).astype(np.intp)
     require(np.bincount(leaf_of, minlength=leaves).all(), "tree/leaves")
-    # Every node but the root is merged once, after it was made, and the counts add up.
+    # In a valid tree, every node except the root is merged exactly once, and only after it was created. The
+    # size of each node is the sum of its children's sizes.
     children = linkage[:, :2]
     require(np.array_equal(np.sort(children, None), np.arange(2 * leaves - 2)), "tree/linkage")
     require((children < leaves + np.arange(leaves - 1)[:, None]).all(), "tree/linkage")

@@ -1,4 +1,4 @@
-"""The objects and the features in a saved analysis: written, read and joined to the source."""
+"""Save and restore the objects and the features of an analysis."""
 
 from dataclasses import dataclass, replace
 from math import prod
@@ -22,17 +22,19 @@ from engine.pipeline.result import Analysis
 from engine.saved.container import Container, require
 from engine.settings import Settings
 
-_OBJECT_ARRAY_SHAPES = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}  # for every row
+# These arrays of Specimens have an entry for every row of the data set. Each value is the shape of one entry.
+_OBJECT_ARRAY_SHAPES = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}
 
 
 def feature_arrays(analysis: Analysis) -> dict[str, Array]:
+    """Return the arrays to save for the objects and the features, by their names in the file."""
     arrays = {}
     if specimens := analysis.specimens:
         framing = specimens.reference_pose
         arrays = {f"objects/{name}": getattr(specimens, name) for name in _OBJECT_ARRAY_SHAPES}
         arrays["objects/scale_and_size"] = np.array([framing.scale, framing.size])
         arrays["objects/rings"], arrays["objects/ground"] = framing.rings, framing.background
-        # Of the analysed samples only: what was left out must not travel with the file.
+        # Only the analysed samples' silhouettes are saved, so that the file does not reveal left-out images.
         arrays["objects/silhouettes"] = specimens.silhouettes[analysis.rows]
         if specimens.outlined_by is not None:
             arrays["objects/outlined_by"] = specimens.outlined_by
@@ -42,7 +44,7 @@ def feature_arrays(analysis: Analysis) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class _FeatureArrays:
-    """Gives an extractor the members of the file that it saved."""
+    """The arrays in the file's `features` folder, from which an extractor restores its features."""
 
     file: Container
 
@@ -55,8 +57,11 @@ class _FeatureArrays:
 
 @dataclass(frozen=True, eq=False)
 class SavedFeatures:
-    specimens: Specimens | None  # without pixels, and with the silhouettes of the analysed samples only
-    arrays: dict[str, Array]  # These are the arrays that the kind of feature saved.
+    """The objects and the features as they were read from a saved analysis."""
+
+    # The saved objects. They have no pixels, and only the analysed samples have silhouettes.
+    specimens: Specimens | None
+    arrays: dict[str, Array]  # The arrays that the feature extractor saved.
 
     @classmethod
     def read(
@@ -66,19 +71,21 @@ class SavedFeatures:
         if settings.object:
             from engine.features.objects.pose import RINGS, SPOKES
 
-            each = {
+            per_row = {
                 name: file.array(f"objects/{name}", "<f8", count, *sides)
                 for name, sides in _OBJECT_ARRAY_SHAPES.items()
             }
             scale, size = file.array("objects/scale_and_size", "<f8", 2).tolist()
-            steps = np.abs(np.linalg.det(each["maps"].clip(-1e9, 1e9)))
-            require(1e-6 < scale < 1e6 and size > 0 and (each["poses"][rows, 2] > 0).all(), "objects/poses")
-            require(np.abs(each["maps"]).max() < 1e9 and steps.min() > 1e-12, "objects/maps")
-            require(1 <= each["own"].min() <= each["own"].max() < 1e9, "objects/own")
+            determinants = np.abs(np.linalg.det(per_row["maps"].clip(-1e9, 1e9)))
+            require(
+                1e-6 < scale < 1e6 and size > 0 and (per_row["poses"][rows, 2] > 0).all(), "objects/poses"
+            )
+            require(np.abs(per_row["maps"]).max() < 1e9 and determinants.min() > 1e-12, "objects/maps")
+            require(1 <= per_row["own"].min() <= per_row["own"].max() < 1e9, "objects/own")
             rings = file.array("objects/rings", "<f4", RINGS + 1, SPOKES)
             framing = ReferencePose(scale, size, rings, file.array("objects/ground", "<f8", prod(shape[2:])))
             silhouettes = file.array("objects/silhouettes", "u1", len(rows), *shape[:2])
-            specimens = Specimens(framing, **each, silhouettes=silhouettes, pixels=np.empty(0))
+            specimens = Specimens(framing, **per_row, silhouettes=silhouettes, pixels=np.empty(0))
             if file.has("objects/outlined_by"):
                 specimens = replace(specimens, outlined_by=file.array("objects/outlined_by", "u1", count))
         feature_shape = file.manifest().model.shape or shape
@@ -88,23 +95,27 @@ class SavedFeatures:
     def restore_objects(
         self, dataset: Dataset, rows: Array, saved_rows: Array, settings: Settings, progress: Progress
     ) -> Specimens | None:
-        """The analysed samples' are as they were saved. The others' are found again, if they are there."""
+        """Return the objects of every row.
+
+        The analysed samples get their saved objects. The other rows' objects are found again, if the original
+        images are available.
+        """
         if (saved := self.specimens) is None:
             return None
         count = len(dataset.files)
         if dataset.saved_thumbnails:
-            now = replace(saved, silhouettes=allocate((count, *dataset.shape[:2]), np.uint8))
-            now.silhouettes[...] = 0
+            restored = replace(saved, silhouettes=allocate((count, *dataset.shape[:2]), np.uint8))
+            restored.silhouettes[...] = 0
         else:
-            now = outline_and_pose(
+            restored = outline_and_pose(
                 dataset, settings, progress, saved.reference_pose, np.setdiff1d(np.arange(count), rows)
             )
             for name in _OBJECT_ARRAY_SHAPES:
-                getattr(now, name)[rows] = getattr(saved, name)[saved_rows]
-            if now.outlined_by is not None and saved.outlined_by is not None:
-                now.outlined_by[rows] = saved.outlined_by[saved_rows]
-        now.silhouettes[rows] = saved.silhouettes
-        return cut_out_objects(now, dataset, settings, progress)
+                getattr(restored, name)[rows] = getattr(saved, name)[saved_rows]
+            if restored.outlined_by is not None and saved.outlined_by is not None:
+                restored.outlined_by[rows] = saved.outlined_by[saved_rows]
+        restored.silhouettes[rows] = saved.silhouettes
+        return cut_out_objects(restored, dataset, settings, progress)
 
-    def restore_features(self, pictures: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
-        return get_extractor(origin.settings.features).load(self.arrays, pictures, origin)
+    def restore_features(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:
+        return get_extractor(origin.settings.features).load(self.arrays, images, origin)

@@ -1,4 +1,4 @@
-"""Find a saved analysis's source again, and see which of its samples are as they were."""
+"""Find the source of a saved analysis, and check which of its samples are unchanged."""
 
 import os
 import zipfile
@@ -18,80 +18,100 @@ from engine.sources.identity.checksums import compute_comparable_identities, fin
 from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_like, read_source
 
-MAX_PROBED_NAMES = 200
+MAX_PROBED_NAMES = 200  # A folder is searched for at most this many saved file names before it is read.
 
 
 @dataclass(frozen=True, eq=False)
 class LocatedSource:
+    """A source that was found, and how it compares with the M saved samples."""
+
     source: str
-    dataset: Dataset  # as it is now
-    rows: Array  # (M,) where each saved row is in it; -1 if missing
-    unchanged: Array  # (M,) bool
-    replaced: Array  # (M,) bool: missing, with something else under its name
+    dataset: Dataset  # The source as it is now.
+    rows: Array  # The current row of each saved sample, or -1 if the sample is missing, shape (M,).
+    unchanged: Array  # Whether each saved sample is present and unchanged, shape (M,).
+    replaced: Array  # Whether each saved sample is missing while a different sample has its name, shape (M,).
 
 
 def locate(
     contents: Contents, images: Path | None, progress: Progress, preview: Preview | None
 ) -> LocatedSource | None:
-    """The place that holds the most of the samples unchanged. `images` is one that the user chose."""
-    places = contents.source_paths
+    """Find the source that has the most unchanged samples. `images` is a path that the user chose."""
+    paths = contents.source_paths
     if images is not None:
         images = images.absolute()
         trust_share(images)
-        places = [str(images), str(images / Path(places[0]).name)]
+        paths = [str(images), str(images / Path(paths[0]).name)]
     best, seen = None, set()
-    for place in places:
-        if (real := os.path.realpath(place)) in seen or not _may_hold_source(contents, place):
+    for path in paths:
+        if (real_path := os.path.realpath(path)) in seen or not _may_hold_source(contents, path):
             continue
-        seen.add(real)
-        found = _compare_source(contents, place, progress, preview)
+        seen.add(real_path)
+        found = _compare_source(contents, path, progress, preview)
         if found and (best is None or found.unchanged.sum() > best.unchanged.sum()):
             best = found
         if best and best.unchanged.all():
             break
-    if images is not None and best is None:  # the folder and all that it holds may have been renamed
+    if images is not None and best is None:
+        # Read the chosen folder even if no name matched, because it and all its files may have been renamed.
         best = _compare_source(contents, str(images), progress, preview)
     return best
 
 
-def _may_hold_source(contents: Contents, place: str) -> bool:
-    """A look for a few names spares reading some other folder, which could be a whole disk."""
-    if place.startswith(EXAMPLE_PREFIX):
+def _may_hold_source(contents: Contents, path: str) -> bool:
+    """Check quickly whether the path could be the source, by looking for a few of the saved file names.
+
+    This avoids reading an unrelated folder, which could be a whole disk.
+    """
+    if path.startswith(EXAMPLE_PREFIX):
         return True
     saved = contents.dataset
     try:
-        if not Path(place).is_dir():
-            return Path(place).is_file() and (
-                saved.files[0].startswith(f"{saved.name}#") or zipfile.is_zipfile(place)
+        if not Path(path).is_dir():
+            return Path(path).is_file() and (
+                saved.files[0].startswith(f"{saved.name}#") or zipfile.is_zipfile(path)
             )
-        there, names = (
-            replace(saved, root=Path(place)),
-            saved.files[:: 1 + len(saved.files) // MAX_PROBED_NAMES],
+        candidate = replace(saved, root=Path(path))
+        names = saved.files[:: 1 + len(saved.files) // MAX_PROBED_NAMES]
+        safe_names = (name for name in names if not Path(name).anchor and ".." not in Path(name).parts)
+        return Path(path).name == saved.name != "" or any(
+            find_sample_file(candidate, name) for name in safe_names
         )
-        inside = (name for name in names if not Path(name).anchor and ".." not in Path(name).parts)
-        return Path(place).name == saved.name != "" or any(find_sample_file(there, name) for name in inside)
-    except OSError, ValueError:  # a name that this system cannot have
+    except OSError, ValueError:  # The name is not valid on this operating system.
         return False
 
 
 def _compare_source(
-    contents: Contents, place: str, progress: Progress, preview: Preview | None
+    contents: Contents, path: str, progress: Progress, preview: Preview | None
 ) -> LocatedSource | None:
-    saved, shape, settings = contents.dataset, contents.shape, replace(contents.settings, source=place)
+    """Read the source at `path` and compare it with the saved samples. Return None if nothing matches."""
+    saved = contents.dataset
+    shape = contents.shape
+    settings = replace(contents.settings, source=path)
     try:
-        now = read_source(settings, progress, preview)
+        current = read_source(settings, progress, preview)
     except InputError:
-        now = None
-    if now is None or now.shape != shape or now.feature_names != saved.feature_names:
-        # Files that came or went have changed what "auto" chooses, or only one is left.
+        current = None
+    if current is None or current.shape != shape or current.feature_names != saved.feature_names:
+        # Added or removed files may have changed the automatic size or colour, or only one sample may be
+        # left. Read the source again with the saved shape.
         try:
-            now = read_like(place, shape, saved.feature_names, settings, progress)
+            current = read_like(path, shape, saved.feature_names, settings, progress)
         except InputError:
             return None
-    identities = compute_comparable_identities(contents.identities.read_parameters, now, settings, progress)
+    identities = compute_comparable_identities(
+        contents.identities.read_parameters, current, settings, progress
+    )
     rows = pair_samples(contents.identities, identities, progress, any_copy=True)
-    same = find_unchanged(contents.identities, identities, rows) & (now.pixels.dtype == saved.pixels.dtype)
-    # What has taken a missing sample's name is not that sample, but the user knows it as a change.
-    others = {normalize_unicode(now.files[row]) for row in np.setdiff1d(np.arange(len(now.files)), rows)}
-    replaced = (rows < 0) & [bool(others) and normalize_unicode(file) in others for file in saved.files]
-    return LocatedSource(place, now, rows, same, replaced) if ((rows >= 0) | replaced).any() else None
+    is_unchanged = find_unchanged(contents.identities, identities, rows) & (
+        current.pixels.dtype == saved.pixels.dtype
+    )
+    # A different sample under a missing sample's name is reported to the user as a change.
+    unmatched_names = {
+        normalize_unicode(current.files[row]) for row in np.setdiff1d(np.arange(len(current.files)), rows)
+    }
+    replaced = (rows < 0) & [
+        bool(unmatched_names) and normalize_unicode(file) in unmatched_names for file in saved.files
+    ]
+    return (
+        LocatedSource(path, current, rows, is_unchanged, replaced) if ((rows >= 0) | replaced).any() else None
+    )

@@ -10,31 +10,33 @@ from engine.features.objects.specimens import FROM_MASK, outline_and_pose
 from engine.pipeline.result import Analysis
 from engine.sources.images.sidecars import MASK_REASON_PREFIX
 
-SILHOUETTE_TOLERANCE = 2  # grey levels of 255, which allows for rounding on another computer
-POSE_TOLERANCE = 1e-3  # pixels of the source
+# A silhouette may differ by this many grey levels out of 255, because another computer may round differently.
+SILHOUETTE_TOLERANCE = 2
+POSE_TOLERANCE = 1e-3  # An object's position and size may differ by this many pixels of the source.
 
 
 def files_with_changed_masks(
     analysis: Analysis, skipped: Iterable[SkippedItem], progress: Progress
 ) -> tuple[str, ...]:
-    """List the analysed images whose mask now gives another outline than the saved one.
+    """List the analysed images whose mask now gives a different outline from the saved one.
 
-    `skipped` lists the files that were left out, then and now. Their reasons say which images have masks.
+    `skipped` lists the files that were left out, both at the time of saving and now. A mask's reason for
+    being skipped names the image that it belongs to.
     """
     saved, files = analysis.specimens, analysis.dataset.files
     if saved is None or not analysis.has_originals:
         return ()
-    with_masks = {one.reason.removeprefix(LEFT_OUT_PREFIX + MASK_REASON_PREFIX) for one in skipped}
+    with_masks = {item.reason.removeprefix(LEFT_OUT_PREFIX + MASK_REASON_PREFIX) for item in skipped}
     to_check = np.array([file in with_masks for file in analysis.files()])
     if saved.outlined_by is not None:  # An image's transparency serves as its mask too.
         to_check |= saved.outlined_by[analysis.rows] == FROM_MASK
     rows = analysis.rows[to_check]
     if not len(rows):
         return ()
-    now = outline_and_pose(analysis.dataset, analysis.settings, progress, saved.reference_pose, rows)
+    current = outline_and_pose(analysis.dataset, analysis.settings, progress, saved.reference_pose, rows)
     return tuple(
         files[row]
         for row in rows.tolist()
-        if np.abs(now.poses[row, :3] - saved.poses[row, :3]).max() > POSE_TOLERANCE
-        or np.abs(now.silhouettes[row].astype(int) - saved.silhouettes[row]).max() > SILHOUETTE_TOLERANCE
+        if np.abs(current.poses[row, :3] - saved.poses[row, :3]).max() > POSE_TOLERANCE
+        or np.abs(current.silhouettes[row].astype(int) - saved.silhouettes[row]).max() > SILHOUETTE_TOLERANCE
     )

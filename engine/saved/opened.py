@@ -1,4 +1,4 @@
-"""What opening a source gives."""
+"""The result of opening a source or a saved analysis."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,11 @@ EARLIER_READING_KEPT = (
 
 @dataclass(frozen=True, eq=False)
 class OpenedAnalysis:
-    analysis: Analysis  # its tree may be still to build
+    analysis: Analysis  # The analysis, whose cluster tree may not be built yet.
     view: View | None = None
-    notes: tuple[str, ...] = ()  # about the opening; the data set and the labels have their own
-    path: Path | None = None  # of the saved analysis, if it is one
-    missing: tuple[str, ...] = ()  # files of a saved analysis that were not found
-    changed: tuple[str, ...] = ()  # and those whose pixels differ now
-    stamp: int | None = None  # of the saved analysis as it was read; see `container.stamp_of`
+    # Notes about the opening itself. The data set and the labels have their own notes.
+    notes: tuple[str, ...] = ()
+    path: Path | None = None  # The path of the saved analysis, or None if an ordinary source was opened.
+    missing: tuple[str, ...] = ()  # The files of a saved analysis that were not found.
+    changed: tuple[str, ...] = ()  # The files whose pixels have changed since the analysis was saved.
+    stamp: int | None = None  # The saved file's stamp at the time it was read. See `container.read_stamp`.

@@ -1,4 +1,4 @@
-"""Open whatever the user names: a plain source or a saved analysis."""
+"""Open whatever the user names: an ordinary source or a saved analysis."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,10 +33,11 @@ def open_source(
     images: Path | None = None,
     dataset: Dataset | None = None,
 ) -> OpenedAnalysis:
-    """`overrides` are fields of Settings; `images` is where the user located a saved analysis's source.
+    """Open and analyse a source, or restore a saved analysis.
 
-    Class edits and exclusions among the overrides join the saved ones.
-    A `dataset` that is given takes the place of reading the source.
+    `overrides` holds fields of Settings. Its class edits and exclusions are added to the saved ones. `images`
+    is the path where the user located the source of a saved analysis. If `dataset` is given, the source is
+    not read.
     """
     source, overrides = _make_absolute(source), _with_absolute_labels_path(overrides)
     if not is_saved_analysis(source):
@@ -60,7 +61,8 @@ def open_source(
     settings = _merge_overrides(saved.settings, overrides, saved.dataset)
     if "ignore_column" in overrides and (ignored := _ignored_features(settings, saved.dataset)):
         settings = replace(settings, drop_column=(*settings.drop_column, *ignored))
-    if "labels" in overrides:  # asked for, so read again even if the rule is the saved one
+    if "labels" in overrides:
+        # The user asked for labels, so read them again even if the rule has not changed.
         opened = replace(opened, analysis=replace(saved, settings=replace(saved.settings, labels="")))
     return _with_new_analysis(opened, analyse(settings, opened.analysis, progress, preview, spare_bytes))
 
@@ -74,12 +76,15 @@ def reopen(
     spare_bytes: int = 0,
     images: Path | None = None,
 ) -> OpenedAnalysis:
-    """A saved analysis with settings that were made since, whose edits are on the `known` samples."""
+    """Open a saved analysis, and apply settings that were changed after it was saved.
+
+    `known` identifies the samples that the edits in `settings` refer to.
+    """
     from engine.saved.restoring import restore
 
     opened = restore(path, images, progress, preview)
     saved = opened.analysis
-    # A labels file that has moved is found with the images.
+    # If the labels file has moved, use the path at which restoring the analysis found it.
     moved = (
         Path(settings.labels).name == Path(saved.settings.labels).name and not Path(settings.labels).exists()
     )
@@ -102,27 +107,37 @@ def resume(
     preview: Preview | None = None,
     spare_bytes: int = 0,
 ) -> OpenedAnalysis:
-    """The source as it is now, with settings whose edits are on the `known` samples.
+    """Analyse the source as it is now. `known` identifies the samples that the edits in `settings` refer to.
 
-    Settings that no longer fit it are given up, so that the edits need not be.
+    Settings that no longer suit the source are reset step by step, so that the user's edits are not lost.
     """
-    dataset, problem = read_source(settings, progress, preview), None
-    ordinary = replace(settings, region=None, classes=(), where=(), limit=None)
-    own_labels: dict[str, Any] = {"labels": "auto", "class_column": "", "split_column": ""}
+    dataset = read_source(settings, progress, preview)
+    problem = None
+    without_subset = replace(settings, region=None, classes=(), where=(), limit=None)
+    default_labels: dict[str, Any] = {"labels": "auto", "class_column": "", "split_column": ""}
     attempts = {
         "": settings,
-        "The classes come from the source instead.": replace(settings, **own_labels),
-        "The subset and the region were reset.": ordinary,
-        "The classes' rule, the subset and the region were reset.": replace(ordinary, **own_labels),
-        "All samples are analysed.": apply_overrides(ordinary, {**own_labels, "only": (), "exclude": ()}),
+        "The classes come from the source instead.": replace(settings, **default_labels),
+        "The subset and the region were reset.": without_subset,
+        "The classes' rule, the subset and the region were reset.": replace(without_subset, **default_labels),
+        "All samples are analysed.": apply_overrides(
+            without_subset, {**default_labels, "only": (), "exclude": ()}
+        ),
     }
-    for remedy, tried in attempts.items():
+    for remedy, attempt in attempts.items():
         try:
             following = (
-                compute_remapping(known, dataset, tried, progress) if known else remap_by_name(dataset)
+                compute_remapping(known, dataset, attempt, progress) if known else remap_by_name(dataset)
             )
             analysis = analyse(
-                tried, None, progress, None, spare_bytes, 0, following.add_notes(dataset, tried), following
+                attempt,
+                None,
+                progress,
+                None,
+                spare_bytes,
+                0,
+                following.add_notes(dataset, attempt),
+                following,
             )
         except InputError as error:
             problem = problem or error
@@ -133,7 +148,10 @@ def resume(
 
 
 def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress = silent) -> Analysis:
-    """The source as it is now, with an analysis's settings and edits. `overrides` name samples as now."""
+    """Read the source again, and analyse it with the settings and edits of `analysis`.
+
+    Samples in `overrides` are named as they are in the source now.
+    """
     overrides = _with_absolute_labels_path(overrides)
     dataset, following = read_again(apply_overrides(analysis.settings, overrides), analysis, progress)
     settings = _merge_overrides(following.remap_settings(analysis.settings), overrides, dataset)
@@ -147,20 +165,21 @@ def _ignored_features(settings: Settings, dataset: Dataset) -> list[str]:
 
 
 def _with_new_analysis(opened: OpenedAnalysis, analysis: Analysis) -> OpenedAnalysis:
-    """What still holds of a saved analysis for one that was made from it."""
+    """Replace the opened analysis with one that was derived from it, and drop what no longer applies."""
     saved, view = opened.analysis, opened.view or View()
     same_basis = analysis.inputs is saved.inputs and analysis.method is saved.method
     if not same_basis or analysis.k != saved.k:
         view = replace(view, scatter_range=None, tree_range=None, scree_range=None)
     if analysis.dataset is not saved.dataset or not np.array_equal(analysis.rows, saved.rows):
         view = replace(view, selection=Selection.of([]))
-    if analysis.dataset is not saved.dataset:  # read again at another size, so nothing saved is left
+    if analysis.dataset is not saved.dataset:
+        # The source was read again, so the notes about the saved samples no longer apply.
         return OpenedAnalysis(analysis, view, path=opened.path, stamp=opened.stamp)
     return replace(opened, analysis=analysis, view=view)
 
 
 def _merge_overrides(settings: Settings, overrides: Mapping[str, Any], dataset: Dataset) -> Settings:
-    """A class edit or an exclusion joins those of `remap_settings`; any other setting replaces its own."""
+    """Apply the overrides. Class edits and exclusions are added, and other settings are replaced."""
     given = list_edits(apply_overrides(Settings(""), overrides))
     names = resolve_sample_names(dataset, (edit.file for edit in given))
     kept = [edit for edit in list_edits(settings) if edit.kind != "only" or "only" not in overrides]
@@ -175,7 +194,7 @@ def _with_absolute_labels_path(overrides: Mapping[str, Any]) -> Mapping[str, Any
 
 
 def _make_absolute(source: str) -> str:
-    """A path that still holds when the analysis is saved from another current folder."""
+    """Make a path absolute, so that it stays valid if the current folder changes before saving."""
     return (
         source
         if source.startswith(EXAMPLE_PREFIX) or not source

@@ -27,31 +27,35 @@ def describe_source_changes(
     changed: tuple[str, ...],
     progress: Progress,
 ) -> tuple[str, ...]:
-    def told(files: tuple[str, ...], one: str, many: str) -> str:
-        verb = one if len(files) == 1 else many
+    """Return a note for each kind of change, such as missing, changed, renamed or new samples."""
+
+    def describe_files(files: tuple[str, ...], singular: str, plural: str) -> str:
+        verb = singular if len(files) == 1 else plural
         return f"{analysis.format_count(len(files))} {verb}: {format_list(files, 10, str)}."
 
     if found is None:
         return (f"The {analysis.noun}s of {contents.dataset.name} were not found.",)
-    notes = [told(missing, "is missing", "are missing")] if missing else []
+    notes = [describe_files(missing, "is missing", "are missing")] if missing else []
     if changed:
-        notes.append(told(changed, "has changed since the save", "have changed since the save"))
+        notes.append(describe_files(changed, "has changed since the save", "have changed since the save"))
         if may_be_read_differently(contents.identities, found.dataset):
             notes.append(READER_CORRECTED)
     skipped = (*contents.dataset.skipped, *found.dataset.skipped)
     if remasked := files_with_changed_masks(analysis, skipped, progress):
-        notes.append(told(remasked, "has another mask now", "have other masks now"))
+        notes.append(describe_files(remasked, "has another mask now", "have other masks now"))
         notes.append("The saved outlines are used.")
-    present, saved, now = found.rows >= 0, contents.dataset, found.dataset
+    present = found.rows >= 0
+    saved = contents.dataset
+    current = found.dataset
     if moved := sum(
         normalize_unicode(saved.files[row]).removeprefix(f"{saved.name}#")
-        != normalize_unicode(now.files[found.rows[row]]).removeprefix(f"{now.name}#")
+        != normalize_unicode(current.files[found.rows[row]]).removeprefix(f"{current.name}#")
         for row in np.flatnonzero(present).tolist()
     ):
         notes.append(
             f"The source has {analysis.format_count(moved)} under another name or number than is shown."
         )
-    if added := len(now.files) - int((present | found.replaced).sum()):
+    if added := len(current.files) - int((present | found.replaced).sum()):
         notes.append(
             f"The source has {format_count(added, f'new {analysis.noun}')}, which this analysis leaves out."
         )

@@ -54,7 +54,7 @@ def _quotes_any(note: str, values: set[str]) -> bool:
 
 
 def _keep_only(column: Column, kept: Array) -> Column:
-    """Blank the other rows, and drop the category names that only they have."""
+    """Blank the rows that are not `kept`, and drop the category names that only those rows use."""
     if kept.all():
         return column
     codes = np.where(kept, column.codes, -1)

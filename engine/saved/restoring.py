@@ -1,4 +1,4 @@
-"""From a saved file and what is left of its source to an analysis, without fitting anything."""
+"""Rebuild an analysis from a saved file and whatever remains of its source, without fitting again."""
 
 from pathlib import Path
 from typing import Any
@@ -27,19 +27,20 @@ from engine.saved.source_samples import read_current_labels, use_originals, use_
 
 
 def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> OpenedAnalysis:
-    """Open a saved analysis as it was stored. Its tree is not yet cut where the settings say."""
+    """Open a saved analysis as it was stored. The caller must still cut its tree as the settings say."""
     contents, found, reading_notes = read_and_locate(path, images, progress, preview)
     files = contents.dataset.files
     if images is not None and found is None:
         raise InputError(
-            f"{escape_undecodable(str(images.absolute()))} holds none of the samples of this analysis, such as "
-            f'"{files[0]}". Choose the folder or file that was {contents.dataset.name}.'
+            f"{escape_undecodable(str(images.absolute()))} holds none of the samples of this analysis, "
+            f'such as "{files[0]}". Choose the folder or file that was {contents.dataset.name}.'
         )
-    missing, changed = tuple(files), tuple[str, ...]()
+    missing = tuple(files)
+    changed: tuple[str, ...] = ()
     if found:
-        there = (found.rows >= 0) | found.replaced
-        missing = tuple(files[row] for row in np.flatnonzero(~there))
-        changed = tuple(files[row] for row in np.flatnonzero(there & ~found.unchanged))
+        present = (found.rows >= 0) | found.replaced
+        missing = tuple(files[row] for row in np.flatnonzero(~present))
+        changed = tuple(files[row] for row in np.flatnonzero(present & ~found.unchanged))
     current_labels = read_current_labels(contents, found, progress) if found else None
     if found and found.unchanged[contents.rows].all():
         settings, dataset, labels, rows = use_originals(contents, found, current_labels, progress)
@@ -48,17 +49,16 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
 
     specimens = contents.features.restore_objects(dataset, rows, contents.rows, settings, progress)
     origin = SampleOrigin(dataset, rows, settings, specimens)
-    model, pictures = contents.model, _restore_images(origin, contents.preparation, progress)
-    pictures = scale_columns(pictures, None, progress) if settings.scale else pictures
-    samples, k = (
-        contents.features.restore_features(pictures, origin, progress),
-        model.choose_k(settings.threshold, settings.k),
-    )
+    model = contents.model
+    prepared = _restore_images(origin, contents.preparation, progress)
+    prepared = scale_columns(prepared, None, progress) if settings.scale else prepared
+    inputs = contents.features.restore_features(prepared, origin, progress)
+    k = model.choose_k(settings.threshold, settings.k)
     edited_labels = with_object_columns(
         apply_class_edits(labels, dataset.files, settings.class_edits), dataset, specimens
     )
     columns = list_offered_columns(dataset, edited_labels, settings)
-    if samples.shape != model.shape:
+    if inputs.shape != model.shape:
         raise InputError(f"{path} is damaged: its model does not fit its features. Analyse the images again.")
     analysis = Analysis(
         settings=settings,
@@ -67,16 +67,16 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
         labels=edited_labels,
         rows=rows,
         classes=edited_labels.classes.take(rows),
-        images=pictures,
+        images=prepared,
         all_columns=columns,
         all_split=read_split(dataset, columns, settings.split_column),
         contrast=contrast_for(dataset, settings, contents.contrast),
-        inputs=samples,
+        inputs=inputs,
         model=model,
         k=k,
         coordinates=compute_coordinates(model, k, settings, progress),
-        errors=(dataset.unit if samples is pictures else 1)
-        * model.errors(samples, k, settings.skipped_components(k)),
+        errors=(dataset.unit if inputs is prepared else 1)
+        * model.errors(inputs, k, settings.skipped_components(k)),
         clustering=cut_tree(contents.tree, 1) if contents.tree else None,
         calibration=contents.calibration,
         specimens=specimens,
@@ -88,6 +88,7 @@ def restore(path: Path, images: Path | None, progress: Progress, preview: Previe
 
 
 def _restore_images(origin: SampleOrigin, preparation: dict[str, Any], progress: Progress) -> Samples:
+    """Prepare the images again with the saved offsets, gains, shifts and mask."""
     if "shifts" not in preparation:
         return Samples(origin.pixels, origin.subset_rows, **preparation)
     pixels, rows = origin.pixels, origin.rows

@@ -1,4 +1,4 @@
-"""eigenlens.json, as docs/saved-analyses.md describes it. The same records are written and read."""
+"""The schema of eigenlens.json, which docs/saved-analyses.md describes. Writing and reading both use it."""
 
 from typing import Annotated, Any, Literal
 
@@ -7,9 +7,10 @@ from msgspec import Meta, Struct
 from engine.features.samples import AlignmentMethod
 from engine.settings import READER_VERSION
 
-MAX_MAGNITUDE = 1e200  # of a number: sums of them must stay finite
-EIGENVALUE_ARRAYS = ("row_eigenvalues", "eigenvalues")  # the arrays of the spectra; one alone is the last
-BASIS_ARRAYS = "components", "patterns", "unmixing"  # the arrays of a model that may be float32
+MAX_MAGNITUDE = 1e200  # Every stored number must be smaller than this, so that sums stay finite.
+# The names of the eigenvalue arrays. A model with only one spectrum uses the last name.
+EIGENVALUE_ARRAYS = ("row_eigenvalues", "eigenvalues")
+BASIS_ARRAYS = "components", "patterns", "unmixing"  # These arrays of a model may be stored as float32.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
 Positive = Annotated[int, Meta(gt=0, lt=2**53)]
 Real = Annotated[float, Meta(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE)]
@@ -68,8 +69,9 @@ class SavedSource(Struct):
     unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
     bands: tuple[str, ...] = ()
     axes: SavedAxes | None = None
-    reader: Positive = READER_VERSION  # the version of the readers that gave the checksums
-    reasons: tuple[str, ...] | None = None  # why samples are not analysed; see the array source/reasons
+    reader: Positive = READER_VERSION  # The reader version with which the checksums were computed.
+    # The distinct reasons why samples are not analysed. The array source/reasons holds indices into them.
+    reasons: tuple[str, ...] | None = None
 
 
 class SavedSpectrum(Struct):
@@ -80,12 +82,14 @@ class SavedSpectrum(Struct):
 
 class SavedModel(Struct):
     spectra: list[SavedSpectrum]
-    shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)] | None = None  # of the features
+    # The shape of one sample's features.
+    shape: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=3)] | None = None
 
 
 class SavedLimits(Struct, omit_defaults=True):
     k: tuple[Positive, ...]
-    # Fixed limits, from format 1. Without them, the held-out measures are among the arrays.
+    # The next four fields are the fixed limits of format 1. Later formats store the array limits/held
+    # instead.
     residual: Real | None = None
     t2: Real = 0
     edges: Real = 0
@@ -93,7 +97,7 @@ class SavedLimits(Struct, omit_defaults=True):
 
 
 class Preamble(Struct):
-    """What every version starts with."""
+    """The fields that the manifest has in every format version."""
 
     format: Literal["EigenLens analysis"]
     version: Positive
@@ -101,10 +105,10 @@ class Preamble(Struct):
 
 class Manifest(Preamble):
     written_by: str
-    settings: dict[str, Any]  # see Settings.as_json; its labels are a rule or a Place
+    settings: dict[str, Any]  # The result of Settings.as_json, except that "labels" is a rule or a SavedPath.
     source: SavedSource
     labels: SavedLabels
     model: SavedModel
     limits: SavedLimits
-    view: dict[str, Any]  # see engine.saved.view
-    alignment: AlignmentMethod | None = None  # None if the images are not aligned
+    view: dict[str, Any]  # The view options, as engine.saved.view writes them.
+    alignment: AlignmentMethod | None = None  # How the images were aligned, or None if they were not.

@@ -34,16 +34,21 @@ def read_current_labels(contents: Contents, found: LocatedSource, progress: Prog
 def use_originals(
     contents: Contents, found: LocatedSource, current_labels: Labels | None, progress: Progress
 ) -> _RestoredSamples:
-    """Every analysed sample is as it was. Others may be gone, as when excluded images have been deleted."""
-    saved, now, present = contents.dataset, found.dataset, np.flatnonzero(found.rows >= 0)
+    """Take the samples from the source, in which every analysed sample is unchanged.
+
+    Other samples may be missing, for example because the user deleted the excluded images.
+    """
+    saved = contents.dataset
+    current = found.dataset
+    present = np.flatnonzero(found.rows >= 0)
     settings = replace(contents.settings, source=found.source)
-    if now.files == saved.files and np.array_equal(found.rows, np.arange(len(now.files))):
-        dataset, labels, rows = now, contents.labels, contents.rows
+    if current.files == saved.files and np.array_equal(found.rows, np.arange(len(current.files))):
+        dataset, labels, rows = current, contents.labels, contents.rows
     else:
-        pixels = allocate((len(present), *now.shape), now.pixels.dtype)
-        _copy_rows(now.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
+        pixels = allocate((len(present), *current.shape), current.pixels.dtype)
+        _copy_rows(current.pixels, found.rows[present], pixels, np.arange(len(present)), progress)
         dataset = replace(
-            now.take(found.rows[present], pixels),
+            current.take(found.rows[present], pixels),
             name=saved.name,
             files=tuple(saved.files[row] for row in present),
             feature_names=saved.feature_names,
@@ -59,26 +64,32 @@ def use_originals(
         labels, rows = contents.labels.take(present), np.searchsorted(present, contents.rows)
     if current_labels and contents.omits_private_values:
         labels = with_values_from_source(labels, current_labels.take(found.rows[present]), rows, settings)
-    given = apply_class_edits(labels, dataset.files, settings.class_edits)
+    edited_labels = apply_class_edits(labels, dataset.files, settings.class_edits)
     if specimens := contents.features.specimens:
-        given = with_object_columns(given, dataset, replace(specimens, poses=specimens.poses[present]))
+        edited_labels = with_object_columns(
+            edited_labels, dataset, replace(specimens, poses=specimens.poses[present])
+        )
     with suppress(InputError):
-        if np.array_equal(choose_rows(dataset, given, settings), rows):
+        if np.array_equal(choose_rows(dataset, edited_labels, settings), rows):
             return settings, dataset, labels, rows
-    # The same choices would now give other rows: with --limit, for example, a sample would move up into
-    # the place of one that is gone. So the analysed samples are listed by name.
+    # The saved filters would now choose different rows. With --limit, for example, another sample would
+    # replace a missing one. The analysed samples are therefore listed by name.
     only = (*(dataset.files[row] for row in rows), *settings.exclude)
     return replace(settings, classes=(), where=(), limit=None, only=only), dataset, labels, rows
 
 
 def use_thumbnails(contents: Contents, found: LocatedSource | None, progress: Progress) -> _RestoredSamples:
+    """Enlarge the saved thumbnails to the working size. Unchanged samples are copied from the source."""
     saved, settings = contents.dataset, contents.settings
-    pixels, same = saved.pixels, found.unchanged if found else np.zeros(len(saved.files), bool)
+    pixels = saved.pixels
+    is_unchanged = found.unchanged if found else np.zeros(len(saved.files), bool)
     if saved.shape != contents.shape:
         pixels = allocate((len(saved.files), *contents.shape), saved.pixels.dtype)
-        resize_rows(saved.pixels, pixels, np.flatnonzero(~same), "Enlarging the thumbnails", progress)
+        resize_rows(saved.pixels, pixels, np.flatnonzero(~is_unchanged), "Enlarging the thumbnails", progress)
         if found:
-            _copy_rows(found.dataset.pixels, found.rows[same], pixels, np.flatnonzero(same), progress)
+            _copy_rows(
+                found.dataset.pixels, found.rows[is_unchanged], pixels, np.flatnonzero(is_unchanged), progress
+            )
     dataset = replace(saved, pixels=pixels, root=found.dataset.root if found else None)
     return (
         replace(settings, source=found.source) if found else settings,
@@ -88,6 +99,8 @@ def use_thumbnails(contents: Contents, found: LocatedSource | None, progress: Pr
     )
 
 
-def _copy_rows(source: Array, rows: Array, target: Array, places: Array, progress: Progress) -> None:
-    for part in iter_blocks(len(rows), Samples(source).block_rows, "Checking the samples", progress):
-        target[places[part]] = source[rows[part]]
+def _copy_rows(
+    source: Array, source_rows: Array, target: Array, target_rows: Array, progress: Progress
+) -> None:
+    for part in iter_blocks(len(source_rows), Samples(source).block_rows, "Checking the samples", progress):
+        target[target_rows[part]] = source[source_rows[part]]

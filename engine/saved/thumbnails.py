@@ -1,4 +1,4 @@
-"""What a saved analysis keeps of its samples: a thumbnail of each."""
+"""Make the thumbnails that a saved analysis keeps of its samples, and enlarge them again."""
 
 import numpy as np
 
@@ -7,35 +7,34 @@ from engine.core.memory import allocate
 from engine.core.parallel import run_in_parallel
 from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 
-THUMBNAIL_SIDE_PIXELS, SMALL_THUMBNAIL_SIDE_PIXELS = (
-    64,
-    32,
-)  # of a thumbnail, at most; the smaller in a set of more than MANY
-MAX_FULL_SIZE_THUMBNAILS = 10_000
+THUMBNAIL_SIDE_PIXELS = 64  # The longer side of a thumbnail is at most this long.
+SMALL_THUMBNAIL_SIDE_PIXELS = 32
+MAX_FULL_SIZE_THUMBNAILS = 10_000  # A set with more samples than this gets the small thumbnails.
 
 
 def make_saved_thumbnails(pixels: Array, rows: Array, progress: Progress) -> Array:
-    """In the stored type, so that the set's contrast holds. Small images and tables are kept whole.
+    """Make a thumbnail of each of these rows. Small images and tables are kept at their full size.
 
-    All but these rows are blank: a picture that was left out must not travel with the file.
+    All other rows are blank, so that the file does not reveal left-out images. The thumbnails have the same
+    type as the pixels, so that the data set's contrast still applies.
     """
-    longest, shape = (
-        THUMBNAIL_SIDE_PIXELS if len(pixels) <= MAX_FULL_SIZE_THUMBNAILS else SMALL_THUMBNAIL_SIDE_PIXELS,
-        pixels.shape,
+    longest = (
+        THUMBNAIL_SIDE_PIXELS if len(pixels) <= MAX_FULL_SIZE_THUMBNAILS else SMALL_THUMBNAIL_SIDE_PIXELS
     )
+    shape = pixels.shape
     if pixels.ndim > 2 and max(shape[1:3]) > longest:
         sides = (max(1, round(side * longest / max(shape[1:3]))) for side in shape[1:3])
         shape = (len(pixels), *sides, *shape[3:])
     if shape == pixels.shape and len(rows) == len(pixels):
         return pixels
-    small = allocate(shape, pixels.dtype)
-    small[...] = 0
-    resize_rows(pixels, small, rows, "Making thumbnails", progress)
-    return small
+    thumbnails = allocate(shape, pixels.dtype)
+    thumbnails[...] = 0
+    resize_rows(pixels, thumbnails, rows, "Making thumbnails", progress)
+    return thumbnails
 
 
 def resize_rows(source: Array, target: Array, rows: Array, stage: str, progress: Progress) -> None:
-    """Fill these rows of `target` from those of `source`, whose images are of another size."""
+    """Resize these rows of `source`, and write them to the same rows of `target`."""
     step = BLOCK_VALUES // max(source[0].size, target[0].size)
 
     def fill(part: slice) -> None:
@@ -53,13 +52,17 @@ def resize_rows(source: Array, target: Array, rows: Array, stage: str, progress:
 
 
 def _resample_axis(block: Array, axis: int, length: int) -> Array:
-    """Shrunk by the means of runs of pixels, or enlarged by linear interpolation."""
-    old, along = block.shape[axis], (-1, *[1] * (block.ndim - 1 - axis))
-    if length <= old:
-        starts = (np.arange(length) * old + length // 2) // length
-        result = np.add.reduceat(block, starts, axis, float) / np.diff(starts, append=old).reshape(along)
+    """Resize one axis. Shrinking averages runs of pixels, and enlarging interpolates linearly."""
+    old_length = block.shape[axis]
+    broadcast_shape = (-1, *[1] * (block.ndim - 1 - axis))
+    if length <= old_length:
+        starts = (np.arange(length) * old_length + length // 2) // length
+        result = np.add.reduceat(block, starts, axis, float) / np.diff(starts, append=old_length).reshape(
+            broadcast_shape
+        )
     else:
-        places = np.clip((np.arange(length) + 0.5) * old / length - 0.5, 0, old - 1)
-        before, share = places.astype(int), (places % 1).reshape(along)
-        result = block.take(before, axis) * (1 - share) + block.take(before + 1, axis, mode="clip") * share
+        positions = np.clip((np.arange(length) + 0.5) * old_length / length - 0.5, 0, old_length - 1)
+        before = positions.astype(int)
+        weight = (positions % 1).reshape(broadcast_shape)
+        result = block.take(before, axis) * (1 - weight) + block.take(before + 1, axis, mode="clip") * weight
     return np.asarray(result)

@@ -1,4 +1,4 @@
-"""Write and read the `view` object of a saved analysis, by the declarations of the view options."""
+"""Write and read the `view` object of a saved analysis, as the declarations of the view options specify."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from engine.methods.model import Model
 from engine.saved.container import require
 from engine.saved.schema import Count, Span
 
-# For each option that is saved, its key.
+# This maps the name of each saved option to its key in the file.
 SAVED_KEYS = {
     name: declared.saved if isinstance(declared.saved, str) else name
     for name, declared in VIEW_OPTIONS.items()
@@ -23,7 +23,7 @@ SAVED_KEYS = {
 
 
 class _CompoundKeys(msgspec.Struct):
-    """The keys that hold two fields of View, or a part of one, and so belong to no single option."""
+    """The keys in the file that do not correspond to exactly one field of View."""
 
     scatter_axes: tuple[Count, Count]
     selected: list[Count]
@@ -47,7 +47,8 @@ def read_view(stored: dict[str, Any], sample_count: int, model: Model) -> View:
     compound = msgspec.convert(stored, _CompoundKeys)
     x_range, y_range = _if_ascending(compound.scatter_x_range), _if_ascending(compound.scatter_y_range)
     zoom = (x_range, y_range) if x_range and y_range else None
-    if stored.get("equal") is None:  # before this option existed, a zoomed scatter had two scales
+    if stored.get("equal") is None:
+        # In files that lack this option, a zoomed scatter plot did not have equal axes.
         stored = stored | {"equal": zoom is None}
     view = View(**{name: _read_value(name, stored[key]) for name, key in SAVED_KEYS.items() if key in stored})
 

@@ -1,4 +1,4 @@
-"""Migrations, which let the files that earlier releases stored open as they were saved.
+"""Migrate the files that earlier releases stored, so that they open as they were saved.
 
 This module is the entry point, and it alone compares format versions. Each `format_N` module leads from
 format N to the next one. Saved analyses and crash-recovery files have the same format numbers.
@@ -33,7 +33,8 @@ def read_and_locate(
 ) -> tuple[Contents, LocatedSource | None, Notes]:
     """Read a saved analysis of any format and find its source, with settings that give the saved result."""
     stored = read_migrated(path, progress)
-    # This step goes by the stored reader version, which an analysis can keep when it is saved again.
+    # The next step depends on the stored reader version instead of the format version, because an analysis
+    # can keep an old reader version when it is saved again in a newer format.
     found = locate(stored, images, progress, preview)
     contents, found = format_2.keep_saved_reading(stored, found, images, progress)
     notes = _reading_notes(stored.settings, contents.settings)
@@ -50,7 +51,7 @@ def migrate_analysis(analysis: Analysis, contents: Contents) -> Analysis:
 
 
 def migrate_recovery_record(record: dict[str, Any]) -> dict[str, Any]:
-    """Return the JSON of a crash-recovery file as the present format would have it."""
+    """Convert the JSON of a crash-recovery file to the current format."""
     record = record | {"settings": _migrate_settings(record["settings"], record["format"])}
     if record["format"] == 1 and is_saved_analysis(record["source"]):
         # Format 1 gave the saved analysis as the source, and had no field of its own for it.
@@ -61,7 +62,7 @@ def migrate_recovery_record(record: dict[str, Any]) -> dict[str, Any]:
 def migrate_recovered_reading(
     settings: Settings, known: Identities | None, progress: Progress
 ) -> tuple[Settings, Notes]:
-    """Return a crash-recovery file's settings such that they read its source as it was read then."""
+    """Adjust a crash-recovery file's settings so that they read the source as it was read at that time."""
     migrated = format_2.find_recovered_reading(settings, known, progress) if known else settings
     return migrated, _reading_notes(settings, migrated)
 

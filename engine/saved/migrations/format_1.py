@@ -17,28 +17,32 @@ from engine.sources.tables.typed_columns import convert_to_classes
 
 
 def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """State how release 0.1.0 read a source. It also took masks and other sidecar files for samples."""
+    """Add the settings that read a source as release 0.1.0 did. That release read masks as samples too."""
     return stored | {"reader_version": 1, "keep_all": True}
 
 
 def keep_saved_classes(contents: Contents, found: LocatedSource, progress: Progress) -> Contents:
-    """Format 1 took other columns for the class, and found fewer sheets. Name the choice that it made."""
-    settings, present = replace(contents.settings, source=found.source), np.flatnonzero(found.rows >= 0)
+    """Set the class column or the label rule that reproduces the saved classes.
+
+    Release 0.1.0 chose the class column by other rules, and found fewer metadata tables.
+    """
+    settings = replace(contents.settings, source=found.source)
+    present = np.flatnonzero(found.rows >= 0)
     saved = contents.labels.classes.take(present).texts()
     try:
-        now = load_labels(found.dataset, settings, progress)
+        current = load_labels(found.dataset, settings, progress)
     except InputError:
         return contents
 
-    def gives_them(classes: Column) -> bool:
+    def matches_saved(classes: Column) -> bool:
         return classes.take(found.rows[present]).texts() == saved
 
-    if gives_them(now.classes):
+    if matches_saved(current.classes):
         return contents
-    titles = (title for title, column in now.columns.items() if gives_them(convert_to_classes(column)))
+    titles = (title for title, column in current.columns.items() if matches_saved(convert_to_classes(column)))
     if title := next(titles, "") if any(saved) else "none":
         return replace(contents, settings=replace(contents.settings, class_column=title))
-    if (rule := contents.labels.rule) in ("folder", "filename") and gives_them(
+    if (rule := contents.labels.rule) in ("folder", "filename") and matches_saved(
         find_labels(found.dataset, rule).classes
     ):
         return replace(contents, settings=replace(contents.settings, labels=rule))
@@ -46,7 +50,7 @@ def keep_saved_classes(contents: Contents, found: LocatedSource, progress: Progr
 
 
 def keep_saved_cut(contents: Contents) -> Contents:
-    """Format 1 cut a tree without classes at its widest gap, whether or not there were clusters."""
+    """Keep the cut of format 1, which always cut a tree without classes at its widest gap."""
     settings, count = contents.settings, len(contents.rows)
     classes = apply_class_edits(contents.labels, contents.dataset.files, settings.class_edits).classes.take(
         contents.rows

@@ -23,15 +23,15 @@ from engine.sources.identity.checksums import (
 from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_source
 
-# Version 2 of the TIFF reader is not kept. For the TIFF files that it read differently, such as OME sets,
-# single pages or a sample for each plane can give the same samples.
+# Version 2 of the TIFF reader no longer exists. It read some files, such as OME sets, differently. Reading
+# plain pages, or one sample for each Z plane, can give the same samples as it did.
 ADDITIONAL_SETTINGS_TO_TRY: tuple[dict[str, Any], ...] = ({}, {"plain": True}, {"sample_axis": "Z"})
 
 
 def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
     """In release 0.2.0, `plain` selected all the rules of reader version 1, including those for tables.
 
-    Other analyses move on to today's readers, unless those turn out to give other samples.
+    All other analyses use the current readers, unless those give different samples.
     """
     if stored.get("plain") is True:
         return stored | {"reader_version": 1}
@@ -40,7 +40,7 @@ def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
 
 def add_missing_fields(manifest: schema.Manifest, file: Container) -> None:
     """Fill in the fields of the manifest that formats 1 and 2 lack."""
-    manifest.source.reader = file.version  # Each of these formats had readers of the same version.
+    manifest.source.reader = file.version  # In formats 1 and 2, the reader version equals the format.
     if manifest.settings.get("align"):
         # An analysis of format 1 kept its alignment by whole pixels when it was saved again in format 2.
         manifest.alignment = "edges" if file.has("samples/edges") else "whole_pixels"
@@ -57,9 +57,9 @@ def _earlier_readings(settings: Settings) -> Iterator[Settings]:
 def keep_saved_reading(
     contents: Contents, found: LocatedSource | None, images: Path | None, progress: Progress
 ) -> tuple[Contents, LocatedSource | None]:
-    """If today's readers give other samples than were saved, look for settings that give the saved ones."""
-    form = contents.identities.read_parameters
-    if form is None or form.reader >= READER_VERSION or contents.dataset.is_table:
+    """If the current readers give different samples, look for settings that give the saved samples."""
+    parameters = contents.identities.read_parameters
+    if parameters is None or parameters.reader >= READER_VERSION or contents.dataset.is_table:
         return contents, found
     if found and (found.unchanged.all() or not may_be_read_differently(contents.identities, found.dataset)):
         return contents, found
@@ -76,7 +76,7 @@ def keep_saved_reading(
 
 
 def find_recovered_reading(settings: Settings, known: Identities, progress: Progress) -> Settings:
-    """Find the settings that give the `identities` samples of a crash-recovery file, or else return `settings`."""
+    """Find the settings that give the `known` samples of a crash-recovery file, or else return `settings`."""
     if (
         known.read_parameters is None
         or known.read_parameters.reader >= READER_VERSION
@@ -97,11 +97,18 @@ def find_recovered_reading(settings: Settings, known: Identities, progress: Prog
 
 
 def keep_saved_cluster_count(analysis: Analysis) -> Analysis:
-    """Keep the cut of format 2, whose rule also looked at skipped components and at PC2 when k was 1."""
+    """Keep the number of clusters that format 2 chose.
+
+    The rule of format 2 also looked at skipped components, and at PC2 when k was 1.
+    """
     settings = analysis.settings
     if analysis.clustering is None or settings.clusters:
         return analysis
     tree, points = analysis.clustering.tree, analysis.coordinates.points[:, : max(2, analysis.k[-1])]
-    then = count_clusters(tree, None, analysis.classes, lambda: points)
-    now = count_clusters(tree, None, analysis.classes, lambda: leading_points(analysis))
-    return analysis if then == now else replace(analysis, settings=replace(settings, clusters=then))
+    saved_count = count_clusters(tree, None, analysis.classes, lambda: points)
+    current_count = count_clusters(tree, None, analysis.classes, lambda: leading_points(analysis))
+    return (
+        analysis
+        if saved_count == current_count
+        else replace(analysis, settings=replace(settings, clusters=saved_count))
+    )
