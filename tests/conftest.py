@@ -1,4 +1,4 @@
-"""Fixtures for every test, and Qt's set-up for those that need it."""
+"""Fixtures for all the tests, and the set-up of Qt for the tests that need it."""
 
 import gc
 import os
@@ -28,12 +28,13 @@ else:
 
 
 def pytest_configure(config):
-    if config.getoption("numprocesses"):  # each worker has a core, on which further threads would only spin
+    if config.getoption("numprocesses"):
+        # Each worker has one core, so more BLAS threads would only compete for it.
         os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 
 def pytest_collection_finish():
-    """Or every collection would go through all the objects of the libraries and of the tests themselves."""
+    """Freeze the objects that exist now, so that later garbage collections do not have to scan them."""
     gc.freeze()
 
 
@@ -44,7 +45,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of public data sets: orl, mnist, hands and formats."""
+    """Return the folder of public data sets, such as orl, mnist, hands and formats."""
     folder = os.environ.get("EIGENLENS_TEST_DATA")
     if not folder:
         pytest.skip("EIGENLENS_TEST_DATA does not name the folder of public test data")
@@ -53,7 +54,7 @@ def data():
 
 @pytest.fixture
 def unpack_release(tmp_path, monkeypatch):
-    """Unpack what a release stored, with its sources, as the home folder. See tests/stored/make.py."""
+    """Return a function that unpacks a release's stored files as the home folder. See stored/make.py."""
 
     def unpack(commit):
         home = tmp_path / "home"
@@ -67,13 +68,13 @@ def unpack_release(tmp_path, monkeypatch):
 
 @pytest.fixture
 def stored(unpack_release):
-    """A home folder with what release 0.1.0 stored."""
+    """Return a home folder with the files that release 0.1.0 stored."""
     return unpack_release("4415266")
 
 
 @pytest.fixture(scope="session")
 def write_set():
-    """Writes seeded blobs, a folder for each class, and returns the folder."""
+    """Return a function that writes seeded images of blobs, in one subfolder for each class."""
 
     def write(folder, classes=("a", "b", "c"), each=6, shape=(12, 10), seed=0):
         random = np.random.default_rng(seed)
@@ -92,17 +93,19 @@ def write_set():
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
-    """No test reads or fills the user's cache."""
+    """Give each test its own cache folder, so that no test reads or fills the user's cache."""
     monkeypatch.setenv("EIGENLENS_CACHE", str(tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"))
 
 
 @pytest.fixture(autouse=True)
 def no_early_painters(monkeypatch):
-    """A command in the tests' own process draws there, where matplotlib is imported already."""
+    """Make commands draw their figures in the test process, which has already imported matplotlib."""
     monkeypatch.setattr("engine.commands.dispatch.FIGURE_WORKER_COUNTS", {})
 
 
 class _InProcess:
+    """A replacement for ChildProcess that runs the function in this process."""
+
     def __init__(self, _module):
         pass
 
@@ -116,25 +119,25 @@ class _InProcess:
 
 @pytest.fixture
 def maps_in_process(monkeypatch):
-    """For tests that make many maps, for each of which a child would import scikit-learn anew."""
+    """Run t-SNE in this process. Otherwise each map starts a child that must import scikit-learn."""
     monkeypatch.setattr("engine.methods.tsne.ChildProcess", _InProcess)
 
 
 @pytest.fixture
 def network(own_cache, monkeypatch):
-    """A small network in place of the real one. Returns a list that gets each picture that it is given."""
+    """Replace the real network with a small one. Return a list that collects the images it is given."""
     from engine.features.network import inference
     from tests import small_network
 
     small_network.install(monkeypatch)
     seen, run = [], inference.compute_tokens
-    monkeypatch.setattr(inference, "compute_tokens", lambda picture: seen.append(picture) or run(picture))
+    monkeypatch.setattr(inference, "compute_tokens", lambda image: seen.append(image) or run(image))
     return seen
 
 
 @pytest.fixture
 def real_network(own_cache, tmp_path_factory, monkeypatch):
-    """The real weights, with one cache for all the tests that use them."""
+    """Install the real weights, in one cache that all the tests with this fixture share."""
     from engine.core.progress import silent
     from engine.features.network import weights
 
@@ -147,9 +150,10 @@ def real_network(own_cache, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def hub(own_cache, monkeypatch):
-    """A model hub on this computer, with the small network. It has an `answer`, and lists `requests`.
+    """Run a model hub on this computer that serves the small network.
 
-    It closes the connection after `max_bytes` of each answer, and answers only while `awake` is set.
+    A test can set the server's `answer`, and read the `requests` that it received. The server closes the
+    connection after `max_bytes` of each answer, and answers only while the event `awake` is set.
     """
     from huggingface_hub import constants
 

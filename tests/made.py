@@ -1,4 +1,4 @@
-"""Small analyses, and a check of figures, for tests in several folders."""
+"""Helpers for tests in several folders: small analyses, and a check of the text in figures."""
 
 import itertools
 from dataclasses import replace
@@ -20,21 +20,24 @@ from tests.drawn import leaf, photograph
 
 
 def selecting(*samples, current=0, **view):
+    """Return a View in which these samples are selected."""
     return View(selection=Selection.of(samples, current), **view)
 
 
 def without_originals(analysis):
-    """As if it had been opened from a saved file whose images are gone."""
+    """Return the analysis as if it had been opened from a saved file whose images are missing."""
     return replace(
         analysis,
         dataset=replace(analysis.dataset, saved_thumbnails=SavedThumbnails(None, analysis.dataset.pixels)),
     )
 
 
+# These names contain characters that are special in HTML or in matplotlib's text.
 ODD = ["$x$", "_first", "<b>a&b</b>", "a--b\x07", "$\\frac{"]
 
 
 def made(shape, names=("a", "b", "c"), columns=(), pixels=None, **settings):
+    """Analyse random samples of this shape, or else `pixels`. The classes in `names` are assigned in turn."""
     random = np.random.default_rng(0)
     if pixels is None:
         pixels = random.normal(size=shape) if len(shape) == 2 else random.integers(0, 256, shape, np.uint8)
@@ -48,7 +51,7 @@ def made(shape, names=("a", "b", "c"), columns=(), pixels=None, **settings):
 
 
 def lettering(drawing, size=None, **style):
-    """The texts that are drawn, after checking that all have one size, lie on the page and not on another."""
+    """Return a figure's texts, after checking that they have one size, fit the page and do not overlap."""
     drawn, original, options = [], Text.draw, FigureOptions("png", 72, size, **style)
 
     def spy(self, renderer):
@@ -75,6 +78,7 @@ def lettering(drawing, size=None, **style):
     return [text for text, _ in drawn]
 
 
+# Each function makes a small analysis of a different kind, for tests that must hold for all of them.
 KINDS = {
     "colour 2dpca": lambda: made((12, 6, 9, 3), method="2dpca", distance="columns", linkage="average"),
     "prepared 2d2pca": lambda: made(

@@ -1,4 +1,4 @@
-"""`engine.analyze`, against scikit-learn."""
+"""Test `engine.analyze`, and compare its results with scikit-learn's."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from engine.errors import InputError
 
 @pytest.mark.parametrize("shape", [(9, 7), (9, 7, 3), (5,)])
 @pytest.mark.parametrize("dtype", [np.uint8, float])
-def test_an_array_with_labels(shape, dtype):
+def test_an_array_with_labels_matches_scikit_learn(shape, dtype):
     array = np.random.default_rng(0).integers(0, 256, (20, *shape)).astype(dtype)
     result = analyze(array, k=3, labels=np.arange(20) % 2)
     values = array.reshape(20, -1) / (255 if dtype is np.uint8 and len(shape) > 1 else 1)
@@ -26,7 +26,7 @@ def test_an_array_with_labels(shape, dtype):
     assert (result.k, result.classes) == (3, ["0", "1"] * 10)
 
 
-def test_a_path_one_class_and_a_saved_file(tmp_path, write_set):
+def test_a_folder_can_be_filtered_saved_and_reopened(tmp_path, write_set):
     folder = write_set(tmp_path / "set", ("rock", "paper"))
     result = analyze(folder, classes="rock", k=2)
     assert result.files == [f"rock/{index}.png" for index in range(6)]
@@ -38,7 +38,7 @@ def test_a_path_one_class_and_a_saved_file(tmp_path, write_set):
     assert analyze(folder, labels=list("xyz" * 4), classes="y").classes == ["y"] * 4
 
 
-def test_a_figure_and_a_short_repr():
+def test_a_result_draws_a_figure_and_has_a_short_repr():
     result = analyze("example:hands", k=3)
     figure = result.figure("scatter", select=[1, 2], y=4)
     assert isinstance(figure, Figure) and figure.axes[0].get_ylabel().startswith("PC5 (")
@@ -56,6 +56,6 @@ def test_a_figure_and_a_short_repr():
         (np.full((3, 2), np.nan), {}, "Missing values leave no rows"),
     ],
 )
-def test_what_cannot_be_used_is_named(source, settings, words):
+def test_unusable_input_is_refused_with_its_cause(source, settings, words):
     with pytest.raises(InputError, match=words):
         analyze(source, **settings)

@@ -15,5 +15,5 @@ from engine.core.phrases import format_percent
         (-1e-12, 0, "0%"),
     ],
 )
-def test_only_all_is_100_percent_and_only_none_is_0(share, digits, text):
+def test_percentages_are_not_rounded_to_0_or_100(share, digits, text):
     assert format_percent(share, digits) == text

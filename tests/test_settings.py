@@ -1,4 +1,4 @@
-"""What must hold for every setting. A new one fails here until CHANGES has a value for it."""
+"""Checks for every setting. A new setting fails them until CHANGES has a value for it."""
 
 import json
 import shutil
@@ -64,13 +64,13 @@ FOR_A_STACK = {
 }
 FOR_A_TABLE = {"transpose": True, "drop_column": "b", "missing": "mean", "scale": True, "reader_version": 1}
 CHANGES |= FOR_A_STACK | FOR_A_TABLE
-EVERY = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "source"])
-# The pipeline's function for each stage that is worth sparing.
-WORK = {
+EVERY_SETTING = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "source"])
+# This maps each slow stage to the function that the pipeline calls for it.
+STAGE_FUNCTIONS = {
     "read": "read_source",
     "find": "find_specimens",
-    "label": "labels_of",
-    "subset": "chosen_rows",
+    "label": "load_labels",
+    "subset": "choose_rows",
     "prepare": "prepare",
     "extract": "extract",
     "fit": "fit",
@@ -80,6 +80,7 @@ WORK = {
 
 @pytest.fixture
 def before(tmp_path, write_set, monkeypatch):
+    """Return a function that analyses a source that suits the named setting, before that setting changes."""
     toys.install(monkeypatch)
     random, folder = np.random.default_rng(0), write_set(tmp_path / "set")
     shutil.copy(folder / "b/0.png", folder / "a/0_mask.png")
@@ -94,15 +95,20 @@ def before(tmp_path, write_set, monkeypatch):
         if SETTINGS[name].stage == "find":
             write_leaves(tmp_path / "leaves", 3)
             return pipeline.run(Settings(str(tmp_path / "leaves"), size="40x30", object=name != "object"))
-        method, array = "2dpca" if name == "distance" else "pca", "one" * (name in FOR_A_STACK)
+        method = "2dpca" if name == "distance" else "pca"
+        array = "one" if name in FOR_A_STACK else ""
         return pipeline.run(Settings(str(tmp_path / source), linkage="average", method=method, array=array))
 
     return before
 
 
-def assert_same(one, other):
-    assert (one.k, one.files(), one.classes.texts()) == (other.k, other.files(), other.classes.texts())
-    assert one.clustering.clusters.texts() == other.clustering.clusters.texts()
+def assert_same(actual, expected):
+    assert (actual.k, actual.files(), actual.classes.texts()) == (
+        expected.k,
+        expected.files(),
+        expected.classes.texts(),
+    )
+    assert actual.clustering.clusters.texts() == expected.clustering.clusters.texts()
     for part in (
         lambda analysis: analysis.images.values(slice(None)),
         lambda analysis: analysis.scores,
@@ -113,16 +119,16 @@ def assert_same(one, other):
         lambda analysis: analysis.coordinates.points[:, :2],
         lambda analysis: analysis.clustering.tree.heights,
     ):
-        np.testing.assert_allclose(part(one), part(other), atol=1e-8)
+        np.testing.assert_allclose(part(actual), part(expected), atol=1e-8)
 
 
-@EVERY
-def test_a_change_repeats_its_stage_and_no_earlier_one_and_leaves_nothing_stale(name, before, monkeypatch):
-    old, ran, own = before(name), set(), SETTINGS[name].stage
+@EVERY_SETTING
+def test_a_change_repeats_no_earlier_stage_and_equals_a_fresh_run(name, before, monkeypatch):
+    old, ran, own_stage = before(name), set(), SETTINGS[name].stage
     settings = replace(old.settings, **{name: CHANGES[name]})
     assert settings != old.settings
     fresh = pipeline.run(settings)
-    for stage, function in WORK.items():
+    for stage, function in STAGE_FUNCTIONS.items():
 
         def spy(*arguments, stage=stage, work=getattr(pipeline, function), **options):  # noqa: B008
             ran.add(stage)
@@ -130,13 +136,13 @@ def test_a_change_repeats_its_stage_and_no_earlier_one_and_leaves_nothing_stale(
 
         monkeypatch.setattr(pipeline, function, spy)
     assert_same(pipeline.run(settings, old), fresh)
-    assert own in ran or own not in WORK
-    assert not ran & set(STAGES[: STAGES.index(own)])
+    assert own_stage in ran or own_stage not in STAGE_FUNCTIONS
+    assert not ran & set(STAGES[: STAGES.index(own_stage)])
     assert "fit" not in ran or name not in ("labels", "class_edits", "unplaced")
 
 
-@EVERY
-def test_it_survives_saving(name, before, tmp_path):
+@EVERY_SETTING
+def test_a_setting_survives_saving(name, before, tmp_path):
     old = before(name)
     analysis = pipeline.run(replace(old.settings, **{name: CHANGES[name]}), old)
     save(analysis, View(), tmp_path / "a.eigenlens")
@@ -146,13 +152,13 @@ def test_it_survives_saving(name, before, tmp_path):
     assert Settings.from_json(json.loads(json.dumps(analysis.settings.as_json(True)))) == analysis.settings
 
 
-@EVERY
-def test_its_text_for_a_command_reads_back_and_nonsense_is_refused(name, before):
+@EVERY_SETTING
+def test_a_setting_is_parsed_from_its_own_text_and_refuses_nonsense(name, before):
     kind, value = SETTINGS[name].kind, getattr(Settings(**{name: CHANGES[name]}), name)
     if SETTINGS[name].help and not isinstance(value, bool):
         assert kind.read(value[0] if kind.repeated else kind.to_text(value)) == (
             value[:1] if kind.repeated else value
         )
-    if name != "classes":  # a class can be any value's text
+    if name != "classes":  # Any value can be the name of a class.
         with pytest.raises(InputError, match=f"The setting {name} cannot be used"):
             Settings(**{name: -1.5})

@@ -1,4 +1,4 @@
-"""What must hold for every view option. A new one fails here until EXAMPLES has a value for it."""
+"""Checks for every view option. A new option fails them until EXAMPLES has a value for it."""
 
 import json
 import shutil
@@ -21,7 +21,7 @@ from engine.saved.opening import open_source
 from engine.saved.view import SAVED_KEYS, read_view, write_view
 from engine.saved.writing import save
 
-# For each option: a value other than its default, and the words that give it on the command line.
+# Each option has a value other than its default, and the command-line arguments that give that value.
 EXAMPLES = {
     "x": (2, ""),
     "y": (0, ""),
@@ -66,14 +66,14 @@ TOY_DECLARATION = '    dot_size: int = option(4, COUNT, "of the dots")\n'
 TOY_PROGRAM = """
 from engine import analyze, notebook
 from engine.errors import InputError
-from engine.saved.container import Damaged
+from engine.saved.container import DamagedFileError
 from engine.saved.opening import open_source
 from main import main
 
 assert main("analyze set --out out --figures none --dot-size 9 --save new.eigenlens".split()) == 0
 print("saved", open_source("new.eigenlens", {}).view.dot_size)
 print("older file", open_source("older.eigenlens", {}).view.dot_size)
-notebook.describe = lambda name, analysis, view: print("notebook", view.dot_size) or exit()
+notebook.make_figure = lambda name, analysis, view: print("notebook", view.dot_size) or exit()
 try:
     analyze("set").figure("scatter", dot_size=0)
 except InputError as error:
@@ -104,7 +104,7 @@ def test_the_command_line_sets_this_option_and_no_other(name, result):
 
 
 @pytest.mark.parametrize("name", [name for name in VIEW_OPTIONS if name != "selection"])
-def test_it_is_a_keyword_in_a_notebook_and_nonsense_is_refused(name, result, monkeypatch):
+def test_an_option_is_a_notebook_keyword_and_refuses_nonsense(name, result, monkeypatch):
     class DrawnError(Exception):
         pass
 
@@ -145,7 +145,7 @@ def test_saved_choices_without_a_meaning_are_dropped(result):
 
 
 def test_a_new_option_needs_only_its_declaration(result, tmp_path):
-    """Add one line to a copy of the engine, and use the option in each of the ways."""
+    """Declare an option in a copy of the engine, and use it in a command, a saved file and a notebook."""
     root = Path(engine.__file__).parent.parent
     for package in ("engine", "resources"):
         shutil.copytree(root / package, tmp_path / package)

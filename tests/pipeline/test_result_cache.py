@@ -21,7 +21,7 @@ from engine.settings import Settings
 
 
 class Part:
-    """Stands for a part of an analysis, such as its model."""
+    """A placeholder for a part of an analysis, such as its model."""
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_a_cached_call_is_repeated_only_for_other_arguments_or_another_data_set(
     assert analysis.cached_call("a", np.negative, np.arange(2)).tolist() == [0, -1]
 
 
-def test_what_figures_cache_is_freed_with_the_analysis(settings):
+def test_results_cached_by_figures_are_freed_with_the_analysis(settings):
     analysis = with_tree_if_needed(run(settings))
     for name in ("images", "scatter", "histogram", "dendrogram", "confusion"):
         make_figure(name, analysis, View(ellipses=True, search="1"))

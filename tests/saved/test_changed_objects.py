@@ -1,4 +1,4 @@
-"""A saved analysis of objects notices changed masks and new images, and its report stays true."""
+"""A saved analysis of objects notices changed masks and new images, and its report stays correct."""
 
 import shutil
 
@@ -29,7 +29,7 @@ def test_an_unchanged_source_gets_no_note_and_no_caveat(home, name):
 
 
 @pytest.mark.parametrize("change", ["edited", "moved"])
-def test_a_changed_mask_is_named_and_the_report_promises_nothing(home, change):
+def test_a_changed_mask_is_named_and_the_report_has_a_caveat(home, change):
     path = home / "masked/oval/2_mask.png"
     mask = np.array(Image.open(path))
     if change == "moved":

@@ -1,4 +1,4 @@
-"""A kind of feature that only says how it is extracted is saved and opened with the same values."""
+"""A new kind of feature needs no saving code of its own to reopen with the same values."""
 
 import shutil
 

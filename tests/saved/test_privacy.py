@@ -1,4 +1,4 @@
-"""A saved analysis holds no value of a left-out row or of an ignored column, and loses nothing by that."""
+"""A saved analysis holds no values of left-out rows or ignored columns. The source restores them."""
 
 import io
 import zipfile
@@ -14,7 +14,8 @@ from engine.pipeline import analyse
 from engine.saved.opening import open_source
 from engine.saved.writing import save
 
-SECRET_SALARY, SECRET_BONUS = 987654.25, 31337.5
+SECRET_SALARY = 987654.25
+SECRET_BONUS = 31337.5
 CHOICES = {
     "exclude": {"exclude": ("staff.csv#11",)},
     "where": {"where": ("salary=..5000",)},
@@ -27,7 +28,7 @@ CHOICES = {
 
 @pytest.fixture
 def staff(tmp_path):
-    """A table whose last row is secret, as is the column "site"."""
+    """Write a table in which the last row and the column "site" must stay secret."""
     random = np.random.default_rng(0)
     rows = [
         f"person {row},{age:.1f},{pay:.1f},{bonus:.1f},{'ab'[row % 2]},north pole"
@@ -66,7 +67,7 @@ def test_left_out_rows_and_ignored_columns_are_not_stored(staff, choice):
 
 
 @pytest.mark.parametrize("choice", CHOICES)
-def test_the_source_gives_those_values_back(staff, choice):
+def test_the_source_restores_the_values_that_were_not_stored(staff, choice):
     before, path = saved(staff, **CHOICES[choice])
     opened = open_source(str(path), {})
     assert not opened.notes and opened.analysis.settings == before.settings
@@ -90,7 +91,7 @@ def test_an_ignored_column_of_numbers_is_neither_analysed_nor_stored(staff):
     assert analysis.dataset.feature_names == ("age",) and SECRET_SALARY not in contents_of(path)[1]
 
 
-def test_saving_a_file_of_release_2_again_removes_those_values(unpack_release):
+def test_saving_a_file_of_format_2_again_removes_its_private_values(unpack_release):
     home = unpack_release("663a8e0")
     (home / "staff.csv").unlink()
     assert '"person 2"' in contents_of(home / "table.eigenlens")[0]

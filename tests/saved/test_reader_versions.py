@@ -1,4 +1,4 @@
-"""A source is read by the rules of the stored reader version, and `--plain` concerns only pages."""
+"""A source is read by the rules of the stored reader version, and `--plain` affects only image pages."""
 
 import html
 import json
@@ -71,7 +71,7 @@ def test_reader_version_1_replaces_plain_for_tables(releases_results, name):
     assert (first.pixels.shape, first.feature_names) != (usual.pixels.shape, usual.feature_names)
 
 
-def test_turning_plain_pages_off_leaves_the_readers_of_version_1(stored):
+def test_turning_plain_pages_off_switches_to_the_current_readers(stored):
     path = str(stored / "hyperstack.eigenlens")
     settings = open_source(path, {}).analysis.settings
     assert (settings.reader_version, settings.plain) == (1, False)
@@ -79,7 +79,7 @@ def test_turning_plain_pages_off_leaves_the_readers_of_version_1(stored):
     assert analysis.settings.reader_version == READER_VERSION and analysis.dataset.axes.letters
 
 
-def test_an_analysis_that_todays_readers_reproduce_moves_on_to_them(unpack_release):
+def test_an_analysis_switches_to_the_current_readers_if_they_reproduce_it(unpack_release):
     analysis = open_source(str(unpack_release("663a8e0") / "bands.eigenlens"), {}).analysis
     assert analysis.settings.reader_version == READER_VERSION
 

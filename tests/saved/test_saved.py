@@ -1,3 +1,5 @@
+"""Save analyses and open them again, also when the source has changed or the file is damaged."""
+
 import io
 import json
 import shutil
@@ -66,18 +68,24 @@ def reopened(path, overrides=None, **options):
     return open_source(str(path), overrides or {}, **options)
 
 
-def assert_same(one, other):
-    assert (one.k, one.files(), one.classes.texts()) == (other.k, other.files(), other.classes.texts())
-    assert np.array_equal(one.model.spectrum.eigenvalues, other.model.spectrum.eigenvalues)
-    np.testing.assert_allclose(one.scores, other.scores, atol=1e-10)
-    np.testing.assert_allclose(one.coordinates.points[:, :2], other.coordinates.points[:, :2], atol=1e-8)
-    np.testing.assert_allclose(one.errors, other.errors, atol=1e-10)
-    assert (one.clustering is None) == (other.clustering is None)
-    assert not one.clustering or one.clustering.clusters.texts() == other.clustering.clusters.texts()
+def assert_same(actual, expected):
+    assert (actual.k, actual.files(), actual.classes.texts()) == (
+        expected.k,
+        expected.files(),
+        expected.classes.texts(),
+    )
+    assert np.array_equal(actual.model.spectrum.eigenvalues, expected.model.spectrum.eigenvalues)
+    np.testing.assert_allclose(actual.scores, expected.scores, atol=1e-10)
+    np.testing.assert_allclose(
+        actual.coordinates.points[:, :2], expected.coordinates.points[:, :2], atol=1e-8
+    )
+    np.testing.assert_allclose(actual.errors, expected.errors, atol=1e-10)
+    assert (actual.clustering is None) == (expected.clustering is None)
+    assert not actual.clustering or actual.clustering.clusters.texts() == expected.clustering.clusters.texts()
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, write_set, monkeypatch, kind):
+def test_an_analysis_reopens_without_refitting_with_or_without_images(tmp_path, write_set, monkeypatch, kind):
     shape, settings = KINDS[kind]
     analysis = run(Settings(str(write_set(tmp_path / "set", shape=shape)), **settings))
     new = str(write_set(tmp_path / "new", each=2, shape=shape, seed=1))
@@ -113,7 +121,7 @@ def test_it_reopens_without_refitting_with_and_without_its_images(tmp_path, writ
     assert reopened(tmp_path / "b.eigenlens", images=tmp_path / "hidden").analysis.has_originals
 
 
-def test_k_is_free_without_the_images_but_preparing_is_not(saved):
+def test_without_the_images_k_can_change_but_the_preparation_cannot(saved):
     analysis, path = saved
     expected = run(replace(analysis.settings, k=(15,)))
     shutil.rmtree(path.parent / "set")
@@ -122,14 +130,14 @@ def test_k_is_free_without_the_images_but_preparing_is_not(saved):
         reopened(path, {"normalize": True})
 
 
-def test_more_components_are_made_after_reopening(tmp_path, write_set):
+def test_more_components_are_computed_after_reopening(tmp_path, write_set):
     settings = Settings(str(write_set(tmp_path / "set", each=40, shape=(12, 12))), k=(2,), linkage="none")
     save(run(settings), View(), tmp_path / "a.eigenlens")
     more = analyse(replace(settings, k=(110,)), reopened(tmp_path / "a.eigenlens").analysis)
     np.testing.assert_allclose(more.scores, run(replace(settings, k=(110,))).scores, atol=1e-9)
 
 
-def test_it_is_found_after_moving_with_its_images_and_labels_file(tmp_path, write_set):
+def test_the_source_and_labels_file_are_found_after_moving_with_the_analysis(tmp_path, write_set):
     source = write_set(tmp_path / "old" / "data" / "set")
     (tmp_path / "old" / "mine.csv").write_text("file,class,site\na/0.png,x,here\nb/0.png,y,there\n")
     analysis = run(Settings(str(source), labels=str(tmp_path / "old" / "mine.csv")))
@@ -147,13 +155,13 @@ def test_it_is_found_after_moving_with_its_images_and_labels_file(tmp_path, writ
     assert again.analysis.classes.names == ("z",)
 
 
-def test_it_is_found_after_moving_alone_beside_a_namesake(saved, tmp_path, write_set):
+def test_another_folder_of_the_same_name_is_not_taken_for_the_source(saved, tmp_path, write_set):
     write_set(tmp_path / "other" / "set", shape=(70, 20), seed=5)
     opened = reopened(saved[1].rename(tmp_path / "other" / "renamed.bak"))
     assert opened.analysis.has_originals and opened.analysis.settings == saved[0].settings
 
 
-def test_it_says_what_changed_and_can_be_fitted_again(saved):
+def test_missing_and_changed_images_are_reported_and_can_be_refitted(saved):
     analysis, path = saved
     Image.new("L", (20, 70), 9).save(path.parent / "set/b/2.png")
     (path.parent / "set/a/0.png").unlink()
@@ -168,10 +176,10 @@ def test_it_says_what_changed_and_can_be_fitted_again(saved):
     assert_same(refit(opened.analysis, {"linkage": "none"}), fresh)
 
 
-def test_added_and_deleted_excluded_images_change_nothing(saved):
+def test_adding_images_or_deleting_excluded_ones_changes_no_result(saved):
     analysis, path = saved
     (path.parent / "set/c/5.png").unlink()
-    for index in range(20):  # enough to change the commonest size, and in colour
+    for index in range(20):  # These colour images are enough to change the commonest size.
         Image.new("RGB", (9, 9), (index, 0, 99)).save(path.parent / f"set/a/new{index}.png")
     opened = reopened(path)
     assert opened.analysis.has_originals and "20 new images" in " ".join(opened.notes)
@@ -186,7 +194,7 @@ def test_a_wrong_folder_is_refused_when_locating(saved, tmp_path):
     assert reopened(saved[1], images=saved[1].parent).analysis.has_originals
 
 
-def test_a_table_an_example_and_a_renamed_stack(tmp_path):
+def test_a_table_an_example_and_a_renamed_stack_reopen_with_their_sources(tmp_path):
     random = np.random.default_rng(0)
     np.save(tmp_path / "stack.npy", random.integers(0, 4096, (8, 70, 6), np.uint16))
     (tmp_path / "t.csv").write_text("x,y,class\n1,2,a\n2,5,a\n4,1,b\n7,3,b\n")
@@ -202,7 +210,7 @@ def test_a_table_an_example_and_a_renamed_stack(tmp_path):
     assert opened.analysis.has_originals and opened.analysis.files() == analysis.files()
 
 
-def test_the_home_folder_is_not_named(tmp_path, write_set, monkeypatch):
+def test_the_saved_file_does_not_name_the_home_folder(tmp_path, write_set, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "alice"))
     monkeypatch.setenv("USERPROFILE", str(tmp_path / "alice"))
     save(
@@ -216,8 +224,8 @@ def test_the_home_folder_is_not_named(tmp_path, write_set, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
-@pytest.mark.parametrize("mishap", ["kill", "full disk"])
-def test_a_mishap_in_mid_save_leaves_the_earlier_file(saved, mishap):
+@pytest.mark.parametrize("failure", ["kill", "full disk"])
+def test_a_failure_during_saving_leaves_the_earlier_file_intact(saved, failure):
     script = """
 import os, resource, signal, sys
 from pathlib import Path
@@ -233,9 +241,9 @@ if sys.argv[2] != "kill":
 save(opened.analysis, opened.view, Path(sys.argv[1]), progress)
 """
     path, before = saved[1], saved[1].read_bytes()
-    done = subprocess.run([sys.executable, "-B", "-c", script, path, mishap], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-B", "-c", script, path, failure], capture_output=True, text=True)
     assert path.read_bytes() == before
-    if mishap == "kill":
+    if failure == "kill":
         assert done.returncode == -9
     else:
         assert "InputError" in done.stderr and "cannot be written" in done.stderr
@@ -258,7 +266,7 @@ def npy(array):
     return file.getvalue()
 
 
-def test_a_newer_file_is_told_from_a_damaged_one(saved):
+def test_a_newer_file_is_reported_as_newer_and_not_as_damaged(saved):
     rewrite(saved[1], {"eigenlens.json": json.dumps({"format": "EigenLens analysis", "version": 99})})
     with pytest.raises(InputError, match="newer version"):
         reopened(saved[1])
@@ -308,14 +316,14 @@ def test_any_wrong_field_gives_a_message_or_a_usable_analysis(saved):
 
 def test_damaged_bytes_give_a_message_or_the_same_analysis(saved):
     analysis, path = saved
-    whole, random = path.read_bytes(), np.random.default_rng(0)
-    for end in (0, 10, len(whole) // 2, len(whole) - 1):
-        path.write_bytes(whole[:end])
+    intact, random = path.read_bytes(), np.random.default_rng(0)
+    for end in (0, 10, len(intact) // 2, len(intact) - 1):
+        path.write_bytes(intact[:end])
         with pytest.raises(InputError, match="damaged"):
             reopened(path)
-    for place in np.r_[random.integers(0, len(whole), 30), len(whole) - random.integers(1, 900, 90)]:
-        damaged = bytearray(whole)
-        damaged[place] ^= int(random.integers(1, 256))
+    for offset in np.r_[random.integers(0, len(intact), 30), len(intact) - random.integers(1, 900, 90)]:
+        damaged = bytearray(intact)
+        damaged[offset] ^= int(random.integers(1, 256))
         path.write_bytes(damaged)
         try:
             opened = reopened(path)
@@ -337,13 +345,13 @@ def test_a_zip_bomb_is_refused_before_it_is_unpacked(saved, name, size):
 
 
 def test_the_version_1_file_opens():
-    """Every release must open this file. It is never written again."""
+    """Open a file of format 1. Every release must open this file, so it is never regenerated."""
     opened = reopened(Path(__file__).parents[1] / "stored/version1.eigenlens")
     analysis = opened.analysis
     assert not analysis.has_originals and analysis.description == "17 of 18 images, 4 classes, 10x12 grey"
     assert opened.view == replace(VIEW, equal=False) and analysis.classes.texts()[:3] == ["グー", "", "a"]
     assert analysis.settings.align and analysis.settings.region == Region("ellipse", 1, 1, 8, 9)
-    # Images this small are their own thumbnails, so the model can be checked from scratch.
+    # Images this small are saved at their full size, so the model can be recomputed from them.
     values = analysis.inputs.values(slice(None))
     left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
     np.testing.assert_allclose(analysis.model.spectrum.eigenvalues, singular[:16] ** 2 / 16)
@@ -352,7 +360,7 @@ def test_the_version_1_file_opens():
 
 
 @pytest.mark.parametrize("method", ["pca", "ica"])
-def test_large_eigenimages_take_half_the_room_and_place_new_images_alike(
+def test_large_eigenimages_are_stored_as_float32_and_give_the_same_scores(
     tmp_path, write_set, monkeypatch, method
 ):
     analysis = run(Settings(str(write_set(tmp_path / "set", shape=(120, 100, 3))), method=method, k=(8,)))
@@ -362,6 +370,6 @@ def test_large_eigenimages_take_half_the_room_and_place_new_images_alike(
     save(analysis, View(), tmp_path / "half.eigenlens")
     assert (tmp_path / "half.eigenlens").stat().st_size < 0.62 * (tmp_path / "whole.eigenlens").stat().st_size
     half = reopened(tmp_path / "half.eigenlens").analysis
-    ours, exact = project(half, new, half.limits), project(analysis, new, half.limits)
+    ours, exact = project(half, new, half.calibration), project(analysis, new, half.calibration)
     np.testing.assert_allclose(ours.scores, exact.scores, rtol=0, atol=1e-6)
     np.testing.assert_allclose(ours.residuals, exact.residuals, rtol=1e-6)

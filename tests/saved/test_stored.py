@@ -1,4 +1,4 @@
-"""What released versions stored opens whole, as it was read then."""
+"""Files that earlier releases stored open completely, and their sources are read as they were then."""
 
 import json
 import shutil
@@ -35,7 +35,7 @@ def test_a_saved_analysis_opens_as_it_was(stored, name, with_source):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_fitting_it_again_reads_the_source_as_it_was_read_then(stored, name, tmp_path):
+def test_a_refit_reads_the_source_as_the_earlier_release_did(stored, name, tmp_path):
     expected = json.loads((stored / "expected.json").read_bytes())[name]
     saved = open_source(str(stored / f"{name}.eigenlens"), {}).analysis
     save(saved, View(), tmp_path / "again.eigenlens")
@@ -45,7 +45,7 @@ def test_fitting_it_again_reads_the_source_as_it_was_read_then(stored, name, tmp
 
 
 def test_the_version_2_file_opens():
-    """Every release must open this file. It is never written again."""
+    """Open a file of format 2. Every release must open this file, so it is never regenerated."""
     opened = open_source(str(Path(__file__).parents[1] / "stored/version2.eigenlens"), {})
     analysis, values = opened.analysis, opened.analysis.inputs.values(slice(None))
     assert (
@@ -59,11 +59,11 @@ def test_the_version_2_file_opens():
     )
 
 
-def test_new_images_meet_an_aligned_analysis_of_format_1_as_its_own_did(tmp_path):
-    """The file was saved by 4415266, which aligned by whole pixels."""
+def test_an_aligned_analysis_of_format_1_aligns_new_images_like_its_own(tmp_path):
+    """Use a file of release 0.1.0, which aligned images by whole pixels."""
     analysis = open_source(str(Path(__file__).parents[1] / "stored/aligned1.eigenlens"), {}).analysis
     save(analysis, View(), tmp_path / "again.eigenlens")
-    for one in (analysis, open_source(str(tmp_path / "again.eigenlens"), {}).analysis):
-        new = project(one, "example:hands", get_calibration(one))
-        assert one.images.shifts.any() and one.images.alignment.method == "whole_pixels"
-        np.testing.assert_allclose(new.scores[one.rows], analysis.scores, atol=1e-9)
+    for reopened in (analysis, open_source(str(tmp_path / "again.eigenlens"), {}).analysis):
+        new = project(reopened, "example:hands", get_calibration(reopened))
+        assert reopened.images.shifts.any() and reopened.images.alignment.method == "whole_pixels"
+        np.testing.assert_allclose(new.scores[reopened.rows], analysis.scores, atol=1e-9)

@@ -1,4 +1,4 @@
-"""What release 0.2.0 stored opens whole, also where its sources are read differently now."""
+"""Files that release 0.2.0 stored open completely, even if their sources are read differently now."""
 
 import json
 import shutil
@@ -49,9 +49,9 @@ def test_a_saved_analysis_opens_as_it_was_and_can_be_saved_again(home, name, wit
         (shutil.rmtree if (source := home / expected["source"]).is_dir() else Path.unlink)(source)
     analysis = open_source(str(home / f"{name}.eigenlens"), {}).analysis
     save(analysis, View(), home / "again.eigenlens")
-    for one in (analysis, open_source(str(home / "again.eigenlens"), {}).analysis):
-        assert one.has_originals == (with_source and name not in WRONG_VALUES)
-        assert_as_stored(one, expected)
+    for reopened in (analysis, open_source(str(home / "again.eigenlens"), {}).analysis):
+        assert reopened.has_originals == (with_source and name not in WRONG_VALUES)
+        assert_as_stored(reopened, expected)
 
 
 @pytest.mark.parametrize("name", EDITED)
@@ -84,8 +84,8 @@ def test_a_note_says_when_the_files_are_read_differently_now(home, name):
     assert any(note.startswith("An earlier release") for note in notes) == differently
 
 
-def test_the_cut_of_a_tree_without_classes_stays(tmp_path):
-    """Two groups differ only along PC1. Format 2 cut them apart although that component was skipped."""
+def test_migration_keeps_the_cluster_count_of_a_tree_without_classes(tmp_path):
+    """Use two groups that differ only along PC1. Format 2 separated them even when PC1 was skipped."""
     table = np.random.default_rng(0).normal(size=(80, 4))
     table[:40, 0] += 30
     np.save(tmp_path / "table.npy", table)
