@@ -6,7 +6,8 @@ if TYPE_CHECKING:
     from engine.notebook import Result
 
 
-def analyze(source: Any, *, labels: Any = None, **settings: Any) -> Result:
+# The return type is quoted because it is not imported at run time, and `inspect.signature` evaluates it.
+def analyze(source: Any, *, labels: Any = None, **settings: Any) -> "Result":  # noqa: UP037
     """Analyse a path, "example:NAME", a saved analysis, or an array: (N, H, W[, C]) images or (N, D) rows.
 
     `labels` is a class for each sample, a rule such as "folder", or a labels file. Any other keyword is a

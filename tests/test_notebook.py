@@ -1,5 +1,7 @@
 """Test `engine.analyze`, and compare its results with scikit-learn's."""
 
+import inspect
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -8,6 +10,7 @@ from sklearn.decomposition import PCA
 
 from engine import analyze
 from engine.errors import InputError
+from engine.notebook import Result
 
 
 @pytest.mark.parametrize("shape", [(9, 7), (9, 7, 3), (5,)])
@@ -36,6 +39,11 @@ def test_a_folder_can_be_filtered_saved_and_reopened(tmp_path, write_set):
     np.testing.assert_allclose(analyze(tmp_path / "a.eigenlens").scores, result.scores)
     assert analyze(tmp_path / "a.eigenlens", k=4).scores.shape == (6, 4)
     assert analyze(folder, labels=list("xyz" * 4), classes="y").classes == ["y"] * 4
+
+
+def test_notebooks_can_show_the_signatures():
+    assert "labels" in inspect.signature(analyze).parameters
+    assert "select" in inspect.signature(Result.figure).parameters
 
 
 def test_a_result_draws_a_figure_and_has_a_short_repr():
