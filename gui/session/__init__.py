@@ -1,1 +1,1 @@
-"""What the window is working on, and the jobs that bring it about. Nothing here draws."""
+"""The state of the open analysis, and the background jobs that compute it. This package draws nothing."""

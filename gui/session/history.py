@@ -9,21 +9,23 @@ from engine.settings import SETTINGS, Settings, apply_overrides, list_edits, wit
 
 @dataclass(frozen=True)
 class UndoStep:
+    """One entry of the undo stack or the redo stack."""
+
     text: str
-    settings: Settings  # what undoing it, or redoing it, leads to
-    reading: int  # which reading of the source its samples are named by; see `History.carried`
+    settings: Settings  # The settings that undoing or redoing this step restores.
+    reading: int  # The value of `History.reading` for which the sample names in `settings` are valid.
 
 
 @dataclass(frozen=True)
 class PendingChange:
-    """A change, an undo or a redo that the analysis has yet to catch up with."""
+    """An edit, undo or redo of the settings that the analysis does not include yet."""
 
     text: str
     before: Settings
     after: Settings
 
     def apply_to(self, settings: Settings) -> Settings:
-        """The same change to other settings, as when the move before it has failed."""
+        """Apply this change to other settings. This is needed when the change before it has failed."""
         old, new = dict.fromkeys(list_edits(self.before)), dict.fromkeys(list_edits(self.after))
         edits = [edit for edit in list_edits(settings) if edit in new or edit not in old]
         changes = {
@@ -31,41 +33,45 @@ class PendingChange:
             for field in fields(Settings)
             if getattr(self.after, field.name) != getattr(self.before, field.name)
         }
-        moved = apply_overrides(settings, {name: changes[name] for name in changes.keys() - EDIT_KINDS})
-        moved = with_edits(moved, [*edits, *(edit for edit in new if edit not in old)], moved.unplaced)
-        return replace(moved, only=self.after.only) if "only" in changes else moved
+        updated = apply_overrides(settings, {name: changes[name] for name in changes.keys() - EDIT_KINDS})
+        updated = with_edits(updated, [*edits, *(edit for edit in new if edit not in old)], updated.unplaced)
+        return replace(updated, only=self.after.only) if "only" in changes else updated
 
 
 class History:
+    """The undo and redo stacks, and the changes that are still being analysed."""
+
     def __init__(self) -> None:
         self.done: tuple[UndoStep, ...] = ()
         self.undone: tuple[UndoStep, ...] = ()
         self.pending: list[PendingChange] = []
-        # Both, as they were when the analysis last caught up.
+        # The values of `done` and `undone` when the analysis last matched the settings.
         self._accepted: tuple[tuple[UndoStep, ...], tuple[UndoStep, ...]] = (), ()
-        self._remappers: list[Callable[[Settings], Settings]] = []  # from each one's names to the next's
+        # Function i converts the sample names of reading i to the names of reading i + 1.
+        self._remappers: list[Callable[[Settings], Settings]] = []
 
     @property
     def reading(self) -> int:
-        """How often the source has been read again since it was opened."""
+        """The number of times that the source has been read again since it was opened."""
         return len(self._remappers)
 
-    def add_reading(self, follow: Callable[[Settings], Settings]) -> None:
-        self._remappers.append(follow)
+    def add_reading(self, remap: Callable[[Settings], Settings]) -> None:
+        """Record that the source was read again. `remap` converts old sample names to new ones."""
+        self._remappers.append(remap)
 
     def remap_settings(self, settings: Settings, reading: int) -> Settings:
-        """Settings from an earlier reading, with their samples named as they are now."""
-        for follow in self._remappers[reading:]:
-            settings = follow(settings)
+        """Convert the sample names in the settings of an earlier reading to the current names."""
+        for remap in self._remappers[reading:]:
+            settings = remap(settings)
         return settings
 
-    def record(self, move: PendingChange, goes_on: bool) -> None:
-        """Add an undo step or, if a drag `goes_on`, extend the one that began it."""
-        if not (goes_on and self.done and self.done[-1].text == move.text):
-            self.done, self.undone = (*self.done, UndoStep(move.text, move.before, self.reading)), ()
+    def record(self, change: PendingChange, continues_drag: bool) -> None:
+        """Add an undo step. If the change continues a drag, extend the step of that drag instead."""
+        if not (continues_drag and self.done and self.done[-1].text == change.text):
+            self.done, self.undone = (*self.done, UndoStep(change.text, change.before, self.reading)), ()
         elif self.pending:
-            move = replace(move, before=self.pending.pop().before)
-        self.pending.append(move)
+            change = replace(change, before=self.pending.pop().before)
+        self.pending.append(change)
 
     def undo(self, settings: Settings) -> Settings:
         step, self.done = self.done[-1], self.done[:-1]
@@ -77,21 +83,27 @@ class History:
         self.done += (UndoStep(step.text, settings, self.reading),)
         return self._restore_step(f"Redo {step.text}", settings, step)
 
-    def accept(self, worked: list[PendingChange] | None = None, reading: int = 0) -> None:
-        """The analysis has caught up: with every move, or only with those that `worked` at that reading."""
-        if worked is not None:
-            self.done = (*self._accepted[0], *(UndoStep(m.text, m.before, reading) for m in worked))
+    def accept(self, applied: list[PendingChange] | None = None, reading: int = 0) -> None:
+        """Record that the analysis now includes the pending changes.
+
+        If some changes failed, `applied` lists the successful ones. Their sample names belong to `reading`.
+        """
+        if applied is not None:
+            self.done = (
+                *self._accepted[0],
+                *(UndoStep(change.text, change.before, reading) for change in applied),
+            )
             self.undone = ()
         self._accepted, self.pending = (self.done, self.undone), []
 
     def roll_back(self, failed: bool) -> tuple[list[PendingChange], bool]:
-        """Give up the moves. Returns them, and whether they had added steps."""
-        moves, (done, self.undone) = self.pending, self._accepted
+        """Discard the pending changes. Return them, and whether they had added undo steps."""
+        discarded, (done, self.undone) = self.pending, self._accepted
         added = len(self.done) > len(done)
-        # A step that cannot be undone must not bar the way to those before it.
+        # If an undo has failed, its step is dropped. Otherwise it would block all earlier steps.
         self.done = self.done if failed and len(self.done) < len(done) else done
         self.accept()
-        return moves, added
+        return discarded, added
 
     def _restore_step(self, text: str, settings: Settings, step: UndoStep) -> Settings:
         self.pending.append(PendingChange(text, settings, self.remap_settings(step.settings, step.reading)))
@@ -99,7 +111,7 @@ class History:
 
 
 def undo_text_for(names: Iterable[str]) -> str:
-    """What the Edit menu calls a change of these settings."""
+    """Return the text that the Edit menu shows for a change of these settings."""
     name = next(iter(names))
     if SETTINGS[name].stage in ("read", "label") and not SETTINGS[name].title:
         return "Import Settings"

@@ -1,4 +1,4 @@
-"""Results that views ask for as they need them: a reconstruction, the findings, a comparison."""
+"""A cache of the results that views request, such as a reconstruction or the outliers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,9 +25,13 @@ class _Entry:
 
 
 class Results(QObject):
-    """One result for each name, kept as long as its key, the things it was made from, stays the same."""
+    """Keeps one result under each name, until the result's key changes.
 
-    arrived = Signal(str)  # the name of a result that has come, failed or is to be made again
+    A key holds the inputs from which the result was computed.
+    """
+
+    # Emitted with a result's name when the result is ready, has failed or must be computed again.
+    arrived = Signal(str)
 
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
@@ -44,24 +48,27 @@ class Results(QObject):
         lasting: CacheKey | None = None,
         unhurried: bool = False,
     ) -> T | None:
-        """The result, or None while it is being made or if it failed.
+        """Return the result, and start computing it if needed. Return None until it is ready or if it failed.
 
-        A `live` result follows a drag: the job in hand finishes, and the last result stands until the next.
-        It also stands for as long as `lasting`, a part of the key, stays the same.
+        A `live` result can follow a drag: a running job is allowed to finish, and the previous result is
+        returned until the next one is ready.
+
+        `lasting` is a part of the key. While that part is unchanged, the previous result is also returned
+        until the next one is ready.
         """
         entry = self._entries.get(name)
         if self.suspended and not live:
             return None
         if entry is None or not (are_equal(entry.key, key) or (live and self._worker.running(name))):
-            stands = entry.value if entry and live else self.last_result(name, lasting)
-            self._entries[name] = entry = _Entry(key, stands, lasting=lasting, live=live)
+            previous = entry.value if entry and live else self.last_result(name, lasting)
+            self._entries[name] = entry = _Entry(key, previous, lasting=lasting, live=live)
             done, failed = partial(self._done, name, entry), partial(self._failed, name, entry)
             self._worker.submit(name, work, done, failed, live, unhurried)
         value: T | None = entry.value
         return value
 
     def last_result(self, name: str, lasting: CacheKey | None) -> Any:
-        """The last result that was got with the same `lasting`, if any. Nothing is started."""
+        """Return the latest result that was requested with the same `lasting`, or None. Start no job."""
         entry = self._entries.get(name)
         return entry.value if entry and lasting and are_equal(entry.lasting, lasting) else None
 
@@ -69,16 +76,19 @@ class Results(QObject):
         return self._entries[name].problem if name in self._entries else ""
 
     def forget(self, *names: str) -> None:
-        """Drop these results, or all, and cancel their jobs."""
+        """Drop the named results and cancel their jobs. Without names, drop all results."""
         for name in names or list(self._entries):
             self._worker.drop(name)
             self._entries.pop(name, None)
 
     def suspend(self, suspended: bool) -> None:
-        """While a large set is refitted, what long jobs make of its old fit only takes time and memory."""
+        """Stop or resume computing the results that are not live. Stopping also drops them.
+
+        While a large dataset is refitted, results for the old fit would only waste time and memory.
+        """
         self.suspended = suspended
-        if suspended and (doomed := [name for name, entry in self._entries.items() if not entry.live]):
-            self.forget(*doomed)
+        if suspended and (names := [name for name, entry in self._entries.items() if not entry.live]):
+            self.forget(*names)
 
     def retry(self, name: str) -> None:
         self.forget(name)

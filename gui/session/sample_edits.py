@@ -1,4 +1,7 @@
-"""The changes of the settings that edit some samples. No Qt here: many are named on the worker."""
+"""Builds the changes of settings that exclude, keep or relabel samples.
+
+This module must not use Qt, because it runs on a worker thread for large datasets.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -16,7 +19,8 @@ SampleEdit = Callable[[Settings, Analysis, Array], dict[str, Any]]
 
 def exclude_samples(settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
     files: Iterable[str] = chain(settings.exclude, _sample_names(analysis, samples))
-    if settings.exclude is not analysis.settings.exclude:  # a refit is under way, perhaps without these
+    # During a refit, the analysis may still hold samples that are already excluded. Avoid listing them twice.
+    if settings.exclude is not analysis.settings.exclude:
         files = dict.fromkeys(files)
     return {"exclude": tuple(files)}
 
@@ -26,9 +30,12 @@ def keep_only_samples(_: Settings, analysis: Analysis, samples: Array) -> dict[s
 
 
 def assign_classes(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
-    """One class for all, or one for each. A subset that was chosen by class keeps its members."""
+    """Return the changes that give classes to samples. `classes` holds one class, or one per sample.
+
+    If the current subset was chosen by class or by a limit, the subset keeps the same samples.
+    """
     given = dict(zip(_sample_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
-    # The pairs that stay are shared with the steps that Undo keeps.
+    # Unchanged (name, class) pairs are reused, so that the undo steps share their memory.
     old = ((pair[0], given.pop(pair[0])) if pair[0] in given else pair for pair in settings.class_edits)
     changes: dict[str, Any] = {"class_edits": (*old, *given.items())}
     if analysis.settings.classes or analysis.settings.limit:

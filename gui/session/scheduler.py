@@ -1,4 +1,4 @@
-"""Decides when views are redrawn, and keeps input from those that are out of date."""
+"""Decides when views are redrawn, and blocks input to views that are out of date."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +17,11 @@ def _is_input(event: QEvent) -> bool:
 
 
 class InputBlock(QObject):
-    """Keeps input from a widget and its children while what they hold is out of date.
+    """Blocks input to a widget and its children while their contents are out of date.
 
-    Hiding them is not enough: Qt still sends a hidden widget the rest of a click or drag, and the keys if it
-    has the focus. Disabling them would keep the focus from waiting there for the result.
+    Hiding the widgets is not enough. Qt still sends a hidden widget the rest of a click or drag, and also key
+    presses if it has the focus. Disabling the widgets would move the focus away, but the focus should still
+    be there when the result arrives.
     """
 
     def __init__(self, content: QWidget) -> None:
@@ -40,12 +41,12 @@ class InputBlock(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if not _is_input(event):
             return False
-        event.ignore()  # Qt then offers it to the parents, so that Tab still moves on.
+        event.ignore()  # Qt passes an ignored event to the parent widgets, so Tab still moves the focus.
         return True
 
 
 class ScheduledWidget(QWidget):
-    """What `Scheduler` needs of a view."""
+    """A widget that `Scheduler` redraws by calling `refresh` while `dirty` is true."""
 
     dirty = True
 
@@ -56,7 +57,7 @@ class ScheduledWidget(QWidget):
 class Scheduler(QObject):
     """Redraws one view in each turn of the event loop, because a whole page would take several frames."""
 
-    idle = Signal()  # No view is waiting to be redrawn.
+    idle = Signal()  # Emitted when no view is waiting to be redrawn.
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -88,18 +89,18 @@ class Scheduler(QObject):
             self.not_drawing.set()
 
     def guard_input(self) -> None:
-        """Until the views are redrawn, one that gets input is redrawn first."""
+        """Until all waiting views are redrawn, redraw a view immediately when it receives input."""
         self._application.installEventFilter(self)
         self._timer.start(0)
 
     def follow(self, analysis: Analysis | None) -> None:
-        """Guard the views if this is another analysis than the one that they have drawn."""
+        """Call `guard_input` if this analysis is not the one that the views have drawn."""
         if analysis is not None and (self._analysis is None or self._analysis() is not analysis):
             self._analysis = ref(analysis)
             self.guard_input()
 
     def mark_renumbered(self) -> None:
-        """Note that the samples' numbers have changed, so that input waits until the views are redrawn."""
+        """Record that the sample indices have changed. Selecting is ignored until the views are redrawn."""
         self._outdated = True
         self.guard_input()
 
@@ -116,7 +117,7 @@ class Scheduler(QObject):
 
     @property
     def outdated(self) -> bool:
-        """Whether a view may still show the samples by their old numbers."""
+        """Whether a view may still use the old sample indices."""
         return self._outdated and bool(self._waiting)
 
     def _redraw_next(self) -> None:
@@ -125,7 +126,8 @@ class Scheduler(QObject):
             if isValid(panel) and panel.dirty and panel.isVisible():
                 with self.drawing():
                     panel.refresh()
-                self._timer.start(1)  # a zero timer could run again before the painting
+                # With a delay of 0, the timer could fire again before Qt has painted the view.
+                self._timer.start(1)
                 return
         self._outdated = False
         self._application.removeEventFilter(self)

@@ -1,4 +1,7 @@
-"""What the user has asked for at one moment, and the work that turns it into an analysis. No Qt here."""
+"""A frozen copy of the requested settings, and the work that turns it into an analysis.
+
+This module runs on worker threads, so it must not use Qt.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,46 +19,51 @@ from engine.pipeline.result import Analysis
 from engine.settings import Settings
 from gui.session.history import PendingChange
 
+# The memory for computing components beyond k in advance, so that the slider and the gallery need not wait.
 SPARE_BYTES = 96 << 20
-"""Spent on components beyond k, so that the slider and the gallery find them ready."""
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """A save or an export takes one when it is asked for, so that nothing done later can reach its file."""
+    """The state of the window at one moment.
 
-    settings: Settings  # as asked for; their samples are named as in `base`
-    base: Analysis  # the last one that was finished
-    view: View  # of `base`
-    reading: int
-    reread: bool  # whether Read Again is under way
-    edited: bool  # whether any settings, Undo's included, name samples
-    min_components: int
+    A save or an export takes a snapshot when the user requests it, so later changes cannot affect the file.
+    """
+
+    settings: Settings  # The requested settings. They use the sample names of `base`.
+    base: Analysis  # The most recent finished analysis.
+    view: View  # The view options and the selection, which refer to `base`.
+    reading: int  # The value of `History.reading` when the snapshot was taken.
+    reread: bool  # Whether the Read Again command is in progress.
+    edited: bool  # Whether the settings, or any settings in the undo history, refer to samples by name.
+    min_components: int  # The number of components to compute even if k is smaller.
 
     @property
     def keeps_samples(self) -> bool:
-        """Whether the analysis that is asked for is of the same reading as `base`."""
+        """Whether the requested analysis can reuse the dataset of `base` without reading the source again."""
         return not self.reread and self.base.can_reuse_dataset(self.settings)
 
     def run_analysis(self, progress: Progress) -> Analysis:
+        """Compute the analysis for the requested settings, reusing as much of `base` as possible."""
         settings, base = self.settings, self.base
         if settings == base.settings and not (self.reread or self.min_components):
             return replace(base, remapping=None)
-        dataset = following = None
+        dataset = remapping = None
         if self.reread or (self.edited and not self.keeps_samples):
-            dataset, following = pipeline.read_again(settings, base, progress)
+            dataset, remapping = pipeline.read_again(settings, base, progress)
         return pipeline.analyse(
-            settings, base, progress, None, SPARE_BYTES, self.min_components, dataset, following
+            settings, base, progress, None, SPARE_BYTES, self.min_components, dataset, remapping
         )
 
     def complete_analysis(self, progress: Progress) -> tuple[Analysis, View]:
+        """Compute the analysis including its clustering. Return it with a view that matches it."""
         analysis = pipeline.with_tree_if_needed(self.run_analysis(progress), progress)
         return analysis, remap_view(self.view, self.base, analysis)
 
 
 @dataclass(frozen=True, eq=False)
 class RemappedSelection:
-    """A selection before and after a refit. The worker finds it, because that can take many frames."""
+    """A selection before and after a refit. A worker computes it, because that can be slow."""
 
     before: Selection
     after: Selection
@@ -63,16 +71,20 @@ class RemappedSelection:
 
 @dataclass(frozen=True, eq=False)
 class RefitOutcome:
+    """The result of applying the pending changes."""
+
     analysis: Analysis
-    applied_changes: list[PendingChange] | None = (
-        None  # if not all the moves did: those that did, as they were then made
-    )
+    # If some changes failed, the successful changes as they were applied. None if all changes succeeded.
+    applied_changes: list[PendingChange] | None = None
     problem: str = ""
     selection: RemappedSelection | None = None
 
 
 def warm_caches(analysis: Analysis, view: View) -> None:
-    """Work out what the views ask first, which is then kept. For a million samples that takes many frames."""
+    """Compute and cache the values that the views need first.
+
+    For a million samples, this is too slow for the GUI thread.
+    """
     is_recording(analysis)
     for axis in (*range(MAX_GRID_COMPONENTS), view.x, view.y, view.component):
         analysis.coordinates.column(axis)
@@ -80,29 +92,40 @@ def warm_caches(analysis: Analysis, view: View) -> None:
         _ = groups and groups.sizes
 
 
-def apply_changes(asked: Snapshot, moves: Sequence[PendingChange], progress: Progress) -> RefitOutcome:
-    """If the moves fail together, each is tried in turn, so that one bad step does not cost the others."""
+def apply_changes(snapshot: Snapshot, changes: Sequence[PendingChange], progress: Progress) -> RefitOutcome:
+    """Compute the analysis with all pending changes.
+
+    If that fails, apply the changes one at a time, so that one bad change does not discard the others.
+    """
     try:
-        return RefitOutcome(asked.run_analysis(progress))
+        return RefitOutcome(snapshot.run_analysis(progress))
     except InputError as error:
-        if len(moves) + asked.reread < 2:
+        if len(changes) + snapshot.reread < 2:
             raise
         problem = str(error)
-    settings, analysis, worked = asked.base.settings, replace(asked.base, remapping=None), []
-    for move in (*moves, *[None] * asked.reread):
-        tried = move.apply_to(settings) if move else settings
+    settings, analysis, applied = snapshot.base.settings, replace(snapshot.base, remapping=None), []
+    attempts: list[PendingChange | None] = list(changes)
+    if snapshot.reread:
+        attempts.append(None)  # None stands for reading the source again.
+    for change in attempts:
+        tried = change.apply_to(settings) if change else settings
         try:
-            analysis = replace(asked, settings=tried, reread=move is None).run_analysis(progress)
+            analysis = replace(snapshot, settings=tried, reread=change is None).run_analysis(progress)
         except InputError as error:
             problem = str(error)
         else:
-            worked += [PendingChange(move.text, settings, tried)] if move else []
+            if change:
+                applied.append(PendingChange(change.text, settings, tried))
             settings = tried
-    return RefitOutcome(analysis, worked, problem)
+    return RefitOutcome(analysis, applied, problem)
 
 
 def remap_view(view: View, old: Analysis, new: Analysis, known: RemappedSelection | None = None) -> View:
-    """Without the selection's samples that have left, and the ranges that have lost their meaning."""
+    """Adapt a view to a new analysis.
+
+    Samples that are gone leave the selection, and zoom ranges that no longer apply are reset. `known` is a
+    selection that a worker has already remapped.
+    """
     if known and known.before is view.selection:
         view = replace(view, selection=known.after)
     elif new.rows is not old.rows:
@@ -127,7 +150,7 @@ def _remap_selection(selection: Selection, old: Analysis, new: Analysis) -> Sele
         row_of = {file: row for row, file in enumerate(new.dataset.files)}
         files = old.files(np.r_[selection.current, selection.samples])
         row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
-        chosen[rows] = True  # the last is for those that are gone
+        chosen[rows] = True  # A sample that is gone has row -1, which sets the unused last element.
     else:
         for part in iter_blocks(len(selection.samples), 1 << 15):
             chosen[old.rows[selection.samples[part]]] = True

@@ -1,4 +1,4 @@
-"""The settings that are asked for, and the analysis that follows them."""
+"""The settings that the user has requested, and the analysis that is computed from them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,27 +38,33 @@ from gui.session.view_state import ViewState
 from gui.session.worker import Worker
 
 DRAGGABLE_SETTINGS = {"k", "threshold", "clusters"}
-MAX_REFITTED_SLIDER_K = 50  # the end of the slider, for a method that each k fits anew
+MAX_REFITTED_SLIDER_K = 50  # The end of the k slider for methods that must be fitted again for each k.
 LARGE_SET_SAMPLES = 100_000  # With more samples than this, the window takes care to save memory.
-MAX_SAMPLES_NAMED_ON_GUI_THREAD = 20_000  # samples of a source
+# An edit of samples must look up their names. For a source with more samples than this, a worker does so.
+MAX_SAMPLES_NAMED_ON_GUI_THREAD = 20_000
+# Up to this many samples, clustering takes only a frame or two, so the dendrogram can follow a drag of k.
 MAX_QUICK_TREE_SAMPLES = 600
-"""Up to this many samples the tree takes a frame or two, and follows a drag of k without going blank."""
 
 
 class State(QObject):
-    """For the GUI thread only. If `analysis` cannot catch up with `remap_settings`, they fall back to its own."""
+    """The shared state of one window. Use it only on the GUI thread.
+
+    `settings` changes immediately, and a worker then computes the new `analysis`. If that fails, `settings`
+    returns to the settings of the existing analysis.
+    """
 
     changed = Signal()
-    closing = Signal()  # another document is about to take this one's place
+    closing = Signal()  # Emitted just before another document replaces the open one.
     opened = Signal()
-    accepted = Signal()  # a change of the settings has worked
-    reread = Signal()  # the analysis is of a new reading of the same source
+    accepted = Signal()  # Emitted when a change of the settings has been analysed successfully.
+    reread = Signal()  # Emitted when the same source has been read again.
     problem = Signal(str)
     news = Signal(str)
-    figure_wanted = Signal(object, bool)  # a view's Figure, and whether to copy it rather than save it
-    menu_wanted = Signal(object)  # the place on screen for the selection's menu
+    # Carries an ExportableFigure, and True to copy it or False to export it.
+    figure_wanted = Signal(object, bool)
+    menu_wanted = Signal(object)  # Carries the screen position at which to open the selection's menu.
     page_wanted = Signal(str)
-    action_wanted = Signal(str)  # the name of one of the menus' actions
+    action_wanted = Signal(str)  # Carries the name of a menu action to trigger.
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -70,11 +76,17 @@ class State(QObject):
         self.history = History()
         self.analysis: Analysis | None = None
         self.changed.connect(self._guard_views)
-        self.settings, self.tree_problem = Settings(), ""
+        self.settings = Settings()
+        self.tree_problem = ""
+        # The undo text and the function of an edit whose sample names a worker is looking up.
         self._naming: tuple[str, Callable[[], dict[str, Any]]] | None = None
-        self._min_components, self._dragging, self._reread, self._edited = 0, False, False, False
-        self._gesture = QTimer(self, interval=20)  # runs until the button that moves something is let go
-        self._gesture.timeout.connect(lambda: None if _is_mouse_button_down() else self._gesture.stop())
+        self._min_components = 0
+        self._dragging = False
+        self._reread = False
+        self._edited = False
+        # This timer is active during a drag, until the mouse button is released.
+        self._drag_timer = QTimer(self, interval=20)
+        self._drag_timer.timeout.connect(lambda: None if _is_mouse_button_down() else self._drag_timer.stop())
 
     @property
     def ready(self) -> bool:
@@ -82,7 +94,10 @@ class State(QObject):
 
     @property
     def displayed_analysis(self) -> Analysis:
-        """With the settings and the k that are asked for, so that a drag shows at once. Only for drawing."""
+        """The analysis with the requested settings and k, so that a drag is shown immediately.
+
+        Use it only for drawing, because the results that depend on k may not be updated yet.
+        """
         analysis, settings = self.analysis, self.settings
         assert analysis is not None
         if settings is analysis.settings or not settings.agrees_with(analysis.settings, "read", "fit"):
@@ -100,11 +115,12 @@ class State(QObject):
 
     @property
     def settled(self) -> bool:
+        """Whether the analysis matches the requested settings."""
         return self.analysis is not None and self.settings == self.analysis.settings
 
     @property
     def max_slider_k(self) -> Rank:
-        """As far as dragging takes k."""
+        """The largest k that dragging can reach."""
         assert self.analysis is not None
         if self.analysis.method.is_nested or not self.analysis.has_originals:
             return self.analysis.highest_k
@@ -127,9 +143,11 @@ class State(QObject):
         failed: Callable[[str], None] | None = None,
         same: bool = False,
     ) -> None:
-        """`work` takes a progress callback, `preview` and `spare_bytes`. What is on screen stays meanwhile.
+        """Open a document in the background. The current document stays on screen until then.
 
-        If it gives the `same` document, found in another place, the view and the history go on.
+        `work` takes a progress callback and the keyword arguments `preview` and `spare_bytes`. `same` means
+        that the current document is reopened from another location, so the view and the undo history are
+        kept.
         """
         self.finish_naming()
         work = partial(_open, partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES))
@@ -139,7 +157,7 @@ class State(QObject):
         self.changed.emit()
 
     def read_again(self) -> None:
-        """Fit the source as it is now, keeping the settings, the edits and their history."""
+        """Read and fit the source again, keeping the settings, the edits and the undo history."""
         self._reread = True
         self._analyse()
 
@@ -153,10 +171,10 @@ class State(QObject):
         settings, dragged = apply_overrides(self.settings, changes), changes.keys() <= DRAGGABLE_SETTINGS
         if self.ready and settings != self.settings:
             self.history.record(
-                PendingChange(text, self.settings, settings), dragged and self._gesture.isActive()
+                PendingChange(text, self.settings, settings), dragged and self._drag_timer.isActive()
             )
             if dragged and _is_mouse_button_down():
-                self._gesture.start()
+                self._drag_timer.start()
             self._request_settings(settings, dragged)
 
     def undo(self) -> None:
@@ -170,15 +188,15 @@ class State(QObject):
             self._request_settings(self.history.redo(self.settings))
 
     def move_k(self, count: float) -> None:
-        """Among the components that are computed. With two sides, the rows follow at the same CCR."""
+        """Set k, limited to the range of the slider.
+
+        For a method with both row and column axes, `count` is the number of column axes. The number of row
+        axes is chosen to reach the same cumulative contribution ratio.
+        """
         assert self.analysis is not None
         *rows, columns = self.analysis.model.spectra
-        k = [
-            min(
-                max(round(count), 1),
-                len(columns) if self.analysis.method.is_nested else self.max_slider_k[-1],
-            )
-        ]
+        max_k = len(columns) if self.analysis.method.is_nested else self.max_slider_k[-1]
+        k = [min(max(round(count), 1), max_k)]
         if rows and self.settings.agrees_with(self.analysis.settings, "fit"):
             k.insert(0, rows[0].count_for(1 if k[0] == len(columns) else float(columns.ccr[k[0] - 1])))
         self.apply(k=k)
@@ -195,7 +213,7 @@ class State(QObject):
         self._edit_samples("Analyse the Selection", samples, keep_only_samples)
 
     def finish_naming(self) -> None:
-        """An edit whose samples are still being named comes before whatever the user does next."""
+        """Finish the edit whose sample names are being looked up, so that it precedes the next action."""
         if self._naming:
             self.worker.drop("naming")
             self._apply_sample_edit(self._naming[0], self._naming[1]())
@@ -208,7 +226,8 @@ class State(QObject):
         if len(self.analysis.dataset.files) <= MAX_SAMPLES_NAMED_ON_GUI_THREAD:
             self.edit(text, **work())
             return
-        self.worker.drop("analysis")  # so that the settings stay as they are
+        # A finished analysis could change the settings while the worker is using them.
+        self.worker.drop("analysis")
         self._naming = text, work
         done = partial(self._apply_sample_edit, text)
         self.worker.submit("naming", lambda _: work(), done, lambda _: self.finish_naming(), quiet=True)
@@ -223,13 +242,16 @@ class State(QObject):
             self._analyse()
 
     def make_components(self, count: int) -> None:
-        """Have at least this many components at hand, without moving k."""
+        """Compute at least this many components, without changing k."""
         if self.ready:
             self._min_components = count
             self._analyse()
 
     def project(self, source: str | Path) -> None:
-        """Put new samples on the basis. They are read afresh, even from the source of last time."""
+        """Project new samples onto the components.
+
+        The source is always read again, even if it is unchanged.
+        """
         self.results.forget("engine.analysis.new_samples")
         self.shown.view = replace(self.shown.view, new_source=str(source), new_sample=None)
         self.shown.changed.emit()
@@ -245,11 +267,13 @@ class State(QObject):
 
     def _request_settings(self, settings: Settings, dragged: bool = False) -> None:
         self.settings, running = settings, self.worker.running("analysis")
-        # A drag lets the job in hand finish; cancelling it at each step would show nothing until a pause.
+        # During a drag, the running job is allowed to finish. If every step cancelled it, no result would
+        # appear until the drag paused.
         if not (dragged and self._dragging and running):
             self._analyse(dragged and not running)
         self.changed.emit()
-        if self.analysis and self.results.suspended:  # now that the views out of sight have let go
+        # The `changed` signal has made the hidden views release their data, so unused scores can be freed.
+        if self.analysis and self.results.suspended:
             self.analysis.coordinates.release_unused_columns()
 
     def _analyse(self, dragged: bool = False, resumed: bool = False) -> None:
@@ -286,18 +310,19 @@ class State(QObject):
         self._after_failure(message, failed)
 
     def _on_analysed(self, asked: Settings, resumed: bool, outcome: RefitOutcome) -> None:
-        history, reading, moves, later = (
-            self.history,
-            self.history.reading,
-            self.history.pending,
-            self.settings,
-        )
+        history = self.history
+        reading = history.reading
+        pending = history.pending
+        latest_settings = self.settings
         self._replace_analysis(outcome.analysis, outcome.selection)
         history.accept(outcome.applied_changes, reading)
         self.settings, self._reread = outcome.analysis.settings, False
-        if later != asked and outcome.applied_changes is None:  # a drag has gone on meanwhile
+        # A drag has changed the settings again while this analysis was running.
+        if latest_settings != asked and outcome.applied_changes is None:
             history.pending = [
-                PendingChange(moves[-1].text, self.settings, history.remap_settings(later, reading))
+                PendingChange(
+                    pending[-1].text, self.settings, history.remap_settings(latest_settings, reading)
+                )
             ]
             self.worker.drop("tree")
             self._request_settings(history.pending[0].after, dragged=True)
@@ -330,13 +355,15 @@ class State(QObject):
     def _on_analysis_failed(self, message: str | None) -> None:
         assert self.analysis is not None
         self.results.suspend(False)
-        wanted, (moves, added) = self.settings, self.history.roll_back(failed=bool(message))
+        wanted = self.settings
+        pending, added = self.history.roll_back(failed=bool(message))
         self.settings, self._reread, self._min_components = self.analysis.settings, False, 0
         if not message:
-            # Classes given while other work was running do not fall with it, and Redo brings back the rest.
-            others = [move for move in moves if move.after.class_edits == move.before.class_edits]
-            for move in (move for move in moves if move not in others):
-                self.edit(move.text, **vars(move.apply_to(self.settings)))
+            # The user has cancelled. Class edits are applied again, so that they are not lost. Redo can
+            # restore the other changes.
+            others = [change for change in pending if change.after.class_edits == change.before.class_edits]
+            for change in (change for change in pending if change not in others):
+                self.edit(change.text, **vars(change.apply_to(self.settings)))
             if added and others and wanted != self.settings:
                 self.history.undone = (UndoStep(others[0].text, wanted, self.history.reading),)
         self._after_failure(message, self.problem.emit)
@@ -374,9 +401,9 @@ def _open(work: Callable[[Progress], OpenedAnalysis], progress: Progress) -> Ope
 
 
 def _refit(
-    asked: Snapshot, moves: tuple[PendingChange, ...], dragged: bool, progress: Progress
+    asked: Snapshot, pending: tuple[PendingChange, ...], dragged: bool, progress: Progress
 ) -> RefitOutcome:
-    outcome = apply_changes(asked, moves, progress)
+    outcome = apply_changes(asked, pending, progress)
     view = remap_view(asked.view, asked.base, outcome.analysis)
     warm_caches(outcome.analysis, view)
     outcome = replace(outcome, selection=RemappedSelection(asked.view.selection, view.selection))
@@ -386,9 +413,10 @@ def _refit(
 
 
 def _remap_to_new_reading(
-    following: Remapping | None, old: Settings, new: Settings, settings: Settings
+    remapping: Remapping | None, old: Settings, new: Settings, settings: Settings
 ) -> Settings:
-    if new.source != old.source:  # located elsewhere, and its labels file with it
+    # The source has moved, and its labels file has moved with it.
+    if new.source != old.source:
         labels = new.labels if settings.labels == old.labels else settings.labels
         settings = replace(settings, source=new.source, labels=labels)
-    return following.remap_settings(settings) if following else settings
+    return remapping.remap_settings(settings) if remapping else settings

@@ -1,4 +1,4 @@
-"""What the user looks at, the one selection included. It decides no result."""
+"""The view options and the selection that all views share. They do not affect the fitted analysis."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,8 @@ NO_MODIFIERS = Modifiers.NoModifier
 
 
 class ViewState(QObject):
+    """Holds the current `View`, and emits `changed` when it changes."""
+
     changed = Signal()
 
     def __init__(self, parent: QObject, scheduler: Scheduler) -> None:
@@ -31,8 +33,13 @@ class ViewState(QObject):
     def select(
         self, samples: Array | list[int], keys: Modifiers = NO_MODIFIERS, current: int | None = None
     ) -> None:
-        """Replace; with Shift add; with Alt subtract; with Ctrl add or, if all are selected, subtract."""
-        if self._scheduler.outdated:  # the click was aimed at samples that are gone
+        """Select samples. The modifier keys decide what happens to the existing selection.
+
+        Without a modifier, the samples replace the selection. Shift adds them and Alt removes them. Ctrl adds
+        them, or removes them if they are all selected already.
+        """
+        # The click refers to old sample indices, so it is ignored.
+        if self._scheduler.outdated:
             return
         old, chosen = self.view.selection, np.asarray(samples, np.intp)
         mask = np.zeros(1 + max(old.samples.max(initial=old.current), chosen.max(initial=0)), bool)
@@ -47,4 +54,5 @@ class ViewState(QObject):
         self.look(selection=Selection(np.flatnonzero(mask), current), scores=edited)
 
     def pick(self, sample: int, keys: Modifiers = NO_MODIFIERS) -> None:
+        """Select one sample and make it the current sample."""
         self.select([sample], keys, sample)

@@ -1,4 +1,4 @@
-"""Work off the GUI thread: progress, cancelling, and the dropping of stale results."""
+"""Runs jobs on background threads, reports their progress, cancels them and drops outdated results."""
 
 import os
 import sys
@@ -18,20 +18,21 @@ from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
 from gui.session.scheduler import Scheduler
 
-MAX_THREADS = 32  # more than there are lanes; only as many start as are ever needed at once
+# This limit exceeds the number of lanes (see `Worker`). A thread starts only when it is needed.
+MAX_THREADS = 32
 MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
 CANCEL_POLL_SECONDS = 0.02  # A job that waits for another one checks this often whether it was cancelled.
+# A job's function. It runs on a worker thread, so it must not use or refer to any Qt object.
 Work = Callable[[Progress], Any]
-"""Runs on another thread, so it must touch, and hold, no Qt object."""
 
 
 @dataclass(eq=False)
 class Job:
-    """One piece of work: the only object that the GUI thread and a worker share."""
+    """One piece of work. It is the only object that the GUI thread and a worker thread share."""
 
     lane: str
     work: Work | None
-    quiet: bool  # too quick for the progress bar, and not for Cancel to stop
+    quiet: bool  # A quiet job shows no progress bar, and Cancel does not stop it.
     not_drawing: threading.Event
     status: tuple[str, int, int] = ("", 0, 0)
     outcome: Any = None
@@ -55,17 +56,22 @@ def _run_with_lock(lock: threading.Lock, work: Work, progress: Progress) -> Any:
 
 
 def _lower_priority() -> None:
-    """When every core is busy, the GUI thread comes first. Only Linux has a niceness for each thread."""
+    """Lower this thread's priority, so that the GUI thread runs first when every core is busy.
+
+    Only Linux can set the niceness of a single thread.
+    """
     if sys.platform == "linux":
         os.nice(5)
-        with suppress(OSError):  # so that a worker which wakes does not take the GUI thread's core
+        # With batch scheduling, a worker that wakes up does not interrupt the GUI thread.
+        with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class Worker(QObject):
-    """Each lane has one wanted job. A newer job cancels it, and what it still returns is dropped.
+    """Runs jobs in named lanes. Each lane has at most one current job.
 
-    Every method is for the GUI thread, and `done` and `failed` are called on it.
+    A new job cancels the previous job in its lane, and the result of the cancelled job is dropped. Call the
+    public methods only on the GUI thread. The `done` and `failed` callbacks also run on that thread.
     """
 
     busy_changed = Signal()
@@ -74,9 +80,9 @@ class Worker(QObject):
     def __init__(self, parent: QObject, scheduler: Scheduler) -> None:
         super().__init__(parent)
         self._scheduler = scheduler
-        self._wanted: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
+        self._current_jobs: dict[str, tuple[Job, Callable[[Any], None], Callable[[str | None], None]]] = {}
         self._threads = ThreadPoolExecutor(MAX_THREADS, "worker", _lower_priority)
-        self.started: set[Job] = set()  # cancelled ones too, until they end
+        self.started: set[Job] = set()  # The running jobs, including cancelled jobs that have not ended yet.
         self._closed = False
         self._memory_lock = threading.Lock()
         scheduler.idle.connect(self._start_all)
@@ -91,13 +97,14 @@ class Worker(QObject):
         quiet: bool = False,
         unhurried: bool = False,
     ) -> None:
-        """`failed` gets the message, or None when the user cancelled.
+        """Run `work` in a lane, and pass its result to `done`.
 
-        An `unhurried` job waits until the views are painted, which it would slow.
+        `failed` receives the error message, or None if the user cancelled. An `unhurried` job starts only
+        after the views are redrawn, because it would slow down the drawing.
         """
         if not self._closed:
             self.drop(lane)
-            self._wanted[lane] = Job(lane, work, quiet, self._scheduler.not_drawing), done, failed
+            self._current_jobs[lane] = Job(lane, work, quiet, self._scheduler.not_drawing), done, failed
             if unhurried:
                 self._scheduler.wake()
             else:
@@ -109,45 +116,49 @@ class Worker(QObject):
         return partial(_run_with_lock, self._memory_lock, work)
 
     def drop(self, lane: str) -> None:
-        """Cancel a lane's job without a word to its owner."""
-        if entry := self._wanted.pop(lane, None):
+        """Cancel a lane's job without calling its `done` or `failed` callback."""
+        if entry := self._current_jobs.pop(lane, None):
             entry[0].cancelled.set()
             self.busy_changed.emit()
 
     def cancel(self) -> None:
-        """The user's Cancel. It is felt at once, even while a native call still runs to its end."""
-        stopped = [(job, failed) for job, _, failed in self._wanted.values() if not job.quiet]
+        """Cancel all jobs that are not quiet, as the user has asked.
+
+        Their `failed` callbacks run immediately, even if a thread is still inside a call to native code.
+        """
+        stopped = [(job, failed) for job, _, failed in self._current_jobs.values() if not job.quiet]
         for job, _ in stopped:
             self.drop(job.lane)
         for _, failed in stopped:
             failed(None)
 
     def running(self, lane: str) -> bool:
-        return lane in self._wanted
+        return lane in self._current_jobs
 
     @property
     def idle(self) -> bool:
-        return not self._wanted
+        return not self._current_jobs
 
     @property
     def status(self) -> tuple[str, int, int] | None:
-        """The stage, the units done and their total, of the oldest job that the user waits for."""
-        return next((job.status for job, _, _ in self._wanted.values() if not job.quiet), None)
+        """The (stage, done, total) of the oldest job that is not quiet, or None if there is none."""
+        return next((job.status for job, _, _ in self._current_jobs.values() if not job.quiet), None)
 
     def close(self) -> None:
         """Refuse new jobs, cancel the running ones, and wait for their threads."""
         self._closed = True
-        for lane in list(self._wanted):
+        for lane in list(self._current_jobs):
             self.drop(lane)
         self._threads.shutdown()
 
     def _start_all(self) -> None:
-        for lane in self._wanted:
+        for lane in self._current_jobs:
             self._start(lane)
 
     def _start(self, lane: str) -> None:
-        # A cancelled job may be stuck in a native call. One may run beside it; more would only pile up.
-        job = self._wanted[lane][0] if lane in self._wanted else None
+        # A cancelled job may be stuck in native code, so a second job may start in the same lane. A third job
+        # has to wait, so that stuck jobs do not pile up.
+        job = self._current_jobs[lane][0] if lane in self._current_jobs else None
         if job and job not in self.started and sum(other.lane == lane for other in self.started) < 2:
             self.started.add(job)
             self._threads.submit(self._run, job)
@@ -174,6 +185,6 @@ class Worker(QObject):
         if job.cancelled.is_set():
             self._start(job.lane)
             return
-        _, done, failed = self._wanted.pop(job.lane)
+        _, done, failed = self._current_jobs.pop(job.lane)
         (done if succeeded else failed)(value)
         self.busy_changed.emit()
