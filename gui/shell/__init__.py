@@ -1,1 +1,1 @@
-"""The frame around the views: the main window, its menus and pages, and opening, saving and exporting."""
+"""The main window with its menus and pages, and the commands that open, save and export."""

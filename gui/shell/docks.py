@@ -1,4 +1,4 @@
-"""The six main panels, as docks."""
+"""The six main panels of the Explore page, as docks that the user can rearrange."""
 
 import json
 from functools import partial
@@ -20,8 +20,8 @@ from gui.views.reconstruction import ReconstructionView
 from gui.widgets.controls import with_properties
 
 MAIN_VIEWS = (GridView, ScatterView, ReconstructionView, CcrView, DendrogramView, GalleryView)
+# The width and height of each dock, as fractions of the dock area.
 DockSizes = list[list[float]]
-"""Each dock's width and height, as shares of the whole."""
 DEFAULT_DOCK_SIZES = [
     [0.2, 1],
     [0.515, 0.525],
@@ -30,7 +30,8 @@ DEFAULT_DOCK_SIZES = [
     [0.288, 0.467],
     [0.277, 0.527],
 ]
-HORIZONTAL, VERTICAL = Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+HORIZONTAL = Qt.Orientation.Horizontal
+VERTICAL = Qt.Orientation.Vertical
 
 
 class Docks(QMainWindow):
@@ -52,31 +53,32 @@ class Docks(QMainWindow):
             dock.setTitleBarWidget(self._headers[panel])
             dock.setWidget(panel)
         self._arrange()
-        kept = QSettings()
-        places, shares = kept.value("docks/places"), kept.value("docks/shares")
-        restored = isinstance(places, QByteArray) and shares and self.restoreState(places)
-        self._unapplied: DockSizes | None = json.loads(shares) if restored else DEFAULT_DOCK_SIZES
+        stored = QSettings()
+        dock_state, sizes = stored.value("docks/places"), stored.value("docks/shares")
+        restored = isinstance(dock_state, QByteArray) and sizes and self.restoreState(dock_state)
+        self._pending_sizes: DockSizes | None = json.loads(sizes) if restored else DEFAULT_DOCK_SIZES
 
     def remember(self) -> None:
         """Store the layout for the next start, as it was before any panel was maximised."""
-        places, shares = self._before_maximising or self._layout_now()
-        QSettings().setValue("docks/places", places)
-        QSettings().setValue("docks/shares", json.dumps(shares))
+        dock_state, sizes = self._before_maximising or self._layout_now()
+        QSettings().setValue("docks/places", dock_state)
+        QSettings().setValue("docks/shares", json.dumps(sizes))
 
     def reset(self) -> None:
-        self._restore()
+        self._end_maximising()
         self._arrange()
-        self._size(DEFAULT_DOCK_SIZES)
+        self._apply_sizes(DEFAULT_DOCK_SIZES)
 
     def reveal(self, panel: Panel) -> None:
+        """Make a panel visible and give it the keyboard focus."""
         if not panel.isVisible():
-            self._restore()
+            self._end_maximising()
         self.docks[panel].raise_()
         panel.take_focus()
 
     def toggle_maximised(self, panel: Panel) -> None:
         if self._before_maximising is not None:
-            self._restore()
+            self._end_maximising()
             panel.take_focus()
             return
         self._before_maximising = self._layout_now()
@@ -85,27 +87,26 @@ class Docks(QMainWindow):
         self._headers[panel].maximise.setIcon(icon("restore"))
 
     def showEvent(self, event: QShowEvent) -> None:
-        # Sizes can be given only once there is a size to share.
-        if self._unapplied is not None:
-            self._size(self._unapplied)
-            self._unapplied = None
+        # The docks can be resized only after the dock area itself has a size.
+        if self._pending_sizes is not None:
+            self._apply_sizes(self._pending_sizes)
+            self._pending_sizes = None
 
     def hideEvent(self, event: QHideEvent) -> None:
-        # Qt would take a resize that happens out of sight from some docks only.
+        # If the window is resized while the docks are hidden, Qt resizes only some of them. Their sizes are
+        # therefore stored here and applied again in `showEvent`.
         if self._before_maximising is None and not event.spontaneous():
-            self._unapplied = self._layout_now()[1]
+            self._pending_sizes = self._layout_now()[1]
 
     def _layout_now(self) -> tuple[QByteArray, DockSizes]:
-        """Qt's own record loses the widths of nested docks, so the sizes are kept beside it."""
-        shares = [
-            [dock.width() / self.width(), dock.height() / self.height()] for dock in self.docks.values()
-        ]
-        return self.saveState(), self._unapplied or shares
+        """Return Qt's saved dock state, and the dock sizes, because Qt loses the widths of nested docks."""
+        sizes = [[dock.width() / self.width(), dock.height() / self.height()] for dock in self.docks.values()]
+        return self.saveState(), self._pending_sizes or sizes
 
-    def _restore(self) -> None:
+    def _end_maximising(self) -> None:
         if self._before_maximising is not None:
             self.restoreState(self._before_maximising[0])
-            self._size(self._before_maximising[1])
+            self._apply_sizes(self._before_maximising[1])
             self._before_maximising = None
             for header in self._headers.values():
                 header.maximise.setIcon(icon("maximise"))
@@ -123,8 +124,8 @@ class Docks(QMainWindow):
         for dock in self.docks.values():
             dock.show()
 
-    def _size(self, shares: DockSizes) -> None:
-        for side, (direction, whole) in enumerate(((HORIZONTAL, self.width()), (VERTICAL, self.height()))):
+    def _apply_sizes(self, sizes: DockSizes) -> None:
+        for side, (direction, total) in enumerate(((HORIZONTAL, self.width()), (VERTICAL, self.height()))):
             self.resizeDocks(
-                list(self.docks.values()), [round(share[side] * whole) for share in shares], direction
+                list(self.docks.values()), [round(size[side] * total) for size in sizes], direction
             )

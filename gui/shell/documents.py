@@ -1,4 +1,4 @@
-"""Opening, the recent sources, and the care of edits that are not saved yet."""
+"""Opens sources, lists the recent ones, and protects edits that are not saved yet."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -41,25 +41,32 @@ FILE_FILTERS = (
 
 
 class Documents(QObject):
+    """Opens the document of one window, and asks the user before unsaved edits would be lost."""
+
     def __init__(self, window: QWidget, state: State, banner: Banner) -> None:
         super().__init__(window)
-        self._window, self._state, self._banner, self._tell = window, state, banner, state.news.emit
+        self._window, self._state, self._banner, self._show_status = window, state, banner, state.news.emit
         self.saving, self.recent = Saving(window, state), QMenu("Open &Recent", window)
         self._journal = recovery.Journal(state.worker)
-        self._journalled: Settings | None = None
-        self._reading = 0  # by which the document's stored settings name their samples
-        self._recovering: recovery.AbandonedEdits | None = None  # kept until this window has its own copy
+        self._journalled: Settings | None = None  # The settings for which the recovery file was last updated.
+        # The value of `History.reading` for which the sample names in the document's stored settings are
+        # valid.
+        self._reading = 0
+        # The recovery file being restored. It is deleted only after this window has written its own.
+        self._recovering: recovery.AbandonedEdits | None = None
         self._waiting: Continuation | None = None
-        self._listed: tuple[Edit, ...] = ()  # the unplaced edits that the user has been told of
+        # The unplaced edits that the user has already been told about. An edit is unplaced if its sample
+        # cannot be found in the source.
+        self._listed: tuple[Edit, ...] = ()
         self._list_recent()
-        state.changed.connect(self._keep_edits)
+        state.changed.connect(self._update_recovery_file)
         state.problem.connect(self._show_problem)
         state.accepted.connect(banner.dismiss_problem)
-        state.reread.connect(self._reread)
+        state.reread.connect(self._on_reread)
         state.accepted.connect(self._list_unplaced)
-        self.saving.stored.connect(self._stored)
+        self.saving.stored.connect(self._on_saved)
         self.saving.stored.connect(banner.dismiss_problem)
-        self.saving.ended.connect(self._go_on)
+        self.saving.ended.connect(self._continue_after_save)
 
     @property
     def unsaved(self) -> bool:
@@ -72,9 +79,9 @@ class Documents(QObject):
         return self._state.analysis is not None and not self._state.analysis.has_originals
 
     def start(self, source: str | None, overrides: dict[str, Any]) -> None:
-        """Open the first source, or else an example, and offer any edits that a crash left behind."""
+        """Open `source`, or an example if it is None. Offer to restore any edits that a crash left behind."""
         self._open(source or DEFAULT_SOURCE, overrides)
-        self._offer(recovery.find_abandoned_edits())
+        self._offer_recovery(recovery.find_abandoned_edits())
 
     def open(self, source: str) -> None:
         self.when_safe(partial(self._open, source, {}))
@@ -86,18 +93,18 @@ class Documents(QObject):
         choose_path(self._window, "Open File", lambda path: self.open(str(path)), filters=FILE_FILTERS)
 
     def is_safe(self) -> bool:
-        """Whether no edit would be lost by leaving now."""
+        """Return whether the document can be closed now without losing edits."""
         self._state.finish_naming()
         return not (self.unsaved or self.saving.busy)
 
     def when_safe(self, then: Continuation) -> None:
-        """Go on once no edit can be lost by it."""
+        """Call `then` once no edits can be lost. If there are unsaved edits, ask the user first."""
         again = partial(self.when_safe, then)
         if self.is_safe():
             then()
         elif self.saving.busy:
             self._waiting = again
-            self._tell("Waiting for the save to finish…")
+            self._show_status("Waiting for the save to finish…")
         else:
             answers: dict[str, Continuation] = {"&Save Analysis": partial(self.saving.save, again)}
             if self.saving.document.has_choices_of(self._state.settings):
@@ -107,12 +114,12 @@ class Documents(QObject):
             ask(self._window, "Keep your edits?", detail, answers)
 
     def locate(self) -> None:
-        """Open the saved analysis again with its images, keeping what has been changed since."""
+        """Ask where the images are, and reopen the saved analysis with them. Unsaved changes are kept."""
 
         def chosen(images: Path) -> None:
             assert self.saving.document.path is not None
             work = partial(_locate, self._state.snapshot(), self.saving.document.path, images)
-            self._state.open(images.name, work, self._located, same=True)
+            self._state.open(images.name, work, self._on_located, same=True)
 
         assert self._state.analysis is not None
         self._choose_source(self._state.analysis.dataset.files, chosen)
@@ -122,16 +129,17 @@ class Documents(QObject):
             UnplacedEditsDialog(self._window, self._state, self._state.analysis).open()
 
     def cancel(self) -> None:
-        """Stop the work in hand or, if there is none, dismiss the banner."""
+        """Cancel the running jobs. If no job is running, hide the banner."""
         if self._state.worker.status is None:
             self._banner.hide()
         else:
             text = "Cancelled. Nothing was saved." if self.saving.busy else "Cancelled."
             self._state.worker.cancel()
-            self._tell(text)
+            self._show_status(text)
 
     def _show_problem(self, text: str) -> None:
-        self._banner.show_problem(text, "Locate Images…" * self.lacks_source, self.locate)
+        remedy = "Locate Images…" if self.lacks_source else ""
+        self._banner.show_problem(text, remedy, self.locate)
 
     def close(self) -> None:
         self._journal.clear()
@@ -155,7 +163,8 @@ class Documents(QObject):
             self.when_safe(partial(self._open, source, overrides | changes))
 
         def failed(message: str) -> None:
-            match [errors.pop().with_traceback(None)] if errors else []:  # whose frames hold the pixels
+            # The traceback is dropped, because its frames would keep the pixels in memory.
+            match [errors.pop().with_traceback(None)] if errors else []:
                 case [SeveralArraysError() as error]:
                     ArrayForm(self._window, name, error.choices, lambda array: again(array=array)).open()
                 case [FixableInputError() as error]:
@@ -167,18 +176,18 @@ class Documents(QObject):
                     self._state.problem.emit(message)
 
         self._banner.hide()
-        self._state.open(name := Path(source).name or source, work, self._opened, failed)
+        self._state.open(name := Path(source).name or source, work, self._on_opened, failed)
 
-    def _offer(self, journals: Iterator[recovery.AbandonedEdits]) -> None:
-        def discard(lost: recovery.AbandonedEdits) -> None:
-            lost.discard()
-            self._offer(journals)
+    def _offer_recovery(self, journals: Iterator[recovery.AbandonedEdits]) -> None:
+        def discard(edits: recovery.AbandonedEdits) -> None:
+            edits.discard()
+            self._offer_recovery(journals)
 
-        if lost := next(journals, None):
-            question = f"EigenLens did not close properly, and had unsaved edits to {lost.name}."
+        if edits := next(journals, None):
+            question = f"EigenLens did not close properly, and had unsaved edits to {edits.name}."
             answers: dict[str, Continuation] = {
-                "Restore Edits": partial(self._recover, lost, None),
-                "Discard": partial(discard, lost),
+                "Restore Edits": partial(self._recover, edits, None),
+                "Discard": partial(discard, edits),
             }
             ask(
                 self._window,
@@ -186,29 +195,30 @@ class Documents(QObject):
                 "Do you want them back?",
                 answers,
                 "Later",
-                partial(self._offer, journals),
+                partial(self._offer_recovery, journals),
             )
 
-    def _recover(self, lost: recovery.AbandonedEdits, images: Path | None) -> None:
+    def _recover(self, edits: recovery.AbandonedEdits, images: Path | None) -> None:
         def recovered(opened: OpenedAnalysis) -> None:
-            self._opened(opened)
+            self._on_opened(opened)
             document = self.saving.document
             document.classes = document.choices = None
-            document.reading = 0 if opened.view else None  # a view comes only from the saved file itself
-            self._recovering = lost
+            # `opened.view` is set only if the saved file itself could be reopened.
+            document.reading = 0 if opened.view else None
+            self._recovering = edits
 
         def failed(message: str) -> None:
             def chosen(path: Path) -> None:
-                self.when_safe(partial(self._recover, lost, path))
+                self.when_safe(partial(self._recover, edits, path))
 
-            files = lost.known.files if lost.known else ()
+            files = edits.known.files if edits.known else ()
             text = f"The edits could not be restored, and will be offered again. {message}"
             self._banner.show_problem(text, "Locate Images…", partial(self._choose_source, files, chosen))
 
         self._banner.hide()
-        self._state.open(lost.name, partial(lost.restore, images), recovered, failed)
+        self._state.open(edits.name, partial(edits.restore, images), recovered, failed)
 
-    def _opened(self, opened: OpenedAnalysis) -> None:
+    def _on_opened(self, opened: OpenedAnalysis) -> None:
         settings = opened.analysis.settings
         stamps = {opened.path: opened.stamp} if opened.path and opened.stamp is not None else {}
         self.saving.document = OpenDocument(
@@ -216,22 +226,20 @@ class Documents(QObject):
         )
         self._reading, self._journalled, self._recovering = 0, None, None
         self._journal.clear()
-        self._tell("")
-        self._name_window()
-        self._announce(opened)
+        self._show_status("")
+        self._update_title()
+        self._show_opening_notes(opened)
 
-    def _located(self, opened: OpenedAnalysis) -> None:
-        self._reread()
+    def _on_located(self, opened: OpenedAnalysis) -> None:
+        self._on_reread()
         self.saving.document.reading = self._state.history.reading
-        self._announce(opened)
+        self._show_opening_notes(opened)
 
-    def _reread(self) -> None:
-        document, carried = (
-            self.saving.document,
-            partial(self._state.history.remap_settings, reading=self._reading),
-        )
-        document.classes = document.classes and carried(document.classes)
-        document.choices = document.choices and carried(document.choices)
+    def _on_reread(self) -> None:
+        document = self.saving.document
+        remap = partial(self._state.history.remap_settings, reading=self._reading)
+        document.classes = document.classes and remap(document.classes)
+        document.choices = document.choices and remap(document.choices)
         self._reading, self._journalled = self._state.history.reading, None
         self._banner.hide()
         self._listed = ()
@@ -245,10 +253,10 @@ class Documents(QObject):
             text = unplaced_notes(self._state.settings, 3)[0]
             self._banner.show_notice(text, "Show the Edits…", self.show_unplaced)
 
-    def _announce(self, opened: OpenedAnalysis) -> None:
+    def _show_opening_notes(self, opened: OpenedAnalysis) -> None:
         analysis, self._listed = opened.analysis, opened.analysis.settings.unplaced
         text = "\n".join((*opened.notes, *unplaced_notes(analysis.settings, 3)))
-        advice = "\nFile > Read Again fits the source as it is now." * bool(opened.view and opened.notes)
+        advice = "\nFile > Read Again fits the source as it is now." if opened.view and opened.notes else ""
         if opened.changed:
             files = [
                 *((name, "Changed") for name in opened.changed),
@@ -264,25 +272,25 @@ class Documents(QObject):
         else:
             self._banner.hide()
 
-    def _name_window(self) -> None:
+    def _update_title(self) -> None:
         analysis, path = self._state.analysis, self.saving.document.path
         assert analysis is not None
         name = path.stem if path else analysis.dataset.name
         self._window.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] - EigenLens")
-        self._remember(str(path or analysis.settings.source))
+        self._add_to_recent(str(path or analysis.settings.source))
 
-    def _stored(self, document: OpenDocument) -> None:
+    def _on_saved(self, document: OpenDocument) -> None:
         if document is self.saving.document:
             self._journalled = None
-            self._name_window()
-            self._keep_edits()
+            self._update_title()
+            self._update_recovery_file()
 
-    def _go_on(self, saved: bool, then: Continuation | None) -> None:
+    def _continue_after_save(self, saved: bool, then: Continuation | None) -> None:
         waiting, self._waiting = self._waiting or then, None
         if waiting and saved:
             waiting()
 
-    def _keep_edits(self) -> None:
+    def _update_recovery_file(self) -> None:
         analysis, settings, document = self._state.analysis, self._state.settings, self.saving.document
         if analysis is None or settings is self._journalled:
             return
@@ -291,20 +299,20 @@ class Documents(QObject):
         if unsaved:
             path, same = document.path, document.reading == self._state.history.reading
             saved = recovery.SavedFile(path, document.stamps.get(path), same) if path else None
-            self._journal.keep(analysis, settings, saved, self._kept, self._not_kept)
+            self._journal.keep(analysis, settings, saved, self._on_recovery_updated, self._on_recovery_failed)
         else:
             self._journal.clear()
-            self._kept(None)
+            self._on_recovery_updated(None)
 
-    def _kept(self, _: None) -> None:
+    def _on_recovery_updated(self, _: None) -> None:
         if self._recovering:
             self._recovering.discard()
             self._recovering = None
 
-    def _not_kept(self, message: str | None) -> None:
-        self._tell(f"Your edits would not survive a crash until they are saved: {message}")
+    def _on_recovery_failed(self, message: str | None) -> None:
+        self._show_status(f"Your edits would not survive a crash until they are saved: {message}")
 
-    def _remember(self, source: str) -> None:
+    def _add_to_recent(self, source: str) -> None:
         if not source.startswith("example:"):
             QSettings().setValue(
                 "recent", list(dict.fromkeys([source, *_recent_sources()]))[:MAX_RECENT_SOURCES]
@@ -320,10 +328,12 @@ class Documents(QObject):
 
 
 def _recent_sources() -> list[str]:
-    kept: Any = QSettings().value("recent", [], list)
-    return list(kept)
+    stored: Any = QSettings().value("recent", [], list)
+    return list(stored)
 
 
-def _locate(asked: Snapshot, path: Path, images: Path, progress: Progress, **options: Any) -> OpenedAnalysis:
-    known = compute_identities(asked.base.dataset, asked.base.settings, progress)
-    return reopen(path, asked.settings, known, progress, images=images, **options)
+def _locate(
+    snapshot: Snapshot, path: Path, images: Path, progress: Progress, **options: Any
+) -> OpenedAnalysis:
+    known = compute_identities(snapshot.base.dataset, snapshot.base.settings, progress)
+    return reopen(path, snapshot.settings, known, progress, images=images, **options)

@@ -1,4 +1,7 @@
-"""Exporting from the window. Figures are drawn in a child process, as matplotlib would hold the GIL."""
+"""Exports figures and tables from the window.
+
+Figures are drawn in a child process, because matplotlib would hold the GIL and freeze the window.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +27,8 @@ from gui.session.state import State
 from gui.session.worker import Work
 from gui.views.panel import ExportableFigure
 
-if TYPE_CHECKING:  # the forms are imported late, so that starting stays quick
+# The forms are imported when they are first used, so that the program starts quickly.
+if TYPE_CHECKING:
     from gui.dialogs.export_forms import ExportRequest
 
 CLIPBOARD_DPI = 200
@@ -33,17 +37,20 @@ CLIPBOARD_DPI = 200
 class Exports(QObject):
     def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
-        self._window, self._state, self._tell = window, state, state.news.emit
-        self._under_way: set[Path] = set()
+        self._window, self._state, self._show_status = window, state, state.news.emit
+        self._destinations: set[Path] = set()
         self._waiting: Callable[[], object] | None = None
         state.figure_wanted.connect(self._export_one)
 
     @property
     def busy(self) -> bool:
-        return bool(self._under_way)
+        return bool(self._destinations)
 
     def before_quitting(self, then: Callable[[], object]) -> None:
-        """`then` follows once the export has ended, even if that is before the user has answered."""
+        """Ask whether to wait for the running exports before quitting.
+
+        `then` is called when the exports end or are stopped, even if they end before the user has answered.
+        """
 
         def ended() -> None:
             if isValid(question):
@@ -51,16 +58,16 @@ class Exports(QObject):
             then()
 
         def stop() -> None:
-            for place in self._under_way:
-                self._state.worker.drop(f"export {place}")
-            self._under_way.clear()
+            for destination in self._destinations:
+                self._state.worker.drop(f"export {destination}")
+            self._destinations.clear()
             self._waiting = None
             then()
 
         def stay() -> None:
             self._waiting = None
 
-        wait = partial(self._tell, "EigenLens will quit when the export has finished…")
+        wait = partial(self._show_status, "EigenLens will quit when the export has finished…")
         answers: dict[str, Callable[[], object]] = {"&Wait, Then Quit": wait, "&Stop and Quit": stop}
         detail = "If it is stopped, nothing of it is kept, and earlier files stay as they were."
         question = ask(self._window, "An export has not finished.", detail, answers, "Cancel", stay)
@@ -69,20 +76,20 @@ class Exports(QObject):
     def export_all(self) -> None:
         from gui.dialogs.export_forms import ExportAllForm
 
-        asked = self._state.snapshot()
-        ExportAllForm(self._window, self._state, asked, partial(self._look_into, asked)).open()
+        snapshot = self._state.snapshot()
+        ExportAllForm(self._window, self._state, snapshot, partial(self._check_folder, snapshot)).open()
 
-    def export(self, asked: Snapshot, bundle: ExportRequest) -> None:
-        self._start(bundle.folder, partial(_export_all, asked, bundle), self._exported)
+    def export(self, snapshot: Snapshot, bundle: ExportRequest) -> None:
+        self._start(bundle.folder, partial(_export_all, snapshot, bundle), self._exported)
 
     def _exported(self, outcome: tuple[str, list[str]]) -> None:
         message, warnings = outcome
-        self._tell(message)
+        self._show_status(message)
         if warnings:
             ask(self._window, message, "\n\n".join(warnings), {}, "OK")
 
-    def _look_into(self, asked: Snapshot, bundle: ExportRequest) -> None:
-        export = partial(self.export, asked, bundle)
+    def _check_folder(self, snapshot: Snapshot, bundle: ExportRequest) -> None:
+        export = partial(self.export, snapshot, bundle)
 
         def confirm(earlier: list[str] | None) -> None:
             if earlier is None:
@@ -99,26 +106,26 @@ class Exports(QObject):
 
         self._start(bundle.folder, partial(_earlier_files, bundle.folder), confirm)
 
-    def _start(self, place: Path, work: Work, done: Callable[[Any], None]) -> None:
+    def _start(self, destination: Path, work: Work, done: Callable[[Any], None]) -> None:
         def ended(value: object) -> None:
-            self._under_way.discard(place)
+            self._destinations.discard(destination)
             done(value)
-            self._go_on()
+            self._continue_if_idle()
 
         def failed(message: str | None) -> None:
-            self._under_way.discard(place)
+            self._destinations.discard(destination)
             self._waiting = None
             self._report(message)
 
-        self._under_way.add(place)
-        # A lane for each place, so that a second export does not cancel the first.
-        self._state.worker.submit(f"export {place}", work, ended, failed)
+        self._destinations.add(destination)
+        # Each destination has its own lane, so that a second export does not cancel the first.
+        self._state.worker.submit(f"export {destination}", work, ended, failed)
 
     def _report(self, message: str | None) -> None:
         if message:
             self._state.problem.emit(message)
 
-    def _go_on(self) -> None:
+    def _continue_if_idle(self) -> None:
         if self._waiting and not self.busy:
             waiting, self._waiting = self._waiting, None
             waiting()
@@ -156,52 +163,56 @@ class Exports(QObject):
         def chosen(path: Path) -> None:
             if (typed := path.suffix.lower()[1:]) in FORMATS and figure.describe:
                 store_figure_options(replace(options, format=typed), figure.name)
-            self._start(path, partial(_write, analysis, figure, options, path), self._tell)
+            self._start(path, partial(_write, analysis, figure, options, path), self._show_status)
 
-        patterns = " ".join(f"*.{one}" for one in _available_formats(figure))
+        patterns = " ".join(f"*.{extension}" for extension in _available_formats(figure))
         filters = [f"By the name's ending ({patterns})"]
         choose_path(self._window, "Export", chosen, filters=filters, save_as=f"{figure.name}.{ending}")
 
-    def _copied(self, made: tuple[bytes, QImage]) -> None:
+    def _copied(self, rendered: tuple[bytes, QImage]) -> None:
         content = QMimeData()
-        content.setData("image/png", made[0])  # ready, so that a paste does not encode it on this thread
-        content.setImageData(made[1])
+        # The PNG is already encoded, so pasting does not have to encode it on the GUI thread.
+        content.setData("image/png", rendered[0])
+        content.setImageData(rendered[1])
         QGuiApplication.clipboard().setMimeData(content)
-        self._tell("Copied the figure.")
+        self._show_status("Copied the figure.")
 
 
 def _earlier_files(folder: Path, _progress: Progress) -> list[str] | None:
-    """None for a folder that holds nothing at all."""
+    """List the files that an earlier export left in the folder. Return None if the folder is empty."""
     from engine.export.output_folder import has_files
     from engine.export.previous_run import earlier_outputs
 
     try:
         return earlier_outputs(folder) if has_files(folder) else None
-    except OSError:  # the export will say what is wrong with it
+    # The export itself will report the problem with the folder.
+    except OSError:
         return None
 
 
 def _copy(figure: ExportableFigure, options: FigureOptions, progress: Progress) -> tuple[bytes, QImage]:
-    """A QImage is a plain value, which any thread may make."""
+    """Render a figure for the clipboard. Unlike a widget, a QImage may be created on any thread."""
     assert figure.describe is not None
     (content,) = render([figure.describe(options)], options, progress, apart=True)
     return content, QImage.fromData(content)
 
 
 def _available_formats(figure: ExportableFigure) -> tuple[str, ...]:
-    return FORMATS * bool(figure.describe) + ("csv",) * bool(figure.table)
+    formats: tuple[str, ...] = FORMATS if figure.describe else ()
+    return (*formats, "csv") if figure.table else formats
 
 
 def _write(
     analysis: Analysis, figure: ExportableFigure, options: FigureOptions, path: Path, progress: Progress
 ) -> str:
-    """The name's ending chooses the format."""
+    """Write a figure or its table, in the format of the file's extension. Return a status message."""
     from engine.export.protect_source import refuse_to_overwrite_source
 
     refuse_to_overwrite_source(analysis, [path])
-    if (ending := path.suffix.lower()[1:]) not in _available_formats(figure):
+    formats = _available_formats(figure)
+    if (ending := path.suffix.lower()[1:]) not in formats:
         raise InputError(
-            f"{path.name} names no format that this view has. End it in .{' or .'.join(_available_formats(figure))}."
+            f"{path.name} names no format that this view has. End it in .{' or .'.join(formats)}."
         )
     if figure.table and ending == "csv":
         write_csv(path, figure.table(), progress)
@@ -211,11 +222,11 @@ def _write(
     return f"Exported {path}"
 
 
-def _export_all(asked: Snapshot, bundle: ExportRequest, progress: Progress) -> tuple[str, list[str]]:
-    """Return the message, and the notes about files that were kept or not copied."""
+def _export_all(snapshot: Snapshot, bundle: ExportRequest, progress: Progress) -> tuple[str, list[str]]:
+    """Export everything. Return a status message, and warnings about files that were kept or not copied."""
     from engine.export.bundle import export_all
 
-    analysis, view = asked.complete_analysis(progress)
+    analysis, view = snapshot.complete_analysis(progress)
     warnings: list[str] = []
     written = export_all(
         analysis,

@@ -1,4 +1,4 @@
-"""The six pages, in working order, and the views in each of their sections."""
+"""The six pages, in the order of a typical workflow, and the views in each of their sections."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,15 +7,16 @@ from engine.analysis.data.ordering import is_series
 from engine.analysis.tool import always
 from engine.pipeline.result import Analysis
 
+# A layout is either the name of a view's class or a tuple of (relative size, layout) pairs. The outermost
+# pairs are placed side by side, and each level of nesting switches between horizontal and vertical.
 Layout = str | tuple[tuple[int, "Layout"], ...]
-"""A view's class, or parts with their shares. Nesting turns from across to down."""
 
 
 @dataclass(frozen=True)
 class SectionLayout:
     name: str
     help: str
-    module: str  # of its views, where they do not name another
+    module: str  # The module in `gui.views` that defines the views whose names include no module.
     layout: Layout
     applies_to: Callable[[Analysis], bool] = always
 
@@ -24,7 +25,7 @@ class SectionLayout:
 class PageLayout:
     name: str
     help: str
-    sections: tuple[SectionLayout, ...]  # none for the docks
+    sections: tuple[SectionLayout, ...]  # The Explore page has no sections, because it shows the docks.
 
 
 def _stack_vertically(*parts: tuple[int, Layout]) -> Layout:

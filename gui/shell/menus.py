@@ -1,4 +1,4 @@
-"""One table for the menus, the toolbar and the shortcuts."""
+"""Defines all commands in one table, which the menus, the toolbar and the shortcuts share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,13 +34,16 @@ SELECTION_MENU_ACTIONS = ("set_class", "only", "exclude", "select_all", "select_
 
 @dataclass(frozen=True)
 class Action:
+    """One command in a menu."""
+
     name: str
     text: str
     run: Callable[[], object]
-    keys: str = ""  # several are separated by ";"
-    enabled: Callable[[], object] | None = None  # otherwise, whenever there is an analysis to act on
+    keys: str = ""  # The keyboard shortcuts, separated by ";".
+    # Tells whether the command is available. If this is None, the command needs an open analysis.
+    enabled: Callable[[], object] | None = None
     icon: str = ""
-    short: str = ""  # on the toolbar
+    short: str = ""  # The short text that the toolbar shows.
 
 
 class Menus(QObject):
@@ -70,14 +73,14 @@ class Menus(QObject):
             self.actions[name].setChecked(name == chosen_theme())
         selection = QMenu(window)
         selection.addActions([self.actions[name] for name in SELECTION_MENU_ACTIONS])
-        state.menu_wanted.connect(lambda place: selection.popup(place))
+        state.menu_wanted.connect(lambda position: selection.popup(position))
         state.action_wanted.connect(lambda name: self.actions[name].trigger())
         for signal in (state.changed, state.shown.changed, pages.moved):
-            signal.connect(self._follow)
-        self._follow()
+            signal.connect(self._update_actions)
+        self._update_actions()
 
     def _table(self, documents: Documents, exports: Exports) -> dict[str, Sequence[Action | QMenu | None]]:
-        """The entries of each menu. None is a separator."""
+        """Return the entries of each menu. None stands for a separator."""
         window = self._window
         state = self._state
         pages = self._pages
@@ -85,7 +88,7 @@ class Menus(QObject):
         form = self._form
         selected, anytime = self._selected, lambda: True
 
-        def given(*names: str) -> Callable[[], object]:
+        def if_any_set(*names: str) -> Callable[[], object]:
             return lambda: state.ready and any(getattr(state.settings, name) for name in names)
 
         def figure(copy: bool) -> Callable[[], None]:
@@ -159,7 +162,7 @@ class Menus(QObject):
                     self._editable,
                     "tag",
                 ),
-                Action("unplaced", "Un&placed Edits…", documents.show_unplaced, "", given("unplaced")),
+                Action("unplaced", "Un&placed Edits…", documents.show_unplaced, "", if_any_set("unplaced")),
             ),
             "&Analysis": (
                 Action("subset", "Choose a &Subset…", form("subset_form.SubsetForm"), "Ctrl+U"),
@@ -177,7 +180,9 @@ class Menus(QObject):
                     "Del",
                     self._editable,
                 ),
-                Action("whole_set", "Back to &All", self._back_to_all, "Ctrl+0", given(*WHOLE_SET_SETTINGS)),
+                Action(
+                    "whole_set", "Back to &All", self._back_to_all, "Ctrl+0", if_any_set(*WHOLE_SET_SETTINGS)
+                ),
                 None,
                 Action(
                     "recipes",
@@ -188,21 +193,27 @@ class Menus(QObject):
                 ),
                 Action("network", "&Network…", lambda: NetworkDialog(window, state).open(), "", anytime),
                 None,
-                Action("auto_k", "&k from the Threshold", partial(state.apply, k=None), "", given("k")),
+                Action("auto_k", "&k from the Threshold", partial(state.apply, k=None), "", if_any_set("k")),
                 Action(
                     "auto_cut",
                     "&Default Number of Clusters",
                     partial(state.apply, clusters=None),
                     "",
-                    given("clusters"),
+                    if_any_set("clusters"),
                 ),
                 None,
                 Action("cancel", "&Cancel", partial(self._cancel, documents), "Esc", anytime),
             ),
             "&View": (
                 *(
-                    Action(f"panel_{at}", text, partial(pages.go_to_panel, at), f"Ctrl+{at + 1}", anytime)
-                    for at, text in enumerate(PANELS)
+                    Action(
+                        f"panel_{index}",
+                        text,
+                        partial(pages.go_to_panel, index),
+                        f"Ctrl+{index + 1}",
+                        anytime,
+                    )
+                    for index, text in enumerate(PANELS)
                 ),
                 None,
                 Action("next_tab", "Next Sec&tion", partial(pages.step, 1), "Ctrl+Tab", anytime),
@@ -279,7 +290,7 @@ class Menus(QObject):
         action.triggered.connect(lambda _checked=False: entry.run())
         return action
 
-    def _follow(self) -> None:
+    def _update_actions(self) -> None:
         for entry in self._entries:
             self.actions[entry.name].setEnabled(bool(entry.enabled() if entry.enabled else self._state.ready))
         for name, steps in (("undo", self._state.history.done), ("redo", self._state.history.undone)):
@@ -291,14 +302,19 @@ class Menus(QObject):
     def _samples(self) -> Array:
         return self._state.shown.view.selection.samples
 
-    def _selected(self, least: int = 1) -> bool:
-        return self._state.ready and len(self._samples) >= least
+    def _selected(self, minimum: int = 1) -> bool:
+        return self._state.ready and len(self._samples) >= minimum
 
     def _editable(self) -> bool:
-        """What is highlighted among the new images is no part of the selection."""
+        """Return whether selected samples can be edited.
+
+        Editing is off on the New Images page, because the highlighted image there is not part of the
+        selection.
+        """
         return self._selected() and not self._pages.on_new_images
 
     def _form(self, name: str) -> Callable[[], object]:
+        """Return a function that opens the named dialog for the current analysis."""
         return lambda: (
             _import_dialog(name)(self._window, self._state, self._state.analysis).open()
             if self._state.analysis
@@ -307,7 +323,7 @@ class Menus(QObject):
 
     def _resize_text(self, by: int) -> None:
         choose_text_size(chosen_text_size() + by)
-        self._follow()
+        self._update_actions()
         self._state.shown.changed.emit()
 
     def _toggle_full_screen(self) -> None:
@@ -335,14 +351,14 @@ class Menus(QObject):
         _import_dialog("help.show_help")(
             self._window,
             [
-                (", ".join(dict.fromkeys(map(key_name, platform_keys(one.keys)))), _plain_text(one))
-                for one in keyed
+                (", ".join(dict.fromkeys(map(key_name, platform_keys(entry.keys)))), _plain_text(entry))
+                for entry in keyed
             ],
         )
 
 
 def _import_dialog(name: str) -> Any:
-    """Imported when it is first asked for, so that starting stays quick."""
+    """Import "module.name" from `gui.dialogs`. Importing late lets the program start quickly."""
     module, _, item = name.partition(".")
     return getattr(import_module(f"gui.dialogs.{module}"), item)
 

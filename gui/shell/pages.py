@@ -1,4 +1,4 @@
-"""The tabs, and the way to any page or section by its name."""
+"""The tabs of the window, and navigation to any page or section by name."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QTabWidget, QWidget
@@ -17,13 +17,17 @@ EXPLORE = "Explore"
 
 
 class Pages(QTabWidget):
-    moved = Signal()  # to another page or section
-    view_built = Signal()  # a section has built one more of its views
+    moved = Signal()  # Emitted when another page or section is shown.
+    view_built = Signal()  # Emitted when a section has built one of its views.
 
     def __init__(self, state: State) -> None:
         super().__init__(documentMode=True)
-        self._state, self.docks, self.overview, explore = state, Docks(state), OverviewStrip(state), QWidget()
-        (parts := column(self.overview, (self.docks, 1))).setSpacing(0)
+        self._state = state
+        self.docks = Docks(state)
+        self.overview = OverviewStrip(state)
+        explore = QWidget()
+        parts = column(self.overview, (self.docks, 1))
+        parts.setSpacing(0)
         explore.setLayout(parts)
         for page in PAGES:
             holder = Sections(state, page.sections) if page.sections else explore
@@ -38,19 +42,20 @@ class Pages(QTabWidget):
 
     @property
     def current_section(self) -> str:
-        """The name of the section in sight, or of the page that has none."""
+        """The name of the visible section. The Explore page counts as one section."""
         page = self.currentWidget()
         return page.current if isinstance(page, Sections) else EXPLORE
 
     @property
     def section_names(self) -> list[str]:
-        """Those that suit the analysis, in order."""
+        """The names of the sections that apply to the current analysis, in order."""
         pages = map(self.widget, range(self.count()))
         return [
             name for page in pages for name in (page.offered if isinstance(page, Sections) else [EXPLORE])
         ]
 
     def show_page(self, name: str) -> None:
+        """Show the page or the section with this name."""
         for index, page in enumerate(PAGES):
             holder = self.widget(index)
             if isinstance(holder, Sections) and name in holder.offered:
@@ -68,7 +73,7 @@ class Pages(QTabWidget):
         choose_path(self, "Project New Images", self._state.project, folder=True)
 
     def active_panel(self) -> Panel:
-        """The view that has the keyboard, else the first on the page."""
+        """Return the view that has the keyboard focus, or else the first view on the page."""
         page, focus = self.currentWidget(), QApplication.focusWidget()
         if isinstance(page, Sections):
             page.panes.build_first()
@@ -80,7 +85,7 @@ class Pages(QTabWidget):
         self.docks.reveal(list(self.docks.docks)[index])
 
     def search(self) -> None:
-        """Give the keyboard to the search box of this section, or else of the grid."""
+        """Focus the search box of the Source section if it is shown, or else the image grid's search box."""
         if self.current_section != "Source":
             self.go_to_panel(0)
         for box in self.currentWidget().findChildren(SearchBox):
@@ -95,11 +100,9 @@ class Pages(QTabWidget):
         self.docks.reset()
 
     def step(self, by: int) -> None:
-        self.show_page(
-            self.section_names[
-                (self.section_names.index(self.current_section) + by) % len(self.section_names)
-            ]
-        )
+        """Move `by` sections forwards or backwards, wrapping around at the ends."""
+        names = self.section_names
+        self.show_page(names[(names.index(self.current_section) + by) % len(names)])
         self.active_panel().take_focus()
 
     def _drop_pages(self) -> None:

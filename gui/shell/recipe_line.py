@@ -1,4 +1,7 @@
-"""The recipe, under the toolbar. A click on a step opens its controls, and one on its cross removes it."""
+"""The line under the toolbar that lists the steps of the analysis (the recipe).
+
+Clicking a step opens its controls, and clicking its cross removes the step.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,11 +15,12 @@ from gui.session.state import State
 from gui.widgets.controls import escape_mnemonics, format_tooltip, icon_button, label, row, with_properties
 from gui.widgets.flow import FlowLayout
 
-IMPORT_DIALOG_SETTINGS = {"size", "color", "fit"}  # whose controls are in the Import Settings
+# The controls for these settings are in the Import Settings dialog.
+IMPORT_DIALOG_SETTINGS = {"size", "color", "fit"}
 
 
 class Chip(QWidget):
-    """One step. They are kept and filled again, as k changes one at every move."""
+    """The buttons for one step. Chips are reused, because every change of k changes a step's text."""
 
     def __init__(
         self, first: bool, opened: Callable[[RecipeStep], None], removed: Callable[[RecipeStep], None]
@@ -27,7 +31,7 @@ class Chip(QWidget):
         self.remove = with_properties(
             icon_button("close", "Remove", lambda: removed(self.step)), iconSize=QSize(10, 10)
         )
-        # Were the line's height to change by a pixel, every view would be painted again at once.
+        # The button must not affect the line's height. A change of one pixel would repaint every view.
         self.remove.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
         (parts := row(label("" if first else ">  ", muted=True), self.name, self.remove)).setSpacing(0)
         self.setLayout(parts)
@@ -40,10 +44,13 @@ class Chip(QWidget):
                 text=escape_mnemonics(step.text) or " ",
                 toolTip=format_tooltip(f"Open the controls of: {step.text}"),
             )
-            what = "Back to PCA" if "method" in step.removal else f"Remove: {step.text}"
-            what = "Let the threshold choose k" if "k" in step.removal else what
+            description = "Back to PCA" if "method" in step.removal else f"Remove: {step.text}"
+            description = "Let the threshold choose k" if "k" in step.removal else description
             with_properties(
-                self.remove, toolTip=format_tooltip(what), accessibleName=what, visible=bool(step.removal)
+                self.remove,
+                toolTip=format_tooltip(description),
+                accessibleName=description,
+                visible=bool(step.removal),
             )
 
 
@@ -55,7 +62,7 @@ class RecipeLine(QWidget):
         self.chips: list[Chip] = []
         self._flow.setContentsMargins(6, 1, 6, 1)
         self.setLayout(self._flow)
-        self._add()  # so that the line has its height from the start
+        self._add()  # An empty first chip gives the line its full height from the start.
         state.changed.connect(self._follow)
 
     @property
@@ -70,14 +77,14 @@ class RecipeLine(QWidget):
             self.setTabOrder(before, after)
 
     def _follow(self) -> None:
-        found = list_recipe_steps(self._state.analysis) if self._state.analysis else [RecipeStep("", "")]
+        steps = list_recipe_steps(self._state.analysis) if self._state.analysis else [RecipeStep("", "")]
         self.setEnabled(self._state.ready)
-        while len(self.chips) < len(found):
+        while len(self.chips) < len(steps):
             self._add()
-        for at, chip in enumerate(self.chips):
-            chip.setVisible(at < len(found))
-            if at < len(found):
-                chip.show_step(found[at])
+        for index, chip in enumerate(self.chips):
+            chip.setVisible(index < len(steps))
+            if index < len(steps):
+                chip.show_step(steps[index])
 
     def _remove(self, step: RecipeStep) -> None:
         self._state.edit(f"Remove {step.text}", **step.removal)
@@ -86,11 +93,11 @@ class RecipeLine(QWidget):
         state, setting = self._state, next(iter(step.removal), "")
         show, act = state.page_wanted.emit, state.action_wanted.emit
         prepared = step.stage in ("find", "prepare", "extract") and setting != "scale"
-        ways: list[tuple[bool, Callable[[], None]]] = [
+        handlers: list[tuple[bool, Callable[[], None]]] = [
             (step.stage == "fit", self._choose_method),
             (setting in IMPORT_DIALOG_SETTINGS, partial(act, "import")),
             (setting in ("classes", "where", "limit"), partial(act, "subset")),
             (setting == "skip", partial(act, "panel_5")),
             (prepared, partial(show, "Prepare")),
         ]
-        next((way for holds, way in ways if holds), partial(show, "Source"))()
+        next((handler for applies, handler in handlers if applies), partial(show, "Source"))()

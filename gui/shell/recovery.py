@@ -1,4 +1,4 @@
-"""A copy on disk of the edits that are not saved yet, to offer back after a crash."""
+"""Keeps a recovery file with the unsaved edits, so that they can be restored after a crash."""
 
 import base64
 import io
@@ -33,8 +33,10 @@ from engine.sources.identity.checksums import compute_identities
 from gui.session.worker import Worker
 
 FORMAT = 3
-MAX_IN_MEMORY_BYTES = 4 << 20  # bytes; a longer record of the samples waits on disk for the next edit
-MAX_SIGNATURE_BYTES = 16 << 20  # a larger table's rows are known again only if they are unchanged
+# The encoded sample identities are cached between edits. A cache larger than this is kept on disk.
+MAX_IN_MEMORY_BYTES = 4 << 20
+# Larger signatures are not stored. The rows of such a table are then recognised only if they are unchanged.
+MAX_SIGNATURE_BYTES = 16 << 20
 
 
 def _folder() -> Path:
@@ -46,7 +48,8 @@ def _folder() -> Path:
 
 def _lock(path: Path) -> QLockFile:
     lock = QLockFile(str(path.with_suffix(".lock")))
-    lock.setStaleLockTime(0)  # a lock is stale when its process is gone, however long a window stays open
+    # A window may stay open for any time, so a lock is stale only when its process has ended.
+    lock.setStaleLockTime(0)
     return lock
 
 
@@ -55,18 +58,19 @@ class SavedFile:
     """The saved analysis that the edits were made to."""
 
     path: Path
-    stamp: int | None
-    holds_samples: bool  # as they were read for the window; not after Read Again
+    stamp: int | None  # Identifies the version of the file that the window last read or wrote.
+    # Whether the file has the same samples as the window. This is false after Read Again.
+    holds_samples: bool
 
 
 @dataclass(frozen=True)
 class AbandonedEdits:
-    """The edits of a window that never closed."""
+    """The unsaved edits of a window that did not close normally."""
 
     path: Path
     settings: Settings
     saved: SavedFile | None
-    known: Identities | None  # the samples that the settings name
+    known: Identities | None  # The identities of the samples that `settings` refers to by name.
 
     @property
     def name(self) -> str:
@@ -76,7 +80,7 @@ class AbandonedEdits:
         self.path.unlink(missing_ok=True)
 
     def restore(self, images: Path | None, progress: Progress, **options: Any) -> OpenedAnalysis:
-        """On the saved analysis if that can serve, or else on the source as it is now."""
+        """Apply the edits to the saved analysis if possible, or else to the source as it is now."""
         from engine.saved.migrations import migrate_recovered_reading
 
         located = replace(self.settings, source=str(images)) if images else self.settings
@@ -103,16 +107,16 @@ class AbandonedEdits:
 
 
 def find_abandoned_edits() -> Iterator[AbandonedEdits]:
-    """The edits that crashed windows have left, the newest first."""
+    """Yield the edits that crashed windows have left, the newest first."""
     for path in sorted(_folder().glob("*.json"), key=lambda path: -path.stat().st_mtime):
         lock = _lock(path)
         if lock.tryLock(0):
             lock.unlock()
             try:
-                lost = _read(path)
+                edits = _read(path)
             except OSError, ValueError, KeyError, TypeError, InputError:
                 continue
-            yield lost
+            yield edits
 
 
 def _read(path: Path) -> AbandonedEdits:
@@ -152,7 +156,7 @@ def _decode_identities(record: dict[str, Any]) -> Identities:
 
 
 class Journal:
-    """This window's copy. For the GUI thread; the writing is done on the worker."""
+    """The recovery file of one window. Call its methods on the GUI thread; a worker writes the file."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker, self._path = worker, _folder() / f"{uuid.uuid4().hex}.json"
@@ -167,9 +171,13 @@ class Journal:
         done: Callable[[None], None],
         failed: Callable[[str | None], None],
     ) -> None:
-        """`settings` may be ahead of the analysis, whose samples they name."""
+        """Write `settings` to the recovery file.
+
+        The settings may be newer than `analysis`, but they must use its sample names.
+        """
         if not self._lock.isLocked():
-            QDir().mkpath(str(self._path.parent))  # if this fails, so does the writing, which says why
+            # If the folder cannot be created, writing the file will fail and report the reason.
+            QDir().mkpath(str(self._path.parent))
             self._lock.tryLock(0)
         work = partial(_write, self._path, self._writing, self._samples, analysis, settings, saved)
         self._worker.submit("recovery", work, done, failed, True)
@@ -190,7 +198,9 @@ def _write(
     saved: SavedFile | None,
     progress: Progress,
 ) -> None:
-    if analysis.dataset not in samples:  # not to be cancelled: a run of quick edits would never be kept
+    # This step cannot be cancelled. Otherwise each edit in a quick series would restart it, and the file
+    # would never be written.
+    if analysis.dataset not in samples:
         folder = str(path.parent)
         finalize(analysis.dataset, (spool := SpooledTemporaryFile(MAX_IN_MEMORY_BYTES, dir=folder)).close)  # noqa: SIM115
         try:
@@ -205,11 +215,13 @@ def _write(
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source")}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
     record["settings"] = {name: value for name, value in fields.items() if name not in EDIT_KINDS}
+    # The two closing braces are cut off, so that more members can be appended to "settings".
     pieces = [json.dumps(record).encode()[:-2]]
     for name in EDIT_KINDS:
         pieces += _encode_member(name, getattr(settings, name), dict if name == "class_edits" else list)
     with writing:
-        progress("", 0, 0)  # stops here if a newer copy, or a save, has overtaken this one
+        # This call raises Cancelled if a newer edit or a save has made this job unnecessary.
+        progress("", 0, 0)
         with open_atomically(path) as file:
             file.writelines([*pieces, b'}, "samples": '])
             samples[analysis.dataset].seek(0)
@@ -218,11 +230,15 @@ def _write(
 
 
 def _encode_member(name: str, items: Sequence[Any], kind: type) -> Iterator[bytes]:
-    """A further member of a JSON object, in pieces: one call for a million would hold the GIL for frames."""
+    """Yield the JSON for one more member of an object, in small pieces.
+
+    Encoding a million items in one call would hold the GIL and freeze the window.
+    """
     opening, closing = list(json.dumps(kind()))
     yield f', "{name}": {opening}'.encode()
     for part in iter_blocks(len(items), 4_000):
-        yield f"{',' * bool(part.start)}{json.dumps(kind(items[part]))[1:-1]}".encode()
+        separator = "," if part.start else ""
+        yield f"{separator}{json.dumps(kind(items[part]))[1:-1]}".encode()
     yield closing.encode()
 
 

@@ -1,4 +1,4 @@
-"""Saving. A save belongs to one document in one state: those of the moment when it was asked for."""
+"""Saves analyses and labels. A save writes the state of the moment when the user requested it."""
 
 import threading
 from collections.abc import Callable
@@ -20,25 +20,32 @@ from gui.session.state import State
 
 SAVED_ANALYSIS_FILTER = "Saved analyses (*.eigenlens)"
 Continuation = Callable[[], object]
-_write_lock = threading.Lock()  # a cancelled save may still be ending when the next begins
+_write_lock = threading.Lock()  # A cancelled save may still be running when the next save starts.
 
 
 @dataclass(eq=False)
 class OpenDocument:
-    """What is open, and how much of it is safe on disk."""
+    """Records which edits of the open document are already stored on disk."""
 
-    path: Path | None = None  # of its saved analysis
-    # The settings whose class edits, and whose chosen samples, are stored; None if it is not known which.
+    path: Path | None = None  # The file of the saved analysis, or None if the document was never saved.
+    # The settings whose class edits are on disk, or None if that is unknown.
     classes: Settings | None = None
+    # The settings whose kept and excluded samples are on disk, or None if that is unknown.
     choices: Settings | None = None
-    reading: int | None = 0  # of the source, that the file holds; see `History.reading`
-    stamps: dict[Path, int] = field(default_factory=dict)  # of each file, as this window last knew it
+    # The value of `History.reading` for the samples in the file, or None if no reading matches them.
+    reading: int | None = 0
+    # The version of each file when this window last read or wrote it. It reveals changes by other programs.
+    stamps: dict[Path, int] = field(default_factory=dict)
 
     def has_classes_of(self, settings: Settings) -> bool:
+        """Return whether the class edits of `settings` are on disk."""
         return self.classes is not None and _class_edits(self.classes) == _class_edits(settings)
 
     def has_choices_of(self, settings: Settings) -> bool:
-        """The chosen and excluded samples and, once it has been saved, every other setting."""
+        """Return whether the kept and excluded samples of `settings` are on disk.
+
+        If the document has a saved file, all other settings except the class edits must match too.
+        """
         if self.choices is None or _sample_choices(self.choices) != _sample_choices(settings):
             return False
         edits: dict[str, Any] = dict.fromkeys(("class_edits", "unplaced"), ())
@@ -51,106 +58,112 @@ class _SaveRequest:
     snapshot: Snapshot
     then: Continuation | None
     path: Path = Path()
-    labels: bool = False  # Export Labels, which keeps the class edits alone
-    anyway: bool = False  # even over another window's save
+    labels: bool = False  # True for Export Labels, which stores only the class edits.
+    anyway: bool = False  # Whether to overwrite the file even if another window has changed it.
 
 
 class Saving(QObject):
-    """Orders are carried out one after the other."""
+    """Queues the requests to save, and carries them out one at a time."""
 
-    stored = Signal(object)  # the Document
-    ended = Signal(bool, object)  # whether an order worked, and what was to follow it
+    stored = Signal(object)  # Emitted with the OpenDocument after a successful save.
+    ended = Signal(bool, object)  # Carries whether the save succeeded, and the function to call next.
 
     def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
-        self._window, self._state, self._tell = window, state, state.news.emit
+        self._window, self._state, self._show_status = window, state, state.news.emit
         self.document = OpenDocument()
-        self._orders: list[_SaveRequest] = []
+        self._queue: list[_SaveRequest] = []
 
     @property
     def busy(self) -> bool:
-        return bool(self._orders)
+        return bool(self._queue)
 
     def save(self, then: Continuation | None = None) -> None:
-        order = self._order(then)
-        ahead = [one.path for one in self._orders if one.document is order.document and not one.labels]
-        if path := ahead[-1] if ahead else order.document.path:
-            self._add(order, path)
+        request = self._make_request(then)
+        queued_paths = [
+            queued.path for queued in self._queue if queued.document is request.document and not queued.labels
+        ]
+        if path := queued_paths[-1] if queued_paths else request.document.path:
+            self._add(request, path)
         else:
-            self._choose(order)
+            self._ask_for_path(request)
 
     def save_as(self) -> None:
-        self._choose(self._order(None))
+        self._ask_for_path(self._make_request(None))
 
     def export_labels(self, then: Continuation | None = None) -> None:
-        order = replace(self._order(then), labels=True)
-        name = str(choose_export_path(order.snapshot.base.dataset))
+        request = replace(self._make_request(then), labels=True)
+        name = str(choose_export_path(request.snapshot.base.dataset))
         choose_path(
-            self._window, "Export Labels", partial(self._add, order), filters=["Labels (*.csv)"], save_as=name
+            self._window,
+            "Export Labels",
+            partial(self._add, request),
+            filters=["Labels (*.csv)"],
+            save_as=name,
         )
 
-    def _order(self, then: Continuation | None) -> _SaveRequest:
+    def _make_request(self, then: Continuation | None) -> _SaveRequest:
         return _SaveRequest(self.document, self._state.snapshot(), then)
 
-    def _choose(self, order: _SaveRequest) -> None:
-        path = order.document.path
-        name = path.name if path else f"{order.snapshot.base.dataset.name}.eigenlens"
+    def _ask_for_path(self, request: _SaveRequest) -> None:
+        path = request.document.path
+        name = path.name if path else f"{request.snapshot.base.dataset.name}.eigenlens"
         choose_path(
             self._window,
             "Save Analysis",
-            partial(self._add, order),
+            partial(self._add, request),
             filters=[SAVED_ANALYSIS_FILTER],
             save_as=name,
         )
 
-    def _add(self, order: _SaveRequest, path: Path) -> None:
-        self._orders.append(replace(order, path=path))
-        if len(self._orders) == 1:
+    def _add(self, request: _SaveRequest, path: Path) -> None:
+        self._queue.append(replace(request, path=path))
+        if len(self._queue) == 1:
             self._start()
 
     def _start(self) -> None:
-        order = self._orders[0]
-        if order.labels:
-            work = partial(_export_labels, order.snapshot, order.path)
+        request = self._queue[0]
+        if request.labels:
+            work = partial(_export_labels, request.snapshot, request.path)
         else:
-            work = partial(_save, order.snapshot, order.path, order.document.stamps, order.anyway)
-        self._state.worker.submit("save", work, self._written, self._failed)
+            work = partial(_save, request.snapshot, request.path, request.document.stamps, request.anyway)
+        self._state.worker.submit("save", work, self._on_written, self._on_failed)
 
-    def _written(self, news: str) -> None:
-        order = self._orders.pop(0)
-        document, snapshot = order.document, order.snapshot
-        if self._orders:
+    def _on_written(self, status: str) -> None:
+        request = self._queue.pop(0)
+        document, snapshot = request.document, request.snapshot
+        if self._queue:
             self._start()
-        if not news:
-            if not any(later.path == order.path for later in self._orders):
+        if not status:
+            if not any(later.path == request.path for later in self._queue):
                 self.ended.emit(False, None)
-                self._ask_what_to_do(order)
+                self._ask_about_conflict(request)
             return
         if document is self.document:
             document.classes = self._state.history.remap_settings(snapshot.settings, snapshot.reading)
-            if not order.labels:
-                document.path, document.choices = order.path, document.classes
+            if not request.labels:
+                document.path, document.choices = request.path, document.classes
                 document.reading = snapshot.reading if snapshot.keeps_samples else None
-        self._tell(news)
+        self._show_status(status)
         self.stored.emit(document)
-        self.ended.emit(True, order.then)
+        self.ended.emit(True, request.then)
 
-    def _ask_what_to_do(self, order: _SaveRequest) -> None:
+    def _ask_about_conflict(self, request: _SaveRequest) -> None:
         answers: dict[str, Continuation] = {
-            "Save &As…": partial(self._choose, order),
-            "&Replace": partial(self._add, replace(order, anyway=True), order.path),
+            "Save &As…": partial(self._ask_for_path, request),
+            "&Replace": partial(self._add, replace(request, anyway=True), request.path),
         }
-        self._tell("")
-        question = f"{order.path.name} has been changed by another window or program."
+        self._show_status("")
+        question = f"{request.path.name} has been changed by another window or program."
         ask(self._window, question, "Replacing it would erase those changes.", answers)
 
-    def _failed(self, message: str | None) -> None:
-        order = self._orders.pop(0)
+    def _on_failed(self, message: str | None) -> None:
+        request = self._queue.pop(0)
         if message is None:
-            self._orders.clear()
-        elif self._orders:
+            self._queue.clear()
+        elif self._queue:
             self._start()
-        self._state.problem.emit(f"{order.path.name} was not saved. {message or 'The save was cancelled.'}")
+        self._state.problem.emit(f"{request.path.name} was not saved. {message or 'The save was cancelled.'}")
         self.ended.emit(False, None)
 
 
@@ -163,7 +176,10 @@ def _sample_choices(settings: Settings) -> object:
 
 
 def _save(snapshot: Snapshot, path: Path, stamps: dict[Path, int], anyway: bool, progress: Progress) -> str:
-    """Empty if the file has been overtaken. `stamps` is kept up here, as Cancel may come too late."""
+    """Save the analysis and return a status message, or "" if another program has changed the file.
+
+    `stamps` is updated here on the worker, because Cancel may arrive after the file has been written.
+    """
     from engine.saved.writing import SaveConflictError, save
 
     analysis, view = snapshot.complete_analysis(progress)

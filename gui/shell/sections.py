@@ -1,4 +1,4 @@
-"""A page's sections, each built when it is first opened."""
+"""The sections of a page. Each section is built when it is first opened."""
 
 from functools import partial
 from importlib import import_module
@@ -17,10 +17,14 @@ from gui.widgets.controls import column, format_tooltip, row, with_properties
 
 
 class _Pane(ScheduledWidget):
-    """A view below its header, built in a turn of its own: a whole page would take several frames."""
+    """Holds one view and its header.
+
+    Each pane builds its view in a separate turn of the event loop, because building a whole page at once
+    would freeze the window for several frames.
+    """
 
     built = Signal()
-    maximise_wanted = Signal(object)  # the view
+    maximise_wanted = Signal(object)  # Carries the Panel to maximise.
 
     def __init__(self, state: State, view: type[Panel]) -> None:
         super().__init__(autoFillBackground=True)
@@ -35,7 +39,8 @@ class _Pane(ScheduledWidget):
     def refresh(self) -> None:
         self.dirty, panel = False, self.view(self._state)
         self.header = Header(panel, partial(self.maximise_wanted.emit, panel))
-        (parts := column(self.header, (panel, 1))).setSpacing(0)
+        parts = column(self.header, (panel, 1))
+        parts.setSpacing(0)
         self.setLayout(parts)
         self.header.show()
         panel.show()
@@ -43,32 +48,32 @@ class _Pane(ScheduledWidget):
 
 
 class Panes(QWidget):
-    """One section's views, of which one can be maximised."""
+    """The views of one section. One of them can be maximised."""
 
-    built = Signal()  # one more of them
+    built = Signal()  # Emitted each time that one of the views has been built.
 
     def __init__(self, state: State, section: SectionLayout) -> None:
         super().__init__()
         self._state, self._module = state, section.module
         self._panes: list[_Pane] = []
-        self._alone: _Pane | None = None
-        self.setLayout(column(self._part(section.layout, across=True)))
-        state.changed.connect(self._show_some)
-        self._show_some()
+        self._maximised: _Pane | None = None
+        self.setLayout(column(self._build_layout(section.layout, horizontal=True)))
+        state.changed.connect(self._update_visibility)
+        self._update_visibility()
 
     def build_first(self) -> None:
-        """For the keyboard, which cannot wait."""
+        """Build the first visible view immediately, so that a keyboard command can use it."""
         if (first := next(pane for pane in self._panes if pane.isVisibleTo(self))).dirty:
             first.refresh()
 
     def toggle_maximised(self, panel: Panel) -> None:
         pane = next(pane for pane in self._panes if pane.isAncestorOf(panel))
-        self._alone = None if self._alone else pane
+        self._maximised = None if self._maximised else pane
         assert pane.header is not None
-        pane.header.maximise.setIcon(icon("restore" if self._alone else "maximise"))
-        self._show_some()
+        pane.header.maximise.setIcon(icon("restore" if self._maximised else "maximise"))
+        self._update_visibility()
 
-    def _part(self, layout: Layout, across: bool) -> QWidget:
+    def _build_layout(self, layout: Layout, horizontal: bool) -> QWidget:
         if isinstance(layout, str):
             module, _, name = layout.rpartition(".")
             pane = _Pane(self._state, getattr(import_module(f"gui.views.{module or self._module}"), name))
@@ -76,56 +81,57 @@ class Panes(QWidget):
             pane.maximise_wanted.connect(self.toggle_maximised)
             self._panes.append(pane)
             return pane
-        direction = Qt.Orientation.Horizontal if across else Qt.Orientation.Vertical
+        direction = Qt.Orientation.Horizontal if horizontal else Qt.Orientation.Vertical
         splitter = QSplitter(direction, childrenCollapsible=False)
         for _, part in layout:
-            splitter.addWidget(self._part(part, not across))
+            splitter.addWidget(self._build_layout(part, not horizontal))
         splitter.setSizes([10_000 * share for share, _ in layout])
         return splitter
 
-    def _show_some(self) -> None:
+    def _update_visibility(self) -> None:
         analysis = self._state.analysis
         shown = [
-            one
-            for one in self._panes
-            if not one.view.optional or (analysis and one.view.tool.applies_to(analysis))
+            pane
+            for pane in self._panes
+            if not pane.view.optional or (analysis and pane.view.tool.applies_to(analysis))
         ]
-        shown = [self._alone] if self._alone and self._alone in shown else shown
+        shown = [self._maximised] if self._maximised and self._maximised in shown else shown
         for part in (*self._panes, *self.findChildren(QSplitter)):
             part.setVisible(any(map(part.isAncestorOf, shown)))
 
 
 class Sections(QWidget):
+    """A page with several sections, and the buttons that switch between them."""
+
     changed = Signal()
-    view_built = Signal()  # by a view
+    view_built = Signal()  # Emitted when a section has built one of its views.
 
     def __init__(self, state: State, sections: tuple[SectionLayout, ...]) -> None:
         super().__init__()
-        self._state, self._sections, self._stack = (
-            state,
-            {one.name: one for one in sections},
-            QStackedLayout(),
-        )
+        self._state = state
+        self._sections = {section.name: section for section in sections}
+        self._stack = QStackedLayout()
         self._built: dict[str, Panes] = {}
         self.buttons: dict[str, QToolButton] = {}
         self.current, group = sections[0].name, QButtonGroup(self)
         for name, section in self._sections.items():
-            one = with_properties(
+            button = with_properties(
                 QToolButton(autoRaise=True), text=name, checkable=True, toolTip=format_tooltip(section.help)
             )
-            one.clicked.connect(partial(self.show_section, name))
-            one.setChecked(name == self.current)
-            group.addButton(self.buttons.setdefault(name, one))
+            button.clicked.connect(partial(self.show_section, name))
+            button.setChecked(name == self.current)
+            group.addButton(self.buttons.setdefault(name, button))
         bar = QWidget(self)
         bar.setLayout(row(*self.buttons.values(), None))
         bar.setContentsMargins(6, 2, 6, 0)
         bar.setVisible(len(sections) > 1)
         self.setLayout(column(bar, (self._stack, 1)))
-        state.changed.connect(self._offer)
+        state.changed.connect(self._update_buttons)
 
     @property
     def offered(self) -> list[str]:
-        return [name for name, one in self.buttons.items() if not one.isHidden()]
+        """The names of the sections that apply to the current analysis."""
+        return [name for name, button in self.buttons.items() if not button.isHidden()]
 
     @property
     def panes(self) -> Panes:
@@ -143,20 +149,23 @@ class Sections(QWidget):
         self.changed.emit()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._offer()
+        self._update_buttons()
         self._stack.setCurrentWidget(self.panes)
         self.panes.show()
 
     def drop(self) -> None:
-        """Their views may not suit the next source, and would keep this one's pixels alive."""
+        """Delete the sections that have been built.
+
+        Their views may not apply to the next source, and they would keep the old pixels in memory.
+        """
         while self._built:
             panes = self._built.popitem()[1]
             panes.setParent(None)
             panes.deleteLater()
 
-    def _offer(self) -> None:
+    def _update_buttons(self) -> None:
         if analysis := self._state.analysis:
-            for name, one in self.buttons.items():
-                one.setVisible(self._sections[name].applies_to(analysis))
+            for name, button in self.buttons.items():
+                button.setVisible(self._sections[name].applies_to(analysis))
             if self.current not in self.offered:
                 self.show_section(self.offered[0])

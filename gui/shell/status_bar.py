@@ -1,4 +1,4 @@
-"""The status bar: what is open, what was skipped, what is selected, and the work in hand."""
+"""The status bar. It describes the dataset, the skipped files, the selection and the running job."""
 
 from collections.abc import Mapping
 
@@ -43,7 +43,7 @@ class StatusBar(QStatusBar):
         self._work.hide()
         self._news_timer = QTimer(self, singleShot=True, interval=10_000)
         self._news_timer.timeout.connect(self.news.clear)
-        self._poll = QTimer(self, interval=80)  # work that is done sooner shows no bar
+        self._poll = QTimer(self, interval=80)  # A job that ends within one interval shows no progress bar.
         self._poll.timeout.connect(self._show_progress)
         state.worker.busy_changed.connect(self._busy_changed)
         state.changed.connect(self._follow)
@@ -53,22 +53,22 @@ class StatusBar(QStatusBar):
         self._follow()
 
     def changeEvent(self, event: QEvent) -> None:
-        """The bar is as high with the work in hand as without."""
+        """Set the height from the font, so that it stays the same when the progress bar appears."""
         if event.type() == QEvent.Type.FontChange and "_line" in vars(self):
             self._line.setFixedHeight(self.fontMetrics().height() + 8)
             self._line.setMinimumWidth(1)
         super().changeEvent(event)
 
     def tell(self, text: str) -> None:
+        """Show a message for ten seconds."""
         self.news.show_text(text)
         self._news_timer.start()
 
     def _follow(self) -> None:
         analysis, count = self._state.analysis, len(self._state.shown.view.selection.samples)
         self.selected.setText(f"{count:,} selected" if count else "")
-        if (
-            described := analysis and (analysis.classes, analysis.labels, analysis.settings.unplaced)
-        ) == self._described:
+        described = analysis and (analysis.classes, analysis.labels, analysis.settings.unplaced)
+        if described == self._described:
             return
         self._described = described
         self.description.setText(analysis.description if analysis else "")

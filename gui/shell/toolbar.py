@@ -1,4 +1,4 @@
-"""The toolbar: open, method, k, threshold, export."""
+"""The toolbar, with the controls for the method, k and the threshold, and the main file commands."""
 
 from collections.abc import Mapping
 
@@ -68,15 +68,17 @@ class Toolbar(QToolBar):
         self._follow()
 
     def _type_k(self, count: int) -> None:
-        same = self._state.settings.agrees_with(self._state.displayed_analysis.settings, "fit")
-        self._state.apply(k=(*self._state.displayed_analysis.k[:-1], count) if same else count)
+        same_fit = self._state.settings.agrees_with(self._state.displayed_analysis.settings, "fit")
+        self._state.apply(k=(*self._state.displayed_analysis.k[:-1], count) if same_fit else count)
 
     def _follow(self) -> None:
         analysis, settings = self._state.analysis, self._state.settings
         self._controls.setEnabled(self._state.ready)
         vectors = analysis is not None and not analysis.components_are_images
         offered = (
-            (name, one.title) for name, one in METHODS.items() if not (one.has_matrix_scores and vectors)
+            (name, method.title)
+            for name, method in METHODS.items()
+            if not (method.has_matrix_scores and vectors)
         )
         self.method.set_items(offered, settings.method)
         self.threshold.setEnabled(not METHODS[settings.method].default_k_rule)
@@ -87,19 +89,21 @@ class Toolbar(QToolBar):
                 self.threshold.setValue(100 * settings.threshold)
         if analysis is None:
             return
-        k, most, spectra = self._state.displayed_analysis.k, self._state.max_slider_k, analysis.model.spectra
-        # A method that is not nested is fitted again, and meanwhile the controls show what was asked for.
-        asked = (
+        k, max_k, spectra = self._state.displayed_analysis.k, self._state.max_slider_k, analysis.model.spectra
+        # A method that is not nested must be refitted for a new k. Until then, show the requested k.
+        shown_k = (
             settings.k[-1]
             if settings.k and not analysis.method.is_nested and not self._state.settled
             else k[-1]
         )
         with QSignalBlocker(self.slider):
-            self.slider.setMaximum(most[-1])
-            self.slider.setValue(asked)
-        # Typing a k beyond those computed asks the solver for more.
-        self.k.set_range_and_value(asked, spectra[-1].max_components if analysis.has_originals else most[-1])
-        self.rows.set_range_and_value(k[0], most[0])
+            self.slider.setMaximum(max_k[-1])
+            self.slider.setValue(shown_k)
+        # The user may type a k beyond the computed components. The solver then computes more.
+        self.k.set_range_and_value(
+            shown_k, spectra[-1].max_components if analysis.has_originals else max_k[-1]
+        )
+        self.rows.set_range_and_value(k[0], max_k[0])
         self.ccr.setText(
             "("
             + ", ".join(format_percent(s.ccr[count - 1], 1) for s, count in zip(spectra, k, strict=True))

@@ -1,4 +1,4 @@
-"""A short guided tour: a card beside each thing in turn, on the user's own analysis."""
+"""A short guided tour. A card explains one part of the window after another, on the open analysis."""
 
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from gui.widgets.controls import button, column, label, row
 
 
 class TourStop(NamedTuple):
-    section: str  # a page or section; the stop is passed over if the analysis has none such
-    target: str  # the accessible name of what it is about
+    section: str  # The page or section to show. The stop is skipped if the analysis has no such section.
+    target: str  # The accessible name of the widget that the stop explains.
     text: str
 
 
@@ -77,22 +77,26 @@ class _Ring(QWidget):
 
 
 class Tour(QFrame):
-    """It blocks nothing, so that what it suggests can be tried at once."""
+    """The card of the tour. It does not block the window, so the user can try each suggestion at once."""
 
     def __init__(self, window: QWidget, pages: Pages) -> None:
         super().__init__(window, frameShape=QFrame.Shape.Box)
         self.setAutoFillBackground(True)
         self.setBackgroundRole(Role.ToolTipBase)
-        self._pages, self._ring, self._at = pages, _Ring(window), 0
+        self._pages, self._ring, self._index = pages, _Ring(window), 0
         self._stops: list[TourStop] = []
         self._ring.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.text, self.count = label(wrap=True), label(muted=True)
-        self.back, self.next = button("Back", lambda: self._go(-1)), button("Next", lambda: self._go(1))
+        self.back, self.next = (
+            button("Back", lambda: self._advance(-1)),
+            button("Next", lambda: self._advance(1)),
+        )
         parts = column(self.text, row(self.count, None, button("End", self.end), self.back, self.next))
         parts.setContentsMargins(12, 10, 12, 8)
         self.setLayout(parts)
-        self._later = QTimer(self, singleShot=True, interval=0)  # once the page has been laid out
-        self._later.timeout.connect(self._point)
+        # This timer delays placing the card until Qt has laid out the page.
+        self._later = QTimer(self, singleShot=True, interval=0)
+        self._later.timeout.connect(self._point_at_target)
         pages.moved.connect(self._later.start)
         pages.view_built.connect(self._later.start)
         pages.installEventFilter(self)
@@ -100,8 +104,8 @@ class Tour(QFrame):
 
     def begin(self) -> None:
         QSettings().setValue("toured", True)
-        self._stops, self._at = [stop for stop in STOPS if stop.section in self._pages.section_names], 0
-        self._go(0)
+        self._stops, self._index = [stop for stop in STOPS if stop.section in self._pages.section_names], 0
+        self._advance(0)
 
     def end(self) -> None:
         self._stops = []
@@ -109,31 +113,31 @@ class Tour(QFrame):
         self._ring.hide()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        self._go(1) if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) else event.ignore()
+        self._advance(1) if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) else event.ignore()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
             self._later.start()
         return False
 
-    def _go(self, by: int) -> None:
-        self._at += by
-        if self._at == len(self._stops):
+    def _advance(self, by: int) -> None:
+        self._index += by
+        if self._index == len(self._stops):
             return self.end()
-        self._pages.show_page(self._stops[self._at].section)
-        self.text.setText(with_platform_keys(self._stops[self._at].text))
-        self.count.setText(f"{self._at + 1} of {len(self._stops)}")
-        self.back.setEnabled(self._at > 0)
-        self.next.setText("Next" if self._at + 1 < len(self._stops) else "Done")
+        self._pages.show_page(self._stops[self._index].section)
+        self.text.setText(with_platform_keys(self._stops[self._index].text))
+        self.count.setText(f"{self._index + 1} of {len(self._stops)}")
+        self.back.setEnabled(self._index > 0)
+        self.next.setText("Next" if self._index + 1 < len(self._stops) else "Done")
         self.show()
         self.next.setFocus()
         return self._later.start()
 
-    def _point(self) -> None:
-        """Ring the target, and stand beside it: at its right, else at its left, else below."""
+    def _point_at_target(self) -> None:
+        """Outline the target widget, and put the card where it fits: to the right, to the left or below."""
         if not self._stops:
             return
-        window, name = self.window(), self._stops[self._at].target
+        window, name = self.window(), self._stops[self._index].target
         parts = (*window.findChildren(Panel), *window.findChildren(QWidget, "recipe"))
         target = next((part for part in parts if part.accessibleName() == name and part.isVisible()), None)
         self._ring.setVisible(target is not None)
@@ -142,13 +146,20 @@ class Tour(QFrame):
         if target:
             box = QRect(target.mapTo(window, QPoint()), target.size())
             self._ring.setGeometry(box)
-            places = (
+            positions = (
                 box.topRight() + QPoint(8, 0),
                 box.topLeft() - QPoint(width + 8, 0),
                 box.bottomLeft() + QPoint(8, 8),
             )
             self.move(
-                next((at for at in places if window.rect().contains(QRect(at, self.size()))), box.topLeft())
+                next(
+                    (
+                        position
+                        for position in positions
+                        if window.rect().contains(QRect(position, self.size()))
+                    ),
+                    box.topLeft(),
+                )
             )
         self._ring.raise_()
         self.raise_()

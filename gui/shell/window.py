@@ -1,4 +1,4 @@
-"""The main window, which puts the parts together."""
+"""The main window, which creates and connects all parts of the interface."""
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
@@ -18,7 +18,8 @@ from gui.widgets.banner import Banner
 from gui.widgets.controls import column, with_properties
 
 DEFAULT_SIZE = QSize(1440, 900)
-WINDOW_FRAME_SIZE = QSize(8, 40)  # room for the title bar, whose size is not known before the window is shown
+# Space for the title bar and the borders, whose real size is unknown until the window is shown.
+WINDOW_FRAME_SIZE = QSize(8, 40)
 
 
 class Window(QMainWindow):
@@ -85,10 +86,10 @@ class Window(QMainWindow):
             event.ignore()
             self.documents.when_safe(self._close_now)
             return
-        kept = QSettings()
-        kept.setValue("window/geometry", self.saveGeometry())
+        stored = QSettings()
+        stored.setValue("window/geometry", self.saveGeometry())
         self.pages.docks.remember()
-        self.hide()  # at once, though a thread may have a native call to finish
+        self.hide()  # Hide the window first, because a worker may still need time to finish a native call.
         self.state.worker.close()
         self.documents.close()
         event.accept()
