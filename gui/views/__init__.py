@@ -1,1 +1,1 @@
-"""One file a view. No view knows another: they meet in `gui.session.state`."""
+"""The views, grouped by subject. Views communicate only through `gui.session.state`."""

@@ -1,4 +1,4 @@
-"""The methods side by side."""
+"""Views that compare the methods side by side."""
 
 from dataclasses import replace
 
@@ -64,7 +64,7 @@ class ComparisonTable(Panel):
         cells = [compare.format_result_row(line) for table in tables.values() for line in table.rows]
         names = [f"{CRITERIA[name]}: {line.name}" for name in tables for line in tables[name].rows]
         self.table.show_cells(
-            names, compare.COMPARISON_HEADERS, lambda line, part: cells[line][part], self.result
+            names, compare.COMPARISON_HEADERS, lambda line, column: cells[line][column], self.result
         )
         self.table.horizontalHeader().setSectionResizeMode(4, QHeaderView.ResizeMode.ResizeToContents)
 
@@ -83,10 +83,7 @@ class TreesView(Panel):
             self.say("Clustering is off.")
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        describe, shown = self.figure(analysis).describe, (view.basis, view.color_by, view.selection)
-        if describe and (
-            drawing := self.request_own_result(
-                (self.result, analysis.skipped, *shown), lambda _: describe(None)
-            )
-        ):
+        describe = self.figure(analysis).describe
+        key = self.result, analysis.skipped, view.basis, view.color_by, view.selection
+        if describe and (drawing := self.request_own_result(key, lambda _: describe(None))):
             self.grid.show_drawing(drawing)

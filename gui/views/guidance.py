@@ -1,4 +1,4 @@
-"""A few sentences above the six panels: what they show, and what to try next."""
+"""The overview above the six main panels. It summarises the analysis and suggests a next step."""
 
 from functools import partial
 
@@ -26,7 +26,7 @@ class OverviewStrip(ScheduledWidget):
         self._state, self._next, self.text = state, "", label(wrap=True)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.text.setMinimumWidth(100)
-        self.next = button("", self._go_on)
+        self.next = button("", self._open_next_step)
         self.tour = button(
             "Take the Tour", partial(state.action_wanted.emit, "tour"), "A minute's guided tour"
         )
@@ -55,22 +55,22 @@ class OverviewStrip(ScheduledWidget):
         self._mark_dirty()
 
     def refresh(self) -> None:
-        self.dirty, found, view = False, None, self._state.shown.view
+        self.dirty, overview, view = False, None, self._state.shown.view
         if analysis := self._state.analysis:
             work = partial(TOOL.compute, analysis, view)
-            found = self._state.results.get(
+            overview = self._state.results.get(
                 TOOL.name, TOOL.inputs(analysis, view), work, live=True, unhurried=True
             )
-        # Two lines high whatever it says, so that the panels stand still while k is dragged.
+        # The text is always at least two lines high, so that the panels do not move while k is dragged.
         self.text.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
-        self.text.setText(found.text if found else "")
-        self._next = found.next_step if found else ""
+        self.text.setText(overview.text if overview else "")
+        self._next = overview.next_step if overview else ""
         self.next.setText(NEXT_STEP_TITLES.get(self._next, ""))
-        self.next.setVisible(bool(found))
-        self._next_input.set_blocked(not found)
+        self.next.setVisible(bool(overview))
+        self._next_input.set_blocked(not overview)
         self.tour.setEnabled(analysis is not None)
 
-    def _go_on(self) -> None:
+    def _open_next_step(self) -> None:
         if self._next == "recipes":
             self._state.action_wanted.emit("recipes")
         else:

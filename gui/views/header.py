@@ -33,15 +33,16 @@ class Header(QWidget):
         self.setLayout(layout)
         for button in (self.copy, self.export, self.maximise):
             button.setIconSize(QSize(15, 15))
-            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # each has a shortcut, and Tab stays short
+            # Each button has a shortcut, so the Tab key can skip it.
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         panel.redrawn.connect(self._follow)
         self._follow(False)
 
     def _follow(self, filled: bool) -> None:
         panel, analysis = self._panel, self._panel.state.analysis
         for_table = panel.title_for_tables if analysis and not analysis.has_images else ""
-        for_vectors = panel.title_for_embeddings if analysis and analysis.is_embedding else ""
-        self.title.show_text(for_table or for_vectors or panel.title, with_platform_keys(panel.help))
+        for_embeddings = panel.title_for_embeddings if analysis and analysis.is_embedding else ""
+        self.title.show_text(for_table or for_embeddings or panel.title, with_platform_keys(panel.help))
         self.copy.setEnabled(filled and bool(panel.figure_name))
         self.export.setEnabled(filled)
 

@@ -1,4 +1,4 @@
-"""New samples on the existing basis."""
+"""Views of new samples that are projected onto the existing components."""
 
 from dataclasses import replace
 from functools import partial
@@ -47,7 +47,7 @@ class NewListView(Panel):
 
     @property
     def view(self) -> View:
-        """Without the chosen new sample, since this view's figure is of the whole list."""
+        """The view options without the chosen new sample, because this figure shows the whole list."""
         return replace(self.state.shown.view, new_sample=None)
 
     def follow(self, analysis: Analysis, view: View) -> None:
@@ -57,8 +57,8 @@ class NewListView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         new, dataset, chosen = self.result, self.result.dataset, _chosen_index(self.state, self.result)
-        told = {"skipped": len(dataset.skipped), "resized": dataset.stats.resized_count}
-        others = ", ".join(f"{count:,} {word}" for word, count in told.items() if count)
+        counts = {"skipped": len(dataset.skipped), "resized": dataset.stats.resized_count}
+        others = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
         self.note.show_text(join_sentences(new_samples.flags_text(new), others))
         self.notice.setVisible(bool(dataset.skipped or dataset.notes))
         self.tiles.show_tiles(new_samples.new_tiles(analysis, replace(view, new_sample=chosen), new))
@@ -98,9 +98,9 @@ class NewScatterView(ScatterView):
 
     def _click(self, point: QPointF) -> None:
         frame, (x, y) = self.plot.frame(), new_samples.new_positions(self.view, self.result)
-        gaps = np.hypot(frame.x(x) - point.x(), frame.y(y) - point.y())
-        if gaps.min() < 10:
-            self.look(new_sample=int(gaps.argmin()))
+        distances = np.hypot(frame.x(x) - point.x(), frame.y(y) - point.y())
+        if distances.min() < 10:
+            self.look(new_sample=int(distances.argmin()))
 
 
 class NewImageView(Panel):
@@ -129,9 +129,9 @@ class NewImageView(Panel):
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         new, index = self.result, _chosen_index(self.state, self.result)
-        predicted, why = new.predicted.text_at(index), new.novelty.reason(index)
+        predicted, reason = new.predicted.text_at(index), new.novelty.reason(index)
         self.name.show_text(new.dataset.files[index] + (f"  ·  predicted: {predicted}" if predicted else ""))
-        self.warning.setText(f"⚠ {why}" if new.unusual[index] else why)
+        self.warning.setText(f"⚠ {reason}" if new.unusual[index] else reason)
         if drawing := self.request_own_result((new, index), lambda _: new_samples.new_detail(new, index)):
             self.chart.show_drawing(drawing)
         self.nearest.show_tiles(new_samples.nearest_tiles(analysis, view, new, index))

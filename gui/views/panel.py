@@ -1,4 +1,4 @@
-"""What every view inherits: late redrawing, its tool's result, the empty state, and its figure."""
+"""The base class of all views. It handles redrawing, background results, messages and export."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,12 +36,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ExportableFigure:
-    """What a view would export now. The two functions run on the worker."""
+    """The figure and the table that a view can export. The two functions run on a worker thread."""
 
-    name: str  # of the file, without its ending
-    describe: Callable[[FigureOptions | None], Drawing] | None  # None for a view that is only a table
-    table: Callable[[], Table] | None  # its numbers, which can be exported in its place
-    ks: tuple[str, ...] | None = None  # at which the view rebuilds, if the figure can be at several k
+    name: str  # The suggested file name, without an extension.
+    # Makes the drawing. It is None for a view that shows only a table.
+    describe: Callable[[FigureOptions | None], Drawing] | None
+    # Makes the table of numbers, which can be exported instead of the figure.
+    table: Callable[[], Table] | None
+    # The values of k at which the view shows reconstructions, or None if the figure offers no choice of k.
+    ks: tuple[str, ...] | None = None
 
 
 def _make_styled_drawing[T](
@@ -51,27 +54,29 @@ def _make_styled_drawing[T](
 
 
 class Panel(ScheduledWidget):
-    """A change marks a view dirty. It redraws once, later, and only if it is visible.
+    """The base class of views. A change marks a view dirty, and the view is redrawn later if it is visible.
 
-    A view adds controls and picking to what its tool describes. Showing the same thing again costs little,
-    so it need not ask what has changed. Its handlers get input only after it has drawn the current analysis,
-    and only the controls of `add_permanent_controls` get any while it shows a message.
+    A view shows a figure or table of its `tool`, and adds controls and mouse handling. Showing the same
+    drawing again is cheap, so a view need not check what has changed.
+
+    A view receives input only after it has drawn the current analysis. While it shows a message, only the
+    controls passed to `add_permanent_controls` receive input.
     """
 
-    redrawn = Signal(bool)  # whether it is filled
+    redrawn = Signal(bool)  # Emitted after each redraw, with the value of `filled`.
 
     title: ClassVar[str]
-    title_for_tables: ClassVar[str] = ""  # if the title does not suit a table
-    title_for_embeddings: ClassVar[str] = ""  # likewise, the network's vectors
+    title_for_tables: ClassVar[str] = ""  # Replaces `title` when the source is a table.
+    title_for_embeddings: ClassVar[str] = ""  # Replaces `title` when the features are network embeddings.
     help: ClassVar[str]
-    empty: ClassVar[str] = ""
+    empty: ClassVar[str] = ""  # The message to show while no analysis is open.
     tool: Tool[Any]
-    figure_name: str  # among the tool's figures; empty if it shows only a table
+    figure_name: str  # The key of the view's figure in `tool.figures`, or "" if the view shows only a table.
     table_name = ""
-    optional = False  # whether it is on its page only while its tool suits the analysis
-    needs_much_memory = False  # For a large set, the tools of such views run one at a time.
+    optional = False  # An optional view is hidden when its tool does not apply to the analysis.
+    needs_much_memory = False  # For a large dataset, the tools of views with this flag run one at a time.
     chart: Chart
-    result: Any = None  # the tool's
+    result: Any = None  # The latest result of `tool`.
 
     def __init__(self, state: State) -> None:
         super().__init__(autoFillBackground=True, accessibleName=self.title)
@@ -83,7 +88,9 @@ class Panel(ScheduledWidget):
         self.message = label(muted=True, wrap=True)
         self.message.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.remedy = button("", lambda: self._action and self._action())
-        self._content, self._blank, self._stack = QWidget(), QWidget(), QStackedLayout()
+        self._content = QWidget()
+        self._blank = QWidget()
+        self._stack = QStackedLayout()
         self._blank.setLayout(column(None, self.message, row(None, self.remedy, None), None))
         self._blank.setContentsMargins(12, 0, 12, 0)
         self._layout = column((self._stack, 1))
@@ -97,14 +104,14 @@ class Panel(ScheduledWidget):
         self._input = InputBlock(self._content)
 
     def build(self) -> None:
-        """Make the controls, and `arrange` them."""
+        """Create the controls and pass them to `arrange`."""
         self.arrange(self.new_chart())
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        """Before the tool is asked: update the controls, or `say` why there can be no result."""
+        """Update the controls before the tool runs. Call `say` here if there can be no result."""
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        """Show the tool's figure. Called only when `result` is at hand."""
+        """Show the tool's figure. This is called only when `result` is available."""
         self.chart.show_drawing(self.drawing(analysis))
 
     def redraw_without_analysis(self) -> None:
@@ -118,7 +125,10 @@ class Panel(ScheduledWidget):
         return self.tool.figures[self.figure_name].make(analysis, self.view, self.result)
 
     def show_later(self, analysis: Analysis, *inputs: object) -> None:
-        """Make the figure on the worker, as its pictures take a while. It is kept while `inputs` hold."""
+        """Make a slow figure on a worker thread, and show it when it is ready.
+
+        The figure is reused while `result` and `inputs` are unchanged.
+        """
         describe = self.figure(analysis).describe
         if describe and (
             drawing := self.request_own_result((self.result, *inputs), lambda _: describe(None))
@@ -126,18 +136,19 @@ class Panel(ScheduledWidget):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> ExportableFigure:
-        """What Copy and Export would give now. Called only while the view is filled."""
-        given, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
+        """Return the figure for Copy and Export. This is called only while `filled` is true."""
+        arguments, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
         describe = (
-            partial(_make_styled_drawing, self.tool.figures[self.figure_name].make, *given)
+            partial(_make_styled_drawing, self.tool.figures[self.figure_name].make, *arguments)
             if self.figure_name
             else None
         )
         return ExportableFigure(
-            self.figure_name or self.table_name, describe, partial(table.make, *given) if table else None
+            self.figure_name or self.table_name, describe, partial(table.make, *arguments) if table else None
         )
 
     def request_figure(self, copy: bool) -> None:
+        """Ask the window to copy this view's figure, or to export it if `copy` is false."""
         if self.dirty:
             self.refresh()
         if self.state.analysis and self.filled and (self.figure_name or not copy):
@@ -155,7 +166,7 @@ class Panel(ScheduledWidget):
         return grid
 
     def take_focus(self) -> None:
-        """Give the keyboard to the part that the arrow keys move in."""
+        """Give the keyboard focus to the view's plot, list or table. A legend is the last choice."""
         parts = sorted(self.findChildren(QAbstractScrollArea), key=lambda part: isinstance(part, LegendList))
         next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
             Qt.FocusReason.OtherFocusReason
@@ -163,6 +174,7 @@ class Panel(ScheduledWidget):
 
     @property
     def filled(self) -> bool:
+        """Whether the view shows its content and not a message."""
         return self._stack.currentWidget() is self._content
 
     def arrange(self, *parts: Part) -> None:
@@ -171,7 +183,7 @@ class Panel(ScheduledWidget):
         self._content.setLayout(layout)
 
     def add_permanent_controls(self, controls: QLayout) -> None:
-        """Add controls that stay while the view shows a message."""
+        """Add controls above the content. They stay visible while the view shows a message."""
         controls.setContentsMargins(6, 4, 6, 0)
         self._layout.insertLayout(0, controls)
 
@@ -187,6 +199,7 @@ class Panel(ScheduledWidget):
             event.ignore()
 
     def say(self, message: str, remedy: str = "", action: Callable[[], object] | None = None) -> None:
+        """Show a message instead of the content. `remedy` is the text of a button that calls `action`."""
         self._has_message, self._action = True, action
         self.message.setText(message)
         self.remedy.setText(remedy)
@@ -201,7 +214,11 @@ class Panel(ScheduledWidget):
         lasting: CacheKey | None = None,
         unhurried: bool = False,
     ) -> T | None:
-        """A result from the worker. Until it is there the view says `waiting_text`; without that it is live."""
+        """Return a result that a worker computes, or None until it is ready.
+
+        The view shows the message `waiting` in the meantime. If `waiting` is empty, the previous result is
+        returned instead (see `live` in `Results.get`).
+        """
         self._needed.add(name)
         value = self.state.results.get(name, key, work, not waiting, lasting, unhurried)
         if problem := self.state.results.problem(name):
@@ -213,11 +230,11 @@ class Panel(ScheduledWidget):
         return value
 
     def request_own_result(self, key: CacheKey, work: Callable[[Progress], T]) -> T | None:
-        """What this view alone needs from the worker, such as its figure. It goes when the result does."""
+        """Request a result that only this view uses, such as its figure. It is released with `result`."""
         return self.request_result(self.title, key, work)
 
     def request_tool_result(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
-        """A tool's result, or None until it is there. Views of the same tool share it."""
+        """Return a tool's result, or None until it is ready. Views of the same tool share the result."""
         work: Callable[[Progress], T] = partial(tool.compute, analysis, self.view)
         if self.needs_much_memory and len(analysis) > LARGE_SET_SAMPLES:
             work = self.state.worker.one_at_a_time(work)
@@ -233,19 +250,20 @@ class Panel(ScheduledWidget):
             self._release_stale_result()
 
     def _release_stale_result(self) -> None:
-        """What is out of sight must not keep the scores of a large set's earlier fit alive."""
+        """Free the data of a large dataset's previous fit, which hidden content would keep in memory."""
         analysis = self.state.analysis
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
             self._input.set_blocked(True)
-            self.state.results.forget(self.title)  # the key of `request_own_result` holds the result
+            # The key of the view's own result refers to `result`, so it must be dropped too.
+            self.state.results.forget(self.title)
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
                     part.release_data()
 
     def showEvent(self, event: QShowEvent) -> None:
-        """A whole page takes several frames to paint, so each view stays blank until its turn."""
+        """Keep the view blank until the scheduler redraws it. Painting a whole page at once is too slow."""
         if not event.spontaneous():
             (self._content if self.filled else self._blank).setUpdatesEnabled(False)
             self.state.scheduler.guard_input()
@@ -271,11 +289,13 @@ class Panel(ScheduledWidget):
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:
-        if self.tool.optional_result:  # the view does without it, also if it was cancelled
+        # The view can be drawn without the result, even if the job was cancelled.
+        if self.tool.optional_result:
             self._needed.add(self.tool.name)
             work, key = partial(self.tool.compute, analysis, self.view), self.tool.inputs(analysis, self.view)
             self.result = self.state.results.last_result(self.tool.name, key)
-            if not self.state.worker.running("tree"):  # which a view is waiting for
+            # Clustering runs first, because the dendrogram cannot be drawn without it.
+            if not self.state.worker.running("tree"):
                 self.result = self.state.results.get(self.tool.name, key, work, lasting=key, unhurried=True)
         elif not computes_nothing(self.tool):
             self.result = self.request_tool_result(self.tool, analysis)

@@ -1,4 +1,4 @@
-"""Outliers, suspect labels and duplicates, each a ranked list that is linked to the selection."""
+"""Outliers, possible label errors and duplicates, as ranked lists that are linked to the selection."""
 
 from typing import ClassVar
 
@@ -33,7 +33,7 @@ class InfluenceView(Panel):
 class _RankedList(Panel):
     needs_much_memory = True
     lines = 2
-    action_text: ClassVar[tuple[str, str]]  # of its button, and the help for that
+    action_text: ClassVar[tuple[str, str]]  # The text and the tooltip of the list's button.
 
     def build(self) -> None:
         self.tiles, self.note = SampleList(self.state, self.title, 68, self.lines), Note()
@@ -79,17 +79,14 @@ class SuspectsView(_RankedList):
     def redraw(self, analysis: Analysis, view: View) -> None:
         if not len(self.result.samples):
             self.say(f"No clear vote of its neighbours contradicts a label. {self.result.support}")
-        self.note.show_text(
-            f"{analysis.format_count(len(self.result.samples))}, the clearest vote first. {self.result.support}"
-        )
+        count = analysis.format_count(len(self.result.samples))
+        self.note.show_text(f"{count}, the clearest vote first. {self.result.support}")
         self.tiles.show_tiles(label_errors.suspect_tiles(analysis, view, self.result))
         self.action.setEnabled(bool(np.isin(self.result.samples, view.selection.samples).any()))
 
     def act(self) -> None:
-        names, chosen = (
-            self.state.displayed_analysis.classes.names,
-            np.isin(self.result.samples, self.view.selection.samples),
-        )
+        names = self.state.displayed_analysis.classes.names
+        chosen = np.isin(self.result.samples, self.view.selection.samples)
         suggested = [names[code] for code in self.result.suggested[chosen].tolist()]
         self.state.set_classes("Accept Suggestion", self.result.samples[chosen], suggested)
 
@@ -124,7 +121,8 @@ class DuplicatesView(_RankedList):
 
     def follow(self, analysis: Analysis, view: View) -> None:
         self.threshold.setEnabled(analysis.has_images and analysis.has_originals)
-        if self.threshold.value() != view.duplicate_threshold:  # Setting it would wipe what is being typed.
+        # Set the value only if it differs, because setting it erases what the user is typing.
+        if self.threshold.value() != view.duplicate_threshold:
             with QSignalBlocker(self.threshold):
                 self.threshold.setValue(view.duplicate_threshold)
 

@@ -1,4 +1,4 @@
-"""Recognition by the nearest neighbour: accuracy against k, the confusion matrix and its mistakes."""
+"""Views of nearest-neighbour recognition: accuracy against k, the confusion matrix and the mistakes."""
 
 from functools import partial
 from typing import Any
@@ -20,12 +20,19 @@ from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
 from gui.widgets.controls import Caption, Note, NumberBox, row
 
-AT_K_JOB, CURVES_JOB = "recognition at k", "recognition curves"
-FIRST_OF_EACH_CLASS, LEAVE_ONE_OUT = "\0first", "\0one"  # no column can have these titles
+AT_K_JOB = "recognition at k"
+CURVES_JOB = "recognition curves"
+# These two choices share a list with column titles. They start with NUL, which no column title does.
+FIRST_OF_EACH_CLASS = "\0first"
+LEAVE_ONE_OUT = "\0one"
 
 
 class _RecognitionPanel(Panel):
-    """The chosen k is measured first, and the curves follow. They stand while k moves."""
+    """The base class of the recognition views.
+
+    The accuracy at the chosen k is measured first, and the curves for all k afterwards. The curves are kept
+    when k changes.
+    """
 
     tool: Tool[Any] = recognition.TOOL
     result: Evaluation
@@ -35,25 +42,23 @@ class _RecognitionPanel(Panel):
         return self.state.worker.running(AT_K_JOB)
 
     def _has_result(self, analysis: Analysis) -> bool:
-        lasting, work = (
-            recognition.make_curves_key(analysis, self.view),
-            partial(recognition.evaluate_view, analysis, self.view),
-        )
-        key, waiting, results = (
-            self.tool.inputs(analysis, self.view),
-            self.tool.waiting_text,
-            self.state.results,
-        )
-        if found := self.request_result(AT_K_JOB, key, partial(work, curves=False), waiting, lasting):
+        lasting = recognition.make_curves_key(analysis, self.view)
+        work = partial(recognition.evaluate_view, analysis, self.view)
+        key = self.tool.inputs(analysis, self.view)
+        waiting = self.tool.waiting_text
+        results = self.state.results
+        if evaluation := self.request_result(AT_K_JOB, key, partial(work, curves=False), waiting, lasting):
             self._needed.add(CURVES_JOB)
-            whole = results.last_result(CURVES_JOB, lasting)
+            complete = results.last_result(CURVES_JOB, lasting)
             if not self.measuring:
-                whole = results.get(
+                complete = results.get(
                     CURVES_JOB, (*lasting, analysis.settings.threshold), work, lasting=lasting
                 )
-            if whole:
-                found = analysis.cached_call("accuracy curves", recognition.with_curves, found, whole.curves)
-            self.result = found
+            if complete:
+                evaluation = analysis.cached_call(
+                    "accuracy curves", recognition.with_curves, evaluation, complete.curves
+                )
+            self.result = evaluation
         return not self._has_message
 
 
@@ -67,10 +72,8 @@ class AccuracyView(_RecognitionPanel):
 
     def build(self) -> None:
         help = "Automatic is the source's own train and test split, else five folds."
-        self.split, self.distance = (
-            ColumnChoice("The split", self._choose_split, help, 20),
-            DistanceChoice(self.state),
-        )
+        self.split = ColumnChoice("The split", self._choose_split, help, 20)
+        self.distance = DistanceChoice(self.state)
         self.first = NumberBox(
             "Training samples of each class", lambda count: self.look(train_per_class=count)
         )
@@ -82,40 +85,43 @@ class AccuracyView(_RecognitionPanel):
 
     def follow(self, analysis: Analysis, view: View) -> None:
         by_count = view.train_per_class is not None
-        ways = [
+        splits = [
             ("", "an automatic split"),
             (FIRST_OF_EACH_CLASS, "the first of each class"),
             (LEAVE_ONE_OUT, "all but one, in turn"),
         ]
-        chosen = FIRST_OF_EACH_CLASS if by_count else LEAVE_ONE_OUT if view.leave_one_out else view.hold_out
-        self.split.follow(analysis, chosen, ways, "all but one {}, in turn")
+        if by_count:
+            chosen = FIRST_OF_EACH_CLASS
+        elif view.leave_one_out:
+            chosen = LEAVE_ONE_OUT
+        else:
+            chosen = view.hold_out
+        self.split.follow(analysis, chosen, splits, "all but one {}, in turn")
         self.first.setVisible(by_count)
         self.first.set_range_and_value(view.train_per_class or 1, len(analysis))
         self.distance.follow(self.state.settings)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, marks = self.result, list[d.Layer]()
-        headline, below = recognition.headline(found), recognition.explain_other_k(analysis, found)
-        if self.measuring and (read := recognition.interpolate_accuracy(found, analysis.k)):
-            headline = (
-                f"{found.method_name}: about {format_percent(read[1])} at k = {analysis.k_text}, by the curve"
-            )
-            marks.append(d.Marks(np.array(read[:1]), np.array(read[1:]), "dot"))
+        evaluation, marks = self.result, list[d.Layer]()
+        headline, below = recognition.headline(evaluation), recognition.explain_other_k(analysis, evaluation)
+        if self.measuring and (estimate := recognition.interpolate_accuracy(evaluation, analysis.k)):
+            accuracy = format_percent(estimate[1])
+            headline = f"{evaluation.method_name}: about {accuracy} at k = {analysis.k_text}, by the curve"
+            marks.append(d.Marks(np.array(estimate[:1]), np.array(estimate[1:]), "dot"))
         if self.measuring:
-            below = f"Measuring… The rest is still at k = {found.k_text}"
+            below = f"Measuring… The rest is still at k = {evaluation.k_text}"
         self.headline.show_text(headline)
-        self.chance.show_text(
-            join_sentences(recognition.compare_with_chance(found) * (not self.measuring), below)
-        )
+        chance = "" if self.measuring else recognition.compare_with_chance(evaluation)
+        self.chance.show_text(join_sentences(chance, below))
         self.chart.show_drawing(self.drawing(analysis), controls=marks)
 
-    def _choose_split(self, way: str) -> None:
+    def _choose_split(self, split: str) -> None:
         sizes = self.state.displayed_analysis.classes.counts().values()
-        first = max(1, min(sizes, default=2) // 2) if way == FIRST_OF_EACH_CLASS else None
+        first = max(1, min(sizes, default=2) // 2) if split == FIRST_OF_EACH_CLASS else None
         self.look(
             train_per_class=first,
-            leave_one_out=way == LEAVE_ONE_OUT,
-            hold_out="" if way in (FIRST_OF_EACH_CLASS, LEAVE_ONE_OUT) else way,
+            leave_one_out=split == LEAVE_ONE_OUT,
+            hold_out="" if split in (FIRST_OF_EACH_CLASS, LEAVE_ONE_OUT) else split,
         )
 
 
@@ -138,9 +144,9 @@ class ConfusionView(_RecognitionPanel):
         self.chart.show_drawing(self.drawing(analysis), controls=marked)
 
     def _choose(self, actual: int, predicted: int) -> None:
-        again = (actual, predicted) == self.view.confused
-        self.look(confused=None if again else (actual, predicted))
-        self.select([] if again else self.result.tested[self.result.cell(actual, predicted)])
+        clicked_again = (actual, predicted) == self.view.confused
+        self.look(confused=None if clicked_again else (actual, predicted))
+        self.select([] if clicked_again else self.result.tested[self.result.cell(actual, predicted)])
 
 
 class MistakesView(_RecognitionPanel):
@@ -154,6 +160,8 @@ class MistakesView(_RecognitionPanel):
         self.arrange(self.note, (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        tiles, which = recognition.mistake_tiles(analysis, view, self.result)
-        self.note.show_text(which + ". In each pair, the right one is the nearest match" * bool(tiles.size))
+        tiles, caption = recognition.mistake_tiles(analysis, view, self.result)
+        if tiles.size:
+            caption += ". In each pair, the right one is the nearest match"
+        self.note.show_text(caption)
         self.tiles.show_tiles(tiles)

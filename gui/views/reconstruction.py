@@ -1,4 +1,4 @@
-"""The current sample, its reconstruction and the difference."""
+"""Views of the current sample, its reconstruction and the difference between them."""
 
 from dataclasses import replace
 from functools import partial
@@ -51,7 +51,7 @@ class ReconstructionView(Panel):
         return replace(super().figure(analysis), ks=None if analysis.is_embedding else ks)
 
     def _next_frame(self) -> None:
-        """Only once the last one is on screen, so that none is passed over."""
+        """Move to the next sample, but only after the current one is drawn, so that none is skipped."""
         selection = self.view.selection
         if self.state.analysis and not (self.dirty or self.state.worker.running("reconstruction")):
             frames = selection.samples if len(selection.samples) > 1 else np.arange(len(self.state.analysis))
@@ -61,9 +61,9 @@ class ReconstructionView(Panel):
             )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        ahead, sample = self.state.displayed_analysis, view.selection.current
-        key = analysis.model, sample, ahead.k, ahead.skipped
-        found = self.request_result("reconstruction", key, partial(_draw_reconstruction, ahead, sample))
+        displayed, sample = self.state.displayed_analysis, view.selection.current
+        key = analysis.model, sample, displayed.k, displayed.skipped
+        found = self.request_result("reconstruction", key, partial(_draw_reconstruction, displayed, sample))
         if found is None:
             return self.say(self.state.results.problem("reconstruction"))
         self.name.show_text(
@@ -77,7 +77,7 @@ class ReconstructionView(Panel):
         self.strip.setVisible(self.with_strip and has_strip and not self.play.isChecked())
         if not self.strip.isHidden() and (
             strip := self.request_result(
-                "strip", (*key, analysis.classes), partial(reconstruction.draw_strip, ahead, sample)
+                "strip", (*key, analysis.classes), partial(reconstruction.draw_strip, displayed, sample)
             )
         ):
             self.strip.show_drawing(strip)

@@ -1,4 +1,4 @@
-"""Whether the classes differ, and what each component follows."""
+"""Views of statistical tests: whether the classes differ, and which columns relate to each component."""
 
 import math
 
@@ -43,25 +43,27 @@ class GroupsView(Panel):
         pairs = self.result.pairs
         self.text.setText("\n\n".join(class_differences.describe_class_differences(analysis, self.result)))
 
-        def cell(line: int, part: int) -> str:
-            pair = pairs[line]
+        def cell(row_index: int, column_index: int) -> str:
+            pair = pairs[row_index]
             return (
                 pair.first_class,
                 pair.second_class,
                 f"{pair.r2:.3f}",
                 f"{pair.p:.3f}",
                 "yes" if pair.p <= SIGNIFICANCE_LEVEL else "not shown",
-            )[part]
+            )[column_index]
 
         self.table.show_cells(
             range(len(pairs)), ("Class", "Other", "R²", "Corrected p", "Differ"), cell, self.result
         )
 
-    def _select_pair(self, line: int) -> None:
+    def _select_pair(self, row_index: int) -> None:
         classes = self.state.displayed_analysis.classes
         self.select(
             np.flatnonzero(
-                np.isin(classes.codes, [classes.names.index(name) for name in self.result.pairs[line][:2]])
+                np.isin(
+                    classes.codes, [classes.names.index(name) for name in self.result.pairs[row_index][:2]]
+                )
             )
         )
 

@@ -1,4 +1,4 @@
-"""The components' scores against time or another column."""
+"""A view of the component scores against time or another column."""
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -49,8 +49,8 @@ class TimeCourseView(Panel):
         key = self.result, analysis.coordinates, analysis.k, analysis.labels, analysis.clustering, *chosen
         figure = self.figure(analysis).describe
         if figure and (drawing := self.request_own_result(key, lambda _: figure(None))):
-            at = series.values[view.selection.current]
-            self.chart.show_drawing(drawing, controls=[d.Cursor(float(at))] * bool(np.isfinite(at)))
+            value = series.values[view.selection.current]
+            self.chart.show_drawing(drawing, controls=[d.Cursor(float(value))] if np.isfinite(value) else [])
 
     @property
     def _values(self) -> Array:
@@ -58,19 +58,20 @@ class TimeCourseView(Panel):
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
         frame = self.plot.frame()
-        gaps = np.abs(frame.x(self._values) - point.x())
-        if dots := self.plot.shown.first(d.Points):  # several samples may stand at one value
+        distances = np.abs(frame.x(self._values) - point.x())
+        # Several samples may have the same x value, so the vertical distance counts too.
+        if dots := self.plot.shown.first(d.Points):
             line = min(max(round(-frame.to_data(point)[1]), 0), len(self.plot.shown.y.names) - 1)
-            known = np.argsort(self._values, kind="stable")[: np.count_nonzero(~np.isnan(gaps))]
+            known = np.argsort(self._values, kind="stable")[: np.count_nonzero(~np.isnan(distances))]
             heights = dots.y.reshape(-1, len(known))[line]
-            gaps[known] = np.hypot(gaps[known], frame.y(heights) - point.y())
-        self.state.shown.pick(int(np.nanargmin(gaps)), keys)
+            distances[known] = np.hypot(distances[known], frame.y(heights) - point.y())
+        self.state.shown.pick(int(np.nanargmin(distances)), keys)
 
     def _stroke(self, start: QPointF, point: QPointF, keys: Modifiers, _ended: bool) -> None:
-        low, high = sorted(self.plot.frame().to_data(one)[0] for one in (start, point))
+        low, high = sorted(self.plot.frame().to_data(end)[0] for end in (start, point))
         self.select(np.flatnonzero((self._values >= low) & (self._values <= high)), keys)
 
     def _step(self, right: int, _up: int, keys: Modifiers) -> None:
         order = np.argsort(self._values, kind="stable")
-        place = int(np.flatnonzero(order == self.view.selection.current)[0]) + right
-        self.state.shown.pick(int(order[min(max(place, 0), len(order) - 1)]), keys)
+        index = int(np.flatnonzero(order == self.view.selection.current)[0]) + right
+        self.state.shown.pick(int(order[min(max(index, 0), len(order) - 1)]), keys)

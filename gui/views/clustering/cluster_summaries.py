@@ -1,4 +1,4 @@
-"""Each cluster's mean picture and class make-up."""
+"""Views of each cluster's mean image, classes and members."""
 
 import numpy as np
 from PySide6.QtCore import QPointF
@@ -61,15 +61,16 @@ class MembersView(Panel):
         self.arrange(self.note, (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        listed, chosen = self.tiles.order, view.selection
-        # Picking among the samples that are listed must not change the list.
-        if not (self.tiles.hasFocus() and chosen.current in listed and listed.max() < len(analysis)):
-            listed, text = chosen.samples, f"{analysis.format_count(len(chosen.samples))} selected"
+        listed, selection = self.tiles.order, view.selection
+        # Selecting a sample inside this list must not change the list.
+        if not (self.tiles.hasFocus() and selection.current in listed and listed.max() < len(analysis)):
+            listed, text = selection.samples, f"{analysis.format_count(len(selection.samples))} selected"
             if len(listed) < 2 and (clustering := analysis.clustering):
                 listed = np.flatnonzero(
-                    clustering.clusters.codes == clustering.clusters.codes[chosen.current]
+                    clustering.clusters.codes == clustering.clusters.codes[selection.current]
                 )
-                text = f"Cluster {clustering.clusters.text_at(chosen.current)}: {analysis.format_count(len(listed))}"
+                name = clustering.clusters.text_at(selection.current)
+                text = f"Cluster {name}: {analysis.format_count(len(listed))}"
             self.note.show_text(text)
         self.tiles.show_tiles(sample_tiles(analysis, view, listed))
 

@@ -1,4 +1,4 @@
-"""The dendrogram, with its cut to drag."""
+"""The dendrogram view. The user drags a line to cut the tree into clusters."""
 
 from functools import partial
 
@@ -78,27 +78,33 @@ class DendrogramView(Panel):
             min(self.state.settings.clusters or analysis.clustering.count, leaves), leaves
         )
         noun = " cluster" if self.clusters.value() == 1 else " clusters"
-        self.clusters.setSuffix(noun * self.distance.isHidden())
+        self.clusters.setSuffix(noun if self.distance.isHidden() else "")
         self.fit.setEnabled(view.tree_range is not None)
         self.plot.box.setLimits(xMin=0, xMax=leaves, minXRange=min(3, leaves))
         super().redraw(analysis, view)
 
     def node_at(self, point: QPointF) -> int | None:
-        """The leaf above a point under the tree, else the branch whose line is near."""
+        """Return the tree node at a point, or None if no branch is near.
+
+        A point below the tree gives the leaf above that point.
+        """
         tree, frame = self._tree, self.plot.frame()
         x, height = frame.to_data(point)
         if height <= 0:
             return int(np.argmax(tree.spans[: tree.n_leaves, 0] == min(max(int(x), 0), tree.n_leaves - 1)))
-        across, down = frame.x(self.result.corners[..., 0]), frame.y(self.result.corners[..., 1])
+        xs, ys = frame.x(self.result.corners[..., 0]), frame.y(self.result.corners[..., 1])
         ends = [
             (np.minimum(side[:, :-1], side[:, 1:]), np.maximum(side[:, :-1], side[:, 1:]))
-            for side in (across, down)
+            for side in (xs, ys)
         ]
-        gaps = np.hypot(np.clip(point.x(), *ends[0]) - point.x(), np.clip(point.y(), *ends[1]) - point.y())
-        merge, line = divmod(int(gaps.argmin()), 3)
-        if gaps[merge, line] > 7:
+        distances = np.hypot(
+            np.clip(point.x(), *ends[0]) - point.x(), np.clip(point.y(), *ends[1]) - point.y()
+        )
+        merge, line = divmod(int(distances.argmin()), 3)
+        if distances[merge, line] > 7:
             return None
-        # An upright line leads down to a child; the level one is the merge itself.
+        # Each merge has three lines. The horizontal line is the merge itself, and each vertical line leads
+        # down to one child.
         return tree.n_leaves + merge if line == 1 else int(tree.linkage[merge, line // 2])
 
     def _click(self, point: QPointF, keys: Modifiers) -> None:
@@ -107,13 +113,13 @@ class DendrogramView(Panel):
         self.select(members, keys, int(members[0]) if len(members) == 1 else None)
 
     def _step(self, right: int, up: int, keys: Modifiers) -> None:
-        """Left and right move along the leaves; up and down move the cut."""
+        """Handle the arrow keys. Left and right move along the leaves, and up and down move the cut."""
         if up:
             self.clusters.stepBy(-up)
         else:
-            places = self._tree.sample_positions
+            positions = self._tree.sample_positions
             members = np.flatnonzero(
-                places == (places[self.view.selection.current] + right) % self._tree.n_leaves
+                positions == (positions[self.view.selection.current] + right) % self._tree.n_leaves
             )
             self.select(members, keys, int(members[0]))
 
@@ -123,6 +129,6 @@ class DendrogramView(Panel):
             self.card.hide()
             return
         size = np.count_nonzero(self._tree.sample_positions == int(x))
-        place = self.plot.mapFromScene(self.plot.box.mapToScene(point))
-        note = f"One of a group of {size:,}" * bool(size > 1)
-        self.card.point_at(self.state.analysis, int(self.result.leaf_samples[int(x)]), place, note)
+        position = self.plot.mapFromScene(self.plot.box.mapToScene(point))
+        note = f"One of a group of {size:,}" if size > 1 else ""
+        self.card.point_at(self.state.analysis, int(self.result.leaf_samples[int(x)]), position, note)

@@ -1,4 +1,4 @@
-"""The pairwise distances, the pair that is clicked, and the current sample's nearest neighbours."""
+"""Views of the pairwise distances, the clicked pair, and the current sample's nearest neighbours."""
 
 import numpy as np
 from PySide6.QtWidgets import QTabWidget
@@ -34,16 +34,20 @@ class DistancesView(Panel):
         self.arrange(self.tabs)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        heat, names = self.result, analysis.files(self.result.samples)
-        self.table.show_cells(names, names, lambda line, part: f"{heat.distances[line, part]:.5g}", heat)
-        places = [int(at) for sample in view.pair or () for at in np.flatnonzero(heat.samples == sample)]
-        cell = (places[0], places[1]) if len(places) == 2 else None
+        matrix, names = self.result, analysis.files(self.result.samples)
+        self.table.show_cells(
+            names, names, lambda row, column: f"{matrix.distances[row, column]:.5g}", matrix
+        )
+        indices = [
+            int(index) for sample in view.pair or () for index in np.flatnonzero(matrix.samples == sample)
+        ]
+        cell = (indices[0], indices[1]) if len(indices) == 2 else None
         if cell:
             self.table.mark(*cell)
         self.chart.show_drawing(self.drawing(analysis), controls=self.cells.marking(len(names), cell))
 
-    def _choose(self, line: int, part: int) -> None:
-        pair = self.result.samples[[line, part]].tolist()
+    def _choose(self, row: int, column: int) -> None:
+        pair = self.result.samples[[row, column]].tolist()
         self.look(pair=tuple(pair))
         self.select(pair, current=pair[0])
 

@@ -1,4 +1,4 @@
-"""An image, built up from the mean one term at a time."""
+"""Views that build up an image from the mean, one weighted eigenimage (term) at a time."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,11 @@ from gui.views.panel import ExportableFigure, Panel
 from gui.widgets.controls import label, row, with_properties
 from gui.widgets.player import PlayButton
 
-TERMS = 12  # a screen is wider than a page
-SLOWEST, WHOLE = 600, 12_000  # milliseconds for one term, and for them all
+MAX_SHOWN_TERMS = (
+    12  # The view shows more terms than an exported figure, because a screen is wider than a page.
+)
+MAX_TERM_MILLISECONDS = 600
+PLAYBACK_MILLISECONDS = 12_000  # Playing all terms should take about this long.
 
 
 class StageView(Panel):
@@ -36,26 +39,28 @@ class StageView(Panel):
         self.arrange(row(self.play, (self.slider, 1), self.count), (self.chart, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, total = self.result, len(self.result.terms)
+        result, total = self.result, len(self.result.terms)
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(total)
         count = self.slider.value()
         self.count.setText(f"{count:,} of {total:,} terms")
         self.count.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{total:,} of {total:,} terms"))
-        if drawing := self.request_own_result((found, count), lambda _: found.draw_stage(count)):
+        if drawing := self.request_own_result((result, count), lambda _: result.draw_stage(count)):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> ExportableFigure:
-        found, count = self.result, self.slider.value()
-        return ExportableFigure("build_up_step", lambda _: found.draw_stage(count), None)
+        result, count = self.result, self.slider.value()
+        return ExportableFigure("build_up_step", lambda _: result.draw_stage(count), None)
 
     def _begin(self) -> None:
-        self.play.pace(max(40, min(SLOWEST, WHOLE // max(self.slider.maximum(), 1))))
+        self.play.pace(
+            max(40, min(MAX_TERM_MILLISECONDS, PLAYBACK_MILLISECONDS // max(self.slider.maximum(), 1)))
+        )
         if self.play.isChecked() and self.slider.value() == self.slider.maximum():
             self.slider.setValue(0)
 
     def _add_term(self) -> None:
-        """Only once the last one is on screen."""
+        """Add the next term, but only after the previous one is drawn."""
         if self.slider.value() == self.slider.maximum():
             self.play.stop()
         elif not (self.dirty or self.state.worker.running(self.title)):
@@ -68,6 +73,6 @@ class BuildUpView(Panel):
     tool, figure_name = build_up.TOOL, "build_up"
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        work = partial(build_up.build_up_figure, analysis, replace(view, tiles=TERMS), self.result)
+        work = partial(build_up.build_up_figure, analysis, replace(view, tiles=MAX_SHOWN_TERMS), self.result)
         if drawing := self.request_own_result((self.result,), lambda _: work()):
             self.chart.show_drawing(drawing)

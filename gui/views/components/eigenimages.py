@@ -32,7 +32,7 @@ class GalleryView(Panel):
         self.more = button(
             "More", lambda: self.state.make_components(2 * self.tiles.count), "Make more eigenimages"
         )
-        self.hint, self._four = HintRow(self.state), False
+        self.hint, self._large_tiles = HintRow(self.state), False
         self.enlarged: EnlargedImageDialog | None = None
         self.tiles.chosen.connect(lambda index: self.tiles.set_current(index))
         self.tiles.activated.connect(self._enlarge)
@@ -43,14 +43,11 @@ class GalleryView(Panel):
         )
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        model, found = (
-            analysis.model,
-            self.request_tool_result(confounds.TOOL, analysis, unhurried=True) or (),
-        )
-        options = [("color", "Colour")] * can_show_in_color(analysis) + [
-            ("puor", "PuOr"),
-            ("gray", "Grey"),
-        ]
+        model = analysis.model
+        hints = self.request_tool_result(confounds.TOOL, analysis, unhurried=True) or ()
+        options = [("puor", "PuOr"), ("gray", "Grey")]
+        if can_show_in_color(analysis):
+            options.insert(0, ("color", "Colour"))
         self.color_map.set_items(options, self.result.color_map)
         self.color_map.setVisible(analysis.components_are_images)
         self.scale.show_bar(self.result.color_bar)
@@ -61,21 +58,22 @@ class GalleryView(Panel):
             and analysis.has_originals
             and model.n_computed[0] < model.spectrum.max_components
         )
-        self.hint.show_hint(found[0] if found else None)
-        if self._four != analysis.is_embedding:  # a tile then holds four pictures
-            self._four = analysis.is_embedding
-            self.tiles.set_side(132 if self._four else 72)
+        self.hint.show_hint(hints[0] if hints else None)
+        # For embeddings, each tile holds four images and must be larger.
+        if self._large_tiles != analysis.is_embedding:
+            self._large_tiles = analysis.is_embedding
+            self.tiles.set_side(132 if self._large_tiles else 72)
         self.tiles.show_tiles(
-            self.result.tiles(self.state.displayed_analysis.k, found, self.state.displayed_analysis.skipped)
+            self.result.tiles(self.state.displayed_analysis.k, hints, self.state.displayed_analysis.skipped)
         )
         if self.enlarged and self.enlarged.isVisible():
             self.enlarged.show_tile(self.result, min(max(self.tiles.current, 0), self.tiles.count - 1))
 
-    def _skip(self, place: int) -> None:
-        self.state.apply(skip=set(self.state.settings.skip) ^ {self.result.entries[place - 1][1] + 1})
+    def _skip(self, index: int) -> None:
+        self.state.apply(skip=set(self.state.settings.skip) ^ {self.result.entries[index - 1][1] + 1})
 
-    def _enlarge(self, place: int) -> None:
+    def _enlarge(self, index: int) -> None:
         self.enlarged = self.enlarged or EnlargedImageDialog(self.state, self)
-        self.enlarged.show_tile(self.result, place)
+        self.enlarged.show_tile(self.result, index)
         self.enlarged.show()
         self.enlarged.raise_()

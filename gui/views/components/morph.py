@@ -1,4 +1,4 @@
-"""Pictures made from scores: a probe to drag through the scatter, and sliders for one sample."""
+"""Views that generate images from scores: a probe to drag through the scatter plot, and sliders."""
 
 from functools import partial
 
@@ -15,8 +15,7 @@ from gui.views.components.scatter import ScatterView
 from gui.views.panel import Panel
 from gui.widgets.controls import button, label, row
 
-STEPS = 20
-"""Of a slider, to one standard deviation. It reaches four each way."""
+SLIDER_STEPS_PER_DEVIATION = 20  # A slider covers four standard deviations on each side of zero.
 
 
 class ProbeView(ScatterView):
@@ -77,11 +76,11 @@ class EditorView(Panel):
         grid = QGridLayout()
         self._names, self._values = ([label() for _ in self.sliders] for _ in range(2))
         for index, slider in enumerate(self.sliders):
-            slider.setRange(-4 * STEPS, 4 * STEPS)
+            slider.setRange(-4 * SLIDER_STEPS_PER_DEVIATION, 4 * SLIDER_STEPS_PER_DEVIATION)
             slider.valueChanged.connect(partial(self._slide, index))
             self._values[index].setMinimumWidth(self.fontMetrics().horizontalAdvance("+0.0σ  "))
-            for place, widget in enumerate((self._names[index], slider, self._values[index])):
-                grid.addWidget(widget, index % 4, index // 4 * 3 + place)
+            for offset, widget in enumerate((self._names[index], slider, self._values[index])):
+                grid.addWidget(widget, index % 4, index // 4 * 3 + offset)
         self.reset = button("Reset", lambda: self.look(scores=()), "Back to the sample's own scores")
         self.arrange((self.new_chart(), 1), grid, row(None, self.reset))
 
@@ -95,7 +94,7 @@ class EditorView(Panel):
                 self._values[index].setText(f"{steps[index]:+.1f}σ".replace("-", "−"))
                 slider.setAccessibleName(analysis.coordinates.name(index))
                 with QSignalBlocker(slider):
-                    slider.setValue(round(steps[index] * STEPS))
+                    slider.setValue(round(steps[index] * SLIDER_STEPS_PER_DEVIATION))
         self.reset.setEnabled(bool(view.scores))
         self.show_later(analysis, view.scores)
 
@@ -103,5 +102,5 @@ class EditorView(Panel):
         scores = self.result.edited_scores(self.view).tolist()
         if index >= len(scores):  # A smaller k hid this slider, but Qt still sends it the rest of a drag.
             return
-        scores[index] = value / STEPS * self.result.deviations[index]
+        scores[index] = value / SLIDER_STEPS_PER_DEVIATION * self.result.deviations[index]
         self.look(scores=tuple(scores))

@@ -1,4 +1,4 @@
-"""What one component means: its sweep, its extremes, its histogram, and how far it separates the classes."""
+"""Views that explain one component: its effect on the mean, its extreme samples and its class separation."""
 
 from typing import Any
 
@@ -39,13 +39,13 @@ class ComponentView(_SweepPanel):
         self.arrange(row(self.number, (self.name, 1)), self.hint, (self.chart, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, known = self.result, self.request_tool_result(confounds.TOOL, analysis) or ()
-        self.hint.show_hint(next((hint for hint in known if hint.axis == view.component), None))
-        self.number.setPrefix(found.coordinates.prefix)
-        self.number.set_range_and_value(view.component + 1, found.coordinates.count)
-        self.name.show_text(one_component.shares_text(found), found.coordinates.note)
+        sweep, hints = self.result, self.request_tool_result(confounds.TOOL, analysis) or ()
+        self.hint.show_hint(next((hint for hint in hints if hint.axis == view.component), None))
+        self.number.setPrefix(sweep.coordinates.prefix)
+        self.number.set_range_and_value(view.component + 1, sweep.coordinates.count)
+        self.name.show_text(one_component.shares_text(sweep), sweep.coordinates.note)
         if drawing := self.request_own_result(
-            (found,), lambda _: one_component.draw_sweep_row(analysis, found)
+            (sweep,), lambda _: one_component.draw_sweep_row(analysis, sweep)
         ):
             self.chart.show_drawing(drawing)
 
@@ -71,17 +71,17 @@ class SharesView(_SweepPanel):
         self.table, self.chance = CellTable("Components"), Note()
         help = "Put the two components that best separate the classes on the scatter"
         self.best = button("Plot the Best Two", self._plot_best, help)
-        self.table.chosen.connect(lambda line: self.look(component=line))
+        self.table.chosen.connect(lambda row_index: self.look(component=row_index))
         self.arrange((self.table, 1), self.chance, self.best)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         coordinates, between = self.result.coordinates, self.result.separation
 
-        def cell(line: int, part: int) -> str:
-            if part and between:
-                share = format_percent(between.shares[line], 1)
-                return share if between.shares[line] > between.limit else f"({share})"
-            return "–" if part else format_percent(coordinates.shares[line], 2)
+        def cell(row_index: int, column_index: int) -> str:
+            if column_index and between:
+                share = format_percent(between.shares[row_index], 1)
+                return share if between.shares[row_index] > between.limit else f"({share})"
+            return "–" if column_index else format_percent(coordinates.shares[row_index], 2)
 
         names = [coordinates.name(axis) for axis in range(coordinates.count)]
         self.table.show_cells(
@@ -89,7 +89,7 @@ class SharesView(_SweepPanel):
         )
         self.table.mark(view.component)
         self.best.setEnabled(bool(between and between.best_pair))
-        chance = explain_untestable_method(analysis) * analysis.method.needs_classes
+        chance = explain_untestable_method(analysis) if analysis.method.needs_classes else ""
         if between:
             chance = (
                 f"Shuffled classes give {format_percent(between.chance, 1)}, "

@@ -1,4 +1,4 @@
-"""A table in two of its own columns and in the principal axes, its biplot, and its covariance."""
+"""Views for tables: the principal axes, the eigenvectors, the covariance matrix and the biplot."""
 
 import numpy as np
 
@@ -24,10 +24,10 @@ class AxesView(Panel):
         self.plot = self.new_chart(legend=False, zoom=(True, True), strokes=True).canvas
         self.picking = PointPicker(self.plot, self.state)
         self.across = Choice(
-            "Horizontal column", lambda at: self.look(columns=(at, self.view.columns[1])), width=12
+            "Horizontal column", lambda index: self.look(columns=(index, self.view.columns[1])), width=12
         )
         self.up = Choice(
-            "Vertical column", lambda at: self.look(columns=(self.view.columns[0], at)), width=12
+            "Vertical column", lambda index: self.look(columns=(self.view.columns[0], index)), width=12
         )
         help = "Draw a line from each row to its projection on the first axis."
         self.projections = check_box("Projections", lambda on: self.look(projections=on), help)
@@ -55,12 +55,12 @@ class EigenvectorsView(Panel):
         self.arrange(row(self.kind, None), (self.table, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found, kind = self.result, self.kind.value
-        if not self.table.shows((found, kind)):
-            values = np.vstack([found.variances, getattr(found, kind)])
+        result, kind = self.result, self.kind.value
+        if not self.table.shows((result, kind)):
+            values = np.vstack([result.variances, getattr(result, kind)])
             names = "Eigenvalue", *column_names(analysis)
             self.table.show_cells(
-                names, found.names, lambda line, part: f"{values[line, part]:z.5g}", (found, kind)
+                names, result.names, lambda line, column: f"{values[line, column]:z.5g}", (result, kind)
             )
 
 
@@ -86,14 +86,11 @@ class CovarianceView(Panel):
             names, size = column_names(analysis)[: len(matrix)], analysis.inputs.size
             values = np.vstack([analysis.in_own_units(analysis.model.mean)[: len(matrix)], matrix])
             self.table.show_cells(
-                ("Mean", *names), names, lambda line, part: f"{values[line, part]:.7g}", matrix
+                ("Mean", *names), names, lambda line, column: f"{values[line, column]:.7g}", matrix
             )
-            some = f"The first {len(matrix)} of {size:,} columns" * (len(matrix) < size)
-            self.note.show_text(
-                join_sentences(
-                    some, "The columns are scaled, so these are correlations" * analysis.settings.scale
-                )
-            )
+            truncated = f"The first {len(matrix)} of {size:,} columns" if len(matrix) < size else ""
+            scaled = "The columns are scaled, so these are correlations" if analysis.settings.scale else ""
+            self.note.show_text(join_sentences(truncated, scaled))
 
 
 class BiplotView(ScatterView):
@@ -106,4 +103,5 @@ class BiplotView(ScatterView):
         super().build()
         for control in (self.thumbnails, self.equal, self.fit):
             control.hide()
-        self.plot.zoomed.disconnect()  # its scales are equal, so the scatter's range does not suit it
+        # A biplot has equal scales on both axes, so it must not share the scatter plot's zoom range.
+        self.plot.zoomed.disconnect()

@@ -1,4 +1,4 @@
-"""The projection scatter."""
+"""Scatter plots of the samples' scores."""
 
 from functools import partial
 from typing import Any
@@ -31,7 +31,7 @@ class ScatterView(Panel):
     empty = "Each image will be a point here, placed by its scores on two components."
     tool: Tool[Any] = scatter.TOOL
     figure_name = "scatter"
-    is_main = True  # and so offers the map
+    is_main = True  # Only the main scatter plot offers the t-SNE map.
 
     def build(self) -> None:
         self.across = NumberBox("Horizontal axis", partial(self._choose_axis, "x"))
@@ -68,13 +68,14 @@ class ScatterView(Panel):
         super().redraw_without_analysis()
 
     def link(self) -> None:
+        """Connect the plot's mouse input. Subclasses override this to handle clicks differently."""
         self.picking = PointPicker(self.plot, self.state)
 
     def follow(self, analysis: Analysis, view: View) -> None:
         coordinates, mapped = analysis.coordinates, view.map and self.is_main
         if self.is_main:
             self.tool, self.figure_name = (tsne_map.TOOL, "map") if mapped else (scatter.TOOL, "scatter")
-            self.table_name = "map" * mapped
+            self.table_name = "map" if mapped else ""
         for control in self._controls[:-1]:
             control.setEnabled(control is not self.ellipses or control.isEnabled())
         self.equal.setChecked(view.equal)
@@ -83,18 +84,18 @@ class ScatterView(Panel):
         self.paths.setVisible(view.paths or is_series(analysis))
         for part in (*self._axes, self.ellipses):
             part.setHidden(mapped)
-        most = coordinates.count if analysis.method.has_matrix_scores else analysis.highest_k[0]
+        max_axis = coordinates.count if analysis.method.has_matrix_scores else analysis.highest_k[0]
         for box, axis in ((self.across, view.x), (self.up, view.y)):
             if box.prefix() != coordinates.prefix:
                 box.setPrefix(coordinates.prefix)
-            box.set_range_and_value(axis + 1, max(2, most))
+            box.set_range_and_value(axis + 1, max(2, max_axis))
         self.color_by.follow(analysis, view)
         self.thumbnails.setChecked(view.thumbnails)
         self.ellipses.setChecked(view.ellipses)
         colors = choose_coloring(analysis, view.color_by)
         self.ellipses.setEnabled(scatter.can_show_ellipses(analysis, colors))
         self.fit.setEnabled(view.scatter_range is not None)
-        if most > coordinates.count <= max(view.x, view.y) and not mapped:
+        if max_axis > coordinates.count <= max(view.x, view.y) and not mapped:
             self.say("Computing the scores…")
 
     def _choose_axis(self, name: str, number: int) -> None:

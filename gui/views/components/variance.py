@@ -1,4 +1,4 @@
-"""The cumulative contribution ratio, and the scree plot beside the table of eigenvalues."""
+"""Views of the cumulative contribution ratio, the scree plot and the table of eigenvalues."""
 
 from functools import partial
 
@@ -33,9 +33,11 @@ class CcrView(Panel):
         self.arrange((self.chart, 1), row(None, self.to_floor))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        ahead = self.state.displayed_analysis
-        self.to_floor.follow(self.result, ahead.k)
-        self.chart.show_drawing(self.drawing(ahead), controls=[d.Rule(ahead.k[-1], True, "#888888", "k")])
+        displayed = self.state.displayed_analysis
+        self.to_floor.follow(self.result, displayed.k)
+        self.chart.show_drawing(
+            self.drawing(displayed), controls=[d.Rule(displayed.k[-1], True, "#888888", "k")]
+        )
 
     def _drag(self, handle: str, value: float) -> None:
         if handle == "k":
@@ -77,12 +79,10 @@ class ScreeView(Panel):
         self.arrange(row((plot, 5), (column(self.side, (self.table, 1)), 2)))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        spectra, ahead, (low, high) = (
-            analysis.model.spectra,
-            self.state.displayed_analysis,
-            variance.scree_span(analysis),
-        )
-        self.to_floor.follow(self.result, ahead.k)
+        spectra = analysis.model.spectra
+        displayed = self.state.displayed_analysis
+        low, high = variance.scree_span(analysis)
+        self.to_floor.follow(self.result, displayed.k)
         self.log.setChecked(view.scree_log)
         self.fit.setEnabled(view.scree_range is not None)
         sides = [(side - len(spectra), spectrum.noun.capitalize()) for side, spectrum in enumerate(spectra)]
@@ -91,18 +91,18 @@ class ScreeView(Panel):
         listed = spectra[self.side.value]
         self.table_name = "variance" if listed is spectra[-1] else "row_variance"
         self.table.show_cells(
-            range(1, len(listed) + 1), ("Eigenvalue", "Share", "CCR"), partial(_cell, listed), listed
+            range(1, len(listed) + 1), ("Eigenvalue", "Share", "CCR"), partial(_format_cell, listed), listed
         )
-        self.table.mark(ahead.k[self.side.value] - 1, 2)
+        self.table.mark(displayed.k[self.side.value] - 1, 2)
         self.plot.box.setLimits(xMin=low, xMax=high, minXRange=1)
-        self.chart.show_drawing(self.drawing(ahead))
+        self.chart.show_drawing(self.drawing(displayed))
 
-    def _choose_row(self, line: int) -> None:
+    def _choose_row(self, row_index: int) -> None:
         k = list(self.state.displayed_analysis.k)
-        k[self.side.value] = line + 1
+        k[self.side.value] = row_index + 1
         self.state.apply(k=k)
 
 
-def _cell(spectrum: Spectrum, line: int, part: int) -> str:
-    value = (spectrum.eigenvalues, spectrum.ratios, spectrum.ccr)[part][line]
-    return format_percent(value, 3) if part else f"{value:.6g}"
+def _format_cell(spectrum: Spectrum, row_index: int, column_index: int) -> str:
+    value = (spectrum.eigenvalues, spectrum.ratios, spectrum.ccr)[column_index][row_index]
+    return format_percent(value, 3) if column_index else f"{value:.6g}"

@@ -1,4 +1,4 @@
-"""The columns with their roles, every sample's values, and what was left out."""
+"""Tables of the columns and their roles, of every sample's values, and of the files that were left out."""
 
 from functools import partial
 from typing import Any
@@ -26,7 +26,7 @@ ROLE_BUTTONS = {
 
 
 class DataPanel(Panel):
-    """Its export is samples.csv."""
+    """The base class of the views in the Source section. They all export samples.csv."""
 
     tool: Tool[Any] = sample_table.TOOL
     figure_name, table_name = "", "samples"
@@ -45,11 +45,13 @@ class ColumnsView(DataPanel):
 
     def build(self) -> None:
         self._lines: list[column_roles.ColumnSummary] = []
-        self._current = ""  # the chosen column's title, which outlasts a change of the list
+        # The title of the chosen column. Unlike a row number, it stays valid when the list changes.
+        self._current = ""
         self.table, self.note = self.new_table(), Note()
         self.table.chosen.connect(self._choose)
         self.buttons = {
-            role: button(text, partial(self._give, role), help) for role, (text, help) in ROLE_BUTTONS.items()
+            role: button(text, partial(self._assign_role, role), help)
+            for role, (text, help) in ROLE_BUTTONS.items()
         }
         self.color = button("Colou&r By", self._color, "Colour the samples by it in every view.")
         self.arrange((self.table, 1), self.note, row("Role", *self.buttons.values(), None, self.color))
@@ -62,14 +64,16 @@ class ColumnsView(DataPanel):
         if not lines:
             return self.say("There are no columns. A sheet that names the samples would add its own.")
         self._lines, titles = lines, ("Column", "Type", "Role", "From", "Values")
-        self.table.show_cells(range(len(lines)), titles, lambda at, part: str(lines[at][part]), lines)
+        self.table.show_cells(
+            range(len(lines)), titles, lambda index, column: str(lines[index][column]), lines
+        )
         more = len(analysis.dataset.feature_names) - column_roles.MAX_LISTED_FEATURES
-        self.note.show_text(f"{more:,} further features are not listed." * (more > 0))
+        self.note.show_text(f"{more:,} further features are not listed." if more > 0 else "")
         if line := self._line:
             self.table.mark(lines.index(line))
         self.buttons[column_roles.FEATURE].setVisible(analysis.dataset.is_table)
-        for role, one in self.buttons.items():
-            one.setEnabled(
+        for role, role_button in self.buttons.items():
+            role_button.setEnabled(
                 line is not None and role != line.role and role in column_roles.allowed_roles(line)
             )
         return self.color.setEnabled(line is not None and line.title in analysis.all_columns)
@@ -78,11 +82,11 @@ class ColumnsView(DataPanel):
     def _line(self) -> column_roles.ColumnSummary | None:
         return next((line for line in self._lines if line.title == self._current), None)
 
-    def _choose(self, at: int) -> None:
-        self._current = self._lines[at].title
+    def _choose(self, index: int) -> None:
+        self._current = self._lines[index].title
         self.mark_dirty()
 
-    def _give(self, role: str) -> None:
+    def _assign_role(self, role: str) -> None:
         if line := self._line:
             self.state.edit("Column Role", **column_roles.role_changes(self.state.settings, line, role))
 
@@ -104,43 +108,44 @@ class SamplesView(DataPanel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         self.search.follow(view)
         key = analysis.rows, analysis.labels, analysis.settings.ignore_column
-        why = self.request_own_result(key, lambda _: sample_table.exclusion_reasons(analysis))
-        if why is None or len(why.codes) != len(analysis.dataset.files):
+        reasons = self.request_own_result(key, lambda _: sample_table.exclusion_reasons(analysis))
+        if reasons is None or len(reasons.codes) != len(analysis.dataset.files):
             return
-        files, found = analysis.dataset.files, search_mask(analysis, view)
-        self._rows = rows = np.arange(len(files)) if found is None else np.flatnonzero(found)
+        files, matches = analysis.dataset.files, search_mask(analysis, view)
+        self._rows = rows = np.arange(len(files)) if matches is None else np.flatnonzero(matches)
         columns = sample_table.written_columns(analysis)
         shown = list(columns.values())
 
-        def cell(at: int, part: int) -> str:
-            sample = int(rows[at])
-            if part == 1:
-                return f"no: {reason}" if (reason := why.text_at(sample)) else "yes"
-            return shown[part - 2].text_at(sample) if part else files[sample]
+        def cell(index: int, column: int) -> str:
+            sample = int(rows[index])
+            if column == 1:
+                return f"no: {reason}" if (reason := reasons.text_at(sample)) else "yes"
+            return shown[column - 2].text_at(sample) if column else files[sample]
 
         self.table.show_cells(
-            range(len(rows)), ("file", "analysed", *columns), cell, (*key, why, view.search)
+            range(len(rows)), ("file", "analysed", *columns), cell, (*key, reasons, view.search)
         )
         self.count.show_text(
             analysis.format_count(len(files))
-            if found is None
+            if matches is None
             else f"{len(rows):,} of {analysis.format_count(len(files))}"
         )
-        at = int(np.searchsorted(rows, current := analysis.rows[view.selection.current]))
+        index = int(np.searchsorted(rows, current := analysis.rows[view.selection.current]))
         chosen = self.table.currentIndex().row()
-        outside = 0 <= chosen < len(rows) and why.codes[rows[chosen]] >= 0  # which cannot be selected
+        # A sample that is not analysed cannot be selected, so the table must keep its row highlighted.
+        not_analysed = 0 <= chosen < len(rows) and reasons.codes[rows[chosen]] >= 0
         if (
             len(view.selection.samples)
-            and at < len(rows)
-            and rows[at] == current
-            and at != chosen
-            and not outside
+            and index < len(rows)
+            and rows[index] == current
+            and index != chosen
+            and not not_analysed
         ):
-            self.table.mark(at)
+            self.table.mark(index)
 
-    def _pick(self, at: int) -> None:
+    def _pick(self, index: int) -> None:
         if analysis := self.state.analysis:
-            self.select(np.flatnonzero(analysis.rows == self._rows[at]))
+            self.select(np.flatnonzero(analysis.rows == self._rows[index]))
 
 
 class LeftOutView(DataPanel):
@@ -164,7 +169,9 @@ class LeftOutView(DataPanel):
             return self.say("Nothing was left out.")
         if not self.table.shows(key):
             self._lines = lines = sample_table.list_left_out(analysis)
-            self.table.show_cells(range(len(lines)), ("Name", "Why"), lambda at, part: lines[at][part], key)
+            self.table.show_cells(
+                range(len(lines)), ("Name", "Why"), lambda index, column: lines[index][column], key
+            )
             self.count.show_text(f"{len(lines):,} in all")
             self.all_back.setEnabled(any(line.remedy for line in lines))
         return self._enable()
@@ -174,8 +181,8 @@ class LeftOutView(DataPanel):
         spans = self.table.selectionModel().selection()
         return [
             line
-            for at in range(spans.count())
-            for line in self._lines[spans.at(at).top() : spans.at(at).bottom() + 1]
+            for index in range(spans.count())
+            for line in self._lines[spans.at(index).top() : spans.at(index).bottom() + 1]
         ]
 
     def _enable(self) -> None:

@@ -17,9 +17,9 @@ from gui.linked.sample_list import SampleList
 from gui.views.panel import Panel
 from gui.widgets.controls import Choice, Note, format_tooltip, row, with_properties
 
-SIDES = (20, 28, 40, 52, 68, 92, 128, 200)
-SORTABLE_AXES = 50
-SORTED_AT_ONCE = 100_000
+THUMBNAIL_SIDES_PIXELS = (20, 28, 40, 52, 68, 92, 128, 200)
+MAX_SORTABLE_COMPONENTS = 50
+SORTED_AT_ONCE = 100_000  # A worker sorts the samples of a dataset that is larger than this.
 
 
 class GridView(Panel):
@@ -30,21 +30,23 @@ class GridView(Panel):
     tool, figure_name = grid.TOOL, "images"
 
     def build(self) -> None:
-        self.tiles = SampleList(self.state, "Images", SIDES[3])
+        self.tiles = SampleList(self.state, "Images", THUMBNAIL_SIDES_PIXELS[3])
         self.tiles.ranked = False
         self.filter = Choice(
-            "Show only some", lambda one: self._reorder(grid_class=one[0], grid_where=one[1]), width=7
+            "Show only some",
+            lambda choice: self._reorder(grid_class=choice[0], grid_where=choice[1]),
+            width=7,
         )
         self.sort = Choice("Sort the images", self._sort, width=7)
         self.zoom = with_properties(
-            QSlider(Qt.Orientation.Horizontal), maximum=len(SIDES) - 1, value=3, pageStep=1
+            QSlider(Qt.Orientation.Horizontal), maximum=len(THUMBNAIL_SIDES_PIXELS) - 1, value=3, pageStep=1
         )
         with_properties(
             self.zoom,
             accessibleName="Thumbnail size",
             toolTip=format_tooltip(with_platform_keys("Thumbnail size (Ctrl+wheel)")),
         )
-        self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(SIDES[step]))
+        self.zoom.valueChanged.connect(lambda step: self.tiles.set_side(THUMBNAIL_SIDES_PIXELS[step]))
         self.tiles.zoomed.connect(lambda steps: self.zoom.setValue(self.zoom.value() + steps))
         self.state.loading.changed.connect(self.mark_dirty)
         self.search, self.channel, self.note = SearchBox(self.state), ChannelChoice(self.state), Note()
@@ -79,8 +81,8 @@ class GridView(Panel):
         self.filter.setEnabled(len(filters) > 1)
         self.search.follow(view)
         self.channel.follow(analysis, self.state.settings)
-        axes = sorted({*range(min(coordinates.count, SORTABLE_AXES)), view.component})
-        sorts = [(("mixed", 0), "Classes in turn")] * bool(analysis.source_labels.classes.names)
+        axes = sorted({*range(min(coordinates.count, MAX_SORTABLE_COMPONENTS)), view.component})
+        sorts = [(("mixed", 0), "Classes in turn")] if analysis.source_labels.classes.names else []
         sorts += [(("name", 0), "By name"), (("class", 0), "By class"), (("error", 0), "By error")]
         sorts += [((f"extra:{title}", 0), f"By {title}") for title in titles]
         sorts += [(("score", axis), f"By {coordinates.name(axis)}") for axis in axes]
@@ -89,15 +91,14 @@ class GridView(Panel):
             self.say("Putting the samples in order…")
             return
         self.tiles.show_tiles(grid.grid_tiles(analysis, self.view, order))
-        self.note.show_text(
-            join_sentences(
-                "No sample passes the filter and the search" * (not self.tiles.count),
-                analysis.contrast.channel_note,
-            )
-        )
+        no_match = "" if self.tiles.count else "No sample passes the filter and the search"
+        self.note.show_text(join_sentences(no_match, analysis.contrast.channel_note))
 
     def _order(self, analysis: Analysis, view: View) -> Array | None:
-        """That of a very large set comes from the worker, and the last one stands meanwhile."""
+        """Return the samples in display order.
+
+        A worker sorts a very large dataset. Until it has finished, the previous order or None is returned.
+        """
         if len(analysis) <= SORTED_AT_ONCE:
             return grid.grid_order(analysis, view)
         return self.request_result(

@@ -1,4 +1,4 @@
-"""What the model sees: the features, objects and their outlines, lighting, position and the region."""
+"""Views for preparing the images: features, object outlines, lighting, alignment and the region."""
 
 from dataclasses import astuple, replace
 from functools import partial
@@ -33,7 +33,7 @@ from gui.widgets.controls import (
     with_properties,
 )
 
-SIDES = ("x", "y", "width", "height")
+REGION_FIELDS = ("x", "y", "width", "height")
 
 
 class PrepareView(Panel):
@@ -83,12 +83,12 @@ class PrepareView(Panel):
     def _choose_features(self, name: str) -> None:
         apply = partial(self.state.apply, features=name)
         with_network(self.window(), self.state, apply) if FEATURES[name].needs_weights else apply()
-        self.mark_dirty()  # until it is applied, the box shows what holds
+        self.mark_dirty()  # Until the choice is applied, the box must show the features that are in use.
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        found = self.request_tool_result(confounds.TOOL, analysis) or ()
+        hints = self.request_tool_result(confounds.TOOL, analysis) or ()
         for index, line in enumerate(self.hints):
-            line.show_hint(found[index] if index < len(found) else None)
+            line.show_hint(hints[index] if index < len(hints) else None)
         self.show_later(analysis, view.selection)
 
 
@@ -103,7 +103,7 @@ class RegionView(Panel):
         self.outline.set_items((("rect", "Rectangle"), ("ellipse", "Ellipse")), "rect")
         self.sides = {
             side: NumberBox(f"The region's {side}", partial(self._change, side), prefix=f"{side[0]} ")
-            for side in SIDES
+            for side in REGION_FIELDS
         }
         self.clear = button("Whole Image", lambda: self.state.apply(region=None), "Remove the region")
         self._stroked: Region | None = None
@@ -116,35 +116,34 @@ class RegionView(Panel):
         self.arrange(self.chart)
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        self._whole = whole = Region(self.outline.value, 0, 0, *analysis.dataset.shape[1::-1])
-        shown = self.state.displayed_analysis.settings.region or whole
+        self._full_image = full_image = Region(self.outline.value, 0, 0, *analysis.dataset.shape[1::-1])
+        shown = self.state.displayed_analysis.settings.region or full_image
         self.outline.setCurrentIndex(int(shown.shape == "ellipse"))
-        self.sides["x"].set_range_and_value(shown.x, whole.width - 1, 0)
-        self.sides["y"].set_range_and_value(shown.y, whole.height - 1, 0)
-        self.sides["width"].set_range_and_value(shown.width, whole.width - shown.x)
-        self.sides["height"].set_range_and_value(shown.height, whole.height - shown.y)
-        self.clear.setEnabled(shown is not whole)
+        self.sides["x"].set_range_and_value(shown.x, full_image.width - 1, 0)
+        self.sides["y"].set_range_and_value(shown.y, full_image.height - 1, 0)
+        self.sides["width"].set_range_and_value(shown.width, full_image.width - shown.x)
+        self.sides["height"].set_range_and_value(shown.height, full_image.height - shown.y)
+        self.clear.setEnabled(shown is not full_image)
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        one = self._stroked or self.state.displayed_analysis.settings.region
-        outline = (
-            [d.Outline((one.x, one.x + one.width), (one.y, one.y + one.height), one.shape == "ellipse")]
-            if one
-            else []
-        )
+        outline = []
+        if region := self._stroked or self.state.displayed_analysis.settings.region:
+            x_range = region.x, region.x + region.width
+            y_range = region.y, region.y + region.height
+            outline.append(d.Outline(x_range, y_range, region.shape == "ellipse"))
         self.chart.show_drawing(self.drawing(self.state.displayed_analysis), controls=outline)
 
     def _change(self, name: str, value: str | int) -> None:
         if name != "shape" or self.state.settings.region:
-            region = replace(self.state.settings.region or self._whole, **{name: value})  # type: ignore[arg-type]
-            width, height = self._whole.width - region.x, self._whole.height - region.y
+            region = replace(self.state.settings.region or self._full_image, **{name: value})  # type: ignore[arg-type]
+            width, height = self._full_image.width - region.x, self._full_image.height - region.y
             self.state.apply(
                 region=replace(region, width=min(region.width, width), height=min(region.height, height))
             )
 
     def _stroke(self, start: QPointF, point: QPointF, _keys: Modifiers, ended: bool) -> None:
         corners = np.clip(
-            [self.plot.frame().to_data(one) for one in (start, point)], 0, astuple(self._whole)[3:]
+            [self.plot.frame().to_data(corner) for corner in (start, point)], 0, astuple(self._full_image)[3:]
         )
         (left, top), (right, bottom) = np.sort(corners.round().astype(int), axis=0).tolist()
         region = Region(self.outline.value, left, top, right - left, bottom - top)

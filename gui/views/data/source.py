@@ -1,4 +1,4 @@
-"""What was read and decided, with the controls that decide otherwise."""
+"""A view that shows how the source was read, with controls to read it differently."""
 
 from collections.abc import Callable
 from functools import partial
@@ -34,8 +34,9 @@ from gui.widgets.controls import (
     with_properties,
 )
 
-MOST_AXES = 8
-MISSING = {
+MAX_AXES = 8
+# The choices for missing values. The key is whether the source is a table.
+MISSING_VALUE_CHOICES = {
     True: (("drop", "Leave their rows out"), ("mean", "Fill with the column's mean")),
     False: (("drop", "Use the pixels valid in all"), ("mean", "Fill with the other images' mean")),
 }
@@ -60,7 +61,7 @@ class ReadingView(DataPanel):
         )
         self.along = Choice("Sample axis", self._choose_axis, "The axis that the samples run along.", 10)
         self.slices = [
-            NumberBox(f"Index on axis {axis}", partial(self._slice, axis)) for axis in range(MOST_AXES)
+            NumberBox(f"Index on axis {axis}", partial(self._slice, axis)) for axis in range(MAX_AXES)
         ]
         self.every = NumberBox(
             "Every", lambda count: apply(every=count), "Read only every Nth frame, file or row."
@@ -124,29 +125,30 @@ class ReadingView(DataPanel):
     def redraw(self, analysis: Analysis, view: View) -> None:
         dataset, settings, axes = analysis.dataset, self.state.settings, analysis.dataset.axes or SourceAxes()
         self.summary.setText(f"{dataset.name}: {analysis.description}. {analysis.labels.description}.")
-        told = (
+        axis_notes = (
             [describe_axes(axes, dataset.stats.band_count, not is_one_file(dataset))] if axes.letters else []
         )
         self.notes.setText(
-            "\n".join(dict.fromkeys([*told, *reading_notes(analysis)])) or "Every file was read as it is."
+            "\n".join(dict.fromkeys([*axis_notes, *reading_notes(analysis)]))
+            or "Every file was read as it is."
         )
-        found = [
+        hints = [
             hint
             for hint in self.request_tool_result(confounds.TOOL, analysis) or ()
             if hint.remedy not in ("normalize", "align")
         ]
-        self.hint.show_hint(found[0] if found else None)
-        table, pictured = dataset.is_table, bool(axes.letters) and not dataset.is_table
-        listed = not table and not is_one_file(dataset) and dataset.root is not None
+        self.hint.show_hint(hints[0] if hints else None)
+        table, has_image_axes = dataset.is_table, bool(axes.letters) and not dataset.is_table
+        is_folder = not table and not is_one_file(dataset) and dataset.root is not None
         shown = {
             self.array: len(axes.arrays) > 1,
             self.order: bool(axes.letters) and (axes.guessed or bool(settings.axis_order)) and not table,
-            self.along: pictured and len(axes.letters) > 2,
-            self.sliced: pictured and len(axes.letters) > 2,
+            self.along: has_image_axes and len(axes.letters) > 2,
+            self.sliced: has_image_axes and len(axes.letters) > 2,
             self.channel: len(dataset.shape) == 3,
             self.missing: table or dataset.missing_pixels is not None or settings.missing != "drop",
-            self.ignore: listed,
-            self.keep_all: listed,
+            self.ignore: is_folder,
+            self.keep_all: is_folder,
             self.plain: not table
             and (bool(axes.letters) or settings.reads_plain_pages or dataset.missing_pixels is not None),
             self.scale: table,
@@ -155,14 +157,13 @@ class ReadingView(DataPanel):
         self.channel.follow(analysis, settings)
         for control, visible in shown.items():
             self.form.setRowVisible(control, visible)
-        self.array.set_items(
-            [("", "All")] * (not axes.array or not (axes.guessed or table))
-            + [(name, name) for name in axes.arrays],
-            axes.array,
-        )
+        arrays = [(name, name) for name in axes.arrays]
+        if not axes.array or not (axes.guessed or table):
+            arrays.insert(0, ("", "All"))
+        self.array.set_items(arrays, axes.array)
         self._offer_axes(axes, settings)
         self.every.set_range_and_value(settings.every, 1_000_000)
-        self.missing.set_items(MISSING[table], settings.missing)
+        self.missing.set_items(MISSING_VALUE_CHOICES[table], settings.missing)
         for box, text in ((self.order, axes.letters), (self.ignore, "; ".join(settings.ignore))):
             if not box.isModified():
                 box.setText(text)
@@ -172,10 +173,10 @@ class ReadingView(DataPanel):
 
     def _offer_axes(self, axes: SourceAxes, settings: Settings) -> None:
         named = [f"{letter} ({side:,})" for letter, side in zip(axes.letters, axes.shape, strict=True)]
-        self.along.set_items(
-            [("", "None")] * (axes.sample_axis is None) + [(str(at), text) for at, text in enumerate(named)],
-            str(axes.sample_axis),
-        )
+        choices = [(str(axis), text) for axis, text in enumerate(named)]
+        if axes.sample_axis is None:
+            choices.insert(0, ("", "None"))
+        self.along.set_items(choices, str(axes.sample_axis))
         self._fixed = fixed_indices(axes, settings)
         for axis, box in enumerate(self.slices):
             free = (
@@ -193,11 +194,14 @@ class ReadingView(DataPanel):
             self.form.setRowVisible(self.sliced, False)
 
     def _reshape(self, text: str, **changes: Any) -> None:
-        """The samples take another shape, in which a region or a channel means nothing."""
+        """Apply changes that alter the samples' shape.
+
+        Clear the region and the channel, which no longer fit.
+        """
         self.state.edit(text, **{"channel": None, "region": None, **changes})
 
     def _choose_array(self, name: str) -> None:
-        anew = {
+        reset = {
             "slice": (),
             "sample_axis": "",
             "axis_order": "",
@@ -205,7 +209,7 @@ class ReadingView(DataPanel):
             "classes": (),
             "where": (),
         }
-        self._reshape("Array", array=name, **anew)
+        self._reshape("Array", array=name, **reset)
 
     def _choose_order(self, letters: str) -> None:
         try:
@@ -217,14 +221,18 @@ class ReadingView(DataPanel):
         self._reshape(
             "Sample Axis",
             sample_axis=axis,
-            slice={at: index for at, index in self._fixed.items() if str(at) != axis},
+            slice={fixed_axis: index for fixed_axis, index in self._fixed.items() if str(fixed_axis) != axis},
         )
 
     def _slice(self, axis: int, index: int) -> None:
         self.state.edit(
             "Slice",
             channel=None,
-            slice={at: one for at, one in (self._fixed | {axis: index}).items() if one >= 0},
+            slice={
+                fixed_axis: fixed_index
+                for fixed_axis, fixed_index in (self._fixed | {axis: index}).items()
+                if fixed_index >= 0
+            },
         )
 
     def _choose_plain(self, on: bool) -> None:
