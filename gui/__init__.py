@@ -1,1 +1,1 @@
-"""The window. It draws results and edits settings; the mathematics is in `engine`."""
+"""The desktop application. It draws results and edits settings; the mathematics is in `engine`."""

@@ -15,25 +15,31 @@ from gui import system_check
 if TYPE_CHECKING:
     from gui.shell.window import Window
 
-M_ARENA_MAX = -8  # glibc's malloc.h
+M_ARENA_MAX = -8  # The `mallopt` parameter that limits the number of heaps, from glibc's malloc.h.
 GIL_SWITCH_SECONDS = 0.00005  # After each call into Qt, the GUI thread may wait this long for a busy worker.
 
 
 def launch(
     source: str | None, overrides: dict[str, Any], shown: Callable[[Window], None] | None = None
 ) -> int:
-    """Run the window until it closes. `overrides` are fields of Settings; `shown` lets a script drive it."""
+    """Run the window until it closes, and return the exit status.
+
+    `overrides` holds values for fields of Settings. `shown` is called with the window once the window is
+    visible, so that a script can control it.
+    """
     if problem := system_check.find_problem():
         print(f"eigenlens: {problem}", file=sys.stderr)
         return 1
-    if sys.platform == "linux" and (tune := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # With a heap for each worker thread, what one set frees is of no use to the next, and memory grows.
-        tune(M_ARENA_MAX, 1)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Use one heap for all threads. With a heap for each thread, the memory that one dataset frees cannot
+        # be reused for the next dataset, and memory use grows.
+        mallopt(M_ARENA_MAX, 1)
     set_openblas_timeout()
     gc.disable()
-    # PySide reads the source of every module that is imported after it, so the engine comes first.
+    # PySide reads the source of every module that is imported after it, which is slow. The engine is
+    # therefore imported first.
     import_module("engine.saved.opening")
-    # pyqtgraph uses whichever Qt binding is already imported, so PySide6 comes before it.
+    # pyqtgraph uses whichever Qt binding is already imported, so PySide6 must be imported first.
     from PySide6.QtWidgets import QApplication
 
     # isort: split
@@ -41,25 +47,28 @@ def launch(
 
     from gui.shell.window import Window
 
-    # Qt's loop would never hand Ctrl+C to Python. Unsaved edits are offered back at the next start.
+    # Qt's event loop never passes Ctrl+C to Python, so let the signal end the process. Unsaved edits can be
+    # restored at the next start.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application = QApplication(["eigenlens"])
     application.setOrganizationName("EigenLens")
     application.setApplicationName("EigenLens")
     application.setStyle("Fusion")
-    # A collection on a worker could finalise a Qt object there, so it runs on a timer on this thread.
+    # Garbage collection on a worker thread could destroy a Qt object on the wrong thread. This collector runs
+    # only on the GUI thread, from a timer.
     collector = GarbageCollector()
     window = Window()
     sys.setswitchinterval(GIL_SWITCH_SECONDS)
     window.closed.connect(application.quit)
-    later = partial(
+    submit_cleanup = partial(
         window.state.worker.submit, "tidy", _trim_heap_and_import_tools, lambda _: None, lambda _: None
     )
-    window.state.opened.connect(lambda: later(quiet=True, unhurried=True))
+    window.state.opened.connect(lambda: submit_cleanup(quiet=True, unhurried=True))
     window.show()
-    # No work may start earlier: Qt can fork while it sets up the window, and a fork hangs a busy OpenBLAS.
+    # Work must not start before the window is shown. Qt can fork while it sets up the window, and a fork
+    # hangs OpenBLAS if OpenBLAS is busy.
     window.documents.start(source, overrides)
-    gc.freeze()  # so that no collection spends frames on the libraries' own objects
+    gc.freeze()  # Later garbage collections will skip the libraries' objects, which keeps them short.
     if shown:
         shown(window)
     status = application.exec()
@@ -68,7 +77,7 @@ def launch(
 
 
 def _trim_heap_and_import_tools(_: object) -> None:
-    """Give back what the last set left, and import what the other pages would on the GUI thread."""
+    """Release the memory of the previous dataset, and import the tools off the GUI thread."""
     from engine.analysis.tool import load_tools
     from engine.core.memory import trim_heap
 

@@ -1,4 +1,4 @@
-"""Each term in words for a student. Tooltips and Help both show these."""
+"""Explanations of the technical terms, written for a student. The tooltips and the manual show them."""
 
 TERMS = {
     "Method": "PCA treats each image as one long row of pixels. 2DPCA keeps it a matrix and finds axes along "
@@ -68,4 +68,5 @@ TERMS = {
 
 
 def explain(*terms: str) -> str:
+    """Return the explanations of these terms, one paragraph each."""
     return "\n\n".join(TERMS[term] for term in terms)

@@ -1,10 +1,11 @@
-"""Keys and their names. The rest of the window writes them as on Linux and Windows."""
+"""Translates keyboard shortcuts for macOS. Other modules write shortcuts as on Linux and Windows."""
 
 import re
 import sys
 
-# Qt's Ctrl is the Command key there, and its Meta is Control. Command with Tab, Space or M is the system's,
-# and a laptop has no Del or Home, and puts brightness and dictation on F1 and F5.
+# The shortcuts that differ on macOS. On macOS, Qt's Ctrl is the Command key and Qt's Meta is the Control key.
+# The system reserves Command with Tab, Space or M. A Mac laptop has no Del or Home key, and uses F1 and F5
+# for brightness and dictation.
 MAC_KEYS = {
     "Del": ("Backspace", "Del"),
     "F1": ("Ctrl+?", "F1"),
@@ -18,12 +19,8 @@ MAC_KEYS = {
     "Ctrl+Shift+Backtab": ("Meta+Shift+Backtab",),
     "Ctrl+Space": ("Ctrl+Return",),
 }
-_MAC_MODIFIER_SYMBOLS = {
-    "Meta": "⌃",
-    "Alt": "⌥",
-    "Shift": "⇧",
-    "Ctrl": "⌘",
-}  # in the order in which macOS writes them
+# The symbols of the modifier keys, in the order in which macOS writes them.
+_MAC_MODIFIER_SYMBOLS = {"Meta": "⌃", "Alt": "⌥", "Shift": "⇧", "Ctrl": "⌘"}
 _MAC_KEY_SYMBOLS = {"Backspace": "⌫", "Del": "⌦", "Return": "↩", "Tab": "⇥", "Backtab": "⇥"}
 _MAC_MODIFIER_NAMES = {"Ctrl": "Command", "Alt": "Option"}
 _KEY_PATTERN = re.compile(r"\b(?:(?:Ctrl|Alt|Shift)(?:\+\w+)*|Del|Home|F\d+)\b")
@@ -34,21 +31,23 @@ def on_mac() -> bool:
 
 
 def platform_keys(keys: str) -> list[str]:
-    """This platform's equivalents of keys that are separated by ";"."""
+    """Translate shortcuts, which are separated by ";", into the shortcuts of this platform."""
     table = MAC_KEYS if on_mac() else {}
-    return [own for key in filter(None, keys.split(";")) for own in table.get(key, (key,))]
+    return [translated for key in filter(None, keys.split(";")) for translated in table.get(key, (key,))]
 
 
 def key_name(key: str) -> str:
+    """Format one shortcut in the way that this platform displays shortcuts."""
     if not on_mac():
         return key.replace("Backtab", "Tab")
-    *held, last = re.split(r"\+(?=.)", key)
-    if last.islower():  # such as Ctrl+wheel
-        return "-".join(_MAC_MODIFIER_NAMES.get(part, part) for part in (*held, last))
-    signs = "".join(sign for name, sign in _MAC_MODIFIER_SYMBOLS.items() if name in held)
+    *modifiers, last = re.split(r"\+(?=.)", key)
+    # A lower-case word is a mouse action, as in "Ctrl+wheel".
+    if last.islower():
+        return "-".join(_MAC_MODIFIER_NAMES.get(part, part) for part in (*modifiers, last))
+    signs = "".join(sign for name, sign in _MAC_MODIFIER_SYMBOLS.items() if name in modifiers)
     return signs + (_MAC_KEY_SYMBOLS | _MAC_MODIFIER_NAMES).get(last, last)
 
 
 def with_platform_keys(text: str) -> str:
-    """A text of our own, naming this platform's keys."""
+    """Replace the shortcuts in a help text with this platform's. Do not use this on the user's text."""
     return _KEY_PATTERN.sub(lambda match: key_name(platform_keys(match[0])[0]), text)

@@ -1,10 +1,10 @@
-"""What Linux must have before Qt starts. Without it Qt aborts the process with an obscure message."""
+"""Checks that Linux has what Qt needs. If something is missing, Qt aborts with an unclear message."""
 
 import ctypes
 import os
 import sys
 
-# Library -> its package on Debian and Ubuntu.
+# These two tables map each library to the Debian or Ubuntu package that provides it.
 REQUIRED_LIBRARIES = {
     "libEGL.so.1": "libegl1",
     "libGL.so.1": "libgl1",
@@ -33,7 +33,7 @@ NO_DISPLAY_ADVICE = (
 
 
 def find_problem() -> str | None:
-    """Why the window cannot open, and what to do; None if nothing is known to be wrong."""
+    """Return why the window cannot open and how to fix that, or None if no problem is found."""
     if not sys.platform.startswith("linux"):
         return None
     display, wayland = os.environ.get("DISPLAY"), os.environ.get("WAYLAND_DISPLAY")
@@ -63,5 +63,5 @@ def _can_load(library: str) -> bool:
 def _can_connect_to_display() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
-    # The connection is left open: an X server may reset itself when its last client leaves.
+    # The connection is left open, because an X server may reset when its last client disconnects.
     return not xcb.xcb_connection_has_error(ctypes.c_void_p(xcb.xcb_connect(None, None)))

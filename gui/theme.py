@@ -1,4 +1,4 @@
-"""The light and dark looks, the size of the text, and the icons."""
+"""The light and dark themes, the text size and the icons."""
 
 from functools import cache
 from importlib.resources import files
@@ -23,8 +23,9 @@ from engine.figures.palette import ACCENT
 
 Role = QPalette.ColorRole
 TEXT_SCALES = (1, 1.2, 1.45, 1.75)
-MIN_DARK_THEME_LIGHTNESS = 0.5  # gives the dark theme's marks a contrast of 3 to 1
-# Role -> light, dark. Mid draws lines, and PlaceholderText is text of second rank.
+MIN_DARK_THEME_LIGHTNESS = 0.5  # This lightness gives plotted marks a 3:1 contrast in the dark theme.
+# The colour of each role in the light theme and in the dark theme. Mid is used for lines, and PlaceholderText
+# for less important text.
 _COLORS = {
     Role.Window: ("#eef0f3", "#202226"),
     Role.Base: ("#ffffff", "#2a2d32"),
@@ -42,10 +43,11 @@ _TEXT_ROLES = (Role.WindowText, Role.Text, Role.ButtonText, Role.ToolTipText)
 
 
 def apply_theme(choice: str) -> None:
-    """`choice` is "system", "light" or "dark"."""
+    """Apply a theme to the whole application. `choice` is "system", "light" or "dark"."""
     hints = QGuiApplication.styleHints()
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
-    hints.setColorScheme(schemes.get(choice, Qt.ColorScheme.Unknown))  # for title bars and native dialogs
+    # The colour scheme decides the look of title bars and native dialogs.
+    hints.setColorScheme(schemes.get(choice, Qt.ColorScheme.Unknown))
     dark = schemes.get(choice, hints.colorScheme()) == Qt.ColorScheme.Dark
     palette = QPalette(QColor(_COLORS[Role.Button][dark]), QColor(_COLORS[Role.Window][dark]))
     for role, pair in _COLORS.items():
@@ -54,9 +56,10 @@ def apply_theme(choice: str) -> None:
         palette.setColor(role, QColor("#e6e8eb" if dark else "#1c1f24"))
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7b818b" if dark else "#9aa0a8"))
     QApplication.setPalette(palette)
-    # Fusion outlines a check box in a darker shade of the window, which would vanish on a dark one.
+    # Qt's Fusion style outlines a check box in a darker shade of the window colour. That outline would be
+    # invisible in the dark theme, so check boxes get their own palette.
     palette.setColor(Role.Window, QColor("#c0c4cc" if dark else _COLORS[Role.Window][0]))
-    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]  # the stubs want bytes
+    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]  # The type stubs ask for bytes.
 
 
 def color(role: Role, alpha: int = 255) -> QColor:
@@ -70,7 +73,10 @@ def is_dark() -> bool:
 
 
 def lighten_for_theme(colors: Array) -> Array:
-    """(..., 3) uint8. In the dark theme, those that would vanish are mixed with white."""
+    """Mix dark colours with white, so that they stay visible in the dark theme.
+
+    `colors` is a uint8 array of shape (..., 3). The light theme leaves it unchanged.
+    """
     if not is_dark():
         return colors
     lightness = ((colors / 255) ** 2.2 @ (0.2126, 0.7152, 0.0722)) ** (1 / 2.2)
@@ -80,17 +86,20 @@ def lighten_for_theme(colors: Array) -> Array:
     return np.asarray(colors + white * (255 - colors) + 0.5).astype(np.uint8)
 
 
-def invert_for_theme(picture: Array) -> Array:
-    """(..., 3) uint8 whose white stands for the page. In the dark theme, light and dark change places."""
+def invert_for_theme(image: Array) -> Array:
+    """Swap light and dark in an image with a white background, if the dark theme is in use.
+
+    `image` is a uint8 array of shape (..., 3). White becomes the theme's background colour.
+    """
     if not is_dark():
-        return picture
-    turned = 255.0 + picture - picture.max(axis=-1, keepdims=True) - picture.min(axis=-1, keepdims=True)
+        return image
+    inverted = 255.0 + image - image.max(axis=-1, keepdims=True) - image.min(axis=-1, keepdims=True)
     base = np.array(color(Role.Base).getRgb())[:3]
-    return np.asarray(base + turned * (225 - base) / 255).astype(np.uint8)
+    return np.asarray(base + inverted * (225 - base) / 255).astype(np.uint8)
 
 
 def scale_font(widget: QWidget, share: float) -> None:
-    """Give it text of this share of the usual size, now and when that changes."""
+    """Set a widget's text to `share` times the normal size, also after the normal size changes."""
     font = widget.font()
     font.setPointSizeF(QApplication.font().pointSizeF() * share)
     widget.setProperty("share", share)
@@ -98,7 +107,7 @@ def scale_font(widget: QWidget, share: float) -> None:
 
 
 def chosen_text_size() -> int:
-    """An index into TEXT_SIZES."""
+    """Return the user's text size, as an index into TEXT_SCALES."""
     return min(max(int(str(QSettings().value("text", 0))), 0), len(TEXT_SCALES) - 1)
 
 
@@ -114,17 +123,17 @@ def choose_text_size(step: int) -> None:
 
 
 @cache
-def _render_icon(name: str, ink: str, width: int, height: int) -> QPixmap:
+def _render_icon(name: str, text_color: str, width: int, height: int) -> QPixmap:
     source = (files("resources") / "icons" / f"{name}.svg").read_bytes()
     pixmap = QPixmap(width, height)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
-        QSvgRenderer(source.replace(b"currentColor", ink.encode())).render(painter)
+        QSvgRenderer(source.replace(b"currentColor", text_color.encode())).render(painter)
     return pixmap
 
 
 class _ThemedIcon(QIconEngine):
-    """Drawn at the size asked for, in the text colour of the moment."""
+    """An SVG icon that is drawn at the requested size in the current theme's text colour."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -138,8 +147,8 @@ class _ThemedIcon(QIconEngine):
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         group = QPalette.ColorGroup.Disabled if mode == QIcon.Mode.Disabled else QPalette.ColorGroup.Active
-        ink = QApplication.palette().color(group, Role.Text).name()
-        return _render_icon(self._name, ink, size.width(), size.height())
+        text_color = QApplication.palette().color(group, Role.Text).name()
+        return _render_icon(self._name, text_color, size.width(), size.height())
 
 
 @cache
