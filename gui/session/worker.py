@@ -19,6 +19,7 @@ from engine.errors import Cancelled, InputError
 from gui.session.scheduler import Scheduler
 
 # This limit exceeds the number of lanes (see `Worker`). A thread starts only when it is needed.
+# This limit is higher than the number of jobs that can run at once. Threads start only when needed.
 MAX_THREADS = 32
 MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
 CANCEL_POLL_SECONDS = 0.02  # A job that waits for another one checks this often whether it was cancelled.

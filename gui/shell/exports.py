@@ -118,7 +118,7 @@ class Exports(QObject):
             self._report(message)
 
         self._destinations.add(destination)
-        # Each destination has its own lane, so that a second export does not cancel the first.
+        # Each destination has its own lane in `Worker`, so that a second export does not cancel the first.
         self._state.worker.submit(f"export {destination}", work, ended, failed)
 
     def _report(self, message: str | None) -> None:

@@ -50,7 +50,8 @@ class GridView(Panel):
         self.tiles.zoomed.connect(lambda steps: self.zoom.setValue(self.zoom.value() + steps))
         self.state.loading.changed.connect(self.mark_dirty)
         self.search, self.channel, self.note = SearchBox(self.state), ChannelChoice(self.state), Note()
-        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # Ctrl+F leads here, and Tab stays short
+        # Ctrl+F focuses the search box, so the Tab key can skip it.
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.search.textEdited.connect(lambda: self.tiles.verticalScrollBar().setValue(0))
         self.arrange(
             row((self.filter, 1), (self.sort, 1), (self.channel, 1)),
