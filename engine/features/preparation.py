@@ -1,4 +1,4 @@
-"""From a data set's pixels to the samples that are analysed: alignment, region, normalisation, scaling."""
+"""The preparation of a data set's pixels for analysis: alignment, region, normalisation and scaling."""
 
 from dataclasses import replace
 

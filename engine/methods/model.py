@@ -27,14 +27,10 @@ class FitParams:
     method: str  # A key of `METHODS`.
     threshold: float  # The share of the variance that the components must reach.
     # The minimum number of components, or the exact number if the method is not nested.
-    n_components: int | None = (
-        None  # of components: at least so many or, if the method is not nested, exactly
-    )
+    n_components: int | None = None
     classes: Column | None = None  # The classes of the samples, for a supervised method.
     # True if the model is used only to match new samples. It then needs no held-out training scores.
-    for_matching_only: bool = (
-        False  # only new samples will be placed, so the training samples need no held-out scores
-    )
+    for_matching_only: bool = False
 
 
 def zero_components(scores: Array, skipped: tuple[int, ...]) -> Array:
@@ -69,9 +65,7 @@ class Model(ABC):
     scores: Array  # The training samples' scores on the first `n_computed` components, shape (N, ...).
     # Each training sample's squared distance from the mean, shape (N,). The array is empty until the scores
     # are computed.
-    energy: (
-        Array  # (N,) each training sample's squared distance from the mean; empty before `compute_components`
-    )
+    energy: Array
 
     @property
     def spectrum(self) -> Spectrum:

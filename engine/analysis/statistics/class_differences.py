@@ -1,4 +1,4 @@
-"""Whether the classes differ, which pairs of them do, and whether they differ in spread."""
+"""Tests of whether the classes differ, which pairs of them differ, and whether they differ in spread."""
 
 from dataclasses import dataclass
 from functools import partial

@@ -20,9 +20,7 @@ from engine.pipeline.result import Analysis
 METHOD_NAME = "parallel analysis"
 SHUFFLES = 19  # Pure noise exceeds all 19 of its own shuffles once in 20 times, which is the 5% level.
 # The floor is at least this many standard deviations above the shuffles' mean.
-MIN_MARGIN_DEVIATIONS = (
-    3.5  # standard deviations of the shuffles, which the floor is at least above their mean
-)
+MIN_MARGIN_DEVIATIONS = 3.5
 MAX_SHUFFLED_ROWS = 3_000
 MAX_MATRIX_ORDER = 800  # The shuffled data have at most this many rows, or at most this many columns.
 MAX_SHUFFLED_VALUES = 2_500_000

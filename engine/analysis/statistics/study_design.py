@@ -1,4 +1,4 @@
-"""Which samples a test uses, and how their labels are shuffled."""
+"""The design of a permutation test: which samples it uses, and how their labels are shuffled."""
 
 from dataclasses import dataclass
 

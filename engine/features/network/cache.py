@@ -72,7 +72,8 @@ class EmbeddingCache:
             except Timeout:
                 self._wait_for_lock(deadline)
             except sqlite3.Error as error:
-                code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF  # the primary code
+                # The lowest byte holds SQLite's primary error code.
+                code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
                 if code in _LOCKED_CODES:
                     self._wait_for_lock(deadline)
                 elif code in _DAMAGED_CODES:
@@ -81,7 +82,7 @@ class EmbeddingCache:
                     self._is_usable = False
             except OSError:
                 self._is_usable = False
-            except Exception:  # diskcache raises any kind of error when its stored settings are damaged
+            except Exception:  # diskcache can raise any error if its stored settings are damaged.
                 self._rebuild()
         return None
 

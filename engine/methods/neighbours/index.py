@@ -30,9 +30,7 @@ class CellIndex:
     centres: Array | None = None  # The float32 centres, shape (C, d). It is None if the cells are random.
     # Entry [i, j] is the smallest dot product of any point in cell j with (centre j - centre i), shape
     # (C, C).
-    min_projections: Array | None = (
-        None  # (C, C) [i, j] the least that a point of j has of centre j less centre i
-    )
+    min_projections: Array | None = None
     # One divided by the distance between each two centres, shape (C, C).
     inverse_centre_distances: Array | None = None
 

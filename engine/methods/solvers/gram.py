@@ -32,9 +32,7 @@ class CentredMatrix:
     # The indices of the pixels that can vary, or None for all pixels. Only the covariance uses them.
     varying_columns: Array | None = None
     # The eigenvectors that are projected out of Z so that smaller ones can be found, shape (m, order).
-    removed_vectors: Array | None = (
-        None  # (m, order) eigenvectors that are projected out of Z, to find smaller ones
-    )
+    removed_vectors: Array | None = None
 
     @property
     def order(self) -> int:
