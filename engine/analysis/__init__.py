@@ -1,1 +1,4 @@
-"""The tools: a module or package each, with a row in `engine.core.catalog.TOOLS`. See `tool.Tool`."""
+"""The analysis tools. Each is a module or package that is listed in `engine.core.catalog.TOOLS`.
+
+`tool.Tool` describes what a tool declares.
+"""

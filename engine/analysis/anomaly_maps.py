@@ -1,4 +1,8 @@
-"""In place of a reconstruction from the network's vector: where an image is unlike the set, and its like."""
+"""Anomaly maps, which show where an image differs from the rest of the set.
+
+A network embedding cannot be turned back into an image. The anomaly map and the nearest images are therefore
+shown in place of a reconstruction.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +28,7 @@ ANOMALY_MAP_NOTE = "Bright patches are those that the components of the set's pa
 
 
 def missing_patches_note(analysis: Analysis) -> str:
-    """A sentence if the network's vectors are there, but not its patches."""
+    """Return a warning if the analysis has network embeddings but no patch features, and otherwise ""."""
     if not lacks_patches(analysis.inputs):
         return ""
     what = "network, which is not installed" if analysis.has_originals else "original images"
@@ -32,40 +36,54 @@ def missing_patches_note(analysis: Analysis) -> str:
 
 
 def compute_anomaly_maps(analysis: Analysis, samples: Array, progress: Progress) -> Array | None:
-    """(n, GRID, GRID), each by a basis of the other half of the set, as a basis explains its own too well."""
-    vectors = with_patches(analysis.inputs)
-    if vectors is None:
+    """Return the residual of each patch of the samples, or None if there are no patch features.
+
+    The shape is (n, PATCHES_PER_SIDE, PATCHES_PER_SIDE). A basis reconstructs its own training samples too
+    well, so each sample is measured with the basis of the half of the set that does not contain it.
+    """
+    embeddings = with_patches(analysis.inputs)
+    if embeddings is None:
         return None
-    sides, *bases = _fit_half_bases(analysis, vectors, progress)
+    halves, *bases = _fit_half_bases(analysis, embeddings, progress)
     maps = np.empty((len(samples), PATCHES_PER_SIDE, PATCHES_PER_SIDE), np.float32)
-    for side, basis in enumerate(bases):
-        maps[sides[samples] != side] = basis.residual_maps(vectors, samples[sides[samples] != side], progress)
+    for half, basis in enumerate(bases):
+        maps[halves[samples] != half] = basis.residual_maps(
+            embeddings, samples[halves[samples] != half], progress
+        )
     return maps
 
 
 def _fit_half_bases(
-    analysis: Analysis, vectors: Embeddings, progress: Progress
+    analysis: Analysis, embeddings: Embeddings, progress: Progress
 ) -> tuple[Array, PatchBasis, PatchBasis]:
-    """Each sample's half, and the basis of each, with the usual residual of a sample that is new to it."""
+    """Split the set into two random halves, and fit a patch basis to each half.
+
+    Return each sample's half (0 or 1) and the two bases. Both bases carry the typical residual of a held-out
+    sample.
+    """
 
     def fit_halves() -> tuple[Array, PatchBasis, PatchBasis]:
-        sides = np.random.default_rng(0).permutation(len(vectors)) % 2
-        first, second = (fit_patch_basis(vectors, np.flatnonzero(sides == side), progress) for side in (0, 1))
-        held = first.residual_maps(vectors, subsample(np.flatnonzero(sides), 50), progress)
-        usual = max(float(np.median(held.mean(axis=(1, 2)))), 1e-3)
-        return sides, replace(first, typical_residual=usual), replace(second, typical_residual=usual)
+        halves = np.random.default_rng(0).permutation(len(embeddings)) % 2
+        first, second = (
+            fit_patch_basis(embeddings, np.flatnonzero(halves == half), progress) for half in (0, 1)
+        )
+        held_out_maps = first.residual_maps(embeddings, subsample(np.flatnonzero(halves), 50), progress)
+        typical = max(float(np.median(held_out_maps.mean(axis=(1, 2)))), 1e-3)
+        return halves, replace(first, typical_residual=typical), replace(second, typical_residual=typical)
 
-    return analysis.cache.get_or_compute("patch bases", vectors, fit_halves)
+    return analysis.cache.get_or_compute("patch bases", embeddings, fit_halves)
 
 
-def fit_basis_for_new_samples(analysis: Analysis, among: Array, progress: Progress) -> PatchBasis | None:
-    """Of these samples; None if there are no patches."""
-    vectors = with_patches(analysis.inputs)
-    if vectors is None:
+def fit_basis_for_new_samples(
+    analysis: Analysis, training_samples: Array, progress: Progress
+) -> PatchBasis | None:
+    """Fit a patch basis to the training samples. Return None if there are no patch features."""
+    embeddings = with_patches(analysis.inputs)
+    if embeddings is None:
         return None
     return replace(
-        fit_patch_basis(vectors, among, progress),
-        typical_residual=_fit_half_bases(analysis, vectors, progress)[1].typical_residual,
+        fit_patch_basis(embeddings, training_samples, progress),
+        typical_residual=_fit_half_bases(analysis, embeddings, progress)[1].typical_residual,
     )
 
 
@@ -75,49 +93,51 @@ def anomaly_map_tiles(
     progress: Progress = silent,
     new: tuple[Samples, Samples, PatchBasis | None] | None = None,
 ) -> list[d.Tile]:
-    """None without patches. `new` are the pictures and the vectors of new samples, and their basis."""
-    pictures, features, basis = new or (analysis.images, analysis.inputs, None)
-    vectors = with_patches(features)
-    if vectors is None:
+    """Return a tile with the anomaly map of each sample, or no tiles if there are no patch features.
+
+    To map samples from outside the analysis, pass their images, their embeddings and a patch basis as `new`.
+    """
+    images, features, basis = new or (analysis.images, analysis.inputs, None)
+    embeddings = with_patches(features)
+    if embeddings is None:
         return []
     chosen = np.array(samples, int)
-    maps = (
-        basis.residual_maps(vectors, chosen, progress)
-        if basis
-        else None
-        if new
-        else compute_anomaly_maps(analysis, chosen, progress)
-    )
+    maps: Array | None = None
+    if basis:
+        maps = basis.residual_maps(embeddings, chosen, progress)
+    elif not new:
+        maps = compute_anomaly_maps(analysis, chosen, progress)
     return [
         d.Tile(
             draw_heat_map(
-                thumbnail(analysis, one, pictures),
-                vectors.network_input.visible_box(one),
-                heat,
+                thumbnail(analysis, sample, images),
+                embeddings.network_input.visible_box(sample),
+                residuals,
                 ANOMALY_COLOR_BAR.low,
                 ANOMALY_COLOR_BAR.high,
                 ANOMALY_COLOR_BAR.color_map,
             )
         )
-        for one, heat in zip(samples, () if maps is None else maps, strict=False)
+        for sample, residuals in zip(samples, () if maps is None else maps, strict=False)
     ]
 
 
 def nearest_tiles(analysis: Analysis, sample: int, count: int) -> list[d.Tile]:
-    found = find_sample_neighbours(analysis, sample, count)
+    """Return tiles of the sample's nearest neighbours, each with its class and its distance."""
+    neighbours = find_sample_neighbours(analysis, sample, count)
     captions = (
-        tuple(filter(None, (analysis.classes.text_at(one), f"{distance:.2f}")))
-        for one, distance in zip(found.samples, found.distances, strict=True)
+        tuple(filter(None, (analysis.classes.text_at(neighbour), f"{distance:.2f}")))
+        for neighbour, distance in zip(neighbours.samples, neighbours.distances, strict=True)
     )
     return [
-        d.Tile(thumbnail(analysis, one), text)
-        for one, text in zip(found.samples.tolist(), captions, strict=True)
+        d.Tile(thumbnail(analysis, neighbour), text)
+        for neighbour, text in zip(neighbours.samples.tolist(), captions, strict=True)
     ]
 
 
-def draw_image_with_map(analysis: Analysis, picture: Array, maps: Sequence[d.Tile]) -> d.Drawing:
-    """One image beside its map."""
-    tiles = d.Tile(picture, ("Image",)), *(d.Tile(one.image, ("Not explained",)) for one in maps)
+def draw_image_with_map(analysis: Analysis, image: Array, maps: Sequence[d.Tile]) -> d.Drawing:
+    """Draw one image beside its anomaly map."""
+    tiles = d.Tile(image, ("Image",)), *(d.Tile(tile.image, ("Not explained",)) for tile in maps)
     sheet = d.ContactSheet(tiles, len(tiles))
     if maps:
         return d.Drawing(sheet, color_bar=ANOMALY_COLOR_BAR, note=f"{ANOMALY_MAP_NOTE}.")
@@ -126,19 +146,21 @@ def draw_image_with_map(analysis: Analysis, picture: Array, maps: Sequence[d.Til
 
 
 def draw_maps_with_nearest(analysis: Analysis, view: View, samples: Sequence[int], *notes: str) -> d.Drawing:
-    images = [sample_tile(analysis, view, one, analysis.classes.text_at(one)) for one in samples]
-    maps, near = anomaly_map_tiles(analysis, samples), [nearest_tiles(analysis, one, 2) for one in samples]
+    """Draw each sample above its anomaly map and its two nearest neighbours."""
+    images = [sample_tile(analysis, view, sample, analysis.classes.text_at(sample)) for sample in samples]
+    maps = anomaly_map_tiles(analysis, samples)
+    neighbours = [nearest_tiles(analysis, sample, 2) for sample in samples]
     rows = {"Image": images, "Not explained": maps} | dict(
-        zip(("Nearest", "Next"), map(list, zip(*near, strict=True)), strict=False)
+        zip(("Nearest", "Next"), map(list, zip(*neighbours, strict=True)), strict=False)
     )
     rows = {name: tiles for name, tiles in rows.items() if tiles}
-    below = f"Below the nearest images are their distances at k = {analysis.k_text}"
+    distance_note = f"Below the nearest images are their distances at k = {analysis.k_text}"
     sheet = arrange_in_rows(list(rows.values()), list(rows), wraps=True)
     return sheet_drawing(
         analysis,
         sheet,
         *notes,
-        ANOMALY_MAP_NOTE * bool(maps),
-        below,
+        ANOMALY_MAP_NOTE if maps else "",
+        distance_note,
         color_bar=ANOMALY_COLOR_BAR if maps else None,
     )

@@ -1,4 +1,4 @@
-"""One sample's nearest neighbours, and the distance of any two."""
+"""The nearest neighbours of one sample, and the distance between any two samples."""
 
 from dataclasses import dataclass
 
@@ -22,20 +22,22 @@ from engine.pipeline.result import Analysis
 
 @dataclass(frozen=True, eq=False)
 class SampleNeighbours:
-    query: int
-    samples: Array  # (n,) nearest first
-    distances: Array  # (n,) between features at k, by the analysis's distance
+    query: int  # The sample whose neighbours were searched for.
+    samples: Array  # The neighbours, nearest first, shape (n,).
+    # The distance from the query to each neighbour, shape (n,). It is measured between the scores at k, with
+    # the distance that the settings name.
+    distances: Array
 
 
 def find_sample_neighbours(analysis: Analysis, sample: int, count: int = 17) -> SampleNeighbours:
-    """The nearest other samples, in one pass over the features."""
-    features = analysis.scores
-    distances = distances_from_point(features, features[sample], analysis.settings.distance)
+    """Find the other samples that are nearest to `sample`, in one pass over the scores."""
+    scores = analysis.scores
+    distances = distances_from_point(scores, scores[sample], analysis.settings.distance)
     distances[sample] = np.inf
-    count = min(count, len(features) - 1)
-    near = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
-    near = near[np.argsort(distances[near], kind="stable")[:count]]
-    return SampleNeighbours(sample, near, distances[near])
+    count = min(count, len(scores) - 1)
+    nearest = np.flatnonzero(distances <= np.partition(distances, count - 1)[count - 1])
+    nearest = nearest[np.argsort(distances[nearest], kind="stable")[:count]]
+    return SampleNeighbours(sample, nearest, distances[nearest])
 
 
 TOOL = Tool(
@@ -52,13 +54,11 @@ TOOL = Tool(
 
 
 def neighbour_tiles(analysis: Analysis, view: View, found: SampleNeighbours) -> d.Tiles:
-    """The sample itself comes first."""
-    order, texts = (
-        np.r_[found.query, found.samples],
-        ["itself", *(f"{value:.3g}" for value in found.distances)],
-    )
+    """Return a tile for the query sample, followed by a tile for each neighbour."""
+    order = np.r_[found.query, found.samples]
+    texts = ["itself", *(f"{value:.3g}" for value in found.distances)]
     return sample_tiles(
-        analysis, view, order, lambda at: [analysis.classes.text_at(order[at]), texts[at]], found
+        analysis, view, order, lambda index: [analysis.classes.text_at(order[index]), texts[index]], found
     )
 
 
@@ -75,12 +75,13 @@ def neighbours_figure(analysis: Analysis, view: View, found: SampleNeighbours) -
 
 @TOOL.figure("pair", "Two samples and their distance")
 def pair_figure(analysis: Analysis, view: View, found: SampleNeighbours) -> d.Drawing:
-    """Shows the pair that was clicked, or else the current sample and its nearest neighbour."""
-    one, other = view.pair or (found.query, int(found.samples[0]))
-    distance = difference_norms(analysis.scores[[one]] - analysis.scores[other], analysis.settings.distance)[
-        0
+    """Draw the pair that was clicked, or else the current sample and its nearest neighbour."""
+    first, second = view.pair or (found.query, int(found.samples[0]))
+    difference = analysis.scores[[first]] - analysis.scores[second]
+    distance = difference_norms(difference, analysis.settings.distance)[0]
+    tiles = [
+        sample_tile(analysis, view, sample, analysis.classes.text_at(sample)) for sample in (first, second)
     ]
-    tiles = [sample_tile(analysis, view, sample, analysis.classes.text_at(sample)) for sample in (one, other)]
     text = f"The {_distance_label(analysis)}: {distance:.5g}"
     return sheet_drawing(analysis, arrange_in_rows([tiles]), text, brief=text)
 

@@ -15,7 +15,10 @@ from engine.sources.metadata.rules import require_column_title
 
 
 def apply_options(view: View, given: Mapping[str, Any], analysis: Analysis) -> View:
-    """Return the view with the given values, whose names of columns and samples must be in the analysis."""
+    """Return the view with the given option values.
+
+    Raise InputError if a value names a column or a sample that the analysis does not have.
+    """
     changes = dict(given)
     for name, declared in VIEW_OPTIONS.items():
         if name in given and declared.refers_to and given[name] != declared.default:

@@ -1,4 +1,4 @@
-"""What the user has chosen to look at. It decides what a view or figure shows, and no result.
+"""The view options, which decide what a view or figure shows. They do not change the fitted analysis.
 
 A view option is declared here and nowhere else. Its default, its key in a saved file, its validation, its
 command-line option and its keyword in a notebook all follow from the declaration.
@@ -24,24 +24,29 @@ if TYPE_CHECKING:
     from engine.figures.drawing import Range
     from engine.figures.options import FigureOptions
 
-# The part of the command line that has an option. The first two belong to `analyze`.
+# A section says which command accepts an option. "figures" and "tests" both belong to `analyze`.
 OptionSection = Literal["figures", "tests", "evaluate", "project"]
-# What the user names with an option's value. `option_values.look_up` finds it in the analysis.
+# A reference is the kind of thing that an option's value names. `option_values.look_up` finds that thing in
+# the analysis.
 Reference = Literal["coloring", "column", "number column", "samples"]
 COLUMN_NAME_TYPE = make_text_type("COLUMN")
 
 
 @dataclass(frozen=True)
 class ViewOption:
-    default: Any  # or a function that returns the default
+    """The declaration of one view option."""
+
+    default: Any  # The default value, or a function that returns it.
     kind: ValueType
-    help: str = ""  # empty if the command line has no such option
-    flag: str = ""  # on the command line, if it is not the option's name with hyphens
+    help: str = ""  # The help text. If it is empty, the command line does not offer the option.
+    flag: str = ""  # The command-line flag, if it differs from the option's name written with hyphens.
     section: OptionSection = "figures"
-    parse: Callable[[str], Any] | None = None  # reads the command line's text, if `kind.read` does not
+    # A function that reads the value from the command line, for use in place of `kind.read`.
+    parse: Callable[[str], Any] | None = None
     refers_to: Reference | None = None
-    saved: bool | str = True  # whether a saved file has the option; a text is its key, in place of its name
-    fallback: str = ""  # replaces a saved choice that this release does not know
+    # Whether saved files store the option. A string gives the key to use in place of the option's name.
+    saved: bool | str = True
+    fallback: str = ""  # The value that replaces a saved choice which this release does not know.
 
 
 def option(default: Any, kind: ValueType, help: str = "", **details: Any) -> Any:
@@ -60,12 +65,17 @@ def _empty_selection() -> Selection:
 
 @dataclass(frozen=True)
 class View:
-    """Indices count from 0. The command line's help lists the options in the order of these fields."""
+    """The current value of every view option. Indices count from 0.
 
-    # The scatter's axes, its zoom and the selection have no single key. `engine.saved.view` stores them.
+    The command line's help lists the options in the order of these fields.
+    """
+
+    # `engine.saved.view` stores the scatter's axes, its zoom and the selection with code of its own, because
+    # they do not fit under one key each.
     x: int = option(0, INDEX, saved=False)
     y: int = option(1, INDEX, saved=False)
-    scatter_range: tuple[Range, Range] | None = None  # of x and y, when zoomed
+    # The x and y ranges of the scatter, or None if it is not zoomed.
+    scatter_range: tuple[Range, Range] | None = None
 
     component: int = option(
         0,
@@ -73,7 +83,7 @@ class View:
         "that of the histogram, and around which time courses are shown (default: 1)",
         parse=lambda text: read_count(text) - 1,
     )
-    # The value is "class", "cluster", or "extra:NAME" for a column.
+    # `color_by` is "class", "cluster", or "extra:NAME" for the column NAME.
     color_by: str = option(
         "class", make_text_type("class|cluster|COLUMN"), "COLUMN is as in samples.csv", refers_to="coloring"
     )
@@ -97,24 +107,28 @@ class View:
         "", COLUMN_NAME_TYPE, "draw these numbers behind the time courses", refers_to="number column"
     )
     paths: bool = option(False, SWITCH, "join each class's samples in the scatter")
-    # A unit is as long on both axes of the scatter.
+    # If `equal` is true, one unit has the same length on both axes of the scatter.
     equal: bool = option(True, SWITCH, "in the scatter (default: equal)", flag="--equal-scales")
-    # With None, the rows are projected if they are few and the table has two columns.
+    # If `projections` is None, they are drawn only for a table with two columns and few rows.
     projections: bool | None = option(None, SWITCH, "draw a table's rows on to the first axis", saved=False)
     scree_log: bool = option(False, SWITCH, "a logarithmic scree plot", flag="--log-scree")
     duplicate_threshold: float = option(
         0.85, SIMILARITY, "list duplicates from this similarity; 1 lists only exact copies (default: 0.85)"
     )
 
-    map: bool = option(False, SWITCH)  # the scatter shows the t-SNE map in place of two components
-    tree_range: Range | None = option(None, RANGE)  # the dendrogram's leaves, when zoomed
-    scree_range: Range | None = option(None, RANGE)  # the scree plot's components, when zoomed
-    grid_class: str = option("", make_text_type("CLASS"))  # empty for all classes
-    grid_where: str = option("", make_text_type("COLUMN=VALUE"))  # as in the setting `where`
+    map: bool = option(False, SWITCH)  # Whether the scatter shows the t-SNE map in place of two components.
+    tree_range: Range | None = option(None, RANGE)  # The range of leaves that the zoomed dendrogram shows.
+    # The range of components that the zoomed scree plot shows.
+    scree_range: Range | None = option(None, RANGE)
+    # The only class that the image grid shows. An empty string shows all classes.
+    grid_class: str = option("", make_text_type("CLASS"))
+    # The condition that filters the image grid, written as for the setting `where`.
+    grid_where: str = option("", make_text_type("COLUMN=VALUE"))
     grid_sort: str = option("mixed", GRID_ORDER, fallback="name")
     # The colour map of the eigenimages. Only colour images can use "color".
     color_map: str = option("auto", one_of(("auto", "puor", "gray", "color")), fallback="auto")
-    columns: tuple[int, int] = option((0, 1), INDEX_PAIR, saved="table_columns")  # in a table's axes plot
+    # The indices of the two table columns that the principal axes plot shows.
+    columns: tuple[int, int] = option((0, 1), INDEX_PAIR, saved="table_columns")
 
     within: str = option(
         "",
@@ -148,37 +162,43 @@ class View:
         saved=False,
     )
 
-    # The remaining fields are passing states of the window. They are not saved and have no option.
-    association: tuple[int, str] | None = None  # the component and the column that were clicked
-    search: str = ""  # a part of the names to show
-    probe: tuple[float, float] = (0, 0)
-    scores: tuple[float, ...] = ()  # as the current sample's have been edited
-    pair: tuple[int, int] | None = None  # the samples whose distance was clicked
-    basis: str = ""  # what the comparison holds equal; empty for each in turn
-    confused: tuple[int, int] | None = None  # the cell of the confusion matrix that was clicked
+    # The remaining fields hold temporary state of the window. They are not saved, and they have no
+    # command-line option.
+    # The component and the column that were clicked in the table of associations.
+    association: tuple[int, str] | None = None
+    search: str = ""  # The search text. Only samples whose names contain it are shown.
+    probe: tuple[float, float] = (0, 0)  # The point of the scatter whose image is reconstructed.
+    scores: tuple[float, ...] = ()  # The current sample's scores, as the user has edited them.
+    pair: tuple[int, int] | None = None  # The two samples whose cell of the distance matrix was clicked.
+    # The quantity that the comparison of methods holds equal, as a key of `compare.fitting.CRITERIA`. An
+    # empty string shows each criterion in turn.
+    basis: str = ""
+    confused: tuple[int, int] | None = None  # The cell of the confusion matrix that was clicked.
     new_source: str = ""
     new_sample: int | None = None
-    # These come from a figure's options.
+    # `with_figure_options` sets the fields below from a figure's options.
     tiles: int | None = None
     ks: tuple[str, ...] = ()
     errors: bool = True
-    unmarked: Selection | None = None  # the selection, if it is to choose samples but not be marked
+    # The selection, kept here when a figure shows the selected samples but does not mark them.
+    unmarked: Selection | None = None
 
     def with_figure_options(self, options: FigureOptions | None) -> View:
+        """Return the view with a figure's options applied."""
         if options is None:
             return self
         view = replace(self, tiles=options.tiles, ks=options.ks, errors=options.errors)
-        none = self.selection.of((), self.selection.current)
-        return view if options.marks else replace(view, selection=none, unmarked=self.selection)
+        empty_selection = self.selection.of((), self.selection.current)
+        return view if options.marks else replace(view, selection=empty_selection, unmarked=self.selection)
 
     @property
     def figure_samples(self) -> Array:
-        """The samples that a figure is to show."""
+        """Return the selected samples for a figure, whether or not the figure marks them."""
         return (self.unmarked or self.selection).samples
 
 
 VIEW_OPTIONS: dict[str, ViewOption] = {
-    one.name: one.metadata["option"] for one in fields(View) if one.metadata
+    view_field.name: view_field.metadata["option"] for view_field in fields(View) if view_field.metadata
 }
 
 

@@ -1,4 +1,4 @@
-"""One sample beside what the model makes of it."""
+"""The reconstruction of a sample from its scores, shown beside the original."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,13 +36,19 @@ STRIP_K_VALUES = ("1", "3", "k", "all")
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """Pictures are pixel values in the samples' shape, unclipped, and NaN outside the region."""
+    """An original sample and its reconstruction at k.
+
+    Both hold pixel values in the shape of a sample. The values are not clipped, and they are NaN outside the
+    region.
+    """
 
     k: Rank
     original: Array
     rebuilt: Array
-    rmse: float  # in the source's units
-    peak: float  # likewise: 1 for 8-bit pixels, else the set's range, whatever type holds it
+    rmse: float  # The root mean squared error, in the source's units.
+    # The peak value for the PSNR, in the source's units. It is the full scale for 8-bit pixels, and the range
+    # of the set's values for every other data type.
+    peak: float
 
     @property
     def difference(self) -> Array:
@@ -51,7 +57,7 @@ class Reconstruction:
 
     @property
     def psnr(self) -> float:
-        """In decibels; infinite when only rounding is left."""
+        """Return the PSNR in decibels. It is infinite if the only error is rounding."""
         return 20 * log10(self.peak / self.rmse) if self.rmse > 1e-9 * self.peak else inf
 
     @property
@@ -63,16 +69,25 @@ class Reconstruction:
         )
 
     def captions(self, view: View) -> list[str]:
-        return self.quality.split(", ") * view.errors
+        return self.quality.split(", ") if view.errors else []
 
 
 def error_text(rmse: float) -> str:
-    """Four decimals suit pixel values from 0 to 1; counts and very small values get four digits."""
-    return f"{rmse:.4f}" if 1e-4 <= rmse < 1 else f"{rmse:,.0f}" if 1e3 <= rmse < 1e9 else f"{rmse:.4g}"
+    """Format an RMSE.
+
+    Values on the pixel scale from 0 to 1 get four decimals. Large counts are written as whole numbers, and
+    other values get four significant digits.
+    """
+    if 1e-4 <= rmse < 1:
+        return f"{rmse:.4f}"
+    return f"{rmse:,.0f}" if 1e3 <= rmse < 1e9 else f"{rmse:.4g}"
 
 
 def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
-    """At any k up to `analysis.highest_k`. Beyond what is made, it may take a pass over all the pixels."""
+    """Reconstruct a sample at any k up to `analysis.highest_k`.
+
+    If k exceeds the number of computed components, this may need a pass over all the pixels.
+    """
     samples, model = analysis.inputs, analysis.model
     if not min(k):
         return compare_with_original(analysis, samples, sample, model.mean, k)
@@ -85,37 +100,46 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     )
     if analysis.has_exact_features or not analysis.has_images:
         return result
-    # The original is a thumbnail, but the saved scores know the true error.
-    left = model.residuals_without(k, analysis.settings.skipped_components(k))[sample]
-    return replace(result, rmse=analysis.unit * samples.pixel_errors(left, [sample]).item())
+    # Only a saved thumbnail of the original is available, so the true error is taken from the saved scores.
+    residual = model.residuals_without(k, analysis.settings.skipped_components(k))[sample]
+    return replace(result, rmse=analysis.unit * samples.pixel_errors(residual, [sample]).item())
 
 
 def compare_with_original(
     analysis: Analysis, samples: Samples, sample: int, values: Array, k: Rank
 ) -> Reconstruction:
-    """One of `inputs`, the analysis's own or new ones, beside prepared values (D,) rebuilt at k."""
+    """Pair one sample with its reconstruction at k, and measure the error.
+
+    `samples` are the analysis's inputs or new samples. `values` is the reconstruction in prepared values,
+    shape (D,).
+    """
     prepared = samples.values([sample])[0]
-    original, rebuilt = samples.to_image(prepared, sample), samples.to_image(values, sample)
+    original = samples.to_image(prepared, sample)
+    rebuilt = samples.to_image(values, sample)
     rmse = samples.pixel_errors(np.square(prepared - values).sum(), [sample]).item()
-    unit, span = analysis.unit, analysis.model_contrast.high - analysis.model_contrast.low
+    unit = analysis.unit
+    span = analysis.model_contrast.high - analysis.model_contrast.low
     peak = 1 if analysis.inputs.pixels.itemsize == 1 else span
     return Reconstruction(k, original, rebuilt, unit * rmse, unit * peak)
 
 
 def strip_ranks(analysis: Analysis, k: Rank, asked: Sequence[str] = STRIP_K_VALUES) -> list[tuple[Rank, str]]:
-    """Ascending and without repeats, each with its caption. Those `asked` are numbers, "k" and "all"."""
-    most, model = analysis.highest_k, analysis.model
-    named = {"k": k, "all": most}
-    ranks = sorted({named.get(word) or tuple(min(int(word), side) for side in most) for word in asked})
-    whole = most == model.n_eigenvalues and model.spectrum.is_complete
+    """Return the values of k for a strip of reconstructions, each with its caption.
+
+    Each item of `asked` is a number, "k" or "all". The result is ascending and has no repeats.
+    """
+    highest, model = analysis.highest_k, analysis.model
+    named = {"k": k, "all": highest}
+    ranks = sorted({named.get(word) or tuple(min(int(word), side) for side in highest) for word in asked})
+    is_complete = highest == model.n_eigenvalues and model.spectrum.is_complete
     return [
-        (rank, f"all {format_rank(rank)}" if whole and rank == most else f"k = {format_rank(rank)}")
+        (rank, f"all {format_rank(rank)}" if is_complete and rank == highest else f"k = {format_rank(rank)}")
         for rank in (ranks if model.method.is_nested else [k])
     ]
 
 
 def draw_strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
-    """The sample at other k or, where it cannot be rebuilt, the images that are nearest to it."""
+    """Draw the sample at several values of k. For an embedding, draw its nearest images instead."""
     if analysis.is_embedding:
         near = nearest_tiles(analysis, sample, 5)
         return d.Drawing(arrange_in_rows([near], ("Nearest, with their distances",)))
@@ -129,19 +153,23 @@ def draw_strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing
 def difference_tiles(
     analysis: Analysis, values: Array, fixed: bool = False
 ) -> tuple[list[d.Tile], d.ColorBar]:
-    """(n, *shape) in pixel values, on one scale. A `fixed` one shows them fade as k grows."""
-    span, color_map = (
-        analysis.model_contrast.high - analysis.model_contrast.low,
-        "color" if values.ndim == 4 and can_show_in_color(analysis) else "puor",
-    )
-    # With every component only rounding is left, which must not be blown up into a picture.
+    """Return tiles and a colour bar for difference images in pixel values, shape (n, *shape).
+
+    All tiles share one colour scale. With `fixed`, the scale does not adapt to the values, so the differences
+    are seen to fade as k grows.
+    """
+    span = analysis.model_contrast.high - analysis.model_contrast.low
+    color_map = "color" if values.ndim == 4 and can_show_in_color(analysis) else "puor"
+    # With all components, only rounding errors remain. The lower bound keeps them from being magnified.
     limit = span / 2 if fixed else max(float(np.nanquantile(np.abs(values), 0.999)), 0.01 * span)
-    shown = [analysis.contrast.select_channels(one) for one in values]
-    if (
-        color_map != "color" and shown[0].ndim == 3
-    ):  # of its channels, each pixel shows the one that differs most
-        shown = [np.take_along_axis(one, np.abs(one).argmax(axis=2)[..., None], 2)[..., 0] for one in shown]
-    tiles = [d.Tile(signed_to_rgb(one, limit, color_map)) for one in shown]
+    shown = [analysis.contrast.select_channels(difference) for difference in values]
+    # Each pixel shows the channel that differs most.
+    if color_map != "color" and shown[0].ndim == 3:
+        shown = [
+            np.take_along_axis(difference, np.abs(difference).argmax(axis=2)[..., None], 2)[..., 0]
+            for difference in shown
+        ]
+    tiles = [d.Tile(signed_to_rgb(difference, limit, color_map)) for difference in shown]
     label = (
         "Largest difference"
         if color_map != "color" and analysis.contrast.select_channels(values[0]).ndim == 3
@@ -155,32 +183,42 @@ def draw_reconstructions(
     results: Sequence[Reconstruction],
     names: Sequence[str],
     view: View = DEFAULT_VIEW,
-    **more: Any,
+    **drawing_fields: Any,
 ) -> d.Drawing:
-    """Originals above their reconstructions and the differences; for vectors, bars with dots."""
-    k = f"k = {format_rank(results[0].k)}" + f" − {len(analysis.skipped)}" * bool(analysis.skipped)
+    """Draw the originals above their reconstructions and the differences.
+
+    For vectors, draw each original as bars and its reconstruction as dots.
+    """
+    k_label = f"k = {format_rank(results[0].k)}"
+    if analysis.skipped:
+        k_label += f" − {len(analysis.skipped)}"
     if not analysis.components_are_images:
         legend = d.Legend(
-            "", (d.LegendEntry("Original", PALE_BAR_COLOR), d.LegendEntry(k, palette.MARKER, "dot"))
+            "", (d.LegendEntry("Original", PALE_BAR_COLOR), d.LegendEntry(k_label, palette.MARKER, "dot"))
         )
-        return d.Drawing(_plot_rebuilt_rows(analysis, results, names), legend, **more)
-    maps, bar = difference_tiles(analysis, np.stack([one.difference for one in results]), fixed=not names[0])
+        return d.Drawing(_plot_rebuilt_rows(analysis, results, names), legend, **drawing_fields)
+    maps, bar = difference_tiles(
+        analysis, np.stack([result.difference for result in results]), fixed=not names[0]
+    )
     rows = [
-        [values_tile(analysis, one.original, name) for one, name in zip(results, names, strict=True)],
-        [values_tile(analysis, one.rebuilt, *one.captions(view)) for one in results],
+        [values_tile(analysis, result.original, name) for result, name in zip(results, names, strict=True)],
+        [values_tile(analysis, result.rebuilt, *result.captions(view)) for result in results],
         maps,
     ]
-    first = "Object" if analysis.specimens else "Original" if analysis.images.shifts is None else "Aligned"
     if not analysis.features_are_pixels:
-        first = describe_features(analysis.settings.features).name.capitalize()
-    titles = (first, k, "Difference")
-    return d.Drawing(arrange_in_rows(rows, titles, wraps=True), color_bar=bar, **more)
+        original_title = describe_features(analysis.settings.features).name.capitalize()
+    elif analysis.specimens:
+        original_title = "Object"
+    else:
+        original_title = "Original" if analysis.images.shifts is None else "Aligned"
+    titles = (original_title, k_label, "Difference")
+    return d.Drawing(arrange_in_rows(rows, titles, wraps=True), color_bar=bar, **drawing_fields)
 
 
 def draw_one_reconstruction(
     analysis: Analysis, result: Reconstruction, is_thumbnail: bool = False
 ) -> d.Drawing:
-    """One sample, with its pictures side by side."""
+    """Draw one original, its reconstruction and their difference side by side."""
     drawing = draw_reconstructions(analysis, [result], [""], note=result.quality)
     if not isinstance(body := drawing.body, d.ContactSheet):
         return drawing
@@ -192,14 +230,18 @@ def draw_one_reconstruction(
 def _plot_rebuilt_rows(
     analysis: Analysis, results: Sequence[Reconstruction], titles: Sequence[str]
 ) -> d.Panels:
-    """A small plot for each, all on one scale."""
-    both = np.array([(one.original, one.rebuilt) for one in results])
-    low, high = min(0, float(both.min())), max(0, float(both.max()))
+    """Draw a small plot for each reconstructed vector. All plots share one scale."""
+    both = np.array([(result.original, result.rebuilt) for result in results])
+    low = min(0, float(both.min()))
+    high = max(0, float(both.max()))
     y = d.Axis("Value", (low - 0.06 * (high - low) * (low < 0), high + 0.06 * (high - low) or 1))
-    x, places, plots = column_axis(analysis), np.arange(1, both.shape[2] + 1), []
+    x = column_axis(analysis)
+    positions = np.arange(1, both.shape[2] + 1)
+    plots = []
     for (original, rebuilt), title in zip(both, titles, strict=True):
-        many, ink = len(places) > 30, palette.MARKER
-        dots = d.Line(places, rebuilt, ink) if many else d.Marks(places, rebuilt, "dot", ink)
+        many = len(positions) > 30
+        color = palette.MARKER
+        dots = d.Line(positions, rebuilt, color) if many else d.Marks(positions, rebuilt, "dot", color)
         plots.append(d.Plot((column_bars(original, PALE_BAR_COLOR), dots), x, y, title))
     return small_multiples(plots)
 
@@ -209,47 +251,50 @@ TOOL = tool_without_computation(name="reconstructions")
 
 @TOOL.figure("reconstruction", "Reconstruction")
 def reconstruction_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    samples, selected = (
-        choose_samples_to_rebuild(analysis, view, 4 if view.ks else 6),
-        len(view.figure_samples),
+    samples = choose_samples_to_rebuild(analysis, view, 4 if view.ks else 6)
+    n_selected = len(view.figure_samples)
+    selection_note = (
+        f"The first {len(samples)} of {n_selected:,} selected" if n_selected > len(samples) else ""
     )
-    first = f"The first {len(samples)} of {selected:,} selected" * (selected > len(samples))
     if analysis.is_embedding:
-        return draw_maps_with_nearest(analysis, view, samples, first)
-    stand_ins = analysis.has_images and not analysis.has_exact_features
+        return draw_maps_with_nearest(analysis, view, samples, selection_note)
+    uses_saved_thumbnails = analysis.has_images and not analysis.has_exact_features
     highest_k = strip_ranks(analysis, analysis.k, view.ks)[-1][0] if view.ks else analysis.k
-    without = ""
+    skipping_note = ""
     if skipped := analysis.settings.skipped_components(highest_k):
-        without = f"Rebuilt without {name_components(analysis.settings.method, skipped)}"
+        skipping_note = f"Rebuilt without {name_components(analysis.settings.method, skipped)}"
     note = join_sentences(
-        first,
-        "Originals that are missing or changed are shown by their saved thumbnails" * stand_ins,
-        without,
+        selection_note,
+        "Originals that are missing or changed are shown by their saved thumbnails"
+        if uses_saved_thumbnails
+        else "",
+        skipping_note,
         analysis.contrast.channel_note,
-        "Values are in standard deviations from each column's mean" * analysis.settings.scale,
+        "Values are in standard deviations from each column's mean" if analysis.settings.scale else "",
     )
     if view.ks:
         return _draw_at_each_k(analysis, view, samples, note)
     results = [reconstruct(analysis, sample, analysis.k) for sample in samples]
     names = [
         short_name(analysis.file(sample))
-        + f", {result.quality}" * (view.errors and not analysis.components_are_images)
+        + (f", {result.quality}" if view.errors and not analysis.components_are_images else "")
         for sample, result in zip(samples, results, strict=True)
     ]
     return draw_reconstructions(analysis, results, names, view, note=note)
 
 
 def _draw_at_each_k(analysis: Analysis, view: View, samples: list[int], note: str) -> d.Drawing:
-    """A row for each sample, and a column for each k."""
+    """Draw the reconstructions with a row for each sample and a column for each k."""
     ranks = strip_ranks(analysis, analysis.k, view.ks)
     note = join_sentences(
-        note, f"{analysis.method.title} has other components at another k" * (not analysis.method.is_nested)
+        note,
+        f"{analysis.method.title} has other components at another k" if not analysis.method.is_nested else "",
     )
     names = [short_name(analysis.file(sample)) for sample in samples]
     results = [[reconstruct(analysis, sample, rank) for rank, _ in ranks] for sample in samples]
     if not analysis.components_are_images:
         titles = [f"{name}, {caption}" for name in names for _, caption in ranks]
-        plots = _plot_rebuilt_rows(analysis, [one for row in results for one in row], titles)
+        plots = _plot_rebuilt_rows(analysis, [result for row in results for result in row], titles)
         legend = d.Legend(
             "", (d.LegendEntry("Original", PALE_BAR_COLOR), d.LegendEntry("Rebuilt", palette.MARKER, "dot"))
         )
@@ -258,8 +303,8 @@ def _draw_at_each_k(analysis: Analysis, view: View, samples: list[int], note: st
         [
             values_tile(analysis, row[0].original, name),
             *(
-                values_tile(analysis, one.rebuilt, caption, *one.captions(view)[:1])
-                for one, (_, caption) in zip(row, ranks, strict=True)
+                values_tile(analysis, result.rebuilt, caption, *result.captions(view)[:1])
+                for result, (_, caption) in zip(row, ranks, strict=True)
             ),
         ]
         for name, row in zip(names, results, strict=True)

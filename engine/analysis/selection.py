@@ -10,17 +10,17 @@ from engine.core.cache import are_equal
 from engine.core.dataset import Array
 
 
-def indices_to_mask(places: Array) -> Array:
-    """Bool, up to the last of these places."""
-    mask = np.zeros(places.max(initial=-1) + 1, bool)
-    mask[places] = True
+def indices_to_mask(indices: Array) -> Array:
+    """Return a boolean mask that is true at the given indices and ends at the largest of them."""
+    mask = np.zeros(indices.max(initial=-1) + 1, bool)
+    mask[indices] = True
     return mask
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    samples: Array  # in the order in which they were chosen
-    current: int  # the sample that is reconstructed, selected or not
+    samples: Array  # The selected samples, in the order in which the user chose them.
+    current: int  # The sample that is reconstructed. It need not be one of the selected samples.
 
     @classmethod
     def of(cls, samples: Array | Sequence[int], current: int = 0) -> Selection:

@@ -1,4 +1,4 @@
-"""What a tool declares: its computation, its figures, its tables and its part of the report."""
+"""The `Tool` class, which declares a tool's computation, figures, tables and report section."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,73 +29,100 @@ def always(_analysis: Analysis) -> bool:
 
 @dataclass(frozen=True)
 class ToolOutput[R, T]:
+    """One figure or table that a tool can make."""
+
     make: MakeOutput[R, T]
     applies_to: AppliesTo
-    title: str = ""  # of a figure
-    header: str = ""  # of a table: a pattern for its first line
+    title: str = ""  # The figure's title. It is empty for a table.
+    header: str = ""  # A regular expression that matches the table's header line. It is empty for a figure.
 
 
 @dataclass(eq=False)
 class Tool[R]:
-    """`compute` does the slow part once. The outputs are then quick, and may be asked for at every click."""
+    """A computation, and the outputs that are made from its result.
+
+    `compute` does the slow work once. The outputs must be quick, because the window may ask for them at every
+    click.
+    """
 
     compute: Callable[[Analysis, View, Progress], R]
-    # What `compute` reads. The window keeps its result for as long as these stay the same.
+    # `inputs` returns everything that `compute` reads. The window keeps the result for as long as these
+    # values stay the same.
     inputs: Callable[[Analysis, View], CacheKey]
-    waiting_text: str = ""  # what a view says meanwhile; without it, the last result stands until the next
-    empty_reason: Callable[[R], str] = lambda _: ""  # why a result holds nothing
+    # The text that a view shows while the tool computes. If it is empty, the previous result stays visible.
+    waiting_text: str = ""
+    # A function that explains why a result is empty. It returns "" if there is something to show.
+    empty_reason: Callable[[R], str] = lambda _: ""
     applies_to: AppliesTo = always
-    caveat: Callable[[R], str] = lambda _: ""  # what its tables cannot say of themselves
-    figures: dict[str, ToolOutput[R, Drawing]] = field(default_factory=dict)  # by the names of their files
+    # A function that returns a note which the reader needs, but which the tool's tables do not contain.
+    caveat: Callable[[R], str] = lambda _: ""
+    # The tool's figures, by file name.
+    figures: dict[str, ToolOutput[R, Drawing]] = field(default_factory=dict)
     tables: dict[str, ToolOutput[R, Table]] = field(default_factory=dict)
-    report: MakeOutput[R, list[ReportPart]] | None = None  # its figures follow these
-    make_json: MakeOutput[R, dict[str, Any]] | None = None  # its keys in the JSON file of its Extra
-    # The result only adds to the figures: tables go without it, and a view draws before it has arrived.
+    # A function that writes the tool's report section. The tool's figures follow that section.
+    report: MakeOutput[R, list[ReportPart]] | None = None
+    # A function that returns the tool's entries for the JSON file of its optional output.
+    make_json: MakeOutput[R, dict[str, Any]] | None = None
+    # `optional_result` is true if the result only adds detail to the figures. The tables are then made
+    # without it, and a view draws before it arrives.
     optional_result: bool = False
-    is_requested: Callable[[View], bool] = lambda _: False  # whether it is written although it does not suit
-    names_methods: bool = False  # its figures have methods or a k of their own, and say which
-    name: str = field(default="", kw_only=True)  # unique; the window keeps the tool's result under it
+    # A function that says whether the view options ask for the tool's outputs even if `applies_to` is false.
+    is_requested: Callable[[View], bool] = lambda _: False
+    # Whether the figures use and name their own methods or k. The recipe line then omits the method.
+    names_methods: bool = False
+    name: str = field(default="", kw_only=True)  # The unique name under which the window keeps the result.
 
     def __post_init__(self) -> None:
         self.name = self.name or self.inputs.__module__
 
     def figure(
-        self, name: str, title: str, suits: AppliesTo = always
+        self, name: str, title: str, applies_to: AppliesTo = always
     ) -> Callable[[MakeOutput[R, Drawing]], MakeOutput[R, Drawing]]:
+        """Return a decorator that registers a function as one of the tool's figures.
+
+        The registered function adds the name, the title, the recipe line and a legend to the drawing.
+        """
+
         def declare(draw: MakeOutput[R, Drawing]) -> MakeOutput[R, Drawing]:
-            def named(analysis: Analysis, view: View, result: R) -> Drawing:
+            def draw_with_labels(analysis: Analysis, view: View, result: R) -> Drawing:
                 drawing = draw(analysis, view, result)
                 recipe = recipe_text(analysis, not self.names_methods)
                 legend = drawing.legend or stripe_legend(analysis, view, drawing)
                 return replace(drawing, legend=legend, name=name, title=drawing.title or title, recipe=recipe)
 
-            self.figures[name] = ToolOutput(named, suits, title)
-            return named
+            self.figures[name] = ToolOutput(draw_with_labels, applies_to, title)
+            return draw_with_labels
 
         return declare
 
     def table(
-        self, name: str, header: str, more: str = "", suits: AppliesTo = always
+        self, name: str, header: str, block_pattern: str = "", applies_to: AppliesTo = always
     ) -> Callable[[MakeOutput[R, TableColumns]], MakeOutput[R, Table]]:
-        """`more` is a pattern for the titles that a Block adds to the `header`."""
+        """Return a decorator that registers a function as one of the tool's tables.
 
-        def declare(fill: MakeOutput[R, TableColumns]) -> MakeOutput[R, Table]:
-            def headed(analysis: Analysis, view: View, result: R) -> Table:
-                parts = fill(analysis, view, result)
+        `header` lists the fixed column titles, separated by commas. `block_pattern` is a regular expression
+        for the titles that a ColumnBlock adds after them.
+        """
+
+        def declare(make_columns: MakeOutput[R, TableColumns]) -> MakeOutput[R, Table]:
+            def make_table(analysis: Analysis, view: View, result: R) -> Table:
+                parts = make_columns(analysis, view, result)
                 titles = [title for part in parts if isinstance(part, ColumnBlock) for title in part.titles]
                 columns = [part.values if isinstance(part, ColumnBlock) else part for part in parts]
                 return Table(name, [*header.split(","), *titles], columns)
 
-            self.tables[name] = ToolOutput(headed, suits, header=header + more)
-            return headed
+            self.tables[name] = ToolOutput(make_table, applies_to, header=header + block_pattern)
+            return make_table
 
         return declare
 
     def json_output(self, write: MakeOutput[R, dict[str, Any]]) -> MakeOutput[R, dict[str, Any]]:
+        """Register the decorated function as the tool's `make_json`."""
         self.make_json = write
         return write
 
     def report_section(self, write: MakeOutput[R, list[ReportPart]]) -> MakeOutput[R, list[ReportPart]]:
+        """Register the decorated function as the tool's `report`."""
         self.report = write
         return write
 
@@ -104,9 +131,9 @@ def _compute_nothing(*_: object) -> None:
     return None
 
 
-def tool_without_computation(suits: AppliesTo = always, *, name: str) -> Tool[None]:
-    """A tool that computes nothing, as its outputs need only the analysis."""
-    return Tool(_compute_nothing, lambda *_: (), name=name, applies_to=suits)
+def tool_without_computation(applies_to: AppliesTo = always, *, name: str) -> Tool[None]:
+    """Return a tool that computes nothing, for outputs that need only the analysis."""
+    return Tool(_compute_nothing, lambda *_: (), name=name, applies_to=applies_to)
 
 
 def computes_nothing(tool: Tool[Any]) -> bool:
@@ -114,13 +141,13 @@ def computes_nothing(tool: Tool[Any]) -> bool:
 
 
 def load_tools(*groups: str) -> list[Tool[Any]]:
-    """Those that these commands or extras write, by `engine.core.catalog.TOOLS`; without any, all."""
+    """Import the tools of the given groups in `engine.core.catalog.TOOLS`, or all tools if none is given."""
     names = (name for name, group in TOOLS.items() if group in groups or not groups)
     return [import_module(f"engine.analysis.{name}").TOOL for name in names]
 
 
 def available_figures(analysis: Analysis, *groups: str) -> dict[str, str]:
-    """The name and title of each figure that suits the analysis."""
+    """Return the title of each figure that applies to the analysis, by the figure's name."""
     outputs = (
         item for tool in load_tools(*groups) if tool.applies_to(analysis) for item in tool.figures.items()
     )
@@ -128,7 +155,7 @@ def available_figures(analysis: Analysis, *groups: str) -> dict[str, str]:
 
 
 def make_figure(name: str, analysis: Analysis, view: View, progress: Progress = silent) -> Drawing:
-    """Any tool's figure, by its name. Any thread may call."""
+    """Compute and draw the figure with this name. This function is safe to call from any thread."""
     for tool in load_tools():
         if name in tool.figures and tool.applies_to(analysis) and tool.figures[name].applies_to(analysis):
             return tool.figures[name].make(analysis, view, tool.compute(analysis, view, progress))

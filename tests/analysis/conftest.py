@@ -1,4 +1,4 @@
-"""Analyses of arrays, and the public sets as arrays."""
+"""Fixtures that analyse arrays, and that load the public data sets as arrays."""
 
 import gzip
 
@@ -15,7 +15,7 @@ from engine.sources.reading import read_source
 
 @pytest.fixture(scope="session")
 def analysed():
-    """Analyse pixels with these classes and settings; with no tree, unless a linkage is given."""
+    """Return a function that analyses pixels. It builds a cluster tree only if a linkage is given."""
 
     def analysed(pixels, classes=None, split=None, **settings):
         groups = Column.empty(len(pixels)) if classes is None else Column.from_texts(map(str, classes))
@@ -39,27 +39,28 @@ def clothes():
     return dataset.pixels, np.array(dataset.labels.classes.texts())
 
 
-def _folder(root, size=None):
-    paths, pictures = natsorted(root.glob("*/*"), key=str), []
+def _read_image_folder(root, size=None):
+    paths = natsorted(root.glob("*/*"), key=str)
+    images = []
     for path in paths:
         with Image.open(path) as image:
-            pictures.append(np.asarray(image.resize(size or image.size, Image.LANCZOS)))
-    return np.stack(pictures), np.array([path.parent.name for path in paths])
+            images.append(np.asarray(image.resize(size or image.size, Image.LANCZOS)))
+    return np.stack(images), np.array([path.parent.name for path in paths])
 
 
 @pytest.fixture(scope="session")
 def orl(data):
-    return _folder(data / "orl")
+    return _read_image_folder(data / "orl")
 
 
 @pytest.fixture(scope="session")
 def hands(data):
-    return _folder(data / "hands", (96, 64))
+    return _read_image_folder(data / "hands", (96, 64))
 
 
 @pytest.fixture(scope="session")
 def digits(data):
-    """MNIST's 10,000 test digits."""
+    """Return MNIST's 10,000 test digits and their labels."""
     images, labels = (
         gzip.decompress((data / "mnist" / f"t10k-{name}-ubyte.gz").read_bytes())
         for name in ("images-idx3", "labels-idx1")

@@ -1,3 +1,5 @@
+"""The comparison of methods at equal variance and at equal storage."""
+
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -10,25 +12,25 @@ from tests.made import without_originals
 
 
 @pytest.fixture(scope="module")
-def few(clothes):
+def small_set(clothes):
     return clothes[0][::5], clothes[1][::5]
 
 
 @pytest.mark.parametrize("normalize", [False, True])
-@pytest.mark.parametrize("step", [1, 4])  # by the Gram matrix and by the covariance
-def test_each_row_has_the_error_of_its_pictures(analysed, few, normalize, step):
-    comparison = compare(analysed(few[0][:, ::step, ::step], normalize=normalize))
+@pytest.mark.parametrize("step", [1, 4])  # PCA uses the Gram matrix at step 1, and the covariance at step 4.
+def test_each_rows_error_matches_its_reconstructions(analysed, small_set, normalize, step):
+    comparison = compare(analysed(small_set[0][:, ::step, ::step], normalize=normalize))
     for basis, table in comparison.runs.items():
-        rebuilt = [comparison.rebuild(sample, basis) for sample in range(len(few[0]))]
+        rebuilt = [comparison.rebuild(sample, basis) for sample in range(len(small_set[0]))]
         errors = np.sqrt(
-            np.mean([[np.mean(one.difference**2) for one in three] for three in rebuilt], axis=0)
+            np.mean([[np.mean(result.difference**2) for result in results] for results in rebuilt], axis=0)
         )
         assert [row.error for row in table.rows] == pytest.approx(errors, abs=1e-7)
         assert [row.ari for row in table.rows] == [None] * 3
 
 
-def test_the_pca_row_agrees_with_scikit_learn(analysed, few):
-    pixels, classes = few
+def test_the_pca_row_agrees_with_scikit_learn(analysed, small_set):
+    pixels, classes = small_set
     row = compare(analysed(pixels, classes, linkage="ward")).runs["variance"].rows[0]
     reference = PCA(0.8, svd_solver="full")
     scores = reference.fit_transform(pixels.reshape(len(pixels), -1) / 255)
@@ -41,8 +43,8 @@ def test_the_pca_row_agrees_with_scikit_learn(analysed, few):
     )
 
 
-def test_the_bases_are_equal_in_what_they_name(analysed, few):
-    comparison = compare(analysed(few[0]))
+def test_each_criterion_holds_its_quantity_equal(analysed, small_set):
+    comparison = compare(analysed(small_set[0]))
     assert list(comparison.runs) == list(CRITERIA)
     assert all(0.8 <= row.variance < 0.85 for row in comparison.runs["variance"].rows)
     # PCA needs fewer than the 28 numbers of one 2DPCA axis, so the budget rises to that.
@@ -56,27 +58,27 @@ def test_the_bases_are_equal_in_what_they_name(analysed, few):
         assert curve.errors[-1] < 1e-6
 
 
-def test_a_k_set_by_hand_sets_the_variance(analysed, few):
+def test_a_k_set_by_hand_sets_the_variance(analysed, small_set):
     for method, index in (("pca", 0), ("2dpca", 1)):
-        assert compare(analysed(few[0], method=method, k=(3,))).runs["variance"].rows[index].k == (3,)
+        assert compare(analysed(small_set[0], method=method, k=(3,))).runs["variance"].rows[index].k == (3,)
 
 
 @pytest.mark.parametrize("threshold", [0.8, 1])
-def test_two_colour_images(analysed, threshold):
+def test_a_set_of_two_colour_images_can_be_compared(analysed, threshold):
     pixels = np.random.default_rng(0).integers(0, 256, (2, 6, 5, 3), np.uint8)
     comparison = compare(analysed(pixels, "ab", linkage="ward", threshold=threshold))
     assert "PCA has no more components" in comparison.runs["storage"].rule
     assert comparison.rebuild(1, "storage")[0].rebuilt == pytest.approx(pixels[1] / 255)
 
 
-def test_refusals_and_cancel(analysed, few):
+def test_compare_refuses_unsuitable_sets_and_can_be_cancelled(analysed, small_set):
     with pytest.raises(InputError, match="table"):
         compare(analysed(np.eye(3)))
     with pytest.raises(InputError, match="original images"):
-        compare(without_originals(analysed(few[0])))
+        compare(without_originals(analysed(small_set[0])))
 
     def cancel(*_):
         raise Cancelled
 
     with pytest.raises(Cancelled):
-        compare(analysed(few[0]), cancel)
+        compare(analysed(small_set[0]), cancel)

@@ -1,4 +1,4 @@
-"""What must hold for every row of the catalog's TOOLS."""
+"""Checks that every tool in the catalog's TOOLS must pass."""
 
 import csv
 import pickle
@@ -21,16 +21,18 @@ from engine.settings import Settings
 from tests.made import KINDS, lettering, made, selecting
 
 pytestmark = pytest.mark.usefixtures("maps_in_process")
-EVERY = pytest.mark.parametrize("tool", load_tools(), ids=list(TOOLS))
+for_every_tool = pytest.mark.parametrize("tool", load_tools(), ids=list(TOOLS))
 
 
-def view_for(analysis, folder):
+def make_view(analysis, folder):
     np.save(folder / "new.npy", analysis.dataset.pixels)
     return selecting(1, thumbnails=True, scree_log=True, pair=(0, 1), new_source=str(folder / "new.npy"))
 
 
-def tables_of(tool, analysis, view, result):
-    made = (one.make(analysis, view, result) for one in tool.tables.values() if one.applies_to(analysis))
+def make_csv_tables(tool, analysis, view, result):
+    made = (
+        output.make(analysis, view, result) for output in tool.tables.values() if output.applies_to(analysis)
+    )
     return {table.name: b"".join(encode_csv(table)).decode("utf-8-sig") for table in made}
 
 
@@ -43,9 +45,9 @@ def test_no_two_tools_have_the_same_name():
     assert len({tool.name for tool in load_tools()}) == len(TOOLS)
 
 
-@EVERY
-def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
-    view = view_for(analysis, tmp_path)
+@for_every_tool
+def test_a_tool_gives_valid_outputs_or_explains_why_it_cannot(tool, analysis, tmp_path):
+    view = make_view(analysis, tmp_path)
     if not tool.applies_to(analysis):
         group = dict(zip(load_tools(), TOOLS.values(), strict=True))[tool]
         assert not tool.figures.keys() & available_figures(analysis, group).keys()
@@ -57,22 +59,20 @@ def test_its_outputs_are_sound_or_it_says_why_not(tool, analysis, tmp_path):
         return
     for name, figure in tool.figures.items():
         if figure.applies_to(analysis) and not tool.empty_reason(result):
-            drawing = pickle.loads(
-                pickle.dumps(resolve_drawing(figure.compute_components(analysis, view, result)))
-            )
+            drawing = pickle.loads(pickle.dumps(resolve_drawing(figure.make(analysis, view, result))))
             assert drawing.name == name and drawing.title and lettering(drawing)
             assert lettering(drawing, (3.4, 2.6), title="")
-    for name, text in tables_of(tool, analysis, view, result).items():
+    for name, text in make_csv_tables(tool, analysis, view, result).items():
         lines = list(csv.reader(text.splitlines()))
         assert re.fullmatch(tool.tables[name].header, text.splitlines()[0])
         assert {len(line) for line in lines} == {len(lines[0])}
     assert tool.report is None or tool.report(analysis, view, result)
 
 
-@EVERY
-def test_a_result_that_the_window_keeps_is_never_stale(tool, tmp_path):
+@for_every_tool
+def test_equal_inputs_give_equal_outputs_so_a_cached_result_is_never_stale(tool, tmp_path):
     before = made((18, 6, 6), k=(3,))
-    view = view_for(before, tmp_path)
+    view = make_view(before, tmp_path)
     if not tool.applies_to(before):
         before = made((18, 4), k=(3,))
     if not tool.applies_to(before):
@@ -82,45 +82,43 @@ def test_a_result_that_the_window_keeps_is_never_stale(tool, tmp_path):
     kept = tool.compute(before, view, silent)
     changes = [{"k": (2,)}, {"skip": 1}, {"clusters": 5}, {"linkage": "single"}, {"limit": 5}]
     changes += [{"class_edits": {before.file(0): "b"}}]
-    changes += [
-        {"method": "2dpca"},
-        {"object_threshold": 0.6} if before.specimens else {"normalize": True},
-    ] * before.has_images
+    if before.has_images:
+        changes.append({"method": "2dpca"})
+        changes.append({"object_threshold": 0.6} if before.specimens else {"normalize": True})
     later = [(run(replace(before.settings, **change), before), view) for change in changes]
     later += [(before, replace(view, x=2, component=1, columns=(2, 3), train_per_class=2, color_map="gray"))]
     later += [(before, replace(view, selection=selecting(4, current=4).selection))]
     for analysis, shown in later:
         if are_equal(tool.inputs(before, view), tool.inputs(analysis, shown)):
             results = kept, tool.compute(analysis, shown, silent)
-            old, new = (contents(tool, analysis, shown, result) for result in results)
+            old, new = (make_comparable_outputs(tool, analysis, shown, result) for result in results)
             assert old == new
 
 
-def contents(tool, analysis, view, result):
-    """All but the comparison's table, which holds timings."""
-    figures = (one.make(analysis, view, result) for one in tool.figures.values() if one.applies_to(analysis))
-    tables = tables_of(tool, analysis, view, result) | {"compare": ""}
-    return tables, [plain(resolve_drawing(drawing)) for drawing in figures]
+def make_comparable_outputs(tool, analysis, view, result):
+    """Return the tool's tables and figures, except the comparison's table, which holds timings."""
+    figures = (
+        output.make(analysis, view, result) for output in tool.figures.values() if output.applies_to(analysis)
+    )
+    tables = make_csv_tables(tool, analysis, view, result) | {"compare": ""}
+    return tables, [to_comparable(resolve_drawing(drawing)) for drawing in figures]
 
 
-def plain(value):
+def to_comparable(value):
     if isinstance(value, np.ndarray):
         return value.shape, (value.round(9) + 0 if value.dtype.kind == "f" else value).tobytes()
     if isinstance(value, tuple):
-        return [plain(one) for one in value]
-    return plain(tuple(vars(value).values())) if hasattr(value, "__dataclass_fields__") else value
+        return [to_comparable(item) for item in value]
+    return to_comparable(tuple(vars(value).values())) if hasattr(value, "__dataclass_fields__") else value
 
 
-def test_the_main_figures_are_those_of_the_manual(analysis):
+def test_the_main_figures_match_the_manual(analysis):
     names = {"images", "eigenimages", "ccr", "scree", "scatter", "reconstruction", "histogram", "distances"}
     names |= {"axes", "biplot"} if not analysis.has_images else set()
-    names |= (
-        {"build_up"}
-        if analysis.components_are_images
-        else {"eigenvectors"}
-        if analysis.method.is_always_compared
-        else set()
-    )
+    if analysis.components_are_images:
+        names.add("build_up")
+    elif analysis.method.is_always_compared:
+        names.add("eigenvectors")
     names |= {"scatter_grid"} if analysis.coordinates.count > 2 else set()
     names |= {"outlines", "mean_shapes"} if analysis.feature_kind.has_outlines else set()
     names |= {"time_course"} if is_series(analysis) else set()

@@ -12,7 +12,7 @@ from engine.pipeline.variants import name_components
 from tests.made import lettering, made
 
 SHAPE = (30, 10, 12)
-COLUMNS = {"method": "2dpca", "distance": "columns", "linkage": "average"}
+COLUMN_DISTANCE_SETTINGS = {"method": "2dpca", "distance": "columns", "linkage": "average"}
 
 
 def curve_names(analysis, size=None):
@@ -28,7 +28,7 @@ def curve_names(analysis, size=None):
         ({"skip": (1, 2, 3)}, ["PCA without PC1, PC2, PC3", "2DPCA", "(2D)²PCA"]),
         ({"k": 3, "skip": (5,)}, ["PCA without PC5", "2DPCA", "(2D)²PCA"]),  # The curve runs past k.
         (
-            COLUMNS | {"skip": (1, 2)},
+            COLUMN_DISTANCE_SETTINGS | {"skip": (1, 2)},
             [
                 "PCA",
                 "2DPCA without Axis 1, Axis 2 (sum of column distances)",
@@ -41,13 +41,13 @@ def test_the_printed_legend_names_every_variant_in_full(settings, names, size):
     assert curve_names(made(SHAPE, **settings), size) == names
 
 
-def test_a_long_list_of_components_is_named_by_its_runs():
+def test_consecutive_components_are_named_as_a_range():
     assert name_components("pca", [0, 1, 2, 3, 4, 8]) == "PC1 to PC5, PC9"
     assert made(SHAPE, skip=(1, 2, 3, 4, 5), k=9).k_text == "9 without PC1 to PC5"
 
 
 def test_sentences_about_recognition_name_the_distance():
-    analysis = made(SHAPE, **COLUMNS)
+    analysis = made(SHAPE, **COLUMN_DISTANCE_SETTINGS)
     [section] = recognition.recognition_section(analysis, View(), silent)
     found = recognition.evaluate_view(analysis, View(), silent)
     for text in (section, recognition.headline(found), recognition.TOOL.caveat(found)):
@@ -56,7 +56,7 @@ def test_sentences_about_recognition_name_the_distance():
 
 
 def test_the_comparison_names_the_distance_of_each_tree():
-    analysis = made(SHAPE, **COLUMNS)
+    analysis = made(SHAPE, **COLUMN_DISTANCE_SETTINGS)
     assert [plot.y.label for plot in make_figure("compare_trees", analysis, View()).plots] == [
         "Euclidean distance",
         "Sum of column distances",
@@ -72,7 +72,7 @@ def test_the_comparison_says_that_it_skips_nothing(figure):
     assert "skipped" not in make_figure(figure, made(SHAPE), View()).note
 
 
-def test_the_confusion_matrix_tells_its_counts_from_its_colours():
+def test_the_confusion_matrix_explains_both_its_counts_and_its_colours():
     drawing = make_figure("confusion", made(SHAPE), View())
     [counts] = [layer for layer in drawing.plots[0].layers if isinstance(layer, d.Counts)]
     assert np.sum([int(text or 0) for text in counts.texts.ravel()]) == SHAPE[0]

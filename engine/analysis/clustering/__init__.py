@@ -1,1 +1,1 @@
-"""How the samples group: the dendrogram, distances, cluster summaries and the t-SNE map."""
+"""Tools that show how samples group: the dendrogram, distances, cluster summaries and the t-SNE map."""

@@ -1,4 +1,4 @@
-"""Each cluster's mean, and the classes that it holds."""
+"""The mean of each cluster, and the classes of its members."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -23,28 +23,36 @@ from engine.figures import palette
 from engine.figures.drawing import aspect_ratio, join_sentences
 from engine.pipeline.result import Analysis
 
-MAX_DRAWN_CLUSTER_MEANS = 60  # in a figure
+MAX_DRAWN_CLUSTER_MEANS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterSummary:
     name: str
-    members: Array  # (n,) samples, ascending
-    mean: Array  # pixel values in the samples' shape, NaN outside the region
-    classes: tuple[tuple[str, int], ...]  # name and count, commonest first; "" for the unlabelled
+    members: Array  # The samples in the cluster, in ascending order, shape (n,).
+    mean: Array  # The mean pixel values in the shape of a sample. They are NaN outside the region.
+    # The name and count of each class in the cluster, commonest first. Unlabelled samples have the name "".
+    classes: tuple[tuple[str, int], ...]
 
 
 def summarise_clusters(
-    analysis: Analysis, progress: Progress = silent, most: int = 200
+    analysis: Analysis, progress: Progress = silent, max_clusters: int = 200
 ) -> tuple[ClusterSummary, ...]:
-    """The `most` largest clusters, in the tree's order; none without a tree. One pass over the pixels."""
+    """Summarise the largest clusters in the order of the tree, in one pass over the pixels.
+
+    The result is empty if there is no tree.
+    """
     if analysis.clustering is None:
         return ()
-    clusters, samples, names = analysis.clustering.clusters, analysis.inputs, ("", *analysis.classes.names)
-    largest = np.sort(np.argsort(-np.bincount(clusters.codes), kind="stable")[:most])
-    summaries, done = [], 0
+    clusters = analysis.clustering.clusters
+    samples = analysis.inputs
+    names = ("", *analysis.classes.names)
+    largest = np.sort(np.argsort(-np.bincount(clusters.codes), kind="stable")[:max_clusters])
+    summaries = []
+    done = 0
     for code in largest.tolist():
-        members, total = np.flatnonzero(clusters.codes == code), np.zeros(samples.size)
+        members = np.flatnonzero(clusters.codes == code)
+        total = np.zeros(samples.size)
         for part in iter_blocks(len(members), samples.block_rows):
             progress("Averaging the clusters", done + part.start, len(samples))
             total += samples.values(members[part]).sum(axis=0)
@@ -70,14 +78,15 @@ TOOL = Tool(
 def cluster_tiles(analysis: Analysis, view: View, found: Summaries) -> d.Tiles:
     striped = choose_coloring(analysis, view.color_by).title == "Cluster"
 
-    def tile(place: int) -> d.Tile:
-        cluster, size = found[place], len(found[place].members)
+    def tile(position: int) -> d.Tile:
+        cluster = found[position]
+        size = len(found[position].members)
         classes = [(name or "(none)", count) for name, count in cluster.classes[:15] if analysis.has_classes]
         title = f"Cluster {cluster.name} ({size:,})"
         return d.Tile(
             partial(render_values, analysis, cluster.mean),
             (title, *(f"{name}: {format_percent(count / size)}" for name, count in classes[:3])),
-            palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] * striped,
+            palette.colors(int(found[-1].name), clusters=True)[int(cluster.name) - 1] if striped else "",
             selected=bool(np.isin(cluster.members, view.selection.samples, kind="table").all()),
             help="\n".join([title, *(f"{name}: {count:,}" for name, count in classes)]),
         )
@@ -97,7 +106,7 @@ def _tree_note(analysis: Analysis) -> str:
 @TOOL.figure("cluster_means", "Cluster means")
 def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
     sheet = first_tiles_sheet(view, cluster_tiles(analysis, view, found), MAX_DRAWN_CLUSTER_MEANS)
-    what = "Each cluster's mean" + ", with its commonest classes" * analysis.has_classes
+    what = "Each cluster's mean" + (", with its commonest classes" if analysis.has_classes else "")
     return sheet_drawing(
         analysis,
         sheet,
@@ -111,21 +120,34 @@ def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.
 
 @TOOL.figure("cluster_classes", "What each cluster holds")
 def cluster_classes_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
-    """By class or, while the samples have the colours of a column, by that."""
+    """Draw a stacked bar for each cluster, divided by class or by the column that colours the samples."""
     colors = choose_coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
-    inks, codes = colors.colors, colors.groups.codes
-    counts = np.array([np.bincount(codes[one.members] % len(inks), minlength=len(inks)) for one in found]).T
-    places, below = np.arange(1, len(found) + 1), np.cumsum(counts, axis=0) - counts
+    group_colors, codes = colors.colors, colors.groups.codes
+    counts = np.array(
+        [
+            np.bincount(codes[summary.members] % len(group_colors), minlength=len(group_colors))
+            for summary in found
+        ]
+    ).T
+    positions = np.arange(1, len(found) + 1)
+    below = np.cumsum(counts, axis=0) - counts
     layers = (
-        d.Bars(places, counts[code], inks[code], below[code]) for code in np.flatnonzero(counts.any(axis=1))
+        d.Bars(positions, counts[code], group_colors[code], below[code])
+        for code in np.flatnonzero(counts.any(axis=1))
     )
-    x = d.Axis("Cluster", (0.4, len(found) + 0.6), "whole", tuple(enumerate((one.name for one in found), 1)))
+    x = d.Axis(
+        "Cluster", (0.4, len(found) + 0.6), "whole", tuple(enumerate((summary.name for summary in found), 1))
+    )
     y = d.Axis(
         f"{analysis.noun.capitalize()}s", (0, 1.05 * float(counts.sum(axis=0).max(initial=1))), "whole"
     )
-    some, legend = largest_clusters_note(analysis, found), colors.legend()
+    largest_note = largest_clusters_note(analysis, found)
+    legend = colors.legend()
     return d.Drawing.of(
-        d.Plot(tuple(layers), x, y), legend, note=join_sentences(some, _tree_note(analysis)), brief=some
+        d.Plot(tuple(layers), x, y),
+        legend,
+        note=join_sentences(largest_note, _tree_note(analysis)),
+        brief=largest_note,
     )
 
 

@@ -1,4 +1,4 @@
-"""The tree and its cut."""
+"""The dendrogram of the cluster tree, with the cut that divides it into clusters."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,13 +23,17 @@ from engine.pipeline.result import Analysis
 
 @dataclass(frozen=True, eq=False)
 class Dendrogram:
+    """The layout of a tree with L leaves."""
+
     clustering: Clustering
-    corners: Array  # (L - 1, 4, 2) of each merge: from its left child up, across, and down to its right one
-    clusters: Array  # (L - 1,) each merge's cluster; -1 above the cut
-    leaf_samples: (
-        Array  # (L,) the sample that stands for each place: for a group, the first of its commonest class
-    )
-    ari: float | None  # of the clusters with the classes
+    # The four corners of each merge's line, shape (L - 1, 4, 2). The line goes up from the left child,
+    # across, and down to the right child.
+    corners: Array
+    clusters: Array  # The cluster of each merge, or -1 for a merge above the cut, shape (L - 1,).
+    # The sample that represents each leaf, shape (L,). A leaf that is a group of samples is represented by
+    # the first member of its commonest class.
+    leaf_samples: Array
+    ari: float | None  # The adjusted Rand index between the clusters and the classes.
 
 
 def lay_out_dendrogram(clustering: Clustering | None, classes: Column) -> Dendrogram:
@@ -66,41 +70,46 @@ def dendrogram_figure(analysis: Analysis, view: View, found: Dendrogram) -> d.Dr
     return draw_dendrogram(replace(analysis, clustering=found.clustering), view, found)
 
 
-def _leaf_positions(places: Array, samples: Array) -> Array:
-    return np.flatnonzero(indices_to_mask(places.take(samples))) + 0.5
+def _leaf_positions(positions: Array, samples: Array) -> Array:
+    return np.flatnonzero(indices_to_mask(positions.take(samples))) + 0.5
 
 
 def draw_dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Drawing:
-    clustering, tree, selection = found.clustering, found.clustering.tree, view.selection
-    colors, zoom = choose_coloring(analysis, view.color_by), view.tree_range
+    clustering = found.clustering
+    tree = found.clustering.tree
+    selection = view.selection
+    colors = choose_coloring(analysis, view.color_by)
+    zoom = view.tree_range
     low, high = (
         (max(zoom[0], 0), min(zoom[1], tree.n_leaves))
         if zoom and zoom[0] < tree.n_leaves and zoom[1] > 0
         else (0, tree.n_leaves)
     )
-    first, last = floor(low), ceil(high)
+    first = floor(low)
+    last = ceil(high)
     selected_leaves = analysis.cached_call(
         "selected leaves", _leaf_positions, tree.sample_positions, selection.samples
     )
     tiles = sample_tiles(analysis, View(color_by=view.color_by), found.leaf_samples)
-    if tree.is_grouped:  # a group has no name
+    # A leaf that is a group of samples has no name, so its tile has no caption.
+    if tree.is_grouped:
         tiles = replace(
-            tiles, tile=lambda place: d.Tile(partial(thumbnail, analysis, found.leaf_samples[place]))
+            tiles, tile=lambda position: d.Tile(partial(thumbnail, analysis, found.leaf_samples[position]))
         )
-    # Branches have the clusters' colours only while the samples do, so that a colour means one thing.
-    inks = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
+    # The branches are coloured by cluster only if the samples are too, so that each colour has one meaning.
+    branch_colors = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
     layers = (
-        d.Branches(found.corners, found.clusters, (*inks, d.FAINT)),
+        d.Branches(found.corners, found.clusters, (*branch_colors, d.FAINT)),
         d.Rule(clustering.height, color=palette.MARKER, handle="clusters"),
         d.Leaves(colors.strip(found.leaf_samples), tiles, analysis.has_images),
         d.Rug(selected_leaves, tree.sample_positions[selection.current] + 0.5),
     )
-    what = "Groups" if tree.is_grouped else f"{analysis.noun.capitalize()}s"
-    which = f" {first + 1:,} to {last:,} of {tree.n_leaves:,}" if last - first < tree.n_leaves else ""
+    leaf_noun = "Groups" if tree.is_grouped else f"{analysis.noun.capitalize()}s"
+    range_text = f" {first + 1:,} to {last:,} of {tree.n_leaves:,}" if last - first < tree.n_leaves else ""
     y = d.Axis("Merge height", (0, float(tree.heights.max()) * 1.06 or 1), "height")
     strip = "each group's commonest class" if tree.is_grouped else "the classes"
     if colors.title not in ("Class", "Cluster"):
-        strip = colors.title + " for one member of each group" * tree.is_grouped
+        strip = colors.title + (" for one member of each group" if tree.is_grouped else "")
     uncut = clustering.count == 1 and not analysis.settings.clusters
     agreement = "" if found.ari is None else f"{found.ari:z.2f}"
     note = join_sentences(
@@ -108,15 +117,17 @@ def draw_dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Draw
         "No clusters stand out, so the tree is not cut"
         if uncut
         else f"The dashed cut gives {format_count(clustering.count, 'cluster')}",
-        f"The strip shows {strip}" * (colors.title not in ("", "Cluster")),
+        f"The strip shows {strip}" if colors.title not in ("", "Cluster") else "",
         agreement and f"Adjusted Rand index {agreement}",
     )
+    brief = "No clusters stand out  ·  " if uncut else ""
+    if agreement:
+        brief += f"ARI {agreement}  ·  "
+    brief += tree.description
     return d.Drawing.of(
-        d.Plot(layers, d.Axis(what + which, (low, high), "bare"), y),
+        d.Plot(layers, d.Axis(leaf_noun + range_text, (low, high), "bare"), y),
         colors.legend(*selected_entry(view, "patch"), among=found.leaf_samples[first:last]),
         (7.0, 5.0 if last - first <= MAX_NAMED_TILES and not tree.is_grouped else 4.2),
         note=note,
-        brief="No clusters stand out  ·  " * uncut
-        + (agreement and f"ARI {agreement}  ·  ")
-        + tree.description,
+        brief=brief,
     )

@@ -1,4 +1,4 @@
-"""The pairwise distances, in the order of the dendrogram's leaves."""
+"""The matrix of pairwise distances, in the order of the dendrogram's leaves."""
 
 from dataclasses import dataclass
 
@@ -24,17 +24,21 @@ COLOR_MAP = "viridis"
 
 @dataclass(frozen=True, eq=False)
 class DistanceMatrix:
-    samples: Array  # (n,) the sample of each row and column
-    distances: Array  # (n, n)
-    image: Array  # (n, n, 3) uint8
-    label: str  # of the colour bar
-    note: str  # the order, and how many are left out
+    samples: Array  # The sample of each row and column, shape (n,).
+    distances: Array  # The pairwise distances, shape (n, n).
+    image: Array  # The distances as colours, shape (n, n, 3) uint8.
+    label: str  # The label of the colour bar.
+    note: str  # Sentences that say how the samples are ordered, and how many are shown.
 
 
 def compute_distance_matrix(
     analysis: Analysis, _view: View, progress: Progress = silent, most: int = MAX_MATRIX_SAMPLES
 ) -> DistanceMatrix:
-    """A large set is thinned, not averaged, so that every cell is still the distance of one real pair."""
+    """Compute the pairwise distances between at most `most` samples.
+
+    A larger set is reduced to evenly spaced samples. Cells are never averaged, so each one shows the distance
+    of a real pair.
+    """
     if analysis.clustering is None:
         order = np.argsort(analysis.classes.codes.astype(np.uint32), kind="stable")
         note = f"In the order of {'the classes' if analysis.has_classes else 'their names'}."
@@ -66,34 +70,38 @@ TOOL = Tool(compute_distance_matrix, _inputs, "Measuring the distances…", name
 
 
 @TOOL.figure("distances", "Pairwise distances")
-def distances_figure(analysis: Analysis, view: View, heat: DistanceMatrix) -> d.Drawing:
-    colors, count, edge = choose_coloring(analysis, view.color_by), len(heat.samples), 0.0
-    color_map = "gray" if colors.scale else COLOR_MAP  # one scale of colours must not mean two things
-    picture = heat.image
+def distances_figure(analysis: Analysis, view: View, matrix: DistanceMatrix) -> d.Drawing:
+    colors = choose_coloring(analysis, view.color_by)
+    count = len(matrix.samples)
+    edge = 0.0
+    # If a colour scale already shows a column, the distances are grey, so that each colour has one meaning.
+    color_map = "gray" if colors.scale else COLOR_MAP
+    image = matrix.image
     if colors.scale:
-        picture = analysis.cached_call("grey distances", _to_grey_image, heat.distances)
-    layers = [d.Raster(picture, (0, count), (count, 0))]
+        image = analysis.cached_call("grey distances", _to_grey_image, matrix.distances)
+    layers = [d.Raster(image, (0, count), (count, 0))]
     if colors.title:
-        strip, edge, gap = colors.strip(heat.samples), -0.04 * count, -0.008 * count
+        strip = colors.strip(matrix.samples)
+        edge = -0.04 * count
+        gap = -0.008 * count
         layers += [
             d.Raster(strip[None], (0, count), (gap, edge), has_sample_colors=True),
             d.Raster(strip[:, None], (edge, gap), (count, 0), has_sample_colors=True),
         ]
-    files = analysis.files(heat.samples) if count <= MAX_NAMED_TILES else []
-    names = tuple((at + 0.5, short_name(file)) for at, file in enumerate(files))
+    files = analysis.files(matrix.samples) if count <= MAX_NAMED_TILES else []
+    names = tuple((index + 0.5, short_name(file)) for index, file in enumerate(files))
     label = f"{analysis.noun.capitalize()}s"
-    x, y = (
-        d.Axis(label, (edge, count), "bare", names, all_names_or_none=True),
-        d.Axis(label, (count, edge), "bare", names, all_names_or_none=True),
-    )
-    bar = d.ColorBar(color_map, 0, float(heat.distances.max()) or 1, heat.label)
-    plot, brief = d.Plot(tuple(layers), x, y, equal=True), f"{heat.label}. {heat.note}"
-    return d.Drawing.of(plot, colors.legend(), (5.1, 5.1), color_bar=bar, note=heat.note, brief=brief)
+    x = d.Axis(label, (edge, count), "bare", names, all_names_or_none=True)
+    y = d.Axis(label, (count, edge), "bare", names, all_names_or_none=True)
+    bar = d.ColorBar(color_map, 0, float(matrix.distances.max()) or 1, matrix.label)
+    plot = d.Plot(tuple(layers), x, y, equal=True)
+    brief = f"{matrix.label}. {matrix.note}"
+    return d.Drawing.of(plot, colors.legend(), (5.1, 5.1), color_bar=bar, note=matrix.note, brief=brief)
 
 
-@TOOL.table("distances", "file", ",.+", suits=lambda analysis: len(analysis) <= MAX_MATRIX_SAMPLES)
-def distances_table(analysis: Analysis, view: View, heat: DistanceMatrix) -> TableColumns:
-    """Its rows are in sample order, whereas the heat map's are in the tree's."""
-    order = np.argsort(heat.samples)
-    files = analysis.files(heat.samples[order])
-    return files, ColumnBlock(files, heat.distances[np.ix_(order, order)])
+@TOOL.table("distances", "file", ",.+", applies_to=lambda analysis: len(analysis) <= MAX_MATRIX_SAMPLES)
+def distances_table(analysis: Analysis, view: View, matrix: DistanceMatrix) -> TableColumns:
+    """Return the distances with rows in sample order. The figure uses the order of the tree instead."""
+    order = np.argsort(matrix.samples)
+    files = analysis.files(matrix.samples[order])
+    return files, ColumnBlock(files, matrix.distances[np.ix_(order, order)])

@@ -1,4 +1,4 @@
-"""The map: every sample placed by t-SNE, so that neighbours at k stay neighbours in two dimensions."""
+"""The t-SNE map, which places the samples in two dimensions so that neighbours at k stay close."""
 
 from dataclasses import dataclass, replace
 
@@ -33,10 +33,11 @@ def compute_tsne_map(analysis: Analysis, _view: View, progress: Progress) -> Tsn
             np.empty(0),
             note=f"A map needs at least {analysis.format_count(MIN_MAP_SAMPLES)}.",
         )
-    some = f"It places {analysis.format_count(MAX_TSNE_SAMPLES)}, and the others stand beside their nearest among those"
-    note = join_sentences(
-        f"t-SNE at k = {analysis.k_text}", CAVEAT, some * (len(analysis) > MAX_TSNE_SAMPLES)
-    )
+    subsample_note = ""
+    if len(analysis) > MAX_TSNE_SAMPLES:
+        placed = analysis.format_count(MAX_TSNE_SAMPLES)
+        subsample_note = f"It places {placed}, and the others stand beside their nearest among those"
+    note = join_sentences(f"t-SNE at k = {analysis.k_text}", CAVEAT, subsample_note)
     return TsneMap(
         embed_with_tsne(analysis.scores, progress), analysis.coordinates.shares[:0], "t-SNE ", note
     )

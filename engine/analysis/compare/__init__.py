@@ -1,4 +1,4 @@
-"""The methods side by side: figures, tables and the report's section. `fitting` has the numbers."""
+"""The figures, tables and report section that compare the methods. `fitting` computes the numbers."""
 
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ TOOL = Tool(
 
 
 def skipping_note(analysis: Analysis) -> str:
-    """Say that the comparison differs from the other views, if those skip components."""
+    """Return a note that the comparison uses all components, if the other views skip some."""
     if not analysis.skipped:
         return ""
     names = name_components(analysis.settings.method, analysis.skipped)
@@ -55,18 +55,23 @@ def skipping_note(analysis: Analysis) -> str:
 
 @TOOL.figure("compare", "One image by each method")
 def side_by_side_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
-    bases, sample, rows = [view.basis] if view.basis else list(CRITERIA), view.selection.current, []
-    for name in bases:
-        results, numbers = found.rebuild(sample, name), f"{analysis.inputs.size:,} numbers"
+    criteria = [view.basis] if view.basis else list(CRITERIA)
+    sample = view.selection.current
+    rows = []
+    for name in criteria:
+        results = found.rebuild(sample, name)
+        numbers = f"{analysis.inputs.size:,} numbers"
         row = [
             values_tile(analysis, results[0].original, "Original", short_name(analysis.file(sample)), numbers)
         ]
-        for one, result in zip(found.runs[name].rows, results, strict=True):
-            cost = f"k = {format_rank(one.k)}", f"{one.per_image:,} numbers"
-            error = [f"RMSE {error_text(result.rmse)}"] * view.errors
-            row.append(values_tile(analysis, result.rebuilt, METHODS[one.method].title, *cost, *error))
+        for method_result, result in zip(found.runs[name].rows, results, strict=True):
+            cost = f"k = {format_rank(method_result.k)}", f"{method_result.per_image:,} numbers"
+            error = [f"RMSE {error_text(result.rmse)}"] if view.errors else []
+            row.append(
+                values_tile(analysis, result.rebuilt, METHODS[method_result.method].title, *cost, *error)
+            )
         rows.append(row)
-    rules = "\n".join(f"{CRITERIA[name]}. {found.runs[name].rule}" for name in bases)
+    rules = "\n".join(f"{CRITERIA[name]}. {found.runs[name].rule}" for name in criteria)
     return sheet_drawing(
         analysis,
         arrange_in_rows(rows, [] if view.basis else list(CRITERIA.values()), counted=True),
@@ -77,60 +82,72 @@ def side_by_side_figure(analysis: Analysis, view: View, found: Comparison) -> d.
 
 @TOOL.figure("compare_storage", "Error against storage")
 def storage_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
-    basis, plots = view.basis or "variance", []
+    criterion = view.basis or "variance"
+    plots = []
     costs = {"per_image": ("per image", "Without the basis"), "total": ("in all", "With the basis")}
     for cost, (label, title) in costs.items():
         layers: list[d.Layer] = []
-        for curve, row in zip(found.curves, found.runs[basis].rows, strict=True):
-            color, order = palette.method_color(curve.method), np.argsort(getattr(curve, cost), kind="stable")
+        for curve, row in zip(found.curves, found.runs[criterion].rows, strict=True):
+            color = palette.method_color(curve.method)
+            order = np.argsort(getattr(curve, cost), kind="stable")
             layers.append(d.Line(getattr(curve, cost)[order], curve.errors[order], color, len(order) < 10))
             layers.append(d.Marks(np.array([getattr(row, cost)]), np.array([row.error]), "dot", color))
         plots.append(
             d.Plot(tuple(layers), d.Axis(f"Numbers stored {label}", kind="log"), d.Axis("RMSE"), title)
         )
     entries = (
-        d.LegendEntry(METHODS[one.method].title, palette.method_color(one.method), "line")
-        for one in found.curves
+        d.LegendEntry(METHODS[curve.method].title, palette.method_color(curve.method), "line")
+        for curve in found.curves
     )
     body = d.Panels(tuple(plots), 2, (7.0, 3.3), 1)
     return d.Drawing(
         body,
         d.Legend("", tuple(entries)),
-        note=join_sentences(f"Dots: {CRITERIA[basis].lower()}", skipping_note(analysis)),
+        note=join_sentences(f"Dots: {CRITERIA[criterion].lower()}", skipping_note(analysis)),
     )
+
+
+def _simplify_tree_layer(layer: d.Layer) -> d.Layer:
+    """Remove the cut's drag handle and the leaves' images and names, for a small tree."""
+    if isinstance(layer, d.Rule):
+        return replace(layer, handle="")
+    if isinstance(layer, d.Leaves):
+        return replace(layer, shows_images=False, shows_names=False)
+    return layer
 
 
 @TOOL.figure("compare_trees", "Each method's tree", lambda analysis: analysis.settings.linkage != "none")
 def trees_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing:
-    basis, plots, kinds = view.basis or "variance", list[d.Plot](), dict[str, list[str]]()
-    # Each method has clusters of its own, so one colouring by cluster cannot serve them all.
-    shown = View(color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection)
-    for row in found.runs[basis].rows[: view.tiles]:
+    criterion = view.basis or "variance"
+    plots = list[d.Plot]()
+    methods_by_tree = dict[str, list[str]]()
+    # Each method finds different clusters, so the trees are coloured by class in place of cluster.
+    tree_view = View(
+        color_by="class" if view.color_by == "cluster" else view.color_by, selection=view.selection
+    )
+    for row in found.runs[criterion].rows[: view.tiles]:
         assert row.tree
         drawing = draw_dendrogram(
-            replace(analysis, clustering=None), shown, lay_out_dendrogram(row.clustering, analysis.classes)
+            replace(analysis, clustering=None),
+            tree_view,
+            lay_out_dendrogram(row.clustering, analysis.classes),
         )
-        [plot], outcome = drawing.plots, format_count(row.n_clusters, "cluster")
+        [plot] = drawing.plots
+        outcome = format_count(row.n_clusters, "cluster")
         if row.ari is not None:
             outcome += f", ARI {row.ari:z.2f}"
-        layers = tuple(
-            replace(one, handle="")
-            if isinstance(one, d.Rule)
-            else replace(one, shows_images=False, shows_names=False)
-            if isinstance(one, d.Leaves)
-            else one
-            for one in plot.layers
-        )
+        layers = tuple(_simplify_tree_layer(layer) for layer in plot.layers)
         title = f"{METHODS[row.method].title}, k = {format_rank(row.k)}"
         y = replace(plot.y, label="" if plots else plot.y.label)
-        if analysis.settings.distance != "euclidean":  # The trees then differ in their distance.
+        # PCA always uses Euclidean distance, so each y axis must name the distance of its own tree.
+        if analysis.settings.distance != "euclidean":
             y = replace(y, label=DISTANCE_NAMES[row.tree.distance].capitalize())
         plots.append(d.Plot(layers, replace(plot.x, label=outcome), y, title))
-        kinds.setdefault(row.tree.description, []).append(METHODS[row.method].title)
-    described = list(kinds)
-    if len(kinds) > 1:
-        described = [f"{' and '.join(methods)}: {kind}" for kind, methods in kinds.items()]
-    note = join_sentences(CRITERIA[basis], *described, skipping_note(analysis))
+        methods_by_tree.setdefault(row.tree.description, []).append(METHODS[row.method].title)
+    described = list(methods_by_tree)
+    if len(methods_by_tree) > 1:
+        described = [f"{' and '.join(methods)}: {kind}" for kind, methods in methods_by_tree.items()]
+    note = join_sentences(CRITERIA[criterion], *described, skipping_note(analysis))
     return d.Drawing(
         d.Panels(tuple(plots), len(plots), (2.5 * len(plots), 3.2), min(2, len(plots))),
         drawing.legend,
@@ -163,7 +180,7 @@ def storage_table(analysis: Analysis, view: View, found: Comparison) -> TableCol
 
 
 def format_result_row(row: MethodResult) -> tuple[str, ...]:
-    """The texts of one row of the table, one for each of COLUMNS."""
+    """Return the texts of one table row, in the order of COMPARISON_HEADERS."""
     sizes = format_percent(row.variance, 1), f"{row.per_image:,}", f"{row.basis:,}", row.matrix_sizes_text
     agreement = "–" if row.ari is None else f"{row.ari:z.2f}"
     return format_rank(row.k), *sizes, error_text(row.error), f"{row.seconds:.2f} s", agreement

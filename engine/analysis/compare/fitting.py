@@ -1,4 +1,4 @@
-"""The methods side by side on the same samples, at equal variance kept and at equal storage."""
+"""Fit each method to the same samples, and compare them at equal variance kept and at equal storage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,95 +24,113 @@ from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.variants import name_variant
 
 COMPARED_METHODS = [name for name, method in METHODS.items() if method.is_always_compared]
-BASELINE_METHOD, COARSEST_METHOD = (
-    "pca",
-    "2dpca",
-)  # the one whose needs set the budgets, and the one whose steps round them
+BASELINE_METHOD = "pca"  # The storage that this method needs sets the budget for all methods.
+# This method's storage grows in the largest steps, so each budget is rounded up to one of its steps.
+COARSEST_METHOD = "2dpca"
+# The quantities that a comparison can hold equal. No single one is fair: equal variance favours 2DPCA, and
+# equal storage per image favours PCA, because its large basis is not counted.
 CRITERIA = {
     "variance": "Equal variance kept",
     "storage": "Equal storage per image",
     "total": "Equal storage with the basis",
 }
-"""What is held equal. Each flatters a method: the first 2DPCA, the second PCA with its large basis."""
 
 
 @dataclass(frozen=True)
 class MethodResult:
-    method: str  # a key of METHODS
+    """The storage, error and clusters of one method at one k."""
+
+    method: str  # The method's key in METHODS.
     k: Rank
-    variance: float  # the share of the whole that the reconstructions keep
-    per_image: int  # numbers stored
-    basis: int  # numbers stored for the components or axes, and the mean
-    total: int  # for all the images and the basis
-    matrix_orders: tuple[int, ...]  # the side of each square matrix that was decomposed
-    error: float  # RMSE over all the images, in the source's units
-    seconds: float  # to fit, and to make the features at k
-    ari: float | None  # of the clusters against the classes; None without classes or a linkage
+    variance: float  # The share of the total variance that the reconstructions keep.
+    per_image: int  # The number of values stored for each image.
+    basis: int  # The number of values stored for the components or axes, and for the mean.
+    total: int  # The number of values stored for all the images and the basis.
+    matrix_orders: tuple[int, ...]  # The side length of each square matrix that was decomposed.
+    error: float  # The RMSE over all the images, in the source's units.
+    seconds: float  # The time taken to fit the model and to compute the scores at k.
+    # The adjusted Rand index between the clusters and the classes. It is None without classes or a tree.
+    ari: float | None
     tree: Tree | None
     n_clusters: int
 
     @property
     def clustering(self) -> Clustering | None:
-        """Made anew, as nine of them would keep 36 bytes for each sample."""
+        """Cut the tree into clusters.
+
+        The result is not kept, because the nine clusterings of a comparison would take 36 bytes per sample.
+        """
         return cut_tree(self.tree, self.n_clusters) if self.tree else None
 
     @property
     def name(self) -> str:
-        """The method, with the distance that its tree and its ARI depend on."""
+        """Return the method's name, with the distance that its tree and its ARI depend on."""
         return name_variant(self.method, self.tree.distance) if self.tree else name_variant(self.method)
 
     @property
     def matrix_sizes_text(self) -> str:
-        """Such as "112×112 and 92×92"."""
+        """Return the sizes of the decomposed matrices, such as "112×112 and 92×92"."""
         return " and ".join(f"{order}×{order}" for order in self.matrix_orders)
 
 
 @dataclass(frozen=True, eq=False)
 class ComparisonRun:
-    rule: str  # how each k was chosen, in sentences for the reader
-    rows: tuple[MethodResult, ...]  # in the order of COMPARED
+    """The results of all methods under one criterion."""
+
+    rule: str  # Sentences that tell the reader how each k was chosen.
+    rows: tuple[MethodResult, ...]  # The result of each method, in the order of COMPARED_METHODS.
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorCurve:
-    """Error against storage, (m,) each, by rising storage per image and falling error."""
+    """One method's error against its storage.
+
+    Each array has shape (m,). Along the arrays, the storage per image rises and the error falls.
+    """
 
     method: str
     per_image: Array
     total: Array
-    errors: Array  # RMSE in the source's units
+    errors: Array  # The RMSE at each point, in the source's units.
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     analysis: Analysis
-    runs: Mapping[str, ComparisonRun]  # by the keys of BASES
-    curves: tuple[ErrorCurve, ...]  # in the order of COMPARED
+    runs: Mapping[str, ComparisonRun]  # The run for each key of CRITERIA.
+    curves: tuple[ErrorCurve, ...]  # The curve of each method, in the order of COMPARED_METHODS.
     models: Mapping[str, Model]
 
-    def rebuild(self, sample: int, basis: str) -> tuple[Reconstruction, ...]:
-        """One sample as each row of that table rebuilds it. Quick enough for the GUI thread."""
-        samples, made = self.analysis.inputs, []
-        for row in self.runs[basis].rows:
+    def rebuild(self, sample: int, criterion: str) -> tuple[Reconstruction, ...]:
+        """Reconstruct one sample with each method, at the k that the criterion gives that method.
+
+        This is quick enough for the GUI thread.
+        """
+        samples = self.analysis.inputs
+        results = []
+        for row in self.runs[criterion].rows:
             rebuilt = self.models[row.method].rebuild_sample(samples, sample, row.k)
-            made.append(compare_with_original(self.analysis, samples, sample, rebuilt, row.k))
-        return tuple(made)
+            results.append(compare_with_original(self.analysis, samples, sample, rebuilt, row.k))
+        return tuple(results)
 
 
 def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
-    """Fits every method afresh, so that the times are comparable."""
+    """Compare the methods. Every method is fitted again, so that the fit times are comparable."""
     if not analysis.components_are_images:
         what = "these features are vectors" if analysis.has_images else "this is a table"
         raise InputError(f"The 2D methods need images, and {what}, so there is nothing to compare.")
     require_originals(analysis.dataset, "Comparing methods")
-    samples, target = analysis.inputs, _target_variance(analysis)
-    models, seconds = dict[str, OrthonormalModel](), dict[str, float]()
+    samples = analysis.inputs
+    target = _target_variance(analysis)
+    models = dict[str, OrthonormalModel]()
+    seconds = dict[str, float]()
     for method in COMPARED_METHODS:
         start = perf_counter()
         models[method] = _fit(samples, FitParams(method, target), progress)
         seconds[method] = perf_counter() - start
 
-    pca, count = models[BASELINE_METHOD], len(samples)
+    pca = models[BASELINE_METHOD]
+    count = len(samples)
     steps = measure_tradeoff(
         models[COARSEST_METHOD], samples, _progress_for_method(COARSEST_METHOD, progress)
     )
@@ -121,13 +139,15 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
         "storage": _round_up_to_step(per_image, steps.per_image),
         "total": _round_up_to_step(count * per_image + basis, steps.total),
     }
-    most = (max(budgets["storage"], budgets["total"] // (count + samples.size)),)
-    if not pca.has_enough_eigenvalues(target, most):
-        models[BASELINE_METHOD] = _fit(samples, FitParams(BASELINE_METHOD, target, most[0]), progress)
+    highest_k = (max(budgets["storage"], budgets["total"] // (count + samples.size)),)
+    if not pca.has_enough_eigenvalues(target, highest_k):
+        models[BASELINE_METHOD] = _fit(samples, FitParams(BASELINE_METHOD, target, highest_k[0]), progress)
 
-    rows, curves = {name: list[MethodResult]() for name in CRITERIA}, []
+    rows = {name: list[MethodResult]() for name in CRITERIA}
+    curves = []
     for method in COMPARED_METHODS:
-        model, report = models[method], _progress_for_method(method, progress)
+        model = models[method]
+        report = _progress_for_method(method, progress)
         options = steps if method == COARSEST_METHOD else measure_tradeoff(model, samples, report)
         chosen = {
             "variance": options.cheapest_keeping(target),
@@ -136,63 +156,80 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
         }
         for option in sorted(set(chosen.values())):
             start = perf_counter()
-            made, features = _compute_scores(model, samples, options.rank(option), report)
-            took = seconds[method] + perf_counter() - start
-            row = _measure_method(analysis, method, features, made, options, option, took, report)
+            computed_model, scores = _compute_scores(model, samples, options.rank(option), report)
+            elapsed = seconds[method] + perf_counter() - start
+            row = _measure_method(analysis, method, scores, computed_model, options, option, elapsed, report)
             for name in CRITERIA:
-                rows[name] += [row] if chosen[name] == option else []
-            if (
-                count <= samples.size and not made.method.has_matrix_scores
-            ):  # it needs its eigenimages to rebuild quickly
-                models[method] = made
-            del made, features
+                if chosen[name] == option:
+                    rows[name].append(row)
+            # With no more samples than pixels, PCA needs its computed eigenimages to reconstruct quickly.
+            if count <= samples.size and not computed_model.method.has_matrix_scores:
+                models[method] = computed_model
+            del computed_model, scores
         best = options.frontier()
         errors = analysis.unit * options.errors[best]
         curves.append(ErrorCurve(method, options.per_image[best], options.total[best], errors))
 
-    tables = {
+    runs = {
         name: ComparisonRun(
             _describe_rule(name, target, budgets.get(name, 0), rows[name], models), tuple(rows[name])
         )
         for name in CRITERIA
     }
     if analysis.method.is_always_compared:
-        return Comparison(analysis, tables, tuple(curves), models)
-    own, its_model = _fit_chosen_method(analysis, progress)
+        return Comparison(analysis, runs, tuple(curves), models)
+    chosen_result, chosen_model = _fit_chosen_method(analysis, progress)
     remark = f" {analysis.method.title} is shown at its own k, which sets that share."
     return Comparison(
         analysis,
-        {name: ComparisonRun(table.rule + remark, (*table.rows, own)) for name, table in tables.items()},
+        {name: ComparisonRun(run.rule + remark, (*run.rows, chosen_result)) for name, run in runs.items()},
         (
             *curves,
-            ErrorCurve(own.method, *(np.array([one]) for one in (own.per_image, own.total, own.error))),
+            ErrorCurve(
+                chosen_result.method,
+                *(
+                    np.array([value])
+                    for value in (chosen_result.per_image, chosen_result.total, chosen_result.error)
+                ),
+            ),
         ),
-        {**models, own.method: its_model},
+        {**models, chosen_result.method: chosen_model},
     )
 
 
 def _compute_scores(
     model: OrthonormalModel, samples: Samples, k: Rank, progress: Progress
 ) -> tuple[OrthonormalModel, Array | LazyArray]:
-    """Those that are too large to hold are made once all the same, so that the times are comparable."""
+    """Return the model and its scores at k.
+
+    Scores that are too large for memory are returned as a lazy array. They are still computed once here, so
+    that the times are comparable.
+    """
     if not should_project_lazily(model, samples, k):
         model = model.compute_components(samples, k, progress)
         return model, model.training_scores(k)
-    features = project_lazily(model, samples, k, progress)
+    scores = project_lazily(model, samples, k, progress)
     for part in iter_blocks(len(samples), 16 * samples.block_rows):
-        features[part]
-    return model, features
+        scores[part]
+    return model, scores
 
 
 def _fit_chosen_method(analysis: Analysis, progress: Progress) -> tuple[MethodResult, Model]:
-    """One that is not always compared. It has no components to trade for storage, so it has one row."""
-    settings, k, samples, start = analysis.settings, analysis.k, analysis.inputs, perf_counter()
+    """Fit the analysis's own method, when it is not one of COMPARED_METHODS.
+
+    Such a method cannot trade components for storage, so it has a single result.
+    """
+    settings = analysis.settings
+    k = analysis.k
+    samples = analysis.inputs
+    start = perf_counter()
     report = _progress_for_method(settings.method, progress)
     model = fit(samples, FitParams(settings.method, settings.threshold, k[-1], analysis.classes), report)
-    seconds, (per_image, basis) = perf_counter() - start, model.count_stored_values(k)
+    seconds = perf_counter() - start
+    (per_image, basis) = model.count_stored_values(k)
     error = np.sqrt(np.square(model.errors(samples, k)).mean())
     numbers = k, per_image, len(samples) * per_image + basis, _share_kept(model, k), error
-    options = Tradeoff(*(np.array([one]) for one in numbers))
+    options = Tradeoff(*(np.array([number]) for number in numbers))
     return _measure_method(
         analysis, settings.method, model.training_scores(k), model, options, 0, seconds, report
     ), model
@@ -203,7 +240,7 @@ def _share_kept(model: Model, k: Rank) -> float:
 
 
 def _target_variance(analysis: Analysis) -> float:
-    """The threshold or, when k is set by hand, the share that this k keeps."""
+    """Return the variance threshold or, if k was set by hand, the share of variance that this k keeps."""
     if analysis.settings.k is None and analysis.method.is_always_compared:
         return analysis.settings.threshold
     return min(1.0, max(_share_kept(analysis.model, analysis.k), 1e-6))
@@ -213,8 +250,8 @@ def _round_up_to_step(wanted: int, steps: Array) -> int:
     return max(wanted, int(steps[min(int(np.searchsorted(steps, wanted)), len(steps) - 1)]))
 
 
-def _fit(samples: Samples, ask: FitParams, progress: Progress) -> OrthonormalModel:
-    model = fit(samples, ask, _progress_for_method(ask.method, progress))
+def _fit(samples: Samples, params: FitParams, progress: Progress) -> OrthonormalModel:
+    model = fit(samples, params, _progress_for_method(params.method, progress))
     assert isinstance(model, OrthonormalModel)
     return model
 
@@ -226,24 +263,27 @@ def _progress_for_method(method: str, progress: Progress) -> Progress:
 def _measure_method(
     analysis: Analysis,
     method: str,
-    features: Array | LazyArray,
+    scores: Array | LazyArray,
     model: Model,
     options: Tradeoff,
     option: int,
     seconds: float,
     progress: Progress,
 ) -> MethodResult:
-    k, settings = options.rank(option), analysis.settings
-    ari, tree, clusters = None, None, 1
+    k = options.rank(option)
+    settings = analysis.settings
+    ari = None
+    tree = None
+    clusters = 1
     if settings.linkage != "none":
         distance = settings.distance if model.method.has_matrix_scores else "euclidean"
-        tree = build_tree(features, settings.linkage, distance, progress)
+        tree = build_tree(scores, settings.linkage, distance, progress)
 
         def find_points() -> Array:
-            # The analysis's own coordinates are at hand, and they were made from every sample.
+            # Reuse the analysis's coordinates, which are already computed from all the samples.
             if (method, k) == (settings.method, analysis.k) and not analysis.skipped:
                 return leading_points(analysis)
-            return leading_points_from_scores(features, distance, progress)
+            return leading_points_from_scores(scores, distance, progress)
 
         clusters = count_clusters(tree, settings.clusters, analysis.classes, find_points)
         ari = adjusted_rand_index(analysis.classes, cut_tree(tree, clusters).clusters)
@@ -265,22 +305,22 @@ def _measure_method(
 
 
 def _describe_rule(
-    name: str, target: float, budget: int, rows: list[MethodResult], models: Mapping[str, Model]
+    criterion: str, target: float, budget: int, rows: list[MethodResult], models: Mapping[str, Model]
 ) -> str:
     share = f"{round(100 * target, 1):g}%"
-    if name == "variance":
+    if criterion == "variance":
         return (
             f"Each method stores the fewest numbers that keep {share} of the variance; "
             "(2D)²PCA must keep that much after both of its sides are cut."
         )
-    what = "an image, the basis not counted" if name == "storage" else "for all the images and the basis"
+    what = "an image, the basis not counted" if criterion == "storage" else "for all the images and the basis"
     rule = (
         f"Each method has its least error within {budget:,} numbers {what}. That is what PCA needs for "
         f"{share} of the variance, rounded up to a whole number of 2DPCA's axes."
     )
-    whole = [
+    exhausted_methods = [
         METHODS[row.method].title
         for row in rows
         if row.k == models[row.method].n_eigenvalues and row.variance > 1 - 1e-9
     ]
-    return rule + "".join(f" {method} has no more components to add." for method in whole)
+    return rule + "".join(f" {method} has no more components to add." for method in exhausted_methods)

@@ -1,1 +1,1 @@
-"""What the components show: eigenimages, explained variance, the scatter and other plots of scores."""
+"""Tools that show the components: eigenimages, explained variance, the scatter and other score plots."""

@@ -1,4 +1,4 @@
-"""A table's rows at their scores, with an arrow for each column's loadings."""
+"""The biplot: a scatter of a table's rows, with an arrow for the loadings of each column."""
 
 import numpy as np
 
@@ -18,40 +18,43 @@ TOOL = tool_without_computation(lambda analysis: not analysis.has_images, name="
 
 @TOOL.figure("biplot", "Biplot")
 def biplot_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    """The scales are equal, so that a row's projection on an arrow estimates its value."""
-    coordinates, colors, axes = (
-        analysis.coordinates,
-        choose_coloring(analysis, view.color_by),
-        analysis.model.axes,
-    )
+    """Draw the biplot.
+
+    Both axes have the same scale, so projecting a row on to a column's arrow estimates the row's value in
+    that column.
+    """
+    coordinates = analysis.coordinates
+    colors = choose_coloring(analysis, view.color_by)
+    axes = analysis.model.axes
     x, y = coordinates.column(view.x), coordinates.column(view.y)
     loadings = np.stack(
-        [axes[at] if at < len(axes) else np.zeros(axes.shape[1]) for at in (view.x, view.y)], axis=1
+        [axes[index] if index < len(axes) else np.zeros(axes.shape[1]) for index in (view.x, view.y)], axis=1
     )
-    lengths, names = np.hypot(*loadings.T), column_names(analysis)
+    lengths = np.hypot(*loadings.T)
+    names = column_names(analysis)
     longest = np.argsort(-lengths, kind="stable")[:MAX_ARROWS]
     stretch = float(f"{0.85 * np.hypot(x, y).max() / (lengths.max() or 1):.2g}") or 1
     tips = stretch * loadings[longest]
-    across, up = (
-        padded_range(np.r_[x.min(), x.max(), tips[:, 0]], 0.12),
-        padded_range(np.r_[y.min(), y.max(), tips[:, 1]], 0.12),
-    )
+    x_range = padded_range(np.r_[x.min(), x.max(), tips[:, 0]], 0.12)
+    y_range = padded_range(np.r_[y.min(), y.max(), tips[:, 1]], 0.12)
     layers: list[d.Layer] = [d.Rule(0), d.Rule(0, True), *colors.points(x, y, view)]
     placed: list[tuple[Array, float]] = []
     for column, tip in zip(longest.tolist(), tips, strict=True):
-        # The names of arrows that nearly coincide stand one above another.
+        # If arrows nearly coincide, stack their labels so that the labels do not overlap.
         near = [rise for other, rise in placed if np.hypot(*(other - tip)) < 0.1 * stretch * lengths.max()]
         placed.append((tip, max(near, default=-7) + 9))
         offset = float(np.copysign(3, tip[0])), float(np.copysign(placed[-1][1], tip[1]))
         layers += [d.Arrow((0, 0), tuple(tip)), d.Label(tip[0], tip[1], names[column], offset)]
     plot = d.Plot(
         tuple(layers),
-        d.Axis(coordinates.label(view.x), across),
-        d.Axis(coordinates.label(view.y), up),
+        d.Axis(coordinates.label(view.x), x_range),
+        d.Axis(coordinates.label(view.y), y_range),
         equal=True,
     )
-    some = f"The {len(longest)} longest of {len(names):,} are shown" * (len(longest) < len(names))
-    note = join_sentences(f"Arrows are the columns' loadings, times {stretch:g}", some, colors.note)
+    arrows_note = (
+        f"The {len(longest)} longest of {len(names):,} are shown" if len(longest) < len(names) else ""
+    )
+    note = join_sentences(f"Arrows are the columns' loadings, times {stretch:g}", arrows_note, colors.note)
     return d.Drawing.of(plot, colors.legend(*selected_entry(view), symbols=True), SCATTER_SIZE, note=note)
 
 

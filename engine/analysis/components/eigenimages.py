@@ -1,4 +1,4 @@
-"""The mean, and what each component stands for."""
+"""The gallery of eigenimages, which shows the mean and each component."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -22,20 +22,25 @@ from engine.figures.overlays import draw_outline
 from engine.pipeline.coordinates import compute_coordinates
 from engine.pipeline.result import Analysis
 
-MAX_DRAWN_EIGENIMAGES, MAX_LOADING_PLOTS = 50, 5
-NEGATIVE_COLOR, POSITIVE_COLOR = "#e08214", "#6a559b"
+MAX_DRAWN_EIGENIMAGES = 50
+MAX_LOADING_PLOTS = 5
+NEGATIVE_COLOR = "#e08214"
+POSITIVE_COLOR = "#6a559b"
 
 
 @dataclass(frozen=True, eq=False)
 class EigenimageGallery:
-    """The mean is at place 0. Pictures are made when they are asked for."""
+    """The mean at position 0, followed by the components. Each image is rendered on demand."""
 
     analysis: Analysis
     color_map: str
-    sample: int  # on which a method with matrices shows its axes
-    entries: list[tuple[int, int]]  # for each further place: its side of k, and its component
-    color_limit: float  # the end of the one colour bar
-    extremes: ComponentExtremes | None = None  # where the components are no pictures, but the samples are
+    sample: int  # The sample on which the 2D methods show the effect of each axis.
+    # A (side, component) pair for each position after the mean. The side is an index into k, which has two
+    # numbers for (2D)²PCA.
+    entries: list[tuple[int, int]]
+    color_limit: float  # The largest absolute value on the colour bar that all tiles share.
+    # The images that represent the components of an embedding, which have no eigenimages.
+    extremes: ComponentExtremes | None = None
 
     @property
     def color_bar(self) -> d.ColorBar | None:
@@ -47,13 +52,16 @@ class EigenimageGallery:
 
     @property
     def explanation(self) -> str:
-        """What a reader must know to read the tiles; empty for plain eigenimages."""
-        analysis, parts, shape = self.analysis, [], self.analysis.inputs.shape
+        """Return a note on how to read the tiles. It is empty for ordinary eigenimages."""
+        analysis = self.analysis
+        parts = []
+        shape = self.analysis.inputs.shape
         if self.extremes:
             return join_sentences(self.extremes.explanation)
         if analysis.feature_kind.has_outlines:
             parts.append("The line is the mean shape's outline")
-        parts += ["Each is the weights that give a score"] * analysis.method.needs_classes
+        if analysis.method.needs_classes:
+            parts.append("Each is the weights that give a score")
         if analysis.method.has_matrix_scores:
             parts.append(f"Each axis (the strip) and what it contributes to {analysis.file(self.sample)}")
         if self.color_map == "color":
@@ -71,23 +79,25 @@ class EigenimageGallery:
             join_sentences(*parts) if analysis.components_are_images else "Loadings: a bar for each column."
         )
 
-    def caption(self, place: int) -> tuple[str, ...]:
-        if not place:
+    def caption(self, position: int) -> tuple[str, ...]:
+        if not position:
             return ("Most typical" if self.extremes else "Mean",)
-        side, index = self.entries[place - 1]
+        side, index = self.entries[position - 1]
         ratio = self.analysis.model.spectra[side].ratios[index]
         return f"{self.analysis.method.prefixes[side]}{index + 1}", format_percent(ratio, 1)
 
-    def image(self, place: int) -> Array:
-        """(H, W, 3) uint8."""
-        analysis, model, samples = self.analysis, self.analysis.model, self.analysis.inputs
+    def image(self, position: int) -> Array:
+        """Render the mean or component at this position as an RGB image, shape (H, W, 3) uint8."""
+        analysis = self.analysis
+        model = self.analysis.model
+        samples = self.analysis.inputs
         if self.extremes:
-            return self.extremes.mosaic(place - 1)
-        if not place and analysis.components_are_images:
+            return self.extremes.mosaic(position - 1)
+        if not position and analysis.components_are_images:
             return render_values(analysis, samples.to_image(model.mean))
-        if not place:
+        if not position:
             return draw_bar_chart(mean := analysis.in_own_units(model.mean), float(np.abs(mean).max()))
-        side, index = self.entries[place - 1]
+        side, index = self.entries[position - 1]
         values = model.eigenimage(side, index, lambda: samples.values([self.sample])[0] - model.mean)
         return (
             self.render_component(values, side, index)
@@ -96,52 +106,58 @@ class EigenimageGallery:
         )
 
     def render_component(self, values: Array, side: int, index: int) -> Array:
-        """The picture of a component's values (D,)."""
-        analysis, model, samples = self.analysis, self.analysis.model, self.analysis.inputs
+        """Render a component's values, shape (D,), as an RGB image."""
+        analysis = self.analysis
+        model = self.analysis.model
+        samples = self.analysis.inputs
         shaped = values if samples.flat_mask is None else np.where(samples.flat_mask, values, np.nan)
         limit = (float(np.abs(values).max()) or 1) if model.method.has_matrix_scores else self.color_limit
-        picture = signed_to_rgb(
+        image = signed_to_rgb(
             analysis.contrast.select_channels(shaped.reshape(samples.shape)), limit, self.color_map
         )
         enlargement = 1
         if analysis.feature_kind.has_outlines:
-            picture = draw_outline(picture, model.mean.reshape(samples.shape), faint=True)
-            enlargement = picture.shape[0] // samples.shape[0]
+            image = draw_outline(image, model.mean.reshape(samples.shape), faint=True)
+            enlargement = image.shape[0] // samples.shape[0]
         if not model.method.has_matrix_scores:
-            return picture
-        along, axis = int(side == len(model.spectra) - 1), model.axes_for_side(side)[index]
+            return image
+        along = int(side == len(model.spectra) - 1)
+        axis = model.axes_for_side(side)[index]
         axis = axis.repeat(enlargement)
-        return _add_axis_strip(picture, axis, along, signed_color_bar(self.color_map, 1, "").color_map)
+        return _add_axis_strip(image, axis, along, signed_color_bar(self.color_map, 1, "").color_map)
 
     def tiles(self, k: Rank, hints: tuple[ConfoundHint, ...] = (), skipped: tuple[int, ...] = ()) -> d.Tiles:
-        """The mean's tile and the components'. Those beyond k or skipped are faint, and the others ticked."""
+        """Return the tiles of the mean and the components.
+
+        Components that are skipped or beyond k are faint, and the others are ticked.
+        """
         causes = (
             {}
             if self.analysis.method.has_matrix_scores
             else {hint.axis: hint for hint in hints if hint.cause}
         )
 
-        def tile(place: int) -> d.Tile:
-            picture, caption = partial(self.image, place), self.caption(place)
-            if not place:
+        def tile(position: int) -> d.Tile:
+            image = partial(self.image, position)
+            caption = self.caption(position)
+            if not position:
                 return d.Tile(
-                    picture,
+                    image,
                     caption,
                     help="The images nearest to the mean."
                     if self.extremes
                     else "The average of all the samples.",
                 )
-            side, index = self.entries[place - 1]
+            side, index = self.entries[position - 1]
             eigenvalue = self.analysis.model.spectra[side].eigenvalues[index]
             what = "adds a variance of" if self.analysis.method.variance_note else "eigenvalue"
             help = f"{caption[0]}: {what} {eigenvalue:.6g}, {caption[1]} of the variance."
             if hint := causes.get(index):
-                caption, help = (" ".join(caption), hint.cause), f"{help}\n{hint.text}"
+                caption = (" ".join(caption), hint.cause)
+                help = f"{help}\n{hint.text}"
             ticked = index not in skipped if side == len(k) - 1 and index < k[side] else None
-            caption = (" ".join(self.caption(place)), "skipped") if ticked is False else caption
-            return d.Tile(
-                picture, caption, faint=index >= k[side] or ticked is False, help=help, ticked=ticked
-            )
+            caption = (" ".join(self.caption(position)), "skipped") if ticked is False else caption
+            return d.Tile(image, caption, faint=index >= k[side] or ticked is False, help=help, ticked=ticked)
 
         return d.Tiles(len(self.entries) + 1, tile, self.aspect, (self,), (k, hints, skipped))
 
@@ -149,57 +165,65 @@ class EigenimageGallery:
     def aspect(self) -> float:
         return aspect_ratio(self.image(1).shape)
 
-    def draw_enlarged(self, place: int) -> d.Drawing:
-        title = ": ".join(self.caption(place)) + " of the variance" * bool(place)
+    def draw_enlarged(self, position: int) -> d.Drawing:
+        title = ": ".join(self.caption(position))
+        explanation = ""
+        if position:
+            title += " of the variance"
+            explanation = self.explanation
         if self.extremes:
-            sheet, note = self.extremes.sheet(place - 1), f"{title}. {self.explanation * bool(place)}"
+            sheet = self.extremes.sheet(position - 1)
+            note = f"{title}. {explanation}"
             return d.Drawing(
                 sheet, None, self.color_bar if sheet.tiles[sheet.columns :] else None, note, title=title
             )
         if not self.analysis.components_are_images:
-            return d.Drawing.of(self.plot_loadings(place), title=title)
-        sheet = d.ContactSheet((d.Tile(self.image(place), (title,)),))
-        return d.Drawing(
-            sheet, None, self.color_bar if place else None, self.explanation * bool(place), title=title
-        )
+            return d.Drawing.of(self.plot_loadings(position), title=title)
+        sheet = d.ContactSheet((d.Tile(self.image(position), (title,)),))
+        return d.Drawing(sheet, None, self.color_bar if position else None, explanation, title=title)
 
-    def plot_loadings(self, place: int) -> d.Plot:
-        model, x = self.analysis.model, column_axis(self.analysis)
-        if not place:
+    def plot_loadings(self, position: int) -> d.Plot:
+        model = self.analysis.model
+        x = column_axis(self.analysis)
+        if not position:
             return d.Plot(
                 (d.Rule(0), column_bars(self.analysis.in_own_units(model.mean), PALE_BAR_COLOR)),
                 x,
                 d.Axis("Value"),
                 "Mean",
             )
-        axis = model.axes[place - 1]
-        limit = 1.08 * float(np.abs(model.axes[: max(place, MAX_LOADING_PLOTS)]).max())
+        axis = model.axes[position - 1]
+        limit = 1.08 * float(np.abs(model.axes[: max(position, MAX_LOADING_PLOTS)]).max())
         layers = (
             d.Rule(0),
             column_bars(axis.clip(min=0), POSITIVE_COLOR),
             column_bars(axis.clip(max=0), NEGATIVE_COLOR),
         )
         return d.Plot(
-            layers, x, d.Axis("Loading", (-limit, limit)), self.analysis.coordinates.label(place - 1)
+            layers, x, d.Axis("Loading", (-limit, limit)), self.analysis.coordinates.label(position - 1)
         )
 
 
 def build_gallery(analysis: Analysis, view: View, progress: Progress = silent) -> EigenimageGallery:
-    model, color_map, limit = analysis.model, view.color_map, 1.0
+    model = analysis.model
+    color_map = view.color_map
+    limit = 1.0
     if color_map not in ("puor", "gray") or not analysis.components_are_images:
         color_map = "color" if can_show_in_color(analysis) else "puor"
-    if (
-        not model.method.has_matrix_scores
-    ):  # a few extreme loadings may pass the limit, so that the rest is not pale
-        some = np.abs(model.axes[:16, :: 1 + 7 * (len(model.mean) // 20_000)])
+    # Let a few extreme loadings exceed the colour limit, so that the other loadings do not look pale.
+    if not model.method.has_matrix_scores:
+        magnitudes = np.abs(model.axes[:16, :: 1 + 7 * (len(model.mean) // 20_000)])
         limit = float(
-            np.quantile(some[some > 1e-12], 0.998) if analysis.components_are_images else some.max()
+            np.quantile(magnitudes[magnitudes > 1e-12], 0.998)
+            if analysis.components_are_images
+            else magnitudes.max()
         )
     counts = model.n_eigenvalues if model.method.has_matrix_scores else model.n_computed
-    sides = range(len(counts))[::-1]  # which take turns
+    # For (2D)²PCA, the gallery alternates between column axes and row axes.
+    sides = range(len(counts))[::-1]
     entries = [(side, index) for index in range(max(counts)) for side in sides if index < counts[side]]
-    ends = find_extremes(analysis, progress) if analysis.is_embedding else None
-    return EigenimageGallery(analysis, color_map, view.selection.current, entries, limit, ends)
+    extremes = find_extremes(analysis, progress) if analysis.is_embedding else None
+    return EigenimageGallery(analysis, color_map, view.selection.current, entries, limit, extremes)
 
 
 TOOL = Tool(
@@ -216,35 +240,42 @@ TOOL = Tool(
 
 @TOOL.figure("eigenimages", "Eigenimages")
 def eigenimages_figure(analysis: Analysis, view: View, gallery: EigenimageGallery) -> d.Drawing:
-    """Those up to k; or as many as the view asks for, whatever k is."""
-    model, most = analysis.model, MAX_DRAWN_EIGENIMAGES if analysis.has_images else MAX_LOADING_PLOTS
+    """Draw the components up to k or, if the view asks for a number of tiles, that many components."""
+    model = analysis.model
+    max_count = MAX_DRAWN_EIGENIMAGES if analysis.has_images else MAX_LOADING_PLOTS
     if view.tiles and view.tiles > len(gallery.entries) and model.n_computed < analysis.highest_k:
         model = model.compute_components(analysis.inputs, model.choose_k(0, (view.tiles,)), silent)
-        placed = compute_coordinates(model, analysis.k, analysis.settings)
-        gallery = build_gallery(replace(analysis, model=model, coordinates=placed), view)
-    entries = enumerate(gallery.entries[: view.tiles or 8 * most], 1)
-    kept = [place for place, (side, index) in entries if view.tiles or index < max(analysis.k[side], 2)]
-    kept = kept[: view.tiles or most]
-    first = f"The first {len(kept)} of k = {format_rank(analysis.k)}" if len(kept) < sum(analysis.k) else ""
+        coordinates = compute_coordinates(model, analysis.k, analysis.settings)
+        gallery = build_gallery(replace(analysis, model=model, coordinates=coordinates), view)
+    entries = enumerate(gallery.entries[: view.tiles or 8 * max_count], 1)
+    kept = [position for position, (side, index) in entries if view.tiles or index < max(analysis.k[side], 2)]
+    kept = kept[: view.tiles or max_count]
+    count_note = (
+        f"The first {len(kept)} of k = {format_rank(analysis.k)}" if len(kept) < sum(analysis.k) else ""
+    )
     if view.tiles and len(kept) < view.tiles:
-        first = f"Only {len(kept)} were computed" + (
+        count_note = f"Only {len(kept)} were computed" + (
             "" if model.spectrum.is_complete else "; a higher k gives more"
         )
     if not analysis.has_images:
-        plots = small_multiples([gallery.plot_loadings(place) for place in (0, *kept)], 2)
-        return d.Drawing(plots, note=join_sentences(first), title="Loadings")
+        plots = small_multiples([gallery.plot_loadings(position) for position in (0, *kept)], 2)
+        return d.Drawing(plots, note=join_sentences(count_note), title="Loadings")
     tiles = gallery.tiles(analysis.k, skipped=analysis.skipped).at([0, *kept])
     note = join_sentences(
-        first, gallery.explanation, "Percentages are shares of the variance" * (not view.tiles)
+        count_note, gallery.explanation, "Percentages are shares of the variance" if not view.tiles else ""
     )
     return d.Drawing(d.ContactSheet(tiles, counted=bool(view.tiles)), None, gallery.color_bar, note)
 
 
-def _add_axis_strip(picture: Array, axis: Array, along: int, color_map: str) -> Array:
-    """The picture with its axis as a strip below it or, for a row axis, to its left."""
-    axis = np.resize(np.append(axis, np.nan), picture.shape[along])  # again for each channel in a row
-    thickness, limit = max(3, max(picture.shape[:2]) // 9), float(np.nanmax(np.abs(axis)))
+def _add_axis_strip(image: Array, axis: Array, along: int, color_map: str) -> Array:
+    """Add a strip with the axis's values below the image or, for a row axis, to its left."""
+    # If the channels are shown side by side, the axis is repeated for each of them.
+    axis = np.resize(np.append(axis, np.nan), image.shape[along])
+    thickness = max(3, max(image.shape[:2]) // 9)
+    limit = float(np.nanmax(np.abs(axis)))
     strip = np.tile(axis, (thickness, 1))
     strip[: max(1, thickness // 4)] = np.nan
-    drawn = apply_color_map(strip, -limit, limit, color_map)
-    return np.vstack([picture, drawn]) if along else np.hstack([drawn[::-1].transpose(1, 0, 2), picture])
+    strip_image = apply_color_map(strip, -limit, limit, color_map)
+    return (
+        np.vstack([image, strip_image]) if along else np.hstack([strip_image[::-1].transpose(1, 0, 2), image])
+    )

@@ -1,4 +1,4 @@
-"""A table's eigenvectors and loadings, as numbers."""
+"""The eigenvectors and loadings of a table, shown as numbers."""
 
 from dataclasses import dataclass
 
@@ -15,19 +15,17 @@ from engine.figures.color_maps import apply_color_map
 from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 
-MIN_LISTED_COMPONENTS, MAX_DRAWN_COMPONENTS, MAX_DRAWN_FEATURES = (
-    10,
-    5,
-    24,
-)  # components; those of a figure, and its columns of the table
+MIN_LISTED_COMPONENTS = 10
+MAX_DRAWN_COMPONENTS = 5
+MAX_DRAWN_FEATURES = 24  # The figure shows at most this many of the table's columns.
 SCALED_LOADINGS_NOTE = "Scaled loadings are the eigenvectors times the standard deviations of their scores"
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenvectors:
     names: list[str]
-    variances: Array  # (m,) of the scores
-    vectors: Array  # (D, m) of unit length
+    variances: Array  # The variance of each component's scores, shape (m,).
+    vectors: Array  # The unit eigenvectors as columns, shape (D, m).
 
     @property
     def scaled(self) -> Array:
@@ -35,7 +33,7 @@ class Eigenvectors:
 
 
 def compute_eigenvectors(analysis: Analysis, _view: View, progress: Progress) -> Eigenvectors:
-    """Up to k, and at least the first few."""
+    """Compute the eigenvectors up to k, but at least MIN_LISTED_COMPONENTS if that many exist."""
     count = min(max(analysis.k[-1], MIN_LISTED_COMPONENTS), analysis.highest_k[-1])
     model = analysis.model.compute_components(analysis.inputs, (count,), progress)
     names = [analysis.coordinates.name(axis) for axis in range(count)]
@@ -52,7 +50,8 @@ TOOL = Tool(
 
 @TOOL.figure("eigenvectors", "Eigenvectors and loadings")
 def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> d.Drawing:
-    count, names = min(view.tiles or MAX_DRAWN_COMPONENTS, len(found.names)), column_names(analysis)
+    count = min(view.tiles or MAX_DRAWN_COMPONENTS, len(found.names))
+    names = column_names(analysis)
     rows = np.sort(
         np.argsort(-np.square(found.scaled[:, :count]).sum(axis=1), kind="stable")[:MAX_DRAWN_FEATURES]
     )
@@ -60,22 +59,22 @@ def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> 
         "",
         (0, count),
         "whole",
-        tuple((at + 0.5, found.names[at]) for at in range(count)),
+        tuple((index + 0.5, found.names[index]) for index in range(count)),
         all_names_or_none=True,
     )
     y = d.Axis(
         "",
         (len(rows), 0),
         "whole",
-        tuple((at + 0.5, names[row]) for at, row in enumerate(rows)),
+        tuple((index + 0.5, names[row]) for index, row in enumerate(rows)),
         all_names_or_none=True,
     )
     vectors = found.vectors[rows, :count]
     colors = d.Raster(apply_color_map(vectors, -1, 1, "puor"), (0, count), (len(rows), 0), on_paper=True)
 
-    def plot(title: str, values: Array, form: str) -> d.Plot:
+    def plot(title: str, values: Array, number_format: str) -> d.Plot:
         texts = np.array(
-            [[format(value, form).replace("-", "−") for value in row] for row in values.tolist()]
+            [[format(value, number_format).replace("-", "−") for value in row] for row in values.tolist()]
         )
         return d.Plot((colors, d.Counts(texts, np.abs(vectors) > 0.6)), x, y, title)
 
@@ -84,18 +83,21 @@ def eigenvectors_figure(analysis: Analysis, view: View, found: Eigenvectors) -> 
         plot("Scaled by √eigenvalue", found.scaled[rows, :count], "z.3g"),
     )
     values = ", ".join(f"{value:.4g}" for value in found.variances[:count])
-    some = f"The {len(rows)} columns that load most, of {len(names):,}" * (len(rows) < len(names))
+    columns_note = (
+        f"The {len(rows)} columns that load most, of {len(names):,}" if len(rows) < len(names) else ""
+    )
     size = 2.8 + 1.3 * count, 0.9 + 0.24 * max(len(rows), 4)
-    bar, note = (
-        d.ColorBar("puor", -1, 1, "Eigenvector", on_paper=True),
-        join_sentences(some, truncation_note(count, len(analysis.model.spectrum)), f"Eigenvalues: {values}"),
+    bar = d.ColorBar("puor", -1, 1, "Eigenvector", on_paper=True)
+    note = join_sentences(
+        columns_note, truncation_note(count, len(analysis.model.spectrum)), f"Eigenvalues: {values}"
     )
     return d.Drawing(d.Panels(plots, 2, size, 1), color_bar=bar, note=note)
 
 
 @TOOL.table("eigenvectors", "column,component,eigenvalue,eigenvector,scaled_loading")
 def eigenvectors_table(analysis: Analysis, view: View, found: Eigenvectors) -> TableColumns:
-    count, names = len(found.names), column_names(analysis)
+    count = len(found.names)
+    names = column_names(analysis)
     components = np.arange(count).repeat(len(names))
     numbers = found.variances[components], found.vectors.T.ravel(), found.scaled.T.ravel()
     return list(names) * count, components + 1, *numbers

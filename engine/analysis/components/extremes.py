@@ -1,4 +1,8 @@
-"""A component of vectors has no picture. The images at its two ends stand for it, with where it responds."""
+"""The images with the lowest and highest scores on each component of an embedding.
+
+Such a component has no eigenimage, so these images represent it. Heat maps show which parts of each image
+raise or lower its score.
+"""
 
 from dataclasses import dataclass
 
@@ -13,23 +17,26 @@ from engine.figures import drawing as d
 from engine.figures.overlays import draw_heat_map, make_montage
 from engine.pipeline.result import Analysis
 
-IMAGES_PER_END, MAX_HEAT_MAP_COMPONENTS = 3, 24  # images at each end, and the components that get heat maps
+IMAGES_PER_END = 3  # This many images are shown for the lowest scores, and as many for the highest.
+MAX_HEAT_MAP_COMPONENTS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class ComponentExtremes:
     analysis: Analysis
-    heat_maps: dict[tuple[int, int], Array]  # by component and sample: (GRID, GRID), from about −1 to 1
-    boxes: dict[int, Box]  # For each sample with a heat map, this is the part of the image that it covers.
+    # The heat map of each (component, sample) pair, with one value per patch from about −1 to 1.
+    heat_maps: dict[tuple[int, int], Array]
+    boxes: dict[int, Box]  # The part of each sample's image that its heat map covers.
 
     def samples(self, index: int) -> list[int]:
-        """From the lowest score up, and on up to the highest. For −1, those nearest the mean."""
+        """Return the samples at both ends of a component, in order of rising score.
+
+        For index −1, return the samples that are nearest to the mean.
+        """
         if index < 0:
             return list(np.argsort(self.analysis.model.energy)[:4].tolist())
-        order, count = (
-            np.argsort(self.analysis.model.scores[:, index]),
-            min(IMAGES_PER_END, len(self.analysis) // 2),
-        )
+        order = np.argsort(self.analysis.model.scores[:, index])
+        count = min(IMAGES_PER_END, len(self.analysis) // 2)
         return [*order[:count].tolist(), *order[-count:].tolist()]
 
     @property
@@ -39,37 +46,45 @@ class ComponentExtremes:
             return f"{what}. Heat maps need the original images and the network"
         if not self.heat_maps:
             return what
-        first = f", for the first {MAX_HEAT_MAP_COMPONENTS}," * (
-            self.analysis.model.n_computed[0] > MAX_HEAT_MAP_COMPONENTS
+        first = (
+            f", for the first {MAX_HEAT_MAP_COMPONENTS},"
+            if self.analysis.model.n_computed[0] > MAX_HEAT_MAP_COMPONENTS
+            else ""
         )
         return f"{what}. Below them{first} is where it responds"
 
     def mosaic(self, index: int) -> Array:
-        """Four small pictures in one. Without heat maps, the next two from the ends are below."""
+        """Return a 2×2 mosaic whose top row has the images with the lowest and the highest score.
+
+        The bottom row has their heat maps or, if there are none, the next image from each end.
+        """
         samples = self.samples(index)
         above = [samples[0], samples[-1]]
         below = [samples[1], samples[-2]] if len(samples) > 3 else above
-        mapped = (index, samples[0]) in self.heat_maps
+        has_heat_maps = (index, samples[0]) in self.heat_maps
         return make_montage(
             [
-                [thumbnail(self.analysis, one) for one in above],
-                [self._thumbnail_with_heat_map(index, one) for one in above]
-                if mapped
-                else [thumbnail(self.analysis, one) for one in below],
+                [thumbnail(self.analysis, sample) for sample in above],
+                [self._thumbnail_with_heat_map(index, sample) for sample in above]
+                if has_heat_maps
+                else [thumbnail(self.analysis, sample) for sample in below],
             ]
         )
 
     def sheet(self, index: int) -> d.ContactSheet:
-        analysis, samples = self.analysis, self.samples(index)
-        scores = [[f"{analysis.model.scores[one, index]:+.2f}"] * (index >= 0) for one in samples]
+        analysis = self.analysis
+        samples = self.samples(index)
+        scores = [
+            [f"{analysis.model.scores[sample, index]:+.2f}"] if index >= 0 else [] for sample in samples
+        ]
         rows = [
             [
-                d.Tile(thumbnail(analysis, one), (short_name(analysis.file(one)), *score))
-                for one, score in zip(samples, scores, strict=True)
+                d.Tile(thumbnail(analysis, sample), (short_name(analysis.file(sample)), *score))
+                for sample, score in zip(samples, scores, strict=True)
             ]
         ]
         if (index, samples[0]) in self.heat_maps:
-            rows.append([d.Tile(self._thumbnail_with_heat_map(index, one)) for one in samples])
+            rows.append([d.Tile(self._thumbnail_with_heat_map(index, sample)) for sample in samples])
         return arrange_in_rows(rows)
 
     def _thumbnail_with_heat_map(self, index: int, sample: int) -> Array:
@@ -84,23 +99,35 @@ class ComponentExtremes:
 
 
 def find_extremes(analysis: Analysis, progress: Progress) -> ComponentExtremes:
-    """The mean of an image's heat map is, but for a factor, what its patches add to its score."""
-    ends, vectors, model = ComponentExtremes(analysis, {}, {}), with_patches(analysis.inputs), analysis.model
-    if vectors is None:
-        return ends
-    shown = [ends.samples(index) for index in range(min(MAX_HEAT_MAP_COMPONENTS, model.n_computed[0]))]
-    samples, half = np.unique(shown), vectors.size // 2
-    weights, responses = model.filters(len(shown))[:, half:], {}
+    """Find the extreme images of each component, and compute their heat maps.
+
+    The mean of an image's heat map is proportional to what its patches add to its score.
+    """
+    extremes = ComponentExtremes(analysis, {}, {})
+    embeddings = with_patches(analysis.inputs)
+    model = analysis.model
+    if embeddings is None:
+        return extremes
+    shown = [extremes.samples(index) for index in range(min(MAX_HEAT_MAP_COMPONENTS, model.n_computed[0]))]
+    samples = np.unique(shown)
+    half = embeddings.size // 2
+    weights = model.filters(len(shown))[:, half:]
+    responses = {}
     for sample, patches in zip(
-        samples.tolist(), vectors.patches(samples, "Mapping the components", progress), strict=True
+        samples.tolist(), embeddings.patches(samples, "Mapping the components", progress), strict=True
     ):
         scaled = patches / (np.sqrt(2) * np.linalg.norm(patches.mean(axis=0)))
         responses[sample] = (scaled - model.mean[half:]) @ weights.T
-        ends.boxes[sample] = vectors.network_input.visible_box(sample)
-    for index, own in enumerate(shown):
+        extremes.boxes[sample] = embeddings.network_input.visible_box(sample)
+    for index, end_samples in enumerate(shown):
         maps = np.array(
-            [responses[sample][:, index].reshape(PATCHES_PER_SIDE, PATCHES_PER_SIDE) for sample in own]
+            [
+                responses[sample][:, index].reshape(PATCHES_PER_SIDE, PATCHES_PER_SIDE)
+                for sample in end_samples
+            ]
         )
         maps /= np.quantile(np.abs(maps), 0.98) or 1
-        ends.heat_maps.update(((index, sample), one) for sample, one in zip(own, maps, strict=True))
-    return ends
+        extremes.heat_maps.update(
+            ((index, sample), heat_map) for sample, heat_map in zip(end_samples, maps, strict=True)
+        )
+    return extremes

@@ -19,19 +19,24 @@ TOOL = tool_without_computation(name="histogram")
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
-    edges: Array  # (B + 1,)
-    codes: Array  # (G,) the groups that have a sample, ascending; -1 for the unlabelled
-    counts: Array  # (G, B)
-    bins: Array  # (N,) each sample's bin
+    """The counts of N samples in G groups and B bins."""
+
+    edges: Array  # The edges of the bins, shape (B + 1,).
+    codes: Array  # The ascending codes of the non-empty groups, shape (G,). Code -1 means unlabelled.
+    counts: Array  # The number of samples of each group in each bin, shape (G, B).
+    bins: Array  # The bin of each sample, shape (N,).
 
     @property
     def stacked(self) -> bool:
-        """A few groups are drawn over one another, which shows their overlap; many would be a tangle."""
+        """Return whether the groups' bars are stacked.
+
+        A few groups are overlaid to show their overlap, but many overlaid groups would be unreadable.
+        """
         return len(self.codes) > MAX_OVERLAID_GROUPS
 
     @property
     def tops(self) -> Array:
-        """(G, B) the top of each group's bars."""
+        """Return the height of the top of each group's bars, shape (G, B)."""
         return np.cumsum(self.counts, axis=0) if self.stacked else self.counts
 
 
@@ -40,8 +45,10 @@ def bin_scores(scores: Array, groups: Column) -> Histogram:
     count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
     low, high = float(scores.min()), float(scores.max())
     low, high = (low, high) if high > low else (low - 0.5, low + 0.5)
-    bins, counts = np.empty(len(scores), np.uint8), np.zeros((len(groups.names) + 1, count), int)
-    for part in iter_blocks(len(scores), max(1 << 15, counts.size)):  # which stay in cache
+    bins = np.empty(len(scores), np.uint8)
+    counts = np.zeros((len(groups.names) + 1, count), int)
+    # The blocks are small enough to stay in the CPU cache.
+    for part in iter_blocks(len(scores), max(1 << 15, counts.size)):
         bins[part] = np.minimum(((scores[part] - low) * (count / (high - low))).astype(np.uint8), count - 1)
         cells = (groups.codes[part] + 1) * count + bins[part]
         counts += np.bincount(cells, minlength=counts.size).reshape(-1, count)
@@ -50,8 +57,9 @@ def bin_scores(scores: Array, groups: Column) -> Histogram:
 
 
 def _coarsen_scale(colors: Coloring) -> Coloring:
-    """A scale in few steps, each a layer of the stack."""
-    step, codes = SCALE_LEVELS // (MAX_OVERLAID_GROUPS + 6), colors.groups.codes
+    """Merge the levels of a colour scale into a few steps. Each step becomes one layer of the stack."""
+    step = SCALE_LEVELS // (MAX_OVERLAID_GROUPS + 6)
+    codes = colors.groups.codes
     return replace(
         colors,
         groups=Column(colors.groups.names, np.where(codes < 0, -1, codes // step * step + step // 2)),
@@ -64,14 +72,17 @@ def _histogram_coloring(analysis: Analysis, view: View) -> Coloring:
 
 
 def compute_histogram(analysis: Analysis, view: View) -> Histogram:
-    scores, groups = analysis.coordinates.column(view.component), _histogram_coloring(analysis, view).groups
+    scores = analysis.coordinates.column(view.component)
+    groups = _histogram_coloring(analysis, view).groups
     return analysis.cached_call("histogram bins", bin_scores, scores, groups)
 
 
 @TOOL.figure("histogram", "Histogram of scores")
 def histogram_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    colors, scores = _histogram_coloring(analysis, view), analysis.coordinates.column(view.component)
-    bins, selection = compute_histogram(analysis, view), view.selection
+    colors = _histogram_coloring(analysis, view)
+    scores = analysis.coordinates.column(view.component)
+    bins = compute_histogram(analysis, view)
+    selection = view.selection
     steps = [
         d.Steps(bins.edges, top, colors.colors[code], top - counts if bins.stacked else None)
         for code, counts, top in zip(bins.codes, bins.counts, bins.tops, strict=True)
@@ -79,5 +90,7 @@ def histogram_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
     x = d.Axis(f"Score on {analysis.coordinates.label(view.component)}")
     y = d.Axis(f"{analysis.noun.capitalize()}s", (0, 1.05 * float(bins.tops.max())), "whole")
     plot = d.Plot((*steps, d.Rug(scores[selection.samples], scores[selection.current])), x, y)
-    note = join_sentences("The bars are stacked" * bins.stacked, analysis.coordinates.note, colors.note)
+    note = join_sentences(
+        "The bars are stacked" if bins.stacked else "", analysis.coordinates.note, colors.note
+    )
     return d.Drawing.of(plot, colors.legend(*selected_entry(view)), note=note)

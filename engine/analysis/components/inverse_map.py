@@ -1,4 +1,7 @@
-"""What the model makes at any point of the scatter, with every other score at its mean."""
+"""The probe, which reconstructs an image from any point of the scatter.
+
+All scores other than the scatter's two are held at their means.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -25,19 +28,19 @@ from engine.pipeline.result import Analysis
 
 @dataclass(frozen=True, eq=False)
 class ScatterPlane:
-    """Two axes of the scatter. It is made once for a pair, and then asked while the probe is dragged."""
+    """The plane of two scatter axes. It is computed once, and reused while the probe is dragged."""
 
-    points: tuple[Array, Array]  # (N,) each
-    directions: Array  # (2, D)
-    centre: Array  # (2,) the scores of the mean
+    points: tuple[Array, Array]  # The samples' scores on the x axis and on the y axis, each of shape (N,).
+    directions: Array  # The change in the prepared values per unit along each axis, shape (2, D).
+    centre: Array  # The mean score on each axis, shape (2,).
 
     @classmethod
-    def of(cls, analysis: Analysis, across: int, up: int) -> ScatterPlane:
-        directions = np.stack([axis_direction(analysis, across), axis_direction(analysis, up)])
-        points = analysis.coordinates.column(across), analysis.coordinates.column(up)
-        # With one axis on both, a point stands for the mean of its two scores.
+    def of(cls, analysis: Analysis, x_axis: int, y_axis: int) -> ScatterPlane:
+        directions = np.stack([axis_direction(analysis, x_axis), axis_direction(analysis, y_axis)])
+        points = analysis.coordinates.column(x_axis), analysis.coordinates.column(y_axis)
+        # If x and y show the same component, a point stands for the mean of its two coordinates.
         centre = np.array([side.mean() for side in points])
-        return cls(points, directions / 2 if across == up else directions, centre)
+        return cls(points, directions / 2 if x_axis == y_axis else directions, centre)
 
     def image_at(self, analysis: Analysis, point: Range) -> Array:
         return analysis.inputs.to_image(
@@ -59,7 +62,7 @@ TOOL = Tool(
 def probe_figure(analysis: Analysis, view: View, plane: ScatterPlane) -> d.Drawing:
     (x, y), name = view.probe, analysis.coordinates.name
     where = f"{name(view.x)} {x:.3g}, {name(view.y)} {y:.3g}"
-    made = values_tile(
+    probe_tile = values_tile(
         analysis,
         plane.image_at(analysis, view.probe),
         "Nearest to the model's" if analysis.is_embedding else "Made by the model",
@@ -68,7 +71,7 @@ def probe_figure(analysis: Analysis, view: View, plane: ScatterPlane) -> d.Drawi
     note = f"What the model makes there, with every other score at its mean, and the nearest {analysis.noun}"
     return sheet_drawing(
         analysis,
-        arrange_in_rows([[made, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]),
+        arrange_in_rows([[probe_tile, sample_tile(analysis, view, plane.nearest(view.probe), "nearest")]]),
         note,
         nearest_image_note(analysis),
     )
@@ -76,7 +79,8 @@ def probe_figure(analysis: Analysis, view: View, plane: ScatterPlane) -> d.Drawi
 
 @TOOL.figure("probe_scatter", "The probe in the projection")
 def probe_scatter(analysis: Analysis, view: View, _: ScatterPlane) -> d.Drawing:
-    drawing = draw_scatter(analysis, view)  # whose range must not follow the probe
+    # The probe's mark is added afterwards, so that the scatter's range does not follow the probe.
+    drawing = draw_scatter(analysis, view)
     mark = d.Marks(np.array(view.probe[:1]), np.array(view.probe[1:]), "star", palette.MARKER)
     plot = replace(drawing.plots[0], layers=(*drawing.plots[0].layers, mark))
     return replace(

@@ -1,6 +1,7 @@
-"""What the scatter's axes mean: PCA's components, or the principal coordinates of the 2D methods.
+"""What one axis of the scatter means: a sweep along it, its extreme samples and its class separation.
 
-Pictures are pixel values in the samples' shape, unclipped, and NaN outside the region.
+An axis is a component of PCA, or a principal coordinate of a 2D method. Images hold pixel values in the shape
+of a sample. The values are not clipped, and they are NaN outside the region.
 """
 
 from dataclasses import dataclass, replace
@@ -36,29 +37,42 @@ from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-SWEEP_DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)
-MAX_SHUFFLED_SCORES = 1_000_000  # scores
+SWEEP_DEVIATIONS = (-3, -2, -1, 0, 1, 2, 3)  # The steps of a sweep, in standard deviations from the mean.
+MAX_SHUFFLED_SCORES = 1_000_000  # With more scores than this, a formula replaces the permutation test.
 
 
 @dataclass(frozen=True, eq=False)
 class ClassSeparation:
-    shares: Array  # (c,) of each axis's variance over the labelled samples, the part between class means
-    chance: float  # what shuffled classes give on average
-    limit: float  # what the best of all the axes passes with shuffled classes only once in 20 times
+    """How well each of the c axes separates the labelled samples by class."""
+
+    shares: Array  # The share of each axis's variance that lies between the class means, shape (c,).
+    chance: float  # The mean share that shuffled classes give.
+    limit: float  # The critical share. With shuffled classes, the best axis exceeds it only once in 20 times.
 
     @property
     def best_pair(self) -> tuple[int, int] | None:
-        """The two of largest share that pass the limit. A lone one goes with the leading other axis."""
+        """Return the two axes with the largest shares above the limit, or None if no axis is above it.
+
+        If only one axis is above the limit, pair it with the first of the other axes.
+        """
         passing = [
             axis
             for axis in np.argsort(-self.shares, kind="stable")[:2].tolist()
             if self.shares[axis] > self.limit
         ]
-        return (passing[0], [*passing, int(passing[0] == 0)][1]) if passing else None
+        if not passing:
+            return None
+        if len(passing) == 1:
+            passing.append(1 if passing[0] == 0 else 0)
+        return passing[0], passing[1]
 
 
 def find_class_separation(analysis: Analysis, progress: Progress = silent) -> ClassSeparation | None:
-    """None unless there are two classes, one of them with two samples, and the axes have not seen them."""
+    """Measure how well each axis separates the classes.
+
+    Return None if the method was fitted with the classes, if there are fewer than two classes, or if no class
+    has two samples.
+    """
     if analysis.method.needs_classes:
         return None
     return analysis.cache.get_or_compute(
@@ -72,42 +86,47 @@ def find_class_separation(analysis: Analysis, progress: Progress = silent) -> Cl
 def _measure_separation(analysis: Analysis, progress: Progress) -> ClassSeparation | None:
     codes, points = analysis.classes.codes, analysis.coordinates.points
     labelled = np.flatnonzero(codes >= 0)
-    present, own = np.unique(codes[labelled], return_inverse=True)
+    present, class_indices = np.unique(codes[labelled], return_inverse=True)
     if not 1 < len(present) < len(labelled):
         return None
-    shares = _between_class_shares(points, labelled, own, progress)
+    shares = _between_class_shares(points, labelled, class_indices, progress)
     if is_recording(analysis) or len(labelled) * points.shape[1] <= MAX_SHUFFLED_SCORES:
         design = make_study_design(analysis, labelled, "", progress)
         limit = critical_value(
             _largest_shuffled_shares(points[design.samples], codes[design.samples], design.scheme, progress)
         )
-    else:  # so many samples are as good as normal
+    else:
+        # With this many samples the class means are nearly normal, so a share follows a beta distribution.
         from scipy.special import betaincinv
 
         limit = float(
             betaincinv(
-                (len(present) - 1) / 2, (len(own) - len(present)) / 2, 1 - SIGNIFICANCE_LEVEL / len(shares)
+                (len(present) - 1) / 2,
+                (len(class_indices) - len(present)) / 2,
+                1 - SIGNIFICANCE_LEVEL / len(shares),
             )
         )
-    return ClassSeparation(shares, (len(present) - 1) / (len(own) - 1), limit)
+    return ClassSeparation(shares, (len(present) - 1) / (len(class_indices) - 1), limit)
 
 
 def _largest_shuffled_shares(
-    points: Array, codes: Array, null: PermutationScheme, progress: Progress
+    points: Array, codes: Array, scheme: PermutationScheme, progress: Progress
 ) -> Array:
-    """For each shuffle of the classes, the largest of the axes' shares."""
-    cloud, best = DistanceCoordinates(points - points.mean(axis=0), np.ones(points.shape[1])), list[Array]()
-    totals = np.maximum(np.square(cloud.points).sum(axis=0), np.finfo(float).tiny)
+    """Return the largest between-class share of any axis, for each shuffle of the classes."""
+    centred = DistanceCoordinates(points - points.mean(axis=0), np.ones(points.shape[1]))
+    best = list[Array]()
+    totals = np.maximum(np.square(centred.points).sum(axis=0), np.finfo(float).tiny)
     block = BLOCK_VALUES // 4 // max(len(codes), (codes.max() + 1) * points.shape[1])
-    for orders in null.generate_permutations(LIMIT_PERMUTATIONS, max(1, block)):
+    for orders in scheme.generate_permutations(LIMIT_PERMUTATIONS, max(1, block)):
         progress("Comparing the classes", 0, 0)
-        sizes, means = cloud.centroids(codes[orders])
+        sizes, means = centred.centroids(codes[orders])
         best.append((np.einsum("bg,bgc->bc", sizes, np.square(means)) / totals).max(axis=1))
     return np.concatenate(best).clip(max=1)
 
 
 def _between_class_shares(points: Array, labelled: Array, codes: Array, progress: Progress) -> Array:
-    order, shares = labelled[np.argsort(codes, kind="stable")], np.zeros(points.shape[1])
+    order = labelled[np.argsort(codes, kind="stable")]
+    shares = np.zeros(points.shape[1])
     sizes = np.unique(codes, return_counts=True)[1]
     for part in iter_blocks(len(shares), BLOCK_VALUES // len(labelled), "Comparing the classes", progress):
         scores = points[order, part]
@@ -122,23 +141,26 @@ def _between_class_shares(points: Array, labelled: Array, codes: Array, progress
 class Sweep:
     coordinates: Coordinates
     axis: int
-    images: Array  # (7, *shape) the mean, moved along the axis by each of DEVIATIONS
-    lowest: Array  # (n,) real samples, the lowest score first
-    highest: Array  # (n,) the highest first; none is in both
+    images: Array  # The mean image, moved along the axis by each of SWEEP_DEVIATIONS, shape (7, *shape).
+    lowest: Array  # The samples with the lowest scores, lowest first, shape (n,).
+    # The samples with the highest scores, highest first, shape (n,). They never overlap with `lowest`.
+    highest: Array
     separation: ClassSeparation | None
     eigenimage: d.Tile | None = None
-    color_bar: d.ColorBar | None = None  # of the eigenimage
+    color_bar: d.ColorBar | None = None  # The colour bar of the eigenimage.
 
 
 def compute_sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: Progress = silent) -> Sweep:
-    column, along = analysis.coordinates.column(axis), axis_direction(analysis, axis)
+    column = analysis.coordinates.column(axis)
+    along = axis_direction(analysis, axis)
     scores = np.array(SWEEP_DEVIATIONS) * column.std(ddof=1)
-    pictures = np.stack([analysis.inputs.to_image(analysis.model.mean + score * along) for score in scores])
-    order, count = np.argsort(column), min(extremes, len(column) // 2)
+    images = np.stack([analysis.inputs.to_image(analysis.model.mean + score * along) for score in scores])
+    order = np.argsort(column)
+    count = min(extremes, len(column) // 2)
     return Sweep(
         analysis.coordinates,
         axis,
-        pictures,
+        images,
         order[:count].copy(),
         order[::-1][:count].copy(),
         find_class_separation(analysis, progress),
@@ -146,7 +168,10 @@ def compute_sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: P
 
 
 def axis_direction(analysis: Analysis, axis: int) -> Array:
-    """(D,) how the prepared values change for one unit along the axis; zero beyond the last axis."""
+    """Return the change in the prepared values per unit along the axis, shape (D,).
+
+    The change is zero for an axis beyond the last one.
+    """
     model, coordinates = analysis.model, analysis.coordinates
     change: Array
     if axis >= coordinates.count:
@@ -160,28 +185,23 @@ def axis_direction(analysis: Analysis, axis: int) -> Array:
 
 
 def _compute_sweep_with_eigenimage(analysis: Analysis, view: View, progress: Progress) -> Sweep:
-    found, name = (
-        compute_sweep(analysis, view.component, progress=progress),
-        analysis.coordinates.name(view.component),
-    )
-    if found.axis >= analysis.coordinates.count:
-        return found
-    if analysis.method.has_matrix_scores:  # a principal coordinate is none of the method's own axes
+    sweep = compute_sweep(analysis, view.component, progress=progress)
+    name = analysis.coordinates.name(view.component)
+    if sweep.axis >= analysis.coordinates.count:
+        return sweep
+    # A principal coordinate is not one of the 2D method's own axes, so the gallery has no image of it.
+    if analysis.method.has_matrix_scores:
         change = analysis.contrast.select_channels(
-            analysis.inputs.to_image(axis_direction(analysis, found.axis))
+            analysis.inputs.to_image(axis_direction(analysis, sweep.axis))
         )
-        limit, colors = (
-            float(np.nanmax(np.abs(change))) or 1,
-            "color" if can_show_in_color(analysis) else "puor",
-        )
-        tile, bar = (
-            d.Tile(signed_to_rgb(change, limit, colors), (name,)),
-            signed_color_bar(colors, limit, "Change"),
-        )
-        return replace(found, eigenimage=tile, color_bar=bar)
+        limit = float(np.nanmax(np.abs(change))) or 1
+        color_map = "color" if can_show_in_color(analysis) else "puor"
+        tile = d.Tile(signed_to_rgb(change, limit, color_map), (name,))
+        bar = signed_color_bar(color_map, limit, "Change")
+        return replace(sweep, eigenimage=tile, color_bar=bar)
     gallery = build_gallery(analysis, view, progress)
     return replace(
-        found, eigenimage=d.Tile(gallery.image(found.axis + 1), (name,)), color_bar=gallery.color_bar
+        sweep, eigenimage=d.Tile(gallery.image(sweep.axis + 1), (name,)), color_bar=gallery.color_bar
     )
 
 
@@ -192,17 +212,18 @@ TOOL = Tool(
 )
 
 
-def sweep_tiles(analysis: Analysis, found: Sweep) -> list[d.Tile]:
+def sweep_tiles(analysis: Analysis, sweep: Sweep) -> list[d.Tile]:
     steps = [f"{step:+}σ".replace("-", "−") if step else "Mean" for step in SWEEP_DEVIATIONS]
     if analysis.is_embedding:
-        scores = found.coordinates.column(found.axis)
+        scores = sweep.coordinates.column(sweep.axis)
         scores = scores / (scores.std(ddof=1) or 1)
-        places = np.linspace(scores.min(), scores.max(), len(SWEEP_DEVIATIONS))
-        nearest = [int(np.abs(scores - place).argmin()) for place in places]
+        targets = np.linspace(scores.min(), scores.max(), len(SWEEP_DEVIATIONS))
+        nearest = [int(np.abs(scores - target).argmin()) for target in targets]
         return [
-            d.Tile(thumbnail(analysis, one), (f"{scores[one]:+z.1f}σ".replace("-", "−"),)) for one in nearest
+            d.Tile(thumbnail(analysis, sample), (f"{scores[sample]:+z.1f}σ".replace("-", "−"),))
+            for sample in nearest
         ]
-    return [values_tile(analysis, picture, step) for picture, step in zip(found.images, steps, strict=True)]
+    return [values_tile(analysis, image, step) for image, step in zip(sweep.images, steps, strict=True)]
 
 
 def sweep_title(analysis: Analysis) -> str:
@@ -211,51 +232,51 @@ def sweep_title(analysis: Analysis) -> str:
     return "The mean, moved along it by standard deviations (σ)"
 
 
-def draw_sweep_row(analysis: Analysis, found: Sweep) -> d.Drawing:
-    """For the window: the eigenimage, and then the sweep."""
-    tiles = (*filter(None, [found.eigenimage]), *sweep_tiles(analysis, found))
+def draw_sweep_row(analysis: Analysis, sweep: Sweep) -> d.Drawing:
+    """Draw the eigenimage and then the sweep in one row, for the window."""
+    tiles = (*filter(None, [sweep.eigenimage]), *sweep_tiles(analysis, sweep))
     return d.Drawing(
-        d.ContactSheet(tiles), color_bar=found.color_bar, note=join_sentences(sweep_title(analysis))
+        d.ContactSheet(tiles), color_bar=sweep.color_bar, note=join_sentences(sweep_title(analysis))
     )
 
 
-def extreme_tiles(analysis: Analysis, view: View, found: Sweep, samples: Array) -> d.Tiles:
-    scores = found.coordinates.column(found.axis)
-    return sample_tiles(analysis, view, samples, lambda at: [f"{scores[samples[at]]:+.3g}"], found)
+def extreme_tiles(analysis: Analysis, view: View, sweep: Sweep, samples: Array) -> d.Tiles:
+    scores = sweep.coordinates.column(sweep.axis)
+    return sample_tiles(analysis, view, samples, lambda index: [f"{scores[samples[index]]:+.3g}"], sweep)
 
 
-def shares_text(found: Sweep) -> str:
-    if found.axis >= found.coordinates.count:
-        return found.coordinates.label(found.axis)
+def shares_text(sweep: Sweep) -> str:
+    if sweep.axis >= sweep.coordinates.count:
+        return sweep.coordinates.label(sweep.axis)
     between = ""
-    if apart := found.separation:
-        between = f", {format_percent(apart.shares[found.axis], 1)} of it between classes"
-        between += f" (chance: up to {format_percent(apart.limit, 1)})"
-    share = found.coordinates.shares[found.axis]
-    return f"{found.coordinates.name(found.axis)}: {format_percent(share, 1)} of the variance{between}"
+    if separation := sweep.separation:
+        between = f", {format_percent(separation.shares[sweep.axis], 1)} of it between classes"
+        between += f" (chance: up to {format_percent(separation.limit, 1)})"
+    share = sweep.coordinates.shares[sweep.axis]
+    return f"{sweep.coordinates.name(sweep.axis)}: {format_percent(share, 1)} of the variance{between}"
 
 
 @TOOL.figure("component", "What a component means")
-def sweep_figure(analysis: Analysis, view: View, found: Sweep) -> d.Drawing:
+def sweep_figure(analysis: Analysis, view: View, sweep: Sweep) -> d.Drawing:
     ends = (
-        extreme_tiles(analysis, view, found, end).first(len(SWEEP_DEVIATIONS))
-        for end in (found.lowest, found.highest)
+        extreme_tiles(analysis, view, sweep, end).first(len(SWEEP_DEVIATIONS))
+        for end in (sweep.lowest, sweep.highest)
     )
-    rows: list[list[d.Tile | None]] = [[*sweep_tiles(analysis, found)], *map(list[d.Tile | None], ends)]
+    rows: list[list[d.Tile | None]] = [[*sweep_tiles(analysis, sweep)], *map(list[d.Tile | None], ends)]
     order: tuple[int, ...] = 0, 6, 3, 1, 5, 2, 4
-    if found.eigenimage:
-        rows = [[found.eigenimage, *rows[0]], *([None, *row] for row in rows[1:])]
+    if sweep.eigenimage:
+        rows = [[sweep.eigenimage, *rows[0]], *([None, *row] for row in rows[1:])]
         order = (0, *(column + 1 for column in order))
     sheet = arrange_in_rows(rows, ("Sweep", "Lowest", "Highest"), order=order)
     what = f"{sweep_title(analysis)}, and the {analysis.noun}s with its extreme scores"
     return sheet_drawing(
-        analysis, sheet, shares_text(found), what, found.coordinates.note, color_bar=found.color_bar
+        analysis, sheet, shares_text(sweep), what, sweep.coordinates.note, color_bar=sweep.color_bar
     )
 
 
 @TOOL.table("separation", "component,ratio,between_classes,chance,limit")
-def separation_table(analysis: Analysis, view: View, found: Sweep) -> TableColumns:
-    count = found.coordinates.count
-    between = found.separation.shares if found.separation else np.full(count, np.nan)
-    levels = (found.separation.chance, found.separation.limit) if found.separation else (np.nan, np.nan)
-    return np.arange(1, count + 1), found.coordinates.shares, between, np.tile(levels, (count, 1))
+def separation_table(analysis: Analysis, view: View, sweep: Sweep) -> TableColumns:
+    count = sweep.coordinates.count
+    between = sweep.separation.shares if sweep.separation else np.full(count, np.nan)
+    levels = (sweep.separation.chance, sweep.separation.limit) if sweep.separation else (np.nan, np.nan)
+    return np.arange(1, count + 1), sweep.coordinates.shares, between, np.tile(levels, (count, 1))

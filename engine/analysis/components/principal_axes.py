@@ -1,4 +1,4 @@
-"""A table's rows in two of its own columns, with the mean and the principal axes."""
+"""A scatter of a table's rows in two of its columns, with the mean and the principal axes."""
 
 from dataclasses import dataclass
 
@@ -17,35 +17,41 @@ from engine.figures import palette
 from engine.figures.drawing import join_sentences
 from engine.pipeline.result import Analysis
 
-MAX_COVARIANCE_COLUMNS = 200  # columns
-ARROW_LENGTH_DEVIATIONS, MAX_PROJECTED_ROWS = 2, 300
+MAX_COVARIANCE_COLUMNS = 200
+ARROW_LENGTH_DEVIATIONS = 2
+MAX_PROJECTED_ROWS = 300
 EXPLANATION = f"Arrows are the components, {ARROW_LENGTH_DEVIATIONS} standard deviations long, from the mean."
 
 
 @dataclass(frozen=True, eq=False)
 class PrincipalAxes:
-    names: tuple[str, str]  # of the two columns
-    points: Array  # (N, 2)
-    mean: Array  # (2,)
-    arrows: Array  # (a, 2) from the mean to each tip, as seen in these two columns
+    names: tuple[str, str]  # The names of the two columns.
+    points: Array  # Each row's values in the two columns, shape (N, 2).
+    mean: Array  # The means of the two columns, shape (2,).
+    arrows: Array  # The vector from the mean to each arrow's tip, in the two columns, shape (a, 2).
     arrow_names: tuple[str, ...]
-    projected_points: (
-        Array  # (n, 2) where the rows that `take_evenly` takes are projected on the first of those axes
-    )
+    # The projections of evenly spaced rows on to the first arrow's axis, shape (n, 2). `take_evenly` chooses
+    # the rows.
+    projected_points: Array
 
 
 def compute_principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
-    """The rows and axes in the view's two columns. A table of one column has it on both sides."""
-    model, names = analysis.model, column_names(analysis)
+    """Compute the rows and the principal axes in the two columns that the view names.
+
+    If the table has only one column, that column is used for both x and y.
+    """
+    model = analysis.model
+    names = column_names(analysis)
     pair = [min(column, len(names) - 1) for column in view.columns]
     shown = [component for component in dict.fromkeys((view.x, view.y)) if component < model.n_computed[0]]
-    unit = " (standard deviations)" * analysis.settings.scale
+    unit = " (standard deviations)" if analysis.settings.scale else ""
     arrows = [
         ARROW_LENGTH_DEVIATIONS * model.scores[:, axis].std(ddof=1) * model.pattern(axis)[pair]
         for axis in shown
     ]
-    some, first = take_evenly(np.arange(len(analysis)), MAX_PROJECTED_ROWS), shown[0] if shown else 0
-    scores = model.scores[some, first] - model.scores[:, first].mean()
+    projected_rows = take_evenly(np.arange(len(analysis)), MAX_PROJECTED_ROWS)
+    first = shown[0] if shown else 0
+    scores = model.scores[projected_rows, first] - model.scores[:, first].mean()
     return PrincipalAxes(
         (names[pair[0]] + unit, names[pair[1]] + unit),
         np.hstack([analysis.inputs.values(slice(None), slice(column, column + 1)) for column in pair]),
@@ -56,12 +62,13 @@ def compute_principal_axes(analysis: Analysis, view: View, _progress: Progress =
     )
 
 
-def compute_covariance(analysis: Analysis, most: int = MAX_COVARIANCE_COLUMNS) -> Array:
-    """(d, d) of the first `most` columns, divided by N - 1."""
-    samples, mean = analysis.inputs, analysis.model.mean[:most]
+def compute_covariance(analysis: Analysis, max_columns: int = MAX_COVARIANCE_COLUMNS) -> Array:
+    """Return the covariance matrix of the first `max_columns` columns, with the divisor N - 1."""
+    samples = analysis.inputs
+    mean = analysis.model.mean[:max_columns]
     total = np.zeros((len(mean), len(mean)))
     for part in iter_blocks(len(samples), 16_384):
-        centred = samples.values(part, slice(0, most)) - mean
+        centred = samples.values(part, slice(0, max_columns)) - mean
         total += centred.T @ centred
     return total / (len(samples) - 1)
 
@@ -75,7 +82,11 @@ TOOL = Tool(
 
 
 def shows_projections(analysis: Analysis, view: View) -> bool:
-    """Unasked, only where they are seen to be at right angles to the axis."""
+    """Return whether to draw lines that project the rows on to the first axis.
+
+    By default they are drawn only for a small table with two columns, where they meet the axis at right
+    angles.
+    """
     if view.projections is None:
         return (
             analysis.inputs.size == 2
@@ -87,7 +98,8 @@ def shows_projections(analysis: Analysis, view: View) -> bool:
 
 @TOOL.figure("axes", "Principal axes")
 def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawing:
-    colors, coordinates = choose_coloring(analysis, view.color_by), analysis.coordinates
+    colors = choose_coloring(analysis, view.color_by)
+    coordinates = analysis.coordinates
     layers: list[d.Layer] = [*colors.points(found.points[:, 0], found.points[:, 1], view)]
     projected = ""
     if shows_projections(analysis, view) and found.arrow_names:
@@ -121,7 +133,10 @@ def axes_figure(analysis: Analysis, view: View, found: PrincipalAxes) -> d.Drawi
 
 
 @TOOL.table(
-    "covariance", "column,mean", ",.+", suits=lambda analysis: analysis.inputs.size <= MAX_COVARIANCE_COLUMNS
+    "covariance",
+    "column,mean",
+    ",.+",
+    applies_to=lambda analysis: analysis.inputs.size <= MAX_COVARIANCE_COLUMNS,
 )
 def covariance_table(analysis: Analysis, view: View, _: PrincipalAxes) -> TableColumns:
     names = column_names(analysis)[:MAX_COVARIANCE_COLUMNS]

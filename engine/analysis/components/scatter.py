@@ -1,4 +1,4 @@
-"""Each sample at its scores on two components."""
+"""The scatter plot of the samples' scores on two components."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,7 +27,7 @@ from engine.pipeline.coordinates import Coordinates
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-MAX_GRID_COMPONENTS = 4  # components in the grid
+MAX_GRID_COMPONENTS = 4  # The scatter grid plots this many components against each other.
 SCORE_HEADER_PATTERN = r"(,pc\d+)+"
 TOOL = tool_without_computation(name="scatter")
 
@@ -44,61 +44,75 @@ def draw_scatter(
     entries: Sequence[d.LegendEntry] = (),
     coordinates: Coordinates | None = None,
 ) -> d.Drawing:
-    """The scatter with further marks, and a range that includes them; or that of other `coordinates`."""
-    coordinates, colors = coordinates or analysis.coordinates, choose_coloring(analysis, view.color_by)
+    """Draw the scatter with any extra marks, in a range that includes those marks.
+
+    Pass `coordinates` to plot other points than the analysis's scores.
+    """
+    coordinates = coordinates or analysis.coordinates
+    colors = choose_coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
-    if view.map and coordinates is analysis.coordinates:  # the zoom is the map's
+    # The stored zoom belongs to the t-SNE map, so it does not apply to the scores.
+    if view.map and coordinates is analysis.coordinates:
         view = replace(view, scatter_range=None)
-    across, up = view.scatter_range or (
+    x_range, y_range = view.scatter_range or (
         padded_range(np.concatenate([[x.min(), x.max()], *(mark.x for mark in marks)])),
         padded_range(np.concatenate([[y.min(), y.max()], *(mark.y for mark in marks)])),
     )
     points, selected = colors.points(x, y, view)
-    pictures = (
+    thumbnail_layers = (
         [d.Pictures(sample_tiles(analysis, View(color_by=view.color_by), np.arange(len(x))))]
         if view.thumbnails
         else []
     )
-    axes = d.Axis(coordinates.label(view.x), across), d.Axis(coordinates.label(view.y), up)
-    seen = len(indices_in_range(points, across, up)) if view.scatter_range else len(x)
-    zoomed = f"Zoomed to {seen:,} of {analysis.format_count(len(x))}" if seen < len(x) else ""
-    shown = view.ellipses and can_show_ellipses(analysis, colors)
-    means = analysis.cached_call("ellipses", _ellipses, x, y, colors.groups, colors.colors) if shown else ()
-    key = "Ringed dots are the means, and ellipses their 95% confidence regions" * bool(means)
-    key += ", if the frames are independent" * bool(means and is_recording(analysis))
-    flat = SCATTER_SIZE[0] * (up[1] - up[0]) / (across[1] - across[0])
+    axes = d.Axis(coordinates.label(view.x), x_range), d.Axis(coordinates.label(view.y), y_range)
+    n_visible = len(indices_in_range(points, x_range, y_range)) if view.scatter_range else len(x)
+    zoomed = f"Zoomed to {n_visible:,} of {analysis.format_count(len(x))}" if n_visible < len(x) else ""
+    shows_ellipses = view.ellipses and can_show_ellipses(analysis, colors)
+    means = (
+        analysis.cached_call("ellipses", _ellipses, x, y, colors.groups, colors.colors)
+        if shows_ellipses
+        else ()
+    )
+    explanation = "Ringed dots are the means, and ellipses their 95% confidence regions" if means else ""
+    if means and is_recording(analysis):
+        explanation += ", if the frames are independent"
+    equal_scale_height = SCATTER_SIZE[0] * (y_range[1] - y_range[0]) / (x_range[1] - x_range[0])
     paths = _paths(analysis, view, x, y) if view.paths else []
     if paths:
-        each = " of each class" * analysis.has_classes
-        key = join_sentences(key, f"Lines join the samples{each} by {choose_series(analysis, view).title}")
+        each = " of each class" if analysis.has_classes else ""
+        explanation = join_sentences(
+            explanation, f"Lines join the samples{each} by {choose_series(analysis, view).title}"
+        )
     return d.Drawing.of(
-        d.Plot((*paths, points, *pictures, *means, selected, *marks), *axes, equal=view.equal),
+        d.Plot((*paths, points, *thumbnail_layers, *means, selected, *marks), *axes, equal=view.equal),
         colors.legend(*selected_entry(view), *entries, symbols=True),
-        (SCATTER_SIZE[0], min(SCATTER_SIZE[1], max(2.8, flat + 0.5)) if view.equal else SCATTER_SIZE[1]),
-        note=join_sentences(coordinates.note, colors.note, key, zoomed),
-        brief=join_sentences(coordinates.note, key),
+        (
+            SCATTER_SIZE[0],
+            min(SCATTER_SIZE[1], max(2.8, equal_scale_height + 0.5)) if view.equal else SCATTER_SIZE[1],
+        ),
+        note=join_sentences(coordinates.note, colors.note, explanation, zoomed),
+        brief=join_sentences(coordinates.note, explanation),
     )
 
 
 @TOOL.figure("scatter_grid", "Components against each other", lambda analysis: analysis.coordinates.count > 2)
 def scatter_grid_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    """A triangle of plots. With equal scales, all their axes are as long."""
-    coordinates, colors = analysis.coordinates, choose_coloring(analysis, view.color_by)
-    count, gap = (
-        min(coordinates.count, MAX_GRID_COMPONENTS),
-        d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare")),
-    )
-    ends = [padded_range(coordinates.column(axis)) for axis in range(count)]
-    half = max(high - low for low, high in ends) / 2
-    ends = [(sum(one) / 2 - half, sum(one) / 2 + half) for one in ends] if view.equal else ends
+    """Draw a triangle of scatter plots. With equal scales, all axes span ranges of the same length."""
+    coordinates = analysis.coordinates
+    colors = choose_coloring(analysis, view.color_by)
+    count = min(coordinates.count, MAX_GRID_COMPONENTS)
+    gap = d.Plot((), d.Axis(kind="bare"), d.Axis(kind="bare"))
+    ranges = [padded_range(coordinates.column(axis)) for axis in range(count)]
+    half = max(high - low for low, high in ranges) / 2
+    ranges = [(sum(limits) / 2 - half, sum(limits) / 2 + half) for limits in ranges] if view.equal else ranges
 
     def plot(x: int, y: int) -> d.Plot:
-        across, up = (
-            d.Axis(coordinates.label(axis), ends[axis], numbered=outer)
+        x_axis, y_axis = (
+            d.Axis(coordinates.label(axis), ranges[axis], numbered=outer)
             for axis, outer in ((x, y == count - 1), (y, x == 0))
         )
         points = colors.points(coordinates.column(x), coordinates.column(y), view)
-        return d.Plot(points, across, up, equal=view.equal)
+        return d.Plot(points, x_axis, y_axis, equal=view.equal)
 
     plots = tuple(plot(x, y) if x < y else gap for y in range(1, count) for x in range(count - 1))
     return d.Drawing(
@@ -110,30 +124,36 @@ def scatter_grid_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
 
 
 def can_show_ellipses(analysis: Analysis, colors: Coloring) -> bool:
-    """Clusters differ by design, and so do classes on axes that were told them."""
+    """Return whether confidence ellipses make sense for the coloured groups.
+
+    They do not for clusters, or for classes that the method was fitted with, because those groups differ by
+    construction.
+    """
     return not (colors.scale or colors.title in ("", "Cluster") or analysis.method.needs_classes)
 
 
 def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
-    """Each class's samples, joined in order."""
+    """Return a line for each class that joins its samples in order."""
     colors = palette.colors(len(analysis.classes.names))
-    inks = (
+    line_colors = (
         colors
         if choose_coloring(analysis, view.color_by).title == "Class"
         else (palette.UNLABELLED,) * len(colors)
     )
     return [
-        d.Line(x[run], y[run], inks[code], thin=True)
+        d.Line(x[run], y[run], line_colors[code], thin=True)
         for code, run in ordered_samples_by_class(analysis, view)[:MAX_CATEGORIES]
     ]
 
 
 def _ellipses(x: Array, y: Array, groups: Column, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
-    """Each group's mean and, from four samples on, Hotelling's confidence region for it."""
-    layers, angles = list[d.Layer](), np.linspace(0, 2 * np.pi, 73)
+    """Return layers for each group's mean and, with four or more samples, its Hotelling ellipse."""
+    layers = list[d.Layer]()
+    angles = np.linspace(0, 2 * np.pi, 73)
     for code in np.flatnonzero(groups.sizes[:-1])[:MAX_CATEGORIES].tolist():
         points = np.stack([x, y])[:, groups.codes == code]
-        mean, count = points.mean(axis=1, keepdims=True), points.shape[1]
+        mean = points.mean(axis=1, keepdims=True)
+        count = points.shape[1]
         if count > 3:
             # The quantile of F with 2 and n − 2 degrees of freedom has a closed form.
             radius = np.sqrt((count - 1) / count * (SIGNIFICANCE_LEVEL ** (-2 / (count - 2)) - 1))
@@ -150,6 +170,7 @@ def _ellipses(x: Array, y: Array, groups: Column, colors: tuple[str, ...]) -> tu
 
 
 def score_block(analysis: Analysis, points: Array) -> ColumnBlock:
+    """Return the first k columns of `points` as table columns with the titles pc1, pc2 and so on."""
     points = points[:, : analysis.k[-1]]
     return ColumnBlock([f"pc{axis + 1}" for axis in range(points.shape[1])], points)
 

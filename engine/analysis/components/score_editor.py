@@ -1,4 +1,4 @@
-"""A sample, rebuilt from scores that the user has changed."""
+"""The reconstruction of a sample from scores that the user has edited."""
 
 from dataclasses import dataclass
 
@@ -24,18 +24,24 @@ MAX_EDITED_SCORES = 8
 
 @dataclass(frozen=True, eq=False)
 class ScoreEditor:
-    """Sliders for one sample's leading scores. Make it once a sample; `image_for` runs while dragging."""
+    """The data behind the sliders for one sample's first n scores.
+
+    Create it once per sample. `image_for` is quick enough to call while a slider is dragged.
+    """
 
     analysis: Analysis
     sample: int
-    scores: Array  # (n,) the sample's own, on the first n axes
-    deviations: Array  # (n,) the set's standard deviation on each
-    rebuilt: Array  # (D,) prepared values at k
-    directions: Array  # (n, D)
+    scores: Array  # The sample's unedited scores, shape (n,).
+    deviations: Array  # The standard deviation of all samples' scores on each axis, shape (n,).
+    rebuilt: Array  # The sample's reconstruction at k, in prepared values, shape (D,).
+    directions: Array  # The change in the prepared values per unit along each axis, shape (n, D).
 
     @classmethod
     def of(cls, analysis: Analysis, sample: int, count: int = MAX_EDITED_SCORES) -> ScoreEditor:
-        """With at most `count` scores. Those beyond k play no part in the picture, and are left out."""
+        """Create an editor for at most `count` scores.
+
+        Scores beyond k do not affect the image, so they are left out.
+        """
         model = analysis.model
         points = analysis.coordinates.points[
             :, : count if model.method.has_matrix_scores else min(count, *analysis.k)
@@ -50,7 +56,7 @@ class ScoreEditor:
         )
 
     def image_for(self, scores: Array) -> Array:
-        """The sample's reconstruction at k, with these (n,) in place of its own scores."""
+        """Return the sample's reconstruction at k, with the given n scores in place of its own."""
         values = self.rebuilt + (scores - self.scores) @ self.directions
         return self.analysis.inputs.to_image(values, self.sample)
 
@@ -73,8 +79,10 @@ TOOL = Tool(
 
 @TOOL.figure("edited", "Edited scores")
 def edited_figure(_analysis: Analysis, view: View, editor: ScoreEditor) -> d.Drawing:
-    """The sample, its reconstruction, the edited picture, and the other sample that is nearest to that."""
-    analysis, sample, scores = editor.analysis, editor.sample, editor.edited_scores(view)
+    """Draw the sample, its reconstruction, the edited image, and the edited image's nearest other sample."""
+    analysis = editor.analysis
+    sample = editor.sample
+    scores = editor.edited_scores(view)
     points = analysis.coordinates.points[:, : max(len(scores), analysis.k[-1])]
     distances = distances_from_point(points, np.r_[scores, points[sample, len(scores) :]], "euclidean")
     distances[sample] = np.inf

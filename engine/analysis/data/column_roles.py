@@ -1,4 +1,4 @@
-"""Each column's role, and the changes of the settings that give it another."""
+"""The role of each column, and the changes to the settings that give a column another role."""
 
 from typing import Any, NamedTuple
 
@@ -12,40 +12,52 @@ from engine.settings import Settings
 from engine.sources.tables.columns import CLASS_TITLES
 from engine.sources.tables.delimited import normalize_title
 
-FEATURE, CLASS, SPLIT, ORDINARY, IGNORED = "analysed", "class", "split", "column", "ignored"
-MAX_LISTED_FEATURES = 1_000  # of a table's features
+FEATURE = "analysed"
+CLASS = "class"
+SPLIT = "split"
+ORDINARY = "column"
+IGNORED = "ignored"
+MAX_LISTED_FEATURES = 1_000  # The list of columns shows at most this many of a table's features.
 
 
 class ColumnSummary(NamedTuple):
     title: str
     kind: str
-    role: str  # one of those above
+    role: str  # The column's role: FEATURE, CLASS, SPLIT, ORDINARY or IGNORED.
     origin: str
-    values: str  # a few words on them
-    analysable: bool = True  # whether it can be a feature
+    values: str  # A short description of the column's values.
+    analysable: bool = True  # Whether the column can be used as a feature.
 
 
 def summarise_columns(analysis: Analysis) -> list[ColumnSummary]:
-    """Every column, the ignored ones too, and then a table's features."""
-    labels, settings, dataset = analysis.labels, analysis.settings, analysis.dataset
+    """Summarise every metadata column, including ignored ones, and then a table's features."""
+    labels = analysis.labels
+    settings = analysis.settings
+    dataset = analysis.dataset
     split = "" if analysis.all_split is None else find_title(settings.split_column or "split", labels.columns)
-    lines = []
+    summaries = []
     for title, column in labels.columns.items():
-        role = CLASS if title == labels.class_column else SPLIT if title == split else ORDINARY
-        role = role if title in analysis.all_columns or role == CLASS else IGNORED
-        own = dataset.is_table and column.kind == "number" and column.origin in (FROM_TABLE, FROM_ROW_NAMES)
-        analysable = own and normalize_title(title) not in CLASS_TITLES
-        lines.append(
+        if title == labels.class_column:
+            role = CLASS
+        elif title not in analysis.all_columns:
+            role = IGNORED
+        else:
+            role = SPLIT if title == split else ORDINARY
+        is_table_number = (
+            dataset.is_table and column.kind == "number" and column.origin in (FROM_TABLE, FROM_ROW_NAMES)
+        )
+        analysable = is_table_number and normalize_title(title) not in CLASS_TITLES
+        summaries.append(
             ColumnSummary(title, column.kind, role, column.origin, _describe_values(column), analysable)
         )
-    for at, title in enumerate(dataset.feature_names[:MAX_LISTED_FEATURES]):
-        values = Column.from_numbers(dataset.pixels[analysis.rows, at])
-        lines.append(ColumnSummary(title, "number", FEATURE, FROM_TABLE, _describe_values(values)))
-    return lines
+    for index, title in enumerate(dataset.feature_names[:MAX_LISTED_FEATURES]):
+        values = Column.from_numbers(dataset.pixels[analysis.rows, index])
+        summaries.append(ColumnSummary(title, "number", FEATURE, FROM_TABLE, _describe_values(values)))
+    return summaries
 
 
 def _describe_values(column: Column) -> str:
-    lacking = int((column.codes < 0).sum() if column.numbers is None else np.isnan(column.numbers).sum())
+    n_missing = int((column.codes < 0).sum() if column.numbers is None else np.isnan(column.numbers).sum())
     text = (
         f"{len(column.names):,}: {format_list(column.names, 4, str)}"
         if len(column.names) != 1
@@ -58,34 +70,38 @@ def _describe_values(column: Column) -> str:
                 format_number_or_date(float(end), True) if column.is_date else f"{end:.7g}" for end in ends
             )
         )
-    return "none" if lacking == len(column.codes) else text + f"; {lacking:,} missing" * bool(lacking)
+    if n_missing == len(column.codes):
+        return "none"
+    return f"{text}; {n_missing:,} missing" if n_missing else text
 
 
-def allowed_roles(line: ColumnSummary) -> tuple[str, ...]:
-    """Those that the column can be given."""
-    if line.role == FEATURE:
+def allowed_roles(column: ColumnSummary) -> tuple[str, ...]:
+    """Return the roles that the column can be given."""
+    if column.role == FEATURE:
         return FEATURE, CLASS, ORDINARY
-    return *[FEATURE] * line.analysable, CLASS, SPLIT, ORDINARY, IGNORED
+    roles = CLASS, SPLIT, ORDINARY, IGNORED
+    return (FEATURE, *roles) if column.analysable else roles
 
 
-def role_changes(settings: Settings, line: ColumnSummary, role: str) -> dict[str, Any]:
-    """The changes of the settings that give a column another role."""
+def role_changes(settings: Settings, column: ColumnSummary, role: str) -> dict[str, Any]:
+    """Return the changes to the settings that give a column another role."""
 
     def without(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name for name in names if name.casefold() != line.title.casefold())
+        return tuple(name for name in names if name.casefold() != column.title.casefold())
 
-    changes: dict[str, Any] = {
-        "ignore_column": (*without(settings.ignore_column), *[line.title] * (role == IGNORED))
-    }
-    if CLASS in (role, line.role):
-        changes |= {"class_column": line.title if role == CLASS else "none", "classes": ()}
-    if SPLIT in (role, line.role):
-        changes["split_column"] = line.title if role == SPLIT else "none"
+    ignored = without(settings.ignore_column)
+    if role == IGNORED:
+        ignored = (*ignored, column.title)
+    changes: dict[str, Any] = {"ignore_column": ignored}
+    if CLASS in (role, column.role):
+        changes |= {"class_column": column.title if role == CLASS else "none", "classes": ()}
+    if SPLIT in (role, column.role):
+        changes["split_column"] = column.title if role == SPLIT else "none"
     if role == FEATURE:
         changes |= {
             "drop_column": without(settings.drop_column),
-            "keep": (*without(settings.keep), line.title),
+            "keep": (*without(settings.keep), column.title),
         }
-    elif role != CLASS and (line.role == FEATURE or (line.role == CLASS and line.analysable)):
-        changes["drop_column"] = (*without(settings.drop_column), line.title)
+    elif role != CLASS and (column.role == FEATURE or (column.role == CLASS and column.analysable)):
+        changes["drop_column"] = (*without(settings.drop_column), column.title)
     return changes

@@ -1,4 +1,4 @@
-"""All the samples, in the order that the user asks for."""
+"""The image grid, which shows the samples filtered and sorted as the user asks."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -24,9 +24,12 @@ from engine.pipeline.columns import match_value, parse_condition
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import ranks_in_class
 
-MAX_FIGURE_IMAGES, MAX_FIGURE_ROWS = 500, 300
-FIRST_PAGE_TILES = 24
-MAX_FILTER_VALUES, FILTER_RANGE_COUNT, MAX_FILTERS = 20, 4, 400
+MAX_FIGURE_IMAGES = 500
+MAX_FIGURE_ROWS = 300
+FIRST_PAGE_TILES = 24  # About this many tiles are visible before the user scrolls.
+MAX_FILTER_VALUES = 20  # A numeric column with more distinct values is filtered by ranges.
+FILTER_RANGE_COUNT = 4
+MAX_FILTERS = 400
 TOOL = tool_without_computation(name="image_grid")
 
 
@@ -40,18 +43,26 @@ def _sort_samples(shown: Array, key: Array | None) -> Array:
 
 
 def _filter_samples(
-    classes: Column, name: str, rows: Array, column: Column | None, value: str, found: Array | None
+    classes: Column,
+    class_name: str,
+    rows: Array,
+    column: Column | None,
+    value: str,
+    matches_search: Array | None,
 ) -> Array:
-    keep = np.ones(len(rows), bool) if found is None else found[rows]
-    if name in classes.names:
-        keep &= classes.codes == classes.names.index(name)
+    keep = np.ones(len(rows), bool) if matches_search is None else matches_search[rows]
+    if class_name in classes.names:
+        keep &= classes.codes == classes.names.index(class_name)
     return np.flatnonzero(keep if column is None else keep & match_value(column, value)[rows]).astype(
         np.int32
     )
 
 
 def _casefold_names(files: tuple[str, ...]) -> list[str]:
-    """Seldom a copy of a name."""
+    """Return the names in the form that the search compares.
+
+    To save memory, a name that does not change is reused and not copied.
+    """
     return [file if (low := normalize_unicode(file).casefold()) == file else low for file in files]
 
 
@@ -61,7 +72,7 @@ def _match_names(names: list[str], text: str) -> Array:
 
 
 def search_mask(analysis: Analysis, view: View) -> Array | None:
-    """Bool for every row: whether its name holds the text that is searched for. None without a search."""
+    """Return a mask of the rows whose names contain the search text, or None if there is no search."""
     if not view.search.strip():
         return None
     names = analysis.cached_call("lower-case names", _casefold_names, analysis.dataset.files)
@@ -69,7 +80,7 @@ def search_mask(analysis: Analysis, view: View) -> Array | None:
 
 
 def _parse_filter(analysis: Analysis, view: View) -> tuple[Column | None, str]:
-    """The grid's filter, unless its column is gone."""
+    """Return the column and the value of the grid's filter, or (None, "") if the filter is not valid."""
     with suppress(InputError, KeyError):
         title, value = parse_condition(analysis.dataset, analysis.all_columns, view.grid_where)
         match_value(analysis.all_columns[title].take(np.zeros(1, int)), value)
@@ -78,41 +89,54 @@ def _parse_filter(analysis: Analysis, view: View) -> tuple[Column | None, str]:
 
 
 def list_filters(titles: tuple[str, ...], columns: tuple[Column, ...]) -> list[tuple[str, str]]:
-    """Each value of the columns, or range of many numbers, as a condition and as a text."""
+    """Return the filters that the grid offers, as (condition, label) pairs.
+
+    Each value of a column gets a filter. A column with many different numbers gets a few ranges instead.
+    """
     offered = []
     for title, column in zip(titles, columns, strict=True):
         if column.numbers is None or 0 < len(column.names) <= MAX_FILTER_VALUES:
             offered += [(f"{title}={name}", f"{title}: {name}") for name in column.names]
             continue
-        some = column.numbers[:: 1 + len(column.numbers) // 2_000]
-        some = np.sort(
-            np.r_[some[~np.isnan(some)], np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)]
+        numbers = column.numbers[:: 1 + len(column.numbers) // 2_000]
+        numbers = np.sort(
+            np.r_[numbers[~np.isnan(numbers)], np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)]
         )
         edges = [
             format_number_or_date(edge, column.is_date)
-            for edge in np.unique(some[np.linspace(0, len(some) - 1, FILTER_RANGE_COUNT + 1).astype(int)])
+            for edge in np.unique(
+                numbers[np.linspace(0, len(numbers) - 1, FILTER_RANGE_COUNT + 1).astype(int)]
+            )
         ]
         offered += [(f"{title}={low}..{high}", f"{title}: {low} to {high}") for low, high in pairwise(edges)]
     return offered[:MAX_FILTERS]
 
 
 def _interleaving_key(classes: Column, rows: Array) -> Array | None:
-    """A key by which the classes take turns. None if the first page has them all as it is."""
-    own = classes.take(rows)
-    if len(np.unique(own.codes[:FIRST_PAGE_TILES])) == np.count_nonzero(own.sizes):
+    """Return a sort key that alternates between the classes.
+
+    Return None if the first page already shows every class.
+    """
+    sample_classes = classes.take(rows)
+    if len(np.unique(sample_classes.codes[:FIRST_PAGE_TILES])) == np.count_nonzero(sample_classes.sizes):
         return None
-    return ranks_in_class(own).astype(np.uint32)
+    return ranks_in_class(sample_classes).astype(np.uint32)
 
 
 def order_inputs(analysis: Analysis, view: View) -> CacheKey:
-    """What `grid_order` reads."""
-    chosen = view.grid_class, view.grid_where, view.search, view.grid_sort
-    by = analysis.classes, analysis.source_labels, _sort_column(analysis, view), _sort_values(analysis, view)
-    return analysis.rows, *chosen, *by
+    """Return everything that `grid_order` reads, as a cache key."""
+    options = view.grid_class, view.grid_where, view.search, view.grid_sort
+    sort_data = (
+        analysis.classes,
+        analysis.source_labels,
+        _sort_column(analysis, view),
+        _sort_values(analysis, view),
+    )
+    return analysis.rows, *options, *sort_data
 
 
 def grid_order(analysis: Analysis, view: View) -> Array:
-    """The samples that pass the filter and the search, sorted."""
+    """Return the samples that pass the filter and the search, in sorted order."""
     where = _parse_filter(analysis, view)
     criteria = analysis.classes, view.grid_class, analysis.rows, *where, search_mask(analysis, view)
     shown = analysis.cached_call("grid filter", _filter_samples, *criteria)
@@ -125,20 +149,26 @@ def _sort_key(analysis: Analysis, view: View) -> Array | None:
         return column.codes.astype(np.uint32) if column.numbers is None else column.numbers
     if (values := _sort_values(analysis, view)) is not None:
         return -values if view.grid_sort == "error" else values
-    if view.grid_sort == "mixed":  # by the source's classes, so that no tile moves when one is relabelled
+    # The mixed order uses the source's own classes, so that no tile moves when the user relabels one.
+    if view.grid_sort == "mixed":
         return analysis.cached_call(
             "mixed order", _interleaving_key, analysis.source_labels.classes, analysis.rows
         )
-    # As unsigned numbers, the codes send the unlabelled to the end.
+    # As an unsigned number, code -1 is the largest, so unlabelled samples come last.
     return analysis.classes.codes.astype(np.uint32) if view.grid_sort == "class" else None
 
 
 def grid_tiles(analysis: Analysis, view: View, order: Array) -> d.Tiles:
-    """Below each name is what they are sorted by, or else what they are coloured by."""
+    """Return the grid's tiles.
+
+    Each caption shows the value that the grid is sorted by, or else the value that it is coloured by.
+    """
     if column := _sort_column(analysis, view):
-        return sample_tiles(analysis, view, order, lambda place: [column.text_at(order[place])], column)
+        return sample_tiles(analysis, view, order, lambda position: [column.text_at(order[position])], column)
     if (values := _sort_values(analysis, view)) is not None:
-        return sample_tiles(analysis, view, order, lambda place: [f"{values[order[place]]:.3g}"], values)
+        return sample_tiles(
+            analysis, view, order, lambda position: [f"{values[order[position]]:.3g}"], values
+        )
     return sample_tiles(analysis, view, order)
 
 
@@ -156,8 +186,12 @@ def _sort_column(analysis: Analysis, view: View) -> Column | None:
 
 
 def preview_tiles(preview: Dataset) -> d.Tiles:
-    """What has been read of a source that is being opened. They cannot be selected yet."""
-    contrast, scale = Contrast.from_pixels(preview.pixels[:8]), full_scale(preview.pixels.dtype)
+    """Return tiles of the samples read so far from a source that is still opening.
+
+    These tiles cannot be selected.
+    """
+    contrast = Contrast.from_pixels(preview.pixels[:8])
+    scale = full_scale(preview.pixels.dtype)
 
     def tile(index: int) -> d.Tile:
         return d.Tile(lambda: contrast.to_rgb(preview.pixels[index] / scale), (preview.files[index],))
@@ -169,27 +203,29 @@ def preview_tiles(preview: Dataset) -> d.Tiles:
 
 @TOOL.figure("images", "Images")
 def images_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view  # a figure spans them all
-    tiles, colors = (
-        grid_tiles(analysis, view, grid_order(analysis, view)),
-        choose_coloring(analysis, view.color_by),
-    )
+    # A figure takes evenly spaced samples from the whole set, so it does not need the mixed order.
+    view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view
+    tiles = grid_tiles(analysis, view, grid_order(analysis, view))
+    colors = choose_coloring(analysis, view.color_by)
     assert tiles.samples is not None
-    places = take_evenly(
+    positions = take_evenly(
         np.arange(tiles.size), view.tiles or (MAX_FIGURE_IMAGES if analysis.has_images else MAX_FIGURE_ROWS)
     )
-    shown = tiles.samples[places]
+    shown = tiles.samples[positions]
     if not len(shown):
         return d.Drawing(d.ContactSheet(()), note="No sample passes the grid's filter and search.")
-    legend, note = colors.legend(among=shown), _figure_note(analysis, view, len(shown), tiles.size)
+    legend = colors.legend(among=shown)
+    note = _figure_note(analysis, view, len(shown), tiles.size)
     if analysis.has_images:
-        some = tuple(
-            replace(tile, caption=tile.caption[: len(shown) <= MAX_NAMED_TILES]) for tile in tiles.at(places)
+        drawn_tiles = tuple(
+            replace(tile, caption=tile.caption[:1] if len(shown) <= MAX_NAMED_TILES else ())
+            for tile in tiles.at(positions)
         )
-        framed = "Selected images are framed" if any(tile.selected for tile in some) else ""
-        sheet = d.ContactSheet(some, order=spread_order(len(some)), counted=bool(view.tiles))
+        framed = "Selected images are framed" if any(tile.selected for tile in drawn_tiles) else ""
+        sheet = d.ContactSheet(drawn_tiles, order=spread_order(len(drawn_tiles)), counted=bool(view.tiles))
         return d.Drawing(sheet, legend, note=join_sentences(note, framed, analysis.contrast.channel_note))
-    columns, codes = take_evenly(np.arange(analysis.inputs.size), 1000), colors.groups.codes[shown]
+    columns = take_evenly(np.arange(analysis.inputs.size), 1000)
+    codes = colors.groups.codes[shown]
     lines = np.stack(np.broadcast_arrays(columns + 1, analysis.inputs.values(shown)[:, columns]), axis=2)
     layer: d.Layer = d.Branches(lines, codes, colors.colors)
     if len(columns) == 1:
@@ -204,8 +240,10 @@ def _figure_note(analysis: Analysis, view: View, shown: int, count: int) -> str:
         "score": f"{analysis.coordinates.name(view.component)} score, lowest first",
         "error": f"reconstruction error at k = {analysis.k_text}, largest first",
     }.get(view.grid_sort, view.grid_sort.removeprefix("extra:") if _sort_column(analysis, view) else "name")
-    of_class = f" of class {view.grid_class}" if view.grid_class in analysis.classes.names else ""
-    of_class += f" with {view.grid_where}" * bool(_parse_filter(analysis, view)[0])
-    of_class += f" with {quote_text(view.search)} in the name" * bool(view.search.strip())
-    which = f"{analysis.format_count(count)}{of_class}, by {order}"
-    return which if shown == count else f"{shown:,} evenly spaced of {which}"
+    filters = f" of class {view.grid_class}" if view.grid_class in analysis.classes.names else ""
+    if _parse_filter(analysis, view)[0]:
+        filters += f" with {view.grid_where}"
+    if view.search.strip():
+        filters += f" with {quote_text(view.search)} in the name"
+    description = f"{analysis.format_count(count)}{filters}, by {order}"
+    return description if shown == count else f"{shown:,} evenly spaced of {description}"

@@ -1,4 +1,4 @@
-"""Each class's mean shape: the line within which half of its silhouettes lie."""
+"""The mean shape of each class: the outline of the area that half of its silhouettes cover."""
 
 from dataclasses import dataclass
 
@@ -20,14 +20,16 @@ MAX_MEAN_SHAPES = 12
 
 @dataclass(frozen=True, eq=False)
 class MeanShape:
-    code: int  # of its class; −1 for the whole of a set without classes
-    outline: Array  # (n, 2) x and y in pixels, closed
+    code: int  # The class code, or −1 for the mean of a whole set that has no classes.
+    outline: Array  # The x and y of the closed outline in pixels, shape (n, 2).
 
 
 def compute_mean_shapes(analysis: Analysis, _view: View, progress: Progress) -> tuple[MeanShape, ...]:
     from skimage.measure import find_contours
 
-    samples, classes, shapes = analysis.inputs, analysis.classes, []
+    samples = analysis.inputs
+    classes = analysis.classes
+    shapes = []
     for code in np.flatnonzero(classes.sizes[:-1])[:MAX_MEAN_SHAPES].tolist() or [-1]:
         members = np.flatnonzero(classes.codes == code)
         parts = iter_blocks(len(members), samples.block_rows, "Averaging the shapes", progress)
@@ -49,24 +51,26 @@ TOOL = Tool(
 
 @TOOL.figure("mean_shapes", "Mean shapes")
 def shapes_figure(analysis: Analysis, view: View, shapes: tuple[MeanShape, ...]) -> d.Drawing:
-    colors, names = (
-        choose_coloring(analysis).colors if analysis.has_classes else (palette.SAMPLE_COLOR,),
-        analysis.classes.names,
-    )
-    lines = tuple(d.Line(one.outline[:, 0], one.outline[:, 1], colors[one.code]) for one in shapes)
-    x, y = (padded_range(np.concatenate([one.outline[:, axis] for one in shapes])) for axis in (0, 1))
+    colors = choose_coloring(analysis).colors if analysis.has_classes else (palette.SAMPLE_COLOR,)
+    names = analysis.classes.names
+    lines = tuple(d.Line(shape.outline[:, 0], shape.outline[:, 1], colors[shape.code]) for shape in shapes)
+    x, y = (padded_range(np.concatenate([shape.outline[:, axis] for shape in shapes])) for axis in (0, 1))
     plot = d.Plot(lines, d.Axis(range=x, kind="bare"), d.Axis(range=y[::-1], kind="bare"), equal=True)
     entries = tuple(
-        d.LegendEntry(f"{names[one.code]} ({analysis.classes.sizes[one.code]:,})", colors[one.code], "line")
-        for one in shapes
-        if one.code >= 0
+        d.LegendEntry(
+            f"{names[shape.code]} ({analysis.classes.sizes[shape.code]:,})", colors[shape.code], "line"
+        )
+        for shape in shapes
+        if shape.code >= 0
     )
-    some = truncation_note(MAX_MEAN_SHAPES, len(analysis.classes.counts()))
-    note = join_sentences("Half of the silhouettes reach to each line", some and f"{some} classes")
+    count_note = truncation_note(MAX_MEAN_SHAPES, len(analysis.classes.counts()))
+    note = join_sentences(
+        "Half of the silhouettes reach to each line", count_note and f"{count_note} classes"
+    )
     return d.Drawing.of(plot, d.Legend("Class", entries) if entries else None, note=note)
 
 
 @TOOL.table("mean_shapes", "class,x,y")
 def shapes_table(analysis: Analysis, view: View, shapes: tuple[MeanShape, ...]) -> TableColumns:
-    names = [(*analysis.classes.names, "")[one.code] for one in shapes for _ in one.outline]
-    return names, np.concatenate([np.empty((0, 2)), *(one.outline for one in shapes)])
+    names = [(*analysis.classes.names, "")[shape.code] for shape in shapes for _ in shape.outline]
+    return names, np.concatenate([np.empty((0, 2)), *(shape.outline for shape in shapes)])

@@ -1,4 +1,4 @@
-"""The order of samples along time, wavelength or any other column of numbers."""
+"""The order of the samples by time, wavelength or another numeric column."""
 
 from typing import NamedTuple
 
@@ -14,25 +14,30 @@ from engine.pipeline.columns import FROM_ANALYSED_VALUES
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-SAMPLE_ORDER = "their order"
+SAMPLE_ORDER = "their order"  # This title stands for the samples' order in the source, in place of a column.
 _AXIS_NAME_PREFIXES = ("time", "wavelength", "frame", "slice", "channel", "date", "day")
 
 
 class SampleSeries(NamedTuple):
+    """The numbers by which the samples are ordered."""
+
     title: str
-    values: Array  # (N,) NaN for a sample without one
+    values: Array  # The value of each sample, or NaN if it has none, shape (N,).
     dated: bool = False
 
 
 def number_columns(analysis: Analysis) -> list[str]:
-    """The likeliest to be the samples' own axis first."""
+    """Return the titles of the numeric columns.
+
+    Columns that are likely to order the samples, such as time, come first.
+    """
     titles = [
         title for title in informative_columns(analysis) if analysis.all_columns[title].numbers is not None
     ]
 
     def rank(title: str) -> int:
         return next(
-            (at for at, word in enumerate(_AXIS_NAME_PREFIXES) if title.lower().startswith(word)),
+            (index for index, word in enumerate(_AXIS_NAME_PREFIXES) if title.lower().startswith(word)),
             len(_AXIS_NAME_PREFIXES) + (not _is_informative(analysis, title)),
         )
 
@@ -40,22 +45,25 @@ def number_columns(analysis: Analysis) -> list[str]:
 
 
 def _is_informative(analysis: Analysis, title: str) -> bool:
-    """Whether it is the user's or an axis of the stack, and not one that any set has."""
+    """Return whether the column comes from the user or is a real axis of a stack.
+
+    The result is false for automatic columns that any set has, such as the file's width.
+    """
     origin = analysis.all_columns[title].origin
-    return origin not in (FROM_FILES, FROM_FILE_NAMES, FROM_OBJECTS, FROM_ANALYSED_VALUES) and (
-        origin,
-        title,
-    ) != (FROM_STACK_AXES, "index")
+    if origin in (FROM_FILES, FROM_FILE_NAMES, FROM_OBJECTS, FROM_ANALYSED_VALUES):
+        return False
+    return (origin, title) != (FROM_STACK_AXES, "index")
 
 
 def is_series(analysis: Analysis) -> bool:
+    """Return whether the samples are a recording, or have a numeric column that can order them."""
     return any(_is_informative(analysis, title) for title in number_columns(analysis)) or is_recording(
         analysis
     )
 
 
 def find_number_column(analysis: Analysis, name: str) -> str:
-    """The title for what a user typed."""
+    """Return the title of the numeric column that the user typed, or raise InputError."""
     titles = number_columns(analysis)
     if not (title := find_title(name, titles)):
         known = f"Choose one of: {format_list(titles, 30, str)}." if titles else "It has none."
@@ -73,19 +81,23 @@ def series_from_column(analysis: Analysis, title: str) -> SampleSeries | None:
 
 
 def choose_series(analysis: Analysis, view: View) -> SampleSeries:
-    """The column that the view names; else time or the like; else, in a recording, the samples' order."""
+    """Choose the numbers that order the samples.
+
+    The first choice is the column that the view names, then a column such as time, and last the samples'
+    order in the source.
+    """
     titles = [title for title in number_columns(analysis) if _is_informative(analysis, title)]
     if is_recording(analysis):
         titles = [title for title in titles if title.lower().startswith(_AXIS_NAME_PREFIXES)]
-    found = (
-        series_from_column(analysis, title)
-        for title in (view.against, *titles[: view.against != SAMPLE_ORDER])
-    )
+    candidates = [view.against]
+    if view.against != SAMPLE_ORDER:
+        candidates += titles[:1]
+    found = (series_from_column(analysis, title) for title in candidates)
     return next(filter(None, found), SampleSeries(SAMPLE_ORDER, analysis.rows.astype(float)))
 
 
 def ordered_samples_by_class(analysis: Analysis, view: View) -> list[tuple[int, Array]]:
-    """For each class, its code and its samples in order."""
+    """Return each class's code, with its samples in the order of the chosen series."""
     values, codes = choose_series(analysis, view).values, analysis.classes.codes
     order = np.lexsort((values, codes))
     order = order[~np.isnan(values[order])]

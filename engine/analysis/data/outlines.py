@@ -1,4 +1,4 @@
-"""Each object's outline on its picture, the doubtful ones first."""
+"""The outline of each object, drawn on its image. The most doubtful outlines come first."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,10 @@ TOOL = tool_without_computation(lambda analysis: analysis.specimens is not None,
 
 
 def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
-    """The samples, the most doubtful first; each one's doubt, and the index of its cause in DOUBTS."""
+    """Sort the samples by doubt, highest first.
+
+    Return the samples, their doubts, and the index of each one's cause in DOUBTS.
+    """
     assert analysis.specimens is not None
     doubts = analysis.specimens.doubts[analysis.rows]
     order = np.argsort(-doubts.max(axis=1), kind="stable")
@@ -31,8 +34,10 @@ def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
 
 
 def render_outline(analysis: Analysis, sample: int) -> Array:
-    """(H, W, 3) uint8: the picture as it was read, with the line."""
-    specimens, row, (height, width) = analysis.specimens, analysis.rows[sample], analysis.dataset.shape[:2]
+    """Draw the object's outline on the image as it was read. The result is (H, W, 3) uint8."""
+    specimens = analysis.specimens
+    row = analysis.rows[sample]
+    (height, width) = analysis.dataset.shape[:2]
     assert specimens is not None
     to_source = map_onto_box(
         compute_covered_box(specimens.own[row], (height, width), analysis.settings.fit), (width, height)
@@ -45,12 +50,17 @@ def render_outline(analysis: Analysis, sample: int) -> Array:
 
 def outline_tiles(analysis: Analysis, view: View) -> d.Tiles:
     order, doubts, causes = rank_by_doubt(analysis)
-    tiles = sample_tiles(analysis, view, order, lambda at: [f"⚠ {DOUBTS[causes[at]]}"] * int(doubts[at] >= 1))
+    tiles = sample_tiles(
+        analysis, view, order, lambda index: [f"⚠ {DOUBTS[causes[index]]}"] if doubts[index] >= 1 else []
+    )
 
-    def tile(place: int) -> d.Tile:
-        plain, why = tiles.tile(place), f"\n{DOUBT_HELP[causes[place]]}" * int(doubts[place] >= 1)
+    def tile(position: int) -> d.Tile:
+        base_tile = tiles.tile(position)
+        explanation = f"\n{DOUBT_HELP[causes[position]]}" if doubts[position] >= 1 else ""
         return replace(
-            plain, image=partial(render_outline, analysis, int(order[place])), help=plain.help + why
+            base_tile,
+            image=partial(render_outline, analysis, int(order[position])),
+            help=base_tile.help + explanation,
         )
 
     return replace(tiles, tile=tile, image_key=(analysis.specimens, analysis.contrast, analysis.rows))
@@ -58,15 +68,15 @@ def outline_tiles(analysis: Analysis, view: View) -> d.Tiles:
 
 def summarise_outlines(analysis: Analysis) -> str:
     assert analysis.specimens is not None
-    doubtful, empty = (
-        int((rank_by_doubt(analysis)[1] >= 1).sum()),
-        int((~analysis.specimens.has_object).sum()),
-    )
+    doubtful = int((rank_by_doubt(analysis)[1] >= 1).sum())
+    empty = int((~analysis.specimens.has_object).sum())
     text = f"{doubtful:,} of {len(analysis):,} outlines {'is' if doubtful == 1 else 'are'} doubtful"
     text = (
         f"{text} (⚠); the least certain come first." if doubtful else "The least certain outlines come first."
     )
-    return text + f" Left out, as no object was found: {analysis.format_count(empty)}." * bool(empty)
+    if empty:
+        text += f" Left out, as no object was found: {analysis.format_count(empty)}."
+    return text
 
 
 @TOOL.figure("outlines", "Outlines")
@@ -83,7 +93,8 @@ def outlines_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
 @TOOL.table("outlines", "file,doubt,cause")
 def outlines_table(analysis: Analysis, view: View, _: None) -> TableColumns:
     order, doubts, causes = rank_by_doubt(analysis)
-    named = [
-        DOUBTS[cause] * (doubt >= 1) for doubt, cause in zip(doubts.tolist(), causes.tolist(), strict=True)
+    cause_names = [
+        DOUBTS[cause] if doubt >= 1 else ""
+        for doubt, cause in zip(doubts.tolist(), causes.tolist(), strict=True)
     ]
-    return analysis.files(order), doubts, named
+    return analysis.files(order), doubts, cause_names

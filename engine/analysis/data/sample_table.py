@@ -1,4 +1,4 @@
-"""Every sample of the source with its columns, and whether it was analysed or why not."""
+"""The table samples.csv, which lists every sample with its columns and why it was left out, if it was."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,12 +20,14 @@ RESERVED_TITLES = ("file", "class", "analysed", "reason")
 
 
 def exclusion_reasons(analysis: Analysis) -> Column:
-    """For every row, why it is not analysed; no category if it is."""
+    """Return a column with the reason why each row is not analysed. Analysed rows have no value."""
     if analysis.dataset.saved_thumbnails and analysis.dataset.saved_thumbnails.reasons:
         return analysis.dataset.saved_thumbnails.reasons
-    names, codes = list[str](), np.full(len(analysis.dataset.files), -1, np.int32)
+    names = list[str]()
+    codes = np.full(len(analysis.dataset.files), -1, np.int32)
     if len(analysis) < len(codes):
-        with suppress(InputError):  # a table that is missing cannot answer for the rows that were not saved
+        # The filters fail if they need a metadata table that is missing. The rows then get a general reason.
+        with suppress(InputError):
             for reason, passing in iter_filters(analysis.dataset, analysis.labels, analysis.settings):
                 codes[~passing & (codes < 0)] = len(names)
                 names.append(reason)
@@ -35,8 +37,9 @@ def exclusion_reasons(analysis: Analysis) -> Column:
 
 
 def written_columns(analysis: Analysis) -> dict[str, Column]:
-    """For every row. The class comes first, with the user's edits."""
-    columns, labels = {"class": analysis.labels.classes}, analysis.labels
+    """Return the columns of samples.csv for all rows. The first is the class, with the user's edits."""
+    columns = {"class": analysis.labels.classes}
+    labels = analysis.labels
     for title, column in analysis.all_columns.items():
         if title in labels.columns and not (title == labels.class_column and title.lower() == "class"):
             columns[f"{title} (column)" if title.lower() in RESERVED_TITLES else title] = column
@@ -44,26 +47,28 @@ def written_columns(analysis: Analysis) -> dict[str, Column]:
 
 
 def samples_table(analysis: Analysis, view: View, _: None) -> Table:
-    dataset, why, columns = analysis.dataset, exclusion_reasons(analysis), written_columns(analysis)
-    others = dataset.skipped
+    dataset = analysis.dataset
+    reasons = exclusion_reasons(analysis)
+    columns = written_columns(analysis)
+    skipped = dataset.skipped
 
     def cells(column: Column) -> ColumnValues:
-        # Numbers are written with ten digits, which a time stamp exceeds.
+        # Numbers are written with ten digits. Longer ones, such as time stamps, are written as text.
         if (
             column.kind == "number"
             and column.numbers is not None
             and not (np.abs(column.numbers) >= 1e10).any()
         ):
-            return np.append(column.numbers, np.full(len(others), np.nan))
-        return [*column.texts(), *[""] * len(others)]
+            return np.append(column.numbers, np.full(len(skipped), np.nan))
+        return [*column.texts(), *[""] * len(skipped)]
 
     return Table.from_columns(
         "samples",
         {
-            "file": [*dataset.files, *(one.file for one in others)],
+            "file": [*dataset.files, *(item.file for item in skipped)],
             **{title: cells(column) for title, column in columns.items()},
-            "analysed": [*np.where(why.codes < 0, "true", "false").tolist(), *["false"] * len(others)],
-            "reason": [*why.texts(), *(one.reason.removeprefix(LEFT_OUT_PREFIX) for one in others)],
+            "analysed": [*np.where(reasons.codes < 0, "true", "false").tolist(), *["false"] * len(skipped)],
+            "reason": [*reasons.texts(), *(item.reason.removeprefix(LEFT_OUT_PREFIX) for item in skipped)],
         },
     )
 
@@ -74,35 +79,37 @@ TOOL.tables["samples"] = ToolOutput(samples_table, always, header="file,class(,.
 class LeftOutItem(NamedTuple):
     name: str
     reason: str
-    remedy: str  # the setting that takes it back: "keep", "exclude" or "missing"; empty if nothing can
+    # The setting that can include the item again: "keep", "exclude" or "missing". It is empty if no setting
+    # can.
+    remedy: str
 
 
 def list_left_out(analysis: Analysis) -> list[LeftOutItem]:
-    """What the source holds and the analysis does not, but for the samples outside a subset."""
-    dataset, lines = (
-        analysis.dataset,
-        [LeftOutItem(file, "excluded", "exclude") for file in analysis.settings.exclude],
-    )
+    """List the items of the source that are not analysed, except for samples outside a chosen subset."""
+    dataset = analysis.dataset
+    items = [LeftOutItem(file, "excluded", "exclude") for file in analysis.settings.exclude]
     if analysis.specimens:
-        lines += [
+        items += [
             LeftOutItem(dataset.files[row], NO_OBJECT, "")
             for row in np.flatnonzero(~analysis.specimens.has_object)
         ]
     for file, reason in dataset.skipped:
-        remedy = "" if not reason.startswith(LEFT_OUT_PREFIX) else "missing" if dataset.is_table else "keep"
-        lines.append(LeftOutItem(file, reason.removeprefix(LEFT_OUT_PREFIX), remedy))
-    return lines
+        remedy = ""
+        if reason.startswith(LEFT_OUT_PREFIX):
+            remedy = "missing" if dataset.is_table else "keep"
+        items.append(LeftOutItem(file, reason.removeprefix(LEFT_OUT_PREFIX), remedy))
+    return items
 
 
-def changes_to_include(settings: Settings, lines: Sequence[LeftOutItem]) -> dict[str, Any]:
-    """The changes of the settings that take these back."""
+def changes_to_include(settings: Settings, items: Sequence[LeftOutItem]) -> dict[str, Any]:
+    """Return the changes to the settings that include these items again."""
     names = {
-        remedy: [line.name for line in lines if line.remedy == remedy]
+        remedy: [item.name for item in items if item.remedy == remedy]
         for remedy in ("keep", "exclude", "missing")
     }
     changes: dict[str, Any] = {"missing": "mean"} if names["missing"] else {}
-    back = set(names["exclude"])
+    included = set(names["exclude"])
     return changes | {
-        "exclude": tuple(file for file in settings.exclude if file not in back),
+        "exclude": tuple(file for file in settings.exclude if file not in included),
         "keep": (*settings.keep, *names["keep"]),
     }

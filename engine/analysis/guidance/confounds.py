@@ -1,4 +1,7 @@
-"""What the leading axes mostly follow that is seldom of interest, and the setting that removes it."""
+"""Hints about confounds: unwanted causes, such as brightness or position, that the first axes follow.
+
+A hint names the setting that removes the confound, if there is one.
+"""
 
 from dataclasses import dataclass
 
@@ -14,46 +17,51 @@ from engine.methods.sampling import subsample
 from engine.pipeline.result import Analysis
 from engine.settings import Settings
 
-CHECKED_AXIS_COUNT = 3
-MIN_EXPLAINED_SHARE = 0.55
-"""The share of an axis's variance that a cause must explain."""
+CHECKED_AXIS_COUNT = 3  # Only this many leading axes are checked.
+MIN_EXPLAINED_SHARE = 0.55  # A cause must explain at least this share of an axis's variance.
+# A remedy is suggested only if it leaves at most this share of the variation along the axis.
 MAX_REMAINING_SHARE = 0.3
-"""The most of an axis that its remedy may leave."""
-MIN_CHECKED_IMAGES, MAX_CHECKED_IMAGES = 12, 240
-"""Images looked at. With fewer, chance explains as much as any cause."""
-MAX_SIDE_PIXELS = 64
-"""Images are thinned to at most this many pixels a side."""
+MIN_CHECKED_IMAGES = 12  # With fewer images, chance explains as much variance as a real cause.
+MAX_CHECKED_IMAGES = 240
+MAX_SIDE_PIXELS = 64  # The images are reduced to this size before they are checked.
 
 
+# The highest accepted probability that an unrelated column gets a hint on any leading axis by chance.
 MAX_FALSE_HINT_RATE = 1e-3
-"""How likely it may be that unrelated columns follow any leading axis as closely."""
-MIN_DOMINANT_SHARE = 0.9
+MIN_DOMINANT_SHARE = 0.9  # A table's column dominates if it holds this share of the total variance.
 
 
 @dataclass(frozen=True)
 class ConfoundHint:
     axis: int
-    cause: str  # "brightness", "position" or a column's title; empty if it is about the whole table
-    share: float  # of the variance that the cause explains (adjusted R²)
-    remedy: str  # the switch of Settings to turn on; empty if there is none, and the cause is a column
-    text: str  # such as "PC1 mostly follows position."
+    # The cause is "brightness", "position" or a column's title. It is empty for a hint about the whole table.
+    cause: str
+    share: float  # The share of the variance that the cause explains (adjusted R²).
+    # The switch in Settings that removes the confound. It is empty if the cause is a column, which no setting
+    # removes.
+    remedy: str
+    text: str  # The sentence for the user, such as "PC1 mostly follows position."
 
 
 def find_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
-    about_data = find_data_hints(analysis)
-    return *about_data, *(
-        one for one in _image_hints(analysis) if one.axis not in {hint.axis for hint in about_data}
+    """Return all hints, at most one for each axis."""
+    data_hints = find_data_hints(analysis)
+    return *data_hints, *(
+        image_hint
+        for image_hint in _image_hints(analysis)
+        if image_hint.axis not in {hint.axis for hint in data_hints}
     )
 
 
 def find_data_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
-    """Those that need no pixels, and so are among every command's notes."""
+    """Return the hints that need no pass over the images. Every command includes them in its notes."""
     return _file_hints(analysis) if analysis.has_images else _table_hints(analysis)
 
 
 def _file_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
-    """Axes that follow how the files were saved: their width, height or format."""
-    scores, count = analysis.coordinates.points[:, :CHECKED_AXIS_COUNT], len(analysis)
+    """Return hints for axes that follow the width, height or format of the files."""
+    scores = analysis.coordinates.points[:, :CHECKED_AXIS_COUNT]
+    count = len(analysis)
     causes = {}
     for title, column in analysis.labels.columns.items():
         if column.origin == FROM_FILES and count >= MIN_CHECKED_IMAGES:
@@ -63,32 +71,37 @@ def _file_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
             )
             if np.ptp(values, axis=0).any():
                 causes[title] = values
-    found: dict[int, ConfoundHint] = {}
+    hints: dict[int, ConfoundHint] = {}
     for title, values in causes.items():
         rank = max(1, int(np.ptp(values, axis=0).astype(bool).sum()) - (values.shape[1] > 1))
         for axis, share in enumerate(_adjusted_r_squared(values, scores - scores.mean(axis=0)).tolist()):
-            if share < (found[axis].share if axis in found else MIN_EXPLAINED_SHARE):
+            if share < (hints[axis].share if axis in hints else MIN_EXPLAINED_SHARE):
                 continue
-            from scipy.special import betainc  # slow to import, and seldom needed
+            # SciPy is imported here because it is slow to import and seldom needed.
+            from scipy.special import betainc
 
-            left = min(max((1 - share) * (count - 1 - rank) / (count - 1), 0), 1)
-            likely = (
-                betainc((count - 1 - rank) / 2, rank / 2, left) * len(causes) * scores.shape[1]
+            unexplained = min(max((1 - share) * (count - 1 - rank) / (count - 1), 0), 1)
+            could_be_chance = (
+                betainc((count - 1 - rank) / 2, rank / 2, unexplained) * len(causes) * scores.shape[1]
                 > MAX_FALSE_HINT_RATE
             )
-            if not likely:
-                measure = f"|r| = {np.sqrt(1 - left):.2f}" if values.shape[1] == 1 else f"R² = {1 - left:.2f}"
+            if not could_be_chance:
+                measure = (
+                    f"|r| = {np.sqrt(1 - unexplained):.2f}"
+                    if values.shape[1] == 1
+                    else f"R² = {1 - unexplained:.2f}"
+                )
                 cause = title.removesuffix(" (file)")
                 text = f"{analysis.coordinates.name(axis)} follows the files' {cause} ({measure})."
-                found[axis] = ConfoundHint(axis, title, share, "", text)
-    return tuple(found[axis] for axis in sorted(found))
+                hints[axis] = ConfoundHint(axis, title, share, "", text)
+    return tuple(hints[axis] for axis in sorted(hints))
 
 
 def _table_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
     settings, names = analysis.settings, analysis.dataset.feature_names
     if not analysis.has_originals or len(names) < 2:
         return ()
-    # Only a column that leads the first axis can hold nearly all the variance.
+    # A column that holds nearly all the variance must have the largest loading on the first axis.
     leader = int(np.abs(analysis.model.axes[0]).argmax())
     share = float(
         analysis.inputs.values(slice(None), slice(leader, leader + 1)).var(ddof=1)
@@ -105,86 +118,106 @@ def _table_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
 
 
 def _image_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
-    """At most one for each leading axis, and none whose remedy is on or cannot be applied."""
+    """Return hints about brightness and position, at most one for each leading axis.
+
+    A hint is left out if its remedy is already on or cannot be applied.
+    """
     settings, samples = analysis.settings, analysis.images
-    curable = analysis.has_images and analysis.has_originals and not (settings.normalize and settings.align)
-    if not curable or not analysis.feature_kind.uses_prepared_images or len(samples) < MIN_CHECKED_IMAGES:
+    has_remedy = (
+        analysis.has_images and analysis.has_originals and not (settings.normalize and settings.align)
+    )
+    if not has_remedy or not analysis.feature_kind.uses_prepared_images or len(samples) < MIN_CHECKED_IMAGES:
         return ()
-    some = subsample(np.arange(len(samples)), MAX_CHECKED_IMAGES)
+    checked = subsample(np.arange(len(samples)), MAX_CHECKED_IMAGES)
     step = -(-max(samples.shape[:2]) // MAX_SIDE_PIXELS)
-    rows = some if samples.rows is None else samples.rows[some]
+    rows = checked if samples.rows is None else samples.rows[checked]
     small = np.divide(samples.pixels[rows, ::step, ::step], full_scale(samples.pixels.dtype), dtype=float)
     inside = np.ones(small.shape[1:3], bool) if samples.mask is None else samples.mask[::step, ::step]
-    scores = analysis.coordinates.points[some, :CHECKED_AXIS_COUNT]
+    scores = analysis.coordinates.points[checked, :CHECKED_AXIS_COUNT]
     scores = scores - scores.mean(axis=0)
 
     causes = []
     if not settings.normalize and inside.any():
         causes.append(
-            ("brightness", "normalize", _brightness_shares(small[:, inside].reshape(len(some), -1), scores))
+            (
+                "brightness",
+                "normalize",
+                _brightness_shares(small[:, inside].reshape(len(checked), -1), scores),
+            )
         )
     if not (settings.align or settings.object):
         causes.append(("position", "align", _position_shares(small, scores)))
-    found: dict[int, ConfoundHint] = {}
+    hints: dict[int, ConfoundHint] = {}
     for cause, remedy, shares in causes:
-        left = (
+        remaining = (
             _share_left_after_remedy(remedy, small, inside, scores, settings)
             if shares.max() >= MIN_EXPLAINED_SHARE
             else shares
         )
         for axis, share in enumerate(shares.tolist()):
             if (
-                share >= (found[axis].share if axis in found else MIN_EXPLAINED_SHARE)
-                and left[axis] <= MAX_REMAINING_SHARE
+                share >= (hints[axis].share if axis in hints else MIN_EXPLAINED_SHARE)
+                and remaining[axis] <= MAX_REMAINING_SHARE
             ):
                 text = f"{analysis.coordinates.name(axis)} mostly follows {cause}."
-                found[axis] = ConfoundHint(axis, cause, share, remedy, text)
-    return tuple(found[axis] for axis in sorted(found))
+                hints[axis] = ConfoundHint(axis, cause, share, remedy, text)
+    return tuple(hints[axis] for axis in sorted(hints))
 
 
 def _share_left_after_remedy(
-    remedy: str, pictures: Array, inside: Array, scores: Array, settings: Settings
+    remedy: str, images: Array, inside: Array, scores: Array, settings: Settings
 ) -> Array:
-    """(c,) the share of the pictures' change along each axis that the remedy leaves."""
-    tried = prepare(
-        pictures,
+    """Return the share of the images' variation along each axis that the remedy leaves, shape (c,)."""
+    with_remedy = prepare(
+        images,
         None,
         Settings(normalize=settings.normalize or remedy == "normalize", align=remedy == "align"),
         valid=inside,
     )
-    now = prepare(pictures, None, Settings(normalize=settings.normalize), valid=inside)
-    after, before = (np.square(one.values(ALL).T @ scores).sum(axis=0) for one in (tried, now))
-    if tried.gain is not None and now.gain is None:
-        after *= np.mean(tried.gain**-2)  # back to the pictures' own contrast
+    without_remedy = prepare(images, None, Settings(normalize=settings.normalize), valid=inside)
+    after, before = (
+        np.square(prepared.values(ALL).T @ scores).sum(axis=0) for prepared in (with_remedy, without_remedy)
+    )
+    if with_remedy.gain is not None and without_remedy.gain is None:
+        # Undo the gain of normalising, so that both sums are measured at the images' own contrast.
+        after *= np.mean(with_remedy.gain**-2)
     return np.asarray(after / np.maximum(before, np.finfo(float).tiny))
 
 
 def _brightness_shares(values: Array, scores: Array) -> Array:
-    """(c,) how far each of the centred scores (n, c) follows the brightness of the pixel values (n, d)."""
+    """Return the share of each axis's variance that brightness explains, shape (c,).
+
+    `values` holds the pixel values (n, d), and `scores` holds the centred scores (n, c).
+    """
     shares = _adjusted_r_squared(values.mean(axis=1, keepdims=True), scores)
-    # A larger shape on a dark ground also raises the mean, and normalising is no remedy for that. Light
-    # changes the whole picture one way: it scales the mean image or adds to it.
-    changes, light = values.T @ scores, np.column_stack([values.mean(axis=0), np.ones(values.shape[1])])
+    # A larger shape on a dark background also raises the mean, but normalising does not remove that. So an
+    # axis counts only if it acts as lighting does: it scales the mean image or adds a constant to it.
+    changes = values.T @ scores
+    light = np.column_stack([values.mean(axis=0), np.ones(values.shape[1])])
     lit = light @ np.linalg.lstsq(light, changes)[0]
     return np.where(
         np.square(lit).sum(axis=0) >= MIN_EXPLAINED_SHARE * np.square(changes).sum(axis=0), shares, 0
     )
 
 
-def _position_shares(pictures: Array, scores: Array) -> Array:
-    """(c,) how far each of the centred scores (n, c) follows the position in the pictures (n, H, W[, 3])."""
-    images = standardise_images(pictures)
-    down, across = find_whole_pixel_shifts(images, images.mean(axis=0)).T
-    # A moving shape traces a curve through the components, so the later ones follow the squares.
-    return _adjusted_r_squared(np.column_stack([down, across, down**2, across**2, down * across]), scores)
+def _position_shares(images: Array, scores: Array) -> Array:
+    """Return the share of each axis's variance that position explains, shape (c,).
+
+    `images` has shape (n, H, W) or (n, H, W, 3), and `scores` holds the centred scores (n, c).
+    """
+    standardised = standardise_images(images)
+    down, right = find_whole_pixel_shifts(standardised, standardised.mean(axis=0)).T
+    # A moving shape traces a curve in score space. Later components therefore follow the squared shifts.
+    return _adjusted_r_squared(np.column_stack([down, right, down**2, right**2, down * right]), scores)
 
 
 def _adjusted_r_squared(causes: Array, scores: Array) -> Array:
-    """(c,) the adjusted R² of a regression of centred scores (n, c) on causes (n, p)."""
+    """Regress the centred scores (n, c) on the causes (n, p), and return each adjusted R², shape (c,)."""
     causes = causes - causes.mean(axis=0)
     weights, _, rank, _ = np.linalg.lstsq(causes, scores)
-    left, total = np.square(scores - causes @ weights).sum(axis=0), np.square(scores).sum(axis=0)
-    unexplained = np.divide(left, total, out=np.ones_like(total), where=total > 0)
+    residual = np.square(scores - causes @ weights).sum(axis=0)
+    total = np.square(scores).sum(axis=0)
+    unexplained = np.divide(residual, total, out=np.ones_like(total), where=total > 0)
     shares: Array = 1 - unexplained * (len(scores) - 1) / (len(scores) - 1 - rank)
     return shares
 

@@ -1,4 +1,4 @@
-"""A few plain sentences on what the analysis shows, and what to try next."""
+"""The overview: a few plain sentences on what the analysis shows, and what to try next."""
 
 from dataclasses import dataclass
 
@@ -16,47 +16,53 @@ from engine.pipeline.result import Analysis
 @dataclass(frozen=True)
 class Overview:
     text: str
-    next_step: str  # "recipes", "time courses", "recognition", "axes", "build-up" or "component"
+    # The view to suggest: "recipes", "time courses", "recognition", "axes", "build-up" or "component".
+    next_step: str
 
 
 def write_overview(analysis: Analysis, _view: View, progress: Progress) -> Overview:
-    said, series, found = (
-        [_variance_sentence(analysis)],
-        is_recording(analysis),
-        measure_agreement(analysis, analysis.k, progress),
-    )
-    if advised := give_advice(analysis, progress, found):
-        return Overview(join_sentences(*said, advised, "Another recipe may suit them better"), "recipes")
-    if series:  # where a sample's nearest is the next frame, whatever its class
+    sentences = [_variance_sentence(analysis)]
+    series = is_recording(analysis)
+    agreement = measure_agreement(analysis, analysis.k, progress)
+    if advice := give_advice(analysis, progress, agreement):
+        return Overview(join_sentences(*sentences, advice, "Another recipe may suit them better"), "recipes")
+    # In a recording, the nearest neighbour is the next frame whatever its class, so agreement means nothing.
+    if series:
         return Overview(
-            join_sentences(*said, "They form a series, so see how each score runs along it"), "time courses"
+            join_sentences(*sentences, "They form a series, so see how each score runs along it"),
+            "time courses",
         )
-    if found:
-        # A sample and its nearest are often each other's, and then count twice: hence the margin.
-        above = (
-            found.n_correct / found.n_queries - 2 * (found.n_correct / found.n_queries - found.interval[0])
-            > found.chance
-        )
-        said += [
-            f"At {found.text}" if above else "Nearest neighbours are not shown to share a class beyond chance"
+    if agreement:
+        # Two samples are often each other's nearest neighbour, and then they count twice. The confidence
+        # margin is doubled to allow for that.
+        accuracy = agreement.n_correct / agreement.n_queries
+        beats_chance = accuracy - 2 * (accuracy - agreement.interval[0]) > agreement.chance
+        sentences += [
+            f"At {agreement.text}"
+            if beats_chance
+            else "Nearest neighbours are not shown to share a class beyond chance"
         ]
-        if above and analysis.has_originals:
+        if beats_chance and analysis.has_originals:
             return Overview(
-                join_sentences(*said, f"Test that on held-out {analysis.noun}s next"), "recognition"
+                join_sentences(*sentences, f"Test that on held-out {analysis.noun}s next"), "recognition"
             )
     if not analysis.has_images:
-        return Overview(join_sentences(*said, "Next, see the axes among the table's own columns"), "axes")
+        return Overview(
+            join_sentences(*sentences, "Next, see the axes among the table's own columns"), "axes"
+        )
     if analysis.components_are_images:
         return Overview(
-            join_sentences(*said, "Click an image, and watch it being built up from the mean"), "build-up"
+            join_sentences(*sentences, "Click an image, and watch it being built up from the mean"),
+            "build-up",
         )
     return Overview(
-        join_sentences(*said, "Next, see which images lie at each end of a component"), "component"
+        join_sentences(*sentences, "Next, see which images lie at each end of a component"), "component"
     )
 
 
 def _variance_sentence(analysis: Analysis) -> str:
-    method, what = analysis.method, f"these {analysis.format_count(len(analysis))}"
+    method = analysis.method
+    what = f"these {analysis.format_count(len(analysis))}"
     kept = format_percent(analysis.variance_kept)
     if not analysis.features_are_pixels:
         what = f"the {describe_features(analysis.settings.features).plural} of {what}"

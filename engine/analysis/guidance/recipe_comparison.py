@@ -1,4 +1,4 @@
-"""The recipes side by side: each is tried on the same sample, and scored on held-out images."""
+"""A comparison of recipes. Each recipe is tried on the same images, and scored on held-out ones."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -23,23 +23,27 @@ from engine.settings import SETTINGS, Settings, apply_overrides, option_for
 from engine.sources.images.resize import resample
 from engine.sources.originals import get_originals
 
-MAX_TRIAL_SAMPLES, MAX_TRIAL_CLASSES = 150, 30
-MAX_TRIAL_SIDE_PIXELS = (
-    112  # pixels: larger images are tried at this size, which is as good a guide and far quicker
-)
+MAX_TRIAL_SAMPLES = 150
+MAX_TRIAL_CLASSES = 30
+# Larger images are reduced to this size. That ranks the recipes just as well, and is much quicker.
+MAX_TRIAL_SIDE_PIXELS = 112
 _BASE_SETTINGS = {"features": "pixels", "object": False, "normalize": False, "align": False}
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
+    """A named combination of preparation and feature settings."""
+
     title: str
     best_for: str
     changes: dict[str, Any]
 
     @property
     def options(self) -> str:
+        """Return the command-line options that apply the recipe."""
         return " ".join(
-            option_for(name) + f" {value}" * (value is not True) for name, value in self.changes.items()
+            option_for(name) if value is True else f"{option_for(name)} {value}"
+            for name, value in self.changes.items()
         )
 
     @property
@@ -47,7 +51,10 @@ class Recipe:
         return FEATURES[self.changes.get("features", "pixels")].needs_weights and not weights.is_installed()
 
     def changes_for(self, settings: Settings) -> dict[str, Any]:
-        """The changes of the settings. A region that was drawn on other pictures would be misplaced."""
+        """Return the changes to the settings that apply the recipe.
+
+        Switching `object` on or off also clears the region, because the region was drawn on different images.
+        """
         changes = _BASE_SETTINGS | self.changes
         return changes | ({"region": None} if changes["object"] != settings.object else {})
 
@@ -75,7 +82,7 @@ RECIPES = (
 @dataclass(frozen=True, eq=False)
 class RecipeTrial:
     recipe: Recipe
-    n_tested: int = 0  # of the images that it was scored on; 0 if it was not
+    n_tested: int = 0  # The number of images that the recipe was tested on. It is 0 if there was no test.
     n_correct: int = 0
     remark: str = ""
 
@@ -97,7 +104,10 @@ class RecipeTrial:
 
 
 def choose_trial_samples(analysis: Analysis) -> tuple[Array, bool]:
-    """As many of each class as far as they go, and whether there are classes to recognise."""
+    """Choose the samples for the trials, with the classes as balanced as possible.
+
+    Also return whether there are classes to recognise.
+    """
     classes = analysis.classes
     usable = subsample(np.flatnonzero(classes.sizes[:-1] > 1), MAX_TRIAL_CLASSES)
     if len(usable) < 2:
@@ -113,53 +123,69 @@ def describe_trial(analysis: Analysis) -> str:
     if not labelled:
         return "Without classes there is no accuracy to compare. Choose by what the images are like."
     sizes = analysis.classes.take(samples).sizes
-    return (
+    text = (
         "Five-fold accuracy of the nearest neighbour, with its 95% interval, "
         f"on {analysis.format_count(len(samples))}. "
         f"The commonest class is {format_percent(sizes.max() / len(samples))} of them."
-    ) + " A larger set tends to score higher." * (len(samples) < len(analysis))
+    )
+    if len(samples) < len(analysis):
+        text += " A larger set tends to score higher."
+    return text
 
 
 def try_recipe(analysis: Analysis, recipe: Recipe, progress: Progress) -> RecipeTrial:
-    """An image in which no object is found counts as mistaken."""
-    (samples, labelled), own = choose_trial_samples(analysis), analysis.settings
+    """Measure a recipe's recognition accuracy. An image in which no object is found counts as an error."""
+    (samples, labelled) = choose_trial_samples(analysis)
+    settings = analysis.settings
     if recipe.lacks_network:
         return RecipeTrial(recipe, remark=f"Needs a download of {weights.SIZE_TEXT}, once.")
     if not (labelled or "object" in recipe.changes):
         return RecipeTrial(recipe)
-    from engine.analysis.recognition.cross_validation import (
-        evaluate,  # late: the window imports this module to start
-    )
+    # The window imports this module at start-up, so this slow import waits until it is needed.
+    from engine.analysis.recognition.cross_validation import evaluate
 
     rows = analysis.rows[samples]
     dataset = replace(analysis.dataset.take(rows, analysis.dataset.pixels[rows]), root=None, labels=None)
-    changes = recipe.changes_for(own)
-    if not changes.get("region", own.region) and max(dataset.shape[:2]) > MAX_TRIAL_SIDE_PIXELS:
+    changes = recipe.changes_for(settings)
+    if not changes.get("region", settings.region) and max(dataset.shape[:2]) > MAX_TRIAL_SIDE_PIXELS:
         width, height = (
             max(1, round(side * MAX_TRIAL_SIDE_PIXELS / max(dataset.shape[:2])))
             for side in dataset.shape[1::-1]
         )
-        small = np.array([resample(one, (width, height)) for one in dataset.pixels])
+        small = np.array([resample(image, (width, height)) for image in dataset.pixels])
         dataset = replace(
-            dataset, pixels=small, missing_pixels=None, originals=get_originals(dataset, own.fit)
+            dataset, pixels=small, missing_pixels=None, originals=get_originals(dataset, settings.fit)
         )
-    whole = {name: one.default for name, one in SETTINGS.items() if one.stage in ("label", "role", "subset")}
+    defaults = {
+        name: declared.default
+        for name, declared in SETTINGS.items()
+        if declared.stage in ("label", "role", "subset")
+    }
     classes = dict(zip(dataset.files, analysis.classes.take(samples).texts(), strict=True))
-    changes |= whole | {"labels": "none", "class_edits": classes, "k": None, "skip": ()}
+    changes |= defaults | {"labels": "none", "class_edits": classes, "k": None, "skip": ()}
 
     def report(stage: str, done: int, total: int) -> None:
-        progress(f"{recipe.title}: {stage}" * bool(stage), done, total)
+        progress(f"{recipe.title}: {stage}" if stage else "", done, total)
 
     try:
-        tried = analyse(apply_overrides(own, changes), None, report, dataset=dataset)
-        empty = len(rows) - len(tried)
-        remark = f"No object was found in {empty:,} of {analysis.format_count(len(rows))}." * bool(empty)
+        tried = analyse(apply_overrides(settings, changes), None, report, dataset=dataset)
+        n_without_object = len(rows) - len(tried)
+        remark = (
+            f"No object was found in {n_without_object:,} of {analysis.format_count(len(rows))}."
+            if n_without_object
+            else ""
+        )
         if not labelled:
             return RecipeTrial(recipe, remark=remark)
-        found = evaluate(tried, None, report, curves=False)
+        evaluation = evaluate(tried, None, report, curves=False)
     except InputError as error:
         return RecipeTrial(recipe, remark=str(error).partition(". ")[0].removesuffix(".") + ".")
-    return RecipeTrial(recipe, found.n_test + empty, int((found.actual == found.predicted).sum()), remark)
+    return RecipeTrial(
+        recipe,
+        evaluation.n_test + n_without_object,
+        int((evaluation.actual == evaluation.predicted).sum()),
+        remark,
+    )
 
 
 def try_all_recipes(analysis: Analysis, _view: View, progress: Progress) -> tuple[RecipeTrial, ...]:
@@ -178,16 +204,16 @@ TOOL = Tool(
 
 
 @TOOL.table("recipes", "recipe,options,accuracy,low,high,remark")
-def recipes_table(analysis: Analysis, view: View, tried: tuple[RecipeTrial, ...]) -> TableColumns:
+def recipes_table(analysis: Analysis, view: View, trials: tuple[RecipeTrial, ...]) -> TableColumns:
     return (
-        [one.recipe.title for one in tried],
-        [one.recipe.options for one in tried],
-        np.array([(one.accuracy, *one.interval) for one in tried]),
-        [one.remark for one in tried],
+        [trial.recipe.title for trial in trials],
+        [trial.recipe.options for trial in trials],
+        np.array([(trial.accuracy, *trial.interval) for trial in trials]),
+        [trial.remark for trial in trials],
     )
 
 
 @TOOL.report_section
-def report(analysis: Analysis, view: View, tried: tuple[RecipeTrial, ...]) -> list[ReportPart]:
-    rows = [(one.recipe.title, one.recipe.options, one.remark, one.text) for one in tried]
+def report(analysis: Analysis, view: View, trials: tuple[RecipeTrial, ...]) -> list[ReportPart]:
+    rows = [(trial.recipe.title, trial.recipe.options, trial.remark, trial.text) for trial in trials]
     return [describe_trial(analysis), ReportTable(("Recipe", "Options", "Remark", "Accuracy"), rows, 3)]

@@ -1,1 +1,1 @@
-"""Parts that many figures share: the samples' colours, thumbnails and the recipe line."""
+"""Parts that many figures share: the colours of samples, thumbnails and the recipe line."""

@@ -15,55 +15,71 @@ from engine.figures.color_maps import apply_color_map
 from engine.pipeline.columns import FROM_ANALYSED_VALUES
 from engine.pipeline.result import Analysis
 
-SCATTER_SIZE = (5.6, 4.8)
-SCALE_COLOR_MAP, SCALE_LEVELS = "viridis", 64
-MAX_CATEGORIES = 200  # of a column that is offered to colour and filter by
+SCATTER_SIZE = (5.6, 4.8)  # The width and height of a scatter figure, in inches.
+SCALE_COLOR_MAP = "viridis"
+SCALE_LEVELS = 64  # The number of colours in the scale of a numeric column.
+MAX_CATEGORIES = 200  # A column with more categories is not offered for colouring or filtering.
 
 
 @dataclass(frozen=True, eq=False)
 class Coloring:
-    title: str  # of the legend; empty when nothing is coloured
+    """A division of the samples into groups, with a colour for each group."""
+
+    title: str  # The legend's title. It is empty if all samples have the same colour.
     groups: Column
-    colors: tuple[str, ...]  # indexed by code, -1 included
+    # The colour of each group code. The last colour is for code -1, which means no group.
+    colors: tuple[str, ...]
     note: str = ""
-    scale: d.ColorBar | None = None  # for numbers, whose groups are then its levels
+    # The colour bar of a numeric column. Each of its levels is then one group.
+    scale: d.ColorBar | None = None
 
     def legend(
-        self, *more: d.LegendEntry, symbols: bool = False, among: Array | None = None
+        self, *extra_entries: d.LegendEntry, symbols: bool = False, among: Array | None = None
     ) -> d.Legend | None:
-        """A legend of the groups that have a sample; with `among`, one of those samples."""
+        """Return a legend of the groups that are not empty. With `among`, count only those samples."""
         if self.scale:
-            none = [d.LegendEntry("(none)", self.colors[-1], 0 if symbols else "patch", -1)] * bool(
-                self.groups.sizes[-1]
+            missing_entry = (
+                [d.LegendEntry("(none)", self.colors[-1], 0 if symbols else "patch", -1)]
+                if self.groups.sizes[-1]
+                else []
             )
-            return d.Legend("", (*none, *more), self.groups.codes, self.scale)
-        sizes, names = (self.groups if among is None else self.groups.take(among)).sizes, self.groups.names
+            return d.Legend("", (*missing_entry, *extra_entries), self.groups.codes, self.scale)
+        sizes = (self.groups if among is None else self.groups.take(among)).sizes
+        names = self.groups.names
         codes = np.flatnonzero(sizes[:-1]).tolist()
-        codes += [-1] * bool(codes and sizes[-1])
-        named, marks = (
-            (*names, "(none)"),
-            (palette.symbol_index(code) if symbols else "patch" for code in codes),
-        )
+        if codes and sizes[-1]:
+            codes.append(-1)
+        labels = (*names, "(none)")
+        marks = (palette.symbol_index(code) if symbols else "patch" for code in codes)
         entries = (
-            d.LegendEntry(named[at], self.colors[at], mark, at) for at, mark in zip(codes, marks, strict=True)
+            d.LegendEntry(labels[index], self.colors[index], mark, index)
+            for index, mark in zip(codes, marks, strict=True)
         )
-        return d.Legend(self.title, (*entries, *more), self.groups.codes) if codes or more else None
+        return (
+            d.Legend(self.title, (*entries, *extra_entries), self.groups.codes)
+            if codes or extra_entries
+            else None
+        )
 
     def points(self, x: Array, y: Array, view: View) -> tuple[d.Points, d.Selected]:
-        """A layer with a point for each sample, and one that marks the selection."""
-        chosen = view.selection
+        """Return a layer with a point for each sample, and a layer that marks the selection."""
+        selection = view.selection
         return d.Points(x, y, self.groups.codes, self.colors, not self.scale), d.Selected(
-            chosen.samples, chosen.current
+            selection.samples, selection.current
         )
 
     def strip(self, samples: Array) -> Array:
-        """(n, 3) uint8."""
-        inks: Array = palette.rgb(self.colors)[self.groups.codes[samples]]
-        return inks
+        """Return the RGB colour of each of the samples, shape (n, 3) uint8."""
+        colors: Array = palette.rgb(self.colors)[self.groups.codes[samples]]
+        return colors
 
 
 def choose_coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
-    """The colouring that was asked for or, if the set has no such groups, the one by cluster."""
+    """Return the colouring that `color_by` names.
+
+    A missing column falls back to the classes, missing classes to the clusters, and missing clusters to a
+    single colour.
+    """
     if (name := color_by.removeprefix("extra:")) != color_by and (
         column := find_chosen_column(analysis, color_by)
     ):
@@ -78,15 +94,17 @@ def choose_coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
 
 
 def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legend | None:
-    """For the colours below the tiles of a sheet."""
+    """Return a legend for the colour stripes below a contact sheet's tiles, if they have any."""
     if not (stripes := {tile.color for tile in drawing.tiles if tile and tile.color}):
         return None
     legend = choose_coloring(analysis, view.color_by).legend()
-    return legend and replace(legend, entries=tuple(one for one in legend.entries if one.color in stripes))
+    return legend and replace(
+        legend, entries=tuple(entry for entry in legend.entries if entry.color in stripes)
+    )
 
 
 def find_chosen_column(analysis: Analysis, choice: str) -> Column | None:
-    """For the N samples, the column that a view names as "extra:NAME", if there is one."""
+    """Return the column that "extra:NAME" names, for the analysed samples, or None if there is none."""
     column = analysis.all_columns.get(choice.removeprefix("extra:")) if choice.startswith("extra:") else None
     return column and analysis.cached_call("chosen column", Column.take, column, analysis.rows)
 
@@ -99,8 +117,8 @@ def _color_by_column(title: str, column: Column) -> Coloring:
     levels = np.minimum((column.numbers - low) * (SCALE_LEVELS / (high - low)), SCALE_LEVELS - 1)
     groups = Column(tuple(map(str, range(SCALE_LEVELS))), np.nan_to_num(levels, nan=-1).astype(np.int32))
     colors = [
-        "#" + bytes(ink).hex()
-        for ink in apply_color_map(np.arange(SCALE_LEVELS) + 0.5, 0, SCALE_LEVELS, SCALE_COLOR_MAP)
+        "#" + bytes(color).hex()
+        for color in apply_color_map(np.arange(SCALE_LEVELS) + 0.5, 0, SCALE_LEVELS, SCALE_COLOR_MAP)
     ]
     days = np.linspace(low, high, 3).tolist() if column.is_date else ()
     ticks = tuple(format_number_or_date(day, True)[: 10 if high - low > 3 else 16] for day in days)
@@ -126,20 +144,26 @@ def _varying_titles(titles: tuple[str, ...], columns: tuple[Column, ...]) -> tup
 
 
 def informative_columns(analysis: Analysis) -> tuple[str, ...]:
-    """Those worth offering beside the class: neither the same for all, nor names."""
+    """Return the titles of the columns that are worth offering in addition to the class.
+
+    This leaves out constant columns, and columns with very many categories, such as sample names.
+    """
     columns = {
-        title: one for title, one in analysis.all_columns.items() if title != analysis.labels.class_column
+        title: column
+        for title, column in analysis.all_columns.items()
+        if title != analysis.labels.class_column
     }
     return analysis.cached_call("varying columns", _varying_titles, tuple(columns), tuple(columns.values()))
 
 
 def selected_entry(view: View, mark: str = "ring") -> tuple[d.LegendEntry, ...]:
+    """Return a tuple with the legend entry for the selection. It is empty if nothing is selected."""
     count = len(view.selection.samples)
     return (d.LegendEntry(f"Selected ({count:,})", d.INK, mark),) if count else ()
 
 
 def parse_color_choice(analysis: Analysis, name: str) -> str:
-    """`View.color_by` for what a user typed."""
+    """Convert a name that the user typed into a value for `View.color_by`."""
     known = {title: f"extra:{title}" for title in analysis.all_columns} | {
         "class": "class",
         "cluster": "cluster",

@@ -1,4 +1,4 @@
-"""Plots with a bar for each column, for features that are no pictures."""
+"""Plots with a bar for each column, for features that are not images."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -9,7 +9,7 @@ from engine.core.dataset import Array
 from engine.figures import drawing as d
 from engine.pipeline.result import Analysis
 
-MAX_BARS = 200
+MAX_BARS = 200  # With more columns than this, a line is drawn in place of bars.
 PALE_BAR_COLOR = "#b9cfe4"
 
 
@@ -24,11 +24,12 @@ def column_axis(analysis: Analysis) -> d.Axis:
 
 
 def column_bars(values: Array, color: str) -> d.Layer:
-    places = np.arange(1, len(values) + 1)
-    return d.Bars(places, values, color) if len(values) <= MAX_BARS else d.Line(places, values, color)
+    positions = np.arange(1, len(values) + 1)
+    return d.Bars(positions, values, color) if len(values) <= MAX_BARS else d.Line(positions, values, color)
 
 
-def small_multiples(plots: Sequence[d.Plot], fewest: int = 1) -> d.Panels:
+def small_multiples(plots: Sequence[d.Plot], min_columns: int = 1) -> d.Panels:
+    """Arrange plots in a grid, whose size suits their number and the length of their column names."""
     wide = len(plots[0].x.names) > 12
     columns = min(len(plots), 2 if wide or len(plots) == 4 else 3 if len(plots) < 10 else 4)
     height = 1.9 + 0.05 * min(max((len(name) for _, name in plots[0].x.names), default=0), 24)
@@ -37,5 +38,5 @@ def small_multiples(plots: Sequence[d.Plot], fewest: int = 1) -> d.Panels:
         tuple(plots),
         columns,
         (width, min(9.5, 0.3 + height * ceil(len(plots) / columns))),
-        min(fewest, len(plots)),
+        min(min_columns, len(plots)),
     )

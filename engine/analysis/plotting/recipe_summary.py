@@ -1,4 +1,4 @@
-"""The recipe: what was done to the source, step by step."""
+"""The recipe line, which lists the steps that were applied to the source."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,27 +10,30 @@ from engine.pipeline.result import Analysis
 from engine.pipeline.variants import name_components
 from engine.settings import SETTINGS
 
-MAX_STEP_CHARACTERS = 40  # letters of the user's own words in a step
+MAX_STEP_CHARACTERS = 40  # A longer text, such as a list of the user's class names, is shortened.
 
 
 @dataclass(frozen=True)
 class RecipeStep:
     text: str
-    stage: str  # of engine.settings.STAGES, by which the window finds its controls
-    removal: Mapping[str, Any] = field(default_factory=dict)  # the settings without it, if it can go
+    stage: str  # One of `engine.settings.STAGES`. The window uses it to find the step's controls.
+    # The changes to the settings that remove the step. It is empty if the step cannot be removed.
+    removal: Mapping[str, Any] = field(default_factory=dict)
 
 
 def list_recipe_steps(analysis: Analysis) -> list[RecipeStep]:
-    settings, found = (
-        analysis.settings,
-        [RecipeStep(analysis.format_count(len(analysis.dataset.files)), "read")],
-    )
+    """Return the steps from reading the source to fitting the model."""
+    settings = analysis.settings
+    steps = [RecipeStep(analysis.format_count(len(analysis.dataset.files)), "read")]
 
     def step(text: str, *names: str) -> None:
-        """It is there if the first of these settings is not at its default."""
+        """Add a step if the first named setting differs from its default.
+
+        Removing the step resets all the named settings.
+        """
         if getattr(settings, names[0]) != SETTINGS[names[0]].default:
             text = text if len(text) <= MAX_STEP_CHARACTERS else f"{text[: MAX_STEP_CHARACTERS - 1]}…"
-            found.append(
+            steps.append(
                 RecipeStep(text, SETTINGS[names[0]].stage, {name: SETTINGS[name].default for name in names})
             )
 
@@ -52,28 +55,34 @@ def list_recipe_steps(analysis: Analysis) -> list[RecipeStep]:
         "classes",
     )
     step(", ".join(settings.where), "where")
-    step(f"first {settings.limit or 0:,}" + " of each" * analysis.has_classes, "limit")
+    step(f"first {settings.limit or 0:,}" + (" of each" if analysis.has_classes else ""), "limit")
     step(f"{len(settings.only):,} chosen", "only")
     step(f"{len(settings.exclude):,} excluded", "exclude")
     if len(analysis) < len(analysis.dataset.files):
-        found[0] = RecipeStep(f"{len(analysis):,} of {found[0].text}", "read")
+        steps[0] = RecipeStep(f"{len(analysis):,} of {steps[0].text}", "read")
     kept = " and ".join(name for name in ("angle", "size") if getattr(settings, f"keep_{name}"))
-    step("object" + f", {kept} kept" * bool(kept), "object", "keep_angle", "keep_size", "object_threshold")
+    step(
+        "object" + (f", {kept} kept" if kept else ""), "object", "keep_angle", "keep_size", "object_threshold"
+    )
     step("aligned", "align")
     step("region", "region")
     step("normalised", "normalize")
     step("scaled", "scale")
     step(describe_features(settings.features).name, "features")
-    usual = SETTINGS["method"].default
-    removal = {"method": usual} if settings.method != usual else {"k": None} if settings.k else {}
-    found.append(RecipeStep(f"{analysis.method.title}, k = {format_rank(analysis.k)}", "fit", removal))
+    default_method = SETTINGS["method"].default
+    removal: dict[str, Any] = {}
+    if settings.method != default_method:
+        removal = {"method": default_method}
+    elif settings.k:
+        removal = {"k": None}
+    steps.append(RecipeStep(f"{analysis.method.title}, k = {format_rank(analysis.k)}", "fit", removal))
     if analysis.skipped:
         step(f"without {name_components(settings.method, analysis.skipped)}", "skip")
-    return found
+    return steps
 
 
 def recipe_text(analysis: Analysis, with_method: bool = True) -> str:
-    """Such as "360 images > object > silhouette > PCA, k = 18"."""
+    """Return the recipe as one line, such as "360 images > object > silhouette > PCA, k = 18"."""
     return " > ".join(
         step.text
         for step in list_recipe_steps(analysis)

@@ -1,4 +1,4 @@
-"""Samples and the model's pictures as tiles, for the window's lists and for sheets of them."""
+"""Tiles that show samples and model outputs, for the window's lists and for contact sheets."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,58 +21,75 @@ from engine.pipeline.result import Analysis
 MAX_RECONSTRUCTED_SAMPLES = 10
 
 
-def render_values(analysis: Analysis, picture: Array) -> Array:
-    """The model's values as (H, W, 3) uint8.
+def render_values(analysis: Analysis, values: Array) -> Array:
+    """Render values in the shape of the features as an RGB image, shape (H, W, 3) uint8.
 
-    A table's row becomes bars about the mean. A vector of an image is shown by the real image nearest to it.
+    A table's row becomes bars that show its deviation from the mean. An embedding is shown as the real image
+    that is nearest to it.
     """
-    if picture.ndim > 1:
-        shown = analysis.model_contrast.to_rgb(picture)
-        return draw_outline(shown, picture) if analysis.feature_kind.has_outlines else shown
+    if values.ndim > 1:
+        shown = analysis.model_contrast.to_rgb(values)
+        return draw_outline(shown, values) if analysis.feature_kind.has_outlines else shown
     if analysis.has_images:
-        gaps = analysis.scores - analysis.model.project(picture[None], analysis.k)
-        return thumbnail(analysis, int(np.einsum("ij,ij->i", gaps, gaps).argmin()))
+        differences = analysis.scores - analysis.model.project(values[None], analysis.k)
+        return thumbnail(analysis, int(np.einsum("ij,ij->i", differences, differences).argmin()))
     return draw_bar_chart(
-        picture - analysis.model.mean, 2.5 * float(np.sqrt(analysis.model.spectrum.total / 2))
+        values - analysis.model.mean, 2.5 * float(np.sqrt(analysis.model.spectrum.total / 2))
     )
 
 
 def nearest_image_note(analysis: Analysis) -> str:
-    """For a figure of what the model makes."""
-    return "A vector has no picture, so the real image nearest to it is shown" * analysis.is_embedding
+    """Return a note that model outputs are shown as their nearest real images, if that is so."""
+    return (
+        "A vector has no picture, so the real image nearest to it is shown" if analysis.is_embedding else ""
+    )
 
 
 def thumbnail(
-    analysis: Analysis, sample: int, pictures: Samples | None = None, contrast: Contrast | None = None
+    analysis: Analysis, sample: int, images: Samples | None = None, contrast: Contrast | None = None
 ) -> Array:
-    """(H, W, 3) uint8, aligned and evened out if those are on. `images` are new ones, prepared alike."""
-    pictures = analysis.images if pictures is None else pictures
-    if pictures.gain is None and pictures.mask is None:
-        picture = pictures.images([sample])[0]
+    """Render a sample as an RGB image (H, W, 3) uint8, aligned and normalised as the settings say.
+
+    To render a sample from outside the analysis, pass `images` that were prepared in the same way.
+    """
+    images = analysis.images if images is None else images
+    if images.gain is None and images.mask is None:
+        image = images.images([sample])[0]
     else:
-        picture = pictures.to_image(pictures.values([sample])[0])
+        image = images.to_image(images.values([sample])[0])
     return (
-        (contrast or analysis.contrast).to_rgb(picture)
+        (contrast or analysis.contrast).to_rgb(image)
         if analysis.has_images
-        else render_values(analysis, picture)
+        else render_values(analysis, image)
     )
 
 
 def short_name(file: str) -> str:
-    """`#12` for a member of a stack or table, whose file's name would take up the whole caption."""
-    return file.removeprefix(without_index(file)) or file if len(file) > 14 else file
+    """Shorten the long name of a member of a stack or table to its index, such as `#12`.
+
+    The file's name would otherwise fill the whole caption.
+    """
+    if len(file) <= 14:
+        return file
+    return file.removeprefix(without_index(file)) or file
 
 
 def describe_sample(analysis: Analysis, sample: int) -> str:
-    """A sample's name, class and cluster, one a line."""
-    name, clustering = analysis.classes.text_at(sample), analysis.clustering
-    lines = [analysis.file(sample), *[f"Class: {name}"] * bool(name)]
-    return "\n".join(lines + ([f"Cluster: {clustering.clusters.text_at(sample)}"] if clustering else []))
+    """Return a sample's name, class and cluster on separate lines."""
+    name = analysis.classes.text_at(sample)
+    clustering = analysis.clustering
+    lines = [analysis.file(sample)]
+    if name:
+        lines.append(f"Class: {name}")
+    if clustering:
+        lines.append(f"Cluster: {clustering.clusters.text_at(sample)}")
+    return "\n".join(lines)
 
 
 def sample_tile(analysis: Analysis, view: View, sample: int, *caption: str) -> d.Tile:
-    """A sample's tile, with its name and its colour."""
-    colors, sample = choose_coloring(analysis, view.color_by), int(sample)
+    """Return a sample's tile, with its name and its colour."""
+    colors = choose_coloring(analysis, view.color_by)
+    sample = int(sample)
     return d.Tile(
         partial(thumbnail, analysis, sample),
         (short_name(analysis.file(sample)), *filter(None, caption)),
@@ -93,17 +110,21 @@ def sample_tiles(
     caption: Callable[[int], Sequence[str]] | None = None,
     source: object = None,
 ) -> d.Tiles:
-    """Below each name is its colour's value, or the `caption` for its place, which reads only `source`."""
+    """Return tiles for the samples. Each tile is made only when it is needed.
+
+    Below its name, a tile shows the value that it is coloured by, or else `caption(position)`. Pass the data
+    that `caption` reads as `source`, so that the tiles are redrawn when that data changes.
+    """
     column = find_chosen_column(analysis, view.color_by)
 
-    def tile(place: int) -> d.Tile:
-        sample = int(samples[place])
-        lines = caption(place) if caption else [(column or analysis.classes).text_at(sample)]
+    def tile(position: int) -> d.Tile:
+        sample = int(samples[position])
+        lines = caption(position) if caption else [(column or analysis.classes).text_at(sample)]
         return replace(sample_tile(analysis, view, sample, *lines), selected=sample in view.selection)
 
-    # Bars are drawn about the mean, so that is among what the pictures are made from.
-    pictures = analysis.images, analysis.contrast, None if analysis.has_images else analysis.model.mean
-    inputs = (
+    # A table's bars show deviations from the mean, so their cache key includes the mean.
+    image_key = analysis.images, analysis.contrast, None if analysis.has_images else analysis.model.mean
+    details_key = (
         view.selection,
         analysis.classes,
         choose_coloring(analysis, view.color_by).groups
@@ -111,26 +132,32 @@ def sample_tiles(
         else None,
         source,
     )
-    return d.Tiles(len(samples), tile, aspect_ratio(analysis.images.shape), pictures, inputs, samples)
+    return d.Tiles(len(samples), tile, aspect_ratio(analysis.images.shape), image_key, details_key, samples)
 
 
-def values_tile(analysis: Analysis, picture: Array, *caption: str) -> d.Tile:
-    """A tile for values in the shape of the features, such as a reconstruction."""
-    return d.Tile(render_values(analysis, picture), caption)
+def values_tile(analysis: Analysis, values: Array, *caption: str) -> d.Tile:
+    """Return a tile for values in the shape of the features, such as a reconstruction."""
+    return d.Tile(render_values(analysis, values), caption)
 
 
 def arrange_in_rows(
-    rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = (), **more: Any
+    rows: Sequence[Sequence[d.Tile | None]], names: Sequence[str] = (), **sheet_fields: Any
 ) -> d.ContactSheet:
+    """Return a contact sheet with the given rows. Short rows are padded with empty cells."""
     columns = max(map(len, rows), default=0)
     tiles = tuple(tile for row in rows for tile in (*row, *[None] * (columns - len(row))))
-    return d.ContactSheet(tiles, columns, tuple(names), **more) if columns else d.ContactSheet(())
+    return d.ContactSheet(tiles, columns, tuple(names), **sheet_fields) if columns else d.ContactSheet(())
 
 
-def sheet_drawing(analysis: Analysis, sheet: d.ContactSheet, *notes: str, **more: Any) -> d.Drawing:
-    key = "Bars show how far each column is from its mean" if sheet.tiles and not analysis.has_images else ""
+def sheet_drawing(analysis: Analysis, sheet: d.ContactSheet, *notes: str, **drawing_fields: Any) -> d.Drawing:
+    """Return a drawing of a contact sheet, with the notes and an explanation of its bars or channels."""
+    bars_note = (
+        "Bars show how far each column is from its mean" if sheet.tiles and not analysis.has_images else ""
+    )
     return d.Drawing(
-        sheet, note=join_sentences(*notes, key, analysis.contrast.channel_note), **{"brief": "", **more}
+        sheet,
+        note=join_sentences(*notes, bars_note, analysis.contrast.channel_note),
+        **{"brief": "", **drawing_fields},
     )
 
 
@@ -138,33 +165,38 @@ def truncation_note(shown: int, count: int) -> str:
     return f"The first {shown:,} of {count:,}" if shown < count else ""
 
 
-def take_evenly(samples: Array, most: int) -> Array:
-    """At most this many, evenly spaced, in their order."""
-    return samples if len(samples) <= most else samples[np.arange(most) * len(samples) // most]
+def take_evenly(samples: Array, max_count: int) -> Array:
+    """Return at most `max_count` of the samples, evenly spaced and in their original order."""
+    return samples if len(samples) <= max_count else samples[np.arange(max_count) * len(samples) // max_count]
 
 
 def spread_order(count: int) -> tuple[int, ...]:
-    """The places below `count`, in an order whose every start is spread over them all."""
+    """Order the indices below `count` so that the first few are always spread over the whole range."""
     return tuple(np.argsort(np.arange(count) * 0.6180339887 % 1).tolist())
 
 
-def first_tiles_sheet(view: View, tiles: d.Tiles, usual: int) -> d.ContactSheet:
-    """The first tiles: as many as the view asks for, or the usual number."""
-    return d.ContactSheet(tiles.first(view.tiles or usual), counted=bool(view.tiles))
+def first_tiles_sheet(view: View, tiles: d.Tiles, default_count: int) -> d.ContactSheet:
+    """Return a sheet of the first tiles: as many as the view asks for, or else `default_count`."""
+    return d.ContactSheet(tiles.first(view.tiles or default_count), counted=bool(view.tiles))
 
 
-def choose_samples_to_rebuild(analysis: Analysis, view: View, few: int = 6) -> list[int]:
-    """Up to ten selected samples; else the current one and a few others, of other classes if possible."""
+def choose_samples_to_rebuild(analysis: Analysis, view: View, count: int = 6) -> list[int]:
+    """Return the first selected samples.
+
+    If nothing is selected, return the current sample and a few others, from other classes if possible.
+    """
     if len(view.figure_samples):
         return [int(sample) for sample in view.figure_samples[: view.tiles or MAX_RECONSTRUCTED_SAMPLES]]
-    few = view.tiles or few
+    count = view.tiles or count
     first, codes = view.selection.current, analysis.classes.codes
     others = np.unique(codes, return_index=True)[1]
-    others = take_evenly(others[codes[others] != codes[first]], few - 1)
-    rest = (take_evenly(np.arange(len(analysis)), few) + first + len(analysis) // (2 * few)) % len(analysis)
-    return list(dict.fromkeys([first, *others.tolist(), *rest.tolist()]))[:few]
+    others = take_evenly(others[codes[others] != codes[first]], count - 1)
+    rest = (take_evenly(np.arange(len(analysis)), count) + first + len(analysis) // (2 * count)) % len(
+        analysis
+    )
+    return list(dict.fromkeys([first, *others.tolist(), *rest.tolist()]))[:count]
 
 
 def can_show_in_color(analysis: Analysis) -> bool:
-    """Whether signed values can be shown as a change of colour."""
+    """Return whether the features are RGB, so that signed values can be shown as a change of colour."""
     return analysis.inputs.channels == 3 and not analysis.dataset.bands and analysis.contrast.channel is None

@@ -1,4 +1,4 @@
-"""The map, the advice and the recipes."""
+"""The t-SNE map, the advice and the comparison of recipes."""
 
 import csv
 
@@ -21,13 +21,14 @@ from tests.drawn import neighbour_accuracy, scene, write_leaves
 def test_the_map_is_seeded_keeps_neighbours_and_is_written_in_sample_order(tmp_path):
     assert main(["analyze", "example:hands", "--map", "--out", str(tmp_path), "--figures", "none"]) == 0
     header, *rows = csv.reader((tmp_path / "map.csv").read_text("utf-8-sig").splitlines())
-    analysis, places = analyse(Settings("example:hands")), np.array([row[1:] for row in rows], float)
+    analysis = analyse(Settings("example:hands"))
+    points = np.array([row[1:] for row in rows], float)
     assert header == ["file", "x", "y"] and [row[0] for row in rows] == analysis.files()
-    np.testing.assert_allclose(places, tsne.embed_with_tsne(analysis.scores, silent), rtol=1e-8)
-    assert trustworthiness(analysis.scores, places) > 0.95
+    np.testing.assert_allclose(points, tsne.embed_with_tsne(analysis.scores, silent), rtol=1e-8)
+    assert trustworthiness(analysis.scores, points) > 0.95
 
 
-def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
+def test_samples_outside_the_tsne_subsample_are_placed_near_their_class(monkeypatch):
     monkeypatch.setattr(tsne, "MAX_TSNE_SAMPLES", 100)
     classes = np.arange(600) % 4
     points = 8 * np.eye(4, 10)[classes] + np.random.default_rng(0).normal(size=(600, 10))
@@ -36,7 +37,7 @@ def test_samples_beyond_the_mapped_ones_stand_with_their_kind(monkeypatch):
 
 @pytest.mark.parametrize("labels", ["auto", "none"])
 @pytest.mark.parametrize("source", ["example:hands", "example:clothes", "example:points", "example:cells"])
-def test_a_tidy_set_gets_no_advice_whatever_k_is(source, labels):
+def test_a_well_prepared_set_gets_no_advice_even_at_a_low_k(source, labels):
     assert not give_advice(analyse(Settings(source, labels=labels, k=1), spare_bytes=1 << 26))
 
 
@@ -55,13 +56,16 @@ def test_scenes_that_do_not_line_up_get_advice_with_classes_or_without():
     )
 
 
-def test_public_sets_get_advice_only_where_it_is_due(data):
-    for name, due in (("flowers", True), ("orl", False), ("hands", False)):
+def test_public_sets_get_advice_only_if_they_need_it(data):
+    for name, needs_advice in (("flowers", True), ("orl", False), ("hands", False)):
         for labels in ("auto", "none"):
-            assert bool(give_advice(analyse(Settings(str(data / name), labels=labels, size="96x72")))) == due
+            assert (
+                bool(give_advice(analyse(Settings(str(data / name), labels=labels, size="96x72"))))
+                == needs_advice
+            )
 
 
-def test_a_recipe_scores_what_recognition_gives_once_it_is_applied(tmp_path, network):
+def test_a_recipes_trial_accuracy_equals_its_accuracy_once_applied(tmp_path, network):
     write_leaves(tmp_path, 10, widths=(0.46, 0.34))
     analysis = analyse(Settings(str(tmp_path), size="80x60", region="1,1,70,50"))
     tried = {recipe.title: try_recipe(analysis, recipe, silent) for recipe in RECIPES}

@@ -1,4 +1,4 @@
-"""One rule cuts the analysis's own tree and the trees of the comparison."""
+"""The analysis's own tree and the trees of the comparison are cut into clusters by the same rule."""
 
 import numpy as np
 import pytest
@@ -9,13 +9,13 @@ from engine.settings import Settings
 
 
 def two_groups(count=40):
-    """Two groups of images that differ in brightness, and otherwise only by noise."""
+    """Return two groups of images that differ in brightness, and otherwise only by noise."""
     random = np.random.default_rng(0)
     levels = np.where(np.arange(count) % 2, 60, 180)[:, None, None]
     return (levels + random.normal(0, 12, (count, 6, 8))).astype(np.uint8)
 
 
-def cuts(analysis):
+def compared_cluster_counts(analysis):
     return [row.clustering.count for row in compare(analysis).runs["variance"].rows]
 
 
@@ -23,13 +23,13 @@ def cuts(analysis):
 @pytest.mark.parametrize("settings", [{}, {"method": "2dpca", "distance": "columns"}, {"method": "2d2pca"}])
 def test_every_tree_is_cut_into_the_groups_that_were_planted(analysed, classes, settings):
     analysis = analysed(two_groups(), classes, linkage="complete", **settings)
-    assert [analysis.clustering.count, *cuts(analysis)] == [2, 2, 2, 2]
+    assert [analysis.clustering.count, *compared_cluster_counts(analysis)] == [2, 2, 2, 2]
 
 
 def test_no_tree_of_noise_is_cut(analysed):
     pixels = np.random.default_rng(0).normal(120, 20, (40, 6, 8)).astype(np.uint8)
     analysis = analysed(pixels, linkage="ward")
-    assert [analysis.clustering.count, *cuts(analysis)] == [1, 1, 1, 1]
+    assert [analysis.clustering.count, *compared_cluster_counts(analysis)] == [1, 1, 1, 1]
 
 
 def test_groups_on_a_skipped_component_do_not_cut_the_tree(analysed):
@@ -43,4 +43,4 @@ def test_ten_unlabelled_faces_are_cut_alike_whichever_method_is_chosen(data):
         for method in ("pca", "2dpca")
     ]
     for analysis in analyses:
-        assert cuts(analysis)[:2] == [one.clustering.count for one in analyses]
+        assert compared_cluster_counts(analysis)[:2] == [one.clustering.count for one in analyses]
