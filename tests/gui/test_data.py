@@ -123,7 +123,7 @@ def test_the_axes_and_channels_of_a_stack_can_be_chosen(start, tmp_path):
     assert "run along T, with 10 channels each" in view.notes.text()
     user.enter(view.slices[1], "Z 3")
     assert np.array_equal(user.analysis.dataset.pixels, values[:, 3].transpose(0, 2, 3, 1))
-    user.choose(view.sample_axis, "Z")
+    user.choose(view.along, "Z")
     user.enter(view.slices[0], "T 0")
     user.tab("Explore")
     grid, model = user.view("Images"), user.analysis.model
