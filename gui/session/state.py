@@ -252,7 +252,7 @@ class State(QObject):
 
         The source is always read again, even if it is unchanged.
         """
-        self.results.forget("engine.analysis.new_samples")
+        self.results.forget("new_samples")  # The files may have changed since they were last projected.
         self.shown.view = replace(self.shown.view, new_source=str(source), new_sample=None)
         self.shown.changed.emit()
 

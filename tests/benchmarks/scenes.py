@@ -208,7 +208,7 @@ def visit(stage, _source, patience, *places):
     yield stage.settled
     yield stage.calm()
     pages, steps, results = stage.window.pages, {}, {}
-    for place in places or [place for place in pages.places if place not in SLOW_SECTIONS]:
+    for place in places or [place for place in pages.section_names if place not in SLOW_SECTIONS]:
         steps[place] = partial(pages.show_page, place)
         if place in ("Pairs", "Findings"):
             steps[f"{place}, after an exclusion"] = partial(stage.state.exclude, [5])

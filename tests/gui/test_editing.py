@@ -132,7 +132,7 @@ def test_without_its_images_every_tab_works_or_says_why_not(start, flat, tmp_pat
     save(analysis, start(flat).state.shown.view, tmp_path / "a.eigenlens")
     flat.rename(tmp_path / "new")
     user = start(tmp_path / "a.eigenlens")
-    for name in user.window.pages.places:
+    for name in user.window.pages.section_names:
         user.tab(name)
         assert all(panel.filled or "fault" not in panel.message.text() for panel in user.panels())
     user.drop(tmp_path / "new")
@@ -205,7 +205,7 @@ def test_a_class_is_split_inside_its_own_subset_and_no_colour_changes(start):
 def naming(user, monkeypatch, gate):
     """Exclude sample 3 as in a very large set, where a worker must first look up its file name."""
     monkeypatch.setattr(state, "MAX_SAMPLES_NAMED_ON_GUI_THREAD", 10)
-    reached, release = gate("excluding", state)
+    reached, release = gate("exclude_samples", state)
     user.exclude(3, wait=False)
     user.until(reached.is_set)
     assert not user.state.settings.exclude

@@ -55,7 +55,7 @@ def test_every_view_draws_and_has_a_figure_or_says_why_not(start, source, settin
     toys.install(monkeypatch)
     user, drawn = start(source, (1280, 680), **settings), 0
     user.state.project(source)
-    for name in user.window.pages.places:
+    for name in user.window.pages.section_names:
         user.tab(name)
         assert user.window.size().toTuple() == (1280, 680)
         for panel in user.panels():
@@ -101,7 +101,7 @@ def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monke
     user.choose(user.view("Preparation and features").scores, "Row means")
     assert user.analysis.model.axes.shape == (2, 64) and user.analysis.images.shape == (64, 64)
     pages = user.window.pages
-    assert not {"Compare", "Build-up"} & set(pages.places)
+    assert not {"Compare", "Build-up"} & set(pages.section_names)
     user.press("Ctrl+Z")
     assert user.analysis.model.axes.shape == (2, 64 * 64) and not user.problem
     user.tab("Compare")
@@ -310,6 +310,15 @@ def test_new_images_are_placed_named_and_flagged(user, hands, tmp_path):
     user.press("Ctrl+A")
     user.press("Del")
     assert user.analysis.model is model and not user.problem
+
+
+def test_projecting_a_folder_again_reads_its_files_again(user, tmp_path):
+    (tmp_path / "new").mkdir()
+    for count in (1, 2):
+        Image.fromarray(user.analysis.dataset.pixels[count]).save(tmp_path / f"new/{count}.png")
+        user.press("Ctrl+N")
+        user.name_file(tmp_path / "new")
+        assert len(user.view("New images").result) == count
 
 
 def test_a_table_has_axes_covariance_loadings_and_bars(start):

@@ -45,7 +45,7 @@ def test_backspace_in_a_box_excludes_nothing(mac):
 
 
 def test_no_text_on_a_mac_names_another_platforms_key(mac):
-    for name in mac.window.pages.places:
+    for name in mac.window.pages.section_names:
         mac.tab(name)
     mac.menu("Help", "Manual")
     texts = [thing.toolTip() for thing in (*mac.window.findChildren(QWidget), *mac.window.commands.values())]

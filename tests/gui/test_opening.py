@@ -77,7 +77,7 @@ def test_a_bad_first_source_leaves_a_window_that_says_what_to_do(start, tmp_path
 def test_two_images_fill_every_tab(start, tmp_path, method):
     user = start(write_images(tmp_path / "two", ["a.png", "b.png"]), method=method)
     assert all(panel.filled for panel in user.panels())
-    for name in user.window.pages.places:
+    for name in user.window.pages.section_names:
         user.tab(name)
         pixels(user.window)
         assert all(panel.filled or panel.message.text() for panel in user.panels())

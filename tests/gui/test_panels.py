@@ -102,7 +102,7 @@ def test_scatter_hover_click_lasso_and_zoom(user):
     assert plot.axes["bottom"].labelText == f"PC1 ({pca.explained_variance_ratio_[0]:.1%})"
     sample = int(scores[:, 0].argmax())
     user.hover(plot, *scores[sample, :2])
-    assert view.picking.card.isVisible() and view.picking.card.caption_lines[0] == user.analysis.file(sample)
+    assert view.picking.card.isVisible() and view.picking.card.lines[0] == user.analysis.file(sample)
     user.click_at(plot, *scores[sample, :2])
     assert user.selected == [sample] == [user.view("Images").tiles.order[user.view("Images").tiles.current]]
     user.press("Left", plot)
@@ -202,10 +202,10 @@ def test_the_dendrogram_cuts_selects_and_shows_thumbnails(user):
 def test_an_eigenimage_enlarges_and_goes_on_an_axis(user):
     gallery = user.view("Eigenimages")
     user.click_tile(gallery.tiles, 4)
-    picture, (_, pca) = gallery.draw_enlarged.chart.drawing.tiles[0].pixels().astype(int), reference(user)
-    assert gallery.draw_enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
+    picture, (_, pca) = gallery.enlarged.chart.drawing.tiles[0].pixels().astype(int), reference(user)
+    assert gallery.enlarged.windowTitle().startswith(f"PC4: {pca.explained_variance_ratio_[3]:.1%}")
     assert np.corrcoef((picture[..., 2] - picture[..., 0]).ravel(), pca.components_[3])[0, 1] > 0.6
-    user.click(gallery.draw_enlarged.to_y)
+    user.click(gallery.enlarged.to_y)
     assert user.view("Projection").plot.axes["left"].labelText.startswith("PC4")
     user.choose(gallery.color_map, "Grey")
     assert np.ptp(gallery.tiles.tiles.tile(1).pixels(), axis=2).max() == 0
@@ -331,7 +331,7 @@ def test_a_large_refit_frees_the_columns_that_are_not_shown(user, monkeypatch, g
 
 def test_a_comparison_is_released_before_a_large_refit(user, monkeypatch, gate):
     for module in ("gui.views.panel", "gui.session.state"):
-        monkeypatch.setattr(f"{module}.LARGE", 10)
+        monkeypatch.setattr(f"{module}.LARGE_SET_SAMPLES", 10)
     user.tab("Trees")
     comparison = weakref.ref(user.view("Each method's tree").result)
     user.tab("Explore")

@@ -75,7 +75,7 @@ def test_an_edit_made_during_a_save_is_still_unsaved(user, file, gate):
 
 
 def test_a_state_that_cannot_be_analysed_is_not_saved_as_another(user, file, gate):
-    before, (reached, release) = file.read_bytes(), gate("chosen_rows")
+    before, (reached, release) = file.read_bytes(), gate("choose_rows")
     user.press("Ctrl+A")
     user.press("Del", wait=False)
     user.until(reached.is_set)

@@ -23,7 +23,7 @@ def test_keys_reach_and_maximise_the_sections_of_every_page(start):
         "Review",
         "Predict",
     ]
-    for _ in pages.places:
+    for _ in pages.section_names:
         user.press("Ctrl+Tab")
         seen.append(pages.current_section)
         before = user.panels()
@@ -31,7 +31,7 @@ def test_keys_reach_and_maximise_the_sections_of_every_page(start):
         assert len(user.panels()) == 1 and user.panels()[0].width() > 1300
         user.press("Ctrl+M")
         assert user.panels() == before
-    assert sorted(seen) == sorted(pages.places) and user.window.size().toTuple() == (1366, 730)
+    assert sorted(seen) == sorted(pages.section_names) and user.window.size().toTuple() == (1366, 730)
 
 
 def test_a_step_of_the_recipe_opens_its_controls_or_is_removed_and_undone(start):
@@ -97,7 +97,7 @@ def test_moving_k_reads_recognition_off_its_curve(start, gate):
     view = user.view("Accuracy against k")
     assert ("The whole set has k" in view.chance.text()) == (view.result.k != user.analysis.k)
     curve = view.result.curves[0]
-    reached, release = gate("split", cross_validation)
+    reached, release = gate("make_split", cross_validation)
     user.window.toolbar.k.setValue(3)
     user.until(lambda: reached.is_set() and "by the curve" in view.headline.text())
     assert view.filled and f"about {curve.accuracies[2]:.0%} at k = 3" in view.headline.text()

@@ -79,5 +79,5 @@ class NeighboursView(Panel):
         self.arrange(self.name, (self.tiles, 1))
 
     def redraw(self, analysis: Analysis, view: View) -> None:
-        self.name.show_text(f"Nearest to {analysis.file(self.result.of)}")
+        self.name.show_text(f"Nearest to {analysis.file(self.result.query)}")
         self.tiles.show_tiles(nearest_neighbours.neighbour_tiles(analysis, view, self.result))
