@@ -136,6 +136,7 @@ TOOL = Tool(
     ),
     "Looking for copies…",
     lambda found: found.reason,
+    name="duplicates",
     caveat=lambda found: found.caveat,
 )
 

@@ -83,6 +83,7 @@ TOOL = Tool(
     lambda analysis, view: (analysis.model, analysis.k, analysis.skipped),
     "Looking for outliers…",
     lambda found: found.reason,
+    name="outliers",
 )
 
 
