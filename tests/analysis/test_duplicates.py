@@ -24,7 +24,7 @@ def certainly_copied(analysis):
 
 
 @pytest.mark.parametrize("quality", [30, 50, 75, 90])
-def test_planted_jpeg_copies(analysed, digits, quality):
+def test_planted_jpeg_copies_are_found(analysed, digits, quality):
     pixels = drawn(digits, quality)[0]
     found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels[:20]]]), k=(1,)))
     assert all([index, 3000 + index] in found for index in range(20))
@@ -143,7 +143,7 @@ def test_the_frames_in_a_folder_of_stacks_are_not_listed(tmp_path, data):
     assert not groups(analyse(Settings(str(tmp_path))))
 
 
-def test_many_copies_of_one_picture_are_one_group(tmp_path, clothes):
+def test_many_copies_of_one_image_are_one_group(tmp_path, clothes):
     pixels = clothes[0][:200]
     analysis = folder_of([*pixels, *(jpeg(pixels[0], quality) for quality in range(50, 96, 3))], tmp_path)
     assert groups(analysis) == [[0, *range(200, 216)]]
@@ -159,7 +159,7 @@ def test_among_exposures_of_one_scene_light_copies_are_found(tmp_path, clothes):
 
 
 @pytest.mark.parametrize("side", [28, 90])
-def test_a_set_in_which_each_picture_has_a_copy_keeps_them_all(analysed, clothes, side):
+def test_a_set_in_which_each_image_has_a_copy_keeps_them_all(analysed, clothes, side):
     both = *clothes[0][::5], *(jpeg(one, 75) for one in clothes[0][::5])
     pixels = np.array([Image.fromarray(one).resize((side, side)) for one in both])
     found = groups(analysed(pixels, k=(1,)))
@@ -177,7 +177,7 @@ def test_look_alikes_are_not_copies(analysed, digits, orl, hands):
 @pytest.mark.parametrize(
     "form", [lambda x: x, lambda x: 255 - x, lambda x: x * np.uint16(16), lambda x: x * 1e-3]
 )
-def test_copies_among_clothes(analysed, clothes, form):
+def test_copies_among_clothes_are_found(analysed, clothes, form):
     pixels = clothes[0]
     copies = [pixels[5], jpeg(pixels[200], 70), resized(pixels[200], 2), resized(pixels[400], 0.75)]
     analysis = analysed(
@@ -187,7 +187,7 @@ def test_copies_among_clothes(analysed, clothes, form):
     assert sorted(found) == [([5, 500], True), ([200, 501, 502], False), ([400, 503], False)]
 
 
-def test_a_small_mark_or_another_colour_is_another_picture(analysed, clothes):
+def test_a_small_mark_or_another_colour_is_another_image(analysed, clothes):
     big = np.kron(clothes[0][::25], np.ones((4, 4), np.uint8))
     pixels = np.stack([big, big // 2, big // 2], axis=-1)
     marked, tinted = pixels[0].copy(), pixels[1] * np.array([0.5, 1.5, 1])

@@ -11,7 +11,7 @@ from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
 from engine.analysis.quality.label_errors import find_suspects
 from engine.analysis.quality.outliers import find_outliers
-from engine.analysis.quality.outliers import scores as yardsticks
+from engine.analysis.quality.outliers import scores as outlier_scores
 from engine.core.catalog import METHODS
 from engine.core.progress import silent
 from engine.core.setting_types import Region
@@ -22,24 +22,25 @@ from tests.drawn import jpeg
 from tests.made import without_originals
 
 
-def drawn(digits, seed):
+def sample_digits(digits, seed):
     random = np.random.default_rng(seed)
     some = random.permutation(len(digits[0]))[:3000]
     return digits[0][some], digits[1][some], random
 
 
 def find(analysis, progress=silent):
+    """Return the outliers, the duplicates and the possible label errors."""
     lists = (find_outliers, find_duplicates, find_suspects)
     return SimpleNamespace(**{one.__name__.removeprefix("find_"): one(analysis, progress) for one in lists})
 
 
-def groups(analysis):
+def duplicate_groups(analysis):
     return [group.samples.tolist() for group in find_duplicates(analysis).groups]
 
 
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(["clothes", "one garment", "negative", "blank"])))
-def test_planted_strangers(analysed, digits, clothes, seed, kind):
-    pixels, _, random = drawn(digits, seed)
+def test_planted_outliers_rank_first(analysed, digits, clothes, seed, kind):
+    pixels, _, random = sample_digits(digits, seed)
     planted = random.permutation(3000)[:30]
     pixels[planted] = {
         "clothes": random.permutation(clothes[0])[:30],
@@ -52,8 +53,8 @@ def test_planted_strangers(analysed, digits, clothes, seed, kind):
 
 
 @pytest.mark.parametrize(("seed", "method"), list(enumerate(METHODS)))
-def test_planted_wrong_labels(analysed, digits, seed, method):
-    pixels, truth, random = drawn(digits, seed)
+def test_planted_label_errors_are_found_and_corrected(analysed, digits, seed, method):
+    pixels, truth, random = sample_digits(digits, seed)
     planted, classes = random.permutation(3000)[:60], truth.copy()
     classes[planted] = (truth[planted] + random.integers(1, 10, 60)) % 10
     suspects = find_suspects(analysed(pixels, classes, method=method))
@@ -84,17 +85,17 @@ def test_residual_and_t2_agree_with_scikit_learn(analysed, clothes):
         {"method": "2d2pca", "normalize": True, "region": Region("ellipse", 2, 2, 24, 24)},
     ],
 )
-def test_strangers_with_a_component_of_their_own(analysed, clothes, settings):
+def test_outliers_that_capture_a_component_are_found(analysed, clothes, settings):
     pixels = clothes[0][::3].copy()
     pixels[:4] = 255 * (np.arange(28) // 4 % 2) ^ np.random.default_rng(0).integers(0, 8, (4, 28, 28))
     assert set(find(analysed(pixels, clothes[1][::3], **settings)).outliers.samples[:4]) == {0, 1, 2, 3}
 
 
-def test_a_table(analysed):
+def test_outlier_duplicate_and_label_error_are_found_in_a_table(analysed):
     random, classes = np.random.default_rng(0), np.repeat(["a", "b"], 50)
     x = random.normal(size=100) + 12 * (classes == "b")
     table = np.column_stack([x, 2 * x + random.normal(0, 0.1, 100), np.zeros(100)])
-    table[7, 1] += 2  # ordinary in each column, but off the line
+    table[7, 1] += 2  # This row is ordinary in each column, but lies off the line.
     table[20], table[21] = table[10] * [1, 1, -1], table[11] + 1e-9
     classes[60], classes[61] = "a", ""
     found = find(analysed(table, classes))
@@ -122,7 +123,7 @@ def test_lists_that_cannot_be_made_say_why(analysed, clothes):
 
 @pytest.mark.parametrize("shape", [(3,), (1, 1), (1, 9), (5, 4, 3), (40, 40)])
 @pytest.mark.parametrize("odd", [0, 4, 8])
-def test_all_equal_but_one(analysed, shape, odd):
+def test_the_only_different_sample_is_the_top_outlier(analysed, shape, odd):
     pixels = np.zeros((9, *shape), np.float32)
     pixels[odd] = 1
     found = find(analysed(pixels))
@@ -144,20 +145,23 @@ def test_memory_is_far_below_a_matrix_of_pairs_and_cancel_works(analysed):
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        find(replace(analysis, dataset=replace(analysis.dataset)), cancel)  # copies are remembered
+        # The data set is copied so that the cached duplicates are not reused.
+        find(replace(analysis, dataset=replace(analysis.dataset)), cancel)
 
 
-@pytest.mark.parametrize("gone", [[7], [1, 20], list(range(100, 200))])
-def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, monkeypatch, gone):
-    monkeypatch.setattr("engine.analysis.quality.outliers.scores.FITTED", 100)
-    pixels, exclude = clothes[0].copy(), tuple(f"set#{row}" for row in gone)
+@pytest.mark.parametrize("excluded", [[7], [1, 20], list(range(100, 200))])
+def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, monkeypatch, excluded):
+    monkeypatch.setattr("engine.analysis.quality.outliers.scores.MAX_FITTED_SAMPLES", 100)
+    pixels, exclude = clothes[0].copy(), tuple(f"set#{row}" for row in excluded)
     pixels[[1, 2, 150]], pixels[20] = [jpeg(pixels[0], quality) for quality in (60, 75, 90)], pixels[21]
     classes = np.where(np.arange(500) % 50 == 9, clothes[1][0], clothes[1])
     order = np.r_[0:200, 200 + np.random.default_rng(0).permutation(300)]
     pixels, classes = pixels[order], classes[order]
-    whole = analysed(pixels, classes)
-    assert groups(whole) == [[20, 21], [0, 1, 2, 150]] and len(find(whole).suspects.samples)
-    carried = find(analyse(replace(whole.settings, exclude=exclude), whole))
+    before_exclusion = analysed(pixels, classes)
+    assert duplicate_groups(before_exclusion) == [[20, 21], [0, 1, 2, 150]] and len(
+        find(before_exclusion).suspects.samples
+    )
+    carried = find(analyse(replace(before_exclusion.settings, exclude=exclude), before_exclusion))
     fresh = find(analysed(pixels, classes, exclude=exclude))
     assert np.array_equal(*(one.duplicates.members for one in (carried, fresh)))
     for name in ("outliers", "suspects"):
@@ -176,22 +180,26 @@ def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path
         export_all(analysis, View(), tmp_path, None, tables=False, extras=["findings"], noted=notes.append)
         return set(find_suspects(analysis).samples.tolist()), notes
 
-    exact, silence = listed()
+    exact, exact_notes = listed()
     monkeypatch.setattr("engine.methods.neighbours.lists.MAX_EXACT_SEARCH_SAMPLES", 5_000)
-    rough, [note] = listed()
-    assert not silence and "neighbours are approximate" in note
-    assert len(exact) > 100 and len(rough & exact) >= 0.98 * len(exact)
+    approximate, [note] = listed()
+    assert not exact_notes and "neighbours are approximate" in note
+    assert len(exact) > 100 and len(approximate & exact) >= 0.98 * len(exact)
 
 
 @pytest.mark.parametrize(("count", "refits"), [(5, 0), (6, 1)])
-def test_a_few_exclusions_leave_the_outliers_models_alone(analysed, clothes, monkeypatch, count, refits):
-    monkeypatch.setattr(yardsticks, "FITTED", 100)
-    whole, fits, fit = analysed(*clothes), [], yardsticks._fit
-    before = yardsticks.measures_of(whole, silent)
-    gone = yardsticks._draw(whole, 64, silent)[0][:count]
-    monkeypatch.setattr(yardsticks, "_fit", lambda *given: fits.append(1) or fit(*given))
-    exclude = tuple(whole.files(gone))
-    after = yardsticks.measures_of(analyse(replace(whole.settings, exclude=exclude), whole), silent)
+def test_a_few_exclusions_do_not_refit_the_outlier_models(analysed, clothes, monkeypatch, count, refits):
+    monkeypatch.setattr(outlier_scores, "MAX_FITTED_SAMPLES", 100)
+    before_exclusion, fits, fit = analysed(*clothes), [], outlier_scores._fit
+    before = outlier_scores.compute_measures(before_exclusion, silent)
+    excluded = outlier_scores._choose_training_sample(before_exclusion, 64, silent)[0][:count]
+    monkeypatch.setattr(outlier_scores, "_fit", lambda *given: fits.append(1) or fit(*given))
+    exclude = tuple(before_exclusion.files(excluded))
+    after = outlier_scores.compute_measures(
+        analyse(replace(before_exclusion.settings, exclude=exclude), before_exclusion), silent
+    )
     assert len(fits) == refits
-    assert np.array_equal(after, np.delete(before, gone, axis=0)) == (not refits)
-    np.testing.assert_allclose(yardsticks.measures_of(analysed(*clothes, exclude=exclude), silent), after)
+    assert np.array_equal(after, np.delete(before, excluded, axis=0)) == (not refits)
+    np.testing.assert_allclose(
+        outlier_scores.compute_measures(analysed(*clothes, exclude=exclude), silent), after
+    )

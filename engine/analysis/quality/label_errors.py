@@ -1,4 +1,4 @@
-"""Samples whose neighbours belong to another class."""
+"""Find possible label errors: samples whose nearest neighbours belong to another class."""
 
 from dataclasses import dataclass
 
@@ -22,78 +22,95 @@ from engine.methods.permutation import agreement_limit
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-VOTERS = 10
-FEWEST = 3
-"""A smaller class has too few members to vouch for one another."""
-LARGE, WIDE = 10_000, 64
-"""Above this many samples, features of more numbers than that are cut to their principal components."""
-TRUSTED, BAND_TRUSTED, BAND = 0.75, 0.6, 0.05
-"""Votes are believed from the clearest down, a band of that share of the set at a time: while those in
-the band agree with the labels this often, and all so far with 95% confidence that often."""
+VOTING_NEIGHBOURS = 10
+MIN_CLASS_SIZE = 3
+"""A smaller class has too few members to confirm each other's labels."""
+MAX_UNREDUCED_SAMPLES = 10_000
+"""In a larger set, the scores are reduced to their leading principal components to save time."""
+REDUCED_DIMENSIONS = 64
+"""The scores of a large set are reduced to this many principal components."""
+BAND_SHARE = 0.05
+"""Votes are examined in bands, starting with the clearest. Each band holds this share of the samples."""
+MIN_BAND_AGREEMENT = 0.6
+"""The examination stops at the first band whose votes agree with the labels less often than this."""
+MIN_TRUSTED_AGREEMENT = 0.75
+"""The examined votes are trusted if, with 95% confidence, they agree with the labels this often."""
 STAGE = "Checking the labels"
 
 
 @dataclass(frozen=True, eq=False)
 class Suspects:
-    """Worst first; each array is (n,)."""
+    """The possible label errors, with the most likely one first. Each array has shape (n,)."""
 
     samples: Array
-    suggested: Array  # indices into `Analysis.classes.names`
-    scores: Array  # above 0, up to 1: the suggested class's share of the vote less the own class's
-    reason: str = ""  # why the list cannot be made
-    support: str = ""  # a sentence on how often such votes are right
-    caveat: str = ""  # the end of that, if the neighbours are approximate
+    suggested: Array  # The suggested class of each sample, as an index into `Analysis.classes.names`.
+    # The suggested class's share of the vote minus the labelled class's share. It is above 0 and at most 1.
+    scores: Array
+    reason: str = ""  # A sentence that says why the list cannot be made. It is empty if there is a list.
+    support: str = ""  # A sentence that says how often such votes agree with the labels.
+    # A warning that the neighbours are approximate, or "". `support` also ends with this warning.
+    caveat: str = ""
 
 
 def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
+    """Let each sample's neighbours vote on its class, and list the samples whose label loses clearly."""
     labelled = np.flatnonzero(analysis.classes.codes >= 0)
     codes = analysis.classes.codes[labelled]
     sizes = np.bincount(codes)
-    if reason := _obstacle(analysis, sizes):
+    if reason := _explain_missing_classes(analysis, sizes):
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     features, distance = analysis.scores, analysis.settings.distance
     features = take_ascending(features, labelled)
-    if len(features) > LARGE and features[0].size > WIDE:
-        features, distance = _leading(features, progress), "euclidean"
+    if len(features) > MAX_UNREDUCED_SAMPLES and features[0].size > REDUCED_DIMENSIONS:
+        features, distance = _reduce_dimensions(features, progress), "euclidean"
     lists = analysis.cache.get_or_compute(
-        "label neighbours", analysis.dataset, lambda: NeighbourLists(VOTERS)
+        "label neighbours", analysis.dataset, lambda: NeighbourLists(VOTING_NEIGHBOURS)
     )
-    near = lists.find(take_ascending(analysis.rows, labelled), features, distance, progress, STAGE)[0]
+    neighbour_indices = lists.find(
+        take_ascending(analysis.rows, labelled), features, distance, progress, STAGE
+    )[0]
 
-    suggested, scores, ranks = np.empty(len(codes), int), np.empty(len(codes)), np.arange(near.shape[1])
+    ranks = np.arange(neighbour_indices.shape[1])
+    suggested = np.empty(len(codes), int)
+    scores = np.empty(len(codes))
     clearness = np.empty(len(codes))
     for part in iter_blocks(len(codes), 4096, STAGE, progress):
-        votes, own = codes[near[part]], codes[part, None]
-        # Nearer neighbours count for more, and no more vote than the sample's own class could supply.
+        votes, own = codes[neighbour_indices[part]], codes[part, None]
+        # Nearer neighbours get more weight. The number of voters is limited to the number of other members in
+        # the sample's class, so that a small class is not always outvoted.
         weights = (ranks < np.maximum(sizes[own] - 1, 1)) / np.sqrt(ranks + 1)
         weights /= weights.sum(axis=1, keepdims=True)
         shares = np.einsum("nij,nj->ni", votes[:, :, None] == votes[:, None, :], weights) * (votes != own)
         suggested[part] = votes[np.arange(len(votes)), shares.argmax(axis=1)]
-        kept = (weights * (votes == own)).sum(axis=1)
-        scores[part], clearness[part] = shares.max(axis=1) - kept, np.maximum(shares.max(axis=1), kept)
-    judged, agrees = sizes[codes] >= FEWEST, scores <= 1e-9
-    believed = _believed(clearness.round(9), agrees, judged)
-    known = _recognised(codes, agrees, believed, judged)
-    lucky = is_recording(analysis) and np.mean(codes == codes[near[:, 0]]) <= agreement_limit(
-        codes, np.arange(len(codes)), near[:, 0], True
-    )
-    if lucky:
+        own_share = (weights * (votes == own)).sum(axis=1)
+        scores[part] = shares.max(axis=1) - own_share
+        clearness[part] = np.maximum(shares.max(axis=1), own_share)
+    judged = sizes[codes] >= MIN_CLASS_SIZE
+    agrees = scores <= 1e-9
+    trusted = _find_trusted_votes(clearness.round(9), agrees, judged)
+    recognised = _find_recognised_classes(codes, agrees, trusted, judged)
+    agrees_by_chance = is_recording(analysis) and np.mean(
+        codes == codes[neighbour_indices[:, 0]]
+    ) <= agreement_limit(codes, np.arange(len(codes)), neighbour_indices[:, 0], True)
+    if agrees_by_chance:
         reason = (
             "No labels are listed as suspect: the samples follow one another as in a recording, and agree "
             "with their neighbours no more than with the labels shifted. Try more samples or another k."
         )
         return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
-    if not believed.any() or known.sum() < 2:
+    if not trusted.any() or recognised.sum() < 2:
         return Suspects(
             np.empty(0, int),
             np.empty(0, int),
             np.empty(0),
-            _unsupported(analysis, agrees[judged], sizes[sizes >= FEWEST]),
+            _explain_poor_votes(analysis, agrees[judged], sizes[sizes >= MIN_CLASS_SIZE]),
         )
-    chosen = np.flatnonzero(believed & ~agrees & known[codes] & known[suggested])
-    right = f"{format_percent(agrees[believed].mean())} of {analysis.format_count(int(believed.sum()))}"
+    chosen = np.flatnonzero(trusted & ~agrees & recognised[codes] & recognised[suggested])
+    right = f"{format_percent(agrees[trusted].mean())} of {analysis.format_count(int(trusted.sum()))}"
     support = f"Votes as clear as these agree with the label for {right}."
-    if doubtful := [analysis.classes.names[code] for code in np.flatnonzero(~known & (sizes >= FEWEST))]:
+    if doubtful := [
+        analysis.classes.names[code] for code in np.flatnonzero(~recognised & (sizes >= MIN_CLASS_SIZE))
+    ]:
         support += f" Not judged, for being recognised too seldom: {format_list(doubtful)}."
     caveat = describe_approximation(len(codes))
     chosen = chosen[np.argsort(-scores[chosen].round(9), kind="stable")]
@@ -107,31 +124,34 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
     )
 
 
-def _believed(clearness: Array, agrees: Array, judged: Array) -> Array:
-    """Bool: the samples whose vote is so clear that votes like it are mostly right."""
+def _find_trusted_votes(clearness: Array, agrees: Array, judged: Array) -> Array:
+    """Return a mask of the samples whose vote is so clear that such votes are usually right."""
     levels = np.unique(
-        np.quantile(clearness[judged], np.arange(0, 1, max(BAND, 20 / judged.sum())), method="lower")
+        np.quantile(clearness[judged], np.arange(0, 1, max(BAND_SHARE, 20 / judged.sum())), method="lower")
     )[::-1]
-    believed = above = np.zeros(len(agrees), bool)
+    trusted = above = np.zeros(len(agrees), bool)
     for level in levels:
         wider = judged & (clearness >= level)
-        if agrees[wider & ~above].mean() < BAND_TRUSTED:
+        if agrees[wider & ~above].mean() < MIN_BAND_AGREEMENT:
             break
-        if wilson_interval(agrees[wider].sum(), wider.sum(), 1.645)[0] >= TRUSTED:
-            believed = wider
+        if wilson_interval(agrees[wider].sum(), wider.sum(), 1.645)[0] >= MIN_TRUSTED_AGREEMENT:
+            trusted = wider
         above = wider
-    # A few clear votes among many poor ones are a corner of the set, or luck.
-    return believed if 2 * believed.sum() >= judged.sum() else np.zeros(len(agrees), bool)
+    # If fewer than half of the votes are trusted, they may come from luck or from one easy part of the set.
+    return trusted if 2 * trusted.sum() >= judged.sum() else np.zeros(len(agrees), bool)
 
 
-def _recognised(codes: Array, agrees: Array, believed: Array, judged: Array) -> Array:
-    """Bool for each class: whether most of its believed votes agree. A large one wins votes by chance."""
-    right, counts = (np.bincount(codes, chosen) for chosen in (agrees & believed, believed))
+def _find_recognised_classes(codes: Array, agrees: Array, trusted: Array, judged: Array) -> Array:
+    """Return for each class whether most of its trusted votes agree with the label.
+
+    This check is needed because a large class wins some votes by chance.
+    """
+    right, counts = (np.bincount(codes, chosen) for chosen in (agrees & trusted, trusted))
     return np.asarray((right > counts / 2) & (right >= 2) & (np.bincount(codes, judged) > 0))
 
 
-def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
-    if agrees.mean() >= TRUSTED and len(agrees) < 30:
+def _explain_poor_votes(analysis: Analysis, agrees: Array, sizes: Array) -> str:
+    if agrees.mean() >= MIN_TRUSTED_AGREEMENT and len(agrees) < 30:
         return f"No labels are listed as suspect: {analysis.format_count(len(agrees))} are too few to tell."
     remedies = "other features, Normalise, Align, another k" if analysis.has_images else "Scale, another k"
     if not analysis.feature_kind.uses_prepared_images:
@@ -145,24 +165,25 @@ def _unsupported(analysis: Analysis, agrees: Array, sizes: Array) -> str:
     )
 
 
-def _obstacle(analysis: Analysis, sizes: Array) -> str:
+def _explain_missing_classes(analysis: Analysis, sizes: Array) -> str:
     if not len(sizes):
         return f"These {analysis.noun}s have no classes, so there are no labels to check."
     if np.count_nonzero(sizes) < 2:
         return "There is only one class, so no other can be suggested."
-    if sizes.max() < FEWEST:
-        return f"Checking labels needs a class of at least {analysis.format_count(FEWEST)}."
+    if sizes.max() < MIN_CLASS_SIZE:
+        return f"Checking labels needs a class of at least {analysis.format_count(MIN_CLASS_SIZE)}."
     return ""
 
 
-def _leading(features: Array, progress: Progress) -> Array:
+def _reduce_dimensions(features: Array, progress: Progress) -> Array:
     def report(_: str, done: int, total: int) -> None:
         progress(STAGE, done, total)
 
     flat = Samples(features.reshape(len(features), -1))
-    if features.ndim == 2 or are_all_identical(flat):  # PCA's scores are in that order already
-        return flat.pixels[:, :WIDE]
-    return fit_pca_to_points(features, WIDE, report).scores
+    # PCA's scores are already sorted by variance, so the first columns are the leading ones.
+    if features.ndim == 2 or are_all_identical(flat):
+        return flat.pixels[:, :REDUCED_DIMENSIONS]
+    return fit_pca_to_points(features, REDUCED_DIMENSIONS, report).scores
 
 
 TOOL = Tool(
@@ -182,9 +203,9 @@ TOOL = Tool(
 
 
 def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
-    def caption(place: int) -> list[str]:
+    def caption(index: int) -> list[str]:
         classes = analysis.classes
-        return [classes.text_at(found.samples[place]), f"→ {classes.names[found.suggested[place]]}"]
+        return [classes.text_at(found.samples[index]), f"→ {classes.names[found.suggested[index]]}"]
 
     return sample_tiles(analysis, view, found.samples, caption, found)
 

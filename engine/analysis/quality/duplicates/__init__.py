@@ -26,9 +26,10 @@ MAX_REPORT_FILES_PER_GROUP = 10
 
 @dataclass(frozen=True, eq=False)
 class DuplicateGroup:
-    samples: Array  # (n,) ascending, at least two
-    score: float  # the highest threshold at which the group stays whole
-    classes: int = 1  # the number of different classes among the members; having none counts as one
+    samples: Array  # The indices of the two or more members, in ascending order.
+    score: float  # The highest threshold at which the group stays in one piece.
+    # The number of different classes among the members. Having no class counts as one class.
+    classes: int = 1
     splits: int = 1
 
     @property
@@ -37,7 +38,7 @@ class DuplicateGroup:
 
     @property
     def score_text(self) -> str:
-        """The score is rounded down, so that a group is still listed with this text as the threshold."""
+        """Format the score, rounded down so that the group is still listed if this is the threshold."""
         return f"{np.floor(self.score * 1000 + 1e-9) / 1000:.3f}"
 
     @property
@@ -46,22 +47,25 @@ class DuplicateGroup:
 
     @property
     def spans(self) -> str:
-        """Such as "2 classes"; empty if the members agree, so that any of them can stand for the others."""
+        """Return a text such as "2 classes" if the members differ in class or split.
+
+        The text is empty if they agree. Any member can then replace the others.
+        """
         counts = {"classes": self.classes, "splits": self.splits}
         return " and ".join(f"{count} {what}" for what, count in counts.items() if count > 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Duplicates:
-    groups: tuple[DuplicateGroup, ...]  # the highest score first
+    groups: tuple[DuplicateGroup, ...]  # The groups, with the highest score first.
     threshold: float
-    reason: str = ""  # why the list cannot be made
-    searched: str = ""  # a sentence on what was looked for
-    caveat: str = ""  # a sentence, if the search was approximate
+    reason: str = ""  # A sentence that says why the list cannot be made. It is empty if there is a list.
+    searched: str = ""  # A sentence that says which kinds of copy were searched for.
+    caveat: str = ""  # A warning that the search was approximate, or "" if it was exact.
 
     @cached_property
     def members(self) -> tuple[Array, Array]:
-        """All the groups' samples, and the index of each one's group."""
+        """Return the samples of all groups, and the index of each sample's group."""
         sizes = np.array([len(group.samples) for group in self.groups], int)
         samples = np.concatenate([np.empty(0, int), *(group.samples for group in self.groups)])
         return samples, np.repeat(np.arange(len(sizes)), sizes)
@@ -146,9 +150,8 @@ def summary(analysis: Analysis, found: Duplicates, advice: str = "") -> str:
     limit = f" at a similarity of {found.threshold:g} or more" if analysis.has_images else ""
     if not found.groups:
         return f"No copies were found{limit}. {found.searched} {found.caveat}".strip()
-    sentences = [
-        f"{analysis.format_count(len(found.members[0]))} in {format_count(len(found.groups), 'group')}{limit}."
-    ]
+    sample_count = analysis.format_count(len(found.members[0]))
+    sentences = [f"{sample_count} in {format_count(len(found.groups), 'group')}{limit}."]
     if spanning := sum(bool(group.spans) for group in found.groups):
         verb = "spans" if spanning == 1 else "span"
         sentences += [f"{format_count(spanning, 'group')} {verb} classes or splits.", advice]

@@ -17,11 +17,14 @@ THUMBNAIL_SIDE_PIXELS = 8
 THUMBNAIL_STEPS = 2**13
 """The thumbnails of 8-bit images are stored as int16 to save memory, with this many steps up to white."""
 NEIGHBOURS_PER_IMAGE = 4
-"""Larger groups form through the pairs of their members."""
+"""Each image is paired with this many neighbours. Larger groups form through chains of pairs."""
 SPACING_NEIGHBOUR_RANK = 20
-"""The spacing is the distance to this neighbour. A larger group of near copies counts as look-alikes."""
-FEWEST_IMAGES_FOR_SPACING = 6
-"""A smaller set may consist of copies alone, so the distances within it are no measure for a pair."""
+"""An image's spacing is its distance to the neighbour of this rank.
+
+Near copies in a larger group are therefore treated as images that only look alike.
+"""
+MIN_IMAGES_FOR_SPACING = 6
+"""A smaller set may contain only copies, so its distances do not show how far apart different images are."""
 NEARBY_FRAMES = 3
 """Frames of a recording that are at most this many apart are never near copies."""
 
@@ -59,7 +62,7 @@ def distances_from(centre: Array | None, thumbnails: Array, progress: Progress) 
 
 def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> Array:
     """Return (n,) the RMS difference in pixel values between each thumbnail and its look-alikes."""
-    if len(reference) < FEWEST_IMAGES_FOR_SPACING:
+    if len(reference) < MIN_IMAGES_FOR_SPACING:
         distances = distances_from(None, thumbnails, progress)
     else:  # One more neighbour is asked for, because a thumbnail can find itself.
         distances = find_nearest(
@@ -73,7 +76,7 @@ def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> 
 def distance_limits(thumbnails: Array, reference: Array, progress: Progress) -> Array:
     """Return (n,) the greatest distance from each thumbnail at which a copy is looked for."""
     limits = MAX_DISTANCE_OVER_CONTRAST * distances_from(None, thumbnails, progress)
-    if len(reference) < FEWEST_IMAGES_FOR_SPACING:
+    if len(reference) < MIN_IMAGES_FOR_SPACING:
         return limits
     radius = np.median(distances_from(reference.mean(axis=0, dtype=float), reference, progress))
     return np.asarray(np.minimum(limits, MAX_DISTANCE_OVER_SET_RADIUS * radius))
@@ -95,7 +98,8 @@ def close_pairs(asked: Array, neighbours: Array, is_close: Array, count: int) ->
 def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], progress: Progress) -> Array:
     """Return (p,) whether the thumbnails of each pair differ by little more than sharpness."""
     side = THUMBNAIL_SIDE_PIXELS
-    if min(shape[:2]) < 3 * side:  # The thumbnails of such small images hold the faults of compression.
+    # In such small images, compression artefacts are still visible in the thumbnails.
+    if min(shape[:2]) < 3 * side:
         return np.ones(len(pairs), bool)
 
     def compare(part: slice) -> Array:
@@ -119,7 +123,8 @@ def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
         ]
         return np.asarray(np.fmin.reduce(np.where((nearby < 0) | (nearby > last), np.nan, steps)))
 
-    # Frames change little in both directions, whereas copies that are stored together do so in one.
+    # Frames of a recording resemble both the previous and the next frame. A copy that is stored beside its
+    # original resembles only one of the two.
     steps = np.fmax(nearest_step(-1), nearest_step(1)).reshape(-1, 2).min(axis=1)
     distances = paired_distances(thumbnails, pairs[:, 0], thumbnails, pairs[:, 1], "euclidean")
     return np.asarray((distances < steps / 2) & (np.ptp(pairs, axis=1) > NEARBY_FRAMES))

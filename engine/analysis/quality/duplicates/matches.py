@@ -12,11 +12,11 @@ from engine.core.dataset import Array
 class Matches:
     """The result of one search, which serves every threshold. Indices count the searched samples."""
 
-    count: int  # the number of samples that were searched
-    pairs: Array  # (p, 2) indices, the most similar pair first
-    scores: Array  # (p,) the similarity of each pair, which is 1 only if the pixels are equal
-    skipped_frames: bool = False  # whether similar frames of a recording were left out
-    includes_edited: bool = False  # whether the network proposed mirrored, cropped and brightened copies
+    count: int  # The number of samples that were searched.
+    pairs: Array  # The sample indices of each pair, shape (p, 2). The most similar pair is first.
+    scores: Array  # The similarity of each pair, shape (p,). It is 1 only if the pixels are equal.
+    skipped_frames: bool = False  # Whether similar frames of a recording were left out.
+    includes_edited: bool = False  # Whether the network proposed mirrored, cropped and brightened copies.
 
     @classmethod
     def of(cls, count: int, pairs: Array, scores: Array) -> Self:

@@ -25,7 +25,7 @@ STAGE = "Finding edited copies"
 MIN_IMAGE_SIDE_PIXELS = 48
 """A smaller image has too little detail to tell an edited copy from a look-alike."""
 NEIGHBOURS_PER_IMAGE = 300
-MAX_VECTOR_DISTANCE = 1.1  # This is a cosine of 0.4.
+MAX_VECTOR_DISTANCE = 1.1  # This distance equals a cosine similarity of 0.4.
 SEARCH_SIDE_PIXELS = 48
 CROP_SIDE_PIXELS = 12
 MIN_CROP_SHARE = 0.5
@@ -105,7 +105,7 @@ def _propose_pairs(vectors: Embeddings, progress: Progress) -> tuple[Array, Arra
 def _crop_weights(crops: Array) -> Array:
     """Return for each scale and offset the matrix that cuts that crop from one axis of a small image."""
     positions = _pixel_centres(CROP_SIDE_PIXELS)
-    # Most of a blurred copy is subtracted, because the broad shading of any two photographs correlates.
+    # Most of a blurred version is subtracted, because the broad shading of any two photographs correlates.
     sharpen = np.eye(CROP_SIDE_PIXELS) - 0.7 * _sampling_weights(
         positions, CROP_SIDE_PIXELS, 3 / CROP_SIDE_PIXELS
     )
@@ -154,10 +154,12 @@ def _registered_mismatch(one: Array, other: Array, guess: Array) -> float:
         _resample(image, placement, COMPARED_SIDE_PIXELS, 0.5)[:, inside[0]][:, :, inside[1]]
         for image, placement in ((one, np.array([[1.0, 0], [1, 0]])), (other, transform))
     )
-    # Registration also lays different specimens of one shape over each other. Only their noise differs.
+    # Registration also aligns different specimens that have the same shape. Only their noise tells them
+    # apart.
     if have_independent_noise(one[None], other[None], grey_level=0)[0]:
         return np.inf
-    # Brightening loses the highlights, so only the original can be mapped to the copy. Either may be that.
+    # Brightening clips the highlights, so the tones can only be mapped from the original to the copy. Either
+    # image may be the original, so both directions are tried.
     ones, others = np.stack([one, _match_tones(one, other)]), np.stack([_match_tones(other, one), other])
     return float(mismatch(ones, others).min())
 

@@ -37,7 +37,7 @@ from engine.sources.metadata.discovery import is_one_file
 from engine.sources.reading import read_like
 
 MIN_SIMILARITY_FOR_NOISE_TEST = 0.5
-"""Pairs that score less are far from being copies, and are too many to test."""
+"""Pairs with a lower score are clearly not copies, and there are too many of them to test."""
 MAX_REFERENCE_IMAGES = 10_000
 """The spacing is measured in a random sample of the source, so that an exclusion changes no score."""
 
@@ -78,7 +78,7 @@ def find_matches(
 def certain_copies(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Array:
-    """Return for each of `inputs` the index of the first that it is certainly a copy of, or its own."""
+    """Return for each input the index of the first input that it certainly copies, or its own index."""
     if not analysis.has_originals or (not analysis.has_images and _rows_repeat_by_chance(analysis, samples)):
         return np.arange(len(samples))
     return find_matches(analysis, samples, progress, asked).first_of_group(CERTAIN_SIMILARITY)
@@ -93,14 +93,14 @@ def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
 
 @dataclass(eq=False)
 class _SearchCache:
-    """What is known about the rows of a source. It still holds after an exclusion."""
+    """Cached results for the rows of a source. They stay valid after an exclusion."""
 
     digests: RowCache = field(default_factory=RowCache)
     thumbnails: RowCache = field(default_factory=RowCache)
     distance_limits: RowCache = field(default_factory=RowCache)
-    scores: RowCache = field(default_factory=RowCache)  # by pairs of rows
+    scores: RowCache = field(default_factory=RowCache)  # The scores, keyed by pairs of rows.
     neighbours: NeighbourLists = field(default_factory=lambda: NeighbourLists(NEIGHBOURS_PER_IMAGE))
-    reference: Array | None = None  # the distinct thumbnails of a random sample
+    reference: Array | None = None  # The distinct thumbnails of a random sample.
     last: tuple[CacheKey, Matches] | None = None
 
 
@@ -112,7 +112,8 @@ def _first_equal(analysis: Analysis, rows: Array, cache: _SearchCache, progress:
         # With 8 bytes, any two of a million unequal samples get the same digest with a chance of 3e-8.
         digests = np.empty(len(samples), "S8")
         for part in iter_blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
-            values = np.ascontiguousarray(samples.stored(part) + 0)  # Adding turns -0.0 into 0.0.
+            # Adding zero turns -0.0 into 0.0, so that both get the same digest.
+            values = np.ascontiguousarray(samples.stored(part) + 0)
             digests[part] = [hashlib.sha256(row.data).digest() for row in values]
         return digests.view(np.uint64)  # Integers are sorted several times faster than text.
 

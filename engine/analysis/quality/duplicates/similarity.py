@@ -22,7 +22,7 @@ COLOUR_WEIGHT = 0.5
 HIGHEST_NEAR_SIMILARITY = 0.999
 """A similarity of 1 is reserved for images whose pixels are equal."""
 CERTAIN_SIMILARITY = 0.97
-"""Recognition and the statistical tests count samples as one only from this score, whatever is listed."""
+"""Recognition and the statistical tests merge samples only from this score, whatever the user's threshold."""
 HIGHEST_EXPOSURE_SIMILARITY = 0.9
 """Two images with independent noise may be separate exposures, so they never count as certain copies."""
 EXPOSURE_MISMATCH_FACTOR = 3

@@ -1,4 +1,4 @@
-"""Samples that are unlike the rest. `yardsticks` has the measures that rank them."""
+"""Find outliers, the samples that are unlike the rest. The module `scores` has the measures."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,7 @@ from engine.analysis.options import View
 from engine.analysis.plotting.coloring import SCATTER_SIZE, choose_coloring, selected_entry
 from engine.analysis.plotting.thumbnails import arrange_in_rows, sample_tiles, sheet_drawing, truncation_note
 from engine.analysis.quality.outliers.cut_off import calibrate_cut_off
-from engine.analysis.quality.outliers.scores import excess_of, measures_of
+from engine.analysis.quality.outliers.scores import compute_measures, robust_z_scores
 from engine.analysis.reconstruction import difference_tiles, reconstruct
 from engine.analysis.tool import TableColumns, Tool
 from engine.core.dataset import Array
@@ -23,58 +23,63 @@ from engine.figures.drawing import join_sentences
 from engine.methods.distances import hotelling_t2
 from engine.pipeline.result import Analysis
 
-FEWEST = 8
-ACROSS, MOST_LISTED, MOST_LABELLED = 8, 32, 5
+MIN_SAMPLES = 8
+TILES_PER_ROW = 8
+MAX_TILES_WITHOUT_IMAGES = 32
+MAX_LABELLED_POINTS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Outliers:
-    """Every sample, worst first; each array is (N,), or empty if there is a `reason`."""
+    """All samples, with the most unusual first. Each array has shape (N,), or is empty if `reason` is set."""
 
     samples: Array
-    scores: Array  # how far above the typical sample, in robust standard deviations
-    places: tuple[Array, Array]  # in the samples' own order: Hotelling's T² at k, and `Analysis.errors`
-    reason: str = ""  # why the list cannot be made
+    scores: Array  # Each sample's distance above the typical sample, in robust standard deviations.
+    # Hotelling's T² at k and the reconstruction errors. Both are in the analysis's order, not ranked.
+    t2_and_residuals: tuple[Array, Array]
+    reason: str = ""  # A sentence that says why the list cannot be made. It is empty if there is a list.
     cut_off: float = np.inf  # A sample with a higher score counts as an outlier.
 
     @property
     def t2(self) -> Array:
-        return np.take(self.places[0], self.samples)
+        return np.take(self.t2_and_residuals[0], self.samples)
 
     @property
     def residuals(self) -> Array:
-        return np.take(self.places[1], self.samples)
+        return np.take(self.t2_and_residuals[1], self.samples)
 
     @cached_property
     def count(self) -> int:
-        """Of those beyond the cut-off, which come first."""
+        """Return the number of samples beyond the cut-off. They come first in the list."""
         return int((self.scores > self.cut_off).sum())
 
 
 def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
-    if len(analysis) < FEWEST:
-        reason = f"Outliers need at least {analysis.format_count(FEWEST)}, to tell what is typical."
+    if len(analysis) < MIN_SAMPLES:
+        reason = f"Outliers need at least {analysis.format_count(MIN_SAMPLES)}, to tell what is typical."
         return Outliers(np.empty(0, int), np.empty(0), (np.empty(0), np.empty(0)), reason)
-    return _ranked(analysis, progress)
+    return _rank_samples(analysis, progress)
 
 
-def _ranked(analysis: Analysis, progress: Progress) -> Outliers:
+def _rank_samples(analysis: Analysis, progress: Progress) -> Outliers:
     model = analysis.model
-    # The analysis's own residual sees the fine detail that the sketches lose.
-    own = excess_of(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
-    scores = _pooled(own[:, 0], measures_of(analysis, progress))
+    # The residual of the analysis's own model includes fine detail, which the downsampled images lose.
+    own = robust_z_scores(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
+    scores = _pool_measures(own[:, 0], compute_measures(analysis, progress))
     if (maps := anomaly_maps.compute_anomaly_maps(analysis, np.arange(len(analysis)), progress)) is not None:
-        # A small defect hardly moves the vector, so it must not be averaged with the measures of that.
-        scores = np.maximum(scores, excess_of(average_worst_patches(maps)[:, None], 1)[:, 0])
+        # A small defect hardly changes an image's embedding, so an average with the other measures would hide
+        # it. The larger of the two scores is used instead.
+        scores = np.maximum(scores, robust_z_scores(average_worst_patches(maps)[:, None], 1)[:, 0])
     ranked, features = np.argsort(-scores, kind="stable"), model.training_scores(analysis.k)
-    places = hotelling_t2(features, features), analysis.errors
-    return Outliers(ranked, scores[ranked], places, cut_off=calibrate_cut_off(scores))
+    t2_and_residuals = hotelling_t2(features, features), analysis.errors
+    return Outliers(ranked, scores[ranked], t2_and_residuals, cut_off=calibrate_cut_off(scores))
 
 
-def _pooled(own: Array, measures: Array) -> Array:
+def _pool_measures(own: Array, measures: Array) -> Array:
+    """Combine the robust z-scores of all measures into their root mean square."""
     squares = np.square(own)
     for column in measures.T:
-        squares += np.square(excess_of(column.copy(), 1))
+        squares += np.square(robust_z_scores(column.copy(), 1))
     return np.asarray(np.sqrt(squares / (measures.shape[1] + 1)))
 
 
@@ -98,7 +103,7 @@ def summary(analysis: Analysis, found: Outliers) -> str:
 
 
 def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
-    """Those within the cut-off are faint."""
+    """Return a tile for each sample in ranked order. Samples within the cut-off are drawn faint."""
     tiles = sample_tiles(analysis, view, found.samples, lambda at: [f"score {found.scores[at]:.1f}"], found)
     return replace(
         tiles, tile=lambda at: replace(tiles.tile(at), faint=bool(found.scores[at] <= found.cut_off))
@@ -107,9 +112,9 @@ def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
 
 @TOOL.figure("outliers", "Outliers")
 def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
-    """The worst, each image above a map of where it differs from its reconstruction."""
-    most = 2 * ACROSS if analysis.has_images else MOST_LISTED
-    tiles = outlier_tiles(analysis, view, found).first(view.tiles or min(most, found.count) or ACROSS)
+    """Draw the most unusual samples, each above a map of where it differs from its reconstruction."""
+    most = 2 * TILES_PER_ROW if analysis.has_images else MAX_TILES_WITHOUT_IMAGES
+    tiles = outlier_tiles(analysis, view, found).first(view.tiles or min(most, found.count) or TILES_PER_ROW)
     which = (
         truncation_note(len(tiles), found.count) if found.count else f"These {len(tiles)} come nearest to it"
     )
@@ -118,14 +123,14 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
     )
     note = join_sentences(summary(analysis, found), which, "Scores are in robust standard deviations")
     shown = found.samples[: len(tiles)].tolist()
-    maps, bar, below = (
-        anomaly_maps.anomaly_map_tiles(analysis, shown),
-        anomaly_maps.ANOMALY_COLOR_BAR,
-        anomaly_maps.ANOMALY_MAP_NOTE,
-    )
+    maps = anomaly_maps.anomaly_map_tiles(analysis, shown)
+    bar = anomaly_maps.ANOMALY_COLOR_BAR
+    below = anomaly_maps.ANOMALY_MAP_NOTE
     if analysis.components_are_images and analysis.has_originals:
         rebuilt = (reconstruct(analysis, sample, analysis.k) for sample in shown)
-        maps, bar = difference_tiles(analysis, np.stack([one.difference for one in rebuilt]))
+        maps, bar = difference_tiles(
+            analysis, np.stack([reconstruction.difference for reconstruction in rebuilt])
+        )
         below = f"Below each is its difference from its reconstruction at k = {analysis.k_text}"
     if not maps:
         return sheet_drawing(analysis, d.ContactSheet(tiles), note)
@@ -135,11 +140,11 @@ def outliers_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawin
 @TOOL.figure("residuals", "Residual against T²")
 def residual_figure(analysis: Analysis, view: View, found: Outliers) -> d.Drawing:
     colors = choose_coloring(analysis, view.color_by)
-    worst = found.samples[: min(MOST_LABELLED, found.count)]
-    (x, y), files = (values[worst] for values in found.places), analysis.files(worst)
+    worst = found.samples[: min(MAX_LABELLED_POINTS, found.count)]
+    (x, y), files = (values[worst] for values in found.t2_and_residuals), analysis.files(worst)
     ranks = [d.Label(x[rank], y[rank], str(rank + 1), (4, 3)) for rank in range(len(files))]
     layers: tuple[d.Layer, ...] = (
-        *colors.points(*found.places, view),
+        *colors.points(*found.t2_and_residuals, view),
         *ranks,
         d.Marks(x, y, "ring", palette.MARKER),
     )
@@ -174,5 +179,5 @@ def report(analysis: Analysis, view: View, found: Outliers) -> list[ReportPart]:
         strict=False,
     )
     rows = [(file, f"{score:.1f}", f"{residual:.3g}", f"{t2:.1f}") for file, score, residual, t2 in worst]
-    listing = [ReportTable(("File", "Score", "Residual", "T²"), rows, total_rows=found.count)] * bool(rows)
+    listing = [ReportTable(("File", "Score", "Residual", "T²"), rows, total_rows=found.count)] if rows else []
     return [Heading("Outliers"), found.reason or summary(analysis, found), *listing]

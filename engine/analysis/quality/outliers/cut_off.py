@@ -13,7 +13,7 @@ SIMULATED_SETS = 10_000
 TAIL_QUANTILES = (0.8, 0.9)
 """The real scores are compared with the simulated ones at these quantiles."""
 IQR_PER_STANDARD_DEVIATION = 1.349
-"""This is the interquartile range of the standard normal distribution."""
+"""The standard normal distribution has this interquartile range."""
 
 
 def calibrate_cut_off(scores: Array) -> float:

@@ -1,7 +1,7 @@
-"""How far each sample is from the ordinary ones.
+"""Measure how far each sample is from the ordinary samples.
 
-A few strangers of one kind pull a component of their own, which then rebuilds them well. So residual and T²
-are measured against models that were fitted without the worst samples.
+Similar outliers can capture a component, and then get small residuals (masking). The residual and T² are
+therefore measured against models that were fitted without the most unusual samples.
 """
 
 import hashlib
@@ -22,19 +22,24 @@ from engine.methods.pca import Pca
 from engine.pipeline.result import Analysis
 from engine.pipeline.subset import choose_rows
 
-FITTED = 3_000
-"""The most samples that the models are fitted to."""
-LARGE, IGNORED = 3, 0.01
-"""Above so many times that, the draw is made before the exclusions, while they are at most this share."""
-ROUNDS = 4
-TRIMMED = 0.1
-DEPTHS = (0.5, 0.8, 0.95)
-"""Shares of the variance. Gross strangers show with few components, subtle ones only with many."""
+MAX_FITTED_SAMPLES = 3_000
+"""The models are fitted to a random sample of at most this size."""
+LARGE_SET_FACTOR = 3
+"""A set counts as large if it has more than this many times `MAX_FITTED_SAMPLES` samples."""
+MAX_IGNORED_EXCLUSION_SHARE = 0.01
+"""In a large set, the random sample ignores exclusions as long as they are at most this share of the set."""
+TRIMMING_ROUNDS = 4
+TRIMMED_SHARE = 0.1
+VARIANCE_SHARES = (0.5, 0.8, 0.95)
+"""Samples are measured with enough components to explain each of these shares of the variance.
+
+Gross outliers show with few components, and subtle ones only with many.
+"""
 STAGE = "Finding outliers"
 
 
-def _points(analysis: Analysis, rows: Array) -> Array:
-    """(n, d) what the samples are judged on."""
+def _extract_points(analysis: Analysis, rows: Array) -> Array:
+    """Return the vectors by which these samples are judged, with shape (n, d)."""
     if not analysis.has_exact_features:
         return analysis.scores[rows].reshape(len(rows), -1)
     samples = analysis.inputs
@@ -43,18 +48,23 @@ def _points(analysis: Analysis, rows: Array) -> Array:
     return downsample_samples(samples, rows, 32 if samples.channels == 1 else 20).reshape(len(rows), -1)
 
 
-class _Yardstick:
-    """A PCA of ordinary points (n, d). One made `like` another takes its depths and its unit."""
+class _ReferenceModel:
+    """A PCA of ordinary points (n, d), against which other points are measured.
 
-    def __init__(self, analysis: Analysis, points: Array, model: Pca | None, like: _Yardstick | None) -> None:
-        self.pictures = analysis.components_are_images and analysis.has_exact_features
+    If `like` is given, this model uses that model's component counts, contrast and unit.
+    """
+
+    def __init__(
+        self, analysis: Analysis, points: Array, model: Pca | None, like: _ReferenceModel | None
+    ) -> None:
+        self.has_images = analysis.components_are_images and analysis.has_exact_features
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
         # A table's small columns matter as much as its large ones, so it is judged on all components too.
-        depths = DEPTHS if analysis.components_are_images else (*DEPTHS, 1)
-        counts = [0] * len(depths)
+        shares = VARIANCE_SHARES if analysis.components_are_images else (*VARIANCE_SHARES, 1)
+        counts = [0] * len(shares)
         if model:
-            # Few points cannot fix the variances of many components.
-            counts = [min(model.spectrum.count_for(depth), -(-len(points) // 4)) for depth in depths]
+            # A small number of points is not enough to estimate the variances of many components.
+            counts = [min(model.spectrum.count_for(share), -(-len(points) // 4)) for share in shares]
             model = model.compute_components(
                 Samples(points), model.choose_k(0, (max(1, *(like.counts if like else counts)),)), silent
             )
@@ -67,99 +77,119 @@ class _Yardstick:
         self.unit: float = like.unit if like else spread or float(np.sqrt(analysis.model.spectrum.total))
 
     def measure(self, points: Array) -> Array:
-        """(n, 3 × depths) at each depth the residual, the root of T², and the residual over the contrast."""
+        """Return three measures for each component count, with shape (n, 3 × counts).
+
+        The measures are the residual, the square root of T², and the residual divided by the contrast.
+        """
         centred, columns = points - self.mean, []
         squares, energy = np.square(centred @ self.axes.T), np.einsum("ij,ij->i", centred, centred)
-        # A faint or blank picture has a small residual, but one that is large beside what it shows.
+        # A faint or blank image has a small residual, but the residual is large relative to its contrast.
         np.subtract(points, points.mean(axis=1, keepdims=True), out=centred)
         contrast = np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred)), self.unit / 20)
-        # Where pictures are a signal on a flat ground, a weak signal is ordinary, and noise is all it shows.
+        # In images of a signal on a flat background, a weak signal is normal and its residual is only noise.
+        # The contrast gets a lower limit so that such images are not flagged.
         ordinary = np.maximum(contrast, 0.6 * self.contrast)
         for count in self.counts:
             residual = np.sqrt(np.maximum(energy - squares[:, :count].sum(axis=1), 0))
             t = np.sqrt(squares[:, :count] @ (1 / self.variances[:count]))
             relative = np.maximum(residual / ordinary, residual / contrast - 1.2)
-            columns += [residual / self.unit, t, relative if self.pictures else residual / self.unit]
+            columns += [residual / self.unit, t, relative if self.has_images else residual / self.unit]
         return np.column_stack(columns)
 
 
-def excess_of(measures: Array, unit: float) -> Array:
-    """(n, m) robust standard deviations above each column's median, or 0. `unit` tells what is rounding."""
+def robust_z_scores(measures: Array, unit: float) -> Array:
+    """Return how many robust standard deviations each value is above its column's median, or 0 if below.
+
+    `measures` has shape (n, m). A spread that is tiny compared with `unit` is treated as rounding error.
+    """
     above = measures - np.median(measures, axis=0)
-    # When most samples are equal their median deviation is nil, and the mean one stands in.
+    # If most samples are equal, the median deviation is zero. The mean deviation then gives a lower limit.
     spread = np.maximum(1.4826 * np.median(np.abs(above), axis=0), np.abs(above).mean(axis=0) / 100)
-    # A fifth of the set is a kind of its own, and no outliers.
+    # A group that makes up a fifth of the set is a separate kind of sample, and must not count as outliers.
     spread = np.maximum(spread, np.quantile(above, 0.8, axis=0) / 2)
     excess: Array = np.maximum(above, 0) / np.maximum(spread, 1e-5 * unit)
     return excess
 
 
 @dataclass(frozen=True, eq=False)
-class _Fitted:
-    yardstick: _Yardstick
-    measures: RowCache  # by the source's rows
+class _CachedModel:
+    reference: _ReferenceModel
+    measures: RowCache  # The measures that were already computed, keyed by the row in the source.
 
 
-def measures_of(analysis: Analysis, progress: Progress) -> Array:
-    """(N, m). The draw is by the source's rows, so that excluding others leaves its models as they are."""
+def compute_measures(analysis: Analysis, progress: Progress) -> Array:
+    """Return the outlier measures of all samples, with shape (N, m).
+
+    The training sample is chosen by source row, so excluding a sample outside it does not change the models.
+    """
     rows, size = analysis.rows, analysis.inputs.block_rows // 4
-    drawn, points = _draw(analysis, size, progress)
+    training_rows, points = _choose_training_sample(analysis, size, progress)
     digest = hashlib.sha256(points.data).digest()
 
-    def fit_models() -> _Fitted:
-        yardstick, measures = _fit(analysis, points, progress)
-        fitted, order = _Fitted(yardstick, RowCache()), np.argsort(drawn)
-        fitted.measures.get_or_compute(drawn[order], lambda _: measures[order])
+    def fit_models() -> _CachedModel:
+        reference, measures = _fit(analysis, points, progress)
+        fitted, order = _CachedModel(reference, RowCache()), np.argsort(training_rows)
+        fitted.measures.get_or_compute(training_rows[order], lambda _: measures[order])
         return fitted
 
     fitted = analysis.cache.get_or_compute("outlier models", analysis.dataset, fit_models, (digest,))
 
-    def measured(samples: Array) -> Array:
+    def measure_samples(samples: Array) -> Array:
         def measure(part: slice) -> Array:
-            return fitted.yardstick.measure(_points(analysis, samples[part]))
+            return fitted.reference.measure(_extract_points(analysis, samples[part]))
 
         return map_blocks(measure, len(samples), size, STAGE, progress)
 
-    return fitted.measures.get_or_compute(rows, measured)
+    return fitted.measures.get_or_compute(rows, measure_samples)
 
 
-def _draw(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Array]:
-    """The rows that the models are fitted to, and their points.
+def _choose_training_sample(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Array]:
+    """Return the rows that the models are fitted to, and the points of those rows.
 
-    In a large set of plain pixels it ignores a few exclusions, which would otherwise change every score.
+    In a large set of raw pixels, a few exclusions are ignored. They would otherwise change every score.
     """
     dataset, samples, rows = analysis.dataset, analysis.inputs, analysis.rows
-    plain = samples.pixels is dataset.pixels and samples.gain is None and dataset.pixels.dtype.kind == "u"
-    plain = plain and analysis.components_are_images and analysis.has_originals
-    if plain and analysis.settings.exclude and len(rows) > LARGE * FITTED:
+    has_raw_pixels = (
+        samples.pixels is dataset.pixels and samples.gain is None and dataset.pixels.dtype.kind == "u"
+    )
+    has_raw_pixels = has_raw_pixels and analysis.components_are_images and analysis.has_originals
+    if has_raw_pixels and analysis.settings.exclude and len(rows) > LARGE_SET_FACTOR * MAX_FITTED_SAMPLES:
         before = choose_rows(dataset, analysis.labels, replace(analysis.settings, exclude=()))
-        if len(before) - len(rows) <= IGNORED * len(before):
+        if len(before) - len(rows) <= MAX_IGNORED_EXCLUSION_SHARE * len(before):
             rows, analysis = before, replace(analysis, inputs=replace(samples, rows=before))
-    turns = np.argsort(np.random.default_rng(0).permutation(len(dataset.files)))
-    some = np.argsort(turns[rows])[:FITTED]
-    return rows[some], map_blocks(
-        lambda part: _points(analysis, some[part]), len(some), size, STAGE, progress
+    random_ranks = np.argsort(np.random.default_rng(0).permutation(len(dataset.files)))
+    chosen = np.argsort(random_ranks[rows])[:MAX_FITTED_SAMPLES]
+    return rows[chosen], map_blocks(
+        lambda part: _extract_points(analysis, chosen[part]), len(chosen), size, STAGE, progress
     )
 
 
-def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_Yardstick, Array]:
-    """Each half is judged by a model of the other, as a model rebuilds its own samples too well."""
+def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_ReferenceModel, Array]:
+    """Fit trimmed models to two halves of the points. Return the first model and all the measures.
+
+    Each half is measured by the other half's model, because a model reconstructs its own samples too well.
+    """
     odd, kept = np.arange(len(points)) % 2 == 1, np.ones(len(points), bool)
-    for done in range(ROUNDS):
-        progress(STAGE, done, ROUNDS)
+    for done in range(TRIMMING_ROUNDS):
+        progress(STAGE, done, TRIMMING_ROUNDS)
         halves = points[kept & odd], points[kept & ~odd]
         with parallel_map(worthwhile=points.size > 200_000) as each:
-            models = list(each(_model_of, halves))
-        first = _Yardstick(analysis, halves[0], models[0], None)
-        second = _Yardstick(analysis, halves[1], models[1], first)
+            models = list(each(_fit_pca, halves))
+        first = _ReferenceModel(analysis, halves[0], models[0], None)
+        second = _ReferenceModel(analysis, halves[1], models[1], first)
         measures = np.empty((len(points), 3 * len(first.counts)))
         measures[~odd], measures[odd] = first.measure(points[~odd]), second.measure(points[odd])
-        worst = np.argsort(-np.linalg.norm(excess_of(measures, 1), axis=1), kind="stable")
+        worst = np.argsort(-np.linalg.norm(robust_z_scores(measures, 1), axis=1), kind="stable")
         kept = np.ones(len(points), bool)
-        kept[worst[: max(1, int(TRIMMED * len(points)))]] = False
+        kept[worst[: max(1, int(TRIMMED_SHARE * len(points)))]] = False
     return first, measures
 
 
-def _model_of(points: Array) -> Pca | None:
-    samples = Samples(points, mask=np.asarray(points.any(axis=0)))  # black margins cost nothing
-    return None if are_all_identical(samples) else Pca.fit(samples, FitParams("pca", DEPTHS[-1]), silent)
+def _fit_pca(points: Array) -> Pca | None:
+    # The mask skips features that are always zero, such as black margins, to save time.
+    samples = Samples(points, mask=np.asarray(points.any(axis=0)))
+    return (
+        None
+        if are_all_identical(samples)
+        else Pca.fit(samples, FitParams("pca", VARIANCE_SHARES[-1]), silent)
+    )
