@@ -1,1 +1,1 @@
-"""Renders a Drawing on screen. It knows nothing of the analysis; `chart.Chart` is the way in."""
+"""The screen renderer for a Drawing. It knows nothing about the analysis. Start with `chart.Chart`."""

@@ -1,4 +1,4 @@
-"""A whole Drawing on screen: its plot or its pictures, with the legend, the colour bar and the note."""
+"""Widgets that show a whole Drawing: its plot or its images, the legend, the colour bar and the note."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,38 +16,40 @@ from gui.canvas.legend_list import LegendList
 from gui.canvas.plot_canvas import Canvas
 from gui.widgets.controls import Caption, Note, column, label, row
 
-PLOTS_PER_ROW = 3  # plots in a row of a grid
+PLOTS_PER_ROW = 3
 
 
 class Chart(QWidget):
+    """A widget that shows one plot of a Drawing, or its images."""
+
     def __init__(self, name: str, legend: bool = True, **canvas: Any) -> None:
-        """Without a `legend`, for a small panel, only a key to curves is shown. `canvas` is for Canvas."""
+        """Create the chart. The `canvas` keywords are passed to `Canvas`.
+
+        A small panel can set `legend` to false. Only the key to the curves is then shown.
+        """
         super().__init__()
         self.drawing = d.Drawing(d.ContactSheet(()))
-        self.image_rows, self.legend, self.scale, self.note = (
-            ImageRows(),
-            LegendList(),
-            ColorBarWidget(),
-            Note(),
-        )
+        self.image_rows = ImageRows()
+        self.legend = LegendList()
+        self.scale = ColorBarWidget()
+        self.note = Note()
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
         self._body = row((self.image_rows, 1), self.legend)
-        self.key_title, self.key = (
-            label(muted=True),
-            ColorBarWidget(True),
-        )  # of samples that are coloured by a number
+        # The key is the colour bar for samples that are coloured by a numeric column.
+        self.key_title = label(muted=True)
+        self.key = ColorBarWidget(True)
         self.key_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(column((self._body, 1), row((self.note, 1), self.key_title, self.key, self.scale)))
         self.show_drawing(self.drawing)
 
     @cached_property
     def canvas(self) -> Canvas:
-        """Made late, as it costs a frame and a chart of pictures needs none."""
+        """Create the canvas on first use, because that is slow and a chart of images does not need one."""
         self._body.insertWidget(0, canvas := self._make_canvas(), 1)
         return canvas
 
     def show_drawing(self, drawing: d.Drawing, plot: int = 0, controls: Sequence[d.Layer] = ()) -> None:
-        """One of its plots, with any layers that mark a view's own controls and are no part of the figure."""
+        """Show one plot of the drawing. `controls` are extra layers that appear only on screen."""
         self.drawing, legend = drawing, drawing.legend
         if isinstance(drawing.body, d.ContactSheet):
             self.image_rows.show_sheet(drawing.body)
@@ -72,20 +74,19 @@ class Chart(QWidget):
 
 
 class ChartGrid(QWidget):
-    """All the plots of a Drawing, with one legend and note."""
+    """A grid of all the plots of a Drawing, with one legend and one note."""
 
-    made = Signal(object)  # a new Canvas
-    unfinished = Signal()  # it wants the drawing again, as it makes only one Canvas in a turn
+    made = Signal(object)  # This signal carries each newly created Canvas.
+    # This signal asks for another call of `show_drawing`, because each call creates at most one Canvas.
+    unfinished = Signal()
 
     def __init__(self, name: str, **canvas: Any) -> None:
         super().__init__()
         self.canvases, self._titles = list[Canvas](), list[Caption]()
-        self.legend, self.key, self.scale, self.note = (
-            LegendList(),
-            ColorBarWidget(True),
-            ColorBarWidget(),
-            Note(),
-        )
+        self.legend = LegendList()
+        self.key = ColorBarWidget(True)
+        self.scale = ColorBarWidget()
+        self.note = Note()
         self._make_canvas, self._grid = partial(Canvas, name, **canvas), QGridLayout()
         self._grid.setSpacing(0)
         self.setLayout(
@@ -93,13 +94,13 @@ class ChartGrid(QWidget):
         )
 
     def show_drawing(self, drawing: d.Drawing) -> None:
-        """Gaps are closed up, as a screen is wide."""
+        """Show the drawing's plots. Empty plots are left out, so that the others use the screen's width."""
         plots = [plot for plot in drawing.plots if plot.layers]
         if len(self.canvases) < len(plots):
-            row_of, place = divmod(len(self.canvases), PLOTS_PER_ROW)
+            grid_row, grid_column = divmod(len(self.canvases), PLOTS_PER_ROW)
             self._titles.append(Caption(muted=False, centred=True))
             self.canvases.append(self._make_canvas())
-            self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), row_of, place)
+            self._grid.addLayout(column(self._titles[-1], (self.canvases[-1], 1)), grid_row, grid_column)
             self.canvases[-1].hide()
             self.canvases[-1].show_plot(plots[len(self.canvases) - 1])
             self.made.emit(self.canvases[-1])

@@ -13,7 +13,7 @@ from gui.widgets.controls import format_tooltip
 
 class ColorBarWidget(QWidget):
     def __init__(self, of_marks: bool = False) -> None:
-        """The colours `of_marks` are made legible, as the marks are."""
+        """Create the bar. With `of_marks`, its colours are lightened for the theme, like a plot's marks."""
         super().__init__(minimumWidth=110, maximumWidth=320)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         scale_font(self, 0.85)
@@ -35,22 +35,26 @@ class ColorBarWidget(QWidget):
         if (bar := self.bar) is None:
             return
         table = color_table(bar.color_map)
-        table = (
-            lighten_for_theme(table) if self._of_marks else invert_for_theme(table) if bar.on_paper else table
-        )
+        if self._of_marks:
+            table = lighten_for_theme(table)
+        elif bar.on_paper:
+            table = invert_for_theme(table)
         with QPainter(self) as painter:
             painter.drawImage(QRect(0, 0, self.width(), 8), to_image(table[None]))
             painter.setPen(color(Role.PlaceholderText))
             sides = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignHCenter, Qt.AlignmentFlag.AlignRight
-            texts = list(bar.ticks or map(_number, (bar.low, (bar.low + bar.high) / 2, bar.high)))
+            texts = list(bar.ticks or map(_format_tick, (bar.low, (bar.low + bar.high) / 2, bar.high)))
             if self.fontMetrics().horizontalAdvance("  ".join(texts)) > self.width():
                 texts[1] = ""
             for text, side in zip(texts, sides, strict=True):
                 painter.drawText(self.rect().adjusted(0, 9, 0, 0), side, text)
 
 
-def _number(value: float) -> str:
-    text = (
-        f"{value:.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}" if abs(value) >= 1 else f"{value:.2g}"
-    )
+def _format_tick(value: float) -> str:
+    if 100 <= abs(value) < 1e7:
+        text = f"{value:.0f}"
+    elif abs(value) >= 1:
+        text = f"{value:.3g}"
+    else:
+        text = f"{value:.2g}"
     return text.replace("-", "−")

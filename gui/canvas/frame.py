@@ -1,4 +1,4 @@
-"""From the data's units to a plot's pixels, and the pens that draw there."""
+"""The transform from data coordinates to a plot's pixels, and helpers that draw in those pixels."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -21,7 +21,10 @@ from gui.theme import Role, color, is_dark, lighten_for_theme
 
 @dataclass(frozen=True)
 class PlotTransform:
-    """Pixels are counted from the top left corner. The ends of a logarithmic axis are exponents."""
+    """A mapping between data coordinates and pixels, which are counted from the top left corner.
+
+    The limits of a logarithmic axis are stored as exponents of ten.
+    """
 
     left: float
     right: float
@@ -29,9 +32,9 @@ class PlotTransform:
     top: float
     width: float
     height: float
-    pixel_ratio: float  # device pixels in one of these
+    pixel_ratio: float  # The number of device pixels per logical pixel.
     is_logarithmic: tuple[bool, bool]
-    # What a painter leaves for later turns of the event loop. It goes beneath what is there by then.
+    # Drawing steps that are postponed to later turns of the event loop. They paint beneath the earlier steps.
     deferred_draws: list[DrawFunction] = field(default_factory=list, compare=False)
 
     def x(self, values: Any) -> Any:
@@ -54,21 +57,21 @@ class PlotTransform:
         return 10**x if self.is_logarithmic[0] else x, 10**y if self.is_logarithmic[1] else y
 
     def visible_indices(self, points: d.Points | d.Marks) -> Array:
-        """Indices of those in the plot area."""
+        """Return the indices of the points that are inside the plot area."""
         low, high = self.to_data(QPointF()), self.to_data(QPointF(self.width, self.height))
         return indices_in_range(points, (low[0], high[0]), (low[1], high[1]))
 
     def iter_grid_cells(
         self, points: d.Points | d.Marks, cell: tuple[float, float], across: int
     ) -> Iterator[tuple[slice, Array]]:
-        """Block by block, the cell that each point is in, counted along rows of so many.
+        """Yield blocks of points with each point's cell index, in a grid that has `across` cells per row.
 
         The grid begins one cell above and left of the plot area. Points out of sight fall on its border.
         """
-        for part in iter_blocks(len(points.x), 1 << 14):  # which stay in cache
+        for part in iter_blocks(len(points.x), 1 << 14):  # A block of this size fits in the CPU cache.
             column, row = (
-                (place / side + 1).clip(0, whole // side + 2).astype(np.int32)
-                for place, side, whole in zip(
+                (position / side + 1).clip(0, length // side + 2).astype(np.int32)
+                for position, side, length in zip(
                     (self.x(points.x[part]), self.y(points.y[part])),
                     cell,
                     (self.width, self.height),
@@ -82,12 +85,13 @@ DrawFunction = Callable[[QPainter, PlotTransform], None]
 
 
 def theme_color(ink: str) -> QColor:
+    """Return the Qt colour for a drawing's colour, adjusted to be legible in the current theme."""
     roles = {d.INK: Role.Text, d.FAINT: Role.PlaceholderText}
-    return color(roles[ink]) if ink in roles else QColor(_legible(ink) if is_dark() else ink)
+    return color(roles[ink]) if ink in roles else QColor(_lighten_color(ink) if is_dark() else ink)
 
 
 @cache
-def _legible(ink: str) -> str:
+def _lighten_color(ink: str) -> str:
     return "#" + bytes(lighten_for_theme(np.array(QColor(ink).getRgb(), np.uint8)[:3])).hex()
 
 
@@ -102,9 +106,9 @@ def make_path(x: Array, y: Array, joined: Array | str = "all") -> Any:
 
 
 def draw_segments(painter: QPainter, frame: PlotTransform, ends: Array, inks: Array, width: int) -> None:
-    """Level and upright lines (n, 4), from x, y to x, y in pixels, in colours (n, 3).
+    """Draw horizontal and vertical lines. `ends` (n, 4) holds x1, y1, x2, y2 in pixels. `inks` is (n, 3).
 
-    They are filled into an array: Qt takes several frames over the 30,000 lines of a large tree.
+    The lines are written into an array, because Qt needs several frames for the 30,000 lines of a large tree.
     """
     thickness = max(1, round(width * frame.pixel_ratio))
     size = np.array([frame.width, frame.height]) * frame.pixel_ratio + thickness

@@ -1,4 +1,4 @@
-"""A small Sheet on screen: its captioned pictures, as large as there is room for."""
+"""A widget that shows a small ContactSheet, with its captioned images as large as they fit."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -29,7 +29,7 @@ class ImageRows(QWidget):
         return QSize(60, 44)
 
     def _columns(self) -> int:
-        """One row of pictures breaks into several, if that makes them much larger."""
+        """Return the number of columns. A single row is wrapped if that makes the images much larger."""
         sheet, count = self.sheet, len(self.sheet.tiles)
         if count > (sheet.columns or count) or sheet.row_names or not sheet.tiles[-1]:
             return sheet.columns or count
@@ -45,14 +45,13 @@ class ImageRows(QWidget):
         return best if self.wraps and side(best) > 1.3 * side(count) else sheet.columns or count
 
     def tile_rectangles(self) -> list[QRectF]:
-        """Where each tile is drawn."""
+        """Return the rectangle in which each tile is drawn."""
         sheet, metrics, tiles = self.sheet, self.fontMetrics(), [tile for tile in self.sheet.tiles if tile]
         columns = self._columns()
         rows, slot = -(-len(sheet.tiles) // columns), (self.width() + GAP_PIXELS) / columns
-        above = metrics.height() * bool(sheet.row_names)
-        text = (
-            metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + GAP_PIXELS * (rows > 1)
-        )
+        above = metrics.height() if sheet.row_names else 0
+        row_gap = GAP_PIXELS if rows > 1 else 0
+        text = metrics.height() * max(len(tile.caption) for tile in tiles) + 2 + above + row_gap
         size = QSizeF(1, aspect_ratio(tiles[-1].pixels().shape))
         size.scale(slot - GAP_PIXELS, max(4, self.height() / rows - text), Qt.AspectRatioMode.KeepAspectRatio)
         widest = max((metrics.horizontalAdvance(line) for tile in tiles for line in tile.caption), default=0)
@@ -68,17 +67,15 @@ class ImageRows(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not any(self.sheet.tiles):
             return
-        metrics, places = self.fontMetrics(), self.tile_rectangles()
-        room = (places[1].left() - places[0].left() if places[1:] else 0) or self.width()
+        metrics, boxes = self.fontMetrics(), self.tile_rectangles()
+        room = (boxes[1].left() - boxes[0].left() if boxes[1:] else 0) or self.width()
         with QPainter(self) as painter:
             painter.setPen(color(Role.PlaceholderText))
-            for name, place in zip(self.sheet.row_names, places[:: self.sheet.columns], strict=False):
-                painter.drawText(place.topLeft() - QPointF(0, metrics.descent()), name)
-            for tile, place in (
-                (tile, place) for tile, place in zip(self.sheet.tiles, places, strict=True) if tile
-            ):
+            for name, box in zip(self.sheet.row_names, boxes[:: self.sheet.columns], strict=False):
+                painter.drawText(box.topLeft() - QPointF(0, metrics.descent()), name)
+            for tile, box in ((tile, box) for tile, box in zip(self.sheet.tiles, boxes, strict=True) if tile):
                 drawn = draw_centred(
-                    painter, to_pixmap(tile.pixels(), place.size(), self.devicePixelRatioF()), place
+                    painter, to_pixmap(tile.pixels(), box.size(), self.devicePixelRatioF()), box
                 )
                 if tile.color:
                     painter.fillRect(
@@ -88,8 +85,8 @@ class ImageRows(QWidget):
                 painter.drawRect(drawn.adjusted(-0.5, -0.5, 0, 0))
                 for number, text in enumerate(tile.caption):
                     painter.setPen(color(Role.PlaceholderText if number else Role.Text))
-                    top = place.bottom() + 2 + number * metrics.height()
-                    line = QRectF(place.center().x() - room / 2, top, room, metrics.height())
+                    top = box.bottom() + 2 + number * metrics.height()
+                    line = QRectF(box.center().x() - room / 2, top, room, metrics.height())
                     [shown] = (truncate_texts if number else fit_names)(
                         [text], metrics.horizontalAdvance, max(room - 1, 1)
                     )

@@ -1,4 +1,4 @@
-"""Keep the result of a function's last call, for painters, which have no analysis and so no ResultCache."""
+"""A cache of a function's last result. Painters use it, because they have no access to a ResultCache."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def cache_last_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
-    """Keeps the last result and its arguments, which must therefore be small: no Analysis, no pixels."""
+    """Cache the last result. The arguments stay in memory too, so never pass an Analysis or pixels."""
     last: tuple[CacheKey, T] | None = None
 
     @wraps(function)

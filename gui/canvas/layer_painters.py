@@ -1,4 +1,4 @@
-"""How each layer of a Plot looks on screen."""
+"""The code that paints each kind of Plot layer on screen."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,15 +19,18 @@ from gui.canvas.markers import MAX_POINTS_PER_PASS, draw_points
 from gui.canvas.qimages import draw_centred, to_image, to_pixmap
 from gui.theme import Role, color, invert_for_theme, is_dark, lighten_for_theme
 
-LEAF_STRIP_PIXELS, SELECTION_MARK_PIXELS = 7, 7
-"""Pixels below zero: for the leaves' colours, and for the selection's marks."""
-THUMBNAIL_SIDE_PIXELS, LEAF_SIDE_RANGE_PIXELS = 36, (14, 72)
-HASH_MULTIPLIER = 10_368_889  # 2²⁴ over the golden ratio
-TEXT_BACKGROUND_OPACITY = 235  # the opacity behind text, out of 255
+LEAF_STRIP_PIXELS = 7
+"""The strip of leaf colours below a dendrogram has this height."""
+SELECTION_MARK_PIXELS = 7
+"""The marks of selected samples below a plot's zero line have this height."""
+THUMBNAIL_SIDE_PIXELS = 36
+LEAF_SIDE_RANGE_PIXELS = (14, 72)
+HASH_MULTIPLIER = 10_368_889  # This is about 2²⁴ divided by the golden ratio (Fibonacci hashing).
+TEXT_BACKGROUND_OPACITY = 235  # The value 255 would be fully opaque.
 
 
 class LayerPainter:
-    """Paints one pass over some of a plot's layers."""
+    """A painter for one pass over a plot's layers. Each layer class has a method of the same name."""
 
     def __init__(self, plot: d.Plot, painter: QPainter, frame: PlotTransform) -> None:
         self.plot, self.painter, self.frame = plot, painter, frame
@@ -70,7 +73,8 @@ class LayerPainter:
         points, chosen = self.plot.first(d.Points), selected.samples
         assert points is not None
         draw_points(self.painter, self.frame, points, color(Role.Text).name(), among=chosen)
-        if len(chosen) and (pictures := self.plot.first(d.Pictures)):  # which those dots would hide
+        # The thumbnails are drawn again, because the selected points would hide them.
+        if len(chosen) and (pictures := self.plot.first(d.Pictures)):
             self._pictures(pictures, chosen)
         for ink, width in ((color(Role.Base), 4), (color(Role.Text), 1.8)):
             self._pen(ink, width)
@@ -82,38 +86,38 @@ class LayerPainter:
         plot, points = self.plot, self.plot.first(d.Points)
         assert points is not None
 
-        def draw(places: list[tuple[int, QRectF]], painter: QPainter, frame: PlotTransform) -> None:
+        def draw(boxes: list[tuple[int, QRectF]], painter: QPainter, frame: PlotTransform) -> None:
             painter.save()
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
             painter.setOpacity(1)
-            for sample, place in places:
-                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), place.size(), frame.pixel_ratio)
+            for sample, box in boxes:
+                pixmap = to_pixmap(pictures.tiles.tile(sample).pixels(), box.size(), frame.pixel_ratio)
                 painter.setPen(make_pen(points.colors[points.codes[sample]], 2 * frame.pixel_ratio))
-                painter.drawRect(draw_centred(painter, pixmap, place))
+                painter.drawRect(draw_centred(painter, pixmap, box))
             painter.restore()
 
-        def wanted(frame: PlotTransform) -> list[tuple[int, QRectF]]:
-            places = place_thumbnails(plot, frame)
+        def find_thumbnails(frame: PlotTransform) -> list[tuple[int, QRectF]]:
+            boxes = place_thumbnails(plot, frame)
             if among is None:
-                return places
+                return boxes
             chosen = np.zeros(len(points.x), bool)
             chosen[among] = True
-            return [one for one in places if chosen[one[0]]]
+            return [(sample, box) for sample, box in boxes if chosen[sample]]
 
-        def share_out(_: QPainter, frame: PlotTransform) -> None:
-            places = wanted(frame)
-            frame.deferred_draws[:0] = [partial(draw, places[part]) for part in iter_blocks(len(places), 16)]
+        def defer_in_blocks(_: QPainter, frame: PlotTransform) -> None:
+            boxes = find_thumbnails(frame)
+            frame.deferred_draws[:0] = [partial(draw, boxes[part]) for part in iter_blocks(len(boxes), 16)]
 
         if len(points.x) > MAX_POINTS_PER_PASS:
-            self.frame.deferred_draws.insert(0, share_out)
+            self.frame.deferred_draws.insert(0, defer_in_blocks)
         else:
-            draw(wanted(self.frame), self.painter, self.frame)
+            draw(find_thumbnails(self.frame), self.painter, self.frame)
 
     def _thumbnails(self, layer: d.Thumbnails) -> None:
         size = self.frame.box((0, layer.cell[0]), (0, layer.cell[1])).size() * 0.94
-        for x, y, picture in zip(layer.x.tolist(), layer.y.tolist(), layer.images, strict=True):
-            place = QRectF(self.frame.point(x, y) - QPointF(size.width(), size.height()) / 2, size)
-            draw_centred(self.painter, to_pixmap(picture, size, self.frame.pixel_ratio), place)
+        for x, y, image in zip(layer.x.tolist(), layer.y.tolist(), layer.images, strict=True):
+            box = QRectF(self.frame.point(x, y) - QPointF(size.width(), size.height()) / 2, size)
+            draw_centred(self.painter, to_pixmap(image, size, self.frame.pixel_ratio), box)
 
     def _marks(self, marks: d.Marks) -> None:
         painter, ink = self.painter, theme_color(marks.color)
@@ -134,9 +138,8 @@ class LayerPainter:
 
     def _line(self, line: d.Line) -> None:
         x, y = self.frame.x(line.x), self.frame.y(line.y)
-        self._pen(
-            line.color, 1 / self.frame.pixel_ratio if line.thin else 1.8
-        )  # Qt draws one pixel far sooner
+        # Qt draws a line much faster if it is exactly one device pixel wide.
+        self._pen(line.color, 1 / self.frame.pixel_ratio if line.thin else 1.8)
         self.painter.drawPath(make_path(x, y, "pairs" if line.pairs else "all"))
         self.painter.setBrush(theme_color(line.color))
         if line.dots and 7 * len(x) < self.frame.width:
@@ -184,9 +187,9 @@ class LayerPainter:
         metrics, (right, up), frame = self.painter.fontMetrics(), label.offset, self.frame
         text = metrics.elidedText(label.text, Qt.TextElideMode.ElideMiddle, int(frame.width) - 4)
         box = QRectF(0, 0, metrics.horizontalAdvance(text) + 4, metrics.height())
-        corner = frame.point(label.x, label.y) + QPointF(
-            right - box.width() * (right < 0), -up - box.height() * (up > 0)
-        )
+        shift_x = right - box.width() if right < 0 else right
+        shift_y = -up - box.height() if up > 0 else -up
+        corner = frame.point(label.x, label.y) + QPointF(shift_x, shift_y)
         if not QRectF(-99, -99, frame.width + 198, frame.height + 198).contains(
             frame.point(label.x, label.y)
         ):
@@ -215,10 +218,10 @@ class LayerPainter:
 
     def _raster(self, raster: d.Raster) -> None:
         box = self.frame.box(raster.x, raster.y)
-        picture = lighten_for_theme(raster.image) if raster.has_sample_colors else raster.image
+        image = lighten_for_theme(raster.image) if raster.has_sample_colors else raster.image
         shrunk = box.width() * self.frame.pixel_ratio < 1.5 * raster.image.shape[1]
         self.painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, shrunk)
-        self.painter.drawImage(box, to_image(invert_for_theme(picture) if raster.on_paper else picture))
+        self.painter.drawImage(box, to_image(invert_for_theme(image) if raster.on_paper else image))
 
     def _counts(self, counts: d.Counts) -> None:
         metrics, cell = self.painter.fontMetrics(), self.frame.box((0, 1), (0, 1))
@@ -237,18 +240,21 @@ class LayerPainter:
         first, last = max(0, int(frame.left)), min(len(leaves.colors), int(frame.right) + 1)
         strip = QRectF(frame.x(first), floor, frame.x(last) - frame.x(first), LEAF_STRIP_PIXELS)
         self.painter.drawImage(strip, to_image(lighten_for_theme(leaves.colors[None, first:last])))
-        for place in range(first, last) if (side := _leaf_side(frame)) else ():
-            pixmap = to_pixmap(leaves.tiles.tile(place).pixels(), QSizeF(side, side), frame.pixel_ratio)
+        if not (side := _leaf_side(frame)):
+            return
+        for leaf in range(first, last):
+            pixmap = to_pixmap(leaves.tiles.tile(leaf).pixels(), QSizeF(side, side), frame.pixel_ratio)
             draw_centred(
                 self.painter,
                 pixmap,
-                QRectF(frame.x(place + 0.5), floor + LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS, 0, side),
+                QRectF(frame.x(leaf + 0.5), floor + LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS, 0, side),
             )
 
     def _rug(self, rug: d.Rug) -> None:
         frame, below = self.frame, LEAF_STRIP_PIXELS + 1 if self.plot.first(d.Leaves) else 0
-        top, width = frame.y(0) + below + 2, max(2.0, (frame.x(1) - frame.x(0)) * bool(below))
-        # Marks out of sight all fall on the two ends, which are not drawn.
+        top = frame.y(0) + below + 2
+        width = max(2.0, frame.x(1) - frame.x(0)) if below else 2.0
+        # Marks outside the plot are clipped to the first and last entries of `taken`, which are not drawn.
         first, ink = -int(width) - 1, color(Role.Highlight)
         taken = np.zeros(int(frame.width) + 2 - first, bool)
         for part in iter_blocks(len(rug.x), 1 << 15):
@@ -276,41 +282,43 @@ class LayerPainter:
 
 
 def place_thumbnails(plot: d.Plot, frame: PlotTransform) -> list[tuple[int, QRectF]]:
-    """The samples that a plot with Pictures shows, and where."""
+    """Return the samples whose thumbnails a plot shows, each with its rectangle."""
     points, pictures = plot.first(d.Points), plot.first(d.Pictures)
     if points is None or pictures is None:
         return []
-    return _picture_places(points.x, points.y, pictures.tiles.aspect, replace(frame, deferred_draws=[]))
+    return _choose_thumbnails(points.x, points.y, pictures.tiles.aspect, replace(frame, deferred_draws=[]))
 
 
 @cache_last_call
-def _picture_places(x: Array, y: Array, aspect: float, frame: PlotTransform) -> list[tuple[int, QRectF]]:
-    """Asked again at each move of the pointer."""
+def _choose_thumbnails(x: Array, y: Array, aspect: float, frame: PlotTransform) -> list[tuple[int, QRectF]]:
+    """Choose thumbnails that do not overlap. The result is cached, because each mouse move needs it."""
     size = QSizeF(1, aspect).scaled(
         THUMBNAIL_SIDE_PIXELS, THUMBNAIL_SIDE_PIXELS, Qt.AspectRatioMode.KeepAspectRatio
     )
     half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
-    # One point of each half cell stands for the others: in sample order, the first class would claim all.
+    # One point represents each half cell. It is chosen by a hash, because in sample order the first class
+    # would take every cell.
     across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
-    first = np.full(across * down, nobody := 1 << 62)
+    first = np.full(across * down, empty_cell := 1 << 62)
     for part, cells in frame.iter_grid_cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
         samples = np.arange(part.start, part.stop)
         np.minimum.at(first, cells, (samples * HASH_MULTIPLIER & 0xFFFFFF) << 32 | samples)
-    some = np.sort(first[first < nobody]) & 0xFFFFFFFF
-    seen = some[frame.visible_indices(d.Marks(x[some], y[some], "dot"))]
+    candidates = np.sort(first[first < empty_cell]) & 0xFFFFFFFF
+    seen = candidates[frame.visible_indices(d.Marks(x[candidates], y[candidates], "dot"))]
     left, top = frame.x(x[seen]), frame.y(y[seen])
     kept = select_non_overlapping(left, top, cell).tolist()
     return [(int(seen[at]), QRectF(QPointF(left[at], top[at]) - half, size)) for at in kept]
 
 
 def pixels_below_zero(plot: d.Plot, frame: PlotTransform) -> float:
-    """Pixels under zero, for Leaves and a Rug."""
+    """Return the height in pixels that Leaves and a Rug need below the zero line."""
     if plot.first(d.Leaves):
         return min(LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS + 2 + _leaf_side(frame), frame.height * 0.6)
     return min(SELECTION_MARK_PIXELS + 3, frame.height * 0.6) if plot.first(d.Rug) else 0
 
 
 def _leaf_side(frame: PlotTransform) -> int:
+    """Return the side of a leaf's thumbnail in pixels, or 0 if there is no room for thumbnails."""
     room = frame.width / (frame.right - frame.left)
     return (
         int(min(room - 1, LEAF_SIDE_RANGE_PIXELS[1], frame.height / 3))

@@ -13,11 +13,11 @@ from gui.widgets.controls import format_tooltip
 
 MAX_LEGEND_ENTRIES = 300
 MAX_LEGEND_WIDTH_PIXELS = 230
-SQUARE_SYMBOL = 1  # in SYMBOLS
+SQUARE_SYMBOL = 1  # This is an index into `palette.SYMBOLS`.
 
 
 class LegendList(QListWidget):
-    picked = Signal(object, object)  # an entry's samples, and the modifier keys
+    picked = Signal(object, object)  # This signal carries the clicked entry's samples and the modifier keys.
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class LegendList(QListWidget):
     def show_legend(self, legend: d.Legend | None) -> None:
         """List the entries that stand for groups of samples."""
         self._legend = legend
-        entries = [one for one in legend.entries if one.code is not None] if legend else []
+        entries = [entry for entry in legend.entries if entry.code is not None] if legend else []
         self.setVisible(bool(entries))
         if legend is None or entries == self._entries:
             return
@@ -49,7 +49,9 @@ class LegendList(QListWidget):
         )
         room = min(widest, 8 * metrics.height())
         self.setGridSize(QSize(room + 30, metrics.height() + 2))
-        names = fit_names([one.name for one in entries[:MAX_LEGEND_ENTRIES]], metrics.horizontalAdvance, room)
+        names = fit_names(
+            [entry.name for entry in entries[:MAX_LEGEND_ENTRIES]], metrics.horizontalAdvance, room
+        )
         for entry, name in zip(entries, names, strict=False):
             symbol = make_sprite(
                 theme_color(entry.color).name(),

@@ -1,4 +1,4 @@
-"""Points as symbols or, when they are many, as an image."""
+"""Draw the points of a scatter plot as symbols, or as one image if there are many."""
 
 from functools import lru_cache, partial
 
@@ -13,8 +13,8 @@ from gui.canvas.frame import PlotTransform, theme_color
 from gui.canvas.qimages import draw_canvas, to_argb
 
 MAX_POINTS_AS_SYMBOLS = 1500
-MAX_POINTS_PER_PASS = 12_000  # points; the others follow in later turns of the event loop
-STAR_SYMBOL = 7  # in SYMBOLS
+MAX_POINTS_PER_PASS = 12_000  # Further points are drawn in later turns of the event loop.
+STAR_SYMBOL = 7  # This is an index into `palette.SYMBOLS`.
 
 
 @lru_cache(maxsize=1024)
@@ -41,29 +41,33 @@ def draw_points(
     star: bool = False,
     among: Array | None = None,
 ) -> None:
-    """All, or those `among` them. With an `edge` colour the points are larger and outlined."""
+    """Draw all points, or only the indices in `among`. With an `edge` colour they are larger and outlined."""
     colors, opacity = tuple(theme_color(ink).name() for ink in points.colors), painter.opacity()
     turns = -(-len(points.x if among is None else among) // MAX_POINTS_PER_PASS)
 
-    def placed(turn: int, turns: int) -> tuple[Array, Array, Array]:
-        some = np.arange(turn, len(points.x), turns) if among is None else among[turn::turns]
-        return _placed(frame, points.take(some))
+    def locate_turn(turn: int, turns: int) -> tuple[Array, Array, Array]:
+        indices = np.arange(turn, len(points.x), turns) if among is None else among[turn::turns]
+        return _locate_visible(frame, points.take(indices))
 
     def draw_turn(turn: int, painter: QPainter, frame: PlotTransform) -> None:
         painter.setOpacity(opacity)
-        _draw_dense(painter, frame, *placed(turn, turns), colors, turns)
+        _draw_dense(painter, frame, *locate_turn(turn, turns), colors, turns)
 
-    if turns > 1 and turns * len((first := placed(0, turns))[2]) > max(
+    if turns > 1 and turns * len((first := locate_turn(0, turns))[2]) > max(
         2 * MAX_POINTS_PER_PASS, MAX_POINTS_AS_SYMBOLS
     ):
         _draw_dense(painter, frame, *first, colors, turns)
         frame.deferred_draws.extend(partial(draw_turn, turn) for turn in range(1, turns))
         return
-    across, down, codes = _placed(frame, points if among is None else points.take(among))
+    across, down, codes = _locate_visible(frame, points if among is None else points.take(among))
     if len(codes) > MAX_POINTS_AS_SYMBOLS:
         _draw_dense(painter, frame, across, down, codes, colors)
         return
-    size = (9 if len(codes) <= 150 else 7.5 if len(codes) <= 600 else 6) + 1.5 * bool(edge) + 4 * star
+    size = _symbol_size(len(codes))
+    if edge:
+        size += 1.5
+    if star:
+        size += 4
     sprites = {
         code: make_sprite(
             colors[code],
@@ -79,10 +83,17 @@ def draw_points(
         painter.drawPixmap(QPointF(left, top), sprites[code])
 
 
-def _placed(frame: PlotTransform, points: d.Points) -> tuple[Array, Array, Array]:
-    """The pixels and codes of those in sight."""
+def _symbol_size(point_count: int) -> float:
+    if point_count <= 150:
+        return 9
+    return 7.5 if point_count <= 600 else 6
+
+
+def _locate_visible(frame: PlotTransform, points: d.Points) -> tuple[Array, Array, Array]:
+    """Return the x and y pixel positions and the colour codes of the visible points."""
     shown = frame.visible_indices(points)
-    # Drawn in sample order, the last class would hide the others. 7919 is prime, so this is a permutation.
+    # The points are shuffled, because in sample order the last class would hide the others. Multiplying by
+    # the prime 7919 gives a permutation.
     if len(shown) % 7919:
         shown = shown[np.arange(len(shown)) * 7919 % len(shown)]
     return frame.x(points.x[shown]), frame.y(points.y[shown]), points.codes[shown]
@@ -97,6 +108,7 @@ def _draw_dense(
     colors: tuple[str, ...],
     turns: int = 1,
 ) -> None:
+    """Draw the points as small squares in one image, which is much faster than drawing symbols."""
     dot = max(1, round(frame.pixel_ratio * (2 if turns * len(codes) > 12_000 else 3)))
     width, height = (
         int(frame.width * frame.pixel_ratio) + dot + 1,

@@ -1,4 +1,4 @@
-"""A themed plot area with its mouse and keys, and strata that are kept until the view moves."""
+"""A themed plot area that handles the mouse and keys, and caches its layers until the view moves."""
 
 from time import perf_counter
 from typing import Any
@@ -18,14 +18,13 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, 1),
     Qt.Key.Key_Down: (0, -1),
 }
-DRAWING_SECONDS_PER_TURN = (
-    0.004  # seconds that a stratum goes on painting, before the event loop has its turn
-)
+DRAWING_SECONDS_PER_TURN = 0.004
+"""A layer runs its deferred drawing for this long before it returns to the event loop."""
 ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.Key.Key_Minus: 1 / 0.7}
 
 
 class CachedLayer(pg.GraphicsObject):
-    """One graphics item for any number of points or lines. Repainting it costs one copy of pixels."""
+    """A graphics item that caches any number of points or lines in a pixmap, so repainting is one copy."""
 
     def __init__(self, plot: PlotArea) -> None:
         super().__init__()
@@ -33,10 +32,10 @@ class CachedLayer(pg.GraphicsObject):
         self._draw: DrawFunction | None = None
         self._made_for: tuple[PlotTransform, int, float] | None = None
         self._pixmap = QPixmap()
-        self._going_on = QTimer(self, singleShot=True, interval=10)
-        self._going_on.timeout.connect(self._go_on)
+        self._deferred_timer = QTimer(self, singleShot=True, interval=10)
+        self._deferred_timer.timeout.connect(self._draw_deferred)
         self.setParentItem(plot.box)
-        self.setZValue(-50)  # above the background, below lines that can be dragged
+        self.setZValue(-50)  # The layer is above the background, and below the lines that can be dragged.
 
     def draw(self, draw: DrawFunction | None) -> None:
         self._draw, self._made_for = draw, None
@@ -59,31 +58,33 @@ class CachedLayer(pg.GraphicsObject):
             )
             self._pixmap.setDevicePixelRatio(frame.pixel_ratio)
             self._pixmap.fill(Qt.GlobalColor.transparent)
-            with QPainter(self._pixmap) as own, report_exceptions():
-                own.setFont(self._plot.font())
-                self._draw(own, frame)
+            with QPainter(self._pixmap) as pixmap_painter, report_exceptions():
+                pixmap_painter.setFont(self._plot.font())
+                self._draw(pixmap_painter, frame)
             if frame.deferred_draws:
-                self._going_on.start()
+                self._deferred_timer.start()
         corner = painter.transform().map(QPointF()).toPoint()
         painter.setTransform(QTransform())
         painter.drawPixmap(corner, self._pixmap)
 
-    def _go_on(self) -> None:
+    def _draw_deferred(self) -> None:
         if self._made_for and (frame := self._made_for[0]).deferred_draws:
-            with QPainter(self._pixmap) as own, report_exceptions():
-                own.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
+            with QPainter(self._pixmap) as pixmap_painter, report_exceptions():
+                pixmap_painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
                 end = perf_counter() + DRAWING_SECONDS_PER_TURN
                 while frame.deferred_draws and perf_counter() < end:
-                    frame.deferred_draws.pop(0)(own, frame)
+                    frame.deferred_draws.pop(0)(pixmap_painter, frame)
             self.update()
-            self._going_on.start()
+            self._deferred_timer.start()
 
 
 class _PlotViewBox(pg.ViewBox):
-    """The left button clicks and, where the plot takes strokes, draws. The other buttons pan."""
+    """A view box in which a left drag draws a stroke if `strokes` is set. Every other drag pans."""
 
     clicked = Signal(QPointF, object)
-    stroked = Signal(QPointF, QPointF, object, bool)  # start, now, modifier keys, whether it has ended
+    # This signal carries the start point, the current point, the modifier keys, and whether the drag has
+    # ended.
+    stroked = Signal(QPointF, QPointF, object, bool)
 
     def __init__(self, strokes: bool) -> None:
         super().__init__(enableMenu=False, defaultPadding=0)
@@ -108,27 +109,32 @@ class _PlotViewBox(pg.ViewBox):
 
 
 class PlotArea(pg.GraphicsView):
-    """A PlotWidget would take several times as long to make, for menus and axes that are never shown."""
+    """A plot area with two axes.
 
-    hovered = Signal(object)  # a point of the plot area, or None
-    stepped = Signal(int, int, object)  # an arrow key as right and up, with the modifier keys
-    refit = Signal()  # Home or 0
+    It replaces pyqtgraph's PlotWidget, which is several times slower to create because of menus and axes that
+    are never shown.
+    """
+
+    hovered = Signal(object)  # This signal carries the pointer's position in the plot area, or None.
+    # This signal carries an arrow key's steps to the right and up, and the modifier keys.
+    stepped = Signal(int, int, object)
+    refit = Signal()  # This signal is emitted when the user presses Home or 0.
 
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
         super().__init__(background=color(Role.Base))
-        box, whole, layout = _PlotViewBox(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
+        box, container, layout = _PlotViewBox(strokes), pg.GraphicsWidget(), QGraphicsGridLayout()
         self.box, self.axes = box, {side: PlotAxis(side) for side in ("left", "bottom")}
-        whole.setLayout(layout)
-        layout.setContentsMargins(1, 5, 9, 1)  # room for the last labels
+        container.setLayout(layout)
+        layout.setContentsMargins(1, 5, 9, 1)  # The margins leave room for the last tick labels.
         layout.setSpacing(0)
         layout.addItem(box, 0, 1)
-        for axis, place in zip(self.axes.values(), ((0, 0), (1, 1)), strict=True):
+        for axis, grid_cell in zip(self.axes.values(), ((0, 0), (1, 1)), strict=True):
             axis.linkToView(box)
             axis.setZValue(0.5)
-            layout.addItem(axis, *place)
+            layout.addItem(axis, *grid_cell)
         layout.setRowStretchFactor(0, 100)
         layout.setColumnStretchFactor(1, 100)
-        self.setCentralItem(whole)
+        self.setCentralItem(container)
         self.strata = list[CachedLayer]()
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.viewport().setAutoFillBackground(False)
@@ -153,12 +159,12 @@ class PlotArea(pg.GraphicsView):
         return PlotTransform(left, right, bottom, top, *size, self.devicePixelRatioF(), logs)
 
     def widget_point(self, x: float, y: float) -> Any:
-        """Where a point of the data is in the viewport."""
+        """Return the position of a data point in the viewport."""
         return self.mapFromScene(self.box.mapToScene(self.frame().point(x, y)))
 
     def _resized(self) -> None:
-        for stratum in self.strata:
-            stratum.prepareGeometryChange()
+        for layer in self.strata:
+            layer.prepareGeometryChange()
 
     def _recolor(self) -> None:
         self.setBackground(color(Role.Base))
@@ -175,7 +181,8 @@ class PlotArea(pg.GraphicsView):
         super().changeEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self.viewport()) as painter:  # the scene's background misses a row at some scales
+        # The background is filled here, because the scene misses a row of pixels at some display scales.
+        with QPainter(self.viewport()) as painter:
             painter.fillRect(event.rect(), color(Role.Base))
         super().paintEvent(event)
         if self.hasFocus() and self.window().testAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange):
@@ -200,7 +207,7 @@ class PlotArea(pg.GraphicsView):
         super().leaveEvent(event)
 
     def contextMenuEvent(self, event: QEvent) -> None:
-        event.accept()  # the right button pans
+        event.accept()  # There is no context menu, because the right button pans.
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         zooms = self.box.state["mouseEnabled"]

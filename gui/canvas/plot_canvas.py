@@ -1,4 +1,4 @@
-"""One Plot on screen. Showing it again repaints only the strata whose layers have changed."""
+"""A widget that shows one Plot. When the plot changes, only the changed cached layers are repainted."""
 
 from dataclasses import replace
 from typing import Any
@@ -20,8 +20,8 @@ TOP_LAYERS = (d.Marks, d.Label, d.Arrow, d.Outline)
 
 
 class Canvas(PlotArea):
-    dragged = Signal(str, float)  # a Rule's handle, and where it is now
-    zoomed = Signal(object, object)  # by the user: the ranges of x and y
+    dragged = Signal(str, float)  # This signal carries the handle of a dragged Rule and its new value.
+    zoomed = Signal(object, object)  # This signal carries the x and y ranges after the user zooms or pans.
 
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
         super().__init__(name, zoom, strokes)
@@ -32,7 +32,7 @@ class Canvas(PlotArea):
         self._painted: dict[CachedLayer, CacheKey] = {}
         self._handles: dict[str, Any] = {}
         self._ranges: tuple[Range, Range] | None = None
-        self._moved = False  # by the user, since it was last fitted
+        self._moved = False  # Whether the user has zoomed or panned since the last `fit`.
         self.refit.connect(self.fit)
         self.box.sigResized.connect(self._resize_view)
         self.box.sigRangeChangedManually.connect(self._zoomed)
@@ -64,8 +64,8 @@ class Canvas(PlotArea):
     def release_data(self) -> None:
         self.shown = replace(self.shown, layers=())
         self._painted.clear()
-        for stratum in self.strata:
-            stratum.draw(None)
+        for cached_layer in self.strata:
+            cached_layer.draw(None)
 
     def fit(self) -> None:
         self._moved = False
@@ -76,35 +76,35 @@ class Canvas(PlotArea):
 
     def _paint(
         self,
-        stratum: CachedLayer,
+        cached_layer: CachedLayer,
         layers: list[d.Layer],
         key: tuple[d.LegendEntry, ...] = (),
         on: tuple[d.Layer | None, ...] = (),
     ) -> None:
-        """`on` are the layers of another stratum that these depend on."""
+        """Repaint a cached layer if its content changed. `on` lists other layers that it depends on."""
         plot = self.shown
         content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, *on) if layer)
 
         def draw(painter: QPainter, frame: PlotTransform) -> None:
-            brushes = LayerPainter(plot, painter, frame)
+            layer_painter = LayerPainter(plot, painter, frame)
             for layer in layers:
-                brushes.paint(layer)
+                layer_painter.paint(layer)
             if key:
-                brushes.paint_key(key)
+                layer_painter.paint_key(key)
 
-        if not are_equal(self._painted.get(stratum), content):
-            self._painted[stratum] = content
-            stratum.draw(draw if layers or key else None)
+        if not are_equal(self._painted.get(cached_layer), content):
+            self._painted[cached_layer] = content
+            cached_layer.draw(draw if layers or key else None)
 
     def _place_handles(self) -> None:
         for rule in self.shown.layers:
             if isinstance(rule, d.Rule) and rule.handle:
-                line = self._handles.get(rule.handle) or self._handle(rule)
+                line = self._handles.get(rule.handle) or self._create_handle(rule)
                 if not line.moving:
                     line.setBounds((self.shown.x if rule.vertical else self.shown.y).range)
                     line.setValue(rule.value)
 
-    def _handle(self, rule: d.Rule) -> Any:
+    def _create_handle(self, rule: d.Rule) -> Any:
         ratio, ink = self.devicePixelRatioF(), QColor(rule.color)
         pens = {"pen": make_pen(ink, 1.5 * ratio, Qt.PenStyle.DashLine), "hoverPen": make_pen(ink, 4 * ratio)}
         line = self._handles[rule.handle] = pg.InfiniteLine(angle=90 * rule.vertical, movable=True, **pens)
@@ -115,8 +115,11 @@ class Canvas(PlotArea):
         return line
 
     def _resize_view(self) -> None:
-        """With equal scales, pyqtgraph would keep one range and cut the other."""
-        self.fit() if self.shown.equal and not self._moved else self._make_room()
+        """Refit a plot with equal axes, because pyqtgraph would keep one range and crop the other."""
+        if self.shown.equal and not self._moved:
+            self.fit()
+        else:
+            self._make_room()
 
     def _make_room(self) -> None:
         for axis in self.axes.values():

@@ -1,4 +1,4 @@
-"""The one place where arrays become Qt images."""
+"""Conversions from arrays to Qt images. No other module converts them."""
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
@@ -7,23 +7,27 @@ from PySide6.QtGui import QImage, QPainter, QPixmap
 from engine.core.dataset import Array
 
 
-def to_image(picture: Array) -> QImage:
-    """(H, W, 3) uint8. A QImage shares memory and assumes padded rows: give the stride, and copy."""
-    picture = np.ascontiguousarray(picture)
+def to_image(pixels: Array) -> QImage:
+    """Convert an (H, W, 3) uint8 array to a QImage.
+
+    A QImage assumes padded rows and shares the array's memory, so the stride is given and the result is
+    copied.
+    """
+    pixels = np.ascontiguousarray(pixels)
     layout = QImage.Format.Format_RGB888
-    return QImage(picture.data, picture.shape[1], picture.shape[0], picture.strides[0], layout).copy()
+    return QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], layout).copy()
 
 
-def to_pixmap(picture: Array, box: QSizeF, ratio: float) -> QPixmap:
-    """As large as fits in `box`, for a screen of this pixel ratio. Enlarged pixels stay crisp and even."""
-    image = to_image(picture)
+def to_pixmap(pixels: Array, box: QSizeF, ratio: float) -> QPixmap:
+    """Scale an image to fit `box` at this device pixel ratio. Enlarged pixels stay sharp and even."""
+    image = to_image(pixels)
     size = (
         image.size()
         .scaled((box * ratio).toSize(), Qt.AspectRatioMode.KeepAspectRatio)
         .expandedTo(QSize(1, 1))
     )
-    if (whole := -(-size.width() // image.width())) > 1:
-        image = image.scaled(image.size() * whole)
+    if (factor := -(-size.width() // image.width())) > 1:
+        image = image.scaled(image.size() * factor)
     smooth = Qt.TransformationMode.SmoothTransformation
     pixmap = QPixmap.fromImage(image.scaled(size, Qt.AspectRatioMode.IgnoreAspectRatio, smooth))
     pixmap.setDevicePixelRatio(ratio)
@@ -31,23 +35,23 @@ def to_pixmap(picture: Array, box: QSizeF, ratio: float) -> QPixmap:
 
 
 def draw_centred(painter: QPainter, pixmap: QPixmap, box: QRectF) -> QRectF:
-    """Returns where it was drawn."""
-    place = QRectF(box.topLeft(), pixmap.deviceIndependentSize())
-    place.moveCenter(box.center())
-    place.moveTopLeft(place.topLeft().toPoint())
-    painter.drawPixmap(place.topLeft(), pixmap)
-    return place
+    """Draw the pixmap in the centre of `box`, and return the rectangle that it covers."""
+    target = QRectF(box.topLeft(), pixmap.deviceIndependentSize())
+    target.moveCenter(box.center())
+    target.moveTopLeft(target.topLeft().toPoint())
+    painter.drawPixmap(target.topLeft(), pixmap)
+    return target
 
 
 def to_argb(colors: Array) -> Array:
-    """Colours (n, 3) uint8 as the (n,) uint32 values of a canvas."""
+    """Pack (n, 3) uint8 colours into (n,) opaque uint32 ARGB values."""
     red, green, blue = colors.astype(np.uint32).T
     values: Array = np.uint32(255 << 24) | red << 16 | green << 8 | blue
     return values
 
 
 def draw_canvas(painter: QPainter, corner: QPointF, canvas: Array, ratio: float) -> None:
-    """(H, W) uint32 in device pixels, zero where it is transparent."""
+    """Draw an (H, W) uint32 ARGB array of device pixels. Zero is transparent."""
     image = QImage(
         canvas.data,
         canvas.shape[1],

@@ -1,4 +1,4 @@
-"""A plot's axis, and the guard that every painting item needs."""
+"""A plot's axis, and a guard against exceptions in paint methods."""
 
 import html
 import sys
@@ -18,7 +18,7 @@ from engine.figures.scales import choose_ticks, tick_text
 
 @contextmanager
 def report_exceptions() -> Iterator[None]:
-    """An exception that leaves an item's paint method crashes PySide itself, and the session with it."""
+    """Report exceptions without raising them, because an exception in a paint method crashes PySide."""
     try:
         yield
     except Exception as error:
@@ -26,13 +26,13 @@ def report_exceptions() -> Iterator[None]:
 
 
 class PlotAxis(pg.AxisItem):
-    """One level of ticks, as many as have room for their labels: round numbers, powers of ten, or names."""
+    """An axis with as many ticks as there is room to label, using round numbers, powers of ten or names."""
 
     def __init__(self, side: str) -> None:
         super().__init__(side, maxTickLength=4)
         self.axis = d.Axis()
-        self.names: dict[float, str] = {}  # evenly spaced
-        self._room = 0.0  # pixels for one name
+        self.names: dict[float, str] = {}  # The tick names by position. The positions are evenly spaced.
+        self._room = 0.0  # The width in pixels that is available for one name.
         self.enableAutoSIPrefix(False)
         self.setStyle(tickAlpha=255, hideOverlappingLabels=8)
 
@@ -55,7 +55,7 @@ class PlotAxis(pg.AxisItem):
         text = html.escape(metrics.elidedText(label, Qt.TextElideMode.ElideRight, room))
         if text != self.labelText:
             self.setLabel(text)
-            self.resizeEvent()  # which centres it
+            self.resizeEvent()  # This call centres the label.
 
     def renew(self) -> None:
         self.picture = None
@@ -70,19 +70,19 @@ class PlotAxis(pg.AxisItem):
             return [
                 (1, choose_ticks(self.axis, low, high, size / metrics.height() / (3.2 if across else 1.7)))
             ]
-        places = [place for place in self.names if low <= place <= high]
-        names = shorten_names([self.names[place] for place in places[:50]])
+        positions = [position for position in self.names if low <= position <= high]
+        names = shorten_names([self.names[position] for position in positions[:50]])
         widest = max(map(metrics.horizontalAdvance, names), default=0)
-        pitch = size * (abs(places[1] - places[0]) if len(places) > 1 else 1) / (high - low)
-        least = min(widest, metrics.height() * (2.4 if self.axis.all_names_or_none else 4.7)) + 4
-        step = int(np.ceil((least if across else 0.9 * metrics.ascent()) / pitch))
+        pitch = size * (abs(positions[1] - positions[0]) if len(positions) > 1 else 1) / (high - low)
+        min_spacing = min(widest, metrics.height() * (2.4 if self.axis.all_names_or_none else 4.7)) + 4
+        step = int(np.ceil((min_spacing if across else 0.9 * metrics.ascent()) / pitch))
         self._room = pitch * step - 4 if across else 7.5 * metrics.height()
-        return [(1, places[::step] if step == 1 or not self.axis.all_names_or_none else [])]
+        return [(1, positions[::step] if step == 1 or not self.axis.all_names_or_none else [])]
 
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         if self.names:
             width = QFontMetrics(self.font()).horizontalAdvance
-            return fit_names([self.names[place] for place in values], width, max(self._room, 1))
+            return fit_names([self.names[position] for position in values], width, max(self._room, 1))
         return [tick_text(self.axis, tick) for tick in values]
 
     def follow_font(self, font: QFont) -> None:

@@ -1,4 +1,4 @@
-"""A scrolling grid of captioned pictures. Only those in sight are made, so 70,000 cost what 40 do."""
+"""A scrolling grid of captioned images. Only visible tiles are made, so a large set is no slower."""
 
 import time
 from collections.abc import Sequence
@@ -32,35 +32,39 @@ from gui.widgets.controls import format_tooltip
 
 PADDING_PIXELS = 4
 COLOR_BAR_PIXELS = 4
-PAIR_GAP_PIXELS = 8  # between pairs
+PAIR_GAP_PIXELS = 8
 NO_TILES = d.Tiles(0, lambda _: d.Tile(np.empty(0)), 1, ())
 TILE_SECONDS_PER_PAINT = 0.005
-"""Seconds of one paint that may go on making pictures; the rest follow in the next."""
+"""One paint event spends at most this long on making images. The next event makes the rest."""
 
 
 class TileGrid(QAbstractScrollArea):
-    chosen = Signal(int, object)  # by a click or an arrow key, with the modifier keys
-    activated = Signal(int)  # by a click or Enter
-    ticked = Signal(int)  # a tile's box, by a click or Space
-    zoomed = Signal(int)  # steps of the wheel with Ctrl
+    # This signal carries the tile that a click or an arrow key chose, and the modifier keys.
+    chosen = Signal(int, object)
+    activated = Signal(int)  # This signal carries the tile that a click or Enter activated.
+    ticked = Signal(int)  # This signal carries the tile whose check box was toggled by a click or Space.
+    zoomed = Signal(int)  # This signal carries +1 or -1 when the wheel is turned with Ctrl held.
 
     def __init__(self, name: str, side: int = 64, lines: int = 1) -> None:
         super().__init__()
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        # A bar that came and went would change the width, and so the need for it.
+        # The scroll bar is always shown. Hiding it would change the width, which could make it necessary
+        # again.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         scale_font(self, 0.88)
         self.tiles, self.current = NO_TILES, -1
-        self.paired = False  # each two tiles stand on one card
-        self.fills = False  # a few tiles are made as large as there is room for
+        self.paired = False  # Whether the tiles are shown in pairs, each pair on one card.
+        self.fills = False  # Whether a small number of tiles is enlarged to fill the widget.
         self._side, self._lines = side, lines
         self._pixmaps: dict[int, QPixmap] = {}
         self._captions: tuple[CacheKey, dict[int, Sequence[str]]] = (), {}
         self._made_for, self._top = (QSizeF(), 0.0), 0
-        self._first, self.columns, self._row_height = 0, 1, 1  # the tile that stays in the top row
+        self._first = 0  # The index of the tile that stays in the top row when the layout changes.
+        self.columns = 1
+        self._row_height = 1
         self._lay_out()
 
     @property
@@ -91,45 +95,40 @@ class TileGrid(QAbstractScrollArea):
         self.viewport().update()
 
     def box(self, index: int) -> QRectF:
-        """A tile's place in the viewport."""
-        line, place = divmod(index, self.columns)
-        box = QRectF(place * self._width, line * self._row_height - self._top, self._width, self._row_height)
+        """Return a tile's rectangle in the viewport."""
+        line, column = divmod(index, self.columns)
+        box = QRectF(column * self._width, line * self._row_height - self._top, self._width, self._row_height)
         return (
             box.adjusted(
-                PAIR_GAP_PIXELS * (1 - place % 2), 0, -PAIR_GAP_PIXELS * (place % 2), -PAIR_GAP_PIXELS
+                PAIR_GAP_PIXELS * (1 - column % 2), 0, -PAIR_GAP_PIXELS * (column % 2), -PAIR_GAP_PIXELS
             )
             if self.paired
             else box
         )
 
     def index_at(self, point: QPoint) -> int:
-        place = point.x() // self._width
-        index = (point.y() + self._top) // self._row_height * self.columns + place
-        return index if 0 <= place < self.columns and 0 <= index < self.count else -1
+        column = point.x() // self._width
+        index = (point.y() + self._top) // self._row_height * self.columns + column
+        return index if 0 <= column < self.columns and 0 <= index < self.count else -1
 
     def _lay_out(self) -> None:
         bar, first, before = self.verticalScrollBar(), self._first, (self.columns, self._row_height)
         room = self.viewport().size()
         aspect = min(max(self.tiles.aspect, 0.3), 2)
         self._line, together = self.fontMetrics().height(), 1 + self.paired
-        side = self._side * max(1, self._line / 14)  # captions need more room in larger text
+        # Tiles grow with the font, so that their captions still fit.
+        side = self._side * max(1, self._line / 14)
         self.columns = max(1, round(room.width() / (side + 2 * PADDING_PIXELS) / together)) * together
         while self.fills and self.columns > 1:
             rows, wide = -(-self.count // (self.columns - 1)), room.width() // (self.columns - 1)
-            if (
-                rows
-                * (
-                    (wide - 2 * PADDING_PIXELS) * aspect
-                    + 2 * PADDING_PIXELS
-                    + COLOR_BAR_PIXELS
-                    + self._lines * self._line
-                )
-                > room.height()
-            ):
+            image_height = (wide - 2 * PADDING_PIXELS) * aspect
+            row_height = image_height + 2 * PADDING_PIXELS + COLOR_BAR_PIXELS + self._lines * self._line
+            if rows * row_height > room.height():
                 break
             self.columns -= 1
         self._width = max(room.width() // self.columns, 2 * PADDING_PIXELS + 4)
-        wide = self._width - 2 * PADDING_PIXELS - PAIR_GAP_PIXELS * self.paired
+        pair_gap = PAIR_GAP_PIXELS if self.paired else 0
+        wide = self._width - 2 * PADDING_PIXELS - pair_gap
         self._picture_size = QSizeF(wide, round(wide * aspect))
         self._shown_lines = self._lines if self._side >= 40 else 0
         self._row_height = (
@@ -138,7 +137,7 @@ class TileGrid(QAbstractScrollArea):
             + COLOR_BAR_PIXELS
             + self._shown_lines * self._line
         )
-        self._row_height += PAIR_GAP_PIXELS * self.paired
+        self._row_height += pair_gap
         bar.setRange(0, max(0, -(-self.count // self.columns) * self._row_height - room.height()))
         bar.setPageStep(room.height())
         bar.setSingleStep(max(12, self._row_height // 3))
@@ -161,27 +160,31 @@ class TileGrid(QAbstractScrollArea):
             self._lay_out()
 
     def captions(self) -> dict[int, Sequence[str]]:
-        """Those of the tiles in sight, shortened so that they still differ."""
+        """Return the captions of the visible tiles, shortened in a way that keeps them distinct."""
         first = self._top // self._row_height * self.columns
-        places = range(first, min(self.count, first + (self.height() // self._row_height + 2) * self.columns))
-        whole = [(*tile.caption, *[""] * 4) for tile in self.tiles.at(places if self._shown_lines else ())]
+        indices = range(
+            first, min(self.count, first + (self.height() // self._row_height + 2) * self.columns)
+        )
+        full_captions = [
+            (*tile.caption, *[""] * 4) for tile in self.tiles.at(indices if self._shown_lines else ())
+        ]
         width, room = self.fontMetrics().horizontalAdvance, max(self.box(0).width() - 5, 1)
-        if (key := (whole, places, room, self._line)) != self._captions[0]:
-            lines = [[one[line] for one in whole] for line in range(self._shown_lines)]
+        if (key := (full_captions, indices, room, self._line)) != self._captions[0]:
+            lines = [[caption[line] for caption in full_captions] for line in range(self._shown_lines)]
             known = lines[1] if lines[1:] else ()
             shown = [
                 truncate_texts(line, width, room) if at else fit_names(line, width, room, known)
                 for at, line in enumerate(lines)
             ]
-            self._captions = key, dict(zip(places, zip(*shown, strict=True), strict=False))
+            self._captions = key, dict(zip(indices, zip(*shown, strict=True), strict=False))
         return self._captions[1]
 
     def paintEvent(self, event: QPaintEvent) -> None:
         size, ratio, area = self._picture_size, self.devicePixelRatioF(), event.rect()
         first = (self._top + area.top()) // self._row_height * self.columns
         last = min(self.count, ((self._top + area.bottom()) // self._row_height + 1) * self.columns)
-        most = 4 * self.columns * (self.height() // self._row_height + 2) + 200
-        if (size, ratio) != self._made_for or len(self._pixmaps) > most:
+        max_cached_pixmaps = 4 * self.columns * (self.height() // self._row_height + 2) + 200
+        if (size, ratio) != self._made_for or len(self._pixmaps) > max_cached_pixmaps:
             self._made_for, self._pixmaps = (size, ratio), {}
         spent, unmade, captions = 0.0, QRectF(), self.captions()
         inks = {role: color(role) for role in (Role.Text, Role.PlaceholderText, Role.AlternateBase)}
@@ -218,14 +221,15 @@ class TileGrid(QAbstractScrollArea):
     ) -> None:
         if tile.selected:
             painter.fillRect(box.adjusted(1, 1, -1, -1), color(Role.Highlight, 110))
-        place = QRectF(box.topLeft() + QPointF(PADDING_PIXELS, PADDING_PIXELS), self._picture_size)
+        image_box = QRectF(box.topLeft() + QPointF(PADDING_PIXELS, PADDING_PIXELS), self._picture_size)
         painter.setOpacity(0.45 if tile.faint else 1)
-        draw_centred(painter, pixmap, place)
+        draw_centred(painter, pixmap, image_box)
         painter.setOpacity(1)
-        line = QRectF(box.left(), place.bottom() + COLOR_BAR_PIXELS, box.width(), self._line)
+        line = QRectF(box.left(), image_box.bottom() + COLOR_BAR_PIXELS, box.width(), self._line)
         if tile.color:
             painter.fillRect(
-                QRectF(place.bottomLeft(), QSizeF(place.width(), COLOR_BAR_PIXELS)), theme_color(tile.color)
+                QRectF(image_box.bottomLeft(), QSizeF(image_box.width(), COLOR_BAR_PIXELS)),
+                theme_color(tile.color),
             )
         for number, text in enumerate(tile.caption):
             painter.setPen(inks[Role.PlaceholderText if number or tile.faint else Role.Text])
@@ -256,7 +260,7 @@ class TileGrid(QAbstractScrollArea):
         if left and on_box and self.tiles.tile(index).ticked is not None:
             self.ticked.emit(index)
             return
-        # The right button keeps a selection that it lands in, for the menu to act on.
+        # A right click on a selected tile keeps the selection, so that the context menu can act on it.
         if index >= 0 and (left or not self.tiles.tile(index).selected):
             self.chosen.emit(index, event.modifiers())
             if left:
@@ -281,11 +285,13 @@ class TileGrid(QAbstractScrollArea):
         elif event.key() in steps and self.count:
             index = min(max(self.current + steps[event.key()], 0), self.count - 1)
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier and steps[event.key()]:
-                self.set_current(index)  # moves without selecting, for Ctrl+Space to add
+                # Ctrl+arrow moves without selecting. Ctrl+Space can then add the tile to the selection.
+                self.set_current(index)
             else:
                 self.chosen.emit(index, event.modifiers())
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and 0 <= self.current < self.count:
-            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:  # macOS keeps Ctrl+Space for itself
+            # Ctrl+Enter also selects, because macOS reserves Ctrl+Space.
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self.chosen.emit(self.current, event.modifiers())
             else:
                 self.activated.emit(self.current)

@@ -1,1 +1,1 @@
-"""Dialogs. None runs an event loop of its own: each opens, returns, and calls back."""
+"""The dialogs. None of them blocks: each opens, returns at once, and reports its result by a callback."""

@@ -23,4 +23,4 @@ class ArrayForm(FormDialog):
         self.accepted.connect(lambda: chosen(list(choices)[self.arrays.currentRow()]))
 
     def submit(self) -> None:
-        """One is always chosen."""
+        """Accept the form without checks, because one array is always chosen."""

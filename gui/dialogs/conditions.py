@@ -15,14 +15,15 @@ from engine.pipeline import columns
 from engine.pipeline.result import Analysis
 from gui.widgets.controls import Caption, Choice, column, row, with_properties
 
-CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+CHECKED = Qt.CheckState.Checked
+UNCHECKED = Qt.CheckState.Unchecked
 
 
 class Conditions(QWidget):
     def __init__(self, analysis: Analysis, where: tuple[str, ...]) -> None:
         super().__init__()
         self._columns, self._shown = analysis.all_columns, ""
-        self._values: dict[str, list[str]] = {}  # of each column that has a condition
+        self._values: dict[str, list[str]] = {}  # The chosen values of each column that has a condition.
         for condition in where:
             title, _, value = condition.partition("=")
             with suppress(InputError):
@@ -51,7 +52,7 @@ class Conditions(QWidget):
             box.textEdited.connect(self._take)
 
     def chosen(self) -> tuple[str, ...]:
-        """Raises `InputError` for a column with nothing ticked, or a range that cannot be read."""
+        """Return the conditions. Raise `InputError` if a column has no ticked value or an invalid range."""
         for title, values in self._values.items():
             if not values:
                 raise InputError(f"Tick at least one value of {quote_text(title)}.")

@@ -1,4 +1,4 @@
-"""One eigenimage, large."""
+"""A dialog that shows one eigenimage enlarged."""
 
 from PySide6.QtWidgets import QDialog, QWidget
 
@@ -22,13 +22,14 @@ class EnlargedImageDialog(QDialog):
         self.setLayout(layout)
         self.resize(520, 540)
 
-    def show_tile(self, gallery: EigenimageGallery, place: int) -> None:
-        self._component = max(place - 1, 0)
-        self.chart.show_drawing(gallery.draw_enlarged(place))
+    def show_tile(self, gallery: EigenimageGallery, index: int) -> None:
+        self._component = max(index - 1, 0)
+        self.chart.show_drawing(gallery.draw_enlarged(index))
         self.setWindowTitle(self.chart.drawing.title)
-        # An axis of a method with matrices gives each image a column of numbers, not one place on a scatter.
+        # With matrix scores, a component gives each image a column of numbers, so it cannot be a scatter
+        # axis.
         for control in (self.to_x, self.to_y, self.details):
-            control.setVisible(place > 0 and not gallery.analysis.method.has_matrix_scores)
+            control.setVisible(index > 0 and not gallery.analysis.method.has_matrix_scores)
 
     def _put(self, axis: str) -> None:
         view, other = self._state.shown.view, "y" if axis == "x" else "x"

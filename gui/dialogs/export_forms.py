@@ -1,4 +1,4 @@
-"""What to export, in which format and size, and where."""
+"""Forms that ask what to export, in which format and size, and to which folder."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ from gui.widgets.controls import Choice, Note, button, check_box, column, format
 class ExportRequest:
     folder: Path
     options: FigureOptions
-    choices: dict[str, Any]  # export_all's keywords
+    choices: dict[str, Any]  # The keyword arguments for `export_all`.
 
 
 class ExportFigureForm(FigureForm):
@@ -45,7 +45,7 @@ class ExportFigureForm(FigureForm):
         with_table: bool,
         chosen: Callable[[FigureOptions, str], None],
     ) -> None:
-        """`chosen` also gets the format, which may be that of the figure's numbers."""
+        """Create the form. `chosen` receives the options and the format, which is "csv" for the numbers."""
         super().__init__(parent, state, "Export Figure", "Export…")
         self._name, self._describe = name, drawn
         self.add_figure_rows(ks, with_table, name)
@@ -59,7 +59,7 @@ class ExportFigureForm(FigureForm):
         store_figure_options(self._options, self._name)
 
 
-def _described(name: str, analysis: Analysis, view: View, options: FigureOptions) -> Drawing:
+def _describe_figure(name: str, analysis: Analysis, view: View, options: FigureOptions) -> Drawing:
     return make_figure(
         name,
         with_tree_if_needed(analysis) if name == "dendrogram" else analysis,
@@ -128,7 +128,9 @@ class ExportAllForm(FigureForm):
         self.accepted.connect(lambda: chosen(self._bundle))
 
     def previewed(self) -> tuple[str, Describe]:
-        return self.shown.value, partial(_described, self.shown.value, self._asked.base, self._asked.view)
+        return self.shown.value, partial(
+            _describe_figure, self.shown.value, self._asked.base, self._asked.view
+        )
 
     def _explain_images(self) -> None:
         """Say how the ticked kinds differ from the originals. A cleaned copy holds the files unchanged."""

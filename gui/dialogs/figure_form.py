@@ -1,4 +1,4 @@
-"""How figures are to look, beside a live preview. The choices start as they were last time."""
+"""A form for the appearance of figures, with a live preview. It starts with the last choices."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -38,12 +38,16 @@ from gui.widgets.controls import (
 )
 
 Describe = Callable[[FigureOptions], Drawing]
-PREVIEW_JOB, PREVIEW_PIXELS = "preview", 900
+PREVIEW_JOB = "preview"
+PREVIEW_PIXELS = 900
 SWITCH_LABELS = {"notes": "&Notes", "recipe": "Re&cipe", "errors": "&Errors", "marks": "Selection &marks"}
 
 
 def load_figure_options(figure: str = "") -> FigureOptions:
-    """Each figure has its own number of tiles. A title's words are not kept: they would misname the next."""
+    """Load the options that were used last. The number of tiles is stored for each figure.
+
+    The title text is not stored, because it would be wrong for the next figure.
+    """
     kept = QSettings()
 
     def number(name: str, default: float) -> float:
@@ -104,17 +108,17 @@ class FigureForm(FormDialog):
         self.resize(min(parent.width() - 60, 75 * line), min(parent.height() - 60, 36 * line))
 
     def previewed(self) -> tuple[str, Describe]:
-        """The name of the figure in the preview, and what describes it on the worker."""
+        """Return the previewed figure's name, and a function that builds its Drawing on the worker thread."""
         raise NotImplementedError
 
     def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False, figure: str = "") -> None:
-        """Without `ks`, the figure cannot be at several k."""
+        """Add the controls for the figure options. Pass `ks=None` if the figure cannot show several k."""
         kept, changed = load_figure_options(figure), self.changed
         self.format, self.preset = Choice("Format", changed), Choice("Size", self._choose_preset)
-        self.format.set_items(
-            [(name, name.upper()) for name in FORMATS] + [("csv", "CSV (the numbers)")] * with_table,
-            kept.format,
-        )
+        formats = [(name, name.upper()) for name in FORMATS]
+        if with_table:
+            formats.append(("csv", "CSV (the numbers)"))
+        self.format.set_items(formats, kept.format)
         self.dpi = with_properties(
             NumberBox("Resolution", changed, "Dots per inch. Print needs 300 or 600."), suffix=" dpi"
         )
@@ -185,7 +189,7 @@ class FigureForm(FormDialog):
         self.changed()
 
     def options(self) -> FigureOptions:
-        """Raises `InputError` for what cannot be drawn."""
+        """Return the chosen options. Raise `InputError` if they are invalid."""
         try:
             ks = read_k_list(self.ks.text())
         except InputError as error:
@@ -221,7 +225,7 @@ class FigureForm(FormDialog):
         made = self._results.get(
             PREVIEW_JOB,
             (self._previews, name, shown),
-            partial(_previewed, self._previews, describe, shown),
+            partial(_render_preview, self._previews, describe, shown),
             True,
         )
         self.show_problem(self._results.problem(PREVIEW_JOB))
@@ -239,10 +243,10 @@ class FigureForm(FormDialog):
         self._previews.close()
 
 
-def _previewed(
+def _render_preview(
     previews: PreviewRenderer, describe: Describe, options: FigureOptions, _: Progress
 ) -> tuple[QImage, str]:
-    """A QImage is a plain value, which any thread may make."""
+    """Render the preview and describe its size. It is safe to create a QImage on a worker thread."""
     image = QImage.fromData(previews.render(describe(options), options))
     width, height = options.size or (image.width() / options.dpi, image.height() / options.dpi)
     return image, f"{width:.3g} × {height:.3g} inches, with text of {options.points:g} points"

@@ -29,7 +29,7 @@ def ask(
     cancel: str = "Cancel",
     cancelled: Callable[[], object] = lambda: None,
 ) -> QMessageBox:
-    """The first answer is the default. Esc is the `cancel` button."""
+    """Ask a question. The first answer is the default, and Esc presses the `cancel` button."""
     box = QMessageBox(QMessageBox.Icon.Question, "EigenLens", f"{question}\n\n{detail}", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     buttons = [box.addButton(text, QMessageBox.ButtonRole.AcceptRole) for text in answers]
@@ -51,7 +51,7 @@ def choose_path(
     filters: Sequence[str] = (),
     save_as: str = "",
 ) -> None:
-    """A folder, an existing file or, given a name to `save_as`, a new file of that kind."""
+    """Ask for a folder or an existing file. With a name in `save_as`, ask for a new file of that type."""
     remembered = "folder/saving" if save_as else "folder/opening"
     dialog = QFileDialog(parent, title, str(QSettings().value(remembered, "")))
     if folder:
@@ -76,7 +76,7 @@ def choose_path(
 
 
 class Dialog(QDialog):
-    """It is deleted when it is closed."""
+    """A dialog that is deleted when it is closed."""
 
     def __init__(self, parent: QWidget, title: str) -> None:
         super().__init__(parent)
@@ -91,7 +91,7 @@ class Dialog(QDialog):
 
 
 class FormDialog(Dialog):
-    """Rows of controls above OK and Cancel. `submit` may raise InputError, which keeps the form open."""
+    """A dialog with rows of controls above OK and Cancel. It stays open if `submit` raises InputError."""
 
     def __init__(self, parent: QWidget, title: str, verb: str, beside: QLayout | None = None) -> None:
         super().__init__(parent, title)
@@ -109,7 +109,7 @@ class FormDialog(Dialog):
             self.arrange((parts, 1), self.problem, buttons)
         else:
             self.arrange(self.rows, self.problem, None, buttons)
-        self.ok.setDefault(True)  # which holds only once the button is in its dialog
+        self.ok.setDefault(True)  # This only takes effect after the button has been added to the dialog.
 
     def add(self, name: str, control: QWidget | QLayout) -> None:
         self.rows.addRow(name, control)
@@ -123,7 +123,7 @@ class FormDialog(Dialog):
 
     def _submit(self) -> None:
         for box in self.findChildren(QAbstractSpinBox):
-            box.interpretText()  # what was typed counts even if the focus never left the box
+            box.interpretText()  # This applies the typed text even if the box still has the focus.
         try:
             self.submit()
         except InputError as error:

@@ -1,4 +1,4 @@
-"""Help and About."""
+"""The Help and About dialogs."""
 
 import html
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What the source held, and how it is brought to one size, colour and set of classes."""
+"""A form that describes the source, and sets the size, colour mode and classes with which it is read."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,13 +25,17 @@ FITS = (
 BACKGROUNDS = {"white": "White", "black": "Black", "gray": "Grey"}
 RULES = {"auto": "Automatic", "folder": "Folder names", "filename": "File names", "none": "No classes"}
 CHOOSE_FILE = ""
-_BY_THE_OLD_RULE: dict[str, Any] = {"classes": (), "where": (), "class_column": "", "split_column": ""}
+_RESET_FOR_NEW_LABEL_RULE: dict[str, Any] = {
+    "classes": (),
+    "where": (),
+    "class_column": "",
+    "split_column": "",
+}
 
 
-def _listed(counts: Mapping[str, int], most: int) -> str:
-    return format_list(
-        [f"{name[:30]}{'…' * (len(name) > 30)} ({count:,})" for name, count in counts.items()], most, str
-    )
+def _format_counts(counts: Mapping[str, int], most: int) -> str:
+    texts = [f"{name[:30]}{'…' if len(name) > 30 else ''} ({count:,})" for name, count in counts.items()]
+    return format_list(texts, most, str)
 
 
 class ImportSettings(FormDialog):
@@ -43,13 +47,13 @@ class ImportSettings(FormDialog):
         skipped = f"; {len(dataset.skipped):,} skipped" if dataset.skipped else ""
         facts = {"Found": analysis.format_count(len(dataset.files)) + skipped}
         if not dataset.is_table:
-            facts["Sizes"] = _listed(found.sizes, 4) + (
+            facts["Sizes"] = _format_counts(found.sizes, 4) + (
                 f"; {found.resized_count:,} resized" if found.resized_count else ""
             )
-            facts["Depth"] = _listed(found.depths, 4)
+            facts["Depth"] = _format_counts(found.depths, 4)
             facts["In colour"] = f"{found.color_count:,}" if found.color_count else "None"
         facts["Label rule"] = analysis.source_labels.description
-        facts["Classes"] = _listed(classes, 12) or "None"
+        facts["Classes"] = _format_counts(classes, 12) or "None"
         self.facts = {name: label(text, wrap=True) for name, text in facts.items()}
         for name, fact in self.facts.items():
             self.add(f"{name}:", fact)
@@ -114,7 +118,8 @@ class ImportSettings(FormDialog):
             fit=self.fit.value,
             background=self.background.value,
             labels=self.rule.value,
-            # A region is in pixels of the old size, and a choice of classes is by the old rule's names.
+            # A new size resets the region, which is given in pixels. A new label rule resets the choices that
+            # use the old rule's class names.
             region=old.region if size == old.size else None,
-            **({} if self.rule.value == old.labels else _BY_THE_OLD_RULE),
+            **({} if self.rule.value == old.labels else _RESET_FOR_NEW_LABEL_RULE),
         )

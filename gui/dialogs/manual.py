@@ -1,4 +1,4 @@
-"""The manual, from the same files as the README and docs/."""
+"""A dialog that shows the manual, which consists of the README and the files in docs/."""
 
 import re
 from importlib.resources import files
@@ -14,9 +14,8 @@ from gui.widgets.controls import button, column, row, with_properties
 
 TERMS = "Terms and keys"
 _RESOURCES = Path(str(files("resources")))
-HOME = (
-    _RESOURCES / "manual" if (_RESOURCES / "manual").is_dir() else _RESOURCES.parent
-)  # installed, or a checkout
+# An installed package has the manual among its resources. A source checkout has it in the root folder.
+HOME = _RESOURCES / "manual" if (_RESOURCES / "manual").is_dir() else _RESOURCES.parent
 
 
 def _slug(heading: str) -> str:
@@ -25,7 +24,7 @@ def _slug(heading: str) -> str:
 
 class Manual(Dialog):
     def __init__(self, parent: QWidget, terms: str) -> None:
-        """`terms` is the HTML of the first page."""
+        """Create the dialog. `terms` is the HTML of the first page."""
         super().__init__(parent, "EigenLens Manual")
         readme = (HOME / "README.md").read_text("utf-8").partition("## Manual")[2]
         listed = {path: title for title, path in re.findall(r"\[([^]]+)\]\((docs/[\w-]+\.md)\)", readme)}
@@ -62,12 +61,13 @@ class Manual(Dialog):
         if title == TERMS:
             self.text.setHtml(self._texts[title])
         else:
-            self.text.setMarkdown(self._texts[title].replace("\\|", "∣"))  # Qt would show the backslash
-            self._set_out(document, self._paths[title].parent)
+            # Escaped bars are replaced by a similar character, because Qt would show the backslash.
+            self.text.setMarkdown(self._texts[title].replace("\\|", "∣"))
+            self._format_document(document, self._paths[title].parent)
         self._find()
 
-    def _set_out(self, document: QTextDocument, folder: Path) -> None:
-        """Qt gives Markdown's tables no padding, and its pictures no limit."""
+    def _format_document(self, document: QTextDocument, folder: Path) -> None:
+        """Add padding to the tables and limit the size of the images. Qt does neither for Markdown."""
         for table in (frame for frame in document.rootFrame().childFrames() if isinstance(frame, QTextTable)):
             (look := table.format()).setCellPadding(4)
             look.setBorderBrush(color(Role.Mid))
@@ -83,7 +83,7 @@ class Manual(Dialog):
         document.markContentsDirty(0, document.characterCount())
 
     def _follow(self, link: QUrl) -> None:
-        """Only within the manual."""
+        """Follow a link if it points to a page of the manual."""
         here = self._paths[self.title]
         path = (here.parent / link.path()).resolve() if link.path() else here
         if title := next(
@@ -98,9 +98,8 @@ class Manual(Dialog):
             ):
                 block = block.next()
             if block.isValid():
-                self.text.moveCursor(
-                    QTextCursor.MoveOperation.End
-                )  # from below, the heading ends up at the top
+                # Scrolling up from the end of the page puts the heading at the top of the view.
+                self.text.moveCursor(QTextCursor.MoveOperation.End)
                 self.text.setTextCursor(QTextCursor(block))
 
     def _go_back(self) -> None:
@@ -119,7 +118,7 @@ class Manual(Dialog):
         self._find()
 
     def _find(self) -> None:
-        """The next place, going on from the top."""
+        """Find the next match of the search text. After the last match, start again at the top."""
         if self.search.text() and not self.text.find(self.search.text()):
             self.text.moveCursor(QTextCursor.MoveOperation.Start)
             self.text.find(self.search.text())

@@ -1,4 +1,4 @@
-"""The network's weights and its cache. Nothing is downloaded without a click here."""
+"""Dialogs for the network's weights and cache. Nothing is downloaded until the user agrees here."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,13 +16,14 @@ ABOUT = (
     "It runs on this computer, and no image ever leaves it."
 )
 DOWNLOAD_EXPLANATION = (
-    f"Its weights ({weights.SIZE_TEXT}) are downloaded once from its makers' page on Hugging Face, and checked. "
+    f"Its weights ({weights.SIZE_TEXT}) are downloaded once from its makers' page on Hugging Face, "
+    "and checked. "
     f"Without a connection, choose a folder that holds its {weights.FILE_NAME}."
 )
 
 
 def with_network(parent: QWidget, state: State, then: Callable[[], object]) -> None:
-    """Go on once the weights are there, unless another source has been opened by then."""
+    """Call `then` once the weights are installed, unless another source has been opened by that time."""
     source = state.settings.source
     if weights.is_installed():
         then()
@@ -74,7 +75,7 @@ class NetworkDialog(Dialog):
 
         def done(_: None) -> None:
             state.news.emit("The network is installed.")
-            state.results.forget()  # some were made without it
+            state.results.forget()  # Some cached results were computed without the network.
             then()
             state.changed.emit()
 

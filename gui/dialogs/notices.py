@@ -1,4 +1,4 @@
-"""What was skipped or changed while reading, and why."""
+"""Notices about the files that were skipped or changed during reading, with the reasons."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,15 @@ from gui.widgets.controls import button, label, row
 
 
 def notice_text(analysis: Analysis) -> str:
-    """For the status bar; empty when there is nothing to tell."""
+    """Return a summary for the status bar, or "" if there is nothing to report."""
     skipped = len(analysis.dataset.skipped)
     resized = analysis.dataset.stats.resized_count
     notes = len(reading_notes(analysis))
-    parts = [f"{skipped:,} skipped"] * bool(skipped) + [f"{resized:,} resized"] * bool(resized)
+    parts = []
+    if skipped:
+        parts.append(f"{skipped:,} skipped")
+    if resized:
+        parts.append(f"{resized:,} resized")
     if notes > bool(resized):
         parts.append(f"{notes} note{'s' if notes > 1 else ''}")
     return ", ".join(parts)

@@ -22,7 +22,7 @@ RECIPES_JOB = "recipes"
 
 
 class RecipesDialog(Dialog):
-    """They are tried one after another, and any can be applied before the others are done."""
+    """A dialog that tests the recipes in turn. The user can apply one before the others have finished."""
 
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Try Other Recipes")

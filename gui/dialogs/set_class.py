@@ -18,18 +18,20 @@ class SetClassForm(FormDialog):
         samples = state.shown.view.selection.samples
         self._state = state
         self.name = with_properties(QComboBox(editable=True), accessibleName="Class")
-        self.name.setCompleter(None)  # type: ignore[arg-type]  # it would turn a typed "s1" into "s10"
+        # Automatic completion would turn a typed "s1" into "s10".
+        self.name.setCompleter(None)  # type: ignore[arg-type]
         self.name.addItems(analysis.labels.classes.names)
         self.name.setEditText(analysis.classes.text_at(int(samples[0])))
         self.add(f"&Class for {analysis.format_count(len(samples))}:", self.name)
         self.rows.addRow(
             label("An empty name removes the class. The source files are not changed.", muted=True)
         )
-        self.name.setFocus(Qt.FocusReason.TabFocusReason)  # which selects the text
+        self.name.setFocus(Qt.FocusReason.TabFocusReason)  # Focusing as if by Tab also selects the text.
 
     def submit(self) -> None:
         name = unicodedata.normalize("NFC", self.name.currentText().strip())
-        # Named only now, as the source may have been read again while this was open.
+        # The samples are looked up only now, because the source may have been reloaded while the form was
+        # open.
         analysis, samples = self._state.analysis, self._state.shown.view.selection.samples
         assert analysis is not None
         if not len(samples):

@@ -1,4 +1,4 @@
-"""Choose the classes and the columns' values to analyse, and how many of each class."""
+"""A form for choosing the classes and column values to analyse, and the number of samples per class."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
@@ -10,7 +10,8 @@ from gui.dialogs.forms import FormDialog
 from gui.session.state import State
 from gui.widgets.controls import NumberBox, button, check_box, row, with_properties
 
-CHECKED, UNCHECKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
+CHECKED = Qt.CheckState.Checked
+UNCHECKED = Qt.CheckState.Unchecked
 
 
 class SubsetForm(FormDialog):

@@ -1,4 +1,4 @@
-"""The edits whose samples are not in the source now."""
+"""A dialog that lists the edits whose samples are no longer in the source."""
 
 from PySide6.QtWidgets import QWidget
 

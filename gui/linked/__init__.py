@@ -1,1 +1,1 @@
-"""Parts of views that follow and change the one selection."""
+"""Widgets that show and change the selection that all views share."""

@@ -1,4 +1,4 @@
-"""The cells of a square matrix on a canvas, chosen by a click or the arrow keys."""
+"""Let the user choose a cell of a square matrix on a canvas, with a click or the arrow keys."""
 
 from PySide6.QtCore import QObject, QPointF, Signal
 
@@ -7,7 +7,7 @@ from gui.canvas.plot_canvas import Canvas
 
 
 class MatrixCellPicker(QObject):
-    chosen = Signal(int, int)  # row and column
+    chosen = Signal(int, int)  # This signal carries the row and the column.
 
     def __init__(self, canvas: Canvas) -> None:
         super().__init__(canvas)
@@ -17,6 +17,7 @@ class MatrixCellPicker(QObject):
         canvas.stepped.connect(self._step)
 
     def marking(self, size: int, cell: tuple[int, int] | None) -> list[d.Layer]:
+        """Remember the matrix's size and the chosen cell, and return a layer that outlines that cell."""
         self._size, self._cell = size, cell
         return [d.Outline((cell[1], cell[1] + 1), (cell[0], cell[0] + 1))] if cell else []
 
@@ -26,5 +27,5 @@ class MatrixCellPicker(QObject):
             self.chosen.emit(int(y), int(x))
 
     def _step(self, right: int, up: int) -> None:
-        line, part = (self._cell[0] - up, self._cell[1] + right) if self._cell else (0, 0)
-        self.chosen.emit(line % self._size, part % self._size)
+        row, column = (self._cell[0] - up, self._cell[1] + right) if self._cell else (0, 0)
+        self.chosen.emit(row % self._size, column % self._size)

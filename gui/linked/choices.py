@@ -1,4 +1,4 @@
-"""Controls that several views have."""
+"""Controls that several views use."""
 
 from typing import Any
 
@@ -27,11 +27,10 @@ class ColorChoice(Choice):
     def follow(self, analysis: Analysis, view: View) -> None:
         classes = [("class", "By class")] if analysis.has_classes else []
         named = view.color_by.removeprefix("extra:")
-        titles = dict.fromkeys(
-            [*informative_columns(analysis), *[named] * bool(find_chosen_column(analysis, view.color_by))]
-        )
-        extras = [(f"extra:{title}", f"By {title}") for title in titles]
-        self.set_items([*classes, ("cluster", "By cluster"), *extras], view.color_by)
+        chosen = [named] if find_chosen_column(analysis, view.color_by) else []
+        titles = dict.fromkeys([*informative_columns(analysis), *chosen])
+        columns = [(f"extra:{title}", f"By {title}") for title in titles]
+        self.set_items([*classes, ("cluster", "By cluster"), *columns], view.color_by)
 
 
 class DistanceChoice(Choice):
@@ -47,7 +46,7 @@ class DistanceChoice(Choice):
 
 
 class HintRow(QWidget):
-    """Says what a component mostly follows, and offers the remedy or a look at the cause."""
+    """A row that names a component's likely confound, with a button to correct it or to colour by it."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -61,9 +60,8 @@ class HintRow(QWidget):
         self.setVisible(hint is not None)
         if hint:
             self._hint, remedy = hint, REMEDIES.get(hint.remedy)
-            self.text.show_text(
-                hint.text, f"That explains {format_percent(hint.share)} of its variance." * bool(hint.cause)
-            )
+            tooltip = f"That explains {format_percent(hint.share)} of its variance." if hint.cause else ""
+            self.text.show_text(hint.text, tooltip)
             self.cure.setText(remedy or "Show")
             self.cure.setToolTip(
                 format_tooltip(explain(remedy) if remedy else f"Colour the samples by {hint.cause}.")
@@ -99,7 +97,7 @@ class SearchBox(QLineEdit):
 
 
 class NoiseFloorButton(QPushButton):
-    """Sets k at the noise floor."""
+    """A button that sets k to the number of components above the noise floor."""
 
     def __init__(self, state: State) -> None:
         super().__init__(autoDefault=False)
@@ -116,7 +114,7 @@ class NoiseFloorButton(QPushButton):
 
 
 class ColumnChoice(Choice):
-    """One of the columns that could group the samples, or none."""
+    """A drop-down list of the columns that can group the samples."""
 
     def follow(self, analysis: Analysis, chosen: str, first: list[tuple[Any, str]], text: str) -> None:
         titles = [

@@ -1,4 +1,4 @@
-"""Links a canvas's Points to the selection: hover, click, lasso and arrow keys."""
+"""Connect a canvas's points to the selection through hovering, clicks, the lasso and the arrow keys."""
 
 from functools import partial
 
@@ -18,7 +18,7 @@ from gui.session.view_state import Modifiers
 from gui.theme import Role, color
 
 PICK_RADIUS_PIXELS = 10
-"""Pixels within which the pointer picks a point."""
+"""The pointer picks a point that is within this distance."""
 
 
 class PointPicker(QObject):
@@ -47,8 +47,8 @@ class PointPicker(QObject):
             frame.to_data(point + QPointF(side, side)) for side in (-PICK_RADIUS_PIXELS, PICK_RADIUS_PIXELS)
         )
         near = indices_in_range(points, (left, right), (bottom, top))
-        gaps = np.hypot(frame.x(points.x[near]) - point.x(), frame.y(points.y[near]) - point.y())
-        return int(near[gaps.argmin()]) if len(near) else None
+        distances = np.hypot(frame.x(points.x[near]) - point.x(), frame.y(points.y[near]) - point.y())
+        return int(near[distances.argmin()]) if len(near) else None
 
     def _hover(self, point: QPointF | None) -> None:
         if point is None or (sample := self.sample_at(point)) is None or self._state.analysis is None:
@@ -65,22 +65,19 @@ class PointPicker(QObject):
         """Move to the nearest point within 45 degrees of the arrow key's direction."""
         frame, points, current = self._canvas.frame(), self._points, self._state.shown.view.selection.current
         x, y = frame.x(points.x[current]), frame.y(points.y[current])
-        for reach in (
-            PICK_RADIUS_PIXELS,
-            8 * PICK_RADIUS_PIXELS,
-            np.inf,
-        ):  # a large set has one close by, and takes long to go through
+        # Small radii are tried first. A large set is slow to search, and usually has a point nearby.
+        for radius in (PICK_RADIUS_PIXELS, 8 * PICK_RADIUS_PIXELS, np.inf):
             (left, top), (end, bottom) = (
-                frame.to_data(QPointF(x + side, y + side)) for side in (-reach, reach)
+                frame.to_data(QPointF(x + side, y + side)) for side in (-radius, radius)
             )
             near = indices_in_range(points, (left, end), (bottom, top))
             across, down = frame.x(points.x[near]) - x, frame.y(points.y[near]) - y
             ahead, aside = right * across - up * down, np.abs(up * across + right * down)
-            gaps = np.where((ahead > 0) & (aside <= ahead), np.hypot(ahead, aside), np.inf)
-            if gaps.min(initial=np.inf) < reach:
+            distances = np.where((ahead > 0) & (aside <= ahead), np.hypot(ahead, aside), np.inf)
+            if distances.min(initial=np.inf) < radius:
                 break
-        if gaps.min(initial=np.inf) < np.inf:
-            sample, box = int(near[gaps.argmin()]), self._canvas.box
+        if distances.min(initial=np.inf) < np.inf:
+            sample, box = int(near[distances.argmin()]), self._canvas.box
             self._state.shown.pick(sample, keys)
             if not len(frame.visible_indices(points.take(np.array([sample])))):
                 box.translateBy(
@@ -97,12 +94,16 @@ class PointPicker(QObject):
             self._state.shown.select(self._inside(outline), keys)
 
     def _inside(self, outline: QPolygonF) -> Array:
-        """Filling the outline once and looking each point up costs the same for any number of corners."""
+        """Return the indices of the points inside the outline.
+
+        The outline is filled into a mask, so the time per point does not depend on the number of corners.
+        """
         frame, points = self._canvas.frame(), self._points
         width, height = int(frame.width) + 1, int(frame.height) + 1
         stencil = QImage(width + 2, height + 2, QImage.Format.Format_Alpha8)
         stencil.fill(0)
-        with QPainter(stencil) as painter:  # its border stays empty, for the points that are out of sight
+        # The mask's border stays empty, because points outside the plot are looked up there.
+        with QPainter(stencil) as painter:
             painter.translate(1, 1)
             painter.setClipRect(0, 0, width, height)
             painter.setPen(Qt.PenStyle.NoPen)

@@ -1,4 +1,4 @@
-"""Tiles of samples, linked to the one selection."""
+"""A grid of sample tiles that is linked to the shared selection."""
 
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from gui.session.view_state import Modifiers
 
 
 class _Pick(NamedTuple):
-    first: int  # the earliest of the chosen places
-    row: int  # of the sample that was chosen last
-    scrolled: int
+    first: int  # The lowest index among the chosen tiles.
+    row: int  # The source row of the sample that was chosen last.
+    scrolled: int  # The position of the scroll bar at that time.
 
 
 class SampleList(TileGrid):
     def __init__(self, state: State, name: str, side: int = 64, lines: int = 2) -> None:
         super().__init__(name, side, lines)
-        self.ranked = True  # read from its top, so it never scrolls to a sample picked elsewhere
+        # A ranked list is read from the top, so it never scrolls to a sample that was picked in another view.
+        self.ranked = True
         self._state, self._anchor, self._followed = state, 0, -1
         self._picked: _Pick | None = None
         self.chosen.connect(self._choose)
@@ -30,27 +31,28 @@ class SampleList(TileGrid):
 
     @property
     def order(self) -> Array:
-        """The samples that it shows."""
+        """Return the samples in the order in which they are shown."""
         return np.empty(0, int) if self.tiles.samples is None else self.tiles.samples
 
     def show_tiles(self, tiles: d.Tiles) -> None:
         old, current = self.tiles, self._state.shown.view.selection.current
         super().show_tiles(tiles)
-        places = np.flatnonzero(self.order == current)
-        place = self.current if self.current in places else int(places[0]) if len(places) else -1
+        indices = np.flatnonzero(self.order == current)
+        index = self.current if self.current in indices else int(indices[0]) if len(indices) else -1
         if self.ranked and not len(self._state.shown.view.selection.samples):
-            # As after an exclusion, when the current sample is just the next by name, far down this list.
-            place = self.current if are_equal(old.samples, tiles.samples) else -1
+            # Nothing is selected after an exclusion. The current sample is then only the next one by name,
+            # and may be far down this list, so it is not marked.
+            index = self.current if are_equal(old.samples, tiles.samples) else -1
         if self.ranked and not are_equal(old.samples, tiles.samples):
             self.verticalScrollBar().setValue(0)
         elif not self.ranked and (current != self._followed or not are_equal(old.image_key, tiles.image_key)):
-            self.set_current(place)
-        self.current, self._followed = place, current
+            self.set_current(index)
+        self.current, self._followed = index, current
         if self.ranked and self.count and not are_equal(old.samples, tiles.samples):
-            self._go_on()
+            self._restore_pick()
 
-    def _go_on(self) -> None:
-        """Stay with what was picked here. If it has been excluded, pick what now stands in its place."""
+    def _restore_pick(self) -> None:
+        """Return to the picked sample. If it was excluded, pick the one now in its position."""
         analysis, picked = self._state.analysis, self._picked
         if analysis and picked and not len(self._state.shown.view.selection.samples):
             self._picked = None
@@ -64,24 +66,24 @@ class SampleList(TileGrid):
     def _forget_pick(self) -> None:
         self._picked = None
 
-    def _choose(self, place: int, keys: Modifiers) -> None:
-        if place >= len(self.order):
+    def _choose(self, index: int, keys: Modifiers) -> None:
+        if index >= len(self.order):
             return
-        self.set_current(place)
+        self.set_current(index)
         if analysis := self._state.analysis:
             adds = keys & (Modifiers.ShiftModifier | Modifiers.ControlModifier)
-            first = min(place, self._picked.first) if self._picked and adds else place
+            first = min(index, self._picked.first) if self._picked and adds else index
             self._picked = _Pick(
-                first, int(analysis.rows[self.order[place]]), self.verticalScrollBar().value()
+                first, int(analysis.rows[self.order[index]]), self.verticalScrollBar().value()
             )
         if keys & Modifiers.ShiftModifier:
-            low, high = sorted((min(self._anchor, len(self.order) - 1), place))
+            low, high = sorted((min(self._anchor, len(self.order) - 1), index))
             self._state.shown.select(
-                self.order[low : high + 1], Modifiers.ShiftModifier, int(self.order[place])
+                self.order[low : high + 1], Modifiers.ShiftModifier, int(self.order[index])
             )
         else:
-            self._anchor = place
-            self._state.shown.pick(int(self.order[place]), keys)
+            self._anchor = index
+            self._state.shown.pick(int(self.order[index]), keys)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         self._state.menu_wanted.emit(event.globalPos())

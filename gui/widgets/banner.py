@@ -1,4 +1,4 @@
-"""A message across the top of the window. It blocks nothing, and what is on screen stays."""
+"""A message across the top of the window. The user can keep working while it is shown."""
 
 from collections.abc import Callable
 
@@ -15,7 +15,7 @@ class Banner(QWidget):
         super().__init__()
         self.message = label(wrap=True)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.message.setMinimumWidth(100)  # a long path must not widen the window
+        self.message.setMinimumWidth(100)  # A long path must not widen the window.
         self.remedy = button("", lambda: self.action and self.action())
         self.action: Callable[[], object] | None = None
         self.is_problem = False

@@ -41,7 +41,7 @@ class _CellModel(QAbstractTableModel):
 
 
 class CellTable(QTableView):
-    chosen = Signal(int, int)  # row and column, by a click or the keys
+    chosen = Signal(int, int)  # This signal carries the row and the column that the user chose.
 
     def __init__(self, name: str, numbers: bool = True) -> None:
         super().__init__()
@@ -56,12 +56,13 @@ class CellTable(QTableView):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.horizontalHeader().setDefaultAlignment(self.cells.data(ROOT, Qt.ItemDataRole.TextAlignmentRole))
         self.horizontalHeader().setTextElideMode(Qt.TextElideMode.ElideRight)
-        if numbers:  # it scrolls before it cuts one
+        if numbers:  # The table scrolls sideways rather than cutting off a number.
             self.horizontalHeader().setMinimumSectionSize(self.fontMetrics().horizontalAdvance("-0.00000000"))
         self.setWordWrap(False)
         self._marking = False
         self._of: object = None
-        self.fitted = False  # whether columns are as wide as their first cells, not all alike
+        # Whether each column is sized to fit its first cells. Otherwise all columns have the same width.
+        self.fitted = False
 
     def shows(self, of: object) -> bool:
         return are_equal(self._of, of)
@@ -69,7 +70,7 @@ class CellTable(QTableView):
     def show_cells(
         self, rows: Sequence[str] | range, columns: Sequence[str], cell: Callable[[int, int], str], of: object
     ) -> None:
-        """Nothing is done if the cells are `of` the same thing as before."""
+        """Show new cells. `of` identifies their content, and nothing happens if it has not changed."""
         if self.shows(of):
             return
         self._of = of
@@ -79,9 +80,9 @@ class CellTable(QTableView):
         modes = QHeaderView.ResizeMode
         if self.fitted:
             self.horizontalHeader().setStretchLastSection(True)
-            for part, title in enumerate(columns[:MAX_AUTO_SIZED_COLUMNS]):
-                texts = [title, *(cell(line, part)[:40] for line in range(min(len(rows), 20)))]
-                self.setColumnWidth(part, max(map(self.fontMetrics().horizontalAdvance, texts)) + 24)
+            for column, title in enumerate(columns[:MAX_AUTO_SIZED_COLUMNS]):
+                texts = [title, *(cell(row, column)[:40] for row in range(min(len(rows), 20)))]
+                self.setColumnWidth(column, max(map(self.fontMetrics().horizontalAdvance, texts)) + 24)
             return
         self.horizontalHeader().setSectionResizeMode(
             modes.Stretch if len(columns) <= 8 else modes.Interactive
@@ -91,7 +92,7 @@ class CellTable(QTableView):
         self.show_cells((), (), lambda row, column: "", None)
 
     def mark(self, row: int, column: int = 0) -> None:
-        """Highlight a cell without taking that for the user's choice."""
+        """Highlight a cell without emitting `chosen`."""
         self._marking = True
         self.setCurrentIndex(self.cells.index(row, column))
         self._marking = False
@@ -102,6 +103,8 @@ class CellTable(QTableView):
             self.chosen.emit(current.row(), current.column())
 
     def focusInEvent(self, event: Any) -> None:
-        self._marking = True  # Qt makes the first cell current when the table gets the focus
+        # Qt makes the first cell current when the table gets the focus. That must not count as the user's
+        # choice.
+        self._marking = True
         super().focusInEvent(event)
         self._marking = False

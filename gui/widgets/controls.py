@@ -1,4 +1,4 @@
-"""Small controls. Qt reads text as HTML or for mnemonics, so users' text comes through here."""
+"""Small controls that show the user's text literally. Qt would otherwise read it as HTML or mnemonics."""
 
 import html
 from collections.abc import Callable, Iterable
@@ -27,7 +27,10 @@ Q = TypeVar("Q", bound=QWidget)
 
 
 def with_properties[Q: QWidget](widget: Q, **properties: object) -> Q:
-    """Sets Qt properties. Constructors take these too, but PySide's stubs know only a class's own."""
+    """Set Qt properties and return the widget.
+
+    Constructors accept these keywords too, but PySide's type stubs omit inherited properties.
+    """
     for name, value in properties.items():
         if not widget.setProperty(name, value):
             raise AttributeError(f"{type(widget).__name__} has no property {name}")
@@ -35,7 +38,7 @@ def with_properties[Q: QWidget](widget: Q, **properties: object) -> Q:
 
 
 def format_tooltip(text: str) -> str:
-    """Plain text as a tooltip that wraps."""
+    """Convert plain text to a tooltip that wraps."""
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
 
@@ -53,7 +56,7 @@ def label(text: str = "", help: str = "", muted: bool = False, wrap: bool = Fals
 
 
 class Caption(QLabel):
-    """One line that never widens its panel: what does not fit is elided, and the tooltip has it whole."""
+    """A one-line label that never widens its panel. Long text is elided, and shown fully in the tooltip."""
 
     def __init__(self, muted: bool = True, bold: bool = False, centred: bool = False) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -75,12 +78,12 @@ class Caption(QLabel):
 
 
 class Note(QLabel):
-    """Small print that the reader needs whole, so it wraps. It is hidden while it is empty."""
+    """A label in small print that wraps, so that all its text is visible. It is hidden while it is empty."""
 
     def __init__(self) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self.setForegroundRole(Role.PlaceholderText)
-        self.setMinimumWidth(1)  # a long name must not widen its panel
+        self.setMinimumWidth(1)  # A long name must not widen the panel.
         scale_font(self, 0.9)
 
     def show_text(self, text: str, help: str = "") -> None:
@@ -95,7 +98,7 @@ class Note(QLabel):
 
 
 class Choice(QComboBox):
-    """Values with their texts. Only the user's choosing calls back, so linked views do not echo."""
+    """A drop-down list of values. Only a choice by the user calls back, so linked views do not loop."""
 
     def __init__(self, name: str, chosen: Callable[[Any], None], help: str = "", width: int = 0) -> None:
         super().__init__(maxVisibleItems=20)
@@ -130,7 +133,7 @@ class Choice(QComboBox):
 
 
 class MenuKeys(QObject):
-    """For a number box, whose own editor would keep Undo, Redo, Export and Subset from the menus."""
+    """An event filter that lets the Undo, Redo, Export and Subset shortcuts pass through a number box."""
 
     KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_E, Qt.Key.Key_U)
 
@@ -138,7 +141,8 @@ class MenuKeys(QObject):
         if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
             return False
         box: Any = watched
-        return event.key() in self.KEYS and box.cleanText() == box.textFromValue(box.value())  # nothing typed
+        # The shortcut goes to the menu only if the user has not typed a new value.
+        return event.key() in self.KEYS and box.cleanText() == box.textFromValue(box.value())
 
 
 class NumberBox(QSpinBox):
@@ -154,7 +158,7 @@ class NumberBox(QSpinBox):
         with QSignalBlocker(self):
             if (least, most) != (self.minimum(), self.maximum()):
                 self.setRange(least, most)
-            if value != self.value():  # setting the same value would wipe what is being typed
+            if value != self.value():  # Setting the same value again would erase what the user is typing.
                 self.setValue(value)
 
 
@@ -179,18 +183,18 @@ def check_box(text: str, clicked: Callable[[bool], None], help: str = "") -> QCh
 
 
 Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
-"""A text becomes a label, None a stretch, and a pair a part with its stretch."""
+"""An item of a layout. A string becomes a label, None becomes a stretch, and a pair is (item, stretch)."""
 
 
 def row(*parts: Part) -> QBoxLayout:
-    return _filled(QHBoxLayout(), parts)
+    return _fill_layout(QHBoxLayout(), parts)
 
 
 def column(*parts: Part) -> QBoxLayout:
-    return _filled(QVBoxLayout(), parts)
+    return _fill_layout(QVBoxLayout(), parts)
 
 
-def _filled(layout: QBoxLayout, parts: Iterable[Part]) -> QBoxLayout:
+def _fill_layout(layout: QBoxLayout, parts: Iterable[Part]) -> QBoxLayout:
     layout.setSpacing(5)
     layout.setContentsMargins(0, 0, 0, 0)
     for part in parts:

@@ -1,4 +1,4 @@
-"""A row of controls that goes on in further lines, so that large text does not widen the window."""
+"""A layout that wraps its controls onto further lines, so that large text does not widen the window."""
 
 from PySide6.QtCore import QPoint, QRect, QSize
 from PySide6.QtWidgets import QLayout, QLayoutItem, QWidget
@@ -45,7 +45,7 @@ class FlowLayout(QLayout):
         self._place(box, True)
 
     def _place(self, box: QRect, moving: bool) -> int:
-        """Returns the height that they take."""
+        """Return the height that the items need in `box`. With `moving`, also move them into position."""
         margins, shown = (
             self.contentsMargins(),
             [(item, item.sizeHint()) for item in self._items if not item.isEmpty()],

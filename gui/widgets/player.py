@@ -14,7 +14,7 @@ class PlayButton(QToolButton):
     def __init__(
         self, help: str, step: Callable[[], None], toggled: Callable[[], None], interval: int = 60
     ) -> None:
-        """While it plays, `step` is called every `interval` milliseconds."""
+        """Create the button. During playback, it calls `step` every `interval` milliseconds."""
         super().__init__(autoRaise=True)
         with_properties(
             self, checkable=True, toolTip=format_tooltip(help), accessibleName="Play", icon=icon("play")
@@ -35,4 +35,7 @@ class PlayButton(QToolButton):
 
     def _follow(self, playing: bool) -> None:
         self.setIcon(icon("pause" if playing else "play"))
-        self._timer.start() if playing else self._timer.stop()
+        if playing:
+            self._timer.start()
+        else:
+            self._timer.stop()
