@@ -70,10 +70,7 @@ class Tool[R]:
     is_requested: Callable[[View], bool] = lambda _: False
     # Whether the figures use and name their own methods or k. The recipe line then omits the method.
     names_methods: bool = False
-    name: str = field(default="", kw_only=True)  # The unique name under which the window keeps the result.
-
-    def __post_init__(self) -> None:
-        self.name = self.name or self.inputs.__module__
+    name: str = field(kw_only=True)  # The unique name under which the window keeps the result.
 
     def figure(
         self, name: str, title: str, applies_to: AppliesTo = always

@@ -74,14 +74,14 @@ class SuspectsView(_RankedList):
     )
     tool, figure_name, table_name, lines = label_errors.TOOL, "suspects", "suspects", 3
     action_text = "Accept Suggestion", "Give the selected samples their suggested class. It can be undone."
-    result: label_errors.Suspects
+    result: label_errors.LabelErrors
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         if not len(self.result.samples):
             self.say(f"No clear vote of its neighbours contradicts a label. {self.result.support}")
         count = analysis.format_count(len(self.result.samples))
         self.note.show_text(f"{count}, the clearest vote first. {self.result.support}")
-        self.tiles.show_tiles(label_errors.suspect_tiles(analysis, view, self.result))
+        self.tiles.show_tiles(label_errors.label_error_tiles(analysis, view, self.result))
         self.action.setEnabled(bool(np.isin(self.result.samples, view.selection.samples).any()))
 
     def act(self) -> None:

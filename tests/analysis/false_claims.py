@@ -9,7 +9,7 @@ from engine import analyze
 from engine.analysis.components.one_component import find_class_separation
 from engine.analysis.new_samples.calibration import calibrate
 from engine.analysis.new_samples.transform import project_dataset
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics.associations import find_associations
@@ -52,7 +52,7 @@ def claims(kind, random):
         "a component follows a column": (find_associations(analysis).p <= 0.05).any(),
         "there is a best pair": find_class_separation(analysis).best_pair is not None,
         "recognition is above chance": evaluate(analysis, curves=False).beats_chance,
-        "a label is suspect": len(find_suspects(analysis).samples) > 0,
+        "a label is suspect": len(find_label_errors(analysis).samples) > 0,
         "there is an outlier": find_outliers(analysis).count > 0,
         "there are clusters": analyze(values).analysis.clustering.count > 1,
         "a new sample is flagged": project_dataset(analysis, new_dataset, calibrate(analysis)).unusual.mean(),

@@ -13,7 +13,7 @@ from engine.analysis.components.one_component import find_class_separation
 from engine.analysis.guidance.confounds import find_hints
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics import associations, class_differences
@@ -192,7 +192,7 @@ def test_duplicated_noise_is_not_recognised_and_leaks_are_listed(analysed, rando
     classes = np.arange(60) % 2
     twice = analysed(np.r_[once, once], np.r_[classes, classes])
     assert evaluate(twice).accuracy < 0.7 and not evaluate(twice, leave_one_out=True).beats_chance
-    assert class_differences.compare_classes(twice).p > 0.05 and not len(find_suspects(twice).samples)
+    assert class_differences.compare_classes(twice).p > 0.05 and not len(find_label_errors(twice).samples)
     assert find_class_separation(twice).best_pair is None
     found = evaluate(
         analysed(np.r_[once, once[:7]], np.r_[classes, classes[:7]], ["train"] * 40 + ["test"] * 27)
@@ -216,7 +216,7 @@ def test_stretched_copies_are_found_and_a_group_with_two_classes_is_not_removed(
 
 
 def test_no_label_errors_are_reported_if_recognition_is_poor(data):
-    found = find_suspects(analyze(data / "flowers", size="32x32").analysis)
+    found = find_label_errors(analyze(data / "flowers", size="32x32").analysis)
     assert not len(found.samples) and "too little to tell" in found.reason and "Try" in found.reason
 
 
@@ -283,7 +283,7 @@ def test_three_samples_per_class_are_too_few_to_test(analysed, random):
             analysis, class_differences.compare_classes(analysis)
         )[0]
     )
-    assert "too few" in find_suspects(analysis).reason
+    assert "too few" in find_label_errors(analysis).reason
     assert "too few" in associations.find_associations(analysis).reason
 
 

@@ -13,7 +13,7 @@ from engine.analysis.recognition.splits import make_split
 from engine.core.progress import silent
 from engine.pipeline import analyse
 from engine.settings import Settings
-from tests.analysis.test_findings import drawn, groups
+from tests.analysis.test_findings import duplicate_groups, sample_digits
 from tests.drawn import jpeg, resized
 
 
@@ -25,8 +25,10 @@ def certainly_copied(analysis):
 
 @pytest.mark.parametrize("quality", [30, 50, 75, 90])
 def test_planted_jpeg_copies_are_found(analysed, digits, quality):
-    pixels = drawn(digits, quality)[0]
-    found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels[:20]]]), k=(1,)))
+    pixels = sample_digits(digits, quality)[0]
+    found = duplicate_groups(
+        analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels[:20]]]), k=(1,))
+    )
     assert all([index, 3000 + index] in found for index in range(20))
     assert sum(map(len, found)) <= 40 + 10
 
@@ -36,7 +38,9 @@ def test_jpeg_copies_of_smooth_images_are_found(analysed, quality, noise):
     fields, grain = np.random.default_rng(0).normal(size=(2, 60, 64, 64))
     fields = gaussian_filter(fields, (0, 7, 7))
     pixels = (128 + 12 * fields / fields.std() + noise * grain).round().astype(np.uint8)
-    found = groups(analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels]]), k=(1,)))
+    found = duplicate_groups(
+        analysed(np.concatenate([pixels, [jpeg(one, quality) for one in pixels]]), k=(1,))
+    )
     assert sorted(found) == [[index, 60 + index] for index in range(60)]
 
 
@@ -44,7 +48,7 @@ def test_jpeg_copies_of_smooth_images_are_found(analysed, quality, noise):
 def test_copies_do_not_depend_on_the_unit_of_the_values(analysed, clothes, unit):
     pixels = clothes[0][:200]
     pixels = np.concatenate([pixels, [jpeg(one, 75) for one in pixels[:20]]]) * unit
-    assert sorted(groups(analysed(pixels, k=(1,)))) == [[index, 200 + index] for index in range(20)]
+    assert sorted(duplicate_groups(analysed(pixels, k=(1,)))) == [[index, 200 + index] for index in range(20)]
 
 
 def folder_of(pixels, home):
@@ -74,7 +78,7 @@ def test_repeated_exposures_are_rarely_certain_copies(analysed, side, noise, exp
     analysis = analysed(random.permutation(pixels), k=(1,))
     assert len(certainly_copied(analysis)) <= 0.01 * len(pixels)
     if exposures > 20:
-        assert sum(map(len, groups(analysis))) <= 0.03 * len(pixels)
+        assert sum(map(len, duplicate_groups(analysis))) <= 0.03 * len(pixels)
 
 
 @pytest.mark.parametrize(("side", "noise", "count"), [(32, 0, 900), (32, 3, 900), (64, 0, 500)])
@@ -89,12 +93,12 @@ def test_shapes_that_differ_by_a_fraction_of_a_pixel_are_rarely_certain_copies(a
 
 @pytest.mark.parametrize("side", [10, 14])
 def test_tiny_digits_are_rarely_certain_copies(analysed, digits, side):
-    pixels = [Image.fromarray(one).resize((side, side), Image.BOX) for one in drawn(digits, side)[0]]
+    pixels = [Image.fromarray(one).resize((side, side), Image.BOX) for one in sample_digits(digits, side)[0]]
     pixels = np.array(pixels)
     analysis = analysed(np.r_[pixels, [jpeg(one, 90) for one in pixels[:20]]], k=(1,))
     certain = set(certainly_copied(analysis))
     assert len(certain - set(range(3000, 3020))) <= 3
-    listed = groups(analysis)
+    listed = duplicate_groups(analysis)
     assert all(any({index, 3000 + index} <= set(group) for group in listed) for index in range(20))
 
 
@@ -140,37 +144,37 @@ def test_the_frames_in_a_folder_of_stacks_are_not_listed(tmp_path, data):
     for index, name in enumerate("ab"):
         (tmp_path / name).mkdir()
         tifffile.imwrite(tmp_path / name / "stack.tif", frames[:, index], metadata=None)
-    assert not groups(analyse(Settings(str(tmp_path))))
+    assert not duplicate_groups(analyse(Settings(str(tmp_path))))
 
 
 def test_many_copies_of_one_image_are_one_group(tmp_path, clothes):
     pixels = clothes[0][:200]
     analysis = folder_of([*pixels, *(jpeg(pixels[0], quality) for quality in range(50, 96, 3))], tmp_path)
-    assert groups(analysis) == [[0, *range(200, 216)]]
+    assert duplicate_groups(analysis) == [[0, *range(200, 216)]]
 
 
 def test_among_exposures_of_one_scene_light_copies_are_found(tmp_path, clothes):
     scene = 30 + 0.75 * np.kron(clothes[0][0], np.ones((3, 3)))
     pixels = np.random.default_rng(0).normal(scene, 6, (100, 84, 84)).round().clip(0, 255).astype(np.uint8)
     analysis = folder_of([*pixels, jpeg(pixels[0], 90), resized(pixels[1], 0.75)], tmp_path)
-    assert sorted(groups(analysis)) == [[0, 100], [1, 101]]
+    assert sorted(duplicate_groups(analysis)) == [[0, 100], [1, 101]]
     alone = analyse(replace(analysis.settings, exclude=("0100.png", "0101.png")), analysis)
-    assert not groups(alone)
+    assert not duplicate_groups(alone)
 
 
 @pytest.mark.parametrize("side", [28, 90])
 def test_a_set_in_which_each_image_has_a_copy_keeps_them_all(analysed, clothes, side):
     both = *clothes[0][::5], *(jpeg(one, 75) for one in clothes[0][::5])
     pixels = np.array([Image.fromarray(one).resize((side, side)) for one in both])
-    found = groups(analysed(pixels, k=(1,)))
+    found = duplicate_groups(analysed(pixels, k=(1,)))
     assert sum([index, 100 + index] in found for index in range(100)) >= 95
 
 
 def test_look_alikes_are_not_copies(analysed, digits, orl, hands):
-    assert sum(map(len, groups(analysed(digits[0][digits[1] == 1], k=(1,))))) <= 4
+    assert sum(map(len, duplicate_groups(analysed(digits[0][digits[1] == 1], k=(1,))))) <= 4
     for pixels in (orl[0], hands[0]):
         copies = [jpeg(pixels[0], 60), resized(pixels[1], 0.5)]
-        found = groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
+        found = duplicate_groups(analysed(np.concatenate([pixels, copies]), k=(1,)))
         assert found == [[0, len(pixels)], [1, len(pixels) + 1]]
 
 
@@ -193,4 +197,4 @@ def test_a_small_mark_or_another_colour_is_another_image(analysed, clothes):
     marked, tinted = pixels[0].copy(), pixels[1] * np.array([0.5, 1.5, 1])
     marked[54:58, 54:58] ^= 128
     analysis = analysed(np.concatenate([pixels, [marked, tinted.astype(np.uint8), jpeg(pixels[2], 75)]]))
-    assert groups(analysis) == [[2, 22]]
+    assert duplicate_groups(analysis) == [[2, 22]]

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.quality.outliers import scores as outlier_scores
 from engine.core.catalog import METHODS
@@ -30,7 +30,7 @@ def sample_digits(digits, seed):
 
 def find(analysis, progress=silent):
     """Return the outliers, the duplicates and the possible label errors."""
-    lists = (find_outliers, find_duplicates, find_suspects)
+    lists = (find_outliers, find_duplicates, find_label_errors)
     return SimpleNamespace(**{one.__name__.removeprefix("find_"): one(analysis, progress) for one in lists})
 
 
@@ -57,7 +57,7 @@ def test_planted_label_errors_are_found_and_corrected(analysed, digits, seed, me
     pixels, truth, random = sample_digits(digits, seed)
     planted, classes = random.permutation(3000)[:60], truth.copy()
     classes[planted] = (truth[planted] + random.integers(1, 10, 60)) % 10
-    suspects = find_suspects(analysed(pixels, classes, method=method))
+    suspects = find_label_errors(analysed(pixels, classes, method=method))
     caught = np.isin(suspects.samples[:120], planted)
     assert caught.sum() >= 48
     assert np.mean(suspects.suggested[:120][caught] == truth[suspects.samples[:120][caught]]) > 0.9
@@ -106,7 +106,7 @@ def test_outlier_duplicate_and_label_error_are_found_in_a_table(analysed):
 
 def test_a_small_class_is_not_outvoted(analysed):
     table = np.r_[np.arange(30.0), 100, 101, 102, 200][:, None]
-    suspects = find_suspects(analysed(table, ["a"] * 30 + ["b"] * 3 + ["c"]))
+    suspects = find_label_errors(analysed(table, ["a"] * 30 + ["b"] * 3 + ["c"]))
     assert len(suspects.samples) == 0 and not suspects.reason
 
 
@@ -178,7 +178,7 @@ def test_approximate_neighbours_are_named_and_find_nearly_all(analysed, tmp_path
     def listed():
         notes, analysis = [], analysed(pixels, classes)
         export_all(analysis, View(), tmp_path, None, tables=False, extras=["findings"], noted=notes.append)
-        return set(find_suspects(analysis).samples.tolist()), notes
+        return set(find_label_errors(analysis).samples.tolist()), notes
 
     exact, exact_notes = listed()
     monkeypatch.setattr("engine.methods.neighbours.lists.MAX_EXACT_SEARCH_SAMPLES", 5_000)

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 
 from engine.analysis.compare.fitting import compare
 from engine.analysis.quality.duplicates import find_duplicates
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.analysis.recognition import nearest_neighbour
 from engine.analysis.recognition.cross_validation import evaluate
@@ -47,7 +47,7 @@ def test_findings_that_are_kept_on_disk_are_the_same_after_an_exclusion(analysed
         lists = []
         for analysis in (whole, analyse(replace(whole.settings, exclude=("set#3", "set#40")), whole)):
             lists.append([group.samples.tolist() for group in find_duplicates(analysis).groups])
-            lists += [find(analysis).samples.tolist() for find in (find_outliers, find_suspects)]
+            lists += [find(analysis).samples.tolist() for find in (find_outliers, find_label_errors)]
         return lists
 
     in_memory = list_findings()

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.analysis.new_samples.transform import project
 from engine.analysis.quality.duplicates import find_duplicates
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.methods.neighbours import lists
 from engine.pipeline import analyse
@@ -93,7 +93,7 @@ def measure_findings(inputs):
 
 def _lists(analysis):
     start = time.perf_counter()
-    found = [find(analysis) for find in (find_outliers, find_duplicates, find_suspects)]
+    found = [find(analysis) for find in (find_outliers, find_duplicates, find_label_errors)]
     return time.perf_counter() - start, found
 
 

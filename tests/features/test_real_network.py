@@ -12,7 +12,7 @@ from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
 from engine.analysis.quality.duplicates import find_duplicates
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.quality.outliers import find_outliers
 from engine.core.progress import silent
 from engine.methods.tsne import embed_with_tsne
@@ -45,7 +45,7 @@ def test_flowers_separate_and_wrong_labels_and_edited_copies_are_found(data, tmp
 
     wrong = random.permutation(300)[:15]
     edits = {analysis.file(one): names[(codes[one] + random.integers(1, 5)) % 5] for one in wrong}
-    listed = find_suspects(analyse(replace(analysis.settings, class_edits=edits), analysis)).samples[:30]
+    listed = find_label_errors(analyse(replace(analysis.settings, class_edits=edits), analysis)).samples[:30]
     suspects = np.isin(wrong, listed).sum()
     assert suspects >= 13
 

@@ -27,14 +27,16 @@ def texts(dialog):
 def test_the_network_is_downloaded_only_on_a_click_and_then_fills_every_panel(start, hub, tmp_path):
     user = start(write_scenes(tmp_path / "set"))
     user.tab("Prepare")
-    user.choose(user.view(PREPARE).scores, "Network")
+    user.choose(user.view(PREPARE).features, "Network")
     assert "88 MB" in texts(user.dialog) and "no image ever leaves" in texts(user.dialog)
     user.answer("Cancel")
-    assert not hub.requests and user.view(PREPARE).scores.value == user.analysis.settings.features == "pixels"
+    assert (
+        not hub.requests and user.view(PREPARE).features.value == user.analysis.settings.features == "pixels"
+    )
 
     whole, hub.answer = hub.answer, (503, b"", 0)
     for works in (False, True):
-        user.choose(user.view(PREPARE).scores, "Network")
+        user.choose(user.view(PREPARE).features, "Network")
         user.answer("Download")
         assert ("answered 503" in user.problem) != works == user.analysis.feature_kind.needs_weights
         hub.answer = whole

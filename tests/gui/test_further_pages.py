@@ -98,7 +98,7 @@ def test_an_added_method_and_kind_of_feature_are_offered_and_undone(start, monke
     user = start("example:hands")
     user.choose(user.window.toolbar.method, "Class means")
     user.tab("Prepare")
-    user.choose(user.view("Preparation and features").scores, "Row means")
+    user.choose(user.view("Preparation and features").features, "Row means")
     assert user.analysis.model.axes.shape == (2, 64) and user.analysis.images.shape == (64, 64)
     pages = user.window.pages
     assert not {"Compare", "Build-up"} & set(pages.section_names)

@@ -5,7 +5,7 @@ import tifffile
 from PySide6.QtCore import QPoint
 
 from engine.figures import drawing as d
-from tests.export.test_images import denoised
+from tests.export.test_images import reconstruct_by_svd
 
 
 def lines(view):
@@ -89,7 +89,7 @@ def test_the_mouse_goes_from_opening_to_a_denoised_stack_and_a_figure(start, dat
     user.choose(user.dialog.format, "SVG")
     user.click(user.dialog.images["rebuilt"])
     user.enter(user.dialog.folder, tmp_path / "out")
-    expected = denoised(tifffile.imread(data / "calcium/mouse.tif"), user.analysis.k[0])
+    expected = reconstruct_by_svd(tifffile.imread(data / "calcium/mouse.tif"), user.analysis.k[0])
     rebuilt = tifffile.imread(tmp_path / "out/rebuilt.tif")
     assert rebuilt.dtype == np.int16 and np.abs(rebuilt - expected).max() <= 0.5001
     assert "runningSpeed" in (tmp_path / "out/time_course.svg").read_text("utf-8")

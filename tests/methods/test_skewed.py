@@ -15,7 +15,7 @@ from engine.analysis.compare.fitting import compare
 from engine.analysis.new_samples.calibration import get_calibration
 from engine.analysis.new_samples.transform import project
 from engine.analysis.options import View
-from engine.analysis.quality.label_errors import find_suspects
+from engine.analysis.quality.label_errors import find_label_errors
 from engine.analysis.recognition.cross_validation import evaluate
 from engine.analysis.statistics.associations import find_associations
 from engine.analysis.statistics.class_differences import compare_classes
@@ -153,7 +153,7 @@ def test_random_labels_do_not_look_separated(classes):
         assert neighbour_accuracy(analysis.model.reference_scores(analysis.k), labels) > 0.95
         accuracies.append(neighbour_accuracy(analysis.coordinates.points, labels))
         agreements.append(adjusted_rand_index(analysis.classes, analysis.clustering.clusters))
-        assert not len(find_suspects(analysis).samples)
+        assert not len(find_label_errors(analysis).samples)
     print(np.mean(accuracies), max(agreements))
     assert np.mean(accuracies) < 1 / classes + 0.07 and max(agreements) < 0.1
     assert "Held-out positions" in make_figure("scatter", analysis, View()).note

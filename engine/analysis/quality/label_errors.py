@@ -39,7 +39,7 @@ STAGE = "Checking the labels"
 
 
 @dataclass(frozen=True, eq=False)
-class Suspects:
+class LabelErrors:
     """The possible label errors, with the most likely one first. Each array has shape (n,)."""
 
     samples: Array
@@ -52,13 +52,13 @@ class Suspects:
     caveat: str = ""
 
 
-def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
+def find_label_errors(analysis: Analysis, progress: Progress = silent) -> LabelErrors:
     """Let each sample's neighbours vote on its class, and list the samples whose label loses clearly."""
     labelled = np.flatnonzero(analysis.classes.codes >= 0)
     codes = analysis.classes.codes[labelled]
     sizes = np.bincount(codes)
     if reason := _explain_missing_classes(analysis, sizes):
-        return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
+        return LabelErrors(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     features, distance = analysis.scores, analysis.settings.distance
     features = take_ascending(features, labelled)
     if len(features) > MAX_UNREDUCED_SAMPLES and features[0].size > REDUCED_DIMENSIONS:
@@ -97,9 +97,9 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
             "No labels are listed as suspect: the samples follow one another as in a recording, and agree "
             "with their neighbours no more than with the labels shifted. Try more samples or another k."
         )
-        return Suspects(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
+        return LabelErrors(np.empty(0, int), np.empty(0, int), np.empty(0), reason)
     if not trusted.any() or recognised.sum() < 2:
-        return Suspects(
+        return LabelErrors(
             np.empty(0, int),
             np.empty(0, int),
             np.empty(0),
@@ -114,7 +114,7 @@ def find_suspects(analysis: Analysis, progress: Progress = silent) -> Suspects:
         support += f" Not judged, for being recognised too seldom: {format_list(doubtful)}."
     caveat = describe_approximation(len(codes))
     chosen = chosen[np.argsort(-scores[chosen].round(9), kind="stable")]
-    return Suspects(
+    return LabelErrors(
         labelled[chosen],
         suggested[chosen],
         np.minimum(scores[chosen], 1),
@@ -187,7 +187,7 @@ def _reduce_dimensions(features: Array, progress: Progress) -> Array:
 
 
 TOOL = Tool(
-    lambda analysis, view, progress: find_suspects(analysis, progress),
+    lambda analysis, view, progress: find_label_errors(analysis, progress),
     lambda analysis, view: (
         analysis.model,
         analysis.k,
@@ -202,7 +202,7 @@ TOOL = Tool(
 )
 
 
-def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
+def label_error_tiles(analysis: Analysis, view: View, found: LabelErrors) -> d.Tiles:
     def caption(index: int) -> list[str]:
         classes = analysis.classes
         return [classes.text_at(found.samples[index]), f"→ {classes.names[found.suggested[index]]}"]
@@ -211,14 +211,14 @@ def suspect_tiles(analysis: Analysis, view: View, found: Suspects) -> d.Tiles:
 
 
 @TOOL.figure("suspects", "Suspect labels")
-def suspects_figure(analysis: Analysis, view: View, found: Suspects) -> d.Drawing:
-    tiles = suspect_tiles(analysis, view, found).first(view.tiles or 32)
+def suspects_figure(analysis: Analysis, view: View, found: LabelErrors) -> d.Drawing:
+    tiles = label_error_tiles(analysis, view, found).first(view.tiles or 32)
     key = "Each with its class and, after the arrow, the one that its neighbours suggest; worst first"
     some = truncation_note(len(tiles), len(found.samples))
     return sheet_drawing(analysis, d.ContactSheet(tiles), some, key, found.support)
 
 
-def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str], list[str], Array]:
+def _columns(analysis: Analysis, found: LabelErrors) -> tuple[list[str], list[str], list[str], Array]:
     suggested = Column(analysis.classes.names, found.suggested).texts()
     return (
         analysis.files(found.samples),
@@ -229,12 +229,12 @@ def _columns(analysis: Analysis, found: Suspects) -> tuple[list[str], list[str],
 
 
 @TOOL.table("suspects", "file,class,suggested,score")
-def suspects_table(analysis: Analysis, view: View, found: Suspects) -> TableColumns:
+def suspects_table(analysis: Analysis, view: View, found: LabelErrors) -> TableColumns:
     return _columns(analysis, found)
 
 
 @TOOL.report_section
-def report(analysis: Analysis, view: View, found: Suspects) -> list[ReportPart]:
+def report(analysis: Analysis, view: View, found: LabelErrors) -> list[ReportPart]:
     rows = [(*texts, f"{score:.2f}") for *texts, score in zip(*_columns(analysis, found), strict=True)]
     listing = ReportTable(("File", "Class", "Suggested", "Score"), rows[:10], 3, len(rows))
     return [Heading("Suspect labels"), *([found.reason] if found.reason else [found.support, listing])]
