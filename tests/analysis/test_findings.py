@@ -101,7 +101,7 @@ def test_outlier_duplicate_and_label_error_are_found_in_a_table(analysed):
     found = find(analysed(table, classes))
     assert found.outliers.samples[0] == 7
     assert [group.samples.tolist() for group in found.duplicates.groups] == [[10, 20]]
-    assert (found.suspects.samples.tolist(), found.suspects.suggested.tolist()) == ([60], [1])
+    assert (found.label_errors.samples.tolist(), found.label_errors.suggested.tolist()) == ([60], [1])
 
 
 def test_a_small_class_is_not_outvoted(analysed):
@@ -113,12 +113,12 @@ def test_a_small_class_is_not_outvoted(analysed):
 def test_lists_that_cannot_be_made_say_why(analysed, clothes):
     pixels = clothes[0][::10]
     assert "at least 8 images" in find(analysed(pixels[:2])).outliers.reason
-    assert "no classes" in find(analysed(pixels)).suspects.reason
-    assert "one class" in find(analysed(pixels, ["a"] * 50)).suspects.reason
-    assert "at least 3" in find(analysed(pixels, range(50))).suspects.reason
+    assert "no classes" in find(analysed(pixels)).label_errors.reason
+    assert "one class" in find(analysed(pixels, ["a"] * 50)).label_errors.reason
+    assert "at least 3" in find(analysed(pixels, range(50))).label_errors.reason
     saved = find(without_originals(analysed(pixels, clothes[1][::10])))
     assert "original images" in saved.duplicates.reason
-    assert len(saved.outliers.samples) == 50 and not saved.suspects.reason
+    assert len(saved.outliers.samples) == 50 and not saved.label_errors.reason
 
 
 @pytest.mark.parametrize("shape", [(3,), (1, 1), (1, 9), (5, 4, 3), (40, 40)])
@@ -159,7 +159,7 @@ def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, 
     pixels, classes = pixels[order], classes[order]
     before_exclusion = analysed(pixels, classes)
     assert duplicate_groups(before_exclusion) == [[20, 21], [0, 1, 2, 150]] and len(
-        find(before_exclusion).suspects.samples
+        find(before_exclusion).label_errors.samples
     )
     carried = find(analyse(replace(before_exclusion.settings, exclude=exclude), before_exclusion))
     fresh = find(analysed(pixels, classes, exclude=exclude))
