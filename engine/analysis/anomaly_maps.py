@@ -38,8 +38,10 @@ def missing_patches_note(analysis: Analysis) -> str:
 def compute_anomaly_maps(analysis: Analysis, samples: Array, progress: Progress) -> Array | None:
     """Return the residual of each patch of the samples, or None if there are no patch features.
 
-    The shape is (n, PATCHES_PER_SIDE, PATCHES_PER_SIDE). A basis reconstructs its own training samples too
-    well, so each sample is measured with the basis of the half of the set that does not contain it.
+    The shape is (n, PATCHES_PER_SIDE, PATCHES_PER_SIDE).
+
+    A basis reconstructs its own training samples too well. The set is therefore split into two halves, and
+    each half is measured with a basis that was fitted to the other half.
     """
     embeddings = with_patches(analysis.inputs)
     if embeddings is None:
@@ -58,8 +60,8 @@ def _fit_half_bases(
 ) -> tuple[Array, PatchBasis, PatchBasis]:
     """Split the set into two random halves, and fit a patch basis to each half.
 
-    Return each sample's half (0 or 1) and the two bases. Both bases carry the typical residual of a held-out
-    sample.
+    Return each sample's half (0 or 1) and the two bases. Both bases get the same `typical_residual`, which is
+    measured on held-out samples.
     """
 
     def fit_halves() -> tuple[Array, PatchBasis, PatchBasis]:
@@ -95,7 +97,8 @@ def anomaly_map_tiles(
 ) -> list[d.Tile]:
     """Return a tile with the anomaly map of each sample, or no tiles if there are no patch features.
 
-    To map samples from outside the analysis, pass their images, their embeddings and a patch basis as `new`.
+    For samples from outside the analysis, pass the argument `new`. It holds their images, their embeddings
+    and a patch basis.
     """
     images, features, basis = new or (analysis.images, analysis.inputs, None)
     embeddings = with_patches(features)

@@ -24,8 +24,8 @@ from engine.pipeline.result import Analysis
 class SampleNeighbours:
     query: int  # The sample whose neighbours were searched for.
     samples: Array  # The neighbours, nearest first, shape (n,).
-    # The distance from the query to each neighbour, shape (n,). It is measured between the scores at k, with
-    # the distance that the settings name.
+    # The distance from the query to each neighbour, shape (n,). It is measured on the scores of the first k
+    # components. The settings choose the distance metric.
     distances: Array
 
 

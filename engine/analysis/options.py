@@ -24,10 +24,11 @@ if TYPE_CHECKING:
     from engine.figures.drawing import Range
     from engine.figures.options import FigureOptions
 
-# A section says which command accepts an option. "figures" and "tests" both belong to `analyze`.
+# An option's section decides which command accepts the option. The sections "figures" and "tests" both belong
+# to the command `analyze`.
 OptionSection = Literal["figures", "tests", "evaluate", "project"]
-# A reference is the kind of thing that an option's value names. `option_values.look_up` finds that thing in
-# the analysis.
+# Some options name something in the analysis, such as a column. `Reference` lists the kinds of things that
+# they can name. `option_values.look_up` finds the named thing.
 Reference = Literal["coloring", "column", "number column", "samples"]
 COLUMN_NAME_TYPE = make_text_type("COLUMN")
 
@@ -44,13 +45,14 @@ class ViewOption:
     # A function that reads the value from the command line, for use in place of `kind.read`.
     parse: Callable[[str], Any] | None = None
     refers_to: Reference | None = None
-    # Whether saved files store the option. A string gives the key to use in place of the option's name.
+    # Whether saved files store the option. If this is a string, the option is stored under that key and not
+    # under its own name.
     saved: bool | str = True
-    fallback: str = ""  # The value that replaces a saved choice which this release does not know.
+    fallback: str = ""  # The value to use if a saved file holds a choice that this release does not know.
 
 
 def option(default: Any, kind: ValueType, help: str = "", **details: Any) -> Any:
-    """Declare a field of View as a view option. The details are further fields of ViewOption."""
+    """Declare a field of View as a view option. Extra keyword arguments are passed to ViewOption."""
     metadata = {"option": ViewOption(default, kind, help, **details)}
     if callable(default):
         return field(default_factory=default, metadata=metadata)
@@ -70,8 +72,8 @@ class View:
     The command line's help lists the options in the order of these fields.
     """
 
-    # `engine.saved.view` stores the scatter's axes, its zoom and the selection with code of its own, because
-    # they do not fit under one key each.
+    # The scatter's axes, its zoom and the selection do not fit under one key each in a saved file.
+    # `engine.saved.view` therefore has special code to store them.
     x: int = option(0, INDEX, saved=False)
     y: int = option(1, INDEX, saved=False)
     # The x and y ranges of the scatter, or None if it is not zoomed.
@@ -109,7 +111,8 @@ class View:
     paths: bool = option(False, SWITCH, "join each class's samples in the scatter")
     # If `equal` is true, one unit has the same length on both axes of the scatter.
     equal: bool = option(True, SWITCH, "in the scatter (default: equal)", flag="--equal-scales")
-    # If `projections` is None, they are drawn only for a table with two columns and few rows.
+    # Whether to draw lines that project a table's rows on to the first axis. If this is None, the lines are
+    # drawn only for a table with two columns and few rows.
     projections: bool | None = option(None, SWITCH, "draw a table's rows on to the first axis", saved=False)
     scree_log: bool = option(False, SWITCH, "a logarithmic scree plot", flag="--log-scree")
     duplicate_threshold: float = option(
@@ -170,8 +173,8 @@ class View:
     probe: tuple[float, float] = (0, 0)  # The point of the scatter whose image is reconstructed.
     scores: tuple[float, ...] = ()  # The current sample's scores, as the user has edited them.
     pair: tuple[int, int] | None = None  # The two samples whose cell of the distance matrix was clicked.
-    # The quantity that the comparison of methods holds equal, as a key of `compare.fitting.CRITERIA`. An
-    # empty string shows each criterion in turn.
+    # What is kept equal when the methods are compared. It is a key of `compare.fitting.CRITERIA`. If it is
+    # empty, the comparison shows every criterion in turn.
     basis: str = ""
     confused: tuple[int, int] | None = None  # The cell of the confusion matrix that was clicked.
     new_source: str = ""
@@ -180,7 +183,8 @@ class View:
     tiles: int | None = None
     ks: tuple[str, ...] = ()
     errors: bool = True
-    # The selection, kept here when a figure shows the selected samples but does not mark them.
+    # A figure can show the selected samples without highlighting them. In that case `selection` is emptied,
+    # and this field keeps the original selection.
     unmarked: Selection | None = None
 
     def with_figure_options(self, options: FigureOptions | None) -> View:

@@ -110,8 +110,8 @@ def compare_with_original(
 ) -> Reconstruction:
     """Pair one sample with its reconstruction at k, and measure the error.
 
-    `samples` are the analysis's inputs or new samples. `values` is the reconstruction in prepared values,
-    shape (D,).
+    The argument `samples` holds either the analysis's inputs or new samples. The argument `values` is the
+    reconstruction in prepared values, shape (D,).
     """
     prepared = samples.values([sample])[0]
     original = samples.to_image(prepared, sample)
@@ -124,9 +124,10 @@ def compare_with_original(
 
 
 def strip_ranks(analysis: Analysis, k: Rank, asked: Sequence[str] = STRIP_K_VALUES) -> list[tuple[Rank, str]]:
-    """Return the values of k for a strip of reconstructions, each with its caption.
+    """Return the values of k for a row of reconstructions, each with its caption.
 
-    Each item of `asked` is a number, "k" or "all". The result is ascending and has no repeats.
+    The argument `asked` lists the wanted values. Each is a number, "k" or "all". The result is in ascending
+    order and has no repeats.
     """
     highest, model = analysis.highest_k, analysis.model
     named = {"k": k, "all": highest}
@@ -153,14 +154,15 @@ def draw_strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing
 def difference_tiles(
     analysis: Analysis, values: Array, fixed: bool = False
 ) -> tuple[list[d.Tile], d.ColorBar]:
-    """Return tiles and a colour bar for difference images in pixel values, shape (n, *shape).
+    """Return tiles and a colour bar for images of differences.
 
-    All tiles share one colour scale. With `fixed`, the scale does not adapt to the values, so the differences
-    are seen to fade as k grows.
+    The differences are in pixel values, shape (n, *shape). All tiles share one colour scale. If `fixed` is
+    true, the scale does not adapt to the values, so the user sees the differences fade as k grows.
     """
     span = analysis.model_contrast.high - analysis.model_contrast.low
     color_map = "color" if values.ndim == 4 and can_show_in_color(analysis) else "puor"
-    # With all components, only rounding errors remain. The lower bound keeps them from being magnified.
+    # With all components, the differences are only rounding errors. `limit` has a minimum, so that the colour
+    # scale does not magnify those errors.
     limit = span / 2 if fixed else max(float(np.nanquantile(np.abs(values), 0.999)), 0.01 * span)
     shown = [analysis.contrast.select_channels(difference) for difference in values]
     # Each pixel shows the channel that differs most.

@@ -54,21 +54,24 @@ class Tool[R]:
     # A function that explains why a result is empty. It returns "" if there is something to show.
     empty_reason: Callable[[R], str] = lambda _: ""
     applies_to: AppliesTo = always
-    # A function that returns a note which the reader needs, but which the tool's tables do not contain.
+    # A function that returns a warning about the result, for facts that the tool's tables do not show.
     caveat: Callable[[R], str] = lambda _: ""
     # The tool's figures, by file name.
     figures: dict[str, ToolOutput[R, Drawing]] = field(default_factory=dict)
     tables: dict[str, ToolOutput[R, Table]] = field(default_factory=dict)
     # A function that writes the tool's report section. The tool's figures follow that section.
     report: MakeOutput[R, list[ReportPart]] | None = None
-    # A function that returns the tool's entries for the JSON file of its optional output.
+    # A function that returns the tool's results as entries for a JSON file. The file is written when the tool
+    # is exported as an optional output.
     make_json: MakeOutput[R, dict[str, Any]] | None = None
-    # `optional_result` is true if the result only adds detail to the figures. The tables are then made
-    # without it, and a view draws before it arrives.
+    # This is true if the result only adds detail to the figures. The tables are then made without the result,
+    # and a view can draw while the result is still being computed.
     optional_result: bool = False
-    # A function that says whether the view options ask for the tool's outputs even if `applies_to` is false.
+    # A function that returns whether the view options explicitly ask for this tool. If they do, the tool's
+    # outputs are made even if `applies_to` returns false.
     is_requested: Callable[[View], bool] = lambda _: False
-    # Whether the figures use and name their own methods or k. The recipe line then omits the method.
+    # This is true if the figures choose their own methods or k, and label them. The recipe line (the summary
+    # of the analysis's steps) then leaves out the method.
     names_methods: bool = False
     name: str = field(kw_only=True)  # The unique name under which the window keeps the result.
 

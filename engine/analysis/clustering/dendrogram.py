@@ -30,8 +30,8 @@ class Dendrogram:
     # across, and down to the right child.
     corners: Array
     clusters: Array  # The cluster of each merge, or -1 for a merge above the cut, shape (L - 1,).
-    # The sample that represents each leaf, shape (L,). A leaf that is a group of samples is represented by
-    # the first member of its commonest class.
+    # The sample that represents each leaf, shape (L,). A leaf can be a group of samples. It is then
+    # represented by the first sample of the group's commonest class.
     leaf_samples: Array
     ari: float | None  # The adjusted Rand index between the clusters and the classes.
 

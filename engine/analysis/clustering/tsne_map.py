@@ -1,4 +1,7 @@
-"""The t-SNE map, which places the samples in two dimensions so that neighbours at k stay close."""
+"""The t-SNE map, which places the samples in two dimensions.
+
+Samples that are neighbours in the first k components stay close on the map.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -46,7 +46,7 @@ TOOL = Tool(
 
 
 def skipping_note(analysis: Analysis) -> str:
-    """Return a note that the comparison uses all components, if the other views skip some."""
+    """Return a note that the comparison uses all components, if the user has chosen to skip some."""
     if not analysis.skipped:
         return ""
     names = name_components(analysis.settings.method, analysis.skipped)
@@ -108,7 +108,7 @@ def storage_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawi
 
 
 def _simplify_tree_layer(layer: d.Layer) -> d.Layer:
-    """Remove the cut's drag handle and the leaves' images and names, for a small tree."""
+    """Simplify a layer for a small dendrogram: remove the drag handle, and the leaves' images and names."""
     if isinstance(layer, d.Rule):
         return replace(layer, handle="")
     if isinstance(layer, d.Leaves):

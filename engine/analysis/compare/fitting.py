@@ -25,10 +25,11 @@ from engine.pipeline.variants import name_variant
 
 COMPARED_METHODS = [name for name, method in METHODS.items() if method.is_always_compared]
 BASELINE_METHOD = "pca"  # The storage that this method needs sets the budget for all methods.
-# This method's storage grows in the largest steps, so each budget is rounded up to one of its steps.
+# This method's storage grows the most with each added component. Each storage budget is rounded up to a size
+# that this method can use exactly.
 COARSEST_METHOD = "2dpca"
-# The quantities that a comparison can hold equal. No single one is fair: equal variance favours 2DPCA, and
-# equal storage per image favours PCA, because its large basis is not counted.
+# The quantities that a comparison can keep equal between the methods. None of them is fair alone. Equal
+# variance favours 2DPCA. Equal storage per image favours PCA, because PCA's large basis is not counted.
 CRITERIA = {
     "variance": "Equal variance kept",
     "storage": "Equal storage per image",
@@ -58,13 +59,14 @@ class MethodResult:
     def clustering(self) -> Clustering | None:
         """Cut the tree into clusters.
 
-        The result is not kept, because the nine clusterings of a comparison would take 36 bytes per sample.
+        The result is not cached, to save memory. A comparison has nine clusterings, which together would take
+        36 bytes per sample.
         """
         return cut_tree(self.tree, self.n_clusters) if self.tree else None
 
     @property
     def name(self) -> str:
-        """Return the method's name, with the distance that its tree and its ARI depend on."""
+        """Return the method's name with its distance metric, because the tree and the ARI depend on it."""
         return name_variant(self.method, self.tree.distance) if self.tree else name_variant(self.method)
 
     @property
@@ -162,7 +164,8 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
             for name in CRITERIA:
                 if chosen[name] == option:
                     rows[name].append(row)
-            # With no more samples than pixels, PCA needs its computed eigenimages to reconstruct quickly.
+            # Keep the model that holds the computed eigenimages. If there are no more samples than pixels,
+            # PCA needs them to reconstruct quickly.
             if count <= samples.size and not computed_model.method.has_matrix_scores:
                 models[method] = computed_model
             del computed_model, scores
@@ -202,8 +205,8 @@ def _compute_scores(
 ) -> tuple[OrthonormalModel, Array | LazyArray]:
     """Return the model and its scores at k.
 
-    Scores that are too large for memory are returned as a lazy array. They are still computed once here, so
-    that the times are comparable.
+    Scores that are too large for memory are returned as a lazy array. Even then they are computed once here,
+    so that the measured time includes the same work for every method.
     """
     if not should_project_lazily(model, samples, k):
         model = model.compute_components(samples, k, progress)
@@ -217,7 +220,7 @@ def _compute_scores(
 def _fit_chosen_method(analysis: Analysis, progress: Progress) -> tuple[MethodResult, Model]:
     """Fit the analysis's own method, when it is not one of COMPARED_METHODS.
 
-    Such a method cannot trade components for storage, so it has a single result.
+    Such a method cannot adjust its k to fit a storage budget. It therefore has one result for all criteria.
     """
     settings = analysis.settings
     k = analysis.k

@@ -56,8 +56,9 @@ def measure_tradeoff(model: OrthonormalModel, samples: Samples, progress: Progre
     """
     count = len(samples)
     sides = model.n_eigenvalues
-    # The variance is measured in prepared values, but the error in pixel values. The second row of weights
-    # therefore undoes the gain that normalising applied to each image.
+    # The variance is measured in prepared values, but the error is measured in pixel values. The first row of
+    # weights is for the variance. The second is for the error, so it undoes the gain that normalising applied
+    # to each image.
     weights = np.stack([np.ones(count), np.ones(count) if samples.gain is None else samples.gain**-2.0])
     total_squares, squares = np.zeros(2), np.zeros((2, *sides))
     for part in iter_blocks(count, samples.block_rows, "Measuring errors", progress):

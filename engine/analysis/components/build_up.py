@@ -28,8 +28,8 @@ class BuildUp:
     gallery: EigenimageGallery
     terms: list[int]  # The indices of the components up to k that are not skipped.
     start: Array  # The image that the sum starts from, which is the mean or a baseline, shape (D,).
-    # The pattern that each weight multiplies, shape (k, D). It is None for the 2D methods, where each term
-    # has a whole column of weights.
+    # The pattern that each weight multiplies, shape (k, D). It is None for the 2D methods, because each of
+    # their terms has a column of weights and not a single weight.
     patterns: Array | None
 
     def partial_sum(self, count: int) -> Array:

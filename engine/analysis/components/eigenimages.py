@@ -34,12 +34,12 @@ class EigenimageGallery:
 
     analysis: Analysis
     color_map: str
-    sample: int  # The sample on which the 2D methods show the effect of each axis.
-    # A (side, component) pair for each position after the mean. The side is an index into k, which has two
-    # numbers for (2D)²PCA.
+    sample: int  # The 2D methods show what each axis contributes to this sample.
+    # A (side, component) pair for each position after the mean. (2D)²PCA has two sides, the rows and the
+    # columns, and its k holds one number for each. The side is the index of that number in k.
     entries: list[tuple[int, int]]
     color_limit: float  # The largest absolute value on the colour bar that all tiles share.
-    # The images that represent the components of an embedding, which have no eigenimages.
+    # The components of an embedding have no eigenimages. The images with extreme scores are shown instead.
     extremes: ComponentExtremes | None = None
 
     @property

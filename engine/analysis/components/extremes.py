@@ -99,9 +99,10 @@ class ComponentExtremes:
 
 
 def find_extremes(analysis: Analysis, progress: Progress) -> ComponentExtremes:
-    """Find the extreme images of each component, and compute their heat maps.
+    """Find the images with the lowest and highest scores on each component, and compute their heat maps.
 
-    The mean of an image's heat map is proportional to what its patches add to its score.
+    A heat map shows how much each patch adds to the image's score. The map's mean is proportional to the
+    total that the patches add.
     """
     extremes = ComponentExtremes(analysis, {}, {})
     embeddings = with_patches(analysis.inputs)

@@ -57,7 +57,7 @@ def bin_scores(scores: Array, groups: Column) -> Histogram:
 
 
 def _coarsen_scale(colors: Coloring) -> Coloring:
-    """Merge the levels of a colour scale into a few steps. Each step becomes one layer of the stack."""
+    """Merge the levels of a colour scale into a few groups. Each group is one layer of the stacked bars."""
     step = SCALE_LEVELS // (MAX_OVERLAID_GROUPS + 6)
     codes = colors.groups.codes
     return replace(

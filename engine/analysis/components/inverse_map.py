@@ -1,6 +1,6 @@
-"""The probe, which reconstructs an image from any point of the scatter.
+"""The probe: a point that the user places in the scatter, to see the image reconstructed from it.
 
-All scores other than the scatter's two are held at their means.
+The point gives the scores on the scatter's two axes. All other scores are set to their means.
 """
 
 from dataclasses import dataclass, replace
@@ -38,7 +38,8 @@ class ScatterPlane:
     def of(cls, analysis: Analysis, x_axis: int, y_axis: int) -> ScatterPlane:
         directions = np.stack([axis_direction(analysis, x_axis), axis_direction(analysis, y_axis)])
         points = analysis.coordinates.column(x_axis), analysis.coordinates.column(y_axis)
-        # If x and y show the same component, a point stands for the mean of its two coordinates.
+        # If x and y show the same component, the score of a point is the mean of its x and y. That is why the
+        # directions are halved.
         centre = np.array([side.mean() for side in points])
         return cls(points, directions / 2 if x_axis == y_axis else directions, centre)
 

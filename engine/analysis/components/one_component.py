@@ -1,7 +1,10 @@
-"""What one axis of the scatter means: a sweep along it, its extreme samples and its class separation.
+"""Figures that explain one axis of the scatter.
 
-An axis is a component of PCA, or a principal coordinate of a 2D method. Images hold pixel values in the shape
-of a sample. The values are not clipped, and they are NaN outside the region.
+They show a sweep (the mean image, moved along the axis in steps), the samples with extreme scores, and how
+well the axis separates the classes. An axis is a component of PCA, or a principal coordinate of a 2D method.
+
+Images hold pixel values in the shape of a sample. The values are not clipped, and they are NaN outside the
+region.
 """
 
 from dataclasses import dataclass, replace
@@ -46,14 +49,16 @@ class ClassSeparation:
     """How well each of the c axes separates the labelled samples by class."""
 
     shares: Array  # The share of each axis's variance that lies between the class means, shape (c,).
-    chance: float  # The mean share that shuffled classes give.
-    limit: float  # The critical share. With shuffled classes, the best axis exceeds it only once in 20 times.
+    chance: float  # The expected value of each entry of `shares` if the class labels are shuffled.
+    # The significance limit for `shares`. If the class labels are shuffled, the best axis exceeds this limit
+    # only once in 20 times.
+    limit: float
 
     @property
     def best_pair(self) -> tuple[int, int] | None:
-        """Return the two axes with the largest shares above the limit, or None if no axis is above it.
+        """Return the two axes that separate the classes best, or None if no axis is above `limit`.
 
-        If only one axis is above the limit, pair it with the first of the other axes.
+        If only one axis is above `limit`, pair it with the first of the other axes.
         """
         passing = [
             axis
@@ -96,7 +101,8 @@ def _measure_separation(analysis: Analysis, progress: Progress) -> ClassSeparati
             _largest_shuffled_shares(points[design.samples], codes[design.samples], design.scheme, progress)
         )
     else:
-        # With this many samples the class means are nearly normal, so a share follows a beta distribution.
+        # With this many samples, the class means are nearly normally distributed. If the classes do not
+        # differ, the share of variance between the classes then follows a beta distribution.
         from scipy.special import betaincinv
 
         limit = float(
@@ -112,7 +118,10 @@ def _measure_separation(analysis: Analysis, progress: Progress) -> ClassSeparati
 def _largest_shuffled_shares(
     points: Array, codes: Array, scheme: PermutationScheme, progress: Progress
 ) -> Array:
-    """Return the largest between-class share of any axis, for each shuffle of the classes."""
+    """Shuffle the class labels many times, and return one number for each shuffle.
+
+    The number is the share of variance between the classes, on the axis where that share is largest.
+    """
     centred = DistanceCoordinates(points - points.mean(axis=0), np.ones(points.shape[1]))
     best = list[Array]()
     totals = np.maximum(np.square(centred.points).sum(axis=0), np.finfo(float).tiny)

@@ -1,4 +1,4 @@
-"""A scatter of a table's rows in two of its columns, with the mean and the principal axes."""
+"""A scatter plot of two columns of a table, with the mean and the principal axes."""
 
 from dataclasses import dataclass
 
@@ -84,8 +84,8 @@ TOOL = Tool(
 def shows_projections(analysis: Analysis, view: View) -> bool:
     """Return whether to draw lines that project the rows on to the first axis.
 
-    By default they are drawn only for a small table with two columns, where they meet the axis at right
-    angles.
+    By default, the lines are drawn only for a small table with two columns. With two columns, they meet the
+    axis at right angles.
     """
     if view.projections is None:
         return (

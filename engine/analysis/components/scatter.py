@@ -51,7 +51,7 @@ def draw_scatter(
     coordinates = coordinates or analysis.coordinates
     colors = choose_coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
-    # The stored zoom belongs to the t-SNE map, so it does not apply to the scores.
+    # While the t-SNE map is on, the stored zoom is the map's zoom. It does not apply to a plot of the scores.
     if view.map and coordinates is analysis.coordinates:
         view = replace(view, scatter_range=None)
     x_range, y_range = view.scatter_range or (
@@ -126,8 +126,8 @@ def scatter_grid_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
 def can_show_ellipses(analysis: Analysis, colors: Coloring) -> bool:
     """Return whether confidence ellipses make sense for the coloured groups.
 
-    They do not for clusters, or for classes that the method was fitted with, because those groups differ by
-    construction.
+    Ellipses would mislead for clusters, and for classes that were used to fit the method. Such groups look
+    different even in random data.
     """
     return not (colors.scale or colors.title in ("", "Cluster") or analysis.method.needs_classes)
 

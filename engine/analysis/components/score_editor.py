@@ -56,7 +56,7 @@ class ScoreEditor:
         )
 
     def image_for(self, scores: Array) -> Array:
-        """Return the sample's reconstruction at k, with the given n scores in place of its own."""
+        """Return the sample's reconstruction at k, after replacing its first n scores with the given ones."""
         values = self.rebuilt + (scores - self.scores) @ self.directions
         return self.analysis.inputs.to_image(values, self.sample)
 
@@ -79,7 +79,7 @@ TOOL = Tool(
 
 @TOOL.figure("edited", "Edited scores")
 def edited_figure(_analysis: Analysis, view: View, editor: ScoreEditor) -> d.Drawing:
-    """Draw the sample, its reconstruction, the edited image, and the edited image's nearest other sample."""
+    """Draw the sample, its reconstruction, the edited image, and the other sample nearest to that image."""
     analysis = editor.analysis
     sample = editor.sample
     scores = editor.edited_scores(view)

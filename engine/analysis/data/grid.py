@@ -59,9 +59,9 @@ def _filter_samples(
 
 
 def _casefold_names(files: tuple[str, ...]) -> list[str]:
-    """Return the names in the form that the search compares.
+    """Return the names in the form that is compared with the search text.
 
-    To save memory, a name that does not change is reused and not copied.
+    To save memory, a name that is already in that form is reused and not copied.
     """
     return [file if (low := normalize_unicode(file).casefold()) == file else low for file in files]
 
@@ -144,12 +144,13 @@ def grid_order(analysis: Analysis, view: View) -> Array:
 
 
 def _sort_key(analysis: Analysis, view: View) -> Array | None:
-    """Return the value of each sample by which the grid is sorted, or None to keep the samples' order."""
+    """Return each sample's sort key for the grid, or None to keep the samples' order."""
     if column := _sort_column(analysis, view):
         return column.codes.astype(np.uint32) if column.numbers is None else column.numbers
     if (values := _sort_values(analysis, view)) is not None:
         return -values if view.grid_sort == "error" else values
-    # The mixed order uses the source's own classes, so that no tile moves when the user relabels one.
+    # The "mixed" order alternates between the classes. It ignores the user's edits to the classes, so that no
+    # tile moves when the user relabels a sample.
     if view.grid_sort == "mixed":
         return analysis.cached_call(
             "mixed order", _interleaving_key, analysis.source_labels.classes, analysis.rows
@@ -203,7 +204,8 @@ def preview_tiles(preview: Dataset) -> d.Tiles:
 
 @TOOL.figure("images", "Images")
 def images_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    # A figure takes evenly spaced samples from the whole set, so it does not need the mixed order.
+    # The grid's "mixed" order puts every class on the first page. A figure does not need that order, because
+    # it takes evenly spaced samples from the whole set.
     view = replace(view, grid_sort="name") if view.grid_sort == "mixed" else view
     tiles = grid_tiles(analysis, view, grid_order(analysis, view))
     colors = choose_coloring(analysis, view.color_by)

@@ -1,4 +1,7 @@
-"""The mean shape of each class: the outline of the area that half of its silhouettes cover."""
+"""The mean shape of each class.
+
+It is the outline of the pixels that lie inside at least half of the class's silhouettes.
+"""
 
 from dataclasses import dataclass
 

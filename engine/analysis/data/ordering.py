@@ -14,12 +14,13 @@ from engine.pipeline.columns import FROM_ANALYSED_VALUES
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-SAMPLE_ORDER = "their order"  # This title stands for the samples' order in the source, in place of a column.
+# This is used in place of a column's title when the samples keep the order that they have in the source.
+SAMPLE_ORDER = "their order"
 _AXIS_NAME_PREFIXES = ("time", "wavelength", "frame", "slice", "channel", "date", "day")
 
 
 class SampleSeries(NamedTuple):
-    """The numbers by which the samples are ordered."""
+    """The numbers that put the samples in order, such as their times."""
 
     title: str
     values: Array  # The value of each sample, or NaN if it has none, shape (N,).
@@ -45,7 +46,7 @@ def number_columns(analysis: Analysis) -> list[str]:
 
 
 def _is_informative(analysis: Analysis, title: str) -> bool:
-    """Return whether the column comes from the user or is a real axis of a stack.
+    """Return whether the column comes from the user, or is a meaningful axis of an image stack, such as time.
 
     The result is false for automatic columns that any set has, such as the file's width.
     """

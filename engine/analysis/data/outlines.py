@@ -1,4 +1,4 @@
-"""The outline of each object, drawn on its image. The most doubtful outlines come first."""
+"""The outline of each object, drawn on its image. The outlines most likely to be wrong come first."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,9 +23,10 @@ TOOL = tool_without_computation(lambda analysis: analysis.specimens is not None,
 
 
 def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
-    """Sort the samples by doubt, highest first.
+    """Sort the samples so that the outlines most likely to be wrong come first.
 
-    Return the samples, their doubts, and the index of each one's cause in DOUBTS.
+    Each outline has a score for each possible problem in DOUBTS, and its "doubt" is the highest of these
+    scores. Return the sorted samples, their doubts, and the index in DOUBTS of each sample's main problem.
     """
     assert analysis.specimens is not None
     doubts = analysis.specimens.doubts[analysis.rows]

@@ -1,4 +1,7 @@
-"""The table samples.csv, which lists every sample with its columns and why it was left out, if it was."""
+"""The table samples.csv, which lists every sample with its columns.
+
+If a sample was left out of the analysis, the table also gives the reason.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -53,7 +56,8 @@ def samples_table(analysis: Analysis, view: View, _: None) -> Table:
     skipped = dataset.skipped
 
     def cells(column: Column) -> ColumnValues:
-        # Numbers are written with ten digits. Longer ones, such as time stamps, are written as text.
+        # Numbers are written with ten digits. A column with longer numbers, such as time stamps, is written
+        # as text, so that no digits are lost.
         if (
             column.kind == "number"
             and column.numbers is not None
@@ -79,13 +83,16 @@ TOOL.tables["samples"] = ToolOutput(samples_table, always, header="file,class(,.
 class LeftOutItem(NamedTuple):
     name: str
     reason: str
-    # The setting that can include the item again: "keep", "exclude" or "missing". It is empty if no setting
-    # can.
+    # The name of the setting to change to include the item again: "keep", "exclude" or "missing". It is empty
+    # if no setting can include the item.
     remedy: str
 
 
 def list_left_out(analysis: Analysis) -> list[LeftOutItem]:
-    """List the items of the source that are not analysed, except for samples outside a chosen subset."""
+    """List the items of the source that are not analysed.
+
+    Samples are not listed if they are only outside the subset that the user chose.
+    """
     dataset = analysis.dataset
     items = [LeftOutItem(file, "excluded", "exclude") for file in analysis.settings.exclude]
     if analysis.specimens:

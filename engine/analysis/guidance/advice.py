@@ -20,10 +20,11 @@ MIN_ADVICE_SAMPLES = 20
 MAX_QUERY_SAMPLES = 300
 MAX_REFERENCE_SAMPLES = 20_000
 MAX_EDGE_TEST_IMAGES = 150
-# The classes separate poorly if the accuracy is clearly below this value, on a scale where chance is 0 and a
-# perfect result is 1.
+# The classes separate poorly if the accuracy is clearly below this value. For this test, the accuracy is
+# rescaled so that chance is 0 and a perfect result is 1.
 MIN_SEPARATION = 0.65
-# The images do not line up if a typical image's edges correlate less than this with its best match.
+# The edges of each image are correlated with those of the most similar image. If the median correlation is
+# below this value, the images do not line up.
 MIN_EDGE_CORRELATION = 0.25
 
 
@@ -46,7 +47,7 @@ def give_advice(
 ) -> str:
     """Return one sentence of advice, or "" if there is nothing to say.
 
-    `known` is an agreement that was already measured at the analysis's k.
+    If `measure_agreement` was already called at the analysis's k, pass its result in the argument `known`.
     """
     if not (analysis.has_images and analysis.has_originals) or len(analysis) < MIN_ADVICE_SAMPLES:
         return ""
@@ -66,7 +67,8 @@ def give_advice(
 def _k_for_advice(analysis: Analysis) -> Rank:
     """Return the k at which to judge the recipe.
 
-    If the user lowered k by hand, use the threshold's k, because a low k is not the recipe's fault.
+    If the user lowered k by hand, use the k that the variance threshold gives. The recipe should not be
+    blamed for poor results that come from a low k.
     """
     wanted = map(max, analysis.k, analysis.model.choose_k(analysis.settings.threshold), strict=False)
     return tuple(map(min, wanted, analysis.model.n_computed, strict=False))
@@ -111,7 +113,8 @@ def median_edge_correlation(analysis: Analysis) -> float:
     grey = downsample(small.reshape(*small.shape[:3], -1).mean(axis=3), 32)
     fine = _unit_rows(grey - gaussian_blur(grey, 1.5))
     smooth = _unit_rows(gaussian_blur(grey, 1) - gaussian_blur(grey, 2))
-    # Noisy images of one scene are more like the mean of the others than like any one of them.
+    # If the images are noisy views of one scene, each is more similar to the mean of the others than to any
+    # other single image.
     with_mean = np.einsum("ij,ij->i", smooth, _unit_rows(smooth.sum(axis=0) - smooth))
     best = np.sort(np.maximum((fine @ fine.T - 2 * np.eye(len(samples))).max(axis=1), with_mean))
     # The median is computed by hand, because np.median imports np.ma, which is slow to load.

@@ -1,6 +1,7 @@
-"""Hints about confounds: unwanted causes, such as brightness or position, that the first axes follow.
+"""Hints about confounds. A confound is an unwanted effect that explains one of the first axes.
 
-A hint names the setting that removes the confound, if there is one.
+Brightness and position are examples. If a setting removes the confound, the hint names that setting. This
+module calls it the remedy.
 """
 
 from dataclasses import dataclass
@@ -19,14 +20,15 @@ from engine.settings import Settings
 
 CHECKED_AXIS_COUNT = 3  # Only this many leading axes are checked.
 MIN_EXPLAINED_SHARE = 0.55  # A cause must explain at least this share of an axis's variance.
-# A remedy is suggested only if it leaves at most this share of the variation along the axis.
+# A remedy is suggested only if at most this share of the variation along the axis remains after it.
 MAX_REMAINING_SHARE = 0.3
 MIN_CHECKED_IMAGES = 12  # With fewer images, chance explains as much variance as a real cause.
 MAX_CHECKED_IMAGES = 240
 MAX_SIDE_PIXELS = 64  # The images are reduced to this size before they are checked.
 
 
-# The highest accepted probability that an unrelated column gets a hint on any leading axis by chance.
+# A column that is unrelated to the leading axes can get a hint by chance. This is the highest accepted
+# probability of that, for all the checked axes together.
 MAX_FALSE_HINT_RATE = 1e-3
 MIN_DOMINANT_SHARE = 0.9  # A table's column dominates if it holds this share of the total variance.
 
@@ -167,7 +169,10 @@ def _image_hints(analysis: Analysis) -> tuple[ConfoundHint, ...]:
 def _share_left_after_remedy(
     remedy: str, images: Array, inside: Array, scores: Array, settings: Settings
 ) -> Array:
-    """Return the share of the images' variation along each axis that the remedy leaves, shape (c,)."""
+    """Apply the remedy, and return the share of the images' variation that remains along each axis.
+
+    The result has shape (c,).
+    """
     with_remedy = prepare(
         images,
         None,
@@ -179,7 +184,8 @@ def _share_left_after_remedy(
         np.square(prepared.values(ALL).T @ scores).sum(axis=0) for prepared in (with_remedy, without_remedy)
     )
     if with_remedy.gain is not None and without_remedy.gain is None:
-        # Undo the gain of normalising, so that both sums are measured at the images' own contrast.
+        # Normalising multiplies each image by a gain. Undo that, so that `before` and `after` are both
+        # measured at the images' original contrast.
         after *= np.mean(with_remedy.gain**-2)
     return np.asarray(after / np.maximum(before, np.finfo(float).tiny))
 
@@ -190,8 +196,9 @@ def _brightness_shares(values: Array, scores: Array) -> Array:
     `values` holds the pixel values (n, d), and `scores` holds the centred scores (n, c).
     """
     shares = _adjusted_r_squared(values.mean(axis=1, keepdims=True), scores)
-    # A larger shape on a dark background also raises the mean, but normalising does not remove that. So an
-    # axis counts only if it acts as lighting does: it scales the mean image or adds a constant to it.
+    # A larger object on a dark background also raises the mean brightness, but normalising does not remove
+    # that effect. An axis therefore counts only if it acts like a change of lighting. Such a change scales
+    # the mean image or adds a constant to it.
     changes = values.T @ scores
     light = np.column_stack([values.mean(axis=0), np.ones(values.shape[1])])
     lit = light @ np.linalg.lstsq(light, changes)[0]
@@ -207,7 +214,8 @@ def _position_shares(images: Array, scores: Array) -> Array:
     """
     standardised = standardise_images(images)
     down, right = find_whole_pixel_shifts(standardised, standardised.mean(axis=0)).T
-    # A moving shape traces a curve in score space. Later components therefore follow the squared shifts.
+    # As an object shifts, its scores follow a curve and not a straight line. Later components therefore
+    # depend on the squares of the shifts.
     return _adjusted_r_squared(np.column_stack([down, right, down**2, right**2, down * right]), scores)
 
 

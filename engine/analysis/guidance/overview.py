@@ -26,7 +26,8 @@ def write_overview(analysis: Analysis, _view: View, progress: Progress) -> Overv
     agreement = measure_agreement(analysis, analysis.k, progress)
     if advice := give_advice(analysis, progress, agreement):
         return Overview(join_sentences(*sentences, advice, "Another recipe may suit them better"), "recipes")
-    # In a recording, the nearest neighbour is the next frame whatever its class, so agreement means nothing.
+    # In a recording, a frame's nearest neighbour is the next frame, whatever its class. It therefore means
+    # nothing if neighbours have the same class.
     if series:
         return Overview(
             join_sentences(*sentences, "They form a series, so see how each score runs along it"),

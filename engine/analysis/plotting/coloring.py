@@ -36,7 +36,10 @@ class Coloring:
     def legend(
         self, *extra_entries: d.LegendEntry, symbols: bool = False, among: Array | None = None
     ) -> d.Legend | None:
-        """Return a legend of the groups that are not empty. With `among`, count only those samples."""
+        """Return a legend of the groups that are not empty.
+
+        If the argument `among` is given, only the samples in it are counted.
+        """
         if self.scale:
             missing_entry = (
                 [d.LegendEntry("(none)", self.colors[-1], 0 if symbols else "patch", -1)]
@@ -77,8 +80,8 @@ class Coloring:
 def choose_coloring(analysis: Analysis, color_by: str = "class") -> Coloring:
     """Return the colouring that `color_by` names.
 
-    A missing column falls back to the classes, missing classes to the clusters, and missing clusters to a
-    single colour.
+    If the column is missing, colour by class. If there are no classes, colour by cluster. If there are no
+    clusters either, use a single colour.
     """
     if (name := color_by.removeprefix("extra:")) != color_by and (
         column := find_chosen_column(analysis, color_by)
@@ -104,7 +107,10 @@ def stripe_legend(analysis: Analysis, view: View, drawing: d.Drawing) -> d.Legen
 
 
 def find_chosen_column(analysis: Analysis, choice: str) -> Column | None:
-    """Return the column that "extra:NAME" names, for the analysed samples, or None if there is none."""
+    """Return the column NAME for the choice "extra:NAME", or None if there is no such column.
+
+    The result has values only for the analysed samples.
+    """
     column = analysis.all_columns.get(choice.removeprefix("extra:")) if choice.startswith("extra:") else None
     return column and analysis.cached_call("chosen column", Column.take, column, analysis.rows)
 

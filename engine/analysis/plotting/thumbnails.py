@@ -65,7 +65,7 @@ def thumbnail(
 
 
 def short_name(file: str) -> str:
-    """Shorten the long name of a member of a stack or table to its index, such as `#12`.
+    """Shorten a long sample name to its index, such as `#12`, if the sample is in a stack or a table.
 
     The file's name would otherwise fill the whole caption.
     """
@@ -112,8 +112,9 @@ def sample_tiles(
 ) -> d.Tiles:
     """Return tiles for the samples. Each tile is made only when it is needed.
 
-    Below its name, a tile shows the value that it is coloured by, or else `caption(position)`. Pass the data
-    that `caption` reads as `source`, so that the tiles are redrawn when that data changes.
+    Below the sample's name, a tile shows `caption(position)`. Without `caption`, it shows the sample's value
+    in the column used for colouring, or its class. If `caption` reads other data, pass that data in the
+    argument `source`. The tiles are then redrawn when the data changes.
     """
     column = find_chosen_column(analysis, view.color_by)
 
@@ -171,12 +172,12 @@ def take_evenly(samples: Array, max_count: int) -> Array:
 
 
 def spread_order(count: int) -> tuple[int, ...]:
-    """Order the indices below `count` so that the first few are always spread over the whole range."""
+    """Return the indices 0 to `count` - 1, reordered so that the first few cover the whole range evenly."""
     return tuple(np.argsort(np.arange(count) * 0.6180339887 % 1).tolist())
 
 
 def first_tiles_sheet(view: View, tiles: d.Tiles, default_count: int) -> d.ContactSheet:
-    """Return a sheet of the first tiles: as many as the view asks for, or else `default_count`."""
+    """Return a contact sheet of the first tiles. Show `default_count` tiles unless the view sets a number."""
     return d.ContactSheet(tiles.first(view.tiles or default_count), counted=bool(view.tiles))
 
 

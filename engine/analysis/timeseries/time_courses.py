@@ -35,7 +35,10 @@ TOOL = Tool(
 
 
 def shown_axes(analysis: Analysis, view: View) -> range:
-    """Return the page of up to MAX_SHOWN_COMPONENTS axes that contains the chosen component."""
+    """Return the axes to plot.
+
+    The axes are divided into pages of MAX_SHOWN_COMPONENTS. The result is the page with the chosen component.
+    """
     count = min(analysis.coordinates.count, max(analysis.k[-1], view.component + 1))
     first = min(view.component, count - 1) // MAX_SHOWN_COMPONENTS * MAX_SHOWN_COMPONENTS
     return range(first, min(first + MAX_SHOWN_COMPONENTS, count))
@@ -58,8 +61,8 @@ def time_course_figure(analysis: Analysis, view: View, gallery: eigenimages.Eige
     heights = np.array(
         [_scale_to_row(analysis.coordinates.column(axis), row) for row, axis in enumerate(axes)]
     )
-    # A line needs at most one sample at each x. If all x values differ, the samples form one recording, which
-    # gets a single line even if the class changes along it.
+    # Samples can be joined by a line only if their x values differ. If all x values differ, the samples form
+    # one recording. They then get a single line, even if the class changes during the recording.
     ordered = np.argsort(x, kind="stable")[: np.count_nonzero(~np.isnan(x))]
     is_one_recording = bool(np.diff(x[ordered]).all())
     runs = [(-1, ordered)] if is_one_recording else runs
