@@ -6,7 +6,8 @@ if TYPE_CHECKING:
     from engine.notebook import Result
 
 
-# The return type is quoted because it is not imported at run time, and `inspect.signature` evaluates it.
+# The return type is in quotes because that class is not imported at run time. Without the quotes,
+# `inspect.signature` would fail.
 def analyze(source: Any, *, labels: Any = None, **settings: Any) -> "Result":  # noqa: UP037
     """Analyse a path, "example:NAME", a saved analysis, or an array: (N, H, W[, C]) images or (N, D) rows.
 

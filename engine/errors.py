@@ -23,7 +23,10 @@ class SeveralArraysError(InputError):
 
 
 class FixableInputError(InputError):
-    """The source would open with other settings. The window offers a `button` that applies the `changes`."""
+    """The source cannot be opened with these settings, but it can with others.
+
+    The window offers a button that applies `changes` to the settings. `button` is the text on that button.
+    """
 
     def __init__(self, message: str, button: str, **changes: object) -> None:
         super().__init__(message)

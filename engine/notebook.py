@@ -80,7 +80,8 @@ class Result:
         ).rebuilt
         return analysis.in_own_units(rebuilt)
 
-    # The return type is quoted because it is not imported at run time, and `inspect.signature` evaluates it.
+    # The return type is in quotes because `Figure` is not imported at run time. Without the quotes,
+    # `inspect.signature` would fail.
     def figure(self, name: str, select: Iterable[int | str] | int | str = (), **view: Any) -> "Figure":  # noqa: UP037
         """Draw the figure that is exported under `name`. Keywords are fields of View and FigureOptions."""
         from engine.figures.matplotlib.figure import as_figure

@@ -50,7 +50,7 @@ def setting(default: Any, stage: str, kind: ValueType, help: str = "", title: st
 
 @dataclass(frozen=True)
 class Settings:
-    """All the settings. A value may be given as command-line text, or in any natural Python form."""
+    """All the settings. Each value may be given as command-line text or as an ordinary Python value."""
 
     source: str = setting("", "read", setting_types.PATH)
     size: str = setting("auto", "read", setting_types.SIZE, "working size; auto shrinks large images")
@@ -253,7 +253,10 @@ class Settings:
         return {name: value for name, value in vars(self).items() if value != SETTINGS[name].default}
 
     def as_json(self, stored: bool = False) -> dict[str, Any]:
-        """Return the settings as summary.json shows them or, with `stored`, as `from_json` reads them."""
+        """Return the settings in the form that summary.json shows.
+
+        If `stored` is True, return them in the form that `from_json` reads.
+        """
         result = {}
         for name, declared in SETTINGS.items():
             convert = declared.kind.to_summary
@@ -282,7 +285,7 @@ def distances_for(method: str) -> tuple[str, ...]:
 
 
 def list_edits(settings: Settings) -> list[Edit]:
-    """List the user's edits, except the unplaced ones, whose samples are missing."""
+    """List the user's edits. Edits of samples that are missing from the source are not included."""
     edits = [Edit(file, "class_edits", name) for file, name in settings.class_edits]
     return edits + [Edit(file, kind) for kind in ("only", "exclude") for file in getattr(settings, kind)]
 
@@ -349,7 +352,10 @@ def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Setting
 
 
 def is_saved_analysis(source: str) -> bool:
-    """Tell whether a source is a saved analysis, from its suffix or else from its first ZIP member's name."""
+    """Tell whether a source is a saved analysis.
+
+    The suffix is checked first. A file with another suffix is recognised by the name of its first ZIP member.
+    """
     path = expand_user_path(source)
     try:
         if source.lower().endswith(SAVED_SUFFIX) or not path.is_file():

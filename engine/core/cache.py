@@ -1,4 +1,4 @@
-"""Helpers for caching: the comparison of cache keys, and caches for a single call and for rows."""
+"""Helpers for caching: compare cache keys, remember one call's result, and remember values row by row."""
 
 from collections.abc import Callable
 from functools import cache
@@ -57,7 +57,8 @@ class RowCache:
     def get_or_compute(self, numbers: Array, compute: Callable[[Array], Array]) -> Array:
         """Return the values (n, ...) for the ascending row `numbers`. The caller must not change them.
 
-        `compute` is called only for the rows that are not cached. It gets their indices within `numbers`.
+        `compute` is called only for the rows that are not cached. Its argument says where those rows are in
+        the array `numbers`.
         """
         if (known := self._known) is None or not len(known[0]):
             keys, values = numbers, compute(np.arange(len(numbers)))

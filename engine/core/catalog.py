@@ -5,21 +5,26 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Method:
-    """What a method needs and offers. Code outside `engine.methods` checks these fields, not the name."""
+    """What a method needs and offers.
+
+    Code outside `engine.methods` checks these fields instead of the method's name.
+    """
 
     title: str
     model_path: str  # The method's Model class, as "module.Class" within engine.methods.
     report_sentence: str  # The sentence that describes the method in the report.
-    nouns: tuple[str, ...] = ("components",)  # The noun for each number in k. Only (2D)²PCA has two numbers.
-    prefixes: tuple[str, ...] = ("PC",)  # For each number in k, the start of a component's name, as in "PC1".
+    # k is one number, or two for (2D)²PCA. For each number, this is the noun for what it counts.
+    nouns: tuple[str, ...] = ("components",)
+    # The start of a component's name, such as "PC" in "PC1". There is one prefix for each number in k.
+    prefixes: tuple[str, ...] = ("PC",)
     # Whether a sample's scores are a matrix instead of a vector. Such a method needs images and offers the
     # "columns" distance, and its scatter plot shows principal coordinates.
     has_matrix_scores: bool = False
     # Whether the method is supervised. It is then fitted again when the classes change.
     needs_classes: bool = False
     is_nested: bool = True  # Whether the first components stay the same when k changes.
-    # Whether the method's eigenvalues are those of the features' covariance matrix, so that they can be
-    # compared with a noise floor.
+    # Whether the method's eigenvalues are those of the features' covariance matrix. Only such eigenvalues can
+    # be compared with the noise floor, which is the level that noise alone would reach.
     has_noise_floor: bool = False
     # Whether the comparison and the recognition test always include this method. Its model must then be an
     # OrthonormalModel.
@@ -27,7 +32,8 @@ class Method:
     # Whether the method scales each feature to unit variance when the samples are vectors, such as the rows
     # of a table.
     scales_vectors: bool = False
-    # A note that explains the shares of the variance, for a method whose shares are not eigenvalues.
+    # A note that explains each component's share of the variance. It is for methods that do not compute these
+    # shares from eigenvalues.
     variance_note: str = ""
     # The words that say how the default k is chosen. They are empty if the variance threshold alone decides.
     default_k_rule: str = ""
@@ -114,13 +120,14 @@ class FeatureKind:
     """What a kind of feature needs and offers. Other code checks these fields, not the kind's name."""
 
     extractor: str  # The kind's Extractor class, as "module.Class" within engine.features.kinds.
-    # If False, each sample's features come straight from the source, so Normalise and Align do not apply.
+    # Whether the features are computed from the prepared images. If not, they come straight from the source,
+    # and the options Normalise and Align do not apply.
     uses_prepared_images: bool = True
     needs_objects: bool = False  # Whether the object in each image must be found first.
     needs_weights: bool = False  # Whether the pretrained network must be installed.
     gives_images: bool = False  # Whether a sample's features are an image instead of a vector.
-    # Whether the features say how much of each pixel the object covers. The outline then runs where they are
-    # 0.5.
+    # Whether each feature is the fraction of one pixel that the object covers. The object's outline is then
+    # the contour at 0.5.
     has_outlines: bool = False
 
 
@@ -139,7 +146,10 @@ FEATURES = {
 
 @dataclass(frozen=True)
 class OptionalOutput:
-    """A group of outputs that an option of `analyze`, or a check box in the Export dialog, adds."""
+    """A group of optional outputs.
+
+    The user adds it with an option of `analyze`, or with a check box in the Export dialog.
+    """
 
     title: str  # The title of the group's section in the report.
     help: str

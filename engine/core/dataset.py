@@ -1,4 +1,4 @@
-"""The records that reading a source gives: the samples in their stored type, their names and classes."""
+"""The records that hold a source once it is read: the samples' values, names and classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,13 +21,16 @@ FROM_TABLE = "the table"
 FROM_ROW_NAMES = "the table's row names"
 FROM_OBJECTS = "the objects"
 
-# A reason for skipping starts with this text if the item was readable but not wanted. The user can take such
-# an item back.
+# If a skipped item was readable but not wanted, the reason for skipping it starts with this text. The user
+# can choose to include such an item after all.
 LEFT_OUT_PREFIX = "left out: "
 
 
 def format_number_or_date(number: float, dated: bool = False) -> str:
-    """Format a number or, if `dated`, a count of days since 1970 as a date. NaN gives an empty text."""
+    """Format a number as text. NaN gives an empty text.
+
+    If `dated` is True, the number counts days since 1970, and is formatted as a date.
+    """
     if number != number:
         return ""
     if not dated:
@@ -42,9 +45,10 @@ def full_scale(dtype: np.dtype[Any]) -> float:
 
 
 def get_error_unit(dtype: np.dtype[Any], white: float = 0) -> float:
-    """Return the factor that converts an error to the source's own units, which is `Dataset.unit`.
+    """Return `Dataset.unit`, the factor that converts a reconstruction error to the source's own units.
 
-    `white` is the value that stands for white in the source. Give it if it is not the type's maximum.
+    The argument `white` is the source's value for a white pixel. It is only needed if that value is not the
+    type's maximum.
     """
     return 1.0 if dtype.itemsize == 1 else float(white or full_scale(dtype))
 
@@ -190,22 +194,22 @@ class ReadParameters:
     columns: tuple[str, ...]
     fit: str
     background: str
-    # The reader version (see READER_VERSION). The default is 2 because release 0.2.0 had that version and did
-    # not store it.
+    # The version of the file readers (see READER_VERSION). The default is 2, because release 0.2.0 used
+    # version 2 and did not store this field.
     reader: int = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Identities:
-    """The data by which a source's M samples are recognised later. Each array has a row for each sample."""
+    """The data that is used to recognise a source's M samples later. Each array has one row per sample."""
 
-    name: str  # The source's name. The names of the samples of a stack or a table start with it.
+    name: str  # The source's name. In a stack or a table, every sample's name starts with it.
     files: tuple[str, ...]
     checksums: Array  # The checksum of each sample, shape (M,). See `engine.sources.identity.checksums`.
     # The classes that are stored in the source itself. They help to tell identical samples apart.
     classes: Column | None = None
-    # A very small version of each sample, shape (M, d), by which it is recognised when its checksum has
-    # changed. The row is zero for a sample whose signature is unknown.
+    # A signature is a very small version of a sample. It is used to recognise the sample if its checksum has
+    # changed. The shape is (M, d), and an unknown signature is a row of zeros.
     signatures: Array | None = None
     read_parameters: ReadParameters | None = None
 
@@ -219,8 +223,8 @@ class SavedThumbnails:
 
     identities: Identities
     thumbnails: Array  # The thumbnails, shape (M, h, w[, 3]). For a table, this holds the values.
-    # The reason why each left-out sample is not analysed. It is stored because the values that decided it are
-    # not saved. Files of formats 1 and 2 have no reasons.
+    # The reason why each left-out sample is not analysed. The reason cannot be worked out again, because the
+    # values of left-out samples are not saved. Files of formats 1 and 2 have no reasons.
     reasons: Column | None = None
 
 
@@ -243,7 +247,7 @@ LoadOriginal = Callable[[tuple[int, int]], OriginalImage]
 
 
 class OriginalLoader(Protocol):
-    """Access to a data set's original images. Every `rows` argument has ascending rows of the data set."""
+    """Access to a data set's original images. Every `rows` argument holds row numbers in ascending order."""
 
     def take(self, rows: Array) -> OriginalLoader: ...
 
@@ -276,8 +280,8 @@ class Dataset:
     skipped: tuple[SkippedItem, ...] = ()
     notes: tuple[str, ...] = ()  # Sentences that tell the user what was resized or left out.
     stats: SourceStats = field(default_factory=SourceStats)
-    # Errors are multiplied by this factor to give them in the source's own units. It is 1 for 8-bit images,
-    # whose errors stay on the scale from 0 to 1.
+    # Multiply a reconstruction error by this factor to get it in the source's own units. The factor is 1 for
+    # 8-bit images, whose errors stay on the scale from 0 to 1.
     unit: float = 1.0
     # This is set only if the originals are missing or changed. `pixels` then holds enlarged thumbnails.
     saved_thumbnails: SavedThumbnails | None = None
@@ -285,18 +289,18 @@ class Dataset:
     file_columns: Mapping[str, Column] = field(default_factory=dict)
     bands: tuple[str, ...] = ()  # The names of the channels. Grey and RGB images have no names.
     axes: SourceAxes | None = None
-    # A mask of the pixels that have no value. Its bits are packed along each row, so the shape is (N, H,
-    # bytes).
+    # A mask of the pixels that have no value. Each row of an image is packed with 8 pixels to a byte. The
+    # shape is (N, H, bytes).
     missing_pixels: Array | None = None
     metadata_files: tuple[str, ...] = ()  # The files under `root` that may be metadata tables.
-    # The rows of text below a table's header, such as a row of units. Each row maps a feature's name to its
-    # cell.
+    # The extra header rows of a table, such as a row of units. Each row is a mapping from a feature's name to
+    # the text in that feature's cell.
     subheaders: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # The loader of the original images. It is None if they have no more detail than `pixels`.
     originals: OriginalLoader | None = None
 
     def take(self, rows: Array, pixels: Array) -> Dataset:
-        """Select these rows. The caller passes their `pixels`, which it has already selected."""
+        """Select these rows. The argument `pixels` must already hold only the selected rows."""
         return replace(
             self,
             pixels=pixels,
@@ -311,7 +315,10 @@ class Dataset:
         return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def find_valid_pixels(self, rows: Array) -> Array | None:
-        """Return a mask (H, W) of the pixels that have a value in all these rows, or None if all do."""
+        """Return a mask of the pixels that have a value in every one of these samples.
+
+        The shape is (H, W). Return None if no pixel is missing.
+        """
         if (
             self.missing_pixels is None
             or not (missing := np.bitwise_or.reduce(self.missing_pixels[rows], axis=0)).any()

@@ -19,7 +19,8 @@ MAX_IN_MEMORY_SAMPLES = 300_000
 class LazyArray:
     """An array (N, ...) whose rows are computed on demand.
 
-    `make` returns the rows for a slice or for an array of indices. It may be called on any thread.
+    The function `make` takes a slice or an array of indices, and returns those rows. It may be called on any
+    thread.
     """
 
     def __init__(self, count: int, make: Callable[[slice | Array], Array]) -> None:
@@ -40,7 +41,10 @@ def should_spill(count: int) -> bool:
 
 
 def materialise(values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent) -> Array:
-    """Return all the values as an ordinary array. `each` is the `map` function that runs the blocks."""
+    """Return all the values as an ordinary array.
+
+    The values are computed in blocks. The argument `each` is the `map` function to use for the blocks.
+    """
     if not isinstance(values, LazyArray):
         return values
     result = allocate(values.shape, values.dtype)

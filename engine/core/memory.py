@@ -21,7 +21,7 @@ from engine.errors import InputError
 # Arrays up to this size are allocated without checking the free memory, because the check would take longer
 # than filling them.
 MAX_UNCHECKED_BYTES = 16 << 20
-MIN_TRIM_BYTES = 100 << 20  # The heap is trimmed before an array of this size or more is allocated.
+MIN_TRIM_BYTES = 100 << 20  # `trim_heap` is called before an array of this size or more is allocated.
 DISK_RESERVE_BYTES = 256 << 20  # This much disk space stays free for the results and for other programs.
 CGROUPS = Path("/sys/fs/cgroup")
 CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
@@ -40,7 +40,10 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def trim_heap() -> None:
-    """Return the heap's free gaps to the system. glibc keeps them, although no large array fits in them."""
+    """Give the unused memory in the heap back to the operating system.
+
+    Otherwise glibc keeps these gaps between allocations, although they are too small for a large array.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 

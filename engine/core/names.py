@@ -45,7 +45,7 @@ def find_sample_file(dataset: Dataset, name: str) -> Path | None:
 def match_names(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """Return the names that match one of the patterns, either exactly or as a glob.
 
-    A pattern may match a whole path, or any run of its parts, such as one folder or the file name.
+    A pattern may match a whole path or any consecutive parts of it, such as one folder or the file name.
     """
     if not patterns:
         return []
@@ -70,7 +70,10 @@ def match_names(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
 
 
 def find_title(name: str, titles: Collection[str]) -> str:
-    """Return the title that equals `name`, or else the only title that equals it when case is ignored.
+    """Return the title that matches `name`, or an empty text if there is none.
+
+    An exact match is preferred. A title that differs only in upper and lower case is accepted if it is the
+    only such title.
 
     Return an empty text if there is no such title.
     """

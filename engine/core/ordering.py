@@ -20,8 +20,8 @@ def natural_order(names: Sequence[str], any_digits: bool = False) -> list[str]:
 
     Each sort key is a single string, in which every number is preceded by its length.
 
-    With `any_digits`, the digits of all scripts count as numbers, which is used for class names. In file
-    names only 0 to 9 count, because saved analyses rely on that order.
+    If `any_digits` is True, digits from all writing systems count as numbers. Class names are sorted that
+    way. In file names only 0 to 9 count, because saved analyses rely on that order.
     """
     runs = []
     for start in range(0, len(names), _SORT_BLOCK_NAMES):

@@ -14,7 +14,8 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-CANCEL_POLL_SECONDS = 0.02  # A caller that waits for a child checks this often whether the user cancelled.
+# While a caller waits for a child, it checks at this interval whether the user has cancelled.
+CANCEL_POLL_SECONDS = 0.02
 
 
 class ChildDiedError(Exception):
@@ -22,7 +23,10 @@ class ChildDiedError(Exception):
 
 
 class ChildProcess:
-    """A Python process that runs functions for this one.
+    """A child process that runs Python functions for its parent.
+
+    The child exits when its standard input closes. It therefore always ends with its parent, even if the
+    parent crashes.
 
     The child exits when its standard input closes. It therefore always ends with its parent, even if the
     parent crashes.
@@ -54,8 +58,8 @@ class ChildProcess:
     ) -> list[T]:
         """Run the function in the child, and return all its results as a list.
 
-        Meanwhile `waiting` is called regularly. If it raises an exception, such as `Cancelled`, the child is
-        killed.
+        The callback `waiting` is called regularly until the child has finished. If the callback raises an
+        exception, such as `Cancelled`, the child is killed.
         """
         with ThreadPoolExecutor(1, "eigenlens-child") as reader:
             job = reader.submit(lambda: list(self.results(function, *arguments)))

@@ -1,4 +1,4 @@
-"""The callback through which every stage reports its progress and can be cancelled."""
+"""The progress callback. Every stage calls it to report progress and to let the user cancel."""
 
 from collections.abc import Callable, Iterator
 

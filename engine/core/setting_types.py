@@ -33,7 +33,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Edit:
-    """A choice that the user made for one sample: assigning a class, excluding it or choosing it."""
+    """A change that the user made to one sample: setting its class, excluding it, or adding it to `only`."""
 
     file: str
     kind: str  # The field of Settings that holds this edit: "class_edits", "exclude" or "only".
@@ -61,7 +61,7 @@ class ValueType:
     # This converts a value for a saved file. If it is None, `to_summary` is used.
     to_stored: Callable[[Any], Any] | None = None
     choices: Collection[str] = ()
-    # Whether the value is a tuple of texts, which the command line gives by repeating the option.
+    # Whether the value is a tuple of texts. On the command line, the option is repeated for each text.
     repeated: bool = False
 
 
@@ -71,6 +71,8 @@ def make_value_error(value: object, wanted: str) -> InputError:
 
 def _match_groups(value: Any, pattern: str, wanted: str) -> list[str]:
     """Match the value's text against the pattern, and return the groups that are not empty.
+
+    The argument `wanted` describes a valid value. It is used in the error message.
 
     `wanted` describes a valid value for the error message.
     """

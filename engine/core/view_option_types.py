@@ -1,4 +1,4 @@
-"""The value types that only view options use. `setting_types` has the types that settings use too."""
+"""The value types that only view options use. The types shared with settings are in `setting_types`."""
 
 import re
 from contextlib import suppress

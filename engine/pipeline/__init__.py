@@ -54,11 +54,11 @@ def analyse(
 ) -> Analysis:
     """Run every stage except the building of a new cluster tree.
 
-    More than k components may be computed, so that they are ready when the user raises k. `at_least` is the
-    minimum number of components, and `spare_bytes` is the memory that further components may use.
+    More than k components may be computed, so that they are ready when the user raises k. The argument
+    `at_least` is the minimum number of components. `spare_bytes` limits the memory for any extra ones.
 
-    If `dataset` is given, the source is not read. `following` then maps the samples that the settings' edits
-    name to the samples of that data set.
+    If `dataset` is given, the source is not read. The samples in it may have other names than the user's
+    edits refer to. The argument `following` then maps the names in the edits to the current ones.
     """
     settings.check()
 
@@ -168,8 +168,8 @@ def analyse(
     else:
         unit = dataset.unit if inputs is images else 1.0
         errors = unit * model.errors(inputs, k, settings.skipped_components(k))
-    # A new calibration needs the original images. Without them, the saved calibration stays in use, at the
-    # k for which it was measured.
+    # The calibration tells whether a new sample is unusual. Computing it again needs the original images.
+    # Without them, keep the saved calibration, which still uses the k that it was measured at.
     calibration = same_fit.calibration if same_fit and (same_fit_and_k or dataset.saved_thumbnails) else None
     analysis = Analysis(
         settings=settings,
@@ -198,7 +198,10 @@ def analyse(
 
 
 def contrast_for(dataset: Dataset, settings: Settings, known: Contrast | None = None) -> Contrast:
-    """Return the display contrast for the chosen channel. A `known` contrast is reused, not fitted again."""
+    """Return the display contrast for the chosen channel.
+
+    If the argument `known` is given, that contrast is reused instead of fitting a new one.
+    """
     channels = dataset.shape[2] if len(dataset.shape) == 3 else 1
     if settings.channel and settings.channel > channels:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The columns that an analysis offers, the train/test split, and the conditions of `--where`."""
+"""The columns that the user can choose from, the train/test split, and the conditions of `--where`."""
 
 import re
 from collections import defaultdict
@@ -135,7 +135,8 @@ def match_value(column: Column, value: str) -> Array:
         ) from None
     if column.is_date and ":" not in (high if dots else low):
         maximum += 1 - 1e-6  # A date without a time includes the whole day.
-    tolerance = 1e-14 * np.abs(column.numbers)  # Users copy numbers that are shown rounded to 15 digits.
+    # Numbers are shown rounded to 15 digits. A number that the user copied from there must still match.
+    tolerance = 1e-14 * np.abs(column.numbers)
     within: Array = (column.numbers + tolerance >= minimum) & (column.numbers - tolerance <= maximum)
     return within
 

@@ -15,8 +15,8 @@ from engine.methods.pca import Pca, fit_pca_to_points
 from engine.methods.solvers.eigenpairs import choose_signs, decompose
 from engine.settings import Settings
 
-# Classical scaling of a non-Euclidean distance is exact up to this many samples. A larger set is placed by
-# its distances to this many random samples, which are called landmarks.
+# For a non-Euclidean distance, classical scaling is exact for up to this many samples. In a larger set, this
+# many random samples serve as landmarks, and each sample is placed by its distances to them.
 MAX_LANDMARKS = 2_000
 MIN_PRINCIPAL_AXES = 10
 MAX_CACHED_COLUMNS = 7  # This is enough for the scatter plot, the pair plots and the histogram together.
@@ -31,8 +31,8 @@ class Coordinates:
     """
 
     points: Array  # The position of each sample on c axes, shape (N, c).
-    # Each axis's share of the variance, shape (c,). For PCA this is the variance of the pixels, and for
-    # principal coordinates it is the variance of the scores.
+    # Each axis's share of the total variance, shape (c,). For PCA, the total is the variance of the pixels.
+    # For principal coordinates, it is the variance of the scores.
     shares: Array
     prefix: str = "PC"
     note: str = ""  # A note that explains the axes to the reader of a figure.
@@ -72,11 +72,18 @@ class Coordinates:
         )
 
     def transform(self, scores: Array) -> Array:
-        """Return the positions (n, c') of new samples from their scores. c' is at most the number of axes."""
+        """Return the positions of n new samples in the scatter plot, given their scores.
+
+        The result has shape (n, c'), where c' is at most the number of axes.
+        """
         return scores
 
     def inverse_transform(self, point: Array, scores: Array) -> Array:
-        """Return the scores (1, ...) that belong to a point (c,). `scores` are those of all the samples."""
+        """Return the scores that a sample at this point of the scatter plot would have.
+
+        `point` has shape (c,), and the result has shape (1, ...). The argument `scores` holds the scores of
+        all the samples.
+        """
         return point[None]
 
 

@@ -1,4 +1,4 @@
-"""Decide into how many clusters a tree is cut."""
+"""Choose the number of clusters to cut the cluster tree into."""
 
 from collections.abc import Callable
 
@@ -14,10 +14,10 @@ from engine.pipeline.result import Analysis
 
 
 def count_clusters(tree: Tree, asked: int | None, classes: Column, find_points: Callable[[], Array]) -> int:
-    """Return the number that the user asked for, or else the number of classes, or else a default number.
+    """Return the number of clusters: the user's choice, else the number of classes, else an estimate.
 
-    The default is estimated from the data. Only in that case is `find_points` called, which returns the
-    leading coordinates (n, c) of the samples in the tree.
+    `find_points` is called only for the estimate. It returns the first few coordinates of the samples in the
+    tree, with shape (n, c).
     """
     if asked:
         return min(asked, tree.n_leaves)
@@ -37,7 +37,10 @@ def leading_points(analysis: Analysis) -> Array:
 
 
 def leading_points_from_scores(scores: Array | LazyArray, distance: str, progress: Progress) -> Array:
-    """Return the first few coordinates for any model's scores, for the samples that the dip test uses."""
+    """Return the first few scatter plot coordinates, computed from the scores of any model.
+
+    Only some samples are included: those that are used in the dip test, which looks for several modes.
+    """
     subsample_scores = scores[choose_dip_samples(len(scores))]
     if subsample_scores.ndim == 2:
         return subsample_scores[:, :MAX_DIP_COMPONENTS]

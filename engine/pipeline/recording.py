@@ -18,7 +18,8 @@ def stack_axis(analysis: Analysis) -> str:
 def is_recording(analysis: Analysis) -> bool:
     """Tell whether the samples are consecutive frames.
 
-    They are if the file says so, or if consecutive samples have similar leading scores.
+    They count as frames if the file has a T or Z axis for them, or if consecutive samples have similar scores
+    on the first components.
     """
     key = analysis.labels, analysis.classes, analysis.all_split, tuple(analysis.all_columns)
     return analysis.cache.get_or_compute(
@@ -31,8 +32,8 @@ def _detect_recording(analysis: Analysis) -> bool:
     if one_file and stack_axis(analysis) in ("T", "Z"):
         return True
     scores, codes = analysis.coordinates.points[:, :3], analysis.classes.codes + 1
-    # Files that are sorted by class within each split come from several sessions, so they are not a single
-    # recording.
+    # If the files are sorted by class within each train/test split, assume that they were captured
+    # separately. They are then not a single recording.
     splits = len(analysis.split.names) if analysis.split else 1
     sorted_by_class = np.count_nonzero(np.diff(codes)) < splits * np.count_nonzero(np.bincount(codes))
     folders = {file.rpartition("/")[0] for file in analysis.files(np.array([0, len(analysis) - 1]))}
@@ -41,8 +42,8 @@ def _detect_recording(analysis: Analysis) -> bool:
         return False
     if not _is_autocorrelated(scores, codes, one_file):
         return False
-    # Consecutive samples are also similar if they are sorted by a column, such as the site. A recording must
-    # remain autocorrelated within the groups of every such column.
+    # Sorting by a metadata column, such as the site, also makes consecutive samples similar. So group the
+    # samples by each such column. A real recording is still autocorrelated within the groups.
     batches = (
         column.codes + 1 for column in analysis.columns.values() if 1 < len(column.names) <= len(codes) / 8
     )

@@ -35,8 +35,8 @@ class NoveltyCalibration:
     """The reference values that tell whether a new sample is unusual. See `engine.analysis.new_samples`."""
 
     k: Rank  # The k at which the values were measured. New samples must be measured at the same k.
-    # The novelty measures of known samples, each from a model that was fitted without that sample. The shape
-    # is (n, measures).
+    # Measures of how unusual each known sample is. Each sample was measured with a model that was fitted
+    # without it. The shape is (n, measures).
     held_out: Array
     spread: Array | None = None  # The usual size of the residual at each pixel, shape (D,).
     # A saved analysis of format 1 has only these four limits: the maximum residual, the maximum T², the
@@ -61,7 +61,8 @@ class Analysis:
     rows: Array  # The row of each analysed sample, in ascending order, shape (N,).
     classes: Column  # The classes of the N samples. The column keeps the class names of the whole data set.
     images: Samples  # The prepared images that the user sees, or the rows of a table.
-    all_columns: Mapping[str, Column]  # The offered columns for every row. See `list_offered_columns`.
+    # The columns that the user can choose from, with a value for every row. See `list_offered_columns`.
+    all_columns: Mapping[str, Column]
     all_split: Column | None  # The split (train, val or test) of every row, or None if there is no split.
     contrast: Contrast
     # The features that the model is given. This is `images` unless the settings choose other features.
@@ -72,7 +73,8 @@ class Analysis:
     errors: Array  # The RMSE of each sample's reconstruction at k, multiplied by `unit`, shape (N,).
     # The tree and its clusters. This is None until the tree is built, or if no tree is wanted.
     clustering: Clustering | None = None
-    # The calibration from a saved file. It is dropped when a change makes it invalid.
+    # The reference values for new samples, from a saved file. They are dropped when a change makes them
+    # invalid.
     calibration: NoveltyCalibration | None = None
     # The mapping from the earlier samples to the current ones, if the source was read again for this
     # analysis.
@@ -101,7 +103,7 @@ class Analysis:
 
     @property
     def features(self) -> Array:
-        """The released name of `scores`, which notebooks use. Code in EigenLens must use `scores`."""
+        """An alias of `scores` that notebooks rely on. Code inside EigenLens must use `scores`."""
         return self.scores
 
     @property
@@ -188,7 +190,7 @@ class Analysis:
     def has_originals(self) -> bool:
         """Whether the original samples are available, which a new fit needs.
 
-        They are not in a saved analysis whose samples are missing or changed.
+        This is False for a saved analysis whose source has missing or changed samples.
         """
         return self.dataset.saved_thumbnails is None
 
@@ -230,8 +232,8 @@ class Analysis:
         own, dataset = self.settings, self.dataset
         if not settings.agrees_with(own, "read"):
             return False
-        # A numeric column of a table is either a feature or the class. Choosing it as the class, or no longer
-        # doing so, therefore changes the features.
+        # A numeric column of a table is either a feature or the class, never both. The features therefore
+        # change when such a column becomes the class, or stops being the class.
         old_class = self.labels.columns.get(self.labels.class_column) if own.class_column else None
         changes_features = find_title(settings.class_column, dataset.feature_names) or (
             old_class and old_class.origin == FROM_TABLE and not old_class.names
@@ -263,7 +265,10 @@ class Analysis:
 
 
 def require_originals(dataset: Dataset, what: str) -> None:
-    """Raise an InputError if the data set has only saved thumbnails. The message starts with `what`."""
+    """Raise an InputError if the data set has only saved thumbnails.
+
+    The argument `what` is the start of the message, such as "This change".
+    """
     if dataset.saved_thumbnails:
         raise InputError(
             f"{what} needs the original images, and the saved analysis has only their thumbnails. "

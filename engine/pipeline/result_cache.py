@@ -13,9 +13,11 @@ T = TypeVar("T")
 class ResultCache:
     """A cache of named results. Each result is kept as long as the object that it was made from exists.
 
-    That object, `made_from`, is a part of an analysis, such as its data set or its model. An analysis passes
-    its cache on to the next analysis of the same data set, so a result is reused while its part is reused. A
-    result and its inputs must not refer to `made_from` or to an Analysis, or they would never be freed.
+    The argument `made_from` is that object. It is a part of an analysis, such as its data set or its model.
+    Each analysis passes its cache on to the next analysis of the same data set. If the next analysis reuses
+    the model, for example, it also reuses the results that were made from the model.
+
+    A result and its inputs must not refer to `made_from` or to an Analysis, or they would never be freed.
 
     Any thread may call the methods. No lock is held during a computation, so the window never waits for a
     worker. Two threads may therefore compute the same result, and then both get the one that was ready first.

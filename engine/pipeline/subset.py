@@ -34,7 +34,10 @@ def apply_class_edits(labels: Labels, files: Iterable[str], edits: tuple[tuple[s
 
 
 def _describe_edited(original: Labels, codes: Array) -> str:
-    """Say where the classes come from, after the user's edits changed the `original` codes to `codes`."""
+    """Describe where the classes come from.
+
+    `original` holds the labels before the user's edits, and `codes` holds the class codes after them.
+    """
     unchanged, labelled = codes == original.classes.codes, codes >= 0
     if unchanged.all():
         return original.description
@@ -68,9 +71,9 @@ def choose_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
 
 
 def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
-    """Yield each active filter as a pair: the reason for failing it, and a mask of the rows that pass.
+    """Yield a pair for each active filter: why it leaves rows out, and a mask of the rows that it keeps.
 
-    Exclusions do not affect `limit`, so that excluding an image does not bring another image in.
+    `limit` is applied before the exclusions. Otherwise, excluding one image would bring another image in.
     """
     classes = labels.classes
     eligible = np.ones(len(dataset.files), bool)

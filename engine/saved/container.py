@@ -24,8 +24,8 @@ from engine.settings import SAVED_MANIFEST
 FORMAT_VERSION = 3
 STAGE = "Opening the saved analysis"
 MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # A larger manifest is stored without compression.
-# These two limits guard against ZIP bombs. The unpacked size of a file may be at most the allowance plus the
-# ratio times the packed size.
+# These two limits guard against ZIP bombs. A file's unpacked size may be at most UNPACKED_ALLOWANCE_BYTES +
+# MAX_EXPANSION_RATIO * its packed size.
 UNPACKED_ALLOWANCE_BYTES = 256 << 20
 MAX_EXPANSION_RATIO = 200
 
@@ -35,7 +35,10 @@ class DamagedFileError(Exception):
 
 
 def require(condition: object, what: str) -> None:
-    """Raise DamagedFileError unless the condition holds. `what` names the checked part of the file."""
+    """Raise DamagedFileError unless the condition holds.
+
+    The argument `what` names the part of the file that is checked.
+    """
     if not condition:
         raise DamagedFileError(f"{what} is not valid")
 
@@ -60,7 +63,7 @@ def compute_stamp(archive: zipfile.ZipFile) -> int:
 
 
 class Container:
-    """An open saved analysis, from which the manifest and checked arrays are read."""
+    """The open ZIP file of a saved analysis. It reads the manifest, and reads and checks the arrays."""
 
     def __init__(self, archive: zipfile.ZipFile, size: int, progress: Progress) -> None:
         self._archive, self._progress = archive, progress

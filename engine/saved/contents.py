@@ -59,7 +59,8 @@ class Contents:
     labels: Labels
     contrast: Contrast
     rows: Array
-    preparation: dict[str, Any]  # The keyword arguments for Samples that restore the preparation.
+    # The keyword arguments that make `Samples` prepare the images as they were prepared before saving.
+    preparation: dict[str, Any]
     features: SavedFeatures
     model: Model
     tree: Tree | None
@@ -274,7 +275,7 @@ def _read_preparation(
 
 @dataclass(frozen=True)
 class _ModelArrays:
-    """The arrays in the file's `model` folder, from which a Model restores itself."""
+    """The arrays in the file's `model` folder. A Model reads them to restore itself."""
 
     file: Container
 

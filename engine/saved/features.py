@@ -22,7 +22,8 @@ from engine.pipeline.result import Analysis
 from engine.saved.container import Container, require
 from engine.settings import Settings
 
-# These arrays of Specimens have an entry for every row of the data set. Each value is the shape of one entry.
+# The arrays of `Specimens` that have an entry for every row of the data set. This maps each array's name to
+# the shape of one entry.
 _OBJECT_ARRAY_SHAPES = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (len(DOUBTS),)}
 
 
@@ -44,7 +45,7 @@ def feature_arrays(analysis: Analysis) -> dict[str, Array]:
 
 @dataclass(frozen=True)
 class _FeatureArrays:
-    """The arrays in the file's `features` folder, from which an extractor restores its features."""
+    """The arrays in the file's `features` folder. An extractor reads them to restore its features."""
 
     file: Container
 

@@ -18,7 +18,8 @@ from engine.sources.identity.checksums import compute_comparable_identities, fin
 from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_like, read_source
 
-MAX_PROBED_NAMES = 200  # A folder is searched for at most this many saved file names before it is read.
+# Before a folder is read, a quick check looks in it for at most this many of the saved file names.
+MAX_PROBED_NAMES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,8 @@ class LocatedSource:
     dataset: Dataset  # The source as it is now.
     rows: Array  # The current row of each saved sample, or -1 if the sample is missing, shape (M,).
     unchanged: Array  # Whether each saved sample is present and unchanged, shape (M,).
-    replaced: Array  # Whether each saved sample is missing while a different sample has its name, shape (M,).
+    # True for each saved sample that is missing, if a different sample now has its name. The shape is (M,).
+    replaced: Array
 
 
 def locate(
@@ -105,7 +107,7 @@ def _compare_source(
     is_unchanged = find_unchanged(contents.identities, identities, rows) & (
         current.pixels.dtype == saved.pixels.dtype
     )
-    # A different sample under a missing sample's name is reported to the user as a change.
+    # If a sample is missing and a different one has its name, tell the user that the sample has changed.
     unmatched_names = {
         normalize_unicode(current.files[row]) for row in np.setdiff1d(np.arange(len(current.files)), rows)
     }

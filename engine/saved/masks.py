@@ -20,8 +20,8 @@ def files_with_changed_masks(
 ) -> tuple[str, ...]:
     """List the analysed images whose mask now gives a different outline from the saved one.
 
-    `skipped` lists the files that were left out, both at the time of saving and now. A mask's reason for
-    being skipped names the image that it belongs to.
+    The argument `skipped` lists the files that were not read as samples, either when the analysis was saved
+    or now. Masks are among these files. For a mask, the `reason` field contains the name of its image.
     """
     saved, files = analysis.specimens, analysis.dataset.files
     if saved is None or not analysis.has_originals:

@@ -76,7 +76,7 @@ def reopen(
     spare_bytes: int = 0,
     images: Path | None = None,
 ) -> OpenedAnalysis:
-    """Open a saved analysis, and apply settings that were changed after it was saved.
+    """Open a saved analysis, and apply settings that the user changed after saving it.
 
     `known` identifies the samples that the edits in `settings` refer to.
     """
@@ -84,7 +84,7 @@ def reopen(
 
     opened = restore(path, images, progress, preview)
     saved = opened.analysis
-    # If the labels file has moved, use the path at which restoring the analysis found it.
+    # If the labels file has moved, use the new path that `restore` found.
     moved = (
         Path(settings.labels).name == Path(saved.settings.labels).name and not Path(settings.labels).exists()
     )
@@ -107,7 +107,9 @@ def resume(
     preview: Preview | None = None,
     spare_bytes: int = 0,
 ) -> OpenedAnalysis:
-    """Analyse the source as it is now. `known` identifies the samples that the edits in `settings` refer to.
+    """Analyse the source as it is now.
+
+    The argument `known` identifies the samples that the edits in `settings` refer to.
 
     Settings that no longer suit the source are reset step by step, so that the user's edits are not lost.
     """
@@ -150,7 +152,7 @@ def resume(
 def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress = silent) -> Analysis:
     """Read the source again, and analyse it with the settings and edits of `analysis`.
 
-    Samples in `overrides` are named as they are in the source now.
+    `overrides` uses the samples' current names.
     """
     overrides = _with_absolute_labels_path(overrides)
     dataset, following = read_again(apply_overrides(analysis.settings, overrides), analysis, progress)
@@ -159,13 +161,16 @@ def refit(analysis: Analysis, overrides: Mapping[str, Any], progress: Progress =
 
 
 def _ignored_features(settings: Settings, dataset: Dataset) -> list[str]:
-    """List a table's analysed columns that the user asks to ignore. They must be dropped as well."""
+    """List the table's features that the user asks to ignore. They must be left out of the analysis too."""
     titles = (find_title(name, dataset.feature_names) for name in settings.ignore_column)
     return [title for title in titles if title]
 
 
 def _with_new_analysis(opened: OpenedAnalysis, analysis: Analysis) -> OpenedAnalysis:
-    """Replace the opened analysis with one that was derived from it, and drop what no longer applies."""
+    """Return `opened` with a new analysis that was derived from the old one.
+
+    Zoom ranges, the selection and notes are dropped if they do not apply to the new analysis.
+    """
     saved, view = opened.analysis, opened.view or View()
     same_basis = analysis.inputs is saved.inputs and analysis.method is saved.method
     if not same_basis or analysis.k != saved.k:

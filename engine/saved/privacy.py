@@ -23,7 +23,7 @@ def without_private_values(labels: Labels, analysed_rows: Array, settings: Setti
         for title, column in labels.columns.items()
     }
     classes = _keep_only(labels.classes, analysed)
-    # A note can quote a value, as in "'Ann' and 'ann' are spelt alike".
+    # Drop the notes that would reveal a removed class name, such as "'Ann' and 'ann' are spelt alike".
     removed = set(labels.classes.names) - set(classes.names)
     notes = tuple(note for note in labels.notes if not _quotes_any(note, removed))
     return replace(labels, classes=classes, columns=columns, notes=notes)
@@ -32,7 +32,10 @@ def without_private_values(labels: Labels, analysed_rows: Array, settings: Setti
 def with_values_from_source(
     saved: Labels, current: Labels, analysed_rows: Array, settings: Settings
 ) -> Labels:
-    """Fill in what `without_private_values` blanked. `current` has the same rows as `saved`."""
+    """Fill in the values that `without_private_values` removed.
+
+    `current` holds the labels that the source gives now. It has the same rows as `saved`.
+    """
     count, ignored = len(saved.classes.codes), _ignored_titles(saved, settings)
     analysed = np.zeros(count, bool)
     analysed[analysed_rows] = True
@@ -54,7 +57,7 @@ def _quotes_any(note: str, values: set[str]) -> bool:
 
 
 def _keep_only(column: Column, kept: Array) -> Column:
-    """Blank the rows that are not `kept`, and drop the category names that only those rows use."""
+    """Erase the values of all rows except those in `kept`. Drop the category names that become unused."""
     if kept.all():
         return column
     codes = np.where(kept, column.codes, -1)

@@ -27,7 +27,10 @@ from engine.saved.source_samples import read_current_labels, use_originals, use_
 
 
 def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> OpenedAnalysis:
-    """Open a saved analysis as it was stored. The caller must still cut its tree as the settings say."""
+    """Open a saved analysis as it was stored.
+
+    The caller must still cut the cluster tree into the number of clusters that the settings ask for.
+    """
     contents, found, reading_notes = read_and_locate(path, images, progress, preview)
     files = contents.dataset.files
     if images is not None and found is None:

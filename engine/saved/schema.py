@@ -8,7 +8,7 @@ from engine.features.samples import AlignmentMethod
 from engine.settings import READER_VERSION
 
 MAX_MAGNITUDE = 1e200  # Every stored number must be smaller than this, so that sums stay finite.
-# The names of the eigenvalue arrays. A model with only one spectrum uses the last name.
+# The names of the eigenvalue arrays. A model with only one set of eigenvalues uses the last name.
 EIGENVALUE_ARRAYS = ("row_eigenvalues", "eigenvalues")
 BASIS_ARRAYS = "components", "patterns", "unmixing"  # These arrays of a model may be stored as float32.
 Count = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -88,8 +88,8 @@ class SavedModel(Struct):
 
 class SavedLimits(Struct, omit_defaults=True):
     k: tuple[Positive, ...]
-    # The next four fields are the fixed limits of format 1. Later formats store the array limits/held
-    # instead.
+    # In format 1, the next four fields are the limits that decide whether a new sample is unusual. Later
+    # formats store the array `limits/held` instead.
     residual: Real | None = None
     t2: Real = 0
     edges: Real = 0

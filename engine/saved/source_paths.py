@@ -1,4 +1,7 @@
-"""Store and resolve the paths of a saved analysis's source and labels file, without the user's name."""
+"""Store and resolve the paths of a saved analysis's source and labels file.
+
+The stored paths do not reveal the user's name.
+"""
 
 import contextlib
 import getpass

@@ -1,4 +1,4 @@
-"""Write and read the `view` object of a saved analysis, as the declarations of the view options specify."""
+"""Write and read the `view` object of a saved analysis. VIEW_OPTIONS says how each option is stored."""
 
 from dataclasses import replace
 from typing import Any
@@ -81,6 +81,6 @@ def _if_ascending(ends: Range | None) -> Range | None:
 
 
 def _pair_below(end: int, indices: tuple[int, int]) -> tuple[int, int]:
-    """Replace an index that is not below `end` with its default: 0 for the first, and 1 for the second."""
+    """Reset each index that is `end` or greater. The first index is reset to 0, and the second to 1."""
     first, second = indices
     return first if first < end else 0, second if second < end else 1

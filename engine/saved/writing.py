@@ -1,4 +1,7 @@
-"""Write a saved analysis. The stored names are written out here, so that renaming code cannot change them."""
+"""Write a saved analysis.
+
+The names used in the file are spelt out in this module, so renaming something in the code cannot change them.
+"""
 
 import json
 import zipfile
@@ -36,8 +39,8 @@ from engine.version import __version__
 MAX_SPARE_COMPONENTS = 100
 MAX_SPARE_SCORE_BYTES = 24 << 20
 TABLE_CONTRAST_ROWS = 200
-# Eigenimages with more values than this in total are saved as float32. That changes a score by about 1e-8 of
-# the pixels' range.
+# If all the eigenimages together have more values than this, they are saved as float32. The rounding changes
+# a score by about 1e-8 times the range of the pixel values.
 MAX_FLOAT64_BASIS_VALUES = 2_000_000
 
 Arrays = dict[str, Array | None]
@@ -97,8 +100,9 @@ def save(
 def _should_deflate(array: Array) -> bool:
     """Tell whether an array should be compressed.
 
-    Floats hardly shrink. Sparse or blank images, and images of a wide integer type, could shrink so much that
-    the file would be refused as a ZIP bomb.
+    Floats are not compressed, because they hardly shrink. Large sparse or blank images, and images with more
+    than 16 bits, are not compressed either. They could shrink so much that the file would be mistaken for a
+    ZIP bomb when it is opened.
     """
     if array.dtype.kind == "f" or array.ndim <= 2:
         return array.dtype.kind != "f" and array.ndim == 1

@@ -50,7 +50,10 @@ def keep_saved_classes(contents: Contents, found: LocatedSource, progress: Progr
 
 
 def keep_saved_cut(contents: Contents) -> Contents:
-    """Keep the cut of format 1, which always cut a tree without classes at its widest gap."""
+    """Keep the number of clusters that format 1 chose.
+
+    If the samples had no classes, format 1 always cut the tree at the widest gap between merge heights.
+    """
     settings, count = contents.settings, len(contents.rows)
     classes = apply_class_edits(contents.labels, contents.dataset.files, settings.class_edits).classes.take(
         contents.rows

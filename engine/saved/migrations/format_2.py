@@ -23,13 +23,16 @@ from engine.sources.identity.checksums import (
 from engine.sources.identity.pairing import pair_samples
 from engine.sources.reading import read_source
 
-# Version 2 of the TIFF reader no longer exists. It read some files, such as OME sets, differently. Reading
-# plain pages, or one sample for each Z plane, can give the same samples as it did.
+# Version 2 of the TIFF reader no longer exists. It read some files, such as OME sets, differently from the
+# current reader. These settings can make the current reader give the same samples: `plain` reads each page as
+# a viewer shows it, and sample axis Z reads one sample for each Z plane.
 ADDITIONAL_SETTINGS_TO_TRY: tuple[dict[str, Any], ...] = ({}, {"plain": True}, {"sample_axis": "Z"})
 
 
 def migrate_settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """In release 0.2.0, `plain` selected all the rules of reader version 1, including those for tables.
+    """Select reader version 1 if the stored settings have `plain`.
+
+    In release 0.2.0, that setting selected all the rules of reader version 1, including those for tables.
 
     All other analyses use the current readers, unless those give different samples.
     """
@@ -47,7 +50,7 @@ def add_missing_fields(manifest: schema.Manifest, file: Container) -> None:
 
 
 def _earlier_readings(settings: Settings) -> Iterator[Settings]:
-    """Yield the settings that may read the source as release 0.2.0 did, the most faithful first."""
+    """Yield settings that may read the source as release 0.2.0 did, starting with the closest match."""
     for changes in ADDITIONAL_SETTINGS_TO_TRY:
         earlier = replace(settings, reader_version=min(settings.reader_version, 2), **changes)
         if earlier != settings:
@@ -76,7 +79,10 @@ def keep_saved_reading(
 
 
 def find_recovered_reading(settings: Settings, known: Identities, progress: Progress) -> Settings:
-    """Find the settings that give the `known` samples of a crash-recovery file, or else return `settings`."""
+    """Find settings that read the same samples as a crash-recovery file recorded.
+
+    The argument `known` identifies those samples. If nothing gives them, return `settings` unchanged.
+    """
     if (
         known.read_parameters is None
         or known.read_parameters.reader >= READER_VERSION
