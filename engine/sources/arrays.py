@@ -37,8 +37,8 @@ class SampleBlocks:
     blocks: Iterable[Array]  # Blocks of consecutive samples. They can be read only once.
     bands: tuple[str, ...] = ()  # The names of the channels. It is empty for grey and RGB images.
     step: int = 1  # A step of N means that the blocks hold only every Nth sample of the file.
-    # The value of white if the file holds integers, or else 0. A block with missing pixels is already scaled
-    # to floats.
+    # The pixel value that means white in a file of integers, or 0 for any other file. A block with missing
+    # pixels is already scaled to floats.
     white: int = 0
 
 
@@ -73,7 +73,7 @@ def read_sample_layout(
     has_images = len(layout.shape) > 1
     dtype = layout.stack.dtype
     notes = []
-    # A table is thinned later, because it may be transposed first.
+    # For a table, the setting `every` is applied later, because the table may be transposed first.
     every = settings.every if has_images else 1
     indices = np.arange(0, layout.count, every)
     shape = (len(indices), *layout.shape)
@@ -213,9 +213,10 @@ def default_column_names(count: int) -> tuple[str, ...]:
 
 
 def make_class_column(values: Array, present: Array | None = None) -> Column:
-    """Make classes from (N,) numbers. Samples that are False in `present` get no class.
+    """Make classes from `numbers`, which has shape (N,).
 
-    Only the distinct numbers are turned into text, which keeps this fast.
+    A sample gets no class if its entry in `present` is False. Only the distinct numbers are turned into text,
+    which keeps this fast.
     """
     present = np.ones(len(values), bool) if present is None else present
     distinct = np.unique(values[present])

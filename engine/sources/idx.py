@@ -153,8 +153,8 @@ def _read_image_files(
 def _find_labels_file(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
     """Find the labels file of an images file, or return None.
 
-    A labels file with a matching name is preferred. Otherwise there must be exactly one labels file of the
-    right length that belongs to no other images file.
+    A labels file with a matching name is preferred. Otherwise a candidate must have the right length and must
+    not belong to another images file. It is used only if it is the only candidate.
     """
     labels = [other for other in beside if other.is_labels]
     named = [other for other in labels if _set_name(other.path.name) == _set_name(file.path.name)]

@@ -1,4 +1,4 @@
-"""Tell images from the other files that systems, tools and EigenLens itself leave in a folder.
+"""Separate images from the other files that systems, tools and EigenLens itself leave in a folder.
 
 Those other files are not samples, give no classes, and are not reported as skipped.
 """
@@ -24,8 +24,8 @@ _IMAGE_EXTENSIONS = frozenset(
 )
 _VIDEO_EXTENSIONS = ("mp4", "m4v", "mov", "avi", "mkv", "webm", "3gp")
 METADATA_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
-# These names are never metadata tables: Excel's lock files, READMEs, licences, and the example submission of
-# a competition.
+# Files with these names are never metadata tables. They are Excel's lock files, READMEs, licences, and the
+# example submission of a competition.
 _NOT_METADATA = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
 # This matches the header of EigenLens's own output tables that list samples. Those tables must not be
 # mistaken for the user's metadata tables.
@@ -89,7 +89,7 @@ def find_metadata_candidates(files: Sequence[str]) -> tuple[str, ...]:
 
 
 def is_document(name: str, head: bytes) -> bool:
-    """Return whether a file that cannot be read as an image was never meant to be one.
+    """Return whether an unreadable file is some other kind of file, and not a damaged image.
 
     `head` holds the first bytes of the file.
     """

@@ -19,7 +19,7 @@ _FILLER = r"(?:seg|sets?|data(?:set)?|images?|imgs?|split)"
 _SPLIT_NAME = re.compile(rf"(?:{_FILLER}[-_ ]?)?{_SPLIT_WORD}(?:[-_ ]?{_FILLER})?[-_ ]?[0-9]*", re.IGNORECASE)
 _SPLIT_PART = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.IGNORECASE)
 
-# A folder with such a name, beside the labelled splits, holds images without a class.
+# If a folder with such a name is next to the train and test folders, its images have no class.
 _UNLABELLED = re.compile(
     r"(?<![a-z])(?:unlabel+ed|unsup\w*|pred\w*|inference|unseen)(?![a-z])", re.IGNORECASE
 )
@@ -46,7 +46,10 @@ def parse_split_name(name: str) -> str:
 
 
 def find_split_in_path(path: str) -> str:
-    """Return the last split that a word of the path names, or an empty string if there is none."""
+    """Return "train", "val" or "test" if a word in the path means that split, or else an empty string.
+
+    If several words do, the last one counts.
+    """
     found = [
         match.lastindex
         for match in _SPLIT_PART.finditer(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", path))
@@ -135,7 +138,8 @@ def classify_by_filename(files: Sequence[str], max_classes: int) -> Column:
 
 
 def _are_plausible_classes(sizes: Counter[str], max_classes: int) -> bool:
-    # Two classes must have several files, so one cover_1.png among a camera's photos is not a class.
+    # At least two classes must have more than one file. Otherwise a single cover_1.png among a camera's
+    # photos would become a class.
     return 2 <= len(sizes) <= max_classes and sum(size > 1 for size in sizes.values()) >= 2
 
 
@@ -174,7 +178,7 @@ def split_file_names(files: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _split_into_fields(stem: str) -> list[str]:
-    """Split a name at its separators, but keep numbers such as `-4` and `0.25` whole between underscores."""
+    """Split a name at its separators. A number between underscores, such as `-4` or `0.25`, stays whole."""
     coarse = _COARSE_FIELD.findall(stem)
     return [
         part

@@ -25,9 +25,10 @@ def get_original_sizes(dataset: Dataset) -> Array:
 
 
 def compute_covered_box(size: Array, shape: tuple[int, ...], fit: str) -> Box:
-    """Return the box in an original image of `size` that a working image of `shape` covers.
+    """Return the area of the original image that the resized working image shows.
 
-    If the working image is padded, the box extends beyond the original image.
+    `size` is the original's width and height, and `shape` is the working image's shape. If the working image
+    is padded, the box extends beyond the original image.
     """
     working = np.array(shape[1::-1])
     scale = size / working if fit == "stretch" else (min if fit == "crop" else max)(size / working)
@@ -47,9 +48,10 @@ def get_originals(dataset: Dataset, fit: str, sizes: Array | None = None) -> Ori
 
 
 def with_lazy_originals(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
-    """Give a resized data set a loader of its original images.
+    """Add a loader of the original images to a data set whose images were resized.
 
-    `read` must read the source again at its native size. It is called when an original is first needed.
+    The function `read` must read the source again without resizing. It is called when an original is first
+    needed.
     """
     if dataset.originals or not dataset.stats.resized_count:
         return dataset
@@ -81,7 +83,9 @@ def reading_again(path: Path, name: str, moment: float) -> Iterator[None]:
     except InputError:  # The cause may be a size limit, and not a change of the file.
         require_unchanged(path, name, moment)
         raise
-    except Exception as error:  # Decoders raise any kind of error, and this file was decoded before.
+    except Exception as error:
+        # Decoders can raise any kind of error. This file was decoded before, so an error means that it
+        # changed.
         raise make_changed_error(name) from error
     require_unchanged(path, name, moment)
 

@@ -38,11 +38,14 @@ _UNKNOWN_FORMAT = (
     "is in no format that EigenLens reads. "
     "Open a folder or ZIP of images, a stack, a video, an array or a table"
 )
-MAX_IDX_FOLDER_FILES = 64  # A folder with more files is not searched for IDX files.
+MAX_IDX_FOLDER_FILES = 64  # A folder with more files than this is not searched for IDX files.
 
 
 def read_source(settings: Settings, progress: Progress = silent, preview: Preview | None = None) -> Dataset:
-    """Read `settings.source` with its `size`, `color`, `fit` and `background`. Two samples are required."""
+    """Read `settings.source`, using the settings `size`, `color`, `fit` and `background`.
+
+    The source must have at least two samples.
+    """
     dataset = _read(settings, progress, preview)
     # Some programs label every plane of a stack as a channel. A single sample cannot be analysed, so read the
     # planes as samples instead.
@@ -68,7 +71,8 @@ def read_like(
 ) -> Dataset:
     """Read a source so that its samples match an existing analysis. One sample is enough.
 
-    Images get the working `shape`, and a table gets the `columns`. Missing values are filled from `means`.
+    Images are converted to `shape`. A table must provide the features named in `columns`. Missing values are
+    filled from `means`.
     """
     averaged = settings.color == "gray"
     if len(shape) > 1:
@@ -105,7 +109,8 @@ def finish_dataset(
 ) -> Dataset:
     """Apply the remaining settings to a reader's result, and handle its missing values.
 
-    `like` holds the feature names of an existing analysis that the data set must match.
+    If the data set must match an existing analysis, pass that analysis's feature names as the argument
+    `like`.
     """
     if (
         dataset.files
@@ -131,7 +136,7 @@ def finish_dataset(
 
 
 def _is_already_thinned(dataset: Dataset, every: int) -> bool:
-    """Return whether the reader has already applied `every`, as the readers of stacks do."""
+    """Return whether the reader has already kept only every Nth sample, as the readers of stacks do."""
     numbers = [int(file.rpartition("#")[2]) for file in dataset.files if without_index(file) != file]
     return bool(numbers) and not any(number % every for number in numbers)
 
@@ -156,7 +161,8 @@ def _read_once(settings: Settings, progress: Progress, preview: Preview | None) 
             return _read_folder(path.resolve(), settings, progress, preview)
         if not path.is_file():
             raise InputError(f"{shown} is neither a folder nor an ordinary file. Save the data to a file.")
-        # Resolve only the folder, so that a symbolic link keeps its name and the labels file beside it.
+        # Resolve only the folder. If the file is a symbolic link, it then keeps its own name, and its labels
+        # file is looked for next to the link.
         return _read_file(path.parent.resolve() / path.name, settings, progress, preview)
     except OSError as error:
         raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error
@@ -176,7 +182,8 @@ def _read_folder(root: Path, settings: Settings, progress: Progress, preview: Pr
         if len(files) <= MAX_IDX_FOLDER_FILES
         else []
     )
-    # A single image beside IDX files is taken for a preview. With more images, the images are the data.
+    # A single image next to IDX files is treated as a preview of them. If there are more images, the images
+    # are the data.
     if non_images and len(files) - len(non_images) < 2:
         from engine.sources.idx import probe_idx_file, read_idx_folder
 

@@ -47,7 +47,7 @@ class SampleLayout:
 
     stack: Stack
     axes: SourceAxes
-    fixed: dict[int, int]  # For each axis that is held at one index, that index.
+    fixed: dict[int, int]  # This maps each axis that is fixed at a single index to that index.
     image_axes: tuple[int, ...]  # The row and column axes of an image, or the feature axis of a table.
     channel_axes: tuple[int, ...]  # The axes that are merged into the channels.
     is_rgb: bool  # Whether the channels are red, green and blue.
@@ -122,8 +122,8 @@ def is_no_data(values: Array, no_data: float) -> Array:
 def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> Array:
     """Put NaN where `missing` is true.
 
-    If any value is missing, integers become floats. With `scaled`, they are also divided by the maximum of
-    their dtype.
+    If any value is missing, integers become floats. If `scaled` is True, they are also divided by the maximum
+    of their dtype.
     """
     if missing is None or not missing.any():
         return values
@@ -136,8 +136,8 @@ def mark_missing(values: Array, missing: Array | None, scaled: bool = True) -> A
 def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool = False) -> SampleLayout:
     """Decide which axes of a stack hold the samples, the image and the channels.
 
-    By default the samples run along time, or else depth, or else an axis with no special meaning. With
-    `tables`, a sample may be a row of numbers instead of an image.
+    The default sample axis is time, or else depth, or else an axis with no special meaning. If `tables` is
+    True, a sample may be a row of numbers instead of an image.
     """
     shape, asked = stack.shape, settings.sample_axis
     if 0 in shape:
@@ -193,7 +193,10 @@ def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool
 
 
 def _guess_axis_letters(stack: Stack, asked: str) -> str:
-    """Guess the axis letters from the shape of an array. `asked` is the user's choice of sample axis."""
+    """Guess the axis letters from the shape of an array.
+
+    The argument `asked` is the sample axis that the user chose.
+    """
     shape, sample_axis = stack.shape, 0
     if asked.isdigit() and int(asked) < len(shape):
         sample_axis = int(asked)
@@ -231,7 +234,10 @@ def _format_axes(letters: str, shape: tuple[int, ...]) -> str:
 
 
 def describe_axes(axes: SourceAxes, bands: int, first: bool = False) -> str:
-    """Describe the axes of a source for the user. With `first`, the text speaks of its first file."""
+    """Describe the axes of a source for the user.
+
+    If `first` is True, the text says that it describes the source's first file.
+    """
     if axes.array:
         what = f"The array {quote_text(axes.array)}"
     else:
@@ -253,7 +259,7 @@ def fixed_indices(axes: SourceAxes, settings: Settings) -> dict[int, int]:
     """Return the setting `slice` as a mapping from axis number to index."""
     fixed = {}
     for name, _, index in (choice.partition("=") for choice in settings.slice):
-        # An unknown axis belongs to a new source that is still being read.
+        # Skip an axis that is not found. The setting then refers to a new source that is still being read.
         with suppress(InputError):
             fixed[_find_axis("", name, axes.letters, axes.shape)] = int(index)
     return fixed

@@ -21,10 +21,12 @@ from engine.sources.ignore import SYSTEM_NAMES
 ZIP_SIGNATURE = b"PK\3\4"
 UTF8_FLAG = 0x800
 UNICODE_PATH_FIELD = 0x7075  # The id of Info-ZIP's extra field for UTF-8 names. WinRAR writes it too.
-# macOS and Linux write UTF-8 without the flag, and Windows writes its own code page.
-# cp850 has the accented letters of cp437 at the same codes, cp932 extends Shift-JIS, and gb18030 extends GBK.
+# macOS and Linux write names in UTF-8 but do not set UTF8_FLAG. Windows uses its local code page. Three more
+# encodings need no entry: cp850 covers the accented letters of cp437, cp932 covers Shift-JIS, and gb18030
+# covers GBK.
 NAME_ENCODINGS = ("utf-8", "cp850", "cp932", "gb18030")
-_WORD = re.compile(rb"[\x40-\xff]+")  # No byte of a two-byte character is below 0x40.
+# Both bytes of a two-byte character are 0x40 or above, so this pattern never splits a character.
+_WORD = re.compile(rb"[\x40-\xff]+")
 _is_reading = ContextVar("is_reading", default=False)
 
 
@@ -77,7 +79,7 @@ def _declared_name(member: zipfile.ZipInfo) -> str:
 
 
 def _detect_name_encoding(names: list[bytes]) -> str:
-    """Detect the one encoding in which the program that made the ZIP wrote these names."""
+    """Detect the encoding of a ZIP's file names. One program wrote them all, so they share one encoding."""
     if not names:
         return "utf-8"
     import chardet
@@ -92,9 +94,9 @@ def _detect_name_encoding(names: list[bytes]) -> str:
 
 @contextmanager
 def reading_members() -> Iterator[None]:
-    """Keep the ZIP open for the length of a `with` block. Such blocks may be nested.
+    """Keep the ZIP open during a `with` block. Such blocks may be nested.
 
-    Always read members inside this block, so that none comes from an earlier version of the file.
+    Always read members inside this block. Otherwise a member could come from an earlier version of the ZIP.
     """
     if _is_reading.get():
         yield

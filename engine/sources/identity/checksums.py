@@ -1,4 +1,4 @@
-"""Compute the checksums and signatures by which samples are recognised later."""
+"""Compute checksums and signatures, which are used to recognise the samples later."""
 
 import zlib
 from contextlib import suppress
@@ -13,8 +13,8 @@ from engine.errors import InputError
 from engine.settings import READER_VERSION, Settings
 from engine.sources.reading import read_like
 
-# A signature is a grid with this many cells on each side. That is enough to tell a retouched image from a
-# different one, and too coarse to reveal the image.
+# An image's signature is a tiny grey copy with this many cells on each side. That is enough to distinguish a
+# retouched image from a different one, and too coarse to reveal the image.
 SIGNATURE_SIDE_CELLS = 4
 CHECKING_STAGE = "Checking the samples"
 # Earlier reader versions could give other pixel values for these formats.
@@ -29,7 +29,7 @@ def get_read_parameters(dataset: Dataset, settings: Settings) -> ReadParameters:
 
 
 def may_be_read_differently(known: Identities, dataset: Dataset) -> bool:
-    """Return whether an earlier release may have read other values from these same files."""
+    """Return whether an earlier release of EigenLens may have read other pixel values from these files."""
     if (
         known.read_parameters is None
         or known.read_parameters.reader >= READER_VERSION
@@ -56,9 +56,10 @@ def compute_identities(dataset: Dataset, settings: Settings, progress: Progress)
 def compute_comparable_identities(
     parameters: ReadParameters | None, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Identities:
-    """Compute identities that can be compared with earlier ones, which were read with `parameters`.
+    """Compute identities that can be compared with those of an earlier reading.
 
-    If the data set was read with other parameters, its source is read again.
+    `parameters` says how the source was read that time. If the data set was read differently, its source is
+    read again with `parameters`.
     """
     current = get_read_parameters(dataset, settings)
     if (
@@ -72,8 +73,8 @@ def compute_comparable_identities(
             dataset = read_like(settings.source, parameters.shape, parameters.columns, earlier, progress)
     if dataset.saved_thumbnails:
         return dataset.saved_thumbnails.identities
-    # Images with different channels are not compared, so that one page of a stack is never paired with a
-    # sample that has this page as a channel.
+    # Images with different channels are not compared. Otherwise one page of a stack could be paired with a
+    # multichannel sample that contains this page as one channel.
     comparable = parameters is not None and len(parameters.shape) > 1 and not dataset.is_table
     comparable = (
         comparable
@@ -93,7 +94,10 @@ def compute_comparable_identities(
 
 
 def find_unchanged(known: Identities, now: Identities, rows: Array) -> Array:
-    """Return whether each known sample has exactly the same content at its row of `now`, shape (M,)."""
+    """Return whether the content of each sample in `known` is exactly the same as before, shape (M,).
+
+    `rows` gives the index of each of these samples in the argument `now`, or -1.
+    """
     same: Array = (rows >= 0) & np.equal(now.checksums[rows], known.checksums)
     return same
 
@@ -119,8 +123,9 @@ def compute_sample_checksums(pixels: Array, progress: Progress, dtype: str = "")
 def compute_signatures(pixels: Array, progress: Progress) -> Array:
     """Return a signature of each sample that stays similar after a small change.
 
-    A table's signatures are its own values. An image's signature is the mean grey of 4 x 4 cells, centred on
-    zero and scaled to a norm of 127. The result for images is int8, shape (M, 16).
+    A table row's signature is its own values. An image is divided into 4 x 4 cells, and its signature is the
+    mean grey value of each cell. These 16 values are centred on zero and scaled to a norm of 127. The result
+    for images is int8, shape (M, 16).
     """
     if pixels.ndim == 2:
         return pixels
@@ -137,7 +142,10 @@ def compute_signatures(pixels: Array, progress: Progress) -> Array:
 
 
 def _cell_mean_weights(side: int) -> Array:
-    """Return the weights that average `side` pixels into 4 cells, shape (4, side)."""
+    """Return the weights that average a line of pixels into 4 cells, shape (4, side).
+
+    The argument `side` is the number of pixels in the line.
+    """
     members = np.arange(side) * SIGNATURE_SIDE_CELLS // side == np.arange(SIGNATURE_SIDE_CELLS)[:, None]
     weights: Array = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
     return weights

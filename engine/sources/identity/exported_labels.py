@@ -43,11 +43,12 @@ class ExportedLabels:
     rows: list[list[str]]
     added_titles: list[str]  # The titles of the columns that the user added.
     samples: Array  # For each row, the index of its sample in the data set, or -1.
-    retouched: list[str]  # The edited samples that were recognised by signature, as their checksum changed.
+    # The edited samples whose checksum has changed. They were recognised by their signature instead.
+    retouched: list[str]
 
     @property
     def unmatched_rows(self) -> list[list[str]]:
-        """The edited rows that have no sample."""
+        """The rows where the user changed the class, but whose sample was not found."""
         return [row for row, at in zip(self.rows, self.samples, strict=True) if at < 0 and row[1] != row[2]]
 
 
@@ -83,7 +84,10 @@ def retouched_notes(files: Sequence[str]) -> list[str]:
 
 
 def load_labels(dataset: Dataset, settings: Settings, progress: Progress) -> Labels:
-    """Return the labels that `settings.labels` selects, with exported labels applied but no class edits."""
+    """Return the labels that `settings.labels` selects.
+
+    An exported labels file is applied to them, but the class edits in the settings are not.
+    """
     rule = settings.labels
     is_chosen = rule not in LABEL_RULES and is_export(expand_user_path(rule))
     labels = find_labels(dataset, "auto" if is_chosen else rule, settings.class_column)
@@ -175,10 +179,11 @@ def _parse_read_parameters(text: str, dataset: Dataset, settings: Settings) -> R
 def _apply_export(
     labels: Labels, export: ExportedLabels, path: Path, use_all_rows: bool, has_class_column: bool
 ) -> Labels:
-    """Return the labels with the classes and the added columns of an exported file.
+    """Apply the classes and the added columns of an exported file to the labels.
 
-    Without `use_all_rows`, a row that was never edited does not replace the source's class. With
-    `has_class_column`, a row applies only if its source class equals the value in the chosen column.
+    A row that was never edited replaces the source's class only if `use_all_rows` is True. `has_class_column`
+    means that a class column was chosen. A row then applies only if the source class that it records equals
+    the sample's value in that column.
     """
     from engine.sources.tables.typed_columns import parse_columns
 

@@ -1,4 +1,7 @@
-"""Pair the samples of two readings of a source. A sample with two possible partners stays unpaired."""
+"""Find out which samples are the same after a source has been read again.
+
+Each old sample is paired with a new one, its partner. A sample with two possible partners stays unpaired.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
@@ -19,9 +22,10 @@ MAX_COMPARED_CELLS = 2_000_000_000
 def pair_samples(old: Identities, new: Identities, progress: Progress, any_copy: bool = False) -> Array:
     """Return the row in `new` of each sample in `old`, or -1 if it has none, shape (M,).
 
-    Content is compared first, because names can be swapped and rows renumbered. Among identical samples, the
-    name, the folder and the neighbours decide. With `any_copy`, any identical sample is accepted after that.
-    A sample whose content has changed is paired only if it still resembles its old version.
+    Content is compared first, because names can be swapped and rows renumbered. Identical samples are told
+    apart by their name, their folder and their neighbours. If that fails and `any_copy` is True, any
+    identical sample is accepted. A sample whose content has changed is paired only if it still resembles its
+    old version.
     """
     if old.files == new.files and np.array_equal(old.checksums, new.checksums):
         return np.arange(len(old.files))
@@ -51,7 +55,7 @@ def pair_samples(old: Identities, new: Identities, progress: Progress, any_copy:
 
 
 class _Side:
-    """The samples of one reading, and the partner that each has so far.
+    """Either the old or the new samples, with the partner that has been found for each so far.
 
     A sample's parent is its folder, or the stack or table that holds it. A sample in a stack or table has an
     empty file name.
@@ -75,7 +79,10 @@ class _Side:
         return rows
 
     def nearest_paired_rows(self, direction: int) -> Array:
-        """Return the nearest paired row before (`direction` -1) or after (1) each row, or -1, shape (M,)."""
+        """For each row, return the nearest row that already has a partner, or -1 if there is none.
+
+        A `direction` of -1 searches backwards, and 1 searches forwards. The result has shape (M,).
+        """
         paired = np.flatnonzero(self.partners >= 0)
         after = np.searchsorted(paired, np.arange(len(self.partners)))
         rows: Array = np.r_[paired, -1][after - (direction < 0)]
@@ -96,9 +103,10 @@ class _Pairs:
         key: Callable[[_Side, int], Hashable],
         accept: Callable[[list[int], list[int]], bool] = lambda old, new: len(old) == len(new) == 1,
     ) -> None:
-        """Group the unpaired rows by `key`, and pair them in order in each group that `accept` approves.
+        """Pair old and new rows that are still unpaired and have the same `key`.
 
-        Rows with an empty key are not paired.
+        The function `accept` gets the old and the new rows of one key. If it returns True, they are paired in
+        order. Rows with an empty key are not paired.
         """
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, side in enumerate((self.old, self.new)):
@@ -112,7 +120,7 @@ class _Pairs:
                     self.pair(old, new)
 
     def follow_renamed_parents(self) -> None:
-        """Rename each old folder or stack to the new one that holds most of its paired samples."""
+        """Give each old folder or stack the name of the new one where most of its paired samples are now."""
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for parent, partner in zip(self.old.parents, self.old.partners.tolist(), strict=True):
             if partner >= 0:
@@ -121,9 +129,10 @@ class _Pairs:
         self.old.parents = [renamed.get(parent, parent) for parent in self.old.parents]
 
     def join_copies(self, by_class: bool, neighbour: int) -> None:
-        """Pair identical samples with the same parent, if their number has not changed.
+        """Pair identical samples in the same folder, stack or table, if there are as many copies as before.
 
-        With a `neighbour` of -1 or 1, the nearest paired sample before or after them must also be the same.
+        If `neighbour` is -1, the copies must also come after the same paired sample as before. If it is 1,
+        they must come before the same paired sample.
         """
         anchors = {
             self.old: np.r_[self.old.partners, -1][self.old.nearest_paired_rows(neighbour)],
@@ -137,7 +146,7 @@ class _Pairs:
         self.join(key, lambda old, new: len(old) == len(new))
 
     def join_changed_files(self) -> None:
-        """Pair files that were saved again or retouched, but not a different image that has the same name."""
+        """Pair files that were saved again or retouched. A different image with the same name is rejected."""
         before, now = self.old.known.signatures, self.new.known.signatures
 
         def resembles(old: list[int], new: list[int]) -> bool:

@@ -22,7 +22,10 @@ from engine.sources.identity.pairing import pair_samples
 
 @dataclass(frozen=True, eq=False)
 class Remapping:
-    """How the samples changed between two readings. It applies to any settings, such as those of Undo."""
+    """How the samples changed when their source was read again.
+
+    It can be applied to any settings, including the earlier ones that are kept for Undo.
+    """
 
     names: Mapping[str, str]  # The new name of each sample that still exists, by its old name.
     # The checksum of each sample that is gone, by its old name.
@@ -48,14 +51,14 @@ class Remapping:
         placed = [replace(edit, file=self.names[edit.file]) for edit in edits if edit.file in self.names]
         lost = [replace(e, checksum=self.lost.get(e.file)) for e in edits if e.file not in self.names]
         waiting = [*old.unplaced, *lost]
-        # A newly lost sample with a checksum cannot be one of the new samples, or pairing would have found
-        # it.
+        # Leave out the edits that have just lost their sample and have a checksum. If that sample were among
+        # the new ones, `pair_samples` would have found it.
         returned = self._find_returned([*old.unplaced, *(edit for edit in lost if edit.checksum is None)])
         placed += [replace(edit, file=returned[edit]) for edit in waiting if edit in returned]
         new = with_edits(old, placed, [edit for edit in waiting if edit not in returned])
         edited_classes = {name for _, name in new.class_edits}
-        # A class that came only from edits disappears with those edits. `self.classes` has the source's
-        # classes.
+        # A class that was created only by edits is removed when those edits are gone. The source's own
+        # classes are handled by `self.classes`.
         replacements = {name: () for _, name in old.class_edits if name not in edited_classes} | dict(
             self.classes
         )
@@ -67,7 +70,7 @@ class Remapping:
         return replace(new, classes=tuple(dict.fromkeys(new_classes)))
 
     def _find_returned(self, edits: list[Edit]) -> dict[Edit, str]:
-        """Return the sample's new name for each waiting edit whose sample has come back."""
+        """Find the unplaced edits whose sample is back in the source. Map each to its sample's new name."""
         candidates = defaultdict(list)
         for name, checksums in self.arrived.items() if edits else ():
             for checksum in set(checksums):
@@ -91,7 +94,7 @@ def remap_by_name(dataset: Dataset) -> Remapping:
 def compute_remapping(
     known: Identities, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Remapping:
-    """Match the `known` samples to those of `dataset`, which was read with these settings."""
+    """Match the earlier samples in `known` to those of `dataset`, which was read with these settings."""
     now = compute_comparable_identities(known.read_parameters, dataset, settings, progress)
     rows = pair_samples(known, now, progress)
     if may_be_read_differently(known, dataset) and known.files == now.files:
@@ -106,8 +109,9 @@ def compute_remapping(
     }
     checksums, taken = dict(zip(now.files, now.checksums.tolist(), strict=True)), set(names.values())
     new_rows = [row for row, file in enumerate(dataset.files) if file not in taken]
-    # Keep each new sample's checksum at the current size and colour too. When a lost sample returns, it can
-    # change the set back to the size or colour that its waiting edit was stored with.
+    # Also keep each new sample's checksum at the current size and colour mode. When a lost sample returns,
+    # the data set may go back to an earlier size or colour mode. The sample's unplaced edit then has a
+    # checksum that was computed in that format.
     new_checksums = compute_sample_checksums(dataset.pixels, progress)[new_rows].tolist() if new_rows else []
     return Remapping(
         names,
@@ -126,8 +130,8 @@ def _remap_classes(
 ) -> dict[str, tuple[str, ...]]:
     """Return the classes that replace each old class.
 
-    A class that the source still has stays itself. Any other is replaced by the current classes of its
-    samples.
+    A class that the source still has is kept. Any other class is replaced by the classes that its samples
+    have now.
     """
     classes = load_labels(dataset, settings, progress).classes
     now = dict(zip(dataset.files, classes.texts(), strict=True))
@@ -135,7 +139,8 @@ def _remap_classes(
     before = known.classes.texts() if known.classes else [file.rpartition("/")[0] for file in known.files]
     for file, old in zip(known.files, before, strict=True):
         successors[old][now[names[file]] if file in names else ""] = None
-    # Without stored classes, also try each ending of the folder: train/cat may have given the class cat.
+    # If no classes were stored, the folder paths are used instead. Also try the last parts of each path,
+    # because the folder train/cat may have given the class cat.
     for folder in list(successors) if not known.classes else ():
         while folder.count("/") and (name := folder.partition("/")[2]):
             successors[name] |= successors[folder]

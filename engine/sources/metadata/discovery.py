@@ -19,10 +19,11 @@ from engine.sources.zip_files import ZIP_SIGNATURE, open_file_or_member, reading
 LABELS_FILES = tuple(
     f"{stem}.{ending}" for stem in ("labels", "metadata") for ending in ("csv", "tsv", "xlsx")
 )
-# At most this many files beside a one-file source are opened. Files that are named after the source do not
-# count.
+# For a source that is a single file, at most this many other files in its folder are opened. Files that are
+# named after the source do not count.
 MAX_FILES_BESIDE = 2_000
-# A larger workbook beside a one-file source is read only if it is named after the source or mentions it.
+# For a source that is a single file, a workbook in its folder is searched if it is smaller than this. A
+# larger one is read only if it is named after the source or mentions it.
 MAX_SEARCHED_WORKBOOK_BYTES = 2_000_000
 # An export gets this name if the user already has a labels.csv.
 FALLBACK_EXPORT_NAME = "eigenlens-labels.csv"
@@ -51,7 +52,7 @@ def _first_line(path: Path) -> bytes:
 def find_metadata_files(dataset: Dataset) -> dict[Path, bool]:
     """Return the user's files that may be metadata tables, in order of priority.
 
-    Each path maps to whether the file is named as a labels file, such as labels.csv.
+    Each path maps to True if its name is typical of a labels file, such as labels.csv.
     """
     if dataset.root is None:
         return {}
@@ -95,10 +96,10 @@ def _is_own_output(path: Path, root: Path) -> bool:
 
 
 def _find_files_beside(dataset: Dataset, folder: Path) -> list[Path]:
-    """Find the possible metadata tables beside a one-file source.
+    """Find the possible metadata tables in the folder of a source that is a single file.
 
-    The folder may hold unrelated files. So a file must mention the source's samples or, for images, be named
-    after the source or be a small workbook.
+    The folder may hold unrelated files, so a file normally must mention the source's samples. If the source
+    holds images, a file named after the source and a small workbook are accepted too.
     """
     paths, stem = [], dataset.name.partition(".")[0]
     with suppress(OSError):
@@ -133,7 +134,10 @@ def find_exports(dataset: Dataset) -> list[Path]:
 
 
 def belongs_to(path: Path, dataset: Dataset) -> bool:
-    """Return whether an export's path shows that it belongs to this source, even if all samples changed."""
+    """Return whether the path of an exported file shows that it belongs to this source.
+
+    This works even if all samples have changed.
+    """
     if is_one_file(dataset) or _is_zipped(dataset):
         return path.name == f"{dataset.name}.labels.csv"
     return any(is_same_file(path, export) for export in find_exports(dataset))

@@ -16,11 +16,15 @@ from engine.sources.tables.typed_columns import (
     parse_columns,
 )
 
-ORIGINAL_PATH = "original_path"  # This column marks the metadata table of a cleaned copy.
+# When EigenLens exports a cleaned copy of a data set, its metadata table has this column.
+ORIGINAL_PATH = "original_path"
 
 
 def join_tables(dataset: Dataset, tables: Sequence[MetadataTable], guess: bool) -> Labels:
-    """Join the tables into labels. Without `guess`, only a title such as "class" makes a column the class."""
+    """Join the tables into labels.
+
+    If `guess` is False, a column becomes the class column only if it has a title such as "class".
+    """
     count = len(dataset.files)
     cells, origins = _merge_columns(tables)
     notes = [note for table in tables for note in table.notes]
@@ -35,7 +39,7 @@ def join_tables(dataset: Dataset, tables: Sequence[MetadataTable], guess: bool) 
         columns |= parse_columns({title: column}, origins[title].name)
 
     if ORIGINAL_PATH in cells and "class" in cells:
-        # A cleaned copy states its classes, even if it has none, so nothing is guessed.
+        # The table of an exported cleaned copy always has a class column. Do not guess, even if it is empty.
         classes, origin = Column.from_texts(cells["class"]), origins["class"]
         if not classes.names:
             return Labels("source", "No classes", classes, columns, tuple(notes))
@@ -70,7 +74,10 @@ def join_tables(dataset: Dataset, tables: Sequence[MetadataTable], guess: bool) 
 def _choose_rule(
     dataset: Dataset, tables: Sequence[MetadataTable], origin: MetadataTable, class_title: str
 ) -> str:
-    """Return the path of the table with the classes, or "source" if no single file on disk has them all."""
+    """Return the label rule: the path of the table that holds the classes.
+
+    Return "source" instead if the classes come from several files, or from a file inside a ZIP.
+    """
     several = any(
         table.path != origin.path and table.matched - origin.matched and class_title in table.columns
         for table in tables
@@ -133,8 +140,9 @@ def _decode_one_hot(flags: dict[str, list[str]]) -> list[str]:
 def _guess_class_column(columns: dict[str, Column], origins: dict[str, MetadataTable]) -> str:
     """Return the title of the column that most likely holds the classes, or an empty string.
 
-    The candidates are the columns of a labels file, and the column of any table that has only one. The first
-    suitable text column wins. A numeric column wins only if no other column is suitable.
+    Every column of a labels file is a candidate. In any other table, a column is a candidate only if it is
+    the only column. The first suitable text column wins. A numeric column wins only if no other column is
+    suitable.
     """
     suitable = [
         title

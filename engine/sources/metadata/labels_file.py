@@ -40,7 +40,7 @@ _FRAME_COLUMN_TITLES = (
 _BOX_COLUMN_TITLE = re.compile(
     r"(?:b?box)?(?:[xy](?:min|max|[012]|cent(?:er|re))?|[wh]|left|top|right|bottom)"
 )
-# If the first rows of a table name no sample, this many more cells are searched for a sample's name.
+# If the first rows of a table contain no sample name, this many more cells are searched for one.
 MAX_SEARCHED_CELLS = 300_000
 
 
@@ -56,7 +56,8 @@ class MetadataTable:
     columns: dict[str, list[str]]  # Each column has one cell per sample, empty if the sample has no row.
     matched: set[int]  # The indices of the samples that have a row.
     notes: list[str]
-    # Whether the user chose the file or named it as a labels file. Other tables are found by their content.
+    # Whether the user chose this file or gave it a name such as labels.csv. Other tables are found by their
+    # content.
     is_labels_file: bool
 
     @property
@@ -65,7 +66,10 @@ class MetadataTable:
 
 
 def read_metadata_tables(path: Path, finder: SampleFinder, is_labels_file: bool) -> list[MetadataTable]:
-    """Return the table in a text file, or one table for each worksheet that names samples."""
+    """Return the metadata tables in a file.
+
+    A text file holds one table. A workbook gives one for each worksheet that contains sample names.
+    """
     try:
         with open_file_or_member(finder.root, path) as file:
             if file.read(4) == ZIP_SIGNATURE:
@@ -129,7 +133,8 @@ def _read_table(table: RawTable, path: Path, finder: SampleFinder, is_labels_fil
             f"The names in {table.name}, such as {quote_text(finder.ambiguous)}, each fit several files. "
             "Give their folders too."
         )
-    # A few rows may name samples by chance. Trust them if every row matches and a class column exists.
+    # If only a few rows match samples, that may be chance. Still trust the table if all of its rows match and
+    # it has a class column.
     is_trusted = not unmatched and any(normalize_title(title) in METADATA_CLASS_TITLES for title in header)
     is_sparse = 2 * len(chosen) < min(len(finder.files), len(unmatched) + 3)
     if not chosen or (is_sparse and not is_labels_file and not is_trusted):
@@ -274,7 +279,8 @@ def _find_columns(
             file_column = next(
                 (column for column in named if hits[column]), best if hits[best] or not named else named[0]
             )
-            # In a header of two rows, the lower one repeats the merged title of the file names.
+            # A header can have two rows. The title of the file name column is then a merged cell, so it
+            # appears in both rows.
             lower = above[index + 1] if index + 1 < min(first, len(above)) else []
             if named and lower[file_column : file_column + 1] == [titles[file_column]]:
                 return _join_titles(titles, lower), file_column, index + 2
@@ -288,7 +294,7 @@ def _find_columns(
 
 
 def _join_titles(upper: list[str], lower: list[str]) -> list[str]:
-    """Return the titles of the row that names more columns, with its gaps filled from the other row."""
+    """Join two header rows. Take the row with more titles, and fill its empty cells from the other row."""
     if sum(map(bool, lower)) > sum(map(bool, upper)):
         upper, lower = lower, upper
     return [title or other for title, other in zip_longest(upper, lower, fillvalue="")]
@@ -299,7 +305,8 @@ def _match_rows(
 ) -> tuple[dict[int, Row], list[str]]:
     """Return the row of each sample, and the names that match no sample.
 
-    With `merge`, several rows for one sample become one row, which keeps only the cells that they agree on.
+    If `merge` is True, several rows for one sample become one row. That row keeps a cell only if the rows
+    agree on its value.
     """
     chosen: dict[int, Row] = {}
     ranks: dict[int, int] = {}

@@ -43,10 +43,10 @@ class SampleFinder:
         self.prefixes: dict[Path, str] = {}
 
     def find(self, cell: str, table_folder: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
-        """Return the sample that a cell names and the rank of the match (0 is exact), or None.
+        """Return the index of the sample that `cell` refers to and the rank of the match, or None.
 
-        `table_folder` is the folder of the labels file. If several folders hold a file of that name, another
-        cell of the `row` may say which folder is meant.
+        Rank 0 is an exact match. `table_folder` is the folder of the labels file. If several folders hold a
+        file of that name, another cell of the `row` may say which folder is meant.
         """
         if (
             (found := self._find(cell, table_folder))
@@ -74,7 +74,7 @@ class SampleFinder:
         ]
 
     def was_left_out(self, name: str) -> bool:
-        """Return whether the source has this sample, although the data set does not."""
+        """Return whether this sample exists in the source but was left out of the data set."""
         stack, _, index = name.rpartition("#")
         return name in self.left_out or (
             stack == self.stack and index.isdecimal() and int(index) < self.frames
@@ -92,7 +92,7 @@ class SampleFinder:
             sample = self._by_path.get(spelling, self._by_ending.get(spelling))
             if sample is not None:
                 return None if sample == _AMBIGUOUS else (sample, 1)
-        # The cell may also give a longer path, which starts at an earlier location of the folder.
+        # The cell may also give a longer path, such as an absolute path from before the folder was moved.
         for ending in _path_endings(name)[1:]:
             if self._by_path.get(ending, _AMBIGUOUS) != _AMBIGUOUS:
                 folder = _normalize_path(escape_undecodable(self.root.name)) if self.root else ""
@@ -100,7 +100,10 @@ class SampleFinder:
         return None
 
     def _prefix(self, table_folder: Path) -> str:
-        """Return the prefix for the names in a labels file, which are relative to that file's subfolder."""
+        """Return the path from the source's root to the folder of a labels file.
+
+        The names in a labels file are relative to its folder, so they need this prefix.
+        """
         if table_folder not in self.prefixes:
             folder, prefix = table_folder.resolve(), ""
             if self.root and self.root in folder.parents:

@@ -1,4 +1,4 @@
-"""Choose and apply a label rule. No pixels are read."""
+"""Choose and apply a label rule, which says where the classes come from. No pixels are read."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ from engine.sources.layout import (
 from engine.sources.metadata.discovery import find_metadata_files, is_one_file
 from engine.sources.zip_files import reading_members
 
-# The search for labels stops after this many text files and workbooks that give none.
+# The search stops after it has tried this many text files and workbooks that contain no labels.
 MAX_UNUSABLE_FILES = 200
 # This limits the cells of all labels files together. Each of their columns has a cell for every sample.
 MAX_METADATA_CELLS = 50_000_000
@@ -33,13 +33,15 @@ _NOTES_ON_CLASS_CHOICE = re.compile(
 def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
     """Find the classes and columns by `rule`: auto, folder, filename, none, source or a file's path."""
     labels = with_chosen_class(dataset, _apply_rule(dataset, rule), class_column)
-    if "NA" in labels.classes.names:  # NA can mean a missing value, as in R, or North America.
+    if "NA" in labels.classes.names:
+        # "NA" can mean a missing value, as it does in R. It can also be a real class, such as North America.
         note = "'NA' was read as a class. If it means that there is none, leave those cells empty."
         labels = replace(labels, notes=(*labels.notes, note))
     spellings: dict[str, str] = {}
     for name in labels.classes.names:
         other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(". "), name)
-        if other != name:  # Only the user knows whether this is a typo. In EMNIST, A and a do differ.
+        if other != name:
+            # Only the user knows whether this is a typo. In EMNIST, "A" and "a" really are different classes.
             note = f"{quote_text(other)} and {quote_text(name)} are spelt alike, but are two classes."
             return replace(labels, notes=(*labels.notes, note))
     return labels
@@ -156,7 +158,10 @@ def _columns_from_file_names(dataset: Dataset) -> dict[str, Column]:
 
 
 def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
-    """Read the `chosen` metadata table or, if none is chosen, every table found that names samples."""
+    """Read the metadata table that the user chose.
+
+    If `chosen` is not given, read every table that is found and contains sample names.
+    """
     paths = {expand_user_path(chosen): True} if chosen else find_metadata_files(dataset)
     nothing = Labels.without_classes(len(dataset.files))
     if not paths:
@@ -181,9 +186,9 @@ def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
             except InputError as error:
                 if chosen:
                     raise
-                # The user did not choose this file, so its errors must not stop the data set from opening. An
-                # unrelated file beside a single stack or table probably describes other data, and gets no
-                # note.
+                # The user did not choose this file, so its errors must not stop the data set from opening. If
+                # the source is a single stack or table, an unrelated file in its folder probably describes
+                # other data. The user gets no note about such a file.
                 is_about_other_data = isinstance(error, UnrelatedTableError) and (
                     not is_labels_file or dataset.labels or is_one_file(dataset)
                 )

@@ -1,4 +1,4 @@
-"""Work out from a table's first rows where its data start and what role each column has."""
+"""Use a table's first rows to find where its data start and what role each column has."""
 
 import math
 import re
@@ -21,7 +21,7 @@ _NUMBERING_TITLE = re.compile(
     r"[-_. ]*(?:no\.?|nr\.?|num|number|code|#)|subject|patient|participant|specimen|obs|sample|serial",
     re.IGNORECASE,
 )
-# Such a title marks an identifier if the column holds whole numbers that nearly all differ.
+# A column with such a title is an identifier if it holds whole numbers that nearly all differ.
 _KEY_TITLE = re.compile(
     r"seqn|(?!.*(?:acid|lipid|solid|fluid|liquid|humid|oid)).*id|.*\b(?:code|code number)", re.IGNORECASE
 )
@@ -55,7 +55,7 @@ def filled_width(cells: list[str]) -> int:
 
 
 def find_pixel_columns(names: list[str]) -> list[int]:
-    """Return the indices of the columns that are named as pixels, if their count is a square number."""
+    """Return the indices of the columns with pixel names, if there are enough for exactly a square image."""
     named = [index for index, name in enumerate(names) if _PIXEL_NAME.fullmatch(name)]
     return named if len(named) > 1 and math.isqrt(len(named)) ** 2 == len(named) else []
 
@@ -147,7 +147,10 @@ def find_columns(table: RawTable, head: list[Row], settings: Settings) -> TableL
 
 
 def _is_subheader(row: list[str], numeric: list[int]) -> bool:
-    """Return whether a row has mostly words in the numeric columns. "1" is allowed, as it is a unit too."""
+    """Return whether a row has mostly words in the numeric columns, as a row of units does.
+
+    The only number allowed is "1", because it is the unit of a dimensionless quantity.
+    """
     cells = [row[index] for index in numeric if index < len(row) and not is_missing(row[index])]
     words = [cell for cell in cells if not is_number(cell)]
     return (
@@ -190,7 +193,7 @@ def _holds_numbers(cells: list[str]) -> bool:
 
 
 def _strip_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
-    """Remove the `#` that starts a header in a space-delimited file, and the text of a comment line.
+    """Remove the `#` that starts a header in a space-delimited file. Reduce a comment line to its `#`.
 
     In such a file the `#` is a cell of its own. numpy.savetxt writes its header in this way.
     """
@@ -205,7 +208,8 @@ def _find_header(
 ) -> tuple[int | None, int]:
     """Return the index of the header row, or None without one, and the index of the first data row."""
     filled = [sum(map(bool, row)) for row in rows]
-    doubtful = []  # These rows could be a title such as `Year,2024`, or data with a missing value.
+    # These rows are ambiguous. Each could be a caption such as `Year,2024`, or data with a missing value.
+    doubtful = []
     for start, row in enumerate(rows):
         numbers = sum(index < len(row) and is_number(row[index]) for index in numeric)
         if 2 * numbers >= len(numeric) and 2 * filled[start] > max(filled):
@@ -225,7 +229,10 @@ def _find_header(
     above = [index for index in range(start) if index not in doubtful]
 
     def fitness(index: int) -> tuple[int, bool, bool]:
-        """Rate a row as the header. A first row with numbers rates lower, as it may be a device's details."""
+        """Score how likely a row is to be the header.
+
+        The first row scores lower if it holds numbers, because it may describe the measuring device.
+        """
         if reader_version == 1:
             return filled[index], rows[index][0][:1] != "#", True
         return (
@@ -235,7 +242,8 @@ def _find_header(
         )
 
     fullest = max(above, key=fitness, default=None)
-    # A title fills only a few cells. A header names every column, except perhaps the row names.
+    # A caption above the table fills only a few cells. A header has a title for every column, except perhaps
+    # the column of row names.
     if fullest is None or filled[fullest] < max(min(2, width - 1), len(numeric) - 1):
         return None, min([*doubtful, start])
     return fullest, fullest + 1
@@ -269,7 +277,10 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
 
 
 def _is_wavelength_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Return whether a row holds wavelengths: sorted, many or evenly spaced, and far larger than the data."""
+    """Return whether a row holds wavelengths.
+
+    The values must be sorted and far larger than the data. They must also be numerous or evenly spaced.
+    """
     values, others = (
         [
             abs(min(parse_with_each_mark(cells[index]).values(), default=0))
@@ -321,10 +332,11 @@ def unique_titles(given: list[str]) -> tuple[str, ...]:
 def _choose_decimal_marks(columns: list[list[str]], delimiter: str) -> list[str]:
     """Choose the decimal mark of each column, or "" if it is unknown.
 
-    A column's own cells decide first, and then those of the whole table. Failing that, a semicolon delimiter
-    implies a decimal comma.
+    The column's own cells are checked first, and then the cells of the whole table. If neither shows the
+    mark, a semicolon delimiter implies a decimal comma.
     """
-    if not delimiter:  # A workbook stores real numbers, which are always read with a point.
+    if not delimiter:
+        # A workbook stores numbers as numbers, not as text, so they always arrive with a decimal point.
         return ["."] * len(columns)
     proven = [find_decimal_marks(cells) for cells in columns]
     anywhere = set[str]().union(*proven)

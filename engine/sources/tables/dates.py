@@ -1,7 +1,7 @@
 """Read a column of dates.
 
-dateutil reads the dates. It would also accept "3" or "May" and fill in the rest, so a column must first have
-the shape of complete dates.
+dateutil parses them, but it would also accept "3" or "May" and invent the missing parts. So the cells must
+first match a pattern for complete dates.
 """
 
 import re
@@ -32,7 +32,10 @@ _DATE_AND_TIME = re.compile(r"(.+)[ T](\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)Z?", r
 
 
 def parse_dates(cells: list[str]) -> Array | None:
-    """Return the days since 1970, or None unless all cells are dates with a clear order of day and month."""
+    """Return each date as days since 1970.
+
+    Return None if any cell is not a date, or if the order of day and month is unclear.
+    """
     if not cells or not any(shape.match(cells[0]) for shape in _DATE_SHAPES):
         return None
     try:
@@ -53,7 +56,7 @@ def _split_date_and_time(cell: str) -> tuple[str, time]:
 
 
 def _parse_days(texts: set[str]) -> dict[str, datetime]:
-    """Raise ValueError unless all texts are dates of one shape, and have only one reading."""
+    """Parse the dates. Raise ValueError unless they all have the same format and are unambiguous."""
     from dateutil.parser import isoparse, parse
 
     if all(map(_ISO_DATE.fullmatch, texts)):
@@ -73,7 +76,10 @@ def _parse_days(texts: set[str]) -> dict[str, datetime]:
 
 
 def _parse_in_order(texts: set[str], day_first: bool) -> dict[str, datetime]:
-    """Raise ValueError if a date does not fit this order. dateutil alone would swap its day and month."""
+    """Parse the dates with the day first or the month first, and raise ValueError if one does not fit.
+
+    dateutil alone would silently swap the day and month of such a date.
+    """
     from dateutil.parser import parse
 
     days = {}

@@ -20,10 +20,11 @@ from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.zip_files import open_file_or_member
 
-# If charset_normalizer may choose any encoding, it mistakes a short Western file for Polish or Chinese.
-# Latin-1 can decode any bytes, so a file in an unlisted encoding still opens, and only its names are garbled.
+# The encodings are limited, because otherwise charset_normalizer mistakes a short Western file for Polish or
+# Chinese. Latin-1 can decode any bytes. So a file in an unlisted encoding still opens, and only its names are
+# garbled.
 NARROW_ENCODINGS = ["utf_8", "cp1252", "cp932", "cp949", "latin_1"]
-# UTF-16 and UTF-32 put a zero byte in every digit, delimiter and line end. The narrow encodings never do.
+# UTF-16 and UTF-32 put a zero byte in every digit, delimiter and line end. The encodings above never do.
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
 HEAD_LINES = 200
 HEAD_CHARACTERS = 300_000

@@ -44,8 +44,9 @@ def find_merged_ranges(xml: bytes) -> list[MergedRange]:
 def fill_merged(rows: Iterator[Row], ranges: Sequence[MergedRange]) -> Iterator[Row]:
     """Fill the empty cells that a merged cell covers.
 
-    A merged cell spreads sideways only into columns that an earlier row has used, and only if its row
-    holds something else. So a title, a heading above several columns and a footnote each stay one cell.
+    A value is copied sideways only into columns that an earlier row has used. Its row must also have another
+    filled cell. These rules keep a table's caption, a heading above several columns and a footnote in one
+    cell each.
     """
     if not ranges:
         yield from rows
@@ -67,7 +68,8 @@ def fill_merged(rows: Iterator[Row], ranges: Sequence[MergedRange]) -> Iterator[
             others = used_columns.intersection(merged.columns) if len(filled) > 1 else set()
             covers |= dict.fromkeys({first, *others}, _Cover(cells[first], merged.last_row, is_heading))
         for column, cover in covers.items():
-            # A row of years or wavelengths is recognised as the header by its empty first cell.
+            # Do not copy a title down into a row of numbers. Such a row may hold years or wavelengths, and it
+            # is recognised as the header only if its first cell stays empty.
             if column not in filled and not (cover.is_title and _has_numbers(cells)):
                 cells += [""] * (column + 1 - len(cells))
                 cells[column] = cover.text

@@ -31,7 +31,7 @@ class AmbiguousNumberError(ValueError):
 
 
 def parse_with_each_mark(cell: str) -> dict[str, float]:
-    """Return the cell's value for each decimal mark with which it is a finite number."""
+    """Parse a cell with each decimal mark. Return the value for each mark that gives a finite number."""
     text = cell.translate(_TO_ASCII).strip().removeprefix("'")
     if len(text) > 400:
         return {}

@@ -45,7 +45,7 @@ def read_packed(
     progress: Progress,
     preview: Preview | None,
 ) -> Dataset:
-    """Read a table in which each cell of the column `packed` lists the pixels of one image."""
+    """Read a table that has a whole image in one cell of each row. `packed` is the index of that column."""
     start = next(
         index
         for index, row in enumerate(head)
@@ -103,15 +103,17 @@ def to_bytes_if_lossless(values: Array) -> Array:
 def find_unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int], str | None]:
     """Detect images in a table without column names, such as MNIST as CSV.
 
-    The columns must be a square number of 8-bit values, with an optional class column before or after them.
-    Return the indices of the pixel columns and the name of the class column.
+    The values must be 8-bit, and the number of pixel columns must be a square, such as 28 x 28. A class
+    column may come before or after them. Return the indices of the pixel columns and the name of the class
+    column.
     """
     side, count = math.isqrt(len(names)), len(names)
     if side < 8 or count - side**2 > 1 or any(block.dtype != np.uint8 for block in blocks):
         return [], None
     if count == side**2:
         return list(range(count)), None
-    # A corner pixel is either constant or has many values, whereas a class column has a few.
+    # Decide whether the class column is the first or the last. The other one is a corner pixel, which is
+    # either constant or has many values. A class column has a few values.
     first, last = (len(np.unique(np.concatenate([block[:, at] for block in blocks]))) for at in (0, -1))
     if first > 1 and (last == 1 or first <= last):
         return list(range(1, count)), names[0]

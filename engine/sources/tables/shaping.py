@@ -95,7 +95,10 @@ def shape_table(
 
 
 def _transpose(dataset: Dataset) -> Dataset:
-    """Make each column a sample. The header names the samples, and a column of names names the features."""
+    """Make each column a sample.
+
+    The column titles become the sample names. If a column holds names, they become the feature names.
+    """
     label_columns = dataset.labels.columns if dataset.labels else {}
     naming = [
         column

@@ -40,7 +40,7 @@ from engine.sources.tables.workbook import is_workbook, open_workbook
 from engine.sources.zip_files import ZIP_SIGNATURE
 
 HEAD_ROWS = 200
-# This many cells are converted in one call. It is small, because the call holds the GIL.
+# This many cells are converted in one call. The number is small, because the call holds the GIL.
 BLOCK_CELLS = 50_000
 MAX_SUMMARY_ROWS = 8
 _TOTALS = r"(?:grand )?totals?|sum|summe|mean|average|avg|mittelwert|moyenne|median|合計|平均"
@@ -215,7 +215,8 @@ def _data_rows(table: RawTable, columns: TableLayout, rows: Iterator[Row], notes
     words, kept = [_summary_word(row, text_columns) for row in last_rows], len(last_rows)
     while kept > 2 and (word := words[kept - 1]) and word not in seen and words.count(word) == 1:
         kept -= 1
-    # Without a row of totals or means, words such as Max and SD are taken for names.
+    # Words such as Max and SD could be sample names. Their rows are left out only if there is also a row of
+    # totals or means.
     if not any(re.match(_TOTALS, word) for word in words[kept:]):
         kept = len(last_rows)
     if left_out := [str(row.number) for row in last_rows][kept:]:

@@ -16,7 +16,8 @@ from engine.sources.tables.delimited import normalize_title
 from engine.sources.tables.numerals import find_decimal_marks, is_missing, is_number, parse_number
 
 MAX_TYPED_COLUMNS = 500
-MAX_SPELLINGS = 1_000  # A column with at most this many distinct numbers keeps them as they were written.
+# If a column has at most this many distinct numbers, they keep the spelling that they have in the file.
+MAX_SPELLINGS = 1_000
 MAX_SORTED_CATEGORIES = 100_000
 ID_TITLE = re.compile(
     r"(?i:id|idx|index|no\.?|nr\.?|#|n°|№|(?:row|sample)[-_. ]?(?:no\.?|nr|num|number|names?|id|index)"
@@ -29,7 +30,7 @@ _MEASUREMENT_TITLE = re.compile(
 )
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 _SCIENTIFIC = re.compile(r"-?[0-9][.,][0-9]+[eE]\+0[0-5]")
-# This matches codes such as 007, which would lose their spelling if they were read as numbers.
+# This matches codes such as 007, which would lose their leading zeros if they were read as numbers.
 _CODE = re.compile(r"^0[0-9]|^[0-9]{16}|_", re.MULTILINE)
 
 
@@ -56,7 +57,10 @@ def parse_columns(columns: Mapping[str, list[str]], origin: str) -> dict[str, Co
 
 
 def parse_column(cells: list[str], distinct: list[str], codes_too: bool = False) -> Column:
-    """Parse a column as dates, numbers or else categories. With `codes_too`, 007 counts as a number."""
+    """Parse a column as dates, numbers or else categories.
+
+    A code with leading zeros, such as 007, counts as a number only if `codes_too` is True.
+    """
     known = [cell for cell in distinct if not is_missing(cell)]
     values = parse_dates(known)
     is_date = values is not None
@@ -130,14 +134,17 @@ def _count_values(column: Column) -> tuple[int, int]:
 
 
 def may_be_class(column: Column) -> bool:
-    """Check a column with a title such as "class". Return False if it holds identifiers or measurements."""
+    """Return whether a column titled "class" or similar is usable. Identifiers and measurements are not."""
     distinct, filled = _count_values(column)
     fractions = column.numbers is not None and bool((np.nan_to_num(column.numbers) % 1).any())
     return not ((filled >= 10 and distinct > 0.8 * filled) or (fractions and distinct > min(10, filled / 2)))
 
 
 def looks_like_class(title: str, column: Column) -> bool:
-    """Return whether a column with any title looks like classes: a few words, or codes from 0 or 1 upward."""
+    """Return whether a column's values look like classes: a few words, or codes from 0 or 1 upward.
+
+    The column does not need a title such as "class".
+    """
     distinct, filled = _count_values(column)
     if distinct > max(filled / 2, min(filled - 1, 5)) or ID_TITLE.fullmatch(title) or column.is_date:
         return False
@@ -157,7 +164,8 @@ def make_table_labels(
 ) -> Labels | None:
     """Make labels from the columns of a table that are not features.
 
-    The class is the column `named` or, if that is None, the only column in `guessed` that looks like classes.
+    The argument `named` is the title of the class column. If it is None, the titles in `guessed` are tried.
+    One of those columns is used if it is the only one that looks like classes.
     """
     extras, notes = parse_columns(columns, FROM_TABLE), []
     extras |= {title: replace(extras[title], origin=FROM_ROW_NAMES) for title in ids if title in extras}

@@ -15,7 +15,7 @@ from engine.sources import limits
 from engine.sources.tables.delimited import RawTable, Row
 from engine.sources.tables.merged_cells import MergedRange, fill_merged, find_merged_ranges
 
-# This limits each part that is held in memory, such as the shared strings that the cells refer to.
+# This limits the size of each workbook part that is held in memory, such as the table of shared strings.
 MAX_SHARED_BYTES = 200_000_000
 MAX_MERGED_RANGES = 2_000_000  # This limit applies to each worksheet.
 XML_BLOCK_BYTES = 1 << 20
@@ -31,7 +31,7 @@ def is_workbook(file: BinaryIO) -> bool:
 def open_workbook(
     file: BinaryIO, name: str, progress: Progress
 ) -> Iterator[dict[str, Callable[[], RawTable]]]:
-    """Yield a dictionary from each visible worksheet's title to a function that starts reading it.
+    """Yield a dictionary that maps the title of each visible worksheet to a function that reads its rows.
 
     A cell with a formula gives its saved value.
     """
