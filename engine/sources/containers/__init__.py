@@ -81,7 +81,8 @@ def _read_metadata_columns(
 ) -> dict[str, list[str]]:
     """Return the arrays that have one value, or a one-hot row, for each sample. The values are text.
 
-    Arrays of another split are left out. For example, `y_test` does not describe `x_train`.
+    Arrays that belong to another train/test split are left out. For example, `y_test` does not describe
+    `x_train`.
     """
     columns: dict[str, list[str]] = {}
     for name, stack in arrays.items():

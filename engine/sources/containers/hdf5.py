@@ -19,8 +19,8 @@ from engine.sources.stacks import Index, Stack, mark_no_data
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MAX_OBJECTS = 100_000
-# A no-data value may exceed the dtype's extreme by this relative error, because programs write it with few
-# digits.
+# Programs write the no-data value with few digits, so it can lie just outside the range of its dtype. This is
+# the largest relative error that we accept.
 _NO_DATA_TOLERANCE = 1e-4
 _STAGE = "Finding the arrays"
 _NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
@@ -79,7 +79,7 @@ def _list_objects(file: Any, file_name: str, progress: Progress) -> list[bytes]:
     def visit(name: bytes) -> bool | None:
         progress(_STAGE, 0, 0)
         names.append(name)
-        # Any value but None ends the visit.
+        # h5py stops the visit if this function returns anything other than None.
         return True if len(names) > MAX_OBJECTS else None
 
     if len(file) > MAX_OBJECTS or h5py.h5o.visit(file.id, visit):
@@ -110,7 +110,8 @@ def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]
         try:
             return item[index]
         except OSError as error:
-            # The array is not refused earlier, because its writer may have skipped an optional filter.
+            # A missing compression filter is reported only when reading fails. A filter can be optional, so
+            # the array may have been written without it.
             if not missing:
                 raise
             raise InputError(
@@ -149,7 +150,7 @@ def _make_stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) ->
     offsets = _read_numeric_attribute(item, "add_offset")
 
     def read(index: Index) -> Array:
-        """Read the values, and replace all the different no-data values with the first one."""
+        """Read the values. If the file has several no-data values, replace them all with the first one."""
         values = np.asarray(read_stored(index))
         for mark in marks[1:]:
             values[np.isnan(mark_no_data(values, mark, scaled=False))] = no_data

@@ -15,7 +15,7 @@ from engine.settings import Settings
 from engine.sources.formats.page import HEAD_BYTES, ImagePage
 
 Decoder = Callable[[str, bytes, Settings], Iterator[ImagePage]]
-"""A decoder takes a file's path, its head and the settings, and yields the file's pages."""
+"""A decoder takes a file's path, the file's first bytes and the settings. It yields the file's pages."""
 
 NIFTI_SIGNATURE = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 VIDEO_SIGNATURE = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"

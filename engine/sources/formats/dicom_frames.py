@@ -18,7 +18,8 @@ from engine.sources.formats.page import DecodeError
 POSITION_DECIMALS = 3
 PARALLEL_TOLERANCE = 0.01  # Slices count as parallel if their direction cosines differ by less than this.
 
-# The functional group that holds each attribute which describes a frame's position or time.
+# For each attribute that describes a frame's position or time, this gives the functional group that holds it.
+# A functional group is a nested set of tags in an enhanced (multi-frame) DICOM file.
 _GROUP_BY_ATTRIBUTE = {
     "StackID": "FrameContentSequence",
     "InStackPositionNumber": "FrameContentSequence",
@@ -72,7 +73,7 @@ def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
     times = _find_time_keys(attributes, slices)
     if len(slices) == 1 and not times:
         return arrange_in_file_order(tags, count)
-    # The frames that share a slice and a time, such as echoes, are channels.
+    # Frames that have the same slice and the same time become channels. MRI echoes are an example.
     channels = attributes.values("DimensionIndexValues") or attributes.values("EffectiveEchoTime")
     by_slice = []
     for frames in slices:
@@ -90,7 +91,10 @@ def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
 
 
 def find_functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
-    """Return a frame's functional group. If it has none, return the shared group or an empty one."""
+    """Return the functional group (a nested set of tags) with this keyword for one frame.
+
+    If the frame has no such group, return the one that all frames share, or else an empty one.
+    """
     own = tags.get("PerFrameFunctionalGroupsSequence") or ()
     holders = [own[number]] if number < len(own) else []
     for holder in (*holders, *(tags.get("SharedFunctionalGroupsSequence") or ())):
@@ -101,7 +105,7 @@ def find_functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> p
 
 
 def slice_depth(orientation: Sequence[float], position: Sequence[float]) -> float:
-    """Return a slice's position along its normal, in millimetres."""
+    """Return a slice's position in millimetres, measured perpendicular to the slice."""
     directions = np.array(orientation, float)
     normal = np.cross(directions[:3], directions[3:])
     return round(float(normal @ np.array(position, float)), POSITION_DECIMALS)
@@ -130,7 +134,10 @@ class _FrameAttributes:
         return self._known[keyword]
 
     def indices(self, keyword: str) -> list[tuple[Any, ...]]:
-        """Return every frame's index along the dimension that the file declares for an attribute."""
+        """Return every frame's index along the dimension named `keyword`.
+
+        The list is empty if the file does not declare this attribute as a dimension.
+        """
         if keyword not in self._dimensions:
             return []
         dimension = self._dimensions.index(keyword)
@@ -163,8 +170,8 @@ def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
     depths = []
     if positions and orientations and np.ptp(orientations, axis=0).max() < PARALLEL_TOLERANCE:
         depths = [slice_depth(orientations[0], position) for position in positions]
-    # A slice's number in its stack is preferred to its position, because motion correction moves a slice
-    # between time points.
+    # We identify a slice by its number in the stack if we can. Its position is less reliable, because motion
+    # correction moves a slice between time points.
     keys: Sequence[Any] = attributes.values_or_indices("InStackPositionNumber") or depths
     if not keys and positions and orientations:  # These slices are not parallel, and keep their order.
         first_frames: dict[Any, int] = {}
@@ -180,22 +187,28 @@ def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
 
 
 def _find_time_keys(attributes: _FrameAttributes, slices: list[list[int]]) -> Sequence[Any]:
-    """Return a key for each frame that orders the frames of a slice in time, or an empty list."""
+    """Return one sort key for each frame, or an empty list if the file has no time axis.
+
+    The keys put the frames of each slice in order of time.
+    """
     candidates = [attributes.values_or_indices(keyword) for keyword in _TIME_ATTRIBUTES]
     candidates += [attributes.indices(keyword) for keyword in _CLOCK_ATTRIBUTES]
 
     def varies(keys: Sequence[Any]) -> bool:
         return bool(keys) and any(len({keys[frame] for frame in frames}) > 1 for frames in slices)
 
-    # If the file declares another dimension, such as the echo, then frames with different clock times are not
-    # different time points.
+    # The file may declare another dimension, such as the MRI echo. The clock time then changes along that
+    # dimension, so it does not show a new time point.
     if not varies(attributes.values("DimensionIndexValues")):
         candidates += [attributes.values(keyword) for keyword in _CLOCK_ATTRIBUTES]
     return next(filter(varies, candidates), [])
 
 
 def _find_step_seconds(attributes: _FrameAttributes, numbers: Array) -> Array | None:
-    """Return the time of each step of a (T, Z, C) grid. Clock times count from the first frame."""
+    """Return the time in seconds of each step along T, or None if the times are unknown.
+
+    `numbers` holds the frame indices, with shape (T, Z, C). Clock times are measured from the earliest frame.
+    """
     for keyword in (*_SECONDS_PER_UNIT, *_CLOCK_ATTRIBUTES):
         if not (values := attributes.values(keyword)):
             continue

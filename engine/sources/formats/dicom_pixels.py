@@ -45,7 +45,7 @@ _PIXEL_KEYWORDS = {0x7FE00008: "FloatPixelData", 0x7FE00009: "DoubleFloatPixelDa
 class PixelData:
     """The pixel data of an open DICOM file.
 
-    The caller must just have read `tags` from the file, so that the file is positioned at the pixel data.
+    The file must be positioned at the pixel data. So create this object directly after reading `tags`.
     """
 
     def __init__(self, file: BinaryIO, tags: pydicom.Dataset) -> None:
@@ -75,7 +75,8 @@ class PixelData:
         header = self._file.read(8)
         if len(header) < 8:
             return None
-        if header[4:6] in (b"OB", b"OW", b"OF", b"OD", b"UN"):  # An explicit type precedes the length.
+        if header[4:6] in (b"OB", b"OW", b"OF", b"OD", b"UN"):
+            # The header states the data type, and the length comes after it.
             self._options["pixel_vr"] = header[4:6].decode()
             self._file.seek(4, os.SEEK_CUR)
         group, element = np.frombuffer(header[:4], "<u2" if self._syntax.is_little_endian else ">u2").tolist()
@@ -91,7 +92,8 @@ class PixelData:
             values, properties = get_decoder(self._syntax).as_array(
                 source, index=number, raw=True, **self._options
             )
-            model = properties["photometric_interpretation"]  # A JPEG's own markers can overrule the tag.
+            # The markers inside a JPEG can overrule the colour model that the DICOM tag states.
+            model = properties["photometric_interpretation"]
         values = values.astype(self.dtype, copy=False)
         return _ybr_to_rgb(values, self.bits) if model in _YBR else values
 

@@ -35,8 +35,9 @@ class FrameValues:
             return apply_color_lut(stored, self._tags)[..., :3]
         values = self._rescale(stored, number)
         if self._model == "MONOCHROME1":
-            # White is zero, so the values are mirrored within the range that the stored bits can measure.
-            # For a linear rescale, that is the same as inverting the stored values first.
+            # In this colour model, the lowest stored value is white. So we invert the values within the full
+            # range that the stored bits allow. If the rescale is linear, inverting before or after it gives
+            # the same result.
             ends = self._rescale(self._stored_range(), number)
             values = ends.sum(dtype=ends.dtype) - values
         if self._tags.BitsAllocated == 1:
@@ -68,7 +69,10 @@ class FrameValues:
         return np.asarray(stored.astype(float) * float(slope) + float(intercept))
 
     def _find_rescale_tags(self, number: int) -> pydicom.Dataset | None:
-        """Return the tags that hold a frame's rescale. An enhanced file has them in functional groups."""
+        """Return the tags that say how to rescale a frame's values, or None if there are none.
+
+        An enhanced DICOM file keeps these tags in its functional groups.
+        """
         for holder in (
             find_functional_group(self._tags, number, "PixelValueTransformationSequence"),
             self._tags,
@@ -79,7 +83,7 @@ class FrameValues:
 
 
 def _padding_range(tags: pydicom.Dataset, dtype: np.dtype[Any]) -> tuple[float, float] | None:
-    """Return the lowest and the highest stored value that marks a pixel as outside the image."""
+    """Return the lowest and the highest stored value that mean padding (a pixel outside the image)."""
     prefix = {"float32": "Float", "float64": "DoubleFloat"}.get(dtype.name, "")
     value, limit = (tags.get(f"{prefix}PixelPadding{word}") for word in ("Value", "RangeLimit"))
     if value is None:

@@ -26,7 +26,8 @@ from engine.sources.stacks import Index, Stack, choose_array, plan_sample_layout
 
 # FITS headers often break the standard in ways that do not affect the pixels.
 warnings.filterwarnings("ignore", category=AstropyWarning)
-_COLOR_KEYWORDS = ("COLORSPC", "CSPACE", "COLORTYP")  # Some programs write "RGB" under one of these.
+# Some programs write "RGB" under one of these header keywords.
+_COLOR_KEYWORDS = ("COLORSPC", "CSPACE", "COLORTYP")
 _COLOR_EXTENSIONS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"))
 _DEPTH_NAMES = ("Z", "DEPTH", "SLICE", "SLICES")
 

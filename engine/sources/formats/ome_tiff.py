@@ -1,4 +1,7 @@
-"""The series of an OME-TIFF file, whose planes may be spread over a set of files."""
+"""Read the series (stacks of planes) of an OME-TIFF file.
+
+The planes may be spread over several files. These files are called a set.
+"""
 
 import posixpath
 from collections.abc import Iterator
@@ -52,7 +55,7 @@ class OmeSet:
             raise structure_error("has a damaged OME description") from error
         self.has_metadata_file = own.metadata_file is not None
         self.images = [image for image in document.images if image.blocks]
-        # If the description lists no pages, they are stored in the order of the axes.
+        # If the OME description lists no pages, we assume that the pages are stored in the order of the axes.
         if not self.images and len(document.images) == 1:
             self.images = [replace(document.images[0], blocks=(PlaneBlock(OmeMember(), 0, 0, 0),))]
         if not self.images:
@@ -79,7 +82,7 @@ class OmeSet:
             raise structure_error(cause, OPEN_FOLDER_ADVICE) from error
 
     def _find_own_members(self, uuid: str) -> set[OmeMember]:
-        """Return the members of the set that refer to this file.
+        """Find this file in the description's list of files, and return the matching entries.
 
         The UUID is compared before the file name, because files get renamed.
         """
@@ -104,14 +107,15 @@ class OmeSet:
 
     def _make_series(self, image: OmeImage) -> TiffSeries:
         count = count_planes(image.lengths)
-        # Exactly one file of a set must report the planes that no file holds.
+        # Some planes may be in no file at all. So that they are reported only once, they count as lost only
+        # in the file that holds the first block.
         locations = np.full(
             count, LOST if image.blocks[0].member in self.own_members else IN_OTHER_FILE, np.uint8
         )
         block_numbers = np.full(count, -1, np.int32)
         own_pages: list[int] = []
-        # A block without a length is assumed to cover all the remaining planes. The blocks are sorted, so
-        # that later blocks then overwrite the planes that belong to them.
+        # A block without a length is assumed to cover all the remaining planes. We go through the blocks in
+        # plane order, so that each later block takes back its own planes.
         for number, block in sorted(enumerate(image.blocks), key=lambda pair: pair[1].first_plane):
             start = block.first_plane
             stop = min(count, start + (block.length or count))
@@ -133,7 +137,7 @@ class OmeSet:
 
         keyframe = self.tiff.page(own_pages[0]) if own_pages else self.tiff.first_page
         return TiffSeries(
-            # "Baseline" is the name that tifffile gives to a pyramid.
+            # tifffile names a series "Baseline" if it is stored at several resolutions (a pyramid).
             image.name or ("Baseline" if keyframe.subifds else ""),
             image.letters,
             image.lengths,
@@ -148,7 +152,8 @@ class OmeSet:
     def _get_open_member(self, member: OmeMember) -> OpenTiff:
         if member not in self._open:
             if len(self._open) >= MAX_OPEN_FILES:
-                # The files are read in a cycle, so the file opened last is not needed for the longest time.
+                # Close the file that was opened last. The files are read in a cycle, so all the other files
+                # will be needed again before that one.
                 self._open.popitem()[1][1].close()
             closer = ExitStack()
             self._open[member] = closer.enter_context(self._open_member(member)), closer
@@ -190,7 +195,7 @@ class OmeSet:
             )
 
     def _find_missing_successors(self) -> list[str]:
-        """Return the missing files between this file and the next existing file of the set.
+        """Return the missing files that follow this file in the set, up to the next file that exists.
 
         Every file of the set makes this check, so each missing file is reported exactly once.
         """
@@ -213,7 +218,7 @@ def _open_with_uuid(siblings: SiblingFiles, name: str) -> Iterator[tuple[OpenTif
     """Open another file of the source. Yield it with its UUID, or (None, "") if it cannot be read."""
     with ExitStack() as closer:
         result: tuple[OpenTiff | None, str] = None, ""
-        # A damaged file can raise any kind of error. It is reported later, when it is decoded itself.
+        # A damaged file can raise any kind of error. The error is reported later, when that file is decoded.
         with suppress(Exception):
             if (found := siblings.find_head(name)) and found[1].startswith(_TIFF_SIGNATURES):
                 tiff = closer.enter_context(open_tiff(*found))

@@ -18,14 +18,17 @@ SECONDS_PER_UNIT |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
 
 
 class OmeMember(NamedTuple):
-    """One file of a set. Both fields are empty for the file that holds the XML."""
+    """One of the files that together store an OME image.
+
+    Both fields are empty for the file that holds the XML.
+    """
 
     uuid: str = ""
     file_name: str = ""
 
 
 class PlaneBlock(NamedTuple):
-    """Consecutive pages of one file that are consecutive planes of an image."""
+    """A run of consecutive pages in one file. These pages hold consecutive planes of an image."""
 
     member: OmeMember
     first_page: int
@@ -38,7 +41,7 @@ class OmeImage:
     """One Image element of OME-XML: the axes of an image, and the pages that hold its planes."""
 
     name: str
-    letters: str  # The letters of the axes that run across pages, such as "TZC".
+    letters: str  # One letter for each axis along which the pages are arranged, such as "TZC".
     lengths: tuple[int, ...]
     blocks: tuple[PlaneBlock, ...]
     channel_names: tuple[str, ...]
@@ -84,7 +87,7 @@ def _parse_image(root: Element, pixels: Element, image: Element) -> OmeImage:
     letters = pixels.attrib["DimensionOrder"][:1:-1]
     sizes = {letter: int(pixels.attrib[f"Size{letter}"]) for letter in letters}
     channels = pixels.findall("{*}Channel")
-    if channels:  # SizeC counts red, green and blue separately, although they share a page.
+    if channels:  # SizeC counts red, green and blue as three channels, although they are stored in one page.
         sizes["C"] = max(1, sizes["C"] // int(channels[0].get("SamplesPerPixel", 1)))
     if min(sizes.values()) < 1:
         raise ValueError("an axis is empty")

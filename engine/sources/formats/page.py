@@ -63,8 +63,8 @@ class ImagePage(NamedTuple):
     # so a decoder may return a smaller image. The result is upright, with shape (H, W) or (H, W, C). The
     # channels are grey or RGB, with optional alpha. White is the dtype's maximum, or 1 for floats.
     load: Callable[[float], Array]
-    # The number of pages in the file. It is exactly 1 for a single page, but otherwise may be a little too
-    # high.
+    # The number of pages in the file. For a file with one page, this is exactly 1. For other files, it may be
+    # a little too high.
     page_count: int = 1
     # The phrases that describe what the decoder changed, such as `ROTATED_NOTE`.
     changes: tuple[str, ...] = ()
@@ -132,7 +132,7 @@ def with_length_check(
 def iter_stack_pages(layout: SampleLayout, depth: str = "", page_count: int = 0) -> Iterator[ImagePage]:
     """Yield a page for each sample of a stack.
 
-    If the file has other pages besides this stack, `page_count` is the total number of its pages.
+    If the file has other pages besides this stack, `page_count` is the number of pages in the whole file.
     """
     stack, bands = layout.stack, layout.bands
     height, width = layout.shape[:2]
@@ -141,8 +141,8 @@ def iter_stack_pages(layout: SampleLayout, depth: str = "", page_count: int = 0)
 
     def load(index: int, _fraction: float) -> Array:
         image: Array = layout.read_samples(slice(index, index + 1))[0]
-        # 64-bit integers are counts, and not fractions of a maximum value. Array sources treat them in the
-        # same way.
+        # We treat 64-bit integers as counts, and not as fractions of a maximum value. The readers for array
+        # files do the same.
         return image.astype(float) if image.dtype.kind in "iu" and image.itemsize == 8 else image
 
     for index in range(layout.count):

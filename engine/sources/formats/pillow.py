@@ -33,8 +33,9 @@ from engine.sources.formats.page import (
 
 # Some cameras write faulty EXIF blocks. These do not affect the pixels, so the warnings are hidden.
 warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
-# Pillow's size limit can only be changed for the whole process, and its AVIF decoder allows only half as many
-# pixels. So we set it to twice our limit, and leave the real check to `check_size`.
+# Pillow's limit on the number of pixels can only be changed for the whole process. Its AVIF decoder allows
+# only half of that limit. So we set Pillow's limit to twice our own, and leave the real check to
+# `check_size`.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, 2 * limits.MAX_IMAGE_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -100,7 +101,8 @@ def _read_orientation(image: Image.Image) -> int:
     try:
         return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
     except SyntaxError, ValueError, TypeError, struct.error, UserWarning:
-        return 1  # Image viewers also show an image as it is stored if its EXIF block is faulty.
+        # The EXIF block is faulty, so we leave the image as it is stored. Image viewers do the same.
+        return 1
 
 
 def _open_image(image_class: type[ImageFile.ImageFile], file: BinaryIO) -> ImageFile.ImageFile:

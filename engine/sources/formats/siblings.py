@@ -30,7 +30,7 @@ def read_path_and_head(root: str, name: str) -> tuple[str, bytes]:
 
 @dataclass(frozen=True)
 class SiblingFiles:
-    """The files of a source, as they can be reached from one image file."""
+    """Access to the other files of a source, for an image file that refers to them."""
 
     root: str  # The path of the source's folder or ZIP file.
     name: str  # The name of the file that refers to the others, relative to the root.

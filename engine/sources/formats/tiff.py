@@ -31,7 +31,8 @@ from engine.sources.formats.tiff_series import (
 from engine.sources.stacks import Index, SampleLayout, Stack, choose_array, plan_sample_layout
 
 PART_OF_SET_NOTE = "read from one file of an OME set; open its folder to read the whole set"
-# If the source is one file whose only axis has more channels than this, each channel is read as a sample.
+# Some programs label every plane of a stack as a channel. So if a single file has only a channel axis, and
+# more channels than this, each channel is read as a sample.
 MAX_TRUE_CHANNELS = 4
 
 
@@ -45,7 +46,7 @@ class _SeriesSamples(NamedTuple):
 
     @property
     def locations(self) -> Array:
-        """Return the locations of the planes of each sample that belongs to this file."""
+        """Return where each plane is (IN_THIS_FILE, IN_OTHER_FILE or LOST), for this file's samples."""
         locations: Array = self.series.locations[self.planes[self.is_own]]
         return locations
 
@@ -197,14 +198,14 @@ def _iter_samples(
     count = kept = len(is_lost)
     while kept and is_lost[kept - 1]:
         kept -= 1
-    # A sample that needs other files gets a name like "file#0", which marks it as part of a stack. Copying
-    # this file alone would not copy the sample.
+    # If a sample needs other files, copying this file alone would not copy the sample. So we report at least
+    # two pages. The sample then gets a name like "file#0", which marks it as part of a stack.
     spans_files = spans_files or any((part.locations == IN_OTHER_FILE).any() for part in parts)
     page_count = max(count, 2) if spans_files else count
     pages = (page for part in parts for page in _iter_series_samples(file, part, page_count))
     for _, page in zip(range(kept), pages, strict=False):
-        # The caller keeps every Nth sample of each file. That would keep everything if each file of a set
-        # holds one sample, so in that case we skip the samples here.
+        # The caller keeps every Nth sample of each file, where N is `step`. If each file of an OME set holds
+        # only one sample, the caller would keep them all. So in that case we skip samples here.
         if not (spans_files and count == 1 and page.position and page.position.sample_index % step):
             yield page
     if kept < count:

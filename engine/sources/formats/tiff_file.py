@@ -1,4 +1,7 @@
-"""An open TIFF file, with the facts about its chain of pages that tifffile does not report."""
+"""An open TIFF file, with facts about its pages that tifffile does not report.
+
+The pages form a chain: each page has a directory of tags, which ends with a link to the next page.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -31,7 +34,8 @@ class OpenTiff:
         self.has_lost_description = False
         self.full_pages: list[int] = []  # The indices of the pages that are neither previews nor masks.
         self.masks: dict[int, int] = {}  # This maps the index of a page to the index of its mask.
-        self.next_offsets: list[int] = []  # The file offset that each page gives for the next page.
+        # For each page, the file offset at which it says that the next page starts.
+        self.next_offsets: list[int] = []
         self._tag_format = file.byteorder + ("HHQ8s" if file.is_bigtiff else "HHI4s")
         self._follow_links()
 

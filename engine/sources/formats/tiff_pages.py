@@ -56,7 +56,7 @@ def iter_tiff_pages(tiff: OpenTiff, head: bytes, plain: bool) -> Iterator[ImageP
         raise DecodeError("a camera's raw file; export it as TIFF or JPEG")
     planes = (tiff.file.imagej_metadata or {}).get("images", 1)
     if tiff.page_count == 1 and planes > 1 and first.is_contiguous and first.samplesperpixel == 1:
-        # ImageJ writes a large stack as one page with the other planes' pixels after it.
+        # ImageJ writes only one page for a large stack. The pixels of the other planes follow that page.
         present_planes = tiff.count_contiguous_planes(first)
         yield from (
             describe_page(tiff, first, plane, planes, plain) for plane in range(min(planes, present_planes))
@@ -154,7 +154,10 @@ def _load(tiff: OpenTiff, page: Any, plane: int, orientation: int, plain: bool, 
 
 
 def _holds_measurements(page: Any) -> bool:
-    """Return whether the stored grey values are the data, so that the page's display tags are ignored."""
+    """Return whether the stored grey values are measurements.
+
+    If they are, the tags that only say how to display the page are ignored.
+    """
     # ImageJ and OME use the palette only as a lookup table for display.
     if page.photometric == PHOTOMETRIC.PALETTE:
         return bool(page.parent.is_imagej or page.parent.is_ome)
@@ -165,7 +168,8 @@ def _holds_measurements(page: Any) -> bool:
 
 def _find_missing(tiff: OpenTiff, page: Any, stored: Array) -> Array | None:
     """Find the stored values that equal GDAL's no-data value, or that the page's mask hides."""
-    text = tiff.first_page.tags.valueof("GDAL_NODATA")  # GDAL declares the value only on the first page.
+    # The geospatial library GDAL writes this value only on the first page.
+    text = tiff.first_page.tags.valueof("GDAL_NODATA")
     missing = None if text is None else is_no_data(stored, float(str(text).replace(",", ".")))
     if page.index in tiff.masks:
         hidden = _read_stored_values(tiff.page(tiff.masks[page.index]), 0) == 0
@@ -233,7 +237,9 @@ def _lab_to_rgb(values: Array, signed: bool) -> Array:
     from PIL import ImageCms
 
     lab = np.ascontiguousarray(values).view(f"u{values.itemsize}")
-    if signed:  # Little CMS expects a and b as unsigned values, with zero in the middle of the range.
+    if signed:
+        # Little CMS (the colour library) expects the Lab channels a and b as unsigned values, with zero in
+        # the middle of the range.
         half = 1 << (8 * values.itemsize - 1)
         lab = lab ^ np.array([0, half, half], lab.dtype)
     return imagecodecs.cms_transform(

@@ -24,7 +24,8 @@ MAX_PLANES = 20_000_000
 # Slide scanners use these names for the series that are not the scan itself.
 AUXILIARY_SERIES_NAMES = ("thumbnail", "label", "macro", "overview", "map", "preview")
 
-# In these formats, as in the ImageJ, OME and tifffile formats, a page is not always one sample.
+# In these formats, a page is not always one sample. The same is true of files that have an ImageJ, OME or
+# tifffile description.
 _STRUCTURED_FORMATS = ("lsm", "mmstack", "fluoview", "stk", "svs", "scn", "qpi", "ndpi", "bif")
 _IMAGEJ_AXES = {"T": "frames", "Z": "slices", "C": "channels"}
 _IMAGEJ_TIME_UNITS = {"sec": "s", "second": "s", "msec": "ms", "usec": "us", "µsec": "us", "minute": "min"}
@@ -36,7 +37,7 @@ class TiffSeries:
     """Planes of equal size and type, arranged on axes."""
 
     name: str
-    letters: str  # The letters of the axes that run across pages, such as "TZC".
+    letters: str  # One letter for each axis along which the pages are arranged, such as "TZC".
     lengths: tuple[int, ...]
     keyframe: Any  # A tifffile page that has the same size and type as all the pages of the series.
     # The location of each plane (IN_THIS_FILE, IN_OTHER_FILE or LOST), in the order of the axes.
@@ -63,9 +64,10 @@ def count_planes(lengths: tuple[int, ...]) -> int:
 
 
 def find_series(tiff: OpenTiff, has_axis_settings: bool) -> list[TiffSeries]:
-    """Return the series of a file that is not OME, or an empty list if each page is simply a sample.
+    """Return the series of a TIFF file that is not an OME-TIFF.
 
-    If the settings refer to axes (`has_axis_settings`), even simple pages are returned as a series.
+    If each page is simply one sample, the list is normally empty. But if the settings refer to axes
+    (`has_axis_settings`), such pages are returned as a series too.
     """
     file = tiff.file
     if not (
@@ -118,7 +120,10 @@ def _series_from_tifffile(tiff: OpenTiff, has_axis_settings: bool) -> list[TiffS
 
 
 def _page_axes(letters: str, shape: tuple[int, ...], page: Any) -> tuple[str, tuple[int, ...]]:
-    """Return the letters and lengths of the axes that run across pages, and not within a page."""
+    """Return the letters and lengths of the axes along which the pages are arranged.
+
+    The axes inside a page, such as its rows and columns, are left out.
+    """
     depth = next((axis for axis in range(len(shape), -1, -1) if math.prod(shape[axis:]) >= page.size), 0)
     while depth and shape[depth - 1] == 1 and letters[depth - 1] in "YX":
         depth -= 1
@@ -159,11 +164,11 @@ def _make_series(
     present: int,
     plane: Callable[[int], ImagePage],
 ) -> TiffSeries:
-    """Make a series of which the first `present` planes are in the file."""
+    """Make a series. The argument `present` is the number of planes in the file, and the rest are lost."""
     locations = np.full(count_planes(lengths), LOST, np.uint8)
     locations[:present] = IN_THIS_FILE
     metadata = tiff.file.imagej_metadata or {}
-    # ImageJ writes characters outside ASCII as escapes.
+    # ImageJ writes non-ASCII characters as escape sequences.
     unit = str(metadata.get("tunit", "s")).replace("\\u00B5", "µ")
     unit = _IMAGEJ_TIME_UNITS.get(unit.removesuffix("s"), unit)
     interval = float(metadata.get("finterval", 0)) * SECONDS_PER_UNIT.get(unit, 0)
@@ -187,7 +192,7 @@ def _contiguous_series(
 def _paged_series(
     tiff: OpenTiff, name: str, letters: str, lengths: tuple[int, ...], start: int
 ) -> TiffSeries:
-    """Make a series of consecutive pages, of which the last ones may be lost."""
+    """Make a series from consecutive pages. The last pages may be missing from the file."""
 
     def plane(number: int) -> ImagePage:
         return describe_page(tiff, tiff.page(start + number))
@@ -263,8 +268,8 @@ def _rebuild_shaped(tiff: OpenTiff) -> list[TiffSeries]:
         if not tiff.is_truncated or not all_series:
             raise
     except (ValueError, LookupError, TypeError) as error:
-        # An image editor that crops or appends pages keeps the outdated description. We can ignore that
-        # description if it only describes a simple sequence of pages.
+        # When an image editor crops the pages or adds some, it keeps the old description, which is then
+        # wrong. We can ignore that description if it only describes a simple sequence of pages.
         if tiff.page_count > 1 and _describes_several_axes(tiff.first_page):
             raise structure_error("does not match its own description") from error
         return []
@@ -272,7 +277,7 @@ def _rebuild_shaped(tiff: OpenTiff) -> list[TiffSeries]:
 
 
 def _describes_several_axes(page: Any) -> bool:
-    """Return whether tifffile's description spreads channels, or several axes, across pages."""
+    """Return whether tifffile's description arranges the pages by channel, or along several axes."""
     try:
         metadata = _shaped_metadata(page)
         page_axes = sum(side > 1 for side in metadata["shape"]) - page.ndim

@@ -27,8 +27,8 @@ from engine.sources.formats.video_frames import (
 from engine.sources.stacks import Stack, plan_sample_layout
 
 SQUARE_PIXELS_NOTE = "resized in width to make the pixels square"
-# Each key holds three flags: whether rows and columns are swapped, whether x is then reversed, and whether y
-# is then reversed.
+# This table gives the EXIF orientation for three flags. The first flag says whether rows and columns are
+# swapped. The other two say whether x and y are reversed after that.
 _EXIF_ORIENTATIONS = {
     (False, False, False): 1,
     (False, True, False): 2,
@@ -100,11 +100,12 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
 
 def _read_orientation(frame: av.VideoFrame) -> int:
     """Return the EXIF orientation that is nearest to the frame's display matrix."""
-    # `frame.side_data` would make a reference cycle, and keep each frame until garbage is collected.
+    # Using `frame.side_data` would create a reference cycle. Each frame would then stay in memory until the
+    # garbage collector runs.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return 1
-    # The matrix shows the stored point (x, y) at (a x + c y, b x + d y).
+    # The matrix moves the stored point (x, y) to the displayed point (a * x + c * y, b * x + d * y).
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     if abs(b) + abs(c) > abs(a) + abs(d):
         return _EXIF_ORIENTATIONS[True, c < 0, b < 0]

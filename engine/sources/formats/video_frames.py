@@ -16,7 +16,8 @@ from engine.sources.formats.page import DecodeError, open_stream
 from engine.sources.formats.video_structure import AVI, codec_names, container_format, is_cut_short
 
 MAX_PACKETS_TO_CHOOSE_A_TRACK = 100
-UNKNOWN_AVI_FRAME_COUNT = 1 << 30  # FFmpeg states this frame count when it writes to a pipe.
+# FFmpeg writes this placeholder as the frame count when its output is a pipe.
+UNKNOWN_AVI_FRAME_COUNT = 1 << 30
 CONVERT_ADVICE = "convert the video to H.264 or FFV1"
 
 
@@ -92,7 +93,8 @@ def _is_attachment(track: av.stream.Stream) -> bool:
 
 
 def _check_complete(container: InputContainer, path: str, head: bytes) -> None:
-    # The frame index reveals truncation even if the file does not state the length of its data.
+    # The file's index lists where each frame is stored. An entry past the end of the file shows that the file
+    # is truncated, even if the file does not state the length of its data.
     indexed_end = max(
         (entry.pos + entry.size for track in container.streams.video for entry in track.index_entries),
         default=0,
@@ -126,8 +128,8 @@ def _decode(
     if failure is None:
         yield from _flush(track)
         return
-    # The decoder holds some frames back until earlier frames arrive. Those earlier frames are lost, so we
-    # drop the waiting frames, which would get wrong frame numbers.
+    # The decoder is still holding some frames that wait for earlier frames. Those earlier frames are lost. We
+    # drop the waiting frames, because they would get wrong frame numbers.
     with suppress(av.FFmpegError):
         remaining = _flush(track)
         yield from remaining[: max(0, len(remaining) - track.codec_context.reorder_depth)]
@@ -145,10 +147,11 @@ def _flush(track: av.VideoStream) -> list[av.VideoFrame]:
 def _with_decoding_times(
     frames: Iterator[av.VideoFrame], track: av.VideoStream
 ) -> Iterator[tuple[av.VideoFrame, float | None]]:
-    """Yield each frame with the time of the packet that made the decoder output it.
+    """Yield each frame with its decoding time, which is the time of the last packet that was decoded.
 
-    AVI stores no presentation times, and FFmpeg's guesses are out of order if there are B-frames. The last
-    frames come out after the last packet, so their times continue at the frame rate.
+    AVI does not store the times at which frames are shown. FFmpeg guesses them, but its guesses are out of
+    order if the video has B-frames. The decoder returns the last frames after the last packet, so we
+    extrapolate their times from the frame rate.
     """
     tick = track.time_base or Fraction(1)
     time, shortest_step = None, None

@@ -18,7 +18,7 @@ MATROSKA = "matroska"
 _MAX_HEADER_BYTES = 16
 _MAX_CODEC_NAME_BYTES = 40
 _MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
-# A program that cannot seek back in its output writes one of these values as the length of a list.
+# An AVI writer that cannot go back to fill in the length of a list writes one of these values instead.
 _AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
 _AVI_INDEX_HEADER = struct.Struct("<3xBI16x")  # This header holds the index's type and its number of entries.
 _AVI_INDEX_ENTRY_BYTES = 16
@@ -41,18 +41,21 @@ class ContainerElement(NamedTuple):
 
 
 def container_format(head: bytes) -> str:
-    """Return the name of FFmpeg's demuxer for a video that begins with these bytes."""
+    """Return the name of FFmpeg's demuxer (container reader) for a video that begins with these bytes."""
     return {b"RIFF": AVI, b"\x1aE\xdf\xa3": MATROSKA}.get(head[:4], MOV)
 
 
 def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
-    """Return whether the file ends before its elements do. Bytes after the last element do no harm."""
+    """Return whether the file is shorter than its elements say. Extra bytes at the end are allowed."""
     check = {MOV: _mov_is_cut_short, AVI: _avi_is_cut_short, MATROSKA: _matroska_is_cut_short}[demuxer]
     return check(file, file.seek(0, io.SEEK_END))
 
 
 def codec_names(file: BinaryIO, demuxer: str) -> list[str]:
-    """Return the name that the file gives to each track's codec. Only those of video tracks are valid."""
+    """Return the codec name of each track, as the file states it.
+
+    The names are valid only for video tracks.
+    """
     whole_file = ContainerElement(b"", 0, file.seek(0, io.SEEK_END))
     find = partial(_find, file, demuxer)
 
@@ -107,7 +110,8 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
             if reached > size or chunk.name == bytes(4):
                 return True
             if chunk.name == b"idx1":
-                # The index comes last, so this part is whole even if its length was stated wrongly.
+                # The index is always the last chunk. So this part is complete, even if its stated length is
+                # wrong.
                 break
         else:
             # One byte of padding may follow the last chunk.
@@ -117,9 +121,10 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 
 def _avi_part_indexes(file: BinaryIO, size: int) -> Iterator[int]:
-    """Yield the offset of each part's index, as the OpenDML header lists them.
+    """Yield the file offset of the index of each part of an AVI file.
 
-    An offset past the end of the file shows that a part is lost.
+    The offsets come from the header of OpenDML, the AVI extension for large files. An offset past the end of
+    the file shows that a part is lost.
     """
     for chunk in _find(file, AVI, ContainerElement(b"", 0, size), b"AVI ", b"hdrl", b"strl", b"indx"):
         file.seek(chunk.start)
@@ -145,7 +150,7 @@ def _matroska_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 
 def _find(file: BinaryIO, demuxer: str, parent: ContainerElement, *path: bytes) -> Iterator[ContainerElement]:
-    """Yield the elements that are reached from `parent` through children with these names."""
+    """Yield the elements at a path below `parent`. The path has one name for each level of the tree."""
     if not path:
         yield parent
         return
@@ -158,7 +163,7 @@ def _find(file: BinaryIO, demuxer: str, parent: ContainerElement, *path: bytes) 
 def _elements(file: BinaryIO, demuxer: str, start: int, end: int) -> Iterator[ContainerElement]:
     """Yield the elements between two offsets, and stop at a header that is incomplete or invalid.
 
-    After an element of unknown length, its children are yielded too.
+    If an element's length is unknown, we cannot skip its content, so its children are yielded too.
     """
     while start < end:
         file.seek(start)

@@ -60,9 +60,11 @@ class ImageBatch:
 
     files: list[str] = field(default_factory=list)
     pixels: Array | None = None  # The images at the working size, shape (n, h, w) or (n, h, w, c).
-    # How the images are stored. Each entry is a storage, and the number of consecutive images that have it.
+    # How the images are stored. Each entry is an `ImageStorage` and the number of consecutive images that are
+    # stored in that way.
     storage_runs: list[tuple[ImageStorage, int]] = field(default_factory=list)
-    # The number of images that each change was applied to. The key `COLORED` counts the colour images.
+    # For each change (such as rotation), the number of images that were changed. The key `COLORED` counts the
+    # colour images.
     change_counts: Counter[str] = field(default_factory=Counter)
     skipped: list[SkippedItem] = field(default_factory=list)
     finished_files: int = 0  # The number of files that were finished during this batch.
@@ -87,7 +89,8 @@ def copy_rescaled(into: Array, pixels: Array) -> None:
         pixels = pixels[..., None]
     if pixels.dtype == into.dtype:
         into[...] = pixels
-    elif into.dtype.kind == "u":  # This is exact, because the maxima divide each other: 65535 is 255 * 257.
+    elif into.dtype.kind == "u":
+        # Scaling is exact, because the larger maximum is a multiple of the smaller one: 65535 is 255 * 257.
         factor = np.iinfo(into.dtype).max // np.iinfo(pixels.dtype).max
         np.multiply(pixels, into.dtype.type(factor), out=into)
     else:

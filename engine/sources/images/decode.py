@@ -33,7 +33,7 @@ _UINT8 = np.dtype(np.uint8)
 
 
 class Shard(NamedTuple):
-    """One worker's part of the samples.
+    """The part of the samples that one worker decodes.
 
     All workers open the same files. They take turns, and each decodes `turn_length` samples in its turn.
     """
@@ -51,8 +51,8 @@ def decode_files(
 ) -> Iterator[ImageBatch]:
     """Yield the files' images in order, in batches of limited size.
 
-    With a `shard`, yield one batch for each turn of that shard. A file that cannot be used is listed in a
-    batch's `skipped`.
+    If `shard` is given, decode only that worker's samples, and yield one batch for each of its turns. A file
+    that cannot be used is listed in `ImageBatch.skipped`.
     """
     builder = _BatchBuilder(target)
     every = target.decoder_settings.every
@@ -97,9 +97,10 @@ def decode_files(
 
 
 def plan_shards(root: str, name: str, target: TargetFormat, cores: int) -> list[Shard]:
-    """Time the first pages of a stack, and return a shard for each worker that should decode it.
+    """Divide a stack among workers, and return one `Shard` for each worker.
 
-    The list is empty if the file is not a stack, or if finding a page takes most of the time.
+    The number of workers comes from timing the first pages. The list is empty if the file is not a stack, or
+    if finding a page takes most of the time.
     """
     finding_seconds = decoding_seconds = np.inf
     builder = _BatchBuilder(target)
@@ -134,9 +135,10 @@ def plan_shards(root: str, name: str, target: TargetFormat, cores: int) -> list[
 def count_page_shapes(
     root: str, name: str, settings: Settings, is_single_file: bool = False
 ) -> Counter[tuple[Size, int]]:
-    """Count a file's pages by their upright size and number of bands, without decoding the pixels.
+    """Count how many pages have each size and number of bands, without decoding the pixels.
 
-    Raise `InputError` if the file exceeds a limit, or if the settings do not suit its axes.
+    The size is the size after any rotation. Raise `InputError` if the file exceeds a limit, or if the
+    settings do not suit its axes.
     """
     shapes: Counter[tuple[Size, int]] = Counter()
     try:

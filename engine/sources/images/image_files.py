@@ -131,8 +131,8 @@ def _find_excluded_files(
     if not settings.keep_all:
         rest = [file for file in files if file not in reasons] if reasons else files
         reasons |= find_sidecars(rest, load_gray, progress)
-        # In a folder of images, the frames of one video would outnumber the images, and an array is probably
-        # metadata about them.
+        # Videos and array files are left out of a folder of images. The frames of one video would outnumber
+        # the images, and an array probably holds metadata about the images.
         if sum(map(has_image_extension, rest)) > 1:
             reasons |= {file: "a video among pictures" for file in rest if has_video_extension(file)}
             reasons |= {file: "an array among pictures" for file in rest if file.endswith(".npy")}

@@ -13,7 +13,10 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 from engine.settings import Settings
 
 MAX_MISSING_SHARE = 0.25
-"""An image is left out if it lacks more than this share of the pixels that most images have."""
+"""An image is left out if more than this share of its pixels are missing.
+
+Only the pixels that have a value in most images are counted.
+"""
 STAGE = "Looking for gaps"
 
 
@@ -59,7 +62,7 @@ def handle_missing_pixels(
         )
     for image in dataset.pixels:
         if (is_missing := np.isnan(image)).any():
-            # The median keeps the missing pixels from affecting the contrast and the alignment.
+            # Filling with the median keeps the missing pixels from affecting the contrast and the alignment.
             image[is_missing] = 0 if is_missing.all() else np.median(image[~is_missing])
     valid = dataset.find_valid_pixels(np.arange(len(dataset.files)))
     if valid is None:
@@ -75,7 +78,10 @@ def _image_blocks(pixels: Array, progress: Progress) -> Iterator[slice]:
 
 
 def _drop_incomplete_images(dataset: Dataset, missing_shares: Array, settings: Settings) -> Dataset:
-    """Drop the images that lack too many pixels. If most images do, drop only the empty ones."""
+    """Drop the images that lack too many pixels.
+
+    If that would drop most of the images, drop only those that are empty.
+    """
     is_incomplete = missing_shares > MAX_MISSING_SHARE
     if 2 * is_incomplete.sum() > len(missing_shares):
         is_incomplete = missing_shares > 0.999

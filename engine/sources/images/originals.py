@@ -24,8 +24,9 @@ from engine.sources.images.resize import TargetFormat, convert_to_target, resamp
 from engine.sources.originals import hash_original, make_changed_error, reading_again, require_unchanged
 from engine.sources.zip_files import is_zip, read_member_bytes, reading_members
 
-# A file's bytes do not identify the images of these formats. An OME-TIFF sample can span several files, and
-# a corrected reader can give other values for the same bytes.
+# Images in these formats are fingerprinted by their pixels, because the bytes of the file are not enough. An
+# OME-TIFF sample can span several files. Also, a bug fix in a reader can change the values that it reads from
+# the same bytes.
 _FINGERPRINTED_BY_PIXELS = ("TIFF", "DICOM", "NIfTI", "FITS", "video")
 _FULL_SIZE = (sys.maxsize, sys.maxsize)
 _names_lock = threading.Lock()
@@ -126,7 +127,8 @@ class OriginalFileLoader:
     def _page_loaders(self, name: str, indices: list[int]) -> Iterator[LoadOriginal]:
         """Yield a loader for each requested page of a file.
 
-        A page can be decoded only while the decoder is at that page, so each loader holds it at full size.
+        A page can be decoded only while the decoder is at that page. So we decode it now, at full size, and
+        its loader keeps the pixels.
         """
         position = 0
         # This loop repeats only if a saved analysis lists the pages in another order than the file.
@@ -158,7 +160,7 @@ class OriginalFileLoader:
         )
 
     def _load_mask(self, name: str, size: Size) -> Array:
-        """Load a mask, in which the object is whatever differs from the median value along the border.
+        """Load a mask. The object is every pixel that differs from the median value of the mask's border.
 
         The background of a mask may therefore be black or white.
         """

@@ -21,7 +21,8 @@ from engine.sources.images.decode import Shard, decode_files, plan_shards
 from engine.sources.images.resize import TargetFormat
 
 TINY_IMAGE_PIXELS = 50 * 50  # For images smaller than this, a second thread only competes for the GIL.
-MIN_FILES_PER_PROCESS = 4_000  # Starting a process is worth its time only for this many tiny files.
+# A worker process is slow to start, so each one needs at least this many tiny files.
+MIN_FILES_PER_PROCESS = 4_000
 
 _Decode = Callable[[Sequence[str]], Iterator[ImageBatch]]
 _Outbox = queue.Queue[ImageBatch | BaseException | None]
@@ -96,13 +97,14 @@ class _DecoderPool:
                 for batch in child.results(_decode_in_process, self.root, names, self.target):
                     received += 1
                     yield batch
-            # If the process dies, this thread decodes the files again. It gets the same batches, so it skips
-            # those that the process already sent.
+            # If the process dies, this thread decodes the files again. The batches come out the same, so we
+            # skip those that the process already sent.
             except ChildDiedError:
                 yield from islice(self._decode_in_thread(names), received, None)
 
         with suppress(ChildDiedError):
-            # Wait until the process has started. If it took a job earlier, it would delay the results.
+            # Wait until the process has started. A job that was given to it earlier would be delayed, and so
+            # would all the results after that job.
             list(child.results(range, 0))
             self._work(decode_in_child)
 

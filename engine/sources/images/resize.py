@@ -53,7 +53,7 @@ class TargetFormat:
         )
 
     def fraction_needed(self, size: Size) -> float:
-        """Return the fraction of its size that a decoder may shrink an image to.
+        """Return the smallest scale, as a fraction of the full size, at which an image may be decoded.
 
         The image stays twice as large as the working size, so that our own filter can still antialias it.
         """
@@ -205,7 +205,8 @@ def _border_color(pixels: Array) -> Array:
 def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
     """Resize an image to `size`, with antialiasing.
 
-    `middle` gives the fractions of the width and of the height that are kept around the centre.
+    The argument `middle` crops the image around its centre first. It gives the fractions of the width and of
+    the height to keep.
     """
     from PIL import Image
 

@@ -99,7 +99,8 @@ class _FolderWalk:
             return [link.name] if link.is_file() else []
         target = Path(link.path).resolve()
         leads_up = self.root.is_relative_to(target) or Path(link.path).parent.resolve().is_relative_to(target)
-        # A link is skipped if the walk reaches its folder anyway, so the files keep their real paths.
+        # Skip a link to a folder that the scan visits anyway, so that its files are listed by their real
+        # paths.
         reached = target.is_relative_to(self.root) and not any(
             part[0] == "." for part in target.relative_to(self.root).parts
         )

@@ -11,21 +11,26 @@ from PIL import Image
 from engine.core.dataset import Array
 
 MAX_EXAMINED_PIXELS = 1_000_000  # A mask with more pixels than this is subsampled.
-# An image with at most this many grey levels looks like a mask. Others need further evidence.
+# An image with at most this many grey levels looks like a mask. An image with more must pass other tests.
 MAX_MASK_LEVELS = 16
 # In a label image with many objects, more than this share of the foreground pixels equal their neighbours.
 MIN_UNIFORM_SHARE = 0.6
 # In a mask with soft edges or JPEG noise, at most this share of the pixels are midtones.
 MAX_MIDTONE_SHARE = 0.2
-# A mask belongs to a drawing if at least this share of its outline lies on the drawing's edges.
+# A line drawing can itself look like a mask. Another image counts as its mask if at least this share of that
+# image's outline lies on the drawing's edges.
 MIN_SHARED_OUTLINE = 0.8
-MAX_PAINTED_SHARE = 0.7  # Opaque regions may cover at most this share of an overlay.
-# A sidecar's mismatch with its own image may be at most this fraction of its mismatch with another image.
+# An overlay is a copy of an image with annotations painted on it. Opaque paint may cover at most this share
+# of the overlay.
+MAX_PAINTED_SHARE = 0.7
+# A sidecar must match its own image better than it matches another image. This is the limit for the ratio of
+# the two `_edge_mismatch` scores (own image / other image).
 MAX_MISMATCH_RATIO = 0.8
 COMPARED_SIDE_PIXELS = 64
-# An overlay or thumbnail has at most this edge mismatch with its image. Unrelated images have about 0.5.
+# The `_edge_mismatch` between an overlay or thumbnail and its image is at most this value. Unrelated images
+# score about 0.5.
 MAX_EDGE_MISMATCH = 0.1
-# If two images share less of their edges than this, the edges' directions are not compared.
+# Two images count as a complete mismatch if less than this share of their edges overlap.
 MIN_EDGE_OVERLAP = 0.25
 
 
@@ -40,7 +45,7 @@ def has_uniform_regions(pages: Array) -> bool:
     levels, counts = np.unique(pixels, return_counts=True)
     if len(levels) <= max(2, min(MAX_MASK_LEVELS, pixels.size // 4)):
         return True
-    # The background does not count, because a photograph may have a uniform one too.
+    # The background is left out of this test, because a photograph can have a uniform background too.
     inner = pixels[:, :-1, :-1]
     uniform = (inner == pixels[:, 1:, :-1]) & (inner == pixels[:, :-1, 1:])
     foreground = inner != levels[counts.argmax()]
@@ -80,8 +85,8 @@ def _shares_outline(mask: Array, image: Array) -> bool:
 def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
     """Return whether an image shows `original`, perhaps resized, cropped, framed or drawn upon.
 
-    All images of a set can look alike, so the image must also match `original` better than it matches
-    `other`.
+    All images of a data set can look alike, so the argument `other` is another image for comparison. The
+    match with `original` must be better than the match with that image.
     """
     mismatch = _best_mismatch(pages[0], original[0])
     if mismatch > MAX_EDGE_MISMATCH:
@@ -100,7 +105,10 @@ def _differences(pixels: Array) -> Array:
 
 
 def _best_mismatch(page: Array, original: Array) -> float:
-    """Return the lowest edge mismatch among the ways in which `page` could be made from `original`."""
+    """Return the lowest edge mismatch between `page` and `original`.
+
+    We try each way that the page could have been made: resizing, cropping, adding a frame and painting.
+    """
     comparisons = (
         (page, original),
         (page, _crop_centre(original, page.shape)),
@@ -124,7 +132,7 @@ def _crop_centre(page: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _without_paint(page: Array, original: Array) -> Array:
-    """Restore the original's pixels in the regions of an overlay that are filled with one opaque colour."""
+    """Undo the paint on an overlay: where it has one opaque colour, put back the pixels of `original`."""
     if has_uniform_regions(page[None]):  # The image has no photographic part left to compare.
         return page
     paint = _commonest_value(page)
@@ -149,9 +157,11 @@ def _without_frame(page: Array) -> Array:
 
 
 def _edge_mismatch(first: Array, second: Array) -> float:
-    """Return the share of the images' common edges that go from dark to bright in opposite directions.
+    """Return how much the edges of two images disagree, from 0 to 1.
 
-    Each edge is weighted by the weaker of its two contrasts, so lines drawn on one image count little.
+    We look at the edges that both images have. An edge disagrees if its dark and bright sides are swapped in
+    one image. The result is the weighted share of such edges. An edge's weight is the lower of its two
+    contrasts, so lines that are drawn on only one image count little.
     """
     height, width = np.minimum(np.minimum(first.shape, second.shape), COMPARED_SIDE_PIXELS).tolist()
     first_edges, second_edges = (_edges(page, width, height) for page in (first, second))
@@ -162,7 +172,10 @@ def _edge_mismatch(first: Array, second: Array) -> float:
 
 
 def _edges(page: Array, width: int, height: int) -> Array:
-    """Return the differences between neighbours at this size, scaled to an absolute sum of 1."""
+    """Resize an image, and return the differences between neighbouring pixels.
+
+    The differences are scaled so that their absolute values sum to 1.
+    """
     image = Image.fromarray(np.nan_to_num(page.astype(np.float32), posinf=0, neginf=0))
     small = image.resize((width, height), Image.Resampling.BILINEAR)
     differences = _differences(np.asarray(small, float))

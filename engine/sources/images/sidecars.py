@@ -80,9 +80,11 @@ class _Candidate(NamedTuple):
     path: str
     keyword: str
     partner: str  # The path of the image with the matching name, or empty if there is none.
-    other: str  # The path of another file's partner, for comparison, or empty if there is none.
+    # The path of another candidate's partner, which serves as an unrelated image for comparison. It is empty
+    # if there is none.
+    other: str
     beside_images: bool  # Whether the file's folder lies beside a folder with a name like `images`.
-    may_be_class: bool  # Whether the name could also belong to a class of ordinary images.
+    may_be_class: bool  # Whether the keyword could be just the name of a class of ordinary images.
 
 
 _Index = dict[_Key, dict[str, _NamedFile]]  # An index looks up files by their key, and then by their folder.
@@ -167,8 +169,9 @@ def _classify(file: _Candidate, load_gray: LoadGray) -> str:
         reference = load_gray(reference_path) if reference_path else None
         if reference is None or is_mask_for(pixels, reference):
             return named_kind
-    # A photograph named "mask" may show a person who wears a mask, and is then a sample. We check whether it
-    # is an overlay only if it lies beside an `images` folder, or if its keyword suggests an annotation.
+    # A photograph named "mask" may show a person who wears a mask, and is then a sample. So we test it as an
+    # overlay only in two cases: its folder lies beside an `images` folder, or its keyword suggests an
+    # annotation.
     if named_kind == _MASK and not (file.beside_images or file.keyword.startswith(("anno", "seg", "label"))):
         return ""
     if not reference_path or (reference := load_gray(reference_path)) is None:
@@ -197,8 +200,8 @@ def _group_by_keyword(
 ) -> tuple[list[_NamedFile], dict[tuple[str, str], list[_NamedFile]]]:
     """Return the files that have no keyword, and the groups of files that have one.
 
-    A group's key is its keyword, and the path of the folder whose name has the keyword. That path is empty if
-    the keyword is only in the file's name.
+    The key of each group is (keyword, folder). The folder is the one that has the keyword in its name. If the
+    keyword is only in the file's name, the folder is an empty string.
     """
     originals = []
     groups = defaultdict(list)
@@ -241,10 +244,10 @@ def _exact_keys(file: _NamedFile) -> list[_Key]:
 
 
 def _loose_keys(file: _NamedFile) -> list[_Key]:
-    """Return keys that also match names which are only similar.
+    """Return extra lookup keys for a file, so that similar names match too.
 
-    One name may have extra words at its end, as in `case_1_0000` and `x_1_L`. Two names may also share only
-    their numbers.
+    Names match if one has extra words at its end, as `case_1_0000` and `x_1_L` do. Names also match if they
+    contain the same numbers.
     """
     starts = [file.key[:stop] for stop in range(len(file.key), max(0, len(file.key) - 3), -1)]
     numbers = ("#", *filter(str.isdigit, file.key))
