@@ -25,7 +25,7 @@ class Chart(QWidget):
     def __init__(self, name: str, legend: bool = True, **canvas: Any) -> None:
         """Create the chart. The `canvas` keywords are passed to `Canvas`.
 
-        A small panel can set `legend` to false. Only the key to the curves is then shown.
+        A small panel can hide the legend with `legend=False`. The names of the curves are still shown.
         """
         super().__init__()
         self.drawing = d.Drawing(d.ContactSheet(()))
@@ -35,7 +35,7 @@ class Chart(QWidget):
         self.note = Note()
         self._make_canvas, self._has_legend = partial(Canvas, name, **canvas), legend
         self._body = row((self.image_rows, 1), self.legend)
-        # The key is the colour bar for samples that are coloured by a numeric column.
+        # `key` is the colour bar that is shown when the samples are coloured by a numeric column.
         self.key_title = label(muted=True)
         self.key = ColorBarWidget(True)
         self.key_title.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -13,7 +13,11 @@ from gui.widgets.controls import format_tooltip
 
 class ColorBarWidget(QWidget):
     def __init__(self, of_marks: bool = False) -> None:
-        """Create the bar. With `of_marks`, its colours are lightened for the theme, like a plot's marks."""
+        """Create the bar.
+
+        Set `of_marks` if it explains the colours of a plot's points. Its colours are then lightened for the
+        theme in the same way as those points.
+        """
         super().__init__(minimumWidth=110, maximumWidth=320)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         scale_font(self, 0.85)

@@ -64,9 +64,10 @@ class PlotTransform:
     def iter_grid_cells(
         self, points: d.Points | d.Marks, cell: tuple[float, float], across: int
     ) -> Iterator[tuple[slice, Array]]:
-        """Yield blocks of points with each point's cell index, in a grid that has `across` cells per row.
+        """Assign the points to grid cells. For each block of points, yield its slice and cell indices.
 
-        The grid begins one cell above and left of the plot area. Points out of sight fall on its border.
+        The argument `across` is the number of cells in a row. The grid begins one cell above and left of the
+        plot area. Points that are out of view are assigned to the cells on the grid's border.
         """
         for part in iter_blocks(len(points.x), 1 << 14):  # A block of this size fits in the CPU cache.
             column, row = (
@@ -106,9 +107,12 @@ def make_path(x: Array, y: Array, joined: Array | str = "all") -> Any:
 
 
 def draw_segments(painter: QPainter, frame: PlotTransform, ends: Array, inks: Array, width: int) -> None:
-    """Draw horizontal and vertical lines. `ends` (n, 4) holds x1, y1, x2, y2 in pixels. `inks` is (n, 3).
+    """Draw horizontal and vertical lines.
 
-    The lines are written into an array, because Qt needs several frames for the 30,000 lines of a large tree.
+    `ends` has shape (n, 4) and holds x1, y1, x2, y2 in pixels. `inks` has shape (n, 3) and holds the colours.
+
+    The lines are written into a pixel array. Qt would take several screen refreshes to draw the 30,000 lines
+    of a large dendrogram.
     """
     thickness = max(1, round(width * frame.pixel_ratio))
     size = np.array([frame.width, frame.height]) * frame.pixel_ratio + thickness

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def cache_last_call[**P, T](function: Callable[P, T]) -> Callable[P, T]:
-    """Cache the last result. The arguments stay in memory too, so never pass an Analysis or pixels."""
+    """Cache the last result. The cache keeps the arguments alive, so never pass an Analysis or pixel data."""
     last: tuple[CacheKey, T] | None = None
 
     @wraps(function)

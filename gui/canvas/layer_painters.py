@@ -30,7 +30,10 @@ TEXT_BACKGROUND_OPACITY = 235  # The value 255 would be fully opaque.
 
 
 class LayerPainter:
-    """A painter for one pass over a plot's layers. Each layer class has a method of the same name."""
+    """A painter for one pass over a plot's layers.
+
+    It has one method for each layer class. For example, `_rug` paints a `Rug`.
+    """
 
     def __init__(self, plot: d.Plot, painter: QPainter, frame: PlotTransform) -> None:
         self.plot, self.painter, self.frame = plot, painter, frame
@@ -44,7 +47,7 @@ class LayerPainter:
         self.painter.restore()
 
     def paint_key(self, entries: Sequence[d.LegendEntry]) -> None:
-        """Paint the key to the curves at the right, in the corner that the first curve leaves free."""
+        """Paint the curves' legend in the top or bottom right corner, away from the first curve."""
         metrics, line = self.painter.fontMetrics(), self.plot.first(d.Line)
         left = self.frame.width - max(metrics.horizontalAdvance(entry.name) for entry in entries) - 30
         rising = line is not None and self.plot.y.kind == "percent"
@@ -296,8 +299,9 @@ def _choose_thumbnails(x: Array, y: Array, aspect: float, frame: PlotTransform) 
         THUMBNAIL_SIDE_PIXELS, THUMBNAIL_SIDE_PIXELS, Qt.AspectRatioMode.KeepAspectRatio
     )
     half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
-    # One point represents each half cell. It is chosen by a hash, because in sample order the first class
-    # would take every cell.
+    # The plot is divided into cells of about half a thumbnail's width and height. Each cell offers one of its
+    # points as a candidate. A hash chooses that point, because in sample order the first class would take
+    # every cell.
     across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
     first = np.full(across * down, empty_cell := 1 << 62)
     for part, cells in frame.iter_grid_cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):
@@ -311,7 +315,7 @@ def _choose_thumbnails(x: Array, y: Array, aspect: float, frame: PlotTransform) 
 
 
 def pixels_below_zero(plot: d.Plot, frame: PlotTransform) -> float:
-    """Return the height in pixels that Leaves and a Rug need below the zero line."""
+    """Return the height in pixels that the `Leaves` and `Rug` layers need below the zero line."""
     if plot.first(d.Leaves):
         return min(LEAF_STRIP_PIXELS + SELECTION_MARK_PIXELS + 2 + _leaf_side(frame), frame.height * 0.6)
     return min(SELECTION_MARK_PIXELS + 3, frame.height * 0.6) if plot.first(d.Rug) else 0

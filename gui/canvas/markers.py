@@ -41,7 +41,11 @@ def draw_points(
     star: bool = False,
     among: Array | None = None,
 ) -> None:
-    """Draw all points, or only the indices in `among`. With an `edge` colour they are larger and outlined."""
+    """Draw the points.
+
+    The argument `among` can list the indices of the points to draw. If an `edge` colour is given, the points
+    are larger and outlined.
+    """
     colors, opacity = tuple(theme_color(ink).name() for ink in points.colors), painter.opacity()
     turns = -(-len(points.x if among is None else among) // MAX_POINTS_PER_PASS)
 

@@ -24,7 +24,7 @@ ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.K
 
 
 class CachedLayer(pg.GraphicsObject):
-    """A graphics item that caches any number of points or lines in a pixmap, so repainting is one copy."""
+    """A graphics item that caches any number of points or lines in a pixmap. A repaint only copies that."""
 
     def __init__(self, plot: PlotArea) -> None:
         super().__init__()

@@ -20,7 +20,8 @@ TOP_LAYERS = (d.Marks, d.Label, d.Arrow, d.Outline)
 
 
 class Canvas(PlotArea):
-    dragged = Signal(str, float)  # This signal carries the handle of a dragged Rule and its new value.
+    # This signal carries the name (`Rule.handle`) and the new value of a line that the user drags.
+    dragged = Signal(str, float)
     zoomed = Signal(object, object)  # This signal carries the x and y ranges after the user zooms or pans.
 
     def __init__(self, name: str, zoom: tuple[bool, bool] = (False, False), strokes: bool = False) -> None:
@@ -81,7 +82,10 @@ class Canvas(PlotArea):
         key: tuple[d.LegendEntry, ...] = (),
         on: tuple[d.Layer | None, ...] = (),
     ) -> None:
-        """Repaint a cached layer if its content changed. `on` lists other layers that it depends on."""
+        """Repaint a cached layer if its content changed.
+
+        The argument `on` lists other layers. A change in one of those also causes a repaint.
+        """
         plot = self.shown
         content = key, *((type(layer), *vars(layer).values()) for layer in (*layers, *on) if layer)
 
@@ -115,7 +119,11 @@ class Canvas(PlotArea):
         return line
 
     def _resize_view(self) -> None:
-        """Refit a plot with equal axes, because pyqtgraph would keep one range and crop the other."""
+        """Adjust the view after a resize.
+
+        A plot with equally scaled axes is fitted again, because pyqtgraph would keep the range of one axis
+        and crop the other.
+        """
         if self.shown.equal and not self._moved:
             self.fit()
         else:

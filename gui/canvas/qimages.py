@@ -10,8 +10,8 @@ from engine.core.dataset import Array
 def to_image(pixels: Array) -> QImage:
     """Convert an (H, W, 3) uint8 array to a QImage.
 
-    A QImage assumes padded rows and shares the array's memory, so the stride is given and the result is
-    copied.
+    The stride is passed because QImage otherwise assumes padded rows. The result is copied because QImage
+    would share the array's memory.
     """
     pixels = np.ascontiguousarray(pixels)
     layout = QImage.Format.Format_RGB888
@@ -19,7 +19,10 @@ def to_image(pixels: Array) -> QImage:
 
 
 def to_pixmap(pixels: Array, box: QSizeF, ratio: float) -> QPixmap:
-    """Scale an image to fit `box` at this device pixel ratio. Enlarged pixels stay sharp and even."""
+    """Scale an image to fit `box`. Enlarged pixels stay sharp and equal in size.
+
+    `ratio` is the device pixel ratio.
+    """
     image = to_image(pixels)
     size = (
         image.size()

@@ -1,4 +1,7 @@
-"""The figures and the table of new samples on an existing basis. `transform.py` computes the numbers."""
+"""Figures and a table for new samples that are projected onto an existing basis.
+
+`transform.py` computes the numbers.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

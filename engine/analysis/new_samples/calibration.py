@@ -1,4 +1,4 @@
-"""Novelty measures of held-out known samples, against which a new sample is judged."""
+"""Measure the novelty of held-out known samples. A new sample is then compared with these values."""
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibra
             model = model.compute_components(known, k := model.choose_k(0, analysis.k), report)
             spread, count = residual_spread(model, k, known, progress), k[-1]
             found = measure_novelty(model, k, samples.take(held_out), spread, CALIBRATING, progress)
-        # T² is scaled up if a small set's fold has fewer than k components.
+        # In a small set, a fold's model can have fewer than k components. T² is scaled up to match k.
         found[:, 1] *= analysis.k[-1] / count
         if (basis := fit_basis_for_new_samples(analysis, train, report)) and (
             vectors := with_patches(samples)
@@ -81,7 +81,10 @@ def calibrate(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibra
 
 
 def _assign_folds(analysis: Analysis) -> Array:
-    """Return each sample's fold, shape (N,), so that held-out samples are as new as later ones will be."""
+    """Return each sample's fold, with shape (N,).
+
+    A held-out sample should be as unfamiliar to its fold's model as a new sample is to the full model.
+    """
     codes = analysis.classes.codes + 1
     sizes = np.bincount(codes)
     present = sizes > 0

@@ -1,7 +1,7 @@
-"""Fast cross-validation for a PCA of a few large images, which fits no fold to the pixels.
+"""Fast cross-validation for a PCA of a few large images.
 
-A fold's PCA follows from the Gram matrix of all the samples, and each of its reconstructions is a weighted
-sum of the samples. The measures are the same as those of `measure_novelty`.
+No fold's PCA is fitted to the pixels. It is computed from the Gram matrix of all the samples instead, and
+each reconstruction is a weighted sum of the samples. The measures are the same as those of `measure_novelty`.
 """
 
 from collections.abc import Callable
@@ -54,9 +54,9 @@ class GramCrossValidator:
         self.small_shape = self.edges.shrink(model.mean[None]).shape[1:]
 
     def measure_fold(self, train: Array, held: Array, count: int) -> tuple[Array, int]:
-        """Return the measures of the `held` samples under a PCA of the `train` samples, and that PCA's k.
+        """Fit a PCA to the samples in `train`, and measure the held-out samples in `held`.
 
-        The k is at most `count`.
+        Return the measures and the number of components that were used, which is at most `count`.
         """
         known = Samples(self.points[train])
         model = fit(known, FitParams("pca", 0, count), silent)

@@ -31,9 +31,9 @@ CALIBRATING = "Calibrating on held-out samples"
 
 
 def residual_spread(model: Model, k: Rank, samples: Samples, progress: Progress) -> Array | None:
-    """Return the training samples' typical residual at each pixel, relative to its mean, shape (D,).
+    """Return the spread, which is the training samples' typical residual at each pixel.
 
-    The result is None for a table.
+    It is relative to the average over all pixels, and has shape (D,). The result is None for a table.
     """
     if len(samples.shape) == 1:
         return None
@@ -45,7 +45,10 @@ def residual_spread(model: Model, k: Rank, samples: Samples, progress: Progress)
 
 
 def choose_spread_samples(samples: Samples) -> Array:
-    """Choose a random sample for the spread. Large images need fewer, as each patch averages many pixels."""
+    """Choose random samples for `residual_spread`.
+
+    Fewer are needed if the images are large, because each patch then averages many pixels.
+    """
     return subsample(
         np.arange(len(samples)), int(np.clip(8 * samples.block_rows, 64, MAX_REFERENCE_SAMPLES // 2))
     )
@@ -61,7 +64,10 @@ def rows_per_block(samples: Samples) -> int:
 
 
 def smooth_spread(squares: Array, shape: tuple[int, ...], energy: float) -> Array:
-    """Turn squared residuals (D,) into a spread: blurred, and with a floor for pixels that never vary."""
+    """Convert squared residuals, shape (D,), to the spread that `residual_spread` describes.
+
+    The result is blurred. It also has a lower limit, because some pixels never vary.
+    """
     if squares.sum() <= 1e-9 * energy:  # All components were kept, so there is no residual.
         return np.ones(len(squares))
     planes = gaussian_blur(squares.reshape(*shape[:2], -1).transpose(2, 0, 1), 1).transpose(1, 2, 0).ravel()
@@ -69,7 +75,10 @@ def smooth_spread(squares: Array, shape: tuple[int, ...], energy: float) -> Arra
 
 
 def worst_patches(samples: Samples, squared_residuals: Array, spread: Array) -> Array:
-    """Return each sample's largest patch residual relative to `spread`, from squared residuals (n, D)."""
+    """Return the residual of each sample's worst patch, relative to `spread`.
+
+    `squared_residuals` has shape (n, D).
+    """
     relative = to_cropped_planes(samples, squared_residuals * (1 / spread**2).astype(squared_residuals.dtype))
     patches = (
         downsample(sum(relative.swapaxes(0, 1), start=squared_residuals.dtype.type(0)), PATCHES_PER_SIDE)
@@ -93,12 +102,12 @@ def measure_novelty(
     They are the RMSE, Hotelling's T², the edge distance, the contrast and the worst patch's residual. A
     measure that does not apply to a table or a tiny image is 0.
 
-    A patch's residual is relative to the `spread`, so it reveals a small defect, or ink where no training
-    image has any.
+    A patch's residual is divided by `spread`, the typical residual at each pixel. This reveals a small
+    defect, or ink where no training image has any.
 
-    A smooth outlier, such as a hand among faces, has ordinary scores and is rebuilt better than a new face.
-    It is recognised by its edges, whose directions match no training sample's. The training samples' edges
-    are taken from their reconstructions, so that only the model is needed.
+    The edge distance finds smooth outliers, such as a hand among faces. The hand has ordinary scores and is
+    rebuilt better than a new face, but its edge directions match no training sample. The edges of the
+    training samples are taken from their reconstructions, so that only the model is needed.
     """
     known, measures = model.training_scores(k), np.zeros((len(samples), len(MEASURES)))
     scores, edges = np.empty((len(samples), *known.shape[1:])), EdgeDescriptor(samples, model)

@@ -92,8 +92,8 @@ def judge_novelty(
             -1,
         )
     # Each measure's logarithm is scaled so that the held-out median is 0 and the 90th percentile is 1.
-    # A new sample has no part in that scaling, so in a small set it looks a little too extreme. The factor 1
-    # + 3 / count on the held-out scores corrects for that.
+    # That scaling is fitted without the new samples, so in a small set they look a little too extreme.
+    # To correct for that, the held-out scores are multiplied by (1 + 3 / count).
     floor = np.array([rounding, 1e-6, 1e-3, rounding, rounding])
     held, new = (_SIGNS * np.log(np.maximum(values, floor)) for values in (limits.held_out, measures))
     median, high = np.quantile(held, (0.5, 0.9), axis=0) if count else np.zeros((2, len(MEASURES)))
@@ -102,7 +102,7 @@ def judge_novelty(
     new_scores = (new - median) / step
     worst = new_scores.argmax(axis=1)
     p = (1 + count - np.searchsorted(held_scores, new_scores.max(axis=1) - 1e-9)) / (1 + count)
-    # This many samples may be beyond the limit, out of the held-out samples plus one new sample.
+    # Of the held-out samples plus one new sample, this many may exceed the limit.
     allowed = int(rate * (count + 1) + 1e-9)
     bounds = (
         np.exp(_SIGNS * (median + step * held_scores[-min(allowed, count)]))

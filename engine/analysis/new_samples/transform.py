@@ -32,7 +32,8 @@ OTHER_READER_NOTE = (
     "may therefore be wrong. Fit the analysis again from its source (Read Again, or --refit), and save it."
 )
 NEIGHBOUR_COUNT = 5
-# A new sample is a copy of its nearest neighbour if it is this much closer to it than to the last neighbour.
+# A new sample counts as a copy if its nearest neighbour is very close. The distance must be less than this
+# fraction of the distance to the farthest of its NEIGHBOUR_COUNT neighbours.
 MAX_COPY_DISTANCE_RATIO = 0.1
 
 
@@ -52,7 +53,7 @@ class ProjectedSamples:
     residuals: Array  # The RMSE of each reconstruction, as in `Analysis.errors`, shape (n,).
     t2: Array  # Hotelling's T² of each sample, shape (n,).
     novelty: NoveltyResult
-    # The basis against which the network's patches were measured, or None for other features.
+    # The basis that was used to measure the network's patch features. It is None for other features.
     patches: PatchBasis | None
 
     def __len__(self) -> int:
@@ -77,7 +78,7 @@ def project(
 ) -> ProjectedSamples:
     """Read `source` at the analysis's size and colour, and project it. No original image is needed."""
     settings, known = replace(analysis.settings, class_column=""), analysis.dataset
-    # `every` and `array` were chosen for the analysed file only.
+    # The settings `every` and `array` apply only to the file that was analysed.
     if Path(settings.source).name != Path(source).name:
         settings = replace(settings, every=1, array="")
     means = None

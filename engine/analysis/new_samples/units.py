@@ -1,7 +1,8 @@
-"""Conversion of new images to the scale of the analysed images, when they are stored in different types.
+"""Convert new images to the scale of the analysed images, if the two are stored in different types.
 
-An 8-bit or 16-bit image holds fractions of white, so 255 and 65,535 mean the same. Measurements, signed or
-wide integers, and large floats are counts, so 1,000 means the same in every type.
+Pixel values are read in one of two ways. In an 8-bit or 16-bit image they are fractions of white, so 255 and
+65,535 mean the same. Measurements, signed integers, integers of more than 16 bits and large floats are
+"counts". A count is an absolute value, so 1,000 means the same in every type.
 """
 
 from dataclasses import replace
@@ -10,7 +11,10 @@ from engine.core.dataset import Dataset, full_scale
 from engine.figures.color_maps import Contrast
 
 MAX_FRACTION_OF_WHITE = 2.0
-"""Floats above this value are counts. A fraction of white can pass 1 a little, as after sharpening."""
+"""Floats above this value are read as counts.
+
+The limit is above 1 because a fraction of white can slightly exceed 1, for example after sharpening.
+"""
 COUNT_DEPTHS = {"16-bit signed", "32-bit", "32-bit signed", "64-bit", "64-bit signed"}
 
 

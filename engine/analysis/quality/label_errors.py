@@ -30,11 +30,14 @@ MAX_UNREDUCED_SAMPLES = 10_000
 REDUCED_DIMENSIONS = 64
 """The scores of a large set are reduced to this many principal components."""
 BAND_SHARE = 0.05
-"""Votes are examined in bands, starting with the clearest. Each band holds this share of the samples."""
+"""The samples are examined in groups, called bands. Each band holds this share of the samples.
+
+The neighbours of each sample vote on its class. The samples with the largest majorities come first.
+"""
 MIN_BAND_AGREEMENT = 0.6
 """The examination stops at the first band whose votes agree with the labels less often than this."""
 MIN_TRUSTED_AGREEMENT = 0.75
-"""The examined votes are trusted if, with 95% confidence, they agree with the labels this often."""
+"""The examined votes are trusted if at least this share agrees with the labels, with 95% confidence."""
 STAGE = "Checking the labels"
 
 
@@ -47,7 +50,7 @@ class LabelErrors:
     # The suggested class's share of the vote minus the labelled class's share. It is above 0 and at most 1.
     scores: Array
     reason: str = ""  # A sentence that says why the list cannot be made. It is empty if there is a list.
-    support: str = ""  # A sentence that says how often such votes agree with the labels.
+    support: str = ""  # A sentence that says how often the trusted votes agree with the labels.
     # A warning that the neighbours are approximate, or "". `support` also ends with this warning.
     caveat: str = ""
 
@@ -125,7 +128,10 @@ def find_label_errors(analysis: Analysis, progress: Progress = silent) -> LabelE
 
 
 def _find_trusted_votes(clearness: Array, agrees: Array, judged: Array) -> Array:
-    """Return a mask of the samples whose vote is so clear that such votes are usually right."""
+    """Return a mask of the samples whose vote is trusted.
+
+    A vote is trusted if votes with such a large majority usually agree with the label.
+    """
     levels = np.unique(
         np.quantile(clearness[judged], np.arange(0, 1, max(BAND_SHARE, 20 / judged.sum())), method="lower")
     )[::-1]

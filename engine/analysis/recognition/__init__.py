@@ -96,7 +96,10 @@ def with_curves(evaluation: Evaluation, curves: tuple[AccuracyCurve, ...]) -> Ev
 
 
 def interpolate_accuracy(evaluation: Evaluation, k: Rank) -> tuple[float, float] | None:
-    """Return the position of k on the chosen method's curve and the accuracy there, or None if outside it."""
+    """Return k's position on the chosen method's curve, and the accuracy there.
+
+    Return None if the curve does not include that position.
+    """
     own = evaluation.own_curve
     inside = len(own.ks) > 1 and own.ks[0] <= _curve_position(k) <= own.ks[-1]
     return (
@@ -107,8 +110,8 @@ def interpolate_accuracy(evaluation: Evaluation, k: Rank) -> tuple[float, float]
 def _curve_position(k: Rank) -> float:
     """Return the position of k on a curve's axis.
 
-    The curve of a two-sided method uses k × k, so unequal sides are replaced by their geometric mean, which
-    stores the same number of values.
+    A method such as (2D)²PCA has one k for rows and one for columns, but its curve uses the same k for both.
+    The position is their geometric mean, because a square of that size holds the same number of scores.
     """
     return float(prod(k) ** (1 / len(k)))
 

@@ -24,14 +24,14 @@ from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.variants import name_variant
 
-# A curve ends at the k that keeps this share of the variance, at the chosen k, or at 10, whichever is
-# largest.
+# A curve ends at the largest of three values: the k that keeps this share of the variance, the chosen k, and
+# 10.
 CURVE_VARIANCE = 0.95
 # A curve uses at most this many test samples. The accuracy at the chosen k always uses all of them.
 MAX_CURVE_TEST_SAMPLES = 10_000
 MAX_FOLDS_TO_COMPARE = 12  # With more folds than this, only the chosen method is tested.
-# With at most this many pairs of a training and a test sample, a curve has every k up to 10, and small steps
-# after that.
+# A dense curve has every k up to 10, and small steps after that. It is used if the number of training samples
+# times the number of test samples is at most this.
 MAX_DENSE_CURVE_PAIRS = 20_000_000
 
 
@@ -76,7 +76,7 @@ class Evaluation:
     actual: Array  # The true class of each test sample, as an index into `classes`.
     predicted: Array  # The predicted class of each test sample, as an index into `classes`.
     k_text: str  # The chosen k as text, which also names the skipped components.
-    shuffled_limit: float  # The accuracy that randomly shuffled classes exceed only 5% of the time.
+    shuffled_limit: float  # With shuffled classes, the accuracy exceeds this value only 5% of the time.
 
     @property
     def own_curve(self) -> AccuracyCurve:

@@ -78,7 +78,10 @@ def make_split(
 
 
 def _without_leaks(analysis: Analysis, given: Split, first_copy: Array) -> Split:
-    """Remove the test samples that have a training copy. `first_copy` maps each sample to its first copy."""
+    """Remove the test samples that have a copy among the training samples.
+
+    `first_copy` maps each sample to the first sample in its group of copies.
+    """
     leaks = [np.isin(first_copy[test], first_copy[train]) for train, test in given.folds]
     leaked = np.sort(np.concatenate([test[leak] for (_, test), leak in zip(given.folds, leaks, strict=True)]))
     folds = tuple(

@@ -31,7 +31,8 @@ from engine.methods.permutation import (
 from engine.pipeline.result import Analysis
 
 MAX_TESTED_COMPONENTS = 10
-MAX_REGRESSION_TERMS = 400  # This limits the terms of all columns together. Each category needs one term.
+# The most regression terms for all metadata columns together. Each category needs one term.
+MAX_REGRESSION_TERMS = 400
 STAGE = "Testing the columns"
 
 
@@ -69,7 +70,7 @@ def find_testable_columns(analysis: Analysis) -> dict[str, Column]:
 
 
 def _column_signature(column: Column) -> bytes:
-    """Return bytes that are equal for two columns that differ only in the names of their values."""
+    """Return a key that identifies a column's content. Renaming its categories does not change the key."""
     if column.numbers is not None:
         return column.numbers.tobytes()
     _, firsts, inverse = np.unique(column.codes, return_index=True, return_inverse=True)
@@ -77,10 +78,10 @@ def _column_signature(column: Column) -> bytes:
 
 
 def _build_regression_terms(column: Column) -> Array | None:
-    """Return a column's design matrix (n, 1 + t), or None if it has too few values for a test.
+    """Return the design matrix for a metadata column, or None if it has too few values for a test.
 
-    The first matrix column marks the samples that have a value. The other t matrix columns are orthonormal,
-    and span both a constant and the column's numbers or categories.
+    The matrix has shape (n, 1 + t). Its first column marks the samples that have a value. Its other t columns
+    are orthonormal. They span a constant and the metadata's numbers or categories.
     """
     has_value = column.codes >= 0 if column.numbers is None else ~np.isnan(column.numbers)
     if column.numbers is None:
@@ -97,7 +98,7 @@ def _build_regression_terms(column: Column) -> Array | None:
 
 
 def _cannot_be_significant(column: Column, design: StudyDesign) -> bool:
-    """Return whether shuffling gives the column too few different arrangements for a significant result."""
+    """Tell whether the column has so few distinct permutations that no result can be significant."""
     values = column.codes if column.numbers is None else column.numbers
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return design.scheme.cannot_change(codes) or (column.numbers is None and has_too_few_permutations(sizes))
@@ -149,8 +150,8 @@ def find_associations(analysis: Analysis, within: str = "", progress: Progress =
     for orders in design.scheme.generate_permutations(PERMUTATIONS, BLOCK_VALUES // 2 // scores.size):
         progress(STAGE, sum(map(len, effect_blocks)), PERMUTATIONS)
         effect_blocks.append(compute_effects(orders))
-    # This is Westfall and Young's step-down correction. Take an effect and all weaker effects. The observed
-    # effect is compared with the maximum of that group in each permutation.
+    # This is Westfall and Young's step-down correction. Each observed effect forms a group with all weaker
+    # effects. It is then compared with the largest effect of that group in each permutation.
     all_effects = np.concatenate(effect_blocks).reshape(-1, len(terms) * count)
     standardised = (all_effects - all_effects.mean(axis=0)) / np.maximum(all_effects.std(axis=0), 1e-9)
     order = np.argsort(standardised[0], kind="stable")

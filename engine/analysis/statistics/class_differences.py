@@ -30,7 +30,7 @@ from engine.methods.permutation import (
 from engine.methods.sampling import MAX_TESTED_SAMPLES
 from engine.pipeline.result import Analysis
 
-# This lower limit applies if the test may have to decompose the matrix of pairwise distances.
+# This replaces MAX_TESTED_SAMPLES if the test may have to decompose the matrix of pairwise distances.
 MAX_DECOMPOSED_SAMPLES = 1_500
 # Ten classes have 45 pairs. With more, the permutations are too few for Holm's correction.
 MAX_HOLM_PAIRS = 45

@@ -18,11 +18,12 @@ from engine.methods.sampling import subsample
 from engine.pipeline.result import Analysis
 
 METHOD_NAME = "parallel analysis"
-SHUFFLES = 19  # Pure noise exceeds all 19 of its own shuffles once in 20 times, which is the 5% level.
+# Pure noise has a 1 in 20 chance of exceeding all 19 shuffles. This gives a test at the 5% level.
+SHUFFLES = 19
 # The floor is at least this many standard deviations above the shuffles' mean.
 MIN_MARGIN_DEVIATIONS = 3.5
 MAX_SHUFFLED_ROWS = 3_000
-MAX_MATRIX_ORDER = 800  # The shuffled data have at most this many rows, or at most this many columns.
+MAX_MATRIX_ORDER = 800  # The shorter side of the shuffled data matrix is at most this long.
 MAX_SHUFFLED_VALUES = 2_500_000
 STAGE = "Finding the noise floor"
 
@@ -34,7 +35,8 @@ class NoiseFloor:
     # The value that the eigenvalue of each rank must exceed, shape (m,). It is empty if `reason` is set.
     eigenvalues: Array
     count: int = 0  # The number of leading components that are above the floor.
-    is_lower_bound: bool = False  # True if all compared components are above the floor, so more may be.
+    # True if all compared components are above the floor. The real count may then be higher.
+    is_lower_bound: bool = False
     subsample_text: str = ""  # The size of the random sample that was shuffled, or "" if all data were.
     reason: str = ""  # The reason why there is no noise floor, or "" if there is one.
 
@@ -89,14 +91,15 @@ def _compute_limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]
         null_spectra.max(axis=0),
         null_spectra.mean(axis=0) + MIN_MARGIN_DEVIATIONS * null_spectra.std(axis=0, ddof=1),
     )
-    # A random sample underestimates the smallest eigenvalues, so only its leading third is used.
+    # A random sample underestimates the smallest eigenvalues, so only the largest third of them is used.
     return limits[: max(1, len(limits) // 3)] if sampled else limits, sampled
 
 
 def _generate_shuffles(columns: Array, random: np.random.Generator) -> Iterator[Array]:
     """Yield copies of `columns` (d, n) in which each of the d features is shuffled independently.
 
-    For speed, long features are shuffled only once, and are then rotated by a random offset for each copy.
+    If there are many samples, each feature is shuffled only once, for speed. Each copy then shifts the
+    feature's values cyclically by a random offset.
     """
     width, count = columns.shape
     if count < 100:

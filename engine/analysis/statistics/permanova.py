@@ -67,7 +67,10 @@ class DistanceCoordinates:
         return sizes, sums / np.maximum(sizes, 1)[..., None]
 
     def statistics(self, labels: Array, spread: bool) -> Array:
-        """Return R² and PERMDISP's F (b, 2) for each of b labellings. F is 0 unless `spread` is True."""
+        """Return R² and PERMDISP's F for each of b labellings, with shape (b, 2).
+
+        F is computed only if `spread` is True. Otherwise it is 0.
+        """
         sizes, means = self.centroids(labels)
         count = labels.shape[1]
         labellings, groups = sizes.shape

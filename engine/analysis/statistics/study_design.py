@@ -19,7 +19,8 @@ class StudyDesign:
 
     samples: Array  # The indices of the tested samples, in ascending order.
     scheme: PermutationScheme
-    within: str  # The column within whose values the labels are shuffled, or "" for no restriction.
+    # The name of a column, or "". Labels are shuffled only among samples that have the same value in it.
+    within: str
     notes: tuple[str, ...]  # Sentences that tell the user which samples were not used, and why.
 
     @property

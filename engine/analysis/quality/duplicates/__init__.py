@@ -27,7 +27,7 @@ MAX_REPORT_FILES_PER_GROUP = 10
 @dataclass(frozen=True, eq=False)
 class DuplicateGroup:
     samples: Array  # The indices of the two or more members, in ascending order.
-    score: float  # The highest threshold at which the group stays in one piece.
+    score: float  # The highest threshold at which all members are still in one group.
     # The number of different classes among the members. Having no class counts as one class.
     classes: int = 1
     splits: int = 1

@@ -15,18 +15,18 @@ from engine.methods.neighbours.exact import difference_norms, find_nearest, pair
 STAGE = "Finding duplicates"
 THUMBNAIL_SIDE_PIXELS = 8
 THUMBNAIL_STEPS = 2**13
-"""The thumbnails of 8-bit images are stored as int16 to save memory, with this many steps up to white."""
+"""The thumbnails of 8-bit images are stored as int16 to save memory. White is stored as this value."""
 NEIGHBOURS_PER_IMAGE = 4
 """Each image is paired with this many neighbours. Larger groups form through chains of pairs."""
 SPACING_NEIGHBOUR_RANK = 20
-"""An image's spacing is its distance to the neighbour of this rank.
+"""An image's "spacing" is its distance to its n-th nearest neighbour, where n is this number.
 
-Near copies in a larger group are therefore treated as images that only look alike.
+If an image has more near copies than this, they are treated as images that only look alike.
 """
 MIN_IMAGES_FOR_SPACING = 6
 """A smaller set may contain only copies, so its distances do not show how far apart different images are."""
 NEARBY_FRAMES = 3
-"""Frames of a recording that are at most this many apart are never near copies."""
+"""Two frames of a recording never count as near copies if their indices differ by this much or less."""
 
 # The next three limits only save time. They leave out pairs that are too far apart to score well.
 MAX_DISTANCE_OVER_CONTRAST = 0.3
@@ -36,7 +36,10 @@ THUMBNAIL_BLUR_PIXELS = 0.5
 
 
 def make_thumbnails(images: Samples, progress: Progress) -> Array:
-    """Return (n, d): the brightness at 8×8, and the colour at only 2×2 because JPEG keeps little of it."""
+    """Return each image's thumbnail as a vector. The result has shape (n, d).
+
+    The brightness has 8×8 pixels. The colour has only 2×2, because JPEG keeps little colour detail.
+    """
     return map_blocks(partial(_thumbnails, images), len(images), images.block_rows // 8, STAGE, progress)
 
 
@@ -51,7 +54,10 @@ def _thumbnails(images: Samples, part: slice) -> Array:
 
 
 def distances_from(centre: Array | None, thumbnails: Array, progress: Progress) -> Array:
-    """Return (n,) each thumbnail's distance from `centre`, or with None from its own mean (its contrast)."""
+    """Return each thumbnail's distance from `centre`, with shape (n,).
+
+    If `centre` is None, each thumbnail's own mean value is used, so the distance measures its contrast.
+    """
 
     def measure(part: slice) -> Array:
         origin = thumbnails[part].mean(axis=1, keepdims=True) if centre is None else centre
@@ -61,7 +67,10 @@ def distances_from(centre: Array | None, thumbnails: Array, progress: Progress) 
 
 
 def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> Array:
-    """Return (n,) the RMS difference in pixel values between each thumbnail and its look-alikes."""
+    """Return each thumbnail's spacing (see SPACING_NEIGHBOUR_RANK), with shape (n,).
+
+    The distance is given as an RMS difference of pixel values.
+    """
     if len(reference) < MIN_IMAGES_FOR_SPACING:
         distances = distances_from(None, thumbnails, progress)
     else:  # One more neighbour is asked for, because a thumbnail can find itself.
@@ -74,7 +83,7 @@ def measure_spacing(thumbnails: Array, reference: Array, progress: Progress) -> 
 
 
 def distance_limits(thumbnails: Array, reference: Array, progress: Progress) -> Array:
-    """Return (n,) the greatest distance from each thumbnail at which a copy is looked for."""
+    """Return the search radius for copies around each thumbnail, with shape (n,)."""
     limits = MAX_DISTANCE_OVER_CONTRAST * distances_from(None, thumbnails, progress)
     if len(reference) < MIN_IMAGES_FOR_SPACING:
         return limits
@@ -83,7 +92,10 @@ def distance_limits(thumbnails: Array, reference: Array, progress: Progress) -> 
 
 
 def close_pairs(asked: Array, neighbours: Array, is_close: Array, count: int) -> Array:
-    """Return (p, 2) sorted, distinct pairs of each asked index with its close neighbours."""
+    """Pair each index in `asked` with its close neighbours.
+
+    The pairs are sorted and distinct, and have shape (p, 2).
+    """
     is_close = is_close & (neighbours != asked[:, None])
     ones, others = np.repeat(asked, is_close.sum(axis=1)), neighbours[is_close]
     numbers = np.minimum(ones, others) * np.int64(count)
@@ -96,7 +108,7 @@ def close_pairs(asked: Array, neighbours: Array, is_close: Array, count: int) ->
 
 
 def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], progress: Progress) -> Array:
-    """Return (p,) whether the thumbnails of each pair differ by little more than sharpness."""
+    """Tell for each pair whether its thumbnails are nearly equal, apart from sharpness. The shape is (p,)."""
     side = THUMBNAIL_SIDE_PIXELS
     # In such small images, compression artefacts are still visible in the thumbnails.
     if min(shape[:2]) < 3 * side:
@@ -113,7 +125,11 @@ def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], pr
 
 
 def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
-    """Return (p,) whether each pair is far apart in time, and yet twice as close as nearby frames are."""
+    """Tell for each pair of frames whether it is too similar to be explained by slow change.
+
+    The two frames must be far apart in time. Their thumbnail distance must also be less than half of the
+    distance to the frames just before or after them. The result has shape (p,).
+    """
     frames, last = pairs.ravel(), len(thumbnails) - 1
 
     def nearest_step(direction: int) -> Array:

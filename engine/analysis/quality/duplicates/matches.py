@@ -10,7 +10,10 @@ from engine.core.dataset import Array
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """The result of one search, which serves every threshold. Indices count the searched samples."""
+    """The result of one search. It can be reused for any threshold.
+
+    An index is a position among the searched samples.
+    """
 
     count: int  # The number of samples that were searched.
     pairs: Array  # The sample indices of each pair, shape (p, 2). The most similar pair is first.
@@ -28,7 +31,10 @@ class Matches:
         return cls(count, pairs[first], scores[order][first])
 
     def first_of_group(self, threshold: float) -> Array:
-        """Return (count,) the lowest index in each sample's group. A sample with no copy gets its own."""
+        """Return the lowest index in each sample's group, with shape (count,).
+
+        A sample that has no copy gets its own index.
+        """
         first = np.arange(self.count, dtype=np.int32)
         links = self.pairs[self.scores >= threshold]
         if not len(links):
@@ -41,13 +47,14 @@ class Matches:
         return first
 
     def groups(self, threshold: float) -> list[tuple[Array, float]]:
-        """Return each group's members and its score, the highest threshold at which it stays whole."""
+        """Return each group's members and score. The score is the highest threshold that keeps it whole."""
         links = self.pairs[self.scores >= threshold]
         if not len(links):
             return []
         from scipy.sparse.csgraph import minimum_spanning_tree
 
-        # The pairs are sorted, so the spanning tree with the lowest ranks has the highest scores.
+        # The pairs are sorted from best to worst, and an edge's weight is its position in that order. The
+        # minimum spanning tree therefore keeps the pairs with the highest scores.
         members, graph = _graph_of(links)
         needed = minimum_spanning_tree(graph).data.astype(int) - 1
         first, scores = self.first_of_group(threshold), np.ones(self.count)
@@ -58,7 +65,10 @@ class Matches:
 
 
 def _graph_of(links: Array) -> tuple[Array, Any]:
-    """Return the linked samples, and a sparse graph of them whose weights are the links' ranks from 1."""
+    """Return the samples that occur in `links`, and a sparse graph with one edge for each link.
+
+    An edge's weight is its position in `links`, counted from 1.
+    """
     from scipy.sparse import coo_array
 
     # Unlinked samples stay out of the graph, because SciPy holds the GIL while it works.

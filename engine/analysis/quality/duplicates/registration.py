@@ -1,8 +1,10 @@
 """Find mirrored, cropped, brightened and squashed copies.
 
-The network proposes similar images. Each promising pair is registered in position and tone, and is then
-compared like any other pair. A transform is (2, 2): a scale and an offset for y, and the same for x. It maps
-positions in the first image to positions in the second, both running from −1 to 1.
+The neural network proposes pairs of similar images. Each promising pair is registered, which means that its
+positions and brightness are matched. It is then compared like any other pair.
+
+A transform maps positions in the first image to positions in the second. Positions run from −1 to 1. It has
+shape (2, 2). The first row holds the scale and the offset for y, and the second row those for x.
 """
 
 from collections.abc import Callable
@@ -39,7 +41,10 @@ TONE_CURVE_POINTS = 8
 
 
 def score_edited_copies(vectors: Embeddings, progress: Progress) -> tuple[Array, Array]:
-    """Return (p, 2) pairs of samples that could be registered, and (p,) their mismatch."""
+    """Return the pairs of samples that were registered successfully, and the mismatch of each pair.
+
+    The shapes are (p, 2) and (p,).
+    """
     sizes = vectors.network_input.original_sizes[
         vectors.network_input.origin.rows[vectors.input_indices(np.arange(len(vectors)))]
     ]
@@ -103,9 +108,13 @@ def _propose_pairs(vectors: Embeddings, progress: Progress) -> tuple[Array, Arra
 
 
 def _crop_weights(crops: Array) -> Array:
-    """Return for each scale and offset the matrix that cuts that crop from one axis of a small image."""
+    """Return one matrix for each crop. The matrix cuts the crop out of a small image, along one axis.
+
+    Each row of `crops` holds a scale and an offset.
+    """
     positions = _pixel_centres(CROP_SIDE_PIXELS)
-    # Most of a blurred version is subtracted, because the broad shading of any two photographs correlates.
+    # The crop is sharpened by subtracting 70% of a blurred version. Otherwise any two photographs would
+    # correlate, because their large light and dark areas are similar.
     sharpen = np.eye(CROP_SIDE_PIXELS) - 0.7 * _sampling_weights(
         positions, CROP_SIDE_PIXELS, 3 / CROP_SIDE_PIXELS
     )
@@ -123,7 +132,7 @@ def _standardise(crops: Array) -> Array:
 
 
 def _compare_pairs(vectors: Embeddings, pairs: Array, transforms: Array, progress: Progress) -> Array:
-    """Return (p,) the mismatch of each pair after registration. It is infinite for no copy."""
+    """Return each pair's mismatch after registration, shape (p,). It is infinite if they are not copies."""
 
     def load_planes(load: Callable[[], Array]) -> Array:
         return downsample(load().transpose(2, 0, 1).astype(np.float32), REGISTERED_SIDE_PIXELS)
@@ -206,7 +215,7 @@ def _overlap(transform: Array, side: int) -> list[Array]:
 
 
 def _resample(image: Array, transform: Array, side: int, blur_pixels: float) -> Array:
-    """Return (..., side, side): the image as the transform places it, under a Gaussian blur."""
+    """Apply the transform and a Gaussian blur to the image. The result has shape (..., side, side)."""
     rows, columns = (
         _sampling_weights(
             scale * _pixel_centres(side) + offset, image.shape[-1], 2 * scale * blur_pixels / side
@@ -217,7 +226,10 @@ def _resample(image: Array, transform: Array, side: int, blur_pixels: float) -> 
 
 
 def _sampling_weights(positions: Array, count: int, sigma: float) -> Array:
-    """Return (len(positions), count) Gaussian weights that sample a row of pixels at the positions."""
+    """Return Gaussian weights that interpolate a row of `count` pixels at the given positions.
+
+    The result has shape (len(positions), count).
+    """
     gaps = (_pixel_centres(count) - positions.clip(-1, 1)[:, None]) / max(abs(sigma), 1 / count)
     weights = np.exp(-np.minimum(gaps * gaps, 50) / 2)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -39,13 +39,19 @@ from engine.sources.reading import read_like
 MIN_SIMILARITY_FOR_NOISE_TEST = 0.5
 """Pairs with a lower score are clearly not copies, and there are too many of them to test."""
 MAX_REFERENCE_IMAGES = 10_000
-"""The spacing is measured in a random sample of the source, so that an exclusion changes no score."""
+"""The spacing (see `similarity.py`) is measured in a random sample of at most this many images.
+
+They are chosen from the whole source, so that excluding an image changes no score.
+"""
 
 
 def find_matches(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Matches:
-    """Score the likely pairs among `inputs`. With `asked`, look only for near copies of those indices."""
+    """Score the pairs of `samples` that are likely to be copies.
+
+    If `asked` is given, near copies are searched only for the samples at those positions in `samples`.
+    """
     rows, vectors = take_ascending(analysis.rows, samples), with_patches(analysis.inputs)
     key = rows, asked, vectors and vectors.keys
     cache = analysis.cache.get_or_compute("duplicate search", analysis.dataset, _SearchCache)
@@ -78,14 +84,20 @@ def find_matches(
 def certain_copies(
     analysis: Analysis, samples: Array, progress: Progress, asked: Array | None = None
 ) -> Array:
-    """Return for each input the index of the first input that it certainly copies, or its own index."""
+    """For each of `samples`, return the position of the first one that is certainly a copy of it.
+
+    A sample that has no earlier copy gets its own position.
+    """
     if not analysis.has_originals or (not analysis.has_images and _rows_repeat_by_chance(analysis, samples)):
         return np.arange(len(samples))
     return find_matches(analysis, samples, progress, asked).first_of_group(CERTAIN_SIMILARITY)
 
 
 def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
-    """Tell whether a table's columns have so few values that two rows are equal with a chance above 2%."""
+    """Tell whether a table can have equal rows by chance, because its columns have few distinct values.
+
+    This is true if the probability of any two equal rows is above 2%.
+    """
     values = analysis.dataset.pixels[analysis.rows[subsample(samples)], :50]
     log_possible_rows = sum(np.log(len(np.unique(column))) for column in values.T)
     return bool(log_possible_rows < np.log(25 * len(samples) ** 2))
@@ -125,7 +137,7 @@ def _first_equal(analysis: Analysis, rows: Array, cache: _SearchCache, progress:
 
 @dataclass(eq=False)
 class _ImageSearch:
-    """One search for near copies among images that all differ. Pairs are indices into `rows`."""
+    """One search for near copies, after the exact copies were removed. Pairs hold indices into `rows`."""
 
     analysis: Analysis
     rows: Array
@@ -151,7 +163,10 @@ class _ImageSearch:
         return candidates.close_pairs(asked, neighbours, distances <= limits[asked, None], len(self.rows))
 
     def are_frames(self, pairs: Array) -> Array:
-        """Return (p,) whether each pair is alike only because little happens in a recording."""
+        """Tell for each pair whether its images are only frames of a slowly changing recording.
+
+        The result has shape (p,).
+        """
         if not len(pairs):
             return np.zeros(0, bool)
         analysis = self.analysis
@@ -161,7 +176,8 @@ class _ImageSearch:
         in_one_stack = stack_numbers[:, 0] == stack_numbers[:, 1]
         if stack_axis(analysis) in ("T", "Z"):
             return np.asarray(in_one_stack)
-        # `is_recording` judges the whole source. In a folder of stacks, each of them may be a recording.
+        # `is_recording` judges only the source as a whole. In a folder of multi-frame files, each file may be
+        # a recording of its own.
         are_frames = is_recording(analysis) | (in_one_stack & (not is_one_file(analysis.dataset)))
         if are_frames.any():
             are_frames[are_frames] = ~candidates.are_closer_than_nearby_frames(

@@ -18,11 +18,14 @@ SMALL_IMAGE_PIXELS = 28 * 28
 BLUR_PIXELS = 1
 COLOUR_BLUR_PIXELS = 3
 COLOUR_WEIGHT = 0.5
-"""JPEG keeps colour far less exactly than brightness, so a difference in colour counts for this share."""
+"""A colour difference is multiplied by this, because JPEG keeps colour far less exactly than brightness."""
 HIGHEST_NEAR_SIMILARITY = 0.999
 """A similarity of 1 is reserved for images whose pixels are equal."""
 CERTAIN_SIMILARITY = 0.97
-"""Recognition and the statistical tests merge samples only from this score, whatever the user's threshold."""
+"""Recognition and the statistical tests treat two samples as one if their score is at least this.
+
+The user's threshold has no effect on that.
+"""
 HIGHEST_EXPOSURE_SIMILARITY = 0.9
 """Two images with independent noise may be separate exposures, so they never count as certain copies."""
 EXPOSURE_MISMATCH_FACTOR = 3
@@ -33,7 +36,10 @@ ROUNDING_NOISE_LEVELS = 0.5
 """Noise of up to this many grey levels comes from rounding and compression, and tells nothing."""
 MAX_NOISE_CORRELATION = 0.25
 MAX_NOISE_LOG_RATIO = 0.25
-"""Two variances count as equal up to this log ratio, or in few pixels up to three standard errors."""
+"""Two noise variances count as equal if the logarithm of their ratio is within this limit.
+
+With few pixels, the limit is raised to three standard errors.
+"""
 
 
 def similarity(mismatches: Array, spacings: Array) -> Array:
@@ -48,7 +54,10 @@ def similarity_of_exposures(scores: Array) -> Array:
 
 
 def mismatch(ones: Array, others: Array) -> Array:
-    """Return (n,) difference² / value range for pairs of images, each (n, channels, height, width)."""
+    """Return the mismatch of each pair of images, which is difference² / value range.
+
+    Both arguments have shape (n, channels, height, width). The result has shape (n,).
+    """
     ones, others, unit = _rescale(*(downsample(images, COMPARED_SIDE_PIXELS) for images in (ones, others)))
     one, other = planes_to_grey(ones), planes_to_grey(others)
     difference = np.abs(unexplained_difference(one, other, BLUR_PIXELS)).max(axis=1)
@@ -61,10 +70,11 @@ def mismatch(ones: Array, others: Array) -> Array:
 
 
 def unexplained_difference(one: Array, other: Array, blur_pixels: float) -> Array:
-    """Return (n, height × width): the blurred difference of grey images, less brightness and sharpness.
+    """Return the blurred difference of grey images, without the part due to brightness or sharpness.
 
-    Compression and resizing change the fine detail and the sharpness. Images that only look alike differ in
-    where their edges are, which neither the blur nor the least-squares fit removes.
+    Compression and resizing change the fine detail and the sharpness. The blur and a least-squares fit remove
+    those changes. Images that only look alike have their edges in different places, and that difference
+    remains. The result has shape (n, height × width).
     """
     mean = gaussian_blur((one + other) / 2, blur_pixels)
     detail = mean - gaussian_blur(mean, blur_pixels)
@@ -80,10 +90,12 @@ def unexplained_difference(one: Array, other: Array, blur_pixels: float) -> Arra
 
 
 def have_independent_noise(ones: Array, others: Array, grey_level: float) -> Array:
-    """Return (n,) whether the flattest parts of each pair have equally strong but uncorrelated noise.
+    """Tell for each pair whether the noise in its flattest areas is equally strong but uncorrelated.
 
-    Separate exposures have that, whereas a copy keeps the noise of its original or loses it. The images are
-    (n, channels, height, width), and `grey_level` is the step that their values were rounded to.
+    That is true of separate exposures. A copy either keeps the noise of its original or loses it.
+
+    The images have shape (n, channels, height, width), and the result has shape (n,). The pixel values were
+    rounded to multiples of `grey_level`.
     """
     top, left = (max(0, side - NOISE_WINDOW_PIXELS) // 2 for side in ones.shape[2:])
     centre = np.s_[..., top : top + NOISE_WINDOW_PIXELS, left : left + NOISE_WINDOW_PIXELS]

@@ -17,9 +17,11 @@ IQR_PER_STANDARD_DEVIATION = 1.349
 
 
 def calibrate_cut_off(scores: Array) -> float:
-    """Return the score that the worst sample passes in 5% of simulated clean sets of the same size.
+    """Return the cut-off for these scores.
 
-    If the real scores have a longer tail than the simulated ones, the cut-off is raised in proportion.
+    Sets of the same size are simulated without outliers. In 5% of them, the highest score exceeds the
+    cut-off. If the real scores have a longer tail than the simulated ones, the cut-off is raised in
+    proportion.
     """
     lower, median, upper, *tail, largest = simulate_quantiles(
         len(scores), (0.25, 0.5, 0.75, *TAIL_QUANTILES, 1)
@@ -34,10 +36,12 @@ def calibrate_cut_off(scores: Array) -> float:
 
 
 def simulate_quantiles(set_size: int, quantiles: tuple[float, ...]) -> Array:
-    """Return these ascending quantiles of many sets of absolute normal values, as (quantiles, sets).
+    """Simulate many sets of absolute normal values, and return the given quantiles of each set.
 
-    Only the values at the wanted ranks are drawn, so the time does not depend on the size of a set. This is
-    exact, because the gaps between sorted uniform values are gamma variables divided by their sum.
+    `quantiles` must be in ascending order. The result has shape (quantiles, sets).
+
+    Only the values at the wanted ranks are generated, so the time does not depend on the size of a set. This
+    is exact, because the gaps between sorted uniform values are gamma variables divided by their sum.
     """
     from scipy.special import ndtri
 

@@ -27,7 +27,7 @@ MAX_FITTED_SAMPLES = 3_000
 LARGE_SET_FACTOR = 3
 """A set counts as large if it has more than this many times `MAX_FITTED_SAMPLES` samples."""
 MAX_IGNORED_EXCLUSION_SHARE = 0.01
-"""In a large set, the random sample ignores exclusions as long as they are at most this share of the set."""
+"""In a large set, the user may exclude up to this share of the samples without changing the models."""
 TRIMMING_ROUNDS = 4
 TRIMMED_SHARE = 0.1
 VARIANCE_SHARES = (0.5, 0.8, 0.95)
@@ -39,7 +39,7 @@ STAGE = "Finding outliers"
 
 
 def _extract_points(analysis: Analysis, rows: Array) -> Array:
-    """Return the vectors by which these samples are judged, with shape (n, d)."""
+    """Return the vectors that represent these samples in the outlier models, with shape (n, d)."""
     if not analysis.has_exact_features:
         return analysis.scores[rows].reshape(len(rows), -1)
     samples = analysis.inputs
@@ -49,9 +49,9 @@ def _extract_points(analysis: Analysis, rows: Array) -> Array:
 
 
 class _ReferenceModel:
-    """A PCA of ordinary points (n, d), against which other points are measured.
+    """A PCA of ordinary points, shape (n, d). Other points are measured against it.
 
-    If `like` is given, this model uses that model's component counts, contrast and unit.
+    The argument `like` is another model or None. This model copies its component counts, contrast and unit.
     """
 
     def __init__(
@@ -59,7 +59,8 @@ class _ReferenceModel:
     ) -> None:
         self.has_images = analysis.components_are_images and analysis.has_exact_features
         self.mean, self.axes, self.variances = points.mean(axis=0), points[:0], np.empty(0)
-        # A table's small columns matter as much as its large ones, so it is judged on all components too.
+        # In a table, columns with small values matter as much as those with large values. A table is
+        # therefore also measured with all components.
         shares = VARIANCE_SHARES if analysis.components_are_images else (*VARIANCE_SHARES, 1)
         counts = [0] * len(shares)
         if model:
@@ -105,7 +106,8 @@ def robust_z_scores(measures: Array, unit: float) -> Array:
     above = measures - np.median(measures, axis=0)
     # If most samples are equal, the median deviation is zero. The mean deviation then gives a lower limit.
     spread = np.maximum(1.4826 * np.median(np.abs(above), axis=0), np.abs(above).mean(axis=0) / 100)
-    # A group that makes up a fifth of the set is a separate kind of sample, and must not count as outliers.
+    # If a fifth of the set has high values, those samples are a group of their own, not outliers. The spread
+    # is increased so that they are not flagged.
     spread = np.maximum(spread, np.quantile(above, 0.8, axis=0) / 2)
     excess: Array = np.maximum(above, 0) / np.maximum(spread, 1e-5 * unit)
     return excess
@@ -120,7 +122,8 @@ class _CachedModel:
 def compute_measures(analysis: Analysis, progress: Progress) -> Array:
     """Return the outlier measures of all samples, with shape (N, m).
 
-    The training sample is chosen by source row, so excluding a sample outside it does not change the models.
+    The models are fitted to a random subset, which is chosen by row number in the source. Excluding a sample
+    outside that subset therefore does not change the models.
     """
     rows, size = analysis.rows, analysis.inputs.block_rows // 4
     training_rows, points = _choose_training_sample(analysis, size, progress)
@@ -165,9 +168,10 @@ def _choose_training_sample(analysis: Analysis, size: int, progress: Progress) -
 
 
 def _fit(analysis: Analysis, points: Array, progress: Progress) -> tuple[_ReferenceModel, Array]:
-    """Fit trimmed models to two halves of the points. Return the first model and all the measures.
+    """Fit a model to each half of the points, leaving out the most unusual ones.
 
-    Each half is measured by the other half's model, because a model reconstructs its own samples too well.
+    Return the first model and the measures of all points. Each half is measured by the other half's model,
+    because a model reconstructs its own samples too well.
     """
     odd, kept = np.arange(len(points)) % 2 == 1, np.ones(len(points), bool)
     for done in range(TRIMMING_ROUNDS):
