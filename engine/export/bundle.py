@@ -1,4 +1,4 @@
-"""Collection of an analysis's outputs, and writing of them into a folder."""
+"""Collects the outputs of an analysis and writes them into a folder."""
 
 import zipfile
 from collections.abc import Callable, Collection, Iterable
@@ -40,7 +40,7 @@ class Outputs:
 
     drawings: list[Drawing] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    # The function that writes each other file, by file name.
+    # The files that are neither figures nor tables. Each file name maps to the function that writes it.
     others: dict[str, Writer] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # Notes that say why a result is missing or approximate.
     report: list[ReportPart | Drawing] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Outputs:
     def add(
         self, tool: Tool[R], analysis: Analysis, view: View, result: R, figures: Collection[str] | None = None
     ) -> Self:
-        """Add the tool's tables and the named `figures` (all if None). An empty figure is left out."""
+        """Add the tool's tables and the figures named in `figures` (None means all). Skip empty figures."""
         reason = tool.empty_reason(result)
         outputs = (output for name, output in tool.figures.items() if figures is None or name in figures)
         candidates = (
@@ -91,15 +91,17 @@ def export_all(
 ) -> list[Path]:
     """Write the analysis's outputs into the folder, and return their paths.
 
-    If `options` is None, no figure files are written. If `figures` is None, all available figures are.
-    `extras` are keys of OPTIONAL_OUTPUTS, and `write` names the kinds of image to write, such as "rebuilt".
-    Any thread may call this, but a program with several threads must set `apart` (see `render`).
+    If `options` is None, no figure files are written. If `figures` is None, every available figure is
+    included. `extras` holds keys of OPTIONAL_OUTPUTS. The argument `write` names the kinds of image to write,
+    such as "rebuilt". Any thread may call this function, but a program with several threads must pass
+    `apart=True` (see `render`).
 
-    Unless the source was `just_read`, a report reads it again, so that its command suits the source as it is
-    now. `edits_file` is the user's own file of edits, which is protected from being overwritten.
+    A report contains a command that repeats the analysis. The source is read again so that this command suits
+    its current files, unless `just_read` is True. `edits_file` is the user's own file of edits. It is
+    protected from being overwritten.
 
-    `noted` receives the notes, and `stated` the results that the command line prints. Notes about files that
-    were kept or not copied go to `warned` if it is given.
+    Three callbacks receive text. `noted` gets the notes, and `stated` gets the results that the command line
+    prints. `warned` gets the notes about files that were kept or not copied, and defaults to `noted`.
     """
     warned = warned or noted
     images = _image_writers(analysis, write, Path(folder), progress, warned)
@@ -231,9 +233,10 @@ def write_outputs(
     inputs: Iterable[str] = (),
     noted: Callable[[str], None] = lambda _: None,
 ) -> list[Path]:
-    """Replace an earlier run's outputs with these, and return the paths. All are written, or none.
+    """Replace an earlier run's outputs with the new ones, and return their paths.
 
-    No file of the source, or of `inputs`, is touched.
+    Either all the files are written, or none is. The source's files and the files in `inputs` are never
+    changed.
     """
     folder, inputs = Path(folder), list(inputs)
     writers: dict[str, Writer] = {
@@ -249,7 +252,7 @@ def write_outputs(
 
     def find_replaceable_files() -> EarlierFiles:
         found = find_earlier_files(folder, [path.name for path in paths], progress)
-        # An earlier output, or its whole folder, may be an input of this run. It must then stay.
+        # Do not remove an earlier output file or folder that this run uses as an input.
         candidates = found.outdated | {name.partition("/")[0] for name in found.outdated}
         in_use = {
             path.relative_to(folder).as_posix()

@@ -29,7 +29,7 @@ class PixelCalibration:
 def read_calibration(path: Path | None, plain: bool) -> PixelCalibration:
     """Read the pixel size and frame interval. The result is empty if the file does not give them.
 
-    `plain` means that a NIfTI file's axes were read in their stored order.
+    If `plain` is True, a NIfTI file's axes were read in their stored order and were not reoriented.
     """
     with suppress(Exception):  # Each library raises its own errors for an incomplete header.
         if path and (found := formats.find_decoder(formats.read_head(str(path)))):
@@ -41,14 +41,18 @@ def read_calibration(path: Path | None, plain: bool) -> PixelCalibration:
 
 
 def _unit_name(text: object) -> str:
-    """Undo ImageJ's escapes, and give the micro and ångström signs one spelling each."""
+    """Decode ImageJ's Unicode escapes in a unit's name, and standardise its micro and ångström signs."""
     name = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), str(text))
     name = unicodedata.normalize("NFKC", name).replace("\N{GREEK SMALL LETTER MU}", "u")
     return _OTHER_SPELLINGS.get(name, name)
 
 
 def _in_one_unit(sizes: list[float], units: list[str], interval: float) -> PixelCalibration:
-    """Convert a pixel's width, height and depth to the unit of its width, unless TIFF cannot store that."""
+    """Convert a pixel's width, height and depth to one unit.
+
+    The unit of the width is used. If the width in that unit is too small for TIFF to store, nanometres are
+    used.
+    """
     unit = "nm" if sizes[0] < MIN_PIXEL_SIZE_IN_UNITS and units[0] in _METRES_PER_UNIT else units[0]
     width, height, depth = (
         size if own == unit or not size else size * _METRES_PER_UNIT[own] / _METRES_PER_UNIT[unit]

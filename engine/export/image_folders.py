@@ -44,11 +44,12 @@ class UniquePaths:
         return path
 
     def reserve_stem(self, stem: str, endings: Sequence[str], key: Callable[[str], str] | None = None) -> str:
-        """Add a number to the stem until it is free with each of the endings, and reserve those paths.
+        """Reserve the path `stem + ending` for every ending, and return the stem that was used.
 
-        A stem also counts as taken if an earlier stem had the same `key`.
+        If any of these paths is taken, a number is added to the stem. A stem also counts as taken if the
+        function `key` gave the same result for an earlier stem.
         """
-        # The search continues from the last number given to this name, so equal names take linear time.
+        # Continue from the last number given to this name. Many equal names then take linear time in total.
         search = (key(stem),) if key else tuple(fold_name(stem + ending) for ending in endings)
         number = self._last_numbers.get(search, 0)
         while True:

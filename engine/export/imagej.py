@@ -23,7 +23,8 @@ NO_TIFF_UNIT = 1
 class StackLayout:
     """The planes of a stack, in the order in which the samples give them."""
 
-    # One letter for each axis, with the sample axis first. Any letter but T, Z and C is an unnamed axis.
+    # One letter for each axis, with the sample axis first. T is time, Z is depth and C is channel. Any other
+    # letter stands for an unnamed axis.
     letters: str
     lengths: tuple[int, ...]
     plane_shape: tuple[int, ...]  # The shape of a plane: (H, W), or (H, W, 3) for RGB.
@@ -33,7 +34,7 @@ class StackLayout:
 
     @property
     def imagej_letters(self) -> str:
-        """Map each axis to ImageJ's T, Z or C. An axis for which no letter is left becomes part of C."""
+        """Map each axis to ImageJ's T, Z or C. If no letter is free for an axis, merge it into C."""
         letters = list(self.letters)
         for axis, letter in enumerate(letters):
             if letter not in AXIS_KEYS:
@@ -90,7 +91,11 @@ def write_stack(
 
 
 def _description(layout: StackLayout, calibration: Mapping[str, Any]) -> str:
-    """Make ImageJ's description, because tifffile's allows neither 32-bit integers nor an unnamed axis."""
+    """Make the TIFF description that tells ImageJ about the axes and the calibration.
+
+    The description that tifffile writes is not used, because it allows neither 32-bit integers nor an unnamed
+    axis.
+    """
     entries: dict[str, Any] = {"ImageJ": "1.11a", "images": math.prod(layout.lengths)}
     if len(layout.letters) > 1 or layout.letters in AXIS_KEYS:
         lengths = {key: layout.length_of(letter) for letter, key in AXIS_KEYS.items()}

@@ -33,7 +33,8 @@ from engine.sources.stacks import AXIS_TITLES, Stack, plan_sample_layout
 
 MAX_CHECKED_SAMPLES = 256  # This many samples are checked to see whether float32 is precise enough.
 MAX_CHECKED_VALUES_PER_SAMPLE = 1024
-MAX_ROUNDING_SHARE = 1e-3  # Rounding to float32 may be at most this share of the variation between samples.
+# The largest allowed float32 rounding error, as a fraction of the variation between samples.
+MAX_ROUNDING_SHARE = 1e-3
 FLOAT32_SAFE_RANGE = (1e-30, 1e30)
 
 
@@ -88,7 +89,7 @@ def image_notes(analysis: Analysis) -> list[str]:
 
 
 def _stored_type(samples: Samples) -> np.dtype[Any]:
-    """Return the samples' own type or, if ImageJ lacks that, the nearest one that holds their values."""
+    """Return the samples' dtype. If ImageJ lacks it, return the nearest dtype that holds their values."""
     dtype = samples.pixels.dtype
     if dtype == np.int8:
         return np.dtype(np.int16)
@@ -100,7 +101,10 @@ def _stored_type(samples: Samples) -> np.dtype[Any]:
 
 
 def _fits_float32(samples: Samples) -> bool:
-    """Check on evenly spaced values that float32 keeps the variation between the samples."""
+    """Tell whether float32 is precise enough to keep the differences between the samples.
+
+    Only an evenly spaced subset of the values is checked.
+    """
     rows = np.arange(0, len(samples), math.ceil(len(samples) / MAX_CHECKED_SAMPLES))
     values = samples.stored(rows, slice(None, None, math.ceil(samples.size / MAX_CHECKED_VALUES_PER_SAMPLE)))
     largest, variation = float(np.abs(values).max()), float(np.ptp(values, axis=0).max())
@@ -135,7 +139,10 @@ class _SampleWriter:
         return _stored_type(self._samples)
 
     def _blocks(self, samples: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield blocks of sample indices, each with its values (n, D) on the prepared samples' scale."""
+        """Yield the sample indices and their values, one block at a time.
+
+        The values have the shape (n, D), and are on the same scale as the prepared samples.
+        """
         prepared, analysis = self._samples, self.analysis
         for part in iter_blocks(len(samples), prepared.block_rows):
             indices = samples[part]
@@ -173,7 +180,7 @@ class _SampleWriter:
             if self.kind == "rebuilt":
                 block = analysis.in_own_units(block)
             elif self.kind == "residual":
-                # A residual is a difference, so it takes the columns' scale but not their means.
+                # A residual is a difference, so the columns' scale is restored but their means are not added.
                 block = analysis.in_own_units(block) - analysis.in_own_units(0 * block)
             values[indices] = block
         others = {
@@ -211,7 +218,8 @@ class _SampleWriter:
         if colored:
             letters, lengths = ("", ()) if rgb else ("C", (3,))
         names = ("red", "green", "blue") if colored else self.analysis.dataset.bands
-        if letters != "C":  # With more axes, the names belong to a sample's planes and not to channels.
+        # The names are channel names only if C is the sample's only axis. Otherwise, they name its planes.
+        if letters != "C":
             names = ()
         if stacked:
             letters, lengths = self._sample_axis_letter + letters, (len(samples), *lengths)

@@ -23,10 +23,11 @@ from engine.sources.metadata.rules import find_labels
 
 
 def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -> bool:
-    """Write a row for every sample of the source. Return whether opening the source will find the file.
+    """Write a labels file with a row for every sample of the source.
 
-    The only file that may be replaced is an earlier export of this source. Its rows for samples that are now
-    missing are kept.
+    Return True if the file will be found automatically when the source is opened. An existing file is
+    replaced only if it is an earlier export of this source. That export may have rows for samples that are
+    now missing, and those rows are kept.
     """
     path, dataset, settings = Path(path), analysis.dataset, analysis.settings
     identities = compute_identities(dataset, settings, progress)
@@ -47,8 +48,8 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
                 f"{escape_undecodable(str(path))} holds what an export would lose, and is never overwritten. "
                 f"Choose another name{example}."
             )
-        # Keep a class that the user or another window has since written into the file, unless this analysis
-        # has its own edit for that sample.
+        # The user or another window may have changed a class in the file. Keep that class, unless this
+        # analysis has its own edit for the sample.
         edited, was_read = dict(settings.class_edits), is_same_file(analysis.source_labels.rule, path)
         follows_file = settings.labels in ("auto", "source") or is_same_file(settings.labels, path)
         for row, index in zip(earlier.rows, earlier.samples.tolist(), strict=True):
@@ -72,7 +73,7 @@ def export_labels(analysis: Analysis, path: Path, progress: Progress = silent) -
 
 
 def _source_classes(analysis: Analysis) -> list[str]:
-    """Return the classes that the source gives without any export."""
+    """Return the classes that the source itself gives, ignoring any exported labels file."""
     try:
         return find_labels(analysis.dataset, "auto", analysis.settings.class_column).classes.texts()
     except InputError:  # The class column belongs to a labels file outside the source.

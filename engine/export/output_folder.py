@@ -1,4 +1,4 @@
-"""Replacement of an output folder's files, so that it holds the whole new run or the whole earlier run."""
+"""Replaces the files in an output folder. The folder ends up with either all new files or all old ones."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ _swapping = threading.Lock()
 
 
 def has_files(folder: Path) -> bool:
-    """Tell whether the folder holds anything besides the record and the temporary files of a killed run."""
+    """Tell whether the folder has any contents. RECORD_FILE and leftover temporary files do not count."""
     return folder.is_dir() and not all(
         is_draft(path) or path.name == RECORD_FILE for path in folder.iterdir()
     )
@@ -39,7 +39,10 @@ def has_files(folder: Path) -> bool:
 def stage_outputs(
     folder: Path, earlier: Callable[[], EarlierFiles], progress: Progress, noted: Callable[[str], None]
 ) -> Iterator[Path]:
-    """Yield a hidden folder to write into. Its files then replace the `earlier` files in `folder`."""
+    """Yield a hidden folder for the caller to write into.
+
+    Afterwards, the new files are moved into `folder`. They replace the files that `earlier()` returns.
+    """
     stage = make_draft_path(folder)
     new, old = stage / "new", stage / "old"
     created_folders: list[Path] = []
@@ -69,7 +72,10 @@ def stage_outputs(
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Remove the hidden folders of killed runs, unless they hold earlier files that were moved aside."""
+    """Remove the hidden folders that killed processes left behind.
+
+    A folder is kept if it still holds an earlier run's files, which were moved there to be replaced.
+    """
     for stage in folder.glob(".eigenlens-*-*.part"):
         import psutil
 

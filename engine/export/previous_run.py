@@ -1,7 +1,8 @@
-"""Search for the files of earlier runs in an output folder, by the checksums that each run records.
+"""Finds the files that earlier runs wrote into an output folder.
 
-The record is used only to look up files that were found in the folder, and links are not followed. So a
-record that is damaged, or that names a file elsewhere, cannot lead outside the folder.
+Each run lists its files and their checksums in a record file. The search starts from the files that are in
+the folder, and only looks them up in the record. It does not follow links. So it never leaves the folder,
+even if the record is damaged or names a file elsewhere.
 """
 
 import hashlib
@@ -34,13 +35,13 @@ class EarlierFiles:
 
 
 def find_earlier_files(folder: Path, new_names: Collection[str], progress: Progress = silent) -> EarlierFiles:
-    """Classify the files of earlier runs, for a new run that writes files and folders with these names."""
+    """Classify the files of earlier runs. `new_names` holds the files and folders that the new run writes."""
     recorded, earlier = _read_object(folder / RECORD_FILE), EarlierFiles()
     recorded_names = {name.partition("/")[0] for name in recorded}
     for entry in sorted(folder.iterdir()):
         listing = _read_object(entry / FOLDER_LISTING)
         if entry.name == CLEANED and CLEANED not in new_names:
-            # A cleaned copy stays until it is written again, because by now it may be the only copy.
+            # Keep a cleaned copy unless this run writes a new one. The user may have deleted the originals.
             earlier.checksums |= {
                 name: str(recorded[name]) for name in files_under(folder, CLEANED) if name in recorded
             }
@@ -77,7 +78,10 @@ def _sort_files(
 
 
 def earlier_outputs(folder: Path) -> list[str]:
-    """Name the files and folders in which any new run would remove something."""
+    """Name the earlier outputs that every new run removes, whatever that run writes.
+
+    A folder is named if at least one file in it would be removed.
+    """
     return sorted({name.partition("/")[0] for name in find_earlier_files(folder, ()).outdated})
 
 

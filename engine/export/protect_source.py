@@ -15,11 +15,12 @@ from engine.settings import LABEL_RULES
 from engine.sources.metadata.discovery import find_metadata_files
 
 NON_IMAGE_SUFFIXES = (".csv", ".json", ".html", ".npz", ".pdf", ".svg")
-MAX_CHECKED_FILES = 1_000  # A larger source's images are checked only if an output may be an image.
+# If a source has more files than this, its images are checked only when an output may be an image.
+MAX_CHECKED_FILES = 1_000
 
 
 def refuse_to_overwrite_source(analysis: Analysis, targets: Iterable[Path], more: Iterable[str] = ()) -> None:
-    """Raise `InputError` if any of the targets is a file of the source, or one of `more`."""
+    """Raise `InputError` if a target is one of the source's files, or is in the list `more`."""
     for path in find_source_files(analysis, targets, more):
         raise InputError(
             f"{escape_undecodable(str(path))} is one of the source's files, and is never overwritten. "
@@ -28,9 +29,10 @@ def refuse_to_overwrite_source(analysis: Analysis, targets: Iterable[Path], more
 
 
 def find_source_files(analysis: Analysis, paths: Iterable[Path], more: Iterable[str] = ()) -> list[Path]:
-    """Return those of the `paths` that are a file of the source, its labels file, or one of `more`.
+    """Return the paths that must not be overwritten.
 
-    Files are compared by device and inode, so a link or another spelling of the name is recognised too.
+    These are the source's files, its labels file, and the extra files in the argument `more`. Files are
+    compared by device and inode, so a link or another spelling of the name is recognised too.
     """
     existing = {path: identity for path in paths if (identity := _identity(path))}
     in_folder = existing if Path(analysis.settings.source).is_dir() else ()
@@ -57,7 +59,10 @@ def _is_many_files(dataset: Dataset) -> bool:
 
 
 def _is_users_image(path: Path, dataset: Dataset) -> bool:
-    """Tell whether this is a PNG in the source's folder that EigenLens did not draw, even an unread one."""
+    """Tell whether this is a PNG in the source's folder that EigenLens did not draw.
+
+    It does not matter whether the analysis read the file.
+    """
     if path.suffix != ".png" or dataset.root is None or not path.resolve().is_relative_to(dataset.root):
         return False
     with contextlib.suppress(OSError), path.open("rb") as file:

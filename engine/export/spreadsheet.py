@@ -1,4 +1,7 @@
-"""Writing of CSV files that spreadsheets read correctly: any alphabet, text as text, numbers as numbers."""
+"""Writing of CSV files that spreadsheets read correctly.
+
+Letters of any alphabet are preserved. Text is read as text, and numbers are read as numbers.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -27,7 +30,10 @@ def write_csv(path: Path, table: Table, progress: Progress = silent) -> None:
 
 
 def encode_csv(table: Table, progress: Progress = silent) -> Iterator[bytes]:
-    """Yield the file's bytes in blocks of a few milliseconds' work. Numbers have ten significant digits."""
+    """Yield the file's bytes in blocks that each take a few milliseconds to make.
+
+    Numbers have ten significant digits.
+    """
     yield BYTE_ORDER_MARK + b",".join(_encode_texts(table.header)) + b"\r\n"
     count, width = len(table.columns[0]), len(table.header)
     for part in iter_blocks(count, BLOCK_CELLS // width, f"Writing {table.name}.csv", progress):

@@ -1,4 +1,4 @@
-"""The contents of summary.json, and the settings in a form that names no folder of this computer."""
+"""The contents of summary.json. The settings are written without this computer's absolute paths."""
 
 import json
 import os
@@ -65,7 +65,7 @@ def portable_settings(settings: Settings) -> dict[str, Any]:
 
 
 def provenance(analysis: Analysis, more_notes: Sequence[str]) -> dict[str, Any]:
-    """Return the skipped files and the notes, with which every JSON output ends."""
+    """Return the skipped files and the notes. Every JSON output ends with these two entries."""
     skipped = [{"file": file, "reason": reason} for file, reason in list_skipped(analysis)]
     return {"skipped": skipped, "notes": [*collect_notes(analysis), *dict.fromkeys(more_notes)]}
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from engine.core.names import without_index
 
 TextWidth = Callable[[str], float]
-MAX_CAPTION_LETTERS = 200  # No caption has room for more.
+MAX_CAPTION_LETTERS = 200  # No caption has room for more letters than this.
 _EXTENSION = re.compile(r"(?<=.)\.[A-Za-z][A-Za-z0-9]{1,3}(\.gz)?$")
 # This matches the separator between two words, and never a character inside a number.
 _WORD_BREAK = re.compile(r"[_/ ]|(?<=\w)-|(?<!\d)\.|\.(?!\d)")
@@ -86,7 +86,7 @@ def _drop_subtitle(name: str, subtitle: str) -> str:
 
 
 def _drop_shared_words(names: list[str]) -> list[str]:
-    """Remove the whole words with which all the names begin or end.
+    """Remove the words that all the names share at their start or at their end.
 
     Captions that state a value, such as "k = 3", are left as they are.
     """
@@ -102,13 +102,13 @@ def _drop_shared_words(names: list[str]) -> list[str]:
 
 
 def _common_prefix_length(names: list[str]) -> int:
-    """Count the letters with which all the names begin."""
+    """Return the length of the prefix that all the names share."""
     low, high = min(names), max(names)
     return next((index for index, letter in enumerate(low) if letter != high[index]), len(low))
 
 
 def _truncate(text: str, tail: int, width: TextWidth, room: float) -> str:
-    """Truncate one text, and keep its last `tail` letters if there is room."""
+    """Truncate one text. The argument `tail` is the number of final letters to keep if there is room."""
     if len(text) <= MAX_CAPTION_LETTERS and width(text) <= room:
         return text
     number = found[0] if (found := _FINAL_NUMBER.search(text[-40:])) else ""

@@ -58,7 +58,10 @@ class Contrast:
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> Contrast:
-        """Fit the range to evenly spaced images, so that 12-bit data in 16-bit files do not look black."""
+        """Choose the black and white values from an evenly spaced subset of the images.
+
+        With the dtype's full range, 12-bit data in 16-bit files would look black.
+        """
         subset = pixels[:: max(1, len(pixels) // 200)]
         subset = subset[:, ::3, ::3] if subset.ndim > 2 and subset[0].size > 10_000 else subset
         # The pixels can hold NaN while a source is still being read.
@@ -99,13 +102,19 @@ class Contrast:
         return text[:1].upper() + text[1:]
 
     def select_channels(self, values: Array) -> Array:
-        """Reduce (H, W[, C]) to the chosen channel or, if there are too many to tint, to their mean."""
+        """Reduce an image to the chosen channel. The image has the shape (H, W) or (H, W, C).
+
+        If no channel is chosen and there are more channels than colours for them, return their mean.
+        """
         if values.ndim == 3 and self.channel is not None:
             return values[..., self.channel]
         return values.mean(axis=2) if values.ndim == 3 and values.shape[2] > len(_TINTS) else values
 
     def to_rgb(self, image: Array) -> Array:
-        """Convert pixel values (H, W[, C]) to RGB. They are clipped, because reconstructions overshoot."""
+        """Convert pixel values, shape (H, W) or (H, W, C), to RGB.
+
+        The values are clipped, because a reconstruction can go beyond the range from black to white.
+        """
         image = self.select_channels(image)
         low, high = np.transpose(self.channel_ranges) if self.channel_ranges else (self.low, self.high)
         levels = np.clip((image - low) * (255 / (high - low)) + 0.5, 0, 255)

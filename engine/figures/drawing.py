@@ -181,7 +181,10 @@ class Tile:
 
 @dataclass(frozen=True, eq=False)
 class Tiles:
-    """A sequence of tiles, each made on demand. The window scrolls through all, and a figure takes some."""
+    """A sequence of tiles, each made on demand.
+
+    The window can scroll through all the tiles. An exported figure shows only some of them.
+    """
 
     size: int
     tile: Callable[[int], Tile]
@@ -224,7 +227,7 @@ class Selected:
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
-    """The area below a dendrogram: a strip of colours and, for few leaves, their images and names."""
+    """The area below a dendrogram. It shows a strip of colours, and in a small tree also images and names."""
 
     colors: Array  # The RGB colour of each leaf, shape (L, 3), uint8. Leaf i stands at x = i + 0.5.
     tiles: Tiles
@@ -273,7 +276,7 @@ class Axis:
     # Positions and names that replace the numbers. Some are left out when there is too little room.
     names: tuple[tuple[float, str], ...] = ()
     span: Range | None = None  # The part of the range that has numbers, when the rest is reserved for images.
-    # Whether to show no names unless all of them fit, because a reader could not guess a missing one.
+    # If True, the names are shown only if all of them fit, because nobody could guess a missing name.
     all_names_or_none: bool = False
     # Whether an exported figure shows the numbers and the label. Inner plots of a grid do not show them.
     numbered: bool = True
@@ -287,7 +290,8 @@ class Plot:
     y: Axis
     title: str = ""
     equal: bool = False  # Whether one unit has the same length on both axes.
-    # Whether an `equal` plot shrinks to fit its ranges. Otherwise, one range widens to fill the room.
+    # This applies when `equal` is True. If True, the plot shrinks to fit its ranges. If False, one range
+    # widens to fill the room.
     tight: bool = False
 
     def first(self, kind: type[L]) -> L | None:
@@ -312,10 +316,10 @@ class ContactSheet:
     tiles: tuple[Tile | None, ...]
     columns: int | None = None  # The number of columns, or None for the number that makes the images largest.
     row_names: tuple[str, ...] = ()
-    # Whether columns that do not fit continue below. A sheet without `columns` always wraps.
+    # Whether columns that do not fit continue below. This always happens if `columns` is None.
     wraps: bool = False
-    # The indices of the columns (or tiles), in the order in which a small figure keeps them. By default, it
-    # keeps them from the left.
+    # The indices of the columns (or tiles), most important first. A small figure drops the last ones. By
+    # default, it drops the columns on the right.
     order: tuple[int, ...] = ()
     # Whether the user chose the number of tiles. A small figure then drops captions before tiles.
     counted: bool = False
@@ -352,7 +356,7 @@ class Drawing:
 
 
 def padded_range(values: Array, share: float = 0.06) -> Range:
-    """Return the range of the values, widened on each side by this share of its length."""
+    """Return the range of the values, with a margin on each side that is a fraction of the range's length."""
     low, high = float(values.min()), float(values.max())
     margin = share * (high - low) or share * abs(high) or 1
     return low - margin, high + margin

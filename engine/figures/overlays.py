@@ -18,9 +18,10 @@ def resize_bilinear(values: Array, width: int, height: int) -> Array:
 
 
 def draw_outline(image: Array, cover: Array, faint: bool = False) -> Array:
-    """Return a copy of the image with a line where `cover`, shape (h, w), crosses 0.5.
+    """Return a copy of the image with an outline around the area where `cover` is above 0.5.
 
-    A `faint` line only darkens the pixels, so that they stay visible.
+    `cover` has the shape (h, w). If `faint` is True, the line only darkens the pixels, so that they stay
+    visible.
     """
     factor = -(-MIN_OVERLAY_SIDE_PIXELS // max(image.shape[:2]))
     image = image.repeat(factor, axis=0).repeat(factor, axis=1)
@@ -38,7 +39,10 @@ def draw_outline(image: Array, cover: Array, faint: bool = False) -> Array:
 
 
 def draw_heat_map(image: Array, box: Box, values: Array, low: float, high: float, color_map: str) -> Array:
-    """Return the image in grey, with `values` (rows, columns) stretched over the `box` in colour."""
+    """Return the image in grey, with a coloured heat map stretched over the rectangle `box`.
+
+    `values` holds the heat map, and has the shape (rows, columns).
+    """
     scale = MIN_OVERLAY_SIDE_PIXELS * 1.5 / max(image.shape[:2])
     width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
     grey = resize_bilinear(image.mean(axis=2), width, height)[..., None].repeat(3, axis=2)

@@ -26,8 +26,9 @@ def render(
 ) -> Generator[bytes]:
     """Yield the contents of each drawing's file, in order.
 
-    matplotlib holds the GIL and keeps its style in globals, so a program with other threads sets `apart` to
-    draw in child processes. The children end with the iterator, and also when `progress` cancels.
+    With `apart=True`, the figures are drawn in child processes. A program with other threads needs this,
+    because matplotlib holds the GIL and keeps its style in globals. The child processes stop when the
+    iterator ends, or when the task is cancelled through `progress`.
     """
     drawings = list(drawings)
     idle, jobs = SimpleQueue[ChildProcess](), deque[Future[list[bytes]]]()

@@ -1,4 +1,4 @@
-"""Layout of the layers that a Drawing leaves to its renderer, for an exported figure."""
+"""Prepares a Drawing for export. It lays out the layers that have no fixed positions, such as Pictures."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,8 @@ from engine.figures.drawing import Range, padded_range
 from engine.figures.options import FigureOptions
 
 STAGE = "Composing figures"
-MAX_NAMED_TILES = 60  # A dendrogram with more leaves shows no names, and a larger sheet gets small images.
+# A dendrogram with more leaves than this shows no names. A contact sheet with more tiles gets small images.
+MAX_NAMED_TILES = 60
 DEFAULT_OPTIONS = FigureOptions()
 LEAF_STRIP_SHARE = 0.05  # The colour strip below a dendrogram takes this share of the tree's height.
 
@@ -39,7 +40,10 @@ def resolve_drawing(
 
 
 def _load_images(tiles: Sequence[d.Tile], side_pixels: int, progress: Progress) -> tuple[Array, ...]:
-    """Make the tiles' images. Each is shrunk by a whole factor that keeps its longer side >= `longest`."""
+    """Make the tiles' images, and shrink each by an integer factor.
+
+    Shrinking never makes an image's longer side smaller than `side_pixels`.
+    """
     from PIL import Image
 
     images = []
@@ -58,7 +62,7 @@ def _resolve_plot(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
             case d.Points():
                 visible = indices_in_range(layer, plot.x.range, plot.y.range)
                 layers.append(layer.take(visible))
-                # Widening the range would show empty space where points have been left out.
+                # If points were left out, do not widen the range. The extra area would wrongly look empty.
                 tight = tight or len(visible) < len(layer.x)
             case d.Selected() if points:
                 layers.append(d.Marks(points.x[layer.samples], points.y[layer.samples], "ring"))
@@ -132,7 +136,8 @@ def _add_leaves(plot: d.Plot, leaves: d.Leaves, rug: d.Rug | None, progress: Pro
         if tile.caption
     )
     if tiles and leaves.shows_images:
-        rows = 1 if count <= 24 else 2  # In two alternating rows, each image can be two leaves wide.
+        # The images alternate between two rows, so each can be as wide as two leaves.
+        rows = 1 if count <= 24 else 2
         room = top * min(0.25, 2.6 * rows * leaves.tiles.aspect / count)
         level, images = bottom - room * (np.arange(count) % rows), _load_images(tiles, 128, progress)
         below.append(d.Thumbnails(positions, level, images, ("",) * count, (rows, room), True))
@@ -148,7 +153,7 @@ def select_non_overlapping(x: Array, y: Array, cell: tuple[float, float], most: 
     `cell` is the width and height of an image, in the points' units.
     """
     u, v = x / cell[0], y / cell[1]
-    # Only the first point in each half-size cell is a candidate, which keeps the loop short.
+    # To keep the loop short, divide the plot into cells of half an image's size, and try one point per cell.
     columns = (2 * (u - u.min(initial=0))).astype(np.int64)
     rows = (2 * (v - v.min(initial=0))).astype(np.int64)
     columns, rows = columns - columns.min(initial=2**62), rows - rows.min(initial=2**62)

@@ -30,9 +30,10 @@ def start_painters_early(max_count: int) -> Iterator[None]:
 
 
 def get_painters(figure_count: int, apart: bool, stack: ExitStack) -> list[ChildProcess]:
-    """Return the painters that were started early or, if `apart` is set, start new ones.
+    """Return the painters that were started early. If there are none and `apart` is True, start some.
 
-    New painters end with the `stack`. An empty list means that the caller draws in its own process.
+    New painters stop when the ExitStack `stack` closes. An empty list means that the caller must draw in its
+    own process.
     """
     if _early_painters or not (apart and figure_count):
         return _early_painters

@@ -88,7 +88,10 @@ def _list_source(loader: OriginalFileLoader, progress: Progress) -> list[str]:
 
 
 def _read_blocks(root: str, name: str, unchanged_since: float) -> Iterator[bytes]:
-    """Yield a source file's bytes. Raise an error if it changes between `unchanged_since` and the end."""
+    """Yield a source file's bytes.
+
+    Raise an error if the file was changed after the time `unchanged_since`, or changes while it is read.
+    """
     path = Path(root if is_zip(root) else join_path(root, name))
     with reading_again(path, name, unchanged_since):
         if is_zip(root):
@@ -111,7 +114,10 @@ def _renaming_notes(originals: Sequence[str], copies: Sequence[str]) -> list[str
 
 
 def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
-    """Name the metadata tables that the copy's own table replaces, and then the other files."""
+    """Return notes about the files that were not copied.
+
+    Metadata tables come first, in a note of their own, because the cleaned copy's table replaces them.
+    """
     origins = {column.origin for column in analysis.source_labels.columns.values()}
     tables = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] in origins]
     others = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] not in origins]

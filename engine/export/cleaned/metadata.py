@@ -1,4 +1,4 @@
-"""The metadata table of a cleaned copy, which gives the copy the analysis's classes, split and columns."""
+"""The metadata table of a cleaned copy. It stores the classes, split and columns used in the analysis."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from engine.sources.tables.typed_columns import MAX_TYPED_COLUMNS, parse_column
 
 
 def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, list[str]]:
-    """Make a row for each sample's copy, and notes about the columns that could not be kept as they are."""
+    """Make a table row for each copied sample, and notes about columns that could not be kept unchanged."""
     classes = analysis.classes.texts()
     columns = {"file": list(copies), "class": classes, ORIGINAL_PATH: analysis.files()}
     # The split comes last, because the reader uses the last column that holds train, val and test.

@@ -73,11 +73,14 @@ def _group_by_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> 
 
 
 def _stem_key(path: str) -> str:
-    """Return a key that keeps stems unique, so that `1.jpg` does not seem to own another image's `1.txt`."""
+    """Return a key that prevents two images from getting the same stem.
+
+    With a shared stem, another image's sidecar file `1.txt` would seem to belong to `1.jpg` too.
+    """
     return "\0" + fold_name(path)
 
 
 def _pairing_key(path: str) -> str:
-    """Return a key that is equal for `a-1` and `a_1`, because masks are paired by the words of a name."""
+    """Return the same key for `a-1` and `a_1`, because mask pairing compares only the words in a name."""
     folder, _, stem = path.rpartition("/")
     return fold_name("\0".join(["", folder, *pairing_words(stem)]))

@@ -12,11 +12,12 @@ from engine.export.image_folders import fold_name, safe_ending
 from engine.sources.ignore import has_image_extension, strip_image_extension
 from engine.sources.images.sidecars import IMAGE_WORDS, NEGATIONS, SIDECAR_KEYWORDS, split_words
 
-# The copy of a mask, thumbnail or overlay has one of these words after its image's name, so that the reader
-# pairs the two files.
+# A copied mask, thumbnail or overlay is named after its image, plus one of these words. The word lets the
+# folder reader pair the two files.
 _WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
 _MARKED_ENDING = re.compile(r"[-_. ]([a-z]+)(?:[-_ ][a-z]+)?", re.IGNORECASE)
-# An image's stem may end at a dot, as in `1.png.aux.xml`, or before a word, as in `1_points.json`.
+# In a sidecar file's name, the image's stem is followed by a dot (`1.png.aux.xml`) or by a separator and a
+# word (`1_points.json`).
 _END_OF_STEM = re.compile(r"\.|[-_ ](?=[^\W\d])")
 
 
@@ -42,7 +43,8 @@ def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, lis
         elif kind in _WORD_OF_KIND:
             unpaired.append(file)
         elif name in samples or has_image_extension(name):
-            # An image that is not analysed counts too, so that its sidecar files go to no other image.
+            # Include the images that are not analysed, so that their sidecar files are not given to other
+            # images.
             images.append(name)
         else:
             others.append(file)
@@ -66,7 +68,7 @@ def split_name(path: str) -> tuple[str, str, str]:
 def make_endings_distinct(sidecars: Sequence[Sidecar], image_endings: Sequence[str]) -> list[Sidecar]:
     """Give a second mask the ending `_mask_b.png`, and a second text file `_b.txt`.
 
-    A number would not do, because `scan_mask_2.png` would pair with the image `scan (2).png`.
+    Letters are used instead of numbers, because `scan_mask_2.png` would pair with the image `scan (2).png`.
     """
     taken, distinct = set(map(fold_name, image_endings)), []
     alternatives: dict[str, Iterator[str]] = {}
@@ -86,14 +88,15 @@ def make_endings_distinct(sidecars: Sequence[Sidecar], image_endings: Sequence[s
 
 
 def pairing_words(stem: str) -> list[str]:
-    """Return the words of a name by which the reader pairs an image with its mask."""
+    """Return the words that an image's name must share with its mask's name."""
     return [word for word in split_words(stem) if word not in IMAGE_WORDS and word not in SIDECAR_KEYWORDS]
 
 
 def subfolder_for(sidecar: Sidecar, stem: str) -> str:
     """Return the subfolder that the sidecar file needs in order to be paired, or an empty text.
 
-    The reader takes `no_1_mask.png` for an image of the class "no mask", but it pairs `masks/no_1_mask.png`.
+    The folder reader mistakes `no_1_mask.png` for an image of the class "no mask". It does recognise
+    `masks/no_1_mask.png` as a mask.
     """
     if sidecar.kind and not NEGATIONS.isdisjoint(split_words(stem)):
         return _WORD_OF_KIND[sidecar.kind] + "s"
@@ -114,7 +117,11 @@ def _marked_ending(file: str, image: str, kind: str) -> str:
 
 
 class _ImageIndex:
-    """An index of the images by stem, to search a sidecar file's own folder or a parallel folder."""
+    """An index that finds the image of a sidecar file by its stem.
+
+    The image may be in the same folder as the file, or in a parallel folder. For example, `images/a` is
+    parallel to `labels/a`.
+    """
 
     def __init__(self, images: Sequence[str]) -> None:
         # The images are indexed by stem, and then by folder.
@@ -133,7 +140,7 @@ class _ImageIndex:
             if stem not in self._images:
                 continue
             images = self._images[stem].get(folder, [])
-            # A folder with images of its own is not parallel: `cat/1.txt` does not belong to `dog/1.png`.
+            # Search other folders only if this one has no images: `cat/1.txt` does not belong to `dog/1.png`.
             if not images and folder not in self._image_folders:
                 images = self._in_parallel_folder(stem, folder)
             if images:
@@ -145,7 +152,11 @@ class _ImageIndex:
         return [], ""
 
     def _in_parallel_folder(self, stem: str, folder: str) -> list[str]:
-        """Find the only image with this stem, or else the only one whose path differs by one folder name."""
+        """Find the images with this stem in a folder that is parallel to `folder`.
+
+        If only one folder has the stem, use that folder. Otherwise, exactly one of the folders must differ
+        from `folder` by a single part of its path.
+        """
         by_folder = self._images[stem]
         if len(by_folder) == 1:
             return next(iter(by_folder.values()))

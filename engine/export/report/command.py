@@ -9,7 +9,8 @@ from engine.export.summary import as_json, portable_settings
 from engine.settings import SETTINGS, Settings, linkages_for, option_for
 
 EDITS_FILE = "edits.json"
-MAX_INLINE_EDITS = 40  # If there are more class edits and chosen files, they go into EDITS_FILE.
+# The most --assign, --only and --exclude options in a command. Longer lists go into EDITS_FILE.
+MAX_INLINE_EDITS = 40
 _APOSTROPHES = "['\u2018-\u201b]"  # PowerShell treats each of these characters as a single quote.
 
 

@@ -53,7 +53,7 @@ def page(title: str, generator: str, body: Iterable[str]) -> bytes:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1) -> str:
-    """Make a table whose first `texts` columns hold text. The other columns are aligned as numbers."""
+    """Make a table. The argument `texts` is the number of text columns, which come before the numbers."""
 
     def line(cell: str, values: Sequence[str]) -> str:
         starts = (cell if column < texts else f'{cell} class="number"' for column in range(len(values)))

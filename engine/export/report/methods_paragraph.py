@@ -74,7 +74,10 @@ def _describe_resizing(analysis: Analysis) -> str:
 
 
 def _describe_division(analysis: Analysis) -> str:
-    """Say what the source's values were divided by. For 12-bit images, that is not their type's maximum."""
+    """Say which number the source's values were divided by.
+
+    This is not always the maximum of their dtype. For example, 12-bit images have a smaller divisor.
+    """
     dtype, unit = analysis.dataset.pixels.dtype, analysis.dataset.unit
     if unit not in (1, full_scale(dtype)):
         return f", with pixel values divided by {unit:,.0f}"

@@ -1,4 +1,4 @@
-"""The settings that reproduce an analysis's results from its source as that source is now."""
+"""The settings that reproduce an analysis, even if files in its source have changed since it was run."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -67,7 +67,7 @@ def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings
     """Read the source again, and return the settings, the dataset and the analysed samples' rows in it."""
     settings, shape = analysis.settings, analysis.dataset.shape
     dataset = read_source(settings, progress)
-    # New images have changed the automatic size or colour mode.
+    # New images can change the automatic size or colour mode. If they did, ask for the earlier values.
     if dataset.shape != shape and len(shape) > 1:
         settings = replace(
             settings, size=f"{shape[1]}x{shape[0]}", color={(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
@@ -87,10 +87,11 @@ def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings
 def _check_same_objects(
     analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
 ) -> tuple[Settings, Dataset, Array]:
-    """Check that the objects are found and posed as before. `rows` holds each earlier sample's new row.
+    """Check that the objects in the images have the same outlines and alignment as before.
 
-    Every image of the source affects the common scale and mean shape, even an excluded one. So new files must
-    not be read at all. An edited mask or a deleted image gives other objects, and raises `InputError`.
+    `rows` holds each earlier sample's new row. Every image of the source affects the common scale and mean
+    shape, even an excluded image. So new files must not be read at all. If an edited mask or a deleted image
+    has changed the objects, raise `InputError`.
     """
     names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
     if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
@@ -120,10 +121,10 @@ def _no_labels(dataset: Dataset) -> Labels:
 def _settings_for_rows(
     settings: Settings, dataset: Dataset, found: Labels, rows: Array, classes: Column
 ) -> Settings:
-    """Return settings that select these rows with these classes.
+    """Return settings that select these rows and give them these classes.
 
-    The user's own choices are kept if they do so. Otherwise, the files to keep or to exclude are listed,
-    whichever list is shorter.
+    The user's own settings are kept if they already give this result. Otherwise, the settings list either the
+    files to keep or the files to exclude, whichever list is shorter.
     """
     files, present = dataset.files, set(dataset.files)
     if present.issuperset(dict(settings.class_edits)) and all(

@@ -24,7 +24,8 @@ from engine.sources.examples import EXAMPLE_PREFIX
 from engine.version import __version__
 
 REPORT_DPI = 180
-LISTED_COMPONENTS = 10  # The table of eigenvalues lists this many components, and also component k.
+# The table of eigenvalues lists this many components. It always includes component k as well.
+LISTED_COMPONENTS = 10
 MAX_LISTED_ROWS = 1000
 
 

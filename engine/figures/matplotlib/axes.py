@@ -34,9 +34,10 @@ class AxisText:
 
 
 def lay_out_axis(axis: Axis, ends: Range, length: float, cell: Range, size: float, beside: bool) -> AxisText:
-    """Choose the ticks of an axis that is `length` points long, and wrap its label.
+    """Choose the ticks of an axis, and wrap its label. `length` is the axis's length in points.
 
-    `cell` is the room along the axis and across it. The text is `beside` a y axis, and below an x axis.
+    `cell` holds two sizes: the room along the axis and the room across it. The argument `beside` is True for
+    a y axis, whose text is beside it, and False for an x axis.
     """
     low, high = sorted(ends)
     positions, texts, upright = list[float](), list[str](), False

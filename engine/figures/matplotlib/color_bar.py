@@ -35,7 +35,7 @@ def _lay_out_text(
 
 
 def bar_width(bar: d.ColorBar, size: float, room: float) -> float:
-    """Return the width of the bar with its text, in points, if its height may be up to `room`."""
+    """Return the width of the bar with its text, in points. `room` is the available height."""
     _, tick_width, label = _lay_out_text(bar, size, room)
     return tick_width + size * (GAP_EMS + THICKNESS_EMS + 0.9 + LINE_HEIGHT_EMS * len(label))
 

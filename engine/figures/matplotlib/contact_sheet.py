@@ -1,8 +1,12 @@
-"""Layout and painting of images in rows, with captions.
+"""Layout and painting of a contact sheet, which is a grid of images with captions.
 
-When there is too little room, fewer images are shown and the text keeps its size. A stack is one column of
-the sheet. Stacks that do not fit side by side continue in a further band below. The pitch is the distance
-from one stack to the next. Lengths are in ems (multiples of the text size) unless stated otherwise.
+When there is too little room, fewer images are shown and the text keeps its size. Columns that do not fit
+side by side continue below, as words do in a paragraph.
+
+The code uses three terms. A "stack" is one column of images. A "band" is a group of columns that stand side
+by side. The "pitch" is the width of one column, including the gap to the next.
+
+Lengths are in ems (multiples of the text size) unless stated otherwise.
 """
 
 from dataclasses import dataclass, replace
@@ -31,19 +35,21 @@ MAX_CAPTION_EMS = 11
 MIN_NAME_EMS = 5.5  # A name is not truncated to less than this width.
 ROW_NAME_EMS = 1.5  # The width of the margin that holds the rotated row names.
 STRIPE_EMS = 0.35  # The height of the coloured stripe below an image.
-MIN_COLUMNS = 3  # A second or later caption line is dropped if fewer columns than this would fit.
+# If fewer columns than this would fit, captions lose their last lines. This never removes the first line.
+MIN_COLUMNS = 3
 
 TileColumn = tuple[Tile | None, ...]
 
 
 @dataclass(frozen=True)
 class SheetLayout:
-    """The tiles of a contact sheet that are shown, and their arrangement in stacks and bands."""
+    """The tiles of a contact sheet that are shown, and their arrangement in columns."""
 
     stacks: tuple[TileColumn, ...]
-    row_names: tuple[str, ...]  # The name of each row, which is repeated in every band.
+    # The name of each row. The names are repeated when the columns continue below.
+    row_names: tuple[str, ...]
     caption_lines: int  # The number of lines shown of each caption.
-    across: int = 1  # The number of stacks in a band.
+    across: int = 1  # The number of columns that stand side by side.
 
     @cached_property
     def tiles(self) -> list[Tile]:
@@ -51,7 +57,7 @@ class SheetLayout:
 
     @cached_property
     def aspect(self) -> float:
-        """Return the last image's height over its width. Images of another shape are fitted into that."""
+        """Return the last image's height divided by its width. Other images are fitted into this shape."""
         height, width = self.tiles[-1].pixels().shape[:2]
         return float(height / width)
 
@@ -80,12 +86,12 @@ class SheetLayout:
 
     @cached_property
     def preferred_pitch(self) -> float:
-        """Return the column width that holds the smallest image and captions that are not truncated."""
+        """Return the column width needed for an image of the minimum size and for complete captions."""
         return max(max(self._caption_widths.values(), default=0) + 0.6, 1.1 * self.min_image_width)
 
     @cached_property
     def min_pitch(self) -> float:
-        """Return the column width that holds the smallest image and truncated names.
+        """Return the column width needed for an image of the minimum size and for truncated names.
 
         A caption with a space in it states a value, and must not be truncated.
         """
@@ -105,9 +111,10 @@ class SheetLayout:
         return [replace_unprintable(one[0]) for one in lines], [one[1] for one in lines]
 
     def measure(self, count: int, across: int, width: float, height: float) -> tuple[float, float, bool]:
-        """Return the image width, the pitch, and whether the row names must go above their rows.
+        """Return the image width, the column width, and whether the row names must go above their rows.
 
-        The result is for `count` stacks, with `across` of them in each band.
+        The argument `count` is the total number of columns. The argument `across` is how many of them stand
+        side by side.
         """
         bands = ceil(count / across)
         longest_name = max((text_width(name, 1) for name in self.row_names), default=0)
@@ -186,7 +193,7 @@ def lay_out_sheet(sheet: ContactSheet, width: float, height: float, size: float)
     total, wraps = len(full.stacks), _wraps(sheet)
     for lines in range(full.caption_lines, -1, -1):
         trial = replace(full, caption_lines=lines)
-        # In a sheet that does not wrap, each row belongs to another image, so the last row can be dropped.
+        # If the sheet does not wrap, each row shows a different sample, so the last row can be dropped.
         while not wraps and len(trial.caption_heights) > 1 and not trial.fits(1, 1, *room):
             trial = replace(
                 trial, stacks=tuple(one[:-1] for one in trial.stacks), row_names=trial.row_names[:-1]

@@ -31,7 +31,8 @@ from engine.version import __version__
 SOFTWARE = f"EigenLens {__version__}"
 VECTOR_DPI = 300  # The resolution of images and dense scatter plots inside SVG and PDF files.
 MARGIN_EMS = 0.6
-MAX_FOOTER_SHARE = 0.24  # The note and the recipe take at most this share of a fixed height.
+# If the figure's height is fixed, the text below the figure takes at most this fraction of it.
+MAX_FOOTER_SHARE = 0.24
 
 
 def paint(drawing: Drawing, options: FigureOptions) -> bytes:
@@ -165,7 +166,7 @@ def _compose(surface: Surface, drawing: Drawing, page: PageBox, options: FigureO
         # A few long names take less room above the figure than beside it.
         legend_lines, side_legend = wrap_legend(side_legend, page.width, size), None
     top = _text_height(title_lines, size) + _text_height(legend_lines, size)
-    # A note about what does not fit takes room itself, so the layout may need a second pass.
+    # If something does not fit, a note says so. That note needs room too, so a second pass may be needed.
     for _ in range(2):
         footer = _footer_lines(drawing, size, page.width, max_lines, omission_note)
         bottom = page.bottom + _text_height(footer, size)
@@ -209,7 +210,7 @@ def _compose(surface: Surface, drawing: Drawing, page: PageBox, options: FigureO
 def _fit_body(
     body: Panels | ContactSheet, box: PageBox, size: float
 ) -> tuple[Panels | SheetLayout | None, str]:
-    """Return as much of the body as fits into the box, and a sentence if something is left out."""
+    """Return the plots or images that fit into the box, and a sentence that says if any are left out."""
     if isinstance(body, Panels):
         kept, total = fit_panels(body, box.width, box.height, size), len(body.plots)
         return kept, f"Only {len(kept.plots)} of {total} plots fit." if len(kept.plots) < total else ""
@@ -224,7 +225,10 @@ def _fit_body(
 def _footer_lines(
     drawing: Drawing, size: float, width: float, max_lines: int = 1000, omission_note: str = ""
 ) -> list[str]:
-    """Wrap the note and the recipe into at most `max_lines`. The note's last sentences are dropped first."""
+    """Wrap the text below the figure: the note, and the recipe (a line about the method).
+
+    If they need more than `max_lines` lines, the note's last sentences are dropped first.
+    """
     recipe = wrap_text(drawing.recipe, size, width, max(1, min(2, max_lines - 1)))
     ends = [found.start() for found in re.finditer(r"(?<=\.)\s", drawing.note)]
     for note in (drawing.note, *(f"{drawing.note[:end]} …" for end in reversed(ends))):

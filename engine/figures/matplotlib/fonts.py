@@ -17,7 +17,7 @@ BASE_FONT = "DejaVu Sans"
 
 
 def find_fallback_fonts(content: object) -> dict[FontEntry, set[int]]:
-    """Find system fonts for the letters that the base font lacks, and the letters that each supplies."""
+    """Find system fonts for the letters that the base font lacks. Return each font with its letters."""
     wanted = set(map(ord, replace_unprintable("".join(_find_texts(content))))) - _code_points(
         font_manager.findfont(BASE_FONT)
     )

@@ -16,7 +16,7 @@ from engine.figures.matplotlib.text import text_width, truncate_to_width
 from engine.figures.palette import SYMBOLS
 
 MAX_VECTOR_POINTS = 5_000
-"""A layer with more points goes into SVG and PDF as one image, so that the file stays small and fast."""
+"""A layer with more points than this becomes one image in SVG and PDF, to keep the file small and fast."""
 
 
 def paint_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], cell: PageBox) -> None:
@@ -98,7 +98,7 @@ def _paint_points(axes: Axes, points: d.Points, scale: float) -> None:
 
 
 def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: PageBox) -> None:
-    """Paint the layers that are measured in points. The plot must already have its final position."""
+    """Paint the layers that are sized in typographic points. The plot must already be in its final place."""
     taken: list[Bbox] = []
     for layer in layers:
         match layer:

@@ -53,7 +53,7 @@ class LegendLayout:
 
     @classmethod
     def fit(cls, legend: Legend, width: float, height: float, size: float) -> LegendLayout:
-        """Fit the legend into the given points. Names are shortened before any entry is left out."""
+        """Fit the legend into a width and height in points. Shorten names before leaving out any entry."""
         entries = legend.entries
         max_rows = max(2, int(height / (ROW_HEIGHT_EMS * size)) - bool(legend.title))
         groups = [entry.name for entry in entries[:MAX_LEGEND_ENTRIES] if entry.code is not None]
@@ -64,7 +64,7 @@ class LegendLayout:
         room = min(max(width / columns / size - KEY_WIDTH_EMS - GAP_EMS, 2), MAX_NAME_EMS)
         capacity = min(columns * max_rows, MAX_LEGEND_ENTRIES)
         if len(entries) > capacity:
-            # The last entries explain marks such as the selection ring, so they matter more than a class.
+            # Keep the last entries, which explain marks such as the selection ring. Drop classes instead.
             marks = tuple(entry for entry in entries[-3:] if entry.mark in ("ring", "dot", "star", "cross"))
             kept = max(0, capacity - 1 - len(marks))
             rest = LegendEntry(f"+{len(entries) - kept - len(marks):,}", "none")

@@ -29,7 +29,7 @@ class _PlotLayout:
 def fit_panels(panels: Panels, width: float, height: float, size: float) -> Panels:
     """Keep as many of the plots as fit into the given width and height, which are in points."""
     plot, plot_width, plot_height = panels.plots[0], *MIN_PLOT_SIZE_EMS
-    # The numbers are the purpose of such a plot, so it must be wide enough for them.
+    # A plot with a Counts layer exists to show the numbers in its cells, so it must be wide enough for them.
     if counts := plot.first(Counts):
         plot_width = 8 + counts.texts.shape[1] * (
             text_width(max(counts.texts.ravel().tolist(), key=len), 1) + 0.3

@@ -1,4 +1,4 @@
-"""A figure that is measured in points, and the placing of images on it with sharp pixels."""
+"""A drawing surface that is measured in typographic points, and that keeps the pixels of images sharp."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,10 @@ class PageBox(NamedTuple):
 
 
 class _ImageArtist(Artist):
-    """An artist that draws unrotated images on a PNG figure, several times faster than an AxesImage each."""
+    """An artist that draws unrotated images on a PNG figure.
+
+    It is several times faster than one AxesImage for each image.
+    """
 
     def __init__(self, units: Transform, zorder: float) -> None:
         super().__init__()
@@ -99,7 +102,7 @@ class Surface:
     def _embed(self, axes: Axes, image: Array, extent: Extent, box: PageBox, units: Transform) -> None:
         height, width = image.shape[:2]
         across, down = (side * self.figure.dpi / 72 for side in box[2:])
-        # Some viewers smooth every image. When each pixel is repeated, they blur only the pixel's edge.
+        # Some PDF and SVG viewers smooth every image. Enlarge each pixel to a block, so only its edges blur.
         image = np.repeat(image, max(1, round(min(down, 1200) / height)), axis=0)
         image = np.repeat(image, max(1, round(min(across, 1200) / width)), axis=1)
         artist = AxesImage(axes, interpolation="none", extent=extent)
@@ -107,7 +110,7 @@ class Surface:
         axes.add_image(artist)
 
     def _is_crisp(self, image: Array, box: PageBox) -> bool:
-        """Tell whether to resize the image without smoothing, as suits a strip or a much enlarged image."""
+        """Tell whether to resize the image without smoothing. This suits a thin strip or a large zoom."""
         (height, width), pixels = image.shape[:2], self.figure.dpi / 72 / 1.5
         return bool(
             (box.width * pixels >= width and box.height * pixels >= height) or min(height, width) == 1
