@@ -1,1 +1,1 @@
-"""The steps from a data set's pixels to the prepared images, and to the features that a model is given."""
+"""The steps that turn a data set's pixels into prepared images, and then into the features for a model."""

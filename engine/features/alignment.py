@@ -18,7 +18,7 @@ from engine.features.filters import downsample, gaussian_blur
 from engine.features.samples import ALL, Alignment, Rows, Samples, measure_offset_and_gain
 from engine.sources.images.resize import round_to_dtype
 
-TEMPLATE_ROUNDS = 5  # The template, which is the mean of the edges, is sharpened this many times.
+TEMPLATE_ROUNDS = 5  # The template is the mean of the images' edges. It is refined in this many rounds.
 MAX_TEMPLATE_IMAGES = 400
 MAX_EDGE_SIDE_PIXELS = 80  # Larger images are reduced to this size before their edges are found.
 NOISE_BLUR_SHARE = 0.02  # Detail smaller than this share of the image's side is smoothed away as noise.
@@ -27,7 +27,10 @@ SHIFT_STEP_PIXELS = 0.05  # Shifts are rounded to multiples of this step.
 
 
 def align_images(samples: Samples, alignment: Alignment | None, progress: Progress) -> Samples:
-    """Align images with their own mean edges, or as the training images were if `alignment` is given."""
+    """Align the images with the mean of their edges.
+
+    If the training images' `alignment` is given, use its method and its template instead.
+    """
     count = len(samples)
     block_size = max(1, min(samples.block_rows // 2, 128))
     pixels = allocate((count, *samples.shape), samples.pixels.dtype)
@@ -167,9 +170,9 @@ def shift_images(images: Array, shifts: Array) -> Array:
 
 
 def _cut_windows(images: Array, corners: Array, extra: int) -> Array:
-    """Cut a window (H + extra, W + extra, ...) from each image, at its top left corner in `corners` (n, 2).
+    """Cut a window from each image. `corners` (n, 2) holds the top left corner of each window.
 
-    Outside the image, the border pixels are repeated.
+    A window has the shape (H + extra, W + extra, ...). Outside the image, the border pixels are repeated.
     """
     corners = corners.clip(-np.add(images.shape[1:3], extra), images.shape[1:3])
     before = np.maximum(-corners.min(axis=0), 0)

@@ -1,4 +1,4 @@
-"""The data set, rows and settings from which the images and features of some samples are computed."""
+"""Where a set of samples comes from: the data set, rows and settings that give their images and features."""
 
 from dataclasses import dataclass
 

@@ -25,8 +25,9 @@ def prepare(
 ) -> Samples:
     """Prepare these rows of `pixels` as the settings say.
 
-    New samples are aligned or scaled in the same way as the `training` samples. If an `earlier` preparation
-    of the same rows is given, its alignment is reused. Only the pixels in the mask `valid` (H, W) are used.
+    If `training` is given, the rows are new samples. They are then aligned or scaled in the same way as the
+    training samples. `earlier` may hold a previous preparation of the same rows, so that its alignment can be
+    reused. `valid` is a boolean mask (H, W) of the pixels that may be used.
     """
     samples = Samples(pixels, rows)
     if pixels.ndim == 2 and (settings.align or settings.normalize or settings.region):
@@ -71,8 +72,8 @@ def scale_columns(samples: Samples, scaling: Array | None, progress: Progress) -
     """
     parts = list(iter_blocks(len(samples), samples.block_rows))
     if scaling is None:
-        # Measure from the first row, so that a constant column has a deviation of exactly zero. Otherwise,
-        # its rounding errors would be scaled up to unit variance.
+        # Subtract the first row before measuring, so that a constant column has a deviation of exactly zero.
+        # Otherwise, the column's rounding errors would be scaled up to unit variance.
         first = samples.values([0])[0]
         mean = first + sum((samples.values(part) - first).sum(axis=0) for part in parts) / len(samples)
         squares = sum(np.square(samples.values(part) - mean).sum(axis=0) for part in parts)

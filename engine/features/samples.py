@@ -19,9 +19,11 @@ AlignmentMethod = Literal["edges", "whole_pixels"]
 class Alignment:
     """How a set of images was aligned. New images must be aligned in the same way.
 
-    With "edges", the template is the images' mean edges (channels, h, w) as complex numbers, and a shift can
-    be a fraction of a pixel. With "whole_pixels", the template is their standardised mean (H, W, channels).
-    Only analyses that were fitted by release 0.1.0 have the second method.
+    With the method "edges", the template is the mean of the images' edges. It holds complex numbers, and has
+    the shape (channels, h, w). A shift can be a fraction of a pixel.
+
+    With the method "whole_pixels", the template is the standardised mean image, shape (H, W, channels). Only
+    analyses that were fitted by release 0.1.0 use this method.
     """
 
     method: AlignmentMethod
@@ -44,7 +46,8 @@ class Samples:
     # A boolean mask of the analysed pixels, shape (H, W). It is set if there is a region, or if some pixels
     # are missing.
     mask: Array | None = None
-    shifts: Array | None = None  # How many pixels aligning moved each image down and right, shape (N, 2).
+    # The shift of each aligned image in pixels, down and to the right, shape (N, 2).
+    shifts: Array | None = None
     alignment: Alignment | None = None  # The method and the template that gave the shifts.
     # The means and standard deviations that a table's columns were scaled by, shape (2, D).
     column_scaling: Array | None = None

@@ -19,12 +19,15 @@ class DistancesTo:
         self._squares = np.einsum("cij,cij->ci", self._reference, self._reference)
 
     def _split_columns(self, scores: Array) -> Array:
-        """Rearrange the scores as (columns, n, values). The Euclidean distance uses a single column."""
+        """Reshape the scores to (columns, n, values). A distance is a sum with one term for each column.
+
+        For the Euclidean distance, all scores of a sample form a single column.
+        """
         columns = scores.reshape(len(scores), self._columns, -1).transpose(1, 0, 2)
         return np.ascontiguousarray(columns, dtype=np.float64)
 
     def __call__(self, scores: Array, start: int = 0) -> Array:
-        """Return the distances (n, N − start) from n samples to the references from index `start` on."""
+        """Return the distances from n samples to `references[start:]`. The shape is (n, N − start)."""
         total: Array | None = None
         sides = self._split_columns(scores), self._reference[:, start:], self._squares[:, start:]
         for queries, references, squares in zip(*sides, strict=True):

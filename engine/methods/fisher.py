@@ -20,8 +20,8 @@ from engine.methods.solvers.eigenpairs import choose_signs
 
 PCA_VARIANCE_SHARE = 0.995  # The PCA before the discriminant analysis keeps this share of the variance.
 MAX_PCA_COMPONENTS = 400  # The discriminant analysis uses at most this many principal components.
-# Regularisation adds a share of the mean within-class variance to each within-class variance. That share is
-# this constant times the number of components per sample.
+# For regularisation, each within-class variance is increased by a share of their mean. That share is about
+# `SHRINKAGE * components / samples`.
 SHRINKAGE = 0.3
 HELD_OUT_FOLDS = 10
 
@@ -30,7 +30,7 @@ HELD_OUT_FOLDS = 10
 class Fisher(ObliqueModel):
     """Regularised linear discriminant analysis of the leading principal components.
 
-    The axes can separate even random labels of the samples that they were fitted to. For that reason,
+    The axes overfit: they can separate the training samples even if the labels are random. For that reason,
     `scores` holds held-out scores: each sample is projected on axes that were fitted without it.
     """
 
@@ -55,8 +55,9 @@ class Fisher(ObliqueModel):
             fitted if params.for_matching_only else _compute_held_out_scores(points, codes, fitted, progress)
         )
 
-        # A reconstruction is the regression of the samples on the scores. `mixing` makes the columns of the
-        # scores orthonormal in order (Gram–Schmidt), so that any first k columns can be used.
+        # Reconstructions come from a regression of the samples on the scores. `mixing` makes the columns of
+        # the scores orthonormal, as Gram–Schmidt does. That goes from left to right, so the first k columns
+        # work for every k.
         products = scores.T @ scores
         mixing = np.linalg.inv(np.linalg.cholesky(products + np.diag(1e-10 * products.diagonal() + 1e-20))).T
         patterns = _sum_weighted_samples(samples, pca.mean, (scores @ mixing).T, progress)
@@ -159,9 +160,10 @@ def _fit_discriminants(points: Array, codes: Array) -> Array:
 
 
 def _compute_held_out_scores(points: Array, codes: Array, fitted: Array, progress: Progress) -> Array:
-    """Return each labelled sample's scores on axes that were fitted without its fold.
+    """Return the scores of the labelled samples by cross-validation.
 
-    The scores of each fold are rotated to match the `fitted` scores, which come from all samples.
+    Each fold is projected on axes that were fitted to the other folds. Its scores are then rotated to match
+    the argument `fitted`, which holds the scores on the axes of all samples.
     """
     scores = fitted.copy()
     labelled = np.flatnonzero(codes >= 0)

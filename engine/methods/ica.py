@@ -25,13 +25,14 @@ class Ica(ObliqueModel):
         pca = fit_initial_pca(samples, params, progress)
         deviations = np.sqrt(pca.spectrum.eigenvalues[: pca.n_computed[0]])
         whitened = pca.scores / deviations
-        # The logcosh contrast finds any source that is not Gaussian. The skewness contrast needs fewer
-        # samples to find sources with bursts. Both are tried, and the more independent result is kept.
+        # A contrast is the function that FastICA optimises. The logcosh contrast finds any source signal that
+        # is not Gaussian. The skewness contrast needs fewer samples to find signals with rare, large peaks.
+        # Both are tried, and the result with the more independent scores is kept.
         rotations = [
             _fit_rotation(whitened, contrast, progress) for contrast in ("logcosh", _skewness_contrast)
         ]
         rotation = min(rotations, key=lambda candidate: _estimate_entropy(whitened @ candidate.T))
-        # Choose each source's sign so that its rare large values are positive, like the bursts of a cell.
+        # Choose each source's sign so that its rare large values are positive, as when a nerve cell fires.
         rotation *= np.where(((whitened @ rotation.T) ** 3).sum(axis=0) < 0, -1, 1)[:, None]
         lengths = np.linalg.norm(rotation * deviations, axis=1)
         rotation = rotation[np.argsort(-lengths)]

@@ -1,4 +1,7 @@
-"""K-means by Lloyd's algorithm. It makes the leaves of a large tree and the cells of the neighbour index."""
+"""K-means by Lloyd's algorithm.
+
+It groups the samples of a large set, both for hierarchical clustering and for the neighbour index.
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Scores of an additional model that are too large to keep, and are computed again whenever they are read."""
+"""Scores that are computed again whenever they are read.
+
+They are used for an additional model whose scores are too large to keep in memory.
+"""
 
 import numpy as np
 

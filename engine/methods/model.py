@@ -26,7 +26,7 @@ class FitParams:
 
     method: str  # A key of `METHODS`.
     threshold: float  # The share of the variance that the components must reach.
-    # The minimum number of components, or the exact number if the method is not nested.
+    # The minimum number of components. For a method whose components depend on k, it is the exact number.
     n_components: int | None = None
     classes: Column | None = None  # The classes of the samples, for a supervised method.
     # True if the model is used only to match new samples. It then needs no held-out training scores.
@@ -34,9 +34,10 @@ class FitParams:
 
 
 def zero_components(scores: Array, skipped: tuple[int, ...]) -> Array:
-    """Return the scores (n, k, ...) with the `skipped` components, counted from 0, set to zero.
+    """Return the scores (n, k, ...) with some components set to zero.
 
-    For the 2D methods, the indices refer to the column axes.
+    `skipped` holds the indices of those components, counted from 0. For the 2D methods, the indices refer to
+    the column axes.
     """
     if not (present := [index for index in skipped if index < scores.shape[1]]):
         return scores
@@ -122,8 +123,9 @@ class Model(ABC):
     def errors(self, samples: Samples, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         """Return the RMSE (N,) of each training sample's reconstruction, in pixel values."""
         squares = self.residuals_without(k, skipped)
-        # Residuals are computed by subtraction. If a table has a huge column, such as Unix times, that
-        # subtraction loses all digits of the other columns. Such residuals are computed again directly.
+        # A residual is computed as the difference of two sums of squares. If a table has a column of huge
+        # values, such as Unix times, rounding hides the other columns in those sums. Such residuals are
+        # computed again from the reconstructions.
         imprecise = np.flatnonzero(squares < 1e-9 * self.energy) if len(self.shape) == 1 else np.empty(0, int)
         for part in iter_blocks(len(imprecise), samples.block_rows):
             rows = imprecise[part]
@@ -142,8 +144,8 @@ class Model(ABC):
     def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
         """Return the image (D,) that shows one component.
 
-        The axes of a 2D method are not images. Such a method returns the part of the `centred` sample that
-        lies along the axis.
+        The axes of a 2D method are not images. Such a method returns the part of one sample that lies along
+        the axis. The function `centred` returns that sample minus the mean.
         """
         component: Array = self.axes[index]
         return component
@@ -185,7 +187,7 @@ class Model(ABC):
         """The computed components as rows (n_computed, D). The 2D methods give all column axes (m, W)."""
 
     def filters(self, count: int) -> Array:
-        """Return the rows (count, D) that centred values are multiplied by to give the first scores."""
+        """Return the matrix (count, D) that converts centred values to the first `count` scores."""
         return self.axes[:count]
 
     def axes_for_side(self, side: int) -> Array:
@@ -198,7 +200,10 @@ class Model(ABC):
 
     @abstractmethod
     def max_k_within_budget(self, count: int, budget: int) -> Rank:
-        """Return the largest k whose components, or scores of `count` samples, take about `budget` bytes."""
+        """Return the largest k that fits into about `budget` bytes.
+
+        The budget limits the size of the components, and also the size of the scores of `count` samples.
+        """
 
     @abstractmethod
     def truncate(self, scores: Array, k: Rank) -> Array:

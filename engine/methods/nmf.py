@@ -18,7 +18,8 @@ MAX_FITTED_VALUES = 8_000_000  # The parts are fitted to a random sample with ab
 MIN_FITTED_SAMPLES = 300  # The random sample has at least this size, even if the images are large.
 MAX_NMF_ROUNDS = 60
 ITERATIONS_PER_ROUND = 10
-CONVERGENCE_TOLERANCE = 1e-5  # The fit ends when a round explains less than this share of the variance.
+# The fit ends when a round lowers the squared error by less than this share of the total sum of squares.
+CONVERGENCE_TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -79,7 +80,10 @@ def _require_no_negative(samples: Samples, progress: Progress) -> None:
 
 
 def _estimate_baseline(denoised: Array, pca: Pca) -> Array:
-    """Return the baseline (D,): each pixel's lowest value, corrected for the noise that denoising left."""
+    """Return the baseline (D,), which is each pixel's lowest value.
+
+    Some noise remains in the denoised samples and makes their minimum too low. The result corrects for that.
+    """
     noise = np.sqrt(pca.residuals(pca.n_computed).mean() / denoised.shape[1])
     remaining_noise = noise * np.sqrt(np.square(pca.axes).sum(axis=0) + pca.n_computed[0] / len(pca.scores))
     return np.asarray(
@@ -121,9 +125,10 @@ def _solve_non_negative(values: Array, patterns: Array) -> Array:
 
 
 def _order_by_added_variance(scores: Array, points: Array) -> tuple[list[int], Array]:
-    """Order the components by forward selection, in a regression of the `points` on the `scores`.
+    """Order the components by forward selection: each next one explains the most of what remains.
 
-    Return the order, and the sum of squares that each component explains in addition to the earlier ones.
+    The selection uses a regression of `points` on `scores`. Return the order, and the sum of squares that
+    each component explains in addition to the earlier ones.
     """
     remaining = scores - scores.mean(axis=0)
     order = list[int]()

@@ -20,28 +20,30 @@ from engine.methods.pca import Pca
 from engine.methods.spectrum import Spectrum
 
 MAX_AUTOMATIC_COMPONENTS = 20  # This limit applies when the user gives no k.
-NOISE_RANK = 40  # By this rank the spectrum is usually flat, so the eigenvalue there measures the noise.
+# The spectrum is usually flat from this component on, so this component's eigenvalue measures the noise.
+NOISE_RANK = 40
 MAX_OBLIQUE_COMPONENTS = 200
 # A component counts as signal if its eigenvalue is more than this many times the eigenvalue at `NOISE_RANK`.
 MIN_SIGNAL_TO_NOISE_RATIO = 1.5
-# This polynomial in the matrix's aspect ratio gives Gavish and Donoho's noise threshold, as a multiple of the
-# median singular value.
+# The coefficients of Gavish and Donoho's polynomial. It takes the aspect ratio of the data matrix, and gives
+# the noise threshold as a multiple of the median singular value.
 GAVISH_DONOHO = 0.56, -0.95, 1.82, 1.43
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ObliqueModel(Model):
-    """A model that reconstructs samples as `origin + scores @ mixing @ patterns`, with any first k scores.
+    """A model that reconstructs samples as `origin + scores @ mixing @ patterns`.
 
-    The spectrum holds the variance that each component adds to the earlier ones. The cumulative share (CCR)
-    is therefore the share of the variance that the reconstructions keep.
+    For any k, the first k scores are enough for a reconstruction. The spectrum holds the variance that each
+    component adds to the earlier ones. The cumulative share (CCR) is therefore the share of the variance that
+    the reconstructions keep.
     """
 
     origin: Array  # The reconstruction when all scores are zero, shape (D,).
-    patterns: Array  # The vectors that a reconstruction adds up, shape (m, D).
+    patterns: Array  # A reconstruction is a weighted sum of these vectors, shape (m, D).
     mixing: Array  # An upper triangular matrix that converts scores to pattern weights, shape (m, m).
     unmixing: Array  # The filters that convert `values - origin` to scores, shape (m, D).
-    # The dot products of each training sample, minus the origin, with the patterns, shape (N, m).
+    # The training samples' dot products with the patterns, `(values - origin) @ patterns.T`, shape (N, m).
     inner: Array
     reach: Array  # Each training sample's squared distance from the origin, shape (N,).
 
@@ -56,7 +58,7 @@ class ObliqueModel(Model):
         progress: Progress,
         **fields: Any,
     ) -> Self:
-        """Build the model, and measure the training samples against its patterns.
+        """Build the model, and compute what it needs for the training samples' reconstruction errors.
 
         `added_variances` (m,) holds the variance that each component adds. `fields` holds the scores, origin,
         patterns, unmixing and any other field that the method has computed.
@@ -172,11 +174,13 @@ def fit_initial_pca(samples: Samples, params: FitParams, progress: Progress) -> 
     count = params.n_components
     if count is None:
         count = pca.spectrum.count_for(params.threshold)
-        # Count the components above the noise. The variance threshold would keep too few, and so merge the
-        # weaker sources of a clean recording.
+        # Count the components that are above the noise. For a recording with little noise, the variance
+        # threshold would keep too few components, and the weaker signals would be merged.
         if len(values) >= NOISE_RANK:
             noise = MIN_SIGNAL_TO_NOISE_RATIO * values[NOISE_RANK - 1]
-            if pca.spectrum.is_complete:  # In a small set, the eigenvalues of the noise are far from equal.
+            # In a small set, the noise eigenvalues differ widely, so Gavish and Donoho's threshold is used
+            # too.
+            if pca.spectrum.is_complete:
                 aspect_ratio = min(len(samples), samples.size) / max(len(samples), samples.size)
                 noise = max(noise, np.polyval(GAVISH_DONOHO, aspect_ratio) ** 2 * np.median(values))
             count = int((values > noise).sum())

@@ -22,11 +22,11 @@ from engine.methods.solvers.gram import CentredMatrix, centre_samples
 class Pca(OrthonormalModel):
     """PCA. With fewer samples than features, it decomposes the Gram matrix instead of the covariance."""
 
-    # The components as unit rows, shape (r, D). The covariance gives one for every eigenvalue. With the Gram
-    # matrix, there are only `n_computed` rows.
+    # The components as rows of unit length, shape (r, D). If the covariance was decomposed, there is a row
+    # for every eigenvalue. If the Gram matrix was decomposed, there are only `n_computed` rows.
     components: Array
-    # The Gram matrix's eigenvectors, shape (m, N), or None if the covariance was used. They are the weights
-    # with which the samples add up to the components.
+    # The Gram matrix's eigenvectors, shape (m, N), or None if the covariance was used. Each component is a
+    # weighted sum of the samples, and its eigenvector holds the weights.
     gram_eigenvectors: Array | None
 
     @classmethod
@@ -104,7 +104,7 @@ class Pca(OrthonormalModel):
         return self._with_components(samples, self.gram_eigenvectors[: k[0]], progress)
 
     def _with_scores(self, samples: Samples, count: int, progress: Progress) -> Self:
-        """Return this model with the first `count` scores, if it was fitted by the covariance."""
+        """Return this model with the first `count` scores. The fit must have used the covariance."""
         centred = CentredMatrix(samples, self.mean, by_gram=False)
         scores = allocate((len(samples), count), np.float64)
         energy = np.empty(len(samples))
@@ -168,7 +168,10 @@ class Pca(OrthonormalModel):
 def _sum_over_slabs(
     fill: Callable[[slice], Array | None], centred: CentredMatrix, stage: str, progress: Progress
 ) -> Array:
-    """Call `fill` in parallel for each slab of the matrix, and return the sum (order,) of its results."""
+    """Call `fill` in parallel for each block of rows of `centred`, and return the sum of the results.
+
+    The sum has the shape (centred.order,).
+    """
     total = np.zeros(centred.order)
     parts = iter_blocks(centred.depth, max(128, BLOCK_VALUES // 4 // centred.order), stage, progress)
     with parallel_map(worthwhile=centred.order * centred.depth > 8 * BLOCK_VALUES) as each:

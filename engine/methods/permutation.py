@@ -12,7 +12,8 @@ from engine.methods.sampling import MAX_TESTED_SAMPLES
 
 SIGNIFICANCE_LEVEL = 0.05  # A test may report an effect this often by chance alone.
 PERMUTATIONS = 999
-LIMIT_PERMUTATIONS = 199  # Fewer permutations are enough for a critical value, which needs no small p-value.
+# A critical value needs fewer permutations than a test that must resolve small p-values.
+LIMIT_PERMUTATIONS = 199
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +24,8 @@ class PermutationScheme:
     # True if the samples are the frames of a recording. Neighbouring frames are alike, so the labels are
     # shifted in time instead of shuffled.
     ordered: bool = False
-    strata: Array | None = None  # The stratum of each sample, shape (n,). Labels move only within a stratum.
+    # The stratum (group) of each sample, shape (n,). Labels are exchanged only within a stratum.
+    strata: Array | None = None
 
     def take(self, indices: Array) -> PermutationScheme:
         """Return the scheme for a subset of the samples."""
@@ -37,7 +39,7 @@ class PermutationScheme:
         return strata is not None and len(np.unique(np.c_[strata, codes], axis=0)) == len(np.unique(strata))
 
     def count_permutations(self, requested: int) -> int:
-        """Return how many permutations will be used. A short recording has fewer shifts than `requested`."""
+        """Return how many permutations will be used. A short recording may allow fewer than requested."""
         return min(requested, 2 * self.count - 1) if self.ordered and self.strata is None else requested
 
     def generate_permutations(self, requested: int, block_size: int) -> Iterator[Array]:
@@ -50,7 +52,7 @@ class PermutationScheme:
         )
         grouped = np.argsort(strata, kind="stable")
         sizes = np.bincount(strata)
-        # Both arrays list the samples stratum by stratum: the size of each one's stratum, and its start.
+        # For each sample in `grouped`, find the size of its stratum and the index where that stratum starts.
         size = sizes[strata[grouped]]
         start = (np.cumsum(sizes) - sizes)[strata[grouped]]
         shifts = 1 + random.permutation(2 * count - 1)[:, None]
@@ -78,18 +80,20 @@ class PermutationScheme:
 
 
 def p_value(observed: Array | float, null: Array) -> Array:
-    """Return the share of the `null` statistics that reach the observed one, allowing for rounding.
+    """Return the share of the statistics in `null` that are at least as large as the observed one.
 
-    The observed statistic is counted as one of the permutations, so the p-value is never zero.
+    The comparison allows for rounding errors. The observed statistic is counted as one of the permutations,
+    so the p-value is never zero.
     """
     reached = null >= observed - 1e-9 * np.abs(observed)
     return np.asarray((1 + reached.sum(axis=0)) / (1 + len(null)))
 
 
 def agreement_limit(codes: Array, ones: Array, others: Array, ordered: bool) -> float:
-    """Return the critical value for the share of pairs `(ones[i], others[i])` that have the same class.
+    """Return the critical value for the share of sample pairs that have the same class.
 
-    With shuffled `codes`, the share exceeds this value only once in 20 times.
+    Pair i consists of the samples `ones[i]` and `others[i]`. If the class labels in `codes` are shuffled, the
+    share exceeds the critical value only once in 20 times.
     """
     scheme = PermutationScheme(len(codes), ordered)
     permutation_blocks = scheme.generate_permutations(LIMIT_PERMUTATIONS, max(1, BLOCK_VALUES // len(codes)))
@@ -100,7 +104,10 @@ def agreement_limit(codes: Array, ones: Array, others: Array, ordered: bool) -> 
 
 
 def critical_value(null: Array) -> float:
-    """Return the value that a share must exceed to be significant, given its `null` distribution."""
+    """Return the value that a statistic must exceed to be significant.
+
+    The statistic is a share from 0 to 1. `null` holds its values for the shuffled labels.
+    """
     tail_count = int(SIGNIFICANCE_LEVEL * (len(null) + 1))
     return float(np.sort(null)[-tail_count]) * (1 + 1e-9) if tail_count else 1.0
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-MAX_TESTED_SAMPLES = 5_000  # In a larger set, the statistical tests use a seeded random sample.
+# If a set has more samples than this, the statistical tests use a seeded random subset.
+MAX_TESTED_SAMPLES = 5_000
 
 
 def subsample(samples: Array, max_count: int = MAX_TESTED_SAMPLES) -> Array:

@@ -1,4 +1,4 @@
-"""Eigenvalues, their shares of the variance, and the number that a threshold keeps."""
+"""Eigenvalues, their shares of the variance, and the number of components that a threshold keeps."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,8 @@ import numpy as np
 
 from engine.core.dataset import Array
 
-# A cumulative share that is this close below the threshold still reaches it. Otherwise, rounding could make
-# four of five equal shares miss 80%.
+# A cumulative share counts as reaching the threshold if it falls short by less than this. Otherwise, rounding
+# could make four components of 20% each miss a threshold of 80%.
 CCR_TOLERANCE = 1e-12
 
 

@@ -19,11 +19,11 @@ Arrays = dict[str, Array]
 class FeatureDescription:
     """The words that the window and the report use for a kind of feature."""
 
-    title: str  # The window offers the kind under this title.
-    name: str  # The recipe line shows this short name.
+    title: str  # The title of this kind in the window's list of choices.
+    name: str  # A short name for the one-line summary of the settings.
     plural: str  # This completes a sentence such as "PCA was applied to the ...".
     methods_sentence: str = ""  # The report's methods paragraph explains the extraction with this text.
-    # If the features are computed at a size of their own, the report does not mention the working size.
+    # This is False if the features ignore the working size. The report then does not mention that size.
     uses_working_size: bool = True
 
 
@@ -33,14 +33,18 @@ class StoredArrays(Protocol):
     def has(self, name: str) -> bool: ...
 
     def array(self, name: str, dtype: str | None, *shape: int | range) -> Array:
-        """Read an array, and refuse the file if the dtype or the shape differs. None allows any number."""
+        """Read an array, and refuse the file if its dtype or its shape is not the expected one.
+
+        If `dtype` is None, any numeric type is accepted.
+        """
 
 
 class Extractor(ABC):
     """Computes one kind of feature, and stores it in a saved analysis.
 
-    A new kind needs only `extract` and `describe`. By default its values are saved whole, so they do not
-    depend on the source. If its features are a subclass of `Samples`, it must save and load the added fields.
+    A new kind needs to implement only `extract` and `describe`. By default, all feature values are saved, so
+    they can be loaded without the source files. If `extract` returns a subclass of `Samples`, the extractor
+    must also save and load the fields that the subclass adds.
     """
 
     accepts_tables = False
@@ -76,14 +80,17 @@ class Extractor(ABC):
         return arrays
 
     def load(self, arrays: Arrays, images: Samples, origin: SampleOrigin) -> Samples:
-        """Rebuild the features from the result of `read`. Without the source, the images are thumbnails."""
+        """Rebuild the features from the result of `read`.
+
+        If the source files are missing, `images` holds the saved thumbnails.
+        """
         return Samples(
             arrays["values"], offset=arrays.get("offset"), gain=arrays.get("gain"), mask=arrays.get("mask")
         )
 
 
 class ViewExtractor(Extractor):
-    """A kind whose features are a view of data that a saved analysis already has. It stores nothing more."""
+    """An extractor that saves nothing, because its features are a view of data that are saved anyway."""
 
     def save(self, features: Samples) -> Arrays:
         return {}

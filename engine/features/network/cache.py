@@ -13,7 +13,8 @@ from engine.core.files import cache_folder
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 
-# The caches are separate, so that the patches, which are 32 times larger, never push out a vector.
+# An image's patches are 32 times larger than its vector. They have a separate cache, so that they never cause
+# a vector to be removed.
 MAX_CACHE_BYTES = {"vectors": 250_000_000, "patches": 750_000_000}
 DATABASE_NAME = "cache.db"  # diskcache gives its database this name.
 LOCK_WAIT_SECONDS = 3.0  # After this wait, the work continues without the cache.
@@ -21,7 +22,8 @@ LOCK_POLL_SECONDS = 0.1
 WAITING_STAGE = "Waiting for the network's cache, which another program has locked"
 _LOCKED_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _DAMAGED_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-# These caches stayed locked for a whole wait. They are not waited for again until they have been free.
+# The folders of the caches that were still locked after `LOCK_WAIT_SECONDS`. We do not wait for such a cache
+# again until it has been opened successfully.
 _still_locked: set[Path] = set()
 
 
@@ -44,7 +46,8 @@ class EmbeddingCache:
 
     def get(self, key: bytes) -> bytes | None:
         value, checksum = self._use(lambda store: store.get(key, tag=True)) or (None, None)
-        # SQLite does not notice damage within a value. The caller then computes it again and replaces it.
+        # SQLite does not notice damage inside a value, so a checksum is used. For a damaged value, the result
+        # is None. The caller then computes the value again and replaces it.
         if isinstance(value, bytes) and checksum in (None, zlib.crc32(value)):
             return value
         return None
@@ -108,7 +111,7 @@ def _open_store(kind: str) -> Any:
     from diskcache import Cache
 
     class Store(Cache):  # type: ignore[misc]
-        """A cache that closes its connection if the database cannot be opened, which diskcache does not."""
+        """A cache that closes its connection if the database cannot be opened. diskcache leaves it open."""
 
         def __init__(self, *arguments: Any, **settings: Any) -> None:
             try:
@@ -117,7 +120,8 @@ def _open_store(kind: str) -> Any:
                 self.close()
                 raise
 
-    # Whatever its timeout, diskcache waits a minute to open a locked database. So the lock is tried first.
+    # diskcache ignores its timeout when it opens a locked database, and waits a minute. So we first check for
+    # a lock ourselves.
     if (database := _folder(kind) / DATABASE_NAME).exists():
         with closing(sqlite3.connect(database, timeout=LOCK_POLL_SECONDS)) as connection:
             connection.execute("BEGIN IMMEDIATE")

@@ -45,7 +45,7 @@ def download_bytes(url: str, max_bytes: int, report: Callable[[int], object]) ->
     """Wait for the download, and return a finished future that holds its content or its error.
 
     `report` gets the number of bytes received so far, and may raise an exception to cancel. The download
-    stops soon after `max_bytes`, so the caller must check the content. No token is sent.
+    stops soon after `max_bytes`, so the caller must check the content. No access token is sent.
     """
     buffer = _Buffer(max_bytes)
     outcome: Future[bytes] = Future()
@@ -58,7 +58,8 @@ def download_bytes(url: str, max_bytes: int, report: Callable[[int], object]) ->
         except Exception as error:
             outcome.set_exception(error)
 
-    # The library hands over 10 MB at a time. It runs on its own thread, so that Cancel need not wait.
+    # The library delivers the data in chunks of 10 MB. It runs on a separate thread, so that the user can
+    # cancel without waiting for the next chunk.
     threading.Thread(target=transfer, daemon=True).start()
     try:
         while not wait([outcome], PROGRESS_INTERVAL_SECONDS).done:

@@ -38,7 +38,10 @@ class Embeddings(Samples):
         return samples if self.rows is None else np.asarray(self.rows[samples])
 
     def patches(self, samples: Array, stage: str, progress: Progress) -> Iterator[Array]:
-        """Yield the patch tokens (patches, width), as unit rows, for each of these ascending samples."""
+        """Yield the patch tokens of each sample. `samples` holds indices in ascending order.
+
+        Each array has the shape (patches, width), and its rows have unit length.
+        """
         indices = self.input_indices(samples)
         size = graph.PATCHES_PER_SIDE**2 * self.size // 2
         for part in iter_blocks(len(indices), 64):
@@ -115,7 +118,8 @@ def _encode_and_cache(
 def _encode(load_input: Callable[[], Array]) -> tuple[Array, Array]:
     """Return one image's vector and patches.
 
-    The patches are rounded to 8-bit directions here, so that fresh and cached patches are identical.
+    Each patch token is scaled and rounded to 8-bit integers, which keeps only its direction. This is done
+    before caching, so that new and cached patches are identical.
     """
     tokens = _to_unit_length(inference.compute_tokens(load_input()))
     patches = tokens[1:]

@@ -19,7 +19,8 @@ _RUNTIME_DOMAIN = "com.microsoft"  # ONNX Runtime's own operators are in this do
 def build_layer_models(weights: Path) -> Iterator[bytes]:
     """Yield one serialised ONNX model for each layer, in order.
 
-    Together, they convert the pixels of the patches (1, patches, values per patch) to tokens.
+    Together, the models convert an image's pixels to tokens. The first model's input has the shape
+    (1, patches, values per patch).
     """
     from safetensors import safe_open
 

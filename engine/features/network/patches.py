@@ -13,8 +13,8 @@ from engine.features.samples import Samples
 MAX_FITTED_IMAGES = 100
 ROUGH_VARIANCE_SHARE = 0.7  # The first, rough basis keeps this share of the patches' variance.
 FINAL_VARIANCE_SHARE = 0.98
-# This share of the images, with the largest residuals, is left out of the final fit. Otherwise, their defects
-# could become components.
+# The images with the largest residuals are left out of the final fit, so that their defects cannot become
+# components. This is the share of the images that is left out.
 TRIMMED_IMAGE_SHARE = 0.2
 WORST_PATCH_COUNT = 3  # An image is scored by this many of its worst patches, which is about 1% of them.
 STAGE = "Comparing the patches"
@@ -26,7 +26,7 @@ class PatchBasis:
 
     mean: Array  # The mean patch token, shape (width,).
     axes: Array  # The components as rows, shape (m, width).
-    typical_residual: float = 1  # The length of a typical residual. The maps use it as their unit.
+    typical_residual: float = 1  # The length of a typical residual. `residual_maps` divides by it.
 
     def residual_maps(self, vectors: Embeddings, samples: Array, progress: Progress) -> Array:
         """Return each patch's residual (n, rows, columns), as a multiple of the typical residual."""
@@ -63,7 +63,10 @@ def average_worst_patches(maps: Array) -> Array:
 
 
 def fit_patch_basis(vectors: Embeddings, among: Array, progress: Progress) -> PatchBasis:
-    """Fit a basis to a random sample of the images `among`, without the most unusual ones."""
+    """Fit a basis to a random sample of images, without the most unusual ones.
+
+    The argument `among` holds the indices of the images to choose from.
+    """
     chosen = np.random.default_rng(0).permutation(among)[:MAX_FITTED_IMAGES]
     rough = _fit_basis(
         vectors, chosen, ROUGH_VARIANCE_SHARE, progress

@@ -18,7 +18,7 @@ from engine.features.preparation import region_mask
 from engine.features.warping import channels_to_grey, map_onto_box, required_size, to_float_pixels, warp_image
 from engine.sources.originals import compute_covered_box, get_original_sizes, get_originals
 
-# Increase this number with any change that gives other vectors, so that old cached vectors are not used.
+# Increase this number whenever a code change alters the vectors, so that old cached vectors are not used.
 PREPROCESSING_VERSION = 1
 
 
@@ -40,7 +40,7 @@ class NetworkInput:
         return len(dataset.shape) == 2 and bool(dataset.stats.color_count or dataset.stats.band_count)
 
     def visible_box(self, index: int) -> Box:
-        """Return the box, in the prepared image's pixels, that the network sees. It excludes padding."""
+        """Return the box that the network sees, in pixels of the prepared image. It excludes padding."""
         height, width = self.origin.dataset.shape[:2]
         if region := self.origin.settings.region:
             return region.x, region.y, region.x + region.width, region.y + region.height
@@ -97,9 +97,9 @@ class NetworkInput:
             yield digest.digest()
 
     def input_loaders(self, indices: Array) -> Iterator[Callable[[], Array]]:
-        """Return a function for each of these ascending indices, which any thread may call.
+        """Return a function that loads the input for each index. The indices must be in ascending order.
 
-        Each function returns the network's input: a square RGB image with values from 0 to 1.
+        Any thread may call the functions. Each returns a square RGB image with values from 0 to 1.
         """
         loaders = get_originals(self.origin.dataset, self.origin.settings.fit).loaders(
             self.origin.rows[indices]
@@ -136,8 +136,8 @@ class NetworkInput:
             values = channels_to_grey(values, not dataset.stats.band_count)
         elif channels == 2:  # Two channels become green and magenta, as they do on the screen.
             values = values[..., [1, 0, 1]]
-        # Values with more than 8 bits have no standard white level. Each image is stretched on its own,
-        # because a level taken from the whole set would change whenever the set changes.
+        # Values with more than 8 bits have no standard white level, so each image is scaled by its own range.
+        # A level that came from the whole set would change whenever the set changes.
         if has_high_bit_depth:
             low, high = np.quantile(values, (0.001, 0.999))
             values = (values - low) / ((high - low) or 1)

@@ -9,13 +9,16 @@ from engine.core.dataset import Array
 from engine.features.objects.segmentation import ObjectOutline
 from engine.features.warping import map_onto_box
 
-RINGS = 12  # An object is sampled on a polar grid with this many radii.
-SPOKES = 120  # The polar grid has this many angles.
+RINGS = 12  # An object is sampled on a polar grid, which has this many rings (circles).
+SPOKES = 120  # The polar grid has this many spokes (directions from the centre).
 OUTER_RING_RADIUS = 1.3  # The polar grid extends to this multiple of the object's size.
-MAX_ROUND_ELONGATION = 1.12  # An object whose length is less than this times its width has no clear axis.
-# Brightness has this weight relative to shape, which is enough to orient a symmetric object.
+# An object counts as round if its length divided by its width is below this. It then has no clear axis.
+MAX_ROUND_ELONGATION = 1.12
+# When objects are matched, brightness has this weight and shape has the weight 1. That is enough to find the
+# front of an object with a symmetric shape.
 SHADE_WEIGHT = 0.3
-BORDER_CONTACT_WEIGHT = 1.0  # The direction in which the image's border cuts the object has this weight.
+# If the image's border cuts an object, the direction of the cut is matched too, with this weight.
+BORDER_CONTACT_WEIGHT = 1.0
 MEAN_SHAPE_ROUNDS = 6
 
 
@@ -25,7 +28,8 @@ class Moments:
 
     centre: Array  # The x and y of the centroid, shape (2,).
     size: float  # The square root of the object's area.
-    angle: float  # The angle of the longest axis, in radians from x towards y. It may be off by half a turn.
+    # The angle of the longest axis, in radians from x towards y. It may point to the object's front or back.
+    angle: float
     is_round: bool
     # How far the object extends in each direction, as a multiple of its size, shape (SPOKES,). The first
     # direction is the x axis.
@@ -59,7 +63,8 @@ def measure_moments(outline: ObjectOutline) -> Moments:
     image = ndimage.gaussian_filter(np.pad(outline.inside + SHADE_WEIGHT * outline.shade, margin), blur)
     coordinates = np.array([(y - corner[1]) / steps[1], (x - corner[0]) / steps[0]]) - 0.5 + margin
     rings = ndimage.map_coordinates(image, coordinates, order=1) * np.sqrt(radii / size)
-    # An extra ring points to where the image's border cuts the object, such as at a wrist or a stalk.
+    # The image's border may cut the object, for example at a wrist or a stalk. An extra ring records the
+    # direction of that cut.
     contact_direction = (
         np.zeros(2)
         if outline.border_contact is None
@@ -85,14 +90,14 @@ def measure_moments(outline: ObjectOutline) -> Moments:
 
 
 def fit_mean_rings(objects: list[Moments]) -> Array:
-    """Rotate the objects until they agree, and return the mean of their rings.
+    """Rotate the objects until they match each other, and return the mean object on the polar grid.
 
-    The mean faces in the direction in which most of the objects already lie.
+    The mean object faces the way that most of the objects face in their original images.
     """
     objects = objects[:: 1 + len(objects) // 1000]
     rings = np.array([moments.rings for moments in objects])
-    # Half a turn changes all objects in much the same way, apart from the sign. The leading eigenvector of
-    # those changes therefore tells which way each object faces.
+    # Subtract from each object its own copy, rotated by 180°. These differences are similar for all objects,
+    # except that their sign depends on which way the object faces. The leading eigenvector gives those signs.
     asymmetry = (rings - np.roll(rings, SPOKES // 2, axis=2)).reshape(len(rings), -1)
     signs = np.linalg.eigh(asymmetry @ asymmetry.T)[1][:, -1]
     steps = np.where(signs < 0, SPOKES // 2, 0)
@@ -114,16 +119,21 @@ def fit_mean_rings(objects: list[Moments]) -> Array:
 
 
 def find_best_angle(moments: Moments, mean: Array) -> tuple[float, float]:
-    """Return the angle at which the object matches the mean rings best, and the relative mismatch there."""
+    """Return the angle at which the object best matches the mean object, and the mismatch at that angle.
+
+    `mean` comes from `fit_mean_rings`. The mismatch is the norm of the difference, divided by the norm of
+    `mean`.
+    """
     step, correlation = _find_best_rotation(moments, mean)
     mismatch = np.square(moments.rings).sum() + np.square(mean).sum() - 2 * correlation
     return moments.angle + step * 2 * np.pi / SPOKES, float(np.sqrt(max(mismatch, 0) / np.square(mean).sum()))
 
 
 def _find_best_rotation(moments: Moments, mean: Array) -> tuple[float, float]:
-    """Return the rotation, in spokes, that matches the mean best, and the correlation at that rotation.
+    """Return the rotation that best matches the object to the mean object, and the correlation there.
 
-    An elongated object either stays as it is or makes half a turn. A round object can take any rotation.
+    The rotation is counted in angle steps of the polar grid. An elongated object is rotated by either 0° or
+    180°. A round object can be rotated by any angle.
     """
     correlation = np.fft.irfft((np.fft.rfft(moments.rings) * np.fft.rfft(mean).conj()).sum(axis=0), SPOKES)
     if not moments.is_round:

@@ -12,11 +12,13 @@ from engine.core.dataset import Array, Box, LoadOriginal, OriginalImage, full_sc
 from engine.features.warping import map_onto_box, to_float_pixels
 
 SEARCH_SIDE_PIXELS = 384  # For the search, an image is reduced until its longer side has this length.
-# A smaller object is traced again at this size, if the original has enough detail.
+# If the object is smaller than this, it is segmented again at this size. That needs an original image with
+# enough detail.
 MIN_TRACED_SIDE_PIXELS = 200
 MIN_CONTRAST_TO_NOISE = 5  # An object's contrast is at least this many times the background's noise.
-MIN_OBJECT_AREA_SHARE = 0.0004  # A part that covers a smaller share of the image is dust.
-MIN_OBJECT_PIXELS = 9  # A part with fewer pixels is dust.
+# A connected part is ignored as dust if it covers less than this share of the image.
+MIN_OBJECT_AREA_SHARE = 0.0004
+MIN_OBJECT_PIXELS = 9  # A connected part with fewer pixels than this is ignored as dust.
 _EIGHT_CONNECTED = np.ones((3, 3), bool)
 
 
@@ -25,8 +27,8 @@ class ObjectOutline:
     """The segmented object of one image."""
 
     inside: Array  # A boolean mask of the object, cropped to `box`, shape (h, w).
-    # The object's brightness minus its mean, divided by its contrast, shape (h, w). It is 0 outside the
-    # object.
+    # How much brighter each pixel is than the object's mean, divided by the object's contrast, shape (h, w).
+    # It is 0 outside the object.
     shade: Array
     box: Box  # The object's bounding box, in the pixels of the original image.
     background: Array  # The background's colour, shape (C,).
@@ -254,7 +256,7 @@ def _background_distance(differences: Array, background: Array) -> Array:
 
 
 def _largest_component(chosen: Array) -> tuple[Array, float]:
-    """Return the mask of the largest connected part, and the ratio of the second largest area to its area."""
+    """Return the mask of the largest connected part, and the second largest area divided by the largest."""
     parts, count = ndimage.label(chosen, _EIGHT_CONNECTED)
     if not count:
         return chosen, 0

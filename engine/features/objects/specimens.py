@@ -38,8 +38,8 @@ UNKNOWN_METHOD = 0
 BY_CONTRAST = 1
 FROM_MASK = 2
 FRAME_MARGIN_FACTOR = 1.04  # The posed image is at least this many times as large as the objects need.
-# A part is dust if it is smaller than this share of the median object size, and also smaller than a tenth of
-# its image's size.
+# A detected object is ignored as dust if its size is below two limits. One is this share of the median object
+# size. The other is a tenth of its image's size.
 MAX_DUST_SIZE_RATIO = 1 / 6
 
 
@@ -50,7 +50,8 @@ class ReferencePose:
     New images are posed to match them.
     """
 
-    # The number of posed pixels per unit of object size. If sizes are kept, the unit is one original pixel.
+    # The length in the posed image, in pixels, of one object size (the square root of the object's area). If
+    # the objects keep their relative sizes, it is the length of one original pixel instead.
     scale: float
     size: float  # The median size of the objects.
     rings: Array  # The mean object on a polar grid. See `pose.fit_mean_rings`.
@@ -255,7 +256,7 @@ def _score_doubts(traced: list[_TracedObject], mismatches: Array, fullness: Arra
 
     second_area_ratio, sensitivity, touches_border = np.array([item.doubts for item in traced], float).T
     sizes = np.log([item.moments.size for item in traced])
-    # Touching the border is normal if most objects do so. For example, a hand always reaches in from there.
+    # Touching the border is normal if most objects do so. For example, a hand's wrist always crosses it.
     edge = 1.2 * touches_border if touches_border.mean() < 0.5 else np.zeros_like(touches_border)
     scores = (
         second_area_ratio / 0.25,

@@ -24,8 +24,8 @@ def choose_dip_samples(count: int) -> Array:
 def choose_cluster_count(tree: Tree, points: Array) -> int:
     """Return the default number of clusters, or 1 if the samples show no clusters.
 
-    The tree is cut at its widest gap if that gap is clear, or if one of the leading columns of the scores
-    `points` (N, c) has two modes.
+    The tree is cut in the widest gap between its merge heights. This is done only if the gap is clear, or if
+    the scores on a leading component have two modes. `points` holds the scores, shape (N, c).
     """
     count = tree.count_clusters_at_widest_gap()
     tested = points[choose_dip_samples(len(points)), :MAX_DIP_COMPONENTS]
@@ -48,8 +48,9 @@ def choose_cluster_count(tree: Tree, points: Array) -> int:
 def dip_statistic(values: Array) -> float:
     """Return Hartigan's dip, which is large if the values have more than one mode.
 
-    The dip is half of the excess mass that a second interval adds to the best single interval
-    (Müller and Sawitzki).
+    The dip is computed by Müller and Sawitzki's method. An interval's excess mass is the share of the values
+    inside it, minus a density level times its length. The dip is half of the largest gain in excess mass from
+    using two intervals instead of one.
     """
     ordered = np.sort(values)
     span = float(np.subtract(*np.quantile(ordered, (0.9, 0.1)))) or float(np.ptp(ordered)) or 1

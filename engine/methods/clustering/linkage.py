@@ -23,7 +23,8 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
             row_sizes = sizes[part, None]
             matrix[part] = np.square(matrix[part]) * (2 * row_sizes * sizes / (row_sizes + sizes))
     np.fill_diagonal(matrix, np.inf)
-    # The penalty becomes infinite once a cluster has been merged into another.
+    # This is added to the distances. It is infinite for a cluster that has been merged into another, so that
+    # such a cluster is never chosen again.
     merged_penalty = np.zeros(count)
     merges = np.empty((count - 1, 3))
     chain = list[int]()
@@ -66,9 +67,10 @@ def _distances_to_union(method: str, matrix: Array, sizes: Array, one: int, othe
 
 
 def _to_scipy_linkage(merges: Array) -> Array:
-    """Convert merges of matrix rows, sorted by height, to SciPy's linkage format.
+    """Convert a list of merges to SciPy's linkage format.
 
-    That format gives each new cluster a new number, and records how many leaves it has.
+    The merges are sorted by height, and each names two rows of the distance matrix. SciPy's format gives each
+    new cluster a new number, and records how many leaves it has.
     """
     count = len(merges) + 1
     parent = list(range(2 * count - 1))

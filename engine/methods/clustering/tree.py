@@ -15,7 +15,7 @@ from engine.methods.kmeans import average_groups, find_nearest_centres, fit_cent
 
 KMEANS_ROUNDS = 5
 TRAINING_SAMPLES_PER_GROUP = 10
-MAX_EXACT_TREE_SAMPLES = 10_000  # A larger set is first grouped by k-means.
+MAX_EXACT_TREE_SAMPLES = 10_000  # A set with more samples than this is first grouped by k-means.
 MAX_LEAF_GROUPS = 4_000
 
 
@@ -31,7 +31,7 @@ class Tree:
     sample_leaves: Array  # The leaf that holds each sample, shape (N,).
     method: str
     distance: str
-    spans: Array  # The start and stop of the range of leaf positions under each node, shape (2L - 1, 2).
+    spans: Array  # The leaves under each node, as a range of positions (start, stop), shape (2L - 1, 2).
     x: Array  # The x coordinate of each node, shape (2L - 1,). The leaf at position p has x = p + 0.5.
 
     @classmethod
@@ -129,9 +129,10 @@ def build_tree(
 
 
 def _group_into_leaves(scores: Array | LazyArray, seed: int, progress: Progress) -> tuple[Array, Array]:
-    """Group a large set by k-means. Return each sample's group (N,) int16, and the means of the groups.
+    """Group a large set by k-means. Return each sample's group, and the means of the groups.
 
-    The centres are fitted to a random sample, so only the last assignment takes longer as N grows.
+    The groups are an int16 array of shape (N,). The centres are fitted to a random sample. So only the last
+    step, which assigns every sample to a centre, takes longer as N grows.
     """
     random = np.random.default_rng(seed)
     training = scores[

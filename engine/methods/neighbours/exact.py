@@ -1,11 +1,12 @@
-"""Exact nearest-neighbour search for many queries at once, in memory that is linear in their number.
+"""Exact nearest-neighbour search for many queries at once. Memory use is linear in the number of queries.
 
-The queries look for their neighbours among the references. A query's search radius is its distance to the
-furthest of the neighbours that it has found so far.
+The queries are the samples that need neighbours. The references are the samples that can be neighbours. A
+query's search radius is its distance to the furthest of the neighbours that it has found so far.
 
-A large set of references is split into cells (see `index`), and most cells lie outside the radius. In the
-other cells, a float32 matrix product gives a lower bound on each distance. Only the pairs whose bound is
-within the radius are measured, from differences in float64. The result therefore equals a brute-force search.
+A large set of references is split into groups of nearby points, called cells (see `index.py`). Most cells lie
+outside the radius and are skipped. In the other cells, a float32 matrix product gives a lower bound on each
+distance. If the bound is within the radius, the reference is a candidate, and its distance is computed from
+differences in float64. The result therefore equals that of a brute-force search.
 """
 
 import math
@@ -23,7 +24,8 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 from engine.methods.neighbours.index import CACHED_PRODUCTS, CellIndex
 from engine.methods.neighbours.lower_bound import fit_reduction, is_bound_tight
 
-# This many references are compared at once, so that the bounds stay in the CPU cache.
+# A tile is a batch of references that are compared at once. It is small, so that its bounds stay in the CPU
+# cache.
 REFERENCES_PER_TILE = 1024
 # A block takes about 0.1 seconds, and the search can be cancelled between blocks.
 MULTIPLICATIONS_PER_BLOCK = 3_000_000_000
@@ -34,7 +36,7 @@ MAX_INDEX_CELLS = 4_096
 # The cells within this share of the search radius are searched first. That shrinks the radius before the
 # other cells are searched.
 FIRST_PASS_RADIUS_SHARE = 0.15
-# This many samples are used to estimate the recall, and the range of lazy scores.
+# This many samples are used to estimate the recall, and the largest value of scores in a `LazyArray`.
 CALIBRATION_SAMPLES = 1_000
 # In a very large set, this many references are used to test whether reducing the dimensions helps.
 MAX_PROBED_REFERENCES = 30_000
@@ -54,9 +56,11 @@ def find_nearest(
     Return their indices and their distances. Both have the shape (n, count), with the nearest first. `count`
     is lowered if there are too few references.
 
-    If `queries` is None, every reference is a query, and is not counted as its own neighbour. If `recall` is
-    below 1, the search is approximate. It is then just wide enough to find that share of the true neighbours
-    of a random sample of the queries.
+    If `queries` is None, every reference is a query, and is not counted as its own neighbour.
+
+    `recall` is the share of the true neighbours that must be found. If it is below 1, the search is
+    approximate. The search radius is then reduced as far as a random sample of the queries still reaches that
+    recall.
     """
     is_self_search = queries is None
     queries = references if queries is None else queries
@@ -192,8 +196,8 @@ class _Search:
         def in_order(part: slice | Array) -> Array:
             return _augment_points(points[order[part]], columns, left=False).transpose(1, 0, 2)
 
-        # These are the references' factors in the product that gives the bounds, shape
-        # (N, columns, values + 2).
+        # The references, in the order of the index, as the right-hand matrix from `_augment_points`. The
+        # shape is (N, columns, values + 2).
         self.right_factors = spill_to_disk(LazyArray(len(references), in_order), each, progress)
 
     def _to_search_points(
@@ -225,9 +229,12 @@ def _largest_norm(points: Array | LazyArray, each: MapFunction, progress: Progre
 
 
 def _augment_points(points: Array, columns: int, left: bool) -> Array:
-    """Return the left or right factor (columns, n, values + 2) of a product that bounds distances.
+    """Append two values to each point, so that one matrix product gives lower bounds on squared distances.
 
-    The dot product of a left row and a right row is slightly less than the squared distance of their points.
+    A query a becomes (-2a, |a|², 1), with `left=True`. A reference b becomes (b, 1, |b|²). Their dot product
+    is |a - b|². The squares are made slightly smaller, so that rounding cannot make the product too large.
+
+    The result has the shape (columns, n, values + 2).
     """
     values = points.reshape(len(points), columns, -1).transpose(1, 0, 2)
     # This is the largest relative rounding error of the float32 sums.
@@ -238,10 +245,10 @@ def _augment_points(points: Array, columns: int, left: bool) -> Array:
 
 
 def _approximate_argpartition(bounds: Array, count: int) -> Array:
-    """Return the indices (n, count) of approximately the smallest bounds in each row.
+    """Return the indices (n, count) of the smallest bounds in each row. Nearly equal bounds may be swapped.
 
-    Each index is stored in the lowest bits of its float32 value, because `partition` is faster than
-    `argpartition`.
+    `partition` is faster than `argpartition`, but it returns no indices. So each bound's index is first
+    written into the lowest bits of its float32 value.
     """
     index_bits = (1 << (bounds.shape[1] - 1).bit_length()) - 1
     keys = bounds.view(np.int32) & ~index_bits
@@ -251,7 +258,10 @@ def _approximate_argpartition(bounds: Array, count: int) -> Array:
 
 
 class _QueryBlock:
-    """The search for one block of queries. They are sorted by their home cell, which is the nearest cell."""
+    """The search for one block of queries.
+
+    A query's home cell is the cell that is nearest to it. The queries are sorted by their home cells.
+    """
 
     def __init__(self, search: _Search, query_indices: Array) -> None:
         self.search = search
@@ -266,7 +276,8 @@ class _QueryBlock:
         self.squares = self.left_factors[0, :, -2].copy()
         self.neighbours = np.empty((len(query_indices), search.count), np.intp)
         self.distances = np.empty((0, 0))
-        # The candidates still have to be measured. Each entry holds query rows and positions in the index.
+        # The pairs whose exact distances are not computed yet. Each entry holds two arrays: the queries' rows
+        # in this block, and the references' positions in the index.
         self.candidates = list[tuple[Array, Array]]()
         self.candidate_count = 0
 
@@ -308,7 +319,10 @@ class _QueryBlock:
         return self.neighbours, self.distances
 
     def _search_home_cells(self, homes: list[tuple[int, int, slice]]) -> None:
-        """Search each query's home cell. The cell's first tile gives the first neighbours and radius."""
+        """Search each query's home cell.
+
+        The first tile (batch of references) of that cell gives the query its initial neighbours and radius.
+        """
         search = self.search
         count = self.search.count
         rows = np.arange(len(self.query_indices))
@@ -348,7 +362,8 @@ class _QueryBlock:
     def _bounds(self, rows: Array, tile: Array) -> Array:
         """Return lower bounds (n, m) on the scaled distances from these queries to a tile of references.
 
-        If the scores have only one column, the result is the squared bound minus the query's limit instead.
+        Scores with only one column are a special case. The result is then `bound² - limit`, so a value of
+        zero or less marks a candidate. See `_set_limits`.
         """
         left = self.left_factors.take(rows, axis=1)
         right = tile.transpose(1, 0, 2)
@@ -398,7 +413,7 @@ class _QueryBlock:
         self._set_limits(copies=False)
 
     def _set_limits(self, copies: bool) -> None:
-        """Update each query's radius, and the limit that a bound must not exceed to give a candidate."""
+        """Update each query's radius and limit. A reference with a bound within the limit is a candidate."""
         self.radii: Array = self.distances.max(axis=1)
         power = 2 if len(self.left_factors) == 1 else 1
         limits = (self.radii * self.search.scale) ** power * (1 + 1e-4) + 1e-30
@@ -406,7 +421,7 @@ class _QueryBlock:
             # If all neighbours are exact copies of the query, no other reference can be nearer.
             limits[self.radii == 0] = -1
         self.limits: Array = limits.astype(np.float32)
-        # With one column, the matrix product itself subtracts each query's limit. That avoids a slow
-        # comparison.
+        # With one column, the limit is put into the left-hand matrix, so that the matrix product subtracts
+        # it. That avoids a slow comparison of each row with its own limit.
         if len(self.left_factors) == 1:
             self.left_factors[0, :, -2] = self.squares - self.limits

@@ -1,8 +1,8 @@
-"""An index that sorts points into cells, and gives a lower bound on the distance from a query to each cell.
+"""An index that groups nearby points into cells, and bounds the distance from a query to each cell.
 
-Take the direction from the centre of the query's cell to the centre of another cell. The index stores the
-smallest projection of the other cell's points on that direction. If the query's projection is smaller by d,
-then all of those points are at least d away from the query.
+The lower bound works as follows. Draw a line from the centre of the query's cell to the centre of another
+cell. Project the other cell's points on that line. The index stores the smallest of these projections. If the
+query's projection is smaller still, by d, then all those points are at least d away from the query.
 """
 
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class CellIndex:
     """N points with d dimensions, sorted into C cells."""
 
     order: Array  # The indices of the points, listed cell by cell, shape (N,).
-    starts: Array  # The position in `order` at which each cell starts, and then N, shape (C + 1,).
+    starts: Array  # Where each cell starts in `order`, shape (C + 1,). The last entry is N.
     centres: Array | None = None  # The float32 centres, shape (C, d). It is None if the cells are random.
     # Entry [i, j] is the smallest dot product of any point in cell j with (centre j - centre i), shape
     # (C, C).

@@ -1,7 +1,8 @@
 """Each sample's nearest neighbours, stored so that excluding some samples needs no new search.
 
-A refit moves the scores a little. The distance between two samples changes by at most the sum of their
-movements. Each list has a few spare neighbours, so this bound nearly always proves that it is still exact.
+When the model is fitted again, each sample's scores move a little. The distance between two samples changes
+by at most the sum of their movements. Each stored list has a few more neighbours than are needed. With those,
+the limit on the change nearly always proves that the list still contains the true nearest neighbours.
 """
 
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 from engine.methods.neighbours.exact import CALIBRATION_SAMPLES, difference_norms, find_nearest, take_rows
 
 SPARE_NEIGHBOURS = 3
-MAX_UNCERTAIN_SHARE = 0.25  # If a larger share of the lists may be wrong, all samples are searched again.
+# If more than this share of the neighbour lists may be wrong, all samples are searched again.
+MAX_UNCERTAIN_SHARE = 0.25
 MAX_EXACT_SEARCH_SAMPLES = 50_000
 TARGET_RECALL = 0.998  # An approximate search must find this share of the true neighbours.
 
@@ -59,7 +61,8 @@ class NeighbourLists:
         if distance != "euclidean" or len(scores) <= self.count + SPARE_NEIGHBOURS:
             return find_nearest(scores, None, distance, self.count, progress, stage, recall)
         last = self._last if self._last and self._last.recall == recall else None
-        # For very wide scores, matching the old scores to the new ones would take longer than a new search.
+        # With very many scores per sample, matching the old scores to the new ones is slower than a new
+        # search.
         can_reuse = (
             last and last.scores.shape[1:] == scores.shape[1:] and scores[0].size <= min(len(scores), 2_000)
         )
@@ -87,7 +90,7 @@ class NeighbourLists:
     def _update_lists(
         self, last: _StoredSearch, ids: Array, scores: Array, progress: Progress, stage: str
     ) -> tuple[Array, Array, Array]:
-        """Measure the stored lists again with the new scores.
+        """Compute the distances to the stored neighbours again, from the new scores.
 
         Return the neighbours, their distances, and the indices of the samples whose lists may be wrong.
         """
@@ -141,7 +144,8 @@ class NeighbourLists:
         run_in_parallel(
             fill, iter_blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES
         )
-        # Approximate lists need no guarantee, so they ignore the largest movement of any other sample.
+        # A sample outside a list may have moved closer, by at most `largest_move`. An approximate search
+        # needs no guarantee, so it ignores this.
         largest_move = moved.max() if last.recall == 1 else 0
         # Every sample that is not in the old list is still at least this far away.
         safe_radius = furthest * (1 - 1e-9) - moved - largest_move

@@ -1,4 +1,4 @@
-"""A reduction of wide scores to fewer dimensions that never increases the distance between two samples.
+"""A reduction of scores to fewer dimensions. It never increases the distance between two samples.
 
 The leading principal axes are kept. All other axes are replaced by one number: the length of the residual.
 """
@@ -22,9 +22,10 @@ PROBE_SAMPLES = 16  # This many samples are used to test whether the bound is ti
 def fit_reduction(
     references: Array | LazyArray, flatten: Callable[[Array], Array]
 ) -> Callable[[Array], Array] | None:
-    """Return a function that reduces scores (n, ...) to points (n, m), or None if m is not much smaller.
+    """Return a function that reduces scores (n, ...) to points (n, m) with fewer dimensions.
 
-    `flatten` centres, scales and flattens the scores. The points have the units of its result.
+    Return None if that would remove too few dimensions. `flatten` centres, scales and flattens the scores.
+    The points have the same units as the flattened scores.
     """
     width = prod(references.shape[1:])
     if not MIN_REDUCIBLE_WIDTH <= width <= MAX_REDUCIBLE_WIDTH:

@@ -1,6 +1,7 @@
 """The eigenvalues and eigenvectors of the centred samples.
 
-This module chooses a solver by the free memory and by the order of the matrix, which is its number of rows.
+The choice of solver depends on the free memory and on the size of the square matrix to decompose. In this
+package, `order` is the number of rows of that matrix.
 """
 
 from dataclasses import replace
@@ -15,23 +16,26 @@ from engine.methods.solvers.gram import CentredMatrix, form_matrix, is_eight_bit
 from engine.methods.solvers.krylov import STAGE, leading_eigenpairs
 from engine.methods.spectrum import Spectrum
 
-# Up to this order, a full decomposition takes a fraction of a second, so all components are computed.
+# With up to this many rows, a full decomposition takes a fraction of a second, so all components are
+# computed.
 MAX_FULL_ORDER = 1500
-# Above this order, repeated passes over the pixels cost less than forming the matrix.
+# For a matrix with more rows than this, reading the pixels repeatedly is faster than building the matrix.
 MAX_FORMED_ORDER = 8192
 MIN_COMPUTED_COMPONENTS = 100  # At least this many components are computed, even for a low threshold.
-# Multiplying the data by themselves loses half of their digits. A table's column of small values is then lost
-# beside a column in the millions. So eigenvalues below this share of the largest are computed again, after
-# the large components have been removed from the data.
+# The Gram or covariance matrix holds products of the data, so it has only half of their precise digits. If
+# one column of a table is in the millions, a column of small values is lost in the rounding errors. So an
+# eigenvalue is computed again if its ratio to the largest one is below this limit. The large components are
+# removed from the data first.
 MIN_ACCURATE_EIGENVALUE_RATIO = 1e-8
 
 
 def find_eigenpairs(
     centred: CentredMatrix, threshold: float, count: int, progress: Progress
 ) -> tuple[Spectrum, Array]:
-    """Return the spectrum and its eigenvectors (m, order).
+    """Return the spectrum and its eigenvectors. The eigenvectors have the shape (m, centred.order).
 
-    There are at least `count` eigenpairs, and enough to reach the threshold, as far as the data have them.
+    There are at least `count` eigenpairs, and enough to reach the threshold. There are fewer only if the data
+    have no more.
     """
     order = centred.order
     max_components = min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
@@ -58,7 +62,7 @@ def find_eigenpairs(
         return product
 
     if order > MAX_FULL_ORDER and not (needs_most and full_solver_fits):
-        # If the Krylov basis grows beyond half the order, the full decomposition is faster.
+        # If the Krylov basis needs more than `order / 2` vectors, the full decomposition is faster.
         max_basis_size = min(order // 2 if full_solver_fits else order, free_vectors // 4)
         block = 64 if matrix is None else 16
         if found := leading_eigenpairs(apply, order, count_needed, max_basis_size, block, progress):
@@ -108,7 +112,11 @@ def _eight_bit_zero_limit(values: Array, centred: CentredMatrix) -> float:
 def _solve_rest(
     centred: CentredMatrix, large: Spectrum, vectors: Array, threshold: float, count: int, progress: Progress
 ) -> tuple[Spectrum, Array]:
-    """Return the `large` eigenpairs, followed by the eigenpairs of the data with those directions removed."""
+    """Find the remaining eigenpairs, and return them together with the ones that are already known.
+
+    The arguments `large` and `vectors` hold the known eigenpairs, which come first in the result. Their
+    directions are removed from the data before the search.
+    """
     rest = replace(
         centred,
         removed_vectors=vectors
@@ -154,7 +162,7 @@ def _zero_limit(centred: CentredMatrix, values: Array) -> float:
 
 
 def choose_signs(axes: Array) -> Array:
-    """Return the sign (+1 or −1) for each row that makes its largest loading positive.
+    """Return a sign (+1 or −1) for each row. Multiplying by it makes the row's largest loading positive.
 
     If several loadings are equally large, the first one decides.
     """

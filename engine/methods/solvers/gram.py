@@ -1,4 +1,7 @@
-"""The Gram or covariance matrix of the samples, formed in blocks or applied without being formed."""
+"""The Gram or covariance matrix of the samples.
+
+This module can build the matrix in blocks, or multiply vectors by it without building it.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +14,8 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks
 from engine.errors import InputError
 from engine.features.samples import ALL, Samples
 
-# 8-bit values minus 128 are multiplied in float32. A sum of this many such products is an integer of at most
-# 2^24, so it is exact.
+# For 8-bit data, 128 is subtracted from each value, and the results are multiplied in float32. A sum of this
+# many products is an integer of at most 2^24, so float32 holds it exactly.
 MAX_EXACT_SUM_TERMS = 1024
 MAX_TILE_SIDE = 1024
 MAX_MAGNITUDE = 1e60  # Larger values could overflow, because the solvers compute fourth powers.
@@ -31,12 +34,13 @@ class CentredMatrix:
     by_gram: bool
     # The indices of the pixels that can vary, or None for all pixels. Only the covariance uses them.
     varying_columns: Array | None = None
-    # The eigenvectors that are projected out of Z so that smaller ones can be found, shape (m, order).
+    # Eigenvectors that are already known, shape (m, order). They are projected out of Z, so that the
+    # eigenvectors with smaller eigenvalues can be found.
     removed_vectors: Array | None = None
 
     @property
     def order(self) -> int:
-        """The number of columns of Z, which is the order of the matrix to decompose."""
+        """The number of columns of Z. The square matrix to decompose has this many rows and columns."""
         pixels = self.samples.size if self.varying_columns is None else len(self.varying_columns)
         return len(self.samples) if self.by_gram else pixels
 
@@ -154,7 +158,11 @@ def form_matrix(centred: CentredMatrix, progress: Progress) -> Array:
 def _sum_slab_products(
     slab: Callable[[slice], Array], centred: CentredMatrix, stage: str, progress: Progress
 ) -> Array:
-    """Return the sum of Z'Z over all slabs. Only the tiles on and above the diagonal are multiplied."""
+    """Return Z'Z, as a sum over the slabs (blocks of rows) of Z.
+
+    The result is split into square tiles. It is symmetric, so only the tiles on and above the diagonal are
+    computed.
+    """
     order = centred.order
     parts = list(iter_blocks(centred.depth, MAX_EXACT_SUM_TERMS))
     sides = list(iter_blocks(order, -(-order // -(-order // MAX_TILE_SIDE))))
