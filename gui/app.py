@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from gui.shell.window import Window
 
 M_ARENA_MAX = -8  # The `mallopt` parameter that limits the number of heaps, from glibc's malloc.h.
-GIL_SWITCH_SECONDS = 0.00005  # After each call into Qt, the GUI thread may wait this long for a busy worker.
+# The GUI thread needs the GIL back after each call into Qt. A busy worker may keep the GIL for this long.
+GIL_SWITCH_SECONDS = 0.00005
 
 
 def launch(
@@ -24,7 +25,7 @@ def launch(
 ) -> int:
     """Run the window until it closes, and return the exit status.
 
-    `overrides` holds values for fields of Settings. `shown` is called with the window once the window is
+    `overrides` holds values for fields of Settings. The callback `shown` receives the window as soon as it is
     visible, so that a script can control it.
     """
     if problem := system_check.find_problem():
@@ -68,7 +69,7 @@ def launch(
     # Work must not start before the window is shown. Qt can fork while it sets up the window, and a fork
     # hangs OpenBLAS if OpenBLAS is busy.
     window.documents.start(source, overrides)
-    gc.freeze()  # Later garbage collections will skip the libraries' objects, which keeps them short.
+    gc.freeze()  # Later garbage collections will be quick, because they skip the libraries' objects.
     if shown:
         shown(window)
     status = application.exec()

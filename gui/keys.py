@@ -3,9 +3,9 @@
 import re
 import sys
 
-# The shortcuts that differ on macOS. On macOS, Qt's Ctrl is the Command key and Qt's Meta is the Control key.
-# The system reserves Command with Tab, Space or M. A Mac laptop has no Del or Home key, and uses F1 and F5
-# for brightness and dictation.
+# These shortcuts differ on macOS. There, Qt's Ctrl is the Command key and Qt's Meta is the Control key. The
+# system reserves Command+Tab, Command+Space and Command+M. A Mac laptop has no Del or Home key, and uses F1
+# and F5 for brightness and dictation.
 MAC_KEYS = {
     "Del": ("Backspace", "Del"),
     "F1": ("Ctrl+?", "F1"),

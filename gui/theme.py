@@ -24,8 +24,8 @@ from engine.figures.palette import ACCENT
 Role = QPalette.ColorRole
 TEXT_SCALES = (1, 1.2, 1.45, 1.75)
 MIN_DARK_THEME_LIGHTNESS = 0.5  # This lightness gives plotted marks a 3:1 contrast in the dark theme.
-# The colour of each role in the light theme and in the dark theme. Mid is used for lines, and PlaceholderText
-# for less important text.
+# The colour of each Qt palette role, as (light theme, dark theme). The role Mid is used for lines. The role
+# PlaceholderText is used for less important text.
 _COLORS = {
     Role.Window: ("#eef0f3", "#202226"),
     Role.Base: ("#ffffff", "#2a2d32"),
@@ -99,7 +99,10 @@ def invert_for_theme(image: Array) -> Array:
 
 
 def scale_font(widget: QWidget, share: float) -> None:
-    """Set a widget's text to `share` times the normal size, also after the normal size changes."""
+    """Multiply the normal text size by the factor `share` for this widget.
+
+    The factor is remembered, so it still applies after the normal size changes.
+    """
     font = widget.font()
     font.setPointSizeF(QApplication.font().pointSizeF() * share)
     widget.setProperty("share", share)

@@ -1,4 +1,4 @@
-"""A control for the setting `where`: tick a column's values, or give a range of its numbers."""
+"""A control that filters samples by a column's values or by a range. It edits `Settings.where`."""
 
 from contextlib import suppress
 

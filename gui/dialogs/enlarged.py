@@ -26,8 +26,8 @@ class EnlargedImageDialog(QDialog):
         self._component = max(index - 1, 0)
         self.chart.show_drawing(gallery.draw_enlarged(index))
         self.setWindowTitle(self.chart.drawing.title)
-        # With matrix scores, a component gives each image a column of numbers, so it cannot be a scatter
-        # axis.
+        # Some methods give each image several scores per component (matrix scores). Such a component cannot
+        # be an axis of the scatter plot.
         for control in (self.to_x, self.to_y, self.details):
             control.setVisible(index > 0 and not gallery.analysis.method.has_matrix_scores)
 

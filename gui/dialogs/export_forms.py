@@ -45,7 +45,11 @@ class ExportFigureForm(FigureForm):
         with_table: bool,
         chosen: Callable[[FigureOptions, str], None],
     ) -> None:
-        """Create the form. `chosen` receives the options and the format, which is "csv" for the numbers."""
+        """Create the form.
+
+        The callback `chosen` receives the options and the file format. The format is "csv" if the user
+        exports the figure's numbers.
+        """
         super().__init__(parent, state, "Export Figure", "Export…")
         self._name, self._describe = name, drawn
         self.add_figure_rows(ks, with_table, name)
@@ -133,7 +137,10 @@ class ExportAllForm(FigureForm):
         )
 
     def _explain_images(self) -> None:
-        """Say how the ticked kinds differ from the originals. A cleaned copy holds the files unchanged."""
+        """Explain how the exported images will differ from the original files.
+
+        A cleaned copy needs no explanation, because its files are unchanged.
+        """
         computed = any(box.isChecked() for kind, box in self.images.items() if kind != "cleaned")
         notes = images.image_notes(self._asked.base) if computed else []
         self.image_notes.show_text(" ".join(notes).replace("(--size native)", "in Import"))

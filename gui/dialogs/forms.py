@@ -51,7 +51,10 @@ def choose_path(
     filters: Sequence[str] = (),
     save_as: str = "",
 ) -> None:
-    """Ask for a folder or an existing file. With a name in `save_as`, ask for a new file of that type."""
+    """Ask for a folder or an existing file.
+
+    If `save_as` holds a file name, ask instead where to save a new file with the same extension.
+    """
     remembered = "folder/saving" if save_as else "folder/opening"
     dialog = QFileDialog(parent, title, str(QSettings().value(remembered, "")))
     if folder:

@@ -1,4 +1,4 @@
-"""A form that describes the source, and sets the size, colour mode and classes with which it is read."""
+"""A form that describes the source, and sets how to read it: the size, colour mode and classes."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -118,8 +118,8 @@ class ImportSettings(FormDialog):
             fit=self.fit.value,
             background=self.background.value,
             labels=self.rule.value,
-            # A new size resets the region, which is given in pixels. A new label rule resets the choices that
-            # use the old rule's class names.
+            # A new image size resets the region, because the region is given in pixels. A new way of finding
+            # the labels resets the settings that refer to the old class names.
             region=old.region if size == old.size else None,
             **({} if self.rule.value == old.labels else _RESET_FOR_NEW_LABEL_RULE),
         )

@@ -61,7 +61,7 @@ class Manual(Dialog):
         if title == TERMS:
             self.text.setHtml(self._texts[title])
         else:
-            # Escaped bars are replaced by a similar character, because Qt would show the backslash.
+            # Qt would show the backslash in "\|", so use a character that looks like "|" instead.
             self.text.setMarkdown(self._texts[title].replace("\\|", "∣"))
             self._format_document(document, self._paths[title].parent)
         self._find()

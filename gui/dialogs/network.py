@@ -23,7 +23,7 @@ DOWNLOAD_EXPLANATION = (
 
 
 def with_network(parent: QWidget, state: State, then: Callable[[], object]) -> None:
-    """Call `then` once the weights are installed, unless another source has been opened by that time."""
+    """Call the function `then` when the weights are installed, unless another source is open by that time."""
     source = state.settings.source
     if weights.is_installed():
         then()

@@ -1,4 +1,7 @@
-"""The recipes side by side, each with its held-out accuracy and a button that applies it."""
+"""Shows the recipes side by side, each with its held-out accuracy and a button that applies it.
+
+A recipe is a named combination of preparation and feature settings.
+"""
 
 from functools import partial
 

@@ -26,7 +26,7 @@ class SetClassForm(FormDialog):
         self.rows.addRow(
             label("An empty name removes the class. The source files are not changed.", muted=True)
         )
-        self.name.setFocus(Qt.FocusReason.TabFocusReason)  # Focusing as if by Tab also selects the text.
+        self.name.setFocus(Qt.FocusReason.TabFocusReason)  # With TabFocusReason, Qt also selects the text.
 
     def submit(self) -> None:
         name = unicodedata.normalize("NFC", self.name.currentText().strip())

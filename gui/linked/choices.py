@@ -46,7 +46,10 @@ class DistanceChoice(Choice):
 
 
 class HintRow(QWidget):
-    """A row that names a component's likely confound, with a button to correct it or to colour by it."""
+    """A hint that names what a component probably measures by accident (a confound).
+
+    Its button corrects the confound if possible. Otherwise it colours the samples by the confound.
+    """
 
     def __init__(self, state: State) -> None:
         super().__init__()

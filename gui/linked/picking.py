@@ -96,13 +96,14 @@ class PointPicker(QObject):
     def _inside(self, outline: QPolygonF) -> Array:
         """Return the indices of the points inside the outline.
 
-        The outline is filled into a mask, so the time per point does not depend on the number of corners.
+        The outline is painted as a filled shape in a mask image. Testing a point then means reading one
+        pixel, however many corners the outline has.
         """
         frame, points = self._canvas.frame(), self._points
         width, height = int(frame.width) + 1, int(frame.height) + 1
         stencil = QImage(width + 2, height + 2, QImage.Format.Format_Alpha8)
         stencil.fill(0)
-        # The mask's border stays empty, because points outside the plot are looked up there.
+        # Points outside the plot are mapped to the mask's border, so the border must stay empty.
         with QPainter(stencil) as painter:
             painter.translate(1, 1)
             painter.setClipRect(0, 0, width, height)

@@ -15,7 +15,7 @@ from gui.session.view_state import Modifiers
 
 class _Pick(NamedTuple):
     first: int  # The lowest index among the chosen tiles.
-    row: int  # The source row of the sample that was chosen last.
+    row: int  # The sample that was chosen last, as an index into all samples of the source.
     scrolled: int  # The position of the scroll bar at that time.
 
 
@@ -40,8 +40,8 @@ class SampleList(TileGrid):
         indices = np.flatnonzero(self.order == current)
         index = self.current if self.current in indices else int(indices[0]) if len(indices) else -1
         if self.ranked and not len(self._state.shown.view.selection.samples):
-            # Nothing is selected after an exclusion. The current sample is then only the next one by name,
-            # and may be far down this list, so it is not marked.
+            # After the user excludes a sample, nothing is selected, and the next sample in name order becomes
+            # current. Do not highlight that sample, because it may be far down this ranked list.
             index = self.current if are_equal(old.samples, tiles.samples) else -1
         if self.ranked and not are_equal(old.samples, tiles.samples):
             self.verticalScrollBar().setValue(0)
@@ -52,7 +52,7 @@ class SampleList(TileGrid):
             self._restore_pick()
 
     def _restore_pick(self) -> None:
-        """Return to the picked sample. If it was excluded, pick the one now in its position."""
+        """Scroll back to the picked sample. If it was excluded, pick the sample that has taken its place."""
         analysis, picked = self._state.analysis, self._picked
         if analysis and picked and not len(self._state.shown.view.selection.samples):
             self._picked = None

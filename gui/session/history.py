@@ -13,7 +13,9 @@ class UndoStep:
 
     text: str
     settings: Settings  # The settings that undoing or redoing this step restores.
-    reading: int  # The value of `History.reading` for which the sample names in `settings` are valid.
+    # Sample names can change when the source is read again. `settings` uses the names from the time when
+    # `History.reading` had this value.
+    reading: int
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,10 @@ class PendingChange:
     after: Settings
 
     def apply_to(self, settings: Settings) -> Settings:
-        """Apply this change to other settings. This is needed when the change before it has failed."""
+        """Apply this change to settings other than `self.before`.
+
+        This is needed when an earlier pending change has failed.
+        """
         old, new = dict.fromkeys(list_edits(self.before)), dict.fromkeys(list_edits(self.after))
         edits = [edit for edit in list_edits(settings) if edit in new or edit not in old]
         changes = {
@@ -47,7 +52,8 @@ class History:
         self.pending: list[PendingChange] = []
         # The values of `done` and `undone` when the analysis last matched the settings.
         self._accepted: tuple[tuple[UndoStep, ...], tuple[UndoStep, ...]] = (), ()
-        # Function i converts the sample names of reading i to the names of reading i + 1.
+        # There is one function for each time that the source was read again, oldest first. Each function
+        # converts the sample names from before that time to the names after it.
         self._remappers: list[Callable[[Settings], Settings]] = []
 
     @property
@@ -60,7 +66,10 @@ class History:
         self._remappers.append(remap)
 
     def remap_settings(self, settings: Settings, reading: int) -> Settings:
-        """Convert the sample names in the settings of an earlier reading to the current names."""
+        """Update the sample names in old settings to the current names.
+
+        The argument `reading` is the value that `self.reading` had when the settings were made.
+        """
         for remap in self._remappers[reading:]:
             settings = remap(settings)
         return settings
@@ -86,7 +95,8 @@ class History:
     def accept(self, applied: list[PendingChange] | None = None, reading: int = 0) -> None:
         """Record that the analysis now includes the pending changes.
 
-        If some changes failed, `applied` lists the successful ones. Their sample names belong to `reading`.
+        If some changes failed, `applied` lists the successful ones. The argument `reading` is the value that
+        `self.reading` had when those changes were made.
         """
         if applied is not None:
             self.done = (

@@ -50,11 +50,11 @@ class Results(QObject):
     ) -> T | None:
         """Return the result, and start computing it if needed. Return None until it is ready or if it failed.
 
-        A `live` result can follow a drag: a running job is allowed to finish, and the previous result is
-        returned until the next one is ready.
+        Pass `live=True` for a result that must update during a drag. A running job is then allowed to finish,
+        and the previous result is returned until the next one is ready.
 
-        `lasting` is a part of the key. While that part is unchanged, the previous result is also returned
-        until the next one is ready.
+        The argument `lasting` holds some of the inputs in `key`. If only the other inputs have changed, the
+        previous result is also returned until the next one is ready.
         """
         entry = self._entries.get(name)
         if self.suspended and not live:
@@ -68,7 +68,7 @@ class Results(QObject):
         return value
 
     def last_result(self, name: str, lasting: CacheKey | None) -> Any:
-        """Return the latest result that was requested with the same `lasting`, or None. Start no job."""
+        """Return the cached result if its `lasting` key (see `get`) matches, or else None. Start no job."""
         entry = self._entries.get(name)
         return entry.value if entry and lasting and are_equal(entry.lasting, lasting) else None
 
@@ -82,9 +82,10 @@ class Results(QObject):
             self._entries.pop(name, None)
 
     def suspend(self, suspended: bool) -> None:
-        """Stop or resume computing the results that are not live. Stopping also drops them.
+        """Stop or resume computing results. Stopping also drops the cached results.
 
-        While a large dataset is refitted, results for the old fit would only waste time and memory.
+        While a large dataset is refitted, results for the old fit would only waste time and memory. Results
+        that were requested with `live=True` are not affected.
         """
         self.suspended = suspended
         if suspended and (names := [name for name, entry in self._entries.items() if not entry.live]):

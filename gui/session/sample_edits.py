@@ -1,4 +1,4 @@
-"""Builds the changes of settings that exclude, keep or relabel samples.
+"""Functions that return the changed settings for excluding, keeping or relabelling samples.
 
 This module must not use Qt, because it runs on a worker thread for large datasets.
 """
@@ -30,9 +30,10 @@ def keep_only_samples(_: Settings, analysis: Analysis, samples: Array) -> dict[s
 
 
 def assign_classes(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
-    """Return the changes that give classes to samples. `classes` holds one class, or one per sample.
+    """Return the settings changes that assign classes to samples.
 
-    If the current subset was chosen by class or by a limit, the subset keeps the same samples.
+    `classes` holds one class, or one per sample. The analysed subset may have been chosen by class, or by a
+    limit per class. New classes would alter such a subset, so it is replaced by a list of its samples.
     """
     given = dict(zip(_sample_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
     # Unchanged (name, class) pairs are reused, so that the undo steps share their memory.

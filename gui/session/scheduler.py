@@ -55,7 +55,10 @@ class ScheduledWidget(QWidget):
 
 
 class Scheduler(QObject):
-    """Redraws one view in each turn of the event loop, because a whole page would take several frames."""
+    """Redraws the views, one in each turn of the event loop.
+
+    Redrawing a whole page at once would freeze the window for several frames.
+    """
 
     idle = Signal()  # Emitted when no view is waiting to be redrawn.
 
@@ -89,7 +92,11 @@ class Scheduler(QObject):
             self.not_drawing.set()
 
     def guard_input(self) -> None:
-        """Until all waiting views are redrawn, redraw a view immediately when it receives input."""
+        """Make sure that no view handles input while it is out of date.
+
+        A view that is waiting to be redrawn is redrawn immediately when it receives input. This lasts until
+        no view is waiting.
+        """
         self._application.installEventFilter(self)
         self._timer.start(0)
 
@@ -105,7 +112,7 @@ class Scheduler(QObject):
         self.guard_input()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Redraw a view before it gets input. If that hides the widget, the input is dropped."""
+        """Redraw a view before it gets input. Drop the input if the redraw hides the target widget."""
         if isinstance(watched, QWidget) and _is_input(event):
             for panel in list(self._waiting):
                 if isValid(panel) and panel.dirty and panel.isVisible() and panel.isAncestorOf(watched):

@@ -19,7 +19,8 @@ from engine.pipeline.result import Analysis
 from engine.settings import Settings
 from gui.session.history import PendingChange
 
-# The memory for computing components beyond k in advance, so that the slider and the gallery need not wait.
+# Up to this much memory is used to compute extra components beyond k. The slider and the gallery can then
+# show them without waiting.
 SPARE_BYTES = 96 << 20
 
 
@@ -74,7 +75,7 @@ class RefitOutcome:
     """The result of applying the pending changes."""
 
     analysis: Analysis
-    # If some changes failed, the successful changes as they were applied. None if all changes succeeded.
+    # If some changes failed, this lists the ones that were applied. It is None if all changes succeeded.
     applied_changes: list[PendingChange] | None = None
     problem: str = ""
     selection: RemappedSelection | None = None
@@ -121,10 +122,10 @@ def apply_changes(snapshot: Snapshot, changes: Sequence[PendingChange], progress
 
 
 def remap_view(view: View, old: Analysis, new: Analysis, known: RemappedSelection | None = None) -> View:
-    """Adapt a view to a new analysis.
+    """Adapt the view options and the selection to a new analysis.
 
-    Samples that are gone leave the selection, and zoom ranges that no longer apply are reset. `known` is a
-    selection that a worker has already remapped.
+    Samples that no longer exist are removed from the selection. Zoom ranges that no longer apply are reset.
+    If a worker has already remapped the selection, pass its result as `known`.
     """
     if known and known.before is view.selection:
         view = replace(view, selection=known.after)
@@ -150,7 +151,8 @@ def _remap_selection(selection: Selection, old: Analysis, new: Analysis) -> Sele
         row_of = {file: row for row, file in enumerate(new.dataset.files)}
         files = old.files(np.r_[selection.current, selection.samples])
         row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
-        chosen[rows] = True  # A sample that is gone has row -1, which sets the unused last element.
+        # A missing sample has row -1. That index is harmless, because `chosen` has one extra element.
+        chosen[rows] = True
     else:
         for part in iter_blocks(len(selection.samples), 1 << 15):
             chosen[old.rows[selection.samples[part]]] = True

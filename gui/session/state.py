@@ -38,9 +38,10 @@ from gui.session.view_state import ViewState
 from gui.session.worker import Worker
 
 DRAGGABLE_SETTINGS = {"k", "threshold", "clusters"}
-MAX_REFITTED_SLIDER_K = 50  # The end of the k slider for methods that must be fitted again for each k.
+MAX_REFITTED_SLIDER_K = 50  # The k slider's maximum for methods that must be refitted for each k.
 LARGE_SET_SAMPLES = 100_000  # With more samples than this, the window takes care to save memory.
-# An edit of samples must look up their names. For a source with more samples than this, a worker does so.
+# Excluding or relabelling samples requires their names. If the source has more samples than this, the names
+# are looked up on a worker thread.
 MAX_SAMPLES_NAMED_ON_GUI_THREAD = 20_000
 # Up to this many samples, clustering takes only a frame or two, so the dendrogram can follow a drag of k.
 MAX_QUICK_TREE_SAMPLES = 600
@@ -78,7 +79,8 @@ class State(QObject):
         self.changed.connect(self._guard_views)
         self.settings = Settings()
         self.tree_problem = ""
-        # The undo text and the function of an edit whose sample names a worker is looking up.
+        # The edit that is waiting for a worker to look up sample names. The pair holds the text for the Undo
+        # menu item, and the function that returns the changed settings.
         self._naming: tuple[str, Callable[[], dict[str, Any]]] | None = None
         self._min_components = 0
         self._dragging = False
@@ -143,11 +145,11 @@ class State(QObject):
         failed: Callable[[str], None] | None = None,
         same: bool = False,
     ) -> None:
-        """Open a document in the background. The current document stays on screen until then.
+        """Open a document in the background. The current document stays on screen until the new one is ready.
 
-        `work` takes a progress callback and the keyword arguments `preview` and `spare_bytes`. `same` means
-        that the current document is reopened from another location, so the view and the undo history are
-        kept.
+        `work` takes a progress callback and the keyword arguments `preview` and `spare_bytes`. Pass
+        `same=True` to reopen the current document from another location. The view and the undo history are
+        then kept.
         """
         self.finish_naming()
         work = partial(_open, partial(work, preview=self.loading.begin(name), spare_bytes=SPARE_BYTES))
@@ -166,7 +168,7 @@ class State(QObject):
         self.edit(undo_text_for(changes), **changes)
 
     def edit(self, text: str, **changes: Any) -> None:
-        """Change fields of the settings, as a step that the Edit menu calls `text`."""
+        """Change fields of the settings. `text` is the name of this undo step in the Edit menu."""
         self.finish_naming()
         settings, dragged = apply_overrides(self.settings, changes), changes.keys() <= DRAGGABLE_SETTINGS
         if self.ready and settings != self.settings:
@@ -213,7 +215,7 @@ class State(QObject):
         self._edit_samples("Analyse the Selection", samples, keep_only_samples)
 
     def finish_naming(self) -> None:
-        """Finish the edit whose sample names are being looked up, so that it precedes the next action."""
+        """If an edit is still waiting for its sample names, finish it now, so that actions stay in order."""
         if self._naming:
             self.worker.drop("naming")
             self._apply_sample_edit(self._naming[0], self._naming[1]())
@@ -226,7 +228,8 @@ class State(QObject):
         if len(self.analysis.dataset.files) <= MAX_SAMPLES_NAMED_ON_GUI_THREAD:
             self.edit(text, **work())
             return
-        # A finished analysis could change the settings while the worker is using them.
+        # Cancel the running analysis. If it finished now, it could change the settings while the names are
+        # being looked up.
         self.worker.drop("analysis")
         self._naming = text, work
         done = partial(self._apply_sample_edit, text)

@@ -18,11 +18,10 @@ from engine.core.progress import Progress
 from engine.errors import Cancelled, InputError
 from gui.session.scheduler import Scheduler
 
-# This limit exceeds the number of lanes (see `Worker`). A thread starts only when it is needed.
 # This limit is higher than the number of jobs that can run at once. Threads start only when needed.
 MAX_THREADS = 32
 MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
-CANCEL_POLL_SECONDS = 0.02  # A job that waits for another one checks this often whether it was cancelled.
+CANCEL_POLL_SECONDS = 0.02  # While a job waits for another job, it checks for cancellation at this interval.
 # A job's function. It runs on a worker thread, so it must not use or refer to any Qt object.
 Work = Callable[[Progress], Any]
 
@@ -69,10 +68,12 @@ def _lower_priority() -> None:
 
 
 class Worker(QObject):
-    """Runs jobs in named lanes. Each lane has at most one current job.
+    """Runs jobs on background threads.
 
-    A new job cancels the previous job in its lane, and the result of the cancelled job is dropped. Call the
-    public methods only on the GUI thread. The `done` and `failed` callbacks also run on that thread.
+    Each job belongs to a lane, which is a name such as "analysis". A lane has at most one current job. A new
+    job cancels the previous job in its lane, and the result of the cancelled job is dropped.
+
+    Call the public methods only on the GUI thread. The `done` and `failed` callbacks also run on that thread.
     """
 
     busy_changed = Signal()
@@ -98,10 +99,11 @@ class Worker(QObject):
         quiet: bool = False,
         unhurried: bool = False,
     ) -> None:
-        """Run `work` in a lane, and pass its result to `done`.
+        """Run `work` in a lane, and pass its result to the callback `done`.
 
-        `failed` receives the error message, or None if the user cancelled. An `unhurried` job starts only
-        after the views are redrawn, because it would slow down the drawing.
+        The callback `failed` receives the error message, or None if the user cancelled. With
+        `unhurried=True`, the job starts only after the views are redrawn, so that it does not slow down the
+        drawing.
         """
         if not self._closed:
             self.drop(lane)
@@ -123,9 +125,9 @@ class Worker(QObject):
             self.busy_changed.emit()
 
     def cancel(self) -> None:
-        """Cancel all jobs that are not quiet, as the user has asked.
+        """Handle the user's Cancel command. Cancel every job that shows a progress bar (is not `quiet`).
 
-        Their `failed` callbacks run immediately, even if a thread is still inside a call to native code.
+        The jobs' `failed` callbacks run immediately, even if a thread is still inside a call to native code.
         """
         stopped = [(job, failed) for job, _, failed in self._current_jobs.values() if not job.quiet]
         for job, _ in stopped:
@@ -142,7 +144,7 @@ class Worker(QObject):
 
     @property
     def status(self) -> tuple[str, int, int] | None:
-        """The (stage, done, total) of the oldest job that is not quiet, or None if there is none."""
+        """The progress of the oldest job that shows a progress bar, as (stage, done, total), or None."""
         return next((job.status for job, _, _ in self._current_jobs.values() if not job.quiet), None)
 
     def close(self) -> None:

@@ -99,7 +99,7 @@ class Docks(QMainWindow):
             self._pending_sizes = self._layout_now()[1]
 
     def _layout_now(self) -> tuple[QByteArray, DockSizes]:
-        """Return Qt's saved dock state, and the dock sizes, because Qt loses the widths of nested docks."""
+        """Return Qt's saved dock state and the dock sizes. Qt's state loses the widths of nested docks."""
         sizes = [[dock.width() / self.width(), dock.height() / self.height()] for dock in self.docks.values()]
         return self.saveState(), self._pending_sizes or sizes
 

@@ -48,11 +48,11 @@ class Documents(QObject):
         self._window, self._state, self._banner, self._show_status = window, state, banner, state.news.emit
         self.saving, self.recent = Saving(window, state), QMenu("Open &Recent", window)
         self._journal = recovery.Journal(state.worker)
-        self._journalled: Settings | None = None  # The settings for which the recovery file was last updated.
-        # The value of `History.reading` for which the sample names in the document's stored settings are
-        # valid.
+        self._journalled: Settings | None = None  # The settings at the last update of the recovery file.
+        # The settings in `saving.document` use the sample names from the time when `History.reading` had this
+        # value.
         self._reading = 0
-        # The recovery file being restored. It is deleted only after this window has written its own.
+        # The recovery file being restored. It is deleted only after this window has written a new one.
         self._recovering: recovery.AbandonedEdits | None = None
         self._waiting: Continuation | None = None
         # The unplaced edits that the user has already been told about. An edit is unplaced if its sample
@@ -98,7 +98,7 @@ class Documents(QObject):
         return not (self.unsaved or self.saving.busy)
 
     def when_safe(self, then: Continuation) -> None:
-        """Call `then` once no edits can be lost. If there are unsaved edits, ask the user first."""
+        """Call the function `then` when no edits can be lost. Ask the user first about unsaved edits."""
         again = partial(self.when_safe, then)
         if self.is_safe():
             then()

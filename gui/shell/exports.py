@@ -49,7 +49,8 @@ class Exports(QObject):
     def before_quitting(self, then: Callable[[], object]) -> None:
         """Ask whether to wait for the running exports before quitting.
 
-        `then` is called when the exports end or are stopped, even if they end before the user has answered.
+        The callback `then` runs when the exports end or are stopped. It also runs if they end before the user
+        has answered.
         """
 
         def ended() -> None:

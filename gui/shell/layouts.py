@@ -16,7 +16,8 @@ Layout = str | tuple[tuple[int, "Layout"], ...]
 class SectionLayout:
     name: str
     help: str
-    module: str  # The module in `gui.views` that defines the views whose names include no module.
+    # The default module in `gui.views`. It is used for class names in `layout` that have no module prefix.
+    module: str
     layout: Layout
     applies_to: Callable[[Analysis], bool] = always
 

@@ -100,7 +100,7 @@ class Pages(QTabWidget):
         self.docks.reset()
 
     def step(self, by: int) -> None:
-        """Move `by` sections forwards or backwards, wrapping around at the ends."""
+        """Go to another section, wrapping around at the ends. Pass 1 for the next and -1 for the previous."""
         names = self.section_names
         self.show_page(names[(names.index(self.current_section) + by) % len(names)])
         self.active_panel().take_focus()

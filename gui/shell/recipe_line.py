@@ -20,7 +20,10 @@ IMPORT_DIALOG_SETTINGS = {"size", "color", "fit"}
 
 
 class Chip(QWidget):
-    """The buttons for one step. Chips are reused, because every change of k changes a step's text."""
+    """The buttons for one step of the recipe.
+
+    These widgets are reused instead of rebuilt, because a step's text changes every time that k changes.
+    """
 
     def __init__(
         self, first: bool, opened: Callable[[RecipeStep], None], removed: Callable[[RecipeStep], None]

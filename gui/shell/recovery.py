@@ -33,9 +33,11 @@ from engine.sources.identity.checksums import compute_identities
 from gui.session.worker import Worker
 
 FORMAT = 3
-# The encoded sample identities are cached between edits. A cache larger than this is kept on disk.
+# The data that identifies the samples (names and checksums) is encoded once and cached between edits. A cache
+# larger than this is kept on disk.
 MAX_IN_MEMORY_BYTES = 4 << 20
-# Larger signatures are not stored. The rows of such a table are then recognised only if they are unchanged.
+# A signature is a tiny version of a sample, used to recognise the sample after it has changed. If a large
+# table's signatures need more bytes than this, they are not stored. Only unchanged rows are then recognised.
 MAX_SIGNATURE_BYTES = 16 << 20
 
 
@@ -48,7 +50,7 @@ def _folder() -> Path:
 
 def _lock(path: Path) -> QLockFile:
     lock = QLockFile(str(path.with_suffix(".lock")))
-    # A window may stay open for any time, so a lock is stale only when its process has ended.
+    # A window may stay open for days, so the lock never expires. It is stale only when its process has ended.
     lock.setStaleLockTime(0)
     return lock
 
@@ -58,7 +60,7 @@ class SavedFile:
     """The saved analysis that the edits were made to."""
 
     path: Path
-    stamp: int | None  # Identifies the version of the file that the window last read or wrote.
+    stamp: int | None  # The file's version when the window last read or wrote it.
     # Whether the file has the same samples as the window. This is false after Read Again.
     holds_samples: bool
 
@@ -215,7 +217,7 @@ def _write(
     record: dict[str, Any] = {"format": FORMAT, "source": fields.pop("source")}
     record["saved"] = saved and (str(saved.path), saved.stamp, saved.holds_samples)
     record["settings"] = {name: value for name, value in fields.items() if name not in EDIT_KINDS}
-    # The two closing braces are cut off, so that more members can be appended to "settings".
+    # The two closing braces are cut off, so that more keys can be appended to "settings".
     pieces = [json.dumps(record).encode()[:-2]]
     for name in EDIT_KINDS:
         pieces += _encode_member(name, getattr(settings, name), dict if name == "class_edits" else list)
@@ -230,7 +232,7 @@ def _write(
 
 
 def _encode_member(name: str, items: Sequence[Any], kind: type) -> Iterator[bytes]:
-    """Yield the JSON for one more member of an object, in small pieces.
+    """Yield the JSON text that adds one key and its value to an object, in small pieces.
 
     Encoding a million items in one call would hold the GIL and freeze the window.
     """

@@ -1,4 +1,4 @@
-"""Saves analyses and labels. A save writes the state of the moment when the user requested it."""
+"""Saves analyses and labels. A save writes the state as it was when the user asked to save."""
 
 import threading
 from collections.abc import Callable
@@ -32,7 +32,8 @@ class OpenDocument:
     classes: Settings | None = None
     # The settings whose kept and excluded samples are on disk, or None if that is unknown.
     choices: Settings | None = None
-    # The value of `History.reading` for the samples in the file, or None if no reading matches them.
+    # The file holds the samples from the time when `History.reading` had this value. This is None if the
+    # window has never had the same samples as the file.
     reading: int | None = 0
     # The version of each file when this window last read or wrote it. It reveals changes by other programs.
     stamps: dict[Path, int] = field(default_factory=dict)

@@ -43,7 +43,8 @@ class StatusBar(QStatusBar):
         self._work.hide()
         self._news_timer = QTimer(self, singleShot=True, interval=10_000)
         self._news_timer.timeout.connect(self.news.clear)
-        self._poll = QTimer(self, interval=80)  # A job that ends within one interval shows no progress bar.
+        # A job that ends before this timer first fires shows no progress bar.
+        self._poll = QTimer(self, interval=80)
         self._poll.timeout.connect(self._show_progress)
         state.worker.busy_changed.connect(self._busy_changed)
         state.changed.connect(self._follow)

@@ -90,7 +90,7 @@ class Toolbar(QToolBar):
         if analysis is None:
             return
         k, max_k, spectra = self._state.displayed_analysis.k, self._state.max_slider_k, analysis.model.spectra
-        # A method that is not nested must be refitted for a new k. Until then, show the requested k.
+        # Some methods must be refitted for each new k. Until that has finished, show the requested k.
         shown_k = (
             settings.k[-1]
             if settings.k and not analysis.method.is_nested and not self._state.settled

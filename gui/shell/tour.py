@@ -1,4 +1,4 @@
-"""A short guided tour. A card explains one part of the window after another, on the open analysis."""
+"""A short guided tour of the open analysis. A card explains the parts of the window, one at a time."""
 
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from gui.widgets.controls import button, column, label, row
 
 
 class TourStop(NamedTuple):
-    section: str  # The page or section to show. The stop is skipped if the analysis has no such section.
-    target: str  # The accessible name of the widget that the stop explains.
+    # The page or section to show. If the analysis has no such section, the tour skips this step.
+    section: str
+    target: str  # The accessible name of the widget that this step of the tour explains.
     text: str
 
 

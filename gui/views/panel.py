@@ -74,7 +74,8 @@ class Panel(ScheduledWidget):
     figure_name: str  # The key of the view's figure in `tool.figures`, or "" if the view shows only a table.
     table_name = ""
     optional = False  # An optional view is hidden when its tool does not apply to the analysis.
-    needs_much_memory = False  # For a large dataset, the tools of views with this flag run one at a time.
+    # Views that set this flag compute their results one at a time if the dataset is large.
+    needs_much_memory = False
     chart: Chart
     result: Any = None  # The latest result of `tool`.
 
@@ -216,8 +217,8 @@ class Panel(ScheduledWidget):
     ) -> T | None:
         """Return a result that a worker computes, or None until it is ready.
 
-        The view shows the message `waiting` in the meantime. If `waiting` is empty, the previous result is
-        returned instead (see `live` in `Results.get`).
+        The argument `waiting` is the message to show in the meantime. Without such a message, the previous
+        result is returned until the new one is ready (see `live` in `Results.get`).
         """
         self._needed.add(name)
         value = self.state.results.get(name, key, work, not waiting, lasting, unhurried)
@@ -230,7 +231,10 @@ class Panel(ScheduledWidget):
         return value
 
     def request_own_result(self, key: CacheKey, work: Callable[[Progress], T]) -> T | None:
-        """Request a result that only this view uses, such as its figure. It is released with `result`."""
+        """Request a result that only this view uses, such as its figure.
+
+        The cached result is freed when `self.result` is freed.
+        """
         return self.request_result(self.title, key, work)
 
     def request_tool_result(self, tool: Tool[T], analysis: Analysis, unhurried: bool = False) -> T | None:
@@ -250,13 +254,13 @@ class Panel(ScheduledWidget):
             self._release_stale_result()
 
     def _release_stale_result(self) -> None:
-        """Free the data of a large dataset's previous fit, which hidden content would keep in memory."""
+        """Free the data of a large dataset's previous fit. Otherwise hidden widgets would keep that data."""
         analysis = self.state.analysis
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
             self._input.set_blocked(True)
-            # The key of the view's own result refers to `result`, so it must be dropped too.
+            # Forget the entry from `request_own_result` too, because its key keeps `self.result` alive.
             self.state.results.forget(self.title)
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):
@@ -289,7 +293,7 @@ class Panel(ScheduledWidget):
         self.redrawn.emit(self.filled)
 
     def _has_result(self, analysis: Analysis) -> bool:
-        # The view can be drawn without the result, even if the job was cancelled.
+        # If the result is optional, draw the view even if the job is unfinished or was cancelled.
         if self.tool.optional_result:
             self._needed.add(self.tool.name)
             work, key = partial(self.tool.compute, analysis, self.view), self.tool.inputs(analysis, self.view)

@@ -22,7 +22,8 @@ from gui.widgets.controls import Caption, Note, NumberBox, row
 
 AT_K_JOB = "recognition at k"
 CURVES_JOB = "recognition curves"
-# These two choices share a list with column titles. They start with NUL, which no column title does.
+# These two choices appear in the same drop-down list as the column titles. They start with a NUL character,
+# so they cannot be confused with a title.
 FIRST_OF_EACH_CLASS = "\0first"
 LEAVE_ONE_OUT = "\0one"
 

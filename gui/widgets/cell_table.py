@@ -1,4 +1,4 @@
-"""A read-only table whose cells are made when they come into sight."""
+"""A read-only table that computes a cell's text only when the cell becomes visible."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -70,7 +70,11 @@ class CellTable(QTableView):
     def show_cells(
         self, rows: Sequence[str] | range, columns: Sequence[str], cell: Callable[[int, int], str], of: object
     ) -> None:
-        """Show new cells. `of` identifies their content, and nothing happens if it has not changed."""
+        """Show new cells.
+
+        The argument `of` is a key that identifies the content. If it is the same as last time, nothing
+        happens.
+        """
         if self.shows(of):
             return
         self._of = of

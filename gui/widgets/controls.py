@@ -1,4 +1,7 @@
-"""Small controls that show the user's text literally. Qt would otherwise read it as HTML or mnemonics."""
+"""Small controls that show the user's text literally.
+
+Qt would otherwise interpret HTML tags, and treat "&" as the marker of a keyboard shortcut.
+"""
 
 import html
 from collections.abc import Callable, Iterable
@@ -92,13 +95,17 @@ class Note(QLabel):
         self.setVisible(bool(text))
 
     def set_emphasised(self) -> None:
-        """Use the ordinary font and colour, for a note that is a result."""
+        """Use the ordinary font and colour instead of small print. Use this when the note is a result."""
         self.setForegroundRole(Role.WindowText)
         scale_font(self, 1)
 
 
 class Choice(QComboBox):
-    """A drop-down list of values. Only a choice by the user calls back, so linked views do not loop."""
+    """A drop-down list of values.
+
+    The callback runs only when the user chooses a value, not when code sets one. Linked views would otherwise
+    update each other forever.
+    """
 
     def __init__(self, name: str, chosen: Callable[[Any], None], help: str = "", width: int = 0) -> None:
         super().__init__(maxVisibleItems=20)

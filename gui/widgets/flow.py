@@ -45,7 +45,7 @@ class FlowLayout(QLayout):
         self._place(box, True)
 
     def _place(self, box: QRect, moving: bool) -> int:
-        """Return the height that the items need in `box`. With `moving`, also move them into position."""
+        """Return the height that the items need in `box`. If `moving` is true, also position the items."""
         margins, shown = (
             self.contentsMargins(),
             [(item, item.sizeHint()) for item in self._items if not item.isEmpty()],

@@ -1,4 +1,4 @@
-"""Views that generate images from scores: a probe to drag through the scatter plot, and sliders."""
+"""Views that generate images from scores. The user drags a point in the scatter plot, or moves sliders."""
 
 from functools import partial
 

@@ -132,7 +132,8 @@ class SamplesView(DataPanel):
         )
         index = int(np.searchsorted(rows, current := analysis.rows[view.selection.current]))
         chosen = self.table.currentIndex().row()
-        # A sample that is not analysed cannot be selected, so the table must keep its row highlighted.
+        # A sample that is not analysed cannot join the shared selection. If the user has clicked such a
+        # sample, leave the highlight on its row.
         not_analysed = 0 <= chosen < len(rows) and reasons.codes[rows[chosen]] >= 0
         if (
             len(view.selection.samples)

@@ -83,7 +83,8 @@ class PrepareView(Panel):
     def _choose_features(self, name: str) -> None:
         apply = partial(self.state.apply, features=name)
         with_network(self.window(), self.state, apply) if FEATURES[name].needs_weights else apply()
-        self.mark_dirty()  # Until the choice is applied, the box must show the features that are in use.
+        # The drop-down list must show the current features until the new choice is applied.
+        self.mark_dirty()
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         hints = self.request_tool_result(confounds.TOOL, analysis) or ()

@@ -35,7 +35,7 @@ from gui.widgets.controls import (
 )
 
 MAX_AXES = 8
-# The choices for missing values. The key is whether the source is a table.
+# The ways to handle missing values. The key is True for a table and False for images.
 MISSING_VALUE_CHOICES = {
     True: (("drop", "Leave their rows out"), ("mean", "Fill with the column's mean")),
     False: (("drop", "Use the pixels valid in all"), ("mean", "Fill with the other images' mean")),
