@@ -110,7 +110,7 @@ def get_view_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _as_argument_type(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    """Turn a reader's InputError into argparse's own error, the only kind whose message it shows."""
+    """Wrap `read` to raise ArgumentTypeError instead of InputError, so that argparse shows the message."""
 
     def typed(text: str) -> Any:
         try:

@@ -29,7 +29,7 @@ class ColorBar:
     high: float
     label: str
     ticks: tuple[str, ...] = ()  # Texts that replace the numbers, evenly spaced from low to high.
-    on_paper: bool = False  # Whether white stands for the background, and so is dark in a dark theme.
+    on_paper: bool = False  # If this is true, a dark theme replaces white with its background colour.
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +137,7 @@ class Raster:
     image: Array  # The RGB pixels, shape (H, W, 3), uint8.
     x: Range  # The left and right edges.
     y: Range  # The bottom and top edges.
-    on_paper: bool = False  # Whether white stands for the background, and so is dark in a dark theme.
+    on_paper: bool = False  # If this is true, a dark theme replaces white with its background colour.
     # Whether the image uses the samples' colours, which a dark theme adjusts to keep them legible.
     has_sample_colors: bool = False
 

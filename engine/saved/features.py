@@ -28,7 +28,7 @@ _OBJECT_ARRAY_SHAPES = {"own": (2,), "poses": (4,), "maps": (3, 3), "doubts": (l
 
 
 def feature_arrays(analysis: Analysis) -> dict[str, Array]:
-    """Return the arrays to save for the objects and the features, by their names in the file."""
+    """Return the object and feature arrays to save. Each key is the array's name in the file."""
     arrays = {}
     if specimens := analysis.specimens:
         framing = specimens.reference_pose

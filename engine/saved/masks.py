@@ -12,7 +12,7 @@ from engine.sources.images.sidecars import MASK_REASON_PREFIX
 
 # A silhouette may differ by this many grey levels out of 255, because another computer may round differently.
 SILHOUETTE_TOLERANCE = 2
-POSE_TOLERANCE = 1e-3  # An object's position and size may differ by this many pixels of the source.
+POSE_TOLERANCE = 1e-3  # An object's position and size may differ from the saved ones by this many pixels.
 
 
 def files_with_changed_masks(

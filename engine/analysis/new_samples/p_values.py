@@ -102,7 +102,7 @@ def judge_novelty(
     new_scores = (new - median) / step
     worst = new_scores.argmax(axis=1)
     p = (1 + count - np.searchsorted(held_scores, new_scores.max(axis=1) - 1e-9)) / (1 + count)
-    # Of the held-out samples plus one new sample, this many may exceed the limit.
+    # Count how many samples may exceed the limit, among the held-out ones and one new one.
     allowed = int(rate * (count + 1) + 1e-9)
     bounds = (
         np.exp(_SIGNS * (median + step * held_scores[-min(allowed, count)]))

@@ -66,7 +66,7 @@ def split_name(path: str) -> tuple[str, str, str]:
 
 
 def make_endings_distinct(sidecars: Sequence[Sidecar], image_endings: Sequence[str]) -> list[Sidecar]:
-    """Give a second mask the ending `_mask_b.png`, and a second text file `_b.txt`.
+    """Add a letter to repeated endings, as in `_mask_b.png` or `_b.txt`.
 
     Letters are used instead of numbers, because `scan_mask_2.png` would pair with the image `scan (2).png`.
     """

@@ -58,7 +58,7 @@ class Extractor(ABC):
         """Return the words that the window and the report use for this kind of feature."""
 
     def save(self, features: Samples) -> Arrays:
-        """Return the arrays to store. They must hold nothing about the samples that are not analysed."""
+        """Return the arrays to store. They may hold data of the analysed samples only."""
         values = features.stored(ALL).reshape(len(features), *features.shape)
         # A saved analysis holds only numbers, so True and False are stored as 1 and 0.
         arrays = {"values": values.astype(np.float32) if values.dtype == bool else values}

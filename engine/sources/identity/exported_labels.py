@@ -86,7 +86,7 @@ def retouched_notes(files: Sequence[str]) -> list[str]:
 def load_labels(dataset: Dataset, settings: Settings, progress: Progress) -> Labels:
     """Return the labels that `settings.labels` selects.
 
-    An exported labels file is applied to them, but the class edits in the settings are not.
+    An exported labels file can override them. The class edits in the settings are not applied.
     """
     rule = settings.labels
     is_chosen = rule not in LABEL_RULES and is_export(expand_user_path(rule))
