@@ -23,7 +23,8 @@ COMMANDS = {
     "project": "Put new images on the basis of a saved analysis, without refitting.",
     "network": "Show, download or install the network's weights, or clear its cache.",
 }
-# The headings in the help. Each key is the first pipeline stage whose settings appear under that heading.
+# The headings in `--help`. A heading can cover the settings of several pipeline stages. Its key is the first
+# of those stages.
 HELP_GROUPS = {
     "read": "reading",
     "find": "finding objects",
@@ -43,7 +44,7 @@ USAGES = {
 
 
 class UsageError(Exception):
-    """A command line that is invalid, whatever the files contain."""
+    """An error in the command line itself, not in the files that it names."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,7 +53,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def get_command(words: Sequence[str]) -> str:
-    """Return the command that the words name, or an empty string if they open the window."""
+    """Return the command named on the command line. An empty string means that the window should open."""
     return words[0] if words and words[0] in COMMANDS else ""
 
 
@@ -156,7 +157,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_view_options(add: Callable[..., object], section: OptionSection) -> None:
-    """Add the view options of one section with `add`, a group's `add_argument`."""
+    """Add the view options of one section. Pass the `add_argument` method of an argparse group as `add`."""
     for name, declared in VIEW_OPTIONS.items():
         if not declared.help or declared.section != section:
             continue

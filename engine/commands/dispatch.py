@@ -41,7 +41,8 @@ def dispatch(words: Sequence[str], window: OpenWindow) -> int:
 def _run(command: str, words: Sequence[str], window: OpenWindow) -> int:
     arguments = parse(words)
     overrides = {} if command in ("project", "network") else get_overrides(arguments)
-    # A saved analysis's method is not known yet, so check the options against the most permissive method.
+    # The method of a saved analysis is not known yet. For this check, assume the method that allows the most
+    # options.
     widest = max(METHODS, key=lambda name: (METHODS[name].has_matrix_scores, len(METHODS[name].nouns)))
     try:
         apply_overrides(

@@ -24,15 +24,16 @@ def print_message(text: str, stream: TextIO | None = None) -> None:
     try:
         print(plain.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
     except BrokenPipeError:
-        # The reader, such as `head`, has closed the pipe. Discard further output, or Python fails at exit.
+        # The next program in the pipe, such as `head`, has closed it. Discard further output, because Python
+        # would otherwise fail at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class TerminalProgress:
     """A progress callback, which clears its line when its `with` block ends.
 
-    Within that block, Ctrl+C takes effect at the next report of progress. At an arbitrary point it could
-    leave a lock held, for which another thread would wait for ever. A second Ctrl+C takes effect at once.
+    Within that block, Ctrl+C takes effect at the next report of progress. Stopping at any other point could
+    leave a lock held, and another thread would then wait for ever. A second Ctrl+C takes effect at once.
     """
 
     def __init__(self) -> None:

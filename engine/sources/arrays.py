@@ -37,8 +37,8 @@ class SampleBlocks:
     blocks: Iterable[Array]  # Blocks of consecutive samples. They can be read only once.
     bands: tuple[str, ...] = ()  # The names of the channels. It is empty for grey and RGB images.
     step: int = 1  # A step of N means that the blocks hold only every Nth sample of the file.
-    # The pixel value that means white in a file of integers, or 0 for any other file. A block with missing
-    # pixels is already scaled to floats.
+    # The pixel value that means white in a file of integers, or 0 for any other file. If a block has missing
+    # pixels, it has already been converted to floats and scaled.
     white: int = 0
 
 
@@ -47,7 +47,7 @@ def rows_per_block(shape: tuple[int, ...]) -> int:
 
 
 def check_idx_shape(file: str, shape: tuple[int, ...]) -> None:
-    """Refuse an IDX array that is neither images nor a table, or is past a limit."""
+    """Refuse an IDX array that is neither images nor a table, or that exceeds a size limit."""
     if not (len(shape) in (2, 3) or (len(shape) == 4 and shape[3] <= 4)) or 0 in shape[1:]:
         raise InputError(
             f"{file} holds an array of shape ({', '.join(map(str, shape[:8]))}). "
@@ -104,8 +104,8 @@ def read_sample_layout(
 def _smallest_image_dtype(values: Iterable[Array]) -> np.dtype[Any]:
     """Return the smallest usual image dtype that holds these 64-bit integers.
 
-    int64 is NumPy's default, and not the real depth of any image. If the pixels were divided by the maximum
-    of int64, they would all be black.
+    Such arrays exist because int64 is NumPy's default, but no image really needs 64 bits. If the pixels were
+    divided by the maximum of int64, they would all be black.
     """
     low = high = 0
     for block in values:
@@ -213,10 +213,10 @@ def default_column_names(count: int) -> tuple[str, ...]:
 
 
 def make_class_column(values: Array, present: Array | None = None) -> Column:
-    """Make classes from `numbers`, which has shape (N,).
+    """Make a class column from the numbers in `values`, which has shape (N,).
 
-    A sample gets no class if its entry in `present` is False. Only the distinct numbers are turned into text,
-    which keeps this fast.
+    The boolean array `present` marks the samples that have a class. Only the distinct numbers are turned into
+    text, which keeps this fast.
     """
     present = np.ones(len(values), bool) if present is None else present
     distinct = np.unique(values[present])

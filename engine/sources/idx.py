@@ -59,7 +59,7 @@ class IdxFile:
 
 
 def _set_name(file_name: str) -> str:
-    """Return the part of a name that an images file shares with its labels file, such as `t10k`."""
+    """Return the part of the name that an IDX file of images shares with its labels file, such as `t10k`."""
     return _GENERIC_NAME_PARTS.sub("", file_name.lower())
 
 
@@ -74,7 +74,8 @@ def probe_idx_file(root: Path, name: str) -> IdxFile | None:
             start += more
     if len(start) < 4 or start[:2] != b"\0\0" or start[2] not in _DTYPES or not 1 <= start[3] <= 4:
         return None
-    # Pad an incomplete header with large sizes, so that the file is later refused as cut short.
+    # If the header is incomplete, the padding gives huge dimensions. The file is then refused later, because
+    # it is too short for them.
     shape = struct.unpack_from(f">{start[3]}I", start.ljust(20, b"\1"), 4)
     return IdxFile(
         root / name, escape_undecodable(name), is_gzipped, np.dtype(_DTYPES[start[2]]), shape, start[:4096]
@@ -153,8 +154,8 @@ def _read_image_files(
 def _find_labels_file(file: IdxFile, beside: Sequence[IdxFile]) -> IdxFile | None:
     """Find the labels file of an images file, or return None.
 
-    A labels file with a matching name is preferred. Otherwise a candidate must have the right length and must
-    not belong to another images file. It is used only if it is the only candidate.
+    A labels file with a matching name is preferred. If there is none, look for a file that has one label per
+    image and does not belong to other images. Use it only if there is exactly one such file.
     """
     labels = [other for other in beside if other.is_labels]
     named = [other for other in labels if _set_name(other.path.name) == _set_name(file.path.name)]

@@ -1,4 +1,4 @@
-"""Separate images from the other files that systems, tools and EigenLens itself leave in a folder.
+"""Tell images apart from the files that the operating system, tools and EigenLens leave in a folder.
 
 Those other files are not samples, give no classes, and are not reported as skipped.
 """
@@ -27,7 +27,7 @@ METADATA_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm")
 # Files with these names are never metadata tables. They are Excel's lock files, READMEs, licences, and the
 # example submission of a competition.
 _NOT_METADATA = re.compile(r"~\$|readme|licen[cs]e|.*submission", re.IGNORECASE)
-# This matches the header of EigenLens's own output tables that list samples. Those tables must not be
+# EigenLens writes tables that list samples, and this pattern matches their header. Those tables must not be
 # mistaken for the user's metadata tables.
 OUTPUT_HEADER = re.compile(
     rb"\xef\xbb\xbf(?:group,file(?:,kind,spans)?|file,(?:class,(?:cluster(?:,pc\d+)+|suggested,score|distance|predicted,nearest,"

@@ -19,11 +19,11 @@ _FILLER = r"(?:seg|sets?|data(?:set)?|images?|imgs?|split)"
 _SPLIT_NAME = re.compile(rf"(?:{_FILLER}[-_ ]?)?{_SPLIT_WORD}(?:[-_ ]?{_FILLER})?[-_ ]?[0-9]*", re.IGNORECASE)
 _SPLIT_PART = re.compile(rf"(?<![a-z]){_SPLIT_WORD}(?![a-z])", re.IGNORECASE)
 
-# If a folder with such a name is next to the train and test folders, its images have no class.
+# Names of folders for unlabelled images. They apply only next to the train and test folders.
 _UNLABELLED = re.compile(
     r"(?<![a-z])(?:unlabel+ed|unsup\w*|pred\w*|inference|unseen)(?![a-z])", re.IGNORECASE
 )
-# Some data sets put their unlabelled test images in one subfolder with such a name.
+# Some data sets put their unlabelled test images in one subfolder, whose name matches this pattern.
 _WRAPPER = re.compile(r"images?|imgs?|unknown|unlabel+ed", re.IGNORECASE)
 _FIELD = re.compile(r"[12][0-9]{3}-[01][0-9]-[0-3][0-9]|[^-_. ()]+")
 _COARSE_FIELD = re.compile(r"[^_ ()]+")
@@ -129,7 +129,7 @@ def classify_by_filename(files: Sequence[str], max_classes: int) -> Column:
             fitting.append(parts)
     if fitting:
         return Column.from_texts(fitting[0])
-    # The pages of several stacks, such as cats.tif and dogs.tif, get their file's name as their class.
+    # If there are several stacks, such as cats.tif and dogs.tif, each page's class is the name of its file.
     if all("#" in file for file in files) and _are_plausible_classes(
         Counter(stem for stem in stems), max_classes
     ):

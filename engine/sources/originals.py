@@ -1,4 +1,4 @@
-"""Provide the original images, for object detection and the network, which need the full resolution."""
+"""Provide the images at full resolution. Object detection and the neural network need them."""
 
 import hashlib
 import time
@@ -25,7 +25,7 @@ def get_original_sizes(dataset: Dataset) -> Array:
 
 
 def compute_covered_box(size: Array, shape: tuple[int, ...], fit: str) -> Box:
-    """Return the area of the original image that the resized working image shows.
+    """Return the box in the original image that matches the working image (the resized copy).
 
     `size` is the original's width and height, and `shape` is the working image's shape. If the working image
     is padded, the box extends beyond the original image.
@@ -50,8 +50,8 @@ def get_originals(dataset: Dataset, fit: str, sizes: Array | None = None) -> Ori
 def with_lazy_originals(dataset: Dataset, read: Callable[[], Dataset], path: Path | None = None) -> Dataset:
     """Add a loader of the original images to a data set whose images were resized.
 
-    The function `read` must read the source again without resizing. It is called when an original is first
-    needed.
+    The argument `read` is a function that reads the source again without resizing. It is called when an
+    original image is first needed.
     """
     if dataset.originals or not dataset.stats.resized_count:
         return dataset

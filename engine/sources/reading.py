@@ -109,8 +109,8 @@ def finish_dataset(
 ) -> Dataset:
     """Apply the remaining settings to a reader's result, and handle its missing values.
 
-    If the data set must match an existing analysis, pass that analysis's feature names as the argument
-    `like`.
+    The argument `like` holds the feature names of an existing analysis. Pass it if the data set must match
+    that analysis.
     """
     if (
         dataset.files
@@ -161,8 +161,8 @@ def _read_once(settings: Settings, progress: Progress, preview: Preview | None) 
             return _read_folder(path.resolve(), settings, progress, preview)
         if not path.is_file():
             raise InputError(f"{shown} is neither a folder nor an ordinary file. Save the data to a file.")
-        # Resolve only the folder. If the file is a symbolic link, it then keeps its own name, and its labels
-        # file is looked for next to the link.
+        # Follow symbolic links only in the folder's path. A file that is a link then keeps its own name, and
+        # the search for its labels file happens next to the link.
         return _read_file(path.parent.resolve() / path.name, settings, progress, preview)
     except OSError as error:
         raise InputError(f"{shown} cannot be read ({error.strerror}). Check its permissions.") from error

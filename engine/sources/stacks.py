@@ -38,7 +38,7 @@ class Stack:
     bands: tuple[str, ...] = ()  # The names of the channels along axis C.
     no_data: float | None = None  # The value that marks a pixel as invalid.
     seconds: float = 0  # The time between two frames, or 0 if it is unknown.
-    samples_last: bool = False  # Whether the samples probably run along the last axis, as in MATLAB.
+    samples_last: bool = False  # Whether the last axis is probably the sample axis, as in MATLAB.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class SampleLayout:
 
     stack: Stack
     axes: SourceAxes
-    fixed: dict[int, int]  # This maps each axis that is fixed at a single index to that index.
+    fixed: dict[int, int]  # Some axes are fixed at one index. This maps each of them to its index.
     image_axes: tuple[int, ...]  # The row and column axes of an image, or the feature axis of a table.
     channel_axes: tuple[int, ...]  # The axes that are merged into the channels.
     is_rgb: bool  # Whether the channels are red, green and blue.
@@ -112,7 +112,8 @@ def is_no_data(values: Array, no_data: float) -> Array:
     found: Array
     with np.errstate(over="ignore", invalid="ignore"):
         if values.dtype.kind == "f" and 1e30 < abs(no_data) < np.inf:
-            # Files often state the dtype's extreme value to only a few digits, so allow a tolerance.
+            # The no-data value is often the dtype's minimum or maximum, rounded to a few digits. So allow a
+            # tolerance.
             found = np.abs(values / np.float64(no_data) - 1) < 1e-4
         else:
             found = values == (values.dtype.type(no_data) if values.dtype.kind == "f" else no_data)
@@ -169,7 +170,8 @@ def plan_sample_layout(file: str, stack: Stack, settings: Settings, tables: bool
             f"The samples of {file} cannot run along axis {asked}, as it is sliced. Choose another."
         )
     rest = [axis for axis in free if axis != sample_axis]
-    # If Y or X is sliced or is the sample axis, another axis such as depth or time replaces it in the image.
+    # Y or X may be fixed at one index, or may be the sample axis. The image then uses another axis in its
+    # place, such as depth or time.
     sides = [
         axis for axis in rest if letters[axis] in "YX" or (letters[axis] not in "CS" and shape[axis] > 1)
     ]
@@ -236,7 +238,7 @@ def _format_axes(letters: str, shape: tuple[int, ...]) -> str:
 def describe_axes(axes: SourceAxes, bands: int, first: bool = False) -> str:
     """Describe the axes of a source for the user.
 
-    If `first` is True, the text says that it describes the source's first file.
+    Pass `first=True` if the axes are those of the source's first file. The text then mentions this.
     """
     if axes.array:
         what = f"The array {quote_text(axes.array)}"
@@ -259,7 +261,8 @@ def fixed_indices(axes: SourceAxes, settings: Settings) -> dict[int, int]:
     """Return the setting `slice` as a mapping from axis number to index."""
     fixed = {}
     for name, _, index in (choice.partition("=") for choice in settings.slice):
-        # Skip an axis that is not found. The setting then refers to a new source that is still being read.
+        # Skip an unknown axis. This happens when the setting is meant for a new source that is still being
+        # read.
         with suppress(InputError):
             fixed[_find_axis("", name, axes.letters, axes.shape)] = int(index)
     return fixed

@@ -21,11 +21,12 @@ from engine.sources.ignore import SYSTEM_NAMES
 ZIP_SIGNATURE = b"PK\3\4"
 UTF8_FLAG = 0x800
 UNICODE_PATH_FIELD = 0x7075  # The id of Info-ZIP's extra field for UTF-8 names. WinRAR writes it too.
-# macOS and Linux write names in UTF-8 but do not set UTF8_FLAG. Windows uses its local code page. Three more
-# encodings need no entry: cp850 covers the accented letters of cp437, cp932 covers Shift-JIS, and gb18030
-# covers GBK.
+# The possible encodings of file names. macOS and Linux use UTF-8 but do not set UTF8_FLAG. Windows uses its
+# local code page. This list also handles three other encodings: cp850 covers the accented letters of cp437,
+# cp932 covers Shift-JIS, and gb18030 covers GBK.
 NAME_ENCODINGS = ("utf-8", "cp850", "cp932", "gb18030")
-# Both bytes of a two-byte character are 0x40 or above, so this pattern never splits a character.
+# This matches a word in a file name. It never splits a two-byte character, because both bytes of such a
+# character are 0x40 or above.
 _WORD = re.compile(rb"[\x40-\xff]+")
 _is_reading = ContextVar("is_reading", default=False)
 
@@ -48,7 +49,8 @@ def _open_archive(root: str) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo
     names = (
         _declared_name(member) or _stored_name(member).decode(encoding, "surrogateescape") for member in files
     )
-    # The second byte of a Japanese or Chinese character can be a backslash, so names are decoded first.
+    # The second byte of a Japanese or Chinese character can be a backslash, so the names are decoded before
+    # backslashes are replaced.
     paths = (name.partition("\0")[0].replace("\\", "/") for name in names)
     return archive, {
         "/".join(part for part in path.split("/") if part not in ("", ".", "..")): member
@@ -63,7 +65,7 @@ def _stored_name(member: zipfile.ZipInfo) -> bytes:
 
 
 def _declared_name(member: zipfile.ZipInfo) -> str:
-    """Return the member's name if the ZIP leaves no doubt about its encoding, or else an empty string."""
+    """Return the member's name if its encoding is certain. Otherwise return an empty string."""
     if member.flag_bits & UTF8_FLAG or member.orig_filename.isascii():
         return member.orig_filename
     fields = member.extra
@@ -84,7 +86,7 @@ def _detect_name_encoding(names: list[bytes]) -> str:
         return "utf-8"
     import chardet
 
-    # The detector expects text, so it gets each word once, without the numbers and extensions.
+    # chardet expects ordinary text. So pass it each word only once, and leave out numbers and extensions.
     words = dict.fromkeys(word for name in names for word in _WORD.findall(name) if not word.isascii())
     detected = chardet.detect(
         b" ".join(words), include_encodings=NAME_ENCODINGS, no_match_encoding="cp850", compat_names=False

@@ -17,7 +17,7 @@ from engine.sources.reading import read_like
 # retouched image from a different one, and too coarse to reveal the image.
 SIGNATURE_SIDE_CELLS = 4
 CHECKING_STAGE = "Checking the samples"
-# Earlier reader versions could give other pixel values for these formats.
+# For these formats, older releases of EigenLens may have read different pixel values.
 FORMATS_READ_DIFFERENTLY = {"TIFF", "DICOM", "NIfTI", "FITS", "video"}
 
 
@@ -56,10 +56,10 @@ def compute_identities(dataset: Dataset, settings: Settings, progress: Progress)
 def compute_comparable_identities(
     parameters: ReadParameters | None, dataset: Dataset, settings: Settings, progress: Progress
 ) -> Identities:
-    """Compute identities that can be compared with those of an earlier reading.
+    """Compute the samples' checksums and signatures, so that they can be compared with older ones.
 
-    `parameters` says how the source was read that time. If the data set was read differently, its source is
-    read again with `parameters`.
+    `parameters` says how the source was read for the older ones. If the data set was read differently, its
+    source is read again with `parameters`.
     """
     current = get_read_parameters(dataset, settings)
     if (
@@ -68,7 +68,7 @@ def compute_comparable_identities(
         and not dataset.saved_thumbnails
     ):
         earlier = replace(settings, fit=parameters.fit, background=parameters.background)
-        # If a table has lost a column, reading fails, and the remaining columns are compared.
+        # This fails if a table has lost a column. In that case, compare the columns that remain.
         with suppress(InputError):
             dataset = read_like(settings.source, parameters.shape, parameters.columns, earlier, progress)
     if dataset.saved_thumbnails:
@@ -94,9 +94,10 @@ def compute_comparable_identities(
 
 
 def find_unchanged(known: Identities, now: Identities, rows: Array) -> Array:
-    """Return whether the content of each sample in `known` is exactly the same as before, shape (M,).
+    """Return a mask of the old samples whose content has not changed at all, shape (M,).
 
-    `rows` gives the index of each of these samples in the argument `now`, or -1.
+    The arguments `known` and `now` hold the old and the new samples. `rows` gives each old sample's index
+    among the new ones, or -1.
     """
     same: Array = (rows >= 0) & np.equal(now.checksums[rows], known.checksums)
     return same
@@ -112,7 +113,9 @@ def compute_sample_checksums(pixels: Array, progress: Progress, dtype: str = "")
         len(pixels), min(4096, BLOCK_VALUES // prod(pixels.shape[1:])), CHECKING_STAGE, progress
     ):
         block = pixels[part]
-        if block.dtype != wanted:  # Adding one image with more bits changes the dtype of the whole set.
+        # The dtype may have changed, because one new image with a higher bit depth affects the whole data
+        # set.
+        if block.dtype != wanted:
             block = block / full_scale(block.dtype)
             block = block if wanted.kind == "f" else np.rint(block.clip(-1, 1) * full_scale(wanted))
         block = np.ascontiguousarray(block, wanted.newbyteorder("<"))

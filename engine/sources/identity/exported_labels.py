@@ -1,7 +1,7 @@
-"""Read labels files that the window exported.
+"""Read labels files that the user exported from EigenLens.
 
-Their classes override the source's own. Their rows are matched to the samples by content, not by name.
-"""
+Their classes override those of the source. Their rows are matched to the samples by content, not by
+name."""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,10 @@ class ExportedLabels:
 
 
 def checksum_title(parameters: ReadParameters) -> str:
-    """Return the title of the checksum column. It lists the read parameters, as checksums depend on them."""
+    """Return the title of the checksum column.
+
+    The title lists the settings that were used to read the source, because the checksums depend on them.
+    """
     if len(parameters.shape) > 1:
         colors = {(): "grey", (3,): "colour"}.get(parameters.shape[2:], f"{parameters.shape[-1]}-channel")
         kind = f"{parameters.shape[1]}x{parameters.shape[0]} {colors} {parameters.dtype}"
@@ -181,9 +184,10 @@ def _apply_export(
 ) -> Labels:
     """Apply the classes and the added columns of an exported file to the labels.
 
-    A row that was never edited replaces the source's class only if `use_all_rows` is True. `has_class_column`
-    means that a class column was chosen. A row then applies only if the source class that it records equals
-    the sample's value in that column.
+    Each row records two classes: the exported one and the one that the source gave. If they are equal, the
+    row replaces the sample's class only if `use_all_rows` is True. `has_class_column` means that a class
+    column was chosen. In that case, a row is used only if its source class equals the sample's value in that
+    column.
     """
     from engine.sources.tables.typed_columns import parse_columns
 

@@ -103,10 +103,10 @@ class _Pairs:
         key: Callable[[_Side, int], Hashable],
         accept: Callable[[list[int], list[int]], bool] = lambda old, new: len(old) == len(new) == 1,
     ) -> None:
-        """Pair old and new rows that are still unpaired and have the same `key`.
+        """Group the unpaired rows by `key`, and pair the old rows of each group with its new rows.
 
-        The function `accept` gets the old and the new rows of one key. If it returns True, they are paired in
-        order. Rows with an empty key are not paired.
+        The function `accept` is called with the old and the new rows of each group. If it returns True, they
+        are paired in order. Rows with an empty key are not paired.
         """
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, side in enumerate((self.old, self.new)):
@@ -120,7 +120,10 @@ class _Pairs:
                     self.pair(old, new)
 
     def follow_renamed_parents(self) -> None:
-        """Give each old folder or stack the name of the new one where most of its paired samples are now."""
+        """Update the names of the old folders and stacks, which may have been renamed.
+
+        Each takes the name of the new folder or stack that holds most of its paired samples.
+        """
         votes: dict[str, Counter[str]] = defaultdict(Counter)
         for parent, partner in zip(self.old.parents, self.old.partners.tolist(), strict=True):
             if partner >= 0:
@@ -129,10 +132,11 @@ class _Pairs:
         self.old.parents = [renamed.get(parent, parent) for parent in self.old.parents]
 
     def join_copies(self, by_class: bool, neighbour: int) -> None:
-        """Pair identical samples in the same folder, stack or table, if there are as many copies as before.
+        """Pair identical samples in the same folder, stack or table, if the number of copies is unchanged.
 
-        If `neighbour` is -1, the copies must also come after the same paired sample as before. If it is 1,
-        they must come before the same paired sample.
+        `neighbour` adds a condition on their position. If it is -1, find the nearest earlier row that is
+        already paired. That row must be the same sample for the old and the new copies. If it is 1, use the
+        nearest later row instead.
         """
         anchors = {
             self.old: np.r_[self.old.partners, -1][self.old.nearest_paired_rows(neighbour)],

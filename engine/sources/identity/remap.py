@@ -27,10 +27,10 @@ class Remapping:
     It can be applied to any settings, including the earlier ones that are kept for Undo.
     """
 
-    names: Mapping[str, str]  # The new name of each sample that still exists, by its old name.
-    # The checksum of each sample that is gone, by its old name.
+    names: Mapping[str, str]  # This maps old names to new names, for the samples that still exist.
+    # This maps the old name of each sample that is gone to its checksum.
     lost: Mapping[str, int] = field(default_factory=dict)
-    # The checksums of each new sample, by its name.
+    # This maps the name of each added sample to its checksums.
     arrived: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # For each old class of the source, the classes that replace it.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Remapping:
     changed: frozenset[str] = frozenset()
 
     def add_notes(self, dataset: Dataset, old: Settings) -> Dataset:
-        """Add a note that lists the edited samples that changed, so that the user can check those edits."""
+        """Add a note that lists edited samples whose content has changed, so that the user can check them."""
         files = dict.fromkeys(
             self.names.get(edit.file, "") for edit in list_edits(old) if edit.kind != "only"
         )
@@ -51,8 +51,8 @@ class Remapping:
         placed = [replace(edit, file=self.names[edit.file]) for edit in edits if edit.file in self.names]
         lost = [replace(e, checksum=self.lost.get(e.file)) for e in edits if e.file not in self.names]
         waiting = [*old.unplaced, *lost]
-        # Leave out the edits that have just lost their sample and have a checksum. If that sample were among
-        # the new ones, `pair_samples` would have found it.
+        # Look for samples that were missing and are now back. A sample that has only just disappeared is
+        # skipped if it has a checksum, because `pair_samples` has already searched for it.
         returned = self._find_returned([*old.unplaced, *(edit for edit in lost if edit.checksum is None)])
         placed += [replace(edit, file=returned[edit]) for edit in waiting if edit in returned]
         new = with_edits(old, placed, [edit for edit in waiting if edit not in returned])
@@ -70,7 +70,7 @@ class Remapping:
         return replace(new, classes=tuple(dict.fromkeys(new_classes)))
 
     def _find_returned(self, edits: list[Edit]) -> dict[Edit, str]:
-        """Find the unplaced edits whose sample is back in the source. Map each to its sample's new name."""
+        """Find the edits whose sample was missing but is now back. Map each edit to its sample's new name."""
         candidates = defaultdict(list)
         for name, checksums in self.arrived.items() if edits else ():
             for checksum in set(checksums):
@@ -98,7 +98,8 @@ def compute_remapping(
     now = compute_comparable_identities(known.read_parameters, dataset, settings, progress)
     rows = pair_samples(known, now, progress)
     if may_be_read_differently(known, dataset) and known.files == now.files:
-        # All file names are the same, so changed pixels most likely come from the newer reader.
+        # All file names are the same, so any pixels that differ were most likely read differently by an older
+        # release.
         unpaired = np.setdiff1d(np.flatnonzero(rows < 0), rows)
         rows[unpaired] = unpaired
     present = set(dataset.files)
@@ -109,9 +110,9 @@ def compute_remapping(
     }
     checksums, taken = dict(zip(now.files, now.checksums.tolist(), strict=True)), set(names.values())
     new_rows = [row for row, file in enumerate(dataset.files) if file not in taken]
-    # Also keep each new sample's checksum at the current size and colour mode. When a lost sample returns,
-    # the data set may go back to an earlier size or colour mode. The sample's unplaced edit then has a
-    # checksum that was computed in that format.
+    # Also keep each new sample's checksum at the current size and colour mode. The return of a missing sample
+    # can bring back an older size or colour mode. The checksum in that sample's edit was computed in this
+    # older format, which is now current again.
     new_checksums = compute_sample_checksums(dataset.pixels, progress)[new_rows].tolist() if new_rows else []
     return Remapping(
         names,

@@ -22,8 +22,8 @@ LABELS_FILES = tuple(
 # For a source that is a single file, at most this many other files in its folder are opened. Files that are
 # named after the source do not count.
 MAX_FILES_BESIDE = 2_000
-# For a source that is a single file, a workbook in its folder is searched if it is smaller than this. A
-# larger one is read only if it is named after the source or mentions it.
+# If the source is a single file, the workbooks in its folder are searched for sample names. A workbook of
+# this size or more is read only if it is named after the source or mentions the source.
 MAX_SEARCHED_WORKBOOK_BYTES = 2_000_000
 # An export gets this name if the user already has a labels.csv.
 FALLBACK_EXPORT_NAME = "eigenlens-labels.csv"
@@ -36,12 +36,12 @@ def is_one_file(dataset: Dataset) -> bool:
 
 
 def is_export(path: Path) -> bool:
-    """Return whether the window exported this labels file."""
+    """Return whether this labels file was exported from EigenLens."""
     return EXPORT_MARK.encode() in _first_line(path)
 
 
 def _first_line(path: Path) -> bytes:
-    """Read a file's first line without zero bytes, since a spreadsheet may have saved the file as UTF-16."""
+    """Read a file's first line. Remove zero bytes, because a spreadsheet may have saved it as UTF-16."""
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -124,7 +124,7 @@ def _find_files_beside(dataset: Dataset, folder: Path) -> list[Path]:
 
 
 def find_exports(dataset: Dataset) -> list[Path]:
-    """Return the labels files that the window has exported for this source, in order of priority."""
+    """Return the labels files that the user has exported for this source, in order of priority."""
     return [
         path
         for folder in _list_search_folders(dataset)[0]
@@ -144,7 +144,10 @@ def belongs_to(path: Path, dataset: Dataset) -> bool:
 
 
 def choose_export_path(dataset: Dataset) -> Path:
-    """Choose a path where exported labels will be found again and will overwrite no file of the user's."""
+    """Choose the path for exported labels.
+
+    EigenLens must be able to find the file later, and must not overwrite one of the user's own files.
+    """
     root = (_list_search_folders(dataset)[0] or [Path()])[0]
     name = f"{dataset.name}.labels.csv" if is_one_file(dataset) or _is_zipped(dataset) else "labels.csv"
     for path in find_exports(dataset):

@@ -39,7 +39,8 @@ def join_tables(dataset: Dataset, tables: Sequence[MetadataTable], guess: bool) 
         columns |= parse_columns({title: column}, origins[title].name)
 
     if ORIGINAL_PATH in cells and "class" in cells:
-        # The table of an exported cleaned copy always has a class column. Do not guess, even if it is empty.
+        # A cleaned copy that EigenLens exported always has a class column. Even if that column is empty, do
+        # not guess another one.
         classes, origin = Column.from_texts(cells["class"]), origins["class"]
         if not classes.names:
             return Labels("source", "No classes", classes, columns, tuple(notes))
@@ -140,9 +141,8 @@ def _decode_one_hot(flags: dict[str, list[str]]) -> list[str]:
 def _guess_class_column(columns: dict[str, Column], origins: dict[str, MetadataTable]) -> str:
     """Return the title of the column that most likely holds the classes, or an empty string.
 
-    Every column of a labels file is a candidate. In any other table, a column is a candidate only if it is
-    the only column. The first suitable text column wins. A numeric column wins only if no other column is
-    suitable.
+    All columns of a labels file are considered. Other tables are considered only if they have a single
+    column. The first suitable text column wins. A numeric column wins only if no other column is suitable.
     """
     suitable = [
         title

@@ -40,7 +40,7 @@ _FRAME_COLUMN_TITLES = (
 _BOX_COLUMN_TITLE = re.compile(
     r"(?:b?box)?(?:[xy](?:min|max|[012]|cent(?:er|re))?|[wh]|left|top|right|bottom)"
 )
-# If the first rows of a table contain no sample name, this many more cells are searched for one.
+# If the first rows of a table contain no sample name, the search continues for this many cells.
 MAX_SEARCHED_CELLS = 300_000
 
 
@@ -133,8 +133,8 @@ def _read_table(table: RawTable, path: Path, finder: SampleFinder, is_labels_fil
             f"The names in {table.name}, such as {quote_text(finder.ambiguous)}, each fit several files. "
             "Give their folders too."
         )
-    # If only a few rows match samples, that may be chance. Still trust the table if all of its rows match and
-    # it has a class column.
+    # A few matches may be chance. But a short table is trusted if every row matches a sample and the table
+    # has a class column.
     is_trusted = not unmatched and any(normalize_title(title) in METADATA_CLASS_TITLES for title in header)
     is_sparse = 2 * len(chosen) < min(len(finder.files), len(unmatched) + 3)
     if not chosen or (is_sparse and not is_labels_file and not is_trusted):
@@ -183,7 +183,7 @@ def _names_any_sample(rows: list[Row], finder: SampleFinder, folder: Path) -> bo
 def _find_frame_column(
     head: list[Row], finder: SampleFinder, path: Path, is_labels_file: bool
 ) -> tuple[list[str], int] | None:
-    """Return the titles and the index of the column that numbers a stack's frames, or None.
+    """Find the column of a stack's frame numbers. Return all titles and that column's index, or None.
 
     The table must be a labels file or be named after the stack.
     """

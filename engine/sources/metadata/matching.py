@@ -43,7 +43,7 @@ class SampleFinder:
         self.prefixes: dict[Path, str] = {}
 
     def find(self, cell: str, table_folder: Path, row: Sequence[str] = ()) -> tuple[int, int] | None:
-        """Return the index of the sample that `cell` refers to and the rank of the match, or None.
+        """Find the sample that `cell` refers to. Return its index and the rank of the match, or None.
 
         Rank 0 is an exact match. `table_folder` is the folder of the labels file. If several folders hold a
         file of that name, another cell of the `row` may say which folder is meant.

@@ -31,7 +31,10 @@ _NOTES_ON_CLASS_CHOICE = re.compile(
 
 
 def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
-    """Find the classes and columns by `rule`: auto, folder, filename, none, source or a file's path."""
+    """Find the classes and columns.
+
+    `rule` is "auto", "folder", "filename", "none", "source" or the path of a file.
+    """
     labels = with_chosen_class(dataset, _apply_rule(dataset, rule), class_column)
     if "NA" in labels.classes.names:
         # "NA" can mean a missing value, as it does in R. It can also be a real class, such as North America.
@@ -48,7 +51,10 @@ def find_labels(dataset: Dataset, rule: str, class_column: str = "") -> Labels:
 
 
 def with_chosen_class(dataset: Dataset, labels: Labels, name: str) -> Labels:
-    """Take the classes from the column `name`. "none" removes them, and an empty name changes nothing."""
+    """Take the classes from the column with this name.
+
+    The name "none" removes the classes. An empty name changes nothing.
+    """
     if not name:
         return labels
     from engine.sources.tables.typed_columns import with_class
@@ -160,7 +166,7 @@ def _columns_from_file_names(dataset: Dataset) -> dict[str, Column]:
 def _read_metadata(dataset: Dataset, chosen: str, guess: bool) -> Labels:
     """Read the metadata table that the user chose.
 
-    If `chosen` is not given, read every table that is found and contains sample names.
+    If the user chose none, read every table that is found and contains sample names.
     """
     paths = {expand_user_path(chosen): True} if chosen else find_metadata_files(dataset)
     nothing = Labels.without_classes(len(dataset.files))

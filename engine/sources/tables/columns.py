@@ -21,7 +21,7 @@ _NUMBERING_TITLE = re.compile(
     r"[-_. ]*(?:no\.?|nr\.?|num|number|code|#)|subject|patient|participant|specimen|obs|sample|serial",
     re.IGNORECASE,
 )
-# A column with such a title is an identifier if it holds whole numbers that nearly all differ.
+# Titles that may mark an identifier. The column must also hold whole numbers that are nearly all different.
 _KEY_TITLE = re.compile(
     r"seqn|(?!.*(?:acid|lipid|solid|fluid|liquid|humid|oid)).*id|.*\b(?:code|code number)", re.IGNORECASE
 )
@@ -38,7 +38,7 @@ class TableLayout:
     header: list[str] | None  # The titles as they are written in the file, or None without a header.
     start: int  # The index of the first data row among the rows that were examined.
     features: list[int]
-    texts: list[int]  # The columns that are not features, the class or identifiers.
+    texts: list[int]  # The other columns: everything except the features, the class and the identifiers.
     label: int | None
     ids: list[int]
     decimal_marks: list[str]  # Each feature's decimal mark, or "" if it is unknown.
@@ -55,7 +55,7 @@ def filled_width(cells: list[str]) -> int:
 
 
 def find_pixel_columns(names: list[str]) -> list[int]:
-    """Return the indices of the columns with pixel names, if there are enough for exactly a square image."""
+    """Return the indices of the columns that are named as pixels, if their count is a square number."""
     named = [index for index, name in enumerate(names) if _PIXEL_NAME.fullmatch(name)]
     return named if len(named) > 1 and math.isqrt(len(named)) ** 2 == len(named) else []
 
@@ -174,7 +174,10 @@ def _is_measurement(index: int, titles: list[str], cells: list[list[str]]) -> bo
 
 
 def _only_identifies(title: str, cells: list[str], leading: bool) -> bool:
-    """Return whether a column is a running number, or whole numbers under a title such as `Patient no`."""
+    """Return whether a column only identifies the rows.
+
+    Such a column counts up in steps of 1, or holds whole numbers under a title such as `Patient no`.
+    """
     if not title or not all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in cells):
         return False
     if _KEY_TITLE.fullmatch(title) and len(set(cells)) > max(7, 0.9 * len(cells)):
@@ -195,7 +198,7 @@ def _holds_numbers(cells: list[str]) -> bool:
 def _strip_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
     """Remove the `#` that starts a header in a space-delimited file. Reduce a comment line to its `#`.
 
-    In such a file the `#` is a cell of its own. numpy.savetxt writes its header in this way.
+    In such a file, the `#` is a separate cell. numpy.savetxt writes its header in this way.
     """
     # A `#` above a column of row numbers is that column's title, and is kept.
     if row[0] != "#" or (len(row) == width and all(map(str.isdigit, firsts))):
@@ -206,7 +209,7 @@ def _strip_hash(row: list[str], width: int, firsts: list[str]) -> list[str]:
 def _find_header(
     rows: list[list[str]], numeric: list[int], width: int, reader_version: int
 ) -> tuple[int | None, int]:
-    """Return the index of the header row, or None without one, and the index of the first data row."""
+    """Return the indices of the header row and the first data row. The header's index may be None."""
     filled = [sum(map(bool, row)) for row in rows]
     # These rows are ambiguous. Each could be a caption such as `Year,2024`, or data with a missing value.
     doubtful = []
@@ -265,7 +268,8 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
         return False
     if not row[0] or len(cells) > 7 or (steps == {1} and 1800 < first < 2200 and 0 not in numeric):
         return True
-    # A few evenly spaced whole numbers could be data, but that is unlikely above rows of fractions.
+    # A short row of evenly spaced whole numbers could be data. It is more likely a header if the rows below
+    # it hold decimals.
     whole = all(
         cell.isdigit() for other in below for cell in other[len(row) - len(cells) :] if is_number(cell)
     )
@@ -279,7 +283,8 @@ def _is_numbered_header(row: list[str], below: list[list[str]], numeric: list[in
 def _is_wavelength_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
     """Return whether a row holds wavelengths.
 
-    The values must be sorted and far larger than the data. They must also be numerous or evenly spaced.
+    The values must be sorted and far larger than the data. There must also be many of them, unless they are
+    evenly spaced.
     """
     values, others = (
         [

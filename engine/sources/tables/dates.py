@@ -78,7 +78,7 @@ def _parse_days(texts: set[str]) -> dict[str, datetime]:
 def _parse_in_order(texts: set[str], day_first: bool) -> dict[str, datetime]:
     """Parse the dates with the day first or the month first, and raise ValueError if one does not fit.
 
-    dateutil alone would silently swap the day and month of such a date.
+    Without this check, dateutil would silently swap the day and month of a date that does not fit.
     """
     from dateutil.parser import parse
 

@@ -20,9 +20,9 @@ from engine.errors import InputError
 from engine.sources import limits
 from engine.sources.zip_files import open_file_or_member
 
-# The encodings are limited, because otherwise charset_normalizer mistakes a short Western file for Polish or
-# Chinese. Latin-1 can decode any bytes. So a file in an unlisted encoding still opens, and only its names are
-# garbled.
+# Only these encodings are tried. With more of them, charset_normalizer mistakes a short Western European file
+# for Polish or Chinese. Latin-1 can decode any bytes. So a file in an unlisted encoding still opens, and only
+# its names are garbled.
 NARROW_ENCODINGS = ["utf_8", "cp1252", "cp932", "cp949", "latin_1"]
 # UTF-16 and UTF-32 put a zero byte in every digit, delimiter and line end. The encodings above never do.
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "latin_1"]
@@ -132,7 +132,7 @@ def _read_lines(file: TextIO, name: str, size: int, progress: Progress) -> Itera
             if done - reported > 100_000:
                 progress("Reading the table", done // 1000, size // 1000)
                 reported = done
-            # DOS ends a file with Ctrl+Z, and files that were joined keep their byte-order marks.
+            # DOS ends a file with Ctrl+Z, and joining files leaves byte-order marks in the middle.
             yield line.strip("\x1a\ufeff")
     except UnicodeError as error:
         raise _make_not_text_error(name) from error
@@ -158,7 +158,8 @@ def _score_delimiter(head: list[str], delimiter: str) -> float:
         return 0
     cells = [cell for row in rows for cell in row[:20]]
     clean = sum(not _OTHER_DELIMITER.search(cell[:200]) for cell in cells) / len(cells)
-    # Very long lines were truncated above, so their widths differ, but they clearly use this delimiter.
+    # Count all very wide rows as equally wide. They clearly use this delimiter, and their widths differ
+    # because the code above truncated them.
     even = sum(count for width, count in widths.items() if width > 500) or max(widths.values())
     return even / len(rows) * (0.5 + clean) * (0.3 if delimiter == " " else 1)
 

@@ -30,8 +30,9 @@ class _Cover(NamedTuple):
 def find_merged_ranges(xml: bytes) -> list[MergedRange]:
     """Find the merged ranges in a part of a worksheet's XML.
 
-    The ranges come after the cells, and openpyxl lists them only if it holds all cells in memory. Parsing
-    the XML a second time would double the time to read a workbook, while this search adds little.
+    The XML lists the ranges after the cells, and openpyxl provides them only if it loads all cells into
+    memory. So a regular expression finds them. That is fast, while parsing the XML again would double the
+    time to read a workbook.
     """
     from openpyxl.utils import column_index_from_string as number_of
 
@@ -44,9 +45,9 @@ def find_merged_ranges(xml: bytes) -> list[MergedRange]:
 def fill_merged(rows: Iterator[Row], ranges: Sequence[MergedRange]) -> Iterator[Row]:
     """Fill the empty cells that a merged cell covers.
 
-    A value is copied sideways only into columns that an earlier row has used. Its row must also have another
-    filled cell. These rules keep a table's caption, a heading above several columns and a footnote in one
-    cell each.
+    A value is copied sideways only into columns that an earlier row has used. The value's row must also have
+    another filled cell. Because of these rules, captions, footnotes and headings above several columns are
+    not repeated across the row.
     """
     if not ranges:
         yield from rows

@@ -112,8 +112,8 @@ def find_unnamed_pixels(blocks: list[Array], names: list[str]) -> tuple[list[int
         return [], None
     if count == side**2:
         return list(range(count)), None
-    # Decide whether the class column is the first or the last. The other one is a corner pixel, which is
-    # either constant or has many values. A class column has a few values.
+    # Either the first or the last column holds the class, and the other holds a corner pixel. A class column
+    # has a few distinct values. A corner pixel has either one value or many.
     first, last = (len(np.unique(np.concatenate([block[:, at] for block in blocks]))) for at in (0, -1))
     if first > 1 and (last == 1 or first <= last):
         return list(range(1, count)), names[0]

@@ -53,8 +53,8 @@ def shape_table(
 ) -> Dataset:
     """Apply the table settings to a data set.
 
-    To match an existing analysis, pass its feature names as `wanted` and its feature means as `means`. The
-    result then has exactly those features, and the means can fill its missing values.
+    The arguments `wanted` and `means` are the feature names and feature means of an existing analysis. If
+    they are given, the result has exactly those features, and the means can replace missing values.
     """
     dropped = [name for name in settings.drop_column if name not in wanted]
     if settings.transpose:

@@ -168,7 +168,7 @@ def _read_table(
 
 
 def _take_rows(rows: Iterator[Row], max_rows: int, min_rows: int = 1) -> list[Row]:
-    """Take the next rows: at most `max_rows`, and about one block of cells, but at least `min_rows`."""
+    """Take enough rows for about one block of cells, but between `min_rows` and `max_rows` of them."""
     taken, cells = [], 0
     for row in rows:
         taken.append(row)
@@ -211,7 +211,8 @@ def _data_rows(table: RawTable, columns: TableLayout, rows: Iterator[Row], notes
         footnotes.insert(0, str(last_rows.pop().number))
     if footnotes:
         notes.append(f"Left out as a footnote: row {', '.join(footnotes)}.")
-    # A class can also be called "average", but then that word appears in more than one row.
+    # Find the summary rows at the end, such as "average". If the word appears in more than one row, it is a
+    # class name and not a summary.
     words, kept = [_summary_word(row, text_columns) for row in last_rows], len(last_rows)
     while kept > 2 and (word := words[kept - 1]) and word not in seen and words.count(word) == 1:
         kept -= 1

@@ -16,7 +16,7 @@ from engine.sources.tables.delimited import normalize_title
 from engine.sources.tables.numerals import find_decimal_marks, is_missing, is_number, parse_number
 
 MAX_TYPED_COLUMNS = 500
-# If a column has at most this many distinct numbers, they keep the spelling that they have in the file.
+# If a column has at most this many distinct numbers, they are shown exactly as the file writes them.
 MAX_SPELLINGS = 1_000
 MAX_SORTED_CATEGORIES = 100_000
 ID_TITLE = re.compile(
@@ -134,7 +134,10 @@ def _count_values(column: Column) -> tuple[int, int]:
 
 
 def may_be_class(column: Column) -> bool:
-    """Return whether a column titled "class" or similar is usable. Identifiers and measurements are not."""
+    """Return whether a column with a title such as "class" can really hold the classes.
+
+    The answer is False if its values look like identifiers or measurements.
+    """
     distinct, filled = _count_values(column)
     fractions = column.numbers is not None and bool((np.nan_to_num(column.numbers) % 1).any())
     return not ((filled >= 10 and distinct > 0.8 * filled) or (fractions and distinct > min(10, filled / 2)))
@@ -162,10 +165,10 @@ def make_table_labels(
     guessed: Sequence[str],
     ids: Sequence[str] = (),
 ) -> Labels | None:
-    """Make labels from the columns of a table that are not features.
+    """Make labels from a table's non-feature columns.
 
-    The argument `named` is the title of the class column. If it is None, the titles in `guessed` are tried.
-    One of those columns is used if it is the only one that looks like classes.
+    The argument `named` is the title of the class column. If it is None, the argument `guessed` lists the
+    candidates. If exactly one candidate looks like classes, it becomes the class column.
     """
     extras, notes = parse_columns(columns, FROM_TABLE), []
     extras |= {title: replace(extras[title], origin=FROM_ROW_NAMES) for title in ids if title in extras}

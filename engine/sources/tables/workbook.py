@@ -45,7 +45,8 @@ def open_workbook(
             f"{name} has a part past the limit of {MAX_SHARED_BYTES // 10**6} MB. Save it as CSV."
         )
     with _reporting_damage(name):
-        # This is what `load_workbook` does, but the reader also tells which member holds each worksheet.
+        # `load_workbook` takes the same steps. ExcelReader is used directly, because it also tells which ZIP
+        # member holds each worksheet.
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         reader.read()
         book = reader.wb
