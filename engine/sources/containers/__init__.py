@@ -79,10 +79,10 @@ def read_container(
 def _read_metadata_columns(
     arrays: Mapping[str, Stack], open_array: Callable[[str], Stack], chosen: str, count: int
 ) -> dict[str, list[str]]:
-    """Return the arrays that have one value, or a one-hot row, for each sample. The values are text.
+    """Return the arrays that describe the samples, with their values converted to text.
 
-    Arrays that belong to another train/test split are left out. For example, `y_test` does not describe
-    `x_train`.
+    Such an array has one value or one-hot row for each sample. Arrays that belong to another train/test split
+    are left out. For example, `y_test` does not describe `x_train`.
     """
     columns: dict[str, list[str]] = {}
     for name, stack in arrays.items():

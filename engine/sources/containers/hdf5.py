@@ -19,8 +19,8 @@ from engine.sources.stacks import Index, Stack, mark_no_data
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 MAX_OBJECTS = 100_000
-# Programs write the no-data value with few digits, so it can lie just outside the range of its dtype. This is
-# the largest relative error that we accept.
+# The no-data value marks missing values. Programs round it when they write it, so it can lie just outside the
+# range of the array's dtype. This is the largest relative error that we accept.
 _NO_DATA_TOLERANCE = 1e-4
 _STAGE = "Finding the arrays"
 _NO_DATA_ATTRIBUTES = ("_FillValue", "missing_value", "nodata")
@@ -100,7 +100,10 @@ def _is_readable_array(item: Any) -> bool:
 
 
 def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]:
-    """Return a function that reads part of an array. Its error names any unsupported compression."""
+    """Return a function that reads part of an array.
+
+    If the compression is not supported, the function raises an error that names the compression.
+    """
     if _missing_filters(item):
         # This import registers Zstandard, Blosc, LZ4, Bitshuffle and other filters.
         import_module("hdf5plugin")
@@ -110,8 +113,8 @@ def _make_reader(item: Any, file_name: str, name: str) -> Callable[[Index], Any]
         try:
             return item[index]
         except OSError as error:
-            # A missing compression filter is reported only when reading fails. A filter can be optional, so
-            # the array may have been written without it.
+            # We report a missing compression filter only after reading has failed. HDF5 filters can be
+            # optional, so an array that lists a missing filter may still be readable.
             if not missing:
                 raise
             raise InputError(
@@ -162,7 +165,7 @@ def _make_stack(item: Any, read_stored: Callable[[Index], Any], matlab: bool) ->
     factor, offset = float(next(iter(factors), 1) or 1), float(next(iter(offsets), 0))
 
     def unpack(index: Index) -> Array:
-        """Undo the scaling with which NetCDF packs its values."""
+        """Read the values, and apply NetCDF's scale factor and offset."""
         return np.asarray(mark_no_data(read(index), no_data, scaled=False) * factor + offset, dtype)
 
     return Stack(_read_axis_letters(item), item.shape, dtype, unpack)
@@ -175,7 +178,7 @@ def _read_numeric_attribute(item: Any, attribute: str) -> list[float]:
 
 
 def _read_no_data_values(item: Any) -> list[float]:
-    """Return the distinct values that mark a missing value, and that the array's type can hold."""
+    """Return the distinct no-data values. Leave out those that do not fit in the array's dtype."""
     marks = dict.fromkeys(
         mark for attribute in _NO_DATA_ATTRIBUTES for mark in _read_numeric_attribute(item, attribute)
     )

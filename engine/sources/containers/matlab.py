@@ -45,7 +45,8 @@ def read_file(
     def stack(name: str, shape: tuple[int, ...], matlab_class: str) -> Stack:
         dtype = np.dtype(_DTYPE_BY_MATLAB_CLASS.get(matlab_class, matlab_class))
         size = math.prod(shape) * dtype.itemsize
-        # MATLAB stores doubles in a smaller type if they are whole numbers, so we convert them back.
+        # If an array of doubles holds only whole numbers, MATLAB saves it in a smaller type. We convert it
+        # back.
         return Stack("", shape, dtype, lambda index: load(name, size)[index].astype(dtype), samples_last=True)
 
     with reporting_damage(path, "MATLAB"), warnings.catch_warnings(action="ignore"):

@@ -20,7 +20,7 @@ Decoder = Callable[[str, bytes, Settings], Iterator[ImagePage]]
 NIFTI_SIGNATURE = rb"(?:\x5c\x01\0\0|\0\0\x01\x5c).{340}n\+1\0|(?:\x1c\x02\0\0|\0\0\x02\x1c)n\+2\0"
 VIDEO_SIGNATURE = rb"\0.{3}(?:ftyp(?!crx |M4[AB] )|moov|mdat|wide|free)|RIFF.{4}AVI |\x1aE\xdf\xa3"
 # Each key names a decoder as "module.function". The module is imported when its format is first needed. The
-# patterns are strict enough to tell a BMP file from a table that starts with "BMI".
+# patterns are strict. For example, a text file that starts with "BMI" is not mistaken for a BMP file.
 _SIGNATURE_BY_DECODER = {
     "dicom.dicom": rb".{128}DICM",
     "png.png": rb"\x89PNG\r\n\x1a\n",
@@ -51,7 +51,7 @@ SUPPORTED_FORMATS_TEXT = "PNG, JPEG, BMP, GIF, TIFF, WebP, PGM/PPM, HEIC, AVIF, 
 
 
 def read_head(path: str) -> bytes:
-    """Return a file's first bytes, which for a small image are the whole file.
+    """Return a file's first bytes. For a small image, these are the whole file.
 
     This uses a file descriptor, because creating a file object takes as long as decoding a small image.
     """

@@ -1,6 +1,7 @@
 """The decoder for BMP files.
 
-Pillow supports only a few of the layouts that bit masks can describe, so we unpack such files ourselves.
+A BMP header can have bit masks, which say where each colour is stored in a pixel. Pillow supports only a few
+such masks, so we unpack these files ourselves.
 """
 
 import struct

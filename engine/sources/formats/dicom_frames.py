@@ -18,8 +18,8 @@ from engine.sources.formats.page import DecodeError
 POSITION_DECIMALS = 3
 PARALLEL_TOLERANCE = 0.01  # Slices count as parallel if their direction cosines differ by less than this.
 
-# For each attribute that describes a frame's position or time, this gives the functional group that holds it.
-# A functional group is a nested set of tags in an enhanced (multi-frame) DICOM file.
+# Each key is an attribute that gives a frame's position or time. Its value is the functional group that holds
+# the attribute. A functional group is a nested set of tags in an enhanced (multi-frame) DICOM file.
 _GROUP_BY_ATTRIBUTE = {
     "StackID": "FrameContentSequence",
     "InStackPositionNumber": "FrameContentSequence",
@@ -93,7 +93,8 @@ def arrange_frames(tags: pydicom.Dataset, count: int) -> FrameGrid:
 def find_functional_group(tags: pydicom.Dataset, number: int, keyword: str) -> pydicom.Dataset:
     """Return the functional group (a nested set of tags) with this keyword for one frame.
 
-    If the frame has no such group, return the one that all frames share, or else an empty one.
+    If the frame has no such group, return the group that all frames share. If that is absent too, return an
+    empty group.
     """
     own = tags.get("PerFrameFunctionalGroupsSequence") or ()
     holders = [own[number]] if number < len(own) else []
@@ -154,7 +155,7 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 
 def _group_by(frames: Sequence[int], keys: Sequence[Any]) -> list[list[int]]:
-    """Group the frames that have equal keys, in the order of the keys."""
+    """Group the frames that have equal keys. The groups are sorted by key."""
     groups = defaultdict(list)
     for frame in frames:
         groups[keys[frame]].append(frame)
@@ -173,7 +174,8 @@ def _group_into_slices(attributes: _FrameAttributes) -> list[list[int]]:
     # We identify a slice by its number in the stack if we can. Its position is less reliable, because motion
     # correction moves a slice between time points.
     keys: Sequence[Any] = attributes.values_or_indices("InStackPositionNumber") or depths
-    if not keys and positions and orientations:  # These slices are not parallel, and keep their order.
+    # These slices are not parallel, so we keep them in the order of the file.
+    if not keys and positions and orientations:
         first_frames: dict[Any, int] = {}
         planes = zip(positions, orientations, strict=True)
         keys = [first_frames.setdefault(plane, frame) for frame, plane in enumerate(planes)]
@@ -197,8 +199,8 @@ def _find_time_keys(attributes: _FrameAttributes, slices: list[list[int]]) -> Se
     def varies(keys: Sequence[Any]) -> bool:
         return bool(keys) and any(len({keys[frame] for frame in frames}) > 1 for frames in slices)
 
-    # The file may declare another dimension, such as the MRI echo. The clock time then changes along that
-    # dimension, so it does not show a new time point.
+    # We use the clock times only if no declared dimension varies within a slice. Otherwise two frames may
+    # have different clock times just because they are, for example, two MRI echoes of one time point.
     if not varies(attributes.values("DimensionIndexValues")):
         candidates += [attributes.values(keyword) for keyword in _CLOCK_ATTRIBUTES]
     return next(filter(varies, candidates), [])

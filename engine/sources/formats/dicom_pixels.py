@@ -1,4 +1,4 @@
-"""Decode the frames of a DICOM file to their stored values, with colours as red, green and blue."""
+"""Decode the frames of a DICOM file to their stored values. Colour frames are returned as RGB."""
 
 import os
 from typing import Any, BinaryIO
@@ -28,7 +28,7 @@ _READABLE_SYNTAXES = (
     *_JPEG_2000,
     *_HTJ2K,
 )
-# These transfer syntaxes are newer than pydicom's dictionary.
+# These transfer syntaxes (pixel encodings) are too new for pydicom to know them.
 _NEWER_SYNTAXES = {
     "1.2.840.10008.1.2.4.110": "JPEG XL Lossless",
     "1.2.840.10008.1.2.4.111": "JPEG XL JPEG Recompression",
@@ -98,7 +98,7 @@ class PixelData:
         return _ybr_to_rgb(values, self.bits) if model in _YBR else values
 
     def _needs_imagecodecs(self) -> bool:
-        """Return whether imagecodecs is needed, because pydicom cannot decode these frames with Pillow."""
+        """Return whether these frames need imagecodecs. They do if pydicom cannot decode them with Pillow."""
         if self._syntax == uid.JPEGExtended12Bit:
             return self.bits != 8
         if self._syntax in _JPEG_2000:
@@ -124,8 +124,8 @@ class PixelData:
         if self._syntax in _JPEG_LS:
             values = imagecodecs.jpegls_decode(data)
         elif self._syntax in _JPEG:
-            # Naming the same colour space for input and output stops the decoder from converting the colours,
-            # whatever it guesses from the JPEG markers.
+            # The decoder guesses a colour space from the JPEG markers. We stop it from converting the colours
+            # by giving the same colour space for input and output.
             space = "RGB" if self._tags.get("SamplesPerPixel") == 3 else None
             values = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
         else:
@@ -134,7 +134,8 @@ class PixelData:
             raise DecodeError("the file is damaged (a frame does not have the size that the header states)")
         if self.dtype.kind != "i" or values.dtype.kind == "i":
             return values
-        # The sign is in the highest stored bit. Shifting left and then right copies it to the unused bits.
+        # The sign is in the highest stored bit. Shifting left and then right copies the sign to the unused
+        # bits.
         spare_bits = 8 * self.dtype.itemsize - self.bits
         signed: Array = (values.astype(self.dtype) << spare_bits) >> spare_bits
         return signed

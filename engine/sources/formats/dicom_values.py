@@ -51,7 +51,8 @@ class FrameValues:
     def _stored_range(self) -> Array:
         """Return the lowest and the highest value that can be stored.
 
-        Floats have no such range. The result is (0, 0) for them, so that inverting only changes their sign.
+        Floats have no such range, so the result is (0, 0). Inverting a float image then only changes its
+        sign.
         """
         dtype, levels = self._pixels.dtype, 1 << self._pixels.bits
         ends = {"u": (0, levels - 1), "i": (-levels // 2, levels // 2 - 1), "f": (0, 0)}
@@ -83,7 +84,7 @@ class FrameValues:
 
 
 def _padding_range(tags: pydicom.Dataset, dtype: np.dtype[Any]) -> tuple[float, float] | None:
-    """Return the lowest and the highest stored value that mean padding (a pixel outside the image)."""
+    """Return the range (low, high) of the stored values that mark padding (pixels outside the image)."""
     prefix = {"float32": "Float", "float64": "DoubleFloat"}.get(dtype.name, "")
     value, limit = (tags.get(f"{prefix}PixelPadding{word}") for word in ("Value", "RangeLimit"))
     if value is None:

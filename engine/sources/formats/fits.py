@@ -35,8 +35,9 @@ _DEPTH_NAMES = ("Z", "DEPTH", "SLICE", "SLICES")
 def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
     """Yield the planes of the file's data cube.
 
-    If the file has no cube, yield the images that have the same extension name as the first image. This
-    leaves out the extensions with error estimates and quality flags.
+    If the file has no cube, yield the images that have the same extension name as the first image. An
+    extension is a named section of a FITS file. Comparing the names leaves out the extensions that hold error
+    estimates and quality flags.
     """
     with open_decompressed(path, head) as (file, length), library.open(file, memmap=False) as units:
         images = {
@@ -83,13 +84,13 @@ def fits(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
 
 
 def _name_unit(unit: Any, index: int, unit_count: int) -> str:
-    """Return the name by which the user chooses a header-data unit (HDU), such as "SCI,1"."""
+    """Return a name such as "SCI,1" for a header-data unit (HDU). The user chooses an HDU by this name."""
     name = str(unit.name or "HDU")
     return f"{name},{index}" if unit_count > 1 else name
 
 
 def _axis_letter(axis_type: str) -> str:
-    """Return the letter for an axis with this value of the keyword CTYPE."""
+    """Convert the value of an axis's CTYPE keyword to an axis letter."""
     if axis_type.startswith(("TIME", "UTC")):
         return "T"
     return "C" if axis_type == "STOKES" else "Z"

@@ -13,8 +13,8 @@ from engine.sources.formats.page import ImagePage, read_all_bytes, stretch_to_fu
 
 
 def heif(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:
-    # pillow_heif would convert to 16 bits by shifting, which leaves white below the maximum value. So we
-    # scale the values ourselves.
+    # We scale the values to 16 bits ourselves. pillow_heif would only shift the bits, and white would then be
+    # less than 65535.
     images = pillow_heif.open_heif(read_all_bytes(path, head), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     for image in images:
         bits = cast(int, image.info["bit_depth"])

@@ -16,7 +16,8 @@ from engine.sources.formats.page import DecodeError, ImagePage, read_all_bytes, 
 _START_OF_CODESTREAM = b"\xff\x4f\xff\x51"
 _END_OF_CODESTREAM = b"\xff\xd9"
 _SIZE_SEGMENT = struct.Struct(">6xH4I16xHB")
-_HIGH_THROUGHPUT = 1 << 14  # This bit of a codestream's capabilities field marks HTJ2K.
+# A codestream (the compressed pixel data) is HTJ2K if this bit of its capabilities field is set.
+_HIGH_THROUGHPUT = 1 << 14
 
 
 def jpeg2000(path: str, head: bytes, _settings: Settings) -> Iterator[ImagePage]:

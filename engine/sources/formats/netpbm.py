@@ -27,7 +27,7 @@ _HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" *
 _BITS_HEADER = re.compile(rb"P4" + rb"(?:\s|#[^\r\n]*[\r\n])++([0-9]{1,10})" * 2 + rb"(?:#[^\r\n]*)?\s")
 _FLOAT_HEADER = re.compile(rb"P([fF])\s+([0-9]{1,10})\s+([0-9]{1,10})\s+(-?)[0-9.eE+-]+\s")
 _COMMENT = re.compile(rb"#[^\r\n]*")
-# This matches a block of text that ends between two numbers.
+# This matches a block of text without cutting a number in two.
 _TEXT_BLOCK = re.compile(rb".{1,100000}\S*", re.DOTALL)
 
 

@@ -65,7 +65,7 @@ def nifti(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
 
 
 def find_ras_axes(header: Any) -> tuple[list[int], list[int]]:
-    """Return the stored axes that become X, Y and Z, and the stored axes that must be flipped.
+    """Return which stored axes become X, Y and Z, and which stored axes must be flipped.
 
     If the file has a single slice, its axis of length 1 always becomes Z, so that the slice stays one image.
     If the file states no orientation, its axes are not changed.
@@ -90,8 +90,8 @@ def _reorient(stack: Stack, order: list[int], flipped: list[int]) -> Stack:
     """Flip and reorder the first axes of a stack.
 
     A gzipped file can be read quickly only from front to back. So we read a whole block at once, and keep it
-    until another block is needed. A block is one slice or one volume. It covers the first axes, up to the
-    last axis that is flipped or moved.
+    until another block is needed. A block is one slice or one volume. It includes every axis that is flipped
+    or moved, and all the axes before those.
     """
     changed = [axis for axis, stored in enumerate(order) if stored != axis or axis in flipped]
     block_ndim = max(2, changed[-1] + 1)

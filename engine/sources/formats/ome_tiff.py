@@ -36,7 +36,7 @@ _TIFF_SIGNATURES = (b"II", b"MM")
 def is_ome(tiff: OpenTiff) -> bool:
     """Return whether the file is an OME-TIFF.
 
-    tifffile checks only the end of the XML, which a damaged file may lack, so we check the start too.
+    tifffile checks only the end of the XML. A damaged file may lack that end, so we check the start too.
     """
     text = tiff.first_page.description
     return tiff.file.is_ome or (text.startswith(("<?xml", "<OME")) and "<OME" in text)
@@ -107,15 +107,15 @@ class OmeSet:
 
     def _make_series(self, image: OmeImage) -> TiffSeries:
         count = count_planes(image.lengths)
-        # Some planes may be in no file at all. So that they are reported only once, they count as lost only
-        # in the file that holds the first block.
+        # Some planes may be in no file at all, and should be reported only once. So only the file with the
+        # image's first block of pages marks them as lost.
         locations = np.full(
             count, LOST if image.blocks[0].member in self.own_members else IN_OTHER_FILE, np.uint8
         )
         block_numbers = np.full(count, -1, np.int32)
         own_pages: list[int] = []
-        # A block without a length is assumed to cover all the remaining planes. We go through the blocks in
-        # plane order, so that each later block takes back its own planes.
+        # A block without a length is assumed to cover all the remaining planes. That may be too many. So we
+        # go through the blocks in plane order, and a later block overwrites what an earlier block claimed.
         for number, block in sorted(enumerate(image.blocks), key=lambda pair: pair[1].first_plane):
             start = block.first_plane
             stop = min(count, start + (block.length or count))
@@ -195,9 +195,10 @@ class OmeSet:
             )
 
     def _find_missing_successors(self) -> list[str]:
-        """Return the missing files that follow this file in the set, up to the next file that exists.
+        """Return the missing files that come directly after this file in the set.
 
-        Every file of the set makes this check, so each missing file is reported exactly once.
+        The search stops at the next file that exists. Every file of the set makes this check, so each missing
+        file is reported exactly once.
         """
         position = max(index for index, member in enumerate(self.members) if member in self.own_members)
         missing = []

@@ -1,4 +1,4 @@
-"""Parse OME-XML, which says what each page of an OME-TIFF file is, and which file holds it."""
+"""Parse OME-XML. It says which file and which TIFF page hold each plane of an image."""
 
 import io
 import math
@@ -13,7 +13,7 @@ import tifffile
 _SI_PREFIXES = ("y", "z", "a", "f", "p", "n", "µ", "m", "", "k", "M", "G", "T", "P", "E", "Z", "Y")
 SECONDS_PER_UNIT = {f"{prefix}s": 10.0 ** (3 * step) for step, prefix in enumerate(_SI_PREFIXES, -8)}
 SECONDS_PER_UNIT |= {"cs": 0.01, "ds": 0.1, "das": 10, "hs": 100, "min": 60, "h": 3600, "d": 86400}
-# Writers also spell the micro sign as "u", or as the Greek letter mu.
+# Some programs write the micro sign as "u", or as the Greek letter mu.
 SECONDS_PER_UNIT |= {"us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
 
 
@@ -41,7 +41,7 @@ class OmeImage:
     """One Image element of OME-XML: the axes of an image, and the pages that hold its planes."""
 
     name: str
-    letters: str  # One letter for each axis along which the pages are arranged, such as "TZC".
+    letters: str  # One letter for each axis of the stack of pages, such as "TZC".
     lengths: tuple[int, ...]
     blocks: tuple[PlaneBlock, ...]
     channel_names: tuple[str, ...]

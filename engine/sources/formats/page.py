@@ -1,4 +1,4 @@
-"""The page that every image decoder yields, and helper functions that several decoders share."""
+"""The class `ImagePage`, which every image decoder yields, and helpers that several decoders share."""
 
 import gzip
 import io
@@ -22,7 +22,7 @@ Size = tuple[int, int]
 HEAD_BYTES = 1 << 16
 TOO_LARGE_TEXT = f"past the limit of {limits.MAX_IMAGE_PIXELS // 10**6} megapixels; scale it down"
 
-# These phrases describe changes to an image. Each ends a sentence in `Dataset.notes`.
+# These phrases describe changes to an image. Each phrase is used as the end of a sentence in `Dataset.notes`.
 ROTATED_NOTE = "turned upright by the orientation tag"
 CONVERTED_TO_RGB_NOTE = "converted from CMYK or LAB to RGB"
 READ_AS_RGB_NOTE = (
@@ -46,7 +46,7 @@ class StackPosition(NamedTuple):
 
     axes: SourceAxes
     column_name: str  # The name of the column that shows `sample_index`, such as "frame".
-    sample_index: int  # The sample's index on the axis that the samples run along.
+    sample_index: int  # The sample's index along the stack's sample axis.
     seconds: float | None = None
     series: DicomSeries | None = None
 
@@ -63,8 +63,8 @@ class ImagePage(NamedTuple):
     # so a decoder may return a smaller image. The result is upright, with shape (H, W) or (H, W, C). The
     # channels are grey or RGB, with optional alpha. White is the dtype's maximum, or 1 for floats.
     load: Callable[[float], Array]
-    # The number of pages in the file. For a file with one page, this is exactly 1. For other files, it may be
-    # a little too high.
+    # The number of pages in the file. It may be a slight overestimate, but it is exact for a file with one
+    # page.
     page_count: int = 1
     # The phrases that describe what the decoder changed, such as `ROTATED_NOTE`.
     changes: tuple[str, ...] = ()
@@ -100,7 +100,7 @@ def open_stream(path: str, head: bytes) -> BinaryIO:
 
 @contextmanager
 def open_decompressed(path: str, head: bytes) -> Iterator[tuple[Any, Callable[[], int]]]:
-    """Open a file that may be gzipped. Yield the file, and a function that returns its unpacked length.
+    """Open a file that may be gzipped. Yield the file, and a function that returns its uncompressed size.
 
     That function reads all of a gzipped file, and returns 0 if the file is damaged.
     """
@@ -174,7 +174,7 @@ def orientation_notes(orientation: int) -> tuple[str, ...]:
 
 
 def apply_orientation(pixels: Array, orientation: int) -> Array:
-    """Return an upright view of an (H, W, ...) image that is stored with this EXIF orientation."""
+    """Undo the EXIF orientation of a stored (H, W, ...) image, and return an upright view."""
     if 5 <= orientation <= 8:
         pixels = pixels.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
@@ -183,7 +183,10 @@ def apply_orientation(pixels: Array, orientation: int) -> Array:
 
 
 def stretch_to_full_range(values: Array, white: int) -> Array:
-    """Scale values from 0 to `white` so that they fill the smallest unsigned dtype that holds `white`."""
+    """Stretch the range 0 to `white` to the full range of an unsigned dtype.
+
+    The result has the smallest such dtype that can hold `white`.
+    """
     dtype = np.min_scalar_type(white)
     top = int(np.iinfo(dtype).max)
     if white == top:

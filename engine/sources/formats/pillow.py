@@ -84,7 +84,8 @@ def read_animated_png(path: str, head: bytes) -> Iterator[ImagePage]:
 def read_png_orientation(data: bytes) -> int:
     from PIL.PngImagePlugin import PngImageFile, PngStream
 
-    # Pillow would decode all the pixels to reach the chunks after them, so we read the chunks ourselves.
+    # Some PNG chunks come after the pixels. Pillow would decode the whole image to reach those chunks, so we
+    # read the chunks ourselves.
     with PngImageFile(io.BytesIO(data)) as image, PngStream(file := io.BytesIO(data)) as chunks:
         offset = 8
         while offset + 12 <= len(data):
@@ -136,8 +137,8 @@ def _load(
         # A JPEG can be decoded much faster at 1/2, 1/4 or 1/8 of its size.
         drafted = image.draft(mode, (math.ceil(image.width * fraction), math.ceil(image.height * fraction)))
     image.load()
-    # If the size was not divisible by the reduction, the last row or column covers fewer source pixels than
-    # the others. Resampling corrects that.
+    # The size may not be divisible by the reduction factor. Then the last row or column covers fewer source
+    # pixels than the others. Resampling corrects that.
     if drafted and drafted[1][2:] != image.size:
         image = image.resize(image.size, Image.Resampling.BICUBIC, drafted[1])
     if image.mode == "CMYK":

@@ -19,7 +19,8 @@ from engine.sources.formats.page import (
     upright_size,
 )
 
-# libpng logs harmless things, such as interlacing. Without a handler, they would go to standard error.
+# libpng logs harmless warnings, for example about interlacing. Without a handler, these would go to standard
+# error.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 _unpack_header = struct.Struct(">IIB").unpack_from

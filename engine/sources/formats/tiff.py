@@ -1,4 +1,4 @@
-"""The decoder for TIFF files. A file's own description of its axes decides what a sample is.
+"""The decoder for TIFF files. The axes in a file's metadata decide how the file is divided into samples.
 
 In a set of OME files, each sample belongs to the file that holds the sample's first plane.
 """
@@ -31,8 +31,8 @@ from engine.sources.formats.tiff_series import (
 from engine.sources.stacks import Index, SampleLayout, Stack, choose_array, plan_sample_layout
 
 PART_OF_SET_NOTE = "read from one file of an OME set; open its folder to read the whole set"
-# Some programs label every plane of a stack as a channel. So if a single file has only a channel axis, and
-# more channels than this, each channel is read as a sample.
+# Some programs label every plane of a stack as a channel. So we read each channel as a sample if a single
+# file has more channels than this, and its planes have no other axis.
 MAX_TRUE_CHANNELS = 4
 
 
@@ -130,10 +130,10 @@ def _split_into_samples(
 
 
 def _without_lost_channels(series: TiffSeries) -> TiffSeries:
-    """Drop the lost planes at the end of a stack whose planes are all labelled as channels.
+    """Drop the missing planes from the end of a mislabelled stack.
 
-    Some programs label every plane of a stack as a channel. Such a stack is later read with one sample for
-    each channel, and the loss is reported then.
+    Some programs label every plane of a stack as a channel. Each of these channels is later read as a sample.
+    The missing planes are reported at that later step.
     """
     present = int((series.locations == IN_THIS_FILE).sum())
     if series.letters == "C" and present > MAX_TRUE_CHANNELS and (series.locations[present:] == LOST).all():
@@ -172,7 +172,7 @@ def _make_stack(file: OpenTiff, series: TiffSeries) -> Stack:
     def read(index: Index) -> Array:
         chosen, within = numbers[index[: len(lengths)]], index[len(lengths) :]
         planes = [load(number) for number in np.ravel(chosen).tolist()]
-        # The planes that have missing pixels were converted to floats.
+        # The dtypes can differ, because a plane with missing pixels is loaded as floats.
         if len({plane.dtype for plane in planes}) > 1:
             planes = [np.divide(plane, full_scale(plane.dtype), dtype=np.float32) for plane in planes]
         values = np.stack(
@@ -198,8 +198,9 @@ def _iter_samples(
     count = kept = len(is_lost)
     while kept and is_lost[kept - 1]:
         kept -= 1
-    # If a sample needs other files, copying this file alone would not copy the sample. So we report at least
-    # two pages. The sample then gets a name like "file#0", which marks it as part of a stack.
+    # If a sample needs other files, copying this file alone would not copy the sample. So we claim that the
+    # file has at least two pages. The sample then gets a name like "file#0", which marks it as part of a
+    # stack.
     spans_files = spans_files or any((part.locations == IN_OTHER_FILE).any() for part in parts)
     page_count = max(count, 2) if spans_files else count
     pages = (page for part in parts for page in _iter_series_samples(file, part, page_count))

@@ -34,7 +34,7 @@ class OpenTiff:
         self.has_lost_description = False
         self.full_pages: list[int] = []  # The indices of the pages that are neither previews nor masks.
         self.masks: dict[int, int] = {}  # This maps the index of a page to the index of its mask.
-        # For each page, the file offset at which it says that the next page starts.
+        # Each page's link to the next page, as a file offset.
         self.next_offsets: list[int] = []
         self._tag_format = file.byteorder + ("HHQ8s" if file.is_bigtiff else "HHI4s")
         self._follow_links()
@@ -58,7 +58,7 @@ class OpenTiff:
             self.next_offsets.append(offset)
 
     def _read_directory(self, offset: int) -> tuple[bytes, int] | None:
-        """Return a page's tags and the offset of the next page, or None if they are not all there."""
+        """Return a page's tags and the offset of the next page, or None if its directory is incomplete."""
         handle, tiff_format = self.file.filehandle, self.file.tiff
         if offset + tiff_format.tagnosize > handle.size:
             return None
@@ -75,7 +75,8 @@ class OpenTiff:
         )[0]
 
     def _add_page(self, tags: bytes) -> None:
-        # If a page has a subfile type, that is its first tag, because tags are sorted by their codes.
+        # The subfile type marks previews and masks. If a page has this tag, it comes first, because tags are
+        # sorted by their codes.
         tiff_format = self.file.tiff
         code, stored_as, _, value = struct.unpack_from(self._tag_format, tags)
         number_format = "H" if stored_as == tifffile.DATATYPE.SHORT else "I"

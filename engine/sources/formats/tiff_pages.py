@@ -156,7 +156,7 @@ def _load(tiff: OpenTiff, page: Any, plane: int, orientation: int, plain: bool, 
 def _holds_measurements(page: Any) -> bool:
     """Return whether the stored grey values are measurements.
 
-    If they are, the tags that only say how to display the page are ignored.
+    For measurements, we ignore the tags that only control how the page is displayed.
     """
     # ImageJ and OME use the palette only as a lookup table for display.
     if page.photometric == PHOTOMETRIC.PALETTE:
@@ -167,7 +167,7 @@ def _holds_measurements(page: Any) -> bool:
 
 
 def _find_missing(tiff: OpenTiff, page: Any, stored: Array) -> Array | None:
-    """Find the stored values that equal GDAL's no-data value, or that the page's mask hides."""
+    """Find the missing pixels. They equal GDAL's no-data value, or are hidden by the page's mask."""
     # The geospatial library GDAL writes this value only on the first page.
     text = tiff.first_page.tags.valueof("GDAL_NODATA")
     missing = None if text is None else is_no_data(stored, float(str(text).replace(",", ".")))
@@ -218,7 +218,8 @@ def _to_gray_or_rgb(page: Any, values: Array) -> Array:
     """Convert a page's stored colour values to (H, W, 1) grey or (H, W, 3) RGB."""
     if page.photometric == PHOTOMETRIC.PALETTE:
         palette = page.colormap.T
-        # A TIFF palette has 16 bits. Programs store an 8-bit palette multiplied by 256, by 257 or by 1.
+        # TIFF palette entries have 16 bits. To store 8-bit colours, programs multiply them by 256 or 257, or
+        # leave them unscaled.
         high, low = np.divmod(palette, 256)
         if not high.any() or not low.any() or (high == low).all():
             palette = (high if high.any() else low).astype(np.uint8)
@@ -253,9 +254,9 @@ def _lab_to_rgb(values: Array, signed: bool) -> Array:
 
 
 def _decode_with_libtiff(page: Any, orientation: int) -> Array:
-    """Decode a YCbCr page to RGB, in the orientation in which it is stored.
+    """Decode a YCbCr page to RGB, without applying the orientation tag.
 
-    tifffile does not convert YCbCr, and cannot read it if it is subsampled.
+    tifffile does not convert YCbCr, and cannot read a page whose colour channels are subsampled.
     """
     import imagecodecs
 

@@ -37,7 +37,7 @@ class TiffSeries:
     """Planes of equal size and type, arranged on axes."""
 
     name: str
-    letters: str  # One letter for each axis along which the pages are arranged, such as "TZC".
+    letters: str  # One letter for each axis of the stack of pages, such as "TZC".
     lengths: tuple[int, ...]
     keyframe: Any  # A tifffile page that has the same size and type as all the pages of the series.
     # The location of each plane (IN_THIS_FILE, IN_OTHER_FILE or LOST), in the order of the axes.
@@ -120,7 +120,7 @@ def _series_from_tifffile(tiff: OpenTiff, has_axis_settings: bool) -> list[TiffS
 
 
 def _page_axes(letters: str, shape: tuple[int, ...], page: Any) -> tuple[str, tuple[int, ...]]:
-    """Return the letters and lengths of the axes along which the pages are arranged.
+    """Return the letter and length of each axis of the stack of pages.
 
     The axes inside a page, such as its rows and columns, are left out.
     """
@@ -164,7 +164,10 @@ def _make_series(
     present: int,
     plane: Callable[[int], ImagePage],
 ) -> TiffSeries:
-    """Make a series. The argument `present` is the number of planes in the file, and the rest are lost."""
+    """Make a series. The file holds only the first planes, and the argument `present` says how many.
+
+    The other planes are marked as lost.
+    """
     locations = np.full(count_planes(lengths), LOST, np.uint8)
     locations[:present] = IN_THIS_FILE
     metadata = tiff.file.imagej_metadata or {}
@@ -211,9 +214,9 @@ def _rebuild_series(
 ) -> TiffSeries:
     """Make a series from a file that may be truncated.
 
-    ImageJ and tifffile write uncompressed planes in one block, followed by the tag directories of all pages
-    but the first. So a truncated file loses these directories before it loses pixels. A very large file has
-    only the first directory.
+    ImageJ and tifffile write the first page's tags, then all uncompressed planes in one block, and then the
+    tags of the other pages. So a truncated file loses those tags before it loses pixels. A very large file
+    has tags for its first page only.
     """
     page = tiff.page(start)
     if page.is_final:
@@ -268,8 +271,8 @@ def _rebuild_shaped(tiff: OpenTiff) -> list[TiffSeries]:
         if not tiff.is_truncated or not all_series:
             raise
     except (ValueError, LookupError, TypeError) as error:
-        # When an image editor crops the pages or adds some, it keeps the old description, which is then
-        # wrong. We can ignore that description if it only describes a simple sequence of pages.
+        # An image editor that crops or adds pages keeps the old description, which is then wrong. We can
+        # ignore that description if it only describes a simple sequence of pages.
         if tiff.page_count > 1 and _describes_several_axes(tiff.first_page):
             raise structure_error("does not match its own description") from error
         return []

@@ -27,8 +27,8 @@ from engine.sources.formats.video_frames import (
 from engine.sources.stacks import Stack, plan_sample_layout
 
 SQUARE_PIXELS_NOTE = "resized in width to make the pixels square"
-# This table gives the EXIF orientation for three flags. The first flag says whether rows and columns are
-# swapped. The other two say whether x and y are reversed after that.
+# Each key has three flags, and its value is the EXIF orientation. The first flag says whether rows and
+# columns are swapped. The other two say whether x and y are reversed after the swap.
 _EXIF_ORIENTATIONS = {
     (False, False, False): 1,
     (False, True, False): 2,
@@ -63,7 +63,7 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
         shape: tuple[int, ...] = (count, track.codec_context.height, display_width(track.codec_context.width))
         if not grey:
             shape += (3,)
-        # The layout is used only to choose the axes and to check the limits. Nothing is read through it,
+        # We use `layout` only to choose the axes and to check the limits. We read no pixels through it,
         # because frames can only be decoded in order.
         layout = plan_sample_layout(
             "The video", Stack("TYXS"[: len(shape)], shape, np.dtype("u1"), tuple), settings
@@ -99,7 +99,7 @@ def video(path: str, head: bytes, settings: Settings) -> Iterator[ImagePage]:
 
 
 def _read_orientation(frame: av.VideoFrame) -> int:
-    """Return the EXIF orientation that is nearest to the frame's display matrix."""
+    """Return the EXIF orientation that best matches the rotation and flip in the frame's display matrix."""
     # Using `frame.side_data` would create a reference cycle. Each frame would then stay in memory until the
     # garbage collector runs.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]

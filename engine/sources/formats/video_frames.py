@@ -23,8 +23,8 @@ CONVERT_ADVICE = "convert the video to H.264 or FFV1"
 
 @contextmanager
 def open_video(path: str, head: bytes) -> Iterator[InputContainer]:
-    # We name the demuxer, so that FFmpeg cannot treat the file as a playlist. A playlist could make it read
-    # other files, or use the network.
+    # We tell FFmpeg which demuxer (container reader) to use, so that it cannot treat the file as a playlist.
+    # A playlist could make it read other files, or use the network.
     with (
         open_stream(path, head) as file,
         av.open(file, "r", container_format(head)) as container,
@@ -61,7 +61,7 @@ def choose_track(container: InputContainer, path: str, head: bytes) -> av.VideoS
 
 
 def estimate_frame_count(container: InputContainer, track: av.VideoStream) -> int:
-    """Return the number of frames that the header suggests, or 0 if it does not tell."""
+    """Estimate the number of frames from the header. Return 0 if the header gives no estimate."""
     if track.frames >= UNKNOWN_AVI_FRAME_COUNT:
         return 0
     seconds = (container.duration or 0) / av.time_base
@@ -128,8 +128,8 @@ def _decode(
     if failure is None:
         yield from _flush(track)
         return
-    # The decoder is still holding some frames that wait for earlier frames. Those earlier frames are lost. We
-    # drop the waiting frames, because they would get wrong frame numbers.
+    # The decoder still holds frames that must be shown after some lost frames. We drop the held frames too,
+    # because they would get wrong frame numbers.
     with suppress(av.FFmpegError):
         remaining = _flush(track)
         yield from remaining[: max(0, len(remaining) - track.codec_context.reorder_depth)]

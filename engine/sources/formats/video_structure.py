@@ -1,8 +1,8 @@
 """Read two facts that PyAV does not report: whether a video is complete, and the names of its codecs.
 
 MP4, AVI and Matroska files are all trees of elements, and each element states its own length. These lengths
-show exactly whether a file is cut short. Durations and frame counts do not: an edit list hides frames, AVI
-counts the gaps between frames, and the sound may last longer than the images.
+show exactly whether a file is cut short. Durations and frame counts are not reliable for this. An MP4 edit
+list can hide frames, AVI counts gaps as frames, and the sound may last longer than the images.
 """
 
 import io
@@ -18,7 +18,8 @@ MATROSKA = "matroska"
 _MAX_HEADER_BYTES = 16
 _MAX_CODEC_NAME_BYTES = 40
 _MOV_BOXES = (b"moov", b"mdat", b"moof", b"mfra", b"sidx")
-# An AVI writer that cannot go back to fill in the length of a list writes one of these values instead.
+# A program that writes AVI normally seeks back to fill in the length of each list. If it cannot seek, it
+# leaves one of these placeholders.
 _AVI_UNKNOWN_LENGTHS = (0, 0xFFFFFFFF)
 _AVI_INDEX_HEADER = struct.Struct("<3xBI16x")  # This header holds the index's type and its number of entries.
 _AVI_INDEX_ENTRY_BYTES = 16
@@ -33,7 +34,7 @@ _SAMPLE_ENTRY_CODEC_OFFSET_BYTES = 12  # This is the offset of the first entry's
 
 
 class ContainerElement(NamedTuple):
-    """A box of MP4, a chunk of AVI, or an element of Matroska."""
+    """One node in the tree of a video file. MP4 calls it a box, AVI a chunk, and Matroska an element."""
 
     name: bytes
     start: int  # The offset of the element's content in the file.
@@ -46,7 +47,10 @@ def container_format(head: bytes) -> str:
 
 
 def is_cut_short(file: BinaryIO, demuxer: str) -> bool:
-    """Return whether the file is shorter than its elements say. Extra bytes at the end are allowed."""
+    """Return whether the file is shorter than its stated lengths require.
+
+    Extra bytes at the end are allowed.
+    """
     check = {MOV: _mov_is_cut_short, AVI: _avi_is_cut_short, MATROSKA: _matroska_is_cut_short}[demuxer]
     return check(file, file.seek(0, io.SEEK_END))
 
@@ -121,7 +125,7 @@ def _avi_is_cut_short(file: BinaryIO, size: int) -> bool:
 
 
 def _avi_part_indexes(file: BinaryIO, size: int) -> Iterator[int]:
-    """Yield the file offset of the index of each part of an AVI file.
+    """A large AVI file has several parts, each with a frame index. Yield the file offsets of the indexes.
 
     The offsets come from the header of OpenDML, the AVI extension for large files. An offset past the end of
     the file shows that a part is lost.
@@ -198,8 +202,8 @@ def _parse_avi_header(header: bytes, offset: int) -> ContainerElement | None:
 
 
 def _parse_matroska_header(header: bytes, offset: int) -> ContainerElement | None:
-    # The name and the length are integers of variable size. The position of the first set bit in each gives
-    # its number of bytes.
+    # The name and the length are integers of variable size. The position of an integer's first 1 bit tells
+    # how many bytes the integer has.
     header = header.ljust(_MAX_HEADER_BYTES, b"\0")
     name_bytes = 9 - header[0].bit_length()
     length_bytes = 9 - header[name_bytes].bit_length()

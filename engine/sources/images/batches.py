@@ -42,12 +42,12 @@ FIT_DESCRIPTIONS = {
 
 
 def describe_fit(size: Size, target: Size, fit: str) -> str:
-    """Return the phrase that describes how an image of this size was brought to the target size."""
+    """Return a phrase that says how an image of this size was changed to fit the target size."""
     return "scaled" if size_to_fit_inside(size, target) == target else FIT_DESCRIPTIONS[fit]
 
 
 class ImageStorage(NamedTuple):
-    """The size, bit depth and file format with which an image is stored."""
+    """An image's original size, bit depth and file format."""
 
     size: Size
     depth: str
@@ -60,8 +60,8 @@ class ImageBatch:
 
     files: list[str] = field(default_factory=list)
     pixels: Array | None = None  # The images at the working size, shape (n, h, w) or (n, h, w, c).
-    # How the images are stored. Each entry is an `ImageStorage` and the number of consecutive images that are
-    # stored in that way.
+    # How the images are stored. Each entry is a pair: an `ImageStorage`, and the number of consecutive images
+    # that share it.
     storage_runs: list[tuple[ImageStorage, int]] = field(default_factory=list)
     # For each change (such as rotation), the number of images that were changed. The key `COLORED` counts the
     # colour images.
@@ -71,7 +71,7 @@ class ImageBatch:
     pages_left: int = 0  # The number of pages still to be read from the batch's last file.
     white: int = 0  # The largest `ImagePage.white` among the images.
     bands: tuple[str, ...] = ()
-    # The position of each sample that comes from a stack, by the sample's name.
+    # This maps a sample's name to its position in its stack. Samples that are not from a stack are left out.
     positions: dict[str, StackPosition] = field(default_factory=dict)
 
 
@@ -112,8 +112,8 @@ def stack_images(images: list[Array]) -> Array:
 class DatasetBuilder:
     """A builder that collects batches of images into a data set.
 
-    Its buffer starts with the first image's dtype. It is converted when an image with more bits, or in
-    colour, arrives.
+    Its buffer starts with the first image's dtype. The buffer is converted if a later image has more bits, or
+    has colour.
     """
 
     def __init__(
@@ -165,7 +165,7 @@ class DatasetBuilder:
 
     @property
     def has_measurements(self) -> bool:
-        """Whether the values are measurements, whose meaning does not depend on their dtype."""
+        """Whether the values are measurements. These must not be scaled by the range of their dtype."""
         return {storage.format for storage, _ in self.storage_runs} <= {"DICOM", "FITS", "NIfTI"}
 
     def count_sizes(self) -> Counter[Size]:
@@ -205,7 +205,7 @@ class DatasetBuilder:
         )
 
     def _make_file_columns(self) -> dict[str, Column]:
-        """Return columns for each sample's index and time in its stack, and its stored size and format."""
+        """Return metadata columns: each sample's index and time in its stack, its size and its format."""
         if not self.storage_runs or not self.storage_runs[0][0].format:
             return {}
         columns = {}

@@ -33,7 +33,7 @@ _UINT8 = np.dtype(np.uint8)
 
 
 class Shard(NamedTuple):
-    """The part of the samples that one worker decodes.
+    """A description of which samples one worker decodes.
 
     All workers open the same files. They take turns, and each decodes `turn_length` samples in its turn.
     """
@@ -146,7 +146,7 @@ def count_page_shapes(
             check_size(page.size)
             shape = page.size, len(page.bands)
             shapes[shape] += min(page.page_count, 100) if page.position else 1
-            # These are enough pages to guess the commonest size.
+            # We have seen enough pages to guess the most common size.
             if shapes[shape] >= min(page.page_count, 100):
                 break
     except InputError:

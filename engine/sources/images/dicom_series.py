@@ -17,7 +17,7 @@ def series_column(files: Sequence[str], positions: Mapping[str, StackPosition]) 
     """Return a column with each sample's series number, or None if the column would not be useful.
 
     If the numbers are missing or not distinct, the series are numbered from 1. No column is made if there is
-    only one series, or if every sample has its own series, as radiographs do.
+    only one series, or if every sample has its own series (which is usual for X-ray images).
     """
     distinct = dict.fromkeys(
         position.series for position in positions.values() if position.series and any(position.series)

@@ -44,7 +44,8 @@ def read_file(
 ) -> Dataset | None:
     """Read a single image file, or return None if the file is something else.
 
-    A file that only has an image's extension is accepted too, so that the user learns what is wrong with it.
+    A file with an image extension is accepted even if its content is not recognised. The user then learns
+    what is wrong with the file.
     """
     is_other_format = head.startswith((b"\0\0", ZIP_SIGNATURE, *UNSUPPORTED_SIGNATURES))
     # A single `.npy` file is a whole data set, which another reader handles.
@@ -141,7 +142,7 @@ def _find_excluded_files(
 
 
 def _sort_dicom_files(root: str, files: list[str], progress: Progress) -> list[str]:
-    """Sort the DICOM files of each folder by their headers, because their names do not show the order."""
+    """Sort each folder's DICOM files by their headers, because file names do not show the slice order."""
 
     def key(name: str) -> tuple[Any, ...] | None:
         with suppress(Exception):  # Any error is reported later, when the file is decoded.

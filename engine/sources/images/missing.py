@@ -15,7 +15,7 @@ from engine.settings import Settings
 MAX_MISSING_SHARE = 0.25
 """An image is left out if more than this share of its pixels are missing.
 
-Only the pixels that have a value in most images are counted.
+A pixel position is ignored in this count unless most images have a value there.
 """
 STAGE = "Looking for gaps"
 
@@ -23,10 +23,10 @@ STAGE = "Looking for gaps"
 def handle_missing_pixels(
     dataset: Dataset, settings: Settings, progress: Progress, means: Array | None = None
 ) -> Dataset:
-    """Record and fill the missing pixels, in place, and drop the images that lack too many.
+    """Record the missing pixels and fill them in place. Drop the images with too many missing pixels.
 
-    With the setting `missing="mean"`, they are filled with the means of this data set. To use the means of an
-    existing analysis instead, pass `means`.
+    With the setting `missing="mean"`, the pixels are filled from the mean image of this data set. To use the
+    means of an existing analysis instead, pass `means`.
     """
     pixels = dataset.pixels
     if pixels.dtype.kind != "f" or not len(pixels):

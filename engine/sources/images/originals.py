@@ -24,9 +24,9 @@ from engine.sources.images.resize import TargetFormat, convert_to_target, resamp
 from engine.sources.originals import hash_original, make_changed_error, reading_again, require_unchanged
 from engine.sources.zip_files import is_zip, read_member_bytes, reading_members
 
-# Images in these formats are fingerprinted by their pixels, because the bytes of the file are not enough. An
-# OME-TIFF sample can span several files. Also, a bug fix in a reader can change the values that it reads from
-# the same bytes.
+# For these formats, an image's fingerprint is computed from its pixels, not from the file's bytes. One reason
+# is that an OME-TIFF sample can span several files. Another is that a bug fix in a decoder can change the
+# pixels that the same bytes give.
 _FINGERPRINTED_BY_PIXELS = ("TIFF", "DICOM", "NIfTI", "FITS", "video")
 _FULL_SIZE = (sys.maxsize, sys.maxsize)
 _names_lock = threading.Lock()
@@ -39,7 +39,7 @@ class OriginalFileLoader:
     root: str
     samples: Sequence[str]  # The names of the samples, as they appear in the data set.
     files: Sequence[str]  # The names of the files, as the operating system spells them.
-    masks: Mapping[str, Sequence[str]]  # The mask files of each image file, by the image file's name.
+    masks: Mapping[str, Sequence[str]]  # This maps the name of an image file to its mask files.
     target: TargetFormat
     read_time: float  # The time at which the data set began to be read.
     _names: dict[str, str] = field(default_factory=dict)
@@ -97,7 +97,10 @@ class OriginalFileLoader:
         return reading_again(self._path(name), name, self.read_time)
 
     def _group_by_file(self, rows: Array) -> Iterator[tuple[str, list[int | None]]]:
-        """Yield each file's name with the indices of the requested pages. None means the file's only page."""
+        """Yield each file's name with the indices of the requested pages.
+
+        An index of None means the only page.
+        """
         with _names_lock:
             if not self._names:
                 self._names.update((escape_undecodable(file), file) for file in self.files)
@@ -127,8 +130,8 @@ class OriginalFileLoader:
     def _page_loaders(self, name: str, indices: list[int]) -> Iterator[LoadOriginal]:
         """Yield a loader for each requested page of a file.
 
-        A page can be decoded only while the decoder is at that page. So we decode it now, at full size, and
-        its loader keeps the pixels.
+        A page cannot be decoded after the decoder has moved on to the next page. So we decode each page at
+        once, at full size, and keep the pixels in its loader.
         """
         position = 0
         # This loop repeats only if a saved analysis lists the pages in another order than the file.
@@ -176,8 +179,9 @@ class OriginalFileLoader:
                 ) from error
         background = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]), axis=0)
         differences = np.abs(values.astype(np.float32) - background.astype(np.float32)).max(axis=2)
-        # A mask with few values is a label image, in which every label belongs to the object. A mask with
-        # many values has soft edges or compression noise, so we threshold it at half its range.
+        # A mask with few distinct values is a label image, and all labels but the background count as the
+        # object. A mask with many values has soft edges or compression noise, so we threshold it at half its
+        # range.
         threshold = (
             0 if len(np.unique(differences[:: 1 + len(differences) // 200])) <= 8 else differences.max() / 2
         )

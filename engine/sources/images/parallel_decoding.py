@@ -1,8 +1,9 @@
 """Decode files on every core, and return the batches in order.
 
-Decoders release the GIL, so threads are enough for ordinary images. With tiny files most of the time is spent
-in Python code, so all threads but one pass their files to a worker process. A stack is opened by every
-thread, and the threads take turns to decode its pages.
+Decoders release the GIL, so threads are enough for ordinary images. Tiny files are different, because most of
+the time is spent in Python code. For such files, one thread decodes by itself, and each other thread passes
+its files to a worker process. A stack is opened by every thread, and the threads take turns to decode its
+pages.
 """
 
 import queue
@@ -21,7 +22,7 @@ from engine.sources.images.decode import Shard, decode_files, plan_shards
 from engine.sources.images.resize import TargetFormat
 
 TINY_IMAGE_PIXELS = 50 * 50  # For images smaller than this, a second thread only competes for the GIL.
-# A worker process is slow to start, so each one needs at least this many tiny files.
+# A worker process is slow to start, so we start one only if it gets at least this many tiny files.
 MIN_FILES_PER_PROCESS = 4_000
 
 _Decode = Callable[[Sequence[str]], Iterator[ImageBatch]]
@@ -64,8 +65,8 @@ class _DecoderPool:
         self.job_count = len(jobs)
         self.job_lock = threading.Lock()
         # Each started job has an outbox, which is a queue for its batches. The outboxes are queued in the
-        # order of the jobs. All queues are bounded, so memory stays small even if one slow file holds up the
-        # reader.
+        # order of the jobs. All queues are bounded, so memory stays small even if one slow file delays all
+        # later results.
         self.outboxes: queue.Queue[_Outbox] = queue.Queue(max_started_jobs)
         self.stop = threading.Event()
         self.threads: list[threading.Thread] = []
@@ -103,8 +104,8 @@ class _DecoderPool:
                 yield from islice(self._decode_in_thread(names), received, None)
 
         with suppress(ChildDiedError):
-            # Wait until the process has started. A job that was given to it earlier would be delayed, and so
-            # would all the results after that job.
+            # Wait until the process has started before giving it a job. Otherwise that job would be delayed,
+            # and so would the results of all later jobs.
             list(child.results(range, 0))
             self._work(decode_in_child)
 
@@ -154,8 +155,8 @@ class _DecoderPool:
         self.stop.set()
         for process in self.processes:
             process.close()
-        # A thread that is decoding one huge image cannot be interrupted. It ends by itself later, so
-        # cancelling waits for it only briefly.
+        # A thread that is decoding one huge image cannot be interrupted. So when we cancel, we wait only
+        # briefly. The thread ends by itself later.
         deadline = time.monotonic() + 5 * CANCEL_POLL_SECONDS
         for thread in self.threads:
             thread.join(max(0, deadline - time.monotonic()))

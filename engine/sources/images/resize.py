@@ -27,7 +27,7 @@ FLATTENED_NOTE = "transparent in places and put on the background colour"
 
 @dataclass(frozen=True)
 class TargetFormat:
-    """The size and colour that every image is converted to, and the options for decoding it."""
+    """The size and colour mode that every image is converted to, and the decoding options."""
 
     size: Size
     color: str
@@ -35,7 +35,7 @@ class TargetFormat:
     background: tuple[int, int, int]
     bands: int  # The number of channels of each image, or 0 for grey and RGB images.
     decoder_settings: Settings  # The settings that tell a decoder how to divide a stack into samples.
-    # Whether integers keep their values. Otherwise they mean fractions of their dtype's maximum.
+    # If this is true, integer pixels keep their values. Otherwise they are divided by their dtype's maximum.
     keeps_raw_values: bool = False
     is_single_file: bool = False  # Whether the source is one file. If it is, no other file may be read.
 
@@ -85,8 +85,8 @@ def convert_to_target(
     """Convert an image to the target's size and colour, and keep its dtype.
 
     The input has shape (H, W), or (H, W, C) with 1 to 4 channels. The result has shape (h, w, 3) if its
-    colour channels differ, and (h, w) otherwise. An image with bands keeps them all, unless the target is
-    grey. Missing pixels become NaN.
+    colour channels differ, and (h, w) otherwise. An image with bands (channels other than RGB) keeps all its
+    bands, unless the target is grey. Missing pixels become NaN.
 
     `size` is the image's stored size, before its decoder shrank it. The returned list says which of `COLORED`
     and `FLATTENED_NOTE` apply to the image.
@@ -205,8 +205,8 @@ def _border_color(pixels: Array) -> Array:
 def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) -> Array:
     """Resize an image to `size`, with antialiasing.
 
-    The argument `middle` crops the image around its centre first. It gives the fractions of the width and of
-    the height to keep.
+    The image is first cropped around its centre. The argument `middle` gives the fractions of the width and
+    of the height to keep.
     """
     from PIL import Image
 
@@ -233,6 +233,7 @@ def resample(pixels: Array, size: Size, middle: tuple[float, float] = (1, 1)) ->
     else:
         values = resized(values)
     if pixels.dtype.kind == "f" and not ((pixels < 0).any() or (pixels > 1).any()):
-        # The bicubic filter overshoots. Integer images are clipped, so floats from 0 to 1 are clipped too.
+        # The bicubic filter can give values outside the input range. Integer images are clipped to their
+        # range, so we also clip float images whose range is 0 to 1.
         values = np.clip(values, 0, 1)
     return round_to_dtype(values, pixels.dtype)

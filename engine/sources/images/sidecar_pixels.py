@@ -17,8 +17,8 @@ MAX_MASK_LEVELS = 16
 MIN_UNIFORM_SHARE = 0.6
 # In a mask with soft edges or JPEG noise, at most this share of the pixels are midtones.
 MAX_MIDTONE_SHARE = 0.2
-# A line drawing can itself look like a mask. Another image counts as its mask if at least this share of that
-# image's outline lies on the drawing's edges.
+# A line drawing looks like a mask, but can also have a mask of its own. At least this share of the mask's
+# outline must lie on the edges of the drawing.
 MIN_SHARED_OUTLINE = 0.8
 # An overlay is a copy of an image with annotations painted on it. Opaque paint may cover at most this share
 # of the overlay.
@@ -30,7 +30,7 @@ COMPARED_SIDE_PIXELS = 64
 # The `_edge_mismatch` between an overlay or thumbnail and its image is at most this value. Unrelated images
 # score about 0.5.
 MAX_EDGE_MISMATCH = 0.1
-# Two images count as a complete mismatch if less than this share of their edges overlap.
+# If less than this share of two images' edges overlap, the images get the worst mismatch score.
 MIN_EDGE_OVERLAP = 0.25
 
 
@@ -55,7 +55,7 @@ def has_uniform_regions(pages: Array) -> bool:
 def _is_nearly_binary(pages: Array) -> bool:
     """Return whether most pixels are close to black or white.
 
-    This recognises a mask to which soft edges or JPEG noise have added many grey levels.
+    Soft edges or JPEG noise can add many grey levels to a mask. This test still recognises such a mask.
     """
     pixels = _subsample(pages)
     fifths = np.histogram(pixels, 5)[0].tolist()
@@ -86,7 +86,7 @@ def is_made_from(pages: Array, original: Array, other: Array | None) -> bool:
     """Return whether an image shows `original`, perhaps resized, cropped, framed or drawn upon.
 
     All images of a data set can look alike, so the argument `other` is another image for comparison. The
-    match with `original` must be better than the match with that image.
+    tested image must match `original` better than it matches the comparison image.
     """
     mismatch = _best_mismatch(pages[0], original[0])
     if mismatch > MAX_EDGE_MISMATCH:
@@ -132,7 +132,7 @@ def _crop_centre(page: Array, shape: tuple[int, ...]) -> Array:
 
 
 def _without_paint(page: Array, original: Array) -> Array:
-    """Undo the paint on an overlay: where it has one opaque colour, put back the pixels of `original`."""
+    """Remove the annotations from an overlay. Copy `original` into the pixels that have the paint colour."""
     if has_uniform_regions(page[None]):  # The image has no photographic part left to compare.
         return page
     paint = _commonest_value(page)
@@ -148,7 +148,7 @@ def _commonest_value(page: Array) -> float:
 
 
 def _without_frame(page: Array) -> Array:
-    """Cut off the margins that have mostly the colour of the corner, such as those around a plot."""
+    """Cut off plain margins, such as those around a plot. A margin mostly has the colour of the corner."""
     content = page != page[0, 0]
     rows, columns = (np.flatnonzero(count > count.max() / 2) for count in (content.sum(1), content.sum(0)))
     if not len(rows):
@@ -160,8 +160,8 @@ def _edge_mismatch(first: Array, second: Array) -> float:
     """Return how much the edges of two images disagree, from 0 to 1.
 
     We look at the edges that both images have. An edge disagrees if its dark and bright sides are swapped in
-    one image. The result is the weighted share of such edges. An edge's weight is the lower of its two
-    contrasts, so lines that are drawn on only one image count little.
+    one image. The result is the weighted share of such edges. An edge has a contrast in each image, and its
+    weight is the lower one. So lines that are drawn on only one image count little.
     """
     height, width = np.minimum(np.minimum(first.shape, second.shape), COMPARED_SIDE_PIXELS).tolist()
     first_edges, second_edges = (_edges(page, width, height) for page in (first, second))

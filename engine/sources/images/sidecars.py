@@ -35,7 +35,7 @@ _KEYWORDS_BY_KIND = {
     _OVERLAY: "overlay overlays overlaid outline outlines annotated",
 }
 SIDECAR_KEYWORDS = {word: kind for kind, words in _KEYWORDS_BY_KIND.items() for word in words.split()}
-# The reason for leaving out a mask is this text, followed by the name of its image.
+# The message that says why a mask was left out starts with this text. The name of the mask's image follows.
 MASK_REASON_PREFIX = "a mask of "
 IMAGE_WORDS = frozenset(
     "image images img imgs raw orig original originals rgb sat input inputs training".split()  # noqa: SIM905
@@ -56,14 +56,14 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=train)(?=annot)|(?<=val)(?=an
 _WORDS = re.compile(r"[^\W\d_]+|[0-9]+")
 NEGATIONS = frozenset({"no", "non", "not", "with", "without", "up", "down"})
 MAX_SEARCHED_FOLDERS = 50  # A file's partner is searched for in at most this many folders.
-# In a large group of candidates, we check an evenly spaced sample. If the results differ within the sample,
-# we check every file.
+# In a large group of candidates, we first check only some evenly spaced files. If their results differ, we
+# check every file.
 MIN_CHECKED_FILES = 4
 MAX_CHECKED_FILES = 200
 MAX_CHECKED_PIXELS = 20_000_000
 
 LoadGray = Callable[[str], Array | None]
-"""A function that loads a file's first pages in grey, with shape (n, H, W), or returns None if it cannot."""
+"""A function that loads a file's first pages in grey, as (n, H, W). It returns None if loading fails."""
 _Key = tuple[str, ...]
 
 
@@ -80,11 +80,12 @@ class _Candidate(NamedTuple):
     path: str
     keyword: str
     partner: str  # The path of the image with the matching name, or empty if there is none.
-    # The path of another candidate's partner, which serves as an unrelated image for comparison. It is empty
-    # if there is none.
+    # The path of an unrelated image for comparison, or empty if there is none. We use the partner of another
+    # candidate.
     other: str
     beside_images: bool  # Whether the file's folder lies beside a folder with a name like `images`.
-    may_be_class: bool  # Whether the keyword could be just the name of a class of ordinary images.
+    # Whether the keyword could be a class name. The file would then be an ordinary sample.
+    may_be_class: bool
 
 
 _Index = dict[_Key, dict[str, _NamedFile]]  # An index looks up files by their key, and then by their folder.
@@ -108,7 +109,7 @@ def find_sidecars(files: Sequence[str], load_gray: LoadGray, progress: Progress 
 
 
 def _find_candidates(files: Sequence[str]) -> list[list[_Candidate]]:
-    """Return the files whose names suggest sidecars, in groups that are named alike."""
+    """Return the files whose names suggest that they are sidecars. Group the files with similar names."""
     originals, groups = _group_by_keyword(files)
     exact, loose = (_build_index(originals, keys) for keys in (lambda file: [file.key], _loose_keys))
     folders = {file.folder.lower() for file in originals}
@@ -139,14 +140,14 @@ def _find_candidates(files: Sequence[str]) -> list[list[_Candidate]]:
 
 
 def _confirm_by_pixels(group: list[_Candidate], load_gray: LoadGray) -> dict[_Candidate, str]:
-    """Return the candidates whose pixels show that they are sidecars, each with its kind."""
+    """Check the candidates' pixels. Map each real sidecar to its kind, such as a mask or a thumbnail."""
     first = load_gray(group[0].partner or group[0].path)
     affordable = MAX_CHECKED_PIXELS // (1 if first is None else first.size)
     count = min(len(group), MAX_CHECKED_FILES, max(MIN_CHECKED_FILES, affordable))
     sample = [group[index] for index in np.linspace(0, len(group) - 1, count).round().astype(int)]
     kinds = {file: _classify(file, load_gray) for file in sample}
     # A class of ordinary images may include a few that are blank, or that resemble another image. So at least
-    # half of the sample must look like sidecars.
+    # half of the checked files must look like sidecars.
     if 2 * sum(map(bool, kinds.values())) < count:
         return {}
     if len(set(kinds.values())) == 1:
@@ -169,9 +170,9 @@ def _classify(file: _Candidate, load_gray: LoadGray) -> str:
         reference = load_gray(reference_path) if reference_path else None
         if reference is None or is_mask_for(pixels, reference):
             return named_kind
-    # A photograph named "mask" may show a person who wears a mask, and is then a sample. So we test it as an
-    # overlay only in two cases: its folder lies beside an `images` folder, or its keyword suggests an
-    # annotation.
+    # A photograph named "mask" may show a person who wears a mask, and is then a sample. So we test whether
+    # the file is an overlay only in two cases. Either its folder lies beside an `images` folder, or its
+    # keyword suggests an annotation.
     if named_kind == _MASK and not (file.beside_images or file.keyword.startswith(("anno", "seg", "label"))):
         return ""
     if not reference_path or (reference := load_gray(reference_path)) is None:
@@ -230,7 +231,7 @@ def _find_keyword_folder(folder: str) -> tuple[str, str]:
     for depth in range(len(parts), 0, -1):
         words = split_words(parts[depth - 1])
         keyword = next((word for word in reversed(words) if word in SIDECAR_KEYWORDS), "")
-        # A folder like seg_train holds the images themselves.
+        # A folder with a name like `seg_train` holds ordinary images, not masks.
         is_split = words[:1] == ["seg"] and len(words) > 1
         if keyword and NEGATIONS.isdisjoint(words) and not is_split:
             return keyword, "/".join(parts[:depth])
