@@ -96,12 +96,13 @@ def export_all(
     such as "rebuilt". Any thread may call this function, but a program with several threads must pass
     `apart=True` (see `render`).
 
-    A report contains a command that repeats the analysis. The source is read again so that this command suits
-    its current files, unless `just_read` is True. `edits_file` is the user's own file of edits. It is
-    protected from being overwritten.
+    A report contains a command that repeats the analysis. The source's files may have changed, so the source
+    is read again to build this command. `just_read=True` skips that step. `edits_file` is the user's own file
+    of edits. It is protected from being overwritten.
 
-    Three callbacks receive text. `noted` gets the notes, and `stated` gets the results that the command line
-    prints. `warned` gets the notes about files that were kept or not copied, and defaults to `noted`.
+    Three arguments are callbacks that receive text. `noted` receives the notes. `stated` receives the results
+    that the command line prints. `warned` receives the notes about files that were kept or were not copied.
+    If `warned` is not given, those notes go to `noted`.
     """
     warned = warned or noted
     images = _image_writers(analysis, write, Path(folder), progress, warned)
@@ -157,7 +158,7 @@ def export_all(
         command = build_command(settings, *flags, *within, *threshold, "--report", caveat=caveat)
         page = report_page(analysis, sections, command, progress, apart)
         written.others["report.html"] = partial(write_atomically, data=page)
-        # The new file holds every edit of the user's own file, so it may replace that file.
+        # The new edits file contains all the edits from the user's file, so it may replace that file.
         if command.edits:
             written.others[EDITS_FILE], edits_file = partial(write_atomically, data=command.edits), None
     for note in dict.fromkeys(written.notes):
@@ -195,8 +196,9 @@ def _collect_outputs(
 ) -> Outputs:
     """Run the tools of a group, and collect their outputs.
 
-    A tool of the analyze command is skipped if it does not apply to the analysis. An optional output is
-    always run, so that it can raise an error with its reason.
+    In the group ANALYZE_COMMAND, a tool is skipped if it does not apply to the analysis. The other groups are
+    optional outputs. Their tools always run, so that a tool that does not apply can raise an error that says
+    why.
     """
     outputs = Outputs()
     for tool in load_tools(group):

@@ -29,7 +29,8 @@ class PixelCalibration:
 def read_calibration(path: Path | None, plain: bool) -> PixelCalibration:
     """Read the pixel size and frame interval. The result is empty if the file does not give them.
 
-    If `plain` is True, a NIfTI file's axes were read in their stored order and were not reoriented.
+    The argument `plain` matters only for NIfTI files. True means that the images were read without
+    reorienting their axes.
     """
     with suppress(Exception):  # Each library raises its own errors for an incomplete header.
         if path and (found := formats.find_decoder(formats.read_head(str(path)))):

@@ -21,7 +21,7 @@ def safe_name(name: str) -> str:
 
 
 class UniquePaths:
-    """A register of paths that keeps them distinct, even on a file system that ignores case."""
+    """The paths that are already in use. Each new path is made distinct from them, ignoring letter case."""
 
     def __init__(self) -> None:
         self._folders: dict[tuple[str, ...], str] = {}
@@ -46,10 +46,10 @@ class UniquePaths:
     def reserve_stem(self, stem: str, endings: Sequence[str], key: Callable[[str], str] | None = None) -> str:
         """Reserve the path `stem + ending` for every ending, and return the stem that was used.
 
-        If any of these paths is taken, a number is added to the stem. A stem also counts as taken if the
-        function `key` gave the same result for an earlier stem.
+        If any of these paths is taken, a number is added to the stem. The optional function `key` adds a
+        further rule: no two reserved stems may have the same `key(stem)`.
         """
-        # Continue from the last number given to this name. Many equal names then take linear time in total.
+        # Continue from the last number given to this name, so that n equal names take only O(n) time.
         search = (key(stem),) if key else tuple(fold_name(stem + ending) for ending in endings)
         number = self._last_numbers.get(search, 0)
         while True:
@@ -76,7 +76,10 @@ def fold_name(name: str) -> str:
 
 @contextmanager
 def create_tree(folder: Path) -> Iterator[Callable[[str], Path]]:
-    """Create the folder, and yield a function that returns a name's path and creates its parent folders."""
+    """Create the folder, and yield a function that prepares for writing a file in it.
+
+    That function takes a relative file name, creates its parent folders, and returns the full path.
+    """
 
     def prepare_path(name: str) -> Path:
         make_folder((folder / name).parent)

@@ -21,7 +21,7 @@ NO_TIFF_UNIT = 1
 
 @dataclass(frozen=True)
 class StackLayout:
-    """The planes of a stack, in the order in which the samples give them."""
+    """The axes and planes of a TIFF stack. The axes are in the order of the samples' data, not ImageJ's."""
 
     # One letter for each axis, with the sample axis first. T is time, Z is depth and C is channel. Any other
     # letter stands for an unnamed axis.
@@ -34,7 +34,7 @@ class StackLayout:
 
     @property
     def imagej_letters(self) -> str:
-        """Map each axis to ImageJ's T, Z or C. If no letter is free for an axis, merge it into C."""
+        """Map each axis to ImageJ's T, Z or C. An unnamed axis is merged into C if it cannot be T or Z."""
         letters = list(self.letters)
         for axis, letter in enumerate(letters):
             if letter not in AXIS_KEYS:
@@ -63,7 +63,10 @@ def write_stack(
     calibration: Mapping[str, Any],
     resolution: tuple[float, float] | None,
 ) -> None:
-    """Write the headers, and then each plane at its offset, so that only one plane is needed at a time."""
+    """Write the headers first, and then each plane at its offset in the file.
+
+    This way, only one plane has to be in memory at a time.
+    """
     import tifffile
 
     indices = layout.plane_indices()

@@ -1,4 +1,4 @@
-"""Export of rebuilt, residual and prepared samples in the source's form: a stack, a folder or a table."""
+"""Export of rebuilt, residual and prepared samples. Like the source, they form a stack, folder or table."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -93,7 +93,7 @@ def _stored_type(samples: Samples) -> np.dtype[Any]:
     dtype = samples.pixels.dtype
     if dtype == np.int8:
         return np.dtype(np.int16)
-    # ImageJ takes 32-bit integers as signed, and a reconstruction can exceed the largest original.
+    # ImageJ reads 32-bit integers as signed. Also, a reconstruction can exceed the largest original value.
     may_turn_negative = dtype == np.uint32 and samples.pixels.max() > np.iinfo(np.int32).max // 2
     if (dtype == np.float64 or may_turn_negative) and _fits_float32(samples):
         return np.dtype(np.float32)
@@ -218,7 +218,8 @@ class _SampleWriter:
         if colored:
             letters, lengths = ("", ()) if rgb else ("C", (3,))
         names = ("red", "green", "blue") if colored else self.analysis.dataset.bands
-        # The names are channel names only if C is the sample's only axis. Otherwise, they name its planes.
+        # `names` are the channels' names only if a sample has the single axis C. With other axes, they are
+        # the names of the sample's planes, so they are not used.
         if letters != "C":
             names = ()
         if stacked:
@@ -246,7 +247,7 @@ class _SampleWriter:
         return letter if letter in AXIS_TITLES else "I"
 
     def _inner_axes(self) -> tuple[str, tuple[int, ...]]:
-        """Return the letters and lengths of the source's axes that became a sample's channels."""
+        """Return the letters and lengths of the source's axes that were read as channels of each sample."""
         dataset, channels = self.analysis.dataset, self._samples.channels
         if channels == 1 or not dataset.bands:
             return ("S" if channels > 1 else ""), ()

@@ -76,5 +76,5 @@ def _source_classes(analysis: Analysis) -> list[str]:
     """Return the classes that the source itself gives, ignoring any exported labels file."""
     try:
         return find_labels(analysis.dataset, "auto", analysis.settings.class_column).classes.texts()
-    except InputError:  # The class column belongs to a labels file outside the source.
+    except InputError:  # The chosen class column is in an external labels file, not in the source.
         return find_labels(analysis.dataset, "auto").classes.texts()

@@ -123,7 +123,7 @@ class _Swap:
         return self._notes()
 
     def _check(self, name: str) -> None:
-        """Raise an error if an existing file cannot be replaced. Give the new file its permissions."""
+        """Raise an error if the old file cannot be replaced. Copy its permissions to the new file."""
         existing, new = self._folder / name, self._new / name
         if not os.path.lexists(existing):
             return

@@ -1,8 +1,8 @@
 """Finds the files that earlier runs wrote into an output folder.
 
-Each run lists its files and their checksums in a record file. The search starts from the files that are in
-the folder, and only looks them up in the record. It does not follow links. So it never leaves the folder,
-even if the record is damaged or names a file elsewhere.
+Each run lists its files and their checksums in a record file. The search goes through the files in the
+folder, and looks each one up in the record. It never opens a path taken from the record, and does not follow
+links. So it stays inside the folder, even if the record is damaged or names a file elsewhere.
 """
 
 import hashlib
@@ -78,9 +78,9 @@ def _sort_files(
 
 
 def earlier_outputs(folder: Path) -> list[str]:
-    """Name the earlier outputs that every new run removes, whatever that run writes.
+    """List the earlier outputs that any new run would remove, no matter which outputs it writes.
 
-    A folder is named if at least one file in it would be removed.
+    A folder is listed if at least one file in it would be removed.
     """
     return sorted({name.partition("/")[0] for name in find_earlier_files(folder, ()).outdated})
 
@@ -128,7 +128,7 @@ def files_under(folder: Path, name: str) -> Iterator[str]:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
-    """Read a JSON object. A missing or damaged file lists nothing, so that nothing is removed."""
+    """Read a JSON object. A missing or damaged file counts as empty, so that no outputs are removed."""
     with suppress(OSError, ValueError, RecursionError):
         if path.is_file() and isinstance(content := json.loads(path.read_bytes()), dict):
             return content

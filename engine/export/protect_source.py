@@ -15,7 +15,8 @@ from engine.settings import LABEL_RULES
 from engine.sources.metadata.discovery import find_metadata_files
 
 NON_IMAGE_SUFFIXES = (".csv", ".json", ".html", ".npz", ".pdf", ".svg")
-# If a source has more files than this, its images are checked only when an output may be an image.
+# For a source with more files than this, outputs are compared with its images only if one of the outputs
+# could be an image.
 MAX_CHECKED_FILES = 1_000
 
 
@@ -37,8 +38,8 @@ def find_source_files(analysis: Analysis, paths: Iterable[Path], more: Iterable[
     existing = {path: identity for path in paths if (identity := _identity(path))}
     in_folder = existing if Path(analysis.settings.source).is_dir() else ()
     images = [str(path) for path in in_folder if _is_users_image(path, analysis.dataset)]
-    # Checking every image of a large source takes as long as the fit. It is skipped if all the paths are
-    # tables or texts, which cannot be one of the images.
+    # Checking every image of a large source takes as long as fitting the PCA. The check is skipped if all the
+    # paths end in NON_IMAGE_SUFFIXES, because then none of them can be an image of the source.
     has_no_images = all(path.suffix in NON_IMAGE_SUFFIXES for path in existing)
     own = _source_paths(analysis, samples=not (has_no_images and _is_many_files(analysis.dataset)))
     originals = set(map(_identity, (*images, *own, *more))) if existing else set()
@@ -59,9 +60,10 @@ def _is_many_files(dataset: Dataset) -> bool:
 
 
 def _is_users_image(path: Path, dataset: Dataset) -> bool:
-    """Tell whether this is a PNG in the source's folder that EigenLens did not draw.
+    """Tell whether the path is a PNG that belongs to the user.
 
-    It does not matter whether the analysis read the file.
+    That is a PNG that lies in the source's folder and was not drawn by EigenLens. It does not matter whether
+    the analysis read the file.
     """
     if path.suffix != ".png" or dataset.root is None or not path.resolve().is_relative_to(dataset.root):
         return False
@@ -84,7 +86,7 @@ def _source_paths(analysis: Analysis, samples: bool) -> Iterator[str]:
 
 
 def dataset_paths(dataset: Dataset, samples: bool = True) -> Iterator[str]:
-    """Yield the paths of the skipped files and, if `samples` is set, of the files that hold the samples."""
+    """Yield the paths of the skipped files. If `samples` is True, also yield the samples' files."""
     if dataset.root is not None:
         # An image inside a stack has no path of its own, so the stack's file is listed instead.
         names = {

@@ -17,7 +17,8 @@ from engine.core.progress import Progress, iter_blocks, silent
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 BLOCK_CELLS = 20_000
-MAX_PLAINLY_FORMATTED_NUMBERS = 50_000  # A larger array is written in scientific notation, which is faster.
+# An array with more values than this is written in scientific notation, which is faster.
+MAX_PLAINLY_FORMATTED_NUMBERS = 50_000
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 # Some spreadsheets also split cells at semicolons or tabs, so a text with one of those needs quotes too.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')

@@ -44,7 +44,8 @@ def build_summary(analysis: Analysis, more_notes: Sequence[str] = ()) -> dict[st
 
 
 def as_json(value: object) -> bytes:
-    # A name that is not UTF-8 holds lone surrogates. "backslashreplace" writes them as valid JSON escapes.
+    # Python stores a file name's invalid UTF-8 bytes as surrogate characters, which UTF-8 cannot encode.
+    # "backslashreplace" writes them as valid JSON escapes.
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
 
 
@@ -97,7 +98,7 @@ def collect_notes(analysis: Analysis) -> list[str]:
 
 
 def unplaced_notes(settings: Settings, most: int = 10) -> list[str]:
-    """Return a note about the edits whose samples are missing, if there are any."""
+    """Return a note if some of the user's edits refer to samples that are missing."""
     if not (edits := settings.unplaced):
         return []
     some = format_list(edits, most, lambda edit: f"{edit.file} ({edit.description})")

@@ -1,6 +1,7 @@
-"""Shortening of names that are shown together, in a way that keeps them distinct.
+"""Shortens names that are shown together, and keeps them distinct.
 
-A name's subtitle is the line that is shown below it. Two equal names with different subtitles are distinct.
+A name can have a subtitle, which is the line shown below it. Two equal names count as distinct if their
+subtitles differ.
 """
 
 import re
@@ -35,10 +36,10 @@ def fit_names(
 def truncate_texts(
     texts: Sequence[str], width: TextWidth, room: float, subtitles: Sequence[str] = ()
 ) -> list[str]:
-    """Replace the middle or the end of each text that is wider than `room` with "…".
+    """Shorten each text that is wider than `room`, by replacing its middle or its end with "…".
 
-    Each text keeps its start and any final number. It keeps more of its end if the texts would otherwise
-    become equal.
+    Each text keeps its start and any final number. If two shortened texts would be equal, more letters are
+    kept at the end.
     """
     subtitles, best = subtitles or [""] * len(texts), list[str]()
     for tail in (0, 1, 2, 3, 4, 6, 9, 14):
@@ -58,7 +59,7 @@ def _count_distinct(texts: Sequence[str], subtitles: Sequence[str]) -> int:
 
 
 def _shorter_forms(names: Sequence[str], subtitles: Sequence[str]) -> Iterator[list[str]]:
-    """Yield the names, and then shorten them step by step while they stay distinct."""
+    """Yield the full names first, and then shorter and shorter versions, as long as they stay distinct."""
     steps: tuple[Callable[[list[str]], list[str]], ...] = (
         lambda forms: [form.removeprefix(without_index(form)) or form for form in forms],
         lambda forms: [_EXTENSION.sub("", form) for form in forms],

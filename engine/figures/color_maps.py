@@ -54,7 +54,7 @@ class Contrast:
     channel: int | None = None  # The index of the only channel shown, or None to show all channels.
     channel_ranges: tuple[
         tuple[float, float], ...
-    ] = ()  # The values shown as black and as white, for each channel that has its own scale.
+    ] = ()  # The pair (black value, white value) of each channel, if the channels are scaled separately.
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> Contrast:
@@ -104,7 +104,8 @@ class Contrast:
     def select_channels(self, values: Array) -> Array:
         """Reduce an image to the chosen channel. The image has the shape (H, W) or (H, W, C).
 
-        If no channel is chosen and there are more channels than colours for them, return their mean.
+        If no channel is chosen, keep them all. But if `_TINTS` has too few colours for the channels, return
+        the mean of the channels.
         """
         if values.ndim == 3 and self.channel is not None:
             return values[..., self.channel]
@@ -129,7 +130,8 @@ class Contrast:
 def _tint_names(count: int) -> tuple[str, ...]:
     """Choose a colour for each channel.
 
-    Two channels get green and magenta, which add up to white and which colour-blind readers can tell apart.
+    If there are two channels, they get green and magenta. These colours add up to white, and colour-blind
+    people can tell them apart.
     """
     return ("green", "magenta") if count == 2 else ("red", "green", "blue", "magenta")[:count]
 
@@ -137,8 +139,9 @@ def _tint_names(count: int) -> tuple[str, ...]:
 def signed_to_rgb(values: Array, limit: float, color_map: str) -> Array:
     """Convert signed values, (H, W) or (H, W, C), to RGB on a scale that is symmetric about zero.
 
-    If `color_map` is "color", mid-grey is zero and each of three channels moves up or down from it. With any
-    other map, the channels are placed side by side or, for a wide image, one above another.
+    If `color_map` is "color", the three channels are shown as red, green and blue, and zero is mid-grey. With
+    any other map, each channel is drawn separately. The channels are then placed side by side, or one above
+    another if the image is wide.
     """
     if color_map == "color":
         return Contrast(-limit, limit).to_rgb(values)
@@ -152,7 +155,7 @@ def signed_to_rgb(values: Array, limit: float, color_map: str) -> Array:
 
 
 def signed_color_bar(color_map: str, limit: float, label: str) -> d.ColorBar:
-    """Make the colour bar for `signed_to_rgb`. With "color", each channel runs from dark to bright."""
+    """Make the colour bar for `signed_to_rgb`. The map "color" gets a grey bar, valid for each channel."""
     if color_map == "color":
         return d.ColorBar("gray", -limit, limit, f"{label}, in each channel")
     return d.ColorBar(color_map, -limit, limit, label)

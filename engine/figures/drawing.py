@@ -1,4 +1,4 @@
-"""The contents of a figure as plain data, which the window's canvas and matplotlib both render."""
+"""The contents of a figure as plain data. Both the window's canvas and matplotlib can draw this data."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -159,7 +159,8 @@ class Thumbnails:
     images: tuple[Array, ...]
     colors: tuple[str, ...]  # The colour of each image's frame.
     cell: tuple[float, float]  # The width and height available to one image, in the axes' units.
-    hanging: bool = False  # Whether each image hangs below its point, instead of being centred on it.
+    # If True, each image is drawn below its point. If False, it is centred on the point.
+    hanging: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,7 +190,8 @@ class Tiles:
     size: int
     tile: Callable[[int], Tile]
     aspect: float  # The height of an image divided by its width.
-    image_key: CacheKey  # The objects that the images depend on. Equal keys mean equal images.
+    # The objects that the images depend on. If two keys are equal, the images are equal too.
+    image_key: CacheKey
     details_key: CacheKey = ()  # The objects that the captions, colours and selection depend on.
     # The sample that each tile shows, shape (size,), or None if the tiles are not samples.
     samples: Array | None = None
@@ -209,7 +211,8 @@ class Tiles:
         return self.at(range(min(count, self.size)))
 
 
-# Each renderer lays out Pictures, Selected, Leaves and Rug itself, to suit the room that it has.
+# The layers Pictures, Selected, Leaves and Rug have no fixed layout. Each renderer lays them out to fit the
+# available space.
 @dataclass(frozen=True, eq=False)
 class Pictures:
     """The samples' images at the positions of the plot's Points. Images that would overlap are left out."""
@@ -219,7 +222,7 @@ class Pictures:
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    """A highlight on those of the plot's Points that the user has selected."""
+    """A highlight on the points that the user has selected. It refers to the plot's Points layer."""
 
     samples: Array
     current: int
@@ -227,7 +230,7 @@ class Selected:
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
-    """The area below a dendrogram. It shows a strip of colours, and in a small tree also images and names."""
+    """The area below a dendrogram. It shows a strip of colours. A small tree also gets images and names."""
 
     colors: Array  # The RGB colour of each leaf, shape (L, 3), uint8. Leaf i stands at x = i + 0.5.
     tiles: Tiles
@@ -245,7 +248,7 @@ class Rug:
 
 @dataclass(frozen=True)
 class Outline:
-    """A rectangle, or the ellipse inside it, that is outlined in the window."""
+    """An outline that is drawn in the window. It is a rectangle, or the ellipse inside that rectangle."""
 
     x: Range
     y: Range
@@ -273,10 +276,11 @@ class Axis:
     # The kind of ticks: "linear", "whole" (integers), "percent", "log", "bare" (no numbers), or "height" (no
     # ticks below 0).
     kind: str = "linear"
-    # Positions and names that replace the numbers. Some are left out when there is too little room.
+    # Pairs of (position, name) that replace the axis's numbers. Some are left out if space is short.
     names: tuple[tuple[float, str], ...] = ()
-    span: Range | None = None  # The part of the range that has numbers, when the rest is reserved for images.
-    # If True, the names are shown only if all of them fit, because nobody could guess a missing name.
+    # Only this part of the range gets numbered ticks. The rest is reserved for images.
+    span: Range | None = None
+    # If True, the names are shown only if all of them fit. Use this if a missing name cannot be guessed.
     all_names_or_none: bool = False
     # Whether an exported figure shows the numbers and the label. Inner plots of a grid do not show them.
     numbered: bool = True
@@ -290,8 +294,8 @@ class Plot:
     y: Axis
     title: str = ""
     equal: bool = False  # Whether one unit has the same length on both axes.
-    # This applies when `equal` is True. If True, the plot shrinks to fit its ranges. If False, one range
-    # widens to fill the room.
+    # How to make the units equal if `equal` is True. True shrinks the plot and keeps both ranges. False keeps
+    # the plot's size and widens one range.
     tight: bool = False
 
     def first(self, kind: type[L]) -> L | None:
@@ -306,7 +310,8 @@ class Panels:
     plots: tuple[Plot, ...]
     columns: int = 1
     size: tuple[float, float] = (5.4, 4.0)  # The width and height in inches, without the legend and the note.
-    min_plots: int = 0  # The number of plots that even a small figure keeps, or 0 to keep all of them.
+    # Even a small figure keeps at least this many plots. The value 0 means that it keeps all plots.
+    min_plots: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -316,12 +321,13 @@ class ContactSheet:
     tiles: tuple[Tile | None, ...]
     columns: int | None = None  # The number of columns, or None for the number that makes the images largest.
     row_names: tuple[str, ...] = ()
-    # Whether columns that do not fit continue below. This always happens if `columns` is None.
+    # If True, columns that do not fit in the width wrap to a new line, like words in a text. They always wrap
+    # if `columns` is None.
     wraps: bool = False
-    # The indices of the columns (or tiles), most important first. A small figure drops the last ones. By
-    # default, it drops the columns on the right.
+    # The indices of the columns (or tiles), most important first. If space is short, the least important ones
+    # are dropped. By default, those are the columns on the right.
     order: tuple[int, ...] = ()
-    # Whether the user chose the number of tiles. A small figure then drops captions before tiles.
+    # Whether the user chose the number of tiles. If so, a small figure drops captions to keep the tiles.
     counted: bool = False
 
 
@@ -333,7 +339,8 @@ class Drawing:
     legend: Legend | None = None
     color_bar: ColorBar | None = None
     note: str = ""  # The text that is printed below the figure.
-    # A shorter note for the window, whose title and controls already say the rest. None means `note`.
+    # A shorter version of `note` for the window, where the title and controls already give some of the
+    # information. If this is None, the window shows `note`.
     brief: str | None = None
     # The title in the report and the file's metadata. It is not printed by default, because a paper gives
     # each figure its own caption.

@@ -78,7 +78,7 @@ class FigureOptions:
                 f"{MIN_SIDE_EMS * self.points / 72:.3g} inches each way. "
                 "Choose smaller text or a larger figure."
             )
-        # If no size is chosen, estimate it from the text size: 8-point text gives 8 × 8 inches.
+        # If the user chose no figure size, estimate it from the text size: 8-point text gives 8 × 8 inches.
         width, height = self.size or (self.points, self.points)
         if self.format == "png" and (pixels := width * height * self.dpi**2) > MAX_FIGURE_PIXELS:
             raise InputError(

@@ -5,7 +5,8 @@ import numpy as np
 from engine.core.dataset import Array, Box
 from engine.figures.color_maps import apply_color_map
 
-MIN_OVERLAY_SIDE_PIXELS = 144  # A smaller image is enlarged, so that a line on it stays thin.
+# An image smaller than this is enlarged first, so that a line drawn on it looks thin.
+MIN_OVERLAY_SIDE_PIXELS = 144
 OUTLINE_RGB = 255, 128, 0
 
 

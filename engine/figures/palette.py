@@ -7,14 +7,15 @@ import numpy as np
 from engine.core.catalog import METHODS
 from engine.core.dataset import Array
 
-# These are Okabe and Ito's colours. Paul Tol's wine replaces their black, which is invisible in a dark theme.
+# These are Okabe and Ito's colours, except for black, which is invisible in a dark theme. It is replaced by
+# the dark red "wine" from Paul Tol's palette.
 CLASS_COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#882255", "#ddcc33")
 # The cluster colours differ from all class colours, so that a cluster is not mistaken for a class.
 CLUSTER_COLORS = ("#e83fb0", "#6a5cf0", "#7cb518", "#96642d", "#10c4c0", "#ff9a8a", "#4f7020", "#b9a0ff")
 METHOD_COLORS = ("#3a4a9f", "#b8860b", "#1b7f79", "#a23b72", "#6b8e23", "#8a5a44")
 UNLABELLED = "#9a9a9a"
 ACCENT = "#1f77d0"
-SAMPLE_COLOR = ACCENT  # Samples have this colour when no class or column colours them.
+SAMPLE_COLOR = ACCENT  # Samples have this colour when they are not coloured by class or by a column.
 MARKER = "#e0203c"  # Markers that the user can drag have this colour. No class or cluster has it.
 
 
@@ -45,7 +46,7 @@ def _extra_colors(count: int) -> tuple[str, ...]:
 def colors(count: int, clusters: bool = False) -> tuple[str, ...]:
     """Return a colour for each code, and a last colour for unlabelled samples, whose code is -1."""
     first = (CLUSTER_COLORS if clusters else CLASS_COLORS)[:count]
-    # Classes and clusters take the extra colours in turn, so they never share one.
+    # The extra colours are given alternately to classes and to clusters, so they never share a colour.
     return (
         *first,
         *(_extra_colors(2 * (count - len(first)))[clusters::2] if count > len(first) else ()),

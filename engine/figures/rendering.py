@@ -17,7 +17,7 @@ from engine.figures.resolve import resolve_drawing
 from engine.figures.workers import MAX_PAINTERS, PAINTER_MODULE, get_painters
 
 STAGE = "Drawing figures"
-# This many figures are queued, so that one slow figure leaves no painter process idle.
+# This many figures are queued, so that the other processes stay busy while one draws a slow figure.
 MAX_QUEUED_FIGURES = 12
 
 
@@ -70,7 +70,7 @@ def render(
 
 
 class PreviewRenderer:
-    """Draws previews in one long-lived child process, because starting one takes longer than a drawing."""
+    """Draws all previews in the same child process, because starting a process is slower than drawing."""
 
     def __init__(self) -> None:
         self._child = ChildProcess(PAINTER_MODULE)

@@ -14,7 +14,8 @@ from engine.figures.drawing import Range, padded_range
 from engine.figures.options import FigureOptions
 
 STAGE = "Composing figures"
-# A dendrogram with more leaves than this shows no names. A contact sheet with more tiles gets small images.
+# This limit has two uses. A dendrogram with more leaves than this shows no names. A contact sheet with more
+# tiles than this uses small images.
 MAX_NAMED_TILES = 60
 DEFAULT_OPTIONS = FigureOptions()
 LEAF_STRIP_SHARE = 0.05  # The colour strip below a dendrogram takes this share of the tree's height.
@@ -62,7 +63,8 @@ def _resolve_plot(plot: d.Plot, size: Range, progress: Progress) -> d.Plot:
             case d.Points():
                 visible = indices_in_range(layer, plot.x.range, plot.y.range)
                 layers.append(layer.take(visible))
-                # If points were left out, do not widen the range. The extra area would wrongly look empty.
+                # If points outside the range were left out, do not widen the range. The added area would look
+                # empty, although it has points.
                 tight = tight or len(visible) < len(layer.x)
             case d.Selected() if points:
                 layers.append(d.Marks(points.x[layer.samples], points.y[layer.samples], "ring"))

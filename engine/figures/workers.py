@@ -12,7 +12,7 @@ from engine.core.processes import ChildProcess
 PAINTER_MODULE = f"{__package__}.matplotlib.figure"
 MAX_PAINTERS = 4
 MIN_FIGURES_PER_PAINTER = 3
-"""Starting another painter saves time only if it gets at least this many figures."""
+"""Starting another painter saves time only if that painter draws at least this many figures."""
 
 _early_painters: list[ChildProcess] = []
 

@@ -1,4 +1,7 @@
-"""A copy of the analysed files, in folders by split and by edited class. The source is never changed."""
+"""A copy of the analysed files, sorted into folders by their split and class.
+
+The classes include the user's edits. The source is never changed.
+"""
 
 import json
 import time
@@ -116,7 +119,8 @@ def _renaming_notes(originals: Sequence[str], copies: Sequence[str]) -> list[str
 def _not_copied_notes(analysis: Analysis, unpaired: Sequence[str]) -> list[str]:
     """Return notes about the files that were not copied.
 
-    Metadata tables come first, in a note of their own, because the cleaned copy's table replaces them.
+    The first note is only about metadata tables. They are a special case, because the cleaned copy has its
+    own table that replaces them.
     """
     origins = {column.origin for column in analysis.source_labels.columns.values()}
     tables = [file for file in unpaired if escape_undecodable(file).rpartition("/")[2] in origins]
@@ -151,9 +155,9 @@ def _write_sidecar_list(path: Path, copies: Sequence[SidecarCopy], not_copied: S
 
 
 def _check_pairing(folder: Path, copies: Sequence[SidecarCopy], progress: Progress) -> list[str]:
-    """Open the copy, and return a note about masks that the reader does not pair with their images.
+    """Open the cleaned copy, and return a note about any masks that are not paired with their images.
 
-    Pairing depends on both names and pixels, so only reading the copy can check it.
+    The folder reader uses both names and pixels to pair them. So the only way to check is to read the copy.
     """
     expected = {
         copy.path: f"{LEFT_OUT_PREFIX}{copy.original.kind} of {copy.image}"

@@ -13,10 +13,14 @@ from engine.sources.tables.typed_columns import MAX_TYPED_COLUMNS, parse_column
 
 
 def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, list[str]]:
-    """Make a table row for each copied sample, and notes about columns that could not be kept unchanged."""
+    """Make a table with one row for each copied sample.
+
+    Also return notes about the columns that are renamed, left out, or will not be read.
+    """
     classes = analysis.classes.texts()
     columns = {"file": list(copies), "class": classes, ORIGINAL_PATH: analysis.files()}
-    # The split comes last, because the reader uses the last column that holds train, val and test.
+    # The split must be the last column. If several columns hold "train", "val" and "test", the last one is
+    # used when the table is read.
     last = {"split": analysis.split.texts()} if analysis.split else {}
     notes = []
     for title, column in analysis.columns.items():
@@ -48,7 +52,10 @@ def metadata_table(analysis: Analysis, copies: Sequence[str]) -> tuple[Table, li
 
 
 def _cells(column: Column) -> list[str]:
-    """Return the column's texts. Numbers are reformatted if a spelling such as 007 would be misread."""
+    """Return the column's cells as text.
+
+    If the texts (such as "007") would not be read back as the same numbers, the numbers are reformatted.
+    """
     cells = column.texts()
     if column.numbers is None:
         return cells

@@ -25,7 +25,7 @@ class SidecarCopy(NamedTuple):
 def choose_paths(
     analysis: Analysis, sidecars: Mapping[str, Sequence[Sidecar]], reserved: Sequence[str], progress: Progress
 ) -> tuple[list[str], list[SidecarCopy]]:
-    """Give each sample its path in the copy, and put its sidecar files beside it under the same stem."""
+    """Choose each sample's path in the copy. Its sidecar files go beside it and get the same stem."""
     files, classes = analysis.files(), analysis.classes.texts()
     splits = analysis.split.texts() if analysis.split else [""] * len(files)
     folders = [tuple(filter(None, parts)) for parts in zip(splits, classes, strict=True)]
@@ -60,7 +60,10 @@ def choose_paths(
 
 
 def _group_by_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> list[list[int]]:
-    """Group samples such as `1.png` and `1.jpg` of one folder, which share a stem and its sidecar files."""
+    """Group the samples that have the same folder and stem, such as `1.png` and `1.jpg`.
+
+    The samples in a group share their sidecar files.
+    """
     groups: dict[tuple[object, ...], dict[str, int]] = defaultdict(dict)
     for sample, file in enumerate(files):
         source_folder, stem, extension = split_name(file)
@@ -75,7 +78,8 @@ def _group_by_stem(files: Sequence[str], folders: Sequence[tuple[str, ...]]) -> 
 def _stem_key(path: str) -> str:
     """Return a key that prevents two images from getting the same stem.
 
-    With a shared stem, another image's sidecar file `1.txt` would seem to belong to `1.jpg` too.
+    Suppose that `1.png` has the sidecar file `1.txt`. If an unrelated image were named `1.jpg`, then `1.txt`
+    would seem to belong to that image too.
     """
     return "\0" + fold_name(path)
 

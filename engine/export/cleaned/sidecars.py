@@ -1,4 +1,7 @@
-"""Search for the files that belong to each image of a folder, such as masks, annotations and world files."""
+"""Finds the sidecar files of each image in a folder.
+
+Examples are masks, annotations, and world files (which give an image's position on a map).
+"""
 
 import re
 from collections import defaultdict
@@ -16,21 +19,22 @@ from engine.sources.images.sidecars import IMAGE_WORDS, NEGATIONS, SIDECAR_KEYWO
 # folder reader pair the two files.
 _WORD_OF_KIND = {"a mask": "mask", "a thumbnail": "thumbnail", "an overlay": "overlay"}
 _MARKED_ENDING = re.compile(r"[-_. ]([a-z]+)(?:[-_ ][a-z]+)?", re.IGNORECASE)
-# In a sidecar file's name, the image's stem is followed by a dot (`1.png.aux.xml`) or by a separator and a
-# word (`1_points.json`).
+# In a sidecar file's name, the image's stem is followed by one of two things. It is either a dot, as in
+# `1.png.aux.xml`, or a separator and a word, as in `1_points.json`.
 _END_OF_STEM = re.compile(r"\.|[-_ ](?=[^\W\d])")
 
 
 class Sidecar(NamedTuple):
     file: str  # The sidecar file's path in the source.
-    ending: str  # The text that follows the image's stem in the name of the copy.
+    ending: str  # The end of the copied file's name, after the image's stem.
     kind: str = ""  # "a mask", "a thumbnail" or "an overlay". It is empty for a file that is not an image.
 
 
 def find_sidecars(dataset: Dataset, files: Sequence[str]) -> tuple[dict[str, list[Sidecar]], list[str]]:
-    """Sort the source's `files` into each image's sidecar files, and the files that belong to no image.
+    """Find out which image each of the source's `files` belongs to.
 
-    Images are named as in `dataset.files`.
+    Return a dict from each image's name to its sidecar files, and a list of the files that belong to no
+    image. The image names are those in `dataset.files`.
     """
     samples, reasons = set(dataset.files), dict(dataset.skipped)
     sidecars: dict[str, list[Sidecar]] = defaultdict(list)
@@ -93,10 +97,10 @@ def pairing_words(stem: str) -> list[str]:
 
 
 def subfolder_for(sidecar: Sidecar, stem: str) -> str:
-    """Return the subfolder that the sidecar file needs in order to be paired, or an empty text.
+    """Return the subfolder for a sidecar file, or an empty text if it can stay beside its image.
 
-    The folder reader mistakes `no_1_mask.png` for an image of the class "no mask". It does recognise
-    `masks/no_1_mask.png` as a mask.
+    A subfolder is needed if the stem contains a word such as "no". The folder reader mistakes `no_1_mask.png`
+    for an image of the class "no mask". It does recognise `masks/no_1_mask.png` as a mask.
     """
     if sidecar.kind and not NEGATIONS.isdisjoint(split_words(stem)):
         return _WORD_OF_KIND[sidecar.kind] + "s"
@@ -108,7 +112,11 @@ def _as_letters(number: int) -> str:
 
 
 def _marked_ending(file: str, image: str, kind: str) -> str:
-    """Keep an ending such as `_seg.png`. A mask that is marked only by its folder gets `_mask.png`."""
+    """Return a file name ending that shows the kind of sidecar file.
+
+    An existing ending such as `_seg.png` is kept. If only the folder's name shows that the file is a mask,
+    the ending is `_mask.png`.
+    """
     (_, stem, extension), image_stem = split_name(file), split_name(image)[1]
     own = _MARKED_ENDING.fullmatch(stem.removeprefix(image_stem)) if stem.startswith(image_stem) else None
     if own and SIDECAR_KEYWORDS.get(own[1].lower()) == kind:
@@ -133,7 +141,7 @@ class _ImageIndex:
         self._parallel: dict[str, dict[tuple[str, ...], list[str]]] = {}
 
     def find_owners(self, file: str) -> tuple[list[str], str]:
-        """Return the images that the file belongs to, and the text that follows their stem in its name."""
+        """Return the images that this sidecar file belongs to, and the rest of its name after their stem."""
         folder, _, name = file.rpartition("/")
         for end in reversed(list(_END_OF_STEM.finditer(name))):
             stem, ending = fold_name(name[: end.start()]), name[end.start() :]
@@ -154,8 +162,8 @@ class _ImageIndex:
     def _in_parallel_folder(self, stem: str, folder: str) -> list[str]:
         """Find the images with this stem in a folder that is parallel to `folder`.
 
-        If only one folder has the stem, use that folder. Otherwise, exactly one of the folders must differ
-        from `folder` by a single part of its path.
+        If only one folder has images with this stem, use it. If several do, look for those whose path differs
+        from `folder` in a single part. Return no images unless there is exactly one such folder.
         """
         by_folder = self._images[stem]
         if len(by_folder) == 1:

@@ -9,14 +9,14 @@ from engine.export.summary import as_json, portable_settings
 from engine.settings import SETTINGS, Settings, linkages_for, option_for
 
 EDITS_FILE = "edits.json"
-# The most --assign, --only and --exclude options in a command. Longer lists go into EDITS_FILE.
+# A command has at most this many --assign, --only and --exclude options. More go into EDITS_FILE.
 MAX_INLINE_EDITS = 40
 _APOSTROPHES = "['\u2018-\u201b]"  # PowerShell treats each of these characters as a single quote.
 
 
 @dataclass(frozen=True)
 class ReproductionCommand:
-    """The command that repeats an analysis, when it is run in the folder that holds the source."""
+    """The command that repeats an analysis. It must be run in the folder that contains the source."""
 
     line: str  # The command for a POSIX shell.
     powershell: str  # The command for PowerShell. It differs only if a name cannot be quoted for both shells.

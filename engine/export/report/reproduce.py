@@ -38,7 +38,10 @@ CAVEATS_WITH_OTHER_NUMBERS = (SOURCE_CHANGED, EARLIER_ALIGNMENT)
 def find_reproducing_settings(
     analysis: Analysis, just_read: bool, progress: Progress
 ) -> tuple[Settings, str]:
-    """Return the settings that repeat the analysis on the present source, and any caveat about them."""
+    """Return settings that repeat the analysis on the source's current files.
+
+    Also return a warning if the results may differ.
+    """
     settings, caveat = analysis.settings, ""
     dataset, found, rows = analysis.dataset, analysis.source_labels, analysis.rows
     if not analysis.has_originals:
@@ -67,7 +70,8 @@ def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings
     """Read the source again, and return the settings, the dataset and the analysed samples' rows in it."""
     settings, shape = analysis.settings, analysis.dataset.shape
     dataset = read_source(settings, progress)
-    # New images can change the automatic size or colour mode. If they did, ask for the earlier values.
+    # New images can change the automatically chosen size or colour mode. In that case, set the old values
+    # explicitly.
     if dataset.shape != shape and len(shape) > 1:
         settings = replace(
             settings, size=f"{shape[1]}x{shape[0]}", color={(): "gray", (3,): "rgb"}.get(shape[2:], "auto")
@@ -87,15 +91,16 @@ def _read_source_again(analysis: Analysis, progress: Progress) -> tuple[Settings
 def _check_same_objects(
     analysis: Analysis, settings: Settings, dataset: Dataset, rows: Array, progress: Progress
 ) -> tuple[Settings, Dataset, Array]:
-    """Check that the objects in the images have the same outlines and alignment as before.
+    """Check that the objects in the images have the same outlines and alignment as in the analysis.
 
-    `rows` holds each earlier sample's new row. Every image of the source affects the common scale and mean
-    shape, even an excluded image. So new files must not be read at all. If an edited mask or a deleted image
-    has changed the objects, raise `InputError`.
+    `rows` gives each old sample's row in the new `dataset`. Every image of the source affects the common
+    scale and mean shape, even an excluded image. So new files must not be read at all. If an edited mask or a
+    deleted image has changed the objects, raise `InputError`.
     """
     names = [dataset.files[row] for row in rows[analysis.rows].tolist()]
     if added := [dataset.files[row] for row in np.setdiff1d(np.arange(len(dataset.files)), rows).tolist()]:
-        # A new mask or thumbnail is ignored too, because without its image it would be read as a sample.
+        # Also ignore the masks and thumbnails of the new images. Without their images, they would be read as
+        # samples.
         endings = tuple(f" of {file}" for file in added)
         sidecars = [one.file for one in dataset.skipped if one.reason.endswith(endings)]
         new_files = dict.fromkeys([*map(without_index, added), *sidecars])

@@ -36,7 +36,10 @@ def report_page(
     progress: Progress,
     apart: bool,
 ) -> bytes:
-    """Return the report's HTML. The first of `tool_sections` comes before "Numbers", the others after."""
+    """Return the report's HTML.
+
+    The first section in `tool_sections` is placed before the section "Numbers". The rest follow "Numbers".
+    """
     first, *others = tool_sections.items()
     parts: dict[str, Sequence[ReportPart | Drawing]] = dict(
         [("Methods", [methods_paragraph(analysis)]), first, ("Numbers", _numbers_section(analysis)), *others]

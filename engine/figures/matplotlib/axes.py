@@ -36,8 +36,8 @@ class AxisText:
 def lay_out_axis(axis: Axis, ends: Range, length: float, cell: Range, size: float, beside: bool) -> AxisText:
     """Choose the ticks of an axis, and wrap its label. `length` is the axis's length in points.
 
-    `cell` holds two sizes: the room along the axis and the room across it. The argument `beside` is True for
-    a y axis, whose text is beside it, and False for an x axis.
+    `cell` is the space for the whole plot. Its first size is parallel to this axis, and its second size is
+    perpendicular to it. The argument `beside` is True for a y axis and False for an x axis.
     """
     low, high = sorted(ends)
     positions, texts, upright = list[float](), list[str](), False

@@ -35,7 +35,8 @@ MAX_CAPTION_EMS = 11
 MIN_NAME_EMS = 5.5  # A name is not truncated to less than this width.
 ROW_NAME_EMS = 1.5  # The width of the margin that holds the rotated row names.
 STRIPE_EMS = 0.35  # The height of the coloured stripe below an image.
-# If fewer columns than this would fit, captions lose their last lines. This never removes the first line.
+# If fewer columns than this would fit, lines are removed from the end of each caption. This rule never
+# removes a caption's first line.
 MIN_COLUMNS = 3
 
 TileColumn = tuple[Tile | None, ...]
@@ -46,7 +47,7 @@ class SheetLayout:
     """The tiles of a contact sheet that are shown, and their arrangement in columns."""
 
     stacks: tuple[TileColumn, ...]
-    # The name of each row. The names are repeated when the columns continue below.
+    # The name of each row. The names are repeated each time the columns wrap to a new line.
     row_names: tuple[str, ...]
     caption_lines: int  # The number of lines shown of each caption.
     across: int = 1  # The number of columns that stand side by side.
@@ -57,7 +58,7 @@ class SheetLayout:
 
     @cached_property
     def aspect(self) -> float:
-        """Return the last image's height divided by its width. Other images are fitted into this shape."""
+        """Return the last image's height divided by its width. All images are fitted into a box like it."""
         height, width = self.tiles[-1].pixels().shape[:2]
         return float(height / width)
 
@@ -106,7 +107,7 @@ class SheetLayout:
         return longer_side / max(1, self.aspect)
 
     def first_lines(self, row: list[Tile]) -> tuple[list[str], list[str]]:
-        """Return the first caption lines of a row's tiles, and their second lines."""
+        """Return two lists for a row of tiles: each caption's first line, and each caption's second line."""
         lines = [(*tile.caption[: self.caption_lines], "", "") for tile in row]
         return [replace_unprintable(one[0]) for one in lines], [one[1] for one in lines]
 
@@ -199,7 +200,8 @@ def lay_out_sheet(sheet: ContactSheet, width: float, height: float, size: float)
                 trial, stacks=tuple(one[:-1] for one in trial.stacks), row_names=trial.row_names[:-1]
             )
         count = max(_count_fitting_stacks(trial, across, wraps, *room) for across in range(1, total + 1))
-        # If the columns are values of k or methods, the first caption line names them, so it must stay.
+        # In a sheet that does not wrap, the first caption line names the column's k or method. It is not
+        # removed just to show all the tiles.
         needs_all_tiles = sheet.counted and (wraps or lines > 1)
         if count >= (total if needs_all_tiles else min(total, MIN_COLUMNS if lines > 1 else 2)):
             break

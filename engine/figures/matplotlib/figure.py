@@ -36,7 +36,10 @@ MAX_FOOTER_SHARE = 0.24
 
 
 def paint(drawing: Drawing, options: FigureOptions) -> bytes:
-    """Return the figure's file. Its metadata hold the full note, which a small figure may truncate."""
+    """Return the bytes of the figure's file.
+
+    A small figure may truncate its note, so the full note is also stored in the file's metadata.
+    """
     title = replace_unprintable(options.title or drawing.title)
     description = replace_unprintable(join_sentences(drawing.note, drawing.recipe))
     metadata: dict[str, dict[str, Any]] = {
@@ -149,7 +152,7 @@ def _natural_figure_size(drawing: Drawing, size: float) -> tuple[float, float]:
 
 
 def _goes_above(legend: Legend, size_is_fixed: bool) -> bool:
-    """Tell whether the legend goes in lines above the figure, where its names need not be shortened."""
+    """Tell whether to put the legend above the figure. There, its names do not have to be shortened."""
     return len(legend.entries) < 9 and legend.codes is None and (size_is_fixed or has_long_name(legend))
 
 
@@ -166,7 +169,8 @@ def _compose(surface: Surface, drawing: Drawing, page: PageBox, options: FigureO
         # A few long names take less room above the figure than beside it.
         legend_lines, side_legend = wrap_legend(side_legend, page.width, size), None
     top = _text_height(title_lines, size) + _text_height(legend_lines, size)
-    # If something does not fit, a note says so. That note needs room too, so a second pass may be needed.
+    # If some content does not fit, a note tells the user. That note needs space too, so the layout may have
+    # to be computed twice.
     for _ in range(2):
         footer = _footer_lines(drawing, size, page.width, max_lines, omission_note)
         bottom = page.bottom + _text_height(footer, size)

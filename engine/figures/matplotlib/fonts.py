@@ -1,4 +1,4 @@
-"""Fonts for any writing system, and TrueType copies of the fonts that a PDF could not embed."""
+"""Finds fonts for any writing system. If a PDF cannot embed a font, a TrueType copy of it is made."""
 
 import re
 from collections.abc import Iterator
@@ -35,8 +35,8 @@ def find_fallback_fonts(content: object) -> dict[FontEntry, set[int]]:
 def font_families(content: object, truetype: bool) -> Iterator[list[str]]:
     """Yield the font families that the content needs.
 
-    Journals ask for TrueType fonts, and matplotlib can embed only a .ttf file as TrueType. With `truetype`,
-    any other font is therefore replaced by a temporary .ttf copy.
+    Journals ask for TrueType fonts, and matplotlib can embed only a .ttf file as TrueType. So if the argument
+    `truetype` is True, each font in another format is replaced by a temporary .ttf copy.
     """
     fonts, listed = find_fallback_fonts(content), font_manager.fontManager.ttflist
     others = [font for font in fonts if truetype and not font.fname.lower().endswith(".ttf")]

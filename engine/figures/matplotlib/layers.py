@@ -111,14 +111,15 @@ def place_layers(surface: Surface, axes: Axes, layers: Sequence[d.Layer], box: P
 
 
 def _paint_label(surface: Surface, axes: Axes, label: d.Label, box: PageBox, taken: list[Bbox]) -> list[Bbox]:
-    """Paint the label and return a list with its box. The list is empty if no position is free."""
+    """Paint the label, and return its bounding box in a list. If there is no free space, return []."""
     size = surface.size
     text = truncate_to_width(label.text, size, box.width - size if " " in label.text else 0.4 * box.width)
     width, (dx, dy) = text_width(text, size), np.multiply(label.offset, surface.scale)
     x, y = (axes.transData - surface.points).transform((label.x, label.y))
     left = np.clip(x + dx - width * (dx < 0), box.left + size / 2, box.left + box.width - width - size / 4)
     bottom = np.clip(y + dy - size * (dy < 0), box.bottom + size / 4, box.bottom + box.height - size)
-    # The label moves in the direction of its offset, and then backwards, until it overlaps no other label.
+    # Try positions until the label overlaps no other label. First move it up or down in the direction of its
+    # offset, and then try the opposite direction.
     steps = np.r_[0:4, -1:-4:-1] * np.copysign(0.7 * size, dy)
     candidates = [Bbox.from_bounds(left, bottom + step, width, 1.2 * size) for step in steps]
     inside = (spot for spot in candidates if box.bottom <= spot.y0 <= box.bottom + box.height - size)

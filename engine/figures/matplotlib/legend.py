@@ -18,7 +18,7 @@ from engine.figures.palette import SYMBOLS
 ROW_HEIGHT_EMS = 1.35
 KEY_WIDTH_EMS = 1.5  # The key is the symbol or colour patch before a name.
 GAP_EMS = 0.8
-MIN_NAME_EMS = 7  # Another column is added only if the names can keep this width.
+MIN_NAME_EMS = 7  # Another column is added only if every column still has this much width for its names.
 MAX_NAME_EMS = 22
 MAX_LEGEND_ENTRIES = 200
 

@@ -12,7 +12,8 @@ from engine.figures.matplotlib.surface import PageBox, Surface
 from engine.figures.matplotlib.text import LINE_HEIGHT_EMS, fit_names_to_width, text_width
 from engine.figures.scales import axis_range, widen_to_equal_units
 
-MAX_WIDENING_NAMES = 30  # A plot is widened to show its x axis names only if it has at most this many.
+# A plot can be widened to fit the names on its x axis, but only if there are at most this many names.
+MAX_WIDENING_NAMES = 30
 MIN_PLOT_SIZE_EMS = 12.0, 9  # The smallest width and height of a plot in a grid.
 
 
@@ -29,7 +30,7 @@ class _PlotLayout:
 def fit_panels(panels: Panels, width: float, height: float, size: float) -> Panels:
     """Keep as many of the plots as fit into the given width and height, which are in points."""
     plot, plot_width, plot_height = panels.plots[0], *MIN_PLOT_SIZE_EMS
-    # A plot with a Counts layer exists to show the numbers in its cells, so it must be wide enough for them.
+    # A Counts layer writes a number in each cell. The plot must be wide enough to show those numbers.
     if counts := plot.first(Counts):
         plot_width = 8 + counts.texts.shape[1] * (
             text_width(max(counts.texts.ravel().tolist(), key=len), 1) + 0.3
@@ -56,8 +57,8 @@ def paint_panels(surface: Surface, panels: Panels, box: PageBox) -> PageBox:
     left_margins = np.zeros(columns)
     bottom_margins = np.zeros(rows)
     ends = [(axis_range(plot, "x"), axis_range(plot, "y")) for plot in panels.plots]
-    # The axis text depends on the room, and the room depends on the text. The loop ends because the margins
-    # only grow.
+    # The layout of the axis text depends on the plot's size. That size depends on the margins that the text
+    # needs. So repeat until they agree. The margins never shrink, so the loop ends.
     while True:
         room = (
             (box.width - left_margins.sum()) / columns - right,
@@ -139,7 +140,7 @@ def _paint_plot(surface: Surface, plot: Plot, layout: _PlotLayout, area: PageBox
         mpl_axis.set_label_text("\n".join(axis_text.label), linespacing=LINE_HEIGHT_EMS - 0.15)
 
     def centre_text(lines: list[str], start: float, length: float, low: float, room: float) -> float:
-        """Return the position that centres the text on the plot, as far as the cell allows."""
+        """Return the position that centres the text on the plot, without leaving the plot's grid cell."""
         half = max((text_width(line, size) for line in lines), default=0) / 2
         return min(max(start + length / 2, low + half), low + room - half)
 

@@ -92,7 +92,10 @@ class Surface:
             self._image_artist.placed.append((image, extent, self._is_crisp(image, box)))
 
     def image_in_axes(self, axes: Axes, image: Array, extent: Extent, box: PageBox) -> None:
-        """Stretch an RGB image over an `extent` in the axes' units. `box` is its rough size in points."""
+        """Stretch an RGB image over the rectangle `extent`, which is in the axes' units.
+
+        `box` gives the approximate size of that rectangle in typographic points.
+        """
         if self.vector:
             self._embed(axes, image, extent, box, axes.transData)
         else:
@@ -102,7 +105,8 @@ class Surface:
     def _embed(self, axes: Axes, image: Array, extent: Extent, box: PageBox, units: Transform) -> None:
         height, width = image.shape[:2]
         across, down = (side * self.figure.dpi / 72 for side in box[2:])
-        # Some PDF and SVG viewers smooth every image. Enlarge each pixel to a block, so only its edges blur.
+        # Some PDF and SVG viewers smooth every image. So each pixel is enlarged to a block of equal pixels,
+        # and then only the edges of the blocks are blurred.
         image = np.repeat(image, max(1, round(min(down, 1200) / height)), axis=0)
         image = np.repeat(image, max(1, round(min(across, 1200) / width)), axis=1)
         artist = AxesImage(axes, interpolation="none", extent=extent)
@@ -123,7 +127,7 @@ class Surface:
 
     @cached_property
     def _overlay(self) -> Axes:
-        """Add invisible axes, because only images in an Axes go into SVG and PDF without resampling."""
+        """Add invisible axes to hold images. In SVG and PDF, matplotlib resamples images outside an Axes."""
         overlay = self.figure.add_axes((0, 0, 1, 1), zorder=1)
         overlay.set_axis_off()
         return overlay
