@@ -44,7 +44,7 @@ class Chart(QWidget):
 
     @cached_property
     def canvas(self) -> Canvas:
-        """Create the canvas on first use, because that is slow and a chart of images does not need one."""
+        """Create the canvas on first use. Creating it is slow, and a chart of images needs no canvas."""
         self._body.insertWidget(0, canvas := self._make_canvas(), 1)
         return canvas
 
@@ -77,7 +77,7 @@ class ChartGrid(QWidget):
     """A grid of all the plots of a Drawing, with one legend and one note."""
 
     made = Signal(object)  # This signal carries each newly created Canvas.
-    # This signal asks for another call of `show_drawing`, because each call creates at most one Canvas.
+    # This signal means that `show_drawing` must be called again. Each call creates at most one Canvas.
     unfinished = Signal()
 
     def __init__(self, name: str, **canvas: Any) -> None:

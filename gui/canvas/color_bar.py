@@ -15,8 +15,8 @@ class ColorBarWidget(QWidget):
     def __init__(self, of_marks: bool = False) -> None:
         """Create the bar.
 
-        Set `of_marks` if it explains the colours of a plot's points. Its colours are then lightened for the
-        theme in the same way as those points.
+        Set `of_marks` if it explains the colours of a plot's points. The theme then lightens the bar's
+        colours in the same way as the points' colours.
         """
         super().__init__(minimumWidth=110, maximumWidth=320)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)

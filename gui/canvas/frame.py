@@ -34,7 +34,8 @@ class PlotTransform:
     height: float
     pixel_ratio: float  # The number of device pixels per logical pixel.
     is_logarithmic: tuple[bool, bool]
-    # Drawing steps that are postponed to later turns of the event loop. They paint beneath the earlier steps.
+    # Drawing steps that are postponed to later turns of the event loop. Their output appears behind whatever
+    # is already drawn.
     deferred_draws: list[DrawFunction] = field(default_factory=list, compare=False)
 
     def x(self, values: Any) -> Any:

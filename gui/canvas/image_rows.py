@@ -1,4 +1,4 @@
-"""A widget that shows a small ContactSheet, with its captioned images as large as they fit."""
+"""A widget that shows a small ContactSheet. Its captioned images are drawn as large as possible."""
 
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent

@@ -257,7 +257,8 @@ class LayerPainter:
         frame, below = self.frame, LEAF_STRIP_PIXELS + 1 if self.plot.first(d.Leaves) else 0
         top = frame.y(0) + below + 2
         width = max(2.0, frame.x(1) - frame.x(0)) if below else 2.0
-        # Marks outside the plot are clipped to the first and last entries of `taken`, which are not drawn.
+        # The array `taken` records which pixel columns have a mark. Its first and last entries collect the
+        # marks outside the plot, and are not drawn.
         first, ink = -int(width) - 1, color(Role.Highlight)
         taken = np.zeros(int(frame.width) + 2 - first, bool)
         for part in iter_blocks(len(rug.x), 1 << 15):
@@ -300,8 +301,8 @@ def _choose_thumbnails(x: Array, y: Array, aspect: float, frame: PlotTransform) 
     )
     half, cell = QPointF(size.width(), size.height()) / 2, (size.width() + 4, size.height() + 4)
     # The plot is divided into cells of about half a thumbnail's width and height. Each cell offers one of its
-    # points as a candidate. A hash chooses that point, because in sample order the first class would take
-    # every cell.
+    # points as a candidate. A hash chooses that point, because choosing the first point would give every cell
+    # to the first class.
     across, down = int(2 * frame.width / cell[0]) + 4, int(2 * frame.height / cell[1]) + 4
     first = np.full(across * down, empty_cell := 1 << 62)
     for part, cells in frame.iter_grid_cells(d.Marks(x, y, "dot"), (cell[0] / 2, cell[1] / 2), across):

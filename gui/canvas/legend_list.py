@@ -1,4 +1,4 @@
-"""The legend of a colouring, in as many columns as it needs. Clicking an entry selects its samples."""
+"""A colour legend with as many columns as it needs. Clicking an entry selects its samples."""
 
 import numpy as np
 from PySide6.QtCore import QEvent, QSize, Qt, Signal

@@ -13,7 +13,7 @@ from gui.canvas.frame import PlotTransform, theme_color
 from gui.canvas.qimages import draw_canvas, to_argb
 
 MAX_POINTS_AS_SYMBOLS = 1500
-MAX_POINTS_PER_PASS = 12_000  # Further points are drawn in later turns of the event loop.
+MAX_POINTS_PER_PASS = 12_000  # The remaining points are drawn in later turns of the event loop.
 STAR_SYMBOL = 7  # This is an index into `palette.SYMBOLS`.
 
 

@@ -24,7 +24,7 @@ ZOOM_KEYS: dict[int, float] = {Qt.Key.Key_Plus: 0.7, Qt.Key.Key_Equal: 0.7, Qt.K
 
 
 class CachedLayer(pg.GraphicsObject):
-    """A graphics item that caches any number of points or lines in a pixmap. A repaint only copies that."""
+    """A graphics item that caches its points or lines in a pixmap, so a repaint only copies the pixmap."""
 
     def __init__(self, plot: PlotArea) -> None:
         super().__init__()
@@ -79,7 +79,10 @@ class CachedLayer(pg.GraphicsObject):
 
 
 class _PlotViewBox(pg.ViewBox):
-    """A view box in which a left drag draws a stroke if `strokes` is set. Every other drag pans."""
+    """A view box that pans when the user drags.
+
+    If `strokes` is set, a drag with the left button draws a stroke instead.
+    """
 
     clicked = Signal(QPointF, object)
     # This signal carries the start point, the current point, the modifier keys, and whether the drag has
@@ -116,7 +119,8 @@ class PlotArea(pg.GraphicsView):
     """
 
     hovered = Signal(object)  # This signal carries the pointer's position in the plot area, or None.
-    # This signal carries an arrow key's steps to the right and up, and the modifier keys.
+    # An arrow key emits this signal. It carries the step to the right, the step upwards, and the modifier
+    # keys.
     stepped = Signal(int, int, object)
     refit = Signal()  # This signal is emitted when the user presses Home or 0.
 

@@ -1,4 +1,4 @@
-"""A widget that shows one Plot. When the plot changes, only the changed cached layers are repainted."""
+"""A widget that shows one Plot. Layers are cached, and a layer is repainted only if it changes."""
 
 from dataclasses import replace
 from typing import Any

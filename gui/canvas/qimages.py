@@ -1,4 +1,4 @@
-"""Conversions from arrays to Qt images. No other module converts them."""
+"""Conversions from arrays to Qt images. All such conversions are in this module."""
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt

@@ -26,12 +26,16 @@ def report_exceptions() -> Iterator[None]:
 
 
 class PlotAxis(pg.AxisItem):
-    """An axis with as many ticks as there is room to label, using round numbers, powers of ten or names."""
+    """An axis that shows as many ticks as it has room to label.
+
+    The labels are round numbers, powers of ten or names.
+    """
 
     def __init__(self, side: str) -> None:
         super().__init__(side, maxTickLength=4)
         self.axis = d.Axis()
-        self.names: dict[float, str] = {}  # The tick names by position. The positions are evenly spaced.
+        # The name of each tick, keyed by its position. The positions are evenly spaced.
+        self.names: dict[float, str] = {}
         self._room = 0.0  # The width in pixels that is available for one name.
         self.enableAutoSIPrefix(False)
         self.setStyle(tickAlpha=255, hideOverlappingLabels=8)

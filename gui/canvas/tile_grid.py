@@ -1,4 +1,4 @@
-"""A scrolling grid of captioned images. Only visible tiles are made, so a large set is no slower."""
+"""A scrolling grid of captioned images. Only visible tiles are created, so large sets stay fast."""
 
 import time
 from collections.abc import Sequence
@@ -50,8 +50,8 @@ class TileGrid(QAbstractScrollArea):
         self.setAccessibleName(name)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        # The scroll bar is always shown. Hiding it would change the width, which could make it necessary
-        # again.
+        # The scroll bar is always shown. Hiding it would change the layout's width, and the new layout could
+        # need the scroll bar again.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         scale_font(self, 0.88)

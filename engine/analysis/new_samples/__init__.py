@@ -59,7 +59,10 @@ def new_positions(view: View, new: ProjectedSamples) -> Array:
 
 
 def _colors(analysis: Analysis, view: View, new: ProjectedSamples) -> tuple[str, ...]:
-    """Return a colour for each predicted class. All are INK unless the plot is coloured by class."""
+    """Return a colour for each predicted class.
+
+    If the plot is not coloured by class, every colour is `INK`.
+    """
     count = len(new.predicted.names)
     by_class = choose_coloring(analysis, view.color_by).title == "Class"
     return (*(palette.colors(count)[:-1] if by_class else (d.INK,) * count), d.INK)
@@ -113,7 +116,7 @@ def _map_tiles(new: ProjectedSamples, shown: Sequence[int]) -> list[d.Tile]:
 
 
 def new_detail(new: ProjectedSamples, index: int) -> d.Drawing:
-    """Draw one new sample beside its reconstruction or, for network features, its anomaly map."""
+    """Draw one new sample beside its reconstruction. With network features, show its anomaly map instead."""
     if new.analysis.is_embedding:
         return anomaly_maps.draw_image_with_map(
             new.analysis, thumbnail(new.analysis, index, new.images), _map_tiles(new, [index])
@@ -134,7 +137,7 @@ def flags_text(new: ProjectedSamples) -> str:
 
 @TOOL.figure("reconstruction", "New samples")
 def projected_reconstructions(analysis: Analysis, view: View, new: ProjectedSamples) -> d.Drawing:
-    """Draw the chosen new sample or, if none is chosen, a few with the unusual ones first."""
+    """Draw the chosen new sample. If none is chosen, draw a few new samples, the unusual ones first."""
     shown = (
         np.lexsort((new.novelty.p, ~new.unusual))[: view.tiles or 8].tolist()
         if view.new_sample is None

@@ -16,11 +16,14 @@ from engine.pipeline.subset import ranks_in_class
 
 FOLDS = 5
 ENOUGH_HELD_OUT_SAMPLES = 1_000
-"""Folds are fitted until this many samples have been held out, so a large set needs only one."""
+"""Cross-validation stops once this many samples have been held out. A large set needs only one fold."""
 
 
 def get_calibration(analysis: Analysis, progress: Progress = silent) -> NoveltyCalibration:
-    """Return the calibration for the analysis's k: the saved one if it suits, or else a cached new one."""
+    """Return the calibration for the analysis's k.
+
+    The saved calibration is used if possible. Otherwise a new one is computed and cached.
+    """
     limits: NoveltyCalibration | None = analysis.cache.get("novelty limits", analysis.model)
     limits = limits if limits and limits.k == analysis.k else analysis.calibration or limits
     lacks_patches = limits and limits.patches is None and with_patches(analysis.inputs) is not None
@@ -92,12 +95,12 @@ def _assign_folds(analysis: Analysis) -> Array:
     if is_recording(analysis):
         groups = np.arange(len(codes)) * FOLDS // len(codes)
     elif individuals and not analysis.method.needs_classes:
-        # Many classes, or small ones, usually stand for individuals. A new image may show an unseen
-        # individual, so whole classes are held out.
-        # Supervised methods are an exception: they put known classes far out and unseen ones near the centre.
+        # If the classes are many or small, each class is usually one individual, such as a person. A new
+        # image may show an unseen individual, so whole classes are held out. This is not done for supervised
+        # methods, because they place known classes far from the centre and unseen classes near it.
         groups = (np.cumsum(present) - 1)[codes]
     else:
-        # Neighbouring files often come from one session, so they are held out together.
+        # Neighbouring files often come from one imaging session, so they are held out together.
         groups = ranks_in_class(analysis.classes) * FOLDS // sizes[codes] + codes
     folds: Array = groups % FOLDS
     return folds

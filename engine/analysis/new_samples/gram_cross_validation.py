@@ -1,7 +1,7 @@
 """Fast cross-validation for a PCA of a few large images.
 
-No fold's PCA is fitted to the pixels. It is computed from the Gram matrix of all the samples instead, and
-each reconstruction is a weighted sum of the samples. The measures are the same as those of `measure_novelty`.
+The PCA of each fold is computed from the Gram matrix of all the samples, not from the pixels. Each
+reconstruction is a weighted sum of the samples. The measures are the same as those of `measure_novelty`.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from engine.methods.pca import Pca
 
 
 def can_use_gram(model: Model, samples: Samples) -> bool:
-    """Tell whether the model is a complete PCA of few large images, and whether they fit into memory."""
+    """Tell whether the model is a PCA with all eigenvalues, of a few large images that fit into memory."""
     whole = isinstance(model, Pca) and model.gram_eigenvectors is not None and model.spectrum.is_complete
     roomy = 16 * len(samples) * samples.size < available_memory()
     return whole and roomy and samples.size > 8 * len(samples) and n.EdgeDescriptor(samples, model).is_usable
@@ -66,7 +66,8 @@ class GramCrossValidator:
         mixing = scores / np.square(scores).sum(axis=0)
         measures = np.empty((len(held), len(n.MEASURES)))
 
-        # Each row holds the samples' weights in one of the fold's eigenimages. The last row is for the mean.
+        # Each of the fold's eigenimages is a weighted sum of the samples, and each row holds the weights of
+        # one such sum. The last row holds the weights of the mean image.
         weights = np.zeros((k[0] + 1, len(self.points)))
         weights[:-1, train], weights[-1, train] = mixing.T, 1 / len(train)
         subset = n.choose_spread_samples(self.samples.take(train))

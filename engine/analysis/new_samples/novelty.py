@@ -47,7 +47,7 @@ def residual_spread(model: Model, k: Rank, samples: Samples, progress: Progress)
 def choose_spread_samples(samples: Samples) -> Array:
     """Choose random samples for `residual_spread`.
 
-    Fewer are needed if the images are large, because each patch then averages many pixels.
+    Large images need fewer samples, because the residuals are averaged over patches of many pixels.
     """
     return subsample(
         np.arange(len(samples)), int(np.clip(8 * samples.block_rows, 64, MAX_REFERENCE_SAMPLES // 2))
@@ -59,7 +59,10 @@ def choose_reference_samples(count: int) -> Array:
 
 
 def rows_per_block(samples: Samples) -> int:
-    """Return the number of samples in a block. Each block reads all components, so it must not be tiny."""
+    """Return the number of samples to process in one block.
+
+    Tiny blocks would be slow, because all components are read again for each block.
+    """
     return max(min(256, samples.block_rows), min(32, 4 * samples.block_rows))
 
 
@@ -88,7 +91,7 @@ def worst_patches(samples: Samples, squared_residuals: Array, spread: Array) -> 
 
 
 def contrasts(samples: Samples, values: Array) -> Array:
-    """Return each sample's standard deviation inside the region, averaged over the channels."""
+    """Return each sample's standard deviation inside the analysed region, averaged over the channels."""
     inside = values if samples.flat_mask is None else values[:, samples.flat_mask]
     channels = (inside[:, first :: samples.channels].std(axis=1) for first in range(samples.channels))
     return np.asarray(sum(channels) / samples.channels)
@@ -136,7 +139,7 @@ def measure_novelty(
 
 
 class EdgeDescriptor:
-    """Histograms of oriented gradients on a coarse grid, which ignore brightness and contrast."""
+    """Histograms of oriented gradients on a coarse grid. They do not depend on brightness or contrast."""
 
     def __init__(self, samples: Samples, model: Model) -> None:
         self.samples = samples
@@ -147,7 +150,10 @@ class EdgeDescriptor:
 
     @cached_property
     def _inside(self) -> Array:
-        """Return a mask (h, w) that leaves out the region's border, which would be the strongest edge."""
+        """Return a mask of the analysed region without its border, with shape (h, w).
+
+        The border is left out because it would be the strongest edge in the image.
+        """
         mask = self.samples.mask
         whole = (
             np.ones(self.samples.shape[:2])
@@ -163,7 +169,10 @@ class EdgeDescriptor:
         return downsample(planes_to_grey(to_cropped_planes(self.samples, values)), EDGE_IMAGE_SIDE_PIXELS)
 
     def describe(self, small: Array) -> Array:
-        """Return each small image's descriptor, shape (n, 512). Its norm is 1, or 0 without edges."""
+        """Return each small image's descriptor, shape (n, 512).
+
+        Its norm is 1, or 0 if the image has no edges.
+        """
         down, across = np.gradient(small, axis=(1, 2))
         strength = np.sqrt(down * down + across * across)
         weights = (self._inside & (strength > self.min_strength)) / np.maximum(strength, self.min_strength)

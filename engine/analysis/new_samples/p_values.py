@@ -17,7 +17,8 @@ CAUSES = (
     "It is nearly blank",
     "One part of it is rebuilt badly",
 )
-_SIGNS = np.array([1, 1, 1, -1, 1])  # A high value is unusual for every measure but the contrast.
+# For the contrast, a low value is unusual. For all other measures, a high value is unusual.
+_SIGNS = np.array([1, 1, 1, -1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class NoveltyResult:
 
     @property
     def min_held_out(self) -> int:
-        """Return the fewest held-out samples with which a p-value can be as low as the false-alarm rate."""
+        """Return how many held-out samples are needed for a p-value as low as the false-alarm rate."""
         return math.ceil(1 / self.rate - 1e-9) - 1
 
     @property
@@ -102,7 +103,8 @@ def judge_novelty(
     new_scores = (new - median) / step
     worst = new_scores.argmax(axis=1)
     p = (1 + count - np.searchsorted(held_scores, new_scores.max(axis=1) - 1e-9)) / (1 + count)
-    # Count how many samples may exceed the limit, among the held-out ones and one new one.
+    # Treat the held-out samples and one new sample as one set. The false-alarm rate allows this many samples
+    # of that set to exceed the limit.
     allowed = int(rate * (count + 1) + 1e-9)
     bounds = (
         np.exp(_SIGNS * (median + step * held_scores[-min(allowed, count)]))

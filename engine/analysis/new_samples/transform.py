@@ -32,8 +32,8 @@ OTHER_READER_NOTE = (
     "may therefore be wrong. Fit the analysis again from its source (Read Again, or --refit), and save it."
 )
 NEIGHBOUR_COUNT = 5
-# A new sample counts as a copy if its nearest neighbour is very close. The distance must be less than this
-# fraction of the distance to the farthest of its NEIGHBOUR_COUNT neighbours.
+# A new sample counts as a copy if its nearest neighbour is very close. To test that, take its NEIGHBOUR_COUNT
+# nearest neighbours and divide the smallest distance by the largest. The ratio must be below this value.
 MAX_COPY_DISTANCE_RATIO = 0.1
 
 
@@ -97,7 +97,7 @@ def project(
 
 
 def _drop_images_with_gaps(dataset: Dataset, mask: Array | None) -> Dataset:
-    """Skip the images that lack a pixel which the analysis uses."""
+    """Skip the images that have missing pixels inside the analysed region."""
     if dataset.missing_pixels is None:
         return dataset
     lacking = (
@@ -119,7 +119,7 @@ def project_dataset(
     progress: Progress = silent,
     rate: float = SIGNIFICANCE_LEVEL,
 ) -> ProjectedSamples:
-    """Project samples that have been read already, in the same shape as the analysed ones."""
+    """Project samples that are already loaded. They must have the same shape as the analysed samples."""
     model, k, settings, stage = analysis.model, analysis.k, analysis.settings, "Projecting"
     rows, specimens = np.arange(len(dataset.files)), None
     if analysis.specimens:
@@ -133,7 +133,7 @@ def project_dataset(
             for row in np.flatnonzero(~specimens.has_object)
         )
         dataset = replace(dataset.take(rows, dataset.pixels[rows]), skipped=(*dataset.skipped, *empty))
-    # A scatter plot can show any computed component, so the scores go beyond k.
+    # A scatter plot can show any computed component, so scores are also needed for components after k.
     all_scores = model.project_samples(
         samples, k if model.method.has_matrix_scores else model.n_computed, stage, progress
     )
@@ -167,8 +167,8 @@ def project_dataset(
         len(limits.held_out)
         and (copies := distances[:, 0] < MAX_COPY_DISTANCE_RATIO * distances[:, -1]).any()
     ):
-        # Components are biased towards their training samples, so a copy of one has a higher T² than a truly
-        # new sample. The T² of each copy is scaled down to correct for that.
+        # Components are biased towards their training samples, so a copy of a training sample has a higher T²
+        # than a truly new sample. The T² of each copy is scaled down to correct for that.
         training_scores = model.training_scores(calibrated_k)
         t2_factor[copies] = np.clip(
             np.median(limits.held_out[:, t2])

@@ -11,7 +11,7 @@ from engine.core.dataset import Dataset, full_scale
 from engine.figures.color_maps import Contrast
 
 MAX_FRACTION_OF_WHITE = 2.0
-"""Floats above this value are read as counts.
+"""Floats above this value are read as absolute values (counts).
 
 The limit is above 1 because a fraction of white can slightly exceed 1, for example after sharpening.
 """

@@ -30,12 +30,16 @@ MAX_UNREDUCED_SAMPLES = 10_000
 REDUCED_DIMENSIONS = 64
 """The scores of a large set are reduced to this many principal components."""
 BAND_SHARE = 0.05
-"""The samples are examined in groups, called bands. Each band holds this share of the samples.
+"""Each band holds this share of the samples. A band is a group of samples that are examined together.
 
-The neighbours of each sample vote on its class. The samples with the largest majorities come first.
+The neighbours of each sample vote on its class. The samples are sorted by the size of the majority, largest
+first, and then divided into bands.
 """
 MIN_BAND_AGREEMENT = 0.6
-"""The examination stops at the first band whose votes agree with the labels less often than this."""
+"""In each band, at least this share of the votes must agree with the labels.
+
+The first band that fails is not trusted, and the bands after it are not examined.
+"""
 MIN_TRUSTED_AGREEMENT = 0.75
 """The examined votes are trusted if at least this share agrees with the labels, with 95% confidence."""
 STAGE = "Checking the labels"
@@ -79,8 +83,8 @@ def find_label_errors(analysis: Analysis, progress: Progress = silent) -> LabelE
     clearness = np.empty(len(codes))
     for part in iter_blocks(len(codes), 4096, STAGE, progress):
         votes, own = codes[neighbour_indices[part]], codes[part, None]
-        # Nearer neighbours get more weight. The number of voters is limited to the number of other members in
-        # the sample's class, so that a small class is not always outvoted.
+        # Nearer neighbours get more weight. A sample in a class of m members gets at most m − 1 voters.
+        # Otherwise a small class would always lose the vote.
         weights = (ranks < np.maximum(sizes[own] - 1, 1)) / np.sqrt(ranks + 1)
         weights /= weights.sum(axis=1, keepdims=True)
         shares = np.einsum("nij,nj->ni", votes[:, :, None] == votes[:, None, :], weights) * (votes != own)
@@ -130,7 +134,7 @@ def find_label_errors(analysis: Analysis, progress: Progress = silent) -> LabelE
 def _find_trusted_votes(clearness: Array, agrees: Array, judged: Array) -> Array:
     """Return a mask of the samples whose vote is trusted.
 
-    A vote is trusted if votes with such a large majority usually agree with the label.
+    A vote is trusted if other votes with a similar or larger majority usually agree with their labels.
     """
     levels = np.unique(
         np.quantile(clearness[judged], np.arange(0, 1, max(BAND_SHARE, 20 / judged.sum())), method="lower")

@@ -33,7 +33,7 @@ from engine.methods.distances import DISTANCE_NAMES
 from engine.pipeline.result import Analysis
 
 MAX_SHOWN_MISTAKES = 16
-MAX_CLASSES_WITH_COUNTS = 60  # With more classes, the confusion matrix shows only colours.
+MAX_CLASSES_WITH_COUNTS = 60  # With more classes than this, the confusion matrix has no numbers.
 
 
 def make_curves_key(analysis: Analysis, view: View) -> CacheKey:
@@ -46,7 +46,10 @@ def make_curves_key(analysis: Analysis, view: View) -> CacheKey:
 
 
 def evaluate_view(analysis: Analysis, view: View, progress: Progress, curves: bool = True) -> Evaluation:
-    """Evaluate with the view's options. Without `curves`, test only the chosen method and k, for speed."""
+    """Evaluate with the view's options.
+
+    If `curves` is false, only the chosen method and k are tested, which is faster.
+    """
     return evaluate(
         analysis,
         view.train_per_class,
@@ -58,7 +61,7 @@ def evaluate_view(analysis: Analysis, view: View, progress: Progress, curves: bo
 
 
 def _name_variants(evaluation: Evaluation) -> str:
-    """Return a sentence for each method in the tables that differs from the standard form of that method."""
+    """Return a sentence for each tested method that was run in a non-standard form."""
     variants = [curve for curve in evaluation.curves if curve.name != METHODS[curve.method].title]
     return join_sentences(
         *(f'The results under "{curve.method}" are those of {curve.name}' for curve in variants)
@@ -111,13 +114,14 @@ def _curve_position(k: Rank) -> float:
     """Return the position of k on a curve's axis.
 
     A method such as (2D)²PCA has one k for rows and one for columns, but its curve uses the same k for both.
-    The position is their geometric mean, because a square of that size holds the same number of scores.
+    The position is the geometric mean of the two values, because using it for both gives the same number of
+    scores.
     """
     return float(prod(k) ** (1 / len(k)))
 
 
 def explain_other_k(analysis: Analysis, evaluation: Evaluation) -> str:
-    """Explain why the evaluation used another k than the analysis. Return "" if both used the same."""
+    """Explain why the evaluation and the analysis use different values of k. Return "" if they do not."""
     if evaluation.k == analysis.k:
         return ""
     why = "the training part has no more" if analysis.settings.k else "here the training part alone chooses k"

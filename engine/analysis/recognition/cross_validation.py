@@ -121,8 +121,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure the accuracy of nearest-neighbour recognition on held-out samples.
 
-    In each fold, the mean, the alignment, the components and k come from the training samples alone. Without
-    `curves`, only the chosen method is tested, at the chosen k.
+    In each fold, the mean, the alignment, the components and k come from the training samples alone. If
+    `curves` is false, only the chosen method is tested, at the chosen k.
     """
     require_originals(analysis.dataset, "Recognition")
     settings, codes = analysis.settings, analysis.classes.codes
@@ -189,8 +189,8 @@ def evaluate(
 def _project_to_own_span(analysis: Analysis, progress: Progress) -> Samples | None:
     """Express the N samples in the N − 1 dimensions that they span.
 
-    A PCA of any subset then gives the same scores much faster. Return None if this saves no time, or if the
-    preparation of one sample depends on the others.
+    A PCA of any subset then gives the same scores much faster. Return None if no time would be saved, or if
+    the preparation of one sample depends on the others.
     """
     samples, settings = analysis.inputs, analysis.settings
     if (
@@ -206,7 +206,8 @@ def _project_to_own_span(analysis: Analysis, progress: Progress) -> Samples | No
     model = fit(samples, FitParams("pca", 1), progress)
     assert isinstance(model, Pca)
     points = model.scores_from_gram()
-    # The extra axis keeps the samples marked as images, whose features all have the same unit.
+    # With an extra axis, the samples are still treated as images. This matters because all features of an
+    # image have the same unit.
     return Samples(points[..., None] if analysis.components_are_images else points)
 
 
@@ -251,7 +252,7 @@ class _MethodTrial:
                 if nested
                 else [k[-1]]
             )
-            # Drop each k at which all components are skipped.
+            # Drop a value of k if all of the first k components are skipped.
             self.grid = [
                 count for count in self.grid if not set(self.skipped).issuperset(range(count))
             ] or self.grid

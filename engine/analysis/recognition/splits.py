@@ -28,7 +28,7 @@ class Split:
     notes: tuple[str, ...]  # Sentences about the samples that are left out or cannot be recognised.
     # The samples that are not tested, because they have a copy among the training samples.
     leaked: Array = field(default_factory=lambda: np.empty(0, int))
-    independent_count: int = 0  # The number of test samples, where copies of one sample count once.
+    independent_count: int = 0  # The number of test samples. A sample and its copies count as one.
 
 
 def make_split(

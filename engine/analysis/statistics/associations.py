@@ -31,7 +31,7 @@ from engine.methods.permutation import (
 from engine.pipeline.result import Analysis
 
 MAX_TESTED_COMPONENTS = 10
-# The most regression terms for all metadata columns together. Each category needs one term.
+# All metadata columns together may use at most this many regression terms. Each category needs one term.
 MAX_REGRESSION_TERMS = 400
 STAGE = "Testing the columns"
 
@@ -81,7 +81,8 @@ def _build_regression_terms(column: Column) -> Array | None:
     """Return the design matrix for a metadata column, or None if it has too few values for a test.
 
     The matrix has shape (n, 1 + t). Its first column marks the samples that have a value. Its other t columns
-    are orthonormal. They span a constant and the metadata's numbers or categories.
+    are orthonormal. They are a basis for the regression on the metadata's numbers or categories, including
+    the intercept.
     """
     has_value = column.codes >= 0 if column.numbers is None else ~np.isnan(column.numbers)
     if column.numbers is None:
@@ -105,7 +106,10 @@ def _cannot_be_significant(column: Column, design: StudyDesign) -> bool:
 
 
 def find_associations(analysis: Analysis, within: str = "", progress: Progress = silent) -> Associations:
-    """Test each leading component against each column. `within` names a column that restricts shuffling."""
+    """Test each leading component against each column.
+
+    If `within` names a column, only samples with the same value in that column are shuffled together.
+    """
     nothing = Associations(
         reason="These samples have no class or other descriptive column for a component to follow."
     )
@@ -244,7 +248,10 @@ def choose_cell(view: View, found: Associations) -> tuple[int, int]:
 
 
 def _strip_plot_positions(column: Column) -> tuple[Array, Array]:
-    """Return the codes of the categories that have samples, and each sample's jittered x position (N,)."""
+    """Return the codes of the non-empty categories, and each sample's x position in the strip plot.
+
+    The positions include random jitter, and have shape (N,).
+    """
     used = np.roll(column.sizes, 1) > 0
     x = np.random.default_rng(0).random(len(column.codes), np.float32)
     x *= 0.5

@@ -30,9 +30,10 @@ from engine.methods.permutation import (
 from engine.methods.sampling import MAX_TESTED_SAMPLES
 from engine.pipeline.result import Analysis
 
-# This replaces MAX_TESTED_SAMPLES if the test may have to decompose the matrix of pairwise distances.
+# This limit is used instead of MAX_TESTED_SAMPLES if the test may have to decompose the matrix of pairwise
+# distances.
 MAX_DECOMPOSED_SAMPLES = 1_500
-# Ten classes have 45 pairs. With more, the permutations are too few for Holm's correction.
+# Ten classes have 45 pairs. With more pairs, Holm's correction would need more permutations than are run.
 MAX_HOLM_PAIRS = 45
 MAX_TESTED_PAIRS = 1_225  # Fifty classes have 1,225 pairs. With more classes, no pair is tested.
 STAGE = "Testing the classes"
@@ -68,7 +69,10 @@ class ClassDifferences:
 
 
 def compare_classes(analysis: Analysis, within: str = "", progress: Progress = silent) -> ClassDifferences:
-    """Test all classes together, and then each pair. `within` names a column that restricts shuffling."""
+    """Test all classes together, and then each pair.
+
+    If `within` names a column, only samples with the same value in that column are shuffled together.
+    """
     if len(analysis.classes.counts()) < 2:
         return ClassDifferences(
             reason="Testing whether classes differ needs at least two. Choose a column for the class."

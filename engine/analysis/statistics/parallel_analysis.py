@@ -20,7 +20,7 @@ from engine.pipeline.result import Analysis
 METHOD_NAME = "parallel analysis"
 # Pure noise has a 1 in 20 chance of exceeding all 19 shuffles. This gives a test at the 5% level.
 SHUFFLES = 19
-# The floor is at least this many standard deviations above the shuffles' mean.
+# The noise floor is at least this many standard deviations above the mean eigenvalue of the shuffled data.
 MIN_MARGIN_DEVIATIONS = 3.5
 MAX_SHUFFLED_ROWS = 3_000
 MAX_MATRIX_ORDER = 800  # The shorter side of the shuffled data matrix is at most this long.
@@ -32,12 +32,14 @@ STAGE = "Finding the noise floor"
 class NoiseFloor:
     """The eigenvalues that noise alone would give, and the number of components that exceed them."""
 
-    # The value that the eigenvalue of each rank must exceed, shape (m,). It is empty if `reason` is set.
+    # The noise floor: entry i is the value that eigenvalue i must exceed, shape (m,). It is empty if `reason`
+    # is set.
     eigenvalues: Array
     count: int = 0  # The number of leading components that are above the floor.
     # True if all compared components are above the floor. The real count may then be higher.
     is_lower_bound: bool = False
-    subsample_text: str = ""  # The size of the random sample that was shuffled, or "" if all data were.
+    # A text that gives the size of the shuffled random sample. It is "" if all data were shuffled.
+    subsample_text: str = ""
     reason: str = ""  # The reason why there is no noise floor, or "" if there is one.
 
     @property
@@ -68,11 +70,11 @@ def find_noise_floor(analysis: Analysis, progress: Progress = silent) -> NoiseFl
 
 
 def _compute_limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]:
-    """Return the noise floor for each rank, and a text that describes the random sample if one was used."""
+    """Return the noise floor for each eigenvalue, and a text about the random sample if one was used."""
     values, sampled = _subsample_values(analysis, progress)
     random = np.random.default_rng(0)
     unit = float(np.abs(values).max()) or 1
-    # A table needs float64, because its columns can differ by more digits than float32 holds.
+    # A table needs float64, because the scales of its columns can differ too much for float32.
     columns: Array = np.ascontiguousarray(
         values.T / unit, np.float32 if analysis.components_are_images else np.float64
     )
@@ -91,7 +93,8 @@ def _compute_limits(analysis: Analysis, progress: Progress) -> tuple[Array, str]
         null_spectra.max(axis=0),
         null_spectra.mean(axis=0) + MIN_MARGIN_DEVIATIONS * null_spectra.std(axis=0, ddof=1),
     )
-    # A random sample underestimates the smallest eigenvalues, so only the largest third of them is used.
+    # A random sample underestimates the smallest eigenvalues, so only the first third of the eigenvalues is
+    # used.
     return limits[: max(1, len(limits) // 3)] if sampled else limits, sampled
 
 

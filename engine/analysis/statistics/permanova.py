@@ -17,7 +17,7 @@ from engine.methods.solvers.eigenpairs import decompose
 class DistanceCoordinates:
     """Coordinates of n samples that reproduce their distances, even if those are not Euclidean.
 
-    A squared distance is the sum over the axes of the squared difference times the axis's sign.
+    The squared distance between samples a and b is sum(signs * (a - b) ** 2).
     """
 
     points: Array  # The centred coordinates, shape (n, c).
@@ -27,7 +27,7 @@ class DistanceCoordinates:
 
     @classmethod
     def from_scores(cls, scores: Array, distance: str, progress: Progress) -> DistanceCoordinates:
-        """Use the scores themselves if possible, and otherwise their principal coordinates."""
+        """Use the scores as coordinates if possible. Otherwise run a principal coordinates analysis."""
         flat = scores.reshape(len(scores), -1)
         if distance == "euclidean" and flat.shape[1] <= len(flat):
             return cls(flat - flat.mean(axis=0), np.ones(flat.shape[1]))
@@ -46,9 +46,10 @@ class DistanceCoordinates:
         return np.asarray(np.square(self.points) @ self.signs)
 
     def centroids(self, labels: Array) -> tuple[Array, Array]:
-        """Return the sizes (b, g) and the means (b, g, c) of g groups, for each of b labellings.
+        """Return the size and the mean of each of g groups, for each of b labellings.
 
-        `labels` has the shape (b, n), and its codes start at 0.
+        The sizes have shape (b, g), and the means have shape (b, g, c). `labels` has shape (b, n), and its
+        codes start at 0.
         """
         labellings, count, groups = *labels.shape, int(labels.max()) + 1
         slots = labels + groups * np.arange(labellings)[:, None]

@@ -68,9 +68,9 @@ def make_study_design(
 
 
 def explain_untestable_method(analysis: Analysis) -> str:
-    """Return the message that a supervised method allows no permutation test.
+    """Return a message that explains why no permutation test is possible with a supervised method.
 
-    Even its held-out scores depend on the labels of the other samples.
+    With such a method, even the scores of held-out samples depend on the labels of the other samples.
     """
     return (
         f"The axes of {analysis.method.title} were chosen to separate these classes, "

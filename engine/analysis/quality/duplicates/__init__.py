@@ -28,7 +28,7 @@ MAX_REPORT_FILES_PER_GROUP = 10
 class DuplicateGroup:
     samples: Array  # The indices of the two or more members, in ascending order.
     score: float  # The highest threshold at which all members are still in one group.
-    # The number of different classes among the members. Having no class counts as one class.
+    # The number of different classes among the members. Unlabelled members count as one more class.
     classes: int = 1
     splits: int = 1
 
@@ -38,7 +38,10 @@ class DuplicateGroup:
 
     @property
     def score_text(self) -> str:
-        """Format the score, rounded down so that the group is still listed if this is the threshold."""
+        """Format the score, rounded down.
+
+        If the user enters the shown number as the threshold, the group then stays in the list.
+        """
         return f"{np.floor(self.score * 1000 + 1e-9) / 1000:.3f}"
 
     @property
@@ -71,7 +74,10 @@ class Duplicates:
         return samples, np.repeat(np.arange(len(sizes)), sizes)
 
     def spare(self) -> Array:
-        """Return all but the first sample of each group whose members agree in class and split."""
+        """Return the members of each group, except for its first member.
+
+        A group is skipped if its members differ in class or split.
+        """
         return np.concatenate([np.empty(0, int), *(one.samples[1:] for one in self.groups if not one.spans)])
 
     def besides(self, kept: Array) -> Array:
@@ -146,7 +152,7 @@ TOOL = Tool(
 
 
 def summary(analysis: Analysis, found: Duplicates, advice: str = "") -> str:
-    """Describe the list. The `advice` is added if a group spans classes or splits."""
+    """Describe the list. The `advice` is added if the members of any group differ in class or split."""
     limit = f" at a similarity of {found.threshold:g} or more" if analysis.has_images else ""
     if not found.groups:
         return f"No copies were found{limit}. {found.searched} {found.caveat}".strip()
@@ -180,7 +186,7 @@ def duplicate_tiles(analysis: Analysis, view: View, found: Duplicates) -> d.Tile
 def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Drawing:
     tiles = duplicate_tiles(analysis, view, found)
     shown = found.groups[: view.tiles or MAX_FIGURE_GROUPS]
-    cells = list[d.Tile | None]()  # None separates the groups.
+    cells = list[d.Tile | None]()  # A `None` entry separates one group from the next.
     for index in range(len(shown)):
         cells += [*tiles.at(np.flatnonzero(found.members[1] == index)[:MAX_FIGURE_TILES_PER_GROUP]), None]
     notes = [truncation_note(len(shown), len(found.groups))]

@@ -1,4 +1,4 @@
-"""Find the pairs of images that are worth scoring, from 8×8 thumbnails."""
+"""Compare 8×8 thumbnails to find the pairs of images that are worth scoring."""
 
 from functools import partial
 
@@ -24,7 +24,10 @@ SPACING_NEIGHBOUR_RANK = 20
 If an image has more near copies than this, they are treated as images that only look alike.
 """
 MIN_IMAGES_FOR_SPACING = 6
-"""A smaller set may contain only copies, so its distances do not show how far apart different images are."""
+"""A set with fewer images may consist entirely of copies.
+
+Such a set cannot show the typical distance between different images.
+"""
 NEARBY_FRAMES = 3
 """Two frames of a recording never count as near copies if their indices differ by this much or less."""
 
@@ -38,7 +41,8 @@ THUMBNAIL_BLUR_PIXELS = 0.5
 def make_thumbnails(images: Samples, progress: Progress) -> Array:
     """Return each image's thumbnail as a vector. The result has shape (n, d).
 
-    The brightness has 8×8 pixels. The colour has only 2×2, because JPEG keeps little colour detail.
+    The vector holds 8×8 pixels of brightness. It holds only 2×2 pixels of colour, because JPEG keeps little
+    colour detail.
     """
     return map_blocks(partial(_thumbnails, images), len(images), images.block_rows // 8, STAGE, progress)
 
@@ -125,7 +129,7 @@ def have_same_shapes(thumbnails: Array, pairs: Array, shape: tuple[int, ...], pr
 
 
 def are_closer_than_nearby_frames(thumbnails: Array, pairs: Array) -> Array:
-    """Tell for each pair of frames whether it is too similar to be explained by slow change.
+    """Tell for each pair of frames whether they are more alike than a slowly changing scene can explain.
 
     The two frames must be far apart in time. Their thumbnail distance must also be less than half of the
     distance to the frames just before or after them. The result has shape (p,).

@@ -19,7 +19,8 @@ class Matches:
     pairs: Array  # The sample indices of each pair, shape (p, 2). The most similar pair is first.
     scores: Array  # The similarity of each pair, shape (p,). It is 1 only if the pixels are equal.
     skipped_frames: bool = False  # Whether similar frames of a recording were left out.
-    includes_edited: bool = False  # Whether the network proposed mirrored, cropped and brightened copies.
+    # Whether the neural network was used to search for mirrored, cropped and brightened copies.
+    includes_edited: bool = False
 
     @classmethod
     def of(cls, count: int, pairs: Array, scores: Array) -> Self:
@@ -47,7 +48,10 @@ class Matches:
         return first
 
     def groups(self, threshold: float) -> list[tuple[Array, float]]:
-        """Return each group's members and score. The score is the highest threshold that keeps it whole."""
+        """Return each group's members and score.
+
+        The score is the highest threshold at which all members are still in one group.
+        """
         links = self.pairs[self.scores >= threshold]
         if not len(links):
             return []
@@ -71,7 +75,8 @@ def _graph_of(links: Array) -> tuple[Array, Any]:
     """
     from scipy.sparse import coo_array
 
-    # Unlinked samples stay out of the graph, because SciPy holds the GIL while it works.
+    # Samples without a link are left out to keep the graph small. SciPy holds the GIL while it works, so a
+    # large graph would block other threads.
     members, ends = np.unique(links, return_inverse=True)
     ranks = np.arange(1.0, len(links) + 1)
     return members, coo_array((ranks, tuple(ends.reshape(-1, 2).T)), (len(members),) * 2)

@@ -3,8 +3,9 @@
 The neural network proposes pairs of similar images. Each promising pair is registered, which means that its
 positions and brightness are matched. It is then compared like any other pair.
 
-A transform maps positions in the first image to positions in the second. Positions run from −1 to 1. It has
-shape (2, 2). The first row holds the scale and the offset for y, and the second row those for x.
+A transform maps positions in the first image to positions in the second. Positions run from −1 to 1. A
+transform has shape (2, 2). The first row holds the scale and the offset for y, and the second row holds them
+for x.
 """
 
 from collections.abc import Callable
@@ -36,7 +37,7 @@ MIN_CROP_CORRELATION = 0.75
 MAX_PAIRS_PER_IMAGE = 3
 REGISTERED_SIDE_PIXELS = 112
 REFINEMENT_SCHEDULE = ((28, 4), (56, 3), (112, 2))
-"""Each entry is a side in pixels, and the number of Gauss-Newton steps at that size."""
+"""Each entry holds an image's side length in pixels and the number of Gauss-Newton steps at that size."""
 TONE_CURVE_POINTS = 8
 
 
@@ -59,7 +60,10 @@ def score_edited_copies(vectors: Embeddings, progress: Progress) -> tuple[Array,
 
 
 def _propose_pairs(vectors: Embeddings, progress: Progress) -> tuple[Array, Array]:
-    """Return pairs (p, 2) whose first image is roughly a crop of the second, and their transforms."""
+    """Find pairs in which the first image is roughly a crop of the second.
+
+    Return the pairs, with shape (p, 2), and their transforms.
+    """
     count = len(vectors)
     neighbours, distances = find_nearest(
         vectors.values(slice(None)), None, "euclidean", NEIGHBOURS_PER_IMAGE, progress, STAGE
@@ -152,7 +156,10 @@ def _compare_pairs(vectors: Embeddings, pairs: Array, transforms: Array, progres
 
 
 def _registered_mismatch(one: Array, other: Array, guess: Array) -> float:
-    """Compare two colour images (3, side, side) where they overlap, after matching position and tone."""
+    """Match the position and brightness of two colour images, and compare them where they overlap.
+
+    Each image has shape (3, side, side).
+    """
     transform = _refine_transform(
         np.tensordot(LUMA_WEIGHTS, one, 1), np.tensordot(LUMA_WEIGHTS, other, 1), guess
     )
@@ -206,7 +213,10 @@ def _match_tones(source: Array, target: Array) -> Array:
 
 
 def _overlap(transform: Array, side: int) -> list[Array]:
-    """Return the rows and the columns of the first image that are 3 pixels or more inside both images."""
+    """Return the rows and the columns of the first image where the two images overlap.
+
+    A margin of 3 pixels is left out at the border of each image.
+    """
     positions = _pixel_centres(side)
     targets = transform[:, :1] * positions + transform[:, 1:]
     return [

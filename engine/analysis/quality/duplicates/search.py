@@ -1,4 +1,4 @@
-"""Search a data set for exact, recompressed, resized and edited copies. The model plays no part."""
+"""Search a data set for exact, recompressed, resized and edited copies. The fitted model is not used."""
 
 import hashlib
 from collections.abc import Callable
@@ -96,7 +96,7 @@ def certain_copies(
 def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
     """Tell whether a table can have equal rows by chance, because its columns have few distinct values.
 
-    This is true if the probability of any two equal rows is above 2%.
+    This is true if the probability of at least one pair of equal rows is above 2%.
     """
     values = analysis.dataset.pixels[analysis.rows[subsample(samples)], :50]
     log_possible_rows = sum(np.log(len(np.unique(column))) for column in values.T)
@@ -105,7 +105,7 @@ def _rows_repeat_by_chance(analysis: Analysis, samples: Array) -> bool:
 
 @dataclass(eq=False)
 class _SearchCache:
-    """Cached results for the rows of a source. They stay valid after an exclusion."""
+    """Cached results for the rows of a source. They stay valid when the user excludes samples."""
 
     digests: RowCache = field(default_factory=RowCache)
     thumbnails: RowCache = field(default_factory=RowCache)
@@ -117,11 +117,11 @@ class _SearchCache:
 
 
 def _first_equal(analysis: Analysis, rows: Array, cache: _SearchCache, progress: Progress) -> Array:
-    """Return for each row the index of the first with equal values."""
+    """For each row, return the index of the first row that has the same values."""
 
     def digest(indices: Array) -> Array:
         samples = Samples(analysis.dataset.pixels, rows[indices])
-        # With 8 bytes, any two of a million unequal samples get the same digest with a chance of 3e-8.
+        # Eight bytes are enough. Among a million different samples, the chance of a collision is 3e-8.
         digests = np.empty(len(samples), "S8")
         for part in iter_blocks(len(samples), min(4096, samples.block_rows), STAGE, progress):
             # Adding zero turns -0.0 into 0.0, so that both get the same digest.
@@ -242,7 +242,10 @@ class _ImageSearch:
 
     @cached_property
     def pixels(self) -> Array:
-        """The source's images, each stretched to the working size, which undoes a change of aspect ratio."""
+        """The source's images, stretched to the working size.
+
+        After stretching, a copy with a different aspect ratio matches its original.
+        """
         dataset, settings = self.analysis.dataset, self.analysis.settings
         aspect_ratios = {round(width / height, 2) for width, height in dataset.stats.dimensions}
         if len(aspect_ratios) > 1 and settings.fit != "stretch" and dataset.root is not None:

@@ -2,9 +2,9 @@
 
     similarity = 1 − (difference / value range) × (difference / spacing)
 
-The *difference* is the largest one between the two blurred images that sharpness does not explain.
-The *spacing* is the distance from the images to their look-alikes in the data set, so a pair must be
-closer where many images look alike. docs/findings.md has the measurements.
+Both images are blurred, and the effect of unequal sharpness is removed. The *difference* is the largest pixel
+difference that remains. The *spacing* is the distance from the images to their look-alikes in the data set,
+so a pair must be closer where many images look alike. docs/findings.md has the measurements.
 """
 
 import numpy as np
@@ -14,7 +14,10 @@ from engine.features.filters import downsample, gaussian_blur, planes_to_grey
 
 COMPARED_SIDE_PIXELS = 96
 SMALL_IMAGE_PIXELS = 28 * 28
-"""Images with fewer pixels agree by chance more often, so their mismatch is raised in proportion."""
+"""Images with fewer pixels than this often agree by chance.
+
+Their mismatch is therefore multiplied by this number divided by their pixel count.
+"""
 BLUR_PIXELS = 1
 COLOUR_BLUR_PIXELS = 3
 COLOUR_WEIGHT = 0.5
@@ -33,7 +36,7 @@ EXPOSURE_MISMATCH_FACTOR = 3
 NOISE_WINDOW_PIXELS = 128
 FLAT_SHARE = 1 / 3
 ROUNDING_NOISE_LEVELS = 0.5
-"""Noise of up to this many grey levels comes from rounding and compression, and tells nothing."""
+"""Noise of up to this many grey levels comes from rounding and compression, so it is not evidence."""
 MAX_NOISE_CORRELATION = 0.25
 MAX_NOISE_LOG_RATIO = 0.25
 """Two noise variances count as equal if the logarithm of their ratio is within this limit.
@@ -117,7 +120,10 @@ def have_independent_noise(ones: Array, others: Array, grey_level: float) -> Arr
 
 
 def _rescale(ones: Array, others: Array) -> tuple[Array, Array, Array]:
-    """Scale each pair to run from 0 to 1, so that float32 suffices in any unit. Also return its range."""
+    """Scale the values of each pair to run from 0 to 1. Also return each pair's original range.
+
+    After scaling, float32 is sufficient whatever the unit of the pixel values is.
+    """
     low = np.minimum(ones, others).min(axis=(1, 2, 3), keepdims=True)
     value_range = np.maximum(ones, others).max(axis=(1, 2, 3), keepdims=True) - low
     value_range[value_range == 0] = 1

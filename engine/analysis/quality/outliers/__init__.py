@@ -34,7 +34,7 @@ class Outliers:
     """All samples, with the most unusual first. Each array has shape (N,), or is empty if `reason` is set."""
 
     samples: Array
-    scores: Array  # Each sample's distance above the typical sample, in robust standard deviations.
+    scores: Array  # How much more unusual each sample is than a typical one, in robust standard deviations.
     # Hotelling's T² at k and the reconstruction errors. Both are in the analysis's order, not ranked.
     t2_and_residuals: tuple[Array, Array]
     reason: str = ""  # A sentence that says why the list cannot be made. It is empty if there is a list.
@@ -63,7 +63,8 @@ def find_outliers(analysis: Analysis, progress: Progress = silent) -> Outliers:
 
 def _rank_samples(analysis: Analysis, progress: Progress) -> Outliers:
     model = analysis.model
-    # The residual of the analysis's own model includes fine detail, which the downsampled images lose.
+    # The other measures use downsampled images, which lack fine detail. The residual of the analysis's own
+    # model is added because it includes that detail.
     own = robust_z_scores(np.sqrt(model.residuals(analysis.k))[:, None], np.sqrt(model.energy.mean()))
     scores = _pool_measures(own[:, 0], compute_measures(analysis, progress))
     if (maps := anomaly_maps.compute_anomaly_maps(analysis, np.arange(len(analysis)), progress)) is not None:
@@ -103,7 +104,7 @@ def summary(analysis: Analysis, found: Outliers) -> str:
 
 
 def outlier_tiles(analysis: Analysis, view: View, found: Outliers) -> d.Tiles:
-    """Return a tile for each sample in ranked order. Samples within the cut-off are drawn faint."""
+    """Return a tile for each sample in ranked order. Samples below the cut-off are drawn faint."""
     tiles = sample_tiles(analysis, view, found.samples, lambda at: [f"score {found.scores[at]:.1f}"], found)
     return replace(
         tiles, tile=lambda at: replace(tiles.tile(at), faint=bool(found.scores[at] <= found.cut_off))

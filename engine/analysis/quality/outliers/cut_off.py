@@ -1,7 +1,7 @@
 """The score above which a sample counts as an outlier. It is calibrated by simulation.
 
-The simulated measure is the absolute value of a normal variable. That is the distance from the mean along
-a single component, which is the most skewed distance that normal data can give.
+The simulated measure is the absolute value of a normal variable. This is the distance from the mean along a
+single component. For normal data, no other distance has a more skewed distribution.
 """
 
 import numpy as np
@@ -31,7 +31,8 @@ def calibrate_cut_off(scores: Array) -> float:
 
     simulated_tail = np.median((np.array(tail) - median) / spread, axis=1)
     real_tail = np.quantile(scores, TAIL_QUANTILES, method="inverted_cdf")
-    # A long tail raises both quantiles. The smaller ratio is used, because true outliers can raise one.
+    # Divide the two real quantiles by the simulated ones, and use the smaller ratio. A long tail raises both
+    # ratios, but true outliers may raise only one of them.
     return float(cut_off * max(1, np.min(real_tail / simulated_tail)))
 
 

@@ -25,7 +25,7 @@ from engine.pipeline.subset import choose_rows
 MAX_FITTED_SAMPLES = 3_000
 """The models are fitted to a random sample of at most this size."""
 LARGE_SET_FACTOR = 3
-"""A set counts as large if it has more than this many times `MAX_FITTED_SAMPLES` samples."""
+"""A set counts as large if its size exceeds `MAX_FITTED_SAMPLES` multiplied by this factor."""
 MAX_IGNORED_EXCLUSION_SHARE = 0.01
 """In a large set, the user may exclude up to this share of the samples without changing the models."""
 TRIMMING_ROUNDS = 4
@@ -51,7 +51,8 @@ def _extract_points(analysis: Analysis, rows: Array) -> Array:
 class _ReferenceModel:
     """A PCA of ordinary points, shape (n, d). Other points are measured against it.
 
-    The argument `like` is another model or None. This model copies its component counts, contrast and unit.
+    The argument `like` is another model or None. The component counts, the contrast and the unit are copied
+    from `like` if it is given.
     """
 
     def __init__(
@@ -99,7 +100,7 @@ class _ReferenceModel:
 
 
 def robust_z_scores(measures: Array, unit: float) -> Array:
-    """Return how many robust standard deviations each value is above its column's median, or 0 if below.
+    """Return the robust z-score of each value within its column. Values below the median get 0.
 
     `measures` has shape (n, m). A spread that is tiny compared with `unit` is treated as rounding error.
     """
@@ -147,9 +148,10 @@ def compute_measures(analysis: Analysis, progress: Progress) -> Array:
 
 
 def _choose_training_sample(analysis: Analysis, size: int, progress: Progress) -> tuple[Array, Array]:
-    """Return the rows that the models are fitted to, and the points of those rows.
+    """Return the rows that the models are fitted to, and their vectors from `_extract_points`.
 
-    In a large set of raw pixels, a few exclusions are ignored. They would otherwise change every score.
+    If the user excludes only a few samples from a large set of raw pixels, the fit can still use them.
+    Otherwise excluding them would change every outlier score.
     """
     dataset, samples, rows = analysis.dataset, analysis.inputs, analysis.rows
     has_raw_pixels = (
