@@ -42,7 +42,7 @@ def _launch(source: str | None, overrides: dict[str, Any]) -> int:
 
 
 def _shadows_our_packages(entry: str) -> bool:
-    """Tell whether a folder of `sys.path` has a user's module with the same name as one of our packages."""
+    """Tell whether this `sys.path` folder holds a user's module that is named like one of our packages."""
     names = [f"{name}{end}" for name in ("engine", "gui", "resources") for end in (".py", "/__init__.py")]
     try:
         ours = Path(entry, "engine/commands/dispatch.py").exists()

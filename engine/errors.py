@@ -23,7 +23,7 @@ class SeveralArraysError(InputError):
 
 
 class FixableInputError(InputError):
-    """The source cannot be opened with these settings, but it can with others.
+    """The source cannot be opened with these settings, but other settings would work.
 
     The window offers a button that applies `changes` to the settings. `button` is the text on that button.
     """

@@ -89,7 +89,8 @@ class Settings:
         "otherwise the classes, or the tree's widest gap if the scores have several modes",
     )
 
-    # The edits whose samples are missing from the source. They are kept in case the samples come back.
+    # The user's edits of samples that are now missing from the source. They are kept in case the samples come
+    # back.
     unplaced: tuple[Edit, ...] = setting((), "subset", setting_types.EDITS)
     features: str = setting(
         "pixels",
@@ -326,7 +327,7 @@ def apply_overrides(settings: Settings, overrides: Mapping[str, Any]) -> Setting
     if any(overrides.get(name) for name in ("keep_angle", "keep_size", "object_threshold")):
         implied["object"] = True
     if overrides.get("plain") is False and settings.reader_version == 1:
-        implied["reader_version"] = READER_VERSION  # Version 1 can only read plain pages.
+        implied["reader_version"] = READER_VERSION  # Reader version 1 cannot turn `plain` off.
     result = replace(settings, **(implied | dict(overrides)))
     if "features" in overrides:
         kind = FEATURES[result.features]

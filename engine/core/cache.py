@@ -55,10 +55,10 @@ class RowCache:
         self._known: tuple[Array, Array | LazyArray] | None = None
 
     def get_or_compute(self, numbers: Array, compute: Callable[[Array], Array]) -> Array:
-        """Return the values (n, ...) for the ascending row `numbers`. The caller must not change them.
+        """Return the values (n, ...) of the rows in `numbers`, which must be in ascending order.
 
-        `compute` is called only for the rows that are not cached. Its argument says where those rows are in
-        the array `numbers`.
+        `compute` is called only for the rows that are not cached. It gets the positions of those rows in the
+        array `numbers`. The caller must not change the returned values.
         """
         if (known := self._known) is None or not len(known[0]):
             keys, values = numbers, compute(np.arange(len(numbers)))

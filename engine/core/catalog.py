@@ -13,7 +13,7 @@ class Method:
     title: str
     model_path: str  # The method's Model class, as "module.Class" within engine.methods.
     report_sentence: str  # The sentence that describes the method in the report.
-    # k is one number, or two for (2D)²PCA. For each number, this is the noun for what it counts.
+    # The noun for the things that k counts. (2D)²PCA has two nouns, because its k is a pair of numbers.
     nouns: tuple[str, ...] = ("components",)
     # The start of a component's name, such as "PC" in "PC1". There is one prefix for each number in k.
     prefixes: tuple[str, ...] = ("PC",)
@@ -35,7 +35,7 @@ class Method:
     # A note that explains each component's share of the variance. It is for methods that do not compute these
     # shares from eigenvalues.
     variance_note: str = ""
-    # The words that say how the default k is chosen. They are empty if the variance threshold alone decides.
+    # A phrase that says how the default k is chosen. It is empty if k depends only on the variance threshold.
     default_k_rule: str = ""
 
     @property

@@ -21,7 +21,7 @@ FROM_TABLE = "the table"
 FROM_ROW_NAMES = "the table's row names"
 FROM_OBJECTS = "the objects"
 
-# If a skipped item was readable but not wanted, the reason for skipping it starts with this text. The user
+# `SkippedItem.reason` starts with this text if the item is readable but was left out on purpose. The user
 # can choose to include such an item after all.
 LEFT_OUT_PREFIX = "left out: "
 
@@ -122,7 +122,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The classes and the metadata columns that a label rule gives."""
+    """The classes and the metadata columns that were read with a label rule (see `rule`)."""
 
     # The rule that was applied: "folder", "filename", "none", "source" or a file's path, but never "auto".
     rule: str
@@ -162,7 +162,7 @@ class SourceStats:
     color_count: int = 0  # The number of images whose colour channels differ from each other.
     resized_count: int = 0
     band_count: int = 0  # The number of channels in an image. It is 0 for grey and RGB images.
-    # Whether the values are measurements, so that a value means the same in every data type.
+    # Whether the values are measurements. If so, a number means the same in every data type.
     has_measured_values: bool = field(default=False, compare=False)
     # Whether the source has 64-bit integers that were read into a smaller type.
     from_64_bits: bool = field(default=False, compare=False)
@@ -179,7 +179,7 @@ class SourceAxes:
 
     letters: str = ""  # One letter for each axis, such as "TZYX".
     shape: tuple[int, ...] = ()
-    sample_axis: int | None = None  # The index of the axis that the samples run along.
+    sample_axis: int | None = None  # The index of the axis that counts the samples.
     guessed: bool = False  # Whether the letters were guessed, because the file does not name its axes.
     arrays: tuple[str, ...] = ()  # The names of the file's arrays that could hold the samples.
     array: str = ""  # The name of the array that was read.
@@ -187,7 +187,7 @@ class SourceAxes:
 
 @dataclass(frozen=True)
 class ReadParameters:
-    """The parameters with which the samples were read. The samples' checksums depend on them."""
+    """The parameters that were used to read the samples. The samples' checksums depend on them."""
 
     shape: tuple[int, ...]
     dtype: str
@@ -223,8 +223,8 @@ class SavedThumbnails:
 
     identities: Identities
     thumbnails: Array  # The thumbnails, shape (M, h, w[, 3]). For a table, this holds the values.
-    # The reason why each left-out sample is not analysed. The reason cannot be worked out again, because the
-    # values of left-out samples are not saved. Files of formats 1 and 2 have no reasons.
+    # For each left-out sample, the reason why it was left out. The reasons cannot be computed again, because
+    # the values of left-out samples are not saved. Files of formats 1 and 2 have no reasons.
     reasons: Column | None = None
 
 
@@ -340,7 +340,7 @@ Preview = Callable[[Dataset], None]
 
 
 def compact_in_place(dataset: Dataset, rows: Array) -> Dataset:
-    """Keep only these ascending rows, by moving them to the front of the data set's own pixel array.
+    """Keep only these rows (in ascending order). They are moved to the front of the existing pixel array.
 
     This overwrites the array, so use it only on a data set that is still being read.
     """

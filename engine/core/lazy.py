@@ -43,7 +43,8 @@ def should_spill(count: int) -> bool:
 def materialise(values: Array | LazyArray, each: MapFunction = map, progress: Progress = silent) -> Array:
     """Return all the values as an ordinary array.
 
-    The values are computed in blocks. The argument `each` is the `map` function to use for the blocks.
+    The values are computed in blocks. The argument `each` is a function like `map`, which is used to loop
+    over the blocks.
     """
     if not isinstance(values, LazyArray):
         return values

@@ -42,7 +42,7 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 def trim_heap() -> None:
     """Give the unused memory in the heap back to the operating system.
 
-    Otherwise glibc keeps these gaps between allocations, although they are too small for a large array.
+    Otherwise glibc keeps the small gaps between allocations, and a large array cannot use that memory.
     """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

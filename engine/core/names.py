@@ -72,10 +72,7 @@ def match_names(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
 def find_title(name: str, titles: Collection[str]) -> str:
     """Return the title that matches `name`, or an empty text if there is none.
 
-    An exact match is preferred. A title that differs only in upper and lower case is accepted if it is the
-    only such title.
-
-    Return an empty text if there is no such title.
+    An exact match is preferred. Otherwise upper and lower case are ignored, and exactly one title must match.
     """
     matches = [name] if name in titles else [title for title in titles if title.casefold() == name.casefold()]
     return matches[0] if len(matches) == 1 else ""

@@ -1,4 +1,4 @@
-"""Plain data records for what tools write: tables for CSV files, and the parts of a report's section."""
+"""Plain data records for the tools' output: tables for CSV files, and the parts of a report section."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Table:
 class ColumnBlock:
     """Table columns that carry their own titles.
 
-    Use this for columns whose titles depend on the data, and for all the columns that follow those.
+    Use this if a column's title depends on the data. All later columns of the table must then use it too.
     """
 
     titles: Sequence[str]

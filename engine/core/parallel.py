@@ -19,7 +19,7 @@ def set_openblas_timeout() -> None:
 
     OpenBLAS reads this variable when it is loaded, so call this before NumPy is imported.
     """
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # The threads spin for 2^18 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # Idle threads sleep after 2^18 CPU cycles.
 
 
 def core_count() -> int:
@@ -39,9 +39,9 @@ def parallel_map(worthwhile: bool = True) -> Iterator[MapFunction]:
 
     It computes only a few results ahead of the caller, which limits the memory that it needs.
 
-    Meanwhile BLAS is limited to one thread. Each of our threads then does all the work for its block, so that
-    type conversions and sums run in parallel too, and not only matrix products. The limit applies to the
-    whole process, so a second caller at the same time gets the built-in `map`.
+    Inside the `with` block, BLAS is limited to one thread. BLAS would run only the matrix products in
+    parallel. Our threads also run the type conversions and sums in parallel. The BLAS limit applies to the
+    whole process. While it is active, other callers get the built-in `map`.
     """
     if not worthwhile or not _blas_limit.acquire(blocking=False):
         yield map

@@ -12,7 +12,7 @@ def format_count(count: int, noun: str) -> str:
 def format_percent(share: float, digits: int = 0) -> str:
     """Format a share as a percentage.
 
-    More digits are shown if the result would otherwise round to 0% or 100%, which mean none and all.
+    0% means exactly none, and 100% means exactly all. A share that is only close to these gets more digits.
     """
     enough_digits = (count for count in range(digits, 8) if round(100 * share, count) not in (0, 100))
     return f"{share:z.{next(enough_digits, digits)}%}"
@@ -25,7 +25,7 @@ def quote_text(text: str) -> str:
 
 
 def format_list(items: Sequence[object], most: int = 5, text: Callable[[Any], str] = quote_text) -> str:
-    """List the first `most` items, separated by commas, and say how many more there are."""
+    """Join the first items with commas, and say how many more there are. `most` limits the number shown."""
     shown = ", ".join(map(text, items[:most]))
     if len(items) > most:
         return f"{shown} and {len(items) - most:,} more"

@@ -27,9 +27,6 @@ class ChildProcess:
 
     The child exits when its standard input closes. It therefore always ends with its parent, even if the
     parent crashes.
-
-    The child exits when its standard input closes. It therefore always ends with its parent, even if the
-    parent crashes.
     """
 
     def __init__(self, module: str) -> None:

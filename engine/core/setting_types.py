@@ -33,7 +33,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Edit:
-    """A change that the user made to one sample: setting its class, excluding it, or adding it to `only`."""
+    """The user's change to one sample: setting its class, excluding it, or adding it to `Settings.only`."""
 
     file: str
     kind: str  # The field of Settings that holds this edit: "class_edits", "exclude" or "only".
@@ -53,8 +53,8 @@ class ValueType:
     """The functions that parse, print and store one type of value."""
 
     metavar: str
-    # This parses and checks a value. It accepts text from the command line, a Python value, or JSON that
-    # `to_summary` or `to_stored` gave.
+    # This parses and checks a value. It accepts text from the command line, a Python value, or the JSON
+    # output of `to_summary` or `to_stored`.
     read: Callable[[Any], Any]
     to_text: Callable[[Any], str] = str  # This formats a value for the command line.
     to_summary: Callable[[Any], Any] = lambda value: value  # This converts a value for summary.json.
@@ -73,8 +73,6 @@ def _match_groups(value: Any, pattern: str, wanted: str) -> list[str]:
     """Match the value's text against the pattern, and return the groups that are not empty.
 
     The argument `wanted` describes a valid value. It is used in the error message.
-
-    `wanted` describes a valid value for the error message.
     """
     text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value).strip()
     if not (match := re.fullmatch(pattern, text)):

@@ -1,4 +1,4 @@
-"""The value types that only view options use. The types shared with settings are in `setting_types`."""
+"""The value types of view options. Types that settings use too are in `setting_types`."""
 
 import re
 from contextlib import suppress

@@ -57,8 +57,8 @@ def analyse(
     More than k components may be computed, so that they are ready when the user raises k. The argument
     `at_least` is the minimum number of components. `spare_bytes` limits the memory for any extra ones.
 
-    If `dataset` is given, the source is not read. The samples in it may have other names than the user's
-    edits refer to. The argument `following` then maps the names in the edits to the current ones.
+    If `dataset` is given, the source is not read. Its samples may have been renamed since the user edited
+    them. The argument `following` then maps the old names to the new ones.
     """
     settings.check()
 
@@ -169,7 +169,7 @@ def analyse(
         unit = dataset.unit if inputs is images else 1.0
         errors = unit * model.errors(inputs, k, settings.skipped_components(k))
     # The calibration tells whether a new sample is unusual. Computing it again needs the original images.
-    # Without them, keep the saved calibration, which still uses the k that it was measured at.
+    # If they are missing, keep the saved calibration, together with its old k.
     calibration = same_fit.calibration if same_fit and (same_fit_and_k or dataset.saved_thumbnails) else None
     analysis = Analysis(
         settings=settings,
@@ -261,8 +261,8 @@ def _fit_model(
     asked = (max(at_least, settings.k[-1] if settings.k else 1),)
     if model is None or not model.has_enough_eigenvalues(settings.threshold, asked):
         require_originals(dataset, "This change")
-        # Ask for twice as many components as before, so that dragging the k slider past the last component
-        # does not start a new fit at every step.
+        # Double the number of components. Otherwise every step of the k slider beyond the last component
+        # would start a new fit.
         asked = (max(asked[0], 2 * len(model.spectrum)),) if model else asked
         count = settings.k[-1] if settings.k else None
         if METHODS[settings.method].is_nested:

@@ -59,7 +59,7 @@ def with_object_columns(labels: Labels, dataset: Dataset, specimens: Specimens |
 
 
 def read_split(dataset: Dataset, columns: Mapping[str, Column], name: str) -> Column | None:
-    """Return "train", "val" or "test" for every row, as the column `name` gives them.
+    """Read every row's split ("train", "val" or "test") from the column that is called `name`.
 
     An empty name selects the source's own split, and "none" selects no split.
     """
@@ -135,14 +135,14 @@ def match_value(column: Column, value: str) -> Array:
         ) from None
     if column.is_date and ":" not in (high if dots else low):
         maximum += 1 - 1e-6  # A date without a time includes the whole day.
-    # Numbers are shown rounded to 15 digits. A number that the user copied from there must still match.
+    # Numbers are shown rounded to 15 digits. If the user types such a rounded number, it must still match.
     tolerance = 1e-14 * np.abs(column.numbers)
     within: Array = (column.numbers + tolerance >= minimum) & (column.numbers - tolerance <= maximum)
     return within
 
 
 def _parse_range_end(text: str, column: Column, open_end: float) -> float:
-    """Parse one end of a range as a number or a date. An empty text gives `open_end`."""
+    """Parse one end of a range as a number or a date. Return `open_end` if the text is empty."""
     if not (text := text.strip()):
         return open_end
     if (

@@ -19,7 +19,8 @@ from engine.settings import Settings
 # many random samples serve as landmarks, and each sample is placed by its distances to them.
 MAX_LANDMARKS = 2_000
 MIN_PRINCIPAL_AXES = 10
-MAX_CACHED_COLUMNS = 7  # This is enough for the scatter plot, the pair plots and the histogram together.
+# This many cached columns are enough for the scatter plot, the pair plots and the histogram together.
+MAX_CACHED_COLUMNS = 7
 
 
 @dataclass(frozen=True, eq=False)

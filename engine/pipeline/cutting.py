@@ -14,7 +14,7 @@ from engine.pipeline.result import Analysis
 
 
 def count_clusters(tree: Tree, asked: int | None, classes: Column, find_points: Callable[[], Array]) -> int:
-    """Return the number of clusters: the user's choice, else the number of classes, else an estimate.
+    """Return the user's number of clusters. The default is the number of classes, or else an estimate.
 
     `find_points` is called only for the estimate. It returns the first few coordinates of the samples in the
     tree, with shape (n, c).
@@ -39,7 +39,7 @@ def leading_points(analysis: Analysis) -> Array:
 def leading_points_from_scores(scores: Array | LazyArray, distance: str, progress: Progress) -> Array:
     """Return the first few scatter plot coordinates, computed from the scores of any model.
 
-    Only some samples are included: those that are used in the dip test, which looks for several modes.
+    The result covers only the samples that the dip test uses. That test looks for peaks in a distribution.
     """
     subsample_scores = scores[choose_dip_samples(len(scores))]
     if subsample_scores.ndim == 2:

@@ -8,7 +8,7 @@ from engine.sources.metadata.discovery import is_one_file
 
 
 def stack_axis(analysis: Analysis) -> str:
-    """Return the letter of the axis that the samples run along, or "" if the file does not name its axes."""
+    """Return the letter of the axis that counts the samples, or "" if the file does not name its axes."""
     axes = analysis.dataset.axes
     return (
         axes.letters[axes.sample_axis] if axes and axes.sample_axis is not None and not axes.guessed else ""
@@ -18,8 +18,8 @@ def stack_axis(analysis: Analysis) -> str:
 def is_recording(analysis: Analysis) -> bool:
     """Tell whether the samples are consecutive frames.
 
-    They count as frames if the file has a T or Z axis for them, or if consecutive samples have similar scores
-    on the first components.
+    They count as frames if they lie along the file's time (T) or depth (Z) axis, or if consecutive samples
+    have similar scores on the first components.
     """
     key = analysis.labels, analysis.classes, analysis.all_split, tuple(analysis.all_columns)
     return analysis.cache.get_or_compute(
@@ -57,8 +57,8 @@ def _is_autocorrelated(scores: Array, codes: Array, one_file: bool) -> bool:
     for column in scores.T:
         residuals = column - (np.bincount(codes, column) / sizes)[codes]
         squares = max(float(residuals @ residuals), float(np.finfo(float).tiny))
-        # Separate files must be correlated at lag 2 as well. Otherwise a folder in which each file is
-        # followed by its copy would look like a recording.
+        # If the samples are separate files, require a correlation at lag 2 as well. Otherwise a folder in
+        # which each file is followed by its copy would look like a recording.
         lag_1, lag_2 = (residuals[lag:] @ residuals[:-lag] / squares for lag in (1, 2))
         is_correlated = lag_1 > max(noise, 0.1) if one_file else min(lag_1, lag_2) > max(noise, 0.4)
         if is_correlated:

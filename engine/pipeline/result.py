@@ -34,7 +34,7 @@ T = TypeVar("T")
 class NoveltyCalibration:
     """The reference values that tell whether a new sample is unusual. See `engine.analysis.new_samples`."""
 
-    k: Rank  # The k at which the values were measured. New samples must be measured at the same k.
+    k: Rank  # The k that was used to compute these values. New samples must use the same k.
     # Measures of how unusual each known sample is. Each sample was measured with a model that was fitted
     # without it. The shape is (n, measures).
     held_out: Array
@@ -56,7 +56,7 @@ class Analysis:
 
     settings: Settings
     dataset: Dataset
-    source_labels: Labels  # The labels of every row as the label rule gives them, without the user's edits.
+    source_labels: Labels  # The labels of every row as they were read, without the user's edits.
     labels: Labels  # The labels of every row, with the user's edits.
     rows: Array  # The row of each analysed sample, in ascending order, shape (N,).
     classes: Column  # The classes of the N samples. The column keeps the class names of the whole data set.
@@ -67,7 +67,7 @@ class Analysis:
     contrast: Contrast
     # The features that the model is given. This is `images` unless the settings choose other features.
     inputs: Samples
-    model: Model  # The fitted model, in which at least k components are computed.
+    model: Model  # The fitted model. It has at least k components.
     k: Rank
     coordinates: Coordinates
     errors: Array  # The RMSE of each sample's reconstruction at k, multiplied by `unit`, shape (N,).
@@ -76,11 +76,11 @@ class Analysis:
     # The reference values for new samples, from a saved file. They are dropped when a change makes them
     # invalid.
     calibration: NoveltyCalibration | None = None
-    # The mapping from the earlier samples to the current ones, if the source was read again for this
-    # analysis.
+    # If the source was read again for this analysis, this maps the old samples to the new ones.
     remapping: Remapping | None = None
-    specimens: Specimens | None = None  # The object in every row's image, if the settings ask for objects.
-    # The cache of slow results, which later analyses of the same data set share.
+    # The object that was found in each row's image. It is None unless `settings.object` is on.
+    specimens: Specimens | None = None
+    # The cache of slow results. It is shared with later analyses of the same data set.
     cache: ResultCache = field(default_factory=ResultCache)
 
     def __repr__(self) -> str:
@@ -90,7 +90,7 @@ class Analysis:
         return len(self.rows)
 
     def cached_call(self, name: str, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Return `function(*arguments)`, and keep it in the cache until a call has other arguments.
+        """Return `function(*arguments)`. The result is cached until the arguments change.
 
         Neither the arguments nor the result may refer to the data set or to an Analysis. See ResultCache.
         """
@@ -123,7 +123,7 @@ class Analysis:
 
     @property
     def variance_kept(self) -> float:
-        """The share of the variance that the reconstructions at k keep."""
+        """The share of the variance that is kept when the samples are reconstructed from k components."""
         return float(1 - self.model.residuals_without(self.k, self.skipped).sum() / self.model.energy.sum())
 
     @property
@@ -148,7 +148,7 @@ class Analysis:
 
     @property
     def is_embedding(self) -> bool:
-        """Whether the samples are images but their features are vectors, as with the network."""
+        """Whether the samples are images but their features are vectors, such as network embeddings."""
         return self.has_images and not self.components_are_images
 
     @property
@@ -157,7 +157,7 @@ class Analysis:
 
     @property
     def features_are_pixels(self) -> bool:
-        """Whether the model is given the prepared images, or a table's rows, unchanged."""
+        """Whether the model gets the prepared images or table rows directly, with no feature extraction."""
         return self.inputs is self.images
 
     @property
@@ -167,11 +167,11 @@ class Analysis:
 
     @property
     def model_contrast(self) -> Contrast:
-        """The contrast with which the model's images, such as the mean and the reconstructions, are shown."""
+        """The display contrast for the model's images, such as the mean and the reconstructions."""
         return self.contrast if self.features_are_pixels else Contrast(0, 1)
 
     def origin(self, samples: Array) -> SampleOrigin:
-        """Return what a feature extractor needs to know about these samples, which must be ascending."""
+        """Return what a feature extractor needs to know about these samples (ascending indices)."""
         return SampleOrigin(self.dataset, self.rows[samples], self.settings, self.specimens, self.inputs)
 
     @property
@@ -188,7 +188,7 @@ class Analysis:
 
     @property
     def has_originals(self) -> bool:
-        """Whether the original samples are available, which a new fit needs.
+        """Whether the original samples are available. A new fit needs them.
 
         This is False for a saved analysis whose source has missing or changed samples.
         """

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class ResultCache:
-    """A cache of named results. Each result is kept as long as the object that it was made from exists.
+    """A cache of named results. Each result belongs to an object, and is kept as long as that object exists.
 
     The argument `made_from` is that object. It is a part of an analysis, such as its data set or its model.
     Each analysis passes its cache on to the next analysis of the same data set. If the next analysis reuses
@@ -20,7 +20,8 @@ class ResultCache:
     A result and its inputs must not refer to `made_from` or to an Analysis, or they would never be freed.
 
     Any thread may call the methods. No lock is held during a computation, so the window never waits for a
-    worker. Two threads may therefore compute the same result, and then both get the one that was ready first.
+    worker. Two threads may therefore compute the same result, and then both get the copy that was finished
+    first.
     """
 
     def __init__(self) -> None:
@@ -41,7 +42,7 @@ class ResultCache:
         return result
 
     def get(self, name: str, made_from: object) -> Any:
-        """Return the cached result whatever its inputs were, or None if there is no result."""
+        """Return the cached result without checking its inputs, or None if there is no result."""
         entry = self._entry(name, made_from)
         return None if entry is None else entry[1]
 
@@ -55,7 +56,7 @@ class ResultCache:
             return self._entries.get(made_from, {}).get(name)
 
     def _add(self, name: str, made_from: object, inputs: CacheKey, result: T) -> T:
-        """Cache the result and return it, unless another thread has cached one for these inputs meanwhile."""
+        """Cache and return the result. If another thread was faster with these inputs, return its result."""
         with self._lock:
             entries = self._entries.setdefault(made_from, {})
             if name in entries and are_equal(entries[name][0], inputs):

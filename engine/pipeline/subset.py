@@ -49,7 +49,7 @@ def _describe_edited(original: Labels, codes: Array) -> str:
 
 
 def ranks_in_class(classes: Column) -> Array:
-    """Count for each sample how many earlier samples have its class. Unlabelled samples form one class."""
+    """For each sample, count the earlier samples of the same class. Unlabelled samples form one class."""
     order = np.argsort(classes.codes, kind="stable")
     ordered = classes.codes[order]
     ranks = np.empty(len(order), int)
@@ -71,7 +71,9 @@ def choose_rows(dataset: Dataset, labels: Labels, settings: Settings) -> Array:
 
 
 def iter_filters(dataset: Dataset, labels: Labels, settings: Settings) -> Iterator[tuple[str, Array]]:
-    """Yield a pair for each active filter: why it leaves rows out, and a mask of the rows that it keeps.
+    """Yield (reason, mask) for each active filter.
+
+    The reason says why rows are left out. The mask is True for the rows that are kept.
 
     `limit` is applied before the exclusions. Otherwise, excluding one image would bring another image in.
     """

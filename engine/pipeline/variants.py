@@ -1,4 +1,4 @@
-"""Name a method together with the choices that change its result, such as skipped components."""
+"""Build a method's display name, including options that change its result, such as skipped components."""
 
 from collections.abc import Sequence
 from itertools import groupby

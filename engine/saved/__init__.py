@@ -1,1 +1,1 @@
-"""Saved analyses: `writing.save` writes one, and `opening.open_source` opens it or any other source."""
+"""Write saved analyses (`writing.save`), and open them or any other source (`opening.open_source`)."""

@@ -23,7 +23,7 @@ from engine.settings import SAVED_MANIFEST
 
 FORMAT_VERSION = 3
 STAGE = "Opening the saved analysis"
-MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # A larger manifest is stored without compression.
+MAX_DEFLATED_MANIFEST_BYTES = 16 << 20  # A manifest above this size is not compressed.
 # These two limits guard against ZIP bombs. A file's unpacked size may be at most UNPACKED_ALLOWANCE_BYTES +
 # MAX_EXPANSION_RATIO * its packed size.
 UNPACKED_ALLOWANCE_BYTES = 256 << 20

@@ -59,7 +59,7 @@ class Contents:
     labels: Labels
     contrast: Contrast
     rows: Array
-    # The keyword arguments that make `Samples` prepare the images as they were prepared before saving.
+    # Keyword arguments for `Samples`. They repeat the image preparation of the saved analysis.
     preparation: dict[str, Any]
     features: SavedFeatures
     model: Model

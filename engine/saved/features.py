@@ -98,8 +98,8 @@ class SavedFeatures:
     ) -> Specimens | None:
         """Return the objects of every row.
 
-        The analysed samples get their saved objects. The other rows' objects are found again, if the original
-        images are available.
+        The analysed samples get their saved objects. For the other rows, the objects are detected again, if
+        the original images are available.
         """
         if (saved := self.specimens) is None:
             return None

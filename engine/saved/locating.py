@@ -30,7 +30,7 @@ class LocatedSource:
     dataset: Dataset  # The source as it is now.
     rows: Array  # The current row of each saved sample, or -1 if the sample is missing, shape (M,).
     unchanged: Array  # Whether each saved sample is present and unchanged, shape (M,).
-    # True for each saved sample that is missing, if a different sample now has its name. The shape is (M,).
+    # True where a saved sample is missing and a different sample now has its name. The shape is (M,).
     replaced: Array
 
 
@@ -54,7 +54,7 @@ def locate(
         if best and best.unchanged.all():
             break
     if images is not None and best is None:
-        # Read the chosen folder even if no name matched, because it and all its files may have been renamed.
+        # Read the chosen folder even if no name matched. The folder and all its files may have been renamed.
         best = _compare_source(contents, str(images), progress, preview)
     return best
 
@@ -94,8 +94,8 @@ def _compare_source(
     except InputError:
         current = None
     if current is None or current.shape != shape or current.feature_names != saved.feature_names:
-        # Added or removed files may have changed the automatic size or colour, or only one sample may be
-        # left. Read the source again with the saved shape.
+        # The automatic image size and colour mode can change when files are added or removed. The source may
+        # also have only one sample left. Read the source again with the saved shape.
         try:
             current = read_like(path, shape, saved.feature_names, settings, progress)
         except InputError:

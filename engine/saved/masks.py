@@ -1,4 +1,4 @@
-"""Notice masks that were edited, added or removed after an analysis of objects was saved."""
+"""Detect masks that were edited, added or removed after an analysis of objects was saved."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,8 @@ from engine.features.objects.specimens import FROM_MASK, outline_and_pose
 from engine.pipeline.result import Analysis
 from engine.sources.images.sidecars import MASK_REASON_PREFIX
 
-# A silhouette may differ by this many grey levels out of 255, because another computer may round differently.
+# A silhouette may differ from the saved one by this many grey levels out of 255, because another computer may
+# round differently.
 SILHOUETTE_TOLERANCE = 2
 POSE_TOLERANCE = 1e-3  # An object's position and size may differ from the saved ones by this many pixels.
 

@@ -16,9 +16,9 @@ EARLIER_READING_KEPT = (
 class OpenedAnalysis:
     analysis: Analysis  # The analysis, whose cluster tree may not be built yet.
     view: View | None = None
-    # Notes about the opening itself. The data set and the labels have their own notes.
+    # Notes for the user about opening the file. The data set and the labels have their own notes.
     notes: tuple[str, ...] = ()
     path: Path | None = None  # The path of the saved analysis, or None if an ordinary source was opened.
     missing: tuple[str, ...] = ()  # The files of a saved analysis that were not found.
     changed: tuple[str, ...] = ()  # The files whose pixels have changed since the analysis was saved.
-    stamp: int | None = None  # The saved file's stamp at the time it was read. See `container.read_stamp`.
+    stamp: int | None = None  # The saved file's checksum when it was read. See `container.read_stamp`.

@@ -35,9 +35,9 @@ def open_source(
 ) -> OpenedAnalysis:
     """Open and analyse a source, or restore a saved analysis.
 
-    `overrides` holds fields of Settings. Its class edits and exclusions are added to the saved ones. `images`
-    is the path where the user located the source of a saved analysis. If `dataset` is given, the source is
-    not read.
+    `overrides` holds fields of Settings. Its class edits and exclusions are added to the saved ones. The
+    argument `images` is the path that the user chose for the source of a saved analysis. If `dataset` is
+    given, the source is not read.
     """
     source, overrides = _make_absolute(source), _with_absolute_labels_path(overrides)
     if not is_saved_analysis(source):
@@ -78,7 +78,7 @@ def reopen(
 ) -> OpenedAnalysis:
     """Open a saved analysis, and apply settings that the user changed after saving it.
 
-    `known` identifies the samples that the edits in `settings` refer to.
+    The argument `known` identifies the samples that the edits in `settings` refer to.
     """
     from engine.saved.restoring import restore
 
@@ -167,7 +167,7 @@ def _ignored_features(settings: Settings, dataset: Dataset) -> list[str]:
 
 
 def _with_new_analysis(opened: OpenedAnalysis, analysis: Analysis) -> OpenedAnalysis:
-    """Return `opened` with a new analysis that was derived from the old one.
+    """Return a copy of `opened` that holds a new analysis, which was derived from the old analysis.
 
     Zoom ranges, the selection and notes are dropped if they do not apply to the new analysis.
     """

@@ -14,7 +14,7 @@ from engine.settings import Settings
 
 
 def without_private_values(labels: Labels, analysed_rows: Array, settings: Settings) -> Labels:
-    """Blank the ignored columns, and blank every column of the rows that are not analysed."""
+    """Erase the values of the ignored columns, and all values of the rows that are not analysed."""
     count, ignored = len(labels.classes.codes), _ignored_titles(labels, settings)
     analysed = np.zeros(count, bool)
     analysed[analysed_rows] = True
@@ -34,7 +34,7 @@ def with_values_from_source(
 ) -> Labels:
     """Fill in the values that `without_private_values` removed.
 
-    `current` holds the labels that the source gives now. It has the same rows as `saved`.
+    The argument `current` holds the labels that the source gives now. It has the same rows as `saved`.
     """
     count, ignored = len(saved.classes.codes), _ignored_titles(saved, settings)
     analysed = np.zeros(count, bool)
@@ -79,7 +79,7 @@ def _merge(saved: Column, current: Column, analysed: Array) -> Column:
         numbers = np.where(analysed, saved.numbers, current.numbers)
         if not (saved.names and current.names):
             return replace(Column.from_numbers(numbers, saved.origin), is_date=saved.is_date)
-    # The current names come first, so that each category has the colour that it had before saving.
+    # Put the source's category names first in the list, so that each category keeps its original colour.
     names = tuple(dict.fromkeys((*current.names, *saved.names)))
     index_of = {name: code for code, name in enumerate(names)}
     recode = np.array([*(index_of[name] for name in saved.names), -1], np.int32)

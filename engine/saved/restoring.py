@@ -29,7 +29,7 @@ from engine.saved.source_samples import read_current_labels, use_originals, use_
 def restore(path: Path, images: Path | None, progress: Progress, preview: Preview | None) -> OpenedAnalysis:
     """Open a saved analysis as it was stored.
 
-    The caller must still cut the cluster tree into the number of clusters that the settings ask for.
+    The cluster tree is not cut yet. The caller must cut it, using the number of clusters in the settings.
     """
     contents, found, reading_notes = read_and_locate(path, images, progress, preview)
     files = contents.dataset.files

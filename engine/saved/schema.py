@@ -69,7 +69,7 @@ class SavedSource(Struct):
     unit: Annotated[float, Meta(gt=0, lt=1e20)] | None = None
     bands: tuple[str, ...] = ()
     axes: SavedAxes | None = None
-    reader: Positive = READER_VERSION  # The reader version with which the checksums were computed.
+    reader: Positive = READER_VERSION  # The file reader version used to compute the checksums.
     # The distinct reasons why samples are not analysed. The array source/reasons holds indices into them.
     reasons: tuple[str, ...] | None = None
 

@@ -24,8 +24,9 @@ def make_saved_path(path: str, saved_folder: Path) -> schema.SavedPath:
     start = strip_long_path_prefix(saved_folder.resolve())
     home = expand_user_path("~")
     trust_share(absolute)
-    # A relative path that leads into the home folder from outside would contain the user's name. No such path
-    # is stored, because the absolute path with `~` finds the source anyway.
+    # If the source is in the home folder and the saved file is not, the relative path would contain the
+    # user's name. Leave it out in that case. The absolute path starts with `~` and is enough to find the
+    # source.
     if start.is_relative_to(home.resolve()) or not real.is_relative_to(home.resolve()):
         with contextlib.suppress(ValueError):  # Paths on different drives have no relative path.
             relative = Path(os.path.relpath(real, start)).as_posix()
@@ -37,7 +38,7 @@ def make_saved_path(path: str, saved_folder: Path) -> schema.SavedPath:
 
 
 def list_candidate_paths(saved_path: schema.SavedPath, saved_folder: Path) -> list[Path]:
-    """List the paths that a saved path may mean now, with the most likely first. The list is never empty."""
+    """List the places where a saved path may point now, most likely first. The list is never empty."""
     relative, absolute = saved_path.relative, saved_path.absolute
     require("\0" not in f"{relative}{absolute}", "a path")
     paths = []
@@ -49,8 +50,8 @@ def list_candidate_paths(saved_path: schema.SavedPath, saved_folder: Path) -> li
         )
         paths.append(expand_user_path(absolute.replace(USER_PLACEHOLDER, user)))
     paths.append(saved_folder.absolute() / Path(absolute).name)
-    # Windows logs in to any network share that a path names. A file from someone else must not trigger that,
-    # so only trusted shares are allowed.
+    # Windows logs in to a network share as soon as a path on it is used. A file from someone else must not
+    # trigger that, so only trusted shares are allowed.
     allowed = {
         "",
         _network_share(saved_folder.resolve()),

@@ -1,4 +1,4 @@
-"""Give a saved analysis its samples: those of the source if they are unchanged, or else the thumbnails."""
+"""Load a saved analysis's samples from the source. If they are missing or changed, use the thumbnails."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -34,7 +34,7 @@ def read_current_labels(contents: Contents, found: LocatedSource, progress: Prog
 def use_originals(
     contents: Contents, found: LocatedSource, current_labels: Labels | None, progress: Progress
 ) -> _RestoredSamples:
-    """Take the samples from the source, in which every analysed sample is unchanged.
+    """Take the samples from the source. Every analysed sample must be present and unchanged.
 
     Other samples may be missing, for example because the user deleted the excluded images.
     """

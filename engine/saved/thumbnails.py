@@ -44,7 +44,8 @@ def resize_rows(source: Array, target: Array, rows: Array, stage: str, progress:
                 block = _resample_axis(block, axis, target.shape[axis])
             if target.dtype.kind != "f":
                 top = np.iinfo(target.dtype).max
-                # The largest 64-bit integer rounds up to a float that no longer fits.
+                # As a float, the largest 64-bit integer is rounded up, and would overflow when converted
+                # back.
                 block = np.minimum(np.rint(block), top if top < 2**53 else np.nextafter(float(top), 0))
         target[rows[part]] = block
 
@@ -52,7 +53,7 @@ def resize_rows(source: Array, target: Array, rows: Array, stage: str, progress:
 
 
 def _resample_axis(block: Array, axis: int, length: int) -> Array:
-    """Resize one axis. Shrinking averages runs of pixels, and enlarging interpolates linearly."""
+    """Resize one axis. To shrink it, average neighbouring pixels. To enlarge it, interpolate linearly."""
     old_length = block.shape[axis]
     broadcast_shape = (-1, *[1] * (block.ndim - 1 - axis))
     if length <= old_length:

@@ -40,9 +40,9 @@ def write_view(view: View) -> dict[str, Any]:
 
 
 def read_view(stored: dict[str, Any], sample_count: int, model: Model) -> View:
-    """Read a view. An option that the file lacks has its default, and unknown keys are ignored.
+    """Read a view. Missing options get their defaults, and unknown keys are ignored.
 
-    A choice that has lost its meaning, such as a component that the model does not have, is dropped.
+    Invalid choices are dropped, such as a component that the model does not have.
     """
     compound = msgspec.convert(stored, _CompoundKeys)
     x_range, y_range = _if_ascending(compound.scatter_x_range), _if_ascending(compound.scatter_y_range)
@@ -81,6 +81,6 @@ def _if_ascending(ends: Range | None) -> Range | None:
 
 
 def _pair_below(end: int, indices: tuple[int, int]) -> tuple[int, int]:
-    """Reset each index that is `end` or greater. The first index is reset to 0, and the second to 1."""
+    """Replace an index that is not less than `end`. The first index becomes 0, and the second becomes 1."""
     first, second = indices
     return first if first < end else 0, second if second < end else 1

@@ -1,6 +1,7 @@
 """Write a saved analysis.
 
-The names used in the file are spelt out in this module, so renaming something in the code cannot change them.
+The file's keys and array names are written explicitly in this module. Renaming something in the code
+therefore cannot change the file format.
 """
 
 import json
@@ -53,7 +54,7 @@ class SaveConflictError(InputError):
 def save(
     analysis: Analysis, view: View, path: Path, progress: Progress = silent, stamp: int | None = None
 ) -> int:
-    """Save the analysis, and return the file's new stamp. Any thread may call this.
+    """Save the analysis, and return the file's new stamp (a checksum). Any thread may call this.
 
     An existing file stays intact until the new one is complete. If `stamp` is given, the file is replaced
     only if it still has that stamp, which means that nothing else has written it.
@@ -85,7 +86,7 @@ def save(
             write_view(view),
             analysis.images.alignment.method if analysis.images.alignment else None,
         )
-        # The hook converts NumPy's arrays and scalars to Python's types.
+        # `enc_hook` converts NumPy's arrays and scalars to Python's types.
         json_data = msgspec.to_builtins(manifest, enc_hook=lambda value: value.tolist())
         text = json.dumps(json_data, indent=1, allow_nan=False).encode()
         # The manifest is the first member, so that the file can be recognised by its first bytes.

@@ -1,7 +1,7 @@
 """Migrate the files that earlier releases stored, so that they open as they were saved.
 
-This module is the entry point, and it alone compares format versions. Each `format_N` module leads from
-format N to the next one. Saved analyses and crash-recovery files have the same format numbers.
+This module is the entry point, and no other module compares format versions. Each `format_N` module converts
+format N to format N + 1. Saved analyses and crash-recovery files have the same format numbers.
 """
 
 from dataclasses import replace
@@ -31,10 +31,10 @@ def read_migrated(path: Path, progress: Progress) -> Contents:
 def read_and_locate(
     path: Path, images: Path | None, progress: Progress, preview: Preview | None
 ) -> tuple[Contents, LocatedSource | None, Notes]:
-    """Read a saved analysis of any format and find its source, with settings that give the saved result."""
+    """Read a saved analysis of any format, find its source, and adjust the settings to match its result."""
     stored = read_migrated(path, progress)
-    # The next step depends on the stored reader version instead of the format version, because an analysis
-    # can keep an old reader version when it is saved again in a newer format.
+    # The next step checks the version of the file readers, not the format version. An analysis can keep an
+    # old reader version when it is saved again in a newer format.
     found = locate(stored, images, progress, preview)
     contents, found = format_2.keep_saved_reading(stored, found, images, progress)
     notes = _reading_notes(stored.settings, contents.settings)
@@ -54,7 +54,7 @@ def migrate_recovery_record(record: dict[str, Any]) -> dict[str, Any]:
     """Convert the JSON of a crash-recovery file to the current format."""
     record = record | {"settings": _migrate_settings(record["settings"], record["format"])}
     if record["format"] == 1 and is_saved_analysis(record["source"]):
-        # Format 1 gave the saved analysis as the source, and had no field of its own for it.
+        # Format 1 has no "saved" field. It stores the saved analysis's path in "source".
         record["saved"] = (record["source"], None, True)
     return record
 
@@ -62,7 +62,7 @@ def migrate_recovery_record(record: dict[str, Any]) -> dict[str, Any]:
 def migrate_recovered_reading(
     settings: Settings, known: Identities | None, progress: Progress
 ) -> tuple[Settings, Notes]:
-    """Adjust a crash-recovery file's settings so that they read the source as it was read at that time."""
+    """Adjust a crash-recovery file's settings, so that the source gives the same samples as it recorded."""
     migrated = format_2.find_recovered_reading(settings, known, progress) if known else settings
     return migrated, _reading_notes(settings, migrated)
 

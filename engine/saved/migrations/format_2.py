@@ -45,7 +45,8 @@ def add_missing_fields(manifest: schema.Manifest, file: Container) -> None:
     """Fill in the fields of the manifest that formats 1 and 2 lack."""
     manifest.source.reader = file.version  # In formats 1 and 2, the reader version equals the format.
     if manifest.settings.get("align"):
-        # An analysis of format 1 kept its alignment by whole pixels when it was saved again in format 2.
+        # Format 1 aligned images by whole pixels. A format 2 file does too, if it was first saved in format
+        # 1.
         manifest.alignment = "edges" if file.has("samples/edges") else "whole_pixels"
 
 
@@ -79,9 +80,9 @@ def keep_saved_reading(
 
 
 def find_recovered_reading(settings: Settings, known: Identities, progress: Progress) -> Settings:
-    """Find settings that read the same samples as a crash-recovery file recorded.
+    """Find settings that give the samples recorded in a crash-recovery file.
 
-    The argument `known` identifies those samples. If nothing gives them, return `settings` unchanged.
+    The argument `known` identifies those samples. If the search fails, return `settings` unchanged.
     """
     if (
         known.read_parameters is None
@@ -105,7 +106,7 @@ def find_recovered_reading(settings: Settings, known: Identities, progress: Prog
 def keep_saved_cluster_count(analysis: Analysis) -> Analysis:
     """Keep the number of clusters that format 2 chose.
 
-    The rule of format 2 also looked at skipped components, and at PC2 when k was 1.
+    Unlike the current estimate, format 2 included the skipped components. It also used PC2 when k was 1.
     """
     settings = analysis.settings
     if analysis.clustering is None or settings.clusters:
