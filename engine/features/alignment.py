@@ -22,14 +22,15 @@ TEMPLATE_ROUNDS = 5  # The template is the mean of the images' edges. It is refi
 MAX_TEMPLATE_IMAGES = 400
 MAX_EDGE_SIDE_PIXELS = 80  # Larger images are reduced to this size before their edges are found.
 NOISE_BLUR_SHARE = 0.02  # Detail smaller than this share of the image's side is smoothed away as noise.
-LIGHTING_BLUR_SHARE = 0.15  # Changes wider than this share of the image's side are removed as lighting.
+# Brightness changes that are wider than this share of the image's side count as lighting, and are removed.
+LIGHTING_BLUR_SHARE = 0.15
 SHIFT_STEP_PIXELS = 0.05  # Shifts are rounded to multiples of this step.
 
 
 def align_images(samples: Samples, alignment: Alignment | None, progress: Progress) -> Samples:
     """Align the images with the mean of their edges.
 
-    If the training images' `alignment` is given, use its method and its template instead.
+    For new images, pass the training images' `alignment`. Its method and its template are then used.
     """
     count = len(samples)
     block_size = max(1, min(samples.block_rows // 2, 128))
@@ -121,9 +122,10 @@ def _fit_edge_template(spectra: Array, rounds: Iterator[slice], each: MapFunctio
 
 
 def _find_best_shifts(spectra: Array, mean: Array) -> Array:
-    """Return the shifts (n, 2), down and to the right, that correlate each image best with the mean.
+    """Return the shift that gives each image its highest correlation with the mean.
 
-    A parabola through the correlation's peak gives the fraction of a pixel.
+    The result has the shape (n, 2). Positive shifts go down and to the right. A parabola is fitted to the
+    peak of the correlation, so that a shift can be a fraction of a pixel.
     """
     correlation = np.fft.ifft2((spectra.conj() * mean).sum(axis=1)).real
     size = np.array(correlation.shape[1:])
@@ -192,7 +194,10 @@ def standardise_images(images: Array) -> Array:
 
 
 def find_whole_pixel_shifts(images: Array, reference: Array) -> Array:
-    """Return the shifts (n, 2), down and to the right, that match standardised images best to `reference`."""
+    """Return the shift that best aligns each standardised image with `reference`.
+
+    The result has the shape (n, 2). Positive shifts go down and to the right.
+    """
     size = images.shape[1:3]
     cross = np.fft.rfft2(images, axes=(1, 2)).conj() * np.fft.rfft2(reference, axes=(0, 1))
     correlation = np.fft.irfft2(np.einsum("nhwc->nhw", cross), s=size).reshape(len(images), -1)

@@ -59,7 +59,8 @@ def gaussian_blur(planes: Array, sigma: float) -> Array:
 def _triangle_weights(before: int, after: int, dtype: np.dtype[Any]) -> Array:
     """Return the matrix that resamples one axis with a triangle filter.
 
-    The axis has the old length `before` and the new length `after`. The matrix has the shape (after, before).
+    The argument `before` is the old length of the axis, and `after` is its new length. The matrix has the
+    shape (after, before).
     """
     offsets = (np.arange(before) + 0.5) * after / before - (np.arange(after)[:, None] + 0.5)
     weights = np.maximum(0, 1 - np.abs(offsets))

@@ -1,4 +1,4 @@
-"""Where a set of samples comes from: the data set, rows and settings that give their images and features."""
+"""The origin of a set of samples: the data set, the rows and the settings that were used to make them."""
 
 from dataclasses import dataclass
 

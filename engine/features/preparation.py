@@ -26,8 +26,8 @@ def prepare(
     """Prepare these rows of `pixels` as the settings say.
 
     If `training` is given, the rows are new samples. They are then aligned or scaled in the same way as the
-    training samples. `earlier` may hold a previous preparation of the same rows, so that its alignment can be
-    reused. `valid` is a boolean mask (H, W) of the pixels that may be used.
+    training samples. The argument `earlier` may hold the same rows from a previous call, so that their
+    alignment can be reused. `valid` is a boolean mask (H, W) of the pixels that may be used.
     """
     samples = Samples(pixels, rows)
     if pixels.ndim == 2 and (settings.align or settings.normalize or settings.region):

@@ -32,9 +32,10 @@ class Alignment:
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """N samples, chosen from M stored rows, together with their preparation.
+    """N samples, chosen from M stored rows, and the parameters that convert them to prepared values.
 
-    A prepared value is `(stored / full scale - offset) * gain`. Outside the mask, it is zero.
+    A prepared value is `(stored / full scale - offset) * gain`. The full scale is the maximum of the integer
+    type, or 1 for floats. Outside the mask, a prepared value is zero.
     """
 
     # The values in their stored type, shape (M, H, W), (M, H, W, C) or (M, D). Aligned images are already
@@ -121,8 +122,8 @@ class Samples:
     def to_image(self, values: Array, sample: int | None = None) -> Array:
         """Convert prepared values (D,) back to an image of pixel values, with NaN outside the mask.
 
-        The image gets the brightness and contrast of `sample`. If that is None, it gets the set's typical
-        ones.
+        The image gets the brightness and contrast of the sample with the index `sample`. If `sample` is None,
+        the typical brightness and contrast of the set are used.
         """
         image = values.reshape(self.shape).astype(float)
         if self.offset is not None and self.gain is not None:

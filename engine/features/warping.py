@@ -19,7 +19,7 @@ def map_onto_box(box: Box, size: tuple[int, ...]) -> Array:
 
 
 def required_size(matrix: Array, original_size: Array) -> tuple[int, int]:
-    """Return the width and height at which to load an image, so that warping it loses no detail.
+    """Return the width and height that a loaded image needs, so that the warped result loses no detail.
 
     `matrix` maps the result's coordinates to the original image. The size never exceeds `original_size`.
     """
@@ -45,9 +45,10 @@ def channels_to_grey(values: Array, colored: bool = True) -> Array:
 
 
 def warp_image(values: Array, box: Box, matrix: Array, size: tuple[int, int], fill: Any = 0.0) -> Array:
-    """Resample the image `values` (H, W, C), which covers `box` in the source, to this width and height.
+    """Resample an image to this width and height.
 
-    `matrix` maps the result's coordinates to the source's. Pixels outside the image get the value `fill`.
+    The argument `values` (H, W, C) shows the part of the source image that lies inside `box`. `matrix` maps
+    the result's coordinates to those of the source image. Pixels outside the image get the value `fill`.
     """
     from PIL import Image
 

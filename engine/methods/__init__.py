@@ -50,7 +50,8 @@ def has_enough_classes(classes: Column | None) -> bool:
 
 def are_all_identical(samples: Samples) -> bool:
     """Return whether all samples have the same prepared values."""
-    # Normalising adds rounding errors, so copies that differed only in brightness are not exactly equal.
+    # Normalised copies of one image can differ by rounding errors if their original brightness differed. So
+    # the comparison uses a tolerance.
     first = samples.values([0])
     tolerance = 1 / MAX_MAGNITUDE if samples.gain is None else 1e-9
     parts = chain(

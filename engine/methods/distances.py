@@ -19,9 +19,10 @@ class DistancesTo:
         self._squares = np.einsum("cij,cij->ci", self._reference, self._reference)
 
     def _split_columns(self, scores: Array) -> Array:
-        """Reshape the scores to (columns, n, values). A distance is a sum with one term for each column.
+        """Split each sample's scores into columns. The result has the shape (columns, n, values).
 
-        For the Euclidean distance, all scores of a sample form a single column.
+        The distance between two samples is the sum of the distances between their matching columns. For the
+        plain Euclidean distance, all scores of a sample form a single column.
         """
         columns = scores.reshape(len(scores), self._columns, -1).transpose(1, 0, 2)
         return np.ascontiguousarray(columns, dtype=np.float64)

@@ -18,10 +18,11 @@ from engine.methods.oblique import ObliqueModel
 from engine.methods.pca import Pca
 from engine.methods.solvers.eigenpairs import choose_signs
 
-PCA_VARIANCE_SHARE = 0.995  # The PCA before the discriminant analysis keeps this share of the variance.
+# A PCA runs before the discriminant analysis, and keeps this share of the variance.
+PCA_VARIANCE_SHARE = 0.995
 MAX_PCA_COMPONENTS = 400  # The discriminant analysis uses at most this many principal components.
-# For regularisation, each within-class variance is increased by a share of their mean. That share is about
-# `SHRINKAGE * components / samples`.
+# For regularisation, a share of the mean within-class variance is added to each within-class variance. That
+# share is about `SHRINKAGE * components / samples`.
 SHRINKAGE = 0.3
 HELD_OUT_FOLDS = 10
 
@@ -162,8 +163,8 @@ def _fit_discriminants(points: Array, codes: Array) -> Array:
 def _compute_held_out_scores(points: Array, codes: Array, fitted: Array, progress: Progress) -> Array:
     """Return the scores of the labelled samples by cross-validation.
 
-    Each fold is projected on axes that were fitted to the other folds. Its scores are then rotated to match
-    the argument `fitted`, which holds the scores on the axes of all samples.
+    Each fold is projected on axes that were fitted to the other folds. The argument `fitted` holds the scores
+    from a fit to all samples. Each fold's scores are rotated to match those scores.
     """
     scores = fitted.copy()
     labelled = np.flatnonzero(codes >= 0)

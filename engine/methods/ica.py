@@ -25,9 +25,9 @@ class Ica(ObliqueModel):
         pca = fit_initial_pca(samples, params, progress)
         deviations = np.sqrt(pca.spectrum.eigenvalues[: pca.n_computed[0]])
         whitened = pca.scores / deviations
-        # A contrast is the function that FastICA optimises. The logcosh contrast finds any source signal that
-        # is not Gaussian. The skewness contrast needs fewer samples to find signals with rare, large peaks.
-        # Both are tried, and the result with the more independent scores is kept.
+        # FastICA optimises a so-called contrast function. The function logcosh finds any source signal that
+        # is not Gaussian. Skewness needs fewer samples, if the signals have rare, large peaks. Both are
+        # tried, and the result with the more independent scores is kept.
         rotations = [
             _fit_rotation(whitened, contrast, progress) for contrast in ("logcosh", _skewness_contrast)
         ]
@@ -63,7 +63,7 @@ def _fit_rotation(
     def step() -> bool:
         before = rotation.copy()
         rotation[:] = fastica(whitened, whiten=False, fun=contrast, w_init=before, max_iter=1, tol=2.0)[1]
-        # The step can fail, because exactly symmetric data have no skewness. It is then undone.
+        # Undo the step if it failed. That can happen for exactly symmetric data, which have no skewness.
         if not np.allclose(rotation @ rotation.T, np.eye(size), atol=1e-6):
             rotation[:] = before
         return bool(1 - np.abs(np.einsum("ij,ij->i", rotation, before)).min() < CONVERGENCE_TOLERANCE)
@@ -74,7 +74,7 @@ def _fit_rotation(
 
 
 def _skewness_contrast(sources: Array) -> tuple[Array, Array]:
-    """Return the contrast's derivative and its mean second derivative, as scikit-learn expects them."""
+    """Return the contrast function's derivative and its mean second derivative, for scikit-learn."""
     return np.square(sources), 2 * sources.mean(axis=-1)
 
 

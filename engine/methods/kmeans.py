@@ -37,7 +37,8 @@ def find_nearest_centres(
     def to_float32(values: Array) -> Array:
         return (values.reshape(len(values), -1) * scale).astype(np.float32, copy=False)
 
-    # The nearest centre c has the largest x·c - |c|²/2. With an extra column, this is one matrix product.
+    # For a point x, the nearest centre c has the largest x·c - |c|²/2. The second term is stored as an extra
+    # coordinate of c, so that one matrix product computes the whole expression.
     scaled = to_float32(centres)
     weights = np.c_[scaled, np.einsum("ij,ij->i", scaled, scaled) / -2].T
     nearest = np.empty(len(points), np.int32)

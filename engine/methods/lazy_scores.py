@@ -1,6 +1,7 @@
 """Scores that are computed again whenever they are read.
 
-They are used for an additional model whose scores are too large to keep in memory.
+Comparisons and recognition tests fit their own models. They use this module if those models have too many
+scores to keep in memory.
 """
 
 import numpy as np
@@ -19,7 +20,8 @@ MAX_SCORE_BYTES = 224 << 20
 def should_project_lazily(model: Model, samples: Samples, k: Rank) -> bool:
     """Return whether the scores are too large to keep, and can be computed on demand instead.
 
-    Only an orthonormal model with more samples than features can project before `compute_components`.
+    That needs a model that can project samples without a call to `compute_components`. Only an orthonormal
+    model with more samples than features can do so.
     """
     tall = isinstance(model, OrthonormalModel) and len(samples) > samples.size
     return tall and 8 * len(samples) * model.count_stored_values(k)[0] > MAX_SCORE_BYTES

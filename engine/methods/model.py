@@ -26,7 +26,8 @@ class FitParams:
 
     method: str  # A key of `METHODS`.
     threshold: float  # The share of the variance that the components must reach.
-    # The minimum number of components. For a method whose components depend on k, it is the exact number.
+    # The minimum number of components to compute. Some methods find different components for each k. They
+    # compute exactly this number.
     n_components: int | None = None
     classes: Column | None = None  # The classes of the samples, for a supervised method.
     # True if the model is used only to match new samples. It then needs no held-out training scores.
@@ -102,7 +103,10 @@ class Model(ABC):
         return self.truncate(self.scores, k)
 
     def reference_scores(self, k: Rank) -> Array:
-        """Return the training scores that new samples are compared with. They are never held-out scores."""
+        """Return the training samples' scores, for comparison with new samples.
+
+        They always come from the final axes, even if the field `scores` holds cross-validated scores.
+        """
         return self.training_scores(k)
 
     def pattern(self, index: int) -> Array:
@@ -111,7 +115,7 @@ class Model(ABC):
         return change
 
     def residuals_without(self, k: Rank, skipped: tuple[int, ...]) -> Array:
-        """Return the `residuals` (N,) when the `skipped` components are left out too.
+        """Return the residuals (N,) of reconstructions that leave out the components listed in `skipped`.
 
         This default implementation is correct only for orthonormal axes.
         """
@@ -144,8 +148,9 @@ class Model(ABC):
     def eigenimage(self, side: int, index: int, centred: Callable[[], Array]) -> Array:
         """Return the image (D,) that shows one component.
 
-        The axes of a 2D method are not images. Such a method returns the part of one sample that lies along
-        the axis. The function `centred` returns that sample minus the mean.
+        The axes of a 2D method are not images. So a 2D method projects one sample on the axis, and returns
+        that projection as an image. The argument `centred` is a function that returns this sample minus the
+        mean.
         """
         component: Array = self.axes[index]
         return component
@@ -165,12 +170,12 @@ class Model(ABC):
     def restore(cls, stored: StoredModelArrays, **shared: Any) -> Self:
         """Rebuild a model from the arrays that `arrays_to_save` returned.
 
-        `shared` holds the fields of the class `Model`, except for the scores.
+        The argument `shared` holds the fields that the base class `Model` defines, except for the scores.
         """
 
     @abstractmethod
     def arrays_to_save(self, k: Rank) -> dict[str, Array | None]:
-        """Return the arrays to save for k components. The caller saves the mean, energy and spectra."""
+        """Return the arrays to save for k components. The caller saves `mean`, `energy` and `spectra`."""
 
     @abstractmethod
     def residuals(self, k: Rank) -> Array:
@@ -184,14 +189,20 @@ class Model(ABC):
     @property
     @abstractmethod
     def axes(self) -> Array:
-        """The computed components as rows (n_computed, D). The 2D methods give all column axes (m, W)."""
+        """The computed components as rows (n_computed, D).
+
+        For a 2D method, these are all its column axes, with the shape (m, W).
+        """
 
     def filters(self, count: int) -> Array:
         """Return the matrix (count, D) that converts centred values to the first `count` scores."""
         return self.axes[:count]
 
     def axes_for_side(self, side: int) -> Array:
-        """Return the axes for one entry of k. For (2D)²PCA, side 0 is the rows and side 1 the columns."""
+        """Return the axes for one entry of k.
+
+        For (2D)²PCA, `side=0` gives the row axes, and `side=1` gives the column axes.
+        """
         return self.axes
 
     @abstractmethod
@@ -202,7 +213,7 @@ class Model(ABC):
     def max_k_within_budget(self, count: int, budget: int) -> Rank:
         """Return the largest k that fits into about `budget` bytes.
 
-        The budget limits the size of the components, and also the size of the scores of `count` samples.
+        The components must fit into the budget. The scores of `count` samples must fit into it too.
         """
 
     @abstractmethod
@@ -222,7 +233,7 @@ class Model(ABC):
 
     @abstractmethod
     def count_stored_values(self, k: Rank) -> tuple[int, int]:
-        """Return how many numbers are needed to store one sample, and to store the basis and the mean."""
+        """Return how many values are stored for each sample, and how many for the basis and the mean."""
 
     def rebuild_sample(self, samples: Samples, sample: int, k: Rank, skipped: tuple[int, ...] = ()) -> Array:
         """Return the reconstruction (D,) of one training sample, for any k up to `n_eigenvalues`."""

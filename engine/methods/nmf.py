@@ -1,4 +1,4 @@
-"""Non-negative matrix factorisation: each sample is a baseline plus a sum of parts, none of them negative."""
+"""Non-negative matrix factorisation (NMF): each sample is a baseline plus a sum of non-negative parts."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -24,7 +24,7 @@ CONVERGENCE_TOLERANCE = 1e-5
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Nmf(ObliqueModel):
-    """NMF above a baseline, which is the lowest level of each pixel.
+    """NMF of the samples minus a baseline. The baseline is the lowest value of each pixel.
 
     Without the baseline, one of the parts would be spent on the background.
     """
@@ -125,10 +125,10 @@ def _solve_non_negative(values: Array, patterns: Array) -> Array:
 
 
 def _order_by_added_variance(scores: Array, points: Array) -> tuple[list[int], Array]:
-    """Order the components by forward selection: each next one explains the most of what remains.
+    """Sort the components greedily: always take the one that explains the most remaining variance.
 
-    The selection uses a regression of `points` on `scores`. Return the order, and the sum of squares that
-    each component explains in addition to the earlier ones.
+    The selection uses a regression of `points` on `scores`. Return the sorted indices, and the additional sum
+    of squares that each component explains.
     """
     remaining = scores - scores.mean(axis=0)
     order = list[int]()

@@ -60,8 +60,8 @@ class ObliqueModel(Model):
     ) -> Self:
         """Build the model, and compute what it needs for the training samples' reconstruction errors.
 
-        `added_variances` (m,) holds the variance that each component adds. `fields` holds the scores, origin,
-        patterns, unmixing and any other field that the method has computed.
+        `added_variances` (m,) holds the variance that each component adds. `fields` holds the model's fields
+        that the method has computed, including `scores`, `origin`, `patterns` and `unmixing`.
         """
         count = len(samples)
         origin = fields["origin"]
@@ -160,7 +160,7 @@ class ObliqueModel(Model):
 
 
 def fit_initial_pca(samples: Samples, params: FitParams, progress: Progress) -> Pca:
-    """Return a PCA with as many components as the oblique method will have."""
+    """Return the PCA that the method starts from. It has as many components as the final model will have."""
     if (
         params.n_components
         and min(params.n_components, len(samples) - 1, samples.size) > MAX_OBLIQUE_COMPONENTS
@@ -174,8 +174,8 @@ def fit_initial_pca(samples: Samples, params: FitParams, progress: Progress) -> 
     count = params.n_components
     if count is None:
         count = pca.spectrum.count_for(params.threshold)
-        # Count the components that are above the noise. For a recording with little noise, the variance
-        # threshold would keep too few components, and the weaker signals would be merged.
+        # Count the components that are above the noise, instead of using the variance threshold. For a
+        # recording with little noise, that threshold would keep too few components, and merge weak signals.
         if len(values) >= NOISE_RANK:
             noise = MIN_SIGNAL_TO_NOISE_RATIO * values[NOISE_RANK - 1]
             # In a small set, the noise eigenvalues differ widely, so Gavish and Donoho's threshold is used

@@ -170,7 +170,7 @@ def _sum_over_slabs(
 ) -> Array:
     """Call `fill` in parallel for each block of rows of `centred`, and return the sum of the results.
 
-    The sum has the shape (centred.order,).
+    The sum has one entry for each column of `centred`.
     """
     total = np.zeros(centred.order)
     parts = iter_blocks(centred.depth, max(128, BLOCK_VALUES // 4 // centred.order), stage, progress)

@@ -10,9 +10,9 @@ from engine.core.dataset import Array
 from engine.core.progress import BLOCK_VALUES, iter_blocks
 from engine.methods.sampling import MAX_TESTED_SAMPLES
 
-SIGNIFICANCE_LEVEL = 0.05  # A test may report an effect this often by chance alone.
+SIGNIFICANCE_LEVEL = 0.05  # The accepted probability that a test reports an effect when there is none.
 PERMUTATIONS = 999
-# A critical value needs fewer permutations than a test that must resolve small p-values.
+# This many permutations are used to estimate a critical value. A small p-value would need more.
 LIMIT_PERMUTATIONS = 199
 
 
@@ -59,7 +59,8 @@ class PermutationScheme:
         for part in iter_blocks(total, block_size):
             rows = part.stop - part.start
             if self.ordered:
-                # The series is continued by its mirror image, so that a shift adds no sudden jump.
+                # A circular shift would put the last label next to the first, which adds a sudden jump. To
+                # avoid that, the series of labels is extended by a reversed copy.
                 moves = (
                     shifts[part]
                     if self.strata is None
@@ -90,10 +91,10 @@ def p_value(observed: Array | float, null: Array) -> Array:
 
 
 def agreement_limit(codes: Array, ones: Array, others: Array, ordered: bool) -> float:
-    """Return the critical value for the share of sample pairs that have the same class.
+    """Return how large the share of pairs with the same class must be, to be significant.
 
     Pair i consists of the samples `ones[i]` and `others[i]`. If the class labels in `codes` are shuffled, the
-    share exceeds the critical value only once in 20 times.
+    share exceeds the returned value in only 5% of the shuffles.
     """
     scheme = PermutationScheme(len(codes), ordered)
     permutation_blocks = scheme.generate_permutations(LIMIT_PERMUTATIONS, max(1, BLOCK_VALUES // len(codes)))
@@ -119,7 +120,10 @@ def format_p_value(p: float) -> str:
 
 
 def has_too_few_permutations(sizes: Array) -> bool:
-    """Return whether groups of these sizes have so few arrangements that no test can be significant."""
+    """Return whether the groups are too small for any test to be significant.
+
+    Small groups allow only a few different permutations of the labels, so the p-value cannot be low.
+    """
     if sizes.sum() > 20:
         return False
     equal_size_counts = np.unique(sizes, return_counts=True)[1]

@@ -14,13 +14,14 @@ CCR_TOLERANCE = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The eigenvalues of a model, and the total variance that they are shares of."""
+    """The eigenvalues of a model, and the total variance of its data."""
 
-    # All computed eigenvalues, shape (m,). They are positive. They descend, unless the method's `note` in the
-    # catalog describes another order.
+    # All computed eigenvalues, shape (m,). They are positive. The largest comes first, unless the method
+    # sorts them differently. The method's `note` in the catalog then says how.
     eigenvalues: Array
     total: float  # The total variance of the data, even if only some eigenvalues were computed.
-    # The number of components that the data can have. It exceeds m if only the leading ones were computed.
+    # The number of components that the data can have. It exceeds `len(eigenvalues)` if only the leading ones
+    # were computed.
     max_components: int
     noun: str = "components"
 
@@ -45,7 +46,10 @@ class Spectrum:
         return self.is_complete or (threshold < 1 and self.ccr[-1] >= threshold - CCR_TOLERANCE)
 
     def count_for(self, threshold: float) -> int:
-        """Return the smallest number of components whose CCR reaches the threshold, or else all of them."""
+        """Return the smallest number of components whose cumulative share (CCR) reaches the threshold.
+
+        If the threshold is never reached, return the number of computed components.
+        """
         if threshold >= 1:
             return len(self)
         return min(int(np.searchsorted(self.ccr, threshold - CCR_TOLERANCE)) + 1, len(self))

@@ -37,9 +37,9 @@ def embed_with_tsne(scores: Array, progress: Progress) -> Array:
         neighbour_positions = positions[embedded][
             find_nearest(points[embedded], points[others], "euclidean", 3, progress, STAGE)[0]
         ]
-        # Each remaining sample starts at its nearest embedded neighbour. It moves towards its second and
-        # third neighbours only if they are close to the first on the map. Otherwise, it could land between
-        # two groups.
+        # Place each remaining sample at its nearest embedded neighbour. Then move it towards its second and
+        # third neighbours, but only if they are close to the first one on the map. Moving it towards a
+        # distant neighbour could put it between two groups.
         offsets = neighbour_positions[:, 1:] - neighbour_positions[:, :1]
         close = np.linalg.norm(offsets, axis=2, keepdims=True) < 0.05 * np.ptp(positions[embedded])
         positions[others] = neighbour_positions[:, 0] + (offsets * close).sum(axis=1) / 4

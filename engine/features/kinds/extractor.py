@@ -70,7 +70,10 @@ class Extractor(ABC):
         return arrays
 
     def read(self, stored: StoredArrays, count: int, shape: tuple[int, ...]) -> Arrays:
-        """Read and check the saved arrays of `count` samples. One sample's features have this `shape`."""
+        """Read and check the saved arrays of `count` samples.
+
+        `shape` is the shape of one sample's features.
+        """
         arrays = {"values": stored.array("values", None, count, *shape)}
         if stored.has("gain"):
             arrays["offset"] = stored.array("offset", None, count, prod(shape[2:]))
@@ -90,7 +93,7 @@ class Extractor(ABC):
 
 
 class ViewExtractor(Extractor):
-    """An extractor that saves nothing, because its features are a view of data that are saved anyway."""
+    """An extractor that saves nothing. Its features come directly from other data in the saved analysis."""
 
     def save(self, features: Samples) -> Arrays:
         return {}

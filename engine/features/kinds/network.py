@@ -16,7 +16,7 @@ VECTOR_LENGTHS = range(2, 1 << 16, 2)  # A vector has two halves of equal length
 class NetworkExtractor(Extractor):
     """Uses the network's embedding vectors as the features.
 
-    A saved analysis holds the vectors, so it opens without the source and without the network.
+    A saved analysis holds the vectors, so it can be opened without the source files or the network.
     """
 
     def extract(self, images: Samples, origin: SampleOrigin, progress: Progress) -> Samples:

@@ -13,11 +13,11 @@ from engine.core.files import cache_folder
 from engine.core.progress import Progress, silent
 from engine.errors import InputError
 
-# An image's patches are 32 times larger than its vector. They have a separate cache, so that they never cause
-# a vector to be removed.
+# An image's patch tokens take 32 times more space than its embedding vector. The tokens have a separate
+# cache, so that they never push vectors out of a full cache.
 MAX_CACHE_BYTES = {"vectors": 250_000_000, "patches": 750_000_000}
 DATABASE_NAME = "cache.db"  # diskcache gives its database this name.
-LOCK_WAIT_SECONDS = 3.0  # After this wait, the work continues without the cache.
+LOCK_WAIT_SECONDS = 3.0  # If the cache stays locked for this long, the work continues without it.
 LOCK_POLL_SECONDS = 0.1
 WAITING_STAGE = "Waiting for the network's cache, which another program has locked"
 _LOCKED_CODES = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
@@ -111,7 +111,7 @@ def _open_store(kind: str) -> Any:
     from diskcache import Cache
 
     class Store(Cache):  # type: ignore[misc]
-        """A cache that closes its connection if the database cannot be opened. diskcache leaves it open."""
+        """A cache that closes its SQLite connection if its setup fails. diskcache itself does not do this."""
 
         def __init__(self, *arguments: Any, **settings: Any) -> None:
             try:

@@ -1,7 +1,8 @@
 """Download one file with huggingface-hub, which retries and resumes when the connection fails.
 
-This uses `http_get`, the step of `hf_hub_download` that transfers a file. `hf_hub_download` itself also sends
-telemetry, and it uses the Xet client, which our progress callback cannot cancel.
+This uses `http_get`, the step of `hf_hub_download` that transfers a file. We avoid `hf_hub_download` for two
+reasons. It sends telemetry. It also downloads with Hugging Face's Xet client, which our progress callback
+cannot cancel.
 """
 
 import io
@@ -18,7 +19,7 @@ PROGRESS_INTERVAL_SECONDS = 0.1
 
 
 class _StopDownload(Exception):
-    """The download was cancelled, or the server sent too much."""
+    """The download was cancelled, or the server sent more bytes than allowed."""
 
 
 class _Buffer(io.BytesIO):
@@ -44,8 +45,8 @@ class _HiddenBar(tqdm):  # type: ignore[type-arg]
 def download_bytes(url: str, max_bytes: int, report: Callable[[int], object]) -> Future[bytes]:
     """Wait for the download, and return a finished future that holds its content or its error.
 
-    `report` gets the number of bytes received so far, and may raise an exception to cancel. The download
-    stops soon after `max_bytes`, so the caller must check the content. No access token is sent.
+    `report` gets the number of bytes received so far, and may raise an exception to cancel. A file larger
+    than `max_bytes` may be cut short, so the caller must check the content. No access token is sent.
     """
     buffer = _Buffer(max_bytes)
     outcome: Future[bytes] = Future()

@@ -1,4 +1,7 @@
-"""Each sample's embedding vector and patches, taken from an earlier analysis, the cache or the network."""
+"""Each sample's embedding vector and patch tokens.
+
+They are reused from an earlier analysis, read from the cache, or computed by the network.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -16,7 +16,8 @@ FINAL_VARIANCE_SHARE = 0.98
 # The images with the largest residuals are left out of the final fit, so that their defects cannot become
 # components. This is the share of the images that is left out.
 TRIMMED_IMAGE_SHARE = 0.2
-WORST_PATCH_COUNT = 3  # An image is scored by this many of its worst patches, which is about 1% of them.
+# An image's score comes from this many patches with the largest residuals. That is about 1% of its patches.
+WORST_PATCH_COUNT = 3
 STAGE = "Comparing the patches"
 
 
@@ -46,7 +47,7 @@ class PatchBasis:
 
 
 def with_patches(features: Samples) -> Embeddings | None:
-    """Return the features if their patches can be computed, and otherwise None."""
+    """Return the features if they are embeddings whose patches can be computed. Otherwise return None."""
     return features if isinstance(features, Embeddings) and features.has_patches else None
 
 

@@ -97,7 +97,7 @@ class NetworkInput:
             yield digest.digest()
 
     def input_loaders(self, indices: Array) -> Iterator[Callable[[], Array]]:
-        """Return a function that loads the input for each index. The indices must be in ascending order.
+        """Return one loading function for each index. The indices must be in ascending order.
 
         Any thread may call the functions. Each returns a square RGB image with values from 0 to 1.
         """
@@ -137,7 +137,7 @@ class NetworkInput:
         elif channels == 2:  # Two channels become green and magenta, as they do on the screen.
             values = values[..., [1, 0, 1]]
         # Values with more than 8 bits have no standard white level, so each image is scaled by its own range.
-        # A level that came from the whole set would change whenever the set changes.
+        # The range of the whole set is not used, because it changes when images are added or removed.
         if has_high_bit_depth:
             low, high = np.quantile(values, (0.001, 0.999))
             values = (values - low) / ((high - low) or 1)

@@ -88,7 +88,7 @@ def download(progress: Progress) -> None:
             f"Try again later.\n{_MANUAL_DOWNLOAD_HINT}"
         ) from error
     except Exception as error:
-        # The error types cannot be listed, because huggingface-hub has changed its HTTP library twice.
+        # Catch every error, because the error types depend on which HTTP library huggingface-hub uses.
         cause = str(error) or type(error).__name__
         raise InputError(
             f"The network could not be downloaded ({cause[:150]}). "

@@ -1,4 +1,4 @@
-"""An object's centre, size and angle, including which of its two ends is the front."""
+"""Measures an object's centre, size and angle, and decides which of its two ends is the front."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,14 @@ from engine.features.warping import map_onto_box
 
 RINGS = 12  # An object is sampled on a polar grid, which has this many rings (circles).
 SPOKES = 120  # The polar grid has this many spokes (directions from the centre).
-OUTER_RING_RADIUS = 1.3  # The polar grid extends to this multiple of the object's size.
+OUTER_RING_RADIUS = 1.3  # The radius of the polar grid is this many times the object's size.
 # An object counts as round if its length divided by its width is below this. It then has no clear axis.
 MAX_ROUND_ELONGATION = 1.12
-# When objects are matched, brightness has this weight and shape has the weight 1. That is enough to find the
-# front of an object with a symmetric shape.
+# When two objects are compared, their shapes have a weight of 1, and their brightness has this weight. It is
+# large enough that the brightness shows which end is the front if the shape is symmetric.
 SHADE_WEIGHT = 0.3
-# If the image's border cuts an object, the direction of the cut is matched too, with this weight.
+# The image's border may cut off part of an object. The direction from the object's centre to that cut has
+# this weight when two objects are compared.
 BORDER_CONTACT_WEIGHT = 1.0
 MEAN_SHAPE_ROUNDS = 6
 
@@ -34,8 +35,8 @@ class Moments:
     # How far the object extends in each direction, as a multiple of its size, shape (SPOKES,). The first
     # direction is the x axis.
     extents: Array
-    # The shape and brightness on a polar grid around the centre, shape (RINGS + 1, SPOKES). The first spoke
-    # points along `angle`.
+    # The object's form and brightness, sampled on the polar grid. The array's shape is (RINGS + 1, SPOKES).
+    # The first spoke points along `angle`.
     rings: Array
 
 
@@ -96,8 +97,9 @@ def fit_mean_rings(objects: list[Moments]) -> Array:
     """
     objects = objects[:: 1 + len(objects) // 1000]
     rings = np.array([moments.rings for moments in objects])
-    # Subtract from each object its own copy, rotated by 180°. These differences are similar for all objects,
-    # except that their sign depends on which way the object faces. The leading eigenvector gives those signs.
+    # Rotate each object by 180°, and subtract the result from the original. These differences are similar for
+    # all objects, except that their sign depends on which way the object faces. The leading eigenvector gives
+    # those signs.
     asymmetry = (rings - np.roll(rings, SPOKES // 2, axis=2)).reshape(len(rings), -1)
     signs = np.linalg.eigh(asymmetry @ asymmetry.T)[1][:, -1]
     steps = np.where(signs < 0, SPOKES // 2, 0)
@@ -130,10 +132,10 @@ def find_best_angle(moments: Moments, mean: Array) -> tuple[float, float]:
 
 
 def _find_best_rotation(moments: Moments, mean: Array) -> tuple[float, float]:
-    """Return the rotation that best matches the object to the mean object, and the correlation there.
+    """Return the rotation that best aligns the object with the mean object, and the resulting correlation.
 
-    The rotation is counted in angle steps of the polar grid. An elongated object is rotated by either 0° or
-    180°. A round object can be rotated by any angle.
+    The rotation is given in steps of 360° / SPOKES. An elongated object is rotated by either 0° or 180°. A
+    round object can be rotated by any angle.
     """
     correlation = np.fft.irfft((np.fft.rfft(moments.rings) * np.fft.rfft(mean).conj()).sum(axis=0), SPOKES)
     if not moments.is_round:

@@ -11,9 +11,10 @@ from scipy import ndimage
 from engine.core.dataset import Array, Box, LoadOriginal, OriginalImage, full_scale
 from engine.features.warping import map_onto_box, to_float_pixels
 
-SEARCH_SIDE_PIXELS = 384  # For the search, an image is reduced until its longer side has this length.
-# If the object is smaller than this, it is segmented again at this size. That needs an original image with
-# enough detail.
+# To find the object, an image is first reduced until its longer side has this length.
+SEARCH_SIDE_PIXELS = 384
+# If the object is shorter than this in the reduced image, it is segmented again at a higher resolution. The
+# object then has this length, if the original image has enough pixels.
 MIN_TRACED_SIDE_PIXELS = 200
 MIN_CONTRAST_TO_NOISE = 5  # An object's contrast is at least this many times the background's noise.
 # A connected part is ignored as dust if it covers less than this share of the image.
@@ -27,14 +28,15 @@ class ObjectOutline:
     """The segmented object of one image."""
 
     inside: Array  # A boolean mask of the object, cropped to `box`, shape (h, w).
-    # How much brighter each pixel is than the object's mean, divided by the object's contrast, shape (h, w).
-    # It is 0 outside the object.
+    # Each pixel's relative brightness, shape (h, w). Inside the object, it is (brightness - the object's mean
+    # brightness) / the object's contrast. Outside the object, it is 0.
     shade: Array
     box: Box  # The object's bounding box, in the pixels of the original image.
     background: Array  # The background's colour, shape (C,).
     second_area_ratio: float  # The area of the second largest part, divided by the object's area.
-    threshold_sensitivity: float  # The share of the area that changes if the threshold changes slightly.
-    # The mean x and y of the pixels where the object touches the image's border, or None if it does not.
+    # The relative change in the object's area when the threshold is changed slightly.
+    threshold_sensitivity: float
+    # The mean x and y of the pixels where the object touches the image's border. None if there are none.
     border_contact: Array | None
     is_from_mask: bool  # True if the outline comes from the user's mask or from the image's transparency.
 
@@ -51,7 +53,7 @@ def find_outline(load: LoadOriginal, original_size: Array, threshold: float) -> 
     left, top, right, bottom = outline.box
     if (finer := min(1, MIN_TRACED_SIDE_PIXELS / max(right - left, bottom - top))) < 1.3 * scale:
         return outline
-    # A small object in a large image is traced again, at a higher resolution.
+    # A small object in a large image is segmented again, at a higher resolution.
     image = load(_round_size(original_size * finer))
     margin = 0.25 * max(right - left, bottom - top)
     closer = _trace_outline(
@@ -84,7 +86,7 @@ def _slices_to_box(to_source: Array, part: tuple[slice, ...]) -> Box:
 
 
 def _trace_outline(image: OriginalImage, threshold: float) -> ObjectOutline | None:
-    """Segment the image at its present resolution, by its mask if it has a usable one."""
+    """Segment the image without resizing it. If the image has a usable mask, that mask gives the outline."""
     values = to_float_pixels(image)
     sensitivity = 0.0
     if min(values.shape[:2]) < 4:
@@ -162,7 +164,8 @@ def _measure_contrast(
         differences = values - _fit_lighting(values, is_background)
         contrast = _background_distance(differences, background)
         noise = max(float(np.median(contrast[is_background])), smallest_step / 2)
-        # If the object is very small, Otsu's threshold falls within the noise, so it needs a lower limit.
+        # If the object is very small, Otsu's threshold falls within the noise. So the threshold has a
+        # minimum.
         split = max(float(threshold_otsu(contrast)) if np.ptp(contrast) else 0, MIN_CONTRAST_TO_NOISE * noise)
         if not (core := _largest_component(contrast > split)[0]).any():
             return contrast, 0, 0
@@ -256,7 +259,10 @@ def _background_distance(differences: Array, background: Array) -> Array:
 
 
 def _largest_component(chosen: Array) -> tuple[Array, float]:
-    """Return the mask of the largest connected part, and the second largest area divided by the largest."""
+    """Return the mask of the largest connected part, and an area ratio.
+
+    The ratio is the area of the second largest part, divided by the area of the largest part.
+    """
     parts, count = ndimage.label(chosen, _EIGHT_CONNECTED)
     if not count:
         return chosen, 0

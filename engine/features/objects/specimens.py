@@ -37,9 +37,10 @@ DOUBT_HELP = (
 UNKNOWN_METHOD = 0
 BY_CONTRAST = 1
 FROM_MASK = 2
-FRAME_MARGIN_FACTOR = 1.04  # The posed image is at least this many times as large as the objects need.
-# A detected object is ignored as dust if its size is below two limits. One is this share of the median object
-# size. The other is a tenth of its image's size.
+# To leave a margin, the posed image is at least this many times as wide and as high as the objects.
+FRAME_MARGIN_FACTOR = 1.04
+# An object is ignored as dust if its size is below this share of the median object size, and also below a
+# tenth of its image's size.
 MAX_DUST_SIZE_RATIO = 1 / 6
 
 
@@ -50,8 +51,8 @@ class ReferencePose:
     New images are posed to match them.
     """
 
-    # The length in the posed image, in pixels, of one object size (the square root of the object's area). If
-    # the objects keep their relative sizes, it is the length of one original pixel instead.
+    # Every object is scaled to this size in the posed image, in pixels. An object's size is the square root
+    # of its area. With the setting `keep_size`, this is instead the zoom factor for all original images.
     scale: float
     size: float  # The median size of the objects.
     rings: Array  # The mean object on a polar grid. See `pose.fit_mean_rings`.
@@ -70,7 +71,7 @@ class Specimens:
     # scores 1 or more.
     doubts: Array
     silhouettes: Array  # How much of each posed pixel the object covers, from 0 to 255, shape (M, H, W).
-    pixels: Array  # The posed objects on the reference background, shape (M, H, W[, C]).
+    pixels: Array  # The posed objects on the background colour of the `ReferencePose`, shape (M, H, W[, C]).
     # The code for how each outline was found, such as `FROM_MASK`, shape (M,). A saved analysis may lack it.
     outlined_by: Array | None = None
 
@@ -278,7 +279,7 @@ def _match_channels(values: Array, dataset: Dataset) -> Array:
 def render_posed_object(
     specimens: Specimens, row: int, load: LoadOriginal, dataset: Dataset, matrix: Array, size: tuple[int, int]
 ) -> Array:
-    """Return the pixel values (h, w, C) of one posed object on the reference background.
+    """Return the pixel values (h, w, C) of one posed object, drawn on the set's common background colour.
 
     `matrix` maps the result's coordinates to the posed image's. `size` is the result's width and height.
     """

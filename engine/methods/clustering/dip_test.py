@@ -11,7 +11,7 @@ from engine.methods.clustering.tree import Tree, cut_tree
 MAX_DIP_COMPONENTS = 3  # The dip test is applied to this many leading components.
 MAX_DIP_SAMPLES = 2_000
 MIN_DIP_SAMPLES = 4
-# A merge that is this many times higher than the previous merge is a clear gap in the tree. Such a gap shows
+# The tree has a clear gap if one merge is this many times higher than the previous merge. Such a gap shows
 # clusters even if no single component has two modes.
 CLEAR_GAP_RATIO = 6
 
@@ -29,8 +29,8 @@ def choose_cluster_count(tree: Tree, points: Array) -> int:
     """
     count = tree.count_clusters_at_widest_gap()
     tested = points[choose_dip_samples(len(points)), :MAX_DIP_COMPONENTS]
-    # The limit is the 99th percentile of the dip of uniform samples. Among all distributions with one mode,
-    # the uniform distribution has the largest dip.
+    # The dip is significant if it exceeds the 99th percentile of the dips of uniformly distributed data.
+    # Among all distributions with one mode, the uniform distribution has the largest dip.
     if any(
         dip_statistic(column) > 0.635 / (len(tested) ** 0.5 + 0.8)
         for column in tested.T
@@ -48,9 +48,9 @@ def choose_cluster_count(tree: Tree, points: Array) -> int:
 def dip_statistic(values: Array) -> float:
     """Return Hartigan's dip, which is large if the values have more than one mode.
 
-    The dip is computed by Müller and Sawitzki's method. An interval's excess mass is the share of the values
-    inside it, minus a density level times its length. The dip is half of the largest gain in excess mass from
-    using two intervals instead of one.
+    The dip is computed by Müller and Sawitzki's method. For a given density level, an interval's excess mass
+    is `share of the values inside it - level * its length`. The best two intervals can have more excess mass
+    than the best single interval. The dip is half of this gain, at the level where the gain is largest.
     """
     ordered = np.sort(values)
     span = float(np.subtract(*np.quantile(ordered, (0.9, 0.1)))) or float(np.ptp(ordered)) or 1
@@ -66,8 +66,8 @@ def _excess_mass_gains(positions: Array, levels: Array) -> Array:
     """Return, for each density level, how much more excess mass two intervals have than one."""
     step = 1 / len(positions)
     mass = np.arange(1, len(positions) + 1) * step - levels[:, None] * positions
-    # For each sample, find the best interval that ends at or before it, and the best interval that starts at
-    # or after it.
+    # Split the sorted values at each sample in turn. Find the best interval on the left of the split, and the
+    # best one on the right. Both may include that sample.
     best_before = np.maximum.accumulate(mass - np.minimum.accumulate(mass, axis=1), axis=1) + step
     reversed_mass = mass[:, ::-1]
     best_after = (

@@ -43,7 +43,7 @@ def agglomerate(distances: Array, sizes: Array, method: str, progress: Progress)
         joined = _distances_to_union(method, matrix, sizes, low, high)
         joined[high] = merged_penalty[low] = np.inf
         if step % 32 == 0:
-            # Writing a matrix column is slow, so the rows of merged clusters are skipped.
+            # Writing a matrix column is slow. So write only to the rows of the clusters that still exist.
             active = np.flatnonzero(merged_penalty == 0)
         matrix[high] = joined
         matrix[active, high] = joined[active]
@@ -69,8 +69,8 @@ def _distances_to_union(method: str, matrix: Array, sizes: Array, one: int, othe
 def _to_scipy_linkage(merges: Array) -> Array:
     """Convert a list of merges to SciPy's linkage format.
 
-    The merges are sorted by height, and each names two rows of the distance matrix. SciPy's format gives each
-    new cluster a new number, and records how many leaves it has.
+    The merges are sorted by height. Each merge identifies its two clusters by their rows in the distance
+    matrix. SciPy's format gives each new cluster a new number, and records how many leaves it has.
     """
     count = len(merges) + 1
     parent = list(range(2 * count - 1))

@@ -23,8 +23,8 @@ MAX_LEAF_GROUPS = 4_000
 class Tree:
     """A hierarchical clustering of N samples, with L leaves.
 
-    The nodes are numbered as in SciPy: first the leaves, and then one node for each merge. A position is the
-    rank of a leaf in the dendrogram, counted from the left.
+    The nodes are numbered as in SciPy: first the leaves, and then one node for each merge. A leaf's position
+    is its index in the dendrogram, counted from the left.
     """
 
     linkage: Array  # SciPy's linkage matrix, shape (L - 1, 4).
@@ -88,7 +88,10 @@ class Tree:
         return self.n_leaves - int(np.searchsorted(self.heights, height, side="right"))
 
     def count_clusters_at_widest_gap(self) -> int:
-        """Return the number of clusters (at least two) for a cut in the widest gap between merge heights."""
+        """Return the number of clusters if the tree is cut in the widest gap between merge heights.
+
+        The result is at least 2.
+        """
         gaps = np.diff(self.heights)[::-1]
         return int(gaps.argmax()) + 2 if len(gaps) else self.n_leaves
 
@@ -115,7 +118,10 @@ def build_tree(
     exact_limit: int = MAX_EXACT_TREE_SAMPLES,
     seed: int = 0,
 ) -> Tree:
-    """Cluster the samples by their scores. More than `exact_limit` samples are first grouped by k-means."""
+    """Cluster the samples by their scores.
+
+    If there are more than `exact_limit` samples, they are first grouped by k-means.
+    """
     sample_leaves: Array = np.arange(len(scores))
     if len(scores) > exact_limit:
         sample_leaves, scores = _group_into_leaves(scores, seed, progress)

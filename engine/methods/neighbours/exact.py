@@ -24,10 +24,10 @@ from engine.core.progress import BLOCK_VALUES, Progress, iter_blocks, silent
 from engine.methods.neighbours.index import CACHED_PRODUCTS, CellIndex
 from engine.methods.neighbours.lower_bound import fit_reduction, is_bound_tight
 
-# A tile is a batch of references that are compared at once. It is small, so that its bounds stay in the CPU
-# cache.
+# A tile is a batch of references that are compared with the queries at once. Tiles are small, so that the
+# computed lower bounds fit into the CPU cache.
 REFERENCES_PER_TILE = 1024
-# A block takes about 0.1 seconds, and the search can be cancelled between blocks.
+# A block of queries takes about 0.1 seconds, and the search can be cancelled between blocks.
 MULTIPLICATIONS_PER_BLOCK = 3_000_000_000
 # With fewer queries or references, building the index costs more time than it saves.
 MIN_QUERIES_FOR_INDEX = 1_000
@@ -36,7 +36,8 @@ MAX_INDEX_CELLS = 4_096
 # The cells within this share of the search radius are searched first. That shrinks the radius before the
 # other cells are searched.
 FIRST_PASS_RADIUS_SHARE = 0.15
-# This many samples are used to estimate the recall, and the largest value of scores in a `LazyArray`.
+# Two estimates use this many samples: the recall of an approximate search, and the largest score in a
+# `LazyArray`.
 CALIBRATION_SAMPLES = 1_000
 # In a very large set, this many references are used to test whether reducing the dimensions helps.
 MAX_PROBED_REFERENCES = 30_000
@@ -54,13 +55,13 @@ def find_nearest(
     """Find the `count` nearest `references` (N, ...) of each of the `queries` (n, ...).
 
     Return their indices and their distances. Both have the shape (n, count), with the nearest first. `count`
-    is lowered if there are too few references.
+    is reduced if there are too few references.
 
     If `queries` is None, every reference is a query, and is not counted as its own neighbour.
 
     `recall` is the share of the true neighbours that must be found. If it is below 1, the search is
-    approximate. The search radius is then reduced as far as a random sample of the queries still reaches that
-    recall.
+    approximate. It then uses a smaller search radius. A test on a random sample of the queries finds the
+    smallest radius that reaches the recall.
     """
     is_self_search = queries is None
     queries = references if queries is None else queries
@@ -119,7 +120,8 @@ def paired_distances(
 def _largest_magnitude(scores: Array | LazyArray) -> float:
     """Return the largest absolute value. For lazy scores, estimate it from evenly spaced samples.
 
-    The estimate is enough, because it is used only to scale the scores into the wide range of float32.
+    The value is used only to scale the scores so that they fit into float32. That type has a wide range, so
+    an estimate is enough.
     """
     values = scores[:: -(-len(scores) // CALIBRATION_SAMPLES)] if isinstance(scores, LazyArray) else scores
     return max(float(values.max()), -float(values.min()))
@@ -196,8 +198,8 @@ class _Search:
         def in_order(part: slice | Array) -> Array:
             return _augment_points(points[order[part]], columns, left=False).transpose(1, 0, 2)
 
-        # The references, in the order of the index, as the right-hand matrix from `_augment_points`. The
-        # shape is (N, columns, values + 2).
+        # The result of `_augment_points` for the references, listed cell by cell. This array has the shape
+        # (N, columns, values + 2).
         self.right_factors = spill_to_disk(LazyArray(len(references), in_order), each, progress)
 
     def _to_search_points(
@@ -302,7 +304,10 @@ class _QueryBlock:
         return cell_bounds
 
     def find_neighbours(self, radius_share: float) -> tuple[Array, Array]:
-        """Return the neighbours and their distances. Search the cells within this share of the radius."""
+        """Return the neighbours and their distances.
+
+        Only the cells within the given share of the search radius are searched.
+        """
         search = self.search
         starts = self.search.cells.starts.tolist()
         cell_bounds = self._bound_cells()
@@ -355,15 +360,16 @@ class _QueryBlock:
                 self._add_candidates(
                     rows[part], first, bounds <= (self.limits[rows[part], None] if has_many_columns else 0)
                 )
-            # Measuring the candidates now shrinks the radii, which rules out more of the later tiles.
+            # Compute the candidates' exact distances now. That shrinks the search radii, so the later tiles
+            # give fewer candidates.
             if self.candidate_count > 2 * self.neighbours.size:
                 self._update_neighbours()
 
     def _bounds(self, rows: Array, tile: Array) -> Array:
         """Return lower bounds (n, m) on the scaled distances from these queries to a tile of references.
 
-        Scores with only one column are a special case. The result is then `bound² - limit`, so a value of
-        zero or less marks a candidate. See `_set_limits`.
+        For the plain Euclidean distance, all scores form one column, and the result is `bound² - limit`
+        instead. A value of zero or less then marks a candidate. See `_set_limits`.
         """
         left = self.left_factors.take(rows, axis=1)
         right = tile.transpose(1, 0, 2)
@@ -387,7 +393,10 @@ class _QueryBlock:
         return paired_distances(self.queries, rows, self.search.references, neighbours, self.search.distance)
 
     def _update_neighbours(self, unsorted: Array | None = None) -> None:
-        """Measure the candidates, and keep each query's nearest references. Ties go to the lower index."""
+        """Compute the candidates' exact distances, and keep each query's nearest references.
+
+        If two distances are equal, the reference with the lower index comes first.
+        """
         count = self.search.count
         nothing = np.empty(0, np.intp)
         rows, positions = np.concatenate([*self.candidates, (nothing, nothing)], axis=1)
@@ -405,7 +414,7 @@ class _QueryBlock:
         order = np.argsort(distances)
         order = order[np.argsort(rows[order], kind="stable")]
         if ((np.diff(distances[order]) == 0) & (np.diff(rows[order]) == 0)).any():
-            # This sort breaks the ties, but it is several times slower.
+            # This sort orders equal distances by index, but it is several times slower than a plain sort.
             order = np.lexsort((neighbours, distances, rows))
         best = order[np.searchsorted(rows[order], changed)[:, None] + np.arange(count)]
         self.neighbours[changed] = neighbours[best]
@@ -413,7 +422,10 @@ class _QueryBlock:
         self._set_limits(copies=False)
 
     def _set_limits(self, copies: bool) -> None:
-        """Update each query's radius and limit. A reference with a bound within the limit is a candidate."""
+        """Update each query's search radius and its limit, which is the radius in the units of the bounds.
+
+        A reference is a candidate if its lower bound does not exceed the limit.
+        """
         self.radii: Array = self.distances.max(axis=1)
         power = 2 if len(self.left_factors) == 1 else 1
         limits = (self.radii * self.search.scale) ** power * (1 + 1e-4) + 1e-30
@@ -421,7 +433,7 @@ class _QueryBlock:
             # If all neighbours are exact copies of the query, no other reference can be nearer.
             limits[self.radii == 0] = -1
         self.limits: Array = limits.astype(np.float32)
-        # With one column, the limit is put into the left-hand matrix, so that the matrix product subtracts
-        # it. That avoids a slow comparison of each row with its own limit.
+        # If the scores form one column, put each query's limit into `left_factors`. The matrix product then
+        # subtracts the limit from the bounds. That avoids a slow comparison of each row with its own limit.
         if len(self.left_factors) == 1:
             self.left_factors[0, :, -2] = self.squares - self.limits

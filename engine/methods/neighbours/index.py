@@ -1,8 +1,9 @@
 """An index that groups nearby points into cells, and bounds the distance from a query to each cell.
 
 The lower bound works as follows. Draw a line from the centre of the query's cell to the centre of another
-cell. Project the other cell's points on that line. The index stores the smallest of these projections. If the
-query's projection is smaller still, by d, then all those points are at least d away from the query.
+cell. Project the other cell's points on that line. The index stores the smallest of these projections. Now
+project the query on the same line. If its projection is d below the stored value, then every point of the
+other cell is at least d away from the query.
 """
 
 from dataclasses import dataclass
@@ -101,7 +102,7 @@ class CellIndex:
     def lower_bounds(self, queries: Array, home: int) -> Array:
         """Return a lower bound (C, n) on the distance from each query to the points of each cell.
 
-        The bound is tight for queries that are near the cell `home`.
+        The bound works best for queries that are near the cell with the index `home`.
         """
         if self.centres is None or self.min_projections is None or self.inverse_centre_distances is None:
             return np.zeros((len(self.starts) - 1, len(queries)), np.float32)

@@ -1,8 +1,9 @@
 """Each sample's nearest neighbours, stored so that excluding some samples needs no new search.
 
 When the model is fitted again, each sample's scores move a little. The distance between two samples changes
-by at most the sum of their movements. Each stored list has a few more neighbours than are needed. With those,
-the limit on the change nearly always proves that the list still contains the true nearest neighbours.
+by at most the sum of their movements. Each stored list has a few spare neighbours, so the samples outside the
+list are clearly further away than the needed ones. This gap is nearly always larger than the possible change.
+That proves that the list still contains the true nearest neighbours.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ TARGET_RECALL = 0.998  # An approximate search must find this share of the true 
 
 
 def describe_approximation(count: int) -> str:
-    """Return a note that the search among `count` samples is approximate, or "" if it is exact."""
+    """Return a note for the user if a search among `count` samples is approximate. Otherwise return ""."""
     if count <= MAX_EXACT_SEARCH_SAMPLES:
         return ""
     return (
@@ -55,7 +56,7 @@ class NeighbourLists:
     ) -> tuple[Array, Array]:
         """Return the indices and the distances of each sample's neighbours, as `find_nearest` does.
 
-        `ids` must ascend. They identify the samples from one call to the next.
+        `ids` must be in ascending order. A sample must have the same id in every call.
         """
         recall = TARGET_RECALL if describe_approximation(len(scores)) else 1
         if distance != "euclidean" or len(scores) <= self.count + SPARE_NEIGHBOURS:
@@ -126,7 +127,7 @@ class NeighbourLists:
                 moved[part] = difference_norms(
                     (old(part) - old_mean) @ rotation + new_mean - new[part], "euclidean"
                 )
-                indices.sort()  # After this sort, ties go to the lower index.
+                indices.sort()  # This sort makes the lower index come first if two distances are equal.
                 differences = (
                     take_rows(new, indices.ravel()).astype(float, copy=False).reshape(*indices.shape, -1)
                 )
@@ -145,7 +146,7 @@ class NeighbourLists:
             fill, iter_blocks(len(new), size, stage, progress), worthwhile=new.size > BLOCK_VALUES
         )
         # A sample outside a list may have moved closer, by at most `largest_move`. An approximate search
-        # needs no guarantee, so it ignores this.
+        # needs no guarantee, so it ignores that risk.
         largest_move = moved.max() if last.recall == 1 else 0
         # Every sample that is not in the old list is still at least this far away.
         safe_radius = furthest * (1 - 1e-9) - moved - largest_move

@@ -16,7 +16,8 @@ MIN_REDUCIBLE_WIDTH = 72
 MAX_REDUCIBLE_WIDTH = 1_024
 KEPT_VARIANCE_SHARE = 0.9
 MAX_FITTED_SAMPLES = 2_000
-PROBE_SAMPLES = 16  # This many samples are used to test whether the bound is tight.
+# This many samples are used to test whether the reduced distances are close enough to the true ones.
+PROBE_SAMPLES = 16
 
 
 def fit_reduction(
@@ -45,9 +46,10 @@ def fit_reduction(
 
 
 def is_bound_tight(references: Array, points: Array, count: int, scale: float) -> bool:
-    """Return whether the reduced `points` rule out nearly all references that are not true neighbours.
+    """Return whether the distances between the reduced `points` are close enough to the true distances.
 
-    Every reference that they do not rule out would have to be measured in full.
+    They must be good enough to reject nearly all references that are not neighbours. For each remaining
+    reference, the search must compute the distance in all dimensions.
     """
     probes = np.random.default_rng(1).permutation(len(references))[:PROBE_SAMPLES]
     squares = np.einsum("ij,ij->i", points, points)

@@ -16,16 +16,15 @@ from engine.methods.solvers.gram import CentredMatrix, form_matrix, is_eight_bit
 from engine.methods.solvers.krylov import STAGE, leading_eigenpairs
 from engine.methods.spectrum import Spectrum
 
-# With up to this many rows, a full decomposition takes a fraction of a second, so all components are
-# computed.
+# For a matrix with at most this many rows, all components are computed. That takes less than a second.
 MAX_FULL_ORDER = 1500
 # For a matrix with more rows than this, reading the pixels repeatedly is faster than building the matrix.
 MAX_FORMED_ORDER = 8192
 MIN_COMPUTED_COMPONENTS = 100  # At least this many components are computed, even for a low threshold.
-# The Gram or covariance matrix holds products of the data, so it has only half of their precise digits. If
-# one column of a table is in the millions, a column of small values is lost in the rounding errors. So an
-# eigenvalue is computed again if its ratio to the largest one is below this limit. The large components are
-# removed from the data first.
+# An eigenvalue is inaccurate if its ratio to the largest one is below this limit. It is then computed again,
+# after the large components are removed from the data. The cause is that building the Gram or covariance
+# matrix squares the data, which loses half of the significant digits. For example, a table column with values
+# in the millions hides a column of small values in its rounding errors.
 MIN_ACCURATE_EIGENVALUE_RATIO = 1e-8
 
 
@@ -40,7 +39,7 @@ def find_eigenpairs(
     order = centred.order
     max_components = min(len(centred.samples) - 1, centred.samples.active_size, centred.order)
     max_components -= 0 if centred.removed_vectors is None else len(centred.removed_vectors)
-    # This many vectors of length `order` fit into the free memory.
+    # This many vectors, each as long as one row of the matrix, fit into the free memory.
     free_vectors = available_memory() // (8 * order) if order > MAX_FULL_ORDER else 0
     # `eigh` needs memory for about four more matrices.
     full_solver_fits = order <= MAX_FULL_ORDER or 5 * order < free_vectors
@@ -129,7 +128,8 @@ def _solve_rest(
         return replace(large, max_components=len(large)), vectors
     share = max(0, 1 - (1 - threshold) * large.total / remaining_variance)
     small, small_vectors = find_eigenpairs(rest, share, count - len(large), progress)
-    # Even a tiny remainder of a large component would dominate the scores, so it is projected out.
+    # Make the new eigenvectors orthogonal to the known ones. Even a tiny part of a large component would
+    # dominate their scores.
     small_vectors -= (small_vectors @ vectors.T) @ vectors
     kept = int(np.sum(small.eigenvalues > zero_limit))
     max_components = len(large) + (small.max_components if kept == len(small) else kept)
@@ -140,7 +140,7 @@ def _solve_rest(
 def _refine_smallest(centred: CentredMatrix, values: Array, vectors: Array, progress: Progress) -> float:
     """Recompute in place the eigenpairs that are too small to be accurate.
 
-    Return the limit at or below which an eigenvalue counts as zero.
+    Return the largest eigenvalue that still counts as zero.
     """
     small = values < values[0] * MIN_ACCURATE_EIGENVALUE_RATIO
     if small.sum() <= centred.by_gram:  # Centring always gives the Gram matrix one zero eigenvalue.

@@ -34,7 +34,7 @@ class CentredMatrix:
     by_gram: bool
     # The indices of the pixels that can vary, or None for all pixels. Only the covariance uses them.
     varying_columns: Array | None = None
-    # Eigenvectors that are already known, shape (m, order). They are projected out of Z, so that the
+    # Eigenvectors that are already known, shape (m, order). Their directions are removed from Z, so that the
     # eigenvectors with smaller eigenvalues can be found.
     removed_vectors: Array | None = None
 
@@ -90,7 +90,8 @@ def is_eight_bit(samples: Samples) -> bool:
 def centre_samples(samples: Samples, progress: Progress) -> CentredMatrix:
     """Centre the samples, and choose the Gram matrix or the covariance, whichever is smaller.
 
-    The covariance leaves out the pixels outside the region, and 8-bit pixels that are black in every image.
+    The covariance matrix omits all pixels outside the region. For 8-bit data, it also omits the pixels that
+    are black in every image.
     """
     mean = compute_mean(samples, progress)
     if len(samples) < samples.size:

@@ -1,4 +1,7 @@
-"""The leading eigenpairs of a large symmetric matrix, by block Lanczos run to convergence."""
+"""The leading eigenpairs of a large symmetric matrix, by the block Lanczos method.
+
+The method runs until the eigenpairs have converged.
+"""
 
 from collections.abc import Callable
 
@@ -23,9 +26,9 @@ def leading_eigenpairs(
 ) -> tuple[Array, Array] | None:
     """Return the leading eigenvalues (m,) in descending order, and their eigenvectors (m, order).
 
-    `apply` multiplies each row of its argument by the matrix. `count_needed` takes estimates of the
-    eigenvalues, and returns how many are needed. Every returned pair has converged. The result is None if the
-    basis would need more than `max_basis_size` vectors.
+    The function `apply` multiplies each row of its argument by the matrix. The function `count_needed` takes
+    estimates of the eigenvalues, and returns how many eigenpairs are needed. Every returned pair has
+    converged. The result is None if the basis would need more than `max_basis_size` vectors.
     """
     random = np.random.default_rng(0)
     basis = np.empty((0, order))
@@ -63,8 +66,8 @@ def leading_eigenpairs(
         if converged < needed:
             next_check = size + max(block_size, min(size // 2, 3 * (needed - converged)), size // 12)
             continue
-        # A repeated eigenvalue is found at most `block_size` times. If one was found that often, it may have
-        # more copies, so start again with a larger block.
+        # The method finds at most `block_size` copies of a repeated eigenvalue. If it found that many, there
+        # may be more. So start again with a larger block.
         found = values[: min(converged, rank)]
         if np.any(
             found[: max(0, needed - block_size)]
