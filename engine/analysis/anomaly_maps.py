@@ -1,7 +1,7 @@
 """Anomaly maps, which show where an image differs from the rest of the set.
 
-A network embedding cannot be turned back into an image. The anomaly map and the nearest images are therefore
-shown in place of a reconstruction.
+A network embedding cannot be turned back into an image, so it has no reconstruction. The anomaly map and the
+nearest images are shown instead.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ ANOMALY_MAP_NOTE = "Bright patches are those that the components of the set's pa
 
 
 def missing_patches_note(analysis: Analysis) -> str:
-    """Return a warning if the analysis has network embeddings but no patch features, and otherwise ""."""
+    """Return a warning if the analysis has network embeddings but no patch features.
+
+    Otherwise return an empty string.
+    """
     if not lacks_patches(analysis.inputs):
         return ""
     what = "network, which is not installed" if analysis.has_originals else "original images"
@@ -97,8 +100,8 @@ def anomaly_map_tiles(
 ) -> list[d.Tile]:
     """Return a tile with the anomaly map of each sample, or no tiles if there are no patch features.
 
-    For samples from outside the analysis, pass the argument `new`. It holds their images, their embeddings
-    and a patch basis.
+    For samples from outside the analysis, pass the argument `new`. That argument holds their images, their
+    embeddings and a patch basis.
     """
     images, features, basis = new or (analysis.images, analysis.inputs, None)
     embeddings = with_patches(features)

@@ -27,7 +27,7 @@ def apply_options(view: View, given: Mapping[str, Any], analysis: Analysis) -> V
 
 
 def look_up(reference: Reference, typed: Any, analysis: Analysis) -> str | Selection:
-    """Find the column or the samples that the user typed, and return them in the form that View holds."""
+    """Find the column or the samples that the user typed, and convert them to a value for View."""
     match reference:
         case "coloring":
             return parse_color_choice(analysis, typed)

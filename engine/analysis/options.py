@@ -1,7 +1,7 @@
 """The view options, which decide what a view or figure shows. They do not change the fitted analysis.
 
-A view option is declared here and nowhere else. Its default, its key in a saved file, its validation, its
-command-line option and its keyword in a notebook all follow from the declaration.
+A view option is declared here and nowhere else. The declaration defines the option's default, its validation,
+its key in a saved file, its command-line flag and its keyword in a notebook.
 
 The command line reads the declarations for `--help`, so importing this module must not import NumPy.
 """
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 # An option's section decides which command accepts the option. The sections "figures" and "tests" both belong
 # to the command `analyze`.
 OptionSection = Literal["figures", "tests", "evaluate", "project"]
-# Some options name something in the analysis, such as a column. `Reference` lists the kinds of things that
-# they can name. `option_values.look_up` finds the named thing.
+# The value of some options is a name, such as a column's title. `Reference` lists what such a name can refer
+# to. `option_values.look_up` looks the name up in the analysis.
 Reference = Literal["coloring", "column", "number column", "samples"]
 COLUMN_NAME_TYPE = make_text_type("COLUMN")
 
@@ -42,7 +42,7 @@ class ViewOption:
     help: str = ""  # The help text. If it is empty, the command line does not offer the option.
     flag: str = ""  # The command-line flag, if it differs from the option's name written with hyphens.
     section: OptionSection = "figures"
-    # A function that reads the value from the command line, for use in place of `kind.read`.
+    # A function that parses the value on the command line. If it is given, it replaces `kind.read`.
     parse: Callable[[str], Any] | None = None
     refers_to: Reference | None = None
     # Whether saved files store the option. If this is a string, the option is stored under that key and not
@@ -72,8 +72,8 @@ class View:
     The command line's help lists the options in the order of these fields.
     """
 
-    # The scatter's axes, its zoom and the selection do not fit under one key each in a saved file.
-    # `engine.saved.view` therefore has special code to store them.
+    # A saved file normally has one key per option. That does not suit the scatter's axes, its zoom or the
+    # selection, so `engine.saved.view` has special code to store them.
     x: int = option(0, INDEX, saved=False)
     y: int = option(1, INDEX, saved=False)
     # The x and y ranges of the scatter, or None if it is not zoomed.
@@ -125,10 +125,10 @@ class View:
     scree_range: Range | None = option(None, RANGE)
     # The only class that the image grid shows. An empty string shows all classes.
     grid_class: str = option("", make_text_type("CLASS"))
-    # The condition that filters the image grid, written as for the setting `where`.
+    # The condition that filters the image grid. It has the same syntax as the setting `where`.
     grid_where: str = option("", make_text_type("COLUMN=VALUE"))
     grid_sort: str = option("mixed", GRID_ORDER, fallback="name")
-    # The colour map of the eigenimages. Only colour images can use "color".
+    # The colour map of the eigenimages. The choice "color" works only for colour images.
     color_map: str = option("auto", one_of(("auto", "puor", "gray", "color")), fallback="auto")
     # The indices of the two table columns that the principal axes plot shows.
     columns: tuple[int, int] = option((0, 1), INDEX_PAIR, saved="table_columns")
@@ -170,11 +170,12 @@ class View:
     # The component and the column that were clicked in the table of associations.
     association: tuple[int, str] | None = None
     search: str = ""  # The search text. Only samples whose names contain it are shown.
-    probe: tuple[float, float] = (0, 0)  # The point of the scatter whose image is reconstructed.
+    # The user's chosen point in the scatter. An image is reconstructed from it.
+    probe: tuple[float, float] = (0, 0)
     scores: tuple[float, ...] = ()  # The current sample's scores, as the user has edited them.
-    pair: tuple[int, int] | None = None  # The two samples whose cell of the distance matrix was clicked.
-    # What is kept equal when the methods are compared. It is a key of `compare.fitting.CRITERIA`. If it is
-    # empty, the comparison shows every criterion in turn.
+    pair: tuple[int, int] | None = None  # The two samples of the clicked cell in the distance matrix.
+    # The quantity that is kept equal when the methods are compared, such as storage. It is a key of
+    # `compare.fitting.CRITERIA`. If it is empty, the comparison shows every criterion in turn.
     basis: str = ""
     confused: tuple[int, int] | None = None  # The cell of the confusion matrix that was clicked.
     new_source: str = ""
@@ -207,7 +208,7 @@ VIEW_OPTIONS: dict[str, ViewOption] = {
 
 
 def read_option(name: str, value: Any) -> Any:
-    """Check a value from a notebook or a saved file, and return it in the form that View holds."""
+    """Check a value from a notebook or a saved file, and convert it to the type that View uses."""
     declared = VIEW_OPTIONS[name]
     if value is None and declared.default is None:
         return None

@@ -46,8 +46,8 @@ class Reconstruction:
     original: Array
     rebuilt: Array
     rmse: float  # The root mean squared error, in the source's units.
-    # The peak value for the PSNR, in the source's units. It is the full scale for 8-bit pixels, and the range
-    # of the set's values for every other data type.
+    # The peak value for the PSNR, in the source's units. For 8-bit pixels, it is the largest possible value.
+    # For other data types, it is the range of the values in the set.
     peak: float
 
     @property
@@ -100,7 +100,8 @@ def reconstruct(analysis: Analysis, sample: int, k: Rank) -> Reconstruction:
     )
     if analysis.has_exact_features or not analysis.has_images:
         return result
-    # Only a saved thumbnail of the original is available, so the true error is taken from the saved scores.
+    # Only a saved thumbnail of the original is available. An error measured on the thumbnail would be wrong,
+    # so the error is computed from the saved scores.
     residual = model.residuals_without(k, analysis.settings.skipped_components(k))[sample]
     return replace(result, rmse=analysis.unit * samples.pixel_errors(residual, [sample]).item())
 
@@ -111,7 +112,7 @@ def compare_with_original(
     """Pair one sample with its reconstruction at k, and measure the error.
 
     The argument `samples` holds either the analysis's inputs or new samples. The argument `values` is the
-    reconstruction in prepared values, shape (D,).
+    reconstruction, shape (D,). It is on the scale of the prepared samples, which the model was fitted to.
     """
     prepared = samples.values([sample])[0]
     original = samples.to_image(prepared, sample)
@@ -140,7 +141,10 @@ def strip_ranks(analysis: Analysis, k: Rank, asked: Sequence[str] = STRIP_K_VALU
 
 
 def draw_strip(analysis: Analysis, sample: int, progress: Progress) -> d.Drawing:
-    """Draw the sample at several values of k. For an embedding, draw its nearest images instead."""
+    """Draw the sample's reconstruction at several values of k.
+
+    For an embedding, draw the nearest images instead.
+    """
     if analysis.is_embedding:
         near = nearest_tiles(analysis, sample, 5)
         return d.Drawing(arrange_in_rows([near], ("Nearest, with their distances",)))
@@ -157,15 +161,15 @@ def difference_tiles(
     """Return tiles and a colour bar for images of differences.
 
     The differences are in pixel values, shape (n, *shape). All tiles share one colour scale. If `fixed` is
-    true, the scale does not adapt to the values, so the user sees the differences fade as k grows.
+    true, the scale does not adapt to the values. The user can then see that the differences fade as k grows.
     """
     span = analysis.model_contrast.high - analysis.model_contrast.low
     color_map = "color" if values.ndim == 4 and can_show_in_color(analysis) else "puor"
-    # With all components, the differences are only rounding errors. `limit` has a minimum, so that the colour
-    # scale does not magnify those errors.
+    # If all components are used, the differences are only rounding errors. The colour limit has a minimum, so
+    # that the colour scale does not magnify those errors.
     limit = span / 2 if fixed else max(float(np.nanquantile(np.abs(values), 0.999)), 0.01 * span)
     shown = [analysis.contrast.select_channels(difference) for difference in values]
-    # Each pixel shows the channel that differs most.
+    # Each pixel shows the channel with the largest difference.
     if color_map != "color" and shown[0].ndim == 3:
         shown = [
             np.take_along_axis(difference, np.abs(difference).argmax(axis=2)[..., None], 2)[..., 0]

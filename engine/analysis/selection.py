@@ -11,7 +11,7 @@ from engine.core.dataset import Array
 
 
 def indices_to_mask(indices: Array) -> Array:
-    """Return a boolean mask that is true at the given indices and ends at the largest of them."""
+    """Return a boolean mask that is true at the given indices. Its length is the largest index plus 1."""
     mask = np.zeros(indices.max(initial=-1) + 1, bool)
     mask[indices] = True
     return mask

@@ -46,15 +46,17 @@ class Tool[R]:
     """
 
     compute: Callable[[Analysis, View, Progress], R]
-    # `inputs` returns everything that `compute` reads. The window keeps the result for as long as these
-    # values stay the same.
+    # A function that returns all the values that `compute` reads. The window keeps the result for as long as
+    # these values stay the same.
     inputs: Callable[[Analysis, View], CacheKey]
-    # The text that a view shows while the tool computes. If it is empty, the previous result stays visible.
+    # The text that a view shows while the tool computes. If the text is empty, the previous result stays
+    # visible.
     waiting_text: str = ""
     # A function that explains why a result is empty. It returns "" if there is something to show.
     empty_reason: Callable[[R], str] = lambda _: ""
     applies_to: AppliesTo = always
-    # A function that returns a warning about the result, for facts that the tool's tables do not show.
+    # A function that returns a warning about the result. The warning gives facts that the tool's tables do
+    # not show.
     caveat: Callable[[R], str] = lambda _: ""
     # The tool's figures, by file name.
     figures: dict[str, ToolOutput[R, Drawing]] = field(default_factory=dict)
@@ -73,7 +75,7 @@ class Tool[R]:
     # This is true if the figures choose their own methods or k, and label them. The recipe line (the summary
     # of the analysis's steps) then leaves out the method.
     names_methods: bool = False
-    name: str = field(kw_only=True)  # The unique name under which the window keeps the result.
+    name: str = field(kw_only=True)  # A unique name. The window uses it as the key of the cached result.
 
     def figure(
         self, name: str, title: str, applies_to: AppliesTo = always

@@ -40,7 +40,7 @@ def summarise_clusters(
 ) -> tuple[ClusterSummary, ...]:
     """Summarise the largest clusters in the order of the tree, in one pass over the pixels.
 
-    The result is empty if there is no tree.
+    The result is empty if there is no cluster tree.
     """
     if analysis.clustering is None:
         return ()
@@ -120,7 +120,10 @@ def cluster_means_figure(analysis: Analysis, view: View, found: Summaries) -> d.
 
 @TOOL.figure("cluster_classes", "What each cluster holds")
 def cluster_classes_figure(analysis: Analysis, view: View, found: Summaries) -> d.Drawing:
-    """Draw a stacked bar for each cluster, divided by class or by the column that colours the samples."""
+    """Draw a stacked bar for each cluster.
+
+    The parts of a bar are the classes, or the values of the column that colours the samples.
+    """
     colors = choose_coloring(analysis, view.color_by if view.color_by != "cluster" else "class")
     group_colors, codes = colors.colors, colors.groups.codes
     counts = np.array(

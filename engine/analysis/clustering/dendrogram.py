@@ -30,8 +30,8 @@ class Dendrogram:
     # across, and down to the right child.
     corners: Array
     clusters: Array  # The cluster of each merge, or -1 for a merge above the cut, shape (L - 1,).
-    # The sample that represents each leaf, shape (L,). A leaf can be a group of samples. It is then
-    # represented by the first sample of the group's commonest class.
+    # The sample that represents each leaf, shape (L,). A leaf can be a group of samples. Such a leaf uses the
+    # first sample from the most common class in its group.
     leaf_samples: Array
     ari: float | None  # The adjusted Rand index between the clusters and the classes.
 
@@ -96,7 +96,8 @@ def draw_dendrogram(analysis: Analysis, view: View, found: Dendrogram) -> d.Draw
         tiles = replace(
             tiles, tile=lambda position: d.Tile(partial(thumbnail, analysis, found.leaf_samples[position]))
         )
-    # The branches are coloured by cluster only if the samples are too, so that each colour has one meaning.
+    # Colour the branches by cluster only if the samples are also coloured by cluster. Otherwise one colour
+    # would have two meanings.
     branch_colors = colors.colors[:-1] if colors.title == "Cluster" else (d.INK,) * clustering.count
     layers = (
         d.Branches(found.corners, found.clusters, (*branch_colors, d.FAINT)),

@@ -34,7 +34,7 @@ class DistanceMatrix:
 def compute_distance_matrix(
     analysis: Analysis, _view: View, progress: Progress = silent, most: int = MAX_MATRIX_SAMPLES
 ) -> DistanceMatrix:
-    """Compute the pairwise distances between at most `most` samples.
+    """Compute the pairwise distances between samples. The argument `most` limits their number.
 
     A larger set is reduced to evenly spaced samples. Cells are never averaged, so each one shows the distance
     of a real pair.
@@ -74,7 +74,8 @@ def distances_figure(analysis: Analysis, view: View, matrix: DistanceMatrix) -> 
     colors = choose_coloring(analysis, view.color_by)
     count = len(matrix.samples)
     edge = 0.0
-    # If a colour scale already shows a column, the distances are grey, so that each colour has one meaning.
+    # If a numeric column already uses a colour scale, draw the distances in grey. Otherwise one colour would
+    # have two meanings.
     color_map = "gray" if colors.scale else COLOR_MAP
     image = matrix.image
     if colors.scale:

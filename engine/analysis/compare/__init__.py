@@ -1,4 +1,7 @@
-"""The figures, tables and report section that compare the methods. `fitting` computes the numbers."""
+"""The figures, tables and report section that compare the methods.
+
+The module `fitting` computes the numbers.
+"""
 
 from dataclasses import replace
 
@@ -139,7 +142,8 @@ def trees_figure(analysis: Analysis, view: View, found: Comparison) -> d.Drawing
         layers = tuple(_simplify_tree_layer(layer) for layer in plot.layers)
         title = f"{METHODS[row.method].title}, k = {format_rank(row.k)}"
         y = replace(plot.y, label="" if plots else plot.y.label)
-        # PCA always uses Euclidean distance, so each y axis must name the distance of its own tree.
+        # PCA always uses Euclidean distance, but the other methods use the chosen distance. Each y axis
+        # therefore names the distance of its own tree.
         if analysis.settings.distance != "euclidean":
             y = replace(y, label=DISTANCE_NAMES[row.tree.distance].capitalize())
         plots.append(d.Plot(layers, replace(plot.x, label=outcome), y, title))

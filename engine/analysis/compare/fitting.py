@@ -1,4 +1,7 @@
-"""Fit each method to the same samples, and compare them at equal variance kept and at equal storage."""
+"""Fit each method to the same samples, and compare the results.
+
+In each comparison, the methods either keep the same share of the variance or use the same storage.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,12 +27,13 @@ from engine.pipeline.result import Analysis, require_originals
 from engine.pipeline.variants import name_variant
 
 COMPARED_METHODS = [name for name, method in METHODS.items() if method.is_always_compared]
-BASELINE_METHOD = "pca"  # The storage that this method needs sets the budget for all methods.
+BASELINE_METHOD = "pca"  # All methods get a storage budget that is based on this method's storage.
 # This method's storage grows the most with each added component. Each storage budget is rounded up to a size
 # that this method can use exactly.
 COARSEST_METHOD = "2dpca"
-# The quantities that a comparison can keep equal between the methods. None of them is fair alone. Equal
-# variance favours 2DPCA. Equal storage per image favours PCA, because PCA's large basis is not counted.
+# The quantities that a comparison can keep equal between the methods. No single criterion is fair to all
+# methods. Equal variance favours 2DPCA. Equal storage per image favours PCA, because PCA's large basis is not
+# counted.
 CRITERIA = {
     "variance": "Equal variance kept",
     "storage": "Equal storage per image",
@@ -79,7 +83,7 @@ class MethodResult:
 class ComparisonRun:
     """The results of all methods under one criterion."""
 
-    rule: str  # Sentences that tell the reader how each k was chosen.
+    rule: str  # Sentences that tell the user how each k was chosen.
     rows: tuple[MethodResult, ...]  # The result of each method, in the order of COMPARED_METHODS.
 
 
@@ -99,12 +103,12 @@ class ErrorCurve:
 @dataclass(frozen=True, eq=False)
 class Comparison:
     analysis: Analysis
-    runs: Mapping[str, ComparisonRun]  # The run for each key of CRITERIA.
+    runs: Mapping[str, ComparisonRun]  # The results under each criterion. The keys are those of CRITERIA.
     curves: tuple[ErrorCurve, ...]  # The curve of each method, in the order of COMPARED_METHODS.
     models: Mapping[str, Model]
 
     def rebuild(self, sample: int, criterion: str) -> tuple[Reconstruction, ...]:
-        """Reconstruct one sample with each method, at the k that the criterion gives that method.
+        """Reconstruct one sample with each method. Each method uses its own k under the given criterion.
 
         This is quick enough for the GUI thread.
         """
@@ -165,7 +169,7 @@ def compare(analysis: Analysis, progress: Progress = silent) -> Comparison:
                 if chosen[name] == option:
                     rows[name].append(row)
             # Keep the model that holds the computed eigenimages. If there are no more samples than pixels,
-            # PCA needs them to reconstruct quickly.
+            # PCA needs the eigenimages to reconstruct quickly.
             if count <= samples.size and not computed_model.method.has_matrix_scores:
                 models[method] = computed_model
             del computed_model, scores
@@ -243,7 +247,10 @@ def _share_kept(model: Model, k: Rank) -> float:
 
 
 def _target_variance(analysis: Analysis) -> float:
-    """Return the variance threshold or, if k was set by hand, the share of variance that this k keeps."""
+    """Return the variance threshold.
+
+    If the user set k by hand, return the share of variance kept at that k instead.
+    """
     if analysis.settings.k is None and analysis.method.is_always_compared:
         return analysis.settings.threshold
     return min(1.0, max(_share_kept(analysis.model, analysis.k), 1e-6))

@@ -29,12 +29,15 @@ class Tradeoff:
         return tuple(self.ranks[option].tolist())
 
     def cheapest_keeping(self, share: float) -> int:
-        """Return the option with the least storage per image that keeps this share of the variance."""
+        """Find the options that keep this share of the variance.
+
+        Return the one with the least storage per image.
+        """
         enough = np.flatnonzero(self.variance_kept >= min(share, self.variance_kept.max()) - CCR_TOLERANCE)
         return int(enough[np.lexsort((self.errors[enough], self.per_image[enough]))[0]])
 
     def best_within(self, costs: Array, budget: int) -> int:
-        """Return the option with the least error whose cost is within the budget.
+        """Among the options whose cost is within the budget, return the one with the least error.
 
         `costs` has shape (m,). If no option is within the budget, return the cheapest one.
         """
@@ -56,9 +59,9 @@ def measure_tradeoff(model: OrthonormalModel, samples: Samples, progress: Progre
     """
     count = len(samples)
     sides = model.n_eigenvalues
-    # The variance is measured in prepared values, but the error is measured in pixel values. The first row of
-    # weights is for the variance. The second is for the error, so it undoes the gain that normalising applied
-    # to each image.
+    # The variance is measured after normalising, but the error is measured in the original pixel values.
+    # There are therefore two rows of weights. The first row is for the variance. The second row is for the
+    # error, and it undoes the gain that normalising applied to each image.
     weights = np.stack([np.ones(count), np.ones(count) if samples.gain is None else samples.gain**-2.0])
     total_squares, squares = np.zeros(2), np.zeros((2, *sides))
     for part in iter_blocks(count, samples.block_rows, "Measuring errors", progress):

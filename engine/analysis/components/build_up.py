@@ -28,8 +28,8 @@ class BuildUp:
     gallery: EigenimageGallery
     terms: list[int]  # The indices of the components up to k that are not skipped.
     start: Array  # The image that the sum starts from, which is the mean or a baseline, shape (D,).
-    # The pattern that each weight multiplies, shape (k, D). It is None for the 2D methods, because each of
-    # their terms has a column of weights and not a single weight.
+    # The image of each term before it is multiplied by its weight, shape (k, D). This is None for the 2D
+    # methods, because each of their terms has a whole column of weights.
     patterns: Array | None
 
     def partial_sum(self, count: int) -> Array:
@@ -44,7 +44,10 @@ class BuildUp:
         )
 
     def term_tile(self, count: int) -> d.Tile:
-        """Return the tile of term number `count`, with its weight. Term 0 is the start image."""
+        """Return the tile of one term, with its weight.
+
+        The argument `count` is the term's number. Term 0 is the start image.
+        """
         analysis = self.analysis
         if not count:
             name = "mean" if np.array_equal(self.start, analysis.model.mean) else "baseline"

@@ -30,13 +30,16 @@ POSITIVE_COLOR = "#6a559b"
 
 @dataclass(frozen=True, eq=False)
 class EigenimageGallery:
-    """The mean at position 0, followed by the components. Each image is rendered on demand."""
+    """The gallery's images: the mean at position 0, and then the components.
+
+    Each image is rendered on demand.
+    """
 
     analysis: Analysis
     color_map: str
-    sample: int  # The 2D methods show what each axis contributes to this sample.
-    # A (side, component) pair for each position after the mean. (2D)²PCA has two sides, the rows and the
-    # columns, and its k holds one number for each. The side is the index of that number in k.
+    sample: int  # For the 2D methods, each tile shows what one axis contributes to this sample.
+    # A (side, component) pair for each tile after the mean. The side is an index into the tuple k. For
+    # (2D)²PCA, k holds two numbers: one for the row axes and one for the column axes.
     entries: list[tuple[int, int]]
     color_limit: float  # The largest absolute value on the colour bar that all tiles share.
     # The components of an embedding have no eigenimages. The images with extreme scores are shown instead.
@@ -129,7 +132,8 @@ class EigenimageGallery:
     def tiles(self, k: Rank, hints: tuple[ConfoundHint, ...] = (), skipped: tuple[int, ...] = ()) -> d.Tiles:
         """Return the tiles of the mean and the components.
 
-        Components that are skipped or beyond k are faint, and the others are ticked.
+        A tile is pale if its component is skipped or comes after the first k. The other components have a
+        check mark.
         """
         causes = (
             {}
@@ -240,7 +244,7 @@ TOOL = Tool(
 
 @TOOL.figure("eigenimages", "Eigenimages")
 def eigenimages_figure(analysis: Analysis, view: View, gallery: EigenimageGallery) -> d.Drawing:
-    """Draw the components up to k or, if the view asks for a number of tiles, that many components."""
+    """Draw the first k components. If `view.tiles` is set, draw that number of components instead."""
     model = analysis.model
     max_count = MAX_DRAWN_EIGENIMAGES if analysis.has_images else MAX_LOADING_PLOTS
     if view.tiles and view.tiles > len(gallery.entries) and model.n_computed < analysis.highest_k:
@@ -268,7 +272,10 @@ def eigenimages_figure(analysis: Analysis, view: View, gallery: EigenimageGaller
 
 
 def _add_axis_strip(image: Array, axis: Array, along: int, color_map: str) -> Array:
-    """Add a strip with the axis's values below the image or, for a row axis, to its left."""
+    """Add a strip that shows the axis's values.
+
+    The strip goes below the image for a column axis, and to the left of the image for a row axis.
+    """
     # If the channels are shown side by side, the axis is repeated for each of them.
     axis = np.resize(np.append(axis, np.nan), image.shape[along])
     thickness = max(3, max(image.shape[:2]) // 9)

@@ -33,7 +33,10 @@ class Eigenvectors:
 
 
 def compute_eigenvectors(analysis: Analysis, _view: View, progress: Progress) -> Eigenvectors:
-    """Compute the eigenvectors up to k, but at least MIN_LISTED_COMPONENTS if that many exist."""
+    """Compute the first k eigenvectors.
+
+    If k is small, compute MIN_LISTED_COMPONENTS of them, or as many as exist.
+    """
     count = min(max(analysis.k[-1], MIN_LISTED_COMPONENTS), analysis.highest_k[-1])
     model = analysis.model.compute_components(analysis.inputs, (count,), progress)
     names = [analysis.coordinates.name(axis) for axis in range(count)]

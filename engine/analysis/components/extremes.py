@@ -17,19 +17,19 @@ from engine.figures import drawing as d
 from engine.figures.overlays import draw_heat_map, make_montage
 from engine.pipeline.result import Analysis
 
-IMAGES_PER_END = 3  # This many images are shown for the lowest scores, and as many for the highest.
+IMAGES_PER_END = 3  # The number of images shown at each end (lowest and highest scores) of a component.
 MAX_HEAT_MAP_COMPONENTS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class ComponentExtremes:
     analysis: Analysis
-    # The heat map of each (component, sample) pair, with one value per patch from about −1 to 1.
+    # The heat map of each (component, sample) pair. It has one value per patch, between about −1 and 1.
     heat_maps: dict[tuple[int, int], Array]
     boxes: dict[int, Box]  # The part of each sample's image that its heat map covers.
 
     def samples(self, index: int) -> list[int]:
-        """Return the samples at both ends of a component, in order of rising score.
+        """Return the samples with the lowest and highest scores on a component, in ascending order.
 
         For index −1, return the samples that are nearest to the mean.
         """
@@ -56,7 +56,8 @@ class ComponentExtremes:
     def mosaic(self, index: int) -> Array:
         """Return a 2×2 mosaic whose top row has the images with the lowest and the highest score.
 
-        The bottom row has their heat maps or, if there are none, the next image from each end.
+        The bottom row has their heat maps. Without heat maps, it has the images with the second lowest and
+        the second highest score.
         """
         samples = self.samples(index)
         above = [samples[0], samples[-1]]
@@ -101,8 +102,8 @@ class ComponentExtremes:
 def find_extremes(analysis: Analysis, progress: Progress) -> ComponentExtremes:
     """Find the images with the lowest and highest scores on each component, and compute their heat maps.
 
-    A heat map shows how much each patch adds to the image's score. The map's mean is proportional to the
-    total that the patches add.
+    A heat map shows how much each patch adds to the image's score. The map's mean is proportional to the sum
+    of these contributions.
     """
     extremes = ComponentExtremes(analysis, {}, {})
     embeddings = with_patches(analysis.inputs)

@@ -22,7 +22,8 @@ class Histogram:
     """The counts of N samples in G groups and B bins."""
 
     edges: Array  # The edges of the bins, shape (B + 1,).
-    codes: Array  # The ascending codes of the non-empty groups, shape (G,). Code -1 means unlabelled.
+    # The codes of the non-empty groups in ascending order, shape (G,). Code -1 means unlabelled.
+    codes: Array
     counts: Array  # The number of samples of each group in each bin, shape (G, B).
     bins: Array  # The bin of each sample, shape (N,).
 
@@ -30,7 +31,8 @@ class Histogram:
     def stacked(self) -> bool:
         """Return whether the groups' bars are stacked.
 
-        A few groups are overlaid to show their overlap, but many overlaid groups would be unreadable.
+        If there are few groups, their bars are drawn over each other to show the overlap. With many groups
+        that would be unreadable, so the bars are stacked.
         """
         return len(self.codes) > MAX_OVERLAID_GROUPS
 
@@ -41,7 +43,10 @@ class Histogram:
 
 
 def bin_scores(scores: Array, groups: Column) -> Histogram:
-    """Count each group's `scores` (N,), in bins that all groups share."""
+    """Compute a histogram of the scores for each group.
+
+    All groups use the same bins. `scores` has shape (N,).
+    """
     count = int(np.clip(1.5 * np.sqrt(len(scores)), 5, 60))
     low, high = float(scores.min()), float(scores.max())
     low, high = (low, high) if high > low else (low - 0.5, low + 0.5)

@@ -80,7 +80,8 @@ def probe_figure(analysis: Analysis, view: View, plane: ScatterPlane) -> d.Drawi
 
 @TOOL.figure("probe_scatter", "The probe in the projection")
 def probe_scatter(analysis: Analysis, view: View, _: ScatterPlane) -> d.Drawing:
-    # The probe's mark is added afterwards, so that the scatter's range does not follow the probe.
+    # Add the probe's mark after the scatter is drawn, so that moving the probe does not change the axis
+    # ranges.
     drawing = draw_scatter(analysis, view)
     mark = d.Marks(np.array(view.probe[:1]), np.array(view.probe[1:]), "star", palette.MARKER)
     plot = replace(drawing.plots[0], layers=(*drawing.plots[0].layers, mark))

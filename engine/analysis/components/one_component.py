@@ -58,7 +58,7 @@ class ClassSeparation:
     def best_pair(self) -> tuple[int, int] | None:
         """Return the two axes that separate the classes best, or None if no axis is above `limit`.
 
-        If only one axis is above `limit`, pair it with the first of the other axes.
+        If only one axis is above `limit`, the second axis is the lowest-numbered of the remaining axes.
         """
         passing = [
             axis
@@ -150,9 +150,10 @@ def _between_class_shares(points: Array, labelled: Array, codes: Array, progress
 class Sweep:
     coordinates: Coordinates
     axis: int
-    images: Array  # The mean image, moved along the axis by each of SWEEP_DEVIATIONS, shape (7, *shape).
+    # The mean image, moved along the axis by each step in SWEEP_DEVIATIONS. The shape is (7, *shape).
+    images: Array
     lowest: Array  # The samples with the lowest scores, lowest first, shape (n,).
-    # The samples with the highest scores, highest first, shape (n,). They never overlap with `lowest`.
+    # The samples with the highest scores, highest first, shape (n,). No sample is also in `lowest`.
     highest: Array
     separation: ClassSeparation | None
     eigenimage: d.Tile | None = None
@@ -179,7 +180,7 @@ def compute_sweep(analysis: Analysis, axis: int, extremes: int = 12, progress: P
 def axis_direction(analysis: Analysis, axis: int) -> Array:
     """Return the change in the prepared values per unit along the axis, shape (D,).
 
-    The change is zero for an axis beyond the last one.
+    The change is zero if the axis does not exist.
     """
     model, coordinates = analysis.model, analysis.coordinates
     change: Array

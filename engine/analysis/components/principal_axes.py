@@ -30,13 +30,13 @@ class PrincipalAxes:
     mean: Array  # The means of the two columns, shape (2,).
     arrows: Array  # The vector from the mean to each arrow's tip, in the two columns, shape (a, 2).
     arrow_names: tuple[str, ...]
-    # The projections of evenly spaced rows on to the first arrow's axis, shape (n, 2). `take_evenly` chooses
-    # the rows.
+    # Some of the rows, projected on to the axis of the first arrow, shape (n, 2). `take_evenly` chooses these
+    # rows at equal intervals in the table.
     projected_points: Array
 
 
 def compute_principal_axes(analysis: Analysis, view: View, _progress: Progress = silent) -> PrincipalAxes:
-    """Compute the rows and the principal axes in the two columns that the view names.
+    """Compute the points and the principal axes for a plot of the two columns that the view names.
 
     If the table has only one column, that column is used for both x and y.
     """
@@ -84,8 +84,8 @@ TOOL = Tool(
 def shows_projections(analysis: Analysis, view: View) -> bool:
     """Return whether to draw lines that project the rows on to the first axis.
 
-    By default, the lines are drawn only for a small table with two columns. With two columns, they meet the
-    axis at right angles.
+    By default, the lines are drawn only for a small table with two columns. In such a table, the lines meet
+    the axis at right angles.
     """
     if view.projections is None:
         return (

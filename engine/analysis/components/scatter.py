@@ -51,7 +51,7 @@ def draw_scatter(
     coordinates = coordinates or analysis.coordinates
     colors = choose_coloring(analysis, view.color_by)
     x, y = coordinates.column(view.x), coordinates.column(view.y)
-    # While the t-SNE map is on, the stored zoom is the map's zoom. It does not apply to a plot of the scores.
+    # While the t-SNE map is shown, `scatter_range` belongs to the map. Ignore it when plotting the scores.
     if view.map and coordinates is analysis.coordinates:
         view = replace(view, scatter_range=None)
     x_range, y_range = view.scatter_range or (
@@ -97,7 +97,10 @@ def draw_scatter(
 
 @TOOL.figure("scatter_grid", "Components against each other", lambda analysis: analysis.coordinates.count > 2)
 def scatter_grid_figure(analysis: Analysis, view: View, _: None) -> d.Drawing:
-    """Draw a triangle of scatter plots. With equal scales, all axes span ranges of the same length."""
+    """Draw a scatter plot for each pair of components, in a triangular grid.
+
+    With equal scales, all axes span ranges of the same length.
+    """
     coordinates = analysis.coordinates
     colors = choose_coloring(analysis, view.color_by)
     count = min(coordinates.count, MAX_GRID_COMPONENTS)
@@ -133,7 +136,7 @@ def can_show_ellipses(analysis: Analysis, colors: Coloring) -> bool:
 
 
 def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
-    """Return a line for each class that joins its samples in order."""
+    """Return one line per class. Each line joins the samples of its class in order."""
     colors = palette.colors(len(analysis.classes.names))
     line_colors = (
         colors
@@ -147,7 +150,10 @@ def _paths(analysis: Analysis, view: View, x: Array, y: Array) -> list[d.Line]:
 
 
 def _ellipses(x: Array, y: Array, groups: Column, colors: tuple[str, ...]) -> tuple[d.Layer, ...]:
-    """Return layers for each group's mean and, with four or more samples, its Hotelling ellipse."""
+    """Return layers that mark each group's mean.
+
+    A group with four or more samples also gets a Hotelling ellipse.
+    """
     layers = list[d.Layer]()
     angles = np.linspace(0, 2 * np.pi, 73)
     for code in np.flatnonzero(groups.sizes[:-1])[:MAX_CATEGORIES].tolist():

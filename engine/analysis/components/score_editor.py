@@ -79,7 +79,10 @@ TOOL = Tool(
 
 @TOOL.figure("edited", "Edited scores")
 def edited_figure(_analysis: Analysis, view: View, editor: ScoreEditor) -> d.Drawing:
-    """Draw the sample, its reconstruction, the edited image, and the other sample nearest to that image."""
+    """Draw the sample, its reconstruction and the edited image.
+
+    Also draw the edited image's nearest neighbour among the other samples.
+    """
     analysis = editor.analysis
     sample = editor.sample
     scores = editor.edited_scores(view)

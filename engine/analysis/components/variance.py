@@ -12,7 +12,7 @@ from engine.figures.drawing import Range, join_sentences
 from engine.methods.spectrum import Spectrum
 from engine.pipeline.result import Analysis
 
-# The first colour is for the row axes of (2D)²PCA, and the second is for every other spectrum.
+# The first colour is for the row axes of (2D)²PCA. All other eigenvalues use the second colour.
 SIDE_COLORS = (d.FAINT, d.INK)
 HEADER = "component,eigenvalue,ratio,ccr"
 TOOL: Tool[NoiseFloor | None] = Tool(

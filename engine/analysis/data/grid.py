@@ -27,7 +27,7 @@ from engine.pipeline.subset import ranks_in_class
 MAX_FIGURE_IMAGES = 500
 MAX_FIGURE_ROWS = 300
 FIRST_PAGE_TILES = 24  # About this many tiles are visible before the user scrolls.
-MAX_FILTER_VALUES = 20  # A numeric column with more distinct values is filtered by ranges.
+MAX_FILTER_VALUES = 20  # If a numeric column has more distinct values than this, it is filtered by ranges.
 FILTER_RANGE_COUNT = 4
 MAX_FILTERS = 400
 TOOL = tool_without_computation(name="image_grid")
@@ -59,9 +59,9 @@ def _filter_samples(
 
 
 def _casefold_names(files: tuple[str, ...]) -> list[str]:
-    """Return the names in the form that is compared with the search text.
+    """Return the names in lower case and with normalised Unicode, for searching.
 
-    To save memory, a name that is already in that form is reused and not copied.
+    To save memory, the original string is reused if the conversion does not change it.
     """
     return [file if (low := normalize_unicode(file).casefold()) == file else low for file in files]
 
@@ -113,7 +113,7 @@ def list_filters(titles: tuple[str, ...], columns: tuple[Column, ...]) -> list[t
 
 
 def _interleaving_key(classes: Column, rows: Array) -> Array | None:
-    """Return a sort key that alternates between the classes.
+    """Return sort keys that make the samples alternate between the classes.
 
     Return None if the first page already shows every class.
     """
@@ -124,7 +124,7 @@ def _interleaving_key(classes: Column, rows: Array) -> Array | None:
 
 
 def order_inputs(analysis: Analysis, view: View) -> CacheKey:
-    """Return everything that `grid_order` reads, as a cache key."""
+    """Return a cache key that holds all the values that `grid_order` reads."""
     options = view.grid_class, view.grid_where, view.search, view.grid_sort
     sort_data = (
         analysis.classes,
@@ -162,7 +162,7 @@ def _sort_key(analysis: Analysis, view: View) -> Array | None:
 def grid_tiles(analysis: Analysis, view: View, order: Array) -> d.Tiles:
     """Return the grid's tiles.
 
-    Each caption shows the value that the grid is sorted by, or else the value that it is coloured by.
+    Each caption shows the value used for sorting. If there is none, it shows the value used for colouring.
     """
     if column := _sort_column(analysis, view):
         return sample_tiles(analysis, view, order, lambda position: [column.text_at(order[position])], column)
@@ -187,7 +187,7 @@ def _sort_column(analysis: Analysis, view: View) -> Column | None:
 
 
 def preview_tiles(preview: Dataset) -> d.Tiles:
-    """Return tiles of the samples read so far from a source that is still opening.
+    """While a source is still opening, return tiles of the samples that are already read.
 
     These tiles cannot be selected.
     """

@@ -1,6 +1,7 @@
 """The mean shape of each class.
 
-It is the outline of the pixels that lie inside at least half of the class's silhouettes.
+A pixel belongs to the mean shape if it lies inside at least half of the class's silhouettes. The outline of
+these pixels is drawn.
 """
 
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ MAX_MEAN_SHAPES = 12
 
 @dataclass(frozen=True, eq=False)
 class MeanShape:
-    code: int  # The class code, or −1 for the mean of a whole set that has no classes.
+    code: int  # The class code. If the set has no classes, the code is −1 and the mean is of the whole set.
     outline: Array  # The x and y of the closed outline in pixels, shape (n, 2).
 
 

@@ -14,7 +14,8 @@ from engine.pipeline.columns import FROM_ANALYSED_VALUES
 from engine.pipeline.recording import is_recording
 from engine.pipeline.result import Analysis
 
-# This is used in place of a column's title when the samples keep the order that they have in the source.
+# If no column orders the samples, they keep their order in the source. This text then replaces the column's
+# title.
 SAMPLE_ORDER = "their order"
 _AXIS_NAME_PREFIXES = ("time", "wavelength", "frame", "slice", "channel", "date", "day")
 
@@ -46,9 +47,9 @@ def number_columns(analysis: Analysis) -> list[str]:
 
 
 def _is_informative(analysis: Analysis, title: str) -> bool:
-    """Return whether the column comes from the user, or is a meaningful axis of an image stack, such as time.
+    """Return true for a column from the user, and for a meaningful axis of an image stack, such as time.
 
-    The result is false for automatic columns that any set has, such as the file's width.
+    Return false for the automatic columns that every set has, such as the file's width.
     """
     origin = analysis.all_columns[title].origin
     if origin in (FROM_FILES, FROM_FILE_NAMES, FROM_OBJECTS, FROM_ANALYSED_VALUES):
@@ -57,7 +58,7 @@ def _is_informative(analysis: Analysis, title: str) -> bool:
 
 
 def is_series(analysis: Analysis) -> bool:
-    """Return whether the samples are a recording, or have a numeric column that can order them."""
+    """Return true if the samples are frames of a recording, or if a numeric column can order them."""
     return any(_is_informative(analysis, title) for title in number_columns(analysis)) or is_recording(
         analysis
     )
@@ -84,8 +85,8 @@ def series_from_column(analysis: Analysis, title: str) -> SampleSeries | None:
 def choose_series(analysis: Analysis, view: View) -> SampleSeries:
     """Choose the numbers that order the samples.
 
-    The first choice is the column that the view names, then a column such as time, and last the samples'
-    order in the source.
+    Use the column that the view names. If there is none, use a column such as time. If there is no such
+    column either, use the samples' order in the source.
     """
     titles = [title for title in number_columns(analysis) if _is_informative(analysis, title)]
     if is_recording(analysis):
@@ -98,7 +99,10 @@ def choose_series(analysis: Analysis, view: View) -> SampleSeries:
 
 
 def ordered_samples_by_class(analysis: Analysis, view: View) -> list[tuple[int, Array]]:
-    """Return each class's code, with its samples in the order of the chosen series."""
+    """Return a (class code, samples) pair for each class.
+
+    The samples are sorted by the values from `choose_series`.
+    """
     values, codes = choose_series(analysis, view).values, analysis.classes.codes
     order = np.lexsort((values, codes))
     order = order[~np.isnan(values[order])]

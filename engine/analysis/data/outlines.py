@@ -25,8 +25,9 @@ TOOL = tool_without_computation(lambda analysis: analysis.specimens is not None,
 def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
     """Sort the samples so that the outlines most likely to be wrong come first.
 
-    Each outline has a score for each possible problem in DOUBTS, and its "doubt" is the highest of these
-    scores. Return the sorted samples, their doubts, and the index in DOUBTS of each sample's main problem.
+    DOUBTS lists the possible problems, and each outline has a score for each problem. Return three arrays:
+    the sorted samples, the highest score of each sample, and the index in DOUBTS of the problem with that
+    score.
     """
     assert analysis.specimens is not None
     doubts = analysis.specimens.doubts[analysis.rows]
@@ -35,7 +36,7 @@ def rank_by_doubt(analysis: Analysis) -> tuple[Array, Array, Array]:
 
 
 def render_outline(analysis: Analysis, sample: int) -> Array:
-    """Draw the object's outline on the image as it was read. The result is (H, W, 3) uint8."""
+    """Draw the object's outline on the original image. The result is (H, W, 3) uint8."""
     specimens = analysis.specimens
     row = analysis.rows[sample]
     (height, width) = analysis.dataset.shape[:2]

@@ -21,7 +21,7 @@ PREVIEW_IMAGE_COUNT = 6
 def compute_mean_image(analysis: Analysis, _view: View, progress: Progress) -> Array:
     """Return the mean image, shape (H, W, 3) uint8.
 
-    It includes the pixels outside the region, and it is aligned if the samples are.
+    The mean includes the pixels outside the region. If alignment is on, it is the mean of the aligned images.
     """
     unmasked = Samples(analysis.images.pixels, analysis.images.rows)
     return analysis.contrast.to_rgb(compute_mean(unmasked, progress).reshape(unmasked.shape))
@@ -49,7 +49,10 @@ def region_figure(analysis: Analysis, view: View, mean: Array) -> d.Drawing:
 
 @TOOL.figure("preparation", "Before and after preparing")
 def preparation_figure(analysis: Analysis, view: View, _: Array) -> d.Drawing:
-    """Draw the selected images, and others from across the set, before and after preparation."""
+    """Draw images before and after preparation.
+
+    These are the selected images and some others from across the set.
+    """
     others = np.linspace(0, len(analysis) - 1, PREVIEW_IMAGE_COUNT).astype(int)[1:].tolist()
     selection = view.selection
     shown = list(

@@ -40,7 +40,10 @@ def exclusion_reasons(analysis: Analysis) -> Column:
 
 
 def written_columns(analysis: Analysis) -> dict[str, Column]:
-    """Return the columns of samples.csv for all rows. The first is the class, with the user's edits."""
+    """Return the columns of samples.csv for all rows.
+
+    The first column is the class, with the user's edits.
+    """
     columns = {"class": analysis.labels.classes}
     labels = analysis.labels
     for title, column in analysis.all_columns.items():
@@ -83,15 +86,16 @@ TOOL.tables["samples"] = ToolOutput(samples_table, always, header="file,class(,.
 class LeftOutItem(NamedTuple):
     name: str
     reason: str
-    # The name of the setting to change to include the item again: "keep", "exclude" or "missing". It is empty
-    # if no setting can include the item.
+    # Changing this setting brings the item back into the analysis. It is "keep", "exclude" or "missing". It
+    # is empty if no setting can bring the item back.
     remedy: str
 
 
 def list_left_out(analysis: Analysis) -> list[LeftOutItem]:
     """List the items of the source that are not analysed.
 
-    Samples are not listed if they are only outside the subset that the user chose.
+    The user can choose to analyse a subset. Being outside that subset is not enough to put a sample on this
+    list.
     """
     dataset = analysis.dataset
     items = [LeftOutItem(file, "excluded", "exclude") for file in analysis.settings.exclude]

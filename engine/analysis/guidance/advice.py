@@ -29,7 +29,7 @@ MIN_EDGE_CORRELATION = 0.25
 
 
 class NeighbourAgreement(NamedTuple):
-    """The number of tested samples whose nearest neighbour has the same class."""
+    """A count of the tested samples that have the same class as their nearest neighbour."""
 
     n_correct: int
     n_queries: int
@@ -102,9 +102,9 @@ def measure_agreement(analysis: Analysis, k: Rank, progress: Progress = silent) 
 
 
 def median_edge_correlation(analysis: Analysis) -> float:
-    """Return the median correlation between an image's coarse edges and those of its best match.
+    """Correlate each image's coarse edges with the edges of its best match, and return the median.
 
-    The best match is another image, or the mean of the other images.
+    An image's best match is the most similar other image, or the mean of all the other images.
     """
     images = analysis.images
     samples = subsample(np.arange(len(images)), MAX_EDGE_TEST_IMAGES)

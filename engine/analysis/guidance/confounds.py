@@ -1,7 +1,7 @@
 """Hints about confounds. A confound is an unwanted effect that explains one of the first axes.
 
 Brightness and position are examples. If a setting removes the confound, the hint names that setting. This
-module calls it the remedy.
+module calls that setting the "remedy".
 """
 
 from dataclasses import dataclass
@@ -19,16 +19,18 @@ from engine.pipeline.result import Analysis
 from engine.settings import Settings
 
 CHECKED_AXIS_COUNT = 3  # Only this many leading axes are checked.
-MIN_EXPLAINED_SHARE = 0.55  # A cause must explain at least this share of an axis's variance.
-# A remedy is suggested only if at most this share of the variation along the axis remains after it.
+# A confound gets a hint only if it explains at least this share of an axis's variance.
+MIN_EXPLAINED_SHARE = 0.55
+# A remedy must remove most of the variation along the axis. It is suggested only if the share that remains is
+# at most this value.
 MAX_REMAINING_SHARE = 0.3
-MIN_CHECKED_IMAGES = 12  # With fewer images, chance explains as much variance as a real cause.
+MIN_CHECKED_IMAGES = 12  # With fewer images than this, a chance correlation can look like a real confound.
 MAX_CHECKED_IMAGES = 240
 MAX_SIDE_PIXELS = 64  # The images are reduced to this size before they are checked.
 
 
-# A column that is unrelated to the leading axes can get a hint by chance. This is the highest accepted
-# probability of that, for all the checked axes together.
+# A column that is unrelated to the leading axes can get a hint by chance. The probability of such a false
+# hint may be at most this value, counted over all the checked axes.
 MAX_FALSE_HINT_RATE = 1e-3
 MIN_DOMINANT_SHARE = 0.9  # A table's column dominates if it holds this share of the total variance.
 
@@ -184,8 +186,8 @@ def _share_left_after_remedy(
         np.square(prepared.values(ALL).T @ scores).sum(axis=0) for prepared in (with_remedy, without_remedy)
     )
     if with_remedy.gain is not None and without_remedy.gain is None:
-        # Normalising multiplies each image by a gain. Undo that, so that `before` and `after` are both
-        # measured at the images' original contrast.
+        # Normalising multiplies each image by a gain. Undo the gain, so that the variation with and without
+        # the remedy is measured at the images' original contrast.
         after *= np.mean(with_remedy.gain**-2)
     return np.asarray(after / np.maximum(before, np.finfo(float).tiny))
 
@@ -220,7 +222,10 @@ def _position_shares(images: Array, scores: Array) -> Array:
 
 
 def _adjusted_r_squared(causes: Array, scores: Array) -> Array:
-    """Regress the centred scores (n, c) on the causes (n, p), and return each adjusted R², shape (c,)."""
+    """Regress each axis's centred scores on the causes, and return the adjusted R² of each axis.
+
+    The scores have shape (n, c), the causes have shape (n, p), and the result has shape (c,).
+    """
     causes = causes - causes.mean(axis=0)
     weights, _, rank, _ = np.linalg.lstsq(causes, scores)
     residual = np.square(scores - causes @ weights).sum(axis=0)

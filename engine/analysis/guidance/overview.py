@@ -26,16 +26,16 @@ def write_overview(analysis: Analysis, _view: View, progress: Progress) -> Overv
     agreement = measure_agreement(analysis, analysis.k, progress)
     if advice := give_advice(analysis, progress, agreement):
         return Overview(join_sentences(*sentences, advice, "Another recipe may suit them better"), "recipes")
-    # In a recording, a frame's nearest neighbour is the next frame, whatever its class. It therefore means
-    # nothing if neighbours have the same class.
+    # In a recording, a frame's nearest neighbour is the next frame, whatever its class. Neighbours with the
+    # same class are therefore no evidence that the classes separate.
     if series:
         return Overview(
             join_sentences(*sentences, "They form a series, so see how each score runs along it"),
             "time courses",
         )
     if agreement:
-        # Two samples are often each other's nearest neighbour, and then they count twice. The confidence
-        # margin is doubled to allow for that.
+        # Two samples are often each other's nearest neighbour. Such a pair is counted twice, and the
+        # confidence margin is doubled to correct for this.
         accuracy = agreement.n_correct / agreement.n_queries
         beats_chance = accuracy - 2 * (accuracy - agreement.interval[0]) > agreement.chance
         sentences += [

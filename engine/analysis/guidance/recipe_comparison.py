@@ -25,7 +25,7 @@ from engine.sources.originals import get_originals
 
 MAX_TRIAL_SAMPLES = 150
 MAX_TRIAL_CLASSES = 30
-# Larger images are reduced to this size. That ranks the recipes just as well, and is much quicker.
+# Larger images are reduced to this size. Small images rank the recipes just as well, and are much quicker.
 MAX_TRIAL_SIDE_PIXELS = 112
 _BASE_SETTINGS = {"features": "pixels", "object": False, "normalize": False, "align": False}
 
@@ -53,7 +53,8 @@ class Recipe:
     def changes_for(self, settings: Settings) -> dict[str, Any]:
         """Return the changes to the settings that apply the recipe.
 
-        Switching `object` on or off also clears the region, because the region was drawn on different images.
+        Switching the setting `object` on or off changes the images. The region was drawn on the old images,
+        so it is then cleared.
         """
         changes = _BASE_SETTINGS | self.changes
         return changes | ({"region": None} if changes["object"] != settings.object else {})

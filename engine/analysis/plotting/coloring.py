@@ -18,7 +18,7 @@ from engine.pipeline.result import Analysis
 SCATTER_SIZE = (5.6, 4.8)  # The width and height of a scatter figure, in inches.
 SCALE_COLOR_MAP = "viridis"
 SCALE_LEVELS = 64  # The number of colours in the scale of a numeric column.
-MAX_CATEGORIES = 200  # A column with more categories is not offered for colouring or filtering.
+MAX_CATEGORIES = 200  # A column with more categories than this is not offered for colouring or filtering.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Coloring:
     # The colour of each group code. The last colour is for code -1, which means no group.
     colors: tuple[str, ...]
     note: str = ""
-    # The colour bar of a numeric column. Each of its levels is then one group.
+    # The colour bar of a numeric column. For such a column, each colour of the bar is one group.
     scale: d.ColorBar | None = None
 
     def legend(
@@ -38,7 +38,7 @@ class Coloring:
     ) -> d.Legend | None:
         """Return a legend of the groups that are not empty.
 
-        If the argument `among` is given, only the samples in it are counted.
+        To count only some of the samples, pass them in the argument `among`.
         """
         if self.scale:
             missing_entry = (
@@ -150,7 +150,7 @@ def _varying_titles(titles: tuple[str, ...], columns: tuple[Column, ...]) -> tup
 
 
 def informative_columns(analysis: Analysis) -> tuple[str, ...]:
-    """Return the titles of the columns that are worth offering in addition to the class.
+    """Return the titles of the columns, other than the class, that are useful choices for the user.
 
     This leaves out constant columns, and columns with very many categories, such as sample names.
     """

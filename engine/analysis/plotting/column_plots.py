@@ -29,7 +29,10 @@ def column_bars(values: Array, color: str) -> d.Layer:
 
 
 def small_multiples(plots: Sequence[d.Plot], min_columns: int = 1) -> d.Panels:
-    """Arrange plots in a grid, whose size suits their number and the length of their column names."""
+    """Arrange plots in a grid.
+
+    The grid's size depends on the number of plots and on the length of the column names.
+    """
     wide = len(plots[0].x.names) > 12
     columns = min(len(plots), 2 if wide or len(plots) == 4 else 3 if len(plots) < 10 else 4)
     height = 1.9 + 0.05 * min(max((len(name) for _, name in plots[0].x.names), default=0), 24)

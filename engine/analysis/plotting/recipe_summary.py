@@ -10,7 +10,8 @@ from engine.pipeline.result import Analysis
 from engine.pipeline.variants import name_components
 from engine.settings import SETTINGS
 
-MAX_STEP_CHARACTERS = 40  # A longer text, such as a list of the user's class names, is shortened.
+# Text longer than this is shortened. An example is a list of the user's class names.
+MAX_STEP_CHARACTERS = 40
 
 
 @dataclass(frozen=True)

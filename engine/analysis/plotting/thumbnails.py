@@ -22,7 +22,7 @@ MAX_RECONSTRUCTED_SAMPLES = 10
 
 
 def render_values(analysis: Analysis, values: Array) -> Array:
-    """Render values in the shape of the features as an RGB image, shape (H, W, 3) uint8.
+    """Render one sample's feature values as an RGB image. The result has shape (H, W, 3) and type uint8.
 
     A table's row becomes bars that show its deviation from the mean. An embedding is shown as the real image
     that is nearest to it.
@@ -39,7 +39,7 @@ def render_values(analysis: Analysis, values: Array) -> Array:
 
 
 def nearest_image_note(analysis: Analysis) -> str:
-    """Return a note that model outputs are shown as their nearest real images, if that is so."""
+    """For embeddings, return a note that each vector is shown as the nearest real image."""
     return (
         "A vector has no picture, so the real image nearest to it is shown" if analysis.is_embedding else ""
     )
@@ -112,8 +112,8 @@ def sample_tiles(
 ) -> d.Tiles:
     """Return tiles for the samples. Each tile is made only when it is needed.
 
-    Below the sample's name, a tile shows `caption(position)`. Without `caption`, it shows the sample's value
-    in the column used for colouring, or its class. If `caption` reads other data, pass that data in the
+    Below the sample's name, a tile shows `caption(position)`. Without `caption`, the tile shows the sample's
+    class, or its value in the column used for colouring. If `caption` reads other data, pass that data in the
     argument `source`. The tiles are then redrawn when the data changes.
     """
     column = find_chosen_column(analysis, view.color_by)
@@ -137,7 +137,7 @@ def sample_tiles(
 
 
 def values_tile(analysis: Analysis, values: Array, *caption: str) -> d.Tile:
-    """Return a tile for values in the shape of the features, such as a reconstruction."""
+    """Return a tile for an array that is shaped like one sample's features, such as a reconstruction."""
     return d.Tile(render_values(analysis, values), caption)
 
 
@@ -151,7 +151,10 @@ def arrange_in_rows(
 
 
 def sheet_drawing(analysis: Analysis, sheet: d.ContactSheet, *notes: str, **drawing_fields: Any) -> d.Drawing:
-    """Return a drawing of a contact sheet, with the notes and an explanation of its bars or channels."""
+    """Return a drawing of a contact sheet with the given notes.
+
+    Add a note that explains the bars or the channels in the tiles.
+    """
     bars_note = (
         "Bars show how far each column is from its mean" if sheet.tiles and not analysis.has_images else ""
     )
@@ -184,7 +187,8 @@ def first_tiles_sheet(view: View, tiles: d.Tiles, default_count: int) -> d.Conta
 def choose_samples_to_rebuild(analysis: Analysis, view: View, count: int = 6) -> list[int]:
     """Return the first selected samples.
 
-    If nothing is selected, return the current sample and a few others, from other classes if possible.
+    If nothing is selected, return the current sample and a few others. The others come from different classes
+    if possible.
     """
     if len(view.figure_samples):
         return [int(sample) for sample in view.figure_samples[: view.tiles or MAX_RECONSTRUCTED_SAMPLES]]
@@ -199,5 +203,5 @@ def choose_samples_to_rebuild(analysis: Analysis, view: View, count: int = 6) ->
 
 
 def can_show_in_color(analysis: Analysis) -> bool:
-    """Return whether the features are RGB, so that signed values can be shown as a change of colour."""
+    """Return whether the features are RGB. If they are, signed values can be shown as a change of colour."""
     return analysis.inputs.channels == 3 and not analysis.dataset.bands and analysis.contrast.channel is None

@@ -20,7 +20,8 @@ from engine.figures.drawing import join_sentences, padded_range
 from engine.pipeline.result import Analysis
 
 MAX_SHOWN_COMPONENTS = 6
-ROW_FILL_FRACTION = 0.82  # The fraction of a row's height that its time course fills.
+# Each component's curve has its own row in the plot, and fills this fraction of the row's height.
+ROW_FILL_FRACTION = 0.82
 EIGENIMAGE_WIDTH_FRACTION = 0.13  # The width of the eigenimages, as a fraction of the range of the x axis.
 MAX_RINGED_SAMPLES = 300
 OVERLAY_COLOR = palette.MARKER
@@ -37,7 +38,8 @@ TOOL = Tool(
 def shown_axes(analysis: Analysis, view: View) -> range:
     """Return the axes to plot.
 
-    The axes are divided into pages of MAX_SHOWN_COMPONENTS. The result is the page with the chosen component.
+    The axes are divided into pages, with MAX_SHOWN_COMPONENTS axes on each. The result is the page that
+    contains the chosen component.
     """
     count = min(analysis.coordinates.count, max(analysis.k[-1], view.component + 1))
     first = min(view.component, count - 1) // MAX_SHOWN_COMPONENTS * MAX_SHOWN_COMPONENTS
@@ -146,7 +148,7 @@ def time_course_figure(analysis: Analysis, view: View, gallery: eigenimages.Eige
 def _is_evenly_spaced(values: Array) -> bool:
     """Return whether the sorted values look like regular steps, such as frame times.
 
-    A few steps may be missing, and a short series always passes.
+    A few steps may be missing, and the result is always true for a short series.
     """
     steps = np.diff(values)
     return len(steps) < 30 or bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) > 0.6)
