@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gui.shell.window import Window
 
 M_ARENA_MAX = -8  # The `mallopt` parameter that limits the number of heaps, from glibc's malloc.h.
-# The GUI thread needs the GIL back after each call into Qt. A busy worker may keep the GIL for this long.
+# Each call into Qt releases the GIL. The GUI thread then waits this long for a busy worker to return it.
 GIL_SWITCH_SECONDS = 0.00005
 
 
@@ -66,8 +66,8 @@ def launch(
     )
     window.state.opened.connect(lambda: submit_cleanup(quiet=True, unhurried=True))
     window.show()
-    # Work must not start before the window is shown. Qt can fork while it sets up the window, and a fork
-    # hangs OpenBLAS if OpenBLAS is busy.
+    # Show the window before starting any work. Qt can fork the process while it sets up the window, and a
+    # fork during an OpenBLAS computation makes OpenBLAS hang.
     window.documents.start(source, overrides)
     gc.freeze()  # Later garbage collections will be quick, because they skip the libraries' objects.
     if shown:
@@ -78,7 +78,7 @@ def launch(
 
 
 def _trim_heap_and_import_tools(_: object) -> None:
-    """Release the memory of the previous dataset, and import the tools off the GUI thread."""
+    """Free the memory of the previous dataset, and import the analysis tools on a worker thread."""
     from engine.analysis.tool import load_tools
     from engine.core.memory import trim_heap
 

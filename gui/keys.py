@@ -1,4 +1,4 @@
-"""Translates keyboard shortcuts for macOS. Other modules write shortcuts as on Linux and Windows."""
+"""Translates keyboard shortcuts for macOS. The other modules use the Linux and Windows shortcuts."""
 
 import re
 import sys
@@ -31,7 +31,7 @@ def on_mac() -> bool:
 
 
 def platform_keys(keys: str) -> list[str]:
-    """Translate shortcuts, which are separated by ";", into the shortcuts of this platform."""
+    """Translate a string of shortcuts for this platform. The shortcuts are separated by ";"."""
     table = MAC_KEYS if on_mac() else {}
     return [translated for key in filter(None, keys.split(";")) for translated in table.get(key, (key,))]
 
@@ -49,5 +49,5 @@ def key_name(key: str) -> str:
 
 
 def with_platform_keys(text: str) -> str:
-    """Replace the shortcuts in a help text with this platform's. Do not use this on the user's text."""
+    """Translate the shortcuts in a help text for this platform. Do not use this on the user's text."""
     return _KEY_PATTERN.sub(lambda match: key_name(platform_keys(match[0])[0]), text)

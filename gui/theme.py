@@ -23,7 +23,8 @@ from engine.figures.palette import ACCENT
 
 Role = QPalette.ColorRole
 TEXT_SCALES = (1, 1.2, 1.45, 1.75)
-MIN_DARK_THEME_LIGHTNESS = 0.5  # This lightness gives plotted marks a 3:1 contrast in the dark theme.
+# In the dark theme, plotted marks need this lightness for a 3:1 contrast with the background.
+MIN_DARK_THEME_LIGHTNESS = 0.5
 # The colour of each Qt palette role, as (light theme, dark theme). The role Mid is used for lines. The role
 # PlaceholderText is used for less important text.
 _COLORS = {

@@ -23,7 +23,8 @@ class Conditions(QWidget):
     def __init__(self, analysis: Analysis, where: tuple[str, ...]) -> None:
         super().__init__()
         self._columns, self._shown = analysis.all_columns, ""
-        self._values: dict[str, list[str]] = {}  # The chosen values of each column that has a condition.
+        # Maps each filtered column to the values that the user has chosen.
+        self._values: dict[str, list[str]] = {}
         for condition in where:
             title, _, value = condition.partition("=")
             with suppress(InputError):

@@ -1,4 +1,4 @@
-"""A form for the appearance of figures, with a live preview. It starts with the last choices."""
+"""A form for the appearance of figures, with a live preview. It remembers the user's previous choices."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -112,7 +112,7 @@ class FigureForm(FormDialog):
         raise NotImplementedError
 
     def add_figure_rows(self, ks: tuple[str, ...] | None, with_table: bool = False, figure: str = "") -> None:
-        """Add the controls for the figure options. Pass `ks=None` if the figure cannot show several k."""
+        """Add the controls for the figure options. Pass `ks=None` if the figure offers no choice of k."""
         kept, changed = load_figure_options(figure), self.changed
         self.format, self.preset = Choice("Format", changed), Choice("Size", self._choose_preset)
         formats = [(name, name.upper()) for name in FORMATS]

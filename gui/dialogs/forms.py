@@ -112,7 +112,7 @@ class FormDialog(Dialog):
             self.arrange((parts, 1), self.problem, buttons)
         else:
             self.arrange(self.rows, self.problem, None, buttons)
-        self.ok.setDefault(True)  # This only takes effect after the button has been added to the dialog.
+        self.ok.setDefault(True)  # `setDefault` works only after the button has been added to the dialog.
 
     def add(self, name: str, control: QWidget | QLayout) -> None:
         self.rows.addRow(name, control)
@@ -126,7 +126,7 @@ class FormDialog(Dialog):
 
     def _submit(self) -> None:
         for box in self.findChildren(QAbstractSpinBox):
-            box.interpretText()  # This applies the typed text even if the box still has the focus.
+            box.interpretText()  # Apply the typed number, even if its box still has the keyboard focus.
         try:
             self.submit()
         except InputError as error:

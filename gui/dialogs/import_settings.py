@@ -118,8 +118,8 @@ class ImportSettings(FormDialog):
             fit=self.fit.value,
             background=self.background.value,
             labels=self.rule.value,
-            # A new image size resets the region, because the region is given in pixels. A new way of finding
-            # the labels resets the settings that refer to the old class names.
+            # Changing the image size resets the region, because the region is given in pixels. Changing where
+            # the labels come from resets every setting that uses the old class names.
             region=old.region if size == old.size else None,
             **({} if self.rule.value == old.labels else _RESET_FOR_NEW_LABEL_RULE),
         )

@@ -1,4 +1,4 @@
-"""Dialogs for the network's weights and cache. Nothing is downloaded until the user agrees here."""
+"""Dialogs for the neural network's weights and cache. Nothing is downloaded until the user agrees here."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,7 +23,10 @@ DOWNLOAD_EXPLANATION = (
 
 
 def with_network(parent: QWidget, state: State, then: Callable[[], object]) -> None:
-    """Call the function `then` when the weights are installed, unless another source is open by that time."""
+    """Run the callback `then` once the weights are installed.
+
+    The callback is skipped if the user has opened another source in the meantime.
+    """
     source = state.settings.source
     if weights.is_installed():
         then()

@@ -25,7 +25,7 @@ RECIPES_JOB = "recipes"
 
 
 class RecipesDialog(Dialog):
-    """A dialog that tests the recipes in turn. The user can apply one before the others have finished."""
+    """A dialog that tests the recipes one by one. The user can apply a recipe before all tests finish."""
 
     def __init__(self, parent: QWidget, state: State, analysis: Analysis) -> None:
         super().__init__(parent, "Try Other Recipes")

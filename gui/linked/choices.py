@@ -46,9 +46,10 @@ class DistanceChoice(Choice):
 
 
 class HintRow(QWidget):
-    """A hint that names what a component probably measures by accident (a confound).
+    """A hint that a component probably measures an unwanted effect (a confound).
 
-    Its button corrects the confound if possible. Otherwise it colours the samples by the confound.
+    The hint's button corrects the confound. If no correction is possible, the button colours the samples by
+    the confound.
     """
 
     def __init__(self, state: State) -> None:

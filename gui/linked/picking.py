@@ -96,8 +96,8 @@ class PointPicker(QObject):
     def _inside(self, outline: QPolygonF) -> Array:
         """Return the indices of the points inside the outline.
 
-        The outline is painted as a filled shape in a mask image. Testing a point then means reading one
-        pixel, however many corners the outline has.
+        The outline is painted as a filled shape in a mask image. Each point is then tested by reading one
+        pixel, which is fast even for an outline with many corners.
         """
         frame, points = self._canvas.frame(), self._points
         width, height = int(frame.width) + 1, int(frame.height) + 1

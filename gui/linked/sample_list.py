@@ -16,7 +16,7 @@ from gui.session.view_state import Modifiers
 class _Pick(NamedTuple):
     first: int  # The lowest index among the chosen tiles.
     row: int  # The sample that was chosen last, as an index into all samples of the source.
-    scrolled: int  # The position of the scroll bar at that time.
+    scrolled: int  # The position of the scroll bar when that sample was chosen.
 
 
 class SampleList(TileGrid):
@@ -40,8 +40,8 @@ class SampleList(TileGrid):
         indices = np.flatnonzero(self.order == current)
         index = self.current if self.current in indices else int(indices[0]) if len(indices) else -1
         if self.ranked and not len(self._state.shown.view.selection.samples):
-            # After the user excludes a sample, nothing is selected, and the next sample in name order becomes
-            # current. Do not highlight that sample, because it may be far down this ranked list.
+            # After the user excludes a sample, nothing is selected. The next sample by name becomes the
+            # current sample. Do not highlight it, because it may be far down this ranked list.
             index = self.current if are_equal(old.samples, tiles.samples) else -1
         if self.ranked and not are_equal(old.samples, tiles.samples):
             self.verticalScrollBar().setValue(0)

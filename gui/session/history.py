@@ -13,23 +13,23 @@ class UndoStep:
 
     text: str
     settings: Settings  # The settings that undoing or redoing this step restores.
-    # Sample names can change when the source is read again. `settings` uses the names from the time when
-    # `History.reading` had this value.
+    # The value of `History.reading` when `settings` was made. It tells which sample names `settings` uses,
+    # because the names can change each time the source is read again.
     reading: int
 
 
 @dataclass(frozen=True)
 class PendingChange:
-    """An edit, undo or redo of the settings that the analysis does not include yet."""
+    """A change of the settings (an edit, undo or redo) that has not been analysed yet."""
 
     text: str
     before: Settings
     after: Settings
 
     def apply_to(self, settings: Settings) -> Settings:
-        """Apply this change to settings other than `self.before`.
+        """Make the same change to the given settings, which may differ from `self.before`.
 
-        This is needed when an earlier pending change has failed.
+        They differ when an earlier pending change has failed.
         """
         old, new = dict.fromkeys(list_edits(self.before)), dict.fromkeys(list_edits(self.after))
         edits = [edit for edit in list_edits(settings) if edit in new or edit not in old]
@@ -52,8 +52,8 @@ class History:
         self.pending: list[PendingChange] = []
         # The values of `done` and `undone` when the analysis last matched the settings.
         self._accepted: tuple[tuple[UndoStep, ...], tuple[UndoStep, ...]] = (), ()
-        # There is one function for each time that the source was read again, oldest first. Each function
-        # converts the sample names from before that time to the names after it.
+        # Each new reading of the source appends one function to this list. The function converts the old
+        # sample names to the new ones.
         self._remappers: list[Callable[[Settings], Settings]] = []
 
     @property
@@ -75,7 +75,7 @@ class History:
         return settings
 
     def record(self, change: PendingChange, continues_drag: bool) -> None:
-        """Add an undo step. If the change continues a drag, extend the step of that drag instead."""
+        """Add an undo step. A whole mouse drag shares one step, so `continues_drag` extends the last step."""
         if not (continues_drag and self.done and self.done[-1].text == change.text):
             self.done, self.undone = (*self.done, UndoStep(change.text, change.before, self.reading)), ()
         elif self.pending:
@@ -107,10 +107,13 @@ class History:
         self._accepted, self.pending = (self.done, self.undone), []
 
     def roll_back(self, failed: bool) -> tuple[list[PendingChange], bool]:
-        """Discard the pending changes. Return them, and whether they had added undo steps."""
+        """Discard the pending changes.
+
+        Return the discarded changes, and a flag that is true if they had added undo steps.
+        """
         discarded, (done, self.undone) = self.pending, self._accepted
         added = len(self.done) > len(done)
-        # If an undo has failed, its step is dropped. Otherwise it would block all earlier steps.
+        # If an undo has failed, drop its step. Otherwise the user could never undo the earlier steps.
         self.done = self.done if failed and len(self.done) < len(done) else done
         self.accept()
         return discarded, added

@@ -1,4 +1,4 @@
-"""A source that is being opened, and what has been read of it so far."""
+"""Tracks the loading of a source, so that the window can show a preview."""
 
 from collections import deque
 

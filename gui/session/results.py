@@ -53,8 +53,8 @@ class Results(QObject):
         Pass `live=True` for a result that must update during a drag. A running job is then allowed to finish,
         and the previous result is returned until the next one is ready.
 
-        The argument `lasting` holds some of the inputs in `key`. If only the other inputs have changed, the
-        previous result is also returned until the next one is ready.
+        The argument `lasting` is a second key, with only some of the inputs in `key`. While this second key
+        stays the same, the previous result is also returned until the next one is ready.
         """
         entry = self._entries.get(name)
         if self.suspended and not live:

@@ -1,4 +1,4 @@
-"""Functions that return the changed settings for excluding, keeping or relabelling samples.
+"""Functions that exclude, keep or relabel samples. Each one returns the settings fields to change.
 
 This module must not use Qt, because it runs on a worker thread for large datasets.
 """
@@ -30,10 +30,12 @@ def keep_only_samples(_: Settings, analysis: Analysis, samples: Array) -> dict[s
 
 
 def assign_classes(classes: Array, settings: Settings, analysis: Analysis, samples: Array) -> dict[str, Any]:
-    """Return the settings changes that assign classes to samples.
+    """Assign classes to samples, and return the settings fields to change.
 
-    `classes` holds one class, or one per sample. The analysed subset may have been chosen by class, or by a
-    limit per class. New classes would alter such a subset, so it is replaced by a list of its samples.
+    `classes` holds one class for all samples, or one class per sample.
+
+    The settings may filter the samples by class, or limit their number per class. After relabelling, that
+    filter would pick different samples. It is therefore replaced by a list of the samples analysed now.
     """
     given = dict(zip(_sample_names(analysis, samples), np.broadcast_to(classes, len(samples)), strict=True))
     # Unchanged (name, class) pairs are reused, so that the undo steps share their memory.

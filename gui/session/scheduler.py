@@ -19,9 +19,9 @@ def _is_input(event: QEvent) -> bool:
 class InputBlock(QObject):
     """Blocks input to a widget and its children while their contents are out of date.
 
-    Hiding the widgets is not enough. Qt still sends a hidden widget the rest of a click or drag, and also key
-    presses if it has the focus. Disabling the widgets would move the focus away, but the focus should still
-    be there when the result arrives.
+    Hiding the widgets is not enough, because Qt still sends a hidden widget the rest of a click or drag. A
+    hidden widget with the focus also gets key presses. Disabling the widgets does not work either. They would
+    lose the focus, and the user expects it to be in the same place when the result arrives.
     """
 
     def __init__(self, content: QWidget) -> None:
@@ -64,7 +64,8 @@ class Scheduler(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.not_drawing = Event()  # Worker threads wait for this event whenever they report progress.
+        # Workers pause while this event is cleared. They check it whenever they report progress.
+        self.not_drawing = Event()
         self.not_drawing.set()
         self._application = QApplication.instance() or self
         self._waiting: dict[ScheduledWidget, None] = {}
@@ -94,8 +95,8 @@ class Scheduler(QObject):
     def guard_input(self) -> None:
         """Make sure that no view handles input while it is out of date.
 
-        A view that is waiting to be redrawn is redrawn immediately when it receives input. This lasts until
-        no view is waiting.
+        If an outdated view receives input, it is redrawn first. The guard ends when all waiting views have
+        been redrawn.
         """
         self._application.installEventFilter(self)
         self._timer.start(0)
@@ -107,7 +108,7 @@ class Scheduler(QObject):
             self.guard_input()
 
     def mark_renumbered(self) -> None:
-        """Record that the sample indices have changed. Selecting is ignored until the views are redrawn."""
+        """Record that the sample indices have changed. The user cannot select until the views are redrawn."""
         self._outdated = True
         self.guard_input()
 

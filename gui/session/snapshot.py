@@ -36,7 +36,7 @@ class Snapshot:
     view: View  # The view options and the selection, which refer to `base`.
     reading: int  # The value of `History.reading` when the snapshot was taken.
     reread: bool  # Whether the Read Again command is in progress.
-    edited: bool  # Whether the settings, or any settings in the undo history, refer to samples by name.
+    edited: bool  # True if any settings name individual samples. The settings in the undo history count too.
     min_components: int  # The number of components to compute even if k is smaller.
 
     @property
@@ -57,14 +57,14 @@ class Snapshot:
         )
 
     def complete_analysis(self, progress: Progress) -> tuple[Analysis, View]:
-        """Compute the analysis including its clustering. Return it with a view that matches it."""
+        """Compute the analysis and its clustering. Return the analysis and the matching view options."""
         analysis = pipeline.with_tree_if_needed(self.run_analysis(progress), progress)
         return analysis, remap_view(self.view, self.base, analysis)
 
 
 @dataclass(frozen=True, eq=False)
 class RemappedSelection:
-    """A selection before and after a refit. A worker computes it, because that can be slow."""
+    """The selection before and after a refit. A worker converts the selection, because that can be slow."""
 
     before: Selection
     after: Selection
@@ -151,7 +151,7 @@ def _remap_selection(selection: Selection, old: Analysis, new: Analysis) -> Sele
         row_of = {file: row for row, file in enumerate(new.dataset.files)}
         files = old.files(np.r_[selection.current, selection.samples])
         row, *rows = (row_of.get(names.get(file, ""), -1) for file in files)
-        # A missing sample has row -1. That index is harmless, because `chosen` has one extra element.
+        # A missing sample has row -1. This sets the spare last element of `chosen`, which is never read.
         chosen[rows] = True
     else:
         for part in iter_blocks(len(selection.samples), 1 << 15):

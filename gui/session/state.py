@@ -43,7 +43,8 @@ LARGE_SET_SAMPLES = 100_000  # With more samples than this, the window takes car
 # Excluding or relabelling samples requires their names. If the source has more samples than this, the names
 # are looked up on a worker thread.
 MAX_SAMPLES_NAMED_ON_GUI_THREAD = 20_000
-# Up to this many samples, clustering takes only a frame or two, so the dendrogram can follow a drag of k.
+# With at most this many samples, clustering takes only one or two screen frames. The dendrogram can then
+# update while the user drags k.
 MAX_QUICK_TREE_SAMPLES = 600
 
 
@@ -96,7 +97,7 @@ class State(QObject):
 
     @property
     def displayed_analysis(self) -> Analysis:
-        """The analysis with the requested settings and k, so that a drag is shown immediately.
+        """A copy of the analysis with the requested settings and k, so that views follow a drag at once.
 
         Use it only for drawing, because the results that depend on k may not be updated yet.
         """
@@ -122,7 +123,7 @@ class State(QObject):
 
     @property
     def max_slider_k(self) -> Rank:
-        """The largest k that dragging can reach."""
+        """The largest k that the user can choose by dragging."""
         assert self.analysis is not None
         if self.analysis.method.is_nested or not self.analysis.has_originals:
             return self.analysis.highest_k
@@ -192,8 +193,8 @@ class State(QObject):
     def move_k(self, count: float) -> None:
         """Set k, limited to the range of the slider.
 
-        For a method with both row and column axes, `count` is the number of column axes. The number of row
-        axes is chosen to reach the same cumulative contribution ratio.
+        Some methods have one k for the image rows and another for the columns. In that case, `count` is the k
+        for the columns. The k for the rows is chosen to reach the same cumulative contribution ratio.
         """
         assert self.analysis is not None
         *rows, columns = self.analysis.model.spectra
@@ -270,12 +271,12 @@ class State(QObject):
 
     def _request_settings(self, settings: Settings, dragged: bool = False) -> None:
         self.settings, running = settings, self.worker.running("analysis")
-        # During a drag, the running job is allowed to finish. If every step cancelled it, no result would
-        # appear until the drag paused.
+        # During a drag, let the running job finish. If every mouse movement cancelled the job, no result
+        # would appear until the mouse stopped.
         if not (dragged and self._dragging and running):
             self._analyse(dragged and not running)
         self.changed.emit()
-        # The `changed` signal has made the hidden views release their data, so unused scores can be freed.
+        # The hidden views released their data when `changed` was emitted. Now free the unused scores.
         if self.analysis and self.results.suspended:
             self.analysis.coordinates.release_unused_columns()
 
@@ -362,8 +363,8 @@ class State(QObject):
         pending, added = self.history.roll_back(failed=bool(message))
         self.settings, self._reread, self._min_components = self.analysis.settings, False, 0
         if not message:
-            # The user has cancelled. Class edits are applied again, so that they are not lost. Redo can
-            # restore the other changes.
+            # The user has cancelled the analysis. Apply the class edits again, so that they are not lost. The
+            # user can restore the other changes with Redo.
             others = [change for change in pending if change.after.class_edits == change.before.class_edits]
             for change in (change for change in pending if change not in others):
                 self.edit(change.text, **vars(change.apply_to(self.settings)))

@@ -22,7 +22,7 @@ from gui.session.scheduler import Scheduler
 MAX_THREADS = 32
 MAX_PAUSE_SECONDS = 0.05  # A job waits at most this long for the window to finish drawing.
 CANCEL_POLL_SECONDS = 0.02  # While a job waits for another job, it checks for cancellation at this interval.
-# A job's function. It runs on a worker thread, so it must not use or refer to any Qt object.
+# The function that a job runs. It runs on a worker thread, so it must not use or refer to any Qt object.
 Work = Callable[[Progress], Any]
 
 
@@ -70,8 +70,9 @@ def _lower_priority() -> None:
 class Worker(QObject):
     """Runs jobs on background threads.
 
-    Each job belongs to a lane, which is a name such as "analysis". A lane has at most one current job. A new
-    job cancels the previous job in its lane, and the result of the cancelled job is dropped.
+    Each job is submitted under a name, such as "analysis". This name is called the job's lane. A lane has at
+    most one current job. A new job cancels the previous job in its lane, and the result of the cancelled job
+    is dropped.
 
     Call the public methods only on the GUI thread. The `done` and `failed` callbacks also run on that thread.
     """
@@ -115,7 +116,7 @@ class Worker(QObject):
             self.busy_changed.emit()
 
     def one_at_a_time(self, work: Work) -> Work:
-        """Wrap work that needs much memory, so that it waits while other such work is running."""
+        """Wrap a function that needs a lot of memory. Only one such function runs at a time."""
         return partial(_run_with_lock, self._memory_lock, work)
 
     def drop(self, lane: str) -> None:
@@ -144,7 +145,7 @@ class Worker(QObject):
 
     @property
     def status(self) -> tuple[str, int, int] | None:
-        """The progress of the oldest job that shows a progress bar, as (stage, done, total), or None."""
+        """Return (stage, done, total) for the oldest job with a progress bar, or None if there is none."""
         return next((job.status for job, _, _ in self._current_jobs.values() if not job.quiet), None)
 
     def close(self) -> None:

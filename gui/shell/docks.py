@@ -59,7 +59,7 @@ class Docks(QMainWindow):
         self._pending_sizes: DockSizes | None = json.loads(sizes) if restored else DEFAULT_DOCK_SIZES
 
     def remember(self) -> None:
-        """Store the layout for the next start, as it was before any panel was maximised."""
+        """Store the layout for the next start. If a panel is maximised, store the normal layout instead."""
         dock_state, sizes = self._before_maximising or self._layout_now()
         QSettings().setValue("docks/places", dock_state)
         QSettings().setValue("docks/shares", json.dumps(sizes))

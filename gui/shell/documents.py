@@ -49,8 +49,8 @@ class Documents(QObject):
         self.saving, self.recent = Saving(window, state), QMenu("Open &Recent", window)
         self._journal = recovery.Journal(state.worker)
         self._journalled: Settings | None = None  # The settings at the last update of the recovery file.
-        # The settings in `saving.document` use the sample names from the time when `History.reading` had this
-        # value.
+        # The value of `History.reading` for the settings in `saving.document`. It tells which sample names
+        # those settings use.
         self._reading = 0
         # The recovery file being restored. It is deleted only after this window has written a new one.
         self._recovering: recovery.AbandonedEdits | None = None
@@ -98,7 +98,7 @@ class Documents(QObject):
         return not (self.unsaved or self.saving.busy)
 
     def when_safe(self, then: Continuation) -> None:
-        """Call the function `then` when no edits can be lost. Ask the user first about unsaved edits."""
+        """Run the callback `then` once it is safe to close. Ask the user first about unsaved edits."""
         again = partial(self.when_safe, then)
         if self.is_safe():
             then()

@@ -49,8 +49,8 @@ class Exports(QObject):
     def before_quitting(self, then: Callable[[], object]) -> None:
         """Ask whether to wait for the running exports before quitting.
 
-        The callback `then` runs when the exports end or are stopped. It also runs if they end before the user
-        has answered.
+        The callback `then` runs when the exports finish or are stopped. If the exports finish while the
+        question is still open, it runs without waiting for an answer.
         """
 
         def ended() -> None:
@@ -119,7 +119,7 @@ class Exports(QObject):
             self._report(message)
 
         self._destinations.add(destination)
-        # Each destination has its own lane in `Worker`, so that a second export does not cancel the first.
+        # Each destination uses its own job name (lane), so that a second export does not cancel the first.
         self._state.worker.submit(f"export {destination}", work, ended, failed)
 
     def _report(self, message: str | None) -> None:
@@ -224,7 +224,10 @@ def _write(
 
 
 def _export_all(snapshot: Snapshot, bundle: ExportRequest, progress: Progress) -> tuple[str, list[str]]:
-    """Export everything. Return a status message, and warnings about files that were kept or not copied."""
+    """Export everything. Return a status message and warnings.
+
+    The warnings are about old files that stayed in the folder, and files that could not be copied.
+    """
     from engine.export.bundle import export_all
 
     analysis, view = snapshot.complete_analysis(progress)

@@ -1,4 +1,4 @@
-"""The six pages, in the order of a typical workflow, and the views in each of their sections."""
+"""Defines the six pages, their sections and the views in each section. The order is a typical workflow."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ Layout = str | tuple[tuple[int, "Layout"], ...]
 class SectionLayout:
     name: str
     help: str
-    # The default module in `gui.views`. It is used for class names in `layout` that have no module prefix.
+    # A module in `gui.views`. Class names in `layout` are looked up there, unless they name their own module.
     module: str
     layout: Layout
     applies_to: Callable[[Analysis], bool] = always

@@ -65,7 +65,7 @@ class RecipeLine(QWidget):
         self.chips: list[Chip] = []
         self._flow.setContentsMargins(6, 1, 6, 1)
         self.setLayout(self._flow)
-        self._add()  # An empty first chip gives the line its full height from the start.
+        self._add()  # Start with one empty `Chip`, so that the line already has its full height.
         state.changed.connect(self._follow)
 
     @property

@@ -57,7 +57,7 @@ def _lock(path: Path) -> QLockFile:
 
 @dataclass(frozen=True)
 class SavedFile:
-    """The saved analysis that the edits were made to."""
+    """The saved analysis file that the user was editing."""
 
     path: Path
     stamp: int | None  # The file's version when the window last read or wrote it.
@@ -72,7 +72,7 @@ class AbandonedEdits:
     path: Path
     settings: Settings
     saved: SavedFile | None
-    known: Identities | None  # The identities of the samples that `settings` refers to by name.
+    known: Identities | None  # The data that identifies each sample named in `settings`.
 
     @property
     def name(self) -> str:
@@ -175,7 +175,7 @@ class Journal:
     ) -> None:
         """Write `settings` to the recovery file.
 
-        The settings may be newer than `analysis`, but they must use its sample names.
+        The settings may be newer than `analysis`, but both must use the same sample names.
         """
         if not self._lock.isLocked():
             # If the folder cannot be created, writing the file will fail and report the reason.

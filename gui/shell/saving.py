@@ -28,14 +28,15 @@ class OpenDocument:
     """Records which edits of the open document are already stored on disk."""
 
     path: Path | None = None  # The file of the saved analysis, or None if the document was never saved.
-    # The settings whose class edits are on disk, or None if that is unknown.
+    # The settings at the time when the class edits were last stored. None means unknown.
     classes: Settings | None = None
-    # The settings whose kept and excluded samples are on disk, or None if that is unknown.
+    # The settings at the time when the kept and excluded samples were last stored. None means unknown.
     choices: Settings | None = None
-    # The file holds the samples from the time when `History.reading` had this value. This is None if the
-    # window has never had the same samples as the file.
+    # The value of `History.reading` when the window had the same samples as the file. It is None if they have
+    # never had the same samples.
     reading: int | None = 0
-    # The version of each file when this window last read or wrote it. It reveals changes by other programs.
+    # The version of each file when this window last read or wrote it. A different version on disk means that
+    # another program has changed the file.
     stamps: dict[Path, int] = field(default_factory=dict)
 
     def has_classes_of(self, settings: Settings) -> bool:
@@ -43,9 +44,10 @@ class OpenDocument:
         return self.classes is not None and _class_edits(self.classes) == _class_edits(settings)
 
     def has_choices_of(self, settings: Settings) -> bool:
-        """Return whether the kept and excluded samples of `settings` are on disk.
+        """Return whether the disk has the same lists of kept and excluded samples as `settings`.
 
-        If the document has a saved file, all other settings except the class edits must match too.
+        If the document has been saved as an analysis, the other settings are compared too. Class edits are
+        never compared here.
         """
         if self.choices is None or _sample_choices(self.choices) != _sample_choices(settings):
             return False
@@ -67,7 +69,7 @@ class Saving(QObject):
     """Queues the requests to save, and carries them out one at a time."""
 
     stored = Signal(object)  # Emitted with the OpenDocument after a successful save.
-    ended = Signal(bool, object)  # Carries whether the save succeeded, and the function to call next.
+    ended = Signal(bool, object)  # The arguments are a success flag and the function to call next.
 
     def __init__(self, window: QWidget, state: State) -> None:
         super().__init__(window)
@@ -177,9 +179,10 @@ def _sample_choices(settings: Settings) -> object:
 
 
 def _save(snapshot: Snapshot, path: Path, stamps: dict[Path, int], anyway: bool, progress: Progress) -> str:
-    """Save the analysis and return a status message, or "" if another program has changed the file.
+    """Save the analysis and return a status message. Return "" if another program has changed the file.
 
-    `stamps` is updated here on the worker, because Cancel may arrive after the file has been written.
+    The worker itself updates the file versions in `stamps`. The user may cancel after the file is written,
+    and the new version must still be recorded.
     """
     from engine.saved.writing import SaveConflictError, save
 

@@ -156,7 +156,7 @@ class Sections(QWidget):
     def drop(self) -> None:
         """Delete the sections that have been built.
 
-        Their views may not apply to the next source, and they would keep the old pixels in memory.
+        Their views may not apply to the next source. The views would also keep the old images in memory.
         """
         while self._built:
             panes = self._built.popitem()[1]

@@ -43,7 +43,7 @@ class StatusBar(QStatusBar):
         self._work.hide()
         self._news_timer = QTimer(self, singleShot=True, interval=10_000)
         self._news_timer.timeout.connect(self.news.clear)
-        # A job that ends before this timer first fires shows no progress bar.
+        # The progress bar appears only when this timer fires, so a quick job shows none.
         self._poll = QTimer(self, interval=80)
         self._poll.timeout.connect(self._show_progress)
         state.worker.busy_changed.connect(self._busy_changed)

@@ -99,7 +99,7 @@ class Toolbar(QToolBar):
         with QSignalBlocker(self.slider):
             self.slider.setMaximum(max_k[-1])
             self.slider.setValue(shown_k)
-        # The user may type a k beyond the computed components. The solver then computes more.
+        # The user may type a k above the number of computed components. The solver then computes more.
         self.k.set_range_and_value(
             shown_k, spectra[-1].max_components if analysis.has_originals else max_k[-1]
         )

@@ -47,7 +47,7 @@ class NewListView(Panel):
 
     @property
     def view(self) -> View:
-        """The view options without the chosen new sample, because this figure shows the whole list."""
+        """The view options with `new_sample` cleared, because this figure shows all the new samples."""
         return replace(self.state.shown.view, new_sample=None)
 
     def follow(self, analysis: Analysis, view: View) -> None:

@@ -63,7 +63,7 @@ class Panel(ScheduledWidget):
     controls passed to `add_permanent_controls` receive input.
     """
 
-    redrawn = Signal(bool)  # Emitted after each redraw, with the value of `filled`.
+    redrawn = Signal(bool)  # Emitted after each redraw. The argument is the property `filled`.
 
     title: ClassVar[str]
     title_for_tables: ClassVar[str] = ""  # Replaces `title` when the source is a table.
@@ -74,7 +74,7 @@ class Panel(ScheduledWidget):
     figure_name: str  # The key of the view's figure in `tool.figures`, or "" if the view shows only a table.
     table_name = ""
     optional = False  # An optional view is hidden when its tool does not apply to the analysis.
-    # Views that set this flag compute their results one at a time if the dataset is large.
+    # For a large dataset, only one view with this flag computes its result at a time.
     needs_much_memory = False
     chart: Chart
     result: Any = None  # The latest result of `tool`.
@@ -109,7 +109,7 @@ class Panel(ScheduledWidget):
         self.arrange(self.new_chart())
 
     def follow(self, analysis: Analysis, view: View) -> None:
-        """Update the controls before the tool runs. Call `say` here if there can be no result."""
+        """Update the controls before the tool runs. If no result is possible, explain why with `self.say`."""
 
     def redraw(self, analysis: Analysis, view: View) -> None:
         """Show the tool's figure. This is called only when `result` is available."""
@@ -137,7 +137,7 @@ class Panel(ScheduledWidget):
             self.chart.show_drawing(drawing)
 
     def figure(self, analysis: Analysis) -> ExportableFigure:
-        """Return the figure for Copy and Export. This is called only while `filled` is true."""
+        """Return the figure for Copy and Export. This is never called while the view shows a message."""
         arguments, table = (analysis, self.view, self.result), self.tool.tables.get(self.table_name)
         describe = (
             partial(_make_styled_drawing, self.tool.figures[self.figure_name].make, *arguments)
@@ -167,7 +167,7 @@ class Panel(ScheduledWidget):
         return grid
 
     def take_focus(self) -> None:
-        """Give the keyboard focus to the view's plot, list or table. A legend is the last choice."""
+        """Give the keyboard focus to the view's plot, list or table. A legend has the lowest priority."""
         parts = sorted(self.findChildren(QAbstractScrollArea), key=lambda part: isinstance(part, LegendList))
         next((part for part in parts if part.isVisibleTo(self._content)), self).setFocus(
             Qt.FocusReason.OtherFocusReason
@@ -189,7 +189,7 @@ class Panel(ScheduledWidget):
         self._layout.insertLayout(0, controls)
 
     def step_with_arrows(self) -> None:
-        """Let the arrow keys move to the next sample, in a view that shows only the current one."""
+        """Let the arrow keys change the current sample. This is for views that show one sample at a time."""
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -217,8 +217,8 @@ class Panel(ScheduledWidget):
     ) -> T | None:
         """Return a result that a worker computes, or None until it is ready.
 
-        The argument `waiting` is the message to show in the meantime. Without such a message, the previous
-        result is returned until the new one is ready (see `live` in `Results.get`).
+        The argument `waiting` is the message to show in the meantime. If it is empty, the previous result is
+        returned until the new one is ready (see `live` in `Results.get`).
         """
         self._needed.add(name)
         value = self.state.results.get(name, key, work, not waiting, lasting, unhurried)
@@ -254,13 +254,13 @@ class Panel(ScheduledWidget):
             self._release_stale_result()
 
     def _release_stale_result(self) -> None:
-        """Free the data of a large dataset's previous fit. Otherwise hidden widgets would keep that data."""
+        """Free the data of a large dataset's previous fit. Otherwise hidden widgets keep it in memory."""
         analysis = self.state.analysis
         current = analysis and self._drawn_from and analysis.model is self._drawn_from()
         if self._drawn_from and (self.state.results.suspended or not current):
             self._drawn_from = self.result = None
             self._input.set_blocked(True)
-            # Forget the entry from `request_own_result` too, because its key keeps `self.result` alive.
+            # Also drop the cache entry that `request_own_result` made. Its key keeps `self.result` in memory.
             self.state.results.forget(self.title)
             for part in self.findChildren(QWidget):
                 if isinstance(part, Chart | Canvas | TileGrid | CellTable):

@@ -31,8 +31,8 @@ LEAVE_ONE_OUT = "\0one"
 class _RecognitionPanel(Panel):
     """The base class of the recognition views.
 
-    The accuracy at the chosen k is measured first, and the curves for all k afterwards. The curves are kept
-    when k changes.
+    The accuracy at the chosen k is measured first. The curves for all k are computed next, and they are
+    reused when k changes.
     """
 
     tool: Tool[Any] = recognition.TOOL

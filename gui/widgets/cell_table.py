@@ -72,8 +72,7 @@ class CellTable(QTableView):
     ) -> None:
         """Show new cells.
 
-        The argument `of` is a key that identifies the content. If it is the same as last time, nothing
-        happens.
+        The last argument, `of`, is a cache key for the content. If the key is unchanged, nothing happens.
         """
         if self.shows(of):
             return

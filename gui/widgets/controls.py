@@ -32,7 +32,8 @@ Q = TypeVar("Q", bound=QWidget)
 def with_properties[Q: QWidget](widget: Q, **properties: object) -> Q:
     """Set Qt properties and return the widget.
 
-    Constructors accept these keywords too, but PySide's type stubs omit inherited properties.
+    Qt's constructors accept the same keywords. But the type checker rejects inherited properties there,
+    because PySide's type stubs omit them.
     """
     for name, value in properties.items():
         if not widget.setProperty(name, value):
@@ -59,7 +60,7 @@ def label(text: str = "", help: str = "", muted: bool = False, wrap: bool = Fals
 
 
 class Caption(QLabel):
-    """A one-line label that never widens its panel. Long text is elided, and shown fully in the tooltip."""
+    """A one-line label that never widens its panel. Long text is shortened, and the tooltip shows it all."""
 
     def __init__(self, muted: bool = True, bold: bool = False, centred: bool = False) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
@@ -140,7 +141,7 @@ class Choice(QComboBox):
 
 
 class MenuKeys(QObject):
-    """An event filter that lets the Undo, Redo, Export and Subset shortcuts pass through a number box."""
+    """An event filter that stops a number box from taking the Undo, Redo, Export and Subset shortcuts."""
 
     KEYS = (Qt.Key.Key_Z, Qt.Key.Key_Y, Qt.Key.Key_E, Qt.Key.Key_U)
 
@@ -190,7 +191,10 @@ def check_box(text: str, clicked: Callable[[bool], None], help: str = "") -> QCh
 
 
 Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
-"""An item of a layout. A string becomes a label, None becomes a stretch, and a pair is (item, stretch)."""
+"""An item of a layout.
+
+A string becomes a label, and None becomes empty space that can grow. A pair is (item, stretch factor).
+"""
 
 
 def row(*parts: Part) -> QBoxLayout:

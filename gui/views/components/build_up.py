@@ -1,4 +1,4 @@
-"""Views that build up an image from the mean, one weighted eigenimage (term) at a time."""
+"""Views that rebuild an image from the mean by adding terms. A term is an eigenimage times its score."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ MAX_SHOWN_TERMS = (
     12  # The view shows more terms than an exported figure, because a screen is wider than a page.
 )
 MAX_TERM_MILLISECONDS = 600
-PLAYBACK_MILLISECONDS = 12_000  # Playing all terms should take about this long.
+PLAYBACK_MILLISECONDS = 12_000  # The animation of all terms should take about this long.
 
 
 class StageView(Panel):

@@ -100,7 +100,8 @@ class EditorView(Panel):
 
     def _slide(self, index: int, value: int) -> None:
         scores = self.result.edited_scores(self.view).tolist()
-        if index >= len(scores):  # A smaller k hid this slider, but Qt still sends it the rest of a drag.
+        # This slider was hidden when k was lowered, but Qt still sends it the rest of a drag.
+        if index >= len(scores):
             return
         scores[index] = value / SLIDER_STEPS_PER_DEVIATION * self.result.deviations[index]
         self.look(scores=tuple(scores))

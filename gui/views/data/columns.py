@@ -1,4 +1,4 @@
-"""Tables of the columns and their roles, of every sample's values, and of the files that were left out."""
+"""Three tables: the columns and their roles, the values of every sample, and the files that were left out."""
 
 from functools import partial
 from typing import Any
@@ -132,8 +132,8 @@ class SamplesView(DataPanel):
         )
         index = int(np.searchsorted(rows, current := analysis.rows[view.selection.current]))
         chosen = self.table.currentIndex().row()
-        # A sample that is not analysed cannot join the shared selection. If the user has clicked such a
-        # sample, leave the highlight on its row.
+        # The shared selection can hold only analysed samples. If the user has clicked any other sample, leave
+        # the highlight on its row.
         not_analysed = 0 <= chosen < len(rows) and reasons.codes[rows[chosen]] >= 0
         if (
             len(view.selection.samples)

@@ -19,7 +19,7 @@ from gui.widgets.controls import Choice, Note, format_tooltip, row, with_propert
 
 THUMBNAIL_SIDES_PIXELS = (20, 28, 40, 52, 68, 92, 128, 200)
 MAX_SORTABLE_COMPONENTS = 50
-SORTED_AT_ONCE = 100_000  # A worker sorts the samples of a dataset that is larger than this.
+SORTED_AT_ONCE = 100_000  # With more samples than this, the sorting runs on a worker thread.
 
 
 class GridView(Panel):
@@ -98,7 +98,7 @@ class GridView(Panel):
     def _order(self, analysis: Analysis, view: View) -> Array | None:
         """Return the samples in display order.
 
-        A worker sorts a very large dataset. Until it has finished, the previous order or None is returned.
+        A very large dataset is sorted on a worker thread. In the meantime, return the previous order or None.
         """
         if len(analysis) <= SORTED_AT_ONCE:
             return grid.grid_order(analysis, view)

@@ -196,7 +196,7 @@ class ReadingView(DataPanel):
     def _reshape(self, text: str, **changes: Any) -> None:
         """Apply changes that alter the samples' shape.
 
-        Clear the region and the channel, which no longer fit.
+        Also reset the region and the channel, because they refer to the old shape.
         """
         self.state.edit(text, **{"channel": None, "region": None, **changes})
 
