@@ -101,7 +101,7 @@ def export_all(
     of edits. It is protected from being overwritten.
 
     Three arguments are callbacks that receive text. `noted` receives the notes. `stated` receives the results
-    that the command line prints. `warned` receives the notes about files that were kept or were not copied.
+    that the command line prints. `warned` receives warnings about files that were kept or were not copied.
     If `warned` is not given, those notes go to `noted`.
     """
     warned = warned or noted

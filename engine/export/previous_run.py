@@ -78,7 +78,7 @@ def _sort_files(
 
 
 def earlier_outputs(folder: Path) -> list[str]:
-    """List the earlier outputs that any new run would remove, no matter which outputs it writes.
+    """List the earlier outputs that a new run always removes.
 
     A folder is listed if at least one file in it would be removed.
     """

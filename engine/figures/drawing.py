@@ -138,7 +138,7 @@ class Raster:
     x: Range  # The left and right edges.
     y: Range  # The bottom and top edges.
     on_paper: bool = False  # If this is true, a dark theme replaces white with its background colour.
-    # Whether the image uses the samples' colours, which a dark theme adjusts to keep them legible.
+    # Whether the image uses the colours that mark samples in plots. A dark theme lightens them.
     has_sample_colors: bool = False
 
 

@@ -105,8 +105,8 @@ def measure_novelty(
     They are the RMSE, Hotelling's T², the edge distance, the contrast and the worst patch's residual. A
     measure that does not apply to a table or a tiny image is 0.
 
-    A patch's residual is divided by `spread`, the typical residual at each pixel. This reveals a small
-    defect, or ink where no training image has any.
+    A patch's residual is divided by `spread`, the typical residual at each pixel. This reveals small
+    defects, and marks in areas that are usually blank.
 
     The edge distance finds smooth outliers, such as a hand among faces. The hand has ordinary scores and is
     rebuilt better than a new face, but its edge directions match no training sample. The edges of the

@@ -24,7 +24,7 @@ from engine.pipeline.result import Analysis
 
 VOTING_NEIGHBOURS = 10
 MIN_CLASS_SIZE = 3
-"""A smaller class has too few members to confirm each other's labels."""
+"""Labels are checked only in classes with at least this many samples."""
 MAX_UNREDUCED_SAMPLES = 10_000
 """In a larger set, the scores are reduced to their leading principal components to save time."""
 REDUCED_DIMENSIONS = 64

@@ -43,7 +43,7 @@ class AccuracyCurve:
     distance: str
     ks: Array  # The values of k in ascending order, shape (m,). (2D)²PCA keeps k × k scores.
     accuracies: Array  # The accuracy at each k, from 0 to 1, shape (m,).
-    # The chosen k. The analysis's own method uses the setting `k`, if it is set. Otherwise the variance
+    # The chosen k. If `method` equals `settings.method`, any `settings.k` is used. Otherwise the variance
     # threshold chooses k from the training samples.
     k: Rank
     accuracy: float  # The accuracy at the chosen k.

@@ -128,7 +128,9 @@ def outline_and_pose(
     reference_pose: ReferencePose | None,
     rows: Array,
 ) -> Specimens:
-    """Find and pose the objects of these rows. The result has no pixels until `cut_out_objects` adds them.
+    """Find the position, size and angle of each listed image's object.
+
+    The result has no pixels until `cut_out_objects` adds them.
 
     If a `reference_pose` is given, each image is posed independently of the others.
     """

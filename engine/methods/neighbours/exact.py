@@ -284,7 +284,7 @@ class _QueryBlock:
         self.candidate_count = 0
 
     def find_radius_share(self, recall: float) -> float:
-        """Return the share of the search radius that must be searched to reach this recall."""
+        """Return how far to search to reach this recall, as a fraction of the full radius."""
         cell_bounds = self._bound_cells()
         neighbours, distances = self.find_neighbours(1)
         cells = (

@@ -24,7 +24,8 @@ MAX_PLANES = 20_000_000
 # Slide scanners use these names for the series that are not the scan itself.
 AUXILIARY_SERIES_NAMES = ("thumbnail", "label", "macro", "overview", "map", "preview")
 
-# In these formats, a page is not always one sample. The same is true of files that have an ImageJ, OME or
+# In these formats, a page may be just one channel or slice. The same is true of files that have an ImageJ,
+# OME or
 # tifffile description.
 _STRUCTURED_FORMATS = ("lsm", "mmstack", "fluoview", "stk", "svs", "scn", "qpi", "ndpi", "bif")
 _IMAGEJ_AXES = {"T": "frames", "Z": "slices", "C": "channels"}

@@ -28,7 +28,7 @@ class Remapping:
     """
 
     names: Mapping[str, str]  # This maps old names to new names, for the samples that still exist.
-    # This maps the old name of each sample that is gone to its checksum.
+    # This holds the checksum of each missing sample, keyed by its old name.
     lost: Mapping[str, int] = field(default_factory=dict)
     # This maps the name of each added sample to its checksums.
     arrived: Mapping[str, tuple[int, ...]] = field(default_factory=dict)

@@ -31,7 +31,7 @@ def find_merged_ranges(xml: bytes) -> list[MergedRange]:
     """Find the merged ranges in a part of a worksheet's XML.
 
     The XML lists the ranges after the cells, and openpyxl provides them only if it loads all cells into
-    memory. So a regular expression finds them. That is fast, while parsing the XML again would double the
+    memory. So a regular expression finds the ranges. Parsing the XML again would double the
     time to read a workbook.
     """
     from openpyxl.utils import column_index_from_string as number_of
