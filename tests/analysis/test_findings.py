@@ -164,7 +164,7 @@ def test_lists_after_an_exclusion_are_those_of_a_fresh_start(analysed, clothes, 
     carried = find(analyse(replace(before_exclusion.settings, exclude=exclude), before_exclusion))
     fresh = find(analysed(pixels, classes, exclude=exclude))
     assert np.array_equal(*(one.duplicates.members for one in (carried, fresh)))
-    for name in ("outliers", "suspects"):
+    for name in ("outliers", "label_errors"):
         ours, theirs = getattr(carried, name), getattr(fresh, name)
         assert np.array_equal(ours.samples, theirs.samples)
         np.testing.assert_allclose(ours.scores, theirs.scores, rtol=1e-9)
