@@ -107,11 +107,16 @@ def read_k_list(value: Any) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _read_share(value: Any) -> float:
+def read_fraction(value: Any, wanted: str) -> float:
+    """Read a number above 0 and at most 1. The error for any other value says what is `wanted`."""
     with suppress(ValueError):
-        if 0 < (share := float(str(value))) <= 1:
-            return share
-    raise make_value_error(value, "a share above 0 and at most 1, such as 0.8 for 80%")
+        if 0 < (fraction := float(str(value))) <= 1:
+            return fraction
+    raise make_value_error(value, wanted)
+
+
+def _read_share(value: Any) -> float:
+    return read_fraction(value, "a share above 0 and at most 1, such as 0.8 for 80%")
 
 
 def _read_rank(value: Any) -> Rank:

@@ -1,11 +1,10 @@
 """The value types of view options. Types that settings use too are in `setting_types`."""
 
 import re
-from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
-from engine.core.setting_types import ValueType, make_value_error
+from engine.core.setting_types import ValueType, make_value_error, read_fraction
 
 MAX_INDEX = 2**53 - 1  # This is the largest integer that every JSON reader represents exactly.
 MAX_RANGE_END = 1e200  # The ends of an axis range must be smaller than this, so that their sums stay finite.
@@ -43,10 +42,7 @@ def _read_grid_order(value: Any) -> str:
 
 
 def _read_similarity(value: Any) -> float:
-    with suppress(ValueError):
-        if 0 < (similarity := float(str(value))) <= 1:
-            return similarity
-    raise make_value_error(value, "a similarity above 0 and at most 1, such as 0.9")
+    return read_fraction(value, "a similarity above 0 and at most 1, such as 0.9")
 
 
 def make_text_type(metavar: str) -> ValueType:
