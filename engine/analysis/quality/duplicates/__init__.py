@@ -191,7 +191,7 @@ def duplicates_figure(analysis: Analysis, view: View, found: Duplicates) -> d.Dr
         cells += [*tiles.at(np.flatnonzero(found.members[1] == index)[:MAX_FIGURE_TILES_PER_GROUP]), None]
     notes = [truncation_note(len(shown), len(found.groups))]
     if shown:
-        notes.append("Below each is its group, and the similarity or, after ⚠, its class or split")
+        notes.append("Each image shows its group and similarity. After ⚠, it shows its class or split")
     if any(len(group.samples) > MAX_FIGURE_TILES_PER_GROUP for group in shown):
         notes.append(f"Up to {MAX_FIGURE_TILES_PER_GROUP} of each are shown")
     return sheet_drawing(analysis, d.ContactSheet(tuple(cells[:-1])), summary(analysis, found), *notes)
